@@ -1,0 +1,1 @@
+"""Who acts: models, prompt formats and the loop."""

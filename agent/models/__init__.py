@@ -1,0 +1,1 @@
+"""The models that can answer a request."""

@@ -1,0 +1,18 @@
+"""All that an agent knows when it takes a step. It holds no gold beyond the history."""
+
+from typing import Literal
+
+from goldcall.dialogues import Record, Tool, Turn
+
+
+class View(Record, frozen=True):
+    history: tuple[Turn, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    """The APIs on offer from the start."""
+    found: tuple[Tool, ...] = ()
+    """The APIs that searches in the history have shown."""
+    wants: Literal["call", "reply", "either"] = "either"
+    """Teacher forcing says which kind of turn is due, as API-Bank's protocol does."""
+    year: int | None = None
+    dialogue: str = ""
+    """The dialogue's id, by which `gold` and ready-made prompts find their place. No template sees it."""

@@ -1,0 +1,91 @@
+"""Running calls with no network, no files, a frozen clock and seeded ids."""
+
+import json
+import random
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, TypeVar
+
+from goldcall.dialogues import Call, Result, did_you_mean
+
+from .arguments import conform
+from .tool import Api, ApiError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """A set of APIs and the data that they start from. Sandboxes share it and never change it."""
+
+    apis: Mapping[str, Api]
+    tables: Mapping[str, Any]
+    today: date
+    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+class State:
+    """What an API sees of its sandbox. A table is copied when it is first edited."""
+
+    def __init__(self, world: World, edited: dict[str, Any] | None = None) -> None:
+        self._world = world
+        self.today = world.today
+        self.edited = edited or {}
+
+    def read(self, table: str) -> Any:
+        """A table as it stands. The caller must not change it."""
+        return self.edited[table] if table in self.edited else self._world.tables[table]
+
+    def edit(self, table: str) -> Any:
+        """This sandbox's own copy of a table, to change in place once the call has passed all its checks."""
+        if table not in self.edited:
+            self.edited[table] = _copied(self._world.tables[table])
+        return self.edited[table]
+
+    def index(self, table: str, build: Callable[[Any], T]) -> T:
+        """`build(table)` for a table that no API edits, made once and shared by all sandboxes."""
+        if (table, build) not in self._world.derived:
+            self._world.derived[table, build] = build(self._world.tables[table])
+        built: T = self._world.derived[table, build]
+        return built
+
+    def random(self, *seed: object) -> random.Random:
+        """A generator for ids. Seed it with what the id is for, so that unrelated calls do not shift it."""
+        return random.Random(json.dumps(seed))
+
+
+class Sandbox:
+    """A world's fresh state, and the calls run in it."""
+
+    def __init__(self, world: World, replay: Iterable[Call] = ()) -> None:
+        self.world = world
+        self.state = State(world)
+        for call in replay:
+            if call.name in world.apis and world.apis[call.name].writes:
+                self.run(call)
+
+    def run(self, call: Call) -> Result:
+        """Run a call. A bad one gives an error that a model can act on."""
+        api = self.world.apis.get(call.name)
+        if api is None:
+            return Result(error=f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
+        try:
+            return Result(_copied(api.run(self.state, **conform(api.tool, _copied(call.arguments)))))
+        except ApiError as error:
+            return Result(error=str(error))
+
+    def fork(self) -> "Sandbox":
+        """A second sandbox in the same state."""
+        other = Sandbox(self.world)
+        other.state.edited = _copied(self.state.edited)
+        return other
+
+
+def _copied(value: Any) -> Any:
+    """A deep copy of JSON data, several times quicker than `copy.deepcopy`."""
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return value

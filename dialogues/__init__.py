@@ -1,0 +1,48 @@
+"""What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
+
+from .api_bank import ApiBankData, original_ids, sample_id, stem
+from .episodes import Attempt, Difference, Episode, Mode, NativeCall, Reply, Request, Usage, Verdict
+from .errors import FileError, UserError, did_you_mean
+from .files import parse_rows, read_json, read_rows, read_text
+from .literals import LiteralError, read_literal
+from .progress import Progress, quietly
+from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
+
+__all__ = [
+    "SEARCH",
+    "Act",
+    "ApiBankData",
+    "Attempt",
+    "Call",
+    "Dialogue",
+    "Difference",
+    "Episode",
+    "FileError",
+    "Garbled",
+    "LiteralError",
+    "Match",
+    "Mode",
+    "NativeCall",
+    "Progress",
+    "Record",
+    "Reply",
+    "Request",
+    "Result",
+    "Say",
+    "Tool",
+    "Turn",
+    "Usage",
+    "User",
+    "UserError",
+    "Verdict",
+    "did_you_mean",
+    "original_ids",
+    "parse_rows",
+    "quietly",
+    "read_json",
+    "read_literal",
+    "read_rows",
+    "read_text",
+    "sample_id",
+    "stem",
+]

@@ -1,0 +1,94 @@
+"""What happened: requests, replies, verdicts, attempts and episodes."""
+
+from typing import Any, Literal
+
+from .types import Act, Dialogue, Garbled, Record, Say
+
+Mode = Literal["teacher", "free"]
+
+
+class Request(Record, frozen=True):
+    """A chat request in OpenAI's shape. It never holds a key."""
+
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = []
+    settings: dict[str, Any] = {}
+    """`temperature`, `max_tokens`, `stop` and the like."""
+
+
+class NativeCall(Record, frozen=True):
+    """A tool call as the provider sent it; the arguments are still text."""
+
+    name: str
+    arguments: str
+    id: str = ""
+
+
+class Usage(Record, frozen=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars; None where the price is unknown."""
+
+
+class Reply(Record, frozen=True):
+    """A model's answer, uncut and unread."""
+
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[NativeCall, ...] = ()
+    cut_off: bool = False
+    """The token limit ended it."""
+    usage: Usage = Usage()
+    echo: dict[str, Any] = {}
+    """See `Act.echo`."""
+    notes: tuple[str, ...] = ()
+    """What had to be done to get it, such as a parameter left out."""
+
+
+class Difference(Record, frozen=True):
+    """An argument that differs from gold's."""
+
+    argument: str
+    kind: Literal["missing", "unexpected", "different"]
+    gold: Any = None
+    given: Any = None
+
+
+class Verdict(Record, frozen=True):
+    status: Literal["right", "wrong", "unscored"]
+    reason: str
+    error_class: str | None = None
+    differences: tuple[Difference, ...] = ()
+    gold: int | None = None
+    """The gold call that it was judged against, as an index into `Dialogue.calls`."""
+    matched: tuple[int, ...] = ()
+    """The gold calls that it ticks off."""
+    rouge_l: float | None = None
+
+
+class Attempt(Record, frozen=True):
+    """One answer of one model."""
+
+    dialogue: str
+    step: int
+    """Teacher-forced, an index into `Dialogue.steps`; free-running, the number of attempts before this one."""
+    model: str
+    format: str
+    request: Request
+    reply: Reply
+    turn: Act | Say | Garbled
+    verdict: Verdict
+    seconds: float = 0.0
+
+
+class Episode(Record, frozen=True):
+    dialogue: Dialogue
+    mode: Mode
+    attempts: tuple[Attempt, ...] = ()
+    start: int = 0
+    """The first step. Teacher-forced steps are independent, so such an episode can begin anywhere."""
+
+    @property
+    def next_step(self) -> int:
+        return self.start + len(self.attempts)

@@ -1,0 +1,23 @@
+"""Errors that are the user's to fix. Front ends print them as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class UserError(Exception):
+    """Bad usage or input."""
+
+
+class FileError(UserError):
+    """A file that cannot be used, with the place and the cause."""
+
+    def __init__(self, path: Path | str, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names the nearest known name; empty if none is near."""
+    by_folded = {each.casefold(): each for each in known}
+    near = get_close_matches(name[:200].casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[near[0]]}?" if near else ""

@@ -1,0 +1,95 @@
+"""What is asked: tools, calls, turns and dialogues."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+SEARCH = "ToolSearcher"
+"""The name under which models call API Search. It is API-Bank's, so that the gold calls need no renaming."""
+
+Match = Literal["name", "exact", "prose", "moment", "formula", "language"]
+"""How an argument is compared with gold's. docs/scoring.md defines each kind."""
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """Immutable, and stored without its default values."""
+
+
+class Tool(Record, frozen=True):
+    """An API as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema of type object."""
+    returns: dict[str, Any] = {}
+    """The result's fields, each a JSON Schema with a description."""
+
+
+class Call(Record, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    """In the order written, and of the type written."""
+    id: str = ""
+    """The provider's id of a native call."""
+    accepts: dict[str, list[Any]] = {}
+    """On a gold call: further values that an argument may have."""
+
+
+class Result(Record, frozen=True):
+    output: Any = None
+    error: str | None = None
+    origin: str = "sandbox"
+    """`sandbox`, or `recorded` for a result that came with the dialogue."""
+
+
+class User(Record, frozen=True, tag="user"):
+    text: str
+
+
+class Act(Record, frozen=True, tag="act"):
+    calls: tuple[Call, ...]
+    results: tuple[Result, ...] = ()
+    thought: str = ""
+    echo: dict[str, Any] = {}
+    """By model name, the provider's own message fields, which that model wants back in its history."""
+
+
+class Say(Record, frozen=True, tag="say"):
+    text: str
+    thought: str = ""
+
+
+class Garbled(Record, frozen=True, tag="garbled"):
+    """An output that is neither a readable call nor a reply."""
+
+    text: str
+    reason: str
+    cause: Literal["bad_format", "empty", "cut_off"] = "bad_format"
+
+
+Turn = User | Act | Say | Garbled
+
+
+class Dialogue(Record, frozen=True):
+    id: str
+    turns: tuple[Turn, ...]
+    tools: tuple[str, ...]
+    """The names of the APIs on offer at the start."""
+    world: str
+    """Which of its suite's sets of APIs and data it runs in."""
+    group: str = ""
+
+    @property
+    def calls(self) -> list[Call]:
+        """The gold calls, in order."""
+        return [call for turn in self.turns if isinstance(turn, Act) for call in turn.calls]
+
+    @property
+    def steps(self) -> list[int]:
+        """The turns that teacher forcing asks for, by index: each call, and each reply straight after a call."""
+        return [
+            index
+            for index, turn in enumerate(self.turns)
+            if isinstance(turn, Act) or (isinstance(turn, Say) and index and isinstance(self.turns[index - 1], Act))
+        ]

@@ -1,0 +1,3 @@
+from goldcall.tui import main
+
+main()
