@@ -1,7 +1,8 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
 from .api_bank import ApiBankData, original_ids, sample_id, stem
-from .episodes import Attempt, Difference, Episode, Mode, NativeCall, Reply, Request, Usage, Verdict
+from .downloads import DATASETS, fetch, missing
+from .episodes import STEP_LIMIT, Attempt, Difference, Episode, Mode, NativeCall, Reply, Request, Usage, Verdict
 from .errors import FileError, UserError, did_you_mean
 from .files import parse_rows, read_json, read_rows, read_text
 from .literals import LiteralError, read_literal
@@ -9,7 +10,9 @@ from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
 __all__ = [
+    "DATASETS",
     "SEARCH",
+    "STEP_LIMIT",
     "Act",
     "ApiBankData",
     "Attempt",
@@ -36,6 +39,8 @@ __all__ = [
     "UserError",
     "Verdict",
     "did_you_mean",
+    "fetch",
+    "missing",
     "original_ids",
     "parse_rows",
     "quietly",

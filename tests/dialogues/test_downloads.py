@@ -1,0 +1,167 @@
+import errno
+import hashlib
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from goldcall.dialogues import DATASETS, ApiBankData, UserError, downloads, fetch, missing
+from goldcall.dialogues.downloads import Manifest, Pinned, Source, read_manifest
+from support import shared
+from support.file_server import serving
+
+FILES = {"LICENSE": b"free", "talks/a b#1.jsonl": b"a" * 900, "talks/c.jsonl": b"c" * 200_000}
+TOTAL = sum(map(len, FILES.values()))
+
+
+def source(url, paths):
+    return Source(url, tuple(Pinned(path, len(FILES[path]), hashlib.sha256(FILES[path]).hexdigest()) for path in paths))
+
+
+def held(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(downloads, "_PAUSES", (0, 0, 0))
+
+
+@pytest.fixture
+def server():
+    with serving(FILES) as server:
+        yield server
+
+
+@pytest.fixture
+def manifest(server):
+    return Manifest(1, (source(server.url, FILES),))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "data" / "toy"
+
+
+def test_each_file_comes_from_its_own_source(server, folder):
+    first, *rest = FILES
+    server.files = {f"old/{first}": FILES[first]} | {f"new/{path}": FILES[path] for path in rest}
+    manifest = Manifest(1, (source(f"{server.url}/old", [first]), source(f"{server.url}/new", rest)))
+    assert missing("toy", folder, manifest=manifest) == list(FILES)
+    assert fetch("toy", folder, manifest=manifest) == folder
+    assert held(folder) == FILES
+    assert missing("toy", folder, manifest=manifest) == []
+
+
+def test_a_mirror_replaces_the_sources(server, manifest, folder):
+    with serving(FILES) as mirror:
+        fetch("toy", folder, mirror=f"{mirror.url}/", manifest=manifest)
+    assert (held(folder), server.asked) == (FILES, [])
+
+
+def test_only_damaged_files_are_fetched_again(server, manifest, folder):
+    fetch("toy", folder, manifest=manifest)
+    (folder / "LICENSE").write_bytes(b"paid")
+    (folder / "talks/c.jsonl").write_bytes(b"c")
+    assert missing("toy", folder, manifest=manifest) == ["talks/c.jsonl"]
+    server.asked.clear()
+    fetch("toy", folder, manifest=manifest)
+    assert (held(folder), sorted(server.asked)) == (FILES, ["LICENSE", "talks/c.jsonl"])
+
+
+def test_passing_faults_are_retried_and_bytes_are_counted_once(server, manifest, folder):
+    server.faults["talks/c.jsonl"] = [503, "cut", 429]
+    reports = []
+    fetch("toy", folder, lambda *report: reports.append(report), manifest=manifest)
+    assert held(folder) == FILES
+    assert (reports[0], reports[-1]) == (("Downloading toy", 0, TOTAL), ("Downloading toy", TOTAL, TOTAL))
+    assert max(done for _, done, _ in reports) == TOTAL
+
+
+@pytest.mark.parametrize(
+    ("body", "faults", "words", "tries"),
+    [
+        (None, [], "404 Not Found for LICENSE", 1),
+        (b"paid", [], "LICENSE whose checksum", 1),
+        (b"free" * 999, [], "LICENSE whose checksum", 1),
+        (b"free", [503] * 9, "503", 4),
+    ],
+)
+def test_a_failure_is_one_line_and_leaves_no_part_in_view(server, manifest, folder, body, faults, words, tries):
+    server.files["LICENSE"], server.faults["LICENSE"] = body, faults
+    if body is None:
+        del server.files["LICENSE"]
+    with pytest.raises(UserError, match=words) as caught:
+        fetch("toy", folder, manifest=manifest)
+    assert "\n" not in str(caught.value)
+    assert server.asked.count("LICENSE") == tries
+    assert missing("toy", folder, manifest=manifest) == list(FILES)
+
+
+def test_no_network_is_reported_without_the_mirrors_password(server, manifest, folder):
+    server.close()
+    with pytest.raises(UserError, match="Check the network") as caught:
+        fetch("toy", folder, mirror=server.url.replace("//", "//me:secret@"), manifest=manifest)
+    assert "secret" not in str(caught.value)
+
+
+def test_a_mirror_must_be_a_url(manifest, folder):
+    with pytest.raises(UserError, match="starts with http"):
+        fetch("toy", folder, mirror="some/folder", manifest=manifest)
+
+
+def test_a_full_disk(manifest, folder, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", refuse)
+    with pytest.raises(UserError, match="cannot save toy here: No space left"):
+        fetch("toy", folder, manifest=manifest)
+
+
+def test_a_killed_fetch_carries_on(server, manifest, folder):
+    server.faults["talks/c.jsonl"] = ["stall"]
+    script = (
+        "import sys, pathlib, msgspec; from goldcall.dialogues.downloads import Manifest, fetch;"
+        "fetch('toy', pathlib.Path(sys.argv[1]), manifest=msgspec.json.decode(sys.argv[2], type=Manifest))"
+    )
+    came = {f".partial/{path}": FILES[path] for path in ("LICENSE", "talks/a b#1.jsonl")}
+    with subprocess.Popen([sys.executable, "-c", script, folder, msgspec.json.encode(manifest).decode()]) as child:
+        while child.poll() is None and not (server.stalled.is_set() and held(folder) == came):
+            server.closing.wait(0.01)
+        child.kill()
+    assert missing("toy", folder, manifest=manifest) == list(FILES)
+    server.asked.clear()
+    fetch("toy", folder, manifest=manifest)
+    assert (held(folder), server.asked) == (FILES, ["talks/c.jsonl"])
+
+
+def test_two_fetches_at_once_download_once(server, manifest, folder):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: fetch("toy", folder, manifest=manifest), range(2)))
+    assert (held(folder), sorted(server.asked)) == (FILES, sorted(FILES))
+
+
+def test_an_unknown_name(folder):
+    assert "api-bank" in DATASETS
+    with pytest.raises(UserError, match="Did you mean api-bank"):
+        missing("apibank", folder)
+
+
+def test_the_manifest_agrees_with_the_public_data():
+    lines = shared("data/api-bank/SHA256SUMS").read_text(encoding="utf-8").splitlines()
+    sums = {line[66:]: line[:64] for line in lines if not line[66:].startswith(("data/", "lv3-samples/", "SOURCES"))}
+    assert {file.path: file.sha256 for file in read_manifest("api-bank").files} == sums
+    assert missing("api-bank", shared("data/api-bank")) == []
+
+
+def test_api_bank_can_be_read_once_fetched(folder):
+    with serving(held(shared("data/api-bank"))) as mirror:
+        data = ApiBankData(fetch("api-bank", folder, mirror=mirror.url))
+    assert [len(data.dialogues(level)) for level in (1, 2, 3)] == [214, 50, 50]
+    assert all(data.prompts(level) for level in (1, 2, 3))
+    assert data.table("Account")
