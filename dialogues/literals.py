@@ -1,16 +1,200 @@
-"""Python and JSON literals as models write them. Nothing is evaluated."""
+"""Python and JSON literals as models write them. Nothing is evaluated, and the time is linear in the text."""
 
-import json
+import math
+import re
+from collections.abc import Iterator
 from typing import Any
+
+MAX_DEPTH = 50
+MAX_DIGITS = 300  # every integer that is read can still become a float
+
+# `\w` leaves out the combining marks without which Hindi, Thai or decomposed accents cannot be written.
+NAME_PATTERN = r"[\w.\-\u0300-\u167f\u1681-\u1fff\u200c\u200d\u3099\u309a\ua800-\uabff]++"
+"""The name of an API or of a keyword argument."""
+
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.|'(?=\w))*+'|‘[^‘’]*+’|“[^“”]*+”)"""
+_KEY = rf"(?:{NAME_PATTERN}|{_QUOTED})"
+
+
+def _ending(pattern: str) -> re.Pattern[str]:
+    # Ending at a `+` between strings makes that expression an error, where it would otherwise pass for one string.
+    return re.compile(rf"""\s*+(?:{pattern}|\+\s*+['"]|\Z)""", re.DOTALL)
+
+
+# Models seldom escape an apostrophe, so one ends its string only before what could come next in that place.
+_AFTER_ALL = _ending(r"\Z")
+_AFTER_ITEM = _ending(r"[,，\])]")
+_AFTER_KEY = _ending(r"[:：=,，}]")
+_AFTER_ENTRY = _ending(rf"(?:[,，]\s*+)?(?:\}}|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
+_AFTER_ARGUMENT = _ending(
+    rf"[,，]\s*+{_KEY}\s*+=|(?:[,，]\s*+)?\)\s*+(?:\]|\Z|[,，]\s*+(?:\]|{NAME_PATTERN}\())",
+)
+
+_SPACE = re.compile(r"\s*+")
+_NAME = re.compile(NAME_PATTERN)
+_OPENER = re.compile(r"""([rRuU]?)('''|\"\"\"|['"‘“])""")
+_CLOSERS = {"'": "'", '"': '"', "‘": "’", "“": "”", "'''": "'''", '"""': '"""'}
+_STOPS = {opener: re.compile(rf"\\.|{closer}", re.DOTALL) for opener, closer in _CLOSERS.items()}
+_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
+_NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?")
+_CONSTANT = re.compile(r"(?:True|true|False|false|None|null)\b")
+_CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
+_ESCAPE = re.compile(
+    r"\\(?:u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"
+    r"|(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([0-7]{1,3})|(.))",
+    re.DOTALL,
+)
+_ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\n": ""} | {
+    mark: mark for mark in "\\/'\"’”"
+}
 
 
 class LiteralError(ValueError):
-    """The text is no literal."""
+    """The text is no literal. The message is a clause that tells its writer what to mend."""
 
 
 def read_literal(text: str) -> Any:
-    """The value that the whole of `text` spells."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise LiteralError(str(error)) from None
+    """The value that the whole of `text` spells. Tuples become lists, and keys become strings."""
+    scanner = Scanner(text)
+    value = scanner.value(_AFTER_ALL)
+    if scanner.peek():
+        raise scanner.expected("nothing after the value")
+    return value
+
+
+class Scanner:
+    """Reads literals out of a longer text. `at` is just past what has been read."""
+
+    def __init__(self, text: str, at: int = 0) -> None:
+        self.text = text
+        self.at = at
+        self._depth = 0
+
+    def peek(self) -> str:
+        """Skips white space, and gives the next character; empty at the end."""
+        self._match(_SPACE)
+        return self.text[self.at : self.at + 1]
+
+    def take(self, marks: str) -> bool:
+        """Moves past the next character if it is one of `marks`."""
+        mark = self.peek()
+        found = bool(mark) and mark in marks
+        self.at += found
+        return found
+
+    def expected(self, what: str) -> LiteralError:
+        if not self.peek():
+            return LiteralError(f"the text ends where it needs {what}")
+        return LiteralError(f"expected {what} at {self.text[self.at : self.at + 20]!r}")
+
+    def name(self) -> str:
+        """The bare name that comes next; empty if none does."""
+        self.peek()
+        found = self._match(_NAME)
+        return found[0] if found else ""
+
+    def items(self, closer: str) -> Iterator[None]:
+        """Yields where each item of a comma-separated run begins, for the caller to read it; then takes `closer`."""
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise LiteralError(f"values are nested more than {MAX_DEPTH} deep")
+        while not self.take(closer):
+            yield
+            if not self.take(",，") and self.peek() != closer:
+                raise self.expected(f"a comma or {closer}")
+        self._depth -= 1
+
+    def value(self, ending: re.Pattern[str] = _AFTER_ITEM) -> Any:
+        if self.take("{"):
+            return self._object()
+        if self.take("["):
+            return [self.value() for _ in self.items("]")]
+        if self.take("("):
+            return self._tuple()
+        if opener := self._match(_OPENER):
+            return self._string(opener, ending)
+        if number := self._match(_NUMBER):
+            return _number(number[0])
+        if constant := self._match(_CONSTANT):
+            return _CONSTANTS[constant[0].lower()]
+        raise self.expected("a value (text in quotes, a number, true, false, null, a list or an object)")
+
+    def keywords(self) -> dict[str, Any]:
+        """The `key=value` arguments that follow a call's opening parenthesis, and the closing one."""
+        arguments: dict[str, Any] = {}
+        for _ in self.items(")"):
+            start = self.at
+            opener = self._match(_OPENER)
+            key = self._string(opener, _AFTER_KEY) if opener else self.name()
+            if self.at == start or not self.take("="):
+                self.at = start
+                raise self.expected("an argument written as name=value")
+            _put(arguments, key, self.value(_AFTER_ARGUMENT))
+        return arguments
+
+    def _object(self) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for _ in self.items("}"):
+            if opener := self._match(_OPENER):
+                key = self._string(opener, _AFTER_KEY)
+            elif number := self._match(_NUMBER):
+                key = str(_number(number[0]))
+            else:
+                raise self.expected("a key in quotes")
+            if not self.take(":："):
+                raise self.expected("a colon")
+            _put(entries, key, self.value(_AFTER_ENTRY))
+        return entries
+
+    def _tuple(self) -> Any:
+        values, end = [], self.at
+        for _ in self.items(")"):
+            values.append(self.value())
+            end = self.at
+        only_brackets = len(values) == 1 and self.text[end : self.at].strip() == ")"
+        return values[0] if only_brackets else values
+
+    def _string(self, opener: re.Match[str], ending: re.Pattern[str]) -> str:
+        prefix, quote = opener.groups()
+        doubtful = quote in ("'", "‘", "“")
+        for stop in _STOPS[quote].finditer(self.text, self.at):
+            if stop[0][0] != "\\" and (not doubtful or ending.match(self.text, stop.end())):
+                body, self.at = self.text[self.at : stop.start()], stop.end()
+                return body if prefix in ("r", "R") else _ESCAPE.sub(_unescape, body)
+        self.at = len(self.text)
+        raise LiteralError(f"the string that starts {self.text[opener.start() : opener.end() + 20]!r} never ends")
+
+    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self.text, self.at)
+        if found:
+            self.at = found.end()
+        return found
+
+
+def _put(entries: dict[str, Any], key: str, value: Any) -> None:
+    if key in entries:
+        raise LiteralError(f"{key[:40]!r} is given twice")
+    entries[key] = value
+
+
+def _number(text: str) -> int | float:
+    digits = text.lstrip("+-").replace("_", "")
+    if not digits.isdigit():
+        if math.isfinite(number := float(text)):
+            return number
+    elif digits[0] == "0" and digits.strip("0"):
+        raise LiteralError(f"{text[:20]} starts with a zero, so it needs quotes")
+    elif len(digits) <= MAX_DIGITS:
+        return int(text)
+    raise LiteralError(f"the number that starts {text[:20]} is too large")
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    high, low, hexadecimal, octal, other = escape.groups()
+    if high:
+        return chr(0x10000 + (int(high, 16) - 0xD800) * 0x400 + int(low, 16) - 0xDC00)
+    if hexadecimal:
+        return chr(int(hexadecimal[1:], 16))
+    if octal:
+        return chr(int(octal, 8))
+    return _ESCAPED.get(other, escape[0])  # as in Python, an unknown escape keeps its backslash

@@ -1,0 +1,90 @@
+"""ReAct: `Thought:`, then `Action:` with its `Action Input:`, or `Final Answer:`."""
+
+import json
+import re
+
+from goldcall.dialogues import NAME_PATTERN, Act, Call, Garbled, LiteralError, Say, Scanner
+
+from .syntax import ANSWER, BOLD, COLON, Found, Syntax, as_arguments, defuse, label, write_reply
+
+_ACTION = "A(?i:ction)"
+_INPUT = "A(?i:ction[ _]input)"
+_START = label(f"{_INPUT}|{_ACTION}|{ANSWER}")
+_LABEL = re.compile(
+    label(f"(?P<input>{_INPUT})|(?P<action>{_ACTION})|(?P<answer>{ANSWER})|T(?i:hought)|O(?i:bservation)"), re.MULTILINE
+)
+# What ends an action's name. Its input may stand on the same line.
+_NEXT = re.compile(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|</?think>|<tool_response>", re.MULTILINE)
+_NAME = re.compile(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
+_NO_ACTION = re.compile(r"\(?(?:none|null|n/a|no action)(?![\w\-]|\.\w)", re.IGNORECASE)
+_ANSWER = re.compile(ANSWER)
+_FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
+_LINE = re.compile(r".*+")
+_WRAPPING = " \t\r\n`*\"'“”‘’[]"
+
+
+class _Finder:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._answering = False
+
+    def __call__(self, at: int) -> Found:
+        mark = _LABEL.match(self._text, at)
+        assert mark
+        if mark["action"]:
+            return self._action(mark)
+        if mark["input"] and not self._answering:
+            raise LiteralError("Action Input has no line with Action and the API's name before it")
+        self._answering = True
+        return Found(mark.end(), prose=mark[0])
+
+    def _action(self, mark: re.Match[str]) -> Found:
+        text = self._text
+        after = _NEXT.search(text, mark.end())
+        end = after.start() if after else len(text)
+        first, _, rest = text[mark.end() : end].strip().partition("\n")
+        name = first.strip(_WRAPPING).removesuffix("()").rstrip(",.")
+        given = after.end() if after and (after["input"] or after["inline"]) else None
+        if given is None and self._answering:
+            return Found(mark.end(), prose=mark[0])
+        if _NO_ACTION.match(name):
+            return Found(_past(_LINE, text, given or text.index(first, mark.end())))
+        if _ANSWER.fullmatch(name):
+            self._answering = True
+            return Found(given or text.index(first, mark.end()) + len(first), prose="Final Answer: ")
+        if not _NAME.fullmatch(name):
+            raise LiteralError("Action must be followed by the name of one API and nothing else")
+        if given is not None:
+            return self._input(name, given)
+        if rest.strip(_WRAPPING):
+            raise LiteralError("Action has no Action Input after it")
+        return Found(end, (Call(name, {}),))
+
+    def _input(self, name: str, at: int) -> Found:
+        scanner = Scanner(self._text, _past(_FENCE, self._text, at))
+        if _LABEL.match(self._text, self._text.rfind("\n", at, scanner.at) + 1 or scanner.at):
+            return Found(at, (Call(name, {}),))  # left blank, and not because the output was cut off
+        arguments = as_arguments(scanner.value())
+        return Found(scanner.at, (Call(name, arguments),))
+
+
+def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
+
+
+_SYNTAX = Syntax(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}')
+
+
+def read(text: str) -> Act | Say | Garbled:
+    return _SYNTAX.read(text)
+
+
+def write(turn: Act | Say) -> str:
+    thought = defuse(turn.thought)
+    if isinstance(turn, Say):
+        return write_reply(defuse(turn.text), thought, labelled=True)
+    lines = [f"Thought: {thought}"] if thought else []
+    for call in turn.calls:
+        lines += [f"Action: {call.name}", f"Action Input: {json.dumps(call.arguments, ensure_ascii=False)}"]
+    return "\n".join(lines)

@@ -1,0 +1,276 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from goldcall.agent.formats import bracket, json_calls, react
+from goldcall.agent.formats.syntax import read_arguments, split_reasoning
+from goldcall.dialogues import Act, ApiBankData, Call, Garbled, LiteralError, Say
+from support import shared, shared_rows
+
+FORMATS = {"bracket": bracket, "react": react, "json": json_calls}
+each_format = pytest.mark.parametrize("syntax", FORMATS.values(), ids=FORMATS)
+
+PIECES = [
+    *"[](){}'\"\\,:=\n `*‘’“”，：a1",
+    *["<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "->", "```", "AI:", "\r\n"],
+    *["Thought:", "\nAction:", "\nAction Input:", "\nObservation:", "\nFinal Answer:", "Action: A", "None"],
+    *["[A(", "x='", "')]", "[A(x=1)]", '{"name": "A"', ', "arguments": {}}', '{"a": "', ", y=", "\ud83d"],
+]
+prose = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | prose,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(prose, inner, max_size=3),
+    max_leaves=6,
+)
+names = st.sampled_from(["Wiki", "a.b-c_2", "_private", "3d_view", "查询天气", "मौसम", "NoneLeft", "Action"])
+calls = st.builds(Call, names, st.dictionaries(prose | names, values, max_size=3))
+
+
+def outcome(turn):
+    """As JSON, where true is not 1 and 1 is not 1.0."""
+    if isinstance(turn, Act):
+        return json.dumps({"calls": [{"name": call.name, "arguments": call.arguments} for call in turn.calls]})
+    return json.dumps({"reply" if isinstance(turn, Say) else "malformed": True})
+
+
+def act(name="A", **arguments):
+    return Act((Call(name, arguments),))
+
+
+def test_conformance_cases():
+    rows = shared_rows("conformance/parser/cases.jsonl")
+    assert [row for row in rows if outcome(FORMATS[row["format"]].read(row["text"])) != json.dumps(row["expect"])] == []
+
+
+def test_what_a_small_model_wrote_can_be_written_again():
+    for row in shared_rows("conformance/parser/small-model-outputs.jsonl"):
+        syntax = FORMATS[row["format"].partition("-")[0]]
+        turn = syntax.read(row["text"])
+        if isinstance(turn, Garbled):
+            assert turn.text == row["text"]
+        else:
+            assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
+
+
+@each_format
+def test_api_bank_reads_back(syntax):
+    data = ApiBankData(shared("data/api-bank"))
+    for turn in (turn for level in (1, 2, 3) for dialogue in data.dialogues(level) for turn in dialogue.turns):
+        if isinstance(turn, Act):
+            assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
+        elif isinstance(turn, Say):
+            back = syntax.read(syntax.write(turn))
+            assert isinstance(back, Say)
+            assert back.text == turn.text.strip() or isinstance(bracket.read(turn.text), Act | Garbled)
+
+
+@each_format
+@settings(max_examples=200)
+@given(st.lists(calls, min_size=1, max_size=2), prose)
+def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
+    turn = Act(tuple(calls), thought=thought)
+    assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
+
+
+@each_format
+@settings(max_examples=200)
+@given(prose, prose)
+def test_a_reply_stays_a_reply(syntax, text, thought):
+    assert isinstance(syntax.read(syntax.write(Say(text + "x", thought))), Say)
+
+
+@each_format
+@settings(max_examples=300)
+@given(prose)
+def test_any_text_gives_a_turn(syntax, text):
+    assert isinstance(syntax.read(text), Act | Say | Garbled)
+
+
+@each_format
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It's set [06:45]: see [the guide](https://example.com) (page 2).",
+        'Your record:\n```json\n{"name": "Mira", "age": 41}\n```',
+        "**Done.**\n\n- Action: rest\n-> then drink water\nObservation: mild rash",
+        "The sum is [2(3+4)], and {x: 1} is a set.",
+    ],
+)
+@pytest.mark.parametrize("thought", ["", "I know this.\nSo I answer."])
+def test_ordinary_replies_come_back_unchanged(syntax, text, thought):
+    assert syntax.read(syntax.write(Say(text, thought))) == Say(text, thought)
+
+
+@each_format
+@pytest.mark.parametrize(
+    "piece",
+    [
+        *["[a(", "[", "{", "'", '"', " ", "\n", "`", "*", "a", "\\", "\ud800", "->", "<think>", "</think>", '{"', "{'"],
+        *['{"a":', "[{", "[a(x='</think>", "', ‘", "', '", "Action: ", "Action: None\n", "Thought:", "<tool_call>"],
+    ],
+    ids=ascii,
+)
+def test_long_repeats_give_a_turn(syntax, piece):
+    """At this length, reading in quadratic time would not finish."""
+    for start in ("", "[a(x='", "Action: a\nAction Input: {'a': '"):
+        assert isinstance(syntax.read(start + piece * (100_000 // len(piece))), Act | Say | Garbled)
+
+
+@each_format
+def test_an_endless_text_is_refused(syntax):
+    assert "1,000,000" in syntax.read("a" * 1_000_001).reason
+
+
+@each_format
+@pytest.mark.parametrize(
+    ("frame", "count"),
+    [
+        ("<think>CALL</think>CALL", 1),
+        ("Well.\n<think>CALL</think>\nCALL", 1),
+        ("CALL\nObservation: no\n</think>CALL", 1),
+        ("HALF\n</think>\nCALL", 1),
+        ("CALL\n<think>CALL</think>", 1),
+        ("CALL\nCALL", 2),
+        ("```\r\n  CALL\r\n```\r\nThat is a -> b.\r\nCALL", 2),
+        ("Observation: it rains\nCALL", 1),
+        ("CALL -> 5\nCALL", 1),
+        ("CALL\n**Observation:** 5\nHALF", 1),
+        ("CALL<tool_response>5</tool_response>\nCALL", 1),
+        ("CALL\nFinal Answer: done", 1),
+        ("CALL\nHALF", 0),
+        ("CALL\n<think>and then", 0),
+    ],
+)
+def test_the_rules_hold_in_every_format(syntax, frame, count):
+    call = act(x=1, note="a\nObservation: -> <tool_response>")
+    text = syntax.write(call)
+    turn = syntax.read(frame.replace("CALL", text).replace("HALF", text[: text.index("1") + 1]))
+    assert turn.calls == call.calls * count if count else isinstance(turn, Garbled)
+
+
+@each_format
+@pytest.mark.parametrize("value", ["a </think> b", "<think>", "</tool_call>", "[B()]", "Action Input: {}"])
+def test_marks_in_a_value_are_kept(syntax, value):
+    assert syntax.read(syntax.write(act(x=value))) == act(x=value)
+
+
+@each_format
+def test_no_cut_off_call_is_completed(syntax):
+    text = syntax.write(act(x="it", y=[1, {"z": 22}]))
+    for end in range(text.index("x"), len(text)):
+        assert isinstance(syntax.read(text[:end]), Garbled), text[:end]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("bracket", "[A(x='the (kids') room', y='f('a')')]", act(x="the (kids') room", y="f('a')")),
+        ("bracket", "[A(x=‘it’s’，y='''a'b''')]", act(x="it’s", y="a'b")),
+        ("bracket", "[A(x=['Bo's', 'Al'])]", act(x=["Bo's", "Al"])),
+        ("bracket", "[A(x=word)]", Garbled),
+        ("bracket", "[A(x='a' + 'b')]", Garbled),
+        ("bracket", "[A(x=2023-03-01)]", Garbled),
+        ("bracket", "[(x=1)]", Garbled),
+        ("bracket", "[A(x='1')", Garbled),
+        ("bracket", '{"name": "A", "arguments": {}}', Say),
+        ("react", "Action: A", act()),
+        ("react", "Action: A\nAction Input:\nObservation: 1", act()),
+        ("react", "Action: A\nAction Input: None", act()),
+        ("react", 'Action 1: [A] Action Input 1: {"x": 1}', act(x=1)),
+        ("react", "Action: A\nAction Input: {'x': 'Ohm's law', 'y': '['a', 'b']'}", act(x="Ohm's law", y="['a', 'b']")),
+        ("react", "Action: A\nAction Input:", Garbled),
+        ("react", "Action: A\nAction Input: some words", Garbled),
+        ("react", 'Action: A\n{"x": 1}', Garbled),
+        ("react", "Action: A(x=1)", Garbled),
+        ("react", 'A\nAction Input: {"x": 1}', Garbled),
+        ("react", 'Action: A\nAction Input: {"x": 1, "x": 2}', Garbled),
+        ("react", "Action: N/A\nAction Input: {}\nFinal Answer: Hi.", Say("Hi.")),
+        ("react", "Action: Final Answer\nAction Input: Hi.", Say("Hi.")),
+        ("react", "Final Answer: Next:\nAction: Rest", Say("Next:\nAction: Rest")),
+        ("react", "[A(x=1)]", Say),
+        ("json", '<tool_call>```json\n[{"name": "A"}]\n```</tool_call>', act()),
+        ("json", '{"tool_calls": [{"function": {"name": "A", "arguments": null}}]}', act()),
+        ("json", '{"name": "A"}', Say),
+        ("json", '{"name": "Mira", "age": forty}', Say),
+        ("json", '{"log": {"name": "A", "arguments": {}}}', Say),
+        ("json", '{"arguments": {"x": 1}}', Garbled),
+        ("json", '{"name": "A", "argu', Garbled),
+        ("json", '{name: "A", arguments: {}}', Garbled),
+        ("json", '{"args": {"x": 1+1}, "name": "A"}', Garbled),
+        ("json", '{"function": {"name": "A", "arguments": {}}', Garbled),
+        ("json", '[{"name": "A", "arguments": {}}, {"na', Garbled),
+        ("json", "<tool_call>A(x=1)</tool_call>", Garbled),
+    ],
+)
+def test_doubtful_texts(name, text, expected):
+    turn = FORMATS[name].read(text)
+    assert isinstance(turn, expected) if isinstance(expected, type) else turn == expected
+
+
+def test_a_call_is_found_after_broken_json():
+    assert json_calls.read('Not {"this} but {"name": "A", "arguments": {}}').calls == act().calls
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bracket", "AI: Let me see.\nAPI-Request: `[A()]` Wait."),
+        ("bracket", "<think>Hm.</think>Let me see.\n```python\n[A()]\n```"),
+        ("react", "**Thought:** Let me see.\nAction: A\nAction Input: {}"),
+        ("json", 'Thought: Let me see.\n```json\n{"name": "A", "arguments": {}}'),
+    ],
+)
+def test_the_thought_is_the_prose_before_the_call(name, text):
+    assert FORMATS[name].read(text).thought == "Let me see."
+
+
+@each_format
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<think>Hm.</think>\nAI: Hello.", Say("Hello.")),
+        ("Thought: Easy. Final Answer: Hello.", Say("Hello.", "Easy.")),
+        ("Thought: Easy.\nHello.", Say("Hello.", "Easy.")),
+        ("Thought: Hello.", Say("Hello.")),
+        ("**Final Answer:** Hello.\nThought: And again.", Say("Hello.")),
+    ],
+)
+def test_a_reply_is_read_without_labels(syntax, text, expected):
+    assert syntax.read(text) == expected
+
+
+@each_format
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(" \n", "empty"), ("<think>Hm.</think>", "empty"), ("Final Answer:", "empty"), ("<think>Hm", "cut_off")],
+)
+def test_why_nothing_was_said(syntax, text, cause):
+    assert syntax.read(text).cause == cause
+
+
+def test_a_quoted_call_loses_its_brackets():
+    assert bracket.write(Say("I ran [A(x='1')] for you [twice (or so)].")) == "I ran A(x='1') for you [twice (or so)]."
+
+
+def test_bracket_calls_suit_the_original_reader():
+    call = Call("A", {"a": "C:\\docs\nx", "b": 40.5, "c": ["p", 1.5], "d": True})
+    assert bracket.write_call(call) == "[A(a='C:\\docs\\nx', b=40.5, c=['p', 1.5], d=True)]"
+    assert bracket.write(Act((call,)), quote_decimals=True) == "[A(a='C:\\docs\\nx', b='40.5', c=['p', 1.5], d=True)]"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("<think>a</think> b", ("a", "b")), ("a\n</think>b", ("a", "b")), ("b<think>a", ("a", "b")), ("b", ("", "b"))],
+)
+def test_split_reasoning(text, expected):
+    assert split_reasoning(text) == expected
+
+
+def test_native_arguments():
+    assert read_arguments(" ") == {}
+    assert read_arguments(json.dumps(json.dumps({"a": "{}"}))) == {"a": "{}"}
+    for text in ("null", "[]", '"a"', '{"a": 1', json.dumps(json.dumps("{}"))):
+        with pytest.raises(LiteralError):
+            read_arguments(text)
