@@ -91,7 +91,8 @@ def _call(entry: Any, *, tagged: bool) -> Call:
 
 def _outline(text: str, at: int) -> tuple[set[str], int | None]:
     """The keys of the first object in JSON that cannot be read, and the object's end if it has one."""
-    keys, depth = set(), 0
+    keys: set[str] = set()
+    depth = 0
     for token in _TOKEN.finditer(text, at):
         depth += bool(token["open"]) - bool(token["close"])
         if not depth:

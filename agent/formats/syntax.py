@@ -93,7 +93,7 @@ class Syntax:
 
     def walk(self, text: str) -> _Walk:
         """Reasoning and calls are found in one pass, since either may quote the other's marks."""
-        reasoning = []
+        reasoning: list[str] = []
         for _ in range(_MAX_RESTARTS):
             walk = self._walk(text)
             if not walk.restart:
