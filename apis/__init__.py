@@ -1,7 +1,39 @@
 """What is called: APIs, the sandbox that runs them, and API Search."""
 
 from .arguments import conform, convert
+from .formulas import calculate
+from .languages import language_code
+from .moments import NO_YEAR, read_moment
+from .packs import api_set, new_world
+from .packs.reference import headword
 from .sandbox import Sandbox, State, World
+from .search import STOP_WORDS, Bm25, Embeddings, Hit, Retriever, describe, stem, with_search, words
 from .tool import Api, ApiError, Arg, api
 
-__all__ = ["Api", "ApiError", "Arg", "Sandbox", "State", "World", "api", "conform", "convert"]
+__all__ = [
+    "NO_YEAR",
+    "STOP_WORDS",
+    "Api",
+    "ApiError",
+    "Arg",
+    "Bm25",
+    "Embeddings",
+    "Hit",
+    "Retriever",
+    "Sandbox",
+    "State",
+    "World",
+    "api",
+    "api_set",
+    "calculate",
+    "conform",
+    "convert",
+    "describe",
+    "headword",
+    "language_code",
+    "new_world",
+    "read_moment",
+    "stem",
+    "with_search",
+    "words",
+]

@@ -1,6 +1,5 @@
 """Fitting a call's arguments to its tool's schema. Models write `'2'` for 2 and `"['a']"` for a list."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +9,8 @@ from goldcall.dialogues import LiteralError, Tool, did_you_mean, read_literal
 from .tool import ApiError
 
 _NUMBER = re.compile(r"[+-]?(?:\d{1,60}(?:\.\d{0,60})?|\.\d{1,60})(?:[eE][+-]?\d{1,2})?", re.ASCII)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_DEEPEST = 32
 _IN_WORDS = {
     "string": "text",
     "integer": "a whole number",
@@ -35,10 +36,14 @@ def conform(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
     """One value in its declared type. `name` is for the error."""
+    _check_data(value, name)
     kind = schema.get("type")
-    if kind not in _IN_WORDS:
+    if not isinstance(kind, str) or kind not in _IN_WORDS:
         return value
-    match kind, _decoded(value, kind):
+    decoded = _decoded(value, kind)
+    if decoded is not value:
+        _check_data(decoded, name)
+    match kind, decoded:
         case "string", str() as text:
             return text
         case "boolean", bool() as flag:
@@ -51,13 +56,28 @@ def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
             return whole
         case "integer", float() as number if number.is_integer():
             return int(number)
-        case "number", int() | float() as number if abs(number) < 1e300 and not math.isnan(number):
+        case "number", int() | float() as number:
             return float(number)
         case "array", list() as items:
             return [convert(item, schema.get("items", {}), f"Each item of {name}") for item in items]
         case "object", dict() as fields:
             return _convert_fields(fields, schema, name)
     raise ApiError(f"{name} must be {_IN_WORDS[kind]}.")
+
+
+def _check_data(value: Any, name: str, depth: int = 0) -> None:
+    """Refuse what could not be printed, copied or stored as JSON, so that no API has to."""
+    if isinstance(value, str):
+        if not value.isascii() and _SURROGATE.search(value):
+            raise ApiError(f"{name} holds half of a surrogate pair; write the whole character.")
+    elif isinstance(value, int | float):
+        if not abs(value) < 1e300:
+            raise ApiError(f"{name} must be a finite number below 1e300.")
+    elif isinstance(value, list | dict):
+        if depth == _DEEPEST:
+            raise ApiError(f"{name} is nested too deeply.")
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_data(item, name, depth + 1)
 
 
 def _convert_fields(fields: dict[str, Any], schema: Mapping[str, Any], name: str) -> dict[str, Any]:

@@ -69,17 +69,22 @@ class Sandbox:
         """Run a call. A bad one gives an error that a model can act on."""
         api = self.world.apis.get(call.name)
         if api is None:
-            return Result(error=f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
+            return _refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
         try:
-            return Result(_copied(api.run(self.state, **conform(api.tool, _copied(call.arguments)))))
+            return Result(_copied(api.run(self.state, **_copied(conform(api.tool, call.arguments)))))
         except ApiError as error:
-            return Result(error=str(error))
+            return _refusal(str(error))
 
     def fork(self) -> "Sandbox":
         """A second sandbox in the same state."""
         other = Sandbox(self.world)
         other.state.edited = _copied(self.state.edited)
         return other
+
+
+def _refusal(message: str) -> Result:
+    # A message may quote a name that the model made up, and half a surrogate pair cannot be stored.
+    return Result(error=message.encode(errors="replace").decode())
 
 
 def _copied(value: Any) -> Any:

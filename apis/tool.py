@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints, 
 
 from goldcall.dialogues import Match, Tool
 
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
 
 class ApiError(Exception):
@@ -40,7 +40,7 @@ class Api:
 
 def api(
     *,
-    returns: Mapping[str, str],
+    returns: Mapping[str, str | tuple[type, str]],
     phrases: Sequence[str] = (),
     writes: bool = False,
     by_result: bool = False,
@@ -49,7 +49,7 @@ def api(
     """Turn `add_alarm(state, ...)` into the API `AddAlarm`, described by its docstring and annotations.
 
     Args:
-        returns: the result's fields, each with its description.
+        returns: the result's fields, each with its description, or with `(type, description)` where it is not text.
         phrases: what people say when they want it. Search reads these; models never see them.
         writes: it changes the state, so it is replayed before later steps.
         by_result: any arguments that give gold's result are right, as for a search engine.
@@ -69,12 +69,17 @@ def api(
             name="".join(word[0].upper() + word[1:] for word in function.__name__.split("_")),
             description=" ".join((function.__doc__ or "").split()),
             parameters=schema,
-            returns={name: {"description": text} for name, text in returns.items()},
+            returns={name: _output(note) for name, note in returns.items()},
         )
         matching = {name: note.match for name, note in notes.items()}
         return Api(tool, function, matching, writes, by_result, tuple(phrases), keys_of)
 
     return build
+
+
+def _output(note: str | tuple[type, str]) -> dict[str, str]:
+    kind, description = (str, note) if isinstance(note, str) else note
+    return {"type": _TYPES[kind], "description": description}
 
 
 def _note(hint: Any) -> Arg:

@@ -1,0 +1,81 @@
+"""The original's retriever: the cosine between sentence embeddings."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from threading import Lock
+from typing import Any
+
+from goldcall.dialogues import Tool, UserError
+
+from ..sandbox import World
+from .searcher import Hit, searchable
+
+ORIGINAL_MODEL = "sentence-transformers/paraphrase-MiniLM-L3-v2"
+_INSTALL = 'Search by embeddings needs an extra: run `uv sync --extra embeddings` or `pip install ".[embeddings]"`.'
+
+
+class Embeddings:
+    """`model` is a sentence-transformers name or folder. It is loaded by the first query."""
+
+    def __init__(self, world: World, model: str | None = None) -> None:
+        if find_spec("sentence_transformers") is None:
+            raise UserError(_INSTALL)
+        self.model = model or ORIGINAL_MODEL
+        self.name = f"embeddings:{self.model}"
+        self._tools = [each.tool for each in searchable(world).values()]
+        self._encoder: Any = None
+        self._vectors: Any = None
+        self._lock = Lock()  # neither loading nor the model's tokenizer may run in two threads at once
+
+    def rank(self, query: str, top: int) -> list[Hit]:
+        if not query.strip() or not self._tools:
+            return []
+        with self._lock:
+            if self._vectors is None:
+                self._encoder = _load(self.model)
+                self._vectors = self._encode([_document(tool) for tool in self._tools])
+            cosines = self._vectors @ self._encode([query])[0]
+        hits = [Hit(tool.name, float(cosine)) for tool, cosine in zip(self._tools, cosines, strict=True)]
+        return sorted(hits, key=lambda hit: -hit.score)[:top]
+
+    def _encode(self, texts: list[str]) -> Any:
+        return self._encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+
+
+def _document(tool: Tool) -> str:
+    """The original's text: the name in lower-case words, run straight into the description."""
+    return re.sub(r"(?<!^)(?=[A-Z])", " ", tool.name).lower() + tool.description
+
+
+def _load(model: str) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError:
+        raise UserError(_INSTALL) from None
+    try:
+        with _quietly():
+            return SentenceTransformer(model, device="cpu")
+    except Exception as error:  # the hub, the file readers and torch each have errors of their own
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise UserError(f"The embedding model {model} cannot be loaded: {cause}") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Loading draws progress bars and logs notices, which would tear the TUI's screen."""
+    bars = import_module("transformers.utils.logging")
+    were_on, disabled = bars.is_progress_bar_enabled(), logging.root.manager.disable
+    bars.disable_progress_bar()
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+        if were_on:
+            bars.enable_progress_bar()

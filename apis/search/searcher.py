@@ -1,0 +1,52 @@
+"""The API through which a model searches for the others."""
+
+from dataclasses import replace
+from typing import Annotated, Any, NamedTuple, Protocol
+
+from goldcall.dialogues import SEARCH, Tool
+
+from ..checks import quoted
+from ..sandbox import State, World
+from ..tool import Api, ApiError, Arg, api
+from .descriptions import describe
+
+_TOP = 3
+_SIGN_IN = "GetUserToken"
+
+
+class Hit(NamedTuple):
+    name: str
+    score: float
+
+
+class Retriever(Protocol):
+    name: str
+
+    def rank(self, query: str, top: int) -> list[Hit]:
+        """At most `top` APIs, best first."""
+
+
+def searchable(world: World) -> dict[str, Api]:
+    """The APIs that a search may find: all but itself."""
+    return {name: each for name, each in world.apis.items() if name != SEARCH}
+
+
+def with_search(world: World, retriever: Retriever, tool: Tool | None = None) -> World:
+    """The world with API Search added or its retriever replaced. `tool` is how models are told of the search."""
+
+    @api(returns={"best_matchs": (list, "The APIs that fit best, best first, each with its parameters.")})
+    def tool_searcher(
+        state: State, keywords: Annotated[str, Arg("A few words on what the API should do.")]
+    ) -> list[dict[str, Any]]:
+        """Finds the APIs for a task. Use it when none of the APIs that you know of fits."""
+        hits = retriever.rank(keywords, _TOP)
+        if not hits:
+            raise ApiError(f"No API matches {quoted(keywords)}. Try other words for what should be done.")
+        found = [describe(world.apis[hit.name].tool) | {"score": round(hit.score, 2)} for hit in hits]
+        needs_token = any("token" in world.apis[hit.name].tool.parameters.get("properties", ()) for hit in hits)
+        if needs_token and _SIGN_IN in world.apis and all(hit.name != _SIGN_IN for hit in hits):
+            found.append(describe(world.apis[_SIGN_IN].tool))
+        return found
+
+    search = replace(tool_searcher, tool=tool or world.apis.get(SEARCH, tool_searcher).tool)
+    return replace(world, apis={**world.apis, SEARCH: search})
