@@ -1,0 +1,87 @@
+"""The child process: it finds and loads a model, then answers jobs until its stdin closes."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+import msgspec
+
+from goldcall.dialogues import Reply, UserError
+
+from ..model import ModelError, Streamed, Working
+from .messages import Job, Report
+
+
+class Worker:
+    def __init__(self) -> None:
+        # Reports get a pipe of their own, where nothing that a library prints can land.
+        self._reports = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._jobs: SimpleQueue[Job] = SimpleQueue()
+        self._current = self._wanted = 0
+        self._last_progress = ("", 0.0)
+
+    def run(self, name: str, cache: Path, threads: int) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        with self._reporting_errors():
+            from .engine import Engine
+            from .find import find_gguf
+
+            path = find_gguf(name, cache, self._progress)
+            self._progress("Loading the model", 0, 0)
+            engine = Engine(path, threads)
+            self._send(Report(0, reply=Reply()))
+            while job := self._jobs.get():
+                self._current = job.number
+                if job.body is not None and not self._stopped():
+                    with self._reporting_errors():
+                        self._send(Report(job.number, reply=engine.answer(job.body, self._emit, self._stopped)))
+
+    def _listen(self) -> None:
+        for line in sys.stdin.buffer:
+            job = msgspec.json.decode(line, type=Job)
+            self._wanted = job.number
+            self._jobs.put(job)
+        os._exit(0)  # the application has gone, however it went; all that is on disk survives this
+
+    def _stopped(self) -> bool:
+        return self._wanted != self._current
+
+    def _send(self, report: Report) -> None:
+        self._reports.write(msgspec.json.encode(report) + b"\n")
+        self._reports.flush()
+
+    def _emit(self, event: Streamed | Working) -> None:
+        if isinstance(event, Streamed):
+            self._send(Report(self._current, streamed=event))
+        else:
+            self._send(Report(self._current, working=event))
+
+    def _progress(self, what: str, done: int, total: int) -> None:
+        """A download reports thousands of times a second, and a display needs ten."""
+        last, when = self._last_progress
+        if what != last or done == total or time.monotonic() - when > 0.1:
+            self._last_progress = (what, time.monotonic())
+            self._emit(Working(what, done, total))
+
+    @contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            known = isinstance(error, UserError | ModelError | OSError)
+            line = " ".join((str(error) if known else f"it failed with {type(error).__name__}: {error}").split())
+            unusable = self._current == 0 or isinstance(error, UserError)
+            self._send(Report(self._current, error=line.encode(errors="replace").decode(), unusable=unusable))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # what Ctrl-C means is for the application to say
+    Worker().run(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    os._exit(1)  # without waiting for llama.cpp's threads
