@@ -1,0 +1,81 @@
+"""Which models the user's keys allow, and keeping those keys out of all that is shown or stored."""
+
+import os
+import re
+from urllib.parse import unquote
+
+SUGGESTED = {
+    ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
+    ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"): (
+        "anthropic/claude-haiku-5-5",
+        "anthropic/claude-sonnet-5-5",
+        "anthropic/claude-opus-5-5",
+    ),
+    ("GEMINI_API_KEY", "GOOGLE_API_KEY"): ("gemini/gemini-flash-latest", "gemini/gemini-pro-latest"),
+    ("DEEPSEEK_API_KEY",): ("deepseek/deepseek-v4-flash", "deepseek/deepseek-v4-pro"),
+    ("MISTRAL_API_KEY",): ("mistral/mistral-small-latest", "mistral/mistral-large-latest"),
+    ("XAI_API_KEY",): ("xai/grok-4.7",),
+    ("GROQ_API_KEY",): ("groq/openai/gpt-oss-20b", "groq/openai/gpt-oss-120b"),
+    ("CEREBRAS_API_KEY",): ("cerebras/gpt-oss-120b",),
+    ("TOGETHERAI_API_KEY", "TOGETHER_API_KEY"): ("together_ai/Qwen/Qwen3.5-9B", "together_ai/moonshotai/Kimi-K3"),
+    ("OPENROUTER_API_KEY",): ("openrouter/deepseek/deepseek-v4-flash", "openrouter/openai/gpt-6.2-sol"),
+}
+
+_HIDDEN = "[hidden]"
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.I)
+_SHORTEST_SECRET = 6  # shorter values, such as "true" or "EMPTY", would blank out ordinary words
+_KEY_SHAPED = re.compile(
+    r"""
+      \b(?:sk|pk|gsk|csk|xai|hf|r8|nvapi|pplx|tgp)[-_][\w*.-]{8,}
+    | \b(?:AIza|AKIA|ASIA|eyJ)[\w.-]{16,}
+    | [\w-]*\*{4,}[\w-]*                       # a masked key still shows its ends
+    | (?<=[Bb]earer\ )[\w.~+/=-]{8,}
+    | (?<![A-Za-z0-9])(?=[A-Za-z]*\d)[A-Za-z0-9]{32,}
+    | (?<=://)[^/\s]+(?=@)
+    | (?:(?<=[Kk]ey=)|(?<=token=))[^\s&'"]+
+    """,
+    re.X,
+)
+_URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<login>[^?#]*)@)?(?P<place>[^?#]*)(?:\?(?P<query>[^#]*))?")
+
+
+def usable_models() -> list[str]:
+    """A few models of each provider whose key is in the environment, the cheapest of each first."""
+    return [model for variables, models in SUGGESTED.items() if any(map(is_set, variables)) for model in models]
+
+
+def is_set(variable: str) -> bool:
+    """A copied `.env` template leaves empty variables behind, and those are no keys."""
+    return bool(os.environ.get(variable, "").strip())
+
+
+def public_url(api_base: str) -> str:
+    """The address without its login, its query or any key in its path."""
+    url = _split(api_base)
+    return url["scheme"] + _KEY_SHAPED.sub(_HIDDEN, _without(url["place"], _environment_secrets(named="_API_KEY")))
+
+
+def scrub(text: str, api_base: str | None = None) -> str:
+    """The text without the environment's secrets, those in the address, or anything shaped like a key."""
+    url = _split(api_base or "")
+    in_url = [url["login"], url["login"].partition(":")[2], *re.findall(r"=([^&]+)", url["query"])]
+    secrets = [*_environment_secrets(), *in_url, *map(unquote, in_url)]
+    return _KEY_SHAPED.sub(_HIDDEN, _without(text, secrets))
+
+
+def _split(address: str) -> dict[str, str]:
+    # urlsplit raises on some mistyped addresses and misreads a password with a slash; both must still be hidden.
+    match = _URL.match(address.strip())
+    assert match, "every part is optional"
+    return match.groupdict("")
+
+
+def _environment_secrets(named: str = "") -> list[str]:
+    return [value.strip() for name, value in os.environ.items() if name.endswith(named) and _SECRET_NAME.search(name)]
+
+
+def _without(text: str, secrets: list[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, _HIDDEN)
+    return text
