@@ -1,1 +1,59 @@
 """Who acts: models, prompt formats and the loop."""
+
+from .formats.bracket import write_call
+from .formats.build import from_template
+from .formats.examples import MAX_EXAMPLES
+from .formats.format import Format, with_thoughts
+from .formats.paper import PaperFormat
+from .formats.syntax import split_reasoning
+from .formats.template import BUILT_IN, Template, built_in
+from .formats.text import READERS, TextFormat, read_reply
+from .history import calls_in, exchanges, finished, history, hits, positions, target
+from .loop import Agent, Referee, advance, judge_again, look, play, sandbox_before
+from .models.gold import GoldModel
+from .models.local import LocalModel
+from .models.model import Emit, Model, ModelError, ModelUnusable, Streamed, Working
+from .models.provider import ProviderModel, public_url, usable_models
+from .view import View
+
+__all__ = [
+    "BUILT_IN",
+    "MAX_EXAMPLES",
+    "READERS",
+    "Agent",
+    "Emit",
+    "Format",
+    "GoldModel",
+    "LocalModel",
+    "Model",
+    "ModelError",
+    "ModelUnusable",
+    "PaperFormat",
+    "ProviderModel",
+    "Referee",
+    "Streamed",
+    "Template",
+    "TextFormat",
+    "View",
+    "Working",
+    "advance",
+    "built_in",
+    "calls_in",
+    "exchanges",
+    "finished",
+    "from_template",
+    "history",
+    "hits",
+    "judge_again",
+    "look",
+    "play",
+    "positions",
+    "public_url",
+    "read_reply",
+    "sandbox_before",
+    "split_reasoning",
+    "target",
+    "usable_models",
+    "with_thoughts",
+    "write_call",
+]

@@ -5,7 +5,7 @@ from .bundled import STARTER
 from .downloads import DATASETS, fetch, missing
 from .episodes import STEP_LIMIT, Attempt, Difference, Episode, Mode, NativeCall, Reply, Request, Usage, Verdict
 from .errors import FileError, UserError, did_you_mean
-from .files import parse_rows, read_json, read_rows, read_text
+from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
 from .progress import Progress, quietly
@@ -43,6 +43,7 @@ __all__ = [
     "User",
     "UserError",
     "Verdict",
+    "decode_text",
     "did_you_mean",
     "fetch",
     "missing",

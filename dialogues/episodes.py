@@ -6,6 +6,9 @@ from .types import Act, Dialogue, Garbled, Record, Say
 
 Mode = Literal["teacher", "free"]
 
+STEP_LIMIT = 12
+"""API-Bank's longest user turn takes 9 steps, so this leaves room to recover from a few errors."""
+
 
 class Request(Record, frozen=True):
     """A chat request in OpenAI's shape. It never holds a key."""
@@ -88,6 +91,8 @@ class Episode(Record, frozen=True):
     attempts: tuple[Attempt, ...] = ()
     start: int = 0
     """The first step. Teacher-forced steps are independent, so such an episode can begin anywhere."""
+    limit: int = STEP_LIMIT
+    """Free-running, the most attempts that one user turn gets."""
 
     @property
     def next_step(self) -> int:

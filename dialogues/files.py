@@ -21,9 +21,13 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 def read_text(path: Path) -> str:
     """A file's text with plain newlines, whatever its byte-order mark and line ends."""
     try:
-        data = path.read_bytes()
+        return decode_text(path.read_bytes(), path)
     except OSError as error:
         raise FileError(path, error.strerror or str(error)) from None
+
+
+def decode_text(data: bytes, source: Path | str) -> str:
+    """`read_text` for bytes that are already in hand."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     if encoding == "utf-8-sig" and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
@@ -31,7 +35,7 @@ def read_text(path: Path) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise FileError(path, "this is not UTF-8 text; save the file as UTF-8", line) from None
+        raise FileError(source, "this is not UTF-8 text; save the file as UTF-8", line) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -53,6 +53,8 @@ class Act(Record, frozen=True, tag="act"):
     thought: str = ""
     echo: dict[str, Any] = {}
     """By model name, the provider's own message fields, which that model wants back in its history."""
+    recovered: bool = False
+    """Native calls were asked for, and these were found in the text."""
 
 
 class Say(Record, frozen=True, tag="say"):

@@ -1,1 +1,1 @@
-"""Prompt formats."""
+"""Prompt formats: how a view becomes a request, and a reply a turn."""

@@ -1,0 +1,118 @@
+"""The provider's own tool calling."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Act, Call, Garbled, LiteralError, NativeCall, Reply, Request, Say, Tool
+
+from ..view import View
+from . import bracket
+from .chat import Chat, Message
+from .syntax import read_arguments, split_reasoning
+from .template import Template, to_json
+from .text import READERS
+
+_SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class NativeFormat:
+    def __init__(self, name: str, template: Template, examples: int) -> None:
+        self.name, self.source = name, template.source
+        self._chat = Chat(template, examples)
+
+    def request(self, view: View) -> Request:
+        messages = self._chat.messages(view, partial(self._messages, used=set()))
+        return Request(messages, [_definition(tool) for tool in (*view.tools, *view.found)])
+
+    def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
+        names = {_wire_name(tool.name): tool.name for tool in (*view.tools, *view.found)}
+        text = split_reasoning(reply.text)[1].strip()
+        if not reply.calls:
+            return _from_text(reply, text, names)
+        raw = "\n".join(f"{call.name}({call.arguments})" for call in reply.calls)
+        if reply.cut_off:  # the arguments may look whole because a router repaired them
+            return Garbled(raw, "The token limit cut the call off.", "cut_off")
+        if not all(call.name for call in reply.calls):
+            return Garbled(raw, "The call has no name.")
+        try:
+            calls = [Call(names.get(c.name, c.name), read_arguments(c.arguments), c.id) for c in reply.calls]
+        except LiteralError as error:
+            return Garbled(raw, f"The arguments are not a JSON object: {error}")
+        return Act(tuple(calls), thought=text)
+
+    def write(self, turn: Act | Say, view: View) -> Reply:
+        if isinstance(turn, Say):
+            return Reply(bracket.write(turn))
+        calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
+        return Reply(turn.thought, calls=calls)
+
+    def _messages(self, turn: Act | Say, used: set[str]) -> Iterator[Message]:
+        if isinstance(turn, Say):
+            yield {"role": "assistant", "content": turn.text}
+            return
+        ids = [_unique_id(call, used) for call in turn.calls]
+        calls = [
+            {
+                "id": id_,
+                "type": "function",
+                "function": {"name": _wire_name(call.name), "arguments": to_json(call.arguments)},
+            }
+            for id_, call in zip(ids, turn.calls, strict=True)
+        ]
+        echo = {"echo": turn.echo} if turn.echo else {}
+        yield {"role": "assistant", "content": turn.thought or None, "tool_calls": calls} | echo
+        for id_, call, result in zip(ids, turn.calls, turn.results, strict=True):
+            yield {"role": "tool", "tool_call_id": id_, "content": self._chat.template.result(call, result) or "null"}
+
+
+def _from_text(reply: Reply, text: str, names: dict[str, str]) -> Act | Say | Garbled:
+    """Some servers leave a call in the text. Only names on offer count, lest a quoted call be run."""
+    if not text:
+        if reply.cut_off:
+            return Garbled(reply.text, "The token limit came before any answer.", "cut_off")
+        return Garbled(reply.text, "The answer is empty.", "empty")
+    for read in READERS.values():
+        turn = read(reply.text)
+        if isinstance(turn, Act) and all(call.name in names for call in turn.calls):
+            calls = tuple(replace(call, name=names[call.name]) for call in turn.calls)
+            return replace(turn, calls=calls, recovered=True)
+    return Say(text)
+
+
+def _wire_name(name: str) -> str:
+    """A name that every provider takes. The hash keeps `a.b` and `a_b` apart."""
+    if _SAFE_NAME.fullmatch(name):
+        return name
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]
+    return f"_{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:54]}_{digest}"
+
+
+def _unique_id(call: Call, used: set[str]) -> str:
+    """The provider's id, or one of exactly nine letters and digits, the only shape that Mistral takes."""
+    id_, number = call.id, len(used)
+    while not id_ or id_ in used:
+        id_, number = f"call{number:05d}", number + 1
+    used.add(id_)
+    return id_
+
+
+def _definition(tool: Tool) -> dict[str, Any]:
+    function = {"name": _wire_name(tool.name), "description": tool.description}
+    return {"type": "function", "function": function | {"parameters": _with_items(tool.parameters)}}
+
+
+def _with_items(schema: Any) -> Any:
+    """OpenAI and Gemini refuse a whole request over one array without `items`."""
+    if isinstance(schema, list):
+        return [_with_items(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    mended = {key: _with_items(part) for key, part in schema.items()}
+    if schema.get("type") == "array" and "items" not in schema:
+        mended["items"] = {"type": "string"}
+    return mended

@@ -1,0 +1,130 @@
+"""The editable half of a format: a sandboxed Jinja file whose blocks hold the prompt's wording."""
+
+import json
+import traceback
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from goldcall.apis import describe
+from goldcall.dialogues import SEARCH, Call, FileError, Result, Tool, did_you_mean, read_text
+
+FOLDER = Path(__file__).parent / "templates"
+BUILT_IN = tuple(sorted(path.stem for path in FOLDER.glob("*.jinja")))
+_BLOCKS = ("system", "result", "unreadable", "cue")
+_MAX_LENGTH = 20_000_000
+_FILENAME = "<prompt template>"
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["*", "**"])
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**" or any(isinstance(side, int) and side > 10_000 for side in (left, right)):
+            raise jinja2.TemplateError("powers, and factors above 10,000, are not allowed")
+        return super().call_binop(context, operator, left, right)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+_ENVIRONMENT = _Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_ENVIRONMENT.filters |= {"json": to_json, "tojson": to_json}  # Jinja's own tojson escapes for HTML
+
+
+class Template:
+    """A template that has rendered once. A block that it lacks comes from the built-in one of its syntax."""
+
+    def __init__(self, source: str, origin: str) -> None:
+        self.source, self.origin = source, origin
+        try:
+            tree = _ENVIRONMENT.parse(source)
+            self.syntax = self._declared_syntax(tree)
+            self._check_blocks(tree)
+            self._jinja = jinja2.Template.from_code(
+                _ENVIRONMENT, _ENVIRONMENT.compile(tree, filename=_FILENAME), _ENVIRONMENT.make_globals(None)
+            )
+        except jinja2.TemplateSyntaxError as error:
+            raise FileError(origin, str(error.message), error.lineno) from None
+        except (RecursionError, SyntaxError):
+            raise FileError(origin, "the template is nested too deeply") from None
+        self._defined: dict[str, Any] = {}
+        self._try_out()
+
+    def system(self, tools: Sequence[Tool], year: int | None, examples: int) -> str:
+        search = any(tool.name == SEARCH for tool in tools)
+        return self._render("system", tools=list(map(describe, tools)), search=search, year=year, examples=examples)
+
+    def result(self, call: Call, result: Result) -> str:
+        value = result.output if result.error is None else {"error": result.error}
+        return self._render("result", name=call.name, result=value)
+
+    def unreadable(self, reason: str) -> str:
+        return self._render("unreadable", reason=reason)
+
+    def cue(self, wants: str) -> str:
+        return self._render("cue", wants=wants)
+
+    def _render(self, block: str, **values: Any) -> str:
+        blocks = self._jinja.blocks
+        if block not in blocks and (blocks or block != "system"):
+            return built_in(self.syntax)._render(block, **values)
+        render = blocks.get(block, self._jinja.root_render_func)
+        return self._joined(render(self._jinja.new_context(self._defined | values))).strip()
+
+    def _joined(self, pieces: Iterable[str]) -> str:
+        kept, length = [], 0
+        try:
+            for piece in pieces:
+                kept.append(piece)
+                if (length := length + len(piece)) > _MAX_LENGTH:
+                    raise jinja2.TemplateError(f"the template writes more than {_MAX_LENGTH:,} characters")
+        except Exception as error:  # a template is the user's program: whatever it raises is theirs to fix
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILENAME]
+            line = self._jinja.get_corresponding_lineno(lines[-1]) if lines and lines[-1] else None
+            raise FileError(self.origin, str(error) or type(error).__name__, line) from None
+        return "".join(kept)
+
+    def _try_out(self) -> None:
+        """Fail now rather than in mid-run, and keep the top-level variables and macros for the blocks."""
+        if self._jinja.blocks:
+            context = self._jinja.new_context()
+            context.blocks = {name: [lambda _: iter(())] for name in self._jinja.blocks}
+            if stray := self._joined(self._jinja.root_render_func(context)).strip():
+                first = stray.split("\n")[0]
+                line = self.source.count("\n", 0, self.source.find(first)) + 1 if first in self.source else None
+                raise FileError(self.origin, "text outside the blocks would never be sent; move it into one", line)
+            self._defined = context.get_exported()
+        parameters = {"type": "object", "properties": {"keywords": {"type": "string", "description": "Words."}}}
+        for name in (SEARCH, "Sample"):
+            self.system([Tool(name, "A sample.", parameters)], 2025, 1)
+        self.result(Call("Sample", {}), Result("success"))
+        self.unreadable("A sample.")
+        self.cue("call")
+        self.cue("reply")
+
+    def _declared_syntax(self, tree: nodes.Template) -> str:
+        for node in tree.body:
+            if isinstance(node, nodes.Assign) and getattr(node.target, "name", None) == "syntax":
+                if (syntax := getattr(node.node, "value", None)) in BUILT_IN:
+                    return str(syntax)
+                raise FileError(self.origin, f"syntax must be one of {', '.join(BUILT_IN)}, in quotes", node.lineno)
+        cause = 'say how calls are to be read, with a line such as {% set syntax = "react" %}'
+        raise FileError(self.origin, f"{cause} (one of {', '.join(BUILT_IN)})", 1)
+
+    def _check_blocks(self, tree: nodes.Template) -> None:
+        for block in tree.find_all(nodes.Block):
+            if block.name not in _BLOCKS:
+                cause = f"there is no block {block.name}; the blocks are {', '.join(_BLOCKS)}."
+                raise FileError(self.origin, cause + did_you_mean(block.name, _BLOCKS), block.lineno)
+
+
+@cache
+def built_in(name: str) -> Template:
+    return Template(read_text(FOLDER / f"{name}.jinja"), name)

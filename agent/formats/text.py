@@ -1,0 +1,59 @@
+"""Formats whose calls are text: a template for the wording, and a syntax for reading and writing calls."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Act, Garbled, Reply, Request, Say
+
+from ..view import View
+from . import bracket, json_calls, react
+from .chat import Chat, Message
+from .template import Template
+
+READERS: dict[str, Callable[[str], Act | Say | Garbled]] = {
+    "react": react.read,
+    "bracket": bracket.read,
+    "json": json_calls.read,
+}
+_WRITERS: dict[str, Callable[[Act | Say], str]] = {
+    "react": react.write,
+    "bracket": bracket.write,
+    "json": json_calls.write,
+}
+# Only to save tokens: the readers cut at an invented result whether or not the model obeys.
+_STOPS = {"react": ["\nObservation:"]}
+
+
+class TextFormat:
+    def __init__(self, name: str, template: Template, examples: int, quote_decimals: bool = False) -> None:
+        self.name, self.source, self.syntax = name, template.source, template.syntax
+        self._chat = Chat(template, examples)
+        self._write = _WRITERS[self.syntax]
+        if quote_decimals and self.syntax == "bracket":
+            self._write = partial(bracket.write, quote_decimals=True)
+
+    def request(self, view: View) -> Request:
+        settings = {"stop": _STOPS[self.syntax]} if self.syntax in _STOPS else {}
+        return Request(self._chat.messages(view, self._messages), settings=settings)
+
+    def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
+        return read_reply(self.syntax, reply)
+
+    def write(self, turn: Act | Say, view: View) -> Reply:
+        return Reply(self._write(turn))
+
+    def _messages(self, turn: Act | Say) -> Iterator[Message]:
+        yield {"role": "assistant", "content": self._write(turn)}
+        if isinstance(turn, Act):
+            for call, result in zip(turn.calls, turn.results, strict=True):
+                yield {"role": "user", "content": self._chat.template.result(call, result)}
+
+
+def read_reply(syntax: str, reply: Reply) -> Act | Say | Garbled:
+    """The turn in a reply's text. Where the token limit left it unreadable, that is the cause to report."""
+    turn = READERS[syntax](reply.text)
+    if reply.cut_off and isinstance(turn, Garbled):
+        return replace(turn, cause="cut_off")
+    return turn

@@ -1,0 +1,67 @@
+"""Where an episode stands. The mode decides the history, when to stop and the gold target, here and nowhere else."""
+
+from collections.abc import Iterable
+
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Result, Say, Turn, User
+
+
+def exchanges(dialogue: Dialogue) -> list[tuple[list[User], list[Turn]]]:
+    """A dialogue cut before each time that the user speaks: what they say, and the gold turns that answer it."""
+    parts: list[tuple[list[User], list[Turn]]] = []
+    for turn in dialogue.turns:
+        if not parts or (isinstance(turn, User) and parts[-1][1]):
+            parts.append(([], []))
+        if isinstance(turn, User):
+            parts[-1][0].append(turn)
+        else:
+            parts[-1][1].append(turn)
+    return parts
+
+
+def positions(episode: Episode) -> list[int]:
+    """Free-running: the exchange that each attempt belongs to, and then that of the next one."""
+    places, taken = [0], 0
+    for attempt in episode.attempts:
+        taken += 1
+        ends = isinstance(attempt.turn, Say) or taken >= episode.limit
+        places.append(places[-1] + ends)
+        taken = 0 if ends else taken
+    return places
+
+
+def finished(episode: Episode) -> bool:
+    if episode.mode == "teacher":
+        return episode.next_step >= len(episode.dialogue.steps)
+    return positions(episode)[-1] >= len(exchanges(episode.dialogue))
+
+
+def target(episode: Episode) -> int | None:
+    """Teacher-forced, the index of the gold turn that is due; free-running, None."""
+    return episode.dialogue.steps[episode.next_step] if episode.mode == "teacher" else None
+
+
+def history(episode: Episode) -> tuple[Turn, ...]:
+    """What the model is shown before its next attempt."""
+    if episode.mode == "teacher":
+        return episode.dialogue.turns[: None if finished(episode) else target(episode)]
+    script = exchanges(episode.dialogue)
+    turns: list[Turn] = []
+    spoken = -1
+    for number, place in enumerate(positions(episode)):
+        if spoken < place < len(script):
+            turns += script[place][0]
+            spoken = place
+        turns += [attempt.turn for attempt in episode.attempts[number : number + 1]]
+    return tuple(turns)
+
+
+def calls_in(turns: Iterable[Turn]) -> list[Call]:
+    return [call for turn in turns if isinstance(turn, Act) for call in turn.calls]
+
+
+def hits(call: Call, result: Result) -> list[str]:
+    """The APIs that a search showed, in the order shown; none for any other call."""
+    if call.name != SEARCH:
+        return []
+    shown = result.output if isinstance(result.output, list) else [result.output]
+    return [each["name"] for each in shown if isinstance(each, dict) and isinstance(each.get("name"), str)]

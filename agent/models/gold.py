@@ -1,0 +1,66 @@
+"""`gold`: a scripted model that writes the gold turns, to check the harness rather than to be measured."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Act, Dialogue, Reply, Request, Say, Usage, User
+
+from ..formats.format import Format, with_thoughts
+from ..history import calls_in, exchanges
+from ..view import View
+from .model import Emit, Streamed
+
+_CLOSING = Say("Done.")  # for a gold call that no reply follows
+
+
+class GoldModel:
+    """Its text goes through the same parser, sandbox and rules as any model's."""
+
+    name = "gold"
+
+    def __init__(self, dialogues: Iterable[Dialogue], format: Format) -> None:
+        self._dialogues = {dialogue.id: dialogue for dialogue in dialogues}
+        self._format = format
+
+    async def load(self, emit: Emit | None = None) -> None:
+        pass
+
+    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+        reply = self._format.write(self._turn(view), view)
+        if emit:
+            emit(Streamed(reply.text))
+        return request, replace(reply, usage=Usage(cost=0.0))
+
+    async def close(self) -> None:
+        pass
+
+    def _turn(self, view: View) -> Act | Say:
+        dialogue = self._dialogues.get(view.dialogue)
+        if dialogue is None:
+            return Say("This conversation has no gold turns for me to write.")
+        turn = dialogue.turns[len(view.history)] if view.wants != "either" else _next_free(dialogue, view)
+        assert isinstance(turn, Act | Say)
+        return turn
+
+
+def _next_free(dialogue: Dialogue, view: View) -> Act | Say:
+    """The first gold call of this exchange that the history lacks, or else the exchange's reply."""
+    asked = [index for index, turn in enumerate(view.history) if isinstance(turn, User)]
+    made = [(call.name, call.arguments) for call in calls_in(view.history[asked[-1] :])]
+    spoken = 0
+    for users, gold in exchanges(dialogue):
+        spoken += len(users)
+        if spoken < len(asked):
+            continue
+        for turn in with_thoughts(gold):
+            if isinstance(turn, Say):
+                return turn
+            if isinstance(turn, Act):
+                due = [(call.name, call.arguments) for call in turn.calls]
+                if any(call not in made for call in due):
+                    return turn
+                for call in due:
+                    made.remove(call)
+        break
+    return _CLOSING

@@ -1,0 +1,68 @@
+"""From the names in the settings to a format, a model and an agent."""
+
+from pathlib import Path
+
+from goldcall.agent import (
+    BUILT_IN,
+    MAX_EXAMPLES,
+    Agent,
+    Format,
+    GoldModel,
+    LocalModel,
+    Model,
+    ProviderModel,
+    Template,
+    built_in,
+    from_template,
+)
+from goldcall.dialogues import UserError, did_you_mean, read_text
+from goldcall.store import models_folder
+
+from .settings import Settings
+from .suites import Suite
+
+FORMATS = (*BUILT_IN, "paper")
+
+
+def make_agent(settings: Settings, suite: Suite, template: str = "") -> Agent:
+    """Nothing is loaded or downloaded until the model is first asked."""
+    format = make_format(settings, suite, template)
+    sampling = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+    return Agent(make_model(settings, suite, format), format, {k: v for k, v in sampling.items() if v is not None})
+
+
+def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
+    """`template` is text to use in place of what the format's name now leads to, as for a stored run."""
+    name = settings.format
+    if name == "paper":
+        format = suite.paper_format()
+        if settings.mode != "teacher":
+            raise UserError("--format paper has a prompt only for each gold step, so it needs --mode teacher.")
+        return format
+    if settings.examples > MAX_EXAMPLES:
+        raise UserError(f"--examples goes up to {MAX_EXAMPLES}.")
+    wording = Template(template, name) if template else _template(name)
+    return from_template(name, wording, settings.examples, suite.quote_decimals)
+
+
+def _template(name: str) -> Template:
+    if name in BUILT_IN:
+        return built_in(name)
+    if not Path(name).is_file():
+        hint = did_you_mean(name, FORMATS)
+        raise UserError(
+            f"There is no format or template file called {name}.{hint} The formats are {', '.join(FORMATS)}."
+        )
+    return Template(read_text(Path(name)), name)
+
+
+def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
+    if settings.model == "gold":
+        return GoldModel(suite.dialogues, format)
+    if is_local(settings.model):
+        return LocalModel(settings.model, models_folder())
+    return ProviderModel(settings.model, settings.api_base)
+
+
+def is_local(model: str) -> bool:
+    return model == "local" or model.startswith("local/")

@@ -1,0 +1,48 @@
+"""How well the retriever does on gold's own queries, apart from any model."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from goldcall.dialogues import SEARCH, Dialogue
+
+from ..scoring.marks import Mark
+from ..scoring.scoreboard import Score, Scoreboard
+from ..scoring.turns import sought
+from ..suites import Suite
+from .summary import Search
+
+_DEPTH = 5
+
+
+class _Query(NamedTuple):
+    dialogue: Dialogue
+    rank: float
+    """Of gold's API, from 1; infinite if it is not near the top."""
+
+
+def retrieval_scores(suite: Suite) -> list[Score]:
+    board = Scoreboard()
+    for dialogue, rank in _queries(suite):
+        marks = [Mark(f"hit@{top}", rank <= top) for top in (1, 3, _DEPTH)]
+        board.add(dialogue.group, dialogue.id, [*marks, Mark(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))])
+    return board.scores(suite.groups)
+
+
+def search_report(suite: Suite, errors: Mapping[str, int]) -> Search | None:
+    ranks = [query.rank for query in _queries(suite)]
+    if not ranks:
+        return None
+    name = next(iter(suite.retrievers.values())).name
+    found = sum(rank <= 3 for rank in ranks)
+    return Search(name, len(ranks), found, errors.get("retriever_miss", 0), errors.get("failed_search", 0))
+
+
+def _queries(suite: Suite) -> Iterator[_Query]:
+    for dialogue in suite.dialogues:
+        for index, call in enumerate(dialogue.calls):
+            if call.name == SEARCH and (wanted := sought(dialogue, index)):
+                ranked = suite.retrievers[dialogue.world].rank(str(call.arguments.get("keywords", "")), _DEPTH)
+                yield _Query(
+                    dialogue, next((at for at, hit in enumerate(ranked, 1) if hit.name == wanted[0]), math.inf)
+                )

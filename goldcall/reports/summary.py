@@ -1,0 +1,53 @@
+"""The summary that `--json` prints. docs/batch.md describes its fields, which users' scripts rely on."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goldcall.dialogues import Mode, Usage
+
+from ..scoring.scoreboard import Score
+
+
+class Steps(Struct, frozen=True, omit_defaults=True):
+    total: int
+    errored: int
+    """Steps that have no answer. They are in no score."""
+    missing: int = 0
+    """Steps that a prediction file leaves out. They count as wrong."""
+
+
+class Search(Struct, frozen=True):
+    retriever: str
+    gold_queries: int
+    gold_found: int
+    """Gold's own queries whose API is in the retriever's top three."""
+    retriever_misses: int
+    """The model's searches that failed where gold's words fail too."""
+    model_misses: int
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    run: str | None
+    suite: str
+    model: str | None
+    scripted: bool = False
+    format: str
+    mode: Mode
+    complete: bool
+    steps: Steps
+    scores: list[Score]
+    errors: dict[str, int]
+    """Wrong steps by class, under the headline rules."""
+    search: Search | None = None
+    usage: Usage | None = None
+    notes: list[str] = []
+
+    @property
+    def headline(self) -> Score | None:
+        return next((each for each in self.scores if (each.group, each.metric) == ("all", "accuracy")), None)
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields | {"usage": self.usage and msgspec.structs.asdict(self.usage)}

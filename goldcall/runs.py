@@ -1,0 +1,92 @@
+"""Opening a run's journal: what it records, and when it may be resumed."""
+
+import hashlib
+import json
+import platform
+import re
+import secrets
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from goldcall.agent import Format, public_url
+from goldcall.dialogues import FileError, UserError, did_you_mean
+from goldcall.store import VERSION, Header, Journal, journal_path, read_header, record_run, runs_folder
+
+from . import __version__
+from .settings import Settings
+from .suites import NAMES, Suite
+
+
+def new_name(*parts: str) -> str:
+    words = [re.sub(r"[^\w.]+", "-", Path(part).name).strip("-.")[:30] for part in parts]
+    return "-".join([*filter(None, words), f"{datetime.now():%Y%m%d-%H%M%S}", secrets.token_hex(2)])
+
+
+def open_run(name: str, kind: Literal["batch", "session"], settings: Settings, suite: Suite, format: Format) -> Journal:
+    """A new run's journal, or that of the run of this name if nothing has changed since."""
+    header = Header(
+        version=VERSION,
+        kind=kind,
+        created=datetime.now().astimezone().isoformat(timespec="seconds"),
+        settings=_stored(settings),
+        template=format.source,
+        data=fingerprint(suite),
+        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
+    )
+    journal = Journal(journal_path(name), header)
+    try:
+        if changes := _changes(journal.header, header):
+            raise UserError(f"The run {name} was made otherwise: {'; '.join(changes)}. Choose another --run name.")
+        record_run(name, journal.header)
+    except BaseException:
+        journal.close()
+        raise
+    return journal
+
+
+def stored_run(name: str) -> tuple[Header, Settings]:
+    path = journal_path(name)
+    if not path.exists():
+        known = (each.stem for each in runs_folder().glob("*.jsonl"))
+        raise UserError(f"There is no run called {name}.{did_you_mean(name, known)} `goldcall runs` lists them.")
+    header = read_header(path)
+    try:
+        return header, msgspec.convert(header.settings, Settings)
+    except msgspec.ValidationError as error:
+        raise FileError(path, f"the settings are damaged: {error}", 1) from None
+
+
+def fingerprint(suite: Suite) -> str:
+    used = sorted({dialogue.world for dialogue in suite.dialogues})
+    tools = [api.tool for name in used for api in suite.worlds[name].apis.values()]
+    return hashlib.sha256(json.dumps(msgspec.to_builtins([list(suite.dialogues), tools])).encode()).hexdigest()
+
+
+def _stored(settings: Settings) -> dict[str, Any]:
+    """Paths are made absolute, so that the run opens from any folder."""
+    stored: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(settings)))
+    return stored | {
+        "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
+        "data": settings.data and str(Path(settings.data).resolve()),
+        "api_base": settings.api_base and public_url(settings.api_base),
+    }
+
+
+def _changes(old: Header, new: Header) -> list[str]:
+    if old.kind != new.kind:
+        return [f"it is a {old.kind}"]
+    was = _stored(Settings()) | old.settings  # a setting newer than the run stood at its default
+    changes = [
+        f"{key.replace('_', '-')} was {json.dumps(was[key])}, now {json.dumps(value)}"
+        for key, value in new.settings.items()
+        if was[key] != value and key != "data"  # the data may move; its hash tells whether it changed
+    ]
+    if not changes and old.template != new.template:
+        changes.append("the format's template has changed")
+    if not changes and old.data != new.data:
+        changes.append("the dialogues or the APIs' descriptions have changed")
+    return changes

@@ -1,0 +1,140 @@
+"""The corrected rules for one call against one gold call."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from goldcall.agent import hits
+from goldcall.apis import Api, ApiError, Sandbox, convert
+from goldcall.dialogues import Call, Difference, Verdict
+
+from .state import differing_tables, same_result
+from .values import same_value
+
+_SHOWN = 80
+
+
+def wrong(error_class: str, reason: str, differences: tuple[Difference, ...] = ()) -> Verdict:
+    return Verdict("wrong", reason, error_class, differences)
+
+
+def judge_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
+    """The verdict on a call to another API than gold's."""
+    if call.name not in sandbox.world.apis:
+        due = f"; gold calls {gold.name}" if gold else ""
+        return wrong("invented_api", f"There is no API called {call.name[:_SHOWN]}{due}.")
+    if gold is None:
+        return wrong("extra_call", f"Gold makes no further call to {call.name}.")
+    return wrong("wrong_api", f"Called {call.name} where gold calls {gold.name}.")
+
+
+def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
+    """Right if it names gold's API, every gold argument matches, and it does what gold does in the same state."""
+    if call.name != gold.name:
+        return judge_name(gold, call, sandbox)
+    if repr(call.arguments) == repr(gold.arguments):  # unlike ==, this tells True from 1
+        return Verdict("right", "The call is gold's.")
+    api = sandbox.world.apis[gold.name]
+    differences = tuple(_differences(api, gold, call))
+    if differences and not api.by_result:
+        return _wrong_arguments(api, differences)
+    expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
+    if differences:
+        if not same_result(expected, result):
+            return _wrong_arguments(api, differences)
+        return Verdict("right", "Other arguments than gold's, with the same result.", differences=differences)
+    if expected.error is None and result.error is not None:
+        return wrong("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
+    if expected.error is None and not same_result(expected, result):
+        return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
+    if added := _added_that_matter(gold, call, sandbox):
+        return _wrong_arguments(api, added)
+    return Verdict("right", "The arguments mean the same as gold's.")
+
+
+def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandbox) -> Verdict:
+    """Right if its words are gold's, or its hits hold an API in `wanted`."""
+    if call.name != gold.name:
+        return judge_name(gold, call, sandbox)
+    api = sandbox.world.apis[gold.name]
+    differences = tuple(_differences(api, gold, call))
+    if any(each.kind != "different" for each in differences):
+        return _wrong_arguments(api, differences)
+    if not differences:
+        return Verdict("right", "The search has gold's words.")
+    shown = hits(call, sandbox.run(call))
+    if found := [name for name in shown if name in wanted]:
+        return Verdict("right", f"The search found {found[0]}.")
+    reason = f"The search found {', '.join(shown) or 'nothing'}, not {' or '.join(wanted) or 'what gold found'}."
+    if not any(name in wanted for name in hits(gold, sandbox.run(gold))):
+        return wrong("retriever_miss", f"{reason} The retriever misses it for gold's words too.", differences)
+    return wrong("failed_search", reason, differences)
+
+
+def _differences(api: Api, gold: Call, call: Call) -> Iterator[Difference]:
+    declared = api.tool.parameters.get("properties", {})
+    for name, value in gold.arguments.items():
+        given = call.arguments.get(name)
+        if given is None:
+            if value is not None:
+                yield Difference(name, "missing", value)
+            continue
+        schema, match = declared.get(name, {}), api.matching.get(name, "name")
+        accepted = (value, *gold.accepts.get(name, ()))
+        if not any(same_value(_typed(each, schema), _typed(given, schema), match) for each in accepted):
+            yield Difference(name, "different", value, given)
+    for name, given in call.arguments.items():
+        if name not in declared and name not in gold.arguments:
+            yield Difference(name, "unexpected", given=given)
+
+
+def _typed(value: Any, schema: dict[str, Any]) -> Any:
+    with suppress(ApiError):
+        return convert(value, schema, "")
+    return value
+
+
+def _respelt(gold: Call, call: Call) -> tuple[Difference, ...]:
+    """The arguments that matched but are not written as gold's: one of them caused the other result."""
+    return tuple(
+        Difference(name, "different" if name in gold.arguments else "unexpected", gold.arguments.get(name), value)
+        for name, value in call.arguments.items()
+        if value != gold.arguments.get(name)
+    )
+
+
+def _added_that_matter(gold: Call, call: Call, sandbox: Sandbox) -> tuple[Difference, ...]:
+    """The optional arguments that gold leaves out, unless the call does the same without them."""
+    added = {k: v for k, v in call.arguments.items() if v is not None and gold.arguments.get(k) is None}
+    if not added:
+        return ()
+    bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in added})
+    with_them, without = sandbox.fork(), sandbox.fork()
+    if with_them.run(call) == without.run(bare) and not differing_tables(with_them, without):
+        return ()
+    return tuple(Difference(name, "unexpected", given=value) for name, value in added.items())
+
+
+def _wrong_arguments(api: Api, differences: tuple[Difference, ...]) -> Verdict:
+    declared = api.tool.parameters.get("properties", {})
+    if any(each.kind == "unexpected" and each.argument not in declared for each in differences):
+        error_class = "unknown_argument"
+    elif any(each.kind == "missing" for each in differences):
+        error_class = "missing_argument"
+    else:
+        error_class = "wrong_argument"
+    return wrong(error_class, "; ".join(_in_words(each, declared) for each in differences[:6]) + ".", differences)
+
+
+def _in_words(difference: Difference, declared: Collection[str]) -> str:
+    name = difference.argument[:_SHOWN]
+    if difference.kind == "missing":
+        return f"{name} is missing"
+    if difference.kind == "unexpected":
+        return f"{name} changes what the call does" if name in declared else f"{name} is no parameter of this API"
+    return f"{name} is {_short(difference.given)} where gold has {_short(difference.gold)}"
+
+
+def _short(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"

@@ -1,0 +1,103 @@
+"""Adding marks up into scores with intervals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from msgspec import Struct
+
+from .marks import Mark
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    group: str
+    metric: str
+    rules: str | None = None
+    value: float | None
+    n: int
+    low: float | None = None
+    high: float | None = None
+    ceiling: float | None = None
+
+
+@dataclass(slots=True)
+class Cluster:
+    """One dialogue's marks for one metric, over all repeats."""
+
+    n: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    ceiling: float | None = None
+
+    def add(self, mark: Mark) -> None:
+        self.n += 1
+        self.total += mark.value
+        self.squares += mark.value**2
+        if mark.ceiling is not None:
+            self.ceiling = (self.ceiling or 0.0) + mark.ceiling
+
+
+class Scoreboard:
+    """Its size follows the number of dialogues, however many repeats there are."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
+        self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
+
+    def add(self, group: str, dialogue: str, marks: Iterable[Mark]) -> None:
+        for mark in marks:
+            self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster()).add(mark)
+            self._running[mark.metric, mark.rules].add(mark)
+
+    def mean(self, metric: str, rules: str | None) -> float | None:
+        """A metric over all groups, cheap enough to ask for after every step."""
+        so_far = self._running[metric, rules]
+        return so_far.total / so_far.n if so_far.n else None
+
+    def score(self, group: str, metric: str, rules: str | None) -> Score:
+        """A metric over one group, or over `all`. Its value is None where nothing was marked."""
+        cell = self._cells.get((metric, rules), {})
+        clusters = [cell[key] for key in sorted(cell) if group in ("all", key[0])]
+        n = sum(cluster.n for cluster in clusters)
+        if not n:
+            return Score(group=group, metric=metric, rules=rules, value=None, n=0)
+        low, high = interval(clusters)
+        ceilings = [cluster.ceiling for cluster in clusters if cluster.ceiling is not None]
+        return Score(
+            group=group,
+            metric=metric,
+            rules=rules,
+            value=round(math.fsum(cluster.total for cluster in clusters) / n, 6),
+            n=n,
+            low=round(low, 6),
+            high=round(high, 6),
+            ceiling=round(sum(ceilings) / n, 6) if ceilings else None,
+        )
+
+    def scores(self, groups: Sequence[str], always: Sequence[tuple[str, str | None]] = ()) -> list[Score]:
+        """Each group's scores and then those of `all`. The metrics in `always` are listed even if empty."""
+        metrics = sorted({*always, *self._cells}, key=lambda key: (key[1] == "original", key[0]))
+        scores = (self.score(group, *metric) for group in (*groups, "all") for metric in metrics)
+        return [score for score in scores if score.n or (score.metric, score.rules) in always]
+
+
+def interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
+    """A 95% Wilson interval on the effective sample size, since a dialogue's steps stand or fall together.
+
+    The variance is the cluster-robust one, but never less than independent marks would give. Where the marks do not
+    vary at all, nothing shows how related they are, and each dialogue counts once.
+    """
+    count, n = len(clusters), sum(cluster.n for cluster in clusters)
+    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
+    spread = math.fsum(cluster.squares for cluster in clusters) / n - mean**2
+    size = float(count)
+    if count > 1 and spread > 1e-12:
+        robust = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in clusters) / n**2
+        size = mean * (1 - mean) / max(robust, spread / n)
+    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    half = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    return max(0.0, centre - half), min(1.0, centre + half)

@@ -1,0 +1,25 @@
+"""Everything that decides a run's requests and scores. A run stores these, so they never hold a key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from goldcall.dialogues import STEP_LIMIT, Mode
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    suite: str = "starter"
+    data: str | None = None
+    groups: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    limit: Annotated[int, Meta(ge=1)] | None = None
+    search: Literal["bm25", "embeddings", "off"] = "bm25"
+    search_model: str | None = None
+    mode: Mode = "teacher"
+    max_steps: Annotated[int, Meta(ge=1)] = STEP_LIMIT
+    model: str = "local"
+    api_base: str | None = None
+    format: str = "react"
+    examples: Annotated[int, Meta(ge=0)] = 1
+    temperature: float = 0.0
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None

@@ -1,0 +1,65 @@
+"""Cutting a suite down to what the settings ask for."""
+
+import dataclasses
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from goldcall.apis import Bm25, Embeddings, Retriever, with_search
+from goldcall.dialogues import SEARCH, Act, Dialogue, UserError, did_you_mean
+
+from ..settings import Settings
+from ._suite import Suite
+
+
+def narrowed(suite: Suite, settings: Settings) -> Suite:
+    suite = dataclasses.replace(suite, dialogues=_selected(suite, settings))
+    if settings.search_model and settings.search != "embeddings":
+        raise UserError("--search-model needs --search embeddings.")
+    if settings.search == "off":
+        worlds = {
+            name: dataclasses.replace(world, apis={key: api for key, api in world.apis.items() if key != SEARCH})
+            for name, world in suite.worlds.items()
+        }
+        return dataclasses.replace(suite, dialogues=[*map(_handed_over, suite.dialogues)], worlds=worlds)
+    retrievers: dict[str, Retriever] = {name: Bm25(world) for name, world in suite.worlds.items()}
+    if settings.search == "embeddings":
+        retrievers = {name: Embeddings(world, settings.search_model) for name, world in suite.worlds.items()}
+        for name in {dialogue.world for dialogue in suite.dialogues}:
+            retrievers[name].rank("load", 1)  # a model that cannot load must fail before any answer is paid for
+    worlds = {name: with_search(world, retrievers[name]) for name, world in suite.worlds.items()}
+    return dataclasses.replace(suite, worlds=worlds, retrievers=retrievers)
+
+
+def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:
+    dialogues = suite.dialogues
+    for group in settings.groups:
+        if group not in suite.groups:
+            raise UserError(f"{suite.name} has no {group}; it has {', '.join(suite.groups) or 'no groups'}.")
+    if settings.groups:
+        dialogues = [each for each in dialogues if each.group in settings.groups]
+    for pattern in settings.only:
+        if not any(_matches(each, pattern) for each in dialogues):
+            hint = did_you_mean(pattern, (each.id for each in dialogues))
+            raise UserError(f"No dialogue of {' and '.join(settings.groups) or suite.name} matches {pattern}.{hint}")
+    if settings.only:
+        dialogues = [each for each in dialogues if any(_matches(each, pattern) for pattern in settings.only)]
+    if settings.limit and settings.limit < len(dialogues):
+        scored = [each for each in dialogues if each.calls] or dialogues
+        count = min(settings.limit, len(scored))
+        dialogues = [scored[number * len(scored) // count] for number in range(count)]
+    return dialogues
+
+
+def _matches(dialogue: Dialogue, pattern: str) -> bool:
+    return dialogue.id == pattern or fnmatchcase(dialogue.id, pattern.removesuffix(".jsonl"))
+
+
+def _handed_over(dialogue: Dialogue) -> Dialogue:
+    """The dialogue without its searches, and with the APIs that it calls on offer."""
+    if SEARCH not in dialogue.tools:
+        return dialogue
+    turns = tuple(turn for turn in dialogue.turns if not (isinstance(turn, Act) and turn.calls[0].name == SEARCH))
+    names = dict.fromkeys([*dialogue.tools, *(call.name for call in dialogue.calls)])
+    return replace(dialogue, turns=turns, tools=tuple(name for name in names if name != SEARCH))

@@ -1,0 +1,41 @@
+"""API-Bank (Li et al., EMNLP 2023): all three levels, from the authors' files."""
+
+from pathlib import Path
+
+from goldcall.dialogues import ApiBankData, FileError, UserError, did_you_mean, missing
+from goldcall.store import data_folder
+
+from ...settings import Settings
+from .grading import judge_alone, summarise
+from .mending import find_aliases, mended
+from .predictions import read_predictions
+from .suite import ApiBank
+from .worlds import assistant_world, planner_world
+
+__all__ = ["ApiBank", "judge_alone", "load", "read_predictions", "summarise"]
+
+
+def load(settings: Settings) -> ApiBank:
+    data = ApiBankData(_folder(settings.data))
+    conversations, samples = [*data.dialogues(1), *data.dialogues(2)], data.dialogues(3)
+    worlds = {"assistant": assistant_world(data, conversations), "planner": planner_world(samples, data)}
+    recorded = {dialogue.id: dialogue for dialogue in (*conversations, *samples)}
+    for dialogue in recorded.values():
+        apis = worlds[dialogue.world].apis
+        if name := next((call.name for call in dialogue.calls if call.name not in apis), None):
+            raise FileError(data.root, f"{dialogue.id} calls {name}, which is no API.{did_you_mean(name, apis)}")
+    aliases = find_aliases(recorded.values(), worlds)
+    dialogues = [mended(dialogue, aliases) for dialogue in recorded.values()]
+    return ApiBank(name="api-bank", dialogues=dialogues, worlds=worlds, data=data, recorded=recorded, aliases=aliases)
+
+
+def _folder(given: str | None) -> Path:
+    if given:
+        if not (Path(given) / "lv1-lv2-samples").is_dir():
+            raise FileError(given, "this is not API-Bank's folder, which holds lv1-lv2-samples, test-data and more")
+        return Path(given)
+    folder = data_folder("api-bank")
+    if missing("api-bank", folder):
+        state = "only partly downloaded" if folder.exists() else "not downloaded"
+        raise UserError(f"API-Bank is {state}. Run `goldcall data fetch api-bank`, or pass --data DIR.")
+    return folder

@@ -1,0 +1,109 @@
+"""API-Bank as a suite: the corrected rules, with the original's beside them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, PaperFormat, TextFormat
+from goldcall.apis import Sandbox
+from goldcall.dialogues import (
+    Act,
+    ApiBankData,
+    Dialogue,
+    Episode,
+    FileError,
+    Garbled,
+    Reply,
+    Say,
+    UserError,
+    Verdict,
+    original_ids,
+)
+
+from ...scoring.marks import Mark
+from .._suite import Suite
+from .mending import Aliases, renamed
+from .original import OriginalRules, reply_score
+
+
+def level_of(dialogue: Dialogue) -> int:
+    return int(dialogue.group.removeprefix("level-"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApiBank(Suite):
+    data: ApiBankData
+    recorded: Mapping[str, Dialogue]
+    """The dialogues before mending."""
+    aliases: Aliases
+
+    rules = "corrected"
+    quote_decimals = True
+
+    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        # The paper's prompts show gold's name for a parameter. A free-running call has already run as written.
+        if isinstance(turn, Act) and episode.mode == "teacher":
+            turn = replace(turn, calls=tuple(renamed(call, self.aliases) for call in turn.calls))
+        return super().judge(episode, turn, reply, sandbox)
+
+    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+        yield from super().marks(episode, format)
+        bracketed = isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
+        if bracketed and episode.mode == "teacher" and self.retrievers:
+            ids = original_ids(episode.dialogue)
+            texts = {id_: attempt.reply.text for attempt in episode.attempts for id_ in ids[attempt.step]}
+            yield from self.original_marks(episode.dialogue, texts)
+
+    def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[Mark]:
+        """The original's marks for raw answers, given by its step ids."""
+        recorded, level = self.recorded[dialogue.id], level_of(dialogue)
+        calls: list[Mark] = []
+        for index, ids in zip(recorded.steps, original_ids(recorded), strict=True):
+            gold = recorded.turns[index]
+            for text in (texts[id_] for id_ in ids if id_ in texts):
+                if isinstance(gold, Say):
+                    yield Mark("rouge_l", reply_score(level, gold.text, text), "original")
+                elif isinstance(gold, Act):
+                    right = self.original[level].judge(gold, text).status == "right"
+                    calls.append(Mark("accuracy", right, "original", self.original[level].allows(gold)))
+        yield from calls
+        if level == 3 and len(calls) == len(recorded.calls):
+            winnable = all(mark.ceiling for mark in calls)
+            yield Mark("dialogue_accuracy", all(mark.value for mark in calls), "original", winnable)
+
+    @cached_property
+    def original(self) -> Mapping[int, OriginalRules]:
+        """The original rules of each level."""
+        worlds = {level_of(dialogue): dialogue.world for dialogue in self.dialogues}
+        return {
+            level: OriginalRules(self.worlds[name], self.retrievers[name], level, self.data.descriptions)
+            for level, name in worlds.items()
+        }
+
+    def notes(self, rules: Collection[str | None]) -> list[str]:
+        if "original" not in rules or self.groups == ["level-1"]:
+            return []
+        name = next(iter(self.retrievers.values())).name
+        if name.endswith("paraphrase-MiniLM-L3-v2"):
+            return []
+        return [f"Under the original rules, search steps used {name}, not the original's retriever."]
+
+    def weights(self, dialogue: Dialogue) -> list[int]:
+        """The original asks twice for a call that follows a call. The prompts are the same, so we ask once."""
+        return [len(ids) for ids in original_ids(dialogue)] if self.retrievers else super().weights(dialogue)
+
+    def paper_format(self) -> Format:
+        if not self.retrievers:
+            raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
+        prompts = cache(self.data.prompts)
+
+        def prompt(dialogue_id: str, index: int) -> str:
+            dialogue = self.recorded[dialogue_id]
+            id_ = original_ids(dialogue)[dialogue.steps.index(index)][0]
+            if (text := prompts(level_of(dialogue)).get((dialogue_id, id_))) is None:
+                raise FileError(self.data.root / "test-data", f"there is no prompt for step {id_} of {dialogue_id}")
+            return text
+
+        return PaperFormat(prompt)

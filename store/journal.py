@@ -1,0 +1,143 @@
+"""A run's journal: a header line, then one JSON line for each attempt, appended as it arrives."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from goldcall.dialogues import Attempt, FileError, Mode, Record, UserError
+
+VERSION = 1
+
+
+class Header(Record, frozen=True):
+    """What would reproduce the run."""
+
+    version: int
+    kind: Literal["batch", "session"]
+    """A session is someone stepping by hand: it may mix models, formats and modes, so it has no score."""
+    created: str
+    settings: dict[str, Any]
+    template: str
+    """The format's text, since its file may change."""
+    data: str
+    """A hash of the dialogues and of the APIs as described."""
+    software: dict[str, str]
+
+
+class Answered(Record, frozen=True, tag="answered"):
+    attempt: Attempt
+    mode: Mode
+
+
+class Failed(Record, frozen=True, tag="failed"):
+    """A step that got no answer. Resuming asks for it again."""
+
+    dialogue: str
+    step: int
+    error: str
+
+
+Entry = Answered | Failed
+
+
+class Journal:
+    """A journal open for writing, by this process alone. A run that got no answer leaves nothing behind."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self.path = path
+        self._lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise UserError(f"Another process is writing the run {path.stem}.") from None
+        except OSError as error:
+            raise FileError(path.parent, f"{error.strerror}; set GOLDCALL_HOME to a folder you can write") from None
+        try:
+            self._answered = path.exists() and any(isinstance(entry, Answered) for entry in read_entries(path))
+            self.header = read_header(path) if self._answered else header
+            self._file = path.open("r+b" if self._answered else "wb", buffering=0)
+            self._drop_torn_line() if self._answered else self._write(header)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def append(self, entry: Entry) -> None:
+        self._write(entry)
+        self._answered |= isinstance(entry, Answered)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.fsync(self._file.fileno())
+        self._file.close()
+        if not self._answered:
+            self.path.unlink(missing_ok=True)
+        self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def _write(self, record: Record) -> None:
+        # The standard encoder, because it can escape a lone surrogate in a reply.
+        line = memoryview(json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode() + b"\n")
+        start = self._file.tell()
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            with suppress(OSError):
+                self._file.truncate(self._file.seek(start))
+            raise FileError(self.path, f"cannot write: {error.strerror}") from None
+
+    def _drop_torn_line(self) -> None:
+        with self.path.open("rb") as lines:
+            whole = sum(len(line) for line in lines if line.endswith(b"\n"))
+        self._file.truncate(self._file.seek(whole))
+
+
+def read_header(path: Path) -> Header:
+    for number, line in _lines(path):
+        return _header(path, number, line)
+    raise FileError(path, "the journal is empty")
+
+
+def read_entries(path: Path) -> Iterator[Entry]:
+    """The entries, one at a time. A last line that a crash cut short is passed over."""
+    for number, line in _lines(path):
+        if number == 1:
+            _header(path, number, line)
+        elif line.strip():
+            yield _decoded(path, number, line, Entry)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield from ((number, line) for number, line in enumerate(file, 1) if line.endswith(b"\n"))
+    except OSError as error:
+        raise FileError(path, str(error.strerror)) from None
+
+
+def _header(path: Path, number: int, line: bytes) -> Header:
+    version = _decoded(path, number, line, dict).get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise FileError(path, f"a newer goldcall wrote this run (format {version}); upgrade to open it")
+    header: Header = _decoded(path, number, line, Header)
+    return header
+
+
+def _decoded(path: Path, number: int, line: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.convert(json.loads(line), kind)
+    except (ValueError, RecursionError) as error:
+        raise FileError(path, f"the journal is damaged: {error}", number) from None

@@ -1,0 +1,71 @@
+"""The options that several commands share, and the settings that they make."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+from goldcall.dialogues import STEP_LIMIT
+from goldcall.settings import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+POSITIVE = click.IntRange(min=1)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def suite_options(default: str = "starter") -> Callable[[F], F]:
+    return together(
+        click.option(
+            "--suite", default=default, show_default=True, metavar="NAME", help="starter, api-bank, or a path."
+        ),
+        click.option("--data", metavar="DIR", help="A benchmark's files. Default: where `data fetch` put them."),
+        click.option("--level", type=int, multiple=True, metavar="N", help="Only this level; may be repeated."),
+        click.option("--group", multiple=True, metavar="NAME", help="Only this group; may be repeated."),
+        click.option(
+            "--search",
+            type=click.Choice(["bm25", "embeddings", "off"], case_sensitive=False),
+            default="bm25",
+            help="What API Search runs on; off hands the gold APIs over.",
+        ),
+        click.option("--search-model", metavar="NAME", help="The embedding model. Default: API-Bank's own."),
+    )
+
+
+run_options = together(
+    click.option("--only", multiple=True, metavar="GLOB", help="Only dialogues whose id matches; may be repeated."),
+    click.option("--limit", type=POSITIVE, metavar="N", help="A fixed, evenly spread sample of N dialogues."),
+    click.option("--model", metavar="NAME", help="Any litellm name, local, local/NAME_OR_FOLDER, or gold."),
+    click.option("--api-base", metavar="URL", help="A server of your own; it needs no key."),
+    click.option("--format", default="react", metavar="NAME", help="react, bracket, json, native, paper, or a file."),
+    click.option("--examples", type=click.IntRange(min=0), default=1, metavar="N", help="Worked examples; default 1."),
+    click.option(
+        "--mode",
+        type=click.Choice(["teacher", "free"], case_sensitive=False),
+        help="teacher: each step sees the gold history (batch's default). free: the model lives with its own calls.",
+    ),
+    click.option(
+        "--max-steps",
+        type=POSITIVE,
+        default=STEP_LIMIT,
+        metavar="N",
+        help=f"Free-running steps for one user turn; default {STEP_LIMIT}.",
+    ),
+    click.option("--temperature", type=click.FloatRange(0, 2), default=0.0, metavar="T", help="Default 0."),
+    click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer."),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    given = {key: value for key, value in options.items() if key in Settings.__struct_fields__ and value is not None}
+    groups = {*options["group"], *(f"level-{level}" for level in options["level"])}
+    return Settings(**given, groups=tuple(sorted(groups)))

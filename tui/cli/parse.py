@@ -1,0 +1,36 @@
+"""`goldcall parse`."""
+
+import sys
+from typing import Any
+
+import click
+
+from goldcall.dialogues import Act, FileError, Garbled, Say, decode_text, parse_rows
+
+from .output import say_json
+
+_INPUT = "standard input"
+
+
+@click.command(epilog="""Example: echo '{"format": "bracket", "text": "[GetToday()]"}' | goldcall parse --each""")
+@click.option("--each", is_flag=True, help='Read {"format", "text"} rows, and print one JSON line for each.')
+@click.option("--format", "syntax", default="react", metavar="NAME", help="react (the default), bracket or json.")
+def parse(each: bool, syntax: str) -> None:
+    """Show what the parser reads in a model's text, given on standard input."""
+    from goldcall.agent import READERS
+
+    text = decode_text(sys.stdin.buffer.read(), _INPUT)
+    for line, row in parse_rows(text, _INPUT) if each else [(0, {"text": text})]:
+        name = row.get("format", syntax)
+        read = READERS.get("bracket" if name == "paper" else str(name))
+        if read is None:
+            raise FileError(_INPUT, f"the format must be one of {', '.join(READERS)}, not {name}", line)
+        if not isinstance(row.get("text"), str):
+            raise FileError(_INPUT, "the row needs text", line)
+        say_json(_reading(read(row["text"])))
+
+
+def _reading(turn: Act | Say | Garbled) -> dict[str, Any]:
+    if isinstance(turn, Act):
+        return {"calls": [{"name": call.name, "arguments": call.arguments} for call in turn.calls]}
+    return {"reply": True} if isinstance(turn, Say) else {"malformed": True, "reason": turn.reason}

@@ -1,0 +1,48 @@
+"""`goldcall search`."""
+
+from typing import Any
+
+import click
+import msgspec
+
+from goldcall.dialogues import UserError
+
+from .options import POSITIVE, json_option, settings_from, suite_options
+from .output import say, say_json, say_table
+from .summary import say_scores
+
+
+@click.command(epilog='Example: goldcall search "wake me up at six"')
+@click.argument("queries", nargs=-1, metavar="[QUERY]...")
+@suite_options()
+@click.option("--top", type=POSITIVE, default=3, metavar="K", help="How many hits; default 3.")
+@click.option("--evaluate", is_flag=True, help="Score the retriever on the suite's gold queries.")
+@json_option
+def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **options: Any) -> None:
+    """Ask API Search. It covers the APIs of levels 1 and 2, unless --level 3 is given."""
+    from goldcall.reports.retrieval import retrieval_scores
+    from goldcall.suites import open_suite
+
+    if bool(queries) == evaluate:
+        raise click.UsageError("Give either queries or --evaluate.")
+    if options["search"] == "off":
+        raise UserError("--search off leaves nothing to ask.")
+    suite = open_suite(settings_from(options))
+    world = suite.dialogues[0].world
+    retriever = suite.retrievers[world]
+    if evaluate:
+        scores = retrieval_scores(suite)
+        if not scores:
+            raise UserError("These dialogues hold no gold search to evaluate on.")
+        report = {"suite": suite.name, "retriever": retriever.name, "scores": msgspec.to_builtins(scores)}
+        say_json(report) if as_json else say_scores(scores)
+    for query in queries:
+        hits = retriever.rank(query, top)
+        if as_json:
+            say_json([hit.name for hit in hits])
+        elif not hits:
+            say(f"Nothing found for {query}")
+        else:
+            apis = suite.worlds[world].apis
+            rows = [[hit.name, f"{hit.score:.2f}", apis[hit.name].tool.description] for hit in hits]
+            say_table([query, "score", ""], rows, right=["score"])
