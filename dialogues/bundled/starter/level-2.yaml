@@ -41,7 +41,7 @@ dialogues:
 
   - id: kitchen-burn
     turns:
-      - user: Just grabbed a hot pan and I've got a burn on my arm. What do I do??
+      - user: Just leant on the oven door and I've got a burn on my arm. What do I do??
       - call: ToolSearcher
         arguments: {keywords: first aid for a burn}
       - call: EmergencyKnowledge
@@ -200,18 +200,18 @@ dialogues:
 
   - id: weekend-in-lisbon
     turns:
-      - user: Just me, one room, Hotel Miradouro, arriving October 3 and leaving October 6. Book it!
+      - user: Just me, one room, Hotel Andorinha Azul, arriving October 3 and leaving October 6. Book it!
       - call: ToolSearcher
         arguments: {keywords: reserve a hotel room}
       - call: BookHotel
         arguments:
-          hotel_name: Hotel Miradouro
+          hotel_name: Hotel Andorinha Azul
           check_in_time: "2025-10-03"
           check_out_time: "2025-10-06"
           room_count: 1
           adult_count: 1
           child_count: 0
-      - say: Your room at Hotel Miradouro is booked from October 3 to 6. The order ID is 5.
+      - say: Your room at Hotel Andorinha Azul is booked from October 3 to 6. The order ID is 5.
       - user: Now give me the encyclopedia summary of Lisbon so I can sound informed.
       - call: ToolSearcher
         arguments: {keywords: encyclopedia summary of a topic}
@@ -221,13 +221,13 @@ dialogues:
 
   - id: week-of-a-stock
     turns:
-      - user: Did FERNX go up or down between June 2 and June 9?
+      - user: Did MOSSY go up or down between June 2 and June 9?
       - call: ToolSearcher
         arguments: {keywords: share price on a date}
       - call: QueryStock
-        arguments: {stock_code: FERNX, date: "2025-06-02"}
+        arguments: {stock_code: MOSSY, date: "2025-06-02"}
       - call: QueryStock
-        arguments: {stock_code: FERNX, date: "2025-06-09"}
+        arguments: {stock_code: MOSSY, date: "2025-06-09"}
       - say: It went up, from 7.15 on June 2 to 8.25 on June 9.
 
   - id: birthday-history

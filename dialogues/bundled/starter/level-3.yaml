@@ -33,7 +33,7 @@ dialogues:
       - call: ToolSearcher
         arguments: {keywords: what to wear for the weather}
       - call: ClothingRecommendation
-        arguments: {temperature: 9, humidity: 0.65, weather_conditions: Light rain}
+        arguments: {temperature: 9, humidity: 65, weather_conditions: Light rain}
       - say: It's 9 degrees with light rain in Oslo, so wear a warm coat, a hat and gloves, and take a raincoat.
 
   - id: warmer-city
@@ -64,7 +64,7 @@ dialogues:
         arguments: {keywords: restaurants near a location}
       - call: NearbyRestaurants
         arguments: {latitude: 41.9028, longitude: 12.4964, distance: 800}
-      - say: You could try Trattoria del Gufo Blu or Forno Sette Lune.
+      - say: "Two are that close: Trattoria del Gufo Blu and Forno Sette Lune."
 
   - id: long-weekend
     turns:
@@ -164,7 +164,7 @@ dialogues:
       - call: LikeCount
         arguments: {post_id: 103}
       - call: ToolSearcher
-        arguments: {keywords: add up numbers}
+        arguments: {keywords: calculate a sum}
       - call: Calculator
         arguments: {formula: "34+120+8"}
       - say: User 11's three posts have 162 likes in all.
