@@ -25,7 +25,7 @@ Location = Annotated[str, Arg("Where it takes place.")]
     phrases=[
         "put an event on my calendar",
         "add something to my schedule",
-        "pencil in lunch or dinner",
+        "pencil in lunch, dinner or a party on Saturday",
         "create a diary entry",
         "block out time in my planner",
         "note down a plan for the day",
@@ -47,6 +47,7 @@ def add_agenda(state: State, token: Token, content: Content, time: Time, locatio
         "am I free or busy",
         "look up an event in my diary",
         "what do I have planned tomorrow",
+        "what is scheduled for today, this week or the weekend",
         "see an entry in my planner",
     ],
 )

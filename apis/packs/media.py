@@ -36,6 +36,7 @@ def image_caption(
     phrases=[
         "transcribe this audio",
         "turn a voice memo into text",
+        "convert a recording into written words",
         "what is being said in the clip",
         "speech to text",
         "type out a voicemail or dictation",

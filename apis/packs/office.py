@@ -66,7 +66,7 @@ def personal_info_update(
         "show my schedule or agenda",
         "which meetings do I have coming up",
         "when and where is the next call",
-        "is a colleague busy or booked",
+        "is a colleague busy or booked today or tomorrow",
         "check upcoming appointments",
     ],
 )

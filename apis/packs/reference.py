@@ -33,7 +33,7 @@ def headword(keyword: str) -> str:
     phrases=[
         "look it up on Wikipedia",
         "encyclopedia entry on a topic",
-        "tell me about a subject",
+        "information about a subject, country or place",
         "background facts and an overview",
         "biography of a famous person",
         "explain a concept in science or art",

@@ -7,7 +7,7 @@ from ..sandbox import World
 from ..tool import Api
 from .index import Index
 from .searcher import Hit, searchable
-from .tokens import words
+from .thesaurus import query_terms, terms
 
 _NAME_WEIGHT = 3
 
@@ -23,7 +23,7 @@ class Bm25:
 
     def rank(self, query: str, top: int) -> list[Hit]:
         """The APIs that share a word with the query. One whose name is the whole query comes first."""
-        hits = [Hit(self._names[number], score) for number, score in self._index.best(words(query), top)]
+        hits = [Hit(self._names[number], score) for number, score in self._index.best(query_terms(query), top)]
         named = self._by_letters.get(_letters(query))
         if named and not (hits and hits[0].name == named):
             hits = [Hit(named, 1 + (hits[0].score if hits else 0.0)), *(hit for hit in hits if hit.name != named)]
@@ -35,7 +35,7 @@ class Bm25:
 
     def _document(self, api: Api) -> list[str]:
         keys = self._world.tables[api.keys_of] if api.keys_of else ()
-        return words(api.tool.name) * _NAME_WEIGHT + words(" ".join([api.tool.description, *api.phrases, *keys]))
+        return terms(api.tool.name) * _NAME_WEIGHT + terms(" ".join([api.tool.description, *api.phrases, *keys]))
 
 
 def _letters(text: str) -> str:
