@@ -93,6 +93,8 @@ class Episode(Record, frozen=True):
     """The first step. Teacher-forced steps are independent, so such an episode can begin anywhere."""
     limit: int = STEP_LIMIT
     """Free-running, the most attempts that one user turn gets."""
+    edited: bool = False
+    """A person changed a turn or a result, or took the model's place, so it stays out of scores."""
 
     @property
     def next_step(self) -> int:

@@ -16,7 +16,7 @@ from goldcall.agent import (
     from_template,
 )
 from goldcall.dialogues import UserError, did_you_mean, read_text
-from goldcall.store import models_folder
+from goldcall.store import models_folder, saved_formats
 
 from .settings import Settings
 from .suites import Suite
@@ -49,7 +49,10 @@ def _template(name: str) -> Template:
     if name in BUILT_IN:
         return built_in(name)
     if not Path(name).is_file():
-        hint = did_you_mean(name, FORMATS)
+        saved = saved_formats()
+        if name in saved:
+            return Template(saved[name], name)
+        hint = did_you_mean(name, (*FORMATS, *saved))
         raise UserError(
             f"There is no format or template file called {name}.{hint} The formats are {', '.join(FORMATS)}."
         )

@@ -21,5 +21,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     api_base: str | None = None
     format: str = "react"
     examples: Annotated[int, Meta(ge=0)] = 1
+    constrain: bool = False
     temperature: float = 0.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    repeats: Annotated[int, Meta(ge=1)] = 1

@@ -2,15 +2,20 @@
 
 from .catalogue import list_runs, record_run
 from .home import data_folder, home, journal_path, models_folder, runs_folder
-from .journal import VERSION, Answered, Entry, Failed, Header, Journal, read_entries, read_header
+from .journal import VERSION, Answered, Branch, Entry, Failed, Header, Journal, read_entries, read_header
+from .keepsakes import Bookmark, add_bookmark, bookmarks, remove_bookmark, save_format, saved_formats
 
 __all__ = [
     "VERSION",
     "Answered",
+    "Bookmark",
+    "Branch",
     "Entry",
     "Failed",
     "Header",
     "Journal",
+    "add_bookmark",
+    "bookmarks",
     "data_folder",
     "home",
     "journal_path",
@@ -19,5 +24,8 @@ __all__ = [
     "read_entries",
     "read_header",
     "record_run",
+    "remove_bookmark",
     "runs_folder",
+    "save_format",
+    "saved_formats",
 ]

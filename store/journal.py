@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import Attempt, FileError, Mode, Record, UserError
+from goldcall.dialogues import Attempt, Dialogue, FileError, Mode, Record, UserError
 
 VERSION = 1
 
@@ -34,6 +34,7 @@ class Header(Record, frozen=True):
 class Answered(Record, frozen=True, tag="answered"):
     attempt: Attempt
     mode: Mode
+    repeat: int = 0
 
 
 class Failed(Record, frozen=True, tag="failed"):
@@ -42,9 +43,24 @@ class Failed(Record, frozen=True, tag="failed"):
     dialogue: str
     step: int
     error: str
+    repeat: int = 0
 
 
-Entry = Answered | Failed
+class Branch(Record, frozen=True, tag="branch"):
+    """Where one of a session's episodes stands. The last entry with an id supersedes the earlier ones."""
+
+    id: int
+    dialogue: str
+    mode: Mode
+    start: int
+    attempts: tuple[int, ...]
+    """Each by its place among the journal's `Answered` entries."""
+    edited: bool = False
+    script: Dialogue | None = None
+    """The dialogue itself, where it is not as the suite has it."""
+
+
+Entry = Answered | Failed | Branch
 
 
 class Journal:
@@ -61,7 +77,7 @@ class Journal:
         except OSError as error:
             raise FileError(path.parent, f"{error.strerror}; set GOLDCALL_HOME to a folder you can write") from None
         try:
-            self._answered = path.exists() and any(isinstance(entry, Answered) for entry in read_entries(path))
+            self._answered = path.exists() and any(not isinstance(entry, Failed) for entry in read_entries(path))
             self.header = read_header(path) if self._answered else header
             self._file = path.open("r+b" if self._answered else "wb", buffering=0)
             self._drop_torn_line() if self._answered else self._write(header)
@@ -71,7 +87,7 @@ class Journal:
 
     def append(self, entry: Entry) -> None:
         self._write(entry)
-        self._answered |= isinstance(entry, Answered)
+        self._answered |= not isinstance(entry, Failed)
 
     def close(self) -> None:
         with suppress(OSError):

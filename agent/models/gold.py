@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Dialogue, Reply, Request, Say, Usage, User
+from goldcall.dialogues import Act, Call, Dialogue, Reply, Request, Say, Usage, User
 
+from ..formats.bracket import write_call
 from ..formats.format import Format, with_thoughts
 from ..history import calls_in, exchanges
 from ..view import View
@@ -47,7 +48,7 @@ class GoldModel:
 def _next_free(dialogue: Dialogue, view: View) -> Act | Say:
     """The first gold call of this exchange that the history lacks, or else the exchange's reply."""
     asked = [index for index, turn in enumerate(view.history) if isinstance(turn, User)]
-    made = [(call.name, call.arguments) for call in calls_in(view.history[asked[-1] :])]
+    made = [_as_text(call) for call in calls_in(view.history[asked[-1] :])]
     spoken = 0
     for users, gold in exchanges(dialogue):
         spoken += len(users)
@@ -57,10 +58,15 @@ def _next_free(dialogue: Dialogue, view: View) -> Act | Say:
             if isinstance(turn, Say):
                 return turn
             if isinstance(turn, Act):
-                due = [(call.name, call.arguments) for call in turn.calls]
+                due = [_as_text(call) for call in turn.calls]
                 if any(call not in made for call in due):
                     return turn
                 for call in due:
                     made.remove(call)
         break
     return _CLOSING
+
+
+def _as_text(call: Call) -> tuple[str, str]:
+    """The same for a call and for what is read back from it, though a format may put a decimal in quotes."""
+    return call.name, write_call(Call("_", call.arguments), quote_decimals=True)

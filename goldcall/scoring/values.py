@@ -9,7 +9,7 @@ from typing import Any
 from goldcall.apis import ApiError, calculate, language_code, read_moment, words
 from goldcall.dialogues import Match
 
-_ARTICLE = re.compile(r"^(?:the|an?) (?=\S)")
+_LEAD = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont)\b|n['’]t\b|[不别没勿]")
 _NUMERAL = re.compile(r"\d+")
 
@@ -59,7 +59,7 @@ def _same_number(gold: Any, given: Any) -> bool:
 
 def _folded(text: str) -> str:
     spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").replace("’", "'").split())
-    return _ARTICLE.sub("", spaced).removesuffix(".")
+    return _LEAD.sub("", spaced).removesuffix(".")
 
 
 def _same_name(gold: str, given: str) -> bool:
@@ -75,8 +75,14 @@ def same_prose(gold: str, given: str) -> bool:
     numerals = [set(_NUMERAL.findall(text)) for text in (gold, given)]
     if numerals[0] - numerals[1] and numerals[1] - numerals[0]:
         return False
-    shorter, longer = sorted((set(words(gold)), set(words(given))), key=len)
-    return 2 * len(shorter & longer) > len(shorter)
+    wanted, said = set(words(gold)), set(words(given))
+    shared = len(wanted & said)
+    if wanted <= said:
+        return bool(wanted)
+    if said <= wanted:  # "Meeting" is too little of "Meeting with John"
+        return shared >= 2
+    # Each has words that the other lacks, as in "sales team meeting" and "design team meeting".
+    return shared >= 3 and 2 * shared > min(len(wanted), len(said))
 
 
 def _by_value(read: Callable[[str], Any]) -> Callable[[str, str], bool]:
