@@ -1,5 +1,6 @@
 """Who acts: models, prompt formats and the loop."""
 
+from .diagnosis import Cause, diagnose
 from .formats.bracket import write_call
 from .formats.build import from_template
 from .formats.examples import MAX_EXAMPLES
@@ -14,6 +15,7 @@ from .models.gold import GoldModel
 from .models.local import LocalModel
 from .models.model import Emit, Model, ModelError, ModelUnusable, Streamed, Working
 from .models.provider import ProviderModel, public_url, usable_models
+from .models.provider.requests import estimate_tokens
 from .view import View
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "MAX_EXAMPLES",
     "READERS",
     "Agent",
+    "Cause",
     "Emit",
     "Format",
     "GoldModel",
@@ -39,6 +42,8 @@ __all__ = [
     "advance",
     "built_in",
     "calls_in",
+    "diagnose",
+    "estimate_tokens",
     "exchanges",
     "finished",
     "from_template",

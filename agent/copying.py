@@ -1,0 +1,104 @@
+"""What a model's output took from its prompt's wording, rather than from the conversation or the APIs."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from goldcall.apis import describe
+from goldcall.dialogues import SEARCH, Act, Attempt, Say, Turn, User
+
+from .formats.examples import MAX_EXAMPLES, worked_examples
+from .formats.syntax import split_reasoning
+from .view import View
+
+# The places that a sample call has to be filled in at. A word counts only if prompt and output both put it in one.
+_SLOTS = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        r'"([^"\n]*+)"',
+        r"(?<!\w)'([^'\n]*+)'",
+        r"<([^<>\n]++)>",
+        r"(?<!\w)(\w++)[(=]",
+        r"^[\w \-]{1,30}+[:：] *+([^{\[\s].*+)",
+    )
+]
+_SYNTAX_WORDS = frozenset({"name", "arguments", "parameters", "args", "function", "toolcall", "toolresponse", "think"})
+_SHORTEST = 3
+
+
+class Copies(NamedTuple):
+    instructions: list[str]
+    examples: list[str]
+    has_examples: bool
+
+
+def find_copies(attempt: Attempt, view: View) -> Copies:
+    """The copied pieces, as the model wrote them."""
+    reply, messages = attempt.reply, attempt.request.messages
+    output = "\n".join([split_reasoning(reply.text)[1], *(f"{call.name}({call.arguments})" for call in reply.calls)])
+    written = _slots(output)
+    if isinstance(attempt.turn, Say):
+        written.setdefault(_plain(attempt.turn.text), attempt.turn.text)
+    given = _given(view)
+    unfounded = {key: piece for key, piece in written.items() if len(key) >= _SHORTEST and key not in given}
+    prompt = "\n".join(str(message.get("content") or "") for message in messages if message["role"] != "assistant")
+    examples = list(_examples_in(prompt))
+    from_examples = {_plain(piece) for turn in examples for piece in _particulars(turn)}
+    from_instructions = _slots(prompt).keys() - from_examples - _SYNTAX_WORDS
+    from_instructions -= _slots(" ".join(json.dumps(_said(turn)) for turn in examples)).keys()
+    return Copies(
+        [piece for key, piece in unfounded.items() if key in from_instructions],
+        [piece for key, piece in unfounded.items() if key in from_examples],
+        bool(examples),
+    )
+
+
+def is_given(text: str, view: View) -> bool:
+    """Whether the conversation or an API's description holds the text."""
+    return _plain(text) in _given(view)
+
+
+def _slots(text: str) -> dict[str, str]:
+    marks = sorted((mark for slot in _SLOTS for mark in slot.finditer(text)), key=re.Match.start)
+    return {_plain(mark[1]): mark[1] for mark in marks}
+
+
+def _plain(text: str) -> str:
+    """Letters and digits alone, since `ApiName` comes back as `API_NAME`."""
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
+def _given(view: View) -> str:
+    parts = [*map(describe, (*view.tools, *view.found)), *map(_said, view.history)]
+    # Escapes would leave letters behind: the n of a newline.
+    return _plain(re.sub(r"\\.", " ", json.dumps(parts, ensure_ascii=False, default=str)))
+
+
+def _said(turn: Turn) -> Any:
+    """A failed call is left out: a placeholder is no better for having been copied once before."""
+    if isinstance(turn, Act):
+        pairs = zip(turn.calls, turn.results, strict=False)
+        return [[call.name, call.arguments, result.output] for call, result in pairs if result.error is None]
+    return turn.text if isinstance(turn, User | Say) else ""
+
+
+def _examples_in(prompt: str) -> Iterator[Turn]:
+    shown = False
+    for turn in worked_examples(MAX_EXAMPLES, search=True):
+        if isinstance(turn, User):
+            shown = turn.text in prompt
+        if shown:
+            yield turn
+
+
+def _particulars(turn: Turn) -> Iterator[str]:
+    """What belongs to an example alone. Its thoughts and the names of its arguments could suit any call."""
+    if isinstance(turn, Say):
+        yield turn.text
+    elif isinstance(turn, Act):
+        for call in turn.calls:
+            if call.name != SEARCH:
+                yield call.name
+            for value in call.arguments.values():
+                yield from map(str, value if isinstance(value, list) else [value])
