@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from goldcall.agent import Agent, Emit, ModelError, advance, finished
 from goldcall.dialogues import Episode, UserError
-from goldcall.store import Answered, Failed, Journal, read_entries, record_run
+from goldcall.store import Answered, Failed, Journal, record_run
 
 from ..agents import is_local, make_agent
 from ..reports.summary import Summary
@@ -31,12 +31,12 @@ class Batch:
     async def run(self, changed: Callable[[], None] = lambda: None, emit: Emit | None = None) -> Summary:
         """`changed` is called after each step; `emit` hears of the model's loading."""
         with open_run(self.name, "batch", self.settings, self.suite, self.agent.format) as journal:
-            self.tally.add_stored(read_entries(journal.path))
+            self.tally.add_stored(journal.path)
             try:
-                if next(self.tally.to_do(), None):
+                if next(self.tally.assembly.to_do(), None):
                     await self.agent.model.load(emit)
                 changed()
-                to_do = self.tally.to_do()
+                to_do = self.tally.assembly.to_do()
                 await asyncio.gather(*(self._work(to_do, journal, changed) for _ in range(self._concurrency)))
             finally:
                 await self.agent.model.close()
@@ -46,27 +46,27 @@ class Batch:
             record_run(self.name, journal.header, summary.to_json())
             return summary
 
-    async def _work(self, to_do: Iterator[Episode], journal: Journal, changed: Callable[[], None]) -> None:
-        for episode in to_do:
+    async def _work(self, to_do: Iterator[tuple[int, Episode]], journal: Journal, changed: Callable[[], None]) -> None:
+        for repeat, episode in to_do:
             try:
-                await self._carry_on(episode, journal, changed)
+                await self._carry_on(repeat, episode, journal, changed)
             except UserError as error:  # the other workers still store the answers that are on their way
                 self._stopped_by = self._stopped_by or error
             if self._stopped_by:
                 return
 
-    async def _carry_on(self, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
+    async def _carry_on(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
         """One teacher-forced step, or the rest of a free-running episode."""
         while not self._stopped_by:
             try:
                 episode = await advance(episode, self.agent, self.suite)
             except ModelError as error:
-                self.failures.append(Failed(episode.dialogue.id, episode.next_step, str(error)))
+                self.failures.append(Failed(episode.dialogue.id, episode.next_step, str(error), repeat))
                 journal.append(self.failures[-1])
                 changed()
                 return
-            journal.append(Answered(episode.attempts[-1], episode.mode))
-            self.tally.add(episode.attempts[-1])
+            journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
+            self.tally.add(episode.attempts[-1], repeat)
             changed()
             await asyncio.sleep(0)  # a scripted model never waits, and Ctrl-C must get through
             if episode.mode == "teacher" or finished(episode):

@@ -1,41 +1,45 @@
-"""Turning a run's attempts, in whatever order they come, into its summary."""
+"""Turning a run's attempts into its summary."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from goldcall.agent import Format, finished, judge_again
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Usage
-from goldcall.store import Answered, Entry
+from goldcall.agent import Format
+from goldcall.dialogues import Act, Attempt, Episode, Usage
 
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
 from ..scoring.scoreboard import Scoreboard
 from ..settings import Settings
 from ..suites import Suite
+from .assembly import Assembly
+from .passes import Passes
+
+CACHED = "Taken from the cache, at no cost."
+"""The note on a reply that no request was made for."""
+SAME_REPEATS = "At temperature 0 the repeats will mostly agree. Raise --temperature to sample."
 
 
 class Tally:
-    """A dialogue's attempts are held only until it is whole, so memory follows the work in flight."""
-
     def __init__(self, suite: Suite, settings: Settings, format: Format) -> None:
         self.suite, self.settings, self.format = suite, settings, format
-        self.dialogues = [dialogue for dialogue in suite.dialogues if dialogue.calls]
+        self.assembly = Assembly(suite, settings, format)
         self.answered = 0
-        self._requests = sum(len(dialogue.steps) for dialogue in self.dialogues)
-        self.usage = Usage(cost=0.0)
+        self.spent = 0.0
+        """The dollars that are known to be spent. `usage.cost` is None as soon as one answer has no price."""
+        self._dialogues = list(self.assembly.dialogues.values())
+        self._requests = settings.repeats * sum(len(dialogue.steps) for dialogue in self._dialogues)
+        self._input_tokens = self._output_tokens = self._unpriced = 0
         self._board = Scoreboard()
+        self._passes = Passes(settings.repeats, suite.rules)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
-        self._open: dict[str, dict[int, Attempt]] = {}
-        self._whole: set[str] = set()
+        self._closed = False
 
     @property
     def progress(self) -> tuple[int, int]:
         """Done and total: requests if teacher-forced, else dialogues, whose length nobody knows beforehand."""
         if self.settings.mode == "free":
-            return len(self._whole), len(self.dialogues)
+            return self.assembly.whole, self.settings.repeats * len(self._dialogues)
         return self.answered, self._requests
 
     @property
@@ -43,87 +47,84 @@ class Tally:
         """Over the dialogues that are whole so far."""
         return self._board.mean("accuracy", self.suite.rules)
 
-    def add(self, attempt: Attempt) -> None:
-        dialogue = self.suite.by_id[attempt.dialogue]
-        attempts = self._open.setdefault(dialogue.id, {})
-        attempts[attempt.step] = attempt
-        self._count(attempt)
-        if finished(self._episode(dialogue)):
-            self._mark(dialogue)
-            self._whole.add(dialogue.id)
-            del self._open[dialogue.id]
+    @property
+    def usage(self) -> Usage:
+        # Rounded, so that the order in which the answers came leaves no trace.
+        return Usage(self._input_tokens, self._output_tokens, None if self._unpriced else round(self.spent, 9))
 
-    def add_stored(self, entries: Iterable[Entry]) -> None:
-        """Stored verdicts are not trusted: each raw reply is judged afresh."""
-        for attempt in (entry.attempt for entry in entries if isinstance(entry, Answered)):
-            dialogue = self.suite.by_id[attempt.dialogue]
-            teacher = self.settings.mode == "teacher"
-            episode = Episode(dialogue, "teacher", start=attempt.step) if teacher else self._episode(dialogue)
-            self.add(judge_again(episode, attempt, self.format, self.suite))
+    def add(self, attempt: Attempt, repeat: int = 0) -> None:
+        self._count(attempt, self.assembly.add(attempt, repeat))
 
-    def to_do(self) -> Iterator[Episode]:
-        """An episode for each teacher-forced step that has no answer, or the unfinished free-running episodes."""
-        for dialogue in self.dialogues:
-            if dialogue.id in self._whole:
-                continue
-            if self.settings.mode == "free":
-                yield self._episode(dialogue)
-                continue
-            have = set(self._open.get(dialogue.id, ()))
-            yield from (Episode(dialogue, "teacher", start=at) for at in range(len(dialogue.steps)) if at not in have)
+    def add_stored(self, journal: Path) -> None:
+        for _, attempt, whole in self.assembly.replay(journal):
+            self._count(attempt, whole)
 
     def close(self, run: str) -> Summary:
-        """The summary, with the answered steps of unfinished dialogues counted in."""
-        for dialogue_id in self._open:
-            self._mark(self.suite.by_id[dialogue_id])
+        """The summary, with the answered steps of unfinished dialogues counted in. Add nothing afterwards."""
+        if not self._closed:
+            self._closed = True
+            for _, episode in self.assembly.partial():
+                self._board.add(episode.dialogue.group, episode.dialogue.id, self.suite.marks(episode, self.format))
         scores = self._board.scores(self.suite.groups, always=[("accuracy", self.suite.rules)])
-        scripted = self.settings.model == "gold"
-        notes = ["gold is a scripted model that writes the gold turns: its scores check the harness."] * scripted
-        notes += self.suite.notes({score.rules for score in scores})
-        notes += [f"{note} ({count} of {self.answered} answers)" for note, count in sorted(self._notes.items())]
         return Summary(
             run=run,
             suite=self.settings.suite,
             model=self.settings.model,
-            scripted=scripted,
+            scripted=self.settings.model == "gold",
+            constrained=self.settings.constrain,
             format=self.format.name,
             mode=self.settings.mode,
-            complete=len(self._whole) == len(self.dialogues),
+            repeats=self.settings.repeats,
+            complete=self.assembly.whole == self.settings.repeats * len(self._dialogues),
             steps=self._steps(),
             scores=scores,
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             search=search_report(self.suite, self._errors),
             usage=self.usage,
-            notes=notes,
+            cached=self._notes[CACHED],
+            notes=[*_caveats(self.settings), *self.suite.notes({score.rules for score in scores}), *self._counted()],
         )
 
-    def _episode(self, dialogue: Dialogue) -> Episode:
-        attempts = tuple(attempt for _, attempt in sorted(self._open.get(dialogue.id, {}).items()))
-        return Episode(dialogue, self.settings.mode, attempts, limit=self.settings.max_steps)
-
-    def _mark(self, dialogue: Dialogue) -> None:
-        self._board.add(dialogue.group, dialogue.id, self.suite.marks(self._episode(dialogue), self.format))
-
-    def _count(self, attempt: Attempt) -> None:
+    def _count(self, attempt: Attempt, whole: Episode | None) -> None:
         self.answered += 1
-        used, total = attempt.reply.usage, self.usage
-        self.usage = replace(
-            total,
-            input_tokens=total.input_tokens + used.input_tokens,
-            output_tokens=total.output_tokens + used.output_tokens,
-            cost=None if total.cost is None or used.cost is None else total.cost + used.cost,
-        )
+        reply = attempt.reply
+        self._input_tokens += reply.usage.input_tokens
+        self._output_tokens += reply.usage.output_tokens
+        self._unpriced += reply.usage.cost is None
+        self.spent += reply.usage.cost or 0.0
         if attempt.verdict.error_class:
             self._errors[attempt.verdict.error_class] += 1
-        self._notes.update(set(attempt.reply.notes))
-        if attempt.reply.cut_off:
+        if reply.notes:
+            self._notes.update(set(reply.notes))
+        if reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, Act) and attempt.turn.recovered:
             self._notes["A native call was recovered from the text"] += 1
+        if whole:
+            marks, dialogue = list(self.suite.marks(whole, self.format)), whole.dialogue
+            self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)])
+
+    def _counted(self) -> list[str]:
+        notes = [f"{note} ({count} of {self.answered} answers)" for note, count in sorted(self._notes.items())]
+        if count := self.assembly.duplicates:
+            notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
+        return notes
 
     def _steps(self) -> Steps:
-        left = list(self.to_do())
         if self.settings.mode == "free":
-            return Steps(self.answered + len(left), len(left))
-        total = sum(sum(self.suite.weights(dialogue)) for dialogue in self.dialogues)
-        return Steps(total, sum(self.suite.weights(each.dialogue)[each.start] for each in left))
+            done, total = self.progress
+            return Steps(self.answered + total - done, total - done)
+        weights = {dialogue.id: self.suite.weights(dialogue) for dialogue in self._dialogues}
+        left = sum(weights[episode.dialogue.id][episode.start] for _, episode in self.assembly.to_do())
+        return Steps(self.settings.repeats * sum(map(sum, weights.values())), left)
+
+
+def _caveats(settings: Settings) -> list[str]:
+    notes = []
+    if settings.model == "gold":
+        notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
+    if settings.constrain:
+        notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
+    if settings.repeats > 1 and settings.temperature == 0:
+        notes.append(SAME_REPEATS)
+    return notes

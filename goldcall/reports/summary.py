@@ -33,8 +33,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     suite: str
     model: str | None
     scripted: bool = False
+    constrained: bool = False
     format: str
     mode: Mode
+    repeats: int = 1
     complete: bool
     steps: Steps
     scores: list[Score]
@@ -42,6 +44,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     """Wrong steps by class, under the headline rules."""
     search: Search | None = None
     usage: Usage | None = None
+    cached: int = 0
+    """Answers that came from the cache. They add nothing to `usage`."""
     notes: list[str] = []
 
     @property

@@ -1,0 +1,97 @@
+"""Putting a run's attempts, in whatever order they come, together into episodes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from goldcall.agent import Format, finished, judge_again
+from goldcall.dialogues import Attempt, Dialogue, Episode, FileError
+from goldcall.store import Answered, Failed, read_entries
+
+from ..settings import Settings
+from ..suites import Suite
+
+
+class Assembly:
+    """An episode's attempts are held only until it is whole, so memory follows the work in flight."""
+
+    def __init__(self, suite: Suite, settings: Settings, format: Format) -> None:
+        self.suite, self.settings, self.format = suite, settings, format
+        self.dialogues = {dialogue.id: dialogue for dialogue in suite.dialogues if dialogue.calls}
+        self.whole = 0
+        self.duplicates = 0
+        """Stored answers that were passed over, because their step had one already."""
+        self.failures: dict[tuple[int, str, int], Failed] = {}
+        """The last error of each step that is still without an answer."""
+        self._open: dict[tuple[int, str], dict[int, Attempt]] = {}
+        self._whole = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
+
+    def add(self, attempt: Attempt, repeat: int) -> Episode | None:
+        """The episode, if this attempt makes it whole."""
+        self.failures.pop((repeat, attempt.dialogue, attempt.step), None)
+        self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
+        episode = self._episode(repeat, self.dialogues[attempt.dialogue])
+        if not finished(episode):
+            return None
+        del self._open[repeat, attempt.dialogue]
+        self._whole[attempt.dialogue] |= 1 << repeat
+        self.whole += 1
+        return episode
+
+    def fail(self, failed: Failed) -> None:
+        if not self._has(failed.repeat, failed.dialogue, failed.step):
+            self.failures[failed.repeat, failed.dialogue, failed.step] = failed
+
+    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt, Episode | None]]:
+        """Add each stored answer, judged afresh. Yields its repeat, the attempt, and the episode if that is whole."""
+        for entry in read_entries(journal):
+            if isinstance(entry, Failed):
+                self._check(journal, entry.repeat, entry.dialogue, entry.step)
+                self.fail(entry)
+            elif isinstance(entry, Answered):
+                stored, repeat = entry.attempt, entry.repeat
+                self._check(journal, repeat, stored.dialogue, stored.step)
+                if self._has(repeat, stored.dialogue, stored.step):
+                    self.duplicates += 1
+                    continue
+                attempt = judge_again(self._before(repeat, stored), stored, self.format, self.suite)
+                yield repeat, attempt, self.add(attempt, repeat)
+
+    def partial(self) -> Iterator[tuple[int, Episode]]:
+        """The episodes that have some of their answers. A teacher-forced one may have gaps: go by `Attempt.step`."""
+        return ((repeat, self._episode(repeat, self.dialogues[id_])) for repeat, id_ in sorted(self._open))
+
+    def to_do(self) -> Iterator[tuple[int, Episode]]:
+        """An episode for each teacher-forced step that has no answer, or the unfinished free-running episodes."""
+        for repeat in range(self.settings.repeats):
+            for dialogue in self.dialogues.values():
+                if self._whole[dialogue.id] >> repeat & 1:
+                    continue
+                if self.settings.mode == "free":
+                    yield repeat, self._episode(repeat, dialogue)
+                    continue
+                for step in range(len(dialogue.steps)):
+                    if not self._has(repeat, dialogue.id, step):
+                        yield repeat, Episode(dialogue, "teacher", start=step)
+
+    def _has(self, repeat: int, dialogue: str, step: int) -> bool:
+        return bool(self._whole[dialogue] >> repeat & 1) or step in self._open.get((repeat, dialogue), ())
+
+    def _check(self, journal: Path, repeat: int, dialogue: str, step: int) -> None:
+        place = f"step {step} of {dialogue}" + f" (repeat {repeat})" * (repeat != 0)
+        known = dialogue in self.dialogues and 0 <= repeat < self.settings.repeats and step >= 0
+        if not known or (self.settings.mode == "teacher" and step >= len(self.dialogues[dialogue].steps)):
+            raise FileError(journal, f"the journal is damaged: it holds {place}, which is no part of this run")
+        follows = step == 0 or self._has(repeat, dialogue, step - 1)
+        if self.settings.mode == "free" and not follows:
+            raise FileError(journal, f"the journal is damaged: it holds {place} without the step before")
+
+    def _before(self, repeat: int, attempt: Attempt) -> Episode:
+        dialogue = self.dialogues[attempt.dialogue]
+        if self.settings.mode == "teacher":
+            return Episode(dialogue, "teacher", start=attempt.step)
+        return self._episode(repeat, dialogue)
+
+    def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:
+        attempts = self._open.get((repeat, dialogue.id), {})
+        ordered = tuple(attempts[step] for step in sorted(attempts))
+        return Episode(dialogue, self.settings.mode, ordered, limit=self.settings.max_steps)
