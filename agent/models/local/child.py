@@ -17,6 +17,11 @@ import msgspec
 
 from .messages import Job, Report
 
+_DEFAULTS = {
+    "OMP_WAIT_POLICY": "passive",  # two threads that spin wrote 0.4 tokens a second on a busy machine
+    "HF_HUB_DISABLE_TELEMETRY": "1",  # it costs a request of its own, and its wait where there is no network
+}
+
 
 class Child:
     """Its pipes are served by daemon threads, so a child that nobody closed never holds up the exit."""
@@ -32,7 +37,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={"OMP_WAIT_POLICY": "passive", **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env={**_DEFAULTS, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             start_new_session=True,
         )
         threading.Thread(target=self._write, daemon=True).start()

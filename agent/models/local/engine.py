@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import socket
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from ..model import Emit, ModelError, ModelUnusable, Streamed, Working
 
 _CONTEXT = 8192
 """llama.cpp lowers this to the model's own."""
-_BATCH = 32
+_BATCH = 64
 """Prompt tokens read at a time. Only between batches can a request be stopped."""
 _LONGEST_SOCKET_PATH = 100
 
@@ -31,7 +32,7 @@ class Engine:
         # nothing can connect; where there are none, it is a loopback port behind a key that nobody else has.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as private:
             address = str(Path(private, "llama.sock"))
-            if not hasattr(socket, "AF_UNIX") or len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
+            if sys.platform == "win32" or len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
                 address = "127.0.0.1"
             self._server = _start(path, self._parameters(path, threads, address))
             self._shows_tools = self._template_shows_tools()
@@ -69,6 +70,8 @@ class Engine:
         parameters.n_ctx = _CONTEXT
         parameters.n_batch = parameters.n_ubatch = _BATCH
         parameters.n_parallel = 1
+        # On a CPU it reads a prompt no faster, and writes a third slower.
+        parameters.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         parameters.cache_ram_mib = 512  # earlier prompts, for going back to one; the default is 8 GB
         parameters.prefill_assistant = False  # a history may end with the model's own finished turn
         for cpu in (parameters.cpuparams, parameters.cpuparams_batch):
@@ -81,7 +84,7 @@ class Engine:
         body = {"messages": [{"role": "user", "content": "Hello"}], "tools": [{"type": "function", "function": tool}]}
         scheme, _, place = self._server.listening_address.partition("://")
         connection = http.client.HTTPConnection("localhost" if scheme == "unix" else place)
-        if scheme == "unix":
+        if sys.platform != "win32" and scheme == "unix":
             connection.sock = socket.socket(socket.AF_UNIX)
             connection.sock.connect(place)
         try:

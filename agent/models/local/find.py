@@ -51,6 +51,9 @@ def _once(home: Path, key: str, make: Callable[[], list[Path]], progress: Progre
     try:
         if ready := _ready(marker):
             return ready
+        for part, whole in _listed(marker).items():
+            if not whole:
+                part.unlink(missing_ok=True)
         parts = make()
         listing = "\n".join(f"{part.stat().st_size} {part.relative_to(home).as_posix()}" for part in parts)
         (home / "marker.partial").write_text(listing, encoding="utf-8")
@@ -61,12 +64,18 @@ def _once(home: Path, key: str, make: Callable[[], list[Path]], progress: Progre
 
 
 def _ready(marker: Path) -> Path | None:
+    parts = _listed(marker)
+    return next(iter(parts)) if parts and all(parts.values()) else None
+
+
+def _listed(marker: Path) -> dict[Path, bool]:
+    """The files that a marker names, and whether each still has the size that it had."""
     try:
         rows = [line.split(" ", 1) for line in marker.read_text(encoding="utf-8").split("\n")]
         sizes = {marker.parent / path: int(size) for size, path in rows}
-        return next(iter(sizes)) if all(path.stat().st_size == size for path, size in sizes.items()) else None
+        return {path: path.exists() and path.stat().st_size == size for path, size in sizes.items()}
     except (OSError, ValueError):
-        return None
+        return {}
 
 
 def _from_hub(source: Remote, home: Path, progress: Progress) -> list[Path]:

@@ -1,0 +1,225 @@
+import asyncio
+import json
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+
+from goldcall.agent.models.local import LocalModel
+from goldcall.agent.models.local.child import Child
+from goldcall.agent.models.local.convert import convert
+from goldcall.agent.models.local.messages import Job
+from goldcall.agent.models.local.model import threads
+from goldcall.agent.models.model import ModelError, ModelUnusable, Streamed, Working
+from goldcall.agent.view import View
+from goldcall.dialogues import Request, quietly
+from support.tiny_llama import RICH, tiny_llama
+
+ENDLESS = {"grammar": 'root ::= "a" root', "max_tokens": 8000}
+ALARM = {"name": "SetAlarm", "parameters": {"type": "object", "properties": {"hour": {"type": "integer"}}}}
+TOOLS = [{"type": "function", "function": ALARM}]
+
+
+def saying(text, prompt="Hello", **settings):
+    """A random model says what its grammar leaves it."""
+    return Request(
+        [{"role": "user", "content": prompt}], settings={"grammar": f"root ::= {json.dumps(text)}"} | settings
+    )
+
+
+@pytest.fixture(scope="module")
+def gguf(tmp_path_factory):
+    folder = tiny_llama(tmp_path_factory.mktemp("tiny"), max_position_embeddings=20_000)
+    convert(folder, folder / "tiny.gguf", quietly)
+    return folder / "tiny.gguf"
+
+
+@pytest.fixture
+def opened(home):
+    @asynccontextmanager
+    async def opened(source):
+        model = LocalModel(f"local/{source}", home / "models")
+        try:
+            yield model
+        finally:
+            await model.close()
+
+    return opened
+
+
+@pytest.fixture
+async def model(opened, gguf):
+    async with opened(gguf) as model:
+        yield model
+
+
+async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
+    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user must not be imported')")
+    events = []
+    async with opened(tiny_llama(tmp_path / "my 模型")) as model:
+        _, reply = await model.answer(saying("Good morning"), View(), events.append)
+    assert (reply.text, reply.cut_off, reply.usage.cost) == ("Good morning", False, 0.0)
+    assert min(reply.usage.input_tokens, reply.usage.output_tokens) > 5
+    pieces = [event.text for event in events if isinstance(event, Streamed)]
+    assert len(pieces) > 1
+    assert "".join(pieces) == reply.text
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_settings(model):
+    async def reply(**settings):
+        return (await model.answer(saying("one two", **settings), View()))[1]
+
+    cut = await reply(grammar=ENDLESS["grammar"])
+    assert (cut.cut_off, cut.usage.output_tokens) == (True, 256)
+    assert (await reply(stop=[" tw"])).text == "one"
+    sampled = [await reply(grammar="root ::= [a-z]{20}", temperature=2, seed=seed) for seed in (1, 1, 2)]
+    assert sampled[0].text == sampled[1].text != sampled[2].text
+
+
+async def test_the_request_comes_back_as_it_was_sent(model):
+    messages = [{"role": "user", "content": "a\ud800\0"}, *[{"role": "assistant", "content": "b", "echo": {}}] * 2]
+    sent, reply = await model.answer(Request(messages, settings=saying("ok").settings), View())
+    assert sent.messages == [{"role": "user", "content": "a\ufffd\0"}, *[{"role": "assistant", "content": "b"}] * 2]
+    assert (sent.settings["max_tokens"], reply.text) == (256, "ok")
+
+
+async def test_bytes_that_are_not_text_still_make_a_reply(model):
+    for seed in range(5):
+        request = Request(saying("").messages, settings={"seed": seed, "temperature": 2, "max_tokens": 30})
+        assert (await model.answer(request, View()))[1].text
+
+
+async def test_a_bad_request_fails_alone(model):
+    with pytest.raises(ModelError, match=r"has 9\d+ tokens, too long for the model's context of 8192"):
+        await model.answer(saying("ok", "7" * 9000), View())
+    with pytest.raises(ModelError, match="grammar"):
+        await model.answer(saying("ok", grammar="root ::= ("), View())
+    with pytest.raises(ModelUnusable, match=r"leaves tools out.*--format react"):
+        await model.answer(Request(saying("").messages, TOOLS), View())
+    assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+
+
+async def test_a_template_with_tools_and_thoughts(opened, tmp_path):
+    folder = tiny_llama(tmp_path / "rich", template=RICH)
+    # llama.cpp takes no grammar beside tools, so the whole call is made one token, and that token is favoured.
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer["added_tokens"] += [{"id": 399, "content": '<call>{"name": "SetAlarm", "arguments": {"hour": 7}}</call>'}]
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    calling = Request(saying("").messages, TOOLS, {"logit_bias": [[399, 50]], "max_tokens": 1})
+    async with opened(folder) as model:
+        _, thought = await model.answer(saying("<think>hmm</think>yes"), View())
+        _, called = await model.answer(calling, View())
+        with pytest.raises(ModelError, match="context of 1024"):
+            await model.answer(saying("ok", "7" * 2000), View())
+    assert (thought.reasoning, thought.text) == ("hmm", "yes")
+    assert [(call.name, json.loads(call.arguments)) for call in called.calls] == [("SetAlarm", {"hour": 7})]
+
+
+async def test_a_shared_beginning_is_not_read_again(model):
+    await model.answer(saying("ok", "7" * 500 + "a"), View())
+    events = []
+    await model.answer(saying("ok", "7" * 500 + "b"), View(), events.append)
+    assert min(event.done for event in events if isinstance(event, Working)) >= 500
+
+
+async def test_callers_queue(model):
+    answers = await asyncio.gather(*(model.answer(saying(f"answer {n}"), View()) for n in range(5)))
+    assert [reply.text for _, reply in answers] == [f"answer {n}" for n in range(5)]
+
+
+async def started(model):
+    streaming = asyncio.Event()
+    task = asyncio.create_task(
+        model.answer(saying("", **ENDLESS), View(), lambda event: isinstance(event, Streamed) and streaming.set())
+    )
+    await streaming.wait()
+    return task
+
+
+async def test_a_cancelled_request_leaves_nothing_in_the_next(model):
+    (await started(model)).cancel()
+    events = []
+    _, reply = await model.answer(saying("ok"), View(), events.append)
+    assert reply.text == "".join(event.text for event in events if isinstance(event, Streamed)) == "ok"
+
+
+async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
+    child = Child(f"local/{gguf}", home, 1)
+    child.send(Job(1, {"messages": saying("").messages} | ENDLESS))
+    while not (await child.reports.get()).streamed:
+        pass
+    child.send(Job(2))
+    while (report := await child.reports.get()).streamed:
+        pass
+    await child.close()
+    assert "stopped before the end" in report.error
+
+
+async def test_after_a_crash_the_next_request_works(model):
+    task = await started(model)
+    model._child.kill()
+    with pytest.raises(ModelError, match="process ended"):
+        await task
+    assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+
+
+async def test_closing_ends_running_and_queued_requests(model):
+    tasks = [await started(model), asyncio.create_task(model.answer(saying("ok"), View()))]
+    await asyncio.sleep(0)
+    await model.close()
+    for task in tasks:
+        with pytest.raises(ModelError, match="closed"):
+            await task
+
+
+def test_the_application_stays_light_and_exits_without_closing(gguf, home):
+    script = f"""
+import asyncio, pathlib, sys
+from goldcall.agent.models.local import LocalModel
+asyncio.run(LocalModel(sys.argv[1], pathlib.Path(sys.argv[2])).load())
+print(sorted(set(sys.modules) & set({["numpy", "gguf", "xllamacpp", "huggingface_hub"]})))
+"""
+    done = subprocess.run([sys.executable, "-c", script, f"local/{gguf}", home], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("absent.gguf", "no such file or folder"),
+        ("models/absent.gguf", "no such file or folder"),
+        (".", "several GGUF files"),
+        ("empty", "neither a .gguf file nor config.json"),
+        ("page.gguf", "not a GGUF file"),
+        ("cut.gguf", "llama.cpp cannot load .*cut.gguf"),
+    ],
+)
+async def test_what_cannot_be_loaded_is_one_line(opened, gguf, tmp_path, source, words):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "page.gguf").write_text("<html>")
+    (tmp_path / "cut.gguf").write_bytes(gguf.read_bytes()[:-5000])
+    with pytest.raises(ModelUnusable, match=words) as caught:
+        async with opened(source) as model:
+            await model.load()
+    assert "\n" not in str(caught.value)
+
+
+def test_threads(monkeypatch):
+    monkeypatch.delenv("GOLDCALL_THREADS", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    assert threads() == 1
+    monkeypatch.setenv("GOLDCALL_THREADS", "3")
+    assert threads() == 3
+    monkeypatch.setenv("GOLDCALL_THREADS", "0")
+    with pytest.raises(ModelUnusable, match="GOLDCALL_THREADS"):
+        threads()
+
+
+@pytest.mark.slow
+async def test_a_real_model(opened):
+    async with opened("HuggingFaceTB/SmolLM2-135M-Instruct") as model:
+        _, reply = await model.answer(Request([{"role": "user", "content": "What is the capital of France?"}]), View())
+    assert "Paris" in reply.text
+    assert not reply.cut_off
