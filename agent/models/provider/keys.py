@@ -2,7 +2,8 @@
 
 import os
 import re
-from urllib.parse import unquote
+from base64 import b64encode
+from urllib.parse import unquote, unquote_to_bytes
 
 SUGGESTED = {
     ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
@@ -59,7 +60,8 @@ def scrub(text: str, api_base: str | None = None) -> str:
     """The text without the environment's secrets, those in the address, or anything shaped like a key."""
     url = _split(api_base or "")
     in_url = [url["login"], url["login"].partition(":")[2], *re.findall(r"=([^&]+)", url["query"])]
-    secrets = [*_environment_secrets(), *in_url, *map(unquote, in_url)]
+    as_header = b64encode(unquote_to_bytes(url["login"])).decode()
+    secrets = [*_environment_secrets(), *in_url, *map(unquote, in_url), as_header]
     return _KEY_SHAPED.sub(_HIDDEN, _without(text, secrets))
 
 

@@ -52,7 +52,9 @@ class Gate:
 
     def narrow(self) -> None:
         """Call inside the gate, on a rate limit. The others in flight are the most that the provider is taking."""
-        self.limit = max(1, min(self.limit, self._in_flight - 1))
+        # Few may be in flight by chance, so one complaint at most halves a limit.
+        lowest = self.limit / 2 if math.isfinite(self.limit) else 1
+        self.limit = max(1, lowest, min(self.limit, self._in_flight - 1))
 
     def widen(self) -> None:
         self.limit += _GROWTH

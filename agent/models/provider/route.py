@@ -1,9 +1,10 @@
 """From the name that the user typed to a provider, an address and a key."""
 
 import os
+from base64 import b64encode
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
 from goldcall.dialogues import did_you_mean
 
@@ -19,7 +20,7 @@ _NO_KEY = "no-key"  # the SDKs send nothing without a key, even to a server that
 class Route:
     provider: str
     arguments: dict[str, Any] = field(repr=False)
-    """What every call of litellm is given. The address may hold a login."""
+    """What every call of litellm is given. It may hold a login."""
     reasons: bool
     priced: bool
 
@@ -31,7 +32,7 @@ def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     model, provider, key = _resolve(litellm, full_name)
     arguments: dict[str, Any] = {"model": full_name, "max_retries": 0}
     if api_base:
-        arguments["api_base"] = _base_for(provider, api_base)
+        arguments |= _address(provider, api_base)
     if not key and (missing := _missing_keys(litellm, full_name, provider)):
         if not api_base and not any(is_set(f"{provider.upper()}_{end}") for end in ("API_BASE", "BASE_URL")):
             raise ModelUnusable(f"{name} needs a key: set {' or '.join(missing)} in the environment or in .env.")
@@ -51,10 +52,16 @@ def _check_address(api_base: str) -> None:
         raise ModelUnusable(f"{public_url(api_base)} is not a server's address. Write it as http://localhost:8000/v1.")
 
 
-def _base_for(provider: str, api_base: str) -> str:
+def _address(provider: str, api_base: str) -> dict[str, Any]:
     """People paste the address in several forms, and each route adds a path of its own to it."""
-    base = api_base.rstrip("/").removesuffix("/chat/completions")
-    return base.removesuffix("/v1") if provider in ("anthropic", *OLLAMA) else base
+    url = urlsplit(api_base.strip())
+    login, _, host = url.netloc.rpartition("@")
+    path = url.path.rstrip("/").removesuffix("/chat/completions")
+    path = path.removesuffix("/v1") if provider in ("anthropic", *OLLAMA) else path
+    arguments: dict[str, Any] = {"api_base": urlunsplit((url.scheme, host, path, url.query, ""))}
+    if login:  # left in the address, it makes litellm's HTTP client refuse the request
+        arguments["extra_headers"] = {"Authorization": f"Basic {b64encode(unquote_to_bytes(login)).decode()}"}
+    return arguments
 
 
 def _providers(litellm: Any) -> list[str]:

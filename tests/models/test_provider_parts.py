@@ -1,0 +1,87 @@
+"""The parts of the provider model that need no litellm."""
+
+import asyncio
+
+import pytest
+
+from goldcall.agent.models.provider import Patience, public_url
+from goldcall.agent.models.provider.keys import scrub
+from goldcall.agent.models.provider.pacing import Gate
+
+
+@pytest.mark.parametrize(
+    ("given", "public"),
+    [
+        ("http://localhost:8000/v1", "http://localhost:8000/v1"),
+        ("http://[::1]:8000/v1", "http://[::1]:8000/v1"),
+        ("https://me:pa/ss@word@example.org/v1?key=secret#x", "https://example.org/v1"),
+        ("me:secret@example.org/v1", "example.org/v1"),
+        ("https://example.org/sk-abcdefgh12345678/v1", "https://example.org/[hidden]/v1"),
+    ],
+)
+def test_public_url(given, public):
+    assert public_url(given) == public
+
+
+def test_scrub_hides_secrets_and_nothing_else(monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "from/the+environment")
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
+    text = "false: from/the+environment, open sesame, in-query, Bearer abc.def.ghi, max_completion_tokens"
+    assert (
+        scrub(text, "http://me:open%20sesame@example.org/?code=in-query")
+        == "false: [hidden], [hidden], [hidden], Bearer [hidden], max_completion_tokens"
+    )
+
+
+def test_waits_have_jitter_above_retry_after():
+    waits = {Patience().wait(3, retry_after=5) for _ in range(20)}
+    assert len(waits) > 1
+    assert all(5 <= wait <= 6 for wait in waits)
+
+
+async def most_at_once(gate, callers):
+    inside, most = set(), 0
+
+    async def call(caller):
+        nonlocal most
+        async with gate:
+            inside.add(caller)
+            await asyncio.sleep(0)
+            most = max(most, len(inside))
+            inside.remove(caller)
+            gate.widen()
+
+    await asyncio.gather(*map(call, range(callers)))
+    return most
+
+
+async def test_the_gate_narrows_on_a_rate_limit_and_recovers():
+    gate = Gate()
+    assert await most_at_once(gate, 64) == 64
+    async with gate, gate, gate:
+        gate.narrow()
+    assert await most_at_once(gate, 6) == 2
+    await most_at_once(gate, 500)
+    assert await most_at_once(gate, 64) == 64
+
+
+async def test_a_stray_rate_limit_at_a_quiet_moment_only_halves_the_limit():
+    gate = Gate()
+    gate.limit = 12
+    async with gate:
+        gate.narrow()
+    assert await most_at_once(gate, 7) == 6
+
+
+@pytest.mark.parametrize("admitted", [False, True])
+async def test_a_cancelled_caller_keeps_no_place(admitted):
+    gate = Gate()
+    async with gate:
+        gate.narrow()
+        waiting = asyncio.create_task(gate.__aenter__())
+        await asyncio.sleep(0)
+        if not admitted:
+            waiting.cancel()
+    waiting.cancel()
+    await asyncio.wait([waiting])
+    assert await asyncio.wait_for(most_at_once(gate, 1), 30) == 1
