@@ -39,7 +39,8 @@ class Embeddings:
             if self._vectors is None:
                 self._encoder = _load(self.model)
                 self._vectors = self._encode([_document(tool) for tool in self._tools])
-            cosines = self._vectors @ self._encode([query])[0]
+            # Models often search for a name, and an encoder makes little of words that are run together.
+            cosines = self._vectors @ self._encode([re.sub(r"(?<=[a-z])(?=[A-Z])", " ", query)])[0]
         hits = [Hit(tool.name, float(cosine)) for tool, cosine in zip(self._tools, cosines, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:top]
 
