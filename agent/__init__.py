@@ -2,7 +2,7 @@
 
 from .diagnosis import Cause, diagnose
 from .formats.bracket import write_call
-from .formats.build import from_template
+from .formats.build import from_template, syntax_of
 from .formats.examples import MAX_EXAMPLES
 from .formats.format import Format, with_thoughts
 from .formats.paper import PaperFormat
@@ -57,6 +57,7 @@ __all__ = [
     "read_reply",
     "sandbox_before",
     "split_reasoning",
+    "syntax_of",
     "target",
     "usable_models",
     "with_thoughts",

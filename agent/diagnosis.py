@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from goldcall.dialogues import NAME_PATTERN, Act, Attempt, Call, Garbled, Record, Result
 
 from .copying import Copies, find_copies, is_given
+from .formats.build import syntax_of
 from .formats.format import Format
-from .formats.paper import PaperFormat
 from .formats.syntax import label, split_reasoning
 from .formats.text import READERS, TextFormat
 from .models.provider.requests import estimate_tokens
@@ -89,7 +89,7 @@ def _example(copies: Copies) -> Cause | None:
 def _other_format(attempt: Attempt, view: View, format: Format) -> Cause | None:
     if isinstance(attempt.turn, Act) or attempt.reply.calls:
         return None
-    asked, text = _syntax(format), split_reasoning(attempt.reply.text)[1]
+    asked, text = syntax_of(format), split_reasoning(attempt.reply.text)[1]
     for syntax, read in READERS.items():
         if syntax != asked and isinstance(turn := read(text), Act):
             return Cause(
@@ -106,12 +106,6 @@ def _other_format(attempt: Attempt, view: View, format: Format) -> Cause | None:
             else "Switch to the bracket format, which is nearest, or remind the model of the syntax in the cue block.",
         )
     return None
-
-
-def _syntax(format: Format) -> str:
-    if isinstance(format, TextFormat):
-        return format.syntax
-    return "bracket" if isinstance(format, PaperFormat) else "native"
 
 
 def _bare_call(text: str, view: View, asked: str) -> str:
@@ -137,7 +131,7 @@ def _invented_result(attempt: Attempt, view: View, format: Format) -> Cause | No
             return Cause(
                 "invented_result",
                 f"The model wrote a result of its own, {_quoted([mark[0].strip()])}, which no API returned.",
-                "Tell it in the template to stop after a call and wait, or hold a local model to that with --constrain.",
+                "Tell it in the template to stop after a call and wait, or hold a local model with --constrain.",
             )
     return None
 

@@ -11,9 +11,13 @@ from goldcall.apis import Sandbox, World
 from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Garbled, Reply, Request, Say, Verdict
 
 from .formats.format import Format
+from .formats.grammar import grammar_for
 from .history import calls_in, history, hits, target
 from .models.model import Emit, Model
 from .view import View
+
+MAX_CALLS = 100
+"""In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
 
 
 class Referee(Protocol):
@@ -31,10 +35,13 @@ class Agent:
     format: Format
     sampling: Mapping[str, Any] = field(default_factory=dict)
     """`temperature`, `max_tokens` and the like."""
+    constrain: bool = False
+    """Each request carries a grammar, which only a local model obeys."""
 
     def request(self, view: View) -> Request:
         request = self.format.request(view)
-        return replace(request, settings=request.settings | dict(self.sampling))
+        grammar = {"grammar": grammar_for(self.format, view)} if self.constrain else {}
+        return replace(request, settings=request.settings | dict(self.sampling) | grammar)
 
 
 async def advance(episode: Episode, agent: Agent, suite: Referee, emit: Emit | None = None) -> Episode:
@@ -92,6 +99,8 @@ def play(
 ) -> tuple[Act | Say | Garbled, Verdict]:
     """Run the calls of an episode's next turn, and judge it."""
     sandbox = sandbox_before(episode, suite)
+    if isinstance(turn, Act) and len(turn.calls) > MAX_CALLS:
+        turn = Garbled(reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time.")
     if isinstance(turn, Act):
         running = sandbox.fork()
         turn = replace(turn, results=tuple(running.run(call) for call in turn.calls))

@@ -14,6 +14,7 @@ from goldcall.agent import (
     Template,
     built_in,
     from_template,
+    syntax_of,
 )
 from goldcall.dialogues import UserError, did_you_mean, read_text
 from goldcall.store import models_folder, saved_formats
@@ -27,8 +28,21 @@ FORMATS = (*BUILT_IN, "paper")
 def make_agent(settings: Settings, suite: Suite, template: str = "") -> Agent:
     """Nothing is loaded or downloaded until the model is first asked."""
     format = make_format(settings, suite, template)
-    sampling = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
-    return Agent(make_model(settings, suite, format), format, {k: v for k, v in sampling.items() if v is not None})
+    if settings.constrain:
+        _check_constrainable(settings.model, format)
+    asked = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+    sampling = {name: value for name, value in asked.items() if value is not None}
+    return Agent(make_model(settings, suite, format), format, sampling, settings.constrain)
+
+
+def _check_constrainable(model: str, format: Format) -> None:
+    if not is_local(model) and model != "gold":
+        raise UserError(f"--constrain needs --model local or local/NAME: {model} cannot be given a grammar.")
+    if syntax_of(format) == "native":
+        raise UserError(
+            f"--constrain needs a text format, such as react, bracket or json: {format.name} leaves the "
+            "syntax of calls to the model's chat template."
+        )
 
 
 def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
