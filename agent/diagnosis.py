@@ -21,7 +21,7 @@ _BARE_CALL = re.compile(rf"(?<![\w.\-])(?P<name>{NAME_PATTERN})(?:\((?P<keyword>
 _USUAL_RESULT = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
 _LOOP = 4  # times that one line or sentence is written
 # The least that tokenizers make of the estimate. Some providers rewrite tools more tersely than their JSON.
-_LEAST_OF_MESSAGES, _LEAST_OF_TOOLS = 0.8, 0.4
+_LEAST_OF_MESSAGES, _LEAST_OF_TOOLS = 0.85, 0.5
 
 
 class Cause(Record, frozen=True):
@@ -141,7 +141,7 @@ def _result_opening(format: Format) -> str:
     if not isinstance(format, TextFormat):
         return ""
     shown = format.request(View((Act((Call("SomeName", {}),), (Result("SomeOutput"),)),))).messages[-1]
-    opening, found, _ = shown["content"].partition("SomeOutput")
+    opening, found, _ = str(shown["content"]).partition("SomeOutput")
     opening = opening.rstrip("\"' \n").rpartition("\n")[2]
     if shown["role"] != "user" or not found or not any(map(str.isalpha, opening.replace("SomeName", ""))):
         return ""
@@ -166,7 +166,7 @@ def _cut_off(attempt: Attempt) -> Cause | None:
         return Cause("cut_off", f"{ended}, before any answer.", "Raise --max-tokens: reasoning counts against it.")
     return Cause(
         "cut_off",
-        f"{ended}, at {_quoted([(turn.text[-40:]).strip()])}.",
+        f"{ended}, at {_quoted([turn.text[-40:]])}.",
         "Raise --max-tokens, or ask in the template for shorter thoughts and replies.",
     )
 
