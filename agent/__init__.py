@@ -13,9 +13,17 @@ from .history import calls_in, exchanges, finished, history, hits, positions, ta
 from .loop import Agent, Referee, advance, judge_again, look, play, sandbox_before
 from .models.gold import GoldModel
 from .models.local import LocalModel
-from .models.model import Emit, Model, ModelError, ModelUnusable, Streamed, Working
-from .models.provider import ProviderModel, public_url, usable_models
-from .models.provider.requests import estimate_tokens
+from .models.model import Emit, Model, ModelError, ModelUnusable, OutOfRetries, Streamed, Working
+from .models.provider import (
+    Patience,
+    Price,
+    ProviderModel,
+    endpoint,
+    estimate_tokens,
+    listed_price,
+    public_url,
+    usable_models,
+)
 from .view import View
 
 __all__ = [
@@ -31,7 +39,10 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelUnusable",
+    "OutOfRetries",
     "PaperFormat",
+    "Patience",
+    "Price",
     "ProviderModel",
     "Referee",
     "Streamed",
@@ -43,6 +54,7 @@ __all__ = [
     "built_in",
     "calls_in",
     "diagnose",
+    "endpoint",
     "estimate_tokens",
     "exchanges",
     "finished",
@@ -50,6 +62,7 @@ __all__ = [
     "history",
     "hits",
     "judge_again",
+    "listed_price",
     "look",
     "play",
     "positions",

@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from goldcall.agent import Format, public_url
+from goldcall.agent import Format, endpoint, public_url
 from goldcall.dialogues import FileError, UserError, did_you_mean
-from goldcall.store import VERSION, Header, Journal, journal_path, read_header, record_run, runs_folder
+from goldcall.store import VERSION, Header, Journal, has_answers, journal_path, read_header, record_run, runs_folder
 
 from . import __version__
-from .settings import Settings
+from .settings import Settings, is_free
 from .suites import NAMES, Suite
+
+Kind = Literal["batch", "session"]
 
 
 def new_name(*parts: str) -> str:
@@ -26,26 +29,28 @@ def new_name(*parts: str) -> str:
     return "-".join([*filter(None, words), f"{datetime.now():%Y%m%d-%H%M%S}", secrets.token_hex(2)])
 
 
-def open_run(name: str, kind: Literal["batch", "session"], settings: Settings, suite: Suite, format: Format) -> Journal:
-    """A new run's journal, or that of the run of this name if nothing has changed since."""
-    header = Header(
-        version=VERSION,
-        kind=kind,
-        created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        settings=_stored(settings),
-        template=format.source,
-        data=fingerprint(suite),
-        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
-    )
+def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Format) -> Journal:
+    """A new run's journal, or that of the run of this name if nothing has changed since but for more repeats."""
+    header = _header(kind, settings, suite, format)
     journal = Journal(journal_path(name), header)
     try:
-        if changes := _changes(journal.header, header):
-            raise UserError(f"The run {name} was made otherwise: {'; '.join(changes)}. Choose another --run name.")
+        _refuse_changes(name, journal.header, header)
+        if settings.repeats > journal.header.settings.get("repeats", 1):
+            journal.amend(replace(journal.header, settings=journal.header.settings | {"repeats": settings.repeats}))
         record_run(name, journal.header)
     except BaseException:
         journal.close()
         raise
     return journal
+
+
+def resumable(name: str, settings: Settings, suite: Suite, format: Format) -> Path | None:
+    """The journal that a batch would carry on, if any. It refuses what `open_run` would, and writes nothing."""
+    path = journal_path(name)
+    if not has_answers(path):
+        return None
+    _refuse_changes(name, read_header(path), _header("batch", settings, suite, format))
+    return path
 
 
 def stored_run(name: str) -> tuple[Header, Settings]:
@@ -73,7 +78,25 @@ def _stored(settings: Settings) -> dict[str, Any]:
         "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
         "data": settings.data and str(Path(settings.data).resolve()),
         "api_base": settings.api_base and public_url(settings.api_base),
+        "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
+
+
+def _header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
+    return Header(
+        version=VERSION,
+        kind=kind,
+        created=datetime.now().astimezone().isoformat(timespec="seconds"),
+        settings=_stored(settings),
+        template=format.source,
+        data=fingerprint(suite),
+        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
+    )
+
+
+def _refuse_changes(name: str, old: Header, new: Header) -> None:
+    if changes := _changes(old, new):
+        raise UserError(f"The run {name} was made otherwise: {'; '.join(changes)}. Choose another --run name.")
 
 
 def _changes(old: Header, new: Header) -> list[str]:
@@ -81,12 +104,18 @@ def _changes(old: Header, new: Header) -> list[str]:
         return [f"it is a {old.kind}"]
     was = _stored(Settings()) | old.settings  # a setting newer than the run stood at its default
     changes = [
-        f"{key.replace('_', '-')} was {json.dumps(was[key])}, now {json.dumps(value)}"
-        for key, value in new.settings.items()
-        if was[key] != value and key != "data"  # the data may move; its hash tells whether it changed
+        f"{key.replace('_', '-')} was {json.dumps(value)}, now {json.dumps(new.settings.get(key))}"
+        for key, value in was.items()
+        if not _may_resume(key, value, new.settings.get(key))
     ]
     if not changes and old.template != new.template:
         changes.append("the format's template has changed")
     if not changes and old.data != new.data:
         changes.append("the dialogues or the APIs' descriptions have changed")
     return changes
+
+
+def _may_resume(key: str, was: Any, now: Any) -> bool:
+    if key == "repeats":
+        return isinstance(was, int) and was <= now
+    return was == now or key == "data"  # the data may move; its hash tells whether it changed

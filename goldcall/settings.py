@@ -25,3 +25,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     temperature: float = 0.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     repeats: Annotated[int, Meta(ge=1)] = 1
+
+
+def is_free(model: str) -> bool:
+    """Whether a model runs in this process, with no provider to pay."""
+    return model in ("gold", "local") or model.startswith("local/")

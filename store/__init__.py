@@ -1,8 +1,9 @@
-"""What is kept: run journals and the catalogue, all under GOLDCALL_HOME."""
+"""What is kept: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
 
+from .cache import ReplyCache, cache_key
 from .catalogue import list_runs, record_run
 from .home import data_folder, home, journal_path, models_folder, runs_folder
-from .journal import VERSION, Answered, Branch, Entry, Failed, Header, Journal, read_entries, read_header
+from .journal import VERSION, Answered, Branch, Entry, Failed, Header, Journal, has_answers, read_entries, read_header
 from .keepsakes import Bookmark, add_bookmark, bookmarks, remove_bookmark, save_format, saved_formats
 
 __all__ = [
@@ -14,9 +15,12 @@ __all__ = [
     "Failed",
     "Header",
     "Journal",
+    "ReplyCache",
     "add_bookmark",
     "bookmarks",
+    "cache_key",
     "data_folder",
+    "has_answers",
     "home",
     "journal_path",
     "list_runs",

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
@@ -66,6 +68,8 @@ Entry = Answered | Failed | Branch
 class Journal:
     """A journal open for writing, by this process alone. A run that got no answer leaves nothing behind."""
 
+    _file: FileIO
+
     def __init__(self, path: Path, header: Header) -> None:
         self.path = path
         self._lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
@@ -77,10 +81,9 @@ class Journal:
         except OSError as error:
             raise FileError(path.parent, f"{error.strerror}; set GOLDCALL_HOME to a folder you can write") from None
         try:
-            self._answered = path.exists() and any(not isinstance(entry, Failed) for entry in read_entries(path))
+            self._answered = has_answers(path)
             self.header = read_header(path) if self._answered else header
-            self._file = path.open("r+b" if self._answered else "wb", buffering=0)
-            self._drop_torn_line() if self._answered else self._write(header)
+            self._open()
         except BaseException:
             self._lock.release()
             raise
@@ -89,8 +92,27 @@ class Journal:
         self._write(entry)
         self._answered |= not isinstance(entry, Failed)
 
+    def amend(self, header: Header) -> None:
+        """Put another header in. The journal is copied, so that a crash leaves the old one or the new."""
+        draft = self.path.with_suffix(".draft")
+        try:
+            with self.path.open("rb") as old, draft.open("wb") as new:
+                old.readline()
+                new.write(_line(header))
+                shutil.copyfileobj(old, new)
+                new.flush()
+                os.fsync(new.fileno())
+            self._file.close()
+            draft.replace(self.path)
+            self._file = self.path.open("r+b", buffering=0)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise FileError(self.path, f"cannot write: {error.strerror}") from None
+        self._file.seek(0, os.SEEK_END)
+        self.header = header
+
     def close(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             os.fsync(self._file.fileno())
         self._file.close()
         if not self._answered:
@@ -103,9 +125,19 @@ class Journal:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
 
+    def _open(self) -> None:
+        try:
+            self._file = self.path.open("r+b" if self._answered else "wb", buffering=0)
+        except OSError as error:
+            raise FileError(self.path, f"cannot write: {error.strerror}") from None
+        try:
+            self._drop_torn_line() if self._answered else self._write(self.header)
+        except BaseException:
+            self.close()
+            raise
+
     def _write(self, record: Record) -> None:
-        # The standard encoder, because it can escape a lone surrogate in a reply.
-        line = memoryview(json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode() + b"\n")
+        line = memoryview(_line(record))
         start = self._file.tell()
         try:
             while line:
@@ -119,6 +151,16 @@ class Journal:
         with self.path.open("rb") as lines:
             whole = sum(len(line) for line in lines if line.endswith(b"\n"))
         self._file.truncate(self._file.seek(whole))
+
+
+def _line(record: Record) -> bytes:
+    # The standard encoder, because it can escape a lone surrogate in a reply.
+    return json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode() + b"\n"
+
+
+def has_answers(path: Path) -> bool:
+    """Whether there is anything in it to keep."""
+    return path.exists() and any(not isinstance(entry, Failed) for entry in read_entries(path))
 
 
 def read_header(path: Path) -> Header:
@@ -156,4 +198,5 @@ def _decoded(path: Path, number: int, line: bytes, kind: Any) -> Any:
     try:
         return msgspec.convert(json.loads(line), kind)
     except (ValueError, RecursionError) as error:
-        raise FileError(path, f"the journal is damaged: {error}", number) from None
+        advice = " Delete that line to have its step asked again." * (number > 1)
+        raise FileError(path, f"the journal is damaged: {error}.{advice}", number) from None

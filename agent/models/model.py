@@ -31,6 +31,10 @@ class ModelError(Exception):
     """This request got no answer, though another might. It is never scored as a wrong answer."""
 
 
+class OutOfRetries(ModelError):
+    """Every try met a fault that might have passed, as when a server is down."""
+
+
 class ModelUnusable(UserError):
     """No request will get an answer: a wrong key or name, say, or a model that cannot be downloaded."""
 

@@ -1,65 +1,126 @@
 """Running all of a suite's steps, several at a time, into a journal."""
 
 import asyncio
+import dataclasses
 from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, closing, suppress
 
-from goldcall.agent import Agent, Emit, ModelError, advance, finished
-from goldcall.dialogues import Episode, UserError
-from goldcall.store import Answered, Failed, Journal, record_run
+from goldcall.agent import Emit, ModelError, ProviderModel, Working, advance, finished
+from goldcall.dialogues import Episode, FileError
+from goldcall.store import Answered, Failed, Journal, ReplyCache, record_run
 
-from ..agents import is_local, make_agent
+from ..agents import make_agent
 from ..reports.summary import Summary
 from ..runs import open_run
-from ..settings import Settings
-from ..suites import open_suite
+from ..settings import Settings, is_free
+from ..suites import Suite, open_suite
+from .asking import Asking, conducted
+from .brake import Stopped
+from .budget import Budget, required_price, spending
+from .conduct import Conduct
+from .pool import Pool
 from .tally import Tally
+
+_REPLAYED_AT_ONCE = 50
 
 
 class Batch:
-    """One run. Running it again under the same name asks only for the steps that have no answer."""
+    """One run. A new Batch of the same name asks only for the steps that have no answer."""
 
-    def __init__(self, name: str, settings: Settings, concurrency: int = 8) -> None:
+    def __init__(
+        self, name: str, settings: Settings, conduct: Conduct | int | None = None, suite: Suite | None = None
+    ) -> None:
+        """A number for `conduct` is its concurrency. `suite` saves opening the one that the settings name."""
         self.name, self.settings = name, settings
-        self.suite = open_suite(settings)
-        self.agent: Agent = make_agent(settings, self.suite)
+        self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
+        self.suite = suite or open_suite(settings)
+        # A local model answers one request at a time, and reuses its work if they come in order.
+        self._pool = Pool(1 if is_free(settings.model) else self.conduct.concurrency)
+        agent = make_agent(settings, self.suite)
+        self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool.brake))
         self.tally = Tally(self.suite, settings, self.agent.format)
         self.failures: list[Failed] = []
-        # A local model answers one request at a time, and reuses its work if they come in order.
-        self._concurrency = 1 if is_local(settings.model) else concurrency
-        self._stopped_by: UserError | None = None
+        """The steps that got no answer this time."""
+        self.fresh = 0
+        """The answers that came this time."""
+        self._cache: ReplyCache | None = None
+
+    @property
+    def stopped(self) -> str | None:
+        """Why it stopped asking, if it did."""
+        return self._pool.brake.reason
+
+    def stop(self, grace: float | None = None) -> None:
+        """Ask no more. `run` returns when the answers in flight are stored, or after `grace` seconds."""
+        self._pool.brake.pull("The run was stopped.")
+        if grace is not None:
+            asyncio.get_running_loop().call_later(grace, self._pool.abandon)
 
     async def run(self, changed: Callable[[], None] = lambda: None, emit: Emit | None = None) -> Summary:
         """`changed` is called after each step; `emit` hears of the model's loading."""
         with open_run(self.name, "batch", self.settings, self.suite, self.agent.format) as journal:
-            self.tally.add_stored(journal.path)
-            try:
-                if next(self.tally.assembly.to_do(), None):
-                    await self.agent.model.load(emit)
-                changed()
-                to_do = self.tally.assembly.to_do()
-                await asyncio.gather(*(self._work(to_do, journal, changed) for _ in range(self._concurrency)))
-            finally:
-                await self.agent.model.close()
-            if self._stopped_by:
-                raise self._stopped_by
+            for count, _ in enumerate(self.tally.replay(journal.path), 1):
+                if count % _REPLAYED_AT_ONCE == 0:
+                    if emit:
+                        emit(Working(f"Reading the stored answers of {self.name}"))
+                    await asyncio.sleep(0)
+            if next(self.tally.assembly.to_do(), None):
+                await self._ask_the_rest(journal, changed, emit)
+            changed()
             summary = self.tally.close(self.name)
-            record_run(self.name, journal.header, summary.to_json())
+            with suppress(FileError):  # the catalogue is only an index, and a full disk must not hide the scores
+                record_run(self.name, journal.header, summary.to_json())
             return summary
 
-    async def _work(self, to_do: Iterator[tuple[int, Episode]], journal: Journal, changed: Callable[[], None]) -> None:
-        for repeat, episode in to_do:
-            try:
-                await self._carry_on(repeat, episode, journal, changed)
-            except UserError as error:  # the other workers still store the answers that are on their way
-                self._stopped_by = self._stopped_by or error
-            if self._stopped_by:
-                return
+    async def _ask_the_rest(self, journal: Journal, changed: Callable[[], None], emit: Emit | None) -> None:
+        async with AsyncExitStack() as stack:
+            if self.conduct.max_cost is not None and not is_free(self.settings.model):
+                price = await asyncio.to_thread(required_price, self.settings, self.conduct)
+                self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, price))
+            if self.conduct.cache and self.settings.model != "gold":
+                self._cache = stack.enter_context(closing(ReplyCache()))
+            stack.push_async_callback(self.agent.model.close)
+            if self._pool.may_ask():
+                await self._load(emit)
+            changed()
+            await self._pool.run(self._jobs(), lambda job: self._carry_on(*job, journal, changed))
+
+    async def _load(self, emit: Emit | None) -> None:
+        """A download may take long, so `stop` ends it."""
+        if emit and isinstance(self.agent.model, ProviderModel):
+            emit(Working(f"Loading {self.settings.model}"))
+            emit = None  # or it would get ready to stream, which a batch never does
+        loading = asyncio.create_task(self.agent.model.load(emit))
+        stopping = asyncio.create_task(self._pool.brake.wait())
+        try:
+            await asyncio.wait([loading, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopping.cancel()
+            loading.cancel()
+            await asyncio.wait([loading])
+        if not loading.cancelled():
+            loading.result()
+
+    def _jobs(self) -> Iterator[tuple[int, Episode]]:
+        """Steps that failed before come last: those that always fail must not make a resumed run give up."""
+        failed, later = set(self.tally.assembly.failures), []
+        for repeat, episode in self.tally.assembly.to_do():
+            if (repeat, episode.dialogue.id, episode.next_step) in failed:
+                later.append((repeat, episode))
+            else:
+                yield repeat, episode
+        yield from later
 
     async def _carry_on(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
         """One teacher-forced step, or the rest of a free-running episode."""
-        while not self._stopped_by:
+        price = None if is_free(self.settings.model) else self.conduct.price
+        model = Asking(self.agent.model, self.settings, self._pool, price, self._cache, repeat)
+        agent = dataclasses.replace(self.agent, model=model)
+        while True:
             try:
-                episode = await advance(episode, self.agent, self.suite)
+                episode = await advance(episode, agent, self.suite)
+            except Stopped:
+                return
             except ModelError as error:
                 self.failures.append(Failed(episode.dialogue.id, episode.next_step, str(error), repeat))
                 journal.append(self.failures[-1])
@@ -67,7 +128,7 @@ class Batch:
                 return
             journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
             self.tally.add(episode.attempts[-1], repeat)
+            self.fresh += 1
             changed()
-            await asyncio.sleep(0)  # a scripted model never waits, and Ctrl-C must get through
-            if episode.mode == "teacher" or finished(episode):
+            if episode.mode == "teacher" or finished(episode) or not self._pool.may_ask():
                 return

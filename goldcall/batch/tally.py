@@ -1,6 +1,7 @@
 """Turning a run's attempts into its summary."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from goldcall.agent import Format
@@ -56,8 +57,14 @@ class Tally:
         self._count(attempt, self.assembly.add(attempt, repeat))
 
     def add_stored(self, journal: Path) -> None:
+        for _ in self.replay(journal):
+            pass
+
+    def replay(self, journal: Path) -> Iterator[None]:
+        """`add_stored`, an answer at a time, for a caller that must stay responsive."""
         for _, attempt, whole in self.assembly.replay(journal):
             self._count(attempt, whole)
+            yield
 
     def close(self, run: str) -> Summary:
         """The summary, with the answered steps of unfinished dialogues counted in. Add nothing afterwards."""

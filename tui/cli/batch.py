@@ -1,57 +1,64 @@
-"""`goldcall --batch`."""
+"""`goldcall --batch`: its options, and what they start."""
 
-import shlex
-import sys
+import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from goldcall.dialogues import Progress, UserError
+from goldcall.dialogues import UserError
 
-from .options import POSITIVE, json_option, settings_from, together
-from .output import progress_bar, warn
-from .summary import say_summary
+from .options import POSITIVE, Number, json_option, settings_from, together
 
-if TYPE_CHECKING:
-    from goldcall.batch.runner import Batch
-    from goldcall.reports.summary import Summary
 
-OWN_OPTIONS = ("concurrency", "run", "fail_under", "as_json")
+class _Prices(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "prices"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, float]:
+        try:
+            read, written = map(float, value.split(",") if isinstance(value, str) else value)
+        except ValueError:
+            read = written = math.nan
+        if not (0 <= read < math.inf and 0 <= written < math.inf):
+            self.fail(f"{value} is not two prices, such as 0.15,0.60.", param, ctx)
+        return read, written
+
+
+_CONDUCT = ("concurrency", "timeout", "retries", "max_cost", "cache", "scheduler")
+OWN_OPTIONS = (*_CONDUCT, "run", "repeats", "price", "dry_run", "fail_under", "as_json")
 options = together(
-    click.option("--concurrency", type=POSITIVE, default=8, metavar="N", help="Requests at once; default 8."),
     click.option("--run", metavar="NAME", help="The run's name. The same command again resumes it."),
-    click.option("--fail-under", type=click.FloatRange(0, 1), metavar="X", help="Exit 1 if accuracy is below X."),
+    click.option("--repeats", type=POSITIVE, metavar="N", help="Ask everything N times, and add pass@N and pass^N."),
+    click.option("--concurrency", type=POSITIVE, metavar="N", help="Requests at once; default 8."),
+    click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="For one try; default 600."),
+    click.option("--retries", type=click.IntRange(0, 1000), metavar="N", help="After a passing fault; default 10."),
+    click.option("--max-cost", type=Number(0), metavar="USD", help="Stop asking when the run has cost this much."),
+    click.option("--price", type=_Prices(), metavar="IN,OUT", help="US dollars for a million tokens."),
+    click.option("--cache/--no-cache", help="Reuse replies across runs; off by default."),
+    click.option("--scheduler", metavar="ADDRESS", help="Ask on a Dask cluster; local starts one here."),
+    click.option("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
+    click.option("--fail-under", type=Number(0, 1), metavar="X", help="Exit 1 if accuracy is below X."),
     json_option,
 )
 
 
 def run(given: Mapping[str, Any]) -> int:
-    import asyncio
-
-    from goldcall.batch.runner import Batch
+    from goldcall.agent import Price
+    from goldcall.batch.conduct import Conduct
+    from goldcall.batch.grid import Grid
     from goldcall.runs import new_name
 
-    settings = settings_from({**given, "model": given["model"] or _default_model(given)})
-    batch = Batch(given["run"] or new_name(settings.suite, settings.model), settings, given["concurrency"])
-    try:
-        with progress_bar() as show:
-            summary = asyncio.run(_watch(batch, show))
-    except KeyboardInterrupt:
-        warn(f"Interrupted. {_how_to_resume(batch, given)}")
-        return 130
-    except UserError as error:
-        raise UserError(f"{error} {_how_to_resume(batch, given)}" if batch.tally.answered else error) from None
-    say_summary(summary, given["as_json"])
-    if not summary.complete:
-        warn(f"Incomplete: {summary.steps.errored} steps have no answer. The last error: {batch.failures[-1].error}")
-        warn(_how_to_resume(batch, given))
-        return 3
-    accuracy = summary.headline.value if summary.headline else None
-    if given["fail_under"] is not None and (accuracy is None or accuracy < given["fail_under"]):
-        warn(f"Accuracy is {'unknown' if accuracy is None else accuracy}: below --fail-under {given['fail_under']}.")
-        return 1
-    return 0
+    from .dry_run import dry_run
+    from .running import Running
+
+    models = given["model"] or (_default_model(given),)
+    settings = settings_from({**given, "model": models})
+    price = given["price"] and Price(*given["price"])
+    conduct = Conduct(price=price, **{key: given[key] for key in _CONDUCT if given[key] is not None})
+    several = len(models) * len(given["format"]) > 1
+    name = given["run"] or new_name(settings.suite, "" if several else settings.model)
+    grid = Grid(name, settings, models, given["format"] or (settings.format,), conduct)
+    return dry_run(grid, given["as_json"]) if given["dry_run"] else Running(grid, given).run()
 
 
 def _default_model(given: Mapping[str, Any]) -> str:
@@ -63,32 +70,3 @@ def _default_model(given: Mapping[str, Any]) -> str:
     if offered := usable_models():
         raise UserError(f"Choose a --model. Your keys allow {', '.join(offered)}; local and gold need none.")
     return "local"
-
-
-async def _watch(batch: "Batch", show: Progress) -> "Summary":
-    from goldcall.agent import Streamed, Working
-
-    unit = "steps" if batch.settings.mode == "teacher" else "dialogues"
-    scripted = " (scripted)" if batch.settings.model == "gold" else ""
-
-    def changed() -> None:
-        done, total = batch.tally.progress
-        accuracy = batch.tally.accuracy
-        score = "" if accuracy is None else f", accuracy {accuracy:.1%}{scripted}"
-        errors = f", {len(batch.failures)} without an answer" if batch.failures else ""
-        show(f"{done}/{total} {unit}{score}{errors}", done, total)
-
-    def loading(event: Streamed | Working) -> None:
-        if isinstance(event, Working):
-            show(event.what, event.done, event.total)
-
-    return await batch.run(changed, loading)
-
-
-def _how_to_resume(batch: "Batch", given: Mapping[str, Any]) -> str:
-    from goldcall.agent import public_url
-
-    words = [*sys.argv[1:], *([] if given["run"] else ["--run", batch.name])]
-    if url := given["api_base"]:
-        words = [word.replace(url, public_url(url)) for word in words]
-    return f"{batch.tally.answered} answers are kept. To resume: {shlex.join(['goldcall', *words])}"

@@ -11,7 +11,7 @@ import click
 from goldcall.dialogues import FileError, did_you_mean, read_text
 
 CONFIG = Path("goldcall.toml")
-_NOT_SETTINGS = {"batch", "plain", "help", "version"}
+_NOT_SETTINGS = {"batch", "plain", "open", "help", "version"}
 
 
 def load_keys() -> None:

@@ -13,7 +13,7 @@ from goldcall.dialogues import UserError
 
 from . import batch, data, formats, parse, runs, score, search, shell
 from .config import load_keys, read_config
-from .options import run_options, suite_options
+from .options import GRID, run_options, singly, suite_options
 from .output import warn
 
 _EXAMPLES = """\b
@@ -38,6 +38,8 @@ class _Root(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option("--batch", is_flag=True, help="Run headless and print the scores.")
+@click.option("--plain", is_flag=True, help="Use the line shell, which reads commands from a pipe too.")
+@click.option("--open", metavar="RUN", help="Open a stored run in the TUI or the line shell.")
 @suite_options()
 @run_options
 @batch.options
@@ -56,11 +58,15 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
             raise click.UsageError(f"Put {typed[0].opts[0]} after the command `{ctx.invoked_subcommand}`.")
         ctx.default_map = {ctx.invoked_subcommand: _inherited(ctx.default_map or {}, ctx.invoked_subcommand)}
     elif options["batch"]:
+        if options["plain"] or options["open"]:
+            raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
         ctx.exit(batch.run(options))
     elif misplaced := [each.opts[0] for each in typed if each.name in batch.OWN_OPTIONS]:
         raise click.UsageError(f"{misplaced[0]} needs --batch.")
+    elif several := [each.opts[0] for each in typed if each.name in GRID and len(options[each.name]) > 1]:
+        raise click.UsageError(f"More than one {several[0]} needs --batch.")
     else:
-        shell.run(options)
+        shell.run(singly(options))
 
 
 def _inherited(config: Mapping[str, Any], command: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The options that several commands share, and the settings that they make."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -10,6 +11,19 @@ from goldcall.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 POSITIVE = click.IntRange(min=1)
+GRID = ("model", "format")
+
+
+class Number(click.FloatRange):
+    """click's own range lets nan through, and no limit or gate would ever act on that."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -42,10 +56,22 @@ def suite_options(default: str = "starter") -> Callable[[F], F]:
 run_options = together(
     click.option("--only", multiple=True, metavar="GLOB", help="Only dialogues whose id matches; may be repeated."),
     click.option("--limit", type=POSITIVE, metavar="N", help="A fixed, evenly spread sample of N dialogues."),
-    click.option("--model", metavar="NAME", help="Any litellm name, local, local/NAME_OR_FOLDER, or gold."),
+    click.option(
+        "--model",
+        multiple=True,
+        metavar="NAME",
+        help="Any litellm name, local, local/NAME_OR_FOLDER, or gold. With --batch, several make a grid.",
+    ),
     click.option("--api-base", metavar="URL", help="A server of your own; it needs no key."),
-    click.option("--format", default="react", metavar="NAME", help="react, bracket, json, native, paper, or a file."),
+    click.option(
+        "--format",
+        multiple=True,
+        default=["react"],
+        metavar="NAME",
+        help="react (the default), bracket, json, native, paper, or a file. With --batch, several make a grid.",
+    ),
     click.option("--examples", type=click.IntRange(min=0), default=1, metavar="N", help="Worked examples; default 1."),
+    click.option("--constrain", is_flag=True, help="Hold a local model's output to the APIs' schemas."),
     click.option(
         "--mode",
         type=click.Choice(["teacher", "free"], case_sensitive=False),
@@ -58,14 +84,21 @@ run_options = together(
         metavar="N",
         help=f"Free-running steps for one user turn; default {STEP_LIMIT}.",
     ),
-    click.option("--temperature", type=click.FloatRange(0, 2), default=0.0, metavar="T", help="Default 0."),
+    click.option("--temperature", type=Number(0, 2), default=0.0, metavar="T", help="Default 0."),
     click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer."),
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 
+def singly(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with the first of a grid's models and formats."""
+    lists = {key: options[key] for key in GRID if isinstance(options.get(key), tuple | list)}
+    return {**options, **{key: next(iter(values), None) for key, values in lists.items()}}
+
+
 def settings_from(options: Mapping[str, Any]) -> Settings:
+    options = singly(options)
     given = {key: value for key, value in options.items() if key in Settings.__struct_fields__ and value is not None}
     groups = {*options["group"], *(f"level-{level}" for level in options["level"])}
     return Settings(**given, groups=tuple(sorted(groups)))

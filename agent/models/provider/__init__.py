@@ -1,7 +1,18 @@
 """Any model that litellm can reach. Importing this package does not import litellm."""
 
-from .keys import public_url, usable_models
+from .keys import endpoint, public_url, usable_models
 from .model import ProviderModel
 from .pacing import Patience
+from .prices import Price, listed_price
+from .requests import estimate_tokens
 
-__all__ = ["Patience", "ProviderModel", "public_url", "usable_models"]
+__all__ = [
+    "Patience",
+    "Price",
+    "ProviderModel",
+    "endpoint",
+    "estimate_tokens",
+    "listed_price",
+    "public_url",
+    "usable_models",
+]

@@ -56,6 +56,15 @@ def public_url(api_base: str) -> str:
     return url["scheme"] + _KEY_SHAPED.sub(_HIDDEN, _without(url["place"], _environment_secrets(named="_API_KEY")))
 
 
+def endpoint(model: str, api_base: str | None) -> str | None:
+    """The public part of the address that a model is asked at, which the environment can give too."""
+    prefix, slash, _ = model.partition("/")
+    provider = prefix.removesuffix("_chat").upper() if slash else "OPENAI"
+    variables = (f"{provider}_BASE_URL", f"{provider}_API_BASE")
+    address = api_base or next((os.environ[name] for name in variables if is_set(name)), None)
+    return address and public_url(address)
+
+
 def scrub(text: str, api_base: str | None = None) -> str:
     """The text without the environment's secrets, those in the address, or anything shaped like a key."""
     url = _split(api_base or "")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from goldcall.dialogues import Reply, Request, Usage
 
 from ...view import View
-from ..model import Emit, ModelError, Streamed, Working
+from ..model import Emit, OutOfRetries, Streamed, Working
 from .advice import describe, final_error
 from .faults import Fault
 from .library import import_litellm, release, warm_up_streaming
@@ -167,7 +167,7 @@ class ProviderModel:
         job.answers_seen = self._answers
         said = describe(fault, self._api_base)
         if job.failures > self._patience.retries:
-            raise ModelError(f"{self.name} gave no answer in {job.failures + job.waits_in_line} tries ({said}).")
+            raise OutOfRetries(f"{self.name} gave no answer in {job.failures + job.waits_in_line} tries ({said}).")
         seconds = self._patience.wait(max(1, job.failures), fault.retry_after)
         job.announce(f"Trying again in {seconds:.1f} s ({said})")
         await self._patience.sleep(seconds)

@@ -28,7 +28,7 @@ class Route:
 def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     if api_base:
         _check_address(api_base)
-    full_name = f"openai/{name}" if api_base and not _has_provider(litellm, name) else name
+    full_name = _full_name(litellm, name, api_base)
     model, provider, key = _resolve(litellm, full_name)
     arguments: dict[str, Any] = {"model": full_name, "max_retries": 0}
     if api_base:
@@ -40,6 +40,15 @@ def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     facts = _facts(litellm, model, provider)
     priced = bool(facts.get("input_cost_per_token") or facts.get("output_cost_per_token"))
     return Route(provider, arguments, reasons=bool(facts.get("supports_reasoning")), priced=priced)
+
+
+def listed_facts(litellm: Any, name: str, api_base: str | None) -> dict[str, Any]:
+    model, provider, _ = _resolve(litellm, _full_name(litellm, name, api_base))
+    return _facts(litellm, model, provider)
+
+
+def _full_name(litellm: Any, name: str, api_base: str | None) -> str:
+    return f"openai/{name}" if api_base and not _has_provider(litellm, name) else name
 
 
 def _check_address(api_base: str) -> None:

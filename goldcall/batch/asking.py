@@ -1,0 +1,82 @@
+"""The model as a batch asks it: here or on a cluster, with a price, and through the cache."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from msgspec.structs import replace
+
+from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, endpoint
+from goldcall.dialogues import Reply, Request, Usage, UserError
+from goldcall.store import ReplyCache, cache_key
+
+from ..agents import is_local
+from ..settings import Settings
+from .brake import Brake
+from .conduct import Conduct
+from .pool import Pool
+from .tally import CACHED
+
+
+def conducted(model: Model, settings: Settings, conduct: Conduct, brake: Brake) -> Model:
+    """The model under the batch's timeout, retries and brake, and on its cluster if it has one."""
+    if conduct.scheduler:
+        if not find_spec("distributed"):
+            raise UserError("--scheduler needs Dask: pip install 'goldcall[dask]'")
+        if is_local(settings.model):
+            raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
+    if not isinstance(model, ProviderModel):
+        return model
+    if conduct.scheduler:
+        from .cluster import ClusterModel
+
+        return ClusterModel(settings.model, settings.api_base, conduct, brake)
+    patience = Patience(conduct.retries, sleep=brake.sleep)
+    return ProviderModel(settings.model, settings.api_base, conduct.timeout, patience=patience)
+
+
+def reply_key(settings: Settings, request: Request, view: View, repeat: int) -> bytes:
+    """Two dialogues that begin alike get an answer each, as they would without the cache."""
+    place = endpoint(settings.model, settings.api_base)
+    return cache_key(settings.model, place, settings.constrain, request, view.dialogue, repeat)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A Model for one repeat's jobs in a pool. Whoever owns the inner model loads and closes it."""
+
+    model: Model
+    settings: Settings
+    pool: Pool
+    price: Price | None
+    cache: ReplyCache | None
+    repeat: int
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def load(self, emit: Emit | None = None) -> None:
+        pass
+
+    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+        if self.cache is None:
+            return await self._ask(request, view, emit)
+        key = reply_key(self.settings, request, view, self.repeat)
+        if found := self.cache.get(key):
+            sent, reply = found
+            return sent, replace(reply, usage=Usage(cost=0.0), notes=(*reply.notes, CACHED))
+        sent, reply = await self._ask(request, view, emit)
+        if not self.cache.put(key, sent, reply):
+            reply = replace(reply, notes=(*reply.notes, "The cache could not be written."))
+        return sent, reply
+
+    async def close(self) -> None:
+        pass
+
+    async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
+        sent, reply = await self.pool.watch(self.model.answer(request, view, emit))
+        usage = reply.usage
+        if self.price and usage.input_tokens + usage.output_tokens:
+            reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
+        self.pool.paid(reply.usage)
+        return sent, reply

@@ -1,0 +1,197 @@
+"""A Model that answers on a Dask cluster's workers. Prompts, verdicts and the journal stay in this process.
+
+Requests go through `Client.run`, not as tasks. A task holds one of a worker's few threads, while a request only
+waits; and Dask may compute a task twice, which here means paying twice.
+"""
+
+import asyncio
+import logging
+import secrets
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask.config
+import dask.system
+import distributed
+
+from goldcall.agent import Emit, ModelError, ModelUnusable, OutOfRetries, View, Working
+from goldcall.dialogues import Reply, Request
+
+from .. import __version__
+from . import remote
+from .brake import Brake
+from .conduct import Conduct
+
+_POLL = 0.5
+_CONNECT = 10.0
+_WAIT_FOR_WORKERS = 120.0
+_LOST_WORKERS = 5  # that one request may outlive
+_MOST_LOCAL_WORKERS = 8  # each holds litellm's 250 MB, and this process cannot feed more
+# Ctrl-C reaches the whole process group, and the workers must still bring in the answers on their way.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_LOCAL_CONFIG = {
+    "distributed.scheduler.reuse-broadcast-comm": True,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@dataclass
+class _Worker:
+    ready: bool = False
+    calls: set[asyncio.Task[Any]] = field(default_factory=set)
+
+
+class ClusterModel:
+    def __init__(self, name: str, api_base: str | None, conduct: Conduct, brake: Brake) -> None:
+        self.name = name
+        self._scheduler, self._brake = str(conduct.scheduler), brake
+        self._order = remote.Order(secrets.token_hex(8), __version__, name, api_base, conduct.timeout, conduct.retries)
+        self._stack = AsyncExitStack()
+        self._loading = asyncio.Lock()
+        self._client: Any = None
+        self._workers: dict[str, _Worker] = {}
+        self._changed = asyncio.Event()
+        self._unusable: ModelUnusable | None = None
+        self._chores: set[asyncio.Task[None]] = set()
+
+    async def load(self, emit: Emit | None = None) -> None:
+        async with self._loading:
+            if self._client:
+                return
+            if emit:
+                emit(Working(f"Loading {self.name} on the Dask cluster"))
+            self._client = await self._connect()
+            self._chores |= {asyncio.create_task(chore) for chore in (self._follow_workers(), self._pass_on_brake())}
+            await self._until(lambda: bool(self._workers) and all(each.ready for each in self._workers.values()))
+
+    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+        """It does not stream."""
+        if not self._client:
+            await self.load(emit)
+        for _ in range(_LOST_WORKERS):
+            address = await self._least_busy()
+            match await self._call(address, remote.answer, self._order.token, request):
+                case (sent, reply):
+                    return sent, reply
+                case Exception() as error:
+                    raise error
+            await self._brake.sleep(0)
+        raise OutOfRetries(f"{_LOST_WORKERS} Dask workers were lost while they had this request.")
+
+    async def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        if self._client and self._scheduler != "local":
+            await self._tell_all(remote.close_desk)
+        self._client = None
+        await self._stack.aclose()
+
+    async def _connect(self) -> Any:
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised as one message
+        address = await self._start_local() if self._scheduler == "local" else self._scheduler
+        try:
+            client = distributed.Client(address, asynchronous=True, timeout=_CONNECT, set_as_default=False)
+            return await self._stack.enter_async_context(client)
+        except (OSError, ValueError, TypeError) as error:
+            raise ModelUnusable(f"Cannot connect to the Dask scheduler at {address}: {error}") from None
+
+    async def _start_local(self) -> str:
+        self._stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        cluster = distributed.LocalCluster(
+            n_workers=max(2, min(dask.system.CPU_COUNT, _MOST_LOCAL_WORKERS)),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=self._stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
+            memory_limit=None,
+            preload=[_IGNORE_CTRL_C],
+            silence_logs=logging.CRITICAL,
+            asynchronous=True,
+        )
+        await self._stack.enter_async_context(cluster)
+        return str(cluster.scheduler_address)
+
+    async def _follow_workers(self) -> None:
+        """Workers may come and go at any time."""
+        while True:
+            try:
+                async with asyncio.timeout(_WAIT_FOR_WORKERS):
+                    present = await self._client.nthreads()
+            except Exception:  # a client that has lost its scheduler fails in several ways
+                present = {}
+                self._fail(f"The Dask scheduler at {self._scheduler} is gone.")
+            for address in self._workers.keys() - present.keys():
+                for call in self._workers.pop(address).calls:
+                    call.cancel()
+            for address in present.keys() - self._workers.keys():
+                self._workers[address] = _Worker()
+                self._chores.add(chore := asyncio.create_task(self._set_up(address)))
+                chore.add_done_callback(self._chores.discard)
+            self._changed.set()
+            await asyncio.sleep(_POLL)
+
+    async def _set_up(self, address: str) -> None:
+        worker = self._workers[address]
+        try:
+            refusal = await self._call(address, remote.open_desk, self._order)
+        except ModelError as error:
+            refusal = ModelUnusable(f"{error} Install goldcall {__version__} on every worker.")
+        if refusal:
+            self._fail(f"On the Dask worker {address}: {refusal}")
+        worker.ready = not refusal
+        self._changed.set()
+
+    async def _call(self, address: str, function: Callable[..., Any], *arguments: object) -> Any:
+        """What the function returns on that worker; None if the worker is lost."""
+        if (worker := self._workers.get(address)) is None:
+            return None
+        call = asyncio.ensure_future(self._client.run(function, *arguments, workers=[address]))
+        worker.calls.add(call)
+        try:
+            await asyncio.wait([call])
+            return None if call.cancelled() else call.result()[address]
+        except OSError:
+            if self._workers.get(address) is worker:  # if it lives after all, the next look finds it again
+                del self._workers[address]
+            return None
+        except Exception as error:
+            raise ModelError(f"The worker failed with {type(error).__name__}.") from None
+        finally:
+            call.cancel()
+            worker.calls.discard(call)
+
+    async def _least_busy(self) -> str:
+        await self._until(lambda: any(worker.ready for worker in self._workers.values()))
+        return min((len(worker.calls), address) for address, worker in self._workers.items() if worker.ready)[1]
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        try:
+            async with asyncio.timeout(_WAIT_FOR_WORKERS):
+                while not self._unusable and not condition():
+                    await self._brake.sleep(0)
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            self._fail(f"The Dask cluster has had no worker ready for {_WAIT_FOR_WORKERS:.0f} s.")
+        if self._unusable:
+            raise self._unusable
+
+    def _fail(self, message: str) -> None:
+        self._unusable = self._unusable or ModelUnusable(message)
+
+    async def _pass_on_brake(self) -> None:
+        await self._brake.wait()
+        await self._tell_all(remote.pull_brake, self._brake.reason)
+
+    async def _tell_all(self, function: Callable[..., Any], *arguments: object) -> None:
+        with suppress(Exception):  # a cluster that cannot be told has nothing of ours left to do
+            async with asyncio.timeout(_CONNECT):
+                await self._client.run(function, self._order.token, *arguments, on_error="ignore")

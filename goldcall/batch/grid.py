@@ -1,0 +1,63 @@
+"""Several models or formats, each as a run of its own."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from msgspec.structs import replace
+
+from goldcall.store import journal_path
+
+from ..runs import resumable
+from ..settings import Settings
+from ..suites import open_suite
+from .budget import required_price, spending
+from .conduct import Conduct
+from .runner import Batch
+
+_LONGEST_PART = 32
+
+
+class Grid:
+    """One model in one format is a grid too, and its run has the grid's own name."""
+
+    def __init__(
+        self, name: str, settings: Settings, models: Sequence[str], formats: Sequence[str], conduct: Conduct
+    ) -> None:
+        pairs = list(dict.fromkeys(product(models, formats)))
+        self.name, self._conduct, self._suite = name, conduct, open_suite(settings)
+        self.cells: dict[str, Settings] = {}
+        for model, format in pairs:
+            run = name if len(pairs) == 1 else f"{name}.{_part(model)}.{_part(format)}"
+            self.cells[run] = replace(settings, model=model, format=format)
+
+    def batch(self, name: str) -> Batch:
+        return Batch(name, self.cells[name], self._conduct, self._suite)
+
+    def check(self) -> None:
+        """Find what is wrong with a later run before an earlier one is paid for."""
+        for name, settings in self.cells.items():
+            resumable(name, settings, self._suite, self.batch(name).agent.format)
+            if self._conduct.max_cost is not None:
+                required_price(settings, self._conduct)
+
+    def batches(self) -> Iterator[Batch]:
+        """Run each before taking the next: its cost limit is what the others have left of the grid's."""
+        for name, settings in self.cells.items():
+            conduct = self._conduct
+            if conduct.max_cost is not None:
+                conduct = replace(conduct, max_cost=conduct.max_cost - self._spent_by_others(name))
+            yield Batch(name, settings, conduct, self._suite)
+
+    def _spent_by_others(self, own: str) -> float:
+        others = ((name, settings) for name, settings in self.cells.items() if name != own)
+        return sum(spending(journal_path(name), required_price(each, self._conduct)) for name, each in others)
+
+
+def _part(value: str) -> str:
+    """Different values give different parts, whatever else is in the grid, on a disk that ignores case too."""
+    if re.fullmatch(r"[a-z0-9._/-]+", value) and len(value) <= _LONGEST_PART:
+        return value.replace("/", "+")
+    digest = hashlib.sha256(value.encode(errors="replace")).hexdigest()[:6]
+    return re.sub(r"[^\w.]+", "-", value, flags=re.ASCII)[7 - _LONGEST_PART :] + "=" + digest

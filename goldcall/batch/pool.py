@@ -1,0 +1,104 @@
+"""Running jobs that ask a model, several at a time, until they are done or there is cause to stop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from goldcall.agent import OutOfRetries
+from goldcall.dialogues import Usage
+
+from .brake import Brake
+from .budget import Budget
+
+Job = TypeVar("Job")
+T = TypeVar("T")
+
+_SILENT_FAILURES = 3
+_STAGGER = 0.004  # seconds; requests that start together are all sent late, come back together, and stay so
+
+
+class Pool:
+    """It knows nothing of steps or scores. A job makes each of its requests through `watch`, and calls `paid`."""
+
+    def __init__(self, concurrency: int) -> None:
+        self.concurrency = concurrency
+        self.brake = Brake()
+        self.budget: Budget | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._freed = asyncio.Event()
+        self._error: BaseException | None = None
+        self._answers = 0
+        self._silent_failures = 0
+
+    async def run(self, jobs: Iterable[Job], work: Callable[[Job], Awaitable[None]]) -> None:
+        """If a job raises, no more are begun, and the error is raised here once the others have ended."""
+        try:
+            for number, job in enumerate(jobs):
+                await self._room()
+                if not self.may_ask():
+                    break
+                task = asyncio.create_task(self._guarded(work, job))
+                self._tasks.add(task)
+                task.add_done_callback(self._ended)
+                await asyncio.sleep(_STAGGER if number < self.concurrency else 0)
+            await self._drain()
+        finally:
+            self.abandon()
+            await self._drain()
+        if self._error:
+            raise self._error
+
+    def may_ask(self) -> bool:
+        if self.budget and self.budget.used_up:
+            self.brake.pull("The spending has reached --max-cost. Raise it to go on.")
+        return self.brake.reason is None
+
+    async def watch(self, asking: Awaitable[T]) -> T:
+        """Give up on a model that has fallen silent, or every job would spend minutes on its retries."""
+        answers_before = self._answers
+        try:
+            answer = await asking
+        except OutOfRetries:
+            self._silent_failures += self._answers == answers_before
+            if self._silent_failures >= _SILENT_FAILURES:
+                self.brake.pull("The model has stopped answering.")
+            raise
+        return answer
+
+    def paid(self, usage: Usage) -> None:
+        """Count an answer that the model gave just now."""
+        self._answers += 1
+        self._silent_failures = 0
+        if self.budget:
+            self.budget.add(usage)
+            if usage.cost is None:
+                self.brake.pull("--max-cost cannot be kept, because an answer came without token counts.")
+
+    def abandon(self) -> None:
+        """Stop waiting for the answers in flight."""
+        for task in self._tasks:
+            task.cancel()
+
+    async def _room(self) -> None:
+        while self._tasks and not self._has_room():
+            self._freed.clear()
+            await self._freed.wait()
+
+    def _has_room(self) -> bool:
+        in_flight = len(self._tasks)
+        return in_flight < self.concurrency and (not self.budget or self.budget.allows_another(in_flight))
+
+    async def _drain(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    async def _guarded(self, work: Callable[[Job], Awaitable[None]], job: Job) -> None:
+        try:
+            await work(job)
+        except Exception as error:
+            self._error = self._error or error
+            self.brake.pull(str(error) or type(error).__name__)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._freed.set()

@@ -1,0 +1,66 @@
+"""Replies kept for reuse across runs, in SQLite."""
+
+import hashlib
+import json
+import sqlite3
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+
+from goldcall.dialogues import FileError, Reply, Request
+
+from .home import home
+
+VERSION = 1
+
+
+def cache_key(*parts: Any) -> bytes:
+    """Keys stay in their order, since the order of a schema's properties is part of a prompt."""
+    return hashlib.sha256(json.dumps(msgspec.to_builtins(parts)).encode()).digest()
+
+
+class ReplyCache:
+    """Several processes may use it at once. Once it is open, a fault costs a reuse and never an answer."""
+
+    def __init__(self) -> None:
+        # Each format has a file of its own, so versions of goldcall cannot misread each other's.
+        self.path = home() / "cache" / f"replies-{VERSION}.sqlite"
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # Two processes that switch a new file to WAL at once are refused without the timeout's wait.
+            with FileLock(self.path.with_suffix(".lock")):
+                self._db = self._connect()
+        except (OSError, sqlite3.Error) as error:
+            raise FileError(self.path, f"cannot open the cache: {error}. Delete it, or leave --cache out") from None
+
+    def get(self, key: bytes) -> tuple[Request, Reply] | None:
+        """The request as it was sent, and its reply."""
+        try:
+            row = self._db.execute("SELECT answer FROM replies WHERE key = ?", (key,)).fetchone()
+            return msgspec.convert(json.loads(row[0]), tuple[Request, Reply]) if row else None
+        except (sqlite3.Error, ValueError):
+            return None
+
+    def put(self, key: bytes, sent: Request, reply: Reply) -> bool:
+        """Whether it was kept."""
+        answer = json.dumps(msgspec.to_builtins((sent, reply)), separators=(",", ":"))
+        try:
+            self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, answer))
+        except sqlite3.Error:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, answer TEXT NOT NULL)")
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db

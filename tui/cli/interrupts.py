@@ -1,0 +1,37 @@
+"""Ctrl-C and SIGTERM during a batch: the first lets the answers in flight land, and a second quits at once."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..printable import printable
+
+INTERRUPTED = 130
+_SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
+
+
+@contextmanager
+def interrupts(first: Callable[[], None], last_words: Callable[[], str]) -> Iterator[None]:
+    """`first` runs on the event loop. Quitting needs no tidying: a journal is whole after every line."""
+    loop, seen = asyncio.get_running_loop(), False
+
+    def handle(*_: object) -> None:
+        nonlocal seen
+        if seen:
+            try:  # not through sys.stderr, which the signal may have caught in mid-write
+                os.write(2, f"{_SHOW_CURSOR * os.isatty(2)}\n{printable(last_words())}\n".encode(errors="replace"))
+            finally:
+                os._exit(INTERRUPTED)
+        seen = True
+        loop.call_soon_threadsafe(first)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

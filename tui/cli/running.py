@@ -1,0 +1,141 @@
+"""Watching a headless run or grid to its end, and saying how it ended."""
+
+import asyncio
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from goldcall.agent import Streamed, Working, public_url
+from goldcall.batch.grid import Grid
+from goldcall.batch.runner import Batch
+from goldcall.batch.tally import SAME_REPEATS
+from goldcall.dialogues import Progress, UserError
+from goldcall.reports.summary import Summary
+
+from .grid import say_grid
+from .interrupts import INTERRUPTED, interrupts
+from .output import progress_bar, warn
+from .summary import say_summary
+
+_GRACE = 15.0  # seconds; Kubernetes kills 30 s after its SIGTERM
+
+
+class Running:
+    def __init__(self, grid: Grid, given: Mapping[str, Any]) -> None:
+        self._grid, self._given = grid, given
+        self._batch: Batch | None = None
+        self._kept_before = 0
+        self._interrupted = False
+        self._summaries: list[Summary] = []
+        self._shortfalls: list[str] = []
+
+    def run(self) -> int:
+        """The exit status."""
+        if len(self._grid.cells) > 1:
+            self._grid.check()
+        self._introduce()
+        try:
+            asyncio.run(self._run_all())
+        except UserError as error:
+            raise UserError(f"{error}\n{self._how_to_resume()}" if self._kept else error) from None
+        except KeyboardInterrupt:  # it came just before or after our own handler
+            self._interrupted = True
+        if self._interrupted:
+            warn(self._last_words())
+            return INTERRUPTED
+        if len(self._grid.cells) > 1:
+            say_grid(self._grid.name, self._summaries, self._given["as_json"])
+        else:
+            say_summary(self._summaries[0], self._given["as_json"])
+        if self._shortfalls:
+            warn("\n".join([*self._shortfalls, self._how_to_resume()]))
+            return 3
+        return self._gate()
+
+    def _introduce(self) -> None:
+        given = self._given
+        if not given["run"]:  # a process that is killed cannot say so afterwards
+            warn(f"If this is cut short, resume it with --run {shlex.quote(self._grid.name)}")
+        if (given["repeats"] or 1) > 1 and not given["temperature"]:
+            warn(SAME_REPEATS)
+        if given["scheduler"] and "gold" in given["model"]:
+            warn("gold sends no requests, so it runs here and not on the cluster.")
+
+    async def _run_all(self) -> None:
+        with interrupts(self._interrupt, self._last_words):
+            for batch in self._grid.batches():
+                self._kept_before, self._batch = self._kept, batch
+                with progress_bar() as show:
+                    self._summaries.append(summary := await self._run_one(batch, show))
+                if not summary.complete:
+                    self._shortfalls.append(_shortfall(batch, summary))
+                await asyncio.sleep(0)
+                if self._interrupted:
+                    return
+
+    async def _run_one(self, batch: Batch, show: Progress) -> Summary:
+        label = f"{batch.settings.model} · {batch.settings.format}: " * (len(self._grid.cells) > 1)
+
+        def loading(event: Streamed | Working) -> None:
+            if isinstance(event, Working):
+                show(event.what, event.done, event.total)
+
+        try:
+            return await batch.run(lambda: show(label + _status(batch), *batch.tally.progress), loading)
+        except UserError:
+            if not batch.fresh:
+                raise
+        # The command was sound, and then the disk filled up or the quota ran out.
+        return batch.tally.close(batch.name)
+
+    def _interrupt(self) -> None:
+        self._interrupted = True
+        warn(f"Stopping. Waiting up to {_GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+        if self._batch:
+            self._batch.stop(_GRACE)
+
+    def _gate(self) -> int:
+        floor, status = self._given["fail_under"], 0
+        for summary in self._summaries if floor is not None else ():
+            accuracy = summary.headline.value if summary.headline else None
+            if accuracy is None or accuracy < floor:
+                shown = "unknown" if accuracy is None else accuracy
+                warn(f"The accuracy of {summary.run} is {shown}: below --fail-under {floor}.")
+                status = 1
+        return status
+
+    @property
+    def _kept(self) -> int:
+        return self._kept_before + (self._batch.tally.answered if self._batch else 0)
+
+    def _last_words(self) -> str:
+        return f"Interrupted. {self._how_to_resume()}"
+
+    def _how_to_resume(self) -> str:
+        words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]
+        url = self._given["api_base"]
+        public = [word.replace(url, public_url(url)) for word in words] if url else words
+        hidden = " (put the login or query back into the address)" * (public != words)
+        return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
+
+
+def _status(batch: Batch) -> str:
+    tally, scripted = batch.tally, batch.settings.model == "gold"
+    parts = ["{}/{} ".format(*tally.progress) + ("steps" if batch.settings.mode == "teacher" else "dialogues")]
+    if (accuracy := tally.accuracy) is not None:
+        parts.append(f"accuracy {accuracy:.1%}{' (scripted)' * scripted}")
+    if batch.failures:
+        parts.append(f"{len(batch.failures)} errored")
+    if tally.answered and not scripted:
+        cost = tally.usage.cost
+        parts.append("cost unknown" if cost is None else f"${cost:.4f}")
+    return ", ".join(parts)
+
+
+def _shortfall(batch: Batch, summary: Summary) -> str:
+    steps = summary.steps
+    parts = [f"Incomplete: {steps.errored} of the {steps.total} steps of {batch.name} have no answer.", batch.stopped]
+    if batch.failures:
+        parts.append(f"The last error: {batch.failures[-1].error}")
+    return " ".join(filter(None, parts))
