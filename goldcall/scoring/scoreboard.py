@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 from msgspec import Struct
 
 from .marks import Mark
+from .student import t_975
 
-_Z = NormalDist().inv_cdf(0.975)
+_PRIOR_DIALOGUES = 0.5
 
 
 class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -86,18 +86,26 @@ class Scoreboard:
 
 
 def interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
-    """A 95% Wilson interval on the effective sample size, since a dialogue's steps stand or fall together.
+    """A 95% Wilson interval on the effective sample size, with Student's t for the number of dialogues."""
+    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / sum(cluster.n for cluster in clusters))
+    pull = t_975(len(clusters) - 1) ** 2 / effective_size(clusters)
+    centre = (mean + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    return max(0.0, centre - half), min(1.0, centre + half)
 
-    The variance is the cluster-robust one, but never less than independent marks would give. Where the marks do not
-    vary at all, nothing shows how related they are, and each dialogue counts once.
+
+def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES) -> float:
+    """How many independent marks these are worth, given that a dialogue's steps tend to stand or fall together.
+
+    The variance is the cluster-robust one, but never less than independent marks would give. Where failures are rare,
+    a sample may hold no dialogue that fails as a whole, and would pass for independent. So `prior` dialogues whose
+    marks all agree are counted in. docs/reports.md has the coverage.
     """
     count, n = len(clusters), sum(cluster.n for cluster in clusters)
     mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
-    spread = math.fsum(cluster.squares for cluster in clusters) / n - mean**2
-    size = float(count)
-    if count > 1 and spread > 1e-12:
-        robust = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in clusters) / n**2
-        size = mean * (1 - mean) / max(robust, spread / n)
-    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    half = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return max(0.0, centre - half), min(1.0, centre + half)
+    if count == 1:
+        return 1.0
+    independent = math.fsum(cluster.squares for cluster in clusters) - n * mean**2
+    robust = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in clusters)
+    length = sum(cluster.n**2 for cluster in clusters) / n  # of the dialogue that an average mark is in
+    return n * (n * mean * (1 - mean) + prior * length) / (max(robust, independent) + prior * length**2)

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 import goldcall
 from goldcall.dialogues import UserError
 
-from . import batch, data, formats, parse, runs, score, search, shell
+from . import batch, compare, data, export, formats, parse, runs, score, search, shell
 from .config import load_keys, read_config
 from .options import GRID, run_options, singly, suite_options
 from .output import warn
@@ -77,6 +77,8 @@ def _inherited(config: Mapping[str, Any], command: str) -> dict[str, Any]:
 
 for _command in (data.data, formats.formats, parse.parse, runs.runs, runs.show, score.score, search.search):
     cli.add_command(_command)
+cli.add_command(compare.compare)
+cli.add_command(export.export)
 
 
 def main() -> NoReturn:

@@ -1,12 +1,22 @@
 """`goldcall runs` and `goldcall show`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from .options import json_option
+from goldcall.dialogues import UserError
+
+from .options import json_option, together
 from .output import say, say_json, say_table
-from .summary import say_summary
+from .summary import columns
+
+stored_options = together(
+    click.option(
+        "--rules", type=click.Choice(["corrected", "original"]), help="Score under these rules alone (API-Bank)."
+    ),
+    click.option("--data", metavar="DIR", help="The benchmark's files, if they have moved."),
+)
 
 
 @click.command(epilog="Example: goldcall runs --json")
@@ -19,28 +29,77 @@ def runs(as_json: bool) -> None:
     if as_json:
         say_json(rows)
     elif rows:
-        say_table(["run", "created", "suite", "model", "format", "mode", "accuracy"], map(_cells, rows))
+        _say_runs([_cells(row) for row in rows])
     else:
         say("No runs yet. `goldcall --batch` makes one.")
 
 
+def _say_runs(rows: list[list[str]]) -> None:
+    """A line for each run if that fits, and otherwise two. Nothing is cut, since names get copied from here."""
+    from rich.cells import cell_len
+
+    headings = ["run", "created", "suite", "model", "format", "mode", "accuracy"]
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) <= columns():
+        say_table(headings, rows)
+        return
+    for name, created, *settings, outcome in rows:
+        say(f"{name}{' ' * (min(widths[0], 44) - cell_len(name))}  {created}  {outcome}")
+        say(f"  {' · '.join(settings)}")
+
+
 def _cells(row: dict[str, Any]) -> list[str]:
+    from goldcall.reports.wording import model_label, number
+
     settings, summary = row["settings"], row["summary"]
-    model = "gold (scripted)" if settings["model"] == "gold" else settings["model"]
+    model = model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain")))
     outcome = "stepped by hand" if row["kind"] == "session" else "incomplete"
     if summary and summary["complete"]:
         value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", "accuracy"))
-        outcome = "none" if value is None else f"{value:.2%}"
-    created = row["created"][:16].replace("T", " ")
-    return [row["run"], created, settings["suite"], model, settings["format"], settings["mode"], outcome]
+        outcome = number("accuracy", value)
+    suite, format = (Path(settings[key]).name for key in ("suite", "format"))
+    return [row["run"], row["created"][:16].replace("T", " "), suite, model, format, settings["mode"], outcome]
 
 
-@click.command(epilog="Example: goldcall show qwen-react")
+@click.command(
+    epilog="\b\nExamples:\n  goldcall show qwen-react\n  goldcall show qwen-react --step 'AddAlarm-level-1-1#1'"
+)
 @click.argument("run")
-@click.option("--data", metavar="DIR", help="The benchmark's files, if they have moved.")
+@click.option(
+    "--step",
+    metavar="DIALOGUE#N",
+    help="A step's request, raw reply, gold and verdict. N counts from 1; add @2 for the second repeat. "
+    "Without #N, a dialogue's steps.",
+)
+@click.option("--error", metavar="CLASS", help="List the wrong steps of this class, or `unanswered`.")
+@click.option("--api", metavar="NAME", help="List the wrong steps of this API.")
+@click.option("--all", "everything", is_flag=True, help="Every API and example, not only the worst.")
+@stored_options
 @json_option
-def show(run: str, data: str | None, as_json: bool) -> None:
-    """Score a stored run from its raw replies. It costs no request."""
-    from goldcall.batch.stored import stored_summary
+def show(
+    run: str,
+    step: str | None,
+    error: str | None,
+    api: str | None,
+    everything: bool,
+    rules: str | None,
+    data: str | None,
+    as_json: bool,
+) -> None:
+    """Score a stored run from its raw replies, and say what went wrong. It costs no request."""
+    from goldcall.reports.judged import open_judged
+    from goldcall.reports.report import Report
 
-    say_summary(stored_summary(run, data), as_json)
+    from . import explain
+
+    if step is not None and (error or api):
+        raise UserError("--step opens one step, and --error and --api list many. Use one or the other.")
+    judged = open_judged(run, rules, data)
+    if step is not None:
+        explain.say_step(judged, step, as_json)
+    elif error or api:
+        explain.say_failures(Report(judged), error, api, as_json)
+    elif as_json:
+        say_json(Report(judged).to_json())
+    else:
+        explain.say_report(Report(judged), everything, data)

@@ -1,0 +1,60 @@
+"""One HTML page that needs nothing else: scores, charts, and the steps under a filter."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from .. import wording
+from ..report import Report
+from ..steps import Step
+from .escapes import visible
+
+MOST_STEPS = 5000
+"""A browser slows down under more. Failures get the places first."""
+_PAGE = Path(__file__).with_name("page")
+
+
+def as_html(report: Report) -> Iterator[str]:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["clipped"] = wording.clipped
+    script, style, page = ((_PAGE / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja"))
+    counts = Counter(_failed(step) for step in report.steps())
+    return environment.from_string(page).generate(
+        run=report.run,
+        summary=report.summary,
+        analysis=report.analysis,
+        rules=report.judged.rules,
+        scores=[score for score in report.summary.scores if score.rules == report.judged.rules],
+        words=wording,
+        steps=_listed(report, counts[True]),
+        failures=counts[True],
+        total=counts.total(),
+        most=MOST_STEPS,
+        style=Markup(style),
+        script=Markup(script),
+        # The page's policy lets only this script run and nothing load, should a text ever escape.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _visible(value: object) -> object:
+    return visible(value) if type(value) is str else value
+
+
+def _failed(step: Step) -> bool:
+    return step.status in ("wrong", "unanswered")
+
+
+def _listed(report: Report, failures: int) -> Iterator[Step]:
+    room = {True: MOST_STEPS, False: MOST_STEPS - failures}
+    for step in report.steps():
+        room[_failed(step)] -= 1
+        if room[_failed(step)] >= 0:
+            yield step

@@ -1,0 +1,34 @@
+const form = document.getElementById("filter");
+const steps = [...document.querySelectorAll(".step")];
+// Not the labels beside them: "gold" and "model" would match every step.
+const texts = steps.map((step) =>
+  [...step.querySelectorAll("summary, dd")].map((part) => part.textContent).join("\n").toLowerCase());
+
+function filter() {
+  const wanted = Object.fromEntries(new FormData(form));
+  const text = wanted.text.trim().toLowerCase();
+  let shown = 0;
+  steps.forEach((step, at) => {
+    const fits = (!wanted.status || wanted.status.split(" ").includes(step.dataset.status))
+      && ["class", "api", "group"].every((name) => !wanted[name] || wanted[name] === step.dataset[name])
+      && texts[at].includes(text);
+    step.hidden = !fits;
+    shown += fits;
+  });
+  document.getElementById("count").textContent = `${shown} of ${steps.length}`;
+  document.getElementById("none").hidden = shown > 0;
+}
+
+for (const link of document.querySelectorAll("[data-pick]")) {
+  link.addEventListener("click", () => {
+    form.reset();
+    form.elements[link.dataset.pick].value = link.dataset.value;
+    filter();
+  });
+}
+form.addEventListener("input", filter);
+form.addEventListener("reset", () => setTimeout(filter));
+form.addEventListener("submit", (event) => event.preventDefault());
+window.addEventListener("pageshow", filter);
+form.hidden = false;
+filter();

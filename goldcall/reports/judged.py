@@ -1,0 +1,88 @@
+"""A stored run under one set of rules."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
+
+from ..batch.stored import StoredRun
+from ..scoring.marks import Mark
+from ..scoring.scoreboard import Scoreboard
+from ..suites.api_bank import judge_alone
+from .original import REWRITTEN, OriginalAnswers
+from .summary import Summary
+
+
+class Judged:
+    """Under the suite's headline rules. Unless those were asked for by name, the summary has the other set too."""
+
+    def __init__(self, run: StoredRun, alone: bool = False) -> None:
+        self.run, self.rules, self._alone = run, run.suite.rules, alone
+
+    def episodes(self) -> Iterator[tuple[int, Episode]]:
+        return self.run.episodes()
+
+    def marks(self, episode: Episode) -> list[Mark]:
+        return [mark for mark in self.run.suite.marks(episode, self.run.format) if mark.rules == self.rules]
+
+    def weight(self, dialogue: Dialogue, step: int) -> int:
+        """How many times these rules count a step."""
+        return 1
+
+    def summary(self) -> Summary:
+        summary = self.run.summary()
+        if not self._alone:
+            return summary
+        others = set(self.run.suite.notes({"original"})) - set(self.run.suite.notes({self.rules}))
+        return replace(
+            summary,
+            scores=[score for score in summary.scores if score.rules == self.rules],
+            notes=[note for note in summary.notes if note not in others],
+        )
+
+
+class JudgedAsOriginal(Judged):
+    def __init__(self, run: StoredRun) -> None:
+        super().__init__(run)
+        self.rules, self._answers = "original", OriginalAnswers(run, "The original rules")
+
+    def episodes(self) -> Iterator[tuple[int, Episode]]:
+        for repeat, episode in self.run.episodes():
+            attempts = tuple(self._judged(episode.dialogue, attempt) for attempt in episode.attempts)
+            yield repeat, replace(episode, attempts=attempts)
+
+    def marks(self, episode: Episode) -> list[Mark]:
+        rows = (row for attempt in episode.attempts for row in self._answers.predictions(episode.dialogue, attempt))
+        return list(self._answers.suite.original_marks(episode.dialogue, {row.id: row.text for row in rows}))
+
+    def weight(self, dialogue: Dialogue, step: int) -> int:
+        return len(original_ids(dialogue)[step])
+
+    def summary(self) -> Summary:
+        summary, suite = self.run.summary(), self.run.suite
+        board, errors = Scoreboard(), Counter[str]()
+        for _, episode in self.episodes():
+            board.add(episode.dialogue.group, episode.dialogue.id, self.marks(episode))
+            for attempt in episode.attempts:
+                if attempt.verdict.error_class:
+                    errors[attempt.verdict.error_class] += self.weight(episode.dialogue, attempt.step)
+        notes = [*summary.notes, *suite.notes({"original"}), *[REWRITTEN] * self._answers.rewritten]
+        return replace(
+            summary,
+            scores=board.scores(suite.groups, always=[("accuracy", "original")]),
+            errors=dict(sorted(errors.items(), key=lambda item: (-item[1], item[0]))),
+            search=None,
+            notes=list(dict.fromkeys(notes)),
+        )
+
+    def _judged(self, dialogue: Dialogue, attempt: Attempt) -> Attempt:
+        verdict = judge_alone(self._answers.predictions(dialogue, attempt)[0], self._answers.suite, "original")
+        reason = verdict.reason or f"ROUGE-L {verdict.rouge_l:.2f} against gold's reply, by the original's measure."
+        return replace(attempt, verdict=replace(verdict, reason=reason, gold=attempt.verdict.gold))
+
+
+def open_judged(name: str, rules: str | None = None, data: str | None = None) -> Judged:
+    run = StoredRun(name, data)
+    return JudgedAsOriginal(run) if rules == "original" else Judged(run, alone=rules is not None)

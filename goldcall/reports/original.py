@@ -1,0 +1,48 @@
+"""A run's answers as API-Bank's own evaluator would be given them."""
+
+from goldcall.agent import READERS, PaperFormat, TextFormat, split_reasoning, write_call
+from goldcall.dialogues import Act, Attempt, Dialogue, Say, UserError, original_ids
+
+from ..batch.stored import StoredRun
+from ..suites.api_bank import ApiBank
+from ..suites.api_bank.predictions import Prediction
+
+REWRITTEN = (
+    "The calls were read by goldcall's parser and rewritten in brackets for the original rules, "
+    "so these scores are not comparable with the paper's."
+)
+
+
+class OriginalAnswers:
+    def __init__(self, run: StoredRun, wanted: str) -> None:
+        """`wanted` names what the user asked for, in case the run cannot give it."""
+        if not isinstance(run.suite, ApiBank):
+            raise UserError(f"{wanted} are API-Bank's, and {run.name} ran on {run.suite.name}.")
+        if run.settings.mode != "teacher":
+            raise UserError(f"{wanted} are for teacher-forced steps, and {run.name} is free-running.")
+        if run.settings.search == "off":
+            raise UserError(f"{wanted} hold the search steps too, and {run.name} ran with --search off.")
+        self.suite, self._path, format = run.suite, run.path, run.format
+        self.rewritten = not (
+            isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
+        )
+
+    def predictions(self, dialogue: Dialogue, attempt: Attempt) -> list[Prediction]:
+        """One for each of the original's ids: it asks twice for a call that follows a call."""
+        text = _in_brackets(dialogue, attempt) if self.rewritten else attempt.reply.text
+        ids = original_ids(dialogue)[attempt.step]
+        return [Prediction(dialogue, attempt.step, id_, text, self._path, 0) for id_ in ids]
+
+
+def _in_brackets(dialogue: Dialogue, attempt: Attempt) -> str:
+    turn = attempt.turn
+    if isinstance(dialogue.turns[dialogue.steps[attempt.step]], Say):
+        return _as_reply(turn.text if isinstance(turn, Say) else split_reasoning(attempt.reply.text)[1])
+    # What held no call in its own format must not turn into one because it quotes brackets.
+    return write_call(turn.calls[0], quote_decimals=True) if isinstance(turn, Act) else ""
+
+
+def _as_reply(text: str) -> str:
+    """Read a second time, a `Thought:` left in the text would be taken for a label, and its line dropped."""
+    again = READERS["bracket"](text)
+    return text.replace(":", " ").replace("：", " ") if isinstance(again, Say) and again.text != text.strip() else text

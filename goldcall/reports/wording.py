@@ -1,0 +1,92 @@
+"""A summary in words and table cells, the same in the terminal and in every export."""
+
+from collections.abc import Mapping, Sequence
+
+from ..scoring.scoreboard import Score
+from .summary import Summary
+
+MODES = {"teacher": "teacher-forced", "free": "free-running"}
+
+
+def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
+    return (model or "stored predictions") + " (scripted)" * scripted + " (constrained)" * constrained
+
+
+def title(summary: Summary) -> str:
+    model = model_label(summary.model, summary.scripted, summary.constrained)
+    parts = [summary.suite, model, summary.format, MODES[summary.mode]]
+    parts += [f"{summary.repeats} repeats"] * (summary.repeats > 1) + ["INCOMPLETE"] * (not summary.complete)
+    return " · ".join(parts)
+
+
+def is_share(metric: str) -> bool:
+    """Whether it is shown in percent."""
+    return not metric.startswith(("rouge", "ndcg"))
+
+
+def number(metric: str, value: float | None) -> str:
+    return "none" if value is None else format(value, ".2%" if is_share(metric) else ".4f")
+
+
+def span(score: Score) -> str:
+    if score.low is None or score.high is None:
+        return ""
+    return f"{100 * score.low:.1f}-{score.high:.1%}" if is_share(score.metric) else f"{score.low:.3f}-{score.high:.3f}"
+
+
+def score_table(scores: Sequence[Score]) -> tuple[list[str], list[list[str]]]:
+    """Headings, and a row for each group and metric, with the original rules, if any, beside the corrected."""
+    rules = list(dict.fromkeys(score.rules for score in scores))
+    # Beside the corrected rules there is no room for the original's interval.
+    columns = [
+        (name, column)
+        for name in rules
+        for column in (
+            name or "score",
+            *["95% interval"] * (name != "original" or len(rules) == 1),
+            *["ceiling"] * (name == "original"),
+            "n",
+        )
+    ]
+    cells = {(score.group, score.metric, score.rules): score for score in scores}
+    rows = [
+        [group, metric, *(_cell(cells.get((group, metric, name)), column) for name, column in columns)]
+        for group, metric in dict.fromkeys((score.group, score.metric) for score in scores)
+    ]
+    return ["group", "metric", *(column for _, column in columns)], rows
+
+
+def _cell(score: Score | None, column: str) -> str:
+    if score is None:
+        return ""
+    ceiling = "" if score.ceiling is None else number(score.metric, score.ceiling)
+    others = {"95% interval": span(score), "ceiling": ceiling, "n": str(score.n)}
+    return others.get(column, number(score.metric, score.value))
+
+
+def counted(counts: Mapping[str, int], most: int | None = None) -> str:
+    listed = [f"{count} {name}" for name, count in counts.items()]
+    return ", ".join(listed[:most] + ["…"] * (most is not None and len(listed) > most))
+
+
+def facts(summary: Summary, errors: bool = True) -> list[str]:
+    """`errors` is off where the error analysis follows."""
+    lines = [f"Steps: {summary.steps.total}, none errored."]
+    if summary.steps.errored:
+        lines = [f"Steps: {summary.steps.total}, of which {summary.steps.errored} got no answer and are in no score."]
+    if summary.errors and errors:
+        lines.append(f"Wrong: {counted(summary.errors)}.")
+    if search := summary.search:
+        lines.append(
+            f"Search: {search.retriever} has gold's API in its top three for {search.gold_found} of "
+            f"{search.gold_queries} gold queries. Failed searches: {search.model_misses} the model's, "
+            f"{search.retriever_misses} the retriever's."
+        )
+    if (usage := summary.usage) and not summary.scripted:
+        cost = "unknown" if usage.cost is None else f"${usage.cost:.4f}"
+        lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {cost}.")
+    return lines
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"

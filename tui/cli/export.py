@@ -1,0 +1,114 @@
+"""`goldcall export`."""
+
+import errno
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from goldcall.dialogues import FileError, UserError
+
+from .options import POSITIVE
+from .output import warn
+from .runs import stored_options
+
+_BY_EXTENSION = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+    ".xml": "junit",
+    ".html": "html",
+    ".htm": "html",
+    ".jsonl": "predictions",
+}
+_EXAMPLES = """\b
+Examples:
+  goldcall export qwen-react --out report.html
+  goldcall export qwen-react --to csv > steps.csv
+  goldcall export qwen-paper --to predictions --out predictions/
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("run")
+@click.option(
+    "--to",
+    "--format",
+    "to",
+    type=click.Choice([*dict.fromkeys(_BY_EXTENSION.values()), "md"], case_sensitive=False),
+    metavar="FORMAT",
+    help="markdown, csv, json, junit, html, or predictions (for API-Bank's own evaluator). "
+    "Default: by the extension of --out, or else markdown.",
+)
+@click.option(
+    "--out", "-o", metavar="PATH", help="Default: standard output. For predictions, a folder or one .jsonl file."
+)
+@click.option("--repeat", type=POSITIVE, metavar="N", help="The repeat whose predictions to write; default 1.")
+@stored_options
+@click.option("--json", "as_json", is_flag=True, help="The same as --to json.")
+def export(
+    run: str, to: str | None, out: str | None, repeat: int | None, rules: str | None, data: str | None, as_json: bool
+) -> None:
+    """Write a stored run as a report, a table of its steps, or prediction files."""
+    from goldcall.reports.exports import WRITERS
+    from goldcall.reports.judged import open_judged
+    from goldcall.reports.report import Report
+
+    path = None if out in (None, "-") else Path(out or ".")
+    format = _format(to, as_json, path)
+    if format == "predictions":
+        if rules:
+            raise UserError("Prediction files hold answers, not verdicts. Give --rules to `goldcall score`.")
+        _export_predictions(run, data, repeat, path)
+    elif repeat:
+        raise UserError("--repeat is for --to predictions; the other formats hold every repeat.")
+    else:
+        _write(path, WRITERS[format](Report(open_judged(run, rules, data))))
+
+
+def _format(to: str | None, as_json: bool, path: Path | None) -> str:
+    if as_json and to not in (None, "json"):
+        raise UserError(f"--json and --to {to} ask for different formats.")
+    if to or as_json:
+        return "markdown" if to == "md" else to or "json"
+    if path is None:
+        return "markdown"
+    if path.suffix.lower() not in _BY_EXTENSION:
+        raise UserError(f"The name {path} does not tell the format. Add --to, or end it in {', '.join(_BY_EXTENSION)}.")
+    return _BY_EXTENSION[path.suffix.lower()]
+
+
+def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None) -> None:
+    from goldcall.batch.stored import StoredRun
+    from goldcall.reports.exports.predictions import PredictionFiles
+    from goldcall.reports.exports.saving import save_in
+
+    predictions = PredictionFiles(StoredRun(run, data), repeat)
+    files = predictions.files()
+    if path and path.suffix.lower() not in (".jsonl", ".json"):
+        save_in(path, files)
+        warn(f"Wrote {', '.join(files)} in {path}.")
+    else:
+        _write(path, chain.from_iterable(files.values()))
+    for line in predictions.warnings():
+        warn(f"Note: {line}")
+
+
+def _write(path: Path | None, pieces: Iterable[str]) -> None:
+    from goldcall.reports.exports.saving import save
+
+    if path:
+        save({path: pieces})
+        warn(f"Wrote {path}.")
+        return
+    try:
+        # As bytes, since the files say that they are UTF-8 whatever the terminal's encoding is.
+        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        if error.errno == errno.EPIPE:  # as after `| head`; click ends quietly
+            raise
+        raise FileError("Standard output", f"cannot write: {error.strerror}") from None
