@@ -8,6 +8,7 @@ from .errors import FileError, UserError, did_you_mean
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
+from .own_writer import write_dialogue
 from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
@@ -57,4 +58,5 @@ __all__ = [
     "read_text",
     "sample_id",
     "stem",
+    "write_dialogue",
 ]

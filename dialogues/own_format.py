@@ -119,7 +119,7 @@ class _Source:
             raise self.error(place, "this is nested too deeply")
         kind = self._allowed(event)
         if kind == "ScalarEvent":
-            return event.value if event.style else _scalar(event.value)
+            return event.value if event.style else plain_scalar(event.value)
         if kind == "SequenceStartEvent":
             return [self._value(item, (*place, index)) for index, item in enumerate(self._until("SequenceEndEvent"))]
         return self._mapping(place)
@@ -231,7 +231,7 @@ def _events(path: Path) -> Iterator[Any]:
         raise FileError(path, f"invalid YAML: {error.problem}{began}{hint}", line) from None
 
 
-def _scalar(text: str) -> Any:
+def plain_scalar(text: str) -> Any:
     """What an unquoted value means."""
     if text in _WORDS:
         return _WORDS[text]

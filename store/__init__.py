@@ -3,8 +3,18 @@
 from .cache import ReplyCache, cache_key
 from .catalogue import list_runs, record_run
 from .home import data_folder, home, journal_path, models_folder, runs_folder
+from .index import Glance, index_journal, read_attempts
 from .journal import VERSION, Answered, Branch, Entry, Failed, Header, Journal, has_answers, read_entries, read_header
-from .keepsakes import Bookmark, add_bookmark, bookmarks, remove_bookmark, save_format, saved_formats
+from .keepsakes import (
+    Bookmark,
+    add_bookmark,
+    bookmarks,
+    preference,
+    remove_bookmark,
+    save_format,
+    saved_formats,
+    set_preference,
+)
 
 __all__ = [
     "VERSION",
@@ -13,6 +23,7 @@ __all__ = [
     "Branch",
     "Entry",
     "Failed",
+    "Glance",
     "Header",
     "Journal",
     "ReplyCache",
@@ -22,9 +33,12 @@ __all__ = [
     "data_folder",
     "has_answers",
     "home",
+    "index_journal",
     "journal_path",
     "list_runs",
     "models_folder",
+    "preference",
+    "read_attempts",
     "read_entries",
     "read_header",
     "record_run",
@@ -32,4 +46,5 @@ __all__ = [
     "runs_folder",
     "save_format",
     "saved_formats",
+    "set_preference",
 ]

@@ -164,21 +164,21 @@ def has_answers(path: Path) -> bool:
 
 
 def read_header(path: Path) -> Header:
-    for number, line in _lines(path):
+    for number, line in whole_lines(path):
         return _header(path, number, line)
     raise FileError(path, "the journal is empty")
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
     """The entries, one at a time. A last line that a crash cut short is passed over."""
-    for number, line in _lines(path):
+    for number, line in whole_lines(path):
         if number == 1:
             _header(path, number, line)
         elif line.strip():
-            yield _decoded(path, number, line, Entry)
+            yield decode_line(path, number, line, Entry)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
         with path.open("rb") as file:
             yield from ((number, line) for number, line in enumerate(file, 1) if line.endswith(b"\n"))
@@ -187,14 +187,14 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def _header(path: Path, number: int, line: bytes) -> Header:
-    version = _decoded(path, number, line, dict).get("version")
+    version = decode_line(path, number, line, dict).get("version")
     if isinstance(version, int) and version > VERSION:
         raise FileError(path, f"a newer goldcall wrote this run (format {version}); upgrade to open it")
-    header: Header = _decoded(path, number, line, Header)
+    header: Header = decode_line(path, number, line, Header)
     return header
 
 
-def _decoded(path: Path, number: int, line: bytes, kind: Any) -> Any:
+def decode_line(path: Path, number: int, line: bytes, kind: Any) -> Any:
     try:
         return msgspec.convert(json.loads(line), kind)
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""What people keep in the catalogue by hand: formats, bookmarks and notes."""
+"""What people keep in the catalogue by hand: formats, bookmarks, notes and preferences."""
 
 from typing import Any
 
@@ -50,3 +50,13 @@ def remove_bookmark(bookmark: Bookmark) -> None:
 
 def _row(bookmark: Bookmark) -> dict[str, Any]:
     return msgspec.structs.asdict(bookmark)
+
+
+def preference(name: str) -> str | None:
+    with opened() as catalogue:
+        return next((str(row["value"]) for row in catalogue.table("preferences") if row["name"] == name), None)
+
+
+def set_preference(name: str, value: str) -> None:
+    with opened() as catalogue:
+        catalogue.table("preferences").upsert({"name": name, "value": value}, Query().name == name)

@@ -1,4 +1,4 @@
-"""Dialogues in goldcall's own format, over the bundled APIs and their seed data."""
+"""Dialogues in goldcall's own format, over the bundled APIs with the starter's data or API-Bank's."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -17,16 +17,20 @@ _TODAY = date(2025, 6, 10)
 
 def load_files(name: str, path: Path, settings: Settings, note: str = "") -> Suite:
     """A file of dialogues, or a folder of them."""
-    if settings.data:
-        raise UserError(f"--data is for a public benchmark's files, and {name} is none. Did you mean --suite api-bank?")
     files = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
+    written = [(file, dialogue) for file in files for dialogue in read_dialogues(file)]
     worlds = {tables.stem: _world(tables) for tables in sorted((STARTER / "tables").glob("*.json"))}
+    if any(dialogue.world.startswith("api-bank/") for _, dialogue in written):
+        from . import api_bank
+
+        worlds |= {f"api-bank/{key}": world for key, world in api_bank.load(settings).worlds.items()}
+    elif settings.data:
+        raise UserError(f"--data is for a public benchmark's files, and {name} is none. Did you mean --suite api-bank?")
     dialogues: dict[str, Dialogue] = {}
-    for file in files:
-        for dialogue in read_dialogues(file):
-            if dialogue.id in dialogues:
-                raise FileError(file, f"another file has a dialogue called {dialogue.id} too")
-            dialogues[dialogue.id] = _with_results(dialogue, worlds, file)
+    for file, dialogue in written:
+        if dialogue.id in dialogues:
+            raise FileError(file, f"another file has a dialogue called {dialogue.id} too")
+        dialogues[dialogue.id] = _with_results(dialogue, worlds, file)
     if not dialogues:
         raise FileError(path, "no dialogues here; docs/dialogues.md describes the format")
     return Suite(name=name, dialogues=list(dialogues.values()), worlds=worlds, note=note)

@@ -46,7 +46,7 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Seq
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal. Elsewhere, a plain line at each tenth of the way, or after a minute."""
     if not sys.stderr.isatty() or os.environ.get("TERM") in ("dumb", "unknown"):
-        yield _PlainProgress()
+        yield PlainProgress()
         return
     from rich import progress
     from rich.console import Console
@@ -69,7 +69,7 @@ def progress_bar() -> Iterator[Progress]:
         yield show
 
 
-class _PlainProgress:
+class PlainProgress:
     def __init__(self) -> None:
         self._stage: object = None
         self._said = 0.0

@@ -1,8 +1,56 @@
-"""`goldcall` with no command."""
+"""`goldcall` and `goldcall --plain`."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
+from goldcall.dialogues import UserError
+
+from .options import settings_from
+
 
 def run(given: Mapping[str, Any]) -> None:
-    raise NotImplementedError
+    from goldcall.agent import usable_models
+    from goldcall.runs import stored_run
+    from goldcall.suites import open_suite
+
+    from ..bench.workbench import Workbench
+
+    model, format = _single(given, "model"), _single(given, "format") or "react"
+    if given["api_base"] and not model:
+        raise UserError("--api-base needs --model: the name that the server gives its model.")
+    mode = given["mode"] or ("teacher" if format == "paper" else "free")
+    settings = settings_from({**given, "model": model or "local", "format": format, "mode": mode})
+    bench = Workbench(settings, open_suite(settings))
+    opening = []
+    if given["open"]:
+        stored_run(given["open"])  # a wrong name is a usage error, not a message in an open shell
+        opening = [f"/runs {given['open']}"]
+    elif not model and usable_models():
+        opening = ["/model"]
+    if given["plain"]:
+        import asyncio
+
+        from ..line_shell import LineShell
+
+        asyncio.run(LineShell(bench).run(opening))
+        return
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UserError("The TUI needs a terminal. --plain reads commands from a pipe, and --batch runs headless.")
+    from goldcall.store import runs_folder
+
+    from ..app.app import GoldcallApp
+
+    if not opening and not model and not any(runs_folder().glob("*.jsonl")):
+        opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
+    app = GoldcallApp(bench, opening)
+    app.run()
+    if app.return_code:
+        sys.exit(app.return_code)
+
+
+def _single(given: Mapping[str, Any], option: str) -> str | None:
+    value = given[option]
+    if isinstance(value, tuple | list) and len(value) > 1:
+        raise UserError(f"Several --{option} values need --batch.")
+    return (value[0] if isinstance(value, tuple | list) else value) if value else None

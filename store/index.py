@@ -1,0 +1,83 @@
+"""A quick look at a journal, for browsing a long run without decoding its requests."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from goldcall.dialogues import Attempt, FileError, Mode
+
+from .journal import Answered, Branch, Entry, decode_line, whole_lines
+
+
+class _Verdict(Struct):
+    status: str
+    reason: str
+    error_class: str | None = None
+
+
+class _Attempt(Struct):
+    dialogue: str
+    step: int
+    verdict: _Verdict
+
+
+class _Line(Struct):
+    type: str = ""
+    attempt: _Attempt | None = None
+    mode: Mode = "teacher"
+    repeat: int = 0
+
+
+class Glance(Struct, frozen=True):
+    """An attempt in brief, and where its line is."""
+
+    dialogue: str
+    repeat: int
+    step: int
+    mode: Mode
+    status: str
+    error_class: str | None
+    reason: str
+    line: int
+    offset: int
+
+
+_DECODER = msgspec.json.Decoder(_Line)
+
+
+def index_journal(path: Path) -> tuple[list[Glance], list[Branch]]:
+    """Each attempt in the order stored, and a session's branches as they last stood."""
+    glances, branches, offset = [], {}, 0
+    for number, text in whole_lines(path):
+        line = _skimmed(path, number, text) if number > 1 and text.strip() else _Line()
+        if line.attempt:
+            step, verdict = line.attempt, line.attempt.verdict
+            brief = (verdict.status, verdict.error_class, verdict.reason)
+            glances.append(Glance(step.dialogue, line.repeat, step.step, line.mode, *brief, number, offset))
+        elif line.type == "branch":
+            branch: Branch = decode_line(path, number, text, Entry)
+            branches[branch.id] = branch
+        offset += len(text)
+    return glances, list(branches.values())
+
+
+def read_attempts(path: Path, glances: Iterable[Glance]) -> tuple[Attempt, ...]:
+    attempts = []
+    try:
+        with path.open("rb") as file:
+            for glance in glances:
+                file.seek(glance.offset)
+                attempts.append(decode_line(path, glance.line, file.readline(), Answered).attempt)
+    except OSError as error:
+        raise FileError(path, str(error.strerror)) from None
+    return tuple(attempts)
+
+
+def _skimmed(path: Path, number: int, text: bytes) -> _Line:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):  # msgspec refuses a lone surrogate; real damage gets its message here
+        line: _Line = decode_line(path, number, text, _Line)
+        return line

@@ -1,0 +1,85 @@
+"""A stored run, open for browsing. Only the episode being looked at is read in full."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from goldcall.dialogues import Episode, UserError
+from goldcall.runs import fingerprint, stored_run
+from goldcall.store import Glance, index_journal, journal_path, read_attempts
+from goldcall.suites import open_suite
+
+from .session import Line
+
+
+class Browser:
+    def __init__(self, name: str) -> None:
+        """It reads the run's suite and skims its journal, so make it off the event loop."""
+        self.name, self._path = name, journal_path(name)
+        self.header, self.settings = stored_run(name)
+        self.suite = open_suite(self.settings)
+        if fingerprint(self.suite) != self.header.data:
+            raise UserError(f"The dialogues or APIs of {self.suite.name} have changed since {name} ran.")
+        self._stored, self._branches = index_journal(self._path)
+        self._episodes: dict[str, list[Glance]] = defaultdict(list)
+        """By episode, its attempts."""
+        if self.header.kind == "session":
+            self._episodes |= {str(each.id): [self._stored[at] for at in each.attempts] for each in self._branches}
+        else:
+            self._group_batch()
+        self.steps = [(key, index) for key, steps in self._episodes.items() for index in range(len(steps))]
+        """Every step, as its episode's key and its index there."""
+        self.place = -1
+        """The index in `steps` of the one last jumped to."""
+        self._lines: dict[str, tuple[Line, Episode]] = {}
+
+    def glance(self, place: int) -> Glance:
+        key, index = self.steps[place]
+        return self._episodes[key][index]
+
+    def label(self, place: int) -> str:
+        glance = self.glance(place)
+        if self.header.kind == "session":
+            return f"{glance.dialogue}#{glance.step + 1} branch {self.steps[place][0]}"
+        return f"{glance.dialogue}#{glance.step + 1}" + (f" repeat {glance.repeat + 1}" if glance.repeat else "")
+
+    def episode(self, key: str) -> Episode:
+        attempts = read_attempts(self._path, self._episodes[key])
+        limit = self.settings.max_steps
+        if self.header.kind == "batch":
+            return Episode(
+                self.suite.by_id[attempts[0].dialogue], self.settings.mode, attempts, attempts[0].step, limit
+            )
+        branch = next(each for each in self._branches if str(each.id) == key)
+        dialogue = branch.script or self.suite.by_id[branch.dialogue]
+        return Episode(dialogue, branch.mode, attempts, branch.start, limit, branch.edited)
+
+    def line(self, key: str) -> Line:
+        """An episode as stored. If the user has changed it since, this is a new branch beside theirs."""
+        if key not in self._lines or self._lines[key][0].episode is not self._lines[key][1]:
+            episode = self.episode(key)
+            self._lines[key] = (Line(episode), episode)
+        return self._lines[key][0]
+
+    def keys_of(self, dialogue: str) -> list[str]:
+        if self.header.kind == "session":
+            return [str(each.id) for each in self._branches if each.dialogue == dialogue]
+        return [key for key, steps in self._episodes.items() if steps[0].dialogue == dialogue]
+
+    def _group_batch(self) -> None:
+        """A teacher-forced dialogue with an unanswered step becomes an episode on each side of the gap."""
+        order = {dialogue.id: at for at, dialogue in enumerate(self.suite.dialogues)}
+        last: Glance | None = None
+        key = ""
+        for each in sorted(self._stored, key=lambda each: (order[each.dialogue], each.repeat, each.step)):
+            if not last or (last.dialogue, last.repeat, last.step + 1) != (each.dialogue, each.repeat, each.step):
+                key = str(each.line)
+            self._episodes[key].append(last := each)
+
+
+def last_verdicts(glances: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """From dialogues and their steps' statuses: `wrong` for a dialogue with a wrong step, else `right`."""
+    verdicts: dict[str, str] = {}
+    for dialogue, status in glances:
+        if status != "unscored" and verdicts.get(dialogue) != "wrong":
+            verdicts[dialogue] = status
+    return verdicts

@@ -1,0 +1,60 @@
+"""Turning an episode into a dialogue whose gold is what happened."""
+
+import itertools
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.agent import history
+from goldcall.apis import Sandbox
+from goldcall.dialogues import Act, Dialogue, Episode, Say, Turn, User, UserError, write_dialogue
+from goldcall.suites import Suite
+
+FOLDER = "saved-dialogues"
+_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+
+
+def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
+    """Write a new file: `where`, or one in that folder. Failed calls and unreadable answers are left out."""
+    turns = _sound(_happened(episode), Sandbox(suite.world(episode.dialogue)))
+    if not any(isinstance(turn, Act) for turn in turns):
+        raise UserError("There is nothing to save as gold: no call has succeeded yet.")
+    path = Path(where or FOLDER).expanduser()
+    if path.suffix not in _SUFFIXES:
+        stem = "".join(letter if letter.isalnum() else "-" for letter in episode.dialogue.id)
+        names = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
+        path = next(name for name in names if not name.exists())
+    source = episode.dialogue
+    world = f"api-bank/{source.world}" if suite.name == "api-bank" else source.world
+    dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world)
+    authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
+    write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
+    return path, dialogue
+
+
+def _happened(episode: Episode) -> list[Turn]:
+    turns = list(history(episode))
+    if episode.mode == "teacher":  # the history is gold's, so the attempts go in its place
+        for attempt in episode.attempts:
+            index = episode.dialogue.steps[attempt.step]
+            gold = turns[index]
+            if not (isinstance(gold, Act) and gold.results[0].origin == "edited"):
+                turns[index] = attempt.turn
+    return turns
+
+
+def _sound(turns: list[Turn], sandbox: Sandbox) -> list[Turn]:
+    """One call a turn, each of which succeeds when run in this order or has an edited result."""
+    kept: list[Turn] = []
+    for turn in turns:
+        if isinstance(turn, User | Say):
+            kept.append(turn)
+        elif isinstance(turn, Act):
+            for number, (call, shown) in enumerate(zip(turn.calls, turn.results, strict=True)):
+                live = sandbox.run(call)
+                if call.name in sandbox.world.apis and (shown.origin == "edited" or live.error is None):
+                    result = shown if shown.origin == "edited" else live
+                    kept.append(Act((call,), (result,), "" if number else turn.thought))
+    while kept and isinstance(kept[-1], User):
+        kept.pop()
+    return kept

@@ -1,0 +1,47 @@
+"""The running score."""
+
+from typing import NamedTuple
+
+from goldcall.agent import finished
+from goldcall.dialogues import Attempt, Episode
+from goldcall.scoring.free import matched
+
+from .workbench import Workbench
+
+
+class Standing(NamedTuple):
+    right: int
+    of: int
+    dialogues: int = 1
+
+
+def of_episode(episode: Episode) -> Standing:
+    """Teacher-forced, right calls of those judged; free-running, gold calls made of all."""
+    if episode.mode == "free":
+        return Standing(len(matched(episode)), len(episode.dialogue.calls))
+    statuses = [attempt.verdict.status for attempt in episode.attempts]
+    return Standing(statuses.count("right"), len(statuses) - statuses.count("unscored"))
+
+
+def overall(bench: Workbench) -> Standing:
+    """Over the dialogues visited, for the present model, format and mode alone. The latest try at each counts."""
+    now = (bench.agent.model.name, bench.agent.format.name)
+    mode = bench.settings.mode
+    episodes = [line.episode for line in sorted(bench.lines, key=lambda line: line.born)]
+    episodes = [each for each in episodes if each.mode == mode and each.dialogue.calls and not each.edited]
+
+    def ours(attempt: Attempt) -> bool:
+        return (attempt.model, attempt.format) == now
+
+    if mode == "free":
+        whole = {
+            each.dialogue.id: of_episode(each) for each in episodes if finished(each) and all(map(ours, each.attempts))
+        }
+        return Standing(sum(each.right for each in whole.values()), sum(each.of for each in whole.values()), len(whole))
+    calls = {
+        (attempt.dialogue, attempt.step): attempt.verdict.status == "right"
+        for episode in episodes
+        for attempt in episode.attempts
+        if ours(attempt) and attempt.verdict.status != "unscored"
+    }
+    return Standing(sum(calls.values()), len(calls), len({dialogue for dialogue, _ in calls}))

@@ -1,0 +1,204 @@
+"""Which episode is open, who answers it, and asking them."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import replace
+
+from goldcall.agent import Agent, Format, advance, finished
+from goldcall.agents import is_local, make_agent
+from goldcall.dialogues import Act, Attempt, Dialogue, Episode, UserError
+from goldcall.runs import new_name, open_run
+from goldcall.scoring.replies import rouge_l
+from goldcall.settings import Settings
+from goldcall.store import Journal
+from goldcall.suites import Suite
+
+from .front import Front
+from .session import Line, Session
+
+if TYPE_CHECKING:
+    from goldcall.batch.runner import Batch
+
+    from .browser import Browser
+
+PERSON = "you"
+"""The model of an attempt that the user typed."""
+
+
+class Workbench:
+    front: Front
+
+    def __init__(self, settings: Settings, suite: Suite) -> None:
+        self.settings, self.suite = settings, suite
+        self.agent: Agent = make_agent(settings, suite)
+        self.session = self._new_session()
+        self.line = Line(self.fresh(suite.dialogues[0]))
+        self.lines = [self.line]
+        """Every branch of every dialogue opened so far, the latest used last."""
+        self.cursor: int | None = None
+        """The selected attempt; None follows the latest."""
+        self.block: tuple[Literal["user", "result"], int] | None = None
+        """What the TUI's cursor is on, for editing: a user turn by its index, or a result by its call's."""
+        self.show_gold = True
+        self.browser: Browser | None = None
+        self.batch: Batch | None = None
+        self.spent: list[Attempt] = []
+        """Every answer asked for here, undone ones too."""
+        self._job: asyncio.Task[Any] | None = None
+        self.loading = 0
+        self._ready = False
+        self._formats: dict[str, Format] = {self.agent.format.name: self.agent.format}
+
+    @property
+    def episode(self) -> Episode:
+        return self.line.episode
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    @property
+    def selected(self) -> int:
+        """The index of the attempt that commands act on."""
+        if not self.episode.attempts:
+            raise UserError("No step has been taken yet. /step asks the model.")
+        return len(self.episode.attempts) - 1 if self.cursor is None else self.cursor
+
+    @property
+    def branches(self) -> list[Line]:
+        """The open dialogue's, in the order made."""
+        same = (each for each in self.lines if each.episode.dialogue.id == self.episode.dialogue.id)
+        return sorted(same, key=lambda line: line.born)
+
+    def format_of(self, attempt: Attempt) -> Format:
+        """The format that an attempt was made in or, if that is not to be had, the present one."""
+        return self._formats.get(attempt.format, self.agent.format)
+
+    def fresh(self, dialogue: Dialogue) -> Episode:
+        return Episode(dialogue, self.settings.mode, limit=self.settings.max_steps)
+
+    def go(self, line: Line, cursor: int | None = None) -> None:
+        self.lines = [*(each for each in self.lines if each is not line), line]
+        self.line, self.cursor, self.block = line, cursor, None
+        self.front.changed()
+
+    def open(self, dialogue: Dialogue) -> None:
+        """Go to where a dialogue was left in this mode, or to its beginning."""
+        wanted = (dialogue.id, self.settings.mode)
+        left = (each for each in reversed(self.lines) if (each.episode.dialogue.id, each.episode.mode) == wanted)
+        self.go(next(left, None) or Line(self.fresh(dialogue)))
+
+    def put(self, episode: Episode, line: Line | None = None) -> None:
+        """Make `episode` that of `line`, or of a new branch; go there, and store it."""
+        line = line or Line(episode)
+        line.episode = replace(episode, edited=self._is_edited(episode))
+        self.go(line)
+        self.session.keep(line)
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        """Marks the one job that may ask the model. `stop` cancels it."""
+        if self._job:
+            raise UserError("The model is still at work. Esc or /stop ends that.")
+        self._job = asyncio.current_task()
+        self.front.changed()
+        try:
+            yield
+        finally:
+            self._job = None
+            self.front.changed()
+
+    async def stop(self) -> None:
+        if (job := self._job) and job is not asyncio.current_task():
+            job.cancel()
+            await asyncio.wait([job])
+
+    async def warm_up(self) -> None:
+        """Load the model and the scorer, off the event loop."""
+        model = self.agent.model
+        self.loading += 1
+        try:
+            await model.load(self.front.live)
+            await asyncio.to_thread(rouge_l, "", "")
+        finally:
+            self.loading -= 1
+            self.front.changed()
+        self._ready = model is self.agent.model
+
+    async def ask(self, episode: Episode, live: bool = True) -> Episode:
+        if not self._ready:
+            await self.warm_up()
+        if episode.mode == "free" and self.agent.format.name == "paper":
+            raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
+        after = await advance(episode, self.agent, self.suite, self.front.live if live and self.front.streams else None)
+        self.spent.append(after.attempts[-1])
+        return after
+
+    async def step(self) -> Attempt:
+        """Ask the model once. The caller holds `working`."""
+        line = self.line
+        if finished(line.episode):
+            chat = line.episode.dialogue.id not in self.suite.by_id
+            raise UserError("Type what to say next." if chat else "This dialogue is over. /next opens the next one.")
+        self.put(await self.ask(line.episode), line)
+        self.front.stepped()
+        return line.episode.attempts[-1]
+
+    async def configure(self, **changes: Any) -> None:
+        """Change settings. If they do not go together, nothing changes."""
+        settings = replace(self.settings, **changes)
+        if "constrain" not in changes and not is_local(settings.model):
+            settings = replace(settings, constrain=False)
+        template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
+        await self._become(settings, make_agent(settings, self.suite, template))
+        self.front.changed()
+
+    async def move_to(self, settings: Settings, suite: Suite, template: str) -> None:
+        """Take over a stored run's settings. Its dialogues may be others, so a new session begins."""
+        await self._become(settings, make_agent(settings, suite, template))
+        self.session.close()
+        self.suite = suite
+        self.session = self._new_session()
+        self.lines = []
+        self.open(suite.dialogues[0])
+
+    async def close(self) -> None:
+        await self.stop()
+        self.session.close()
+        await self.agent.model.close()
+
+    async def _become(self, settings: Settings, agent: Agent) -> None:
+        await self.stop()
+        old = self.agent.model
+        # gold writes in one format, so it is made anew; any other model stays loaded
+        if settings.model != "gold" and (settings.model, settings.api_base) == (old.name, self.settings.api_base):
+            agent = dataclasses.replace(agent, model=old)
+        self.settings, self.agent = settings, agent
+        self._formats[agent.format.name] = agent.format
+        if agent.model is not old:
+            self._ready = False
+            await old.close()
+
+    def _is_edited(self, episode: Episode) -> bool:
+        """Worked out afresh, since an undo or a fork may have left the edits behind."""
+        acts = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, Act)]
+        return (
+            episode.dialogue is not self.suite.by_id.get(episode.dialogue.id)
+            or any(attempt.model == PERSON for attempt in episode.attempts)
+            or any(result.origin == "edited" for act in acts for result in act.results)
+        )
+
+    def _new_session(self) -> Session:
+        def start(name: str) -> Journal:
+            return open_run(name, "session", self.settings, self.suite, self.agent.format)
+
+        return Session(new_name("session", self.settings.suite), self.suite, start)
+
+
+def first(episode: Episode, count: int) -> Episode:
+    """The episode as it stood after `count` attempts."""
+    return replace(episode, attempts=episode.attempts[:count])

@@ -1,0 +1,80 @@
+"""Looking at a step, the APIs and the score."""
+
+import asyncio
+from functools import partial
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from goldcall.apis import Sandbox
+from goldcall.dialogues import SEARCH, Call, UserError
+
+from ..bench.front import Choice, Page
+from ..bench.workbench import Workbench
+from ..views import details, verdicts
+from ..views.text import heading, lines
+from .command import Command, chosen
+
+
+async def _page(title: str, bench: Workbench, _: str) -> None:
+    pages = details.pages(bench)
+    bench.front.show(pages, [page.title for page in pages].index(title))
+
+
+def api_choices(bench: Workbench) -> list[Choice]:
+    apis = bench.suite.world(bench.episode.dialogue).apis
+    return [Choice(name, api.tool.description) for name, api in sorted(apis.items())]
+
+
+async def api(bench: Workbench, argument: str) -> None:
+    if name := await chosen(bench, "APIs", api_choices(bench), argument):
+        tool = bench.suite.world(bench.episode.dialogue).apis[name].tool
+        bench.front.show([Page(name, lambda: details.tool_text(tool))])
+        bench.front.prefill(f"/call {name}(")
+
+
+async def search(bench: Workbench, query: str) -> None:
+    world = bench.suite.world(bench.episode.dialogue)
+    if not query or SEARCH not in world.apis:
+        raise UserError("API Search is off." if query else "Give the words to search for.")
+    result = Sandbox(world).run(Call(SEARCH, {"keywords": query}))
+    if result.error:
+        raise UserError(result.error)
+    rows = [
+        Text.assemble((f"{hit.get('score', '+'):>6} ", "dim"), details.tool_text(world.apis[hit["name"]].tool), "\n")
+        for hit in result.output
+    ]
+    bench.front.show([Page("API Search", lambda: lines([heading(query), *rows]))])
+
+
+async def gold(bench: Workbench, _: str) -> None:
+    bench.show_gold = not bench.show_gold
+    bench.front.changed()
+    bench.front.tell(f"Gold is {'shown' if bench.show_gold else 'hidden'}.")
+
+
+async def score(bench: Workbench, _: str) -> None:
+    episode = bench.episode
+    rows: list[RenderableType] = [verdicts.score(bench), verdicts.spending(bench.spent)]
+    if bench.show_gold and episode.dialogue.calls:
+        rows += [Text(), heading("Gold calls"), *verdicts.gold_calls(episode, None)]
+    if bench.browser and bench.browser.header.kind == "batch":
+        from goldcall.batch.stored import StoredRun
+
+        from ..views.summary import run_summary
+
+        name = bench.browser.name
+        rows += [Text(), run_summary(await asyncio.to_thread(lambda: StoredRun(name).summary()))]
+    bench.front.show([Page("Score", lambda: Group(*rows))])
+
+
+COMMANDS = (
+    Command("prompt", partial(_page, "Request"), "Show the exact request", key="f2", in_footer=True),
+    Command("raw", partial(_page, "Reply"), "Show the raw reply, and what the parser read from it"),
+    Command("apis", partial(_page, "APIs"), "Show the APIs on offer"),
+    Command("sandbox", partial(_page, "Sandbox"), "Show what the step changed in the sandbox"),
+    Command("api", api, "Look up any API of the sandbox", "[NAME]", choices=api_choices),
+    Command("search", search, "Ask API Search", "WORDS"),
+    Command("gold", gold, "Hide or show the gold calls", key="ctrl+g"),
+    Command("score", score, "Show the running score, and the open run's"),
+)

@@ -1,0 +1,212 @@
+"""`goldcall --plain`: the workbench a line at a time, for ssh, screen readers and pipes."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.history import FileHistory
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from goldcall.agent import Streamed, Working, finished
+from goldcall.dialogues import Act, Episode, UserError
+from goldcall.store import home
+
+from .bench.draft import Draft
+from .bench.front import Choice, Page
+from .bench.workbench import Workbench
+from .cli.output import PlainProgress
+from .commands import execute
+from .completer import CommandCompleter
+from .editor import edit_file
+from .fuzzy import matching
+from .printable import printable
+from .views import details, verdicts
+from .views.blocks import Block, blocks
+from .views.text import call_text, mark, one_line, plain
+
+_LISTED = 30
+
+
+class LineShell:
+    streams = False
+    keys: dict[str, str] = {}
+
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, bench.front = bench, self
+        self._console = Console(highlight=False, markup=False, emoji=False)
+        self._errors = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._progress = PlainProgress()
+        self._prompt: PromptSession[str] | None = None
+        self._shown: list[Block] = []
+        self._place: tuple[Episode, int | None] | None = None
+        self._default = ""
+        self._over = False
+
+    async def run(self, opening: Sequence[str] = ()) -> None:
+        """`opening` is commands to do first."""
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            with suppress(OSError):
+                home().mkdir(parents=True, exist_ok=True)
+            history = FileHistory(home() / "history")
+            self._prompt = PromptSession(history=history, completer=CommandCompleter(self.bench))
+            self.tell("Enter steps, /help lists the commands, and Ctrl-C stops the model.")
+        try:
+            for line in opening:
+                await self._do(line)
+            self.changed()
+            while not self._over and (typed := await self._read()) is not None:
+                await self._do(typed)
+        finally:
+            await self.bench.close()
+
+    async def _read(self) -> str | None:
+        if self._prompt is None:  # prompt-toolkit would warn, and print stray carriage returns
+            lines = (line.strip().lstrip("\ufeff") for line in sys.stdin)
+            if (line := next(filter(None, lines), None)) is not None:
+                self._print(plain(f"> {line}"))
+            return line
+        default, self._default = self._default, ""
+        while True:
+            try:
+                return await self._prompt.prompt_async("> ", default=default)
+            except KeyboardInterrupt:
+                default = ""
+            except EOFError:
+                return None
+
+    async def _do(self, line: str) -> None:
+        task = asyncio.ensure_future(execute(self.bench, line))
+        with self._interruptible(task):
+            await asyncio.wait([task])
+        if task.cancelled():
+            self.tell("Stopped. The step that was under way is dropped.")
+        else:
+            task.result()
+
+    @contextmanager
+    def _interruptible(self, task: asyncio.Future[None]) -> Iterator[None]:
+        """At a terminal, Ctrl-C stops the command and not the shell."""
+        if self._prompt is None:
+            yield
+            return
+        loop = asyncio.get_running_loop()
+        before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    def changed(self) -> None:
+        """Print the part of the transcript that is new. A new step is left to `stepped`."""
+        bench = self.bench
+        episode, before = bench.episode, self._place
+        if before and before[0] is episode and before[1] == bench.cursor:
+            return
+        grew = before and episode.attempts and episode.attempts[:-1] == before[0].attempts
+        if before and grew and bench.cursor is None and episode.dialogue is before[0].dialogue:
+            return
+        self._catch_up()
+        if bench.cursor is not None:
+            self._report(bench.cursor)
+
+    def stepped(self) -> None:
+        episode = self.bench.episode
+        index = len(episode.attempts) - 1
+        self._report(index)
+        now = blocks(episode, show_gold=False)
+        self._shown = now[: max(at for at, block in enumerate(now) if block.attempt == index) + 1]
+        self._catch_up()
+        if finished(episode) and episode.dialogue.calls:
+            self._print(verdicts.score(self.bench))
+
+    def _catch_up(self) -> None:
+        bench, before = self.bench, self._place
+        episode, now = bench.episode, blocks(bench.episode, show_gold=False)
+        if not before or (before[0].dialogue.id, before[0].mode) != (episode.dialogue.id, episode.mode):
+            self._print(verdicts.title(bench))
+            self._shown = []
+        same = next((at for at, pair in enumerate(zip(now, self._shown, strict=False)) if pair[0] != pair[1]), None)
+        for block in now[len(self._shown) if same is None else same :]:
+            badge = Text.assemble(" (", block.badge, ")") if block.badge else ""
+            self._print(Text.assemble((block.kind.capitalize(), "bold"), badge, ": ", block.body))
+        self._shown, self._place = now, (episode, bench.cursor)
+
+    def _report(self, index: int) -> None:
+        bench = self.bench
+        attempt = bench.episode.attempts[index]
+        self._print(Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", details.raw_reply(attempt)))
+        if isinstance(attempt.turn, Act):
+            for block in blocks(bench.episode):
+                if block.attempt == index and block.kind in ("search", "result"):
+                    self._print(Text.assemble((f"{block.kind.capitalize()}: ", "bold"), block.body))
+        if bench.show_gold and (gold := verdicts.gold_of(bench.episode, attempt)):
+            self._print(Text.assemble(("Gold: ", "bold"), plain(call_text(gold))))
+        verdict = attempt.verdict
+        name = verdict.status + (f" ({verdict.error_class})" if verdict.error_class else "")
+        reason = verdict.reason if bench.show_gold else ""
+        self._print(Text.assemble(("Verdict: ", "bold"), mark(verdict.status), plain(f" {name}. {reason}")))
+        for cause in verdicts.causes(bench, index):
+            self._print(cause)
+
+    def _print(self, content: RenderableType) -> None:
+        self._console.print(content, soft_wrap=isinstance(content, Text))
+
+    def live(self, event: Streamed | Working) -> None:
+        if isinstance(event, Working):
+            self.progress(event.what, event.done, event.total)
+
+    def progress(self, text: str, done: int = 0, total: int = 0) -> None:
+        if text:
+            self._progress(text, done, total)
+
+    def tell(self, text: str, error: bool = False) -> None:
+        console = self._errors if error else self._console
+        console.print(plain(f"Error: {text}", "red") if error else plain(text), soft_wrap=True)
+
+    def show(self, pages: Sequence[Page], first: int = 0) -> None:
+        self._print(pages[first].content())
+
+    async def pick(self, title: str, choices: Sequence[Choice], query: str = "", free: bool = False) -> None:
+        """A list to choose from with the next command, which works the same in a pipe."""
+        found = matching(query, choices)
+        self._print(plain(title, "bold"))
+        for choice in found[:_LISTED]:
+            self._print(
+                Text.assemble(mark(choice.mark), " ", plain(choice.value), "  ", one_line(choice.detail, "dim", 70))
+            )
+        more = f"{len(found) - _LISTED:,} more match. " if len(found) > _LISTED else ""
+        self.tell(f"{more}Give the command again with one of these{'' if free else ', or with words to narrow it'}.")
+
+    async def edit(self, title: str, text: str) -> str | None:
+        if self._prompt is None:
+            raise UserError("Give the new text after /edit user or /edit result.")
+        with suppress(KeyboardInterrupt, EOFError):
+            return await PromptSession[str]().prompt_async(f"{title}: ", default=printable(text))
+        return None
+
+    async def edit_template(self, draft: Draft) -> Literal["use"]:
+        draft.write(draft.text)
+        edit_file(draft.path)
+        draft.reload()
+        try:
+            self.tell(f"The selected step's request is now about {draft.preview().tokens:,} tokens; /prompt shows one.")
+        except UserError as error:
+            raise UserError(f"{error}. Your edit is kept: /template goes back to it.") from None
+        return "use"
+
+    def prefill(self, line: str) -> None:
+        self._default = printable(line)
+
+    def copy(self, text: str) -> None:
+        pass  # it is printed, and a terminal can copy that
+
+    def switch_theme(self) -> None:
+        self.tell("The line shell uses your terminal's colours, or none if NO_COLOR is set.")
+
+    def quit(self) -> None:
+        self._over = True

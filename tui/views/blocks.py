@@ -1,0 +1,113 @@
+"""An episode as a transcript of blocks."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rich.text import Text
+
+from goldcall.agent import exchanges, finished, hits, positions, split_reasoning, target
+from goldcall.dialogues import SEARCH, Act, Attempt, Call, Episode, Garbled, Result, Say, Turn, User
+
+from .text import call_text, lines, plain, result_text, verdict_name
+
+_MOST = 3000
+
+
+class Block(NamedTuple):
+    kind: str
+    """user, thought, search, call, result, reply, unreadable, gold or note."""
+    body: Text
+    badge: Text | None = None
+    attempt: int | None = None
+    call: int = 0
+    turn: int | None = None
+    """For a user's block, its index in the dialogue."""
+
+
+def blocks(episode: Episode, show_gold: bool = True) -> list[Block]:
+    return list(_teacher_forced(episode, show_gold) if episode.mode == "teacher" else _free_running(episode))
+
+
+def _free_running(episode: Episode) -> Iterator[Block]:
+    script, places = exchanges(episode.dialogue), positions(episode)
+    turn = 0
+    for place, (users, gold) in enumerate(script[: places[-1] + 1]):
+        yield from (_user(user, turn + at) for at, user in enumerate(users))
+        turn += len(users) + len(gold)
+        own = [index for index, each in enumerate(places[:-1]) if each == place]
+        for index in own:
+            yield from attempt_blocks(episode.attempts[index], index)
+        if place < places[-1] and not isinstance(episode.attempts[own[-1]].turn, Say):
+            yield Block("note", Text(f"No reply after {episode.limit} steps, so the user goes on.", "dim"))
+
+
+def _teacher_forced(episode: Episode, show_gold: bool) -> Iterator[Block]:
+    """Gold turns stand where the model is shown them: between the steps, and in place of its wrong ones."""
+    dialogue = episode.dialogue
+    attempts = {dialogue.steps[attempt.step]: index for index, attempt in enumerate(episode.attempts)}
+    for at, turn in enumerate(dialogue.turns[: None if finished(episode) else target(episode)]):
+        if isinstance(turn, User):
+            yield _user(turn, at)
+        elif at not in attempts:
+            yield Block("gold", _gold(turn))
+        else:
+            attempt = episode.attempts[attempts[at]]
+            yield from attempt_blocks(attempt, attempts[at])
+            edited = isinstance(turn, Act) and turn.results[0].origin == "edited"
+            if edited or (show_gold and attempt.verdict.status != "right"):
+                yield Block("gold", _gold(turn), attempt=attempts[at])
+
+
+def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
+    turn = attempt.turn
+    badge = Text.assemble((f"step {attempt.step + 1} ", "dim"), verdict_name(attempt.verdict))
+    if isinstance(turn, Garbled):
+        body = lines(
+            [plain(turn.text, most=_MOST), plain(turn.reason, "red", _MOST)] if turn.text.strip() else [turn.reason]
+        )
+        yield Block("unreadable", body, badge, index)
+        return
+    thoughts = (attempt.reply.reasoning or split_reasoning(attempt.reply.text)[0], turn.thought)
+    if thought := "\n".join(each.strip() for each in thoughts if each.strip()):
+        yield Block("thought", plain(thought, "italic", _MOST), attempt=index)
+    if isinstance(turn, Say):
+        yield Block("reply", plain(turn.text, most=_MOST), badge, index)
+        return
+    for at, (call, result) in enumerate(zip(turn.calls[:20], turn.results, strict=False)):
+        shown = None if at else badge
+        if call.name == SEARCH and hits(call, result) and result.origin != "edited":
+            yield Block("search", _search(call, result), shown, index, at)
+        else:
+            yield Block("call", plain(call_text(call), most=_MOST), shown, index, at)
+            edited = Text("edited", "yellow") if result.origin == "edited" else None
+            yield Block("result", _result(result), edited, index, at)
+    if len(turn.calls) > 20:
+        yield Block("note", Text(f"{len(turn.calls) - 20:,} more calls are not shown.", "dim"), attempt=index)
+
+
+def _user(turn: User, index: int) -> Block:
+    return Block("user", plain(turn.text, most=_MOST), turn=index)
+
+
+def _result(result: Result) -> Text:
+    return plain(result_text(result), most=_MOST) if result.error is None else plain(result.error, "red", _MOST)
+
+
+def _search(call: Call, result: Result) -> Text:
+    found: list[dict[str, Any]] = result.output if isinstance(result.output, list) else [result.output]
+    rows = [
+        Text.assemble(f"{rank}. ", plain(hit["name"], "bold"), (f"  {hit['score']}", "dim"))
+        if "score" in hit
+        else Text.assemble("+  ", plain(hit["name"], "bold"), ("  for the token", "dim"))
+        for rank, hit in enumerate(found, 1)
+    ]
+    return lines([plain(str(call.arguments.get("keywords")), most=_MOST), *rows])
+
+
+def _gold(turn: Turn) -> Text:
+    if not isinstance(turn, Act):
+        return plain(turn.text, "dim", _MOST)
+    call, result = turn.calls[0], turn.results[0]
+    outcome = ", ".join(hits(call, result)) or result_text(result)
+    note = " (edited)" if result.origin == "edited" else ""
+    return lines([plain(call_text(call), "dim", _MOST), plain(f"→ {outcome}{note}", "dim", 300)])

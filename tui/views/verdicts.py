@@ -1,0 +1,127 @@
+"""Gold calls, a step's verdict and the running score."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from goldcall.agent import diagnose, finished, look
+from goldcall.dialogues import Act, Attempt, Call, Episode
+from goldcall.scoring.free import end_state_differences, matched
+
+from ..bench import standing
+from ..bench.workbench import PERSON, Workbench, first
+from .text import as_json, call_text, columns, heading, lines, mark, one_line, plain, verdict_name
+
+_CHANGED = "bold underline"
+
+
+def score(bench: Workbench) -> Text:
+    episode, total = bench.episode, standing.overall(bench)
+    here = standing.of_episode(episode)
+    what = "calls right" if episode.mode == "teacher" else "gold calls"
+    rows = [Text.assemble((f"Score {here.right}/{here.of}", "bold"), f" {what}")]
+    if not episode.dialogue.calls:
+        rows = [heading("No gold, so no score")]
+    elif episode.edited:
+        rows = [Text.assemble((f"{here.right}/{here.of} edited, not scored", "bold yellow"))]
+    elif episode.mode == "free" and finished(episode):
+        differing = end_state_differences(episode, bench.suite.world(episode.dialogue))
+        state = f" end state differs: {', '.join(differing)}" if differing else " end state is gold's"
+        rows.append(mark("wrong" if differing else "right") + plain(state))
+    if total.of:
+        dialogues = f"{total.dialogues} dialogue{'s' * (total.dialogues != 1)}"
+        rows.append(Text(f"All {total.right}/{total.of} = {total.right / total.of:.0%}, {dialogues}"))
+    if "gold" in {bench.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
+        rows.append(Text("gold is a scripted model", "yellow"))
+    return lines(rows)
+
+
+def spending(attempts: list[Attempt]) -> Text:
+    usages = [attempt.reply.usage for attempt in attempts]
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    cost = "cost unknown" if len(costs) < len(usages) else f"${sum(costs):.4f}" if any(costs) else "$0"
+    tokens = f"{sum(each.input_tokens for each in usages):,}→{sum(each.output_tokens for each in usages):,}"
+    return Text(f"{tokens} tok · {cost} · {sum(attempt.seconds for attempt in attempts):.1f} s", "dim")
+
+
+def gold_calls(episode: Episode, current: int | None) -> list[Text]:
+    """A row for each gold call: made, missed, or still to come. `current` is pointed at."""
+    made = matched(episode)
+    missed = {attempt.verdict.gold for attempt in episode.attempts if attempt.verdict.status == "wrong"}
+    over = episode.mode == "free" and finished(episode)
+    rows = []
+    for index, call in enumerate(episode.dialogue.calls):
+        state = mark("right") if index in made else mark("wrong") if index in missed or over else Text("○", "dim")
+        row = Text.assemble(state, "▸" if index == current else " ", no_wrap=True, overflow="ellipsis")
+        rows.append(row.append(one_line(call_text(call), "bold" if index == current else "")))
+    return rows
+
+
+def verdict(bench: Workbench, index: int) -> RenderableType:
+    """A step's verdict, why, how its arguments differ from gold's, and the likely cause."""
+    episode = bench.episode
+    attempt = episode.attempts[index]
+    parts: list[RenderableType] = [Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_name(attempt.verdict))]
+    if bench.show_gold:
+        parts.append(plain(attempt.verdict.reason, most=1000))
+        parts += _arguments(attempt, gold_of(episode, attempt))
+    parts += causes(bench, index)
+    parts += [plain(note, "yellow") for note in attempt.reply.notes]
+    return Group(*parts)
+
+
+def causes(bench: Workbench, index: int) -> list[Text]:
+    attempt = bench.episode.attempts[index]
+    found = diagnose(attempt, look(first(bench.episode, index), bench.suite), bench.format_of(attempt))
+    return [
+        Text.assemble(("Likely cause: ", "bold yellow"), plain(f"{each.explanation} {each.advice}")) for each in found
+    ]
+
+
+def gold_of(episode: Episode, attempt: Attempt) -> Call | None:
+    calls, index = episode.dialogue.calls, attempt.verdict.gold
+    return calls[index] if index is not None and index < len(calls) else None
+
+
+def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
+    if gold is None:
+        return
+    made = attempt.turn.calls if isinstance(attempt.turn, Act) else ()
+    call = next((each for each in made if each.name == gold.name), None)
+    if call is None:
+        yield Text.assemble(("gold ", "bold"), plain(call_text(gold), most=600))
+        return
+    differing = {each.argument for each in attempt.verdict.differences}
+    names = sorted({**gold.arguments, **call.arguments}, key=lambda name: name not in differing)
+    if names:
+        yield columns("gold", PERSON if attempt.model == PERSON else "model")
+    for name in names[:30]:
+        values = [as_json(side[name])[:400] if name in side else "(none)" for side in (gold.arguments, call.arguments)]
+        row = columns("", "", show_header=False)
+        row.add_row(*(_marked(*values) if name in differing else (plain(value, "dim") for value in values)))
+        yield one_line(f"≠ {name}", "red") if name in differing else one_line(f"= {name}", "dim")
+        yield row
+
+
+def _marked(gold: str, given: str) -> tuple[Text, Text]:
+    left, right = plain(gold), plain(given)
+    matcher = SequenceMatcher(None, left.plain, right.plain, autojunk=False)
+    changes = [each[1:] for each in matcher.get_opcodes() if each[0] != "equal"]
+    # Letters that unrelated values happen to share would only distract.
+    for start, end, other_start, other_end in changes if matcher.ratio() > 0.6 else [(0, len(left), 0, len(right))]:
+        left.stylize(f"{_CHANGED} green", start, end)
+        right.stylize(f"{_CHANGED} red", other_start, other_end)
+    return left, right
+
+
+def title(bench: Workbench) -> Text:
+    """The dialogue, and who answers it how."""
+    episode, settings = bench.episode, bench.settings
+    place = [episode.dialogue.id, episode.dialogue.group]
+    if len(branches := bench.branches) > 1:
+        place.append(f"branch {branches.index(bench.line) + 1}/{len(branches)}")
+    model = settings.model + " (scripted)" * (settings.model == "gold") + " (constrained)" * settings.constrain
+    who = " · ".join([model, bench.agent.format.name, episode.mode])
+    return Text.assemble(heading(" · ".join(filter(None, place))), "  ", plain(who))
