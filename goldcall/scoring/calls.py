@@ -35,7 +35,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     if repr(call.arguments) == repr(gold.arguments):  # unlike ==, this tells True from 1
         return Verdict("right", "The call is gold's.")
     api = sandbox.world.apis[gold.name]
-    differences = tuple(_differences(api, gold, call))
+    differences = tuple(each for each in _differences(api, gold, call) if not _needless(each, gold, sandbox))
     if differences and not api.by_result:
         return _wrong_arguments(api, differences)
     expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
@@ -106,13 +106,22 @@ def _respelt(gold: Call, call: Call) -> tuple[Difference, ...]:
 def _added_that_matter(gold: Call, call: Call, sandbox: Sandbox) -> tuple[Difference, ...]:
     """The optional arguments that gold leaves out, unless the call does the same without them."""
     added = {k: v for k, v in call.arguments.items() if v is not None and gold.arguments.get(k) is None}
-    if not added:
-        return ()
-    bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in added})
-    with_them, without = sandbox.fork(), sandbox.fork()
-    if with_them.run(call) == without.run(bare) and not differing_tables(with_them, without):
+    if not added or _same_without(added, call, sandbox):
         return ()
     return tuple(Difference(name, "unexpected", given=value) for name, value in added.items())
+
+
+def _needless(difference: Difference, gold: Call, sandbox: Sandbox) -> bool:
+    """An argument left out that gold could have left out too, such as one that spells out the default."""
+    if difference.kind != "missing" or sandbox.fork().run(gold).error is not None:
+        return False
+    return _same_without([difference.argument], gold, sandbox)
+
+
+def _same_without(names: Collection[str], call: Call, sandbox: Sandbox) -> bool:
+    bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in names})
+    with_them, without = sandbox.fork(), sandbox.fork()
+    return with_them.run(call) == without.run(bare) and not differing_tables(with_them, without)
 
 
 def _wrong_arguments(api: Api, differences: tuple[Difference, ...]) -> Verdict:

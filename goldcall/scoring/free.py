@@ -39,8 +39,8 @@ def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sa
         verdicts.append(_judge_any(dialogue, waiting, due, call, result, running))
         done.update(verdicts[-1].matched)
         running.run(call)
-    worst = next((verdict for verdict in verdicts if verdict.status == "wrong"), verdicts[0])
-    return replace(worst, matched=tuple(index for verdict in verdicts for index in verdict.matched))
+    telling = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
+    return replace(telling, matched=tuple(index for verdict in verdicts for index in verdict.matched))
 
 
 def _closing(gold: list[Turn]) -> str | None:
@@ -67,6 +67,32 @@ def _judge_any(
     alike = [index for index in waiting if gold[index].name == call.name]
     if call.name == SEARCH and SEARCH in sandbox.world.apis:
         return _judge_search(dialogue, alike, call, result, sandbox)
+    verdict = _judge_api_call(gold, alike, due, call, result, sandbox)
+    if verdict.matched:
+        return replace(verdict, matched=tuple(at for at in _twins(gold, verdict.matched[0], sandbox) if at in waiting))
+    for index, each in enumerate(gold):
+        repeated = each.name == call.name and index not in waiting and len(_twins(gold, index, sandbox)) > 1
+        if repeated and result.error is None and judge_call(each, call, sandbox).status == "right":
+            return Verdict("right", "The call ticks off nothing new, but gold repeats it too.", gold=index)
+    return verdict
+
+
+def _twins(gold: list[Call], index: int, sandbox: Sandbox) -> list[int]:
+    """A gold call, and the times that gold looks the same thing up again: a model may remember the answer instead."""
+    alike = [at for at, call in enumerate(gold) if at != index and call == gold[index]]
+    if not alike or sandbox.world.apis[gold[index].name].writes:
+        return [index]
+    results = _results(gold, Sandbox(sandbox.world))
+    return [index, *(at for at in alike if results[at] == results[index])]
+
+
+def _results(calls: list[Call], sandbox: Sandbox) -> list[Result]:
+    return [sandbox.run(call) for call in calls]
+
+
+def _judge_api_call(
+    gold: list[Call], alike: list[int], due: int | None, call: Call, result: Result, sandbox: Sandbox
+) -> Verdict:
     if not alike:
         return replace(judge_name(None if due is None else gold[due], call, sandbox), gold=due)
     verdicts = [replace(judge_call(gold[index], call, sandbox), gold=index) for index in alike]
@@ -97,18 +123,27 @@ def end_state_differences(episode: Episode, world: World) -> list[str]:
 
     Gold is run with the model's wording of each call that was matched, so that wording is not judged twice.
     """
-    gold = episode.dialogue.calls
-    expected = list(gold)
+    gold, recorded, reworded = episode.dialogue.calls, Sandbox(world), Sandbox(world)
+    runs = zip(gold, _results(gold, recorded), _results(_reworded(episode, world), reworded), strict=True)
+    # Under another wording a later gold write may not find its row, and a model that left it out would pass.
+    broken = any(world.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
+    actual = Sandbox(world, calls_in(attempt.turn for attempt in episode.attempts))
+    return differing_tables(recorded if broken else reworded, actual)
+
+
+def _reworded(episode: Episode, world: World) -> list[Call]:
+    """The gold calls, with the model's own in place of each write that it matched."""
+    calls = episode.dialogue.calls
+    made: list[Call] = []
     for attempt in episode.attempts:
-        made = calls_in([attempt.turn])
-        for index in attempt.verdict.matched:
-            if world.apis[gold[index].name].writes:
-                before = Sandbox(world, expected[:index])
-                alike = [call for call in made if call.name == gold[index].name]
-                right = (call for call in alike if judge_call(gold[index], call, before).status == "right")
-                expected[index] = next(right, alike[0])
-    actual = calls_in(attempt.turn for attempt in episode.attempts)
-    return differing_tables(Sandbox(world, expected), Sandbox(world, actual))
+        waiting = [index for index in attempt.verdict.matched if world.apis[calls[index].name].writes]
+        for call in calls_in([attempt.turn]):
+            # A verdict lists its matches in the order of the calls that made them.
+            alike = waiting and calls[waiting[0]].name == call.name
+            if alike and judge_call(calls[waiting[0]], call, Sandbox(world, made)).status == "right":
+                calls[waiting.pop(0)] = call
+            made.append(call)
+    return calls
 
 
 def marks(episode: Episode, world: World) -> Iterator[Mark]:

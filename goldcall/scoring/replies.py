@@ -6,22 +6,30 @@ from typing import Any
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _TOKEN = re.compile(rf"[{_IDEOGRAPHS}]|[^\W_{_IDEOGRAPHS}]+")
+_MOST_ALIGNED = 5000  # the scorer's table has a column for each token
 
 
-class _Tokenizer:
-    """rouge-score's own drops all but ASCII, so identical Chinese would score 0. On ASCII the two agree."""
-
+class _Spaced:
     def tokenize(self, text: str) -> list[str]:
-        return _TOKEN.findall(text.lower())
+        return text.split()
 
 
 @cache
 def _scorer() -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # half a second, for nltk
 
-    return RougeScorer(["rougeL"], tokenizer=_Tokenizer())
+    return RougeScorer(["rougeL"], tokenizer=_Spaced())
 
 
 def rouge_l(reference: str, reply: str) -> float:
-    """The F measure, without stemming."""
-    return float(_scorer().score(reference, reply)["rougeL"].fmeasure)
+    """The F measure, without stemming.
+
+    rouge-score's own tokenizer drops all but ASCII, so identical Chinese would score 0. On ASCII the two agree.
+    """
+    wanted, said = _TOKEN.findall(reference.lower()), _TOKEN.findall(reply.lower())
+    known = set(wanted)
+    alignable = [token for token in said if token in known][: max(_MOST_ALIGNED, len(wanted))]
+    if not alignable:
+        return 0.0
+    recall: float = _scorer().score(" ".join(wanted), " ".join(alignable))["rougeL"].recall
+    return 2 * round(recall * len(wanted)) / (len(wanted) + len(said))

@@ -17,13 +17,18 @@ def same_result(one: Result, other: Result) -> bool:
 def differing_tables(one: Sandbox, other: Sandbox) -> list[str]:
     """The tables whose contents differ. The order of rows, and the serial numbers that follow from it, do not count."""
     names = sorted(one.state.edited.keys() | other.state.edited.keys())
-    tables = {name: (one.state.read(name), other.state.read(name)) for name in names}
-    return [name for name, (a, b) in tables.items() if a != b and _unordered(_rows(a)) != _unordered(_rows(b))]
+    return [name for name in names if not _same_table(name, one, other)]
 
 
-def _rows(table: Any) -> Any:
-    serial = isinstance(table, dict) and all(key.isdigit() and isinstance(row, dict) for key, row in table.items())
-    return list(table.values()) if serial else table
+def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
+    first, second = one.state.read(name), other.state.read(name)
+    if first == second:
+        return True
+    # The starting rows tell how a table is keyed: a number that a caller chose, such as an account's, is no serial.
+    start = one.world.tables[name]
+    if start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
+        first, second = list(first.values()), list(second.values())
+    return bool(_unordered(first) == _unordered(second))
 
 
 def _unordered(value: Any) -> Any:

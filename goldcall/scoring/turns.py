@@ -1,7 +1,7 @@
 """What both modes share: verdicts on turns that hold no call, and what a gold search is for."""
 
 from goldcall.agent import hits, split_reasoning
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Garbled, Reply, Say, Verdict
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Garbled, Reply, Result, Say, Verdict
 
 from .calls import wrong
 from .replies import rouge_l
@@ -19,24 +19,45 @@ def judge_no_call(gold: Call | None, turn: Say | Garbled, reply: Reply) -> Verdi
 
 def judge_reply(reference: str, turn: Act | Say | Garbled, reply: Reply) -> Verdict:
     """A reply is neither right nor wrong. One that holds a call is scored as the text that it is."""
-    score = rouge_l(reference, turn.text if isinstance(turn, Say) else split_reasoning(reply.text)[1])
+    score = rouge_l(reference, _said(turn, reply))
     what = "Called an API where gold replies: " if isinstance(turn, Act) else ""
     return Verdict("unscored", f"{what}ROUGE-L {score:.2f} against gold's reply.", rouge_l=score)
+
+
+def _said(turn: Act | Say | Garbled, reply: Reply) -> str:
+    if isinstance(turn, Say):
+        return turn.text
+    if isinstance(turn, Garbled) and turn.cause == "empty":  # there may be labels and a thought, but no reply
+        return ""
+    return split_reasoning(reply.text)[1]
 
 
 def sought(dialogue: Dialogue, index: int) -> list[str]:
     """The APIs that make gold call `index`, a search, a success: the one that gold found, and the one used next.
 
     GetUserToken comes along with every hit that needs a token, so it counts only where gold sought nothing else.
+    Nor does an API that an earlier search was for, lest one query pass for two searches in a row.
     """
     acts = [turn for turn in dialogue.turns if isinstance(turn, Act)]
     made = [pair for act in acts for pair in zip(act.calls, act.results, strict=True)]
-    call, result = made[index]
-    used = [each.name for each, _ in made[index + 1 :] if each.name != SEARCH]
-    found = hits(call, result)
-    if result.origin != "recorded":  # our own search lists several hits; the best one that gets used was meant
-        found = [name for name in found if name in used][:1]
-    return list(dict.fromkeys((_others(found) or found) + _others(used)[:1]))
+    wanted: list[str] = []
+    earlier: set[str] = set()
+    for at, (call, result) in enumerate(made[: index + 1]):
+        if call.name == SEARCH:
+            used = [each.name for each, _ in made[at + 1 :] if each.name != SEARCH]
+            wanted = _sought(call, result, [name for name in used if name not in earlier] or used)
+            earlier.update(name for name in wanted[:1] if name in used)
+    return wanted
+
+
+def _sought(search: Call, result: Result, used: list[str]) -> list[str]:
+    shown = hits(search, result)
+    found = _others([name for name in shown if name in used])  # of several hits, the best that gets used was meant
+    if result.origin == "recorded":  # API-Bank lists GetUserToken first, and then its one hit, used or not
+        found = found or _others(shown) or shown
+    elif shown[:1] == [_TOKEN_API] and _TOKEN_API in used:
+        found = shown
+    return list(dict.fromkeys(found[:1] + _others(used)[:1])) or shown[:1]
 
 
 def _others(names: list[str]) -> list[str]:

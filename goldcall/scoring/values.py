@@ -6,24 +6,31 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from goldcall.apis import ApiError, calculate, language_code, read_moment, words
+from goldcall.apis import ApiError, calculate, language_code, read_moment
 from goldcall.dialogues import Match
 
+from .prose import same_prose
+
 _LEAD = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont)\b|n['’]t\b|[不别没勿]")
-_NUMERAL = re.compile(r"\d+")
+_CODE = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
+_NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")  # 0123 is a code, not 123
 
 
 def same_value(gold: Any, given: Any, match: Match = "name") -> bool:
     if isinstance(gold, str) and isinstance(given, str):
         return gold == given or _TEXT_RULES[match](gold, given)
     if isinstance(gold, dict) and isinstance(given, dict):
-        return gold.keys() == given.keys() and all(same_value(gold[key], given[key], match) for key in gold)
+        return gold.keys() == given.keys() and all(_same_field(gold[key], given[key], match) for key in gold)
     if isinstance(gold, list) and isinstance(given, list):
         return _same_items(gold, given, match)
     if isinstance(gold, bool) or isinstance(given, bool):
         return gold is given
     return bool(gold == given) or _same_number(gold, given)
+
+
+def _same_field(gold: Any, given: Any, match: Match) -> bool:
+    """A field such as a health record's value may be text or a number, so `'80.0'` is `'80'` there."""
+    return same_value(gold, given, match) or _same_number(gold, given)
 
 
 def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
@@ -43,18 +50,21 @@ def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
     return True
 
 
-def _number(value: Any) -> float | None:
-    try:
-        return float(value) if isinstance(value, int | float | str) else None
-    except (ValueError, OverflowError):
-        return None
+def _number(value: Any) -> int | float | None:
+    if isinstance(value, str):
+        text = value.strip()
+        if len(text) > 100 or not _NUMERAL.fullmatch(text):
+            return None
+        return float(text) if "." in text else int(text)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300 else None
 
 
 def _same_number(gold: Any, given: Any) -> bool:
-    if isinstance(gold, int) and isinstance(given, int):
-        return gold == given
+    """The tolerance is for the last bits of a decimal; whole numbers have none."""
     one, other = _number(gold), _number(given)
-    return one is not None and other is not None and math.isclose(one, other, rel_tol=1e-12)
+    if one is None or other is None:
+        return False
+    return one == other or (bool(one % 1) and math.isclose(one, other, rel_tol=1e-12))
 
 
 def _folded(text: str) -> str:
@@ -63,26 +73,9 @@ def _folded(text: str) -> str:
 
 
 def _same_name(gold: str, given: str) -> bool:
+    if _CODE.fullmatch(gold.strip()):  # with a mark more or less, an id or an address is somebody else's
+        return gold.strip().casefold() == given.strip().casefold()
     return _folded(gold) == _folded(given)
-
-
-def same_prose(gold: str, given: str) -> bool:
-    """Free text may say more or less than gold's, but not something else."""
-    if _same_name(gold, given):
-        return True
-    if len(_NEGATION.findall(gold.lower())) != len(_NEGATION.findall(given.lower())):
-        return False
-    numerals = [set(_NUMERAL.findall(text)) for text in (gold, given)]
-    if numerals[0] - numerals[1] and numerals[1] - numerals[0]:
-        return False
-    wanted, said = set(words(gold)), set(words(given))
-    shared = len(wanted & said)
-    if wanted <= said:
-        return bool(wanted)
-    if said <= wanted:  # "Meeting" is too little of "Meeting with John"
-        return shared >= 2
-    # Each has words that the other lacks, as in "sales team meeting" and "design team meeting".
-    return shared >= 3 and 2 * shared > min(len(wanted), len(said))
 
 
 def _by_value(read: Callable[[str], Any]) -> Callable[[str, str], bool]:
@@ -105,14 +98,14 @@ def _same_moment(gold: str, given: str) -> bool:
     if one is None or other is None:
         return False
     if gold.count("-") == 1 or given.count("-") == 1:  # a day of any year
-        return (one.month, one.day) == (other.month, other.day)
+        return (one.month, one.day) == (other.month, other.day) and ":" not in gold + given
     return one == other
 
 
 _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
-    "prose": same_prose,
+    "prose": lambda gold, given: _same_name(gold, given) or same_prose(gold, given),
     "moment": _same_moment,
     "formula": _by_value(_formula),
     "language": _by_value(language_code),

@@ -1,0 +1,160 @@
+"""Wrong and oddly right models, free-running, with their scores worked by hand."""
+
+import pytest
+
+from goldcall.scoring.free import end_state_differences, matched
+from support.scripted import format_named, means, run, suite_of
+
+TOKEN = "c0rmzgpyfo5tmk1fng"
+SIGN_IN_TURN = """
+- call: GetUserToken
+  arguments: {username: freya, password: fjord1987}"""
+ALARMS = f"""
+- user: I'm freya, password fjord1987. Wake me at six on June 21.{SIGN_IN_TURN}
+- call: AddAlarm
+  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}
+- say: Your alarm is set.
+- user: And at seven.
+- call: AddAlarm
+  arguments: {{token: {TOKEN}, time: "2025-06-21 07:00:00"}}
+- say: That is set too.
+"""
+SIGN_IN = "[GetUserToken(username='freya', password='fjord1987')]"
+FIRST, SECOND = "Your alarm is set.", "That is set too."
+
+
+def alarm(hour, verb="Add"):
+    return f"[{verb}Alarm(token='{TOKEN}', time='2025-06-21 0{hour}:00:00')]"
+
+
+def reminder(verb, content, hour):
+    return f"[{verb}Reminder(token='{TOKEN}', content='{content}', time='2025-06-21 0{hour}:00:00')]"
+
+
+def reminder_turn(verb, content, hour):
+    arguments = f'token: {TOKEN}, content: {content}, time: "2025-06-21 0{hour}:00:00"'
+    return f"\n- call: {verb}Reminder\n  arguments: {{{arguments}}}"
+
+
+def scores(suite, *answers, **fields):
+    found = means(suite.marks(run(suite, *answers, **fields), format_named("bracket")))
+    return pytest.approx(
+        tuple(found[key] for key in ("accuracy", "end_state", "dialogue_accuracy", "rouge_l") if key in found)
+    )
+
+
+MODELS = {
+    "gold": ([SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
+    "early": ([SIGN_IN, alarm(6), alarm(7), FIRST, SECOND], (1, 1, 1, 1)),
+    "late": (["Sure?", SIGN_IN, alarm(6), alarm(7), SECOND], (1, 1, 1, 1 / 2)),
+    "another order": ([alarm(7), SIGN_IN, FIRST, alarm(6), SECOND], (1, 1, 1, 1)),
+    "parallel": ([SIGN_IN + alarm(7) + alarm(6), FIRST, SECOND], (1, 1, 1, 1)),
+    "garbled, then mended": (["[GetUserToken(", "", SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
+    "an extra look-up": (["[GetToday()]", SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
+    "an extra write": ([SIGN_IN, alarm(6), alarm(8), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
+    "a write made twice": ([SIGN_IN, alarm(6), alarm(6), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
+    "a wrong write undone": ([SIGN_IN, alarm(8), alarm(8, "Delete"), alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
+    "a right write undone": ([SIGN_IN, alarm(6), alarm(6, "Delete"), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
+    "a look-up skipped": ([alarm(6), FIRST, alarm(7), SECOND], (2 / 3, 1, 0, 1)),
+    "a wrong hour": ([SIGN_IN, alarm(6), FIRST, alarm(8), "It is set."], (2 / 3, 0, 0, (1 + 4 / 7) / 2)),
+    "all talk": ([FIRST, SECOND], (0, 0, 0, 1)),
+}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_scores(model):
+    answers, expected = MODELS[model]
+    assert scores(suite_of(ALARMS), *answers) == expected
+
+
+def test_the_step_limit_ends_a_user_turn_but_not_the_dialogue():
+    assert scores(suite_of(ALARMS), *[SIGN_IN] * 3, alarm(7), SECOND, limit=3) == (2 / 3, 0, 0, 1 / 2)
+
+
+def test_each_attempt_has_a_verdict():
+    suite = suite_of(ALARMS)
+    episode = run(suite, "[GetToday()]", SIGN_IN + alarm(8), "No.", alarm(7), alarm(6), alarm(6), SECOND)
+    classes = [each.verdict.error_class for each in episode.attempts]
+    assert classes == ["wrong_api", "wrong_argument", "no_call", None, None, "extra_call", None]
+    assert [each.verdict.matched for each in episode.attempts] == [(), (0,), (), (2,), (1,), (), ()]
+    assert end_state_differences(episode, suite.world(episode.dialogue)) == ["Alarm"]
+
+
+SEARCHES = f"""
+- user: Move my alarm.
+- call: ToolSearcher
+  arguments: {{keywords: set an alarm}}
+- call: AddAlarm
+  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}
+- call: ToolSearcher
+  arguments: {{keywords: delete an alarm}}
+- call: DeleteAlarm
+  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        (["[ToolSearcher(keywords='add or delete an alarm')]", alarm(6), alarm(6, "Delete")], (1, 1, 1)),
+        (["[ToolSearcher(keywords='translate')]", alarm(6), alarm(6, "Delete")], (1 / 2, 1, 0)),
+        ([alarm(6, "Delete"), alarm(6)], (1 / 4, 0, 0)),
+        ([], (0, 1, 0)),
+    ],
+    ids=["one search shows both", "no search shows either", "deleted before it is there", "nothing done"],
+)
+def test_searches_and_order(answers, expected):
+    assert scores(suite_of(SEARCHES), *answers) == expected
+
+
+@pytest.mark.parametrize("again", [[], [SIGN_IN]], ids=["remembered", "asked again"])
+def test_a_look_up_that_gold_repeats_need_not_be_repeated(again):
+    suite = suite_of(ALARMS.replace("And at seven.", "And at seven." + SIGN_IN_TURN))
+    episode = run(suite, SIGN_IN, alarm(6), FIRST, *again, alarm(7), SECOND)
+    assert matched(episode) == {0, 1, 2, 3}
+    assert not any(each.verdict.status == "wrong" for each in episode.attempts)
+
+
+def test_a_look_up_must_be_repeated_if_its_answer_has_changed():
+    asks = f'\n- call: QueryAlarm\n  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}'
+    adds = asks.replace("Query", "Add")
+    suite = suite_of(f"\n- user: Check, set, check.{asks}\n  error: none{adds}{asks}")
+    assert matched(run(suite, alarm(6, "Query"), alarm(6))) == {0, 1}
+
+
+MOVED = (
+    "\n- user: Remind me, then move it."
+    + reminder_turn("Add", "Call Rosa", 6)
+    + reminder_turn("Modify", "Call Rosa", 7)
+)
+
+
+def test_the_models_wording_is_not_judged_again_in_the_end_state():
+    answers = reminder("Add", "Call Rosa back", 6), reminder("Modify", "Call Rosa back", 7)
+    assert scores(suite_of(MOVED), *answers) == (1, 1, 1)
+
+
+def test_another_wording_does_not_hide_a_write_left_out():
+    assert scores(suite_of(MOVED), reminder("Add", "Call Rosa back", 6)) == (1 / 2, 0, 0)
+
+
+def test_parallel_writes_that_resemble_each_other_are_paired_one_to_one():
+    turns = "\n- user: Two reminders." + reminder_turn("Add", "Pay bills", 6) + reminder_turn("Add", "Pay gas bills", 6)
+    answer = reminder("Add", "Pay the bills", 6) + reminder("Add", "Pay the gas bills", 6)
+    assert scores(suite_of(turns), answer) == (1, 1, 1)
+
+
+def test_serial_numbers_that_follow_from_the_order_do_not_count():
+    stay = "check_in_time={0}2025-07-01{0}, check_out_time={0}2025-07-02{0}, room_count=1, adult_count=1, child_count=0"
+    gold = stay.format("").replace("=", ": ")
+    turns = "".join(f"\n- call: BookHotel\n  arguments: {{hotel_name: {name}, {gold}}}" for name in ("Ritz", "Savoy"))
+    answers = ["[BookHotel(hotel_name='{}', {})]".format(name, stay.format("'")) for name in ("Savoy", "Ritz")]
+    assert scores(suite_of("\n- user: Book both." + turns), *answers) == (1, 1, 1)
+
+
+def test_a_number_that_the_caller_chose_does_count():
+    suite = suite_of(
+        "\n- user: Open it.\n- call: OpenBankAccount\n  arguments: {account: '111', password: p, name: Al}"
+    )
+    suite.world(suite.dialogues[0]).tables["BankAccounts"] = {}
+    assert scores(suite, "[OpenBankAccount(account='222', password='p', name='Al')]") == (0, 0, 0)

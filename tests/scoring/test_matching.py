@@ -1,0 +1,83 @@
+import itertools
+
+import pytest
+
+from goldcall.scoring.values import same_value
+from support.scripted import suite_named
+
+ROOM = "The meeting about the new project will be held at Room 2. Please be there on time."
+
+
+@pytest.mark.parametrize(
+    ("match", "gold", "given"),
+    [
+        ("exact", "pass123", " pass123 "),
+        ("name", "Dr. Johnson", "johnson"),
+        ("name", "conference room", "The Conference_Room."),
+        ("name", "O'Neil", "O’Neil"),
+        ("name", "a12345", " A12345"),
+        ("name", ["Ann", "Bo"], ["bo", "ann"]),
+        ("name", {"value": "80"}, {"value": "80.0"}),
+        ("name", {"value": "80"}, {"value": 80}),
+        ("name", 0.3, 0.1 + 0.2),
+        ("moment", "2023-03-05 09:00:00", "2023-3-5 9:00:00"),
+        ("moment", "04-21", "2023-04-21"),
+        ("formula", "(5+6)*3", "3 * (6 + 5)"),
+        ("language", "es", "Spanish"),
+        ("prose", "Caf\u00e9 visit", "cafe\u0301 visit today"),
+        ("prose", "Pay bills", "pay the utility bills"),
+        ("prose", "Don't forget your gloves", "Do not forget the gloves"),
+        ("prose", "Order 2 boxes at 3:00 pm", "Order two boxes at 3pm"),
+        ("prose", "Pay 1,000 for Room 02", "Pay 1000 for room 2"),
+        ("prose", ROOM, "Meeting about the new project"),
+        ("prose", "给妈妈打电话", "记得给妈妈打电话"),
+    ],
+)
+def test_the_same(match, gold, given):
+    assert same_value(gold, given, match)
+
+
+@pytest.mark.parametrize(
+    ("match", "gold", "given"),
+    [
+        ("exact", "pass123", "Pass123"),
+        ("name", "12345", "the 12345"),
+        ("name", "12345", "12345.0"),
+        ("name", "ann_lee@example.com", "ann lee@example.com"),
+        ("name", "ann@example.com", "ann@example.com."),
+        ("name", {"value": "0123"}, {"value": 123}),
+        ("name", {"value": 1}, {"value": True}),
+        ("name", {"value": 1}, {"value": 1, "unit": "kg"}),
+        ("name", [120, 80], [80, 120]),
+        ("name", ["Ann", "Bo"], ["Ann", "Ann"]),
+        ("name", 1e13, 1e13 + 1),
+        ("name", 1.5, 10**400),
+        ("moment", "2023-03-19 09:30:00", "03-19"),
+        ("moment", "2023-03-19", "2024-03-19"),
+        ("moment", "soon", "later"),
+        ("formula", "1/0", "2/0"),
+        ("language", "es", "French"),
+        ("prose", "Call John", "Don't call John"),
+        ("prose", "Meeting with John", "Meeting"),
+        ("prose", "Meeting with Client A", "Meeting with Client B"),
+        ("prose", "Sales team meeting", "Design team meeting"),
+        ("prose", "Lunch with John at the new Italian place", "Lunch with Mary at the new Italian place"),
+        ("prose", "Order two boxes of printer ink", "Order three boxes of printer ink"),
+        ("prose", "Take 1.5 tablets of aspirin daily", "Take 5.1 tablets of aspirin daily"),
+        ("prose", ROOM, ROOM.replace("2", "1")),
+        ("prose", ROOM, "Room 2"),
+        ("prose", "It is", "Anything at all"),
+        ("prose", "给妈妈打电话", "别给妈妈打电话"),
+    ],
+)
+def test_different(match, gold, given):
+    assert not same_value(gold, given, match)
+
+
+def test_few_of_api_banks_different_texts_pass_for_each_other():
+    calls = [call for dialogue in suite_named("api-bank").dialogues for call in dialogue.calls]
+    keys = ("content", "meeting_topic", "subject")
+    texts = {call.arguments[key] for call in calls for key in keys if key in call.arguments}
+    pairs = list(itertools.combinations(texts, 2))
+    passing = [pair for pair in pairs if same_value(*pair, "prose") or same_value(*pair[::-1], "prose")]
+    assert (len(passing), len(pairs)) == (28, 820)  # the figure in docs/scoring.md

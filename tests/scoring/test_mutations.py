@@ -1,0 +1,202 @@
+"""Each kind of change, made to every gold call: those that keep the meaning pass, and the others fail."""
+
+import re
+from datetime import timedelta
+
+import pytest
+
+from goldcall.agent import play, read_reply, write_call
+from goldcall.apis import read_moment
+from goldcall.dialogues import SEARCH, Act, Call, Episode, Reply
+from support.scripted import suite_named
+
+DAY = re.compile(r"\d{4}-\d\d-\d\d")
+SUITES = ["starter", "api-bank"]
+
+
+def is_number(value):
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def by_value(change):
+    """A mutation that changes one argument at a time. `change` gives None where it does not apply."""
+
+    def mutate(call, api, world):
+        for name, value in call.arguments.items():
+            changed = change(name, value, api, world)
+            if changed is not None and repr(changed) != repr(value):
+                yield write_call(Call(call.name, call.arguments | {name: changed}))
+
+    mutate.__name__ = change.__name__
+    return mutate
+
+
+@by_value
+def date_unpadded(name, value, api, world):
+    return re.sub(r"\b0(\d)\b", r"\1", value) if api.matching[name] == "moment" else None
+
+
+@by_value
+def number_respelt(name, value, api, world):
+    return repr(float(value)) if is_number(value) else None
+
+
+@by_value
+def digits_unquoted(name, value, api, world):
+    return int(value) if isinstance(value, str) and re.fullmatch(r"[1-9]\d*", value) else None
+
+
+@by_value
+def list_reversed(name, value, api, world):
+    return value[::-1] if isinstance(value, list) else None
+
+
+@by_value
+def health_values_respelt(name, value, api, world):
+    if name == "health_data":
+        return [row | {"value": f"{row['value']}.0"} if str(row["value"]).isdigit() else row for row in value]
+    return None
+
+
+@by_value
+def formula_equivalent(name, value, api, world):
+    return f"(( {value} )) + 0" if name == "formula" else None
+
+
+def arguments_reordered(call, api, world):
+    yield write_call(Call(call.name, dict(reversed(call.arguments.items()))))
+
+
+def all_quoted_unescaped(call, api, world):
+    """As API-Bank's prompts write a call, lists and apostrophes included."""
+    written = ", ".join(f"{name}='{value}'" for name, value in call.arguments.items())
+    yield f"API-Request: [{call.name}({written})]"
+
+
+@by_value
+def text_changed(name, value, api, world):
+    return "Quarterly budget" if isinstance(value, str) else None
+
+
+@by_value
+def text_blank(name, value, api, world):
+    return " " if isinstance(value, str) else None
+
+
+@by_value
+def text_empty(name, value, api, world):
+    return "" if isinstance(value, str) else None
+
+
+@by_value
+def text_negated(name, value, api, world):
+    judged_by_hits = api.by_result or api.tool.name == SEARCH
+    return f"not {value}" if isinstance(value, str) and not judged_by_hits else None
+
+
+@by_value
+def digit_changed(name, value, api, world):
+    if not isinstance(value, str) or api.tool.name == SEARCH:
+        return None
+    return re.sub(r"\d(?=\D*$)", lambda digit: str((int(digit[0]) + 1) % 10), value)
+
+
+@by_value
+def next_day(name, value, api, world):
+    if api.matching[name] == "moment" and DAY.match(value) and (moment := read_moment(value)):
+        return DAY.sub(f"{moment + timedelta(days=1):%Y-%m-%d}", value)
+    return None
+
+
+@by_value
+def stamp_cut_to_month_and_day(name, value, api, world):
+    return value[5:10] if api.matching[name] == "moment" and ":" in value else None
+
+
+@by_value
+def other_users_token(name, value, api, world):
+    if name == "token":
+        return next(row["token"] for row in world.tables["Account"].values() if row["token"] != value)
+    return None
+
+
+@by_value
+def number_changed(name, value, api, world):
+    return -value - 1 if is_number(value) else (not value) if isinstance(value, bool) else None
+
+
+@by_value
+def item_dropped(name, value, api, world):
+    return value[1:] if isinstance(value, list) else None
+
+
+@by_value
+def item_repeated(name, value, api, world):
+    return [*value[:-1], value[0]] if isinstance(value, list) else None
+
+
+@by_value
+def health_value_changed(name, value, api, world):
+    return [value[0] | {"value": "999"}, *value[1:]] if name == "health_data" else None
+
+
+def required_argument_missing(call, api, world):
+    for name in api.tool.parameters["required"]:
+        yield write_call(Call(call.name, {key: value for key, value in call.arguments.items() if key != name}))
+
+
+def argument_renamed(call, api, world):
+    for name in call.arguments:
+        yield write_call(Call(call.name, {key + "_value" * (key == name): v for key, v in call.arguments.items()}))
+
+
+def truncated(call, api, world):
+    yield write_call(call)[:-2]
+
+
+SAME = [
+    date_unpadded,
+    number_respelt,
+    digits_unquoted,
+    list_reversed,
+    health_values_respelt,
+    formula_equivalent,
+    arguments_reordered,
+    all_quoted_unescaped,
+]
+DIFFERENT = [
+    text_changed,
+    text_blank,
+    text_empty,
+    text_negated,
+    digit_changed,
+    next_day,
+    stamp_cut_to_month_and_day,
+    other_users_token,
+    number_changed,
+    item_dropped,
+    item_repeated,
+    health_value_changed,
+    required_argument_missing,
+    argument_renamed,
+    truncated,
+]
+
+
+def verdicts(suite, mutate):
+    for dialogue in suite.dialogues:
+        world = suite.world(dialogue)
+        for step, index in enumerate(dialogue.steps):
+            if isinstance(gold := dialogue.turns[index], Act):
+                for text in mutate(gold.calls[0], world.apis[gold.calls[0].name], world):
+                    episode, reply = Episode(dialogue, "teacher", start=step), Reply(text)
+                    yield dialogue.id, text, play(episode, read_reply("bracket", reply), reply, suite)[1]
+
+
+@pytest.mark.parametrize("name", SUITES)
+@pytest.mark.parametrize("mutate", SAME + DIFFERENT, ids=lambda mutate: mutate.__name__)
+def test_a_mutation_of_every_gold_call(name, mutate):
+    judged = list(verdicts(suite_named(name), mutate))
+    status = "right" if mutate in SAME else "wrong"
+    assert judged
+    assert [(id_, text, verdict.reason) for id_, text, verdict in judged if verdict.status != status] == []

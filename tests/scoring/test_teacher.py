@@ -1,0 +1,123 @@
+"""Teacher-forced verdicts, on the bundled APIs."""
+
+import pytest
+
+from goldcall.dialogues import Difference, Reply
+from goldcall.scoring.turns import sought
+from support.scripted import format_named, means, run, suite_of
+
+TOKEN = "c0rmzgpyfo5tmk1fng"
+ALARM = f"""
+- user: Wake me at six on June 21.
+- call: AddAlarm
+  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}
+- say: Your alarm is set.
+"""
+RIGHT = f"[AddAlarm(token='{TOKEN}', time='2025-06-21 06:00:00')]"
+TWO_SEARCHES = """
+- user: Wake me early, and say what 6 times 7 is.
+- call: ToolSearcher
+  arguments: {keywords: calculate a product}
+- call: ToolSearcher
+  arguments: {keywords: get the current date}
+- call: Calculator
+  arguments: {formula: 6*7}
+- call: GetToday
+"""
+
+
+def first_verdict(turns, answer, **options):
+    return run(suite_of(turns), answer, mode="teacher", **options).attempts[0].verdict
+
+
+@pytest.mark.parametrize(
+    ("answer", "error_class"),
+    [
+        (RIGHT, None),
+        (RIGHT + "\n[GetToday()]", None),
+        ("[GetToday()]\n" + RIGHT, "wrong_api"),
+        ("[SetAlarm()]", "invented_api"),
+        (RIGHT.replace("06:00", "07:00"), "wrong_argument"),
+        (f"[AddAlarm(token='{TOKEN}')]", "missing_argument"),
+        (f"[AddAlarm(token='{TOKEN}', time=None)]", "missing_argument"),
+        (RIGHT.replace(")]", ", loud=True)]"), "unknown_argument"),
+        (RIGHT.replace("'2025", "' 2025"), "api_error"),
+        ("What time?", "no_call"),
+        (f"<think>{RIGHT}</think>What time?", "no_call"),
+        (RIGHT[:-2], "bad_format"),
+        (Reply(RIGHT[:-2], cut_off=True), "cut_off"),
+        ("", "empty"),
+    ],
+)
+def test_classes(answer, error_class):
+    verdict = first_verdict(ALARM, answer)
+    assert (verdict.status, verdict.error_class) == ("wrong" if error_class else "right", error_class)
+
+
+def test_a_verdict_names_the_argument_that_differs():
+    verdict = first_verdict(ALARM, RIGHT.replace("06:00", "07:00"))
+    assert verdict.differences == (Difference("time", "different", "2025-06-21 06:00:00", "2025-06-21 07:00:00"),)
+    assert "07:00:00" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("gold", "given", "right"),
+    [
+        ("src: Cerrado por vacaciones, tgt_lang: en", "src='Cerrado por vacaciones'", True),
+        ("src: Cerrado por vacaciones", "src='Cerrado por vacaciones', tgt_lang='English'", True),
+        ("src: Cerrado por vacaciones", "src='Cerrado por vacaciones', tgt_lang='fr'", False),
+        ("src: I'm allergic to peanuts, tgt_lang: fr", '''src="I'm allergic to peanuts"''', False),
+    ],
+)
+def test_an_optional_argument_counts_only_if_it_changes_the_outcome(gold, given, right):
+    turns = f"\n- user: Translate this.\n- call: Translate\n  arguments: {{{gold}}}"
+    assert (first_verdict(turns, f"[Translate({given})]").status == "right") == right
+
+
+@pytest.mark.parametrize(
+    ("time", "right"), [("2025-6-1 9:30:00", True), ("2025-06-01 09:31:00", False), ("06-01", False)]
+)
+def test_where_gold_fails_the_arguments_decide(time, right):
+    turns = """
+- user: Cancel the timer.
+- call: CancelTimedSwitch
+  arguments: {name: nothing, time: "2025-06-01 09:30:00"}
+  result: success
+"""
+    assert (first_verdict(turns, f"[CancelTimedSwitch(name='nothing', time='{time}')]").status == "right") == right
+
+
+def test_searches_in_a_row_each_have_their_own_api():
+    suite = suite_of(TWO_SEARCHES)
+    assert [sought(suite.dialogues[0], at) for at in (0, 1)] == [["Calculator"], ["GetToday"]]
+    episode = run(suite, *["[ToolSearcher(keywords='arithmetic formula')]"] * 2, mode="teacher")
+    assert [each.verdict.error_class for each in episode.attempts[:2]] == [None, "failed_search"]
+
+
+@pytest.mark.parametrize(("keywords", "error_class"), [("zzz", "retriever_miss"), ("qqq", None), ("arithmetic", None)])
+def test_a_search_that_golds_words_miss_too_is_the_retrievers_fault(keywords, error_class):
+    turns = """
+- user: What is 6 times 7?
+- call: ToolSearcher
+  arguments: {keywords: qqq}
+  result: {name: Calculator}
+- call: Calculator
+  arguments: {formula: 6*7}
+"""
+    assert first_verdict(turns, f"[ToolSearcher(keywords='{keywords}')]").error_class == error_class
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        ("Thought: Your alarm is set.\nFinal Answer: Alarm set.", 2 * 2 / (4 + 2)),
+        ("<think>Your alarm is set.</think>Fine.", 0),
+        ("<think>Your alarm is set.", 0),
+        ("Thought: Your alarm is set.\nFinal Answer:", 0),
+    ],
+)
+def test_only_what_the_user_is_told_scores_as_a_reply(reply, score):
+    suite = suite_of(ALARM)
+    episode = run(suite, "Final Answer: No.", reply, mode="teacher", format="react")
+    scores = means(suite.marks(episode, format_named("react")))
+    assert scores == pytest.approx({"accuracy": 0, "dialogue_accuracy": 0, "rouge_l": score})
