@@ -16,7 +16,7 @@ from .history import calls_in, history, hits, target
 from .models.model import Emit, Model
 from .view import View
 
-MAX_CALLS = 100
+MAX_CALLS = 32
 """In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
 
 

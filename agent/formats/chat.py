@@ -34,13 +34,22 @@ class Chat:
                     messages += write(turn)
         if view.wants != "either":
             messages.append({"role": "user", "content": self.template.cue(view.wants)})
-        return _alternating(messages)
+        return [_sendable(message) for message in _alternating(messages)]
 
     def _system(self, view: View) -> str:
         key = (view.year, *map(id, view.tools))
         if key not in self._systems:  # the entry keeps its tools alive, so that their ids stay theirs
             self._systems[key] = (view.tools, self.template.system(view.tools, view.year, self.examples))
         return self._systems[key][1]
+
+
+def _sendable(value: Any) -> Any:
+    """Half a surrogate pair, which a model can write as an escape, could not be encoded in any later request."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {key: _sendable(item) for key, item in value.items()}
+    return [_sendable(item) for item in value] if isinstance(value, list) else value
 
 
 def _alternating(messages: list[Message]) -> list[Message]:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Call, Garbled, LiteralError, NativeCall, Reply, Request, Say, Tool
 
 from ..view import View
-from . import bracket
+from . import bracket, json_calls
 from .chat import Chat, Message
 from .syntax import read_arguments, split_reasoning
 from .template import Template, to_json
-from .text import READERS
+from .text import READERS, read_reply
 
 _SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
@@ -46,8 +46,8 @@ class NativeFormat:
         return Act(tuple(calls), thought=text)
 
     def write(self, turn: Act | Say, view: View) -> Reply:
-        if isinstance(turn, Say):
-            return Reply(bracket.write(turn))
+        if isinstance(turn, Say):  # a call that it quotes, in any syntax, would be recovered and run
+            return Reply(json_calls.write(Say(bracket.write(Say(turn.text)))))
         calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
         return Reply(turn.thought, calls=calls)
 
@@ -76,8 +76,9 @@ def _from_text(reply: Reply, text: str, names: dict[str, str]) -> Act | Say | Ga
         if reply.cut_off:
             return Garbled(reply.text, "The token limit came before any answer.", "cut_off")
         return Garbled(reply.text, "The answer is empty.", "empty")
-    for read in READERS.values():
-        turn = read(reply.text)
+    names = {name: name for name in names.values()} | names
+    for syntax in READERS:
+        turn = read_reply(syntax, reply)
         if isinstance(turn, Act) and all(call.name in names for call in turn.calls):
             calls = tuple(replace(call, name=names[call.name]) for call in turn.calls)
             return replace(turn, calls=calls, recovered=True)
@@ -113,6 +114,7 @@ def _with_items(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     mended = {key: _with_items(part) for key, part in schema.items()}
-    if schema.get("type") == "array" and "items" not in schema:
+    kind = schema.get("type")
+    if "array" in (kind if isinstance(kind, list) else [kind]) and "items" not in schema:
         mended["items"] = {"type": "string"}
     return mended

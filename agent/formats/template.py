@@ -2,7 +2,7 @@
 
 import json
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ class Template:
         except (RecursionError, SyntaxError):
             raise FileError(origin, "the template is nested too deeply") from None
         self._defined: dict[str, Any] = {}
-        self._try_out()
+        self._try_out(tree)
 
     def system(self, tools: Sequence[Tool], year: int | None, examples: int) -> str:
         search = any(tool.name == SEARCH for tool in tools)
@@ -91,15 +91,14 @@ class Template:
             raise FileError(self.origin, str(error) or type(error).__name__, line) from None
         return "".join(kept)
 
-    def _try_out(self) -> None:
+    def _try_out(self, tree: nodes.Template) -> None:
         """Fail now rather than in mid-run, and keep the top-level variables and macros for the blocks."""
         if self._jinja.blocks:
             context = self._jinja.new_context()
             context.blocks = {name: [lambda _: iter(())] for name in self._jinja.blocks}
-            if stray := self._joined(self._jinja.root_render_func(context)).strip():
-                first = stray.split("\n")[0]
-                line = self.source.count("\n", 0, self.source.find(first)) + 1 if first in self.source else None
-                raise FileError(self.origin, "text outside the blocks would never be sent; move it into one", line)
+            if self._joined(self._jinja.root_render_func(context)).strip():
+                cause = "text outside the blocks would never be sent; move it into one"
+                raise FileError(self.origin, cause, next(_stray_lines(tree), None))
             self._defined = context.get_exported()
         parameters = {"type": "object", "properties": {"keywords": {"type": "string", "description": "Words."}}}
         for name in (SEARCH, "Sample"):
@@ -123,6 +122,18 @@ class Template:
             if block.name not in _BLOCKS:
                 cause = f"there is no block {block.name}; the blocks are {', '.join(_BLOCKS)}."
                 raise FileError(self.origin, cause + did_you_mean(block.name, _BLOCKS), block.lineno)
+
+
+def _stray_lines(node: nodes.Node) -> Iterator[int]:
+    """The lines that write something outside any block or macro."""
+    for child in node.iter_child_nodes():
+        if isinstance(child, nodes.TemplateData):
+            if text := child.data.lstrip():
+                yield child.lineno + child.data.removesuffix(text).count("\n")
+        elif isinstance(node, nodes.Output):
+            yield child.lineno
+        elif not isinstance(child, nodes.Block | nodes.Macro | nodes.AssignBlock):
+            yield from _stray_lines(child)
 
 
 @cache

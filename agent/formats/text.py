@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Garbled, Reply, Request, Say
+from goldcall.dialogues import Act, Call, Garbled, Reply, Request, Say
 
 from ..view import View
 from . import bracket, json_calls, react
@@ -56,4 +56,11 @@ def read_reply(syntax: str, reply: Reply) -> Act | Say | Garbled:
     turn = READERS[syntax](reply.text)
     if reply.cut_off and isinstance(turn, Garbled):
         return replace(turn, cause="cut_off")
+    if reply.cut_off and syntax == "react" and isinstance(turn, Act) and _lacks_input(turn.calls[-1], reply.text):
+        return Garbled(reply.text, "The token limit cut the call off.", "cut_off")
     return turn
+
+
+def _lacks_input(call: Call, text: str) -> bool:
+    """An Action alone reads as a call without arguments, but here they may have been still to come."""
+    return not call.arguments and "}" not in text[text.rfind(call.name) :]

@@ -1,0 +1,130 @@
+import msgspec
+import pytest
+
+from goldcall.agent import BUILT_IN, Agent, ModelError, advance, finished, judge_again, positions
+from goldcall.dialogues import Episode, Garbled, NativeCall, Reply
+from support.scripted import Scripted, format_named, run, suite_named, suite_of
+
+TOKEN = "c0rmzgpyfo5tmk1fng"
+TURNS = f"""
+- user: Remind me to ring Rosa at six.
+- call: AddReminder
+  arguments: {{token: {TOKEN}, content: Ring Rosa, time: "2025-06-21 06:00:00"}}
+  thought: Gold ponders.
+- say: Gold concludes.
+- user: What is 6 times 7?
+- call: Calculator
+  arguments: {{formula: 6*7}}
+- say: Forty-two.
+"""
+ADD = f"[AddReminder(token='{TOKEN}', content='Ring Rosa', time='2025-06-21 06:00:00')]"
+
+
+@pytest.fixture
+def suite():
+    return suite_of(TURNS)
+
+
+def prompts(episode):
+    return [msgspec.json.encode(attempt.request).decode() for attempt in episode.attempts]
+
+
+@pytest.mark.parametrize("format", BUILT_IN)
+def test_teacher_forcing_shows_gold_up_to_the_step_and_none_of_the_models_words(suite, format):
+    shown = prompts(run(suite, *["Mumble."] * 4, mode="teacher", format=format))
+    secrets = [TOKEN, "Gold concludes", "6*7", "Forty-two"]
+    assert [[secret in prompt for secret in secrets] for prompt in shown] == [
+        [at < step for at in range(4)] for step in range(4)
+    ]
+    assert not any("Mumble" in prompt for prompt in shown)
+
+
+@pytest.mark.parametrize("format", BUILT_IN)
+def test_free_running_shows_the_models_words_and_no_gold(suite, format):
+    first, second = prompts(run(suite, "Mumble.", format=format))
+    assert "6 times 7" not in first
+    assert "6 times 7" in second
+    assert "Mumble" in second
+    assert not any(secret in first + second for secret in (TOKEN, "Gold ", "6*7", "Forty-two"))
+
+
+def test_a_free_running_model_lives_with_its_own_state(suite):
+    query = ADD.replace("AddR", "QueryR")
+    results = [each.turn.results[0] for each in run(suite, query, ADD, query).attempts[:3]]
+    assert results[0].error
+    assert results[2].output["content"] == "Ring Rosa"
+
+
+def test_each_user_turn_has_its_own_step_limit(suite):
+    episode = run(suite, *["[GetToday()]"] * 9, limit=2)
+    assert positions(episode) == [0, 0, 1, 1, 2]
+
+
+def test_the_model_is_told_why_its_output_was_unreadable(suite):
+    assert "could not be read" in prompts(run(suite, "[Calculator(6*7)]"))[1]
+
+
+async def test_a_failed_request_is_no_attempt(suite):
+    class Failing(Scripted):
+        async def answer(self, request, view, emit=None):
+            raise ModelError("down")
+
+    with pytest.raises(ModelError):
+        await advance(Episode(suite.dialogues[0], "free"), Agent(Failing(), format_named("react")), suite)
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+def test_judging_again_does_not_trust_a_stored_verdict(suite, mode):
+    attempt = run(suite, ADD, mode=mode).attempts[0]
+    stale = msgspec.structs.replace(attempt, verdict=msgspec.structs.replace(attempt.verdict, status="wrong"))
+    assert judge_again(Episode(suite.dialogues[0], mode), stale, format_named("bracket"), suite) == attempt
+
+
+def test_a_flood_of_calls_runs_none(suite):
+    attempt = run(suite, ADD * 33).attempts[0]
+    assert isinstance(attempt.turn, Garbled)
+    assert (attempt.verdict.error_class, attempt.verdict.matched) == ("bad_format", ())
+
+
+def adding(content):
+    return ADD.replace("'Ring Rosa'", content)
+
+
+HOSTILE = {
+    "openings": "[a(" * 100_000,
+    "calls": "[a()]" * 50_000,
+    "too long": "gold " * 250_000,
+    "surrogates": "\ud800 [\udfff(\ud800='x')]",
+    "escaped surrogate": adding("'\\ud800'"),
+    "deep": adding("[" * 5000 + "]" * 5000),
+    "deep in quotes": adding('"' + "[" * 5000 + '"'),
+    "long number": adding("9" * 5000),
+    "large number": adding("9" * 300),
+    "infinite": adding("1e999"),
+    "long text": adding("'" + "Ring 1, Rosa " * 5000 + "'"),
+    "long word": adding("'" + "0" * 100_000 + "'"),
+    "long name": "[" + "A" * 100_000 + "()]",
+    "power": "[Calculator(formula='9**9**9')]",
+    "native flood": Reply(calls=(NativeCall("a", "{}"),) * 50_000),
+    "native depth": Reply(calls=(NativeCall("AddReminder", '{"content":' + "[" * 100_000),)),
+    "native surrogate": Reply(calls=(NativeCall("\ud800", '{"\\ud800": "\\udfff"}', "\ud800"),)),
+}
+
+
+@pytest.mark.parametrize("kind", HOSTILE)
+def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
+    format = "native" if kind.startswith("native") else "bracket"
+    for mode, answers in (("teacher", 2), ("free", 1)):
+        episode = run(suite, *[HOSTILE[kind]] * answers, mode=mode, format=format)
+        assert finished(episode)
+        assert list(suite.marks(episode, format_named(format)))
+        assert all(len(each.verdict.reason) < 1000 for each in episode.attempts)
+        prompts(episode)  # a request that cannot be encoded cannot be sent
+
+
+@pytest.mark.parametrize("kind", [kind for kind in HOSTILE if not kind.startswith("native")])
+def test_any_reply_gets_a_verdict_from_the_original_rules(kind):
+    suite = suite_named("api-bank")
+    texts = dict.fromkeys((2, 3), HOSTILE[kind])
+    accuracy, reply = sorted(suite.original_marks(suite.by_id["AddReminder-level-1-1"], texts))
+    assert (accuracy.value, reply.metric) == (0, "rouge_l")
