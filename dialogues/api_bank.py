@@ -31,7 +31,7 @@ class ApiBankData:
             path = self.root / "test-data" / "level-3.json"
             return [_sample(number, row, path, line) for number, (line, row) in enumerate(read_rows(path))]
         folder = self.root / _FOLDERS[level]
-        paths = sorted(path for path in folder.glob("*.jsonl") if not path.name.startswith("."))
+        paths = sorted(folder.glob("[!.]*.jsonl"), key=lambda path: path.name)  # Windows would sort without case
         if not paths:
             raise FileError(folder, "no dialogue files here")
         return [_conversation(path, level) for path in paths]
@@ -51,6 +51,8 @@ class ApiBankData:
                 prompts[place] = row["instruction"] + row["input"]
             except KeyError as error:
                 raise FileError(path, f"the prompt has no {error}", line) from None
+            except (TypeError, AttributeError):
+                raise FileError(path, "a field of the prompt has the wrong type", line) from None
         return prompts
 
     @cached_property
@@ -68,7 +70,7 @@ class ApiBankData:
             try:
                 description = json.loads(text)
                 found[description["name"]] = description
-            except (ValueError, KeyError):
+            except (ValueError, KeyError, TypeError):
                 raise FileError(path, "the prompt holds an API description that cannot be read", line) from None
         return found
 
@@ -108,7 +110,7 @@ def original_ids(dialogue: Dialogue) -> list[tuple[int, ...]]:
 
 def _conversation(path: Path, level: int) -> Dialogue:
     turns = tuple(_turn(row, path, line) for line, row in read_rows(path))
-    called = dict.fromkeys(turn.calls[0].name for turn in turns if isinstance(turn, Act))
+    called = sorted({turn.calls[0].name for turn in turns if isinstance(turn, Act)})  # gold's order would be a hint
     return Dialogue(path.stem, turns, tuple(called) if level == 1 else (SEARCH,), "assistant", f"level-{level}")
 
 

@@ -58,8 +58,8 @@ def _matches(dialogue: Dialogue, pattern: str) -> bool:
 
 def _handed_over(dialogue: Dialogue) -> Dialogue:
     """The dialogue without its searches, and with the APIs that it calls on offer."""
-    if SEARCH not in dialogue.tools:
+    names = {*dialogue.tools, *(call.name for call in dialogue.calls)}
+    if SEARCH not in names:
         return dialogue
     turns = tuple(turn for turn in dialogue.turns if not (isinstance(turn, Act) and turn.calls[0].name == SEARCH))
-    names = dict.fromkeys([*dialogue.tools, *(call.name for call in dialogue.calls)])
-    return replace(dialogue, turns=turns, tools=tuple(name for name in names if name != SEARCH))
+    return replace(dialogue, turns=turns, tools=tuple(sorted(names - {SEARCH})))  # gold's order would be the plan

@@ -21,8 +21,9 @@ def parse(each: bool, syntax: str) -> None:
 
     text = decode_text(sys.stdin.buffer.read(), _INPUT)
     for line, row in parse_rows(text, _INPUT) if each else [(0, {"text": text})]:
-        name = row.get("format", syntax)
-        read = READERS.get("bracket" if name == "paper" else str(name))
+        row = {key.strip().lower(): value for key, value in row.items()}
+        name = str(row.get("format", syntax)).strip().lower()
+        read = READERS.get("bracket" if name == "paper" else name)
         if read is None:
             raise FileError(_INPUT, f"the format must be one of {', '.join(READERS)}, not {name}", line)
         if not isinstance(row.get("text"), str):

@@ -65,6 +65,8 @@ def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) ->
         name, id_ = replies[reference.strip()].id, len(replies[reference.strip()].calls)
     elif "sample_id" in row:
         name, id_ = sample_id(_whole_number(row, "sample_id")), _whole_number(row, "api_id")
+        if name in suite.by_id and id_ >= (count := len(suite.by_id[name].calls)):
+            raise ValueError(f"{name} has no step {id_}; its api_id goes from 0 to {count - 1}")
     elif isinstance(reference, str) and replies:  # a level-3 reply brings its reference with it
         sample = next(iter(replies.values()))
         dialogue = replace(sample, turns=(*sample.turns[:-1], Say(reference)))

@@ -83,12 +83,13 @@ class ApiBank(Suite):
         }
 
     def notes(self, rules: Collection[str | None]) -> list[str]:
+        notes = super().notes(rules)
         if "original" not in rules or self.groups == ["level-1"]:
-            return []
+            return notes
         name = next(iter(self.retrievers.values())).name
         if name.endswith("paraphrase-MiniLM-L3-v2"):
-            return []
-        return [f"Under the original rules, search steps used {name}, not the original's retriever."]
+            return notes
+        return [*notes, f"Under the original rules, search steps used {name}, not the original's retriever."]
 
     def weights(self, dialogue: Dialogue) -> list[int]:
         """The original asks twice for a call that follows a call. The prompts are the same, so we ask once."""

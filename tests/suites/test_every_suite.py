@@ -1,0 +1,73 @@
+"""What holds for each suite that is found, in each format."""
+
+import pytest
+
+from goldcall.agent import BUILT_IN, finished, look
+from goldcall.agents import make_agent
+from goldcall.dialogues import SEARCH, Episode, UserError
+from goldcall.settings import Settings
+from goldcall.suites import NAMES, open_suite
+from support.scripted import means, play_out, suite_named
+
+
+async def gold_marks(suite, format, mode):
+    agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
+    episodes = [await play_out(Episode(each, mode), agent, suite) for each in suite.dialogues if each.calls]
+    assert [each.verdict for episode in episodes for each in episode.attempts if each.verdict.status == "wrong"] == []
+    return [mark for episode in episodes for mark in suite.marks(episode, agent.format)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(("format", "search"), [*((each, "bm25") for each in BUILT_IN), ("react", "off")])
+async def test_gold_scores_full_marks(name, mode, format, search):
+    suite = suite_named(name, search)
+    marks = await gold_marks(suite, format, mode)
+    metrics = ["accuracy", "dialogue_accuracy", "rouge_l"] + ["end_state"] * (mode == "free")
+    assert means(marks, suite.rules) == dict.fromkeys(metrics, 1)
+    counted = sum(mark.metric == "accuracy" and mark.rules == suite.rules for mark in marks)
+    assert counted == sum(len(dialogue.calls) for dialogue in suite.dialogues)
+
+
+async def test_gold_reaches_the_originals_ceiling_on_the_papers_prompts():
+    marks = await gold_marks(suite_named("api-bank"), "paper", "teacher")
+    assert means(marks, "corrected") == {"accuracy": 1, "dialogue_accuracy": 1, "rouge_l": 1}
+    original = [mark for mark in marks if (mark.metric, mark.rules) == ("accuracy", "original")]
+    assert (len(original), sum(mark.ceiling for mark in original)) == (399 + 135 + 245, 347 + 95 + 235)
+    assert all(mark.value <= mark.ceiling for mark in original)
+
+
+@pytest.mark.parametrize("search", ["bm25", "off"])
+def test_the_order_of_the_apis_on_offer_does_not_give_golds_away(search):
+    suite = suite_named("api-bank", search)
+    for episode in (Episode(dialogue, "free") for dialogue in suite.dialogues):
+        offered = [] if finished(episode) else [tool.name for tool in look(episode, suite).tools]
+        assert offered == sorted(offered)
+        assert search != "off" or SEARCH not in offered
+
+
+def test_limit_takes_an_even_spread():
+    everything = [each.id for each in suite_named("starter").dialogues]
+    places = [everything.index(each.id) for each in open_suite(Settings(limit=4)).dialogues]
+    assert places == [0, len(everything) // 4, len(everything) // 2, 3 * len(everything) // 4]
+
+
+def test_limit_comes_after_the_other_choices():
+    chosen = open_suite(Settings(groups=("level-3",), only=("*-in-*", "pay-gap"), limit=99)).dialogues
+    assert [each.id for each in chosen] == ["weather-in-vienna", "lunch-in-rome", "pay-gap"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (Settings(suite="api_bank"), "Did you mean api-bank"),
+        (Settings(suite="api-bank"), "goldcall data fetch api-bank"),
+        (Settings(suite="api-bank", data="."), "not API-Bank's folder"),
+        (Settings(groups=("level-4",)), "has no level-4"),
+        (Settings(only=("pay-gaps",)), "Did you mean pay-gap"),
+        (Settings(search_model="x"), "needs --search embeddings"),
+    ],
+)
+def test_a_choice_that_selects_nothing_says_why(settings, message):
+    with pytest.raises(UserError, match=message):
+        open_suite(settings)
