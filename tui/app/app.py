@@ -1,4 +1,4 @@
-"""The app: the layout, the keys, and the workbench's `Front`."""
+"""The app, which is the workbench's `Front`."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -7,11 +7,9 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from textual import on
-from textual.app import App, ComposeResult, SystemCommand
+from textual.app import App, SystemCommand
 from textual.binding import Binding
-from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Footer, Static
 
 from goldcall.agent import ModelError, Streamed, Working
 from goldcall.dialogues import UserError
@@ -21,43 +19,10 @@ from ..bench.draft import Draft
 from ..bench.front import Choice, Page
 from ..bench.workbench import Workbench
 from ..commands import TABLE, execute, explained, key_name
-from ..views import verdicts
-from .command_line import CommandLine, Completions
-from .side import SidePane
-from .status import Status
-from .transcript import Transcript
+from .command_line import CommandLine
+from .main_screen import MainScreen
 
 T = TypeVar("T")
-
-
-class MainScreen(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "-stacked"), (64, "-narrow"), (110, "-wide")]
-    BINDINGS = [
-        *(
-            Binding(each.key, f"app.command('{each.name}')", each.name, each.in_footer, tooltip=each.help)
-            for each in TABLE.values()
-            if each.key not in ("", "enter")  # Enter belongs to the input, where an empty line is a step
-        ),
-        Binding("pageup", "app.scroll_pane('transcript', -1)", show=False),
-        Binding("pagedown", "app.scroll_pane('transcript', 1)", show=False),
-        Binding("shift+up", "app.scroll_pane('verdict-scroll', -1)", show=False),
-        Binding("shift+down", "app.scroll_pane('verdict-scroll', 1)", show=False),
-    ]
-
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__()
-        self._bench = bench
-
-    def compose(self) -> ComposeResult:
-        yield Static(id="title")
-        with Horizontal(id="panes"):
-            yield Transcript(self._bench)
-            yield SidePane(self._bench)
-        yield Status()
-        completions = Completions()
-        yield completions
-        yield CommandLine(self._bench, completions)
-        yield Footer(show_command_palette=False, compact=True)
 
 
 class GoldcallApp(App[None], inherit_bindings=False):
@@ -65,7 +30,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
     TITLE = "goldcall"
     BINDINGS = [
         Binding("ctrl+c", "interrupt", show=False),
-        Binding("ctrl+q", "command('quit')", show=False),
+        Binding(TABLE["quit"].key, "command('quit')", "quit", priority=True),
     ]
     streams = True
     keys = {
@@ -82,7 +47,6 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self.bench, bench.front = bench, self
         self._opening = opening
         self._main = MainScreen(bench)
-        self._stale = False
         self._asked_to_quit = False
 
     def get_default_screen(self) -> Screen[None]:
@@ -92,7 +56,6 @@ class GoldcallApp(App[None], inherit_bindings=False):
         with suppress(UserError):
             if (theme := preference("theme")) in self.available_themes:
                 self.theme = theme
-        self.changed()
         self.call_after_refresh(self._begin)
 
     def _begin(self) -> None:
@@ -127,10 +90,6 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def action_interrupt(self) -> None:
         self.do("/stop" if self.bench.busy else "/quit")
 
-    def action_scroll_pane(self, pane: str, direction: int) -> None:
-        widget = self._main.query_one(f"#{pane}")
-        widget.scroll_relative(y=direction * max(1, widget.size.height - 2), animate=False)
-
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for command in TABLE.values():
             needs_text = command.argument[:1].isalpha()
@@ -138,40 +97,21 @@ class GoldcallApp(App[None], inherit_bindings=False):
             yield SystemCommand(command.name, command.help + f" ({key_name(command.key)})" * bool(command.key), action)
 
     def changed(self) -> None:
-        if not self._stale:  # a run with a quick model changes things many times a frame
-            self._stale = True
-            self.call_later(self._redraw)
-
-    async def _redraw(self) -> None:
-        self._stale = False
-        if not self._main.is_attached or not self.is_running:
-            return
-        title = verdicts.title(self.bench)
-        title.no_wrap, title.overflow = True, "ellipsis"
-        self._main.query_one("#title", Static).update(title)
-        self._main.query_one(SidePane).redraw()
-        self._main.query_one(CommandLine).redraw()
-        if not self.bench.busy and not self.bench.loading:
-            self._main.query_one(Status).working(None)
-        await self._main.query_one(Transcript).redraw()
+        self._main.changed()
 
     def stepped(self) -> None:
         self.live(Streamed("", "restart"))
 
     def live(self, event: Streamed | Working) -> None:
-        for status in self._main.query(Status):
-            status.working(event if isinstance(event, Working) else None)
+        self._main.status.working(event if isinstance(event, Working) else None)
         if isinstance(event, Streamed):
-            for transcript in self._main.query(Transcript):
-                transcript.stream(event)
+            self._main.transcript.stream(event)
 
     def progress(self, text: str, done: int = 0, total: int = 0) -> None:
-        for status in self._main.query(Status):
-            status.progress(Working(text, done, total) if text else None)
+        self._main.status.progress(Working(text, done, total) if text else None)
 
     def tell(self, text: str, error: bool = False) -> None:
-        for status in self._main.query(Status):
-            status.tell(text, error)
+        self._main.status.tell(text, error)
 
     def show(self, pages: Sequence[Page], first: int = 0) -> None:
         from .viewer import Viewer
@@ -199,7 +139,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
         return await answer
 
     def prefill(self, line: str) -> None:
-        self._main.query_one(CommandLine).prefill(line)
+        self._main.line.prefill(line)
 
     def copy(self, text: str) -> None:
         self.copy_to_clipboard(text)

@@ -48,9 +48,9 @@ class CommandLine(Input):
         Binding("escape", "abandon", show=False),
     ]
 
-    def __init__(self, bench: Workbench, completions: Completions) -> None:
+    def __init__(self, bench: Workbench, completions: Completions, transcript: Transcript) -> None:
         super().__init__(id="line", compact=True, select_on_focus=False)
-        self._bench, self._completions = bench, completions
+        self._bench, self._completions, self._transcript = bench, completions, transcript
 
     def redraw(self) -> None:
         """The placeholder says what to press next."""
@@ -88,7 +88,7 @@ class CommandLine(Input):
     def on_key(self, event: events.Key) -> None:
         if event.key == "space" and not self.value:
             event.prevent_default()
-            self.screen.query_one(Transcript).fold()
+            self._transcript.fold()
 
     async def action_submit(self) -> None:
         if self._completions.display and self._completions.highlighted is not None:
@@ -106,7 +106,7 @@ class CommandLine(Input):
 
     def action_move(self, offset: int) -> None:
         if not self._completions.display:
-            self.screen.query_one(Transcript).move(offset)
+            self._transcript.move(offset)
         elif offset > 0:
             self._completions.action_cursor_down()
         else:

@@ -16,7 +16,7 @@ class Status(Static):
         self._message: Text | None = None
         self._working: Working | None = None
         self._progress: Working | None = None
-        self._dirty = True
+        self._dirty = self.display = False
 
     def on_mount(self) -> None:
         self.set_interval(1 / 10, self._draw)
@@ -34,7 +34,7 @@ class Status(Static):
         self._progress, self._dirty = event, True
 
     def _draw(self) -> None:
-        if self._dirty:
+        if self._dirty and self.is_mounted:
             self._dirty = False
             rows = [_bar(event) for event in (self._progress, self._working) if event]
             rows += [self._message] if self._message else []

@@ -1,0 +1,108 @@
+"""Stored runs whose answers a test chooses, and the commands that read them."""
+
+import asyncio
+import json
+import random
+
+from click.testing import CliRunner
+from msgspec.structs import replace
+
+from goldcall.agent import Agent, GoldModel, ModelError, advance, finished
+from goldcall.agents import make_format
+from goldcall.dialogues import Act, Call, Episode, Reply, Say
+from goldcall.runs import open_run
+from goldcall.settings import Settings
+from goldcall.store import Answered, Failed
+from goldcall.suites import open_suite
+from goldcall.tui.cli.main import cli
+
+NO_ANSWER = object()
+
+
+class _Altered:
+    name = "altered"
+
+    def __init__(self, gold, format, alter):
+        self._gold, self._format, self._alter = gold, format, alter
+        self.place = None
+
+    async def answer(self, request, view, emit=None):
+        _, reply = await self._gold.answer(request, view)
+        answer = self._alter(self.place, self._format.read(reply, view))
+        if answer is NO_ANSWER:
+            raise ModelError("The server <b>fell</b> over.")
+        if isinstance(answer, Act | Say):
+            reply = self._format.write(answer, view)
+        elif answer is not None:
+            reply = Reply(answer) if isinstance(answer, str) else answer
+        return request, reply
+
+
+def store_run(name, answers=None, **settings):
+    """A run of gold's answers, but for those in `answers`.
+
+    Its keys are `DIALOGUE#N` or `DIALOGUE#N@R`, counted from 1, and its values text, a turn, a reply or NO_ANSWER.
+    It may also be a function of such a key and gold's turn, which gives None to keep gold's.
+    """
+    alter = answers if callable(answers) else lambda place, gold: (answers or {}).get(place)
+    asyncio.run(_store(name, Settings(**{"model": "openai/test", "format": "bracket"} | settings), alter))
+
+
+async def _store(name, settings, alter):
+    suite = open_suite(settings)
+    format = make_format(settings, suite)
+    agent = Agent(_Altered(GoldModel(suite.dialogues, format), format, alter), format)
+    with open_run(name, "batch", settings, suite, format) as journal:
+        for repeat in range(settings.repeats):
+            # Backwards, since answers come in no particular order.
+            for dialogue in (each for each in reversed(suite.dialogues) if each.calls):
+                for start in range(len(dialogue.steps)) if settings.mode == "teacher" else [0]:
+                    episode = Episode(dialogue, settings.mode, start=start, limit=settings.max_steps)
+                    await _play(episode, repeat, agent, suite, journal)
+
+
+async def _play(episode, repeat, agent, suite, journal):
+    while True:
+        agent.model.place = f"{episode.dialogue.id}#{episode.next_step + 1}" + f"@{repeat + 1}" * (repeat > 0)
+        try:
+            episode = await advance(episode, agent, suite)
+        except ModelError as error:
+            journal.append(Failed(episode.dialogue.id, episode.next_step, str(error), repeat))
+            return
+        journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
+        if episode.mode == "teacher" or finished(episode):
+            return
+
+
+def sloppy(rate, seed=0):
+    """Answers that go wrong in all sorts of ways, at this rate."""
+
+    def alter(place, gold):
+        chance = random.Random(f"{seed} {place}")
+        if chance.random() >= rate:
+            return None
+        if not isinstance(gold, Act):
+            return chance.choice(
+                [Say("That is done: anything else?"), Act((Call("GetToday", {}),), thought="Done"), ""]
+            )
+        name, arguments = gold.calls[0].name, gold.calls[0].arguments
+        calls = [
+            Call("DoIt", {}),
+            Call("Calculator", {"formula": "1+1"}),
+            Call(name, dict(list(arguments.items())[1:])),
+            Call(name, arguments | {"extra": 1.5}),
+            Call(name, arguments | dict.fromkeys(list(arguments)[-1:], "it's not")),
+        ]
+        turns = [replace(gold, calls=(call,)) for call in calls]
+        return chance.choice([*turns, Say("Could you say more?"), f"Action: {name}\n[{name}(x='", ""])
+
+    return alter
+
+
+def goldcall(*words):
+    """The command's result. A UserError is raised, where `main` would print it and exit 2."""
+    return CliRunner().invoke(cli, [str(word) for word in words], catch_exceptions=False)
+
+
+def goldcall_json(*words):
+    return json.loads(goldcall(*words, "--json").stdout)
