@@ -103,3 +103,6 @@ def _particulars(turn: Turn) -> Iterator[str]:
                 yield call.name
             for value in call.arguments.values():
                 yield from map(str, value if isinstance(value, list) else [value])
+        for result in turn.results:
+            if isinstance(result.output, dict):
+                yield from map(str, result.output.values())

@@ -164,9 +164,10 @@ def _cut_off(attempt: Attempt) -> Cause | None:
             )
     if not reply.calls and isinstance(turn, Garbled) and not split_reasoning(reply.text)[1]:
         return Cause("cut_off", f"{ended}, before any answer.", "Raise --max-tokens: reasoning counts against it.")
+    tail = turn.text if len(turn.text) <= 40 else f"…{turn.text[-40:]}"
     return Cause(
         "cut_off",
-        f"{ended}, at {_quoted([turn.text[-40:]])}.",
+        f"{ended}, at {_quoted([tail])}.",
         "Raise --max-tokens, or ask in the template for shorter thoughts and replies.",
     )
 

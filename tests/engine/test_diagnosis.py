@@ -57,6 +57,7 @@ def causes(name, reply, view=VIEW, examples=1, status="wrong"):
         ("mine", "Thought: your reasoning\nAction: SetAlarm", "placeholder", "your reasoning"),
         ("mine", 'Action: SetAlarm\nAction Input: {"time": <the hour>}', "placeholder", "the hour"),
         ("react", 'Action: SetAlarm\nAction Input: {"time": "RX4471"}', "example", "RX4471"),
+        ("bracket", "[SetAlarm(time='out for delivery')]", "example", "out for delivery"),
         ("bracket", "Yes, your parcel is out for delivery.", "example", "your parcel"),
         ("native", Reply(calls=(NativeCall("TrackParcel", "{}"),)), "example", "TrackParcel"),
         ("react", "[SetAlarm(time='7:00')]", "other_format", "in the bracket format, but react"),
