@@ -1,0 +1,114 @@
+import asyncio
+import zlib
+
+import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
+from prompt_toolkit.completion import CompleteEvent
+from prompt_toolkit.document import Document
+
+from goldcall.store import Answered, journal_path, list_runs, read_entries
+from goldcall.tui.cli.main import cli
+from goldcall.tui.commands import TABLE
+from goldcall.tui.completer import CommandCompleter
+from support.piloting import ALARM, action, bench_of, piloting
+from support.server import Server, in_turn
+
+
+def plain(commands, *arguments):
+    result = CliRunner().invoke(cli, ["--plain", *(arguments or ("--model", "gold"))], input=commands)
+    assert result.exit_code == 0, result.exception
+    return result
+
+
+def test_each_step_prints_the_raw_reply_the_gold_call_and_the_verdict():
+    with Server(in_turn(action("Dictionary", keyword="[/b]\x1b[2J"))) as server:
+        out = plain("\ufeff/step\r\n\n/quit\n/step\n", "--model", "test", "--api-base", server.url).stdout
+    assert len(server.requests) == 1
+    assert 'Action Input: {"keyword": "[/b]\\u001b[2J"}' in out
+    assert "Gold: Dictionary(keyword='petrichor')" in out
+    assert "Verdict: ✗ wrong (wrong_argument)" in out
+    assert "\x1b" not in out
+
+
+def test_the_transcript_is_printed_once_and_in_order():
+    out = plain("/run\n", "--model", "gold", "--only", ALARM).stdout
+    marks = ["User: I've got", "Step 1,", "User: Username maya", "Step 2,", "Step 3,", "Step 4,", "Score 2/2"]
+    assert [out.count(each) for each in marks] == [1] * len(marks)
+    assert sorted(marks, key=out.index) == marks
+
+
+@pytest.mark.parametrize("before", ["", "/run\n", "/chat\n", "/mode teacher\n/step\n"])
+def test_no_command_ends_the_shell_whatever_its_argument(before, monkeypatch):
+    monkeypatch.setenv("VISUAL", "no-such-editor")
+    names = [name for name in TABLE if name not in ("quit", "model", "retry", "until", "batch")]
+    lines = "".join(f"{before}/{name} {argument}\n" for name in names for argument in ("", "'[/b] 0"))
+    assert plain(lines + "/retry '\n/search alarm\n", "--model", "gold", "--limit", "2").stdout.count("AddAlarm")
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "Did you mean /undo?" in plain("/unod\n").stderr
+
+
+def test_keys_lead_to_an_offer_of_models(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    out = plain("", "--limit", "1").stdout
+    assert "anthropic/" in out
+    assert "openai/" not in out
+
+
+def test_the_tui_refuses_a_pipe():
+    assert "--plain" in str(CliRunner().invoke(cli, ["--model", "gold"]).exception)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("/unt", ["until"]),
+        ("/call qbal", ["QueryBalance("]),
+        ("/call AddAlarm(token='a, ti', ", ["time="]),
+        ("/call AddAlarm(token='a, ti", []),
+        ("/call AddMeeting(attendees=['a', ", []),
+        ("/open ferry", ["wake-for-the-ferry"]),
+        ("/retry gold brack", ["bracket"]),
+        ("ferry", []),
+    ],
+)
+def test_completion(typed, offered):
+    completions = list(CommandCompleter(bench_of()).get_completions(Document(typed), CompleteEvent()))
+    assert [each.text for each in completions][: len(offered) or None] == offered
+
+
+def erratic(body):
+    """Right, wrong and unreadable by turns, but always the same for one request."""
+    answers = [
+        action("GetUserToken", username="maya", password="sunflower42"),
+        action("AddAlarm", token="x", time="soon"),
+        "Action: AddAlarm\nAction Input: {",
+        "Final Answer: Your alarm is set.",
+    ]
+    return answers[(len(body["messages"]) // 2 + zlib.crc32(body["messages"][0]["content"].encode())) % len(answers)]
+
+
+@pytest.mark.parametrize("mode", ["free", "teacher"])
+async def test_the_tui_the_line_shell_and_batch_give_the_same_attempts_and_verdicts(mode):
+    with Server(erratic) as server:
+        async with piloting(server, mode=mode, only=(ALARM,)) as app:
+            await app.press("ctrl+r")
+        arguments = ["--model", "test", "--api-base", server.url, "--only", ALARM, "--mode", mode]
+        await asyncio.to_thread(plain, "/run\n", *arguments)
+        await asyncio.to_thread(CliRunner().invoke, cli, ["--batch", *arguments])
+    stored = [
+        sorted(
+            (
+                replace(entry.attempt, seconds=0)
+                for entry in read_entries(journal_path(run["run"]))
+                if type(entry) is Answered
+            ),
+            key=lambda attempt: attempt.step,
+        )
+        for run in list_runs()
+    ]
+    assert len(stored) == 3
+    assert len({attempt.verdict.error_class for attempt in stored[0]}) > 1
+    assert stored[0] == stored[1] == stored[2]

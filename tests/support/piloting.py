@@ -1,0 +1,78 @@
+"""Driving the real app by its keys, against a model on a loopback server."""
+
+import asyncio
+import io
+import json
+from contextlib import asynccontextmanager
+
+from rich.console import Console
+
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from goldcall.tui.app.app import GoldcallApp
+from goldcall.tui.bench.workbench import Workbench
+
+ALARM = "early-flight-alarm"
+"""Two user turns. Gold asks for a sign-in, calls GetUserToken and AddAlarm, and replies."""
+
+
+def action(name, **arguments):
+    return f"Thought: Needed.\nAction: {name}\nAction Input: {json.dumps(arguments)}"
+
+
+def bench_of(server=None, **settings):
+    served = {"model": "test", "api_base": server.url} if server else {"model": "gold"}
+    chosen = Settings(**{"mode": "free", **served, **settings})
+    return Workbench(chosen, open_suite(chosen))
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+
+    async def press(self, *keys, wait=True):
+        """With `wait`, until every command has ended. One that opens a picker or an editor ends only after it."""
+        await self.pilot.press(*keys)
+        await self.settle(wait)
+
+    async def enter(self, line, wait=True):
+        self.app.focused.insert_text_at_cursor(line)
+        await self.press("enter", wait=wait)
+
+    async def settle(self, wait=True):
+        await self.pilot.pause()
+        while wait and any(not worker.is_finished for worker in self.app.workers):
+            await asyncio.sleep(0.005)
+        await self.pilot.pause()
+
+    async def until(self, text):
+        """Wait for text to come on screen."""
+        async with asyncio.timeout(60):
+            while text not in self.screen:
+                await self.pilot.pause(0.02)
+
+    @property
+    def screen(self):
+        """The characters on screen."""
+        width, height = self.app.size
+        console = Console(width=width, height=height, file=io.StringIO(), force_terminal=True, record=True)
+        console.print(self.app.screen._compositor.render_update(full=True, screen_stack=[], simplify=True))
+        return console.export_text()
+
+    @property
+    def status(self):
+        """The status lines, unwrapped."""
+        return self.app.screen_stack[0].status.content.plain
+
+    @property
+    def statuses(self):
+        return [attempt.verdict.error_class or attempt.verdict.status for attempt in self.bench.episode.attempts]
+
+
+@asynccontextmanager
+async def piloting(server=None, size=(80, 24), opening=(), **settings):
+    app = GoldcallApp(bench_of(server, **settings), opening)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        driver = Driver(pilot)
+        await driver.settle(wait=not opening)
+        yield driver
