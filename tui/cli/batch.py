@@ -1,7 +1,9 @@
 """`goldcall --batch`: its options, and what they start."""
 
 import math
+import sys
 from collections.abc import Mapping
+from importlib import import_module, util
 from typing import Any
 
 import click
@@ -51,6 +53,7 @@ def run(given: Mapping[str, Any]) -> int:
     from .dry_run import dry_run
     from .running import Running
 
+    _import_nltk_alone()
     models = given["model"] or (_default_model(given),)
     settings = settings_from({**given, "model": models})
     price = given["price"] and Price(*given["price"])
@@ -59,6 +62,16 @@ def run(given: Mapping[str, Any]) -> int:
     name = given["run"] or new_name(settings.suite, "" if several else settings.model)
     grid = Grid(name, settings, models, given["format"] or (settings.format,), conduct)
     return dry_run(grid, given["as_json"]) if given["dry_run"] else Running(grid, given).run()
+
+
+def _import_nltk_alone() -> None:
+    """rouge-score imports nltk, which takes in SciPy if it can: 65 MB, for statistics that ROUGE never uses."""
+    if "scipy" not in sys.modules and util.find_spec("nltk"):
+        sys.modules["scipy"] = None  # type: ignore[assignment]
+        try:
+            import_module("nltk")
+        finally:
+            del sys.modules["scipy"]
 
 
 def _default_model(given: Mapping[str, Any]) -> str:

@@ -1,0 +1,53 @@
+"""One run, killed with SIGKILL 30 times at random moments and resumed each time."""
+
+import random
+import time
+from pathlib import Path
+
+from _rig import ModelServer, Rig, Rows
+
+_KILLS = 30
+_IN_FLIGHT = 8
+_REPEATS = 2
+
+
+def measure(rig: Rig) -> Rows:
+    chance, total = random.Random(1), _REPEATS * rig.count
+    options = ("--repeats", _REPEATS, "--concurrency", _IN_FLIGHT)
+    journal = rig.folder / "home" / "runs" / "killed.jsonl"
+    with rig.server() as server:
+        expected = rig.measure(rig.goldcall(server, *options)).json
+    with rig.server("--latency", 0.02) as server:
+        command = rig.goldcall(server, *options, "--run", "killed")
+        lost, start_up = [], 0.0
+        for kill in range(_KILLS):
+            unstored = _unstored(server, journal)
+            process, began = rig.start(command), time.perf_counter()
+            if kill % 5 == 4:  # in start-up, which includes reading and mending the journal
+                time.sleep(chance.uniform(0, start_up))
+            else:
+                target = server.stats()["requests"] + chance.randint(1, total // _KILLS)
+                while server.stats()["requests"] < target and process.poll() is None:
+                    time.sleep(0.01)
+                start_up = time.perf_counter() - began
+                time.sleep(chance.uniform(0, 0.02))
+            assert process.poll() is None, "the run ended before it was killed"
+            process.kill()
+            process.wait()
+            time.sleep(0.1)  # the server may still be reading the last requests
+            lost.append(_unstored(server, journal) - unstored)
+        got = rig.measure(command).json
+        again = server.stats()["requests"] - total
+    yield f"Requests sent again after {_KILLS} kills", f"{again}, beside the run's {total}"
+    yield f"The most after one kill, with {_IN_FLIGHT} in flight", str(max(lost))
+    yield "Answers in the journal", str(_answers(journal))
+    same = all(got[key] == expected[key] for key in ("scores", "errors", "steps", "usage", "notes"))
+    yield "The summary equals an unbroken run's", "yes" if same else "NO"
+
+
+def _answers(journal: Path) -> int:
+    return max(0, journal.read_bytes().count(b"\n") - 1) if journal.exists() else 0
+
+
+def _unstored(server: ModelServer, journal: Path) -> int:
+    return int(server.stats()["requests"]) - _answers(journal)
