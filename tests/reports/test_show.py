@@ -124,6 +124,12 @@ def test_the_original_rules_refuse_a_free_run():
         goldcall("show", "r", "--rules", "original")
 
 
+def test_a_benchmark_folder_in_the_settings_file_does_not_hide_other_runs(tmp_path):
+    store_run("r", limit=1)
+    (tmp_path / "goldcall.toml").write_text('suite = "api-bank"\ndata = "elsewhere"\n')
+    assert goldcall_json("show", "r")["suite"] == "starter"
+
+
 def test_runs_fits_80_columns_and_cuts_nothing(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     name, model = "starter-Qwen2.5-72B-Instruct-20260101-120000-ab12", "together_ai/Qwen/Qwen2.5-72B-Instruct"
