@@ -182,7 +182,8 @@ def _dialogue(source: _Source, value: Any, place: _Place, file: _File) -> Dialog
     if not turns or not isinstance(turns[0], User):
         first = (*place, "turns", 0) if turns else (*place, "turns")
         raise source.error(first, f"the dialogue {written.id} must start with a user turn")
-    called = [call.name for turn in turns if isinstance(turn, Act) for call in turn.calls]
+    # Sorted, since gold's order would tell the model which to call first.
+    called = sorted(call.name for turn in turns if isinstance(turn, Act) for call in turn.calls)
     tools = next(names for names in (written.tools, file.tools, called) if names is not None)
     group = file.group if written.group is None else written.group
     return Dialogue(written.id, turns, tuple(dict.fromkeys(tools)), written.world or file.world, group)
