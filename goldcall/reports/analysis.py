@@ -1,10 +1,11 @@
 """The error analysis: wrong steps by class and by API."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
 
+from .outcomes import NOT_MADE, Outcome
 from .steps import Step
 
 CLASSES = {
@@ -61,6 +62,8 @@ class ApiRow(Struct, frozen=True):
     n: int
     """Its gold calls that are in the scores."""
     right: int
+    not_made: int
+    """Free-running: missed with no step to blame, as when the model stops short of several calls."""
     errors: dict[str, int]
     """Free-running, a call can go wrong several times and still end up right."""
     examples: list[Example]
@@ -68,6 +71,10 @@ class ApiRow(Struct, frozen=True):
     @property
     def accuracy(self) -> float | None:
         return self.right / self.n if self.n else None
+
+    @property
+    def causes(self) -> dict[str, int]:
+        return dict((Counter(self.errors) + Counter({NOT_MADE: self.not_made})).most_common())
 
 
 class Analysis(Struct, frozen=True):
@@ -77,6 +84,19 @@ class Analysis(Struct, frozen=True):
     """Every class of these rules, the commonest first."""
     apis: list[ApiRow]
     """The API with the most missed calls first."""
+
+
+class GoldCalls:
+    """How each API's gold calls came out."""
+
+    def __init__(self) -> None:
+        self.due, self.right, self.not_made = Counter[str](), Counter[str](), Counter[str]()
+
+    def add(self, outcome: Outcome) -> None:
+        if outcome.api:
+            self.due[outcome.api] += outcome.weight
+            self.right[outcome.api] += outcome.weight * int(outcome.value)
+            self.not_made[outcome.api] += outcome.error_class == NOT_MADE
 
 
 class _Pile:
@@ -92,11 +112,10 @@ class _Pile:
             self.examples.setdefault(step.dialogue, Example(step.ref, step.reason))
 
 
-def analyse(steps: Iterable[Step], due: Mapping[str, int], right: Mapping[str, int], rules: str | None) -> Analysis:
-    """`due` and `right` count each API's gold calls."""
+def analyse(steps: Iterable[Step], calls: GoldCalls, rules: str | None) -> Analysis:
     meanings = ORIGINAL_CLASSES if rules == "original" else CLASSES
     by_class = defaultdict(_Pile, {name: _Pile() for name in meanings})
-    by_api = defaultdict(_Pile, {name: _Pile() for name in due})
+    by_api = defaultdict(_Pile, {name: _Pile() for name in calls.due})
     for step in steps:
         if step.error_class:
             by_class[step.error_class].add(step.group, step)
@@ -104,13 +123,15 @@ def analyse(steps: Iterable[Step], due: Mapping[str, int], right: Mapping[str, i
                 by_api[step.api].add(step.error_class, step)
     wrong = sum(pile.counts.total() for pile in by_class.values())
     classes = [_class_row(name, meanings.get(name, ""), pile, wrong) for name, pile in by_class.items()]
-    apis = [
-        ApiRow(name, due.get(name, 0), right.get(name, 0), dict(pile.counts.most_common()), [*pile.examples.values()])
-        for name, pile in by_api.items()
-    ]
+    apis = [_api_row(name, calls, pile) for name, pile in by_api.items()]
     classes.sort(key=lambda row: -row.count)
     apis.sort(key=lambda row: (row.right - row.n, -sum(row.errors.values()), row.api))
     return Analysis(rules, wrong, classes, apis)
+
+
+def _api_row(name: str, calls: GoldCalls, pile: _Pile) -> ApiRow:
+    errors, examples = dict(pile.counts.most_common()), [*pile.examples.values()]
+    return ApiRow(name, calls.due[name], calls.right[name], calls.not_made[name], errors, examples)
 
 
 def _class_row(name: str, meaning: str, pile: _Pile, wrong: int) -> ClassRow:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
+from goldcall.dialogues import DATASETS, Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
+from ..runs import stored_run
 from ..scoring.marks import Mark
 from ..scoring.scoreboard import Scoreboard
 from ..suites.api_bank import judge_alone
@@ -84,5 +85,6 @@ class JudgedAsOriginal(Judged):
 
 
 def open_judged(name: str, rules: str | None = None, data: str | None = None) -> Judged:
-    run = StoredRun(name, data)
+    # goldcall.toml may name a benchmark's folder, which has no bearing on a run of other dialogues.
+    run = StoredRun(name, data if stored_run(name)[1].suite in DATASETS else None)
     return JudgedAsOriginal(run) if rules == "original" else Judged(run, alone=rules is not None)

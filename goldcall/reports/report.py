@@ -3,7 +3,6 @@
 import pickle
 import tempfile
 import weakref
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ import msgspec
 
 from goldcall.dialogues import Episode, FileError
 
-from .analysis import analyse
+from .analysis import GoldCalls, analyse
 from .judged import Judged
 from .outcomes import outcomes
 from .steps import Step, answered, unanswered
@@ -33,14 +32,14 @@ class Report:
         self.endings: dict[tuple[str, int], Ending] = {}
         """By dialogue and repeat, from 1."""
         self._order = {dialogue.id: at for at, dialogue in enumerate(self.run.suite.dialogues)}
-        self._due, self._right = Counter[str](), Counter[str]()
+        self._calls = GoldCalls()
         self._spool = _Spool()
         for repeat, episode in judged.episodes():
             self._add(repeat, episode)
         for failed in [] if self.summary.complete else self.run.failures():
             dialogue = self.run.suite.by_id[failed.dialogue]
             self._keep(unanswered(dialogue, self.summary.mode, failed, judged.weight(dialogue, failed.step)))
-        self.analysis = analyse(self.steps(), self._due, self._right, judged.rules)
+        self.analysis = analyse(self.steps(), self._calls, judged.rules)
 
     def steps(self) -> Iterator[Step]:
         """In the suite's order, whatever order the answers came in."""
@@ -56,9 +55,7 @@ class Report:
             self._keep(answered(episode, attempt, repeat, self.judged.weight(episode.dialogue, attempt.step)))
         marked = list(outcomes(self.judged, episode))
         for each in marked:
-            if each.api:
-                self._due[each.api] += each.weight
-                self._right[each.api] += each.weight * int(each.value)
+            self._calls.add(each)
         if episode.mode == "free" and marked:
             missed = tuple(each.api for each in marked if each.api and not each.value)
             same_state = all(each.value for each in marked if each.metric == "end_state")

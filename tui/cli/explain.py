@@ -46,13 +46,13 @@ def _say_classes(analysis: Analysis) -> None:
 
 
 def _say_apis(analysis: Analysis, most: int | None) -> None:
-    failing = [row for row in analysis.apis if row.errors or row.right < row.n]
+    failing = [row for row in analysis.apis if row.causes or row.right < row.n]
     shown = failing[:most] if most else analysis.apis
     if not shown:
         return
     say("\nBy API" + f" (the worst {most} of {len(failing)}; --all lists all)" * (len(shown) < len(failing)) + "\n")
-    rows = ([row.api, f"{row.right}/{row.n}", counted(row.errors, most and 2)] for row in shown)
-    say_table(["API", "right", "wrong steps"], rows, right=["right"])
+    rows = ([row.api, f"{row.right}/{row.n}", counted(row.causes, most and 2)] for row in shown)
+    say_table(["API", "right", "what went wrong"], rows, right=["right"])
 
 
 def _say_examples(analysis: Analysis, most: int | None) -> None:

@@ -57,7 +57,7 @@ def export(
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
 
-    path = None if out in (None, "-") else Path(out or ".")
+    path = None if out in (None, "-", "/dev/stdout") else Path(out or ".")
     format = _format(to, as_json, path)
     if format == "predictions":
         if rules:
@@ -82,11 +82,11 @@ def _format(to: str | None, as_json: bool, path: Path | None) -> str:
 
 
 def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None) -> None:
-    from goldcall.batch.stored import StoredRun
     from goldcall.reports.exports.predictions import PredictionFiles
     from goldcall.reports.exports.saving import save_in
+    from goldcall.reports.judged import open_judged
 
-    predictions = PredictionFiles(StoredRun(run, data), repeat)
+    predictions = PredictionFiles(open_judged(run, data=data).run, repeat)
     files = predictions.files()
     if path and path.suffix.lower() not in (".jsonl", ".json"):
         save_in(path, files)

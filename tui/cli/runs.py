@@ -11,6 +11,8 @@ from .options import json_option, together
 from .output import say, say_json, say_table
 from .summary import columns
 
+_UNKNOWN = "incomplete?"
+
 stored_options = together(
     click.option(
         "--rules", type=click.Choice(["corrected", "original"]), help="Score under these rules alone (API-Bank)."
@@ -29,7 +31,10 @@ def runs(as_json: bool) -> None:
     if as_json:
         say_json(rows)
     elif rows:
-        _say_runs([_cells(row) for row in rows])
+        cells = [_cells(row) for row in rows]
+        _say_runs(cells)
+        if any(each[-1] == _UNKNOWN for each in cells):
+            say(f"\n{_UNKNOWN} means that no score is on record; `goldcall show RUN` works it out.")
     else:
         say("No runs yet. `goldcall --batch` makes one.")
 
@@ -53,7 +58,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
     settings, summary = row["settings"], row["summary"]
     model = model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain")))
-    outcome = "stepped by hand" if row["kind"] == "session" else "incomplete"
+    # A killed run has no summary, and neither has one whose catalogue entry was rebuilt from its journal.
+    outcome = "stepped by hand" if row["kind"] == "session" else "incomplete" if summary else _UNKNOWN
     if summary and summary["complete"]:
         value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", "accuracy"))
         outcome = number("accuracy", value)

@@ -29,9 +29,9 @@ def _errors(analysis: Analysis) -> Iterator[str]:
     )
     yield "\n## By API\n\n"
     yield from _table(
-        ["API", "right", "of", "accuracy", "wrong steps"],
+        ["API", "right", "of", "accuracy", "what went wrong"],
         (
-            [row.api, str(row.right), str(row.n), number("accuracy", row.accuracy), counted(row.errors)]
+            [row.api, str(row.right), str(row.n), number("accuracy", row.accuracy), counted(row.causes)]
             for row in analysis.apis
         ),
         right=["right", "of", "accuracy"],
