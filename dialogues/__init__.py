@@ -3,7 +3,19 @@
 from .api_bank import ApiBankData, original_ids, sample_id, stem
 from .bundled import STARTER
 from .downloads import DATASETS, fetch, missing
-from .episodes import STEP_LIMIT, Attempt, Difference, Episode, Mode, NativeCall, Reply, Request, Usage, Verdict
+from .episodes import (
+    STEP_LIMIT,
+    Attempt,
+    Consultation,
+    Difference,
+    Episode,
+    Mode,
+    NativeCall,
+    Reply,
+    Request,
+    Usage,
+    Verdict,
+)
 from .errors import FileError, UserError, did_you_mean
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
@@ -22,6 +34,7 @@ __all__ = [
     "ApiBankData",
     "Attempt",
     "Call",
+    "Consultation",
     "Dialogue",
     "Difference",
     "Episode",

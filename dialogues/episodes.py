@@ -85,6 +85,18 @@ class Attempt(Record, frozen=True):
     seconds: float = 0.0
 
 
+class Consultation(Record, frozen=True):
+    """One answer of a model other than the agent's, such as a judge."""
+
+    role: str
+    key: str
+    """Tells apart equal requests that should each be asked, such as a judge's rounds."""
+    model: str
+    request: Request
+    """As the suite wrote it, before any adaptation to the provider."""
+    reply: Reply
+
+
 class Episode(Record, frozen=True):
     dialogue: Dialogue
     mode: Mode
@@ -95,6 +107,8 @@ class Episode(Record, frozen=True):
     """Free-running, the most attempts that one user turn gets."""
     edited: bool = False
     """A person changed a turn or a result, or took the model's place, so it stays out of scores."""
+    findings: dict[str, Any] | None = None
+    """What its suite found when it ended, such as a judge's grade; None until then."""
 
     @property
     def next_step(self) -> int:

@@ -35,6 +35,7 @@ class _File(Struct):
     version: int
     dialogues: list[Any]
     origin: str = ""
+    method: str = ""
     world: _Name = "assistant"
     group: str = ""
     tools: list[_Name] | None = None
@@ -45,6 +46,8 @@ class _Dialogue(Struct):
     turns: list[Any]
     world: _Name | None = None
     group: str | None = None
+    tags: list[_Name] = []
+    expects: dict[str, Any] = {}
     tools: list[_Name] | None = None
 
 
@@ -186,7 +189,8 @@ def _dialogue(source: _Source, value: Any, place: _Place, file: _File) -> Dialog
     called = sorted(call.name for turn in turns if isinstance(turn, Act) for call in turn.calls)
     tools = next(names for names in (written.tools, file.tools, called) if names is not None)
     group = file.group if written.group is None else written.group
-    return Dialogue(written.id, turns, tuple(dict.fromkeys(tools)), written.world or file.world, group)
+    offered, world = tuple(dict.fromkeys(tools)), written.world or file.world
+    return Dialogue(written.id, turns, offered, world, group, tuple(written.tags), file.method, written.expects)
 
 
 def _turn(source: _Source, value: Any, place: _Place) -> Turn:

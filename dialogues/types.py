@@ -81,6 +81,12 @@ class Dialogue(Record, frozen=True):
     world: str
     """Which of its suite's sets of APIs and data it runs in."""
     group: str = ""
+    tags: tuple[str, ...] = ()
+    """Further groups that it is scored in. Unlike `group`, they may overlap."""
+    method: str = ""
+    """The suite whose way of scoring its file asks for."""
+    expects: dict[str, Any] = {}
+    """What that method needs to know besides the gold turns."""
 
     @property
     def calls(self) -> list[Call]:

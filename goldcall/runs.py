@@ -78,6 +78,7 @@ def _stored(settings: Settings) -> dict[str, Any]:
         "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
         "data": settings.data and str(Path(settings.data).resolve()),
         "api_base": settings.api_base and public_url(settings.api_base),
+        "judge_api_base": settings.judge_api_base and public_url(settings.judge_api_base),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
 

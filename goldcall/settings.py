@@ -6,6 +6,9 @@ from msgspec import Meta, Struct
 
 from goldcall.dialogues import STEP_LIMIT, Mode
 
+ROLES = ("judge",)
+"""The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
+
 
 class Settings(Struct, frozen=True, kw_only=True):
     suite: str = "starter"
@@ -24,6 +27,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     constrain: bool = False
     temperature: float = 0.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    method: str | None = None
+    judge: str | None = None
+    judge_api_base: str | None = None
+    """Where None, the judge is asked at `api_base`; where empty, at its provider."""
     repeats: Annotated[int, Meta(ge=1)] = 1
 
 

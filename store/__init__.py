@@ -4,7 +4,20 @@ from .cache import ReplyCache, cache_key
 from .catalogue import list_runs, record_run
 from .home import data_folder, home, journal_path, models_folder, runs_folder
 from .index import Glance, index_journal, read_attempts
-from .journal import VERSION, Answered, Branch, Entry, Failed, Header, Journal, has_answers, read_entries, read_header
+from .journal import (
+    VERSION,
+    Answered,
+    Assessed,
+    Branch,
+    Consulted,
+    Entry,
+    Failed,
+    Header,
+    Journal,
+    has_answers,
+    read_entries,
+    read_header,
+)
 from .keepsakes import (
     Bookmark,
     add_bookmark,
@@ -19,8 +32,10 @@ from .keepsakes import (
 __all__ = [
     "VERSION",
     "Answered",
+    "Assessed",
     "Bookmark",
     "Branch",
+    "Consulted",
     "Entry",
     "Failed",
     "Glance",

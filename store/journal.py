@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import Attempt, Dialogue, FileError, Mode, Record, UserError
+from goldcall.dialogues import Attempt, Consultation, Dialogue, FileError, Mode, Record, UserError
 
 VERSION = 1
 
@@ -48,6 +48,22 @@ class Failed(Record, frozen=True, tag="failed"):
     repeat: int = 0
 
 
+class Consulted(Record, frozen=True, tag="consulted"):
+    """Stored as it arrives, so that an assessment that is cut short pays for nothing twice."""
+
+    dialogue: str
+    consultation: Consultation
+    repeat: int = 0
+
+
+class Assessed(Record, frozen=True, tag="assessed"):
+    """The findings on a batch's finished episode."""
+
+    dialogue: str
+    findings: dict[str, Any]
+    repeat: int = 0
+
+
 class Branch(Record, frozen=True, tag="branch"):
     """Where one of a session's episodes stands. The last entry with an id supersedes the earlier ones."""
 
@@ -60,9 +76,10 @@ class Branch(Record, frozen=True, tag="branch"):
     edited: bool = False
     script: Dialogue | None = None
     """The dialogue itself, where it is not as the suite has it."""
+    findings: dict[str, Any] | None = None
 
 
-Entry = Answered | Failed | Branch
+Entry = Answered | Failed | Consulted | Assessed | Branch
 
 
 class Journal:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from goldcall.agent import Format, finished, judge_again
-from goldcall.dialogues import Attempt, Dialogue, Episode, FileError
-from goldcall.store import Answered, Failed, read_entries
+from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, FileError
+from goldcall.store import Answered, Assessed, Consulted, Failed, read_entries
 
 from ..settings import Settings
 from ..suites import Suite
@@ -16,12 +18,14 @@ class Assembly:
 
     def __init__(self, suite: Suite, settings: Settings, format: Format) -> None:
         self.suite, self.settings, self.format = suite, settings, format
-        self.dialogues = {dialogue.id: dialogue for dialogue in suite.dialogues if dialogue.calls}
+        self.dialogues = {dialogue.id: dialogue for dialogue in suite.dialogues if suite.scored(dialogue)}
         self.whole = 0
         self.duplicates = 0
         """Stored answers that were passed over, because their step had one already."""
         self.failures: dict[tuple[int, str, int], Failed] = {}
         """The last error of each step that is still without an answer."""
+        self.consulted: dict[tuple[int, str], list[Consultation]] = {}
+        """The assisting models' answers, for the episodes that are not yet whole."""
         self._open: dict[tuple[int, str], dict[int, Attempt]] = {}
         self._whole = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
 
@@ -30,10 +34,24 @@ class Assembly:
         self.failures.pop((repeat, attempt.dialogue, attempt.step), None)
         self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
         episode = self._episode(repeat, self.dialogues[attempt.dialogue])
-        if not finished(episode):
-            return None
-        del self._open[repeat, attempt.dialogue]
-        self._whole[attempt.dialogue] |= 1 << repeat
+        return self._close(repeat, episode) if finished(episode) and not self.suite.assesses(episode) else None
+
+    def assessed(self, entry: Assessed) -> Episode | None:
+        """The episode, if it was waiting for these findings."""
+        episode = self.unassessed(entry.repeat, entry.dialogue)
+        return episode and self._close(entry.repeat, replace(episode, findings=entry.findings))
+
+    def unassessed(self, repeat: int, dialogue: str) -> Episode | None:
+        """The episode, if it has all its attempts and lacks only its findings."""
+        episode = self._episode(repeat, self.dialogues[dialogue]) if (repeat, dialogue) in self._open else None
+        return episode if episode and finished(episode) else None
+
+    def _close(self, repeat: int, episode: Episode) -> Episode:
+        id_ = episode.dialogue.id
+        del self._open[repeat, id_]
+        self.consulted.pop((repeat, id_), None)
+        self.failures.pop((repeat, id_, episode.next_step), None)
+        self._whole[id_] |= 1 << repeat
         self.whole += 1
         return episode
 
@@ -41,12 +59,17 @@ class Assembly:
         if not self._has(failed.repeat, failed.dialogue, failed.step):
             self.failures[failed.repeat, failed.dialogue, failed.step] = failed
 
-    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt, Episode | None]]:
-        """Add each stored answer, judged afresh. Yields its repeat, the attempt, and the episode if that is whole."""
+    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt | Consultation | None, Episode | None]]:
+        """Add each entry, attempts judged afresh. Yields its repeat, its answer, and the episode if that is whole."""
         for entry in read_entries(journal):
             if isinstance(entry, Failed):
-                self._check(journal, entry.repeat, entry.dialogue, entry.step)
+                self._check(journal, entry.repeat, entry.dialogue, entry.step, failed=True)
                 self.fail(entry)
+            elif isinstance(entry, Consulted):
+                self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
+                yield entry.repeat, entry.consultation, None
+            elif isinstance(entry, Assessed):
+                yield entry.repeat, None, self.assessed(entry)
             elif isinstance(entry, Answered):
                 stored, repeat = entry.attempt, entry.repeat
                 self._check(journal, repeat, stored.dialogue, stored.step)
@@ -66,7 +89,7 @@ class Assembly:
             for dialogue in self.dialogues.values():
                 if self._whole[dialogue.id] >> repeat & 1:
                     continue
-                if self.settings.mode == "free":
+                if self.settings.mode == "free" or self.unassessed(repeat, dialogue.id):
                     yield repeat, self._episode(repeat, dialogue)
                     continue
                 for step in range(len(dialogue.steps)):
@@ -76,10 +99,11 @@ class Assembly:
     def _has(self, repeat: int, dialogue: str, step: int) -> bool:
         return bool(self._whole[dialogue] >> repeat & 1) or step in self._open.get((repeat, dialogue), ())
 
-    def _check(self, journal: Path, repeat: int, dialogue: str, step: int) -> None:
+    def _check(self, journal: Path, repeat: int, dialogue: str, step: int, failed: bool = False) -> None:
+        """An assessment fails at the step after the last."""
         place = f"step {step} of {dialogue}" + f" (repeat {repeat})" * (repeat != 0)
         known = dialogue in self.dialogues and 0 <= repeat < self.settings.repeats and step >= 0
-        if not known or (self.settings.mode == "teacher" and step >= len(self.dialogues[dialogue].steps)):
+        if not known or (self.settings.mode == "teacher" and step >= len(self.dialogues[dialogue].steps) + failed):
             raise FileError(journal, f"the journal is damaged: it holds {place}, which is no part of this run")
         follows = step == 0 or self._has(repeat, dialogue, step - 1)
         if self.settings.mode == "free" and not follows:

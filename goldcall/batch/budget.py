@@ -5,7 +5,7 @@ from pathlib import Path
 
 from goldcall.agent import Price, listed_price
 from goldcall.dialogues import Usage, UserError
-from goldcall.store import Answered, read_entries
+from goldcall.store import Answered, Consulted, read_entries
 
 from ..settings import Settings, is_free
 from .conduct import Conduct
@@ -53,5 +53,6 @@ def required_price(settings: Settings, conduct: Conduct) -> Price:
 def spending(journal: Path, price: Price) -> float:
     """What a run's stored answers cost. `price` stands in for those that were stored without a cost."""
     entries = read_entries(journal) if journal.exists() else ()
-    usages = (entry.attempt.reply.usage for entry in entries if isinstance(entry, Answered))
+    paid = (entry for entry in entries if isinstance(entry, Answered | Consulted))
+    usages = ((entry.attempt if isinstance(entry, Answered) else entry.consultation).reply.usage for entry in paid)
     return sum(price.of(usage) if usage.cost is None else usage.cost for usage in usages)

@@ -5,14 +5,15 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
-from goldcall.agent import Emit, ModelError, ProviderModel, Working, advance, finished
-from goldcall.dialogues import Episode, FileError
-from goldcall.store import Answered, Failed, Journal, ReplyCache, record_run
+from goldcall.agent import Emit, Model, ModelError, ProviderModel, Working, advance, finished
+from goldcall.dialogues import Consultation, Episode, FileError
+from goldcall.store import Answered, Assessed, Consulted, Failed, Journal, ReplyCache, record_run
 
-from ..agents import make_agent
+from ..agents import is_local, make_agent, make_model
+from ..consulting import Assistants, Consulting, settings_for
 from ..reports.summary import Summary
 from ..runs import open_run
-from ..settings import Settings, is_free
+from ..settings import ROLES, Settings, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted
 from .brake import Stopped
@@ -35,9 +36,13 @@ class Batch:
         self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
         self.suite = suite or open_suite(settings)
         # A local model answers one request at a time, and reuses its work if they come in order.
-        self._pool = Pool(1 if is_free(settings.model) else self.conduct.concurrency)
+        self._paid = any(
+            name and not is_free(name) for name in (settings.model, *(getattr(settings, r) for r in ROLES))
+        )
+        self._pool = Pool(self.conduct.concurrency if self._paid and not is_local(settings.model) else 1)
         agent = make_agent(settings, self.suite)
         self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool.brake))
+        self._assistants = Assistants(settings, self.agent.model, self._assistant)
         self.tally = Tally(self.suite, settings, self.agent.format)
         self.failures: list[Failed] = []
         """The steps that got no answer this time."""
@@ -74,12 +79,13 @@ class Batch:
 
     async def _ask_the_rest(self, journal: Journal, changed: Callable[[], None], emit: Emit | None) -> None:
         async with AsyncExitStack() as stack:
-            if self.conduct.max_cost is not None and not is_free(self.settings.model):
+            if self.conduct.max_cost is not None and self._paid:
                 price = await asyncio.to_thread(required_price, self.settings, self.conduct)
                 self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, price))
             if self.conduct.cache and self.settings.model != "gold":
                 self._cache = stack.enter_context(closing(ReplyCache()))
             stack.push_async_callback(self.agent.model.close)
+            stack.push_async_callback(self._assistants.close)
             if self._pool.may_ask():
                 await self._load(emit)
             changed()
@@ -112,23 +118,46 @@ class Batch:
         yield from later
 
     async def _carry_on(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
-        """One teacher-forced step, or the rest of a free-running episode."""
-        price = None if is_free(self.settings.model) else self.conduct.price
-        model = Asking(self.agent.model, self.settings, self._pool, price, self._cache, repeat)
-        agent = dataclasses.replace(self.agent, model=model)
-        while True:
-            try:
+        """One teacher-forced step, or the rest of a free-running episode; then its assessment, if that is due."""
+        agent = dataclasses.replace(self.agent, model=self._asking(self.agent.model, self.settings, repeat))
+        id_ = episode.dialogue.id
+        try:
+            while not finished(episode):
                 episode = await advance(episode, agent, self.suite)
-            except Stopped:
-                return
-            except ModelError as error:
-                self.failures.append(Failed(episode.dialogue.id, episode.next_step, str(error), repeat))
-                journal.append(self.failures[-1])
+                journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
+                self.tally.add(episode.attempts[-1], repeat)
+                self.fresh += 1
                 changed()
-                return
-            journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
-            self.tally.add(episode.attempts[-1], repeat)
-            self.fresh += 1
+                if episode.mode == "teacher" or not self._pool.may_ask():
+                    break
+            if waiting := self.tally.assembly.unassessed(repeat, id_):
+                episode = waiting
+                entry = Assessed(id_, await self.suite.assess(episode, self._consulting(repeat, id_, journal)), repeat)
+                journal.append(entry)
+                self.tally.assessed(entry)
+                changed()
+        except Stopped:
+            return
+        except ModelError as error:
+            self.failures.append(Failed(id_, episode.next_step, str(error), repeat))
+            journal.append(self.failures[-1])
             changed()
-            if episode.mode == "teacher" or finished(episode) or not self._pool.may_ask():
-                return
+
+    def _asking(self, model: Model, settings: Settings, repeat: int) -> Asking:
+        price = None if is_free(settings.model) else self.conduct.price
+        return Asking(model, settings, self._pool, price, self._cache, repeat)
+
+    def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
+        def model_for(role: str) -> Model:
+            if not self._pool.may_ask():
+                raise Stopped
+            return self._asking(self._assistants.model(role), settings_for(role, self.settings), repeat)
+
+        def keep(consultation: Consultation) -> None:
+            journal.append(entry := Consulted(dialogue, consultation, repeat))
+            self.tally.consulted(entry)
+
+        return Consulting(model_for, dialogue, self.tally.assembly.consulted.get((repeat, dialogue), ()), keep)
+
+    def _assistant(self, settings: Settings) -> Model:
+        return conducted(make_model(settings, self.suite, self.agent.format), settings, self.conduct, self._pool.brake)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goldcall.agent import Format
-from goldcall.dialogues import Act, Attempt, Episode, Usage
+from goldcall.dialogues import Act, Attempt, Consultation, Episode, Usage
+from goldcall.store import Assessed, Consulted
 
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
@@ -34,6 +35,7 @@ class Tally:
         self._passes = Passes(settings.repeats, suite.rules)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
+        self._cells: Counter[tuple[str, str, str]] = Counter()
         self._closed = False
 
     @property
@@ -46,7 +48,7 @@ class Tally:
     @property
     def accuracy(self) -> float | None:
         """Over the dialogues that are whole so far."""
-        return self._board.mean("accuracy", self.suite.rules)
+        return self._board.mean(self.suite.metric, self.suite.rules)
 
     @property
     def usage(self) -> Usage:
@@ -55,6 +57,13 @@ class Tally:
 
     def add(self, attempt: Attempt, repeat: int = 0) -> None:
         self._count(attempt, self.assembly.add(attempt, repeat))
+
+    def consulted(self, entry: Consulted) -> None:
+        self.assembly.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
+        self._count(entry.consultation, None)
+
+    def assessed(self, entry: Assessed) -> None:
+        self._count(None, self.assembly.assessed(entry))
 
     def add_stored(self, journal: Path) -> None:
         for _ in self.replay(journal):
@@ -71,8 +80,9 @@ class Tally:
         if not self._closed:
             self._closed = True
             for _, episode in self.assembly.partial():
-                self._board.add(episode.dialogue.group, episode.dialogue.id, self.suite.marks(episode, self.format))
-        scores = self._board.scores(self.suite.groups, always=[("accuracy", self.suite.rules)])
+                dialogue = episode.dialogue
+                self._board.add(dialogue.group, dialogue.id, self.suite.marks(episode, self.format), dialogue.tags)
+        scores = self._board.scores(self.suite.groups, always=[(self.suite.metric, self.suite.rules)])
         return Summary(
             run=run,
             suite=self.settings.suite,
@@ -84,7 +94,10 @@ class Tally:
             repeats=self.settings.repeats,
             complete=self.assembly.whole == self.settings.repeats * len(self._dialogues),
             steps=self._steps(),
+            metric=self.suite.metric,
+            judge=self.settings.judge,
             scores=scores,
+            tables=self._tables(),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             search=search_report(self.suite, self._errors),
             usage=self.usage,
@@ -92,13 +105,23 @@ class Tally:
             notes=[*_caveats(self.settings), *self.suite.notes({score.rules for score in scores}), *self._counted()],
         )
 
-    def _count(self, attempt: Attempt, whole: Episode | None) -> None:
+    def _count(self, answer: Attempt | Consultation | None, whole: Episode | None) -> None:
+        if answer:
+            usage = answer.reply.usage
+            self._input_tokens += usage.input_tokens
+            self._output_tokens += usage.output_tokens
+            self._unpriced += usage.cost is None
+            self.spent += usage.cost or 0.0
+        if isinstance(answer, Attempt):
+            self._count_attempt(answer)
+        if whole:
+            marks, dialogue = list(self.suite.marks(whole, self.format)), whole.dialogue
+            self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)], dialogue.tags)
+            self._cells.update(self.suite.counts(whole))
+
+    def _count_attempt(self, attempt: Attempt) -> None:
         self.answered += 1
         reply = attempt.reply
-        self._input_tokens += reply.usage.input_tokens
-        self._output_tokens += reply.usage.output_tokens
-        self._unpriced += reply.usage.cost is None
-        self.spent += reply.usage.cost or 0.0
         if attempt.verdict.error_class:
             self._errors[attempt.verdict.error_class] += 1
         if reply.notes:
@@ -107,9 +130,12 @@ class Tally:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, Act) and attempt.turn.recovered:
             self._notes["A native call was recovered from the text"] += 1
-        if whole:
-            marks, dialogue = list(self.suite.marks(whole, self.format)), whole.dialogue
-            self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)])
+
+    def _tables(self) -> dict[str, dict[str, dict[str, int]]]:
+        tables: dict[str, dict[str, dict[str, int]]] = {}
+        for (table, row, column), count in sorted(self._cells.items()):
+            tables.setdefault(table, {}).setdefault(row, {})[column] = count
+        return tables
 
     def _counted(self) -> list[str]:
         notes = [f"{note} ({count} of {self.answered} answers)" for note, count in sorted(self._notes.items())]

@@ -39,7 +39,12 @@ class Summary(Struct, frozen=True, kw_only=True):
     repeats: int = 1
     complete: bool
     steps: Steps
+    metric: str = "accuracy"
+    """The headline."""
+    judge: str | None = None
     scores: list[Score]
+    tables: dict[str, dict[str, dict[str, int]]] = {}
+    """A suite's own tables of counts, by title, row and column."""
     errors: dict[str, int]
     """Wrong steps by class, under the headline rules."""
     search: Search | None = None
@@ -50,7 +55,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def headline(self) -> Score | None:
-        return next((each for each in self.scores if (each.group, each.metric) == ("all", "accuracy")), None)
+        return next((each for each in self.scores if (each.group, each.metric) == ("all", self.metric)), None)
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)

@@ -15,6 +15,7 @@ def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
 def title(summary: Summary) -> str:
     model = model_label(summary.model, summary.scripted, summary.constrained)
     parts = [summary.suite, model, summary.format, MODES[summary.mode]]
+    parts += [f"judged by {summary.judge}"] * bool(summary.judge)
     parts += [f"{summary.repeats} repeats"] * (summary.repeats > 1) + ["INCOMPLETE"] * (not summary.complete)
     return " · ".join(parts)
 

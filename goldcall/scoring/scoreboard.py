@@ -47,8 +47,11 @@ class Scoreboard:
     def __init__(self) -> None:
         self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
         self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
+        self._tags: dict[str, Sequence[str]] = {}
 
-    def add(self, group: str, dialogue: str, marks: Iterable[Mark]) -> None:
+    def add(self, group: str, dialogue: str, marks: Iterable[Mark], tags: Sequence[str] = ()) -> None:
+        if tags:
+            self._tags[dialogue] = tags
         for mark in marks:
             self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster()).add(mark)
             self._running[mark.metric, mark.rules].add(mark)
@@ -61,7 +64,7 @@ class Scoreboard:
     def score(self, group: str, metric: str, rules: str | None) -> Score:
         """A metric over one group, or over `all`. Its value is None where nothing was marked."""
         cell = self._cells.get((metric, rules), {})
-        clusters = [cell[key] for key in sorted(cell) if group in ("all", key[0])]
+        clusters = [cell[key] for key in sorted(cell) if group in ("all", key[0], *self._tags.get(key[1], ()))]
         n = sum(cluster.n for cluster in clusters)
         if not n:
             return Score(group=group, metric=metric, rules=rules, value=None, n=0)

@@ -1,25 +1,22 @@
 """The benchmarks. Each module here with a `load(settings)` is a suite, named as the module is."""
 
-import importlib
-import pkgutil
 from pathlib import Path
 
-from goldcall.dialogues import UserError, did_you_mean
+from goldcall.dialogues import Mode, UserError, did_you_mean
 
-from ..settings import Settings
-from ._own import load_files
+from ..settings import ROLES, Settings
+from ._modules import NAMES, module_of
+from ._own import load_files, method_of
 from ._selection import narrowed
 from ._suite import Suite
 
-NAMES = tuple(each.name.replace("_", "-") for each in pkgutil.iter_modules(__path__) if not each.name.startswith("_"))
-
-__all__ = ["NAMES", "Suite", "open_suite"]
+__all__ = ["NAMES", "Suite", "default_mode", "open_suite"]
 
 
 def open_suite(settings: Settings) -> Suite:
     """The part of a suite that the settings select."""
     if settings.suite in NAMES:
-        suite: Suite = importlib.import_module(f".{settings.suite.replace('-', '_')}", __name__).load(settings)
+        suite: Suite = module_of(settings.suite).load(settings)
     elif Path(settings.suite).exists():
         suite = load_files(settings.suite, Path(settings.suite), settings)
     else:
@@ -27,4 +24,26 @@ def open_suite(settings: Settings) -> Suite:
             f"There is no suite or file called {settings.suite}.{did_you_mean(settings.suite, NAMES)} "
             f"The suites are {', '.join(NAMES)}."
         )
+    if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
+        suite = _adopted(suite, method, settings)
+    for role in ROLES:
+        if getattr(settings, role) and role not in suite.roles:
+            raise UserError(f"{suite.name} has no use for --{role}.")
     return narrowed(suite, settings)
+
+
+def default_mode(settings: Settings) -> Mode:
+    """The mode of the suite's own protocol."""
+    name = settings.method or (settings.suite if settings.suite in NAMES else method_of(Path(settings.suite)))
+    mode: Mode = getattr(module_of(name), "MODE", "teacher") if name in NAMES else "teacher"
+    return mode
+
+
+def _adopted(suite: Suite, method: str, settings: Settings) -> Suite:
+    if method not in NAMES or not hasattr(module_of(method), "adopt"):
+        methods = [name for name in NAMES if hasattr(module_of(name), "adopt")]
+        raise UserError(f"There is no method called {method}; there are {', '.join(methods)}.")
+    if type(suite) is not Suite:
+        raise UserError(f"{suite.name} has its own method. --method is for the starter and your own dialogues.")
+    adopted: Suite = module_of(method).adopt(suite, settings)
+    return adopted

@@ -1,4 +1,4 @@
-"""Dialogues in goldcall's own format, over the bundled APIs with the starter's data or API-Bank's."""
+"""Dialogues in goldcall's own format, over the starter's APIs and data or another suite's."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -10,6 +10,7 @@ from goldcall.apis import Bm25, Sandbox, World, new_world, with_search
 from goldcall.dialogues import STARTER, Act, Dialogue, FileError, UserError, did_you_mean, read_dialogues, read_json
 
 from ..settings import Settings
+from ._modules import NAMES, module_of
 from ._suite import Suite
 
 _TODAY = date(2025, 6, 10)
@@ -17,23 +18,34 @@ _TODAY = date(2025, 6, 10)
 
 def load_files(name: str, path: Path, settings: Settings, note: str = "") -> Suite:
     """A file of dialogues, or a folder of them."""
-    files = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
-    written = [(file, dialogue) for file in files for dialogue in read_dialogues(file)]
+    written = [(file, dialogue) for file in _files(path) for dialogue in read_dialogues(file)]
     worlds = {tables.stem: _world(tables) for tables in sorted((STARTER / "tables").glob("*.json"))}
-    if any(dialogue.world.startswith("api-bank/") for _, dialogue in written):
-        from . import api_bank
-
-        worlds |= {f"api-bank/{key}": world for key, world in api_bank.load(settings).worlds.items()}
+    # The world `api-bank/assistant` is borrowed from that suite.
+    if lenders := sorted({dialogue.world.partition("/")[0] for _, dialogue in written} & {*NAMES}):
+        for lender in lenders:
+            worlds |= {f"{lender}/{key}": world for key, world in module_of(lender).load(settings).worlds.items()}
     elif settings.data:
         raise UserError(f"--data is for a public benchmark's files, and {name} is none. Did you mean --suite api-bank?")
     dialogues: dict[str, Dialogue] = {}
     for file, dialogue in written:
         if dialogue.id in dialogues:
             raise FileError(file, f"another file has a dialogue called {dialogue.id} too")
+        if dialogue.method != written[0][1].method:
+            raise FileError(file, f"its method is not that of {written[0][0].name}; a suite has one")
         dialogues[dialogue.id] = _with_results(dialogue, worlds, file)
     if not dialogues:
         raise FileError(path, "no dialogues here; docs/dialogues.md describes the format")
     return Suite(name=name, dialogues=list(dialogues.values()), worlds=worlds, note=note)
+
+
+def method_of(path: Path) -> str:
+    """The method that a user's files ask for, if any."""
+    files = _files(path) if path.exists() else []
+    return next((dialogue.method for file in files for dialogue in read_dialogues(file)), "")
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
 
 
 def _world(tables: Path) -> World:

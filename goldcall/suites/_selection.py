@@ -38,7 +38,7 @@ def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:
         if group not in suite.groups:
             raise UserError(f"{suite.name} has no {group}; it has {', '.join(suite.groups) or 'no groups'}.")
     if settings.groups:
-        dialogues = [each for each in dialogues if each.group in settings.groups]
+        dialogues = [each for each in dialogues if {each.group, *each.tags} & {*settings.groups}]
     for pattern in settings.only:
         if not any(_matches(each, pattern) for each in dialogues):
             hint = did_you_mean(pattern, (each.id for each in dialogues))
@@ -46,7 +46,7 @@ def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:
     if settings.only:
         dialogues = [each for each in dialogues if any(_matches(each, pattern) for pattern in settings.only)]
     if settings.limit and settings.limit < len(dialogues):
-        scored = [each for each in dialogues if each.calls] or dialogues
+        scored = [each for each in dialogues if suite.scored(each)] or dialogues
         count = min(settings.limit, len(scored))
         dialogues = [scored[number * len(scored) // count] for number in range(count)]
     return dialogues

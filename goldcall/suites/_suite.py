@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from goldcall.agent import Format
 from goldcall.apis import Retriever, Sandbox, World
 from goldcall.dialogues import Act, Dialogue, Episode, Garbled, Reply, Say, UserError, Verdict
 
+from ..consulting import Ask
 from ..scoring import free, teacher
 from ..scoring.marks import Mark
 
@@ -25,6 +26,10 @@ class Suite:
     rules: ClassVar[str | None] = None
     """The name of its headline rules, where it has two sets."""
     quote_decimals: ClassVar[bool] = False
+    metric: ClassVar[str] = "accuracy"
+    """The headline, which progress shows and `--fail-under` tests."""
+    roles: ClassVar[tuple[str, ...]] = ()
+    """The assisting models that it can use, each by the name of its setting."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Dialogue]:
@@ -32,7 +37,24 @@ class Suite:
 
     @property
     def groups(self) -> list[str]:
-        return sorted({dialogue.group for dialogue in self.dialogues} - {""})
+        own = sorted({dialogue.group for dialogue in self.dialogues} - {""})
+        return [*own, *sorted({tag for dialogue in self.dialogues for tag in dialogue.tags} - {*own})]
+
+    def scored(self, dialogue: Dialogue) -> bool:
+        """Whether a batch runs it."""
+        return bool(dialogue.calls)
+
+    def assesses(self, episode: Episode) -> bool:
+        """Whether this finished episode needs `assess` before it can be marked."""
+        return False
+
+    async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
+        """What cannot be worked out again from the attempts, as JSON. It is stored, and becomes `Episode.findings`."""
+        return {}
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        """A table, row and column for each count that an episode adds to the summary's tables."""
+        return iter(())
 
     def world(self, dialogue: Dialogue) -> World:
         return self.worlds[dialogue.world]

@@ -51,7 +51,7 @@ class Browser:
             )
         branch = next(each for each in self._branches if str(each.id) == key)
         dialogue = branch.script or self.suite.by_id[branch.dialogue]
-        return Episode(dialogue, branch.mode, attempts, branch.start, limit, branch.edited)
+        return Episode(dialogue, branch.mode, attempts, branch.start, limit, branch.edited, branch.findings)
 
     def line(self, key: str) -> Line:
         """An episode as stored. If the user has changed it since, this is a new branch beside theirs."""

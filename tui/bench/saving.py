@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from goldcall.agent import history
 from goldcall.apis import Sandbox
 from goldcall.dialogues import Act, Dialogue, Episode, Say, Turn, User, UserError, write_dialogue
-from goldcall.suites import Suite
+from goldcall.suites import NAMES, Suite
 
 FOLDER = "saved-dialogues"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -25,7 +25,7 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
         names = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
         path = next(name for name in names if not name.exists())
     source = episode.dialogue
-    world = f"api-bank/{source.world}" if suite.name == "api-bank" else source.world
+    world = f"{suite.name}/{source.world}" if suite.name in NAMES and suite.name != "starter" else source.world
     dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world)
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")

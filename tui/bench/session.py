@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goldcall.dialogues import Attempt, Episode
-from goldcall.store import Answered, Branch, Journal
+from goldcall.dialogues import Attempt, Consultation, Episode
+from goldcall.store import Answered, Branch, Consulted, Journal
 from goldcall.suites import Suite
 
 
@@ -26,6 +26,7 @@ class Session:
     name: str
     suite: Suite
     start: Callable[[str], Journal]
+    consultations: list[Consultation] = field(default_factory=list)
     _journal: Journal | None = None
     _lines: int = 0
     _places: dict[int, tuple[int, Attempt]] = field(default_factory=dict)
@@ -47,7 +48,14 @@ class Session:
         dialogue = episode.dialogue
         places = tuple(self._places[id(attempt)][0] for attempt in episode.attempts)
         script = None if self.suite.by_id.get(dialogue.id) is dialogue else dialogue
-        journal.append(Branch(line.id, dialogue.id, episode.mode, episode.start, places, episode.edited, script))
+        journal.append(
+            Branch(line.id, dialogue.id, episode.mode, episode.start, places, episode.edited, script, episode.findings)
+        )
+
+    def consulted(self, dialogue: str, consultation: Consultation) -> None:
+        self._journal = self._journal or self.start(self.name)
+        self._journal.append(Consulted(dialogue, consultation))
+        self.consultations.append(consultation)
 
     def close(self) -> None:
         if self._journal:

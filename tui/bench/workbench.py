@@ -4,12 +4,14 @@ import asyncio
 import dataclasses
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Format, advance, finished
-from goldcall.agents import is_local, make_agent
+from goldcall.agent import Agent, Format, Working, advance, finished
+from goldcall.agents import is_local, make_agent, make_model
+from goldcall.consulting import Assistants, Consulting
 from goldcall.dialogues import Act, Attempt, Dialogue, Episode, UserError
 from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
@@ -35,6 +37,7 @@ class Workbench:
     def __init__(self, settings: Settings, suite: Suite) -> None:
         self.settings, self.suite = settings, suite
         self.agent: Agent = make_agent(settings, suite)
+        self._assistants = self._new_assistants()
         self.session = self._new_session()
         self.line = Line(self.fresh(suite.dialogues[0]))
         self.lines = [self.line]
@@ -141,12 +144,33 @@ class Workbench:
     async def step(self) -> Attempt:
         """Ask the model once. The caller holds `working`."""
         line = self.line
+        if self._unassessed(line.episode):  # the judge gave no answer last time
+            await self._assess(line)
+            return line.episode.attempts[-1]
         if finished(line.episode):
             chat = line.episode.dialogue.id not in self.suite.by_id
             raise UserError("Type what to say next." if chat else "This dialogue is over. /next opens the next one.")
         self.put(await self.ask(line.episode), line)
         self.front.stepped()
+        if self._unassessed(line.episode):
+            await self._assess(line)
         return line.episode.attempts[-1]
+
+    def consulting(self, dialogue: str) -> Consulting:
+        keep = partial(self.session.consulted, dialogue)
+        return Consulting(self._assistants.model, dialogue, self.session.consultations, keep)
+
+    def _unassessed(self, episode: Episode) -> bool:
+        due = episode.attempts and episode.findings is None and not episode.edited and finished(episode)
+        return bool(due) and self.suite.assesses(episode)
+
+    async def _assess(self, line: Line) -> None:
+        self.front.live(Working("Scoring the episode"))
+        findings = await self.suite.assess(line.episode, self.consulting(line.episode.dialogue.id))
+        self.put(replace(line.episode, findings=findings), line)
+
+    def _new_assistants(self) -> Assistants:
+        return Assistants(self.settings, self.agent.model, lambda each: make_model(each, self.suite, self.agent.format))
 
     async def configure(self, **changes: Any) -> None:
         """Change settings. If they do not go together, nothing changes."""
@@ -169,6 +193,7 @@ class Workbench:
     async def close(self) -> None:
         await self.stop()
         self.session.close()
+        await self._assistants.close()
         await self.agent.model.close()
 
     async def _become(self, settings: Settings, agent: Agent) -> None:
@@ -179,6 +204,8 @@ class Workbench:
             agent = dataclasses.replace(agent, model=old)
         self.settings, self.agent = settings, agent
         self._formats[agent.format.name] = agent.format
+        await self._assistants.close()
+        self._assistants = self._new_assistants()
         if agent.model is not old:
             self._ready = False
             await old.close()
@@ -201,4 +228,4 @@ class Workbench:
 
 def first(episode: Episode, count: int) -> Episode:
     """The episode as it stood after `count` attempts."""
-    return replace(episode, attempts=episode.attempts[:count])
+    return replace(episode, attempts=episode.attempts[:count], findings=None)

@@ -39,16 +39,19 @@ options = together(
     click.option("--cache/--no-cache", help="Reuse replies across runs; off by default."),
     click.option("--scheduler", metavar="ADDRESS", help="Ask on a Dask cluster; local starts one here."),
     click.option("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
-    click.option("--fail-under", type=Number(0, 1), metavar="X", help="Exit 1 if accuracy is below X."),
+    click.option("--fail-under", type=Number(0, 1), metavar="X", help="Exit 1 if the headline score is below X."),
     json_option,
 )
 
 
 def run(given: Mapping[str, Any]) -> int:
+    from msgspec.structs import replace
+
     from goldcall.agent import Price
     from goldcall.batch.conduct import Conduct
     from goldcall.batch.grid import Grid
     from goldcall.runs import new_name
+    from goldcall.suites import default_mode
 
     from .dry_run import dry_run
     from .running import Running
@@ -56,6 +59,7 @@ def run(given: Mapping[str, Any]) -> int:
     _import_nltk_alone()
     models = given["model"] or (_default_model(given),)
     settings = settings_from({**given, "model": models})
+    settings = replace(settings, mode=given["mode"] or default_mode(settings))
     price = given["price"] and Price(*given["price"])
     conduct = Conduct(price=price, **{key: given[key] for key in _CONDUCT if given[key] is not None})
     several = len(models) * len(given["format"]) > 1

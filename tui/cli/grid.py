@@ -16,7 +16,7 @@ def say_grid(name: str, summaries: Sequence[Summary], as_json: bool) -> None:
     first = summaries[0]
     groups = [group for group in _accuracies(first) if group != "all"]
     passes = [f"pass{sign}{first.repeats}" for sign in "@^" if first.repeats > 1]
-    numbers = [*groups, "accuracy", "95% interval", "n", *passes, "no answer", "cost"]
+    numbers = [*groups, first.metric, "95% interval", "n", *passes, "no answer", "cost"]
     say(f"{first.suite} · {'teacher-forced' if first.mode == 'teacher' else 'free-running'}\n")
     say_table(["model", "format", *numbers, "run"], (_row(each, groups, passes) for each in summaries), right=numbers)
     say()
@@ -27,7 +27,7 @@ def say_grid(name: str, summaries: Sequence[Summary], as_json: bool) -> None:
 
 
 def _accuracies(summary: Summary) -> dict[str, Score]:
-    return {each.group: each for each in summary.scores if each.metric == "accuracy" and each.rules != "original"}
+    return {each.group: each for each in summary.scores if each.metric == summary.metric and each.rules != "original"}
 
 
 def _row(summary: Summary, groups: Sequence[str], passes: Sequence[str]) -> list[str]:

@@ -85,6 +85,9 @@ run_options = together(
         help=f"Free-running steps for one user turn; default {STEP_LIMIT}.",
     ),
     click.option("--temperature", type=Number(0, 2), default=0.0, metavar="T", help="Default 0."),
+    click.option("--method", metavar="NAME", help="Score your own dialogues by this suite's method."),
+    click.option("--judge", metavar="MODEL", help="The model that grades answers, where the suite has use for one."),
+    click.option("--judge-api-base", metavar="URL", help="The judge's server. Default: --api-base; '' for none."),
     click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer."),
 )
 

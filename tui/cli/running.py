@@ -101,7 +101,7 @@ class Running:
             accuracy = summary.headline.value if summary.headline else None
             if accuracy is None or accuracy < floor:
                 shown = "unknown" if accuracy is None else accuracy
-                warn(f"The accuracy of {summary.run} is {shown}: below --fail-under {floor}.")
+                warn(f"The {summary.metric} of {summary.run} is {shown}: below --fail-under {floor}.")
                 status = 1
         return status
 
@@ -114,8 +114,9 @@ class Running:
 
     def _how_to_resume(self) -> str:
         words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]
-        url = self._given["api_base"]
-        public = [word.replace(url, public_url(url)) for word in words] if url else words
+        public = words
+        for url in (value for key, value in self._given.items() if key.endswith("api_base") and value):
+            public = [word.replace(url, public_url(url)) for word in public]
         hidden = " (put the login or query back into the address)" * (public != words)
         return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
 
@@ -124,7 +125,7 @@ def _status(batch: Batch) -> str:
     tally, scripted = batch.tally, batch.settings.model == "gold"
     parts = ["{}/{} ".format(*tally.progress) + ("steps" if batch.settings.mode == "teacher" else "dialogues")]
     if (accuracy := tally.accuracy) is not None:
-        parts.append(f"accuracy {accuracy:.1%}{' (scripted)' * scripted}")
+        parts.append(f"{batch.suite.metric} {accuracy:.1%}{' (scripted)' * scripted}")
     if batch.failures:
         parts.append(f"{len(batch.failures)} errored")
     if tally.answered and not scripted:

@@ -61,8 +61,9 @@ def _cells(row: dict[str, Any]) -> list[str]:
     # A killed run has no summary, and neither has one whose catalogue entry was rebuilt from its journal.
     outcome = "stepped by hand" if row["kind"] == "session" else "incomplete" if summary else _UNKNOWN
     if summary and summary["complete"]:
-        value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", "accuracy"))
-        outcome = number("accuracy", value)
+        metric = summary.get("metric", "accuracy")
+        value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", metric))
+        outcome = number(metric, value) + f" {metric}" * (metric != "accuracy")
     suite, format = (Path(settings[key]).name for key in ("suite", "format"))
     return [row["run"], row["created"][:16].replace("T", " "), suite, model, format, settings["mode"], outcome]
 

@@ -27,6 +27,11 @@ def say_overview(summary: "Summary", errors: bool = True) -> None:
     say(f"{title(summary)}\n")
     say_scores(summary.scores)
     say()
+    for name, rows in summary.tables.items():
+        headings = sorted({column for row in rows.values() for column in row})
+        cells = ([label, *(str(row.get(column, "")) for column in headings)] for label, row in rows.items())
+        say_table([name, *headings], cells, right=headings)
+        say()
     for line in (*facts(summary, errors), *summary.notes):
         say_prose(line)
 

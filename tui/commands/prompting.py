@@ -86,7 +86,11 @@ def reproducing(settings: Settings) -> str:
             continue
         flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, tuple) else [value]:
-            words += [flag] if each is True else [flag, public_url(each) if name == "api_base" else str(each)]
+            words += (
+                [flag]
+                if each is True
+                else [flag, public_url(each) if name.endswith("api_base") and each else str(each)]
+            )
     return shlex.join(words)
 
 
