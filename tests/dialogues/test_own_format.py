@@ -55,7 +55,7 @@ dialogues:
         Say("It is set.", "Done."),
     )
     [dialogue] = read(text)
-    assert dialogue == Dialogue("wake", turns, ("GetToday", "AddAlarm"), "planner", "level-1")
+    assert dialogue == Dialogue("wake", turns, ("AddAlarm", "GetToday"), "planner", "level-1")
     assert list(dialogue.calls[1].arguments) == ["time", "token"]
 
 
