@@ -1,5 +1,6 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
+from . import stabletoolbench
 from .api_bank import ApiBankData, original_ids, sample_id, stem
 from .bundled import STARTER
 from .downloads import DATASETS, fetch, missing
@@ -70,6 +71,7 @@ __all__ = [
     "read_rows",
     "read_text",
     "sample_id",
+    "stabletoolbench",
     "stem",
     "write_dialogue",
 ]

@@ -24,6 +24,7 @@ _MANIFESTS = Path(__file__).parent / "manifests"
 DATASETS = tuple(sorted(path.stem for path in _MANIFESTS.glob("*.json")))
 
 _AT_ONCE = 8
+_MASKING = 8192  # bytes by which masking keys may have changed a file's size
 _PAUSES = (0.5, 2.0, 5.0)
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 
@@ -32,6 +33,17 @@ class Pinned(Record, frozen=True):
     path: str
     size: int
     sha256: str
+    unmasked: str = ""
+    """Where the pin is of a copy with keys masked: the checksum of the original, which is accepted too."""
+
+    @property
+    def sizes(self) -> range:
+        """An original's size is known only roughly."""
+        slack = _MASKING if self.unmasked else 0
+        return range(self.size - slack, self.size + slack + 1)
+
+    def matches(self, data: bytes | bytearray) -> bool:
+        return hashlib.sha256(data).hexdigest() in (self.sha256, self.unmasked)
 
 
 class Source(Record, frozen=True):
@@ -102,13 +114,13 @@ def fetch(
 
 def _has_size(folder: Path, file: Pinned) -> bool:
     try:
-        return (folder / file.path).stat().st_size == file.size
+        return (folder / file.path).stat().st_size in file.sizes
     except OSError:
         return False
 
 
 def _is_right(folder: Path, file: Pinned) -> bool:
-    return _has_size(folder, file) and hashlib.sha256((folder / file.path).read_bytes()).hexdigest() == file.sha256
+    return _has_size(folder, file) and file.matches((folder / file.path).read_bytes())
 
 
 @dataclass
@@ -122,7 +134,7 @@ class _Meter:
     def add(self, count: int) -> None:
         with self.lock:
             self.done += count
-            self.progress(self.what, self.done, self.total)
+            self.progress(self.what, min(self.done, self.total), self.total)
 
 
 class _PassingFault(UserError):
@@ -188,7 +200,7 @@ def _get(client: "httpx.Client", url: str, file: Pinned, data: bytearray, count:
                 fault = _PassingFault if response.status_code in _PASSING_STATUSES else UserError
                 raise fault(f"{_host(url)} answered {response.status_code} {response.reason_phrase} for {file.path}.")
             for chunk in response.iter_bytes():
-                if len(data) + len(chunk) > file.size:
+                if len(data) + len(chunk) > file.sizes[-1]:
                     raise wrong
                 data += chunk
                 count(len(chunk))
@@ -199,7 +211,7 @@ def _get(client: "httpx.Client", url: str, file: Pinned, data: bytearray, count:
         raise _PassingFault(
             f"Cannot download from {_host(url)} ({cause}). Check the network; the same command carries on from here."
         ) from None
-    if hashlib.sha256(data).hexdigest() != file.sha256:
+    if not file.matches(data):
         raise wrong
     return bytes(data)
 
