@@ -9,19 +9,25 @@ from .packs.reference import headword
 from .sandbox import Sandbox, State, World
 from .search import STOP_WORDS, Bm25, Embeddings, Hit, Retriever, describe, stem, with_search, words
 from .tool import Api, ApiError, Arg, api
+from .virtual import Answer, Ask, Origin, RealServer, VirtualServer, hit_rate
 
 __all__ = [
     "NO_YEAR",
     "STOP_WORDS",
+    "Answer",
     "Api",
     "ApiError",
     "Arg",
+    "Ask",
     "Bm25",
     "Embeddings",
     "Hit",
+    "Origin",
+    "RealServer",
     "Retriever",
     "Sandbox",
     "State",
+    "VirtualServer",
     "World",
     "api",
     "api_set",
@@ -30,6 +36,7 @@ __all__ = [
     "convert",
     "describe",
     "headword",
+    "hit_rate",
     "language_code",
     "new_world",
     "read_moment",

@@ -1,0 +1,40 @@
+"""Finding the documentation that the simulator works from."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import stabletoolbench as stb
+
+from .places import Place, inside
+
+
+class Manuals:
+    """The `tools/` folder, read when a simulation needs it, and APIs that queries describe."""
+
+    def __init__(self, tools: Path | None, apis: Iterable[stb.WebApi]) -> None:
+        self._tools = tools and Path(os.path.realpath(tools))
+        self._listed: dict[Path, list[stb.WebApi]] = {}
+        for api in apis:
+            self._listed.setdefault(stb.tool_file(api.category, api.tool), []).append(api)
+
+    def find(self, place: Place, asked: str) -> stb.WebApi:
+        """`asked` is the API's name as it was called. An API that nothing describes is known by its names alone."""
+        file = stb.tool_file(place.category, place.tool)
+        path = self._tools and inside(self._tools, file)
+        defined = stb.read_tool(path) if path and path.is_file() else []
+        listed = _named(self._listed.get(file, []), place, asked)
+        api = _named(defined, place, asked) or listed or stb.WebApi(place.category, place.tool, place.api)
+        return replace(
+            api,
+            template_response=listed and listed.template_response,
+            tool_description=defined[0].tool_description if defined else api.tool_description,
+        )
+
+
+def _named(apis: list[stb.WebApi], place: Place, asked: str) -> stb.WebApi | None:
+    # The place's name may have lost an ending that was part of the API's own name.
+    names = (stb.safe(asked), stb.safe(place.api))
+    return next((api for name in names for api in apis if stb.safe(api.name) == name), None)

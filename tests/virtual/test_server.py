@@ -1,0 +1,273 @@
+"""The virtual server as an object: its cache, its simulator and its guards."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+
+from goldcall.agent import ModelError
+from goldcall.apis import VirtualServer, hit_rate
+from goldcall.apis.virtual import cache as cache_module
+from goldcall.apis.virtual.keys import BadInput, read_input
+from goldcall.apis.virtual.pages import Pages
+from goldcall.apis.virtual.places import locate
+from goldcall.apis.virtual.real import usable
+from goldcall.dialogues import FileError, Reply, Result
+from goldcall.dialogues import stabletoolbench as stb
+from support import shared, shared_rows
+
+NAMES = ("Data", "Shop", "Find")
+FILE = "Data/shop_for_Data/find.json"
+
+
+def ok(response):
+    return {"error": "", "response": response}
+
+
+class Simulator:
+    """Writes the texts given, or raises them; then a numbered reply. It waits while `go` is clear."""
+
+    def __init__(self, *script):
+        self.script, self.prompts = list(script), []
+        self.asked, self.go = asyncio.Event(), asyncio.Event()
+        self.go.set()
+
+    async def __call__(self, request):
+        self.prompts.append(request.messages[-1]["content"])
+        step = self.script.pop(0) if self.script else json.dumps(ok(len(self.prompts)))
+        self.asked.set()
+        await self.go.wait()
+        await asyncio.sleep(0)
+        if isinstance(step, Exception):
+            raise step
+        return Reply(step)
+
+
+def put(folder, entries, file=FILE):
+    (folder / file).parent.mkdir(parents=True, exist_ok=True)
+    (folder / file).write_text(entries if isinstance(entries, str) else json.dumps(entries))
+    return folder / file
+
+
+def test_paths_keys_and_the_filter_match_the_original():
+    for row in shared_rows("conformance/stabletoolbench/cache_paths.jsonl"):
+        assert locate(row["category"], row["tool_name"], row["api_name"]).file == row["path"]
+    for row in shared_rows("conformance/stabletoolbench/upstream_filter.jsonl"):
+        assert usable(row["reply"]) == row["usable"], row
+    for row in shared_rows("conformance/stabletoolbench/cache_keys.jsonl"):
+        if row["key"] is None:
+            with pytest.raises(BadInput):
+                read_input(row["tool_input"])
+        else:
+            assert read_input(row["tool_input"]).key == row["key"]
+
+
+async def test_the_exact_key_comes_first_and_types_still_differ(tmp_path):
+    put(tmp_path, {"{'a': 1, 'b': 2}": ok("ab"), "{'b': 2, 'a': 1}": ok("ba"), '{"c": true, "a": null}': ok("json")})
+    server = VirtualServer(tmp_path)
+    inputs = ['{"b":2,"a":1}', {"a": 1, "b": 2}, '{"a":null,"c":true}', '{"a":1.0,"b":2}', '{"a":true,"b":2}', "{"]
+    answers = [await server.call(*NAMES, each) for each in inputs]
+    assert [each.reply["response"] for each in answers] == ["ba", "ab", "json", "", "", ""]
+    assert "no simulator" in answers[3].result.error
+    assert (server.counts, hit_rate(server.counts)) == ({"cache": 3, "miss": 2, "server": 1}, 0.6)
+    assert [path.name for path in tmp_path.iterdir()] == ["Data"]
+
+
+async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tmp_path):
+    path, ask = put(tmp_path, {"{'q': 'old'}": ok("é")}), Simulator()
+    first = await VirtualServer(tmp_path, ask=ask).call(*NAMES, '{"q": "new"}')
+    again = await VirtualServer(tmp_path, ask=ask).call("Data", "shop_for_Data", "find", {"q": "new"})
+    assert (first.result, again.result) == (Result(1, origin="simulator"), Result(1, origin="cache"))
+    assert path.read_text() == json.dumps({"{'q': 'old'}": ok("é"), "{'q': 'new'}": ok(1)}, indent=4)
+
+
+async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
+    sample, ask = shared("conformance/stabletoolbench/sample_server"), Simulator()
+    listed = stb.WebApi(*NAMES, "Finds goods.", required=(stb.Parameter("ID", "NUMBER", "Its code."),))
+    put(tmp_path, {f"{{'n': {n}}}": ok("x" * 800) for n in range(9)})
+    server = VirtualServer(sample / "tool_response_cache", sample / "tools", apis=[listed], ask=ask, save_to=tmp_path)
+    await server.call("Data", "theclique", "songkick_concert", {"id_conc": "new"})
+    await server.call("Data", "shop", "find", {})
+    assert all(words in ask.prompts[0] for words in ("Concert info", "{'id_conc': '30125'}", '{"id_conc": "new"}'))
+    assert all(words in ask.prompts[1] for words in ("Finds goods.", "is_id (NUMBER). Its code.", "{'n': 1}"))
+    assert "{'n': 2}" not in ask.prompts[1]
+    assert (tmp_path / "Data/theclique_for_Data/songkick_concert.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "response"),
+    [
+        ('<think>{}</think>\n```json\n{"error": null, "response": [1]}\n```', [1]),
+        ('{"price": 3}', {"price": 3}),
+        ('{"error": "", "response": 0, "note": "x"}', 0),
+        ("[]", []),
+    ],
+)
+async def test_replies_as_models_write_them(tmp_path, text, response):
+    assert (await VirtualServer(tmp_path, ask=Simulator(text)).call(*NAMES, "")).reply == ok(response)
+
+
+async def test_failures_are_never_cached(tmp_path):
+    ask = Simulator("Sure!", '{"response": NaN}', '{"response": ', '{"error": "Busy."}', ModelError("down"), "no")
+    server = VirtualServer(tmp_path, ask=ask)
+    assert (await server.call(*NAMES, "")).result == Result("", "Failed to generate fake response", "failed")
+    assert len(set(ask.prompts)) == 3
+    assert (await server.call(*NAMES, "")).result == Result("", "Busy.", "simulator")
+    with pytest.raises(ModelError):
+        await server.call(*NAMES, "")
+    assert not (tmp_path / FILE).exists()
+    assert (await server.call(*NAMES, "")).reply == ok(7)
+
+
+async def test_many_callers_share_one_simulation_or_one_fault(tmp_path):
+    ask = Simulator(ModelError("down"))
+    server = VirtualServer(tmp_path, ask=ask)
+    inputs = [{"a": 1, "b": 2}, {"b": 2, "a": 1}] * 10
+    faults = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs), return_exceptions=True)
+    assert all(isinstance(each, ModelError) for each in faults)
+    answers = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs))
+    assert [each.reply for each in answers] == [ok(2)] * 20
+    assert server.counts == {"simulator": 1, "cache": 19}
+
+
+async def test_a_cancelled_caller_leaves_the_others_their_answer(tmp_path):
+    ask = Simulator()
+    ask.go.clear()
+    server = VirtualServer(tmp_path, ask=ask)
+    first, second, third = (asyncio.create_task(server.call(*NAMES, "")) for _ in range(3))
+    await ask.asked.wait()
+    first.cancel()
+    second.cancel()
+    ask.go.set()
+    assert (await third).reply == ok(2)
+    assert first.cancelled() and second.cancelled()
+
+
+WRITER = """
+import asyncio, os, pathlib, sys
+from goldcall.apis import VirtualServer
+from goldcall.dialogues import Reply
+
+async def ask(request):
+    await asyncio.sleep(0.01)
+    return Reply('{"response": %d}' % os.getpid())
+
+async def main():
+    server = VirtualServer(pathlib.Path(sys.argv[1]), ask=ask)
+    print(flush=True)
+    input()
+    numbers = range(30)[:: int(sys.argv[2])]
+    answers = await asyncio.gather(*(server.call("Data", "Shop", "Find", {"n": n}) for n in numbers))
+    print(server.counts["simulator"], *(answer.reply["response"] for answer in answers[:: int(sys.argv[2])]))
+
+asyncio.run(main())
+"""
+
+
+def test_processes_share_a_cache_and_simulate_each_call_once(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, way], **pipes) for way in ("1", "-1")]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        print(file=writer.stdin, flush=True)
+    one, other = ([int(word) for word in writer.communicate()[0].split()] for writer in writers)
+    saved = json.loads((tmp_path / FILE).read_text())
+    assert one[0] + other[0] == 30
+    assert one[1:] == other[1:] == [saved[str({"n": n})]["response"] for n in range(30)]
+
+
+async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path):
+    path = put(tmp_path, '{"{}": {"error": "", "resp')
+    assert (await VirtualServer(tmp_path).call(*NAMES, "")).origin == "miss"
+    await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
+    assert json.loads(path.read_text()) == {"{}": ok(1)}
+    assert [each.read_text() for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
+
+
+async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monkeypatch, caplog):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = put(tmp_path, {"5": ok("old")})
+    monkeypatch.setattr(cache_module.os, "fsync", full)
+    server = VirtualServer(tmp_path, ask=Simulator())
+    assert [(await server.call(*NAMES, "")).reply for _ in range(2)] == [ok(1)] * 2
+    assert (json.loads(path.read_text()), list(path.parent.iterdir())) == ({"5": ok("old")}, [path])
+    assert "No space left" in caplog.text
+
+
+async def test_nothing_is_paid_for_that_could_not_be_saved(tmp_path):
+    (tmp_path / "Data").touch()
+    ask = Simulator()
+    with pytest.raises(FileError, match="cannot be saved"):
+        await VirtualServer(tmp_path, ask=ask).call(*NAMES, "")
+    assert not ask.prompts
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("..", "t", "a"),
+        ("", "t", "a"),
+        (".locks", "t", "a"),
+        ("a\\..\\..", "t", "a"),
+        ("Data", "../../outside/shop_for_Data", "find"),
+        ("Data", "t\0_for_Data", "a"),
+        ("\ud800", "t", "a"),
+        ("Data", "t", "a" * 300),
+        ("Linked", "shop", "find"),
+        ("Data", "shop", "linked"),
+    ],
+)
+async def test_no_name_leads_outside(tmp_path, names):
+    cache, outside, ask = tmp_path / "cache", tmp_path / "outside", Simulator()
+    secret = put(outside, {"{}": ok("secret")}, "shop_for_Data/find.json")
+    put(cache, {}).with_name("linked.json").symlink_to(secret)
+    (cache / "Linked").symlink_to(outside)
+    before = sorted(tmp_path.rglob("*"))
+    answer = await VirtualServer(cache, ask=ask).call(*names, "")
+    assert (answer.origin, answer.reply["response"], ask.prompts) == ("server", "", [])
+    assert answer.reply["error"]
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+async def test_the_same_apis_are_down_for_a_seed(tmp_path):
+    async def down(share, seed):
+        server = VirtualServer(tmp_path, down=share, seed=seed)
+        return {n for n in range(400) if (await server.call("Data", "Shop", f"a{n}", "")).origin == "down"}
+
+    few, half = await down(0.1, 1), await down(0.5, 1)
+    assert few < half
+    assert 170 < len(half) < 230
+    assert half == await down(0.5, 1) != await down(0.5, 2)
+
+
+async def test_an_api_that_is_down_is_simulated_apart_from_the_cache(tmp_path):
+    put(tmp_path, {"{}": ok("recorded")})
+    ask = Simulator()
+    for _ in range(2):
+        assert (await VirtualServer(tmp_path, down=1, ask=ask).call(*NAMES, "")).reply == ok(1)
+    assert "recorded" not in ask.prompts[0]
+    assert (await VirtualServer(tmp_path, down=1).call(*NAMES, "")).reply["error"] == "API not working error..."
+    assert (await VirtualServer(tmp_path).call(*NAMES, "")).reply == ok("recorded")
+
+
+def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path):
+    pages = Pages(50_000)
+    paths = [put(tmp_path, {"{}": ok("x" * 10_000)}, f"{n}.json") for n in range(20)]
+    for path in paths:
+        pages.read(path)
+        assert pages.ready(paths[0])
+    assert pages.size <= 50_000
+    assert pages.ready(paths[1]) is None
+    put(tmp_path, {}, "0.json")
+    assert pages.ready(paths[0]) is None
+
+
+async def test_a_result_can_always_be_stored(tmp_path):
+    put(tmp_path, {"1": ok("half \ud83d"), "2": "bare text"})
+    server = VirtualServer(tmp_path)
+    assert [(await server.call(*NAMES, n)).result.output for n in "12"] == ["half ?", "bare text"]
