@@ -9,7 +9,7 @@ from .packs.reference import headword
 from .sandbox import Sandbox, State, World
 from .search import STOP_WORDS, Bm25, Embeddings, Hit, Retriever, describe, stem, with_search, words
 from .tool import Api, ApiError, Arg, api
-from .virtual import Answer, Ask, Origin, RealServer, VirtualServer, hit_rate
+from .virtual import Answer, Ask, Origin, Pool, RealServer, VirtualServer, hit_rate
 
 __all__ = [
     "NO_YEAR",
@@ -23,6 +23,7 @@ __all__ = [
     "Embeddings",
     "Hit",
     "Origin",
+    "Pool",
     "RealServer",
     "Retriever",
     "Sandbox",

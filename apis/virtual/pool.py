@@ -1,0 +1,51 @@
+"""Web APIs as a world, so that the search which all suites share can find them."""
+
+from collections.abc import Iterable
+from datetime import date
+from itertools import count
+from typing import Any, NoReturn
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import stabletoolbench as stb
+
+from ..sandbox import State, World
+from ..tool import Api, ApiError
+
+_TODAY = date(2024, 3, 12)  # no web API reads the clock, but prompts may give the year
+
+
+class Pool:
+    """Many web APIs, each under a name of its own. `Bm25(pool.world)` searches them.
+
+    A name is the API's function name. Where two share that, the later one's begins with `v2_`, and so on.
+    """
+
+    def __init__(self, apis: Iterable[stb.WebApi], upstream: bool = False) -> None:
+        self.apis: dict[str, stb.WebApi] = {}
+        self._names: dict[tuple[str, str, str], str] = {}
+        for api in apis:
+            if api.key not in self._names:
+                self._names[api.key] = name = self._free(api.function)
+                self.apis[name] = api
+        self.world = World({name: _api(name, api, upstream) for name, api in self.apis.items()}, {}, _TODAY)
+        """Its APIs describe themselves, and refuse to run: their calls go to a `VirtualServer`."""
+
+    def name(self, api: stb.WebApi) -> str:
+        return self._names[api.key]
+
+    def _free(self, name: str) -> str:
+        if name not in self.apis:
+            return name
+        others = (f"v{number}_{name[len(f'v{number}_') - 64 :]}" for number in count(2))
+        return next(other for other in others if other not in self.apis)
+
+
+def _api(name: str, api: stb.WebApi, upstream: bool) -> Api:
+    tool = stb.as_tool(api, upstream)
+    parameters = (f"{each.name} {each.description or ''}" for each in (*api.required, *api.optional))
+    return Api(replace(tool, name=name), _refuse, phrases=(api.category, *parameters))
+
+
+def _refuse(state: State, /, **arguments: Any) -> NoReturn:
+    raise ApiError("This is a web API, which only the virtual server can answer.")

@@ -1,0 +1,127 @@
+"""The original's raw answer files."""
+
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import FileError
+from ..files import read_json
+from ..types import Record
+from .functions import FINISH
+from .shapes import shaped
+from .solutions import Called, Solution, Step
+
+
+class _Function(Record, frozen=True):
+    name: str
+    arguments: Any = ""
+
+
+class _ToolCall(Record, frozen=True):
+    function: _Function
+    id: str | None = None
+
+
+class _Message(Record, frozen=True):
+    role: str
+    content: str | None = None
+    function_call: _Function | None = None
+    tool_calls: tuple[_ToolCall, ...] | None = None
+    tool_call_id: str | None = None
+
+
+class _Node(Record, frozen=True):
+    node_type: str
+    description: Any = ""
+    observation: str = ""
+    children: tuple["_Node", ...] = ()
+
+
+class _Try(Record, frozen=True):
+    chain: tuple[_Node, ...]
+
+
+class _Tree(Record, frozen=True):
+    tree: _Node
+
+
+class _Generation(Record, frozen=True):
+    query: str
+    valid_data: bool
+    function: tuple[dict[str, Any], ...] = ()
+    final_answer: str = ""
+    train_messages: tuple[tuple[_Message, ...], ...] = ()
+
+
+class _Raw(Record, frozen=True):
+    answer_generation: _Generation
+    trys: tuple[_Try, ...] = ()
+    tree: _Tree | None = None
+
+
+def read_answer(path: Path, seed: int = 0) -> Solution:
+    """A raw `<id>_<method>.json`. A run with no valid chat gives one of its paths, which `seed` chooses."""
+    raw = shaped(read_json(path), _Raw, "a raw answer", path)
+    id, _, method = path.stem.partition("_")
+    if not (id and method):
+        raise FileError(path, "a raw answer's name must give its query and method, as in 588_CoT@1.json")
+    made = raw.answer_generation
+    if made.valid_data and not made.train_messages:
+        raise FileError(path, "valid_data is true, but there are no train_messages")
+    if made.valid_data:
+        steps = _chatted(made.train_messages[-1])
+    else:
+        steps = _walked(_any_path(raw, random.Random(f"{seed}/{id}")))
+    functions = tuple(each["function"] if isinstance(each.get("function"), dict) else each for each in made.function)
+    return Solution(id, made.query, method, functions, tuple(steps), made.final_answer)
+
+
+def _chatted(chat: tuple[_Message, ...]) -> Iterator[Step]:
+    for at, message in enumerate(chat):
+        if message.role != "assistant":
+            continue
+        calls = message.tool_calls or ((_ToolCall(message.function_call),) if message.function_call else ())
+        if not calls:
+            yield message.content or ""
+        results = list(_results(chat[at + 1 :]))
+        for call in calls:
+            # Ids can be absent or repeated, so each result is taken once, and otherwise in order.
+            mine = [each for each in results if each.tool_call_id == call.id or not (each.tool_call_id and call.id)]
+            if mine:
+                results.remove(mine[0])
+            yield _called(call.function.name, call.function.arguments, mine[0].content if mine else "")
+
+
+def _results(rest: tuple[_Message, ...]) -> Iterator[_Message]:
+    for message in rest:
+        if message.role == "assistant":
+            return
+        if message.role in ("function", "tool"):
+            yield message
+
+
+def _any_path(raw: _Raw, chance: random.Random) -> tuple[_Node, ...]:
+    if raw.trys:
+        return chance.choice(raw.trys).chain
+    nodes = [raw.tree.tree] if raw.tree else []
+    while nodes and nodes[-1].children:
+        nodes.append(chance.choice(nodes[-1].children))
+    return tuple(nodes[1:])
+
+
+def _walked(nodes: tuple[_Node, ...]) -> Iterator[Step]:
+    for node, after in zip(nodes, (*nodes[1:], None), strict=False):
+        if node.node_type == "Thought":
+            yield _text(node.description)
+        elif node.node_type == "Action" and after:
+            yield _called(_text(node.description), after.description, after.observation)
+
+
+def _called(name: str, arguments: Any, response: str | None) -> Called:
+    return Called(name, _text(arguments), "" if name == FINISH.name else response or "")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,81 @@
+"""The original's answer and label files."""
+
+import json
+
+import pytest
+
+from goldcall.dialogues import FileError
+from goldcall.dialogues import stabletoolbench as stb
+from support import shared
+
+
+def saved(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+@pytest.mark.parametrize(("model", "finished"), [("virtual_chatgpt_cot", 2), ("virtual_chatgpt_dfs", 3)])
+def test_conversion_matches_the_original(model, finished):
+    examples = shared("data/stabletoolbench/data_example")
+    solutions = [stb.read_answer(path) for path in (examples / "answer" / model / "G1_instruction").iterdir()]
+    expected = examples / "model_predictions_converted" / model / "G1_instruction.json"
+    assert stb.converted(solutions) == stb.converted(stb.read_converted(expected)) == json.loads(expected.read_text())
+    assert sum(each.finished for each in solutions) == finished
+
+
+def test_newer_files_with_parallel_calls_and_a_give_up(tmp_path):
+    def calls(*names):
+        return [{"id": name, "function": {"name": name, "arguments": "{}"}} for name in names]
+
+    chat = [
+        {"role": "assistant", "content": "Both.", "tool_calls": calls("a", "b")},
+        {"role": "tool", "tool_call_id": "b", "content": "B"},
+        {"role": "tool", "tool_call_id": "a", "content": "A"},
+        {"role": "assistant", "content": None, "tool_calls": calls("Finish")},
+    ]
+    made = {"query": "q", "valid_data": True, "train_messages": [chat[:1], chat]}
+    made |= {"function": [{"type": "function", "function": {"name": "a"}}], "final_answer": "give_up_and_restart"}
+    solution = stb.read_answer(saved(tmp_path / "7_CoT@1.json", {"answer_generation": made}))
+    assert [(step.name, step.response) for step in solution.steps] == [("a", "A"), ("b", "B"), ("Finish", "")]
+    assert (solution.functions, solution.finished) == (({"name": "a"},), False)
+
+
+def test_a_failed_tree_gives_a_seeded_path(tmp_path):
+    def branch(name):
+        result = {"node_type": "Action Input", "description": "{}", "observation": name.upper()}
+        return {"node_type": "Action", "description": name, "children": [result]}
+
+    root = {"node_type": "Action Input", "children": [branch("a"), branch("b")]}
+    raw = {"answer_generation": {"query": "q", "valid_data": False}, "tree": {"tree": root}}
+    path = saved(tmp_path / "7_DFS_woFilter_w2.json", raw)
+    paths = [stb.read_answer(path, seed).steps for seed in range(12)]
+    assert set(paths) == {(stb.Called("a", "{}", "A"),), (stb.Called("b", "{}", "B"),)}
+    assert paths == [stb.read_answer(path, seed).steps for seed in range(12)]
+
+
+def test_the_reference_comes_from_the_name_and_never_from_the_order_of_keys(tmp_path):
+    rows = {"1": {"new": 2, "old": 1, "round_0": "incomplete"}}
+    assert stb.read_preferences(saved(tmp_path / "G1_tool_old_new.json", rows)) == stb.Preferences(
+        "old", "new", {"1": (1, 2)}, 1
+    )
+    assert stb.read_preferences(saved(tmp_path / "votes.json", rows), "new").votes == {"1": (2, 1)}
+    with pytest.raises(FileError, match="give new or old as --reference"):
+        stb.read_preferences(tmp_path / "votes.json")
+
+
+@pytest.mark.parametrize(
+    ("read", "value", "words"),
+    [
+        (stb.read_labels, {}, "no pass labels"),
+        (stb.read_labels, {"5": {"is_solved": {"0": "Solved!"}}}, "query 5 has the label 'Solved!'"),
+        (stb.read_labels, {"5": {"is_solved": {"-1": "AnswerStatus.Solved"}}}, "query 5 has the round '-1'"),
+        (stb.read_labels, {"5": {}}, "query 5.*is_solved"),
+        (stb.read_preferences, {"5": {"a": 1, "b": 0}, "6": {"a": 1}}, "query 6 needs a whole number of votes for b"),
+        (stb.read_preferences, {"5": {"a": 1, "b": 0, "c": 0}}, "these have 3"),
+        (stb.read_converted, {"5": {"query": "q"}}, "query 5.*answer"),
+        (stb.read_answer, {"answer_generation": {"query": "q", "valid_data": True}}, "no train_messages"),
+    ],
+)
+def test_bad_files(tmp_path, read, value, words):
+    with pytest.raises(FileError, match=f"G_a_b.json: .*{words}"):
+        read(saved(tmp_path / "G_a_b.json", value))
