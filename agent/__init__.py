@@ -10,7 +10,7 @@ from .formats.syntax import split_reasoning
 from .formats.template import BUILT_IN, Template, built_in
 from .formats.text import READERS, TextFormat, read_reply
 from .history import calls_in, exchanges, finished, history, hits, positions, target
-from .loop import Agent, Referee, advance, judge_again, look, play, sandbox_before
+from .loop import Agent, Referee, advance, judge_again, look, play, run_outside, sandbox_before
 from .models.gold import GoldModel
 from .models.local import LocalModel
 from .models.model import Emit, Model, ModelError, ModelUnusable, OutOfRetries, Streamed, Working
@@ -24,10 +24,13 @@ from .models.provider import (
     public_url,
     usable_models,
 )
+from .outside import Outside
+from .tree import GIVE_UP, answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
 from .view import View
 
 __all__ = [
     "BUILT_IN",
+    "GIVE_UP",
     "MAX_EXAMPLES",
     "READERS",
     "Agent",
@@ -40,6 +43,7 @@ __all__ = [
     "ModelError",
     "ModelUnusable",
     "OutOfRetries",
+    "Outside",
     "PaperFormat",
     "Patience",
     "Price",
@@ -51,14 +55,20 @@ __all__ = [
     "View",
     "Working",
     "advance",
+    "answers",
+    "backtracked",
     "built_in",
     "calls_in",
     "diagnose",
+    "dropped_at",
     "endpoint",
     "estimate_tokens",
     "exchanges",
+    "exhausted",
     "finished",
     "from_template",
+    "gives_up",
+    "grown",
     "history",
     "hits",
     "judge_again",
@@ -68,10 +78,12 @@ __all__ = [
     "positions",
     "public_url",
     "read_reply",
+    "run_outside",
     "sandbox_before",
     "split_reasoning",
     "syntax_of",
     "target",
+    "tries",
     "usable_models",
     "with_thoughts",
     "write_call",

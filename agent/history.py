@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Result, Say, Turn, User
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Result, Turn, User
+
+from .tree import answers, exhausted
 
 
 def exchanges(dialogue: Dialogue) -> list[tuple[list[User], list[Turn]]]:
@@ -23,7 +25,7 @@ def positions(episode: Episode) -> list[int]:
     places, taken = [0], 0
     for attempt in episode.attempts:
         taken += 1
-        ends = isinstance(attempt.turn, Say) or taken >= episode.limit
+        ends = answers(attempt.turn) or (taken >= episode.limit and not episode.plan)
         places.append(places[-1] + ends)
         taken = 0 if ends else taken
     return places
@@ -32,7 +34,7 @@ def positions(episode: Episode) -> list[int]:
 def finished(episode: Episode) -> bool:
     if episode.mode == "teacher":
         return episode.next_step >= len(episode.dialogue.steps)
-    return positions(episode)[-1] >= len(exchanges(episode.dialogue))
+    return positions(episode)[-1] >= len(exchanges(episode.dialogue)) or exhausted(episode)
 
 
 def target(episode: Episode) -> int | None:

@@ -1,23 +1,29 @@
 """The one engine. Batch, the TUI and the line shell all call `advance`."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from msgspec.structs import replace
 
 from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Garbled, Reply, Request, Say, Verdict
+from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Garbled, Pending, Reply, Request, Result, Say, Verdict
 
+from .formats.build import syntax_of
 from .formats.format import Format
 from .formats.grammar import grammar_for
 from .history import calls_in, history, hits, target
 from .models.model import Emit, Model
+from .outside import Outside, pending_key
+from .tree import GIVE_UP, backtracked, hint, is_last_request
 from .view import View
 
 MAX_CALLS = 32
 """In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
+_RESUMED = "Kept from before its calls were cut short. Its request is stored as written, not as adapted to the model."
+_UNREAD = "The search has reached its request limit, so this reply is not read."
+_GIVEN_UP = Result("This branch is dropped.", ends="give_up")
 
 
 class Referee(Protocol):
@@ -44,15 +50,31 @@ class Agent:
         return replace(request, settings=request.settings | dict(self.sampling) | grammar)
 
 
-async def advance(episode: Episode, agent: Agent, suite: Referee, emit: Emit | None = None) -> Episode:
-    """The episode with one more attempt. If the model fails or the task is cancelled, the old episode still stands."""
+async def advance(
+    episode: Episode, agent: Agent, suite: Referee, emit: Emit | None = None, outside: Outside | None = None
+) -> Episode:
+    """The episode with one more attempt. If a model fails or the task is cancelled, the old episode still stands.
+
+    Under a plan, the attempt is made on the branch that the search turns to.
+    """
+    episode, outside = backtracked(episode), outside or Outside()
     view = look(episode, suite)
-    began = time.perf_counter()
-    request, reply = await agent.model.answer(agent.request(view), view, emit)
-    seconds = round(time.perf_counter() - began, 3)
-    turn = agent.format.read(reply, view)
-    if isinstance(turn, Act) and reply.echo:
-        turn = replace(turn, echo={agent.model.name: reply.echo})
+    request = agent.request(view)
+    live = suite.world(episode.dialogue).live
+    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if live else ""
+    if pending := outside.pending.get(key):
+        reply = replace(pending.reply, notes=(*pending.reply.notes, _RESUMED))
+    else:
+        began = time.perf_counter()
+        request, reply = await agent.model.answer(request, view, emit)
+        pending = Pending(key, reply, round(time.perf_counter() - began, 3))
+    seconds, turn = pending.seconds, _read(episode, agent, reply, view)
+    if live and isinstance(turn, Act):
+        turn = replace(turn, results=pending.results)
+        turn = await run_outside(
+            episode, turn, suite, outside, lambda done: outside.hold(replace(pending, results=done))
+        )
+    outside.pending.pop(key, None)
     turn, verdict = play(episode, turn, reply, suite)
     attempt = Attempt(
         episode.dialogue.id,
@@ -68,6 +90,33 @@ async def advance(episode: Episode, agent: Agent, suite: Referee, emit: Emit | N
     return replace(episode, attempts=(*episode.attempts, attempt))
 
 
+def _read(episode: Episode, agent: Agent, reply: Reply, view: View) -> Act | Say | Garbled:
+    if is_last_request(episode):
+        return Garbled(reply.text, _UNREAD)
+    turn = agent.format.read(reply, view)
+    # The text formats have a label for an answer. With native calls, text alone may be just a thought.
+    if isinstance(turn, Say) and episode.plan and episode.plan.finish and syntax_of(agent.format) == "native":
+        return Garbled(turn.text, f"It holds no call. Only a call to {episode.plan.finish} ends the task.")
+    return replace(turn, echo={agent.model.name: reply.echo}) if isinstance(turn, Act) and reply.echo else turn
+
+
+async def run_outside(
+    episode: Episode,
+    turn: Act,
+    suite: Referee,
+    outside: Outside,
+    before_each: Callable[[tuple[Result, ...]], None] = lambda _: None,
+) -> Act:
+    """In a live world, the turn with the results that it lacks. Elsewhere `play` runs the calls."""
+    live = suite.world(episode.dialogue).live
+    if live and len(turn.calls) <= MAX_CALLS:
+        for call in turn.calls[len(turn.results) :]:
+            before_each(turn.results)
+            result = _GIVEN_UP if _is_give_up(episode, call.name) else await live(call, outside.ask)
+            turn = replace(turn, results=(*turn.results, result))
+    return turn
+
+
 def look(episode: Episode, suite: Referee) -> View:
     """What an agent may know before the episode's next attempt."""
     dialogue, turns, due = episode.dialogue, history(episode), target(episode)
@@ -79,13 +128,15 @@ def look(episode: Episode, suite: Referee) -> View:
         for call, result in zip(turn.calls, turn.results, strict=True)
         for name in hits(call, result)
     )
+    tools = tuple(world.apis[name].tool for name in dialogue.tools)
     return View(
-        history=turns,
-        tools=tuple(world.apis[name].tool for name in dialogue.tools),
+        history=turns + hint(episode),
+        tools=(*tools, GIVE_UP) if _is_give_up(episode, GIVE_UP.name) else tools,
         found=tuple(world.apis[name].tool for name in shown if name in world.apis and name not in dialogue.tools),
         wants="either" if due is None else "call" if isinstance(dialogue.turns[due], Act) else "reply",
         year=world.today.year,
         dialogue=dialogue.id,
+        dropped=sum(map(len, episode.dropped)),
     )
 
 
@@ -101,10 +152,27 @@ def play(
     sandbox = sandbox_before(episode, suite)
     if isinstance(turn, Act) and len(turn.calls) > MAX_CALLS:
         turn = Garbled(reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time.")
-    if isinstance(turn, Act):
+    if isinstance(turn, Act) and not sandbox.world.live:
         running = sandbox.fork()
-        turn = replace(turn, results=tuple(running.run(call) for call in turn.calls))
-    return turn, suite.judge(episode, turn, reply, sandbox)
+        results = (_GIVEN_UP if _is_give_up(episode, call.name) else running.run(call) for call in turn.calls)
+        turn = replace(turn, results=tuple(results))
+    return turn, _judge(episode, turn, reply, sandbox, suite)
+
+
+def _is_give_up(episode: Episode, name: str) -> bool:
+    return name == GIVE_UP.name and episode.plan is not None and not episode.plan.finish
+
+
+def _judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox, suite: Referee) -> Verdict:
+    """The suite does not see what is the search's own doing."""
+    if isinstance(turn, Garbled) and turn.reason == _UNREAD:
+        return Verdict("unscored", _UNREAD)
+    if isinstance(turn, Act) and _GIVEN_UP in turn.results:
+        others = [pair for pair in zip(turn.calls, turn.results, strict=True) if pair[1] != _GIVEN_UP]
+        if not others:
+            return Verdict("unscored", "The model gave up on this branch.")
+        turn = replace(turn, calls=tuple(call for call, _ in others), results=tuple(result for _, result in others))
+    return suite.judge(episode, turn, reply, sandbox)
 
 
 def judge_again(episode: Episode, attempt: Attempt, format: Format, suite: Referee) -> Attempt:
@@ -113,7 +181,7 @@ def judge_again(episode: Episode, attempt: Attempt, format: Format, suite: Refer
     A free-running attempt keeps the turn that was read from it then, since the rest of its episode followed from that.
     """
     if episode.mode == "free":
-        verdict = suite.judge(episode, attempt.turn, attempt.reply, sandbox_before(episode, suite))
+        verdict = _judge(episode, attempt.turn, attempt.reply, sandbox_before(episode, suite), suite)
         return replace(attempt, verdict=verdict)
     turn, verdict = play(episode, format.read(attempt.reply, look(episode, suite)), attempt.reply, suite)
     return replace(attempt, turn=turn, verdict=verdict)

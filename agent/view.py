@@ -16,3 +16,5 @@ class View(Record, frozen=True):
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, by which `gold` and ready-made prompts find their place. No template sees it."""
+    dropped: int = 0
+    """The tries that a search has left behind. A fresh start repeats a request, and must not get a cached reply."""

@@ -2,12 +2,12 @@
 
 import json
 import random
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, TypeVar
 
-from goldcall.dialogues import Call, Result, did_you_mean
+from goldcall.dialogues import Call, Reply, Request, Result, did_you_mean
 
 from .arguments import conform
 from .tool import Api, ApiError
@@ -22,6 +22,8 @@ class World:
     apis: Mapping[str, Api]
     tables: Mapping[str, Any]
     today: date
+    live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[Result]] | None = None
+    """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
 

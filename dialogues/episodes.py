@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from .types import Act, Dialogue, Garbled, Record, Say
+from .types import Act, Dialogue, Garbled, Record, Result, Say
 
 Mode = Literal["teacher", "free"]
 
@@ -75,7 +75,7 @@ class Attempt(Record, frozen=True):
 
     dialogue: str
     step: int
-    """Teacher-forced, an index into `Dialogue.steps`; free-running, the number of attempts before this one."""
+    """Teacher-forced, an index into `Dialogue.steps`; free-running, the number of attempts before it on its branch."""
     model: str
     format: str
     request: Request
@@ -97,6 +97,31 @@ class Consultation(Record, frozen=True):
     reply: Reply
 
 
+class Pending(Record, frozen=True):
+    """A reply that is paid for, while its calls are still running outside the sandbox."""
+
+    key: str
+    """A hash of who was asked what, and where in the episode."""
+    reply: Reply
+    seconds: float = 0.0
+    results: tuple[Result, ...] = ()
+    """Of the calls that are done."""
+
+
+class Plan(Record, frozen=True):
+    """How a free-running episode searches for an answer to each user turn."""
+
+    strategy: Literal["react", "dfs"]
+    tries: int
+    """`react`: the attempts from a fresh start. `dfs`: the tries from each state."""
+    finish: str = ""
+    """The suite's own API for answering and giving up, if it has one."""
+    depth: int = 50
+    """A reply's text counts 1, and each of its calls 2."""
+    requests: int = 200
+    """For `dfs` alone."""
+
+
 class Episode(Record, frozen=True):
     dialogue: Dialogue
     mode: Mode
@@ -109,6 +134,10 @@ class Episode(Record, frozen=True):
     """A person changed a turn or a result, or took the model's place, so it stays out of scores."""
     findings: dict[str, Any] | None = None
     """What its suite found when it ended, such as a judge's grade; None until then."""
+    plan: Plan | None = None
+    """It takes the place of `limit`."""
+    dropped: tuple[tuple[Attempt, ...], ...] = ()
+    """The branches that the search has left: item n has, in the order made, those that forked after n attempts."""
 
     @property
     def next_step(self) -> int:

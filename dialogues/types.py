@@ -40,7 +40,11 @@ class Result(Record, frozen=True):
     output: Any = None
     error: str | None = None
     origin: str = "sandbox"
-    """`sandbox`, or `recorded` for a result that came with the dialogue."""
+    """`sandbox`; `recorded` if it came with the dialogue; or where the virtual server got it, such as `cache`."""
+    shown: str = ""
+    """The text that the model reads, where a benchmark fixes that."""
+    ends: Literal["answer", "give_up"] | None = None
+    """The call ends the branch, if it is the last of its turn."""
 
 
 class User(Record, frozen=True, tag="user"):

@@ -20,6 +20,7 @@ from goldcall.dialogues import UserError, did_you_mean, read_text
 from goldcall.store import models_folder, saved_formats
 
 from .settings import Settings
+from .strategies import plan_for
 from .suites import Suite
 
 FORMATS = (*BUILT_IN, "paper")
@@ -28,6 +29,7 @@ FORMATS = (*BUILT_IN, "paper")
 def make_agent(settings: Settings, suite: Suite, template: str = "") -> Agent:
     """Nothing is loaded or downloaded until the model is first asked."""
     format = make_format(settings, suite, template)
+    plan_for(settings, suite)
     if settings.constrain:
         _check_constrainable(settings.model, format)
     asked = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
@@ -75,6 +77,8 @@ def _template(name: str) -> Template:
 
 def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
     if settings.model == "gold":
+        if suite.finish:
+            raise UserError(f"{suite.name} has no gold calls or answers for gold to write. --model local needs no key.")
         return GoldModel(suite.dialogues, format)
     if is_local(settings.model):
         return LocalModel(settings.model, models_folder())

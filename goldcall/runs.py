@@ -15,10 +15,21 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, endpoint, public_url
 from goldcall.dialogues import FileError, UserError, did_you_mean
-from goldcall.store import VERSION, Header, Journal, has_answers, journal_path, read_header, record_run, runs_folder
+from goldcall.store import (
+    VERSION,
+    Consulted,
+    Header,
+    Journal,
+    has_answers,
+    journal_path,
+    read_entries,
+    read_header,
+    record_run,
+    runs_folder,
+)
 
 from . import __version__
-from .settings import Settings, is_free
+from .settings import ASSESSING, Settings, is_free
 from .suites import NAMES, Suite
 
 Kind = Literal["batch", "session"]
@@ -30,13 +41,14 @@ def new_name(*parts: str) -> str:
 
 
 def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Format) -> Journal:
-    """A new run's journal, or that of the run of this name if nothing has changed since but for more repeats."""
+    """A new run's journal, or that of the run of this name if only its judging or its repeats have changed."""
     header = _header(kind, settings, suite, format)
     journal = Journal(journal_path(name), header)
     try:
         _refuse_changes(name, journal.header, header)
-        if settings.repeats > journal.header.settings.get("repeats", 1):
-            journal.amend(replace(journal.header, settings=journal.header.settings | {"repeats": settings.repeats}))
+        amended = journal.header.settings | {key: header.settings[key] for key in ("repeats", *ASSESSING)}
+        if _stored(Settings()) | amended != _stored(Settings()) | journal.header.settings:
+            journal.amend(replace(journal.header, settings=amended))
         record_run(name, journal.header)
     except BaseException:
         journal.close()
@@ -79,6 +91,10 @@ def _stored(settings: Settings) -> dict[str, Any]:
         "data": settings.data and str(Path(settings.data).resolve()),
         "api_base": settings.api_base and public_url(settings.api_base),
         "judge_api_base": settings.judge_api_base and public_url(settings.judge_api_base),
+        "simulator_api_base": settings.simulator_api_base and public_url(settings.simulator_api_base),
+        "real_server": settings.real_server and public_url(settings.real_server),
+        "cache_dir": settings.cache_dir and str(Path(settings.cache_dir).resolve()),
+        "tools_dir": settings.tools_dir and str(Path(settings.tools_dir).resolve()),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
 
@@ -96,11 +112,11 @@ def _header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Hea
 
 
 def _refuse_changes(name: str, old: Header, new: Header) -> None:
-    if changes := _changes(old, new):
+    if changes := _changes(name, old, new):
         raise UserError(f"The run {name} was made otherwise: {'; '.join(changes)}. Choose another --run name.")
 
 
-def _changes(old: Header, new: Header) -> list[str]:
+def _changes(name: str, old: Header, new: Header) -> list[str]:
     if old.kind != new.kind:
         return [f"it is a {old.kind}"]
     was = _stored(Settings()) | old.settings  # a setting newer than the run stood at its default
@@ -109,6 +125,9 @@ def _changes(old: Header, new: Header) -> list[str]:
         for key, value in was.items()
         if not _may_resume(key, value, new.settings.get(key))
     ]
+    judge = new.settings["judge"]
+    if judge and judge == was["judge"] and was["judge_api_base"] != new.settings["judge_api_base"] and _judged(name):
+        changes.append(f"its judge {judge} was asked at another address, and its stored judgements would be reused")
     if not changes and old.template != new.template:
         changes.append("the format's template has changed")
     if not changes and old.data != new.data:
@@ -116,7 +135,14 @@ def _changes(old: Header, new: Header) -> list[str]:
     return changes
 
 
+def _judged(name: str) -> bool:
+    entries = read_entries(journal_path(name))
+    return any(isinstance(each, Consulted) and each.consultation.role == "judge" for each in entries)
+
+
 def _may_resume(key: str, was: Any, now: Any) -> bool:
     if key == "repeats":
         return isinstance(was, int) and was <= now
+    if key in ASSESSING:
+        return True
     return was == now or key == "data"  # the data may move; its hash tells whether it changed

@@ -6,8 +6,10 @@ from msgspec import Meta, Struct
 
 from goldcall.dialogues import STEP_LIMIT, Mode
 
-ROLES = ("judge",)
+ROLES = ("judge", "simulator")
 """The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
+ASSESSING = ("judge", "judge_api_base", "rounds", "reference")
+"""The settings that bear only on how finished episodes are assessed, so that a stored run can take on others."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -31,7 +33,26 @@ class Settings(Struct, frozen=True, kw_only=True):
     judge: str | None = None
     judge_api_base: str | None = None
     """Where None, the judge is asked at `api_base`; where empty, at its provider."""
+    rounds: Annotated[int, Meta(ge=1)] | None = None
+    reference: str | None = None
+    strategy: Literal["react", "dfs"] | None = None
+    tries: Annotated[int, Meta(ge=1)] | None = None
+    max_depth: Annotated[int, Meta(ge=1)] | None = None
+    max_requests: Annotated[int, Meta(ge=1)] | None = None
+    simulator: str | None = None
+    simulator_api_base: str | None = None
+    cache_dir: str | None = None
+    tools_dir: str | None = None
+    real_server: str | None = None
+    down: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    seed: int = 0
+    open_domain: bool = False
     repeats: Annotated[int, Meta(ge=1)] = 1
+
+
+def basis(settings: Settings) -> str:
+    """What a stored assessment must have been made under, to count."""
+    return " ".join(f"{key}={value}" for key in ("judge", "rounds", "reference") if (value := getattr(settings, key)))
 
 
 def is_free(model: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import Attempt, Consultation, Dialogue, FileError, Mode, Record, UserError
+from goldcall.dialogues import Attempt, Consultation, Dialogue, FileError, Mode, Pending, Plan, Record, UserError
 
 VERSION = 1
 
@@ -56,12 +56,22 @@ class Consulted(Record, frozen=True, tag="consulted"):
     repeat: int = 0
 
 
+class Held(Record, frozen=True, tag="held"):
+    """Stored before each call that leaves the sandbox. The dialogue's next `Answered` supersedes it."""
+
+    dialogue: str
+    pending: Pending
+    repeat: int = 0
+
+
 class Assessed(Record, frozen=True, tag="assessed"):
     """The findings on a batch's finished episode."""
 
     dialogue: str
     findings: dict[str, Any]
     repeat: int = 0
+    basis: str = ""
+    """The judge and the like. A run can be judged again, and only findings on its present basis count."""
 
 
 class Branch(Record, frozen=True, tag="branch"):
@@ -72,14 +82,15 @@ class Branch(Record, frozen=True, tag="branch"):
     mode: Mode
     start: int
     attempts: tuple[int, ...]
-    """Each by its place among the journal's `Answered` entries."""
+    """Each by its place among the journal's `Answered` entries. Under a plan, all its tries."""
     edited: bool = False
     script: Dialogue | None = None
     """The dialogue itself, where it is not as the suite has it."""
     findings: dict[str, Any] | None = None
+    plan: Plan | None = None
 
 
-Entry = Answered | Failed | Consulted | Assessed | Branch
+Entry = Answered | Failed | Consulted | Held | Assessed | Branch
 
 
 class Journal:

@@ -37,7 +37,8 @@ def conducted(model: Model, settings: Settings, conduct: Conduct, brake: Brake) 
 def reply_key(settings: Settings, request: Request, view: View, repeat: int) -> bytes:
     """Two dialogues that begin alike get an answer each, as they would without the cache."""
     place = endpoint(settings.model, settings.api_base)
-    return cache_key(settings.model, place, settings.constrain, request, view.dialogue, repeat)
+    tried = [view.dropped] if view.dropped else []
+    return cache_key(settings.model, place, settings.constrain, request, view.dialogue, repeat, *tried)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, finished, judge_again
-from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, FileError
-from goldcall.store import Answered, Assessed, Consulted, Failed, read_entries
+from goldcall.agent import Format, backtracked, finished, judge_again
+from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, FileError, Pending
+from goldcall.store import Answered, Assessed, Consulted, Failed, Held, read_entries
 
-from ..settings import Settings
+from ..settings import Settings, basis
+from ..strategies import plan_for
 from ..suites import Suite
 
 
@@ -26,6 +27,10 @@ class Assembly:
         """The last error of each step that is still without an answer."""
         self.consulted: dict[tuple[int, str], list[Consultation]] = {}
         """The assisting models' answers, for the episodes that are not yet whole."""
+        self.pending: dict[tuple[int, str], Pending] = {}
+        """The replies whose calls have not all been answered."""
+        self._plan = plan_for(settings, suite)
+        self._dropped: dict[tuple[int, str], tuple[tuple[Attempt, ...], ...]] = {}
         self._open: dict[tuple[int, str], dict[int, Attempt]] = {}
         self._whole = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
 
@@ -34,11 +39,16 @@ class Assembly:
         self.failures.pop((repeat, attempt.dialogue, attempt.step), None)
         self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
         episode = self._episode(repeat, self.dialogues[attempt.dialogue])
+        self.pending.pop((repeat, attempt.dialogue), None)
+        if self._plan:  # what is open is always the branch that the next try continues
+            episode = backtracked(episode)
+            self._open[repeat, attempt.dialogue] = dict(enumerate(episode.attempts))
+            self._dropped[repeat, attempt.dialogue] = episode.dropped
         return self._close(repeat, episode) if finished(episode) and not self.suite.assesses(episode) else None
 
     def assessed(self, entry: Assessed) -> Episode | None:
         """The episode, if it was waiting for these findings."""
-        episode = self.unassessed(entry.repeat, entry.dialogue)
+        episode = self.unassessed(entry.repeat, entry.dialogue) if entry.basis == basis(self.settings) else None
         return episode and self._close(entry.repeat, replace(episode, findings=entry.findings))
 
     def unassessed(self, repeat: int, dialogue: str) -> Episode | None:
@@ -49,6 +59,7 @@ class Assembly:
     def _close(self, repeat: int, episode: Episode) -> Episode:
         id_ = episode.dialogue.id
         del self._open[repeat, id_]
+        self._dropped.pop((repeat, id_), None)
         self.consulted.pop((repeat, id_), None)
         self.failures.pop((repeat, id_, episode.next_step), None)
         self._whole[id_] |= 1 << repeat
@@ -66,8 +77,11 @@ class Assembly:
                 self._check(journal, entry.repeat, entry.dialogue, entry.step, failed=True)
                 self.fail(entry)
             elif isinstance(entry, Consulted):
-                self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
+                if not self._whole.get(entry.dialogue, 0) >> entry.repeat & 1:  # else it is another judge's
+                    self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
                 yield entry.repeat, entry.consultation, None
+            elif isinstance(entry, Held):
+                self.pending[entry.repeat, entry.dialogue] = entry.pending
             elif isinstance(entry, Assessed):
                 yield entry.repeat, None, self.assessed(entry)
             elif isinstance(entry, Answered):
@@ -118,4 +132,5 @@ class Assembly:
     def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:
         attempts = self._open.get((repeat, dialogue.id), {})
         ordered = tuple(attempts[step] for step in sorted(attempts))
-        return Episode(dialogue, self.settings.mode, ordered, limit=self.settings.max_steps)
+        dropped, limit = self._dropped.get((repeat, dialogue.id), ()), self.settings.max_steps
+        return Episode(dialogue, self.settings.mode, ordered, limit=limit, plan=self._plan, dropped=dropped)

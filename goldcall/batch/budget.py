@@ -1,13 +1,15 @@
 """The cost limit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import Price, listed_price
 from goldcall.dialogues import Usage, UserError
-from goldcall.store import Answered, Consulted, read_entries
+from goldcall.store import Answered, Consulted, Held, read_entries
 
-from ..settings import Settings, is_free
+from ..consulting import settings_for
+from ..settings import ROLES, Settings, is_free
 from .conduct import Conduct
 
 
@@ -35,24 +37,47 @@ class Budget:
         return self.spent + in_flight * self._paid / self._answers < self.limit
 
 
-def price_of(settings: Settings, conduct: Conduct) -> Price | None:
-    if is_free(settings.model):
+def given_price(settings: Settings, conduct: Conduct, role: str = "") -> Price | None:
+    """The user's price for the agent's model or a role's. `--price` covers a role only if it has the agent's model."""
+    model = getattr(settings, role or "model")
+    if is_free(model):
+        return None
+    return conduct.role_prices.get(role) or (conduct.price if model == settings.model else None)
+
+
+def price_of(settings: Settings, conduct: Conduct, role: str = "") -> Price | None:
+    own = settings_for(role, settings) if role else settings
+    if is_free(own.model):
         return Price(0.0, 0.0)
-    return conduct.price or listed_price(settings.model, settings.api_base)
+    return given_price(settings, conduct, role) or listed_price(own.model, own.api_base)
 
 
-def required_price(settings: Settings, conduct: Conduct) -> Price:
-    if price := price_of(settings, conduct):
-        return price
-    raise UserError(
-        f"--max-cost cannot be kept, because the price of {settings.model} is unknown. "
-        "Give it as --price IN,OUT, in US dollars for a million tokens."
-    )
+def required_prices(settings: Settings, conduct: Conduct) -> dict[str, Price]:
+    """By role, with the agent's under the empty name."""
+    prices = {}
+    for role in ("", *(role for role in ROLES if getattr(settings, role))):
+        if not (price := price_of(settings, conduct, role)):
+            raise UserError(
+                f"--max-cost cannot be kept, because the price of {getattr(settings, role or 'model')} is unknown. "
+                f"Give it as --{role and f'{role}-'}price IN,OUT, in US dollars for a million tokens."
+            )
+        prices[role] = price
+    return prices
 
 
-def spending(journal: Path, price: Price) -> float:
-    """What a run's stored answers cost. `price` stands in for those that were stored without a cost."""
-    entries = read_entries(journal) if journal.exists() else ()
-    paid = (entry for entry in entries if isinstance(entry, Answered | Consulted))
-    usages = ((entry.attempt if isinstance(entry, Answered) else entry.consultation).reply.usage for entry in paid)
-    return sum(price.of(usage) if usage.cost is None else usage.cost for usage in usages)
+def spending(journal: Path, prices: Mapping[str, Price]) -> float:
+    """What a run's stored answers cost. `prices` stand in for those that were stored without a cost."""
+
+    def cost(usage: Usage, role: str = "") -> float:
+        return prices.get(role, prices[""]).of(usage) if usage.cost is None else usage.cost
+
+    spent, held = 0.0, {}
+    for entry in read_entries(journal) if journal.exists() else ():
+        if isinstance(entry, Held):
+            held[entry.repeat, entry.dialogue] = cost(entry.pending.reply.usage)
+        elif isinstance(entry, Answered):
+            held.pop((entry.repeat, entry.attempt.dialogue), None)
+            spent += cost(entry.attempt.reply.usage)
+        elif isinstance(entry, Consulted):
+            spent += cost(entry.consultation.reply.usage, entry.consultation.role)
+    return spent + sum(held.values())

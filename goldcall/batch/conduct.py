@@ -12,7 +12,9 @@ class Conduct(Struct, frozen=True, kw_only=True):
     max_cost: float | None = None
     """US dollars, the run's earlier spending included."""
     price: Price | None = None
-    """In place of litellm's."""
+    """In place of litellm's, for the agent's model."""
+    role_prices: dict[str, Price] = {}
+    """The same for the assisting models, by role."""
     cache: bool = False
     scheduler: str | None = None
     """The address of a Dask scheduler, or `local`."""

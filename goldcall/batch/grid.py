@@ -12,7 +12,7 @@ from goldcall.store import journal_path
 from ..runs import resumable
 from ..settings import Settings
 from ..suites import open_suite
-from .budget import required_price, spending
+from .budget import required_prices, spending
 from .conduct import Conduct
 from .runner import Batch
 
@@ -40,7 +40,7 @@ class Grid:
         for name, settings in self.cells.items():
             resumable(name, settings, self._suite, self.batch(name).agent.format)
             if self._conduct.max_cost is not None:
-                required_price(settings, self._conduct)
+                required_prices(settings, self._conduct)
 
     def batches(self) -> Iterator[Batch]:
         """Run each before taking the next: its cost limit is what the others have left of the grid's."""
@@ -52,7 +52,7 @@ class Grid:
 
     def _spent_by_others(self, own: str) -> float:
         others = ((name, settings) for name, settings in self.cells.items() if name != own)
-        return sum(spending(journal_path(name), required_price(each, self._conduct)) for name, each in others)
+        return sum(spending(journal_path(name), required_prices(each, self._conduct)) for name, each in others)
 
 
 def _part(value: str) -> str:

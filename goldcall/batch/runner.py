@@ -5,19 +5,19 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
-from goldcall.agent import Emit, Model, ModelError, ProviderModel, Working, advance, finished
-from goldcall.dialogues import Consultation, Episode, FileError
-from goldcall.store import Answered, Assessed, Consulted, Failed, Journal, ReplyCache, record_run
+from goldcall.agent import Emit, Model, ModelError, Outside, ProviderModel, Working, advance, backtracked, finished
+from goldcall.dialogues import Consultation, Episode, FileError, Pending
+from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, record_run
 
 from ..agents import is_local, make_agent, make_model
 from ..consulting import Assistants, Consulting, settings_for
 from ..reports.summary import Summary
 from ..runs import open_run
-from ..settings import ROLES, Settings, is_free
+from ..settings import ROLES, Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted
 from .brake import Stopped
-from .budget import Budget, required_price, spending
+from .budget import Budget, given_price, required_prices, spending
 from .conduct import Conduct
 from .pool import Pool
 from .tally import Tally
@@ -63,6 +63,7 @@ class Batch:
 
     async def run(self, changed: Callable[[], None] = lambda: None, emit: Emit | None = None) -> Summary:
         """`changed` is called after each step; `emit` hears of the model's loading."""
+        await asyncio.to_thread(self.suite.prepare)
         with open_run(self.name, "batch", self.settings, self.suite, self.agent.format) as journal:
             for count, _ in enumerate(self.tally.replay(journal.path), 1):
                 if count % _REPLAYED_AT_ONCE == 0:
@@ -80,13 +81,15 @@ class Batch:
     async def _ask_the_rest(self, journal: Journal, changed: Callable[[], None], emit: Emit | None) -> None:
         async with AsyncExitStack() as stack:
             if self.conduct.max_cost is not None and self._paid:
-                price = await asyncio.to_thread(required_price, self.settings, self.conduct)
-                self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, price))
+                prices = await asyncio.to_thread(required_prices, self.settings, self.conduct)
+                self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, prices))
             if self.conduct.cache and self.settings.model != "gold":
                 self._cache = stack.enter_context(closing(ReplyCache()))
             stack.push_async_callback(self.agent.model.close)
             stack.push_async_callback(self._assistants.close)
-            if self._pool.may_ask():
+            stack.push_async_callback(self.suite.close)
+            # Judging a finished run needs neither the agent's key nor its weights.
+            if self._pool.may_ask() and not all(finished(episode) for _, episode in self.tally.assembly.to_do()):
                 await self._load(emit)
             changed()
             await self._pool.run(self._jobs(), lambda job: self._carry_on(*job, journal, changed))
@@ -119,20 +122,23 @@ class Batch:
 
     async def _carry_on(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
         """One teacher-forced step, or the rest of a free-running episode; then its assessment, if that is due."""
-        agent = dataclasses.replace(self.agent, model=self._asking(self.agent.model, self.settings, repeat))
+        agent = dataclasses.replace(self.agent, model=self._asking(self.agent.model, "", repeat))
         id_ = episode.dialogue.id
+        ask = self._consulting(repeat, id_, journal)
+        outside = self._outside(repeat, id_, ask, journal)
         try:
             while not finished(episode):
-                episode = await advance(episode, agent, self.suite)
+                episode = await advance(episode, agent, self.suite, outside=outside)
                 journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
                 self.tally.add(episode.attempts[-1], repeat)
+                episode = backtracked(episode)  # so that a failure is stored under the step that was due
                 self.fresh += 1
                 changed()
                 if episode.mode == "teacher" or not self._pool.may_ask():
                     break
             if waiting := self.tally.assembly.unassessed(repeat, id_):
                 episode = waiting
-                entry = Assessed(id_, await self.suite.assess(episode, self._consulting(repeat, id_, journal)), repeat)
+                entry = Assessed(id_, await self.suite.assess(episode, ask), repeat, basis(self.settings))
                 journal.append(entry)
                 self.tally.assessed(entry)
                 changed()
@@ -143,15 +149,24 @@ class Batch:
             journal.append(self.failures[-1])
             changed()
 
-    def _asking(self, model: Model, settings: Settings, repeat: int) -> Asking:
-        price = None if is_free(settings.model) else self.conduct.price
+    def _asking(self, model: Model, role: str, repeat: int) -> Asking:
+        settings = settings_for(role, self.settings) if role else self.settings
+        price = given_price(self.settings, self.conduct, role)
         return Asking(model, settings, self._pool, price, self._cache, repeat)
+
+    def _outside(self, repeat: int, dialogue: str, ask: Consulting, journal: Journal) -> Outside:
+        def store(pending: Pending) -> None:
+            journal.append(Held(dialogue, pending, repeat))
+            self.tally.assembly.pending[repeat, dialogue] = pending
+
+        held = self.tally.assembly.pending.get((repeat, dialogue))
+        return Outside(ask, {held.key: held} if held else {}, store)
 
     def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
         def model_for(role: str) -> Model:
             if not self._pool.may_ask():
                 raise Stopped
-            return self._asking(self._assistants.model(role), settings_for(role, self.settings), repeat)
+            return self._asking(self._assistants.model(role), role, repeat)
 
         def keep(consultation: Consultation) -> None:
             journal.append(entry := Consulted(dialogue, consultation, repeat))

@@ -79,6 +79,8 @@ class Tally:
         """The summary, with the answered steps of unfinished dialogues counted in. Add nothing afterwards."""
         if not self._closed:
             self._closed = True
+            for pending in self.assembly.pending.values():
+                self._pay(pending.reply.usage)
             for _, episode in self.assembly.partial():
                 dialogue = episode.dialogue
                 self._board.add(dialogue.group, dialogue.id, self.suite.marks(episode, self.format), dialogue.tags)
@@ -105,13 +107,15 @@ class Tally:
             notes=[*_caveats(self.settings), *self.suite.notes({score.rules for score in scores}), *self._counted()],
         )
 
+    def _pay(self, usage: Usage) -> None:
+        self._input_tokens += usage.input_tokens
+        self._output_tokens += usage.output_tokens
+        self._unpriced += usage.cost is None
+        self.spent += usage.cost or 0.0
+
     def _count(self, answer: Attempt | Consultation | None, whole: Episode | None) -> None:
         if answer:
-            usage = answer.reply.usage
-            self._input_tokens += usage.input_tokens
-            self._output_tokens += usage.output_tokens
-            self._unpriced += usage.cost is None
-            self.spent += usage.cost or 0.0
+            self._pay(answer.reply.usage)
         if isinstance(answer, Attempt):
             self._count_attempt(answer)
         if whole:

@@ -12,6 +12,8 @@ from ._suite import Suite
 
 __all__ = ["NAMES", "Suite", "default_mode", "open_suite"]
 
+_OPTIONS = ("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain")
+
 
 def open_suite(settings: Settings) -> Suite:
     """The part of a suite that the settings select."""
@@ -26,9 +28,9 @@ def open_suite(settings: Settings) -> Suite:
         )
     if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
         suite = _adopted(suite, method, settings)
-    for role in ROLES:
-        if getattr(settings, role) and role not in suite.roles:
-            raise UserError(f"{suite.name} has no use for --{role}.")
+    for key in (*ROLES, *_OPTIONS):
+        if getattr(settings, key) and key not in (*suite.roles, *suite.options):
+            raise UserError(f"{suite.name} has no use for --{key.replace('_', '-')}.")
     return narrowed(suite, settings)
 
 

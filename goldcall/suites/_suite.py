@@ -30,6 +30,10 @@ class Suite:
     """The headline, which progress shows and `--fail-under` tests."""
     roles: ClassVar[tuple[str, ...]] = ()
     """The assisting models that it can use, each by the name of its setting."""
+    options: ClassVar[tuple[str, ...]] = ()
+    """Which of the settings that only some suites have a use for it takes."""
+    finish: ClassVar[str] = ""
+    """Its own API for answering and giving up. A suite that has one has no gold turns."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Dialogue]:
@@ -43,6 +47,12 @@ class Suite:
     def scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""
         return bool(dialogue.calls)
+
+    def prepare(self) -> None:
+        """Raise, before any answer is paid for, what would stop the run later. Reading a stored run does without."""
+
+    async def close(self) -> None:
+        """Release connections. The suite can still be used afterwards."""
 
     def assesses(self, episode: Episode) -> bool:
         """Whether this finished episode needs `assess` before it can be marked."""

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from goldcall.dialogues import UserError
+from goldcall.settings import ROLES
 
 from .options import POSITIVE, Number, json_option, settings_from, together
 
@@ -27,7 +28,8 @@ class _Prices(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 
 _CONDUCT = ("concurrency", "timeout", "retries", "max_cost", "cache", "scheduler")
-OWN_OPTIONS = (*_CONDUCT, "run", "repeats", "price", "dry_run", "fail_under", "as_json")
+_PRICES = {f"{role}_price": role for role in ROLES}
+OWN_OPTIONS = (*_CONDUCT, "run", "repeats", "price", *_PRICES, "dry_run", "fail_under", "as_json")
 options = together(
     click.option("--run", metavar="NAME", help="The run's name. The same command again resumes it."),
     click.option("--repeats", type=POSITIVE, metavar="N", help="Ask everything N times, and add pass@N and pass^N."),
@@ -36,6 +38,7 @@ options = together(
     click.option("--retries", type=click.IntRange(0, 1000), metavar="N", help="After a passing fault; default 10."),
     click.option("--max-cost", type=Number(0), metavar="USD", help="Stop asking when the run has cost this much."),
     click.option("--price", type=_Prices(), metavar="IN,OUT", help="US dollars for a million tokens."),
+    *(click.option(f"--{role}-price", type=_Prices(), metavar="IN,OUT", help=f"The {role}'s.") for role in ROLES),
     click.option("--cache/--no-cache", help="Reuse replies across runs; off by default."),
     click.option("--scheduler", metavar="ADDRESS", help="Ask on a Dask cluster; local starts one here."),
     click.option("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
@@ -61,7 +64,9 @@ def run(given: Mapping[str, Any]) -> int:
     settings = settings_from({**given, "model": models})
     settings = replace(settings, mode=given["mode"] or default_mode(settings))
     price = given["price"] and Price(*given["price"])
-    conduct = Conduct(price=price, **{key: given[key] for key in _CONDUCT if given[key] is not None})
+    prices = {role: Price(*given[key]) for key, role in _PRICES.items() if given[key]}
+    chosen = {key: given[key] for key in _CONDUCT if given[key] is not None}
+    conduct = Conduct(price=price, role_prices=prices, **chosen)
     several = len(models) * len(given["format"]) > 1
     name = given["run"] or new_name(settings.suite, "" if several else settings.model)
     grid = Grid(name, settings, models, given["format"] or (settings.format,), conduct)

@@ -115,7 +115,7 @@ class Running:
     def _how_to_resume(self) -> str:
         words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]
         public = words
-        for url in (value for key, value in self._given.items() if key.endswith("api_base") and value):
+        for url in (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value):
             public = [word.replace(url, public_url(url)) for word in public]
         hidden = " (put the login or query back into the address)" * (public != words)
         return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"

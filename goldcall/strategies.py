@@ -1,0 +1,31 @@
+"""From the settings to the plan that an episode's search follows."""
+
+from goldcall.dialogues import STEP_LIMIT, Dialogue, Episode, Plan, UserError
+
+from .settings import Settings
+from .suites import Suite
+
+_TRIES = {"react": 1, "dfs": 2}
+
+
+def plan_for(settings: Settings, suite: Suite) -> Plan | None:
+    """None where the episode is one line of steps, with no way to give up."""
+    strategy = settings.strategy or ("react" if suite.finish or settings.tries else None)
+    if settings.max_requests and strategy != "dfs":
+        raise UserError("--max-requests needs --strategy dfs.")
+    if strategy is None:
+        if settings.max_depth:
+            raise UserError("--max-depth needs a --strategy. Without one, --max-steps is the limit.")
+        return None
+    if settings.mode != "free":
+        cause = f"{suite.name} has no gold history" if suite.finish else "A search lives with its own calls"
+        raise UserError(f"{cause}, so it needs --mode free.")
+    if settings.max_steps != STEP_LIMIT:
+        raise UserError(f"The {strategy} strategy is limited by --max-depth, not --max-steps. A call counts 2.")
+    limits = {"depth": settings.max_depth, "requests": settings.max_requests}
+    given = {name: value for name, value in limits.items() if value}
+    return Plan(strategy, settings.tries or _TRIES[strategy], suite.finish, **given)
+
+
+def new_episode(dialogue: Dialogue, settings: Settings, suite: Suite) -> Episode:
+    return Episode(dialogue, settings.mode, limit=settings.max_steps, plan=plan_for(settings, suite))
