@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import dask.config
 import dask.system
@@ -42,8 +42,12 @@ _LOCAL_CONFIG = {
 
 @dataclass
 class _Worker:
-    ready: bool = False
+    state: Literal["unknown", "loading", "ready"] = "unknown"
     calls: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    @property
+    def ready(self) -> bool:
+        return self.state == "ready"
 
 
 class ClusterModel:
@@ -97,7 +101,8 @@ class ClusterModel:
         address = await self._start_local() if self._scheduler == "local" else self._scheduler
         try:
             client = distributed.Client(address, asynchronous=True, timeout=_CONNECT, set_as_default=False)
-            return await self._stack.enter_async_context(client)
+            self._stack.push_async_callback(client.close)
+            return await client
         except (OSError, ValueError, TypeError) as error:
             raise ModelUnusable(f"Cannot connect to the Dask scheduler at {address}: {error}") from None
 
@@ -131,22 +136,24 @@ class ClusterModel:
             for address in self._workers.keys() - present.keys():
                 for call in self._workers.pop(address).calls:
                     call.cancel()
-            for address in present.keys() - self._workers.keys():
-                self._workers[address] = _Worker()
-                self._chores.add(chore := asyncio.create_task(self._set_up(address)))
-                chore.add_done_callback(self._chores.discard)
+            for address in present:
+                worker = self._workers.setdefault(address, _Worker())
+                if worker.state == "unknown":
+                    worker.state = "loading"
+                    self._chores.add(chore := asyncio.create_task(self._set_up(address, worker)))
+                    chore.add_done_callback(self._chores.discard)
             self._changed.set()
             await asyncio.sleep(_POLL)
 
-    async def _set_up(self, address: str) -> None:
-        worker = self._workers[address]
+    async def _set_up(self, address: str, worker: _Worker) -> None:
         try:
-            refusal = await self._call(address, remote.open_desk, self._order)
+            outcome = await self._call(address, remote.open_desk, self._order)
         except ModelError as error:
-            refusal = ModelUnusable(f"{error} Install goldcall {__version__} on every worker.")
-        if refusal:
-            self._fail(f"On the Dask worker {address}: {refusal}")
-        worker.ready = not refusal
+            outcome = ModelUnusable(f"{error} Install goldcall {__version__} on every worker.")
+        if outcome is True:
+            worker.state = "ready"
+        elif outcome:
+            self._fail(f"On the Dask worker {address}: {outcome}")
         self._changed.set()
 
     async def _call(self, address: str, function: Callable[..., Any], *arguments: object) -> Any:
@@ -157,16 +164,17 @@ class ClusterModel:
         worker.calls.add(call)
         try:
             await asyncio.wait([call])
-            return None if call.cancelled() else call.result()[address]
+            outcome = None if call.cancelled() else call.result()[address]
         except OSError:
-            if self._workers.get(address) is worker:  # if it lives after all, the next look finds it again
-                del self._workers[address]
-            return None
+            outcome = None
         except Exception as error:
             raise ModelError(f"The worker failed with {type(error).__name__}.") from None
         finally:
             call.cancel()
             worker.calls.discard(call)
+        if outcome is None:
+            worker.state = "unknown"  # if it lives after all, it is set up again
+        return outcome
 
     async def _least_busy(self) -> str:
         await self._until(lambda: any(worker.ready for worker in self._workers.values()))

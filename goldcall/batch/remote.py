@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from goldcall.agent import ModelError, Patience, ProviderModel, View
 from goldcall.dialogues import Reply, Request, UserError
@@ -34,7 +34,7 @@ _desks: dict[str, _Desk] = {}
 
 
 # Errors are returned, because Dask logs the arguments of a call that raises, and an address may hold a login.
-async def open_desk(order: Order) -> UserError | None:
+async def open_desk(order: Order) -> Literal[True] | UserError:
     if order.version != __version__:
         return UserError(f"It has goldcall {__version__}, not {order.version}.")
     logging.getLogger("distributed.worker").addFilter(_is_news)
@@ -45,11 +45,13 @@ async def open_desk(order: Order) -> UserError | None:
         await _desks.setdefault(order.token, desk).model.load()
     except UserError as error:
         return error
-    return None
+    return True
 
 
-async def answer(token: str, request: Request) -> tuple[Request, Reply] | ModelError | UserError:
-    desk = _desks[token]
+async def answer(token: str, request: Request) -> tuple[Request, Reply] | ModelError | UserError | None:
+    """None if this worker was restarted, and has to be set up again."""
+    if (desk := _desks.get(token)) is None:
+        return None
     task = asyncio.create_task(desk.model.answer(request, View()))
     desk.tasks.add(task)
     await asyncio.wait([task])

@@ -10,9 +10,9 @@ import platform
 import tempfile
 from pathlib import Path
 
-from _rig import Rig
+from _rig import HERE, Rig
 
-PARTS = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if path.stem != "run")
+PARTS = sorted(path.stem for path in HERE.glob("*.py") if b"\ndef measure(" in path.read_bytes())
 
 
 def main() -> None:

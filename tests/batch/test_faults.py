@@ -1,0 +1,102 @@
+"""A provider's faults are never scored, and never vanish from the total."""
+
+import shlex
+
+import pytest
+
+from goldcall.batch.stored import StoredRun
+from support.batching import against, answers, prompt
+from support.server import Answer, Cut, Delay, Drop, Fail, in_turn
+
+TOO_LONG = Fail(400, "The prompt is too long")
+
+
+def failing_after(count, answer, fault):
+    left = iter(range(count))
+    return lambda body: fault if next(left, None) is None else answer(body)
+
+
+def test_passing_faults_leave_the_scores_as_they_were(batch, server, script, clean):
+    faults = iter([Fail(429), Fail(500), Fail(503), Drop(), Cut("Half"), Answer(None), Delay(60, "Late")])
+    server.handler = lambda body: next(faults, None) or script.middling(body)
+    ran = batch("--timeout", 2)
+    assert (ran.status, ran.scored) == (0, clean())
+    assert len(server.requests) >= script.steps + 7
+
+
+@pytest.mark.parametrize("fault", [TOO_LONG, Fail(500, "The prompt broke me")], ids=["refused", "out of retries"])
+def test_a_step_without_an_answer_is_counted_apart_and_asked_again(goldcall, batch, server, script, fault):
+    gold = goldcall("--batch", "--json", "--limit", 3, "--model", "gold")
+    first = iter([fault])
+    server.handler = lambda body: next(first, None) or script.gold(body)
+    ran = batch("--concurrency", 1, "--retries", 0, "--fail-under", 1)
+    assert (ran.status, ran.json["complete"], ran.json["errors"]) == (3, False, {})
+    assert ran.json["steps"] == {"total": script.steps, "errored": 1}
+    assert (ran.score("accuracy")["value"], ran.score("accuracy")["n"]) == (1, gold.score("accuracy")["n"] - 1)
+    assert fault.message in ran.err
+    [failure] = StoredRun(ran.json["run"]).failures()
+    assert (failure.step, fault.message in failure.error) == (0, True)
+
+    resumed = goldcall(*shlex.split(ran.err.split("To resume: goldcall ")[1]))
+    assert (resumed.status, resumed.scored) == (0, gold.scored)
+    assert server.requests[script.steps :] == server.requests[:1]
+    assert StoredRun(ran.json["run"]).failures() == []
+
+
+def test_a_server_that_dies_is_given_up_on(batch, server, script, clean):
+    server.handler = failing_after(2, script.middling, Fail(503))
+    ran = batch("--run", "r", "--concurrency", 1, "--retries", 0)
+    assert (ran.status, ran.json["steps"]["errored"]) == (3, script.steps - 2)
+    assert "stopped answering" in ran.err
+    assert len(server.requests) == 2 + 3 < script.steps
+    server.handler = script.middling
+    assert batch("--run", "r").scored == clean()
+
+
+def test_steps_that_always_fail_do_not_keep_a_resumed_run_from_the_rest(batch, server, script):
+    server.handler = failing_after(1, script.gold, Fail(500))
+    options = ("--run", "r", "--concurrency", 1, "--retries", 0)
+    batch(*options)
+    cursed = set(map(prompt, server.requests[1:]))
+    server.handler = lambda body: Fail(500) if prompt(body) in cursed else script.gold(body)
+    assert batch(*options).json["steps"]["errored"] == len(cursed) == 3
+
+
+def test_refusals_are_no_sign_of_a_dead_server(batch, server, script):
+    server.handler = in_turn(TOO_LONG)
+    ran = batch("--concurrency", 1)
+    assert (ran.status, len(server.requests)) == (3, script.steps)
+    assert ran.score("accuracy")["value"] is None
+
+
+@pytest.mark.parametrize("fault", [Fail(401, "Incorrect API key"), Fail(404, "The model does not exist")])
+def test_a_bad_key_or_name_stops_at_once_and_leaves_no_run(goldcall, batch, server, fault):
+    server.handler = in_turn(fault)
+    ran = batch("--concurrency", 2)
+    assert (ran.status, ran.out) == (2, "")
+    assert fault.message in ran.err
+    assert len(server.requests) <= 2
+    assert goldcall("runs", "--json").json == []
+
+
+def test_a_spent_quota_keeps_the_answers_that_were_on_their_way(batch, server, script):
+    spent = iter([None, None, Fail(402, "insufficient credits")])
+    server.handler = lambda body: next(spent, None) or Delay(0.5, script.gold(body))
+    ran = batch("--run", "r", "--concurrency", 3)
+    assert ran.status == 3
+    assert "quota" in ran.err
+    assert len(answers("r")) == len(server.requests) - 1 >= 2
+
+
+def test_no_key_is_stored_or_shown(goldcall, server, script, home, monkeypatch):
+    key, password, token = "plain-words-as-a-key", "open-sesame", "swordfish"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    server.url = server.url.replace("//", f"//me:{password}@") + f"?token={token}"
+    server.handler = failing_after(2, script.gold, Fail(400, f"I dislike {key}, {password} and {token}"))
+    ran = goldcall(*against(server, "--cache"))
+    assert ran.status == 3
+    files = {path.suffix: path.read_bytes() for path in home.rglob("*") if path.is_file()}
+    assert files.keys() >= {".jsonl", ".json", ".sqlite"}
+    assert b"I dislike" in files[".jsonl"]
+    everything = b"".join([*files.values(), ran.out.encode(), ran.err.encode()])
+    assert [secret for secret in (key, password, token) if secret.encode() in everything] == []
