@@ -1,0 +1,31 @@
+"""Makes screenshot.svg from the real app, with the real `local` model: `uv run python docs/screenshot.py`."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from goldcall.tui.app.app import GoldcallApp
+from goldcall.tui.bench.workbench import Workbench
+
+SETTINGS = Settings(model="local", mode="teacher", only=("wake-for-the-ferry",))
+
+
+async def main() -> None:
+    bench = Workbench(SETTINGS, open_suite(SETTINGS))
+    app = GoldcallApp(bench)
+    async with app.run_test(size=(112, 34)) as pilot:
+        await pilot.press("ctrl+r")
+        await app.workers.wait_for_complete()
+        attempts = bench.episode.attempts
+        telling = max(range(len(attempts)), key=lambda index: bool(attempts[index].verdict.differences))
+        app.do(f"/select {telling + 1}")
+        await pilot.pause(0.5)
+        picture = app.export_screenshot(title="goldcall")
+    # Without its web fonts, the picture loads nothing from elsewhere.
+    Path(__file__).with_suffix(".svg").write_text(re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S), "utf-8")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
