@@ -74,9 +74,10 @@ class Asking:
         pass
 
     async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
-        sent, reply = await self.pool.watch(self.model.answer(request, view, emit))
-        usage = reply.usage
-        if self.price and usage.input_tokens + usage.output_tokens:
-            reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
-        self.pool.paid(reply.usage)
+        async with self.pool.request():
+            sent, reply = await self.model.answer(request, view, emit)
+            usage = reply.usage
+            if self.price and usage.input_tokens + usage.output_tokens:
+                reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
+            self.pool.paid(reply.usage)
         return sent, reply

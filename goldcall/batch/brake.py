@@ -7,7 +7,7 @@ from goldcall.agent import ModelError
 
 
 class Stopped(ModelError):
-    """A request was waiting for its next try when the run stopped."""
+    """A request was waiting for its turn, or its next try, when the run stopped."""
 
 
 class Brake:

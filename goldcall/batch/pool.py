@@ -1,24 +1,24 @@
 """Running jobs that ask a model, several at a time, until they are done or there is cause to stop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from goldcall.agent import OutOfRetries
 from goldcall.dialogues import Usage
 
-from .brake import Brake
+from .brake import Brake, Stopped
 from .budget import Budget
 
 Job = TypeVar("Job")
-T = TypeVar("T")
 
 _SILENT_FAILURES = 3
 _STAGGER = 0.004  # seconds; requests that start together are all sent late, come back together, and stay so
 
 
 class Pool:
-    """It knows nothing of steps or scores. A job makes each of its requests through `watch`, and calls `paid`."""
+    """It knows nothing of steps or scores. A job asks inside `request`, and calls `paid` there."""
 
     def __init__(self, concurrency: int) -> None:
         self.concurrency = concurrency
@@ -26,6 +26,8 @@ class Pool:
         self.budget: Budget | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
+        self._landed = asyncio.Event()
+        self._in_flight = 0
         self._error: BaseException | None = None
         self._answers = 0
         self._silent_failures = 0
@@ -53,17 +55,27 @@ class Pool:
             self.brake.pull("The spending has reached --max-cost. Raise it to go on.")
         return self.brake.reason is None
 
-    async def watch(self, asking: Awaitable[T]) -> T:
-        """Give up on a model that has fallen silent, or every job would spend minutes on its retries."""
+    @asynccontextmanager
+    async def request(self) -> AsyncIterator[None]:
+        """Wait until the budget allows a request, and note how it ends. Raises Stopped if none may be made."""
+        while self._in_flight and self.budget and not self.budget.allows_another(self._in_flight):
+            self._landed.clear()
+            await self._landed.wait()
+        if not self.may_ask():
+            raise Stopped(self.brake.reason)
         answers_before = self._answers
+        self._in_flight += 1
         try:
-            answer = await asking
+            yield
         except OutOfRetries:
+            # Give up on a model that has fallen silent, or every job would spend minutes on its retries.
             self._silent_failures += self._answers == answers_before
             if self._silent_failures >= _SILENT_FAILURES:
                 self.brake.pull("The model has stopped answering.")
             raise
-        return answer
+        finally:
+            self._in_flight -= 1
+            self._landed.set()
 
     def paid(self, usage: Usage) -> None:
         """Count an answer that the model gave just now."""
@@ -80,13 +92,9 @@ class Pool:
             task.cancel()
 
     async def _room(self) -> None:
-        while self._tasks and not self._has_room():
+        while len(self._tasks) >= self.concurrency:
             self._freed.clear()
             await self._freed.wait()
-
-    def _has_room(self) -> bool:
-        in_flight = len(self._tasks)
-        return in_flight < self.concurrency and (not self.budget or self.budget.allows_another(in_flight))
 
     async def _drain(self) -> None:
         if self._tasks:

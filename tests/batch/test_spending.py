@@ -24,6 +24,11 @@ def test_the_cost_limit_holds_at_any_concurrency_and_counts_earlier_spending(bat
     assert batch(*options, 100).status == 0
 
 
+def test_the_cost_limit_holds_between_the_steps_of_free_running_episodes(batch, server):
+    ran = batch("--mode", "free", "--repeats", 8, "--concurrency", 64, *DOLLAR_EACH, "--max-cost", 30)
+    assert (ran.status, len(server.requests)) == (3, 30)
+
+
 def test_a_limit_that_the_last_answer_reaches_is_no_failure(batch, script):
     assert batch(*DOLLAR_EACH, "--max-cost", script.steps).status == 0
 
