@@ -15,6 +15,7 @@ def measure(rig: Rig) -> Rows:
     chance, total = random.Random(1), _REPEATS * rig.count
     options = ("--repeats", _REPEATS, "--concurrency", _IN_FLIGHT)
     journal = rig.folder / "home" / "runs" / "killed.jsonl"
+    errors = rig.folder / "errors.txt"
     with rig.server() as server:
         expected = rig.measure(rig.goldcall(server, *options)).json
     with rig.server("--latency", 0.02) as server:
@@ -22,7 +23,8 @@ def measure(rig: Rig) -> Rows:
         lost, start_up = [], 0.0
         for kill in range(_KILLS):
             unstored = _unstored(server, journal)
-            process, began = rig.start(command), time.perf_counter()
+            with errors.open("w") as file:
+                process, began = rig.start(command, errors=file), time.perf_counter()
             if kill % 5 == 4:  # in start-up, which includes reading and mending the journal
                 time.sleep(chance.uniform(0, start_up))
             else:
@@ -31,7 +33,7 @@ def measure(rig: Rig) -> Rows:
                     time.sleep(0.01)
                 start_up = time.perf_counter() - began
                 time.sleep(chance.uniform(0, 0.02))
-            assert process.poll() is None, "the run ended before it was killed"
+            assert process.poll() is None, f"the run ended before it was killed:\n{errors.read_text()}"
             process.kill()
             process.wait()
             time.sleep(0.1)  # the server may still be reading the last requests
