@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from goldcall.apis import describe
 from goldcall.dialogues import SEARCH, Act, Attempt, Say, Turn, User
 
-from .formats.examples import MAX_EXAMPLES, worked_examples
+from .formats.examples import example_turns
 from .formats.syntax import split_reasoning
 from .view import View
 
@@ -85,12 +85,9 @@ def _said(turn: Turn) -> Any:
 
 
 def _examples_in(prompt: str) -> Iterator[Turn]:
-    shown = False
-    for turn in worked_examples(MAX_EXAMPLES, search=True):
-        if isinstance(turn, User):
-            shown = turn.text in prompt
-        if shown:
-            yield turn
+    for turns, _ in example_turns(search=True):
+        if _said(turns[0]) in prompt:
+            yield from turns
 
 
 def _particulars(turn: Turn) -> Iterator[str]:

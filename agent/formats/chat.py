@@ -1,7 +1,9 @@
 """The layout that text and native formats share: a system message, the examples, the history and a cue."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from goldcall.dialogues import SEARCH, Act, Garbled, Say, Tool, User
 
@@ -11,36 +13,57 @@ from .format import with_thoughts
 from .template import Template
 
 Message = dict[str, Any]
+_Write = Callable[[Act | Say], Iterable[Message]]
 _MAX_ECHO = 2000
 
 
 class Chat:
+    """Each conversation, an example too, opens with its own APIs. Given one list for all, SmolLM2 made up API names
+    on most steps, as the example seemed to do. It also leaves every request the same beginning, for prompt caches."""
+
     def __init__(self, template: Template, examples: int) -> None:
         self.template, self.examples = template, examples
-        self._systems: dict[tuple[object, ...], tuple[tuple[Tool, ...], str]] = {}
+        self._openings: dict[tuple[object, ...], tuple[tuple[Tool, ...], str, str]] = {}
 
-    def messages(self, view: View, write: Callable[[Act | Say], Iterable[Message]]) -> list[Message]:
+    def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
-        messages: list[Message] = [{"role": "system", "content": self._system(view)}]
-        examples = worked_examples(self.examples, any(tool.name == SEARCH for tool in view.tools))
-        for turn in with_thoughts((*examples, *view.history)):
-            match turn:
-                case User():
-                    messages.append({"role": "user", "content": turn.text})
-                case Garbled():
-                    messages.append({"role": "assistant", "content": turn.text[:_MAX_ECHO]})
-                    messages.append({"role": "user", "content": self.template.unreadable(turn.reason)})
-                case _:
-                    messages += write(turn)
-        if view.wants != "either":
-            messages.append({"role": "user", "content": self.template.cue(view.wants)})
+        messages: list[Message] = [{"role": "system", "content": self._opening(view)[0]}]
+        cued = view.wants != "either"
+        for example in worked_examples(self.examples, next((each for each in view.tools if each.name == SEARCH), None)):
+            messages += self._conversation(
+                replace(example, year=view.year), write, cued and self.template.syntax != "native"
+            )
+        messages += self._conversation(view, write, cued=False)
+        if cued:
+            messages.append(self._cue(view.wants, (*view.tools, *view.found)))
         return [_sendable(message) for message in _alternating(messages)]
 
-    def _system(self, view: View) -> str:
+    def _conversation(self, view: View, write: _Write, cued: bool) -> Iterator[Message]:
+        """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""
+        yield {"role": "user", "content": self._opening(view)[1]}
+        for at, turn in enumerate(with_thoughts(view.history)):
+            match turn:
+                case User():
+                    yield {"role": "user", "content": turn.text}
+                case Garbled():
+                    yield {"role": "assistant", "content": turn.text[:_MAX_ECHO]}
+                    yield {"role": "user", "content": self.template.unreadable(turn.reason)}
+                case _:
+                    if cued:
+                        known = (*view.tools, *view.found) if at > 1 else view.tools
+                        yield self._cue("call" if isinstance(turn, Act) else "reply", known)
+                    yield from write(turn)
+
+    def _cue(self, wants: str, tools: Sequence[Tool]) -> Message:
+        return {"role": "user", "content": self.template.cue(wants, tools)}
+
+    def _opening(self, view: View) -> tuple[str, str]:
+        """The system message, and the list of APIs."""
         key = (view.year, *map(id, view.tools))
-        if key not in self._systems:  # the entry keeps its tools alive, so that their ids stay theirs
-            self._systems[key] = (view.tools, self.template.system(view.tools, view.year, self.examples))
-        return self._systems[key][1]
+        if key not in self._openings:  # the entry keeps its tools alive, so that their ids stay theirs
+            system = self.template.system(view.tools, view.year, self.examples)
+            self._openings[key] = (view.tools, system, self.template.apis(view.tools))
+        return self._openings[key][1:]
 
 
 def _sendable(value: Any) -> Any:

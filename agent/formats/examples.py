@@ -9,6 +9,8 @@ from typing import Any
 from goldcall.apis import describe
 from goldcall.dialogues import SEARCH, Act, Call, Result, Say, Tool, Turn, User
 
+from ..view import View
+
 _EXAMPLES: list[dict[str, Any]] = [
     {
         "user": "Has my parcel left the depot? Its number is RX4471 and it's going to postcode 90402.",
@@ -46,17 +48,27 @@ _SCHEMAS: dict[type, dict[str, Any]] = {
 }
 
 
+def worked_examples(count: int, search: Tool | None) -> list[View]:
+    """The first `count` examples, each as a whole conversation. Given API Search, each finds its API first."""
+    views = []
+    for turns, tool in example_turns(search is not None)[:count]:
+        views.append(View(turns, (search,), (tool,)) if search else View(turns, (tool,)))
+    return views
+
+
 @cache
-def worked_examples(count: int, search: bool) -> tuple[Turn, ...]:
-    """The turns of the first `count` examples; with `search`, each finds its API first."""
-    turns: list[Turn] = []
-    for example in _EXAMPLES[:count]:
-        turns.append(User(example["user"]))
+def example_turns(search: bool) -> list[tuple[tuple[Turn, ...], Tool]]:
+    """Each example's turns, and its API."""
+    made = []
+    for example in _EXAMPLES:
+        turns: list[Turn] = [User(example["user"])]
+        tool = _tool(example["call"], example["about"])
         if search:
-            found = Result([describe(_tool(example["call"], example["about"]))])
-            turns.append(Act((Call(SEARCH, {"keywords": example["keywords"]}),), (found,), "I need an API for this."))
+            call = Call(SEARCH, {"keywords": example["keywords"]})
+            turns.append(Act((call,), (Result([describe(tool)]),), "I need an API for this."))
         turns += [Act((example["call"],), (Result(example["output"]),), example["thought"]), Say(example["say"])]
-    return tuple(turns)
+        made.append((tuple(turns), tool))
+    return made
 
 
 def _tool(call: Call, description: str) -> Tool:

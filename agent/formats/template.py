@@ -16,7 +16,7 @@ from goldcall.dialogues import SEARCH, Call, FileError, Result, Tool, did_you_me
 
 FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in FOLDER.glob("*.jinja")))
-_BLOCKS = ("system", "result", "unreadable", "cue")
+_BLOCKS = ("system", "apis", "result", "unreadable", "cue")
 _MAX_LENGTH = 20_000_000
 _FILENAME = "<prompt template>"
 
@@ -61,6 +61,13 @@ class Template:
         search = any(tool.name == SEARCH for tool in tools)
         return self._render("system", tools=list(map(describe, tools)), search=search, year=year, examples=examples)
 
+    def apis(self, tools: Sequence[Tool]) -> str:
+        """What goes before the user's first words. A template with a system message of its own lists the APIs there."""
+        blocks = self._jinja.blocks
+        if "apis" not in blocks and ("system" in blocks or not blocks):
+            return ""
+        return self._render("apis", tools=list(map(describe, tools)))
+
     def result(self, call: Call, result: Result) -> str:
         value = result.output if result.error is None else {"error": result.error}
         return self._render("result", name=call.name, result=value)
@@ -68,8 +75,8 @@ class Template:
     def unreadable(self, reason: str) -> str:
         return self._render("unreadable", reason=reason)
 
-    def cue(self, wants: str) -> str:
-        return self._render("cue", wants=wants)
+    def cue(self, wants: str, tools: Sequence[Tool]) -> str:
+        return self._render("cue", wants=wants, names=[tool.name for tool in tools])
 
     def _render(self, block: str, **values: Any) -> str:
         blocks = self._jinja.blocks
@@ -102,11 +109,13 @@ class Template:
             self._defined = context.get_exported()
         parameters = {"type": "object", "properties": {"keywords": {"type": "string", "description": "Words."}}}
         for name in (SEARCH, "Sample"):
-            self.system([Tool(name, "A sample.", parameters)], 2025, 1)
+            tools = [Tool(name, "A sample.", parameters)]
+            self.system(tools, 2025, 1)
+            self.apis(tools)
         self.result(Call("Sample", {}), Result("success"))
         self.unreadable("A sample.")
-        self.cue("call")
-        self.cue("reply")
+        self.cue("call", tools)
+        self.cue("reply", tools)
 
     def _declared_syntax(self, tree: nodes.Template) -> str:
         for node in tree.body:

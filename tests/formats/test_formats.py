@@ -41,7 +41,9 @@ def test_a_reply_reads_back_and_one_that_quotes_a_call_stays_a_reply(name):
 def test_examples_are_chat_turns_before_the_history(name, count):
     messages = format_named(name, count).request(VIEW).messages
     assert [each["role"] for each in messages].count("assistant") == 2 * count + 1
-    assert messages[1 + 4 * count] == {"role": "user", "content": "Hi"}
+    opening = messages[1 + 4 * count]
+    assert (opening["role"], opening["content"][-2:]) == ("user", "Hi")
+    assert [at for at, each in enumerate(messages) if "Adds <up>." in str(each)] == [1 + 4 * count] * (name != "native")
 
 
 def contents(source):
@@ -50,7 +52,7 @@ def contents(source):
 
 def test_a_template_without_blocks_is_the_system_prompt():
     mine = contents(REACT + "{{ year }}: {% for tool in tools %}{{ tool.description | tojson }}{% endfor %}")
-    assert mine == ['2023: "Adds <up>."', *contents(built_in("react").source)[1:]]
+    assert mine == ['2023: "Adds <up>."', "Hi", *contents(built_in("react").source)[2:]]
 
 
 def test_blocks_see_top_level_names_and_the_rest_stays_built_in():

@@ -115,7 +115,7 @@ async def test_edited_turns_and_results_are_what_the_model_sees_next(mode):
             await app.press(*"Hey ", "ctrl+s")
             assert app.statuses == []
             await app.press("enter")
-            assert server.requests[-1]["messages"][-1]["content"].startswith("Hey What does")
+            assert "\nHey What does" in server.requests[-1]["messages"][-1]["content"]
             assert app.bench.episode.edited
             assert len(app.bench.branches) == 3
 

@@ -3,7 +3,7 @@
 import asyncio
 import io
 import json
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from rich.console import Console
 
@@ -47,9 +47,11 @@ class Driver:
 
     async def until(self, text):
         """Wait for text to come on screen."""
-        async with asyncio.timeout(60):
-            while text not in self.screen:
-                await self.pilot.pause(0.02)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(40):
+                while text not in self.screen:
+                    await self.pilot.pause(0.02)
+        assert text in self.screen, self.screen
 
     @property
     def screen(self):

@@ -70,8 +70,9 @@ class Workbench:
 
     @property
     def branches(self) -> list[Line]:
-        """The open dialogue's, in the order made."""
-        same = (each for each in self.lines if each.episode.dialogue.id == self.episode.dialogue.id)
+        """The open dialogue's in this mode, in the order made."""
+        here = (self.episode.dialogue.id, self.episode.mode)
+        same = (each for each in self.lines if (each.episode.dialogue.id, each.episode.mode) == here)
         return sorted(same, key=lambda line: line.born)
 
     def format_of(self, attempt: Attempt) -> Format:

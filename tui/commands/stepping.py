@@ -114,7 +114,7 @@ def _branch_choices(bench: Workbench) -> list[Choice]:
     choices = []
     for at, line in enumerate(bench.branches, 1):
         last = line.episode.attempts[-1:]
-        detail = f"{line.episode.mode}, to step {line.episode.next_step}{', edited' * line.episode.edited}"
+        detail = f"to step {line.episode.next_step}{', edited' * line.episode.edited}"
         by = "".join(f", {comparisons.author(attempt)}" for attempt in last)
         choices.append(Choice(str(at), detail + by, last[0].verdict.status if last else ""))
     return choices
@@ -127,7 +127,7 @@ async def branch(bench: Workbench, argument: str) -> None:
 
 
 async def branches(bench: Workbench, _: str) -> None:
-    alike = [line for line in bench.branches if line.episode.attempts and line.episode.mode == bench.episode.mode]
+    alike = [line for line in bench.branches if line.episode.attempts]
     if len(alike) < 2:
         raise UserError("There is nothing to compare yet. /retry makes a second branch.")
     latest = [line for line in bench.lines if line in alike][-3:]
