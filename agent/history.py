@@ -25,7 +25,7 @@ def positions(episode: Episode) -> list[int]:
     places, taken = [0], 0
     for attempt in episode.attempts:
         taken += 1
-        ends = answers(attempt.turn) or (taken >= episode.limit and not episode.plan)
+        ends = answers(attempt.turn) or attempt.verdict.closes or (taken >= episode.limit and not episode.plan)
         places.append(places[-1] + ends)
         taken = 0 if ends else taken
     return places

@@ -8,20 +8,34 @@ from typing import Any, Protocol
 from msgspec.structs import replace
 
 from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Garbled, Pending, Reply, Request, Result, Say, Verdict
+from goldcall.dialogues import (
+    Act,
+    Attempt,
+    Dialogue,
+    Edit,
+    Episode,
+    Garbled,
+    Pending,
+    Reply,
+    Request,
+    Result,
+    Say,
+    Verdict,
+)
 
+from .editor import editable, edited, editor_view
 from .formats.build import syntax_of
 from .formats.format import Format
 from .formats.grammar import grammar_for
 from .history import calls_in, history, hits, target
-from .models.model import Emit, Model
+from .models.model import Emit, Model, Streamed
 from .outside import Outside, pending_key
 from .tree import GIVE_UP, backtracked, hint, is_last_request
 from .view import View
 
 MAX_CALLS = 32
 """In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
-_RESUMED = "Kept from before its calls were cut short. Its request is stored as written, not as adapted to the model."
+_RESUMED = "Kept from a step that was cut short. Its request is stored as written, not as adapted to the model."
 _UNREAD = "The search has reached its request limit, so this reply is not read."
 _GIVEN_UP = Result("This branch is dropped.", ends="give_up")
 
@@ -30,6 +44,9 @@ class Referee(Protocol):
     """What the loop asks of a suite."""
 
     def world(self, dialogue: Dialogue) -> World: ...
+
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        """The view with what the suite's protocol adds to a prompt, or keeps from it."""
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         """The verdict on an episode's next turn. `sandbox` stands as it did before the turn, and must be left so."""
@@ -43,6 +60,8 @@ class Agent:
     """`temperature`, `max_tokens` and the like."""
     constrain: bool = False
     """Each request carries a grammar, which only a local model obeys."""
+    edits: bool = False
+    """A second request goes over each call's arguments."""
 
     def request(self, view: View) -> Request:
         request = self.format.request(view)
@@ -61,14 +80,20 @@ async def advance(
     view = look(episode, suite)
     request = agent.request(view)
     live = suite.world(episode.dialogue).live
-    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if live else ""
+    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if live or agent.edits else ""
     if pending := outside.pending.get(key):
         reply = replace(pending.reply, notes=(*pending.reply.notes, _RESUMED))
     else:
         began = time.perf_counter()
         request, reply = await agent.model.answer(request, view, emit)
-        pending = Pending(key, reply, round(time.perf_counter() - began, 3))
-    seconds, turn = pending.seconds, _read(episode, agent, reply, view)
+        pending = Pending(key, reply, round(time.perf_counter() - began, 3), step=episode.next_step)
+    turn, world = _read(episode, agent, reply, view), suite.world(episode.dialogue)
+    if agent.edits and isinstance(turn, Act) and editable(turn, episode, view, world):
+        if not pending.edit:
+            outside.hold(pending)
+            pending = await _ask_editor(pending, turn, agent, view, world, emit)
+        turn, _ = edited(turn, pending.edit, agent.format, view, world)
+    seconds = pending.seconds
     if live and isinstance(turn, Act):
         turn = replace(turn, results=pending.results)
         turn = await run_outside(
@@ -86,8 +111,21 @@ async def advance(
         turn,
         verdict,
         seconds,
+        pending.edit,
     )
     return replace(episode, attempts=(*episode.attempts, attempt))
+
+
+async def _ask_editor(
+    pending: Pending, turn: Act, agent: Agent, view: View, world: World, emit: Emit | None
+) -> Pending:
+    """The model is handed the step's own view, by which `gold` finds its place."""
+    if emit:
+        emit(Streamed("", "restart"))
+    began = time.perf_counter()
+    request, reply = await agent.model.answer(agent.request(editor_view(view, turn.calls[0], world)), view, emit)
+    _, edit = edited(turn, Edit(turn.calls[0], request, reply, used=False), agent.format, view, world)
+    return replace(pending, edit=edit, seconds=round(pending.seconds + time.perf_counter() - began, 3))
 
 
 def _read(episode: Episode, agent: Agent, reply: Reply, view: View) -> Act | Say | Garbled:
@@ -129,7 +167,7 @@ def look(episode: Episode, suite: Referee) -> View:
         for name in hits(call, result)
     )
     tools = tuple(world.apis[name].tool for name in dialogue.tools)
-    return View(
+    view = View(
         history=turns + hint(episode),
         tools=(*tools, GIVE_UP) if _is_give_up(episode, GIVE_UP.name) else tools,
         found=tuple(world.apis[name].tool for name in shown if name in world.apis and name not in dialogue.tools),
@@ -138,6 +176,7 @@ def look(episode: Episode, suite: Referee) -> View:
         dialogue=dialogue.id,
         dropped=sum(map(len, episode.dropped)),
     )
+    return suite.framed(view, dialogue)
 
 
 def sandbox_before(episode: Episode, suite: Referee) -> Sandbox:
@@ -183,5 +222,7 @@ def judge_again(episode: Episode, attempt: Attempt, format: Format, suite: Refer
     if episode.mode == "free":
         verdict = _judge(episode, attempt.turn, attempt.reply, sandbox_before(episode, suite), suite)
         return replace(attempt, verdict=verdict)
-    turn, verdict = play(episode, format.read(attempt.reply, look(episode, suite)), attempt.reply, suite)
-    return replace(attempt, turn=turn, verdict=verdict)
+    view = look(episode, suite)
+    turn, edit = edited(format.read(attempt.reply, view), attempt.edit, format, view, suite.world(episode.dialogue))
+    turn, verdict = play(episode, turn, attempt.reply, suite)
+    return replace(attempt, turn=turn, verdict=verdict, edit=edit)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from .types import Act, Dialogue, Garbled, Record, Result, Say
+from .types import Act, Call, Dialogue, Garbled, Record, Result, Say
 
 Mode = Literal["teacher", "free"]
 
@@ -68,6 +68,18 @@ class Verdict(Record, frozen=True):
     matched: tuple[int, ...] = ()
     """The gold calls that it ticks off."""
     rouge_l: float | None = None
+    closes: bool = False
+    """Free-running, the suite's protocol asks no more about this user turn, though the model has not replied."""
+
+
+class Edit(Record, frozen=True):
+    """The argument editor's request about a turn's first call."""
+
+    before: Call
+    request: Request
+    reply: Reply
+    used: bool
+    """If not, its reply was no call to the same API, and the first arguments stand."""
 
 
 class Attempt(Record, frozen=True):
@@ -83,6 +95,20 @@ class Attempt(Record, frozen=True):
     turn: Act | Say | Garbled
     verdict: Verdict
     seconds: float = 0.0
+    edit: Edit | None = None
+    """`request` and `reply` are then the first exchange, and `turn` has the editor's arguments."""
+
+    @property
+    def usage(self) -> Usage:
+        return _with_editors(self.reply.usage, self.edit)
+
+
+def _with_editors(own: Usage, edit: Edit | None) -> Usage:
+    if edit is None:
+        return own
+    other = edit.reply.usage
+    cost = None if own.cost is None or other.cost is None else own.cost + other.cost
+    return Usage(own.input_tokens + other.input_tokens, own.output_tokens + other.output_tokens, cost)
 
 
 class Consultation(Record, frozen=True):
@@ -98,7 +124,7 @@ class Consultation(Record, frozen=True):
 
 
 class Pending(Record, frozen=True):
-    """A reply that is paid for, while its calls are still running outside the sandbox."""
+    """A reply that is paid for, while its arguments are being edited or its calls run outside the sandbox."""
 
     key: str
     """A hash of who was asked what, and where in the episode."""
@@ -106,6 +132,12 @@ class Pending(Record, frozen=True):
     seconds: float = 0.0
     results: tuple[Result, ...] = ()
     """Of the calls that are done."""
+    step: int = 0
+    edit: Edit | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return _with_editors(self.reply.usage, self.edit)
 
 
 class Plan(Record, frozen=True):

@@ -93,6 +93,7 @@ def _stored(settings: Settings) -> dict[str, Any]:
         "judge_api_base": settings.judge_api_base and public_url(settings.judge_api_base),
         "simulator_api_base": settings.simulator_api_base and public_url(settings.simulator_api_base),
         "real_server": settings.real_server and public_url(settings.real_server),
+        "prompts": settings.prompts and str(Path(settings.prompts).resolve()),
         "cache_dir": settings.cache_dir and str(Path(settings.cache_dir).resolve()),
         "tools_dir": settings.tools_dir and str(Path(settings.tools_dir).resolve()),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),

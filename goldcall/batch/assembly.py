@@ -27,7 +27,7 @@ class Assembly:
         """The last error of each step that is still without an answer."""
         self.consulted: dict[tuple[int, str], list[Consultation]] = {}
         """The assisting models' answers, for the episodes that are not yet whole."""
-        self.pending: dict[tuple[int, str], Pending] = {}
+        self.pending: dict[tuple[int, str, int], Pending] = {}
         """The replies whose calls have not all been answered."""
         self._plan = plan_for(settings, suite)
         self._dropped: dict[tuple[int, str], tuple[tuple[Attempt, ...], ...]] = {}
@@ -39,7 +39,7 @@ class Assembly:
         self.failures.pop((repeat, attempt.dialogue, attempt.step), None)
         self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
         episode = self._episode(repeat, self.dialogues[attempt.dialogue])
-        self.pending.pop((repeat, attempt.dialogue), None)
+        self.pending.pop((repeat, attempt.dialogue, attempt.step), None)
         if self._plan:  # what is open is always the branch that the next try continues
             episode = backtracked(episode)
             self._open[repeat, attempt.dialogue] = dict(enumerate(episode.attempts))
@@ -81,7 +81,7 @@ class Assembly:
                     self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
                 yield entry.repeat, entry.consultation, None
             elif isinstance(entry, Held):
-                self.pending[entry.repeat, entry.dialogue] = entry.pending
+                self.pending[entry.repeat, entry.dialogue, entry.pending.step] = entry.pending
             elif isinstance(entry, Assessed):
                 yield entry.repeat, None, self.assessed(entry)
             elif isinstance(entry, Answered):

@@ -74,10 +74,10 @@ def spending(journal: Path, prices: Mapping[str, Price]) -> float:
     spent, held = 0.0, {}
     for entry in read_entries(journal) if journal.exists() else ():
         if isinstance(entry, Held):
-            held[entry.repeat, entry.dialogue] = cost(entry.pending.reply.usage)
+            held[entry.repeat, entry.dialogue, entry.pending.step] = cost(entry.pending.usage)
         elif isinstance(entry, Answered):
-            held.pop((entry.repeat, entry.attempt.dialogue), None)
-            spent += cost(entry.attempt.reply.usage)
+            held.pop((entry.repeat, entry.attempt.dialogue, entry.attempt.step), None)
+            spent += cost(entry.attempt.usage)
         elif isinstance(entry, Consulted):
             spent += cost(entry.consultation.reply.usage, entry.consultation.role)
     return spent + sum(held.values())

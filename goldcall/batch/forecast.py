@@ -5,10 +5,11 @@ from contextlib import ExitStack, closing
 
 from msgspec import Struct
 
-from goldcall.agent import GoldModel, advance, estimate_tokens, finished, look
-from goldcall.dialogues import Reply, Usage
+from goldcall.agent import Emit, GoldModel, Model, Price, View, advance, estimate_tokens, finished, look
+from goldcall.dialogues import Act, Call, Reply, Request, Usage
 from goldcall.store import ReplyCache
 
+from ..consulting import Consulting
 from ..runs import resumable
 from .asking import reply_key
 from .budget import price_of
@@ -28,6 +29,31 @@ class Forecast(Struct, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    at_least: bool = False
+    """The suite has no gold, so each dialogue is taken to be answered at once."""
+
+
+_JUDGEMENT = 100  # tokens; a guess at a few sentences of reasons
+
+
+@dataclasses.dataclass
+class _StandIn:
+    """A model that gives one reply to everything, and keeps count."""
+
+    name: str = ""
+    reply: Reply = dataclasses.field(default_factory=Reply)
+    asked: list[int] = dataclasses.field(default_factory=list)
+    """The tokens of each request."""
+
+    async def load(self, emit: Emit | None = None) -> None:
+        pass
+
+    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+        self.asked.append(estimate_tokens(request))
+        return request, self.reply
+
+    async def close(self) -> None:
+        pass
 
 
 async def forecast(batch: Batch) -> Forecast:
@@ -37,28 +63,56 @@ async def forecast(batch: Batch) -> Forecast:
         batch.tally.add_stored(journal)
     found = Forecast(suite=settings.suite, model=settings.model, format=format.name, mode=settings.mode)
     found.stored = batch.tally.answered
+    found.at_least = bool(batch.suite.finish)
+    batch.suite.prepare()
+    roles = {role: _StandIn(getattr(settings, role) or "") for role in batch.suite.roles}
     with ExitStack() as stack:
-        await _rehearse(batch, found, stack.enter_context(closing(ReplyCache())) if batch.conduct.cache else None)
+        cache = stack.enter_context(closing(ReplyCache())) if batch.conduct.cache else None
+        await _rehearse(batch, found, cache, roles)
     if price := price_of(settings, batch.conduct):
         found.cost = round(price.of(Usage(found.input_tokens, found.output_tokens)), 6)
+    for role, model in roles.items():
+        if model.asked:
+            _add_role(found, model.asked, price_of(settings, batch.conduct, role))
     return found
 
 
-async def _rehearse(batch: Batch, found: Forecast, cache: ReplyCache | None) -> None:
-    gold = dataclasses.replace(batch.agent, model=GoldModel(batch.suite.dialogues, batch.agent.format))
+def _add_role(found: Forecast, asked: list[int], price: Price | None) -> None:
+    usage = Usage(sum(asked), _JUDGEMENT * len(asked))
+    found.requests += len(asked)
+    found.input_tokens += usage.input_tokens
+    found.output_tokens += usage.output_tokens
+    found.cost = None if found.cost is None or price is None else round(found.cost + price.of(usage), 6)
+
+
+def _understudy(batch: Batch) -> Model:
+    format, finish = batch.agent.format, batch.suite.finish
+    if not finish:
+        return GoldModel(batch.suite.dialogues, format)
+    answer = Call(finish, {"return_type": "give_answer", "final_answer": "Done."})
+    return _StandIn(reply=format.write(Act((answer,)), View()))
+
+
+async def _rehearse(batch: Batch, found: Forecast, cache: ReplyCache | None, roles: dict[str, _StandIn]) -> None:
+    gold = dataclasses.replace(batch.agent, model=_understudy(batch))
     for repeat, episode in batch.tally.assembly.to_do():
         while not finished(episode):
             view = look(episode, batch.suite)
             episode = await advance(episode, gold, batch.suite)
             attempt = episode.attempts[-1]
-            if cache and cache.get(reply_key(batch.settings, attempt.request, view, repeat)):
-                found.cached += 1
-            else:
-                found.requests += 1
-                found.input_tokens += estimate_tokens(attempt.request)
-                found.output_tokens += _tokens(attempt.reply)
+            for asked in (attempt, attempt.edit) if attempt.edit else (attempt,):
+                if cache and cache.get(reply_key(batch.settings, asked.request, view, repeat)):
+                    found.cached += 1
+                else:
+                    found.requests += 1
+                    found.input_tokens += estimate_tokens(asked.request)
+                    found.output_tokens += _tokens(asked.reply)
             if episode.mode == "teacher":
                 break
+        if episode.mode == "free" and batch.suite.assesses(episode):
+            id_ = episode.dialogue.id
+            stored = batch.tally.assembly.consulted.get((repeat, id_), ())
+            await batch.suite.assess(episode, Consulting(roles.__getitem__, id_, stored, lambda _: None))
 
 
 def _tokens(reply: Reply) -> int:

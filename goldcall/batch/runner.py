@@ -157,10 +157,10 @@ class Batch:
     def _outside(self, repeat: int, dialogue: str, ask: Consulting, journal: Journal) -> Outside:
         def store(pending: Pending) -> None:
             journal.append(Held(dialogue, pending, repeat))
-            self.tally.assembly.pending[repeat, dialogue] = pending
+            self.tally.assembly.pending[repeat, dialogue, pending.step] = pending
 
-        held = self.tally.assembly.pending.get((repeat, dialogue))
-        return Outside(ask, {held.key: held} if held else {}, store)
+        held = {each.key: each for at, each in self.tally.assembly.pending.items() if at[:2] == (repeat, dialogue)}
+        return Outside(ask, held, store)
 
     def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
         def model_for(role: str) -> Model:

@@ -10,6 +10,7 @@ from goldcall.store import Assessed, Consulted
 
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
+from ..reports.wording import edit_outcome
 from ..scoring.scoreboard import Scoreboard
 from ..settings import Settings
 from ..suites import Suite
@@ -32,7 +33,7 @@ class Tally:
         self._requests = settings.repeats * sum(len(dialogue.steps) for dialogue in self._dialogues)
         self._input_tokens = self._output_tokens = self._unpriced = 0
         self._board = Scoreboard()
-        self._passes = Passes(settings.repeats, suite.rules)
+        self._passes = Passes(settings.repeats, suite.rules, suite.metric)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
         self._cells: Counter[tuple[str, str, str]] = Counter()
@@ -80,14 +81,17 @@ class Tally:
         if not self._closed:
             self._closed = True
             for pending in self.assembly.pending.values():
-                self._pay(pending.reply.usage)
+                self._pay(pending.usage)
             for _, episode in self.assembly.partial():
                 dialogue = episode.dialogue
                 self._board.add(dialogue.group, dialogue.id, self.suite.marks(episode, self.format), dialogue.tags)
-        scores = self._board.scores(self.suite.groups, always=[(self.suite.metric, self.suite.rules)])
+        leading = self.suite.leading or (self.suite.metric,)
+        scores = self._board.scores(self.suite.groups, always=[(metric, self.suite.rules) for metric in leading])
         return Summary(
             run=run,
             suite=self.settings.suite,
+            material=self.suite.material,
+            leading=self.suite.leading,
             model=self.settings.model,
             scripted=self.settings.model == "gold",
             constrained=self.settings.constrain,
@@ -115,7 +119,7 @@ class Tally:
 
     def _count(self, answer: Attempt | Consultation | None, whole: Episode | None) -> None:
         if answer:
-            self._pay(answer.reply.usage)
+            self._pay(answer.usage if isinstance(answer, Attempt) else answer.reply.usage)
         if isinstance(answer, Attempt):
             self._count_attempt(answer)
         if whole:
@@ -130,6 +134,8 @@ class Tally:
             self._errors[attempt.verdict.error_class] += 1
         if reply.notes:
             self._notes.update(set(reply.notes))
+        if attempt.edit:
+            self._notes[edit_outcome(attempt)] += 1
         if reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, Act) and attempt.turn.recovered:

@@ -20,11 +20,14 @@ def dry_run(grid: Grid, as_json: bool) -> int:
     rows = [[each.model, each.format, *_cells(_total([each]))] for each in forecasts]
     headings = ["model", "format", "requests", "stored", "cached", "tokens in", "tokens out", "cost"]
     say_table(headings, rows + [["all", "", *_cells(total)]] * (len(rows) > 1), right=headings[2:])
-    say("\nNothing was sent. A token is taken as 4 bytes, and the answers as gold's, with no reasoning.")
-    if forecasts[0].mode == "free":
+    answers = "" if forecasts[0].at_least else ", and the answers as gold's, with no reasoning"
+    say(f"\nNothing was sent. A token is taken as 4 bytes{answers}.")
+    if forecasts[0].at_least:
+        say("This is a floor: it takes each query as answered at once, with no call to simulate and no comparison.")
+    elif forecasts[0].mode == "free":
         say("Free-running, a model that errs takes more steps than gold does.")
     if total["cost"] is None:
-        say("For a cost, give --price IN,OUT in US dollars for a million tokens.")
+        say("For a cost, give --price IN,OUT (and --judge-price, for a judge) in US dollars for a million tokens.")
     return 0
 
 
