@@ -1,9 +1,10 @@
-"""StableToolBench's virtual API server. `web` offers it over HTTP, and is imported only by those who serve."""
+"""StableToolBench's virtual API server."""
 
 from .answers import Answer, Origin, hit_rate
+from .listening import serving
 from .pool import Pool
 from .real import RealServer
 from .server import VirtualServer
 from .simulator import Ask
 
-__all__ = ["Answer", "Ask", "Origin", "Pool", "RealServer", "VirtualServer", "hit_rate"]
+__all__ = ["Answer", "Ask", "Origin", "Pool", "RealServer", "VirtualServer", "hit_rate", "serving"]

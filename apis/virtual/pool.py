@@ -44,7 +44,7 @@ class Pool:
 def _api(name: str, api: stb.WebApi, upstream: bool) -> Api:
     tool = stb.as_tool(api, upstream)
     parameters = (f"{each.name} {each.description or ''}" for each in (*api.required, *api.optional))
-    return Api(replace(tool, name=name), _refuse, phrases=(api.category, *parameters))
+    return Api(replace(tool, name=name), _refuse, phrases=(*api.key, *parameters))
 
 
 def _refuse(state: State, /, **arguments: Any) -> NoReturn:

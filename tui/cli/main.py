@@ -11,7 +11,7 @@ from click.core import ParameterSource
 import goldcall
 from goldcall.dialogues import UserError
 
-from . import batch, compare, data, export, formats, parse, runs, score, search, shell
+from . import batch, compare, data, export, formats, parse, runs, score, search, serve, shell
 from .config import load_keys, read_config
 from .options import GRID, run_options, singly, suite_options
 from .output import warn
@@ -79,6 +79,7 @@ for _command in (data.data, formats.formats, parse.parse, runs.runs, runs.show, 
     cli.add_command(_command)
 cli.add_command(compare.compare)
 cli.add_command(export.export)
+cli.add_command(serve.serve)
 
 
 def main() -> NoReturn:

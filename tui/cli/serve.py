@@ -1,0 +1,119 @@
+"""`goldcall serve`."""
+
+import logging
+import os
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from goldcall.dialogues import FileError, Reply, Request, UserError
+
+from .options import POSITIVE, Number
+from .output import say, warn
+
+if TYPE_CHECKING:
+    from goldcall.agent import Model
+    from goldcall.apis import Ask, VirtualServer
+
+_FOLDER = click.Path(path_type=Path)
+
+
+@click.command(
+    epilog="Example: goldcall serve --cache tool_response_cache --tools tools --simulator openai/gpt-4o-mini"
+)
+@click.option("--cache", type=_FOLDER, required=True, metavar="DIR", help="A tool_response_cache folder.")
+@click.option("--tools", type=_FOLDER, metavar="DIR", help="The tool definitions, which guide the simulator.")
+@click.option("--data", type=_FOLDER, metavar="DIR", help="Queries that describe APIs. Default: those fetched, if any.")
+@click.option("--save-to", type=_FOLDER, metavar="DIR", help="Keep new replies here, and only read --cache.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default 127.0.0.1. Clients need no key.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, metavar="N", help="Default 8080; 0 picks one.")
+@click.option("--simulator", metavar="MODEL", help="The model that answers what the cache cannot.")
+@click.option("--api-base", metavar="URL", help="The simulator's server.")
+@click.option("--real-server", metavar="URL", help="A ToolBench server to ask first; its key is $TOOLBENCH_KEY.")
+@click.option("--down", type=Number(0, 1), default=0.0, metavar="SHARE", help="Make this share of the APIs fail.")
+@click.option("--seed", type=int, default=0, metavar="N", help="Chooses the APIs that fail; default 0.")
+@click.option("--max-body", type=POSITIVE, default=1 << 20, metavar="BYTES", help="The largest request; default 1 MiB.")
+@click.pass_context
+def serve(ctx: click.Context, /, **options: Any) -> None:
+    """Offer StableToolBench's virtual API server as POST /virtual. The first line of output is its URL."""
+    import asyncio
+
+    from .interrupts import INTERRUPTED
+
+    if options["api_base"] and not options["simulator"]:
+        raise click.UsageError("--api-base needs --simulator.")
+    if not options["cache"].exists() and not (options["simulator"] or options["real_server"]):
+        raise FileError(options["cache"], "there is no such folder, and no --simulator to fill it")
+    logging.getLogger("goldcall").addHandler(_Warnings())
+    asyncio.run(_serve(options))
+    ctx.exit(INTERRUPTED)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+async def _serve(options: dict[str, Any]) -> None:
+    import asyncio
+
+    from goldcall.apis import serving
+
+    from .interrupts import interrupts
+
+    model = _model(options["simulator"], options["api_base"]) if options["simulator"] else None
+    server, stop = _server(options, model), asyncio.Event()
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(server.close)
+        if model:
+            stack.push_async_callback(model.close)
+            warn(f"Loading {model.name}")
+            await model.load()
+        with interrupts(stop.set, lambda: "Stopped without waiting."):
+            async with serving(server, options["host"], options["port"], options["max_body"]) as url:
+                say(url)
+                warn(f"Point clients at {url}/virtual. Ctrl-C stops the server.")
+                await stop.wait()
+                warn("Stopping once the calls in flight are answered. Ctrl-C again quits at once.")
+    warn(f"Answered: {', '.join(f'{count} {origin}' for origin, count in server.counts.most_common()) or 'nothing'}.")
+
+
+def _server(options: dict[str, Any], model: "Model | None") -> "VirtualServer":
+    from goldcall.apis import RealServer, VirtualServer
+    from goldcall.dialogues import stabletoolbench as stb
+    from goldcall.store import data_folder
+
+    data = options["data"] or data_folder("stabletoolbench")
+    described = model and (options["data"] or (data / "solvable_queries").is_dir())
+    real = options["real_server"]
+    return VirtualServer(
+        options["cache"],
+        options["tools"],
+        apis=stb.pool(stb.read_queries(data)) if described else (),
+        ask=_asking(model) if model else None,
+        real=RealServer(real, os.environ.get("TOOLBENCH_KEY", "").strip()) if real else None,
+        save_to=options["save_to"],
+        down=options["down"],
+        seed=options["seed"],
+    )
+
+
+def _model(name: str, api_base: str | None) -> "Model":
+    from goldcall.agent import LocalModel, ProviderModel
+    from goldcall.agents import is_local
+    from goldcall.store import models_folder
+
+    if name == "gold":
+        raise UserError("gold only writes gold turns, so it cannot be the simulator.")
+    return LocalModel(name, models_folder()) if is_local(name) else ProviderModel(name, api_base)
+
+
+def _asking(model: "Model") -> "Ask":
+    from goldcall.agent import View
+
+    async def ask(request: Request) -> Reply:
+        return (await model.answer(request, View()))[1]
+
+    return ask
