@@ -38,10 +38,10 @@ Examples:
     "--to",
     "--format",
     "to",
-    type=click.Choice([*dict.fromkeys(_BY_EXTENSION.values()), "md"], case_sensitive=False),
+    type=click.Choice([*dict.fromkeys(_BY_EXTENSION.values()), "md", "converted"], case_sensitive=False),
     metavar="FORMAT",
-    help="markdown, csv, json, junit, html, or predictions (for API-Bank's own evaluator). "
-    "Default: by the extension of --out, or else markdown.",
+    help="markdown, csv, json, junit, html, predictions (for API-Bank's own evaluator) or converted "
+    "(StableToolBench's). Default: by the extension of --out, or else markdown.",
 )
 @click.option(
     "--out", "-o", metavar="PATH", help="Default: standard output. For predictions, a folder or one .jsonl file."
@@ -59,12 +59,12 @@ def export(
 
     path = None if out in (None, "-", "/dev/stdout") else Path(out or ".")
     format = _format(to, as_json, path)
-    if format == "predictions":
+    if format in ("predictions", "converted"):
         if rules:
             raise UserError("Prediction files hold answers, not verdicts. Give --rules to `goldcall score`.")
-        _export_predictions(run, data, repeat, path)
+        _export_answers(run, data, repeat, path, format)
     elif repeat:
-        raise UserError("--repeat is for --to predictions; the other formats hold every repeat.")
+        raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
     else:
         _write(path, WRITERS[format](Report(open_judged(run, rules, data))))
 
@@ -81,16 +81,21 @@ def _format(to: str | None, as_json: bool, path: Path | None) -> str:
     return _BY_EXTENSION[path.suffix.lower()]
 
 
-def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None) -> None:
+def _export_answers(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
+    from goldcall.reports.exports.converted import ConvertedFiles
     from goldcall.reports.exports.predictions import PredictionFiles
     from goldcall.reports.exports.saving import save_in
     from goldcall.reports.judged import open_judged
 
-    predictions = PredictionFiles(open_judged(run, data=data).run, repeat)
+    stored = open_judged(run, data=data).run
+    converted = format == "converted" or stored.suite.name == "stabletoolbench"
+    predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
     files = predictions.files()
     if path and path.suffix.lower() not in (".jsonl", ".json"):
         save_in(path, files)
         warn(f"Wrote {', '.join(files)} in {path}.")
+    elif converted and len(files) > 1:
+        raise UserError(f"{run} has {len(files)} groups, and each is a file of its own. Give --out a folder.")
     else:
         _write(path, chain.from_iterable(files.values()))
     for line in predictions.warnings():

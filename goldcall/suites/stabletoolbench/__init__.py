@@ -1,0 +1,47 @@
+"""StableToolBench: queries answered with web APIs on a virtual server, and graded by a judge. It has no gold."""
+
+from pathlib import Path
+
+from goldcall.apis.virtual import Pool
+from goldcall.dialogues import Dialogue, User, UserError
+from goldcall.dialogues import stabletoolbench as stb
+from goldcall.store import data_folder
+
+from ...settings import Settings
+from .suite import JudgedToolBench, ToolBench
+from .web import Web
+
+__all__ = ["MODE", "ToolBench", "load"]
+
+MODE = "free"
+_NAME = "stabletoolbench"
+_WORLD = "pool"
+
+
+def load(settings: Settings) -> ToolBench:
+    for option in ("rounds", "reference"):
+        if getattr(settings, option) and not settings.judge:
+            raise UserError(f"--{option} needs a --judge.")
+    if settings.open_domain and settings.search == "off":
+        raise UserError("--open-domain offers what search finds, so it cannot go with --search off.")
+    if not settings.data and not data_folder(_NAME).is_dir():
+        raise UserError(
+            f"StableToolBench's queries are not here yet. Run `goldcall data fetch {_NAME}`, or give --data."
+        )
+    queries = stb.read_queries(Path(settings.data) if settings.data else data_folder(_NAME))
+    if not queries:
+        raise UserError(f"{settings.data or data_folder(_NAME)} holds no query.")
+    pool = Pool(stb.pool(queries))
+    return (JudgedToolBench if settings.judge else ToolBench)(
+        name=_NAME,
+        dialogues=[_dialogue(query) for query in queries],
+        worlds={_WORLD: pool.world},
+        queries={query.id: query for query in queries},
+        pool=pool,
+        web=Web(settings, list(pool.apis.values())),
+        settings=settings,
+    )
+
+
+def _dialogue(query: stb.Query) -> Dialogue:
+    return Dialogue(query.id, (User(query.text),), (*stb.by_function(query.apis), stb.FINISH.name), _WORLD, query.group)

@@ -1,0 +1,40 @@
+"""From a judge's findings to scores. What the judge left unreadable is in no score."""
+
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+from ...scoring.judged import WORTH
+from ...scoring.marks import Mark
+
+UNREADABLE = "unreadable"
+
+
+def judged_marks(findings: dict[str, Any]) -> Iterator[Mark]:
+    rounds = tuple(None if label is None else WORTH[label] for label in findings["labels"])
+    if read := [value for value in rounds if value is not None]:
+        yield Mark("sopr", fmean(read), rounds=rounds)
+    if findings["fac"] is not None:
+        yield Mark("fac", findings["fac"])
+    if (outcome := _outcome(findings)) not in (None, UNREADABLE):
+        yield Mark("sowr", outcome == "won")
+        yield Mark("sowr_tie", outcome == "tied")
+
+
+def judged_counts(findings: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    yield from (("judgements", "sopr", label or UNREADABLE) for label in findings["labels"])
+    yield "judgements", "fac", {True: "solved", False: "unsolved", None: UNREADABLE}[findings["fac"]]
+    if outcome := _outcome(findings):
+        yield "against the reference", "queries", outcome
+        yield from (
+            ("against the reference", "votes", {"candidate": "won", "reference": "lost", None: UNREADABLE}[vote])
+            for vote in findings["votes"]
+        )
+
+
+def _outcome(findings: dict[str, Any]) -> str | None:
+    if "votes" not in findings:
+        return None
+    votes = findings["votes"]
+    lead = votes.count("candidate") - votes.count("reference")
+    return UNREADABLE if not any(votes) else "won" if lead > 0 else "lost" if lead < 0 else "tied"

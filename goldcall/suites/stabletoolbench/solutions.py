@@ -1,0 +1,77 @@
+"""An episode as the original reports one: a single path, with the answer as a call to `Finish`."""
+
+import json
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from goldcall.agent import answers, gives_up, grown, tries
+from goldcall.dialogues import Act, Attempt, Episode, Garbled, Result, Say, Tool
+from goldcall.dialogues import stabletoolbench as stb
+
+
+def final_answer(episode: Episode) -> str:
+    """What the user is told; empty if nothing."""
+    turn = episode.attempts[-1].turn if episode.attempts else None
+    if isinstance(turn, Act) and answers(turn):
+        given = turn.calls[-1].arguments["final_answer"]
+        return given.strip() if isinstance(given, str) else _text(given)
+    return turn.text.strip() if isinstance(turn, Say) else ""
+
+
+def ending(episode: Episode) -> str:
+    if answers(episode.attempts[-1].turn):
+        return "answered" if final_answer(episode) else "empty answer"
+    return "gave up" if gives_up(episode.attempts[-1].turn) else "hit a limit"
+
+
+def solution(episode: Episode, query: str, tools: Sequence[Tool], seed: int) -> stb.Solution:
+    attempts = _reported(episode, seed).attempts
+    steps = tuple(step for attempt in attempts for step in _steps(attempt))
+    last = steps[-1]
+    ended = answers(attempts[-1].turn) or (gives_up(attempts[-1].turn) and _is_dfs(episode))
+    functions = tuple(msgspec.to_builtins(tool) for tool in tools)
+    answer = last.arguments if ended and isinstance(last, stb.Called) else ""
+    return stb.Solution(episode.dialogue.id, query, method_name(episode), functions, steps, answer)
+
+
+def method_name(episode: Episode) -> str:
+    count = episode.plan.tries if episode.plan else 1
+    return f"DFS_woFilter_w{count}" if _is_dfs(episode) else f"CoT@{count}"
+
+
+def _is_dfs(episode: Episode) -> bool:
+    return episode.plan is not None and episode.plan.strategy == "dfs"
+
+
+def _reported(episode: Episode, seed: int) -> Episode:
+    """A depth-first search with no answer reports one of its give-ups, chosen at random."""
+    made = tries(episode)
+    ends = [count for count, attempt in enumerate(made, 1) if gives_up(attempt.turn)]
+    if answers(made[-1].turn) or not ends or not _is_dfs(episode):
+        return episode
+    count = random.Random(f"{seed}/{episode.dialogue.id}").choice(ends)
+    return grown(replace(episode, attempts=(), dropped=()), made[:count])
+
+
+def _steps(attempt: Attempt) -> Iterator[stb.Called | str]:
+    turn = attempt.turn
+    if isinstance(turn, Garbled):
+        yield turn.text
+    elif isinstance(turn, Say):
+        yield stb.Called(stb.FINISH.name, _text({"return_type": "give_answer", "final_answer": turn.text}), "")
+    else:
+        for call, result in zip(turn.calls, turn.results, strict=True):
+            name = stb.FINISH.name if result.ends else call.name
+            yield stb.Called(name, _text(call.arguments), "" if name == stb.FINISH.name else _observed(result))
+
+
+def _observed(result: Result) -> str:
+    return result.shown or _text(result.output if result.error is None else {"error": result.error})
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

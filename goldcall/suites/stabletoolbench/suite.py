@@ -1,0 +1,265 @@
+"""The suite: what a query is offered, how its calls are answered, and what its episode scores."""
+
+import dataclasses
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, calls_in, finished, tries
+from goldcall.apis import Api, ApiError, Sandbox, World
+from goldcall.apis.virtual import Pool, hit_rate
+from goldcall.dialogues import (
+    SEARCH,
+    Act,
+    Call,
+    Dialogue,
+    Episode,
+    Garbled,
+    Reply,
+    Result,
+    Say,
+    UserError,
+    Verdict,
+    did_you_mean,
+)
+from goldcall.dialogues import stabletoolbench as stb
+
+from ...consulting import Ask
+from ...scoring.judged import majority
+from ...scoring.marks import Mark
+from ...settings import Settings
+from .._suite import Suite
+from .judge import Judge, Work
+from .marks import judged_counts, judged_marks
+from .solutions import ending, final_answer, solution
+from .web import AskRole, Web, finish
+
+_RETRIEVED = 5
+_ROUNDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolBench(Suite):
+    """With no judge: it reports what needs none."""
+
+    queries: Mapping[str, stb.Query]
+    pool: Pool
+    web: Web
+    settings: Settings
+
+    metric: ClassVar[str] = "finished"
+    roles: ClassVar[tuple[str, ...]] = ("judge", "simulator")
+    options: ClassVar[tuple[str, ...]] = (
+        *("rounds", "reference", "seed"),
+        *("cache_dir", "tools_dir", "real_server", "down", "open_domain"),
+    )
+    finish: ClassVar[str] = stb.FINISH.name
+
+    def offering(self, settings: Settings) -> "ToolBench":
+        if not settings.open_domain:
+            return self
+        return dataclasses.replace(self, dialogues=[replace(each, tools=self._found(each)) for each in self.dialogues])
+
+    def prepare(self) -> None:
+        _ = self.web.server
+
+    async def close(self) -> None:
+        await self.web.close()
+
+    def scored(self, dialogue: Dialogue) -> bool:
+        return True
+
+    def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]]:
+        query = self.queries[dialogue.id]
+        return query.text, [self.pool.name(api) for api in query.relevant]
+
+    def world(self, dialogue: Dialogue) -> World:
+        """The whole pool can be looked up and searched, though only what is on offer can be called."""
+        key = (dialogue.id, dialogue.tools)
+        if key not in self._worlds:
+            pooled, own = self.worlds[dialogue.world], self._own(dialogue)
+            tools = [stb.FINISH, *map(stb.as_tool, own.values())]
+            apis = ChainMap({tool.name: Api(tool, _answered_outside) for tool in tools}, pooled.apis)  # type: ignore[arg-type]
+            self._worlds[key] = dataclasses.replace(pooled, apis=apis, live=partial(self._call, dialogue))
+        return self._worlds[key]
+
+    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        """With no gold, a step can be wrong only in its form."""
+        if isinstance(turn, Garbled):
+            return Verdict("wrong", turn.reason, turn.cause)
+        if isinstance(turn, Say):
+            return Verdict("unscored", "The final answer.")
+        pairs = zip(turn.calls, turn.results, strict=True)
+        verdicts = [self._judge_call(episode.dialogue, call, result) for call, result in pairs]
+        return next((each for each in verdicts if each.status == "wrong"), verdicts[-1])
+
+    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+        if not finished(episode) or (self.assesses(episode) and episode.findings is None):
+            return
+        yield Mark("finished", ending(episode) == "answered")
+        if relevant := self._relevant(episode.dialogue):
+            made = calls_in(attempt.turn for attempt in episode.attempts)
+            called = {self._selected(episode.dialogue, call.name) for call in made}
+            yield Mark("relevant_apis", len(relevant & called) / len(relevant))
+        yield from (Mark("cache_hit_rate", origin == "cache") for origin in _origins(episode))
+        if episode.findings:
+            yield from judged_marks(episode.findings)
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        yield "endings", "queries", ending(episode)
+        yield from (("origins", "results", origin) for origin in _origins(episode))
+        if episode.findings:
+            yield from judged_counts(episode.findings)
+
+    def notes(self, rules: Collection[str | None]) -> list[str]:
+        settings = self.settings
+        notes = [f"Calls that the cache lacked were simulated by {settings.simulator}."]
+        if not settings.simulator:
+            notes = ["With no --simulator, a call that the cache lacked got an error."] * (not settings.real_server)
+        if settings.down:
+            notes.append(f"A share of {settings.down:g} of the APIs was down (seed {settings.seed}).")
+        if settings.open_domain:
+            notes.append(f"Open domain: each query was offered the top {_RETRIEVED} of {len(self.pool.apis):,} APIs.")
+        return [*notes, *self._judging()]
+
+    def work(self, episode: Episode) -> Work:
+        """A finished episode as a judge or an export sees it."""
+        dialogue, apis = episode.dialogue, self.world(episode.dialogue).apis
+        tools = [apis[name].tool for name in dialogue.tools]
+        return Work(solution(episode, self.queries[dialogue.id].text, tools, self.settings.seed), final_answer(episode))
+
+    def _judging(self) -> list[str]:
+        return ["No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent."]
+
+    @cached_property
+    def _worlds(self) -> dict[tuple[str, tuple[str, ...]], World]:
+        return {}
+
+    def _found(self, dialogue: Dialogue) -> tuple[str, ...]:
+        hits = self.retrievers[dialogue.world].rank(self.queries[dialogue.id].text, _RETRIEVED)
+        return (*(hit.name for hit in hits), self.finish)
+
+    def _own(self, dialogue: Dialogue) -> dict[str, stb.WebApi]:
+        """The query's own APIs, whose names may belong to others in the pool."""
+        query = self.queries.get(dialogue.id)
+        return stb.by_function(query.apis) if query and not self.settings.open_domain else {}
+
+    def _relevant(self, dialogue: Dialogue) -> set[str]:
+        apis = self.queries[dialogue.id].relevant if dialogue.id in self.queries else ()
+        return {self.pool.name(api) if self.settings.open_domain else api.function for api in apis}
+
+    def _selected(self, dialogue: Dialogue, called: str) -> str | None:
+        if SEARCH in dialogue.tools and called in self.pool.apis:  # a chat may call whatever it finds
+            return called
+        return stb.select(called, dialogue.tools)
+
+    async def _call(self, dialogue: Dialogue, call: Call, ask: AskRole) -> Result:
+        name = self._selected(dialogue, call.name)
+        if name is None:
+            error = f"No API called {call.name} is on offer.{did_you_mean(call.name, dialogue.tools)}"
+            return Result(error=error.encode(errors="replace").decode())
+        if name == self.finish:
+            return finish(call)
+        if name == SEARCH:
+            return Sandbox(self.worlds[dialogue.world]).run(call)
+        return await self.web.call(self._own(dialogue).get(name) or self.pool.apis[name], call, ask)
+
+    def _judge_call(self, dialogue: Dialogue, call: Call, result: Result) -> Verdict:
+        name = self._selected(dialogue, call.name)
+        if name is None:
+            return Verdict("wrong", f"{call.name} is not on offer.", "invented_api")
+        if name == self.finish and result.error:
+            return Verdict("wrong", result.error, "api_error")
+        if name == self.finish:
+            return Verdict("unscored", "The model gave up." if result.ends == "give_up" else "The final answer.")
+        if dialogue.id not in self.queries:
+            return Verdict("unscored", "A chat has no relevant APIs.")
+        among = "one" if name in self._relevant(dialogue) else "none"
+        return Verdict("unscored", f"It is {among} of the query's relevant APIs.")
+
+
+class _Rival(NamedTuple):
+    work: Work
+    label: stb.Label | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedToolBench(ToolBench):
+    metric: ClassVar[str] = "sopr"
+
+    def prepare(self) -> None:
+        super().prepare()
+        _ = self._rivals
+
+    def assesses(self, episode: Episode) -> bool:
+        return episode.dialogue.id in self.queries
+
+    async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
+        judge, rounds = Judge(ask, self.work(episode)), range(self.settings.rounds or _ROUNDS)
+        labels = [await judge.label(round) for round in rounds]
+        findings: dict[str, Any] = {"labels": labels, "fac": await judge.is_complete()}
+        if rival := self._rivals.get(episode.dialogue.id):
+            own, seed = _settled(labels), self.settings.seed
+            findings["votes"] = [await judge.vote(own, rival.work, rival.label, round, seed) for round in rounds]
+        return findings
+
+    def _judging(self) -> list[str]:
+        settings = self.settings
+        rounds = settings.rounds or _ROUNDS
+        notes = [
+            f"Judged by {settings.judge} in {rounds} round{'s' * (rounds > 1)}, with goldcall's own prompts: the "
+            "scores are not comparable with the published ones. An unreadable judgement is in no score."
+        ]
+        return notes + [f"SoWR is against {settings.reference}. A tie earns nothing."] * bool(settings.reference)
+
+    @cached_property
+    def _rivals(self) -> dict[str, _Rival]:
+        """By query, the reference run's first repeat."""
+        from ...batch.stored import StoredRun  # which opens suites itself
+
+        if not (name := self.settings.reference):
+            return {}
+        run = StoredRun(name, self.settings.data if _is_toolbench(name) else None)
+        if not isinstance(run.suite, ToolBench):
+            raise UserError(f"The reference {name} is a run of {run.suite.name}, not of {self.name}.")
+        if run.settings.judge != self.settings.judge:
+            raise UserError(
+                f"The reference {name} must have the same judge. Run its command again with --judge "
+                f"{self.settings.judge}; that asks its agent nothing."
+            )
+        rivals = {
+            episode.dialogue.id: _Rival(run.suite.work(episode), _settled(episode.findings["labels"]))
+            for repeat, episode in run.episodes()
+            if repeat == 0 and episode.findings and episode.dialogue.id in self.by_id
+        }
+        # The original gives the candidate such a query for free.
+        if lacking := [id_ for id_ in self.by_id if id_ not in rivals]:
+            raise UserError(
+                f"The reference {name} has no judged answer to {len(lacking)} of these queries, such as {lacking[0]}. "
+                "Complete it, or select the same queries."
+            )
+        return rivals
+
+
+def _is_toolbench(run: str) -> bool:
+    from ...runs import stored_run
+
+    return stored_run(run)[1].suite == "stabletoolbench"
+
+
+def _settled(labels: list[stb.Label | None]) -> stb.Label | None:
+    return majority([label for label in labels if label])
+
+
+def _origins(episode: Episode) -> Iterator[str]:
+    """Of every look-up, on dropped branches too."""
+    acts = (attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act))
+    return (result.origin for act in acts for result in act.results if hit_rate({result.origin: 1}) is not None)
+
+
+def _answered_outside(*_: Any, **__: Any) -> None:
+    raise ApiError("Only the virtual server answers this API.")

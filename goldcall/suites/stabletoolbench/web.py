@@ -1,0 +1,80 @@
+"""The virtual server as the engine's sandbox, and the `Finish` call."""
+
+import json
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.apis.virtual import RealServer, VirtualServer
+from goldcall.dialogues import Call, FileError, Reply, Request, Result
+from goldcall.dialogues import stabletoolbench as stb
+from goldcall.store import home
+
+from ...settings import Settings
+
+AskRole = Callable[[str, Request], Awaitable[Reply]]
+
+# One server serves all episodes, so that a call is simulated once. The episode that causes the request journals it.
+_asking: ContextVar[AskRole] = ContextVar("asking")
+
+
+class Web:
+    """The server is made on first use, so a stored run opens without its folders."""
+
+    def __init__(self, settings: Settings, apis: Sequence[stb.WebApi]) -> None:
+        self._settings, self._apis = settings, apis
+
+    @cached_property
+    def server(self) -> VirtualServer:
+        settings = self._settings
+        cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "tool_response_cache"
+        if settings.cache_dir and not cache.exists() and not (settings.simulator or settings.real_server):
+            raise FileError(cache, "there is no such cache, and no --simulator to fill one")
+        return VirtualServer(
+            cache,
+            Path(settings.tools_dir) if settings.tools_dir else None,
+            apis=self._apis,
+            ask=_simulator if settings.simulator else None,
+            real=RealServer(settings.real_server, os.environ.get("TOOLBENCH_KEY", "").strip())
+            if settings.real_server
+            else None,
+            down=settings.down,
+            seed=settings.seed,
+        )
+
+    async def call(self, api: stb.WebApi, call: Call, ask: AskRole) -> Result:
+        token = _asking.set(ask)
+        try:
+            # The names that the original's agent sends, so that its cache is hit in the same files.
+            answer = await self.server.call(api.category, stb.standard(api.tool), stb.safe(api.name), call.arguments)
+        finally:
+            _asking.reset(token)
+        shown = stb.observation(answer.reply)
+        whole = shown == json.dumps(answer.reply)
+        # A reply can run to megabytes. The cache has all of it, and the journal what the model read.
+        return (
+            replace(answer.result, shown=shown) if whole else Result(shown, answer.result.error, answer.origin, shown)
+        )
+
+    async def close(self) -> None:
+        if "server" in vars(self):
+            await self.server.close()
+
+
+def _simulator(request: Request) -> Awaitable[Reply]:
+    return _asking.get()("simulator", request)
+
+
+def finish(call: Call) -> Result:
+    kind = call.arguments.get("return_type")
+    if kind == "give_up_and_restart":
+        return Result("This attempt is dropped.", ends="give_up")
+    if kind != "give_answer":
+        return Result(error="return_type must be give_answer or give_up_and_restart.")
+    if call.arguments.get("final_answer") is None:
+        return Result(error="give_answer needs a final_answer.")
+    return Result("The answer is given.", ends="answer")
