@@ -12,7 +12,7 @@ from prompt_toolkit.history import FileHistory
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from goldcall.agent import Streamed, Working, finished
+from goldcall.agent import Streamed, Working, finished, tries
 from goldcall.dialogues import Act, Episode, UserError
 from goldcall.store import home
 
@@ -26,7 +26,7 @@ from .editor import edit_file
 from .fuzzy import matching
 from .printable import printable
 from .views import details, verdicts
-from .views.blocks import Block, blocks
+from .views.blocks import Block, backtrack_blocks, blocks
 from .views.text import call_text, mark, one_line, plain
 
 _LISTED = 30
@@ -107,7 +107,7 @@ class LineShell:
         episode, before = bench.episode, self._place
         if before and before[0] is episode and before[1] == bench.cursor:
             return
-        grew = before and episode.attempts and episode.attempts[:-1] == before[0].attempts
+        grew = before and episode.attempts and tries(episode)[:-1] == tries(before[0])
         if before and grew and bench.cursor is None and episode.dialogue is before[0].dialogue:
             return
         self._catch_up()
@@ -117,6 +117,8 @@ class LineShell:
     def stepped(self) -> None:
         episode = self.bench.episode
         index = len(episode.attempts) - 1
+        for note in backtrack_blocks(episode, index):
+            self._print(note.body)
         self._report(index)
         now = blocks(episode, show_gold=False)
         self._shown = now[: max(at for at, block in enumerate(now) if block.attempt == index) + 1]
@@ -143,7 +145,8 @@ class LineShell:
         if isinstance(attempt.turn, Act):
             for block in blocks(bench.episode):
                 if block.attempt == index and block.kind in ("search", "result"):
-                    self._print(Text.assemble((f"{block.kind.capitalize()}: ", "bold"), block.body))
+                    origin = Text.assemble(" (", block.badge, ")") if block.badge and block.kind == "result" else ""
+                    self._print(Text.assemble((block.kind.capitalize(), "bold"), origin, ": ", block.body))
         if bench.show_gold and (gold := verdicts.gold_of(bench.episode, attempt)):
             self._print(Text.assemble(("Gold: ", "bold"), plain(call_text(gold))))
         verdict = attempt.verdict

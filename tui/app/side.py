@@ -6,12 +6,14 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
+from goldcall.agent import tries
 from goldcall.dialogues import Attempt
 from goldcall.scoring.free import matched
 
 from ..bench.workbench import Workbench
 from ..views import verdicts
 from ..views.text import one_line, verdict_name
+from ..views.tree import tree_rows, tree_title
 
 
 class SidePane(Vertical):
@@ -22,6 +24,7 @@ class SidePane(Vertical):
     def compose(self) -> ComposeResult:
         yield Static(id="score")
         yield Static(id="gold")
+        yield Static(id="tree")
         with VerticalScroll(id="verdict-scroll", can_focus=False):
             yield Static(id="verdict")
 
@@ -34,6 +37,12 @@ class SidePane(Vertical):
         gold = self.query_one("#gold", Static)
         gold.border_title = "Gold calls"
         gold.update(self._gold())
+        tree = self.query_one("#tree", Static)
+        tree.display = bool(bench.episode.plan and bench.episode.attempts)
+        gold.display = not bench.suite.finish
+        if tree.display:
+            tree.border_title = tree_title(bench.episode)
+            tree.update(self._tree())
         self.query_one("#verdict-scroll").border_title = "Verdict"
         self.query_one("#verdict", Static).update(self._verdicts())
 
@@ -50,6 +59,17 @@ class SidePane(Vertical):
         focus = max(matched(episode), default=0) if current is None else current
         start = max(0, min(focus - 1, len(rows) - room + 1))
         return Group(*rows[start : start + room - 1], Text(f"  {start + 1}-{start + room - 1} of {len(rows)}", "dim"))
+
+    def _tree(self) -> RenderableType:
+        """The rows around the selected try."""
+        bench = self._bench
+        selected = bench.episode.attempts[bench.selected]
+        rows, room = tree_rows(bench.episode, selected), max(3, self.size.height // (2 if bench.suite.finish else 4))
+        if len(rows) <= room:
+            return Group(*rows)
+        focus = next(at for at, each in enumerate(tries(bench.episode)) if each is selected)
+        start = max(0, min(focus - room // 2, len(rows) - room + 1))
+        return Group(*rows[start : start + room - 1], Text("/tree shows all", "dim"))
 
     def _verdicts(self) -> RenderableType:
         bench = self._bench

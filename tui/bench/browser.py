@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from goldcall.agent import grown
 from goldcall.dialogues import Episode, UserError
 from goldcall.runs import fingerprint, stored_run
 from goldcall.store import Glance, index_journal, journal_path, read_attempts
+from goldcall.strategies import plan_for
 from goldcall.suites import open_suite
 
 from .session import Line
@@ -22,10 +26,16 @@ class Browser:
         self._stored, self._branches = index_journal(self._path)
         self._episodes: dict[str, list[Glance]] = defaultdict(list)
         """By episode, its attempts."""
+        self._tries: dict[str, list[Glance]] = defaultdict(list)
+        """By episode that is a search, all its tries."""
         if self.header.kind == "session":
             self._episodes |= {str(each.id): [self._stored[at] for at in each.attempts] for each in self._branches}
+            self._tries |= {str(each.id): self._episodes[str(each.id)] for each in self._branches if each.plan}
+        elif plan_for(self.settings, self.suite):
+            self._group_searches()
         else:
             self._group_batch()
+        self._episodes |= {key: _last_branch(made) for key, made in self._tries.items()}
         self.steps = [(key, index) for key, steps in self._episodes.items() for index in range(len(steps))]
         """Every step, as its episode's key and its index there."""
         self.place = -1
@@ -43,6 +53,14 @@ class Browser:
         return f"{glance.dialogue}#{glance.step + 1}" + (f" repeat {glance.repeat + 1}" if glance.repeat else "")
 
     def episode(self, key: str) -> Episode:
+        episode = self._branch(key)
+        if key not in self._tries:
+            return episode
+        branch = next((each for each in self._branches if str(each.id) == key), None)
+        plan = branch.plan if branch else plan_for(self.settings, self.suite)
+        return grown(replace(episode, attempts=(), plan=plan), read_attempts(self._path, self._tries[key]))
+
+    def _branch(self, key: str) -> Episode:
         attempts = read_attempts(self._path, self._episodes[key])
         limit = self.settings.max_steps
         if self.header.kind == "batch":
@@ -65,6 +83,11 @@ class Browser:
             return [str(each.id) for each in self._branches if each.dialogue == dialogue]
         return [key for key, steps in self._episodes.items() if steps[0].dialogue == dialogue]
 
+    def _group_searches(self) -> None:
+        order = {dialogue.id: at for at, dialogue in enumerate(self.suite.dialogues)}
+        for each in sorted(self._stored, key=lambda each: (order[each.dialogue], each.repeat)):
+            self._tries[f"{each.dialogue} {each.repeat}"].append(each)
+
     def _group_batch(self) -> None:
         """A teacher-forced dialogue with an unanswered step becomes an episode on each side of the gap."""
         order = {dialogue.id: at for at, dialogue in enumerate(self.suite.dialogues)}
@@ -74,6 +97,13 @@ class Browser:
             if not last or (last.dialogue, last.repeat, last.step + 1) != (each.dialogue, each.repeat, each.step):
                 key = str(each.line)
             self._episodes[key].append(last := each)
+
+
+def _last_branch(tries: list[Glance]) -> list[Glance]:
+    branch: list[Glance] = []
+    for each in tries:
+        branch[each.step :] = [each]
+    return branch
 
 
 def last_verdicts(glances: Iterable[tuple[str, str]]) -> dict[str, str]:

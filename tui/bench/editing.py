@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from goldcall.agent import READERS, exchanges, finished, history, play, positions
+from goldcall.agent import READERS, Outside, backtracked, exchanges, finished, history, play, positions, run_outside
 from goldcall.dialogues import (
     SEARCH,
     Act,
@@ -27,7 +27,7 @@ from .workbench import PERSON, first
 CHAT = "chat"
 
 
-def with_typed_call(episode: Episode, text: str, suite: Suite) -> Episode:
+async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:
     """The episode with the user's own call as its next attempt."""
     if finished(episode):
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
@@ -37,7 +37,8 @@ def with_typed_call(episode: Episode, text: str, suite: Suite) -> Episode:
     if not isinstance(turn, Act):
         why = f"{turn.reason} " if isinstance(turn, Garbled) else ""
         raise UserError(f"{why}Write a call as Name(key='value').")
-    played, verdict = play(episode, turn, reply, suite)
+    episode = backtracked(episode)
+    played, verdict = play(episode, await run_outside(episode, turn, suite, outside), reply, suite)
     attempt = Attempt(episode.dialogue.id, episode.next_step, PERSON, "bracket", Request([]), reply, played, verdict)
     return replace(episode, attempts=(*episode.attempts, attempt), edited=True)
 
@@ -104,7 +105,8 @@ def with_result(episode: Episode, index: int, call: int, text: str) -> Episode:
     if episode.mode == "teacher":
         dialogue = _with_turn(episode.dialogue, episode.dialogue.steps[attempt.step], act)
         return replace(first(episode, index + 1), dialogue=dialogue, edited=True)
-    return replace(episode, attempts=(*episode.attempts[:index], replace(attempt, turn=act)), edited=True)
+    before = first(episode, index)
+    return replace(before, attempts=(*before.attempts, replace(attempt, turn=act)), edited=True)
 
 
 def _wound_back(episode: Episode, step: int) -> Episode:

@@ -16,6 +16,8 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
 def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     """Write a new file: `where`, or one in that folder. Failed calls and unreadable answers are left out."""
+    if suite.world(episode.dialogue).live:
+        raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = _sound(_happened(episode), Sandbox(suite.world(episode.dialogue)))
     if not any(isinstance(turn, Act) for turn in turns):
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goldcall.dialogues import Attempt, Consultation, Episode
-from goldcall.store import Answered, Branch, Consulted, Journal
+from goldcall.agent import tries
+from goldcall.dialogues import Attempt, Consultation, Episode, Pending
+from goldcall.store import Answered, Branch, Consulted, Held, Journal
 from goldcall.suites import Suite
 
 
@@ -27,6 +28,7 @@ class Session:
     suite: Suite
     start: Callable[[str], Journal]
     consultations: list[Consultation] = field(default_factory=list)
+    pending: dict[str, Pending] = field(default_factory=dict)
     _journal: Journal | None = None
     _lines: int = 0
     _places: dict[int, tuple[int, Attempt]] = field(default_factory=dict)
@@ -39,18 +41,21 @@ class Session:
     def keep(self, line: Line) -> None:
         self._journal = journal = self._journal or self.start(self.name)
         episode = line.episode
-        for attempt in episode.attempts:
+        for attempt in tries(episode):
             if id(attempt) not in self._places:
                 journal.append(Answered(attempt, episode.mode))
                 self._places[id(attempt)] = (len(self._places), attempt)
         if line.id is None:
             line.id, self._lines = self._lines, self._lines + 1
         dialogue = episode.dialogue
-        places = tuple(self._places[id(attempt)][0] for attempt in episode.attempts)
+        places = tuple(self._places[id(attempt)][0] for attempt in tries(episode))
         script = None if self.suite.by_id.get(dialogue.id) is dialogue else dialogue
-        journal.append(
-            Branch(line.id, dialogue.id, episode.mode, episode.start, places, episode.edited, script, episode.findings)
-        )
+        state = (episode.edited, script, episode.findings, episode.plan)
+        journal.append(Branch(line.id, dialogue.id, episode.mode, episode.start, places, *state))
+
+    def held(self, dialogue: str, pending: Pending) -> None:
+        self._journal = self._journal or self.start(self.name)
+        self._journal.append(Held(dialogue, pending))
 
     def consulted(self, dialogue: str, consultation: Consultation) -> None:
         self._journal = self._journal or self.start(self.name)

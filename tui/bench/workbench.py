@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Format, Working, advance, finished
+from goldcall.agent import Agent, Format, Outside, Working, advance, finished, tries
 from goldcall.agents import is_local, make_agent, make_model
 from goldcall.consulting import Assistants, Consulting
 from goldcall.dialogues import Act, Attempt, Dialogue, Episode, UserError
@@ -17,6 +17,7 @@ from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
 from goldcall.store import Journal
+from goldcall.strategies import new_episode
 from goldcall.suites import Suite
 
 from .front import Front
@@ -83,7 +84,7 @@ class Workbench:
         return self._formats.get(attempt.format, self.agent.format)
 
     def fresh(self, dialogue: Dialogue) -> Episode:
-        return Episode(dialogue, self.settings.mode, limit=self.settings.max_steps)
+        return new_episode(dialogue, self.settings, self.suite)
 
     def go(self, line: Line, cursor: int | None = None) -> None:
         self.lines = [*(each for each in self.lines if each is not line), line]
@@ -138,7 +139,8 @@ class Workbench:
             await self.warm_up()
         if episode.mode == "free" and self.agent.format.name == "paper":
             raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
-        after = await advance(episode, self.agent, self.suite, self.front.live if live and self.front.streams else None)
+        emit = self.front.live if live and self.front.streams else None
+        after = await advance(episode, self.agent, self.suite, emit, self.outside(episode.dialogue.id))
         self.spent.append(after.attempts[-1])
         return after
 
@@ -160,6 +162,9 @@ class Workbench:
     def consulting(self, dialogue: str) -> Consulting:
         keep = partial(self.session.consulted, dialogue)
         return Consulting(self._assistants.model, dialogue, self.session.consultations, keep)
+
+    def outside(self, dialogue: str) -> Outside:
+        return Outside(self.consulting(dialogue), self.session.pending, partial(self.session.held, dialogue))
 
     def _unassessed(self, episode: Episode) -> bool:
         due = episode.attempts and episode.findings is None and not episode.edited and finished(episode)
@@ -186,6 +191,7 @@ class Workbench:
         """Take over a stored run's settings. Its dialogues may be others, so a new session begins."""
         await self._become(settings, make_agent(settings, suite, template))
         self.session.close()
+        await self.suite.close()
         self.suite = suite
         self.session = self._new_session()
         self.lines = []
@@ -194,6 +200,7 @@ class Workbench:
     async def close(self) -> None:
         await self.stop()
         self.session.close()
+        await self.suite.close()
         await self._assistants.close()
         await self.agent.model.close()
 
@@ -213,10 +220,10 @@ class Workbench:
 
     def _is_edited(self, episode: Episode) -> bool:
         """Worked out afresh, since an undo or a fork may have left the edits behind."""
-        acts = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, Act)]
+        acts = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act)]
         return (
             episode.dialogue is not self.suite.by_id.get(episode.dialogue.id)
-            or any(attempt.model == PERSON for attempt in episode.attempts)
+            or any(attempt.model == PERSON for attempt in tries(episode))
             or any(result.origin == "edited" for act in acts for result in act.results)
         )
 
@@ -229,4 +236,5 @@ class Workbench:
 
 def first(episode: Episode, count: int) -> Episode:
     """The episode as it stood after `count` attempts."""
-    return replace(episode, attempts=episode.attempts[:count], findings=None)
+    kept = episode.attempts[:count]
+    return replace(episode, attempts=kept, dropped=episode.dropped[: len(kept) + 1], findings=None)

@@ -22,6 +22,7 @@ def run(given: Mapping[str, Any]) -> None:
     mode = given["mode"] or ("teacher" if format == "paper" else "free")
     settings = settings_from({**given, "model": model or "local", "format": format, "mode": mode})
     bench = Workbench(settings, open_suite(settings))
+    bench.suite.prepare()
     opening = []
     if given["open"]:
         stored_run(given["open"])  # a wrong name is a usage error, not a message in an open shell

@@ -9,7 +9,7 @@ from goldcall.dialogues import UserError, did_you_mean
 
 from ..bench.front import Page
 from ..bench.workbench import Workbench
-from . import browsing, choosing, looking, moving, prompting, steering, stepping
+from . import browsing, choosing, looking, moving, prompting, searching, steering, stepping
 from .command import Command
 
 
@@ -30,6 +30,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
     "Go to": moving.COMMANDS,
     "Look": looking.COMMANDS,
     "Choose": choosing.COMMANDS,
+    "Search over branches": searching.COMMANDS,
     "Debug a prompt format": prompting.COMMANDS,
     "Take a hand": steering.COMMANDS,
     "Runs": browsing.COMMANDS,

@@ -19,7 +19,9 @@ async def call(bench: Workbench, text: str) -> None:
     episode = bench.episode if bench.cursor is None else first(bench.episode, bench.cursor)
     # The first edit makes a branch, so that what the model did stays in the score.
     same_line = bench.cursor is None and (episode.edited or not episode.attempts)
-    bench.put(editing.with_typed_call(episode, text, bench.suite), bench.line if same_line else None)
+    line = bench.line if same_line else None
+    async with bench.working():  # a web API may take its time
+        bench.put(await editing.with_typed_call(episode, text, bench.suite, bench.outside(episode.dialogue.id)), line)
     bench.front.stepped()
 
 

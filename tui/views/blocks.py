@@ -5,12 +5,19 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from goldcall.agent import exchanges, finished, hits, positions, split_reasoning, target
+from goldcall.agent import answers, dropped_at, exchanges, exhausted, finished, hits, positions, split_reasoning, target
 from goldcall.dialogues import SEARCH, Act, Attempt, Call, Episode, Garbled, Result, Say, Turn, User
 
 from .text import call_text, lines, plain, result_text, verdict_name
 
 _MOST = 3000
+_ORIGINS = {
+    "cache": "cached",
+    "real": "real server",
+    "simulator": "simulated",
+    "miss": "not cached",
+    "down": "API down",
+}
 
 
 class Block(NamedTuple):
@@ -36,9 +43,18 @@ def _free_running(episode: Episode) -> Iterator[Block]:
         turn += len(users) + len(gold)
         own = [index for index, each in enumerate(places[:-1]) if each == place]
         for index in own:
+            yield from backtrack_blocks(episode, index)
             yield from attempt_blocks(episode.attempts[index], index)
-        if place < places[-1] and not isinstance(episode.attempts[own[-1]].turn, Say):
+        if place < places[-1] and not answers(episode.attempts[own[-1]].turn):
             yield Block("note", Text(f"No reply after {episode.limit} steps, so the user goes on.", "dim"))
+    if exhausted(episode):
+        yield Block("note", Text("The search has reached its limits with no answer.", "dim"))
+
+
+def backtrack_blocks(episode: Episode, index: int) -> Iterator[Block]:
+    if count := len(dropped_at(episode, index)):
+        text = f"Back at step {index + 1}, after {count} dropped {'try' if count == 1 else 'tries'}. /tree shows all."
+        yield Block("note", Text(text, "dim"))
 
 
 def _teacher_forced(episode: Episode, show_gold: bool) -> Iterator[Block]:
@@ -79,14 +95,19 @@ def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
             yield Block("search", _search(call, result), shown, index, at)
         else:
             yield Block("call", plain(call_text(call), most=_MOST), shown, index, at)
-            edited = Text("edited", "yellow") if result.origin == "edited" else None
-            yield Block("result", _result(result), edited, index, at)
+            yield Block("result", _result(result), _origin(result), index, at)
     if len(turn.calls) > 20:
         yield Block("note", Text(f"{len(turn.calls) - 20:,} more calls are not shown.", "dim"), attempt=index)
 
 
 def _user(turn: User, index: int) -> Block:
     return Block("user", plain(turn.text, most=_MOST), turn=index)
+
+
+def _origin(result: Result) -> Text | None:
+    if result.origin in ("sandbox", "recorded"):
+        return None
+    return plain(_ORIGINS.get(result.origin, result.origin), "cyan" if result.origin in ("cache", "real") else "yellow")
 
 
 def _result(result: Result) -> Text:
