@@ -7,9 +7,9 @@ from .moments import NO_YEAR, read_moment
 from .packs import api_set, new_world
 from .packs.reference import headword
 from .sandbox import Sandbox, State, World
-from .search import STOP_WORDS, Bm25, Embeddings, Hit, Retriever, describe, stem, with_search, words
+from .search import STOP_WORDS, Bm25, Cosine, Embeddings, Hit, Retriever, describe, stem, with_search, words
 from .tool import Api, ApiError, Arg, api
-from .virtual import Answer, Ask, Origin, Pool, RealServer, VirtualServer, hit_rate
+from .virtual import Answer, Ask, Origin, Pool, RealServer, VirtualServer, hit_rate, serving
 
 __all__ = [
     "NO_YEAR",
@@ -20,6 +20,7 @@ __all__ = [
     "Arg",
     "Ask",
     "Bm25",
+    "Cosine",
     "Embeddings",
     "Hit",
     "Origin",
@@ -41,6 +42,7 @@ __all__ = [
     "language_code",
     "new_world",
     "read_moment",
+    "serving",
     "stem",
     "with_search",
     "words",

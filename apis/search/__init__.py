@@ -2,9 +2,21 @@
 
 from .bm25 import Bm25
 from .descriptions import describe
-from .embeddings import Embeddings
+from .embeddings import Cosine, Embeddings
 from .index import Index
 from .searcher import Hit, Retriever, with_search
 from .tokens import STOP_WORDS, stem, words
 
-__all__ = ["STOP_WORDS", "Bm25", "Embeddings", "Hit", "Index", "Retriever", "describe", "stem", "with_search", "words"]
+__all__ = [
+    "STOP_WORDS",
+    "Bm25",
+    "Cosine",
+    "Embeddings",
+    "Hit",
+    "Index",
+    "Retriever",
+    "describe",
+    "stem",
+    "with_search",
+    "words",
+]

@@ -31,9 +31,10 @@ class Bm25:
 
     @cached_property
     def _index(self) -> Index:
-        return Index([self._document(each) for each in self._apis.values()])
+        return Index([self.document(each) for each in self._apis.values()])
 
-    def _document(self, api: Api) -> list[str]:
+    def document(self, api: Api) -> list[str]:
+        """The terms by which an API is found."""
         keys = self._world.tables[api.keys_of] if api.keys_of else ()
         return terms(api.tool.name) * _NAME_WEIGHT + terms(" ".join([api.tool.description, *api.phrases, *keys]))
 

@@ -33,7 +33,8 @@ def describe(tool: Tool) -> dict[str, Any]:
 
 
 def _field(schema: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": _type(schema), "description": schema.get("description", "")}
+    example = {"example_value": schema["example_value"]} if "example_value" in schema else {}
+    return {"type": _type(schema), "description": schema.get("description", ""), **example}
 
 
 def _type(schema: Mapping[str, Any]) -> str:

@@ -93,6 +93,9 @@ _QUESTION = re.compile(r"\s*(?:what|when|where|which|who|is|are|am|do i|did|does
 _POLITE = re.compile(r"(?:would|['’]d) like\b", re.IGNORECASE)
 _SUM = re.compile(r"\d\s?[+*×÷^]\s?[\d(]|\d [-/x] [\d(]")
 
+# A longer query has words enough of its own, and the topics of its asides (a birthday, a trip) would lead astray.
+_SHORT_QUERY = 8
+
 
 def terms(text: str) -> list[str]:
     """A text's words with their actions and topics. These start with `#`, as no word can."""
@@ -101,8 +104,10 @@ def terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """The terms of a query, each once, and those that its form implies."""
+    """The terms of a query, each once, and those that its form implies. A long query has only its own words."""
     found = terms(_POLITE.sub(" ", query))
+    if len(own := {term: None for term in found if not term.startswith("#")}) > _SHORT_QUERY:
+        return list(own)
     if _SUM.search(query):
         found.append("#arithmetic")
     if _QUESTION.match(query) and any(term.startswith("#") for term in found):
