@@ -58,7 +58,7 @@ def call_text(call: Call) -> str:
 
 
 def result_text(result: Result) -> str:
-    return as_json(result.output if result.error is None else {"error": result.error})
+    return result.shown or as_json(result.output if result.error is None else {"error": result.error})
 
 
 def columns(*headings: Text | str, show_header: bool = True) -> Table:
