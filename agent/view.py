@@ -16,5 +16,9 @@ class View(Record, frozen=True):
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, by which `gold` and ready-made prompts find their place. No template sees it."""
+    samples: tuple["View", ...] = ()
+    """The suite's own worked examples, each a conversation with its own APIs, shown after the format's."""
+    guidance: str = ""
+    """What the suite adds to the system message."""
     dropped: int = 0
     """The tries that a search has left behind. A fresh start repeats a request, and must not get a cached reply."""

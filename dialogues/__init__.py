@@ -1,14 +1,15 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import stabletoolbench
+from . import multiapi, stabletoolbench
 from .api_bank import ApiBankData, original_ids, sample_id, stem
-from .bundled import STARTER
-from .downloads import DATASETS, fetch, missing
+from .bundled import MULTIAPI_STYLE, STARTER
+from .downloads import DATASETS, altered, fetch, missing
 from .episodes import (
     STEP_LIMIT,
     Attempt,
     Consultation,
     Difference,
+    Edit,
     Episode,
     Mode,
     NativeCall,
@@ -29,6 +30,7 @@ from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, 
 
 __all__ = [
     "DATASETS",
+    "MULTIAPI_STYLE",
     "NAME_PATTERN",
     "SEARCH",
     "STARTER",
@@ -40,6 +42,7 @@ __all__ = [
     "Consultation",
     "Dialogue",
     "Difference",
+    "Edit",
     "Episode",
     "FileError",
     "Garbled",
@@ -62,10 +65,12 @@ __all__ = [
     "User",
     "UserError",
     "Verdict",
+    "altered",
     "decode_text",
     "did_you_mean",
     "fetch",
     "missing",
+    "multiapi",
     "original_ids",
     "parse_rows",
     "quietly",

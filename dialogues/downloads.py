@@ -14,6 +14,7 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from .errors import FileError, UserError, did_you_mean
+from .multiapi.deriving import RECIPES
 from .progress import Progress, quietly
 from .types import Record
 
@@ -24,15 +25,32 @@ _MANIFESTS = Path(__file__).parent / "manifests"
 DATASETS = tuple(sorted(path.stem for path in _MANIFESTS.glob("*.json")))
 
 _AT_ONCE = 8
+_LARGEST_ORIGIN = 50_000_000
 _MASKING = 8192  # bytes by which masking keys may have changed a file's size
 _PAUSES = (0.5, 2.0, 5.0)
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+
+
+class Origin(Record, frozen=True):
+    """An upstream file that a pinned one is made from. Its size is unknown, and its checksum may be."""
+
+    path: str
+    recipe: str
+    sha256: str = ""
+
+    @property
+    def sizes(self) -> range:
+        return range(_LARGEST_ORIGIN)
+
+    def matches(self, data: bytes | bytearray) -> bool:
+        return self.sha256 in ("", hashlib.sha256(data).hexdigest())
 
 
 class Pinned(Record, frozen=True):
     path: str
     size: int
     sha256: str
+    origin: Origin | None = None
     unmasked: str = ""
     """Where the pin is of a copy with keys masked: the checksum of the original, which is accepted too."""
 
@@ -88,7 +106,7 @@ def fetch(
 
     manifest = manifest or read_manifest(name)
     urls = {
-        file: f"{(mirror or source.url).rstrip('/')}/{quote(file.path)}"
+        file: f"{(mirror or source.url).rstrip('/')}/{quote(_served(file, mirror).path)}"
         for source in manifest.sources
         for file in source.files
     }
@@ -102,7 +120,8 @@ def fetch(
             meter = _Meter(f"Downloading {name}", progress, sum(file.size for file in urls))
             meter.add(meter.total - sum(file.size for file in absent))
             if absent:
-                _download_all(absent, staging, meter.add)
+                _download_all({_served(file, mirror): url for file, url in absent.items()}, staging, meter.add)
+                _derive([file for file in absent if not mirror], staging, folder)
             for file in wanted:
                 (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
                 (staging / file.path).replace(folder / file.path)
@@ -110,6 +129,28 @@ def fetch(
     except OSError as error:
         raise FileError(folder, f"cannot save {name} here: {error.strerror or error}") from None
     return folder
+
+
+def altered(name: str, folder: Path, *, manifest: Manifest | None = None) -> list[str]:
+    """`missing`, by checksum: for a data set small enough to read whole."""
+    return [file.path for file in (manifest or read_manifest(name)).files if not _is_right(folder, file)]
+
+
+def _served(file: Pinned, mirror: str | None) -> Pinned | Origin:
+    """A mirror holds the finished files."""
+    return file if mirror else file.origin or file
+
+
+def _derive(files: list[Pinned], staging: Path, folder: Path) -> None:
+    """What comes out is kept even if it is not as pinned, since no retry would change it. Its suite then says so."""
+
+    def read(path: str) -> bytes:
+        return (staging / path if (staging / path).exists() else folder / path).read_bytes()
+
+    for file in files:
+        if file.origin:
+            (staging / file.path).parent.mkdir(parents=True, exist_ok=True)
+            (staging / file.path).write_bytes(RECIPES[file.origin.recipe](read(file.origin.path), read))
 
 
 def _has_size(folder: Path, file: Pinned) -> bool:
@@ -141,11 +182,11 @@ class _PassingFault(UserError):
     """Worth another try."""
 
 
-def _download_all(urls: dict[Pinned, str], staging: Path, count: Callable[[int], None]) -> None:
+def _download_all(urls: dict[Pinned | Origin, str], staging: Path, count: Callable[[int], None]) -> None:
     """Only the calling thread writes, so nothing touches the folder once it has been interrupted."""
     import httpx
 
-    futures: dict[Future[bytes], Pinned] = {Future(): file for file in urls}
+    futures: dict[Future[bytes], Pinned | Origin] = {Future(): file for file in urls}
     queue: SimpleQueue[Future[bytes] | None] = SimpleQueue()
     for job in [*futures, *[None] * _AT_ONCE]:
         queue.put(job)
@@ -177,7 +218,7 @@ def _download_all(urls: dict[Pinned, str], staging: Path, count: Callable[[int],
 
 
 def _get_patiently(
-    client: "httpx.Client", url: str, file: Pinned, count: Callable[[int], None], over: threading.Event
+    client: "httpx.Client", url: str, file: Pinned | Origin, count: Callable[[int], None], over: threading.Event
 ) -> bytes:
     for pause in _PAUSES:
         data = bytearray()
@@ -190,7 +231,9 @@ def _get_patiently(
     return _get(client, url, file, bytearray(), count)
 
 
-def _get(client: "httpx.Client", url: str, file: Pinned, data: bytearray, count: Callable[[int], None]) -> bytes:
+def _get(
+    client: "httpx.Client", url: str, file: Pinned | Origin, data: bytearray, count: Callable[[int], None]
+) -> bytes:
     import httpx
 
     wrong = UserError(f"{_host(url)} sent a {file.path} whose checksum is not the pinned one; it was not kept.")

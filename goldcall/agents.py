@@ -34,7 +34,9 @@ def make_agent(settings: Settings, suite: Suite, template: str = "") -> Agent:
         _check_constrainable(settings.model, format)
     asked = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
     sampling = {name: value for name, value in asked.items() if value is not None}
-    return Agent(make_model(settings, suite, format), format, sampling, settings.constrain)
+    if settings.edit_arguments and settings.format == "paper":
+        raise UserError("--edit-arguments needs a prompt of its own, which --format paper cannot write.")
+    return Agent(make_model(settings, suite, format), format, sampling, settings.constrain, settings.edit_arguments)
 
 
 def _check_constrainable(model: str, format: Format) -> None:

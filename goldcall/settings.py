@@ -8,7 +8,7 @@ from goldcall.dialogues import STEP_LIMIT, Mode
 
 ROLES = ("judge", "simulator")
 """The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
-ASSESSING = ("judge", "judge_api_base", "rounds", "reference")
+ASSESSING = ("judge", "judge_api_base", "rounds", "reference", "similarity", "similarity_model")
 """The settings that bear only on how finished episodes are assessed, so that a stored run can take on others."""
 
 
@@ -47,6 +47,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     down: Annotated[float, Meta(ge=0, le=1)] = 0.0
     seed: int = 0
     open_domain: bool = False
+    edit_arguments: bool = False
+    offer: Literal["groups", "search"] | None = None
+    group_size: Annotated[int, Meta(ge=1)] | None = None
+    prompts: str | None = None
+    field: tuple[str, ...] = ()
+    in_context: bool = False
+    domain_descriptions: bool = False
+    sequences: bool = False
+    similarity: bool = False
+    similarity_model: str | None = None
     repeats: Annotated[int, Meta(ge=1)] = 1
 
 

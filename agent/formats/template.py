@@ -30,8 +30,12 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
 
+class _Written(str):
+    """JSON text that is to be shown as it is, even if it has been cut short."""
+
+
 def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, _Written) else json.dumps(value, ensure_ascii=False)
 
 
 _ENVIRONMENT = _Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -70,7 +74,7 @@ class Template:
 
     def result(self, call: Call, result: Result) -> str:
         value = result.output if result.error is None else {"error": result.error}
-        return self._render("result", name=call.name, result=value)
+        return self._render("result", name=call.name, result=_Written(result.shown) if result.shown else value)
 
     def unreadable(self, reason: str) -> str:
         return self._render("unreadable", reason=reason)

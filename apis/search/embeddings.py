@@ -48,6 +48,31 @@ class Embeddings:
         return self._encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
 
 
+class Cosine:
+    """How alike two texts are to an embedding model, which is loaded at once."""
+
+    def __init__(self, model: str | None = None) -> None:
+        self.model = model or "sentence-transformers/all-MiniLM-L6-v2"
+        self._encoder = _load(self.model)
+        self._vectors: dict[str, Any] = {}
+        self._lock = Lock()
+
+    @staticmethod
+    def installed() -> bool:
+        return find_spec("sentence_transformers") is not None
+
+    def __call__(self, one: str, other: str) -> float:
+        return float(self._vector(one) @ self._vector(other))
+
+    def _vector(self, text: str) -> Any:
+        """A text at a time, so that its vector does not depend on what it was padded to."""
+        with self._lock:
+            if text not in self._vectors:
+                whole = text.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
+                self._vectors[text] = self._encoder.encode(whole, normalize_embeddings=True, show_progress_bar=False)
+            return self._vectors[text]
+
+
 def _document(tool: Tool) -> str:
     """The original's text: the name in lower-case words, run straight into the description."""
     return re.sub(r"(?<!^)(?=[A-Z])", " ", tool.name).lower() + tool.description

@@ -15,10 +15,20 @@ class _Spaced:
 
 
 @cache
-def _scorer() -> Any:
+def _scorer(measure: str = "rougeL") -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # half a second, for nltk
 
-    return RougeScorer(["rougeL"], tokenizer=_Spaced())
+    return RougeScorer([measure], tokenizer=_Spaced())
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text.lower())
+
+
+def rouge_n(reference: str, reply: str, n: int) -> float:
+    """The F measure over runs of `n` tokens, without stemming."""
+    scores = _scorer(f"rouge{n}").score(" ".join(tokens(reference)), " ".join(tokens(reply)))
+    return float(scores[f"rouge{n}"].fmeasure)
 
 
 def rouge_l(reference: str, reply: str) -> float:
@@ -26,7 +36,7 @@ def rouge_l(reference: str, reply: str) -> float:
 
     rouge-score's own tokenizer drops all but ASCII, so identical Chinese would score 0. On ASCII the two agree.
     """
-    wanted, said = _TOKEN.findall(reference.lower()), _TOKEN.findall(reply.lower())
+    wanted, said = tokens(reference), tokens(reply)
     known = set(wanted)
     alignable = [token for token in said if token in known][: max(_MOST_ALIGNED, len(wanted))]
     if not alignable:

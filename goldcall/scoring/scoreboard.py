@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean, pstdev
 
 from msgspec import Struct
 
@@ -22,6 +23,8 @@ class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     ceiling: float | None = None
+    deviation: float | None = None
+    """The population standard deviation of the score over a judge's rounds."""
 
 
 @dataclass(slots=True)
@@ -32,6 +35,7 @@ class Cluster:
     total: float = 0.0
     squares: float = 0.0
     ceiling: float | None = None
+    rounds: tuple[tuple[float | None, ...], ...] = ()
 
     def add(self, mark: Mark) -> None:
         self.n += 1
@@ -48,13 +52,19 @@ class Scoreboard:
         self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
         self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
         self._tags: dict[str, Sequence[str]] = {}
+        self._own: dict[tuple[str, str, str | None], dict[str, Cluster]] = {}  # the groups that marks name themselves
 
     def add(self, group: str, dialogue: str, marks: Iterable[Mark], tags: Sequence[str] = ()) -> None:
         if tags:
             self._tags[dialogue] = tags
         for mark in marks:
-            self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster()).add(mark)
+            cluster = self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster())
+            cluster.add(mark)
+            if mark.rounds:
+                cluster.rounds += (mark.rounds,)
             self._running[mark.metric, mark.rules].add(mark)
+            for own in {*mark.groups} - {group, *tags}:
+                self._own.setdefault((own, mark.metric, mark.rules), {}).setdefault(dialogue, Cluster()).add(mark)
 
     def mean(self, metric: str, rules: str | None) -> float | None:
         """A metric over all groups, cheap enough to ask for after every step."""
@@ -65,6 +75,8 @@ class Scoreboard:
         """A metric over one group, or over `all`. Its value is None where nothing was marked."""
         cell = self._cells.get((metric, rules), {})
         clusters = [cell[key] for key in sorted(cell) if group in ("all", key[0], *self._tags.get(key[1], ()))]
+        own = self._own.get((group, metric, rules), {}) if group != "all" else {}
+        clusters += [own[dialogue] for dialogue in sorted(own)]
         n = sum(cluster.n for cluster in clusters)
         if not n:
             return Score(group=group, metric=metric, rules=rules, value=None, n=0)
@@ -79,13 +91,21 @@ class Scoreboard:
             low=round(low, 6),
             high=round(high, 6),
             ceiling=round(sum(ceilings) / n, 6) if ceilings else None,
+            deviation=_deviation(clusters),
         )
 
     def scores(self, groups: Sequence[str], always: Sequence[tuple[str, str | None]] = ()) -> list[Score]:
         """Each group's scores and then those of `all`. The metrics in `always` are listed even if empty."""
-        metrics = sorted({*always, *self._cells}, key=lambda key: (key[1] == "original", key[0]))
+        metrics = [*always, *sorted({*self._cells} - {*always}, key=lambda key: (key[1] == "original", key[0]))]
+        groups = [*groups, *sorted({own for own, _, _ in self._own} - {*groups, "all"})]
         scores = (self.score(group, *metric) for group in (*groups, "all") for metric in metrics)
         return [score for score in scores if score.n or (score.metric, score.rules) in always]
+
+
+def _deviation(clusters: Sequence[Cluster]) -> float | None:
+    rounds = zip(*(marks for cluster in clusters for marks in cluster.rounds), strict=True)
+    means = [fmean(given) for values in rounds if (given := [value for value in values if value is not None])]
+    return round(pstdev(means), 6) if means else None
 
 
 def interval(clusters: Sequence[Cluster]) -> tuple[float, float]:

@@ -12,7 +12,11 @@ from ._suite import Suite
 
 __all__ = ["NAMES", "Suite", "default_mode", "open_suite"]
 
-_OPTIONS = ("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain")
+_OPTIONS = (
+    *("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain"),
+    *("offer", "group_size", "prompts", "field", "in_context", "domain_descriptions", "sequences"),
+    *("similarity", "similarity_model"),
+)
 
 
 def open_suite(settings: Settings) -> Suite:
@@ -36,6 +40,8 @@ def open_suite(settings: Settings) -> Suite:
 
 def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
+    if settings.offer == "search":  # the model is to choose among what its own search finds
+        return "free"
     name = settings.method or (settings.suite if settings.suite in NAMES else method_of(Path(settings.suite)))
     mode: Mode = getattr(module_of(name), "MODE", "teacher") if name in NAMES else "teacher"
     return mode

@@ -29,7 +29,7 @@ def narrowed(suite: Suite, settings: Settings) -> Suite:
         for name in {dialogue.world for dialogue in suite.dialogues}:
             retrievers[name].rank("load", 1)  # a model that cannot load must fail before any answer is paid for
     worlds = {name: with_search(world, retrievers[name]) for name, world in suite.worlds.items()}
-    return dataclasses.replace(suite, worlds=worlds, retrievers=retrievers)
+    return dataclasses.replace(suite, worlds=worlds, retrievers=retrievers).offering(settings)
 
 
 def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:

@@ -1,0 +1,151 @@
+"""Making the suite from a catalogue and a prompt file, or from a user's own dialogues."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, ValidationError, convert
+
+from goldcall.apis import Bm25, Cosine, World, with_search
+from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_mean, multiapi
+
+from ...scoring.levels import Similarity
+from ...settings import Settings
+from .._suite import Suite
+from .offering import behind_search, deal, in_group
+from .pairing import function_calls
+from .stubs import DOMAINS, WORLD, in_stub_world, stub_world
+from .suite import MultiApi
+
+_GROUP_SIZE = 25
+_OWN = "These are your own dialogues under MultiAPI's method, and not MultiAPI scores."
+
+
+class _Expects(Struct, forbid_unknown_fields=True):
+    concepts: list[str] = []
+    domains: dict[str, str] = {}
+    arguments: bool = True
+
+
+def from_prompts(
+    name: str, functions: Mapping[str, multiapi.Function], path: Path, settings: Settings, material: str, note: str
+) -> MultiApi:
+    prompts = multiapi.read_prompts(path, functions, settings.field)
+    kept = [each for each in prompts.dialogues if (len(each.calls) > 1) == settings.sequences]
+    if not kept and settings.sequences:
+        raise FileError(path, "no prompt here has two calls, which --sequences needs; multiapi-style has some")
+    if not kept:
+        raise FileError(path, "every prompt here has several calls; add --sequences")
+    notes = [note]
+    if left := len(prompts.dialogues) - len(kept):
+        notes.append(f"Prompts left out: {left}. --sequences runs those with several calls, and only those.")
+    if bare := sum(each.expects.get("arguments") is False for each in kept):
+        notes.append(f"{bare} of the {len(kept)} prompts have no gold arguments, so their arguments are not scored.")
+    if bare and path.name != Path(multiapi.STAND_INS).name:
+        notes.append(f"The fields found are {', '.join(prompts.fields)}; --field arguments=FIELD names another.")
+    world = stub_world(functions)
+    plain = Suite(name=name, dialogues=[*map(in_stub_world, kept)], worlds={WORLD: with_search(world, Bm25(world))})
+    return _assembled(plain, settings, material, notes)
+
+
+def adopt(suite: Suite, settings: Settings) -> MultiApi:
+    """A user's own dialogues, scored at the four levels."""
+    if settings.prompts or settings.field:
+        raise UserError("--prompts and --field are for --suite multiapi and multiapi-style.")
+    kept = [each for each in suite.dialogues if len(function_calls(each)) > 1 or not settings.sequences]
+    if not kept:
+        raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
+    plain = Suite(name=suite.name, dialogues=kept, worlds=suite.worlds)
+    return _assembled(plain, settings, "MultiAPI's method", [suite.note or _OWN])
+
+
+def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]) -> MultiApi:
+    if settings.offer == "search" and settings.search == "off":
+        raise UserError("--offer search needs API Search: --search off would hand over the right function alone.")
+    if settings.similarity_model and not settings.similarity:
+        raise UserError("--similarity-model needs --similarity.")
+    used = {each.world: suite.world(each) for each in suite.dialogues}
+    named = _named_domains(suite)
+    dealt = {
+        key: deal(world.apis.keys() - {SEARCH}, settings.group_size or _GROUP_SIZE, settings.seed)
+        for key, world in used.items()
+    }
+    dialogues = [_offered(each, used[each.world], dealt[each.world], settings) for each in suite.dialogues]
+    grouped = any(new.tools != old.tools for new, old in zip(dialogues, suite.dialogues, strict=True))
+    similarity, measured = _similarity(settings)
+    return MultiApi(
+        name=suite.name,
+        dialogues=dialogues,
+        worlds=suite.worlds,
+        material=material,
+        remarks=(*notes, *_protocol(settings, dialogues, grouped), measured),
+        domains={key: _domains(world, named) for key, world in used.items()},
+        similarity=similarity,
+        settings=settings,
+    )
+
+
+def _offered(dialogue: Dialogue, world: World, groups: Sequence[Sequence[str]], settings: Settings) -> Dialogue:
+    """A user's own list of APIs stands, unless it leaves nothing to choose."""
+    if settings.offer == "search":
+        return behind_search(dialogue, world)
+    called = {call.name for call in dialogue.calls}
+    has_choice = not set(dialogue.tools) <= called or SEARCH in {*called, *dialogue.tools}
+    return dialogue if has_choice and settings.search != "off" and not settings.offer else in_group(dialogue, groups)
+
+
+def _named_domains(suite: Suite) -> dict[str, str]:
+    """The domains that dialogues give in `expects`. Each holds for the whole suite."""
+    named: dict[str, str] = {}
+    for dialogue in suite.dialogues:
+        expects, apis = _expects(dialogue, suite.name), suite.world(dialogue).apis
+        for name, domain in expects.domains.items():
+            if name not in apis:
+                raise FileError(suite.name, f"{dialogue.id}: there is no API {name}.{did_you_mean(name, apis)}")
+            if named.setdefault(name, domain) != domain:
+                raise FileError(suite.name, f"{dialogue.id}: an earlier dialogue puts {name} in {named[name]}")
+    return named
+
+
+def _expects(dialogue: Dialogue, source: str) -> _Expects:
+    try:
+        return convert(dialogue.expects, _Expects)
+    except ValidationError as error:
+        takes = ", ".join(_Expects.__struct_fields__)
+        raise FileError(source, f"{dialogue.id}: under this method expects takes {takes}: {error}") from None
+
+
+def _domains(world: World, named: Mapping[str, str]) -> dict[str, str]:
+    """Where nothing says otherwise, an API's domain is the pack or file that defines it."""
+    listed: Mapping[str, Any] = world.tables.get(DOMAINS, {})
+    return {
+        name: named.get(name) or listed.get(name) or api.run.__module__.rpartition(".")[2]
+        for name, api in world.apis.items()
+        if name != SEARCH
+    }
+
+
+def _similarity(settings: Settings) -> tuple[Similarity | None, str]:
+    if not settings.similarity:
+        return None, "concept_cosine is not available: it needs --similarity and the embeddings extra."
+    if not Cosine.installed():
+        return None, "concept_cosine is not available: it needs the embeddings extra, which is not installed."
+    cosine = Cosine(settings.similarity_model)  # a model that cannot load must fail before any answer is paid for
+    return cosine, f"concept_cosine is by {cosine.model}."
+
+
+def _protocol(settings: Settings, dialogues: Sequence[Dialogue], grouped: bool) -> Iterator[str]:
+    if settings.offer == "search" and settings.mode == "teacher":
+        yield "Teacher-forced, a function is chosen after gold's search for the user's words, which may miss it."
+    elif grouped and settings.offer != "search":
+        size = settings.group_size or _GROUP_SIZE
+        yield f"Functions are offered in groups of at most {size}, dealt with seed {settings.seed}."
+    switches = {
+        "in-context examples": settings.in_context,
+        "domain descriptions": settings.domain_descriptions,
+        "sequences, scored per step": settings.sequences,
+    }
+    if on := [name for name, chosen in switches.items() if chosen]:
+        yield f"Variants: {'; '.join(on)}."
+    if settings.mode == "teacher" and (callless := sum(not each.calls for each in dialogues)):
+        yield f"Prompts that expect no call are asked only with --mode free. Left out: {callless}."

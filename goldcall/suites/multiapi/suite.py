@@ -1,0 +1,139 @@
+"""MultiAPI's method as a suite: verdicts, marks and the table of confused domains."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, View, calls_in, exchanges, finished, positions
+from goldcall.apis import Sandbox
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, Verdict
+
+from ...scoring.calls import judge_search, wrong
+from ...scoring.levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
+from ...scoring.marks import Mark
+from ...scoring.turns import judge_no_call
+from ...settings import Settings
+from .._suite import Suite
+from .pairing import due_at, function_calls, gold_of_exchange, is_search, pairs, tries, turns_of_exchange
+from .variants import domain_guide, samples
+from .verdicts import verdict_on
+
+CONFUSION = "gold's domain \\ called"
+_LEVELS = ("invocation", "domain", "function")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiApi(Suite):
+    domains: Mapping[str, Mapping[str, str]]
+    """By world, each function's domain."""
+    similarity: Similarity | None
+    settings: Settings
+    remarks: tuple[str, ...]
+
+    metric = "function"
+    leading = (*_LEVELS, *ARGUMENT_METRICS)
+    options = (
+        *("offer", "group_size", "seed", "prompts", "field"),
+        *("in_context", "domain_descriptions", "sequences", "similarity", "similarity_model"),
+    )
+
+    def scored(self, dialogue: Dialogue) -> bool:
+        return bool(function_calls(dialogue)) or (not dialogue.calls and self.settings.mode == "free")
+
+    def notes(self, rules: Collection[str | None]) -> list[str]:
+        return list(self.remarks)
+
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        """Whether the model calls at all is the first level, so it is never told that a call is due."""
+        return replace(
+            view,
+            wants="either" if view.wants == "call" else view.wants,
+            samples=(samples(),) if self.settings.in_context else (),
+            guidance=domain_guide(self.domains[dialogue.world]) if self.settings.domain_descriptions else "",
+        )
+
+    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        dialogue = episode.dialogue
+        if episode.mode == "teacher":
+            if (due := due_at(dialogue, episode.next_step)) is None:
+                return super().judge(episode, turn, reply, sandbox)
+            if isinstance(turn, Act):
+                return self._judge_call(dialogue, due, turn.calls[0])
+            return replace(judge_no_call(dialogue.calls[due], turn, reply), gold=due)
+        if dialogue.calls:
+            return self._judge_free(episode, turn, reply, sandbox)
+        if dialogue.id not in self.by_id:  # a chat
+            return super().judge(episode, turn, reply, sandbox)
+        if isinstance(turn, Act) and not any(tries([turn], dialogue)):
+            return Verdict("unscored", "A search is no call to a function.")
+        if isinstance(turn, Act):
+            return replace(wrong("extra_call", "This prompt needs no call."), closes=True)
+        return Verdict("right", "No call was due, and none was made.", closes=True)
+
+    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+        dialogue, wanted, right = episode.dialogue, function_calls(episode.dialogue), []
+        if not dialogue.calls and episode.attempts and finished(episode):
+            yield Mark("invocation", not any(tries((each.turn for each in episode.attempts), dialogue)))
+        for index, call in pairs(episode):
+            levels = self._grade(dialogue, index, call)
+            right.append(levels.right)
+            groups = [self.domains[dialogue.world][dialogue.calls[index].name]]
+            groups += [f"step-{wanted.index(index) + 1}"] * (len(wanted) > 1)
+            yield from (mark._replace(call=index, groups=tuple(groups)) for mark in _marks(levels))
+        if len(right) == len(wanted) > 1:
+            yield Mark("dialogue_accuracy", all(right))
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        domains, gold = self.domains[episode.dialogue.world], episode.dialogue.calls
+        for index, call in pairs(episode):
+            yield CONFUSION, domains[gold[index].name], domains.get(call.name, "unknown") if call else "no call"
+
+    def _grade(self, dialogue: Dialogue, index: int, call: Call | None) -> Levels:
+        gold = dialogue.calls[index]
+        if dialogue.expects.get("arguments") is False:
+            gold = replace(gold, arguments={})
+        prose = (name for name, match in self.world(dialogue).apis[gold.name].matching.items() if match == "prose")
+        concepts = dialogue.expects.get("concepts", {*CONCEPTS, *prose})
+        return grade(gold, call, self.domains[dialogue.world], concepts, self.similarity)
+
+    def _judge_call(self, dialogue: Dialogue, index: int, call: Call) -> Verdict:
+        levels = self._grade(dialogue, index, call)
+        verdict = verdict_on(dialogue.calls[index], call, levels, self.domains[dialogue.world])
+        return replace(verdict, gold=index, matched=(index,) if levels.right else ())
+
+    def _judge_free(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        """An exchange is over once each gold call has had its try, unless gold goes on to reply."""
+        dialogue, place = episode.dialogue, positions(episode)[-1]
+        gold, script = gold_of_exchange(dialogue, place), exchanges(dialogue)[place][1]
+        due = [index for index in function_calls(dialogue) if index in gold]
+        due = due[len(tries(turns_of_exchange(episode, place), dialogue)) :]
+        closes = len(tries([turn], dialogue)) >= len(due) and bool(script) and isinstance(script[-1], Act)
+        if not due:
+            return Verdict("unscored", "No further call is scored.", closes=closes)
+        if not isinstance(turn, Act):
+            return replace(judge_no_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
+        made = [call for call in calls_in([turn]) if not is_search(call, dialogue)]
+        verdicts = [self._judge_call(dialogue, index, call) for index, call in zip(due, made, strict=False)]
+        verdicts = verdicts or [_judge_search(episode, gold, due, turn.calls[0], sandbox)]
+        telling = min(verdicts, key=lambda verdict: verdict.status != "wrong")
+        return replace(telling, matched=tuple(index for each in verdicts for index in each.matched), closes=closes)
+
+
+def _judge_search(episode: Episode, gold: range, due: list[int], call: Call, sandbox: Sandbox) -> Verdict:
+    calls = episode.dialogue.calls
+    index = next((index for index in gold if calls[index].name == SEARCH), None)
+    if index is None:
+        return Verdict("unscored", "Gold makes no search here.")
+    verdict = judge_search(calls[index], [calls[each].name for each in due], call, sandbox)
+    return replace(verdict, gold=index, matched=(index,) if verdict.status == "right" else ())
+
+
+def _marks(levels: Levels) -> Iterator[Mark]:
+    yield from (Mark(level, getattr(levels, level)) for level in _LEVELS)
+    yield Mark("accuracy", levels.right)
+    for argument in levels.arguments:
+        for metric, value in argument.scores.items():
+            yield Mark(metric, value, part=argument.name)
+            if levels.function:
+                yield Mark(f"{metric}_if_right", value, part=argument.name)

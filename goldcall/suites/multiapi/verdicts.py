@@ -1,0 +1,46 @@
+"""A call's levels in words. Its class names the first level that it fails."""
+
+from collections.abc import Mapping
+
+from goldcall.dialogues import Call, Difference, Verdict
+
+from ...scoring.levels import COSINE, EXACT, Argument, Levels
+
+_SHOWN = 80
+_MEASURES = {"concept_rouge_1": "ROUGE-1", "concept_rouge_2": "ROUGE-2", "concept_rouge_l": "ROUGE-L", COSINE: "cosine"}
+
+
+def verdict_on(gold: Call, call: Call, levels: Levels, domains: Mapping[str, str]) -> Verdict:
+    due = f"gold calls {gold.name} ({domains[gold.name]})"
+    if call.name not in domains:
+        return Verdict("wrong", f"There is no function called {call.name[:_SHOWN]}; {due}.", "invented_api")
+    if not levels.domain:
+        return Verdict("wrong", f"Called {call.name} ({domains[call.name]}) where {due}.", "wrong_domain")
+    if not levels.function:
+        return Verdict("wrong", f"The domain is right, but it called {call.name} where {due}.", "wrong_function")
+    if not levels.arguments:
+        return Verdict("right", "The function is gold's. There are no gold arguments to compare.")
+    failing = [each for each in levels.arguments if each.fails]
+    reworded = [each for each in levels.arguments if not each.fails and min(each.scores.values()) < 1]
+    differences = tuple(
+        Difference(each.name, "missing" if each.given is None else "different", each.gold, each.given)
+        for each in (*failing, *reworded)
+    )
+    details = "; ".join(map(_in_words, (*failing, *reworded)))
+    if failing:
+        error_class = "missing_argument" if any(each.given is None for each in failing) else "wrong_argument"
+        return Verdict("wrong", f"The function is right, but {details}.", error_class, differences)
+    if reworded:
+        return Verdict("right", f"The function and any exact arguments are gold's; {details}.", None, differences)
+    return Verdict("right", "The function and its arguments are gold's.")
+
+
+def _in_words(argument: Argument) -> str:
+    if argument.given is None:
+        return f"{argument.name} is missing"
+    if EXACT in argument.scores:
+        return f"{argument.name} is {argument.given!r:.{_SHOWN}} where gold has {argument.gold!r:.{_SHOWN}}"
+    scores = (
+        f"{name} {argument.scores[metric]:.2f}" for metric, name in _MEASURES.items() if metric in argument.scores
+    )
+    return f"{argument.name} scores {', '.join(scores)}"
