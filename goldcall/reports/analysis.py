@@ -15,6 +15,8 @@ CLASSES = {
     "cut_off": "the token limit came first",
     "invented_api": "an API that does not exist",
     "wrong_api": "another API than gold's",
+    "wrong_domain": "a function of another domain",
+    "wrong_function": "another function of gold's domain",
     "extra_call": "a call that gold does not make",
     "failed_search": "the search missed gold's API",
     "retriever_miss": "gold's own words miss it too",

@@ -12,6 +12,7 @@ from msgspec import Struct
 from goldcall.dialogues import Mode, UserError
 
 from ..batch.stored import StoredRun
+from ..suites import Suite
 from .judged import Judged
 from .outcomes import Outcome, outcomes
 from .paired import Change, paired_interval, sign_flip_p
@@ -80,10 +81,13 @@ class Comparison(Struct, frozen=True, kw_only=True):
     differences: list[Paired]
     mended: list[Moved]
     broken: list[Moved]
+    metric: str = "accuracy"
+    """The headline."""
+    material: str = ""
 
     @property
     def headline(self) -> Paired:
-        return next(each for each in self.differences if (each.group, each.metric) == ("all", "accuracy"))
+        return next(each for each in self.differences if (each.group, each.metric) == ("all", self.metric))
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
@@ -108,18 +112,23 @@ def compare(a: Judged, b: Judged) -> Comparison:
     _check(a.run, b.run)
     first, second = _gather(a), _gather(b)
     pairs = {key: (tries, second[key]) for key, tries in first.items() if key in second}
-    if not any(metric == "accuracy" for metric, _, _ in pairs):
-        raise UserError(f"{a.run.name} and {b.run.name} have no scored call in common.")
-    groups = {dialogue.id: dialogue.group for dialogue in a.run.suite.dialogues}
-    moved = sorted(_moved(pairs, groups), key=lambda each: (each.group, each.dialogue, len(each.step), each.step))
+    suite, paired = a.run.suite, {metric for metric, _, _ in pairs}
+    if suite.metric not in paired:
+        what = "call" if suite.metric == "accuracy" else suite.metric
+        raise UserError(f"{a.run.name} and {b.run.name} have no scored {what} in common.")
+    groups = {dialogue.id: dialogue.group for dialogue in suite.dialogues}
+    moved = list(_moved(pairs, groups, "accuracy" if "accuracy" in paired else suite.metric))
+    moved.sort(key=lambda each: (each.group, each.dialogue, len(each.step), each.step))
     return Comparison(
+        metric=suite.metric,
+        material=suite.material,
         suite=a.run.settings.suite,
         mode=a.run.settings.mode,
         rules=a.rules,
         a=_side(a, first, second),
         b=_side(b, second, first),
         settings=_differing_settings(a.run, b.run),
-        differences=list(_differences(pairs, groups)),
+        differences=list(_differences(pairs, suite)),
         mended=[each for each in moved if each.b > each.a],
         broken=[each for each in moved if each.b < each.a],
     )
@@ -128,6 +137,8 @@ def compare(a: Judged, b: Judged) -> Comparison:
 def _check(a: StoredRun, b: StoredRun) -> None:
     if a.settings.suite != b.settings.suite and a.header.data != b.header.data:
         raise UserError(f"{a.name} ran on {a.settings.suite} and {b.name} on {b.settings.suite}: no step is in both.")
+    if a.suite.metric != b.suite.metric:
+        raise UserError(f"{a.name} and {b.name} were scored by different methods. Run both with the same --method.")
     if a.settings.mode != b.settings.mode:
         raise UserError(
             f"{a.name} is {MODES[a.settings.mode]} and {b.name} is {MODES[b.settings.mode]}. "
@@ -166,12 +177,14 @@ def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]
     return {key: values for key, values in differing.items() if values[0] != values[1]}
 
 
-def _differences(pairs: dict[_Key, tuple[_Tries, _Tries]], groups: dict[str, str]) -> Iterator[Paired]:
+def _differences(pairs: dict[_Key, tuple[_Tries, _Tries]], suite: Suite) -> Iterator[Paired]:
     cells: dict[tuple[str, str], dict[str, list[tuple[_Tries, _Tries]]]] = defaultdict(lambda: defaultdict(list))
-    for (metric, dialogue, _), pair in pairs.items():
-        for group in {groups[dialogue] or "all", "all"}:
-            cells[group, metric][dialogue].append(pair)
-    for group, metric in sorted(cells, key=lambda cell: (cell[0] == "all", cell)):
+    for (metric, id_, _), pair in pairs.items():
+        dialogue = suite.by_id[id_]
+        for group in {dialogue.group or "all", *dialogue.tags, *pair[0].worst.groups, "all"}:
+            cells[group, metric][id_].append(pair)
+    rank = {metric: at for at, metric in enumerate(suite.leading)}
+    for group, metric in sorted(cells, key=lambda at: (at[0] == "all", at[0], rank.get(at[1], len(rank)), at[1])):
         yield _paired(group, metric, list(cells[group, metric].values()))
 
 
@@ -200,9 +213,9 @@ def _paired(group: str, metric: str, dialogues: Sequence[Sequence[tuple[_Tries, 
     )
 
 
-def _moved(pairs: dict[_Key, tuple[_Tries, _Tries]], groups: dict[str, str]) -> Iterator[Moved]:
+def _moved(pairs: dict[_Key, tuple[_Tries, _Tries]], groups: dict[str, str], by: str) -> Iterator[Moved]:
     for (metric, dialogue, _), (a, b) in pairs.items():
-        if metric == "accuracy" and a.mean != b.mean:
+        if metric == by and a.mean != b.mean:
             worse = a if a.mean < b.mean else b
             seen, step = worse.worst, reference(dialogue, worse.worst.step, worse.worst_repeat + 1)
             yield Moved(

@@ -30,7 +30,7 @@ def find_steps(judged: Judged, reference: str) -> Found | list[Step]:
 
 
 def _parts(judged: Judged, reference: str) -> tuple[str, int | None, int]:
-    run, known = judged.run, [dialogue.id for dialogue in judged.run.suite.dialogues if dialogue.calls]
+    run, known = judged.run, [each.id for each in judged.run.suite.dialogues if judged.run.suite.scored(each)]
     parts = _REFERENCE.fullmatch(reference.strip())
     assert parts
     name, number, repeat = (reference, None, None) if reference in known else parts.groups()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Act, Call, Episode, Say, Turn
 
+from ..scoring.marks import Mark
 from .judged import Judged
 
 NOT_MADE = "not_made"
@@ -24,11 +25,28 @@ class Outcome(NamedTuple):
     step: int | None = None
     """From 1. Free-running, the last step that was judged against the gold call."""
     error_class: str | None = None
+    groups: tuple[str, ...] = ()
 
 
 def outcomes(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     """The values are the suite's own marks, so they add up to the summary's scores."""
+    marks = judged.marks(episode)
+    if any(mark.call is not None for mark in marks):
+        return _tied(marks, episode)
     return _teacher(judged, episode) if episode.mode == "teacher" else _free(judged, episode)
+
+
+def _tied(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
+    """Marks that say themselves what they are about."""
+    calls = episode.dialogue.calls
+    keys = _keys(map(_written, calls))
+    for mark in marks:
+        key = (None if mark.call is None else keys[mark.call], mark.part)
+        if mark.metric == "accuracy" and mark.call is not None:
+            tried = _last_try(episode, mark.call)
+            yield Outcome(mark.metric, key, mark.value, 1, calls[mark.call].name, *tried, mark.groups)
+        else:
+            yield Outcome(mark.metric, key, mark.value, groups=mark.groups)
 
 
 def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:

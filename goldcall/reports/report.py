@@ -13,7 +13,7 @@ from goldcall.dialogues import Episode, FileError
 
 from .analysis import GoldCalls, analyse
 from .judged import Judged
-from .outcomes import outcomes
+from .outcomes import Outcome, outcomes
 from .steps import Step, answered, unanswered
 
 
@@ -23,6 +23,8 @@ class Ending(NamedTuple):
     missed: tuple[str, ...]
     """The APIs of the gold calls that were never made right."""
     same_state: bool
+    shortfall: str = ""
+    """The suite's chief metric, if the episode did not get full marks on it."""
 
 
 class Report:
@@ -59,7 +61,13 @@ class Report:
         if episode.mode == "free" and marked:
             missed = tuple(each.api for each in marked if each.api and not each.value)
             same_state = all(each.value for each in marked if each.metric == "end_state")
-            self.endings[episode.dialogue.id, repeat + 1] = Ending(missed, same_state)
+            self.endings[episode.dialogue.id, repeat + 1] = Ending(missed, same_state, self._shortfall(marked))
+
+    def _shortfall(self, marked: list[Outcome]) -> str:
+        """By the headline or, where an episode has no mark for that, by the first leading metric that it has."""
+        metrics = (self.run.suite.metric, *self.run.suite.leading)
+        metric = next((name for name in metrics if any(each.metric == name for each in marked)), "")
+        return metric if any(each.value < 1 for each in marked if each.metric == metric) else ""
 
     def _keep(self, step: Step) -> None:
         self._spool.add((self._order[step.dialogue], step.repeat, step.step), step)

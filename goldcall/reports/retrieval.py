@@ -7,6 +7,7 @@ from typing import NamedTuple
 from goldcall.dialogues import SEARCH, Dialogue
 
 from ..scoring.marks import Mark
+from ..scoring.ranking import ndcg
 from ..scoring.scoreboard import Score, Scoreboard
 from ..scoring.turns import sought
 from ..suites import Suite
@@ -26,6 +27,14 @@ def retrieval_scores(suite: Suite) -> list[Score]:
     for dialogue, rank in _queries(suite):
         marks = [Mark(f"hit@{top}", rank <= top) for top in (1, 3, _DEPTH)]
         board.add(dialogue.group, dialogue.id, [*marks, Mark(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))])
+    for dialogue in suite.dialogues:
+        text, relevant = suite.needs(dialogue) or ("", ())
+        if relevant:
+            ranked = [hit.name for hit in suite.retrievers[dialogue.world].rank(text, _DEPTH)]
+            for top in (1, 3, _DEPTH):
+                found = any(name in relevant for name in ranked[:top])
+                marks = [Mark(f"hit@{top}", found), Mark(f"ndcg@{top}", ndcg(ranked, relevant, top))]
+                board.add(dialogue.group, dialogue.id, marks)
     return board.scores(suite.groups)
 
 

@@ -32,6 +32,8 @@ class Step(Struct, frozen=True, kw_only=True):
     output_tokens: int | None = None
     cost: float | None = None
     seconds: float | None = None
+    editor: str = ""
+    """The argument editor's raw reply."""
 
     @property
     def ref(self) -> str:
@@ -44,7 +46,7 @@ def reference(dialogue: str, step: int | None, repeat: int = 1) -> str:
 
 
 def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int) -> Step:
-    dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.reply.usage
+    dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
     if episode.mode == "teacher":
         api, gold = _due(dialogue, attempt.step)
         before = Episode(dialogue, "teacher", start=attempt.step)
@@ -70,6 +72,7 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int) -> St
         output_tokens=usage.output_tokens,
         cost=usage.cost,
         seconds=attempt.seconds,
+        editor=raw_text(attempt.edit.reply) if attempt.edit else "",
     )
 
 

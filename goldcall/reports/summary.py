@@ -31,6 +31,8 @@ class Search(Struct, frozen=True):
 class Summary(Struct, frozen=True, kw_only=True):
     run: str | None
     suite: str
+    material: str = ""
+    """What the dialogues are, where they could be taken for a benchmark's own."""
     model: str | None
     scripted: bool = False
     constrained: bool = False
@@ -41,6 +43,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     steps: Steps
     metric: str = "accuracy"
     """The headline."""
+    leading: tuple[str, ...] = ()
+    """The chief metrics of a suite that has many."""
     judge: str | None = None
     scores: list[Score]
     tables: dict[str, dict[str, dict[str, int]]] = {}

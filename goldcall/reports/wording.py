@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from goldcall.dialogues import Act, Attempt, Call
+
 from ..scoring.scoreboard import Score
 from .summary import Summary
 
@@ -12,9 +14,28 @@ def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
     return (model or "stored predictions") + " (scripted)" * scripted + " (constrained)" * constrained
 
 
+def suite_label(suite: str, material: str) -> str:
+    return f"{suite} ({material})" if material else suite
+
+
+def edited_call(attempt: Attempt) -> tuple[Call, Call] | None:
+    """The call before and after the argument editor, if that changed it."""
+    if not (attempt.edit and attempt.edit.used and isinstance(attempt.turn, Act)):
+        return None
+    before, after = attempt.edit.before, attempt.turn.calls[0]
+    return None if before.arguments == after.arguments else (before, after)
+
+
+def edit_outcome(attempt: Attempt) -> str:
+    """What came of asking the argument editor."""
+    if not (attempt.edit and attempt.edit.used):
+        return "The argument editor's reply was unusable, so the first arguments stand"
+    return f"The argument editor {'changed' if edited_call(attempt) else 'kept'} the arguments"
+
+
 def title(summary: Summary) -> str:
     model = model_label(summary.model, summary.scripted, summary.constrained)
-    parts = [summary.suite, model, summary.format, MODES[summary.mode]]
+    parts = [suite_label(summary.suite, summary.material), model, summary.format, MODES[summary.mode]]
     parts += [f"judged by {summary.judge}"] * bool(summary.judge)
     parts += [f"{summary.repeats} repeats"] * (summary.repeats > 1) + ["INCOMPLETE"] * (not summary.complete)
     return " · ".join(parts)
@@ -26,7 +47,12 @@ def is_share(metric: str) -> bool:
 
 
 def number(metric: str, value: float | None) -> str:
-    return "none" if value is None else format(value, ".2%" if is_share(metric) else ".4f")
+    return "not available" if value is None else format(value, ".2%" if is_share(metric) else ".4f")
+
+
+def figure(score: Score) -> str:
+    """With its deviation over a judge's rounds, if it has one."""
+    return number(score.metric, score.value) + ("" if score.deviation is None else f" ±{100 * score.deviation:.2f}")
 
 
 def span(score: Score) -> str:
@@ -62,7 +88,7 @@ def _cell(score: Score | None, column: str) -> str:
         return ""
     ceiling = "" if score.ceiling is None else number(score.metric, score.ceiling)
     others = {"95% interval": span(score), "ceiling": ceiling, "n": str(score.n)}
-    return others.get(column, number(score.metric, score.value))
+    return others.get(column, figure(score))
 
 
 def counted(counts: Mapping[str, int], most: int | None = None) -> str:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from goldcall.dialogues import STEP_LIMIT
 from goldcall.settings import Settings
 
-F = TypeVar("F", bound=Callable[..., Any])
+from .sections import F, section
+
 POSITIVE = click.IntRange(min=1)
 GRID = ("model", "format")
+_WHAT = "What to run"
 
 
 class Number(click.FloatRange):
@@ -36,9 +38,15 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def suite_options(default: str = "starter") -> Callable[[F], F]:
-    return together(
+    return section(
+        _WHAT,
         click.option(
-            "--suite", default=default, show_default=True, metavar="NAME", help="starter, api-bank, or a path."
+            "--suite",
+            default=default,
+            show_default=True,
+            metavar="NAME",
+            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, multiapi, stabletoolbench. "
+            "Or the path of your own dialogues.",
         ),
         click.option("--data", metavar="DIR", help="A benchmark's files. Default: where `data fetch` put them."),
         click.option("--level", type=int, multiple=True, metavar="N", help="Only this level; may be repeated."),
@@ -53,9 +61,15 @@ def suite_options(default: str = "starter") -> Callable[[F], F]:
     )
 
 
-run_options = together(
+_selecting = section(
+    _WHAT,
     click.option("--only", multiple=True, metavar="GLOB", help="Only dialogues whose id matches; may be repeated."),
     click.option("--limit", type=POSITIVE, metavar="N", help="A fixed, evenly spread sample of N dialogues."),
+    click.option("--method", metavar="NAME", help="Score your own dialogues as multiapi or ctooleval does."),
+    click.option("--seed", type=int, metavar="N", help="Deals MultiAPI's groups; draws --down and a judge's order."),
+)
+_asking = section(
+    "Who answers, and how",
     click.option(
         "--model",
         multiple=True,
@@ -72,10 +86,12 @@ run_options = together(
     ),
     click.option("--examples", type=click.IntRange(min=0), default=1, metavar="N", help="Worked examples; default 1."),
     click.option("--constrain", is_flag=True, help="Hold a local model's output to the APIs' schemas."),
+    click.option("--edit-arguments", is_flag=True, help="Ask a second time, to correct each call's arguments."),
     click.option(
         "--mode",
         type=click.Choice(["teacher", "free"], case_sensitive=False),
-        help="teacher: each step sees the gold history (batch's default). free: the model lives with its own calls.",
+        help="teacher: each step sees the gold history. free: the model lives with its own calls. "
+        "Default: free; with --batch, the suite's own protocol.",
     ),
     click.option(
         "--max-steps",
@@ -85,29 +101,53 @@ run_options = together(
         help=f"Free-running steps for one user turn; default {STEP_LIMIT}.",
     ),
     click.option("--temperature", type=Number(0, 2), default=0.0, metavar="T", help="Default 0."),
-    click.option("--method", metavar="NAME", help="Score your own dialogues by this suite's method."),
-    click.option("--judge", metavar="MODEL", help="The model that grades answers, where the suite has use for one."),
-    click.option("--judge-api-base", metavar="URL", help="The judge's server. Default: --api-base; '' for none."),
-    click.option("--rounds", type=POSITIVE, metavar="N", help="How often the judge grades each answer; default 3."),
-    click.option("--reference", metavar="RUN", help="A judged run to compute the win rate (SoWR) against."),
+    click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer."),
+)
+_backtracking = section(
+    "Giving up and trying again (any suite, free-running)",
     click.option(
         "--strategy",
         type=click.Choice(["react", "dfs"], case_sensitive=False),
-        help="Free-running, let the model give up. react then starts afresh; dfs backtracks (DFSDT).",
+        help="Let the model give up. react then starts afresh; dfs backtracks (DFSDT).",
     ),
     click.option("--tries", type=POSITIVE, metavar="N", help="react's attempts (default 1), or dfs's width (2)."),
     click.option("--max-depth", type=POSITIVE, metavar="N", help="Of a branch: text counts 1, a call 2; default 50."),
     click.option("--max-requests", type=POSITIVE, metavar="N", help="For one depth-first search; default 200."),
+)
+_multiapi = section(
+    "Only for multiapi, multiapi-style and --method multiapi",
+    click.option(
+        "--offer",
+        type=click.Choice(["groups", "search"], case_sensitive=False),
+        help="A seeded group of functions (the default), or API Search over the whole catalogue.",
+    ),
+    click.option("--group-size", type=POSITIVE, metavar="N", help="The most functions in a group; default 25."),
+    click.option("--in-context", is_flag=True, help="Add a sample instruction and call for each domain."),
+    click.option("--domain-descriptions", is_flag=True, help="Say in the prompt what each domain does."),
+    click.option("--sequences", is_flag=True, help="Run the two-step tasks, scored per step."),
+    click.option("--similarity", is_flag=True, help="Also score concept arguments by embeddings (an extra)."),
+    click.option("--similarity-model", metavar="NAME", help="Its embedding model. Default: all-MiniLM-L6-v2."),
+    click.option("--prompts", metavar="FILE", help="Prompts to use in place of the suite's."),
+    click.option("--field", multiple=True, metavar="ROLE=FIELD", help="Name a field of that file; may be repeated."),
+)
+_judging = section(
+    "Only for stabletoolbench, ctooleval-style and --method ctooleval",
+    click.option("--judge", metavar="MODEL", help="The model that grades answers."),
+    click.option("--judge-api-base", metavar="URL", help="Its server. Default: --api-base; '' for none."),
+)
+_toolbench = section(
+    "Only for stabletoolbench",
+    click.option("--rounds", type=POSITIVE, metavar="N", help="How often the judge grades each answer; default 3."),
+    click.option("--reference", metavar="RUN", help="A judged run to compute the win rate (SoWR) against."),
     click.option("--simulator", metavar="MODEL", help="The model that answers web API calls which the cache lacks."),
     click.option("--simulator-api-base", metavar="URL", help="Its server. Default: --api-base; '' for none."),
     click.option("--cache-dir", metavar="DIR", help="The web APIs' cached replies. Default: under GOLDCALL_HOME."),
     click.option("--tools-dir", metavar="DIR", help="The web APIs' documentation, for the simulator."),
     click.option("--real-server", metavar="URL", help="A ToolBench server to ask before the simulator."),
     click.option("--down", type=Number(0, 1), metavar="SHARE", help="Make this share of the web APIs fail."),
-    click.option("--seed", type=int, metavar="N", help="Chooses those APIs, and the order that the judge sees."),
     click.option("--open-domain", is_flag=True, help="Offer the 5 web APIs that search finds, not the query's own."),
-    click.option("--max-tokens", type=POSITIVE, metavar="N", help="The longest answer."),
 )
+run_options = together(_selecting, _asking, _backtracking, _multiapi, _judging, _toolbench)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 

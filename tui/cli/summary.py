@@ -22,15 +22,12 @@ def say_summary(summary: "Summary", as_json: bool) -> None:
 
 
 def say_overview(summary: "Summary", errors: bool = True) -> None:
+    from goldcall.reports.layout import tables
     from goldcall.reports.wording import facts, title
 
     say(f"{title(summary)}\n")
-    say_scores(summary.scores)
-    say()
-    for name, rows in summary.tables.items():
-        headings = sorted({column for row in rows.values() for column in row})
-        cells = ([label, *(str(row.get(column, "")) for column in headings)] for label, row in rows.items())
-        say_table([name, *headings], cells, right=headings)
+    for headings, rows, labels in tables(summary):
+        say_table(headings, rows, right=headings[labels:])
         say()
     for line in (*facts(summary, errors), *summary.notes):
         say_prose(line)

@@ -3,17 +3,22 @@
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from goldcall.reports.layout import tables
 from goldcall.reports.summary import Summary
-from goldcall.reports.wording import facts, score_table, title
+from goldcall.reports.wording import facts, title
 
 from .text import heading, plain
 
 
 def run_summary(summary: Summary) -> RenderableType:
-    headings, rows = score_table(summary.scores)
+    shown = [part for each in tables(summary) for part in (plain(""), _table(*each))][1:]
+    return Group(heading(f"{summary.run}: {title(summary)}"), *shown, *map(plain, (*facts(summary), *summary.notes)))
+
+
+def _table(headings: list[str], rows: list[list[str]], labels: int) -> Table:
     table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False)
     for at, name in enumerate(headings):
-        table.add_column(plain(name), justify="right" if at > 1 else "left", overflow="fold")
+        table.add_column(plain(name), justify="right" if at >= labels else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
-    return Group(heading(f"{summary.run}: {title(summary)}"), table, *map(plain, (*facts(summary), *summary.notes)))
+    return table

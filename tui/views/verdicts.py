@@ -1,7 +1,6 @@
 """Gold calls, a step's verdict and the running score."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -12,9 +11,9 @@ from goldcall.scoring.free import end_state_differences, matched
 
 from ..bench import standing
 from ..bench.workbench import PERSON, Workbench, first
+from .differences import marked
 from .text import as_json, call_text, columns, heading, lines, mark, one_line, plain, verdict_name
-
-_CHANGED = "bold underline"
+from .tree import plan_name
 
 
 def score(bench: Workbench) -> Text:
@@ -39,7 +38,7 @@ def score(bench: Workbench) -> Text:
 
 
 def spending(attempts: list[Attempt]) -> Text:
-    usages = [attempt.reply.usage for attempt in attempts]
+    usages = [attempt.usage for attempt in attempts]
     costs = [usage.cost for usage in usages if usage.cost is not None]
     cost = "cost unknown" if len(costs) < len(usages) else f"${sum(costs):.4f}" if any(costs) else "$0"
     tokens = f"{sum(each.input_tokens for each in usages):,}→{sum(each.output_tokens for each in usages):,}"
@@ -100,20 +99,9 @@ def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
     for name in names[:30]:
         values = [as_json(side[name])[:400] if name in side else "(none)" for side in (gold.arguments, call.arguments)]
         row = columns("", "", show_header=False)
-        row.add_row(*(_marked(*values) if name in differing else (plain(value, "dim") for value in values)))
+        row.add_row(*(marked(*values) if name in differing else (plain(value, "dim") for value in values)))
         yield one_line(f"≠ {name}", "red") if name in differing else one_line(f"= {name}", "dim")
         yield row
-
-
-def _marked(gold: str, given: str) -> tuple[Text, Text]:
-    left, right = plain(gold), plain(given)
-    matcher = SequenceMatcher(None, left.plain, right.plain, autojunk=False)
-    changes = [each[1:] for each in matcher.get_opcodes() if each[0] != "equal"]
-    # Letters that unrelated values happen to share would only distract.
-    for start, end, other_start, other_end in changes if matcher.ratio() > 0.6 else [(0, len(left), 0, len(right))]:
-        left.stylize(f"{_CHANGED} green", start, end)
-        right.stylize(f"{_CHANGED} red", other_start, other_end)
-    return left, right
 
 
 def title(bench: Workbench) -> Text:
@@ -123,5 +111,5 @@ def title(bench: Workbench) -> Text:
     if len(branches := bench.branches) > 1:
         place.append(f"branch {branches.index(bench.line) + 1}/{len(branches)}")
     model = settings.model + " (scripted)" * (settings.model == "gold") + " (constrained)" * settings.constrain
-    who = " · ".join([model, bench.agent.format.name, episode.mode])
+    who = " · ".join([model, bench.agent.format.name, plan_name(episode.plan) if episode.plan else episode.mode])
     return Text.assemble(heading(" · ".join(filter(None, place))), "  ", plain(who))

@@ -10,6 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from .. import wording
+from ..layout import count_tables
 from ..report import Report
 from ..steps import Step
 from .escapes import visible
@@ -32,6 +33,8 @@ def as_html(report: Report) -> Iterator[str]:
         analysis=report.analysis,
         rules=report.judged.rules,
         scores=[score for score in report.summary.scores if score.rules == report.judged.rules],
+        metrics=[score.metric for score in report.summary.scores if score.group == "all"],
+        counts=count_tables(report.summary),
         words=wording,
         steps=_listed(report, counts[True]),
         failures=counts[True],

@@ -63,11 +63,13 @@ def _dialogue_case(report: Report, steps: list[Step]) -> _Case:
     ending = report.endings.get((last.dialogue, last.repeat))
     if ending is None:
         return case._replace(result="error", kind="unanswered", message=last.reason)
-    if not ending.missed and ending.same_state:
+    if not ending.missed and ending.same_state and not ending.shortfall:
         return case
     detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
     if ending.missed:
         kind, message = "missed_call", f"Never called as gold does: {', '.join(ending.missed)}."
+    elif ending.shortfall:
+        kind, message = ending.shortfall, f"Less than full marks on {ending.shortfall}."
     else:
         kind, message = "end_state", "The APIs' data ended otherwise than under gold's calls."
     return case._replace(result="failure", kind=kind, message=message, detail=detail)

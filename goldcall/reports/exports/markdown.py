@@ -3,17 +3,18 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from ..analysis import Analysis
+from ..layout import tables
 from ..report import Report
-from ..wording import clipped, counted, facts, number, score_table, title
+from ..wording import clipped, counted, facts, number, title
 from .escapes import markdown_text
 
 
 def as_markdown(report: Report) -> Iterator[str]:
     summary = report.summary
     yield f"# {markdown_text(report.run.name)}\n\n{markdown_text(title(summary))}\n\n## Scores\n\n"
-    headings, rows = score_table(summary.scores)
-    yield from _table(headings, rows, right=headings[2:])
-    yield "\n"
+    for headings, rows, labels in tables(summary):
+        yield from _table(headings, rows, right=headings[labels:])
+        yield "\n"
     yield from (f"- {markdown_text(line)}\n" for line in (*facts(summary, errors=False), *summary.notes))
     if report.analysis.wrong:
         yield from _errors(report.analysis)

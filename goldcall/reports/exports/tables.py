@@ -16,6 +16,7 @@ def as_csv(report: Report) -> Iterator[str]:
     """Each row names its run, so that files can be joined and no label gets lost."""
     of = report.summary
     labels = {"run": of.run, "model": of.model, "format": of.format, "mode": of.mode, "rules": report.judged.rules}
+    labels |= {"material": of.material} if of.material else {}
     flags = {"scripted": of.scripted, "constrained": of.constrained, "complete": of.complete}
     yield _line([*Step.__struct_fields__, *labels, *flags])
     for step in report.steps():
