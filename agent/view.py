@@ -1,5 +1,6 @@
 """All that an agent knows when it takes a step. It holds no gold beyond the history."""
 
+from datetime import datetime
 from typing import Literal
 
 from goldcall.dialogues import Record, Tool, Turn
@@ -22,3 +23,7 @@ class View(Record, frozen=True):
     """What the suite adds to the system message."""
     dropped: int = 0
     """The tries that a search has left behind. A fresh start repeats a request, and must not get a cached reply."""
+    now: datetime | None = None
+    """The clock, where the model is told it."""
+    watched: bool = False
+    """No stop sequence is sent, so that an invented result shows. The reader cuts the output there instead."""

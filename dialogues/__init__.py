@@ -1,9 +1,9 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import multiapi, stabletoolbench
+from . import expectations, multiapi, stabletoolbench
 from .api_bank import ApiBankData, original_ids, sample_id, stem
-from .bundled import MULTIAPI_STYLE, STARTER
-from .downloads import DATASETS, altered, fetch, missing
+from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
+from .downloads import altered, fetch, missing
 from .episodes import (
     STEP_LIMIT,
     Attempt,
@@ -25,10 +25,12 @@ from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
 from .own_writer import write_dialogue
+from .pins import DATASETS
 from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
 __all__ = [
+    "CTOOLEVAL_STYLE",
     "DATASETS",
     "MULTIAPI_STYLE",
     "NAME_PATTERN",
@@ -68,6 +70,7 @@ __all__ = [
     "altered",
     "decode_text",
     "did_you_mean",
+    "expectations",
     "fetch",
     "missing",
     "multiapi",

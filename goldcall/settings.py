@@ -57,6 +57,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     sequences: bool = False
     similarity: bool = False
     similarity_model: str | None = None
+    clock: str | None = None
+    retrieve: Annotated[int, Meta(ge=1)] | None = None
     repeats: Annotated[int, Meta(ge=1)] = 1
 
 

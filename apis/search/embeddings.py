@@ -49,11 +49,11 @@ class Embeddings:
 
 
 class Cosine:
-    """How alike two texts are to an embedding model, which is loaded at once."""
+    """How alike two texts are to an embedding model, which is loaded when first needed."""
 
     def __init__(self, model: str | None = None) -> None:
         self.model = model or "sentence-transformers/all-MiniLM-L6-v2"
-        self._encoder = _load(self.model)
+        self._encoder: Any = None
         self._vectors: dict[str, Any] = {}
         self._lock = Lock()
 
@@ -67,6 +67,8 @@ class Cosine:
     def _vector(self, text: str) -> Any:
         """A text at a time, so that its vector does not depend on what it was padded to."""
         with self._lock:
+            if self._encoder is None:
+                self._encoder = _load(self.model)
             if text not in self._vectors:
                 whole = text.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
                 self._vectors[text] = self._encoder.encode(whole, normalize_embeddings=True, show_progress_bar=False)

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+CTOOLEVAL_STYLE = Path(__file__).parent / "ctooleval-style"
+"""Model-written Chinese queries for CToolEval's method."""
+
 MULTIAPI_STYLE = Path(__file__).parent / "multiapi-style"
 """Model-written functions, prompts, sequences and in-context examples for MultiAPI's method."""
 

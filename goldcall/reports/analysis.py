@@ -121,7 +121,7 @@ def analyse(steps: Iterable[Step], calls: GoldCalls, rules: str | None) -> Analy
     for step in steps:
         if step.error_class:
             by_class[step.error_class].add(step.group, step)
-            if step.api:
+            if step.api and calls.due:  # a suite without gold calls has no accuracy by API
                 by_api[step.api].add(step.error_class, step)
     wrong = sum(pile.counts.total() for pile in by_class.values())
     classes = [_class_row(name, meanings.get(name, ""), pile, wrong) for name, pile in by_class.items()]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from goldcall.agent import finished
 from goldcall.dialogues import DATASETS, Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
@@ -26,7 +27,11 @@ class Judged:
         return self.run.episodes()
 
     def marks(self, episode: Episode) -> list[Mark]:
-        return [mark for mark in self.run.suite.marks(episode, self.run.format) if mark.rules == self.rules]
+        return [mark for mark in self.run.suite.all_marks(episode, self.run.format) if mark.rules == self.rules]
+
+    def is_whole(self, episode: Episode) -> bool:
+        """Whether it has all its answers, and its findings if it needs any."""
+        return finished(episode) and (episode.findings is not None or not self.run.suite.assesses(episode))
 
     def weight(self, dialogue: Dialogue, step: int) -> int:
         """How many times these rules count a step."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..scoring.scoreboard import Score
 from .summary import Summary
-from .wording import figure, score_table
+from .wording import figure, number, score_table
 
 MOST_ROWS = 40
 _WIDTH = 80
@@ -30,6 +30,11 @@ def tables(summary: Summary) -> list[Table]:
 
 def count_tables(summary: Summary) -> list[Table]:
     return [_counts(name, rows) for name, rows in summary.tables.items()]
+
+
+def shortfall_table(metric: str, shortfalls: Sequence[tuple[str, str, float]]) -> Table:
+    rows = [[dialogue, group, number(metric, mark)] for dialogue, group, mark in shortfalls]
+    return Table(["dialogue", "group", metric], rows, labels=2)
 
 
 def _by_group(summary: Summary) -> Iterator[Table]:

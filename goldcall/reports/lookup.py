@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Episode, UserError, did_you_mean
 
 from .judged import Judged
@@ -18,15 +17,22 @@ class Found(NamedTuple):
     """None for a step without an answer."""
 
 
-def find_steps(judged: Judged, reference: str) -> Found | list[Step]:
+class Looked(NamedTuple):
+    episode: Episode
+    steps: list[Found]
+    one: Found | None
+    """The step named, if the reference is not to a whole dialogue."""
+
+
+def find_steps(judged: Judged, reference: str) -> Looked:
     """DIALOGUE#N is one step and DIALOGUE all of its steps. @R picks a repeat other than the first."""
     name, number, repeat = _parts(judged, reference)
-    found = _steps(judged, name, repeat - 1)
-    if number is None:
-        return [each.step for each in found]
-    if not 1 <= number <= len(found):
+    stored = (each for at, each in judged.episodes() if (at + 1, each.dialogue.id) == (repeat, name))
+    episode = next(stored, Episode(judged.run.suite.by_id[name], judged.run.settings.mode))
+    found = _steps(judged, episode, repeat - 1)
+    if number is not None and not 1 <= number <= len(found):
         raise UserError(f"{name} has no step {number} in {judged.run.name}; its steps are 1 to {len(found)}.")
-    return found[number - 1]
+    return Looked(episode, found, None if number is None else found[number - 1])
 
 
 def _parts(judged: Judged, reference: str) -> tuple[str, int | None, int]:
@@ -41,17 +47,15 @@ def _parts(judged: Judged, reference: str) -> tuple[str, int | None, int]:
     return name, None if number is None else int(number), int(repeat or 1)
 
 
-def _steps(judged: Judged, name: str, repeat: int) -> list[Found]:
-    run, dialogue = judged.run, judged.run.suite.by_id[name]
-    stored = (each for at, each in judged.episodes() if (at, each.dialogue.id) == (repeat, name))
-    episode = next(stored, Episode(dialogue, run.settings.mode))
+def _steps(judged: Judged, episode: Episode, repeat: int) -> list[Found]:
+    run, dialogue = judged.run, episode.dialogue
     found = [
         Found(answered(episode, each, repeat, judged.weight(dialogue, each.step)), each) for each in episode.attempts
     ]
-    if not finished(episode):
+    if not judged.is_whole(episode):
         found += [
             Found(unanswered(dialogue, run.settings.mode, failed, judged.weight(dialogue, failed.step)), None)
             for failed in run.failures()
-            if (failed.repeat, failed.dialogue) == (repeat, name)
+            if (failed.repeat, failed.dialogue) == (repeat, dialogue.id)
         ]
     return sorted(found, key=lambda each: each.step.step)

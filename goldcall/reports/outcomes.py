@@ -1,7 +1,8 @@
 """An episode's marks, each tied to what it marks, so that they can be paired across runs or grouped by API."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from statistics import fmean
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -36,17 +37,22 @@ def outcomes(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     return _teacher(judged, episode) if episode.mode == "teacher" else _free(judged, episode)
 
 
+def means(marked: Iterable[Outcome]) -> dict[str, float]:
+    values = defaultdict(list)
+    for each in marked:
+        values[each.metric].append(each.value)
+    return {metric: round(fmean(each), 6) for metric, each in values.items()}
+
+
 def _tied(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
     """Marks that say themselves what they are about."""
     calls = episode.dialogue.calls
     keys = _keys(map(_written, calls))
     for mark in marks:
         key = (None if mark.call is None else keys[mark.call], mark.part)
-        if mark.metric == "accuracy" and mark.call is not None:
-            tried = _last_try(episode, mark.call)
-            yield Outcome(mark.metric, key, mark.value, 1, calls[mark.call].name, *tried, mark.groups)
-        else:
-            yield Outcome(mark.metric, key, mark.value, groups=mark.groups)
+        api = calls[mark.call].name if mark.metric == "accuracy" and mark.call is not None else None
+        tried = (None, None) if mark.call is None else _last_try(episode, mark.call)
+        yield Outcome(mark.metric, key, mark.value, 1, api, *tried, mark.groups)
 
 
 def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
@@ -59,22 +65,25 @@ def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
         values = [mark.value for mark in judged.marks(replace(episode, attempts=(attempt,))) if mark.metric == metric]
         if values:
             yield Outcome(metric, keys[at], values[0], len(values), api, at + 1, attempt.verdict.error_class)
-    for mark in judged.marks(episode):
-        if mark.metric not in ("accuracy", "rouge_l"):
-            yield Outcome(mark.metric, len(dialogue.calls), mark.value)
+    yield from _whole(judged.marks(episode), episode)
 
 
 def _free(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     calls, marks = episode.dialogue.calls, judged.marks(episode)
-    keys, counts, seen = _keys(map(_written, calls)), Counter(mark.metric for mark in marks), Counter[str]()
+    keys = _keys(map(_written, calls))
+    for at, mark in enumerate(mark for mark in marks if mark.metric == "accuracy"):
+        yield Outcome(mark.metric, keys[at], mark.value, 1, calls[at].name, *_last_try(episode, at))
+    replies = [mark for mark in marks if mark.metric == "rouge_l"]
+    yield from (Outcome(mark.metric, (at, len(replies)), mark.value) for at, mark in enumerate(replies))
+    yield from _whole(marks, episode)
+
+
+def _whole(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
+    """Marks on the dialogue as a whole. To get all calls right is another task once the searches are taken out."""
     for mark in marks:
-        at = seen[mark.metric]
-        seen[mark.metric] += 1
-        if mark.metric == "accuracy":
-            yield Outcome(mark.metric, keys[at], mark.value, 1, calls[at].name, *_last_try(episode, at))
-        else:
-            scope = counts[mark.metric] if mark.metric == "rouge_l" else len(calls)
-            yield Outcome(mark.metric, (at, scope), mark.value)
+        if mark.metric not in ("accuracy", "rouge_l"):
+            scope = len(episode.dialogue.calls) if mark.metric == "dialogue_accuracy" else None
+            yield Outcome(mark.metric, (scope, mark.part), mark.value, groups=mark.groups)
 
 
 def _last_try(episode: Episode, gold: int) -> tuple[int | None, str | None]:

@@ -13,18 +13,20 @@ from goldcall.dialogues import Episode, FileError
 
 from .analysis import GoldCalls, analyse
 from .judged import Judged
-from .outcomes import Outcome, outcomes
-from .steps import Step, answered, unanswered
+from .outcomes import means, outcomes
+from .steps import Step, answered, reference, unanswered
 
 
 class Ending(NamedTuple):
-    """How a free-running episode that reached its end came out."""
+    """How an episode that reached its end came out."""
 
+    group: str
+    last_step: int
     missed: tuple[str, ...]
     """The APIs of the gold calls that were never made right."""
-    same_state: bool
-    shortfall: str = ""
-    """The suite's chief metric, if the episode did not get full marks on it."""
+    scores: dict[str, float]
+    """The mean of its marks for each metric."""
+    findings: dict[str, Any] | None
 
 
 class Report:
@@ -32,7 +34,7 @@ class Report:
         self.judged, self.run = judged, judged.run
         self.summary = judged.summary()
         self.endings: dict[tuple[str, int], Ending] = {}
-        """By dialogue and repeat, from 1."""
+        """By dialogue and repeat, from 1. Empty where the steps' verdicts say all, as teacher-forced accuracy's do."""
         self._order = {dialogue.id: at for at, dialogue in enumerate(self.run.suite.dialogues)}
         self._calls = GoldCalls()
         self._spool = _Spool()
@@ -47,6 +49,30 @@ class Report:
         """In the suite's order, whatever order the answers came in."""
         return iter(self._spool)
 
+    def ending_at(self, step: Step) -> Ending | None:
+        """How the step's episode came out, if this is its last step."""
+        ending = self.endings.get((step.dialogue, step.repeat))
+        return ending if ending and ending.last_step == step.step else None
+
+    def shortfalls(self) -> list[tuple[str, str, float]]:
+        """Each free-running episode without full marks on a headline of the suite's own, its group and its mark.
+
+        Such an episode may have no wrong step: a judge can find its answer wanting.
+        """
+        metric = self.run.suite.metric
+        if self.summary.mode != "free" or metric == "accuracy":
+            return []
+        marked = ((place, each.group, each.scores.get(metric, 1)) for place, each in self._in_order())
+        return [(reference(id_, None, repeat), group, mark) for (id_, repeat), group, mark in marked if mark < 1]
+
+    def dialogues(self) -> Iterator[dict[str, Any]]:
+        for (id_, repeat), each in self._in_order():
+            place = {"dialogue": id_, "repeat": repeat, "group": each.group}
+            yield place | {"scores": each.scores, "findings": each.findings}
+
+    def _in_order(self) -> list[tuple[tuple[str, int], Ending]]:
+        return sorted(self.endings.items(), key=lambda item: (self._order[item[0][0]], item[0][1]))
+
     def to_json(self) -> dict[str, Any]:
         header = self.run.header
         made = {"created": header.created, "settings": header.settings, "software": header.software}
@@ -58,16 +84,10 @@ class Report:
         marked = list(outcomes(self.judged, episode))
         for each in marked:
             self._calls.add(each)
-        if episode.mode == "free" and marked:
+        if self.judged.is_whole(episode) and (episode.mode == "free" or self.summary.metric != "accuracy"):
             missed = tuple(each.api for each in marked if each.api and not each.value)
-            same_state = all(each.value for each in marked if each.metric == "end_state")
-            self.endings[episode.dialogue.id, repeat + 1] = Ending(missed, same_state, self._shortfall(marked))
-
-    def _shortfall(self, marked: list[Outcome]) -> str:
-        """By the headline or, where an episode has no mark for that, by the first leading metric that it has."""
-        metrics = (self.run.suite.metric, *self.run.suite.leading)
-        metric = next((name for name in metrics if any(each.metric == name for each in marked)), "")
-        return metric if any(each.value < 1 for each in marked if each.metric == metric) else ""
+            ending = Ending(episode.dialogue.group, episode.next_step, missed, means(marked), episode.findings)
+            self.endings[episode.dialogue.id, repeat + 1] = ending
 
     def _keep(self, step: Step) -> None:
         self._spool.add((self._order[step.dialogue], step.repeat, step.step), step)

@@ -26,7 +26,7 @@ def retrieval_scores(suite: Suite) -> list[Score]:
     board = Scoreboard()
     for dialogue, rank in _queries(suite):
         marks = [Mark(f"hit@{top}", rank <= top) for top in (1, 3, _DEPTH)]
-        board.add(dialogue.group, dialogue.id, [*marks, Mark(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))])
+        board.add(dialogue.group, dialogue.id, [*marks, Mark(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))], dialogue.tags)
     for dialogue in suite.dialogues:
         text, relevant = suite.needs(dialogue) or ("", ())
         if relevant:
@@ -34,7 +34,7 @@ def retrieval_scores(suite: Suite) -> list[Score]:
             for top in (1, 3, _DEPTH):
                 found = any(name in relevant for name in ranked[:top])
                 marks = [Mark(f"hit@{top}", found), Mark(f"ndcg@{top}", ndcg(ranked, relevant, top))]
-                board.add(dialogue.group, dialogue.id, marks)
+                board.add(dialogue.group, dialogue.id, marks, dialogue.tags)
     return board.scores(suite.groups)
 
 

@@ -91,9 +91,13 @@ def _cell(score: Score | None, column: str) -> str:
     return others.get(column, figure(score))
 
 
+def listed(scores: Mapping[str, float]) -> str:
+    return ", ".join(f"{metric} {number(metric, value)}" for metric, value in scores.items())
+
+
 def counted(counts: Mapping[str, int], most: int | None = None) -> str:
-    listed = [f"{count} {name}" for name, count in counts.items()]
-    return ", ".join(listed[:most] + ["…"] * (most is not None and len(listed) > most))
+    parts = [f"{count} {name}" for name, count in counts.items()]
+    return ", ".join(parts[:most] + ["…"] * (most is not None and len(parts) > most))
 
 
 def facts(summary: Summary, errors: bool = True) -> list[str]:

@@ -15,7 +15,7 @@ __all__ = ["NAMES", "Suite", "default_mode", "open_suite"]
 _OPTIONS = (
     *("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain"),
     *("offer", "group_size", "prompts", "field", "in_context", "domain_descriptions", "sequences"),
-    *("similarity", "similarity_model"),
+    *("similarity", "similarity_model", "retrieve"),
 )
 
 
@@ -32,9 +32,7 @@ def open_suite(settings: Settings) -> Suite:
         )
     if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
         suite = _adopted(suite, method, settings)
-    for key in (*ROLES, *_OPTIONS):
-        if getattr(settings, key) and key not in (*suite.roles, *suite.options):
-            raise UserError(f"{suite.name} has no use for --{key.replace('_', '-')}.")
+    _refuse_unused(suite, settings)
     return narrowed(suite, settings)
 
 
@@ -45,6 +43,18 @@ def default_mode(settings: Settings) -> Mode:
     name = settings.method or (settings.suite if settings.suite in NAMES else method_of(Path(settings.suite)))
     mode: Mode = getattr(module_of(name), "MODE", "teacher") if name in NAMES else "teacher"
     return mode
+
+
+def _refuse_unused(suite: Suite, settings: Settings) -> None:
+    """An option passed over in silence would leave its user believing that the scores show its effect."""
+    taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
+    for key in (*ROLES, *_OPTIONS, "clock"):
+        if getattr(settings, key) and key not in taken:
+            flag = key.replace("_", "-")
+            raise UserError(f"{suite.name} has no use for --{flag}. `goldcall --help` says which suites have.")
+    for role in ROLES:
+        if getattr(settings, f"{role}_api_base") and not getattr(settings, role):
+            raise UserError(f"--{role}-api-base needs --{role}.")
 
 
 def _adopted(suite: Suite, method: str, settings: Settings) -> Suite:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25, Sandbox, World, new_world, with_search
+from goldcall.apis import Bm25, Sandbox, World, dated, new_world, with_search
 from goldcall.dialogues import STARTER, Act, Dialogue, FileError, UserError, did_you_mean, read_dialogues, read_json
 
 from ..settings import Settings
@@ -16,10 +16,12 @@ from ._suite import Suite
 _TODAY = date(2025, 6, 10)
 
 
-def load_files(name: str, path: Path, settings: Settings, note: str = "") -> Suite:
-    """A file of dialogues, or a folder of them."""
+def load_files(
+    name: str, path: Path, settings: Settings, note: str = "", worlds: Mapping[str, World] | None = None
+) -> Suite:
+    """A file of dialogues, or a folder of them. Given `worlds` stand in place of the starter's."""
     written = [(file, dialogue) for file in _files(path) for dialogue in read_dialogues(file)]
-    worlds = {tables.stem: _world(tables) for tables in sorted((STARTER / "tables").glob("*.json"))}
+    worlds = dict(worlds or {each.stem: _world(each) for each in sorted((STARTER / "tables").glob("*.json"))})
     # The world `api-bank/assistant` is borrowed from that suite.
     if lenders := sorted({dialogue.world.partition("/")[0] for _, dialogue in written} & {*NAMES}):
         for lender in lenders:
@@ -57,7 +59,8 @@ def _with_results(dialogue: Dialogue, worlds: Mapping[str, World], file: Path) -
     """Run the gold calls for the results that the file leaves out."""
     if dialogue.world not in worlds:
         raise FileError(file, f"{dialogue.id}: world must be {' or '.join(worlds)}, not {dialogue.world}")
-    sandbox = Sandbox(worlds[dialogue.world])
+    sandbox = Sandbox(worlds[dialogue.world].at(dialogue.clock))
+    dialogue = dated(dialogue, sandbox.world)
     for name in (*dialogue.tools, *(call.name for call in dialogue.calls)):
         if name not in sandbox.world.apis:
             raise FileError(file, f"{dialogue.id}: there is no API {name}.{did_you_mean(name, sandbox.world.apis)}")

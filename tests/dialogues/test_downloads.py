@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from goldcall.dialogues import DATASETS, ApiBankData, UserError, downloads, fetch, missing
-from goldcall.dialogues.downloads import Manifest, Pinned, Source, read_manifest
+from goldcall.dialogues import DATASETS, ApiBankData, UserError, fetch, missing, transfer
+from goldcall.dialogues.pins import Manifest, Pinned, Source, read_manifest
 from support import shared
 from support.file_server import serving
 
@@ -28,7 +28,7 @@ def held(folder):
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(downloads, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(transfer, "_PAUSES", (0, 0, 0))
 
 
 @pytest.fixture
@@ -126,7 +126,8 @@ def test_a_full_disk(manifest, folder, monkeypatch):
 def test_a_killed_fetch_carries_on(server, manifest, folder):
     server.faults["talks/c.jsonl"] = ["stall"]
     script = (
-        "import sys, pathlib, msgspec; from goldcall.dialogues.downloads import Manifest, fetch;"
+        "import sys, pathlib, msgspec; from goldcall.dialogues import fetch;"
+        "from goldcall.dialogues.pins import Manifest;"
         "fetch('toy', pathlib.Path(sys.argv[1]), manifest=msgspec.json.decode(sys.argv[2], type=Manifest))"
     )
     came = {f".partial/{path}": FILES[path] for path in ("LICENSE", "talks/a b#1.jsonl")}

@@ -11,7 +11,8 @@ from .runs import stored_options
 from .summary import say_prose
 
 if TYPE_CHECKING:
-    from goldcall.reports.comparison import Comparison, Moved, Paired, Side
+    from goldcall.reports.comparison import Comparison, Moved, Side
+    from goldcall.reports.differences import Paired
 
 _LISTED = 10
 
@@ -19,7 +20,9 @@ _LISTED = 10
 @click.command(epilog="Example: goldcall compare qwen-react qwen-json")
 @click.argument("a", metavar="RUN_A")
 @click.argument("b", metavar="RUN_B")
-@click.option("--all", "everything", is_flag=True, help=f"Every step mended or broken, not only {_LISTED} of each.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Every metric of every group, and all that is mended or broken."
+)
 @stored_options
 @json_option
 def compare(a: str, b: str, everything: bool, rules: str | None, data: str | None, as_json: bool) -> None:
@@ -32,21 +35,36 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
         say_json(result.to_json())
         return
     _say_heading(result)
-    headings = ["group", "metric", "A", "B", "B - A", "95% interval", "p", "n"]
-    say_table(headings, map(_cells, result.differences), right=headings[2:])
-    say()
+    _say_differences(result, everything)
     for line in (_finding(result), _left_out(result), *dict.fromkeys([*result.a.notes, *result.b.notes])):
         say_prose(line)
-    repeats = max(result.a.repeats, result.b.repeats) > 1
-    for heading, moved in (("Mended", result.mended), ("Broken", result.broken)):
-        worse = result.a if heading == "Mended" else result.b
-        _say_moved(heading, worse.run, moved, None if everything else _LISTED, repeats)
+    shares = max(result.a.repeats, result.b.repeats) > 1 or result.moved_by != "accuracy"
+    for heading, moved, worse in (("Mended", result.mended, result.a), ("Broken", result.broken, result.b)):
+        _say_moved(heading, worse.run, moved, None if everything else _LISTED, result.moved_by * shares)
+
+
+def _say_differences(result: "Comparison", everything: bool) -> None:
+    """Where many groups meet many metrics, the groups are shown for the headline alone."""
+    from goldcall.reports.layout import MOST_ROWS
+
+    figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], result.differences
+    if everything or len(rows) <= MOST_ROWS:
+        say_table(["group", "metric", *figures], ([row.group, _name(row), *_cells(row)] for row in rows), figures)
+    else:
+        say_table(["metric", *figures], ([_name(row), *_cells(row)] for row in rows if row.group == "all"), figures)
+        say()
+        groups = ([row.group, *_cells(row)] for row in rows if row.group != "all" and row.metric == result.metric)
+        say_table([f"{result.metric} by group", *figures], groups, figures)
+    say()
 
 
 def _say_heading(result: "Comparison") -> None:
-    from goldcall.reports.wording import MODES
+    from goldcall.reports.wording import MODES, suite_label
 
-    say(f"{result.suite} · {MODES[result.mode]}" + f" · {result.rules} rules" * bool(result.rules))
+    say(
+        f"{suite_label(result.suite, result.material)} · {MODES[result.mode]}"
+        + f" · {result.rules} rules" * bool(result.rules)
+    )
     say(f"A: {_side(result.a)}\nB: {_side(result.b)}")
     changes = [
         f"{key.replace('_', '-')} {json.dumps(a, ensure_ascii=False)} → {json.dumps(b, ensure_ascii=False)}"
@@ -60,7 +78,12 @@ def _side(side: "Side") -> str:
     from goldcall.reports.wording import model_label
 
     parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
+    parts += [f"judged by {side.judge}"] * bool(side.judge)
     return " · ".join(parts + [f"{side.repeats} repeats"] * (side.repeats > 1) + ["INCOMPLETE"] * (not side.complete))
+
+
+def _name(row: "Paired") -> str:
+    return row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
 
 
 def _cells(row: "Paired") -> list[str]:
@@ -71,16 +94,16 @@ def _cells(row: "Paired") -> list[str]:
         levels, (change, low, high) = [f"{row.a:.1%}", f"{row.b:.1%}"], (f"{100 * each:+.1f}" for each in values)
     else:
         levels, (change, low, high) = [f"{row.a:.3f}", f"{row.b:.3f}"], (f"{each:+.3f}" for each in values)
-    metric = row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
     p = "<0.001" if row.p < 0.001 else f"{row.p:.3f}"
-    return [row.group, metric, *levels, change, f"{low} to {high}", p, str(row.n)]
+    return [*levels, change, f"{low} to {high}", p, str(row.n)]
 
 
 def _finding(result: "Comparison") -> str:
     row = result.headline
+    name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
     if not row.difference:
-        return "Accuracy is the same in both."
-    size = f"B's accuracy is {abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'} A's"
+        return "Accuracy is the same in both." if name == "accuracy" else f"The {name} is the same in both."
+    size = f"B's {name} is {abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'} A's"
     endings = {
         "differs": "which is significant at the 5% level.",
         "borderline": "which is borderline: the interval and the test disagree.",
@@ -90,19 +113,25 @@ def _finding(result: "Comparison") -> str:
 
 
 def _left_out(result: "Comparison") -> str:
-    a, b = result.a.left_out, result.b.left_out
+    a, b, row = result.a.left_out, result.b.left_out, result.headline
+    what = "calls" if result.moved_by == "accuracy" else "marks"
     parts = [
         f"{a.get(metric, 0)} {name} only in A and {b.get(metric, 0)} only in B"
-        for metric, name in (("accuracy", "calls"), ("rouge_l", "replies"))
+        for metric, name in ((row.metric, what), ("rouge_l", "replies"))
         if a.get(metric) or b.get(metric)
     ]
-    paired = f"Paired: {result.headline.n} calls in {result.headline.dialogues} dialogues."
+    paired = f"Paired: {row.n} {what} in {row.dialogues} dialogues."
     return f"{paired} Left out: {'; '.join(parts) or 'none that either run scored'}."
 
 
-def _say_moved(heading: str, worse: str, moved: list["Moved"], most: int | None, repeats: bool) -> None:
+def _say_moved(heading: str, worse: str, moved: list["Moved"], most: int | None, metric: str) -> None:
+    """With a `metric`, its marks are shown: they may be other than wrong and right."""
     shown = moved[:most]
     say(f"\n{heading} in B: {len(moved)}" + f" (the first {most}; --all lists all)" * (len(shown) < len(moved)))
-    if shown:
-        rows = ([each.step, each.error_class or "", *[f"{each.a:.0%} → {each.b:.0%}"] * repeats] for each in shown)
-        say_table([f"step in {worse}", "class", *["right"] * repeats], rows)
+    columns = {
+        f"step in {worse}": [each.step for each in shown],
+        "class": [each.error_class or "" for each in shown],
+        metric: [f"{each.a:.0%} → {each.b:.0%}" for each in shown if metric],
+    }
+    if columns := {name: cells for name, cells in columns.items() if any(cells)}:
+        say_table(list(columns), zip(*columns.values(), strict=True))

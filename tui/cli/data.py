@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from goldcall.dialogues import DATASETS, fetch
+from goldcall.dialogues import DATASETS, altered, fetch
 
-from .output import progress_bar, say
+from .output import progress_bar, say, warn
 
 
 @click.group()
@@ -24,4 +24,6 @@ def fetch_command(name: str, to: Path | None, mirror: str | None) -> None:
 
     with progress_bar() as show:
         folder = fetch(name, to or data_folder(name), show, mirror)
+    if changed := altered(name, folder):
+        warn(f"Warning: made from upstream's files, {', '.join(changed)} came out otherwise than pinned.")
     say(str(folder))

@@ -8,18 +8,21 @@ from typing import Any
 
 import msgspec
 
-from goldcall.dialogues import Act, Attempt, UserError, did_you_mean
+from goldcall.agent import write_call
+from goldcall.dialogues import Act, Attempt, Episode, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis
 from goldcall.reports.judged import Judged
+from goldcall.reports.layout import shortfall_table
 from goldcall.reports.lookup import Found, find_steps
+from goldcall.reports.outcomes import means, outcomes
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step
-from goldcall.reports.wording import counted
+from goldcall.reports.wording import counted, edit_outcome, edited_call, number
 
 from .output import say, say_json, say_table
 from .summary import say_overview, say_prose
 
-_WORST_APIS = 10
+_WORST = 10
 
 
 def say_report(report: Report, everything: bool, data: str | None) -> None:
@@ -28,15 +31,25 @@ def say_report(report: Report, everything: bool, data: str | None) -> None:
     analysis = report.analysis
     options = [*["--rules", "original"] * (analysis.rules == "original"), *(["--data", data] if data else [])]
     command = shlex.join(["goldcall", "show", report.run.name, *options])
+    if shortfalls := report.shortfalls():
+        _say_shortfalls(report.summary.metric, shortfalls, None if everything else _WORST)
+        say(f"\nOne dialogue:  {command} --step {shlex.quote(shortfalls[0][0])}")
     if analysis.wrong:
         _say_classes(analysis)
-        _say_apis(analysis, None if everything else _WORST_APIS)
+        _say_apis(analysis, None if everything else _WORST)
         _say_examples(analysis, None if everything else 1)
         say(f"\nOne step:    {command} --step {shlex.quote(analysis.classes[0].examples[0].step)}")
         say(f"One class:   {command} --error {analysis.classes[0].error_class}")
         say(f"In the TUI:  {shlex.join(['goldcall', '--open', report.run.name])}")
     if not report.summary.complete:
         say(f"Unanswered:  {command} --error unanswered")
+
+
+def _say_shortfalls(metric: str, shortfalls: list[tuple[str, str, float]], most: int | None) -> None:
+    headings, rows, labels = shortfall_table(metric, shortfalls[:most])
+    cut = f" (the first {most}; --all lists all)" * (len(rows) < len(shortfalls))
+    say(f"\nShort of full marks: {len(shortfalls)}{cut}\n")
+    say_table(headings, rows, right=headings[labels:])
 
 
 def _say_classes(analysis: Analysis) -> None:
@@ -94,15 +107,30 @@ def _say_steps(steps: Iterable[Step], as_json: bool) -> None:
 
 
 def say_step(judged: Judged, reference: str, as_json: bool) -> None:
-    found = find_steps(judged, reference)
-    if isinstance(found, list):
-        _say_steps(found, as_json)
+    episode, steps, found = find_steps(judged, reference)
+    if found is None:
+        _say_steps((each.step for each in steps), as_json)
     elif as_json:
         say_json(msgspec.structs.asdict(found.step) | {"attempt": msgspec.to_builtins(found.attempt)})
     else:
         say(f"{found.step.ref} of {judged.run.name}")
-        for heading, text in _sections(found, judged.rules):
-            say(f"\n── {heading} ".ljust(61, "─") + f"\n{text}")
+        _say_sections(_sections(found, judged.rules))
+    if not as_json and found in (None, *steps[-1:]) and judged.run.suite.metric != "accuracy":
+        _say_sections(_ending(judged, episode))
+
+
+def _say_sections(sections: Iterable[tuple[str, str]]) -> None:
+    for heading, text in sections:
+        say(f"\n── {heading} ".ljust(61, "─") + f"\n{text}")
+
+
+def _ending(judged: Judged, episode: Episode) -> Iterator[tuple[str, str]]:
+    if scores := means(outcomes(judged, episode)):
+        yield "the dialogue's scores", "\n".join(f"{name} {number(name, value)}" for name, value in scores.items())
+    if outcome := judged.run.suite.outcome(episode):
+        yield "outcome", f"{outcome.status}: {outcome.reason}"
+    if episode.findings:
+        yield "findings", _text(episode.findings)
 
 
 def _sections(found: Found, rules: str | None) -> Iterator[tuple[str, str]]:
@@ -127,6 +155,11 @@ def _exchange(attempt: Attempt, step: Step) -> Iterator[tuple[str, str]]:
     if reply.reasoning:
         yield "reasoning", reply.reasoning
     yield "raw reply" + " (cut off)" * reply.cut_off, step.reply or "(empty)"
+    if attempt.edit:
+        yield "argument editor: request", _text(attempt.edit.request.messages[-1].get("content"))
+        yield "argument editor: raw reply", step.editor or "(empty)"
+        calls = zip(("before", "after "), map(write_call, edited_call(attempt) or ()), strict=False)
+        yield "argument editor", "\n".join([f"{edit_outcome(attempt)}.", *map(" ".join, calls)])
     if isinstance(attempt.turn, Act):
         for call, result in zip(attempt.turn.calls, attempt.turn.results, strict=True):
             yield f"result of {call.name[:40]}", f"Error: {result.error}" if result.error else _text(result.output)

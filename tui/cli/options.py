@@ -135,6 +135,11 @@ _judging = section(
     click.option("--judge", metavar="MODEL", help="The model that grades answers."),
     click.option("--judge-api-base", metavar="URL", help="Its server. Default: --api-base; '' for none."),
 )
+_ctooleval = section(
+    "Only for ctooleval-style and --method ctooleval",
+    click.option("--clock", metavar="TIME", help="The apps' clock, as 'YYYY-MM-DD HH:MM'. Default: now."),
+    click.option("--retrieve", type=POSITIVE, metavar="K", help="How many search hits are offered; default 5."),
+)
 _toolbench = section(
     "Only for stabletoolbench",
     click.option("--rounds", type=POSITIVE, metavar="N", help="How often the judge grades each answer; default 3."),
@@ -147,7 +152,7 @@ _toolbench = section(
     click.option("--down", type=Number(0, 1), metavar="SHARE", help="Make this share of the web APIs fail."),
     click.option("--open-domain", is_flag=True, help="Offer the 5 web APIs that search finds, not the query's own."),
 )
-run_options = together(_selecting, _asking, _backtracking, _multiapi, _judging, _toolbench)
+run_options = together(_selecting, _asking, _backtracking, _multiapi, _ctooleval, _judging, _toolbench)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 

@@ -1,11 +1,13 @@
 """Help in sections, so that one suite's options do not bury those that every run takes."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
+_RANGE = re.compile(r" +\[[\d<=]*x[<>=\d]+\]$")  # click's [x>=1], which a wrong value is told of anyway
 _TITLES: dict[str, str] = {}
 """By an option's name, the section that lists it."""
 
@@ -29,7 +31,9 @@ class Sectioned(click.Group):
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for option in self.get_params(ctx):
             if record := option.get_help_record(ctx):
-                sections.setdefault(_TITLES.get(str(option.name), "Options"), []).append(record)
+                sections.setdefault(_TITLES.get(str(option.name), "Options"), []).append(
+                    (record[0], _RANGE.sub("", record[1]))
+                )
         for title, records in sorted(sections.items(), key=lambda item: item[0].startswith("Only for")):
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from goldcall.agent import diagnose, finished, look
 from goldcall.dialogues import Act, Attempt, Call, Episode
+from goldcall.reports.wording import suite_label
 from goldcall.scoring.free import end_state_differences, matched
 
 from ..bench import standing
@@ -25,6 +26,8 @@ def score(bench: Workbench) -> Text:
         rows = [heading("No gold, so no score")]
     elif episode.edited:
         rows = [Text.assemble((f"{here.right}/{here.of} edited, not scored", "bold yellow"))]
+    elif outcome := bench.suite.outcome(episode):
+        rows.append(mark(outcome.status) + plain(f" {outcome.reason}", most=200))
     elif episode.mode == "free" and finished(episode):
         differing = end_state_differences(episode, bench.suite.world(episode.dialogue))
         state = f" end state differs: {', '.join(differing)}" if differing else " end state is gold's"
@@ -32,6 +35,8 @@ def score(bench: Workbench) -> Text:
     if total.of:
         dialogues = f"{total.dialogues} dialogue{'s' * (total.dialogues != 1)}"
         rows.append(Text(f"All {total.right}/{total.of} = {total.right / total.of:.0%}, {dialogues}"))
+    if bench.suite.material:
+        rows.append(one_line(suite_label(bench.suite.name, bench.suite.material), "yellow"))
     if "gold" in {bench.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
         rows.append(Text("gold is a scripted model", "yellow"))
     return lines(rows)

@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
@@ -12,7 +14,7 @@ from markupsafe import Markup
 from .. import wording
 from ..layout import count_tables
 from ..report import Report
-from ..steps import Step
+from ..steps import Step, reference
 from .escapes import visible
 
 MOST_STEPS = 5000
@@ -24,9 +26,18 @@ def as_html(report: Report) -> Iterator[str]:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["clipped"] = wording.clipped
+    environment.filters |= {"clipped": wording.clipped, "json": partial(json.dumps, ensure_ascii=False)}
     script, style, page = ((_PAGE / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja"))
-    counts = Counter(_failed(step) for step in report.steps())
+    shortfalls = {dialogue for dialogue, _, _ in report.shortfalls()}
+
+    def short(step: Step) -> bool:
+        """Whether it is the last of an episode without full marks."""
+        return bool(report.ending_at(step)) and reference(step.dialogue, None, step.repeat) in shortfalls
+
+    def failed(step: Step) -> bool:
+        return step.status in ("wrong", "unanswered") or short(step)
+
+    counts = Counter(map(failed, report.steps()))
     return environment.from_string(page).generate(
         run=report.run,
         summary=report.summary,
@@ -35,8 +46,10 @@ def as_html(report: Report) -> Iterator[str]:
         scores=[score for score in report.summary.scores if score.rules == report.judged.rules],
         metrics=[score.metric for score in report.summary.scores if score.group == "all"],
         counts=count_tables(report.summary),
+        ending_at=report.ending_at,
+        short=short,
         words=wording,
-        steps=_listed(report, counts[True]),
+        steps=_listed(report, failed, counts[True]),
         failures=counts[True],
         total=counts.total(),
         most=MOST_STEPS,
@@ -51,13 +64,9 @@ def _visible(value: object) -> object:
     return visible(value) if type(value) is str else value
 
 
-def _failed(step: Step) -> bool:
-    return step.status in ("wrong", "unanswered")
-
-
-def _listed(report: Report, failures: int) -> Iterator[Step]:
+def _listed(report: Report, failed: Callable[[Step], bool], failures: int) -> Iterator[Step]:
     room = {True: MOST_STEPS, False: MOST_STEPS - failures}
     for step in report.steps():
-        room[_failed(step)] -= 1
-        if room[_failed(step)] >= 0:
+        room[failed(step)] -= 1
+        if room[failed(step)] >= 0:
             yield step

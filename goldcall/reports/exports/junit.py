@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from ..report import Report
 from ..steps import Step, reference
-from ..wording import clipped, title
+from ..wording import clipped, number, title
 from .escapes import visible
 
 _Result = Literal["failure", "error", "skipped"]
@@ -63,15 +63,20 @@ def _dialogue_case(report: Report, steps: list[Step]) -> _Case:
     ending = report.endings.get((last.dialogue, last.repeat))
     if ending is None:
         return case._replace(result="error", kind="unanswered", message=last.reason)
-    if not ending.missed and ending.same_state and not ending.shortfall:
-        return case
+    metric = report.summary.metric
     detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
-    if ending.missed:
+    if metric != "accuracy" and ending.scores.get(metric, 1) < 1:
+        kind, message = metric, f"Its {metric} is {number(metric, ending.scores[metric])}."
+    elif ending.missed:
         kind, message = "missed_call", f"Never called as gold does: {', '.join(ending.missed)}."
-    elif ending.shortfall:
-        kind, message = ending.shortfall, f"Less than full marks on {ending.shortfall}."
-    else:
+    elif ending.scores.get("end_state", 1) < 1:
         kind, message = "end_state", "The APIs' data ended otherwise than under gold's calls."
+    elif metric in ending.scores or all(step.status == "right" for step in steps):
+        return case
+    elif last.error_class:
+        kind, message = last.error_class, last.reason
+    else:
+        return case._replace(result="skipped", message=f"It has no mark for {metric}.")
     return case._replace(result="failure", kind=kind, message=message, detail=detail)
 
 

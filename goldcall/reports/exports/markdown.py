@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from ..analysis import Analysis
-from ..layout import tables
+from ..layout import shortfall_table, tables
 from ..report import Report
 from ..wording import clipped, counted, facts, number, title
 from .escapes import markdown_text
@@ -16,6 +16,10 @@ def as_markdown(report: Report) -> Iterator[str]:
         yield from _table(headings, rows, right=headings[labels:])
         yield "\n"
     yield from (f"- {markdown_text(line)}\n" for line in (*facts(summary, errors=False), *summary.notes))
+    if shortfalls := report.shortfalls():
+        headings, rows, labels = shortfall_table(summary.metric, shortfalls)
+        yield "\n## Short of full marks\n\n"
+        yield from _table(headings, rows, right=headings[labels:])
     if report.analysis.wrong:
         yield from _errors(report.analysis)
 
@@ -28,15 +32,16 @@ def _errors(analysis: Analysis) -> Iterator[str]:
         ([row.error_class, row.meaning, str(row.count), f"{row.share:.1%}"] for row in classes),
         right=["steps", "share"],
     )
-    yield "\n## By API\n\n"
-    yield from _table(
-        ["API", "right", "of", "accuracy", "what went wrong"],
-        (
-            [row.api, str(row.right), str(row.n), number("accuracy", row.accuracy), counted(row.causes)]
-            for row in analysis.apis
-        ),
-        right=["right", "of", "accuracy"],
-    )
+    if analysis.apis:
+        yield "\n## By API\n\n"
+        yield from _table(
+            ["API", "right", "of", "accuracy", "what went wrong"],
+            (
+                [row.api, str(row.right), str(row.n), number("accuracy", row.accuracy), counted(row.causes)]
+                for row in analysis.apis
+            ),
+            right=["right", "of", "accuracy"],
+        )
     yield "\n## Examples\n\n"
     for row in classes:
         yield f"- **{markdown_text(row.error_class)}**\n"

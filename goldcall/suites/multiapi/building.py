@@ -12,7 +12,7 @@ from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_m
 from ...scoring.levels import Similarity
 from ...settings import Settings
 from .._suite import Suite
-from .offering import behind_search, deal, in_group
+from .offering import deal, in_group
 from .pairing import function_calls
 from .stubs import DOMAINS, WORLD, in_stub_world, stub_world
 from .suite import MultiApi
@@ -62,6 +62,8 @@ def adopt(suite: Suite, settings: Settings) -> MultiApi:
 def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]) -> MultiApi:
     if settings.offer == "search" and settings.search == "off":
         raise UserError("--offer search needs API Search: --search off would hand over the right function alone.")
+    if settings.offer == "search" and (settings.group_size or settings.seed):
+        raise UserError("--offer search deals no groups, so it has no use for --group-size or --seed.")
     if settings.similarity_model and not settings.similarity:
         raise UserError("--similarity-model needs --similarity.")
     used = {each.world: suite.world(each) for each in suite.dialogues}
@@ -70,7 +72,7 @@ def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]
         key: deal(world.apis.keys() - {SEARCH}, settings.group_size or _GROUP_SIZE, settings.seed)
         for key, world in used.items()
     }
-    dialogues = [_offered(each, used[each.world], dealt[each.world], settings) for each in suite.dialogues]
+    dialogues = [_offered(each, dealt[each.world], settings) for each in suite.dialogues]
     grouped = any(new.tools != old.tools for new, old in zip(dialogues, suite.dialogues, strict=True))
     similarity, measured = _similarity(settings)
     return MultiApi(
@@ -85,10 +87,10 @@ def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]
     )
 
 
-def _offered(dialogue: Dialogue, world: World, groups: Sequence[Sequence[str]], settings: Settings) -> Dialogue:
+def _offered(dialogue: Dialogue, groups: Sequence[Sequence[str]], settings: Settings) -> Dialogue:
     """A user's own list of APIs stands, unless it leaves nothing to choose."""
-    if settings.offer == "search":
-        return behind_search(dialogue, world)
+    if settings.offer == "search":  # `MultiApi.offering` sees to it, once the retriever is chosen
+        return dialogue
     called = {call.name for call in dialogue.calls}
     has_choice = not set(dialogue.tools) <= called or SEARCH in {*called, *dialogue.tools}
     return dialogue if has_choice and settings.search != "off" and not settings.offer else in_group(dialogue, groups)
@@ -130,14 +132,14 @@ def _similarity(settings: Settings) -> tuple[Similarity | None, str]:
         return None, "concept_cosine is not available: it needs --similarity and the embeddings extra."
     if not Cosine.installed():
         return None, "concept_cosine is not available: it needs the embeddings extra, which is not installed."
-    cosine = Cosine(settings.similarity_model)  # a model that cannot load must fail before any answer is paid for
+    cosine = Cosine(settings.similarity_model)
     return cosine, f"concept_cosine is by {cosine.model}."
 
 
 def _protocol(settings: Settings, dialogues: Sequence[Dialogue], grouped: bool) -> Iterator[str]:
     if settings.offer == "search" and settings.mode == "teacher":
         yield "Teacher-forced, a function is chosen after gold's search for the user's words, which may miss it."
-    elif grouped and settings.offer != "search":
+    elif grouped:
         size = settings.group_size or _GROUP_SIZE
         yield f"Functions are offered in groups of at most {size}, dealt with seed {settings.seed}."
     switches = {

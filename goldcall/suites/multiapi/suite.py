@@ -1,5 +1,6 @@
 """MultiAPI's method as a suite: verdicts, marks and the table of confused domains."""
 
+import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, View, calls_in, exchanges, finished, positions
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, Verdict
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, User, Verdict
 
 from ...scoring.calls import judge_search, wrong
 from ...scoring.levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
@@ -15,12 +16,14 @@ from ...scoring.marks import Mark
 from ...scoring.turns import judge_no_call
 from ...settings import Settings
 from .._suite import Suite
+from .offering import behind_search
 from .pairing import due_at, function_calls, gold_of_exchange, is_search, pairs, tries, turns_of_exchange
 from .variants import domain_guide, samples
-from .verdicts import verdict_on
+from .verdicts import LEVELS, levels_passed, verdict_on
 
 CONFUSION = "gold's domain \\ called"
-_LEVELS = ("invocation", "domain", "function")
+# The formats tell a model to ask for what is missing. On prompts that name no file, obeying would fail invocation.
+_PLACEHOLDERS = "This user cannot answer questions. Where a value is missing, call the API with a placeholder."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +35,7 @@ class MultiApi(Suite):
     remarks: tuple[str, ...]
 
     metric = "function"
-    leading = (*_LEVELS, *ARGUMENT_METRICS)
+    leading = (*LEVELS, *ARGUMENT_METRICS)
     options = (
         *("offer", "group_size", "seed", "prompts", "field"),
         *("in_context", "domain_descriptions", "sequences", "similarity", "similarity_model"),
@@ -41,16 +44,31 @@ class MultiApi(Suite):
     def scored(self, dialogue: Dialogue) -> bool:
         return bool(function_calls(dialogue)) or (not dialogue.calls and self.settings.mode == "free")
 
+    def offering(self, settings: Settings) -> "MultiApi":
+        if settings.offer != "search":
+            return self
+        return dataclasses.replace(self, dialogues=[behind_search(each, self.world(each)) for each in self.dialogues])
+
+    def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
+        """Only for a lone prompt. Where gold searches, its own queries test the retriever."""
+        users, names = [turn for turn in dialogue.turns if isinstance(turn, User)], {c.name for c in dialogue.calls}
+        return (users[0].text, names) if len(users) == 1 and SEARCH not in names else None
+
+    def prepare(self) -> None:
+        if self.similarity:
+            self.similarity("load", "load")
+
     def notes(self, rules: Collection[str | None]) -> list[str]:
         return list(self.remarks)
 
     def framed(self, view: View, dialogue: Dialogue) -> View:
         """Whether the model calls at all is the first level, so it is never told that a call is due."""
+        guide = domain_guide(self.domains[dialogue.world]) if self.settings.domain_descriptions else ""
         return replace(
-            view,
+            super().framed(view, dialogue),
             wants="either" if view.wants == "call" else view.wants,
             samples=(samples(),) if self.settings.in_context else (),
-            guidance=domain_guide(self.domains[dialogue.world]) if self.settings.domain_descriptions else "",
+            guidance="\n\n".join(filter(None, [guide, _PLACEHOLDERS * (dialogue.expects.get("arguments") is False)])),
         )
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
@@ -83,6 +101,14 @@ class MultiApi(Suite):
             yield from (mark._replace(call=index, groups=tuple(groups)) for mark in _marks(levels))
         if len(right) == len(wanted) > 1:
             yield Mark("dialogue_accuracy", all(right))
+        for attempt in episode.attempts:
+            if episode.mode == "teacher" and attempt.verdict.rouge_l is not None:  # a user's dialogue has replies too
+                said = dialogue.turns[dialogue.steps[attempt.step]]
+                yield Mark("rouge_l", attempt.verdict.rouge_l, part=repr(said))
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        graded = [self._grade(episode.dialogue, index, call) for index, call in pairs(episode)]
+        return levels_passed(graded) if graded else None
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         domains, gold = self.domains[episode.dialogue.world], episode.dialogue.calls
@@ -130,7 +156,7 @@ def _judge_search(episode: Episode, gold: range, due: list[int], call: Call, san
 
 
 def _marks(levels: Levels) -> Iterator[Mark]:
-    yield from (Mark(level, getattr(levels, level)) for level in _LEVELS)
+    yield from (Mark(level, getattr(levels, level)) for level in LEVELS)
     yield Mark("accuracy", levels.right)
     for argument in levels.arguments:
         for metric, value in argument.scores.items():

@@ -1,11 +1,12 @@
 """A call's levels in words. Its class names the first level that it fails."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from goldcall.dialogues import Call, Difference, Verdict
 
 from ...scoring.levels import COSINE, EXACT, Argument, Levels
 
+LEVELS = ("invocation", "domain", "function")
 _SHOWN = 80
 _MEASURES = {"concept_rouge_1": "ROUGE-1", "concept_rouge_2": "ROUGE-2", "concept_rouge_l": "ROUGE-L", COSINE: "cosine"}
 
@@ -33,6 +34,14 @@ def verdict_on(gold: Call, call: Call, levels: Levels, domains: Mapping[str, str
     if reworded:
         return Verdict("right", f"The function and any exact arguments are gold's; {details}.", None, differences)
     return Verdict("right", "The function and its arguments are gold's.")
+
+
+def levels_passed(graded: Sequence[Levels]) -> Verdict:
+    """How many of an episode's calls pass each level, and how many of their arguments stand."""
+    marks = {level: [getattr(each, level) for each in graded] for level in LEVELS}
+    marks["arguments"] = [not argument.fails for each in graded for argument in each.arguments]
+    counts = ", ".join(f"{level} {sum(passed)}/{len(passed)}" for level, passed in marks.items() if passed)
+    return Verdict("right" if all(each.right for each in graded) else "wrong", counts)
 
 
 def _in_words(argument: Argument) -> str:

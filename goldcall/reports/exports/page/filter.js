@@ -9,7 +9,8 @@ function filter() {
   const text = wanted.text.trim().toLowerCase();
   let shown = 0;
   steps.forEach((step, at) => {
-    const fits = (!wanted.status || wanted.status.split(" ").includes(step.dataset.status))
+    const statuses = step.dataset.status.split(" ");
+    const fits = (!wanted.status || wanted.status.split(" ").some((each) => statuses.includes(each)))
       && ["class", "api", "group"].every((name) => !wanted[name] || wanted[name] === step.dataset[name])
       && texts[at].includes(text);
     step.hidden = !fits;
