@@ -1,13 +1,26 @@
 """What is called: APIs, the sandbox that runs them, and API Search."""
 
 from .arguments import conform, convert
+from .dating import dated, dated_call
 from .formulas import calculate
 from .languages import language_code
 from .moments import NO_YEAR, read_moment
 from .packs import api_set, new_world
 from .packs.reference import headword
 from .sandbox import Sandbox, State, World
-from .search import STOP_WORDS, Bm25, Cosine, Embeddings, Hit, Retriever, describe, stem, with_search, words
+from .search import (
+    STOP_WORDS,
+    Bm25,
+    Cosine,
+    Embeddings,
+    Hit,
+    Retriever,
+    describe,
+    sign_in_for,
+    stem,
+    with_search,
+    words,
+)
 from .tool import Api, ApiError, Arg, api
 from .virtual import Answer, Ask, Origin, Pool, RealServer, VirtualServer, hit_rate, serving
 
@@ -36,6 +49,8 @@ __all__ = [
     "calculate",
     "conform",
     "convert",
+    "dated",
+    "dated_call",
     "describe",
     "headword",
     "hit_rate",
@@ -43,6 +58,7 @@ __all__ = [
     "new_world",
     "read_moment",
     "serving",
+    "sign_in_for",
     "stem",
     "with_search",
     "words",

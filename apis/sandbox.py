@@ -3,8 +3,8 @@
 import json
 import random
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time
 from typing import Any, TypeVar
 
 from goldcall.dialogues import Call, Reply, Request, Result, did_you_mean
@@ -24,7 +24,17 @@ class World:
     today: date
     live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[Result]] | None = None
     """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
+    hour: time | None = None
+    """The time of day, in a world whose answers follow the clock."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def now(self) -> datetime:
+        return datetime.combine(self.today, self.hour or time())
+
+    def at(self, clock: datetime | None) -> "World":
+        """The world with its clock set, or as it is."""
+        return replace(self, today=clock.date(), hour=clock.time()) if clock else self
 
 
 class State:
@@ -32,7 +42,7 @@ class State:
 
     def __init__(self, world: World, edited: dict[str, Any] | None = None) -> None:
         self._world = world
-        self.today = world.today
+        self.today, self.now = world.today, world.now
         self.edited = edited or {}
 
     def read(self, table: str) -> Any:

@@ -4,7 +4,7 @@ from .bm25 import Bm25
 from .descriptions import describe
 from .embeddings import Cosine, Embeddings
 from .index import Index
-from .searcher import Hit, Retriever, with_search
+from .searcher import Hit, Retriever, sign_in_for, with_search
 from .tokens import STOP_WORDS, stem, words
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Index",
     "Retriever",
     "describe",
+    "sign_in_for",
     "stem",
     "with_search",
     "words",

@@ -1,5 +1,6 @@
 """The API through which a model searches for the others."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple, Protocol
 
@@ -31,6 +32,12 @@ def searchable(world: World) -> dict[str, Api]:
     return {name: each for name, each in world.apis.items() if name != SEARCH}
 
 
+def sign_in_for(names: Collection[str], world: World) -> list[str]:
+    """The API that gives a token, if one of these needs it and it is not among them."""
+    needs_token = any("token" in world.apis[name].tool.parameters.get("properties", ()) for name in names)
+    return [_SIGN_IN] if needs_token and _SIGN_IN in world.apis and _SIGN_IN not in names else []
+
+
 def with_search(world: World, retriever: Retriever, tool: Tool | None = None) -> World:
     """The world with API Search added or its retriever replaced. `tool` is how models are told of the search."""
 
@@ -43,10 +50,7 @@ def with_search(world: World, retriever: Retriever, tool: Tool | None = None) ->
         if not hits:
             raise ApiError(f"No API matches {quoted(keywords)}. Try other words for what should be done.")
         found = [describe(world.apis[hit.name].tool) | {"score": round(hit.score, 2)} for hit in hits]
-        needs_token = any("token" in world.apis[hit.name].tool.parameters.get("properties", ()) for hit in hits)
-        if needs_token and _SIGN_IN in world.apis and all(hit.name != _SIGN_IN for hit in hits):
-            found.append(describe(world.apis[_SIGN_IN].tool))
-        return found
+        return found + [describe(world.apis[name].tool) for name in sign_in_for([hit.name for hit in hits], world)]
 
     search = replace(tool_searcher, tool=tool or world.apis.get(SEARCH, tool_searcher).tool)
     return replace(world, apis={**world.apis, SEARCH: search})

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from .tokens import stem, words
+from .tokens import characters, stem, words
 
 # Each of these is replaced by its action. Left as it is, a rare verb would outweigh the thing that it acts on.
 _ACTIONS = {
@@ -98,9 +98,10 @@ _SHORT_QUERY = 8
 
 
 def terms(text: str) -> list[str]:
-    """A text's words with their actions and topics. These start with `#`, as no word can."""
+    """A text's words and Chinese characters, with their actions and topics. These start with `#`, as no word can."""
     senses = _senses()
-    return [term for word in words(text) for term in senses.get(word, (word,))]
+    found = [term for word in words(text) for term in senses.get(word, (word,))]
+    return found if text.isascii() else found + characters(text)
 
 
 def query_terms(query: str) -> list[str]:

@@ -30,6 +30,11 @@ def words(text: str) -> list[str]:
     return found
 
 
+def characters(text: str) -> list[str]:
+    """The Chinese characters that `words` gives only in pairs. Speech is full of words of one, such as 退 or 票."""
+    return [character for han, _ in _RUN.findall(text) if len(han) > 1 for character in han]
+
+
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     """The Snowball stem of a lower-case English word."""
