@@ -55,11 +55,6 @@ def find_copies(attempt: Attempt, view: View) -> Copies:
     )
 
 
-def is_given(text: str, view: View) -> bool:
-    """Whether the conversation or an API's description holds the text."""
-    return _plain(text) in _given(view)
-
-
 def _slots(text: str) -> dict[str, str]:
     marks = sorted((mark for slot in _SLOTS for mark in slot.finditer(text)), key=re.Match.start)
     return {_plain(mark[1]): mark[1] for mark in marks}

@@ -7,18 +7,17 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import NAME_PATTERN, Act, Attempt, Call, Garbled, Record, Result
+from goldcall.dialogues import NAME_PATTERN, Act, Attempt, Garbled, Record
 
-from .copying import Copies, find_copies, is_given
+from .copying import Copies, find_copies
 from .formats.build import syntax_of
 from .formats.format import Format
-from .formats.syntax import label, split_reasoning
-from .formats.text import READERS, TextFormat
+from .formats.syntax import split_reasoning
+from .formats.text import READERS
 from .models.provider.requests import estimate_tokens
 from .view import View
 
 _BARE_CALL = re.compile(rf"(?<![\w.\-])(?P<name>{NAME_PATTERN})(?:\((?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))")
-_USUAL_RESULT = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
 _LOOP = 4  # times that one line or sentence is written
 # The least that tokenizers make of the estimate. Some providers rewrite tools more tersely than their JSON.
 _LEAST_OF_MESSAGES, _LEAST_OF_TOOLS = 0.85, 0.5
@@ -41,7 +40,7 @@ def diagnose(attempt: Attempt, view: View, format: Format) -> list[Cause]:
         _placeholder(copies),
         _example(copies),
         _other_format(attempt, view, format),
-        _invented_result(attempt, view, format),
+        _invented_result(attempt),
         _cut_off(attempt),
     )
     return [cause for cause in causes if cause]
@@ -123,29 +122,14 @@ def _bare_call(text: str, view: View, asked: str) -> str:
     return ""
 
 
-def _invented_result(attempt: Attempt, view: View, format: Format) -> Cause | None:
-    text = split_reasoning(attempt.reply.text)[1]
-    pattern = "|".join(filter(None, [_USUAL_RESULT, _result_opening(format)]))
-    for mark in re.finditer(rf"(?:{pattern})\s*+(?P<result>.++)", text, re.MULTILINE):
-        if not is_given(mark["result"], view):
-            return Cause(
-                "invented_result",
-                f"The model wrote a result of its own, {_quoted([mark[0].strip()])}, which no API returned.",
-                "Tell it in the template to stop after a call and wait, or hold a local model with --constrain.",
-            )
-    return None
-
-
-def _result_opening(format: Format) -> str:
-    """The pattern of what this template writes before a result, learnt by showing it one."""
-    if not isinstance(format, TextFormat):
-        return ""
-    shown = format.request(View((Act((Call("SomeName", {}),), (Result("SomeOutput"),)),))).messages[-1]
-    opening, found, _ = str(shown["content"]).partition("SomeOutput")
-    opening = opening.rstrip("\"' \n").rpartition("\n")[2]
-    if shown["role"] != "user" or not found or not any(map(str.isalpha, opening.replace("SomeName", ""))):
-        return ""
-    return "^" + re.escape(opening).replace("SomeName", r"\S+?")
+def _invented_result(attempt: Attempt) -> Cause | None:
+    if not attempt.turn.invented:
+        return None
+    return Cause(
+        "invented_result",
+        f"The model wrote a result of its own, {_quoted([attempt.turn.invented])}, which no API returned.",
+        "Tell it in the template to stop after a call and wait, or hold a local model with --constrain.",
+    )
 
 
 def _cut_off(attempt: Attempt) -> Cause | None:

@@ -12,7 +12,9 @@ MAX_DIGITS = 300  # every integer that is read can still become a float
 NAME_PATTERN = r"[\w.\-\u0300-\u167f\u1681-\u1fff\u200c\u200d\u3099\u309a\ua800-\uabff]++"
 """The name of an API or of a keyword argument."""
 
-_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.|'(?=\w))*+'|‘[^‘’]*+’|“[^“”]*+”)"""
+_QUOTED = (
+    r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.|'(?=\w))*+'|‘[^‘’]*+’|“[^“”]*+”|「[^「」]*+」|＂[^＂]*+＂|＇[^＇]*+＇)"""
+)
 _KEY = rf"(?:{NAME_PATTERN}|{_QUOTED})"
 
 
@@ -23,17 +25,19 @@ def _ending(pattern: str) -> re.Pattern[str]:
 
 # Models seldom escape an apostrophe, so one ends its string only before what could come next in that place.
 _AFTER_ALL = _ending(r"\Z")
-_AFTER_ITEM = _ending(r"[,，\])]")
-_AFTER_KEY = _ending(r"[:：=,，}]")
-_AFTER_ENTRY = _ending(rf"(?:[,，]\s*+)?(?:\}}|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
+_AFTER_ITEM = _ending(r"[,，\]］】)）]")
+_AFTER_KEY = _ending(r"[:：=＝,，}｝]")
+_AFTER_ENTRY = _ending(rf"(?:[,，]\s*+)?(?:[}}｝]|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
 _AFTER_ARGUMENT = _ending(
-    rf"[,，]\s*+{_KEY}\s*+=|(?:[,，]\s*+)?\)\s*+(?:\]|\Z|[,，]\s*+(?:\]|{NAME_PATTERN}\())",
+    rf"[,，]\s*+{_KEY}\s*+[=＝]|(?:[,，]\s*+)?[)）]\s*+(?:[\]］】]|\Z|[,，]\s*+(?:[\]］】]|{NAME_PATTERN}[(（]))",
 )
 
+# What a Chinese keyboard makes of each mark. Inside a string they stay as they are.
+_NARROWED = dict(zip("（）［］【】｛｝＝，：", "()[][]{}=,:", strict=True))
 _SPACE = re.compile(r"\s*+")
 _NAME = re.compile(NAME_PATTERN)
-_OPENER = re.compile(r"""([rRuU]?)('''|\"\"\"|['"‘“])""")
-_CLOSERS = {"'": "'", '"': '"', "‘": "’", "“": "”", "'''": "'''", '"""': '"""'}
+_OPENER = re.compile(r"""([rRuU]?)('''|\"\"\"|['"‘“「＂＇])""")
+_CLOSERS = {"'": "'", '"': '"', "‘": "’", "“": "”", "「": "」", "＂": "＂", "＇": "＇", "'''": "'''", '"""': '"""'}
 _STOPS = {opener: re.compile(rf"\\.|{closer}", re.DOTALL) for opener, closer in _CLOSERS.items()}
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 _NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?")
@@ -71,9 +75,10 @@ class Scanner:
         self._depth = 0
 
     def peek(self) -> str:
-        """Skips white space, and gives the next character; empty at the end."""
+        """Skips white space, and gives the next character, a full-width mark as ASCII; empty at the end."""
         self._match(_SPACE)
-        return self.text[self.at : self.at + 1]
+        mark = self.text[self.at : self.at + 1]
+        return _NARROWED.get(mark, mark)
 
     def take(self, marks: str) -> bool:
         """Moves past the next character if it is one of `marks`."""
@@ -100,7 +105,7 @@ class Scanner:
             raise LiteralError(f"values are nested more than {MAX_DEPTH} deep")
         while not self.take(closer):
             yield
-            if not self.take(",，") and self.peek() != closer:
+            if not self.take(",") and self.peek() != closer:
                 raise self.expected(f"a comma or {closer}")
         self._depth -= 1
 
@@ -141,7 +146,7 @@ class Scanner:
                 key = str(_number(number[0]))
             else:
                 raise self.expected("a key in quotes")
-            if not self.take(":："):
+            if not self.take(":"):
                 raise self.expected("a colon")
             _put(entries, key, self.value(_AFTER_ENTRY))
         return entries
@@ -151,12 +156,12 @@ class Scanner:
         for _ in self.items(")"):
             values.append(self.value())
             end = self.at
-        only_brackets = len(values) == 1 and self.text[end : self.at].strip() == ")"
+        only_brackets = len(values) == 1 and self.text[end : self.at].strip() in (")", "）")
         return values[0] if only_brackets else values
 
     def _string(self, opener: re.Match[str], ending: re.Pattern[str]) -> str:
         prefix, quote = opener.groups()
-        doubtful = quote in ("'", "‘", "“")
+        doubtful = quote in ("'", "‘", "“", "「", "＇")
         for stop in _STOPS[quote].finditer(self.text, self.at):
             if stop[0][0] != "\\" and (not doubtful or ending.match(self.text, stop.end())):
                 body, self.at = self.text[self.at : stop.start()], stop.end()

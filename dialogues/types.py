@@ -1,5 +1,6 @@
 """What is asked: tools, calls, turns and dialogues."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -59,11 +60,14 @@ class Act(Record, frozen=True, tag="act"):
     """By model name, the provider's own message fields, which that model wants back in its history."""
     recovered: bool = False
     """Native calls were asked for, and these were found in the text."""
+    invented: str = ""
+    """The beginning of a result that the model wrote itself, and no API gave."""
 
 
 class Say(Record, frozen=True, tag="say"):
     text: str
     thought: str = ""
+    invented: str = ""
 
 
 class Garbled(Record, frozen=True, tag="garbled"):
@@ -72,6 +76,7 @@ class Garbled(Record, frozen=True, tag="garbled"):
     text: str
     reason: str
     cause: Literal["bad_format", "empty", "cut_off"] = "bad_format"
+    invented: str = ""
 
 
 Turn = User | Act | Say | Garbled
@@ -91,6 +96,8 @@ class Dialogue(Record, frozen=True):
     """The suite whose way of scoring its file asks for."""
     expects: dict[str, Any] = {}
     """What that method needs to know besides the gold turns."""
+    clock: datetime | None = None
+    """The moment that it runs at, where that is not its world's."""
 
     @property
     def calls(self) -> list[Call]:

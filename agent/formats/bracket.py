@@ -11,6 +11,8 @@ from .syntax import Found, Syntax, defuse, write_reply
 
 # A name holds a letter, so `[2(3+4)]` is prose. The second choice is a call that lacks its name.
 _OPENING = rf"\[(?:\s*+(?![\d.\-]*+\(){NAME_PATTERN}(?=\()|(?=\(\s*+{NAME_PATTERN}\s*+=))"
+# Chinese prose is full of such marks, as in `【提示（重要）】`, so with them it takes more to be a call.
+_OPENING += rf"|[\[［【]\s*+[A-Za-z_][A-Za-z0-9_.\-]*+(?=[(（]\s*+(?:[)）]|{NAME_PATTERN}\s*+[=＝]))"
 _CALL_OPENING = re.compile(_OPENING)
 _BRACKETS = re.compile(rf"{_OPENING}|\)\]")
 _NAME = re.compile(NAME_PATTERN)

@@ -15,6 +15,7 @@ from .template import Template
 Message = dict[str, Any]
 _Write = Callable[[Act | Say], Iterable[Message]]
 _MAX_ECHO = 2000
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 class Chat:
@@ -27,9 +28,12 @@ class Chat:
 
     def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
-        messages: list[Message] = [{"role": "system", "content": self._opening(view)[0]}]
+        clock = view.now and f"It is now {_WEEKDAYS[view.now.weekday()]}, {view.now.isoformat(' ', 'minutes')}."
+        system = "\n\n".join(filter(None, [self._opening(view)[0], view.guidance, clock]))
+        messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"
-        for example in worked_examples(self.examples, next((each for each in view.tools if each.name == SEARCH), None)):
+        search = next((each for each in view.tools if each.name == SEARCH), None)
+        for example in (*worked_examples(self.examples, search), *view.samples):
             messages += self._conversation(
                 replace(example, year=view.year), write, cued and self.template.syntax != "native"
             )
@@ -59,9 +63,10 @@ class Chat:
 
     def _opening(self, view: View) -> tuple[str, str]:
         """The system message, and the list of APIs."""
-        key = (view.year, *map(id, view.tools))
+        examples = self.examples + len(view.samples)
+        key = (view.year, examples, *map(id, view.tools))
         if key not in self._openings:  # the entry keeps its tools alive, so that their ids stay theirs
-            system = self.template.system(view.tools, view.year, self.examples)
+            system = self.template.system(view.tools, view.year, examples)
             self._openings[key] = (view.tools, system, self.template.apis(view.tools))
         return self._openings[key][1:]
 

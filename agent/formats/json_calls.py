@@ -12,10 +12,10 @@ from .syntax import Found, Syntax, as_arguments, defuse, write_reply
 _TAG = "<tool_call>"
 _ARGUMENTS = frozenset({"arguments", "parameters", "args"})
 _WRAPPERS = frozenset({"function", "tool_calls"})
-_START = rf"""{_TAG}|(?:\[\s*+)?\{{(?=\s*+(?:["'“‘]|\w++\s*+[:：]))"""
+_START = rf"""{_TAG}|(?:[\[［]\s*+)?[{{｛](?=\s*+(?:["'“‘「＂＇]|\w++\s*+[:：]))"""
 _FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
 _TOKEN = re.compile(
-    r"""(?P<open>\{)|(?P<close>\})|(?P<quote>["'“‘]?)(?P<key>\w++)(?:(?P=quote)|[”’])\s*+[:：]"""
+    r"""(?P<open>[{｛])|(?P<close>[}｝])|(?P<quote>["'“‘]?)(?P<key>\w++)(?:(?P=quote)|[”’])\s*+[:：]"""
     r"""|"(?:[^"\\]|\\.)*+"?|\w++""",
     re.DOTALL,
 )
@@ -138,4 +138,4 @@ def _plain(calls: tuple[Call, ...]) -> list[str]:
 
 
 def _without_json(prose: str) -> str:
-    return defuse(prose.translate(str.maketrans("{}[]", "()()")).replace(_TAG, "‹tool_call›"))
+    return defuse(prose.translate(str.maketrans("{}[]｛｝", "()()（）")).replace(_TAG, "‹tool_call›"))

@@ -13,6 +13,7 @@ from goldcall.dialogues import Act, Call, Garbled, LiteralError, NativeCall, Rep
 from ..view import View
 from . import bracket, json_calls
 from .chat import Chat, Message
+from .invention import read_flagged
 from .syntax import read_arguments, split_reasoning
 from .template import Template, to_json
 from .text import READERS, read_reply
@@ -30,6 +31,9 @@ class NativeFormat:
         return Request(messages, [_definition(tool) for tool in (*view.tools, *view.found)])
 
     def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
+        return read_flagged(partial(self._read, view=view), reply, view)
+
+    def _read(self, reply: Reply, view: View) -> Act | Say | Garbled:
         names = {_wire_name(tool.name): tool.name for tool in (*view.tools, *view.found)}
         text = split_reasoning(reply.text)[1].strip()
         if not reply.calls:

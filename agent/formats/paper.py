@@ -1,11 +1,13 @@
 """A benchmark's own ready-made prompts, sent word for word."""
 
 from collections.abc import Callable
+from functools import partial
 
 from goldcall.dialogues import Act, Garbled, Reply, Request, Say
 
 from ..view import View
 from . import bracket
+from .invention import read_flagged
 from .text import read_reply
 
 
@@ -21,7 +23,7 @@ class PaperFormat:
         return Request([{"role": "user", "content": self._prompt(view.dialogue, len(view.history))}])
 
     def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
-        return read_reply("bracket", reply)
+        return read_flagged(partial(read_reply, "bracket"), reply, view)
 
     def write(self, turn: Act | Say, view: View) -> Reply:
         if isinstance(turn, Say):

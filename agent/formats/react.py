@@ -20,7 +20,7 @@ _NO_ACTION = re.compile(r"\(?(?:none|null|n/a|no action)(?![\w\-]|\.\w)", re.IGN
 _ANSWER = re.compile(ANSWER)
 _FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
 _LINE = re.compile(r".*+")
-_WRAPPING = " \t\r\n`*\"'“”‘’[]"
+_WRAPPING = " \t\r\n`*\"'“”‘’[]【】「」\u3000"
 
 
 class _Finder:
@@ -43,7 +43,7 @@ class _Finder:
         after = _NEXT.search(text, mark.end())
         end = after.start() if after else len(text)
         first, _, rest = text[mark.end() : end].strip().partition("\n")
-        name = first.strip(_WRAPPING).removesuffix("()").rstrip(",.")
+        name = first.strip(_WRAPPING).removesuffix("()").rstrip(",.，。")
         given = after.end() if after and (after["input"] or after["inline"]) else None
         if given is None and self._answering:
             return Found(mark.end(), prose=mark[0])

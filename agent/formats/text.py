@@ -1,15 +1,17 @@
 """Formats whose calls are text: a template for the wording, and a syntax for reading and writing calls."""
 
+import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Garbled, Reply, Request, Say
+from goldcall.dialogues import Act, Call, Garbled, Reply, Request, Result, Say
 
 from ..view import View
 from . import bracket, json_calls, react
 from .chat import Chat, Message
+from .invention import read_flagged, result_marker
 from .template import Template
 
 READERS: dict[str, Callable[[str], Act | Say | Garbled]] = {
@@ -35,14 +37,24 @@ class TextFormat:
             self._write = partial(bracket.write, quote_decimals=True)
 
     def request(self, view: View) -> Request:
-        settings = {"stop": _STOPS[self.syntax]} if self.syntax in _STOPS else {}
+        settings = {"stop": _STOPS[self.syntax]} if self.syntax in _STOPS and not view.watched else {}
         return Request(self._chat.messages(view, self._messages), settings=settings)
 
     def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
-        return read_reply(self.syntax, reply)
+        return read_flagged(partial(read_reply, self.syntax), reply, view, self._marker)
 
     def write(self, turn: Act | Say, view: View) -> Reply:
         return Reply(self._write(turn))
+
+    @cached_property
+    def _marker(self) -> re.Pattern[str]:
+        """What this template writes before a result is learnt by showing it one."""
+        shown = self._chat.template.result(Call("SomeName", {}), Result("SomeOutput"))
+        opening, found, _ = shown.partition("SomeOutput")
+        opening = opening.rstrip("\"' \n").rpartition("\n")[2]
+        if not found or not any(map(str.isalpha, opening.replace("SomeName", ""))):
+            return result_marker()
+        return result_marker("^" + re.escape(opening).replace("SomeName", r"\S+?"))
 
     def _messages(self, turn: Act | Say) -> Iterator[Message]:
         yield {"role": "assistant", "content": self._write(turn)}

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-from goldcall.agent import Format
+from msgspec.structs import replace
+
+from goldcall.agent import Format, View
 from goldcall.apis import Retriever, Sandbox, World
 from goldcall.dialogues import Act, Dialogue, Episode, Garbled, Reply, Say, UserError, Verdict
 
 from ..consulting import Ask
-from ..scoring import free, teacher
+from ..scoring import fabrication, free, teacher
 from ..scoring.marks import Mark
+from ..settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,12 +25,18 @@ class Suite:
     retrievers: Mapping[str, Retriever] = field(default_factory=dict)
     """What API Search runs on in each world; empty where it is off."""
     note: str = ""
+    material: str = ""
+    """Stands beside its name in every title, where the dialogues could be taken for a benchmark's own."""
 
     rules: ClassVar[str | None] = None
     """The name of its headline rules, where it has two sets."""
     quote_decimals: ClassVar[bool] = False
     metric: ClassVar[str] = "accuracy"
     """The headline, which progress shows and `--fail-under` tests."""
+    leading: ClassVar[tuple[str, ...]] = ()
+    """Its chief metrics. They are listed first, in this order, and even where nothing could be scored."""
+    averaged: ClassVar[tuple[str, ...]] = ()
+    """The metrics whose published figure is a plain mean of the groups, which the summary then adds."""
     roles: ClassVar[tuple[str, ...]] = ()
     """The assisting models that it can use, each by the name of its setting."""
     options: ClassVar[tuple[str, ...]] = ()
@@ -44,9 +53,23 @@ class Suite:
         own = sorted({dialogue.group for dialogue in self.dialogues} - {""})
         return [*own, *sorted({tag for dialogue in self.dialogues for tag in dialogue.tags} - {*own})]
 
+    @property
+    def clock(self) -> str | None:
+        """What the run's clock stands at, where answers follow it. A run stores it as the setting `clock`."""
+        worlds = (self.worlds[dialogue.world] for dialogue in self.dialogues if not dialogue.clock)
+        return next((world.now.isoformat(" ", "minutes") for world in worlds if world.hour is not None), None)
+
     def scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""
         return bool(dialogue.calls)
+
+    def offering(self, settings: Settings) -> "Suite":
+        """The suite with the APIs on offer chosen as the settings ask, once its retrievers are in place."""
+        return self
+
+    def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
+        """A request, and the APIs that a search for it should find, where the data names them."""
+        return None
 
     def prepare(self) -> None:
         """Raise, before any answer is paid for, what would stop the run later. Reading a stored run does without."""
@@ -66,8 +89,12 @@ class Suite:
         """A table, row and column for each count that an episode adds to the summary's tables."""
         return iter(())
 
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        world = self.world(dialogue)
+        return view if world.hour is None else replace(view, now=world.now)
+
     def world(self, dialogue: Dialogue) -> World:
-        return self.worlds[dialogue.world]
+        return self.worlds[dialogue.world].at(dialogue.clock)
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         judge = teacher.judge if episode.mode == "teacher" else free.judge
@@ -78,6 +105,14 @@ class Suite:
         world = self.world(episode.dialogue)
         marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(episode, world)
         return (mark._replace(rules=self.rules) for mark in marks)
+
+    def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
+        """Its own marks, and those that every suite has."""
+        return [*self.marks(episode, format), *fabrication.marks(episode, self.rules)]
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        """How a finished episode did as a whole, where the suite has a measure of its own for that."""
+        return None
 
     def notes(self, rules: Collection[str | None]) -> list[str]:
         """What a reader of scores under these rules must know."""

@@ -1,0 +1,57 @@
+"""Results that a model writes itself, instead of waiting for the API's."""
+
+import json
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Act, Garbled, Reply, Say
+
+from ..view import View
+from .syntax import label, split_reasoning
+
+_USUAL = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
+_END = re.compile(rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE)
+_SHOWN = 80
+_MOST_ECHOES = 20
+
+
+def result_marker(own: str = "") -> re.Pattern[str]:
+    """What stands before a result: the usual labels, and a template's `own`."""
+    return re.compile(rf"(?:{'|'.join(filter(None, [_USUAL, own]))})(?=\s*+\S)", re.MULTILINE)
+
+
+MARKER = result_marker()
+
+
+def read_flagged(
+    read: Callable[[Reply], Act | Say | Garbled], reply: Reply, view: View, marker: re.Pattern[str] = MARKER
+) -> Act | Say | Garbled:
+    """The turn that `read` finds, with any invented result noted on it."""
+    turn = read(reply)
+    if not marker.search(reply.text):
+        return turn
+    text = split_reasoning(reply.text)[1]
+    for _, mark in zip(range(_MOST_ECHOES), marker.finditer(text), strict=False):
+        before = read(Reply(text[: mark.start()]))
+        if isinstance(turn, Act) and not reply.calls and isinstance(before, Garbled) and before.cause == "bad_format":
+            continue  # the marker is inside an argument
+        rest = text[mark.end() :].lstrip()
+        written = rest[: end.start()] if (end := _END.search(rest, 1)) else rest
+        if isinstance(before, Act) or not _was_shown(written, view):
+            if view.watched or (isinstance(before, Act) and isinstance(turn, Act)):
+                turn = read(replace(reply, text=text[: mark.start()], cut_off=reply.cut_off and bool(reply.calls)))
+            return replace(turn, invented=" ".join(f"{mark[0]} {written[:_SHOWN]}".split()))
+    return turn
+
+
+def _was_shown(written: str, view: View) -> bool:
+    """Before any new call, to repeat a result that did come is no invention."""
+    results = (result for turn in view.history if isinstance(turn, Act) for result in turn.results)
+    values = (each.shown or (each.output if each.error is None else {"error": each.error}) for each in results)
+    return any(_bare(written) in _bare(json.dumps(value, ensure_ascii=False)) for value in values)
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()
