@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import UNSET, Meta, Struct, UnsetType, ValidationError, convert
 
 from .errors import FileError, did_you_mean
+from .expectations import CLOCK, KINDS, Expected, Probe, read_clock
 from .files import read_text
 from .types import Act, Call, Dialogue, Result, Say, Turn, User
 
@@ -38,6 +39,7 @@ class _File(Struct):
     method: str = ""
     world: _Name = "assistant"
     group: str = ""
+    clock: str = ""
     tools: list[_Name] | None = None
 
 
@@ -48,6 +50,7 @@ class _Dialogue(Struct):
     group: str | None = None
     tags: list[_Name] = []
     expects: dict[str, Any] = {}
+    clock: str = ""
     tools: list[_Name] | None = None
 
 
@@ -190,7 +193,23 @@ def _dialogue(source: _Source, value: Any, place: _Place, file: _File) -> Dialog
     tools = next(names for names in (written.tools, file.tools, called) if names is not None)
     group = file.group if written.group is None else written.group
     offered, world = tuple(dict.fromkeys(tools)), written.world or file.world
-    return Dialogue(written.id, turns, offered, world, group, tuple(written.tags), file.method, written.expects)
+    if "kind" in written.expects or (written.expects and file.method == "ctooleval-style"):
+        _check_expected(source, written.expects, (*place, "expects"))
+    clock = read_clock(written.clock or file.clock)
+    if (written.clock or file.clock) and not clock:
+        raise source.error((*place, "clock") if written.clock else ("clock",), f"clock must be {CLOCK}")
+    return Dialogue(written.id, turns, offered, world, group, tuple(written.tags), file.method, written.expects, clock)
+
+
+def _check_expected(source: _Source, value: dict[str, Any], place: _Place) -> None:
+    if value.get("kind", KINDS[0]) not in KINDS:
+        hint = did_you_mean(str(value["kind"]), KINDS)
+        raise source.error((*place, "kind"), f"kind must be one of {', '.join(KINDS)}.{hint}")
+    for key in ("probes", "checks"):
+        for index, probe in enumerate(value[key] if isinstance(value.get(key), list) else ()):
+            source.shaped(probe, Probe, (*place, key, index), f"a {key[:-1]}")
+    if fault := source.shaped(value, Expected, place, "expects").fault():
+        raise source.error(place, fault)
 
 
 def _turn(source: _Source, value: Any, place: _Place) -> Turn:

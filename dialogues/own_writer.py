@@ -19,6 +19,7 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
         "id": dialogue.id,
         "world": dialogue.world,
         **({"group": dialogue.group} if dialogue.group else {}),
+        **({"clock": dialogue.clock.isoformat(" ", "minutes")} if dialogue.clock else {}),
         "tools": list(dialogue.tools),
         "turns": [row for turn in dialogue.turns for row in _rows(turn)],
     }

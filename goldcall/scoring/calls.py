@@ -52,6 +52,12 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     return Verdict("right", "The arguments mean the same as gold's.")
 
 
+def agrees(gold: Call, call: Call, sandbox: Sandbox) -> bool:
+    """Whether a call to gold's API is right, or at least matches each argument that gold has."""
+    differences = _differences(sandbox.world.apis[gold.name], gold, call)
+    return all(each.kind == "unexpected" for each in differences) or judge_call(gold, call, sandbox).status == "right"
+
+
 def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandbox) -> Verdict:
     """Right if its words are gold's, or its hits hold an API in `wanted`."""
     if call.name != gold.name:

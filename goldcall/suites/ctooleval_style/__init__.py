@@ -1,0 +1,50 @@
+"""CToolEval's method (Guo, Huang and Xiong, 2024), on bundled, model-written Chinese queries or a user's own."""
+
+from datetime import datetime, timedelta, timezone
+from functools import cache
+
+from goldcall.apis import Bm25, new_world, with_search
+from goldcall.dialogues import CTOOLEVAL_STYLE, UserError
+from goldcall.dialogues.expectations import CLOCK, read_clock
+
+from ...settings import Settings
+from .._own import load_files
+from .._suite import Suite
+from .suite import CToolEval
+from .tasks import as_task
+
+__all__ = ["MODE", "CToolEval", "adopt", "load"]
+
+MODE = "free"
+_NAME = "ctooleval-style"
+_BEIJING = timezone(timedelta(hours=8))
+_BUNDLED = "The apps and queries are model-written. They are not CToolEval's, and these are not CToolEval scores."
+_OWN = "This is CToolEval's method on other dialogues: these are not CToolEval scores."
+
+
+def load(settings: Settings) -> CToolEval:
+    clock = _now() if settings.clock is None else read_clock(settings.clock)
+    if clock is None:
+        raise UserError(f"--clock must be {CLOCK}, not {settings.clock}.")
+    world = new_world("chinese", {}, clock.date()).at(clock)
+    plain = load_files(_NAME, CTOOLEVAL_STYLE, settings, worlds={"apps": with_search(world, Bm25(world))})
+    return _assembled(plain, settings, "model-written", _BUNDLED)
+
+
+def adopt(suite: Suite, settings: Settings) -> CToolEval:
+    return _assembled(suite, settings, "CToolEval's method", f"{suite.note} {_OWN}".lstrip())
+
+
+def _assembled(suite: Suite, settings: Settings, material: str, note: str) -> CToolEval:
+    if settings.retrieve and settings.search == "off":
+        raise UserError("--retrieve offers what search finds, so it cannot go with --search off.")
+    tasks = [as_task(dialogue, suite.world(dialogue), suite.name) for dialogue in suite.dialogues]
+    return CToolEval(
+        name=suite.name, dialogues=tasks, worlds=suite.worlds, note=note, material=material, settings=settings
+    )
+
+
+@cache
+def _now() -> datetime:
+    """Read once, so that all that one command opens is at the same minute."""
+    return datetime.now(_BEIJING).replace(second=0, microsecond=0, tzinfo=None)

@@ -1,0 +1,95 @@
+"""Task completion: each kind of query by its own measure."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from goldcall.apis import Sandbox, World
+from goldcall.dialogues import Episode, Say, Verdict
+from goldcall.dialogues.expectations import Expected, Value, spellings
+
+from ...scoring.answers import holds
+from ...scoring.free import end_state_differences
+from ...scoring.tool_matching import gold_calls, made_in, matched
+from ...scoring.values import same_value
+from .judge import BEST, WORST
+from .probes import Reading, take
+from .tasks import expected
+
+
+class Completion(NamedTuple):
+    value: float | None
+    """None where the task cannot be scored."""
+    reason: str
+    error_class: str = "wrong_answer"
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.value == 0:
+            return Verdict("wrong", self.reason, self.error_class)
+        return Verdict("right" if self.value == 1 else "unscored", self.reason)
+
+
+def final_answer(episode: Episode) -> str:
+    return turn.text if episode.attempts and isinstance(turn := episode.attempts[-1].turn, Say) else ""
+
+
+def references(episode: Episode, world: World) -> dict[str, Any]:
+    """The findings of a real-time task: its probes, run in the state that the episode left."""
+    made = list(made_in(episode))
+    sandbox = Sandbox(world, [each.call for each in made])
+    readings = [take(probe, sandbox, made) for probe in expected(episode.dialogue).probes]
+    return {"clock": world.now.isoformat(" ", "minutes"), "references": msgspec.to_builtins(readings)}
+
+
+def completion(episode: Episode, answer: str, findings: Mapping[str, Any], world: World) -> Completion:
+    task = expected(episode.dialogue)
+    match task.kind:
+        case "fixed":
+            return _accuracy(answer, task.values)
+        case "real-time":
+            readings = msgspec.convert(findings["references"], list[Reading])
+            if failure := next((each.error for each in readings if each.error), None):
+                return Completion(None, f"Unscorable. {failure}")
+            return _accuracy(answer, [each.value for each in readings])
+        case "open-ended":
+            return _graded(answer, findings)
+        case "operational":
+            return _execution(episode, task, world)
+
+
+def _accuracy(answer: str, values: Sequence[Value]) -> Completion:
+    if not answer:
+        return Completion(0, "There is no final answer.")
+    lacking = [value for value in values if not holds(answer, value)]
+    listed = ", ".join(str(spellings(value)[0]) for value in lacking or values)
+    return Completion(not lacking, f"The answer {'lacks' if lacking else 'holds'} {listed}.")
+
+
+def _graded(answer: str, findings: Mapping[str, Any]) -> Completion:
+    """With no judge even a missing answer is left out, or the only open-ended tasks to count would be failures."""
+    if "grade" not in findings:
+        return Completion(None, "Open-ended, so it takes a --judge to score.")
+    if not answer:
+        return Completion(0, "There is no final answer.")
+    if (grade := findings["grade"]) is None:
+        return Completion(None, "Unscorable. The judge's reply holds no grade.")
+    return Completion((grade - WORST) / (BEST - WORST), f"The judge gave {grade} of {BEST}.")
+
+
+def _execution(episode: Episode, task: Expected, world: World) -> Completion:
+    """By what was done, whatever was said. It is done in a sandbox of the episode's own, which is then dropped."""
+    gold, made = gold_calls(episode.dialogue), list(made_in(episode))
+    if lacking := [call.name for call, done in zip(gold, matched(gold, made, world), strict=True) if not done]:
+        return Completion(0, f"Not done: {', '.join(lacking)}.", "wrong_state")
+    # Teacher-forced, each call ran after gold's, so no one state is the model's.
+    if task.end_state and episode.mode == "free" and (differing := end_state_differences(episode, world)):
+        return Completion(0, f"The end state differs: {', '.join(differing)}.", "wrong_state")
+    sandbox = Sandbox(world, [each.call for each in made])
+    for check in task.checks:
+        found = take(check, sandbox)
+        if found.error or not same_value(check.equals, found.value):
+            reason = found.error or f"{check.path} of {check.call} is {found.value!r}, not {check.equals!r}."
+            return Completion(0, reason, "wrong_state")
+    return Completion(1, "Done, then rolled back.")

@@ -1,0 +1,127 @@
+"""CToolEval's method as a suite: what a task is offered, and what its episode scores."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, View, exchanges, finished, positions
+from goldcall.apis import Sandbox, sign_in_for
+from goldcall.dialogues import SEARCH, Act, Dialogue, Episode, Garbled, Reply, Say, Verdict
+
+from ...consulting import Ask
+from ...scoring.marks import Mark
+from ...scoring.ranking import ndcg
+from ...scoring.tool_matching import gold_calls, made_in, matched, matched_by_name
+from ...settings import Settings
+from .._suite import Suite
+from .completion import Completion, completion, final_answer, references
+from .judge import grading_request, read_grade
+from .tasks import expected, is_task, query
+
+_RETRIEVED = 5
+_DEPTHS = (1, 3, 5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CToolEval(Suite):
+    settings: Settings
+    ranked: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By task, what the retriever finds for its query. Empty where the gold APIs are handed over."""
+
+    metric = "task_completion"
+    leading = ("task_completion", "tool_matching", "fabrication")
+    roles = ("judge",)
+    options = ("retrieve",)
+
+    def offering(self, settings: Settings) -> "CToolEval":
+        """A dialogue that offers API Search keeps its own APIs, since there the model does the retrieving."""
+        count, ranked, dialogues = settings.retrieve or _RETRIEVED, {}, []
+        for each in self.dialogues:
+            if SEARCH in each.tools or not is_task(each):
+                dialogues.append(each)
+                continue
+            hits = self.retrievers[each.world].rank(query(each), max(count, *_DEPTHS))
+            names = ranked[each.id] = [hit.name for hit in hits]
+            dialogues.append(replace(each, tools=(*names[:count], *sign_in_for(names[:count], self.world(each)))))
+        return dataclasses.replace(self, dialogues=dialogues, ranked=ranked)
+
+    def scored(self, dialogue: Dialogue) -> bool:
+        return is_task(dialogue) and (self.settings.mode == "free" or bool(dialogue.calls))
+
+    def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
+        return (query(dialogue), {call.name for call in gold_calls(dialogue)}) if dialogue.id in self.ranked else None
+
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        return replace(super().framed(view, dialogue), watched=True)
+
+    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        """A final answer that leaves no gold call due has its task's verdict, unless that is the judge's to give."""
+        verdict, dialogue = super().judge(episode, turn, reply, sandbox), episode.dialogue
+        if not (isinstance(turn, Say) and is_task(dialogue) and episode.mode == "free") or verdict.status == "wrong":
+            return verdict
+        if expected(dialogue).kind == "open-ended" or positions(episode)[-1] < len(exchanges(dialogue)) - 1:
+            return verdict
+        done = completion(episode, turn.text, references(episode, sandbox.world), sandbox.world)
+        return replace(done.verdict, rouge_l=verdict.rouge_l)
+
+    def assesses(self, episode: Episode) -> bool:
+        kind = episode.dialogue.expects.get("kind")
+        return kind == "real-time" or (kind == "open-ended" and bool(self.settings.judge))
+
+    async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
+        if expected(episode.dialogue).kind == "real-time":
+            return references(episode, self.world(episode.dialogue))
+        answer = final_answer(episode)
+        return {"grade": read_grade(await ask("judge", grading_request(episode.dialogue, answer))) if answer else None}
+
+    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+        yield from super().marks(episode, format)
+        if (done := self._completion(episode)) is None:
+            return
+        if done.value is not None:
+            yield Mark("task_completion", done.value)
+        dialogue = episode.dialogue
+        gold, made = gold_calls(dialogue), list(made_in(episode))
+        yield from (Mark("tool_matching", each) for each in matched(gold, made, self.world(dialogue)))
+        yield from (Mark("tool_matching_by_name", each) for each in matched_by_name(gold, made))
+        if gold and dialogue.id in self.ranked:
+            names = sorted({call.name for call in gold})
+            yield from (Mark("gold_offered", name in dialogue.tools) for name in names)
+            yield from (Mark(f"ndcg@{depth}", ndcg(self.ranked[dialogue.id], names, depth)) for depth in _DEPTHS)
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        if (done := self._completion(episode)) is not None:
+            states: dict[float | None, str] = {None: "unscorable", 0: "failed", 1: "completed"}
+            yield "tasks", expected(episode.dialogue).kind, states.get(done.value, "in part")
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        done = self._completion(episode)
+        return None if done is None else done.verdict
+
+    def notes(self, rules: Collection[str | None]) -> list[str]:
+        settings, notes = self.settings, [self.note]
+        if self.clock:
+            notes.append(f"The clock stood at {self.clock}; --clock repeats it.")
+        if self.ranked:
+            notes.append(f"Each query was offered search's top {settings.retrieve or _RETRIEVED} APIs.")
+        if settings.search == "off":
+            notes.append("Each query was handed its gold APIs.")
+        if settings.mode == "teacher":
+            notes.append("Teacher-forced, each answer follows gold's calls, which is not CToolEval's protocol.")
+        if not settings.judge and any(each.expects.get("kind") == "open-ended" for each in self.dialogues):
+            notes.append(
+                "Open-ended tasks are unscored. The same command with --judge MODEL grades this run's answers."
+            )
+        return notes
+
+    def _completion(self, episode: Episode) -> Completion | None:
+        """None until the episode is whole and assessed."""
+        dialogue = episode.dialogue
+        if not (is_task(dialogue) and episode.attempts and finished(episode)) or episode.start:
+            return None
+        if self.assesses(episode) and episode.findings is None:
+            return None
+        return completion(episode, final_answer(episode), episode.findings or {}, self.world(dialogue))

@@ -1,0 +1,75 @@
+"""Making a dialogue a task: its kind, its groups, and its probes and gold reply at the run's clock."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from goldcall.apis import ApiError, Sandbox, World, conform, dated_call
+from goldcall.dialogues import Call, Dialogue, Say, User, UserError, did_you_mean
+from goldcall.dialogues.expectations import Expected, Probe
+
+from ...scoring.tool_matching import gold_calls
+from .probes import Reading, take
+
+_SLOT = re.compile(r"\{([1-9][0-9]?)\}")
+
+
+def as_task(dialogue: Dialogue, world: World, suite: str) -> Dialogue:
+    """A dialogue that names no kind is operational if gold changes anything, and otherwise open-ended."""
+    gold, place = gold_calls(dialogue), f"{suite}: {dialogue.id}"
+    if "kind" in dialogue.expects:
+        task = expected(dialogue)
+    elif stray := dialogue.expects.keys() & {*Expected.__struct_fields__}:
+        raise UserError(f"{place}: expects has {min(stray)}, so it needs a kind.")
+    elif gold:
+        task = Expected("operational" if any(world.apis[call.name].writes for call in gold) else "open-ended")
+    else:
+        return dialogue
+    if task.kind == "operational" and not (gold or task.checks or task.end_state):
+        raise UserError(f"{place}: with no gold call, check or end_state, anything would pass.")
+    probes, checks = ([_whole(each, gold, world, place) for each in part] for part in (task.probes, task.checks))
+    sandbox = Sandbox(world, dialogue.calls)
+    readings = [take(probe, sandbox) for probe in probes]
+    tags = [task.kind] * bool(dialogue.group) + ["multi-tool" if len(gold) > 1 else "single-tool"] * bool(gold)
+    return replace(
+        dialogue,
+        turns=tuple(_filled(turn, readings) if isinstance(turn, Say) else turn for turn in dialogue.turns),
+        group=dialogue.group or task.kind,
+        tags=tuple(dict.fromkeys((*dialogue.tags, *tags))),
+        expects=msgspec.to_builtins(replace(task, probes=probes, checks=checks)),
+    )
+
+
+def is_task(dialogue: Dialogue) -> bool:
+    return "kind" in dialogue.expects
+
+
+def expected(dialogue: Dialogue) -> Expected:
+    return msgspec.convert(dialogue.expects, Expected)
+
+
+def query(dialogue: Dialogue) -> str:
+    return "\n".join(turn.text for turn in dialogue.turns if isinstance(turn, User))
+
+
+def _whole(probe: Probe, gold: list[Call], world: World, place: str) -> Probe:
+    """With its call named and its dates worked out. One that can never run is refused before any answer is paid for."""
+    if not (probe.call or gold):
+        raise UserError(f"{place}: with no gold call, a probe or check must name its own.")
+    call = dated_call(Call(probe.call, probe.arguments), world) if probe.call else gold[-1]
+    if call.name not in world.apis:
+        raise UserError(f"{place}: there is no API {call.name} to probe.{did_you_mean(call.name, world.apis)}")
+    if world.apis[call.name].writes:
+        raise UserError(f"{place}: {call.name} changes the state, so a probe or check must call another API.")
+    try:
+        conform(world.apis[call.name].tool, call.arguments)
+    except ApiError as error:
+        raise UserError(f"{place}: a probe or check cannot run: {error}") from None
+    return replace(probe, call=call.name, arguments=call.arguments)
+
+
+def _filled(reply: Say, readings: list[Reading]) -> Say:
+    """In gold's reply, `{1}` stands for the first probe's value."""
+    values = {str(number): str(each.value) for number, each in enumerate(readings, 1) if each.error is None}
+    return replace(reply, text=_SLOT.sub(lambda slot: values.get(slot[1], slot[0]), reply.text))
