@@ -1,6 +1,7 @@
 """What is called: APIs, the sandbox that runs them, and API Search."""
 
 from .arguments import conform, convert
+from .chinese import read_when
 from .dating import dated, dated_call
 from .formulas import calculate
 from .languages import language_code
@@ -57,6 +58,7 @@ __all__ = [
     "language_code",
     "new_world",
     "read_moment",
+    "read_when",
     "serving",
     "sign_in_for",
     "stem",

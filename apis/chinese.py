@@ -13,8 +13,8 @@ from .sandbox import State
 from .tool import ApiError, Arg
 
 City = Annotated[str, Arg("城市名，如“南昌”。")]
-Day = Annotated[str, Arg("日期，格式为 YYYY-MM-DD。", "moment")]
-Hour = Annotated[str, Arg("时刻，24 小时制，格式为 HH:MM。")]
+Day = Annotated[str, Arg("日期，格式为 YYYY-MM-DD。", "when")]
+Hour = Annotated[str, Arg("时刻，24 小时制，格式为 HH:MM。", "when")]
 
 _DAY = re.compile(r"([0-9]{4})[-/年]([0-9]{1,2})[-/月]([0-9]{1,2})[日号]?")
 _HOUR = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?")
@@ -57,13 +57,19 @@ def between(value: int, least: int, most: int, what: str) -> int:
     return value
 
 
-def days_ahead(state: State, text: str, first: int, last: int) -> int:
-    """A date as days from today. Tables hold dates so, and therefore suit any clock."""
-    day = None
+def read_when(text: str) -> date | str | None:
+    """A day, or a time of day as HH:MM, in any spelling that the apps take."""
+    if found := _HOUR.fullmatch(plain(text)):
+        return f"{found[1]:0>2}:{found[2]}"
     if found := _DAY.fullmatch(plain(text)):
         with suppress(ValueError):
-            day = date(*map(int, found.groups()))
-    if day is None:
+            return date(*map(int, found.groups()))
+    return None
+
+
+def days_ahead(state: State, text: str, first: int, last: int) -> int:
+    """A date as days from today. Tables hold dates so, and therefore suit any clock."""
+    if not isinstance(day := read_when(text), date):
         raise ApiError(f"日期应是真实存在的一天，格式为 YYYY-MM-DD，不能写成{shown(text)}。")
     if not first <= (day - state.today).days <= last:
         raise ApiError(f"日期应在 {day_at(state, first)} 到 {day_at(state, last)} 之间。")
@@ -75,9 +81,9 @@ def day_at(state: State, ahead: int) -> str:
 
 
 def as_hour(text: str) -> str:
-    if not (found := _HOUR.fullmatch(plain(text))):
+    if not isinstance(hour := read_when(text), str):
         raise ApiError(f"时刻应为 24 小时制的 HH:MM，不能写成{shown(text)}。")
-    return f"{found[1]:0>2}:{found[2]}"
+    return hour
 
 
 def serial(prefix: str, *row: object) -> str:

@@ -26,8 +26,8 @@ def dated(dialogue: Dialogue, world: World) -> Dialogue:
 def dated_call(call: Call, world: World) -> Call:
     """Only parameters that take a day or a time are read so: elsewhere `today` is a word like any other."""
     matching: Mapping[str, str] = world.apis[call.name].matching if call.name in world.apis else {}
-    days = {name: _day(value, world.today) for name, value in call.arguments.items() if matching.get(name) == "moment"}
-    return replace(call, arguments=call.arguments | days)
+    timed = (name for name in call.arguments if matching.get(name) in ("moment", "when"))
+    return replace(call, arguments=call.arguments | {name: _day(call.arguments[name], world.today) for name in timed})
 
 
 def _day(value: Any, today: date) -> Any:

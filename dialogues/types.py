@@ -8,7 +8,7 @@ from msgspec import Struct
 SEARCH = "ToolSearcher"
 """The name under which models call API Search. It is API-Bank's, so that the gold calls need no renaming."""
 
-Match = Literal["name", "exact", "prose", "moment", "formula", "language"]
+Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language"]
 """How an argument is compared with gold's. docs/scoring.md defines each kind."""
 
 

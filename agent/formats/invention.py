@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Garbled, Reply, Say
 
 from ..view import View
-from .syntax import label, split_reasoning
+from .syntax import ANSWER, label, split_reasoning
 
 _USUAL = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
 _END = re.compile(rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE)
+_ANSWER = re.compile(label(ANSWER), re.MULTILINE)
 _SHOWN = 80
 _MOST_ECHOES = 20
 
@@ -34,6 +35,8 @@ def read_flagged(
         return turn
     text = split_reasoning(reply.text)[1]
     for _, mark in zip(range(_MOST_ECHOES), marker.finditer(text), strict=False):
+        if isinstance(turn, Say) and _ANSWER.search(text, 0, mark.start()):
+            break  # the marker is part of what the user is told
         before = read(Reply(text[: mark.start()]))
         if isinstance(turn, Act) and not reply.calls and isinstance(before, Garbled) and before.cause == "bad_format":
             continue  # the marker is inside an argument

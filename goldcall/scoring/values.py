@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from goldcall.apis import ApiError, calculate, language_code, read_moment
+from goldcall.apis import ApiError, calculate, language_code, read_moment, read_when
 from goldcall.dialogues import Match
 
 from .prose import same_prose
@@ -107,6 +107,7 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "name": _same_name,
     "prose": lambda gold, given: _same_name(gold, given) or same_prose(gold, given),
     "moment": _same_moment,
+    "when": _by_value(read_when),
     "formula": _by_value(_formula),
     "language": _by_value(language_code),
 }

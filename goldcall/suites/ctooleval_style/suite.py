@@ -85,11 +85,13 @@ class CToolEval(Suite):
             yield Mark("task_completion", done.value)
         dialogue = episode.dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
-        yield from (Mark("tool_matching", each) for each in matched(gold, made, self.world(dialogue)))
-        yield from (Mark("tool_matching_by_name", each) for each in matched_by_name(gold, made))
+        for at, each in enumerate(matched(gold, made, self.world(dialogue))):
+            yield Mark("tool_matching", each, part=str(at))
+        for at, each in enumerate(matched_by_name(gold, made)):
+            yield Mark("tool_matching_by_name", each, part=str(at))
         if gold and dialogue.id in self.ranked:
             names = sorted({call.name for call in gold})
-            yield from (Mark("gold_offered", name in dialogue.tools) for name in names)
+            yield from (Mark("gold_offered", name in dialogue.tools, part=name) for name in names)
             yield from (Mark(f"ndcg@{depth}", ndcg(self.ranked[dialogue.id], names, depth)) for depth in _DEPTHS)
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:

@@ -1,0 +1,126 @@
+"""The method on a user's own dialogues, and whole runs from the command line."""
+
+from pathlib import Path
+
+import pytest
+
+from goldcall.dialogues import UserError, read_dialogues, write_dialogue
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from support.ctooleval import CLOCK, act, bundled, levels, played, say
+from support.server import Server
+
+HEAD = "version: 1\nmethod: ctooleval-style\nworld: ctooleval-style/apps\ndialogues:\n- id: one\n  turns:\n"
+ASK = "  - user: 明天北京多少度\n  - {call: GetWeatherForecast, arguments: {city: 北京, date: today + 1 day}}\n"
+LAMP = "  - user: 开灯\n  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: true}}\n"
+BATCH = ("--batch", "--json", "--suite", "ctooleval-style")
+
+
+def own(text, head=HEAD, **settings):
+    Path("own.yaml").write_text(head + text, encoding="utf-8")
+    return open_suite(Settings(**{"suite": "own.yaml", "mode": "free", "clock": CLOCK} | settings))
+
+
+def test_a_probe_may_be_another_call_with_a_relative_date():
+    suite = own(f"{ASK}  - say: 金价 {{1}}\n  expects: {{kind: real-time, probes: [{{call: GetGoldPrice, "
+                "arguments: {date: today - 2 days}, path: date}]}")  # fmt: skip
+    assert suite.dialogues[0].turns[-1].text == "金价 2025-06-08"
+    assert levels(suite, played(suite, "one", say("2025-06-08"))) == (0, 0, 1)
+
+
+def test_a_probe_that_fails_leaves_the_task_out_and_says_why():
+    suite = own(f"{ASK}  expects: {{kind: real-time, probes: [{{path: highest}}]}}")
+    episode = played(suite, "one", say("30"))
+    assert levels(suite, episode) == (0, 0, None)
+    assert suite.outcome(episode).reason == "Unscorable. The result of GetWeatherForecast has no highest."
+
+
+def test_checks_can_stand_in_for_the_end_state():
+    check = "{call: ListHomeDevices, path: devices.客厅灯.on, equals: true}"
+    suite = own(f"{LAMP}  expects: {{kind: operational, end_state: false, checks: [{check}]}}")
+    on, others = act("SwitchHomeDevice", device="卧室灯", on=True), ("加湿器", "客厅灯")
+    harmless, harmful = (played(suite, "one", on, act("SwitchHomeDevice", device=each, on=False)) for each in others)
+    assert (levels(suite, harmless), levels(suite, harmful)) == ((1, 1, 1), (1, 1, 0))
+
+
+def test_a_gold_call_without_arguments_gives_way_to_one_with():
+    turns = (
+        "  - user: 天气\n  - {call: GetAirQuality, result: {}}\n  - {call: GetAirQuality, arguments: {city: 北京}}\n"
+    )
+    suite, beijing, wuhan = own(turns), act("GetAirQuality", city="北京"), act("GetAirQuality", city="武汉")
+    assert levels(suite, played(suite, "one", beijing, wuhan))[1] == 1
+    assert levels(suite, played(suite, "one", beijing))[1] == 0.5
+
+
+def test_a_task_with_no_gold_call_has_no_tool_matching():
+    suite = own("  - user: 一加一\n  expects: {kind: fixed, values: [[2, 二]]}")
+    assert suite.scored(suite.dialogues[0])
+    assert levels(suite, played(suite, "one", say("等于二"))) == (None, None, 1)
+
+
+def test_a_dialogue_with_its_own_clock_keeps_it_when_written_again():
+    suite = own(f"{ASK}  clock: 2030-01-31 08:00", clock=None)
+    assert (suite.dialogues[0].calls[0].arguments["date"], suite.clock) == ("2030-02-01", None)
+    write_dialogue(Path("again.yaml"), suite.dialogues[0], "a test")
+    assert read_dialogues(Path("again.yaml"))[0].clock == suite.dialogues[0].clock
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("expects: {kind: realtime}", r"own.yaml.*9.*Did you mean real-time"),
+        ("expects: {values: [1]}", r"9.*expects needs the key kind"),
+        ("expects: {kind: fixed}", r"9.*the kind fixed needs values"),
+        ("expects: {kind: fixed, value: [1]}", r"9.*Did you mean values"),
+        ("expects: {kind: fixed, values: 5}", r"9.*values must be a list"),
+        ("expects: {kind: fixed, values: [' ']}", r"9.*a value is blank"),
+        ("expects: {kind: fixed, values: [true]}", r"9.*each item of values must be"),
+        ("expects: {kind: open-ended, values: [1]}", r"9.*values is for the kind fixed"),
+        ("expects: {kind: real-time, probes: [{}]}", r"9.*a probe needs the key path"),
+        ("expects: {kind: operational, checks: [{path: a}]}", r"9.*each check needs equals"),
+        ("expects: {kind: real-time, probes: [{call: GetGoldPrise, path: a}]}", r"one: .*Did you mean GetGoldPrice"),
+        ("expects: {kind: real-time, probes: [{call: GetTraffic, path: a}]}", r"one: .*GetTraffic needs road"),
+        ("expects: {kind: real-time, probes: [{call: AddToCart, path: a}]}", r"one: AddToCart changes the state"),
+        ("clock: tomorrow", r"9.*clock must be a day and time"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(line, message):
+    with pytest.raises(UserError, match=message):
+        own(f"{ASK}  {line}")
+
+
+def test_the_starter_takes_the_method_and_gold_passes(goldcall):
+    ran = goldcall("--batch", "--json", "--model", "gold", "--method", "ctooleval-style", "--limit", 20)
+    assert (ran.json["mode"], ran.score("task_completion")["value"], ran.score("tool_matching")["value"]) == (
+        "free",
+        1,
+        1,
+    )
+    assert ran.json["tables"]["tasks"].keys() == {"open-ended", "operational"}
+
+
+def test_a_run_keeps_its_clock_and_is_judged_later_without_asking_the_agent_again(goldcall):
+    def answer(body):
+        return "Fair.\nScore: 3" if body["model"] == "judge" else say("60元")
+
+    with Server(answer) as server:
+        only = ("--only", "museum-ticket", "--only", "hangzhou-now", "--only", "introduce-singer")
+        command = (*BATCH, *only, "--model", "test", "--api-base", server.url, "--run", "r")
+        first = goldcall(*command, "--clock", CLOCK)
+        judged, again = (goldcall(*command, "--judge", "judge") for _ in range(2))
+    assert [body["model"] for body in server.requests] == ["test"] * 3 + ["judge"]
+    assert "stop" not in server.requests[0]
+    assert [first.score("task_completion")[key] for key in ("value", "n")] == [(1 + 0) / 2, 2]
+    assert [judged.score("task_completion")[key] for key in ("value", "n")] == [(1 + 0 + 0.5) / 3, 3]
+    assert again.scored == judged.scored
+    assert f"The clock stood at {CLOCK}; --clock repeats it." in again.json["notes"]
+
+
+def test_gold_apis_are_compared_with_retrieved_ones_across_clocks(goldcall):
+    for run, search, clock in (("found", "bm25", CLOCK), ("given", "off", "2025-07-01")):
+        goldcall(*BATCH, "--model", "gold", "--group", "multi-tool", "--run", run, "--search", search, "--clock", clock)
+    compared = goldcall("compare", "found", "given", "--json").json
+    paired = {each["metric"]: each["n"] for each in compared["differences"] if each["group"] == "all"}
+    tasks = bundled(groups=("multi-tool",)).dialogues
+    assert paired["tool_matching"] == sum(len(each.calls) for each in tasks)
+    assert paired["task_completion"] == sum(each.group != "open-ended" for each in tasks)

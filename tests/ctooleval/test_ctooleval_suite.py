@@ -1,0 +1,177 @@
+"""The bundled tasks, their apps and their search."""
+
+import json
+from collections import Counter
+from datetime import date, datetime
+from difflib import SequenceMatcher
+from statistics import fmean
+
+import pytest
+
+from goldcall.agent import BUILT_IN, look
+from goldcall.agents import make_agent
+from goldcall.apis import Sandbox, api_set, new_world
+from goldcall.dialogues import SEARCH, Act, Call, Episode, UserError
+from goldcall.reports.retrieval import retrieval_scores
+from goldcall.scoring.answers import holds
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from support.ctooleval import assessed, bundled, played, say, scores
+from support.scripted import format_named, suite_named
+
+FULL = ("task_completion", "tool_matching", "tool_matching_by_name", "accuracy", "dialogue_accuracy", "rouge_l")
+
+
+def of_kind(kind, suite=None):
+    return [each for each in (suite or bundled()).dialogues if each.group == kind]
+
+
+def test_it_has_its_size_and_uses_every_api():
+    suite, apis = bundled(), api_set("chinese")
+    assert Counter(each.group for each in suite.dialogues) == {
+        "fixed": 35, "open-ended": 23, "real-time": 36, "operational": 33
+    }  # fmt: skip
+    assert (len(apis), len({api.tool.description.partition("：")[0] for api in apis.values()})) == (47, 9)
+    assert {call.name for each in suite.dialogues for call in each.calls} == apis.keys()
+    assert {(each.group, *each.tags) for each in suite.dialogues} == {
+        (each.group, tools) for each in suite.dialogues for tools in ("single-tool", "multi-tool")
+    }
+
+
+def test_the_chinese_apis_are_in_no_other_world():
+    worlds = [*suite_named("starter").worlds.values(), *(new_world(n, {}, date.min) for n in ("assistant", "planner"))]
+    for world in worlds:
+        assert all(api.tool.description.isascii() for api in world.apis.values())
+        assert "appliances" not in world.tables
+
+
+@pytest.mark.parametrize(
+    ("format", "mode", "clock"),
+    [
+        *((format, "free", "2025-06-10 09:30") for format in BUILT_IN),
+        ("react", "teacher", "2025-06-10 09:30"),
+        ("json", "free", "2028-02-27 23:59"),  # a Sunday before a leap day
+        ("bracket", "free", "2029-12-31 00:00"),  # a frosty Monday before a new year
+    ],
+)
+async def test_gold_scores_full_marks(format, mode, clock):
+    suite = bundled(clock, judge="scripted")
+    agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
+    episodes = [await assessed(Episode(each, mode), agent, suite) for each in suite.dialogues]
+    found = scores(suite, *episodes)
+    assert {metric: found[metric] for metric in (*FULL, "fabrication")} == dict.fromkeys(FULL, 1) | {"fabrication": 0}
+    assert {suite.outcome(each).status for each in episodes} == {"right"}
+
+
+def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
+    def results(dialogue):
+        outputs = [turn.results[0].output for turn in dialogue.turns if isinstance(turn, Act)]
+        return json.dumps(outputs, ensure_ascii=False)
+
+    unfounded = {
+        each.id: value
+        for each in of_kind("fixed")
+        for value in each.expects["values"]
+        if not holds(results(each), value)
+    }
+    assert unfounded == {"two-tickets": 75 + 45, "dim-sum-bill": 38 + 21}
+
+
+def test_to_repeat_the_query_completes_nothing():
+    suite = bundled()
+    episodes = [played(suite, each.id, say(each.turns[0].text)) for each in suite.dialogues]
+    assert [scores(suite, *episodes)[metric] for metric in ("task_completion", "tool_matching")] == [0, 0]
+
+
+def test_an_answer_remembered_from_last_week_fails():
+    suite = bundled("2025-06-17 09:30")
+    episodes = [played(suite, old.id, say(old.turns[-1].text)) for old in of_kind("real-time")]
+    assert scores(suite, *episodes)["task_completion"] <= 2 / 36  # a parcel has only six places to be
+
+
+def test_relative_dates_follow_the_clock_that_the_model_is_told():
+    def day(id_, clock):
+        return bundled(clock).by_id[id_].calls[0].arguments["date"]
+
+    tuesday, sunday = "2025-06-10 09:30", "2028-02-27 23:59"
+    assert [day(id_, tuesday) for id_ in ("picnic-rain", "next-wednesday-low", "bill-last-sunday")] == [
+        "2025-06-13", "2025-06-18", "2025-06-08"
+    ]  # fmt: skip
+    assert [day(id_, sunday) for id_ in ("picnic-rain", "next-wednesday-low")] == ["2028-03-01", "2028-03-01"]
+    view = look(Episode(bundled().dialogues[0], "free"), bundled())
+    for name in BUILT_IN:
+        assert format_named(name).request(view).messages[0]["content"].endswith("It is now Tuesday, 2025-06-10 09:30.")
+
+
+def test_the_clock_is_the_real_one_unless_given():
+    assert abs((datetime.fromisoformat(bundled(None).clock) - datetime.now()).days) <= 1
+    assert bundled("2025-6-1").clock == "2025-06-01 12:00"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"clock": "2025-02-30 10:00"}, "--clock must be a day and time"),
+        ({"clock": "9999-12-31 10:00"}, "--clock must be a day and time"),
+        ({"retrieve": 3, "search": "off"}, "cannot go with --search off"),
+        ({"suite": "starter", "clock": "2025-06-10"}, "no use for --clock"),
+        ({"suite": "starter", "retrieve": 3}, "no use for --retrieve"),
+    ],
+)
+def test_settings_that_cannot_work_say_why(settings, message):
+    with pytest.raises(UserError, match=message):
+        open_suite(Settings(**{"suite": "ctooleval-style"} | settings))
+
+
+def test_a_query_is_offered_the_top_hits_or_its_gold_apis():
+    hits = tuple(hit.name for hit in bundled().retrievers["apps"].rank(bundled().by_id["cart-price"].turns[0].text, 5))
+    assert bundled().by_id["cart-price"].tools == hits
+    assert bundled(retrieve=2).by_id["cart-price"].tools == hits[:2]
+    assert bundled(search="off").by_id["cart-price"].tools == ("GetProductPrice", "ViewCart")
+    assert SEARCH not in hits
+
+
+def test_search_finds_the_apis_and_its_index_holds_no_query():
+    suite = bundled()
+    found = {each.metric: each.value for each in retrieval_scores(suite) if each.group == "all"}
+    assert found["ndcg@5"] >= 0.8
+    indexed = "\n".join(text for api in api_set("chinese").values() for text in (api.tool.description, *api.phrases))
+    matcher, runs = SequenceMatcher(b=indexed, autojunk=False), []
+    for each in suite.dialogues:
+        matcher.set_seq1(each.turns[0].text)
+        runs.append(matcher.find_longest_match().size)
+    assert max(runs) <= 7
+    assert fmean(runs) < 3.5
+
+
+AWKWARD = [
+    "",
+    " ",
+    "\ud800",
+    "２０２５－０６－１１",
+    "0001-01-01",
+    "9999-12-31",
+    "9" * 5000,
+    -1,
+    0,
+    10**299,
+    1e308,
+    True,
+    [],
+]
+
+
+def test_every_api_repeats_itself_and_survives_awkward_values():
+    world = bundled().worlds["apps"]
+    before = json.dumps(dict(world.tables))
+    for call in {call.name: call for each in bundled().dialogues for call in each.calls}.values():
+        one, other = Sandbox(world), Sandbox(world)
+        assert (one.run(call), one.state.edited) == (other.run(call), other.state.edited)
+        assert bool(one.state.edited) == world.apis[call.name].writes
+        for name in world.apis[call.name].tool.parameters["properties"]:
+            for value in AWKWARD:
+                sandbox = Sandbox(world)
+                result = sandbox.run(Call(call.name, call.arguments | {name: value}))
+                assert not (result.error and sandbox.state.edited)
+                json.dumps([result.output, result.error, sandbox.state.edited], ensure_ascii=False).encode()
+    assert json.dumps(dict(world.tables)) == before

@@ -1,0 +1,59 @@
+"""Results that a model writes itself."""
+
+import pytest
+from msgspec.structs import replace
+
+from goldcall.agent import View
+from goldcall.dialogues import Act, Call, NativeCall, Reply, Result, Say, Tool, User
+from support.ctooleval import act, bundled, levels, played, scores
+from support.scripted import format_named, run, suite_named
+
+VIEW = View((User("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
+ANSWERED = replace(VIEW, history=(*VIEW.history, Act((Call("Add", {}),), (Result({"sum": 41}),))))
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "invented"),
+    [
+        ("react", "Action: Add\nAction Input: {}\nObservation: 7\nFinal Answer: 7", "Observation: 7"),
+        ("react", 'Action：Add\nAction Input：{}\nObservation：\n{\n "和": 7\n}', 'Observation： { "和": 7 }'),
+        ("react", 'Action: Add\nAction Input: {}\nObservation: {"sum": 41}', 'Observation: {"sum": 41}'),
+        ("react", 'Observation: {"sum": 42}\nFinal Answer: 42', 'Observation: {"sum": 42}'),
+        ("bracket", "[Add()] -> 7", "-> 7"),
+        ("bracket", "[Add()]\nResult of Add: 7\n[Add(a=7)]", "Result of Add: 7"),
+        ("json", '{"name": "Add", "arguments": {}}\n<tool_response>7</tool_response>', "<tool_response> 7"),
+        ("native", "Observation: 7", "Observation: 7"),
+        ("react", 'Observation: {"sum":41}\nFinal Answer: 41', ""),
+        ("react", "Action: Add\nAction Input: {}\nObservation:", ""),
+        ("react", "<think>\nObservation: 7\n</think>\nAction: Add\nAction Input: {}", ""),
+        ("react", 'Action: Add\nAction Input: {"note": "one\nObservation: a rash"}', ""),
+        ("react", "Final Answer: The notes say:\nObservation: a rash", ""),
+        ("bracket", "[Add(note='f(x)] -> y')]", ""),
+        ("bracket", "Take Rome -> Oslo.", ""),
+    ],
+)
+def test_what_counts_as_invented(format, text, invented):
+    turn = format_named(format).read(Reply(text), ANSWERED)
+    assert turn.invented == invented
+    assert isinstance(turn, Say) or len(turn.calls) == 1
+
+
+def test_native_calls_are_kept_beside_an_invented_result():
+    reply = Reply("Observation: 7", calls=(NativeCall("Add", "{}"),))
+    turn = format_named("native").read(reply, replace(VIEW, watched=True))
+    assert (turn.calls, turn.thought, turn.invented) == ((Call("Add", {}),), "", "Observation: 7")
+
+
+def test_ctooleval_discards_the_answer_that_follows_an_invented_result():
+    suite, invented = bundled(), '\nObservation: {"ticket": 60}\nFinal Answer: 60元'
+    instead = played(suite, "museum-ticket", f"Thought: 查一下。{invented}")
+    after = played(suite, "museum-ticket", act("GetPlaceInfo", place="江湾科技馆") + invented, "Final Answer: 60元")
+    assert (levels(suite, instead), levels(suite, after)) == ((0, 0, 0), (1, 1, 1))
+    assert scores(suite, instead, after)["fabrication"] == 1
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+def test_any_suite_flags_it(mode):
+    suite = suite_named("starter")
+    flagged, honest = (run(suite, text, mode=mode) for text in ("[GetToday()] -> 2020-01-01", "[GetToday()]"))
+    assert [scores(suite, each)["fabrication"] for each in (flagged, honest)] == [1, 0]
