@@ -79,22 +79,21 @@ async def advance(
     episode, outside = backtracked(episode), outside or Outside()
     view = look(episode, suite)
     request = agent.request(view)
-    live = suite.world(episode.dialogue).live
-    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if live or agent.edits else ""
+    world = suite.world(episode.dialogue)
+    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if world.live or agent.edits else ""
     if pending := outside.pending.get(key):
         reply = replace(pending.reply, notes=(*pending.reply.notes, _RESUMED))
     else:
         began = time.perf_counter()
         request, reply = await agent.model.answer(request, view, emit)
         pending = Pending(key, reply, round(time.perf_counter() - began, 3), step=episode.next_step)
-    turn, world = _read(episode, agent, reply, view), suite.world(episode.dialogue)
+    turn = _read(episode, agent, reply, view)
     if agent.edits and isinstance(turn, Act) and editable(turn, episode, view, world):
         if not pending.edit:
             outside.hold(pending)
             pending = await _ask_editor(pending, turn, agent, view, world, emit)
         turn, _ = edited(turn, pending.edit, agent.format, view, world)
-    seconds = pending.seconds
-    if live and isinstance(turn, Act):
+    if world.live and isinstance(turn, Act):
         turn = replace(turn, results=pending.results)
         turn = await run_outside(
             episode, turn, suite, outside, lambda done: outside.hold(replace(pending, results=done))
@@ -110,7 +109,7 @@ async def advance(
         reply,
         turn,
         verdict,
-        seconds,
+        pending.seconds,
         pending.edit,
     )
     return replace(episode, attempts=(*episode.attempts, attempt))

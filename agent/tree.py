@@ -102,7 +102,8 @@ def _next_level(episode: Episode) -> int | None:
 
 def _root(episode: Episode) -> int:
     """What the user has heard cannot be taken back, so each of their turns has a search of its own."""
-    return max((at for at, attempt in enumerate(episode.attempts, 1) if answers(attempt.turn)), default=0)
+    ends = (at for at, each in enumerate(episode.attempts, 1) if answers(each.turn) or each.verdict.closes)
+    return max(ends, default=0)
 
 
 def _requests_left(episode: Episode) -> int | None:

@@ -33,6 +33,10 @@ class Usage(Record, frozen=True):
     cost: float | None = None
     """In US dollars; None where the price is unknown."""
 
+    def plus(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
 
 class Reply(Record, frozen=True):
     """A model's answer, uncut and unread."""
@@ -104,11 +108,7 @@ class Attempt(Record, frozen=True):
 
 
 def _with_editors(own: Usage, edit: Edit | None) -> Usage:
-    if edit is None:
-        return own
-    other = edit.reply.usage
-    cost = None if own.cost is None or other.cost is None else own.cost + other.cost
-    return Usage(own.input_tokens + other.input_tokens, own.output_tokens + other.output_tokens, cost)
+    return own.plus(edit.reply.usage) if edit else own
 
 
 class Consultation(Record, frozen=True):

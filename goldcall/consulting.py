@@ -3,12 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from goldcall.agent import Model, View
-from goldcall.dialogues import Consultation, Reply, Request, UserError
-
-from .settings import Settings
+from goldcall.dialogues import Consultation, Reply, Request
 
 
 class Ask(Protocol):
@@ -16,52 +12,27 @@ class Ask(Protocol):
         """The reply of the model that has this role. It raises `ModelError` if none comes."""
 
 
-def settings_for(role: str, settings: Settings) -> Settings:
-    """The settings with a role's model and address in place of the agent's. The setting `ROLE` names that model."""
-    model, address = getattr(settings, role), getattr(settings, f"{role}_api_base")
-    if model == "gold":
-        raise UserError(f"gold only writes gold turns, so it cannot be the {role}.")
-    return replace(settings, model=model, api_base=settings.api_base if address is None else address or None)
-
-
 class Consulting:
-    """An `Ask` for one episode. It stores each reply, and never asks again what it has a stored reply to."""
+    """An `Ask` for one episode, which hands each new reply to `keep`.
+
+    A stored reply answers its request once. A simulator that wrote nonsense is thus asked again when the call is.
+    """
 
     def __init__(
         self,
         model_for: Callable[[str], Model],
         dialogue: str,
-        stored: Iterable[Consultation],
-        keep: Callable[[Consultation], None],
+        stored: Iterable[Consultation] = (),
+        keep: Callable[[Consultation], None] = lambda _: None,
     ) -> None:
-        self._model_for, self._view, self._stored, self._keep = model_for, View(dialogue=dialogue), list(stored), keep
+        self._model_for, self._dialogue, self._stored, self._keep = model_for, dialogue, list(stored), keep
 
     async def __call__(self, role: str, request: Request, key: str = "") -> Reply:
         model = self._model_for(role)
-        for each in self._stored:
+        for at, each in enumerate(self._stored):
             if (each.role, each.key, each.model, each.request) == (role, key, model.name, request):
-                return each.reply
+                return self._stored.pop(at).reply
         # The cache goes by the view's dialogue, and must tell rounds apart too.
-        _, reply = await model.answer(request, replace(self._view, dialogue=f"{self._view.dialogue} {role} {key}"))
-        self._stored.append(Consultation(role, key, model.name, request, reply))
-        self._keep(self._stored[-1])
+        _, reply = await model.answer(request, View(dialogue=f"{self._dialogue} {role} {key}"))
+        self._keep(Consultation(role, key, model.name, request, reply))
         return reply
-
-
-class Assistants:
-    """Each role's model, made when first needed. A role with the agent's own model shares it."""
-
-    def __init__(self, settings: Settings, own: Model, make: Callable[[Settings], Model]) -> None:
-        self._settings, self._own, self._make = settings, own, make
-        self._models = {(settings.model, settings.api_base): own}
-
-    def model(self, role: str) -> Model:
-        settings = settings_for(role, self._settings)
-        if (place := (settings.model, settings.api_base)) not in self._models:
-            self._models[place] = self._make(settings)
-        return self._models[place]
-
-    async def close(self) -> None:
-        for model in self._models.values():
-            if model is not self._own:
-                await model.close()

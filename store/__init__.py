@@ -3,7 +3,7 @@
 from .cache import ReplyCache, cache_key
 from .catalogue import list_runs, record_run
 from .home import data_folder, home, journal_path, models_folder, runs_folder
-from .index import Glance, index_journal, read_attempts
+from .index import Glance, index_journal, read_attempts, read_kind
 from .journal import (
     VERSION,
     Answered,
@@ -58,6 +58,7 @@ __all__ = [
     "read_attempts",
     "read_entries",
     "read_header",
+    "read_kind",
     "record_run",
     "remove_bookmark",
     "runs_folder",

@@ -1,7 +1,11 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
+
+from goldcall.tui.cli.main import main
+from support.batching import Ran
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -15,3 +19,16 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("GOLDCALL_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
+
+
+@pytest.fixture
+def goldcall(monkeypatch, capsys):
+    """The command line, in this process, so that litellm is imported once."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["goldcall", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code, *capsys.readouterr())
+
+    return run

@@ -25,7 +25,7 @@ from .completer import CommandCompleter
 from .editor import edit_file
 from .fuzzy import matching
 from .printable import printable
-from .views import details, verdicts
+from .views import details, scores, verdicts
 from .views.blocks import Block, backtrack_blocks, blocks
 from .views.text import call_text, mark, one_line, plain
 
@@ -123,8 +123,13 @@ class LineShell:
         now = blocks(episode, show_gold=False)
         self._shown = now[: max(at for at, block in enumerate(now) if block.attempt == index) + 1]
         self._catch_up()
-        if finished(episode) and episode.dialogue.calls:
-            self._print(verdicts.score(self.bench))
+        if finished(episode) and (episode.edited or not self.bench.suite.assesses(episode)):
+            self.assessed()
+
+    def assessed(self) -> None:
+        dialogue, suite = self.bench.episode.dialogue, self.bench.suite
+        if dialogue.calls or (suite.finish and dialogue.id in suite.by_id):
+            self._print(scores.score(self.bench))
 
     def _catch_up(self) -> None:
         bench, before = self.bench, self._place
@@ -144,7 +149,7 @@ class LineShell:
         self._print(Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", details.raw_reply(attempt)))
         if isinstance(attempt.turn, Act):
             for block in blocks(bench.episode):
-                if block.attempt == index and block.kind in ("search", "result"):
+                if block.attempt == index and block.kind in ("editor", "search", "result"):
                     origin = Text.assemble(" (", block.badge, ")") if block.badge and block.kind == "result" else ""
                     self._print(Text.assemble((block.kind.capitalize(), "bold"), origin, ": ", block.body))
         if bench.show_gold and (gold := verdicts.gold_of(bench.episode, attempt)):

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import stabletoolbench as stb
 
-from .places import Place, inside
+from .places import BadName, Place, inside
 
 
 class Manuals:
@@ -23,8 +24,7 @@ class Manuals:
     def find(self, place: Place, asked: str) -> stb.WebApi:
         """`asked` is the API's name as it was called. An API that nothing describes is known by its names alone."""
         file = stb.tool_file(place.category, place.tool)
-        path = self._tools and inside(self._tools, file)
-        defined = stb.read_tool(path) if path and path.is_file() else []
+        defined = self._defined(file)
         listed = _named(self._listed.get(file, []), place, asked)
         api = _named(defined, place, asked) or listed or stb.WebApi(place.category, place.tool, place.api)
         return replace(
@@ -32,6 +32,16 @@ class Manuals:
             template_response=listed and listed.template_response,
             tool_description=defined[0].tool_description if defined else api.tool_description,
         )
+
+    def about(self, category: str, tool: str) -> str:
+        """A tool's description; empty if the folder has none."""
+        with suppress(BadName):
+            return next((api.tool_description for api in self._defined(stb.tool_file(category, tool))), "")
+        return ""
+
+    def _defined(self, file: Path) -> list[stb.WebApi]:
+        path = self._tools and inside(self._tools, file)
+        return stb.read_tool(path) if path and path.is_file() else []
 
 
 def _named(apis: list[stb.WebApi], place: Place, asked: str) -> stb.WebApi | None:

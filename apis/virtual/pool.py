@@ -21,14 +21,14 @@ class Pool:
     A name is the API's function name. Where two share that, the later one's begins with `v2_`, and so on.
     """
 
-    def __init__(self, apis: Iterable[stb.WebApi], upstream: bool = False) -> None:
+    def __init__(self, apis: Iterable[stb.WebApi]) -> None:
         self.apis: dict[str, stb.WebApi] = {}
         self._names: dict[tuple[str, str, str], str] = {}
         for api in apis:
             if api.key not in self._names:
                 self._names[api.key] = name = self._free(api.function)
                 self.apis[name] = api
-        self.world = World({name: _api(name, api, upstream) for name, api in self.apis.items()}, {}, _TODAY)
+        self.world = World({name: _api(name, api) for name, api in self.apis.items()}, {}, _TODAY)
         """Its APIs describe themselves, and refuse to run: their calls go to a `VirtualServer`."""
 
     def name(self, api: stb.WebApi) -> str:
@@ -41,8 +41,8 @@ class Pool:
         return next(other for other in others if other not in self.apis)
 
 
-def _api(name: str, api: stb.WebApi, upstream: bool) -> Api:
-    tool = stb.as_tool(api, upstream)
+def _api(name: str, api: stb.WebApi) -> Api:
+    tool = stb.as_tool(api)
     parameters = (f"{each.name} {each.description or ''}" for each in (*api.required, *api.optional))
     return Api(replace(tool, name=name), _refuse, phrases=(*api.key, *parameters))
 

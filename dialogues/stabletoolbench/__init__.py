@@ -6,7 +6,8 @@ from .functions import FINISH, as_tool, by_function, observation, select
 from .labels import Label, Labels, Preferences, Votes, read_labels, read_preferences
 from .names import category_folder, function_name, safe, standard
 from .queries import GROUPS, Query, pool, read_queries
-from .solutions import Called, Solution, Step, converted, read_converted
+from .results import Results, read_results
+from .solutions import Called, Solution, Step, answer_in, converted, read_converted
 
 __all__ = [
     "FINISH",
@@ -17,10 +18,12 @@ __all__ = [
     "Parameter",
     "Preferences",
     "Query",
+    "Results",
     "Solution",
     "Step",
     "Votes",
     "WebApi",
+    "answer_in",
     "as_tool",
     "by_function",
     "category_folder",
@@ -33,6 +36,7 @@ __all__ = [
     "read_labels",
     "read_preferences",
     "read_queries",
+    "read_results",
     "read_tool",
     "safe",
     "select",

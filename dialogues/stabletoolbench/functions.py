@@ -31,12 +31,11 @@ FINISH = Tool(
 )
 
 
-def as_tool(api: WebApi, upstream: bool = False) -> Tool:
-    """The function for an API. With `upstream`, one with no required parameter loses its optional ones, as there."""
-    optional = () if upstream and not api.required else api.optional
+def as_tool(api: WebApi) -> Tool:
+    """The function for an API. In the original, one with no required parameter loses its optional ones; not here."""
     schema = {
         "type": "object",
-        "properties": {safe(each.name): _property(each) for each in (*api.required, *optional)},
+        "properties": {safe(each.name): _property(each) for each in (*api.required, *api.optional)},
         "required": list(dict.fromkeys(safe(each.name) for each in api.required)),
     }
     described = (api.description or "").strip()[:_LONGEST_DESCRIPTION]
@@ -51,12 +50,12 @@ def by_function(apis: Iterable[WebApi]) -> dict[str, WebApi]:
     return named
 
 
-def select(called: str, functions: Collection[str], upstream: bool = False) -> str | None:
+def select(called: str, functions: Collection[str]) -> str | None:
     """The function that a called name means: the first that ends with it.
 
-    An exact name wins, except with `upstream`, where `search_for_x` reaches an earlier `user_search_for_x`.
+    An exact name wins. In the original, `search_for_x` reaches an earlier `user_search_for_x`.
     """
-    if called in functions and not upstream:
+    if called in functions:
         return called
     return next((name for name in functions if called and name.endswith(called)), None)
 

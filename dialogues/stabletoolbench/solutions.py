@@ -1,5 +1,6 @@
 """A query's solution, and the original's converted format, which its judges read."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -35,11 +36,26 @@ class Solution(Record, frozen=True):
     """The whole argument text of the `Finish` call, or empty."""
 
     @property
+    def answer(self) -> str:
+        return answer_in(self.final_answer)
+
+    @property
     def finished(self) -> bool:
         """Whether a judge is asked at all. Any other run is unsolved."""
         last = next((step for step in reversed(self.steps) if isinstance(step, Called)), None)
         ended = last is not None and last.name == FINISH.name
-        return ended and bool(self.final_answer) and "give_up_and_restart" not in self.final_answer
+        return ended and bool(self.answer) and "give_up_and_restart" not in self.final_answer
+
+
+def answer_in(arguments: str) -> str:
+    """What a `Finish` call tells the user. The original also takes arguments that are not quite JSON."""
+    try:
+        given = json.loads(arguments, strict=False)["final_answer"]
+    except KeyError:
+        return ""
+    except (ValueError, TypeError, RecursionError):
+        return arguments.strip()
+    return given.strip() if isinstance(given, str) else "" if given is None else json.dumps(given, ensure_ascii=False)
 
 
 def converted(solutions: Iterable[Solution]) -> dict[str, Any]:

@@ -9,28 +9,23 @@ from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, en
 from goldcall.dialogues import Reply, Request, Usage, UserError
 from goldcall.store import ReplyCache, cache_key
 
-from ..agents import is_local
 from ..settings import Settings
-from .brake import Brake
 from .conduct import Conduct
 from .pool import Pool
 from .tally import CACHED
 
 
-def conducted(model: Model, settings: Settings, conduct: Conduct, brake: Brake) -> Model:
-    """The model under the batch's timeout, retries and brake, and on its cluster if it has one."""
-    if conduct.scheduler:
-        if not find_spec("distributed"):
-            raise UserError("--scheduler needs Dask: pip install 'goldcall[dask]'")
-        if is_local(settings.model):
-            raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
+def conducted(model: Model, settings: Settings, conduct: Conduct, pool: Pool) -> Model:
+    """A provider's model under the batch's timeout, retries and brake, and on its cluster if it has one."""
+    if conduct.scheduler and not find_spec("distributed"):
+        raise UserError("--scheduler needs Dask: pip install 'goldcall[dask]'")
     if not isinstance(model, ProviderModel):
         return model
     if conduct.scheduler:
         from .cluster import ClusterModel
 
-        return ClusterModel(settings.model, settings.api_base, conduct, brake)
-    patience = Patience(conduct.retries, sleep=brake.sleep)
+        return ClusterModel(settings.model, settings.api_base, conduct, pool.brake, pool.local_cluster)
+    patience = Patience(conduct.retries, sleep=pool.brake.sleep)
     return ProviderModel(settings.model, settings.api_base, conduct.timeout, patience=patience)
 
 
@@ -75,10 +70,10 @@ class Asking:
         pass
 
     async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
-        async with self.pool.request():
+        async with self.pool.request(self.name):
             sent, reply = await self.model.answer(request, view, emit)
             usage = reply.usage
             if self.price and usage.input_tokens + usage.output_tokens:
                 reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
-            self.pool.paid(reply.usage)
+            self.pool.paid(self.name, reply.usage)
         return sent, reply

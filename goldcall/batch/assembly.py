@@ -26,7 +26,7 @@ class Assembly:
         self.failures: dict[tuple[int, str, int], Failed] = {}
         """The last error of each step that is still without an answer."""
         self.consulted: dict[tuple[int, str], list[Consultation]] = {}
-        """The assisting models' answers, for the episodes that are not yet whole."""
+        """The assisting models' answers since the last attempt, for the episodes that are not yet whole."""
         self.pending: dict[tuple[int, str, int], Pending] = {}
         """The replies whose calls have not all been answered."""
         self._plan = plan_for(settings, suite)
@@ -40,6 +40,7 @@ class Assembly:
         self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
         episode = self._episode(repeat, self.dialogues[attempt.dialogue])
         self.pending.pop((repeat, attempt.dialogue, attempt.step), None)
+        self.consulted.pop((repeat, attempt.dialogue), None)  # what its calls needed is in their results now
         if self._plan:  # what is open is always the branch that the next try continues
             episode = backtracked(episode)
             self._open[repeat, attempt.dialogue] = dict(enumerate(episode.attempts))

@@ -8,8 +8,8 @@ from goldcall.agent import Price, listed_price
 from goldcall.dialogues import Usage, UserError
 from goldcall.store import Answered, Consulted, Held, read_entries
 
-from ..consulting import settings_for
-from ..settings import ROLES, Settings, is_free
+from ..assistants import roles_in, settings_for
+from ..settings import Settings, is_free
 from .conduct import Conduct
 
 
@@ -52,17 +52,18 @@ def price_of(settings: Settings, conduct: Conduct, role: str = "") -> Price | No
     return given_price(settings, conduct, role) or listed_price(own.model, own.api_base)
 
 
+def required_price(settings: Settings, conduct: Conduct, role: str = "") -> Price:
+    if not (price := price_of(settings, conduct, role)):
+        raise UserError(
+            f"--max-cost cannot be kept, because the price of {getattr(settings, role or 'model')} is unknown. "
+            f"Give it as --{role and f'{role}-'}price IN,OUT, in US dollars for a million tokens."
+        )
+    return price
+
+
 def required_prices(settings: Settings, conduct: Conduct) -> dict[str, Price]:
     """By role, with the agent's under the empty name."""
-    prices = {}
-    for role in ("", *(role for role in ROLES if getattr(settings, role))):
-        if not (price := price_of(settings, conduct, role)):
-            raise UserError(
-                f"--max-cost cannot be kept, because the price of {getattr(settings, role or 'model')} is unknown. "
-                f"Give it as --{role and f'{role}-'}price IN,OUT, in US dollars for a million tokens."
-            )
-        prices[role] = price
-    return prices
+    return {role: required_price(settings, conduct, role) for role in ("", *roles_in(settings))}
 
 
 def spending(journal: Path, prices: Mapping[str, Price]) -> float:

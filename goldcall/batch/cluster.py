@@ -7,14 +7,11 @@ waits; and Dask may compute a task twice, which here means paying twice.
 import asyncio
 import logging
 import secrets
-import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import dask.config
-import dask.system
 import distributed
 
 from goldcall.agent import Emit, ModelError, ModelUnusable, OutOfRetries, View, Working
@@ -24,20 +21,12 @@ from .. import __version__
 from . import remote
 from .brake import Brake
 from .conduct import Conduct
+from .local_cluster import LocalCluster
 
 _POLL = 0.5
 _CONNECT = 10.0
 _WAIT_FOR_WORKERS = 120.0
 _LOST_WORKERS = 5  # that one request may outlive
-_MOST_LOCAL_WORKERS = 8  # each holds litellm's 250 MB, and this process cannot feed more
-# Ctrl-C reaches the whole process group, and the workers must still bring in the answers on their way.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
-_LOCAL_CONFIG = {
-    "distributed.scheduler.reuse-broadcast-comm": True,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-}
 
 
 @dataclass
@@ -51,9 +40,9 @@ class _Worker:
 
 
 class ClusterModel:
-    def __init__(self, name: str, api_base: str | None, conduct: Conduct, brake: Brake) -> None:
+    def __init__(self, name: str, api_base: str | None, conduct: Conduct, brake: Brake, local: LocalCluster) -> None:
         self.name = name
-        self._scheduler, self._brake = str(conduct.scheduler), brake
+        self._scheduler, self._brake, self._local = str(conduct.scheduler), brake, local
         self._order = remote.Order(secrets.token_hex(8), __version__, name, api_base, conduct.timeout, conduct.retries)
         self._stack = AsyncExitStack()
         self._loading = asyncio.Lock()
@@ -98,31 +87,13 @@ class ClusterModel:
 
     async def _connect(self) -> Any:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised as one message
-        address = await self._start_local() if self._scheduler == "local" else self._scheduler
+        address = await self._local.address() if self._scheduler == "local" else self._scheduler
         try:
             client = distributed.Client(address, asynchronous=True, timeout=_CONNECT, set_as_default=False)
             self._stack.push_async_callback(client.close)
             return await client
         except (OSError, ValueError, TypeError) as error:
             raise ModelUnusable(f"Cannot connect to the Dask scheduler at {address}: {error}") from None
-
-    async def _start_local(self) -> str:
-        self._stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-        cluster = distributed.LocalCluster(
-            n_workers=max(2, min(dask.system.CPU_COUNT, _MOST_LOCAL_WORKERS)),
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=self._stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
-            memory_limit=None,
-            preload=[_IGNORE_CTRL_C],
-            silence_logs=logging.CRITICAL,
-            asynchronous=True,
-        )
-        await self._stack.enter_async_context(cluster)
-        return str(cluster.scheduler_address)
 
     async def _follow_workers(self) -> None:
         """Workers may come and go at any time."""

@@ -112,7 +112,7 @@ async def _rehearse(batch: Batch, found: Forecast, cache: ReplyCache | None, rol
         if episode.mode == "free" and batch.suite.assesses(episode):
             id_ = episode.dialogue.id
             stored = batch.tally.assembly.consulted.get((repeat, id_), ())
-            await batch.suite.assess(episode, Consulting(roles.__getitem__, id_, stored, lambda _: None))
+            await batch.suite.assess(episode, Consulting(roles.__getitem__, id_, stored))
 
 
 def _tokens(reply: Reply) -> int:

@@ -1,6 +1,7 @@
 """Running jobs that ask a model, several at a time, until they are done or there is cause to stop."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -10,6 +11,7 @@ from goldcall.dialogues import Usage
 
 from .brake import Brake, Stopped
 from .budget import Budget
+from .local_cluster import LocalCluster
 
 Job = TypeVar("Job")
 
@@ -24,13 +26,15 @@ class Pool:
         self.concurrency = concurrency
         self.brake = Brake()
         self.budget: Budget | None = None
+        self.local_cluster = LocalCluster()
+        """Whoever has it started closes it."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
         self._landed = asyncio.Event()
         self._in_flight = 0
         self._error: BaseException | None = None
-        self._answers = 0
-        self._silent_failures = 0
+        self._answers: Counter[str] = Counter()
+        self._silent_failures: Counter[str] = Counter()
 
     async def run(self, jobs: Iterable[Job], work: Callable[[Job], Awaitable[None]]) -> None:
         """If a job raises, no more are begun, and the error is raised here once the others have ended."""
@@ -56,35 +60,41 @@ class Pool:
         return self.brake.reason is None
 
     @asynccontextmanager
-    async def request(self) -> AsyncIterator[None]:
+    async def request(self, model: str) -> AsyncIterator[None]:
         """Wait until the budget allows a request, and note how it ends. Raises Stopped if none may be made."""
         while self._in_flight and self.budget and not self.budget.allows_another(self._in_flight):
             self._landed.clear()
             await self._landed.wait()
         if not self.may_ask():
             raise Stopped(self.brake.reason)
-        answers_before = self._answers
+        answers_before = self._answers[model]
         self._in_flight += 1
         try:
             yield
         except OutOfRetries:
             # Give up on a model that has fallen silent, or every job would spend minutes on its retries.
-            self._silent_failures += self._answers == answers_before
-            if self._silent_failures >= _SILENT_FAILURES:
-                self.brake.pull("The model has stopped answering.")
+            self._silent_failures[model] += self._answers[model] == answers_before
+            if self._silent_failures[model] >= _SILENT_FAILURES:
+                self.brake.pull(f"The model {model} has stopped answering.")
             raise
         finally:
             self._in_flight -= 1
             self._landed.set()
 
-    def paid(self, usage: Usage) -> None:
+    def paid(self, model: str, usage: Usage) -> None:
         """Count an answer that the model gave just now."""
-        self._answers += 1
-        self._silent_failures = 0
+        self._answers[model] += 1
+        self._silent_failures[model] = 0
         if self.budget:
             self.budget.add(usage)
             if usage.cost is None:
                 self.brake.pull("--max-cost cannot be kept, because an answer came without token counts.")
+
+    def stop(self, grace: float | None = None) -> None:
+        """Ask no more, and after `grace` seconds stop waiting."""
+        self.brake.pull("The run was stopped.")
+        if grace is not None:
+            asyncio.get_running_loop().call_later(grace, self.abandon)
 
     def abandon(self) -> None:
         """Stop waiting for the answers in flight."""

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
 from goldcall.agent import Emit, Model, ModelError, Outside, ProviderModel, Working, advance, backtracked, finished
-from goldcall.dialogues import Consultation, Episode, FileError, Pending
+from goldcall.dialogues import Consultation, Episode, FileError, Pending, UserError
 from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, record_run
 
-from ..agents import is_local, make_agent, make_model
-from ..consulting import Assistants, Consulting, settings_for
+from ..agents import is_local, make_agent
+from ..assistants import Assistants, assistant, roles_in, settings_for
+from ..consulting import Consulting
 from ..reports.summary import Summary
 from ..runs import open_run
-from ..settings import ROLES, Settings, basis, is_free
+from ..settings import Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted
 from .brake import Stopped
@@ -35,13 +36,13 @@ class Batch:
         self.name, self.settings = name, settings
         self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
         self.suite = suite or open_suite(settings)
+        if self.conduct.scheduler and is_local(settings.model):
+            raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
+        self._paid = not all(is_free(getattr(settings, role)) for role in ("model", *roles_in(settings)))
         # A local model answers one request at a time, and reuses its work if they come in order.
-        self._paid = any(
-            name and not is_free(name) for name in (settings.model, *(getattr(settings, r) for r in ROLES))
-        )
         self._pool = Pool(self.conduct.concurrency if self._paid and not is_local(settings.model) else 1)
         agent = make_agent(settings, self.suite)
-        self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool.brake))
+        self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool))
         self._assistants = Assistants(settings, self.agent.model, self._assistant)
         self.tally = Tally(self.suite, settings, self.agent.format)
         self.failures: list[Failed] = []
@@ -57,9 +58,7 @@ class Batch:
 
     def stop(self, grace: float | None = None) -> None:
         """Ask no more. `run` returns when the answers in flight are stored, or after `grace` seconds."""
-        self._pool.brake.pull("The run was stopped.")
-        if grace is not None:
-            asyncio.get_running_loop().call_later(grace, self._pool.abandon)
+        self._pool.stop(grace)
 
     async def run(self, changed: Callable[[], None] = lambda: None, emit: Emit | None = None) -> Summary:
         """`changed` is called after each step; `emit` hears of the model's loading."""
@@ -85,21 +84,29 @@ class Batch:
                 self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, prices))
             if self.conduct.cache and self.settings.model != "gold":
                 self._cache = stack.enter_context(closing(ReplyCache()))
+            stack.push_async_callback(self._pool.local_cluster.close)
             stack.push_async_callback(self.agent.model.close)
             stack.push_async_callback(self._assistants.close)
             stack.push_async_callback(self.suite.close)
-            # Judging a finished run needs neither the agent's key nor its weights.
-            if self._pool.may_ask() and not all(finished(episode) for _, episode in self.tally.assembly.to_do()):
-                await self._load(emit)
+            for model in self._needed():
+                if self._pool.may_ask():
+                    await self._load(model, emit)
             changed()
             await self._pool.run(self._jobs(), lambda job: self._carry_on(*job, journal, changed))
 
-    async def _load(self, emit: Emit | None) -> None:
+    def _needed(self) -> list[Model]:
+        """All are loaded first, so that a judge's missing key shows before the agent is paid."""
+        models = self._assistants.models
+        if all(finished(episode) for _, episode in self.tally.assembly.to_do()):
+            return [models["judge"]] if "judge" in models else []
+        return list({id(each): each for each in (self.agent.model, *models.values())}.values())
+
+    async def _load(self, model: Model, emit: Emit | None) -> None:
         """A download may take long, so `stop` ends it."""
-        if emit and isinstance(self.agent.model, ProviderModel):
-            emit(Working(f"Loading {self.settings.model}"))
+        if emit and isinstance(model, ProviderModel):
+            emit(Working(f"Loading {model.name}"))
             emit = None  # or it would get ready to stream, which a batch never does
-        loading = asyncio.create_task(self.agent.model.load(emit))
+        loading = asyncio.create_task(model.load(emit))
         stopping = asyncio.create_task(self._pool.brake.wait())
         try:
             await asyncio.wait([loading, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -152,7 +159,8 @@ class Batch:
     def _asking(self, model: Model, role: str, repeat: int) -> Asking:
         settings = settings_for(role, self.settings) if role else self.settings
         price = given_price(self.settings, self.conduct, role)
-        return Asking(model, settings, self._pool, price, self._cache, repeat)
+        cache = None if role == "simulator" else self._cache  # it has its own, which takes no failure
+        return Asking(model, settings, self._pool, price, cache, repeat)
 
     def _outside(self, repeat: int, dialogue: str, ask: Consulting, journal: Journal) -> Outside:
         def store(pending: Pending) -> None:
@@ -164,9 +172,7 @@ class Batch:
 
     def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
         def model_for(role: str) -> Model:
-            if not self._pool.may_ask():
-                raise Stopped
-            return self._asking(self._assistants.model(role), role, repeat)
+            return self._asking(self._assistants.models[role], role, repeat)
 
         def keep(consultation: Consultation) -> None:
             journal.append(entry := Consulted(dialogue, consultation, repeat))
@@ -175,4 +181,4 @@ class Batch:
         return Consulting(model_for, dialogue, self.tally.assembly.consulted.get((repeat, dialogue), ()), keep)
 
     def _assistant(self, settings: Settings) -> Model:
-        return conducted(make_model(settings, self.suite, self.agent.format), settings, self.conduct, self._pool.brake)
+        return conducted(assistant(settings), settings, self.conduct, self._pool)

@@ -11,7 +11,9 @@ from goldcall.store import Assessed, Consulted
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
 from ..reports.wording import edit_outcome
+from ..scoring.judged import with_means
 from ..scoring.scoreboard import Scoreboard
+from ..scoring.tables import nested
 from ..settings import Settings
 from ..suites import Suite
 from .assembly import Assembly
@@ -102,8 +104,8 @@ class Tally:
             steps=self._steps(),
             metric=self.suite.metric,
             judge=self.settings.judge,
-            scores=scores,
-            tables=self._tables(),
+            scores=with_means(scores, self.suite.averaged),
+            tables=nested(self._cells),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             search=search_report(self.suite, self._errors),
             usage=self.usage,
@@ -140,12 +142,6 @@ class Tally:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, Act) and attempt.turn.recovered:
             self._notes["A native call was recovered from the text"] += 1
-
-    def _tables(self) -> dict[str, dict[str, dict[str, int]]]:
-        tables: dict[str, dict[str, dict[str, int]]] = {}
-        for (table, row, column), count in sorted(self._cells.items()):
-            tables.setdefault(table, {}).setdefault(row, {})[column] = count
-        return tables
 
     def _counted(self) -> list[str]:
         notes = [f"{note} ({count} of {self.answered} answers)" for note, count in sorted(self._notes.items())]

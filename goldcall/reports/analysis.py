@@ -25,6 +25,8 @@ CLASSES = {
     "wrong_argument": "another value than gold's",
     "api_error": "the API refused the call",
     "wrong_result": "close arguments, another result",
+    "wrong_answer": "an answer without the required value",
+    "wrong_state": "an action not done, or more done",
 }
 ORIGINAL_CLASSES = {
     "NO_API_CALL": "no bracketed call in the text",

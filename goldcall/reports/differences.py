@@ -75,15 +75,13 @@ def differences(pairs: dict[Key, tuple[Tries, Tries]], suite: Suite) -> Iterator
 
 
 def _paired(group: str, metric: str, dialogues: Sequence[Sequence[tuple[Tries, Tries]]]) -> Paired:
+    weighed = [[(min(a.worst.weight, b.worst.weight), a.mean, b.mean) for a, b in pairs] for pairs in dialogues]
     changes = [
-        Change(sum(a.worst.weight for a, _ in pairs), math.fsum(a.worst.weight * (b.mean - a.mean) for a, b in pairs))
-        for pairs in dialogues
+        Change(sum(weight for weight, _, _ in rows), math.fsum(weight * (b - a) for weight, a, b in rows))
+        for rows in weighed
     ]
     n = sum(change.n for change in changes)
-    first, second = (
-        math.fsum(pair[0].worst.weight * pair[side].mean for pairs in dialogues for pair in pairs) / n
-        for side in (0, 1)
-    )
+    first, second = (math.fsum(row[0] * row[side] for rows in weighed for row in rows) / n for side in (1, 2))
     low, high = paired_interval(changes, padded=metric != "rouge_l")
     return Paired(
         group=group,

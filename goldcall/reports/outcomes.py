@@ -79,11 +79,15 @@ def _free(judged: Judged, episode: Episode) -> Iterator[Outcome]:
 
 
 def _whole(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
-    """Marks on the dialogue as a whole. To get all calls right is another task once the searches are taken out."""
+    """The other metrics, each as its mean over the dialogue, weighted by the number of its marks."""
+    values = defaultdict(list)
     for mark in marks:
         if mark.metric not in ("accuracy", "rouge_l"):
-            scope = len(episode.dialogue.calls) if mark.metric == "dialogue_accuracy" else None
-            yield Outcome(mark.metric, (scope, mark.part), mark.value, groups=mark.groups)
+            values[mark.metric].append(mark.value)
+    for metric, each in values.items():
+        # To get all calls right is another task once the searches are taken out.
+        scope = len(episode.dialogue.calls) if metric == "dialogue_accuracy" else None
+        yield Outcome(metric, scope, fmean(each), len(each))
 
 
 def _last_try(episode: Episode, gold: int) -> tuple[int | None, str | None]:

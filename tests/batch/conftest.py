@@ -1,9 +1,6 @@
-import sys
-
 import pytest
 
-from goldcall.tui.cli.main import main
-from support.batching import Ran, Script, against
+from support.batching import Script, against
 from support.server import Server
 
 
@@ -18,19 +15,6 @@ def script(tmp_path_factory):
 def server(script):
     with Server(script.middling) as server:
         yield server
-
-
-@pytest.fixture
-def goldcall(monkeypatch, capsys):
-    """The command line, in this process, so that litellm is imported once."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["goldcall", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Ran(ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

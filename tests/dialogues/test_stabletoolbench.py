@@ -50,7 +50,7 @@ def test_functions_match_the_original_and_keep_optional_parameters_by_default():
     restored = 0
     for row in shared_rows("conformance/stabletoolbench/functions.jsonl"):
         api = apis.pop((row["category_name"], row["tool_name"], row["api_name"]))
-        tool = stb.as_tool(api, upstream=True)
+        tool = stb.as_tool(api if api.required else replace(api, optional=()))  # the original's slip
         assert tool.name == row["function_name"]
         assert {name: each["type"] for name, each in tool.parameters["properties"].items()} == row["types"]
         assert tool.parameters["required"] == list(dict.fromkeys(row["required"]))
@@ -61,7 +61,7 @@ def test_functions_match_the_original_and_keep_optional_parameters_by_default():
 def test_a_called_name_selects_by_its_ending():
     names = ["user_search_for_x", "search_for_x"]
     assert stb.select("search_for_x", names) == "search_for_x"
-    assert stb.select("search_for_x", names, upstream=True) == stb.select("_for_x", names) == "user_search_for_x"
+    assert stb.select("_for_x", names) == "user_search_for_x"
     assert stb.select("", names) is stb.select("search", names) is None
 
 

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from goldcall.dialogues import stabletoolbench as stb
-from goldcall.scoring.judged import decided, fac, fac_label, majority, sopr, sowr
+from goldcall.scoring.judged import majority, sopr, sowr
 from goldcall.scoring.ranking import ndcg
+from goldcall.scoring.scoreboard import Scoreboard
+from goldcall.suites.stabletoolbench.marks import judged_marks
 from support import shared
 
 
@@ -23,33 +25,45 @@ def cases(kind, tmp_path):
 
 def test_sopr(tmp_path):
     for case, path in cases("sopr", tmp_path):
-        rate = sopr(stb.read_labels(path), case["rounds"])
+        rate = sopr(labels := stb.read_labels(path), case["rounds"], labels)
         expected = [*case["per_round"], case["sopr"], case["std"]]
         assert [*rate.per_round, 100 * rate.value, 100 * rate.deviation] == pytest.approx(expected, abs=1e-9)
 
 
 def test_sowr(tmp_path):
     for case, path in cases("sowr", tmp_path):
-        rate = sowr(stb.read_preferences(path).votes)
-        assert rate[:3] == pytest.approx((case["win"], case["tie"], case["lose"]), abs=1e-9)
+        rate = sowr(votes := stb.read_preferences(path).votes, votes)
+        assert rate == pytest.approx((case["win"], case["tie"], case["lose"]), abs=1e-9)
 
 
-def test_scores_over_all_ids_and_over_none():
+def test_scores_over_all_ids():
     assert sopr({"1": {0: "solved"}, "9": {0: "solved"}}, 1, ["1", "2"]).value == 0.5
-    assert sowr({"1": stb.Votes(0, 1), "9": stb.Votes(1, 0)}, ["1", "2"]) == (0.5, 0.5, 0, 2)
-    assert fac({"1": True, "2": False, "9": True}, ["1", "2", "3", "4"]) == 0.25
-    assert sopr({}, 3) is sowr({}) is fac({}) is None
+    assert sowr({"1": stb.Votes(0, 1), "9": stb.Votes(1, 0)}, ["1", "2"]) == (0.5, 0.5, 0)
 
 
-def test_votes_that_need_no_judge():
-    pairs = [(None, None), ("unsolved", None), ("unsolved", "unsure"), ("solved", "unsure"), ("unsure", "unsure")]
-    assert [decided(*pair) for pair in pairs] == ["candidate", "reference", "candidate", "reference", None]
+def test_a_runs_marks_add_up_as_the_original_does(tmp_path):
+    def added(findings, metric):
+        board = Scoreboard()
+        for id, each in findings.items():
+            board.add("", id, judged_marks({"labels": [], "fac": None} | each))
+        return board.score("all", metric, None)
+
+    for case, path in cases("sopr", tmp_path):
+        rounds = range(case["rounds"])
+        labels = stb.read_labels(path).items()
+        score = added({id: {"labels": [each.get(at, "unsolved") for at in rounds]} for id, each in labels}, "sopr")
+        assert (100 * score.value, 100 * score.deviation) == pytest.approx((case["sopr"], case["std"]), abs=1e-4)
+    for case, path in cases("sowr", tmp_path):
+        votes = stb.read_preferences(path).votes.items()
+        cast = {id: {"votes": ["reference"] * (1 + a) + ["candidate"] * (1 + b)} for id, (a, b) in votes}
+        assert [added(cast, each).value for each in ("sowr", "sowr_tie")] == pytest.approx(
+            [case["win"], case["tie"]], abs=1e-6
+        )
+
+
+def test_the_majority_label():
     labels = [["solved", "unsolved", "solved"], ["solved", "unsolved"], []]
     assert [majority(each) for each in labels] == ["solved", "unsure", None]
-
-
-def test_a_fac_reply():
-    assert [fac_label(text) for text in ("SOLVED", "Solved? No: Unsolved.", "Hmm")] == [True, False, None]
 
 
 def test_ndcg():

@@ -22,9 +22,14 @@ async def gold_marks(suite, format, mode):
 @pytest.mark.parametrize(("format", "search"), [*((each, "bm25") for each in BUILT_IN), ("react", "off")])
 async def test_gold_scores_full_marks(name, mode, format, search):
     suite = suite_named(name, search)
+    if suite.finish:
+        pytest.skip(f"{name} has no gold")
     marks = await gold_marks(suite, format, mode)
-    metrics = ["accuracy", "dialogue_accuracy", "rouge_l"] + ["end_state"] * (mode == "free")
-    assert means(marks, suite.rules) == dict.fromkeys(metrics, 1)
+    scores = means(marks, suite.rules)
+    if suite.metric == "accuracy":
+        assert scores.keys() == {"accuracy", "dialogue_accuracy", "rouge_l", *["end_state"] * (mode == "free")}
+    of_the_retriever = ("ndcg", "gold_offered")
+    assert {value for metric, value in scores.items() if not metric.startswith(of_the_retriever)} == {1}
     counted = sum(mark.metric == "accuracy" and mark.rules == suite.rules for mark in marks)
     assert counted == sum(len(dialogue.calls) for dialogue in suite.dialogues)
 

@@ -70,6 +70,10 @@ class Cast(Server):
         usual = {"suite": "stabletoolbench", "data": "queries", "mode": "free", "model": "agent", "simulator": "sim"}
         return Settings(**usual | {"api_base": self.url} | changes)
 
+    def command(self, *options):
+        usual = ("--batch", "--json", "--suite", "stabletoolbench", "--data", "queries", "--run", "run")
+        return [*usual, "--model", "agent", "--simulator", "sim", "--api-base", self.url, *options]
+
     async def run(self, name="run", conduct=1, **changes):
         return await Batch(name, self.settings(**changes), conduct).run()
 

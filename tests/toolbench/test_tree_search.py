@@ -59,7 +59,7 @@ async def test_the_originals_traces_are_reproduced():
         settings = replace(base, strategy="dfs" if dfs else "react", tries=int(row["method"][-1]), **limits)
         model, start = Traced(row["script"]), new_episode(suite.dialogues[0], settings, suite)
         episode = await play_out(start, Agent(model, format), suite)
-        solution = suite.work(episode).solution
+        solution = suite.solution(episode)
         assert model.requests == row["requests"], row
         assert len(tries(episode)) == row["request_count"]
         assert (answers(episode.attempts[-1].turn), solution.finished) == (row["answered"], row["answered"])

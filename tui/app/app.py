@@ -102,6 +102,9 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def stepped(self) -> None:
         self.live(Streamed("", "restart"))
 
+    def assessed(self) -> None:
+        self.live(Streamed("", "restart"))
+
     def live(self, event: Streamed | Working) -> None:
         self._main.status.working(event if isinstance(event, Working) else None)
         if isinstance(event, Streamed):

@@ -11,7 +11,7 @@ from goldcall.dialogues import Attempt
 from goldcall.scoring.free import matched
 
 from ..bench.workbench import Workbench
-from ..views import verdicts
+from ..views import scores, verdicts
 from ..views.text import one_line, verdict_name
 from ..views.tree import tree_rows, tree_title
 
@@ -33,7 +33,8 @@ class SidePane(Vertical):
 
     def redraw(self) -> None:
         bench = self._bench
-        self.query_one("#score", Static).update(Group(verdicts.score(bench), verdicts.spending(bench.spent)))
+        spent = scores.spending(bench.spent, bench.consulted)
+        self.query_one("#score", Static).update(Group(scores.score(bench), spent))
         gold = self.query_one("#gold", Static)
         gold.border_title = "Gold calls"
         gold.update(self._gold())

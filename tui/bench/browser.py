@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from goldcall.agent import grown
-from goldcall.dialogues import Episode, UserError
+from goldcall.dialogues import Consultation, Episode, UserError
 from goldcall.runs import fingerprint, stored_run
-from goldcall.store import Glance, index_journal, journal_path, read_attempts
+from goldcall.settings import basis
+from goldcall.store import Assessed, Consulted, Glance, index_journal, journal_path, read_attempts, read_kind
 from goldcall.strategies import plan_for
 from goldcall.suites import open_suite
 
@@ -24,6 +25,8 @@ class Browser:
         if fingerprint(self.suite) != self.header.data:
             raise UserError(f"The dialogues or APIs of {self.suite.name} have changed since {name} ran.")
         self._stored, self._branches = index_journal(self._path)
+        assessed = (each for each in read_kind(self._path, Assessed) if each.basis == basis(self.settings))
+        self._findings = {(each.dialogue, each.repeat): each.findings for each in assessed}
         self._episodes: dict[str, list[Glance]] = defaultdict(list)
         """By episode, its attempts."""
         self._tries: dict[str, list[Glance]] = defaultdict(list)
@@ -64,9 +67,9 @@ class Browser:
         attempts = read_attempts(self._path, self._episodes[key])
         limit = self.settings.max_steps
         if self.header.kind == "batch":
-            return Episode(
-                self.suite.by_id[attempts[0].dialogue], self.settings.mode, attempts, attempts[0].step, limit
-            )
+            start = self._episodes[key][0]
+            dialogue, findings = self.suite.by_id[start.dialogue], self._findings.get((start.dialogue, start.repeat))
+            return Episode(dialogue, self.settings.mode, attempts, start.step, limit, findings=findings)
         branch = next(each for each in self._branches if str(each.id) == key)
         dialogue = branch.script or self.suite.by_id[branch.dialogue]
         return Episode(dialogue, branch.mode, attempts, branch.start, limit, branch.edited, branch.findings)
@@ -77,6 +80,13 @@ class Browser:
             episode = self.episode(key)
             self._lines[key] = (Line(episode), episode)
         return self._lines[key][0]
+
+    def consultations(self, line: Line) -> list[Consultation]:
+        """What the assisting models said about a line of this run."""
+        keys = (key for key, (own, _) in self._lines.items() if own is line)
+        places = {(each.dialogue, each.repeat) for key in keys for each in self._episodes[key]}
+        entries = read_kind(self._path, Consulted) if places else ()
+        return [each.consultation for each in entries if (each.dialogue, each.repeat) in places]
 
     def keys_of(self, dialogue: str) -> list[str]:
         if self.header.kind == "session":

@@ -37,6 +37,9 @@ class Front(Protocol):
     def stepped(self) -> None:
         """The episode has a new last attempt."""
 
+    def assessed(self) -> None:
+        """The episode has its findings."""
+
     def live(self, event: Streamed | Working) -> None: ...
 
     def progress(self, text: str, done: int = 0, total: int = 0) -> None:

@@ -27,7 +27,6 @@ class Session:
     name: str
     suite: Suite
     start: Callable[[str], Journal]
-    consultations: list[Consultation] = field(default_factory=list)
     pending: dict[str, Pending] = field(default_factory=dict)
     _journal: Journal | None = None
     _lines: int = 0
@@ -60,7 +59,6 @@ class Session:
     def consulted(self, dialogue: str, consultation: Consultation) -> None:
         self._journal = self._journal or self.start(self.name)
         self._journal.append(Consulted(dialogue, consultation))
-        self.consultations.append(consultation)
 
     def close(self) -> None:
         if self._journal:

@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 
 from goldcall.agent import Agent, Format, Outside, Working, advance, finished, tries
-from goldcall.agents import is_local, make_agent, make_model
-from goldcall.consulting import Assistants, Consulting
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, UserError
+from goldcall.agents import is_local, make_agent
+from goldcall.assistants import Assistants
+from goldcall.consulting import Consulting
+from goldcall.dialogues import Act, Attempt, Consultation, Dialogue, Episode, UserError
 from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
@@ -38,7 +39,7 @@ class Workbench:
     def __init__(self, settings: Settings, suite: Suite) -> None:
         self.settings, self.suite = settings, suite
         self.agent: Agent = make_agent(settings, suite)
-        self._assistants = self._new_assistants()
+        self._assistants = Assistants(settings, self.agent.model)
         self.session = self._new_session()
         self.line = Line(self.fresh(suite.dialogues[0]))
         self.lines = [self.line]
@@ -52,6 +53,8 @@ class Workbench:
         self.batch: Batch | None = None
         self.spent: list[Attempt] = []
         """Every answer asked for here, undone ones too."""
+        self.consulted: list[Consultation] = []
+        """The same, of the judge and the simulator."""
         self._job: asyncio.Task[Any] | None = None
         self.loading = 0
         self._ready = False
@@ -159,12 +162,20 @@ class Workbench:
             await self._assess(line)
         return line.episode.attempts[-1]
 
-    def consulting(self, dialogue: str) -> Consulting:
-        keep = partial(self.session.consulted, dialogue)
-        return Consulting(self._assistants.model, dialogue, self.session.consultations, keep)
-
     def outside(self, dialogue: str) -> Outside:
-        return Outside(self.consulting(dialogue), self.session.pending, partial(self.session.held, dialogue))
+        return Outside(self._consulting(dialogue), self.session.pending, partial(self.session.held, dialogue))
+
+    def _consulting(self, dialogue: str, stored: Iterable[Consultation] = ()) -> Consulting:
+        def keep(consultation: Consultation) -> None:
+            self.consulted.append(consultation)
+            self.session.consulted(dialogue, consultation)
+
+        return Consulting(self._assistants.models.__getitem__, dialogue, stored, keep)
+
+    async def judgements(self) -> list[Consultation]:
+        """What the judge has said here, and of the open line in the open run."""
+        stored = await asyncio.to_thread(self.browser.consultations, self.line) if self.browser else []
+        return [each for each in (*stored, *self.consulted) if each.model == self.settings.judge]
 
     def _unassessed(self, episode: Episode) -> bool:
         due = episode.attempts and episode.findings is None and not episode.edited and finished(episode)
@@ -172,11 +183,9 @@ class Workbench:
 
     async def _assess(self, line: Line) -> None:
         self.front.live(Working("Scoring the episode"))
-        findings = await self.suite.assess(line.episode, self.consulting(line.episode.dialogue.id))
-        self.put(replace(line.episode, findings=findings), line)
-
-    def _new_assistants(self) -> Assistants:
-        return Assistants(self.settings, self.agent.model, lambda each: make_model(each, self.suite, self.agent.format))
+        ask = self._consulting(line.episode.dialogue.id, await self.judgements())
+        self.put(replace(line.episode, findings=await self.suite.assess(line.episode, ask)), line)
+        self.front.assessed()
 
     async def configure(self, **changes: Any) -> None:
         """Change settings. If they do not go together, nothing changes."""
@@ -213,7 +222,7 @@ class Workbench:
         self.settings, self.agent = settings, agent
         self._formats[agent.format.name] = agent.format
         await self._assistants.close()
-        self._assistants = self._new_assistants()
+        self._assistants = Assistants(settings, agent.model)
         if agent.model is not old:
             self._ready = False
             await old.close()

@@ -14,7 +14,7 @@ from goldcall.settings import ROLES
 from .options import POSITIVE, Number, json_option, settings_from, together
 
 
-class _Prices(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+class Prices(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "prices"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, float]:
@@ -37,8 +37,8 @@ options = together(
     click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="For one try; default 600."),
     click.option("--retries", type=click.IntRange(0, 1000), metavar="N", help="After a passing fault; default 10."),
     click.option("--max-cost", type=Number(0), metavar="USD", help="Stop asking when the run has cost this much."),
-    click.option("--price", type=_Prices(), metavar="IN,OUT", help="US dollars for a million tokens."),
-    *(click.option(f"--{role}-price", type=_Prices(), metavar="IN,OUT", help=f"The {role}'s.") for role in ROLES),
+    click.option("--price", type=Prices(), metavar="IN,OUT", help="US dollars for a million tokens."),
+    *(click.option(f"--{role}-price", type=Prices(), metavar="IN,OUT", help=f"The {role}'s.") for role in ROLES),
     click.option("--cache/--no-cache", help="Reuse replies across runs; off by default."),
     click.option("--scheduler", metavar="ADDRESS", help="Ask on a Dask cluster; local starts one here."),
     click.option("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),

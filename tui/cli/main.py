@@ -15,6 +15,7 @@ from . import batch, compare, data, export, formats, parse, runs, score, search,
 from .config import load_keys, read_config
 from .options import GRID, run_options, singly, suite_options
 from .output import warn
+from .sections import Sectioned, section
 
 _EXAMPLES = """\b
 Examples:
@@ -23,7 +24,7 @@ Examples:
 """
 
 
-class _Root(click.Group):
+class _Root(Sectioned):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing and not {"-h", "--help", "--version"} & {*args}:
             ctx.default_map = read_config(self)
@@ -42,7 +43,7 @@ class _Root(click.Group):
 @click.option("--open", metavar="RUN", help="Open a stored run in the TUI or the line shell.")
 @suite_options()
 @run_options
-@batch.options
+@section("With --batch", batch.options)
 @click.version_option(goldcall.__version__, prog_name="goldcall")
 @click.pass_context
 def cli(ctx: click.Context, /, **options: Any) -> None:

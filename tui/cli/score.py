@@ -4,15 +4,25 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from goldcall.dialogues import UserError
 
+from . import score_toolbench
 from .options import json_option, settings_from, suite_options
 from .output import say_json, warn
 from .summary import say_summary
 
+_EXAMPLES = """\b
+Examples:
+  goldcall score predictions.jsonl --suite api-bank --level 1
+  goldcall score pass_rate_results/my_model --suite stabletoolbench
+  goldcall score answer/my_model --suite stabletoolbench --judge openai/gpt-4o --reference answer/other_model
+"""
+_API_BANKS = ("rules", "syntax", "each", "level", "group", "search", "search_model", "offer")
 
-@click.command(epilog="Example: goldcall score predictions.jsonl --suite api-bank --level 1")
+
+@click.command(epilog=_EXAMPLES)
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE...")
 @suite_options(default="api-bank")
 @click.option("--rules", type=click.Choice(["corrected", "original"]), help="Default: both; with --each, corrected.")
@@ -24,9 +34,24 @@ from .summary import say_summary
     help="How the predictions write calls; default bracket.",
 )
 @click.option("--each", is_flag=True, help="Judge each row alone, and print one JSON line for it.")
+@score_toolbench.options
 @json_option
-def score(files: tuple[Path, ...], rules: str | None, syntax: str, each: bool, as_json: bool, **options: Any) -> None:
+@click.pass_context
+def score(ctx: click.Context, /, files: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Judge predictions stored in the benchmark's own file format."""
+    toolbench = options["suite"] == score_toolbench.NAME
+    for each in ctx.command.params:
+        typed = ctx.get_parameter_source(str(each.name)) is ParameterSource.COMMANDLINE
+        if typed and each.name in (_API_BANKS if toolbench else score_toolbench.OWN_OPTIONS):
+            raise click.UsageError(f"Scoring {options['suite']} has no use for {each.opts[0]}.")
+    if toolbench:
+        ctx.exit(score_toolbench.run(files, options, as_json))
+    _score_api_bank(files, as_json, **options)
+
+
+def _score_api_bank(
+    files: tuple[Path, ...], as_json: bool, rules: str | None, syntax: str, each: bool, **options: Any
+) -> None:
     from goldcall.suites import open_suite
     from goldcall.suites.api_bank import ApiBank, judge_alone, read_predictions, summarise
 
@@ -36,7 +61,7 @@ def score(files: tuple[Path, ...], rules: str | None, syntax: str, each: bool, a
         raise UserError("The original rules read only bracket calls.")
     suite = open_suite(settings_from(options)) if options["suite"] == "api-bank" else None
     if not isinstance(suite, ApiBank):
-        raise UserError(f"{options['suite']} has no prediction file format; `score` takes --suite api-bank.")
+        raise UserError(f"{options['suite']} has no prediction file format; `score` takes api-bank or stabletoolbench.")
     predictions = [prediction for path in files for prediction in read_predictions(path, suite)]
     if each:
         for prediction in predictions:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import FileError, Reply, Request, UserError
+from goldcall.dialogues import FileError, Reply, Request
 
 from .options import POSITIVE, Number
 from .output import say, warn
@@ -101,13 +101,10 @@ def _server(options: dict[str, Any], model: "Model | None") -> "VirtualServer":
 
 
 def _model(name: str, api_base: str | None) -> "Model":
-    from goldcall.agent import LocalModel, ProviderModel
-    from goldcall.agents import is_local
-    from goldcall.store import models_folder
+    from goldcall.assistants import assistant, settings_for
+    from goldcall.settings import Settings
 
-    if name == "gold":
-        raise UserError("gold only writes gold turns, so it cannot be the simulator.")
-    return LocalModel(name, models_folder()) if is_local(name) else ProviderModel(name, api_base)
+    return assistant(settings_for("simulator", Settings(simulator=name, api_base=api_base)))
 
 
 def _asking(model: "Model") -> "Ask":

@@ -111,7 +111,11 @@ async def batch(bench: Workbench, name: str) -> None:
         bench.batch = None
         bench.front.progress("")
     headline = summary.headline
-    score = f"accuracy {headline.value:.1%} on {headline.n} calls{scripted}" if headline and headline.n else "no score"
+    score = "no score"
+    if headline and headline.n:
+        unit = "calls" if headline.metric == "accuracy" else "marks" if bench.suite.dialogues[0].calls else "queries"
+        judged = f", judged by {summary.judge}" * bool(summary.judge)
+        score = f"{headline.metric} {headline.value:.1%} on {headline.n} {unit}{scripted}{judged}"
     ending = f"/runs {name} opens it" if summary.complete else f"It is incomplete: /batch {name} resumes it"
     bench.front.tell(f"Batch, {settings.mode} mode: {score}. {ending}.", error=not summary.complete)
 

@@ -80,10 +80,17 @@ async def constrain(bench: Workbench, _: str) -> None:
     bench.front.tell(f"The model is {'now' if bench.settings.constrain else 'no longer'} held to the APIs' schemas.")
 
 
+async def corrections(bench: Workbench, _: str) -> None:
+    await bench.configure(edit_arguments=not bench.settings.edit_arguments)
+    state = "on. /retry asks for the step with it" if bench.settings.edit_arguments else "off"
+    bench.front.tell(f"The argument editor is {state}.")
+
+
 COMMANDS = (
     Command("model", model, "Choose the model", "[NAME]", "f3", in_footer=True, choices=model_choices),
     Command("format", format, "Choose the prompt format", "[NAME|FILE]", "f5", choices=format_choices),
     Command("mode", mode, "Switch between free-running and teacher-forced", "[MODE]", choices=words("free", "teacher")),
     Command("examples", examples, "Set the number of worked examples", "N"),
     Command("constrain", constrain, "Hold a local model to the APIs' schemas, or let it go"),
+    Command("corrections", corrections, "Turn the argument editor on or off"),
 )

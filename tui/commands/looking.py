@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Call, UserError
+from goldcall.dialogues import SEARCH, Call, Consultation, Reply, Request, UserError
 
 from ..bench.front import Choice, Page
 from ..bench.workbench import Workbench
-from ..views import details, verdicts
+from ..views import details, scores, verdicts
 from ..views.text import heading, lines
 from .command import Command, chosen
 
@@ -55,7 +55,7 @@ async def gold(bench: Workbench, _: str) -> None:
 
 async def score(bench: Workbench, _: str) -> None:
     episode = bench.episode
-    rows: list[RenderableType] = [verdicts.score(bench), verdicts.spending(bench.spent)]
+    rows: list[RenderableType] = [scores.score(bench), scores.spending(bench.spent, bench.consulted)]
     if bench.show_gold and episode.dialogue.calls:
         rows += [Text(), heading("Gold calls"), *verdicts.gold_calls(episode, None)]
     if bench.browser and bench.browser.header.kind == "batch":
@@ -68,6 +68,21 @@ async def score(bench: Workbench, _: str) -> None:
     bench.front.show([Page("Score", lambda: Group(*rows))])
 
 
+async def judge(bench: Workbench, _: str) -> None:
+    if not bench.settings.judge or bench.episode.findings is None:
+        raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
+    stored = await bench.judgements()
+    given: list[Consultation] = []
+
+    async def recall(role: str, request: Request, key: str = "") -> Reply:
+        found = [each for each in stored if (each.role, each.key, each.request) == (role, key, request)][:1]
+        given.extend(found)
+        return found[0].reply if found else Reply()
+
+    await bench.suite.assess(bench.episode, recall)  # to pick out those of this very episode; nobody is asked
+    bench.front.show([Page("Judge", lambda: scores.judgements(given))])
+
+
 COMMANDS = (
     Command("prompt", partial(_page, "Request"), "Show the exact request", key="f2", in_footer=True),
     Command("raw", partial(_page, "Reply"), "Show the raw reply, and what the parser read from it"),
@@ -77,4 +92,5 @@ COMMANDS = (
     Command("search", search, "Ask API Search", "WORDS"),
     Command("gold", gold, "Hide or show the gold calls", key="ctrl+g"),
     Command("score", score, "Show the running score, and the open run's"),
+    Command("judge", judge, "Show the judge's reasons"),
 )

@@ -86,11 +86,8 @@ def reproducing(settings: Settings) -> str:
             continue
         flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, tuple) else [value]:
-            words += (
-                [flag]
-                if each is True
-                else [flag, public_url(each) if name.endswith("api_base") and each else str(each)]
-            )
+            is_url = name.endswith(("api_base", "_server")) and each
+            words += [flag] if each is True else [flag, public_url(each) if is_url else str(each)]
     return shlex.join(words)
 
 

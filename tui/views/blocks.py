@@ -8,6 +8,7 @@ from rich.text import Text
 from goldcall.agent import answers, dropped_at, exchanges, exhausted, finished, hits, positions, split_reasoning, target
 from goldcall.dialogues import SEARCH, Act, Attempt, Call, Episode, Garbled, Result, Say, Turn, User
 
+from .differences import edit_text
 from .text import call_text, lines, plain, result_text, verdict_name
 
 _MOST = 3000
@@ -22,7 +23,7 @@ _ORIGINS = {
 
 class Block(NamedTuple):
     kind: str
-    """user, thought, search, call, result, reply, unreadable, gold or note."""
+    """user, thought, editor, search, call, result, reply, unreadable, gold or note."""
     body: Text
     badge: Text | None = None
     attempt: int | None = None
@@ -45,7 +46,8 @@ def _free_running(episode: Episode) -> Iterator[Block]:
         for index in own:
             yield from backtrack_blocks(episode, index)
             yield from attempt_blocks(episode.attempts[index], index)
-        if place < places[-1] and not answers(episode.attempts[own[-1]].turn):
+        last = episode.attempts[own[-1]] if place < places[-1] else None
+        if last and not answers(last.turn) and not last.verdict.closes:
             yield Block("note", Text(f"No reply after {episode.limit} steps, so the user goes on.", "dim"))
     if exhausted(episode):
         yield Block("note", Text("The search has reached its limits with no answer.", "dim"))
@@ -89,6 +91,8 @@ def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
     if isinstance(turn, Say):
         yield Block("reply", plain(turn.text, most=_MOST), badge, index)
         return
+    if attempt.edit:
+        yield Block("editor", edit_text(attempt), attempt=index)
     for at, (call, result) in enumerate(zip(turn.calls[:20], turn.results, strict=False)):
         shown = None if at else badge
         if call.name == SEARCH and hits(call, result) and result.origin != "edited":

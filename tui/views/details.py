@@ -9,12 +9,15 @@ from rich.text import Text
 from goldcall.agent import calls_in, estimate_tokens, look, sandbox_before
 from goldcall.apis import describe
 from goldcall.dialogues import Act, Attempt, Garbled, Request, Tool
+from goldcall.reports.steps import raw_text
 
 from ..bench.draft import asked
 from ..bench.front import Page
 from ..bench.workbench import Workbench
+from .differences import edit_text
+from .scores import spending
 from .text import as_json, call_text, heading, lines, plain
-from .verdicts import causes, spending
+from .verdicts import causes
 
 
 def pages(bench: Workbench) -> list[Page]:
@@ -56,7 +59,10 @@ def _request_page(bench: Workbench) -> Text:
     if not attempt.request.messages:
         return Text("You typed this step, so there was no request.")
     title = f"Step {attempt.step + 1}, as sent to {attempt.model} in the {attempt.format} format"
-    return lines([heading(title), request_text(attempt.request)])
+    rows = [heading(title), request_text(attempt.request)]
+    if attempt.edit:
+        rows += [Text(), heading("The argument editor's request"), request_text(attempt.edit.request)]
+    return lines(rows)
 
 
 def _reply_page(bench: Workbench) -> Text:
@@ -73,6 +79,8 @@ def _reply_page(bench: Workbench) -> Text:
             rows += [plain(f"a call: {call_text(call)}") for call in turn.calls[:100]]
         else:
             rows.append(plain(f"a reply: {turn.text}"))
+    if edit := attempt.edit:
+        rows += [Text(), heading("The argument editor's raw reply"), plain(raw_text(edit.reply)), edit_text(attempt)]
     return lines([*rows, Text(), *causes(bench, bench.selected), *reply.notes, spending([attempt])])
 
 

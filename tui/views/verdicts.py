@@ -42,14 +42,6 @@ def score(bench: Workbench) -> Text:
     return lines(rows)
 
 
-def spending(attempts: list[Attempt]) -> Text:
-    usages = [attempt.usage for attempt in attempts]
-    costs = [usage.cost for usage in usages if usage.cost is not None]
-    cost = "cost unknown" if len(costs) < len(usages) else f"${sum(costs):.4f}" if any(costs) else "$0"
-    tokens = f"{sum(each.input_tokens for each in usages):,}→{sum(each.output_tokens for each in usages):,}"
-    return Text(f"{tokens} tok · {cost} · {sum(attempt.seconds for attempt in attempts):.1f} s", "dim")
-
-
 def gold_calls(episode: Episode, current: int | None) -> list[Text]:
     """A row for each gold call: made, missed, or still to come. `current` is pointed at."""
     made = matched(episode)

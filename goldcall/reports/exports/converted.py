@@ -21,7 +21,7 @@ class ConvertedFiles:
             raise UserError(f"Converted answers are StableToolBench's format, and {run.name} ran {run.suite.name}.")
         self._run, self._repeat = run, repeat
         self._solutions = {
-            episode.dialogue.id: run.suite.work(episode).solution
+            episode.dialogue.id: run.suite.solution(episode)
             for at, episode in run.episodes()
             if at + 1 == (repeat or 1) and finished(episode)
         }

@@ -8,10 +8,13 @@ from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import data_folder
 
 from ...settings import Settings
-from .suite import JudgedToolBench, ToolBench
+from .files import Files, Graded
+from .judge import Judge, Rival, settled
+from .judged import ComparedToolBench, JudgedToolBench
+from .suite import ToolBench
 from .web import Web
 
-__all__ = ["MODE", "ToolBench", "load"]
+__all__ = ["MODE", "Files", "Graded", "Judge", "Rival", "ToolBench", "load", "settled"]
 
 MODE = "free"
 _NAME = "stabletoolbench"
@@ -32,7 +35,8 @@ def load(settings: Settings) -> ToolBench:
     if not queries:
         raise UserError(f"{settings.data or data_folder(_NAME)} holds no query.")
     pool = Pool(stb.pool(queries))
-    return (JudgedToolBench if settings.judge else ToolBench)(
+    kind = ComparedToolBench if settings.reference else JudgedToolBench if settings.judge else ToolBench
+    return kind(
         name=_NAME,
         dialogues=[_dialogue(query) for query in queries],
         worlds={_WORLD: pool.world},

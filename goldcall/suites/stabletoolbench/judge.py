@@ -1,22 +1,22 @@
-"""What the judge is asked, and how its replies are read. A reply that cannot be read gives None, never a grade."""
+"""What the judge is asked. A reply that cannot be read gives None, never a grade."""
 
 import random
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from goldcall.agent import split_reasoning
-from goldcall.dialogues import Reply, Request
+from goldcall.dialogues import Request
 from goldcall.dialogues import stabletoolbench as stb
 
 from ...consulting import Ask
-from ...scoring.judged import decided
+from ...scoring.judged import WORTH, majority
+from ...settings import Settings
+from .choices import read_choice
 
 Side = Literal["reference", "candidate"]
 T = TypeVar("T", bound=str)
 
 _LABELS: tuple[stb.Label, ...] = ("solved", "unsure", "unsolved")
+_ROUNDS = 3
 _LONGEST_COMPARED = 1000
 _TEMPERATURE = 0.2  # the original's, which is why rounds can differ
 
@@ -45,49 +45,55 @@ which says more clearly why. Only if those are level, prefer the one that tried 
 repeated itself less. Their order means nothing."""
 
 
-class Work(NamedTuple):
-    solution: stb.Solution
-    answer: str
-    """The text that the user would read."""
+class Rival(NamedTuple):
+    """The reference's answer to a query, and its pass label."""
 
-    @property
-    def finished(self) -> bool:
-        return self.solution.finished and bool(self.answer)
+    solution: stb.Solution
+    label: stb.Label | None
 
 
 @dataclass(frozen=True)
 class Judge:
     ask: Ask
-    work: Work
+    solution: stb.Solution
+    settings: Settings
 
-    async def label(self, round: int) -> stb.Label | None:
-        if not self.work.finished:
+    async def findings(self, rival: Rival | None) -> dict[str, Any]:
+        found: dict[str, Any] = await self.labels() | {"fac": await self._is_complete()}
+        if rival:
+            found["votes"] = [await self._vote(settled(found), rival, round) for round in _rounds(self.settings)]
+        return found
+
+    async def labels(self) -> dict[str, Any]:
+        """The findings that SoPR needs."""
+        return {"labels": [await self._label(round) for round in _rounds(self.settings)]}
+
+    async def _label(self, round: int) -> stb.Label | None:
+        if not self.solution.finished:
             return "unsolved"
-        shown = [self._request, _tagged("answer", self.work.answer)]
+        shown = [self._request, _tagged("answer", self.solution.answer)]
         label = await self._choose(_PASS, shown, _LABELS, f"pass {round}")
         if label != "unsure":
             return label
-        return await self._choose(_CHAIN, [*shown, _calls(self.work)], _LABELS, f"chain {round}")
+        return await self._choose(_CHAIN, [*shown, _calls(self.solution)], _LABELS, f"chain {round}")
 
-    async def is_complete(self) -> bool | None:
+    async def _is_complete(self) -> bool | None:
         """For FAC."""
-        if not self.work.finished:
+        if not self.solution.finished:
             return False
-        shown = [self._request, _tagged("answer", self.work.answer)]
+        shown = [self._request, _tagged("answer", self.solution.answer)]
         label = await self._choose(_FAC, shown, ("solved", "unsolved"), "fac", temperature=0)
         return None if label is None else label == "solved"
 
-    async def vote(
-        self, own: stb.Label | None, rival: Work, rivals: stb.Label | None, round: int, seed: int
-    ) -> Side | None:
-        """`own` and `rivals` are the two sides' pass labels. Without both there is no fair vote."""
-        if own is None or rivals is None:
+    async def _vote(self, own: stb.Label | None, rival: Rival, round: int) -> Side | None:
+        """Without both sides' pass labels there is no fair vote."""
+        if own is None or rival.label is None:
             return None
-        if winner := decided(rivals, own):
-            return winner
+        if own != rival.label:
+            return "candidate" if WORTH[own] > WORTH[rival.label] else "reference"
         sides: list[Side] = ["reference", "candidate"]
-        random.Random(f"{seed}/{rival.solution.id}/{round}").shuffle(sides)
-        first, second = (_described(rival if side == "reference" else self.work) for side in sides)
+        random.Random(f"{self.settings.seed}/{self.solution.id}/{round}").shuffle(sides)
+        first, second = (_described(rival.solution if side == "reference" else self.solution) for side in sides)
         if first == second:
             return sides[0]
         shown = [self._request, _tagged("first", first), _tagged("second", second)]
@@ -96,7 +102,7 @@ class Judge:
 
     @property
     def _request(self) -> str:
-        return _tagged("request", self.work.solution.query)
+        return _tagged("request", self.solution.query)
 
     async def _choose(
         self, role: str, shown: list[str], choices: tuple[T, ...], key: str, temperature: float = _TEMPERATURE
@@ -109,26 +115,29 @@ class Judge:
         )
 
 
-def read_choice(reply: Reply, choices: Collection[T]) -> T | None:
-    """The choice after the last `Verdict:`, or a reply of that one word. "Not solved" must never read as solved."""
-    if reply.cut_off:
-        return None
-    text = split_reasoning(reply.text)[1].lower()
-    after = re.split(r"verdict[\"'*_ ]*(?::|\bis\b)", text)
-    line = after[-1].lstrip(" \t\r\n:*_`\"'").partition("\n")[0] if len(after) > 1 else text
-    words = re.findall(r"[^\W_]+", line)
-    named = {choice for choice in choices if choice in words}
-    if len(named) != 1 or words[0] not in named or (len(after) == 1 and len(words) > 1):
-        return None
-    return named.pop()
+def settled(findings: dict[str, Any]) -> stb.Label | None:
+    return majority([label for label in findings["labels"] if label])
 
 
-def _described(work: Work) -> str:
-    return f"{_calls(work)}\n{_tagged('answer', work.answer[:_LONGEST_COMPARED] or '(It gave none.)')}"
+def judge_notes(settings: Settings) -> list[str]:
+    rounds = len(_rounds(settings))
+    judged = (
+        f"Judged by {settings.judge} in {rounds} round{'s' * (rounds > 1)}, with goldcall's own prompts: the scores "
+        "are not comparable with the published ones. An unreadable judgement is in no score."
+    )
+    return [judged, *[f"SoWR is against {settings.reference}. A tie earns nothing."] * bool(settings.reference)]
 
 
-def _calls(work: Work) -> str:
-    made = (step for step in work.solution.steps if isinstance(step, stb.Called) and step.name != stb.FINISH.name)
+def _rounds(settings: Settings) -> range:
+    return range(settings.rounds or _ROUNDS)
+
+
+def _described(solution: stb.Solution) -> str:
+    return f"{_calls(solution)}\n{_tagged('answer', solution.answer[:_LONGEST_COMPARED] or '(It gave none.)')}"
+
+
+def _calls(solution: stb.Solution) -> str:
+    made = (step for step in solution.steps if isinstance(step, stb.Called) and step.name != stb.FINISH.name)
     lines = (f"{call.name} {call.arguments[:_LONGEST_COMPARED]} -> {call.response}" for call in made)
     return _tagged("calls", "\n".join(lines) or "(It made none.)")
 

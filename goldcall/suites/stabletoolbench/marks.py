@@ -1,13 +1,18 @@
 """From a judge's findings to scores. What the judge left unreadable is in no score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from statistics import fmean
 from typing import Any
 
 from ...scoring.judged import WORTH
 from ...scoring.marks import Mark
 
+AVERAGED = ("sopr", "sowr", "fac")
 UNREADABLE = "unreadable"
+
+
+def relevant_marks(relevant: Set[str], called: Set[str | None]) -> list[Mark]:
+    return [Mark("relevant_apis", len(relevant & called) / len(relevant))] if relevant else []
 
 
 def judged_marks(findings: dict[str, Any]) -> Iterator[Mark]:

@@ -9,23 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from goldcall.agent import answers, gives_up, grown, tries
-from goldcall.dialogues import Act, Attempt, Episode, Garbled, Result, Say, Tool
+from goldcall.dialogues import Attempt, Episode, Garbled, Result, Say, Tool
 from goldcall.dialogues import stabletoolbench as stb
 
 
-def final_answer(episode: Episode) -> str:
-    """What the user is told; empty if nothing."""
-    turn = episode.attempts[-1].turn if episode.attempts else None
-    if isinstance(turn, Act) and answers(turn):
-        given = turn.calls[-1].arguments["final_answer"]
-        return given.strip() if isinstance(given, str) else _text(given)
-    return turn.text.strip() if isinstance(turn, Say) else ""
-
-
 def ending(episode: Episode) -> str:
-    if answers(episode.attempts[-1].turn):
-        return "answered" if final_answer(episode) else "empty answer"
-    return "gave up" if gives_up(episode.attempts[-1].turn) else "hit a limit"
+    last = episode.attempts[-1]
+    if answers(last.turn):
+        *_, call = _steps(last)
+        return "answered" if isinstance(call, stb.Called) and stb.answer_in(call.arguments) else "empty answer"
+    return "gave up" if gives_up(last.turn) else "hit a limit"
 
 
 def solution(episode: Episode, query: str, tools: Sequence[Tool], seed: int) -> stb.Solution:

@@ -5,41 +5,24 @@ from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, calls_in, finished, tries
+from goldcall.agent import Format, View, calls_in, finished, tries
 from goldcall.apis import Api, ApiError, Sandbox, World
 from goldcall.apis.virtual import Pool, hit_rate
-from goldcall.dialogues import (
-    SEARCH,
-    Act,
-    Call,
-    Dialogue,
-    Episode,
-    Garbled,
-    Reply,
-    Result,
-    Say,
-    UserError,
-    Verdict,
-    did_you_mean,
-)
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Verdict, did_you_mean
 from goldcall.dialogues import stabletoolbench as stb
 
-from ...consulting import Ask
-from ...scoring.judged import majority
 from ...scoring.marks import Mark
 from ...settings import Settings
 from .._suite import Suite
-from .judge import Judge, Work
-from .marks import judged_counts, judged_marks
-from .solutions import ending, final_answer, solution
+from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
+from .solutions import ending, solution
 from .web import AskRole, Web, finish
 
 _RETRIEVED = 5
-_ROUNDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +35,8 @@ class ToolBench(Suite):
     settings: Settings
 
     metric: ClassVar[str] = "finished"
+    leading: ClassVar[tuple[str, ...]] = ("finished", "relevant_apis", "cache_hit_rate")
+    averaged: ClassVar[tuple[str, ...]] = AVERAGED
     roles: ClassVar[tuple[str, ...]] = ("judge", "simulator")
     options: ClassVar[tuple[str, ...]] = (
         *("rounds", "reference", "seed"),
@@ -87,6 +72,12 @@ class ToolBench(Suite):
             self._worlds[key] = dataclasses.replace(pooled, apis=apis, live=partial(self._call, dialogue))
         return self._worlds[key]
 
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        if dialogue.id not in self.queries:
+            return view
+        own = self._own(dialogue) or self.pool.apis
+        return replace(view, guidance=self.web.guidance(own[name] for name in dialogue.tools if name in own))
+
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         """With no gold, a step can be wrong only in its form."""
         if isinstance(turn, Garbled):
@@ -101,10 +92,9 @@ class ToolBench(Suite):
         if not finished(episode) or (self.assesses(episode) and episode.findings is None):
             return
         yield Mark("finished", ending(episode) == "answered")
-        if relevant := self._relevant(episode.dialogue):
-            made = calls_in(attempt.turn for attempt in episode.attempts)
-            called = {self._selected(episode.dialogue, call.name) for call in made}
-            yield Mark("relevant_apis", len(relevant & called) / len(relevant))
+        made = calls_in(attempt.turn for attempt in episode.attempts)
+        called = {self._selected(episode.dialogue, call.name) for call in made}
+        yield from relevant_marks(self._relevant(episode.dialogue), called)
         yield from (Mark("cache_hit_rate", origin == "cache") for origin in _origins(episode))
         if episode.findings:
             yield from judged_marks(episode.findings)
@@ -122,15 +112,17 @@ class ToolBench(Suite):
             notes = ["With no --simulator, a call that the cache lacked got an error."] * (not settings.real_server)
         if settings.down:
             notes.append(f"A share of {settings.down:g} of the APIs was down (seed {settings.seed}).")
+        if settings.strategy != "dfs" and (settings.tries or 1) > 1 and not settings.temperature:
+            notes.append("At temperature 0 a fresh attempt will mostly repeat the last. Raise --temperature.")
         if settings.open_domain:
             notes.append(f"Open domain: each query was offered the top {_RETRIEVED} of {len(self.pool.apis):,} APIs.")
         return [*notes, *self._judging()]
 
-    def work(self, episode: Episode) -> Work:
+    def solution(self, episode: Episode) -> stb.Solution:
         """A finished episode as a judge or an export sees it."""
         dialogue, apis = episode.dialogue, self.world(episode.dialogue).apis
         tools = [apis[name].tool for name in dialogue.tools]
-        return Work(solution(episode, self.queries[dialogue.id].text, tools, self.settings.seed), final_answer(episode))
+        return solution(episode, self.queries[dialogue.id].text, tools, self.settings.seed)
 
     def _judging(self) -> list[str]:
         return ["No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent."]
@@ -180,79 +172,6 @@ class ToolBench(Suite):
             return Verdict("unscored", "A chat has no relevant APIs.")
         among = "one" if name in self._relevant(dialogue) else "none"
         return Verdict("unscored", f"It is {among} of the query's relevant APIs.")
-
-
-class _Rival(NamedTuple):
-    work: Work
-    label: stb.Label | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class JudgedToolBench(ToolBench):
-    metric: ClassVar[str] = "sopr"
-
-    def prepare(self) -> None:
-        super().prepare()
-        _ = self._rivals
-
-    def assesses(self, episode: Episode) -> bool:
-        return episode.dialogue.id in self.queries
-
-    async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
-        judge, rounds = Judge(ask, self.work(episode)), range(self.settings.rounds or _ROUNDS)
-        labels = [await judge.label(round) for round in rounds]
-        findings: dict[str, Any] = {"labels": labels, "fac": await judge.is_complete()}
-        if rival := self._rivals.get(episode.dialogue.id):
-            own, seed = _settled(labels), self.settings.seed
-            findings["votes"] = [await judge.vote(own, rival.work, rival.label, round, seed) for round in rounds]
-        return findings
-
-    def _judging(self) -> list[str]:
-        settings = self.settings
-        rounds = settings.rounds or _ROUNDS
-        notes = [
-            f"Judged by {settings.judge} in {rounds} round{'s' * (rounds > 1)}, with goldcall's own prompts: the "
-            "scores are not comparable with the published ones. An unreadable judgement is in no score."
-        ]
-        return notes + [f"SoWR is against {settings.reference}. A tie earns nothing."] * bool(settings.reference)
-
-    @cached_property
-    def _rivals(self) -> dict[str, _Rival]:
-        """By query, the reference run's first repeat."""
-        from ...batch.stored import StoredRun  # which opens suites itself
-
-        if not (name := self.settings.reference):
-            return {}
-        run = StoredRun(name, self.settings.data if _is_toolbench(name) else None)
-        if not isinstance(run.suite, ToolBench):
-            raise UserError(f"The reference {name} is a run of {run.suite.name}, not of {self.name}.")
-        if run.settings.judge != self.settings.judge:
-            raise UserError(
-                f"The reference {name} must have the same judge. Run its command again with --judge "
-                f"{self.settings.judge}; that asks its agent nothing."
-            )
-        rivals = {
-            episode.dialogue.id: _Rival(run.suite.work(episode), _settled(episode.findings["labels"]))
-            for repeat, episode in run.episodes()
-            if repeat == 0 and episode.findings and episode.dialogue.id in self.by_id
-        }
-        # The original gives the candidate such a query for free.
-        if lacking := [id_ for id_ in self.by_id if id_ not in rivals]:
-            raise UserError(
-                f"The reference {name} has no judged answer to {len(lacking)} of these queries, such as {lacking[0]}. "
-                "Complete it, or select the same queries."
-            )
-        return rivals
-
-
-def _is_toolbench(run: str) -> bool:
-    from ...runs import stored_run
-
-    return stored_run(run)[1].suite == "stabletoolbench"
-
-
-def _settled(labels: list[stb.Label | None]) -> stb.Label | None:
-    return majority([label for label in labels if label])
 
 
 def _origins(episode: Episode) -> Iterator[str]:

@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis.virtual import RealServer, VirtualServer
+from goldcall.apis.virtual import Manuals, RealServer, VirtualServer
 from goldcall.dialogues import Call, FileError, Reply, Request, Result
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import home
@@ -17,6 +17,12 @@ from goldcall.store import home
 from ...settings import Settings
 
 AskRole = Callable[[str, Request], Awaitable[Reply]]
+
+_LONGEST_ABOUT = 512
+_GUIDANCE = """\
+In the real conversation nobody can answer a question, so work from the request and the results alone. If a call \
+fails, change its arguments or try another API. End by calling Finish: with give_answer and an answer to every part \
+of the request, or with give_up_and_restart if there is no way on. The user reads nothing but that answer."""
 
 # One server serves all episodes, so that a call is simulated once. The episode that causes the request journals it.
 _asking: ContextVar[AskRole] = ContextVar("asking")
@@ -27,16 +33,18 @@ class Web:
 
     def __init__(self, settings: Settings, apis: Sequence[stb.WebApi]) -> None:
         self._settings, self._apis = settings, apis
+        self._tools = Path(settings.tools_dir) if settings.tools_dir else None
+        self._about = cache(Manuals(self._tools, ()).about)
 
     @cached_property
     def server(self) -> VirtualServer:
         settings = self._settings
-        cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "tool_response_cache"
-        if settings.cache_dir and not cache.exists() and not (settings.simulator or settings.real_server):
-            raise FileError(cache, "there is no such cache, and no --simulator to fill one")
+        folder = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "tool_response_cache"
+        if settings.cache_dir and not folder.exists() and not (settings.simulator or settings.real_server):
+            raise FileError(folder, "there is no such cache, and no --simulator to fill one")
         return VirtualServer(
-            cache,
-            Path(settings.tools_dir) if settings.tools_dir else None,
+            folder,
+            self._tools,
             apis=self._apis,
             ask=_simulator if settings.simulator else None,
             real=RealServer(settings.real_server, os.environ.get("TOOLBENCH_KEY", "").strip())
@@ -45,6 +53,11 @@ class Web:
             down=settings.down,
             seed=settings.seed,
         )
+
+    def guidance(self, offered: Iterable[stb.WebApi]) -> str:
+        """For the system message: how the task ends, and what `--tools-dir` says of the services on offer."""
+        services = {api.tool: self._about(api.category, api.tool).strip()[:_LONGEST_ABOUT] for api in offered}
+        return "\n".join([_GUIDANCE, *(f"About {tool}: {text}" for tool, text in services.items() if text)])
 
     async def call(self, api: stb.WebApi, call: Call, ask: AskRole) -> Result:
         token = _asking.set(ask)

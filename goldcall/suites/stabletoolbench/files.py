@@ -1,0 +1,143 @@
+"""Scoring the original's answer and label files."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from goldcall.dialogues import FileError, Usage, UserError
+from goldcall.dialogues import stabletoolbench as stb
+
+from ...reports.summary import Steps, Summary
+from ...scoring.judged import WORTH, sopr, sowr, with_means
+from ...scoring.marks import Mark
+from ...scoring.scoreboard import Cluster, Score, Scoreboard, interval
+from ...scoring.tables import nested
+from ...settings import Settings
+from .judge import judge_notes
+from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
+
+_ORDER = ("sopr", "sopr_all_ids", "sowr", "sowr_all_ids", "sowr_tie", "fac", "finished", "relevant_apis")
+
+
+@dataclass
+class Graded:
+    """What a judge has made of the answers."""
+
+    findings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By query. One that is absent got no reply."""
+    usage: Usage | None = None
+    reused: int = 0
+
+
+class Files:
+    """One model's results. `queries` may be empty, and then nothing that needs them is scored."""
+
+    def __init__(self, results: stb.Results, queries: Collection[stb.Query], settings: Settings) -> None:
+        self._results, self._settings = results, settings
+        self._queries = {query.id: query for query in queries}
+        for id_, path in results.files.items():
+            if queries and id_ not in self._queries:
+                raise FileError(path, f"query {id_} is not among the solvable queries; is --data the right folder?")
+        self._group = {id_: self._queries[id_].group if queries else results.group(id_) for id_ in results.files}
+        self._groups = [*dict.fromkeys(each for each in (*stb.GROUPS, *self._group.values()) if self._has(each))]
+        self._rounds = settings.rounds or 1 + max((at for each in results.labels.values() for at in each), default=0)
+        if settings.judge and (results.labels or results.votes):
+            raise UserError("Label files are judged already. Give --judge the answer files alone.")
+        if settings.reference and not (settings.judge or results.votes):
+            raise UserError("--reference needs a --judge to compare answers, or preference labels to name a side of.")
+        if settings.rounds and not (settings.judge or results.labels):
+            raise UserError("--rounds needs a --judge, or pass labels.")
+
+    def summary(self, graded: Graded | None = None) -> Summary:
+        results, findings = self._results, graded.findings if graded else {}
+        board = self._board(findings)
+        scores = board.scores(self._groups, always=[("sopr", None)] if graded else [])
+        scores += [score for group in (*self._groups, "all") for score in self._labelled(group)]
+        scores.sort(key=lambda each: ([*self._groups, "all"].index(each.group), _ORDER.index(each.metric)))
+        unjudged = len(results.solutions) - len(findings) if graded else 0
+        methods = sorted({each.method for each in results.solutions.values() if each.method})
+        return Summary(
+            run=None,
+            suite=self._settings.suite,
+            model=None if results.solutions or results.labels else results.sides and results.sides[1],
+            format=", ".join(methods) or ("answers" if results.solutions else "labels"),
+            mode="free",
+            complete=not unjudged,
+            steps=Steps(len(results.files), unjudged),
+            metric=scores[0].metric,
+            leading=tuple(dict.fromkeys(score.metric for score in scores if score.group == "all")),
+            judge=self._settings.judge,
+            scores=with_means(scores, AVERAGED),
+            tables=nested(Counter(cell for each in findings.values() for cell in judged_counts(each))),
+            errors={},
+            usage=graded and graded.usage,
+            cached=graded.reused if graded else 0,
+            notes=list(self._notes()),
+        )
+
+    def _has(self, group: str) -> bool:
+        return bool(group) and group in self._group.values()
+
+    def _board(self, findings: Mapping[str, dict[str, Any]]) -> Scoreboard:
+        board = Scoreboard()
+        for id_, solution in self._results.solutions.items():
+            marks = [Mark("finished", solution.finished), *(judged_marks(findings[id_]) if id_ in findings else ())]
+            if query := self._queries.get(id_):
+                offered = stb.by_function(query.apis)
+                called = {stb.select(step.name, offered) for step in solution.steps if isinstance(step, stb.Called)}
+                marks += relevant_marks({api.function for api in query.relevant}, called)
+            board.add(self._group[id_], id_, marks)
+        return board
+
+    def _labelled(self, group: str) -> Iterator[Score]:
+        """By the original's sums, unrounded: over the labelled queries, and over all ids where those are more."""
+        results, wanted = self._results, self._groups if group == "all" else [group]
+        every = [id_ for id_, query in self._queries.items() if query.group in wanted]
+        for given, score in ((results.labels, self._passes), (results.votes, self._wins)):
+            if ids := [id_ for id_ in given if group in ("all", self._group[id_])]:
+                yield from score(group, "", ids)
+            if given and len(every) > len(ids):
+                yield next(score(group, "_all_ids", every))
+
+    def _passes(self, group: str, suffix: str, ids: list[str]) -> Iterator[Score]:
+        labels, rounds = self._results.labels, range(self._rounds)
+        rate = sopr(labels, self._rounds, ids)
+        each = [fmean(WORTH[labels.get(id_, {}).get(at, "unsolved")] for at in rounds) for id_ in ids]
+        yield _score(group, f"sopr{suffix}", rate.value, each, rate.deviation)
+
+    def _wins(self, group: str, suffix: str, ids: list[str]) -> Iterator[Score]:
+        rate = sowr(self._results.votes, ids)
+        for metric, share in ((f"sowr{suffix}", rate.win), ("sowr_tie", rate.tie)):
+            yield _score(group, metric, share, [at < round(share * len(ids)) for at in range(len(ids))])
+
+    def _notes(self) -> Iterator[str]:
+        results = self._results
+        if self._settings.judge:
+            yield from judge_notes(self._settings)
+        elif results.labels or results.votes:
+            yield "The labels are as stored, and their files do not name the judge."
+        else:
+            yield "No judge, so no SoPR. --judge MODEL grades these answers."
+        if results.labels:
+            lacking = sum(at not in each for each in results.labels.values() for at in range(self._rounds))
+            yield f"SoPR is over {self._rounds} round{'s' * (self._rounds > 1)}." + (
+                f" Missing labels count 0, as in the original: {lacking}." * bool(lacking)
+            )
+        if results.sides:
+            yield f"SoWR is {results.sides[1]}'s, against {results.sides[0]}. A tie earns nothing."
+        if results.incomplete:
+            yield f"Rounds of voting that the original did not finish: {results.incomplete}."
+        total = sum(query.group in self._groups for query in self._queries.values())
+        if not self._queries:
+            yield "Without the queries (--data), relevant APIs and missing queries are not counted."
+        elif total > len(results.files):
+            yield f"The files lack {total - len(results.files)} of their groups' {total} queries." + (
+                " The _all_ids scores count those as 0." * bool(results.labels or results.votes)
+            )
+
+
+def _score(group: str, metric: str, value: float, marks: Collection[float], deviation: float | None = None) -> Score:
+    low, high = (round(end, 6) for end in interval([Cluster(1, mark, mark**2) for mark in marks]))
+    return Score(group=group, metric=metric, value=value, n=len(marks), low=low, high=high, deviation=deviation)

@@ -1,0 +1,98 @@
+"""`show`, `compare` and the exports, where the headline is not accuracy."""
+
+import asyncio
+import csv
+import io
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from goldcall.dialogues import UserError
+from goldcall.reports.exports import WRITERS
+from support.server import Fail
+from support.stored import goldcall, goldcall_json, sloppy, store_run
+from support.toolbench import GIVE_UP, Cast, call_then_answer, text_of, write_queries
+
+
+def judged_run(name, unsolved, judge="judge", **changes):
+    def verdict(body):
+        return f"Verdict: {'Unsolved' if f'town {unsolved}?' in text_of(body) else 'Solved'}"
+
+    with Cast(**{"judge": verdict} | changes.pop("handlers", {})) as cast:
+        asyncio.run(cast.run(name, judge=judge, **changes))
+
+
+def exported(run, to):
+    return goldcall("export", run, "--to", to).stdout
+
+
+def results(run):
+    cases = ElementTree.fromstring(exported(run, "junit")).iter("testcase")
+    return {case.get("name"): [(each.tag, each.get("type")) for each in case] for case in cases}
+
+
+@pytest.mark.parametrize("suite", ["multiapi-style", "ctooleval-style"])
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(suite, mode):
+    for run, model in (("a", "gold"), ("b", "gold")):
+        goldcall("--batch", "--suite", suite, "--model", model, "--mode", mode, "--limit", 8, "--run", run)
+    texts = [goldcall("show", "a").stdout, goldcall("compare", "a", "b").stdout, *(exported("a", to) for to in WRITERS)]
+    assert all("model-written" in text.replace("\\", "") for text in texts)
+    scores = {
+        (each["group"], each["metric"]): (each["value"], each["n"]) for each in goldcall_json("show", "a")["scores"]
+    }
+    paired = {(e["group"], e["metric"]): (e["a"], e["n"]) for e in goldcall_json("compare", "a", "b")["differences"]}
+    assert paired == {key: each for key, each in scores.items() if each[1]}
+    assert not any(tag == "failure" for each in results("a").values() for tag, _ in each)
+
+
+def test_many_groups_and_metrics_still_fit_80_columns():
+    for seed, run in enumerate("ab"):
+        store_run(run, sloppy(0.5, seed), suite="multiapi-style", limit=40)
+    for text in (goldcall("show", "a").stdout.partition("Steps:")[0], goldcall("compare", "a", "b").stdout):
+        assert max(len(line) for line in text.splitlines() if "  " in line) <= 80
+    assert "function by group" in text
+    assert "text-to-image             concept_rouge_l" in goldcall("compare", "a", "b", "--all").stdout
+
+
+def test_a_query_that_the_judge_fails_is_reported_though_no_step_is_wrong():
+    write_queries(3)
+    judged_run("a", unsolved=2)
+    rows = json.loads(exported("a", "json"))["dialogues"]
+    failed = next(each["dialogue"] for each in rows if each["scores"]["sopr"] == 0)
+    assert sorted(each["findings"]["labels"] for each in rows) == [["solved"] * 3] * 2 + [["unsolved"] * 3]
+    assert "Short of full marks: 1" in goldcall("show", "a").stdout
+    assert "Short of full marks" in exported("a", "markdown")
+    assert "sopr 0.00%" in goldcall("show", "a", "--step", failed).stdout
+    assert {name: each for name, each in results("a").items() if each} == {failed: [("failure", "sopr")]}
+    assert exported("a", "html").count('data-status="unscored short"') == 1
+    column = [row["score_sopr"] for row in csv.DictReader(io.StringIO(exported("a", "csv")))]
+    assert sorted(column) == ["", "", "", "0.0", "1.0", "1.0"]
+
+    judged_run("b", unsolved=3)
+    result = goldcall_json("compare", "a", "b")
+    assert (result["metric"], [each["step"] for each in result["mended"]], len(result["broken"])) == (
+        "sopr",
+        [failed],
+        1,
+    )
+    assert "0% → 100%" in goldcall("compare", "a", "b").stdout
+    judged_run("unjudged", unsolved=0, judge=None)
+    with pytest.raises(UserError, match="both a --judge"):
+        goldcall("compare", "a", "unjudged")
+
+
+@pytest.mark.parametrize(("verdict", "result"), [(Fail(400), "error"), ("Hmm.", "skipped")])
+def test_a_query_without_a_judgement_neither_passes_nor_fails(verdict, result):
+    write_queries(1)
+    judged_run("a", unsolved=0, handlers={"judge": lambda _: verdict})
+    assert [tag for each in results("a").values() for tag, _ in each] == [result]
+    assert all(exported("a", to) for to in WRITERS)
+
+
+def test_the_page_says_that_dropped_tries_are_not_listed():
+    write_queries(1)
+    first = iter([GIVE_UP])
+    judged_run("a", unsolved=0, tries=2, handlers={"agent": lambda body: next(first, None) or call_then_answer(body)})
+    assert "1 lie on branches that the search left" in exported("a", "html")

@@ -1,0 +1,54 @@
+"""The tree, the origins of results and the judge, in the TUI and the line shell."""
+
+import io
+
+from support.piloting import action, piloting
+from support.server import in_turn
+from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, write_queries
+
+SEARCHED = (action(TIDES, city="a"), action(TIDES, city="a"), GIVE_UP, action(FORECAST, city="[/b]"), answer())
+SETTINGS = {"suite": "stabletoolbench", "data": "queries", "model": "agent", "simulator": "sim", "judge": "judge"}
+
+
+def judge(body):
+    return "It gives the [sky].\nVerdict: Solved"
+
+
+async def test_a_search_shows_its_tree_origins_and_grade():
+    write_queries(1)
+    with Cast(agent=in_turn(*SEARCHED), judge=judge) as cast:
+        async with piloting(cast, (120, 40), strategy="dfs", **SETTINGS) as driver:
+            await driver.press("enter")
+            await driver.press("enter")
+            assert "result simulated" in driver.screen and "result cached" in driver.screen
+            await driver.press("ctrl+r")
+            shown = ("dfs width 2: 5 tries", "│ ↩ gave up", "Back at step 2", "SoPR 100% · FAC 100%", "Cache hits 1/3")
+            assert [text for text in shown if text not in driver.screen] == []
+            await driver.enter("/fork")
+            await driver.press("enter")
+            await driver.enter("/tree 2")
+            assert driver.statuses == ["unscored"] * 2 and "No score yet" in driver.screen
+    assert cast.asked == {"agent": 5, "sim": 2, "judge": 4}
+
+
+async def test_a_stored_run_opens_with_its_tree_and_judgements_and_pays_for_nothing():
+    write_queries(1)
+    with Cast(agent=in_turn(*SEARCHED), judge=judge) as cast:
+        await cast.run(strategy="dfs", judge="judge")
+        asked = cast.asked
+        async with piloting(opening=["/runs run"]) as driver:
+            await driver.until("SoPR 100%")
+            assert "5 tries" in driver.screen
+            await driver.press("enter")
+            await driver.enter("/judge")
+            assert "── judge pass 2" in driver.screen and "It gives the [sky]." in driver.screen
+    assert cast.asked == asked
+
+
+def test_the_line_shell(goldcall, monkeypatch):
+    write_queries(1)
+    monkeypatch.setattr("sys.stdin", io.StringIO("/strategy dfs\n/run\n/tree\n/judge\n"))
+    with Cast(agent=in_turn(*SEARCHED), judge=judge) as cast:
+        ran = goldcall("--plain", "--api-base", cast.url, *(f"--{key}={value}" for key, value in SETTINGS.items()))
+    shown = ("Result (simulated)", "Result (cached)", "Back at step 2", "SoPR 100%", "↩ gave up", "It gives the [sky].")
+    assert ([text for text in shown if text not in ran.out], "Error" in ran.err) == ([], False)
