@@ -12,6 +12,7 @@ from goldcall.dialogues import Request
 Message = dict[str, Any]
 
 SYSTEM = "system"
+AFTER_TOOL = "user after tool"
 REASONS = "reasons"
 """A server may match `stop` inside the reasoning and return no answer, so a model that reasons is sent none."""
 
@@ -21,6 +22,7 @@ _SYSTEM_REFUSED = re.compile(
     r"|roles must alternate|only user and assistant roles|(?:invalid|unknown|unsupported) role\W+system",
     re.I,
 )
+_AFTER_TOOL_REFUSED = re.compile(r"role\W+user\W+after role\W+tool", re.I)
 _REFUSAL = re.compile(
     r"support|unknown|unrecogni[sz]ed|unexpected|invalid|extra|not (?:permitted|allowed|accepted)"
     r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
@@ -38,6 +40,9 @@ def adapt(request: Request, model: str, changes: Set[str]) -> tuple[Request, lis
     if SYSTEM in changes and _has_system(messages):
         messages = _fold_system(messages)
         notes.append("The model refuses a system message, so its text opens the first user turn.")
+    if AFTER_TOOL in changes and len(folded := _fold_into_results(messages)) < len(messages):
+        messages = folded
+        notes.append("The model refuses a user turn straight after a result, so its text ends that result.")
     if "reasoning_content" in changes and any(model in (each.get("echo") or ()) for each in request.messages):
         notes.append("The model refuses reasoning_content in its history, so that was left out.")
     return Request(messages, request.tools, settings), notes
@@ -47,6 +52,8 @@ def remedy(complaint: str, sent: Request, streamed: Set[str]) -> str | None:
     """The change that the provider's complaint asks for, if any. `streamed` names the streaming parameters sent."""
     if _has_system(sent.messages) and _SYSTEM_REFUSED.search(complaint):
         return SYSTEM
+    if _AFTER_TOOL_REFUSED.search(complaint) and _fold_into_results(sent.messages) != sent.messages:
+        return AFTER_TOOL
     if not _REFUSAL.search(complaint):
         return None
     names = [*sent.settings, *streamed]
@@ -106,3 +113,13 @@ def _fold_system(messages: list[Message]) -> list[Message]:
     if rest and rest[0]["role"] == "user":
         return [rest[0] | {"content": f"{text}\n\n{rest[0]['content']}"}, *rest[1:]]
     return [{"role": "user", "content": text}, *rest]
+
+
+def _fold_into_results(messages: list[Message]) -> list[Message]:
+    folded: list[Message] = []
+    for message in messages:
+        if message["role"] == "user" and folded and folded[-1]["role"] == "tool":
+            folded[-1] = folded[-1] | {"content": f"{folded[-1]['content']}\n\n{message['content']}"}
+        else:
+            folded.append(message)
+    return folded
