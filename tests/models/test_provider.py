@@ -398,6 +398,17 @@ async def test_a_refused_system_message_moves_into_the_first_user_turn(rig, refu
     assert len(strict.bodies) == 3
 
 
+async def test_a_user_turn_that_is_refused_after_a_result_moves_into_it(rig):
+    call = {"id": "call00000", "type": "function", "function": {"name": "Add", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "call00000", "content": "3"}
+    messages = [*HELLO, {"role": "assistant", "tool_calls": [call]}, result, {"role": "user", "content": "Reply now."}]
+    refusal = Fail(400, "Unexpected role 'user' after role 'tool'")
+    strict = rig(lambda body: refusal if body["messages"][-1]["role"] == "user" else "ok")
+    sent, reply = await strict.exchange(messages)
+    assert sent.messages[2:] == strict.bodies[-1]["messages"][2:] == [result | {"content": "3\n\nReply now."}]
+    assert "after a result" in reply.notes[0]
+
+
 async def test_refused_parameters_are_left_out_by_64_requests_at_once_and_after(rig):
     picky = rig(refusing("stop", "temperature", "max_tokens"))
     settings = {"stop": ["x"], "temperature": 0, "max_tokens": 9, "seed": 1}
@@ -696,7 +707,9 @@ async def test_cancelling_hangs_up_in_mid_stream(rig, name):
     stall, started = Stall(LONG * 3), asyncio.Event()
     stuck = rig(stall, "ok", name=name)
     await stuck.model.load()
-    task = asyncio.create_task(stuck.model.answer(Request(HELLO), View(), lambda event: started.set()))
+    task = asyncio.create_task(
+        stuck.model.answer(Request(HELLO), View(), lambda event: isinstance(event, Streamed) and started.set())
+    )
     await started.wait()
     task.cancel()
     with pytest.raises(asyncio.CancelledError):

@@ -8,6 +8,8 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _ENVIRONMENT = {
@@ -29,16 +31,29 @@ def _import_once() -> Any:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     _silence()
-    litellm: Any = importlib.import_module("litellm")
+    with _without_collecting():
+        litellm: Any = importlib.import_module("litellm")
+        _warm_up(litellm)
     litellm.suppress_debug_info = True
     # The request that we store must be the one that was sent, so litellm may drop or trim nothing.
     litellm.drop_params = litellm.modify_params = False
     litellm.disable_stop_sequence_limit = True
     # A model that repeats itself has given a wrong answer, streamed or not. litellm would call it a server's fault.
     litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize
-    _warm_up(litellm)
-    gc.freeze()  # or every full collection walks all of litellm's objects
     return litellm
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The garbage collector would walk all of litellm's objects again and again, during the import and after it."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _silence() -> None:

@@ -71,6 +71,7 @@ class ProviderModel:
         usages: list[Usage] = []
         notes: list[str] = []
         empties = 0
+        job.announce(f"Waiting for {self.name}")
         while True:
             sent, reply = await self._get_reply(job)
             usages.append(reply.usage)
