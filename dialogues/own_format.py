@@ -227,9 +227,17 @@ def _events(path: Path) -> Iterator[Any]:
     except yaml.MarkedYAMLError as error:
         # An unclosed quote or bracket is only noticed lines after it opened.
         began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        hint = "; put text that holds a colon in quotes" if "mapping values" in str(error.problem) else ""
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        hint = _hint(str(error.problem), [*text.split("\n"), ""][line - 1] if line else "")
         raise FileError(path, f"invalid YAML: {error.problem}{began}{hint}", line) from None
+
+
+def _hint(problem: str, line: str) -> str:
+    if line.lstrip(" ").startswith("\t"):
+        return "; indent with spaces, not tabs"
+    if line.lstrip().startswith("```"):
+        return "; remove the Markdown code fence"
+    return "; put text that holds a colon in quotes" if "mapping values" in problem else ""
 
 
 def plain_scalar(text: str) -> Any:

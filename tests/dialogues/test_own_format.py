@@ -139,6 +139,8 @@ def test_reads_a_file_saved_on_windows(encoding):
         (HEAD + "      - say: &x Hello\n      - say: *x", 7, "aliases"),
         (HEAD + "      - say: !!binary aGk=", 6, "tags"),
         (HEAD + "      - say: Note: this", 6, "holds a colon in quotes"),
+        (HEAD + "\t- say: Hello", 6, "not tabs"),
+        ("```yaml\n" + HEAD + "```", 1, "code fence"),
         (HEAD + '      - say: "Hello\n\n', 8, "from line 6"),
         (HEAD + "      - say: ééééééééé\x07\n\n\n", 6, "U+0007"),
         (HEAD + "---\n" + HEAD, 6, "second YAML document"),
