@@ -22,7 +22,8 @@ async def answer(**_: Any) -> Any:
 
 litellm.acompletion = answer
 with contextlib.redirect_stdout(io.StringIO()):
-    cli.main([*sys.argv[1:], "--limit", "20", "--repeats", "1"], standalone_mode=False)  # the imports are start-up, not steps
+    # The imports are start-up, not steps.
+    cli.main([*sys.argv[1:], "--limit", "20", "--repeats", "1"], standalone_mode=False)
     began = time.process_time()
     cli.main(sys.argv[1:], standalone_mode=False)
 print(time.process_time() - began)

@@ -79,8 +79,8 @@ def _typing(screen: Terminal, until: str) -> list[float]:
     """Type letters that are nowhere else on screen, until the text appears."""
     waits = []
     while until.encode() not in screen.seen:
-        letter = chr(0x3B1 + len(waits) % 24)
-        waits.append(screen.time(f"\x15{letter}", letter))
+        letter = chr(0x4E00 + len(waits))
+        waits.append(screen.time(letter, letter))
         screen.drain(0.05)
     return waits
 
@@ -93,7 +93,7 @@ def _keys(rig: Rig) -> Rows:
     ):
         screen.time("", "Score 0/")
         screen.time("\r", "Esc stops")
-        waits = _typing(screen, "step 1")
+        waits = _typing(screen, "Done.")
     figure = f"median {1000 * median(waits):.0f} ms, worst {1000 * max(waits):.0f} ms of {len(waits)}"
     yield "A key's echo while litellm loads and the model answers", figure
 

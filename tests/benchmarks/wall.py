@@ -1,22 +1,30 @@
 """Wall time against a server that takes a second over each answer."""
 
+import math
 import sys
 
 from _rig import CONCURRENCY, Rig, Rows
 
-_IMPORTS = "import goldcall.tui.cli.running, goldcall.agent.models.provider.library as l; l.import_litellm()"
+_IMPORTS = """
+from goldcall.tui.cli import batch, main, running
+from goldcall.agent.models.provider.library import import_litellm
+batch._import_nltk_alone()
+import rouge_score.rouge_scorer
+import_litellm()
+"""
 
 
 def measure(rig: Rig) -> Rows:
-    ideal = rig.count / CONCURRENCY
-    yield "Ideal", f"{ideal:.1f} s"
+    ideal, rounds = rig.count / CONCURRENCY, math.ceil(rig.count / CONCURRENCY)
+    yield "Ideal", f"{ideal:.1f} s; {rounds} s in whole rounds of requests"
     with rig.server() as instant, rig.server("--latency", 1) as slow:
         rig.measure(rig.inspect(instant, samples=1))  # compiles its bytecode
-        sides = {
-            "goldcall, less its imports": ([sys.executable, "-c", _IMPORTS], rig.goldcall(slow)),
-            "Inspect AI, less a run of one sample": (rig.inspect(instant, samples=1), rig.inspect(slow)),
-        }
-        for side, (start_up, command) in sides.items():
+        ours, theirs = rig.measure(rig.goldcall(slow)).wall, rig.measure(rig.inspect(slow)).wall
+        for side, wall, start_up in (
+            ("goldcall, less its imports", ours, [sys.executable, "-c", _IMPORTS]),
+            ("goldcall, less a run of one dialogue", ours, rig.goldcall(instant, "--limit", 1)),
+            ("Inspect AI, less a run of one sample", theirs, rig.inspect(instant, samples=1)),
+        ):
             aside = min(rig.measure(start_up).wall for _ in range(rig.rounds))
-            wall = rig.measure(command).wall
-            yield side, f"{wall:.1f} - {aside:.1f} s, {(wall - aside) / ideal:.2f} of the ideal"
+            net = wall - aside
+            yield side, f"{wall:.1f} - {aside:.1f} s: {net / ideal:.2f} of the ideal, {net / rounds:.2f} of the rounds"
