@@ -21,7 +21,7 @@ def conducted(model: Model, settings: Settings, conduct: Conduct, brake: Brake) 
     """The model under the batch's timeout, retries and brake, and on its cluster if it has one."""
     if conduct.scheduler:
         if not find_spec("distributed"):
-            raise UserError("--scheduler needs Dask: pip install 'goldcall[dask]'")
+            raise UserError('--scheduler needs an extra: run `uv sync --extra dask` or `pip install ".[dask]"`.')
         if is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
     if not isinstance(model, ProviderModel):

@@ -27,6 +27,7 @@ class Running:
         self._batch: Batch | None = None
         self._kept_before = 0
         self._interrupted = False
+        self._named = bool(given["run"])
         self._summaries: list[Summary] = []
         self._shortfalls: list[str] = []
 
@@ -55,8 +56,6 @@ class Running:
 
     def _introduce(self) -> None:
         given = self._given
-        if not given["run"]:  # a process that is killed cannot say so afterwards
-            warn(f"If this is cut short, resume it with --run {shlex.quote(self._grid.name)}")
         if (given["repeats"] or 1) > 1 and not given["temperature"]:
             warn(SAME_REPEATS)
         if given["scheduler"] and "gold" in given["model"]:
@@ -81,8 +80,14 @@ class Running:
             if isinstance(event, Working):
                 show(event.what, event.done, event.total)
 
+        def changed() -> None:
+            if not self._named and batch.fresh:  # a process that is killed cannot say so afterwards
+                self._named = True
+                warn(f"If this is cut short, resume it with --run {shlex.quote(self._grid.name)}")
+            show(label + _status(batch), *batch.tally.progress)
+
         try:
-            return await batch.run(lambda: show(label + _status(batch), *batch.tally.progress), loading)
+            return await batch.run(changed, loading)
         except UserError:
             if not batch.fresh:
                 raise

@@ -16,7 +16,7 @@ def run(given: Mapping[str, Any]) -> None:
 
     from ..bench.workbench import Workbench
 
-    model, format = _single(given, "model"), _single(given, "format") or "react"
+    model, format = given["model"], given["format"] or "react"
     if given["api_base"] and not model:
         raise UserError("--api-base needs --model: the name that the server gives its model.")
     mode = given["mode"] or ("teacher" if format == "paper" else "free")
@@ -47,10 +47,3 @@ def run(given: Mapping[str, Any]) -> None:
     app.run()
     if app.return_code:
         sys.exit(app.return_code)
-
-
-def _single(given: Mapping[str, Any], option: str) -> str | None:
-    value = given[option]
-    if isinstance(value, tuple | list) and len(value) > 1:
-        raise UserError(f"Several --{option} values need --batch.")
-    return (value[0] if isinstance(value, tuple | list) else value) if value else None
