@@ -9,6 +9,7 @@ from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
 from .own_writer import write_dialogue
+from .printable import printable
 from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
@@ -50,6 +51,7 @@ __all__ = [
     "missing",
     "original_ids",
     "parse_rows",
+    "printable",
     "quietly",
     "read_dialogues",
     "read_json",

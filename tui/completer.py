@@ -7,14 +7,13 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from goldcall.apis import describe
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, printable
 
 from .bench.front import Choice
 from .bench.workbench import Workbench
 from .commands import TABLE
 from .commands.looking import api_choices
 from .fuzzy import matching
-from .printable import printable
 
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _NEXT_KEY = re.compile(r"(?:^|,)\s*(\w*)$")

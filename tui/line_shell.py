@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from goldcall.agent import Streamed, Working, finished
-from goldcall.dialogues import Act, Episode, UserError
+from goldcall.dialogues import Act, Episode, UserError, printable
 from goldcall.store import home
 
 from .bench.draft import Draft
@@ -24,7 +24,6 @@ from .commands import execute
 from .completer import CommandCompleter
 from .editor import edit_file
 from .fuzzy import matching
-from .printable import printable
 from .views import details, verdicts
 from .views.blocks import Block, blocks
 from .views.text import call_text, mark, one_line, plain

@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.widgets import Input, OptionList
 
 from goldcall.agent import finished
+from goldcall.dialogues import printable
 
 from ..bench.workbench import Workbench
-from ..printable import printable
 from .transcript import Transcript
 
 if TYPE_CHECKING:

@@ -11,11 +11,10 @@ from textual.screen import ModalScreen
 from textual.timer import Timer
 from textual.widgets import Footer, Static, TextArea
 
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, printable
 
 from ..bench.draft import Draft
 from ..editor import edit_file
-from ..printable import printable
 from ..views.details import request_text
 from ..views.text import plain
 

@@ -15,9 +15,10 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import Input
 
+from goldcall.dialogues import printable
+
 from ..bench.front import Choice
 from ..fuzzy import matching
-from ..printable import printable
 from ..views.text import mark, one_line
 
 

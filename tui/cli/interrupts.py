@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..printable import printable
+from goldcall.dialogues import printable
 
 INTERRUPTED = 130
 _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it

@@ -11,9 +11,7 @@ from typing import Any
 
 import click
 
-from goldcall.dialogues import Progress
-
-from ..printable import printable
+from goldcall.dialogues import Progress, printable
 
 _LONGEST_SILENCE = 60.0  # seconds
 

@@ -8,9 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Call, Result, Verdict
-
-from ..printable import printable
+from goldcall.dialogues import Call, Result, Verdict, printable
 
 MARKS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
 _MOST = 100_000

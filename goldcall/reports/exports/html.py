@@ -9,10 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from goldcall.dialogues import printable
+
 from .. import wording
 from ..report import Report
 from ..steps import Step
-from .escapes import visible
 
 MOST_STEPS = 5000
 """A browser slows down under more. Failures get the places first."""
@@ -21,7 +22,7 @@ _PAGE = Path(__file__).with_name("page")
 
 def as_html(report: Report) -> Iterator[str]:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
+        autoescape=True, undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["clipped"] = wording.clipped
     script, style, page = ((_PAGE / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja"))
@@ -44,8 +45,8 @@ def as_html(report: Report) -> Iterator[str]:
     )
 
 
-def _visible(value: object) -> object:
-    return visible(value) if type(value) is str else value
+def _printable(value: object) -> object:
+    return printable(value) if type(value) is str else value
 
 
 def _failed(step: Step) -> bool:

@@ -6,10 +6,11 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
+from goldcall.dialogues import printable
+
 from ..report import Report
 from ..steps import Step, reference
 from ..wording import clipped, title
-from .escapes import visible
 
 _Result = Literal["failure", "error", "skipped"]
 _RESULTS: dict[str, _Result] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
@@ -92,7 +93,7 @@ def _written(case: _Case, classname: str) -> str:
         return f"{opening}/>\n"
     kind = {} if case.result == "skipped" else {"type": case.kind}
     attributes = _attributes(message=clipped(case.message, _LONGEST), **kind)
-    return f"{opening}><{case.result}{attributes}>{escape(visible(case.detail))}</{case.result}></testcase>\n"
+    return f"{opening}><{case.result}{attributes}>{escape(printable(case.detail))}</{case.result}></testcase>\n"
 
 
 def _totals(count: Counter[str | None]) -> dict[str, int]:
@@ -101,4 +102,4 @@ def _totals(count: Counter[str | None]) -> dict[str, int]:
 
 def _attributes(**values: object) -> str:
     texts = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()}
-    return "".join(f" {name}={quoteattr(visible(text))}" for name, text in texts.items())
+    return "".join(f" {name}={quoteattr(printable(text))}" for name, text in texts.items())
