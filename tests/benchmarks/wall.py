@@ -2,6 +2,7 @@
 
 import math
 import sys
+from statistics import median
 
 from _rig import CONCURRENCY, Rig, Rows
 
@@ -19,7 +20,8 @@ def measure(rig: Rig) -> Rows:
     yield "Ideal", f"{ideal:.1f} s; {rounds} s in whole rounds of requests"
     with rig.server() as instant, rig.server("--latency", 1) as slow:
         rig.measure(rig.inspect(instant, samples=1))  # compiles its bytecode
-        ours, theirs = rig.measure(rig.goldcall(slow)).wall, rig.measure(rig.inspect(slow)).wall
+        ours = median(rig.measure(rig.goldcall(slow)).wall for _ in range(rig.rounds))
+        theirs = rig.measure(rig.inspect(slow)).wall
         for side, wall, start_up in (
             ("goldcall, less its imports", ours, [sys.executable, "-c", _IMPORTS]),
             ("goldcall, less a run of one dialogue", ours, rig.goldcall(instant, "--limit", 1)),
