@@ -26,6 +26,7 @@ from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
 from .own_writer import write_dialogue
 from .pins import DATASETS
+from .printable import printable
 from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
@@ -76,6 +77,7 @@ __all__ = [
     "multiapi",
     "original_ids",
     "parse_rows",
+    "printable",
     "quietly",
     "read_dialogues",
     "read_json",

@@ -18,7 +18,7 @@ from .tally import CACHED
 def conducted(model: Model, settings: Settings, conduct: Conduct, pool: Pool) -> Model:
     """A provider's model under the batch's timeout, retries and brake, and on its cluster if it has one."""
     if conduct.scheduler and not find_spec("distributed"):
-        raise UserError("--scheduler needs Dask: pip install 'goldcall[dask]'")
+        raise UserError('--scheduler needs an extra: run `uv sync --extra dask` or `pip install ".[dask]"`.')
     if not isinstance(model, ProviderModel):
         return model
     if conduct.scheduler:
