@@ -3,8 +3,12 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from goldcall.agent import Model, View
 from goldcall.dialogues import Consultation, Reply, Request
+
+from .settings import is_free
 
 
 class Ask(Protocol):
@@ -29,6 +33,7 @@ class Consulting:
 
     async def __call__(self, role: str, request: Request, key: str = "") -> Reply:
         model = self._model_for(role)
+        request = fitted(request, model)
         for at, each in enumerate(self._stored):
             if (each.role, each.key, each.model, each.request) == (role, key, model.name, request):
                 return self._stored.pop(at).reply
@@ -36,3 +41,11 @@ class Consulting:
         _, reply = await model.answer(request, View(dialogue=f"{self._dialogue} {role} {key}"))
         self._keep(Consultation(role, key, model.name, request, reply))
         return reply
+
+
+def fitted(request: Request, model: Model) -> Request:
+    """Only a local model takes a grammar, and then in place of a response format."""
+    if "grammar" not in request.settings:
+        return request
+    unfit = "response_format" if is_free(model.name) else "grammar"
+    return replace(request, settings={key: value for key, value in request.settings.items() if key != unfit})

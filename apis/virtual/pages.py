@@ -1,6 +1,7 @@
 """Cache files in memory: read on demand, and dropped again when they outgrow a budget."""
 
 import json
+import logging
 import os
 import sys
 import threading
@@ -14,6 +15,8 @@ from .keys import Input, unordered
 _PAGE_OVERHEAD = 1500  # bytes, for the path, the stamp and the page's own objects
 
 Stamp = tuple[int, int, int]
+
+_log = logging.getLogger(__name__)
 
 
 class Page:
@@ -62,9 +65,13 @@ class Pages:
         try:
             with path.open("rb") as file:
                 stamp = _stamp(os.fstat(file.fileno()))
-                page = Page(parse_entries(file.read()) or {}, stamp)
-        except OSError:
+                entries = parse_entries(file.read())
+        except OSError as error:
+            _log.warning("%s: %s. Its calls count as misses.", path, error.strerror)
             return Page({})
+        if entries is None:
+            _log.warning("%s: this is not a JSON object of replies. Its calls count as misses.", path)
+        page = Page(entries or {}, stamp)
         with self._lock:
             self._drop(path)
             self._kept[path] = page

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 from itertools import count
+from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from goldcall.dialogues import stabletoolbench as stb
 
 from ..sandbox import State, World
 from ..tool import Api, ApiError
+from .manuals import Manuals
 
 _TODAY = date(2024, 3, 12)  # no web API reads the clock, but prompts may give the year
 
@@ -33,6 +35,10 @@ class Pool:
 
     def name(self, api: stb.WebApi) -> str:
         return self._names[api.key]
+
+    def manuals(self, tools: Path | None) -> Manuals:
+        """Their documentation, with what a `tools/` folder adds."""
+        return Manuals(tools, self.apis.values())
 
     def _free(self, name: str) -> str:
         if name not in self.apis:

@@ -10,13 +10,21 @@ from goldcall.dialogues import Reply, Request
 from goldcall.dialogues import stabletoolbench as stb
 
 Ask = Callable[[Request], Awaitable[Reply]]
-"""Puts a request to the simulator model. What it raises reaches the server's caller."""
+"""Puts a request to the simulator model, without its `grammar` if the model takes none. What it raises reaches the
+server's caller."""
 
 _TRIES = 3
 _EXAMPLES = 5
 _ROOM_FOR_EXAMPLES = 2048  # characters
 _ROOM_FOR_TEXT = 2048
-_SETTINGS = {"temperature": 0, "max_tokens": 1024, "response_format": {"type": "json_object"}}
+# Left to itself, a small model fills `error` for nearly every call. The bounds keep it from listing without end.
+_GRAMMAR = r"""root ::= "{\"error\": \"\", \"response\": " (object | list) "}"
+object ::= "{" string ": " value (", " string ": " value){0,9} "}"
+list ::= "[" value (", " value){0,4} "]"
+value ::= object | list | string | number | "true" | "false" | "null"
+string ::= "\"" [^"\\\x00-\x1f]{0,200} "\""
+number ::= "-"? ("0" | [1-9] [0-9]{0,14}) ("." [0-9]{1,6})?"""
+_SETTINGS = {"temperature": 0, "max_tokens": 1024, "response_format": {"type": "json_object"}, "grammar": _GRAMMAR}
 _WRAPPING = re.compile(r"\s*(?:<think>.*?</think>)?\s*(?:```(?:json)?)?\s*", re.DOTALL | re.IGNORECASE)
 
 _ROLE = """\
@@ -27,11 +35,13 @@ Write one JSON object and nothing else: {"error": "", "response": BODY}. BODY is
 it with specific, believable values that fit the input, in the shape of the earlier replies if there are any. Keep \
 lists to a few items. Never explain the API or say that the data is made up. Leave "error" empty: if the API would \
 turn the input down, its complaint goes in BODY."""
-_AGAIN = "\n\nTry {number}: the last reply was not complete JSON. Write one short JSON object and no other text."
+_AGAIN = (
+    "\n\nTry {number}: the last reply was blank, or not complete JSON. Write one short JSON object and no other text."
+)
 
 
 async def simulate(ask: Ask, api: stb.WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> dict[str, Any] | None:
-    """The API's reply to an input; None if the model wrote no JSON in three tries."""
+    """The API's reply to an input; None if the model wrote none as JSON in three tries."""
     task = _task(api, given, examples)
     for number in range(1, _TRIES + 1):
         # At temperature 0 the same request would only bring the same reply.
@@ -80,9 +90,12 @@ def _read(text: str) -> dict[str, Any] | None:
         return None
     if not isinstance(value, dict | list):
         return None
-    if not isinstance(value, dict) or not value or not value.keys() <= {"error", "response"}:
-        return _unwrapped(value)
-    return {"error": _as_text(value.get("error")), "response": value.get("response", "")}
+    if isinstance(value, dict) and value.keys() <= {"error", "response"}:
+        reply = {"error": _as_text(value.get("error")), "response": value.get("response", "")}
+    else:
+        reply = _unwrapped(value)
+    # A blank would be cached, and answer this call for ever.
+    return reply if reply["error"] or reply["response"] not in ("", None) else None
 
 
 def _unwrapped(value: Any) -> dict[str, Any]:

@@ -47,6 +47,9 @@ def read_queries(folder: Path, groups: Iterable[str] = ()) -> list[Query]:
     found = {path.stem for path in (root / "test_instruction").glob("[!.]*.json")}
     if not found:
         raise FileError(folder, "no solvable_queries/test_instruction/*.json here; run `goldcall data fetch` for them")
+    for listing in sorted((root / "test_query_ids").glob("[!.]*.json")):
+        if listing.stem not in found:
+            raise FileError(listing, f"it lists a group whose queries, test_instruction/{listing.name}, are missing")
     known = [*(group for group in GROUPS if group in found), *sorted(found - {*GROUPS})]
     wanted = {*groups} or found
     for group in sorted(wanted - found):
@@ -68,14 +71,18 @@ def pool(queries: Iterable[Query]) -> list[WebApi]:
 def _read_group(root: Path, group: str, seen: set[str]) -> Iterator[Query]:
     path, listing = root / "test_instruction" / f"{group}.json", root / "test_query_ids" / f"{group}.json"
     ids = shaped(read_json(listing), dict[str, Any], "an object of query ids", listing) if listing.exists() else None
-    for line, value in read_rows(path):
+    rows = list(read_rows(path))
+    if not rows:
+        raise FileError(path, "it holds no query")
+    for line, value in rows:
         query = _query(shaped(value, _Row, "a query", path, line), group, path, line)
         if query.id in seen:
             raise FileError(path, f"the query id {query.id} is used twice", line)
         seen.add(query.id)
         if ids is None or query.id in ids:
             yield query
-    if absent := [each for each in ids or () if each not in seen]:
+    here = {str(value["query_id"]) for _, value in rows}
+    if absent := [each for each in ids or () if each not in here]:
         raise FileError(listing, f"it lists the query {absent[0]}, which is not in {path}")
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import UserError, fetch, missing
 from goldcall.dialogues import stabletoolbench as stb
-from goldcall.dialogues.downloads import Manifest, Source, read_manifest
+from goldcall.dialogues.pins import Manifest, Source, read_manifest
 from support import shared, shared_rows
 from support.file_server import serving
 
@@ -45,7 +45,7 @@ def test_the_groups_and_the_pool():
     assert sum(len(stb.by_function(query.apis)) < len({api.key for api in query.apis}) for query in queries()) == 4
 
 
-def test_functions_match_the_original_and_keep_optional_parameters_by_default():
+def test_functions_match_the_original_and_keep_optional_parameters():
     apis = {api.key: api for api in stb.pool(queries())}
     restored = 0
     for row in shared_rows("conformance/stabletoolbench/functions.jsonl"):
@@ -88,6 +88,7 @@ def test_published_keys_are_masked(tmp_path):
         ([ROW, ROW], None, "line 3: the query id 1 is used twice"),
         ([ROW | {"relevant APIs": [["T", "Lose"]]}], None, "line 2: the relevant API 'Lose'"),
         ([ROW], ["1", "7"], "lists the query 7"),
+        ([], None, "mine.json: it holds no query"),
     ],
 )
 def test_bad_queries(tmp_path, rows, ids, words):
@@ -100,6 +101,12 @@ def test_a_wrong_folder_or_group(tmp_path):
         stb.read_queries(tmp_path)
     with pytest.raises(UserError, match="Did you mean mine"):
         stb.read_queries(written(tmp_path, [ROW]), ["mime"])
+
+
+def test_a_listed_group_cannot_go_missing(tmp_path):
+    (written(tmp_path, [ROW], ["1"]) / "test_query_ids/lost.json").write_text('{"2": 0}')
+    with pytest.raises(UserError, match=r"test_instruction/lost\.json, are missing"):
+        stb.read_queries(tmp_path)
 
 
 def test_fetching_from_a_mirror(tmp_path):

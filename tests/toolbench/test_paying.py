@@ -27,13 +27,16 @@ def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks
     command = cast.command(*JUDGED, "--only", 1)
     whole = goldcall(*command).json
     lines = journal_path("run").read_text().splitlines(keepends=True)
-    # A held reply, the simulation, two steps, four judgements and the findings.
-    for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 3, 2, 1, 0, 0), strict=True):
+    # Two steps, each held first, with the simulation in the first; four judgements; and the findings.
+    for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 4, 3, 2, 1, 0, 0), strict=True):
         journal_path("run").write_text("".join(lines[:kept]))
         for file in journal_path("run").parents[1].glob("cache/tool_response_cache/*/*/*.json"):
             file.unlink()
         cast.requests.clear()
-        assert (goldcall(*command).json, len(cast.requests)) == (whole, requests)
+        resumed = goldcall(*command).json
+        added = [note for note in resumed["notes"] if note not in whole["notes"]]
+        assert ["cut short" in note for note in added] == [True] * (kept in (2, 3, 5))
+        assert (resumed | {"notes": whole["notes"]}, len(cast.requests)) == (whole, requests)
 
 
 @pytest.mark.slow

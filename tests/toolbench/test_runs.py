@@ -1,10 +1,12 @@
 """Whole runs: the virtual server as a sandbox, the judge, and what each scores."""
 
+import asyncio
 import json
 from pathlib import Path
 
 import pytest
 
+from goldcall.agent import LocalModel
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import Reply, UserError
 from goldcall.dialogues import stabletoolbench as stb
@@ -12,7 +14,7 @@ from goldcall.suites.stabletoolbench.choices import read_choice
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn
-from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, scores, text_of, town, write_queries
+from support.toolbench import FORECAST, GIVE_UP, Cast, answer, scores, text_of, town, write_queries
 
 
 async def test_with_no_judge_a_repeat_asks_the_simulator_nothing_and_reads_the_same():
@@ -61,11 +63,15 @@ async def test_apis_that_are_down_fail_unless_they_are_simulated():
 
 
 async def test_open_domain_offers_what_search_finds():
-    write_queries(1)
+    file = Path(write_queries(1), "test_instruction/G1_tool.json")
+    [row] = json.loads(file.read_text())
+    own, other = ({"category_name": "News", "tool_name": "Radio", "api_name": name} for name in ("Jokes", "Forecast"))
+    second = {"query_id": 2, "query": "Anything.", "api_list": [other]}
+    file.write_text(json.dumps([row | {"api_list": [*row["api_list"], own]}, second]))
     with Cast() as cast:
-        summary = await cast.run(open_domain=True)
-    assert (FORECAST in text_of(cast.requests[0]), TIDES in text_of(cast.requests[0])) == (True, False)
-    assert scores(summary)["relevant_apis"] == 1
+        summary = await cast.run(open_domain=True, only=("1",))
+    offered = [name in text_of(cast.requests[0]) for name in (FORECAST, "forecast_for_radio", "jokes_for_radio")]
+    assert (offered, scores(summary)["relevant_apis"]) == ([True, True, False], 1)
 
 
 async def test_labels_rounds_and_the_mean_of_the_groups():
@@ -96,6 +102,15 @@ async def test_labels_rounds_and_the_mean_of_the_groups():
         ("It is not unsolved.\n**Verdict:** Solved.", "solved"),
         ("<think>Verdict: Solved</think>Unsolved", "unsolved"),
         ('{"verdict": "Unsolved"}', "unsolved"),
+        ("## Verdict\n\nSolved", "solved"),
+        ("Verdict - Solved, as no part is left out", "solved"),
+        ("Verdict：Unsolved", "unsolved"),
+        ("Verdict: Solved\nThis verdict is based on the list.", "solved"),
+        ("Verdict: Solved. No, my verdict is unsolved.", "unsolved"),
+        ("Verdict: Solved\nNo, my verdict is not solved.", None),
+        ("Verdict: Solved (partially)", None),
+        ("Verdict: **Solved**, but only in part.", None),
+        ("Verdict: Solved? No.", None),
         ("Verdict: not solved", None),
         ("Verdict: Solved or Unsolved", None),
         ("This is solved, I think.", None),
@@ -105,6 +120,28 @@ async def test_labels_rounds_and_the_mean_of_the_groups():
 def test_reading_a_verdict(text, label):
     assert read_choice(Reply(text), ("solved", "unsolved")) == label
     assert read_choice(Reply(text, cut_off=True), ("solved", "unsolved")) is None
+
+
+async def test_only_a_local_judge_or_simulator_is_held_to_a_grammar(monkeypatch):
+    sent = []
+
+    async def local(self, request, view, emit=None):
+        sent.append(request.settings)
+        return request, Reply('{"response": "sunny"}' if "simulator" in view.dialogue else "Verdict: Solved")
+
+    monkeypatch.setattr(LocalModel, "answer", local)
+    monkeypatch.setattr(LocalModel, "load", lambda *_: asyncio.sleep(0))
+    write_queries(1)
+    with Cast() as cast:
+        await cast.run("near", judge="local", simulator="local", rounds=1, cache_dir="near")
+        await cast.run("far", judge="judge", rounds=1)
+    assert [("grammar" in each, "response_format" in each) for each in sent] == [(True, False)] * 3
+    assert [each["grammar"].rpartition("(")[2] for each in sent[1:]] == [
+        '"Solved" | "Unsure" | "Unsolved")',
+        '"Solved" | "Unsolved")',
+    ]
+    assert [body for body in cast.requests if "grammar" in body] == []
+    assert cast.sent_to("sim")[0]["response_format"] == {"type": "json_object"}
 
 
 async def test_the_win_rate_is_shuffled_and_a_better_label_needs_no_comparison():

@@ -53,6 +53,16 @@ def test_queries_without_a_label_are_counted_apart(score):
     assert "lack 2 of their groups' 4 queries" in ran.out
 
 
+def test_queries_without_an_answer_are_counted_apart_by_a_judge_too(score):
+    files = (example("answer/virtual_chatgpt_dfs"), "--reference", example("answer/virtual_chatgpt_cot"))
+    with Cast(judge=lambda body: f"Verdict: {'First' if '<first>' in text_of(body) else 'Solved'}") as cast:
+        ran = score(*files, "--data", shared("data/stabletoolbench"), "--judge", "judge", "--api-base", cast.url)
+    for metric in ("sopr", "sowr", "fac"):
+        given, every = ran.score(metric), ran.score(f"{metric}_all_ids")
+        assert (given["n"], every["n"], given["value"] > 0) == (3, 163, True)
+        assert every["value"] == pytest.approx(given["value"] * 3 / 163, abs=1e-6)
+
+
 def test_raw_and_converted_answers_score_alike_without_a_judge(score):
     data = ("--data", shared("data/stabletoolbench/solvable_queries_example"))
     raw, converted = (

@@ -109,6 +109,11 @@ async def test_replies_as_models_write_them(tmp_path, text, response):
     assert (await VirtualServer(tmp_path, ask=Simulator(text)).call(*NAMES, "")).reply == ok(response)
 
 
+@pytest.mark.parametrize("blank", ["{}", '{"error": ""}', '{"error": "", "response": ""}', '{"response": null}'])
+async def test_a_blank_reply_is_asked_for_again(tmp_path, blank):
+    assert (await VirtualServer(tmp_path, ask=Simulator(blank)).call(*NAMES, "")).reply == ok(2)
+
+
 async def test_failures_are_never_cached(tmp_path):
     ask = Simulator("Sure!", '{"response": NaN}', '{"response": ', '{"error": "Busy."}', ModelError("down"), "no")
     server = VirtualServer(tmp_path, ask=ask)
@@ -179,9 +184,10 @@ def test_processes_share_a_cache_and_simulate_each_call_once(tmp_path):
     assert one[1:] == other[1:] == [saved[str({"n": n})]["response"] for n in range(30)]
 
 
-async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path):
+async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path, caplog):
     path = put(tmp_path, '{"{}": {"error": "", "resp')
     assert (await VirtualServer(tmp_path).call(*NAMES, "")).origin == "miss"
+    assert f"{FILE}: this is not a JSON object" in caplog.text
     await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
     assert json.loads(path.read_text()) == {"{}": ok(1)}
     assert [each.read_text() for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']

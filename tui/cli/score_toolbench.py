@@ -16,7 +16,7 @@ from .summary import say_summary
 
 if TYPE_CHECKING:
     from goldcall.batch.grading import Grading
-    from goldcall.dialogues.stabletoolbench import Results
+    from goldcall.dialogues import stabletoolbench as stb
 
 NAME = "stabletoolbench"
 _NEED_A_JUDGE = ("api_base", "concurrency", "max_cost", "judge_price")
@@ -62,7 +62,7 @@ def run(files: Sequence[Path], given: Mapping[str, Any], as_json: bool) -> int:
     return 0 if summary.complete else 3
 
 
-def _grading(results: "Results", settings: Settings, given: Mapping[str, Any]) -> "Grading":
+def _grading(results: "stb.Results", settings: Settings, given: Mapping[str, Any]) -> "Grading":
     from goldcall.agent import Price
     from goldcall.batch.conduct import Conduct
     from goldcall.batch.grading import Grading

@@ -109,8 +109,9 @@ def _model(name: str, api_base: str | None) -> "Model":
 
 def _asking(model: "Model") -> "Ask":
     from goldcall.agent import View
+    from goldcall.consulting import fitted
 
     async def ask(request: Request) -> Reply:
-        return (await model.answer(request, View()))[1]
+        return (await model.answer(fitted(request, model), View()))[1]
 
     return ask

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from goldcall.apis.virtual import Pool
+from goldcall.apis import Pool
 from goldcall.dialogues import Dialogue, User, UserError
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import data_folder
@@ -42,7 +42,7 @@ def load(settings: Settings) -> ToolBench:
         worlds={_WORLD: pool.world},
         queries={query.id: query for query in queries},
         pool=pool,
-        web=Web(settings, list(pool.apis.values())),
+        web=Web(settings, pool),
         settings=settings,
     )
 

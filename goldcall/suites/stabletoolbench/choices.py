@@ -1,4 +1,4 @@
-"""Reading a judge's choice from its reply."""
+"""Reading a judge's choice from its reply, and holding a local judge to one."""
 
 import re
 from collections.abc import Collection
@@ -9,16 +9,31 @@ from goldcall.dialogues import Reply
 
 T = TypeVar("T", bound=str)
 
+_LABEL = re.compile(r"verdict[\"'*_ ]*(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*(?=(.*))")
+_HEDGE = re.compile(r"\W*\w+(?:[*_ ]*\?|\W*(?:but\W+)?(?:only\W+)?(?:partly|partial(?:ly)?|in part)\b)")
+_LONGEST_REASONS = 400  # characters, so that the verdict fits in a local model's 256 tokens
+
 
 def read_choice(reply: Reply, choices: Collection[T]) -> T | None:
     """The choice after the last `Verdict:`, or a reply of that one word. "Not solved" must never read as solved."""
     if reply.cut_off:
         return None
     text = split_reasoning(reply.text)[1].lower()
-    after = re.split(r"verdict[\"'*_ ]*(?::|\bis\b)", text)
-    line = after[-1].lstrip(" \t\r\n:*_`\"'").partition("\n")[0] if len(after) > 1 else text
-    words = re.findall(r"[^\W_]+", line)
+    # "This verdict is based on..." gives no new verdict.
+    lines = [line for label, line in _LABEL.findall(text) if label or {*choices} & {*_words(line)}]
+    line = lines[-1] if lines else text
+    words = _words(line)
     named = {choice for choice in choices if choice in words}
-    if len(named) != 1 or words[0] not in named or (len(after) == 1 and len(words) > 1):
+    if len(named) != 1 or words[0] not in named or (not lines and len(words) > 1) or _HEDGE.match(line):
         return None
     return named.pop()
+
+
+def choice_grammar(choices: Collection[str]) -> str:
+    """GBNF for a line of reasons and then a verdict."""
+    verdicts = " | ".join(f'"{choice.capitalize()}"' for choice in choices)
+    return f'root ::= [A-Z] [ -;=-~]{{0,{_LONGEST_REASONS}}} "\\nVerdict: " ({verdicts})'
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text)

@@ -1,7 +1,7 @@
 """Scoring the original's answer and label files."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -18,7 +18,11 @@ from ...settings import Settings
 from .judge import judge_notes
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
 
-_ORDER = ("sopr", "sopr_all_ids", "sowr", "sowr_all_ids", "sowr_tie", "fac", "finished", "relevant_apis")
+_ALL_IDS = "_all_ids"
+_ORDER = (
+    *("sopr", "sopr_all_ids", "sowr", "sowr_all_ids", "sowr_tie", "fac", "fac_all_ids"),
+    *("finished", "relevant_apis"),
+)
 
 
 @dataclass
@@ -72,7 +76,7 @@ class Files:
             scores=with_means(scores, AVERAGED),
             tables=nested(Counter(cell for each in findings.values() for cell in judged_counts(each))),
             errors={},
-            usage=graded and graded.usage,
+            usage=graded.usage if graded else None,
             cached=graded.reused if graded else 0,
             notes=list(self._notes()),
         )
@@ -80,14 +84,21 @@ class Files:
     def _has(self, group: str) -> bool:
         return bool(group) and group in self._group.values()
 
+    def _absent(self) -> list[stb.Query]:
+        """The queries that the files lack, of the groups that they have."""
+        return [each for each in self._queries.values() if each.group in self._groups and each.id not in self._group]
+
     def _board(self, findings: Mapping[str, dict[str, Any]]) -> Scoreboard:
-        board = Scoreboard()
+        board, absent = Scoreboard(), self._absent() if findings else []
+        for query in absent:
+            board.add(query.group, query.id, _over_all_ids(judged_marks(_lost(next(iter(findings.values()))))))
         for id_, solution in self._results.solutions.items():
-            marks = [Mark("finished", solution.finished), *(judged_marks(findings[id_]) if id_ in findings else ())]
-            if query := self._queries.get(id_):
-                offered = stb.by_function(query.apis)
+            judged = list(judged_marks(findings[id_])) if id_ in findings else []
+            marks = [Mark("finished", solution.finished), *judged, *(_over_all_ids(judged) if absent else ())]
+            if asked := self._queries.get(id_):
+                offered = stb.by_function(asked.apis)
                 called = {stb.select(step.name, offered) for step in solution.steps if isinstance(step, stb.Called)}
-                marks += relevant_marks({api.function for api in query.relevant}, called)
+                marks += relevant_marks({api.function for api in asked.relevant}, called)
             board.add(self._group[id_], id_, marks)
         return board
 
@@ -99,7 +110,7 @@ class Files:
             if ids := [id_ for id_ in given if group in ("all", self._group[id_])]:
                 yield from score(group, "", ids)
             if given and len(every) > len(ids):
-                yield next(score(group, "_all_ids", every))
+                yield next(score(group, _ALL_IDS, every))
 
     def _passes(self, group: str, suffix: str, ids: list[str]) -> Iterator[Score]:
         labels, rounds = self._results.labels, range(self._rounds)
@@ -129,13 +140,22 @@ class Files:
             yield f"SoWR is {results.sides[1]}'s, against {results.sides[0]}. A tie earns nothing."
         if results.incomplete:
             yield f"Rounds of voting that the original did not finish: {results.incomplete}."
-        total = sum(query.group in self._groups for query in self._queries.values())
         if not self._queries:
             yield "Without the queries (--data), relevant APIs and missing queries are not counted."
-        elif total > len(results.files):
-            yield f"The files lack {total - len(results.files)} of their groups' {total} queries." + (
-                " The _all_ids scores count those as 0." * bool(results.labels or results.votes)
+        elif absent := len(self._absent()):
+            yield f"The files lack {absent} of their groups' {absent + len(results.files)} queries." + (
+                " The _all_ids scores count those as 0." * bool(results.labels or results.votes or self._settings.judge)
             )
+
+
+def _lost(like: Mapping[str, Any]) -> dict[str, Any]:
+    """The findings on a query that has no answer, in as many rounds as another's."""
+    rounds = len(like["labels"])
+    return {"labels": ["unsolved"] * rounds, "fac": False} | ({"votes": ["reference"]} if "votes" in like else {})
+
+
+def _over_all_ids(marks: Iterable[Mark]) -> list[Mark]:
+    return [mark._replace(metric=mark.metric + _ALL_IDS) for mark in marks if mark.metric in AVERAGED]
 
 
 def _score(group: str, metric: str, value: float, marks: Collection[float], deviation: float | None = None) -> Score:

@@ -10,7 +10,7 @@ from goldcall.dialogues import stabletoolbench as stb
 from ...consulting import Ask
 from ...scoring.judged import WORTH, majority
 from ...settings import Settings
-from .choices import read_choice
+from .choices import choice_grammar, read_choice
 
 Side = Literal["reference", "candidate"]
 T = TypeVar("T", bound=str)
@@ -110,9 +110,8 @@ class Judge:
         system = role + _CLOSING.format(choices=" or ".join(map(str.capitalize, choices)))
         material = "\n\n".join(shown).encode(errors="replace").decode()
         messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
-        return read_choice(
-            await self.ask("judge", Request(messages, settings={"temperature": temperature}), key), choices
-        )
+        request = Request(messages, settings={"temperature": temperature, "grammar": choice_grammar(choices)})
+        return read_choice(await self.ask("judge", request, key), choices)
 
 
 def settled(findings: dict[str, Any]) -> stb.Label | None:

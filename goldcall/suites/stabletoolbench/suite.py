@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from goldcall.agent import Format, View, calls_in, finished, tries
-from goldcall.apis import Api, ApiError, Sandbox, World
-from goldcall.apis.virtual import Pool, hit_rate
+from goldcall.apis import Api, ApiError, Pool, Sandbox, World, hit_rate
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Verdict, did_you_mean
 from goldcall.dialogues import stabletoolbench as stb
 

@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis.virtual import Manuals, RealServer, VirtualServer
+from goldcall.apis import Pool, RealServer, VirtualServer
 from goldcall.dialogues import Call, FileError, Reply, Request, Result
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import home
@@ -31,10 +31,10 @@ _asking: ContextVar[AskRole] = ContextVar("asking")
 class Web:
     """The server is made on first use, so a stored run opens without its folders."""
 
-    def __init__(self, settings: Settings, apis: Sequence[stb.WebApi]) -> None:
-        self._settings, self._apis = settings, apis
+    def __init__(self, settings: Settings, pool: Pool) -> None:
+        self._settings, self._pool = settings, pool
         self._tools = Path(settings.tools_dir) if settings.tools_dir else None
-        self._about = cache(Manuals(self._tools, ()).about)
+        self._about = cache(pool.manuals(self._tools).about)
 
     @cached_property
     def server(self) -> VirtualServer:
@@ -45,7 +45,7 @@ class Web:
         return VirtualServer(
             folder,
             self._tools,
-            apis=self._apis,
+            apis=self._pool.apis.values(),
             ask=_simulator if settings.simulator else None,
             real=RealServer(settings.real_server, os.environ.get("TOOLBENCH_KEY", "").strip())
             if settings.real_server
