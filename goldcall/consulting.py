@@ -33,12 +33,11 @@ class Consulting:
 
     async def __call__(self, role: str, request: Request, key: str = "") -> Reply:
         model = self._model_for(role)
-        request = fitted(request, model)
         for at, each in enumerate(self._stored):
             if (each.role, each.key, each.model, each.request) == (role, key, model.name, request):
                 return self._stored.pop(at).reply
         # The cache goes by the view's dialogue, and must tell rounds apart too.
-        _, reply = await model.answer(request, View(dialogue=f"{self._dialogue} {role} {key}"))
+        _, reply = await model.answer(fitted(request, model), View(dialogue=f"{self._dialogue} {role} {key}"))
         self._keep(Consultation(role, key, model.name, request, reply))
         return reply
 
