@@ -149,7 +149,7 @@ async def run_outside(
     if live and len(turn.calls) <= MAX_CALLS:
         for call in turn.calls[len(turn.results) :]:
             before_each(turn.results)
-            result = _GIVEN_UP if _is_give_up(episode, call.name) else await live(call, outside.ask)
+            result = _GIVEN_UP if _is_give_up(episode, call.name) else await outside.run(call, live)
             turn = replace(turn, results=(*turn.results, result))
     return turn
 

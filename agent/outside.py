@@ -6,21 +6,32 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import msgspec
+from msgspec.structs import replace
 
-from goldcall.dialogues import Pending, Reply, Request, UserError
+from goldcall.dialogues import Call, Pending, Reply, Request, Result, UserError
+
+Live = Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[Result]]
 
 
-async def _nobody(role: str, request: Request) -> Reply:
+async def _nobody(role: str, request: Request, key: str) -> Reply:
     raise UserError(f"This call needs a {role}, and none was given.")
 
 
 @dataclass(frozen=True)
 class Outside:
-    ask: Callable[[str, Request], Awaitable[Reply]] = _nobody
-    """Puts a request to the model that has a role, such as the simulator."""
+    ask: Callable[[str, Request, str], Awaitable[Reply]] = _nobody
+    """Puts a request to the model that has a role, such as the simulator. The key stands for the call."""
     pending: dict[str, Pending] = field(default_factory=dict)
     """By key, the replies whose calls were cut short. `advance` takes one up in place of asking again."""
     store: Callable[[Pending], None] = lambda _: None
+    paid: Callable[[str], bool] = lambda _: False
+    """Whether a step that was cut short has had a reply under this key. It says so once."""
+
+    async def run(self, call: Call, live: Live) -> Result:
+        """A call that was simulated just before a kill is in the cache on resuming, but it was no hit."""
+        key = pending_key(call.name, call.arguments)
+        result = await live(call, lambda role, request: self.ask(role, request, key))
+        return replace(result, origin="simulator") if result.origin == "cache" and self.paid(key) else result
 
     def hold(self, pending: Pending) -> None:
         self.pending[pending.key] = pending

@@ -41,6 +41,12 @@ class Consulting:
         self._keep(Consultation(role, key, model.name, request, reply))
         return reply
 
+    def paid(self, key: str) -> bool:
+        """Whether stored replies under this key are left. They are then used up."""
+        before = len(self._stored)
+        self._stored = [each for each in self._stored if each.key != key]
+        return len(self._stored) < before
+
 
 def fitted(request: Request, model: Model) -> Request:
     """Only a local model takes a grammar, and then in place of a response format."""

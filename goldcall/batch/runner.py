@@ -168,7 +168,7 @@ class Batch:
             self.tally.assembly.pending[repeat, dialogue, pending.step] = pending
 
         held = {each.key: each for at, each in self.tally.assembly.pending.items() if at[:2] == (repeat, dialogue)}
-        return Outside(ask, held, store)
+        return Outside(ask, held, store, ask.paid)
 
     def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
         def model_for(role: str) -> Model:

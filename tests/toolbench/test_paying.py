@@ -39,6 +39,17 @@ def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks
         assert (resumed | {"notes": whole["notes"]}, len(cast.requests)) == (whole, requests)
 
 
+def test_a_call_that_was_simulated_and_cached_just_before_a_kill_is_no_hit(goldcall, cast):
+    call = action(FORECAST, city="a")
+    cast.handlers["agent"] = in_turn(call, call, answer(), call, answer())
+    whole = goldcall(*cast.command("--only", 1)).json
+    header_held_and_simulation = journal_path("run").read_text().splitlines(keepends=True)[:3]
+    journal_path("run").write_text("".join(header_held_and_simulation))
+    resumed = goldcall(*cast.command("--only", 1)).json
+    assert (resumed["scores"], cast.asked["sim"]) == (whole["scores"], 1)
+    assert resumed["tables"]["origins"] == {"results": {"cache": 1, "simulator": 1}}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("role", ["sim", "judge"])
 def test_a_kill_loses_only_the_request_in_flight(goldcall, cast, role):
