@@ -1,6 +1,6 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import expectations, multiapi, stabletoolbench
+from . import multiapi, stabletoolbench
 from .api_bank import ApiBankData, original_ids, sample_id, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
 from .downloads import altered, fetch, missing
@@ -21,6 +21,7 @@ from .episodes import (
     Verdict,
 )
 from .errors import FileError, UserError, did_you_mean
+from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import read_dialogues
@@ -31,6 +32,7 @@ from .progress import Progress, quietly
 from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
 
 __all__ = [
+    "CLOCK",
     "CTOOLEVAL_STYLE",
     "DATASETS",
     "MULTIAPI_STYLE",
@@ -47,6 +49,7 @@ __all__ = [
     "Difference",
     "Edit",
     "Episode",
+    "Expected",
     "FileError",
     "Garbled",
     "LiteralError",
@@ -55,6 +58,7 @@ __all__ = [
     "NativeCall",
     "Pending",
     "Plan",
+    "Probe",
     "Progress",
     "Record",
     "Reply",
@@ -62,16 +66,17 @@ __all__ = [
     "Result",
     "Say",
     "Scanner",
+    "Spelling",
     "Tool",
     "Turn",
     "Usage",
     "User",
     "UserError",
+    "Value",
     "Verdict",
     "altered",
     "decode_text",
     "did_you_mean",
-    "expectations",
     "fetch",
     "missing",
     "multiapi",
@@ -79,12 +84,14 @@ __all__ = [
     "parse_rows",
     "printable",
     "quietly",
+    "read_clock",
     "read_dialogues",
     "read_json",
     "read_literal",
     "read_rows",
     "read_text",
     "sample_id",
+    "spellings",
     "stabletoolbench",
     "stem",
     "write_dialogue",

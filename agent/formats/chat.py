@@ -28,7 +28,7 @@ class Chat:
 
     def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
-        clock = view.now and f"It is now {_WEEKDAYS[view.now.weekday()]}, {view.now.isoformat(' ', 'minutes')}."
+        clock = f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}." if (now := view.now) else ""
         system = "\n\n".join(filter(None, [self._opening(view)[0], view.guidance, clock]))
         messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from goldcall.dialogues.expectations import Spelling, Value, spellings
+from goldcall.dialogues import Spelling, Value, spellings
 
 _HAN = "\u3400-\u9fff"
 # Only an ASCII comma groups digits, so this comes before NFKC, which would turn `，` into one.

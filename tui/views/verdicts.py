@@ -96,7 +96,7 @@ def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
     for name in names[:30]:
         values = [as_json(side[name])[:400] if name in side else "(none)" for side in (gold.arguments, call.arguments)]
         row = columns("", "", show_header=False)
-        row.add_row(*(marked(*values) if name in differing else (plain(value, "dim") for value in values)))
+        row.add_row(*(marked(values[0], values[1]) if name in differing else (plain(value, "dim") for value in values)))
         yield one_line(f"≠ {name}", "red") if name in differing else one_line(f"= {name}", "dim")
         yield row
 

@@ -4,8 +4,7 @@ from datetime import datetime, timedelta, timezone
 from functools import cache
 
 from goldcall.apis import Bm25, new_world, with_search
-from goldcall.dialogues import CTOOLEVAL_STYLE, UserError
-from goldcall.dialogues.expectations import CLOCK, read_clock
+from goldcall.dialogues import CLOCK, CTOOLEVAL_STYLE, UserError, read_clock
 
 from ...settings import Settings
 from .._own import load_files

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import Call, Record, Result
-from goldcall.dialogues.expectations import Probe
+from goldcall.dialogues import Call, Probe, Record, Result
 
 from ...scoring.tool_matching import Made
 

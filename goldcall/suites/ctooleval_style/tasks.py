@@ -6,8 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldcall.apis import ApiError, Sandbox, World, conform, dated_call
-from goldcall.dialogues import Call, Dialogue, Say, User, UserError, did_you_mean
-from goldcall.dialogues.expectations import Expected, Probe
+from goldcall.dialogues import Call, Dialogue, Expected, Probe, Say, User, UserError, did_you_mean
 
 from ...scoring.tool_matching import gold_calls
 from .probes import Reading, take
