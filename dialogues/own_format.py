@@ -193,7 +193,7 @@ def _dialogue(source: _Source, value: Any, place: _Place, file: _File) -> Dialog
     tools = next(names for names in (written.tools, file.tools, called) if names is not None)
     group = file.group if written.group is None else written.group
     offered, world = tuple(dict.fromkeys(tools)), written.world or file.world
-    if "kind" in written.expects or (written.expects and file.method == "ctooleval-style"):
+    if "kind" in written.expects or (written.expects and file.method.removesuffix("-style") == "ctooleval"):
         _check_expected(source, written.expects, (*place, "expects"))
     clock = read_clock(written.clock or file.clock)
     if (written.clock or file.clock) and not clock:

@@ -37,8 +37,8 @@ def made_in(episode: Episode) -> Iterator[Made]:
             yield Made(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
 
 
-def matched(gold: Sequence[Call], made: Sequence[Made], world: World) -> list[bool]:
-    """For each gold call, whether a call that worked agrees with it. One call matches at most one."""
+def matches(gold: Sequence[Call], made: Sequence[Made], world: World) -> list[Call | None]:
+    """For each gold call, a call that worked and agrees with it, if any. One call matches at most one."""
     fits = [[at for at, each in enumerate(made) if _fits(call, each, world)] for call in gold]
     owners: dict[int, int] = {}
 
@@ -52,7 +52,10 @@ def matched(gold: Sequence[Call], made: Sequence[Made], world: World) -> list[bo
                     return True
         return False
 
-    return [claim(index, set()) for index in range(len(gold))]
+    for index in range(len(gold)):
+        claim(index, set())
+    owned = {index: made[at].call for at, index in owners.items()}
+    return [owned.get(index) for index in range(len(gold))]
 
 
 def matched_by_name(gold: Sequence[Call], made: Sequence[Made]) -> Iterator[bool]:

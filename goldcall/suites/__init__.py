@@ -5,7 +5,7 @@ from pathlib import Path
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
 from ..settings import ROLES, Settings
-from ._modules import NAMES, module_of
+from ._modules import NAMES, method_module, module_of
 from ._own import load_files, method_of
 from ._selection import narrowed
 from ._suite import Suite
@@ -40,8 +40,9 @@ def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
     if settings.offer == "search":  # the model is to choose among what its own search finds
         return "free"
-    name = settings.method or (settings.suite if settings.suite in NAMES else method_of(Path(settings.suite)))
-    mode: Mode = getattr(module_of(name), "MODE", "teacher") if name in NAMES else "teacher"
+    bundled = module_of(settings.suite) if settings.suite in NAMES else None
+    method = settings.method or ("" if bundled else method_of(Path(settings.suite)))
+    mode: Mode = getattr(method_module(method) if method else bundled, "MODE", "teacher")
     return mode
 
 
@@ -58,10 +59,8 @@ def _refuse_unused(suite: Suite, settings: Settings) -> None:
 
 
 def _adopted(suite: Suite, method: str, settings: Settings) -> Suite:
-    if method not in NAMES or not hasattr(module_of(method), "adopt"):
-        methods = [name for name in NAMES if hasattr(module_of(name), "adopt")]
-        raise UserError(f"There is no method called {method}; there are {', '.join(methods)}.")
+    module = method_module(method)
     if type(suite) is not Suite:
         raise UserError(f"{suite.name} has its own method. --method is for the starter and your own dialogues.")
-    adopted: Suite = module_of(method).adopt(suite, settings)
+    adopted: Suite = module.adopt(suite, settings)
     return adopted

@@ -10,7 +10,7 @@ from goldcall.apis import Bm25, Sandbox, World, dated, new_world, with_search
 from goldcall.dialogues import STARTER, Act, Dialogue, FileError, UserError, did_you_mean, read_dialogues, read_json
 
 from ..settings import Settings
-from ._modules import NAMES, module_of
+from ._modules import NAMES, method_module, module_of
 from ._suite import Suite
 
 _TODAY = date(2025, 6, 10)
@@ -32,7 +32,7 @@ def load_files(
     for file, dialogue in written:
         if dialogue.id in dialogues:
             raise FileError(file, f"another file has a dialogue called {dialogue.id} too")
-        if dialogue.method != written[0][1].method:
+        if _method(dialogue, file) != _method(written[0][1], written[0][0]):
             raise FileError(file, f"its method is not that of {written[0][0].name}; a suite has one")
         dialogues[dialogue.id] = _with_results(dialogue, worlds, file)
     if not dialogues:
@@ -43,7 +43,16 @@ def load_files(
 def method_of(path: Path) -> str:
     """The method that a user's files ask for, if any."""
     files = _files(path) if path.exists() else []
-    return next((dialogue.method for file in files for dialogue in read_dialogues(file)), "")
+    return next((_method(dialogue, file) for file in files for dialogue in read_dialogues(file)), "")
+
+
+def _method(dialogue: Dialogue, file: Path) -> str:
+    try:
+        if dialogue.method:
+            method_module(dialogue.method)
+    except UserError as error:
+        raise FileError(file, f"method: {error}") from None
+    return dialogue.method.removesuffix("-style")
 
 
 def _files(path: Path) -> list[Path]:

@@ -74,6 +74,14 @@ def test_a_model_fails_where_it_should(id_, answers, expected, last):
     assert episode.attempts[-1].verdict.error_class == last
 
 
+def test_an_argument_that_gold_leaves_out_is_the_models_to_choose():
+    suite, when = bundled(), {"date": "2025-06-13", "time": "12:00"}
+    table = act("BookTable", restaurant="湖畔面家", people=2, **when)
+    note = act("CreateEvent", title="同学聚餐", place="湖畔面家", **when)
+    assert levels(suite, played(suite, "table-and-reminder", note, table, say("好了"))) == (1, 1, 1)
+    assert levels(suite, played(suite, "table-and-reminder", note, table, TICKET, say("好了"))) == (1, 1, 0)
+
+
 def test_rates_are_pooled_and_unscorable_tasks_are_left_out():
     suite, off = bundled(), act("SwitchHomeDevice", device="加湿器", on=False)
     episodes = [

@@ -1,16 +1,18 @@
 """The method on a user's own dialogues, and whole runs from the command line."""
 
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 from goldcall.dialogues import UserError, read_dialogues, write_dialogue
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
+from goldcall.suites import ctooleval_style, open_suite
+from goldcall.tui.bench.saving import save
 from support.ctooleval import CLOCK, act, bundled, levels, played, say
 from support.server import Server
 
-HEAD = "version: 1\nmethod: ctooleval-style\nworld: ctooleval-style/apps\ndialogues:\n- id: one\n  turns:\n"
+HEAD = "version: 1\nmethod: ctooleval\nworld: ctooleval-style/apps\ndialogues:\n- id: one\n  turns:\n"
 ASK = "  - user: 明天北京多少度\n  - {call: GetWeatherForecast, arguments: {city: 北京, date: today + 1 day}}\n"
 LAMP = "  - user: 开灯\n  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: true}}\n"
 BATCH = ("--batch", "--json", "--suite", "ctooleval-style")
@@ -52,6 +54,29 @@ def test_a_gold_call_without_arguments_gives_way_to_one_with():
     assert levels(suite, played(suite, "one", beijing))[1] == 0.5
 
 
+def test_an_action_whose_gold_has_no_arguments_is_done_with_any():
+    suite = own("  - user: 随便开个灯\n  - {call: SwitchHomeDevice, result: {}}\n")
+    on, off = act("SwitchHomeDevice", device="卧室灯", on=True), act("SwitchHomeDevice", device="加湿器", on=False)
+    assert (levels(suite, played(suite, "one", on)), levels(suite, played(suite, "one", on, off))) == (
+        (1, 1, 1),
+        (1, 1, 0),
+    )
+
+
+def test_the_right_actions_in_an_order_that_ends_otherwise_do_not_complete_a_task():
+    suite = own(LAMP + "  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: false}}\n")
+    on, off = (act("SwitchHomeDevice", device="卧室灯", on=each) for each in (True, False))
+    assert [levels(suite, played(suite, "one", *order)) for order in ((on, off), (off, on))] == [(1, 1, 1), (1, 1, 0)]
+
+
+def test_a_saved_episode_keeps_its_clock():
+    path, _ = save(
+        played(bundled(), "tomorrow-high", act("GetWeatherForecast", city="武汉", date="2025-06-11")), bundled(), ""
+    )
+    later = open_suite(Settings(suite=str(path), mode="free"))
+    assert later.world(later.dialogues[0]).now.isoformat(" ", "minutes") == CLOCK
+
+
 def test_a_task_with_no_gold_call_has_no_tool_matching():
     suite = own("  - user: 一加一\n  expects: {kind: fixed, values: [[2, 二]]}")
     assert suite.scored(suite.dialogues[0])
@@ -89,8 +114,16 @@ def test_a_mistake_in_the_file_is_named(line, message):
         own(f"{ASK}  {line}")
 
 
-def test_the_starter_takes_the_method_and_gold_passes(goldcall):
-    ran = goldcall("--batch", "--json", "--model", "gold", "--method", "ctooleval-style", "--limit", 20)
+def test_an_unknown_method_is_named_with_its_file(goldcall):
+    Path("own.yaml").write_text(HEAD.replace("ctooleval\n", "ctoolevel\n") + ASK, encoding="utf-8")
+    ran = goldcall("--batch", "--model", "gold", "--suite", "own.yaml")
+    assert ran.status == 2
+    assert "own.yaml: method: There is no method called ctoolevel; there are ctooleval, multiapi." in ran.err
+
+
+@pytest.mark.parametrize("method", ["ctooleval", "ctooleval-style"])
+def test_the_starter_takes_the_method_and_gold_passes(goldcall, method):
+    ran = goldcall("--batch", "--json", "--model", "gold", "--method", method, "--limit", 20)
     assert (ran.json["mode"], ran.score("task_completion")["value"], ran.score("tool_matching")["value"]) == (
         "free",
         1,
@@ -114,6 +147,19 @@ def test_a_run_keeps_its_clock_and_is_judged_later_without_asking_the_agent_agai
     assert [judged.score("task_completion")[key] for key in ("value", "n")] == [(1 + 0 + 0.5) / 3, 3]
     assert again.scored == judged.scored
     assert f"The clock stood at {CLOCK}; --clock repeats it." in again.json["notes"]
+
+
+@pytest.mark.parametrize("grid", [(), ("--format", "react", "--format", "json")])
+def test_a_run_at_the_real_clock_is_read_and_resumed_on_a_later_day(goldcall, monkeypatch, grid):
+    command = (*BATCH, "--model", "gold", "--only", "tomorrow-high", "--run", "r", *grid)
+    monkeypatch.setattr(ctooleval_style, "_now", lambda: datetime(2031, 3, 1, 8, 0))
+    first = goldcall(*command)
+    monkeypatch.setattr(ctooleval_style, "_now", lambda: datetime(2031, 4, 2, 9, 5))
+    again, shown = goldcall(*command), goldcall("show", "r.gold.json" if grid else "r", "--json")
+    assert (again.status, again.json) == (0, first.json)
+    assert (shown.json["settings"]["clock"], shown.score("task_completion")["value"]) == ("2031-03-01 08:00", 1)
+    assert 'clock was "2031-03-01 08:00"' in goldcall(*command, "--clock", CLOCK).err
+    assert "(model-written)" in goldcall("runs").out
 
 
 def test_gold_apis_are_compared_with_retrieved_ones_across_clocks(goldcall):

@@ -28,7 +28,9 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
         path = next(name for name in names if not name.exists())
     source = episode.dialogue
     world = f"{suite.name}/{source.world}" if suite.name in NAMES and suite.name != "starter" else source.world
-    dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world)
+    ran_in = suite.world(source)
+    clock = None if ran_in.hour is None else ran_in.now  # its dates and results hold at no other
+    dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world, clock=clock)
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue

@@ -1,6 +1,6 @@
 version: 1
 origin: model-written for goldcall, with made-up apps and data; none of it is CToolEval's
-method: ctooleval-style
+method: ctooleval
 world: apps
 dialogues:
   - id: move-to-chengdu

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Episode, Say, Verdict
-from goldcall.dialogues.expectations import Expected, Value, spellings
+from goldcall.dialogues import Episode, Expected, Say, Value, Verdict, spellings
 
 from ...scoring.answers import holds
 from ...scoring.free import end_state_differences
-from ...scoring.tool_matching import gold_calls, made_in, matched
+from ...scoring.state import differing_tables
+from ...scoring.tool_matching import gold_calls, made_in, matches
 from ...scoring.values import same_value
 from .judge import BEST, WORST
 from .probes import Reading, take
@@ -81,12 +81,16 @@ def _graded(answer: str, findings: Mapping[str, Any]) -> Completion:
 def _execution(episode: Episode, task: Expected, world: World) -> Completion:
     """By what was done, whatever was said. It is done in a sandbox of the episode's own, which is then dropped."""
     gold, made = gold_calls(episode.dialogue), list(made_in(episode))
-    if lacking := [call.name for call, done in zip(gold, matched(gold, made, world), strict=True) if not done]:
+    done = matches(gold, made, world)
+    if lacking := [call.name for call, match in zip(gold, done, strict=True) if match is None]:
         return Completion(0, f"Not done: {', '.join(lacking)}.", "wrong_state")
-    # Teacher-forced, each call ran after gold's, so no one state is the model's.
-    if task.end_state and episode.mode == "free" and (differing := end_state_differences(episode, world)):
-        return Completion(0, f"The end state differs: {', '.join(differing)}.", "wrong_state")
     sandbox = Sandbox(world, [each.call for each in made])
+    # Teacher-forced, each call ran after gold's, so no one state is the model's.
+    if task.end_state and episode.mode == "free" and end_state_differences(episode, world):
+        # An argument that gold leaves out is the model's to choose, so its matching calls may stand for gold's.
+        expected_state = Sandbox(world, filter(None, done))
+        if differing := differing_tables(expected_state, sandbox):
+            return Completion(0, f"The end state differs: {', '.join(differing)}.", "wrong_state")
     for check in task.checks:
         found = take(check, sandbox)
         if found.error or not same_value(check.equals, found.value):

@@ -14,7 +14,7 @@ from goldcall.dialogues import SEARCH, Act, Dialogue, Episode, Garbled, Reply, S
 from ...consulting import Ask
 from ...scoring.marks import Mark
 from ...scoring.ranking import ndcg
-from ...scoring.tool_matching import gold_calls, made_in, matched, matched_by_name
+from ...scoring.tool_matching import gold_calls, made_in, matched_by_name, matches
 from ...settings import Settings
 from .._suite import Suite
 from .completion import Completion, completion, final_answer, references
@@ -85,8 +85,8 @@ class CToolEval(Suite):
             yield Mark("task_completion", done.value)
         dialogue = episode.dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
-        for at, each in enumerate(matched(gold, made, self.world(dialogue))):
-            yield Mark("tool_matching", each, part=str(at))
+        for at, each in enumerate(matches(gold, made, self.world(dialogue))):
+            yield Mark("tool_matching", each is not None, part=str(at))
         for at, each in enumerate(matched_by_name(gold, made)):
             yield Mark("tool_matching_by_name", each, part=str(at))
         if gold and dialogue.id in self.ranked:
