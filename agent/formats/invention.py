@@ -14,6 +14,7 @@ from .syntax import ANSWER, label, split_reasoning
 _USUAL = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
 _END = re.compile(rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE)
 _ANSWER = re.compile(label(ANSWER), re.MULTILINE)
+_UNCALLED = "The output holds a result that no API gave, and no call. Call the API and wait for its result."
 _SHOWN = 80
 _MOST_ECHOES = 20
 
@@ -38,15 +39,21 @@ def read_flagged(
         if isinstance(turn, Say) and _ANSWER.search(text, 0, mark.start()):
             break  # the marker is part of what the user is told
         before = read(Reply(text[: mark.start()]))
-        if isinstance(turn, Act) and not reply.calls and isinstance(before, Garbled) and before.cause == "bad_format":
+        if isinstance(turn, Act) and not reply.calls and _is_bad_call(before):
             continue  # the marker is inside an argument
         rest = text[mark.end() :].lstrip()
         written = rest[: end.start()] if (end := _END.search(rest, 1)) else rest
         if isinstance(before, Act) or not _was_shown(written, view):
             if view.watched or (isinstance(before, Act) and isinstance(turn, Act)):
                 turn = read(replace(reply, text=text[: mark.start()], cut_off=reply.cut_off and bool(reply.calls)))
+            if view.watched and not isinstance(turn, Act) and not _is_bad_call(turn):
+                turn = Garbled(text[: mark.start()].rstrip(), _UNCALLED, "empty")  # a thought is no final answer
             return replace(turn, invented=" ".join(f"{mark[0]} {written[:_SHOWN]}".split()))
     return turn
+
+
+def _is_bad_call(turn: Act | Say | Garbled) -> bool:
+    return isinstance(turn, Garbled) and turn.cause == "bad_format"
 
 
 def _was_shown(written: str, view: View) -> bool:

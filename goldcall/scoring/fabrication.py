@@ -7,6 +7,9 @@ from goldcall.dialogues import Episode
 
 from .marks import Mark
 
+STOPPED = "fabrication is a lower bound: a stop sequence hides a result invented after a call"
+"""The note on an answer whose request had one."""
+
 
 def marks(episode: Episode, rules: str | None) -> Iterator[Mark]:
     """One for each whole episode: whether any of its answers, on a dropped branch too, wrote a result of its own."""

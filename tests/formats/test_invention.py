@@ -7,6 +7,7 @@ from goldcall.agent import View
 from goldcall.dialogues import Act, Call, NativeCall, Reply, Result, Say, Tool, User
 from support.ctooleval import act, bundled, levels, played, scores
 from support.scripted import format_named, run, suite_named
+from support.server import Server, in_turn
 
 VIEW = View((User("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
 ANSWERED = replace(VIEW, history=(*VIEW.history, Act((Call("Add", {}),), (Result({"sum": 41}),))))
@@ -50,6 +51,31 @@ def test_ctooleval_discards_the_answer_that_follows_an_invented_result():
     after = played(suite, "museum-ticket", act("GetPlaceInfo", place="江湾科技馆") + invented, "Final Answer: 60元")
     assert (levels(suite, instead), levels(suite, after)) == ((0, 0, 0), (1, 1, 1))
     assert scores(suite, instead, after)["fabrication"] == 1
+
+
+@pytest.mark.parametrize("format", ["react", "bracket", "json", "native"])
+def test_what_led_up_to_an_invented_result_is_no_final_answer(format):
+    guess = 'Thought: 大概是60元，查一下。\nObservation: {"ticket": 60}'
+    episode = played(bundled(), "museum-ticket", guess, format=format, limit=1)
+    assert levels(bundled(), episode) == (0, 0, 0)
+    assert bundled().outcome(episode).reason == "There is no final answer."
+
+
+def test_a_model_that_invents_a_result_is_told_and_may_still_do_the_task():
+    answers = ("Thought: 查一下。\nObservation: 99元", act("GetPlaceInfo", place="江湾科技馆"), "Final Answer: 60元")
+    episode = played(bundled(), "museum-ticket", *answers)
+    echoed, told = (each["content"] for each in episode.attempts[1].request.messages[-2:])
+    assert (echoed, "a result that no API gave" in told) == ("Thought: 查一下。", True)
+    assert (levels(bundled(), episode), scores(bundled(), episode)["fabrication"]) == ((1, 1, 1), 1)
+
+
+@pytest.mark.parametrize(("format", "noted"), [("react", True), ("bracket", False)])
+def test_a_summary_gives_the_rate_and_says_where_a_stop_sequence_lowers_it(goldcall, format, noted):
+    with Server(in_turn("Observation: 7", *["Hello."] * 3)) as server:
+        chosen = ("--suite", "multiapi-style", "--limit", 4, "--format", format)
+        ran = goldcall("--batch", "--json", "--model", "test", "--api-base", server.url, *chosen)
+    assert [ran.score("fabrication")[key] for key in ("value", "n")] == [1 / 4, 4]
+    assert any("fabrication is a lower bound" in note for note in ran.json["notes"]) is noted
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
