@@ -81,9 +81,20 @@ def _value(text: str, at: int, source: Path | str) -> tuple[Any, int]:
         # A row that lacks its closing brace is only noticed on a later line.
         first = _line(text, at)
         where = f"column {error.colno}" if error.lineno == first else f"line {error.lineno}, column {error.colno}"
-        raise FileError(source, f"invalid JSON: {error.msg.removesuffix(' at')} at {where}", first) from None
+        cause = f"invalid JSON: {error.msg.removesuffix(' at')} at {where}{_hint(text, error.pos)}"
+        raise FileError(source, cause, first) from None
     except (RecursionError, ValueError):
         raise FileError(source, "the JSON is nested too deeply or holds too long a number", _line(text, at)) from None
+
+
+def _hint(text: str, at: int) -> str:
+    if text.startswith("```", at):
+        return "; remove the Markdown code fence"
+    if text.startswith(("#", "//", "/*"), at):
+        return "; JSON has no comments"
+    if text.startswith(("}", "]"), at) and text[:at].rstrip().endswith(","):
+        return "; remove the comma before it"
+    return "; JSON puts text in straight double quotes" if text.startswith(("'", "“", "‘"), at) else ""
 
 
 def _skip(text: str, at: int) -> int:

@@ -1,5 +1,6 @@
 """Prompt files. The fields of the authors' own are unknown to us, so the usual names are tried and others mapped."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -124,7 +125,13 @@ def _call(value: Any, beside: Any) -> tuple[str, dict[str, Any] | None]:
     if not isinstance(value, str):
         raise _Unfit("a gold call must be a name, text such as name(key='value'), or an object with a name")
     name, opened, _ = value.partition("(")
-    return name.strip(), Scanner(value, len(name) + 1).keywords() if opened else _arguments(beside)
+    if not opened:
+        return name.strip(), _arguments(beside)
+    scanner = Scanner(value, len(name) + 1)
+    arguments = scanner.keywords()
+    if value[scanner.at :].strip(" \t\n;"):
+        raise _Unfit(f"more follows the call to {name.strip()[:200]}; give several calls as a list")
+    return name.strip(), arguments
 
 
 def _arguments(value: Any) -> dict[str, Any] | None:
@@ -136,6 +143,9 @@ def _arguments(value: Any) -> dict[str, Any] | None:
         raise _Unfit(f"the gold arguments must be an object. {advice}")
     if any(isinstance(each, dict) and {"type", "description"} <= each.keys() for each in value.values()):
         raise _Unfit(f"the arguments describe parameters, and give no gold values. {advice}")
+    for name, each in value.items():
+        if isinstance(each, float) and not math.isfinite(each):
+            raise _Unfit(f"the gold argument {name} is {each}, which no call could match; null leaves it unscored")
     return value
 
 

@@ -62,6 +62,8 @@ def test_other_fields_are_listed_and_can_be_mapped():
         ({"id": 1}, "an earlier row has the id 1"),
         ({"arguments": [1]}, "must be an object"),
         ({"arguments": {"image_path": {"type": "str", "description": "A path."}}}, "give no gold values"),
+        ({"arguments": {"top_k": float("nan")}}, "the gold argument top_k is nan"),
+        ({"function": f"{NAME}(image_path='a'), {NAME}(image_path='b')"}, "more follows the call"),
         ({"concepts": "prompt"}, "concepts must be a list"),
     ],
 )
@@ -85,6 +87,27 @@ def test_a_users_prompts_run_on_the_bundled_functions():
     assert any("fields found are ask, function, answer" in note for note in bare["notes"])
     mapped = goldcall_json(*command, "--field", "prompt=ask", "--field", "arguments=answer")
     assert next(each["n"] for each in mapped["scores"] if each["metric"] == "exact_arguments") == 2
+
+
+def test_a_gold_argument_that_its_function_lacks_is_pointed_out():
+    Path("mine.jsonl").write_text(lines([{"prompt": "What?", "function": NAME, "arguments": {"imagepath": "a.jpg"}}]))
+    summary = goldcall_json("--batch", "--model", "gold", "--suite", "multiapi-style", "--prompts", "mine.jsonl")
+    assert any(note.endswith("are scored too: 1, such as imagepath in prompt-1.") for note in summary["notes"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('```json\n{"prompt": "What?"}\n```', "line 1.*remove the Markdown code fence"),
+        ('{"prompt": "What?"}\n// more', "line 2.*JSON has no comments"),
+        ("{'prompt': 'What?'}", "line 1.*straight double quotes"),
+        ('{"prompt": "What?", }', "line 1.*comma"),
+    ],
+)
+def test_a_file_that_is_nearly_json_says_what_to_change(text, message):
+    Path("p.jsonl").write_text(text)
+    with pytest.raises(FileError, match=message):
+        multiapi.read_prompts(Path("p.jsonl"), FUNCTIONS)
 
 
 def test_the_first_row_of_a_repeated_name_wins():

@@ -43,9 +43,23 @@ def from_prompts(
         notes.append(f"{bare} of the {len(kept)} prompts have no gold arguments, so their arguments are not scored.")
     if bare and path.name != Path(multiapi.STAND_INS).name:
         notes.append(f"The fields found are {', '.join(prompts.fields)}; --field arguments=FIELD names another.")
+    notes += _undeclared(kept, functions)
     world = stub_world(functions)
     plain = Suite(name=name, dialogues=[*map(in_stub_world, kept)], worlds={WORLD: with_search(world, Bm25(world))})
     return _assembled(plain, settings, material, notes)
+
+
+def _undeclared(dialogues: Sequence[Dialogue], functions: Mapping[str, multiapi.Function]) -> Iterator[str]:
+    """They may be slips in the file. They are not refused, since the catalogue has faults of its own."""
+    strays = [
+        f"{name} in {dialogue.id}"
+        for dialogue in dialogues
+        for call in dialogue.calls
+        for name, value in call.arguments.items()
+        if value is not None and name not in functions[call.name].tool.parameters["properties"]
+    ]
+    if strays:
+        yield f"Gold arguments that their function does not declare are scored too: {len(strays)}, such as {strays[0]}."
 
 
 def adopt(suite: Suite, settings: Settings) -> MultiApi:
