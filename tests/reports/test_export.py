@@ -59,6 +59,7 @@ class Page(HTMLParser):
 def test_json_holds_the_summary_and_the_exact_text(run):
     whole = json.loads(exported("json"))
     rows = whole.pop("rows")
+    assert whole.pop("dialogues") == []  # teacher-forced, the steps' verdicts say all
     assert whole == goldcall_json("show", "r")
     assert [(row["dialogue"], row["step"]) for row in rows[:3]] == [(FEW[0], 1), (FEW[0], 2), (FEW[1], 1)]
     assert (len(rows), rows[0]["reply"]) == (whole["steps"]["total"], HOSTILE)
@@ -121,7 +122,8 @@ def test_a_long_page_keeps_the_failures(run, monkeypatch):
 
 def test_a_run_with_no_scored_call_exports():
     store_run("r", {"word-meaning#1": NO_ANSWER}, only=FEW[:1])
-    assert "none" in exported("markdown") and Page(exported("html")).statuses == ["unanswered", "unscored"]
+    assert "| all | accuracy | not available |" in exported("markdown")
+    assert Page(exported("html")).statuses == ["unanswered", "unscored"]
 
 
 @pytest.mark.parametrize(("name", "format"), [("a.md", "md"), ("a.XML", "junit"), ("a.html", "html")])
@@ -158,6 +160,11 @@ def test_a_write_that_fails_midway_leaves_the_old_files(tmp_path):
     assert {path: path.read_text() for path in tmp_path.iterdir()} == {first: "old", second: "old"}
 
 
+def of_predictions(summary):
+    """A prediction file is scored step by step, with no episodes to flag."""
+    return [each for each in summary["scores"] if each["metric"] != "fabrication"]
+
+
 def test_predictions_hold_every_original_id_and_score_as_the_run_did():
     data = shared("data/api-bank")
     store_run("r", sloppy(0.3), suite="api-bank", data=str(data), format="paper", groups=("level-2", "level-3"))
@@ -172,7 +179,7 @@ def test_predictions_hold_every_original_id_and_score_as_the_run_did():
             [row[key] for key in keys] for row in asked
         )
     scored, shown = goldcall_json("score", *Path("out").iterdir(), "--data", data), goldcall_json("show", "r")
-    assert (scored["scores"], scored["errors"]) == (shown["scores"], shown["errors"])
+    assert (scored["scores"], scored["errors"]) == (of_predictions(shown), shown["errors"])
 
 
 @pytest.mark.parametrize("format", ["react", "native"])
@@ -182,7 +189,7 @@ def test_rewritten_predictions_score_as_the_run_did(format):
     notes = goldcall("export", "r", "--out", "all.jsonl").stderr
     assert "rewritten in brackets" in notes and "judged otherwise" not in notes
     scored = goldcall_json("score", "all.jsonl", "--data", data, "--rules", "corrected")
-    assert scored["scores"] == goldcall_json("show", "r")["scores"]
+    assert scored["scores"] == of_predictions(goldcall_json("show", "r"))
 
 
 def test_predictions_are_of_one_repeat_and_say_what_they_lack():
