@@ -1,5 +1,6 @@
 """The benchmarks. Each module here with a `load(settings)` is a suite, named as the module is."""
 
+import dataclasses
 from pathlib import Path
 
 from goldcall.dialogues import Mode, UserError, did_you_mean
@@ -17,6 +18,7 @@ _OPTIONS = (
     *("offer", "group_size", "prompts", "field", "in_context", "domain_descriptions", "sequences"),
     *("similarity", "similarity_model", "retrieve"),
 )
+_NO_METHOD = "What the dialogues give under `expects` is not scored: that takes `method:` in the file, or --method."
 
 
 def open_suite(settings: Settings) -> Suite:
@@ -32,6 +34,8 @@ def open_suite(settings: Settings) -> Suite:
         )
     if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
         suite = _adopted(suite, method, settings)
+    elif settings.suite not in NAMES and any(dialogue.expects for dialogue in suite.dialogues):
+        suite = dataclasses.replace(suite, note=_NO_METHOD)
     _refuse_unused(suite, settings)
     return narrowed(suite, settings)
 

@@ -114,6 +114,11 @@ def test_a_mistake_in_the_file_is_named(line, message):
         own(f"{ASK}  {line}")
 
 
+def test_expectations_without_a_method_are_not_passed_over_in_silence():
+    suite = own(f"{ASK}  expects: {{kind: fixed, values: [1]}}", HEAD.replace("method: ctooleval\n", ""))
+    assert (suite.metric, "`expects` is not scored" in suite.notes([None])[0]) == ("accuracy", True)
+
+
 def test_an_unknown_method_is_named_with_its_file(goldcall):
     Path("own.yaml").write_text(HEAD.replace("ctooleval\n", "ctoolevel\n") + ASK, encoding="utf-8")
     ran = goldcall("--batch", "--model", "gold", "--suite", "own.yaml")
