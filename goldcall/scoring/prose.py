@@ -2,9 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from goldcall.apis import words
 
+_FRAMING = re.compile(
+    r"\b(?:(?:do not|don['’]?t) forget|please be (?:there )?on time"
+    r"|(?:will be|is) (?:held|scheduled)|(?:will take|takes) place)\b",
+    re.IGNORECASE,
+)
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n['’]t)\b|[不别没勿]", re.IGNORECASE)
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTING.split())}
@@ -13,24 +20,29 @@ _PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<![\d.,:])0+(?=\d)|(?<=\d)[.:]00?(
 _NUMERAL = re.compile(r"\d+(?:[.:]\d+)*")
 _CAPITALISED = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z]\w*")
 _WORD = re.compile(r"\w+")
+# Each pair holds a stop word, so the stems alone would not show the change.
+_OPPOSITES = [{"on", "off"}, {"in", "out"}, {"before", "after"}, {"to", "from"}, {"am", "pm"}, {"for", "against"}]
+_LONGEST_ALIGNED = 400  # words; aligning takes quadratic time
 
 
 def same_prose(gold: str, given: str) -> bool:
     """Free text may say more or less than gold's, but not something else."""
-    gold, given = unicodedata.normalize("NFKC", gold), unicodedata.normalize("NFKC", given)
+    gold, given = (_FRAMING.sub(" ", unicodedata.normalize("NFKC", text)) for text in (gold, given))
     if len(_NEGATION.findall(gold)) != len(_NEGATION.findall(given)):
         return False
     gold, given = _plain(gold), _plain(given)
-    if _has_own_detail(gold, given) and _has_own_detail(given, gold):
+    if (_has_own_detail(gold, given) and _has_own_detail(given, gold)) or _has_opposite(gold, given):
         return False
-    wanted, said = set(words(gold)), set(words(given))
-    shared = len(wanted & said)
-    if wanted <= said:
+    wanted, said = words(gold), words(given)
+    lost, new, kept = set(wanted) - set(said), set(said) - set(wanted), set(wanted) & set(said)
+    if not lost:
         return bool(wanted)
-    if said <= wanted:  # "Meeting" is too little of "Meeting with John"
-        return shared >= 2 and 3 * shared >= len(wanted)
-    # Each has words that the other lacks, as in "sales team meeting" and "design team meeting".
-    return shared >= 3 and 2 * shared > min(len(wanted), len(said))
+    if new - {"remind"} and len(kept) < 3:  # "design team meeting" for "meeting with the sales team"
+        return False
+    if any(old & lost and put & new for old, put in _replacements(wanted, said)):
+        return False
+    # "Meeting" is too little of "Meeting with John", and "Room 2" of "Lunch in Room 2".
+    return sum(not word.isdigit() for word in kept) >= 2 and 3 * len(kept) >= len(set(wanted))
 
 
 def _plain(text: str) -> str:
@@ -46,3 +58,18 @@ def _has_own_detail(text: str, other: str) -> bool:
     known, stems = set(_WORD.findall(other.casefold())), set(words(other))
     names = {name for name in _CAPITALISED.findall(text) if name.casefold() not in known}
     return any(len(name) == 1 or not stems.issuperset(words(name)) for name in names)  # the A of "Client A" counts
+
+
+def _has_opposite(gold: str, given: str) -> bool:
+    swaps = _replacements(_WORD.findall(gold.casefold()), _WORD.findall(given.casefold()))
+    return any(pair & (old - put) and pair & (put - old) for old, put in swaps for pair in _OPPOSITES)
+
+
+def _replacements(gold: list[str], given: list[str]) -> Iterator[tuple[set[str], set[str]]]:
+    """Where the two are aligned, each run of gold's words that gave way to others, and those others."""
+    if max(len(gold), len(given)) > _LONGEST_ALIGNED:
+        yield set(gold), set(given)
+        return
+    for kind, start, end, other_start, other_end in SequenceMatcher(None, gold, given, autojunk=False).get_opcodes():
+        if kind == "replace":
+            yield set(gold[start:end]), set(given[other_start:other_end])
