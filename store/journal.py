@@ -165,7 +165,10 @@ class Journal:
             raise
 
     def _write(self, record: Record) -> None:
-        line = memoryview(_line(record))
+        self._put(_line(record))
+
+    def _put(self, data: bytes) -> None:
+        line = memoryview(data)
         start = self._file.tell()
         try:
             while line:
@@ -176,9 +179,12 @@ class Journal:
             raise FileError(self.path, f"cannot write: {error.strerror}") from None
 
     def _drop_torn_line(self) -> None:
-        with self.path.open("rb") as lines:
-            whole = sum(len(line) for line in lines if line.endswith(b"\n"))
+        whole, line = 0, b""
+        for _, line in whole_lines(self.path):
+            whole += len(line)
         self._file.truncate(self._file.seek(whole))
+        if not line.endswith(b"\n"):
+            self._put(b"\n")
 
 
 def _line(record: Record) -> bytes:
@@ -209,9 +215,17 @@ def read_entries(path: Path) -> Iterator[Entry]:
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     try:
         with path.open("rb") as file:
-            yield from ((number, line) for number, line in enumerate(file, 1) if line.endswith(b"\n"))
+            yield from ((number, line) for number, line in enumerate(file, 1) if _is_whole(line))
     except OSError as error:
         raise FileError(path, str(error.strerror)) from None
+
+
+def _is_whole(line: bytes) -> bool:
+    """An editor may drop the last newline, and that line was paid for too."""
+    try:
+        return line.endswith(b"\n") or isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _header(path: Path, number: int, line: bytes) -> Header:
@@ -226,5 +240,6 @@ def decode_line(path: Path, number: int, line: bytes, kind: Any) -> Any:
     try:
         return msgspec.convert(json.loads(line), kind)
     except (ValueError, RecursionError) as error:
-        advice = " Delete that line to have its step asked again." * (number > 1)
+        later = "in a free run, delete its dialogue's later steps too"
+        advice = f" Delete that line to have its step asked again; {later}." * (number > 1)
         raise FileError(path, f"the journal is damaged: {error}.{advice}", number) from None

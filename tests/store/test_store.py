@@ -52,7 +52,7 @@ def test_a_journal_cut_at_any_byte_opens_with_its_whole_lines(texts, data):
     ends = [at + shift for at, byte in enumerate(whole) if byte == 10 for shift in (0, 1)]
     cut = whole[: data.draw(st.integers(0, len(whole)) | st.sampled_from(ends))]
     journal_path("r").write_bytes(cut)
-    kept = entries[: max(0, cut.count(b"\n") - 1)]
+    kept = entries[: max(0, whole[: len(cut) + 1].count(b"\n") - 1)]  # a line may lack its newline
     assert list(read_entries(journal_path("r"))) == kept
     path = write("r", answered("next"))
     assert (read_header(path), list(read_entries(path))) == (HEADER, [*kept, answered("next")])
