@@ -103,3 +103,11 @@ def test_a_dry_run_leaves_out_stored_and_cached_answers(batch, script):
 def test_a_dry_run_needs_no_key(goldcall):
     ran = goldcall("--batch", "--dry-run", "--limit", 1, "--model", "openai/gpt-4o-mini", "--model", "gold")
     assert (ran.status, "Nothing was sent" in ran.out) == (0, True)
+
+
+def test_a_limit_stops_where_a_listed_model_is_given_no_counts(goldcall, server, script):
+    server.handler = lambda body: Answer(script.gold(body), usage=(0, 0))
+    ran = goldcall(
+        "--batch", "--json", "--limit", 3, "--model", "openai/gpt-4o-mini", "--api-base", server.url, "--max-cost", 1
+    )
+    assert (ran.status, len(server.requests), ran.json["usage"]["cost"]) == (3, 1, None)

@@ -702,13 +702,17 @@ async def test_no_key_reaches_a_message(rig, monkeypatch, name):
     assert caught.value.__cause__ is caught.value.__context__ is None
 
 
+def is_text(event):
+    return isinstance(event, Streamed) and event.kind == "text"
+
+
 @both_routes
 async def test_cancelling_hangs_up_in_mid_stream(rig, name):
     stall, started = Stall(LONG * 3), asyncio.Event()
     stuck = rig(stall, "ok", name=name)
     await stuck.model.load()
     task = asyncio.create_task(
-        stuck.model.answer(Request(HELLO), View(), lambda event: isinstance(event, Streamed) and started.set())
+        stuck.model.answer(Request(HELLO), View(), lambda event: is_text(event) and started.set())
     )
     await started.wait()
     task.cancel()
@@ -722,5 +726,5 @@ async def test_a_fault_of_the_display_is_not_blamed_on_the_provider(rig):
     fine = rig("ok")
     await fine.model.load()
     with pytest.raises(ZeroDivisionError):
-        await fine.model.answer(Request(HELLO), View(), lambda event: 1 / 0)
+        await fine.model.answer(Request(HELLO), View(), lambda event: is_text(event) and 1 / 0)
     assert len(fine.bodies) == 1

@@ -16,11 +16,18 @@ from goldcall.agent.models.provider.pacing import Gate
         ("http://[::1]:8000/v1", "http://[::1]:8000/v1"),
         ("https://me:pa/ss@word@example.org/v1?key=secret#x", "https://example.org/v1"),
         ("me:secret@example.org/v1", "example.org/v1"),
-        ("https://example.org/sk-abcdefgh12345678/v1", "https://example.org/[hidden]/v1"),
     ],
 )
 def test_public_url(given, public):
     assert public_url(given) == public
+
+
+@pytest.mark.parametrize("secret", ["sk-abcdefgh1234567", "aaaa1111" * 4])
+def test_addresses_that_differ_only_in_what_is_hidden_stay_apart(secret):
+    one, other = (public_url(f"https://example.org/{secret}{end}/v1") for end in "ab")
+    assert one != other
+    assert secret[-8:] not in one
+    assert public_url(one) == one
 
 
 def test_scrub_hides_secrets_and_nothing_else(monkeypatch):

@@ -122,7 +122,7 @@ class Running:
         public = words
         for url in (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value):
             public = [word.replace(url, public_url(url)) for word in public]
-        hidden = " (put the login or query back into the address)" * (public != words)
+        hidden = " (put back what is hidden in the address)" * (public != words)
         return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from base64 import b64encode
+from hashlib import sha256
 from urllib.parse import unquote, unquote_to_bytes
 
 SUGGESTED = {
@@ -51,9 +52,14 @@ def is_set(variable: str) -> bool:
 
 
 def public_url(api_base: str) -> str:
-    """The address without its login, its query or any key in its path."""
+    """The address without its login, its query or any key in its path. It identifies a server to runs and caches."""
     url = _split(api_base)
-    return url["scheme"] + _KEY_SHAPED.sub(_HIDDEN, _without(url["place"], _environment_secrets(named="_API_KEY")))
+    return url["scheme"] + _KEY_SHAPED.sub(_tagged, _without(url["place"], _environment_secrets(named="_API_KEY")))
+
+
+def _tagged(found: re.Match[str]) -> str:
+    """What looks like a key may be a deployment's id, and two deployments must stay two."""
+    return f"[hidden-{sha256(found[0].encode(errors='replace')).hexdigest()[:8]}]"
 
 
 def endpoint(model: str, api_base: str | None) -> str | None:

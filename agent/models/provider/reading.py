@@ -81,7 +81,9 @@ class Draft:
 
     def count(self, usage: Any, cost: float | None, priced: bool) -> None:
         cost = getattr(usage, "cost", None) or cost
-        known = isinstance(cost, int | float) and (priced or cost > 0)  # litellm says 0 where it has no price
+        counted = usage.prompt_tokens or usage.completion_tokens
+        # litellm says 0 where it has no price, and where the server gave no counts.
+        known = isinstance(cost, int | float) and ((priced and counted) or cost > 0)
         self._usage = Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cost if known else None)
         self.reasoning_tokens = getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0
 
@@ -90,6 +92,7 @@ class Draft:
         # litellm takes a leading <think> block out of a whole answer, beyond recall, but leaves it in a stream.
         if not reasoning and (tagged := _THINK.match(text)):
             reasoning, text = tagged.groups()
+        text = text or _joined([self.refusal])  # a model that declines has answered, and been paid
         calls = tuple(NativeCall(call.name, _joined([call.arguments]), call.id) for call in self._calls)
         limit = sent.settings.get("max_tokens") or sent.settings.get("max_completion_tokens")
         cut_off = self.finish == "length" or (bool(calls) and self._hides_a_cut(calls[-1], limit))

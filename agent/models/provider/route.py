@@ -64,6 +64,8 @@ def _check_address(api_base: str) -> None:
 def _address(provider: str, api_base: str) -> dict[str, Any]:
     """People paste the address in several forms, and each route adds a path of its own to it."""
     url = urlsplit(api_base.strip())
+    if url.query and not provider.startswith("azure"):  # the other routes add their path after the query
+        raise ModelUnusable(f"The address {public_url(api_base)} has a query (?...), which only azure/ models can use.")
     login, _, host = url.netloc.rpartition("@")
     path = url.path.rstrip("/").removesuffix("/chat/completions")
     path = path.removesuffix("/v1") if provider in ("anthropic", *OLLAMA) else path

@@ -32,8 +32,8 @@ class Sender:
         arguments |= {"messages": to_builtins(request.messages), "tools": to_builtins(request.tools) or None}
         response = await self._await(self.litellm.acompletion(timeout=self._timeout, **arguments), request)
         draft = await self._read_stream(response, request, emit) if streaming else self._read_whole(response, emit)
-        if draft.finish == "content_filter" or draft.refusal:
-            raise Fault("policy", draft.refusal or "the answer was filtered")
+        if draft.finish == "content_filter" and not draft.refusal:
+            raise Fault("policy", "the answer was filtered")
         if draft.native_finish.lower() in _BROKEN_OFF:
             raise Fault("passing", f"the answer broke off with the reason {draft.native_finish}")
         return draft
