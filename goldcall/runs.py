@@ -80,7 +80,8 @@ def stored_run(name: str) -> tuple[Header, Settings]:
 def fingerprint(suite: Suite) -> str:
     used = sorted({dialogue.world for dialogue in suite.dialogues})
     tools = [api.tool for name in used for api in suite.worlds[name].apis.values()]
-    return hashlib.sha256(json.dumps(msgspec.to_builtins([list(suite.dialogues), tools])).encode()).hexdigest()
+    text = json.dumps(msgspec.to_builtins([list(suite.dialogues), tools])) + suite.edition
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _stored(settings: Settings) -> dict[str, Any]:
@@ -132,7 +133,7 @@ def _changes(name: str, old: Header, new: Header) -> list[str]:
     if not changes and old.template != new.template:
         changes.append("the format's template has changed")
     if not changes and old.data != new.data:
-        changes.append("the dialogues or the APIs' descriptions have changed")
+        changes.append("the dialogues, the APIs' descriptions or their data have changed")
     return changes
 
 

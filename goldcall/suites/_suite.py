@@ -25,6 +25,8 @@ class Suite:
     retrievers: Mapping[str, Retriever] = field(default_factory=dict)
     """What API Search runs on in each world; empty where it is off."""
     note: str = ""
+    edition: str = ""
+    """A hash of those of its files that are not as pinned, if any."""
     material: str = ""
     """Stands beside its name in every title, where the dialogues could be taken for a benchmark's own."""
 

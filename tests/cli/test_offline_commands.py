@@ -175,3 +175,9 @@ def test_data_fetch_checks_sums_and_carries_on(goldcall, home, monkeypatch):
     folder = Path(fetched.out.strip())
     assert home in folder.parents
     assert {path: (folder / path).read_bytes() for path in files} == files
+
+
+def test_a_level_that_was_asked_for_and_has_no_rows_is_wrong(score):
+    row = {"file": "Calculator-level-1-1.jsonl", "id": 0, "pred": "[Calculator(formula='(5+6)*3')]"}
+    ran = score([row], "--level", 1, "--level", 2, "--rules", "corrected", "--json")
+    assert json.loads(ran.out)["errors"] == {"missing": 389 + 119 - 1}

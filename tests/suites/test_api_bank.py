@@ -6,6 +6,7 @@ import pytest
 
 from goldcall.agent import look, play, read_reply
 from goldcall.dialogues import Episode, Reply, UserError
+from goldcall.runs import fingerprint
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from goldcall.suites.api_bank import judge_alone, read_predictions
@@ -126,3 +127,10 @@ def test_a_damaged_folder_is_refused_before_any_request(damage, name, text, mess
 def test_a_folder_that_lacks_a_dialogue_says_so_beside_the_scores(damage):
     [note] = damage(TALK, None).notes(["corrected"])
     assert TALK in note
+
+
+def test_a_changed_table_is_noticed_and_changes_what_a_run_records(suite, damage, copy):
+    name = "init_database/Account.json"
+    changed = damage(name, (copy / name).read_text().replace("pass123", "pass124"))
+    assert name in changed.note
+    assert fingerprint(changed) != fingerprint(suite)

@@ -70,7 +70,8 @@ def _score_api_bank(
             say_json(call if prediction.is_call else {"rouge_l": verdict.rouge_l})
         return
     both = ["corrected", "original"] if syntax == "bracket" else ["corrected"]
-    summary = summarise(predictions, suite, [rules] if rules else both, syntax)
+    asked = suite.groups if settings_from(options).groups else []
+    summary = summarise(predictions, suite, [rules] if rules else both, syntax, asked)
     if summary.steps.missing:
         warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
     say_summary(summary, as_json)

@@ -1,9 +1,12 @@
 """API-Bank (Li et al., EMNLP 2023): all three levels, from the authors' files."""
 
+from contextlib import suppress
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import ApiBankData, FileError, UserError, did_you_mean, missing
+from goldcall.dialogues import ApiBankData, FileError, UserError, altered, did_you_mean, missing
 from goldcall.store import data_folder
 
 from ...settings import Settings
@@ -20,16 +23,25 @@ _USED = ("lv1-lv2-samples/", "test-data/", "init_database/")
 
 def load(settings: Settings) -> ApiBank:
     data = ApiBankData(_folder(settings.data))
-    changed = [path for path in missing("api-bank", data.root) if path.startswith(_USED)]
+    changed = [path for path in altered("api-bank", data.root) if path.startswith(_USED)]
     if not changed:
         return _suite(data)
     files = changed[0] + (f" and {len(changed) - 1} more" if changed[1:] else "")
     note = f"Some of API-Bank's files are missing or changed ({files}), so scores may not be comparable."
     try:
-        return _tried_out(_suite(data, note))
+        return _tried_out(replace(_suite(data), note=note, edition=_hash(data.root, changed)))
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # from data of a shape that it never has
         cause = f"the data is damaged ({type(error).__name__}: {error}); look at {files}"
         raise FileError(data.root, f"{cause}, or run `goldcall data fetch api-bank`") from None
+
+
+def _hash(folder: Path, paths: list[str]) -> str:
+    digest = sha256()
+    for path in paths:
+        digest.update(path.encode())
+        with suppress(OSError):
+            digest.update((folder / path).read_bytes())
+    return digest.hexdigest()
 
 
 def _tried_out(suite: ApiBank) -> ApiBank:
@@ -41,7 +53,7 @@ def _tried_out(suite: ApiBank) -> ApiBank:
     return suite
 
 
-def _suite(data: ApiBankData, note: str = "") -> ApiBank:
+def _suite(data: ApiBankData) -> ApiBank:
     conversations, samples = [*data.dialogues(1), *data.dialogues(2)], data.dialogues(3)
     worlds = {"assistant": assistant_world(data, conversations), "planner": planner_world(samples, data)}
     recorded = {dialogue.id: dialogue for dialogue in (*conversations, *samples)}
@@ -51,9 +63,7 @@ def _suite(data: ApiBankData, note: str = "") -> ApiBank:
             raise FileError(data.root, f"{dialogue.id} calls {name}, which is no API.{did_you_mean(name, apis)}")
     aliases = find_aliases(recorded.values(), worlds)
     dialogues = [mended(dialogue, aliases) for dialogue in recorded.values()]
-    return ApiBank(
-        name="api-bank", dialogues=dialogues, worlds=worlds, note=note, data=data, recorded=recorded, aliases=aliases
-    )
+    return ApiBank(name="api-bank", dialogues=dialogues, worlds=worlds, data=data, recorded=recorded, aliases=aliases)
 
 
 def _folder(given: str | None) -> Path:

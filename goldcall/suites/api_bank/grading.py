@@ -44,11 +44,15 @@ def _attempt(dialogue: Dialogue, step: int, text: str, suite: ApiBank, syntax: s
     return Attempt(dialogue.id, step, "", syntax, Request([]), reply, turn, verdict)
 
 
-def summarise(predictions: Sequence[Prediction], suite: ApiBank, rules: Sequence[str], syntax: str) -> Summary:
-    """Scores for each level that has rows. The original keeps calls and replies in separate files, so a kind of step
-    with no row at all goes unreported; of a kind that has any, each missing step is wrong."""
+def summarise(
+    predictions: Sequence[Prediction], suite: ApiBank, rules: Sequence[str], syntax: str, asked: Sequence[str] = ()
+) -> Summary:
+    """Scores for each level that has rows or was `asked` for. The original keeps calls and replies in separate files,
+    so a kind of step with no row at all goes unreported; of a kind that has any, each missing step is wrong."""
     given = _by_step(predictions, suite)
     kinds = {(each.dialogue.group, each.is_call) for each in predictions}
+    absent = set(asked) - {group for group, _ in kinds}
+    kinds |= {(group, is_call) for group in absent for _, is_call in kinds}
     board, errors = Scoreboard(), Counter[str]()
     total = lacking = 0
     for dialogue in suite.dialogues:
