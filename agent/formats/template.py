@@ -1,8 +1,11 @@
 """The editable half of a format: a sandboxed Jinja file whose blocks hold the prompt's wording."""
 
 import json
+import math
+import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,11 +21,18 @@ FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in FOLDER.glob("*.jinja")))
 _BLOCKS = ("system", "apis", "result", "unreadable", "cue")
 _MAX_LENGTH = 20_000_000
+_MAX_SECONDS = 2
+_DEADLINE = ContextVar("deadline", default=math.inf)
 _FILENAME = "<prompt template>"
 
 
 class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(["*", "**"])
+
+    def call(self, context: Any, called: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if time.thread_time() > _DEADLINE.get():  # a long loop calls `range` or a macro, so it comes by here
+            raise jinja2.TemplateError(f"the template runs for more than {_MAX_SECONDS} seconds")
+        return super().call(context, called, *args, **kwargs)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "**" or any(isinstance(side, int) and side > 10_000 for side in (left, right)):
@@ -91,6 +101,7 @@ class Template:
 
     def _joined(self, pieces: Iterable[str]) -> str:
         kept, length = [], 0
+        _DEADLINE.set(time.thread_time() + _MAX_SECONDS)
         try:
             for piece in pieces:
                 kept.append(piece)

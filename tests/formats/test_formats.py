@@ -79,6 +79,7 @@ def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
         (REACT + "{{ tools.__class__.__mro__ }}", "line 2: .*unsafe"),
         (REACT + '{% include "other" %}', "line 2: "),
         (REACT + "{{ 9 ** 9 }}", "line 2: powers"),
+        (REACT + "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "line 2: .*seconds"),
     ],
 )
 def test_a_faulty_template_is_refused_at_once_with_its_line(source, message):
