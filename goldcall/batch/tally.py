@@ -162,7 +162,7 @@ def _caveats(settings: Settings) -> list[str]:
     notes = []
     if settings.model == "gold":
         notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
-    if settings.constrain:
+    elif settings.constrain:
         notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
     if settings.repeats > 1 and settings.temperature == 0:
         notes.append(SAME_REPEATS)

@@ -199,3 +199,10 @@ def test_a_process_that_ends_at_once_loses_only_what_was_in_flight(batch, server
     server.handler = script.middling
     assert batch("--run", "r").scored == clean()
     assert len(server.requests) == script.steps + 2
+
+
+def test_a_run_outlives_the_reader_of_its_progress():
+    process = start(*GOLD)
+    process.stderr.close()
+    assert json.loads(process.stdout.read())["complete"]
+    assert process.wait(60) == 0

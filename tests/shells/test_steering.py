@@ -1,3 +1,6 @@
+import asyncio
+import threading
+
 import pytest
 
 from goldcall.batch.runner import Batch
@@ -5,6 +8,7 @@ from goldcall.dialogues import User
 from goldcall.settings import Settings
 from goldcall.store import journal_path
 from support import shared
+from support.batching import answers
 from support.piloting import ALARM, action, piloting
 from support.server import Fail, Server, Stall, in_turn
 
@@ -187,3 +191,19 @@ async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
         await app.enter("/unmark 1")
         await app.enter("/bookmarks")
         assert "none yet" in app.status
+
+
+async def test_quitting_waits_for_a_batchs_answers_in_flight():
+    released = threading.Event()
+    with Server(lambda body: released.wait(40) and LOOK_UP) as server:
+        async with piloting(server, mode="teacher") as app:
+            await app.enter("/batch mine", wait=False)
+            while not server.requests:
+                await app.pilot.pause(0.02)
+            await app.press("ctrl+q", wait=False)
+            assert "Waiting for the batch" in app.status
+            released.set()
+            async with asyncio.timeout(40):
+                while app.app.return_code is None:
+                    await asyncio.sleep(0.02)
+    assert len(answers("mine")) == len(server.requests) <= 8

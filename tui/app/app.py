@@ -152,8 +152,17 @@ class GoldcallApp(App[None], inherit_bindings=False):
         set_preference("theme", self.theme)
 
     def quit(self) -> None:
-        if (self.bench.busy or self.bench.batch) and not self._asked_to_quit:
+        if self.bench.batch and not self.bench.busy and not self._asked_to_quit:
+            self._asked_to_quit = True
+            self.bench.batch.stop()
+            self.tell("Waiting for the batch's answers in flight. Quit again to drop them.")
+            self.set_interval(0.05, self._quit_when_idle)
+        elif (self.bench.busy or self.bench.batch) and not self._asked_to_quit:
             self._asked_to_quit = True
             self.tell("The model is at work, and an answer under way would be dropped. Quit again to do so.", True)
         else:
+            self.exit()
+
+    def _quit_when_idle(self) -> None:
+        if not self.bench.batch and not self.bench.busy:
             self.exit()

@@ -21,7 +21,10 @@ def say(text: str = "") -> None:
 
 
 def warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+    try:
+        click.echo(printable(text), err=True)
+    except BrokenPipeError:  # nobody reads the progress any more, which is no reason to end a run
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def say_json(value: Any) -> None:
