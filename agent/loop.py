@@ -20,6 +20,7 @@ from goldcall.dialogues import (
     Request,
     Result,
     Say,
+    Usage,
     Verdict,
 )
 
@@ -28,7 +29,7 @@ from .formats.build import syntax_of
 from .formats.format import Format
 from .formats.grammar import grammar_for
 from .history import calls_in, history, hits, target
-from .models.model import Emit, Model, Streamed
+from .models.model import Emit, Model, Streamed, TooLong
 from .outside import Outside, pending_key
 from .tree import GIVE_UP, backtracked, hint, is_last_request
 from .view import View
@@ -37,6 +38,7 @@ MAX_CALLS = 32
 """In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
 _RESUMED = "Kept from a step that was cut short. Its request is stored as written, not as adapted to the model."
 _UNREAD = "The search has reached its request limit, so this reply is not read."
+_OUTGROWN = "The episode outgrew the model's context, so there was no answer"
 _GIVEN_UP = Result("This branch is dropped.", ends="give_up")
 
 
@@ -85,7 +87,7 @@ async def advance(
         reply = replace(pending.reply, notes=(*pending.reply.notes, _RESUMED))
     else:
         began = time.perf_counter()
-        request, reply = await agent.model.answer(request, view, emit)
+        request, reply = await _answer(episode, agent, request, view, emit)
         pending = Pending(key, reply, round(time.perf_counter() - began, 3), step=episode.next_step)
     turn = _read(episode, agent, reply, view)
     if agent.edits and isinstance(turn, Act) and editable(turn, episode, view, world):
@@ -115,6 +117,18 @@ async def advance(
     return replace(episode, attempts=(*episode.attempts, attempt))
 
 
+async def _answer(
+    episode: Episode, agent: Agent, request: Request, view: View, emit: Emit | None
+) -> tuple[Request, Reply]:
+    """A model that talks itself out of context has failed. As an error, its episode would drop out of the scores."""
+    try:
+        return await agent.model.answer(request, view, emit)
+    except TooLong:
+        if episode.mode == "teacher" or not episode.attempts:
+            raise
+        return request, Reply("", usage=Usage(cost=0.0), notes=(_OUTGROWN,))
+
+
 async def _ask_editor(
     pending: Pending, turn: Act, agent: Agent, view: View, world: World, emit: Emit | None
 ) -> Pending:
@@ -130,6 +144,8 @@ async def _ask_editor(
 def _read(episode: Episode, agent: Agent, reply: Reply, view: View) -> Act | Say | Garbled:
     if is_last_request(episode):
         return Garbled(reply.text, _UNREAD)
+    if _OUTGROWN in reply.notes:
+        return Garbled("", f"{_OUTGROWN}.", "empty")
     turn = agent.format.read(reply, view)
     # The text formats have a label for an answer. With native calls, text alone may be just a thought.
     if isinstance(turn, Say) and episode.plan and episode.plan.finish and syntax_of(agent.format) == "native":
@@ -188,6 +204,8 @@ def play(
 ) -> tuple[Act | Say | Garbled, Verdict]:
     """Run the calls of an episode's next turn, and judge it."""
     sandbox = sandbox_before(episode, suite)
+    if isinstance(turn, Garbled) and turn.leading and episode.mode == "teacher":  # only the first call counts
+        turn = Act(turn.leading, invented=turn.invented)
     if isinstance(turn, Act) and len(turn.calls) > MAX_CALLS:
         turn = Garbled(reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time.")
     if isinstance(turn, Act) and not sandbox.world.live:

@@ -76,6 +76,8 @@ class Garbled(Record, frozen=True, tag="garbled"):
     text: str
     reason: str
     cause: Literal["bad_format", "empty", "cut_off"] = "bad_format"
+    leading: tuple[Call, ...] = ()
+    """The whole calls before the one that could not be read."""
     invented: str = ""
 
 

@@ -39,14 +39,16 @@ class NativeFormat:
         if not reply.calls:
             return _from_text(reply, text, names)
         raw = "\n".join(f"{call.name}({call.arguments})" for call in reply.calls)
-        if reply.cut_off:  # the arguments may look whole because a router repaired them
-            return Garbled(raw, "The token limit cut the call off.", "cut_off")
-        if not all(call.name for call in reply.calls):
-            return Garbled(raw, "The call has no name.")
-        try:
-            calls = [Call(names.get(c.name, c.name), read_arguments(c.arguments), c.id) for c in reply.calls]
-        except LiteralError as error:
-            return Garbled(raw, f"The arguments are not a JSON object: {error}")
+        calls: list[Call] = []
+        for number, call in enumerate(reply.calls, 1):
+            if reply.cut_off and number == len(reply.calls):  # it may look whole because a router repaired it
+                return Garbled(raw, "The token limit cut the call off.", "cut_off", tuple(calls))
+            if not call.name:
+                return Garbled(raw, "The call has no name.", leading=tuple(calls))
+            try:
+                calls.append(Call(names.get(call.name, call.name), read_arguments(call.arguments), call.id))
+            except LiteralError as error:
+                return Garbled(raw, f"The arguments are not a JSON object: {error}", leading=tuple(calls))
         return Act(tuple(calls), thought=text)
 
     def write(self, turn: Act | Say, view: View) -> Reply:

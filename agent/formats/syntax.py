@@ -82,9 +82,11 @@ class Syntax:
             return Garbled(text, f"The output is longer than {MAX_LENGTH:,} characters. Write less.")
         walk = self.walk(text)
         if walk.error:
-            return Garbled(text, f"The call cannot be read: {walk.error}. Write a call like this: {self._sample}")
+            reason = f"The call cannot be read: {walk.error}. Write a call like this: {self._sample}"
+            return Garbled(text, reason, leading=tuple(walk.calls))
         if walk.still_thinking:
-            return Garbled(text, "The <think> block never closes. Think more briefly, then answer.", "cut_off")
+            reason = "The <think> block never closes. Think more briefly, then answer."
+            return Garbled(text, reason, "cut_off", tuple(walk.calls))
         prose = "".join(walk.prose)
         if walk.calls:
             return Act(tuple(walk.calls), thought=_thought(prose))
@@ -123,7 +125,7 @@ class Syntax:
                 try:
                     at, calls, prose = find(mark.start())
                 except LiteralError as error:
-                    return _stop(_Walk(error=error), text, at)
+                    return _stop(_Walk(walk.calls, error=error), text, at)
                 walk.add_prose(prose)
                 walk.calls += calls
                 if calls and _ARROW.match(text, at):

@@ -69,7 +69,7 @@ def read_reply(syntax: str, reply: Reply) -> Act | Say | Garbled:
     if reply.cut_off and isinstance(turn, Garbled):
         return replace(turn, cause="cut_off")
     if reply.cut_off and syntax == "react" and isinstance(turn, Act) and _lacks_input(turn.calls[-1], reply.text):
-        return Garbled(reply.text, "The token limit cut the call off.", "cut_off")
+        return Garbled(reply.text, "The token limit cut the call off.", "cut_off", turn.calls[:-1])
     return turn
 
 

@@ -35,6 +35,10 @@ class OutOfRetries(ModelError):
     """Every try met a fault that might have passed, as when a server is down."""
 
 
+class TooLong(ModelError):
+    """The request does not fit the model's context."""
+
+
 class ModelUnusable(UserError):
     """No request will get an answer: a wrong key or name, say, or a model that cannot be downloaded."""
 

@@ -89,14 +89,43 @@ def test_a_spent_quota_keeps_the_answers_that_were_on_their_way(batch, server, s
 
 
 def test_no_key_is_stored_or_shown(goldcall, server, script, home, monkeypatch):
-    key, password, token = "plain-words-as-a-key", "open-sesame", "swordfish"
+    key, password = "plain-words-as-a-key", "open-sesame"
     monkeypatch.setenv("OPENAI_API_KEY", key)
-    server.url = server.url.replace("//", f"//me:{password}@") + f"?token={token}"
-    server.handler = failing_after(2, script.gold, Fail(400, f"I dislike {key}, {password} and {token}"))
+    server.url = server.url.replace("//", f"//me:{password}@")
+    server.handler = failing_after(2, script.gold, Fail(400, f"I dislike {key} and {password}"))
     ran = goldcall(*against(server, "--cache"))
     assert ran.status == 3
     files = {path.suffix: path.read_bytes() for path in home.rglob("*") if path.is_file()}
     assert files.keys() >= {".jsonl", ".json", ".sqlite"}
     assert b"I dislike" in files[".jsonl"]
     everything = b"".join([*files.values(), ran.out.encode(), ran.err.encode()])
-    assert [secret for secret in (key, password, token) if secret.encode() in everything] == []
+    assert [secret for secret in (key, password) if secret.encode() in everything] == []
+
+
+def test_a_query_in_the_address_is_refused_and_not_shown(batch, server):
+    server.url += "?token=swordfish"
+    ran = batch()
+    assert (ran.status, server.requests) == (2, [])
+    assert "has a query" in ran.err
+    assert "swordfish" not in ran.err
+
+
+def test_a_model_that_declines_has_answered(batch, server, script):
+    server.handler = lambda body: Answer(None, extra={"refusal": "I cannot help with that."})
+    ran = batch("--run", "r")
+    assert (ran.status, list(ran.json["errors"]), len(server.requests)) == (0, ["no_call"], script.steps)
+    assert answers("r")[0].attempt.reply.text == "I cannot help with that."
+
+
+def test_an_episode_that_outgrows_the_context_is_scored_as_a_failure(batch, server):
+    loop = "Action: GetToday\nAction Input: {}"
+    server.handler = lambda body: TOO_LONG if prompt(body).count("Action: GetToday") > 1 else loop
+    ran = batch("--mode", "free", "--max-steps", 3, "--run", "r")
+    assert (ran.status, ran.score("dialogue_accuracy")["value"], ran.score("dialogue_accuracy")["n"]) == (0, 0, 3)
+    assert any("outgrew the model's context" in note for note in ran.json["notes"])
+    assert StoredRun("r").summary().to_json()["errors"] == ran.json["errors"]
+
+
+def test_a_first_prompt_that_is_too_long_is_no_failure_of_the_model(batch, server):
+    server.handler = lambda body: TOO_LONG
+    assert batch("--mode", "free").status == 3

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.dialogues import Difference, Reply
+from goldcall.dialogues import Difference, NativeCall, Reply
 from goldcall.scoring.turns import sought
 from support.scripted import format_named, means, run, suite_of
 
@@ -35,6 +35,10 @@ def first_verdict(turns, answer, **options):
     [
         (RIGHT, None),
         (RIGHT + "\n[GetToday()]", None),
+        (RIGHT + "\n[QueryAlarm(token=token)]", None),
+        (Reply(RIGHT + "\n[QueryAlarm(tok", cut_off=True), None),
+        ("[GetToday()]\n" + RIGHT[:-2], "wrong_api"),
+        ("[QueryAlarm(token=token)]\n" + RIGHT, "bad_format"),
         ("[GetToday()]\n" + RIGHT, "wrong_api"),
         ("[SetAlarm()]", "invented_api"),
         (RIGHT.replace("06:00", "07:00"), "wrong_argument"),
@@ -52,6 +56,24 @@ def first_verdict(turns, answer, **options):
 def test_classes(answer, error_class):
     verdict = first_verdict(ALARM, answer)
     assert (verdict.status, verdict.error_class) == ("wrong" if error_class else "right", error_class)
+
+
+ARGUMENTS = f'{{"token": "{TOKEN}", "time": "2025-06-21 06:00:00"}}'
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+@pytest.mark.parametrize(
+    ("format", "text", "calls"),
+    [
+        ("react", f'Action: AddAlarm\nAction Input: {ARGUMENTS}\nAction: QueryAlarm\nAction Input: {{"tok', ()),
+        ("json", f'{{"name": "AddAlarm", "arguments": {ARGUMENTS}}}\n{{"name": "QueryAlarm", "arguments": {{', ()),
+        ("native", "", (NativeCall("AddAlarm", ARGUMENTS), NativeCall("QueryAlarm", '{"tok'))),
+    ],
+)
+def test_an_unreadable_later_call_spoils_only_a_free_step(format, text, calls, cut_off):
+    reply = Reply(text, calls=calls, cut_off=cut_off)
+    assert first_verdict(ALARM, reply, format=format).status == "right"
+    assert run(suite_of(ALARM), reply, format=format).attempts[0].verdict.status == "wrong"
 
 
 def test_a_verdict_names_the_argument_that_differs():

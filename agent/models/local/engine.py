@@ -16,7 +16,7 @@ import xllamacpp
 
 from goldcall.dialogues import NativeCall, Reply, Usage
 
-from ..model import Emit, ModelError, ModelUnusable, Streamed, Working
+from ..model import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
 
 _CONTEXT = 8192
 """llama.cpp lowers this to the model's own."""
@@ -157,7 +157,7 @@ class _Answer:
     def reply(self) -> Reply:
         match self.error:
             case {"n_prompt_tokens": length, "n_ctx": context}:
-                raise ModelError(f"the prompt has {length} tokens, too long for the model's context of {context}.")
+                raise TooLong(f"the prompt has {length} tokens, too long for the model's context of {context}.")
             case {"message": message}:
                 raise ModelError(f"llama.cpp failed: {message}")
         if not self.finish:

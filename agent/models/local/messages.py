@@ -23,3 +23,4 @@ class Report(Record, frozen=True):
     reply: Reply | None = None
     error: str = ""
     unusable: bool = False
+    too_long: bool = False

@@ -11,7 +11,7 @@ from typing import Any
 from goldcall.dialogues import Reply, Request
 
 from ...view import View
-from ..model import Emit, ModelError, ModelUnusable
+from ..model import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
 from .messages import Job
 
@@ -75,7 +75,8 @@ class LocalModel:
             if report.number != number:  # the tail of a request that was stopped
                 continue
             if report.error:
-                raise (ModelUnusable if report.unusable else ModelError)(f"{self.name}: {report.error}")
+                kind = ModelUnusable if report.unusable else TooLong if report.too_long else ModelError
+                raise kind(f"{self.name}: {report.error}")
             if report.reply:
                 return report.reply
             if emit and (event := report.streamed or report.working):

@@ -14,7 +14,7 @@ import msgspec
 
 from goldcall.dialogues import Reply, UserError
 
-from ..model import ModelError, Streamed, Working
+from ..model import ModelError, Streamed, TooLong, Working
 from .messages import Job, Report
 
 
@@ -78,7 +78,8 @@ class Worker:
             known = isinstance(error, UserError | ModelError | OSError)
             line = " ".join((str(error) if known else f"it failed with {type(error).__name__}: {error}").split())
             unusable = self._current == 0 or isinstance(error, UserError)
-            self._send(Report(self._current, error=line.encode(errors="replace").decode(), unusable=unusable))
+            line = line.encode(errors="replace").decode()
+            self._send(Report(self._current, error=line, unusable=unusable, too_long=isinstance(error, TooLong)))
 
 
 if __name__ == "__main__":

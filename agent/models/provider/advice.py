@@ -1,6 +1,6 @@
 """What the user is told when a fault is final."""
 
-from ..model import ModelError, ModelUnusable
+from ..model import ModelError, ModelUnusable, TooLong
 from .faults import Fault, one_line
 from .keys import public_url, scrub
 
@@ -38,4 +38,6 @@ def final_error(fault: Fault, name: str, provider: str, api_base: str | None) ->
     }
     if fault.kind in _UNUSABLE:
         return ModelUnusable(_UNUSABLE[fault.kind].format_map(facts))
-    return ModelError(_REFUSALS[fault.kind].format_map(facts))
+    # A request over a minute's allowance of tokens is the account's limit, not the model's.
+    too_long = fault.kind == "context" and fault.status not in (413, 429)
+    return (TooLong if too_long else ModelError)(_REFUSALS[fault.kind].format_map(facts))
