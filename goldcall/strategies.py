@@ -29,3 +29,13 @@ def plan_for(settings: Settings, suite: Suite) -> Plan | None:
 
 def new_episode(dialogue: Dialogue, settings: Settings, suite: Suite) -> Episode:
     return Episode(dialogue, settings.mode, limit=settings.max_steps, plan=plan_for(settings, suite))
+
+
+def plan_notes(settings: Settings, suite: Suite) -> list[str]:
+    """A score that came of several tries must not pass for a first try's."""
+    plan = plan_for(settings, suite)
+    if plan is None or (plan.strategy, plan.tries) == ("react", 1):
+        return []
+    if plan.strategy == "react":
+        return [f"ReAct with up to {plan.tries} attempts, to depth {plan.depth}."]
+    return [f"Depth-first search (DFSDT) of width {plan.tries}, to depth {plan.depth} and {plan.requests} requests."]

@@ -15,6 +15,7 @@ from ..scoring.judged import with_means
 from ..scoring.scoreboard import Scoreboard
 from ..scoring.tables import nested
 from ..settings import Settings
+from ..strategies import plan_notes
 from ..suites import Suite
 from .assembly import Assembly
 from .passes import Passes
@@ -110,7 +111,12 @@ class Tally:
             search=search_report(self.suite, self._errors),
             usage=self.usage,
             cached=self._notes[CACHED],
-            notes=[*_caveats(self.settings), *self.suite.notes({score.rules for score in scores}), *self._counted()],
+            notes=[
+                *_caveats(self.settings),
+                *plan_notes(self.settings, self.suite),
+                *self.suite.notes({score.rules for score in scores}),
+                *self._counted(),
+            ],
         )
 
     def _pay(self, usage: Usage) -> None:

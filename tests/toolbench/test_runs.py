@@ -14,7 +14,7 @@ from goldcall.suites.stabletoolbench.choices import read_choice
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn
-from support.toolbench import FORECAST, GIVE_UP, Cast, answer, scores, text_of, town, write_queries
+from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, scores, text_of, town, write_queries
 
 
 async def test_with_no_judge_a_repeat_asks_the_simulator_nothing_and_reads_the_same():
@@ -189,6 +189,23 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
     assert "sunny" in first.steps[0].response
     assert scored.json["scores"] == [each for each in ran.json["scores"] if each["metric"] != "cache_hit_rate"]
     assert {text_of(body) for body in cast.sent_to("judge")[12:]} == {*map(text_of, cast.sent_to("judge")[:12])}
+
+
+def test_a_failed_search_is_scored_on_the_path_that_it_reports(goldcall):
+    write_queries(8)
+
+    def agent(body):
+        if "sunny" in body["messages"][-1]["content"] and "been at this point" not in text_of(body):
+            return GIVE_UP
+        return action(TIDES if "been at this point" in text_of(body) else FORECAST, city="a")
+
+    with Cast(agent=agent) as cast:
+        ran = goldcall(*cast.command("--strategy", "dfs", "--judge", "judge"))
+    goldcall("export", "run", "--to", "converted", "--out", "out")
+    scored = goldcall("score", "out", "--suite", "stabletoolbench", "--data", "queries", "--json")
+    assert 0 < ran.score("relevant_apis")["value"] == scored.score("relevant_apis")["value"] < 1
+    assert "(DFSDT) of width 2" in ran.json["notes"][0]
+    assert all(words in goldcall("runs").out for words in ("free dfs", "sopr, judged by judge"))
 
 
 @pytest.mark.slow

@@ -43,7 +43,7 @@ def _say_runs(rows: list[list[str]]) -> None:
     """A line for each run if that fits, and otherwise two. Nothing is cut, since names get copied from here."""
     from rich.cells import cell_len
 
-    headings = ["run", "created", "suite", "model", "format", "mode", "accuracy"]
+    headings = ["run", "created", "suite", "model", "format", "mode", "score"]
     widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
     if sum(widths) + 2 * (len(widths) - 1) <= columns():
         say_table(headings, rows)
@@ -64,8 +64,10 @@ def _cells(row: dict[str, Any]) -> list[str]:
         metric = summary.get("metric", "accuracy")
         value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", metric))
         outcome = number(metric, value) + f" {metric}" * (metric != "accuracy")
+        outcome += f", judged by {summary.get('judge')}" * bool(summary.get("judge"))
+    mode = " ".join(str(settings[key]) for key in ("mode", "strategy", "tries") if settings.get(key))
     suite, format = (Path(settings[key]).name for key in ("suite", "format"))
-    return [row["run"], row["created"][:16].replace("T", " "), suite, model, format, settings["mode"], outcome]
+    return [row["run"], row["created"][:16].replace("T", " "), suite, model, format, mode, outcome]
 
 
 @click.command(

@@ -22,7 +22,7 @@ def ending(episode: Episode) -> str:
 
 
 def solution(episode: Episode, query: str, tools: Sequence[Tool], seed: int) -> stb.Solution:
-    attempts = _reported(episode, seed).attempts
+    attempts = reported(episode, seed).attempts
     steps = tuple(step for attempt in attempts for step in _steps(attempt))
     last = steps[-1]
     ended = answers(attempts[-1].turn) or (gives_up(attempts[-1].turn) and _is_dfs(episode))
@@ -40,7 +40,7 @@ def _is_dfs(episode: Episode) -> bool:
     return episode.plan is not None and episode.plan.strategy == "dfs"
 
 
-def _reported(episode: Episode, seed: int) -> Episode:
+def reported(episode: Episode, seed: int) -> Episode:
     """A depth-first search with no answer reports one of its give-ups, chosen at random."""
     made = tries(episode)
     ends = [count for count, attempt in enumerate(made, 1) if gives_up(attempt.turn)]

@@ -18,7 +18,7 @@ from ...scoring.marks import Mark
 from ...settings import Settings
 from .._suite import Suite
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
-from .solutions import ending, solution
+from .solutions import ending, reported, solution
 from .web import AskRole, Web, finish
 
 _RETRIEVED = 5
@@ -91,7 +91,7 @@ class ToolBench(Suite):
         if not finished(episode) or (self.assesses(episode) and episode.findings is None):
             return
         yield Mark("finished", ending(episode) == "answered")
-        made = calls_in(attempt.turn for attempt in episode.attempts)
+        made = calls_in(attempt.turn for attempt in reported(episode, self.settings.seed).attempts)
         called = {self._selected(episode.dialogue, call.name) for call in made}
         yield from relevant_marks(self._relevant(episode.dialogue), called)
         yield from (Mark("cache_hit_rate", origin == "cache") for origin in _origins(episode))
