@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import cast
 
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
@@ -46,8 +47,7 @@ def default_mode(settings: Settings) -> Mode:
         return "free"
     bundled = module_of(settings.suite) if settings.suite in NAMES else None
     method = settings.method or ("" if bundled else method_of(Path(settings.suite)))
-    mode: Mode = getattr(method_module(method) if method else bundled, "MODE", "teacher")
-    return mode
+    return cast(Mode, getattr(method_module(method) if method else bundled, "MODE", "teacher"))
 
 
 def _refuse_unused(suite: Suite, settings: Settings) -> None:

@@ -85,8 +85,8 @@ class CToolEval(Suite):
             yield Mark("task_completion", done.value)
         dialogue = episode.dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
-        for at, each in enumerate(matches(gold, made, self.world(dialogue))):
-            yield Mark("tool_matching", each is not None, part=str(at))
+        for at, call in enumerate(matches(gold, made, self.world(dialogue))):
+            yield Mark("tool_matching", call is not None, part=str(at))
         for at, each in enumerate(matched_by_name(gold, made)):
             yield Mark("tool_matching_by_name", each, part=str(at))
         if gold and dialogue.id in self.ranked:
