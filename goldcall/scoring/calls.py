@@ -58,8 +58,8 @@ def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandb
         return judge_name(gold, call, sandbox)
     api = sandbox.world.apis[gold.name]
     differences = tuple(_differences(api, gold, call))
-    if any(each.kind != "different" for each in differences):
-        return _wrong_arguments(api, differences)
+    if faults := tuple(each for each in differences if each.kind != "different"):  # other words are no fault
+        return _wrong_arguments(api, faults)
     if not differences:
         return Verdict("right", "The search has gold's words.")
     shown = hits(call, sandbox.run(call))

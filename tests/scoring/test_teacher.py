@@ -94,6 +94,11 @@ def test_searches_in_a_row_each_have_their_own_api():
     assert [each.verdict.error_class for each in episode.attempts[:2]] == [None, "failed_search"]
 
 
+def test_a_search_with_an_unknown_argument_is_not_blamed_for_its_words():
+    episode = run(suite_of(TWO_SEARCHES), "[ToolSearcher(keywords='sums', page=2)]", mode="teacher")
+    assert episode.attempts[0].verdict.reason == "page is no parameter of this API."
+
+
 @pytest.mark.parametrize(("keywords", "error_class"), [("zzz", "retriever_miss"), ("qqq", None), ("arithmetic", None)])
 def test_a_search_that_golds_words_miss_too_is_the_retrievers_fault(keywords, error_class):
     turns = """
