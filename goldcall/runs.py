@@ -65,6 +65,13 @@ def resumable(name: str, settings: Settings, suite: Suite, format: Format) -> Pa
     return path
 
 
+def stored_clock(name: str, settings: Settings) -> str | None:
+    """The clock of the run that these settings would resume. Its gold and its results hold at no other."""
+    path = journal_path(name)
+    was = read_header(path).settings if has_answers(path) else {}
+    return was.get("clock") if was.get("suite") == _stored(settings)["suite"] else None
+
+
 def stored_run(name: str) -> tuple[Header, Settings]:
     path = journal_path(name)
     if not path.exists():
@@ -106,7 +113,7 @@ def _header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Hea
         version=VERSION,
         kind=kind,
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        settings=_stored(settings),
+        settings=_stored(replace(settings, clock=suite.clock)),
         template=format.source,
         data=fingerprint(suite),
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldcall.store import journal_path
 
-from ..runs import resumable
+from ..runs import resumable, stored_clock
 from ..settings import Settings
 from ..suites import open_suite
 from .budget import required_prices, spending
@@ -26,10 +26,12 @@ class Grid:
         self, name: str, settings: Settings, models: Sequence[str], formats: Sequence[str], conduct: Conduct
     ) -> None:
         pairs = list(dict.fromkeys(product(models, formats)))
+        runs = [name if len(pairs) == 1 else f"{name}.{_part(model)}.{_part(format)}" for model, format in pairs]
+        if settings.clock is None:
+            settings = replace(settings, clock=next(filter(None, (stored_clock(run, settings) for run in runs)), None))
         self.name, self._conduct, self._suite = name, conduct, open_suite(settings)
         self.cells: dict[str, Settings] = {}
-        for model, format in pairs:
-            run = name if len(pairs) == 1 else f"{name}.{_part(model)}.{_part(format)}"
+        for run, (model, format) in zip(runs, pairs, strict=True):
             self.cells[run] = replace(settings, model=model, format=format)
 
     def batch(self, name: str) -> Batch:

@@ -11,6 +11,7 @@ from goldcall.store import Assessed, Consulted
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
 from ..reports.wording import edit_outcome
+from ..scoring.fabrication import STOPPED
 from ..scoring.judged import with_means
 from ..scoring.scoreboard import Scoreboard
 from ..scoring.tables import nested
@@ -87,7 +88,7 @@ class Tally:
                 self._pay(pending.usage)
             for _, episode in self.assembly.partial():
                 dialogue = episode.dialogue
-                self._board.add(dialogue.group, dialogue.id, self.suite.marks(episode, self.format), dialogue.tags)
+                self._board.add(dialogue.group, dialogue.id, self.suite.all_marks(episode, self.format), dialogue.tags)
         leading = self.suite.leading or (self.suite.metric,)
         scores = self._board.scores(self.suite.groups, always=[(metric, self.suite.rules) for metric in leading])
         return Summary(
@@ -131,7 +132,7 @@ class Tally:
         if isinstance(answer, Attempt):
             self._count_attempt(answer)
         if whole:
-            marks, dialogue = list(self.suite.marks(whole, self.format)), whole.dialogue
+            marks, dialogue = self.suite.all_marks(whole, self.format), whole.dialogue
             self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)], dialogue.tags)
             self._cells.update(self.suite.counts(whole))
 
@@ -144,6 +145,8 @@ class Tally:
             self._notes.update(set(reply.notes))
         if attempt.edit:
             self._notes[edit_outcome(attempt)] += 1
+        if "stop" in attempt.request.settings and attempt.model != "gold":
+            self._notes[STOPPED] += 1
         if reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, Act) and attempt.turn.recovered:

@@ -54,7 +54,7 @@ def _say_runs(rows: list[list[str]]) -> None:
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    from goldcall.reports.wording import model_label, number
+    from goldcall.reports.wording import model_label, number, suite_label
 
     settings, summary = row["settings"], row["summary"]
     model = model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain")))
@@ -67,6 +67,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
         outcome += f", judged by {summary.get('judge')}" * bool(summary.get("judge"))
     mode = " ".join(str(settings[key]) for key in ("mode", "strategy", "tries") if settings.get(key))
     suite, format = (Path(settings[key]).name for key in ("suite", "format"))
+    suite = suite_label(suite, (summary or {}).get("material", ""))
     return [row["run"], row["created"][:16].replace("T", " "), suite, model, format, mode, outcome]
 
 
