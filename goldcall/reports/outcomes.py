@@ -61,7 +61,8 @@ def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     keys = _keys(map(_content, gold))
     for attempt in episode.attempts:
         at, turn = attempt.step, gold[attempt.step]
-        metric, api = ("accuracy", turn.calls[0].name) if isinstance(turn, Act) else ("rouge_l", None)
+        api = turn.calls[0].name if isinstance(turn, Act) else None
+        metric = "rouge_l" if isinstance(turn, Say) and not turn.no_call else "accuracy"
         values = [mark.value for mark in judged.marks(replace(episode, attempts=(attempt,))) if mark.metric == metric]
         if values:
             yield Outcome(metric, keys[at], values[0], len(values), api, at + 1, attempt.verdict.error_class)
@@ -72,7 +73,10 @@ def _free(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     calls, marks = episode.dialogue.calls, judged.marks(episode)
     keys = _keys(map(_written, calls))
     for at, mark in enumerate(mark for mark in marks if mark.metric == "accuracy"):
-        yield Outcome(mark.metric, keys[at], mark.value, 1, calls[at].name, *_last_try(episode, at))
+        if at < len(calls):
+            yield Outcome(mark.metric, keys[at], mark.value, 1, calls[at].name, *_last_try(episode, at))
+        else:
+            yield Outcome(mark.metric, ("no call", at - len(calls)), mark.value)
     replies = [mark for mark in marks if mark.metric == "rouge_l"]
     yield from (Outcome(mark.metric, (at, len(replies)), mark.value) for at, mark in enumerate(replies))
     yield from _whole(marks, episode)

@@ -58,8 +58,23 @@ class Summary(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
 
     @property
+    def headlines(self) -> list[Score]:
+        """What `--fail-under` tests: the headline over `all`, or each group's in a suite without an overall score."""
+        own = [each for each in self.scores if each.metric == self.metric]
+        return [each for each in own if each.group == "all"][:1] or own
+
+    @property
     def headline(self) -> Score | None:
-        return next((each for each in self.scores if (each.group, each.metric) == ("all", self.metric)), None)
+        return self.headlines[0] if len(self.headlines) == 1 else None
+
+    def below(self, floor: float) -> list[str]:
+        """A clause for each headline that is under `floor`, or unknown."""
+        return [
+            f"{each.metric}{f' on {each.group}' * (each.group != 'all')} of {self.run or 'the predictions'} "
+            f"is {'unknown' if each.value is None else each.value}"
+            for each in self.headlines or [Score(group="all", metric=self.metric, value=None, n=0)]
+            if each.value is None or each.value < floor
+        ]
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
