@@ -22,8 +22,9 @@ class Header(Record, frozen=True):
     """What would reproduce the run."""
 
     version: int
-    kind: Literal["batch", "session"]
-    """A session is someone stepping by hand: it may mix models, formats and modes, so it has no score."""
+    kind: Literal["batch", "session", "generation"]
+    """A session is someone stepping by hand: it may mix models, formats and modes, so it has no score.
+    A generation's journal lies in the folder that it writes, and is no run."""
     created: str
     settings: dict[str, Any]
     template: str

@@ -1,11 +1,12 @@
 """The model as a batch asks it: here or on a cluster, with a price, and through the cache."""
 
+import asyncio
 from dataclasses import dataclass
 from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, endpoint
+from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, Working, endpoint
 from goldcall.dialogues import Reply, Request, Usage, UserError
 from goldcall.store import ReplyCache, cache_key
 
@@ -27,6 +28,23 @@ def conducted(model: Model, settings: Settings, conduct: Conduct, pool: Pool) ->
         return ClusterModel(settings.model, settings.api_base, conduct, pool.brake, pool.local_cluster)
     patience = Patience(conduct.retries, sleep=pool.brake.sleep)
     return ProviderModel(settings.model, settings.api_base, conduct.timeout, patience=patience)
+
+
+async def load(model: Model, pool: Pool, emit: Emit | None) -> None:
+    """A download may take long, so the pool's brake ends it."""
+    if emit and isinstance(model, ProviderModel):
+        emit(Working(f"Loading {model.name}"))
+        emit = None  # or it would get ready to stream, which a batch never does
+    loading = asyncio.create_task(model.load(emit))
+    stopping = asyncio.create_task(pool.brake.wait())
+    try:
+        await asyncio.wait([loading, stopping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopping.cancel()
+        loading.cancel()
+        await asyncio.wait([loading])
+    if not loading.cancelled():
+        loading.result()
 
 
 def reply_key(settings: Settings, request: Request, view: View, repeat: int) -> bytes:
