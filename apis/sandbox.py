@@ -16,6 +16,17 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Own:
+    """What a world of a user's own APIs knows of their source."""
+
+    name: str
+    listing: Mapping[str, Any]
+    """How the APIs were described, as JSON. With it, a stored run opens without asking a server."""
+    notes: tuple[str, ...] = ()
+    close: Callable[[], Awaitable[None]] | None = None
+
+
+@dataclass(frozen=True)
 class World:
     """A set of APIs and the data that they start from. Sandboxes share it and never change it."""
 
@@ -26,11 +37,22 @@ class World:
     """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
     hour: time | None = None
     """The time of day, in a world whose answers follow the clock."""
+    own: Own | None = None
+    """In such a world, `live` answers only the APIs that are described and nothing more."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def now(self) -> datetime:
         return datetime.combine(self.today, self.hour or time())
+
+    @property
+    def is_live(self) -> bool:
+        """Whether some call could change the real world."""
+        return self.own is not None and any(api.remote for api in self.apis.values())
+
+    def is_outside(self, name: str) -> bool:
+        """Whether this is a user's API that the sandbox has only a stand-in for."""
+        return name in self.apis and self.apis[name].outside
 
     def at(self, clock: datetime | None) -> "World":
         """The world with its clock set, or as it is."""
@@ -44,6 +66,8 @@ class State:
         self._world = world
         self.today, self.now = world.today, world.now
         self.edited = edited or {}
+        self.own: Any = None
+        """The state of a user's Python tools. A call replaces it and never changes it, so forks share it."""
 
     def read(self, table: str) -> Any:
         """A table as it stands. The caller must not change it."""
@@ -90,7 +114,7 @@ class Sandbox:
     def fork(self) -> "Sandbox":
         """A second sandbox in the same state."""
         other = Sandbox(self.world)
-        other.state.edited = _copied(self.state.edited)
+        other.state.edited, other.state.own = _copied(self.state.edited), self.state.own
         return other
 
 

@@ -1,12 +1,12 @@
 """The decorator that makes a typed, documented function an API."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from goldcall.dialogues import Match, Tool
+from goldcall.dialogues import Match, Result, Tool
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
@@ -24,6 +24,30 @@ class Arg:
     """How its value, or each text within it, is compared with gold's."""
 
 
+Send = Callable[[Mapping[str, Any]], Awaitable[Result]]
+"""Makes a live call with these arguments. Its result's origin is `live`, or `lost` if nobody knows what came of it."""
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """What takes a live call back."""
+
+    name: str
+    arguments: Callable[[Mapping[str, Any], Any], dict[str, Any]]
+    """From the call's arguments and its output. It raises `ApiError` if they lack something."""
+    send: Send
+
+
+@dataclass(frozen=True)
+class Remote:
+    """The way to a live API. Only a ledger may send what writes, so that no call is made twice."""
+
+    send: Send
+    inverse: Inverse | None = None
+    ready: Callable[[], Awaitable[None]] | None = None
+    """Connects, and raises `UserError` if no call could be sent."""
+
+
 @dataclass(frozen=True)
 class Api:
     """A tool, the code behind it, and what search and scoring need to know of it."""
@@ -36,6 +60,9 @@ class Api:
     by_result: bool = False
     phrases: tuple[str, ...] = ()
     keys_of: str | None = None
+    outside: bool = False
+    """It is a user's API that is live or only described, and `run` is a stand-in that checks the arguments."""
+    remote: Remote | None = None
 
 
 def api(

@@ -1,0 +1,111 @@
+"""From an `--apis` value to a world."""
+
+import asyncio
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldcall.dialogues import FileError, Tool, UserError, did_you_mean
+
+from ..sandbox import Own, World
+from ..tool import Api
+from .connection import Connection
+from .definitions import Fault, described, listed_in
+from .documents import Document
+from .openapi import operations
+from .python_file import python_apis
+from .served import served_apis
+from .servers import Server, is_server, server_of, servers_in
+from .simulated import Simulated
+from .stand_in import Tables
+
+_TODAY = date(2025, 6, 10)
+_KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
+
+
+def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bool = False) -> World:
+    """The APIs that an `--apis` value names, without API Search.
+
+    Args:
+        listing: an earlier load's `Own.listing`. The APIs are then described as they were, and no server is asked.
+        inert: nobody named this file, so it may only describe APIs and must start nothing.
+    """
+    listing = listing or {}
+    if is_server(value):
+        return _served([server_of(value, listing.get("folder") or str(Path.cwd()))], listing)
+    path = Path(value).expanduser()
+    if not path.is_file():
+        near = did_you_mean(path.name, (each.name for each in path.parent.glob("*.*")))
+        raise UserError(f"There is no file {value}.{near} --apis takes {_KINDS}.")
+    if path.suffix.lower() == ".py":
+        return _world(path.name, *python_apis(path), listing=listing)
+    document = Document(path)
+    if (servers := servers_in(document)) is not None:
+        if inert:
+            raise FileError(path, f"this names MCP servers, which are started only by --apis {path}")
+        return _served(servers, listing)
+    notes: list[str] = []
+    if isinstance(document.data, dict) and document.data.keys() & {"openapi", "swagger"}:
+        apis = operations(document)
+    elif (definitions := listed_in(document.data)) is not None:
+        apis, notes = described(definitions, document.error)
+    else:
+        raise FileError(path, "this holds no tool definitions, no OpenAPI description and no mcpServers")
+    if not apis:
+        raise FileError(path, "this defines no API")
+    return _world(path.name, apis, {}, notes, listing)
+
+
+def described_world(definitions: Iterable[Any], name: str, fault: Fault) -> World:
+    """The world of tool definitions that are in hand, as a chat log's are."""
+    apis, notes = described(definitions, fault)
+    return _world(name, apis, {}, notes)
+
+
+def with_simulator(world: World, cache: Path, simulator: bool) -> World:
+    """The world with a cache, and perhaps a simulator, behind those of its APIs that are only described."""
+    apis = {name: api for name, api in world.apis.items() if api.outside and not api.remote}
+    return dataclasses.replace(world, live=Simulated(apis, cache, simulator)) if apis else world
+
+
+def _world(
+    name: str,
+    apis: Mapping[str, Api],
+    tables: Mapping[str, Any],
+    notes: Sequence[str] = (),
+    listing: Mapping[str, Any] | None = None,
+) -> World:
+    """With a listing, a run from before a description was reworded can still be compared with one from after."""
+    if listing and "tools" in listing:
+        was = msgspec.convert(listing["tools"], list[Tool])
+        apis = {each.name: dataclasses.replace(apis[each.name], tool=each) for each in was if each.name in apis}
+    now = {"tools": msgspec.to_builtins([api.tool for api in apis.values()])}
+    return World(apis, Tables(tables), _TODAY, own=Own(name, now, tuple(notes)))
+
+
+def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> World:
+    connections = [Connection(server) for server in servers]
+
+    async def close() -> None:
+        await asyncio.gather(*(asyncio.to_thread(each.close) for each in connections))
+
+    apis: dict[str, Api] = {}
+    known: Mapping[str, Any] = listing.get("servers", {})
+    try:
+        lists = {each.server.name: known.get(each.server.name) or each.tools() for each in connections}
+        for each in connections:
+            for name, api in served_apis(each, lists[each.server.name]).items():
+                if apis.setdefault(name, api) is not api:
+                    raise UserError(f"Two MCP servers have a tool called {name}. Mark one of them disabled.")
+        if not apis:
+            raise UserError("The MCP server offers no tools.")
+    except BaseException:
+        for each in connections:
+            each.close()
+        raise
+    own = Own(", ".join(lists).removeprefix("at "), {"servers": lists, "folder": servers[0].cwd}, close=close)
+    return World(apis, Tables(), _TODAY, own=own)

@@ -1,0 +1,66 @@
+"""What the sandbox runs in place of an API that is live or only described, so that scoring never calls one."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from goldcall.dialogues import NAME_PATTERN, SEARCH, Match, Tool
+
+from ..sandbox import State
+from ..tool import Api, ApiError, Remote
+from .schemas import SchemaError
+
+NOT_MADE = {"status": "done"}
+"""The output of a call that nothing gave a result for."""
+
+
+class Tables(dict[str, Any]):
+    """A user's tools may add a table at any time. It was empty before."""
+
+    def __missing__(self, table: str) -> list[Any]:
+        return []
+
+
+def stand_in(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Remote | None = None) -> Api:
+    """It checks the arguments, and notes the call in a table. Its output never varies, so arguments alone are judged.
+
+    By the table, an argument matters unless it spells out its default, and an end state is the writes that were made.
+    """
+    check_name(tool.name)
+    declared = tool.parameters["properties"]
+
+    def run(state: State, /, **arguments: Any) -> Any:
+        check_values(tool, arguments)
+        telling = {name: value for name, value in arguments.items() if value != declared[name].get("default")}
+        state.edit(f"calls to {tool.name}").append(telling)
+        return NOT_MADE
+
+    return Api(tool, run, matching, writes, outside=True, remote=remote)
+
+
+def check_name(name: str) -> None:
+    if name == SEARCH:
+        raise SchemaError(f"the name {SEARCH} is taken by API Search")
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise SchemaError("a name may hold only letters, digits, _, - and ., or no model could write a call to it")
+
+
+def check_values(tool: Tool, arguments: Mapping[str, Any]) -> None:
+    """Enumerations, bounds and patterns. `conform` has seen to the types."""
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
+    for name, value in arguments.items():
+        fault = None
+        with suppress(re.error, TypeError):  # a pattern in another dialect, or a bound that is no number, holds nothing
+            validator = Draft202012Validator(tool.parameters["properties"][name])
+            fault = best_match(validator.iter_errors(_without_nulls(value)))
+        if fault:
+            raise ApiError(f"{'.'.join([name, *map(str, fault.absolute_path)])}: {fault.message[:300]}.")
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
