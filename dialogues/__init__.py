@@ -23,20 +23,40 @@ from .episodes import (
 from .errors import FileError, UserError, did_you_mean
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
+from .findings import DEFAULT_WORLD, Entry, Scan, first_of
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
-from .own_format import read_dialogues
-from .own_writer import write_dialogue
+from .own_format import SCHEMA
+from .own_writer import dialogue_row, write_dialogue
 from .pins import DATASETS
 from .printable import printable
 from .progress import Progress, quietly
-from .types import SEARCH, Act, Call, Dialogue, Garbled, Match, Record, Result, Say, Tool, Turn, User
+from .reading import dialogue_files, read_dialogues, scan
+from .types import (
+    NO_CALL_REPLY,
+    SEARCH,
+    Act,
+    Call,
+    Dialogue,
+    Garbled,
+    GoldMatch,
+    Match,
+    Record,
+    Result,
+    Say,
+    Tool,
+    Turn,
+    User,
+)
 
 __all__ = [
     "CLOCK",
     "CTOOLEVAL_STYLE",
     "DATASETS",
+    "DEFAULT_WORLD",
     "MULTIAPI_STYLE",
     "NAME_PATTERN",
+    "NO_CALL_REPLY",
+    "SCHEMA",
     "SEARCH",
     "STARTER",
     "STEP_LIMIT",
@@ -48,10 +68,12 @@ __all__ = [
     "Dialogue",
     "Difference",
     "Edit",
+    "Entry",
     "Episode",
     "Expected",
     "FileError",
     "Garbled",
+    "GoldMatch",
     "LiteralError",
     "Match",
     "Mode",
@@ -65,6 +87,7 @@ __all__ = [
     "Request",
     "Result",
     "Say",
+    "Scan",
     "Scanner",
     "Spelling",
     "Tool",
@@ -76,8 +99,11 @@ __all__ = [
     "Verdict",
     "altered",
     "decode_text",
+    "dialogue_files",
+    "dialogue_row",
     "did_you_mean",
     "fetch",
+    "first_of",
     "missing",
     "multiapi",
     "original_ids",
@@ -91,6 +117,7 @@ __all__ = [
     "read_rows",
     "read_text",
     "sample_id",
+    "scan",
     "spellings",
     "stabletoolbench",
     "stem",

@@ -1,14 +1,18 @@
 """Reading API-Bank's files in their original layout."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from .errors import FileError
 from .files import read_json, read_rows
+from .findings import Entry, called
+from .source import Row, Source, keys_of
 from .types import SEARCH, Act, Call, Dialogue, Result, Say, Turn, User
 
 _FOLDERS = {1: "lv1-lv2-samples/level-1-given-desc", 2: "lv1-lv2-samples/level-2-toolsearcher"}
@@ -108,19 +112,50 @@ def original_ids(dialogue: Dialogue) -> list[tuple[int, ...]]:
     return ids
 
 
+def is_api_bank(row: Any) -> bool:
+    """Whether a row is a turn of levels 1 and 2, or a sample of level 3."""
+    keys = {*keys_of(row)}
+    return {"requirement", "apis"} <= keys or ("role" in keys and bool({"text", "api_name"} & keys))
+
+
+def read_api_bank(source: Source, rows: Sequence[Row]) -> None:
+    """A file on its own, as `--suite PATH` takes it. It runs over API-Bank's APIs and data."""
+    path, found, before = source.path, source.found, len(source.found.problems)
+    samples = any("requirement" in keys_of(row) for _, row in rows)
+    placed = []
+    for number, (place, row) in enumerate(rows):
+        with found.trying():
+            fields = source.fields(row, place) if isinstance(row, dict) else {}
+            if not samples:
+                placed.append((place, _turn(fields, path, source.line(place))))
+                continue
+            sample = _sample(number, fields, path, source.line(place))
+            places = [place, *((*place, "apis", at) for at in range(len(sample.calls))), place]
+            sample = replace(sample, id=f"{path.stem}-{number}", world="api-bank/planner")
+            found.entries.append(Entry(sample, path, source.lines(place, places)))
+    if turns := tuple(turn for _, turn in placed):
+        whole = len(found.problems) == before
+        if whole and not isinstance(turns[0], User):
+            source.note(placed[0][0], "the dialogue does not start with the user")
+        dialogue = replace(_of_turns(path, turns, 1 + (SEARCH in called(turns))), world="api-bank/assistant")
+        found.entries.append(Entry(dialogue, path, source.lines(rows[0][0], [at for at, _ in placed]), whole=whole))
+
+
 def _conversation(path: Path, level: int) -> Dialogue:
-    turns = tuple(_turn(row, path, line) for line, row in read_rows(path))
-    called = sorted({turn.calls[0].name for turn in turns if isinstance(turn, Act)})  # gold's order would be a hint
-    return Dialogue(path.stem, turns, tuple(called) if level == 1 else (SEARCH,), "assistant", f"level-{level}")
+    return _of_turns(path, tuple(_turn(row, path, line) for line, row in read_rows(path)), level)
+
+
+def _of_turns(path: Path, turns: tuple[Turn, ...], level: int) -> Dialogue:
+    return Dialogue(path.stem, turns, called(turns) if level == 1 else (SEARCH,), "assistant", f"level-{level}")
 
 
 def _turn(row: dict[str, Any], path: Path, line: int) -> Turn:
-    match row:
-        case {"role": "User", "text": str(text)}:
+    match row | {"role": str(row.get("role")).strip().lower()}:
+        case {"role": "user", "text": str(text)}:
             return User(text)
-        case {"role": "AI", "text": str(text)}:
+        case {"role": "ai", "text": str(text)}:
             return Say(text)
-        case {"role": "API", "api_name": name, "result": record}:
+        case {"role": "api", "api_name": name, "result": record}:
             return _act(name, record, path, line)
     raise FileError(path, "a turn needs the role User or AI with text, or API with api_name and result", line)
 

@@ -14,6 +14,10 @@ class FileError(UserError):
 
     def __init__(self, path: Path | str, cause: str, line: int | None = None) -> None:
         super().__init__(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+        self.path, self.cause, self.line = path, cause, line
+
+    def __reduce__(self) -> tuple[type["FileError"], tuple[Path | str, str, int | None]]:
+        return FileError, (self.path, self.cause, self.line)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

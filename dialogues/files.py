@@ -42,9 +42,9 @@ def decode_text(data: bytes, source: Path | str) -> str:
 def read_json(path: Path) -> Any:
     """The one JSON value in a file."""
     text = read_text(path)
-    value, end = _value(text, _skip(text, 0), path)
-    if _skip(text, end) < len(text):
-        raise FileError(path, "more follows the JSON value", _line(text, _skip(text, end)))
+    value, end = _value(text, skip_space(text, 0), path)
+    if skip_space(text, end) < len(text):
+        raise FileError(path, "more follows the JSON value", _line(text, skip_space(text, end)))
     return value
 
 
@@ -55,21 +55,21 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def parse_rows(text: str, source: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
     """`read_rows` for text that is already in hand."""
-    at = _skip(text, 0)
+    at = skip_space(text, 0)
     in_array = text.startswith("[", at)
-    at = _skip(text, at + in_array)
+    at = skip_space(text, at + in_array)
     line, counted = 1, 0
     while at < len(text):
         line, counted = line + text.count("\n", counted, at), at
         if in_array and text[at] == "]":
-            in_array, at = False, _skip(text, at + 1)
+            in_array, at = False, skip_space(text, at + 1)
             continue
         row, at = _value(text, at, source)
         if not isinstance(row, dict):
             raise FileError(source, "each row must be a JSON object", line)
         yield line, row
-        at = _skip(text, at)
-        at = _skip(text, at + text.startswith(",", at))
+        at = skip_space(text, at)
+        at = skip_space(text, at + text.startswith(",", at))
     if in_array:
         raise FileError(source, "the array never closes; the file may be cut short", _line(text, at))
 
@@ -77,14 +77,18 @@ def parse_rows(text: str, source: Path | str) -> Iterator[tuple[int, dict[str, A
 def _value(text: str, at: int, source: Path | str) -> tuple[Any, int]:
     try:
         return json.JSONDecoder().raw_decode(text, at)
-    except json.JSONDecodeError as error:
-        # A row that lacks its closing brace is only noticed on a later line.
-        first = _line(text, at)
-        where = f"column {error.colno}" if error.lineno == first else f"line {error.lineno}, column {error.colno}"
-        cause = f"invalid JSON: {error.msg.removesuffix(' at')} at {where}{_hint(text, error.pos)}"
-        raise FileError(source, cause, first) from None
-    except (RecursionError, ValueError):
-        raise FileError(source, "the JSON is nested too deeply or holds too long a number", _line(text, at)) from None
+    except (RecursionError, ValueError) as error:
+        raise json_error(error, text, at, source) from None
+
+
+def json_error(error: Exception, text: str, at: int, source: Path | str) -> FileError:
+    """Why the value that starts at `at` could not be decoded."""
+    first = _line(text, at)
+    if not isinstance(error, json.JSONDecodeError):
+        return FileError(source, "the JSON is nested too deeply or holds too long a number", first)
+    # A row that lacks its closing brace is only noticed on a later line.
+    where = f"column {error.colno}" if error.lineno == first else f"line {error.lineno}, column {error.colno}"
+    return FileError(source, f"invalid JSON: {error.msg.removesuffix(' at')} at {where}{_hint(text, error.pos)}", first)
 
 
 def _hint(text: str, at: int) -> str:
@@ -97,7 +101,7 @@ def _hint(text: str, at: int) -> str:
     return "; JSON puts text in straight double quotes" if text.startswith(("'", "“", "‘"), at) else ""
 
 
-def _skip(text: str, at: int) -> int:
+def skip_space(text: str, at: int) -> int:
     space = _SPACE.match(text, at)
     return space.end() if space else at
 

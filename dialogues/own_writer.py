@@ -2,32 +2,36 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from .errors import FileError
-from .own_format import VERSION, plain_scalar
-from .types import Act, Dialogue, Say, Turn, User
+from .findings import DEFAULT_WORLD
+from .own_format import VERSION
+from .types import NO_CALL_REPLY, Act, Call, Dialogue, Result, Say, Turn, User
+from .yaml_source import plain_scalar
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
+    """A row of JSON Lines that stands alone. Only recorded results are written, as the rest can be rerun."""
+    row: dict[str, Any] = _plain({"version": VERSION, **_filled(origin=origin), **_written(dialogue)})
+    return row
+
+
 def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
-    """Write a new file; one that exists is left alone. Only recorded results are written, as the rest can be rerun."""
-    written = {
-        "id": dialogue.id,
-        "world": dialogue.world,
-        **({"group": dialogue.group} if dialogue.group else {}),
-        **({"clock": dialogue.clock.isoformat(" ", "minutes")} if dialogue.clock else {}),
-        "tools": list(dialogue.tools),
-        "turns": [row for turn in dialogue.turns for row in _rows(turn)],
-    }
-    # JSON is YAML too. Going through it also unshares values, which YAML would write as aliases.
-    text = _SURROGATE.sub(
-        "\ufffd", json.dumps({"version": VERSION, "origin": origin, "dialogues": [written]}, ensure_ascii=False)
-    )
-    text = f"{text}\n" if path.suffix in (".json", ".jsonl") else _as_yaml(json.loads(text))
+    """Write a new file, as JSON Lines, JSON or YAML by its suffix. One that exists is left alone."""
+    file = _plain({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
+    match path.suffix.lower():
+        case ".jsonl":
+            text = json.dumps(dialogue_row(dialogue, origin), ensure_ascii=False) + "\n"
+        case ".json":
+            text = json.dumps(file, ensure_ascii=False, indent=2) + "\n"
+        case _:
+            text = _as_yaml(file)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -38,19 +42,49 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
         raise FileError(path, str(error.strerror)) from None
 
 
-def _rows(turn: Turn) -> Iterator[dict[str, Any]]:
-    if isinstance(turn, User):
-        yield {"user": turn.text}
-    elif isinstance(turn, Say):
-        yield {"say": turn.text}
-    elif isinstance(turn, Act):
-        for number, (call, result) in enumerate(zip(turn.calls, turn.results, strict=True)):
-            row: dict[str, Any] = {"call": call.name, "arguments": call.arguments}
-            if turn.thought and not number:
-                row["thought"] = turn.thought
-            if result.origin != "sandbox":
-                row |= {"result": result.output} if result.error is None else {"error": result.error}
-            yield row
+def _plain(data: Any) -> Any:
+    """Going through JSON also unshares values, which YAML would write as aliases."""
+    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False)))
+
+
+def _filled(**keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value}
+
+
+def _written(dialogue: Dialogue) -> dict[str, Any]:
+    settings = _filled(
+        world=dialogue.world != DEFAULT_WORLD and dialogue.world,
+        group=dialogue.group,
+        clock=dialogue.clock and dialogue.clock.isoformat(" ", "minutes"),
+        tags=dialogue.tags,
+        system=dialogue.system,
+    )
+    return {"id": dialogue.id, **settings, "tools": dialogue.tools, "turns": list(_turns(dialogue.turns))}
+
+
+def _turns(turns: Iterable[Turn]) -> Iterator[dict[str, Any]]:
+    groups: list[list[dict[str, Any]]] = []
+    for turn in turns:
+        if isinstance(turn, User):
+            groups.append([{"user": turn.text}])
+        elif isinstance(turn, Say) and turn.no_call:
+            groups.append([{"no_call": True, **_filled(say=turn.text != NO_CALL_REPLY and turn.text)}])
+        elif isinstance(turn, Say):
+            groups.append([{"say": turn.text}])
+        elif isinstance(turn, Act):
+            for number, (call, result) in enumerate(zip_longest(turn.calls, turn.results)):
+                if not (turn.unordered and groups and "call" in groups[-1][-1]):
+                    groups.append([])
+                groups[-1].append(_call(call, result, "" if number else turn.thought))
+    return (group[0] if len(group) == 1 else {"any_order": group} for group in groups)
+
+
+def _call(call: Call, result: Result | None, thought: str) -> dict[str, Any]:
+    row = {"call": call.name, "arguments": call.arguments}
+    row |= _filled(accept=call.accepts, optional=call.optional, match=call.matching, thought=thought)
+    if result is None or result.origin == "sandbox":
+        return row
+    return row | ({"result": result.output} if result.error is None else {"error": result.error or "The call failed."})
 
 
 def _as_yaml(data: Any) -> str:

@@ -11,6 +11,12 @@ SEARCH = "ToolSearcher"
 Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language"]
 """How an argument is compared with gold's. docs/scoring.md defines each kind."""
 
+GoldMatch = Literal[Match, "any"]
+"""A gold call may also ask only that an argument be there."""
+
+NO_CALL_REPLY = "I have no API call to make for that."
+"""Stands for the reply of a "no call" turn that gives none."""
+
 
 class Record(Struct, frozen=True, omit_defaults=True):
     """Immutable, and stored without its default values."""
@@ -35,6 +41,15 @@ class Call(Record, frozen=True):
     """The provider's id of a native call."""
     accepts: dict[str, list[Any]] = {}
     """On a gold call: further values that an argument may have."""
+    optional: tuple[str, ...] = ()
+    """On a gold call: arguments that may be left out. One that gold gives no value may have any."""
+    matching: dict[str, GoldMatch] = {}
+    """On a gold call: how an argument is compared, in place of its API's own way."""
+
+    @property
+    def loose(self) -> bool:
+        """It is a gold call that says itself what else would do."""
+        return bool(self.accepts or self.optional or self.matching)
 
 
 class Result(Record, frozen=True):
@@ -62,12 +77,16 @@ class Act(Record, frozen=True, tag="act"):
     """Native calls were asked for, and these were found in the text."""
     invented: str = ""
     """The beginning of a result that the model wrote itself, and no API gave."""
+    unordered: bool = False
+    """In gold: this turn and the one before it are of one group, whose calls may come in any order."""
 
 
 class Say(Record, frozen=True, tag="say"):
     text: str
     thought: str = ""
     invented: str = ""
+    no_call: bool = False
+    """In gold: the whole answer to the user's turn, where any reply is right and any call wrong."""
 
 
 class Garbled(Record, frozen=True, tag="garbled"):
@@ -100,6 +119,10 @@ class Dialogue(Record, frozen=True):
     """What that method needs to know besides the gold turns."""
     clock: datetime | None = None
     """The moment that it runs at, where that is not its world's."""
+    system: str = ""
+    """Its own instructions, which join the system message."""
+    cued: bool = True
+    """Teacher forcing says when a call is due. It must not in a suite that tests whether to call at all."""
 
     @property
     def calls(self) -> list[Call]:
@@ -107,10 +130,28 @@ class Dialogue(Record, frozen=True):
         return [call for turn in self.turns if isinstance(turn, Act) for call in turn.calls]
 
     @property
+    def no_calls(self) -> list[int]:
+        """The "no call" turns, by index."""
+        return [index for index, turn in enumerate(self.turns) if isinstance(turn, Say) and turn.no_call]
+
+    @property
+    def has_gold(self) -> bool:
+        """Whether any answer to it is right or wrong."""
+        return bool(self.calls or self.no_calls)
+
+    @property
     def steps(self) -> list[int]:
-        """The turns that teacher forcing asks for, by index: each call, and each reply straight after a call."""
+        """The turns that teacher forcing asks for, by index: each call, reply straight after one, and "no call"."""
         return [
             index
             for index, turn in enumerate(self.turns)
-            if isinstance(turn, Act) or (isinstance(turn, Say) and index and isinstance(self.turns[index - 1], Act))
+            if isinstance(turn, Act)
+            or (isinstance(turn, Say) and (turn.no_call or (index and isinstance(self.turns[index - 1], Act))))
         ]
+
+    def wants(self, index: int) -> Literal["call", "reply", "either"]:
+        """What teacher forcing tells the model of the turn at `index`."""
+        turn = self.turns[index]
+        if isinstance(turn, Act):
+            return "call" if self.cued else "either"
+        return "either" if isinstance(turn, Say) and turn.no_call else "reply"

@@ -1,0 +1,76 @@
+"""What reading dialogue files gives: the dialogues with their places, and everything that is amiss."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import FileError
+from .types import Act, Dialogue, Turn
+
+DEFAULT_WORLD = "assistant"
+_NOTES_QUOTED = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A dialogue, and where it is written. Lines stay out of `Dialogue`, so that a new comment changes no run."""
+
+    dialogue: Dialogue
+    file: Path
+    line: Callable[[int | None], int]
+    """The line of a turn, by its index, or that of the dialogue."""
+    definitions: tuple[Any, ...] = ()
+    """The tool definitions that a chat log carries, as written."""
+    whole: bool = True
+    """If not, a problem has been reported, and turns may be missing."""
+    offers: bool = True
+    """It says which APIs are on offer. If not, `Dialogue.tools` holds those that it calls."""
+    origin: str = ""
+    """Its file's note on who wrote it."""
+
+    def error(self, cause: str, turn: int | None = None) -> FileError:
+        return FileError(self.file, f"{self.dialogue.id}: {cause}", self.line(turn))
+
+
+@dataclass
+class Scan:
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[FileError] = field(default_factory=list)
+    notes: list[FileError] = field(default_factory=list)
+    """What was passed over, though the rest can be used."""
+    formats: dict[Path, str] = field(default_factory=dict)
+    """What each file was taken for."""
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        """A problem ends the block, and reading goes on after it."""
+        try:
+            yield
+        except FileError as error:
+            self.problems.append(error)
+
+    def sound(self) -> list[Entry]:
+        """The entries, provided that there is no problem."""
+        if self.problems:
+            raise first_of(self.problems)
+        return self.entries
+
+    @property
+    def summary(self) -> str:
+        """The notes, short enough to stand under a run's scores."""
+        more = len(self.notes) - _NOTES_QUOTED
+        quoted = [f"{note}." for note in self.notes[:_NOTES_QUOTED]]
+        return " ".join([*quoted, *[f"`goldcall data check` lists {more:,} more."] * (more > 0)])
+
+
+def first_of(problems: list[FileError]) -> FileError:
+    first, more = problems[0], len(problems) - 1
+    rest = f"\n`goldcall data check` lists this problem and {more:,} more." if more else ""
+    return FileError(first.path, first.cause + rest, first.line)
+
+
+def called(turns: tuple[Turn, ...]) -> tuple[str, ...]:
+    """The APIs that are on offer by default. They are sorted, since gold's order would tell which to call first."""
+    return tuple(sorted({call.name for turn in turns if isinstance(turn, Act) for call in turn.calls}))

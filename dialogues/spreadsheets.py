@@ -1,0 +1,267 @@
+"""Tables with a request, an API and its arguments in each row: CSV, or the same rows in JSON."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .chat_logs import read_arguments, read_output
+from .errors import FileError
+from .findings import DEFAULT_WORLD, Entry, Scan, called
+from .literals import LiteralError, Scanner, read_literal
+from .own_format import read_call
+from .source import Place, Row, Source, as_name
+from .types import NO_CALL_REPLY, Act, Dialogue, Say, Turn, User
+from .yaml_source import plain_scalar
+
+_HEADINGS = {
+    "request": ("request", "user", "query", "prompt", "question", "utterance", "user request", "user message", "input"),
+    "api": ("api", "api name", "tool", "tool name", "function", "function name", "call"),
+    "arguments": ("arguments", "args", "parameters", "params"),
+    "id": ("id",),
+    "group": ("group",),
+    "tags": ("tags",),
+    "tools": ("tools",),
+    "system": ("system",),
+    "result": ("result",),
+    "error": ("error",),
+    "say": ("say", "reply"),
+    "accept": ("accept",),
+    "optional": ("optional",),
+    "match": ("match",),
+}
+_COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
+_ONE_ARGUMENT = re.compile(rf"\s*(?:{'|'.join(_HEADINGS['arguments'])})\.(.*\S)\s*", re.IGNORECASE)
+_NO_CALL = ("none", "no call", "no_call", "-")
+_DELIMITERS = ",;\t|"
+_LONGEST_TITLE = 30  # lines
+_LONGEST_CELL = 2**31 - 1
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+
+
+def column_of(heading: str) -> str | None:
+    if one := _ONE_ARGUMENT.fullmatch(heading):
+        return f"arguments.{one[1]}"
+    words = " ".join(re.split(r"[\s_-]+", heading.strip(" \t\xa0\ufeff").lower()))
+    return _COLUMNS.get(re.sub("^(?:expected|gold) ", "", words))
+
+
+def is_table_row(headings: Any) -> bool:
+    return isinstance(headings, dict | list) and {"request", "api"} <= {column_of(str(each)) for each in headings}
+
+
+def find_header(text: str) -> _Header | None:
+    """The first line that names a request's column and an API's. What stands above it is a title."""
+    for number, line in enumerate(text.split("\n", _LONGEST_TITLE)[:_LONGEST_TITLE], 1):
+        for delimiter in _DELIMITERS:
+            if len(line) < 100_000 and is_table_row(next(_reader(line, delimiter, strict=False), [])):
+                return _Header(number, delimiter)
+    return None
+
+
+def csv_source(text: str, path: Path, found: Scan) -> Source:
+    """Each row as a mapping from headings to cells."""
+    if not (header := find_header(text)):
+        first = next((line for line in text.split("\n") if line.strip()), "")
+        needs = "no line names the columns request, api and arguments"
+        raise FileError(path, f"{needs}; the first is {first[:100]!r}" if first else "the file is empty", 1)
+    rows: list[dict[str, str]] = []
+    lines: list[int] = []
+    records = _records(text, header, path, found)
+    headings = next(records, (0, []))[1]
+    columns = [column_of(each) for each in headings]
+    if twice := next((each for each in columns if each and columns.count(each) > 1), None):
+        both = " and ".join(heading for heading, column in zip(headings, columns, strict=True) if column == twice)
+        raise FileError(path, f"the columns {both} could each be the {twice}; rename one", header.line)
+    names = [each.strip() or f"number {at + 1}" for at, each in enumerate(headings)]
+    for line, cells in records:
+        if not any(cell.strip() for cell in cells) or [column_of(cell) for cell in cells] == columns:
+            continue  # files that were joined repeat the header
+        if any(cell.strip() for cell in cells[len(names) :]):
+            fix = f'put a cell that holds {header.delimiter!r} in double quotes, and write each " within it twice'
+            found.problems.append(FileError(path, f"{len(cells)} cells under {len(names)} headings; {fix}", line))
+            continue
+        rows.append(dict(zip(names, [*cells, *[""] * len(names)], strict=False)))
+        lines.append(line)
+    return Source(path, rows, lambda place: lines[int(place[0])] if place else header.line, found)
+
+
+def _reader(text: str, delimiter: str, strict: bool = True) -> Any:
+    csv.field_size_limit(_LONGEST_CELL)
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _records(text: str, header: _Header, path: Path, found: Scan) -> Iterator[tuple[int, list[str]]]:
+    text = text.split("\n", header.line - 1)[-1]
+    mark = re.escape(header.delimiter)
+    # Spaces after a cell's closing quote would be an error. Whole cells are matched, so their insides are safe.
+    text = re.sub(rf'(?m)((?:^|(?<={mark})) *"(?:[^"]|"")*+") *(?={mark}|$)', r"\1", text)
+    reader = _reader(text, header.delimiter)
+    while True:
+        line = header.line + reader.line_num
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            unclosed = "end of data" in str(error)
+            cause = "a quote never closes" if unclosed else 'a quoted cell ends early; write each " within it twice'
+            found.problems.append(FileError(path, cause, line))
+
+
+@dataclass
+class _Draft:
+    """A dialogue's rows, as they come."""
+
+    place: Place
+    cells: dict[str, Any]
+    """Of its first row."""
+    turns: list[Turn] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    whole: bool = True
+
+    def add(self, turn: Turn, place: Place) -> None:
+        self.turns.append(turn)
+        self.places.append(place)
+
+
+def read_table(source: Source, rows: Sequence[Row]) -> None:
+    """A row with the id of the row above, or with neither an id nor a request, carries its dialogue on."""
+    _check_columns(source, rows)
+    drafts: list[_Draft] = []
+    for place, row in rows:
+        before = len(source.found.problems)
+        with source.found.trying():
+            cells = _cells(source, row, place)
+            same = drafts and (cells["id"] == drafts[-1].cells.get("id") if "id" in cells else "request" not in cells)
+            if not same:
+                drafts.append(_Draft(place, cells))
+            _add_row(source, drafts[-1], cells, place)
+        if drafts and len(source.found.problems) > before:
+            drafts[-1].whole = False
+    for number, draft in enumerate(drafts, 1):
+        cells, turns = draft.cells, tuple(draft.turns)
+        dialogue = Dialogue(
+            cells.get("id", f"{source.path.stem}-{number}"),
+            turns,
+            tuple(dict.fromkeys(_names(cells.get("tools", "")))) or called(turns),
+            DEFAULT_WORLD,
+            cells.get("group", ""),
+            tuple(_names(cells.get("tags", ""))),
+            system=str(cells.get("system", "")),
+        )
+        lines = source.lines(draft.place, draft.places)
+        source.found.entries.append(Entry(dialogue, source.path, lines, whole=draft.whole, offers="tools" in cells))
+
+
+def _check_columns(source: Source, rows: Sequence[Row]) -> None:
+    tables = [row for _, row in rows if isinstance(row, dict)]
+    unknown = dict.fromkeys(key for row in tables for key in row if not column_of(key) and not _blank(row[key]))
+    if not unknown:
+        return
+    if not any((column_of(key) or "").startswith("arguments") for row in tables for key in row):
+        fix = f"name it arguments if it holds them all, or arguments.{next(iter(unknown))} if it holds one"
+        raise source.error((), f"there is no arguments column, and it is unclear what {', '.join(unknown)} is; {fix}")
+    source.note((), f"these columns are not read: {', '.join(unknown)}")
+
+
+def _blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _cells(source: Source, row: Any, place: Place) -> dict[str, Any]:
+    """Those that are filled, by column."""
+    if not isinstance(row, dict):
+        raise source.error(place, "a row must be an object with a request, an api and its arguments")
+    cells = {}
+    for heading, cell in row.items():
+        if (column := column_of(heading)) and not _blank(cell):
+            if column in cells:
+                raise source.error(place, f"two keys could each be the {column}; rename one")
+            cells[column] = cell.strip() if isinstance(cell, str) else cell
+    return cells | {key: str(as_name(cells[key])) for key in ("id", "group") if key in cells}
+
+
+def _add_row(source: Source, draft: _Draft, cells: dict[str, Any], place: Place) -> None:
+    for key in ("group", "tags", "tools", "system"):
+        if key in cells and draft.cells.setdefault(key, cells[key]) != cells[key]:
+            raise source.error(place, f"{key} is not that of the dialogue's first row; a dialogue has one")
+    if any(isinstance(cells.get(key), dict | list) for key in ("request", "api", "say")):
+        raise source.error(place, "request, api and say must be text")
+    asked = next((turn.text for turn in reversed(draft.turns) if isinstance(turn, User)), None)
+    last, request = draft.turns[-1] if draft.turns else None, str(cells.get("request", ""))
+    repeated = request == asked and isinstance(last, Act)
+    if request and not repeated:
+        draft.add(last := User(request), place)
+    elif last is None:
+        raise source.error(place, "the request is empty")
+    if "api" not in cells:
+        raise source.error(place, "the api is empty; write none if the right answer is to make no call")
+    held = str(cells["api"]).lower() in _NO_CALL
+    if not isinstance(last, User) and (held or (isinstance(last, Say) and last.no_call)):
+        raise source.error(place, "a request with the api none can have no other row")
+    call = _call(source, cells, place)
+    if held and any(call.get(key) for key in call if key != "call"):
+        raise source.error(place, "a row with the api none takes no arguments and no result")
+    if held:
+        draft.add(Say(str(cells.get("say", NO_CALL_REPLY)), no_call=True), place)
+        return
+    draft.add(read_call(source, call, place), place)
+    if "say" in cells:
+        draft.add(Say(str(cells["say"])), place)
+
+
+def _call(source: Source, cells: dict[str, Any], place: Place) -> dict[str, Any]:
+    """The row's call as a turn of our own format."""
+    call: dict[str, Any] = {"call": str(cells["api"]), "optional": _names(cells.get("optional", ""))}
+    for key in ("arguments", "accept", "match"):
+        try:
+            call[key] = _mapping(cells.get(key))
+        except LiteralError as error:
+            shape = """write {"city": "Paris"} or city='Paris'""" if key == "arguments" else "write a JSON object"
+            raise source.error(place, f"the {key} cannot be read: {error}; {shape}") from None
+    for column, cell in cells.items():
+        if (name := column.removeprefix("arguments.")) != column:
+            if name in call["arguments"]:
+                raise source.error(place, f"the argument {name} is given twice")
+            call["arguments"][name] = _value(cell)
+    if "result" in cells:
+        call["result"] = _value(cells["result"])
+    return call | ({"error": str(cells["error"])} if "error" in cells else {})
+
+
+def _mapping(cell: Any) -> dict[str, Any]:
+    if not isinstance(cell, str) or not re.match(r"[\w.-]+\s*=", cell):
+        return dict(read_arguments(cell))
+    scanner = Scanner(f"{cell})")
+    keywords = scanner.keywords()
+    if scanner.peek():
+        raise scanner.expected("nothing after the arguments")
+    return keywords
+
+
+def _value(cell: Any) -> Any:
+    """`None` stays a word here, since an empty cell already leaves a value out."""
+    if not isinstance(cell, str):
+        return cell
+    return (
+        read_output(cell) if cell.startswith(("{", "[")) else cell if plain_scalar(cell) is None else plain_scalar(cell)
+    )
+
+
+def _names(cell: Any) -> list[str]:
+    """A list, or names with commas or semicolons between them."""
+    if isinstance(cell, str) and cell.startswith("["):
+        try:
+            cell = read_literal(cell)
+        except LiteralError:
+            cell = cell.strip("[]")
+    names = map(str, cell) if isinstance(cell, list) else re.split("[,;]", str(cell))
+    return [name.strip() for name in names if name.strip()]

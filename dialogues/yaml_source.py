@@ -1,0 +1,123 @@
+"""YAML as a `Source`."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .errors import FileError
+from .findings import Scan
+from .source import MAX_DEPTH, Place, Source, folded
+
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+# Only numbers that JSON can spell: 0123, +15550100 and 0x1F are ids and codes far more often than amounts.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def yaml_source(text: str, path: Path, found: Scan) -> Source:
+    document = _Document(text, path, found)
+    return Source(path, [document.data], document.line, found)
+
+
+class _Document:
+    """It is built from the parser's events because PyYAML's own loaders follow YAML 1.1, where `on` and `no` are
+    booleans and `07:30:00` is a number, and they let a repeated key replace the first in silence."""
+
+    def __init__(self, text: str, path: Path, found: Scan) -> None:
+        self._path, self._found = path, found
+        self._lines: dict[Place, int] = {}
+        self._events = _events(text, path)
+        documents = (event for event in self._events if _kind(event) == "DocumentStartEvent")
+        self.data = self._value(next(self._events), (0,)) if next(documents, None) else None
+        for later in documents:
+            if getattr(next(self._events), "value", None) != "":  # a closing --- starts an empty one
+                raise FileError(path, "a second YAML document starts here; keep to one", _line(later))
+
+    def line(self, place: Place) -> int:
+        while place and place not in self._lines:
+            place = place[:-1]
+        return self._lines.get(place, 1)
+
+    def _value(self, event: Any, place: Place) -> Any:
+        self._lines.setdefault(place, _line(event))
+        if len(place) > MAX_DEPTH:
+            raise FileError(self._path, "this is nested too deeply", _line(event))
+        kind = self._allowed(event)
+        if kind == "ScalarEvent":
+            return event.value if event.style else plain_scalar(event.value)
+        if kind == "SequenceStartEvent":
+            return [self._value(item, (*place, index)) for index, item in enumerate(self._until("SequenceEndEvent"))]
+        return self._mapping(place)
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for key in self._until("MappingEndEvent"):
+            if self._allowed(key) != "ScalarEvent":
+                raise FileError(self._path, "a key must be text", _line(key))
+            if key.value in mapping:
+                self._found.problems.append(FileError(self._path, f"the key {key.value} is repeated", _line(key)))
+            self._lines[*place, folded(key.value)] = _line(key)
+            mapping[key.value] = self._value(next(self._events), (*place, folded(key.value)))
+        return mapping
+
+    def _allowed(self, event: Any) -> str:
+        """The kind of an event that starts a value, provided that it is plain data."""
+        kind = _kind(event)
+        if kind == "AliasEvent":
+            cause = "aliases are not supported; write the value out, or quote text that starts with *"
+            raise FileError(self._path, cause, _line(event))
+        if event.tag:
+            raise FileError(self._path, "tags are not supported; quote text that starts with !", _line(event))
+        return kind
+
+    def _until(self, end: str) -> Iterator[Any]:
+        while _kind(event := next(self._events)) != end:
+            yield event
+
+
+def _events(text: str, path: Path) -> Iterator[Any]:
+    import yaml  # here, so that importing the package stays quick
+
+    # The two parsers count such a character's position differently, one in bytes.
+    if stray := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        cause = f"YAML does not allow the character U+{ord(stray[0]):04X}"
+        raise FileError(path, cause, text.count("\n", 0, stray.start()) + 1)
+    try:
+        yield from yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket is only noticed lines after it opened.
+        began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        hint = _hint(str(error.problem), [*text.split("\n"), ""][line - 1] if line else "")
+        raise FileError(path, f"invalid YAML: {error.problem}{began}{hint}", line) from None
+
+
+def _hint(problem: str, line: str) -> str:
+    if line.lstrip(" ").startswith("\t"):
+        return "; indent with spaces, not tabs"
+    if line.lstrip().startswith("```"):
+        return "; remove the Markdown code fence"
+    return "; put text that holds a colon in quotes" if "mapping values" in problem else ""
+
+
+def plain_scalar(text: str) -> Any:
+    """What an unquoted value means."""
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text)
+    if not number or math.isinf(float(text)):
+        return text
+    return float(text) if number.lastindex else int(text)
+
+
+def _kind(event: Any) -> str:
+    return type(event).__name__
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
