@@ -14,6 +14,7 @@ from ...view import View
 from ..model import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
 from .messages import Job
+from .names import DEFAULT_REPOSITORY
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 256}
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,6 +23,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class LocalModel:
     """`name` is `local` or `local/X`. Downloads and converted files go in `cache`."""
 
+    DEFAULT = DEFAULT_REPOSITORY
+
     def __init__(self, name: str, cache: Path) -> None:
         self.name = name
         self._cache = cache
@@ -29,6 +32,22 @@ class LocalModel:
         self._turn = asyncio.Lock()
         self._numbers = itertools.count(1)
         self._closings = 0
+
+    @staticmethod
+    def threads() -> int:
+        return threads()
+
+    @staticmethod
+    def obstacle(folder: Path) -> str:
+        """Why a model with this folder's configuration and tokenizer would not run; empty if it would."""
+        from .convert import read_config
+        from .vocabulary import read_vocabulary
+
+        try:
+            read_vocabulary(folder, read_config(folder).vocab_size)
+        except ModelUnusable as error:
+            return str(error)
+        return ""
 
     async def load(self, emit: Emit | None = None) -> None:
         closings = self._closings
