@@ -1,0 +1,102 @@
+"""One dialogue in the making: the writer's steps become turns, each checked as it is added."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from msgspec.structs import replace
+
+from goldcall.agent import hits
+from goldcall.apis import Sandbox
+from goldcall.dialogues import SEARCH, Act, Call, Result, Say, Tool, Turn, User
+
+from .checks import check_result, fitting
+from .grounding import Known
+from .order import Dropped
+from .shapes import Script, Step
+from .topics import Setting
+
+Run = Callable[[Call], Awaitable[Result]]
+
+_PROSE = 4  # words, from which a value is compared as free text
+
+
+class Draft:
+    def __init__(self, request: str, level: int, tools: Sequence[Tool], setting: Setting, outside: Run) -> None:
+        """`outside` sends a call to a live API."""
+        self.turns: list[Turn] = []
+        self._level, self._setting, self._outside = level, setting, outside
+        self._tools = {tool.name: tool for tool in tools}
+        self._sandbox = Sandbox(setting.world)
+        self._known = Known(setting.world.today.year)
+        self._found: set[str] = set()
+        self._speak(User(request))
+
+    async def extend(self, script: Script) -> bool:
+        """Whether the dialogue is now whole. A real call ends the reading: what follows it was written blind."""
+        if not script.exchanges:
+            raise Dropped("malformed", "There is no exchange.")
+        for exchange in script.exchanges:
+            if isinstance(self.turns[-1], Say):
+                raise Dropped("malformed", "The assistant goes on, though the user has said nothing.")
+            for step in exchange.calls:
+                await self._call(step)
+                if self._setting.real:
+                    return False
+            if not (reply := (exchange.reply or "").strip()):
+                raise Dropped("malformed", "An exchange has no reply.")
+            self._speak(Say(reply))
+            if said := (exchange.user or "").strip():
+                self._speak(User(said))
+        if isinstance(self.turns[-1], User):
+            if self._setting.real:
+                return False
+            raise Dropped("malformed", "The user's last message has no answer.")
+        return True
+
+    def _speak(self, turn: User | Say) -> None:
+        self.turns.append(turn)
+        self._known.add(turn.text)
+
+    async def _call(self, step: Step) -> None:
+        if not (tool := self._tools.get(step.api)):
+            raise Dropped("unknown_api", f"It calls {step.api}, which was not picked.")
+        call = fitting(step, tool, self._known)
+        search = self._search(step) if self._level > 1 and tool.name not in self._found else None
+        if self._setting.real:
+            result = await self._run(call)
+        else:
+            check_result(tool, call, step.result, self.turns)
+            result = Result(step.result, origin="recorded")
+        self.turns += [*filter(None, [search]), Act((self._with_matching(call),), (result,))]
+        self._found.add(tool.name)
+        self._known.add(result.output)
+
+    async def _run(self, call: Call) -> Result:
+        """The user's APIs have their results recorded, so that the output opens without them."""
+        if self._setting.apis.apis[call.name].remote:
+            result = await self._outside(call)
+        else:  # the user's code may take its time
+            result = await asyncio.to_thread(self._sandbox.run, call)
+        if result.error is not None:
+            raise Dropped("call_failed", f"{call.name}: {result.error}")
+        return result if self._setting.borrowed else Result(result.output, origin="recorded")
+
+    def _search(self, step: Step) -> Act | None:
+        if not (keywords := (step.search or "").strip()):
+            shown = (hits(turn.calls[0], turn.results[0]) for turn in self.turns if isinstance(turn, Act))
+            if any(step.api in names for names in shown):
+                return None
+            raise Dropped("off_level", f"It calls {step.api} without a search for it.")
+        call = Call(SEARCH, {"keywords": keywords})
+        result = self._sandbox.run(call)
+        if step.api not in (names := hits(call, result)):
+            raise Dropped("search_miss", f"{keywords!r} finds {', '.join(names) or 'nothing'}, not {step.api}.")
+        return Act((call,), (result,))
+
+    def _with_matching(self, call: Call) -> Call:
+        """A schema does not say which values are free text, and nobody could guess one of those word for word."""
+        if self._setting.real:
+            return call
+        declared = self._setting.apis.apis[call.name].matching
+        long = (name for name, value in call.arguments.items() if isinstance(value, str) and value.count(" ") >= _PROSE)
+        return replace(call, matching={name: "prose" for name in long if declared.get(name, "name") == "name"})

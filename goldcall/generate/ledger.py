@@ -1,0 +1,144 @@
+"""A generation's state, which is its journal: every reply as it arrives, and how each job ended.
+
+A job is one request for domains, one for a domain's APIs, or one try at a dialogue. Its id is its stage and a number.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goldcall.dialogues import Consultation, Dialogue, FileError, Reply, Result, Tool, Usage
+from goldcall.store import Assessed, Consulted, Entry, Failed, Journal, read_entries
+
+from .order import Drop
+from .shapes import Domain
+
+
+class Outcome(Struct, omit_defaults=True):
+    """What a job adds, and what it dropped, each with its reason and the detail."""
+
+    domains: list[Domain] = []
+    domain: str = ""
+    tools: list[Tool] = []
+    dialogue: Dialogue | None = None
+    target: str = ""
+    drops: list[tuple[str, str]] = []
+    refused: list[str] = []
+    """The names of dropped APIs, which the next try is told not to use."""
+    draft: str = ""
+    """A dropped dialogue, as far as it got."""
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.domains or self.tools or self.dialogue)
+
+
+@dataclass
+class Spent:
+    """One agent's answers."""
+
+    answers: int = 0
+    usage: Usage = field(default_factory=lambda: Usage(cost=0.0))
+    models: dict[str, None] = field(default_factory=dict)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.outcomes: dict[str, Outcome] = {}
+        self.domains: list[Domain] = []
+        self.tools: dict[str, list[Tool]] = {}
+        """By domain."""
+        self.kept: list[Outcome] = []
+        self.spent: defaultdict[str, Spent] = defaultdict(Spent)
+        self.dropped: Counter[str] = Counter()
+        """By stage."""
+        self.notes: Counter[str] = Counter()
+        self.exported = 0
+        """How many of the kept dialogues have been written out."""
+        self.fresh = 0
+        """The answers that came this time."""
+        self._replies: defaultdict[str, dict[tuple[str, str], Reply]] = defaultdict(dict)
+        self._results: defaultdict[str, dict[int, Result | None]] = defaultdict(dict)
+
+    def open(self, journal: Journal) -> None:
+        self._journal = journal
+        for entry in read_entries(journal.path):
+            try:
+                self._take(entry)
+            except (ValueError, LookupError) as error:
+                raise FileError(journal.path, f"the journal is damaged: {error}") from None
+
+    @property
+    def usage(self) -> Usage:
+        total = Usage(cost=0.0)
+        for each in self.spent.values():
+            total = total.plus(each.usage)
+        return total
+
+    def stage(self, name: str) -> dict[str, Outcome]:
+        return {job: outcome for job, outcome in self.outcomes.items() if job.startswith(f"{name}-")}
+
+    def drops(self, stage: str) -> list[Drop]:
+        return [Drop(job, *drop) for job, outcome in self.stage(stage).items() for drop in outcome.drops]
+
+    def begun(self, stage: str) -> list[str]:
+        """The jobs that have a paid reply and no outcome."""
+        return [job for job, replies in self._replies.items() if replies and job.startswith(f"{stage}-")]
+
+    def reply(self, job: str, agent: str, key: str) -> Reply | None:
+        return self._replies[job].get((agent, key))
+
+    def results(self, job: str) -> dict[int, Result | None]:
+        """Of the job's calls that left this process, by number; None for one that was sent and never came back."""
+        return self._results[job]
+
+    def answered(self, job: str, consultation: Consultation) -> None:
+        self._add(Consulted(job, consultation))
+        self.fresh += 1
+
+    def ran(self, job: str, number: int, result: Result | None) -> None:
+        self._add(Assessed(job, {"number": number, "result": msgspec.to_builtins(result)}, basis="call"))
+
+    def settle(self, job: str, outcome: Outcome) -> None:
+        self._add(Assessed(job, msgspec.to_builtins(outcome), basis="outcome"))
+
+    def failed(self, job: str, error: str) -> None:
+        self._add(Failed(job, 0, error))
+
+    def mark_exported(self) -> None:
+        if self.exported != len(self.kept):
+            self._add(Assessed("", {"count": len(self.kept)}, basis="exported"))
+
+    def _add(self, entry: Entry) -> None:
+        self._journal.append(entry)
+        self._take(entry)
+
+    def _take(self, entry: Entry) -> None:
+        match entry:
+            case Consulted(job, answer):
+                self._replies[job][answer.role, answer.key] = answer.reply
+                spent = self.spent[answer.role]
+                spent.answers += 1
+                spent.usage = spent.usage.plus(answer.reply.usage)
+                spent.models[answer.model] = None
+                self.notes.update(set(answer.reply.notes))
+            case Assessed(job, found, basis="call"):
+                self._results[job][found["number"]] = msgspec.convert(found["result"], Result | None)
+            case Assessed(job, found, basis="outcome"):
+                self._settled(job, found)
+            case Assessed(_, found, basis="exported"):
+                self.exported = found["count"]
+
+    def _settled(self, job: str, found: dict[str, Any]) -> None:
+        outcome = self.outcomes[job] = msgspec.convert(found, Outcome)
+        self._replies.pop(job, None)
+        self._results.pop(job, None)
+        self.dropped[job.partition("-")[0]] += len(outcome.drops)
+        self.domains += outcome.domains
+        if outcome.tools:
+            self.tools.setdefault(outcome.domain, []).extend(outcome.tools)
+        if outcome.dialogue:
+            self.kept.append(outcome)

@@ -1,0 +1,166 @@
+"""What code decides before the tester is asked."""
+
+import pytest
+
+from goldcall.apis import described_world
+from goldcall.dialogues import Act, Call, Dialogue, Reply, User, UserError
+from goldcall.generate.checks import check_whole, designed
+from goldcall.generate.drafting import Draft
+from goldcall.generate.grounding import Known
+from goldcall.generate.likeness import Likeness
+from goldcall.generate.order import Dropped
+from goldcall.generate.shapes import Exchange, Finding, Script, Step, read
+from goldcall.generate.topics import Setting
+
+SAID = (
+    "Book two rooms at the Hôtel du Nord from March 3rd to 5th, arriving at 7:30 pm, for under $1,200 with 15% down. "
+    "I'm ann@example.com, booking AB-1207. Tell them that we would like a quiet room facing the garden. 我在北京"
+)
+
+
+def is_grounded(value, schema=None):
+    known = Known(2025)
+    known.add(SAID)
+    known.add({"guests": [{"id": 90071992547409931, "balance": -4.5}]})
+    return not list(known.strangers(value, schema))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(2, "2", 1200, 1200.0, 0.15, -4.5, 90071992547409931, True, "hôtel du nord", "AB-1207", "北京"),
+        *("2025-03-03", "2025-03-05", "2025-03-03 19:30:00", "19:30", "ann@example.com", "1200 * 15"),
+        *("We would love a quiet room that faces the garden", ["rooms", {"count": 2}]),
+    ],
+)
+def test_a_value_with_a_source_is_grounded(value):
+    assert is_grounded(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(9, 120, 90071992547409932, "", "Paris", "Hôtel du Sud", "AB-120", "BA-1207", "上海", "ook"),
+        *("2025-03-15", "2025-05-03", "2024-03-03", "2025-03-03 07:30:00", "example@ann.com", "1200 * 16"),
+        *("Please send champagne to the room", ["rooms", {"count": 8}]),
+    ],
+)
+def test_a_made_up_value_is_not(value):
+    assert not is_grounded(value)
+
+
+def test_a_schemas_own_choices_need_no_source():
+    assert is_grounded(["suite"], {"items": {"enum": ["suite", "single"]}})
+    assert is_grounded(10, {"default": 10})
+
+
+def dialogue(text, **arguments):
+    return Dialogue("", (User(text), Act((Call("Book", arguments),))), (), "")
+
+
+@pytest.mark.parametrize(
+    ("other", "alike"),
+    [
+        (dialogue("Could you please book tables for 6 at Luigi's tonight?"), True),
+        (dialogue("Dinner, the usual place", size=4), True),
+        (dialogue("Book a table for 4 at Chez Paul on Friday", size=5), False),
+        (dialogue("Cancel everything"), False),
+    ],
+)
+def test_likeness_goes_by_the_words_or_the_calls(other, alike):
+    index = Likeness()
+    index.add("first", dialogue("Book a table for 4 at Luigi's tonight", size=4))
+    index.add("second", dialogue("What time is it?"))
+    assert bool(index.like(other)) == alike
+
+
+def test_a_design_becomes_a_json_schema():
+    days = {"name": "days", "type": "array", "items": "str", "enum": ["Mon"], "required": False}
+    design = {"name": "Book", "description": "Books.", "returns": [{"name": "id", "type": "int"}]}
+    assert designed(design | {"parameters": [days]}).parameters == {
+        "type": "object",
+        "properties": {"days": {"type": "array", "items": {"type": "string", "enum": ["Mon"]}, "description": ""}},
+        "required": [],
+    }
+    for parameters in ([days, days], [days | {"type": "date"}], [days | {"items": "int"}], [days | {"name": "a b"}], 3):
+        with pytest.raises(Dropped):
+            designed(design | {"parameters": parameters})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<think>{"verdict": "wrong"}</think>{"verdict": "keep"}',
+        "With {braces} first.\n```json\n{'verdict': 'keep',}\n```",
+        '{"reason": "\\ud800 <think>", "verdict": "keep"}',
+    ],
+)
+def test_an_answer_is_found_among_other_text(text):
+    finding = read(Reply(text), Finding)
+    assert finding.verdict == "keep"
+    assert finding.reason.encode() is not None
+
+
+def test_no_part_of_an_answer_that_was_cut_off_is_taken_for_the_whole():
+    with pytest.raises(Dropped) as caught:
+        read(Reply('{"verdict": "wrong", "like": {"verdict": "keep"}, "reason": "Beca', cut_off=True), Finding)
+    assert caught.value.reason == "cut_off"
+
+
+def function(name, description, **parameters):
+    schema = {"type": "object", "properties": parameters, "required": [*parameters][:1]}
+    return {"name": name, "description": description, "parameters": schema, "returns": {"id": {"type": "string"}}}
+
+
+FIND = Step("FindKennel", {"town": "Leeds"}, "kennel in a town", {"id": "K7"})
+BOOK = Step("BookStay", {"id": "K7", "nights": "3"}, "book a stay", {"id": "S1"})
+
+
+async def drafted(level, *exchanges):
+    text, nights = {"type": "string"}, {"type": "integer", "maximum": 5}
+    apis = [
+        function("FindKennel", "Finds a kennel.", town=text, note=text),
+        function("BookStay", "", id=text, nights=nights),
+    ]
+    world = described_world(apis, "apis.json", UserError)
+    request = "Board my dog in Leeds for three nights, or 9. He is afraid of loud noises."
+    draft = Draft(request, level, [api.tool for api in world.apis.values()], Setting(world, False), None)
+    assert await draft.extend(Script(list(exchanges)))
+    check_whole(draft.turns, level, "")
+    return Dialogue("", tuple(draft.turns), (), "").calls
+
+
+async def test_a_chain_gets_its_searches_and_its_declared_types():
+    calls = await drafted(3, Exchange([FIND, BOOK], "Booked."))
+    assert [call.name for call in calls] == ["ToolSearcher", "FindKennel", "ToolSearcher", "BookStay"]
+    assert calls[-1].arguments == {"id": "K7", "nights": 3}
+
+
+async def test_a_value_can_be_asked_for_and_free_text_is_matched_as_such():
+    find = Step("FindKennel", {"town": "York", "note": "He is afraid of loud noises"}, result={"id": "K7"})
+    (call,) = await drafted(1, Exchange([], "Leeds is full. Where else?", "York."), Exchange([find], "There is one."))
+    assert call.matching == {"note": "prose"}
+
+
+@pytest.mark.parametrize(
+    ("level", "exchanges", "reason"),
+    [
+        (1, [Exchange([BOOK, FIND], "Booked.")], "ungrounded"),
+        (1, [Exchange([FIND, Step("BookStay", {"id": "K7", "nights": 9})], "Booked.")], "bad_arguments"),
+        (1, [Exchange([Step("FindKennel", {})], "Found.")], "bad_arguments"),
+        (1, [Exchange([Step("FindKennel", FIND.arguments, result={"id": 7})], "Found.")], "bad_result"),
+        (1, [Exchange([FIND, FIND], "Found.")], "malformed"),
+        (1, [Exchange([], "No.")], "malformed"),
+        (1, [Exchange([FIND], "")], "malformed"),
+        (1, [Exchange([FIND], "Found.", "And now?")], "malformed"),
+        (1, [Exchange([FIND], "I will call [BookStay(id='K7')] next.")], "malformed"),
+        (2, [Exchange([Step("FindKennel", FIND.arguments, "book a stay", FIND.result)], "Found.")], "search_miss"),
+        (2, [Exchange([Step("FindKennel", FIND.arguments, "", FIND.result)], "Found.")], "off_level"),
+        (3, [Exchange([FIND], "Found.")], "off_level"),
+        (3, [Exchange([FIND], "Found.", "Book it."), Exchange([BOOK], "Booked.")], "off_level"),
+    ],
+)
+async def test_a_faulty_dialogue_is_dropped_for_its_reason(level, exchanges, reason):
+    with pytest.raises(Dropped) as caught:
+        await drafted(level, *exchanges)
+    assert caught.value.reason == reason

@@ -1,0 +1,250 @@
+"""`goldcall generate`, through litellm, against scripted agents on the loopback server."""
+
+import json
+import signal
+import threading
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from goldcall.dialogues import STARTER, read_dialogues
+from goldcall.generate.order import AGENTS
+from support.agents import FAULTS, Agents, agent_of, prompt_of
+from support.batching import finish, start
+from support.piloting import piloting
+from support.server import Answer, Delay, Fail, Server
+
+
+def asked(server):
+    return Counter(map(agent_of, server.requests))
+
+
+def instead(server, agent, answer):
+    """Have one agent answer otherwise. `answer` gets what the script would have said."""
+    script = server.handler
+
+    def handle(body):
+        usual = script(body)
+        given = answer(json.loads(usual)) if agent_of(body) == agent else usual
+        return json.dumps(given) if isinstance(given, dict) else given
+
+    server.handler = handle
+
+
+def test_the_output_is_a_suite_that_gold_scores_in_full(generate, server, rows, gold, goldcall):
+    server.handler = agents = Agents(faults=0.6)
+    ran = generate(24, "--price", "1,2")
+    report = ran.json
+    assert (ran.status, report["kept"], len(rows())) == (0, 24, 24)
+    assert report["dropped"] == agents.made
+    assert {*agents.made} == {*FAULTS}
+    assert Counter(row["reason"] for row in rows("generation/dropped.jsonl")) == agents.made
+    assert asked(server)["tester"] == 24 + agents.made["rejected"]  # code has caught the rest
+    assert report["spread"]["levels"] == Counter(row["group"] for row in rows())
+    assert len(report["spread"]["levels"]) == 3
+    assert report["domains"]["kept"] == 6
+    assert report["apis"]["kept"] == len(json.loads(Path("made/apis.json").read_text()))
+    usage = report["usage"]
+    assert report["cost_per_dialogue"] == pytest.approx((usage["input_tokens"] + 2 * usage["output_tokens"]) / 24e6)
+    assert json.loads(Path("made/generation/report.json").read_text()) == report
+    assert {row["origin"] for row in rows()} == {"model-written"}
+    assert gold("--suite", "made") == [1, 1]
+    assert "model-written" in goldcall("--batch", "--suite", "made", "--model", "gold").out
+
+
+async def test_the_output_opens_in_the_tui(server):
+    from goldcall.generate.generation import Generation
+    from goldcall.generate.order import Order
+
+    await Generation(Order(model="test", api_base=server.url, dialogues=1, levels=(3,)), Path("made")).run()
+    async with piloting(suite="made", size=(120, 50)) as driver:
+        await driver.enter("/run")
+        assert driver.statuses == ["right"] * 4 + ["unscored"]
+        assert "That is done" in driver.screen
+
+
+def test_the_report_in_words_covers_all_suites(goldcall, server):
+    server.handler = Agents(faults=0.5)
+    ran = goldcall("generate", "--model", "t", "--api-base", server.url, "--dialogues", 3, "--out", "made")
+    for words in ("made · model-written", "Kept 3 of", "Dropped", "level-2 1", "The cost is unknown", "multiapi-style"):
+        assert words in ran.out
+    assert "goldcall --suite made" in ran.err
+
+
+def test_each_agent_can_have_its_own_model_server_and_prompt(generate, server, goldcall):
+    assert goldcall("generate", "--write-prompts", "mine").status == 0
+    assert {path.stem for path in Path("mine").iterdir()} == {*AGENTS}
+    prompt = Path("mine/tester.jinja")
+    prompt.write_text(prompt.read_text() + "Be harsh on {{ domain.name }}.")
+    goldcall("generate", "--write-prompts", "mine")
+    with Server(Agents()) as other:
+        own = ("--agent-model", "tester=strict", "--agent-api-base", f"tester={other.url}")
+        ran = generate(2, "--prompts", "mine", *own, "--about", "In French.", "--level", 2)
+    assert [(body["model"], body["temperature"]) for body in other.requests] == [("strict", 0)] * 2
+    assert all("Be harsh on" in prompt_of(body) for body in other.requests)
+    assert all("In French." in prompt_of(body) for body in server.requests)
+    assert "tester" not in asked(server)
+    assert ran.json["agents"]["tester"]["models"] == ["strict"]
+    assert ran.json["spread"]["levels"] == {"level-2": 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--prompts", "bad"), "writer.jinja, line 2: 'colour' is undefined"),
+        (("--prompts", "nowhere"), "no prompts here"),
+        (("--agent-model", "testr=x"), "Did you mean tester?"),
+        (("--agent-model", "tester=gold"), "cannot generate"),
+        (("--max-cost", 1), "the price of test is unknown"),
+        (("--aim", "nothing"), "no run called nothing"),
+        (("--apis", "nothing.py"), "no file nothing.py"),
+        (("--avoid", "nothing"), "no suite or file called nothing"),
+        (("--out", "bad"), "it holds mine.yaml"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_asked(generate, server, options, words):
+    Path("bad").mkdir()
+    Path("bad/writer.jinja").write_text("Write\n{% if level == 3 %}{{ colour }}{% endif %}")
+    Path("bad/mine.yaml").write_text("version: 1")
+    ran = generate(1, *options)
+    assert (ran.status, server.requests) == (2, [])
+    assert words in ran.err
+
+
+def test_structured_output_is_asked_for_until_it_is_refused(generate, server):
+    script = server.handler
+    refusal = Fail(400, "Unsupported parameter: response_format")
+    server.handler = lambda body: refusal if "response_format" in body else f"Here:\n```json\n{script(body)}\n```"
+    ran = generate(1)
+    assert server.requests[0]["response_format"]["json_schema"]["schema"]["required"] == ["domains"]
+    assert ["response_format" in body for body in server.requests] == [True] + [False] * 5
+    assert ran.status == 0
+    assert any("refuses response_format" in note for note in ran.json["notes"])
+
+
+@pytest.mark.parametrize(
+    ("agent", "answer", "words", "most"),
+    [
+        ("proposer", "I cannot.", "no usable domain: 3 unreadable", 3),
+        ("designer", {"apis": [{"name": "No good", "description": ""}]}, "no usable API: 3 bad_api", 4),
+        ("writer", Answer('{"exchanges": [{"cal', finish="length"), "6 cut_off (the token limit", 14),
+        ("tester", {"verdict": "wrong", "reason": "Dull."}, "The tester: Dull.", 20),
+        ("tester", {"verdict": "off_level"}, "6 off_level", 20),
+        ("tester", "Looks fine to me!", "6 unreadable", 20),
+    ],
+)
+def test_a_model_that_yields_nothing_stops_early_and_says_why(generate, server, agent, answer, words, most):
+    script = server.handler
+    instead(server, agent, lambda _: answer)
+    ran = generate(500, "--domains", 1, "--patience", 6, "--concurrency", 1)
+    assert (ran.status, ran.json["kept"]) == (3, 0)
+    assert words in ran.err
+    assert len(server.requests) <= most
+    assert not Path("made/dialogues.jsonl").exists()
+    server.handler = script
+    ran = generate(1, "--domains", 1, "--model", "better")
+    assert ran.status == 0
+    assert 'model was "test", now "better"' in ran.err
+
+
+def test_quick_drops_do_not_end_a_run_whose_good_dialogues_are_still_in_flight(generate, server):
+    turns = count()
+    instead(server, "planner", lambda task: "No." if 0 < next(turns) < 4 else Delay(0.1, json.dumps(task)))
+    assert generate(4, "--patience", 2, "--domains", 1).status == 0
+
+
+def test_duplicates_and_overlaps_are_dropped_before_the_writer_is_paid(generate, server, rows):
+    known = read_dialogues(next(STARTER.glob("*3*.yaml")))[1]
+    requests = []
+
+    def plan(task):
+        requests.append(task["request"])
+        copies = {2: f"Please, {requests[0].upper()}!", 3: f"Hello there. {known.turns[0].text}"}
+        return task | {"request": copies.get(len(requests), task["request"])}
+
+    taken = {"name": "add_alarm", "description": "Sets one.", "returns": [{"name": "id", "type": "string"}]}
+    instead(server, "planner", plan)
+    instead(server, "designer", lambda made: {"apis": [*made["apis"], made["apis"][0], taken]})
+    report = generate(2, "--concurrency", 1).json
+    assert report["dropped"] == report["apis"]["dropped"] == {"duplicate": 1, "overlap": 1}
+    assert asked(server)["writer"] == 2
+    assert f"{known.id} of starter" in rows("generation/dropped.jsonl")[-1]["detail"]
+    assert "not downloaded: api-bank" in report["notes"][0]
+
+
+def test_a_suite_of_ones_own_can_be_avoided(generate, server):
+    generate(1, out="first")
+    server.handler = Agents()  # the same words again
+    report = generate(1, "--avoid", "first").json
+    assert report["apis"]["dropped"]["overlap"] >= 2
+    assert "first" in report["checked_against"]
+
+
+def test_the_cost_limit_stops_it_and_raising_it_pays_for_nothing_twice(generate, server):
+    script = server.handler
+    server.handler = lambda body: Answer(script(body), usage=(10_000, 0))
+    ran = generate(4, "--price", "1,1", "--max-cost", 0.065)
+    assert (ran.status, len(server.requests)) == (3, 7)
+    assert "--max-cost" in ran.err and "To resume: goldcall generate" in ran.err
+    assert generate(4, "--price", "1,1", "--max-cost", 0.065).status == 3
+    assert generate(4, "--price", "1,1", "--max-cost", 1).json["usage"]["cost"] == pytest.approx(0.14)
+    assert len(server.requests) == 2 + 3 * 4
+
+
+def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate, server):
+    faults = iter([Fail(503, headers={"Retry-After": "0"}), None, Fail(400, "The prompt is no good.")])
+    instead(server, "writer", lambda script: next(faults, None) or script)
+    report = generate(2, "--concurrency", 1).json
+    assert (report["kept"], report["dropped"], asked(server)["writer"]) == (2, {}, 4)
+
+
+def test_asking_for_more_keeps_a_reviewers_edits(generate, server, rows):
+    generate(3)
+    first, _, third = rows()
+    first["turns"][-1]["say"] = "Reviewed."
+    Path("made/dialogues.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(third)}")
+    before = len(server.requests)
+    assert generate(3).status == 0
+    assert (rows(), len(server.requests)) == ([first, third], before)
+    assert generate(9).status == 0
+    assert (rows()[:2], len(rows()), asked(server)["designer"]) == ([first, third], 8, 1)
+
+
+def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
+    server.handler = lambda _: "No."
+    url = server.url.replace("//", "//me:hunter2@")
+    ran = generate(1, "--patience", 1, "--api-base", url, "--agent-api-base", f"tester={url}")
+    assert ran.status == 3
+    assert "hunter2" not in ran.err + ran.out + Path("made/generation/journal.jsonl").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("stop", "status", "lost"), [(signal.SIGKILL, -9, 4), (signal.SIGINT, 130, 0)])
+def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, lost):
+    script, reached = server.handler, threading.Event()
+
+    def handle(body):
+        if len(server.requests) >= 30:
+            reached.set()
+        return Delay(0.05, script(body))
+
+    server.handler = handle
+    options = ("--model", "test", "--api-base", server.url, "--dialogues", 20, "--out", "made", "--concurrency", 4)
+    process = start("generate", *options)
+    assert reached.wait(150)
+    assert "Another process" in generate(20).err
+    process.send_signal(stop)
+    assert finish(process).status == status
+    report = generate(20).json
+    assert 0 <= len(server.requests) - sum(each["answers"] for each in report["agents"].values()) <= lost
+    assert len({row["id"] for row in rows()}) == report["agents"]["planner"]["answers"] == 20
+    assert gold("--suite", "made") == [1, 1]
+
+
+@pytest.mark.slow
+def test_it_runs_on_a_dask_cluster(generate, server):
+    ran = generate(3, "--scheduler", "local")
+    assert (ran.status, ran.json["kept"]) == (0, 3)
+    assert all("response_format" in body for body in server.requests)

@@ -1,0 +1,143 @@
+"""Watching a generation to its end, and saying what came of it."""
+
+import asyncio
+import shlex
+import sys
+from collections.abc import Mapping
+
+import msgspec
+
+from goldcall.agent import Streamed, Working, public_url
+from goldcall.dialogues import Progress
+from goldcall.generate.generation import Generation
+from goldcall.generate.order import REASONS
+from goldcall.generate.report import Report
+
+from .interrupts import INTERRUPTED, interrupts
+from .output import progress_bar, say, say_json, say_table, warn
+
+_GRACE = 15.0  # seconds, as for a batch
+_COMMONEST = 5
+_UNITS = {"domains": "domains", "apis": "domains have APIs", "dialogue": "dialogues kept"}
+
+
+class Generating:
+    def __init__(self, generation: Generation, as_json: bool) -> None:
+        self._generation, self._as_json = generation, as_json
+        self._interrupted = False
+
+    def run(self) -> int:
+        """The exit status."""
+        try:
+            report = asyncio.run(self._watch())
+        except KeyboardInterrupt:  # it came just before or after our own handler
+            self._interrupted = True
+        if self._interrupted:
+            warn(self._last_words())
+            return INTERRUPTED
+        say_json(msgspec.to_builtins(report)) if self._as_json else _say_report(report)
+        if report.complete:
+            warn(f"To review them: {shlex.join(['goldcall', *report.open_with])}")
+            return 0
+        warn(f"{self._shortfall(report)}\n{self._how_to_resume()}")
+        return 3
+
+    async def _watch(self) -> Report:
+        with interrupts(self._interrupt, self._last_words), progress_bar() as show:
+
+            def loading(event: Streamed | Working) -> None:
+                if isinstance(event, Working):
+                    show(event.what, event.done, event.total)
+
+            return await self._generation.run(lambda: self._show(show), loading)
+
+    def _show(self, show: Progress) -> None:
+        generation = self._generation
+        if changes := generation.changes:
+            generation.changes = []
+            warn(f"Resuming, with changes that hold from here on: {'; '.join(changes)}.")
+        ledger, (done, total) = generation.ledger, generation.progress
+        parts = [f"{done}/{total} {_UNITS[generation.stage]}", f"{ledger.dropped[generation.stage]} dropped"]
+        if generation.errors:
+            parts.append(f"{len(generation.errors)} errored")
+        if ledger.spent:
+            parts.append(_dollars(ledger.usage.cost))
+        show(", ".join(parts), done, total)
+
+    def _interrupt(self) -> None:
+        self._interrupted = True
+        warn(f"Stopping. Waiting up to {_GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+        self._generation.stop(_GRACE)
+
+    def _shortfall(self, report: Report) -> str:
+        generation = self._generation
+        parts = [f"Incomplete: {report.kept} of {report.wanted} dialogues are kept.", generation.stopped]
+        if generation.barren:
+            parts.append("\nTry a stronger --model, edit the prompts (--write-prompts DIR), or raise --patience.")
+        elif generation.errors:
+            parts.append(f"The last error: {generation.errors[-1]}")
+        return " ".join(filter(None, parts)).replace(" \n", "\n")
+
+    def _last_words(self) -> str:
+        return f"Interrupted. {self._how_to_resume()}"
+
+    def _how_to_resume(self) -> str:
+        order, public = self._generation.order, sys.argv[1:]
+        for url in filter(None, (order.api_base, *order.agent_api_bases.values())):
+            public = [word.replace(url, public_url(url)) for word in public]
+        hidden = " (put back what is hidden in the address)" * (public != sys.argv[1:])
+        answers = sum(each.answers for each in self._generation.ledger.spent.values())
+        return f"{answers} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
+
+
+def _say_report(report: Report) -> None:
+    tries = report.kept + sum(report.dropped.values())
+    share = f" ({report.kept / tries:.1%})" if tries else ""
+    say(f"{report.out} · {report.origin}")
+    say(f"Kept {report.kept} of {tries} dialogues{share}: {report.calls} calls, {report.searches} of them searches.")
+    if report.domains.kept:
+        say(f"Invented {report.domains.kept} domains and {report.apis.kept} APIs.")
+    if report.kept:
+        say("The calls were really run." if report.results == "run" else "The calls' results are model-written too.")
+    stages = {"dialogues": report.dropped, "APIs": report.apis.dropped, "domains": report.domains.dropped}
+    rows = [
+        (what, str(count), reason, REASONS[reason]) for what, each in stages.items() for reason, count in each.items()
+    ]
+    if rows:
+        say()
+        say_table(("Dropped", "n", "Reason", ""), rows, right=("n",))
+    if spread := [(what, str(len(counts)), _commonest(counts)) for what, counts in report.spread.items() if counts]:
+        say()
+        say_table(("Spread", "n", "Dialogues"), spread, right=("n",))
+    if report.agents:
+        say()
+        headings = ("Agent", "Model", "Answers", "Tokens in", "Tokens out", "Cost")
+        figures = {
+            agent: (f"{each.answers:,}", f"{each.usage.input_tokens:,}", f"{each.usage.output_tokens:,}")
+            for agent, each in report.agents.items()
+        }
+        lines = (
+            (agent, ", ".join(each.models), *figures[agent], _dollars(each.usage.cost))
+            for agent, each in report.agents.items()
+        )
+        say_table(headings, lines, right=headings[2:])
+    say()
+    if (cost := report.usage["cost"]) is None:
+        say("The cost is unknown; --price gives one to the answers from here on.")
+    else:
+        each = (
+            "" if report.cost_per_dialogue is None else f", or ${report.cost_per_dialogue:.5f} for each dialogue kept"
+        )
+        say(f"It cost {_dollars(cost)}{each}.")
+    say(f"Checked for overlap with {', '.join(report.checked_against)}.")
+    for note in report.notes:
+        say(note)
+
+
+def _commonest(counts: Mapping[str, int]) -> str:
+    shown = [f"{name} {count}" for name, count in list(counts.items())[:_COMMONEST]]
+    return ", ".join(shown + ["…"] * (len(counts) > _COMMONEST))
+
+
+def _dollars(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.4f}"
