@@ -1,7 +1,7 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
 from . import multiapi, stabletoolbench
-from .api_bank import ApiBankData, original_ids, sample_id, stem
+from .api_bank import API_BANK, ApiBankData, original_ids, sample_id, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
 from .downloads import altered, fetch, missing
 from .episodes import (
@@ -49,6 +49,7 @@ from .types import (
 )
 
 __all__ = [
+    "API_BANK",
     "CLOCK",
     "CTOOLEVAL_STYLE",
     "DATASETS",

@@ -15,6 +15,9 @@ from .findings import Entry, called
 from .source import Row, Source, keys_of
 from .types import SEARCH, Act, Call, Dialogue, Result, Say, Turn, User
 
+API_BANK = "in API-Bank's format"
+"""The `origin` of an entry that was read from such a file."""
+
 _FOLDERS = {1: "lv1-lv2-samples/level-1-given-desc", 2: "lv1-lv2-samples/level-2-toolsearcher"}
 _PROMPTS = {
     1: ("level-1-api.json", "level-1-response.json"),
@@ -132,13 +135,14 @@ def read_api_bank(source: Source, rows: Sequence[Row]) -> None:
             sample = _sample(number, fields, path, source.line(place))
             places = [place, *((*place, "apis", at) for at in range(len(sample.calls))), place]
             sample = replace(sample, id=f"{path.stem}-{number}", world="api-bank/planner")
-            found.entries.append(Entry(sample, path, source.lines(place, places)))
+            found.entries.append(Entry(sample, path, source.lines(place, places), origin=API_BANK))
     if turns := tuple(turn for _, turn in placed):
         whole = len(found.problems) == before
         if whole and not isinstance(turns[0], User):
             source.note(placed[0][0], "the dialogue does not start with the user")
         dialogue = replace(_of_turns(path, turns, 1 + (SEARCH in called(turns))), world="api-bank/assistant")
-        found.entries.append(Entry(dialogue, path, source.lines(rows[0][0], [at for at, _ in placed]), whole=whole))
+        lines = source.lines(rows[0][0], [at for at, _ in placed])
+        found.entries.append(Entry(dialogue, path, lines, whole=whole, origin=API_BANK))
 
 
 def _conversation(path: Path, level: int) -> Dialogue:

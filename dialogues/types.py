@@ -130,6 +130,19 @@ class Dialogue(Record, frozen=True):
         return [call for turn in self.turns if isinstance(turn, Act) for call in turn.calls]
 
     @property
+    def call_groups(self) -> list[list[int]]:
+        """The indexes of `calls`, with those that may come in any order in one list."""
+        groups: list[list[int]] = []
+        count = 0
+        for before, turn in zip((None, *self.turns), self.turns, strict=False):
+            for _ in turn.calls if isinstance(turn, Act) else ():
+                if not (isinstance(before, Act) and isinstance(turn, Act) and turn.unordered):
+                    groups.append([])
+                groups[-1].append(count)
+                count += 1
+        return groups
+
+    @property
     def no_calls(self) -> list[int]:
         """The "no call" turns, by index."""
         return [index for index, turn in enumerate(self.turns) if isinstance(turn, Say) and turn.no_call]

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from goldcall.agent import hits
 from goldcall.apis import Api, ApiError, Sandbox, convert
-from goldcall.dialogues import Call, Difference, Verdict
+from goldcall.dialogues import Call, Difference, GoldMatch, Verdict
 
 from .state import differing_tables, same_result
 from .values import same_value
@@ -37,8 +39,13 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     api = sandbox.world.apis[gold.name]
     differences = tuple(each for each in _differences(api, gold, call) if not _needless(each, gold, sandbox))
     if differences and not api.by_result:
-        return _wrong_arguments(api, differences)
+        return _wrong_arguments(api, differences, gold)
+    written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.world.own else gold, call)
     expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
+    if expected.error is not None and gold.arguments != written.arguments and sandbox.fork().run(written).error is None:
+        return wrong(
+            "api_error", f"The API refused the call: {result.error or expected.error}", _respelt(written, call)
+        )
     if differences:
         if not same_result(expected, result):
             return _wrong_arguments(api, differences)
@@ -49,7 +56,22 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
     if added := _added_that_matter(gold, call, sandbox):
         return _wrong_arguments(api, added)
+    if gold.arguments != written.arguments:
+        return Verdict("right", "The arguments are among those that gold allows.")
     return Verdict("right", "The arguments mean the same as gold's.")
+
+
+def same_arguments(api: Api, gold: Call, call: Call) -> bool:
+    """Whether a call to a user's API matches gold's by its arguments alone. Nothing is run."""
+    differences = _differences(api, gold, call)
+    if any(each.kind != "missing" or not _is_default(api, each.argument, each.gold) for each in differences):
+        return False
+    return all(_is_default(api, name, value) for name, value in _added(_as_allowed(api, gold, call), call).items())
+
+
+def accepted(gold: Call, name: str) -> list[Any]:
+    """The values that gold gives an argument, its own first."""
+    return [each for each in (gold.arguments.get(name), *gold.accepts.get(name, ())) if each is not None]
 
 
 def agrees(gold: Call, call: Call, sandbox: Sandbox) -> bool:
@@ -79,19 +101,59 @@ def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandb
 
 def _differences(api: Api, gold: Call, call: Call) -> Iterator[Difference]:
     declared = api.tool.parameters.get("properties", {})
-    for name, value in gold.arguments.items():
-        given = call.arguments.get(name)
+    for name in {**gold.arguments, **gold.accepts}:
+        given, values = call.arguments.get(name), accepted(gold, name)
         if given is None:
-            if value is not None:
-                yield Difference(name, "missing", value)
-            continue
-        schema, match = declared.get(name, {}), api.matching.get(name, "name")
-        accepted = (value, *gold.accepts.get(name, ()))
-        if not any(same_value(_typed(each, schema), _typed(given, schema), match) for each in accepted):
-            yield Difference(name, "different", value, given)
+            if values and not _may_lack(gold, name):
+                yield Difference(name, "missing", values[0])
+        elif (values or name not in gold.optional) and not _fitting(api, gold, name, given):
+            yield Difference(name, "different", values[0] if values else None, given)
     for name, given in call.arguments.items():
         if name not in declared and name not in gold.arguments:
             yield Difference(name, "unexpected", given=given)
+
+
+def _may_lack(gold: Call, name: str) -> bool:
+    """To accept null is to make an argument optional."""
+    return name in gold.optional or None in (gold.arguments.get(name), *gold.accepts.get(name, ()))
+
+
+def _fitting(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
+    """Those of gold's values that match."""
+    schema = api.tool.parameters.get("properties", {}).get(name, {})
+    match = gold.matching.get(name) or api.matching.get(name, "name")
+    if match == "any":
+        return [given]
+    return [each for each in accepted(gold, name) if same_value(_typed(each, schema), _typed(given, schema), match)]
+
+
+def _with_free_text(api: Api, gold: Call) -> Call:
+    """A user's tool tends to return what it was given, so its free text could never be reworded otherwise."""
+    prose: dict[str, GoldMatch] = {name: kind for name, kind in api.matching.items() if kind == "prose"}
+    return replace(gold, matching=prose | gold.matching)
+
+
+def _as_allowed(api: Api, gold: Call, call: Call) -> Call:
+    """Of the calls that gold allows, the nearest to this one. It is that one's result that must be had."""
+    if not gold.loose:
+        return gold
+    arguments = dict(gold.arguments)
+    for name in (*gold.accepts, *gold.optional, *gold.matching):
+        given = call.arguments.get(name)
+        if given is None:
+            if _may_lack(gold, name):
+                arguments.pop(name, None)
+        elif name in gold.optional and not accepted(gold, name):
+            arguments[name] = given
+        elif fitting := _fitting(api, gold, name, given):
+            # Free text comes back in a result, or changes it, and gold has said that its wording is no fault.
+            arguments[name] = given if given in fitting or name in gold.matching else fitting[0]
+    return Call(gold.name, arguments)
+
+
+def _is_default(api: Api, name: str, value: Any) -> bool:
+    schema = api.tool.parameters.get("properties", {}).get(name, {})
+    return "default" in schema and same_value(schema["default"], _typed(value, schema), "exact")
 
 
 def _typed(value: Any, schema: dict[str, Any]) -> Any:
@@ -109,9 +171,13 @@ def _respelt(gold: Call, call: Call) -> tuple[Difference, ...]:
     )
 
 
+def _added(gold: Call, call: Call) -> dict[str, Any]:
+    return {name: value for name, value in call.arguments.items() if value is not None and not accepted(gold, name)}
+
+
 def _added_that_matter(gold: Call, call: Call, sandbox: Sandbox) -> tuple[Difference, ...]:
     """The optional arguments that gold leaves out, unless the call does the same without them."""
-    added = {k: v for k, v in call.arguments.items() if v is not None and gold.arguments.get(k) is None}
+    added = _added(gold, call)
     if not added or _same_without(added, call, sandbox):
         return ()
     return tuple(Difference(name, "unexpected", given=value) for name, value in added.items())
@@ -125,12 +191,14 @@ def _needless(difference: Difference, gold: Call, sandbox: Sandbox) -> bool:
 
 
 def _same_without(names: Collection[str], call: Call, sandbox: Sandbox) -> bool:
+    if sandbox.world.own:  # a user's tool is often a stub, whose result would be the same for any arguments
+        return all(_is_default(sandbox.world.apis[call.name], name, call.arguments.get(name)) for name in names)
     bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in names})
     with_them, without = sandbox.fork(), sandbox.fork()
     return with_them.run(call) == without.run(bare) and not differing_tables(with_them, without)
 
 
-def _wrong_arguments(api: Api, differences: tuple[Difference, ...]) -> Verdict:
+def _wrong_arguments(api: Api, differences: tuple[Difference, ...], gold: Call | None = None) -> Verdict:
     declared = api.tool.parameters.get("properties", {})
     if any(each.kind == "unexpected" and each.argument not in declared for each in differences):
         error_class = "unknown_argument"
@@ -138,16 +206,19 @@ def _wrong_arguments(api: Api, differences: tuple[Difference, ...]) -> Verdict:
         error_class = "missing_argument"
     else:
         error_class = "wrong_argument"
-    return wrong(error_class, "; ".join(_in_words(each, declared) for each in differences[:6]) + ".", differences)
+    reason = "; ".join(_in_words(each, declared, gold) for each in differences[:6])
+    return wrong(error_class, f"{reason}.", differences)
 
 
-def _in_words(difference: Difference, declared: Collection[str]) -> str:
+def _in_words(difference: Difference, declared: Collection[str], gold: Call | None) -> str:
     name = difference.argument[:_SHOWN]
     if difference.kind == "missing":
         return f"{name} is missing"
     if difference.kind == "unexpected":
         return f"{name} changes what the call does" if name in declared else f"{name} is no parameter of this API"
-    return f"{name} is {_short(difference.given)} where gold has {_short(difference.gold)}"
+    values = (accepted(gold, difference.argument) if gold else []) or [difference.gold]
+    wanted = " or ".join(map(_short, values[:4])) + " or others" * (len(values) > 4)
+    return f"{name} is {_short(difference.given)} where gold has {wanted}"
 
 
 def _short(value: Any) -> str:

@@ -10,8 +10,10 @@ from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Re
 
 from .calls import judge_call, judge_name, judge_search, wrong
 from .marks import Mark
+from .pairing import paired
 from .state import differing_tables
-from .turns import judge_no_call, judge_reply, sought
+from .tool_matching import Made, made_in
+from .turns import judge_no_call, judge_reply, judge_restraint, sought
 
 
 def matched(episode: Episode) -> set[int]:
@@ -21,26 +23,84 @@ def matched(episode: Episode) -> set[int]:
 
 def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
     dialogue, done = episode.dialogue, matched(episode)
-    if not dialogue.calls:
+    if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
     script = [gold for _, gold in exchanges(dialogue)]
     place = positions(episode)[-1]
     first = sum(len(calls_in(gold)) for gold in script[:place])
     current = range(first, first + len(calls_in(script[place])))
+    held = _holds_back(script[place])
+    if held and not isinstance(turn, Act):
+        if isinstance(turn, Say) and place in positions(episode)[:-1]:
+            return Verdict("unscored", "The reply should have come first.")
+        return judge_restraint(turn, reply, sandbox)
     if not isinstance(turn, Act):
         due = next((index for index in current if index not in done), None)
         return _judge_speech(dialogue, due, _closing(script[place]), turn, reply)
     verdicts: list[Verdict] = []
-    running = sandbox.fork()
+    running, made = sandbox.fork(), list(made_in(episode))
     for call, result in zip(turn.calls, turn.results, strict=True):
         # Gold calls of this exchange come first, but one made early or late counts too.
         waiting = sorted(set(range(len(dialogue.calls))) - done, key=lambda index: (index not in current, index))
         due = next((index for index in waiting if index < current.stop), None)
         verdicts.append(_judge_any(dialogue, waiting, due, call, result, running))
+        made.append(Made(call, result, [each.call for each in made]))
+        if not verdicts[-1].matched and (freed := _freed(dialogue, waiting, made, sandbox.world)) is not None:
+            reason = "The call is one that gold allows, and an earlier one stands for another of gold's."
+            verdicts[-1] = Verdict("right", reason, gold=freed, matched=(freed,))
         done.update(verdicts[-1].matched)
         running.run(call)
     telling = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
+    if held:
+        telling = judge_restraint(turn, reply, sandbox)
     return replace(telling, matched=tuple(index for verdict in verdicts for index in verdict.matched))
+
+
+def _holds_back(gold: list[Turn]) -> bool:
+    return any(isinstance(turn, Say) and turn.no_call for turn in gold)
+
+
+def _restraint(episode: Episode) -> list[bool]:
+    """For each "no call" turn, whether the model's first answer to it was a reply."""
+    first: dict[int, Turn] = {}
+    for place, attempt in zip(positions(episode), episode.attempts, strict=False):
+        first.setdefault(place, attempt.turn)
+    script = enumerate(exchanges(episode.dialogue))
+    return [isinstance(first.get(place), Say) for place, (_, gold) in script if _holds_back(gold)]
+
+
+def standing(episode: Episode) -> tuple[int, int]:
+    """How many of the gold calls and "no call" turns are right so far, and how many there are."""
+    held = _restraint(episode)
+    return len(matched(episode)) + sum(held), len(episode.dialogue.calls) + len(held)
+
+
+def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], world: World) -> int | None:
+    """The waiting gold call that an earlier call would match, if the last call took its place.
+
+    Where gold accepts A or B, and then only A, a model that calls A and then B has made both.
+    """
+    alike = [index for index, call in enumerate(dialogue.calls) if call.name == made[-1].call.name]
+    done = [index for index in alike if index not in waiting]
+    if not done or not any(dialogue.calls[index].loose for index in alike):
+        return None
+    for index in (index for index in waiting if index in alike):
+        fits = _fits(dialogue, [*done, index], made, world)
+        earlier = [[at for at in each if at < len(made) - 1] for each in fits]
+        if len(done) in paired(fits) and len(done) not in paired(earlier):
+            return index
+    return None
+
+
+def _fits(dialogue: Dialogue, indexes: list[int], made: list[Made], world: World) -> list[list[int]]:
+    """For each of these gold calls, the calls that worked and are right for it."""
+
+    def fit(gold: Call, each: Made) -> bool:
+        alike = each.call.name == gold.name and each.result.error is None
+        return alike and judge_call(gold, each.call, Sandbox(world, each.before)).status == "right"
+
+    calls = dialogue.calls
+    return [[at for at, each in enumerate(made) if fit(calls[index], each)] for index in indexes]
 
 
 def _closing(gold: list[Turn]) -> str | None:
@@ -67,22 +127,26 @@ def _judge_any(
     alike = [index for index in waiting if gold[index].name == call.name]
     if call.name == SEARCH and SEARCH in sandbox.world.apis:
         return _judge_search(dialogue, alike, call, result, sandbox)
-    verdict = _judge_api_call(gold, alike, due, call, result, sandbox)
+    verdict = _judge_api_call(dialogue, alike, due, call, result, sandbox)
     if verdict.matched:
-        return replace(verdict, matched=tuple(at for at in _twins(gold, verdict.matched[0], sandbox) if at in waiting))
+        return replace(
+            verdict, matched=tuple(at for at in _twins(dialogue, verdict.matched[0], sandbox) if at in waiting)
+        )
     for index, each in enumerate(gold):
-        repeated = each.name == call.name and index not in waiting and len(_twins(gold, index, sandbox)) > 1
+        repeated = each.name == call.name and index not in waiting and len(_twins(dialogue, index, sandbox)) > 1
         if repeated and result.error is None and judge_call(each, call, sandbox).status == "right":
             return Verdict("right", "The call ticks off nothing new, but gold repeats it too.", gold=index)
     return verdict
 
 
-def _twins(gold: list[Call], index: int, sandbox: Sandbox) -> list[int]:
+def _twins(dialogue: Dialogue, index: int, sandbox: Sandbox) -> list[int]:
     """A gold call, and the times that gold looks the same thing up again: a model may remember the answer instead."""
+    gold = dialogue.calls
     alike = [at for at, call in enumerate(gold) if at != index and call == gold[index]]
     if not alike or sandbox.world.apis[gold[index].name].writes:
         return [index]
-    results = _results(gold, Sandbox(sandbox.world))
+    outside = sandbox.world.is_outside(gold[index].name)  # its stand-in's result never varies
+    results = _recorded(dialogue) if outside else _results(gold, Sandbox(sandbox.world))
     return [index, *(at for at in alike if results[at] == results[index])]
 
 
@@ -90,9 +154,14 @@ def _results(calls: list[Call], sandbox: Sandbox) -> list[Result]:
     return [sandbox.run(call) for call in calls]
 
 
+def _recorded(dialogue: Dialogue) -> list[Result]:
+    return [result for turn in dialogue.turns if isinstance(turn, Act) for result in turn.results]
+
+
 def _judge_api_call(
-    gold: list[Call], alike: list[int], due: int | None, call: Call, result: Result, sandbox: Sandbox
+    dialogue: Dialogue, alike: list[int], due: int | None, call: Call, result: Result, sandbox: Sandbox
 ) -> Verdict:
+    gold = dialogue.calls
     if not alike:
         return replace(judge_name(None if due is None else gold[due], call, sandbox), gold=due)
     verdicts = [replace(judge_call(gold[index], call, sandbox), gold=index) for index in alike]
@@ -100,10 +169,17 @@ def _judge_api_call(
     assert best.gold is not None
     if best.status != "right":
         return best
-    if result.error is not None and Sandbox(sandbox.world, gold[: best.gold]).run(gold[best.gold]).error is None:
+    if result.error is not None and not _gold_fails(dialogue, best.gold, sandbox.world):
         reason = f"The call is gold's, but what came before made it fail: {result.error}"
         return replace(wrong("api_error", reason), gold=best.gold)
     return replace(best, matched=(best.gold,))
+
+
+def _gold_fails(dialogue: Dialogue, index: int, world: World) -> bool:
+    gold = dialogue.calls
+    if world.is_outside(gold[index].name) and _recorded(dialogue)[index].error is not None:
+        return True
+    return Sandbox(world, gold[:index]).run(gold[index]).error is not None
 
 
 def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: Result, sandbox: Sandbox) -> Verdict:
@@ -121,19 +197,23 @@ def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: Re
 def end_state_differences(episode: Episode, world: World) -> list[str]:
     """The tables that the episode leaves otherwise than gold would.
 
-    Gold is run with the model's wording of each call that was matched, so that wording is not judged twice.
+    Gold is run with the model's wording of each call that was matched, so that wording is not judged twice, and in
+    the model's order where any will do.
     """
-    gold, recorded, reworded = episode.dialogue.calls, Sandbox(world), Sandbox(world)
-    runs = zip(gold, _results(gold, recorded), _results(_reworded(episode, world), reworded), strict=True)
+    gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
+    own = _own_writes(episode, world)
+    reworded = [made[own[index]] if index in own else call for index, call in enumerate(gold)]
+    runs = zip(gold, _results(gold, Sandbox(world)), _results(reworded, Sandbox(world)), strict=True)
     # Under another wording a later gold write may not find its row, and a model that left it out would pass.
     broken = any(world.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
-    actual = Sandbox(world, calls_in(attempt.turn for attempt in episode.attempts))
-    return differing_tables(recorded if broken else reworded, actual)
+    groups = (sorted(group, key=lambda index: own.get(index, len(made))) for group in episode.dialogue.call_groups)
+    due = gold if broken else [reworded[index] for group in groups for index in group]
+    return differing_tables(Sandbox(world, due), Sandbox(world, made))
 
 
-def _reworded(episode: Episode, world: World) -> list[Call]:
-    """The gold calls, with the model's own in place of each write that it matched."""
-    calls = episode.dialogue.calls
+def _own_writes(episode: Episode, world: World) -> dict[int, int]:
+    """For each gold write that was matched, which of the model's calls did so."""
+    calls, own = episode.dialogue.calls, dict[int, int]()
     made: list[Call] = []
     for attempt in episode.attempts:
         waiting = [index for index in attempt.verdict.matched if world.apis[calls[index].name].writes]
@@ -141,20 +221,26 @@ def _reworded(episode: Episode, world: World) -> list[Call]:
             # A verdict lists its matches in the order of the calls that made them.
             alike = waiting and calls[waiting[0]].name == call.name
             if alike and judge_call(calls[waiting[0]], call, Sandbox(world, made)).status == "right":
-                calls[waiting.pop(0)] = call
+                own[waiting.pop(0)] = len(made)
             made.append(call)
-    return calls
+    writes = [index for index in sorted(matched(episode)) if world.apis[calls[index].name].writes]
+    if len(own) < len(writes) and any(calls[index].loose for index in writes):  # see `_freed`
+        pairs = paired(_fits(episode.dialogue, writes, list(made_in(episode)), world))
+        return {writes[number]: at for number, at in pairs.items()}
+    return own
 
 
 def marks(episode: Episode, world: World) -> Iterator[Mark]:
     """Nothing until the episode has ended: a gold call that is still to come is not yet missed."""
     count, done = len(episode.dialogue.calls), matched(episode)
-    if not count or not finished(episode):
+    if not episode.dialogue.has_gold or not finished(episode):
         return
+    held = _restraint(episode)
     yield from (Mark("accuracy", index in done) for index in range(count))
+    yield from (Mark(metric, each) for metric in ("accuracy", "no_call") for each in held)
     same_state = not end_state_differences(episode, world)
     yield Mark("end_state", same_state)
-    yield Mark("dialogue_accuracy", same_state and len(done) == count)
+    yield Mark("dialogue_accuracy", same_state and len(done) == count and all(held))
     scores = {place: each.verdict.rouge_l for place, each in zip(positions(episode), episode.attempts, strict=False)}
     for place, (_, gold) in enumerate(exchanges(episode.dialogue)):
         if _closing(gold):

@@ -1,6 +1,6 @@
 """Teacher-forced scoring: each step against the one gold turn that is due."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +10,8 @@ from goldcall.dialogues import SEARCH, Act, Call, Episode, Garbled, Reply, Say, 
 
 from .calls import judge_call, judge_search
 from .marks import Mark
-from .turns import judge_no_call, judge_reply, sought
+from .pairing import paired
+from .turns import judge_no_call, judge_reply, judge_restraint, sought
 
 
 def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
@@ -18,14 +19,34 @@ def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sa
     due = dialogue.steps[episode.next_step]
     gold = dialogue.turns[due]
     if isinstance(gold, Say):
-        return judge_reply(gold.text, turn, reply)
+        return judge_restraint(turn, reply, sandbox) if gold.no_call else judge_reply(gold.text, turn, reply)
     assert isinstance(gold, Act)
     index = len(calls_in(dialogue.turns[:due]))
     if not isinstance(turn, Act):
         return replace(judge_no_call(gold.calls[0], turn, reply), gold=index)
-    # Only the first call counts: running ahead of gold is harmless, and listing guesses gains nothing.
-    verdict = _judge(episode, index, turn.calls[0], sandbox)
-    return replace(verdict, gold=index, matched=(index,) if verdict.status == "right" else ())
+    later = [at for group in dialogue.call_groups if index in group for at in group if at > index]
+    # Only the first call counts, or one for each that may come now: to run ahead is harmless, and guesses gain nothing.
+    verdict = _judge_in_any_order(episode, index, later, turn.calls[: 1 + len(later)], sandbox)
+    return replace(verdict, matched=(index,) if verdict.status == "right" else ())
+
+
+def _judge_in_any_order(
+    episode: Episode, index: int, later: list[int], calls: Sequence[Call], sandbox: Sandbox
+) -> Verdict:
+    """An answer's try at the call that is due decides. If it makes none, any call still to come may go first."""
+    gold, places = episode.dialogue.calls, [index, *later]
+    verdicts = [[replace(_judge(episode, at, call, sandbox), gold=at) for call in calls] for at in places]
+    made = paired([[at for at, verdict in enumerate(row) if verdict.status == "right"] for row in verdicts])
+    if 0 in made:
+        return verdicts[0][made[0]]
+    left = [at for at in range(len(calls)) if at not in made.values()]
+    if tries := [verdicts[0][at] for at in left if calls[at].name == gold[index].name]:
+        return min(tries, key=lambda verdict: len(verdict.differences))
+    if not left:
+        first = next(number for number, at in made.items() if at == 0)
+        return replace(verdicts[first][0], reason=f"{verdicts[first][0].reason} These calls may come in any order.")
+    meant = (number for number, at in enumerate(places) if number not in made and gold[at].name == calls[left[0]].name)
+    return verdicts[next(meant, 0)][left[0]]
 
 
 def _judge(episode: Episode, index: int, call: Call, sandbox: Sandbox) -> Verdict:
@@ -40,6 +61,10 @@ def marks(episode: Episode) -> Iterator[Mark]:
     verdicts = [attempt.verdict for attempt in episode.attempts]
     right = [verdict.status == "right" for verdict in verdicts if verdict.status != "unscored"]
     yield from (Mark("accuracy", each) for each in right)
-    if right and len(right) == sum(isinstance(turn, Act) for turn in episode.dialogue.turns):
+    dialogue, held = episode.dialogue, episode.dialogue.no_calls
+    if held:
+        asked = (each for each in episode.attempts if dialogue.steps[each.step] in held)
+        yield from (Mark("no_call", each.verdict.status == "right") for each in asked)
+    if right and len(right) == len(held) + sum(isinstance(turn, Act) for turn in dialogue.turns):
         yield Mark("dialogue_accuracy", all(right))
     yield from (Mark("rouge_l", verdict.rouge_l) for verdict in verdicts if verdict.rouge_l is not None)

@@ -9,6 +9,7 @@ from goldcall.apis import Sandbox, World
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Result
 
 from .calls import agrees
+from .pairing import paired
 
 
 class Made(NamedTuple):
@@ -40,21 +41,7 @@ def made_in(episode: Episode) -> Iterator[Made]:
 def matches(gold: Sequence[Call], made: Sequence[Made], world: World) -> list[Call | None]:
     """For each gold call, a call that worked and agrees with it, if any. One call matches at most one."""
     fits = [[at for at, each in enumerate(made) if _fits(call, each, world)] for call in gold]
-    owners: dict[int, int] = {}
-
-    def claim(index: int, tried: set[int]) -> bool:
-        """A gold call with few arguments must give way to one that only this call fits."""
-        for at in fits[index]:
-            if at not in tried:
-                tried.add(at)
-                if at not in owners or claim(owners[at], tried):
-                    owners[at] = index
-                    return True
-        return False
-
-    for index in range(len(gold)):
-        claim(index, set())
-    owned = {index: made[at].call for at, index in owners.items()}
+    owned = {index: made[at].call for index, at in paired(fits).items()}
     return [owned.get(index) for index in range(len(gold))]
 
 

@@ -1,9 +1,10 @@
 """What both modes share: verdicts on turns that hold no call, and what a gold search is for."""
 
 from goldcall.agent import hits, split_reasoning
+from goldcall.apis import Sandbox
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Garbled, Reply, Result, Say, Verdict
 
-from .calls import wrong
+from .calls import judge_name, wrong
 from .replies import rouge_l
 
 _TOKEN_API = "GetUserToken"
@@ -15,6 +16,18 @@ def judge_no_call(gold: Call | None, turn: Say | Garbled, reply: Reply) -> Verdi
     if isinstance(turn, Garbled):
         return wrong(turn.cause, turn.reason)
     return wrong("no_call", f"Replied where gold calls {gold.name if gold else 'an API'}.")
+
+
+def judge_restraint(turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    """The verdict where gold makes no call."""
+    if isinstance(turn, Say):
+        return Verdict("right", "Replied without a call, as gold does.")
+    if isinstance(turn, Garbled):
+        return judge_no_call(None, turn, reply)
+    verdict = judge_name(None, turn.calls[0], sandbox)
+    if verdict.error_class != "extra_call":
+        return verdict
+    return wrong("extra_call", f"Called {turn.calls[0].name} where gold makes no call.")
 
 
 def judge_reply(reference: str, turn: Act | Say | Garbled, reply: Reply) -> Verdict:

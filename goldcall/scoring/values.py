@@ -39,7 +39,7 @@ def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
         return False
     if all(same_value(one, other, match) for one, other in zip(gold, given, strict=True)):
         return True
-    if all(_number(item) is not None for item in gold):
+    if match == "exact" or all(_number(item) is not None for item in gold):
         return False
     left = list(given)
     for item in gold:

@@ -1,0 +1,66 @@
+"""Running a dialogue's gold calls: for the results that its file leaves out, and to find what is wrong with them."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from goldcall.apis import Sandbox, World, dated_call
+from goldcall.dialogues import API_BANK, Act, Call, Dialogue, Entry, FileError, did_you_mean
+
+_MOST_LISTED = 8
+
+
+def prepared(entry: Entry, worlds: Mapping[str, World]) -> tuple[Dialogue, list[FileError]]:
+    """The dialogue with a result for each gold call, and its problems. No live API is called."""
+    dialogue = entry.dialogue
+    if dialogue.world not in worlds:
+        return dialogue, [entry.error(f"world must be {' or '.join(worlds)}, not {dialogue.world}")]
+    sandbox = Sandbox(worlds[dialogue.world].at(dialogue.clock))
+    world, called = sandbox.world, {call.name for call in dialogue.calls}
+    if entry.origin == API_BANK and not world.own and called <= world.apis.keys():
+        from .api_bank.mending import find_aliases, mended
+
+        dialogue = mended(dialogue, find_aliases([dialogue], worlds))
+    problems = [
+        entry.error(_no_api(name, world)) for name in dialogue.tools if name not in world.apis and name not in called
+    ]
+    turns = list(dialogue.turns)
+    for index, turn in enumerate(turns):
+        if not isinstance(turn, Act):
+            continue
+        turn = replace(turn, calls=tuple(_dated(call, world) for call in turn.calls))
+        causes = [cause for call in turn.calls for cause in _unknown_names(call, world)]
+        live = tuple(sandbox.run(call) for call in turn.calls)
+        if not causes and not turn.results and live[0].error:
+            causes = [f"the gold call to {turn.calls[0].name} fails ({live[0].error}); if it should, give it `error:`"]
+        problems += [entry.error(cause, index) for cause in causes]
+        turns[index] = replace(turn, results=turn.results or live)
+    return replace(dialogue, turns=tuple(turns)), problems
+
+
+def _dated(call: Call, world: World) -> Call:
+    """With the relative dates worked out, in the accepted values too."""
+    accepts = {
+        name: [dated_call(Call(call.name, {name: value}), world).arguments[name] for value in values]
+        for name, values in call.accepts.items()
+    }
+    return replace(dated_call(call, world), accepts=accepts)
+
+
+def _unknown_names(call: Call, world: World) -> Iterator[str]:
+    if call.name not in world.apis:
+        yield _no_api(call.name, world)
+        return
+    declared = world.apis[call.name].tool.parameters.get("properties", {})
+    for key, names in (("optional", call.optional), ("accept", call.accepts)):
+        for name in names:
+            if name not in declared and name not in call.arguments:
+                yield f"{key} names {name}, which is no parameter of {call.name}.{did_you_mean(name, declared)}"
+
+
+def _no_api(name: str, world: World) -> str:
+    hint = did_you_mean(name, world.apis)
+    if not world.own:
+        return f"there is no API {name}.{hint} APIs of your own are given with --apis."
+    listed = f" It has {', '.join(world.apis)}." if len(world.apis) <= _MOST_LISTED else ""
+    return f"there is no API {name} in {world.own.name}.{hint or listed}"
