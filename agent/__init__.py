@@ -10,6 +10,7 @@ from .formats.syntax import split_reasoning
 from .formats.template import BUILT_IN, Template, built_in
 from .formats.text import READERS, TextFormat, read_reply
 from .history import calls_in, exchanges, finished, history, hits, positions, target
+from .ledger import Caller, Effect, Ledger, Place, Rollback
 from .loop import Agent, Referee, advance, judge_again, look, play, run_outside, sandbox_before
 from .models.gold import GoldModel
 from .models.local import LocalModel
@@ -22,9 +23,11 @@ from .models.provider import (
     estimate_tokens,
     listed_price,
     public_url,
+    scrub,
     usable_models,
 )
-from .outside import Outside
+from .outside import Outside, no_caller
+from .own_calls import PLACEHOLDER, trail_of
 from .tree import GIVE_UP, answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
 from .view import View
 
@@ -32,12 +35,16 @@ __all__ = [
     "BUILT_IN",
     "GIVE_UP",
     "MAX_EXAMPLES",
+    "PLACEHOLDER",
     "READERS",
     "Agent",
+    "Caller",
     "Cause",
+    "Effect",
     "Emit",
     "Format",
     "GoldModel",
+    "Ledger",
     "LocalModel",
     "Model",
     "ModelError",
@@ -46,9 +53,11 @@ __all__ = [
     "Outside",
     "PaperFormat",
     "Patience",
+    "Place",
     "Price",
     "ProviderModel",
     "Referee",
+    "Rollback",
     "Streamed",
     "Template",
     "TextFormat",
@@ -74,15 +83,18 @@ __all__ = [
     "judge_again",
     "listed_price",
     "look",
+    "no_caller",
     "play",
     "positions",
     "public_url",
     "read_reply",
     "run_outside",
     "sandbox_before",
+    "scrub",
     "split_reasoning",
     "syntax_of",
     "target",
+    "trail_of",
     "tries",
     "usable_models",
     "with_thoughts",

@@ -1,7 +1,8 @@
 """The one engine. Batch, the TUI and the line shell all call `advance`."""
 
+import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from goldcall.apis import Sandbox, World
 from goldcall.dialogues import (
     Act,
     Attempt,
+    Call,
     Dialogue,
     Edit,
     Episode,
@@ -20,6 +22,7 @@ from goldcall.dialogues import (
     Request,
     Result,
     Say,
+    Turn,
     Usage,
     Verdict,
 )
@@ -31,6 +34,7 @@ from .formats.grammar import grammar_for
 from .history import calls_in, history, hits, target
 from .models.model import Emit, Model, Streamed, TooLong
 from .outside import Outside, pending_key
+from .own_calls import PLACEHOLDER, own_result
 from .tree import GIVE_UP, backtracked, hint, is_last_request
 from .view import View
 
@@ -49,6 +53,9 @@ class Referee(Protocol):
 
     def framed(self, view: View, dialogue: Dialogue) -> View:
         """The view with what the suite's protocol adds to a prompt, or keeps from it."""
+
+    def recorded(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
+        """Gold's result for a call to a user's API that the sandbox cannot run."""
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         """The verdict on an episode's next turn. `sandbox` stands as it did before the turn, and must be left so."""
@@ -82,7 +89,8 @@ async def advance(
     view = look(episode, suite)
     request = agent.request(view)
     world = suite.world(episode.dialogue)
-    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if world.live or agent.edits else ""
+    waits = world.live or world.own or agent.edits
+    key = pending_key(agent.model.name, request, view.dialogue, view.dropped) if waits else ""
     if pending := outside.pending.get(key):
         reply = replace(pending.reply, notes=(*pending.reply.notes, _RESUMED))
     else:
@@ -95,13 +103,19 @@ async def advance(
             outside.hold(pending)
             pending = await _ask_editor(pending, turn, agent, view, world, emit)
         turn, _ = edited(turn, pending.edit, agent.format, view, world)
-    if world.live and isinstance(turn, Act):
+    if world.own and isinstance(turn, Act):
+        outside.hold(pending)  # with no results: the ledger and the cache have those, and know which still stand
+        turn = await run_outside(episode, turn, suite, outside)
+    elif world.live and isinstance(turn, Act):
         turn = replace(turn, results=pending.results)
         turn = await run_outside(
             episode, turn, suite, outside, lambda done: outside.hold(replace(pending, results=done))
         )
+    if world.own and isinstance(turn, Act):  # a user's function may take its time
+        turn, verdict = await asyncio.to_thread(play, episode, turn, reply, suite)
+    else:
+        turn, verdict = play(episode, turn, reply, suite)
     outside.pending.pop(key, None)
-    turn, verdict = play(episode, turn, reply, suite)
     attempt = Attempt(
         episode.dialogue.id,
         episode.next_step,
@@ -161,13 +175,24 @@ async def run_outside(
     before_each: Callable[[tuple[Result, ...]], None] = lambda _: None,
 ) -> Act:
     """In a live world, the turn with the results that it lacks. Elsewhere `play` runs the calls."""
-    live = suite.world(episode.dialogue).live
-    if live and len(turn.calls) <= MAX_CALLS:
+    world = suite.world(episode.dialogue)
+    if _leaves_sandbox(episode, world) and len(turn.calls) <= MAX_CALLS:
         for call in turn.calls[len(turn.results) :]:
             before_each(turn.results)
-            result = _GIVEN_UP if _is_give_up(episode, call.name) else await outside.run(call, live)
+            if _is_give_up(episode, call.name):
+                result = _GIVEN_UP
+            elif world.own or not world.live:
+                before = (*history(episode), Act(turn.calls[: len(turn.results)], turn.results))
+                result = await own_result(world, before, call, suite.recorded(episode.dialogue, before, call), outside)
+            else:
+                result = await outside.run(call, world.live)
             turn = replace(turn, results=(*turn.results, result))
     return turn
+
+
+def _leaves_sandbox(episode: Episode, world: World) -> bool:
+    """Teacher-forced, no later step sees a call's result, so a user's APIs are neither called live nor simulated."""
+    return episode.mode == "free" if world.own else world.live is not None
 
 
 def look(episode: Episode, suite: Referee) -> View:
@@ -186,7 +211,8 @@ def look(episode: Episode, suite: Referee) -> View:
         history=turns + hint(episode),
         tools=(*tools, GIVE_UP) if _is_give_up(episode, GIVE_UP.name) else tools,
         found=tuple(world.apis[name].tool for name in shown if name in world.apis and name not in dialogue.tools),
-        wants="either" if due is None else "call" if isinstance(dialogue.turns[due], Act) else "reply",
+        wants="either" if due is None else dialogue.wants(due),
+        guidance=dialogue.system,
         year=world.today.year,
         dialogue=dialogue.id,
         dropped=sum(map(len, episode.dropped)),
@@ -208,11 +234,20 @@ def play(
         turn = Act(turn.leading, invented=turn.invented)
     if isinstance(turn, Act) and len(turn.calls) > MAX_CALLS:
         turn = Garbled(reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time.")
-    if isinstance(turn, Act) and not sandbox.world.live:
+    if isinstance(turn, Act) and not _leaves_sandbox(episode, sandbox.world):
         running = sandbox.fork()
-        results = (_GIVEN_UP if _is_give_up(episode, call.name) else running.run(call) for call in turn.calls)
-        turn = replace(turn, results=tuple(results))
+        turn = replace(turn, results=tuple(_run_inside(episode, call, running, suite) for call in turn.calls))
     return turn, _judge(episode, turn, reply, sandbox, suite)
+
+
+def _run_inside(episode: Episode, call: Call, sandbox: Sandbox, suite: Referee) -> Result:
+    if _is_give_up(episode, call.name):
+        return _GIVEN_UP
+    result = sandbox.run(call)
+    if not sandbox.world.is_outside(call.name):
+        return result
+    gold = suite.recorded(episode.dialogue, history(episode), call)
+    return gold if gold and gold != PLACEHOLDER else result if result.error is not None else PLACEHOLDER
 
 
 def _is_give_up(episode: Episode, name: str) -> bool:

@@ -10,11 +10,17 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Call, Pending, Reply, Request, Result, UserError
 
+from .ledger import Caller, Place
+
 Live = Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[Result]]
 
 
 async def _nobody(role: str, request: Request, key: str) -> Reply:
     raise UserError(f"This call needs a {role}, and none was given.")
+
+
+async def no_caller(call: Call, place: Place) -> Result:
+    raise UserError(f"{call.name} is live, and live calls are not allowed here.")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class Outside:
     store: Callable[[Pending], None] = lambda _: None
     paid: Callable[[str], bool] = lambda _: False
     """Whether a step that was cut short has had a reply under this key. It says so once."""
+    caller: Caller = no_caller
+    """Makes a live call to a user's own API, through a ledger."""
 
     async def run(self, call: Call, live: Live) -> Result:
         """A call that was simulated just before a kill is in the cache on resuming, but it was no hit."""

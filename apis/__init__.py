@@ -6,7 +6,7 @@ from .dating import dated, dated_call
 from .formulas import calculate
 from .languages import language_code
 from .moments import NO_YEAR, read_moment
-from .own import NOT_MADE, described_world, is_server, load_apis, tool, with_simulator
+from .own import NOT_MADE, described_world, is_server, load_apis, names_live_apis, tool, with_simulator
 from .packs import api_set, new_world
 from .packs.reference import headword
 from .sandbox import Own, Sandbox, State, World
@@ -64,6 +64,7 @@ __all__ = [
     "is_server",
     "language_code",
     "load_apis",
+    "names_live_apis",
     "new_world",
     "read_moment",
     "read_when",

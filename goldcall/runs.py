@@ -13,7 +13,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import Format, endpoint, public_url
+from goldcall.agent import Format, endpoint, public_url, scrub
+from goldcall.apis import is_server
 from goldcall.dialogues import FileError, UserError, did_you_mean
 from goldcall.store import (
     VERSION,
@@ -29,10 +30,12 @@ from goldcall.store import (
 )
 
 from . import __version__
+from .listings import keep_listing, listing_id
 from .settings import ASSESSING, Settings, is_free
 from .suites import NAMES, Suite
 
 Kind = Literal["batch", "session"]
+_SECRET_OPTION = re.compile(r"""((?:-[\w-]*|\b[A-Z_]*)(?i:key|token|secret|password)(?:=| +))(?:"[^"]*"|'[^']*'|\S+)""")
 
 
 def new_name(*parts: str) -> str:
@@ -42,6 +45,8 @@ def new_name(*parts: str) -> str:
 
 def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Format) -> Journal:
     """A new run's journal, or that of the run of this name if only its judging or its repeats have changed."""
+    if kind == "batch" and not any(dialogue.turns for dialogue in suite.dialogues):
+        raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
     header = _header(kind, settings, suite, format)
     journal = Journal(journal_path(name), header)
     try:
@@ -49,6 +54,8 @@ def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Fo
         amended = journal.header.settings | {key: header.settings[key] for key in ("repeats", *ASSESSING)}
         if _stored(Settings()) | amended != _stored(Settings()) | journal.header.settings:
             journal.amend(replace(journal.header, settings=amended))
+        if suite.listing:
+            keep_listing(suite.listing)
         record_run(name, journal.header)
     except BaseException:
         journal.close()
@@ -91,12 +98,23 @@ def fingerprint(suite: Suite) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def public_apis(value: str) -> str:
+    """An `--apis` value as it is stored and shown: a file's whole path, or a server's address or command less keys."""
+    if not is_server(value):
+        return str(Path(value).expanduser().resolve())
+    if (address := value.removeprefix("mcp:").strip()).lower().startswith(("http://", "https://")):
+        return public_url(address)
+    return _SECRET_OPTION.sub(r"\1[hidden]", scrub(value))
+
+
 def _stored(settings: Settings) -> dict[str, Any]:
     """Paths are made absolute, so that the run opens from any folder."""
     stored: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(settings)))
     return stored | {
         "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
         "data": settings.data and str(Path(settings.data).resolve()),
+        "apis": settings.apis and public_apis(settings.apis),
+        "allow_live": False,
         "api_base": settings.api_base and public_url(settings.api_base),
         "judge_api_base": settings.judge_api_base and public_url(settings.judge_api_base),
         "simulator_api_base": settings.simulator_api_base and public_url(settings.simulator_api_base),
@@ -113,7 +131,9 @@ def _header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Hea
         version=VERSION,
         kind=kind,
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        settings=_stored(replace(settings, clock=suite.clock)),
+        settings=_stored(
+            replace(settings, clock=suite.clock, listing=listing_id(suite.listing) if suite.listing else None)
+        ),
         template=format.source,
         data=fingerprint(suite),
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
@@ -154,4 +174,4 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
         return isinstance(was, int) and was <= now
     if key in ASSESSING:
         return True
-    return was == now or key == "data"  # the data may move; its hash tells whether it changed
+    return was == now or key in ("data", "listing")  # the data may move; its hash tells whether it changed

@@ -15,6 +15,11 @@ ASSESSING = ("judge", "judge_api_base", "rounds", "reference", "similarity", "si
 class Settings(Struct, frozen=True, kw_only=True):
     suite: str = "starter"
     data: str | None = None
+    apis: str | None = None
+    listing: str | None = None
+    """Of a stored run: the id of the record of how its own APIs were described."""
+    allow_live: bool = False
+    """Leave for one command. No run stores it."""
     groups: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     limit: Annotated[int, Meta(ge=1)] | None = None
@@ -69,4 +74,4 @@ def basis(settings: Settings) -> str:
 
 def is_free(model: str) -> bool:
     """Whether a model runs in this process, with no provider to pay."""
-    return model in ("gold", "local") or model.startswith("local/")
+    return model in ("gold", "local") or model.startswith(("local/", "python/"))

@@ -17,7 +17,7 @@ from goldcall.dialogues import Act, Episode, UserError, printable
 from goldcall.store import home
 
 from .bench.draft import Draft
-from .bench.front import Choice, Page
+from .bench.front import Choice, Consent, Page
 from .bench.workbench import Workbench
 from .cli.output import PlainProgress
 from .commands import execute
@@ -29,6 +29,7 @@ from .views.blocks import Block, backtrack_blocks, blocks
 from .views.text import call_text, mark, one_line, plain
 
 _LISTED = 30
+_CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "all", "n": "no", "no": "no"}
 
 
 class LineShell:
@@ -44,6 +45,7 @@ class LineShell:
         self._shown: list[Block] = []
         self._place: tuple[Episode, int | None] | None = None
         self._default = ""
+        self._unread: str | None = None
         self._over = False
 
     async def run(self, opening: Sequence[str] = ()) -> None:
@@ -62,11 +64,12 @@ class LineShell:
                 await self._do(typed)
         finally:
             await self.bench.close()
+            if self.bench.last_words:
+                self.tell(self.bench.last_words)
 
     async def _read(self) -> str | None:
         if self._prompt is None:  # prompt-toolkit would warn, and print stray carriage returns
-            lines = (line.strip().lstrip("\ufeff") for line in sys.stdin)
-            if (line := next(filter(None, lines), None)) is not None:
+            if (line := self._piped()) is not None:
                 self._print(plain(f"> {line}"))
             return line
         default, self._default = self._default, ""
@@ -77,6 +80,10 @@ class LineShell:
                 default = ""
             except EOFError:
                 return None
+
+    def _piped(self) -> str | None:
+        unread, self._unread = self._unread, None
+        return unread or next(filter(None, (line.strip().lstrip("\ufeff") for line in sys.stdin)), None)
 
     async def _do(self, line: str) -> None:
         task = asyncio.ensure_future(execute(self.bench, line))
@@ -127,7 +134,7 @@ class LineShell:
 
     def assessed(self) -> None:
         dialogue, suite = self.bench.episode.dialogue, self.bench.suite
-        if dialogue.calls or (suite.finish and dialogue.id in suite.by_id):
+        if dialogue.has_gold or (suite.finish and dialogue.id in suite.by_id):
             self._print(scores.score(self.bench))
 
     def _catch_up(self) -> None:
@@ -188,6 +195,19 @@ class LineShell:
             )
         more = f"{len(found) - _LISTED:,} more match. " if len(found) > _LISTED else ""
         self.tell(f"{more}Give the command again with one of these{'' if free else ', or with words to narrow it'}.")
+
+    async def consent(self, title: str, text: str) -> Consent | None:
+        """In a pipe the next line answers. One that is no answer stops the step, and is then read as a command."""
+        self._print(plain(f"Live: {text.replace(chr(10) * 2, chr(10))}", "yellow"))
+        question = f"{title} y: yes, a: yes to all, n: no: "
+        if self._prompt is None:
+            answer = _CONSENTS.get((line := self._piped() or "").lower())
+            self._print(plain(question + (answer or "no answer; --allow-live gives leave beforehand")))
+            self._unread = None if answer else line
+            return answer
+        with suppress(KeyboardInterrupt, EOFError):
+            return _CONSENTS.get((await PromptSession[str]().prompt_async(question)).strip().lower())
+        return None
 
     async def edit(self, title: str, text: str) -> str | None:
         if self._prompt is None:

@@ -83,7 +83,7 @@ def sandboxed(
             raise ApiError(outcome.error)
         if after := outcome.after:
             state.own = after
-            state.edited |= dict.fromkeys(before.tables if before else (), []) | after.tables
+            state.edited |= {name: [] for name in (before or start).tables} | after.tables
         return outcome.output
 
     run.__module__ = function.__module__  # MultiAPI's method takes an API's file for its domain

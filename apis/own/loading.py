@@ -60,6 +60,13 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
     return _world(path.name, apis, {}, notes, listing)
 
 
+def names_live_apis(value: str) -> bool:
+    """It starts no server."""
+    if is_server(value) or not (path := Path(value).expanduser()).is_file():
+        return is_server(value)
+    return load_apis(value).is_live if path.suffix.lower() == ".py" else servers_in(Document(path)) is not None
+
+
 def described_world(definitions: Iterable[Any], name: str, fault: Fault) -> World:
     """The world of tool definitions that are in hand, as a chat log's are."""
     apis, notes = described(definitions, fault)

@@ -41,7 +41,7 @@ class Server(Struct, frozen=True, rename="camel"):
     read_only: list[str] = []
 
     def expanded(self) -> "Server":
-        """With `${NAME}` filled in from the environment. This is left until it starts, as reading a run needs no key."""
+        """With `${NAME}` filled in from the environment. That waits until it starts: reading a run needs no key."""
 
         def value(found: re.Match[str]) -> str:
             if (text := os.environ.get(found[1], found[2])) is None:

@@ -4,15 +4,17 @@ import dataclasses
 from pathlib import Path
 from typing import cast
 
+from goldcall.apis import names_live_apis
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
 from ..settings import ROLES, Settings
 from ._modules import NAMES, method_module, module_of
-from ._own import load_files, method_of
+from ._own import load_apis_alone, load_files, method_of
+from ._own_apis import CHAT, OWN_WORLD, chat_offer, definitions_beside
 from ._selection import narrowed
 from ._suite import Suite
 
-__all__ = ["NAMES", "Suite", "default_mode", "open_suite"]
+__all__ = ["CHAT", "NAMES", "OWN_WORLD", "Suite", "chat_offer", "default_mode", "definitions_beside", "open_suite"]
 
 _OPTIONS = (
     *("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain"),
@@ -24,8 +26,12 @@ _NO_METHOD = "What the dialogues give under `expects` is not scored: that takes 
 
 def open_suite(settings: Settings) -> Suite:
     """The part of a suite that the settings select."""
-    if settings.suite in NAMES:
-        suite: Suite = module_of(settings.suite).load(settings)
+    if settings.apis and settings.suite == Settings().suite:
+        suite = load_apis_alone(settings)
+    elif settings.apis and settings.suite in NAMES:
+        raise UserError(f"{settings.suite} has its own APIs. --apis goes with dialogues of your own, or with none.")
+    elif settings.suite in NAMES:
+        suite = module_of(settings.suite).load(settings)
     elif Path(settings.suite).exists():
         suite = load_files(settings.suite, Path(settings.suite), settings)
     else:
@@ -36,7 +42,7 @@ def open_suite(settings: Settings) -> Suite:
     if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
         suite = _adopted(suite, method, settings)
     elif settings.suite not in NAMES and any(dialogue.expects for dialogue in suite.dialogues):
-        suite = dataclasses.replace(suite, note=_NO_METHOD)
+        suite = dataclasses.replace(suite, note=f"{suite.note} {_NO_METHOD}".lstrip())
     _refuse_unused(suite, settings)
     return narrowed(suite, settings)
 
@@ -45,14 +51,18 @@ def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
     if settings.offer == "search":  # the model is to choose among what its own search finds
         return "free"
+    if settings.apis and names_live_apis(settings.apis):  # teacher forcing would never call them
+        return "free"
     bundled = module_of(settings.suite) if settings.suite in NAMES else None
-    method = settings.method or ("" if bundled else method_of(Path(settings.suite)))
+    method = settings.method or ("" if bundled else method_of(Path(settings.suite), settings))
     return cast(Mode, getattr(method_module(method) if method else bundled, "MODE", "teacher"))
 
 
 def _refuse_unused(suite: Suite, settings: Settings) -> None:
     """An option passed over in silence would leave its user believing that the scores show its effect."""
     taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
+    if any(world.own and world.live for world in suite.worlds.values()):
+        taken |= {"simulator", "cache_dir"}
     for key in (*ROLES, *_OPTIONS, "clock"):
         if getattr(settings, key) and key not in taken:
             flag = key.replace("_", "-")

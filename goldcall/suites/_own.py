@@ -1,16 +1,31 @@
-"""Dialogues in goldcall's own format, over the starter's APIs and data or another suite's."""
+"""A user's dialogues, over their own APIs, the starter's or another suite's."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25, Sandbox, World, dated, new_world, with_search
-from goldcall.dialogues import STARTER, Act, Dialogue, FileError, UserError, did_you_mean, read_dialogues, read_json
+from goldcall.apis import Bm25, World, new_world, with_search
+from goldcall.dialogues import STARTER, Dialogue, Entry, FileError, Scan, UserError, dialogue_files, read_json, scan
 
+from ..listings import read_listing
 from ..settings import Settings
+from ._gold import prepared
 from ._modules import NAMES, method_module, module_of
+from ._own_apis import (
+    CHAT,
+    OWN_WORLD,
+    apis_file,
+    chat_offer,
+    definitions_beside,
+    logged_worlds,
+    named_world,
+    placed_in,
+    placeholder_note,
+    with_placeholders,
+)
 from ._suite import Suite
 
 _TODAY = date(2025, 6, 10)
@@ -20,66 +35,90 @@ def load_files(
     name: str, path: Path, settings: Settings, note: str = "", worlds: Mapping[str, World] | None = None
 ) -> Suite:
     """A file of dialogues, or a folder of them. Given `worlds` stand in place of the starter's."""
-    written = [(file, dialogue) for file in _files(path) for dialogue in read_dialogues(file)]
-    worlds = dict(worlds or {each.stem: _world(each) for each in sorted((STARTER / "tables").glob("*.json"))})
+    own, stored = settings.apis or definitions_beside(path), read_listing(settings.listing).get("dialogues")
+    if own and (stored == [] or not dialogue_files(path, apis_file(settings))):
+        return load_apis_alone(settings, path)
+    found = scan(path, apis_file(settings))
+    entries, kept = found.sound(), set(stored or ())
+    entries = [each for each in entries if each.dialogue.id in kept] or entries  # a stored run is of those it had
+    entries, worlds = worlds_for(path, entries, settings, worlds)
+    dialogues = []
+    for entry in entries:
+        if _method(entry) != _method(entries[0]):
+            raise FileError(entry.file, f"its method is not that of {entries[0].file.name}; a suite has one")
+        dialogue, problems = prepared(entry, worlds)
+        if problems:
+            raise problems[0]
+        dialogues.append(with_placeholders(dialogue, worlds[dialogue.world]))
+    notes = [note, found.summary, placeholder_note(dialogues)]
+    notes += dict.fromkeys(text for world in worlds.values() if world.own for text in world.own.notes)
+    material = "" if name in NAMES else _material(found)
+    note = " ".join(filter(None, notes))
+    return Suite(name=name, dialogues=dialogues, worlds=_listing(worlds, dialogues), note=note, material=material)
+
+
+def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
+    """A user's APIs before there are dialogues: an empty chat, from which `/save` makes the first."""
+    world = named_world(folder, settings)
+    assert world and world.own
+    chat = Dialogue(CHAT, (), chat_offer(world), OWN_WORLD)
+    name = settings.suite if folder else world.own.name
+    return Suite(name=name, dialogues=[chat], worlds=_listing({OWN_WORLD: world}, []), note=" ".join(world.own.notes))
+
+
+def worlds_for(
+    path: Path, entries: Sequence[Entry], settings: Settings, given: Mapping[str, World] | None = None
+) -> tuple[list[Entry], dict[str, World]]:
+    """The entries, each placed in its world, and the worlds."""
+    if world := named_world(path, settings):
+        entries, worlds = placed_in(world, entries), {OWN_WORLD: world}
+    else:
+        if homeless := next((each for each in entries if each.dialogue.world == OWN_WORLD), None):
+            raise homeless.error("it runs over APIs of your own, so give them with --apis")
+        entries, worlds = logged_worlds(entries, settings)
+        if not worlds or any(each.dialogue.world not in worlds for each in entries):
+            worlds |= given or {each.stem: _world(each) for each in sorted((STARTER / "tables").glob("*.json"))}
     # The world `api-bank/assistant` is borrowed from that suite.
-    if lenders := sorted({dialogue.world.partition("/")[0] for _, dialogue in written} & {*NAMES}):
+    if lenders := sorted({each.dialogue.world.partition("/")[0] for each in entries} & {*NAMES}):
         for lender in lenders:
-            worlds |= {f"{lender}/{key}": world for key, world in module_of(lender).load(settings).worlds.items()}
+            lent = module_of(lender).load(replace(settings, apis=None, listing=None)).worlds
+            worlds |= {f"{lender}/{key}": world for key, world in lent.items()}
     elif settings.data:
-        raise UserError(f"--data is for a public benchmark's files, and {name} is none. Did you mean --suite api-bank?")
-    dialogues: dict[str, Dialogue] = {}
-    for file, dialogue in written:
-        if dialogue.id in dialogues:
-            raise FileError(file, f"another file has a dialogue called {dialogue.id} too")
-        if _method(dialogue, file) != _method(written[0][1], written[0][0]):
-            raise FileError(file, f"its method is not that of {written[0][0].name}; a suite has one")
-        dialogues[dialogue.id] = _with_results(dialogue, worlds, file)
-    if not dialogues:
-        raise FileError(path, "no dialogues here; docs/dialogues.md describes the format")
-    return Suite(name=name, dialogues=list(dialogues.values()), worlds=worlds, note=note)
+        cause = f"--data is for a public benchmark's files, and {settings.suite} is none."
+        raise UserError(f"{cause} Did you mean --suite api-bank?")
+    return entries, worlds
 
 
-def method_of(path: Path) -> str:
+def method_of(path: Path, settings: Settings) -> str:
     """The method that a user's files ask for, if any."""
-    files = _files(path) if path.exists() else []
-    return next((_method(dialogue, file) for file in files for dialogue in read_dialogues(file)), "")
+    files = dialogue_files(path, apis_file(settings)) if path.exists() else []
+    return next((_method(entry) for file in files for entry in scan(file).entries), "")
 
 
-def _method(dialogue: Dialogue, file: Path) -> str:
+def _method(entry: Entry) -> str:
     try:
-        if dialogue.method:
-            method_module(dialogue.method)
+        if entry.dialogue.method:
+            method_module(entry.dialogue.method)
     except UserError as error:
-        raise FileError(file, f"method: {error}") from None
-    return dialogue.method.removesuffix("-style")
+        raise FileError(entry.file, f"method: {error}") from None
+    return entry.dialogue.method.removesuffix("-style")
 
 
-def _files(path: Path) -> list[Path]:
-    return sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
+def _material(found: Scan) -> str:
+    """Scores on what a model wrote must say so."""
+    written = [getattr(entry, "origin", "").startswith("model-written") for entry in found.entries]
+    return "model-written" if all(written) else "partly model-written" if any(written) else ""
+
+
+def _listing(worlds: Mapping[str, World], dialogues: Sequence[Dialogue]) -> Mapping[str, World]:
+    """The worlds, with the dialogues' ids added to what a run keeps of the user's APIs."""
+    world = worlds.get(OWN_WORLD)
+    if not world or not world.own:
+        return worlds
+    own = dataclasses.replace(world.own, listing={**world.own.listing, "dialogues": [each.id for each in dialogues]})
+    return {**worlds, OWN_WORLD: dataclasses.replace(world, own=own)}
 
 
 def _world(tables: Path) -> World:
     world = new_world(tables.stem, read_json(tables), _TODAY)
     return with_search(world, Bm25(world))
-
-
-def _with_results(dialogue: Dialogue, worlds: Mapping[str, World], file: Path) -> Dialogue:
-    """Run the gold calls for the results that the file leaves out."""
-    if dialogue.world not in worlds:
-        raise FileError(file, f"{dialogue.id}: world must be {' or '.join(worlds)}, not {dialogue.world}")
-    sandbox = Sandbox(worlds[dialogue.world].at(dialogue.clock))
-    dialogue = dated(dialogue, sandbox.world)
-    for name in (*dialogue.tools, *(call.name for call in dialogue.calls)):
-        if name not in sandbox.world.apis:
-            raise FileError(file, f"{dialogue.id}: there is no API {name}.{did_you_mean(name, sandbox.world.apis)}")
-    turns = []
-    for turn in dialogue.turns:
-        if isinstance(turn, Act):
-            live = tuple(sandbox.run(call) for call in turn.calls)
-            if not turn.results and live[0].error:
-                cause = f"the gold call to {turn.calls[0].name} fails ({live[0].error}); if it should, give it `error:`"
-                raise FileError(file, f"{dialogue.id}: {cause}")
-            turn = replace(turn, results=turn.results or live)
-        turns.append(turn)
-    return replace(dialogue, turns=tuple(turns))

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, View
 from goldcall.apis import Retriever, Sandbox, World
-from goldcall.dialogues import Act, Dialogue, Episode, Garbled, Reply, Say, UserError, Verdict
+from goldcall.dialogues import Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Turn, UserError, Verdict
 
 from ..consulting import Ask
 from ..scoring import fabrication, free, teacher
 from ..scoring.marks import Mark
+from ..scoring.scoreboard import Score
 from ..settings import Settings
+from ._recorded import as_done, excused, recorded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,8 @@ class Suite:
     """Which of the settings that only some suites have a use for it takes."""
     finish: ClassVar[str] = ""
     """Its own API for answering and giving up. A suite that has one has no gold turns."""
+    overall: ClassVar[bool] = True
+    """Whether its groups add up to a score over `all`. If not, none is shown anywhere."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Dialogue]:
@@ -61,9 +65,15 @@ class Suite:
         worlds = (self.worlds[dialogue.world] for dialogue in self.dialogues if not dialogue.clock)
         return next((world.now.isoformat(" ", "minutes") for world in worlds if world.hour is not None), None)
 
+    @property
+    def listing(self) -> Mapping[str, Any]:
+        """What a run keeps of a user's own APIs, so that it opens after they have changed."""
+        listings = (world.own.listing for world in self.worlds.values() if world.own)
+        return next((listing for listing in listings if "dialogues" in listing), {})
+
     def scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""
-        return bool(dialogue.calls)
+        return dialogue.has_gold
 
     def offering(self, settings: Settings) -> "Suite":
         """The suite with the APIs on offer chosen as the settings ask, once its retrievers are in place."""
@@ -78,6 +88,13 @@ class Suite:
 
     async def close(self) -> None:
         """Release connections. The suite can still be used afterwards."""
+        for world in self.worlds.values():
+            if world.own and world.own.close:
+                await world.own.close()
+
+    def live_probes(self, episode: Episode) -> list[Call]:
+        """The live calls that `assess` would make. They only read."""
+        return []
 
     def assesses(self, episode: Episode) -> bool:
         """Whether this finished episode needs `assess` before it can be marked."""
@@ -89,7 +106,12 @@ class Suite:
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         """A table, row and column for each count that an episode adds to the summary's tables."""
-        return iter(())
+        world = self.world(episode.dialogue)
+        for attempt in episode.attempts if world.own and episode.mode == "free" else ():
+            if isinstance(turn := attempt.turn, Act):
+                for call, result in zip(turn.calls, turn.results, strict=True):
+                    if world.is_outside(call.name) and result.origin != "sandbox":
+                        yield "results", result.origin, "ok" if result.error is None else "error"
 
     def framed(self, view: View, dialogue: Dialogue) -> View:
         world = self.world(dialogue)
@@ -98,15 +120,25 @@ class Suite:
     def world(self, dialogue: Dialogue) -> World:
         return self.worlds[dialogue.world].at(dialogue.clock)
 
+    def recorded(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
+        return recorded(dialogue, self.world(dialogue), before, call)
+
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        if sandbox.world.own and isinstance(turn, Act):
+            turn = excused(turn, episode.dialogue, sandbox.world)
         judge = teacher.judge if episode.mode == "teacher" else free.judge
         return judge(episode, turn, reply, sandbox)
 
     def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
         """What an episode adds to the scores."""
         world = self.world(episode.dialogue)
-        marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(episode, world)
-        return (mark._replace(rules=self.rules) for mark in marks)
+        marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(as_done(episode, world), world)
+        stateless = world.own and not any(api.writes for api in world.apis.values())
+        return (mark._replace(rules=self.rules) for mark in marks if not (stateless and mark.metric == "end_state"))
+
+    def end_state_differences(self, episode: Episode) -> list[str]:
+        world = self.world(episode.dialogue)
+        return free.end_state_differences(as_done(episode, world), world)
 
     def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
         """Its own marks, and those that every suite has."""
@@ -120,9 +152,19 @@ class Suite:
         """What a reader of scores under these rules must know."""
         return [self.note] if self.note else []
 
+    def reported(self, scores: list[Score]) -> list[Score]:
+        """The scores that a summary shows, of those added up for each group and for `all`."""
+        return scores
+
+    def adapted(self, format: Format) -> Format:
+        """The format as the suite's protocol has it."""
+        return format
+
     def weights(self, dialogue: Dialogue) -> list[int]:
         """How many of the benchmark's steps each teacher-forced request answers."""
         return [1] * len(dialogue.steps)
 
     def paper_format(self) -> Format:
-        raise UserError("--format paper is API-Bank's own prompts, so it needs --suite api-bank and --mode teacher.")
+        raise UserError(
+            "--format paper is a benchmark's own prompts, so it needs --suite api-bank or bfcl, and --mode teacher."
+        )

@@ -16,7 +16,7 @@ from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
 from ..bench.draft import Draft
-from ..bench.front import Choice, Page
+from ..bench.front import Choice, Consent, Page
 from ..bench.workbench import Workbench
 from ..commands import TABLE, execute, explained, key_name
 from .command_line import CommandLine
@@ -125,6 +125,16 @@ class GoldcallApp(App[None], inherit_bindings=False):
         from .picker import Picker
 
         return await self._answer(Picker(title, choices, query, free))
+
+    async def consent(self, title: str, text: str) -> Consent | None:
+        from .consent import Asking
+
+        screen = Asking(title, text)
+        try:
+            return await self._answer(screen)
+        finally:
+            if self.is_running and screen.is_active:  # the step was stopped, so there is nothing left to allow
+                screen.dismiss(None)
 
     async def edit(self, title: str, text: str) -> str | None:
         from .editors import TextEditor

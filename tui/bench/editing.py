@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from goldcall.agent import READERS, Outside, backtracked, exchanges, finished, history, play, positions, run_outside
 from goldcall.dialogues import (
-    SEARCH,
     Act,
     Attempt,
     Dialogue,
@@ -20,16 +19,16 @@ from goldcall.dialogues import (
     UserError,
     read_literal,
 )
-from goldcall.suites import Suite
+from goldcall.suites import CHAT, Suite, chat_offer
 
 from .workbench import PERSON, first
-
-CHAT = "chat"
 
 
 async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:
     """The episode with the user's own call as its next attempt."""
     if finished(episode):
+        if episode.dialogue.id == CHAT:
+            raise UserError("The user speaks first. /user TEXT says something without asking the model.")
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
     if not text.startswith("["):
         text = f"[{text}]" if "(" in text else f"[{text}()]"
@@ -44,9 +43,9 @@ async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Ou
 
 
 def new_chat(beside: Episode, suite: Suite) -> Episode:
-    """An empty chat in the same sandbox, with API Search on offer, or every API where search is off."""
-    apis = suite.world(beside.dialogue).apis
-    dialogue = Dialogue(CHAT, (), (SEARCH,) if SEARCH in apis else tuple(apis), beside.dialogue.world)
+    """An empty chat in the same sandbox, under the same instructions."""
+    source = beside.dialogue
+    dialogue = Dialogue(CHAT, (), chat_offer(suite.world(source)), source.world, system=source.system)
     return Episode(dialogue, "free", limit=beside.limit, edited=True)
 
 

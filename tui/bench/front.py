@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from .draft import Draft
 
 
+Consent = Literal["yes", "all", "no"]
+
+
 class Page(NamedTuple):
     title: str
     content: Callable[[], RenderableType]
@@ -52,6 +55,9 @@ class Front(Protocol):
 
     async def pick(self, title: str, choices: Sequence[Choice], query: str = "", free: bool = False) -> str | None:
         """The value chosen, if any. With `free`, text that matches no choice is a value too."""
+
+    async def consent(self, title: str, text: str) -> Consent | None:
+        """Ask leave for a live call. None stops the step."""
 
     async def edit(self, title: str, text: str) -> str | None: ...
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import history
+from goldcall.agent import PLACEHOLDER, history
 from goldcall.apis import Sandbox
 from goldcall.dialogues import Act, Dialogue, Episode, Say, Turn, User, UserError, write_dialogue
-from goldcall.suites import NAMES, Suite
+from goldcall.settings import Settings
+from goldcall.suites import NAMES, OWN_WORLD, Suite, definitions_beside
 
 FOLDER = "saved-dialogues"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -16,24 +17,39 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
 def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     """Write a new file: `where`, or one in that folder. Failed calls and unreadable answers are left out."""
-    if suite.world(episode.dialogue).live:
+    ran_in = suite.world(episode.dialogue)
+    if ran_in.live and not ran_in.own:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = _sound(_happened(episode), Sandbox(suite.world(episode.dialogue)))
     if not any(isinstance(turn, Act) for turn in turns):
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
-    path = Path(where or FOLDER).expanduser()
+    path = Path(where).expanduser()
     if path.suffix not in _SUFFIXES:
         stem = "".join(letter if letter.isalnum() else "-" for letter in episode.dialogue.id)
         names = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
         path = next(name for name in names if not name.exists())
     source = episode.dialogue
     world = f"{suite.name}/{source.world}" if suite.name in NAMES and suite.name != "starter" else source.world
-    ran_in = suite.world(source)
+    if ran_in.own and source.world != OWN_WORLD:
+        raise UserError("These APIs are defined only in the chat log. Put them in a file, and give it as --apis.")
     clock = None if ran_in.hour is None else ran_in.now  # its dates and results hold at no other
     dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world, clock=clock)
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue
+
+
+def folder(settings: Settings) -> str:
+    """With a user's own APIs, the suite's own folder, so that the next batch has the new dialogue."""
+    suite = Path(settings.suite)
+    own = settings.suite not in NAMES and suite.is_dir() and (settings.apis or definitions_beside(suite))
+    return settings.suite if own else FOLDER
+
+
+def definitions_elsewhere(settings: Settings, saved: Path) -> str | None:
+    """The suite's file of definitions, if the saved dialogue would not find it by itself."""
+    file = None if settings.suite in NAMES else definitions_beside(Path(settings.suite))
+    return str(file) if file and file.parent.resolve() != saved.parent.resolve() else None
 
 
 def _happened(episode: Episode) -> list[Turn]:
@@ -56,6 +72,8 @@ def _sound(turns: list[Turn], sandbox: Sandbox) -> list[Turn]:
         elif isinstance(turn, Act):
             for number, (call, shown) in enumerate(zip(turn.calls, turn.results, strict=True)):
                 live = sandbox.run(call)
+                if sandbox.world.is_outside(call.name):  # it cannot be run again, so its result is written down
+                    live = live if shown == PLACEHOLDER else shown
                 if call.name in sandbox.world.apis and (shown.origin == "edited" or live.error is None):
                     result = shown if shown.origin == "edited" else live
                     kept.append(Act((call,), (result,), "" if number else turn.thought))

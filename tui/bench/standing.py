@@ -23,12 +23,26 @@ def of_episode(episode: Episode) -> Standing:
     return Standing(statuses.count("right"), len(statuses) - statuses.count("unscored"))
 
 
+def in_group(bench: Workbench) -> Standing:
+    """Right dialogues of those visited in the open one's group, for a suite that has no overall score."""
+    now, group = (bench.agent.model.name, bench.agent.format.name), bench.episode.dialogue.group
+    outcomes = {
+        each.dialogue.id: outcome.status == "right"
+        for each in (line.episode for line in sorted(bench.lines, key=lambda line: line.born))
+        if each.dialogue.group == group and not each.edited and (outcome := bench.suite.outcome(each))
+        if (each.attempts[0].model, each.attempts[0].format) == now
+    }
+    return Standing(sum(outcomes.values()), len(outcomes), len(outcomes))
+
+
 def overall(bench: Workbench) -> Standing:
     """Over the dialogues visited, for the present model, format and mode alone. The latest try at each counts."""
+    if not bench.suite.overall:
+        return in_group(bench)
     now = (bench.agent.model.name, bench.agent.format.name)
     mode = bench.settings.mode
     episodes = [line.episode for line in sorted(bench.lines, key=lambda line: line.born)]
-    episodes = [each for each in episodes if each.mode == mode and each.dialogue.calls and not each.edited]
+    episodes = [each for each in episodes if each.mode == mode and each.dialogue.has_gold and not each.edited]
 
     def ours(attempt: Attempt) -> bool:
         return (attempt.model, attempt.format) == now

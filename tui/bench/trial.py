@@ -29,6 +29,8 @@ class _Step(NamedTuple):
 
 def choose(bench: Workbench, most: int) -> list[Episode]:
     """Up to `most` failed steps and half as many that passed, each as an episode that ends in it."""
+    if bench.live_calls and bench.settings.mode == "free":
+        raise UserError("Trying many steps at once would mix their live calls. Use /retry, or /mode teacher.")
     steps = _from_run(bench) if bench.browser else _from_session(bench)
     failed = _spread([step for step in steps if step.status == "wrong"], most)
     passed = _spread([step for step in steps if step.status == "right"], max(1, most // 2))

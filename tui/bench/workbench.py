@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Format, Outside, Working, advance, finished, tries
+from goldcall.agent import Agent, Format, Outside, Place, Working, advance, finished, tries
 from goldcall.agents import is_local, make_agent
 from goldcall.assistants import Assistants
 from goldcall.consulting import Consulting
-from goldcall.dialogues import Act, Attempt, Consultation, Dialogue, Episode, UserError
+from goldcall.dialogues import Act, Attempt, Call, Consultation, Dialogue, Episode, Result, UserError
+from goldcall.live import live_world
 from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
 from goldcall.store import Journal
 from goldcall.strategies import new_episode
-from goldcall.suites import Suite
+from goldcall.suites import CHAT, Suite
 
 from .front import Front
+from .live import LiveCalls
 from .session import Line, Session
 
 if TYPE_CHECKING:
@@ -41,6 +43,9 @@ class Workbench:
         self.agent: Agent = make_agent(settings, suite)
         self._assistants = Assistants(settings, self.agent.model)
         self.session = self._new_session()
+        self.live_calls = self._new_live_calls()
+        self.last_words = ""
+        """What closing rolled back, and what it could not."""
         self.line = Line(self.fresh(suite.dialogues[0]))
         self.lines = [self.line]
         """Every branch of every dialogue opened so far, the latest used last."""
@@ -154,7 +159,7 @@ class Workbench:
             await self._assess(line)
             return line.episode.attempts[-1]
         if finished(line.episode):
-            chat = line.episode.dialogue.id not in self.suite.by_id
+            chat = line.episode.dialogue.id == CHAT or line.episode.dialogue.id not in self.suite.by_id
             raise UserError("Type what to say next." if chat else "This dialogue is over. /next opens the next one.")
         self.put(await self.ask(line.episode), line)
         self.front.stepped()
@@ -163,7 +168,14 @@ class Workbench:
         return line.episode.attempts[-1]
 
     def outside(self, dialogue: str) -> Outside:
-        return Outside(self._consulting(dialogue), self.session.pending, partial(self.session.held, dialogue))
+        async def caller(call: Call, place: Place) -> Result:
+            assert self.live_calls
+            if self.batch and self.batch.settings.mode == "free":
+                raise UserError("A batch is making live calls, and this one would change what it meets. /stop ends it.")
+            return await self.live_calls.call(dialogue, call, place)
+
+        held = partial(self.session.held, dialogue)
+        return Outside(self._consulting(dialogue), self.session.pending, held, caller=caller)
 
     def _consulting(self, dialogue: str, stored: Iterable[Consultation] = ()) -> Consulting:
         def keep(consultation: Consultation) -> None:
@@ -182,6 +194,9 @@ class Workbench:
         return bool(due) and self.suite.assesses(episode)
 
     async def _assess(self, line: Line) -> None:
+        for call in self.suite.live_probes(line.episode):
+            if self.live_calls and not await self.live_calls.allows(call):
+                raise UserError("The episode cannot be scored without that call. /step asks you again.")
         self.front.live(Working("Scoring the episode"))
         ask = self._consulting(line.episode.dialogue.id, await self.judgements())
         self.put(replace(line.episode, findings=await self.suite.assess(line.episode, ask)), line)
@@ -199,15 +214,20 @@ class Workbench:
     async def move_to(self, settings: Settings, suite: Suite, template: str) -> None:
         """Take over a stored run's settings. Its dialogues may be others, so a new session begins."""
         await self._become(settings, make_agent(settings, suite, template))
+        if self.live_calls:
+            await self.live_calls.clear()
         self.session.close()
         await self.suite.close()
         self.suite = suite
         self.session = self._new_session()
+        self.live_calls = self._new_live_calls()
         self.lines = []
         self.open(suite.dialogues[0])
 
     async def close(self) -> None:
         await self.stop()
+        if self.live_calls:
+            self.last_words = await self.live_calls.close()
         self.session.close()
         await self.suite.close()
         await self._assistants.close()
@@ -233,14 +253,18 @@ class Workbench:
         return (
             episode.dialogue is not self.suite.by_id.get(episode.dialogue.id)
             or any(attempt.model == PERSON for attempt in tries(episode))
-            or any(result.origin == "edited" for act in acts for result in act.results)
+            or any(result.origin in ("edited", "declined") for act in acts for result in act.results)
         )
+
+    def _new_live_calls(self) -> LiveCalls | None:
+        world = live_world(self.suite)
+        return world and LiveCalls(world, self.session.name, lambda: self.front, self.settings.allow_live)
 
     def _new_session(self) -> Session:
         def start(name: str) -> Journal:
             return open_run(name, "session", self.settings, self.suite, self.agent.format)
 
-        return Session(new_name("session", self.settings.suite), self.suite, start)
+        return Session(new_name("session", self.suite.name), self.suite, start)
 
 
 def first(episode: Episode, count: int) -> Episode:

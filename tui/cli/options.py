@@ -45,8 +45,13 @@ def suite_options(default: str = "starter") -> Callable[[F], F]:
             default=default,
             show_default=True,
             metavar="NAME",
-            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, multiapi, stabletoolbench. "
+            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, bfcl, multiapi, stabletoolbench. "
             "Or the path of your own dialogues.",
+        ),
+        click.option(
+            "--apis",
+            metavar="SOURCE",
+            help="Your own APIs: a Python file, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'.",
         ),
         click.option("--data", metavar="DIR", help="A benchmark's files. Default: where `data fetch` put them."),
         click.option("--level", type=int, multiple=True, metavar="N", help="Only this level; may be repeated."),
@@ -140,19 +145,23 @@ _ctooleval = section(
     click.option("--clock", metavar="TIME", help="The apps' clock, as 'YYYY-MM-DD HH:MM'. Default: now."),
     click.option("--retrieve", type=POSITIVE, metavar="K", help="How many search hits are offered; default 5."),
 )
+_outside = section(
+    "For your own APIs and, but for the first, stabletoolbench",
+    click.option("--allow-live", is_flag=True, help="Make calls to MCP servers and live tools without asking."),
+    click.option("--simulator", metavar="MODEL", help="The model that answers calls which gold and the cache lack."),
+    click.option("--simulator-api-base", metavar="URL", help="Its server. Default: --api-base; '' for none."),
+    click.option("--cache-dir", metavar="DIR", help="The APIs' cached replies. Default: under GOLDCALL_HOME."),
+)
 _toolbench = section(
     "Only for stabletoolbench",
     click.option("--rounds", type=POSITIVE, metavar="N", help="How often the judge grades each answer; default 3."),
     click.option("--reference", metavar="RUN", help="A judged run to compute the win rate (SoWR) against."),
-    click.option("--simulator", metavar="MODEL", help="The model that answers web API calls which the cache lacks."),
-    click.option("--simulator-api-base", metavar="URL", help="Its server. Default: --api-base; '' for none."),
-    click.option("--cache-dir", metavar="DIR", help="The web APIs' cached replies. Default: under GOLDCALL_HOME."),
     click.option("--tools-dir", metavar="DIR", help="The web APIs' documentation, for the simulator."),
     click.option("--real-server", metavar="URL", help="A ToolBench server to ask before the simulator."),
     click.option("--down", type=Number(0, 1), metavar="SHARE", help="Make this share of the web APIs fail."),
     click.option("--open-domain", is_flag=True, help="Offer the 5 web APIs that search finds, not the query's own."),
 )
-run_options = together(_selecting, _asking, _backtracking, _multiapi, _ctooleval, _judging, _toolbench)
+run_options = together(_selecting, _asking, _backtracking, _outside, _multiapi, _ctooleval, _judging, _toolbench)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from goldcall.agent import Streamed, Working, public_url
+from goldcall.apis import is_server
 from goldcall.batch.grid import Grid
 from goldcall.batch.runner import Batch
 from goldcall.batch.tally import SAME_REPEATS
 from goldcall.dialogues import Progress, UserError
 from goldcall.reports.summary import Summary
+from goldcall.runs import public_apis
 
 from .grid import say_grid
 from .interrupts import INTERRUPTED, interrupts
@@ -91,6 +93,9 @@ class Running:
         except UserError:
             if not batch.fresh:
                 raise
+        finally:
+            for call in batch.left_standing:
+                warn(f"Not rolled back: {call}")
         # The command was sound, and then the disk filled up or the quota ran out.
         return batch.tally.close(batch.name)
 
@@ -103,10 +108,8 @@ class Running:
     def _gate(self) -> int:
         floor, status = self._given["fail_under"], 0
         for summary in self._summaries if floor is not None else ():
-            accuracy = summary.headline.value if summary.headline else None
-            if accuracy is None or accuracy < floor:
-                shown = "unknown" if accuracy is None else accuracy
-                warn(f"The {summary.metric} of {summary.run} is {shown}: below --fail-under {floor}.")
+            for shortfall in summary.below(floor):
+                warn(f"The {shortfall}: below --fail-under {floor}.")
                 status = 1
         return status
 
@@ -122,6 +125,8 @@ class Running:
         public = words
         for url in (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value):
             public = [word.replace(url, public_url(url)) for word in public]
+        if (apis := self._given["apis"]) and is_server(apis):
+            public = [word.replace(apis, public_apis(apis)) for word in public]
         hidden = " (put back what is hidden in the address)" * (public != words)
         return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
 

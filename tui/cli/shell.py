@@ -7,6 +7,7 @@ from typing import Any
 from goldcall.dialogues import UserError
 
 from .options import settings_from
+from .output import warn
 
 
 def run(given: Mapping[str, Any]) -> None:
@@ -42,9 +43,11 @@ def run(given: Mapping[str, Any]) -> None:
 
     from ..app.app import GoldcallApp
 
-    if not opening and not model and not any(runs_folder().glob("*.jsonl")):
+    if not opening and not model and not settings.apis and not any(runs_folder().glob("*.jsonl")):
         opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
     app = GoldcallApp(bench, opening)
     app.run()
+    if bench.last_words:
+        warn(bench.last_words)
     if app.return_code:
         sys.exit(app.return_code)

@@ -91,6 +91,14 @@ async def batch(bench: Workbench, name: str) -> None:
     if bench.batch:
         raise UserError(f"The batch {bench.batch.name} is still running. /stop ends it.")
     settings = replace(bench.settings, repeats=1)
+    if bench.live_calls and settings.mode == "free":
+        warning = "It makes every call that the model asks for, and rolls back those that have an inverse."
+        if not bench.live_calls.allowed:
+            if await bench.front.consent("Let this batch make live calls?", warning) not in ("yes", "all"):
+                raise UserError("No batch was started. After /mode teacher, it would make no live call.")
+        await bench.stop()
+        await bench.live_calls.clear()
+        settings = replace(settings, allow_live=True)
     name = name or new_name(settings.suite, settings.model)
     bench.batch = running = Batch(name, settings, suite=bench.suite)
     scripted = " (scripted)" * (settings.model == "gold")
@@ -111,13 +119,15 @@ async def batch(bench: Workbench, name: str) -> None:
         bench.batch = None
         bench.front.progress("")
     headline = summary.headline
-    score = "no score"
+    score = "no score" if headline else f"scored by group{scripted}"
     if headline and headline.n:
         unit = "calls" if headline.metric == "accuracy" else "marks" if bench.suite.dialogues[0].calls else "queries"
+        unit = unit if bench.suite.overall else "entries"
         judged = f", judged by {summary.judge}" * bool(summary.judge)
         score = f"{headline.metric} {headline.value:.1%} on {headline.n} {unit}{scripted}{judged}"
     ending = f"/runs {name} opens it" if summary.complete else f"It is incomplete: /batch {name} resumes it"
-    bench.front.tell(f"Batch, {settings.mode} mode: {score}. {ending}.", error=not summary.complete)
+    left = "".join(f" Not rolled back: {each}" for each in running.left_standing)
+    bench.front.tell(f"Batch, {settings.mode} mode: {score}. {ending}.{left}", error=not summary.complete)
 
 
 COMMANDS = (

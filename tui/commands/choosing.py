@@ -16,7 +16,7 @@ _ABOUT = {
     "bracket": "[Name(key='value')], as in API-Bank",
     "json": '{"name": ..., "arguments": ...}',
     "native": "the provider's own tool calling",
-    "paper": "API-Bank's own prompts; teacher-forced only",
+    "paper": "the benchmark's own prompts; teacher-forced only",
 }
 
 
@@ -36,7 +36,7 @@ def model_choices(bench: Workbench) -> list[Choice]:
 
 
 def format_choices(bench: Workbench) -> list[Choice]:
-    names = sorted(FORMATS if bench.suite.name == "api-bank" else BUILT_IN, key=[*_ABOUT, *FORMATS].index)
+    names = sorted(FORMATS if bench.suite.name in ("api-bank", "bfcl") else BUILT_IN, key=[*_ABOUT, *FORMATS].index)
     saved = [Choice(name, "saved") for name in reversed(saved_formats())]
     return [*(Choice(name, _ABOUT.get(name, "")) for name in names), *saved]
 

@@ -2,7 +2,10 @@
 
 import shlex
 
+from goldcall.apis import is_server
 from goldcall.dialogues import User, UserError
+from goldcall.runs import public_apis
+from goldcall.suites import CHAT
 
 from ..bench import editing, saving
 from ..bench.session import Line
@@ -28,21 +31,31 @@ async def call(bench: Workbench, text: str) -> None:
 async def say(bench: Workbench, text: str) -> None:
     if not text:
         raise UserError("Give the message, or just type it without a slash.")
+    await user(bench, text)
+    await run(bench, "")
+
+
+async def user(bench: Workbench, text: str) -> None:
+    if not text:
+        raise UserError("Give what the user says. /call then answers it by hand, and /step asks the model.")
     if bench.busy:
         bench.front.prefill(text)
         raise UserError("The model is still at work. Esc or /stop ends that.")
-    chatting = bench.episode.dialogue.id == editing.CHAT
+    chatting = bench.episode.dialogue.id == CHAT
     bench.put(editing.with_message(bench.episode, text, bench.suite), bench.line if chatting else None)
-    await run(bench, "")
 
 
 async def chat(bench: Workbench, text: str) -> None:
     await bench.stop()
     bench.go(Line(editing.new_chat(bench.episode, bench.suite)))
+    rolled = ""
+    if bench.live_calls:
+        rolled = await bench.live_calls.back_to(bench.episode)
+        bench.live_calls.ledger.forget(CHAT)
     if text:
         await say(bench, text)
     else:
-        bench.front.tell("A new chat, in a fresh sandbox. Type what you want done.")
+        bench.front.tell(f"A new chat, in a fresh sandbox. Type what you want done. {rolled}".rstrip())
 
 
 async def edit(bench: Workbench, argument: str) -> None:
@@ -81,19 +94,33 @@ async def _edit_result(bench: Workbench, at: int, text: str) -> None:
 
 
 async def save(bench: Workbench, where: str) -> None:
-    path, dialogue = saving.save(bench.episode, bench.suite, where.strip("\"'"))
-    data = ["--data", bench.settings.data] if bench.settings.data else []
-    command = shlex.join(["goldcall", "--suite", str(path), *data])
+    settings = bench.settings
+    path, dialogue = saving.save(bench.episode, bench.suite, where.strip("\"'") or saving.folder(settings))
+    apis = settings.apis and (public_apis(settings.apis) if is_server(settings.apis) else settings.apis)
+    named = {"--data": settings.data, "--apis": apis or saving.definitions_elsewhere(settings, path)}
+    options = [word for flag, value in named.items() if value for word in (flag, value)]
+    command = shlex.join(["goldcall", "--suite", str(path), *options])
     count = len(dialogue.calls)
     bench.front.tell(f"Saved, with {count} gold call{'s' * (count != 1)}. Run it with: {command}")
+
+
+async def rollback(bench: Workbench, _: str) -> None:
+    if not bench.live_calls:
+        raise UserError("None of these APIs is live, so there is nothing to roll back.")
+    await bench.stop()
+    rolled = await bench.live_calls.clear()
+    bench.live_calls.ledger.forget()
+    bench.front.tell(f"{rolled or 'No live call is left standing.'} From here on, every call is made anew.")
 
 
 COMMANDS = (
     Command("call", call, "Take the model's place: make a call and get its verdict", "NAME(KEY=VALUE)"),
     Command("say", say, "Say something to the agent; text with no slash does too", "TEXT"),
+    Command("user", user, "Say something without asking the model, to answer it with /call", "TEXT"),
     Command("chat", chat, "Start a free chat over the sandbox", "[TEXT]"),
     Command(
         "edit", edit, "Edit a user turn or a result, and go on", "[user|result] [TEXT]", choices=words("user", "result")
     ),
     Command("save", save, "Save the episode as a dialogue with gold, for --suite", "[PATH]"),
+    Command("rollback", rollback, "Take back every live call that has an inverse"),
 )

@@ -60,7 +60,8 @@ async def undo(bench: Workbench, _: str) -> None:
         raise UserError("There is no step to undo.")
     dropped = bench.episode.attempts[-1]
     bench.put(first(bench.episode, -1), bench.line)
-    bench.front.tell(f"Undid step {dropped.step + 1}.")
+    rolled = await bench.live_calls.back_to(bench.episode) if bench.live_calls else ""
+    bench.front.tell(f"Undid step {dropped.step + 1}. {rolled}".rstrip())
 
 
 async def retry(bench: Workbench, argument: str) -> None:

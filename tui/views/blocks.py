@@ -18,6 +18,9 @@ _ORIGINS = {
     "simulator": "simulated",
     "miss": "not cached",
     "down": "API down",
+    "lost": "live, outcome unknown",
+    "after rollback": "live, after a rollback",
+    "declined": "not allowed",
 }
 
 
@@ -111,7 +114,9 @@ def _user(turn: User, index: int) -> Block:
 def _origin(result: Result) -> Text | None:
     if result.origin in ("sandbox", "recorded"):
         return None
-    return plain(_ORIGINS.get(result.origin, result.origin), "cyan" if result.origin in ("cache", "real") else "yellow")
+    return plain(
+        _ORIGINS.get(result.origin, result.origin), "cyan" if result.origin in ("cache", "real", "live") else "yellow"
+    )
 
 
 def _result(result: Result) -> Text:

@@ -101,7 +101,8 @@ def _sandbox_page(bench: Workbench) -> Text:
     before = sandbox_before(asked(bench), bench.suite)
     after = before.fork()
     for call in calls_in([attempt.turn]):
-        after.run(call)
+        if not before.world.is_outside(call.name):
+            after.run(call)
     rows: list[Text] = []
     for name in sorted(after.state.edited):
         diff = difflib.unified_diff(_rows(before.state.read(name)), _rows(after.state.read(name)), n=0)

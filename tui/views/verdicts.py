@@ -8,7 +8,7 @@ from rich.text import Text
 from goldcall.agent import diagnose, finished, look
 from goldcall.dialogues import Act, Attempt, Call, Episode
 from goldcall.reports.wording import suite_label
-from goldcall.scoring.free import end_state_differences, matched
+from goldcall.scoring.free import matched
 
 from ..bench import standing
 from ..bench.workbench import PERSON, Workbench, first
@@ -22,19 +22,20 @@ def score(bench: Workbench) -> Text:
     here = standing.of_episode(episode)
     what = "calls right" if episode.mode == "teacher" else "gold calls"
     rows = [Text.assemble((f"Score {here.right}/{here.of}", "bold"), f" {what}")]
-    if not episode.dialogue.calls:
+    if not episode.dialogue.has_gold:
         rows = [heading("No gold, so no score")]
     elif episode.edited:
         rows = [Text.assemble((f"{here.right}/{here.of} edited, not scored", "bold yellow"))]
     elif outcome := bench.suite.outcome(episode):
         rows.append(mark(outcome.status) + plain(f" {outcome.reason}", most=200))
     elif episode.mode == "free" and finished(episode):
-        differing = end_state_differences(episode, bench.suite.world(episode.dialogue))
+        differing = bench.suite.end_state_differences(episode)
         state = f" end state differs: {', '.join(differing)}" if differing else " end state is gold's"
         rows.append(mark("wrong" if differing else "right") + plain(state))
     if total.of:
         dialogues = f"{total.dialogues} dialogue{'s' * (total.dialogues != 1)}"
-        rows.append(Text(f"All {total.right}/{total.of} = {total.right / total.of:.0%}, {dialogues}"))
+        scope = "All" if bench.suite.overall else episode.dialogue.group
+        rows.append(plain(f"{scope} {total.right}/{total.of} = {total.right / total.of:.0%}, {dialogues}"))
     if bench.suite.material:
         rows.append(one_line(suite_label(bench.suite.name, bench.suite.material), "yellow"))
     if "gold" in {bench.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
@@ -85,7 +86,10 @@ def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
     if gold is None:
         return
     made = attempt.turn.calls if isinstance(attempt.turn, Act) else ()
-    call = next((each for each in made if each.name == gold.name), None)
+    alike = [each for each in made if each.name == gold.name]
+    faults = attempt.verdict.differences  # of parallel calls to one API, they tell which was judged
+    judged = (each for each in alike if all(each.arguments.get(fault.argument) == fault.given for fault in faults))
+    call = next(judged, alike[0] if alike else None)
     if call is None:
         yield Text.assemble(("gold ", "bold"), plain(call_text(gold), most=600))
         return

@@ -1,6 +1,6 @@
 """Any model that litellm can reach. Importing this package does not import litellm."""
 
-from .keys import endpoint, public_url, usable_models
+from .keys import endpoint, public_url, scrub, usable_models
 from .model import ProviderModel
 from .pacing import Patience
 from .prices import Price, listed_price
@@ -14,5 +14,6 @@ __all__ = [
     "estimate_tokens",
     "listed_price",
     "public_url",
+    "scrub",
     "usable_models",
 ]

@@ -28,7 +28,12 @@ _REFUSAL = re.compile(
     r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
     re.I,
 )
-_ALIASES = {"stop": r"stop(?:_?sequences)?", "max_tokens": r"max_(?:output_)?tokens", "seed": r"(?:random_)?seed"}
+_ALIASES = {
+    "stop": r"stop(?:_?sequences)?",
+    "max_tokens": r"max_(?:output_)?tokens",
+    "seed": r"(?:random_)?seed",
+    "response_format": r"response_format|json_schema|structured outputs?",
+}
 _SMALLEST_WINDOW = 8192
 _ROOM_TO_ANSWER = 4096
 

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Episode, Expected, Say, Value, Verdict, spellings
+from goldcall.dialogues import Act, Episode, Expected, Probe, Say, Value, Verdict, spellings
 
 from ...scoring.answers import holds
 from ...scoring.free import end_state_differences
 from ...scoring.state import differing_tables
 from ...scoring.tool_matching import gold_calls, made_in, matches
 from ...scoring.values import same_value
+from .._recorded import as_done
 from .judge import BEST, WORST
-from .probes import Reading, take
+from .probes import Reading, is_live, recorded_in, take, take_live
 from .tasks import expected
 
 
@@ -39,8 +40,33 @@ def references(episode: Episode, world: World) -> dict[str, Any]:
     """The findings of a real-time task: its probes, run in the state that the episode left."""
     made = list(made_in(episode))
     sandbox = Sandbox(world, [each.call for each in made])
-    readings = [take(probe, sandbox, made) for probe in expected(episode.dialogue).probes]
+    known = [*recorded_in(episode.dialogue, world), *made]
+    readings = [take(probe, sandbox, known) for probe in expected(episode.dialogue).probes]
     return {"clock": world.now.isoformat(" ", "minutes"), "references": msgspec.to_builtins(readings)}
+
+
+def live_probes(episode: Episode, world: World) -> dict[int, Probe]:
+    """By position, the probes or checks that must ask the real thing. Teacher-forced, nothing was done to it."""
+    task = expected(episode.dialogue)
+    if episode.mode != "free":
+        return {}
+    made = list(made_in(episode)) if task.probes else []
+    return {
+        at: probe
+        for at, probe in enumerate(task.probes or task.checks)
+        if is_live(probe, world) and not take(probe, Sandbox(world), made).seen
+    }
+
+
+async def readings_of(episode: Episode, world: World) -> dict[str, Any]:
+    """A real-time or operational task's findings. A batch takes them before the episode is rolled back."""
+    live = {at: await take_live(probe, world) for at, probe in live_probes(episode, world).items()}
+    if expected(episode.dialogue).kind == "operational":
+        return {"checks": {str(at): msgspec.to_builtins(reading) for at, reading in live.items()}}
+    findings = references(episode, world)
+    for at, reading in live.items():
+        findings["references"][at] = msgspec.to_builtins(reading)
+    return findings
 
 
 def completion(episode: Episode, answer: str, findings: Mapping[str, Any], world: World) -> Completion:
@@ -56,7 +82,7 @@ def completion(episode: Episode, answer: str, findings: Mapping[str, Any], world
         case "open-ended":
             return _graded(answer, findings)
         case "operational":
-            return _execution(episode, task, world)
+            return _execution(episode, task, findings, world)
 
 
 def _accuracy(answer: str, values: Sequence[Value]) -> Completion:
@@ -78,8 +104,12 @@ def _graded(answer: str, findings: Mapping[str, Any]) -> Completion:
     return Completion((grade - WORST) / (BEST - WORST), f"The judge gave {grade} of {BEST}.")
 
 
-def _execution(episode: Episode, task: Expected, world: World) -> Completion:
-    """By what was done, whatever was said. It is done in a sandbox of the episode's own, which is then dropped."""
+def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], world: World) -> Completion:
+    """By what was done, whatever was said. Its sandbox is then dropped, and its live calls rolled back."""
+    acts = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, Act))
+    if any(result.origin in ("lost", "after rollback") for act in acts for result in act.results):
+        return Completion(None, "Unscorable. A live call got no answer, or met a world that a stop had rolled back.")
+    episode = as_done(episode, world) if episode.mode == "free" else episode
     gold, made = gold_calls(episode.dialogue), list(made_in(episode))
     done = matches(gold, made, world)
     if lacking := [call.name for call, match in zip(gold, done, strict=True) if match is None]:
@@ -91,9 +121,14 @@ def _execution(episode: Episode, task: Expected, world: World) -> Completion:
         expected_state = Sandbox(world, filter(None, done))
         if differing := differing_tables(expected_state, sandbox):
             return Completion(0, f"The end state differs: {', '.join(differing)}.", "wrong_state")
-    for check in task.checks:
-        found = take(check, sandbox)
+    for at, check in enumerate(task.checks):
+        if not is_live(check, world):
+            found = take(check, sandbox)
+        elif str(at) not in findings.get("checks", ()):
+            return Completion(None, f"Unscorable. The check by {check.call} is live, so it needs --mode free.")
+        elif (found := msgspec.convert(findings["checks"][str(at)], Reading)).lost:
+            return Completion(None, f"Unscorable. {found.error}")
         if found.error or not same_value(check.equals, found.value):
             reason = found.error or f"{check.path} of {check.call} is {found.value!r}, not {check.equals!r}."
             return Completion(0, reason, "wrong_state")
-    return Completion(1, "Done, then rolled back.")
+    return Completion(1, "Done." if world.is_live else "Done, then rolled back.")

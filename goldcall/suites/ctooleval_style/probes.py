@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from goldcall.apis import Sandbox
-from goldcall.dialogues import Call, Probe, Record, Result
+from msgspec.structs import replace
+
+from goldcall.agent import PLACEHOLDER, scrub
+from goldcall.apis import Sandbox, World, conform
+from goldcall.dialogues import Act, Call, Dialogue, Probe, Record, Result
 
 from ...scoring.tool_matching import Made
 
@@ -14,13 +17,39 @@ class Reading(Record, frozen=True):
     error: str | None = None
     seen: bool = False
     """It is from the result that the model got for the very same call."""
+    lost: bool = False
+    """A live probe got no answer."""
 
 
 def take(probe: Probe, sandbox: Sandbox, made: Iterable[Made] = ()) -> Reading:
     """If the model made this call, its last result stands, so that a change since then cannot fail it."""
     same = (each for each in made if (each.call.name, each.call.arguments) == (probe.call, probe.arguments))
     seen = [each.result for each in same if each.result.error is None]
+    if not seen and sandbox.world.is_outside(probe.call):
+        return Reading(error=f"Nothing gives a result for this call to {probe.call}.")
     return _picked(probe, seen[-1] if seen else sandbox.run(Call(probe.call, probe.arguments)), bool(seen))
+
+
+def is_live(probe: Probe, world: World) -> bool:
+    return world.apis[probe.call].remote is not None
+
+
+async def take_live(probe: Probe, world: World) -> Reading:
+    """From the real thing. No probe's API writes, and the reading is stored with the findings."""
+    api = world.apis[probe.call]
+    assert api.remote
+    if api.remote.ready:
+        await api.remote.ready()
+    result = await api.remote.send(conform(api.tool, probe.arguments))
+    reading = _picked(probe, replace(result, error=result.error and scrub(result.error)), False)
+    return replace(reading, lost=result.origin == "lost")
+
+
+def recorded_in(dialogue: Dialogue, world: World) -> list[Made]:
+    """Gold's results for the APIs that the sandbox cannot run."""
+    acts = (turn for turn in dialogue.turns if isinstance(turn, Act))
+    pairs = (pair for act in acts for pair in zip(act.calls, act.results, strict=True))
+    return [Made(call, result, ()) for call, result in pairs if world.is_outside(call.name) and result != PLACEHOLDER]
 
 
 def _picked(probe: Probe, result: Result, seen: bool) -> Reading:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, View, exchanges, finished, positions
 from goldcall.apis import Sandbox, sign_in_for
-from goldcall.dialogues import SEARCH, Act, Dialogue, Episode, Garbled, Reply, Say, Verdict
+from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, Verdict
 
 from ...consulting import Ask
 from ...scoring.marks import Mark
@@ -17,7 +17,7 @@ from ...scoring.ranking import ndcg
 from ...scoring.tool_matching import gold_calls, made_in, matched_by_name, matches
 from ...settings import Settings
 from .._suite import Suite
-from .completion import Completion, completion, final_answer, references
+from .completion import Completion, completion, final_answer, live_probes, readings_of, references
 from .judge import grading_request, read_grade
 from .tasks import expected, is_task, query
 
@@ -64,16 +64,27 @@ class CToolEval(Suite):
             return verdict
         if expected(dialogue).kind == "open-ended" or positions(episode)[-1] < len(exchanges(dialogue)) - 1:
             return verdict
+        if self.live_probes(episode):  # they are made once, when it has ended
+            return verdict
         done = completion(episode, turn.text, references(episode, sandbox.world), sandbox.world)
         return replace(done.verdict, rouge_l=verdict.rouge_l)
 
     def assesses(self, episode: Episode) -> bool:
         kind = episode.dialogue.expects.get("kind")
-        return kind == "real-time" or (kind == "open-ended" and bool(self.settings.judge))
+        return (
+            kind == "real-time"
+            or (kind == "open-ended" and bool(self.settings.judge))
+            or bool(self.live_probes(episode))
+        )
+
+    def live_probes(self, episode: Episode) -> list[Call]:
+        world = self.world(episode.dialogue)
+        probes = live_probes(episode, world).values() if world.is_live and is_task(episode.dialogue) else ()
+        return [Call(probe.call, probe.arguments) for probe in probes]
 
     async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
-        if expected(episode.dialogue).kind == "real-time":
-            return references(episode, self.world(episode.dialogue))
+        if expected(episode.dialogue).kind != "open-ended":
+            return episode.findings or await readings_of(episode, self.world(episode.dialogue))
         answer = final_answer(episode)
         return {"grade": read_grade(await ask("judge", grading_request(episode.dialogue, answer))) if answer else None}
 

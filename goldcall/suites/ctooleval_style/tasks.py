@@ -9,7 +9,7 @@ from goldcall.apis import ApiError, Sandbox, World, conform, dated_call
 from goldcall.dialogues import Call, Dialogue, Expected, Probe, Say, User, UserError, did_you_mean
 
 from ...scoring.tool_matching import gold_calls
-from .probes import Reading, take
+from .probes import Reading, is_live, recorded_in, take
 
 _SLOT = re.compile(r"\{([1-9][0-9]?)\}")
 
@@ -28,8 +28,10 @@ def as_task(dialogue: Dialogue, world: World, suite: str) -> Dialogue:
     if task.kind == "operational" and not (gold or task.checks or task.end_state):
         raise UserError(f"{place}: with no gold call, check or end_state, anything would pass.")
     probes, checks = ([_whole(each, gold, world, place) for each in part] for part in (task.probes, task.checks))
+    if blind := [each.call for each in checks if world.is_outside(each.call) and not is_live(each, world)]:
+        raise UserError(f"{place}: {blind[0]} is only described, so it has no state for a check to look at.")
     sandbox = Sandbox(world, dialogue.calls)
-    readings = [take(probe, sandbox) for probe in probes]
+    readings = [take(probe, sandbox, recorded_in(dialogue, world)) for probe in probes]
     tags = [task.kind] * bool(dialogue.group) + ["multi-tool" if len(gold) > 1 else "single-tool"] * bool(gold)
     return replace(
         dialogue,
@@ -60,7 +62,8 @@ def _whole(probe: Probe, gold: list[Call], world: World, place: str) -> Probe:
     if call.name not in world.apis:
         raise UserError(f"{place}: there is no API {call.name} to probe.{did_you_mean(call.name, world.apis)}")
     if world.apis[call.name].writes:
-        raise UserError(f"{place}: {call.name} changes the state, so a probe or check must call another API.")
+        hint = " If it does not, declare it read-only." * bool(world.own)
+        raise UserError(f"{place}: {call.name} changes the state, so a probe or check must call another API.{hint}")
     try:
         conform(world.apis[call.name].tool, call.arguments)
     except ApiError as error:

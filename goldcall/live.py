@@ -1,0 +1,127 @@
+"""A run's live calls: the file that records them, and how a batch makes them and rolls them back."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from goldcall.agent import Caller, Effect, Ledger, no_caller
+from goldcall.apis import World
+from goldcall.dialogues import FileError, Record, UserError
+from goldcall.store import journal_path
+
+from .settings import Settings
+from .suites import Suite
+
+VERSION = 1
+
+NOT_ALLOWED = (
+    "These APIs are live, so their calls can change the world. Add --allow-live to make them, "
+    "or --mode teacher to score the calls without making any."
+)
+
+
+class _Line(Record, frozen=True):
+    version: int
+    run: str
+    """When the run was created. Lines of a deleted run of the same name answer for nothing."""
+    effect: Effect
+
+
+class LedgerFile:
+    """`RUN.live`, beside the journal. Each line is on the disk before its call is sent."""
+
+    def __init__(self, run: str, created: str = "") -> None:
+        self.path: Path = journal_path(run).with_suffix(".live")
+        self._created = created
+
+    def read(self) -> Iterator[Effect]:
+        try:
+            data = self.path.read_bytes() if self.path.exists() else b""
+            whole, _, torn = data.rpartition(b"\n")
+            if torn:
+                os.truncate(self.path, len(data) - len(torn))
+        except OSError as error:
+            raise FileError(self.path, str(error.strerror)) from None
+        for number, text in enumerate(whole.splitlines(), 1):
+            try:
+                line = msgspec.json.decode(text, type=_Line)
+            except msgspec.MsgspecError as error:
+                raise FileError(self.path, f"the record of live calls is damaged: {error}", number) from None
+            if line.version > VERSION:
+                raise FileError(self.path, "a newer goldcall wrote this; upgrade to resume the run", number)
+            if line.run == self._created:
+                yield line.effect
+
+    def append(self, effect: Effect) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab") as file:
+                file.write(msgspec.json.encode(_Line(VERSION, self._created, effect)) + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise FileError(self.path, f"cannot write: {error.strerror}") from None
+
+
+def live_world(suite: Suite) -> World | None:
+    return next((world for world in suite.worlds.values() if world.is_live), None)
+
+
+class LiveRun:
+    """Where no call is live, as in any teacher-forced run, it does nothing."""
+
+    def __init__(self, name: str, settings: Settings, suite: Suite) -> None:
+        self._name, self._allowed, self._suite = name, settings.allow_live, suite
+        self._world = live_world(suite) if settings.mode == "free" else None
+        self._ledger: Ledger | None = None
+        self._turns = asyncio.Lock()
+
+    @property
+    def active(self) -> bool:
+        return self._world is not None
+
+    @property
+    def left(self) -> list[str]:
+        """In words, the live calls whose effects may remain."""
+        return self._ledger.left if self._ledger else []
+
+    @asynccontextmanager
+    async def opened(self, created: str, waiting: bool) -> AsyncIterator[None]:
+        """Around a run's work. It rolls back what a killed run left too, even if no step is `waiting`."""
+        try:
+            if self._world:
+                if waiting and not self._allowed:
+                    raise UserError(NOT_ALLOWED)
+                file = LedgerFile(self._name, created)
+                self._ledger = Ledger(self._world, file.append, lambda _: None, file.read())
+            yield
+        finally:
+            if self._ledger and self._allowed:
+                await self._ledger.roll_back()
+            if self._world:
+                await self._suite.close()
+
+    @asynccontextmanager
+    async def episode(self, repeat: int, dialogue: str) -> AsyncIterator[None]:
+        """Episodes share the real world, so they take turns, and each is rolled back however it ends."""
+        if self._ledger is None:
+            yield
+            return
+        async with self._turns:
+            await self._ledger.roll_back(_scope(repeat, dialogue))
+            try:
+                yield
+            finally:
+                await self._ledger.roll_back()
+
+    def caller(self, repeat: int, dialogue: str) -> Caller:
+        return partial(self._ledger.call, _scope(repeat, dialogue)) if self._ledger else no_caller
+
+
+def _scope(repeat: int, dialogue: str) -> str:
+    return f"{dialogue}@{repeat + 1}"

@@ -1,0 +1,115 @@
+"""Which APIs of their own a user's dialogues run over, and which of them each is offered."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.agent import PLACEHOLDER
+from goldcall.apis import Bm25, Retriever, World, described_world, is_server, load_apis, with_search, with_simulator
+from goldcall.dialogues import SEARCH, Act, Dialogue, Entry, FileError, User
+from goldcall.store import home
+
+from ..listings import read_listing
+from ..settings import Settings
+
+OWN_WORLD = "own"
+CHAT = "chat"
+_UNNAMED = "assistant"  # what the readers give a dialogue that names no world
+_BESIDE = ("apis.json", "apis.yaml", "apis.yml")
+_ALL_AT_ONCE = 40
+"""The most APIs that are put in a prompt unasked."""
+
+
+def named_world(path: Path | None, settings: Settings) -> World | None:
+    """Of `--apis`, or of the definitions that lie with the dialogues. Code is run only if it is named."""
+    listing = read_listing(settings.listing)
+    if settings.apis:
+        return _equipped(load_apis(settings.apis, listing), settings)
+    file = path and definitions_beside(path)
+    return file and _equipped(load_apis(str(file), listing, inert=True), settings)
+
+
+def definitions_beside(path: Path) -> Path | None:
+    """The file that gives the APIs of a folder of dialogues, or of one file in it."""
+    folder = path if path.is_dir() else path.parent
+    files = [folder / name for name in _BESIDE if (folder / name).is_file()]
+    if len(files) > 1:
+        raise FileError(files[0], f"{files[1].name} lies here too; choose one with --apis")
+    return files[0] if files else None
+
+
+def apis_file(settings: Settings) -> list[Path]:
+    """It may lie among the dialogues, and is none of them."""
+    return [Path(settings.apis).expanduser()] if settings.apis and not is_server(settings.apis) else []
+
+
+def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[Entry], dict[str, World]]:
+    """A world for each set of definitions that chat logs carry, since one name may be defined in several ways."""
+    placed, worlds = [], {}
+    for entry in entries:
+        if entry.definitions:
+            name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
+            if name not in worlds:
+                world = described_world(entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause))  # type: ignore[misc]
+                worlds[name] = _equipped(world, settings)
+            tools = tuple(each for each in entry.dialogue.tools if each in worlds[name].apis)
+            entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, world=name, tools=tools))
+        placed.append(entry)
+    return placed, worlds
+
+
+def placed_in(world: World, entries: Sequence[Entry]) -> list[Entry]:
+    """A dialogue that lists no APIs is offered all, or it would have nothing but gold's to choose from."""
+    placed, retriever = [], Bm25(world)
+    for entry in entries:
+        dialogue = entry.dialogue
+        if dialogue.world in (_UNNAMED, OWN_WORLD):
+            tools = dialogue.tools if entry.offers else _offer(dialogue, world, retriever)
+            entry = dataclasses.replace(entry, dialogue=replace(dialogue, world=OWN_WORLD, tools=tools))
+        placed.append(entry)
+    return placed
+
+
+def chat_offer(world: World) -> tuple[str, ...]:
+    """API Search, unless it is off, or a user's own APIs are few enough to show."""
+    others = tuple(name for name in world.apis if name != SEARCH)
+    return others if SEARCH not in world.apis or (world.own and len(others) <= _ALL_AT_ONCE) else (SEARCH,)
+
+
+def with_placeholders(dialogue: Dialogue, world: World) -> Dialogue:
+    """A stand-in's output is nobody's result, and is marked as such."""
+
+    def marked(turn: Act) -> Act:
+        pairs = zip(turn.calls, turn.results, strict=True)
+        blank = [(world.is_outside(call.name) and result.origin == "sandbox", result) for call, result in pairs]
+        return replace(turn, results=tuple(PLACEHOLDER if lacks else result for lacks, result in blank))
+
+    return replace(dialogue, turns=tuple(marked(turn) if isinstance(turn, Act) else turn for turn in dialogue.turns))
+
+
+def placeholder_note(dialogues: Sequence[Dialogue]) -> str:
+    acts = (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, Act))
+    count = sum(act.results.count(PLACEHOLDER) for act in acts)
+    return f"Gold calls that record no result, so that a placeholder stands for it: {count:,}." if count else ""
+
+
+def _offer(dialogue: Dialogue, world: World, retriever: Retriever) -> tuple[str, ...]:
+    called = {call.name for call in dialogue.calls}
+    if SEARCH in called:
+        return (SEARCH,)
+    if (few := chat_offer(world)) != (SEARCH,):
+        return few
+    said = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, User))
+    near = [hit.name for hit in retriever.rank(said, _ALL_AT_ONCE)]
+    ranked = dict.fromkeys([*sorted(called), *near, *(name for name in world.apis if name != SEARCH)])
+    return tuple(sorted([*ranked][: max(_ALL_AT_ONCE, len(called))]))
+
+
+def _equipped(world: World, settings: Settings) -> World:
+    cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
+    world = with_simulator(world, cache, bool(settings.simulator))
+    return with_search(world, Bm25(world))

@@ -1,0 +1,80 @@
+"""Gold's results for a user's APIs that the sandbox cannot run, and which failures are not the model's doing."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from goldcall.agent import PLACEHOLDER, calls_in
+from goldcall.apis import Sandbox, World
+from goldcall.dialogues import Act, Call, Dialogue, Episode, Result, Turn, User
+
+from ..scoring.calls import agrees, judge_call
+
+_BLAMELESS = ("lost", "after rollback", "declined", "recorded", "simulator", "cache", "failed", "miss")
+
+
+def recorded(dialogue: Dialogue, world: World, before: Sequence[Turn], call: Call) -> Result | None:
+    """The result of the gold call that this call would be right for. One that gold repeats gets each in its turn."""
+    if not world.is_outside(call.name):
+        return None
+    if not dialogue.has_gold:  # in a chat, nothing could give a result, and an error would end it
+        return PLACEHOLDER
+    sandbox, heard = Sandbox(world), sum(isinstance(turn, User) for turn in before)
+
+    def fits(gold: Call, made: Call) -> bool:
+        return gold.name == made.name and judge_call(gold, made, sandbox).status == "right"
+
+    fitting = [(place, gold, result) for place, gold, result in _gold(dialogue) if fits(gold, call)]
+    if not fitting:
+        near = any(gold.name == call.name and agrees(gold, call, sandbox) for gold in dialogue.calls)
+        return PLACEHOLDER if near else None
+    if due := [(gold, result) for place, gold, result in fitting if place == heard]:
+        said = max(at for at, turn in enumerate(before) if isinstance(turn, User))
+        times = sum(any(fits(gold, made) for gold, _ in due) for made in calls_in(before[said:]))
+        return due[min(times, len(due) - 1)][1]
+    return next((result for place, _, result in reversed(fitting) if place < heard), fitting[0][2])
+
+
+def excused(turn: Act, dialogue: Dialogue, world: World) -> Act:
+    """The turn without the errors that say nothing of the model, so that those calls are judged by their arguments."""
+    pairs = zip(turn.calls, turn.results, strict=True)
+    return replace(
+        turn, results=tuple(PLACEHOLDER if _is_excused(*pair, dialogue, world) else pair[1] for pair in pairs)
+    )
+
+
+def as_done(episode: Episode, world: World) -> Episode:
+    """For judging an end state: without the live calls that were refused, which their stand-ins would take for made."""
+    if not world.is_live:
+        return episode
+    attempts = []
+    for attempt in episode.attempts:
+        if isinstance(attempt.turn, Act):
+            turn = excused(attempt.turn, episode.dialogue, world)
+            pairs = [pair for pair in zip(turn.calls, turn.results, strict=True) if not _is_refused(pair[1])]
+            turn = replace(turn, calls=tuple(call for call, _ in pairs), results=tuple(result for _, result in pairs))
+            attempt = replace(attempt, turn=turn)
+        attempts.append(attempt)
+    return replace(episode, attempts=tuple(attempts))
+
+
+def _is_refused(result: Result) -> bool:
+    return result.error is not None and result.origin == "live"
+
+
+def _is_excused(call: Call, result: Result, dialogue: Dialogue, world: World) -> bool:
+    if result.error is None or not world.is_outside(call.name):
+        return False
+    if result.origin in _BLAMELESS:
+        return True
+    failing = (gold for _, gold, its in _gold(dialogue) if its.error is not None and gold.name == call.name)
+    return any(judge_call(gold, call, Sandbox(world)).status == "right" for gold in failing)
+
+
+def _gold(dialogue: Dialogue) -> Iterator[tuple[int, Call, Result]]:
+    """Each gold call with its result, after how many of the user's turns."""
+    heard = 0
+    for turn in dialogue.turns:
+        heard += isinstance(turn, User)
+        if isinstance(turn, Act):
+            yield from ((heard, call, result) for call, result in zip(turn.calls, turn.results, strict=True))

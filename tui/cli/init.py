@@ -1,0 +1,8 @@
+"""`goldcall init`."""
+
+import click
+
+
+@click.command()
+def init() -> None:
+    raise NotImplementedError
