@@ -31,7 +31,8 @@ class Entry:
     """Its file's note on who wrote it."""
 
     def error(self, cause: str, turn: int | None = None) -> FileError:
-        return FileError(self.file, f"{self.dialogue.id}: {cause}", self.line(turn))
+        name = "dialogue " * self.dialogue.id.isdigit() + self.dialogue.id
+        return FileError(self.file, f"{name}: {cause}", self.line(turn))
 
 
 @dataclass

@@ -59,19 +59,20 @@ def scan(path: Path, apart: Iterable[Path | str] = ()) -> Scan:
     with found.trying():
         for file in dialogue_files(path, apart):
             with found.trying():
-                _read(file, found)
+                _read(file, found, among_others=path.is_dir())
         for each in _listed(path, apart) if path.is_dir() else ():
             if each.suffix.lower() in _WORKBOOKS:
                 found.notes.append(FileError(each, "a workbook is not read; save it as CSV UTF-8"))
     if not found.entries and not found.problems:
-        found.problems.append(FileError(path, "no dialogues here; docs/dialogues.md describes the formats"))
+        where = " (folders inside it are not read)" * path.is_dir()
+        found.problems.append(FileError(path, f"no dialogues here{where}; docs/dialogues.md describes the formats"))
     _check_ids(found)
     if any(entry.dialogue.no_calls for entry in found.entries):
         found.entries = _with_a_real_choice(found.entries)
     return found
 
 
-def _read(path: Path, found: Scan) -> None:
+def _read(path: Path, found: Scan, among_others: bool) -> None:
     before = len(found.problems)
     source = _source(path, found)
     rows = list(source.rows())
@@ -90,6 +91,8 @@ def _read(path: Path, found: Scan) -> None:
         read_logs(source)
     elif any("version" in keys_of(value) for value in values):
         read_own(source, rows)
+    elif len(found.problems) == before and among_others and values in ([], [None]):
+        found.notes.append(FileError(path, "the file is empty"))  # as one of API-Bank's is
     elif len(found.problems) == before:
         keys = ", ".join(keys_of(values[0])[:8]) if values else ""
         cause = _UNKNOWN + f"; this one has {keys}" * bool(keys) if rows else "the file holds no rows"

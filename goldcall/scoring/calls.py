@@ -217,10 +217,10 @@ def _in_words(difference: Difference, declared: Collection[str], gold: Call | No
     if difference.kind == "unexpected":
         return f"{name} changes what the call does" if name in declared else f"{name} is no parameter of this API"
     values = (accepted(gold, difference.argument) if gold else []) or [difference.gold]
-    wanted = " or ".join(map(_short, values[:4])) + " or others" * (len(values) > 4)
-    return f"{name} is {_short(difference.given)} where gold has {wanted}"
+    wanted = " or ".join(map(shortened, values[:4])) + " or others" * (len(values) > 4)
+    return f"{name} is {shortened(difference.given)} where gold has {wanted}"
 
 
-def _short(value: Any) -> str:
+def shortened(value: Any) -> str:
     text = repr(value)
     return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"

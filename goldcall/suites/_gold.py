@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from goldcall.apis import Sandbox, World, dated_call
-from goldcall.dialogues import API_BANK, Act, Call, Dialogue, Entry, FileError, did_you_mean
+from goldcall.dialogues import API_BANK, SEARCH, Act, Call, Dialogue, Entry, FileError, did_you_mean
 
 _MOST_LISTED = 8
+_AFTER_ANOTHER = "another problem of this dialogue may be the cause"
 
 
 def prepared(entry: Entry, worlds: Mapping[str, World]) -> tuple[Dialogue, list[FileError]]:
@@ -21,9 +22,8 @@ def prepared(entry: Entry, worlds: Mapping[str, World]) -> tuple[Dialogue, list[
         from .api_bank.mending import find_aliases, mended
 
         dialogue = mended(dialogue, find_aliases([dialogue], worlds))
-    problems = [
-        entry.error(_no_api(name, world)) for name in dialogue.tools if name not in world.apis and name not in called
-    ]
+    offered = [name for name in dialogue.tools if entry.offers and name not in called]
+    problems = [entry.error(_no_api(name, world)) for name in offered if name not in world.apis]
     turns = list(dialogue.turns)
     for index, turn in enumerate(turns):
         if not isinstance(turn, Act):
@@ -32,7 +32,8 @@ def prepared(entry: Entry, worlds: Mapping[str, World]) -> tuple[Dialogue, list[
         causes = [cause for call in turn.calls for cause in _unknown_names(call, world)]
         live = tuple(sandbox.run(call) for call in turn.calls)
         if not causes and not turn.results and live[0].error:
-            causes = [f"the gold call to {turn.calls[0].name} fails ({live[0].error}); if it should, give it `error:`"]
+            advice = "if it should, give it `error:`" if entry.whole and not problems else _AFTER_ANOTHER
+            causes = [f"the gold call to {turn.calls[0].name} fails ({live[0].error}); {advice}"]
         problems += [entry.error(cause, index) for cause in causes]
         turns[index] = replace(turn, results=turn.results or live)
     return replace(dialogue, turns=tuple(turns)), problems
@@ -62,5 +63,6 @@ def _no_api(name: str, world: World) -> str:
     hint = did_you_mean(name, world.apis)
     if not world.own:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
-    listed = f" It has {', '.join(world.apis)}." if len(world.apis) <= _MOST_LISTED else ""
+    names = [each for each in world.apis if each != SEARCH]
+    listed = f" It has {', '.join(names)}." if len(names) <= _MOST_LISTED else ""
     return f"there is no API {name} in {world.own.name}.{hint or listed}"

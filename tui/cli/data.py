@@ -1,17 +1,94 @@
 """`goldcall data`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import DATASETS, altered, fetch
+from goldcall.dialogues import DATASETS, SCHEMA, FileError, altered, fetch, read_text
 
-from .output import progress_bar, say, warn
+from .config import read_config
+from .options import json_option
+from .output import progress_bar, say, say_json, warn
+
+if TYPE_CHECKING:
+    from goldcall.checking import Checked
+
+_CHECK_EXAMPLES = """\b
+Examples:
+  goldcall data check dialogues.yaml --apis tools.py
+  goldcall data check chat-logs/
+"""
 
 
 @click.group()
-def data() -> None:
-    """Public benchmarks' files."""
+@click.pass_context
+def data(ctx: click.Context) -> None:
+    """Fetch public benchmarks' files, and check your own."""
+    if ctx.invoked_subcommand == "check":
+        config = read_config(ctx.find_root().command)
+        ctx.default_map = {"check": {key: config[key] for key in ("suite", "apis", "data") if key in config}}
+
+
+@data.command("check", epilog=_CHECK_EXAMPLES)
+@click.argument("suite", metavar="PATH")
+@click.option("--apis", metavar="SOURCE", help="Your own APIs, as for a run.")
+@click.option("--data", metavar="DIR", help="A benchmark's files, for dialogues that run in its world.")
+@json_option
+@click.pass_context
+def check_command(ctx: click.Context, /, as_json: bool, **options: Any) -> None:
+    """List every problem in a file or folder of dialogues, and run the gold calls. No live API is called.
+
+    PATH defaults to the suite in goldcall.toml. The exit status is 2 if there is a problem; warnings leave it 0.
+    """
+    from goldcall.checking import check
+    from goldcall.settings import Settings
+
+    checked = check(Settings(**options))
+    if as_json:
+        say_json(_as_json(checked))
+    else:
+        _say_checked(checked)
+    ctx.exit(2 if checked.problems else 0)
+
+
+def _as_json(checked: "Checked") -> dict[str, Any]:
+    def rows(errors: list[FileError]) -> list[dict[str, Any]]:
+        return [{"file": str(each.path), "line": each.line, "cause": each.cause} for each in errors]
+
+    return {
+        "files": {str(path): format for path, format in checked.formats.items()},
+        "dialogues": checked.dialogues,
+        "calls_run": checked.run,
+        "calls_not_made": checked.not_made,
+        "no_calls": checked.no_calls,
+        "problems": rows(checked.problems),
+        "warnings": rows(checked.warnings),
+    }
+
+
+def _say_checked(checked: "Checked") -> None:
+    for label, errors in (("Warning", checked.warnings), ("Problem", checked.problems)):
+        for each in errors:
+            say(f"{label}: {each}")
+    formats = "; ".join(dict.fromkeys(checked.formats.values()))
+    read = f"{_count(checked.dialogues, 'dialogue')} from {_count(len(checked.formats), 'file')}"
+    parts = [f"Read {read} ({formats})." if formats else "Read no dialogues."]
+    parts += [f"Ran {_count(checked.run, 'gold call')}."] * bool(checked.run or not checked.not_made)
+    if checked.not_made:
+        parts.append(f"Checked, but did not make, {_count(checked.not_made, 'gold call')} to live or described APIs.")
+    say(" ".join(parts))
+    say(f"{_count(len(checked.problems), 'problem')}, {_count(len(checked.warnings), 'warning')}.")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@data.command("schema", epilog="Example: goldcall data schema > dialogues.schema.json")
+def schema_command() -> None:
+    """Print the JSON Schema of goldcall's own dialogue format."""
+    say(read_text(SCHEMA).rstrip())
 
 
 @data.command("fetch", epilog="Example: goldcall data fetch api-bank")
