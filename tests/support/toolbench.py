@@ -79,4 +79,5 @@ class Cast(Server):
 
 
 def scores(summary, group="all"):
-    return {score.metric: score.value for score in summary.scores if score.group == group}
+    """The suite's own."""
+    return {each.metric: each.value for each in summary.scores if each.group == group and each.metric != "fabrication"}

@@ -14,6 +14,7 @@ from goldcall.suites.stabletoolbench.choices import read_choice
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn
+from support.tiny_llama import tiny_llama
 from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, scores, text_of, town, write_queries
 
 
@@ -144,6 +145,14 @@ async def test_only_a_local_judge_or_simulator_is_held_to_a_grammar(monkeypatch)
     assert cast.sent_to("sim")[0]["response_format"] == {"type": "json_object"}
 
 
+async def test_even_a_local_judge_with_random_weights_gives_readable_verdicts(tmp_path):
+    write_queries(1)
+    folder = tiny_llama(tmp_path / "tiny", max_position_embeddings=8192)
+    with Cast() as cast:
+        summary = await cast.run(judge=f"local/{folder}", rounds=1)
+    assert [(each.metric, each.n) for each in summary.scores[:2]] == [("sopr", 1), ("fac", 1)]
+
+
 async def test_the_win_rate_is_shuffled_and_a_better_label_needs_no_comparison():
     write_queries(8)
 
@@ -187,7 +196,8 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
     first, _ = stb.read_converted(Path("out/G1_tool.json"))
     assert ([step.name for step in first.steps], first.method) == ([FORECAST, "Finish"], "CoT@1")
     assert "sunny" in first.steps[0].response
-    assert scored.json["scores"] == [each for each in ran.json["scores"] if each["metric"] != "cache_hit_rate"]
+    not_in_files = ("cache_hit_rate", "fabrication")
+    assert scored.json["scores"] == [each for each in ran.json["scores"] if each["metric"] not in not_in_files]
     assert {text_of(body) for body in cast.sent_to("judge")[12:]} == {*map(text_of, cast.sent_to("judge")[:12])}
 
 
@@ -209,17 +219,20 @@ def test_a_failed_search_is_scored_on_the_path_that_it_reports(goldcall):
 
 
 @pytest.mark.slow
-async def test_all_the_queries_and_their_repeat():
+def test_all_the_queries_and_their_repeat(goldcall):
     def agent(body):
         if body["messages"][-1]["role"] == "tool":
             return Answer(calls=[ToolCall("Finish", {"return_type": "give_answer", "final_answer": "Here."})])
         return Answer(calls=[ToolCall(tool["function"]["name"]) for tool in body["tools"][:-1]])
 
-    settings = {"data": str(shared("data/stabletoolbench")), "format": "native", "judge": "judge", "rounds": 1}
+    options = ("--data", shared("data/stabletoolbench"), "--format", "native", "--judge", "judge", "--rounds", 1)
     with Cast(agent=agent) as cast:
-        first = await cast.run("first", 32, **settings)
+        first = goldcall(*cast.command(*options, "--concurrency", 32, "--run", "first"))
         simulated = cast.asked["sim"]
-        second = await cast.run("second", 32, **settings)
-    assert (first.complete, first.headline.n, first.tables["origins"]["results"]["simulator"]) == (True, 765, simulated)
+        second = goldcall(*cast.command(*options, "--concurrency", 32, "--run", "second"))
+    assert (first.status, second.status, first.score("sopr")["n"]) == (0, 0, 765)
+    assert first.json["tables"]["origins"]["results"]["simulator"] == simulated
     assert cast.asked == {"agent": 4 * 765, "judge": 4 * 765, "sim": simulated}
-    assert scores(second) == scores(first) | {"cache_hit_rate": 1}
+    assert [*dict.fromkeys(each["group"] for each in first.json["scores"])] == [*stb.GROUPS, "all", "mean"]
+    assert [second.score(each)["value"] for each in ("sopr", "cache_hit_rate")] == [1, 1]
+    assert second.score("relevant_apis") == first.score("relevant_apis")

@@ -11,7 +11,7 @@ T = TypeVar("T", bound=str)
 
 _LABEL = re.compile(r"verdict[\"'*_ ]*(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*(?=(.*))")
 _HEDGE = re.compile(r"\W*\w+(?:[*_ ]*\?|\W*(?:but\W+)?(?:only\W+)?(?:partly|partial(?:ly)?|in part)\b)")
-_LONGEST_REASONS = 400  # characters, so that the verdict fits in a local model's 256 tokens
+_LONGEST_REASONS = 230  # characters; even at a token each, the verdict fits in a local model's 256
 
 
 def read_choice(reply: Reply, choices: Collection[T]) -> T | None:

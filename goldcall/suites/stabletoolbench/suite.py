@@ -43,6 +43,11 @@ class ToolBench(Suite):
     )
     finish: ClassVar[str] = stb.FINISH.name
 
+    @property
+    def groups(self) -> list[str]:
+        """In the order of the published tables."""
+        return list(dict.fromkeys(dialogue.group for dialogue in self.dialogues))
+
     def offering(self, settings: Settings) -> "ToolBench":
         if not settings.open_domain:
             return self
