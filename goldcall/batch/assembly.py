@@ -32,20 +32,30 @@ class Assembly:
         self._plan = plan_for(settings, suite)
         self._dropped: dict[tuple[int, str], tuple[tuple[Attempt, ...], ...]] = {}
         self._open: dict[tuple[int, str], dict[int, Attempt]] = {}
+        self._waiting: dict[tuple[int, str], Episode] = {}  # for their findings
+        self._lengths = {id_: len(dialogue.steps) for id_, dialogue in self.dialogues.items()}
         self._whole = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
 
     def add(self, attempt: Attempt, repeat: int) -> Episode | None:
         """The episode, if this attempt makes it whole."""
         self.failures.pop((repeat, attempt.dialogue, attempt.step), None)
-        self._open.setdefault((repeat, attempt.dialogue), {})[attempt.step] = attempt
-        episode = self._episode(repeat, self.dialogues[attempt.dialogue])
+        attempts = self._open.setdefault((repeat, attempt.dialogue), {})
+        attempts[attempt.step] = attempt
         self.pending.pop((repeat, attempt.dialogue, attempt.step), None)
         self.consulted.pop((repeat, attempt.dialogue), None)  # what its calls needed is in their results now
+        if self.settings.mode == "teacher" and len(attempts) < self._lengths[attempt.dialogue]:
+            return None
+        episode = self._episode(repeat, self.dialogues[attempt.dialogue])
         if self._plan:  # what is open is always the branch that the next try continues
             episode = backtracked(episode)
             self._open[repeat, attempt.dialogue] = dict(enumerate(episode.attempts))
             self._dropped[repeat, attempt.dialogue] = episode.dropped
-        return self._close(repeat, episode) if finished(episode) and not self.suite.assesses(episode) else None
+        if not finished(episode):
+            return None
+        if self.suite.assesses(episode):
+            self._waiting[repeat, attempt.dialogue] = episode
+            return None
+        return self._close(repeat, episode)
 
     def assessed(self, entry: Assessed) -> Episode | None:
         """The episode, if it was waiting for these findings."""
@@ -54,13 +64,13 @@ class Assembly:
 
     def unassessed(self, repeat: int, dialogue: str) -> Episode | None:
         """The episode, if it has all its attempts and lacks only its findings."""
-        episode = self._episode(repeat, self.dialogues[dialogue]) if (repeat, dialogue) in self._open else None
-        return episode if episode and finished(episode) else None
+        return self._waiting.get((repeat, dialogue))
 
     def _close(self, repeat: int, episode: Episode) -> Episode:
         id_ = episode.dialogue.id
         del self._open[repeat, id_]
         self._dropped.pop((repeat, id_), None)
+        self._waiting.pop((repeat, id_), None)
         self.consulted.pop((repeat, id_), None)
         self.failures.pop((repeat, id_, episode.next_step), None)
         self._whole[id_] |= 1 << repeat
@@ -107,7 +117,7 @@ class Assembly:
                 if self.settings.mode == "free" or self.unassessed(repeat, dialogue.id):
                     yield repeat, self._episode(repeat, dialogue)
                     continue
-                for step in range(len(dialogue.steps)):
+                for step in range(self._lengths[dialogue.id]):
                     if not self._has(repeat, dialogue.id, step):
                         yield repeat, Episode(dialogue, "teacher", start=step)
 
@@ -118,7 +128,7 @@ class Assembly:
         """An assessment fails at the step after the last."""
         place = f"step {step} of {dialogue}" + f" (repeat {repeat})" * (repeat != 0)
         known = dialogue in self.dialogues and 0 <= repeat < self.settings.repeats and step >= 0
-        if not known or (self.settings.mode == "teacher" and step >= len(self.dialogues[dialogue].steps) + failed):
+        if not known or (self.settings.mode == "teacher" and step >= self._lengths[dialogue] + failed):
             raise FileError(journal, f"the journal is damaged: it holds {place}, which is no part of this run")
         follows = step == 0 or self._has(repeat, dialogue, step - 1)
         if self.settings.mode == "free" and not follows:
