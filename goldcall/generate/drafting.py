@@ -21,10 +21,11 @@ _PROSE = 4  # words, from which a value is compared as free text
 
 
 class Draft:
-    def __init__(self, request: str, level: int, tools: Sequence[Tool], setting: Setting, outside: Run) -> None:
-        """`outside` sends a call to a live API."""
+    def __init__(self, request: str, level: int, tools: Sequence[Tool], setting: Setting) -> None:
         self.turns: list[Turn] = []
-        self._level, self._setting, self._outside = level, setting, outside
+        self.send: Run | None = None
+        """How a call reaches a live API."""
+        self._level, self._setting = level, setting
         self._tools = {tool.name: tool for tool in tools}
         self._sandbox = Sandbox(setting.world)
         self._known = Known(setting.world.today.year)
@@ -74,7 +75,8 @@ class Draft:
     async def _run(self, call: Call) -> Result:
         """The user's APIs have their results recorded, so that the output opens without them."""
         if self._setting.apis.apis[call.name].remote:
-            result = await self._outside(call)
+            assert self.send
+            result = await self.send(call)
         else:  # the user's code may take its time
             result = await asyncio.to_thread(self._sandbox.run, call)
         if result.error is not None:

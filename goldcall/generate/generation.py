@@ -18,6 +18,7 @@ from .designing import AT_ONCE, Designing
 from .folder import Folder
 from .held_out import HeldOut
 from .ledger import Ledger, Outcome
+from .live import Live
 from .order import AGENTS, REASONS, Dropped, Order
 from .prompting import Prompts
 from .report import Report, report_of
@@ -40,6 +41,7 @@ class Generation:
         self._crew = Crew(order, self.conduct, self._prompts, self.ledger)
         self._pool = self._crew.pool
         self._changed: Callable[[], None] = lambda: None
+        self._live: Live | None = None
         self.stage = ""
         self.changes: list[str] = []
         """How the order differs from the one that this folder was last run with."""
@@ -51,6 +53,11 @@ class Generation:
     @property
     def stopped(self) -> str | None:
         return self._pool.brake.reason
+
+    @property
+    def left_standing(self) -> list[str]:
+        """In words, the live calls whose effects may remain."""
+        return self._live.record.left if self._live else []
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -68,14 +75,17 @@ class Generation:
         self._changed = changed
         async with AsyncExitStack() as stack:
             source = await open_source(self.order, stack)
+            if emit:
+                emit(Working("Reading the evaluation suites"))
+            held_out = await asyncio.to_thread(HeldOut, self.order.avoid, self.order.data)
+            if source.suite:
+                held_out.add(source.suite)
             journal, self.changes = self.folder.open(self.order, self._prompts, source)
             stack.enter_context(journal)
             self.ledger.open(journal)
-            if emit:
-                emit(Working("Reading the evaluation suites"))
-            held_out = await asyncio.to_thread(HeldOut, self.order.avoid)
-            if source.suite:
-                held_out.add(source.suite)
+            if world := source.live_world:
+                self._live = Live(world, self.ledger)
+                await self._live.record.roll_back()  # what a killed generation left
             try:
                 if len(self.ledger.kept) < self._wanted:
                     await self._prepare(source, journal.path, stack, emit)
@@ -85,6 +95,7 @@ class Generation:
                     raise
                 self._pool.brake.pull(str(error))  # the command was sound, and then the quota ran out, say
             report = report_of(self.order, self.folder.path, self.ledger, source, held_out)
+            report.left_standing = self.left_standing
             self.folder.write(self.ledger, source, report)
             return report
 
@@ -108,7 +119,7 @@ class Generation:
         if self._designs(source):
             await self._design(Designing(self._crew, ledger, held_out, self.order.domains_wanted, self.order.seed))
         if self._pool.may_ask():
-            writing = Writing(self.order, self._crew, ledger, held_out, source.topics(ledger))
+            writing = Writing(self.order, self._crew, ledger, held_out, source.topics(ledger), self._live)
             if why := await self._work("dialogue", count(1), writing.write, lambda: self._wanted - len(ledger.kept)):
                 self._give_up(why)
 

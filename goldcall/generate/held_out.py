@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
-from goldcall.dialogues import SEARCH, UserError
+from goldcall.dialogues import DATASETS, SEARCH, UserError
 
 from ..settings import Settings
 from ..suites import NAMES, Suite, open_suite
@@ -11,26 +12,30 @@ from .likeness import Likeness
 
 
 class HeldOut:
-    """Every suite that is on this machine, and those in `avoid`, each written as SUITE or SUITE=DATA."""
+    """Every suite that is on this machine, and those in `avoid`, each written as SUITE or SUITE=DATA.
 
-    def __init__(self, avoid: Iterable[str] = ()) -> None:
+    `data` is a folder in which any one of the public benchmarks may lie.
+    """
+
+    def __init__(self, avoid: Iterable[str] = (), data: str | None = None) -> None:
         self.dialogues = Likeness()
         self.checked: list[str] = []
-        self.absent: list[str] = []
         self._apis = {letters(SEARCH): "API Search"}
         for given in avoid:
-            name, _, data = given.partition("=")
-            self.add(open_suite(Settings(suite=name, data=data or None) if name in NAMES else Settings(suite=given)))
+            name, _, folder = given.partition("=")
+            self.add(open_suite(Settings(suite=name, data=folder or None) if name in NAMES else Settings(suite=given)))
         for name in NAMES:
-            try:
-                if name not in self.checked:
-                    self.add(open_suite(Settings(suite=name)))
-            except UserError:
-                self.absent.append(name)
+            for place in dict.fromkeys([data if name in DATASETS else None, None]):
+                with suppress(UserError):
+                    if name not in self.checked:
+                        self.add(open_suite(Settings(suite=name, data=place)))
+
+    @property
+    def absent(self) -> list[str]:
+        return [name for name in NAMES if name not in self.checked]
 
     def add(self, suite: Suite) -> None:
         self.checked += [suite.name] * (suite.name not in self.checked)
-        self.absent = [name for name in self.absent if name != suite.name]
         for dialogue in suite.dialogues:
             self.dialogues.add(f"{dialogue.id} of {suite.name}", dialogue)
         for world in suite.worlds.values():

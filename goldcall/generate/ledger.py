@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import Consultation, Dialogue, FileError, Reply, Result, Tool, Usage
+from goldcall.agent import Effect
+from goldcall.dialogues import Consultation, Dialogue, FileError, Reply, Tool, Usage
 from goldcall.store import Assessed, Consulted, Entry, Failed, Journal, read_entries
 
 from .order import Drop
@@ -56,12 +57,13 @@ class Ledger:
         self.dropped: Counter[str] = Counter()
         """By stage."""
         self.notes: Counter[str] = Counter()
+        self.effects: list[Effect] = []
+        """The record of live calls."""
         self.exported = 0
         """How many of the kept dialogues have been written out."""
         self.fresh = 0
         """The answers that came this time."""
         self._replies: defaultdict[str, dict[tuple[str, str], Reply]] = defaultdict(dict)
-        self._results: defaultdict[str, dict[int, Result | None]] = defaultdict(dict)
 
     def open(self, journal: Journal) -> None:
         self._journal = journal
@@ -91,16 +93,12 @@ class Ledger:
     def reply(self, job: str, agent: str, key: str) -> Reply | None:
         return self._replies[job].get((agent, key))
 
-    def results(self, job: str) -> dict[int, Result | None]:
-        """Of the job's calls that left this process, by number; None for one that was sent and never came back."""
-        return self._results[job]
-
     def answered(self, job: str, consultation: Consultation) -> None:
         self._add(Consulted(job, consultation))
         self.fresh += 1
 
-    def ran(self, job: str, number: int, result: Result | None) -> None:
-        self._add(Assessed(job, {"number": number, "result": msgspec.to_builtins(result)}, basis="call"))
+    def effected(self, effect: Effect) -> None:
+        self._add(Assessed(effect.scope, msgspec.to_builtins(effect), basis="effect"))
 
     def settle(self, job: str, outcome: Outcome) -> None:
         self._add(Assessed(job, msgspec.to_builtins(outcome), basis="outcome"))
@@ -125,8 +123,8 @@ class Ledger:
                 spent.usage = spent.usage.plus(answer.reply.usage)
                 spent.models[answer.model] = None
                 self.notes.update(set(answer.reply.notes))
-            case Assessed(job, found, basis="call"):
-                self._results[job][found["number"]] = msgspec.convert(found["result"], Result | None)
+            case Assessed(_, found, basis="effect"):
+                self.effects.append(msgspec.convert(found, Effect))
             case Assessed(job, found, basis="outcome"):
                 self._settled(job, found)
             case Assessed(_, found, basis="exported"):
@@ -135,7 +133,6 @@ class Ledger:
     def _settled(self, job: str, found: dict[str, Any]) -> None:
         outcome = self.outcomes[job] = msgspec.convert(found, Outcome)
         self._replies.pop(job, None)
-        self._results.pop(job, None)
         self.dropped[job.partition("-")[0]] += len(outcome.drops)
         self.domains += outcome.domains
         if outcome.tools:

@@ -64,7 +64,7 @@ REASONS = {
     "ungrounded": "a value comes from neither the dialogue nor an earlier result",
     "search_miss": "a search does not find its API",
     "call_failed": "a call failed when it was run",
-    "lost_call": "nobody knows what came of a live call, so it is not sent again",
+    "lost_call": "a live call was cut short, and is not sent again",
     "duplicate": "too like one that is kept",
     "overlap": "too like one in an evaluation suite",
     "rejected": "the tester found it wrong",

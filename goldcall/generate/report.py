@@ -53,6 +53,8 @@ class Report(Struct, kw_only=True):
     cost_per_dialogue: float | None
     checked_against: list[str]
     notes: list[str]
+    left_standing: list[str] = []
+    """The live calls that could not be rolled back."""
 
 
 def report_of(order: Order, out: Path, ledger: Ledger, source: Source, held_out: HeldOut) -> Report:
@@ -93,7 +95,7 @@ def _notes(order: Order, ledger: Ledger, source: Source, held_out: HeldOut) -> l
     if source.designed and ledger.tools and len(ledger.tools) < order.domains_wanted:
         notes.append(f"{len(ledger.tools)} domains have APIs. None is added once the dialogues are begun.")
     if held_out.absent:
-        notes.append(f"Not checked for overlap, as they are not downloaded: {', '.join(held_out.absent)}.")
+        notes.append(f"Not checked for overlap, as their files are not here: {', '.join(held_out.absent)}.")
     answers = sum(each.answers for each in ledger.spent.values())
     return notes + [f"{note} ({count} of {answers} answers)" for note, count in sorted(ledger.notes.items())]
 

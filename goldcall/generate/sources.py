@@ -41,6 +41,10 @@ class Source:
     def real(self) -> bool:
         return any(setting.real for setting in self.settings.values())
 
+    @property
+    def live_world(self) -> World | None:
+        return next((setting.apis for setting in self.settings.values() if setting.apis.is_live), None)
+
     def topics(self, ledger: Ledger) -> Topics:
         return self.given or Designed(ledger.domains, ledger.tools, _described(self.definitions(ledger)))
 
@@ -75,7 +79,7 @@ async def _own(world: World, order: Order, stack: AsyncExitStack) -> tuple[Setti
         listed = ", ".join(writing[:5]) + f" and {len(writing) - 5} more" * (len(writing) > 5)
         raise UserError(
             f"These APIs are live and may change something: {listed}. A generation calls them with values that a "
-            "model makes up, and undoes nothing. Point them at a test system, and pass --allow-live."
+            "model makes up. Point them at a test system, and pass --allow-live."
         )
     for api in apis.values():
         if api.remote and api.remote.ready:

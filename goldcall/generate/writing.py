@@ -1,23 +1,23 @@
 """The last three agents' job: one try at a dialogue, from the request to the tester's verdict."""
 
 from collections import Counter, defaultdict
-from itertools import count
+from contextlib import nullcontext
 from random import Random
 from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.apis import conform, describe
-from goldcall.dialogues import SEARCH, Call, Dialogue, Result, Tool, User
+from goldcall.apis import describe
+from goldcall.dialogues import SEARCH, Dialogue, Tool, User
 
-from ..batch.brake import Stopped
 from . import aiming
 from .checks import check_whole
 from .crew import Crew
-from .drafting import Draft, Run
+from .drafting import Draft
 from .held_out import HeldOut
 from .ledger import Ledger, Outcome
 from .likeness import Likeness
+from .live import Live
 from .order import Dropped, Order
 from .prompting import transcript
 from .shapes import MOST_PICKED, Finding, Script, Task, finding_schema, script_schema, task_schema
@@ -33,8 +33,11 @@ _MANNERS = (
 
 
 class Writing:
-    def __init__(self, order: Order, crew: Crew, ledger: Ledger, held_out: HeldOut, topics: Topics) -> None:
+    def __init__(
+        self, order: Order, crew: Crew, ledger: Ledger, held_out: HeldOut, topics: Topics, live: Live | None
+    ) -> None:
         self._order, self._crew, self._ledger, self._held_out, self._topics = order, crew, ledger, held_out, topics
+        self._live = live
         self._kept = Likeness()
         self._requests: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._levels: Counter[str] = Counter()
@@ -54,10 +57,11 @@ class Writing:
         }
         task, tools = await self._plan(job, topic, chance, values)
         values |= {"apis": [*map(_shown, tools)], "level": task.level, "request": task.request}
-        draft = Draft(task.request, task.level, tools, topic.setting, self._outside(job, topic))
+        draft = Draft(task.request, task.level, tools, topic.setting)
         try:
             self._check_new(Dialogue("", (User(task.request),), (), ""))
-            await self._fill(job, draft, topic, tools, values)
+            async with self._live.turn(job) if self._live else nullcontext() as draft.send:
+                await self._fill(job, draft, topic, tools, values)
             check_whole(draft.turns, task.level, topic.target)
             dialogue = _dialogue(draft, task, topic)
             self._check_new(dialogue)
@@ -131,25 +135,6 @@ class Writing:
         self._kept.add(outcome.dialogue.id, outcome.dialogue)
         self._requests[outcome.domain, outcome.target].append(opening.text)
         self._levels[outcome.dialogue.group] += 1
-
-    def _outside(self, job: str, topic: Topic) -> Run:
-        """A live call may change something, so it is stored before and after, and never sent twice."""
-        numbers = count()
-
-        async def run(call: Call) -> Result:
-            number, done = next(numbers), self._ledger.results(job)
-            if number not in done:
-                api = topic.setting.apis.apis[call.name]
-                assert api.remote
-                if not self._crew.pool.may_ask():
-                    raise Stopped(self._crew.pool.brake.reason)
-                self._ledger.ran(job, number, None)
-                self._ledger.ran(job, number, await api.remote.send(conform(api.tool, call.arguments)))
-            if (result := done[number]) is None or result.origin == "lost":
-                raise Dropped("lost_call", f"A live call to {call.name} was sent, and no answer came.")
-            return result
-
-        return run
 
 
 def _shown(tool: Tool) -> dict[str, Any]:

@@ -124,7 +124,7 @@ async def drafted(level, *exchanges):
     ]
     world = described_world(apis, "apis.json", UserError)
     request = "Board my dog in Leeds for three nights, or 9. He is afraid of loud noises."
-    draft = Draft(request, level, [api.tool for api in world.apis.values()], Setting(world, False), None)
+    draft = Draft(request, level, [api.tool for api in world.apis.values()], Setting(world, False))
     assert await draft.extend(Script(list(exchanges)))
     check_whole(draft.turns, level, "")
     return Dialogue("", tuple(draft.turns), (), "").calls

@@ -171,7 +171,7 @@ def test_duplicates_and_overlaps_are_dropped_before_the_writer_is_paid(generate,
     assert report["dropped"] == report["apis"]["dropped"] == {"duplicate": 1, "overlap": 1}
     assert asked(server)["writer"] == 2
     assert f"{known.id} of starter" in rows("generation/dropped.jsonl")[-1]["detail"]
-    assert "not downloaded: api-bank" in report["notes"][0]
+    assert "not here: api-bank" in report["notes"][0]
 
 
 def test_a_suite_of_ones_own_can_be_avoided(generate, server):

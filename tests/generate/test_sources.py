@@ -17,7 +17,10 @@ from goldcall.apis import ApiError
 
 STATE = {"parcels": {"P1": "shed"}}
 
-@tool(live=LIVE)
+def recall(street):
+    Path("recalled.txt").write_text(street + "\\n")
+
+@tool(LIVE)
 def send_parcel(street: str) -> dict:
     """Sends a parcel to a street."""
     with Path("sent.txt").open("a") as file:
@@ -33,8 +36,8 @@ def weigh_crate(state, boxes: int) -> dict:
 '''
 
 
-def write_tools(live=False, most=99):
-    Path("tools.py").write_text(TOOLS.replace("LIVE", str(live)).replace("MOST", str(most)))
+def write_tools(live="", most=99):
+    Path("tools.py").write_text(TOOLS.replace("LIVE", live).replace("MOST", str(most)))
 
 
 def calls(rows, name):
@@ -66,7 +69,7 @@ def test_a_refused_call_is_shown_to_the_writer_and_never_kept(generate, server, 
 
 
 def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, server, rows):
-    write_tools(live=True)
+    write_tools(live="live=True, inverse=recall")
     refused = generate(1, "--apis", "tools.py")
     assert (refused.status, server.requests) == (2, [])
     assert "send_parcel" in refused.err and "--allow-live" in refused.err
@@ -77,6 +80,14 @@ def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, ser
     sent = Path("sent.txt").read_text()
     assert generate(1, *options).status == 0
     assert Path("sent.txt").read_text() == sent == calls(rows(), "send_parcel")[0]["arguments"]["street"] + "\n"
+    assert Path("recalled.txt").read_text() == sent
+
+
+def test_a_live_call_without_an_inverse_is_reported(generate):
+    write_tools(live="live=True")
+    ran = generate(1, "--apis", "tools.py", "--allow-live", "--level", 1)
+    assert [call.endswith("it has no inverse.") for call in ran.json["left_standing"]] == [True]
+    assert "not rolled back" in ran.err
 
 
 def test_apis_that_are_only_described_get_written_results(generate, gold):
@@ -99,14 +110,14 @@ def failed_run(goldcall, server, *options):
 def test_a_run_is_aimed_at_without_its_dialogues(generate, goldcall, server, rows, gold):
     known = open_suite(Settings()).by_id["weather-in-vienna"]
     failed_run(goldcall, server, "--only", known.id)
-    script, places = server.handler, iter(["Oslo", "Rome", "Athens"] * 9)
+    script, places = server.handler, iter(["Lima", "Oslo", "Rome", "Athens"])
 
     def handle(body):
         """Only real places have coordinates. The first request is the run's own."""
         answer = script(body)
         if agent_of(body) == "planner":
             task = json.loads(answer)
-            request = re.sub(r'address = "\w+"', f'address = "{next(places)}"', task["request"])
+            request = re.sub(r'address = "\w+"', lambda _: f'address = "{next(places)}"', task["request"])
             answer = json.dumps(task | {"request": known.turns[0].text if len(server.requests) == 1 else request})
         return answer
 

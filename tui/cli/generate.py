@@ -60,7 +60,7 @@ def _for_agents(flag: str, name: str, metavar: str, help: str) -> Callable[[F], 
 @click.option("--apis", metavar="SOURCE", help="Write for your own APIs, and really run the calls.")
 @click.option("--allow-live", is_flag=True, help="Let it call live APIs that change something.")
 @click.option("--aim", metavar="RUN", help="Write for the APIs and kinds of error that this run failed on.")
-@click.option("--data", metavar="DIR", help="That run's benchmark files, if they have moved.")
+@click.option("--data", metavar="DIR", help="A public benchmark's files, for --aim and for finding overlaps.")
 @click.option("--avoid", multiple=True, metavar="SUITE[=DATA]", help="One more suite not to overlap; may be repeated.")
 @click.option("--prompts", metavar="DIR", help="Your own prompts for some or all of the agents.")
 @click.option(

@@ -32,6 +32,8 @@ class Generating:
             report = asyncio.run(self._watch())
         except KeyboardInterrupt:  # it came just before or after our own handler
             self._interrupted = True
+        if left := self._generation.left_standing:
+            warn(f"{len(left)} live calls are not rolled back; the report lists them. The last is {left[-1]}")
         if self._interrupted:
             warn(self._last_words())
             return INTERRUPTED

@@ -1,0 +1,42 @@
+"""Live calls, made through the same record as a run's: none is sent twice, and each dialogue's are rolled back."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+
+from goldcall import agent
+from goldcall.apis import World, conform
+from goldcall.dialogues import Call, Result
+
+from .drafting import Run
+from .ledger import Ledger
+from .order import Dropped
+
+
+class Live:
+    def __init__(self, world: World, ledger: Ledger) -> None:
+        self._world = world
+        self.record = agent.Ledger(world, ledger.effected, lambda _: None, ledger.effects)
+        writes = any(api.remote and api.writes for api in world.apis.values())
+        self._turns = asyncio.Lock() if writes else nullcontext()
+
+    @asynccontextmanager
+    async def turn(self, job: str) -> AsyncIterator[Run]:
+        """Dialogues share the real world, so where calls can change it they take turns."""
+        trail: list[str] = []
+
+        async def run(call: Call) -> Result:
+            typed = Call(call.name, conform(self._world.apis[call.name].tool, call.arguments))
+            result = await self.record.call(job, typed, agent.Place(str(len(trail)), tuple(trail)))
+            trail.append(str(len(trail)))
+            if result.origin in ("lost", "after rollback"):
+                raise Dropped(
+                    "lost_call", f"The live call to {call.name} was cut short, or those before it were undone."
+                )
+            return result
+
+        async with self._turns:
+            try:
+                yield run
+            finally:
+                await self.record.roll_back()
