@@ -1,10 +1,33 @@
-"""goldcall: a step debugger and scorer for tool-using language models."""
+"""goldcall: a step debugger and scorer for tool-using language models.
 
+The names in `__all__` are the public Python API. Each is loaded when first used, so that `goldcall --help` stays quick.
+"""
+
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = ["ApiError", "Result", "UserError", "arun", "run", "score", "tool"]
 
 # In a checkout, agent/, apis/, dialogues/, store/ and tui/ lie beside this folder; in a wheel, inside it.
 _here = Path(__file__).parent
 if not (_here / "agent" / "__init__.py").exists():
     __path__.append(str(_here.parent))
+
+_HOMES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues"}
+
+if TYPE_CHECKING:
+    from goldcall.apis import ApiError, tool
+    from goldcall.dialogues import UserError
+
+    from .scripting import Result, arun, run, score
+else:  # out of type checkers' sight, or they would accept any name
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'goldcall' has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES.get(name, 'scripting')}", __name__), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

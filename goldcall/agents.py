@@ -1,22 +1,26 @@
 """From the names in the settings to a format, a model and an agent."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import (
     BUILT_IN,
     MAX_EXAMPLES,
     Agent,
+    Emit,
     Format,
     GoldModel,
     LocalModel,
     Model,
+    ModelUnusable,
     ProviderModel,
     Template,
+    View,
     built_in,
     from_template,
     syntax_of,
 )
-from goldcall.dialogues import UserError, did_you_mean, read_text
+from goldcall.dialogues import Reply, Request, UserError, did_you_mean, read_text
 from goldcall.store import models_folder, saved_formats
 
 from .settings import Settings
@@ -24,24 +28,29 @@ from .strategies import plan_for
 from .suites import Suite
 
 FORMATS = (*BUILT_IN, "paper")
+FUNCTION = "python/"
+"""A model's name begins so where it is a user's function, given through the Python API."""
 
 
-def make_agent(settings: Settings, suite: Suite, template: str = "") -> Agent:
-    """Nothing is loaded or downloaded until the model is first asked."""
+def make_agent(settings: Settings, suite: Suite, template: str = "", model: Model | None = None) -> Agent:
+    """Nothing is loaded or downloaded until the model is first asked. `model` stands for the settings' own."""
     format = make_format(settings, suite, template)
     plan_for(settings, suite)
     if settings.constrain:
-        _check_constrainable(settings.model, format)
+        _check_constrainable(settings.model, format, suite)
     asked = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
     sampling = {name: value for name, value in asked.items() if value is not None}
     if settings.edit_arguments and settings.format == "paper":
         raise UserError("--edit-arguments needs a prompt of its own, which --format paper cannot write.")
-    return Agent(make_model(settings, suite, format), format, sampling, settings.constrain, settings.edit_arguments)
+    model = model or make_model(settings, suite, format)
+    return Agent(model, format, sampling, settings.constrain, settings.edit_arguments)
 
 
-def _check_constrainable(model: str, format: Format) -> None:
+def _check_constrainable(model: str, format: Format, suite: Suite) -> None:
     if not is_local(model) and model != "gold":
         raise UserError(f"--constrain needs --model local or local/NAME: {model} cannot be given a grammar.")
+    if (suite.name, format.name) == ("bfcl", "paper"):
+        raise UserError("--constrain has no grammar for BFCL's list of calls. Use --format bracket, json or react.")
     if syntax_of(format) == "native":
         raise UserError(
             f"--constrain needs a text format, such as react, bracket or json: {format.name} leaves the "
@@ -60,7 +69,7 @@ def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
     if settings.examples > MAX_EXAMPLES:
         raise UserError(f"--examples goes up to {MAX_EXAMPLES}.")
     wording = Template(template, name) if template else _template(name)
-    return from_template(name, wording, settings.examples, suite.quote_decimals)
+    return suite.adapted(from_template(name, wording, settings.examples, suite.quote_decimals))
 
 
 def _template(name: str) -> Template:
@@ -84,7 +93,25 @@ def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
         return GoldModel(suite.dialogues, format)
     if is_local(settings.model):
         return LocalModel(settings.model, models_folder())
+    if settings.model.startswith(FUNCTION):
+        return _Absent(settings.model)
     return ProviderModel(settings.model, settings.api_base)
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """A function's run can be opened and read anywhere, but only its own script can ask it."""
+
+    name: str
+
+    async def load(self, emit: Emit | None = None) -> None:
+        pass
+
+    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+        raise ModelUnusable(f"{self.name} is a function, which only goldcall.run can ask. Choose another model.")
+
+    async def close(self) -> None:
+        pass
 
 
 def is_local(model: str) -> bool:

@@ -5,18 +5,19 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
-from goldcall.agent import Emit, Model, ModelError, Outside, ProviderModel, Working, advance, backtracked, finished
+from goldcall.agent import Emit, Model, ModelError, Outside, Working, advance, backtracked, finished
 from goldcall.dialogues import Consultation, Episode, FileError, Pending, UserError
 from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, record_run
 
 from ..agents import is_local, make_agent
 from ..assistants import Assistants, assistant, roles_in, settings_for
 from ..consulting import Consulting
+from ..live import LiveRun
 from ..reports.summary import Summary
 from ..runs import open_run
 from ..settings import Settings, basis, is_free
 from ..suites import Suite, open_suite
-from .asking import Asking, conducted
+from .asking import Asking, conducted, load
 from .brake import Stopped
 from .budget import Budget, given_price, required_prices, spending
 from .conduct import Conduct
@@ -30,18 +31,25 @@ class Batch:
     """One run. A new Batch of the same name asks only for the steps that have no answer."""
 
     def __init__(
-        self, name: str, settings: Settings, conduct: Conduct | int | None = None, suite: Suite | None = None
+        self,
+        name: str,
+        settings: Settings,
+        conduct: Conduct | int | None = None,
+        suite: Suite | None = None,
+        model: Model | None = None,
     ) -> None:
-        """A number for `conduct` is its concurrency. `suite` saves opening the one that the settings name."""
+        """A number for `conduct` is its concurrency. `suite` and `model` stand for those that the settings name."""
         self.name, self.settings = name, settings
         self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
         self.suite = suite or open_suite(settings)
+        self._live = LiveRun(name, settings, self.suite)
         if self.conduct.scheduler and is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
         self._paid = not all(is_free(getattr(settings, role)) for role in ("model", *roles_in(settings)))
         # A local model answers one request at a time, and reuses its work if they come in order.
-        self._pool = Pool(self.conduct.concurrency if self._paid and not is_local(settings.model) else 1)
-        agent = make_agent(settings, self.suite)
+        at_once = model is not None or (self._paid and not is_local(settings.model))
+        self._pool = Pool(self.conduct.concurrency if at_once else 1)
+        agent = make_agent(settings, self.suite, model=model)
         self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool))
         self._assistants = Assistants(settings, self.agent.model, self._assistant)
         self.tally = Tally(self.suite, settings, self.agent.format)
@@ -56,6 +64,11 @@ class Batch:
         """Why it stopped asking, if it did."""
         return self._pool.brake.reason
 
+    @property
+    def left_standing(self) -> list[str]:
+        """In words, the live calls that could not be rolled back."""
+        return self._live.left
+
     def stop(self, grace: float | None = None) -> None:
         """Ask no more. `run` returns when the answers in flight are stored, or after `grace` seconds."""
         self._pool.stop(grace)
@@ -69,8 +82,10 @@ class Batch:
                     if emit:
                         emit(Working(f"Reading the stored answers of {self.name}"))
                     await asyncio.sleep(0)
-            if next(self.tally.assembly.to_do(), None):
-                await self._ask_the_rest(journal, changed, emit)
+            waiting = next(self.tally.assembly.to_do(), None) is not None
+            async with self._live.opened(journal.header.created, waiting):
+                if waiting:
+                    await self._ask_the_rest(journal, changed, emit)
             changed()
             summary = self.tally.close(self.name)
             with suppress(FileError):  # the catalogue is only an index, and a full disk must not hide the scores
@@ -90,9 +105,9 @@ class Batch:
             stack.push_async_callback(self.suite.close)
             for model in self._needed():
                 if self._pool.may_ask():
-                    await self._load(model, emit)
+                    await load(model, self._pool, emit)
             changed()
-            await self._pool.run(self._jobs(), lambda job: self._carry_on(*job, journal, changed))
+            await self._pool.run(self._jobs(), lambda job: self._in_turn(*job, journal, changed))
 
     def _needed(self) -> list[Model]:
         """All are loaded first, so that a judge's missing key shows before the agent is paid."""
@@ -100,22 +115,6 @@ class Batch:
         if all(finished(episode) for _, episode in self.tally.assembly.to_do()):
             return [models["judge"]] if "judge" in models else []
         return list({id(each): each for each in (self.agent.model, *models.values())}.values())
-
-    async def _load(self, model: Model, emit: Emit | None) -> None:
-        """A download may take long, so `stop` ends it."""
-        if emit and isinstance(model, ProviderModel):
-            emit(Working(f"Loading {model.name}"))
-            emit = None  # or it would get ready to stream, which a batch never does
-        loading = asyncio.create_task(model.load(emit))
-        stopping = asyncio.create_task(self._pool.brake.wait())
-        try:
-            await asyncio.wait([loading, stopping], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stopping.cancel()
-            loading.cancel()
-            await asyncio.wait([loading])
-        if not loading.cancelled():
-            loading.result()
 
     def _jobs(self) -> Iterator[tuple[int, Episode]]:
         """Steps that failed before come last: those that always fail must not make a resumed run give up."""
@@ -126,6 +125,12 @@ class Batch:
             else:
                 yield repeat, episode
         yield from later
+
+    async def _in_turn(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
+        """Episodes that make live calls run one at a time, and are rolled back however they end."""
+        async with self._live.episode(repeat, episode.dialogue.id):
+            if self._pool.may_ask() or not self._live.active:
+                await self._carry_on(repeat, episode, journal, changed)
 
     async def _carry_on(self, repeat: int, episode: Episode, journal: Journal, changed: Callable[[], None]) -> None:
         """One teacher-forced step, or the rest of a free-running episode; then its assessment, if that is due."""
@@ -168,7 +173,7 @@ class Batch:
             self.tally.assembly.pending[repeat, dialogue, pending.step] = pending
 
         held = {each.key: each for at, each in self.tally.assembly.pending.items() if at[:2] == (repeat, dialogue)}
-        return Outside(ask, held, store, ask.paid)
+        return Outside(ask, held, store, ask.paid, self._live.caller(repeat, dialogue))
 
     def _consulting(self, repeat: int, dialogue: str, journal: Journal) -> Consulting:
         def model_for(role: str) -> Model:

@@ -8,6 +8,7 @@ from goldcall.agent import Format
 from goldcall.dialogues import Act, Attempt, Consultation, Episode, Usage
 from goldcall.store import Assessed, Consulted
 
+from ..agents import FUNCTION
 from ..reports.retrieval import search_report
 from ..reports.summary import Steps, Summary
 from ..reports.wording import edit_outcome
@@ -52,8 +53,8 @@ class Tally:
 
     @property
     def accuracy(self) -> float | None:
-        """Over the dialogues that are whole so far."""
-        return self._board.mean(self.suite.metric, self.suite.rules)
+        """Over the dialogues that are whole so far; None in a suite that has no overall score."""
+        return self._board.mean(self.suite.metric, self.suite.rules) if self.suite.overall else None
 
     @property
     def usage(self) -> Usage:
@@ -106,7 +107,7 @@ class Tally:
             steps=self._steps(),
             metric=self.suite.metric,
             judge=self.settings.judge,
-            scores=with_means(scores, self.suite.averaged),
+            scores=self.suite.reported(with_means(scores, self.suite.averaged)),
             tables=nested(self._cells),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             search=search_report(self.suite, self._errors),
@@ -173,6 +174,6 @@ def _caveats(settings: Settings) -> list[str]:
         notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
     elif settings.constrain:
         notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
-    if settings.repeats > 1 and settings.temperature == 0:
+    if settings.repeats > 1 and settings.temperature == 0 and not settings.model.startswith(FUNCTION):
         notes.append(SAME_REPEATS)
     return notes

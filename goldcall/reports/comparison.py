@@ -64,6 +64,32 @@ class Comparison(Struct, frozen=True, kw_only=True):
     def headline(self) -> Paired:
         return next(each for each in self.differences if (each.group, each.metric) == ("all", self.metric))
 
+    @property
+    def by_group(self) -> bool:
+        """The suite has no overall score, and so no `headline`."""
+        return all(each.group != "all" for each in self.differences)
+
+    @property
+    def paired(self) -> tuple[int, int]:
+        """The headline metric's marks, and the dialogues that they are in."""
+        rows = self._headlines() if self.by_group else [self.headline]
+        return sum(each.n for each in rows), sum(each.dialogues for each in rows)
+
+    def findings_by_group(self) -> str:
+        rows = self._headlines()
+        found = [
+            f"{'above' if each.difference > 0 else 'below'} A on {each.group}"
+            for each in rows
+            if each.finding == "differs"
+        ]
+        if not found:
+            return "No group differs significantly at the 5% level."
+        alone = f" Each of the {len(rows)} groups is tested alone, so one in twenty may differ by chance."
+        return f"At the 5% level, B is {', '.join(found)}." + alone * (len(rows) > 1)
+
+    def _headlines(self) -> list[Paired]:
+        return [each for each in self.differences if each.metric == self.metric]
+
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         return fields
@@ -126,7 +152,9 @@ def _side(judged: Judged, own: dict[Key, Tries], other: dict[Key, Tries]) -> Sid
 def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]]:
     """Where the data lay is no difference, and a template's text is one only if its name does not already say so."""
     first, second = (msgspec.structs.asdict(run.settings) | run.header.software for run in (a, b))
-    differing = {key: (first.get(key), second.get(key)) for key in first | second if key != "data"}
+    differing = {key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "listing")}
+    if first.get("listing") != second.get("listing"):
+        differing["descriptions or dialogues"] = ("one text", "another")
     if a.settings.format == b.settings.format and a.header.template != b.header.template:
         differing["template"] = ("one text", "another")
     return {key: values for key, values in differing.items() if values[0] != values[1]}

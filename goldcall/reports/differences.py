@@ -67,7 +67,8 @@ def differences(pairs: dict[Key, tuple[Tries, Tries]], suite: Suite) -> Iterator
     cells: dict[tuple[str, str], dict[str, list[tuple[Tries, Tries]]]] = defaultdict(lambda: defaultdict(list))
     for (metric, id_, _), pair in pairs.items():
         dialogue = suite.by_id[id_]
-        for group in {dialogue.group or "all", *dialogue.tags, *pair[0].worst.groups, "all"}:
+        pooled = {*dialogue.tags, *pair[0].worst.groups, "all"} if suite.overall else ()
+        for group in {dialogue.group or "all", *pooled}:
             cells[group, metric][id_].append(pair)
     rank = {metric: at for at, metric in enumerate(suite.leading)}
     for group, metric in sorted(cells, key=lambda at: (at[0] == "all", at[0], rank.get(at[1], len(rank)), at[1])):

@@ -13,7 +13,9 @@ from ..runs import stored_run
 from ..scoring.marks import Mark
 from ..scoring.scoreboard import Scoreboard
 from ..suites.api_bank import judge_alone
+from ..suites.bfcl import Bfcl
 from .original import REWRITTEN, OriginalAnswers
+from .steps import Step, answered
 from .summary import Summary
 
 
@@ -22,6 +24,13 @@ class Judged:
 
     def __init__(self, run: StoredRun, alone: bool = False) -> None:
         self.run, self.rules, self._alone = run, run.suite.rules, alone
+        self.at_once = isinstance(run.suite, Bfcl)
+        """One answer gives all of a dialogue's calls, and has one verdict."""
+        self.by_episode = run.settings.mode == "free" and not self.at_once
+        """Its steps' verdicts do not say how a dialogue came out."""
+
+    def step(self, episode: Episode, attempt: Attempt, repeat: int) -> Step:
+        return answered(episode, attempt, repeat, self.weight(episode.dialogue, attempt.step), self.at_once)
 
     def episodes(self) -> Iterator[tuple[int, Episode]]:
         return self.run.episodes()

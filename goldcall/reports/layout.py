@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..scoring.scoreboard import Score
 from .summary import Summary
-from .wording import figure, number, score_table
+from .wording import dollars, figure, model_label, number, score_table
 
 MOST_ROWS = 40
 _WIDTH = 80
@@ -26,6 +26,24 @@ def tables(summary: Summary) -> list[Table]:
     else:
         scores = [Table(*score_table(summary.scores), labels=2)]
     return [*scores, *count_tables(summary)]
+
+
+def side_by_side(summaries: Sequence[Summary]) -> Table:
+    """A grid's runs as columns, for a suite that has no overall score to give each a row by."""
+    cells = [{(score.group, score.metric): figure(score) for score in each.scores} for each in summaries]
+    labels = {
+        "format": [each.format for each in summaries],
+        "no answer": [str(each.steps.errored) for each in summaries],
+        "cost": [dollars(each.usage.cost if each.usage else None) for each in summaries],
+        "run": [str(each.run) for each in summaries],
+    }
+    rows = [
+        [group + f" {metric}" * (metric != summaries[0].metric), *(own.get((group, metric), "") for own in cells)]
+        for group, metric in dict.fromkeys(key for own in cells for key in own)
+    ]
+    first, *rest = ([name, *values] for name, values in labels.items())
+    models = [model_label(each.model, each.scripted, each.constrained) for each in summaries]
+    return Table([summaries[0].metric, *models], [first, *rows, *rest])
 
 
 def count_tables(summary: Summary) -> list[Table]:

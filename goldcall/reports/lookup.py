@@ -6,7 +6,7 @@ from typing import NamedTuple
 from goldcall.dialogues import Attempt, Episode, UserError, did_you_mean
 
 from .judged import Judged
-from .steps import Step, answered, unanswered
+from .steps import Step, unanswered
 
 _REFERENCE = re.compile(r"(.*?)(?:#([0-9]{1,9}))?(?:@([0-9]{1,9}))?", re.DOTALL)
 
@@ -49,9 +49,7 @@ def _parts(judged: Judged, reference: str) -> tuple[str, int | None, int]:
 
 def _steps(judged: Judged, episode: Episode, repeat: int) -> list[Found]:
     run, dialogue = judged.run, episode.dialogue
-    found = [
-        Found(answered(episode, each, repeat, judged.weight(dialogue, each.step)), each) for each in episode.attempts
-    ]
+    found = [Found(judged.step(episode, each, repeat), each) for each in episode.attempts]
     if not judged.is_whole(episode):
         found += [
             Found(unanswered(dialogue, run.settings.mode, failed, judged.weight(dialogue, failed.step)), None)

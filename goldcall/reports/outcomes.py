@@ -11,6 +11,7 @@ from goldcall.dialogues import Act, Call, Episode, Say, Turn
 
 from ..scoring.marks import Mark
 from .judged import Judged
+from .steps import apis_of
 
 NOT_MADE = "not_made"
 """Free-running: a gold call that no step was judged against."""
@@ -34,7 +35,7 @@ def outcomes(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     marks = judged.marks(episode)
     if any(mark.call is not None for mark in marks):
         return _tied(marks, episode)
-    return _teacher(judged, episode) if episode.mode == "teacher" else _free(judged, episode)
+    return _free(judged, episode) if judged.by_episode else _teacher(judged, episode)
 
 
 def means(marked: Iterable[Outcome]) -> dict[str, float]:
@@ -61,7 +62,7 @@ def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     keys = _keys(map(_content, gold))
     for attempt in episode.attempts:
         at, turn = attempt.step, gold[attempt.step]
-        api = turn.calls[0].name if isinstance(turn, Act) else None
+        api = apis_of(turn) if isinstance(turn, Act) else None
         metric = "rouge_l" if isinstance(turn, Say) and not turn.no_call else "accuracy"
         values = [mark.value for mark in judged.marks(replace(episode, attempts=(attempt,))) if mark.metric == metric]
         if values:

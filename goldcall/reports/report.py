@@ -14,7 +14,7 @@ from goldcall.dialogues import Episode, FileError
 from .analysis import GoldCalls, analyse
 from .judged import Judged
 from .outcomes import means, outcomes
-from .steps import Step, answered, reference, unanswered
+from .steps import Step, reference, unanswered
 
 
 class Ending(NamedTuple):
@@ -80,11 +80,11 @@ class Report:
 
     def _add(self, repeat: int, episode: Episode) -> None:
         for attempt in episode.attempts:
-            self._keep(answered(episode, attempt, repeat, self.judged.weight(episode.dialogue, attempt.step)))
+            self._keep(self.judged.step(episode, attempt, repeat))
         marked = list(outcomes(self.judged, episode))
         for each in marked:
             self._calls.add(each)
-        if self.judged.is_whole(episode) and (episode.mode == "free" or self.summary.metric != "accuracy"):
+        if self.judged.is_whole(episode) and (self.judged.by_episode or self.summary.metric != "accuracy"):
             missed = tuple(each.api for each in marked if each.api and not each.value)
             ending = Ending(episode.dialogue.group, episode.next_step, missed, means(marked), episode.findings)
             self.endings[episode.dialogue.id, repeat + 1] = ending

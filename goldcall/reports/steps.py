@@ -45,9 +45,10 @@ def reference(dialogue: str, step: int | None, repeat: int = 1) -> str:
     return dialogue + f"#{step}" * (step is not None) + f"@{repeat}" * (repeat > 1)
 
 
-def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int) -> Step:
+def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_once: bool = False) -> Step:
+    """`at_once`: one answer gives all of the dialogue's calls, so in either mode its gold is the one turn."""
     dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
-    if episode.mode == "teacher":
+    if episode.mode == "teacher" or at_once:
         api, gold = _due(dialogue, attempt.step)
         before = Episode(dialogue, "teacher", start=attempt.step)
     else:
@@ -100,7 +101,14 @@ def raw_text(reply: Reply) -> str:
 def _due(dialogue: Dialogue, step: int) -> tuple[str | None, str]:
     turn = dialogue.turns[dialogue.steps[step]]
     assert isinstance(turn, Act | Say)
-    return (turn.calls[0].name, write_call(turn.calls[0])) if isinstance(turn, Act) else (None, turn.text)
+    if isinstance(turn, Say):
+        return None, "No call." if turn.no_call else turn.text
+    return apis_of(turn), "\n".join(map(write_call, turn.calls))
+
+
+def apis_of(gold: Act) -> str:
+    """A turn of several calls stands or falls as one, so it goes by all their names."""
+    return " + ".join(sorted({call.name for call in gold.calls}))
 
 
 def _judged_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | None, str]:

@@ -50,6 +50,10 @@ def number(metric: str, value: float | None) -> str:
     return "not available" if value is None else format(value, ".2%" if is_share(metric) else ".4f")
 
 
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}"
+
+
 def figure(score: Score) -> str:
     """With its deviation over a judge's rounds, if it has one."""
     return number(score.metric, score.value) + ("" if score.deviation is None else f" ±{100 * score.deviation:.2f}")
@@ -114,8 +118,7 @@ def facts(summary: Summary, errors: bool = True) -> list[str]:
             f"{search.retriever_misses} the retriever's."
         )
     if (usage := summary.usage) and not summary.scripted:
-        cost = "unknown" if usage.cost is None else f"${usage.cost:.4f}"
-        lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {cost}.")
+        lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {dollars(usage.cost)}.")
     return lines
 
 

@@ -17,7 +17,8 @@ async def gold_marks(suite, format, mode):
     return [mark for episode in episodes for mark in suite.marks(episode, agent.format)]
 
 
-@pytest.mark.parametrize("name", NAMES)
+# tests/bfcl runs BFCL's gold, of which four answers are invalid.
+@pytest.mark.parametrize("name", [each for each in NAMES if each != "bfcl"])
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.parametrize(("format", "search"), [*((each, "bm25") for each in BUILT_IN), ("react", "off")])
 async def test_gold_scores_full_marks(name, mode, format, search):

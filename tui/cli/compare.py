@@ -48,7 +48,7 @@ def _say_differences(result: "Comparison", everything: bool) -> None:
     from goldcall.reports.layout import MOST_ROWS
 
     figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], result.differences
-    if everything or len(rows) <= MOST_ROWS:
+    if everything or len(rows) <= MOST_ROWS or result.by_group:
         say_table(["group", "metric", *figures], ([row.group, _name(row), *_cells(row)] for row in rows), figures)
     else:
         say_table(["metric", *figures], ([_name(row), *_cells(row)] for row in rows if row.group == "all"), figures)
@@ -99,6 +99,8 @@ def _cells(row: "Paired") -> list[str]:
 
 
 def _finding(result: "Comparison") -> str:
+    if result.by_group:
+        return result.findings_by_group()
     row = result.headline
     name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
     if not row.difference:
@@ -113,14 +115,14 @@ def _finding(result: "Comparison") -> str:
 
 
 def _left_out(result: "Comparison") -> str:
-    a, b, row = result.a.left_out, result.b.left_out, result.headline
-    what = "calls" if result.moved_by == "accuracy" else "marks"
+    a, b, (marks, dialogues) = result.a.left_out, result.b.left_out, result.paired
+    what = "calls" if result.moved_by == "accuracy" and not result.by_group else "marks"
     parts = [
         f"{a.get(metric, 0)} {name} only in A and {b.get(metric, 0)} only in B"
-        for metric, name in ((row.metric, what), ("rouge_l", "replies"))
+        for metric, name in ((result.metric, what), ("rouge_l", "replies"))
         if a.get(metric) or b.get(metric)
     ]
-    paired = f"Paired: {row.n} {what} in {row.dialogues} dialogues."
+    paired = f"Paired: {marks} {what} in {dialogues} dialogues."
     return f"{paired} Left out: {'; '.join(parts) or 'none that either run scored'}."
 
 

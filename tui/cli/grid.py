@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from goldcall.reports.layout import side_by_side
 from goldcall.reports.summary import Summary
 from goldcall.scoring.scoreboard import Score
 
@@ -18,7 +19,12 @@ def say_grid(name: str, summaries: Sequence[Summary], as_json: bool) -> None:
     passes = [f"pass{sign}{first.repeats}" for sign in "@^" if first.repeats > 1]
     numbers = [*groups, first.metric, "95% interval", "n", *passes, "no answer", "cost"]
     say(f"{first.suite} · {'teacher-forced' if first.mode == 'teacher' else 'free-running'}\n")
-    say_table(["model", "format", *numbers, "run"], (_row(each, groups, passes) for each in summaries), right=numbers)
+    if "all" in _accuracies(first):
+        rows = (_row(each, groups, passes) for each in summaries)
+        say_table(["model", "format", *numbers, "run"], rows, right=numbers)
+    else:
+        headings, cells, _ = side_by_side(summaries)
+        say_table(headings, cells, right=headings[1:])
     say()
     for note in dict.fromkeys(note for summary in summaries for note in summary.notes):
         runs = [str(summary.run) for summary in summaries if note in summary.notes]

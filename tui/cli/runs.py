@@ -62,8 +62,11 @@ def _cells(row: dict[str, Any]) -> list[str]:
     outcome = "stepped by hand" if row["kind"] == "session" else "incomplete" if summary else _UNKNOWN
     if summary and summary["complete"]:
         metric = summary.get("metric", "accuracy")
-        value = next(s["value"] for s in summary["scores"] if (s["group"], s["metric"]) == ("all", metric))
-        outcome = number(metric, value) + f" {metric}" * (metric != "accuracy")
+        own = [each for each in summary["scores"] if each["metric"] == metric]
+        own = [each for each in own if each["group"] == "all"][:1] or own
+        outcome = number(metric, own[0]["value"]) if len(own) == 1 else "by group"
+        outcome += f" {metric}" * (metric != "accuracy")
+        outcome += f" on {own[0]['group']}" if len(own) == 1 and own[0]["group"] != "all" else ""
         outcome += f", judged by {summary.get('judge')}" * bool(summary.get("judge"))
     mode = " ".join(str(settings[key]) for key in ("mode", "strategy", "tries") if settings.get(key))
     suite, format = (Path(settings[key]).name for key in ("suite", "format"))

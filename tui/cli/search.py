@@ -27,6 +27,8 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
         raise click.UsageError("Give either queries or --evaluate.")
     if options["search"] == "off":
         raise UserError("--search off leaves nothing to ask.")
+    if options["suite"] == "bfcl":
+        raise UserError("bfcl has no API Search: each entry brings its own functions.")
     suite = open_suite(settings_from(options))
     world = suite.dialogues[0].world
     retriever = suite.retrievers[world]

@@ -45,7 +45,9 @@ def as_html(report: Report) -> Iterator[str]:
         analysis=report.analysis,
         rules=report.judged.rules,
         scores=[score for score in report.summary.scores if score.rules == report.judged.rules],
-        metrics=[score.metric for score in report.summary.scores if score.group == "all"],
+        metrics=[
+            score.metric for score in report.summary.scores if score.group == "all" or not report.run.suite.overall
+        ],
         counts=count_tables(report.summary),
         ending_at=report.ending_at,
         short=short,

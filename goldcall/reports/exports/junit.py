@@ -46,7 +46,7 @@ def as_junit(report: Report) -> Iterator[str]:
 
 def _cases(report: Report) -> Iterator[_Case]:
     """Free-running, a case is a dialogue: its steps differ from run to run, and a wrong one can be put right."""
-    if report.summary.mode == "teacher":
+    if not report.judged.by_episode:
         return map(_step_case, report.steps())
     episodes = groupby(report.steps(), key=lambda step: (step.dialogue, step.repeat))
     return (_dialogue_case(report, list(steps)) for _, steps in episodes)

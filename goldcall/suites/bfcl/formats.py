@@ -1,0 +1,146 @@
+"""How a model is asked under BFCL's protocol: once, for all its calls, and with a reply that is read as a whole."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, PaperFormat, Template, TextFormat, View, from_template, split_reasoning
+from goldcall.dialogues import Act, Call, Garbled, LiteralError, Reply, Request, Say
+
+from .building import described
+from .entries import Entry
+from .python_calls import read_calls, storable, write_calls
+
+Turn = Act | Say | Garbled
+
+_MOST_CALLS = 32
+_ONCE = (
+    "You answer only once, and no result will come back. If the request needs several calls, write them all now, "
+    "one after another. If no API fits, or a required value is missing, make no call and say so."
+)
+_PROMPT = """\
+You turn a user's request into calls to the functions below. You answer only once, so give every call that the \
+request needs. If no function fits, or a required value is missing, say so and call nothing.
+
+Write the calls as one Python list, with every argument named, and write nothing else:
+[first_function(name=value, other_name=value), second_function(name=value)]
+
+The functions, as JSON:
+{functions}"""
+_LIKE_A_CALL = re.compile(r"\w\(\s*+(?:\)|\w++\s*+=)")
+
+
+def bare(syntax: str) -> Template:
+    """A template that adds nothing to an entry's own messages."""
+    comment = "{# BFCL sends an entry's own messages and nothing more, so this system block is empty. #}"
+    return Template(f'{comment}\n{{% set syntax = "{syntax}" %}}\n\n{{% block system %}}\n{{% endblock %}}\n', syntax)
+
+
+class PromptMode(PaperFormat):
+    """The functions as BFCL defines them, in a system message, and a Python list of calls for an answer."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self._entries, self._chat = entries, from_template("paper", bare("bracket"), examples=0)
+
+    def request(self, view: View) -> Request:
+        offered = self._entries[view.dialogue].functions if view.dialogue in self._entries else []
+        functions = [
+            {"name": each.name, "description": described(each), "parameters": each.parameters} for each in offered
+        ]
+        prompt = _PROMPT.format(functions=json.dumps(functions, ensure_ascii=False))
+        return self._chat.request(_told(view, prompt))
+
+    def read(self, reply: Reply, view: View) -> Turn:
+        return read_prompted(reply)
+
+    def write(self, turn: Act | Say, view: View) -> Reply:
+        return Reply(write_calls(turn.calls) if isinstance(turn, Act) else turn.text)
+
+
+class Text(TextFormat):
+    """One of goldcall's text formats, whose model is told that it answers once."""
+
+    def __init__(self, inner: TextFormat) -> None:
+        self._inner, self.name, self.source, self.syntax = inner, inner.name, inner.source, inner.syntax
+
+    def request(self, view: View) -> Request:
+        return self._inner.request(_told(view, _ONCE))
+
+    def read(self, reply: Reply, view: View) -> Turn:
+        return whole(self._inner.read(reply, view))
+
+    def write(self, turn: Act | Say, view: View) -> Reply:
+        return self._inner.write(turn, view)
+
+
+class Native:
+    """Dots in names are sent as underscores, as BFCL sends them, and the calls get their own names back."""
+
+    def __init__(self, inner: Format) -> None:
+        self._inner, self.name, self.source = inner, inner.name, inner.source
+
+    def request(self, view: View) -> Request:
+        return self._inner.request(_undotted(view))
+
+    def read(self, reply: Reply, view: View) -> Turn:
+        names = {sent: name for name, sent in _sent_names(view).items()}
+        turn = self._inner.read(reply, _undotted(view))
+        return whole(_renamed(turn, names) if isinstance(turn, Act) else turn)
+
+    def write(self, turn: Act | Say, view: View) -> Reply:
+        return self._inner.write(_renamed(turn, _sent_names(view)) if isinstance(turn, Act) else turn, _undotted(view))
+
+
+def answer_in(text: str) -> str:
+    """Most servers set a model's reasoning apart, but some leave it before the answer."""
+    return split_reasoning(text)[1] if text.lstrip().startswith("<think>") else text
+
+
+def read_prompted(reply: Reply) -> Turn:
+    text = answer_in(reply.text)
+    try:
+        calls = read_calls(text)
+    except LiteralError as error:
+        if _LIKE_A_CALL.search(text):
+            return Garbled(reply.text, f"The reply is not one Python list of calls: {error}.")
+        calls = []
+    if calls:
+        return whole(Act(tuple(Call(call.name, storable(call.arguments)) for call in calls)))
+    return Say(text.strip()) if text.strip() else Garbled(reply.text, "The answer is empty.", "empty")
+
+
+def whole(turn: Turn) -> Turn:
+    """Where a call cannot be read, those before it do not count either.
+
+    The loop would take a flood of calls for no answer, which passes for irrelevance. Its beginning is as wrong.
+    """
+    if isinstance(turn, Garbled):
+        return replace(turn, leading=())
+    return replace(turn, calls=turn.calls[:_MOST_CALLS]) if isinstance(turn, Act) else turn
+
+
+def _told(view: View, instructions: str) -> View:
+    """An entry's own system message comes last."""
+    return replace(view, guidance="\n\n".join(filter(None, [instructions, view.guidance])))
+
+
+def _sent_names(view: View) -> dict[str, str]:
+    sent = {tool.name: tool.name.replace(".", "_") for tool in view.tools}
+    return sent if len({*sent.values()}) == len(sent) else {}
+
+
+def _undotted(view: View) -> View:
+    names = _sent_names(view)
+    return replace(
+        view,
+        tools=tuple(
+            replace(tool, name=names[tool.name]) if "." in tool.name and names else tool for tool in view.tools
+        ),
+        history=tuple(_renamed(turn, names) if isinstance(turn, Act) else turn for turn in view.history),
+    )
+
+
+def _renamed(turn: Act, names: Mapping[str, str]) -> Act:
+    return replace(turn, calls=tuple(replace(call, name=names.get(call.name, call.name)) for call in turn.calls))

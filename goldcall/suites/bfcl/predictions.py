@@ -1,0 +1,155 @@
+"""Reading BFCL's result files, and rows of calls that are already parsed."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from goldcall.agent import READERS, read_reply
+from goldcall.dialogues import Act, Call, FileError, Garbled, Reply, Say, did_you_mean, read_rows
+
+from .categories import CATEGORIES, categories_in
+from .entries import Entry
+from .formats import read_prompted
+
+_SHAPES = '{"id", "result"} as BFCL writes it, or {"id", "calls": [{"name", "arguments"}]}'
+_RESULT_FILE = re.compile(r"BFCL_v\d+_(\w+)_result\.jsonl?", re.IGNORECASE)
+_FAILED = "Error during inference"
+
+
+class Prediction(NamedTuple):
+    entry: Entry
+    turn: Act | Say | Garbled
+    text: str
+    shape: Literal["paper", "native", "calls"]
+    """Text, a provider's calls as BFCL stores them, or parsed calls."""
+    path: Path
+    line: int
+
+
+def result_files(paths: Iterable[Path], groups: Collection[str] = ()) -> tuple[list[Path], list[Path]]:
+    """The files to read, a folder standing for the result files below it; and those of other categories."""
+    taken, others = [], []
+    for path in paths:
+        if not path.is_dir():
+            taken.append(path)
+            continue
+        named = {each: found[1] for each in sorted(path.rglob("*")) if (found := _RESULT_FILE.fullmatch(each.name))}
+        own = [each for each, category in named.items() if category.lower() in categories_in(groups)]
+        if not own:
+            which = " or ".join(groups) or "a single-turn Python category"
+            raise FileError(path, f"there is no BFCL_v4_CATEGORY_result.json for {which} here")
+        taken += own
+        others += [each for each in named if each not in own]
+    return taken, others
+
+
+def read_predictions(path: Path, entries: Mapping[str, Entry], syntax: str = "paper") -> list[Prediction]:
+    """`syntax` is how a result that is text writes calls. Under `native`, text is never a call."""
+    predictions = []
+    for line, row in read_rows(path):
+        try:
+            fields = _fields(row)
+            entry = _entry(fields, entries)
+            predictions.append(Prediction(entry, *_answer(fields, entry, syntax), path, line))
+        except ValueError as error:
+            raise FileError(path, str(error), line) from None
+    if not predictions:
+        raise FileError(path, f"no predictions here; a row is {_SHAPES}")
+    return predictions
+
+
+def doubts(predictions: list[Prediction], syntax: str) -> Iterator[str]:
+    """Signs that these rows are not being read as their writer meant."""
+    texts = [each for each in predictions if each.shape == "paper"]
+    if failed := sum(each.text.startswith(_FAILED) for each in texts):
+        yield f"Results that record a failed request: {failed}. As in BFCL, each counts as a reply without a call."
+    if syntax != "paper":
+        return
+    read = sum(isinstance(each.turn, Act) for each in texts)
+    if read and any(each.shape == "native" for each in predictions):
+        yield f"Beside native calls, results that are text were read as calls: {read}. --format native reads none."
+    for other in ("json", "react"):
+        found = sum(isinstance(READERS[other](each.text), Act) for each in texts if not isinstance(each.turn, Act))
+        if found > read:
+            yield f"Results whose calls BFCL's prompt mode cannot read: {found}. --format {other} reads them."
+
+
+def _fields(row: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
+    if "id" not in fields:
+        hint = "this is one of BFCL's score files; give its result file" if "accuracy" in fields else ""
+        raise ValueError(hint or f"id is missing; a row is {_SHAPES}")
+    id_ = str(fields["id"]).strip().lower()
+    if id_ in entries:
+        return entries[id_]
+    category = id_.rpartition("_")[0]
+    if category in CATEGORIES and all(each.category != category for each in entries.values()):
+        raise ValueError(f"{id_} is in {category}, which --group leaves out")
+    if category == "simple":
+        raise ValueError(f"{id_} is an id of an earlier BFCL; version 4 has simple_python_N, and other answers")
+    hint = did_you_mean(id_, entries) if category in CATEGORIES else ""
+    raise ValueError(f"BFCL's single-turn Python categories have no entry {id_[:80]}.{hint}")
+
+
+def _answer(
+    fields: dict[str, Any], entry: Entry, syntax: str
+) -> tuple[Act | Say | Garbled, str, Literal["paper", "native", "calls"]]:
+    if ("result" in fields) == ("calls" in fields):
+        raise ValueError(f"a row needs either result or calls: it is {_SHAPES}")
+    if "calls" in fields:
+        return _turn([_parsed_call(each) for each in _listed(fields["calls"], "calls must be a list")]), "", "calls"
+    if isinstance(result := fields["result"], str | None):
+        return _from_text(result or "", syntax), result or "", "paper"
+    return _from_native(_listed(result, "result must be the model's text or a list of calls"), entry), "", "native"
+
+
+def _listed(value: Any, rule: str) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise ValueError(f"{rule}, each an object; a row is {_SHAPES}")
+    return value
+
+
+def _parsed_call(call: dict[str, Any]) -> Call:
+    fields = _fields(call)
+    if not isinstance(fields.get("name"), str) or "arguments" not in fields:
+        raise ValueError("each of calls needs a name, as text, and arguments")
+    if (arguments := _arguments(fields["arguments"])) is None:
+        raise ValueError(f"the arguments of {fields['name'][:80]} must be a JSON object")
+    return Call(fields["name"], arguments)
+
+
+def _from_text(text: str, syntax: str) -> Act | Say | Garbled:
+    if syntax == "native":
+        return Say(text)
+    return read_prompted(Reply(text)) if syntax == "paper" else read_reply(syntax, Reply(text))
+
+
+def _from_native(result: list[dict[str, Any]], entry: Entry) -> Act | Say | Garbled:
+    """Each is `{name: arguments}`. The model wrote the arguments, so bad ones are its fault and not the file's."""
+    if any(len(each) != 1 for each in result):
+        raise ValueError('each call in result is {NAME: ARGUMENTS}; {"name", "arguments"} belongs under calls')
+    names = {each.name.replace(".", "_"): each.name for each in entry.functions}
+    names |= {each.name: each.name for each in entry.functions}
+    calls = []
+    for name, written in (pair for each in result for pair in each.items()):
+        if (arguments := _arguments(written)) is None:
+            return Garbled(str(written), f"The arguments of {name[:80]} are not a JSON object.")
+        calls.append(Call(names.get(name, name), arguments))
+    return _turn(calls)
+
+
+def _arguments(written: Any) -> dict[str, Any] | None:
+    try:
+        value = json.loads(written) if isinstance(written, str) else written
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _turn(calls: list[Call]) -> Act | Say:
+    return Act(tuple(calls)) if calls else Say("")

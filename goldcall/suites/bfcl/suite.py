@@ -1,0 +1,104 @@
+"""BFCL as a suite: one request and one mark for each entry, the same in both modes."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from goldcall.agent import Format, TextFormat, View, from_template
+from goldcall.apis import Sandbox
+from goldcall.dialogues import Act, Call, Dialogue, Episode, Garbled, LiteralError, Reply, Say, Verdict
+
+from ...scoring.marks import Mark
+from ...scoring.scoreboard import Score
+from ...scoring.turns import judge_no_call
+from .._suite import Suite
+from .building import earlier_turns
+from .categories import JOINT
+from .checker import check
+from .entries import Entry
+from .formats import Native, PromptMode, Text, answer_in, bare
+from .python_calls import read_calls, storable
+from .scores import by_category
+
+_NO_OVERALL = "BFCL's overall score needs its multi-turn and agentic categories, so none is given."
+_NON_LIVE = "non_live_python is not the leaderboard's Non-Live figure, which takes in Java and JavaScript."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bfcl(Suite):
+    entries: Mapping[str, Entry]
+
+    overall = False
+
+    def scored(self, dialogue: Dialogue) -> bool:
+        return dialogue.id in self.entries
+
+    def framed(self, view: View, dialogue: Dialogue) -> View:
+        """Whether to call at all is part of the test, so the model is never told that a call is due."""
+        earlier = earlier_turns(self.entries[dialogue.id]) if dialogue.id in self.entries else ()
+        history = (*earlier, *view.history)
+        return replace(view, history=history, wants="either", year=None, guidance=dialogue.system, watched=True)
+
+    def paper_format(self) -> Format:
+        return PromptMode(self.entries)
+
+    def adapted(self, format: Format) -> Format:
+        if isinstance(format, TextFormat):
+            return Text(format)
+        if format.name == "native":
+            return Native(from_template(format.name, bare("native"), examples=0))
+        return Native(format)
+
+    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+        entry = self.entries.get(episode.dialogue.id)
+        if entry is None:  # a chat
+            return super().judge(episode, turn, reply, sandbox)
+        if episode.next_step:
+            return Verdict("unscored", "BFCL scores only the first answer.")
+        return replace(judge_turn(entry, turn, reply), closes=True)
+
+    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+        if outcome := self.outcome(episode):
+            yield Mark("accuracy", outcome.status == "right")
+
+    def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
+        """No result ever comes back, so there is none to invent."""
+        return list(self.marks(episode, format))
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        if not episode.attempts or episode.dialogue.id not in self.entries:
+            return None
+        status = episode.attempts[0].verdict.status
+        return Verdict(status, f"the entry is {'valid' if status == 'right' else 'invalid'}")
+
+    def reported(self, scores: list[Score]) -> list[Score]:
+        return by_category(scores)
+
+    def notes(self, rules: Collection[str | None]) -> list[str]:
+        groups = {dialogue.group for dialogue in self.dialogues}
+        part = len(self.dialogues) < sum(entry.category in groups for entry in self.entries.values())
+        notes = [_NO_OVERALL, *[_NON_LIVE] * groups.issuperset(JOINT["non_live_python"])]
+        notes += ["Only some entries of these categories were taken, so these are not BFCL's figures."] * part
+        return [*notes, *super().notes(rules)]
+
+
+def judge_turn(entry: Entry, turn: Act | Say | Garbled, reply: Reply) -> Verdict:
+    if isinstance(turn, Act):
+        return check(entry, _as_written(turn.calls, reply))
+    verdict = check(entry, ())
+    if verdict.status == "wrong" and (reply.cut_off or isinstance(turn, Garbled)):
+        return replace(judge_no_call(None, turn, reply), gold=verdict.gold)
+    if isinstance(turn, Garbled) and turn.cause != "empty":
+        return replace(verdict, reason="No call was due, and BFCL takes a reply that cannot be read for none.")
+    return verdict
+
+
+def _as_written(calls: Sequence[Call], reply: Reply) -> Sequence[Call]:
+    """A turn holds JSON, but BFCL tells a tuple from a list. So where the calls are Python, the text decides."""
+    with suppress(LiteralError):
+        written = read_calls(answer_in(reply.text))
+        if [(each.name, storable(each.arguments)) for each in written] == [(c.name, c.arguments) for c in calls]:
+            return written
+    return calls
