@@ -1,0 +1,90 @@
+"""The keyword options of `run`, and the settings that they make."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+import msgspec
+from msgspec.structs import replace
+
+from goldcall.dialogues import Mode, UserError, did_you_mean
+
+from ..batch.conduct import Conduct
+from ..settings import Settings
+from ..suites import default_mode
+from .function import Function, caller_of, name_of
+
+Pathlike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """Each is the command line's flag of that name, but for `name`, which is `--run`, and `progress`."""
+
+    name: str | None
+    data: Pathlike | None
+    apis: Pathlike | None
+    allow_live: bool
+    group: str | Sequence[str]
+    only: str | Sequence[str]
+    limit: int | None
+    search: Literal["bm25", "embeddings", "off"]
+    mode: Mode | None
+    max_steps: int
+    format: Pathlike | None
+    examples: int
+    constrain: bool
+    api_base: str | None
+    temperature: float
+    max_tokens: int | None
+    judge: str | None
+    simulator: str | None
+    repeats: int
+    concurrency: int
+    max_cost: float | None
+    progress: Callable[[int, int], object] | None
+
+
+_NOT_SETTINGS = ("name", "group", "concurrency", "max_cost", "progress")
+_NOT_FOR_FUNCTIONS = ("constrain", "temperature", "max_tokens", "max_cost")
+
+
+def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any]) -> tuple[Settings, Conduct]:
+    known = Options.__annotations__
+    if unknown := next((key for key in options if key not in known), None):
+        raise TypeError(f"There is no option {unknown}.{did_you_mean(unknown, known)}")
+    given = {key: value for key, value in options.items() if value is not None}
+    if callable(model):
+        if unused := next((key for key in _NOT_FOR_FUNCTIONS if key in given and given[key] is not False), None):
+            raise UserError(f"{unused} has no effect on a function, which asks its model as it sees fit.")
+        given = {"format": "native" if caller_of(model)[1] else "react", "concurrency": 1} | given
+        model = name_of(model)
+    chosen = {key: value for key, value in given.items() if key not in _NOT_SETTINGS}
+    settings = settings_of(suite=suite, model=model, group=given.get("group", ()), **chosen)
+    conduct = _checked({key: given[key] for key in ("concurrency", "max_cost") if key in given}, Conduct)
+    for key, value, least, most in (
+        ("temperature", settings.temperature, 0, 2),
+        ("concurrency", conduct.concurrency, 1, math.inf),
+        ("max_cost", conduct.max_cost or 0, 0, math.inf),
+    ):
+        if not least <= value <= most:
+            raise UserError(f"{key} must be at least {least}{f' and at most {most}' * (most < math.inf)}, not {value}.")
+    return replace(settings, mode=given.get("mode") or default_mode(settings)), conduct
+
+
+def settings_of(*, group: str | Iterable[str] = (), only: str | Iterable[str] = (), **given: Any) -> Settings:
+    fields = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
+    settings: Settings = _checked(fields | {"groups": _listed(group), "only": _listed(only)}, Settings)
+    return replace(settings, groups=tuple(sorted({*settings.groups})))
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _checked(fields: Mapping[str, Any], kind: type[Any]) -> Any:
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        raise UserError(f"{place.rstrip('`').replace('groups', 'group')}: {cause}.") from None
