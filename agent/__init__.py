@@ -9,6 +9,7 @@ from .formats.paper import PaperFormat
 from .formats.syntax import split_reasoning
 from .formats.template import BUILT_IN, Template, built_in
 from .formats.text import READERS, TextFormat, read_reply
+from .fresh_values import with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
 from .loop import Agent, Referee, advance, judge_again, look, play, run_outside, sandbox_before
@@ -97,6 +98,7 @@ __all__ = [
     "trail_of",
     "tries",
     "usable_models",
+    "with_fresh_values",
     "with_thoughts",
     "write_call",
 ]

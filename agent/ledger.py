@@ -76,6 +76,13 @@ class Ledger:
         """Whether `call` would answer from the record."""
         return (effect := self._find(scope, key)) is not None and not effect.forgotten
 
+    def is_undone(self, scope: str, keys: Iterable[str] | None = None) -> bool:
+        """Whether any of these calls, or of the scope's, has been rolled back under an episode that still has it."""
+        if keys is None:
+            effects = (each for each in self._effects.values() if each.scope == scope and not each.forgotten)
+            return any(each.state == "undone" for each in effects)
+        return any((each := self._find(scope, key)) and each.state == "undone" for key in keys)
+
     async def call(self, scope: str, call: Call, place: Place) -> Result:
         """The recorded result, or else the call's. If the caller is cancelled, the result is still recorded."""
         return await self._whole(self._call(scope, call, place))
@@ -117,8 +124,7 @@ class Ledger:
         await self._roll_back(scope, place.trail, forget=True)
         if remote.ready:
             await remote.ready()
-        earlier = (self._find(scope, key) for key in place.trail)
-        adrift = any(each and each.state == "undone" for each in earlier)
+        adrift = self.is_undone(scope, place.trail)
         effect = self._write(Effect(len(self._effects), scope, place.key, call))
         result = await remote.send(call.arguments)
         result = replace(result, error=result.error and scrub(result.error))

@@ -54,7 +54,7 @@ class Referee(Protocol):
     def framed(self, view: View, dialogue: Dialogue) -> View:
         """The view with what the suite's protocol adds to a prompt, or keeps from it."""
 
-    def recorded(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
+    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
         """Gold's result for a call to a user's API that the sandbox cannot run."""
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
@@ -183,7 +183,8 @@ async def run_outside(
                 result = _GIVEN_UP
             elif world.own or not world.live:
                 before = (*history(episode), Act(turn.calls[: len(turn.results)], turn.results))
-                result = await own_result(world, before, call, suite.recorded(episode.dialogue, before, call), outside)
+                gold = suite.gold_result(episode.dialogue, before, call)
+                result = await own_result(world, before, call, gold, outside)
             else:
                 result = await outside.run(call, world.live)
             turn = replace(turn, results=(*turn.results, result))
@@ -246,7 +247,7 @@ def _run_inside(episode: Episode, call: Call, sandbox: Sandbox, suite: Referee) 
     result = sandbox.run(call)
     if not sandbox.world.is_outside(call.name):
         return result
-    gold = suite.recorded(episode.dialogue, history(episode), call)
+    gold = suite.gold_result(episode.dialogue, history(episode), call)
     return gold if gold and gold != PLACEHOLDER else result if result.error is not None else PLACEHOLDER
 
 

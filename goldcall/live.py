@@ -15,7 +15,7 @@ from goldcall.dialogues import FileError, Record, UserError
 from goldcall.store import journal_path
 
 from .settings import Settings
-from .suites import Suite
+from .suites import ROLLED_BACK, Suite
 
 VERSION = 1
 
@@ -114,9 +114,11 @@ class LiveRun:
             return
         async with self._turns:
             await self._ledger.roll_back(_scope(repeat, dialogue))
+            token = ROLLED_BACK.set(self._ledger.is_undone(_scope(repeat, dialogue)))
             try:
                 yield
             finally:
+                ROLLED_BACK.reset(token)
                 await self._ledger.roll_back()
 
     def caller(self, repeat: int, dialogue: str) -> Caller:

@@ -52,7 +52,7 @@ def _api(name: str, body: dict[str, Any], writes: bool) -> Api:
     if schema is None and (stray := next((key for key in misplaced if key not in _RETURNS), None)):
         raise SchemaError(f"its parameters belong under parameters or input_schema, not {stray}")
     parameters = parameters_of(schema)
-    output = next((body[key] for key in _RETURNS if isinstance(body.get(key), dict)), {})
+    output: dict[str, Any] = next((body[key] for key in _RETURNS if isinstance(body.get(key), dict)), {})
     if all(isinstance(each, dict) for each in output.values()) and "properties" not in output:
         output = {"properties": output}
     matching = take_matching(parameters)

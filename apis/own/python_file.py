@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from goldcall.dialogues import FileError, did_you_mean, read_text
+from goldcall.dialogues import FileError, UserError, did_you_mean, read_text
 
 from ..tool import Api, Inverse, Remote
 from .decorator import MARK, Options
@@ -22,17 +22,27 @@ from .signatures import Signature
 from .stand_in import check_name, stand_in
 from .worker import Worker
 
-Loaded = tuple[dict[str, Api], dict[str, Any]]
+Loaded = tuple[dict[str, Api], dict[str, Any], list[str]]
+
+_CHANCE = {"uuid1", "uuid4", "random", "randint", "token_hex", "urandom", "now", "utcnow", "today"}
+_OUTSIDE = {"requests", "httpx", "aiohttp", "urlopen", "smtplib", "subprocess", "boto3"}
 
 _SERVER = re.compile(r"^\s*(?:from|import) (?:mcp|fastmcp)\b", re.MULTILINE)
 _loaded: dict[Path, tuple[str, Loaded]] = {}
+_loading: set[Path] = set()
 
 
 def python_apis(path: Path) -> Loaded:
-    """The file's APIs, and the tables of its state. It is run once, and again only when its text has changed."""
+    """The file's APIs, the tables of its state, and warnings. It is run again only when its text has changed."""
     text, key = read_text(path), path.resolve()
     if key not in _loaded or _loaded[key][0] != text:
-        _loaded[key] = text, _load(path, text)
+        if key in _loading:
+            raise UserError('the file runs goldcall on itself, so put that under `if __name__ == "__main__":`')
+        _loading.add(key)
+        try:
+            _loaded[key] = text, _load(path, text)
+        finally:
+            _loading.remove(key)
     return _loaded[key][1]
 
 
@@ -66,7 +76,15 @@ def _load(path: Path, text: str) -> Loaded:
             except SchemaError as error:
                 raise _error(path, function, f"{name}: {error}") from None
             apis[name] = replace(apis[name], remote=replace(remote, inverse=undo))
-    return apis, start.tables
+    return apis, start.tables, [note for name in apis if (note := _warning(name, functions[name]))]
+
+
+def _warning(name: str, function: Callable[..., Any]) -> str | None:
+    """Scoring runs a sandboxed tool with gold's arguments too, and again in each process that reads the run."""
+    used = set(getattr(getattr(inspect.unwrap(function), "__code__", None), "co_names", ()))
+    if _options(function).live or not (telling := sorted(used & _OUTSIDE) or sorted(used & _CHANCE)):
+        return None
+    return f"{name} uses {telling[0]}, but is run again for scoring and must give the same result. Mark it live=True."
 
 
 def _imported(path: Path, text: str, worker: Worker) -> ModuleType:
@@ -119,7 +137,7 @@ def _inverse(options: Options, functions: dict[str, Any], apis: dict[str, Api], 
 
 
 def _options(function: Any) -> Options:
-    options: Options = inspect.getattr_static(getattr(function, "__func__", function), MARK, None)  # type: ignore[assignment]
+    options: Options = inspect.getattr_static(getattr(function, "__func__", function), MARK, None)
     return options
 
 

@@ -11,10 +11,21 @@ from ..settings import ROLES, Settings
 from ._modules import NAMES, method_module, module_of
 from ._own import load_apis_alone, load_files, method_of
 from ._own_apis import CHAT, OWN_WORLD, chat_offer, definitions_beside
+from ._recorded import ROLLED_BACK
 from ._selection import narrowed
 from ._suite import Suite
 
-__all__ = ["CHAT", "NAMES", "OWN_WORLD", "Suite", "chat_offer", "default_mode", "definitions_beside", "open_suite"]
+__all__ = [
+    "CHAT",
+    "NAMES",
+    "OWN_WORLD",
+    "ROLLED_BACK",
+    "Suite",
+    "chat_offer",
+    "default_mode",
+    "definitions_beside",
+    "open_suite",
+]
 
 _OPTIONS = (
     *("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain"),

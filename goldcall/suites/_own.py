@@ -71,7 +71,7 @@ def worlds_for(
 ) -> tuple[list[Entry], dict[str, World]]:
     """The entries, each placed in its world, and the worlds."""
     if world := named_world(path, settings):
-        entries, worlds = placed_in(world, entries), {OWN_WORLD: world}
+        entries, worlds = placed_in(world, entries, bool(settings.apis)), {OWN_WORLD: world}
     else:
         if homeless := next((each for each in entries if each.dialogue.world == OWN_WORLD), None):
             raise homeless.error("it runs over APIs of your own, so give them with --apis")
@@ -106,7 +106,7 @@ def _method(entry: Entry) -> str:
 
 def _material(found: Scan) -> str:
     """Scores on what a model wrote must say so."""
-    written = [getattr(entry, "origin", "").startswith("model-written") for entry in found.entries]
+    written = [entry.origin.startswith("model-written") for entry in found.entries]
     return "model-written" if all(written) else "partly model-written" if any(written) else ""
 
 

@@ -29,8 +29,8 @@ def named_world(path: Path | None, settings: Settings) -> World | None:
     listing = read_listing(settings.listing)
     if settings.apis:
         return _equipped(load_apis(settings.apis, listing), settings)
-    file = path and definitions_beside(path)
-    return file and _equipped(load_apis(str(file), listing, inert=True), settings)
+    file = definitions_beside(path) if path else None
+    return _equipped(load_apis(str(file), listing, inert=True), settings) if file else None
 
 
 def definitions_beside(path: Path) -> Path | None:
@@ -54,7 +54,7 @@ def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[En
         if entry.definitions:
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
             if name not in worlds:
-                world = described_world(entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause))  # type: ignore[misc]
+                world = described_world(entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause))
                 worlds[name] = _equipped(world, settings)
             tools = tuple(each for each in entry.dialogue.tools if each in worlds[name].apis)
             entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, world=name, tools=tools))
@@ -62,12 +62,15 @@ def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[En
     return placed, worlds
 
 
-def placed_in(world: World, entries: Sequence[Entry]) -> list[Entry]:
-    """A dialogue that lists no APIs is offered all, or it would have nothing but gold's to choose from."""
+def placed_in(world: World, entries: Sequence[Entry], named: bool) -> list[Entry]:
+    """A dialogue that lists no APIs is offered all, or it would have nothing but gold's to choose from.
+
+    APIs that were `named` stand in place of API-Bank's too, which files in its format ask for.
+    """
     placed, retriever = [], Bm25(world)
     for entry in entries:
         dialogue = entry.dialogue
-        if dialogue.world in (_UNNAMED, OWN_WORLD):
+        if dialogue.world in (_UNNAMED, OWN_WORLD) or (named and dialogue.world.startswith("api-bank/")):
             tools = dialogue.tools if entry.offers else _offer(dialogue, world, retriever)
             entry = dataclasses.replace(entry, dialogue=replace(dialogue, world=OWN_WORLD, tools=tools))
         placed.append(entry)

@@ -1,16 +1,20 @@
 """Gold's results for a user's APIs that the sandbox cannot run, and which failures are not the model's doing."""
 
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import PLACEHOLDER, calls_in
+from goldcall.agent import PLACEHOLDER, calls_in, with_fresh_values
 from goldcall.apis import Sandbox, World
 from goldcall.dialogues import Act, Call, Dialogue, Episode, Result, Turn, User
 
-from ..scoring.calls import agrees, judge_call
+from ..scoring.calls import agrees, same_arguments
 
 _BLAMELESS = ("lost", "after rollback", "declined", "recorded", "simulator", "cache", "failed", "miss")
+
+ROLLED_BACK = ContextVar("rolled back", default=False)
+"""Whether the episode being assessed has been rolled back since, so that the real world no longer shows its work."""
 
 
 def recorded(dialogue: Dialogue, world: World, before: Sequence[Turn], call: Call) -> Result | None:
@@ -22,7 +26,7 @@ def recorded(dialogue: Dialogue, world: World, before: Sequence[Turn], call: Cal
     sandbox, heard = Sandbox(world), sum(isinstance(turn, User) for turn in before)
 
     def fits(gold: Call, made: Call) -> bool:
-        return gold.name == made.name and judge_call(gold, made, sandbox).status == "right"
+        return gold.name == made.name and same_arguments(world.apis[gold.name], gold, made)
 
     fitting = [(place, gold, result) for place, gold, result in _gold(dialogue) if fits(gold, call)]
     if not fitting:
@@ -43,11 +47,16 @@ def excused(turn: Act, dialogue: Dialogue, world: World) -> Act:
     )
 
 
+def as_live(episode: Episode) -> Episode:
+    """With its gold calls taking the ids that its live calls gave."""
+    return replace(episode, dialogue=with_fresh_values(episode.dialogue, (each.turn for each in episode.attempts)))
+
+
 def as_done(episode: Episode, world: World) -> Episode:
     """For judging an end state: without the live calls that were refused, which their stand-ins would take for made."""
     if not world.is_live:
         return episode
-    attempts = []
+    episode, attempts = as_live(episode), []
     for attempt in episode.attempts:
         if isinstance(attempt.turn, Act):
             turn = excused(attempt.turn, episode.dialogue, world)
@@ -68,7 +77,7 @@ def _is_excused(call: Call, result: Result, dialogue: Dialogue, world: World) ->
     if result.origin in _BLAMELESS:
         return True
     failing = (gold for _, gold, its in _gold(dialogue) if its.error is not None and gold.name == call.name)
-    return any(judge_call(gold, call, Sandbox(world)).status == "right" for gold in failing)
+    return any(same_arguments(world.apis[call.name], gold, call) for gold in failing)
 
 
 def _gold(dialogue: Dialogue) -> Iterator[tuple[int, Call, Result]]:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from goldcall.apis import Bm25, Embeddings, Retriever, with_search
-from goldcall.dialogues import SEARCH, Act, Dialogue, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, Act, Dialogue, Turn, UserError, did_you_mean
 
 from ..settings import Settings
 from ._suite import Suite
@@ -61,5 +61,15 @@ def _handed_over(dialogue: Dialogue) -> Dialogue:
     names = {*dialogue.tools, *(call.name for call in dialogue.calls)}
     if SEARCH not in names:
         return dialogue
-    turns = tuple(turn for turn in dialogue.turns if not (isinstance(turn, Act) and turn.calls[0].name == SEARCH))
-    return replace(dialogue, turns=turns, tools=tuple(sorted(names - {SEARCH})))  # gold's order would be the plan
+    turns: list[Turn] = []
+    begun = False  # whether a call of the present any-order group has been kept
+    for turn in dialogue.turns:
+        if isinstance(turn, Act):
+            begun &= turn.unordered
+            if turn.calls[0].name == SEARCH:
+                continue
+            turn, begun = replace(turn, unordered=begun), True
+        turns.append(turn)
+    return replace(
+        dialogue, turns=tuple(turns), tools=tuple(sorted(names - {SEARCH}))
+    )  # gold's order would be the plan

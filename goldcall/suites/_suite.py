@@ -16,7 +16,7 @@ from ..scoring import fabrication, free, teacher
 from ..scoring.marks import Mark
 from ..scoring.scoreboard import Score
 from ..settings import Settings
-from ._recorded import as_done, excused, recorded
+from ._recorded import as_done, as_live, excused, recorded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,11 +120,12 @@ class Suite:
     def world(self, dialogue: Dialogue) -> World:
         return self.worlds[dialogue.world].at(dialogue.clock)
 
-    def recorded(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
+    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
         return recorded(dialogue, self.world(dialogue), before, call)
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         if sandbox.world.own and isinstance(turn, Act):
+            episode = as_live(episode)
             turn = excused(turn, episode.dialogue, sandbox.world)
         judge = teacher.judge if episode.mode == "teacher" else free.judge
         return judge(episode, turn, reply, sandbox)
@@ -166,5 +167,5 @@ class Suite:
 
     def paper_format(self) -> Format:
         raise UserError(
-            "--format paper is a benchmark's own prompts, so it needs --suite api-bank or bfcl, and --mode teacher."
+            "--format paper is a benchmark's own prompts: it needs --suite api-bank or bfcl, and --mode teacher."
         )

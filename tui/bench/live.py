@@ -42,6 +42,9 @@ class LiveCalls:
         self.allowed = answer == "all"
         return answer != "no"
 
+    def is_undone(self, episode: Episode) -> bool:
+        return self.ledger.is_undone(episode.dialogue.id, trail_of(self._world, history(episode)))
+
     async def back_to(self, episode: Episode) -> str:
         """Roll back all that is no part of an episode. It says what came of that."""
         trail = trail_of(self._world, history(episode)) if episode.mode == "free" else []

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from goldcall.agent import PLACEHOLDER, history
 from goldcall.apis import Sandbox
 from goldcall.dialogues import Act, Dialogue, Episode, Say, Turn, User, UserError, write_dialogue
+from goldcall.scoring.latitude import with_latitude
 from goldcall.settings import Settings
 from goldcall.suites import NAMES, OWN_WORLD, Suite, definitions_beside
 
@@ -20,8 +21,9 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     ran_in = suite.world(episode.dialogue)
     if ran_in.live and not ran_in.own:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
-    turns = _sound(_happened(episode), Sandbox(suite.world(episode.dialogue)))
-    if not any(isinstance(turn, Act) for turn in turns):
+    turns = _sound(_happened(episode), Sandbox(ran_in))
+    turns = with_latitude(turns, episode.dialogue, ran_in)
+    if not replace(episode.dialogue, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
     path = Path(where).expanduser()
     if path.suffix not in _SUFFIXES:

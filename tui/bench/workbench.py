@@ -20,7 +20,7 @@ from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
 from goldcall.store import Journal
 from goldcall.strategies import new_episode
-from goldcall.suites import CHAT, Suite
+from goldcall.suites import CHAT, ROLLED_BACK, Suite
 
 from .front import Front
 from .live import LiveCalls
@@ -197,6 +197,7 @@ class Workbench:
         for call in self.suite.live_probes(line.episode):
             if self.live_calls and not await self.live_calls.allows(call):
                 raise UserError("The episode cannot be scored without that call. /step asks you again.")
+        ROLLED_BACK.set(bool(self.live_calls and self.live_calls.is_undone(line.episode)))
         self.front.live(Working("Scoring the episode"))
         ask = self._consulting(line.episode.dialogue.id, await self.judgements())
         self.put(replace(line.episode, findings=await self.suite.assess(line.episode, ask)), line)
@@ -258,7 +259,7 @@ class Workbench:
 
     def _new_live_calls(self) -> LiveCalls | None:
         world = live_world(self.suite)
-        return world and LiveCalls(world, self.session.name, lambda: self.front, self.settings.allow_live)
+        return LiveCalls(world, self.session.name, lambda: self.front, self.settings.allow_live) if world else None
 
     def _new_session(self) -> Session:
         def start(name: str) -> Journal:

@@ -45,8 +45,8 @@ def suite_options(default: str = "starter") -> Callable[[F], F]:
             default=default,
             show_default=True,
             metavar="NAME",
-            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, bfcl, multiapi, stabletoolbench. "
-            "Or the path of your own dialogues.",
+            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, bfcl, multiapi, "
+            "stabletoolbench. Or the path of your own dialogues.",
         ),
         click.option(
             "--apis",

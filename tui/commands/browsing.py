@@ -93,9 +93,9 @@ async def batch(bench: Workbench, name: str) -> None:
     settings = replace(bench.settings, repeats=1)
     if bench.live_calls and settings.mode == "free":
         warning = "It makes every call that the model asks for, and rolls back those that have an inverse."
-        if not bench.live_calls.allowed:
-            if await bench.front.consent("Let this batch make live calls?", warning) not in ("yes", "all"):
-                raise UserError("No batch was started. After /mode teacher, it would make no live call.")
+        answer = "yes" if bench.live_calls.allowed else await bench.front.consent("Make live calls?", warning)
+        if answer not in ("yes", "all"):
+            raise UserError("No batch was started. After /mode teacher, it would make no live call.")
         await bench.stop()
         await bench.live_calls.clear()
         settings = replace(settings, allow_live=True)

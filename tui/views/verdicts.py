@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from goldcall.agent import diagnose, finished, look
+from goldcall.agent import diagnose, finished, look, with_fresh_values
 from goldcall.dialogues import Act, Attempt, Call, Episode
 from goldcall.reports.wording import suite_label
 from goldcall.scoring.free import matched
@@ -78,7 +78,8 @@ def causes(bench: Workbench, index: int) -> list[Text]:
 
 
 def gold_of(episode: Episode, attempt: Attempt) -> Call | None:
-    calls, index = episode.dialogue.calls, attempt.verdict.gold
+    dialogue = with_fresh_values(episode.dialogue, (each.turn for each in episode.attempts))
+    calls, index = dialogue.calls, attempt.verdict.gold
     return calls[index] if index is not None and index < len(calls) else None
 
 

@@ -109,7 +109,7 @@ def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], wo
     acts = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, Act))
     if any(result.origin in ("lost", "after rollback") for act in acts for result in act.results):
         return Completion(None, "Unscorable. A live call got no answer, or met a world that a stop had rolled back.")
-    episode = as_done(episode, world) if episode.mode == "free" else episode
+    episode = as_done(episode, world)
     gold, made = gold_calls(episode.dialogue), list(made_in(episode))
     done = matches(gold, made, world)
     if lacking := [call.name for call, match in zip(gold, done, strict=True) if match is None]:

@@ -10,6 +10,7 @@ from goldcall.apis import Sandbox, World, conform
 from goldcall.dialogues import Act, Call, Dialogue, Probe, Record, Result
 
 from ...scoring.tool_matching import Made
+from .._recorded import ROLLED_BACK
 
 
 class Reading(Record, frozen=True):
@@ -38,6 +39,8 @@ async def take_live(probe: Probe, world: World) -> Reading:
     """From the real thing. No probe's API writes, and the reading is stored with the findings."""
     api = world.apis[probe.call]
     assert api.remote
+    if ROLLED_BACK.get():
+        return Reading(error="The episode was rolled back before its probes were made.", lost=True)
     if api.remote.ready:
         await api.remote.ready()
     result = await api.remote.send(conform(api.tool, probe.arguments))

@@ -16,6 +16,7 @@ from ...scoring.marks import Mark
 from ...scoring.ranking import ndcg
 from ...scoring.tool_matching import gold_calls, made_in, matched_by_name, matches
 from ...settings import Settings
+from .._recorded import as_live
 from .._suite import Suite
 from .completion import Completion, completion, final_answer, live_probes, readings_of, references
 from .judge import grading_request, read_grade
@@ -94,7 +95,7 @@ class CToolEval(Suite):
             return
         if done.value is not None:
             yield Mark("task_completion", done.value)
-        dialogue = episode.dialogue
+        dialogue = as_live(episode).dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
         for at, call in enumerate(matches(gold, made, self.world(dialogue))):
             yield Mark("tool_matching", call is not None, part=str(at))
