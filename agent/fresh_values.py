@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Call, Dialogue, Result, Turn, User
 
 _LIVE = ("live", "after rollback")
+_ID_FIELD = re.compile(r"(?:^|[_-])(?i:id|uuid|key|token|ref|code|handle|number)$|[a-z](?:Id|ID|Key|Token|Number)$")
+_ID_VALUE = re.compile(r"[^\W\d_]\S*\d|\d\S*[^\W\d_]|\d{4}")
 
 
 def with_fresh_values(dialogue: Dialogue, history: Iterable[Turn]) -> Dialogue:
@@ -44,16 +46,18 @@ def _shared(one: dict[str, Any], other: dict[str, Any]) -> int:
     return sum(key in other and str(value).casefold() == str(other[key]).casefold() for key, value in one.items())
 
 
-def _changes(was: Any, now: Any) -> dict[str, Any]:
+def _changes(was: Any, now: Any, field: str = "") -> dict[str, Any]:
     """By field. Items of a list have no place of their own, so there only a row that is mostly the same is followed."""
     if isinstance(was, dict) and isinstance(now, dict):
-        pairs = [(value, now[key]) for key, value in was.items() if key in now]
+        pairs = [(value, now[key], key) for key, value in was.items() if key in now]
     elif isinstance(was, list) and isinstance(now, list):
         rows = [each for each in now if isinstance(each, dict)]
         twins = ((row, _twin(row, rows)) for row in was if isinstance(row, dict) and rows)
-        pairs = [(row, twin) for row, twin in twins if twin]
+        pairs = [(row, twin, field) for row, twin in twins if twin]
     else:
-        return {str(was): now} if _is_id(was) and _is_id(now) and was != now else {}
+        # In a field, a small number may be a count and a word a status, which an argument equals only by chance.
+        telling = not field or _ID_FIELD.search(field) or _ID_VALUE.search(str(was))
+        return {str(was): now} if telling and _is_id(was) and _is_id(now) and was != now else {}
     return {old: new for pair in pairs for old, new in _changes(*pair).items()}
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import FileError, parse_rows, read_text
+from goldcall.dialogues import FileError, parse_rows, read_text, yaml_error
 
 
 class Document:
@@ -55,7 +55,6 @@ class Document:
         try:
             return yaml.load(self._text, Loader)
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else None
-            raise FileError(self.path, f"invalid YAML: {error.problem}", line) from None
+            raise yaml_error(error, self._text, self.path) from None
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             raise FileError(self.path, f"invalid YAML: {str(error).splitlines()[0]}") from None

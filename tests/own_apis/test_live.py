@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from goldcall.agent import with_fresh_values
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
+from goldcall.dialogues import Act, Call, Dialogue, Result, User
 from goldcall.settings import Settings
 from goldcall.tui.cli.main import cli
 from support.batching import finish, start
@@ -113,6 +115,23 @@ async def test_a_stop_in_mid_call_waits_for_its_result_and_rolls_back():
     assert calls() == ["open jam", "page slow", "close T100"]
     assert (await batch(COUNT, DONE).run()).complete
     assert calls() == ["open jam", "page slow", "close T100", "count"]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "said", "argument", "due"),
+    [
+        ({"id": 3}, {"id": 17}, "Drop it.", 3, 17),
+        ({"id": 3}, {"id": 17}, "Drop number 3.", 3, 3),
+        ({"count": 1}, {"count": 2}, "Drop one.", 1, 1),
+        ([{"id": 1, "name": "a"}, {"id": 2, "name": "b"}], [{"id": 9, "name": "b"}], "Drop b.", 2, 9),
+        (["R1", "R2"], ["R2"], "Drop the first.", "R1", "R1"),
+    ],
+)
+def test_gold_follows_a_fresh_id_and_nothing_else(was, now, said, argument, due):
+    make, drop = Call("make", {}), Act((Call("drop", {"which": argument}),), (Result(),))
+    dialogue = Dialogue("one", (User(said), Act((make,), (Result(was),)), drop), (), "own")
+    fresh = with_fresh_values(dialogue, [Act((make,), (Result(now, origin="live"),))])
+    assert fresh.calls[1].arguments == {"which": due}
 
 
 def test_after_a_kill_in_mid_call_the_call_is_not_sent_again(goldcall):

@@ -170,7 +170,7 @@ def test_a_mistake_is_reported_with_its_line(source, complaint):
 
 
 def test_a_wrong_value_gets_a_hint():
-    with pytest.raises(UserError, match="mcp:server.py"):
+    with pytest.raises(UserError, match=r"mcp:server\.py"):
         load_apis(write("server.py", "from mcp.server import Server\nraise SystemExit"))
     with pytest.raises(UserError, match=r"Did you mean server\.py.*mcp:COMMAND"):
         load_apis("sever.py")

@@ -119,7 +119,7 @@ else:
     app = server.streamable_http_app()
 
     async def guarded(scope, receive, send):
-        if scope["type"] == "http" and (b"authorization", b"Bearer open-sesame") not in scope["headers"] and sys.argv[2:]:
+        if sys.argv[2:] and "headers" in scope and (b"authorization", b"Bearer open-sesame") not in scope["headers"]:
             await send({"type": "http.response.start", "status": 401, "headers": []})
             return await send({"type": "http.response.body"})
         await app(scope, receive, send)

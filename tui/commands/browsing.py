@@ -1,6 +1,7 @@
 """Stored runs, and starting a new one."""
 
 import asyncio
+import dataclasses
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from goldcall.agent import Streamed, Working
 from goldcall.dialogues import UserError
 from goldcall.runs import new_name
 from goldcall.store import list_runs
+from goldcall.suites import Suite
 
 from ..bench.browser import Browser
 from ..bench.front import Choice
@@ -85,6 +87,16 @@ async def steps(bench: Workbench, argument: str) -> None:
         _jump(bench, browser, places[label_chosen])
 
 
+def _lent(suite: Suite) -> Suite:
+    """A batch closes its suite, but the shell's MCP server must stay up: it may hold the open episode's state."""
+    worlds = {
+        name: dataclasses.replace(world, own=dataclasses.replace(world.own, close=None))
+        for name, world in suite.worlds.items()
+        if world.own and world.own.close
+    }
+    return dataclasses.replace(suite, worlds={**suite.worlds, **worlds}) if worlds else suite
+
+
 async def batch(bench: Workbench, name: str) -> None:
     from goldcall.batch.runner import Batch
 
@@ -100,7 +112,7 @@ async def batch(bench: Workbench, name: str) -> None:
         await bench.live_calls.clear()
         settings = replace(settings, allow_live=True)
     name = name or new_name(settings.suite, settings.model)
-    bench.batch = running = Batch(name, settings, suite=bench.suite)
+    bench.batch = running = Batch(name, settings, suite=_lent(bench.suite))
     scripted = " (scripted)" * (settings.model == "gold")
 
     def changed() -> None:
