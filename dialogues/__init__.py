@@ -47,6 +47,7 @@ from .types import (
     Turn,
     User,
 )
+from .yaml_source import yaml_error
 
 __all__ = [
     "API_BANK",
@@ -123,4 +124,5 @@ __all__ = [
     "stabletoolbench",
     "stem",
     "write_dialogue",
+    "yaml_error",
 ]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .errors import FileError
 from .files import read_json, read_rows
-from .findings import Entry, called
+from .findings import Entry, called, stem_of
 from .source import Row, Source, keys_of
 from .types import SEARCH, Act, Call, Dialogue, Result, Say, Turn, User
 
@@ -134,13 +134,14 @@ def read_api_bank(source: Source, rows: Sequence[Row]) -> None:
                 continue
             sample = _sample(number, fields, path, source.line(place))
             places = [place, *((*place, "apis", at) for at in range(len(sample.calls))), place]
-            sample = replace(sample, id=f"{path.stem}-{number}", world="api-bank/planner")
+            sample = replace(sample, id=f"{stem_of(path)}-{number}", world="api-bank/planner")
             found.entries.append(Entry(sample, path, source.lines(place, places), origin=API_BANK))
     if turns := tuple(turn for _, turn in placed):
         whole = len(found.problems) == before
         if whole and not isinstance(turns[0], User):
             source.note(placed[0][0], "the dialogue does not start with the user")
-        dialogue = replace(_of_turns(path, turns, 1 + (SEARCH in called(turns))), world="api-bank/assistant")
+        searches = SEARCH in called(turns) or path.resolve().parent.name == Path(_FOLDERS[2]).name
+        dialogue = replace(_of_turns(path, turns, 2 if searches else 1), world="api-bank/assistant")
         lines = source.lines(rows[0][0], [at for at, _ in placed])
         found.entries.append(Entry(dialogue, path, lines, whole=whole, origin=API_BANK))
 
@@ -150,7 +151,7 @@ def _conversation(path: Path, level: int) -> Dialogue:
 
 
 def _of_turns(path: Path, turns: tuple[Turn, ...], level: int) -> Dialogue:
-    return Dialogue(path.stem, turns, called(turns) if level == 1 else (SEARCH,), "assistant", f"level-{level}")
+    return Dialogue(stem_of(path), turns, called(turns) if level == 1 else (SEARCH,), "assistant", f"level-{level}")
 
 
 def _turn(row: dict[str, Any], path: Path, line: int) -> Turn:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from .findings import DEFAULT_WORLD, Entry, called
+from .findings import DEFAULT_WORLD, Entry, called, stem_of
 from .literals import LiteralError, read_literal
 from .source import Place, Row, Source, as_name, keys_of
 from .types import Act, Call, Dialogue, Result, Say, Turn, User
@@ -34,17 +34,18 @@ def is_message(value: Any) -> bool:
 
 def read_logs(source: Source) -> None:
     """A row, or a list of messages, is one conversation; so is a file of bare messages."""
-    rows = list(source.rows())
-    if any(is_message(row) for _, row in rows):
-        lists = all(isinstance(value, list) for value in source.values)
-        logs = [[row for row in rows if row[0][0] == at] for at in range(len(source.values))] if lists else [rows]
-        conversations = [_Conversation(source, log[0][0], log) for log in logs if log]
+    rows: list[Row] = []
+    for index, value in enumerate(source.values):
+        several = isinstance(value, list) and not any(map(is_message, value))
+        rows += _items(value, (index,)) if several else [((index,), value)]
+    conversations = []
+    if any(is_message(row) and not is_log(row) for _, row in rows):
+        conversations.append(_Conversation(source, rows[0][0], rows))
     else:
-        conversations = []
         for place, row in rows:
             with source.found.trying():
                 conversations.append(_opened(source, place, row))
-    stem = source.path.stem
+    stem = stem_of(source.path)
     ids = [stem] if len(conversations) == 1 else [f"{stem}-{number + 1}" for number in range(len(conversations))]
     entries = [(each, each.read(id_)) for each, id_ in zip(conversations, ids, strict=True)]
     source.found.entries += _without_beginnings(source, entries)

@@ -1,5 +1,7 @@
 """What reading dialogue files gives: the dialogues with their places, and everything that is amiss."""
 
+import os
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -70,6 +72,11 @@ def first_of(problems: list[FileError]) -> FileError:
     first, more = problems[0], len(problems) - 1
     rest = f"\n`goldcall data check` lists this problem and {more:,} more." if more else ""
     return FileError(first.path, first.cause + rest, first.line)
+
+
+def stem_of(path: Path) -> str:
+    """A file's name as an id: the same in any locale, and however the file system stores accents."""
+    return unicodedata.normalize("NFC", os.fsencode(path.stem).decode(errors="replace"))
 
 
 def called(turns: tuple[Turn, ...]) -> tuple[str, ...]:

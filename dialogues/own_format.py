@@ -1,6 +1,6 @@
 """Reading goldcall's own format, from YAML or JSON. `dialogues.schema.json` describes it for other tools."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -139,10 +139,10 @@ def _read_dialogue(source: Source, value: Any, place: Place, head: _File) -> Non
     dialogue = Dialogue(
         written.id,
         turns,
-        tuple(dict.fromkeys(tools)),
+        _names(tools),
         written.world or head.world,
         head.group if written.group is None else written.group,
-        tuple(written.tags),
+        _names(written.tags),
         method,
         written.expects,
         read_clock(written.clock or head.clock),
@@ -152,6 +152,10 @@ def _read_dialogue(source: Source, value: Any, place: Place, head: _File) -> Non
     offers = written.tools is not None or head.tools is not None
     whole, origin = len(source.found.problems) == before, written.origin or head.origin
     source.found.entries.append(Entry(dialogue, source.path, lines, whole=whole, offers=offers, origin=origin))
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in names))
 
 
 def _check_order(source: Source, placed: list[tuple[Place, Turn]], place: Place, id_: str) -> None:
@@ -221,7 +225,8 @@ def read_call(source: Source, value: Any, place: Place) -> Act:
     elif written.result is not UNSET:
         results = (Result(written.result, origin="recorded"),)
     # An argument that only `accept` gives has the first of those values in gold's own call.
-    lacking = [name for name in written.accept if written.arguments.get(name) is None and name not in written.optional]
+    optional = _names(written.optional)
+    lacking = [name for name in written.accept if written.arguments.get(name) is None and name not in optional]
     arguments = written.arguments | {name: written.accept[name][0] for name in lacking}
     accepts = {name: rest for name, values in written.accept.items() if (rest := values[name in lacking :])}
     matching: dict[str, GoldMatch] = {}
@@ -231,9 +236,8 @@ def read_call(source: Source, value: Any, place: Place) -> Act:
             matching[name] = known
         else:
             source.report(at, f"a match is one of {', '.join(_MATCHES)}, not {kind}.{did_you_mean(kind, _MATCHES)}")
-        if name not in arguments and name not in accepts and name not in written.optional:
-            source.report(
-                at, f"match names {name}, which is none of the call's arguments.{did_you_mean(name, arguments)}"
-            )
-    call = Call(written.call.strip(), arguments, "", accepts, tuple(dict.fromkeys(written.optional)), matching)
+        if name not in (*arguments, *accepts, *optional):
+            hint = did_you_mean(name, arguments)
+            source.report(at, f"match names {name}, which is none of the call's arguments.{hint}")
+    call = Call(written.call.strip(), arguments, "", accepts, optional, matching)
     return Act((call,), results, written.thought)

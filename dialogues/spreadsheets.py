@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .chat_logs import read_arguments, read_output
 from .errors import FileError
-from .findings import DEFAULT_WORLD, Entry, Scan, called
+from .findings import DEFAULT_WORLD, Entry, Scan, called, stem_of
 from .literals import LiteralError, Scanner, read_literal
 from .own_format import read_call
 from .source import Place, Row, Source, as_name
@@ -36,6 +36,7 @@ _HEADINGS = {
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _ONE_ARGUMENT = re.compile(rf"\s*(?:{'|'.join(_HEADINGS['arguments'])})\.(.*\S)\s*", re.IGNORECASE)
 _NO_CALL = ("none", "no call", "no_call", "-")
+_QUOTING = 'put a cell that holds the separator in double quotes, and write each " within it twice'
 _DELIMITERS = ",;\t|"
 _LONGEST_TITLE = 30  # lines
 _LONGEST_CELL = 2**31 - 1
@@ -82,11 +83,12 @@ def csv_source(text: str, path: Path, found: Scan) -> Source:
         raise FileError(path, f"the columns {both} could each be the {twice}; rename one", header.line)
     names = [each.strip() or f"number {at + 1}" for at, each in enumerate(headings)]
     for line, cells in records:
+        if cells == ["```"]:
+            continue  # it closes a Markdown fence, whose opening passed for a title
         if not any(cell.strip() for cell in cells) or [column_of(cell) for cell in cells] == columns:
             continue  # files that were joined repeat the header
         if any(cell.strip() for cell in cells[len(names) :]):
-            fix = f'put a cell that holds {header.delimiter!r} in double quotes, and write each " within it twice'
-            found.problems.append(FileError(path, f"{len(cells)} cells under {len(names)} headings; {fix}", line))
+            found.problems.append(FileError(path, f"{len(cells)} cells under {len(names)} headings; {_QUOTING}", line))
             continue
         rows.append(dict(zip(names, [*cells, *[""] * len(names)], strict=False)))
         lines.append(line)
@@ -112,7 +114,7 @@ def _records(text: str, header: _Header, path: Path, found: Scan) -> Iterator[tu
             return
         except csv.Error as error:
             unclosed = "end of data" in str(error)
-            cause = "a quote never closes" if unclosed else 'a quoted cell ends early; write each " within it twice'
+            cause = "a quote never closes" if unclosed else f"the quotes do not enclose whole cells; {_QUOTING}"
             found.problems.append(FileError(path, cause, line))
 
 
@@ -136,6 +138,7 @@ def read_table(source: Source, rows: Sequence[Row]) -> None:
     """A row with the id of the row above, or with neither an id nor a request, carries its dialogue on."""
     _check_columns(source, rows)
     drafts: list[_Draft] = []
+    unasked: list[Place] = []
     for place, row in rows:
         before = len(source.found.problems)
         with source.found.trying():
@@ -143,13 +146,17 @@ def read_table(source: Source, rows: Sequence[Row]) -> None:
             same = drafts and (cells["id"] == drafts[-1].cells.get("id") if "id" in cells else "request" not in cells)
             if not same:
                 drafts.append(_Draft(place, cells))
+            elif "id" not in cells:
+                unasked.append(place)
             _add_row(source, drafts[-1], cells, place)
         if drafts and len(source.found.problems) > before:
             drafts[-1].whole = False
+    if unasked:
+        source.note(unasked[0], f"a row with no request is a further call of the row above ({len(unasked):,} in all)")
     for number, draft in enumerate(drafts, 1):
         cells, turns = draft.cells, tuple(draft.turns)
         dialogue = Dialogue(
-            cells.get("id", f"{source.path.stem}-{number}"),
+            cells.get("id", f"{stem_of(source.path)}-{number}"),
             turns,
             tuple(dict.fromkeys(_names(cells.get("tools", "")))) or called(turns),
             DEFAULT_WORLD,
@@ -248,12 +255,12 @@ def _mapping(cell: Any) -> dict[str, Any]:
 
 
 def _value(cell: Any) -> Any:
-    """`None` stays a word here, since an empty cell already leaves a value out."""
+    """`null` stays a word here, since an empty cell already leaves a value out."""
     if not isinstance(cell, str):
         return cell
-    return (
-        read_output(cell) if cell.startswith(("{", "[")) else cell if plain_scalar(cell) is None else plain_scalar(cell)
-    )
+    if cell.startswith(("{", "[")):
+        return read_output(cell)
+    return cell if (value := plain_scalar(cell)) is None else value
 
 
 def _names(cell: Any) -> list[str]:

@@ -17,6 +17,7 @@ _WORDS: dict[str, bool | None] = {
 }
 # Only numbers that JSON can spell: 0123, +15550100 and 0x1F are ids and codes far more often than amounts.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_PASTED = "; a no-break space, as in text copied from a web page, stands where YAML needs a plain one"
 
 
 def yaml_source(text: str, path: Path, found: Scan) -> Source:
@@ -90,11 +91,18 @@ def _events(text: str, path: Path) -> Iterator[Any]:
     try:
         yield from yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.MarkedYAMLError as error:
-        # An unclosed quote or bracket is only noticed lines after it opened.
-        began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        hint = _hint(str(error.problem), [*text.split("\n"), ""][line - 1] if line else "")
-        raise FileError(path, f"invalid YAML: {error.problem}{began}{hint}", line) from None
+        raise yaml_error(error, text, path) from None
+
+
+def yaml_error(error: Any, text: str, path: Path) -> FileError:
+    """One of PyYAML's marked errors, with the likely cause."""
+    # An unclosed quote or bracket is only noticed lines after it opened.
+    began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+    line = error.problem_mark.line + 1 if error.problem_mark else None
+    lines = [*text.split("\n"), ""][max(line - 2, 0) : line] if line else [""]
+    pasted = any(":\xa0" in each or each.lstrip(" -").startswith("\xa0") for each in lines)
+    hint = _PASTED if pasted else _hint(str(error.problem), lines[-1] if lines else "")
+    return FileError(path, f"invalid YAML: {error.problem}{began}{hint}", line)
 
 
 def _hint(problem: str, line: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goldcall.agent import calls_in, exchanges
 from goldcall.apis import Sandbox, World
-from goldcall.dialogues import SEARCH, STEP_LIMIT, Act, Call, Dialogue, Entry, FileError, Result, UserError, scan
+from goldcall.dialogues import SEARCH, STEP_LIMIT, Act, Call, Dialogue, Entry, FileError, Result, User, UserError, scan
 
 from .scoring.calls import accepted, shortened
 from .scoring.state import same_result
@@ -102,6 +102,8 @@ def _examine(entry: Entry, dialogue: Dialogue, world: World, checked: Checked) -
 def _about_the_whole(dialogue: Dialogue) -> Iterator[str]:
     if not dialogue.has_gold and not dialogue.method:
         yield "it has no gold call and no no_call turn, so it is not scored"
+    if any(isinstance(turn, User) and not turn.text.strip() for turn in dialogue.turns):
+        yield "a user turn is empty"
     if (most := max((len(calls_in(gold)) for _, gold in exchanges(dialogue)), default=0)) >= STEP_LIMIT:
         yield f"one user turn takes {most} calls; free-running, give --max-steps {most + 1} or more"
 

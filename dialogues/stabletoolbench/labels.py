@@ -58,7 +58,8 @@ def read_preferences(path: Path, reference: str | None = None) -> Preferences:
     rows = _rows(path, "preference labels")
     sides = list(dict.fromkeys(key for row in rows.values() for key in row if not _is_round(key, row[key])))
     if len(sides) != 2:
-        raise FileError(path, f"preference labels need votes for two models, and these have {len(sides)}")
+        has = f"{len(sides)}: {', '.join(sides[:8])}" if sides else "0"
+        raise FileError(path, f"preference labels need votes for two models, and these have {has}")
     orders = [
         (first, second)
         for first, second in (sides, sides[::-1])
@@ -84,7 +85,7 @@ def _is_round(key: str, value: Any) -> bool:
 
 
 def _count(row: dict[str, Any], side: str, id: str, path: Path) -> int:
-    count = row.get(side)
-    if type(count) is not int or count < 0:
+    count = str(row.get(side)).strip().removesuffix(".0")
+    if not (count.isascii() and count.isdigit() and len(count) < 10):
         raise FileError(path, f"query {id} needs a whole number of votes for {side}")
-    return count
+    return int(count)

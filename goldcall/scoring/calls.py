@@ -52,9 +52,10 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return Verdict("right", "Other arguments than gold's, with the same result.", differences=differences)
     if expected.error is None and result.error is not None:
         return wrong("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
-    if expected.error is None and not same_result(expected, result):
+    added = _added_that_matter(gold, call, sandbox)
+    if expected.error is None and not same_result(expected, result) and not (added and sandbox.world.own):
         return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
-    if added := _added_that_matter(gold, call, sandbox):
+    if added:
         return _wrong_arguments(api, added)
     if gold.arguments != written.arguments:
         return Verdict("right", "The arguments are among those that gold allows.")

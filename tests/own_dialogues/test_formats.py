@@ -1,0 +1,286 @@
+"""Each format, and each as people save it."""
+
+import codecs
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+from msgspec.structs import replace
+
+from goldcall.dialogues import (
+    CTOOLEVAL_STYLE,
+    SCHEMA,
+    STARTER,
+    Act,
+    Call,
+    Dialogue,
+    FileError,
+    Result,
+    Say,
+    User,
+    dialogue_files,
+    dialogue_row,
+    own_format,
+    read_dialogues,
+    scan,
+)
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from support import shared
+from support.scripted import suite_named
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return Path(name)
+
+
+def read(name, text):
+    return read_dialogues(write(name, text))
+
+
+def lines(*rows):
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def act(city, output, **fields):
+    return Act((Call("weather", {"city": city}),), (Result(output, origin="recorded"),), **fields)
+
+
+TURNS = (
+    User("Zürich or Rome?"),
+    act("Zürich", {"degrees": 20}, thought="Looking."),
+    act("Rome", "warm", unordered=True),
+    Say("Rome."),
+    User("Thanks"),
+    Say("Welcome.", no_call=True),
+)
+DIALOGUE = Dialogue("7", TURNS, ("weather",), "assistant", system="Be brief.", cued=False)
+OWN = {
+    "id": 7,
+    "system": "Be brief.",
+    "turns": [
+        {"user": "Zürich or Rome?"},
+        {
+            "any_order": [
+                {"call": "weather", "arguments": {"city": "Zürich"}, "thought": "Looking.", "result": {"degrees": 20}},
+                {"call": "weather", "arguments": {"city": "Rome"}, "result": "warm"},
+            ]
+        },
+        {"say": "Rome."},
+        {"user": "Thanks"},
+        {"no_call": True, "say": "Welcome."},
+    ],
+}
+
+
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+def function(city):
+    return {"name": "weather", "arguments": json.dumps({"city": city})}
+
+
+OPENING, CLOSING = said("user", "Zürich or Rome?"), [said("assistant", "Rome."), said("user", "Thanks")]
+LAST = said("assistant", "Welcome.")
+CALLS = [{"id": "a", "function": function("Zürich")}, {"id": "b", "function": function("Rome")}]
+OPENAI = [
+    said("system", "Be brief."),
+    OPENING,
+    said("assistant", "Looking.", tool_calls=CALLS),
+    said("tool", "warm", tool_call_id="b"),
+    said("tool", '{"degrees": 20}', tool_call_id="a"),
+    *CLOSING,
+    LAST,
+]
+USES = [{"type": "tool_use", "id": city, "name": "weather", "input": {"city": city}} for city in ("Zürich", "Rome")]
+USED = [
+    {"type": "tool_result", "tool_use_id": "Zürich", "content": '{"degrees": 20}'},
+    {"type": "tool_result", "tool_use_id": "Rome", "content": [{"type": "text", "text": "warm"}]},
+]
+ANTHROPIC = [OPENING, said("assistant", [{"type": "text", "text": "Looking."}, *USES]), said("user", USED), *CLOSING]
+ITEMS = [
+    said("user", [{"type": "input_text", "text": "Zürich or Rome?"}]),
+    said("assistant", [{"type": "output_text", "text": "Looking."}], type="message"),
+    *({"type": "function_call", "id": "x", "call_id": each["id"], **each["function"]} for each in CALLS),
+    {"type": "function_call_output", "call_id": "a", "output": '{"degrees": 20}'},
+    {"type": "function_call_output", "call_id": "b", "output": "warm"},
+    *CLOSING,
+]
+
+
+def request(count):
+    return {"id": 7, "request": {"messages": OPENAI[:count]}, "response": {"choices": [{"message": OPENAI[count]}]}}
+
+
+SAME = {
+    "own.yaml": yaml.safe_dump({"version": 1, "dialogues": [OWN]}, allow_unicode=True),
+    "own.json": json.dumps({"version": "1", "dialogues": [OWN]}, indent=2),
+    "own.jsonl": lines({"version": 1, **OWN}),
+    "headed.jsonl": lines({"version": 1, "system": "Be brief."}, OWN | {"system": None}),
+    "array.json": json.dumps([{" Version": 1.0, "ID ": "7", "System": OWN["system"], "Turns": OWN["turns"]}], indent=1),
+    "written.jsonl": lines(dialogue_row(DIALOGUE)),
+    "own.txt": lines({"version": 1, **OWN}),
+    "openai.jsonl": lines({"id": 7, "messages": OPENAI}),
+    "openai.yaml": yaml.safe_dump({"id": 7, "messages": OPENAI}),
+    "7.json": json.dumps(OPENAI, indent=1),
+    "7.jsonl": lines(*OPENAI),
+    "batch.jsonl": lines({"custom_id": "7", "body": {"messages": OPENAI}}),
+    "requests.jsonl": lines(request(2), request(5), request(7)),
+    "responses.json": lines({"id": 7, "instructions": "Be brief.", "input": ITEMS, "output": [LAST]}),
+    "anthropic.json": lines(
+        {"id": 7, "system": [{"type": "text", "text": "Be brief."}], "messages": [*ANTHROPIC, LAST]}
+    ),
+    "answered.json": lines({"id": 7, "system": "Be brief.", "messages": ANTHROPIC, "response": LAST}),
+}
+SAVED = {
+    "clean": str.encode,
+    "with a mark": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "Windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("name", SAME)
+def test_every_format_gives_the_same_dialogue(name, saved):
+    assert read(f"mes données/{name}", SAVED[saved](SAME[name])) == [DIALOGUE]
+
+
+def test_a_logs_older_calls_errors_and_definitions():
+    old = [OPENING, said("assistant", None, function_call=function("Rome")), said("function", "warm", name="weather")]
+    failed = [OPENING, said("assistant", USES[1:]), said("user", [USED[1] | {"is_error": True}])]
+    tools = [{"name": "weather"}, {"type": "function", "function": {"name": "book"}}]
+    first, second = scan(write("log.jsonl", lines({"messages": old, "functions": tools}, failed))).sound()
+    assert first.dialogue == Dialogue("log-1", (TURNS[0], act("Rome", "warm")), ("weather", "book"), "assistant")
+    assert (first.definitions, first.offers, second.offers) == (tuple(tools), True, False)
+    assert second.dialogue.turns[1].results == (Result(error="warm", origin="recorded"),)
+
+
+def test_what_a_log_loses_is_noted():
+    thinking = said("assistant", [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rome."}])
+    found = scan(write("log.jsonl", lines(said("assistant", "Hello!"), OPENING, thinking)))
+    assert found.sound()[0].dialogue.turns == (TURNS[0], Say("Rome.", no_call=True))
+    assert [(note.line, note.cause[:20]) for note in found.notes] == [
+        (1, "the assistant speaks"),
+        (3, "the assistant's reas"),
+    ]
+
+
+TABLE = [
+    Dialogue("t-1", (User("Zürich, please"), Act((Call("weather", {"city": "Zürich", "days": 2}),))), ("weather",), ""),
+    Dialogue("t-2", (User("A joke"), Say("No.", no_call=True)), ("weather",), ""),
+]
+CSV = 'request,api,arguments,say\n"Zürich, please",weather,"{""city"": ""Zürich"", ""days"": 2}",\nA joke,none,,No.\n'
+TABLES = {
+    "clean": CSV,
+    "title": f"sep=,\nTests, March\n,,,\n{CSV},,,\n",
+    "fence": f"```csv\n{CSV}```\n",
+    "joined": CSV.replace("A joke", "request,api,arguments,say\nA joke"),
+    "semicolons": " Query ;Expected Tool;ARGS;Reply\nZürich, please; weather ;city='Zürich', days=2\nA joke;None;;No.",
+    "tabs": 'user\tapi_name\tparams\tsay\nZürich, please\tweather\t{"city": "Zürich", "days": 2}\nA joke\t-\t{}\tNo.',
+    "padded": CSV.replace(",api,", " , api, ").replace('",weather,"', '" , weather, "'),
+    "columns": 'request,api,arguments.city,Arguments.days,say\n"Zürich, please",weather,Zürich,2,\nA joke,none,,,No.',
+    "json": lines(
+        {"request": "Zürich, please", "api": "weather", "arguments": {"city": "Zürich", "days": 2}},
+        {"request": "A joke", "api": "none", "say": "No."},
+    ),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table(name, saved):
+    assert read("t.csv", SAVED[saved](TABLES[name])) == [replace(each, world="assistant", cued=False) for each in TABLE]
+
+
+def test_rows_with_one_id_are_one_dialogue():
+    text = "id;request;api;arguments;optional;by\n1;Two;a;x=1;x, y;Bo\n1;Two;b\n;;c\n1;More;d\n2;Two;a\n"
+    found = scan(write("t.csv", text))
+    first, second = (entry.dialogue for entry in found.sound())
+    assert [getattr(turn, "text", None) or turn.calls[0].name for turn in first.turns] == ["Two", *"abc", "More", "d"]
+    assert (first.calls[0].optional, second.id) == (("x", "y"), "2")
+    assert [note.line for note in found.notes] == [1, 4]
+    assert "not read: by" in found.summary
+
+
+HEAD, ROW = "request,api,arguments\n", '{"version": 1, "id": "a", "turns": [{"user": "Hi"}, %s]}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line", "cause"),
+    [
+        ("t.csv", HEAD + '"Two\nlines",a,\nHi,,', 4, "write none if"),
+        ("t.csv", HEAD + 'Hi,a,{"x":1,y:2}', 2, "4 cells under 3 headings"),
+        ("t.csv", HEAD + 'Hi,a,"{"x": 1}"', 2, 'write each " within it twice'),
+        ("t.csv", HEAD + '"Hi,a,\nHo,b,', 2, "a quote never closes"),
+        ("t.csv", HEAD + "Hi,a,city=Rome", 2, "text in quotes"),
+        ("t.csv", HEAD + "Hi,none,x=1", 2, "takes no arguments"),
+        ("t.csv", "Title\nrequest,api,city\nHi,a,Rome", 2, "or arguments.city if it holds one"),
+        ("t.csv", "request,query,api\nHi,Ho,a", 1, "request and query could each be"),
+        ("t.csv", "text,label\nHi,a", 1, "no line names the columns"),
+        ("t.csv", (HEAD + "Zürich,a,").encode("cp1252"), 2, "save the file as UTF-8"),
+        ("o.jsonl", "\n" + ROW % '{"call": "a", "call": "b"}', 2, "the key call is repeated"),
+        ("o.jsonl", ROW % '{"call": "a", "match": {"x": "prose"}}', 1, "none of the call's arguments"),
+        ("o.jsonl", ROW % '{"call": "a", "arguments": {"x": 1}, "match": {"x": "pros"}}', 1, "Did you mean prose?"),
+        ("o.jsonl", ROW % '{"call": "a", "accept": {"x": 1}}', 1, "each item of accept must be a list"),
+        ("o.jsonl", ROW % '{"call": "a"}, {"no_call": true}', 1, "the only answer to a user turn"),
+        ("o.jsonl", ROW % '{"no_call": false}', 1, "must be true"),
+        ("o.jsonl", ROW % '{"any_order": []}', 1, "any_order is empty"),
+        ("o.jsonl", lines(OWN), 1, '"version": 1'),
+        ("o.json", '[{"version": 1, "id": "a", "turns": [\n{"user": "Hi"},\n{"say":\n 4}]}]', 4, "say must be text"),
+        ("o.json", '{"text": "Hi", "label": 1}', 1, "this one has text, label"),
+        ("l.jsonl", lines(OPENING, said("tool", "x", tool_call_id="z")), 2, "no earlier call with the id z"),
+        ("l.jsonl", lines(OPENING, said("robot", "x")), 2, "not robot"),
+        ("l.jsonl", lines(said("user", [{"type": "image_url"}]), OPENING), 1, "image_url cannot be replayed"),
+        ("l.jsonl", lines(OPENING, said("assistant", "", function_call={"name": "a", "arguments": "{"})), 2, "of a"),
+        ("l.jsonl", lines({"messages": [OPENING]}, {"prompt": "Hi"}), 2, "needs a list of `messages`"),
+    ],
+    ids=range(25),
+)
+def test_what_cannot_be_read_is_named(name, text, line, cause):
+    [problem] = scan(write(name, text)).problems
+    assert (problem.line, cause in problem.cause) == (line, True), problem
+
+
+def test_a_folder():
+    for name in ("b.CSV", "a.yml", ".c.json", "apis.json", "tools.json", "x.schema.json", "notes.md", "~$b.csv"):
+        write(f"suite/{name}", "")
+    assert [each.name for each in dialogue_files(Path("suite"), ["suite/tools.json"])] == ["a.yml", "b.CSV"]
+    write("two/a.jsonl", SAME["own.jsonl"])
+    write("two/b.yaml", SAME["own.yaml"])
+    with pytest.raises(
+        FileError, match=r"b.yaml, line 2: an earlier dialogue \(a.jsonl, line 1\) already has the id 7"
+    ):
+        read_dialogues(Path("two"))
+
+
+@pytest.mark.parametrize("part", ["level-1-given-desc", "level-2-toolsearcher", "level-3.json"])
+def test_api_banks_files_give_the_benchmarks_own_dialogues(part):
+    data = shared("data/api-bank")
+    path = next(data.glob(f"*/{part}"))
+    by_path = [each for each in open_suite(Settings(suite=str(path), data=str(data))).dialogues if each.calls]
+    own = [each for each in suite_named("api-bank").dialogues if each.calls and each.group == part[:7]]
+    assert [(each.id, each.turns, each.tools) for each in by_path] == [
+        (each.id, each.turns, each.tools) for each in own
+    ]
+
+
+def test_the_schema_and_the_reader_agree():
+    schema = json.loads(SCHEMA.read_text())
+    Draft202012Validator.check_schema(schema)
+    shapes = {"file": "_File", "dialogue": "_Dialogue", "call": "_Call", "no_call": "_NoCall", "say": "_Say"}
+    for name, shape in shapes.items():
+        keys = schema["$defs"][name]["properties"].keys() - {"version", "$schema"}
+        assert keys == {*getattr(own_format, shape).__struct_fields__}
+    valid = Draft202012Validator(schema).is_valid
+    for path in (STARTER / "level-3.yaml", CTOOLEVAL_STYLE / "fixed.yaml"):
+        assert valid(yaml.safe_load(path.read_text("utf-8")))
+    assert valid(dialogue_row(DIALOGUE)) and valid([{"version": 1}, OWN])
+    for turn in ('{"cal": "a"}', '{"call": "a", "accept": {"x": 1}}', '{"no_call": false}', '{"any_order": []}'):
+        assert not valid(json.loads(ROW % turn))
+    assert not valid({"version": 1, "dialogues": [OWN | {"grup": "a"}]})
