@@ -18,6 +18,8 @@ LLAMA_3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
 }
+QWEN_2 = {"architectures": ["Qwen2ForCausalLM"], "model_type": "qwen2", "style": "qwen"}
+QWEN_3 = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "style": "qwen", "head_dim": 32}
 
 
 def served(folder):
@@ -43,6 +45,8 @@ def post(server, path, **body):
         ({"rope_scaling": LLAMA_3_ROPE}, {165: -2.47, 254: -3.43, 343: -3.54}),
         ({"rope_scaling": {"type": "linear", "factor": 4.0}}, {165: -2.76, 321: -3.06, 106: -3.37}),
         ({"rope_parameters": {"rope_type": "default", "rope_theta": 500.0}}, {366: -3.3, 362: -3.5, 152: -3.73}),
+        (QWEN_2, {1: -3.58, 294: -3.71, 42: -3.77}),
+        (QWEN_3, {262: -3.02, 348: -3.5, 158: -3.53}),
     ],
 )
 def test_a_converted_model_predicts_as_the_original_does(tmp_path, changes, expected):
@@ -52,7 +56,7 @@ def test_a_converted_model_predicts_as_the_original_does(tmp_path, changes, expe
     assert {token: given.get(token) for token in expected} == pytest.approx(expected, abs=0.15)
 
 
-@pytest.mark.parametrize("style", ["smollm", "gpt2", "llama3", "sentencepiece", "metaspace"])
+@pytest.mark.parametrize("style", ["smollm", "gpt2", "llama3", "qwen", "sentencepiece", "metaspace"])
 def test_text_is_split_into_the_same_tokens(tmp_path, style):
     folder = tiny_llama(tmp_path / "tiny", style=style)
     server, original = served(folder), Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -72,7 +76,8 @@ def test_a_template_file_wins(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"architectures": ["Qwen2ForCausalLM"]}, "architecture is Qwen2ForCausalLM.*GGUF"),
+        ({"architectures": ["GemmaForCausalLM"]}, "architecture is GemmaForCausalLM.*GGUF"),
+        (QWEN_2 | {"use_sliding_window": True}, "sliding window"),
         ({"quantization_config": {"bits": 4}}, "already quantised"),
         ({"rope_scaling": {"rope_type": "yarn"}}, "yarn rope scaling"),
         ({"hidden_act": "gelu"}, "activation is gelu"),

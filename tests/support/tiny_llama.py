@@ -55,7 +55,10 @@ def tiny_llama(folder, *, style="smollm", template=PLAIN, dtype="BF16", shards=1
 def _tokenizer(style):
     pieces = style in ("sentencepiece", "metaspace")
     tokenizer = Tokenizer(models.BPE(byte_fallback=pieces, ignore_merges=style == "llama3"))
-    in_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=style != "llama3")
+    in_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=style not in ("llama3", "qwen"))
+    qwen_words = pre_tokenizers.Split(Regex(_LLAMA_3_WORDS.replace("{1,3}", "")), "isolated")
+    if style == "qwen":
+        tokenizer.normalizer = normalizers.NFC()
     if style == "sentencepiece":
         tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     else:
@@ -63,6 +66,7 @@ def _tokenizer(style):
             "gpt2": in_bytes,
             "smollm": pre_tokenizers.Sequence([pre_tokenizers.Digits(individual_digits=True), in_bytes]),
             "llama3": pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(_LLAMA_3_WORDS), "isolated"), in_bytes]),
+            "qwen": pre_tokenizers.Sequence([qwen_words, in_bytes]),
             "metaspace": pre_tokenizers.Metaspace(prepend_scheme="first", split=False),
             "unknown": pre_tokenizers.Whitespace(),
         }[style]
@@ -92,11 +96,16 @@ def _weights(config, random):
         "mlp.up_proj": (inner, width),
         "mlp.down_proj": (width, inner),
     }
+    if config["model_type"] == "qwen3":
+        layer |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
     shapes = {"model.embed_tokens": (_TOKENS, width), "model.norm": (width,)}
     shapes |= {f"model.layers.{n}.{part}": layer[part] for n in range(config["num_hidden_layers"]) for part in layer}
     shapes |= {} if config["tie_word_embeddings"] else {"lm_head": (_TOKENS, width)}
     for name, shape in shapes.items():
         yield f"{name}.weight", random.normal(len(shape) == 1, 0.17, shape).astype("<f4")
+    for n in range(config["num_hidden_layers"] * (config["model_type"] == "qwen2")):
+        for part, size in {"q": queries, "k": keys, "v": keys}.items():
+            yield f"model.layers.{n}.self_attn.{part}_proj.bias", random.normal(0, 0.5, size).astype("<f4")
 
 
 def _save(path, weights, dtype):

@@ -1,4 +1,4 @@
-"""Converting safetensors of the Llama architecture to a Q8_0 GGUF file."""
+"""Converting safetensors of the Llama architecture, and of its Qwen variants, to a Q8_0 GGUF file."""
 
 import os
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from .vocabulary import read_vocabulary
 
 _Q8_0, _F32 = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.F32
 _BLOCK = gguf.GGML_QUANT_SIZES[_Q8_0][0]
+_FAMILIES = {"LlamaForCausalLM": "llama", "Qwen2ForCausalLM": "qwen2", "Qwen3ForCausalLM": "qwen3"}
 
 
 class Rope(Record, frozen=True):
@@ -43,6 +44,7 @@ class Llama(Record, frozen=True):
     rms_norm_eps: float = 1e-6
     tie_word_embeddings: bool = False
     rope: Rope = Rope()
+    family: str = "llama"
 
     @property
     def head_size(self) -> int:
@@ -53,8 +55,11 @@ def read_config(folder: Path) -> Llama:
     """Raises `Unconvertible` for whatever the conversion would get wrong."""
     config = settings(folder, "config.json")
     architecture = (config.get("architectures") or [config.get("model_type", "not stated")])[0]
-    if architecture not in ("LlamaForCausalLM", "llama"):
-        raise Unconvertible(f"its architecture is {architecture}, not LlamaForCausalLM")
+    family = _FAMILIES.get(architecture, architecture)
+    if family not in _FAMILIES.values():
+        raise Unconvertible(f"its architecture is {architecture}, not Llama, Qwen2 or Qwen3")
+    if config.get("use_sliding_window"):
+        raise Unconvertible("its attention has a sliding window")
     if config.get("quantization_config"):
         raise Unconvertible("its weights are already quantised")
     if config.get("hidden_act", "silu") != "silu":
@@ -62,10 +67,11 @@ def read_config(folder: Path) -> Llama:
     # transformers 5 gathers in `rope_parameters` what earlier versions kept apart.
     rope = config | (config.get("rope_scaling") or {}) | (config.get("rope_parameters") or {})
     rope.setdefault("rope_type", rope.get("type", "default"))
-    if rope["rope_type"] not in ("default", "linear", "llama3"):
+    if rope["rope_type"] not in (("default", "linear", "llama3") if family == "llama" else ("default",)):
         raise Unconvertible(f"it uses {rope['rope_type']} rope scaling")
+    defaults = {"head_dim": 128} if family == "qwen3" else {}
     try:
-        return msgspec.convert(config | {"rope": rope}, Llama)
+        return msgspec.convert(defaults | config | {"rope": rope, "family": family}, Llama)
     except msgspec.ValidationError as error:
         raise Unconvertible(f"its config.json is not as expected ({error})") from None
 
@@ -76,7 +82,7 @@ def convert(folder: Path, target: Path, progress: Progress) -> None:
     vocabulary = read_vocabulary(folder, llama.vocab_size)
     weights = dict(_renamed(tensors(folder), llama))
     partial = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(partial, "llama")
+    writer = gguf.GGUFWriter(partial, llama.family)
     try:
         _describe(writer, llama)
         vocabulary.write(writer)
@@ -95,12 +101,12 @@ def convert(folder: Path, target: Path, progress: Progress) -> None:
 def _renamed(found: dict[str, Tensor], llama: Llama) -> Iterator[tuple[str, Tensor]]:
     if "lm_head.weight" not in found and not llama.tie_word_embeddings:
         raise Unconvertible("its weights lack lm_head.weight")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, llama.num_hidden_layers)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[llama.family.upper()], llama.num_hidden_layers)
     for name, tensor in found.items():
         if name.endswith("rotary_emb.inv_freq"):
             continue
         if not (renamed := names.get_name(name, try_suffixes=(".weight", ".bias"))):
-            raise Unconvertible(f"its weights hold {name}, which is no part of a Llama")
+            raise Unconvertible(f"its weights hold {name}, which is no part of its architecture")
         yield renamed, tensor
 
 
@@ -136,7 +142,7 @@ def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: L
     done, total = 0, sum(int(np.prod(size)) for size in sizes.values())
     for name, shape in shapes.items():
         values = computed[name] if name in computed else weights[name].read()
-        if ".attn_q." in name or ".attn_k." in name:
+        if llama.family == "llama" and (".attn_q." in name or ".attn_k." in name):
             values = _interleaved(values, llama.head_size)
         stored = gguf.quantize(values, _storage(shape))
         writer.write_tensor_data(stored)
@@ -148,7 +154,7 @@ def _storage(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
 
 
 def _interleaved(values: NDArray[Any], head_size: int) -> NDArray[Any]:
-    """transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
+    """transformers rotates row i of a head with row i + half; in a Llama, llama.cpp rotates neighbours."""
     order = np.arange(len(values)).reshape(-1, 2, head_size // 2).transpose(0, 2, 1).ravel()
     return values[order]
 

@@ -14,6 +14,7 @@ _LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
     r"|\s+(?!\S)|\s+"
 )
+_QWEN_WORDS = _LLAMA_3_WORDS.replace("{1,3}", "")
 # llama.cpp has its word splitters built in, by name. A wrong one degrades a model silently, so none is guessed.
 # The key is the steps before merging, and whether a word that is itself a token skips the merges.
 _SPLITTERS = {
@@ -21,6 +22,7 @@ _SPLITTERS = {
     (("digits", "words"), False): "smollm",
     ((_LLAMA_3_WORDS, "bytes"), True): "llama-bpe",
     ((_LLAMA_3_WORDS, "bytes"), False): "smaug-bpe",
+    (("NFC", _QWEN_WORDS, "bytes"), False): "qwen2",  # llama.cpp does not compose accents
 }
 _SPACE_PREFIXES = {
     ("prefix", "spaces"): True,
@@ -103,6 +105,8 @@ def _steps(stage: dict[str, Any] | None) -> list[str]:
             return []
         case {"normalizers": parts} | {"pretokenizers": parts}:
             return [step for part in parts for step in _steps(part)]
+        case {"type": "NFC"}:
+            return ["NFC"]
         case {"type": "Digits", "individual_digits": True}:
             return ["digits"]
         case {"type": "ByteLevel", "add_prefix_space": False}:
