@@ -70,7 +70,9 @@ def _tune(training: Training, examples: Sequence[Example], folder: Path, conduct
     if not train:
         raise UserError(f"No example fits in {longest:,} tokens, the lower of --max-length and the model's context.")
     if too_long := len(examples) - len(train) - len(held_out):
-        conduct.note(f"Warning: {too_long:,} examples are longer than {longest:,} tokens, and are left out.")
+        conduct.note(
+            f"Warning: left out {too_long:,} of {len(examples):,} examples, as longer than {longest:,} tokens."
+        )
     steps = recipe.max_steps or math.ceil(recipe.epochs * math.ceil(len(train) / recipe.batch_size))
     arguments = _arguments(recipe, steps, hardware, folder, conduct, evaluates=bool(held_out))
     transformers.set_seed(recipe.seed)

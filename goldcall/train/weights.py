@@ -1,5 +1,6 @@
 """Loading the base model, and saving the result as a plain Hugging Face folder."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -44,6 +45,9 @@ def load_trainable(base: str, recipe: Recipe, hardware: Hardware, process: int) 
         return model
     if recipe.tuning == "qlora":
         model = peft.prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)
+        for layer in model.modules():  # or a first evaluation repacks it for a CPU kernel that has no gradient
+            if hasattr(layer, "support_avx512bf16_for_cpu"):
+                layer.support_avx512bf16_for_cpu = False
     lora = peft.LoraConfig(
         r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="CAUSAL_LM"
     )
@@ -62,6 +66,8 @@ def save_model(model: Any, base: str, recipe: Recipe, folder: Path) -> None:
     model.config.use_cache = True  # the Trainer turns it off
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    for weights in folder.glob("*.safetensors"):  # written for their owner alone, and a server may be another user
+        shutil.copymode(folder / "config.json", weights)
 
 
 def _load(base: str, **options: Any) -> Any:

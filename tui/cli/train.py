@@ -18,9 +18,8 @@ from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 from goldcall.train.recipes import RECIPES, Recipe
 
-from .options import POSITIVE, Number, json_option, settings_from
+from .options import POSITIVE, Number, json_option, settings_from, together
 from .output import progress_bar, say, say_json, warn
-from .sections import Sectioned, section
 
 if TYPE_CHECKING:
     from goldcall.train.examples import Example
@@ -35,12 +34,7 @@ Examples:
 """
 
 
-class _Command(click.Command):
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        Sectioned(params=self.params).format_options(ctx, formatter)
-
-
-@click.command(cls=_Command, epilog=_EXAMPLES)
+@click.command(epilog=_EXAMPLES)
 @click.argument("suite")
 @click.option("--base", metavar="MODEL", help="The model to tune: a Hugging Face repository, or a folder.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="Where the result goes.")
@@ -50,8 +44,7 @@ class _Command(click.Command):
     multiple=True,
     help="Write the examples as JSON Lines. Without --base, nothing is trained.",
 )
-@section(
-    "The examples",
+@together(
     click.option("--data", metavar="DIR", help="A benchmark's files. Default: where `data fetch` put them."),
     click.option("--apis", metavar="SOURCE", help="Your own APIs, as for a run."),
     click.option("--level", type=int, multiple=True, metavar="N", help="Only this level; may be repeated."),
@@ -74,8 +67,7 @@ class _Command(click.Command):
         "--held-out", type=Number(0, 1, max_open=True), metavar="SHARE", help="Of the dialogues; default 0.05."
     ),
 )
-@section(
-    "The training",
+@together(
     click.option(
         "--recipe",
         type=click.Choice([*RECIPES], case_sensitive=False),

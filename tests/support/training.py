@@ -1,0 +1,35 @@
+"""A small suite to train on, with a format whose prompts are short."""
+
+import json
+from pathlib import Path
+
+FORMAT = """{% set syntax = "bracket" %}
+{% block system %}Call.{% endblock %}
+{% block apis %}{{ tools | map(attribute="name") | join(" ") }}{% endblock %}
+{% block cue %}{{ wants }}{% endblock %}
+"""
+SHORT = ("--format", "short.jinja", "--examples", "0")
+
+
+def sums(count):
+    """Writes `count` dialogues, each with a question, a call and a reply, and short.jinja beside them."""
+    dialogues = [
+        {
+            "id": f"sum-{number}",
+            "turns": [
+                {"user": "Add two numbers."},
+                {"say": "Which?"},
+                {"user": f"{number} and 7"},
+                {"call": "Calculator", "arguments": {"formula": f"{number}+7"}},
+                {"say": f"It is {number + 7}."},
+            ],
+        }
+        for number in range(count)
+    ]
+    Path("short.jinja").write_text(FORMAT)
+    Path("sums.yaml").write_text(json.dumps({"version": 1, "dialogues": dialogues}))
+    return "sums.yaml"
+
+
+def rows(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]

@@ -1,0 +1,206 @@
+"""What is trained on, and all of `goldcall train` that needs no torch."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from goldcall.agent import advance, finished
+from goldcall.agents import make_agent, make_format
+from goldcall.dialogues import STARTER, Episode, UserError
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
+from goldcall.train.examples import examples_of, split
+from goldcall.train.folder import Job, Training, earlier_outcome, last_checkpoint, locked, write_training
+from goldcall.train.recipes import RECIPES, Recipe
+from support import ROOT
+from support.training import SHORT, rows, sums
+
+JOB = Job(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
+
+
+def examples_for(**changes):
+    settings = Settings(**changes)
+    suite = open_suite(settings)
+    return examples_of(suite, make_format(settings, suite), settings.mode)
+
+
+@pytest.mark.parametrize(
+    ("suite", "format", "mode"),
+    [
+        *(("starter", format, mode) for format in ("react", "native") for mode in ("teacher", "free")),
+        ("starter", "bracket", "teacher"),
+        ("multiapi-style", "json", "teacher"),
+    ],
+)
+async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, format, mode):
+    settings = Settings(suite=suite, format=format, mode=mode, model="gold", limit=12)
+    opened = open_suite(settings)
+    agent, asked = make_agent(settings, opened), []
+    for dialogue in opened.dialogues:
+        episode = Episode(dialogue, mode)
+        while not finished(episode):
+            episode = await advance(episode, agent, opened)
+        asked += [(a.request.messages, a.request.tools, a.reply.text, a.reply.calls) for a in episode.attempts]
+    examples = examples_of(opened, agent.format, mode)
+    assert [(e.request.messages, e.request.tools, e.reply.text, e.reply.calls) for e in examples] == asked
+
+
+def test_only_free_running_learns_the_question_before_a_call():
+    def answers(mode):
+        return [each.reply.text for each in examples_for(suite=sums(1), format="bracket", mode=mode)]
+
+    assert answers("teacher") == ["[Calculator(formula='0+7')]", "It is 7."]
+    assert answers("free") == ["Which?", *answers("teacher")]
+
+
+def test_a_dialogue_is_held_out_whole_and_by_the_seed():
+    examples = examples_for(suite=sums(20))
+
+    def held(share, seed=0):
+        train, held_out = ({each.dialogue for each in part} for part in split(examples, share, seed))
+        assert not train & held_out
+        assert len(train | held_out) == 20
+        return held_out
+
+    assert [len(held(share)) for share in (0, 0.001, 0.25, 0.999)] == [0, 1, 5, 19]
+    assert held(0.25) == held(0.25) != held(0.25, seed=1)
+    assert split(examples[:2], 0.5, 0) == (examples[:2], [])
+
+
+def test_exports_put_weight_on_the_answer_alone(goldcall):
+    ran = goldcall("train", sums(4), "--export", "openai", "--export", "sharegpt", "--out", "out", "--json")
+    assert ran.json["exported"] == {
+        f"out/{part}.{style}.jsonl": count
+        for style in ("openai", "sharegpt")
+        for part, count in (("train", 6), ("held-out", 2))
+    }
+    speakers = {"system": "system", "user": "human", "assistant": "gpt"}
+    for openai, sharegpt in zip(rows("out/train.openai.jsonl"), rows("out/train.sharegpt.jsonl"), strict=True):
+        *history, answer = openai["messages"]
+        assert answer["weight"] == 1
+        assert {each["weight"] for each in history if each["role"] == "assistant"} == {0}
+        assert [(speakers[each["role"]], each["content"]) for each in openai["messages"]] == [
+            (each["from"], each["value"]) for each in sharegpt["conversations"]
+        ]
+
+
+def test_native_exports_carry_tools_and_calls(goldcall):
+    styles = ("--export", "openai", "--export", "sharegpt")
+    assert goldcall("train", sums(1), *styles, "--format", "native", "--examples", 0, "--out", "out").status == 0
+    call, reply = rows("out/train.openai.jsonl")
+    assert [tool["function"]["name"] for tool in call["tools"]] == ["Calculator"]
+    assert call["messages"][-1]["tool_calls"][0]["function"] == {
+        "name": "Calculator",
+        "arguments": '{"formula": "0+7"}',
+    }
+    assert "tool" in [each["role"] for each in reply["messages"]]
+    turns = rows("out/train.sharegpt.jsonl")[1]["conversations"]
+    assert [each["from"] for each in turns] == [
+        "system",
+        "human",
+        "gpt",
+        "human",
+        "function_call",
+        "observation",
+        "gpt",
+    ]
+    assert json.loads(turns[4]["value"]) == {"name": "Calculator", "arguments": {"formula": "0+7"}}
+
+
+def test_an_export_replaces_no_other(goldcall):
+    command = ("train", sums(2), "--export", "openai", "--out", "out")
+    assert goldcall(*command).status == goldcall(*command).status == 0
+    before = rows("out/train.openai.jsonl")
+    ran = goldcall(*command, *SHORT)
+    assert (ran.status, rows("out/train.openai.jsonl")) == (2, before)
+    assert "exists already" in ran.err
+
+
+def test_evaluation_material_is_warned_of(goldcall):
+    def warned(suite):
+        return goldcall("train", suite, "--limit", 3, "--export", "openai", "--out", f"{suite}.out").err
+
+    shutil.copy(STARTER / "level-1.yaml", "copy.yaml")
+    assert "ctooleval-style is an evaluation suite" in warned("ctooleval-style")
+    assert "3 of these dialogues are in the evaluation suite starter" in warned("copy.yaml")
+    assert "call Calculator, as starter and api-bank do" in warned(sums(1))
+
+
+def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
+    subprocess.run([sys.executable, ROOT / "tests/benchmarks/tuning/dialogues.py", "templated"], check=True)
+    ours = {each["function"]["name"] for each in json.loads(Path("templated/apis.json").read_text())}
+    assert not ours & {name for world in open_suite(Settings()).worlds.values() for name in world.apis}
+    assert goldcall("train", "templated", "--export", "openai", "--out", "out", "--json").json["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("starter --out x", "--base MODEL to train, or --export"),
+        ("startr --out x --export openai", "Did you mean starter?"),
+        ("starter --out x --base m --epochs 1 --max-steps 1", "not both"),
+        ("starter --out x --base m --recipe lynx --rank 8", "--rank is for"),
+        ("starter --out x --base m --learning-rate nan", "not a finite number"),
+        ("starter --out x --base m --held-out 1", "--held-out"),
+    ],
+)
+def test_bad_usage(goldcall, arguments, words):
+    ran = goldcall("train", *arguments.split())
+    assert (ran.status, Path("x").exists()) == (2, False)
+    assert words in ran.err
+
+
+def test_a_missing_extra_is_named(goldcall, monkeypatch):
+    monkeypatch.setitem(sys.modules, "peft", None)
+    ran = goldcall("train", "starter", "--base", "some/model", "--out", "x")
+    assert ran.status == 2
+    assert "uv sync --extra train" in ran.err
+
+
+def test_the_rate_follows_the_tuning_unless_it_is_set():
+    assert (Recipe().rate, Recipe(tuning="full").rate) == (2e-4, 2e-5)
+    assert replace(RECIPES["lynx"], tuning="lora").rate == 2e-5
+
+
+def checkpoint(folder, step, state=None):
+    path = folder / "checkpoints" / f"checkpoint-{step}"
+    path.mkdir(parents=True)
+    (path / "trainer_state.json").write_text(json.dumps({"global_step": step}) if state is None else state)
+    return path
+
+
+def test_a_checkpoint_that_was_cut_short_is_passed_over(tmp_path):
+    checkpoint(tmp_path, 9)
+    whole = checkpoint(tmp_path, 10)
+    checkpoint(tmp_path, 11, '{"global_st')
+    (checkpoint(tmp_path, 12) / "trainer_state.json").unlink()
+    assert last_checkpoint(tmp_path) == whole
+
+
+def test_a_folder_takes_only_the_job_that_it_holds(tmp_path):
+    other = replace(JOB, recipe=Recipe(batch_size=2))
+    write_training(tmp_path, Training(suite="s", clock=None, job=JOB, warnings=[]))
+    assert earlier_outcome(tmp_path, other) is None  # nothing would be lost yet
+    checkpoint(tmp_path, 1)
+    assert earlier_outcome(tmp_path, JOB) is None
+    with pytest.raises(UserError, match="--batch-size was 8"):
+        earlier_outcome(tmp_path, other)
+    with pytest.raises(UserError, match="dialogues or their prompts have changed"):
+        earlier_outcome(tmp_path, replace(JOB, digest="b"))
+    with locked(tmp_path), pytest.raises(UserError, match="another process"), locked(tmp_path):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [("model.safetensors", "", "no training put there"), ("training.json", '{"version": 2}', "not version 1")],
+)
+def test_other_files_are_never_overwritten(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(UserError, match=words):
+        earlier_outcome(tmp_path, JOB)
