@@ -58,5 +58,5 @@ def find_hardware(precision: str | None) -> Hardware:
 
 def _cpu_has_bf16() -> bool:
     """Without these instructions bf16 is emulated, and many times slower than fp32."""
-    abilities = getattr(torch.cpu, "get_capabilities", dict)()
+    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
