@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..errors import FileError, UserError, did_you_mean
 from ..files import read_rows
 from ..literals import LiteralError, Scanner, read_literal
+from ..source import as_name, folded
 from ..types import Act, Call, Dialogue, User
 from .catalogue import Function
 
@@ -63,7 +64,7 @@ def _fields(path: Path, rows: list[dict[str, Any]], found: list[str], mapped: di
     for role, field in mapped.items():
         if field and all(_at(row, field) is None for row in rows):
             raise FileError(path, f"no row has {field}, which --field names as the {role}. {listed}")
-    free = set(found) - set(mapped.values())
+    free = {folded(name) for name in found} - {folded(name) for name in mapped.values()}
     fields = {role: next((name for name in usual if name in free), "") for role, usual in _USUAL.items()} | mapped
     if mapped.get("function") and "call" not in mapped:
         fields["call"] = ""
@@ -77,7 +78,9 @@ def _at(row: Any, field: str) -> Any:
     if not field or not isinstance(row, dict):
         return None
     head, _, rest = field.partition(".")
-    return row[field] if field in row else _at(row.get(head), rest)
+    loose = {folded(key): value for key, value in row.items()} | row
+    whole = next((name for name in (field, folded(field)) if name in loose), None)
+    return loose[whole] if whole else _at(loose.get(head, loose.get(folded(head))), rest)
 
 
 class _Reader:
@@ -95,7 +98,7 @@ class _Reader:
         acts = [Act((Call(self._known(name), arguments or {}),)) for name, arguments in written]
         expects = _expects([arguments for _, arguments in written], value["concepts"])
         group = self._functions[acts[0].calls[0].name].domain if len(acts) == 1 else ""
-        id_ = f"prompt-{number}" if value["id"] is None else str(value["id"])
+        id_ = f"prompt-{number}" if value["id"] is None else str(as_name(value["id"]))
         for at, text in enumerate(texts, 1):
             yield Dialogue(id_ + f"-{at}" * (len(texts) > 1), (User(text), *acts), (), "", group, expects=expects)
 

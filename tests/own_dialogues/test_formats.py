@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import (
     CTOOLEVAL_STYLE,
+    MULTIAPI_STYLE,
     SCHEMA,
     STARTER,
     Act,
@@ -22,6 +23,7 @@ from goldcall.dialogues import (
     User,
     dialogue_files,
     dialogue_row,
+    multiapi,
     own_format,
     read_dialogues,
     scan,
@@ -284,3 +286,10 @@ def test_the_schema_and_the_reader_agree():
     for turn in ('{"cal": "a"}', '{"call": "a", "accept": {"x": 1}}', '{"no_call": false}', '{"any_order": []}'):
         assert not valid(json.loads(ROW % turn))
     assert not valid({"version": 1, "dialogues": [OWN | {"grup": "a"}]})
+
+
+def test_a_prompt_files_keys_may_have_any_case_and_stray_spaces():
+    functions = multiapi.read_functions(MULTIAPI_STYLE / "functions.jsonl")
+    row = {" ID": 7.0, "Prompt ": "Which dish?", "Function": "marlo_convnet_dishes", "Arguments": {"top_k": 2}}
+    [dialogue] = multiapi.read_prompts(write("p.jsonl", lines(row)), functions).dialogues
+    assert (dialogue.id, dialogue.calls) == ("7", [Call("marlo_convnet_dishes", {"top_k": 2})])
