@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
@@ -59,7 +60,8 @@ class Aimed:
     """Each weakness gets dialogues in proportion to the run's failures on it."""
 
     def __init__(self, judged: Judged, found: Counter[Weakness], settings: Mapping[str, Setting]) -> None:
-        self._settings = settings
+        self._settings, self._suite = settings, Path(judged.run.suite.name).name
+        self._tables: dict[tuple[str, str], Mapping[str, Any]] = {}
         self._dialogues: defaultdict[tuple[str, str], list[Dialogue]] = defaultdict(list)
         for dialogue in judged.run.suite.dialogues:
             for name in dict.fromkeys(call.name for call in dialogue.calls):
@@ -73,8 +75,10 @@ class Aimed:
         setting, using = self._settings[world], self._dialogues[world, api]
         beside = Counter(call.name for each in using for call in each.calls if call.name not in (api, SEARCH))
         tools = setting.around(api, (name for name, _ in beside.most_common(_COMPANIONS)), chance)
-        tables = _tables_read(setting, using[:20]) if setting.borrowed else setting.apis.tables
-        return Topic(Domain(world), tools, setting, api, error_class, tables)
+        if setting.borrowed and (world, api) not in self._tables:
+            self._tables[world, api] = _tables_read(setting, using[:20])
+        tables = self._tables.get((world, api), setting.apis.tables)
+        return Topic(Domain(setting.borrowed or self._suite), tools, setting, api, error_class, tables)
 
 
 def facts(tables: Mapping[str, Any], chance: Random) -> str:
@@ -121,8 +125,9 @@ class _Watched(dict[str, Any]):
 
 def _tables_read(setting: Setting, dialogues: list[Dialogue]) -> dict[str, Any]:
     tables = _Watched(setting.apis.tables)
+    world = dataclasses.replace(setting.apis, tables=tables)
     for dialogue in dialogues:
-        sandbox = Sandbox(dataclasses.replace(setting.apis, tables=tables))
+        sandbox = Sandbox(world)
         for call in dialogue.calls:
             if call.name != SEARCH:
                 sandbox.run(call)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from typing import Any, TypeVar
 
-from goldcall.agent import Emit, Model, Price, View
-from goldcall.dialogues import Consultation, Request, UserError
+from msgspec.structs import replace
+
+from goldcall.agent import Emit, Model, ModelError, OutOfRetries, Price, View
+from goldcall.dialogues import Consultation, Reply, Request, UserError
 from goldcall.store import ReplyCache
 
 from ..agents import is_local
 from ..assistants import assistant
 from ..batch.asking import Asking, conducted, load
+from ..batch.brake import Stopped
 from ..batch.budget import price_of
 from ..batch.conduct import Conduct
 from ..batch.pool import Pool
@@ -72,7 +75,7 @@ class Crew:
             message = {"role": "user", "content": self._prompts.render(agent, about=self._order.about, **values)}
             request = Request([message], settings=self._sampling(job, agent, schema))
             asking = Asking(self._models[settings], settings, self.pool, self._given_price(agent), self._cache, 0)
-            _, reply = await asking.answer(request, View(dialogue=f"{self._order.seed} {job} {agent} {part}"))
+            reply = await _answer(asking, request, View(dialogue=f"{self._order.seed} {job} {agent} {part}"))
             self._ledger.answered(job, Consultation(agent, str(part), settings.model, request, reply))
         return read(reply, shape)
 
@@ -92,6 +95,18 @@ class Crew:
         if is_local(model):
             return None
         return self._conduct.role_prices.get(agent) or (self._conduct.price if model == self._order.model else None)
+
+
+async def _answer(model: Model, request: Request, view: View) -> Reply:
+    """Servers take different parts of JSON Schema, and a refusal does not always say that the schema is the cause."""
+    try:
+        return (await model.answer(request, view))[1]
+    except ModelError as error:
+        if isinstance(error, OutOfRetries | Stopped) or "response_format" not in request.settings:
+            raise
+    plain = {name: value for name, value in request.settings.items() if name != "response_format"}
+    _, reply = await model.answer(replace(request, settings=plain), view)
+    return replace(reply, notes=(*reply.notes, "The request was refused, and then answered without its schema."))
 
 
 def _settings(order: Order, agent: str) -> Settings:

@@ -137,7 +137,7 @@ def script_schema(level: int, tools: Sequence[Tool], real: bool) -> Schema:
         for tool in tools
     ]
     calls = _list({"anyOf": steps}, 2 if level == 3 and not real else 0, 1 if real else 6)
-    exchange = _object(calls=calls, reply=_text(600, int(not real)), user=_text(400, 0) if level < 3 else _choice([""]))
+    exchange = _object(calls=calls, reply=_text(600, int(not real)), user=_text(400 * (level < 3), 0))
     return _object(exchanges=_list(exchange, 1, 1 if level == 3 else 4))
 
 

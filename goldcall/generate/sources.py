@@ -14,6 +14,7 @@ from goldcall.dialogues import SEARCH, Tool, UserError
 
 from ..reports.judged import open_judged
 from ..suites import NAMES, Suite
+from ..suites.multiapi import MultiApi
 from .aiming import Aimed, weaknesses
 from .ledger import Ledger
 from .order import Order
@@ -98,7 +99,7 @@ async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
     if own := next((world for world in worlds.values() if world.own), None):
         setting, notes = await _own(own, order, stack)
         settings = dict.fromkeys(worlds, setting)
-    elif all(world.tables for world in worlds.values()):  # our own APIs, over a suite's data
+    elif all(world.tables for world in worlds.values()) and not isinstance(suite, MultiApi):  # whose APIs are stubs
         lender = f"{judged.run.settings.suite}/" if judged.run.settings.suite in NAMES else ""
         names = {name: name if "/" in name else f"{lender or 'starter/'}{name}" for name in worlds}
         settings = {name: Setting(world, True, names[name]) for name, world in worlds.items()}

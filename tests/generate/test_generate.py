@@ -194,10 +194,13 @@ def test_the_cost_limit_stops_it_and_raising_it_pays_for_nothing_twice(generate,
 
 
 def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate, server):
-    faults = iter([Fail(503, headers={"Retry-After": "0"}), None, Fail(400, "The prompt is no good.")])
+    faults = iter([Fail(503, headers={"Retry-After": "0"}), None, *[Fail(400, "The prompt is no good.")] * 3])
     instead(server, "writer", lambda script: next(faults, None) or script)
     report = generate(2, "--concurrency", 1).json
-    assert (report["kept"], report["dropped"], asked(server)["writer"]) == (2, {}, 4)
+    assert (report["kept"], report["dropped"], asked(server)["writer"]) == (2, {}, 6)
+    assert ["response_format" in body for body in server.requests if agent_of(body) == "writer"][-2:] == [True, False]
+    assert "nor as dropped: 1." in report["notes"][-2]
+    assert "without its schema" in report["notes"][-1]
 
 
 def test_asking_for_more_keeps_a_reviewers_edits(generate, server, rows):
