@@ -31,7 +31,8 @@ def with_fresh_values(dialogue: Dialogue, history: Iterable[Turn]) -> Dialogue:
             turn = replace(turn, calls=tuple(calls))
             for gold, recorded in _pairs(turn):
                 if alike := [pair for pair in made if pair[0].name == gold.name]:
-                    nearest = max(alike, key=lambda pair, due=gold: _shared(due.arguments, pair[0].arguments))
+                    shared = [_shared(gold.arguments, call.arguments) for call, _ in alike]
+                    nearest = alike[shared.index(max(shared))]
                     made.remove(nearest)
                     fresh |= _changes(recorded.output, nearest[1].output)
         turns.append(turn)

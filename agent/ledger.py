@@ -61,6 +61,7 @@ class Ledger:
         report: Callable[[Rollback], None],
         stored: Iterable[Effect] = (),
     ) -> None:
+        """`report` hears of the rollbacks that come before a call. Others are returned to whoever asks for them."""
         self._world, self._keep, self._report = world, keep, report
         self._effects = {each.number: each for each in stored}
         self._latest = {(each.scope, each.key): each.number for each in self._effects.values()}
@@ -94,10 +95,10 @@ class Ledger:
         """
         return await self._whole(self._roll_back(scope, keys, forget))
 
-    def forget(self, scope: str | None = None) -> None:
-        """Let the calls of a scope, or all, be made anew, whether or not they could be rolled back."""
+    def forget(self) -> None:
+        """Let every call be made anew, whether or not they could be rolled back."""
         for effect in list(self._effects.values()):
-            if scope in (None, effect.scope) and not effect.forgotten:
+            if not effect.forgotten:
                 self._write(replace(effect, forgotten=True))
 
     @property
@@ -121,7 +122,8 @@ class Ledger:
             return known.result
         remote = self._world.apis[call.name].remote
         assert remote
-        await self._roll_back(scope, place.trail, forget=True)
+        if (done := await self._roll_back(scope, place.trail, forget=True)).undone or done.left:
+            self._report(done)
         if remote.ready:
             await remote.ready()
         adrift = self.is_undone(scope, place.trail)
@@ -150,8 +152,6 @@ class Ledger:
                 done.left.append(_in_words(effect, why))
             else:
                 done.undone.append(_text(effect.call))
-        if done.undone or done.left:
-            self._report(done)
         return done
 
     async def _undo(self, effect: Effect, forget: bool) -> str | None:

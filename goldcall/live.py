@@ -4,14 +4,15 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from goldcall.agent import Caller, Effect, Ledger, no_caller
+from goldcall.agent import PLACEHOLDER, Caller, Effect, Ledger, no_caller
 from goldcall.apis import World
-from goldcall.dialogues import FileError, Record, UserError
+from goldcall.dialogues import Call, FileError, Record, Result, UserError
 from goldcall.store import journal_path
 
 from .settings import Settings
@@ -70,6 +71,20 @@ class LedgerFile:
 
 def live_world(suite: Suite) -> World | None:
     return next((world for world in suite.worlds.values() if world.is_live), None)
+
+
+def rehearsed(suite: Suite) -> Suite:
+    """For a dry run: the suite with gold's results alone behind a user's APIs, so that nothing at all is called."""
+
+    async def nothing(call: Call, ask: object) -> Result:
+        return PLACEHOLDER
+
+    worlds = {
+        name: replace(world, apis={key: replace(api, remote=None) for key, api in world.apis.items()}, live=nothing)
+        for name, world in suite.worlds.items()
+        if world.own
+    }
+    return replace(suite, worlds={**suite.worlds, **worlds}) if worlds else suite
 
 
 class LiveRun:

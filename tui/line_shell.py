@@ -55,7 +55,8 @@ class LineShell:
                 home().mkdir(parents=True, exist_ok=True)
             history = FileHistory(home() / "history")
             self._prompt = PromptSession(history=history, completer=CommandCompleter(self.bench))
-            self.tell("Enter steps, /help lists the commands, and Ctrl-C stops the model.")
+            first = "Type what you want done" if self.bench.chatting else "Enter steps"
+            self.tell(f"{first}, /help lists the commands, and Ctrl-C stops the model.")
         try:
             for line in opening:
                 await self._do(line)

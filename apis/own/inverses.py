@@ -16,7 +16,7 @@ def inverse(name: str, send: Send, takes: Mapping[str, bool], sources: Mapping[s
     def arguments(given: Mapping[str, Any], output: Any) -> dict[str, Any]:
         whole = {"arguments": dict(given), "result": output}
         named = {"result": output, **given, **(output if isinstance(output, dict) else {})}
-        found = {key: named[key] for key in takes if key in named and (takes[key] or not sources)}
+        found = {key: named[key] for key in takes if key in named}
         found |= {key: _at(whole, path, name) for key, path in (sources or {}).items()}
         if lacking := [key for key, required in takes.items() if required and key not in found]:
             raise ApiError(f"{name} needs {lacking[0]}, which is neither in the call nor in its result.")

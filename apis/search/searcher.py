@@ -38,19 +38,21 @@ def sign_in_for(names: Collection[str], world: World) -> list[str]:
     return [_SIGN_IN] if needs_token and _SIGN_IN in world.apis and _SIGN_IN not in names else []
 
 
+@api(returns={"best_matchs": (list, "The APIs that fit best, best first, each with its parameters.")})
+def tool_searcher(state: State, keywords: Annotated[str, Arg("A few words on what the API should do.")]) -> None:
+    """Finds the APIs for a task. Use it when none of the APIs that you know of fits."""
+    raise ApiError("API Search has no retriever.")  # `with_search` gives each world its own body
+
+
 def with_search(world: World, retriever: Retriever, tool: Tool | None = None) -> World:
     """The world with API Search added or its retriever replaced. `tool` is how models are told of the search."""
 
-    @api(returns={"best_matchs": (list, "The APIs that fit best, best first, each with its parameters.")})
-    def tool_searcher(
-        state: State, keywords: Annotated[str, Arg("A few words on what the API should do.")]
-    ) -> list[dict[str, Any]]:
-        """Finds the APIs for a task. Use it when none of the APIs that you know of fits."""
+    def run(_state: State, /, keywords: str) -> list[dict[str, Any]]:
         hits = retriever.rank(keywords, _TOP)
         if not hits:
             raise ApiError(f"No API matches {quoted(keywords)}. Try other words for what should be done.")
         found = [describe(world.apis[hit.name].tool) | {"score": round(hit.score, 2)} for hit in hits]
         return found + [describe(world.apis[name].tool) for name in sign_in_for([hit.name for hit in hits], world)]
 
-    search = replace(tool_searcher, tool=tool or world.apis.get(SEARCH, tool_searcher).tool)
+    search = replace(tool_searcher, run=run, tool=tool or world.apis.get(SEARCH, tool_searcher).tool)
     return replace(world, apis={**world.apis, SEARCH: search})

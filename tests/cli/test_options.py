@@ -31,6 +31,7 @@ def test_a_suite_refuses_each_option_that_help_gives_to_others(suite):
     flags = [
         flag for title, own in sections().items() if title.startswith("Only for") and suite not in title for flag in own
     ]
+    flags += ["--simulator", "--cache-dir"] * (suite != "stabletoolbench")  # a user's own APIs share these
     assert len(flags) > 10
     for flag in flags:
         option = next(each for each in cli.params if each.opts[0] == flag)

@@ -25,6 +25,13 @@ def test_so_does_the_mcp_example(goldcall):
     assert (ran.status, "Not rolled back" in ran.err) == (0, False)
 
 
+def test_a_built_in_suite_still_runs_in_the_examples_folder(goldcall):
+    goldcall("init")
+    assert (
+        goldcall("--batch", "--json", "--model", "gold", "--suite", "starter", "--limit", 1).json["suite"] == "starter"
+    )
+
+
 def test_nothing_is_overwritten(goldcall):
     write("rooms/tools.py", "mine")
     assert goldcall("init", "rooms").status == 2

@@ -70,6 +70,13 @@ def test_a_batch_needs_leave_and_teacher_forcing_calls_nothing(goldcall):
     assert calls() == []
 
 
+def test_a_dry_run_makes_no_call_and_no_probe(goldcall):
+    assert goldcall(*GOLD, "--dry-run").json["requests"] == 6
+    write("desk.yaml", TASK)
+    assert goldcall(*GOLD, "--dry-run", "--allow-live").json["requests"] == 4
+    assert calls() == []
+
+
 def test_episodes_are_rolled_back_in_turn_and_never_run_again(goldcall):
     ran = goldcall(*GOLD, "--allow-live", "--run", "a")
     made = ["open jam", "count", "close T100", "open leak", "close T103"]  # the last is the model's own, by the new id
@@ -174,6 +181,7 @@ def test_the_line_shell_asks_first_and_undo_rolls_back():
     assert "No call was made" in out
     assert "The user did not allow this call" in out
     assert "Undid step 1. Rolled back open_ticket(title='jam')." in out
+    assert out.count("Rolled back") == 2  # and on leaving
     assert calls() == ["open jam", "close T100", "open jam", "count", "close T102"]
 
 
@@ -185,6 +193,11 @@ def test_a_call_without_an_inverse_is_not_made_again_until_the_user_starts_afres
     assert out.rstrip().endswith("Not rolled back: page(person='Bo'): it has no inverse.")
     shell(f"/user Page Bo.\n{page}/undo\n/rollback\n{page}", "--allow-live")
     assert calls() == ["page Bo"] * 3
+
+
+def test_a_chat_that_carries_on_from_a_dialogue_keeps_its_effects():
+    shell("/run\n/user And now?\n/call count_tickets()\n", "--suite", "desk.yaml", "--allow-live")
+    assert calls() == ["open jam", "count", "count", "close T100"]
 
 
 def test_a_retry_reuses_the_result_and_saving_writes_it_down(goldcall):

@@ -63,6 +63,15 @@ def test_over_http_with_a_key_and_inverses_from_a_file(goldcall, home, monkeypat
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("app", "path"), [("streamable_http_app", "mcp"), ("sse_app", "sse")])
+def test_by_its_address_alone(goldcall, app, path):
+    write("server.py", Path(mcp_server()).read_text().replace("streamable_http_app", app))
+    with over_http("server.py") as url:
+        ran = goldcall(*GOLD, "--apis", url.removesuffix("mcp") + path)
+    assert (ran.score("dialogue_accuracy")["value"], calls()) == (1, MADE)
+
+
+@pytest.mark.slow
 async def test_a_server_that_refuses_hangs_or_dies_gives_an_error_and_is_started_again():
     world = load_apis(write("mcp.json", {"mcpServers": {"desk": {"command": mcp_server(), "callTimeout": 2}}}))
     opening, paging = (world.apis[name].remote.send for name in ("open_ticket", "page"))

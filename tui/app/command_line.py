@@ -59,7 +59,7 @@ class CommandLine(Input):
             self.placeholder = "The model is at work. Esc stops it."
         elif not finished(bench.episode):
             self.placeholder = "Enter steps · ↑↓ select · / for commands · or type to chat"
-        elif bench.episode.dialogue.id in bench.suite.by_id:
+        elif not bench.chatting:
             self.placeholder = "The dialogue is over. Ctrl-N opens the next · ↑↓ select · Ctrl-T retries"
         else:
             self.placeholder = "Type to chat · /save keeps this as a dialogue · / for commands"

@@ -75,6 +75,8 @@ class SidePane(Vertical):
     def _verdicts(self) -> RenderableType:
         bench = self._bench
         attempts = bench.episode.attempts
+        if not bench.episode.dialogue.turns:
+            return Text("Type what you want done. /apis lists what the model is offered.", "dim")
         if not attempts:
             return Text("No step yet. Enter asks the model for one, and Ctrl-R runs the whole dialogue.", "dim")
         selected = verdicts.verdict(bench, bench.selected)

@@ -28,7 +28,7 @@ async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Ou
     """The episode with the user's own call as its next attempt."""
     if finished(episode):
         if episode.dialogue.id == CHAT:
-            raise UserError("The user speaks first. /user TEXT says something without asking the model.")
+            raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
     if not text.startswith("["):
         text = f"[{text}]" if "(" in text else f"[{text}()]"

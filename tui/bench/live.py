@@ -11,6 +11,7 @@ from ..views.text import call_text
 from .front import Front
 
 DECLINED = Result(error="The user did not allow this call.", origin="declined")
+_SCOPE = "session"  # one for all, since a chat may carry on from a dialogue. What was said tells the calls apart.
 
 
 class LiveCalls:
@@ -18,16 +19,15 @@ class LiveCalls:
         self._world, self._front = world, front
         self.allowed = allowed
         """Whether calls go ahead unasked."""
-        self.ledger = Ledger(world, LedgerFile(session).append, self._report)
-        self._closing = False
+        self.ledger = Ledger(world, LedgerFile(session).append, lambda done: front().tell(_told(done)))
 
-    async def call(self, dialogue: str, call: Call, place: Place) -> Result:
+    async def call(self, call: Call, place: Place) -> Result:
         await self.ledger.settled()
-        if self.ledger.has(dialogue, place.key):
+        if self.ledger.has(_SCOPE, place.key):
             self._front().tell(f"{call.name} was called here before, so that result stands. /rollback starts afresh.")
         elif not await self.allows(call):
             return DECLINED
-        return await self.ledger.call(dialogue, call, place)
+        return await self.ledger.call(_SCOPE, call, place)
 
     async def allows(self, call: Call) -> bool:
         if self.allowed:
@@ -43,24 +43,16 @@ class LiveCalls:
         return answer != "no"
 
     def is_undone(self, episode: Episode) -> bool:
-        return self.ledger.is_undone(episode.dialogue.id, trail_of(self._world, history(episode)))
+        return self.ledger.is_undone(_SCOPE, trail_of(self._world, history(episode)))
 
     async def back_to(self, episode: Episode) -> str:
         """Roll back all that is no part of an episode. It says what came of that."""
         trail = trail_of(self._world, history(episode)) if episode.mode == "free" else []
-        return _told(await self.ledger.roll_back(episode.dialogue.id, trail, forget=True))
+        return _told(await self.ledger.roll_back(_SCOPE, trail, forget=True))
 
     async def clear(self) -> str:
         """Roll back everything, and say what remains from the whole session."""
         return _told(Rollback((await self.ledger.roll_back(forget=True)).undone, self.ledger.left))
-
-    async def close(self) -> str:
-        self._closing = True
-        return await self.clear()
-
-    def _report(self, done: Rollback) -> None:
-        if not self._closing:  # the screen may be gone
-            self._front().tell(_told(done))
 
 
 def _told(done: Rollback) -> str:

@@ -74,6 +74,12 @@ class Workbench:
         return self._job is not None
 
     @property
+    def chatting(self) -> bool:
+        """A suite of APIs with no dialogues yet has an empty chat in their place."""
+        dialogue, listed = self.episode.dialogue, self.suite.by_id.get(self.episode.dialogue.id)
+        return listed is None or (dialogue.id == CHAT and not listed.turns)
+
+    @property
     def selected(self) -> int:
         """The index of the attempt that commands act on."""
         if not self.episode.attempts:
@@ -159,8 +165,8 @@ class Workbench:
             await self._assess(line)
             return line.episode.attempts[-1]
         if finished(line.episode):
-            chat = line.episode.dialogue.id == CHAT or line.episode.dialogue.id not in self.suite.by_id
-            raise UserError("Type what to say next." if chat else "This dialogue is over. /next opens the next one.")
+            over = "This dialogue is over. /next opens the next one."
+            raise UserError("Type what to say next." if self.chatting else over)
         self.put(await self.ask(line.episode), line)
         self.front.stepped()
         if self._unassessed(line.episode):
@@ -172,7 +178,7 @@ class Workbench:
             assert self.live_calls
             if self.batch and self.batch.settings.mode == "free":
                 raise UserError("A batch is making live calls, and this one would change what it meets. /stop ends it.")
-            return await self.live_calls.call(dialogue, call, place)
+            return await self.live_calls.call(call, place)
 
         held = partial(self.session.held, dialogue)
         return Outside(self._consulting(dialogue), self.session.pending, held, caller=caller)
@@ -215,8 +221,8 @@ class Workbench:
     async def move_to(self, settings: Settings, suite: Suite, template: str) -> None:
         """Take over a stored run's settings. Its dialogues may be others, so a new session begins."""
         await self._become(settings, make_agent(settings, suite, template))
-        if self.live_calls:
-            await self.live_calls.clear()
+        if self.live_calls and (rolled := await self.live_calls.clear()):
+            self.front.tell(rolled)
         self.session.close()
         await self.suite.close()
         self.suite = suite
@@ -228,7 +234,7 @@ class Workbench:
     async def close(self) -> None:
         await self.stop()
         if self.live_calls:
-            self.last_words = await self.live_calls.close()
+            self.last_words = await self.live_calls.clear()
         self.session.close()
         await self.suite.close()
         await self._assistants.close()

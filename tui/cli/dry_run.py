@@ -6,12 +6,13 @@ import msgspec
 
 from goldcall.batch.forecast import Forecast, forecast
 from goldcall.batch.grid import Grid
+from goldcall.live import rehearsed
 
 from .output import say, say_json, say_table
 
 
 def dry_run(grid: Grid, as_json: bool) -> int:
-    forecasts = [asyncio.run(forecast(grid.batch(name))) for name in grid.cells]
+    forecasts = [_forecast(grid, name) for name in grid.cells]
     total = _total(forecasts)
     if as_json:
         several = {"dry_run": True, **total, "runs": msgspec.to_builtins(forecasts)}
@@ -29,6 +30,12 @@ def dry_run(grid: Grid, as_json: bool) -> int:
     if total["cost"] is None:
         say("For a cost, give --price IN,OUT (and --judge-price, for a judge) in US dollars for a million tokens.")
     return 0
+
+
+def _forecast(grid: Grid, name: str) -> Forecast:
+    batch = grid.batch(name)
+    batch.suite = rehearsed(batch.suite)
+    return asyncio.run(forecast(batch))
 
 
 def _total(forecasts: list[Forecast]) -> dict[str, float | None]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from goldcall.dialogues import STEP_LIMIT
 from goldcall.settings import Settings
@@ -37,6 +38,16 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def _unless_overruled(ctx: click.Context, _: click.Parameter, apis: str | None) -> str | None:
+    """A built-in suite that is typed brings its own APIs, whichever goldcall.toml names."""
+    sources = (ctx.get_parameter_source("suite"), ctx.get_parameter_source("apis"))
+    if apis and "suite" in ctx.params and sources == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP):
+        from goldcall.suites import NAMES
+
+        return None if ctx.params["suite"] in NAMES else apis
+    return apis
+
+
 def suite_options(default: str = "starter") -> Callable[[F], F]:
     return section(
         _WHAT,
@@ -51,6 +62,7 @@ def suite_options(default: str = "starter") -> Callable[[F], F]:
         click.option(
             "--apis",
             metavar="SOURCE",
+            callback=_unless_overruled,
             help="Your own APIs: a Python file, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'.",
         ),
         click.option("--data", metavar="DIR", help="A benchmark's files. Default: where `data fetch` put them."),

@@ -67,8 +67,12 @@ class Running:
         with interrupts(self._interrupt, self._last_words):
             for batch in self._grid.batches():
                 self._kept_before, self._batch = self._kept, batch
-                with progress_bar() as show:
-                    self._summaries.append(summary := await self._run_one(batch, show))
+                try:
+                    with progress_bar() as show:
+                        self._summaries.append(summary := await self._run_one(batch, show))
+                finally:
+                    for call in batch.left_standing:
+                        warn(f"Not rolled back: {call}")
                 if not summary.complete:
                     self._shortfalls.append(_shortfall(batch, summary))
                 await asyncio.sleep(0)
@@ -93,9 +97,6 @@ class Running:
         except UserError:
             if not batch.fresh:
                 raise
-        finally:
-            for call in batch.left_standing:
-                warn(f"Not rolled back: {call}")
         # The command was sound, and then the disk filled up or the quota ran out.
         return batch.tally.close(batch.name)
 

@@ -13,7 +13,7 @@ from .output import warn
 def run(given: Mapping[str, Any]) -> None:
     from goldcall.agent import usable_models
     from goldcall.runs import stored_run
-    from goldcall.suites import CHAT, open_suite
+    from goldcall.suites import open_suite
 
     from ..bench.workbench import Workbench
 
@@ -25,13 +25,11 @@ def run(given: Mapping[str, Any]) -> None:
     bench = Workbench(settings, open_suite(settings))
     bench.suite.prepare()
     opening = []
-    if settings.apis and bench.episode.dialogue.id == CHAT:
-        opening = ["/chat"]
     if given["open"]:
         stored_run(given["open"])  # a wrong name is a usage error, not a message in an open shell
         opening = [f"/runs {given['open']}"]
     elif not model and usable_models():
-        opening += ["/model"]
+        opening = ["/model"]
     if given["plain"]:
         import asyncio
 

@@ -109,7 +109,8 @@ async def batch(bench: Workbench, name: str) -> None:
         if answer not in ("yes", "all"):
             raise UserError("No batch was started. After /mode teacher, it would make no live call.")
         await bench.stop()
-        await bench.live_calls.clear()
+        if rolled := await bench.live_calls.clear():
+            bench.front.tell(rolled)
         settings = replace(settings, allow_live=True)
     name = name or new_name(settings.suite, settings.model)
     bench.batch = running = Batch(name, settings, suite=_lent(bench.suite))

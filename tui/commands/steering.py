@@ -51,8 +51,10 @@ async def chat(bench: Workbench, text: str) -> None:
     rolled = ""
     if bench.live_calls:
         rolled = await bench.live_calls.back_to(bench.episode)
-        bench.live_calls.ledger.forget(CHAT)
+        bench.live_calls.ledger.forget()
     if text:
+        if rolled:
+            bench.front.tell(rolled)
         await say(bench, text)
     else:
         bench.front.tell(f"A new chat, in a fresh sandbox. Type what you want done. {rolled}".rstrip())
