@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from goldcall.dialogues import Act, Attempt, Call
+from goldcall.dialogues import Act, Attempt, Call, Usage
 
 from ..scoring.scoreboard import Score
 from .summary import Summary
@@ -117,7 +117,8 @@ def facts(summary: Summary, errors: bool = True) -> list[str]:
             f"{search.gold_queries} gold queries. Failed searches: {search.model_misses} the model's, "
             f"{search.retriever_misses} the retriever's."
         )
-    if (usage := summary.usage) and not summary.scripted:
+    # A user's function may report no counts, which is not to have used no tokens.
+    if (usage := summary.usage) and usage != Usage() and not summary.scripted:
         lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {dollars(usage.cost)}.")
     return lines
 

@@ -71,6 +71,14 @@ def test_matching_is_greedy_and_says_so():
     assert "claimed by an earlier gold call" in verdict.reason
 
 
+def test_too_few_calls_show_differences_only_for_a_call_that_is_unclaimed():
+    declared = Parameters({"x": {"type": "integer"}})
+    entry = Entry("parallel_0", "parallel", [], [], [Expected("f", {"x": [x]}, declared) for x in (1, 2)])
+    claimed, stray = check(entry, [Call("f", {"x": 1})]), check(entry, [Call("f", {"x": 7})])
+    assert (claimed.error_class, claimed.gold, claimed.differences) == ("missing_call", None, ())
+    assert (stray.error_class, stray.gold, stray.differences[0].given) == ("missing_call", 0, 7)
+
+
 @pytest.mark.parametrize(
     ("text", "calls"),
     [

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from goldcall.apis import Api, State, World
+from goldcall.apis import Api, Bm25, State, World, with_search
 from goldcall.dialogues import Act, Call, Dialogue, Result, Say, Tool, User
 
 from .categories import ANY_CALL, JOINT, NO_CALL
@@ -37,8 +37,12 @@ def earlier_turns(entry: Entry) -> tuple[User | Say, ...]:
 
 
 def world_of(entry: Entry) -> World:
-    """Entries give one name to different functions, so they cannot share a world."""
-    return World({each.name: Api(_tool(each), _run) for each in entry.functions}, {}, _TODAY)
+    """Entries give one name to different functions, so they cannot share a world.
+
+    No entry offers API Search, but a chat that goes on from one does, and may be saved as a dialogue.
+    """
+    world = World({each.name: Api(_tool(each), _run) for each in entry.functions}, {}, _TODAY)
+    return with_search(world, Bm25(world))
 
 
 def described(function: Function) -> str:

@@ -50,15 +50,16 @@ def _check_answered(entry: Entry, calls: Sequence[Call]) -> Verdict:
             matched.append(index)
             del free[at]
     due = len(entry.expected)
-    if len(calls) != due:
-        made = f"Made {len(calls)} call{'s' * (len(calls) > 1)}, where gold makes {due}."
-        verdict = wrong("extra_call" if len(calls) > due else "missing_call", made)
-    elif missed:
-        verdict = _explain(entry, missed[0], free, calls)
-    else:
+    if not missed and not free:
         reason = "The call is accepted." if due == 1 else f"All {due} calls are accepted."
         return Verdict("right", reason, gold=0 if due == 1 else None, matched=tuple(matched))
-    return replace(verdict, gold=missed[0] if missed else None, matched=tuple(matched))
+    verdict = _explain(entry, missed[0], free, calls) if missed and free else Verdict("wrong", "")
+    if len(calls) != due:
+        reason = f"Made {len(calls)} call{'s' * (len(calls) > 1)}, where gold makes {due}. {verdict.reason}".strip()
+        verdict = replace(verdict, reason=reason, error_class="extra_call" if len(calls) > due else "missing_call")
+    # Front ends set the gold call beside a call of its name, which misleads if that one belongs to another.
+    shown = missed and (verdict.differences or all(call.name != entry.expected[missed[0]].name for call in calls))
+    return replace(verdict, gold=missed[0] if shown else None, matched=tuple(matched))
 
 
 def _matches(expected: Expected, call: Call) -> bool:

@@ -37,7 +37,8 @@ class Bfcl(Suite):
 
     def framed(self, view: View, dialogue: Dialogue) -> View:
         """Whether to call at all is part of the test, so the model is never told that a call is due."""
-        earlier = earlier_turns(self.entries[dialogue.id]) if dialogue.id in self.entries else ()
+        entry = self.entries.get(dialogue.world)  # a chat that goes on from an entry stays in its world
+        earlier = earlier_turns(entry) if entry and dialogue.turns[:1] == self.by_id[entry.id].turns[:1] else ()
         history = (*earlier, *view.history)
         return replace(view, history=history, wants="either", year=None, guidance=dialogue.system, watched=True)
 
