@@ -229,7 +229,7 @@ def test_the_command_line_reads_the_same_run(request):
     result = run(lambda _: OSLO)
     assert cli("show", result.name, "--json").json["scores"] == result.to_json()["scores"]
     assert str(result).partition("Wrong:")[0] in cli("show", result.name).out
-    assert goldcall.score(result.name).to_json() == result.to_json()
+    assert goldcall.score(result.name).to_json() == result.to_json() | {"suite": str(Path("dialogues.yaml").resolve())}
     assert "only goldcall.run can ask" in cli("--batch", "--limit", 1, "--model", "python/lambda").err
 
 
