@@ -35,7 +35,7 @@ def instead(server, agent, answer):
 
 def test_the_output_is_a_suite_that_gold_scores_in_full(generate, server, rows, gold, goldcall):
     server.handler = agents = Agents(faults=0.6)
-    ran = generate(24, "--price", "1,2")
+    ran = generate(24, "--price", "1,2", "--concurrency", 1)
     report = ran.json
     assert (ran.status, report["kept"], len(rows())) == (0, 24, 24)
     assert report["dropped"] == agents.made
@@ -67,8 +67,9 @@ async def test_the_output_opens_in_the_tui(server):
 
 def test_the_report_in_words_covers_all_suites(goldcall, server):
     server.handler = Agents(faults=0.5)
-    ran = goldcall("generate", "--model", "t", "--api-base", server.url, "--dialogues", 3, "--out", "made")
-    for words in ("made · model-written", "Kept 3 of", "Dropped", "level-2 1", "The cost is unknown", "multiapi-style"):
+    served = ("--model", "t", "--api-base", server.url, "--concurrency", 1)
+    ran = goldcall("generate", *served, "--dialogues", 6, "--out", "made")
+    for words in ("made · model-written", "Kept 6 of", "Dropped", "level-2 2", "The cost is unknown", "multiapi-style"):
         assert words in ran.out
     assert "goldcall --suite made" in ran.err
 

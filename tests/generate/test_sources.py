@@ -146,3 +146,10 @@ def test_a_run_without_a_wrong_call_cannot_be_aimed_at(generate, goldcall):
     ran = generate(1, "--aim", "good")
     assert ran.status == 2
     assert "nothing to aim at" in ran.err
+
+
+def test_a_benchmarks_stubs_are_not_passed_off_as_real_results(generate, goldcall, server, gold):
+    failed_run(goldcall, server, "--suite", "multiapi-style", "--limit", 1)
+    report = generate(1, "--aim", "weak", "--level", 1).json
+    assert (report["kept"], report["results"]) == (1, "model-written")
+    assert gold("--suite", "made") == [1, 1]

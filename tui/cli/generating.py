@@ -98,7 +98,7 @@ def _say_report(report: Report) -> None:
     say(f"{report.out} · {report.origin}")
     say(f"Kept {report.kept} of {tries} dialogues{share}: {report.calls} calls, {report.searches} of them searches.")
     if report.domains.kept:
-        say(f"Invented {report.domains.kept} domains and {report.apis.kept} APIs.")
+        say(f"Domains invented: {report.domains.kept}. APIs designed: {report.apis.kept}.")
     if report.kept:
         say("The calls were really run." if report.results == "run" else "The calls' results are model-written too.")
     stages = {"dialogues": report.dropped, "APIs": report.apis.dropped, "domains": report.domains.dropped}
