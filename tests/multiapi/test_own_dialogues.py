@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import UserError
+from goldcall.agent import look
+from goldcall.dialogues import Episode, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from support.stored import goldcall_json, store_run
@@ -77,3 +78,10 @@ def test_a_prompt_that_expects_no_call_counts_towards_invocation_alone():
 def test_a_mistake_in_expects_is_named(old, new, message):
     with pytest.raises(UserError, match=f"own.yaml.*sum: .*{message}"):
         open_suite(Settings(suite=write(SUM.replace(old, new)), method="multiapi"))
+
+
+def test_a_system_message_is_kept_and_latitude_that_does_not_count_is_named():
+    lax = SUM.replace("arguments: {formula: 2+3}", "arguments: {formula: 2+3}, optional: [formula]")
+    suite = open_suite(Settings(suite=write(lax + "  system: Be brief.\n", "method: multiapi")))
+    assert "Be brief." in look(Episode(suite.dialogues[0], "teacher"), suite).guidance
+    assert any("do not count" in note for note in suite.notes([]))

@@ -18,6 +18,9 @@ from .stubs import DOMAINS, WORLD, in_stub_world, stub_world
 from .suite import MultiApi
 
 _GROUP_SIZE = 25
+_STRICTER = (
+    "MultiAPI's method has rules of its own: gold's accept, optional, match, any_order and no_call do not count."
+)
 _OWN = "These are your own dialogues under MultiAPI's method, and not MultiAPI scores."
 
 
@@ -70,7 +73,13 @@ def adopt(suite: Suite, settings: Settings) -> MultiApi:
     if not kept:
         raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
     plain = Suite(name=suite.name, dialogues=kept, worlds=suite.worlds)
-    return _assembled(plain, settings, "MultiAPI's method", [suite.note or _OWN])
+    notes = [suite.note or _OWN, *[_STRICTER] * any(map(_has_latitude, kept))]
+    return _assembled(plain, settings, "MultiAPI's method", notes)
+
+
+def _has_latitude(dialogue: Dialogue) -> bool:
+    grouped = any(len(group) > 1 for group in dialogue.call_groups)
+    return grouped or any(call.loose for call in dialogue.calls) or bool(dialogue.calls and dialogue.no_calls)
 
 
 def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]) -> MultiApi:

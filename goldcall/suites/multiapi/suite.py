@@ -64,11 +64,13 @@ class MultiApi(Suite):
     def framed(self, view: View, dialogue: Dialogue) -> View:
         """Whether the model calls at all is the first level, so it is never told that a call is due."""
         guide = domain_guide(self.domains[dialogue.world]) if self.settings.domain_descriptions else ""
+        placeholders = _PLACEHOLDERS * (dialogue.expects.get("arguments") is False)
+        framed = super().framed(view, dialogue)
         return replace(
-            super().framed(view, dialogue),
+            framed,
             wants="either" if view.wants == "call" else view.wants,
             samples=(samples(),) if self.settings.in_context else (),
-            guidance="\n\n".join(filter(None, [guide, _PLACEHOLDERS * (dialogue.expects.get("arguments") is False)])),
+            guidance="\n\n".join(filter(None, [framed.guidance, guide, placeholders])),
         )
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
