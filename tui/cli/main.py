@@ -11,7 +11,7 @@ from click.core import ParameterSource
 import goldcall
 from goldcall.dialogues import UserError
 
-from . import batch, compare, data, export, formats, parse, runs, score, search, serve, shell
+from . import batch, compare, data, export, formats, generate, init, parse, runs, score, search, serve, shell, train
 from .config import load_keys, read_config
 from .options import GRID, run_options, singly, suite_options
 from .output import warn
@@ -72,7 +72,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
 def _inherited(config: Mapping[str, Any], command: str) -> dict[str, Any]:
     """The settings of goldcall.toml that a command takes over. `score` has a suite of its own."""
-    keys = ("data", "search", "search_model", *(["suite"] if command == "search" else []))
+    keys = ("data", "search", "search_model", *(["suite", "apis"] if command == "search" else []))
     return {key: config[key] for key in keys if key in config}
 
 
@@ -81,6 +81,9 @@ for _command in (data.data, formats.formats, parse.parse, runs.runs, runs.show, 
 cli.add_command(compare.compare)
 cli.add_command(export.export)
 cli.add_command(serve.serve)
+cli.add_command(init.init)
+cli.add_command(generate.generate)
+cli.add_command(train.train)
 
 
 def main() -> NoReturn:
