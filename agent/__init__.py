@@ -9,7 +9,7 @@ from .formats.paper import PaperFormat
 from .formats.syntax import split_reasoning
 from .formats.template import BUILT_IN, Template, built_in
 from .formats.text import READERS, TextFormat, read_reply
-from .fresh_values import with_fresh_values
+from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
 from .loop import Agent, Referee, advance, judge_again, look, play, run_outside, sandbox_before
@@ -35,6 +35,7 @@ from .view import View
 __all__ = [
     "BUILT_IN",
     "GIVE_UP",
+    "LIVE_ORIGINS",
     "MAX_EXAMPLES",
     "PLACEHOLDER",
     "READERS",
@@ -81,6 +82,7 @@ __all__ = [
     "grown",
     "history",
     "hits",
+    "ids_in",
     "judge_again",
     "listed_price",
     "look",

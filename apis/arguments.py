@@ -22,7 +22,7 @@ _IN_WORDS = {
 
 
 def conform(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments in their declared types, without nulls. Raises `ApiError` where they do not fit."""
+    """The arguments in their declared types, with no nulls but those due. Raises `ApiError` where they do not fit."""
     declared = tool.parameters.get("properties", {})
     for name in arguments:
         if name not in declared:
@@ -31,7 +31,7 @@ def conform(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in arguments.items() if value is not None}
     if missing := [name for name in tool.parameters.get("required", ()) if name not in given]:
         raise ApiError(f"{tool.name} needs {', '.join(missing)}.")
-    return {name: convert(value, declared[name], name) for name, value in given.items()}
+    return _due_nulls(declared) | {name: convert(value, declared[name], name) for name, value in given.items()}
 
 
 def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
@@ -84,7 +84,13 @@ def _convert_fields(fields: dict[str, Any], schema: Mapping[str, Any], name: str
     if missing := [key for key in schema.get("required", ()) if fields.get(key) is None]:
         raise ApiError(f"{name} needs {', '.join(missing)}.")
     declared = schema.get("properties", {})
-    return {key: convert(item, declared.get(key, {}), key) for key, item in fields.items()}
+    given = {key: item for key, item in fields.items() if item is not None or "type" not in declared.get(key, {})}
+    return _due_nulls(declared) | {key: convert(item, declared.get(key, {}), key) for key, item in given.items()}
+
+
+def _due_nulls(declared: Mapping[str, Any]) -> dict[str, Any]:
+    """A model may leave out a field that is required but may be null. The API is still owed it."""
+    return {key: None for key, each in declared.items() if each.get("nullable")}
 
 
 def _decoded(value: Any, kind: str) -> Any:

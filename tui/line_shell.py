@@ -159,7 +159,7 @@ class LineShell:
                 if block.attempt == index and block.kind in ("editor", "search", "result"):
                     origin = Text.assemble(" (", block.badge, ")") if block.badge and block.kind == "result" else ""
                     self._print(Text.assemble((block.kind.capitalize(), "bold"), origin, ": ", block.body))
-        if bench.show_gold and (gold := verdicts.gold_of(bench.episode, attempt)):
+        if bench.show_gold and (gold := verdicts.gold_of(bench, attempt)):
             self._print(Text.assemble(("Gold: ", "bold"), plain(call_text(gold))))
         verdict = attempt.verdict
         name = verdict.status + (f" ({verdict.error_class})" if verdict.error_class else "")

@@ -42,8 +42,12 @@ def followed(value: Any, root: Any) -> Any:
     return value
 
 
-def plain(schema: Any, root: Any = None) -> dict[str, Any]:
-    """With references written out, `allOf` merged, and no null alternative, since a null argument is one left out."""
+def plain(schema: Any, root: Any = None, *, part: bool = False) -> dict[str, Any]:
+    """With references written out, `allOf` merged, and no null alternative, since a null argument is one left out.
+
+    A field that is required but may be null, as in OpenAI's strict mode, becomes optional and is marked `nullable`.
+    In a `part`, which will be read again within its whole, it stays required.
+    """
     left = _MOST_REFERENCES
 
     def visit(node: Any, above: tuple[str, ...]) -> dict[str, Any]:
@@ -62,6 +66,10 @@ def plain(schema: Any, root: Any = None) -> dict[str, Any]:
             raise SchemaError("properties must be an object, with a schema under each name")
         if fields:
             made["properties"] = {str(name): visit(each, above) for name, each in fields.items()}
+            whole = schema if root is None else root
+            for name in [name for name in made.get("required", ()) if _takes_null(followed(fields.get(name), whole))]:
+                made["required"] = [each for each in made["required"] if part or each != name]
+                made["properties"][name]["nullable"] = True
         made |= {key: visit(made[key], above) for key in _ONE if isinstance(made.get(key), dict)}
         made |= {key: [visit(each, above) for each in _listed(made, key)] for key in _MANY if key in made}
         if "allOf" in made:
@@ -104,6 +112,17 @@ def fields_of(schema: Mapping[str, Any]) -> dict[str, Any]:
     items = schema.get("items")
     fields = (items if isinstance(items, dict) else schema).get("properties", {})
     return {name: {key: each[key] for key in ("type", "description") if key in each} for name, each in fields.items()}
+
+
+def _takes_null(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    kinds, others = node.get("type", "any"), node.get("anyOf") or node.get("oneOf")
+    if node.get("nullable") is True or any(
+        each in (None, "null") for each in (kinds if type(kinds) is list else [kinds])
+    ):
+        return True
+    return isinstance(others, list) and any(map(_takes_null, others))
 
 
 def _tidied(node: Mapping[str, Any]) -> dict[str, Any]:

@@ -122,7 +122,7 @@ def _schema(hint: Any) -> dict[str, Any]:
     def custom(kind: Any) -> dict[str, Any]:
         if not _is_model(kind):
             raise SchemaError(f"a model cannot write a {getattr(kind, '__name__', kind)} as JSON")
-        return plain(kind.model_json_schema())
+        return plain(kind.model_json_schema(), part=True)
 
     try:
         return plain(msgspec.json.schema(hint, schema_hook=custom))

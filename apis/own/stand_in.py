@@ -32,7 +32,9 @@ def stand_in(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Re
 
     def run(state: State, /, **arguments: Any) -> Any:
         check_values(tool, arguments)
-        telling = {name: value for name, value in arguments.items() if value != declared[name].get("default")}
+        telling = {
+            name: value for name, value in arguments.items() if value not in (None, declared[name].get("default"))
+        }
         state.edit(f"calls to {tool.name}").append(telling)
         return NOT_MADE
 
@@ -51,11 +53,11 @@ def check_values(tool: Tool, arguments: Mapping[str, Any]) -> None:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
-    for name, value in arguments.items():
+    for name, value in _without_nulls(dict(arguments)).items():
         fault = None
         with suppress(re.error, TypeError):  # a pattern in another dialect, or a bound that is no number, holds nothing
             validator = Draft202012Validator(tool.parameters["properties"][name])
-            fault = best_match(validator.iter_errors(_without_nulls(value)))
+            fault = best_match(validator.iter_errors(value))
         if fault:
             raise ApiError(f"{'.'.join([name, *map(str, fault.absolute_path)])}: {fault.message[:300]}.")
 

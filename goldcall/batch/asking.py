@@ -64,6 +64,8 @@ class Asking:
     price: Price | None
     cache: ReplyCache | None
     repeat: int
+    kind: str = ""
+    """Of request, for the cost limit."""
 
     @property
     def name(self) -> str:
@@ -88,10 +90,10 @@ class Asking:
         pass
 
     async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
-        async with self.pool.request(self.name):
+        async with self.pool.request(self.name, self.kind):
             sent, reply = await self.model.answer(request, view, emit)
             usage = reply.usage
             if self.price and usage.input_tokens + usage.output_tokens:
                 reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
-            self.pool.paid(self.name, reply.usage)
+            self.pool.paid(self.name, reply.usage, self.kind)
         return sent, reply

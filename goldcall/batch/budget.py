@@ -1,7 +1,8 @@
 """The cost limit."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from goldcall.agent import Price, listed_price
@@ -15,26 +16,31 @@ from .conduct import Conduct
 
 @dataclass
 class Budget:
+    """A `kind` sets apart the requests whose costs are alike, such as one agent's."""
+
     limit: float
     spent: float = 0.0
-    _paid: float = 0.0
-    _answers: int = 0
+    _paid: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _answers: Counter[str] = field(default_factory=Counter)
 
-    def add(self, usage: Usage) -> None:
+    def add(self, usage: Usage, kind: str = "") -> None:
         """Count an answer that a request was made for."""
         self.spent += usage.cost or 0.0
-        self._paid += usage.cost or 0.0
-        self._answers += 1
+        self._paid[kind] += usage.cost or 0.0
+        self._answers[kind] += 1
 
     @property
     def used_up(self) -> bool:
         return self.spent >= self.limit
 
-    def allows_another(self, in_flight: int) -> bool:
-        """Those in flight are expected to cost the mean so far. Until there is a mean, they go one at a time."""
-        if not self._answers:
-            return not in_flight
-        return self.spent + in_flight * self._paid / self._answers < self.limit
+    def allows_another(self, in_flight: Counter[str]) -> bool:
+        """Those in flight are expected to cost their kind's mean so far. None follows one whose kind has no mean."""
+        expected = 0.0
+        for kind, count in (+in_flight).items():
+            if not self._answers[kind]:
+                return False
+            expected += count * self._paid[kind] / self._answers[kind]
+        return self.spent + expected < self.limit
 
 
 def given_price(settings: Settings, conduct: Conduct, role: str = "") -> Price | None:

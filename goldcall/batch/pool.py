@@ -31,7 +31,7 @@ class Pool:
         self._tasks: set[asyncio.Task[None]] = set()
         self._freed = asyncio.Event()
         self._landed = asyncio.Event()
-        self._in_flight = 0
+        self._in_flight: Counter[str] = Counter()
         self._error: BaseException | None = None
         self._answers: Counter[str] = Counter()
         self._silent_failures: Counter[str] = Counter()
@@ -60,15 +60,15 @@ class Pool:
         return self.brake.reason is None
 
     @asynccontextmanager
-    async def request(self, model: str) -> AsyncIterator[None]:
+    async def request(self, model: str, kind: str = "") -> AsyncIterator[None]:
         """Wait until the budget allows a request, and note how it ends. Raises Stopped if none may be made."""
-        while self._in_flight and self.budget and not self.budget.allows_another(self._in_flight):
+        while self._in_flight.total() and self.budget and not self.budget.allows_another(self._in_flight):
             self._landed.clear()
             await self._landed.wait()
         if not self.may_ask():
             raise Stopped(self.brake.reason)
         answers_before = self._answers[model]
-        self._in_flight += 1
+        self._in_flight[kind] += 1
         try:
             yield
         except OutOfRetries:
@@ -78,15 +78,15 @@ class Pool:
                 self.brake.pull(f"The model {model} has stopped answering.")
             raise
         finally:
-            self._in_flight -= 1
+            self._in_flight[kind] -= 1
             self._landed.set()
 
-    def paid(self, model: str, usage: Usage) -> None:
+    def paid(self, model: str, usage: Usage, kind: str = "") -> None:
         """Count an answer that the model gave just now."""
         self._answers[model] += 1
         self._silent_failures[model] = 0
         if self.budget:
-            self.budget.add(usage)
+            self.budget.add(usage, kind)
             if usage.cost is None:
                 self.brake.pull("--max-cost cannot be kept, because an answer came without token counts.")
 

@@ -105,7 +105,7 @@ def _differences(api: Api, gold: Call, call: Call) -> Iterator[Difference]:
     for name in {**gold.arguments, **gold.accepts}:
         given, values = call.arguments.get(name), accepted(gold, name)
         if given is None:
-            if values and not _may_lack(gold, name):
+            if values and not _may_lack(api, gold, name):
                 yield Difference(name, "missing", values[0])
         elif (values or name not in gold.optional) and not _fitting(api, gold, name, given):
             yield Difference(name, "different", values[0] if values else None, given)
@@ -114,9 +114,12 @@ def _differences(api: Api, gold: Call, call: Call) -> Iterator[Difference]:
             yield Difference(name, "unexpected", given=given)
 
 
-def _may_lack(gold: Call, name: str) -> bool:
-    """To accept null is to make an argument optional."""
-    return name in gold.optional or None in (gold.arguments.get(name), *gold.accepts.get(name, ()))
+def _may_lack(api: Api, gold: Call, name: str) -> bool:
+    """To accept null, or the default, is to make an argument optional."""
+    others = gold.accepts.get(name, ())
+    if name in gold.optional or None in (gold.arguments.get(name), *others):
+        return True
+    return any(_is_default(api, name, each) for each in others)
 
 
 def _fitting(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
@@ -142,7 +145,7 @@ def _as_allowed(api: Api, gold: Call, call: Call) -> Call:
     for name in (*gold.accepts, *gold.optional, *gold.matching):
         given = call.arguments.get(name)
         if given is None:
-            if _may_lack(gold, name):
+            if _may_lack(api, gold, name):
                 arguments.pop(name, None)
         elif name in gold.optional and not accepted(gold, name):
             arguments[name] = given
@@ -154,12 +157,24 @@ def _as_allowed(api: Api, gold: Call, call: Call) -> Call:
 
 def _is_default(api: Api, name: str, value: Any) -> bool:
     schema = api.tool.parameters.get("properties", {}).get(name, {})
-    return "default" in schema and same_value(schema["default"], _typed(value, schema), "exact")
+    return "default" in schema and same_value(_typed(schema["default"], schema), _typed(value, schema), "exact")
 
 
 def _typed(value: Any, schema: dict[str, Any]) -> Any:
     with suppress(ApiError):
-        return convert(value, schema, "")
+        return _spelt_out(convert(value, schema, ""), schema)
+    return value
+
+
+def _spelt_out(value: Any, schema: dict[str, Any]) -> Any:
+    """With the defaults of an object's fields filled in, and a tuple's items keyed by place so that they keep it."""
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        defaults = {key: each["default"] for key, each in fields.items() if "default" in each}
+        return {key: _spelt_out(item, fields.get(key, {})) for key, item in (defaults | value).items()}
+    if isinstance(value, list):
+        items = [_spelt_out(item, schema.get("items", {})) for item in value]
+        return dict(enumerate(items)) if "prefixItems" in schema else items
     return value
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, exchanges, finished, hits, positions, with_thoughts
+from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, positions, with_thoughts
 from goldcall.apis import Sandbox, World
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Turn, Verdict
 
@@ -177,8 +177,10 @@ def _judge_api_call(
 
 def _gold_fails(dialogue: Dialogue, index: int, world: World) -> bool:
     gold = dialogue.calls
-    if world.is_outside(gold[index].name) and _recorded(dialogue)[index].error is not None:
-        return True
+    if world.own:  # with the ids that the model's calls gave, gold's own run no longer tells
+        recorded = _recorded(dialogue)[index]
+        if recorded.origin == "sandbox" or (recorded.error is not None and world.is_outside(gold[index].name)):
+            return recorded.error is not None
     return Sandbox(world, gold[:index]).run(gold[index]).error is not None
 
 
@@ -203,12 +205,28 @@ def end_state_differences(episode: Episode, world: World) -> list[str]:
     gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
     own = _own_writes(episode, world)
     reworded = [made[own[index]] if index in own else call for index, call in enumerate(gold)]
+    groups = (sorted(group, key=lambda index: own.get(index, len(made))) for group in episode.dialogue.call_groups)
+    order = [index for group in groups for index in group]
     runs = zip(gold, _results(gold, Sandbox(world)), _results(reworded, Sandbox(world)), strict=True)
     # Under another wording a later gold write may not find its row, and a model that left it out would pass.
     broken = any(world.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
-    groups = (sorted(group, key=lambda index: own.get(index, len(made))) for group in episode.dialogue.call_groups)
-    due = gold if broken else [reworded[index] for group in groups for index in group]
+    if world.own and not broken:
+        order = _as_numbered(order, own, episode)
+    due = gold if broken else [reworded[index] for index in order]
     return differing_tables(Sandbox(world, due), Sandbox(world, made))
+
+
+def _as_numbered(order: list[int], own: dict[int, int], episode: Episode) -> list[int]:
+    """Gold's order, but the model's among calls to one API that only got one another's ids."""
+    gold, recorded = episode.dialogue.calls, _recorded(episode.dialogue)
+    results = [result for each in episode.attempts if isinstance(each.turn, Act) for result in each.turn.results]
+    ids = {index: ids_in(recorded[index].output, results[at].output) for index, at in own.items()}
+    for name in {gold[index].name for index in own}:
+        moved = [at for at in own if gold[at].name == name and any(each.was != str(each.now) for each in ids[at])]
+        if sorted(each.was for at in moved for each in ids[at]) == sorted(str(e.now) for at in moved for e in ids[at]):
+            queue = iter(sorted(moved, key=own.__getitem__))
+            order = [next(queue) if index in moved else index for index in order]
+    return order
 
 
 def _own_writes(episode: Episode, world: World) -> dict[int, int]:

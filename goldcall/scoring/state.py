@@ -26,9 +26,19 @@ def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
         return True
     # The starting rows tell how a table is keyed: a number that a caller chose, such as an account's, is no serial.
     start = one.world.tables[name]
-    if start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
+    if one.world.own:
+        first, second = _without_serials(first, start), _without_serials(second, start)
+    elif start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
         first, second = list(first.values()), list(second.values())
     return bool(_unordered(first) == _unordered(second))
+
+
+def _without_serials(table: Any, start: Any) -> Any:
+    """A user's rows that were there at the start keep their keys. New ones may have one another's numbers."""
+    if not isinstance(table, dict) or not isinstance(start, dict):
+        return table
+    new = {key: row for key, row in table.items() if key.isdigit() and isinstance(row, dict) and key not in start}
+    return {"keys": sorted(new), "new": [*new.values()], "old": {key: table[key] for key in table.keys() - new.keys()}}
 
 
 def _unordered(value: Any) -> Any:

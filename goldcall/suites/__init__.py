@@ -11,7 +11,7 @@ from ..settings import ROLES, Settings
 from ._modules import NAMES, method_module, module_of
 from ._own import load_apis_alone, load_files, method_of
 from ._own_apis import CHAT, OWN_WORLD, chat_offer, definitions_beside
-from ._recorded import ROLLED_BACK
+from ._recorded import ROLLED_BACK, as_live
 from ._selection import narrowed
 from ._suite import Suite
 
@@ -21,6 +21,7 @@ __all__ = [
     "OWN_WORLD",
     "ROLLED_BACK",
     "Suite",
+    "as_live",
     "chat_offer",
     "default_mode",
     "definitions_beside",

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import PLACEHOLDER, calls_in, with_fresh_values
+from goldcall.agent import LIVE_ORIGINS, PLACEHOLDER, calls_in, with_fresh_values
 from goldcall.apis import Sandbox, World
 from goldcall.dialogues import Act, Call, Dialogue, Episode, Result, Turn, User
 
@@ -47,16 +47,30 @@ def excused(turn: Act, dialogue: Dialogue, world: World) -> Act:
     )
 
 
-def as_live(episode: Episode) -> Episode:
-    """With its gold calls taking the ids that its live calls gave."""
-    return replace(episode, dialogue=with_fresh_values(episode.dialogue, (each.turn for each in episode.attempts)))
+def as_live(episode: Episode, world: World) -> Episode:
+    """With its gold calls taking the ids that its own calls gave."""
+    if not world.own or episode.mode == "teacher":
+        return episode
+
+    def stands_for(gold: Call, call: Call, result: Result) -> int:
+        """A look-up of somebody else gives somebody else's id. A thing that was just made is the one, if miscalled."""
+        api = world.apis[gold.name]
+        if not (result.origin in LIVE_ORIGINS or (api.writes and not api.outside)):
+            return 0
+        if same_arguments(api, gold, call):
+            return 2
+        alike = (each for each in episode.dialogue.calls if each.name == call.name)
+        return bool(api.remote and api.remote.inverse) and not any(same_arguments(api, each, call) for each in alike)
+
+    turns = (each.turn for each in episode.attempts)
+    return replace(episode, dialogue=with_fresh_values(episode.dialogue, turns, stands_for))
 
 
 def as_done(episode: Episode, world: World) -> Episode:
     """For judging an end state: without the live calls that were refused, which their stand-ins would take for made."""
+    episode, attempts = as_live(episode, world), []
     if not world.is_live:
         return episode
-    episode, attempts = as_live(episode), []
     for attempt in episode.attempts:
         if isinstance(attempt.turn, Act):
             turn = excused(attempt.turn, episode.dialogue, world)

@@ -125,7 +125,7 @@ class Suite:
 
     def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
         if sandbox.world.own and isinstance(turn, Act):
-            episode = as_live(episode)
+            episode = as_live(episode, sandbox.world)
             turn = excused(turn, episode.dialogue, sandbox.world)
         judge = teacher.judge if episode.mode == "teacher" else free.judge
         return judge(episode, turn, reply, sandbox)

@@ -135,10 +135,10 @@ async def test_a_stop_in_mid_call_waits_for_its_result_and_rolls_back():
     ],
 )
 def test_gold_follows_a_fresh_id_and_nothing_else(was, now, said, argument, due):
-    make, drop = Call("make", {}), Act((Call("drop", {"which": argument}),), (Result(),))
+    make, drop = Call("make", {}), Act((Call("drop", {"id": argument}),), (Result(),))
     dialogue = Dialogue("one", (User(said), Act((make,), (Result(was),)), drop), (), "own")
     fresh = with_fresh_values(dialogue, [Act((make,), (Result(now, origin="live"),))])
-    assert fresh.calls[1].arguments == {"which": due}
+    assert fresh.calls[1].arguments == {"id": due}
 
 
 def test_after_a_kill_in_mid_call_the_call_is_not_sent_again(goldcall):

@@ -136,7 +136,7 @@ def test_teacher_forced_any_call_of_a_group_may_go_first(first, error_class):
 def test_order_counts_outside_a_group():
     ordered = own_suite(BOTH.replace("- any_order:\n", "").replace("  - {", "- {"))
     assert scores(ordered, ROMA, ROMA, mode="teacher")["accuracy"] == 1 / 2
-    assert scores(ordered, ROMA, ENZO)["end_state"] == 0  # the ids differ
+    assert scores(ordered, ROMA, ENZO)["end_state"] == 1  # only the serial numbers differ
     assert scores(own_suite(BOTH), ROMA, ENZO)["dialogue_accuracy"] == 1
 
 

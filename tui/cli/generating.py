@@ -1,6 +1,7 @@
 """Watching a generation to its end, and saying what came of it."""
 
 import asyncio
+import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -85,7 +86,8 @@ class Generating:
 
     def _how_to_resume(self) -> str:
         order, public = self._generation.order, sys.argv[1:]
-        for url in filter(None, (order.api_base, *order.agent_api_bases.values())):
+        served = order.apis if order.apis and re.match("https?://", order.apis) else None
+        for url in filter(None, (order.api_base, served, *order.agent_api_bases.values())):
             public = [word.replace(url, public_url(url)) for word in public]
         hidden = " (put back what is hidden in the address)" * (public != sys.argv[1:])
         answers = sum(each.answers for each in self._generation.ledger.spent.values())

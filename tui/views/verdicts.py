@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from goldcall.agent import diagnose, finished, look, with_fresh_values
+from goldcall.agent import diagnose, finished, look
 from goldcall.dialogues import Act, Attempt, Call, Episode
 from goldcall.reports.wording import suite_label
 from goldcall.scoring.free import matched
+from goldcall.suites import as_live
 
 from ..bench import standing
 from ..bench.workbench import PERSON, Workbench, first
@@ -63,7 +64,7 @@ def verdict(bench: Workbench, index: int) -> RenderableType:
     parts: list[RenderableType] = [Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_name(attempt.verdict))]
     if bench.show_gold:
         parts.append(plain(attempt.verdict.reason, most=1000))
-        parts += _arguments(attempt, gold_of(episode, attempt))
+        parts += _arguments(attempt, gold_of(bench, attempt))
     parts += causes(bench, index)
     parts += [plain(note, "yellow") for note in attempt.reply.notes]
     return Group(*parts)
@@ -77,8 +78,8 @@ def causes(bench: Workbench, index: int) -> list[Text]:
     ]
 
 
-def gold_of(episode: Episode, attempt: Attempt) -> Call | None:
-    dialogue = with_fresh_values(episode.dialogue, (each.turn for each in episode.attempts))
+def gold_of(bench: Workbench, attempt: Attempt) -> Call | None:
+    dialogue = as_live(bench.episode, bench.suite.world(bench.episode.dialogue)).dialogue
     calls, index = dialogue.calls, attempt.verdict.gold
     return calls[index] if index is not None and index < len(calls) else None
 

@@ -95,7 +95,7 @@ class CToolEval(Suite):
             return
         if done.value is not None:
             yield Mark("task_completion", done.value)
-        dialogue = as_live(episode).dialogue
+        dialogue = as_live(episode, self.world(episode.dialogue)).dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
         for at, call in enumerate(matches(gold, made, self.world(dialogue))):
             yield Mark("tool_matching", call is not None, part=str(at))
