@@ -1,5 +1,6 @@
 """`goldcall train`."""
 
+import math
 import os
 import shlex
 import signal
@@ -233,7 +234,8 @@ def _report(training: "Training", outcome: "Outcome", out: Path, as_json: bool) 
         say_json({"model": f"local/{out}"} | msgspec.to_builtins(training))
         return
     job, last = training.job, outcome.losses[-max(1, outcome.steps // 10) :]
-    say(f"Trained {job.base} for {outcome.steps:,} steps on {outcome.trained_on:,} examples.")
+    epochs = outcome.steps / math.ceil(outcome.trained_on / job.recipe.batch_size)
+    say(f"Trained {job.base} for {outcome.steps:,} steps: {epochs:.3g} epochs of {outcome.trained_on:,} examples.")
     say(f"Loss: {outcome.losses[0]:.3f} at first, {sum(last) / len(last):.3f} at the end.")
     if held := outcome.held_out_losses:
         say(f"Held-out loss: {held[0][1]:.3f} before, {held[-1][1]:.3f} after, on {outcome.held_out:,} examples.")
