@@ -16,17 +16,23 @@ from goldcall.dialogues import SEARCH, Act, Call, Say, Tool, Turn, User
 
 from .grounding import Known
 from .order import Dropped
+from .reading import mended_design
 from .shapes import KINDS, Design, Field, Step, result_schema
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_OTHER_NAMES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array"}
+_OTHER_NAMES = {
+    **dict.fromkeys(("str", "date", "time", "datetime", "date-time", "enum"), "string"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    **{"int": "integer", "bool": "boolean", "list": "array", "dict": "object"},
+}
+_ARRAY_OF = re.compile(r"(?:array|list)(?: of (\w+?)s?|[<\[](\w+)[>\]])|(\w+)\[\]", re.IGNORECASE)
 _SYNTAXES = ("react", "bracket", "json")
 
 
 def designed(value: Any) -> Tool:
     """One of the designer's APIs, with its parameters as a JSON Schema."""
     try:
-        design = msgspec.convert(value, Design, strict=False)
+        design = msgspec.convert(mended_design(value), Design, strict=False)
     except msgspec.ValidationError as error:
         raise Dropped("bad_api", f"{error}.") from None
     if not _NAME.fullmatch(design.name):
@@ -48,7 +54,7 @@ def fitting(step: Step, tool: Tool, known: Known) -> Call:
     if fault := _misfit(arguments, tool.parameters):
         raise Dropped("bad_arguments", f"{tool.name}: {fault}")
     for name, value in arguments.items():
-        for stranger in known.strangers(value, tool.parameters["properties"][name]):
+        for stranger in known.strangers(value, tool.parameters["properties"][name], tool.parameters):
             raise Dropped("ungrounded", f"{tool.name}: nobody gave {stranger!r}, its {name}.")
     return Call(tool.name, arguments)
 
@@ -103,10 +109,12 @@ def _fields(api: str, fields: Sequence[Field]) -> dict[str, Any]:
     for field in fields:
         if not _NAME.fullmatch(field.name) or field.name in schemas:
             raise Dropped("bad_api", f"{api}: the name {field.name[:80]!r} is repeated, or is no name.")
-        kind = _kind(api, field.type)
+        spelt_out = _ARRAY_OF.fullmatch(field.type)
+        kind = "array" if spelt_out else _kind(api, field.type)
+        items = "".join(spelt_out.groups("")) if spelt_out else field.items
         value: dict[str, Any] = {"type": kind}
         if kind == "array":
-            value = {"type": _kind(api, field.items)} if field.items else {}
+            value = {"type": _kind(api, items)} if items else {}
         if field.enum:
             if fault := next(filter(None, (_misfit(member, value) for member in field.enum)), ""):
                 raise Dropped("bad_api", f"{api}: among the choices for {field.name}, {fault}")

@@ -22,7 +22,8 @@ from ..settings import Settings
 from .ledger import Ledger
 from .order import AGENTS, Order
 from .prompting import Prompts
-from .shapes import Schema, read
+from .reading import read
+from .shapes import Schema
 
 T = TypeVar("T")
 
@@ -74,7 +75,8 @@ class Crew:
             settings = self._settings[agent]
             message = {"role": "user", "content": self._prompts.render(agent, about=self._order.about, **values)}
             request = Request([message], settings=self._sampling(job, agent, schema))
-            asking = Asking(self._models[settings], settings, self.pool, self._given_price(agent), self._cache, 0)
+            model, price = self._models[settings], self._given_price(agent)
+            asking = Asking(model, settings, self.pool, price, self._cache, 0, kind=agent)
             reply = await _answer(asking, request, View(dialogue=f"{self._order.seed} {job} {agent} {part}"))
             self._ledger.answered(job, Consultation(agent, str(part), settings.model, request, reply))
         return read(reply, shape)

@@ -43,10 +43,14 @@ class Draft:
                 await self._call(step)
                 if self._setting.real:
                     return False
-            if not (reply := (exchange.reply or "").strip()):
+            reply, said = (exchange.reply or "").strip(), (exchange.user or "").strip()
+            last = exchange is script.exchanges[-1]
+            if not reply:
+                if exchange.calls and not said and not last:  # the calls go on in the next
+                    continue
                 raise Dropped("malformed", "An exchange has no reply.")
             self._speak(Say(reply))
-            if said := (exchange.user or "").strip():
+            if said and not (last and exchange.calls):  # nothing is learnt from a closing "Thanks"
                 self._speak(User(said))
         if isinstance(self.turns[-1], User):
             if self._setting.real:
@@ -64,6 +68,8 @@ class Draft:
         call = fitting(step, tool, self._known)
         search = self._search(step) if self._level > 1 and tool.name not in self._found else None
         if self._setting.real:
+            if isinstance(last := self.turns[-1], Act) and last.calls == (call,):  # after another call, it may differ
+                raise Dropped("malformed", f"It makes the same call to {tool.name} twice in a row.")
             result = await self._run(call)
         else:
             check_result(tool, call, step.result, self.turns)

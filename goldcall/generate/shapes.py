@@ -1,29 +1,20 @@
-"""What each agent answers: the JSON Schema that it is asked for, and the reading of its reply.
+"""What each agent answers, and the JSON Schema that it is asked for.
 
-The schemas are as tight as possible, since a local model is held to them. The reading is looser: what a reply gets
-wrong is for the checks to name.
+The schemas are as tight as possible, since a local model is held to them. The reading is looser.
 """
 
 import json
-import re
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-from goldcall.agent import split_reasoning
-from goldcall.dialogues import LiteralError, Reply, Scanner, Tool
-
-from .order import Dropped
+from goldcall.dialogues import Tool
 
 Schema = dict[str, Any]
-T = TypeVar("T")
 
 KINDS = ("string", "integer", "number", "boolean", "array")
 MOST_PICKED = 4
-_MOST_OPENINGS = 20
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Domain(Struct, frozen=True):
@@ -82,25 +73,6 @@ class Script(Struct):
 class Finding(Struct):
     verdict: Literal["keep", "wrong", "off_level"]
     reason: str = ""
-
-
-def read(reply: Reply, shape: type[T]) -> T:
-    """The first object in a reply that has this shape. It may stand in a code fence, or among sentences."""
-    text = reply.calls[0].arguments if reply.calls and not reply.text.strip() else reply.text.strip()
-    text = text if text.startswith("{") else split_reasoning(text)[1]
-    cause, at = "", 0
-    for _ in range(_MOST_OPENINGS):
-        if (at := text.find("{", at)) < 0:
-            break
-        scanner = Scanner(text, at)
-        try:
-            value = _SURROGATE.sub("\ufffd", json.dumps(scanner.value(), ensure_ascii=False, allow_nan=False))
-            return msgspec.convert(json.loads(value), shape, strict=False)
-        except (LiteralError, ValueError) as error:
-            cause, at = cause or str(error), max(at + 1, scanner.at)
-    if reply.cut_off:
-        raise Dropped("cut_off", f"The token limit ended it at {text[-60:]!r}.")
-    raise Dropped("unreadable", f"{cause or 'It holds no JSON object'}: {text[:80]!r}")
 
 
 def domains_schema(count: int) -> Schema:

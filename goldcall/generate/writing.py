@@ -55,7 +55,10 @@ class Writing:
             "target": topic.target,
             "weakness": aiming.hint(topic.error_class),
         }
-        task, tools = await self._plan(job, topic, chance, values)
+        try:
+            task, tools = await self._plan(job, topic, chance, values)
+        except Dropped as drop:
+            return Outcome(domain=topic.domain.name, drops=[(drop.reason, drop.detail)])
         values |= {"apis": [*map(_shown, tools)], "level": task.level, "request": task.request}
         draft = Draft(task.request, task.level, tools, topic.setting)
         try:

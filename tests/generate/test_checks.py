@@ -9,7 +9,8 @@ from goldcall.generate.drafting import Draft
 from goldcall.generate.grounding import Known
 from goldcall.generate.likeness import Likeness
 from goldcall.generate.order import Dropped
-from goldcall.generate.shapes import Exchange, Finding, Script, Step, read
+from goldcall.generate.reading import read
+from goldcall.generate.shapes import Domain, Domains, Exchange, Finding, Script, Step, Task
 from goldcall.generate.topics import Setting
 
 SAID = (
@@ -49,6 +50,42 @@ def test_a_made_up_value_is_not(value):
     assert not is_grounded(value)
 
 
+@pytest.mark.parametrize(
+    ("said", "right", "wrong"),
+    [
+        ("twenty-five guests", 25, 20),
+        ("two hundred and five dollars", 205, 100),
+        ("a budget of $5k", 5000, 1000),
+        ("1.1 million", 1_100_000, 10**400),
+        ("12,50 € on the third floor", [12.5, 3], 1250),
+        ("call (555) 123-4567", "5551234567", "5551234568"),
+        ("it is $19.99", "19.99", "99"),
+        ("Write to ann.lee@example.com.", "ann.lee@example.com", "lee@example.com"),
+        ("the twenty-first of June", "2025-06-21", "2025-06-01"),
+        ("for June 2026", "2026-06", "2025-06"),
+        ("on June 5, 2026", "2026-06-05", "2025-06-05"),
+        ("June 5 at 3pm UTC", "2025-06-05T15:00:00+00:00", "t"),
+        ("Mar. 4, at the market 5 times", "2025-03-04", "2025-03-05"),
+        ("on 4.3.2025, for $12.10", "2025-03-04", "2025-12-10"),
+        ("2-4pm", ["14:00", "4:00 PM"], "2:00 AM"),
+        ("from 11 to 1 pm", ["11:00", "13:00"], "12:00"),
+        ("at 7:30 in the morning", "07:30", "19:30"),
+    ],
+)
+def test_values_are_read_as_people_say_them(said, right, wrong):
+    known = Known(2025)
+    known.add(said)
+    assert list(known.strangers([right, wrong], None)) == [wrong]
+
+
+def test_choices_are_found_in_any_part_of_a_schema():
+    root = {"$defs": {"Room": {"enum": ["suite"]}, "Loop": {"$ref": "#/$defs/Loop"}}}
+    optional = {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Room"}}, {"type": "null"}]}
+    assert list(Known(2025).strangers(["suite", "attic"], optional, root)) == ["attic"]
+    odd = {"anyOf": None, "enum": None, "properties": [], "$ref": "#/$defs/Loop"}
+    assert list(Known(2025).strangers({"room": "attic"}, odd, root)) == ["attic"]
+
+
 def test_a_schemas_own_choices_need_no_source():
     assert is_grounded(["suite"], {"items": {"enum": ["suite", "single"]}})
     assert is_grounded(10, {"default": 10})
@@ -82,7 +119,13 @@ def test_a_design_becomes_a_json_schema():
         "properties": {"days": {"type": "array", "items": {"type": "string", "enum": ["Mon"]}, "description": ""}},
         "required": [],
     }
-    for parameters in ([days, days], [days | {"type": "date"}], [days | {"items": "int"}], [days | {"name": "a b"}], 3):
+    for parameters in (
+        [days, days],
+        [days | {"type": "colour"}],
+        [days | {"items": "int"}],
+        [days | {"name": "a b"}],
+        3,
+    ):
         with pytest.raises(Dropped):
             designed(design | {"parameters": parameters})
 
@@ -99,6 +142,43 @@ def test_an_answer_is_found_among_other_text(text):
     finding = read(Reply(text), Finding)
     assert finding.verdict == "keep"
     assert finding.reason.encode() is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ('{"Verdict": "Off-level", "reason": null}', Finding("off_level")),
+        ('{"result": {"verdict": "KEEP"}}', Finding("keep")),
+        ('I could say {"verdict": "keep"}, but: {"verdict": "wrong"}', Finding("wrong")),
+        ('{"verdict": "wrong"} Else it would be {"verdict": "keep"}', Finding("wrong")),
+        ('Here: [{"name": "Pets", "description": null}, "Cars"]', Domains([Domain("Pets"), Domain("Cars")])),
+        ('{"level": "Level 2", "apis": "Book", "request": "Hi"}', Task(2, ["Book"], "Hi")),
+        ('{"exchanges": [{"calls": null, "reply": "Where?"}]}', Script([Exchange([], "Where?")])),
+        ('{"calls": [{"name": "A", "arguments": "{\\"Id\\": null}"}]}', Script([Exchange([Step("A", {"Id": None})])])),
+    ],
+)
+def test_a_slip_of_form_is_mended(text, meant):
+    assert read(Reply(text), type(meant)) == meant
+
+
+def test_no_exchange_of_a_broken_script_is_taken_for_the_whole():
+    with pytest.raises(Dropped):
+        read(Reply('{"exchanges": [oops, {"calls": [], "reply": "Done."}]}'), Script)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        [{"name": "days", "type": "array", "items": {"type": "string"}, "description": None}],
+        [{"name": "days", "type": "array of dates"}],
+        {"days": "string[]"},
+        {"type": "object", "properties": {"days": {"type": "array", "items": "string"}}, "required": ["days"]},
+    ],
+)
+def test_a_design_may_be_written_in_the_usual_other_ways(parameters):
+    tool = designed({"name": "Book", "description": "Books.", "parameters": parameters, "returns": {"id": "int"}})
+    assert tool.parameters["properties"] == {"days": {"type": "array", "items": {"type": "string"}, "description": ""}}
+    assert (tool.parameters["required"], tool.returns["id"]["type"]) == (["days"], "integer")
 
 
 def test_no_part_of_an_answer_that_was_cut_off_is_taken_for_the_whole():
@@ -136,6 +216,10 @@ async def test_a_chain_gets_its_searches_and_its_declared_types():
     assert calls[-1].arguments == {"id": "K7", "nights": 3}
 
 
+async def test_calls_may_span_exchanges_and_closing_thanks_are_left_out():
+    assert len(await drafted(3, Exchange([FIND]), Exchange([BOOK], "Booked.", "Thanks!"))) == 4
+
+
 async def test_a_value_can_be_asked_for_and_free_text_is_matched_as_such():
     find = Step("FindKennel", {"town": "York", "note": "He is afraid of loud noises"}, result={"id": "K7"})
     (call,) = await drafted(1, Exchange([], "Leeds is full. Where else?", "York."), Exchange([find], "There is one."))
@@ -152,7 +236,7 @@ async def test_a_value_can_be_asked_for_and_free_text_is_matched_as_such():
         (1, [Exchange([FIND, FIND], "Found.")], "malformed"),
         (1, [Exchange([], "No.")], "malformed"),
         (1, [Exchange([FIND], "")], "malformed"),
-        (1, [Exchange([FIND], "Found.", "And now?")], "malformed"),
+        (1, [Exchange([FIND], "Found.", "Book it."), Exchange([], "For how long?", "3.")], "malformed"),
         (1, [Exchange([FIND], "I will call [BookStay(id='K7')] next.")], "malformed"),
         (2, [Exchange([Step("FindKennel", FIND.arguments, "book a stay", FIND.result)], "Found.")], "search_miss"),
         (2, [Exchange([Step("FindKennel", FIND.arguments, "", FIND.result)], "Found.")], "off_level"),

@@ -194,6 +194,46 @@ def test_the_cost_limit_stops_it_and_raising_it_pays_for_nothing_twice(generate,
     assert len(server.requests) == 2 + 3 * 4
 
 
+def test_the_cost_limit_holds_though_one_agent_is_far_dearer(generate, server):
+    script = server.handler
+    server.handler = lambda body: Delay(0.3 * (agent_of(body) == "writer"), Answer(script(body), usage=(10_000, 0)))
+    ran = generate(16, "--price", "0.01,0", "--agent-price", "writer=100,0", "--max-cost", 1.5)
+    assert (ran.status, asked(server)["writer"]) == (3, 2)
+
+
+def test_a_sloppy_model_loses_nothing_by_its_manners(generate, server, gold):
+    script = server.handler
+
+    def handle(body):
+        answer = json.loads(script(body))
+        match agent_of(body):
+            case "proposer":
+                answer = answer["domains"]
+            case "designer":
+                for api in answer["apis"]:
+                    api["parameters"] = {field.pop("name"): field for field in api["parameters"]}
+            case "planner":
+                answer["level"] = f"Level {answer['level']}"
+            case "writer":
+                answer["exchanges"][-1]["user"] = "Thanks!"
+                for call in answer["exchanges"][-1]["calls"]:
+                    call["arguments"] = json.dumps(call["arguments"])
+            case "tester":
+                answer = {"verdict": "Keep", "reason": None}
+        return f"Sure! Here it is:\n```json\n{json.dumps(answer, indent=2)}\n```\nAnything else?"
+
+    server.handler = handle
+    report = generate(6).json
+    assert (report["kept"], report["dropped"], report["apis"]["dropped"]) == (6, {}, {})
+    assert gold("--suite", "made") == [1, 1]
+
+
+def test_a_dropped_task_names_its_domain(generate, server, rows):
+    instead(server, "planner", lambda _: "I cannot help with that.")
+    generate(1, "--patience", 1)
+    assert rows("generation/dropped.jsonl")[0]["domain"]
+
+
 def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate, server):
     faults = iter([Fail(503, headers={"Retry-After": "0"}), None, *[Fail(400, "The prompt is no good.")] * 3])
     instead(server, "writer", lambda script: next(faults, None) or script)
@@ -224,6 +264,17 @@ def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
     assert "hunter2" not in ran.err + ran.out + Path("made/generation/journal.jsonl").read_text()
 
 
+def test_a_key_in_an_api_servers_address_is_not_shown(monkeypatch, server):
+    from goldcall.generate.generation import Generation
+    from goldcall.generate.order import Order
+    from goldcall.tui.cli.generating import Generating
+
+    url = f"{server.url}/mcp?key=hunter2"
+    monkeypatch.setattr("sys.argv", ["goldcall", "generate", "--apis", url])
+    words = Generating(Generation(Order(model="test", dialogues=1, apis=url), Path("made")), False)._last_words()
+    assert "/mcp" in words and "hunter2" not in words
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("stop", "status", "lost"), [(signal.SIGKILL, -9, 4), (signal.SIGINT, 130, 0)])
 def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, lost):
@@ -250,5 +301,6 @@ def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, l
 @pytest.mark.slow
 def test_it_runs_on_a_dask_cluster(generate, server):
     ran = generate(3, "--scheduler", "local")
-    assert (ran.status, ran.json["kept"]) == (0, 3)
+    assert ran.status == 0, ran.err
+    assert ran.json["kept"] == 3
     assert all("response_format" in body for body in server.requests)

@@ -68,6 +68,19 @@ def test_a_refused_call_is_shown_to_the_writer_and_never_kept(generate, server, 
     assert not calls(rows(), "weigh_crate")
 
 
+def test_a_writer_that_repeats_its_call_is_dropped_before_it_is_sent_again(generate, server):
+    write_tools(live="live=True")
+    script = server.handler
+
+    def handle(body):  # it takes no notice of the result
+        return script({"messages": [{"content": prompt_of(body).partition("\nCall: ")[0]}]})
+
+    server.handler = handle
+    report = generate(1, "--apis", "tools.py", "--allow-live", "--level", 1, "--patience", 1).json
+    assert (report["dropped"], len(prompts(server, "writer"))) == ({"malformed": 1}, 2)
+    assert len(Path("sent.txt").read_text().splitlines()) == 1
+
+
 def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, server, rows):
     write_tools(live="live=True, inverse=recall")
     refused = generate(1, "--apis", "tools.py")
