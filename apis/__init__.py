@@ -6,7 +6,17 @@ from .dating import dated, dated_call
 from .formulas import calculate
 from .languages import language_code
 from .moments import NO_YEAR, read_moment
-from .own import NOT_MADE, described_world, is_server, load_apis, names_live_apis, tool, with_simulator
+from .own import (
+    NOT_MADE,
+    described_world,
+    descriptions_of,
+    is_server,
+    load_apis,
+    names_live_apis,
+    tool,
+    with_simulator,
+    world_of_descriptions,
+)
 from .packs import api_set, new_world
 from .packs.reference import headword
 from .sandbox import Own, Sandbox, State, World
@@ -59,6 +69,7 @@ __all__ = [
     "dated_call",
     "describe",
     "described_world",
+    "descriptions_of",
     "headword",
     "hit_rate",
     "is_server",
@@ -75,4 +86,5 @@ __all__ = [
     "with_search",
     "with_simulator",
     "words",
+    "world_of_descriptions",
 ]

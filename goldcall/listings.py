@@ -1,6 +1,6 @@
-"""How a user's APIs were described when a run was made, and which dialogues there were.
+"""How a user's APIs were described when a run was made, and what their dialogues were.
 
-With that, the run still opens after a description is reworded or a dialogue added, and with no MCP server at hand.
+With that, the run still opens after a description is reworded or a dialogue changed, and with no MCP server at hand.
 """
 
 import hashlib

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from goldcall.dialogues import FileError, Tool, UserError, did_you_mean
+from goldcall.dialogues import FileError, Match, Tool, UserError, did_you_mean
 
 from ..sandbox import Own, World
 from ..tool import Api
@@ -21,7 +21,7 @@ from .python_file import python_apis
 from .served import served_apis
 from .servers import Server, is_server, server_of, servers_in
 from .simulated import Simulated
-from .stand_in import Tables
+from .stand_in import Tables, stand_in
 
 _TODAY = date(2025, 6, 10)
 _KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
@@ -71,6 +71,18 @@ def described_world(definitions: Iterable[Any], name: str, fault: Fault) -> Worl
     """The world of tool definitions that are in hand, as a chat log's are."""
     apis, notes = described(definitions, fault)
     return _world(name, apis, {}, notes)
+
+
+def descriptions_of(world: World) -> dict[str, Any]:
+    """As JSON, all that there is to a world of APIs that are only described."""
+    assert world.own
+    apis = [(api.tool, dict(api.matching), api.writes) for api in world.apis.values() if api.outside]
+    return {"name": world.own.name, "apis": msgspec.to_builtins(apis)}
+
+
+def world_of_descriptions(kept: Mapping[str, Any]) -> World:
+    apis = msgspec.convert(kept["apis"], list[tuple[Tool, dict[str, Match], bool]])
+    return _world(kept["name"], {each[0].name: stand_in(*each) for each in apis}, {})
 
 
 def with_simulator(world: World, cache: Path, simulator: bool) -> World:

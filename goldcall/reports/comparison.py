@@ -1,12 +1,12 @@
 """Two runs, paired on what both answered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import Mode, UserError
+from goldcall.dialogues import Act, Dialogue, Mode, UserError
 
 from ..batch.stored import StoredRun
 from .differences import Key, Paired, Tries, differences, gather
@@ -98,7 +98,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
 def compare(a: Judged, b: Judged) -> Comparison:
     _check(a.run, b.run)
     first, second = gather(a), gather(b)
-    pairs = {key: (tries, second[key]) for key, tries in first.items() if key in second}
+    changed = _changed(a.run, b.run)
+    pairs = {key: (tries, second[key]) for key, tries in first.items() if key in second and key[1] not in changed}
     suite, paired = a.run.suite, {metric for metric, _, _ in pairs}
     if suite.metric not in paired:
         what = "call" if suite.metric == "accuracy" else suite.metric
@@ -109,6 +110,7 @@ def compare(a: Judged, b: Judged) -> Comparison:
     by = "accuracy" if by_call and "accuracy" in paired else suite.metric
     moved = list(_moved(pairs, groups, by))
     moved.sort(key=lambda each: (each.group, each.dialogue, len(each.step), each.step))
+    metrics = {metric for metric, _, _ in (*first, *second)}
     return Comparison(
         metric=suite.metric,
         moved_by=by,
@@ -116,8 +118,8 @@ def compare(a: Judged, b: Judged) -> Comparison:
         suite=a.run.settings.suite,
         mode=a.run.settings.mode,
         rules=a.rules,
-        a=_side(a, first, second),
-        b=_side(b, second, first),
+        a=_side(a, first, pairs.keys(), metrics),
+        b=_side(b, second, pairs.keys(), metrics),
         settings=_differing_settings(a.run, b.run),
         differences=list(differences(pairs, suite)),
         mended=[each for each in moved if each.b > each.a],
@@ -125,8 +127,21 @@ def compare(a: Judged, b: Judged) -> Comparison:
     )
 
 
+def _changed(a: StoredRun, b: StoredRun) -> set[str]:
+    """A user's dialogues that ask or expect something else in one run than in the other. A result may differ."""
+
+    def gist(dialogue: Dialogue) -> list[Any]:
+        return [(turn.calls, turn.unordered) if isinstance(turn, Act) else turn for turn in dialogue.turns]
+
+    if not (a.suite.listing and b.suite.listing):
+        return set()
+    both = a.suite.by_id.keys() & b.suite.by_id.keys()
+    return {each for each in both if gist(a.suite.by_id[each]) != gist(b.suite.by_id[each])}
+
+
 def _check(a: StoredRun, b: StoredRun) -> None:
-    if a.settings.suite != b.settings.suite and a.header.data != b.header.data:
+    shared = a.suite.listing and b.suite.listing and (a.suite.by_id.keys() & b.suite.by_id.keys()) - _changed(a, b)
+    if a.settings.suite != b.settings.suite and a.header.data != b.header.data and not shared:
         raise UserError(f"{a.name} ran on {a.settings.suite} and {b.name} on {b.settings.suite}: no step is in both.")
     if a.suite.metric != b.suite.metric:
         raise UserError(
@@ -140,9 +155,9 @@ def _check(a: StoredRun, b: StoredRun) -> None:
         )
 
 
-def _side(judged: Judged, own: dict[Key, Tries], other: dict[Key, Tries]) -> Side:
-    left_out = dict.fromkeys(sorted({metric for metric, _, _ in (*own, *other)}), 0)
-    for key in own.keys() - other.keys():
+def _side(judged: Judged, own: dict[Key, Tries], paired: Set[Key], metrics: Set[str]) -> Side:
+    left_out = dict.fromkeys(sorted(metrics), 0)
+    for key in own.keys() - paired:
         left_out[key[0]] += own[key].worst.weight
     of = judged.summary()
     labels = (of.model, of.format, of.repeats, of.scripted, of.constrained, of.complete)

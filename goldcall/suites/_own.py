@@ -13,6 +13,7 @@ from goldcall.dialogues import STARTER, Dialogue, Entry, FileError, Scan, UserEr
 from ..listings import read_listing
 from ..settings import Settings
 from ._gold import prepared
+from ._kept import keeping
 from ._modules import NAMES, method_module, module_of
 from ._own_apis import (
     CHAT,
@@ -54,7 +55,7 @@ def load_files(
     notes += dict.fromkeys(text for world in worlds.values() if world.own for text in world.own.notes)
     material = "" if name in NAMES else _material(found)
     note = " ".join(filter(None, notes))
-    return Suite(name=name, dialogues=dialogues, worlds=_listing(worlds, dialogues), note=note, material=material)
+    return keeping(Suite(name=name, dialogues=dialogues, worlds=worlds, note=note, material=material))
 
 
 def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
@@ -63,7 +64,9 @@ def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
     assert world and world.own
     chat = Dialogue(CHAT, (), chat_offer(world), OWN_WORLD)
     name = settings.suite if folder else world.own.name
-    return Suite(name=name, dialogues=[chat], worlds=_listing({OWN_WORLD: world}, []), note=" ".join(world.own.notes))
+    own = dataclasses.replace(world.own, listing={**world.own.listing, "dialogues": []})
+    worlds = {OWN_WORLD: dataclasses.replace(world, own=own)}
+    return Suite(name=name, dialogues=[chat], worlds=worlds, note=" ".join(own.notes))
 
 
 def worlds_for(
@@ -108,15 +111,6 @@ def _material(found: Scan) -> str:
     """Scores on what a model wrote must say so."""
     written = [entry.origin.startswith("model-written") for entry in found.entries]
     return "model-written" if all(written) else "partly model-written" if any(written) else ""
-
-
-def _listing(worlds: Mapping[str, World], dialogues: Sequence[Dialogue]) -> Mapping[str, World]:
-    """The worlds, with the dialogues' ids added to what a run keeps of the user's APIs."""
-    world = worlds.get(OWN_WORLD)
-    if not world or not world.own:
-        return worlds
-    own = dataclasses.replace(world.own, listing={**world.own.listing, "dialogues": [each.id for each in dialogues]})
-    return {**worlds, OWN_WORLD: dataclasses.replace(world, own=own)}
 
 
 def _world(tables: Path) -> World:

@@ -28,9 +28,9 @@ def named_world(path: Path | None, settings: Settings) -> World | None:
     """Of `--apis`, or of the definitions that lie with the dialogues. Code is run only if it is named."""
     listing = read_listing(settings.listing)
     if settings.apis:
-        return _equipped(load_apis(settings.apis, listing), settings)
+        return equipped(load_apis(settings.apis, listing), settings)
     file = definitions_beside(path) if path else None
-    return _equipped(load_apis(str(file), listing, inert=True), settings) if file else None
+    return equipped(load_apis(str(file), listing, inert=True), settings) if file else None
 
 
 def definitions_beside(path: Path) -> Path | None:
@@ -55,7 +55,7 @@ def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[En
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
             if name not in worlds:
                 world = described_world(entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause))
-                worlds[name] = _equipped(world, settings)
+                worlds[name] = equipped(world, settings)
             tools = tuple(each for each in entry.dialogue.tools if each in worlds[name].apis)
             entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, world=name, tools=tools))
         placed.append(entry)
@@ -112,7 +112,7 @@ def _offer(dialogue: Dialogue, world: World, retriever: Retriever) -> tuple[str,
     return tuple(sorted([*ranked][: max(_ALL_AT_ONCE, len(called))]))
 
 
-def _equipped(world: World, settings: Settings) -> World:
+def equipped(world: World, settings: Settings) -> World:
     cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
     world = with_simulator(world, cache, bool(settings.simulator))
     return with_search(world, Bm25(world))

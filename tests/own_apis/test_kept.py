@@ -1,0 +1,62 @@
+"""A stored run of a user's own material opens after their files have changed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.own_apis import write
+
+WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
+
+
+def log(*cities):
+    def row(city):
+        call = {"role": "assistant", "tool_calls": [{"function": {"name": "weather", "arguments": {"city": city}}}]}
+        return {"tools": [WEATHER], "messages": [{"role": "user", "content": f"{city}?"}, call]}
+
+    return write("log.json", [row(city) for city in cities])
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize("apis", [(), ("--apis", "tools.json")])
+def test_described_apis_need_no_file_and_changed_gold_is_not_paired(goldcall, apis, mode):
+    write("tools.json", [WEATHER])
+    options = ("--batch", "--json", "--model", "gold", "--mode", mode, *apis, "--suite")
+    before = goldcall(*options, log("Rome", "Oslo"), "--run", "a").json
+    goldcall(*options, log("Rome", "Bern", "Riga"), "--run", "b")
+    Path("tools.json").unlink()
+    Path("log.json").unlink()
+    assert goldcall("show", "a", "--json").json["scores"] == before["scores"]
+    assert "Paired: 1 calls in 1 dialogues. Left out: 1 calls only in A and 2" in goldcall("compare", "a", "b").out
+
+
+def test_a_project_that_has_moved_still_compares(goldcall, monkeypatch):
+    top = Path.cwd()
+    goldcall("init", "old")
+    monkeypatch.chdir("old")
+    goldcall("--batch", "--model", "gold", "--run", "a")
+    monkeypatch.chdir(top)
+    shutil.move("old", "new")
+    assert "goldcall.toml" in goldcall("show", "a").err
+    monkeypatch.chdir("new")
+    goldcall("--batch", "--model", "gold", "--run", "b")
+    assert "Paired: 5 calls" in goldcall("compare", "a", "b").out
+
+
+def test_a_tool_that_now_gives_another_result_is_named(goldcall):
+    source = 'from goldcall import tool\n@tool\ndef weather(city: str) -> int:\n    "Degrees."\n    return 20\n'
+    goldcall(
+        "--batch",
+        "--model",
+        "gold",
+        "--suite",
+        write("a.csv", "request,api,arguments\nRome?,weather,city='Rome'"),
+        "--apis",
+        write("tools.py", source),
+        "--run",
+        "a",
+    )
+    assert goldcall("show", "a").status == 0
+    write("tools.py", source.replace("20", "21"))
+    assert "weather gives another result" in goldcall("show", "a").err
