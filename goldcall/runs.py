@@ -35,7 +35,16 @@ from .settings import ASSESSING, Settings, is_free
 from .suites import NAMES, Suite
 
 Kind = Literal["batch", "session"]
-_SECRET_OPTION = re.compile(r"""((?:-[\w-]*|\b[A-Z_]*)(?i:key|token|secret|password)(?:=| +))(?:"[^"]*"|'[^']*'|\S+)""")
+_SECRET = r"(?i:key|token|secret|pass|auth|credential|header)"
+_SECRET_VALUE = re.compile(
+    rf"""(
+      (?<![^\s"'])(?: -[\w-]*{_SECRET}[\w-]*(?:=|\ +(?!-)) | -H\ + | [A-Z][A-Z0-9_]*= | [\w.-]*{_SECRET}[\w.-]*= )
+    | "[\w-]*{_SECRET}[\w-]*"\ *:\ *                       # in JSON
+    | ://[^\s?"']*\?                                        # an address's query
+    )(?:"[^"]*"|'[^']*'|(?:\\.|[^\s"'])+)""",
+    re.X,
+)
+_UUID = re.compile(r"(?<=/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # a hosted server's secret address
 
 
 def new_name(*parts: str) -> str:
@@ -103,8 +112,8 @@ def public_apis(value: str) -> str:
     if not is_server(value):
         return str(Path(value).expanduser().resolve())
     if (address := value.removeprefix("mcp:").strip()).lower().startswith(("http://", "https://")):
-        return public_url(address)
-    return _SECRET_OPTION.sub(r"\1[hidden]", scrub(value))
+        return _UUID.sub("[hidden]", public_url(address))
+    return _UUID.sub("[hidden]", _SECRET_VALUE.sub(r"\1[hidden]", scrub(value)))
 
 
 def _stored(settings: Settings) -> dict[str, Any]:

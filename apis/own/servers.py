@@ -43,6 +43,9 @@ class Server(Struct, frozen=True, rename="camel"):
     def expanded(self) -> "Server":
         """With `${NAME}` filled in from the environment. That waits until it starts: reading a run needs no key."""
 
+        if any("[hidden" in each for each in (self.command, self.url, *self.args)):
+            raise UserError(f"A run does not store the keys of the MCP server {self.name}, so give --apis in full.")
+
         def value(found: re.Match[str]) -> str:
             if (text := os.environ.get(found[1], found[2])) is None:
                 raise UserError(f"The MCP server {self.name} needs the variable {found[1]}, which is not set.")

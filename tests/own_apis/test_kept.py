@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.apis.own.servers import server_of
+from goldcall.dialogues import UserError
+from goldcall.runs import public_apis
 from support.own_apis import write
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
@@ -60,3 +63,22 @@ def test_a_tool_that_now_gives_another_result_is_named(goldcall):
     assert goldcall("show", "a").status == 0
     write("tools.py", source.replace("20", "21"))
     assert "weather gives another result" in goldcall("show", "a").err
+
+
+@pytest.mark.parametrize(
+    "apis",
+    [
+        'mcp:node r.js --header "X-Desk: hunter22"',
+        "mcp:node r.js -H Authorization:Basic\\ hunter22 --auth=hunter22",
+        "mcp:node r.js 'http://127.0.0.1:1/mcp?a=hunter22&b=1'",
+        "mcp:docker run -e GITHUB_PAT=hunter22 -e 'DB=hunter22' desk",
+        """mcp:desk --config '{"apiKey": "hunter22", "port": 3}'""",
+        "http://127.0.0.1:1/s/550e8400-e29b-41d4-a716-446655440022/mcp",
+    ],
+)
+def test_a_stored_command_has_no_key_and_cannot_start_without_it(apis):
+    public = public_apis(apis)
+    assert "22" not in public
+    assert server_of(public).name == server_of(apis).name
+    with pytest.raises(UserError, match="give --apis in full"):
+        server_of(public).expanded()
