@@ -238,7 +238,7 @@ def _call(source: Source, cells: dict[str, Any], place: Place) -> dict[str, Any]
         if (name := column.removeprefix("arguments.")) != column:
             if name in call["arguments"]:
                 raise source.error(place, f"the argument {name} is given twice")
-            call["arguments"][name] = _value(cell)
+            call["arguments"][name] = _as_written(cell)
     if "result" in cells:
         call["result"] = _value(cells["result"])
     return call | ({"error": str(cells["error"])} if "error" in cells else {})
@@ -261,6 +261,12 @@ def _value(cell: Any) -> Any:
     if cell.startswith(("{", "[")):
         return read_output(cell)
     return cell if (value := plain_scalar(cell)) is None else value
+
+
+def _as_written(cell: Any) -> Any:
+    """As a number, the version 1.10 would be 1.1. As text, it still becomes one where its parameter takes that."""
+    value = _value(cell)
+    return cell if isinstance(value, float) and isinstance(cell, str) and str(value) != cell else value
 
 
 def _names(cell: Any) -> list[str]:

@@ -94,6 +94,7 @@ def _examine(entry: Entry, dialogue: Dialogue, world: World, checked: Checked) -
         if call.loose and live.error is None:
             checked.problems += [entry.error(cause, index) for cause in _allowed_in_vain(call, before)]
         doubts = list(_against_the_record(call, turn.results[0], live, outside))
+        doubts += _numbers_for_text(call, world)
         if call.name not in dialogue.tools and SEARCH not in dialogue.tools:
             doubts.append(f"{call.name} is not among its tools, so the model is never told of it")
         checked.warnings += [entry.error(cause, index) for cause in doubts]
@@ -119,6 +120,13 @@ def _allowed_in_vain(gold: Call, sandbox: Sandbox) -> Iterator[str]:
         without = {key: value for key, value in gold.arguments.items() if key != name}
         if error := sandbox.fork().run(Call(gold.name, without)).error:
             yield f"{name} is marked optional, but {gold.name} fails without it ({error})"
+
+
+def _numbers_for_text(gold: Call, world: World) -> Iterator[str]:
+    for name, schema in world.apis[gold.name].tool.parameters.get("properties", {}).items():
+        for value in accepted(gold, name) if schema.get("type") == "string" else ():
+            if isinstance(value, float):
+                yield f"{name} takes text, and its number is read as '{value}'; quote it to keep its spelling"
 
 
 def _against_the_record(call: Call, recorded: Result, live: Result, outside: bool) -> Iterator[str]:

@@ -3,6 +3,9 @@
 import pytest
 
 import goldcall
+from goldcall.checking import check
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
 from support.own_apis import played, suite_over, verdicts, write
 from support.scripted import format_named, means
 
@@ -121,3 +124,14 @@ def test_a_live_look_up_of_somebody_else_does_not_lend_gold_its_id(name, score):
     with pytest.warns(UserWarning, match="Not rolled back"):
         result = goldcall.run("one.yaml", lambda _: next(answers), apis=apis, format="bracket", allow_live=True)
     assert (result.value(), result.value("end_state")) == (score, score)
+
+
+def test_a_version_keeps_its_spelling_in_a_table_and_is_warned_of_in_yaml():
+    apis = write("tools.py", TOOLS)
+    suite = open_suite(Settings(suite=write("one.csv", "request,api,arguments.text\nAdd it.,add,1.10"), apis=apis))
+    assert verdicts(played(suite, "[add(text='1.10')]", mode="teacher")) == ["right"]
+    write(
+        "one.yaml", "version: 1\ndialogues: [{id: a, turns: [{user: Add it.}, {call: add, arguments: {text: 1.10}}]}]"
+    )
+    [warning] = check(Settings(suite="one.yaml", apis=apis)).warnings
+    assert "read as '1.1'" in str(warning)
