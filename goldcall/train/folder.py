@@ -29,6 +29,7 @@ class Job(Struct, frozen=True, kw_only=True):
     format: str
     examples: int
     mode: str
+    search: str = "bm25"
     recipe: Recipe
     digest: str
     """Of the examples."""

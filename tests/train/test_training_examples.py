@@ -127,8 +127,8 @@ def test_evaluation_material_is_warned_of(goldcall):
 
     shutil.copy(STARTER / "level-1.yaml", "copy.yaml")
     assert "ctooleval-style is an evaluation suite" in warned("ctooleval-style")
-    assert "3 of these dialogues are in the evaluation suite starter" in warned("copy.yaml")
-    assert "call Calculator, as starter and api-bank do" in warned(sums(1))
+    assert "3 of these dialogues resemble an evaluation suite's" in warned("copy.yaml")
+    assert "call Calculator, also in starter and api-bank" in warned(sums(1))
 
 
 def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
@@ -146,6 +146,7 @@ def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
         ("starter --out x --base m --epochs 1 --max-steps 1", "not both"),
         ("starter --out x --base m --recipe lynx --rank 8", "--rank is for"),
         ("starter --out x --base m --learning-rate nan", "not a finite number"),
+        (". --out . --export openai", "is the suite itself"),
         ("starter --out x --base m --held-out 1", "--held-out"),
     ],
 )

@@ -105,6 +105,8 @@ def train(ctx: click.Context, /, **options: Any) -> None:
         raise click.UsageError("Give --base MODEL to train, or --export to write the examples.")
     if base and not all(map(find_spec, ("torch", "transformers", "peft", "accelerate"))):
         raise UserError(_INSTALL)
+    if out.resolve() == Path(options["suite"]).resolve() and out.exists():
+        raise UserError(f"--out {out} is the suite itself, which would then take our files for dialogues.")
     settings = _settings(options)
     settings = replace(settings, mode=options["mode"] or default_mode(settings))
     suite = open_suite(settings)
@@ -124,6 +126,7 @@ def train(ctx: click.Context, /, **options: Any) -> None:
         format=settings.format,
         examples=settings.examples,
         mode=settings.mode,
+        search=settings.search,
         recipe=recipe,
         digest=digest_of(examples),
     )
@@ -240,5 +243,6 @@ def _report(training: "Training", outcome: "Outcome", out: Path, as_json: bool) 
     if held := outcome.held_out_losses:
         say(f"Held-out loss: {held[0][1]:.3f} before, {held[-1][1]:.3f} after, on {outcome.held_out:,} examples.")
     prompts = ["--format", job.format, "--examples", str(job.examples), "--mode", job.mode]
+    prompts += ["--search", job.search] * (job.search != "bm25")
     say("Score it with the prompts that it learnt:")
     say(f"  {shlex.join(['goldcall', '--batch', '--model', f'local/{out}', *prompts])}")
