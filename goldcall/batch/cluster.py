@@ -7,6 +7,7 @@ waits; and Dask may compute a task twice, which here means paying twice.
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -25,7 +26,9 @@ from .local_cluster import LocalCluster
 
 _POLL = 0.5
 _CONNECT = 10.0
+_WAIT_FOR_SCHEDULER = 120.0
 _WAIT_FOR_WORKERS = 120.0
+_WAIT_FOR_LOADING = 900.0
 _LOST_WORKERS = 5  # that one request may outlive
 
 
@@ -88,8 +91,9 @@ class ClusterModel:
     async def _connect(self) -> Any:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised as one message
         address = await self._local.address() if self._scheduler == "local" else self._scheduler
+        timeout = _WAIT_FOR_SCHEDULER if self._scheduler == "local" else _CONNECT  # ours is there, if slow
         try:
-            client = distributed.Client(address, asynchronous=True, timeout=_CONNECT, set_as_default=False)
+            client = distributed.Client(address, asynchronous=True, timeout=timeout, set_as_default=False)
             self._stack.push_async_callback(client.close)
             return await client
         except (OSError, ValueError, TypeError) as error:
@@ -99,7 +103,7 @@ class ClusterModel:
         """Workers may come and go at any time."""
         while True:
             try:
-                async with asyncio.timeout(_WAIT_FOR_WORKERS):
+                async with asyncio.timeout(_WAIT_FOR_SCHEDULER):
                     present = await self._client.nthreads()
             except Exception:  # a client that has lost its scheduler fails in several ways
                 present = {}
@@ -152,14 +156,18 @@ class ClusterModel:
         return min((len(worker.calls), address) for address, worker in self._workers.items() if worker.ready)[1]
 
     async def _until(self, condition: Callable[[], bool]) -> None:
-        try:
-            async with asyncio.timeout(_WAIT_FOR_WORKERS):
-                while not self._unusable and not condition():
-                    await self._brake.sleep(0)
-                    self._changed.clear()
-                    await self._changed.wait()
-        except TimeoutError:
-            self._fail(f"The Dask cluster has had no worker ready for {_WAIT_FOR_WORKERS:.0f} s.")
+        """On a busy machine, a worker that is there and sound may take minutes to import litellm."""
+        began = time.monotonic()
+        while not self._unusable and not condition():
+            states, waited = {worker.state for worker in self._workers.values()}, time.monotonic() - began
+            if "ready" in states and waited > _WAIT_FOR_WORKERS:
+                break  # the others join when they can
+            if waited > (_WAIT_FOR_LOADING if "loading" in states else _WAIT_FOR_WORKERS):
+                self._fail(f"The Dask cluster has had no worker ready for {waited:.0f} s.")
+                break
+            await self._brake.sleep(0)
+            self._changed.clear()
+            await self._changed.wait()  # it is set at every poll
         if self._unusable:
             raise self._unusable
 

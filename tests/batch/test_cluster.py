@@ -60,6 +60,23 @@ def test_a_cluster_scores_as_one_process_does_with_its_own_keys(batch, server, c
     assert (refused.status, "was not accepted" in refused.err) == (2, True)
 
 
+def test_a_worker_that_is_slow_to_load_is_waited_for(batch, cluster, clean, monkeypatch):
+    """Importing litellm takes longer than this."""
+    monkeypatch.setattr("goldcall.batch.cluster._WAIT_FOR_WORKERS", 1.0)
+    ran = batch("--scheduler", cluster.address)
+    assert ran.status == 0, ran.err
+    assert ran.scored == clean()
+
+
+def test_a_cluster_without_workers_is_given_up(batch, cluster, monkeypatch):
+    monkeypatch.setattr("goldcall.batch.cluster._WAIT_FOR_WORKERS", 1.0)
+    for worker in cluster.workers.values():
+        worker.kill()
+        worker.wait()
+    ran = batch("--scheduler", cluster.address)
+    assert (ran.status, "no worker ready" in ran.err) == (2, True)
+
+
 def test_a_killed_worker_costs_only_its_requests(batch, server, script, cluster, clean):
     arrivals, killed = count(1), threading.Event()
 
