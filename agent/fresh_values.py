@@ -37,16 +37,18 @@ def with_fresh_values(
     if not made:
         return dialogue
     ids: list[tuple[str, Id]] = []
+    unmade: list[tuple[str, Id]] = []
     said, turns = "", []
     for turn in dialogue.turns:
         if isinstance(turn, User):
             said += f" {turn.text}"
         elif isinstance(turn, Act):
+            known = [*_displaced(unmade, ids), *ids]
             calls = (
                 replace(
                     call,
-                    arguments=_renewed(call.arguments, "", ids, said),
-                    accepts=_renewed(call.accepts, "", ids, said),
+                    arguments=_renewed(call.arguments, "", known, said),
+                    accepts=_renewed(call.accepts, "", known, said),
                 )
                 for call in turn.calls
             )
@@ -56,8 +58,21 @@ def with_fresh_values(
                 if any(ranks):
                     _, result = made.pop(ranks.index(max(ranks)))
                     ids += ((gold.name, each) for each in ids_in(recorded.output, result.output))
+                else:
+                    unmade += ((gold.name, each) for each in ids_in(recorded.output, recorded.output))
         turns.append(turn)
     return replace(dialogue, turns=tuple(turns))
+
+
+def _displaced(unmade: list[tuple[str, Id]], ids: list[tuple[str, Id]]) -> Iterator[tuple[str, Id]]:
+    """Where a call was left out and a later one got its serial number, gold must not name that other thing."""
+    for api, each in unmade:
+        taken = {str(one.now): one.was for name, one in ids if (name, one.field) == (api, each.field)}
+        free = each.was
+        while free in taken:
+            free = taken.pop(free)
+        if free != each.was:
+            yield api, each._replace(now=int(free) if isinstance(each.now, int) and free.isdigit() else free)
 
 
 def _pairs(turn: Turn) -> Iterator[tuple[Call, Result]]:

@@ -29,6 +29,8 @@ def recorded(dialogue: Dialogue, world: World, before: Sequence[Turn], call: Cal
         return gold.name == made.name and same_arguments(world.apis[gold.name], gold, made)
 
     fitting = [(place, gold, result) for place, gold, result in _gold(dialogue) if fits(gold, call)]
+    if fitting and sandbox.fork().run(call).error and not sandbox.fork().run(fitting[0][1]).error:
+        return None  # such as an enumerated value in another case: the schema's error answers it
     if not fitting:
         near = any(gold.name == call.name and agrees(gold, call, sandbox) for gold in dialogue.calls)
         return PLACEHOLDER if near else None

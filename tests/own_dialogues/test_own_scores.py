@@ -6,7 +6,7 @@ import goldcall
 from goldcall.checking import check
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
-from support.own_apis import played, suite_over, verdicts, write
+from support.own_apis import played, results, suite_over, verdicts, write
 from support.scripted import format_named, means
 
 TOOLS = '''
@@ -135,3 +135,18 @@ def test_a_version_keeps_its_spelling_in_a_table_and_is_warned_of_in_yaml():
     )
     [warning] = check(Settings(suite="one.yaml", apis=apis)).warnings
     assert "read as '1.1'" in str(warning)
+
+
+def test_an_id_that_went_to_another_row_is_not_golds():
+    answers = "[add(text='eggs')]", "[rank(task='1', priority=1)]"
+    assert outcome(f"{MILK}, {EGGS}, {RANK}", *answers) == (["right", "wrong_argument"], 0)
+
+
+def test_a_call_that_the_schema_refuses_does_not_get_golds_result():
+    parameters = {"type": "object", "properties": {"unit": {"enum": ["C", "F"]}}}
+    turns = "[{user: Hot.}, {call: weather, arguments: {unit: C}, result: 20}]"
+    apis = write("tools.json", [{"name": "weather", "parameters": parameters}])
+    suite = suite_over(apis, f"version: 1\ndialogues: [{{id: one, turns: {turns}}}]")
+    refused, answered = results(played(suite, "[weather(unit='c')]", "[weather(unit='C')]", "Done."))
+    assert "is not one of" in refused.error
+    assert answered.output == 20
