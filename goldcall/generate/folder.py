@@ -64,11 +64,16 @@ class Folder:
         _replace(self._records / "dropped.jsonl", _lines(_dropped(ledger)))
         _replace(self._records / "report.json", json.dumps(msgspec.to_builtins(report), indent=1) + "\n")
 
+    def written(self) -> set[str]:
+        """The ids in the suite as it stands."""
+        filled = self._dialogues.exists() and read_text(self._dialogues).strip()
+        return {each.id for each in read_dialogues(self._dialogues)} if filled else set()
+
     def _add_dialogues(self, ledger: Ledger) -> None:
         exists = self._dialogues.exists()
         if due := [each.dialogue for each in ledger.kept[ledger.exported * exists :] if each.dialogue]:
             old = read_text(self._dialogues).rstrip() if exists else ""
-            there = {each.id for each in read_dialogues(self._dialogues)} if old else set()
+            there = self.written()
             rows = (dialogue_row(each, ORIGIN) for each in due if each.id not in there)
             _replace(self._dialogues, old + "\n" * bool(old) + _lines(rows))
         ledger.mark_exported()

@@ -8,7 +8,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from goldcall.agent import Emit, ModelError, Working
-from goldcall.dialogues import UserError
+from goldcall.dialogues import DATASETS, FileError, UserError
 
 from ..batch.brake import Stopped
 from ..batch.budget import Budget, spending
@@ -80,6 +80,8 @@ class Generation:
             held_out = await asyncio.to_thread(HeldOut, self.order.avoid, self.order.data)
             if source.suite:
                 held_out.add(source.suite)
+            elif self.order.data:
+                _check_data(Path(self.order.data), held_out)
             journal, self.changes = self.folder.open(self.order, self._prompts, source)
             stack.enter_context(journal)
             self.ledger.open(journal)
@@ -88,6 +90,7 @@ class Generation:
                 await self._live.record.roll_back()  # what a killed generation left
             try:
                 if len(self.ledger.kept) < self._wanted:
+                    self.folder.written()  # a slip in a reviewer's edit shows before more is paid for
                     await self._prepare(source, journal.path, stack, emit)
                     await self._stages(source, held_out)
             except UserError as error:
@@ -174,6 +177,8 @@ class Generation:
                 finally:
                     busy -= 1
                     landed.set()
+                if (job := f"{stage}-{number}") not in self.ledger.outcomes and self.ledger.unanswered[job] > 1:
+                    continue  # a resumption begins with all those ever refused, and they are no run of bad luck
                 tries, usable = tries + 1, usable + outcome.usable
                 dry[:] = [] if outcome.usable else [*dry, outcome]
                 self._changed()
@@ -213,3 +218,9 @@ class Generation:
     def _give_up(self, why: str) -> None:
         self.barren = self.stopped is None
         self._pool.brake.pull(why)
+
+
+def _check_data(folder: Path, held_out: HeldOut) -> None:
+    """A slip in it would leave its benchmark unchecked for overlap."""
+    if not (folder.expanduser().exists() and {*held_out.checked} & {*DATASETS}):
+        raise FileError(folder, f"--data must hold the files of one of {', '.join(DATASETS)}")

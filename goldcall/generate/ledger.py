@@ -59,7 +59,8 @@ class Ledger:
         self.notes: Counter[str] = Counter()
         self.effects: list[Effect] = []
         """The record of live calls."""
-        self.unanswered = 0
+        self.unanswered: Counter[str] = Counter()
+        """The requests that got no answer, by job."""
         self.exported = 0
         """How many of the kept dialogues have been written out."""
         self.fresh = 0
@@ -128,8 +129,8 @@ class Ledger:
                 self.effects.append(msgspec.convert(found, Effect))
             case Assessed(job, found, basis="outcome"):
                 self._settled(job, found)
-            case Failed():
-                self.unanswered += 1
+            case Failed(job):
+                self.unanswered[job] += 1
             case Assessed(_, found, basis="exported"):
                 self.exported = found["count"]
 

@@ -96,8 +96,8 @@ def _notes(order: Order, ledger: Ledger, source: Source, held_out: HeldOut) -> l
         notes.append(f"{len(ledger.tools)} domains have APIs. None is added once the dialogues are begun.")
     if held_out.absent:
         notes.append(f"Not checked for overlap, as their files are not here: {', '.join(held_out.absent)}.")
-    if ledger.unanswered:
-        notes.append(f"Requests that got no answer, and count neither as kept nor as dropped: {ledger.unanswered}.")
+    if unanswered := ledger.unanswered.total():
+        notes.append(f"Requests that got no answer, and count neither as kept nor as dropped: {unanswered}.")
     answers = sum(each.answers for each in ledger.spent.values())
     return notes + [f"{note} ({count} of {answers} answers)" for note, count in sorted(ledger.notes.items())]
 

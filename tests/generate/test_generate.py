@@ -102,6 +102,7 @@ def test_each_agent_can_have_its_own_model_server_and_prompt(generate, server, g
         (("--aim", "nothing"), "no run called nothing"),
         (("--apis", "nothing.py"), "no file nothing.py"),
         (("--avoid", "nothing"), "no suite or file called nothing"),
+        (("--data", "nowhere"), "--data must hold the files"),
         (("--out", "bad"), "it holds mine.yaml"),
     ],
 )
@@ -242,6 +243,27 @@ def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate,
     assert ["response_format" in body for body in server.requests if agent_of(body) == "writer"][-2:] == [True, False]
     assert "nor as dropped: 1." in report["notes"][-2]
     assert "without its schema" in report["notes"][-1]
+
+
+def test_requests_that_are_always_refused_do_not_end_a_resumption(generate, server):
+    script, verdicts = server.handler, {}
+
+    def handle(body):  # every other task is against its policy, for good
+        if agent_of(body) == "writer" and not verdicts.setdefault(prompt_of(body), len(verdicts) % 2):
+            return Fail(400, "It was flagged by the content policy.")
+        return script(body)
+
+    server.handler = handle
+    assert generate(22, "--concurrency", 1).status == 0
+    assert generate(23, "--concurrency", 1).status == 0
+
+
+def test_a_slip_in_an_edit_shows_before_more_is_paid_for(generate, server):
+    generate(1)
+    with Path("made/dialogues.jsonl").open("a") as file:
+        file.write("{broken\n")
+    before, ran = len(server.requests), generate(2)
+    assert (ran.status, len(server.requests), "line 2" in ran.err) == (2, before, True)
 
 
 def test_asking_for_more_keeps_a_reviewers_edits(generate, server, rows):
