@@ -25,6 +25,7 @@ class Chat:
     def __init__(self, template: Template, examples: int) -> None:
         self.template, self.examples = template, examples
         self._openings: dict[tuple[object, ...], tuple[tuple[Tool, ...], str, str]] = {}
+        self._worked: dict[tuple[object, ...], tuple[Tool | None, list[Message]]] = {}
 
     def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
@@ -33,14 +34,19 @@ class Chat:
         messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"
         search = next((each for each in view.tools if each.name == SEARCH), None)
-        for example in (*worked_examples(self.examples, search), *view.samples):
-            messages += self._conversation(
-                replace(example, year=view.year), write, cued and self.template.syntax != "native"
-            )
+        key, native = (view.year, cued, id(search)), self.template.syntax == "native"
+        if native or key not in self._worked:  # native calls take their ids from `write`, anew in each request
+            shown = self._shown(worked_examples(self.examples, search), view, write, cued and not native)
+            self._worked[key] = (search, list(shown))  # it keeps `search` alive, as `_opening` does its tools
+        messages += [*map(dict, self._worked[key][1]), *self._shown(view.samples, view, write, cued and not native)]
         messages += self._conversation(view, write, cued=False)
         if cued:
             messages.append(self._cue(view.wants, (*view.tools, *view.found)))
         return [_sendable(message) for message in _alternating(messages)]
+
+    def _shown(self, examples: Sequence[View], view: View, write: _Write, cued: bool) -> Iterator[Message]:
+        for example in examples:
+            yield from self._conversation(replace(example, year=view.year), write, cued)
 
     def _conversation(self, view: View, write: _Write, cued: bool) -> Iterator[Message]:
         """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,7 @@ class Template:
         except (RecursionError, SyntaxError):
             raise FileError(origin, "the template is nested too deeply") from None
         self._defined: dict[str, Any] = {}
+        self._cached_cue = lru_cache(1024)(self._cue)  # a prompt holds one for each earlier step too
         self._try_out(tree)
 
     def system(self, tools: Sequence[Tool], year: int | None, examples: int) -> str:
@@ -90,7 +91,10 @@ class Template:
         return self._render("unreadable", reason=reason)
 
     def cue(self, wants: str, tools: Sequence[Tool]) -> str:
-        return self._render("cue", wants=wants, names=[tool.name for tool in tools])
+        return self._cached_cue(wants, tuple(tool.name for tool in tools))
+
+    def _cue(self, wants: str, names: tuple[str, ...]) -> str:
+        return self._render("cue", wants=wants, names=list(names))
 
     def _render(self, block: str, **values: Any) -> str:
         blocks = self._jinja.blocks
