@@ -47,7 +47,3 @@ class StoredRun:
         tally = Tally(self.suite, self.settings, self.format)
         tally.add_stored(self.path)
         return tally.close(self.name)
-
-
-def stored_summary(name: str, data: str | None = None) -> Summary:
-    return StoredRun(name, data).summary()
