@@ -14,10 +14,9 @@ from goldcall.generate.generation import Generation
 from goldcall.generate.order import REASONS
 from goldcall.generate.report import Report
 
-from .interrupts import INTERRUPTED, interrupts
+from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
 from .output import progress_bar, say, say_json, say_table, warn
 
-_GRACE = 15.0  # seconds, as for a batch
 _COMMONEST = 5
 _UNITS = {"domains": "domains", "apis": "domains have APIs", "dialogue": "dialogues kept"}
 
@@ -69,8 +68,8 @@ class Generating:
 
     def _interrupt(self) -> None:
         self._interrupted = True
-        warn(f"Stopping. Waiting up to {_GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
-        self._generation.stop(_GRACE)
+        warn(f"Stopping. Waiting up to {GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+        self._generation.stop(GRACE)
 
     def _shortfall(self, report: Report) -> str:
         generation = self._generation
@@ -85,13 +84,11 @@ class Generating:
         return f"Interrupted. {self._how_to_resume()}"
 
     def _how_to_resume(self) -> str:
-        order, public = self._generation.order, sys.argv[1:]
+        order = self._generation.order
         served = order.apis if order.apis and re.match("https?://", order.apis) else None
-        for url in filter(None, (order.api_base, served, *order.agent_api_bases.values())):
-            public = [word.replace(url, public_url(url)) for word in public]
-        hidden = " (put back what is hidden in the address)" * (public != sys.argv[1:])
+        urls = filter(None, (order.api_base, served, *order.agent_api_bases.values()))
         answers = sum(each.answers for each in self._generation.ledger.spent.values())
-        return f"{answers} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
+        return how_to_resume(answers, sys.argv[1:], {url: public_url(url) for url in urls})
 
 
 def _say_report(report: Report) -> None:

@@ -16,11 +16,9 @@ from goldcall.reports.summary import Summary
 from goldcall.runs import public_apis
 
 from .grid import say_grid
-from .interrupts import INTERRUPTED, interrupts
+from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
 from .output import progress_bar, warn
 from .summary import say_summary
-
-_GRACE = 15.0  # seconds; Kubernetes kills 30 s after its SIGTERM
 
 
 class Running:
@@ -102,9 +100,9 @@ class Running:
 
     def _interrupt(self) -> None:
         self._interrupted = True
-        warn(f"Stopping. Waiting up to {_GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+        warn(f"Stopping. Waiting up to {GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
         if self._batch:
-            self._batch.stop(_GRACE)
+            self._batch.stop(GRACE)
 
     def _gate(self) -> int:
         floor, status = self._given["fail_under"], 0
@@ -123,13 +121,11 @@ class Running:
 
     def _how_to_resume(self) -> str:
         words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]
-        public = words
-        for url in (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value):
-            public = [word.replace(url, public_url(url)) for word in public]
+        urls = (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value)
+        public = {url: public_url(url) for url in urls}
         if (apis := self._given["apis"]) and is_server(apis):
-            public = [word.replace(apis, public_apis(apis)) for word in public]
-        hidden = " (put back what is hidden in the address)" * (public != words)
-        return f"{self._kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *public])}"
+            public[apis] = public_apis(apis)
+        return how_to_resume(self._kept, words, public)
 
 
 def _status(batch: Batch) -> str:
