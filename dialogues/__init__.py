@@ -1,6 +1,7 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
 from . import multiapi, stabletoolbench
+from .addresses import is_http_url
 from .api_bank import API_BANK, ApiBankData, original_ids, sample_id, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
 from .downloads import altered, fetch, missing
@@ -20,7 +21,7 @@ from .episodes import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean
+from .errors import FileError, UserError, did_you_mean, needs_extra
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .findings import DEFAULT_WORLD, Entry, Scan, first_of
@@ -106,8 +107,10 @@ __all__ = [
     "did_you_mean",
     "fetch",
     "first_of",
+    "is_http_url",
     "missing",
     "multiapi",
+    "needs_extra",
     "original_ids",
     "parse_rows",
     "printable",

@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
-from goldcall.dialogues import Result, UserError
+from goldcall.dialogues import Result, UserError, needs_extra
 
 from .servers import Server
 
@@ -90,7 +90,7 @@ class Connection:
 
     def _connect(self) -> _Open:
         if not find_spec("mcp"):
-            raise UserError('An MCP server needs an extra: run `uv sync --extra mcp` or `pip install ".[mcp]"`.')
+            raise UserError(needs_extra("An MCP server", "mcp"))
         server = self.server.expanded()
         opened: Future[_Open] = Future()
         logging.getLogger("mcp").addHandler(logging.NullHandler())  # it logs tracebacks for what it also raises

@@ -10,13 +10,13 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
-from goldcall.dialogues import Tool, UserError
+from goldcall.dialogues import Tool, UserError, needs_extra
 
 from ..sandbox import World
 from .searcher import Hit, searchable
 
 ORIGINAL_MODEL = "sentence-transformers/paraphrase-MiniLM-L3-v2"
-_INSTALL = 'Search by embeddings needs an extra: run `uv sync --extra embeddings` or `pip install ".[embeddings]"`.'
+_INSTALL = needs_extra("Search by embeddings", "embeddings")
 
 
 class Embeddings:

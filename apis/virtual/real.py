@@ -3,9 +3,8 @@
 import json
 import re
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, is_http_url
 
 from .places import Place
 
@@ -25,12 +24,7 @@ _FAILURE = re.compile(
 class RealServer:
     def __init__(self, url: str, key: str = "") -> None:
         """`url` is the whole address to post to. `key` is the ToolBench key, which goes nowhere else."""
-        try:
-            parts = urlsplit(url)
-            fit = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            fit = False
-        if not fit:
+        if not is_http_url(url):
             raise UserError("The real server must be a URL that starts with http:// or https://.")
         self._url = url
         self._key = key

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from msgspec.structs import replace
 
 from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, Working, endpoint
-from goldcall.dialogues import Reply, Request, Usage, UserError
+from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
 
 from ..settings import Settings
@@ -19,7 +19,7 @@ from .tally import CACHED
 def conducted(model: Model, settings: Settings, conduct: Conduct, pool: Pool) -> Model:
     """A provider's model under the batch's timeout, retries and brake, and on its cluster if it has one."""
     if conduct.scheduler and not find_spec("distributed"):
-        raise UserError('--scheduler needs an extra: run `uv sync --extra dask` or `pip install ".[dask]"`.')
+        raise UserError(needs_extra("--scheduler", "dask"))
     if not isinstance(model, ProviderModel):
         return model
     if conduct.scheduler:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from goldcall.dialogues import FileError
+from goldcall.dialogues import FileError, needs_extra
 
 from .output import say, warn
 
@@ -48,7 +48,7 @@ def init(folder: Path, mcp: bool) -> None:
     there = "" if folder.resolve() == Path.cwd() else f"\n  cd {shlex.quote(str(folder))}"
     say(_NEXT.format(cd=there, live=" --allow-live" * mcp))
     if mcp and not find_spec("mcp"):
-        warn('The server needs an extra: run `uv sync --extra mcp` or `pip install ".[mcp]"`.')
+        warn(needs_extra("The server", "mcp"))
 
 
 def _example(name: str) -> str:

@@ -3,7 +3,6 @@
 import math
 import os
 import shlex
-import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,10 +14,11 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, needs_extra
 from goldcall.settings import Settings
 from goldcall.train.recipes import RECIPES, Recipe
 
+from .interrupts import INTERRUPTED, handling_stops
 from .options import POSITIVE, Number, json_option, settings_from, together
 from .output import progress_bar, say, say_json, warn
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from goldcall.train.examples import Example
     from goldcall.train.folder import Outcome, Training
 
-_INSTALL = 'Training needs an extra: run `uv sync --extra train` or `pip install ".[train]"`.'
+_INSTALL = needs_extra("Training", "train")
 _ABOVE_ZERO = Number(0, min_open=True)
 _EXAMPLES = """\b
 Examples:
@@ -182,7 +182,6 @@ def _export(options: dict[str, Any], examples: "list[Example]", recipe: Recipe) 
 
 
 def _tune(ctx: click.Context, training: "Training", examples: "list[Example]", options: dict[str, Any]) -> "Outcome":
-    from .interrupts import INTERRUPTED
 
     outcome = None
     try:
@@ -212,13 +211,8 @@ def _stopping() -> Iterator[Callable[[], bool]]:
         asked.set()
         os.write(2, b"\nStopping after this step, with a checkpoint. Ctrl-C again quits at once.\n")
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, handle) for number in numbers}
-    try:
+    with handling_stops(handle):
         yield asked.is_set
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _is_main() -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
-from goldcall.dialogues import did_you_mean
+from goldcall.dialogues import did_you_mean, is_http_url
 
 from ..model import ModelUnusable
 from .keys import is_set, public_url
@@ -52,12 +52,7 @@ def _full_name(litellm: Any, name: str, api_base: str | None) -> str:
 
 
 def _check_address(api_base: str) -> None:
-    try:
-        url = urlsplit(api_base)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if not is_http_url(api_base):
         raise ModelUnusable(f"{public_url(api_base)} is not a server's address. Write it as http://localhost:8000/v1.")
 
 
