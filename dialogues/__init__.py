@@ -25,6 +25,7 @@ from .errors import FileError, UserError, did_you_mean, needs_extra
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .files import decode_text, parse_rows, read_json, read_rows, read_text
 from .findings import DEFAULT_WORLD, Entry, Scan, first_of
+from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import SCHEMA
 from .own_writer import dialogue_row, write_dialogue
@@ -48,6 +49,7 @@ from .types import (
     Turn,
     User,
 )
+from .writing import replacing, write_whole
 from .yaml_source import yaml_error
 
 __all__ = [
@@ -56,6 +58,10 @@ __all__ = [
     "CTOOLEVAL_STYLE",
     "DATASETS",
     "DEFAULT_WORLD",
+    "MAX_CALLS",
+    "MAX_DEPTH",
+    "MAX_FILE_BYTES",
+    "MAX_REPLY",
     "MULTIAPI_STYLE",
     "NAME_PATTERN",
     "NO_CALL_REPLY",
@@ -121,11 +127,13 @@ __all__ = [
     "read_literal",
     "read_rows",
     "read_text",
+    "replacing",
     "sample_id",
     "scan",
     "spellings",
     "stabletoolbench",
     "stem",
     "write_dialogue",
+    "write_whole",
     "yaml_error",
 ]

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from goldcall.dialogues import replacing, write_whole
+
+
+@pytest.fixture
+def kept(tmp_path):
+    (tmp_path / "folder").mkdir()
+    path = tmp_path / "folder" / "kept.txt"
+    write_whole(path, b"old")
+    return path
+
+
+def test_the_old_file_stands_until_the_new_one_is_whole(kept):
+    with replacing(kept) as draft:
+        draft.write_bytes(b"new")
+        assert kept.read_bytes() == b"old"
+    assert kept.read_bytes() == b"new"
+    assert list(kept.parent.iterdir()) == [kept]
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_no_draft(kept):
+    with pytest.raises(KeyboardInterrupt), replacing(kept) as draft:
+        draft.write_bytes(b"ne")
+        raise KeyboardInterrupt
+    assert kept.read_bytes() == b"old"
+    assert list(kept.parent.iterdir()) == [kept]
+
+
+def test_two_writers_do_not_share_a_draft(kept):
+    with replacing(kept) as first:
+        first.write_bytes(b"first")
+        write_whole(kept, b"second")
+    assert kept.read_bytes() == b"first"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+def test_a_private_file_stays_private(kept):
+    kept.chmod(0o600)
+    write_whole(kept, b"new")
+    assert kept.stat().st_mode & 0o777 == 0o600
