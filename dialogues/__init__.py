@@ -23,14 +23,14 @@ from .episodes import (
 )
 from .errors import FileError, UserError, did_you_mean, needs_extra
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
-from .files import decode_text, parse_rows, read_json, read_rows, read_text
+from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
 from .findings import DEFAULT_WORLD, Entry, Scan, first_of
-from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY
+from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import SCHEMA
 from .own_writer import dialogue_row, write_dialogue
 from .pins import DATASETS
-from .printable import printable
+from .printable import encodable, printable
 from .progress import Progress, quietly
 from .reading import dialogue_files, read_dialogues, scan
 from .types import (
@@ -111,6 +111,7 @@ __all__ = [
     "dialogue_files",
     "dialogue_row",
     "did_you_mean",
+    "encodable",
     "fetch",
     "first_of",
     "is_http_url",
@@ -121,11 +122,13 @@ __all__ = [
     "parse_rows",
     "printable",
     "quietly",
+    "read_bytes",
     "read_clock",
     "read_dialogues",
     "read_json",
     "read_literal",
     "read_rows",
+    "read_stream",
     "read_text",
     "replacing",
     "sample_id",
@@ -133,6 +136,7 @@ __all__ = [
     "spellings",
     "stabletoolbench",
     "stem",
+    "too_deep",
     "write_dialogue",
     "write_whole",
     "yaml_error",

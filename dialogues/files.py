@@ -2,12 +2,14 @@
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .errors import FileError
+from .limits import MAX_DEPTH, MAX_FILE_BYTES, too_deep
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -16,14 +18,42 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SPACE = re.compile(r"[\s\ufeff]*")
+_DECODER = json.JSONDecoder()
+_CHUNK = 2**20
 
 
-def read_text(path: Path) -> str:
-    """A file's text with plain newlines, whatever its byte-order mark and line ends."""
+def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
+    """All of a file, a pipe or a device, provided that it holds at most `most` bytes."""
     try:
-        return decode_text(path.read_bytes(), path)
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > most:
+                raise _too_large(path, most)
+            return read_stream(file, path, most)
     except OSError as error:
         raise FileError(path, error.strerror or str(error)) from None
+    except ValueError:
+        raise FileError(path, "no file can have this name") from None
+
+
+def read_stream(stream: IO[bytes], source: Path | str, most: int = MAX_FILE_BYTES) -> bytes:
+    """`read_bytes` for what is open already, such as standard input. `source` names it in errors."""
+    chunks, size = [], 0
+    while chunk := stream.read(_CHUNK):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > most:
+            raise _too_large(source, most)
+        if len(chunk) < _CHUNK and stream.isatty():  # to read on would wait for a second Ctrl-D
+            break
+    return b"".join(chunks)
+
+
+def _too_large(source: Path | str, most: int) -> FileError:
+    return FileError(source, f"this is larger than {most / 2**20:g} MiB, the limit for such a file; split it")
+
+
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
+    """A file's text with plain newlines, whatever its byte-order mark and line ends."""
+    return decode_text(read_bytes(path, most), path)
 
 
 def decode_text(data: bytes, source: Path | str) -> str:
@@ -39,10 +69,10 @@ def decode_text(data: bytes, source: Path | str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_json(path: Path) -> Any:
-    """The one JSON value in a file."""
+def read_json(path: Path, depth: int = MAX_DEPTH) -> Any:
+    """The one JSON value in a file, provided that it is nested at most `depth` deep."""
     text = read_text(path)
-    value, end = _value(text, skip_space(text, 0), path)
+    value, end = _value(text, skip_space(text, 0), path, depth)
     if skip_space(text, end) < len(text):
         raise FileError(path, "more follows the JSON value", _line(text, skip_space(text, end)))
     return value
@@ -74,18 +104,23 @@ def parse_rows(text: str, source: Path | str) -> Iterator[tuple[int, dict[str, A
         raise FileError(source, "the array never closes; the file may be cut short", _line(text, at))
 
 
-def _value(text: str, at: int, source: Path | str) -> tuple[Any, int]:
+def _value(text: str, at: int, source: Path | str, depth: int = MAX_DEPTH) -> tuple[Any, int]:
     try:
-        return json.JSONDecoder().raw_decode(text, at)
+        value, end = _DECODER.raw_decode(text, at)
     except (RecursionError, ValueError) as error:
         raise json_error(error, text, at, source) from None
+    if text.count("[", at, end) + text.count("{", at, end) > depth and too_deep(value, depth):
+        raise FileError(source, f"the JSON is nested too deeply: the limit is {depth} levels", _line(text, at))
+    return value, end
 
 
 def json_error(error: Exception, text: str, at: int, source: Path | str) -> FileError:
     """Why the value that starts at `at` could not be decoded."""
     first = _line(text, at)
+    if isinstance(error, RecursionError):
+        return FileError(source, "the JSON is nested too deeply", first)
     if not isinstance(error, json.JSONDecodeError):
-        return FileError(source, "the JSON is nested too deeply or holds too long a number", first)
+        return FileError(source, "the JSON holds too long a number", first)
     # A row that lacks its closing brace is only noticed on a later line.
     where = f"column {error.colno}" if error.lineno == first else f"line {error.lineno}, column {error.colno}"
     return FileError(source, f"invalid JSON: {error.msg.removesuffix(' at')} at {where}{_hint(text, error.pos)}", first)

@@ -9,7 +9,8 @@ from typing import Any
 
 from .files import json_error, skip_space
 from .findings import Scan
-from .source import MAX_DEPTH, Place, Source, folded
+from .limits import MAX_DEPTH
+from .source import Place, Source, folded
 
 _NEXT_ROW = re.compile(r"\n(?=[\ufeff]?[{\[])")
 _ROW_A_LINE = re.compile(r"^[{\[].*[}\]],?[ \t]*$", re.MULTILINE)

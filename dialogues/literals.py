@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-MAX_DEPTH = 50
+from .limits import MAX_DEPTH
+
 MAX_DIGITS = 300  # every integer that is read can still become a float
 
 # `\w` leaves out the combining marks without which Hindi, Thai or decomposed accents cannot be written.

@@ -1,5 +1,8 @@
 """The one gate that outside text passes on its way to a terminal or an export. Stored text stays as it came."""
 
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _VISIBLE = (
     {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n"}
     | dict.fromkeys([*range(0x7F, 0xA0), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF], 0xFFFD)
@@ -10,3 +13,8 @@ _VISIBLE = (
 def printable(text: str) -> str:
     """Text that XML allows, UTF-8 can encode, and a terminal will not obey: control characters are made visible."""
     return text.replace("\r\n", "\n").translate(_VISIBLE)
+
+
+def encodable(text: str) -> str:
+    """With U+FFFD for each lone surrogate, which JSON can spell and UTF-8 cannot."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

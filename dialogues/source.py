@@ -15,7 +15,6 @@ from .findings import Scan
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value. The first is that of one of the file's top-level values."""
 Row = tuple[Place, Any]
-MAX_DEPTH = 50
 
 _S = TypeVar("_S", bound=Struct)
 _MISFIT = re.compile(r"Expected `(\w+)[^`]*`(.*?)(?: - at `\$\.(\w+)(?:\[(\d+)\])?(.*)`)?")

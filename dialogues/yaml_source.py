@@ -8,7 +8,8 @@ from typing import Any
 
 from .errors import FileError
 from .findings import Scan
-from .source import MAX_DEPTH, Place, Source, folded
+from .limits import MAX_DEPTH
+from .source import Place, Source, folded
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),

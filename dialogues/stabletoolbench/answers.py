@@ -10,7 +10,7 @@ from ..errors import FileError
 from ..files import read_json
 from ..types import Record
 from .functions import FINISH
-from .shapes import shaped
+from .shapes import CHAIN_DEPTH, shaped
 from .solutions import Called, Solution, Step
 
 
@@ -63,7 +63,7 @@ class _Raw(Record, frozen=True):
 
 def read_answer(path: Path, seed: int = 0) -> Solution:
     """A raw `<id>_<method>.json`. A run with no valid chat gives one of its paths, which `seed` chooses."""
-    raw = shaped(read_json(path), _Raw, "a raw answer", path)
+    raw = shaped(read_json(path, CHAIN_DEPTH), _Raw, "a raw answer", path)
     id, _, method = path.stem.partition("_")
     if not (id and method):
         raise FileError(path, "a raw answer's name must give its query and method, as in 588_CoT@1.json")

@@ -10,6 +10,7 @@ from ..files import read_json
 from .answers import read_answer
 from .labels import Label, Votes, read_labels, read_preferences
 from .queries import GROUPS
+from .shapes import CHAIN_DEPTH
 from .solutions import Solution, read_converted
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def read_results(paths: Iterable[Path], reference: str | None = None, seed: int 
     """
     results = Results()
     for path in dict.fromkeys(file for each in paths for file in _files(each)):
-        value = read_json(path)
+        value = read_json(path, CHAIN_DEPTH)
         rows = [row for row in value.values() if isinstance(row, dict)] if isinstance(value, dict) else []
         if not rows:
             raise FileError(path, "this holds none of StableToolBench's answers, pass labels or preference labels")

@@ -9,6 +9,9 @@ from ..errors import FileError
 
 T = TypeVar("T")
 
+CHAIN_DEPTH = 600
+"""For answer files, where each step lies two levels inside the one before: `MAX_DEPTH` would refuse real runs."""
+
 
 def shaped(value: Any, kind: type[T], what: str, path: Path, line: int | None = None) -> T:
     """`value` as a `kind`. Further fields are ignored. `what` names it in the error, as in `a query`."""

@@ -8,7 +8,7 @@ from typing import Any
 from ..files import read_json
 from ..types import Record
 from .functions import FINISH
-from .shapes import shaped
+from .shapes import CHAIN_DEPTH, shaped
 
 
 class Called(Record, frozen=True):
@@ -108,7 +108,8 @@ class _Converted(Record, frozen=True):
 
 def read_converted(path: Path) -> list[Solution]:
     solutions = []
-    for id, value in shaped(read_json(path), dict[str, Any], "an object of converted answers", path).items():
+    rows = shaped(read_json(path, CHAIN_DEPTH), dict[str, Any], "an object of converted answers", path)
+    for id, value in rows.items():
         row = shaped(value, _Converted, f"a converted answer (query {id})", path)
         steps = tuple(_linked(row.answer.answer_details))
         solutions.append(

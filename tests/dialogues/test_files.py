@@ -1,6 +1,20 @@
+import io
+from pathlib import Path
+
 import pytest
 
-from goldcall.dialogues import FileError, parse_rows, read_json, read_rows, read_text
+from goldcall.dialogues import (
+    MAX_DEPTH,
+    MAX_FILE_BYTES,
+    FileError,
+    parse_rows,
+    read_bytes,
+    read_json,
+    read_rows,
+    read_stream,
+    read_text,
+    too_deep,
+)
 
 ROWS = [{"a": "é\u2028"}, {"a": 2}]
 
@@ -49,7 +63,46 @@ def test_a_second_value_is_refused(tmp_path):
         read_json(tmp_path / "a")
 
 
-@pytest.mark.parametrize("name", ["absent", "."])
+@pytest.mark.parametrize("name", ["absent", ".", "nul\0"])
 def test_a_file_that_cannot_be_opened_is_the_users_error(tmp_path, name):
     with pytest.raises(FileError):
         read_text(tmp_path / name)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    with pytest.raises(FileError, match="larger than 256 MiB"):
+        read_text(tmp_path / "a")
+
+
+@pytest.mark.parametrize("size", [0, 5, 2**20, 2**20 + 1])
+def test_a_stream_is_read_up_to_the_limit(size):
+    assert read_stream(io.BytesIO(b"x" * size), "input", size) == b"x" * size
+    with pytest.raises(FileError, match="input: this is larger than"):
+        read_stream(io.BytesIO(b"x" * (size + 1)), "input", size)
+
+
+@pytest.mark.skipif(not Path("/dev/zero").exists(), reason="needs a device that never ends")
+def test_a_device_that_never_ends_is_refused():
+    with pytest.raises(FileError, match="larger than 2 MiB"):
+        read_bytes(Path("/dev/zero"), 2 * 2**20)
+
+
+@pytest.mark.parametrize("read", [read_json, lambda path: next(read_rows(path))[1]], ids=["value", "rows"])
+def test_json_is_read_up_to_the_depth_limit(tmp_path, read):
+    def nested(depth):
+        (tmp_path / "a").write_bytes(b"\n" + b'{"a":' * depth + b'"[["' + b"}" * depth)
+        return tmp_path / "a"
+
+    assert read(nested(MAX_DEPTH))
+    with pytest.raises(FileError, match=r"line 2: .*the limit is 50 levels"):
+        read(nested(MAX_DEPTH + 1))
+
+
+def test_depth_is_found_quickly_where_values_are_shared():
+    wide, endless = [], []
+    for _ in range(MAX_DEPTH - 1):
+        wide = [wide] * 9
+    endless += [endless, endless]
+    assert (too_deep(wide), too_deep((wide,)), too_deep(endless), too_deep("text")) == (False, True, True, False)

@@ -79,3 +79,9 @@ def test_the_reference_comes_from_the_name_and_never_from_the_order_of_keys(tmp_
 def test_bad_files(tmp_path, read, value, words):
     with pytest.raises(FileError, match=f"G_a_b.json: .*{words}"):
         read(saved(tmp_path / "G_a_b.json", value))
+
+
+def test_a_long_run_is_read_back_though_each_step_nests_in_the_one_before(tmp_path):
+    solution = stb.Solution("7", "q", "CoT@1", (), (stb.Called("a", "{}", "A"),) * 250, "")
+    saved(tmp_path / "G1_tool.json", stb.converted([solution]))
+    assert stb.read_results([tmp_path]).solutions == {"7": solution}
