@@ -1,19 +1,18 @@
 """Watching a generation to its end, and saying what came of it."""
 
 import asyncio
-import re
-import shlex
 import sys
 from collections.abc import Mapping
 
 import msgspec
 
-from goldcall.agent import Streamed, Working, public_url
+from goldcall.agent import Streamed, Working
 from goldcall.dialogues import Progress
 from goldcall.generate.generation import Generation
 from goldcall.generate.order import REASONS
 from goldcall.generate.report import Report
 
+from ..copyable import command_line
 from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
 from .output import progress_bar, say, say_json, say_table, warn
 
@@ -39,7 +38,7 @@ class Generating:
             return INTERRUPTED
         say_json(msgspec.to_builtins(report)) if self._as_json else _say_report(report)
         if report.complete:
-            warn(f"To review them: {shlex.join(['goldcall', *report.open_with])}")
+            warn(f"To review them: {command_line('goldcall', *report.open_with)}")
             return 0
         warn(f"{self._shortfall(report)}\n{self._how_to_resume()}")
         return 3
@@ -84,11 +83,8 @@ class Generating:
         return f"Interrupted. {self._how_to_resume()}"
 
     def _how_to_resume(self) -> str:
-        order = self._generation.order
-        served = order.apis if order.apis and re.match("https?://", order.apis) else None
-        urls = filter(None, (order.api_base, served, *order.agent_api_bases.values()))
         answers = sum(each.answers for each in self._generation.ledger.spent.values())
-        return how_to_resume(answers, sys.argv[1:], {url: public_url(url) for url in urls})
+        return how_to_resume(answers, sys.argv[1:], msgspec.structs.asdict(self._generation.order))
 
 
 def _say_report(report: Report) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 
 from goldcall.dialogues import FileError, needs_extra
 
+from ..copyable import command_line
 from .output import say, warn
 
 _EXAMPLE = Path(__file__).parent / "example"
@@ -45,7 +45,7 @@ def init(folder: Path, mcp: bool) -> None:
         raise FileError(folder / taken, "this exists already, so nothing was written; name a new folder")
     _write({folder / name: text for name, text in files.items()})
     say(f"Wrote {', '.join(str(folder / name) for name in files)}.")
-    there = "" if folder.resolve() == Path.cwd() else f"\n  cd {shlex.quote(str(folder))}"
+    there = "" if folder.resolve() == Path.cwd() else f"\n  cd {command_line(str(folder))}"
     say(_NEXT.format(cd=there, live=" --allow-live" * mcp))
     if mcp and not find_spec("mcp"):
         warn(needs_extra("The server", "mcp"))

@@ -2,26 +2,25 @@
 
 import asyncio
 import os
-import shlex
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from goldcall.dialogues import printable
+
+from ..copyable import command_line, keyless
 
 INTERRUPTED = 130
 GRACE = 15.0  # seconds; Kubernetes kills 30 s after its SIGTERM
 _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
 
-def how_to_resume(kept: int, words: Sequence[str], public: Mapping[str, str]) -> str:
-    """`public` gives what to show in place of each address that may hold a secret."""
-    shown = list(words)
-    for address, harmless in public.items():
-        shown = [word.replace(address, harmless) for word in shown]
-    hidden = " (put back what is hidden in the address)" * (shown != list(words))
-    return f"{kept} answers are kept. To resume{hidden}: {shlex.join(['goldcall', *shown])}"
+def how_to_resume(kept: int, words: list[str], options: Mapping[str, Any]) -> str:
+    shown = keyless(words, options)
+    hidden = " (put back what is hidden in the address)" * (shown != words)
+    return f"{kept} answers are kept. To resume{hidden}: {command_line('goldcall', *shown)}"
 
 
 @contextmanager

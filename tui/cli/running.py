@@ -1,20 +1,18 @@
 """Watching a headless run or grid to its end, and saying how it ended."""
 
 import asyncio
-import shlex
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.agent import Streamed, Working, public_url
-from goldcall.apis import is_server
+from goldcall.agent import Streamed, Working
 from goldcall.batch.grid import Grid
 from goldcall.batch.runner import Batch
 from goldcall.batch.tally import SAME_REPEATS
 from goldcall.dialogues import Progress, UserError
 from goldcall.reports.summary import Summary
-from goldcall.runs import public_apis
 
+from ..copyable import command_line
 from .grid import say_grid
 from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
 from .output import progress_bar, warn
@@ -87,7 +85,7 @@ class Running:
         def changed() -> None:
             if not self._named and batch.fresh:  # a process that is killed cannot say so afterwards
                 self._named = True
-                warn(f"If this is cut short, resume it with --run {shlex.quote(self._grid.name)}")
+                warn(f"If this is cut short, resume it with --run {command_line(self._grid.name)}")
             show(label + _status(batch), *batch.tally.progress)
 
         try:
@@ -121,11 +119,7 @@ class Running:
 
     def _how_to_resume(self) -> str:
         words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]
-        urls = (value for key, value in self._given.items() if key.endswith(("api_base", "_server")) and value)
-        public = {url: public_url(url) for url in urls}
-        if (apis := self._given["apis"]) and is_server(apis):
-            public[apis] = public_apis(apis)
-        return how_to_resume(self._kept, words, public)
+        return how_to_resume(self._kept, words, self._given)
 
 
 def _status(batch: Batch) -> str:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -18,6 +17,7 @@ from goldcall.dialogues import UserError, needs_extra
 from goldcall.settings import Settings
 from goldcall.train.recipes import RECIPES, Recipe
 
+from ..copyable import command_line
 from .interrupts import INTERRUPTED, handling_stops
 from .options import POSITIVE, Number, json_option, settings_from, together
 from .output import progress_bar, say, say_json, warn
@@ -239,4 +239,4 @@ def _report(training: "Training", outcome: "Outcome", out: Path, as_json: bool) 
     prompts = ["--format", job.format, "--examples", str(job.examples), "--mode", job.mode]
     prompts += ["--search", job.search] * (job.search != "bm25")
     say("Score it with the prompts that it learnt:")
-    say(f"  {shlex.join(['goldcall', '--batch', '--model', f'local/{out}', *prompts])}")
+    say(f"  {command_line('goldcall', '--batch', '--model', f'local/{out}', *prompts)}")

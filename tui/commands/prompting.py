@@ -3,11 +3,10 @@
 import asyncio
 import itertools
 import re
-import shlex
 
 import msgspec
 
-from goldcall.agent import Template, public_url
+from goldcall.agent import Template
 from goldcall.agents import FORMATS
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
@@ -17,6 +16,7 @@ from ..bench import trial
 from ..bench.draft import Draft
 from ..bench.front import Page
 from ..bench.workbench import Workbench
+from ..copyable import command_line, keyless
 from ..views import comparisons
 from .command import Command, number
 
@@ -81,14 +81,15 @@ async def command(bench: Workbench, _: str) -> None:
 def reproducing(settings: Settings) -> str:
     """The command that runs these settings as a batch."""
     words, defaults = ["goldcall", "--batch"], Settings()
-    for name, value in msgspec.structs.asdict(settings).items():
+    given = msgspec.structs.asdict(settings)
+    del given["listing"]  # a stored run's own record, which no option names
+    for name, value in given.items():
         if value == getattr(defaults, name) and name not in ("suite", "model", "format", "mode"):
             continue
         flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, tuple) else [value]:
-            is_url = name.endswith(("api_base", "_server")) and each
-            words += [flag] if each is True else [flag, public_url(each) if is_url else str(each)]
-    return shlex.join(words)
+            words += [flag] if each is True else [flag, str(each)]
+    return command_line(*keyless(words, given))
 
 
 COMMANDS = (

@@ -1,15 +1,12 @@
 """Taking a hand in the dialogue."""
 
-import shlex
-
-from goldcall.apis import is_server
 from goldcall.dialogues import User, UserError
-from goldcall.runs import public_apis
 from goldcall.suites import CHAT
 
 from ..bench import editing, saving
 from ..bench.session import Line
 from ..bench.workbench import Workbench, first
+from ..copyable import command_line, keyless
 from ..views.text import result_text
 from .command import Command, words
 from .stepping import run
@@ -98,10 +95,9 @@ async def _edit_result(bench: Workbench, at: int, text: str) -> None:
 async def save(bench: Workbench, where: str) -> None:
     settings = bench.settings
     path, dialogue = saving.save(bench.episode, bench.suite, where.strip("\"'") or saving.folder(settings))
-    apis = settings.apis and (public_apis(settings.apis) if is_server(settings.apis) else settings.apis)
-    named = {"--data": settings.data, "--apis": apis or saving.definitions_elsewhere(settings, path)}
+    named = {"--data": settings.data, "--apis": settings.apis or saving.definitions_elsewhere(settings, path)}
     options = [word for flag, value in named.items() if value for word in (flag, value)]
-    command = shlex.join(["goldcall", "--suite", str(path), *options])
+    command = command_line("goldcall", "--suite", str(path), *keyless(options, {"apis": settings.apis}))
     count = len(dialogue.calls)
     bench.front.tell(f"Saved, with {count} gold call{'s' * (count != 1)}. Run it with: {command}")
 

@@ -1,0 +1,39 @@
+"""Commands that are printed for the user to copy: quoted for their shell, and with no key in them."""
+
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_PLAIN_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
+
+
+def command_line(*words: str) -> str:
+    return " ".join(map(_for_windows, words)) if sys.platform == "win32" else shlex.join(words)
+
+
+def _for_windows(word: str) -> str:
+    """Double quotes are the only kind that cmd and PowerShell share. list2cmdline adds them only around a space."""
+    return word if _PLAIN_ON_WINDOWS.fullmatch(word) else '"' + subprocess.list2cmdline([f" {word}"])[2:]
+
+
+def keyless(words: list[str], options: Mapping[str, Any]) -> list[str]:
+    """A command's words, less the keys in the addresses and server commands among its options' values."""
+    # The longest first, since one address may begin with another.
+    for secret, public in sorted(_public(options), key=lambda pair: -len(pair[0])):
+        words = [word.replace(secret, public) for word in words]
+    return words
+
+
+def _public(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    from goldcall.agent import public_url
+    from goldcall.apis import is_server
+    from goldcall.runs import public_apis
+
+    urls = [value for name, value in options.items() if name.endswith(("api_base", "_server"))]
+    for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):
+        yield url, public_url(url)
+    if (apis := options.get("apis")) and is_server(apis):
+        yield apis, public_apis(apis)
