@@ -21,8 +21,9 @@ from .episodes import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean, needs_extra
+from .errors import FileError, UserError, did_you_mean
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
+from .extras import install_command, needs_extra
 from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
 from .findings import DEFAULT_WORLD, Entry, Scan, first_of
 from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, too_deep
@@ -114,6 +115,7 @@ __all__ = [
     "encodable",
     "fetch",
     "first_of",
+    "install_command",
     "is_http_url",
     "missing",
     "multiapi",

@@ -25,7 +25,3 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {each.casefold(): each for each in known}
     near = get_close_matches(name[:200].casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]}?" if near else ""
-
-
-def needs_extra(what: str, extra: str) -> str:
-    return f'{what} needs an extra: run `uv sync --extra {extra}` or `pip install ".[{extra}]"`.'

@@ -11,7 +11,7 @@ import peft
 import torch
 import transformers
 
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, install_command
 
 from .folder import ADAPTER
 from .hardware import Hardware
@@ -32,7 +32,7 @@ def load_trainable(base: str, recipe: Recipe, hardware: Hardware, process: int) 
     options = {"dtype": hardware.weights(frozen=recipe.tuning != "full")}
     if recipe.tuning == "qlora":
         if not find_spec("bitsandbytes"):
-            raise UserError("--tuning qlora needs bitsandbytes: run `pip install bitsandbytes`.")
+            raise UserError(f"--tuning qlora needs bitsandbytes: run `{install_command('bitsandbytes')}`.")
         options["device_map"] = {"": process if hardware.device == "cuda" else hardware.device}
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True,

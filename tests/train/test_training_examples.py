@@ -160,7 +160,7 @@ def test_a_missing_extra_is_named(goldcall, monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
     ran = goldcall("train", "starter", "--base", "some/model", "--out", "x")
     assert ran.status == 2
-    assert "uv sync --extra train" in ran.err
+    assert "needs the train extra" in ran.err
 
 
 def test_the_rate_follows_the_tuning_unless_it_is_set():
