@@ -1,0 +1,57 @@
+"""What the manual points at exists: its links, the files that it names, and the flags of commands that are not run."""
+
+import re
+import shlex
+
+import click
+import pytest
+
+from goldcall.tui.cli.main import cli
+from support import ROOT
+from support.manual import PAGES, fences, prose
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)$", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def is_there(link, page):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`]*`", "", prose(page)))
+    assert [link for link in links if not is_there(link, page)] == []
+
+
+@each_page
+def test_the_source_files_named_exist(page):
+    named = re.findall(
+        r"\b(?:agent|apis|dialogues|goldcall|store|tests|tui)/[\w/-]+\.(?:py|sh)\b", page.read_text("utf-8")
+    )
+    assert [name for name in named if not (ROOT / name).exists() and "NAME" not in name and "my_" not in name] == []
+
+
+def test_the_readme_lists_every_page():
+    assert {*re.findall(r"\(docs/([\w-]+\.md)\)", prose(PAGES[0]))} == {page.name for page in PAGES[1:]}
+
+
+def parse(command, words):
+    """As click does, short of reading the values."""
+    _, rest, _ = command.make_parser(click.Context(command)).parse_args(words)
+    if rest:
+        parse(command.commands[rest[0]], rest[1:])
+
+
+def test_the_commands_that_are_not_run_are_well_formed():
+    text = "".join(fence.text for page in PAGES for fence in fences(page) if fence.language == "sh" and not fence.runs)
+    commands = re.findall(r"(?m)(?:^|run |&& |=\S+ )goldcall (.*?)(?: [>|&].*)?$", text.replace("\\\n", " "))
+    assert commands
+    for command in commands:
+        parse(cli, shlex.split(command, comments=True))
