@@ -21,7 +21,7 @@ from .episodes import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean
+from .errors import FileError, UserError, did_you_mean, too_new
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .extras import install_command, needs_extra
 from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
@@ -51,7 +51,7 @@ from .types import (
     User,
 )
 from .writing import replacing, write_whole
-from .yaml_source import yaml_error
+from .yaml_source import parse_yaml, yaml_error
 
 __all__ = [
     "API_BANK",
@@ -122,6 +122,7 @@ __all__ = [
     "needs_extra",
     "original_ids",
     "parse_rows",
+    "parse_yaml",
     "printable",
     "quietly",
     "read_bytes",
@@ -139,6 +140,7 @@ __all__ = [
     "stabletoolbench",
     "stem",
     "too_deep",
+    "too_new",
     "write_dialogue",
     "write_whole",
     "yaml_error",

@@ -25,3 +25,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {each.casefold(): each for each in known}
     near = get_close_matches(name[:200].casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]}?" if near else ""
+
+
+def too_new(version: int | str, known: int) -> str:
+    """Why a stored file is refused, as the cause of a `FileError`."""
+    return f"a newer goldcall wrote this (version {version}, and this one reads up to {known}); upgrade goldcall"

@@ -13,6 +13,11 @@ from .types import Act, Dialogue, Turn
 
 DEFAULT_WORLD = "assistant"
 _NOTES_QUOTED = 3
+_MOST_PROBLEMS = 200
+
+
+class Overrun(FileError):
+    """The last problem that is reported. Each takes time to place, and more would help nobody."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,15 @@ class Scan:
         """A problem ends the block, and reading goes on after it."""
         try:
             yield
+        except Overrun:
+            raise
         except FileError as error:
-            self.problems.append(error)
+            self.report(error)
+
+    def report(self, problem: FileError) -> None:
+        if len(self.problems) >= _MOST_PROBLEMS:
+            raise Overrun(problem.path, f"reading stopped here, after {_MOST_PROBLEMS} problems", problem.line)
+        self.problems.append(problem)
 
     def sound(self) -> list[Entry]:
         """The entries, provided that there is no problem."""

@@ -1,6 +1,7 @@
 """JSON and JSON Lines as a `Source`. Lines are worked out only when one is asked for."""
 
 import json
+import math
 import re
 from bisect import bisect_left
 from functools import cached_property
@@ -10,11 +11,13 @@ from typing import Any
 from .files import json_error, skip_space
 from .findings import Scan
 from .limits import MAX_DEPTH
-from .source import Place, Source, folded
+from .literals import MAX_DIGITS
+from .printable import encodable
+from .source import TOO_DEEP, Place, Source, folded, repeated
 
 _NEXT_ROW = re.compile(r"\n(?=[\ufeff]?[{\[])")
+_OPENER_ALONE = re.compile(r"[{\[][^\S\n]*$", re.MULTILINE)
 _ROW_A_LINE = re.compile(r"^[{\[].*[}\]],?[ \t]*$", re.MULTILINE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Repeating(dict[str, Any]):
@@ -25,17 +28,17 @@ class _Repeating(dict[str, Any]):
 
 def json_source(text: str, path: Path, found: Scan) -> Source:
     """In JSON Lines, a row that cannot be read is reported, and the next is tried."""
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant)
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_int=_int, parse_float=_float)
     values: list[Any] = []
     starts: list[int] = []
     source = Source(path, values, _Locator(text, starts).line, found)
     at = skip_space(text, 0)
-    by_lines = text[at:].partition("\n")[0].strip() not in ("[", "{") and _ROW_A_LINE.search(text)
+    by_lines = not _OPENER_ALONE.match(text, at) and _ROW_A_LINE.search(text)
     while at < len(text):
         try:
             value, end = decoder.raw_decode(text, at)
         except (RecursionError, ValueError) as error:
-            found.problems.append(json_error(error, text, at, path))
+            found.report(json_error(error, text, at, path))
             in_array = text.startswith("[", at) and not _ROW_A_LINE.match(text, at)
             later = _NEXT_ROW.search(text, at) if by_lines and not in_array else None
             at = skip_space(text, later.end() if later else len(text))
@@ -50,8 +53,8 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     plain = dict(pairs)
     if len(plain) == len(pairs):
         return plain
-    keys, marked = [key for key, _ in pairs], _Repeating(plain)
-    marked.key = next(key for key in keys if keys.count(key) > 1)
+    marked = _Repeating(plain)
+    marked.key = repeated(key for key, _ in pairs) or ""
     return marked
 
 
@@ -60,22 +63,32 @@ def _constant(word: str) -> str | None:
     return None if word == "NaN" else word
 
 
+def _int(text: str) -> int | str:
+    return int(text) if len(text) <= MAX_DIGITS else text
+
+
+def _float(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
 def _checked(value: Any, place: Place, source: Source) -> Any:
+    """It mends lists and objects in place, since a copy would double the memory that a file takes."""
     if isinstance(value, str):
-        if value.isascii() or not _SURROGATE.search(value):
-            return value
-        source.note(place, "half of a surrogate pair, as from text cut inside an emoji, is read as U+FFFD")
-        return _SURROGATE.sub("\ufffd", value)
-    if len(place) > MAX_DEPTH:
-        source.report(place, "this is nested too deeply")
+        if (mended := encodable(value)) != value:
+            source.note(place, "half of a surrogate pair, as from text cut inside an emoji, is read as U+FFFD")
+        return mended
+    if isinstance(value, dict | list) and len(place) > MAX_DEPTH:
+        source.report(place, TOO_DEEP)
         return None
     if isinstance(value, _Repeating):
-        source.report((*place, folded(value.key)), f"the key {value.key} is repeated")
+        source.report((*place, folded(value.key)), f"the key {encodable(value.key)} is repeated")
     if isinstance(value, dict):
-        items = value.items()
-        return {_checked(key, place, source): _checked(item, (*place, folded(key)), source) for key, item in items}
-    if isinstance(value, list):
-        return [_checked(item, (*place, index), source) for index, item in enumerate(value)]
+        if not all(map(str.isascii, value)):
+            value = {_checked(key, place, source): item for key, item in value.items()}
+        for key, item in value.items():
+            value[key] = _checked(item, (*place, folded(key)), source)
+    elif isinstance(value, list):
+        value[:] = [_checked(item, (*place, index), source) for index, item in enumerate(value)]
     return value
 
 
@@ -106,7 +119,7 @@ class _Locator:
     def _children(self, start: int) -> dict[str | int, int]:
         """Where each value inside the array or object at `start` begins."""
         if start not in self._inside:
-            text, decode = self._text, json.JSONDecoder().raw_decode
+            text, decode = self._text, json.JSONDecoder(parse_int=str).raw_decode
             children = self._inside[start] = {}
             at = skip_space(text, start + 1)
             while text[start] in "[{" and text[at] not in "]}":

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType, ValidationError, convert
 from msgspec.structs import replace
 
-from .errors import did_you_mean
+from .errors import did_you_mean, too_new
 from .expectations import CLOCK, KINDS, Expected, Probe, read_clock
 from .findings import DEFAULT_WORLD, Entry, called
 from .source import Place, Row, Source, as_name, keys_of
@@ -112,8 +112,7 @@ def _check_version(source: Source, rows: Sequence[Row]) -> None:
         if not (version.isascii() and version.isdigit() and version.strip("0")):
             source.report((*place, "version"), f"version must be a whole number, such as {VERSION}")
         elif version.lstrip("0") != str(VERSION):
-            cause = f"the file is version {version}, and this goldcall reads up to version {VERSION}; upgrade goldcall"
-            raise source.error((*place, "version"), cause)
+            raise source.error((*place, "version"), too_new(version, VERSION))
 
 
 def _read_dialogue(source: Source, value: Any, place: Place, head: _File) -> None:
@@ -226,17 +225,20 @@ def read_call(source: Source, value: Any, place: Place) -> Act:
         results = (Result(written.result, origin="recorded"),)
     # An argument that only `accept` gives has the first of those values in gold's own call.
     optional = _names(written.optional)
-    lacking = [name for name in written.accept if written.arguments.get(name) is None and name not in optional]
+    lacking = dict.fromkeys(name for name in written.accept if written.arguments.get(name) is None)
+    for name in optional:
+        lacking.pop(name, None)
     arguments = written.arguments | {name: written.accept[name][0] for name in lacking}
     accepts = {name: rest for name, values in written.accept.items() if (rest := values[name in lacking :])}
     matching: dict[str, GoldMatch] = {}
+    named = {*arguments, *accepts, *optional}
     for name, kind in written.match.items():
         at = (*place, "match", name.strip().lower())
         if known := next((each for each in _MATCHES if each == kind.strip().lower()), None):
             matching[name] = known
         else:
             source.report(at, f"a match is one of {', '.join(_MATCHES)}, not {kind}.{did_you_mean(kind, _MATCHES)}")
-        if name not in (*arguments, *accepts, *optional):
+        if name not in named:
             hint = did_you_mean(name, arguments)
             source.report(at, f"match names {name}, which is none of the call's arguments.{hint}")
     call = Call(written.call.strip(), arguments, "", accepts, optional, matching)

@@ -1,7 +1,6 @@
 """Writing a dialogue in goldcall's own format, so that `read_dialogues` reads the same back."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 
 from .errors import FileError
 from .findings import DEFAULT_WORLD
+from .limits import MAX_DEPTH, too_deep
 from .own_format import VERSION
+from .printable import encodable
 from .types import NO_CALL_REPLY, Act, Call, Dialogue, Result, Say, Turn, User
 from .yaml_source import plain_scalar
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
@@ -25,6 +24,8 @@ def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
 def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
     """Write a new file, as JSON Lines, JSON or YAML by its suffix. One that exists is left alone."""
     file = _plain({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
+    if too_deep(file):
+        raise FileError(path, f"a value would lie more than {MAX_DEPTH} levels deep, so the file could not be read")
     match path.suffix.lower():
         case ".jsonl":
             text = json.dumps(dialogue_row(dialogue, origin), ensure_ascii=False) + "\n"
@@ -34,7 +35,7 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
             text = _as_yaml(file)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
+        with path.open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
     except FileExistsError:
         raise FileError(path, "this exists already; choose another name") from None
@@ -44,7 +45,7 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
 
 def _plain(data: Any) -> Any:
     """Going through JSON also unshares values, which YAML would write as aliases."""
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(data, ensure_ascii=False)))
+    return json.loads(encodable(json.dumps(data, ensure_ascii=False)))
 
 
 def _filled(**keys: Any) -> dict[str, Any]:

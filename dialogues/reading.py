@@ -1,6 +1,7 @@
 """Finding a suite's dialogue files, and telling their formats apart."""
 
 import dataclasses
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,13 +9,14 @@ from msgspec.structs import replace
 
 from .api_bank import is_api_bank, read_api_bank
 from .chat_logs import is_log, is_message, read_logs
+from .csv_source import csv_source, find_header
 from .errors import FileError
 from .files import read_text, skip_space
-from .findings import Entry, Scan
+from .findings import Entry, Overrun, Scan
 from .json_source import json_source
 from .own_format import VERSION, read_own
 from .source import Source, keys_of
-from .spreadsheets import csv_source, find_header, is_table_row, read_table
+from .tables import is_table_row, read_table
 from .types import Dialogue
 from .yaml_source import yaml_source
 
@@ -55,16 +57,18 @@ def read_dialogues(path: Path) -> list[Dialogue]:
 
 def scan(path: Path, apart: Iterable[Path | str] = ()) -> Scan:
     """Read a file or a folder, going on past each problem."""
-    found, apart = Scan(), list(apart)
-    with found.trying():
-        for file in dialogue_files(path, apart):
+    found, apart, is_folder = Scan(), list(apart), os.path.isdir(path)  # noqa: PTH112 (it takes a name of any length)
+    try:
+        for file in dialogue_files(path, apart) if is_folder else [path]:
             with found.trying():
-                _read(file, found, among_others=path.is_dir())
-        for each in _listed(path, apart) if path.is_dir() else ():
+                _read(file, found, among_others=is_folder)
+        for each in _listed(path, apart) if is_folder else ():
             if each.suffix.lower() in _WORKBOOKS:
                 found.notes.append(FileError(each, "a workbook is not read; save it as CSV UTF-8"))
+    except FileError as error:
+        found.problems.append(error)
     if not found.entries and not found.problems:
-        where = " (folders inside it are not read)" * path.is_dir()
+        where = " (folders inside it are not read)" * is_folder
         found.problems.append(FileError(path, f"no dialogues here{where}; docs/dialogues.md describes the formats"))
     _check_ids(found)
     if any(entry.dialogue.no_calls for entry in found.entries):
@@ -107,14 +111,19 @@ def _source(path: Path, found: Scan) -> Source:
     text = read_text(path)
     bracketed = text.startswith(("{", "["), skip_space(text, 0))
     if suffix in _YAML:
-        if bracketed and not json_source(text, path, Scan()).found.problems:
-            return json_source(text, path, found)
-        return yaml_source(text, path, found)
+        return (json_source if bracketed and _is_json(text, path) else yaml_source)(text, path, found)
     if not bracketed and (suffix in _CSV or find_header(text)):
         return csv_source(text, path, found)
     if suffix in _CSV and find_header(text):  # under a title in brackets
         return csv_source(text, path, found)
     return json_source(text, path, found) if bracketed or suffix in _JSON else yaml_source(text, path, found)
+
+
+def _is_json(text: str, path: Path) -> bool:
+    try:
+        return not json_source(text, path, Scan()).found.problems
+    except Overrun:
+        return False
 
 
 def _check_ids(found: Scan) -> None:

@@ -1,7 +1,8 @@
 """A file as plain data that knows the line of each value, and fitting that data to a shape."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,10 +12,12 @@ from msgspec import Struct, ValidationError, convert
 
 from .errors import FileError, did_you_mean
 from .findings import Scan
+from .limits import MAX_DEPTH
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value. The first is that of one of the file's top-level values."""
 Row = tuple[Place, Any]
+TOO_DEEP = f"this is nested too deeply: the limit is {MAX_DEPTH} levels"
 
 _S = TypeVar("_S", bound=Struct)
 _MISFIT = re.compile(r"Expected `(\w+)[^`]*`(.*?)(?: - at `\$\.(\w+)(?:\[(\d+)\])?(.*)`)?")
@@ -34,7 +37,7 @@ class Source:
         return FileError(self.path, cause, self.line(place))
 
     def report(self, place: Place, cause: str) -> None:
-        self.found.problems.append(self.error(place, cause))
+        self.found.report(self.error(place, cause))
 
     def note(self, place: Place, cause: str) -> None:
         self.found.notes.append(self.error(place, cause))
@@ -47,7 +50,7 @@ class Source:
         """The top-level values, with a list's items in its place: JSON Lines and an array are the same."""
         for index, value in enumerate(self.values):
             if isinstance(value, list):
-                yield from (((index, at), item) for at, item in enumerate(value))
+                yield from items_of(value, (index,))
             else:
                 yield (index,), value
 
@@ -55,8 +58,7 @@ class Source:
         """A mapping whose keys are a format's own words, so that their case and outer spaces do not count."""
         fields = {folded(key): item for key, item in value.items()}
         if len(fields) < len(value):
-            keys = [folded(key) for key in value]
-            raise self.error(place, f"the key {next(key for key in keys if keys.count(key) > 1)} is repeated")
+            raise self.error(place, f"the key {repeated(map(folded, value))} is repeated")
         return fields
 
     def shaped(self, value: Any, shape: type[_S], place: Place, what: str) -> _S:
@@ -82,7 +84,7 @@ class Source:
                 key, misfit = self._misfit(str(error), place)
             if key in required or key not in given:
                 raise misfit
-            self.found.problems.append(misfit)
+            self.found.report(misfit)
             del given[key]
 
     def _misfit(self, message: str, place: Place) -> tuple[str, FileError]:
@@ -101,6 +103,15 @@ class Source:
 
 def folded(key: str) -> str:
     return key.strip().lower()
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """The first that is there twice."""
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def items_of(values: list[Any], place: Place) -> list[Row]:
+    return [((*place, index), value) for index, value in enumerate(values)]
 
 
 def keys_of(value: Any) -> list[str]:

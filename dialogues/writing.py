@@ -3,9 +3,12 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6) if os.name == "nt" else ()
 
 
 @contextmanager
@@ -18,7 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             shutil.copymode(path, draft)
-        draft.replace(path)
+        _put(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -27,3 +30,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(data)
+
+
+def _put(draft: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)

@@ -3,13 +3,15 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import FileError
-from .findings import Scan
-from .limits import MAX_DEPTH
-from .source import Place, Source, folded
+from .findings import Overrun, Scan
+from .limits import MAX_DEPTH, too_deep
+from .printable import encodable
+from .source import TOO_DEEP, Place, Source, folded
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -18,12 +20,30 @@ _WORDS: dict[str, bool | None] = {
 }
 # Only numbers that JSON can spell: 0123, +15550100 and 0x1F are ids and codes far more often than amounts.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_MOST_REPEATED = 64 * 2**20
+"""The weight that aliases may add: a value weighs `_VALUE`, and its text one more for each character."""
+_VALUE = 64
 _PASTED = "; a no-break space, as in text copied from a web page, stands where YAML needs a plain one"
 
 
 def yaml_source(text: str, path: Path, found: Scan) -> Source:
     document = _Document(text, path, found)
     return Source(path, [document.data], document.line, found)
+
+
+def parse_yaml(text: str, path: Path) -> Any:
+    """The plain data of one document. Values that an alias repeats are shared."""
+    found = Scan()
+    with suppress(Overrun):
+        data = _Document(text, path, found).data
+    if found.problems:
+        raise found.problems[0]
+    return data
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    weight: int
 
 
 class _Document:
@@ -33,6 +53,8 @@ class _Document:
     def __init__(self, text: str, path: Path, found: Scan) -> None:
         self._path, self._found = path, found
         self._lines: dict[Place, int] = {}
+        self._anchors: dict[str, _Anchored] = {}
+        self._weight = self._repeated = 0
         self._events = _events(text, path)
         documents = (event for event in self._events if _kind(event) == "DocumentStartEvent")
         self.data = self._value(next(self._events), (0,)) if next(documents, None) else None
@@ -47,35 +69,57 @@ class _Document:
 
     def _value(self, event: Any, place: Place) -> Any:
         self._lines.setdefault(place, _line(event))
-        if len(place) > MAX_DEPTH:
-            raise FileError(self._path, "this is nested too deeply", _line(event))
-        kind = self._allowed(event)
+        kind, before = _kind(event), self._weight
+        if kind == "AliasEvent":
+            return self._alias(event, place)
+        if event.tag:
+            raise FileError(self._path, "tags are not supported; quote text that starts with !", _line(event))
+        self._weight += _VALUE
         if kind == "ScalarEvent":
-            return event.value if event.style else plain_scalar(event.value)
-        if kind == "SequenceStartEvent":
-            return [self._value(item, (*place, index)) for index, item in enumerate(self._until("SequenceEndEvent"))]
-        return self._mapping(place)
+            self._weight += len(event.value)
+            value = encodable(event.value) if event.style else plain_scalar(event.value)
+        elif len(place) > MAX_DEPTH:
+            raise FileError(self._path, TOO_DEEP, _line(event))
+        elif kind == "SequenceStartEvent":
+            value = [self._value(item, (*place, index)) for index, item in enumerate(self._until("SequenceEndEvent"))]
+        else:
+            value = self._mapping(place)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, self._weight - before)
+        return value
+
+    def _alias(self, event: Any, place: Place) -> Any:
+        if event.anchor not in self._anchors:
+            cause = f"no earlier value has the anchor &{event.anchor}; quote text that starts with *"
+            raise FileError(self._path, cause, _line(event))
+        value, weight = self._anchors[event.anchor]
+        self._weight, self._repeated = self._weight + weight, self._repeated + weight
+        if self._repeated > _MOST_REPEATED:
+            raise FileError(self._path, "aliases repeat more than a million values, or 64 MiB of text", _line(event))
+        if too_deep(value, MAX_DEPTH + 1 - len(place)):
+            raise FileError(self._path, TOO_DEEP, _line(event))
+        return value
 
     def _mapping(self, place: Place) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
         for key in self._until("MappingEndEvent"):
-            if self._allowed(key) != "ScalarEvent":
-                raise FileError(self._path, "a key must be text", _line(key))
-            if key.value in mapping:
-                self._found.problems.append(FileError(self._path, f"the key {key.value} is repeated", _line(key)))
-            self._lines[*place, folded(key.value)] = _line(key)
-            mapping[key.value] = self._value(next(self._events), (*place, folded(key.value)))
-        return mapping
-
-    def _allowed(self, event: Any) -> str:
-        """The kind of an event that starts a value, provided that it is plain data."""
-        kind = _kind(event)
-        if kind == "AliasEvent":
-            cause = "aliases are not supported; write the value out, or quote text that starts with *"
-            raise FileError(self._path, cause, _line(event))
-        if event.tag:
-            raise FileError(self._path, "tags are not supported; quote text that starts with !", _line(event))
-        return kind
+            if _kind(key) != "ScalarEvent" or key.tag:
+                raise FileError(self._path, "a key must be text; quote one that starts with * or !", _line(key))
+            name = encodable(key.value)
+            if name in mapping:
+                self._found.report(FileError(self._path, f"the key {name} is repeated", _line(key)))
+            self._lines[at := (*place, folded(name))] = _line(key)
+            self._weight += len(name)
+            value = self._value(next(self._events), at)
+            if name != "<<" or key.style:
+                mapping[name] = value
+                continue
+            for each in value if isinstance(value, list) else [value]:
+                if not isinstance(each, dict):
+                    raise FileError(self._path, "<< takes a mapping, or a list of mappings", _line(key))
+                merged.update({name: item for name, item in each.items() if name not in merged})
+        return merged | mapping if merged else mapping
 
     def _until(self, end: str) -> Iterator[Any]:
         while _kind(event := next(self._events)) != end:

@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +85,7 @@ def _chatted(chat: tuple[_Message, ...]) -> Iterator[Step]:
         calls = message.tool_calls or ((_ToolCall(message.function_call),) if message.function_call else ())
         if not calls:
             yield message.content or ""
-        results = list(_results(chat[at + 1 :]))
+        results = list(_results(chat[later] for later in range(at + 1, len(chat))))
         for call in calls:
             # Ids can be absent or repeated, so each result is taken once, and otherwise in order.
             mine = [each for each in results if each.tool_call_id == call.id or not (each.tool_call_id and call.id)]
@@ -94,7 +94,7 @@ def _chatted(chat: tuple[_Message, ...]) -> Iterator[Step]:
             yield _called(call.function.name, call.function.arguments, mine[0].content if mine else "")
 
 
-def _results(rest: tuple[_Message, ...]) -> Iterator[_Message]:
+def _results(rest: Iterable[_Message]) -> Iterator[_Message]:
     for message in rest:
         if message.role == "assistant":
             return

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from goldcall.dialogues import Act, Call, Dialogue, FileError, Result, Say, User, read_dialogues
+from goldcall.dialogues import Act, Call, Dialogue, FileError, Result, Say, User, parse_yaml, read_dialogues
 
 HEAD = "version: 1\ndialogues:\n  - id: a\n    turns:\n      - user: Hi\n"
 """Five lines, so a turn added to it is on line 6."""
@@ -99,6 +99,22 @@ def test_scalars_keep_their_meaning(written, meant):
     assert repr(dialogue.calls[0].arguments) == repr({"on": meant})
 
 
+def test_aliases_and_merges():
+    text = "a: &a {x: 1, y: &y [2]}\nb: {y: 3, <<: [*a, {x: 4, z: *y}]}\n'<<': *y"
+    assert parse_yaml(text, Path("a")) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize(
+    ("first", "copies", "cause"),
+    [("[]", 9, "a million values"), ("x" * 100_000, 2, "64 MiB of text"), ("[]", 1, "nested too deeply")],
+    ids=["values", "text", "depth"],
+)
+def test_aliases_cannot_make_a_small_file_huge_or_deep(first, copies, cause):
+    lines = [f"a0: &a0 {first}", *(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * copies}]" for n in range(60))]
+    with pytest.raises(FileError, match=cause):
+        parse_yaml("\n".join(lines), Path("a"))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_reads_a_file_saved_on_windows(encoding):
     [dialogue] = read(f"{HEAD}      - say: Grüß dich\n".replace("\n", "\r\n"), encoding)
@@ -136,7 +152,9 @@ def test_reads_a_file_saved_on_windows(encoding):
         (HEAD + "      - call: X\n        arguments: {a: 1, a: 2}", 7, "the key a is repeated"),
         (HEAD + "      - call: X\n        arguments: {[a]: 1}", 7, "a key must be text"),
         (HEAD + "      - call: X\n        result: 1\n        error: Bad", 8, "not both"),
-        (HEAD + "      - say: &x Hello\n      - say: *x", 7, "aliases"),
+        (HEAD + "      - say: *sigh", 6, "quote text that starts with *"),
+        (HEAD + "      - say: &x [*x]", 6, "no earlier value has the anchor &x"),
+        (HEAD + "      - <<: Hello", 6, "<< takes a mapping"),
         (HEAD + "      - say: !!binary aGk=", 6, "tags"),
         (HEAD + "      - say: Note: this", 6, "holds a colon in quotes"),
         (HEAD + "\t- say: Hello", 6, "not tabs"),

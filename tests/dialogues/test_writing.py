@@ -1,8 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import replacing, write_whole
+from goldcall.dialogues import replacing, write_whole, writing
 
 
 @pytest.fixture
@@ -34,6 +35,20 @@ def test_two_writers_do_not_share_a_draft(kept):
         first.write_bytes(b"first")
         write_whole(kept, b"second")
     assert kept.read_bytes() == b"first"
+
+
+def test_a_file_that_windows_holds_for_a_moment_is_waited_for(kept, monkeypatch):
+    refusals, real = [PermissionError(), PermissionError()], Path.replace
+
+    def replace(draft, path):
+        if refusals:
+            raise refusals.pop()
+        return real(draft, path)
+
+    monkeypatch.setattr(writing, "_PAUSES", (0, 0))
+    monkeypatch.setattr(Path, "replace", replace)
+    write_whole(kept, b"new")
+    assert kept.read_bytes() == b"new"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")

@@ -1,16 +1,13 @@
 """Tables with a request, an API and its arguments in each row: CSV, or the same rows in JSON."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from .chat_logs import read_arguments, read_output
-from .errors import FileError
-from .findings import DEFAULT_WORLD, Entry, Scan, called, stem_of
+from .embedded import read_arguments, read_output
+from .findings import DEFAULT_WORLD, Entry, called, stem_of
 from .literals import LiteralError, Scanner, read_literal
 from .own_format import read_call
 from .source import Place, Row, Source, as_name
@@ -36,17 +33,9 @@ _HEADINGS = {
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _ONE_ARGUMENT = re.compile(rf"\s*(?:{'|'.join(_HEADINGS['arguments'])})\.(.*\S)\s*", re.IGNORECASE)
 _NO_CALL = ("none", "no call", "no_call", "-")
-_QUOTING = 'put a cell that holds the separator in double quotes, and write each " within it twice'
-_DELIMITERS = ",;\t|"
-_LONGEST_TITLE = 30  # lines
-_LONGEST_CELL = 2**31 - 1
 
 
-class _Header(NamedTuple):
-    line: int
-    delimiter: str
-
-
+@lru_cache(maxsize=1024)
 def column_of(heading: str) -> str | None:
     if one := _ONE_ARGUMENT.fullmatch(heading):
         return f"arguments.{one[1]}"
@@ -56,66 +45,6 @@ def column_of(heading: str) -> str | None:
 
 def is_table_row(headings: Any) -> bool:
     return isinstance(headings, dict | list) and {"request", "api"} <= {column_of(str(each)) for each in headings}
-
-
-def find_header(text: str) -> _Header | None:
-    """The first line that names a request's column and an API's. What stands above it is a title."""
-    for number, line in enumerate(text.split("\n", _LONGEST_TITLE)[:_LONGEST_TITLE], 1):
-        for delimiter in _DELIMITERS:
-            if len(line) < 100_000 and is_table_row(next(_reader(line, delimiter, strict=False), [])):
-                return _Header(number, delimiter)
-    return None
-
-
-def csv_source(text: str, path: Path, found: Scan) -> Source:
-    """Each row as a mapping from headings to cells."""
-    if not (header := find_header(text)):
-        first = next((line for line in text.split("\n") if line.strip()), "")
-        needs = "no line names the columns request, api and arguments"
-        raise FileError(path, f"{needs}; the first is {first[:100]!r}" if first else "the file is empty", 1)
-    rows: list[dict[str, str]] = []
-    lines: list[int] = []
-    records = _records(text, header, path, found)
-    headings = next(records, (0, []))[1]
-    columns = [column_of(each) for each in headings]
-    if twice := next((each for each in columns if each and columns.count(each) > 1), None):
-        both = " and ".join(heading for heading, column in zip(headings, columns, strict=True) if column == twice)
-        raise FileError(path, f"the columns {both} could each be the {twice}; rename one", header.line)
-    names = [each.strip() or f"number {at + 1}" for at, each in enumerate(headings)]
-    for line, cells in records:
-        if cells == ["```"]:
-            continue  # it closes a Markdown fence, whose opening passed for a title
-        if not any(cell.strip() for cell in cells) or [column_of(cell) for cell in cells] == columns:
-            continue  # files that were joined repeat the header
-        if any(cell.strip() for cell in cells[len(names) :]):
-            found.problems.append(FileError(path, f"{len(cells)} cells under {len(names)} headings; {_QUOTING}", line))
-            continue
-        rows.append(dict(zip(names, [*cells, *[""] * len(names)], strict=False)))
-        lines.append(line)
-    return Source(path, rows, lambda place: lines[int(place[0])] if place else header.line, found)
-
-
-def _reader(text: str, delimiter: str, strict: bool = True) -> Any:
-    csv.field_size_limit(_LONGEST_CELL)
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _records(text: str, header: _Header, path: Path, found: Scan) -> Iterator[tuple[int, list[str]]]:
-    text = text.split("\n", header.line - 1)[-1]
-    mark = re.escape(header.delimiter)
-    # Spaces after a cell's closing quote would be an error. Whole cells are matched, so their insides are safe.
-    text = re.sub(rf'(?m)((?:^|(?<={mark})) *"(?:[^"]|"")*+") *(?={mark}|$)', r"\1", text)
-    reader = _reader(text, header.delimiter)
-    while True:
-        line = header.line + reader.line_num
-        try:
-            yield line, next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            unclosed = "end of data" in str(error)
-            cause = "a quote never closes" if unclosed else f"the quotes do not enclose whole cells; {_QUOTING}"
-            found.problems.append(FileError(path, cause, line))
 
 
 @dataclass
@@ -128,6 +57,8 @@ class _Draft:
     turns: list[Turn] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
     whole: bool = True
+    asked: str | None = None
+    """Its latest request."""
 
     def add(self, turn: Turn, place: Place) -> None:
         self.turns.append(turn)
@@ -202,11 +133,11 @@ def _add_row(source: Source, draft: _Draft, cells: dict[str, Any], place: Place)
             raise source.error(place, f"{key} is not that of the dialogue's first row; a dialogue has one")
     if any(isinstance(cells.get(key), dict | list) for key in ("request", "api", "say")):
         raise source.error(place, "request, api and say must be text")
-    asked = next((turn.text for turn in reversed(draft.turns) if isinstance(turn, User)), None)
     last, request = draft.turns[-1] if draft.turns else None, str(cells.get("request", ""))
-    repeated = request == asked and isinstance(last, Act)
+    repeated = request == draft.asked and isinstance(last, Act)
     if request and not repeated:
         draft.add(last := User(request), place)
+        draft.asked = request
     elif last is None:
         raise source.error(place, "the request is empty")
     if "api" not in cells:
