@@ -20,7 +20,7 @@ SERVERS = ["mcp:python server.py --api-key hunter2", "mcp:env TOKEN=hunter2 serv
 def test_no_command_shows_a_servers_key(apis, monkeypatch):
     monkeypatch.setattr("sys.argv", ["goldcall", "generate", f"--apis={apis}"])
     generating = Generating(Generation(Order(model="test", dialogues=1, apis=apis), Path("made")), False)
-    for shown in (generating._last_words(), reproducing(Settings(apis=apis))):
+    for shown in (generating._how_to_resume(), reproducing(Settings(apis=apis))):
         assert "--apis" in shown
         assert "hunter2" not in shown
 

@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import json_option
+from .completion import RUNS
+from .kinds import Command, Option
+from .options import (
+    JSON,
+    STORED,
+)
 from .output import say, say_json, say_table
-from .runs import stored_options
 from .summary import say_prose
 
 if TYPE_CHECKING:
@@ -17,16 +21,24 @@ if TYPE_CHECKING:
 _LISTED = 10
 
 
-@click.command(epilog="Example: goldcall compare qwen-react qwen-json")
-@click.argument("a", metavar="RUN_A")
-@click.argument("b", metavar="RUN_B")
-@click.option(
-    "--all", "everything", is_flag=True, help="Every metric of every group, and all that is mended or broken."
+@click.command(
+    cls=Command,
+    params=[
+        click.Argument(["a"], metavar="RUN_A", shell_complete=RUNS),
+        click.Argument(["b"], metavar="RUN_B", shell_complete=RUNS),
+        Option(
+            "--all", "everything", is_flag=True, help="Every metric of every group, and all that is mended or broken."
+        ),
+        *STORED,
+        JSON,
+    ],
+    examples=["goldcall compare qwen-react qwen-json"],
 )
-@stored_options
-@json_option
 def compare(a: str, b: str, everything: bool, rules: str | None, data: str | None, as_json: bool) -> None:
-    """Say whether run B scores otherwise than run A, on the steps that both answered."""
+    """Say whether run B scores otherwise than run A.
+
+    They are compared on the steps that both answered.
+    """
     from goldcall.reports import comparison
     from goldcall.reports.judged import open_judged
 

@@ -3,6 +3,7 @@
 import io
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,20 @@ def read_config(command: click.Command) -> dict[str, Any]:
             raise FileError(CONFIG, f"{key}: {error.message}", line) from None
         defaults[str(option.name)] = converted if option.multiple else converted[0]
     return defaults
+
+
+def inherited(config: Mapping[str, Any]) -> dict[str, Any]:
+    """By command, the settings of goldcall.toml that it takes over. `score` has a suite of its own."""
+
+    def only(*keys: str) -> dict[str, Any]:
+        return {key: config[key] for key in keys if key in config}
+
+    return dict.fromkeys(("compare", "export", "generate", "serve", "show"), only("data")) | {
+        "score": only("data", "search", "search_model"),
+        "train": only("data", "search"),
+        "search": only("data", "search", "search_model", "suite", "apis"),
+        "data": {"check": only("data", "suite", "apis")},
+    }
 
 
 def _invalid(message: str, text: str) -> FileError:

@@ -7,39 +7,40 @@ import click
 
 from goldcall.dialogues import DATASETS, SCHEMA, FileError, altered, fetch, read_text
 
-from .config import read_config
-from .options import json_option
+from .completion import FILES
+from .kinds import Group, OneOf, Option
+from .options import (
+    APIS,
+    JSON,
+    folder_option,
+)
 from .output import progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
     from goldcall.checking import Checked
 
-_CHECK_EXAMPLES = """\b
-Examples:
-  goldcall data check dialogues.yaml --apis tools.py
-  goldcall data check chat-logs/
-"""
 
-
-@click.group()
-@click.pass_context
-def data(ctx: click.Context) -> None:
+@click.group(cls=Group, examples=["goldcall data fetch api-bank", "goldcall data check dialogues.yaml"])
+def data() -> None:
     """Fetch public benchmarks' files, and check your own."""
-    if ctx.invoked_subcommand == "check":
-        config = read_config(ctx.find_root().command)
-        ctx.default_map = {"check": {key: config[key] for key in ("suite", "apis", "data") if key in config}}
 
 
-@data.command("check", epilog=_CHECK_EXAMPLES)
-@click.argument("suite", metavar="PATH")
-@click.option("--apis", metavar="SOURCE", help="Your own APIs, as for a run.")
-@click.option("--data", metavar="DIR", help="A benchmark's files, for dialogues that run in its world.")
-@json_option
+@data.command(
+    "check",
+    params=[
+        click.Argument(["suite"], metavar="PATH", shell_complete=FILES),
+        APIS,
+        folder_option("--data", help="A benchmark's files, for dialogues that run in its world."),
+        JSON,
+    ],
+    examples=["goldcall data check dialogues.yaml --apis tools.py", "goldcall data check chat-logs/"],
+)
 @click.pass_context
 def check_command(ctx: click.Context, /, as_json: bool, **options: Any) -> None:
-    """List every problem in a file or folder of dialogues, and run the gold calls. No live API is called.
+    """List every problem in a file or folder of dialogues.
 
-    PATH defaults to the suite in goldcall.toml. The exit status is 2 if there is a problem; warnings leave it 0.
+    It runs the gold calls, but calls no live API. PATH defaults to the suite in goldcall.toml. The exit status is 2 if
+    there is a problem; warnings leave it 0.
     """
     from goldcall.checking import check
     from goldcall.settings import Settings
@@ -85,22 +86,27 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-@data.command("schema", epilog="Example: goldcall data schema > dialogues.schema.json")
+@data.command("schema", examples=["goldcall data schema > dialogues.schema.json"])
 def schema_command() -> None:
     """Print the JSON Schema of goldcall's own dialogue format."""
     say(read_text(SCHEMA).rstrip())
 
 
-@data.command("fetch", epilog="Example: goldcall data fetch api-bank")
-@click.argument("name", type=click.Choice(DATASETS))
-@click.option("--to", type=click.Path(path_type=Path), metavar="DIR", help="Default: under GOLDCALL_HOME.")
-@click.option("--mirror", envvar="GOLDCALL_MIRROR", metavar="URL", help="A server that holds the same files.")
-def fetch_command(name: str, to: Path | None, mirror: str | None) -> None:
+@data.command(
+    "fetch",
+    params=[
+        click.Argument(["name"], type=OneOf(*DATASETS)),
+        folder_option("--out", type=click.Path(path_type=Path), help="Default: under GOLDCALL_HOME."),
+        Option("--mirror", envvar="GOLDCALL_MIRROR", metavar="URL", help="A server that holds the same files."),
+    ],
+    examples=["goldcall data fetch api-bank"],
+)
+def fetch_command(name: str, out: Path | None, mirror: str | None) -> None:
     """Download a benchmark's pinned files and check their sums. Run it again to carry on or to repair."""
     from goldcall.store import data_folder
 
     with progress_bar() as show:
-        folder = fetch(name, to or data_folder(name), show, mirror)
+        folder = fetch(name, out or data_folder(name), show, mirror)
     if changed := altered(name, folder):
         warn(f"Warning: made from upstream's files, {', '.join(changed)} came out otherwise than pinned.")
     say(str(folder))

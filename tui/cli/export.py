@@ -1,18 +1,17 @@
 """`goldcall export`."""
 
-import errno
-import sys
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
 import click
 
-from goldcall.dialogues import FileError, UserError
+from goldcall.dialogues import UserError
 
-from .options import POSITIVE
-from .output import warn
-from .runs import stored_options
+from .completion import FILES, RUNS
+from .kinds import POSITIVE, Command, OneOf, Option
+from .options import STORED
+from .output import say_bytes, warn
 
 _BY_EXTENSION = {
     ".md": "markdown",
@@ -24,35 +23,42 @@ _BY_EXTENSION = {
     ".htm": "html",
     ".jsonl": "predictions",
 }
-_EXAMPLES = """\b
-Examples:
-  goldcall export qwen-react --out report.html
-  goldcall export qwen-react --to csv > steps.csv
-  goldcall export qwen-paper --to predictions --out predictions/
-"""
 
 
-@click.command(epilog=_EXAMPLES)
-@click.argument("run")
-@click.option(
-    "--to",
-    "--format",
-    "to",
-    type=click.Choice([*dict.fromkeys(_BY_EXTENSION.values()), "md", "converted"], case_sensitive=False),
-    metavar="FORMAT",
-    help="markdown, csv, json, junit, html, predictions (for API-Bank's own evaluator) or converted "
-    "(StableToolBench's). Default: by the extension of --out, or else markdown.",
+@click.command(
+    cls=Command,
+    params=[
+        click.Argument(["run"], shell_complete=RUNS),
+        Option(
+            "--to",
+            "--format",
+            "to",
+            type=OneOf(*dict.fromkeys(_BY_EXTENSION.values()), "md", "converted"),
+            metavar="FORMAT",
+            help="markdown, csv, json, junit, html, predictions (for API-Bank's own evaluator) or converted "
+            "(StableToolBench's). Default: by the extension of --out, or else markdown.",
+        ),
+        Option(
+            "--out",
+            "-o",
+            metavar="PATH",
+            shell_complete=FILES,
+            help="Default: standard output. For predictions, a folder or one .jsonl file.",
+        ),
+        Option("--repeat", type=POSITIVE, metavar="N", help="The repeat whose predictions to write; default 1."),
+        *STORED,
+        Option("--json", "as_json", is_flag=True, help="The same as --to json."),
+    ],
+    examples=[
+        "goldcall export qwen-react --out report.html",
+        "goldcall export qwen-react --to csv > steps.csv",
+        "goldcall export qwen-paper --to predictions --out predictions/",
+    ],
 )
-@click.option(
-    "--out", "-o", metavar="PATH", help="Default: standard output. For predictions, a folder or one .jsonl file."
-)
-@click.option("--repeat", type=POSITIVE, metavar="N", help="The repeat whose predictions to write; default 1.")
-@stored_options
-@click.option("--json", "as_json", is_flag=True, help="The same as --to json.")
 def export(
     run: str, to: str | None, out: str | None, repeat: int | None, rules: str | None, data: str | None, as_json: bool
 ) -> None:
-    """Write a stored run as a report, a table of its steps, or prediction files."""
+    """Write a stored run as a report, a table or predictions."""
     from goldcall.reports.exports import WRITERS
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
@@ -108,12 +114,5 @@ def _write(path: Path | None, pieces: Iterable[str]) -> None:
     if path:
         save({path: pieces})
         warn(f"Wrote {path}.")
-        return
-    try:
-        # As bytes, since the files say that they are UTF-8 whatever the terminal's encoding is.
-        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
-        sys.stdout.buffer.flush()
-    except OSError as error:
-        if error.errno == errno.EPIPE:  # as after `| head`; click ends quietly
-            raise
-        raise FileError("Standard output", f"cannot write: {error.strerror}") from None
+    else:
+        say_bytes(piece.encode() for piece in pieces)

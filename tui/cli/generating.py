@@ -1,19 +1,18 @@
 """Watching a generation to its end, and saying what came of it."""
 
-import asyncio
 import sys
 from collections.abc import Mapping
 
 import msgspec
 
-from goldcall.agent import Streamed, Working
 from goldcall.dialogues import Progress
 from goldcall.generate.generation import Generation
 from goldcall.generate.order import REASONS
 from goldcall.generate.report import Report
 
 from ..copyable import command_line
-from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
+from ..loading import loading
+from .interrupts import INTERRUPTED, Interruption, how_to_resume
 from .output import progress_bar, say, say_json, say_table, warn
 
 _COMMONEST = 5
@@ -23,18 +22,15 @@ _UNITS = {"domains": "domains", "apis": "domains have APIs", "dialogue": "dialog
 class Generating:
     def __init__(self, generation: Generation, as_json: bool) -> None:
         self._generation, self._as_json = generation, as_json
-        self._interrupted = False
 
     def run(self) -> int:
         """The exit status."""
-        try:
-            report = asyncio.run(self._watch())
-        except KeyboardInterrupt:  # it came just before or after our own handler
-            self._interrupted = True
+        interruption = Interruption(self._generation.stop, self._how_to_resume)
+        report = interruption.run(self._watch())
         if left := self._generation.left_standing:
             warn(f"{len(left)} live calls are not rolled back; the report lists them. The last is {left[-1]}")
-        if self._interrupted:
-            warn(self._last_words())
+        if interruption.came or not report:
+            warn(interruption.last_words())
             return INTERRUPTED
         say_json(msgspec.to_builtins(report)) if self._as_json else _say_report(report)
         if report.complete:
@@ -44,13 +40,8 @@ class Generating:
         return 3
 
     async def _watch(self) -> Report:
-        with interrupts(self._interrupt, self._last_words), progress_bar() as show:
-
-            def loading(event: Streamed | Working) -> None:
-                if isinstance(event, Working):
-                    show(event.what, event.done, event.total)
-
-            return await self._generation.run(lambda: self._show(show), loading)
+        with progress_bar() as show:
+            return await self._generation.run(lambda: self._show(show), loading(show))
 
     def _show(self, show: Progress) -> None:
         generation = self._generation
@@ -65,11 +56,6 @@ class Generating:
             parts.append(_dollars(ledger.usage.cost))
         show(", ".join(parts), done, total)
 
-    def _interrupt(self) -> None:
-        self._interrupted = True
-        warn(f"Stopping. Waiting up to {GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
-        self._generation.stop(GRACE)
-
     def _shortfall(self, report: Report) -> str:
         generation = self._generation
         parts = [f"Incomplete: {report.kept} of {report.wanted} dialogues are kept.", generation.stopped]
@@ -78,9 +64,6 @@ class Generating:
         elif generation.errors:
             parts.append(f"The last error: {generation.errors[-1]}")
         return " ".join(filter(None, parts)).replace(" \n", "\n")
-
-    def _last_words(self) -> str:
-        return f"Interrupted. {self._how_to_resume()}"
 
     def _how_to_resume(self) -> str:
         answers = sum(each.answers for each in self._generation.ledger.spent.values())

@@ -11,6 +11,7 @@ import click
 from goldcall.dialogues import FileError, needs_extra
 
 from ..copyable import command_line
+from .kinds import Command
 from .output import say, warn
 
 _EXAMPLE = Path(__file__).parent / "example"
@@ -28,11 +29,11 @@ Next:{cd}
       steps through them; type a request to chat, and /save keeps the chat as a dialogue"""
 
 
-@click.command(epilog="Example: goldcall init rooms")
+@click.command(cls=Command, examples=["goldcall init rooms", "goldcall init rooms --mcp"])
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--mcp", is_flag=True, help="Write the tools as an MCP server, not as Python functions.")
 def init(folder: Path, mcp: bool) -> None:
-    """Write a small working example of your own tools and dialogues. It overwrites nothing."""
+    """Write a working example of your own tools and dialogues. It overwrites nothing."""
     tools = "server.py" if mcp else "tools.py"
     dialogues = _example("rooms.yaml")
     files = {

@@ -4,14 +4,16 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from goldcall.dialogues import printable
 
 from ..copyable import command_line, keyless
+from .output import warn
 
+T = TypeVar("T")
 INTERRUPTED = 130
 GRACE = 15.0  # seconds; Kubernetes kills 30 s after its SIGTERM
 _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
@@ -21,6 +23,33 @@ def how_to_resume(kept: int, words: list[str], options: Mapping[str, Any]) -> st
     shown = keyless(words, options)
     hidden = " (put back what is hidden in the address)" * (shown != words)
     return f"{kept} answers are kept. To resume{hidden}: {command_line('goldcall', *shown)}"
+
+
+class Interruption:
+    """Runs work that pays for answers. `stop` is given the seconds that those in flight have left."""
+
+    def __init__(self, stop: Callable[[float], None], how_to_go_on: Callable[[], str]) -> None:
+        self._stop, self._how_to_go_on = stop, how_to_go_on
+        self.came = False
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T | None:
+        async def watched() -> T:
+            with interrupts(self._first, self.last_words):
+                return await work
+
+        try:
+            return asyncio.run(watched())
+        except KeyboardInterrupt:  # it came just before or after our own handler
+            self.came = True
+            return None
+
+    def last_words(self) -> str:
+        return f"Interrupted. {self._how_to_go_on()}"
+
+    def _first(self) -> None:
+        self.came = True
+        warn(f"Stopping. Waiting up to {GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+        self._stop(GRACE)
 
 
 @contextmanager

@@ -1,32 +1,38 @@
 """The `goldcall` command."""
 
-import io
 import sys
-from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import click
-from click.core import ParameterSource
 
 import goldcall
 from goldcall.dialogues import UserError
 
-from . import batch, compare, data, export, formats, generate, init, parse, runs, score, search, serve, shell, train
-from .config import load_keys, read_config
-from .options import GRID, run_options, singly, suite_options
-from .output import warn
-from .sections import Sectioned, section
+from . import batch, shell
+from .compare import compare
+from .completion import RUNS, completion
+from .config import inherited, load_keys, read_config
+from .data import data
+from .export import export
+from .formats import formats
+from .generate import generate
+from .init import init
+from .kinds import Group, Option, typed
+from .options import GRID, singly
+from .output import prepare_streams, warn
+from .parse import parse
+from .run_options import BATCH, SECTIONS
+from .runs import runs, show
+from .score import score
+from .search import search
+from .serve import serve
+from .train import train
 
-_EXAMPLES = """\b
-Examples:
-  goldcall                                  step through the starter dialogues
-  goldcall --batch --suite api-bank --model openai/gpt-4o-mini
-"""
 
-
-class _Root(Sectioned):
+class _Root(Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing and not {"-h", "--help", "--version"} & {*args}:
+        # A shell runs `completion` as it starts, in whatever folder that is.
+        if not ctx.resilient_parsing and not {"-h", "--help", "--version"} & {*args} and args[:1] != ["completion"]:
             ctx.default_map = read_config(self)
             load_keys()
         return super().parse_args(ctx, args)
@@ -35,15 +41,36 @@ class _Root(Sectioned):
 @click.group(
     cls=_Root,
     invoke_without_command=True,
-    epilog=_EXAMPLES,
+    commands=[
+        compare,
+        completion,
+        data,
+        export,
+        formats,
+        generate,
+        init,
+        parse,
+        runs,
+        score,
+        search,
+        serve,
+        show,
+        train,
+    ],
+    params=[
+        Option("--batch", is_flag=True, help="Run headless and print the scores."),
+        Option("--plain", is_flag=True, help="Use the line shell, which reads commands from a pipe too."),
+        Option("--open", metavar="RUN", shell_complete=RUNS, help="Open a stored run in the TUI or the line shell."),
+    ],
+    sections=SECTIONS,
+    examples=[
+        "goldcall                       # step through the starter dialogues",
+        "goldcall --batch --model gold  # check the harness, with no key or network",
+        "goldcall --batch --suite api-bank --model openai/gpt-4o-mini --max-cost 1",
+        "goldcall completion --help     # how to turn on Tab completion",
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.option("--batch", is_flag=True, help="Run headless and print the scores.")
-@click.option("--plain", is_flag=True, help="Use the line shell, which reads commands from a pipe too.")
-@click.option("--open", metavar="RUN", help="Open a stored run in the TUI or the line shell.")
-@suite_options()
-@run_options
-@section("With --batch", batch.options)
 @click.version_option(goldcall.__version__, prog_name="goldcall")
 @click.pass_context
 def cli(ctx: click.Context, /, **options: Any) -> None:
@@ -51,48 +78,29 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
     With no command it opens the TUI. Options can also stand in ./goldcall.toml.
     """
-    typed = [
-        each for each in ctx.command.params if ctx.get_parameter_source(str(each.name)) is ParameterSource.COMMANDLINE
-    ]
+    given = typed(ctx, ctx.command.params)
     if ctx.invoked_subcommand:
-        if typed:
-            raise click.UsageError(f"Put {typed[0].opts[0]} after the command `{ctx.invoked_subcommand}`.")
-        ctx.default_map = {ctx.invoked_subcommand: _inherited(ctx.default_map or {}, ctx.invoked_subcommand)}
+        if given:
+            raise click.UsageError(f"Put {given[0].opts[0]} after the command `{ctx.invoked_subcommand}`.")
+        ctx.default_map = inherited(ctx.default_map or {})
     elif options["batch"]:
         if options["plain"] or options["open"]:
             raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
         ctx.exit(batch.run(options))
-    elif misplaced := [each.opts[0] for each in typed if each.name in batch.OWN_OPTIONS]:
-        raise click.UsageError(f"{misplaced[0]} needs --batch.")
-    elif several := [each.opts[0] for each in typed if each.name in GRID and len(options[each.name]) > 1]:
+    elif misplaced := typed(ctx, BATCH):
+        raise click.UsageError(f"{misplaced[0].opts[0]} needs --batch.")
+    elif several := [each.opts[0] for each in given if each.name in GRID and len(options[each.name]) > 1]:
         raise click.UsageError(f"More than one {several[0]} needs --batch.")
     else:
         shell.run(singly(options))
 
 
-def _inherited(config: Mapping[str, Any], command: str) -> dict[str, Any]:
-    """The settings of goldcall.toml that a command takes over. `score` has a suite of its own."""
-    keys = ("data", "search", "search_model", *(["suite", "apis"] if command == "search" else []))
-    return {key: config[key] for key in keys if key in config}
-
-
-for _command in (data.data, formats.formats, parse.parse, runs.runs, runs.show, score.score, search.search):
-    cli.add_command(_command)
-cli.add_command(compare.compare)
-cli.add_command(export.export)
-cli.add_command(serve.serve)
-cli.add_command(init.init)
-cli.add_command(generate.generate)
-cli.add_command(train.train)
-
-
 def main() -> NoReturn:
     """Exit status: 0 done, 1 below --fail-under, 2 bad usage or input, 3 incomplete, 130 interrupted."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
     try:
-        sys.exit(cli.main(prog_name="goldcall", standalone_mode=False) or 0)
+        # On Windows, click would turn the pattern of `--only *` into the names of files.
+        sys.exit(cli.main(prog_name="goldcall", standalone_mode=False, windows_expand_args=False) or 0)
     except click.ClickException as error:
         error.show()
         sys.exit(2)

@@ -1,5 +1,7 @@
 """Results go to standard output, and all else to standard error."""
 
+import errno
+import io
 import json
 import os
 import sys
@@ -7,28 +9,61 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from goldcall.dialogues import Progress, printable
+from goldcall.dialogues import FileError, Progress, printable
 
 _LONGEST_SILENCE = 60.0  # seconds
 
 
+def prepare_streams() -> None:
+    """Files and pipes are UTF-8, as our readers expect. A terminal shows ? for what its encoding lacks."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            own = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if own else "utf-8", errors="replace")
+
+
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    with writing_results():
+        click.echo(printable(text))
+
+
+def say_bytes(pieces: Iterable[bytes]) -> None:
+    """For a file's contents, which must not take on the terminal's encoding or line ends."""
+    for piece in pieces:
+        with writing_results():
+            sys.stdout.buffer.write(piece)
+    with writing_results():
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def writing_results() -> Iterator[None]:
+    """After `| head` the rest goes nowhere, so that the exit status is still the command's own."""
+    try:
+        yield
+    except OSError as error:
+        discard(sys.stdout)
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second for a closed pipe
+            raise FileError("Standard output", f"cannot write: {error.strerror}") from None
 
 
 def warn(text: str) -> None:
     try:
         click.echo(printable(text), err=True)
-    except BrokenPipeError:  # nobody reads the progress any more, which is no reason to end a run
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    except OSError:  # nobody reads the progress any more, which is no reason to end a run
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say_json(value: Any) -> None:
-    click.echo(json.dumps(value))
+    say(json.dumps(value))
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
@@ -40,7 +75,7 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Seq
     for line in lines:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         cells = zip(headings, line, gaps, strict=True)
-        click.echo("  ".join(gap + cell if heading in right else cell + gap for heading, cell, gap in cells).rstrip())
+        say("  ".join(gap + cell if heading in right else cell + gap for heading, cell, gap in cells).rstrip())
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.agent import Streamed, Working
 from goldcall.batch.grid import Grid
 from goldcall.batch.runner import Batch
 from goldcall.batch.tally import SAME_REPEATS
@@ -13,8 +12,9 @@ from goldcall.dialogues import Progress, UserError
 from goldcall.reports.summary import Summary
 
 from ..copyable import command_line
+from ..loading import loading
 from .grid import say_grid
-from .interrupts import GRACE, INTERRUPTED, how_to_resume, interrupts
+from .interrupts import INTERRUPTED, Interruption, how_to_resume
 from .output import progress_bar, warn
 from .summary import say_summary
 
@@ -24,7 +24,7 @@ class Running:
         self._grid, self._given = grid, given
         self._batch: Batch | None = None
         self._kept_before = 0
-        self._interrupted = False
+        self._interruption = Interruption(self._stop, self._how_to_resume)
         self._named = bool(given["run"])
         self._summaries: list[Summary] = []
         self._shortfalls: list[str] = []
@@ -35,13 +35,11 @@ class Running:
             self._grid.check()
         self._introduce()
         try:
-            asyncio.run(self._run_all())
+            self._interruption.run(self._run_all())
         except UserError as error:
             raise UserError(f"{error}\n{self._how_to_resume()}" if self._kept else error) from None
-        except KeyboardInterrupt:  # it came just before or after our own handler
-            self._interrupted = True
-        if self._interrupted:
-            warn(self._last_words())
+        if self._interruption.came:
+            warn(self._interruption.last_words())
             return INTERRUPTED
         if len(self._grid.cells) > 1:
             say_grid(self._grid.name, self._summaries, self._given["as_json"])
@@ -60,27 +58,22 @@ class Running:
             warn("gold sends no requests, so it runs here and not on the cluster.")
 
     async def _run_all(self) -> None:
-        with interrupts(self._interrupt, self._last_words):
-            for batch in self._grid.batches():
-                self._kept_before, self._batch = self._kept, batch
-                try:
-                    with progress_bar() as show:
-                        self._summaries.append(summary := await self._run_one(batch, show))
-                finally:
-                    for call in batch.left_standing:
-                        warn(f"Not rolled back: {call}")
-                if not summary.complete:
-                    self._shortfalls.append(_shortfall(batch, summary))
-                await asyncio.sleep(0)
-                if self._interrupted:
-                    return
+        for batch in self._grid.batches():
+            self._kept_before, self._batch = self._kept, batch
+            try:
+                with progress_bar() as show:
+                    self._summaries.append(summary := await self._run_one(batch, show))
+            finally:
+                for call in batch.left_standing:
+                    warn(f"Not rolled back: {call}")
+            if not summary.complete:
+                self._shortfalls.append(_shortfall(batch, summary))
+            await asyncio.sleep(0)
+            if self._interruption.came:
+                return
 
     async def _run_one(self, batch: Batch, show: Progress) -> Summary:
         label = f"{batch.settings.model} · {batch.settings.format}: " * (len(self._grid.cells) > 1)
-
-        def loading(event: Streamed | Working) -> None:
-            if isinstance(event, Working):
-                show(event.what, event.done, event.total)
 
         def changed() -> None:
             if not self._named and batch.fresh:  # a process that is killed cannot say so afterwards
@@ -89,18 +82,16 @@ class Running:
             show(label + _status(batch), *batch.tally.progress)
 
         try:
-            return await batch.run(changed, loading)
+            return await batch.run(changed, loading(show))
         except UserError:
             if not batch.fresh:
                 raise
         # The command was sound, and then the disk filled up or the quota ran out.
         return batch.tally.close(batch.name)
 
-    def _interrupt(self) -> None:
-        self._interrupted = True
-        warn(f"Stopping. Waiting up to {GRACE:.0f} s for the answers in flight; Ctrl-C again quits at once.")
+    def _stop(self, grace: float) -> None:
         if self._batch:
-            self._batch.stop(GRACE)
+            self._batch.stop(grace)
 
     def _gate(self) -> int:
         floor, status = self._given["fail_under"], 0
@@ -113,9 +104,6 @@ class Running:
     @property
     def _kept(self) -> int:
         return self._kept_before + (self._batch.tally.answered if self._batch else 0)
-
-    def _last_words(self) -> str:
-        return f"Interrupted. {self._how_to_resume()}"
 
     def _how_to_resume(self) -> str:
         words = [*sys.argv[1:], *([] if self._given["run"] else ["--run", self._grid.name])]

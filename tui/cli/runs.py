@@ -7,22 +7,19 @@ import click
 
 from goldcall.dialogues import UserError
 
-from .options import json_option, together
+from .completion import RUNS
+from .kinds import Command, Option
+from .options import (
+    JSON,
+    STORED,
+)
 from .output import say, say_json, say_table
 from .summary import columns
 
 _UNKNOWN = "incomplete?"
 
-stored_options = together(
-    click.option(
-        "--rules", type=click.Choice(["corrected", "original"]), help="Score under these rules alone (API-Bank)."
-    ),
-    click.option("--data", metavar="DIR", help="The benchmark's files, if they have moved."),
-)
 
-
-@click.command(epilog="Example: goldcall runs --json")
-@json_option
+@click.command(cls=Command, params=[JSON], examples=["goldcall runs", "goldcall runs --json"])
 def runs(as_json: bool) -> None:
     """List the stored runs."""
     from goldcall.store import list_runs
@@ -75,20 +72,23 @@ def _cells(row: dict[str, Any]) -> list[str]:
 
 
 @click.command(
-    epilog="\b\nExamples:\n  goldcall show qwen-react\n  goldcall show qwen-react --step 'AddAlarm-level-1-1#1'"
+    cls=Command,
+    params=[
+        click.Argument(["run"], shell_complete=RUNS),
+        Option(
+            "--step",
+            metavar="DIALOGUE#N",
+            help="A step's request, raw reply, gold and verdict. N counts from 1; add @2 for the second repeat. "
+            "Without #N, a dialogue's steps.",
+        ),
+        Option("--error", metavar="CLASS", help="List the wrong steps of this class, or `unanswered`."),
+        Option("--api", metavar="NAME", help="List the wrong steps of this API."),
+        Option("--all", "everything", is_flag=True, help="Every API and example, not only the worst."),
+        *STORED,
+        JSON,
+    ],
+    examples=["goldcall show qwen-react", "goldcall show qwen-react --step AddAlarm-level-1-1#1"],
 )
-@click.argument("run")
-@click.option(
-    "--step",
-    metavar="DIALOGUE#N",
-    help="A step's request, raw reply, gold and verdict. N counts from 1; add @2 for the second repeat. "
-    "Without #N, a dialogue's steps.",
-)
-@click.option("--error", metavar="CLASS", help="List the wrong steps of this class, or `unanswered`.")
-@click.option("--api", metavar="NAME", help="List the wrong steps of this API.")
-@click.option("--all", "everything", is_flag=True, help="Every API and example, not only the worst.")
-@stored_options
-@json_option
 def show(
     run: str,
     step: str | None,
@@ -99,7 +99,7 @@ def show(
     data: str | None,
     as_json: bool,
 ) -> None:
-    """Score a stored run from its raw replies, and say what went wrong. It costs no request."""
+    """Score a stored run, and say what went wrong. It is scored from its raw replies, at no request."""
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
 

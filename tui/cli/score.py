@@ -4,44 +4,51 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from . import score_toolbench
-from .options import json_option, settings_from, suite_options
+from .kinds import Command, OneOf, Option, typed
+from .options import (
+    JSON,
+    RULES,
+    settings_from,
+    suite_options,
+)
 from .output import say_json, warn
 from .summary import say_summary
 
-_EXAMPLES = """\b
-Examples:
-  goldcall score predictions.jsonl --suite api-bank --level 1
-  goldcall score result/my_model --suite bfcl
-  goldcall score pass_rate_results/my_model --suite stabletoolbench
-  goldcall score answer/my_model --suite stabletoolbench --judge openai/gpt-4o --reference answer/other_model
-"""
-_NOT_FOR_TOOLBENCH = ("rules", "syntax", "each", "level", "group", "search", "search_model", "offer")
+_NOT_FOR_TOOLBENCH = ("rules", "syntax", "each", "level", "group", "search", "search_model", "apis")
 
 
-@click.command(epilog=_EXAMPLES)
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE...")
-@suite_options(default="api-bank")
-@click.option("--rules", type=click.Choice(["corrected", "original"]), help="Default: both; with --each, corrected.")
-@click.option(
-    "--format",
-    "syntax",
-    type=click.Choice(["bracket", "react", "json", "paper", "native"]),
-    help="How the predictions' text writes calls. Default: bracket; for bfcl, paper, its list of Python calls. "
-    "With native, for bfcl, text is never a call.",
+@click.command(
+    cls=Command,
+    params=[
+        click.Argument(["files"], nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE..."),
+        *suite_options(default="api-bank"),
+        Option("--rules", type=RULES, help="Default: both; with --each, corrected."),
+        Option(
+            "--format",
+            "syntax",
+            type=OneOf("bracket", "react", "json", "paper", "native"),
+            help="How the predictions' text writes calls. Default: bracket; for bfcl, paper, its list of Python calls. "
+            "With native, for bfcl, text is never a call.",
+        ),
+        Option("--each", is_flag=True, help="Judge each row alone, and print one JSON line for it."),
+        JSON,
+    ],
+    sections={"Only for stabletoolbench": score_toolbench.OPTIONS},
+    examples=[
+        "goldcall score predictions.jsonl --suite api-bank --level 1",
+        "goldcall score result/my_model --suite bfcl",
+        "goldcall score pass_rate_results/my_model --suite stabletoolbench",
+        "goldcall score answer/my_model --suite stabletoolbench --judge openai/gpt-4o --reference answer/other_model",
+    ],
 )
-@click.option("--each", is_flag=True, help="Judge each row alone, and print one JSON line for it.")
-@score_toolbench.options
-@json_option
 @click.pass_context
 def score(ctx: click.Context, /, files: tuple[Path, ...], as_json: bool, **options: Any) -> None:
-    """Judge predictions stored in the benchmark's own file format."""
+    """Judge predictions stored in a benchmark's own file format."""
     toolbench = options["suite"] == score_toolbench.NAME
-    for each in ctx.command.params:
-        typed = ctx.get_parameter_source(str(each.name)) is ParameterSource.COMMANDLINE
-        if typed and each.name in (_NOT_FOR_TOOLBENCH if toolbench else score_toolbench.OWN_OPTIONS):
+    for each in typed(ctx, ctx.command.params):
+        if each.name in _NOT_FOR_TOOLBENCH if toolbench else each in score_toolbench.OPTIONS:
             raise click.UsageError(f"Scoring {options['suite']} has no use for {each.opts[0]}.")
     if toolbench:
         ctx.exit(score_toolbench.run(files, options, as_json))

@@ -7,17 +7,27 @@ import msgspec
 
 from goldcall.dialogues import UserError
 
-from .options import POSITIVE, json_option, settings_from, suite_options
+from .kinds import POSITIVE, Command, Option
+from .options import (
+    JSON,
+    settings_from,
+    suite_options,
+)
 from .output import say, say_json, say_table
 from .summary import say_scores
 
 
-@click.command(epilog='Example: goldcall search "wake me up at six"')
-@click.argument("queries", nargs=-1, metavar="[QUERY]...")
-@suite_options()
-@click.option("--top", type=POSITIVE, default=3, metavar="K", help="How many hits; default 3.")
-@click.option("--evaluate", is_flag=True, help="Score the retriever on the suite's gold queries.")
-@json_option
+@click.command(
+    cls=Command,
+    params=[
+        click.Argument(["queries"], nargs=-1, metavar="[QUERY]..."),
+        *suite_options(),
+        Option("--top", type=POSITIVE, default=3, metavar="K", help="How many hits; default 3."),
+        Option("--evaluate", is_flag=True, help="Score the retriever on the suite's gold queries."),
+        JSON,
+    ],
+    examples=['goldcall search "wake me up at six"', "goldcall search --evaluate --json"],
+)
 def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **options: Any) -> None:
     """Ask API Search. It covers the APIs of levels 1 and 2, unless --level 3 is given."""
     from goldcall.reports.retrieval import retrieval_scores

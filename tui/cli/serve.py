@@ -10,7 +10,11 @@ import click
 
 from goldcall.dialogues import FileError, Reply, Request
 
-from .options import POSITIVE, Number
+from .completion import MODELS
+from .kinds import POSITIVE, Command, Number, Option
+from .options import (
+    folder_option,
+)
 from .output import say, warn
 
 if TYPE_CHECKING:
@@ -21,20 +25,31 @@ _FOLDER = click.Path(path_type=Path)
 
 
 @click.command(
-    epilog="Example: goldcall serve --cache tool_response_cache --tools tools --simulator openai/gpt-4o-mini"
+    cls=Command,
+    params=[
+        folder_option(
+            "--cache", "--cache-dir", "cache", type=_FOLDER, required=True, help="A tool_response_cache folder."
+        ),
+        folder_option(
+            "--tools", "--tools-dir", "tools", type=_FOLDER, help="The tool definitions, which guide the simulator."
+        ),
+        folder_option("--data", type=_FOLDER, help="Queries that describe APIs. Default: those fetched, if any."),
+        folder_option("--save-to", type=_FOLDER, help="Keep new replies here, and only read --cache."),
+        Option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default 127.0.0.1. Clients need no key."),
+        Option("--port", type=click.IntRange(0, 65535), default=8080, metavar="N", help="Default 8080; 0 picks one."),
+        Option(
+            "--simulator", metavar="MODEL", shell_complete=MODELS, help="The model that answers what the cache cannot."
+        ),
+        Option("--api-base", "--simulator-api-base", metavar="URL", help="The simulator's server."),
+        Option("--real-server", metavar="URL", help="A ToolBench server to ask first; its key is $TOOLBENCH_KEY."),
+        Option("--down", type=Number(0, 1), default=0.0, metavar="SHARE", help="Make this share of the APIs fail."),
+        Option("--seed", type=int, default=0, metavar="N", help="Chooses the APIs that fail; default 0."),
+        Option(
+            "--max-body", type=POSITIVE, default=1 << 20, metavar="BYTES", help="The largest request; default 1 MiB."
+        ),
+    ],
+    examples=["goldcall serve --cache tool_response_cache --tools tools --simulator openai/gpt-4o-mini"],
 )
-@click.option("--cache", type=_FOLDER, required=True, metavar="DIR", help="A tool_response_cache folder.")
-@click.option("--tools", type=_FOLDER, metavar="DIR", help="The tool definitions, which guide the simulator.")
-@click.option("--data", type=_FOLDER, metavar="DIR", help="Queries that describe APIs. Default: those fetched, if any.")
-@click.option("--save-to", type=_FOLDER, metavar="DIR", help="Keep new replies here, and only read --cache.")
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default 127.0.0.1. Clients need no key.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8080, metavar="N", help="Default 8080; 0 picks one.")
-@click.option("--simulator", metavar="MODEL", help="The model that answers what the cache cannot.")
-@click.option("--api-base", metavar="URL", help="The simulator's server.")
-@click.option("--real-server", metavar="URL", help="A ToolBench server to ask first; its key is $TOOLBENCH_KEY.")
-@click.option("--down", type=Number(0, 1), default=0.0, metavar="SHARE", help="Make this share of the APIs fail.")
-@click.option("--seed", type=int, default=0, metavar="N", help="Chooses the APIs that fail; default 0.")
-@click.option("--max-body", type=POSITIVE, default=1 << 20, metavar="BYTES", help="The largest request; default 1 MiB.")
 @click.pass_context
 def serve(ctx: click.Context, /, **options: Any) -> None:
     """Offer StableToolBench's virtual API server as POST /virtual. The first line of output is its URL."""

@@ -5,7 +5,6 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from goldcall.agent import Streamed, Working
 from goldcall.dialogues import UserError
 from goldcall.runs import new_name
 from goldcall.store import list_runs
@@ -14,6 +13,7 @@ from goldcall.suites import Suite
 from ..bench.browser import Browser
 from ..bench.front import Choice
 from ..bench.workbench import Workbench
+from ..loading import loading
 from .command import Command, chosen
 
 
@@ -122,12 +122,8 @@ async def batch(bench: Workbench, name: str) -> None:
         errors = f" · {len(running.failures)} unanswered" if running.failures else ""
         bench.front.progress(f"Batch {done}/{total}{score}{errors}{f' · ${cost:.2f}' if cost else ''}", done, total)
 
-    def loading(event: Streamed | Working) -> None:
-        if isinstance(event, Working):
-            bench.front.progress(event.what, event.done, event.total)
-
     try:
-        summary = await running.run(changed, loading)
+        summary = await running.run(changed, loading(bench.front.progress))
     finally:
         bench.batch = None
         bench.front.progress("")
