@@ -1,8 +1,10 @@
-"""Imports run one way, and the slow libraries load only where they are needed."""
+"""Imports run one way, each library is declared, and the slow libraries load only where they are needed."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -37,6 +39,16 @@ def test_imports_run_one_way(folder):
     paths = [path for path in (ROOT / folder).rglob("*.py") if path != ROOT / "goldcall" / "__main__.py"]
     assert paths
     assert [(path, name) for path in paths for name in imported(path) if not allowed(folder, name)] == []
+
+
+def test_every_library_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = [
+        each for group in (project["dependencies"], *project["optional-dependencies"].values()) for each in group
+    ]
+    modules = {re.match(r"(?:python-|py(?=yaml))?([\w-]+)", each)[1].replace("-", "_") for each in declared}
+    used = {name[0] for folder in RANKS for path in (ROOT / folder).rglob("*.py") for name in imported(path)}
+    assert used - {"goldcall", *sys.stdlib_module_names} - modules == set()
 
 
 @pytest.mark.parametrize(
