@@ -77,14 +77,16 @@ class Rig:
             finally:
                 process.terminate()
 
-    def start(self, command: Command, output: Any = subprocess.DEVNULL, errors: Any = subprocess.DEVNULL) -> Any:
+    def start(
+        self, command: Command, output: Any = subprocess.DEVNULL, errors: Any = subprocess.DEVNULL, stdin: Any = None
+    ) -> Any:
         words = [*map(str, command)]
-        return subprocess.Popen(words, cwd=self.folder, env=self.environment, stdout=output, stderr=errors)
+        return subprocess.Popen(words, cwd=self.folder, env=self.environment, stdin=stdin, stdout=output, stderr=errors)
 
-    def measure(self, command: Command) -> Measured:
+    def measure(self, command: Command, stdin: Any = None) -> Measured:
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             began = time.perf_counter()
-            process = self.start(command, output, errors)
+            process = self.start(command, output, errors, stdin)
             _, status, used = os.wait4(process.pid, 0)
             wall = time.perf_counter() - began
             process.returncode = os.waitstatus_to_exitcode(status)
