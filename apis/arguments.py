@@ -4,13 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.dialogues import LiteralError, Tool, did_you_mean, read_literal
+from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, did_you_mean, encodable, read_literal
 
 from .tool import ApiError
 
 _NUMBER = re.compile(r"[+-]?(?:\d{1,60}(?:\.\d{0,60})?|\.\d{1,60})(?:[eE][+-]?\d{1,2})?", re.ASCII)
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
-_DEEPEST = 32
 _IN_WORDS = {
     "string": "text",
     "integer": "a whole number",
@@ -37,6 +35,10 @@ def conform(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
 def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
     """One value in its declared type. `name` is for the error."""
     _check_data(value, name)
+    return _converted(value, schema, name)
+
+
+def _converted(value: Any, schema: Mapping[str, Any], name: str) -> Any:
     kind = schema.get("type")
     if not isinstance(kind, str) or kind not in _IN_WORDS:
         return value
@@ -59,7 +61,7 @@ def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
         case "number", int() | float() as number:
             return float(number)
         case "array", list() as items:
-            return [convert(item, schema.get("items", {}), f"Each item of {name}") for item in items]
+            return [_converted(item, schema.get("items", {}), f"Each item of {name}") for item in items]
         case "object", dict() as fields:
             return _convert_fields(fields, schema, name)
     raise ApiError(f"{name} must be {_IN_WORDS[kind]}.")
@@ -68,13 +70,13 @@ def convert(value: Any, schema: Mapping[str, Any], name: str) -> Any:
 def _check_data(value: Any, name: str, depth: int = 0) -> None:
     """Refuse what could not be printed, copied or stored as JSON, so that no API has to."""
     if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+        if encodable(value) != value:
             raise ApiError(f"{name} holds half of a surrogate pair; write the whole character.")
     elif isinstance(value, int | float):
         if not abs(value) < 1e300:
             raise ApiError(f"{name} must be a finite number below 1e300.")
     elif isinstance(value, list | dict):
-        if depth == _DEEPEST:
+        if depth == MAX_DEPTH:
             raise ApiError(f"{name} is nested too deeply.")
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
             _check_data(item, name, depth + 1)
@@ -85,7 +87,7 @@ def _convert_fields(fields: dict[str, Any], schema: Mapping[str, Any], name: str
         raise ApiError(f"{name} needs {', '.join(missing)}.")
     declared = schema.get("properties", {})
     given = {key: item for key, item in fields.items() if item is not None or "type" not in declared.get(key, {})}
-    return _due_nulls(declared) | {key: convert(item, declared.get(key, {}), key) for key, item in given.items()}
+    return _due_nulls(declared) | {key: _converted(item, declared.get(key, {}), key) for key, item in given.items()}
 
 
 def _due_nulls(declared: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,11 +19,12 @@ Hour = Annotated[str, Arg("时刻，24 小时制，格式为 HH:MM。", "when")]
 _DAY = re.compile(r"([0-9]{4})[-/年]([0-9]{1,2})[-/月]([0-9]{1,2})[日号]?")
 _HOUR = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?")
 _NOISE = re.compile(r"[\s《》“”\"'「」]")
+_LONGEST_NAME = 500  # normalising takes quadratic time on a run of combining marks
 
 
 def plain(text: str) -> str:
     """A name without what typists vary: width, case, spaces and title marks."""
-    return _NOISE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    return _NOISE.sub("", unicodedata.normalize("NFKC", text.strip()[:_LONGEST_NAME])).casefold()
 
 
 def shown(text: str) -> str:
@@ -48,7 +49,8 @@ def one_of(known: Collection[str], text: str, what: str, *, listed: bool = True)
 
 def mentions(keywords: str, *fields: str) -> bool:
     """Whether the fields hold every word of a search."""
-    return all(plain(word) in plain("|".join(fields)) for word in written(keywords, "关键词").split())
+    held = plain("|".join(fields))
+    return all(plain(word) in held for word in written(keywords, "关键词")[:_LONGEST_NAME].split())
 
 
 def between(value: int, least: int, most: int, what: str) -> int:

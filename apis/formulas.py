@@ -4,11 +4,12 @@ import re
 from collections import deque
 from fractions import Fraction
 
+from goldcall.dialogues import MAX_DEPTH
+
 from .checks import quoted
 from .tool import ApiError
 
 _LONGEST = 1000
-_DEEPEST = 50
 _TOKEN = re.compile(r"\d+\.?\d*|\.\d+|.", re.ASCII)
 _OPERATION = re.compile(r"[\d.)][-+*/(]", re.ASCII)
 _HELP = "Use numbers, + - * / and round brackets, as in (5+6)*3."
@@ -57,8 +58,8 @@ def _factor(tokens: deque[str], depth: int) -> Fraction:
         return sign * Fraction(token)
     if token != "(":
         raise _unexpected(token)
-    if depth == _DEEPEST:
-        raise ApiError(f"The formula nests more than {_DEEPEST} brackets; work it out in parts.")
+    if depth == MAX_DEPTH:
+        raise ApiError(f"The formula nests more than {MAX_DEPTH} brackets; work it out in parts.")
     inner = _sum(tokens, depth + 1)
     if (token := tokens.popleft()) != ")":
         raise _unexpected(token)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from goldcall.dialogues import Call, Reply, Request, Result, did_you_mean
 
 from .arguments import conform
+from .results import refusal
 from .tool import Api, ApiError
 
 T = TypeVar("T")
@@ -105,22 +106,17 @@ class Sandbox:
         """Run a call. A bad one gives an error that a model can act on."""
         api = self.world.apis.get(call.name)
         if api is None:
-            return _refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
+            return refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
         try:
             return Result(_copied(api.run(self.state, **_copied(conform(api.tool, call.arguments)))))
         except ApiError as error:
-            return _refusal(str(error))
+            return refusal(str(error))
 
     def fork(self) -> "Sandbox":
         """A second sandbox in the same state."""
         other = Sandbox(self.world)
         other.state.edited, other.state.own = _copied(self.state.edited), self.state.own
         return other
-
-
-def _refusal(message: str) -> Result:
-    # A message may quote a name that the model made up, and half a surrogate pair cannot be stored.
-    return Result(error=message.encode(errors="replace").decode())
 
 
 def _copied(value: Any) -> Any:

@@ -20,7 +20,7 @@ from ..tool import Api
 
 
 def api_set(name: str) -> dict[str, Api]:
-    """The APIs of the set `assistant` or `planner`, in alphabetical order, without API Search."""
+    """The APIs of a set, such as `assistant`, in alphabetical order, without API Search."""
     found = [each for pack in _packs_of(name) for each in vars(pack).values() if isinstance(each, Api)]
     return {each.tool.name: each for each in sorted(found, key=lambda each: each.tool.name)}
 

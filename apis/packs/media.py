@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from ..checks import filled, look_up
 from ..sandbox import State
-from ..search import words
+from ..search import LONGEST_QUERY, words
 from ..tool import ApiError, Arg, api
 
 SETS = ("assistant",)
@@ -69,7 +69,7 @@ def document_q_a(
     question: Annotated[str, Arg("The question, in a sentence.", "prose")],
 ) -> Any:
     """Answers a question about a document."""
-    asked = set(words(filled(question, "question")))
+    asked = set(words(filled(question, "question")[:LONGEST_QUERY]))
     pairs = _at(state.read("QuestionAnswering"), url, "document")
     likeness = [_likeness(asked, set(words(pair["question"]))) for pair in pairs]
     if max(likeness, default=0) < _LEAST_LIKENESS:

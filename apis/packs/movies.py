@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 from ..checks import look_up
 from ..sandbox import State
-from ..tool import Arg, api
+from ..tool import ApiError, Arg, api
 
 SETS = ("planner",)
 TABLES: dict[str, Any] = {"genres_by_user": {}, "movies_by_genre": {}, "watched_by_user": {}}
+
+_MOST_GENRES = 100  # each brings its titles, however often it is named
 
 Name = Annotated[str, Arg("The user's name.")]
 
@@ -56,5 +58,7 @@ def movie_recommendations(
     state: State, preferences: Annotated[list[str], Arg("The genres, such as ['Action', 'Comedy'].")]
 ) -> dict[str, Any]:
     """Recommends movies of the given genres."""
+    if len(preferences) > _MOST_GENRES:
+        raise ApiError(f"Give at most {_MOST_GENRES} genres.")
     genres = state.read("movies_by_genre")
     return {"recommended_movies": [title for genre in preferences for title in look_up(genres, genre, "genre called")]}

@@ -7,7 +7,7 @@ from ..checks import filled, look_up, quoted
 from ..languages import language_code
 from ..moments import read_moment
 from ..sandbox import State
-from ..search import Index
+from ..search import LONGEST_QUERY, Index
 from ..tool import ApiError, Arg, api
 
 SETS = ("assistant",)
@@ -79,7 +79,8 @@ def dictionary(state: State, keyword: Annotated[str, Arg("The word.")]) -> Any:
 )
 def search_engine(state: State, keyword: Annotated[str, Arg("The words to search for.")]) -> list[Any]:
     """Searches the web."""
-    best = state.index("SearchEngine", _page_index).best(_WORD_OR_MARK.findall(keyword.lower()), 2)
+    query = _WORD_OR_MARK.findall(keyword[:LONGEST_QUERY].lower())
+    best = state.index("SearchEngine", _page_index).best(query, 2)
     if not best:
         raise ApiError(f"No page matches {quoted(keyword)}. Try other words.")
     return [state.read("SearchEngine")["raw_documents"][number] for number, _ in best]

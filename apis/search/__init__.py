@@ -5,9 +5,10 @@ from .descriptions import describe
 from .embeddings import Cosine, Embeddings
 from .index import Index
 from .searcher import Hit, Retriever, sign_in_for, with_search
-from .tokens import STOP_WORDS, stem, words
+from .tokens import LONGEST_QUERY, STOP_WORDS, stem, words
 
 __all__ = [
+    "LONGEST_QUERY",
     "STOP_WORDS",
     "Bm25",
     "Cosine",

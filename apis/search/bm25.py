@@ -8,6 +8,7 @@ from ..tool import Api
 from .index import Index
 from .searcher import Hit, searchable
 from .thesaurus import query_terms, terms
+from .tokens import LONGEST_QUERY
 
 _NAME_WEIGHT = 3
 
@@ -23,6 +24,7 @@ class Bm25:
 
     def rank(self, query: str, top: int) -> list[Hit]:
         """The APIs that share a word with the query. One whose name is the whole query comes first."""
+        query = query[:LONGEST_QUERY]
         hits = [Hit(self._names[number], score) for number, score in self._index.best(query_terms(query), top)]
         named = self._by_letters.get(_letters(query))
         if named and not (hits and hits[0].name == named):

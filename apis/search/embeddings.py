@@ -10,21 +10,21 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
-from goldcall.dialogues import Tool, UserError, needs_extra
+from goldcall.dialogues import Tool, UserError, encodable, needs_extra
 
 from ..sandbox import World
 from .searcher import Hit, searchable
+from .tokens import LONGEST_QUERY
 
 ORIGINAL_MODEL = "sentence-transformers/paraphrase-MiniLM-L3-v2"
-_INSTALL = needs_extra("Search by embeddings", "embeddings")
 
 
 class Embeddings:
     """`model` is a sentence-transformers name or folder. It is loaded by the first query."""
 
     def __init__(self, world: World, model: str | None = None) -> None:
-        if find_spec("sentence_transformers") is None:
-            raise UserError(_INSTALL)
+        if not Cosine.installed():
+            raise _lacking()
         self.model = model or ORIGINAL_MODEL
         self.name = f"embeddings:{self.model}"
         self._tools = [each.tool for each in searchable(world).values()]
@@ -38,14 +38,12 @@ class Embeddings:
         with self._lock:
             if self._vectors is None:
                 self._encoder = _load(self.model)
-                self._vectors = self._encode([_document(tool) for tool in self._tools])
+                self._vectors = _encode(self._encoder, [_document(tool) for tool in self._tools])
             # Models often search for a name, and an encoder makes little of words that are run together.
-            cosines = self._vectors @ self._encode([re.sub(r"(?<=[a-z])(?=[A-Z])", " ", query)])[0]
+            spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", query[:LONGEST_QUERY])
+            cosines = self._vectors @ _encode(self._encoder, [spaced])[0]
         hits = [Hit(tool.name, float(cosine)) for tool, cosine in zip(self._tools, cosines, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:top]
-
-    def _encode(self, texts: list[str]) -> Any:
-        return self._encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
 
 
 class Cosine:
@@ -70,8 +68,7 @@ class Cosine:
             if self._encoder is None:
                 self._encoder = _load(self.model)
             if text not in self._vectors:
-                whole = text.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
-                self._vectors[text] = self._encoder.encode(whole, normalize_embeddings=True, show_progress_bar=False)
+                self._vectors[text] = _encode(self._encoder, [text])[0]
             return self._vectors[text]
 
 
@@ -80,11 +77,20 @@ def _document(tool: Tool) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", " ", tool.name).lower() + tool.description
 
 
+def _encode(encoder: Any, texts: list[str]) -> Any:
+    """Unit vectors. The tokenizer refuses half a surrogate pair."""
+    return encoder.encode([encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False)
+
+
+def _lacking() -> UserError:
+    return UserError(needs_extra("Search by embeddings", "embeddings"))
+
+
 def _load(model: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
-        raise UserError(_INSTALL) from None
+        raise _lacking() from None
     try:
         with _quietly():
             return SentenceTransformer(model, device="cpu")

@@ -18,6 +18,9 @@ _RUN = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 40
 
+LONGEST_QUERY = 10_000
+"""The characters of a query that a search reads. Stemming a million would take seconds."""
+
 
 def words(text: str) -> list[str]:
     """The stems of a text's words, in order, less stop words. Chinese has no spaces, so it is cut into pairs."""

@@ -240,3 +240,20 @@ def test_the_bank_starts_with_the_account_test(call):
 
 def test_today_is_the_world_s(call):
     assert call("GetToday").output == "2024-05-01"
+
+
+def test_a_long_argument_gives_no_long_result(call):
+    planner = Sandbox(WORLDS["planner"])
+    assert "at most 100" in planner.run(Call("MovieRecommendations", {"preferences": ["Noir"] * 101})).error
+    for bad in (Call("x" * 100_000, {}), Call("Calculator", {"x" * 100_000: 1})):
+        assert len(planner.run(bad).error) < 2100
+
+
+def test_only_the_beginning_of_a_long_query_or_name_is_read(call):
+    padding = "zzz " * 2500
+    assert call("SearchEngine", keyword=f"otter {padding}").error is None
+    assert call("SearchEngine", keyword=f"{padding} otter").error
+    assert call("ToolSearcher", keywords=f"{padding} meeting").error
+    assert "cannot answer" in call("DocumentQA", question="the " * 2500 + "Who wrote it?").output
+    marks = "京" + "\u0301\u0316" * 400_000  # all of it would take a quarter of an hour to normalise
+    assert Sandbox(searching("chinese", {})).run(Call("GetCityClimate", {"city": marks})).error

@@ -161,7 +161,7 @@ def test_gold_queries_find_gold_s_api(worlds, levels, level, set_name, least, co
 
 def test_embeddings_without_the_extra_say_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(UserError, match="uv sync --extra embeddings"):
+    with pytest.raises(UserError, match="needs the embeddings extra"):
         Embeddings(OWN["planner"])
 
 
