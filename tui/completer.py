@@ -15,6 +15,7 @@ from .commands import TABLE
 from .commands.looking import api_choices
 from .fuzzy import matching
 
+_LONGEST = 2000  # beyond this it was pasted, and the patterns would stall on it
 _STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _NEXT_KEY = re.compile(r"(?:^|,)\s*(\w*)$")
 
@@ -25,7 +26,7 @@ class CommandCompleter(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         text = document.text_before_cursor.lstrip()
-        if not text.startswith("/"):
+        if not text.startswith("/") or len(text) > _LONGEST:
             return
         name, space, argument = text[1:].partition(" ")
         if not space:

@@ -1,9 +1,10 @@
 """`goldcall --plain`: the workbench a line at a time, for ssh, screen readers and pipes."""
 
 import asyncio
+import errno
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Literal
 
@@ -12,24 +13,42 @@ from prompt_toolkit.history import FileHistory
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from goldcall.agent import Streamed, Working, finished, tries
-from goldcall.dialogues import Act, Episode, UserError, printable
+from goldcall.agent import Streamed, Working
+from goldcall.dialogues import MAX_REPLY, FileError, UserError, printable
 from goldcall.store import home
 
 from .bench.draft import Draft
 from .bench.front import Choice, Consent, Page
 from .bench.workbench import Workbench
-from .cli.output import PlainProgress
+from .cli.output import PlainProgress, warn, writing_results
 from .commands import execute
 from .completer import CommandCompleter
 from .editor import edit_file
 from .fuzzy import matching
-from .views import details, scores, verdicts
-from .views.blocks import Block, backtrack_blocks, blocks
-from .views.text import call_text, mark, one_line, plain
+from .line_transcript import LineTranscript
+from .views.text import mark, one_line, plain
 
 _LISTED = 30
 _CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "all", "n": "no", "no": "no"}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError(errno.EPIPE, "closed")  # Rich would exit with 1, and from inside a command
+
+
+class _History(FileHistory):
+    """A home that cannot be read or written costs the history, and not the shell."""
+
+    def load_history_strings(self) -> Iterable[str]:
+        with suppress(OSError):
+            return super().load_history_strings()
+        return ()
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):
+            home().mkdir(parents=True, exist_ok=True)
+            super().store_string(string)
 
 
 class LineShell:
@@ -38,12 +57,10 @@ class LineShell:
 
     def __init__(self, bench: Workbench) -> None:
         self.bench, bench.front = bench, self
-        self._console = Console(highlight=False, markup=False, emoji=False)
-        self._errors = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._console = _Console(highlight=False, markup=False, emoji=False)
         self._progress = PlainProgress()
         self._prompt: PromptSession[str] | None = None
-        self._shown: list[Block] = []
-        self._place: tuple[Episode, int | None] | None = None
+        self._transcript = LineTranscript(bench, self._print)
         self._default = ""
         self._unread: str | None = None
         self._over = False
@@ -51,9 +68,7 @@ class LineShell:
     async def run(self, opening: Sequence[str] = ()) -> None:
         """`opening` is commands to do first."""
         if sys.stdin.isatty() and sys.stdout.isatty():
-            with suppress(OSError):
-                home().mkdir(parents=True, exist_ok=True)
-            history = FileHistory(home() / "history")
+            history = _History(home() / "history")
             self._prompt = PromptSession(history=history, completer=CommandCompleter(self.bench))
             first = "Type what you want done" if self.bench.chatting else "Enter steps"
             self.tell(f"{first}, /help lists the commands, and Ctrl-C stops the model.")
@@ -84,7 +99,11 @@ class LineShell:
 
     def _piped(self) -> str | None:
         unread, self._unread = self._unread, None
-        return unread or next(filter(None, (line.strip().lstrip("\ufeff") for line in sys.stdin)), None)
+        while not unread and (line := sys.stdin.readline(MAX_REPLY + 2)):
+            if len(line.rstrip("\n")) > MAX_REPLY:
+                raise FileError("standard input", f"a line is longer than {MAX_REPLY:,} characters")
+            unread = line.strip().lstrip("\ufeff")
+        return unread or None
 
     async def _do(self, line: str) -> None:
         task = asyncio.ensure_future(execute(self.bench, line))
@@ -109,67 +128,17 @@ class LineShell:
             signal.signal(signal.SIGINT, before)
 
     def changed(self) -> None:
-        """Print the part of the transcript that is new. A new step is left to `stepped`."""
-        bench = self.bench
-        episode, before = bench.episode, self._place
-        if before and before[0] is episode and before[1] == bench.cursor:
-            return
-        grew = before and episode.attempts and tries(episode)[:-1] == tries(before[0])
-        if before and grew and bench.cursor is None and episode.dialogue is before[0].dialogue:
-            return
-        self._catch_up()
-        if bench.cursor is not None:
-            self._report(bench.cursor)
+        self._transcript.changed()
 
     def stepped(self) -> None:
-        episode = self.bench.episode
-        index = len(episode.attempts) - 1
-        for note in backtrack_blocks(episode, index):
-            self._print(note.body)
-        self._report(index)
-        now = blocks(episode, show_gold=False)
-        self._shown = now[: max(at for at, block in enumerate(now) if block.attempt == index) + 1]
-        self._catch_up()
-        if finished(episode) and (episode.edited or not self.bench.suite.assesses(episode)):
-            self.assessed()
+        self._transcript.stepped()
 
     def assessed(self) -> None:
-        dialogue, suite = self.bench.episode.dialogue, self.bench.suite
-        if dialogue.has_gold or (suite.finish and dialogue.id in suite.by_id):
-            self._print(scores.score(self.bench))
-
-    def _catch_up(self) -> None:
-        bench, before = self.bench, self._place
-        episode, now = bench.episode, blocks(bench.episode, show_gold=False)
-        if not before or (before[0].dialogue.id, before[0].mode) != (episode.dialogue.id, episode.mode):
-            self._print(verdicts.title(bench))
-            self._shown = []
-        same = next((at for at, pair in enumerate(zip(now, self._shown, strict=False)) if pair[0] != pair[1]), None)
-        for block in now[len(self._shown) if same is None else same :]:
-            badge = Text.assemble(" (", block.badge, ")") if block.badge else ""
-            self._print(Text.assemble((block.kind.capitalize(), "bold"), badge, ": ", block.body))
-        self._shown, self._place = now, (episode, bench.cursor)
-
-    def _report(self, index: int) -> None:
-        bench = self.bench
-        attempt = bench.episode.attempts[index]
-        self._print(Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", details.raw_reply(attempt)))
-        if isinstance(attempt.turn, Act):
-            for block in blocks(bench.episode):
-                if block.attempt == index and block.kind in ("editor", "search", "result"):
-                    origin = Text.assemble(" (", block.badge, ")") if block.badge and block.kind == "result" else ""
-                    self._print(Text.assemble((block.kind.capitalize(), "bold"), origin, ": ", block.body))
-        if bench.show_gold and (gold := verdicts.gold_of(bench, attempt)):
-            self._print(Text.assemble(("Gold: ", "bold"), plain(call_text(gold))))
-        verdict = attempt.verdict
-        name = verdict.status + (f" ({verdict.error_class})" if verdict.error_class else "")
-        reason = verdict.reason if bench.show_gold else ""
-        self._print(Text.assemble(("Verdict: ", "bold"), mark(verdict.status), plain(f" {name}. {reason}")))
-        for cause in verdicts.causes(bench, index):
-            self._print(cause)
+        self._transcript.assessed()
 
     def _print(self, content: RenderableType) -> None:
-        self._console.print(content, soft_wrap=isinstance(content, Text))
+        with writing_results(self.quit):  # nobody would read the answers that further commands pay for
+            self._console.print(content, soft_wrap=isinstance(content, Text))
 
     def live(self, event: Streamed | Working) -> None:
         if isinstance(event, Working):
@@ -180,8 +149,10 @@ class LineShell:
             self._progress(text, done, total)
 
     def tell(self, text: str, error: bool = False) -> None:
-        console = self._errors if error else self._console
-        console.print(plain(f"Error: {text}", "red") if error else plain(text), soft_wrap=True)
+        if error:
+            warn(plain(f"Error: {text}", most=2000).plain)
+        else:
+            self._print(plain(text))
 
     def show(self, pages: Sequence[Page], first: int = 0) -> None:
         self._print(pages[first].content())

@@ -8,7 +8,9 @@ import click
 import pytest
 from click.shell_completion import ShellComplete
 
+from goldcall.agents import FORMATS
 from goldcall.store import save_format
+from goldcall.suites import NAMES
 from goldcall.tui.cli.main import cli
 
 
@@ -83,7 +85,7 @@ def completions(line):
         ("comp", ["compare", "completion"]),
         ("--batch --fail", ["--fail-under"]),
         ("--mode t", ["teacher"]),
-        ("--suite sta", ["stabletoolbench", "starter"]),
+        ("--suite ", list(NAMES)),
         ("--suite ./", ["<file>"]),
         ("--model g", ["gold"]),
         ("data fetch api", ["api-bank"]),
@@ -101,7 +103,7 @@ def test_what_is_stored_is_completed_and_suggested(goldcall):
     goldcall("--batch", "--model", "gold", "--limit", 1, "--run", "first")
     save_format("terse", "Be brief.")
     assert completions("show f") == completions("compare first ") == completions("--open ") == ["first"]
-    assert completions("--format t") == ["terse"]
+    assert sorted(completions("--format ")) == sorted([*FORMATS, "terse"])
     assert "Did you mean first?" in goldcall("show", "frist").err
     assert goldcall("formats").out.split()[-1] == "terse"
     assert goldcall("formats", "terse").out == "Be brief.\n"

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from goldcall.agent import View, estimate_tokens, finished, look
 from goldcall.agents import make_format
-from goldcall.dialogues import Episode, FileError, Request, UserError, read_text
+from goldcall.dialogues import Episode, FileError, Request, UserError, read_text, write_whole
 from goldcall.store import home
 
-from .workbench import Workbench, first
+from .editing import first
+from .workbench import Workbench
 
 
 class Preview(NamedTuple):
@@ -34,7 +35,7 @@ class Draft:
         self.text = text
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_text(text, encoding="utf-8", errors="replace")
+            write_whole(self.path, text.encode(errors="replace"))
         except OSError as error:
             raise FileError(self.path, str(error.strerror)) from None
 

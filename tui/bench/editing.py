@@ -2,7 +2,18 @@
 
 from msgspec.structs import replace
 
-from goldcall.agent import READERS, Outside, backtracked, exchanges, finished, history, play, positions, run_outside
+from goldcall.agent import (
+    READERS,
+    Outside,
+    backtracked,
+    exchanges,
+    finished,
+    history,
+    play,
+    positions,
+    run_outside,
+    tries,
+)
 from goldcall.dialogues import (
     Act,
     Attempt,
@@ -21,7 +32,24 @@ from goldcall.dialogues import (
 )
 from goldcall.suites import CHAT, Suite, chat_offer
 
-from .workbench import PERSON, first
+PERSON = "you"
+"""The model of an attempt that the user typed."""
+
+
+def first(episode: Episode, count: int) -> Episode:
+    """The episode as it stood after `count` attempts."""
+    kept = episode.attempts[:count]
+    return replace(episode, attempts=kept, dropped=episode.dropped[: len(kept) + 1], findings=None)
+
+
+def is_edited(episode: Episode, suite: Suite) -> bool:
+    """Worked out afresh, since an undo or a fork may have left the edits behind."""
+    acts = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act)]
+    return (
+        episode.dialogue is not suite.by_id.get(episode.dialogue.id)
+        or any(attempt.model == PERSON for attempt in tries(episode))
+        or any(result.origin in ("edited", "declined") for act in acts for result in act.results)
+    )
 
 
 async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:

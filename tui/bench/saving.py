@@ -1,13 +1,31 @@
 """Turning an episode into a dialogue whose gold is what happened."""
 
 import itertools
+import json
+import os
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER, history
-from goldcall.apis import Sandbox
-from goldcall.dialogues import Act, Dialogue, Episode, Say, Turn, User, UserError, write_dialogue
+from goldcall.apis import Api, Sandbox, World
+from goldcall.dialogues import (
+    SEARCH,
+    Act,
+    Dialogue,
+    Episode,
+    FileError,
+    Say,
+    Turn,
+    User,
+    UserError,
+    dialogue_files,
+    encodable,
+    read_text,
+    write_dialogue,
+    write_whole,
+)
 from goldcall.scoring.latitude import with_latitude
 from goldcall.settings import Settings
 from goldcall.suites import NAMES, OWN_WORLD, Suite, definitions_beside
@@ -25,20 +43,56 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     turns = with_latitude(turns, episode.dialogue, ran_in)
     if not replace(episode.dialogue, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
-    path = Path(where).expanduser()
-    if path.suffix not in _SUFFIXES:
-        stem = "".join(letter if letter.isalnum() else "-" for letter in episode.dialogue.id)
-        names = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
-        path = next(name for name in names if not name.exists())
     source = episode.dialogue
+    logged = ran_in.own and source.world != OWN_WORLD  # its APIs are defined only in a chat log
+    path = _new_file(str(Path(FOLDER, source.world)) if logged and where == FOLDER else where, source.id)
     world = f"{suite.name}/{source.world}" if suite.name in NAMES and suite.name != "starter" else source.world
-    if ran_in.own and source.world != OWN_WORLD:
-        raise UserError("These APIs are defined only in the chat log. Put them in a file, and give it as --apis.")
+    if logged:
+        world = OWN_WORLD
+        _define_beside(path, ran_in)
     clock = None if ran_in.hour is None else ran_in.now  # its dates and results hold at no other
     dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world, clock=clock)
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue
+
+
+def _new_file(where: str, dialogue: str) -> Path:
+    if not where.isprintable():
+        raise UserError("A file's name cannot hold a control character.")
+    path = Path(os.path.expanduser(where))  # noqa: PTH111 (pathlib's raises on ~nobody)
+    if path.suffix.lower() in _SUFFIXES:
+        return path
+    stem = "".join(letter if letter.isalnum() else "-" for letter in dialogue[:60])
+    names = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _define_beside(path: Path, world: World) -> None:
+    """A folder's apis.json serves all its dialogues, so none is written among dialogues that have other APIs."""
+    tools = [_definition(api) for name, api in world.apis.items() if name != SEARCH]
+    text, file = encodable(json.dumps(tools, ensure_ascii=False, indent=2)) + "\n", path.parent / "apis.json"
+    try:
+        if (present := definitions_beside(path)) and read_text(present) == text:
+            return
+        if present or (path.parent.is_dir() and dialogue_files(path.parent)):
+            raise UserError(
+                f"The chat log's APIs need a folder of their own, which {path.parent} is not. Name a new one."
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, text.encode())
+    except OSError as error:
+        raise FileError(file, str(error.strerror)) from None
+
+
+def _definition(api: Api) -> dict[str, Any]:
+    tool = api.tool
+    properties = {
+        name: schema | {"x-match": api.matching[name]} if name in api.matching else schema
+        for name, schema in tool.parameters.get("properties", {}).items()
+    }
+    parameters = tool.parameters | {"properties": properties}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters, "x-writes": api.writes}
 
 
 def folder(settings: Settings) -> str:

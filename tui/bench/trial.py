@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeVar
 from goldcall.agent import ModelError
 from goldcall.dialogues import Attempt, Episode, UserError
 
+from .asking import ask
+from .editing import first
 from .session import Line
-from .workbench import Workbench, first
+from .workbench import Workbench
 
 T = TypeVar("T")
 _AT_ONCE = 4
@@ -46,7 +48,7 @@ async def retry_all(bench: Workbench, episodes: Sequence[Episode], done: list[Re
     async def work() -> None:
         for episode in waiting:
             try:
-                line = Line(await bench.ask(first(episode, -1), live=False))
+                line = Line(await ask(bench, first(episode, -1), live=False))
             except ModelError:
                 done.append(Retried(episode.attempts[-1], None))
             else:

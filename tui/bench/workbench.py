@@ -1,27 +1,26 @@
-"""Which episode is open, who answers it, and asking them."""
+"""Which episode is open, and who answers it."""
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Format, Outside, Place, Working, advance, finished, tries
+from goldcall.agent import Agent, Format
 from goldcall.agents import is_local, make_agent
 from goldcall.assistants import Assistants
-from goldcall.consulting import Consulting
-from goldcall.dialogues import Act, Attempt, Call, Consultation, Dialogue, Episode, Result, UserError
+from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, UserError
 from goldcall.live import live_world
 from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
 from goldcall.store import Journal
 from goldcall.strategies import new_episode
-from goldcall.suites import CHAT, ROLLED_BACK, Suite
+from goldcall.suites import CHAT, Suite
 
+from .editing import is_edited
 from .front import Front
 from .live import LiveCalls
 from .session import Line, Session
@@ -31,9 +30,6 @@ if TYPE_CHECKING:
 
     from .browser import Browser
 
-PERSON = "you"
-"""The model of an attempt that the user typed."""
-
 
 class Workbench:
     front: Front
@@ -41,7 +37,7 @@ class Workbench:
     def __init__(self, settings: Settings, suite: Suite) -> None:
         self.settings, self.suite = settings, suite
         self.agent: Agent = make_agent(settings, suite)
-        self._assistants = Assistants(settings, self.agent.model)
+        self.assistants = Assistants(settings, self.agent.model)
         self.session = self._new_session()
         self.live_calls = self._new_live_calls()
         self.last_words = ""
@@ -62,7 +58,7 @@ class Workbench:
         """The same, of the judge and the simulator."""
         self._job: asyncio.Task[Any] | None = None
         self.loading = 0
-        self._ready = False
+        self.ready = False
         self._formats: dict[str, Format] = {self.agent.format.name: self.agent.format}
 
     @property
@@ -114,7 +110,7 @@ class Workbench:
     def put(self, episode: Episode, line: Line | None = None) -> None:
         """Make `episode` that of `line`, or of a new branch; go there, and store it."""
         line = line or Line(episode)
-        line.episode = replace(episode, edited=self._is_edited(episode))
+        line.episode = replace(episode, edited=is_edited(episode, self.suite))
         self.go(line)
         self.session.keep(line)
 
@@ -146,68 +142,7 @@ class Workbench:
         finally:
             self.loading -= 1
             self.front.changed()
-        self._ready = model is self.agent.model
-
-    async def ask(self, episode: Episode, live: bool = True) -> Episode:
-        if not self._ready:
-            await self.warm_up()
-        if episode.mode == "free" and self.agent.format.name == "paper":
-            raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
-        emit = self.front.live if live and self.front.streams else None
-        after = await advance(episode, self.agent, self.suite, emit, self.outside(episode.dialogue.id))
-        self.spent.append(after.attempts[-1])
-        return after
-
-    async def step(self) -> Attempt:
-        """Ask the model once. The caller holds `working`."""
-        line = self.line
-        if self._unassessed(line.episode):  # the judge gave no answer last time
-            await self._assess(line)
-            return line.episode.attempts[-1]
-        if finished(line.episode):
-            over = "This dialogue is over. /next opens the next one."
-            raise UserError("Type what to say next." if self.chatting else over)
-        self.put(await self.ask(line.episode), line)
-        self.front.stepped()
-        if self._unassessed(line.episode):
-            await self._assess(line)
-        return line.episode.attempts[-1]
-
-    def outside(self, dialogue: str) -> Outside:
-        async def caller(call: Call, place: Place) -> Result:
-            assert self.live_calls
-            if self.batch and self.batch.settings.mode == "free":
-                raise UserError("A batch is making live calls, and this one would change what it meets. /stop ends it.")
-            return await self.live_calls.call(call, place)
-
-        held = partial(self.session.held, dialogue)
-        return Outside(self._consulting(dialogue), self.session.pending, held, caller=caller)
-
-    def _consulting(self, dialogue: str, stored: Iterable[Consultation] = ()) -> Consulting:
-        def keep(consultation: Consultation) -> None:
-            self.consulted.append(consultation)
-            self.session.consulted(dialogue, consultation)
-
-        return Consulting(self._assistants.models.__getitem__, dialogue, stored, keep)
-
-    async def judgements(self) -> list[Consultation]:
-        """What the judge has said here, and of the open line in the open run."""
-        stored = await asyncio.to_thread(self.browser.consultations, self.line) if self.browser else []
-        return [each for each in (*stored, *self.consulted) if each.model == self.settings.judge]
-
-    def _unassessed(self, episode: Episode) -> bool:
-        due = episode.attempts and episode.findings is None and not episode.edited and finished(episode)
-        return bool(due) and self.suite.assesses(episode)
-
-    async def _assess(self, line: Line) -> None:
-        for call in self.suite.live_probes(line.episode):
-            if self.live_calls and not await self.live_calls.allows(call):
-                raise UserError("The episode cannot be scored without that call. /step asks you again.")
-        ROLLED_BACK.set(bool(self.live_calls and self.live_calls.is_undone(line.episode)))
-        self.front.live(Working("Scoring the episode"))
-        ask = self._consulting(line.episode.dialogue.id, await self.judgements())
-        self.put(replace(line.episode, findings=await self.suite.assess(line.episode, ask)), line)
-        self.front.assessed()
+        self.ready = model is self.agent.model
 
     async def configure(self, **changes: Any) -> None:
         """Change settings. If they do not go together, nothing changes."""
@@ -237,7 +172,7 @@ class Workbench:
             self.last_words = await self.live_calls.clear()
         self.session.close()
         await self.suite.close()
-        await self._assistants.close()
+        await self.assistants.close()
         await self.agent.model.close()
 
     async def _become(self, settings: Settings, agent: Agent) -> None:
@@ -248,20 +183,11 @@ class Workbench:
             agent = dataclasses.replace(agent, model=old)
         self.settings, self.agent = settings, agent
         self._formats[agent.format.name] = agent.format
-        await self._assistants.close()
-        self._assistants = Assistants(settings, agent.model)
+        await self.assistants.close()
+        self.assistants = Assistants(settings, agent.model)
         if agent.model is not old:
-            self._ready = False
+            self.ready = False
             await old.close()
-
-    def _is_edited(self, episode: Episode) -> bool:
-        """Worked out afresh, since an undo or a fork may have left the edits behind."""
-        acts = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act)]
-        return (
-            episode.dialogue is not self.suite.by_id.get(episode.dialogue.id)
-            or any(attempt.model == PERSON for attempt in tries(episode))
-            or any(result.origin in ("edited", "declined") for act in acts for result in act.results)
-        )
 
     def _new_live_calls(self) -> LiveCalls | None:
         world = live_world(self.suite)
@@ -272,9 +198,3 @@ class Workbench:
             return open_run(name, "session", self.settings, self.suite, self.agent.format)
 
         return Session(new_name("session", self.suite.name), self.suite, start)
-
-
-def first(episode: Episode, count: int) -> Episode:
-    """The episode as it stood after `count` attempts."""
-    kept = episode.attempts[:count]
-    return replace(episode, attempts=kept, dropped=episode.dropped[: len(kept) + 1], findings=None)

@@ -1,7 +1,9 @@
 """`goldcall completion`, and what Tab offers for an option's value."""
 
+import pkgutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 
 import click
 from click.shell_completion import CompletionItem, get_completion_class
@@ -29,23 +31,21 @@ def offering(names: Callable[[], Iterable[str]] = tuple, paths: str = "") -> Com
 
 
 def _suites() -> Iterable[str]:
-    from goldcall.suites import NAMES
-
-    return NAMES
-
-
-def _templates() -> Iterable[str]:
-    from goldcall.agent import BUILT_IN
-
-    return BUILT_IN
+    """`suites.NAMES`, without the half second that importing the engine would add to each Tab."""
+    spec = find_spec("goldcall.suites")
+    modules = pkgutil.iter_modules(spec.submodule_search_locations if spec else [])
+    return (each.name.replace("_", "-") for each in modules if not each.name.startswith("_"))
 
 
 def _formats() -> Iterable[str]:
-    from goldcall.agents import FORMATS
     from goldcall.store import saved_formats
 
-    yield from FORMATS
+    yield from ("react", "bracket", "json", "native", "paper")
     yield from saved_formats()
+
+
+def _templates() -> Iterable[str]:
+    return (name for name in _formats() if name != "paper")
 
 
 def _models() -> Iterable[str]:

@@ -104,7 +104,7 @@ def main() -> NoReturn:
     except click.ClickException as error:
         error.show()
         sys.exit(2)
-    except UserError as error:
+    except (UserError, OSError) as error:  # the second names its file and cause too
         warn(f"Error: {error}")
         sys.exit(2)
     except (click.Abort, KeyboardInterrupt):

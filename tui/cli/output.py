@@ -6,9 +6,10 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TextIO
 
 import click
@@ -20,7 +21,9 @@ _LONGEST_SILENCE = 60.0  # seconds
 
 def prepare_streams() -> None:
     """Files and pipes are UTF-8, as our readers expect. A terminal shows ? for what its encoding lacks."""
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # it was closed, as some schedulers leave it
+            setattr(sys, name, stream := Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
         if isinstance(stream, io.TextIOWrapper):
             own = stream.isatty() or os.environ.get("PYTHONIOENCODING")
             stream.reconfigure(encoding=None if own else "utf-8", errors="replace")
@@ -41,12 +44,13 @@ def say_bytes(pieces: Iterable[bytes]) -> None:
 
 
 @contextmanager
-def writing_results() -> Iterator[None]:
+def writing_results(on_failure: Callable[[], None] = lambda: None) -> Iterator[None]:
     """After `| head` the rest goes nowhere, so that the exit status is still the command's own."""
     try:
         yield
     except OSError as error:
-        discard(sys.stdout)
+        _discard(sys.stdout)
+        on_failure()
         if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second for a closed pipe
             raise FileError("Standard output", f"cannot write: {error.strerror}") from None
 
@@ -55,10 +59,10 @@ def warn(text: str) -> None:
     try:
         click.echo(printable(text), err=True)
     except OSError:  # nobody reads the progress any more, which is no reason to end a run
-        discard(sys.stderr)
+        _discard(sys.stderr)
 
 
-def discard(stream: TextIO) -> None:
+def _discard(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

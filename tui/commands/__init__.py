@@ -52,11 +52,11 @@ async def execute(bench: Workbench, line: str) -> None:
             hint = did_you_mean(f"/{name}", (f"/{each}" for each in TABLE))
             raise UserError(f"There is no command /{name}.{hint} /help lists them.")
         await TABLE[name.lower()].run(bench, argument.strip())
-    except (UserError, ModelError) as error:
+    except (UserError, ModelError, OSError) as error:
         bench.front.tell(explained(error), error=True)
 
 
-def explained(error: UserError | ModelError) -> str:
+def explained(error: Exception) -> str:
     if isinstance(error, ModelUnusable):
         return f"{error} /model chooses another; /model gold needs no key or network."
     return f"{error} Nothing is lost: the same command asks again." if isinstance(error, ModelError) else str(error)

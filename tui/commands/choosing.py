@@ -1,6 +1,6 @@
 """Choosing the model, the format and the mode."""
 
-from pathlib import Path
+import os
 
 from goldcall.agent import BUILT_IN, usable_models
 from goldcall.agents import FORMATS
@@ -42,7 +42,7 @@ def format_choices(bench: Workbench) -> list[Choice]:
 
 
 def is_format(name: str) -> bool:
-    return name in FORMATS or name in saved_formats() or (not name.startswith("local/") and Path(name).is_file())
+    return name in FORMATS or name in saved_formats() or (not name.startswith("local/") and os.path.isfile(name))  # noqa: PTH113
 
 
 async def model(bench: Workbench, argument: str) -> None:

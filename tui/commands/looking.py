@@ -9,6 +9,7 @@ from rich.text import Text
 from goldcall.apis import Sandbox
 from goldcall.dialogues import SEARCH, Call, Consultation, Reply, Request, UserError
 
+from ..bench.asking import judgements
 from ..bench.front import Choice, Page
 from ..bench.workbench import Workbench
 from ..views import details, scores, verdicts
@@ -71,7 +72,7 @@ async def score(bench: Workbench, _: str) -> None:
 async def judge(bench: Workbench, _: str) -> None:
     if not bench.settings.judge or bench.episode.findings is None:
         raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
-    stored = await bench.judgements()
+    stored = await judgements(bench)
     given: list[Consultation] = []
 
     async def recall(role: str, request: Request, key: str = "") -> Reply:

@@ -4,8 +4,10 @@ from goldcall.dialogues import User, UserError
 from goldcall.suites import CHAT
 
 from ..bench import editing, saving
+from ..bench.asking import outside
+from ..bench.editing import first
 from ..bench.session import Line
-from ..bench.workbench import Workbench, first
+from ..bench.workbench import Workbench
 from ..copyable import command_line, keyless
 from ..views.text import result_text
 from .command import Command, words
@@ -21,7 +23,7 @@ async def call(bench: Workbench, text: str) -> None:
     same_line = bench.cursor is None and (episode.edited or not episode.attempts)
     line = bench.line if same_line else None
     async with bench.working():  # a web API may take its time
-        bench.put(await editing.with_typed_call(episode, text, bench.suite, bench.outside(episode.dialogue.id)), line)
+        bench.put(await editing.with_typed_call(episode, text, bench.suite, outside(bench, episode.dialogue.id)), line)
     bench.front.stepped()
 
 

@@ -6,9 +6,11 @@ import shlex
 from goldcall.agent import finished
 from goldcall.dialogues import UserError
 
+from ..bench import asking
+from ..bench.editing import first
 from ..bench.front import Choice, Page
 from ..bench.session import Line
-from ..bench.workbench import Workbench, first
+from ..bench.workbench import Workbench
 from ..views import comparisons
 from ..views.text import verdict_name
 from .choosing import format_choices, is_format, model_choices
@@ -18,15 +20,15 @@ from .moving import neighbour
 
 async def step(bench: Workbench, _: str) -> None:
     async with bench.working():
-        await bench.step()
+        await asking.step(bench)
 
 
 async def run(bench: Workbench, _: str) -> None:
     async with bench.working():
-        await bench.step()
+        await asking.step(bench)
         while not finished(bench.episode):
             await asyncio.sleep(0)  # a scripted model never waits, and keys must get through
-            await bench.step()
+            await asking.step(bench)
 
 
 async def until_wrong(bench: Workbench, _: str) -> None:
@@ -34,7 +36,7 @@ async def until_wrong(bench: Workbench, _: str) -> None:
         while True:
             await asyncio.sleep(0)
             if not finished(bench.episode):
-                if (await bench.step()).verdict.status == "wrong":
+                if (await asking.step(bench)).verdict.status == "wrong":
                     return
             elif dialogue := neighbour(bench, 1):
                 bench.open(dialogue)
@@ -73,7 +75,7 @@ async def retry(bench: Workbench, argument: str) -> None:
         origin, cursor = bench.line, bench.cursor
         bench.go(Line(first(episode, index)))
         try:
-            after = await bench.step()
+            after = await asking.step(bench)
         except BaseException:  # no answer, so no branch
             if len(bench.episode.attempts) == index:
                 bench.lines.remove(bench.line)

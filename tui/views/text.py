@@ -47,8 +47,8 @@ def verdict_name(verdict: Verdict) -> Text:
     return plain(f"{symbol} {(verdict.error_class or verdict.status).replace('_', ' ')}", style)
 
 
-def as_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def call_text(call: Call) -> str:

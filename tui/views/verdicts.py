@@ -12,7 +12,8 @@ from goldcall.scoring.free import matched
 from goldcall.suites import as_live
 
 from ..bench import standing
-from ..bench.workbench import PERSON, Workbench, first
+from ..bench.editing import PERSON, first
+from ..bench.workbench import Workbench
 from .differences import marked
 from .text import as_json, call_text, columns, heading, lines, mark, one_line, plain, verdict_name
 from .tree import plan_name
@@ -100,10 +101,16 @@ def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
     if names:
         yield columns("gold", PERSON if attempt.model == PERSON else "model")
     for name in names[:30]:
-        values = [as_json(side[name])[:400] if name in side else "(none)" for side in (gold.arguments, call.arguments)]
+        written, given = (
+            as_json(side[name]) if name in side else "(none)" for side in (gold.arguments, call.arguments)
+        )
         row = columns("", "", show_header=False)
-        row.add_row(*(marked(values[0], values[1]) if name in differing else (plain(value, "dim") for value in values)))
-        yield one_line(f"≠ {name}", "red") if name in differing else one_line(f"= {name}", "dim")
+        if name in differing and attempt.verdict.status == "wrong":
+            yield one_line(f"≠ {name}", "red")
+            row.add_row(*marked(written[:400], given[:400]))
+        else:
+            yield one_line(f"{'=' if written == given else '≈'} {name}", "dim")
+            row.add_row(plain(written, "dim", 400), plain(given, "dim", 400))
         yield row
 
 
