@@ -1,6 +1,6 @@
 """Everything that decides a run's requests and scores. A run stores these, so they never hold a key."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -18,6 +18,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     apis: str | None = None
     listing: str | None = None
     """Of a stored run: the id of the record of how its own APIs were described."""
+    servers: dict[str, Any] | None = None
+    """Of a stored run: what its MCP servers said of their tools. They are then not asked."""
     allow_live: bool = False
     """Leave for one command. No run stores it."""
     groups: tuple[str, ...] = ()
@@ -70,6 +72,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 def basis(settings: Settings) -> str:
     """What a stored assessment must have been made under, to count."""
     return " ".join(f"{key}={value}" for key in ("judge", "rounds", "reference") if (value := getattr(settings, key)))
+
+
+def marking(settings: Settings) -> str:
+    """What stored marks must have been made under, to count."""
+    return basis(settings) + f" similarity={settings.similarity_model or True}" * settings.similarity
 
 
 def is_free(model: str) -> bool:

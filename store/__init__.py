@@ -2,11 +2,10 @@
 
 from .cache import ReplyCache, cache_key
 from .catalogue import list_runs, record_run
-from .home import data_folder, home, journal_path, models_folder, runs_folder
-from .index import Glance, index_journal, read_attempts, read_kind
-from .journal import (
+from .entries import (
     VERSION,
     Answered,
+    Asked,
     Assessed,
     Branch,
     Consulted,
@@ -14,11 +13,13 @@ from .journal import (
     Failed,
     Header,
     Held,
-    Journal,
-    has_answers,
-    read_entries,
-    read_header,
+    Scored,
+    Scoring,
+    StoredMark,
 )
+from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
+from .index import Glance, index_journal, read_attempts
+from .journal import Journal
 from .keepsakes import (
     Bookmark,
     add_bookmark,
@@ -29,10 +30,12 @@ from .keepsakes import (
     saved_formats,
     set_preference,
 )
+from .reading import has_answers, read_entries, read_header, read_kind
 
 __all__ = [
     "VERSION",
     "Answered",
+    "Asked",
     "Assessed",
     "Bookmark",
     "Branch",
@@ -44,6 +47,9 @@ __all__ = [
     "Held",
     "Journal",
     "ReplyCache",
+    "Scored",
+    "Scoring",
+    "StoredMark",
     "add_bookmark",
     "bookmarks",
     "cache_key",
@@ -61,6 +67,7 @@ __all__ = [
     "read_kind",
     "record_run",
     "remove_bookmark",
+    "run_names",
     "runs_folder",
     "save_format",
     "saved_formats",

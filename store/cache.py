@@ -39,7 +39,7 @@ class ReplyCache:
         try:
             row = self._db.execute("SELECT answer FROM replies WHERE key = ?", (key,)).fetchone()
             return msgspec.convert(json.loads(row[0]), tuple[Request, Reply]) if row else None
-        except (sqlite3.Error, ValueError):
+        except (sqlite3.Error, ValueError, TypeError, RecursionError):
             return None
 
     def put(self, key: bytes, sent: Request, reply: Reply) -> bool:

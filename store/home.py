@@ -9,6 +9,8 @@ from platformdirs import user_data_path
 from goldcall.dialogues import UserError
 
 _NAME = re.compile(r"\w[\w.+=@ -]{0,119}")
+_LONGEST = 240  # bytes; with its suffix, a file's name may have 255
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 def home() -> Path:
@@ -27,7 +29,15 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def run_names() -> list[str]:
+    """Of the journals that are there. macOS adds a `._` file for each on a foreign disk."""
+    return [path.stem for path in runs_folder().glob("*.jsonl") if _NAME.fullmatch(path.stem)]
+
+
 def journal_path(run: str) -> Path:
-    if not _NAME.fullmatch(run):
+    """The same names are refused on every system, so that a journal can be copied to any."""
+    if not _NAME.fullmatch(run) or len(run.encode()) > _LONGEST:
         raise UserError(f"{run!r} cannot name a run: use up to 120 letters, digits, dots, hyphens and underscores.")
+    if _DEVICE.fullmatch(run):
+        raise UserError(f"{run!r} cannot name a run: Windows keeps that name for a device.")
     return runs_folder() / f"{run}.jsonl"

@@ -1,17 +1,15 @@
 """A quick look at a journal, for browsing a long run without decoding its requests."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from goldcall.dialogues import Attempt, FileError, Mode
 
-from .journal import Answered, Assessed, Branch, Consulted, Entry, decode_line, whole_lines
-
-T = TypeVar("T", Assessed, Consulted)
+from .entries import Answered, Branch, Entry
+from .reading import decode_line, whole_lines
 
 
 class _Verdict(Struct):
@@ -64,14 +62,6 @@ def index_journal(path: Path) -> tuple[list[Glance], list[Branch]]:
             branches[branch.id] = branch
         offset += len(text)
     return glances, list(branches.values())
-
-
-def read_kind(path: Path, kind: type[T]) -> Iterator[T]:
-    """The entries of one kind. Lines that do not name it are not decoded."""
-    tag = f'"{kind.__struct_config__.tag}"'.encode()
-    for number, text in whole_lines(path):
-        if number > 1 and tag in text and isinstance(entry := decode_line(path, number, text, Entry), kind):
-            yield entry
 
 
 def read_attempts(path: Path, glances: Iterable[Glance]) -> tuple[Attempt, ...]:

@@ -1,13 +1,15 @@
 """What people keep in the catalogue by hand: formats, bookmarks, notes and preferences."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from tinydb import Query
 
 from goldcall.dialogues import Record
 
-from .catalogue import opened
+from .catalogue import opened, sound
+
+T = TypeVar("T")
 
 
 class Bookmark(Record, frozen=True):
@@ -22,10 +24,19 @@ class Bookmark(Record, frozen=True):
     note: str = ""
 
 
+class _Format(Record, frozen=True):
+    name: str
+    template: str
+
+
+class _Preference(Record, frozen=True):
+    name: str
+    value: str
+
+
 def saved_formats() -> dict[str, str]:
     """Each saved format's template, by name."""
-    with opened() as catalogue:
-        return {row["name"]: row["template"] for row in catalogue.table("formats")}
+    return {each.name: each.template for each in _all("formats", _Format)}
 
 
 def save_format(name: str, template: str) -> None:
@@ -34,8 +45,7 @@ def save_format(name: str, template: str) -> None:
 
 
 def bookmarks(suite: str) -> list[Bookmark]:
-    with opened() as catalogue:
-        return [msgspec.convert(dict(row), Bookmark) for row in catalogue.table("bookmarks") if row["suite"] == suite]
+    return [each for each in _all("bookmarks", Bookmark) if each.suite == suite]
 
 
 def add_bookmark(bookmark: Bookmark) -> None:
@@ -48,15 +58,19 @@ def remove_bookmark(bookmark: Bookmark) -> None:
         catalogue.table("bookmarks").remove(Query().fragment(_row(bookmark)))
 
 
-def _row(bookmark: Bookmark) -> dict[str, Any]:
-    return msgspec.structs.asdict(bookmark)
-
-
 def preference(name: str) -> str | None:
-    with opened() as catalogue:
-        return next((str(row["value"]) for row in catalogue.table("preferences") if row["name"] == name), None)
+    return next((each.value for each in _all("preferences", _Preference) if each.name == name), None)
 
 
 def set_preference(name: str, value: str) -> None:
     with opened() as catalogue:
         catalogue.table("preferences").upsert({"name": name, "value": value}, Query().name == name)
+
+
+def _all(table: str, kind: type[T]) -> list[T]:
+    with opened() as catalogue:
+        return [each for row in catalogue.table(table) if (each := sound(row, kind))]
+
+
+def _row(bookmark: Bookmark) -> dict[str, Any]:
+    return msgspec.structs.asdict(bookmark)

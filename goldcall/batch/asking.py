@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Model, Patience, Price, ProviderModel, View, Working, endpoint
+from goldcall.agent import Emit, Model, ModelError, Patience, Price, ProviderModel, View, Working, endpoint
 from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
 
@@ -91,9 +91,17 @@ class Asking:
 
     async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
         async with self.pool.request(self.name, self.kind):
-            sent, reply = await self.model.answer(request, view, emit)
-            usage = reply.usage
-            if self.price and usage.input_tokens + usage.output_tokens:
-                reply = replace(reply, usage=replace(usage, cost=self.price.of(usage)))
+            try:
+                sent, reply = await self.model.answer(request, view, emit)
+            except ModelError as error:
+                if error.usage:  # billed all the same, as for an answer that a filter cut off
+                    error.usage = self._priced(error.usage)
+                    self.pool.paid(self.name, error.usage, self.kind)
+                raise
+            reply = replace(reply, usage=self._priced(reply.usage))
             self.pool.paid(self.name, reply.usage, self.kind)
         return sent, reply
+
+    def _priced(self, usage: Usage) -> Usage:
+        counted = usage.input_tokens + usage.output_tokens
+        return replace(usage, cost=self.price.of(usage)) if self.price and counted else usage

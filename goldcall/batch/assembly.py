@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from goldcall.agent import Format, backtracked, finished, judge_again
 from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, FileError, Pending
-from goldcall.store import Answered, Assessed, Consulted, Failed, Held, read_entries
+from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Scored, read_entries, read_kind
 
-from ..settings import Settings, basis
+from ..runs import Marked
+from ..settings import Settings, basis, marking
 from ..strategies import plan_for
 from ..suites import Suite
 
@@ -23,6 +24,8 @@ class Assembly:
         self.whole = 0
         self.duplicates = 0
         """Stored answers that were passed over, because their step had one already."""
+        self.rejudged = 0
+        """Stored answers that were right then and are wrong now, or the other way round."""
         self.failures: dict[tuple[int, str, int], Failed] = {}
         """The last error of each step that is still without an answer."""
         self.consulted: dict[tuple[int, str], list[Consultation]] = {}
@@ -81,12 +84,13 @@ class Assembly:
         if not self._has(failed.repeat, failed.dialogue, failed.step):
             self.failures[failed.repeat, failed.dialogue, failed.step] = failed
 
-    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt | Consultation | None, Episode | None]]:
-        """Add each entry, attempts judged afresh. Yields its repeat, its answer, and the episode if that is whole."""
+    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt | Consultation | Failed | None, Episode | None]]:
+        """Add each entry. Yields its repeat, what was paid for, and the episode if that is now whole."""
         for entry in read_entries(journal):
             if isinstance(entry, Failed):
                 self._check(journal, entry.repeat, entry.dialogue, entry.step, failed=True)
                 self.fail(entry)
+                yield entry.repeat, entry, None
             elif isinstance(entry, Consulted):
                 if not self._whole.get(entry.dialogue, 0) >> entry.repeat & 1:  # else it is another judge's
                     self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
@@ -101,7 +105,7 @@ class Assembly:
                 if self._has(repeat, stored.dialogue, stored.step):
                     self.duplicates += 1
                     continue
-                attempt = judge_again(self._before(repeat, stored), stored, self.format, self.suite)
+                attempt = self._judged(repeat, stored)
                 yield repeat, attempt, self.add(attempt, repeat)
 
     def partial(self) -> Iterator[tuple[int, Episode]]:
@@ -134,14 +138,39 @@ class Assembly:
         if self.settings.mode == "free" and not follows:
             raise FileError(journal, f"the journal is damaged: it holds {place} without the step before")
 
-    def _before(self, repeat: int, attempt: Attempt) -> Episode:
-        dialogue = self.dialogues[attempt.dialogue]
-        if self.settings.mode == "teacher":
-            return Episode(dialogue, "teacher", start=attempt.step)
-        return self._episode(repeat, dialogue)
+    def _judged(self, repeat: int, stored: Attempt) -> Attempt:
+        """Under today's parser and rules."""
+        dialogue, teacher = self.dialogues[stored.dialogue], self.settings.mode == "teacher"
+        before = Episode(dialogue, "teacher", start=stored.step) if teacher else self._episode(repeat, dialogue)
+        attempt = judge_again(before, stored, self.format, self.suite)
+        self.rejudged += attempt.verdict.status != stored.verdict.status
+        return attempt
 
     def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:
         attempts = self._open.get((repeat, dialogue.id), {})
         ordered = tuple(attempts[step] for step in sorted(attempts))
         dropped, limit = self._dropped.get((repeat, dialogue.id), ()), self.settings.max_steps
         return Episode(dialogue, self.settings.mode, ordered, limit=limit, plan=self._plan, dropped=dropped)
+
+
+class AsStored(Assembly):
+    """For a `KeptSuite`: the attempts keep their verdicts, and the episodes carry their marks."""
+
+    def __init__(self, suite: Suite, settings: Settings, format: Format, journal: Path) -> None:
+        super().__init__(suite, settings, format)
+        self._stored = {(each.repeat, each.dialogue): each for each in stored_marks(journal, settings)}
+
+    def _judged(self, repeat: int, stored: Attempt) -> Attempt:
+        return stored
+
+    def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:
+        return Marked(**asdict(super()._episode(repeat, dialogue)), stored=self._stored.get((repeat, dialogue.id)))
+
+    def assessed(self, entry: Assessed) -> Episode | None:
+        stored = self._stored.get((entry.repeat, entry.dialogue))
+        return super().assessed(entry) if stored and stored.assessed else None
+
+
+def stored_marks(journal: Path, settings: Settings) -> Iterator[Scored]:
+    """Those that count under these settings. An episode's last supersedes its others."""
+    return (each for each in read_kind(journal, Scored) if each.basis == marking(settings))

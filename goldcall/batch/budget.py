@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goldcall.agent import Price, listed_price
 from goldcall.dialogues import Usage, UserError
-from goldcall.store import Answered, Consulted, Held, read_entries
+from goldcall.store import Answered, Consulted, Failed, Held, read_entries
 
 from ..assistants import roles_in, settings_for
 from ..settings import Settings, is_free
@@ -87,4 +87,6 @@ def spending(journal: Path, prices: Mapping[str, Price]) -> float:
             spent += cost(entry.attempt.usage)
         elif isinstance(entry, Consulted):
             spent += cost(entry.consultation.reply.usage, entry.consultation.role)
+        elif isinstance(entry, Failed) and entry.usage:
+            spent += cost(entry.usage)
     return spent + sum(held.values())

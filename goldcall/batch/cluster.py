@@ -29,6 +29,7 @@ _CONNECT = 10.0
 _WAIT_FOR_SCHEDULER = 120.0
 _WAIT_FOR_WORKERS = 120.0
 _WAIT_FOR_LOADING = 900.0
+_SPARE_CONNECTIONS = 512
 _LOST_WORKERS = 5  # that one request may outlive
 
 
@@ -47,6 +48,8 @@ class ClusterModel:
         self.name = name
         self._scheduler, self._brake, self._local = str(conduct.scheduler), brake, local
         self._order = remote.Order(secrets.token_hex(8), __version__, name, api_base, conduct.timeout, conduct.retries)
+        # Each request holds a connection. At Dask's limit of 512, the polls and the brake would wait behind them.
+        self._connections = conduct.concurrency + _SPARE_CONNECTIONS
         self._stack = AsyncExitStack()
         self._loading = asyncio.Lock()
         self._client: Any = None
@@ -93,7 +96,9 @@ class ClusterModel:
         address = await self._local.address() if self._scheduler == "local" else self._scheduler
         timeout = _WAIT_FOR_SCHEDULER if self._scheduler == "local" else _CONNECT  # ours is there, if slow
         try:
-            client = distributed.Client(address, asynchronous=True, timeout=timeout, set_as_default=False)
+            client = distributed.Client(
+                address, asynchronous=True, timeout=timeout, set_as_default=False, connection_limit=self._connections
+            )
             self._stack.push_async_callback(client.close)
             return await client
         except (OSError, ValueError, TypeError) as error:

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing, suppress
 
 from goldcall.agent import Emit, Model, ModelError, Outside, Working, advance, backtracked, finished
 from goldcall.dialogues import Consultation, Episode, FileError, Pending, UserError
-from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, record_run
+from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, Scored, record_run
 
 from ..agents import is_local, make_agent
 from ..assistants import Assistants, assistant, roles_in, settings_for
@@ -18,6 +18,7 @@ from ..runs import open_run
 from ..settings import Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted, load
+from .assembly import Assembly, stored_marks
 from .brake import Stopped
 from .budget import Budget, given_price, required_prices, spending
 from .conduct import Conduct
@@ -52,12 +53,14 @@ class Batch:
         agent = make_agent(settings, self.suite, model=model)
         self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool))
         self._assistants = Assistants(settings, self.agent.model, self._assistant)
-        self.tally = Tally(self.suite, settings, self.agent.format)
+        self.tally = Tally(Assembly(self.suite, settings, self.agent.format))
         self.failures: list[Failed] = []
         """The steps that got no answer this time."""
         self.fresh = 0
         """The answers that came this time."""
         self._cache: ReplyCache | None = None
+        self._marked: dict[tuple[int, str], tuple[int, bool]] = {}
+        """By episode, what its marks in the journal cover."""
 
     @property
     def stopped(self) -> str | None:
@@ -77,7 +80,9 @@ class Batch:
         """`changed` is called after each step; `emit` hears of the model's loading."""
         await asyncio.to_thread(self.suite.prepare)
         with open_run(self.name, "batch", self.settings, self.suite, self.agent.format) as journal:
-            for count, _ in enumerate(self.tally.replay(journal.path), 1):
+            self._marked = dict(map(_covered, stored_marks(journal.path, self.settings)))
+            for count, marks in enumerate(self.tally.replay(journal.path), 1):
+                self._keep(marks, journal)
                 if count % _REPLAYED_AT_ONCE == 0:
                     if emit:
                         emit(Working(f"Reading the stored answers of {self.name}"))
@@ -87,10 +92,18 @@ class Batch:
                 if waiting:
                     await self._ask_the_rest(journal, changed, emit)
             changed()
+            for marks in self.tally.unfinished():
+                self._keep(marks, journal)
             summary = self.tally.close(self.name)
             with suppress(FileError):  # the catalogue is only an index, and a full disk must not hide the scores
                 record_run(self.name, journal.header, summary.to_json())
             return summary
+
+    def _keep(self, marks: Scored | None, journal: Journal) -> None:
+        """If the disk is full, the next answer says so; and resuming stores the marks that are lacking."""
+        if marks and _covered(marks) not in self._marked.items():
+            with suppress(FileError):
+                journal.append(marks)
 
     async def _ask_the_rest(self, journal: Journal, changed: Callable[[], None], emit: Emit | None) -> None:
         async with AsyncExitStack() as stack:
@@ -142,7 +155,7 @@ class Batch:
             while not finished(episode):
                 episode = await advance(episode, agent, self.suite, outside=outside)
                 journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
-                self.tally.add(episode.attempts[-1], repeat)
+                self._keep(self.tally.add(episode.attempts[-1], repeat), journal)
                 episode = backtracked(episode)  # so that a failure is stored under the step that was due
                 self.fresh += 1
                 changed()
@@ -152,13 +165,14 @@ class Batch:
                 episode = waiting
                 entry = Assessed(id_, await self.suite.assess(episode, ask), repeat, basis(self.settings))
                 journal.append(entry)
-                self.tally.assessed(entry)
+                self._keep(self.tally.assessed(entry), journal)
                 changed()
         except Stopped:
             return
         except ModelError as error:
-            self.failures.append(Failed(id_, episode.next_step, str(error), repeat))
+            self.failures.append(Failed(id_, episode.next_step, str(error), repeat, error.usage))
             journal.append(self.failures[-1])
+            self.tally.failed(self.failures[-1])
             changed()
 
     def _asking(self, model: Model, role: str, repeat: int) -> Asking:
@@ -187,3 +201,7 @@ class Batch:
 
     def _assistant(self, settings: Settings) -> Model:
         return conducted(assistant(settings), settings, self.conduct, self._pool)
+
+
+def _covered(marks: Scored) -> tuple[tuple[int, str], tuple[int, bool]]:
+    return (marks.repeat, marks.dialogue), (marks.answers, marks.whole)

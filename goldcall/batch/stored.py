@@ -1,4 +1,4 @@
-"""A run, read from its journal and judged afresh. It costs no request."""
+"""A batch run, read from its journal. It costs no request."""
 
 from collections.abc import Iterator
 
@@ -9,41 +9,66 @@ from goldcall.store import Failed, journal_path
 
 from ..agents import make_format
 from ..reports.summary import Summary
-from ..runs import fingerprint, stored_run
-from ..suites import open_suite
-from .assembly import Assembly
+from ..runs import KeptSuite, reopen, stored_for
+from ..suites import Suite
+from .assembly import Assembly, AsStored
 from .tally import Tally
 
 
 class StoredRun:
-    """Each method reads the journal anew, and holds only the episodes that are not yet whole."""
+    """Judged afresh if its suite is still as it was, and otherwise as it was stored.
+
+    Each method reads the journal anew, and holds only the episodes that are not yet whole.
+    """
 
     def __init__(self, name: str, data: str | None = None) -> None:
         """`data` is where the benchmark's files are, if they have moved."""
-        self.name, self.path = name, journal_path(name)
-        self.header, self.settings = stored_run(name)
+        self.name, self.path, self._run = name, journal_path(name), reopen(name, data)
+        self.header, self.settings = self._run.header, self._run.settings
+        self.afresh, self.note = not self._run.cause, self._run.note
         if self.header.kind != "batch":
-            raise UserError(f"{name} was stepped by hand, so it has no score. Its attempts are in {self.path}.")
-        self.suite = open_suite(replace(self.settings, data=data or self.settings.data))
-        if fingerprint(self.suite) != self.header.data:
-            raise UserError(f"The dialogues or APIs of {self.suite.name} have changed since {name} ran.")
+            raise UserError(f"{name} was stepped by hand, so it has no score. `goldcall --open {name}` shows it.")
+        self.suite = self._run.suite if self.afresh else KeptSuite.of(self.header, self._run.cause)
         self.format = make_format(self.settings, self.suite, self.header.template)
+
+    def live_suite(self) -> Suite:
+        """Today's APIs and rules with the run's dialogues, for what the journal alone cannot give."""
+        if isinstance(self._run.suite, KeptSuite):
+            self._run.suite.prepare()
+        return self._run.suite
 
     def episodes(self) -> Iterator[tuple[int, Episode]]:
         """Each episode with its repeat, counted from 0. Those that lack steps come last; go by `Attempt.step`."""
-        assembly = Assembly(self.suite, self.settings, self.format)
+        assembly = self._assembly()
         yield from ((repeat, whole) for repeat, _, whole in assembly.replay(self.path) if whole)
         yield from assembly.partial()
 
     def failures(self) -> list[Failed]:
-        """Every step that is still without an answer, with its last error. Free-running, each episode's next step."""
-        assembly = Assembly(self.suite, self.settings, self.format)
+        """Every step that is still without an answer, with its last error. Free-running, each episode's next step.
+
+        An episode that lacks only its findings or its marks fails at the step after its last.
+        """
+        assembly = self._assembly()
         for _ in assembly.replay(self.path):
             pass
-        places = ((repeat, episode.dialogue.id, episode.next_step) for repeat, episode in assembly.to_do())
-        return [assembly.failures.get(at) or Failed(at[1], at[2], "Not asked yet.", at[0]) for at in places]
+        failures = []
+        for repeat, episode in assembly.to_do():
+            id_, step = episode.dialogue.id, episode.next_step
+            cause = "Not scored yet." if assembly.unassessed(repeat, id_) else "Not asked yet."
+            failures.append(assembly.failures.get((repeat, id_, step)) or Failed(id_, step, cause, repeat))
+        return failures
 
     def summary(self) -> Summary:
-        tally = Tally(self.suite, self.settings, self.format)
+        tally = Tally(self._assembly())
         tally.add_stored(self.path)
-        return tally.close(self.name)
+        summary = tally.close(self.name)
+        if self.afresh:
+            return summary
+        unmarked = sum(stored_for(each) is None for _, each in tally.assembly.partial())
+        lacking = f"Dialogues that have answers but no stored marks, and are in no score: {unmarked}."
+        return replace(summary, notes=[self.note, *[lacking] * bool(unmarked), *summary.notes])
+
+    def _assembly(self) -> Assembly:
+        if self.afresh:
+            return Assembly(self.suite, self.settings, self.format)
+        return AsStored(self.suite, self.settings, self.format, self.path)

@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from goldcall.agent import Format
 from goldcall.dialogues import Act, Attempt, Consultation, Episode, Usage
-from goldcall.store import Assessed, Consulted
+from goldcall.store import Assessed, Consulted, Failed, Scored
 
 from ..agents import FUNCTION
-from ..reports.retrieval import search_report
-from ..reports.summary import Steps, Summary
+from ..reports.retrieval import gold_searches, with_misses
+from ..reports.summary import Search, Steps, Summary
 from ..reports.wording import edit_outcome
+from ..runs import KeptSuite, marks_of, scored
 from ..scoring.fabrication import STOPPED
 from ..scoring.judged import with_means
 from ..scoring.scoreboard import Scoreboard
 from ..scoring.tables import nested
-from ..settings import Settings
+from ..settings import Settings, marking
 from ..strategies import plan_notes
-from ..suites import Suite
 from .assembly import Assembly
 from .passes import Passes
 
@@ -28,9 +27,11 @@ SAME_REPEATS = "At temperature 0 the repeats will mostly agree. Raise --temperat
 
 
 class Tally:
-    def __init__(self, suite: Suite, settings: Settings, format: Format) -> None:
-        self.suite, self.settings, self.format = suite, settings, format
-        self.assembly = Assembly(suite, settings, format)
+    """What makes an episode whole gives back its marks, for the journal."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        suite, settings = assembly.suite, assembly.settings
+        self.assembly, self.suite, self.settings, self.format = assembly, suite, settings, assembly.format
         self.answered = 0
         self.spent = 0.0
         """The dollars that are known to be spent. `usage.cost` is None as soon as one answer has no price."""
@@ -61,25 +62,30 @@ class Tally:
         # Rounded, so that the order in which the answers came leaves no trace.
         return Usage(self._input_tokens, self._output_tokens, None if self._unpriced else round(self.spent, 9))
 
-    def add(self, attempt: Attempt, repeat: int = 0) -> None:
-        self._count(attempt, self.assembly.add(attempt, repeat))
+    def add(self, attempt: Attempt, repeat: int = 0) -> Scored | None:
+        return self._count(repeat, attempt, self.assembly.add(attempt, repeat))
 
     def consulted(self, entry: Consulted) -> None:
         self.assembly.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
-        self._count(entry.consultation, None)
+        self._count(entry.repeat, entry.consultation, None)
 
-    def assessed(self, entry: Assessed) -> None:
-        self._count(None, self.assembly.assessed(entry))
+    def failed(self, entry: Failed) -> None:
+        self._count(entry.repeat, entry, None)
+
+    def assessed(self, entry: Assessed) -> Scored | None:
+        return self._count(entry.repeat, None, self.assembly.assessed(entry))
 
     def add_stored(self, journal: Path) -> None:
         for _ in self.replay(journal):
             pass
 
-    def replay(self, journal: Path) -> Iterator[None]:
+    def replay(self, journal: Path) -> Iterator[Scored | None]:
         """`add_stored`, an answer at a time, for a caller that must stay responsive."""
-        for _, attempt, whole in self.assembly.replay(journal):
-            self._count(attempt, whole)
-            yield
+        return (self._count(*each) for each in self.assembly.replay(journal))
+
+    def unfinished(self) -> Iterator[Scored]:
+        """The marks of the episodes that have only some of their answers."""
+        return (self._scored(repeat, episode, whole=False) for repeat, episode in self.assembly.partial())
 
     def close(self, run: str) -> Summary:
         """The summary, with the answered steps of unfinished dialogues counted in. Add nothing afterwards."""
@@ -87,9 +93,9 @@ class Tally:
             self._closed = True
             for pending in self.assembly.pending.values():
                 self._pay(pending.usage)
-            for _, episode in self.assembly.partial():
-                dialogue = episode.dialogue
-                self._board.add(dialogue.group, dialogue.id, self.suite.all_marks(episode, self.format), dialogue.tags)
+            for entry in self.unfinished():
+                dialogue = self.assembly.dialogues[entry.dialogue]
+                self._board.add(dialogue.group, dialogue.id, marks_of(entry), dialogue.tags)
         leading = self.suite.leading or (self.suite.metric,)
         scores = self._board.scores(self.suite.groups, always=[(metric, self.suite.rules) for metric in leading])
         return Summary(
@@ -110,7 +116,7 @@ class Tally:
             scores=self.suite.reported(with_means(scores, self.suite.averaged)),
             tables=nested(self._cells),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
-            search=search_report(self.suite, self._errors),
+            search=self._search(),
             usage=self.usage,
             cached=self._notes[CACHED],
             notes=[
@@ -127,15 +133,25 @@ class Tally:
         self._unpriced += usage.cost is None
         self.spent += usage.cost or 0.0
 
-    def _count(self, answer: Attempt | Consultation | None, whole: Episode | None) -> None:
-        if answer:
-            self._pay(answer.usage if isinstance(answer, Attempt) else answer.reply.usage)
-        if isinstance(answer, Attempt):
-            self._count_attempt(answer)
-        if whole:
-            marks, dialogue = self.suite.all_marks(whole, self.format), whole.dialogue
-            self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)], dialogue.tags)
-            self._cells.update(self.suite.counts(whole))
+    def _count(self, repeat: int, paid: Attempt | Consultation | Failed | None, whole: Episode | None) -> Scored | None:
+        if paid and (usage := paid.reply.usage if isinstance(paid, Consultation) else paid.usage):
+            self._pay(usage)
+        if isinstance(paid, Attempt):
+            self._count_attempt(paid)
+        if not whole:
+            return None
+        entry, dialogue = self._scored(repeat, whole, whole=True), whole.dialogue
+        marks = marks_of(entry)
+        self._board.add(dialogue.group, dialogue.id, [*marks, *self._passes.add(dialogue.id, marks)], dialogue.tags)
+        self._cells.update(entry.counts)
+        return entry
+
+    def _scored(self, repeat: int, episode: Episode, whole: bool) -> Scored:
+        return scored(episode, self.suite, self.format, repeat, marking(self.settings), whole)
+
+    def _search(self) -> Search | None:
+        found = self.suite.scoring.search if isinstance(self.suite, KeptSuite) else gold_searches(self.suite)
+        return found and with_misses(found, self._errors)
 
     def _count_attempt(self, attempt: Attempt) -> None:
         self.answered += 1
@@ -157,6 +173,8 @@ class Tally:
         notes = [f"{note} ({count} of {self.answered} answers)" for note, count in sorted(self._notes.items())]
         if count := self.assembly.duplicates:
             notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
+        if count := self.assembly.rejudged:
+            notes.append(f"Answers whose verdict is not the one stored with them: {count}. The rules or APIs differ.")
         return notes
 
     def _steps(self) -> Steps:

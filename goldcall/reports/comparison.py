@@ -6,13 +6,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import Act, Dialogue, Mode, UserError
+from goldcall.dialogues import SEARCH, Dialogue, Mode, Say, User, UserError
 
 from ..batch.stored import StoredRun
+from ..runs import same
 from .differences import Key, Paired, Tries, differences, gather
 from .judged import Judged
 from .steps import reference
 from .wording import MODES
+
+_SHAPING = ("search", "search_model", "offer", "group_size", "seed", "retrieve", "open_domain", "clock")
+"""The settings that change a dialogue's searches, APIs or dates. Where one differs, it says so itself."""
 
 
 class Side(Struct, frozen=True):
@@ -96,9 +100,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(a: Judged, b: Judged) -> Comparison:
-    _check(a.run, b.run)
-    first, second = gather(a), gather(b)
     changed = _changed(a.run, b.run)
+    _check(a.run, b.run, changed)
+    first, second = gather(a), gather(b)
     pairs = {key: (tries, second[key]) for key, tries in first.items() if key in second and key[1] not in changed}
     suite, paired = a.run.suite, {metric for metric, _, _ in pairs}
     if suite.metric not in paired:
@@ -128,20 +132,26 @@ def compare(a: Judged, b: Judged) -> Comparison:
 
 
 def _changed(a: StoredRun, b: StoredRun) -> set[str]:
-    """A user's dialogues that ask or expect something else in one run than in the other. A result may differ."""
-
-    def gist(dialogue: Dialogue) -> list[Any]:
-        return [(turn.calls, turn.unordered) if isinstance(turn, Act) else turn for turn in dialogue.turns]
-
-    if not (a.suite.listing and b.suite.listing):
-        return set()
+    """The dialogues that ask or expect something else in one run than in the other."""
+    dated = a.settings.clock != b.settings.clock
     both = a.suite.by_id.keys() & b.suite.by_id.keys()
-    return {each for each in both if gist(a.suite.by_id[each]) != gist(b.suite.by_id[each])}
+    return {each for each in both if _gist(a.suite.by_id[each], dated) != _gist(b.suite.by_id[each], dated)}
 
 
-def _check(a: StoredRun, b: StoredRun) -> None:
-    shared = a.suite.listing and b.suite.listing and (a.suite.by_id.keys() & b.suite.by_id.keys()) - _changed(a, b)
-    if a.settings.suite != b.settings.suite and a.header.data != b.header.data and not shared:
+def _gist(dialogue: Dialogue, dated: bool) -> list[Any]:
+    """Results and searches may differ, and so may gold's values if they are `dated` by another clock."""
+    gold = dialogue.calls
+    calls = [call for call in gold if call.name != SEARCH]
+    asked = [turn.text for turn in dialogue.turns if isinstance(turn, User)]
+    if dated:
+        return [asked, [call.name for call in calls]]
+    said = [turn for turn in dialogue.turns if isinstance(turn, Say)]
+    groups = [sum(gold[at].name != SEARCH for at in group) for group in dialogue.call_groups]
+    return [asked, calls, said, [size for size in groups if size], dialogue.expects]
+
+
+def _check(a: StoredRun, b: StoredRun, changed: Set[str]) -> None:
+    if a.settings.suite != b.settings.suite and not (a.suite.by_id.keys() & b.suite.by_id.keys()) - changed:
         raise UserError(f"{a.name} ran on {a.settings.suite} and {b.name} on {b.settings.suite}: no step is in both.")
     if a.suite.metric != b.suite.metric:
         raise UserError(
@@ -167,12 +177,27 @@ def _side(judged: Judged, own: dict[Key, Tries], paired: Set[Key], metrics: Set[
 def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]]:
     """Where the data lay is no difference, and a template's text is one only if its name does not already say so."""
     first, second = (msgspec.structs.asdict(run.settings) | run.header.software for run in (a, b))
-    differing = {key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "listing")}
-    if first.get("listing") != second.get("listing"):
-        differing["descriptions or dialogues"] = ("one text", "another")
+    differing = {
+        key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "listing", "servers")
+    }
+    differing |= dict.fromkeys(_reworded(a, b), ("one text", "another"))
     if a.settings.format == b.settings.format and a.header.template != b.header.template:
         differing["template"] = ("one text", "another")
     return {key: values for key, values in differing.items() if values[0] != values[1]}
+
+
+def _reworded(a: StoredRun, b: StoredRun) -> Iterator[str]:
+    """What the two runs have in common by name, and showed the model otherwise."""
+    tools = [
+        {(world, tool.name): tool for world, each in run.header.asked.tools.items() for tool in reversed(each)}
+        for run in (a, b)
+    ]
+    if any(not same(tools[0][key], tools[1][key]) for key in tools[0].keys() & tools[1].keys()):
+        yield "descriptions"
+    shaped = any(getattr(a.settings, key) != getattr(b.settings, key) for key in _SHAPING)
+    first, second = a.suite.by_id, b.suite.by_id
+    if not shaped and any(not same(first[id_], second[id_]) for id_ in first.keys() & second.keys()):
+        yield "dialogues"
 
 
 def _moved(pairs: dict[Key, tuple[Tries, Tries]], groups: dict[str, str], by: str) -> Iterator[Moved]:

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from goldcall.agent import finished
-from goldcall.dialogues import DATASETS, Attempt, Dialogue, Episode, original_ids
+from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
-from ..runs import stored_run
+from ..scoring import teacher
 from ..scoring.marks import Mark
 from ..scoring.scoreboard import Scoreboard
 from ..suites.api_bank import judge_alone
-from ..suites.bfcl import Bfcl
 from .original import REWRITTEN, OriginalAnswers
 from .steps import Step, answered
 from .summary import Summary
@@ -24,7 +23,7 @@ class Judged:
 
     def __init__(self, run: StoredRun, alone: bool = False) -> None:
         self.run, self.rules, self._alone = run, run.suite.rules, alone
-        self.at_once = isinstance(run.suite, Bfcl)
+        self.at_once = run.suite.name == "bfcl"
         """One answer gives all of a dialogue's calls, and has one verdict."""
         self.by_episode = run.settings.mode == "free" and not self.at_once
         """Its steps' verdicts do not say how a dialogue came out."""
@@ -37,6 +36,11 @@ class Judged:
 
     def marks(self, episode: Episode) -> list[Mark]:
         return [mark for mark in self.run.suite.all_marks(episode, self.run.format) if mark.rules == self.rules]
+
+    def step_marks(self, episode: Episode, attempt: Attempt) -> list[Mark]:
+        """Those of one teacher-forced step, as if it were the episode's only one."""
+        alone = replace(episode, attempts=(attempt,))
+        return self.marks(alone) if self.run.afresh or self.rules == "original" else list(teacher.marks(alone))
 
     def is_whole(self, episode: Episode) -> bool:
         """Whether it has all its answers, and its findings if it needs any."""
@@ -76,14 +80,15 @@ class JudgedAsOriginal(Judged):
         return len(original_ids(dialogue)[step])
 
     def summary(self) -> Summary:
-        summary, suite = self.run.summary(), self.run.suite
+        summary, suite = self.run.summary(), self._answers.suite
         board, errors = Scoreboard(), Counter[str]()
         for _, episode in self.episodes():
             board.add(episode.dialogue.group, episode.dialogue.id, self.marks(episode))
             for attempt in episode.attempts:
                 if attempt.verdict.error_class:
                     errors[attempt.verdict.error_class] += self.weight(episode.dialogue, attempt.step)
-        notes = [*summary.notes, *suite.notes({"original"}), *[REWRITTEN] * self._answers.rewritten]
+        notes = [note for note in summary.notes if note != self.run.note]  # these rules are always applied afresh
+        notes += [*suite.notes({"original"}), *[REWRITTEN] * self._answers.rewritten]
         return replace(
             summary,
             scores=board.scores(suite.groups, always=[("accuracy", "original")]),
@@ -99,6 +104,5 @@ class JudgedAsOriginal(Judged):
 
 
 def open_judged(name: str, rules: str | None = None, data: str | None = None) -> Judged:
-    # goldcall.toml may name a benchmark's folder, which has no bearing on a run of other dialogues.
-    run = StoredRun(name, data if stored_run(name)[1].suite in DATASETS else None)
+    run = StoredRun(name, data)
     return JudgedAsOriginal(run) if rules == "original" else Judged(run, alone=rules is not None)

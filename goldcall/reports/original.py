@@ -16,22 +16,29 @@ REWRITTEN = (
 class OriginalAnswers:
     def __init__(self, run: StoredRun, wanted: str) -> None:
         """`wanted` names what the user asked for, in case the run cannot give it."""
-        if not isinstance(run.suite, ApiBank):
+        if run.suite.name != "api-bank":
             raise UserError(f"{wanted} are API-Bank's, and {run.name} ran on {run.suite.name}.")
         if run.settings.mode != "teacher":
             raise UserError(f"{wanted} are for teacher-forced steps, and {run.name} is free-running.")
         if run.settings.search == "off":
             raise UserError(f"{wanted} hold the search steps too, and {run.name} ran with --search off.")
-        self.suite, self._path, format = run.suite, run.path, run.format
+        self._run, format = run, run.format
         self.rewritten = not (
             isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
         )
+
+    @property
+    def suite(self) -> ApiBank:
+        """To judge the answers takes API-Bank's files. To write them out does not."""
+        suite = self._run.live_suite()
+        assert isinstance(suite, ApiBank)
+        return suite
 
     def predictions(self, dialogue: Dialogue, attempt: Attempt) -> list[Prediction]:
         """One for each of the original's ids: it asks twice for a call that follows a call."""
         text = _in_brackets(dialogue, attempt) if self.rewritten else attempt.reply.text
         ids = original_ids(dialogue)[attempt.step]
-        return [Prediction(dialogue, attempt.step, id_, text, self._path, 0) for id_ in ids]
+        return [Prediction(dialogue, attempt.step, id_, text, self._run.path, 0) for id_ in ids]
 
 
 def _in_brackets(dialogue: Dialogue, attempt: Attempt) -> str:

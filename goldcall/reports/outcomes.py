@@ -5,8 +5,6 @@ from collections.abc import Hashable, Iterable, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from goldcall.dialogues import Act, Call, Episode, Say, Turn
 
 from ..scoring.marks import Mark
@@ -33,7 +31,7 @@ class Outcome(NamedTuple):
 def outcomes(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     """The values are the suite's own marks, so they add up to the summary's scores."""
     marks = judged.marks(episode)
-    if any(mark.call is not None for mark in marks):
+    if not marks or any(mark.call is not None for mark in marks):
         return _tied(marks, episode)
     return _free(judged, episode) if judged.by_episode else _teacher(judged, episode)
 
@@ -64,7 +62,7 @@ def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
         at, turn = attempt.step, gold[attempt.step]
         api = apis_of(turn) if isinstance(turn, Act) else None
         metric = "rouge_l" if isinstance(turn, Say) and not turn.no_call else "accuracy"
-        values = [mark.value for mark in judged.marks(replace(episode, attempts=(attempt,))) if mark.metric == metric]
+        values = [mark.value for mark in judged.step_marks(episode, attempt) if mark.metric == metric]
         if values:
             yield Outcome(metric, keys[at], values[0], len(values), api, at + 1, attempt.verdict.error_class)
     yield from _whole(judged.marks(episode), episode)

@@ -39,12 +39,18 @@ def retrieval_scores(suite: Suite) -> list[Score]:
 
 
 def search_report(suite: Suite, errors: Mapping[str, int]) -> Search | None:
-    ranks = [query.rank for query in _queries(suite)]
-    if not ranks:
-        return None
-    name = next(iter(suite.retrievers.values())).name
-    found = sum(rank <= 3 for rank in ranks)
-    return Search(name, len(ranks), found, errors.get("retriever_miss", 0), errors.get("failed_search", 0))
+    found = gold_searches(suite)
+    return found and with_misses(found, errors)
+
+
+def gold_searches(suite: Suite) -> tuple[str, int, int] | None:
+    """The retriever, the number of gold's queries, and how many of those find their API."""
+    ranks = [query.rank for query in _queries(suite)] if suite.retrievers else []
+    return (next(iter(suite.retrievers.values())).name, len(ranks), sum(rank <= 3 for rank in ranks)) if ranks else None
+
+
+def with_misses(found: tuple[str, int, int], errors: Mapping[str, int]) -> Search:
+    return Search(*found, errors.get("retriever_miss", 0), errors.get("failed_search", 0))
 
 
 def _queries(suite: Suite) -> Iterator[_Query]:

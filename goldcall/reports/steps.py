@@ -78,13 +78,14 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_on
 
 
 def unanswered(dialogue: Dialogue, mode: Mode, failed: Failed, weight: int) -> Step:
-    api, gold = _due(dialogue, failed.step) if mode == "teacher" else (None, "")
+    due = mode == "teacher" and failed.step < len(dialogue.steps)  # an assessment fails at the step after the last
+    api, gold = _due(dialogue, failed.step) if due else (None, "")
     return Step(
         dialogue=dialogue.id,
         step=failed.step + 1,
         repeat=failed.repeat + 1,
         group=dialogue.group,
-        kind=None if mode == "free" else "call" if api else "reply",
+        kind=None if not due else "call" if api else "reply",
         api=api,
         status="unanswered",
         reason=failed.error,

@@ -27,7 +27,8 @@ from goldcall.store import (
     record_run,
 )
 
-HEADER = Header(VERSION, "batch", "2026-01-01T00:00:00", {"model": "test"}, "", "", {})
+SETTINGS = {"suite": "starter", "model": "test", "format": "react", "mode": "teacher"}
+HEADER = Header(VERSION, "batch", "2026-01-01T00:00:00", SETTINGS, "", "", {})
 REQUEST = Request([{"role": "user", "content": "Hello"}])
 
 

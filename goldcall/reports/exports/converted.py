@@ -17,11 +17,12 @@ class ConvertedFiles:
 
     def __init__(self, run: StoredRun, repeat: int | None = None) -> None:
         """`repeat` counts from 1."""
-        if not isinstance(run.suite, ToolBench):
+        suite = run.live_suite() if run.suite.name == "stabletoolbench" else None
+        if not isinstance(suite, ToolBench):
             raise UserError(f"Converted answers are StableToolBench's format, and {run.name} ran {run.suite.name}.")
         self._run, self._repeat = run, repeat
         self._solutions = {
-            episode.dialogue.id: run.suite.solution(episode)
+            episode.dialogue.id: suite.solution(episode)
             for at, episode in run.episodes()
             if at + 1 == (repeat or 1) and finished(episode)
         }

@@ -1,0 +1,125 @@
+"""A journal's header: the settings as they are stored, and what the suite asked."""
+
+import hashlib
+import json
+import platform
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from goldcall.agent import Format, endpoint, public_url
+from goldcall.dialogues import SEARCH, FileError, Tool, UserError, did_you_mean
+from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
+
+from .. import __version__
+from ..listings import listing_id
+from ..settings import Settings, is_free
+from ..suites import NAMES, Suite
+from .hiding import public_apis
+from .kept import scoring_of
+
+Kind = Literal["batch", "session"]
+
+_PATHS = ("data", "prompts", "cache_dir", "tools_dir")
+_ADDRESSES = ("api_base", "judge_api_base", "simulator_api_base", "real_server")
+
+
+def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
+    listings = (world.own.listing for world in suite.worlds.values() if world.own)
+    listed = next((each for each in listings if "servers" in each), {})
+    return Header(
+        version=VERSION,
+        kind=kind,
+        created=datetime.now().astimezone().isoformat(timespec="seconds"),
+        settings=stored_settings(
+            replace(settings, clock=suite.clock, listing=listing_id(suite.listing) if suite.listing else None)
+        ),
+        template=format.source,
+        data=fingerprint(suite),
+        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
+        scoring=scoring_of(suite, kind == "batch"),
+        servers={key: listed[key] for key in ("servers", "folder") if key in listed},
+        asked=asked_by(suite, kind),
+    )
+
+
+def fingerprint(suite: Suite) -> str:
+    used = sorted({dialogue.world for dialogue in suite.dialogues})
+    tools = [api.tool for name in used for api in suite.worlds[name].apis.values()]
+    text = json.dumps(msgspec.to_builtins([list(suite.dialogues), tools])) + suite.edition
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def stored_run(name: str) -> tuple[Header, Settings]:
+    path = journal_path(name)
+    if not path.exists():
+        raise UserError(f"There is no run called {name}.{did_you_mean(name, run_names())} `goldcall runs` lists them.")
+    header = read_header(path)
+    try:
+        return header, msgspec.convert(header.settings, Settings)
+    except ValueError as error:
+        raise FileError(path, f"the settings are damaged: {error}", 1) from None
+
+
+def stored_settings(settings: Settings) -> dict[str, Any]:
+    """Paths are made absolute, so that the run opens from any folder, and addresses lose their logins."""
+    stored: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(settings)))
+    del stored["allow_live"], stored["servers"]
+    stored |= {key: str(Path(stored[key]).resolve()) for key in _PATHS if stored[key]}
+    stored |= {key: public_url(stored[key]) for key in _ADDRESSES if stored[key]}
+    return stored | {
+        "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
+        "apis": settings.apis and public_apis(settings.apis),
+        "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
+    }
+
+
+def asked_by(suite: Suite, kind: str) -> Asked:
+    """An API that is neither offered, called nor to be found by search is no part of a batch. A chat may use any."""
+    tools: dict[str, dict[str, list[Tool]]] = {}
+    searched = set()
+    for dialogue in suite.dialogues:
+        apis, known = suite.world(dialogue).apis, tools.setdefault(dialogue.world, {})
+        names = [*dialogue.tools, *(call.name for call in dialogue.calls)]
+        if (SEARCH in names or kind == "session") and dialogue.world not in searched:
+            searched.add(dialogue.world)
+            names += apis
+        for tool in (apis[name].tool for name in names if name in apis):
+            if tool not in (alike := known.setdefault(tool.name, [])):  # a query may have an API of its own by the name
+                alike.append(tool)
+    by_world = {world: tuple(tool for name in sorted(known) for tool in known[name]) for world, known in tools.items()}
+    asked = Asked(tuple(suite.dialogues), by_world, suite.edition)
+    return msgspec.convert(msgspec.to_builtins(asked), Asked)  # as it will be read back
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether a model would read these records alike. To `==`, 1 is 1.0 and True, and keys have no order."""
+    return _spelt_out(a) == _spelt_out(b)
+
+
+def _spelt_out(value: Any) -> str:
+    """With every field, so that it makes no odds whether a default was stored, or was yet to be invented."""
+
+    def fields(each: Any) -> Any:
+        return [type(each).__name__, *astuple(each)] if isinstance(each, msgspec.Struct) else str(each)
+
+    return json.dumps(value, default=fields)
+
+
+def what_changed(old: Asked, new: Asked) -> str | None:
+    if same(old, new):
+        return None
+    if old.edition != new.edition:
+        return "the benchmark's files have changed"
+    now = {(world, tool.name): tool for world, tools in new.tools.items() for tool in reversed(tools)}
+    was = {(world, tool.name): tool for world, tools in old.tools.items() for tool in reversed(tools)}
+    if name := next((key[1] for key in was if key in now and not same(was[key], now[key])), None):
+        return f"the APIs' descriptions have changed, such as that of {name}"
+    before, after = ({each.id: each for each in asked.dialogues} for asked in (old, new))
+    if id_ := next((id_ for id_ in before | after if not same(before.get(id_), after.get(id_))), None):
+        return f"the dialogues or their gold results have changed, such as {id_}"
+    return "the APIs or the order of the dialogues have changed"
