@@ -4,15 +4,17 @@ from .diagnosis import Cause, diagnose
 from .formats.bracket import write_call
 from .formats.build import from_template, syntax_of
 from .formats.examples import MAX_EXAMPLES
-from .formats.format import Format, with_thoughts
+from .formats.format import Format, is_overlong, with_thoughts
+from .formats.grammar import has_grammar
 from .formats.paper import PaperFormat
-from .formats.syntax import split_reasoning
-from .formats.template import BUILT_IN, Template, built_in
-from .formats.text import READERS, TextFormat, read_reply
+from .formats.syntaxes import READERS
+from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, Template, built_in
+from .formats.text import TextFormat, read_reply
+from .formats.walk import split_reasoning
 from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
-from .loop import Agent, Referee, advance, judge_again, look, play, run_outside, sandbox_before
+from .loop import Agent, advance, judge_again, look
 from .models.gold import GoldModel
 from .models.local import LocalModel
 from .models.model import Emit, Model, ModelError, ModelUnusable, OutOfRetries, Streamed, Working
@@ -29,6 +31,7 @@ from .models.provider import (
 )
 from .outside import Outside, no_caller
 from .own_calls import PLACEHOLDER, trail_of
+from .playing import Referee, play, run_outside, sandbox_before
 from .tree import GIVE_UP, answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
 from .view import View
 
@@ -37,6 +40,7 @@ __all__ = [
     "GIVE_UP",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
+    "MAX_TEMPLATE_BYTES",
     "PLACEHOLDER",
     "READERS",
     "Agent",
@@ -80,9 +84,11 @@ __all__ = [
     "from_template",
     "gives_up",
     "grown",
+    "has_grammar",
     "history",
     "hits",
     "ids_in",
+    "is_overlong",
     "judge_again",
     "listed_price",
     "look",

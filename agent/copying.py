@@ -9,7 +9,8 @@ from goldcall.apis import describe
 from goldcall.dialogues import SEARCH, Act, Attempt, Say, Turn, User
 
 from .formats.examples import example_turns
-from .formats.syntax import split_reasoning
+from .formats.invention import bare
+from .formats.walk import split_reasoning
 from .view import View
 
 # The places that a sample call has to be filled in at. A word counts only if prompt and output both put it in one.
@@ -40,12 +41,12 @@ def find_copies(attempt: Attempt, view: View) -> Copies:
     output = "\n".join([split_reasoning(reply.text)[1], *(f"{call.name}({call.arguments})" for call in reply.calls)])
     written = _slots(output)
     if isinstance(attempt.turn, Say):
-        written.setdefault(_plain(attempt.turn.text), attempt.turn.text)
+        written.setdefault(bare(attempt.turn.text), attempt.turn.text)
     given = _given(view)
     unfounded = {key: piece for key, piece in written.items() if len(key) >= _SHORTEST and key not in given}
     prompt = "\n".join(str(message.get("content") or "") for message in messages if message["role"] != "assistant")
     examples = list(_examples_in(prompt))
-    from_examples = {_plain(piece) for turn in examples for piece in _particulars(turn)}
+    from_examples = {bare(piece) for turn in examples for piece in _particulars(turn)}
     from_instructions = _slots(prompt).keys() - from_examples - _SYNTAX_WORDS
     from_instructions -= _slots(" ".join(json.dumps(_said(turn)) for turn in examples)).keys()
     return Copies(
@@ -57,18 +58,13 @@ def find_copies(attempt: Attempt, view: View) -> Copies:
 
 def _slots(text: str) -> dict[str, str]:
     marks = sorted((mark for slot in _SLOTS for mark in slot.finditer(text)), key=re.Match.start)
-    return {_plain(mark[1]): mark[1] for mark in marks}
-
-
-def _plain(text: str) -> str:
-    """Letters and digits alone, since `ApiName` comes back as `API_NAME`."""
-    return re.sub(r"[\W_]+", "", text).casefold()
+    return {bare(mark[1]): mark[1] for mark in marks}
 
 
 def _given(view: View) -> str:
     parts = [*map(describe, (*view.tools, *view.found)), *map(_said, view.history)]
     # Escapes would leave letters behind: the n of a newline.
-    return _plain(re.sub(r"\\.", " ", json.dumps(parts, ensure_ascii=False, default=str)))
+    return bare(re.sub(r"\\.", " ", json.dumps(parts, ensure_ascii=False, default=str)))
 
 
 def _said(turn: Turn) -> Any:

@@ -12,8 +12,8 @@ from goldcall.dialogues import NAME_PATTERN, Act, Attempt, Garbled, Record
 from .copying import Copies, find_copies
 from .formats.build import syntax_of
 from .formats.format import Format
-from .formats.syntax import split_reasoning
-from .formats.text import READERS
+from .formats.syntaxes import READERS
+from .formats.walk import split_reasoning
 from .models.provider.requests import estimate_tokens
 from .view import View
 

@@ -6,7 +6,8 @@ from goldcall.apis import World
 from goldcall.dialogues import SEARCH, Act, Call, Edit, Episode, Garbled, Say, User
 
 from .formats.format import Format
-from .formats.template import to_json
+from .formats.jinja import to_json
+from .formats.shortening import shortened
 from .view import View
 
 _BRIEF = (
@@ -22,7 +23,8 @@ def editable(turn: Act, episode: Episode, view: View, world: World) -> bool:
     name = turn.calls[0].name
     if view.wants == "reply" or name not in world.apis or name in (SEARCH, episode.plan and episode.plan.finish):
         return False
-    return bool(world.apis[name].tool.parameters.get("properties"))
+    runs_away = shortened(turn) is not turn
+    return not runs_away and bool(world.apis[name].tool.parameters.get("properties"))
 
 
 def editor_view(view: View, call: Call, world: World) -> View:

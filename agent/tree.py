@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Act, Attempt, Episode, Garbled, Say, Tool, User
 
-from .formats.template import to_json
+from .formats.jinja import to_json
 
 GIVE_UP = Tool(
     "GiveUp",
@@ -18,6 +18,7 @@ GIVE_UP = Tool(
     {"type": "object", "properties": {}, "required": []},
 )
 """Offered under a plan, unless the suite has a way of its own to give up."""
+UNREAD = "The search has reached its request limit, so this reply is not read."
 
 _HINT = """\
 You have been at this point before. These steps were tried from here, and led to no answer:
@@ -33,6 +34,11 @@ def answers(turn: Act | Say | Garbled) -> bool:
 
 def gives_up(turn: Act | Say | Garbled) -> bool:
     return _ending(turn) == "give_up"
+
+
+def is_give_up(episode: Episode, name: str) -> bool:
+    """Whether a call by this name is the search's to answer, rather than the suite's."""
+    return name == GIVE_UP.name and episode.plan is not None and not episode.plan.finish
 
 
 def tries(episode: Episode) -> list[Attempt]:
@@ -147,4 +153,5 @@ def _first_act(subtree: Sequence[Attempt]) -> Act | None:
 def _quoted(act: Act) -> str:
     call, result = act.calls[0], act.results[0]
     outcome = result.shown or to_json(result.output if result.error is None else {"error": result.error})
-    return f"- {call.name} with {to_json(call.arguments)[:_LONGEST_QUOTE]} gave {outcome[:_LONGEST_QUOTE]}"
+    name, arguments, outcome = (part[:_LONGEST_QUOTE] for part in (call.name, to_json(call.arguments), outcome))
+    return f"- {name} with {arguments} gave {outcome}"

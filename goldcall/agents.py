@@ -6,6 +6,7 @@ from pathlib import Path
 from goldcall.agent import (
     BUILT_IN,
     MAX_EXAMPLES,
+    MAX_TEMPLATE_BYTES,
     Agent,
     Emit,
     Format,
@@ -18,7 +19,7 @@ from goldcall.agent import (
     View,
     built_in,
     from_template,
-    syntax_of,
+    has_grammar,
 )
 from goldcall.dialogues import Reply, Request, UserError, did_you_mean, read_text
 from goldcall.store import models_folder, saved_formats
@@ -51,10 +52,9 @@ def _check_constrainable(model: str, format: Format, suite: Suite) -> None:
         raise UserError(f"--constrain needs --model local or local/NAME: {model} cannot be given a grammar.")
     if (suite.name, format.name) == ("bfcl", "paper"):
         raise UserError("--constrain has no grammar for BFCL's list of calls. Use --format bracket, json or react.")
-    if syntax_of(format) == "native":
+    if not has_grammar(format):
         raise UserError(
-            f"--constrain needs a text format, such as react, bracket or json: {format.name} leaves the "
-            "syntax of calls to the model's chat template."
+            f"--constrain needs a text format, such as react, bracket or json: {format.name} has no grammar."
         )
 
 
@@ -83,7 +83,7 @@ def _template(name: str) -> Template:
         raise UserError(
             f"There is no format or template file called {name}.{hint} The formats are {', '.join(FORMATS)}."
         )
-    return Template(read_text(Path(name)), name)
+    return Template(read_text(Path(name), most=MAX_TEMPLATE_BYTES), name)
 
 
 def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
@@ -91,11 +91,13 @@ def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
         if suite.finish:
             raise UserError(f"{suite.name} has no gold calls or answers for gold to write. --model local needs no key.")
         return GoldModel(suite.dialogues, format)
-    if is_local(settings.model):
-        return LocalModel(settings.model, models_folder())
-    if settings.model.startswith(FUNCTION):
-        return _Absent(settings.model)
-    return ProviderModel(settings.model, settings.api_base)
+    return _Absent(settings.model) if settings.model.startswith(FUNCTION) else real_model(settings)
+
+
+def real_model(settings: Settings) -> Model:
+    """A local model or a provider's, not yet loaded."""
+    name = settings.model
+    return LocalModel(name, models_folder()) if is_local(name) else ProviderModel(name, settings.api_base)
 
 
 @dataclass(frozen=True)

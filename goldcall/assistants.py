@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from goldcall.agent import LocalModel, Model, ProviderModel
+from goldcall.agent import Model
 from goldcall.dialogues import UserError
-from goldcall.store import models_folder
 
-from .agents import is_local
+from .agents import real_model
 from .settings import ROLES, Settings
 
 
@@ -26,8 +25,7 @@ def settings_for(role: str, settings: Settings) -> Settings:
 
 def assistant(settings: Settings) -> Model:
     """The model of what `settings_for` gives. It is not loaded yet."""
-    name = settings.model
-    return LocalModel(name, models_folder()) if is_local(name) else ProviderModel(name, settings.api_base)
+    return real_model(settings)
 
 
 class Assistants:

@@ -7,7 +7,7 @@ from typing import Any
 
 from goldcall.dialogues import NAME_PATTERN, Act, Call, Garbled, Say, Scanner
 
-from .syntax import Found, Syntax, defuse, write_reply
+from .walk import Found, Syntax, defuse, write_reply
 
 # A name holds a letter, so `[2(3+4)]` is prose. The second choice is a call that lacks its name.
 _OPENING = rf"\[(?:\s*+(?![\d.\-]*+\(){NAME_PATTERN}(?=\()|(?=\(\s*+{NAME_PATTERN}\s*+=))"

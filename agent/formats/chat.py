@@ -1,20 +1,21 @@
 """The layout that text and native formats share: a system message, the examples, the history and a cue."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, Act, Garbled, Say, Tool, User
+from goldcall.dialogues import SEARCH, Act, Garbled, Say, Tool, User, encodable
 
 from ..view import View
 from .examples import worked_examples
 from .format import with_thoughts
+from .shortening import KEPT, shortened
 from .template import Template
 
 Message = dict[str, Any]
 _Write = Callable[[Act | Say], Iterable[Message]]
-_MAX_ECHO = 2000
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -24,8 +25,7 @@ class Chat:
 
     def __init__(self, template: Template, examples: int) -> None:
         self.template, self.examples = template, examples
-        self._openings: dict[tuple[object, ...], tuple[tuple[Tool, ...], str, str]] = {}
-        self._worked: dict[tuple[object, ...], tuple[Tool | None, list[Message]]] = {}
+        self._openings = lru_cache(256)(self._opening_for)
 
     def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
@@ -34,19 +34,13 @@ class Chat:
         messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"
         search = next((each for each in view.tools if each.name == SEARCH), None)
-        key, native = (view.year, cued, id(search)), self.template.syntax == "native"
-        if native or key not in self._worked:  # native calls take their ids from `write`, anew in each request
-            shown = self._shown(worked_examples(self.examples, search), view, write, cued and not native)
-            self._worked[key] = (search, list(shown))  # it keeps `search` alive, as `_opening` does its tools
-        messages += [*map(dict, self._worked[key][1]), *self._shown(view.samples, view, write, cued and not native)]
+        for example in (*worked_examples(self.examples, search), *view.samples):
+            example = replace(example, year=view.year)
+            messages += self._conversation(example, write, cued and self.template.syntax != "native")
         messages += self._conversation(view, write, cued=False)
         if cued:
             messages.append(self._cue(view.wants, (*view.tools, *view.found)))
-        return [_sendable(message) for message in _alternating(messages)]
-
-    def _shown(self, examples: Sequence[View], view: View, write: _Write, cued: bool) -> Iterator[Message]:
-        for example in examples:
-            yield from self._conversation(replace(example, year=view.year), write, cued)
+        return [sendable(message) for message in _alternating(messages)]
 
     def _conversation(self, view: View, write: _Write, cued: bool) -> Iterator[Message]:
         """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""
@@ -56,34 +50,45 @@ class Chat:
                 case User():
                     yield {"role": "user", "content": turn.text}
                 case Garbled():
-                    yield {"role": "assistant", "content": turn.text[:_MAX_ECHO]}
+                    yield {"role": "assistant", "content": turn.text[:KEPT]}
                     yield {"role": "user", "content": self.template.unreadable(turn.reason)}
                 case _:
                     if cued:
                         known = (*view.tools, *view.found) if at > 1 else view.tools
                         yield self._cue("call" if isinstance(turn, Act) else "reply", known)
-                    yield from write(turn)
+                    yield from write(shortened(turn))
 
     def _cue(self, wants: str, tools: Sequence[Tool]) -> Message:
         return {"role": "user", "content": self.template.cue(wants, tools)}
 
     def _opening(self, view: View) -> tuple[str, str]:
         """The system message, and the list of APIs."""
-        examples = self.examples + len(view.samples)
-        key = (view.year, examples, *map(id, view.tools))
-        if key not in self._openings:  # the entry keeps its tools alive, so that their ids stay theirs
-            system = self.template.system(view.tools, view.year, examples)
-            self._openings[key] = (view.tools, system, self.template.apis(view.tools))
-        return self._openings[key][1:]
+        return self._openings(_Offer(view.tools), view.year, self.examples + len(view.samples))
+
+    def _opening_for(self, offer: "_Offer", year: int | None, examples: int) -> tuple[str, str]:
+        return self.template.system(offer.tools, year, examples), self.template.apis(offer.tools)
 
 
-def _sendable(value: Any) -> Any:
+class _Offer:
+    """Tools as a cache's key. Their schemas cannot be hashed, and are slow to compare, so this goes by identity."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self.tools, self._ids = tools, tuple(map(id, tools))
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Offer) and self._ids == other._ids
+
+
+def sendable(value: Any) -> Any:
     """Half a surrogate pair, which a model can write as an escape, could not be encoded in any later request."""
     if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return encodable(value)
     if isinstance(value, dict):
-        return {key: _sendable(item) for key, item in value.items()}
-    return [_sendable(item) for item in value] if isinstance(value, list) else value
+        return {sendable(key): sendable(item) for key, item in value.items()}
+    return [sendable(item) for item in value] if isinstance(value, list) else value
 
 
 def _alternating(messages: list[Message]) -> list[Message]:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Garbled, Reply, Request, Say, Turn
+from goldcall.dialogues import MAX_REPLY, Act, Garbled, Reply, Request, Say, Turn
 
 from ..view import View
 
@@ -26,6 +26,12 @@ class Format(Protocol):
 
     def write(self, turn: Act | Say, view: View) -> Reply:
         """The reply that `read` takes for this turn."""
+
+
+def is_overlong(reply: Reply) -> bool:
+    """Whether it is past MAX_REPLY, and so is not to be read."""
+    calls = sum(len(call.id) + len(call.name) + len(call.arguments) for call in reply.calls)
+    return len(reply.text) + len(reply.reasoning) + calls > MAX_REPLY
 
 
 def with_thoughts(turns: Iterable[Turn]) -> Iterator[Turn]:

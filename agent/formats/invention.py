@@ -1,6 +1,5 @@
 """Results that a model writes itself, instead of waiting for the API's."""
 
-import json
 import re
 from collections.abc import Callable
 
@@ -9,7 +8,8 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Garbled, Reply, Say
 
 from ..view import View
-from .syntax import ANSWER, label, split_reasoning
+from .jinja import to_json
+from .walk import ANSWER, label, split_reasoning
 
 _USUAL = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
 _END = re.compile(rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE)
@@ -60,8 +60,10 @@ def _was_shown(written: str, view: View) -> bool:
     """Before any new call, to repeat a result that did come is no invention."""
     results = (result for turn in view.history if isinstance(turn, Act) for result in turn.results)
     values = (each.shown or (each.output if each.error is None else {"error": each.error}) for each in results)
-    return any(_bare(written) in _bare(json.dumps(value, ensure_ascii=False)) for value in values)
+    letters = bare(written)
+    return any(letters in bare(to_json(value)) for value in values)
 
 
-def _bare(text: str) -> str:
+def bare(text: str) -> str:
+    """Letters and digits alone, since a copy may differ in all else: `ApiName` comes back as `API_NAME`."""
     return re.sub(r"[\W_]+", "", text).casefold()

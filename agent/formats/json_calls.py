@@ -7,12 +7,13 @@ from typing import Any
 
 from goldcall.dialogues import Act, Call, Garbled, LiteralError, Say, Scanner
 
-from .syntax import Found, Syntax, as_arguments, defuse, write_reply
+from .walk import Found, Syntax, as_arguments, defuse, write_reply
 
 _TAG = "<tool_call>"
 _ARGUMENTS = frozenset({"arguments", "parameters", "args"})
 _WRAPPERS = frozenset({"function", "tool_calls"})
 _START = rf"""{_TAG}|(?:[\[［]\s*+)?[{{｛](?=\s*+(?:["'“‘「＂＇]|\w++\s*+[:：]))"""
+_ROUNDED = str.maketrans("{}[]｛｝", "()()（）")
 _FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
 _TOKEN = re.compile(
     r"""(?P<open>[{｛])|(?P<close>[}｝])|(?P<quote>["'“‘]?)(?P<key>\w++)(?:(?P=quote)|[”’])\s*+[:：]"""
@@ -118,13 +119,15 @@ def read(text: str) -> Act | Say | Garbled:
 
 def write(turn: Act | Say) -> str:
     # Most JSON in prose is harmless, and only reading it back can tell.
-    text = _write(turn, defuse)
+    text, safe = _write(turn, defuse), _write(turn, _without_json)
+    if text == safe:
+        return text
     match turn, read(text):
         case (Say(), Say()):
             return text
         case (Act(calls=calls), Act(calls=found)) if _plain(calls) == _plain(found):
             return text
-    return _write(turn, _without_json)
+    return safe
 
 
 def _write(turn: Act | Say, prose: Callable[[str], str]) -> str:
@@ -138,4 +141,4 @@ def _plain(calls: tuple[Call, ...]) -> list[str]:
 
 
 def _without_json(prose: str) -> str:
-    return defuse(prose.translate(str.maketrans("{}[]｛｝", "()()（）")).replace(_TAG, "‹tool_call›"))
+    return defuse(prose.translate(_ROUNDED).replace(_TAG, "‹tool_call›"))

@@ -14,9 +14,11 @@ from ..view import View
 from . import bracket, json_calls
 from .chat import Chat, Message
 from .invention import read_flagged
-from .syntax import read_arguments, split_reasoning
-from .template import Template, to_json
-from .text import READERS, read_reply
+from .jinja import to_json
+from .syntaxes import READERS
+from .template import Template
+from .text import read_reply
+from .walk import read_arguments, split_reasoning
 
 _SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 

@@ -5,7 +5,7 @@ import re
 
 from goldcall.dialogues import NAME_PATTERN, Act, Call, Garbled, LiteralError, Say, Scanner
 
-from .syntax import ANSWER, BOLD, COLON, Found, Syntax, as_arguments, defuse, label, write_reply
+from .walk import ANSWER, BOLD, COLON, Found, Syntax, as_arguments, defuse, label, write_reply
 
 _ACTION = "A(?i:ction)"
 _INPUT = "A(?i:ction[ _]input)"

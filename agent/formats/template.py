@@ -1,55 +1,25 @@
 """The editable half of a format: a sandboxed Jinja file whose blocks hold the prompt's wording."""
 
-import json
-import math
-import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from goldcall.apis import describe
 from goldcall.dialogues import SEARCH, Call, FileError, Result, Tool, did_you_mean, read_text
 
+from .jinja import ENVIRONMENT, FILENAME, Written, compiled, joined
+from .syntaxes import SYNTAXES
+
 FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in FOLDER.glob("*.jinja")))
 _BLOCKS = ("system", "apis", "result", "unreadable", "cue")
-_MAX_LENGTH = 20_000_000
-_MAX_SECONDS = 2
-_DEADLINE = ContextVar("deadline", default=math.inf)
-_FILENAME = "<prompt template>"
-
-
-class _Environment(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["*", "**"])
-
-    def call(self, context: Any, called: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if time.thread_time() > _DEADLINE.get():  # a long loop calls `range` or a macro, so it comes by here
-            raise jinja2.TemplateError(f"the template runs for more than {_MAX_SECONDS} seconds")
-        return super().call(context, called, *args, **kwargs)
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**" or any(isinstance(side, int) and side > 10_000 for side in (left, right)):
-            raise jinja2.TemplateError("powers, and factors above 10,000, are not allowed")
-        return super().call_binop(context, operator, left, right)
-
-
-class _Written(str):
-    """JSON text that is to be shown as it is, even if it has been cut short."""
-
-
-def to_json(value: Any) -> str:
-    return str(value) if isinstance(value, _Written) else json.dumps(value, ensure_ascii=False)
-
-
-_ENVIRONMENT = _Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_ENVIRONMENT.filters |= {"json": to_json, "tojson": to_json}  # Jinja's own tojson escapes for HTML
+MAX_TEMPLATE_BYTES = 2**20
+_SYNTAXES = sorted([*SYNTAXES, "native"])
 
 
 class Template:
@@ -58,16 +28,16 @@ class Template:
     def __init__(self, source: str, origin: str) -> None:
         self.source, self.origin = source, origin
         try:
-            tree = _ENVIRONMENT.parse(source)
+            tree = ENVIRONMENT.parse(source)
             self.syntax = self._declared_syntax(tree)
             self._check_blocks(tree)
-            self._jinja = jinja2.Template.from_code(
-                _ENVIRONMENT, _ENVIRONMENT.compile(tree, filename=_FILENAME), _ENVIRONMENT.make_globals(None)
-            )
+            self._jinja = compiled(tree)
         except jinja2.TemplateSyntaxError as error:
             raise FileError(origin, str(error.message), error.lineno) from None
         except (RecursionError, SyntaxError):
             raise FileError(origin, "the template is nested too deeply") from None
+        except ValueError:
+            raise FileError(origin, "the template holds too long a number") from None
         self._defined: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._cue)  # a prompt holds one for each earlier step too
         self._try_out(tree)
@@ -85,7 +55,7 @@ class Template:
 
     def result(self, call: Call, result: Result) -> str:
         value = result.output if result.error is None else {"error": result.error}
-        return self._render("result", name=call.name, result=_Written(result.shown) if result.shown else value)
+        return self._render("result", name=call.name, result=Written(result.shown) if result.shown else value)
 
     def unreadable(self, reason: str) -> str:
         return self._render("unreadable", reason=reason)
@@ -104,18 +74,12 @@ class Template:
         return self._joined(render(self._jinja.new_context(self._defined | values))).strip()
 
     def _joined(self, pieces: Iterable[str]) -> str:
-        kept, length = [], 0
-        _DEADLINE.set(time.thread_time() + _MAX_SECONDS)
         try:
-            for piece in pieces:
-                kept.append(piece)
-                if (length := length + len(piece)) > _MAX_LENGTH:
-                    raise jinja2.TemplateError(f"the template writes more than {_MAX_LENGTH:,} characters")
+            return joined(pieces)
         except Exception as error:  # a template is the user's program: whatever it raises is theirs to fix
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILENAME]
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILENAME]
             line = self._jinja.get_corresponding_lineno(lines[-1]) if lines and lines[-1] else None
             raise FileError(self.origin, str(error) or type(error).__name__, line) from None
-        return "".join(kept)
 
     def _try_out(self, tree: nodes.Template) -> None:
         """Fail now rather than in mid-run, and keep the top-level variables and macros for the blocks."""
@@ -139,11 +103,11 @@ class Template:
     def _declared_syntax(self, tree: nodes.Template) -> str:
         for node in tree.body:
             if isinstance(node, nodes.Assign) and getattr(node.target, "name", None) == "syntax":
-                if (syntax := getattr(node.node, "value", None)) in BUILT_IN:
+                if (syntax := getattr(node.node, "value", None)) in _SYNTAXES:
                     return str(syntax)
-                raise FileError(self.origin, f"syntax must be one of {', '.join(BUILT_IN)}, in quotes", node.lineno)
+                raise FileError(self.origin, f"syntax must be one of {', '.join(_SYNTAXES)}, in quotes", node.lineno)
         cause = 'say how calls are to be read, with a line such as {% set syntax = "react" %}'
-        raise FileError(self.origin, f"{cause} (one of {', '.join(BUILT_IN)})", 1)
+        raise FileError(self.origin, f"{cause} (one of {', '.join(_SYNTAXES)})", 1)
 
     def _check_blocks(self, tree: nodes.Template) -> None:
         for block in tree.find_all(nodes.Block):

@@ -1,7 +1,7 @@
 """Formats whose calls are text: a template for the wording, and a syntax for reading and writing calls."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -9,35 +9,24 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Call, Garbled, Reply, Request, Result, Say
 
 from ..view import View
-from . import bracket, json_calls, react
+from . import bracket
 from .chat import Chat, Message
 from .invention import read_flagged, result_marker
+from .syntaxes import READERS, SYNTAXES
 from .template import Template
-
-READERS: dict[str, Callable[[str], Act | Say | Garbled]] = {
-    "react": react.read,
-    "bracket": bracket.read,
-    "json": json_calls.read,
-}
-_WRITERS: dict[str, Callable[[Act | Say], str]] = {
-    "react": react.write,
-    "bracket": bracket.write,
-    "json": json_calls.write,
-}
-# Only to save tokens: the readers cut at an invented result whether or not the model obeys.
-_STOPS = {"react": ["\nObservation:"]}
 
 
 class TextFormat:
     def __init__(self, name: str, template: Template, examples: int, quote_decimals: bool = False) -> None:
         self.name, self.source, self.syntax = name, template.source, template.syntax
         self._chat = Chat(template, examples)
-        self._write = _WRITERS[self.syntax]
+        self._write = SYNTAXES[self.syntax].write
         if quote_decimals and self.syntax == "bracket":
             self._write = partial(bracket.write, quote_decimals=True)
 
     def request(self, view: View) -> Request:
-        settings = {"stop": _STOPS[self.syntax]} if self.syntax in _STOPS and not view.watched else {}
+        stops = SYNTAXES[self.syntax].stops
+        settings = {"stop": list(stops)} if stops and not view.watched else {}
         return Request(self._chat.messages(view, self._messages), settings=settings)
 
     def read(self, reply: Reply, view: View) -> Act | Say | Garbled:

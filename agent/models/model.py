@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, Protocol
 
-from goldcall.dialogues import Record, Reply, Request, UserError
+from goldcall.dialogues import Record, Reply, Request, Usage, UserError
 
 from ..view import View
 
@@ -29,6 +29,9 @@ Emit = Callable[[Streamed | Working], None]
 
 class ModelError(Exception):
     """This request got no answer, though another might. It is never scored as a wrong answer."""
+
+    usage: Usage | None = None
+    """What was paid for all the same, as for an answer that a content filter withheld."""
 
 
 class OutOfRetries(ModelError):

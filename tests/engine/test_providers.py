@@ -28,9 +28,6 @@ TURNS = """
 SUM = ToolCall("Calculator", {"formula": "6*7"})
 ACTION = 'Action: Calculator\nAction Input: {"formula": "6*7"}'
 
-# litellm hides these itself, but pytest resets the filters for each test.
-pytestmark = pytest.mark.filterwarnings("ignore:.*`ReadOnly` qualifier", "ignore:Accessing the 'model_")
-
 
 def openai_faults(body):
     """What a strict chat template, OpenAI or Mistral would refuse."""

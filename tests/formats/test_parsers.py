@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from goldcall.agent.formats import bracket, json_calls, react
-from goldcall.agent.formats.syntax import read_arguments, split_reasoning
+from goldcall.agent.formats.walk import read_arguments, split_reasoning
 from goldcall.dialogues import Act, ApiBankData, Call, Garbled, LiteralError, Say
 from support import shared, shared_rows
 

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 Json = dict[str, Any]
-PIECE = 5  # characters in a streamed piece
+PIECE = 5  # characters in a streamed piece, unless that makes over 200 of them
 
 
 @dataclass
@@ -93,12 +93,21 @@ class Stall:
 
 
 @dataclass
+class Endless:
+    """Send this text again and again until the client hangs up, which sets `hung_up`."""
+
+    text: str
+    content_type: str
+    hung_up: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
 class Delay:
     seconds: float
     then: "Action"
 
 
-Action = str | Answer | Fail | Raw | Chunks | Drop | Cut | Stall | Delay
+Action = str | Answer | Fail | Raw | Chunks | Drop | Cut | Stall | Endless | Delay
 Handler = Callable[[Json], Action]
 
 
@@ -196,6 +205,13 @@ class _Exchange(BaseHTTPRequestHandler):
                     self.connection.recv(1)
                 hung_up.set()
                 self.close_connection = True
+            case Endless(text, content_type, hung_up):
+                self._send(_Response(200, {"Content-Type": content_type}, [], streamed=True), end=False)
+                with suppress(OSError):
+                    while True:
+                        self.wfile.write(b"%x\r\n%b\r\n" % (len(text.encode()), text.encode()))
+                hung_up.set()
+                self.close_connection = True
             case _:
                 self._send(self._render(action))
 
@@ -244,7 +260,8 @@ def _stream(events: Sequence[Json | str]) -> _Response:
 
 
 def _pieces(text: str | None) -> list[str]:
-    return [text[start : start + PIECE] for start in range(0, len(text), PIECE)] if text else []
+    size = max(PIECE, len(text or "") // 200)
+    return [text[start : start + size] for start in range(0, len(text), size)] if text else []
 
 
 def _tokens(answer: Answer, body: Json) -> tuple[int, int]:

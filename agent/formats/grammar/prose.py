@@ -7,7 +7,7 @@ from .rules import UNWRITABLE, Rules
 LONGEST_THOUGHT = 160
 """In characters. A small model that is let think for ever does not get to its call."""
 
-_CALL_MARKS = {"bracket": r"\[", "json": "{", "react": ""}
+CALL_MARKS = {"bracket": r"\[", "json": "{", "react": ""}
 _DECORATION = " #*_`"
 _SPACES = r"\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _LABELS = ("Action", "AI", "Final a", "Final_a", "Thought")
@@ -19,7 +19,7 @@ def thought(rules: Rules) -> str:
 
 def reply(rules: Rules, syntax: str) -> str:
     """Lines, of which the first is not blank. One that starts as a label does may hold no colon."""
-    banned = f"{UNWRITABLE}<{_CALL_MARKS[syntax]}"
+    banned = f"{UNWRITABLE}<{CALL_MARKS[syntax]}"
     rest = rules.add("rest", f'([^{banned}] | "<" [ 0-9=])*')
     first = f"{banned}{_DECORATION}{_SPACES}"
     no_colon = f"[^{first}:：] [^{banned}:：]*"

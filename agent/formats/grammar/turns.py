@@ -16,6 +16,10 @@ from .values import Values
 MOST_CALLS = 8
 
 
+def has_grammar(format: Format) -> bool:
+    return syntax_of(format) in prose.CALL_MARKS
+
+
 def grammar_for(format: Format, view: View) -> str:
     """What may come next in a text format. Where no API on offer can be called, that is a reply."""
     rules = Rules()

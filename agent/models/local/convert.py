@@ -1,7 +1,7 @@
 """Converting safetensors of the Llama architecture, and of its Qwen variants, to a Q8_0 GGUF file."""
 
-import os
 from collections.abc import Iterator
+from contextlib import closing
 from math import pi
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from goldcall.dialogues import Progress, Record
+from goldcall.dialogues import Progress, Record, replacing
 
 from .checkpoint import Tensor, Unconvertible, settings, tensors
 from .vocabulary import read_vocabulary
@@ -81,21 +81,10 @@ def convert(folder: Path, target: Path, progress: Progress) -> None:
     llama = read_config(folder)
     vocabulary = read_vocabulary(folder, llama.vocab_size)
     weights = dict(_renamed(tensors(folder), llama))
-    partial = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(partial, llama.family)
-    try:
+    with replacing(target) as draft, closing(gguf.GGUFWriter(draft, llama.family)) as writer:
         _describe(writer, llama)
         vocabulary.write(writer)
         _write_tensors(writer, weights, llama, progress)
-        writer.close()
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        try:
-            writer.close()
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def _renamed(found: dict[str, Tensor], llama: Llama) -> Iterator[tuple[str, Tensor]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import Progress
+from goldcall.dialogues import FileError, Progress, read_text, write_whole
 
 from ..model import ModelUnusable
 from .names import Remote, choose_gguf, locate
@@ -51,13 +51,14 @@ def _once(home: Path, key: str, make: Callable[[], list[Path]], progress: Progre
     try:
         if ready := _ready(marker):
             return ready
+        for draft in home.glob(".*.draft"):  # of a conversion that was killed
+            draft.unlink()
         for part, whole in _listed(marker).items():
             if not whole:
                 part.unlink(missing_ok=True)
         parts = make()
         listing = "\n".join(f"{part.stat().st_size} {part.relative_to(home).as_posix()}" for part in parts)
-        (home / "marker.partial").write_text(listing, encoding="utf-8")
-        (home / "marker.partial").replace(marker)
+        write_whole(marker, listing.encode())
         return parts[0]
     finally:
         lock.release()
@@ -71,10 +72,10 @@ def _ready(marker: Path) -> Path | None:
 def _listed(marker: Path) -> dict[Path, bool]:
     """The files that a marker names, and whether each still has the size that it had."""
     try:
-        rows = [line.split(" ", 1) for line in marker.read_text(encoding="utf-8").split("\n")]
+        rows = [line.split(" ", 1) for line in read_text(marker).split("\n")]
         sizes = {marker.parent / path: int(size) for size, path in rows}
         return {path: path.exists() and path.stat().st_size == size for path, size in sizes.items()}
-    except (OSError, ValueError):
+    except (FileError, OSError, ValueError):
         return {}
 
 

@@ -2,14 +2,12 @@
 
 import asyncio
 import itertools
-import json
 import os
-import re
 from pathlib import Path
-from typing import Any
 
 from goldcall.dialogues import Reply, Request
 
+from ...formats.chat import sendable
 from ...view import View
 from ..model import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
@@ -17,7 +15,6 @@ from .messages import Job
 from .names import DEFAULT_REPOSITORY
 
 _DEFAULTS = {"temperature": 0, "max_tokens": 256}
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class LocalModel:
@@ -121,9 +118,4 @@ def threads() -> int:
 def _as_sent(request: Request) -> Request:
     messages = [{key: value for key, value in message.items() if key != "echo"} for message in request.messages]
     settings = _DEFAULTS | {key: value for key, value in request.settings.items() if value is not None}
-    return Request(_encodable(messages), _encodable(request.tools), _encodable(settings))
-
-
-def _encodable(value: Any) -> Any:
-    """UTF-8 cannot hold a lone surrogate, which JSON files and other models' replies can."""
-    return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    return Request(sendable(messages), sendable(request.tools), sendable(settings))

@@ -9,6 +9,7 @@ _REFUSALS = {
     "policy": "{name} refused the request under its content policy ({said}).",
     "history": "{name} wants its own reasoning sent back with each call, and gold calls have none ({said}). "
     "Use a text format, such as react.",
+    "endless": "{name} sent an answer that did not end ({said}).",
     "refused": "{name} refused the request ({said}).",
 }
 _UNUSABLE = {

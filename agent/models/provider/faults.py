@@ -23,6 +23,7 @@ Kind = Literal[
     "context",
     "policy",
     "history",  # it lacks the provider's own fields
+    "endless",
     "refused",  # for any other reason
 ]
 
@@ -85,6 +86,8 @@ class Fault(Exception):
 def classify(error: Exception, sent_tools: bool) -> Fault:
     causes = list(_causes(error))
     names = {type(cause).__name__ for cause in causes}
+    if endless := [cause for cause in causes if type(cause).__name__ == "EndlessBody"]:
+        return Fault("endless", str(endless[0]))
     response = next((getattr(each, "response", None) for each in causes if _is_http_error(each)), None)
     if response is None and names & {"ConnectError", "ClientConnectorError", "ConnectionRefusedError"}:
         return Fault("unreachable", _connection_problem(causes))

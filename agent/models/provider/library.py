@@ -23,6 +23,7 @@ _importing = threading.Lock()
 def import_litellm() -> Any:
     """The module, set up. The first call takes seconds, so make it in a thread."""
     with _importing:
+        _silence()  # each time, since a test runner or a notebook may have reset the filters
         return _import_once()
 
 
@@ -30,7 +31,6 @@ def import_litellm() -> Any:
 def _import_once() -> Any:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    _silence()
     with _without_collecting():
         litellm: Any = importlib.import_module("litellm")
         _warm_up(litellm)

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Reply, Request, Usage
 
+from ...formats.format import is_overlong
 from ...view import View
-from ..model import Emit, OutOfRetries, Streamed, Working
+from ..model import Emit, ModelError, OutOfRetries, Streamed, Working
 from .advice import describe, final_error
 from .faults import Fault
 from .library import import_litellm, release, warm_up_streaming
@@ -35,6 +36,8 @@ class _Job:
     answers_seen: int
     guesses: set[str] = field(default_factory=set)
     """Changes that complaints seemed to ask for. The model keeps them only if they lead to an answer."""
+    usages: list[Usage] = field(default_factory=list)
+    """Of every try that the provider counted, answered or not."""
     reasoned: bool = False
     """Whether the latest reply came with reasoning, shown or only counted."""
     failures: int = 0
@@ -68,13 +71,28 @@ class ProviderModel:
 
     async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
         job = _Job(request, self._sender or await self._loaded(emit), emit, self._answers)
-        usages: list[Usage] = []
+        job.announce(f"Waiting for {self.name}")
+        try:
+            sent, reply = await self._get_answer(job)
+        except ModelError as error:
+            error.usage = total(job.usages) if job.usages else None
+            raise
+        return sent, replace(reply, usage=total(job.usages))
+
+    async def close(self) -> None:
+        sender, self._sender = self._sender, None
+        _open.discard(self)
+        if sender and not _open:
+            await release(sender.litellm)
+
+    async def _get_answer(self, job: _Job) -> tuple[Request, Reply]:
+        """Ask again while the reply is empty, or may have been ended by `stop`."""
         notes: list[str] = []
         empties = 0
-        job.announce(f"Waiting for {self.name}")
         while True:
             sent, reply = await self._get_reply(job)
-            usages.append(reply.usage)
+            if is_overlong(reply):
+                break
             if self._stopped_in_reasoning(job, sent, reply):
                 notes.append("Asked again, because stop may have ended the reasoning.")
                 job.announce("Asking again without stop")
@@ -85,13 +103,7 @@ class ProviderModel:
                 break
         if empties:
             notes.append(f"Asked again {('once', 'twice', '3 times')[empties - 1]} after an empty answer.")
-        return sent, replace(reply, usage=total(usages), notes=(*reply.notes, *notes))
-
-    async def close(self) -> None:
-        sender, self._sender = self._sender, None
-        _open.discard(self)
-        if sender and not _open:
-            await release(sender.litellm)
+        return sent, replace(reply, notes=(*reply.notes, *notes))
 
     async def _loaded(self, emit: Emit | None) -> Sender:
         async with self._loading:
@@ -117,14 +129,17 @@ class ProviderModel:
                 changes = self._changes | job.guesses
                 sent, notes = adapt(self._sized(job), self.name, changes)
                 streaming = STREAMING.keys() - changes if job.emit and "stream" not in changes else set()
+                draft = Draft()
                 try:
-                    draft = await job.sender.send(sent, streaming, job.emit)
+                    await job.sender.send(sent, streaming, job.emit, draft)
                 except Fault as caught:
                     fault = caught
                     if fault.kind == "limited":
                         self._gate.narrow()
                 else:
                     return sent, self._accept(job, sent, draft, notes)
+                finally:
+                    job.usages += [draft.usage] if draft.usage != Usage() else []
             change = remedy(fault.complaint, sent, streaming)
             # Some servers report a chat template's refusal of the system role as their own failure.
             if change and (fault.kind == "refused" or (fault.kind == "passing" and change == SYSTEM)):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from goldcall.dialogues import NativeCall, Reply, Request, Usage
+from goldcall.dialogues import MAX_REPLY, NativeCall, Reply, Request, Usage
 
 from .requests import estimate_tokens
 
@@ -26,6 +26,10 @@ class _Call:
     name: str = ""
     arguments: str = ""
     extras: Json = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.id) + len(self.name) + len(self.arguments)
 
     def add(self, piece: Json) -> None:
         function = piece.get("function") or {}
@@ -53,22 +57,27 @@ class Draft:
         self.native_finish = ""
         self.refusal = ""
         self.reasoning_tokens = 0
-        self._usage = Usage()
+        self.usage = Usage()
+        self.size = 0
+        """The characters so far that count against MAX_REPLY."""
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: list[_Call] = []
-        self._at_index: dict[int, list[_Call]] = {}
+        self._latest: dict[int, _Call] = {}
+        self._by_id: dict[tuple[int, str], _Call] = {}
         self._echo: Json = {}
 
     def add(self, piece: Json, whole: bool = False) -> None:
         """Take in a stream's delta, or a whole message."""
         self._text.append(piece.get("content") or "")
         self._reasoning.append(piece.get("reasoning_content") or "")
+        self.size += len(self._text[-1]) + len(self._reasoning[-1])
         for position, part in enumerate(piece.get("tool_calls") or ()):
-            self._call_for(part, position if whole else part.get("index", 0)).add(part)
+            self._add_call(part, position if whole else part.get("index", 0))
         # litellm puts a provider's own fields beside the text on some routes, and under this key on others.
         own = (piece.get("provider_specific_fields") or {}) | piece
         self.refusal += own.get("refusal") or ""
+        self.size += len(own.get("refusal") or "")
         for name in _BLOCK_LISTS:
             for block in own.get(name) or ():
                 _add_block(self._echo.setdefault(name, []), block, whole)
@@ -84,36 +93,40 @@ class Draft:
         counted = usage.prompt_tokens or usage.completion_tokens
         # litellm says 0 where it has no price, and where the server gave no counts.
         known = isinstance(cost, int | float) and ((priced and counted) or cost > 0)
-        self._usage = Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cost if known else None)
+        self.usage = Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cost if known else None)
         self.reasoning_tokens = getattr(usage.completion_tokens_details, "reasoning_tokens", 0) or 0
 
     def reply(self, sent: Request) -> Reply:
-        text, reasoning = _joined(self._text), _joined(self._reasoning)
+        text, reasoning = _storable("".join(self._text)), _storable("".join(self._reasoning))
+        calls = tuple(NativeCall(*map(_storable, (call.name, call.arguments, call.id))) for call in self._calls)
+        if self.size > MAX_REPLY:
+            return Reply(text or _storable(self.refusal), reasoning, calls, usage=self.usage)
         # litellm takes a leading <think> block out of a whole answer, beyond recall, but leaves it in a stream.
         if not reasoning and (tagged := _THINK.match(text)):
             reasoning, text = tagged.groups()
-        text = text or _joined([self.refusal])  # a model that declines has answered, and been paid
-        calls = tuple(NativeCall(call.name, _joined([call.arguments]), call.id) for call in self._calls)
+        text = text or _storable(self.refusal)  # a model that declines has answered, and been paid
         limit = sent.settings.get("max_tokens") or sent.settings.get("max_completion_tokens")
         cut_off = self.finish == "length" or (bool(calls) and self._hides_a_cut(calls[-1], limit))
         notes = [_cut_off_note(limit)] if cut_off else []
-        notes += _lost_prompt_notes(sent, self._usage.input_tokens)
-        return Reply(text, reasoning, calls, cut_off, self._usage, self._echo_with(reasoning), tuple(notes))
+        notes += _lost_prompt_notes(sent, self.usage.input_tokens)
+        return Reply(text, reasoning, calls, cut_off, self.usage, self._echo_with(reasoning), tuple(notes))
 
-    def _call_for(self, piece: Json, index: int) -> _Call:
+    def _add_call(self, piece: Json, index: int) -> None:
         """Calls are gathered by index, but some servers give all of them index 0."""
-        known = self._at_index.setdefault(index, [])
-        if same := [call for call in known if call.id and call.id == piece.get("id")]:
-            return same[-1]
-        if not known or known[-1].is_followed_by(piece):
-            known.append(_Call())
-            self._calls.append(known[-1])
-        return known[-1]
+        call = self._by_id.get((index, piece.get("id") or ""))
+        if call is None and ((call := self._latest.get(index)) is None or call.is_followed_by(piece)):
+            call = self._latest[index] = _Call()
+            self._calls.append(call)
+        self.size -= call.size
+        call.add(piece)
+        self.size += call.size
+        if call.id:
+            self._by_id[index, call.id] = call
 
     def _hides_a_cut(self, last: NativeCall, limit: int | None) -> bool:
         """Some routers report a cut call as `tool_calls`, and some mend its JSON too."""
-        if limit and self._usage.output_tokens:
-            return self._usage.output_tokens >= limit
+        if limit and self.usage.output_tokens:
+            return self.usage.output_tokens >= limit
         return bool(last.arguments.strip()) and _is_truncated(last.arguments)
 
     def _echo_with(self, reasoning: str) -> Json:
@@ -143,10 +156,13 @@ def total(usages: list[Usage]) -> Usage:
     return Usage(read, written, sum(costs) if costs else None)
 
 
-def _joined(pieces: list[str]) -> str:
-    """A character may come as two halves, in two pieces. A half on its own could not be stored."""
-    text = "".join(pieces)
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+def _storable(text: str) -> str:
+    """A character may come as two halves, in two pieces. A half on its own could not be stored.
+
+    One character past MAX_REPLY is kept, which is enough to tell that a reply was too long.
+    """
+    text = text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text[: MAX_REPLY + 1]
 
 
 def _add_block(blocks: list[Json], piece: Json, whole: bool) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from goldcall.dialogues import Act, Call, Garbled, LiteralError, Say, read_literal
+from goldcall.dialogues import MAX_REPLY, Act, Call, Garbled, LiteralError, Say, read_literal
 
-MAX_LENGTH = 1_000_000
+OVERLONG = f"The output is longer than {MAX_REPLY:,} characters. Write less."
 _MAX_RESTARTS = 8  # each may read the rest of the text again
 
 BOLD = r"(?:\*{1,3}+|__|`)?"
@@ -78,8 +78,8 @@ class Syntax:
         self._sample = sample
 
     def read(self, text: str) -> Act | Say | Garbled:
-        if len(text) > MAX_LENGTH:
-            return Garbled(text, f"The output is longer than {MAX_LENGTH:,} characters. Write less.")
+        if len(text) > MAX_REPLY:
+            return Garbled(text, OVERLONG)
         walk = self.walk(text)
         if walk.error:
             reason = f"The call cannot be read: {walk.error}. Write a call like this: {self._sample}"
@@ -151,8 +151,8 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def read_arguments(text: str) -> dict[str, Any]:
     """Arguments sent as text. Providers send nothing for a call without any, and some encode them twice."""
-    if len(text) > MAX_LENGTH:
-        raise LiteralError(f"the arguments are longer than {MAX_LENGTH:,} characters")
+    if len(text) > MAX_REPLY:
+        raise LiteralError(f"the arguments are longer than {MAX_REPLY:,} characters")
     value: Any = text
     for _ in range(2):
         if isinstance(value, str):

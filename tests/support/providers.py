@@ -1,0 +1,55 @@
+"""ProviderModel through the real litellm, against a server on loopback that acts out each behaviour."""
+
+import pytest
+
+from goldcall.agent.models.model import Streamed
+from goldcall.agent.models.provider import Patience, ProviderModel
+from goldcall.agent.view import View
+from goldcall.dialogues import Request
+from support.server import (
+    Raw,
+)
+
+CLAUDE = "anthropic/claude-haiku-4-5"
+HELLO = [{"role": "user", "content": "Hello"}]
+WITH_SYSTEM = [{"role": "system", "content": "Be brief."}, *HELLO]
+TOOLS = [{"type": "function", "function": {"name": "Add", "parameters": {"type": "object", "properties": {}}}}]
+LONG = "A whole answer, in many pieces."
+
+both_routes = pytest.mark.parametrize("name", ["qwen", CLAUDE])
+both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+
+
+class Rig:
+    """A model and its server. Waits are written down instead of waited."""
+
+    def __init__(self, server, name, api_base=None, **options):
+        self.server, self.waits, self.events = server, [], []
+        self.model = ProviderModel(name, api_base or server.url, patience=Patience(sleep=self.sleep), **options)
+
+    async def sleep(self, seconds):
+        self.waits.append(seconds)
+
+    async def exchange(self, messages=HELLO, tools=(), stream=False, **settings):
+        request = Request(messages, list(tools), settings)
+        return await self.model.answer(request, View(), self.events.append if stream else None)
+
+    async def ask(self, *arguments, **options):
+        return (await self.exchange(*arguments, **options))[1]
+
+    @property
+    def bodies(self):
+        return self.server.requests
+
+    def shown(self, kind="text"):
+        """What a display holds after the events so far."""
+        text = ""
+        for event in (event for event in self.events if isinstance(event, Streamed)):
+            text = "" if event.kind == "restart" else text + event.text * (event.kind == kind)
+        return text
+
+
+def ollama(text, read=5):
+    message = {"role": "assistant", "content": text}
+    ending = {"done": True, "done_reason": "stop", "prompt_eval_count": read, "eval_count": 1}
+    return Raw({"model": "qwen", "message": message} | ending)
