@@ -16,6 +16,7 @@ from .workbench import Workbench
 
 
 async def ask(bench: Workbench, episode: Episode, live: bool = True) -> Episode:
+    await asyncio.to_thread(bench.suite.prepare)  # a stored run may have lost its suite
     if not bench.ready:
         await bench.warm_up()
     if episode.mode == "free" and bench.agent.format.name == "paper":

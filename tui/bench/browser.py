@@ -6,24 +6,21 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from goldcall.agent import grown
-from goldcall.dialogues import Consultation, Episode, UserError
-from goldcall.runs import fingerprint, stored_run
+from goldcall.dialogues import Consultation, Episode
+from goldcall.runs import reopen
 from goldcall.settings import basis
 from goldcall.store import Assessed, Consulted, Glance, index_journal, journal_path, read_attempts, read_kind
 from goldcall.strategies import plan_for
-from goldcall.suites import open_suite
 
 from .session import Line
 
 
 class Browser:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, data: str | None) -> None:
         """It reads the run's suite and skims its journal, so make it off the event loop."""
         self.name, self._path = name, journal_path(name)
-        self.header, self.settings = stored_run(name)
-        self.suite = open_suite(self.settings)
-        if fingerprint(self.suite) != self.header.data:
-            raise UserError(f"The dialogues or APIs of {self.suite.name} have changed since {name} ran.")
+        run = reopen(name, data)
+        self.header, self.settings, self.suite, self.note = run.header, run.settings, run.suite, run.note
         self._stored, self._branches = index_journal(self._path)
         assessed = (each for each in read_kind(self._path, Assessed) if each.basis == basis(self.settings))
         self._findings = {(each.dialogue, each.repeat): each.findings for each in assessed}

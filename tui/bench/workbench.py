@@ -36,6 +36,8 @@ class Workbench:
 
     def __init__(self, settings: Settings, suite: Suite) -> None:
         self.settings, self.suite = settings, suite
+        self.data: str | None = None
+        """The --data that was given, which outlasts the settings of a run that is opened."""
         self.agent: Agent = make_agent(settings, suite)
         self.assistants = Assistants(settings, self.agent.model)
         self.session = self._new_session()

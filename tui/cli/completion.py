@@ -55,9 +55,9 @@ def _models() -> Iterable[str]:
 
 
 def _runs() -> Iterable[str]:
-    from goldcall.store import runs_folder
+    from goldcall.store import run_names
 
-    return sorted(path.stem for path in runs_folder().glob("*.jsonl"))
+    return sorted(run_names())
 
 
 FILES, FOLDERS = offering(paths="file"), offering(paths="dir")

@@ -72,7 +72,10 @@ def export(
     elif repeat:
         raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
     else:
-        _write(path, WRITERS[format](Report(open_judged(run, rules, data))))
+        judged = open_judged(run, rules, data)
+        _write(path, WRITERS[format](Report(judged)))
+        if format == "csv" and judged.run.note:  # the other formats carry it
+            warn(judged.run.note)
 
 
 def _format(to: str | None, as_json: bool, path: Path | None) -> str:

@@ -13,7 +13,7 @@ from .options import (
     JSON,
     STORED,
 )
-from .output import say, say_json, say_table
+from .output import say, say_json, say_table, warn
 from .summary import columns
 
 _UNKNOWN = "incomplete?"
@@ -24,7 +24,7 @@ def runs(as_json: bool) -> None:
     """List the stored runs."""
     from goldcall.store import list_runs
 
-    rows = list_runs()
+    rows = list_runs(lambda error: warn(f"Warning: {error}"))
     if as_json:
         say_json(rows)
     elif rows:

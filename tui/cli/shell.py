@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from goldcall.dialogues import UserError
+from goldcall.settings import Settings
 
 from .options import settings_from
 from .output import warn
@@ -22,7 +23,10 @@ def run(given: Mapping[str, Any]) -> None:
         raise UserError("--api-base needs --model: the name that the server gives its model.")
     mode = given["mode"] or ("teacher" if format == "paper" else "free")
     settings = settings_from({**given, "model": model or "local", "format": format, "mode": mode})
+    if given["open"]:  # it brings its own suite, and --data is for that
+        settings = Settings(mode="free")
     bench = Workbench(settings, open_suite(settings))
+    bench.data = given["data"]
     bench.suite.prepare()
     opening = []
     if given["open"]:
@@ -39,11 +43,11 @@ def run(given: Mapping[str, Any]) -> None:
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError("The TUI needs a terminal. --plain reads commands from a pipe, and --batch runs headless.")
-    from goldcall.store import runs_folder
+    from goldcall.store import run_names
 
     from ..app.app import GoldcallApp
 
-    if not opening and not model and not settings.apis and not any(runs_folder().glob("*.jsonl")):
+    if not opening and not model and not settings.apis and not run_names():
         opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
     app = GoldcallApp(bench, opening)
     app.run()

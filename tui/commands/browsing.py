@@ -27,7 +27,7 @@ def _run_choices(bench: Workbench) -> list[Choice]:
 
 async def open_run(bench: Workbench, name: str) -> Browser:
     """Browse a run, with its model and format at hand to carry on live."""
-    browser = await asyncio.to_thread(Browser, name)
+    browser = await asyncio.to_thread(Browser, name, bench.data)
     await bench.move_to(browser.settings, browser.suite, browser.header.template)
     bench.browser = browser
     return browser
@@ -44,7 +44,9 @@ async def browse(bench: Workbench, name: str) -> None:
     if browser.steps:
         _jump(bench, browser, wrong[0] if wrong else 0)
     count = f"{len(wrong):,} of its {len(browser.steps):,} steps are wrong"
-    bench.front.tell(f"Opened {name}: {count}. /failure goes to the next, and /steps lists all.")
+    bench.front.tell(
+        f"Opened {name}: {count}. /failure goes to the next, and /steps lists all. {browser.note}".rstrip()
+    )
 
 
 def _browser(bench: Workbench) -> Browser:

@@ -17,6 +17,7 @@ from .stepping import run
 async def call(bench: Workbench, text: str) -> None:
     if not text:
         raise UserError("Give a call, such as /call GetToday(). Tab completes API and argument names.")
+    bench.suite.prepare()
     await bench.stop()
     episode = bench.episode if bench.cursor is None else first(bench.episode, bench.cursor)
     # The first edit makes a branch, so that what the model did stays in the score.
@@ -95,6 +96,7 @@ async def _edit_result(bench: Workbench, at: int, text: str) -> None:
 
 
 async def save(bench: Workbench, where: str) -> None:
+    bench.suite.prepare()
     settings = bench.settings
     path, dialogue = saving.save(bench.episode, bench.suite, where.strip("\"'") or saving.folder(settings))
     named = {"--data": settings.data, "--apis": settings.apis or saving.definitions_elsewhere(settings, path)}
