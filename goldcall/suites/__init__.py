@@ -7,9 +7,7 @@ from typing import cast
 from goldcall.apis import names_live_apis
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
-from ..listings import read_listing
 from ..settings import ROLES, Settings
-from ._kept import KEPT, reopened
 from ._modules import NAMES, method_module, module_of
 from ._own import load_apis_alone, load_files, method_of
 from ._own_apis import CHAT, OWN_WORLD, chat_offer, definitions_beside
@@ -40,9 +38,7 @@ _NO_METHOD = "What the dialogues give under `expects` is not scored: that takes 
 
 def open_suite(settings: Settings) -> Suite:
     """The part of a suite that the settings select."""
-    if KEPT in (listing := read_listing(settings.listing)):
-        suite = reopened(settings, listing)
-    elif settings.apis and settings.suite == Settings().suite:
+    if settings.apis and settings.suite == Settings().suite:
         suite = load_apis_alone(settings)
     elif settings.apis and settings.suite in NAMES:
         raise UserError(f"{settings.suite} has its own APIs. --apis goes with dialogues of your own, or with none.")

@@ -1,6 +1,5 @@
 """A user's dialogues, over their own APIs, the starter's or another suite's."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -10,10 +9,8 @@ from msgspec.structs import replace
 from goldcall.apis import Bm25, World, new_world, with_search
 from goldcall.dialogues import STARTER, Dialogue, Entry, FileError, Scan, UserError, dialogue_files, read_json, scan
 
-from ..listings import read_listing
 from ..settings import Settings
 from ._gold import prepared
-from ._kept import keeping
 from ._modules import NAMES, method_module, module_of
 from ._own_apis import (
     CHAT,
@@ -36,13 +33,11 @@ def load_files(
     name: str, path: Path, settings: Settings, note: str = "", worlds: Mapping[str, World] | None = None
 ) -> Suite:
     """A file of dialogues, or a folder of them. Given `worlds` stand in place of the starter's."""
-    own, stored = settings.apis or definitions_beside(path), read_listing(settings.listing).get("dialogues")
-    if own and (stored == [] or not dialogue_files(path, apis_file(settings))):
+    own = settings.apis or definitions_beside(path)
+    if own and not dialogue_files(path, apis_file(settings)):
         return load_apis_alone(settings, path)
     found = scan(path, apis_file(settings))
-    entries, kept = found.sound(), set(stored or ())
-    entries = [each for each in entries if each.dialogue.id in kept] or entries  # a stored run is of those it had
-    entries, worlds = worlds_for(path, entries, settings, worlds)
+    entries, worlds = worlds_for(path, found.sound(), settings, worlds)
     dialogues = []
     for entry in entries:
         if _method(entry) != _method(entries[0]):
@@ -55,7 +50,7 @@ def load_files(
     notes += dict.fromkeys(text for world in worlds.values() if world.own for text in world.own.notes)
     material = "" if name in NAMES else _material(found)
     note = " ".join(filter(None, notes))
-    return keeping(Suite(name=name, dialogues=dialogues, worlds=worlds, note=note, material=material))
+    return Suite(name=name, dialogues=dialogues, worlds=worlds, note=note, material=material)
 
 
 def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
@@ -64,9 +59,7 @@ def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
     assert world and world.own
     chat = Dialogue(CHAT, (), chat_offer(world), OWN_WORLD)
     name = settings.suite if folder else world.own.name
-    own = dataclasses.replace(world.own, listing={**world.own.listing, "dialogues": []})
-    worlds = {OWN_WORLD: dataclasses.replace(world, own=own)}
-    return Suite(name=name, dialogues=[chat], worlds=worlds, note=" ".join(own.notes))
+    return Suite(name=name, dialogues=[chat], worlds={OWN_WORLD: world}, note=" ".join(world.own.notes))
 
 
 def worlds_for(
@@ -84,7 +77,7 @@ def worlds_for(
     # The world `api-bank/assistant` is borrowed from that suite.
     if lenders := sorted({each.dialogue.world.partition("/")[0] for each in entries} & {*NAMES}):
         for lender in lenders:
-            lent = module_of(lender).load(replace(settings, apis=None, listing=None)).worlds
+            lent = module_of(lender).load(replace(settings, apis=None)).worlds
             worlds |= {f"{lender}/{key}": world for key, world in lent.items()}
     elif settings.data:
         cause = f"--data is for a public benchmark's files, and {settings.suite} is none."

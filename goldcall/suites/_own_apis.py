@@ -13,7 +13,6 @@ from goldcall.apis import Bm25, Retriever, World, described_world, is_server, lo
 from goldcall.dialogues import SEARCH, Act, Dialogue, Entry, FileError, User
 from goldcall.store import home
 
-from ..listings import read_listing
 from ..settings import Settings
 
 OWN_WORLD = "own"
@@ -26,11 +25,10 @@ _ALL_AT_ONCE = 40
 
 def named_world(path: Path | None, settings: Settings) -> World | None:
     """Of `--apis`, or of the definitions that lie with the dialogues. Code is run only if it is named."""
-    listing = read_listing(settings.listing)
     if settings.apis:
-        return equipped(load_apis(settings.apis, listing), settings)
+        return equipped(load_apis(settings.apis, settings.servers), settings)
     file = definitions_beside(path) if path else None
-    return equipped(load_apis(str(file), listing, inert=True), settings) if file else None
+    return equipped(load_apis(str(file), inert=True), settings) if file else None
 
 
 def definitions_beside(path: Path) -> Path | None:

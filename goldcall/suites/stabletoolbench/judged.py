@@ -56,9 +56,10 @@ class ComparedToolBench(JudgedToolBench):
                 f"{self.settings.judge}; that asks its agent nothing."
             )
         run = StoredRun(name, self.settings.data)
-        assert isinstance(run.suite, ToolBench)
+        suite = run.live_suite()
+        assert isinstance(suite, ToolBench)
         rivals = {
-            episode.dialogue.id: Rival(run.suite.solution(episode), settled(episode.findings))
+            episode.dialogue.id: Rival(suite.solution(episode), settled(episode.findings))
             for repeat, episode in run.episodes()
             if repeat == 0 and episode.findings and episode.dialogue.id in self.by_id
         }
