@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from goldcall.dialogues import STEP_LIMIT, Mode
 
+MAX_REPEATS = 1000
 ROLES = ("judge", "simulator")
 """The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
 ASSESSING = ("judge", "judge_api_base", "rounds", "reference", "similarity", "similarity_model")
@@ -16,8 +17,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     suite: str = "starter"
     data: str | None = None
     apis: str | None = None
-    listing: str | None = None
-    """Of a stored run: the id of the record of how its own APIs were described."""
     servers: dict[str, Any] | None = None
     """Of a stored run: what its MCP servers said of their tools. They are then not asked."""
     allow_live: bool = False
@@ -66,7 +65,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     similarity_model: str | None = None
     clock: str | None = None
     retrieve: Annotated[int, Meta(ge=1)] | None = None
-    repeats: Annotated[int, Meta(ge=1)] = 1
+    repeats: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] = 1
 
 
 def basis(settings: Settings) -> str:

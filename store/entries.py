@@ -1,10 +1,14 @@
 """A journal's format: a header line, then one JSON line for each entry. docs/stored.md says how it may change."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from goldcall.dialogues import Attempt, Consultation, Dialogue, Mode, Pending, Plan, Record, Tool, Usage, Verdict
 
 VERSION = 1
+
+_Count = Annotated[int, Meta(ge=0)]
 
 
 class Asked(Record, frozen=True):
@@ -63,7 +67,7 @@ class Header(Record, frozen=True):
 class Answered(Record, frozen=True, tag="answered"):
     attempt: Attempt
     mode: Mode
-    repeat: int = 0
+    repeat: _Count = 0
 
 
 class Failed(Record, frozen=True, tag="failed"):
@@ -72,7 +76,7 @@ class Failed(Record, frozen=True, tag="failed"):
     dialogue: str
     step: int
     error: str
-    repeat: int = 0
+    repeat: _Count = 0
     usage: Usage | None = None
     """What it was billed all the same."""
 
@@ -82,7 +86,7 @@ class Consulted(Record, frozen=True, tag="consulted"):
 
     dialogue: str
     consultation: Consultation
-    repeat: int = 0
+    repeat: _Count = 0
 
 
 class Held(Record, frozen=True, tag="held"):
@@ -90,7 +94,7 @@ class Held(Record, frozen=True, tag="held"):
 
     dialogue: str
     pending: Pending
-    repeat: int = 0
+    repeat: _Count = 0
 
 
 class Assessed(Record, frozen=True, tag="assessed"):
@@ -98,7 +102,7 @@ class Assessed(Record, frozen=True, tag="assessed"):
 
     dialogue: str
     findings: dict[str, Any]
-    repeat: int = 0
+    repeat: _Count = 0
     basis: str = ""
     """The judge and the like. A run can be judged again, and only findings on its present basis count."""
 
@@ -121,7 +125,7 @@ class Scored(Record, frozen=True, tag="scored"):
     answers: int
     """How many of the episode's answers it covers."""
     marks: tuple[StoredMark, ...]
-    repeat: int = 0
+    repeat: _Count = 0
     basis: str = ""
     """The judge and the like."""
     whole: bool = True
@@ -138,8 +142,8 @@ class Branch(Record, frozen=True, tag="branch"):
     id: int
     dialogue: str
     mode: Mode
-    start: int
-    attempts: tuple[int, ...]
+    start: _Count
+    attempts: tuple[_Count, ...]
     """Each by its place among the journal's `Answered` entries. Under a plan, all its tries."""
     edited: bool = False
     script: Dialogue | None = None

@@ -96,7 +96,7 @@ class Asking:
             except ModelError as error:
                 if error.usage:  # billed all the same, as for an answer that a filter cut off
                     error.usage = self._priced(error.usage)
-                    self.pool.paid(self.name, error.usage, self.kind)
+                    self.pool.billed(error.usage, self.kind)
                 raise
             reply = replace(reply, usage=self._priced(reply.usage))
             self.pool.paid(self.name, reply.usage, self.kind)

@@ -85,6 +85,10 @@ class Pool:
         """Count an answer that the model gave just now."""
         self._answers[model] += 1
         self._silent_failures[model] = 0
+        self.billed(usage, kind)
+
+    def billed(self, usage: Usage, kind: str = "") -> None:
+        """Count what a request cost, answered or not."""
         if self.budget:
             self.budget.add(usage, kind)
             if usage.cost is None:

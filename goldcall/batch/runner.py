@@ -15,7 +15,7 @@ from ..consulting import Consulting
 from ..live import LiveRun
 from ..reports.summary import Summary
 from ..runs import open_run
-from ..settings import Settings, basis, is_free
+from ..settings import MAX_REPEATS, Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted, load
 from .assembly import Assembly, stored_marks
@@ -42,6 +42,8 @@ class Batch:
         """A number for `conduct` is its concurrency. `suite` and `model` stand for those that the settings name."""
         self.name, self.settings = name, settings
         self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
+        if settings.repeats > MAX_REPEATS:
+            raise UserError(f"--repeats goes up to {MAX_REPEATS:,}.")
         self.suite = suite or open_suite(settings)
         self._live = LiveRun(name, settings, self.suite)
         if self.conduct.scheduler and is_local(settings.model):

@@ -177,9 +177,7 @@ def _side(judged: Judged, own: dict[Key, Tries], paired: Set[Key], metrics: Set[
 def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]]:
     """Where the data lay is no difference, and a template's text is one only if its name does not already say so."""
     first, second = (msgspec.structs.asdict(run.settings) | run.header.software for run in (a, b))
-    differing = {
-        key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "listing", "servers")
-    }
+    differing = {key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "servers")}
     differing |= dict.fromkeys(_reworded(a, b), ("one text", "another"))
     if a.settings.format == b.settings.format and a.header.template != b.header.template:
         differing["template"] = ("one text", "another")

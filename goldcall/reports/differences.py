@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Literal
 
 from msgspec import Struct
@@ -44,11 +45,17 @@ class Tries:
     worst: Outcome
     worst_repeat: int
     total: float = 0.0
-    count: int = 0
+    marks: int = 0
+    repeats: int = 0
 
     @property
     def mean(self) -> float:
-        return self.total / self.count
+        return self.total / self.marks
+
+    @property
+    def weight(self) -> float:
+        """Its marks in a repeat. For a metric such as `cache_hit_rate`, their number is the model's doing."""
+        return self.marks / self.repeats
 
 
 def gather(judged: Judged) -> dict[Key, Tries]:
@@ -56,8 +63,9 @@ def gather(judged: Judged) -> dict[Key, Tries]:
     for repeat, episode in judged.episodes():
         for each in outcomes(judged, episode):
             tries = gathered.setdefault((each.metric, episode.dialogue.id, each.key), Tries(each, repeat))
-            tries.total += each.value
-            tries.count += 1
+            tries.total += each.value * each.weight
+            tries.marks += each.weight
+            tries.repeats += 1
             if (each.value, repeat) < (tries.worst.value, tries.worst_repeat):
                 tries.worst, tries.worst_repeat = each, repeat
     return gathered
@@ -76,23 +84,29 @@ def differences(pairs: dict[Key, tuple[Tries, Tries]], suite: Suite) -> Iterator
 
 
 def _paired(group: str, metric: str, dialogues: Sequence[Sequence[tuple[Tries, Tries]]]) -> Paired:
-    weighed = [[(min(a.worst.weight, b.worst.weight), a.mean, b.mean) for a, b in pairs] for pairs in dialogues]
-    changes = [
-        Change(sum(weight for weight, _, _ in rows), math.fsum(weight * (b - a) for weight, a, b in rows))
-        for rows in weighed
-    ]
-    n = sum(change.n for change in changes)
-    first, second = (math.fsum(row[0] * row[side] for rows in weighed for row in rows) / n for side in (1, 2))
+    """Each run's score is over its own marks, as in its summary."""
+    pairs = [pair for each in dialogues for pair in each]
+    sizes = [math.fsum(pair[side].weight for pair in pairs) for side in (0, 1)]
+    first, second = (math.fsum(pair[at].weight * pair[at].mean for pair in pairs) / sizes[at] for at in (0, 1))
+    n = sum(sizes) / 2
+
+    def change(a: Tries, b: Tries) -> Change:
+        """The difference of two ratios, linearised. With equal weights, it is the weight times `b.mean - a.mean`."""
+        weight = (a.weight + b.weight) / 2
+        pull = b.weight * (b.mean - second) / sizes[1] - a.weight * (a.mean - first) / sizes[0]
+        return Change(weight, n * pull + weight * (second - first))
+
+    changes = [Change(*map(math.fsum, zip(*starmap(change, each), strict=True))) for each in dialogues]
     low, high = paired_interval(changes, padded=metric != "rouge_l")
     return Paired(
         group=group,
         metric=metric,
-        n=n,
+        n=round(n),
         dialogues=len(changes),
         a=round(first, 6),
         b=round(second, 6),
         difference=round(second - first, 6) + 0.0,  # never -0.0
         low=round(low, 6) + 0.0,
         high=round(high, 6) + 0.0,
-        p=float(f"{sign_flip_p([change.total for change in changes]):.6g}"),
+        p=float(f"{sign_flip_p([each.total for each in changes]):.6g}"),
     )

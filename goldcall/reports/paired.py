@@ -19,7 +19,7 @@ _NOISE = 1e-9
 class Change(NamedTuple):
     """One dialogue's paired marks: how many there are, and the sum of their differences."""
 
-    n: int
+    n: float
     total: float
 
 

@@ -3,8 +3,10 @@
 import pickle
 import tempfile
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,9 +47,9 @@ class Report:
             self._keep(unanswered(dialogue, self.summary.mode, failed, judged.weight(dialogue, failed.step)))
         self.analysis = analyse(self.steps(), self._calls, judged.rules)
 
-    def steps(self) -> Iterator[Step]:
-        """In the suite's order, whatever order the answers came in."""
-        return iter(self._spool)
+    def steps(self, group: str | None = None) -> Iterator[Step]:
+        """All or one group's, in the suite's order, whatever order the answers came in."""
+        return self._spool.read(group)
 
     def ending_at(self, step: Step) -> Ending | None:
         """How the step's episode came out, if this is its last step."""
@@ -100,18 +102,18 @@ class _Spool:
         with _temporary_space():
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._places: list[tuple[tuple[int, ...], int, int]] = []
+        self._places: dict[str, list[tuple[tuple[int, ...], int, int]]] = defaultdict(list)
+        """By group."""
 
     def add(self, order: tuple[int, ...], step: Step) -> None:
         data = pickle.dumps(step)  # unlike msgspec, it takes lone surrogates
-        self._places.append((order, self._file.seek(0, 2), len(data)))
+        self._places[step.group].append((order, self._file.seek(0, 2), len(data)))
         with _temporary_space():
             while data:
                 data = data[self._file.write(data) :]
 
-    def __iter__(self) -> Iterator[Step]:
-        self._places.sort()
-        for _, start, size in self._places:
+    def read(self, group: str | None) -> Iterator[Step]:
+        for _, start, size in sorted(chain(*self._places.values()) if group is None else self._places[group]):
             self._file.seek(start)
             yield pickle.loads(self._file.read(size))
 

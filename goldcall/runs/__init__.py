@@ -1,6 +1,6 @@
 """Stored runs: what a journal's header records, when a run may be resumed, and how it opens later."""
 
-from .header import fingerprint, same, stored_run
+from .header import same, stored_run
 from .hiding import public_apis
 from .kept import KeptSuite, Marked, marks_of, scored, stored_for
 from .reopening import Reopened, reopen
@@ -10,7 +10,6 @@ __all__ = [
     "KeptSuite",
     "Marked",
     "Reopened",
-    "fingerprint",
     "marks_of",
     "new_name",
     "open_run",

@@ -11,12 +11,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import Format, endpoint, public_url
-from goldcall.dialogues import SEARCH, FileError, Tool, UserError, did_you_mean
+from goldcall.agent import Format, endpoint, look, public_url
+from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
 
 from .. import __version__
-from ..listings import listing_id
 from ..settings import Settings, is_free
 from ..suites import NAMES, Suite
 from .hiding import public_apis
@@ -29,29 +28,26 @@ _ADDRESSES = ("api_base", "judge_api_base", "simulator_api_base", "real_server")
 
 
 def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
-    listings = (world.own.listing for world in suite.worlds.values() if world.own)
-    listed = next((each for each in listings if "servers" in each), {})
     return Header(
         version=VERSION,
         kind=kind,
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        settings=stored_settings(
-            replace(settings, clock=suite.clock, listing=listing_id(suite.listing) if suite.listing else None)
-        ),
+        settings=stored_settings(replace(settings, clock=suite.clock)),
         template=format.source,
-        data=fingerprint(suite),
+        data=_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         scoring=scoring_of(suite, kind == "batch"),
-        servers={key: listed[key] for key in ("servers", "folder") if key in listed},
+        servers=next((dict(world.own.listing) for world in suite.worlds.values() if world.own), {}),
         asked=asked_by(suite, kind),
     )
 
 
-def fingerprint(suite: Suite) -> str:
-    used = sorted({dialogue.world for dialogue in suite.dialogues})
-    tools = [api.tool for name in used for api in suite.worlds[name].apis.values()]
-    text = json.dumps(msgspec.to_builtins([list(suite.dialogues), tools])) + suite.edition
-    return hashlib.sha256(text.encode()).hexdigest()
+def _first_request(settings: Settings, suite: Suite, format: Format) -> str:
+    """Its hash shows a change to what no file holds, such as a later release's worked examples."""
+    askable = (each for each in suite.dialogues if suite.scored(each) and (settings.mode == "free" or each.steps))
+    requests = (format.request(look(Episode(each, settings.mode), suite)) for each in askable)
+    parts = next(((each.messages, each.tools, each.settings) for each in requests), None)
+    return hashlib.sha256(_spelt_out(parts).encode()).hexdigest()
 
 
 def stored_run(name: str) -> tuple[Header, Settings]:

@@ -24,7 +24,6 @@ from goldcall.store import (
     run_names,
 )
 
-from ..listings import keep_listing
 from ..settings import ASSESSING, Settings
 from ..suites import NAMES, Suite
 from .header import Kind, new_header, stored_settings, what_changed
@@ -47,8 +46,6 @@ def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Fo
             _refuse_changes(name, old, header)
             if _with_defaults(old.settings) != header.settings:
                 journal.amend(replace(old, settings=header.settings, scoring=header.scoring))
-        if suite.listing:
-            keep_listing(suite.listing)
         record_run(name, journal.header)
     except BaseException:
         journal.close()
@@ -120,7 +117,7 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
     """Files may move, even to another machine: what the header keeps of them tells whether they have changed."""
     if key == "repeats":
         return isinstance(was, int) and was <= now
-    if was == now or key in (*ASSESSING, "data", "listing"):
+    if was == now or key in (*ASSESSING, "data"):
         return True
     paths = all(isinstance(each, str) and each not in NAMES and not is_server(each) for each in (was, now))
     return paths and key in ("suite", "apis", "prompts")

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict
 import msgspec
 from msgspec.structs import replace
 
+from goldcall.agent import Price
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
 from ..batch.conduct import Conduct
@@ -41,12 +42,21 @@ class Options(TypedDict, total=False):
     simulator: str | None
     repeats: int
     concurrency: int
+    timeout: float
+    retries: int
     max_cost: float | None
+    price: tuple[float, float] | None
+    cache: bool
     progress: Callable[[int, int], object] | None
 
 
-_NOT_SETTINGS = ("name", "group", "concurrency", "max_cost", "progress")
-_NOT_FOR_FUNCTIONS = ("constrain", "temperature", "max_tokens", "max_cost")
+class _Priced(msgspec.Struct):
+    price: tuple[float, float] | None
+
+
+_CONDUCT = ("concurrency", "timeout", "retries", "max_cost", "cache")
+_NOT_SETTINGS = ("name", "group", "price", "progress", *_CONDUCT)
+_NOT_FOR_FUNCTIONS = ("constrain", "temperature", "max_tokens", "timeout", "retries", "max_cost", "price", "cache")
 
 
 def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any]) -> tuple[Settings, Conduct]:
@@ -61,10 +71,15 @@ def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any
         model = name_of(model)
     chosen = {key: value for key, value in given.items() if key not in _NOT_SETTINGS}
     settings = settings_of(suite=suite, model=model, group=given.get("group", ()), **chosen)
-    conduct = _checked({key: given[key] for key in ("concurrency", "max_cost") if key in given}, Conduct)
+    conduct = _checked({key: given[key] for key in _CONDUCT if key in given}, Conduct)
+    if price := _checked({"price": given.get("price")}, _Priced).price:
+        conduct = replace(conduct, price=Price(*price))
     for key, value, least, most in (
         ("temperature", settings.temperature, 0, 2),
         ("concurrency", conduct.concurrency, 1, math.inf),
+        ("timeout", conduct.timeout, 0.001, math.inf),
+        ("retries", conduct.retries, 0, 1000),
+        *(("price", each, 0, math.inf) for each in price or ()),
         ("max_cost", conduct.max_cost or 0, 0, math.inf),
     ):
         if not least <= value <= most:

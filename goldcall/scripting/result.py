@@ -1,5 +1,6 @@
 """What `run` and `score` give back."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -32,18 +33,23 @@ class Result:
         """Whether every step got an answer. One that did not is in no score."""
         return self._summary.complete
 
-    def value(self, metric: str | None = None, group: str | None = None) -> float:
+    def value(self, metric: str | None = None, group: str | None = None, *, rules: str | None = None) -> float:
         """A score as a fraction: by default the suite's headline metric, over all that was run.
+
+        `rules` is `original` for API-Bank's own.
 
         Raises `UserError` where there is no such score. It is never given as 0.
         """
         metric = metric or self._summary.metric
-        alike = [each for each in self._summary.scores if each.metric == metric and each.value is not None]
-        values = {each.group: each.value for each in reversed(alike)}  # of two sets of rules, the headline's is first
+        scores = self._summary.scores
+        rules = rules or next((each.rules for each in scores), None)  # the headline's come first
+        alike = [each for each in scores if (each.metric, each.rules) == (metric, rules) and each.value is not None]
+        values = {each.group: each.value for each in alike}
         if not values:
-            known = list(dict.fromkeys(each.metric for each in self._summary.scores if each.value is not None))
+            known = list(dict.fromkeys(each.metric for each in scores if each.rules == rules and each.n))
+            under = f" under the {rules} rules" if rules else ""
             others = f" There are scores for {', '.join(known)}." if known else ""
-            raise UserError(f"Nothing was scored for {metric}.{did_you_mean(metric, known)}{others}")
+            raise UserError(f"Nothing was scored for {metric}{under}.{did_you_mean(metric, known)}{others}")
         groups = list(dict.fromkeys(each.group for each in alike))
         value = values.get(group or (groups[0] if len(self._summary.headlines) == len(groups) == 1 else "all"))
         if value is None:
@@ -67,8 +73,9 @@ class Result:
         return list(self._rows())
 
     def to_json(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        return self._summary.to_json()
+        """The object that `--json` prints, as `json.loads` would give it."""
+        fields: dict[str, Any] = json.loads(json.dumps(self._summary.to_json()))
+        return fields
 
     def __repr__(self) -> str:
         summary = self._summary

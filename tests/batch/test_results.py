@@ -138,4 +138,4 @@ def test_bad_options_get_one_message(goldcall, options, words):
 def test_a_missing_extra_names_the_install_command(batch, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     ran = batch("--scheduler", "local")
-    assert (ran.status, "uv sync --extra dask" in ran.err) == (2, True)
+    assert (ran.status, "needs the dask extra" in ran.err) == (2, True)

@@ -32,7 +32,7 @@ def edit(change):
 def test_a_torn_journal_resumes_and_no_answer_is_asked_for_twice(batch, server, mode):
     options = ("--run", "r", "--mode", mode, "--repeats", 2)
     whole, asked = batch(*options), len(server.requests)
-    edit(lambda lines: [*lines[:6], lines[6][:50]])
+    edit(lambda lines: [*[line for line in lines if b'"scored"' not in line][:6], lines[-1][:50]])
     assert batch(*options).json == whole.json
     assert len(server.requests) == asked + asked - 5
     assert batch(*options).json == whole.json == json.loads(json.dumps(StoredRun("r").summary().to_json()))

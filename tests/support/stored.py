@@ -3,12 +3,15 @@
 import asyncio
 import json
 import random
+from itertools import product
 
 from click.testing import CliRunner
 from msgspec.structs import replace
 
 from goldcall.agent import Agent, GoldModel, ModelError, advance, finished
 from goldcall.agents import make_format
+from goldcall.batch.assembly import Assembly
+from goldcall.batch.tally import Tally
 from goldcall.dialogues import Act, Call, Episode, Reply, Say
 from goldcall.runs import open_run
 from goldcall.settings import Settings
@@ -53,12 +56,14 @@ async def _store(name, settings, alter):
     format = make_format(settings, suite)
     agent = Agent(_Altered(GoldModel(suite.dialogues, format), format, alter), format)
     with open_run(name, "batch", settings, suite, format) as journal:
-        for repeat in range(settings.repeats):
-            # Backwards, since answers come in no particular order.
-            for dialogue in (each for each in reversed(suite.dialogues) if each.calls):
-                for start in range(len(dialogue.steps)) if settings.mode == "teacher" else [0]:
-                    episode = Episode(dialogue, settings.mode, start=start, limit=settings.max_steps)
-                    await _play(episode, repeat, agent, suite, journal)
+        # Backwards, since answers come in no particular order.
+        for repeat, dialogue in product(range(settings.repeats), filter(suite.scored, reversed(suite.dialogues))):
+            for start in range(len(dialogue.steps)) if settings.mode == "teacher" else [0]:
+                episode = Episode(dialogue, settings.mode, start=start, limit=settings.max_steps)
+                await _play(episode, repeat, agent, suite, journal)
+        tally = Tally(Assembly(suite, settings, format))
+        for marks in filter(None, [*tally.replay(journal.path), *tally.unfinished()]):
+            journal.append(marks)
 
 
 async def _play(episode, repeat, agent, suite, journal):

@@ -82,7 +82,6 @@ def reproducing(settings: Settings) -> str:
     """The command that runs these settings as a batch."""
     words, defaults = ["goldcall", "--batch"], Settings()
     given = msgspec.structs.asdict(settings)
-    given.pop("listing", None)
     del given["servers"]  # a stored run's own record, which no option names
     for name, value in given.items():
         if value == getattr(defaults, name) and name not in ("suite", "model", "format", "mode"):

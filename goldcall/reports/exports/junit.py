@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from goldcall.dialogues import printable
 
+from ...scoring.scoreboard import Score
 from ..report import Report
 from ..steps import Step, reference
 from ..wording import clipped, number, title
@@ -32,23 +33,26 @@ def as_junit(report: Report) -> Iterator[str]:
     counts: dict[str, Counter[str | None]] = defaultdict(Counter)
     for case in _cases(report):
         counts[case.group][case.result] += 1
+    scores = defaultdict(list)
+    for score in report.summary.scores:
+        scores[score.group].append(score)
     name = f"{report.run.name}: {title(report.summary)}"
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield f"<testsuites{_attributes(name=name, **_totals(sum(counts.values(), Counter())))}>\n"
     for group, count in counts.items():
         yield f"  <testsuite{_attributes(name=f'{name} · {group}' if group else name, **_totals(count))}>\n"
-        yield from _properties(report, group)
+        yield from _properties(report, scores[group or "all"])
         classname = ".".join(filter(None, [report.run.name, group]))
-        yield from (_written(case, classname) for case in _cases(report) if case.group == group)
+        yield from (_written(case, classname) for case in _cases(report, group))
         yield "  </testsuite>\n"
     yield "</testsuites>\n"
 
 
-def _cases(report: Report) -> Iterator[_Case]:
+def _cases(report: Report, group: str | None = None) -> Iterator[_Case]:
     """Free-running, a case is a dialogue: its steps differ from run to run, and a wrong one can be put right."""
     if not report.judged.by_episode:
-        return map(_step_case, report.steps())
-    episodes = groupby(report.steps(), key=lambda step: (step.dialogue, step.repeat))
+        return map(_step_case, report.steps(group))
+    episodes = groupby(report.steps(group), key=lambda step: (step.dialogue, step.repeat))
     return (_dialogue_case(report, list(steps)) for _, steps in episodes)
 
 
@@ -81,12 +85,12 @@ def _dialogue_case(report: Report, steps: list[Step]) -> _Case:
     return case._replace(result="failure", kind=kind, message=message, detail=detail)
 
 
-def _properties(report: Report, group: str) -> Iterator[str]:
+def _properties(report: Report, scores: list[Score]) -> Iterator[str]:
     of = report.summary
     values: dict[str, object] = {"model": of.model, "format": of.format, "mode": of.mode}
     values |= {"scripted": of.scripted, "constrained": of.constrained, "complete": of.complete}
-    for score in of.scores:
-        if score.group == (group or "all") and score.value is not None:
+    for score in scores:
+        if score.value is not None:
             values[".".join(filter(None, [score.metric, score.rules]))] = score.value
     yield "    <properties>\n"
     for name, value in (*values.items(), *(("note", note) for note in of.notes)):
