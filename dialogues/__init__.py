@@ -31,7 +31,7 @@ from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import SCHEMA
 from .own_writer import dialogue_row, write_dialogue
 from .pins import DATASETS
-from .printable import encodable, printable
+from .printable import encodable, encodable_data, printable
 from .progress import Progress, quietly
 from .reading import dialogue_files, read_dialogues, scan
 from .types import (
@@ -113,6 +113,7 @@ __all__ = [
     "dialogue_row",
     "did_you_mean",
     "encodable",
+    "encodable_data",
     "fetch",
     "first_of",
     "install_command",

@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import FileError
+from .files import check_size
 from .findings import Scan
+from .limits import MAX_YAML_CSV_BYTES
 from .source import Source, repeated
 from .tables import column_of, is_table_row
 
 _QUOTING = 'put a cell that holds the separator in double quotes, and write each " within it twice'
 _DELIMITERS = ",;\t|"
 _LONGEST_TITLE = 30  # lines
-_LONGEST_CELL = 2**31 - 1
 
 
 class _Header(NamedTuple):
@@ -35,6 +36,7 @@ def find_header(text: str) -> _Header | None:
 
 def csv_source(text: str, path: Path, found: Scan) -> Source:
     """Each row as a mapping from headings to cells."""
+    check_size(text, path, MAX_YAML_CSV_BYTES)
     if not (header := find_header(text)):
         first = next((line for line in text.split("\n") if line.strip()), "")
         needs = "no line names the columns request, api and arguments"
@@ -64,7 +66,7 @@ def csv_source(text: str, path: Path, found: Scan) -> Source:
 
 
 def _reader(text: str, delimiter: str, strict: bool = True) -> Any:
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_YAML_CSV_BYTES))
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

@@ -51,6 +51,12 @@ def _too_large(source: Path | str, most: int) -> FileError:
     return FileError(source, f"this is larger than {most / 2**20:g} MiB, the limit for such a file; split it")
 
 
+def check_size(text: str, source: Path | str, most: int) -> None:
+    """For a format whose limit is lower, and which only the text shows."""
+    if len(text) > most:
+        raise _too_large(source, most)
+
+
 def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
     """A file's text with plain newlines, whatever its byte-order mark and line ends."""
     return decode_text(read_bytes(path, most), path)

@@ -4,6 +4,10 @@ from typing import Any
 
 MAX_FILE_BYTES = 256 * 2**20
 """Of a file that is read whole. Journals are read line by line, and have no limit."""
+MAX_DIALOGUE_BYTES = 128 * 2**20
+"""Of one file of dialogues, which takes up to 27 times its size in memory."""
+MAX_YAML_CSV_BYTES = 32 * 2**20
+"""Of a YAML file or a CSV file, which takes up to 40 times its size."""
 MAX_REPLY = 1_000_000
 """Characters in a model's reply. A longer one is a wrong step."""
 MAX_DEPTH = 50

@@ -10,20 +10,20 @@ from .errors import FileError
 from .findings import DEFAULT_WORLD
 from .limits import MAX_DEPTH, too_deep
 from .own_format import VERSION
-from .printable import encodable
+from .printable import encodable_data
 from .types import NO_CALL_REPLY, Act, Call, Dialogue, Result, Say, Turn, User
 from .yaml_source import plain_scalar
 
 
 def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
     """A row of JSON Lines that stands alone. Only recorded results are written, as the rest can be rerun."""
-    row: dict[str, Any] = _plain({"version": VERSION, **_filled(origin=origin), **_written(dialogue)})
+    row: dict[str, Any] = encodable_data({"version": VERSION, **_filled(origin=origin), **_written(dialogue)})
     return row
 
 
 def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
     """Write a new file, as JSON Lines, JSON or YAML by its suffix. One that exists is left alone."""
-    file = _plain({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
+    file = encodable_data({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
     if too_deep(file):
         raise FileError(path, f"a value would lie more than {MAX_DEPTH} levels deep, so the file could not be read")
     match path.suffix.lower():
@@ -41,11 +41,6 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
         raise FileError(path, "this exists already; choose another name") from None
     except OSError as error:
         raise FileError(path, str(error.strerror)) from None
-
-
-def _plain(data: Any) -> Any:
-    """Going through JSON also unshares values, which YAML would write as aliases."""
-    return json.loads(encodable(json.dumps(data, ensure_ascii=False)))
 
 
 def _filled(**keys: Any) -> dict[str, Any]:

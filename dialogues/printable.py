@@ -1,6 +1,8 @@
 """The one gate that outside text passes on its way to a terminal or an export. Stored text stays as it came."""
 
+import json
 import re
+from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _VISIBLE = (
@@ -18,3 +20,8 @@ def printable(text: str) -> str:
 def encodable(text: str) -> str:
     """With U+FFFD for each lone surrogate, which JSON can spell and UTF-8 cannot."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def encodable_data(value: Any) -> Any:
+    """A copy by way of JSON, with each text `encodable`, tuples as lists, and nothing shared."""
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False)))

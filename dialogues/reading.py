@@ -14,6 +14,7 @@ from .errors import FileError
 from .files import read_text, skip_space
 from .findings import Entry, Overrun, Scan
 from .json_source import json_source
+from .limits import MAX_DIALOGUE_BYTES
 from .own_format import VERSION, read_own
 from .source import Source, keys_of
 from .tables import is_table_row, read_table
@@ -108,7 +109,7 @@ def _source(path: Path, found: Scan) -> Source:
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
         raise FileError(path, "a workbook cannot be read; save it as CSV UTF-8")
-    text = read_text(path)
+    text = read_text(path, MAX_DIALOGUE_BYTES)
     bracketed = text.startswith(("{", "["), skip_space(text, 0))
     if suffix in _YAML:
         return (json_source if bracketed and _is_json(text, path) else yaml_source)(text, path, found)

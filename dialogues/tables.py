@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from .embedded import read_arguments, read_output
+from .embedded import read_keywords, read_names, read_output
 from .findings import DEFAULT_WORLD, Entry, called, stem_of
-from .literals import LiteralError, Scanner, read_literal
+from .literals import LiteralError
 from .own_format import read_call
 from .source import Place, Row, Source, as_name
 from .types import NO_CALL_REPLY, Act, Dialogue, Say, Turn, User
@@ -89,10 +89,10 @@ def read_table(source: Source, rows: Sequence[Row]) -> None:
         dialogue = Dialogue(
             cells.get("id", f"{stem_of(source.path)}-{number}"),
             turns,
-            tuple(dict.fromkeys(_names(cells.get("tools", "")))) or called(turns),
+            tuple(dict.fromkeys(read_names(cells.get("tools", "")))) or called(turns),
             DEFAULT_WORLD,
             cells.get("group", ""),
-            tuple(_names(cells.get("tags", ""))),
+            tuple(read_names(cells.get("tags", ""))),
             system=str(cells.get("system", "")),
         )
         lines = source.lines(draft.place, draft.places)
@@ -158,10 +158,10 @@ def _add_row(source: Source, draft: _Draft, cells: dict[str, Any], place: Place)
 
 def _call(source: Source, cells: dict[str, Any], place: Place) -> dict[str, Any]:
     """The row's call as a turn of our own format."""
-    call: dict[str, Any] = {"call": str(cells["api"]), "optional": _names(cells.get("optional", ""))}
+    call: dict[str, Any] = {"call": str(cells["api"]), "optional": read_names(cells.get("optional", ""))}
     for key in ("arguments", "accept", "match"):
         try:
-            call[key] = _mapping(cells.get(key))
+            call[key] = read_keywords(cells.get(key))
         except LiteralError as error:
             shape = """write {"city": "Paris"} or city='Paris'""" if key == "arguments" else "write a JSON object"
             raise source.error(place, f"the {key} cannot be read: {error}; {shape}") from None
@@ -173,16 +173,6 @@ def _call(source: Source, cells: dict[str, Any], place: Place) -> dict[str, Any]
     if "result" in cells:
         call["result"] = _value(cells["result"])
     return call | ({"error": str(cells["error"])} if "error" in cells else {})
-
-
-def _mapping(cell: Any) -> dict[str, Any]:
-    if not isinstance(cell, str) or not re.match(r"[\w.-]+\s*=", cell):
-        return dict(read_arguments(cell))
-    scanner = Scanner(f"{cell})")
-    keywords = scanner.keywords()
-    if scanner.peek():
-        raise scanner.expected("nothing after the arguments")
-    return keywords
 
 
 def _value(cell: Any) -> Any:
@@ -198,14 +188,3 @@ def _as_written(cell: Any) -> Any:
     """As a number, the version 1.10 would be 1.1. As text, it still becomes one where its parameter takes that."""
     value = _value(cell)
     return cell if isinstance(value, float) and isinstance(cell, str) and str(value) != cell else value
-
-
-def _names(cell: Any) -> list[str]:
-    """A list, or names with commas or semicolons between them."""
-    if isinstance(cell, str) and cell.startswith("["):
-        try:
-            cell = read_literal(cell)
-        except LiteralError:
-            cell = cell.strip("[]")
-    names = map(str, cell) if isinstance(cell, list) else re.split("[,;]", str(cell))
-    return [name.strip() for name in names if name.strip()]

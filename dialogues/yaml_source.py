@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import FileError
+from .files import check_size
 from .findings import Overrun, Scan
-from .limits import MAX_DEPTH, too_deep
+from .limits import MAX_DEPTH, MAX_YAML_CSV_BYTES, too_deep
 from .printable import encodable
 from .source import TOO_DEEP, Place, Source, folded
 
@@ -129,6 +130,7 @@ class _Document:
 def _events(text: str, path: Path) -> Iterator[Any]:
     import yaml  # here, so that importing the package stays quick
 
+    check_size(text, path, MAX_YAML_CSV_BYTES)
     # The two parsers count such a character's position differently, one in bytes.
     if stray := yaml.reader.Reader.NON_PRINTABLE.search(text):
         cause = f"YAML does not allow the character U+{ord(stray[0]):04X}"

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Struct, ValidationError, convert
+from msgspec import Struct
 
 from ..errors import FileError
 from ..files import read_rows
+from ..shapes import shaped
 from ..types import Record, Tool
 
 DEFINITIONS = "function_calls_gpt_format.json"
@@ -77,12 +78,7 @@ def read_functions(path: Path) -> dict[str, Function]:
 
 
 def _shaped(path: Path, shape: type[_S]) -> list[tuple[int, _S]]:
-    rows = []
-    for line, row in read_rows(path):
-        try:
-            rows.append((line, convert(row, shape)))
-        except ValidationError as error:
-            raise FileError(path, f"this is no row of a function catalogue: {error}", line) from None
+    rows = [(line, shaped(row, shape, "a row of a function catalogue", path, line)) for line, row in read_rows(path)]
     if not rows:
         raise FileError(path, "there are no functions here")
     return rows

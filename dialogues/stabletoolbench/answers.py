@@ -8,10 +8,10 @@ from typing import Any
 
 from ..errors import FileError
 from ..files import read_json
+from ..shapes import shaped
 from ..types import Record
 from .functions import FINISH
-from .shapes import CHAIN_DEPTH, shaped
-from .solutions import Called, Solution, Step
+from .solutions import CHAIN_DEPTH, Called, Solution, Step
 
 
 class _Function(Record, frozen=True):

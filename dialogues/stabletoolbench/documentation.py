@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import field
 
 from ..files import read_json
+from ..shapes import shaped
 from ..types import Record
 from .names import category_folder, function_name, standard
-from .shapes import shaped
 
 
 class Parameter(Record, frozen=True):

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import FileError
 from ..files import read_json
+from ..shapes import shaped
 from ..types import Record
-from .shapes import shaped
 
 Label = Literal["solved", "unsure", "unsolved"]
 Labels = Mapping[str, Mapping[int, Label]]

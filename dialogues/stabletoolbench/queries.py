@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ..errors import FileError, UserError, did_you_mean
 from ..files import read_json, read_rows
+from ..shapes import shaped
 from ..types import Record
 from .documentation import Parameter, WebApi
-from .shapes import shaped
 
 GROUPS = ("G1_instruction", "G1_category", "G1_tool", "G2_category", "G2_instruction", "G3_instruction")
 """In the order of the published tables."""

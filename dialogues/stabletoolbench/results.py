@@ -10,8 +10,7 @@ from ..files import read_json
 from .answers import read_answer
 from .labels import Label, Votes, read_labels, read_preferences
 from .queries import GROUPS
-from .shapes import CHAIN_DEPTH
-from .solutions import Solution, read_converted
+from .solutions import CHAIN_DEPTH, Solution, read_converted
 
 T = TypeVar("T")
 

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..files import read_json
+from ..shapes import shaped
 from ..types import Record
 from .functions import FINISH
-from .shapes import CHAIN_DEPTH, shaped
+
+CHAIN_DEPTH = 600
+"""For answer files, where each step lies two levels inside the one before: `MAX_DEPTH` would refuse real runs."""
 
 
 class Called(Record, frozen=True):

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,16 @@ from goldcall.dialogues import (
     Result,
     Say,
     User,
+    csv_source,
     dialogue_files,
     dialogue_row,
     multiapi,
     own_format,
     read_dialogues,
+    reading,
     scan,
+    write_dialogue,
+    yaml_source,
 )
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
@@ -247,6 +252,68 @@ HEAD, ROW = "request,api,arguments\n", '{"version": 1, "id": "a", "turns": [{"us
 def test_what_cannot_be_read_is_named(name, text, line, cause):
     [problem] = scan(write(name, text)).problems
     assert (problem.line, cause in problem.cause) == (line, True), problem
+
+
+@pytest.mark.parametrize("cells", [{"accept": '{"x": "\\ud800"}'}, {"args": "x='\\ud800'"}, {"result": '["\\udc00"]'}])
+def test_an_escape_in_a_cell_cannot_spell_half_a_surrogate_pair(cells):
+    found = scan(write("t.jsonl", lines({"request": "Hi", "api": "a", **cells})))
+    assert "\ufffd" in repr(found.entries) or "must be a list" in found.problems[0].cause
+
+
+def test_numbers_that_no_float_holds_stay_text():
+    [dialogue] = read("o.jsonl", ROW % f'{{"call": "a", "arguments": {{"x": 1e999, "y": {"9" * 5000}}}}}')
+    assert dialogue.calls[0].arguments == {"x": "1e999", "y": "9" * 5000}
+
+
+def test_texts_in_a_row_are_one_reply_or_one_thought():
+    texts = [said("assistant", "One."), said("assistant", "Two.")]
+    call = said("assistant", None, function_call=function("Rome"))
+    [dialogue] = read("log.jsonl", lines(OPENING, *texts, call, *texts[::-1]))
+    assert (dialogue.turns[1].thought, dialogue.turns[2]) == ("One.\n\nTwo.", Say("Two.\n\nOne."))
+
+
+@pytest.mark.parametrize(("name", "row"), [("a.jsonl", '{"a": [1,]}\n'), ("a.csv", "Hi,,\n"), ("a.yaml", "a: 1\n")])
+def test_reading_stops_after_200_problems(name, row):
+    problems = scan(write(name, HEAD * (name == "a.csv") + row * 1000)).problems
+    assert (len(problems), problems[-1].cause) == (201, "reading stopped here, after 200 problems")
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "limit"),
+    [
+        ("own.jsonl", reading, "MAX_DIALOGUE_BYTES"),
+        ("own.yaml", yaml_source, "MAX_YAML_CSV_BYTES"),
+        ("t.csv", csv_source, "MAX_YAML_CSV_BYTES"),
+    ],
+)
+def test_each_format_has_a_limit_on_its_size(monkeypatch, name, module, limit):
+    monkeypatch.setattr(module, limit, 50)
+    with pytest.raises(FileError, match="larger than"):
+        read(name, SAME.get(name, CSV))
+
+
+@pytest.mark.parametrize("name", ["saved.yaml", "saved.json", "saved.jsonl"])
+def test_a_saved_dialogue_carries_its_version_and_a_newer_one_is_left_alone(name):
+    write_dialogue(path := Path(name), DIALOGUE, "a test")
+    assert read_dialogues(path) == [DIALOGUE]
+    newer = re.sub(rb'(version"?: )1', rb"\g<1>2", path.read_bytes()).replace(b"turns", b"moves")
+    with pytest.raises(FileError, match=r"a newer goldcall wrote this \(version 2"):
+        read(name, newer)
+    with pytest.raises(FileError, match="exists already"):
+        write_dialogue(path, DIALOGUE, "a test")
+    assert path.read_bytes() == newer
+
+
+def test_a_dialogue_too_deep_to_read_back_is_not_saved():
+    deep = replace(DIALOGUE, turns=(TURNS[0], act("Rome", json.loads("[" * 48 + "]" * 48))))
+    with pytest.raises(FileError, match="50 levels deep"):
+        write_dialogue(Path("deep.yaml"), deep, "a test")
+    assert not Path("deep.yaml").exists()
+
+
+def test_half_a_surrogate_pair_in_a_catalogues_key_is_bad_input():
+    with pytest.raises(FileError, match="line 1: this is not a row of a function catalogue"):
+        multiapi.read_functions(write("f.jsonl", '{"\\ud800": 1}'))
 
 
 def test_a_folder():

@@ -5,12 +5,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..errors import FileError
+from .errors import FileError
 
 T = TypeVar("T")
-
-CHAIN_DEPTH = 600
-"""For answer files, where each step lies two levels inside the one before: `MAX_DEPTH` would refuse real runs."""
 
 
 def shaped(value: Any, kind: type[T], what: str, path: Path, line: int | None = None) -> T:
