@@ -1,10 +1,11 @@
 """What the virtual server answers, and where that came from."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from goldcall.dialogues import Record, Result
+
+from ..results import refusal, success
 
 Origin = Literal["cache", "real", "simulator", "miss", "down", "failed", "server"]
 """`miss`: not cached, and nobody to ask. `down`: switched off, with no simulator. `failed`: the real server sent
@@ -21,11 +22,10 @@ class Answer(Record, frozen=True):
     @property
     def result(self) -> Result:
         """The reply as the engine stores it: its `response` is the output, and an empty `error` is None."""
-        # Half a surrogate pair is valid in JSON text, but cannot be stored.
-        reply = json.loads(json.dumps(self.reply, ensure_ascii=False).encode(errors="replace"))
-        if not isinstance(reply, dict) or not reply.keys() & {"error", "response"}:
-            return Result(reply, origin=self.origin)
-        return Result(reply.get("response"), str(reply.get("error") or "") or None, self.origin)
+        if not isinstance(self.reply, dict) or not self.reply.keys() & {"error", "response"}:
+            return success(self.reply, self.origin)
+        error = refusal(str(self.reply["error"])).error if self.reply.get("error") else None
+        return Result(success(self.reply.get("response")).output, error, self.origin)
 
 
 def failure(error: str, origin: Origin) -> Answer:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goldcall.dialogues import FileError
+from goldcall.dialogues import MAX_FILE_BYTES, FileError, read_bytes, read_json, too_new, write_whole
 
 from .keys import Input
 from .pages import Page, Pages, parse_entries
@@ -18,6 +18,10 @@ from .places import inside
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+VERSION = 1
+_MARK = ".goldcall.json"
+"""Holds the version of a folder that goldcall has written to. StableToolBench's own has none, and ignores it."""
 
 _LOCKS = 4096  # of each kind; names share them, so that their number does not grow with the cache
 _POLL = 0.05  # seconds
@@ -30,6 +34,7 @@ class Cache:
     def __init__(self, folder: Path, pages: Pages) -> None:
         self.folder = Path(os.path.realpath(folder))
         self._pages = pages
+        self._marked = _is_marked(self.folder / _MARK)
 
     async def page(self, file: str) -> Page:
         path = inside(self.folder, file)
@@ -47,6 +52,9 @@ class Cache:
             parent.mkdir(parents=True, exist_ok=True)
             if not os.access(parent, os.W_OK):
                 raise FileError(parent, "new replies cannot be saved here: the folder is read-only")
+            if not self._marked and not _is_marked(self.folder / _MARK):
+                write_whole(self.folder / _MARK, json.dumps({"version": VERSION}).encode())
+            self._marked = True
             lock = self._lock("ask", file + given.unordered)
             while True:
                 try:
@@ -68,10 +76,13 @@ class Cache:
     def _add(self, file: str, key: str, reply: Any) -> None:
         path = inside(self.folder, file)
         with self._lock("write", file):
-            entries = parse_entries(path.read_bytes()) if path.exists() else {}
+            entries = parse_entries(read_bytes(path)) if path.exists() else {}
             if entries is None:  # it may still hold replies that someone can rescue
                 path.replace(path.with_name(f"{path.stem}.{uuid.uuid4().hex[:6]}.damaged"))
-            _write(path, json.dumps({**(entries or {}), key: reply}, indent=4))
+            data = json.dumps({**(entries or {}), key: reply}, indent=4).encode()
+            if len(data) > MAX_FILE_BYTES:  # none of it could be read again
+                raise FileError(path, f"the file is full, at {MAX_FILE_BYTES >> 20} MiB")
+            write_whole(path, data)
         self._pages.forget(path)
 
     def _lock(self, kind: str, name: str) -> "BaseFileLock":
@@ -82,21 +93,20 @@ class Cache:
         return FileLock(path, thread_local=False)
 
 
+def _is_marked(path: Path) -> bool:
+    """Raises `FileError` if the mark is not this version's."""
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises if the folder is closed to us)
+        return False
+    match read_json(path):
+        case {"version": int(version)} if version > VERSION:
+            raise FileError(path.parent, too_new(version, VERSION))
+        case {"version": int()}:
+            return True
+    raise FileError(path, "this gives no version; delete it to use the cache as it is")
+
+
 def _is_small(path: Path) -> bool:
     try:
         return path.stat().st_size < _QUICK_FILE
     except OSError:
         return True
-
-
-def _write(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, whenever the writer is killed."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("x", encoding="ascii") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -4,9 +4,11 @@ import ast
 import json
 from typing import Any, NamedTuple
 
+from goldcall.dialogues import MAX_DEPTH, too_deep
+
 
 class BadInput(Exception):
-    """The input is not JSON."""
+    """The input is not JSON, or is nested too deeply."""
 
 
 class Input(NamedTuple):
@@ -21,6 +23,8 @@ def read_input(given: Any) -> Input:
     """`given` is JSON text, where nothing at all stands for `{}`, or a value that is already parsed."""
     try:
         value = json.loads(given or "{}") if isinstance(given, str) else given
+        if too_deep(value, MAX_DEPTH + 1):  # the arguments, and a level for the object that holds them
+            raise BadInput
         return Input(value, str(value), json.dumps(value, sort_keys=True))
     except (ValueError, TypeError, RecursionError):
         raise BadInput from None

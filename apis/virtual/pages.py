@@ -10,9 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from goldcall.dialogues import read_bytes, too_deep
+
 from .keys import Input, unordered
 
 _PAGE_OVERHEAD = 1500  # bytes, for the path, the stamp and the page's own objects
+_DEEPEST = 200  # more than any reply that goldcall saves, and less than Python can write out again
 
 Stamp = tuple[int, int, int]
 
@@ -61,15 +64,12 @@ class Pages:
             return page
 
     def read(self, path: Path) -> Page:
-        """An unreadable file is an empty page."""
+        """A damaged file is an empty page. One that cannot be read raises `FileError`: its replies are no misses."""
         try:
-            with path.open("rb") as file:
-                stamp = _stamp(os.fstat(file.fileno()))
-                entries = parse_entries(file.read())
-        except OSError as error:
-            _log.warning("%s: %s. Its calls count as misses.", path, error.strerror)
+            stamp = _stamp(path.stat())  # first, so that a file which changes meanwhile is read again
+        except OSError:
             return Page({})
-        if entries is None:
+        if (entries := parse_entries(read_bytes(path))) is None:
             _log.warning("%s: this is not a JSON object of replies. Its calls count as misses.", path)
         page = Page(entries or {}, stamp)
         with self._lock:
@@ -95,7 +95,7 @@ def parse_entries(data: bytes) -> dict[str, Any] | None:
         entries = json.loads(data)
     except (ValueError, RecursionError):
         return None
-    return entries if isinstance(entries, dict) else None
+    return entries if isinstance(entries, dict) and not too_deep(entries, _DEEPEST) else None
 
 
 def _stamp(status: os.stat_result) -> Stamp:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from goldcall.dialogues import stabletoolbench as stb
 
-# A leading dot covers `..` and our own folders. Backslashes and colons lead elsewhere on Windows.
-_UNFIT = re.compile(r"^\.|^$|[/\\:\x00-\x1f\ud800-\udfff]")
+# A leading dot covers `..` and our own files. On Windows, \ and : lead elsewhere, and no name can hold <>"|?*.
+_UNFIT = re.compile(r"^\.|^$|[/\\:<>\"|?*\x00-\x1f\ud800-\udfff]")
 _LONGEST_NAME = 240  # bytes; file systems stop at 255, and a suffix must fit too
 
 

@@ -1,17 +1,19 @@
 """A ToolBench server that the user has named."""
 
+import asyncio
 import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from goldcall.dialogues import UserError, is_http_url
+from goldcall.dialogues import UserError, is_http_url, too_deep
 
 from .places import Place
 
 if TYPE_CHECKING:
     import httpx
 
-_TIMEOUT = 30.0  # seconds
+_TIMEOUT = 30.0  # seconds, for the whole reply
+_LONGEST = 16 << 20  # bytes
 
 # ToolBench reports most failures inside a successful reply. As in the original, a price of 1500 is caught too.
 _FAILURE = re.compile(
@@ -31,19 +33,26 @@ class RealServer:
         self._client: httpx.AsyncClient | None = None
 
     async def call(self, place: Place, given: Any) -> dict[str, Any] | None:
-        """Its reply; None if none came."""
+        """Its reply; None if none came, or none within the limits."""
         import httpx
 
-        self._client = self._client or httpx.AsyncClient(timeout=_TIMEOUT)
+        self._client = self._client or httpx.AsyncClient(timeout=None)
         names = {"category": place.category, "tool_name": place.tool, "api_name": place.api}
         body = json.dumps({**names, "tool_input": json.dumps(given), "strip": "", "toolbench_key": self._key})
         headers = {"content-type": "application/json", "toolbench_key": self._key}
+        data = bytearray()
         try:
-            response = await self._client.post(self._url, content=body, headers=headers)
-            reply = self._masked(response.raise_for_status().json())
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError):
+            posting = self._client.stream("POST", self._url, content=body, headers=headers)
+            async with asyncio.timeout(_TIMEOUT), posting as response:
+                async for chunk in response.raise_for_status().aiter_bytes():
+                    data += chunk
+                    if len(data) > _LONGEST:
+                        return None
+            reply = json.loads(data)
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, RecursionError):
             return None
-        return reply if isinstance(reply, dict) and {"error", "response"} <= reply.keys() else None
+        sound = isinstance(reply, dict) and {"error", "response"} <= reply.keys() and not too_deep(reply)
+        return dict(self._masked(reply)) if sound else None
 
     async def close(self) -> None:
         client, self._client = self._client, None

@@ -49,7 +49,7 @@ class _Job(NamedTuple):
 
 
 class VirtualServer:
-    """Answers calls to web APIs repeatably. Making one reads no file.
+    """Answers calls to web APIs repeatably. Making one reads only the cache's version.
 
     Args:
         cache: a `tool_response_cache/` folder. It is made when the first reply is saved.
@@ -95,7 +95,7 @@ class VirtualServer:
         """The reply to a call. Names may be raw or standardised; `tool_input` is JSON text or a parsed object.
 
         A bad call gets an error reply. What is no fault of the call is raised, and must not be scored: whatever `ask`
-        raises, and FileError for a damaged tool definition or a cache that cannot take a new reply.
+        raises, and FileError for a damaged tool definition or a cache that cannot be read or take a reply.
         """
         try:
             answer = await self._answer(locate(category, tool, api), api, tool_input)
@@ -179,9 +179,8 @@ class VirtualServer:
     async def _saved(self, job: _Job, answer: Answer) -> Answer:
         try:
             await self._caches[-1].add(job.file, job.given, answer.reply)
-        except OSError as error:
+        except (OSError, FileError) as error:
             self._unsaved[job.file, job.given.unordered] = json.dumps(answer.reply)
-            _log.warning(
-                "Cannot save a reply in %s (%s). It is kept until this process ends.", job.file, error.strerror
-            )
+            cause = error.cause if isinstance(error, FileError) else error.strerror
+            _log.warning("Cannot save a reply in %s (%s). It is kept until this process ends.", job.file, cause)
         return answer

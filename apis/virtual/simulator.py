@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from goldcall.dialogues import Reply, Request
+from goldcall.dialogues import Reply, Request, encodable, too_deep
 from goldcall.dialogues import stabletoolbench as stb
 
 Ask = Callable[[Request], Awaitable[Reply]]
@@ -65,7 +65,7 @@ def _task(api: stb.WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> s
     lines += [_parameter("Required", each) for each in api.required]
     lines += [_parameter("Optional", each) for each in api.optional]
     parts = ["\n".join(lines), _shown(examples), f"New input: {json.dumps(given, ensure_ascii=False)}"]
-    return "\n\n".join(filter(None, parts)).encode(errors="replace").decode()
+    return encodable("\n\n".join(filter(None, parts)))
 
 
 def _parameter(kind: str, parameter: stb.Parameter) -> str:
@@ -88,7 +88,7 @@ def _read(text: str) -> dict[str, Any] | None:
         json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which no client could
     except (ValueError, RecursionError):
         return None
-    if not isinstance(value, dict | list):
+    if not isinstance(value, dict | list) or too_deep(value):
         return None
     if isinstance(value, dict) and value.keys() <= {"error", "response"}:
         reply = {"error": _as_text(value.get("error")), "response": value.get("response", "")}

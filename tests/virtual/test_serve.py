@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 import pytest
@@ -117,6 +117,8 @@ async def test_an_answer_is_saved_though_its_client_has_gone(tmp_path):
     assert "paid for" in (tmp_path / "Data/t_for_Data/a.json").read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="SIGINT cannot be sent to another process")
 def test_the_command_prints_its_url_and_ctrl_c_lets_a_simulation_land(tmp_path):
     asked, stopping = threading.Event(), threading.Event()
 
@@ -159,3 +161,26 @@ def test_bad_options(options, words, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["goldcall", "serve", *options.split(), "--port", str(taken.getsockname()[1])])
         main()
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("api", ["endless", "dripping", "deep"])
+async def test_a_real_server_cannot_hold_us_up(tmp_path, monkeypatch, api):
+    async def real(request):
+        if api == "deep":
+            return web.Response(text=f'{{"error": "", "response": {"[" * 300}{"]" * 300}}}')
+        response = web.StreamResponse()
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            while True:
+                await response.write(b" " * (1 << 20 if api == "endless" else 1))
+                await asyncio.sleep(0.001)
+        return response
+
+    if api == "dripping":
+        monkeypatch.setattr("goldcall.apis.virtual.real._TIMEOUT", 0.05)
+    app = web.Application()
+    app.router.add_post("/", real)
+    async with Loopback(app) as remote:
+        server = VirtualServer(tmp_path, real=RealServer(str(remote.make_url("/"))))
+        assert (await server.call("Data", "t", api, {})).origin == "failed"
+        await server.close()

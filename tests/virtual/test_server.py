@@ -9,7 +9,6 @@ import pytest
 
 from goldcall.agent import ModelError
 from goldcall.apis import VirtualServer, hit_rate
-from goldcall.apis.virtual import cache as cache_module
 from goldcall.apis.virtual.keys import BadInput, read_input
 from goldcall.apis.virtual.pages import Pages
 from goldcall.apis.virtual.places import locate
@@ -198,7 +197,8 @@ async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monke
         raise OSError(28, "No space left on device")
 
     path = put(tmp_path, {"5": ok("old")})
-    monkeypatch.setattr(cache_module.os, "fsync", full)
+    put(tmp_path, {"version": 1}, ".goldcall.json")
+    monkeypatch.setattr("os.fsync", full)
     server = VirtualServer(tmp_path, ask=Simulator())
     assert [(await server.call(*NAMES, "")).reply for _ in range(2)] == [ok(1)] * 2
     assert (json.loads(path.read_text()), list(path.parent.iterdir())) == ({"5": ok("old")}, [path])
@@ -276,4 +276,34 @@ def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path):
 async def test_a_result_can_always_be_stored(tmp_path):
     put(tmp_path, {"1": ok("half \ud83d"), "2": "bare text"})
     server = VirtualServer(tmp_path)
-    assert [(await server.call(*NAMES, n)).result.output for n in "12"] == ["half ?", "bare text"]
+    assert [(await server.call(*NAMES, n)).result.output for n in "12"] == ["half \ufffd", "bare text"]
+
+
+async def test_a_cache_that_we_write_gets_a_version_and_a_newer_one_is_left_alone(tmp_path):
+    await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
+    assert json.loads((tmp_path / ".goldcall.json").read_bytes()) == {"version": 1}
+    put(tmp_path, {"version": 2}, ".goldcall.json")
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    with pytest.raises(FileError, match="a newer goldcall wrote this"):
+        VirtualServer(tmp_path, ask=Simulator())
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+async def test_a_file_that_cannot_be_read_is_no_miss(tmp_path):
+    (tmp_path / FILE).mkdir(parents=True)
+    ask = Simulator()
+    with pytest.raises(FileError, match=r"find\.json"):
+        await VirtualServer(tmp_path, ask=ask).call(*NAMES, "")
+    assert not ask.prompts
+
+
+async def test_inputs_and_replies_are_bounded(tmp_path):
+    def deep(levels):
+        return "[" * levels + "]" * levels
+
+    put(tmp_path, f'{{"1": {{"response": {deep(100)}}}, "2": {{"response": [NaN]}}, "3": "{"x" * 1_000_001}"}}')
+    server = VirtualServer(tmp_path, ask=Simulator(deep(900)))
+    nested, odd, long = [(await server.call(*NAMES, n)).result.output for n in "123"]
+    assert ("nested more than 50" in nested, odd, len(long) < 2100) == (True, ["NaN"], True)
+    assert "parse error" in (await server.call(*NAMES, deep(900))).result.error
+    assert (await server.call(*NAMES, "4")).reply == ok(2)
