@@ -1,8 +1,11 @@
 """A run's live calls: the file that records them, and how a batch makes them and rolls them back."""
 
 import asyncio
+import errno
+import json
 import os
-from collections.abc import AsyncIterator, Iterator
+import re
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,13 +15,14 @@ import msgspec
 
 from goldcall.agent import PLACEHOLDER, Caller, Effect, Ledger, no_caller
 from goldcall.apis import World
-from goldcall.dialogues import Call, FileError, Record, Result, UserError
+from goldcall.dialogues import Call, FileError, Record, Result, UserError, read_bytes, too_new
 from goldcall.store import journal_path
 
 from .settings import Settings
 from .suites import ROLLED_BACK, Suite
 
 VERSION = 1
+_VERSION = re.compile(rb'\s*\{\s*"version"\s*:\s*(\d{1,9})')  # each line of any format begins so
 
 NOT_ALLOWED = (
     "These APIs are live, so their calls can change the world. Add --allow-live to make them, "
@@ -40,30 +44,42 @@ class LedgerFile:
         self.path: Path = journal_path(run).with_suffix(".live")
         self._created = created
 
-    def read(self) -> Iterator[Effect]:
-        try:
-            data = self.path.read_bytes() if self.path.exists() else b""
-            whole, _, torn = data.rpartition(b"\n")
-            if torn:
-                os.truncate(self.path, len(data) - len(torn))
-        except OSError as error:
-            raise FileError(self.path, str(error.strerror)) from None
-        for number, text in enumerate(whole.splitlines(), 1):
+    def read(self) -> list[Effect]:
+        """Once all is read, a last line that a crash cut short is dropped: nothing was sent after it."""
+        data = read_bytes(self.path) if self.path.exists() else b""
+        *texts, last = data.split(b"\n")
+        for number, text in enumerate([*texts, last], 1):
+            if (found := _VERSION.match(text)) and int(found[1]) > VERSION:
+                raise FileError(self.path, too_new(int(found[1]), VERSION), number)
+        lines = [self._decoded(number, text) for number, text in enumerate(texts, 1) if text.strip()]
+        if last:
             try:
-                line = msgspec.json.decode(text, type=_Line)
-            except msgspec.MsgspecError as error:
-                raise FileError(self.path, f"the record of live calls is damaged: {error}", number) from None
-            if line.version > VERSION:
-                raise FileError(self.path, "a newer goldcall wrote this; upgrade to resume the run", number)
-            if line.run == self._created:
-                yield line.effect
+                lines.append(self._decoded(len(texts) + 1, last))  # an editor may drop the last newline
+            except FileError:
+                self._write(b"", len(data) - len(last))
+            else:
+                self._write(b"\n")
+        return [line.effect for line in lines if line.run == self._created]
 
     def append(self, effect: Effect) -> None:
+        # The standard encoder, because it can escape a lone surrogate.
+        self._write(json.dumps(msgspec.to_builtins(_Line(VERSION, self._created, effect))).encode() + b"\n")
+
+    def _decoded(self, number: int, text: bytes) -> _Line:
+        try:
+            return msgspec.convert(json.loads(text), _Line)
+        except (ValueError, RecursionError) as error:
+            raise FileError(self.path, f"the record of live calls is damaged: {error}", number) from None
+
+    def _write(self, data: bytes, at: int | None = None) -> None:
+        """All or nothing, in place of what follows `at`. By default that is the end."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.write(msgspec.json.encode(_Line(VERSION, self._created, effect)) + b"\n")
-                file.flush()
+            with self.path.open("ab", buffering=0) as file:
+                end = file.truncate(at)
+                if file.write(data) < len(data):
+                    file.truncate(end)
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 os.fsync(file.fileno())
         except OSError as error:
             raise FileError(self.path, f"cannot write: {error.strerror}") from None

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from goldcall.agent import with_fresh_values
+from goldcall.agent import Effect, with_fresh_values
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
-from goldcall.dialogues import Act, Call, Dialogue, Result, User
+from goldcall.dialogues import Act, Call, Dialogue, Result, User, UserError
+from goldcall.live import LedgerFile
 from goldcall.settings import Settings
 from goldcall.tui.cli.main import cli
 from support.batching import finish, start
@@ -225,3 +226,26 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
         assert calls() == ["open jam"]
     assert calls() == ["open jam", "close T100"]
     assert tui.bench.last_words == "Rolled back open_ticket(title='jam')."
+
+
+def test_the_record_opens_when_cut_at_any_byte_and_takes_more():
+    file, effects = LedgerFile("run"), [Effect(number, "a", "b", Call("page", {"x": "\ud800"})) for number in range(2)]
+    file.append(effects[0])
+    data = file.path.read_bytes()
+    for size in range(len(data) + 1):
+        file.path.write_bytes(data[:size])
+        kept = effects[: size >= len(data) - 1]
+        assert file.read() == kept
+        assert file.path.read_bytes() == data * len(kept)
+    file.append(effects[1])
+    assert file.read() == effects
+
+
+@pytest.mark.parametrize("data", [b'{"version":2,"calls":[]}\n{"ver', b'{"version": 2, "cal', b'{"version":2}'])
+def test_a_newer_record_is_refused_and_left_as_it_is(home, data):
+    file = LedgerFile("run")
+    file.path.parent.mkdir(parents=True)
+    file.path.write_bytes(data)
+    with pytest.raises(UserError, match="line 1: a newer goldcall wrote this"):
+        file.read()
+    assert file.path.read_bytes() == data
