@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import json
 import logging
+import os
 import tempfile
 import threading
 from collections.abc import AsyncIterator, Mapping
@@ -14,6 +15,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
 from goldcall.dialogues import Result, UserError, needs_extra
 
+from ..results import refusal, storable, success
 from .servers import Server
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _PATIENCE = 60.0  # seconds for a server to start and to list its tools
 _MOST_PAGES = 1000
+_LONGEST_EVENT = 16 << 20  # bytes; the SDK's own 1 MiB would lose the result of a call that was made
 _LAST_WORDS = 600  # characters of a failed server's standard error
 
 
@@ -47,7 +50,7 @@ class Connection:
         """The server's tools, as it sends them."""
         client, loop, *_ = self._opened()
         try:
-            return asyncio.run_coroutine_threadsafe(_listed(client), loop).result(_PATIENCE)
+            return list(storable(asyncio.run_coroutine_threadsafe(_listed(client), loop).result(_PATIENCE)))
         except Exception as error:
             self.close()
             raise UserError(f"The MCP server {self.server.name} did not list its tools: {_cause(error)}") from None
@@ -58,6 +61,7 @@ class Connection:
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Result:
         from mcp import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
+        from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR, REQUEST_TIMEOUT
 
         client, loop, *_ = await asyncio.to_thread(self._opened)
         seconds = self.server.call_timeout
@@ -65,12 +69,14 @@ class Connection:
         try:
             return _result(await asyncio.wrap_future(asking))
         except (RequestTimeoutError, TimeoutError):
-            return Result(error=f"{name} gave no answer in {seconds:g} s.", origin="lost")
+            return refusal(f"{name} gave no answer in {seconds:g} s.", "lost")
         except Exception as error:
             if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError | SessionNotFoundError):
-                return Result(error=_cause(error), origin="live")
+                # By these the SDK also tells of an HTTP error status, a broken stream or an answer that it cannot read.
+                unknown = error.code in (CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR, REQUEST_TIMEOUT)
+                return refusal(_cause(error), "lost" if unknown else "live")
             await asyncio.to_thread(self.close)
-            return Result(error=f"The connection broke during the call: {_cause(error)}", origin="lost")
+            return refusal(f"The connection broke during the call: {_cause(error)}", "lost")
 
     def close(self) -> None:
         with self._turns:
@@ -96,7 +102,7 @@ class Connection:
         logging.getLogger("mcp").addHandler(logging.NullHandler())  # it logs tracebacks for what it also raises
 
         def run() -> None:
-            with tempfile.TemporaryFile("a+", errors="replace") as log:
+            with tempfile.TemporaryFile("a+b") as log:
                 try:
                     asyncio.run(_hold(server, log, opened))
                 except BaseException as error:
@@ -107,7 +113,7 @@ class Connection:
         return opened.result()
 
 
-async def _hold(server: Server, log: IO[str], opened: "Future[_Open]") -> None:
+async def _hold(server: Server, log: IO[bytes], opened: "Future[_Open]") -> None:
     closing = asyncio.Event()
     async with asyncio.timeout(_PATIENCE) as limit, _client(server, log) as client:
         limit.reschedule(None)
@@ -116,7 +122,7 @@ async def _hold(server: Server, log: IO[str], opened: "Future[_Open]") -> None:
 
 
 @asynccontextmanager
-async def _client(server: Server, log: IO[str]) -> AsyncIterator["Client"]:
+async def _client(server: Server, log: IO[bytes]) -> AsyncIterator["Client"]:
     from mcp import Client, StdioServerParameters, stdio_client
 
     async with AsyncExitStack() as stack:
@@ -127,14 +133,16 @@ async def _client(server: Server, log: IO[str]) -> AsyncIterator["Client"]:
         elif server.type == "sse" or (not server.type and server.url.partition("?")[0].endswith("/sse")):
             from mcp.client.sse import sse_client
 
-            transport = sse_client(server.url, server.headers)
+            transport = sse_client(server.url, server.headers, max_sse_event_size=_LONGEST_EVENT)
         else:
             import httpx2
             from mcp.client.streamable_http import streamable_http_client
 
             limits = httpx2.Timeout(_PATIENCE, read=None)
             http = await stack.enter_async_context(httpx2.AsyncClient(headers=server.headers, timeout=limits))
-            transport = streamable_http_client(server.url, http_client=http, keep_open_on_network_error=True)
+            transport = streamable_http_client(
+                server.url, http_client=http, max_sse_event_size=_LONGEST_EVENT, keep_open_on_network_error=True
+            )
         # A result that breaks its own schema has still had its effect, and must be recorded.
         yield await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))
 
@@ -160,13 +168,13 @@ async def _called(client: "Client", name: str, arguments: dict[str, Any], second
 def _result(answer: "CallToolResult") -> Result:
     parts = [_part(each.model_dump(mode="json", by_alias=True)) for each in answer.content]
     if answer.is_error:
-        return Result(error="\n".join(parts) or "The tool failed.", origin="live")
+        return refusal("\n".join(parts) or "The tool failed.", "live")
     if isinstance(data := answer.structured_content, dict) and data.keys() == {"result"}:
-        return Result(data["result"], origin="live")  # how the SDK wraps what is no object
+        return success(data["result"], "live")  # how the SDK wraps what is no object
     if data is not None:
-        return Result(data, origin="live")
+        return success(data, "live")
     values = [_parsed(part) for part in parts]
-    return Result(values[0] if len(values) == 1 else values or None, origin="live")
+    return success(values[0] if len(values) == 1 else values or None, "live")
 
 
 def _part(block: Mapping[str, Any]) -> str:
@@ -178,14 +186,14 @@ def _part(block: Mapping[str, Any]) -> str:
 
 def _parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text, parse_constant=str), dict | list):
+        if isinstance(value := json.loads(text), dict | list):
             return value
     return text
 
 
-def _failure(server: Server, error: BaseException, log: IO[str]) -> UserError:
-    log.seek(0)
-    lines = log.read().strip().splitlines()
+def _failure(server: Server, error: BaseException, log: IO[bytes]) -> UserError:
+    log.seek(max(log.seek(0, os.SEEK_END) - 16 * _LAST_WORDS, 0))
+    lines = log.read().decode(errors="replace").strip().splitlines()
     said = f" Its last words: {lines[-1].strip()[:_LAST_WORDS]}" if lines else ""
     cause = _cause(error).replace(server.url, "its address") if server.url else _cause(error)
     if server.url.partition("?")[0].endswith((".json", ".yaml", ".yml")):

@@ -1,8 +1,10 @@
 """`@tool`. It only marks a function, which stays as callable and testable as it was."""
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from goldcall.dialogues import Match
 
@@ -24,21 +26,22 @@ class Options:
     phrases: tuple[str, ...]
 
 
-@overload
-def tool(function: F, /) -> F: ...
+class _Keywords(TypedDict, total=False):
+    name: str | None
+    live: bool
+    inverse: Callable[..., Any] | str | None
+    read_only: bool
+    timeout: float | None
+    match: Mapping[str, Match] | None
+    phrases: Sequence[str]
 
 
 @overload
-def tool(
-    *,
-    name: str | None = None,
-    live: bool = False,
-    inverse: Callable[..., Any] | str | None = None,
-    read_only: bool = False,
-    timeout: float | None = None,
-    match: Mapping[str, Match] | None = None,
-    phrases: Sequence[str] = (),
-) -> Callable[[F], F]: ...
+def tool(function: F, /, **options: Unpack[_Keywords]) -> F: ...
+
+
+@overload
+def tool(**options: Unpack[_Keywords]) -> Callable[[F], F]: ...
 
 
 def tool(
@@ -55,6 +58,8 @@ def tool(
 ) -> Any:
     """Make a typed, documented function an API. A first parameter called `state` gets a copy of the file's `STATE`.
 
+    Write `@tool`, `@tool(...)`, or `search = tool(client.search, ...)` for a function that is defined elsewhere.
+
     Args:
         name: what models call it; by default the function's name.
         live: it reaches outside the sandbox, so it runs only with leave, and never twice for one step.
@@ -70,11 +75,23 @@ def tool(
         raise ValueError("inverse is for a tool that has live=True and is not read_only")
     seconds = timeout or (LIVE_TIMEOUT if live else TIMEOUT)
     said = (phrases,) if isinstance(phrases, str) else tuple(phrases)
+    if not all(isinstance(text, str) for text in (name or "", *said)):
+        raise TypeError("name and phrases must be text")
 
-    def mark(function: F) -> F:
-        if not callable(function):
+    def mark(function: Any) -> Any:
+        if not callable(function) or not hasattr(function, "__name__") or isinstance(function, type):
             raise TypeError("@tool goes on a function, and takes its options by name, as in @tool(name=...)")
+        if inspect.ismethod(function) or inspect.isbuiltin(function) or hasattr(function, MARK):
+            function = _wrapped(function)  # it can take no mark, or is another tool already
         setattr(function, MARK, Options(name, live, inverse, read_only, seconds, dict(match or {}), said))
         return function
 
     return mark if function is None else mark(function)
+
+
+def _wrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **named: Any) -> Any:
+        return function(*arguments, **named)
+
+    return wrapper

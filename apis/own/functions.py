@@ -6,20 +6,26 @@ import inspect
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from concurrent.futures import Future
+from contextlib import suppress
+from itertools import islice
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from goldcall.dialogues import Result
+import msgspec
 
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Result, too_deep
+
+from ..results import refusal, success
 from ..sandbox import State
 from ..tool import ApiError, Send
 from .decorator import Options
 from .signatures import Signature, as_json
 from .worker import Hung, Worker
 
-_REMEMBERED = 4096
+_REMEMBERED = 32 << 20  # bytes of outputs and states, as JSON
+_ENTRY = 1000  # what an outcome counts for besides those
 
 
 class Snapshot(NamedTuple):
@@ -34,31 +40,54 @@ class _Outcome(NamedTuple):
     before: Snapshot | None
     """Held so that its id, which is in the key, stays its own."""
     after: Snapshot | None
-    output: Any
-    error: str | None
+    result: Result
+
+
+class Outcomes:
+    """Of a file's latest calls. Replay and scoring ask for one call in one state many times, and it runs once."""
+
+    def __init__(self, start: Snapshot) -> None:
+        self.start = start
+        self._kept: OrderedDict[object, tuple[_Outcome, int]] = OrderedDict()
+        self._size = 0
+        self._turns = threading.Lock()
+
+    def of(self, key: object, attempt: Callable[[], _Outcome]) -> _Outcome:
+        if kept := self._kept.get(key):
+            with suppress(KeyError):  # another thread has just dropped it
+                self._kept.move_to_end(key)
+            return kept[0]
+        with self._turns:
+            if not (kept := self._kept.get(key)):
+                before, after, result = outcome = attempt()
+                new = after.tables if after and after is not before else None
+                kept = self._kept[key] = outcome, _ENTRY + len(msgspec.json.encode([result, new]))
+                self._size += kept[1]
+                while self._size > _REMEMBERED and len(self._kept) > 1:
+                    self._size -= self._kept.popitem(last=False)[1][1]
+            return kept[0]
 
 
 def snapshot(value: Any) -> Snapshot:
     data = as_json(value, _attributes)
+    if too_deep(data):
+        raise ValueError(f"the state is nested more than {MAX_DEPTH} deep")
     return Snapshot(value, data if isinstance(data, dict) else {"state": data})
 
 
 def sandboxed(
-    function: Callable[..., Any], signature: Signature, options: Options, start: Snapshot, worker: Worker
+    function: Callable[..., Any], signature: Signature, options: Options, outcomes: Outcomes, worker: Worker
 ) -> Callable[..., Any]:
-    """An `Api.run`. A call that fails changes nothing.
-
-    Replay and scoring ask for the same call in the same state many times. It runs once, so a hang is waited for once.
-    """
-    outcomes: OrderedDict[tuple[int, str], _Outcome] = OrderedDict()
-    turns = threading.Lock()
+    """An `Api.run`. A call that fails changes nothing."""
+    name = signature.tool.name
 
     def attempt(before: Snapshot | None, arguments: Mapping[str, Any]) -> _Outcome:
         async def awaited(output: Any, own: list[Any]) -> _Outcome:
             return ended(await output, own)
 
         def ended(output: Any, own: list[Any]) -> _Outcome:
-            return _Outcome(before, snapshot(own[0]) if own and not options.read_only else before, _out(output), None)
+            result = success(_shown(_drained(output)))  # first, since a generator changes the state only as it runs
+            return _Outcome(before, snapshot(own[0]) if own and not options.read_only else before, result)
 
         def work() -> Any:
             own = [copy.deepcopy(before.value)] if before else []
@@ -68,23 +97,19 @@ def sandboxed(
         try:
             outcome: _Outcome = worker.run(work, options.timeout)
         except Exception as error:
-            return _Outcome(before, before, None, _in_words(error, signature.tool.name, options.timeout))
+            return _Outcome(before, before, refusal(_in_words(error, name, options.timeout)))
         return outcome
 
     def run(state: State, /, **arguments: Any) -> Any:
-        before = (state.own or start) if signature.takes_state else None
-        key = (id(before), json.dumps(arguments, sort_keys=True))
-        if (outcome := outcomes.get(key)) is None:
-            with turns:
-                outcome = outcomes[key] = outcomes.get(key) or attempt(before, arguments)
-                if len(outcomes) > _REMEMBERED:
-                    outcomes.popitem(last=False)
-        if outcome.error is not None:
-            raise ApiError(outcome.error)
-        if after := outcome.after:
+        before = (state.own or outcomes.start) if signature.takes_state else None
+        key = (name, id(before), json.dumps(arguments, sort_keys=True))
+        _, after, result = outcomes.of(key, lambda: attempt(before, arguments))
+        if result.error is not None:
+            raise ApiError(result.error)
+        if before and after:
             state.own = after
-            state.edited |= {name: [] for name in (before or start).tables} | after.tables
-        return outcome.output
+            state.edited |= {table: [] for table in before.tables} | after.tables
+        return result.output
 
     run.__module__ = function.__module__  # MultiAPI's method takes an API's file for its domain
     return run
@@ -93,10 +118,14 @@ def sandboxed(
 def live(call: Callable[[Mapping[str, Any]], Any], name: str, timeout: float, worker: Worker) -> Send:
     def make(arguments: Mapping[str, Any]) -> Result:
         try:
-            # What was done is done, so a result that is not JSON is kept as text rather than taken for a failure.
-            return Result(as_json(worker.run(lambda: call(arguments), timeout, interrupt=False), str), origin="live")
+            output = worker.run(lambda: _drained(call(arguments)), timeout, interrupt=False)
         except Exception as error:
-            return Result(error=_in_words(error, name, timeout), origin="lost" if isinstance(error, Hung) else "live")
+            return refusal(_in_words(error, name, timeout), "lost" if isinstance(error, Hung) else "live")
+        # What was done is done. An error now would say that nothing had changed, and it would not be rolled back.
+        try:
+            return success(as_json(_drained(output), str), "live")
+        except Exception as error:
+            return success(f"(The result cannot be shown: {type(error).__name__}.)", "live")
 
     async def send(arguments: Mapping[str, Any]) -> Result:
         outcome: Future[Result] = Future()
@@ -107,11 +136,19 @@ def live(call: Callable[[Mapping[str, Any]], Any], name: str, timeout: float, wo
     return send
 
 
-def _out(output: Any) -> Any:
+def _drained(output: Any) -> Any:
+    """A generator or the like as a list. An endless one is cut where it is sure to be too long to keep."""
+    lazy = isinstance(output, Iterator | KeysView | ValuesView | ItemsView)
+    return list(islice(output, MAX_REPLY // 3 + 1)) if lazy else output
+
+
+def _shown(output: Any) -> Any:
     try:
-        return as_json(list(output) if inspect.isgenerator(output) else output)
+        return as_json(output)
     except TypeError as error:
         raise ApiError(f"The result cannot be shown: {error}.") from None
+    except RecursionError:
+        raise ApiError("The result cannot be shown: it holds itself, or is nested too deeply.") from None
 
 
 def _attributes(item: Any) -> Any:
@@ -124,4 +161,4 @@ def _in_words(error: Exception, name: str, timeout: float) -> str:
     if isinstance(error, Hung):
         return f"{name} gave no answer in {timeout:g} s."
     text = str(error) if isinstance(error, ApiError) else f"{type(error).__name__}: {error}".removesuffix(": ")
-    return text[:2000].encode(errors="replace").decode() or f"{name} refused the call."
+    return text or f"{name} refused the call."

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..tool import ApiError, Inverse, Send
+from .references import part_of
 
 
 def inverse(name: str, send: Send, takes: Mapping[str, bool], sources: Mapping[str, str] | None = None) -> Inverse:
@@ -35,9 +36,7 @@ def bad_source(sources: Mapping[str, str], takes: Collection[str]) -> str | None
 
 
 def _at(value: Any, path: str, name: str) -> Any:
-    for key in path.split("."):
-        parts = {str(at): each for at, each in enumerate(value)} if isinstance(value, list) else value
-        if not isinstance(parts, dict) or key not in parts:
-            raise ApiError(f"{name} needs {path}, and there is none.")
-        value = parts[key]
-    return value
+    try:
+        return part_of(value, path.split("."))
+    except LookupError:
+        raise ApiError(f"{name} needs {path}, and there is none.") from None

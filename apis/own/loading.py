@@ -2,7 +2,9 @@
 
 import asyncio
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -37,9 +39,10 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
     listing = listing or {}
     if is_server(value):
         return _served([server_of(value, listing.get("folder") or str(Path.cwd()))], listing)
-    path = Path(value).expanduser()
-    if not path.is_file():
-        near = did_you_mean(path.name, (each.name for each in path.parent.glob("*.*")))
+    if not (path := _file(value)):
+        asked, near = Path(value), ""
+        with suppress(OSError, ValueError):
+            near = did_you_mean(asked.name, [each.name for each in asked.parent.iterdir() if each.suffix])
         raise UserError(f"There is no file {value}.{near} --apis takes {_KINDS}.")
     if path.suffix.lower() == ".py":
         return _world(path.name, *python_apis(path), listing=listing)
@@ -62,7 +65,7 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
 
 def names_live_apis(value: str) -> bool:
     """It starts no server."""
-    if is_server(value) or not (path := Path(value).expanduser()).is_file():
+    if is_server(value) or not (path := _file(value)):
         return is_server(value)
     return load_apis(value).is_live if path.suffix.lower() == ".py" else servers_in(Document(path)) is not None
 
@@ -104,6 +107,12 @@ def _world(
         apis = {each.name: dataclasses.replace(apis[each.name], tool=each) for each in was if each.name in apis}
     now = {"tools": msgspec.to_builtins([api.tool for api in apis.values()])}
     return World(apis, Tables(tables), _TODAY, own=Own(name, now, tuple(notes)))
+
+
+def _file(value: str) -> Path | None:
+    """pathlib would raise on a name that is too long, or on the home of a user who is not there."""
+    path = os.path.expanduser(value)  # noqa: PTH111
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> World:

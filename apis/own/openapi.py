@@ -3,11 +3,14 @@
 import re
 from typing import Any
 
+import msgspec
+
 from goldcall.dialogues import Tool
 
 from ..tool import Api
 from .documents import Document
-from .schemas import SchemaError, fields_of, followed, plain, take_matching
+from .references import Room, SchemaError, followed
+from .schemas import fields_of, plain, take_matching
 from .stand_in import stand_in
 
 _READING = ("get", "head", "options", "trace")
@@ -22,6 +25,7 @@ def operations(document: Document) -> dict[str, Api]:
     if not isinstance(paths := root.get("paths") or {}, dict):
         raise document.error("paths must be a mapping", "paths")
     apis: dict[str, Api] = {}
+    room = Room()
     for path, written in paths.items():
         if path.startswith("x-"):
             continue
@@ -30,7 +34,8 @@ def operations(document: Document) -> dict[str, Api]:
             item = _mapping(written, root, "a path")
             for method in (key for key in item if key.lower() in _METHODS):
                 place = f"{method.upper()} {path}"
-                api = _api(method.lower(), path, _mapping(item[method], root, "an operation"), item, root)
+                api = _api(method.lower(), path, _mapping(item[method], root, "an operation"), item, root, room)
+                room.take(len(msgspec.json.encode(api.tool)))  # parameters and bodies are shared too
                 if apis.setdefault(api.tool.name, api) is not api:
                     raise SchemaError(f"another operation is called {api.tool.name} too; give each its own operationId")
         except SchemaError as error:
@@ -38,15 +43,15 @@ def operations(document: Document) -> dict[str, Api]:
     return apis
 
 
-def _api(method: str, path: str, operation: dict[str, Any], item: dict[str, Any], root: Any) -> Api:
+def _api(method: str, path: str, operation: dict[str, Any], item: dict[str, Any], root: Any, room: Room) -> Api:
     properties: dict[str, Any] = {}
     required: list[str] = []
     for (name, place), parameter in _parameters(item, operation, root).items():
         key = f"{name}_{place}" if name in properties else name
-        properties[key] = _described(plain(parameter.get("schema") or _schema(parameter), root), parameter)
+        properties[key] = _described(plain(parameter.get("schema") or _schema(parameter), root, room), parameter)
         required += [key] * (place == "path" or parameter.get("required") is True)
     if body := _mapping(operation.get("requestBody"), root, "requestBody"):
-        schema = plain(_schema(body), root)
+        schema = plain(_schema(body), root, room)
         fields = {name: each for name, each in schema.get("properties", {}).items() if not each.get("readOnly")}
         if fields and not fields.keys() & properties.keys() and "anyOf" not in schema:
             properties |= fields
@@ -62,7 +67,7 @@ def _api(method: str, path: str, operation: dict[str, Any], item: dict[str, Any]
     matching = take_matching(parameters)
     name = re.sub(r"[^\w.-]+", "_", str(operation.get("operationId") or f"{method} {path}")).strip("_")
     description = "\n".join(filter(None, about)) or f"{method.upper()} {path}"
-    tool = Tool(name, description, parameters, fields_of(plain(_schema(success), root)))
+    tool = Tool(name, description, parameters, fields_of(_schema(success), root, room))
     return stand_in(tool, matching, bool(operation.get("x-writes", method not in _READING)))
 
 

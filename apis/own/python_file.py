@@ -15,9 +15,9 @@ from goldcall.dialogues import FileError, UserError, did_you_mean, read_text
 
 from ..tool import Api, Inverse, Remote
 from .decorator import MARK, Options
-from .functions import Snapshot, live, sandboxed, snapshot
+from .functions import Outcomes, live, sandboxed, snapshot
 from .inverses import inverse
-from .schemas import SchemaError
+from .references import SchemaError
 from .signatures import Signature
 from .stand_in import check_name, stand_in
 from .worker import Worker
@@ -27,7 +27,7 @@ Loaded = tuple[dict[str, Api], dict[str, Any], list[str]]
 _CHANCE = {"uuid1", "uuid4", "random", "randint", "token_hex", "urandom", "now", "utcnow", "today"}
 _OUTSIDE = {"requests", "httpx", "aiohttp", "urlopen", "smtplib", "subprocess", "boto3"}
 
-_SERVER = re.compile(r"^\s*(?:from|import) (?:mcp|fastmcp)\b", re.MULTILINE)
+_SERVER = re.compile(r"^[ \t]*(?:from|import) (?:mcp|fastmcp)\b", re.MULTILINE)
 _loaded: dict[Path, tuple[str, Loaded]] = {}
 _loading: set[Path] = set()
 
@@ -47,7 +47,7 @@ def python_apis(path: Path) -> Loaded:
 
 
 def _load(path: Path, text: str) -> Loaded:
-    if _SERVER.search(text) and not re.search(r"^\s*(?:from|import) goldcall\b", text, re.MULTILINE):
+    if _SERVER.search(text) and not re.search(r"^[ \t]*(?:from|import) goldcall\b", text, re.MULTILINE):
         raise FileError(path, f'this looks like an MCP server; run it as --apis "mcp:{path}"')
     worker = Worker()
     module = _imported(path, text, worker)
@@ -56,6 +56,8 @@ def _load(path: Path, text: str) -> Loaded:
         raise FileError(path, "no function here is marked @tool, which comes `from goldcall import tool`")
     try:
         start = snapshot(copy.deepcopy(getattr(module, "STATE", {})))
+    except RecursionError:
+        raise FileError(path, "STATE holds itself, so it cannot be compared as JSON; link its parts by id") from None
     except Exception as error:  # copying runs the user's code
         raise FileError(path, f"STATE cannot be copied for each dialogue: {error}") from None
     functions: dict[str, Callable[..., Any]] = {}
@@ -63,10 +65,10 @@ def _load(path: Path, text: str) -> Loaded:
         name = _options(function).name or function.__name__
         if functions.setdefault(name, function) is not function:
             raise _error(path, function, f"another tool is called {name} too")
-    apis = {}
+    apis, outcomes = {}, Outcomes(start)
     for name, function in functions.items():
         try:
-            apis[name] = _api(name, function, start, worker)
+            apis[name] = _api(name, function, outcomes, worker)
         except SchemaError as error:
             raise _error(path, function, f"{name}: {error}") from None
     for name, function in functions.items():
@@ -105,12 +107,14 @@ def _imported(path: Path, text: str, worker: Worker) -> ModuleType:
     return module
 
 
-def _api(name: str, function: Callable[..., Any], start: Snapshot, worker: Worker) -> Api:
+def _api(name: str, function: Callable[..., Any], outcomes: Outcomes, worker: Worker) -> Api:
     check_name(name)
+    if inspect.isasyncgenfunction(inspect.unwrap(function)):
+        raise SchemaError("an async tool must return its result, not yield it")
     options = _options(function)
     signature = Signature(function, name, options.match)
     if not options.live:
-        run = sandboxed(function, signature, options, start, worker)
+        run = sandboxed(function, signature, options, outcomes, worker)
         writes = signature.takes_state and not options.read_only
         return Api(signature.tool, run, signature.matching, writes, phrases=options.phrases)
     if signature.takes_state:

@@ -1,96 +1,107 @@
 """JSON Schemas as people write them, put in the one plain form that prompts, grammars and scoring read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, get_args
-from urllib.parse import unquote
 
-from goldcall.dialogues import Match
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Match
+
+from .references import Room, SchemaError, followed
 
 MATCH = "x-match"
 """The key by which a parameter's schema says how its value is compared with gold's."""
 
 _DROPPED = {"$defs", "definitions", "$schema", "$id", "$comment", "title", "nullable", "xml", "discriminator"}
-_ONE = ("items", "additionalProperties", "not")
-_MANY = ("anyOf", "prefixItems")
+# The keywords that hold one schema, a list of them, or one under each name.
+_ONE = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames", "unevaluatedItems")
+_MANY = ("anyOf", "allOf", "prefixItems")
+_NAMED = ("properties", "patternProperties", "dependentSchemas")
 _KINDS = ("string", "integer", "number", "boolean", "array", "object", "null")
 _SPELLINGS = {"str": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array"}
 _SPELLINGS |= {"tuple": "array", "dict": "object", "file": "string"}
-_MOST_REFERENCES = 200  # in one schema: large APIs' models refer to one another without end
+
+# Large APIs' models refer to one another without end. A schema gets the most levels of their fields that fit.
+_LEVELS = (16, 4, 3, 2)
+_FITS = 100_000  # characters
+_NODE = 100  # what a schema counts for besides its text
 
 
-class SchemaError(Exception):
-    """What is wrong with a schema. Its reader adds the file and the API."""
+class _TooLarge(SchemaError):
+    pass
 
 
-def followed(value: Any, root: Any) -> Any:
-    """What a `$ref` leads to, with the keys beside it; anything else as it is. Nothing is ever fetched."""
-    seen: set[str] = set()
-    while isinstance(value, dict) and isinstance(reference := value.get("$ref"), str):
-        if not reference.startswith("#"):
-            raise SchemaError(f"the reference {reference} leads out of the file; bundle it into one file")
-        if reference in seen:
-            raise SchemaError(f"the reference {reference} leads only to itself")
-        seen.add(reference)
-        target = root
-        for step in unquote(reference).split("/")[1:]:
-            parts = {str(at): each for at, each in enumerate(target)} if isinstance(target, list) else target
-            if not isinstance(parts, dict) or (key := step.replace("~1", "/").replace("~0", "~")) not in parts:
-                raise SchemaError(f"the reference {reference} leads nowhere")
-            target = parts[key]
-        beside = {key: each for key, each in value.items() if key != "$ref"}
-        value = target | beside if isinstance(target, dict) else beside
-    return value
-
-
-def plain(schema: Any, root: Any = None, *, part: bool = False) -> dict[str, Any]:
+def plain(schema: Any, root: Any = None, room: Room | None = None, *, part: bool = False) -> dict[str, Any]:
     """With references written out, `allOf` merged, and no null alternative, since a null argument is one left out.
 
     A field that is required but may be null, as in OpenAI's strict mode, becomes optional and is marked `nullable`.
     In a `part`, which will be read again within its whole, it stays required.
     """
-    left = _MOST_REFERENCES
+    root, room = schema if root is None else root, room or Room()
+    for levels in _LEVELS:
+        with suppress(_TooLarge):
+            return _Writer(root, room, levels, _FITS, part).visit(schema)
+    return _Writer(root, room, 1, MAX_REPLY, part).visit(schema)
 
-    def visit(node: Any, above: tuple[str, ...]) -> dict[str, Any]:
-        nonlocal left
+
+class _Writer:
+    """Below `levels` levels of fields, and within itself, what a reference leads to is an object and no more."""
+
+    def __init__(self, root: Any, room: Room, levels: int, most: int, part: bool = False) -> None:
+        self._root, self._room, self._levels, self._left, self._part = root, room, levels, most, part
+
+    def visit(self, node: Any, above: tuple[str, ...] = (), level: int = 0, depth: int = 0) -> dict[str, Any]:
+        """`above` has the references that led here."""
         if isinstance(node, bool):
             return {}
         if not isinstance(node, dict):
             raise SchemaError(f"a schema must be an object, not {str(node)[:40]}")
+        if depth > MAX_DEPTH:
+            raise _TooLarge("the schema is nested too deeply")
         if isinstance(reference := node.get("$ref"), str):
-            node, left = followed(node, schema if root is None else root), left - 1
-            if reference in above or left < 0:
-                node = {key: node[key] for key in ("type", "description") if key in node}
+            node = followed(node, self._root)
+            if reference in above:
+                node = _outline(node)
             above = (*above, reference)
+        if above:
+            node = _outline(node) if level >= self._levels and "properties" in node else node
+            self._count(node)
         made = _tidied(node)
-        if not isinstance(fields := made.get("properties", {}), dict):
-            raise SchemaError("properties must be an object, with a schema under each name")
-        if fields:
-            made["properties"] = {str(name): visit(each, above) for name, each in fields.items()}
-            whole = schema if root is None else root
-            for name in [name for name in made.get("required", ()) if _takes_null(followed(fields.get(name), whole))]:
-                made["required"] = [each for each in made["required"] if part or each != name]
-                made["properties"][name]["nullable"] = True
-        made |= {key: visit(made[key], above) for key in _ONE if isinstance(made.get(key), dict)}
-        made |= {key: [visit(each, above) for each in _listed(made, key)] for key in _MANY if key in made}
+        for key in (key for key in _NAMED if key in made):
+            if not isinstance(made[key], dict):
+                raise SchemaError(f"{key} must be an object, with a schema under each name")
+            made[key] = {str(name): self.visit(each, above, level + 1, depth + 1) for name, each in made[key].items()}
+        for key in (key for key in _ONE if isinstance(made.get(key), dict)):
+            made[key] = self.visit(made[key], above, level, depth + 1)
+        for key in (key for key in _MANY if key in made):
+            made[key] = [self.visit(each, above, level, depth + 1) for each in _listed(made, key)]
+        self._mark_nullable(made, node.get("properties", {}))
         if "allOf" in made:
-            parts = [visit(each, above) for each in _listed(made, "allOf")]
-            del made["allOf"]
-            made = _merged([*parts, made])
+            made = _merged([*made.pop("allOf"), made])
         kinds = [each for each in made.pop("anyOf", ()) if each.get("type") != "null"]
         return _merged([kinds[0], made]) if len(kinds) == 1 else made | ({"anyOf": kinds} if kinds else {})
 
-    try:
-        return visit(schema, ())
-    except RecursionError:
-        raise SchemaError("the schema is nested too deeply") from None
+    def _count(self, node: Mapping[str, Any]) -> None:
+        own = (value for key, value in node.items() if key not in (*_ONE, *_MANY, *_NAMED, "oneOf", *_DROPPED))
+        size = _NODE + sum(len(str(value)) for value in own)
+        self._room.take(size)
+        self._left -= size
+        if self._left < 0:
+            raise _TooLarge(f"with its references written out, a schema passes {MAX_REPLY:,} characters")
+
+    def _mark_nullable(self, made: dict[str, Any], written: Mapping[str, Any]) -> None:
+        nullable = {name for name in made.get("required", ()) if _takes_null(followed(written.get(name), self._root))}
+        for name in nullable:
+            made["properties"][name]["nullable"] = True
+        if nullable and not self._part:
+            made["required"] = [name for name in made["required"] if name not in nullable]
 
 
-def parameters_of(schema: Any) -> dict[str, Any]:
+def parameters_of(schema: Any, room: Room | None = None) -> dict[str, Any]:
     """A tool's parameters: an object's schema that has `properties` and `required`."""
-    made = plain(schema or {})
+    made = plain(schema or {}, room=room)
     if made.get("type", "object") != "object":
         raise SchemaError(f"the parameters' type must be object, not {made['type']}")
-    if schema and not made.keys() & {"type", "properties"} and all(isinstance(each, dict) for each in schema.values()):
+    if made and not made.keys() & {"type", "properties"} and all(isinstance(each, dict) for each in schema.values()):
         raise SchemaError('the parameters must stand under "properties", beside "type": "object"')
     properties, required = made.get("properties", {}), made.get("required", [])
     if stray := [name for name in required if name not in properties]:
@@ -107,11 +118,14 @@ def take_matching(parameters: dict[str, Any]) -> dict[str, Match]:
     return matching
 
 
-def fields_of(schema: Mapping[str, Any]) -> dict[str, Any]:
+def fields_of(schema: Any, root: Any = None, room: Room | None = None) -> dict[str, Any]:
     """`Tool.returns` for a result's schema: the fields of the object, or of the objects that it lists."""
-    items = schema.get("items")
-    fields = (items if isinstance(items, dict) else schema).get("properties", {})
-    return {name: {key: each[key] for key in ("type", "description") if key in each} for name, each in fields.items()}
+    made = _Writer(schema if root is None else root, room or Room(), 1, MAX_REPLY).visit(schema)
+    return {name: _outline(each) for name, each in made.get("items", made).get("properties", {}).items()}
+
+
+def _outline(node: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: node[key] for key in ("type", "description") if key in node}
 
 
 def _takes_null(node: Any) -> bool:
@@ -143,11 +157,13 @@ def _tidied(node: Mapping[str, Any]) -> dict[str, Any]:
             made[flag] = made.pop(bound)
     if made.get("default", "") is None:
         del made["default"]
+    if not isinstance(made.get("description", ""), str):  # YAML reads `description: 404` as a number
+        made["description"] = "" if made["description"] is None else str(made["description"])
     written = made.pop("type", "any")
     kinds = [_kind(each) for each in (written if isinstance(written, list) else [written]) if each != "any"]
     kinds = [kind for kind in kinds if kind != "null"] or kinds
-    if not kinds and made.get("enum") and all(isinstance(each, str) for each in made["enum"]):
-        kinds = ["string"]
+    if not kinds and (listed := {type(each) for each in made.get("enum", ())}) in ({str}, {int}):
+        kinds = [_SPELLINGS[listed.pop().__name__]]
     return {"type": kinds[0] if len(kinds) == 1 else kinds} | made if kinds else made
 
 
@@ -164,10 +180,13 @@ def _listed(node: Mapping[str, Any], key: str) -> list[Any]:
     return value
 
 
-def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:
+def _merged(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     whole = {key: value for part in parts for key, value in part.items()}
     if "properties" in whole:
-        whole["properties"] = {name: each for part in parts for name, each in part.get("properties", {}).items()}
+        fields: dict[str, list[dict[str, Any]]] = {}
+        for name, each in (field for part in parts for field in part.get("properties", {}).items()):
+            fields.setdefault(name, []).append(each)
+        whole["properties"] = {name: _merged(each) if each[1:] else each[0] for name, each in fields.items()}
     if "required" in whole:
         whole["required"] = list(dict.fromkeys(name for part in parts for name in part.get("required", ())))
     return whole

@@ -12,9 +12,10 @@ from goldcall.dialogues import Tool, UserError, did_you_mean
 from ..tool import Api, Inverse, Remote
 from .connection import Connection
 from .inverses import bad_source, inverse
-from .schemas import SchemaError, fields_of, parameters_of, plain, take_matching
+from .references import Room, SchemaError
+from .schemas import fields_of, parameters_of, take_matching
 from .servers import Undoing
-from .stand_in import stand_in
+from .stand_in import NO_NAME, stand_in
 
 INVERSE = "goldcall/inverse"
 """The key in a tool's `_meta` by which a server declares its inverse."""
@@ -25,13 +26,15 @@ def served_apis(connection: Connection, listed: Sequence[Mapping[str, Any]]) -> 
     for name in (*server.inverses, *server.read_only):
         if name not in by_name:
             raise UserError(f"The MCP server {server.name} has no tool {name}.{did_you_mean(name, by_name)}")
-    apis = {}
+    apis, room = {}, Room()
     for name, each in by_name.items():
         try:
-            parameters = parameters_of(each.get("inputSchema"))
-            matching, returns = take_matching(parameters), fields_of(plain(each.get("outputSchema") or {}))
+            parameters = parameters_of(each.get("inputSchema"), room)
+            matching, returns = take_matching(parameters), fields_of(each.get("outputSchema") or {}, room=room)
             about = " ".join(str(each.get("description") or each.get("title") or "").split())
             tool = Tool(_callable(name), about, parameters, {} if returns.keys() == {"result"} else returns)
+            if tool.name in apis:
+                raise SchemaError(f"models would call both it and another tool {tool.name}")
             declared = server.inverses.get(name) or each.get("_meta", {}).get(INVERSE)
             undo = _inverse(declared, by_name, connection) if declared else None
             reads = name in server.read_only or each.get("annotations", {}).get("readOnlyHint")
@@ -54,5 +57,6 @@ def _inverse(declared: Any, tools: Mapping[str, Mapping[str, Any]], connection: 
 
 
 def _callable(name: str) -> str:
-    """The text formats cannot write a name such as `files/read`."""
-    return re.sub(r"[^\w.-]", "_", name)
+    """The text formats cannot write a name such as `files/read` or `none`."""
+    written = re.sub(r"[^\w.-]", "_", name)
+    return written.replace(".", "_") + "_" if NO_NAME.fullmatch(written) else written

@@ -16,7 +16,7 @@ from .decorator import LIVE_TIMEOUT
 from .documents import Document
 
 PREFIX = "mcp:"
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]{0,1000}))?\}")
 
 
 class Undoing(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,13 +36,12 @@ class Server(Struct, frozen=True, rename="camel"):
     type: str = ""
     headers: dict[str, str] = {}
     disabled: bool = False
-    call_timeout: Annotated[float, Meta(gt=0)] = LIVE_TIMEOUT
+    call_timeout: Annotated[float, Meta(gt=0, le=86_400)] = LIVE_TIMEOUT
     inverses: dict[str, str | Undoing] = {}
     read_only: list[str] = []
 
     def expanded(self) -> "Server":
         """With `${NAME}` filled in from the environment. That waits until it starts: reading a run needs no key."""
-
         if any("[hidden" in each for each in (self.command, self.url, *self.args)):
             raise UserError(f"A run does not store the keys of the MCP server {self.name}, so give --apis in full.")
 
@@ -75,13 +74,20 @@ def server_of(value: str, folder: str | None = None) -> Server:
         return Server("at " + re.split("[/?#]", text.partition("//")[2])[0].rpartition("@")[2], url=text)
     try:
         whole = os.path.isfile(Path(folder or ".") / text)  # noqa: PTH113 (pathlib's raises on a long name)
-        words = [text] if whole else shlex.split(text, posix=os.name != "nt")
+        words = [text] if whole else _words(text)
     except ValueError:
         raise UserError("A quote in the MCP server's command is never closed.") from None
     if not words:
         raise UserError('Give the command that starts the MCP server, as in --apis "mcp:python server.py".')
     scripts = (word for word in words if word.endswith((".py", ".js")))
     return _runnable(Server(Path(next(scripts, words[0])).name, words[0], words[1:], cwd=folder))
+
+
+def _words(command: str) -> list[str]:
+    """On Windows a backslash is part of a path, and escapes nothing."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if sys.platform == "win32" else "\\"
+    return list(lexer)
 
 
 def servers_in(document: Document) -> list[Server] | None:

@@ -1,7 +1,7 @@
 """From a function's annotations and docstring to its schema, and between JSON and the values that it works with."""
 
+import dataclasses
 import inspect
-import json
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,8 +11,10 @@ import msgspec
 
 from goldcall.dialogues import Tool
 
+from ..results import storable
 from ..tool import ApiError, Arg
-from .schemas import MATCH, SchemaError, fields_of, plain, take_matching
+from .references import SchemaError
+from .schemas import MATCH, fields_of, plain, take_matching
 
 STATE = "state"
 
@@ -88,29 +90,42 @@ def as_json(value: Any, other: Callable[[Any], Any] | None = None) -> Any:
 
     def encode(item: Any) -> Any:
         if _is_model(type(item)):
-            return item.model_dump(mode="json")
+            return _dumped(item)
         if hasattr(item, "tolist"):
             return item.tolist()
         for kind in (str, int, float):
             if isinstance(item, kind):
                 return kind(item)
         if isinstance(item, Mapping):
-            return dict(item)
+            return _sets_sorted(dict(item))
         if other is None:
             raise TypeError(f"a {type(item).__name__} is not JSON")
-        return other(item)
+        return _sets_sorted(other(item))
 
-    data = msgspec.to_builtins(_sets_sorted(value), enc_hook=encode, str_keys=True)
-    return json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"), parse_constant=str)
+    return storable(msgspec.to_builtins(_sets_sorted(value), enc_hook=encode, str_keys=True))
+
+
+def _dumped(model: Any) -> Any:
+    """Pydantic's own JSON, unless the model holds a set, which that would list in any order."""
+    from pydantic_core import to_jsonable_python
+
+    fields = model.model_dump()
+    return model.model_dump(mode="json") if (data := _sets_sorted(fields)) == fields else to_jsonable_python(data)
 
 
 def _sets_sorted(value: Any) -> Any:
     """A set's order differs from process to process, and a stored run must find the same results."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {
+            each.name: getattr(value, each.name) for each in dataclasses.fields(value) if hasattr(value, each.name)
+        }
     if isinstance(value, dict):
         return {str(key) if isinstance(key, tuple) else key: _sets_sorted(item) for key, item in value.items()}
-    return [_sets_sorted(item) for item in value] if type(value) in (list, tuple) else value
+    if isinstance(value, tuple):
+        return tuple(map(_sets_sorted, value))
+    return [_sets_sorted(item) for item in value] if isinstance(value, list) else value
 
 
 def _extras(hint: Any) -> tuple[Any, ...]:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from goldcall.dialogues import NAME_PATTERN, SEARCH, Match, Tool
 
 from ..sandbox import State
-from ..tool import Api, ApiError, Remote
-from .schemas import SchemaError
+from ..tool import Api, Remote
+from .references import SchemaError
+from .values import check_values
 
 NOT_MADE = {"status": "done"}
 """The output of a call that nothing gave a result for."""
+
+NO_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
+"""What the text formats take for a number, a sentence's end, or a word for no call."""
 
 
 class Tables(dict[str, Any]):
@@ -46,23 +49,5 @@ def check_name(name: str) -> None:
         raise SchemaError(f"the name {SEARCH} is taken by API Search")
     if not re.fullmatch(NAME_PATTERN, name):
         raise SchemaError("a name may hold only letters, digits, _, - and ., or no model could write a call to it")
-
-
-def check_values(tool: Tool, arguments: Mapping[str, Any]) -> None:
-    """Enumerations, bounds and patterns. `conform` has seen to the types."""
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-
-    for name, value in _without_nulls(dict(arguments)).items():
-        fault = None
-        with suppress(re.error, TypeError):  # a pattern in another dialect, or a bound that is no number, holds nothing
-            validator = Draft202012Validator(tool.parameters["properties"][name])
-            fault = best_match(validator.iter_errors(value))
-        if fault:
-            raise ApiError(f"{'.'.join([name, *map(str, fault.absolute_path)])}: {fault.message[:300]}.")
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+    if NO_NAME.fullmatch(name):
+        raise SchemaError("a call by this name would be read as a number or a reply; choose another")

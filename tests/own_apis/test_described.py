@@ -112,7 +112,7 @@ def test_openapi_operations_become_apis():
         ),
         ("a.yaml", PETS.replace("parameters/Id'", "parameters/No'"), "leads nowhere"),
         ("a.yaml", PETS.replace("addPet", "pets.replace"), "another operation is called pets.replace"),
-        ("a.yaml", PETS.replace("put:", "get:"), "line 12: invalid YAML: the key get is repeated"),
+        ("a.yaml", PETS.replace("put:", "get:"), "line 12: the key get is repeated"),
     ],
 )
 def test_a_mistake_is_reported_with_its_place(name, written, complaint):

@@ -1,4 +1,5 @@
 import codecs
+import sys
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,12 @@ def test_a_sandboxed_tool_that_cannot_repeat_itself_is_pointed_out():
         ("@tool(live=True)\ndef f(state): 'F.'", "a live tool cannot take the state"),
         ("@tool\ndef f(): 'F.'\n@tool(name='f')\ndef g(): 'G.'", "line 4: another tool is called f"),
         ("import threading\nSTATE = threading.Lock()\n@tool\ndef f(): 'F.'", "STATE cannot be copied"),
+        ("STATE = []\nSTATE.append(STATE)\n@tool\ndef f(): 'F.'", "STATE holds itself"),
+        ("@tool\nclass C: 'C.'", "line 2: TypeError: @tool goes on a function"),
+        ("import functools\nf = tool(functools.partial(print))", "line 3: TypeError: @tool goes on a function"),
+        ("@tool(phrases=[1])\ndef f(): 'F.'", "line 2: TypeError: name and phrases must be text"),
+        ("@tool\nasync def f():\n 'F.'\n yield", "line 2: f: an async tool must return"),
+        ("@tool\ndef none(): 'F.'", "line 2: none: a call by this name would be read as"),
         ("import goldcall.apis\ngoldcall.apis.load_apis(__file__)", "line 3: .* runs goldcall on itself"),
     ],
 )
@@ -174,3 +181,94 @@ def test_a_wrong_value_gets_a_hint():
         load_apis(write("server.py", "from mcp.server import Server\nraise SystemExit"))
     with pytest.raises(UserError, match=r"Did you mean server\.py.*mcp:COMMAND"):
         load_apis("sever.py")
+    for value in ("x" * 5000, "~no-such-user/tools.py", "a\0/b.py"):
+        with pytest.raises(UserError, match="There is no file"):
+            load_apis(value)
+
+
+def tools(source):
+    return load_apis(write("tools.py", HEAD + source))
+
+
+def test_a_method_or_one_function_twice_can_be_made_a_tool():
+    world = tools('''
+class Client:
+    def search(self, text: str) -> str:
+        """Search."""
+        return text
+
+def echo(text: str):
+    """Echo."""
+    return text
+
+search = tool(Client().search, name="find")
+one, two = tool(echo, name="one"), tool(echo, name="two", live=True)
+''')
+    assert {name: bool(api.remote) for name, api in world.apis.items()} == {"find": False, "one": False, "two": True}
+    assert run(world, "find", text="otter").output == "otter"
+
+
+def test_a_choice_of_numbers_may_be_written_in_quotes_like_any_number():
+    world = tools("from typing import Literal\n@tool\ndef floor(n: Literal[1, 2]):\n 'Floor.'\n return n")
+    assert run(world, "floor", n="2").output == 2
+
+
+ODD = '''
+import itertools
+from dataclasses import dataclass
+from pydantic import BaseModel
+
+@dataclass
+class Plain:
+    tags: set
+
+class Model(BaseModel):
+    tags: set[int]
+
+def looped():
+    items = []
+    items.append(items)
+    return items
+
+def deep():
+    return eval("[" * 60 + "]" * 60)
+
+@tool(live=LIVE)
+def make(code: str):
+    """Make."""
+    return eval(code)
+'''
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("'x' * 2_000_000", '(The result is longer than 1,000,000 characters. It begins: "xxx'),
+        ("itertools.repeat(0)", "(The result is longer than"),
+        ("deep()", "(The result is left out: it is nested more than 50 deep.)"),
+        ("(each for each in 'ab')", "['a', 'b']"),
+        ("{'a': 1}.keys()", "['a']"),
+        ("[float('nan'), chr(0xD800)]", "['NaN', '\ufffd']"),
+        ("[Plain({8, 0}), Model(tags={8, 0})]", "[{'tags': [0, 8]}, {'tags': [0, 8]}]"),
+    ],
+)
+async def test_any_result_is_small_and_reads_back_the_same(live, code, shown):
+    world = tools(f"LIVE = {live}{ODD}")
+    result = await world.apis["make"].remote.send({"code": code}) if live else run(world, "make", code=code)
+    assert str(result.output).startswith(shown)
+    assert len(str(result.output)) < 2100
+
+
+async def test_a_live_call_whose_result_cannot_be_shown_has_still_been_made():
+    assert "holds itself" in run(tools(f"LIVE = False{ODD}"), "make", code="looped()").error
+    result = await tools(f"LIVE = True{ODD}").apis["make"].remote.send({"code": "looped()"})
+    assert (result.error, "cannot be shown" in result.output) == (None, True)
+
+
+def test_only_so_many_states_are_remembered(monkeypatch):
+    monkeypatch.setattr("goldcall.apis.own.functions._REMEMBERED", 50_000)
+    world = tools("STATE = {'rows': 'x' * 10_000}\nRAN = []\n@tool\ndef put(state, n: int):\n 'Put.'\n RAN.append(n)")
+    for number in (0, 0, *range(1, 10), 9, 0):
+        run(world, "put", n=number)
+    assert [*range(10), 0] == sys.modules["goldcall_tools.tools"].RAN
