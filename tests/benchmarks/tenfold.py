@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import yaml
@@ -67,7 +68,8 @@ def measure(rig: Rig) -> Rows:
         for size in (1, usual, 10 * usual):
             (folder := rig.folder / f"{job.__name__}-{size}").mkdir()
             written(folder / "apis.json", json.dumps([TOOL]))
-            command = [sys.executable, "-m", "goldcall", *job(folder, size)]
+            with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts from its parent's
+                command = [sys.executable, "-m", "goldcall", *apart.submit(job, folder, size).result()]
             with (folder / "stdin").open("a+b") as stdin:
                 stdin.seek(0)
                 runs.append(rig.measure(command, stdin))
