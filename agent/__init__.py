@@ -6,9 +6,10 @@ from .formats.build import from_template, syntax_of
 from .formats.examples import MAX_EXAMPLES
 from .formats.format import Format, is_overlong, with_thoughts
 from .formats.grammar import has_grammar
+from .formats.jinja import MAX_TEMPLATE_BYTES, JinjaProgram
 from .formats.paper import PaperFormat
 from .formats.syntaxes import READERS
-from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, Template, built_in
+from .formats.template import BUILT_IN, Template, built_in
 from .formats.text import TextFormat, read_reply
 from .formats.walk import split_reasoning
 from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
@@ -50,6 +51,7 @@ __all__ = [
     "Emit",
     "Format",
     "GoldModel",
+    "JinjaProgram",
     "Ledger",
     "LocalModel",
     "Model",

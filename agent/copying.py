@@ -42,13 +42,13 @@ def find_copies(attempt: Attempt, view: View) -> Copies:
     written = _slots(output)
     if isinstance(attempt.turn, Say):
         written.setdefault(bare(attempt.turn.text), attempt.turn.text)
-    given = _given(view)
-    unfounded = {key: piece for key, piece in written.items() if len(key) >= _SHORTEST and key not in given}
     prompt = "\n".join(str(message.get("content") or "") for message in messages if message["role"] != "assistant")
     examples = list(_examples_in(prompt))
     from_examples = {bare(piece) for turn in examples for piece in _particulars(turn)}
     from_instructions = _slots(prompt).keys() - from_examples - _SYNTAX_WORDS
     from_instructions -= _slots(" ".join(json.dumps(_said(turn)) for turn in examples)).keys()
+    given, known = _given(view), from_instructions | from_examples
+    unfounded = {key: written[key] for key in written if key in known and len(key) >= _SHORTEST and key not in given}
     return Copies(
         [piece for key, piece in unfounded.items() if key in from_instructions],
         [piece for key, piece in unfounded.items() if key in from_examples],

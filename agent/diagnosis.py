@@ -17,7 +17,7 @@ from .formats.walk import split_reasoning
 from .models.provider.requests import estimate_tokens
 from .view import View
 
-_BARE_CALL = re.compile(rf"(?<![\w.\-])(?P<name>{NAME_PATTERN})(?:\((?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))")
+_BARE_CALL = re.compile(rf"(?P<name>{NAME_PATTERN})(?:(?P<opens>\()(?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))?")
 _LOOP = 4  # times that one line or sentence is written
 # The least that tokenizers make of the estimate. Some providers rewrite tools more tersely than their JSON.
 _LEAST_OF_MESSAGES, _LEAST_OF_TOOLS = 0.85, 0.5
@@ -111,6 +111,8 @@ def _bare_call(text: str, view: View, asked: str) -> str:
     """The rest of the line from a call that lacks its brackets or its parentheses."""
     offered = {tool.name for tool in (*view.tools, *view.found)}
     for mark in _BARE_CALL.finditer(text):
+        if not (mark["opens"] or mark["alone"]):  # any word matches, or a long one would be tried from each letter
+            continue
         start, known = mark.start(), mark["name"] in offered
         bracketed = text[start - 1 : start] == "["
         if mark["alone"]:

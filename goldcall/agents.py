@@ -1,5 +1,6 @@
 """From the names in the settings to a format, a model and an agent."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,13 +76,13 @@ def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
 def _template(name: str) -> Template:
     if name in BUILT_IN:
         return built_in(name)
-    if not Path(name).is_file():
+    if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on too long a name)
         saved = saved_formats()
         if name in saved:
             return Template(saved[name], name)
         hint = did_you_mean(name, (*FORMATS, *saved))
         raise UserError(
-            f"There is no format or template file called {name}.{hint} The formats are {', '.join(FORMATS)}."
+            f"There is no format or template file called {name[:200]}.{hint} The formats are {', '.join(FORMATS)}."
         )
     return Template(read_text(Path(name), most=MAX_TEMPLATE_BYTES), name)
 

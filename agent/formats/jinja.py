@@ -3,8 +3,10 @@
 import json
 import math
 import time
-from collections.abc import Iterable, Iterator, Sized
+import traceback
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -12,7 +14,10 @@ from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-FILENAME = "<prompt template>"
+from goldcall.dialogues import FileError
+
+MAX_TEMPLATE_BYTES = 2**20
+_FILENAME = "<prompt template>"
 MAX_TEXT = 20_000_000
 MAX_SECONDS = 2
 _MAX_FACTOR = 10_000
@@ -27,24 +32,39 @@ def to_json(value: Any) -> str:
     return str(value) if isinstance(value, Written) else json.dumps(value, ensure_ascii=False)
 
 
-def compiled(tree: nodes.Template) -> jinja2.Template:
-    """The tree is changed in place."""
-    tree = _Limited().visit(tree).set_environment(ENVIRONMENT)
-    code = ENVIRONMENT.compile(tree, filename=FILENAME)
-    return jinja2.Template.from_code(ENVIRONMENT, code, ENVIRONMENT.make_globals(None))
+class JinjaProgram:
+    """A template is the user's program: whatever it raises is theirs to fix, and becomes a FileError with its line."""
 
+    def __init__(self, source: str, origin: Path | str) -> None:
+        self._origin = origin
+        try:
+            self.tree: nodes.Template = _Limited().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
+            code = _ENVIRONMENT.compile(self.tree, filename=_FILENAME)
+        except jinja2.TemplateSyntaxError as error:
+            raise FileError(origin, str(error.message), error.lineno) from error
+        except (RecursionError, SyntaxError, ValueError) as error:
+            raise FileError(origin, "the template is nested too deeply or holds too long a number") from error
+        self.template = jinja2.Template.from_code(_ENVIRONMENT, code, _ENVIRONMENT.make_globals(None))
 
-def joined(pieces: Iterable[str]) -> str:
-    """Run a template's generator to its end, under the limits."""
-    kept, length = [], 0
-    outer = _DEADLINE.set(time.thread_time() + MAX_SECONDS)
-    try:
-        for piece in pieces:
-            kept.append(piece)
-            _check(length := length + len(piece))
-    finally:
-        _DEADLINE.reset(outer)
-    return "".join(kept)
+    def render(self, values: Mapping[str, Any]) -> str:
+        return self.run(self.template.root_render_func(self.template.new_context(dict(values))))
+
+    def run(self, pieces: Iterable[str]) -> str:
+        """The text of one of the template's generators, under the limits."""
+        kept, length = [], 0
+        outer = _DEADLINE.set(time.thread_time() + MAX_SECONDS)
+        try:
+            for piece in pieces:
+                kept.append(piece)
+                if (length := length + len(piece)) > MAX_TEXT:
+                    _check(length)
+        except Exception as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILENAME]
+            line = self.template.get_corresponding_lineno(lines[-1]) if lines and lines[-1] else None
+            raise FileError(self._origin, str(error) or type(error).__name__, line) from error
+        finally:
+            _DEADLINE.reset(outer)
+        return "".join(kept)
 
 
 def _check(length: int = 0) -> None:
@@ -95,6 +115,6 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 
 # Unoptimised, since the optimiser would run filters while compiling, outside the limits.
-ENVIRONMENT = _Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False)
-ENVIRONMENT.filters |= {"json": to_json, "tojson": to_json}  # Jinja's own tojson escapes for HTML
-ENVIRONMENT.filters |= {"_checked": _checked, "_paced": _paced}
+_ENVIRONMENT = _Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False)
+_ENVIRONMENT.filters |= {"json": to_json, "tojson": to_json}  # Jinja's own tojson escapes for HTML
+_ENVIRONMENT.filters |= {"_checked": _checked, "_paced": _paced}

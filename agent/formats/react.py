@@ -16,7 +16,7 @@ _LABEL = re.compile(
 # What ends an action's name. Its input may stand on the same line.
 _NEXT = re.compile(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|</?think>|<tool_response>", re.MULTILINE)
 _NAME = re.compile(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
-_NO_ACTION = re.compile(r"\(?(?:none|null|n/a|no action)(?![\w\-]|\.\w)", re.IGNORECASE)
+_NO_ACTION = re.compile(rf"\(?(?:none|null|n/a|no action)(?!\.?+(?!\.){NAME_PATTERN})", re.IGNORECASE)
 _ANSWER = re.compile(ANSWER)
 _FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
 _LINE = re.compile(r".*+")

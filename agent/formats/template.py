@@ -1,24 +1,21 @@
 """The editable half of a format: a sandboxed Jinja file whose blocks hold the prompt's wording."""
 
-import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from jinja2 import nodes
 
 from goldcall.apis import describe
 from goldcall.dialogues import SEARCH, Call, FileError, Result, Tool, did_you_mean, read_text
 
-from .jinja import ENVIRONMENT, FILENAME, Written, compiled, joined
+from .jinja import JinjaProgram, Written
 from .syntaxes import SYNTAXES
 
 FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in FOLDER.glob("*.jinja")))
 _BLOCKS = ("system", "apis", "result", "unreadable", "cue")
-MAX_TEMPLATE_BYTES = 2**20
 _SYNTAXES = sorted([*SYNTAXES, "native"])
 
 
@@ -27,17 +24,10 @@ class Template:
 
     def __init__(self, source: str, origin: str) -> None:
         self.source, self.origin = source, origin
-        try:
-            tree = ENVIRONMENT.parse(source)
-            self.syntax = self._declared_syntax(tree)
-            self._check_blocks(tree)
-            self._jinja = compiled(tree)
-        except jinja2.TemplateSyntaxError as error:
-            raise FileError(origin, str(error.message), error.lineno) from None
-        except (RecursionError, SyntaxError):
-            raise FileError(origin, "the template is nested too deeply") from None
-        except ValueError:
-            raise FileError(origin, "the template holds too long a number") from None
+        self._program = JinjaProgram(source, origin)
+        self._jinja, tree = self._program.template, self._program.tree
+        self.syntax = self._declared_syntax(tree)
+        self._check_blocks(tree)
         self._defined: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._cue)  # a prompt holds one for each earlier step too
         self._try_out(tree)
@@ -71,22 +61,14 @@ class Template:
         if block not in blocks and (blocks or block != "system"):
             return built_in(self.syntax)._render(block, **values)
         render = blocks.get(block, self._jinja.root_render_func)
-        return self._joined(render(self._jinja.new_context(self._defined | values))).strip()
-
-    def _joined(self, pieces: Iterable[str]) -> str:
-        try:
-            return joined(pieces)
-        except Exception as error:  # a template is the user's program: whatever it raises is theirs to fix
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILENAME]
-            line = self._jinja.get_corresponding_lineno(lines[-1]) if lines and lines[-1] else None
-            raise FileError(self.origin, str(error) or type(error).__name__, line) from None
+        return self._program.run(render(self._jinja.new_context(self._defined | values))).strip()
 
     def _try_out(self, tree: nodes.Template) -> None:
         """Fail now rather than in mid-run, and keep the top-level variables and macros for the blocks."""
         if self._jinja.blocks:
             context = self._jinja.new_context()
             context.blocks = {name: [lambda _: iter(())] for name in self._jinja.blocks}
-            if self._joined(self._jinja.root_render_func(context)).strip():
+            if self._program.run(self._jinja.root_render_func(context)).strip():
                 cause = "text outside the blocks would never be sent; move it into one"
                 raise FileError(self.origin, cause, next(_stray_lines(tree), None))
             self._defined = context.get_exported()

@@ -8,7 +8,7 @@ from goldcall.dialogues import Act, Call, Dialogue, Reply, Request, Say, Usage, 
 
 from ..formats.bracket import write_call
 from ..formats.format import Format, with_thoughts
-from ..fresh_values import with_fresh_values
+from ..fresh_values import LIVE_ORIGINS, with_fresh_values
 from ..history import calls_in, exchanges
 from ..view import View
 from .model import Emit, Streamed
@@ -41,7 +41,9 @@ class GoldModel:
         dialogue = self._dialogues.get(view.dialogue)
         if dialogue is None:
             return Say("This conversation has no gold turns for me to write.")
-        dialogue = with_fresh_values(dialogue, view.history)
+        results = (result for turn in view.history if isinstance(turn, Act) for result in turn.results)
+        if any(result.origin in LIVE_ORIGINS for result in results):
+            dialogue = with_fresh_values(dialogue, view.history)
         turn = dialogue.turns[len(view.history)] if view.wants != "either" else _next_free(dialogue, view)
         assert isinstance(turn, Act | Say)
         return turn

@@ -136,6 +136,7 @@ def test_the_estimate_counts_bytes_of_messages_and_tools():
     assert estimate_tokens(replace(english, tools=[{"description": "a" * 400}])) > 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["react", "bracket", "json", "native"])
 def test_gold_turns_show_no_cause(name):
     suite, format = open_suite(Settings()), format_of(name)
@@ -145,6 +146,7 @@ def test_gold_turns_show_no_cause(name):
             assert causes(name, format.write(dialogue.turns[index], view), view) == [], dialogue.id
 
 
+@pytest.mark.slow
 def test_a_real_model_is_caught_each_time_it_copies_and_only_then():
     copied = re.compile(r"""api_?name(?!:)|["'( ](?:key|value)[12]|: your reasoning""", re.IGNORECASE)
     rows = shared_rows("conformance/parser/small-model-outputs.jsonl")
@@ -153,3 +155,9 @@ def test_a_real_model_is_caught_each_time_it_copies_and_only_then():
         kinds = [cause.kind for cause in causes(name, row["text"])]
         assert ("placeholder" in kinds) == bool(copied.search(row["text"])), row["text"]
     assert sum(bool(copied.search(row["text"])) for row in rows) > 50
+
+
+@pytest.mark.slow
+def test_a_word_of_combining_marks_is_diagnosed_in_linear_time():
+    """In quadratic time this would take many minutes."""
+    assert causes("react", "\u0301" * 300_000) == []

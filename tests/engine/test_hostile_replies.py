@@ -47,16 +47,17 @@ ANSWERS["reasoning past the limit"] = Answer("Tuesday.", reasoning="a" * MAX_REP
 def cases():
     """Every mix is in the slow set. The quick one has each answer once, with the other choices taken in turn."""
     for number, kind in enumerate(ANSWERS):
-        quick = ("native" if kind in CALLS else BUILT_IN[number % len(BUILT_IN)], "test", bool(number % 2))
+        chosen = "native" if kind in CALLS else BUILT_IN[number % len(BUILT_IN)]
+        quick = (chosen, "test", number % 3 == 2, "teacher" if "the limit" in kind else "free")
         for format in ("native",) if kind in CALLS else BUILT_IN:
             for name in ("test",) if kind == "odd arguments" else ("test", CLAUDE):  # which sends no broken JSON
                 for stream in (False, True):
-                    marks = () if (format, name, stream) == quick else pytest.mark.slow
-                    yield pytest.param(kind, format, name, stream, marks=marks)
+                    for mode in ("teacher", "free"):
+                        marks = () if (format, name, stream, mode) == quick else pytest.mark.slow
+                        yield pytest.param(kind, format, name, stream, mode, marks=marks)
 
 
-@pytest.mark.parametrize(("kind", "format", "name", "stream"), list(cases()))
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(("kind", "format", "name", "stream", "mode"), list(cases()))
 async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
     suite, format = suite_of(TURNS), format_named(format)
     start = episode = Episode(suite.dialogues[0], mode)

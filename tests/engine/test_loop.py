@@ -111,7 +111,10 @@ HOSTILE = {
 }
 
 
-@pytest.mark.parametrize("kind", HOSTILE)
+SLOW = ("openings", "calls", "too long", "long text", "long word", "long name", "native flood")
+
+
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind in SLOW)) for kind in HOSTILE])
 def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
     format = "native" if kind.startswith("native") else "bracket"
     for mode, answers in (("teacher", 2), ("free", 1)):
@@ -122,6 +125,7 @@ def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
         prompts(episode)  # a request that cannot be encoded cannot be sent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in HOSTILE if not kind.startswith("native")])
 def test_any_reply_gets_a_verdict_from_the_original_rules(kind):
     suite = suite_named("api-bank")

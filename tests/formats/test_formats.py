@@ -1,30 +1,75 @@
 """What holds for each format that is found, and for the templates that users edit."""
 
+import random
+import re
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from goldcall.agent import BUILT_IN, MAX_EXAMPLES, PaperFormat, Template, View, built_in, from_template
-from goldcall.dialogues import Act, Call, FileError, Result, Say, Tool, User
+from goldcall.dialogues import NAME_PATTERN, Act, Call, FileError, Result, Say, Tool, User
 from support.scripted import format_named
 
 TOOL = Tool("Add", "Adds <up>.", {"type": "object", "properties": {"a": {"type": "integer", "description": "一"}}})
 VIEW = View((User("Hi"), Act((Call("Add", {"a": 1}),), (Result("sum"),))), (TOOL,), wants="reply", year=2023)
 REACT = '{% set syntax = "react" %}\n'
 
-names = st.from_regex(r"[A-Za-z][A-Za-z0-9_]{0,8}", fullmatch=True).map("api{}".format)
-texts = st.text(max_size=12) | st.sampled_from(["it's", '")]', "</think>", "\nObservation: 1", "[A(b=1)]", "C:\\new"])
-values = texts | st.integers() | st.booleans() | st.lists(texts, max_size=2) | st.dictionaries(names, texts, max_size=2)
-calls = st.lists(
-    st.builds(Call, names, st.dictionaries(names, values, max_size=3), st.just(""), st.just({})), min_size=1, max_size=2
-)
+MARKS = [
+    *"[](){}'\"\\,:=+ \t\r\n\0\x1b\x85\u2028`*#<>‘’“”「」（）＝，：\ud800\ufeff😀",
+    *["<think>", "</think>", "<tool_call>", "<tool_response>", "->", "```", "\nObservation: 1", "\nFinal Answer:"],
+    *["\nAction: A", "\nAction Input: {}", "[A(b=1)]", "')]", ", y=", '{"name": "A", "arguments": {}}', "\\u0041"],
+]
+NUMBERS = [0, -1, 2**64, 10**299, 0.1, -0.0, 1e300, 5e-324]
+UNCALLABLE = re.compile(r"[\d.\-]+|.*\.|(?i:none|null)(?:\.\..*)?|F(?i:inal_answer)")
 
 
-@given(calls, texts)
-def test_each_format_reads_back_the_calls_that_it_writes(calls, thought):
-    for format in (*map(format_named, BUILT_IN), PaperFormat(lambda *_: "")):
-        turn = format.read(format.write(Act(tuple(calls), thought=thought), VIEW), VIEW)
-        assert repr(turn.calls) == repr(tuple(calls))
+def any_text(chance):
+    def piece():
+        code = chance.randrange(chance.choice([0x80, 0x3100, 0x110000]))
+        # A second half after a first is one character to JSON, and no longer the text that it was.
+        return chance.choice(MARKS) if chance.random() < 0.7 or 0xDC00 <= code < 0xE000 else chr(code)
+
+    return "".join(piece() for _ in range(chance.randrange(6)))
+
+
+def any_name(chance):
+    """One that an API may have."""
+    while True:
+        start = chance.choice(["", "", "Action", "None", "3", "-", "_"])
+        name = start + "".join(re.findall(NAME_PATTERN, any_text(chance) + chance.choice(["", "a.b", "天", "ौ"])))
+        if name and not UNCALLABLE.fullmatch(name):
+            return name
+
+
+def any_value(chance, depth=3):
+    match chance.randrange(6 if depth else 4):
+        case 0:
+            return chance.choice([None, True, False, *NUMBERS])
+        case 4:
+            return [any_value(chance, depth - 1) for _ in range(chance.randrange(3))]
+        case 5:
+            return any_object(chance, depth - 1)
+    return any_text(chance)
+
+
+def any_object(chance, depth=3):
+    return {chance.choice([any_name, any_text])(chance): any_value(chance, depth) for _ in range(chance.randrange(4))}
+
+
+@pytest.mark.parametrize("draws", [200, pytest.param(5000, marks=pytest.mark.slow)])
+def test_each_format_reads_back_any_call_that_it_writes(draws):
+    chance, formats = random.Random(draws), (*map(format_named, BUILT_IN), PaperFormat(lambda *_: ""))
+    for _ in range(draws):
+        calls = tuple(Call(any_name(chance), any_object(chance)) for _ in range(chance.randint(1, 3)))
+        view = View(VIEW.history, tuple(Tool(call.name, "", {}) for call in calls))
+        for format in formats:
+            turn = format.read(format.write(Act(calls, thought=any_text(chance)), view), view)
+            # API-Bank's reader needs a decimal in quotes.
+            quoted = format.name == "paper"
+            expected = [
+                Call(c.name, {k: str(v) if quoted and type(v) is float else v for k, v in c.arguments.items()})
+                for c in calls
+            ]
+            assert ascii(list(getattr(turn, "calls", [turn]))) == ascii(expected), format.name
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -80,8 +125,33 @@ def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
         (REACT + '{% include "other" %}', "line 2: "),
         (REACT + "{{ 9 ** 9 }}", "line 2: powers"),
         (REACT + "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "line 2: .*seconds"),
+        (REACT + "{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}", ".*seconds"),
+        (REACT + "{{ 'a' * 9999 * 9999 * 9999 }}", "line 2: .*characters"),
+        (REACT + "{% set a = 'ab' %}" + "{% set a = a ~ a %}" * 60, "line 2: .*characters"),
+        (REACT + "{% set a = 'ab' %}" + "{% set a = a + a %}" * 60, "line 2: .*characters"),
+        (REACT + "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "line 2: .*recursion"),
     ],
+    ids=lambda text: text[-40:],
 )
-def test_a_faulty_template_is_refused_at_once_with_its_line(source, message):
+def test_a_faulty_template_is_refused_at_once_with_its_line(monkeypatch, source, message):
+    if "seconds" in message:
+        monkeypatch.setattr("goldcall.agent.formats.jinja.MAX_SECONDS", 0.05)
     with pytest.raises(FileError, match=f"(?s)^mine, {message}"):
         Template(source, "mine")
+
+
+@pytest.mark.parametrize("value", ["(" * 5000, "9" * 5000], ids=["nesting", "number"])
+def test_a_template_that_python_cannot_compile_is_refused(value):
+    with pytest.raises(FileError, match="nested too deeply or holds too long a number"):
+        Template(f"{REACT}{{{{ {value} }}}}", "mine")
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_long_turn_is_shown_whole_and_a_runaway_is_shortened(name):
+    def shown(size):
+        call = Call("Add", {"a": "x" * size})
+        view = View((User("Hi"), Act((call,), (Result(call.arguments),)), Say("y" * size)), (TOOL,))
+        return len(str(format_named(name, 0).request(view).messages))
+
+    assert shown(49_000) > 3 * 49_000
+    assert shown(51_000) < 8000

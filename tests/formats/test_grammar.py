@@ -57,7 +57,7 @@ ODD = Tool(
     ),
 )
 VIEW = View(tools=(BOOK, Tool("Now", "", {"type": "object"})), found=(ODD,))
-DRAWS, SEEDS = 300, 12
+SEEDS = 12
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|\{[\d,]+\}|[\w-]+|\S')
 REPEATS = {"?": "{0,1}", "*": "{0,}"}
@@ -164,10 +164,11 @@ def check(format, text, view):
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("wants", ["call", "reply"])
-def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants):
+@pytest.mark.parametrize("draws", [30, pytest.param(300, marks=pytest.mark.slow)])
+def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants, draws):
     view, chance = replace(VIEW, wants=wants), random.Random(0)
     tree = tree_of(grammar_for(FORMATS[name], view))
-    seen = {kind for _ in range(DRAWS) for kind in check(FORMATS[name], draw(tree, chance, []), view)}
+    seen = {kind for _ in range(draws) for kind in check(FORMATS[name], draw(tree, chance, []), view)}
     assert seen == ({"Book", "Now", ODD.name} if wants == "call" else {"reply"})
 
 
@@ -238,11 +239,12 @@ def test_a_template_gets_the_grammar_of_its_syntax():
     assert grammar_for(mine, VIEW) == grammar_for(FORMATS["json"], VIEW) != grammar_for(FORMATS["react"], VIEW)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["react", "bracket", "json"])
 async def test_llama_cpp_holds_random_weights_to_it(name, tmp_path, home):
     model = LocalModel(f"local/{tiny_llama(tmp_path / 'tiny', max_position_embeddings=4096)}", home / "models")
     # Left alone, random weights take hundreds of tokens to end a string or a reply.
-    vocabulary = json.loads((tmp_path / "tiny" / "tokenizer.json").read_text())["model"]["vocab"]
+    vocabulary = json.loads((tmp_path / "tiny" / "tokenizer.json").read_bytes())["model"]["vocab"]
     bias = [[vocabulary[token], 4] for token in ("'", '"', "Ċ", "</s>")]
     seen = set()
     try:

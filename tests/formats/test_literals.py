@@ -15,6 +15,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", [repr, ascii, json.dumps, lambda value: json.dumps(value, indent=1)])
 @given(values)
 def test_reads_what_python_and_json_write(write, value):

@@ -54,6 +54,7 @@ def test_what_a_small_model_wrote_can_be_written_again():
             assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
 
 
+@pytest.mark.slow
 @each_format
 def test_api_bank_reads_back(syntax):
     data = ApiBankData(shared("data/api-bank"))
@@ -66,6 +67,7 @@ def test_api_bank_reads_back(syntax):
             assert back.text == turn.text.strip() or isinstance(bracket.read(turn.text), Act | Garbled)
 
 
+@pytest.mark.slow
 @each_format
 @settings(max_examples=200)
 @given(st.lists(calls, min_size=1, max_size=2), prose)
@@ -74,6 +76,7 @@ def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
     assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
 
 
+@pytest.mark.slow
 @each_format
 @settings(max_examples=200)
 @given(prose, prose)
@@ -81,6 +84,7 @@ def test_a_reply_stays_a_reply(syntax, text, thought):
     assert isinstance(syntax.read(syntax.write(Say(text + "x", thought))), Say)
 
 
+@pytest.mark.slow
 @each_format
 @settings(max_examples=300)
 @given(prose)
@@ -103,6 +107,7 @@ def test_ordinary_replies_come_back_unchanged(syntax, text, thought):
     assert syntax.read(syntax.write(Say(text, thought))) == Say(text, thought)
 
 
+@pytest.mark.slow
 @each_format
 @pytest.mark.parametrize(
     "piece",

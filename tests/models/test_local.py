@@ -55,7 +55,7 @@ async def model(opened, gguf):
 
 
 async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
-    (tmp_path / "numpy.py").write_text("raise SystemExit('a file of the user must not be imported')")
+    (tmp_path / "numpy.py").write_bytes(b"raise SystemExit('a file of the user must not be imported')")
     events = []
     async with opened(tiny_llama(tmp_path / "my 模型")) as model:
         _, reply = await model.answer(saying("Good morning"), View(), events.append)
@@ -67,6 +67,17 @@ async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
+async def test_two_run_side_by_side_on_ports_where_there_is_no_unix_socket(opened, gguf, tmp_path, monkeypatch):
+    """As on Windows. Elsewhere, too long a path for a socket has the same effect."""
+    (folder := tmp_path / ("t" * 100)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    async with opened(gguf) as one, opened(gguf) as other:
+        for model in (one, other):
+            assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+
+
+@pytest.mark.slow
 async def test_settings(model):
     async def reply(**settings):
         return (await model.answer(saying("one two", **settings), View()))[1]
@@ -78,6 +89,7 @@ async def test_settings(model):
     assert sampled[0].text == sampled[1].text != sampled[2].text
 
 
+@pytest.mark.slow
 async def test_the_request_comes_back_as_it_was_sent(model):
     messages = [{"role": "user", "content": "a\ud800\0"}, *[{"role": "assistant", "content": "b", "echo": {}}] * 2]
     sent, reply = await model.answer(Request(messages, settings=saying("ok").settings), View())
@@ -85,6 +97,7 @@ async def test_the_request_comes_back_as_it_was_sent(model):
     assert (sent.settings["max_tokens"], reply.text) == (256, "ok")
 
 
+@pytest.mark.slow
 async def test_bytes_that_are_not_text_still_make_a_reply(model):
     for seed in range(5):
         request = Request(saying("").messages, settings={"seed": seed, "temperature": 2, "max_tokens": 30})
@@ -101,12 +114,13 @@ async def test_a_bad_request_fails_alone(model):
     assert (await model.answer(saying("ok"), View()))[1].text == "ok"
 
 
+@pytest.mark.slow
 async def test_a_template_with_tools_and_thoughts(opened, tmp_path):
     folder = tiny_llama(tmp_path / "rich", template=RICH)
     # llama.cpp takes no grammar beside tools, so the whole call is made one token, and that token is favoured.
-    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     tokenizer["added_tokens"] += [{"id": 399, "content": '<call>{"name": "SetAlarm", "arguments": {"hour": 7}}</call>'}]
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer), encoding="utf-8")
     calling = Request(saying("").messages, TOOLS, {"logit_bias": [[399, 50]], "max_tokens": 1})
     async with opened(folder) as model:
         _, thought = await model.answer(saying("<think>hmm</think>yes"), View())
@@ -117,6 +131,7 @@ async def test_a_template_with_tools_and_thoughts(opened, tmp_path):
     assert [(call.name, json.loads(call.arguments)) for call in called.calls] == [("SetAlarm", {"hour": 7})]
 
 
+@pytest.mark.slow
 async def test_a_shared_beginning_is_not_read_again(model):
     await model.answer(saying("ok", "7" * 500 + "a"), View())
     events = []
@@ -124,6 +139,7 @@ async def test_a_shared_beginning_is_not_read_again(model):
     assert min(event.done for event in events if isinstance(event, Working)) >= 500
 
 
+@pytest.mark.slow
 async def test_callers_queue(model):
     answers = await asyncio.gather(*(model.answer(saying(f"answer {n}"), View()) for n in range(5)))
     assert [reply.text for _, reply in answers] == [f"answer {n}" for n in range(5)]
@@ -145,6 +161,7 @@ async def test_a_cancelled_request_leaves_nothing_in_the_next(model):
     assert reply.text == "".join(event.text for event in events if isinstance(event, Streamed)) == "ok"
 
 
+@pytest.mark.slow
 async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
     child = Child(f"local/{gguf}", home, 1)
     child.send(Job(1, {"messages": saying("").messages} | ENDLESS))
@@ -157,6 +174,7 @@ async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
     assert "stopped before the end" in report.error
 
 
+@pytest.mark.slow
 async def test_after_a_crash_the_next_request_works(model):
     task = await started(model)
     model._child.kill()
@@ -165,6 +183,7 @@ async def test_after_a_crash_the_next_request_works(model):
     assert (await model.answer(saying("ok"), View()))[1].text == "ok"
 
 
+@pytest.mark.slow
 async def test_closing_ends_running_and_queued_requests(model):
     tasks = [await started(model), asyncio.create_task(model.answer(saying("ok"), View()))]
     await asyncio.sleep(0)
@@ -174,6 +193,7 @@ async def test_closing_ends_running_and_queued_requests(model):
             await task
 
 
+@pytest.mark.slow
 def test_the_application_stays_light_and_exits_without_closing(gguf, home):
     script = f"""
 import asyncio, pathlib, sys
@@ -181,10 +201,11 @@ from goldcall.agent.models.local import LocalModel
 asyncio.run(LocalModel(sys.argv[1], pathlib.Path(sys.argv[2])).load())
 print(sorted(set(sys.modules) & set({["numpy", "gguf", "xllamacpp", "huggingface_hub"]})))
 """
-    done = subprocess.run([sys.executable, "-c", script, f"local/{gguf}", home], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script, f"local/{gguf}", home], capture_output=True, encoding="utf-8")
     assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "words"),
     [
@@ -198,7 +219,7 @@ print(sorted(set(sys.modules) & set({["numpy", "gguf", "xllamacpp", "huggingface
 )
 async def test_what_cannot_be_loaded_is_one_line(opened, gguf, tmp_path, source, words):
     (tmp_path / "empty").mkdir()
-    (tmp_path / "page.gguf").write_text("<html>")
+    (tmp_path / "page.gguf").write_bytes(b"<html>")
     (tmp_path / "cut.gguf").write_bytes(gguf.read_bytes()[:-5000])
     with pytest.raises(ModelUnusable, match=words) as caught:
         async with opened(source) as model:

@@ -32,7 +32,7 @@ def served(folder):
 
 
 def post(server, path, **body):
-    return httpx.post(f"{server.listening_address}/{path}", json=body, trust_env=False).json()
+    return httpx.post(f"{server.listening_address}/{path}", json=body, trust_env=False, verify=False).json()  # no TLS
 
 
 # The three likeliest next tokens and their log-probabilities, as transformers 5.27 gave them in float32.
@@ -67,7 +67,9 @@ def test_text_is_split_into_the_same_tokens(tmp_path, style):
 
 def test_a_template_file_wins(tmp_path):
     folder = tiny_llama(tmp_path / "tiny", template=RICH)
-    (folder / "chat_template.jinja").write_text("{{ bos_token }}Q: {{ messages[-1].content }}{{ eos_token }}")
+    (folder / "chat_template.jinja").write_text(
+        "{{ bos_token }}Q: {{ messages[-1].content }}{{ eos_token }}", encoding="utf-8"
+    )
     assert post(served(folder), "apply-template", messages=[{"role": "user", "content": "hi"}]) == {
         "prompt": "<s>Q: hi</s>"
     }
@@ -106,7 +108,7 @@ def test_an_interrupted_conversion_leaves_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         convert(tiny_llama(tmp_path / "tiny"), tmp_path / "out.gguf", interrupt)
-    assert not list(tmp_path.glob("out*"))
+    assert not list(tmp_path.glob("out*")) + list(tmp_path.glob(".*.draft"))
 
 
 def test_a_folder_is_converted_again_only_when_it_changes(tmp_path):
@@ -117,7 +119,7 @@ def test_a_folder_is_converted_again_only_when_it_changes(tmp_path):
 
     folder = tiny_llama(tmp_path / "tiny")
     _, first = converts()
-    (folder / "notes.txt").write_text("no part of the model")
+    (folder / "notes.txt").write_text("no part of the model", encoding="utf-8")
     assert converts() == (False, first)
     (tiny_llama(tmp_path / "other", seed=1) / "model.safetensors").replace(folder / "model.safetensors")
     assert converts()[1] != first
@@ -129,6 +131,8 @@ def test_a_folder_is_converted_again_only_when_it_changes(tmp_path):
 def test_a_shard_outside_the_folder_is_refused(tmp_path):
     folder = tiny_llama(tmp_path / "tiny")
     (folder / "model.safetensors").replace(tmp_path / "outside.safetensors")
-    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "../outside.safetensors"}}))
+    (folder / "model.safetensors.index.json").write_text(
+        json.dumps({"weight_map": {"a": "../outside.safetensors"}}), encoding="utf-8"
+    )
     with pytest.raises(ModelUnusable, match="outside"):
         convert(folder, tmp_path / "out.gguf", quietly)

@@ -65,6 +65,7 @@ def downloaded(hub):
     return [path.partition(f"{COMMIT}/")[2] for path in hub.asked if COMMIT in path]
 
 
+@pytest.mark.slow
 async def test_the_default_is_downloaded_once_even_by_two_at_once(hub, load, tmp_path, home, capfd):
     files = contents(tiny_llama(tmp_path / "tiny", shards=2))
     publish(hub, files | {"onnx/model.onnx": b"large"}, DEFAULT_REPOSITORY)
@@ -79,6 +80,7 @@ async def test_the_default_is_downloaded_once_even_by_two_at_once(hub, load, tmp
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 async def test_an_interrupted_download_carries_on_from_its_last_byte(hub, load, gguf):
     publish(hub, {"tiny.gguf": gguf})
     hub.faults[place("tiny.gguf")] = ["stall"]
@@ -96,6 +98,7 @@ async def test_passing_faults_are_retried(hub, load, gguf):
     assert downloaded(hub) == ["tiny.gguf"] * 3
 
 
+@pytest.mark.slow
 async def test_a_damaged_download_is_not_kept(hub, load, gguf):
     publish(hub, {"tiny.gguf": gguf})
     hub.files[place("tiny.gguf")] = gguf[::-1]
@@ -105,6 +108,7 @@ async def test_a_damaged_download_is_not_kept(hub, load, gguf):
     await load("local/me/tiny")
 
 
+@pytest.mark.slow
 async def test_a_cached_file_that_was_cut_short_is_downloaded_again(hub, load, gguf, home):
     publish(hub, {"tiny.gguf": gguf})
     await load("local/me/tiny")
@@ -114,6 +118,7 @@ async def test_a_cached_file_that_was_cut_short_is_downloaded_again(hub, load, g
     assert cached.read_bytes() == gguf
 
 
+@pytest.mark.slow
 async def test_each_name_gets_its_own_file(hub, load, gguf):
     publish(hub, dict.fromkeys(["t-F16.gguf", "t-Q4_K_M.gguf", "t-Q8_0.gguf", "old/t.gguf"], gguf))
     for name in ("local/me/tiny", "local/me/tiny:q8_0", "local/me/tiny/old/t.gguf"):
@@ -121,6 +126,7 @@ async def test_each_name_gets_its_own_file(hub, load, gguf):
     assert downloaded(hub) == ["t-Q4_K_M.gguf", "t-Q8_0.gguf", "old/t.gguf"]
 
 
+@pytest.mark.slow
 async def test_another_architecture_is_refused_before_its_weights_are_fetched(hub, load, tmp_path):
     publish(hub, contents(tiny_llama(tmp_path / "tiny", architectures=["GPT2LMHeadModel"])))
     with pytest.raises(ModelUnusable, match="GPT2LMHeadModel"):
@@ -128,18 +134,21 @@ async def test_another_architecture_is_refused_before_its_weights_are_fetched(hu
     assert downloaded(hub) == ["config.json"]
 
 
+@pytest.mark.slow
 async def test_a_path_that_leaves_the_cache_is_ignored(hub, load, gguf):
     publish(hub, {"../../tiny.gguf": gguf})
     with pytest.raises(ModelUnusable, match=r"no config\.json"):
         await load("local/me/tiny")
 
 
+@pytest.mark.slow
 async def test_an_unknown_repository(hub, load):
     with pytest.raises(ModelUnusable, match=r"local/me/typo: .*no such repository"):
         await load("local/me/typo")
     assert hub.asked.count("api/models/me/typo") == 1
 
 
+@pytest.mark.slow
 async def test_no_network(hub, load, monkeypatch):
     hub.close()
     with pytest.raises(ModelUnusable, match="cannot be reached"):

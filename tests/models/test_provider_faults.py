@@ -4,6 +4,7 @@ import asyncio
 import json
 import pickle
 import socket
+import sys
 import threading
 
 import pytest
@@ -12,7 +13,7 @@ from goldcall.agent import is_overlong
 from goldcall.agent.models.model import ModelError, ModelUnusable, Streamed, Working
 from goldcall.agent.view import View
 from goldcall.dialogues import Request, Usage
-from support.providers import CLAUDE, HELLO, LONG, TOOLS, Rig, both_routes, both_ways
+from support.providers import CLAUDE, HELLO, LONG, TOOLS, Rig, both_routes, both_ways, every_way
 from support.server import (
     Answer,
     Cut,
@@ -31,11 +32,13 @@ from support.server import (
 def closed_port():
     with socket.socket() as held:  # bound, so that nothing else can take it, but not listening
         held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]
+        port = held.getsockname()[1]
+        if sys.platform == "darwin":  # which leaves a connection to such a port waiting
+            held.close()
+        yield port
 
 
-@both_routes
-@both_ways
+@every_way
 async def test_passing_faults_do_not_change_the_reply(rig, name, stream):
     faults = [Fail(429), Fail(500), Fail(503), Fail(529), Drop(), Cut(LONG), Cut(LONG, cleanly=True), Raw("<html>")]
     flaky = rig(*faults, LONG, name=name)
@@ -56,6 +59,7 @@ async def test_a_failure_sent_as_a_200_is_no_answer(rig, stream, fault):
     assert (reply.text, reply.notes) == ("ok", ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("silence", "stream"), [(Delay(60, "late"), False), (Stall(LONG), True)])
 async def test_a_timeout_is_tried_again(rig, silence, stream):
     slow = rig(silence, "ok", timeout=0.5)
@@ -74,8 +78,7 @@ async def test_a_fault_that_stays_is_an_error_after_growing_waits(rig, name):
     assert max(down.waits) <= 30
 
 
-@both_routes
-@both_ways
+@every_way
 @pytest.mark.parametrize(
     "limit",
     [
@@ -90,6 +93,7 @@ async def test_retry_after_is_honoured(rig, name, stream, limit):
     assert 17 <= limited.waits[0] < 18
 
 
+@pytest.mark.slow
 async def test_64_callers_slow_down_to_what_the_server_takes(rig):
     places = threading.Semaphore(4)
 
@@ -128,8 +132,7 @@ async def test_a_request_that_cannot_succeed_is_an_error_at_once(rig, name, faul
     assert len(hopeless.bodies) == 1
 
 
-@both_routes
-@both_ways
+@every_way
 @pytest.mark.parametrize(
     ("fault", "words"),
     [

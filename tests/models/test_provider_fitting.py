@@ -56,10 +56,11 @@ async def test_a_user_turn_that_is_refused_after_a_result_moves_into_it(rig):
     assert "after a result" in reply.notes[0]
 
 
-async def test_refused_parameters_are_left_out_by_64_requests_at_once_and_after(rig):
+@pytest.mark.parametrize("callers", [3, pytest.param(64, marks=pytest.mark.slow)])
+async def test_refused_parameters_are_left_out_by_requests_at_once_and_after(rig, callers):
     picky = rig(refusing("stop", "temperature", "max_tokens"))
     settings = {"stop": ["x"], "temperature": 0, "max_tokens": 9, "seed": 1}
-    for sent, reply in await asyncio.gather(*(picky.exchange(**settings) for _ in range(64))):
+    for sent, reply in await asyncio.gather(*(picky.exchange(**settings) for _ in range(callers))):
         assert (sent.settings, len(reply.notes)) == ({"max_completion_tokens": 9, "seed": 1}, 3)
     before = len(picky.bodies)
     await picky.ask(**settings)
@@ -160,6 +161,7 @@ async def test_gemini_gets_its_thought_signature_back(rig, stream):
     assert [part.get("thoughtSignature") for part in gemini.bodies[1]["contents"][1]["parts"]] == ["c2lnbmVk"]
 
 
+@pytest.mark.slow
 @both_ways
 async def test_openais_responses_route_gets_its_reasoning_back(rig, stream):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}

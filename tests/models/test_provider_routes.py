@@ -72,6 +72,8 @@ async def test_one_provider_is_not_sent_the_key_of_another(rig, monkeypatch):
     ("name", "api_base", "words"),
     [
         ("antropic/claude", None, "Did you mean anthropic?"),
+        ("glod", None, "Did you mean gold?"),
+        ("loacl/me/tiny", None, "Did you mean local?"),
         ("qwen", None, "--api-base"),
         ("openai/", None, "provider/model"),
         (CLAUDE, None, "set ANTHROPIC_API_KEY"),
@@ -93,6 +95,7 @@ async def test_an_empty_variable_is_no_key(monkeypatch):
         await ProviderModel("openai/gpt-5.4-mini").load()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", [variable for variables in SUGGESTED for variable in variables])
 async def test_suggested_models_are_in_litellms_table_and_need_just_that_key(monkeypatch, variable):
     litellm = import_litellm()
@@ -107,8 +110,9 @@ async def test_suggested_models_are_in_litellms_table_and_need_just_that_key(mon
         await model.close()
 
 
+@pytest.mark.slow
 def test_a_process_that_uses_a_model_is_silent_and_stays_on_its_server(tmp_path):
-    (tmp_path / ".env").write_text("FROM_DOTENV=1\n")
+    (tmp_path / ".env").write_bytes(b"FROM_DOTENV=1\n")
     script = """
 import asyncio, os, sys
 from goldcall.agent.models.provider import Patience, ProviderModel, usable_models
@@ -124,13 +128,13 @@ def stay(event, arguments):
         raise OSError
 
 async def main():
+    sys.addaudithook(stay)  # once the loop is made, which on Windows connects to itself
     for name in ("ollama_chat/qwen", "qwen", "anthropic/claude-haiku-4-5"):
         model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", patience=Patience(first_wait=0))
         for emit in (None, lambda event: None):
             await model.answer(Request([{"role": "user", "content": "Hello"}]), View(), emit)
     await model.close()
 
-sys.addaudithook(stay)
 usable_models()
 assert "litellm" not in sys.modules
 asyncio.run(main())
@@ -138,8 +142,8 @@ assert "FROM_DOTENV" not in os.environ
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
     with Server(in_turn(ollama("a"), ollama("b"), Fail(500), "c", Cut(LONG), "d", Drop(), "e")) as server:
-        command = [sys.executable, "-c", script, str(server.port)]
-        done = subprocess.run(command, capture_output=True, text=True, env=clean, timeout=200)
+        command = [sys.executable, "-W", "default", "-c", script, str(server.port)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=clean, timeout=200)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert len(server.requests) == 9
 

@@ -1,5 +1,7 @@
 """ProviderModel through the real litellm, against a server on loopback that acts out each behaviour."""
 
+from functools import partial
+
 import pytest
 
 from goldcall.agent.models.model import Streamed
@@ -17,6 +19,11 @@ TOOLS = [{"type": "function", "function": {"name": "Add", "parameters": {"type":
 LONG = "A whole answer, in many pieces."
 
 both_routes = pytest.mark.parametrize("name", ["qwen", CLAUDE])
+_slow = partial(pytest.param, marks=pytest.mark.slow)
+every_way = pytest.mark.parametrize(
+    ("name", "stream"), [("qwen", False), _slow("qwen", True), _slow(CLAUDE, False), _slow(CLAUDE, True)]
+)
+"""For a long table of cases, which the quick tests take one way only."""
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 

@@ -26,7 +26,8 @@ def _opened(name, data, search):
 def suite_of(turns, world="assistant", **settings):
     """A suite of one dialogue, from the YAML of its turns."""
     path = Path("one.yaml")
-    path.write_text(f"version: 1\nworld: {world}\ndialogues:\n- id: one\n  turns:\n" + turns.replace("\n", "\n  "))
+    head = f"version: 1\nworld: {world}\ndialogues:\n- id: one\n  turns:\n"
+    path.write_text(head + turns.replace("\n", "\n  "), encoding="utf-8")
     return open_suite(Settings(suite=str(path), **settings))
 
 

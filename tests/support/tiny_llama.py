@@ -39,16 +39,18 @@ def tiny_llama(folder, *, style="smollm", template=PLAIN, dtype="BF16", shards=1
         "eos_token_id": 2,
     } | changes
     options = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": {"content": "</s>", "__type": "AddedToken"}}
-    (folder / "config.json").write_text(json.dumps(config))
-    (folder / "tokenizer_config.json").write_text(json.dumps(options | {"chat_template": template}))
-    (folder / "tokenizer.json").write_text(json.dumps(_tokenizer(style)))
+    (folder / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    (folder / "tokenizer_config.json").write_text(json.dumps(options | {"chat_template": template}), encoding="utf-8")
+    (folder / "tokenizer.json").write_text(json.dumps(_tokenizer(style)), encoding="utf-8")
     weights = list(_weights(config, np.random.RandomState(seed)))
     names = [f"model-{n + 1:05}-of-{shards:05}.safetensors" for n in range(shards)]
     for number, name in enumerate(names if shards > 1 else ["model.safetensors"]):
         _save(folder / name, weights[number::shards], dtype)
     if shards > 1:
         places = {name: names[number % shards] for number, (name, _) in enumerate(weights)}
-        (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": places}))
+        (folder / "model.safetensors.index.json").write_text(
+            json.dumps({"metadata": {}, "weight_map": places}), encoding="utf-8"
+        )
     return folder
 
 

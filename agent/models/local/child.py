@@ -38,7 +38,9 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={**_DEFAULTS, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            # Out of the reach of the terminal's Ctrl-C. Each system ignores the other's way.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         threading.Thread(target=self._write, daemon=True).start()
         threading.Thread(target=self._read, daemon=True).start()

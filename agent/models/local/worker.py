@@ -23,6 +23,9 @@ class Worker:
         # Reports get a pipe of their own, where nothing that a library prints can land.
         self._reports = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        # So do jobs: on Windows, loading a library can hang while a thread waits on the standard input.
+        self._lines = os.fdopen(os.dup(0), "rb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         self._jobs: SimpleQueue[Job] = SimpleQueue()
         self._current = self._wanted = 0
         self._last_progress = ("", 0.0)
@@ -44,7 +47,7 @@ class Worker:
                         self._send(Report(job.number, reply=engine.answer(job.body, self._emit, self._stopped)))
 
     def _listen(self) -> None:
-        for line in sys.stdin.buffer:
+        for line in self._lines:
             job = msgspec.json.decode(line, type=Job)
             self._wanted = job.number
             self._jobs.put(job)

@@ -22,7 +22,8 @@ def bound_bodies(litellm: Any, provider: str) -> dict[str, Any]:
     """The arguments that put a route under the limit. The routes through OpenAI's SDK find their client in a global."""
     http = importlib.import_module("litellm.llms.custom_httpx.http_handler")
     if litellm.aclient_session is None or litellm.aclient_session.is_closed:
-        litellm.aclient_session = httpx.AsyncClient(transport=_Counting(http), follow_redirects=True)
+        headers = {"Accept-Encoding": "gzip, deflate"}  # like litellm, we do not offer zstd
+        litellm.aclient_session = httpx.AsyncClient(transport=_Counting(http), headers=headers, follow_redirects=True)
     return {"client": http.AsyncHTTPHandler(transport=_Counting(http))} if provider in _TAKE_A_HANDLER else {}
 
 

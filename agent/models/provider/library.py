@@ -61,7 +61,7 @@ def _silence() -> None:
         for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
             logging.getLogger(name).disabled = True
     warnings.filterwarnings("ignore", module=r"litellm\b")
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings|.*`ReadOnly` qualifier", module="pydantic")
 
 
 def _warm_up(litellm: Any) -> None:

@@ -85,7 +85,7 @@ def _resolve(litellm: Any, name: str) -> tuple[str, str, str | None]:
         model, provider, key, _ = litellm.get_llm_provider(name)
     except Exception:
         prefix, slash, _ = name.partition("/")
-        hint = did_you_mean(prefix, _providers(litellm)) if slash else did_you_mean(name, litellm.model_cost)
+        hint = did_you_mean(prefix, ["local", *(_providers(litellm) if slash else ["gold", *litellm.model_cost])])
         raise ModelUnusable(
             f"No provider is known for {name}.{hint} Write provider/model, or give --api-base for your own server."
         ) from None
