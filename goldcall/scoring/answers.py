@@ -1,10 +1,11 @@
 """Whether a final answer holds a required value."""
 
 import re
-import unicodedata
 from decimal import Decimal
 
 from goldcall.dialogues import Spelling, Value, spellings
+
+from .normal import nfkc
 
 _HAN = "\u3400-\u9fff"
 # Only an ASCII comma groups digits, so this comes before NFKC, which would turn `，` into one.
@@ -14,7 +15,7 @@ _NUMERAL = r"[0-9]++(?:\.[0-9]++)?"
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
 _NUMBER = re.compile(
     # A date, a time of day and a code such as G7351 or PM2.5 hold digits, but no number.
-    rf"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}|[0-9]{{1,2}}(?::[0-9]{{2}})++|[a-z]++{_NUMERAL}"
+    rf"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}|[0-9]{{1,2}}(?::[0-9]{{2}})++|[a-z]{_NUMERAL}"
     # After a number or its unit, a hyphen marks a range. The 度 of 温度-3 is no unit.
     rf"|(?P<minus>(?<![0-9a-z%°])(?<![0-9][度元])-|零下|负)?(?P<digits>{_NUMERAL})"
 )
@@ -43,5 +44,5 @@ def _holds(text: str, spelling: Spelling) -> bool:
 
 
 def _normal(text: str) -> str:
-    text = unicodedata.normalize("NFKC", _GROUPED.sub(lambda found: found[0].replace(",", ""), text))
+    text = nfkc(_GROUPED.sub(lambda found: found[0].replace(",", ""), text))
     return _IDLE_SPACE.sub("", " ".join(text.casefold().translate(_DASHES).split()))

@@ -14,6 +14,7 @@ from .state import differing_tables, same_result
 from .values import same_value
 
 _SHOWN = 80
+"""Characters of a name or value that a reason quotes."""
 
 
 def wrong(error_class: str, reason: str, differences: tuple[Difference, ...] = ()) -> Verdict:
@@ -24,7 +25,7 @@ def judge_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
     """The verdict on a call to another API than gold's."""
     if call.name not in sandbox.world.apis:
         due = f"; gold calls {gold.name}" if gold else ""
-        return wrong("invented_api", f"There is no API called {call.name[:_SHOWN]}{due}.")
+        return wrong("invented_api", f"There is no API called {clipped(call.name)}{due}.")
     if gold is None:
         return wrong("extra_call", f"Gold makes no further call to {call.name}.")
     return wrong("wrong_api", f"Called {call.name} where gold calls {gold.name}.")
@@ -62,6 +63,10 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     return Verdict("right", "The arguments mean the same as gold's.")
 
 
+def is_right(gold: Call, call: Call, sandbox: Sandbox) -> bool:
+    return judge_call(gold, call, sandbox).status == "right"
+
+
 def same_arguments(api: Api, gold: Call, call: Call) -> bool:
     """Whether a call to a user's API matches gold's by its arguments alone. Nothing is run."""
     differences = _differences(api, gold, call)
@@ -78,7 +83,7 @@ def accepted(gold: Call, name: str) -> list[Any]:
 def agrees(gold: Call, call: Call, sandbox: Sandbox) -> bool:
     """Whether a call to gold's API is right, or at least matches each argument that gold has."""
     differences = _differences(sandbox.world.apis[gold.name], gold, call)
-    return all(each.kind == "unexpected" for each in differences) or judge_call(gold, call, sandbox).status == "right"
+    return all(each.kind == "unexpected" for each in differences) or is_right(gold, call, sandbox)
 
 
 def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandbox) -> Verdict:
@@ -227,7 +232,7 @@ def _wrong_arguments(api: Api, differences: tuple[Difference, ...], gold: Call |
 
 
 def _in_words(difference: Difference, declared: Collection[str], gold: Call | None) -> str:
-    name = difference.argument[:_SHOWN]
+    name = clipped(difference.argument)
     if difference.kind == "missing":
         return f"{name} is missing"
     if difference.kind == "unexpected":
@@ -238,5 +243,8 @@ def _in_words(difference: Difference, declared: Collection[str], gold: Call | No
 
 
 def shortened(value: Any) -> str:
-    text = repr(value)
+    return clipped(repr(value))
+
+
+def clipped(text: str) -> str:
     return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"

@@ -8,12 +8,11 @@ from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, position
 from goldcall.apis import Sandbox, World
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Turn, Verdict
 
-from .calls import judge_call, judge_name, judge_search, wrong
+from .calls import is_right, judge_call, judge_name, judge_search, wrong
 from .marks import Mark
-from .pairing import paired
-from .state import differing_tables
-from .tool_matching import Made, made_in
-from .turns import judge_no_call, judge_reply, judge_restraint, sought
+from .pairing import Made, fitting, made_in, paired
+from .state import differing_tables, replay
+from .turns import judge_no_call, judge_reply, judge_restraint, searches
 
 
 def matched(episode: Episode) -> set[int]:
@@ -80,27 +79,19 @@ def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], world: Worl
 
     Where gold accepts A or B, and then only A, a model that calls A and then B has made both.
     """
-    alike = [index for index, call in enumerate(dialogue.calls) if call.name == made[-1].call.name]
-    done = [index for index in alike if index not in waiting]
-    if not done or not any(dialogue.calls[index].loose for index in alike):
+    alike = {index: call for index, call in enumerate(dialogue.calls) if call.name == made[-1].call.name}
+    done = sorted(alike.keys() - {*waiting})
+    if not any(call.loose for call in alike.values()):
         return None
-    for index in (index for index in waiting if index in alike):
-        fits = _fits(dialogue, [*done, index], made, world)
-        earlier = [[at for at in each if at < len(made) - 1] for each in fits]
-        if len(done) in paired(fits) and len(done) not in paired(earlier):
+    if not any(fitting([alike[index] for index in done], made[-1:], world, is_right)):
+        return None
+    fits = dict(zip(alike, fitting([*alike.values()], made, world, is_right), strict=True))
+    for index in (index for index in waiting if fits.get(index)):
+        now = [fits[each] for each in (*done, index)]
+        earlier = [[at for at in each if at < len(made) - 1] for each in now]
+        if len(done) in paired(now) and len(done) not in paired(earlier):
             return index
     return None
-
-
-def _fits(dialogue: Dialogue, indexes: list[int], made: list[Made], world: World) -> list[list[int]]:
-    """For each of these gold calls, the calls that worked and are right for it."""
-
-    def fit(gold: Call, each: Made) -> bool:
-        alike = each.call.name == gold.name and each.result.error is None
-        return alike and judge_call(gold, each.call, Sandbox(world, each.before)).status == "right"
-
-    calls = dialogue.calls
-    return [[at for at, each in enumerate(made) if fit(calls[index], each)] for index in indexes]
 
 
 def _closing(gold: list[Turn]) -> str | None:
@@ -132,9 +123,9 @@ def _judge_any(
         return replace(
             verdict, matched=tuple(at for at in _twins(dialogue, verdict.matched[0], sandbox) if at in waiting)
         )
-    for index, each in enumerate(gold):
-        repeated = each.name == call.name and index not in waiting and len(_twins(dialogue, index, sandbox)) > 1
-        if repeated and result.error is None and judge_call(each, call, sandbox).status == "right":
+    for index in sorted({*range(len(gold))} - {*waiting}) if result.error is None else ():
+        again = gold[index].name == call.name and is_right(gold[index], call, sandbox)
+        if again and len(_twins(dialogue, index, sandbox)) > 1:
             return Verdict("right", "The call ticks off nothing new, but gold repeats it too.", gold=index)
     return verdict
 
@@ -186,8 +177,8 @@ def _gold_fails(dialogue: Dialogue, index: int, world: World) -> bool:
 
 def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: Result, sandbox: Sandbox) -> Verdict:
     """One search ticks off every gold search whose API it shows, since a model has no cause to look for those again."""
-    gold = dialogue.calls
-    verdicts = [replace(judge_search(gold[at], sought(dialogue, at), call, sandbox), gold=at) for at in waiting]
+    gold, wanted = dialogue.calls, searches(dialogue)
+    verdicts = [replace(judge_search(gold[at], wanted[at], call, sandbox), gold=at) for at in waiting]
     if right := [verdict for verdict in verdicts if verdict.status == "right"]:
         return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))
     made = any(each.name == SEARCH and each.arguments == call.arguments for each in gold)
@@ -232,18 +223,19 @@ def _as_numbered(order: list[int], own: dict[int, int], episode: Episode) -> lis
 def _own_writes(episode: Episode, world: World) -> dict[int, int]:
     """For each gold write that was matched, which of the model's calls did so."""
     calls, own = episode.dialogue.calls, dict[int, int]()
-    made: list[Call] = []
+    sandbox, count = Sandbox(world), 0
     for attempt in episode.attempts:
         waiting = [index for index in attempt.verdict.matched if world.apis[calls[index].name].writes]
         for call in calls_in([attempt.turn]):
             # A verdict lists its matches in the order of the calls that made them.
             alike = waiting and calls[waiting[0]].name == call.name
-            if alike and judge_call(calls[waiting[0]], call, Sandbox(world, made)).status == "right":
-                own[waiting.pop(0)] = len(made)
-            made.append(call)
+            if alike and is_right(calls[waiting[0]], call, sandbox):
+                own[waiting.pop(0)] = count
+            replay(sandbox, [call])
+            count += 1
     writes = [index for index in sorted(matched(episode)) if world.apis[calls[index].name].writes]
     if len(own) < len(writes) and any(calls[index].loose for index in writes):  # see `_freed`
-        pairs = paired(_fits(episode.dialogue, writes, list(made_in(episode)), world))
+        pairs = paired(fitting([calls[index] for index in writes], list(made_in(episode)), world, is_right))
         return {writes[number]: at for number, at in pairs.items()}
     return own
 

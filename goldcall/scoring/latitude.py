@@ -8,7 +8,7 @@ from goldcall.agent import exchanges
 from goldcall.apis import Sandbox, World
 from goldcall.dialogues import Act, Call, Dialogue, GoldMatch, Say, Turn
 
-from .calls import accepted, judge_call
+from .calls import accepted, is_right
 from .pairing import paired
 
 
@@ -18,7 +18,7 @@ def with_latitude(turns: Iterable[Turn], source: Dialogue, world: World) -> list
     acts = [(at, turn) for at, turn in enumerate(kept) if isinstance(turn, Act)]
     gold, sandbox, fits = source.calls, Sandbox(world), []
     for _, act in acts:
-        fits.append([at for at, each in enumerate(gold) if judge_call(each, act.calls[0], sandbox).status == "right"])
+        fits.append([at for at, each in enumerate(gold) if is_right(each, act.calls[0], sandbox)])
         sandbox.run(act.calls[0])
     owners = paired(fits)
     group_of = {index: number for number, group in enumerate(source.call_groups) for index in group}

@@ -1,6 +1,51 @@
 """Pairing gold calls with the calls that were made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from goldcall.agent import calls_in
+from goldcall.apis import Sandbox, World
+from goldcall.dialogues import Act, Call, Episode, Result
+
+from .state import replay
+
+
+class Made(NamedTuple):
+    call: Call
+    result: Result
+    before: Sequence[Call]
+    """The calls whose effects it met."""
+
+
+def made_in(episode: Episode) -> Iterator[Made]:
+    """The calls that count. Teacher-forced, those are the first of each step at which a call was due."""
+    dialogue, earlier = episode.dialogue, list[Call]()
+    for attempt in episode.attempts:
+        if not isinstance(turn := attempt.turn, Act):
+            continue
+        if episode.mode == "free":
+            for call, result in zip(turn.calls, turn.results, strict=True):
+                yield Made(call, result, tuple(earlier))
+                earlier.append(call)
+        elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], Act):
+            yield Made(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
+
+
+def fitting(
+    gold: Sequence[Call], made: Sequence[Made], world: World, fits: Callable[[Call, Call, Sandbox], bool]
+) -> list[list[int]]:
+    """For each gold call, which of an episode's calls worked and fit it, each in the state that it met."""
+    found: list[list[int]] = [[] for _ in gold]
+    sandbox, replayed = Sandbox(world), 0
+    for at, each in enumerate(made):
+        alike = [index for index, call in enumerate(gold) if call.name == each.call.name]
+        if not alike or each.result.error is not None:
+            continue
+        replay(sandbox, each.before[replayed:])
+        replayed = len(each.before)
+        for index in alike:
+            found[index] += [at] * fits(gold[index], each.call, sandbox)
+    return found
 
 
 def paired(fits: Sequence[Sequence[int]]) -> dict[int, int]:
@@ -9,9 +54,8 @@ def paired(fits: Sequence[Sequence[int]]) -> dict[int, int]:
 
     def claim(index: int, tried: set[int]) -> bool:
         """A gold call that several calls fit must give way to one that only this call fits."""
-        for at in sorted(
-            fits[index], key=owners.__contains__
-        ):  # a free one first, so that equal calls keep their order
+        free_first = sorted(fits[index], key=owners.__contains__)  # so that equal calls keep their order
+        for at in free_first:
             if at not in tried:
                 tried.add(at)
                 if at not in owners or claim(owners[at], tried):

@@ -1,11 +1,13 @@
 """Whether two free texts, such as a reminder's content, say the same thing."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from goldcall.apis import words
+
+from .normal import nfkc
 
 _FRAMING = re.compile(
     r"\b(?:(?:do not|don['’]?t) forget|please be (?:there )?on time"
@@ -13,6 +15,7 @@ _FRAMING = re.compile(
     re.IGNORECASE,
 )
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n['’]t)\b|[不别没勿]", re.IGNORECASE)
+_UNDOING = re.compile(r"\b(?:cancel|postpon|call(?:ed)? off\b)|取消|推迟", re.IGNORECASE)
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 _NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTING.split())}
 _NUMBER_WORD = re.compile(rf"\b(?a:{'|'.join(_NUMBER_WORDS)})\b", re.IGNORECASE)
@@ -22,13 +25,16 @@ _CAPITALISED = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z]\w*")
 _WORD = re.compile(r"\w+")
 # Each pair holds a stop word, so the stems alone would not show the change.
 _OPPOSITES = [{"on", "off"}, {"in", "out"}, {"before", "after"}, {"to", "from"}, {"am", "pm"}, {"for", "against"}]
+_DETERMINERS = {"a", "an", "the", "my", "our", "your"}
 _LONGEST_ALIGNED = 400  # words; aligning takes quadratic time
 
 
 def same_prose(gold: str, given: str) -> bool:
     """Free text may say more or less than gold's, but not something else."""
-    gold, given = (_FRAMING.sub(" ", unicodedata.normalize("NFKC", text)) for text in (gold, given))
+    gold, given = (_FRAMING.sub(" ", nfkc(text)) for text in (gold, given))
     if len(_NEGATION.findall(gold)) != len(_NEGATION.findall(given)):
+        return False
+    if bool(_UNDOING.search(gold)) != bool(_UNDOING.search(given)):
         return False
     gold, given = _plain(gold), _plain(given)
     if (_has_own_detail(gold, given) and _has_own_detail(given, gold)) or _has_opposite(gold, given):
@@ -61,8 +67,20 @@ def _has_own_detail(text: str, other: str) -> bool:
 
 
 def _has_opposite(gold: str, given: str) -> bool:
-    swaps = _replacements(_WORD.findall(gold.casefold()), _WORD.findall(given.casefold()))
+    """One of a pair has taken the other's place, or its object: "from Rome to Paris" has all of gold's words."""
+    wanted, said = _WORD.findall(gold.casefold()), _WORD.findall(given.casefold())
+    swaps = [*_replacements(wanted, said)]
+    before, after = _markers(wanted), _markers(said)
+    swaps += [(before[word], after[word]) for word in before.keys() & after.keys()]
     return any(pair & (old - put) and pair & (put - old) for old, put in swaps for pair in _OPPOSITES)
+
+
+def _markers(text: list[str]) -> dict[str, set[str]]:
+    """By word, those that stand straight before it, articles and possessives aside."""
+    markers: dict[str, set[str]] = {}
+    for marker, word in pairwise(word for word in text if word not in _DETERMINERS):
+        markers.setdefault(word, set()).add(marker)
+    return markers
 
 
 def _replacements(gold: list[str], given: list[str]) -> Iterator[tuple[set[str], set[str]]]:

@@ -12,6 +12,7 @@ from .marks import Mark
 from .student import t_975
 
 _PRIOR_DIALOGUES = 0.5
+_DECIMALS = 6
 
 
 class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -48,7 +49,8 @@ class Cluster:
 class Scoreboard:
     """Its size follows the number of dialogues, however many repeats there are."""
 
-    def __init__(self) -> None:
+    def __init__(self, decimals: int = _DECIMALS) -> None:
+        self._decimals = decimals
         self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
         self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
         self._tags: dict[str, Sequence[str]] = {}
@@ -86,12 +88,12 @@ class Scoreboard:
             group=group,
             metric=metric,
             rules=rules,
-            value=round(math.fsum(cluster.total for cluster in clusters) / n, 6),
+            value=round(math.fsum(cluster.total for cluster in clusters) / n, self._decimals),
             n=n,
-            low=round(low, 6),
-            high=round(high, 6),
-            ceiling=round(sum(ceilings) / n, 6) if ceilings else None,
-            deviation=_deviation(clusters),
+            low=round(low, self._decimals),
+            high=round(high, self._decimals),
+            ceiling=round(sum(ceilings) / n, self._decimals) if ceilings else None,
+            deviation=_deviation(clusters, self._decimals),
         )
 
     def scores(self, groups: Sequence[str], always: Sequence[tuple[str, str | None]] = ()) -> list[Score]:
@@ -102,10 +104,26 @@ class Scoreboard:
         return [score for score in scores if score.n or (score.metric, score.rules) in always]
 
 
-def _deviation(clusters: Sequence[Cluster]) -> float | None:
+def plain_mean(group: str, parts: Sequence[Score]) -> Score:
+    """Each part weighs the same. They are independent, so the distances to their intervals' ends add in quadrature."""
+    value = fmean(each.value or 0.0 for each in parts)
+    down = math.hypot(*((each.value or 0.0) - (each.low or 0.0) for each in parts)) / len(parts)
+    up = math.hypot(*((each.high or 0.0) - (each.value or 0.0) for each in parts)) / len(parts)
+    return Score(
+        group=group,
+        metric=parts[0].metric,
+        rules=parts[0].rules,
+        value=round(value, _DECIMALS),
+        n=sum(each.n for each in parts),
+        low=round(value - down, _DECIMALS),
+        high=round(value + up, _DECIMALS),
+    )
+
+
+def _deviation(clusters: Sequence[Cluster], decimals: int) -> float | None:
     rounds = zip(*(marks for cluster in clusters for marks in cluster.rounds), strict=True)
     means = [fmean(given) for values in rounds if (given := [value for value in values if value is not None])]
-    return round(pstdev(means), 6) if means else None
+    return round(pstdev(means), decimals) if means else None
 
 
 def interval(clusters: Sequence[Cluster]) -> tuple[float, float]:

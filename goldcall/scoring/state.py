@@ -1,10 +1,18 @@
 """Comparing results and sandboxes."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import Result
+from goldcall.dialogues import Call, Result
+
+
+def replay(sandbox: Sandbox, calls: Iterable[Call]) -> None:
+    """Bring a sandbox up to date. A look-up leaves no trace, and a user's may be slow."""
+    for call in calls:
+        if call.name in sandbox.world.apis and sandbox.world.apis[call.name].writes:
+            sandbox.run(call)
 
 
 def same_result(one: Result, other: Result) -> bool:

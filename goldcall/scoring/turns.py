@@ -1,6 +1,6 @@
 """What both modes share: verdicts on turns that hold no call, and what a gold search is for."""
 
-from goldcall.agent import hits, split_reasoning
+from goldcall.agent import hits, is_overlong, split_reasoning
 from goldcall.apis import Sandbox
 from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Garbled, Reply, Result, Say, Verdict
 
@@ -40,26 +40,37 @@ def judge_reply(reference: str, turn: Act | Say | Garbled, reply: Reply) -> Verd
 def _said(turn: Act | Say | Garbled, reply: Reply) -> str:
     if isinstance(turn, Say):
         return turn.text
-    if isinstance(turn, Garbled) and turn.cause == "empty":  # there may be labels and a thought, but no reply
+    # An empty answer may have labels and a thought, but no reply.
+    if is_overlong(reply) or (isinstance(turn, Garbled) and turn.cause == "empty"):
         return ""
     return split_reasoning(reply.text)[1]
 
 
 def sought(dialogue: Dialogue, index: int) -> list[str]:
-    """The APIs that make gold call `index`, a search, a success: the one that gold found, and the one used next.
+    """The APIs that make gold call `index`, a search, a success."""
+    return searches(dialogue).get(index, [])
+
+
+def searches(dialogue: Dialogue) -> dict[int, list[str]]:
+    """By gold call, what each search is for: the API that gold found, and the one used next.
 
     GetUserToken comes along with every hit that needs a token, so it counts only where gold sought nothing else.
     Nor does an API that an earlier search was for, lest one query pass for two searches in a row.
     """
     acts = [turn for turn in dialogue.turns if isinstance(turn, Act)]
     made = [pair for act in acts for pair in zip(act.calls, act.results, strict=True)]
-    wanted: list[str] = []
-    earlier: set[str] = set()
-    for at, (call, result) in enumerate(made[: index + 1]):
+    used_after: dict[int, list[str]] = {}
+    used: list[str] = []
+    for at, (call, _) in reversed([*enumerate(made)]):
         if call.name == SEARCH:
-            used = [each.name for each, _ in made[at + 1 :] if each.name != SEARCH]
-            wanted = _sought(call, result, [name for name in used if name not in earlier] or used)
-            earlier.update(name for name in wanted[:1] if name in used)
+            used_after[at] = used
+        else:
+            used = list(dict.fromkeys([call.name, *used]))
+    wanted: dict[int, list[str]] = {}
+    earlier: set[str] = set()
+    for at, used in sorted(used_after.items()):
+        wanted[at] = _sought(*made[at], [name for name in used if name not in earlier] or used)
+        earlier.update(name for name in wanted[at][:1] if name in used)
     return wanted
 
 

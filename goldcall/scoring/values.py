@@ -2,13 +2,16 @@
 
 import math
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from goldcall.apis import ApiError, calculate, language_code, read_moment, read_when
 from goldcall.dialogues import Match
 
+from .normal import nfkc
+from .pairing import paired
 from .prose import same_prose
 
 _LEAD = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
@@ -30,24 +33,39 @@ def same_value(gold: Any, given: Any, match: Match = "name") -> bool:
 
 def _same_field(gold: Any, given: Any, match: Match) -> bool:
     """A field such as a health record's value may be text or a number, so `'80.0'` is `'80'` there."""
-    return same_value(gold, given, match) or _same_number(gold, given)
+    return same_value(gold, given, match) or (match != "exact" and _same_number(gold, given))
 
 
 def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
-    """People and devices come in any order; numbers, such as a blood pressure, do not."""
+    """People and devices come in any order; a blood pressure, a matrix or a row of switches does not."""
     if len(gold) != len(given):
         return False
-    if all(same_value(one, other, match) for one, other in zip(gold, given, strict=True)):
+    same = cache(lambda index, at: same_value(gold[index], given[at], match))  # or each level doubles the work
+    if all(same(at, at) for at in range(len(gold))):
         return True
-    if match == "exact" or all(_number(item) is not None for item in gold):
+    if match == "exact" or _is_positional(gold):
         return False
-    left = list(given)
-    for item in gold:
-        twin = next((at for at, other in enumerate(left) if same_value(item, other, match)), None)
-        if twin is None:
+    left, fits = _unshared(given, gold), []
+    for index in _unshared(gold, given):
+        fits.append([at for at in left if same(index, at)])
+        if not fits[-1]:
             return False
-        del left[twin]
-    return True
+    return len(paired(fits)) == len(fits)
+
+
+def _is_positional(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(map(_is_positional, value))
+    return value is None or isinstance(value, int | float) or _number(value) is not None
+
+
+def _unshared(items: list[Any], others: list[Any]) -> list[int]:
+    """The places of the items that have no exact twin of their own among the others."""
+    spare, places = Counter(map(repr, others)), []
+    for at, written in enumerate(map(repr, items)):
+        spare[written] -= 1
+        places += [at] * (spare[written] < 0)
+    return places
 
 
 def _number(value: Any) -> int | float | None:
@@ -68,7 +86,7 @@ def _same_number(gold: Any, given: Any) -> bool:
 
 
 def _folded(text: str) -> str:
-    spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").replace("’", "'").split())
+    spaced = " ".join(nfkc(text).casefold().replace("_", " ").replace("’", "'").split())
     return _LEAD.sub("", spaced).removesuffix(".")
 
 

@@ -36,7 +36,8 @@ def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:
     dialogues = suite.dialogues
     for group in settings.groups:
         if group not in suite.groups:
-            raise UserError(f"{suite.name} has no {group}; it has {', '.join(suite.groups) or 'no groups'}.")
+            known = ", ".join(suite.groups) or "no groups"
+            raise UserError(f"{suite.name} has no {group}; it has {known}.{did_you_mean(group, suite.groups)}")
     if settings.groups:
         dialogues = [each for each in dialogues if {each.group, *each.tags} & {*settings.groups}]
     for pattern in settings.only:
@@ -70,6 +71,5 @@ def _handed_over(dialogue: Dialogue) -> Dialogue:
                 continue
             turn, begun = replace(turn, unordered=begun), True
         turns.append(turn)
-    return replace(
-        dialogue, turns=tuple(turns), tools=tuple(sorted(names - {SEARCH}))
-    )  # gold's order would be the plan
+    offered = tuple(sorted(names - {SEARCH}))  # gold's order would be the plan
+    return replace(dialogue, turns=tuple(turns), tools=offered)

@@ -65,11 +65,9 @@ class Suite:
         worlds = (self.worlds[dialogue.world] for dialogue in self.dialogues if not dialogue.clock)
         return next((world.now.isoformat(" ", "minutes") for world in worlds if world.hour is not None), None)
 
-    @property
-    def listing(self) -> Mapping[str, Any]:
-        """What a run keeps of a user's own APIs, so that it opens after they have changed."""
-        listings = (world.own.listing for world in self.worlds.values() if world.own)
-        return next((listing for listing in listings if "dialogues" in listing), {})
+    def under(self, method: str) -> str:
+        """Its `material` once a method has adopted it."""
+        return ", ".join(filter(None, [self.material, method]))
 
     def scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""

@@ -33,6 +33,7 @@ def test_each_shape_of_row(score):
         ({"calls": [{"name": "geo_area", "arguments": {"side": 3}}]}, "invented_api"),
         ({"result": [{"geo_area": '{"side": 3'}]}, "bad_format"),
         ({"result": []}, "no_call"),
+        ({"result": ["I cannot.", "[geo.area(side=3)]"]}, "no_call"),
         ({"result": None}, "empty"),
     ]
     assert classes(score([{"id": AREA} | row for row, _ in answers], "--each")) == [each for _, each in answers]
@@ -48,7 +49,7 @@ def test_a_missing_entry_is_wrong_but_a_category_without_rows_has_no_score(score
 
 def test_a_missing_entry_does_not_pass_for_no_call(goldcall):
     path = write_rows("rows.json", [{"id": "irrelevance_0", "result": "No."}])
-    ran = goldcall("score", path, "--suite", "bfcl", "--data", shared("data/bfcl"), "--json")
+    ran = goldcall("score", path, "--suite", "bfcl", "--data", shared("data/bfcl"), "--group", "irrelevance", "--json")
     assert accuracies(ran.json) == {"irrelevance": round(1 / 240, 6)}
 
 

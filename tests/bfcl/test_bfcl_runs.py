@@ -26,7 +26,8 @@ def verdict(data, id_, text, **options):
     return step["error_class"]
 
 
-@pytest.mark.parametrize("format", [FORMATS[0], *(pytest.param(each, marks=pytest.mark.slow) for each in FORMATS[1:])])
+@pytest.mark.slow
+@pytest.mark.parametrize("format", FORMATS)
 def test_gold_is_valid_but_for_the_four_faulty_answers(format):
     result = api.run("bfcl", "gold", data=shared("data/bfcl"), format=format)
     steps = result.steps()

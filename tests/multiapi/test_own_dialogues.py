@@ -8,6 +8,7 @@ from goldcall.agent import look
 from goldcall.dialogues import Episode, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from support.scripted import format_named, means, run
 from support.stored import goldcall_json, store_run
 
 SUM = """
@@ -69,6 +70,17 @@ def test_a_prompt_that_expects_no_call_counts_towards_invocation_alone():
     summary = goldcall_json("--batch", "--model", "gold", "--mode", "free", "--suite", write(FOX, "method: multiapi"))
     counts = {each["metric"]: (each["value"], each["n"]) for each in summary["scores"] if each["group"] == "all"}
     assert (counts["invocation"], counts["function"]) == ((1, 2), (1, 1))
+
+
+@pytest.mark.parametrize(("answer", "passes"), [("Hello.", 1), ("[a(", 0), ("[brisa_dream_anime()]" * 33, 0)])
+def test_a_call_that_cannot_be_read_does_not_pass_for_none(answer, passes):
+    suite = open_suite(Settings(suite=write(FOX, "method: multiapi"), mode="free", only=("hello",)))
+    assert means(suite.marks(run(suite, answer), format_named("bracket"))) == {"invocation": passes}
+
+
+def test_dialogues_that_a_model_wrote_say_so_under_this_method_too():
+    path = write(SUM, "method: multiapi\norigin: model-written")
+    assert open_suite(Settings(suite=path)).material == "model-written, MultiAPI's method"
 
 
 @pytest.mark.parametrize(

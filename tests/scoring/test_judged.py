@@ -5,7 +5,7 @@ import json
 import pytest
 
 from goldcall.dialogues import stabletoolbench as stb
-from goldcall.scoring.judged import majority, sopr, sowr
+from goldcall.scoring.judged import majority
 from goldcall.scoring.ranking import ndcg
 from goldcall.scoring.scoreboard import Scoreboard
 from goldcall.suites.stabletoolbench.marks import judged_marks
@@ -21,24 +21,6 @@ def cases(kind, tmp_path):
         rows = case.get("votes") or {id: {"is_solved": rounds} for id, rounds in case["labels"].items()}
         (tmp_path / "G_ref_cand.json").write_text(json.dumps(rows))
         yield case, tmp_path / "G_ref_cand.json"
-
-
-def test_sopr(tmp_path):
-    for case, path in cases("sopr", tmp_path):
-        rate = sopr(labels := stb.read_labels(path), case["rounds"], labels)
-        expected = [*case["per_round"], case["sopr"], case["std"]]
-        assert [*rate.per_round, 100 * rate.value, 100 * rate.deviation] == pytest.approx(expected, abs=1e-9)
-
-
-def test_sowr(tmp_path):
-    for case, path in cases("sowr", tmp_path):
-        rate = sowr(votes := stb.read_preferences(path).votes, votes)
-        assert rate == pytest.approx((case["win"], case["tie"], case["lose"]), abs=1e-9)
-
-
-def test_scores_over_all_ids():
-    assert sopr({"1": {0: "solved"}, "9": {0: "solved"}}, 1, ["1", "2"]).value == 0.5
-    assert sowr({"1": stb.Votes(0, 1), "9": stb.Votes(1, 0)}, ["1", "2"]) == (0.5, 0.5, 0)
 
 
 def test_a_runs_marks_add_up_as_the_original_does(tmp_path):

@@ -17,6 +17,8 @@ ROOM = "The meeting about the new project will be held at Room 2. Please be ther
         ("name", "O'Neil", "O’Neil"),
         ("name", "a12345", " A12345"),
         ("name", ["Ann", "Bo"], ["bo", "ann"]),
+        ("name", [["Ann", 1], ["Bo", 2]], [["Bo", 2], ["Ann", 1]]),
+        ("prose", ["Meeting", "Team meeting"], ["The team meeting", "Sales meeting"]),
         ("name", {"value": "80"}, {"value": "80.0"}),
         ("name", {"value": "80"}, {"value": 80}),
         ("name", 0.3, 0.1 + 0.2),
@@ -33,6 +35,8 @@ ROOM = "The meeting about the new project will be held at Room 2. Please be ther
         ("prose", ROOM, "Reminder: meeting about the new project"),
         ("prose", ROOM, "Don't forget your meeting about the new project in Room 2."),
         ("prose", ROOM, "Hello, the new project meeting is scheduled in Room 2."),
+        ("prose", "Flight from Paris to Rome", "Flight to Rome from Paris"),
+        ("prose", "Cancel the gym membership", "Gym membership cancellation"),
         ("prose", "Meeting from 2 to 3", "Meeting 2 to 3"),
         ("prose", "给妈妈打电话", "记得给妈妈打电话"),
     ],
@@ -53,6 +57,10 @@ def test_the_same(match, gold, given):
         ("name", {"value": 1}, {"value": True}),
         ("name", {"value": 1}, {"value": 1, "unit": "kg"}),
         ("name", [120, 80], [80, 120]),
+        ("name", [[1, 2], [3, 4]], [[3, 4], [1, 2]]),
+        ("name", [True, False], [False, True]),
+        ("name", [1, None], [None, 1]),
+        ("exact", {"version": "1.10"}, {"version": "1.1"}),
         ("name", ["Ann", "Bo"], ["Ann", "Ann"]),
         ("name", 1e13, 1e13 + 1),
         ("name", 1.5, 10**400),
@@ -81,6 +89,10 @@ def test_the_same(match, gold, given):
         ("prose", "Take pills before dinner", "Take pills after dinner"),
         ("prose", "Check in at the hotel", "Check out of the hotel"),
         ("prose", "Flight to Paris", "Flight from Paris"),
+        ("prose", "Flight from Paris to Rome", "Flight from Rome to Paris"),
+        ("prose", "Move 50 from my savings to my wallet", "Move 50 from my wallet to my savings"),
+        ("prose", "Meeting with John", "Meeting with John cancelled"),
+        ("prose", "Postpone the team meeting", "Team meeting"),
         ("prose", "Call at 9 am", "Call at 9 pm"),
         ("prose", "It is", "Anything at all"),
         ("prose", "给妈妈打电话", "别给妈妈打电话"),
@@ -88,6 +100,13 @@ def test_the_same(match, gold, given):
 )
 def test_different(match, gold, given):
     assert not same_value(gold, given, match)
+
+
+def test_nesting_does_not_double_the_work_at_each_level():
+    gold, given = "Ann", "Bo"
+    for _ in range(40):
+        gold, given = [gold, "Cy"], [given, "Cy"]
+    assert not same_value(gold, given)
 
 
 def test_few_of_api_banks_different_texts_pass_for_each_other():

@@ -11,7 +11,6 @@ from goldcall.dialogues import SEARCH, Act, Call, Episode, Reply
 from support.scripted import suite_named
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
-SUITES = ["starter", "api-bank"]
 
 
 def is_number(value):
@@ -193,7 +192,7 @@ def verdicts(suite, mutate):
                     yield dialogue.id, text, play(episode, read_reply("bracket", reply), reply, suite)[1]
 
 
-@pytest.mark.parametrize("name", SUITES)
+@pytest.mark.parametrize("name", ["starter", pytest.param("api-bank", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("mutate", SAME + DIFFERENT, ids=lambda mutate: mutate.__name__)
 def test_a_mutation_of_every_gold_call(name, mutate):
     judged = list(verdicts(suite_named(name), mutate))

@@ -6,7 +6,6 @@ import pytest
 
 from goldcall.agent import look, play, read_reply
 from goldcall.dialogues import Episode, Reply, UserError
-from goldcall.runs import fingerprint
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from goldcall.suites.api_bank import judge_alone, read_predictions
@@ -133,4 +132,4 @@ def test_a_changed_table_is_noticed_and_changes_what_a_run_records(suite, damage
     name = "init_database/Account.json"
     changed = damage(name, (copy / name).read_text().replace("pass123", "pass124"))
     assert name in changed.note
-    assert fingerprint(changed) != fingerprint(suite)
+    assert changed.edition != suite.edition

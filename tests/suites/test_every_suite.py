@@ -10,40 +10,56 @@ from goldcall.suites import NAMES, open_suite
 from support.scripted import means, play_out, suite_named
 
 
-async def gold_marks(suite, format, mode):
+def sample(suite):
+    dialogues = everything(suite)
+    return dialogues[:: len(dialogues) // 3 + 1]
+
+
+def everything(suite):
+    return [each for each in suite.dialogues if each.calls]
+
+
+EXTENTS = [sample, pytest.param(everything, marks=pytest.mark.slow)]
+
+
+async def gold_marks(suite, dialogues, format, mode):
     agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
-    episodes = [await play_out(Episode(each, mode), agent, suite) for each in suite.dialogues if each.calls]
+    episodes = [await play_out(Episode(each, mode), agent, suite) for each in dialogues]
     assert [each.verdict for episode in episodes for each in episode.attempts if each.verdict.status == "wrong"] == []
     return [mark for episode in episodes for mark in suite.marks(episode, agent.format)]
 
 
-# tests/bfcl runs BFCL's gold, of which four answers are invalid.
-@pytest.mark.parametrize("name", [each for each in NAMES if each != "bfcl"])
+# tests/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
+@pytest.mark.parametrize("name", [each for each in NAMES if each not in ("bfcl", "stabletoolbench")])
+@pytest.mark.parametrize("extent", EXTENTS)
 @pytest.mark.parametrize("mode", ["teacher", "free"])
-@pytest.mark.parametrize(("format", "search"), [*((each, "bm25") for each in BUILT_IN), ("react", "off")])
-async def test_gold_scores_full_marks(name, mode, format, search):
+@pytest.mark.parametrize(
+    ("format", "search"), [*((each, "bm25") for each in BUILT_IN), pytest.param("react", "off", marks=pytest.mark.slow)]
+)
+async def test_gold_scores_full_marks(name, extent, mode, format, search):
     suite = suite_named(name, search)
-    if suite.finish:
-        pytest.skip(f"{name} has no gold")
-    marks = await gold_marks(suite, format, mode)
+    marks = await gold_marks(suite, extent(suite), format, mode)
     scores = means(marks, suite.rules)
     if suite.metric == "accuracy":
-        assert scores.keys() == {"accuracy", "dialogue_accuracy", "rouge_l", *["end_state"] * (mode == "free")}
+        assert scores.keys() >= {"accuracy", "dialogue_accuracy", *["end_state"] * (mode == "free")}
     of_the_retriever = ("ndcg", "gold_offered")
     assert {value for metric, value in scores.items() if not metric.startswith(of_the_retriever)} == {1}
     counted = sum(mark.metric == "accuracy" and mark.rules == suite.rules for mark in marks)
-    assert counted == sum(len(dialogue.calls) for dialogue in suite.dialogues)
+    assert counted == sum(len(dialogue.calls) + len(dialogue.no_calls) for dialogue in extent(suite))
+    assert "rouge_l" in scores or name not in ("starter", "api-bank")
 
 
+@pytest.mark.slow
 async def test_gold_reaches_the_originals_ceiling_on_the_papers_prompts():
-    marks = await gold_marks(suite_named("api-bank"), "paper", "teacher")
+    suite = suite_named("api-bank")
+    marks = await gold_marks(suite, everything(suite), "paper", "teacher")
     assert means(marks, "corrected") == {"accuracy": 1, "dialogue_accuracy": 1, "rouge_l": 1}
     original = [mark for mark in marks if (mark.metric, mark.rules) == ("accuracy", "original")]
     assert (len(original), sum(mark.ceiling for mark in original)) == (399 + 135 + 245, 347 + 95 + 235)
     assert all(mark.value <= mark.ceiling for mark in original)
 
 
-@pytest.mark.parametrize("search", ["bm25", "off"])
+@pytest.mark.parametrize("search", ["bm25", pytest.param("off", marks=pytest.mark.slow)])
 def test_the_order_of_the_apis_on_offer_does_not_give_golds_away(search):
     suite = suite_named("api-bank", search)
     for episode in (Episode(dialogue, "free") for dialogue in suite.dialogues):
@@ -53,9 +69,9 @@ def test_the_order_of_the_apis_on_offer_does_not_give_golds_away(search):
 
 
 def test_limit_takes_an_even_spread():
-    everything = [each.id for each in suite_named("starter").dialogues]
-    places = [everything.index(each.id) for each in open_suite(Settings(limit=4)).dialogues]
-    assert places == [0, len(everything) // 4, len(everything) // 2, 3 * len(everything) // 4]
+    ids = [each.id for each in suite_named("starter").dialogues]
+    places = [ids.index(each.id) for each in open_suite(Settings(limit=4)).dialogues]
+    assert places == [0, len(ids) // 4, len(ids) // 2, 3 * len(ids) // 4]
 
 
 def test_limit_comes_after_the_other_choices():

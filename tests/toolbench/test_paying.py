@@ -27,8 +27,8 @@ def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks
     command = cast.command(*JUDGED, "--only", 1)
     whole = goldcall(*command).json
     lines = journal_path("run").read_text().splitlines(keepends=True)
-    # Two steps, each held first, with the simulation in the first; four judgements; and the findings.
-    for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 4, 3, 2, 1, 0, 0), strict=True):
+    # Two steps, each held first, with the simulation in the first; four judgements; the findings; and the marks.
+    for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 4, 3, 2, 1, 0, 0, 0), strict=True):
         journal_path("run").write_text("".join(lines[:kept]))
         for file in journal_path("run").parents[1].glob("cache/tool_response_cache/*/*/*.json"):
             file.unlink()

@@ -1,8 +1,6 @@
 """API-Bank (Li et al., EMNLP 2023): all three levels, from the authors' files."""
 
-from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 from goldcall.apis import Sandbox
@@ -10,6 +8,7 @@ from goldcall.dialogues import ApiBankData, FileError, UserError, altered, did_y
 from goldcall.store import data_folder
 
 from ...settings import Settings
+from .._editions import changed_note, edition, listed
 from .grading import judge_alone, summarise
 from .mending import find_aliases, mended
 from .predictions import read_predictions
@@ -26,22 +25,11 @@ def load(settings: Settings) -> ApiBank:
     changed = [path for path in altered("api-bank", data.root) if path.startswith(_USED)]
     if not changed:
         return _suite(data)
-    files = changed[0] + (f" and {len(changed) - 1} more" if changed[1:] else "")
-    note = f"Some of API-Bank's files are missing or changed ({files}), so scores may not be comparable."
     try:
-        return _tried_out(replace(_suite(data), note=note, edition=_hash(data.root, changed)))
+        return _tried_out(replace(_suite(data), note=changed_note(changed), edition=edition(data.root, changed)))
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # from data of a shape that it never has
-        cause = f"the data is damaged ({type(error).__name__}: {error}); look at {files}"
+        cause = f"the data is damaged ({type(error).__name__}: {error}); look at {listed(changed)}"
         raise FileError(data.root, f"{cause}, or run `goldcall data fetch api-bank`") from None
-
-
-def _hash(folder: Path, paths: list[str]) -> str:
-    digest = sha256()
-    for path in paths:
-        digest.update(path.encode())
-        with suppress(OSError):
-            digest.update((folder / path).read_bytes())
-    return digest.hexdigest()
 
 
 def _tried_out(suite: ApiBank) -> ApiBank:

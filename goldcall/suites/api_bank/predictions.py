@@ -5,21 +5,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import (
-    Act,
-    Dialogue,
-    FileError,
-    Say,
-    did_you_mean,
-    original_ids,
-    read_rows,
-    sample_id,
-    stem,
-)
+from goldcall.dialogues import Act, Dialogue, Say, did_you_mean, original_ids, sample_id, stem
 
+from ...scoring.calls import clipped
+from .._rows import predictions_in
 from .suite import ApiBank, level_of
 
 _SHAPES = "{file, id, pred}, {sample_id, api_id, pred} or {output, pred}"
+_LONGEST_REFERENCE = 10_000  # ROUGE-L takes time for each pair of a reference's token and a reply's
 
 
 class Prediction(NamedTuple):
@@ -43,18 +36,13 @@ def read_predictions(path: Path, suite: ApiBank) -> list[Prediction]:
         for each in suite.dialogues
         if level_of(each) == 3 and isinstance(last := each.turns[-1], Say)
     }
-    predictions = []
-    for line, row in read_rows(path):
-        fields = {key.strip().lower(): value for key, value in row.items()}
-        try:
-            if "pred" not in fields or not isinstance(fields["pred"], str | None):
-                raise ValueError(f"pred must be there, and be the model's text; a row is {_SHAPES}")
-            predictions.append(Prediction(*_place(fields, suite, replies), fields["pred"] or "", path, line))
-        except ValueError as error:
-            raise FileError(path, str(error), line) from None
-    if not predictions:
-        raise FileError(path, f"no predictions here; a row is {_SHAPES}")
-    return predictions
+
+    def read(fields: dict[str, Any], line: int) -> Prediction:
+        if "pred" not in fields or not isinstance(fields["pred"], str | None):
+            raise ValueError(f"pred must be there, and be the model's text; a row is {_SHAPES}")
+        return Prediction(*_place(fields, suite, replies), fields["pred"] or "", path, line)
+
+    return predictions_in(path, read, _SHAPES)
 
 
 def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) -> tuple[Dialogue, int, int]:
@@ -68,6 +56,8 @@ def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) ->
         if name in suite.by_id and id_ >= (count := len(suite.by_id[name].calls)):
             raise ValueError(f"{name} has no step {id_}; its api_id goes from 0 to {count - 1}")
     elif isinstance(reference, str) and replies:  # a level-3 reply brings its reference with it
+        if len(reference) > _LONGEST_REFERENCE:
+            raise ValueError(f"output is the gold reply, and may have at most {_LONGEST_REFERENCE:,} characters")
         sample = next(iter(replies.values()))
         dialogue = replace(sample, turns=(*sample.turns[:-1], Say(reference)))
         return dialogue, len(dialogue.calls), len(dialogue.calls)
@@ -76,7 +66,8 @@ def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) ->
     if name not in suite.by_id:
         if name in suite.recorded:
             raise ValueError(f"{name} is in {suite.recorded[name].group}, which --level leaves out")
-        raise ValueError(f"API-Bank has no dialogue {name}.{did_you_mean(name, suite.by_id) if 'file' in row else ''}")
+        hint = did_you_mean(name, suite.by_id) if "file" in row else ""
+        raise ValueError(f"API-Bank has no dialogue {clipped(name)}.{hint}")
     ids = original_ids(suite.by_id[name])
     for step, known in enumerate(ids):
         if id_ in known:

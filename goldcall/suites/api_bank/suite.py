@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, PaperFormat, TextFormat
+from goldcall.agent import Format, PaperFormat, TextFormat, is_overlong
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     Act,
@@ -53,7 +53,8 @@ class ApiBank(Suite):
         bracketed = isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
         if bracketed and episode.mode == "teacher" and self.retrievers:
             ids = original_ids(episode.dialogue)
-            texts = {id_: attempt.reply.text for attempt in episode.attempts for id_ in ids[attempt.step]}
+            read = {each.step: "" if is_overlong(each.reply) else each.reply.text for each in episode.attempts}
+            texts = {id_: text for step, text in read.items() for id_ in ids[step]}
             yield from self.original_marks(episode.dialogue, texts)
 
     def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[Mark]:

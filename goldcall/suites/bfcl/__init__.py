@@ -1,12 +1,12 @@
 """The Berkeley Function Calling Leaderboard, version 4: its single-turn Python categories."""
 
-import hashlib
 from pathlib import Path
 
 from goldcall.dialogues import STEP_LIMIT, FileError, UserError, altered
 from goldcall.store import data_folder
 
 from ...settings import Settings
+from .._editions import changed_note, edition
 from .building import dialogue_of, world_of
 from .categories import CATEGORIES, categories_in
 from .entries import file_name, read_entries
@@ -24,15 +24,14 @@ def load(settings: Settings) -> Bfcl:
     folder, categories = _folder(settings.data), categories_in(settings.groups)
     entries = {entry.id: entry for category in categories for entry in read_entries(folder, category)}
     names = {file_name(category) for category in categories}
-    changed = [Path(each).relative_to(_DATA) for each in altered("bfcl", folder.parents[1]) if Path(each).name in names]
-    listed = ", ".join(map(str, changed))
+    changed = [each for each in altered("bfcl", folder.parents[1]) if Path(each).name in names]
     return Bfcl(
         name="bfcl",
         dialogues=[dialogue_of(entry) for entry in entries.values()],
         worlds={id_: world_of(entry) for id_, entry in entries.items()},
         entries=entries,
-        note=f"These files are not the pinned ones, so scores may not be comparable: {listed}." if changed else "",
-        edition="".join(hashlib.sha256((folder / each).read_bytes()).hexdigest() for each in changed),
+        note=changed_note(changed),
+        edition=edition(folder.parents[1], changed),
     )
 
 

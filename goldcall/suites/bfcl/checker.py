@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Call, Difference, Verdict
 
-from ...scoring.calls import wrong
+from ...scoring.calls import clipped, shortened, wrong
 from .categories import ANY_CALL, NO_CALL
 from .entries import Entry, Expected
 from .python_calls import storable
 from .values import OPTIONAL, fault
 
-_SHOWN = 80
 _KINDS = {str: "text", int: "an integer", float: "a float", bool: "a boolean", type(None): "null"}
 
 
@@ -27,7 +26,7 @@ def check(entry: Entry, calls: Sequence[Call]) -> Verdict:
     """A reply that cannot be read has no calls."""
     if entry.category in NO_CALL:
         if calls:
-            return wrong("extra_call", f"Called {calls[0].name[:_SHOWN]}, where no call is due.")
+            return wrong("extra_call", f"Called {clipped(calls[0].name)}, where no call is due.")
         return Verdict("right", "No call was due, and none was made.")
     if entry.category == ANY_CALL:
         if calls:
@@ -77,7 +76,7 @@ def _explain(entry: Entry, index: int, free: Sequence[Call], calls: Sequence[Cal
     elif (name := free[0].name) in (each.name for each in entry.functions):
         verdict = wrong("wrong_api", f"Called {name} where gold calls {expected.name}.")
     else:
-        verdict = wrong("invented_api", f"There is no function called {name[:_SHOWN]}; gold calls {expected.name}.")
+        verdict = wrong("invented_api", f"There is no function called {clipped(name)}; gold calls {expected.name}.")
     if len(entry.expected) == 1:
         return verdict
     taken = " The call that would match is claimed by an earlier gold call." * any(
@@ -94,7 +93,7 @@ def _faults(expected: Expected, call: Call) -> Iterator[_Fault]:
             yield _missing(name, accepted.get(name, ()))
     for name, value in given.items():
         if name not in declared.properties:
-            words = f"{name[:_SHOWN]} is no parameter of {call.name}"
+            words = f"{clipped(name)} is no parameter of {call.name}"
             yield _Fault("unknown_argument", words, Difference(name, "unexpected", given=storable(value)))
         elif name not in accepted:
             words = f"{name} is given, though the answer does not list it"
@@ -105,7 +104,7 @@ def _faults(expected: Expected, call: Call) -> Iterator[_Fault]:
                 yield _Fault("wrong_type", _mistyped(name, value, declared.properties[name]), difference)
             else:
                 yield _Fault(
-                    "wrong_argument", f"{name} is {_short(value)} where {_choices(accepted[name])}", difference
+                    "wrong_argument", f"{name} is {shortened(value)} where {_choices(accepted[name])}", difference
                 )
     for name, values in accepted.items():
         if name not in given and name not in declared.required and OPTIONAL not in values:
@@ -119,20 +118,15 @@ def _missing(name: str, accepted: Sequence[Any]) -> _Fault:
 def _mistyped(name: str, value: Any, schema: dict[str, Any]) -> str:
     items = schema.get("items")
     if isinstance(value, list) and isinstance(items, dict):
-        return f"{name} is {_short(value)}, whose items are not all of type {items.get('type')}"
+        return f"{name} is {shortened(value)}, whose items are not all of type {items.get('type')}"
     kind = _KINDS.get(type(value), f"a {type(value).__name__}")
-    return f"{name} is {_short(value)}, {kind}, where its type is {schema.get('type')}"
+    return f"{name} is {shortened(value)}, {kind}, where its type is {schema.get('type')}"
 
 
 def _choices(accepted: Sequence[Any]) -> str:
-    values = [_short(each) for each in accepted if each != OPTIONAL]
+    values = [shortened(each) for each in accepted if each != OPTIONAL]
     return f"gold accepts {' or '.join(values[:4])}{' or more' * (len(values) > 4)}" if values else "gold leaves it out"
 
 
 def _first(accepted: Sequence[Any]) -> Any:
     return next((each for each in accepted if each != OPTIONAL), None)
-
-
-def _short(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from goldcall.agent import Format, PaperFormat, Template, TextFormat, View, from_template, split_reasoning
-from goldcall.dialogues import Act, Call, Garbled, LiteralError, Reply, Request, Say
+from goldcall.dialogues import MAX_CALLS, Act, Call, Garbled, LiteralError, Reply, Request, Say
 
 from .building import described
 from .entries import Entry
@@ -15,7 +15,6 @@ from .python_calls import read_calls, storable, write_calls
 
 Turn = Act | Say | Garbled
 
-_MOST_CALLS = 32
 _ONCE = (
     "You answer only once, and no result will come back. If the request needs several calls, write them all now, "
     "one after another. If no API fits, or a required value is missing, make no call and say so."
@@ -118,7 +117,7 @@ def whole(turn: Turn) -> Turn:
     """
     if isinstance(turn, Garbled):
         return replace(turn, leading=())
-    return replace(turn, calls=turn.calls[:_MOST_CALLS]) if isinstance(turn, Act) else turn
+    return replace(turn, calls=turn.calls[:MAX_CALLS]) if isinstance(turn, Act) else turn
 
 
 def _told(view: View, instructions: str) -> View:

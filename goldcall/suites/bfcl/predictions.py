@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from goldcall.agent import READERS, read_reply
-from goldcall.dialogues import Act, Call, FileError, Garbled, Reply, Say, did_you_mean, read_rows
+from goldcall.dialogues import Act, Call, FileError, Garbled, Reply, Say, did_you_mean, too_deep
 
+from ...scoring.calls import clipped
+from .._rows import fields_of, predictions_in
 from .categories import CATEGORIES, categories_in
 from .entries import Entry
 from .formats import read_prompted
@@ -47,17 +49,12 @@ def result_files(paths: Iterable[Path], groups: Collection[str] = ()) -> tuple[l
 
 def read_predictions(path: Path, entries: Mapping[str, Entry], syntax: str = "paper") -> list[Prediction]:
     """`syntax` is how a result that is text writes calls. Under `native`, text is never a call."""
-    predictions = []
-    for line, row in read_rows(path):
-        try:
-            fields = _fields(row)
-            entry = _entry(fields, entries)
-            predictions.append(Prediction(entry, *_answer(fields, entry, syntax), path, line))
-        except ValueError as error:
-            raise FileError(path, str(error), line) from None
-    if not predictions:
-        raise FileError(path, f"no predictions here; a row is {_SHAPES}")
-    return predictions
+
+    def read(fields: dict[str, Any], line: int) -> Prediction:
+        entry = _entry(fields, entries)
+        return Prediction(entry, *_answer(fields, entry, syntax), path, line)
+
+    return predictions_in(path, read, _SHAPES)
 
 
 def doubts(predictions: list[Prediction], syntax: str) -> Iterator[str]:
@@ -76,10 +73,6 @@ def doubts(predictions: list[Prediction], syntax: str) -> Iterator[str]:
             yield f"Results whose calls BFCL's prompt mode cannot read: {found}. --format {other} reads them."
 
 
-def _fields(row: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in row.items()}
-
-
 def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
     if "id" not in fields:
         hint = "this is one of BFCL's score files; give its result file" if "accuracy" in fields else ""
@@ -93,7 +86,7 @@ def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
     if category == "simple":
         raise ValueError(f"{id_} is an id of an earlier BFCL; version 4 has simple_python_N, and other answers")
     hint = did_you_mean(id_, entries) if category in CATEGORIES else ""
-    raise ValueError(f"BFCL's single-turn Python categories have no entry {id_[:80]}.{hint}")
+    raise ValueError(f"BFCL's single-turn Python categories have no entry {clipped(id_)}.{hint}")
 
 
 def _answer(
@@ -105,6 +98,8 @@ def _answer(
         return _turn([_parsed_call(each) for each in _listed(fields["calls"], "calls must be a list")]), "", "calls"
     if isinstance(result := fields["result"], str | None):
         return _from_text(result or "", syntax), result or "", "paper"
+    if result and isinstance(result, list) and all(isinstance(each, str) for each in result):
+        return Say("\n".join(result)), "", "native"  # a reply without a call, from Claude, Gemini or Nova
     return _from_native(_listed(result, "result must be the model's text or a list of calls"), entry), "", "native"
 
 
@@ -115,11 +110,11 @@ def _listed(value: Any, rule: str) -> list[dict[str, Any]]:
 
 
 def _parsed_call(call: dict[str, Any]) -> Call:
-    fields = _fields(call)
+    fields = fields_of(call)
     if not isinstance(fields.get("name"), str) or "arguments" not in fields:
         raise ValueError("each of calls needs a name, as text, and arguments")
     if (arguments := _arguments(fields["arguments"])) is None:
-        raise ValueError(f"the arguments of {fields['name'][:80]} must be a JSON object")
+        raise ValueError(f"the arguments of {clipped(fields['name'])} must be a JSON object")
     return Call(fields["name"], arguments)
 
 
@@ -138,7 +133,7 @@ def _from_native(result: list[dict[str, Any]], entry: Entry) -> Act | Say | Garb
     calls = []
     for name, written in (pair for each in result for pair in each.items()):
         if (arguments := _arguments(written)) is None:
-            return Garbled(str(written), f"The arguments of {name[:80]} are not a JSON object.")
+            return Garbled(str(written), f"The arguments of {clipped(name)} are not a JSON object.")
         calls.append(Call(names.get(name, name), arguments))
     return _turn(calls)
 
@@ -148,7 +143,7 @@ def _arguments(written: Any) -> dict[str, Any] | None:
         value = json.loads(written) if isinstance(written, str) else written
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, dict) and not too_deep(value) else None
 
 
 def _turn(calls: list[Call]) -> Act | Say:

@@ -7,10 +7,8 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from goldcall.dialogues import Call, LiteralError
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Call, LiteralError
 
-_LONGEST = 200_000
-_DEEPEST = 50
 _LARGEST = 1e300
 _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -25,8 +23,8 @@ _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
 
 def read_calls(text: str) -> list[Call]:
     """Values are Python's own, tuples included. Raises `LiteralError` for all that is not such a list."""
-    if len(text) > _LONGEST:
-        raise LiteralError(f"it is longer than {_LONGEST:,} characters")
+    if len(text) > MAX_REPLY:
+        raise LiteralError(f"it is longer than {MAX_REPLY:,} characters")
     text = text.strip("`\n ")
     text = "[" * (not text.startswith("[")) + text + "]" * (not text.endswith("]"))
     try:
@@ -70,8 +68,8 @@ def _call(node: ast.Call, depth: int) -> Call:
 
 
 def _value(node: ast.expr | None, depth: int) -> Any:
-    if depth > _DEEPEST:
-        raise LiteralError(f"values are nested more than {_DEEPEST} deep")
+    if depth > MAX_DEPTH:
+        raise LiteralError(f"values are nested more than {MAX_DEPTH} deep")
     match node:
         case ast.Constant(value=value):
             return "..." if value is ... else _bounded(value) if isinstance(value, int) else value

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, TextFormat, View, from_template
+from goldcall.agent import Format, TextFormat, View, from_template, is_overlong
 from goldcall.apis import Sandbox
-from goldcall.dialogues import Act, Call, Dialogue, Episode, Garbled, LiteralError, Reply, Say, Verdict
+from goldcall.dialogues import MAX_REPLY, Act, Call, Dialogue, Episode, Garbled, LiteralError, Reply, Say, Verdict
 
+from ...scoring.calls import wrong
 from ...scoring.marks import Mark
 from ...scoring.scoreboard import Score
 from ...scoring.turns import judge_no_call
@@ -86,6 +87,8 @@ class Bfcl(Suite):
 
 
 def judge_turn(entry: Entry, turn: Act | Say | Garbled, reply: Reply) -> Verdict:
+    if is_overlong(reply):  # it may hold calls, so it must not pass for having none
+        return wrong("bad_format", f"The reply is longer than {MAX_REPLY:,} characters, and is not read.")
     if isinstance(turn, Act):
         return check(entry, _as_written(turn.calls, reply))
     verdict = check(entry, ())

@@ -31,7 +31,7 @@ def load(settings: Settings) -> CToolEval:
 
 
 def adopt(suite: Suite, settings: Settings) -> CToolEval:
-    return _assembled(suite, settings, "CToolEval's method", f"{suite.note} {_OWN}".lstrip())
+    return _assembled(suite, settings, suite.under("CToolEval's method"), f"{suite.note} {_OWN}".lstrip())
 
 
 def _assembled(suite: Suite, settings: Settings, material: str, note: str) -> CToolEval:

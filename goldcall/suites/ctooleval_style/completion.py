@@ -10,8 +10,9 @@ from goldcall.dialogues import Act, Episode, Expected, Probe, Say, Value, Verdic
 
 from ...scoring.answers import holds
 from ...scoring.free import end_state_differences
+from ...scoring.pairing import made_in
 from ...scoring.state import differing_tables
-from ...scoring.tool_matching import gold_calls, made_in, matches
+from ...scoring.tool_matching import gold_calls, matches
 from ...scoring.values import same_value
 from .._recorded import as_done
 from .judge import BEST, WORST

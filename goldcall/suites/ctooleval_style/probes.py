@@ -9,7 +9,7 @@ from goldcall.agent import PLACEHOLDER, scrub
 from goldcall.apis import Sandbox, World, conform
 from goldcall.dialogues import Act, Call, Dialogue, Probe, Record, Result
 
-from ...scoring.tool_matching import Made
+from ...scoring.pairing import Made
 from .._recorded import ROLLED_BACK
 
 

@@ -13,8 +13,9 @@ from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Re
 
 from ...consulting import Ask
 from ...scoring.marks import Mark
+from ...scoring.pairing import made_in
 from ...scoring.ranking import ndcg
-from ...scoring.tool_matching import gold_calls, made_in, matched_by_name, matches
+from ...scoring.tool_matching import gold_calls, matched_by_name, matches
 from ...settings import Settings
 from .._recorded import as_live
 from .._suite import Suite

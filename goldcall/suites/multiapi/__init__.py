@@ -6,6 +6,7 @@ from goldcall.dialogues import FileError, UserError, altered, multiapi
 from goldcall.store import data_folder
 
 from ...settings import Settings
+from .._editions import changed_note
 from .building import adopt, from_prompts
 from .suite import MultiApi
 
@@ -31,9 +32,7 @@ def load(settings: Settings) -> MultiApi:
         material, note = "stand-in prompts", _STAND_INS
     else:
         raise FileError(folder, "there are no prompts here; run `goldcall data fetch multiapi`, or pass --prompts FILE")
-    if changed:
-        note += f" These files are not the pinned ones, so scores may not be comparable: {', '.join(changed)}."
-    return from_prompts("multiapi", functions, path, settings, material, note)
+    return from_prompts("multiapi", functions, path, settings, material, f"{note} {changed_note(changed)}".strip())
 
 
 def _folder(given: str | None) -> Path:

@@ -73,8 +73,8 @@ def adopt(suite: Suite, settings: Settings) -> MultiApi:
     if not kept:
         raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
     plain = Suite(name=suite.name, dialogues=kept, worlds=suite.worlds)
-    notes = [suite.note or _OWN, *[_STRICTER] * any(map(_has_latitude, kept))]
-    return _assembled(plain, settings, "MultiAPI's method", notes)
+    notes = [f"{suite.note} {_OWN}".lstrip(), *[_STRICTER] * any(map(_has_latitude, kept))]
+    return _assembled(plain, settings, suite.under("MultiAPI's method"), notes)
 
 
 def _has_latitude(dialogue: Dialogue) -> bool:

@@ -89,12 +89,14 @@ class MultiApi(Suite):
             return Verdict("unscored", "A search is no call to a function.")
         if isinstance(turn, Act):
             return replace(wrong("extra_call", "This prompt needs no call."), closes=True)
+        if isinstance(turn, Garbled):
+            return replace(judge_no_call(None, turn, reply), closes=True)
         return Verdict("right", "No call was due, and none was made.", closes=True)
 
     def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
         dialogue, wanted, right = episode.dialogue, function_calls(episode.dialogue), []
         if not dialogue.calls and episode.attempts and finished(episode):
-            yield Mark("invocation", not any(tries((each.turn for each in episode.attempts), dialogue)))
+            yield Mark("invocation", not tries((each.turn for each in episode.attempts), dialogue))
         for index, call in pairs(episode):
             levels = self._grade(dialogue, index, call)
             right.append(levels.right)

@@ -9,8 +9,9 @@ from goldcall.dialogues import Reply
 
 T = TypeVar("T", bound=str)
 
-_LABEL = re.compile(r"verdict[\"'*_ ]*(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*(?=(.*))")
-_HEDGE = re.compile(r"\W*\w+(?:[*_ ]*\?|\W*(?:but\W+)?(?:only\W+)?(?:partly|partial(?:ly)?|in part)\b)")
+# A verdict's line is read no further than 300 characters, or a line of nothing but labels would take quadratic time.
+_LABEL = re.compile(r"verdict[\"'*_ ]*+(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*+(?=(.{0,300}))")
+_HEDGE = re.compile(r"[\W_]*+[^\W_]++(?:[*_ ]*+\?|[\W_]*+(?:but\W++)?(?:only\W++)?(?:partly|partial(?:ly)?|in part)\b)")
 _LONGEST_REASONS = 230  # characters; even at a token each, the verdict fits in a local model's 256
 
 

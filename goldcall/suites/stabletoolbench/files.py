@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
 from goldcall.dialogues import FileError, Usage, UserError
 from goldcall.dialogues import stabletoolbench as stb
 
 from ...reports.summary import Steps, Summary
-from ...scoring.judged import WORTH, sopr, sowr, with_means
+from ...scoring.judged import with_means
 from ...scoring.marks import Mark
-from ...scoring.scoreboard import Cluster, Score, Scoreboard, interval
+from ...scoring.scoreboard import Scoreboard
 from ...scoring.tables import nested
 from ...settings import Settings
 from .judge import judge_notes
-from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
+from .marks import AVERAGED, judged_counts, judged_marks, pass_marks, relevant_marks, win_marks
 
 _ALL_IDS = "_all_ids"
+_AS_THE_ORIGINAL = 12  # decimals, so that the scores of its own label files can be checked against its own
 _ORDER = (
     *("sopr", "sopr_all_ids", "sowr", "sowr_all_ids", "sowr_tie", "fac", "fac_all_ids"),
     *("finished", "relevant_apis"),
@@ -45,7 +45,8 @@ class Files:
             if queries and id_ not in self._queries:
                 raise FileError(path, f"query {id_} is not among the solvable queries; is --data the right folder?")
         self._group = {id_: self._queries[id_].group if queries else results.group(id_) for id_ in results.files}
-        self._groups = [*dict.fromkeys(each for each in (*stb.GROUPS, *self._group.values()) if self._has(each))]
+        present = {*self._group.values()} - {""}
+        self._groups = [*dict.fromkeys(each for each in (*stb.GROUPS, *self._group.values()) if each in present)]
         self._rounds = settings.rounds or 1 + max((at for each in results.labels.values() for at in each), default=0)
         if settings.judge and (results.labels or results.votes):
             raise UserError("Label files are judged already. Give --judge the answer files alone.")
@@ -58,7 +59,6 @@ class Files:
         results, findings = self._results, graded.findings if graded else {}
         board = self._board(findings)
         scores = board.scores(self._groups, always=[("sopr", None)] if graded else [])
-        scores += [score for group in (*self._groups, "all") for score in self._labelled(group)]
         scores.sort(key=lambda each: ([*self._groups, "all"].index(each.group), _ORDER.index(each.metric)))
         unjudged = len(results.solutions) - len(findings) if graded else 0
         methods = sorted({each.method for each in results.solutions.values() if each.method})
@@ -81,47 +81,44 @@ class Files:
             notes=list(self._notes()),
         )
 
-    def _has(self, group: str) -> bool:
-        return bool(group) and group in self._group.values()
-
     def _absent(self) -> list[stb.Query]:
         """The queries that the files lack, of the groups that they have."""
         return [each for each in self._queries.values() if each.group in self._groups and each.id not in self._group]
 
     def _board(self, findings: Mapping[str, dict[str, Any]]) -> Scoreboard:
-        board, absent = Scoreboard(), self._absent() if findings else []
-        for query in absent:
-            board.add(query.group, query.id, _over_all_ids(judged_marks(_lost(next(iter(findings.values()))))))
-        for id_, solution in self._results.solutions.items():
-            judged = list(judged_marks(findings[id_])) if id_ in findings else []
-            marks = [Mark("finished", solution.finished), *judged, *(_over_all_ids(judged) if absent else ())]
+        results = self._results
+        board = Scoreboard(_AS_THE_ORIGINAL) if results.labels or results.votes else Scoreboard()
+        for id_, solution in results.solutions.items():
+            marks = [Mark("finished", solution.finished)]
             if asked := self._queries.get(id_):
                 offered = stb.by_function(asked.apis)
                 called = {stb.select(step.name, offered) for step in solution.steps if isinstance(step, stb.Called)}
                 marks += relevant_marks({api.function for api in asked.relevant}, called)
             board.add(self._group[id_], id_, marks)
+        for given, lost in self._judged(findings):
+            # A query that awaits its judge is not lost.
+            known = results.solutions if findings else given
+            lacking = [each for each in self._queries.values() if each.group in self._groups and each.id not in known]
+            for id_, marks in given.items():
+                board.add(self._group[id_], id_, [*marks, *(_over_all_ids(marks) if lacking else ())])
+            for query in lacking:
+                board.add(query.group, query.id, _over_all_ids(lost))
         return board
 
-    def _labelled(self, group: str) -> Iterator[Score]:
-        """By the original's sums, unrounded: over the labelled queries, and over all ids where those are more."""
-        results, wanted = self._results, self._groups if group == "all" else [group]
-        every = [id_ for id_, query in self._queries.items() if query.group in wanted]
-        for given, score in ((results.labels, self._passes), (results.votes, self._wins)):
-            if ids := [id_ for id_ in given if group in ("all", self._group[id_])]:
-                yield from score(group, "", ids)
-            if given and len(every) > len(ids):
-                yield next(score(group, _ALL_IDS, every))
+    def _judged(self, findings: Mapping[str, dict[str, Any]]) -> Iterator[tuple[dict[str, list[Mark]], list[Mark]]]:
+        """For each source of judgements, the marks by query, and those of a query that it lacks."""
+        results = self._results
 
-    def _passes(self, group: str, suffix: str, ids: list[str]) -> Iterator[Score]:
-        labels, rounds = self._results.labels, range(self._rounds)
-        rate = sopr(labels, self._rounds, ids)
-        each = [fmean(WORTH[labels.get(id_, {}).get(at, "unsolved")] for at in rounds) for id_ in ids]
-        yield _score(group, f"sopr{suffix}", rate.value, each, rate.deviation)
+        def passes(labels: Mapping[int, stb.Label]) -> list[Mark]:
+            return [*pass_marks(labels.get(at, "unsolved") for at in range(self._rounds))]
 
-    def _wins(self, group: str, suffix: str, ids: list[str]) -> Iterator[Score]:
-        rate = sowr(self._results.votes, ids)
-        for metric, share in ((f"sowr{suffix}", rate.win), ("sowr_tie", rate.tie)):
-            yield _score(group, metric, share, [at < round(share * len(ids)) for at in range(len(ids))])
+        if findings:
+            lost = _lost(next(iter(findings.values())))
+            yield {id_: [*judged_marks(each)] for id_, each in findings.items()}, [*judged_marks(lost)]
+        if results.labels:
+            yield {id_: passes(each) for id_, each in results.labels.items()}, passes({})
+        if results.votes:
+            yield {id_: win_marks(each.candidate - each.reference) for id_, each in results.votes.items()}, win_marks(0)
 
     def _notes(self) -> Iterator[str]:
         results = self._results
@@ -156,8 +153,3 @@ def _lost(like: Mapping[str, Any]) -> dict[str, Any]:
 
 def _over_all_ids(marks: Iterable[Mark]) -> list[Mark]:
     return [mark._replace(metric=mark.metric + _ALL_IDS) for mark in marks if mark.metric in AVERAGED]
-
-
-def _score(group: str, metric: str, value: float, marks: Collection[float], deviation: float | None = None) -> Score:
-    low, high = (round(end, 6) for end in interval([Cluster(1, mark, mark**2) for mark in marks]))
-    return Score(group=group, metric=metric, value=value, n=len(marks), low=low, high=high, deviation=deviation)

@@ -1,8 +1,10 @@
 """From a judge's findings to scores. What the judge left unreadable is in no score."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from statistics import fmean
 from typing import Any
+
+from goldcall.dialogues import stabletoolbench as stb
 
 from ...scoring.judged import WORTH
 from ...scoring.marks import Mark
@@ -16,14 +18,23 @@ def relevant_marks(relevant: Set[str], called: Set[str | None]) -> list[Mark]:
 
 
 def judged_marks(findings: dict[str, Any]) -> Iterator[Mark]:
-    rounds = tuple(None if label is None else WORTH[label] for label in findings["labels"])
-    if read := [value for value in rounds if value is not None]:
-        yield Mark("sopr", fmean(read), rounds=rounds)
+    yield from pass_marks(findings["labels"])
     if findings["fac"] is not None:
         yield Mark("fac", findings["fac"])
-    if (outcome := _outcome(findings)) not in (None, UNREADABLE):
-        yield Mark("sowr", outcome == "won")
-        yield Mark("sowr_tie", outcome == "tied")
+    if any(findings.get("votes", ())):
+        yield from win_marks(_lead(findings["votes"]))
+
+
+def pass_marks(labels: Iterable[stb.Label | None]) -> Iterator[Mark]:
+    """SoPR, from a query's label in each round."""
+    rounds = tuple(None if label is None else WORTH[label] for label in labels)
+    if read := [value for value in rounds if value is not None]:
+        yield Mark("sopr", fmean(read), rounds=rounds)
+
+
+def win_marks(lead: int) -> list[Mark]:
+    """SoWR, from the candidate's lead in votes. A tie earns nothing."""
+    return [Mark("sowr", lead > 0), Mark("sowr_tie", lead == 0)]
 
 
 def judged_counts(findings: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
@@ -41,5 +52,9 @@ def _outcome(findings: dict[str, Any]) -> str | None:
     if "votes" not in findings:
         return None
     votes = findings["votes"]
-    lead = votes.count("candidate") - votes.count("reference")
+    lead = _lead(votes)
     return UNREADABLE if not any(votes) else "won" if lead > 0 else "lost" if lead < 0 else "tied"
+
+
+def _lead(votes: list[str | None]) -> int:
+    return votes.count("candidate") - votes.count("reference")

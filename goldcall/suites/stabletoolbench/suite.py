@@ -11,9 +11,23 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, View, calls_in, finished, tries
 from goldcall.apis import Api, ApiError, Pool, Sandbox, World, hit_rate
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Verdict, did_you_mean
+from goldcall.dialogues import (
+    SEARCH,
+    Act,
+    Call,
+    Dialogue,
+    Episode,
+    Garbled,
+    Reply,
+    Result,
+    Say,
+    Verdict,
+    did_you_mean,
+    encodable,
+)
 from goldcall.dialogues import stabletoolbench as stb
 
+from ...scoring.calls import clipped
 from ...scoring.marks import Mark
 from ...settings import Settings
 from .._suite import Suite
@@ -156,8 +170,8 @@ class ToolBench(Suite):
     async def _call(self, dialogue: Dialogue, call: Call, ask: AskRole) -> Result:
         name = self._selected(dialogue, call.name)
         if name is None:
-            error = f"No API called {call.name} is on offer.{did_you_mean(call.name, dialogue.tools)}"
-            return Result(error=error.encode(errors="replace").decode())
+            error = f"No API called {clipped(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
+            return Result(error=encodable(error))
         if name == self.finish:
             return finish(call)
         if name == SEARCH:
@@ -167,7 +181,7 @@ class ToolBench(Suite):
     def _judge_call(self, dialogue: Dialogue, call: Call, result: Result) -> Verdict:
         name = self._selected(dialogue, call.name)
         if name is None:
-            return Verdict("wrong", f"{call.name} is not on offer.", "invented_api")
+            return Verdict("wrong", f"{clipped(call.name)} is not on offer.", "invented_api")
         if name == self.finish and result.error:
             return Verdict("wrong", result.error, "api_error")
         if name == self.finish:

@@ -1,10 +1,14 @@
 """ROUGE-L as the PyPI package `rouge` 1.0.1 measures it, which is not the measure of `rouge-score`."""
 
+from goldcall.dialogues import MAX_REPLY
+
 Piece = tuple[str, ...]
 
 
 def reply_score(level: int, reference: str, hypothesis: str) -> float:
     """A reply's score, with the clean-up and rounding of its level."""
+    if len(hypothesis) > MAX_REPLY:
+        return 0.0
     if level == 3:
         return original_rouge(reference, hypothesis.replace("User:", "").replace("AI:", "").strip())
     return round(original_rouge(reference, hypothesis), 4)

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from goldcall.apis import Retriever, World
-from goldcall.dialogues import SEARCH, Act, Call, Difference, Result, Verdict
+from goldcall.dialogues import MAX_REPLY, SEARCH, Act, Call, Difference, Result, Verdict
 
+from ....scoring.calls import clipped
 from .arguments import typed
 from .faults import Fault
 from .matching import accepts, differences
@@ -31,6 +32,10 @@ class OriginalRules:
 
     def judge(self, gold: Act, text: str) -> Verdict:
         """The verdict on a model's raw text. `gold` holds the recorded arguments and result."""
+        if len(text) > MAX_REPLY:
+            return Verdict(
+                "wrong", f"The text is longer than {MAX_REPLY:,} characters, and is not read.", "NO_API_CALL"
+            )
         call = read_original(text)
         if call is None:
             return Verdict("wrong", "The original's reader finds no [Name(...)] on one line.", "NO_API_CALL")
@@ -64,7 +69,7 @@ class OriginalRules:
         if self._level == 3 and call.name == SEARCH and "keywords" not in call.arguments:
             raise Fault("CRASH", "The search has no keywords.")
         if call.name not in self._world.apis:
-            raise Fault("UNKNOWN_API", f"Level {self._level} has no API called {call.name[:80]}.")
+            raise Fault("UNKNOWN_API", f"Level {self._level} has no API called {clipped(call.name)}.")
 
     def _typed(self, call: Call) -> Call:
         try:
@@ -84,7 +89,7 @@ class OriginalRules:
 
 
 def _other_api(wanted: Call, call: Call) -> str:
-    return f"It calls {call.name[:80]}, and gold calls {wanted.name}."
+    return f"It calls {clipped(call.name)}, and gold calls {wanted.name}."
 
 
 def _written_differences(wanted: Call, call: Call) -> tuple[Difference, ...]:

@@ -1,0 +1,106 @@
+"""What holds for any dialogue: gold matches itself, and a changed value does not."""
+
+import json
+from datetime import date
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from goldcall.agent import finished, play
+from goldcall.apis import Api, Own, Sandbox, World
+from goldcall.dialogues import Act, Attempt, Call, Dialogue, Episode, Match, Reply, Request, Say, Tool, User
+from goldcall.scoring.levels import same_exact
+from goldcall.scoring.values import same_value
+from goldcall.suites import Suite
+from support.scripted import means
+
+KINDS = get_args(Match)
+TEXTS = st.text(max_size=8) | st.sampled_from(
+    ["2023-03-05 09:00:00", "04-21", "(5+6)*3", "es", "明天", "80", "Call Jo"]
+)
+NUMBERS = st.integers(-(10**20), 10**20) | st.floats(-1e20, 1e20)
+VALUES = st.recursive(
+    TEXTS | NUMBERS | st.booleans(),
+    lambda inner: st.lists(inner | st.none(), max_size=3) | st.dictionaries(TEXTS, inner | st.none(), max_size=3),
+    max_leaves=6,
+)
+ARGUMENTS = st.dictionaries(st.sampled_from(KINDS), VALUES, min_size=1, max_size=3)
+"""Each parameter is named for the rule that it is matched by."""
+CALLS = st.builds(Call, st.sampled_from(["Look", "Note"]), ARGUMENTS)
+SCRIPTS = st.lists(st.lists(CALLS, min_size=1, max_size=3), min_size=1, max_size=3)
+
+
+def note(state, /, **arguments):
+    state.edit("notes").append(arguments)
+    return "noted"
+
+
+def suite_of(script, own):
+    schema = {"type": "object", "properties": {kind: {} for kind in KINDS}}
+    matching = {kind: kind for kind in KINDS}
+    apis = {
+        "Look": Api(Tool("Look", "", schema), lambda state, /, **given: given, matching=matching),
+        "Note": Api(Tool("Note", "", schema), note, matching=matching, writes=True),
+    }
+    world = World(apis, {"notes": []}, date(2025, 6, 10), own=Own("own", {}) if own else None)
+    sandbox, turns = Sandbox(world), []
+    for calls in script:
+        turns += [User("Go on."), *(Act((call,), (sandbox.run(call),)) for call in calls), Say("It is done.")]
+    return Suite(name="made-up", dialogues=[Dialogue("one", tuple(turns), tuple(apis), "w")], worlds={"w": world})
+
+
+def scores(suite, mode, rewritten):
+    """Of gold's own turns, with each call as `rewritten` gives it."""
+    episode = Episode(suite.dialogues[0], mode)
+    for turn in (turn for turn in episode.dialogue.turns if not isinstance(turn, User)):
+        if isinstance(turn, Act):
+            call = rewritten(turn.calls[0])
+            turn = Act((call,), (Sandbox(suite.worlds["w"]).run(call),))
+        turn, verdict = play(episode, turn, Reply(), suite)
+        attempt = Attempt("one", episode.next_step, "", "", Request([]), Reply(), turn, verdict)
+        episode = replace(episode, attempts=(*episode.attempts, attempt))
+    assert finished(episode)
+    return means(suite.marks(episode, None))
+
+
+def reordered(call):
+    """Equal to gold's, but not written alike, so that the rules have to compare it."""
+    return Call(call.name, json.loads(json.dumps(call.arguments, sort_keys=True)))
+
+
+def changed(value):
+    """With one scalar, or one empty list or object, made another."""
+    match value:
+        case bool():
+            return not value
+        case int() | float():
+            return abs(value) * 2 + 1
+        case str():
+            return "not otherwise"
+        case [*rest, last]:
+            return [*rest, changed(last)]
+        case dict() if value:
+            return value | {key: changed(value[key]) for key in [*value][:1]}
+    return 1
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@settings(max_examples=30)
+@given(SCRIPTS, st.booleans(), st.data())
+def test_gold_scores_full_marks_and_one_changed_value_does_not(mode, script, own, data):
+    suite = suite_of(script, own)
+    assert set(scores(suite, mode, reordered).values()) == {1}
+    picked = data.draw(st.sampled_from(suite.dialogues[0].calls))
+    other = Call(picked.name, changed(picked.arguments))
+    found = scores(suite, mode, lambda call: other if call == picked else call)
+    assert (found["accuracy"] < 1, found["dialogue_accuracy"]) == (True, 0)
+
+
+@given(VALUES)
+def test_a_value_matches_itself_and_no_changed_one_under_every_rule(value):
+    copy, other = json.loads(json.dumps(value, sort_keys=True)), changed(value)
+    assert [(same_value(value, copy, kind), same_value(value, other, kind)) for kind in KINDS] == [(True, False)] * 7
+    assert (same_exact(value, copy), same_exact(value, other)) == (True, False)
