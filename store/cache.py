@@ -31,7 +31,7 @@ class ReplyCache:
             # Two processes that switch a new file to WAL at once are refused without the timeout's wait.
             with FileLock(self.path.with_suffix(".lock")):
                 self._db = self._connect()
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, UnicodeError) as error:
             raise FileError(self.path, f"cannot open the cache: {error}. Delete it, or leave --cache out") from None
 
     def get(self, key: bytes) -> tuple[Request, Reply] | None:
@@ -47,7 +47,7 @@ class ReplyCache:
         answer = json.dumps(msgspec.to_builtins((sent, reply)), separators=(",", ":"))
         try:
             self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, answer))
-        except sqlite3.Error:
+        except (sqlite3.Error, UnicodeError):  # SQLite's message may quote a damaged name
             return False
         return True
 
@@ -60,7 +60,7 @@ class ReplyCache:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, answer TEXT NOT NULL)")
-        except sqlite3.Error:
+        except BaseException:
             db.close()
             raise
         return db

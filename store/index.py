@@ -24,11 +24,24 @@ class _Attempt(Struct):
     verdict: _Verdict
 
 
+class _Dialogue(Struct):
+    id: str
+
+
+class _Asked(Struct, frozen=True):
+    dialogues: tuple[_Dialogue, ...] = ()
+
+
 class _Line(Struct):
+    kind: str = ""
+    asked: _Asked = _Asked()
     type: str = ""
     attempt: _Attempt | None = None
     mode: Mode = "teacher"
     repeat: int = 0
+
+
+_DECODER = msgspec.json.Decoder(_Line)
 
 
 class Glance(Struct, frozen=True):
@@ -45,21 +58,26 @@ class Glance(Struct, frozen=True):
     offset: int
 
 
-_DECODER = msgspec.json.Decoder(_Line)
-
-
 def index_journal(path: Path) -> tuple[list[Glance], list[Branch]]:
     """Each attempt in the order stored, and a session's branches as they last stood."""
-    glances, branches, offset = [], {}, 0
+    glances: list[Glance] = []
+    branches, offset, known, by_hand = {}, 0, set(), False
     for number, text in whole_lines(path):
-        line = _skimmed(path, number, text) if number > 1 and text.strip() else _Line()
-        if line.attempt:
+        line = _skimmed(path, number, text) if text.strip() else _Line()
+        fits = True
+        if number == 1:
+            known, by_hand = {each.id for each in line.asked.dialogues}, line.kind == "session"
+        elif line.attempt:
             step, verdict = line.attempt, line.attempt.verdict
             brief = (verdict.status, verdict.error_class, verdict.reason)
             glances.append(Glance(step.dialogue, line.repeat, step.step, line.mode, *brief, number, offset))
+            fits = step.step >= 0 and (by_hand or step.dialogue in known)
         elif line.type == "branch":
             branch: Branch = decode_line(path, number, text, Entry)
             branches[branch.id] = branch
+            fits = all(at < len(glances) for at in branch.attempts) and bool(branch.script or branch.dialogue in known)
+        if not fits:
+            raise FileError(path, "the journal is damaged: this names a dialogue or an answer that it lacks", number)
         offset += len(text)
     return glances, list(branches.values())
 

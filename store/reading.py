@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from goldcall.dialogues import FileError
+from goldcall.dialogues import FileError, too_new
 
 from .entries import VERSION, Assessed, Consulted, Entry, Failed, Header, Scored
 
@@ -77,7 +77,7 @@ def _check_format(path: Path, line: bytes) -> None:
     else:
         version = decode_line(path, 1, line, _Versioned).version
     if version > VERSION:
-        raise FileError(path, f"a newer goldcall wrote this run (format {version}); upgrade to open it")
+        raise FileError(path, too_new(version, VERSION))
 
 
 class _Versioned(msgspec.Struct):

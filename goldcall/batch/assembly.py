@@ -1,13 +1,13 @@
 """Putting a run's attempts, in whatever order they come, together into episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
 from goldcall.agent import Format, backtracked, finished, judge_again
-from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, FileError, Pending
-from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Scored, read_entries, read_kind
+from goldcall.dialogues import Act, Attempt, Consultation, Dialogue, Episode, FileError, Pending
+from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Scored, StoredMark, read_entries, read_kind
 
 from ..runs import Marked
 from ..settings import Settings, basis, marking
@@ -102,6 +102,8 @@ class Assembly:
             elif isinstance(entry, Answered):
                 stored, repeat = entry.attempt, entry.repeat
                 self._check(journal, repeat, stored.dialogue, stored.step)
+                if isinstance(stored.turn, Act) and len(stored.turn.calls) != len(stored.turn.results):
+                    raise FileError(journal, f"the journal is damaged: a call in {stored.dialogue} has no result")
                 if self._has(repeat, stored.dialogue, stored.step):
                     self.duplicates += 1
                     continue
@@ -158,9 +160,24 @@ class AsStored(Assembly):
 
     def __init__(self, suite: Suite, settings: Settings, format: Format, journal: Path) -> None:
         super().__init__(suite, settings, format)
+        self._journal = journal
         self._stored = {(each.repeat, each.dialogue): each for each in stored_marks(journal, settings)}
+        for each in self._stored.values():
+            if not all(self._fits(mark, each.dialogue) for mark in each.marks):
+                raise FileError(journal, f"the journal is damaged: it holds impossible marks for {each.dialogue}")
+
+    def _fits(self, mark: StoredMark, dialogue: str) -> bool:
+        shares = (mark.value, mark.ceiling, *mark.rounds)
+        return self._are_gold(dialogue, [mark.call]) and all(each is None or 0 <= each < 1.001 for each in shares)
+
+    def _are_gold(self, dialogue: str, calls: Iterable[int | None]) -> bool:
+        count = len(self.dialogues[dialogue].calls) if dialogue in self.dialogues else 0
+        return all(each is None or 0 <= each < count for each in calls)
 
     def _judged(self, repeat: int, stored: Attempt) -> Attempt:
+        if not self._are_gold(stored.dialogue, [stored.verdict.gold, *stored.verdict.matched]):
+            cause = f"a verdict on {stored.dialogue} names a gold call that it lacks"
+            raise FileError(self._journal, f"the journal is damaged: {cause}")
         return stored
 
     def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:

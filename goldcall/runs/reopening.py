@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import DATASETS, FileError, UserError
+from goldcall.dialogues import DATASETS, Act, FileError, UserError
 from goldcall.store import Asked, Header, journal_path
 
 from ..settings import Settings
@@ -68,11 +68,12 @@ def _with_own_dialogues(today: Suite, header: Header) -> Suite | None:
 
 
 def _check(name: str, header: Header) -> None:
-    asked = header.asked
-    offered = {(each.world, name) for each in asked.dialogues for name in each.tools}
-    whole = {each.world for each in asked.dialogues} <= asked.tools.keys() and offered <= _names(asked)
-    if header.kind == "generation" or not (asked.dialogues and whole):
-        raise FileError(journal_path(name), "the journal is damaged: it lacks its dialogues or their APIs", 1)
+    asked, unscored = header.asked, set(header.scoring.unscored)
+    offered = {(each.world, tool) for each in asked.dialogues if each.id not in unscored for tool in each.tools}
+    acts = (turn for each in asked.dialogues for turn in each.turns if isinstance(turn, Act))
+    placed = {each.world for each in asked.dialogues} <= asked.tools.keys() and offered <= _names(asked)
+    if not (asked.dialogues and placed and all(act.calls for act in acts)):
+        raise FileError(journal_path(name), "the journal is damaged: it lacks its dialogues, APIs or gold", 1)
 
 
 def _names(asked: Asked) -> set[tuple[str, str]]:

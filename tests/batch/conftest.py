@@ -2,6 +2,7 @@ import pytest
 
 from support.batching import Script, against
 from support.server import Server
+from support.stored import suites_read_once  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -16,12 +16,19 @@ def failing_after(count, answer, fault):
     return lambda body: fault if next(left, None) is None else answer(body)
 
 
+@pytest.mark.slow
 def test_passing_faults_leave_the_scores_as_they_were(batch, server, script, clean):
     faults = iter([Fail(429), Fail(500), Fail(503), Drop(), Cut("Half"), Answer(None), Delay(60, "Late")])
     server.handler = lambda body: next(faults, None) or script.middling(body)
     ran = batch("--timeout", 2)
     assert (ran.status, ran.scored) == (0, clean())
     assert len(server.requests) >= script.steps + 7
+
+
+def test_a_passing_fault_is_tried_again(batch, server, script):
+    faults = iter([Fail(429, headers={"Retry-After": "0"})])
+    server.handler = lambda body: next(faults, None) or script.gold(body)
+    assert (batch().status, len(server.requests)) == (0, script.steps + 1)
 
 
 @pytest.mark.parametrize("fault", [TOO_LONG, Fail(500, "The prompt broke me")], ids=["refused", "out of retries"])
@@ -81,7 +88,7 @@ def test_a_bad_key_or_name_stops_at_once_and_leaves_no_run(goldcall, batch, serv
 
 def test_a_spent_quota_keeps_the_answers_that_were_on_their_way(batch, server, script):
     spent = iter([None, None, Fail(402, "insufficient credits")])
-    server.handler = lambda body: next(spent, None) or Delay(0.5, script.gold(body))
+    server.handler = lambda body: next(spent, None) or Delay(0.2, script.gold(body))
     ran = batch("--run", "r", "--concurrency", 3)
     assert ran.status == 3
     assert "quota" in ran.err

@@ -1,7 +1,6 @@
 """Repeats, grids, the gate, progress and the options themselves."""
 
 import os
-import pty
 import subprocess
 import sys
 from collections import Counter
@@ -91,8 +90,10 @@ def test_progress_without_a_terminal_is_plain_lines(batch, script):
     assert "\x1b" not in "".join(lines)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_and_its_cursor_back():
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command = [sys.executable, "-m", "goldcall", *map(str, GOLD)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
         os.close(theirs)
@@ -107,7 +108,7 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back():
 
 def test_goldcall_toml_sets_a_batch_and_the_command_line_wins(goldcall):
     Path("goldcall.toml").write_text(
-        'model = "gold"\nformat = ["react", "json"]\nlimit = 1\nprice = "1,2"\ncache = true'
+        'model = "gold"\nformat = ["react", "json"]\nlimit = 1\nprice = "1,2"\ncache = true', encoding="ascii"
     )
     assert len(goldcall("--batch", "--json").json["runs"]) == 2
     assert goldcall("--batch", "--json", "--format", "bracket", "--no-cache").json["format"] == "bracket"
@@ -121,6 +122,9 @@ def test_goldcall_toml_sets_a_batch_and_the_command_line_wins(goldcall):
         ((*GOLD, "--fail-under", 80), "--fail-under"),
         ((*GOLD, "--timeout", 0), "--timeout"),
         ((*GOLD, "--repeats", 0), "--repeats"),
+        ((*GOLD, "--repeats", 1001), "1,000"),
+        ((*GOLD, "--run", "Con.1"), "Windows"),
+        ((*GOLD, "--run", "闹" * 100), "cannot name a run"),
         ((*GOLD, "--price", "1"), "two prices"),
         ((*GOLD, "--price", "1,-1"), "two prices"),
         ((*GOLD, "--run", "../r"), "cannot name a run"),

@@ -3,23 +3,29 @@
 import asyncio
 import json
 import os
-import resource
 import signal
+import sys
 import threading
 from itertools import count
+from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 
 from goldcall.batch.conduct import Conduct
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
-from goldcall.dialogues import STARTER
+from goldcall.dialogues import STARTER, UserError
 from goldcall.settings import Settings
-from goldcall.store import Journal, journal_path, read_header
+from goldcall.store import Journal, has_answers, journal_path, read_header
 from support.batching import LIMIT, against, answers, finish, start
 from support.server import Delay, Fail
 
 GOLD = ("--batch", "--json", "--limit", LIMIT, "--model", "gold", "--run", "r")
+
+POSIX = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or resource limits")
+MINE = "version: 1\ndialogues: [{id: a, turns: [{user: 今天几号}, {call: GetToday}, {say: Today.}]}]"
 
 
 def edit(change):
@@ -39,6 +45,29 @@ def test_a_torn_journal_resumes_and_no_answer_is_asked_for_twice(batch, server, 
     assert len(server.requests) == asked + asked - 5
 
 
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_lost(mode):
+    Path("mine.yaml").write_text(MINE, encoding="utf-8")
+    chosen = Settings(suite="mine.yaml", model="gold", mode=mode, repeats=2)
+    first = Batch("r", chosen)
+    scores, whole = asyncio.run(first.run()).scores, journal_path("r").read_bytes()
+    ends = [at + shift for at, byte in enumerate(whole) if byte == 10 for shift in (-1, 0, 1)]
+
+    @settings(max_examples=15, suppress_health_check=list(HealthCheck))
+    @given(st.integers(0, len(whole)) | st.sampled_from(ends))
+    @example(5)
+    def cut_at(size):
+        journal_path("r").write_bytes(whole[:size])
+        kept = sum(b'"answered"' in line for line in whole[: size + 1].split(b"\n")[:-1])
+        if has_answers(journal_path("r")):
+            assert sum(len(episode.attempts) for _, episode in StoredRun("r").episodes()) == kept
+        again = Batch("r", chosen, suite=first.suite)
+        assert (asyncio.run(again.run()).scores, again.fresh) == (scores, first.fresh - kept)
+
+    cut_at()
+
+
+@POSIX
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_the_answers_in_flight(batch, server, script, clean, number):
     arrivals, signalled = count(1), threading.Event()
@@ -91,13 +120,13 @@ def test_changed_settings_are_refused_by_name(goldcall, options, words):
 
 def test_another_model_endpoint_or_prompt_is_refused(goldcall, server, script, tmp_path, monkeypatch):
     template = tmp_path / "mine.jinja"
-    template.write_text(goldcall("formats", "react").out)
+    template.write_text(goldcall("formats", "react").out, encoding="utf-8")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     options = ("--batch", "--limit", LIMIT, "--run", "r", "--format", template)
     assert goldcall(*options, "--model", "openai/test").status == 0
     assert 'model was "openai/test"' in goldcall(*options, "--model", "openai/other").err
     assert "api-base was null" in goldcall(*options, "--model", "openai/test", "--api-base", server.url).err
-    template.write_text(template.read_text() + "{# edited #}")
+    template.write_bytes(template.read_bytes() + b"{# edited #}")
     assert "template has changed" in goldcall(*options, "--model", "openai/test").err
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/other")
     assert f'endpoint was "{server.url}"' in goldcall(*options, "--model", "openai/test").err
@@ -110,6 +139,29 @@ def test_changed_data_is_refused(goldcall, tmp_path):
     assert goldcall(*GOLD, "--suite", mine).status == 0
     mine.write_text(mine.read_text(encoding="utf-8").replace("user: ", "user: Well. ", 1), encoding="utf-8")
     assert "have changed" in goldcall(*GOLD, "--suite", mine).err
+
+
+def test_a_run_resumes_after_its_files_have_moved_or_a_record_has_gained_a_field(goldcall):
+    Path("mine.yaml").write_text(MINE, encoding="utf-8")
+    whole = goldcall(*GOLD, "--suite", "mine.yaml")
+    older = (b'"world":"assistant"', b'"world":"assistant","cued":true,"system":""'), (b'"seed":0,', b"")
+    edit(lambda lines: [lines[0].replace(*older[0]).replace(*older[1]), lines[1]])
+    Path("mine.yaml").rename("moved.yaml")
+    assert "Not judged afresh" in goldcall("show", "r").out
+    assert goldcall(*GOLD, "--suite", "moved.yaml").scored == whole.scored
+    assert "Not judged afresh" not in goldcall("show", "r").out
+
+
+def test_a_prompt_that_another_release_words_otherwise_is_refused(goldcall):
+    goldcall(*GOLD)
+    edit(lambda lines: [lines[0].replace(read_header(journal_path("r")).data.encode(), b"0"), *lines[1:]])
+    assert "the wording of its prompts has changed" in goldcall(*GOLD).err
+    assert "Not judged afresh" not in goldcall("show", "r").out
+
+
+def test_a_name_that_differs_only_in_case_is_refused(goldcall):
+    goldcall(*GOLD)
+    assert "There is a run called r." in goldcall(*GOLD[:-1], "R").err
 
 
 def test_repeats_can_be_raised_and_the_conduct_changed(batch, server, script, clean):
@@ -159,6 +211,14 @@ def test_a_run_of_a_newer_version_is_left_untouched(goldcall, old, new, words):
     assert journal_path("r").read_bytes() == newer
 
 
+def test_a_run_that_is_being_written_is_refused(goldcall):
+    goldcall(*GOLD)
+    header = read_header(journal_path("r"))
+    with Journal(journal_path("r"), header), pytest.raises(UserError, match="Another process"):
+        Journal(journal_path("r"), header)
+
+
+@pytest.mark.slow
 def test_a_run_that_is_being_written_is_refused_to_another_process(goldcall):
     goldcall(*GOLD)
     with Journal(journal_path("r"), read_header(journal_path("r"))):
@@ -166,15 +226,20 @@ def test_a_run_that_is_being_written_is_refused_to_another_process(goldcall):
     assert (ran.status, "Another process" in ran.err) == (2, True)
 
 
+@POSIX
+@pytest.mark.slow
 def test_a_full_disk_ends_a_run_as_incomplete(goldcall):
+    import resource
+
     whole = goldcall(*GOLD[:-1], "whole")
-    size = journal_path("whole").stat().st_size // 2
+    size = sum(map(len, journal_path("whole").read_bytes().splitlines()[:4]))
     ran = finish(start(*GOLD, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))))
     assert (ran.status, "cannot write" in ran.err, "To resume" in ran.err) == (3, True, True)
     assert 0 < len(answers("r")) == whole.json["steps"]["total"] - ran.json["steps"]["errored"]
     assert goldcall(*GOLD).scored == whole.scored
 
 
+@POSIX
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["kill", "two signals"])
 def test_a_process_that_ends_at_once_loses_only_what_was_in_flight(batch, server, script, clean, how):
@@ -201,6 +266,7 @@ def test_a_process_that_ends_at_once_loses_only_what_was_in_flight(batch, server
     assert len(server.requests) == script.steps + 2
 
 
+@pytest.mark.slow
 def test_a_run_outlives_the_reader_of_its_progress():
     process = start(*GOLD)
     process.stderr.close()

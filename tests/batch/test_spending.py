@@ -39,6 +39,13 @@ def test_answers_that_were_stored_without_a_price_count_too(batch, server, scrip
     assert len(server.requests) == script.steps + 1
 
 
+def test_a_request_that_is_billed_and_gives_no_answer_counts_too(batch, server):
+    server.handler = lambda body: Answer("I", finish="content_filter", usage=(10_000, 1))
+    for _ in range(2):
+        ran = batch("--run", "r", *DOLLAR_EACH, "--max-cost", 2)
+        assert (ran.status, ran.json["usage"]["cost"], len(server.requests)) == (3, 2, 2)
+
+
 def test_a_listed_price_is_used(goldcall, server):
     options = ("--batch", "--json", "--limit", LIMIT, "--model", "openai/gpt-4o-mini", "--api-base", server.url)
     ran = goldcall(*options, "--max-cost", 1e-9)

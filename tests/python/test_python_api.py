@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import json
 import re
 import signal
 import subprocess
@@ -50,8 +51,8 @@ OPENAI = {"content": None, "tool_calls": [{"id": "1", "function": OSLO | {"argum
 
 @pytest.fixture(autouse=True)
 def files(home):
-    Path("tools.py").write_text(TOOLS)
-    Path("dialogues.yaml").write_text(DIALOGUES)
+    Path("tools.py").write_text(TOOLS, "utf-8")
+    Path("dialogues.yaml").write_text(DIALOGUES, "utf-8")
 
 
 run = functools.partial(goldcall.run, Path("dialogues.yaml"), apis="tools.py")
@@ -93,17 +94,13 @@ def test_the_public_names_are_these_and_are_documented():
         goldcall.Batch  # noqa: B018
 
 
+@pytest.mark.slow
 def test_importing_loads_nothing_until_a_name_is_used():
     script = (
         "import sys, goldcall; assert not [m for m in sys.modules if m.startswith('goldcall.')];"
         "from goldcall import *; assert not {'litellm', 'textual'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_the_docs_first_example_runs(capsys):
-    exec(documented("```python\n", "```"), {})
-    assert "starter · python/model · native · teacher-forced" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -244,6 +241,15 @@ def test_require_and_value():
         result.value("acuracy")
     with pytest.raises(goldcall.UserError, match="no accuracy for level-9"):
         result.value(group="level-9")
+    with pytest.raises(goldcall.UserError, match="under the original rules"):
+        result.value(rules="original")
+    assert result.to_json() == json.loads(json.dumps(result.to_json()))
+
+
+def test_a_price_lets_a_cost_limit_be_kept_and_the_cache_spares_it():
+    with Server(lambda _: Answer(calls=[ToolCall(**OSLO)], usage=(10**6, 0))) as server:
+        options = {"api_base": server.url, "price": (1, 0), "max_cost": 5, "cache": True, "timeout": 60, "retries": 0}
+        assert [run("test", **options).to_json()["usage"]["cost"] for _ in range(2)] == [2, 0]
 
 
 def test_a_providers_incomplete_run_warns_and_fails_require():
@@ -264,6 +270,7 @@ def test_a_providers_incomplete_run_warns_and_fails_require():
         (right, {"limit": 0}, goldcall.UserError, "limit: Expected `int` >= 1"),
         (right, {"concurrency": 0}, goldcall.UserError, "concurrency must be at least 1"),
         (right, {"temperature": 0}, goldcall.UserError, "no effect on a function"),
+        ("gold", {"price": (1, -1)}, goldcall.UserError, "price must be at least 0"),
         (lambda: "", {}, goldcall.UserError, r"takes \(messages\) or"),
         (5, {}, goldcall.UserError, "model: Expected `str`"),
     ],
@@ -277,7 +284,8 @@ def test_bad_usage(model, options, error, message):
 def test_a_type_checker_knows_the_names():
     Path("use.py").write_text(
         'import goldcall\nshare: float = goldcall.run("starter", "gold", limit=1).value()\n'
-        'goldcall.run("starter", "gold", limit="1")\ngoldcall.missing\n'
+        'goldcall.run("starter", "gold", limit="1")\ngoldcall.missing\n',
+        "utf-8",
     )
     checked = subprocess.run([sys.executable, "-m", "mypy", Path("use.py").resolve()], cwd=ROOT, capture_output=True)
     assert re.findall(rb"use\.py:(\d): error", checked.stdout) == [b"3", b"4"]

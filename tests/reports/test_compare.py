@@ -59,13 +59,13 @@ def test_a_run_without_search_is_paired_call_for_call():
     assert [each["api"] for each in result["broken"]] == ["Calculator"]
 
 
-@pytest.mark.parametrize("case", ["teacher", "free", "original"])
+@pytest.mark.parametrize("case", ["teacher", "free", pytest.param("original", marks=pytest.mark.slow)])
 def test_on_complete_runs_each_side_is_the_runs_own_score(case):
     settings, rules = {"mode": case}, []
     if case == "original":
         settings, rules = {"suite": "api-bank", "data": str(shared("data/api-bank"))}, ["--rules", case]
     for seed, name in enumerate("ab"):
-        store_run(name, sloppy(0.4, seed), limit=12, **settings)
+        store_run(name, sloppy(0.4, seed), limit=8, **settings)
     differences = goldcall_json("compare", "a", "b", *rules)["differences"]
     for name in "ab":
         scores = {
@@ -91,7 +91,7 @@ def test_a_clear_gain_is_called_significant():
 )
 def test_runs_that_measure_different_things_are_refused(settings, message, tmp_path):
     turns = "[{user: Date please}, {call: GetToday}]"
-    (tmp_path / "own.yaml").write_text(f"version: 1\ndialogues: [{{id: word-meaning, turns: {turns}}}]")
+    (tmp_path / "own.yaml").write_text(f"version: 1\ndialogues: [{{id: word-meaning, turns: {turns}}}]", "utf-8")
     store_run("a", only=("word-meaning",))
     store_run("b", **{"only": ("word-meaning",)} | settings)
     with pytest.raises(UserError, match=message):

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from goldcall.dialogues import Act, Call, UserError
-from goldcall.reports.exports import html
+from goldcall.dialogues import MAX_REPLY, Act, Call, UserError
+from goldcall.reports.exports import WRITERS, html
 from goldcall.reports.exports.escapes import spreadsheet_text
 from goldcall.reports.exports.saving import save
 from goldcall.store import journal_path
@@ -113,6 +113,21 @@ def test_the_page_stands_alone_and_holds_model_text_as_text(run):
     assert "Incomplete." in page.text and "Scripted." in page.text and len(page.statuses) == 7
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+def test_the_longest_reply_and_a_lone_surrogate_in_a_call_are_reported(mode):
+    longest = "\udc00 " + "x" * (MAX_REPLY - 2)
+    store_run(
+        "r", {"word-meaning#1": "[Dictionary(keyword='\ud800')]", "split-the-bill#1": longest}, only=FEW[::2], mode=mode
+    )
+    texts = {format: exported(format) for format in WRITERS}
+    assert longest in [row["reply"] for row in json.loads(texts["json"])["rows"]]
+    assert all(len(texts[format]) < 50_000 for format in ("markdown", "junit", "html"))
+    assert len(ElementTree.fromstring(texts["junit"]).findall(".//testcase")) >= 2
+    for step in ("word-meaning#1", "split-the-bill#1"):
+        assert "\ufffd" in goldcall("show", "r", "--step", step).stdout
+
+
 def test_a_long_page_keeps_the_failures(run, monkeypatch):
     monkeypatch.setattr(html, "MOST_STEPS", 4)
     page = Page(exported("html"))
@@ -157,7 +172,7 @@ def test_a_write_that_fails_midway_leaves_the_old_files(tmp_path):
     save({first: ["old"], second: ["old"]})
     with pytest.raises(UserError, match="second: cannot write"):
         save({first: ["new"], second: until_the_disk_is_full()})
-    assert {path: path.read_text() for path in tmp_path.iterdir()} == {first: "old", second: "old"}
+    assert {path: path.read_text("utf-8") for path in tmp_path.iterdir()} == {first: "old", second: "old"}
 
 
 def of_predictions(summary):
@@ -165,6 +180,7 @@ def of_predictions(summary):
     return [each for each in summary["scores"] if each["metric"] != "fabrication"]
 
 
+@pytest.mark.slow
 def test_predictions_hold_every_original_id_and_score_as_the_run_did():
     data = shared("data/api-bank")
     store_run("r", sloppy(0.3), suite="api-bank", data=str(data), format="paper", groups=("level-2", "level-3"))
@@ -172,7 +188,7 @@ def test_predictions_hold_every_original_id_and_score_as_the_run_did():
     prompts = {name: name for name in ("level-2-api", "level-2-response")}
     prompts |= {"level-3-api": "level-3-batch-inf", "level-3-response": "level-3-batch-inf-response"}
     for ours, theirs in prompts.items():
-        written = [json.loads(line) for line in Path(f"out/{ours}.jsonl").read_text().splitlines()]
+        written = [json.loads(line) for line in Path(f"out/{ours}.jsonl").read_text("utf-8").splitlines()]
         asked = json.loads((data / "test-data" / f"{theirs}.json").read_text("utf-8"))
         keys = [key for key in written[0] if key != "pred"]
         assert sorted([row[key] for key in keys] for row in written) == sorted(
@@ -182,6 +198,7 @@ def test_predictions_hold_every_original_id_and_score_as_the_run_did():
     assert (scored["scores"], scored["errors"]) == (of_predictions(shown), shown["errors"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["react", "native"])
 def test_rewritten_predictions_score_as_the_run_did(format):
     data = shared("data/api-bank")

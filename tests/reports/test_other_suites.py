@@ -10,9 +10,10 @@ import pytest
 
 from goldcall.dialogues import UserError
 from goldcall.reports.exports import WRITERS
+from support.piloting import action
 from support.server import Fail
 from support.stored import goldcall, goldcall_json, sloppy, store_run
-from support.toolbench import GIVE_UP, Cast, call_then_answer, text_of, write_queries
+from support.toolbench import FORECAST, GIVE_UP, Cast, call_then_answer, text_of, town, write_queries
 
 
 def judged_run(name, unsolved, judge="judge", **changes):
@@ -32,8 +33,15 @@ def results(run):
     return {case.get("name"): [(each.tag, each.get("type")) for each in case] for case in cases}
 
 
-@pytest.mark.parametrize("suite", ["multiapi-style", "ctooleval-style"])
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(
+    ("suite", "mode"),
+    [
+        ("multiapi-style", "teacher"),
+        pytest.param("multiapi-style", "free", marks=pytest.mark.slow),
+        pytest.param("ctooleval-style", "teacher", marks=pytest.mark.slow),
+        pytest.param("ctooleval-style", "free", marks=pytest.mark.slow),
+    ],
+)
 def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(suite, mode):
     for run, model in (("a", "gold"), ("b", "gold")):
         goldcall("--batch", "--suite", suite, "--model", model, "--mode", mode, "--limit", 8, "--run", run)
@@ -89,6 +97,27 @@ def test_a_query_without_a_judgement_neither_passes_nor_fails(verdict, result):
     judged_run("a", unsolved=0, handlers={"judge": lambda _: verdict})
     assert [tag for each in results("a").values() for tag, _ in each] == [result]
     assert all(exported("a", to) for to in WRITERS)
+
+
+def test_a_metric_with_more_marks_in_one_run_is_compared_as_each_run_scores_it():
+    def again_for_town_1(body):
+        again = town(body) == "1" and text_of(body).count("sunny") == 1
+        return action(FORECAST, city="elsewhere") if again else call_then_answer(body)
+
+    write_queries(2)
+    judged_run("a", unsolved=0, judge=None)
+    judged_run("b", unsolved=0, judge=None, handlers={"agent": again_for_town_1})
+
+    def rate(rows):
+        return next(each for each in rows if (each["group"], each["metric"]) == ("all", "cache_hit_rate"))
+
+    paired = rate(goldcall_json("compare", "a", "b")["differences"])
+    assert (paired["a"], paired["b"]) == (0, rate(goldcall_json("show", "b")["scores"])["value"]) == (0, 0.666667)
+
+
+def test_a_teacher_forced_task_that_awaits_its_judge_is_listed_as_unanswered():
+    store_run("r", suite="ctooleval-style", only=("move-to-chengdu",), judge="openai/test")
+    assert [row["status"] for row in goldcall_json("export", "r")["rows"]] == ["right", "unscored", "unanswered"]
 
 
 def test_the_page_says_that_dropped_tries_are_not_listed():

@@ -126,7 +126,7 @@ def test_the_original_rules_refuse_a_free_run():
 
 def test_a_benchmark_folder_in_the_settings_file_does_not_hide_other_runs(tmp_path):
     store_run("r", limit=1)
-    (tmp_path / "goldcall.toml").write_text('suite = "api-bank"\ndata = "elsewhere"\n')
+    (tmp_path / "goldcall.toml").write_text('suite = "api-bank"\ndata = "elsewhere"\n', "utf-8")
     assert goldcall_json("show", "r")["suite"] == "starter"
 
 

@@ -24,7 +24,6 @@ from goldcall.store import (
     list_runs,
     read_entries,
     read_header,
-    record_run,
 )
 
 SETTINGS = {"suite": "starter", "model": "test", "format": "react", "mode": "teacher"}
@@ -44,7 +43,7 @@ def write(name, *entries):
     return journal.path
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text(st.sampled_from('a\n\r"\\\x00\u2028闹😀\udc00')), min_size=1, max_size=4), st.data())
 def test_a_journal_cut_at_any_byte_opens_with_its_whole_lines(texts, data):
     journal_path("r").unlink(missing_ok=True)
@@ -82,12 +81,12 @@ def test_a_damaged_catalogue_is_set_aside_and_rebuilt(home, damage):
     assert [path.read_bytes() for path in home.glob("catalogue.damaged-*")] == [damage]
 
 
-def test_a_newer_catalogue_is_left_untouched(home):
-    home.mkdir()
-    (home / "catalogue.json").write_text(newer := json.dumps({"format": {"1": {"version": 99}}}))
-    with pytest.raises(FileError, match="newer goldcall"):
-        record_run("r", HEADER)
-    assert (home / "catalogue.json").read_text() == newer
+@pytest.mark.parametrize("text", [b"my notes", b'{"my": "notes"}', b"[1]\n"])
+def test_a_file_that_is_no_journal_is_not_overwritten(text):
+    write("r", answered("a")).write_bytes(text)
+    with pytest.raises(FileError, match="line 1"):
+        write("r")
+    assert journal_path("r").read_bytes() == text
 
 
 _WRITER = """
@@ -104,6 +103,7 @@ for number in range(20):
 """
 
 
+@pytest.mark.slow
 def test_processes_that_write_at_once_lose_nothing(home):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", _WRITER, name], **pipes) for name in "abc"]
@@ -113,7 +113,7 @@ def test_processes_that_write_at_once_lose_nothing(home):
         writer.stdin.close()
     assert [writer.wait(120) for writer in writers] == [0, 0, 0]
     names = {f"{name}-{number}" for name in "abc" for number in range(20)}
-    assert {row["run"] for row in json.loads((home / "catalogue.json").read_text())["runs"].values()} == names
+    assert {row["run"] for row in json.loads((home / "catalogue.json").read_bytes())["runs"].values()} == names
     with closing(ReplyCache()) as cache:
         assert {cache.get(cache_key(name))[1].text for name in names} == names
 

@@ -5,6 +5,7 @@ import json
 import random
 from itertools import product
 
+import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
@@ -16,10 +17,23 @@ from goldcall.dialogues import Act, Call, Episode, Reply, Say
 from goldcall.runs import open_run
 from goldcall.settings import Settings
 from goldcall.store import Answered, Failed
-from goldcall.suites import open_suite
+from goldcall.suites import api_bank, open_suite, starter
 from goldcall.tui.cli.main import cli
 
 NO_ANSWER = object()
+_LOADED = {}
+
+
+@pytest.fixture(autouse=True)
+def suites_read_once(monkeypatch):
+    """Every command opens its suite, and reading the files again would take most of a test's time."""
+    for module in (api_bank, starter):
+
+        def load(settings, read=module.load):
+            key = (read, settings.data)
+            return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, read(settings))
+
+        monkeypatch.setattr(module, "load", load)
 
 
 class _Altered:
