@@ -9,13 +9,11 @@ from .moments import NO_YEAR, read_moment
 from .own import (
     NOT_MADE,
     described_world,
-    descriptions_of,
     is_server,
     load_apis,
     names_live_apis,
     tool,
     with_simulator,
-    world_of_descriptions,
 )
 from .packs import api_set, new_world
 from .packs.reference import headword
@@ -69,7 +67,6 @@ __all__ = [
     "dated_call",
     "describe",
     "described_world",
-    "descriptions_of",
     "headword",
     "hit_rate",
     "is_server",
@@ -86,5 +83,4 @@ __all__ = [
     "with_search",
     "with_simulator",
     "words",
-    "world_of_descriptions",
 ]

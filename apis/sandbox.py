@@ -21,8 +21,8 @@ class Own:
     """What a world of a user's own APIs knows of their source."""
 
     name: str
-    listing: Mapping[str, Any]
-    """How the APIs were described, as JSON. With it, a stored run opens without asking a server."""
+    listing: Mapping[str, Any] = field(default_factory=dict)
+    """What MCP servers listed, as JSON. With it, a stored run opens without asking them."""
     notes: tuple[str, ...] = ()
     close: Callable[[], Awaitable[None]] | None = None
 

@@ -33,7 +33,7 @@ def described(definitions: Iterable[Any], fault: Fault) -> tuple[dict[str, Api],
         if not isinstance(entry, dict):
             raise fault(f"definition {number} must be an object", "", False)
         body = entry["function"] if isinstance(entry.get("function"), dict) else entry
-        if entry.get("type") not in (None, "function", "custom") and not body.keys() & {*_PARAMETERS}:
+        if body is entry and entry.get("type") not in (None, "function", "custom") and not body.keys() & {*_PARAMETERS}:
             hosted.append(str(entry["type"]))
             continue
         if not isinstance(name := body.get("name"), str) or not (name := name.strip()):

@@ -9,9 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from goldcall.dialogues import FileError, Match, Tool, UserError, did_you_mean
+from goldcall.dialogues import FileError, UserError, did_you_mean
 
 from ..sandbox import Own, World
 from ..tool import Api
@@ -23,7 +21,7 @@ from .python_file import python_apis
 from .served import served_apis
 from .servers import Server, is_server, server_of, servers_in
 from .simulated import Simulated
-from .stand_in import Tables, stand_in
+from .stand_in import Tables
 
 _TODAY = date(2025, 6, 10)
 _KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
@@ -33,7 +31,7 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
     """The APIs that an `--apis` value names, without API Search.
 
     Args:
-        listing: an earlier load's `Own.listing`. The APIs are then described as they were, and no server is asked.
+        listing: an earlier load's `Own.listing`. MCP tools are then described as they were, and no server is asked.
         inert: nobody named this file, so it may only describe APIs and must start nothing.
     """
     listing = listing or {}
@@ -45,7 +43,7 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
             near = did_you_mean(asked.name, [each.name for each in asked.parent.iterdir() if each.suffix])
         raise UserError(f"There is no file {value}.{near} --apis takes {_KINDS}.")
     if path.suffix.lower() == ".py":
-        return _world(path.name, *python_apis(path), listing=listing)
+        return _world(path.name, *python_apis(path))
     document = Document(path)
     if (servers := servers_in(document)) is not None:
         if inert:
@@ -60,7 +58,7 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
         raise FileError(path, "this holds no tool definitions, no OpenAPI description and no mcpServers")
     if not apis:
         raise FileError(path, "this defines no API")
-    return _world(path.name, apis, {}, notes, listing)
+    return _world(path.name, apis, {}, notes)
 
 
 def names_live_apis(value: str) -> bool:
@@ -76,37 +74,14 @@ def described_world(definitions: Iterable[Any], name: str, fault: Fault) -> Worl
     return _world(name, apis, {}, notes)
 
 
-def descriptions_of(world: World) -> dict[str, Any]:
-    """As JSON, all that there is to a world of APIs that are only described."""
-    assert world.own
-    apis = [(api.tool, dict(api.matching), api.writes) for api in world.apis.values() if api.outside]
-    return {"name": world.own.name, "apis": msgspec.to_builtins(apis)}
-
-
-def world_of_descriptions(kept: Mapping[str, Any]) -> World:
-    apis = msgspec.convert(kept["apis"], list[tuple[Tool, dict[str, Match], bool]])
-    return _world(kept["name"], {each[0].name: stand_in(*each) for each in apis}, {})
-
-
 def with_simulator(world: World, cache: Path, simulator: bool) -> World:
     """The world with a cache, and perhaps a simulator, behind those of its APIs that are only described."""
     apis = {name: api for name, api in world.apis.items() if api.outside and not api.remote}
     return dataclasses.replace(world, live=Simulated(apis, cache, simulator)) if apis else world
 
 
-def _world(
-    name: str,
-    apis: Mapping[str, Api],
-    tables: Mapping[str, Any],
-    notes: Sequence[str] = (),
-    listing: Mapping[str, Any] | None = None,
-) -> World:
-    """With a listing, a run from before a description was reworded can still be compared with one from after."""
-    if listing and "tools" in listing:
-        was = msgspec.convert(listing["tools"], list[Tool])
-        apis = {each.name: dataclasses.replace(apis[each.name], tool=each) for each in was if each.name in apis}
-    now = {"tools": msgspec.to_builtins([api.tool for api in apis.values()])}
-    return World(apis, Tables(tables), _TODAY, own=Own(name, now, tuple(notes)))
+def _world(name: str, apis: Mapping[str, Api], tables: Mapping[str, Any], notes: Sequence[str]) -> World:
+    return World(apis, Tables(tables), _TODAY, own=Own(name, notes=tuple(notes)))
 
 
 def _file(value: str) -> Path | None:

@@ -11,7 +11,7 @@ from ..tool import Api
 from .documents import Document
 from .references import Room, SchemaError, followed
 from .schemas import fields_of, plain, take_matching
-from .stand_in import stand_in
+from .stand_in import callable_name, stand_in
 
 _READING = ("get", "head", "options", "trace")
 _METHODS = (*_READING, "post", "put", "patch", "delete")
@@ -67,7 +67,7 @@ def _api(method: str, path: str, operation: dict[str, Any], item: dict[str, Any]
     matching = take_matching(parameters)
     name = re.sub(r"[^\w.-]+", "_", str(operation.get("operationId") or f"{method} {path}")).strip("_")
     description = "\n".join(filter(None, about)) or f"{method.upper()} {path}"
-    tool = Tool(name, description, parameters, fields_of(_schema(success), root, room))
+    tool = Tool(callable_name(name), description, parameters, fields_of(_schema(success), root, room))
     return stand_in(tool, matching, bool(operation.get("x-writes", method not in _READING)))
 
 

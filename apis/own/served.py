@@ -1,6 +1,5 @@
 """An MCP server's tools as APIs. Every call to one is live."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -15,7 +14,7 @@ from .inverses import bad_source, inverse
 from .references import Room, SchemaError
 from .schemas import fields_of, parameters_of, take_matching
 from .servers import Undoing
-from .stand_in import NO_NAME, stand_in
+from .stand_in import callable_name, stand_in
 
 INVERSE = "goldcall/inverse"
 """The key in a tool's `_meta` by which a server declares its inverse."""
@@ -32,7 +31,7 @@ def served_apis(connection: Connection, listed: Sequence[Mapping[str, Any]]) -> 
             parameters = parameters_of(each.get("inputSchema"), room)
             matching, returns = take_matching(parameters), fields_of(each.get("outputSchema") or {}, room=room)
             about = " ".join(str(each.get("description") or each.get("title") or "").split())
-            tool = Tool(_callable(name), about, parameters, {} if returns.keys() == {"result"} else returns)
+            tool = Tool(callable_name(name), about, parameters, {} if returns.keys() == {"result"} else returns)
             if tool.name in apis:
                 raise SchemaError(f"models would call both it and another tool {tool.name}")
             declared = server.inverses.get(name) or each.get("_meta", {}).get(INVERSE)
@@ -53,10 +52,4 @@ def _inverse(declared: Any, tools: Mapping[str, Mapping[str, Any]], connection: 
     takes = {key: key in schema["required"] for key in schema["properties"]}
     if fault := bad_source(undoing.arguments, takes):
         raise SchemaError(f"its inverse {name} {fault}.")
-    return inverse(_callable(name), partial(connection.call, name), takes, undoing.arguments)
-
-
-def _callable(name: str) -> str:
-    """The text formats cannot write a name such as `files/read` or `none`."""
-    written = re.sub(r"[^\w.-]", "_", name)
-    return written.replace(".", "_") + "_" if NO_NAME.fullmatch(written) else written
+    return inverse(callable_name(name), partial(connection.call, name), takes, undoing.arguments)

@@ -30,7 +30,10 @@ class Signature:
         parameters = list(inspect.signature(function).parameters.values())
         self.takes_state = bool(parameters) and parameters[0].name == STATE
         self._parameters = parameters = parameters[self.takes_state :]
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        try:
+            doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        except IndexError:  # its reader of Sphinx's style, which it tries first, trips on a field with no name
+            doc = docstring_parser.parse(inspect.getdoc(function) or "", docstring_parser.DocstringStyle.GOOGLE)
         description = " ".join(f"{doc.short_description or ''} {doc.long_description or ''}".split())
         if not description:
             raise SchemaError("it needs a docstring, which is what a model is told of it")

@@ -14,7 +14,7 @@ from .values import check_values
 NOT_MADE = {"status": "done"}
 """The output of a call that nothing gave a result for."""
 
-NO_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
+_NO_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
 """What the text formats take for a number, a sentence's end, or a word for no call."""
 
 
@@ -49,5 +49,11 @@ def check_name(name: str) -> None:
         raise SchemaError(f"the name {SEARCH} is taken by API Search")
     if not re.fullmatch(NAME_PATTERN, name):
         raise SchemaError("a name may hold only letters, digits, _, - and ., or no model could write a call to it")
-    if NO_NAME.fullmatch(name):
+    if _NO_NAME.fullmatch(name):
         raise SchemaError("a call by this name would be read as a number or a reply; choose another")
+
+
+def callable_name(name: str) -> str:
+    """For a name that the user cannot change. The text formats cannot write `files/read` or `none`."""
+    written = re.sub(r"[^\w.-]", "_", name)
+    return written.replace(".", "_") + "_" if _NO_NAME.fullmatch(written) else written

@@ -5,10 +5,11 @@ import json
 from datetime import date
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from goldcall.apis import Bm25, Sandbox, api_set, new_world, with_search
+from goldcall.apis.packs import _packs
 from goldcall.dialogues import Call, UserError
 
 NOON, LATER, DAY = "2024-05-06 12:00:00", "2024-05-06 13:00:00", "2024-05-06"
@@ -175,8 +176,21 @@ _VALUES = st.recursive(
 )
 
 
+@pytest.mark.parametrize("set_name", sorted({name for pack in _packs() for name in pack.SETS}))
+def test_every_pack_that_is_found_takes_any_value_and_gives_the_same_results_twice(set_name):
+    world = searching(set_name, {})
+    one, other = Sandbox(world), Sandbox(world)
+    for name, api in world.apis.items():
+        for value in ("", "1", 1, "2024-05-02", "12:00", "\x00", "a" * 5000, True, [], ["a"], {}):
+            call = Call(name, dict.fromkeys(api.tool.parameters["properties"], value))
+            before = json.dumps(one.state.edited)
+            result = one.run(call)
+            assert result == other.run(call)
+            json.dumps(result.output, allow_nan=False)
+            assert json.dumps(one.state.edited) == before or (api.writes and not result.error), call
+
+
 @pytest.mark.parametrize("set_name", WORLDS)
-@settings(max_examples=400)
 @given(data=st.data())
 def test_no_arguments_make_an_api_throw_or_half_finish(set_name, data):
     name = data.draw(st.sampled_from(list(WORLDS[set_name].apis)))

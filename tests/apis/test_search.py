@@ -141,7 +141,7 @@ def test_nothing_heavy_is_imported_before_the_first_query():
         "import sys, datetime; from goldcall.apis import *; Bm25(new_world('planner', {}, datetime.date.min));"
         "print({'numpy', 'rank_bm25', 'sentence_transformers'} & set(sys.modules))"
     )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8").stdout == "set()\n"
 
 
 @pytest.mark.parametrize("set_name", OWN)

@@ -77,6 +77,11 @@ def test_every_way_of_writing_definitions_gives_the_same_tool(written):
     assert tool.parameters["properties"]["unit"] == {"type": "string", "enum": ["C", "F"], "default": "C"}
 
 
+def test_a_function_is_one_whatever_its_type_says_and_an_odd_operation_id_is_mended():
+    assert list(load_apis(write("tools.json", [{"type": "Function", "function": {"name": "ping"}}])).apis) == ["ping"]
+    assert "none_" in load_apis(write("pets.yaml", PETS.replace("addPet", "none"))).apis
+
+
 def test_openapi_operations_become_apis():
     apis = load_apis(write("pets.yaml", PETS)).apis
     assert {name: api.writes for name, api in apis.items()} == {

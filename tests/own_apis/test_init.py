@@ -35,13 +35,13 @@ def test_a_built_in_suite_still_runs_in_the_examples_folder(goldcall):
 def test_nothing_is_overwritten(goldcall):
     write("rooms/tools.py", "mine")
     assert goldcall("init", "rooms").status == 2
-    assert [(path.name, path.read_text()) for path in Path("rooms").iterdir()] == [("tools.py", "mine")]
+    assert [(path.name, path.read_text("utf-8")) for path in Path("rooms").iterdir()] == [("tools.py", "mine")]
 
 
 def test_runs_still_compare_after_a_description_is_reworded_and_a_dialogue_saved(goldcall):
     goldcall("init")
     goldcall("--batch", "--model", "gold", "--run", "before")
-    write("tools.py", Path("tools.py").read_text().replace("Cancel a booking.", "Give a room up."))
+    write("tools.py", Path("tools.py").read_text("utf-8").replace("Cancel a booking.", "Give a room up."))
     typed = "/chat\n/user Drop oak-2025-06-12.\n/call cancel_booking(booking_id='oak-2025-06-12')\n/save\n"
     assert "dialogues/chat-1.yaml" in CliRunner().invoke(cli, ["--plain", "--model", "gold"], input=typed).output
     assert goldcall("--batch", "--json", "--model", "gold", "--run", "after").score("accuracy")["n"] == 6
@@ -49,6 +49,7 @@ def test_runs_still_compare_after_a_description_is_reworded_and_a_dialogue_saved
     assert "have changed" in goldcall("--batch", "--model", "gold", "--run", "before").err
 
 
+@pytest.mark.slow
 async def test_apis_with_no_dialogues_open_a_chat_that_can_be_saved(goldcall):
     goldcall("init", "rooms")
     answers = in_turn(action("find_rooms", day="2025-06-12", people=20), "Final Answer: None is free.")
@@ -64,7 +65,7 @@ async def test_apis_with_no_dialogues_open_a_chat_that_can_be_saved(goldcall):
             await tui.enter("/save first.yaml")
             assert tui.status.endswith("goldcall --suite first.yaml --apis rooms/tools.py")
     assert "cancel_booking" in str(server.requests[0])
-    assert "call: find_rooms" in Path("first.yaml").read_text()
+    assert "call: find_rooms" in Path("first.yaml").read_text("utf-8")
 
 
 def test_search_and_other_suites_know_of_apis(goldcall):

@@ -41,13 +41,13 @@ def test_a_project_that_has_moved_still_compares(goldcall, monkeypatch):
     goldcall("--batch", "--model", "gold", "--run", "a")
     monkeypatch.chdir(top)
     shutil.move("old", "new")
-    assert "goldcall.toml" in goldcall("show", "a").err
+    assert "Not judged afresh" in goldcall("show", "a").out
     monkeypatch.chdir("new")
     goldcall("--batch", "--model", "gold", "--run", "b")
     assert "Paired: 5 calls" in goldcall("compare", "a", "b").out
 
 
-def test_a_tool_that_now_gives_another_result_is_named(goldcall):
+def test_a_tool_that_now_gives_another_result_is_pointed_out(goldcall):
     source = 'from goldcall import tool\n@tool\ndef weather(city: str) -> int:\n    "Degrees."\n    return 20\n'
     goldcall(
         "--batch",
@@ -62,7 +62,7 @@ def test_a_tool_that_now_gives_another_result_is_named(goldcall):
     )
     assert goldcall("show", "a").status == 0
     write("tools.py", source.replace("20", "21"))
-    assert "weather gives another result" in goldcall("show", "a").err
+    assert "gold results have changed" in " ".join(goldcall("show", "a").out.split())
 
 
 @pytest.mark.parametrize(

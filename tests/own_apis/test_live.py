@@ -142,6 +142,7 @@ def test_gold_follows_a_fresh_id_and_nothing_else(was, now, said, argument, due)
     assert fresh.calls[1].arguments == {"id": due}
 
 
+@pytest.mark.slow
 def test_after_a_kill_in_mid_call_the_call_is_not_sent_again(goldcall):
     write("desk.yaml", DIALOGUES.replace("{call: count_tickets,", "{call: page, arguments: {person: crash},"))
     options = [*GOLD, "--only", "jam", "--allow-live", "--run", "a"]
@@ -159,7 +160,7 @@ async def test_a_search_takes_back_the_branch_that_it_leaves():
 
 
 async def test_an_inverse_may_be_any_function_and_its_failure_is_reported():
-    source = Path("desk.py").read_text().replace('"close_ticket"', "lambda result: 1 / 0")
+    source = Path("desk.py").read_text("utf-8").replace('"close_ticket"', "lambda result: 1 / 0")
     write("desk.py", source)
     run = batch(OPEN, COUNT, DONE)
     await run.run()
@@ -204,10 +205,11 @@ def test_a_chat_that_carries_on_from_a_dialogue_keeps_its_effects():
 def test_a_retry_reuses_the_result_and_saving_writes_it_down(goldcall):
     shell("/step\n/retry\n/run\n/save kept.yaml\n", "--suite", "desk.yaml", "--allow-live")
     assert calls() == ["open jam", "count", "close T100"]
-    assert "T100" in Path("kept.yaml").read_text()
+    assert "T100" in Path("kept.yaml").read_text("utf-8")
     assert "give them with --apis" in goldcall("--batch", "--model", "gold", "--suite", "kept.yaml").err
 
 
+@pytest.mark.slow
 async def test_the_tui_asks_first_and_enter_is_no_answer():
     async with piloting(suite="desk.yaml", apis="desk.py") as tui:
         await tui.press("enter", wait=False)

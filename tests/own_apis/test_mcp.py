@@ -14,6 +14,7 @@ from goldcall.runs import public_apis
 from support.own_apis import DIALOGUES, calls, mcp_server, write
 
 pytest.importorskip("mcp", reason="needs the mcp extra")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="the test server inherits its socket")
 
 GOLD = ("--batch", "--json", "--model", "gold", "--suite", "desk.yaml", "--allow-live")
 MADE = ["open jam", "count", "close T100", "open leak", "close T103"]
@@ -37,6 +38,7 @@ def over_http(file, *words):
         process.wait()
 
 
+@pytest.mark.slow
 def test_over_stdio_and_the_run_then_opens_without_the_server(goldcall):
     ran = goldcall(*GOLD, "--apis", f"mcp:{mcp_server()}", "--run", "a")
     assert (ran.score("dialogue_accuracy")["value"], calls()) == (1, MADE)
@@ -44,6 +46,8 @@ def test_over_stdio_and_the_run_then_opens_without_the_server(goldcall):
     assert goldcall("show", "a", "--json").scored == ran.scored
 
 
+@pytest.mark.slow
+@posix
 def test_over_http_with_a_key_and_inverses_from_a_file(goldcall, home, monkeypatch):
     with over_http(mcp_server(declared=False), "guarded") as url:
         inverses = {"open_ticket": {"tool": "close_ticket", "arguments": {"ticket": "result.ticket"}}}
@@ -63,9 +67,10 @@ def test_over_http_with_a_key_and_inverses_from_a_file(goldcall, home, monkeypat
 
 
 @pytest.mark.slow
+@posix
 @pytest.mark.parametrize(("app", "path"), [("streamable_http_app", "mcp"), ("sse_app", "sse")])
 def test_by_its_address_alone(goldcall, app, path):
-    write("server.py", Path(mcp_server()).read_text().replace("streamable_http_app", app))
+    write("server.py", Path(mcp_server()).read_text("utf-8").replace("streamable_http_app", app))
     with over_http("server.py") as url:
         ran = goldcall(*GOLD, "--apis", url.removesuffix("mcp") + path)
     assert (ran.score("dialogue_accuracy")["value"], calls()) == (1, MADE)

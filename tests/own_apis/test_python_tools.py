@@ -245,7 +245,7 @@ def make(code: str):
     ("code", "shown"),
     [
         ("'x' * 2_000_000", '(The result is longer than 1,000,000 characters. It begins: "xxx'),
-        ("itertools.repeat(0)", "(The result is longer than"),
+        pytest.param("itertools.repeat(0)", "(The result is longer than", marks=pytest.mark.slow),
         ("deep()", "(The result is left out: it is nested more than 50 deep.)"),
         ("(each for each in 'ab')", "['a', 'b']"),
         ("{'a': 1}.keys()", "['a']"),
@@ -272,3 +272,7 @@ def test_only_so_many_states_are_remembered(monkeypatch):
     for number in (0, 0, *range(1, 10), 9, 0):
         run(world, "put", n=number)
     assert [*range(10), 0] == sys.modules["goldcall_tools.tools"].RAN
+
+
+def test_a_docstring_that_trips_its_parser_is_still_read():
+    assert "Rates." in tools('@tool\ndef f():\n """Rates.\n\n :: :param x\n """').apis["f"].tool.description

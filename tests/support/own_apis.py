@@ -19,11 +19,11 @@ LOG = Path(__file__).with_name("calls.log")
 
 
 def _history():
-    return [json.loads(line) for line in LOG.read_text().splitlines()] if LOG.exists() else []
+    return [json.loads(line) for line in LOG.read_text("utf-8").splitlines()] if LOG.exists() else []
 
 
 def _log(*words):
-    with LOG.open("a") as file:
+    with LOG.open("a", encoding="utf-8") as file:
         file.write(json.dumps(words) + "\\n")
 
 
@@ -132,7 +132,7 @@ else:
 def calls():
     """What reached the real thing, as `open jam` or `close T100`."""
     log = Path("calls.log")
-    return [" ".join(json.loads(line)[:2]) for line in log.read_text().splitlines()] if log.exists() else []
+    return [" ".join(json.loads(line)[:2]) for line in log.read_text("utf-8").splitlines()] if log.exists() else []
 
 
 def suite_over(apis, dialogues, **settings):

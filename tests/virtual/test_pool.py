@@ -2,6 +2,8 @@
 
 from statistics import fmean
 
+import pytest
+
 from goldcall.apis import Bm25, Pool
 from goldcall.apis.search import Index
 from goldcall.dialogues import stabletoolbench as stb
@@ -9,6 +11,7 @@ from goldcall.scoring.ranking import ndcg
 from support import shared
 
 
+@pytest.mark.slow
 def test_the_shared_search_finds_the_relevant_apis():
     queries = stb.read_queries(shared("data/stabletoolbench"))
     pool = Pool(stb.pool(queries))
@@ -22,6 +25,7 @@ def test_apis_that_share_a_function_name_are_told_apart():
     apis = [stb.WebApi(category, "t" * 70, "Find") for category in ("A", "B", "C", "A")]
     pool = Pool(apis)
     assert [pool.name(api) for api in apis] == ["t" * 64, "v2_" + "t" * 61, "v3_" + "t" * 61, "t" * 64]
+    assert len(Bm25(pool.world).rank("t" * 70, 5)) == 3
     assert [api.tool.name for api in pool.world.apis.values()] == list(pool.apis)
 
 

@@ -114,7 +114,7 @@ async def test_an_answer_is_saved_though_its_client_has_gone(tmp_path):
         posting.cancel()
         await client.get("/stats")
         gone.set()
-    assert "paid for" in (tmp_path / "Data/t_for_Data/a.json").read_text()
+    assert "paid for" in (tmp_path / "Data/t_for_Data/a.json").read_text("utf-8")
 
 
 @pytest.mark.slow
@@ -129,7 +129,7 @@ def test_the_command_prints_its_url_and_ctrl_c_lets_a_simulation_land(tmp_path):
 
     with Server(simulator) as model, ThreadPoolExecutor() as threads:
         command = f"-m goldcall serve --cache cache --port 0 --simulator test --api-base {model.url}"
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         with subprocess.Popen([sys.executable, *command.split()], **pipes) as process:
             try:
                 url = process.stdout.readline().strip()
@@ -143,7 +143,7 @@ def test_the_command_prints_its_url_and_ctrl_c_lets_a_simulation_land(tmp_path):
                 assert (process.stderr.read(), process.wait()) == ("Answered: 1 simulator.\n", 130)
             finally:
                 process.kill()
-    assert "paid for" in (tmp_path / "cache/Data/t_for_Data/a.json").read_text()
+    assert "paid for" in (tmp_path / "cache/Data/t_for_Data/a.json").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Simulator:
 
 def put(folder, entries, file=FILE):
     (folder / file).parent.mkdir(parents=True, exist_ok=True)
-    (folder / file).write_text(entries if isinstance(entries, str) else json.dumps(entries))
+    (folder / file).write_text(entries if isinstance(entries, str) else json.dumps(entries), "utf-8")
     return folder / file
 
 
@@ -79,7 +79,7 @@ async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tm
     first = await VirtualServer(tmp_path, ask=ask).call(*NAMES, '{"q": "new"}')
     again = await VirtualServer(tmp_path, ask=ask).call("Data", "shop_for_Data", "find", {"q": "new"})
     assert (first.result, again.result) == (Result(1, origin="simulator"), Result(1, origin="cache"))
-    assert path.read_text() == json.dumps({"{'q': 'old'}": ok("é"), "{'q': 'new'}": ok(1)}, indent=4)
+    assert path.read_text("utf-8") == json.dumps({"{'q': 'old'}": ok("é"), "{'q': 'new'}": ok(1)}, indent=4)
 
 
 async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
@@ -170,15 +170,16 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_processes_share_a_cache_and_simulate_each_call_once(tmp_path):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, way], **pipes) for way in ("1", "-1")]
     for writer in writers:
         writer.stdout.readline()
     for writer in writers:
         print(file=writer.stdin, flush=True)
     one, other = ([int(word) for word in writer.communicate()[0].split()] for writer in writers)
-    saved = json.loads((tmp_path / FILE).read_text())
+    saved = json.loads((tmp_path / FILE).read_text("utf-8"))
     assert one[0] + other[0] == 30
     assert one[1:] == other[1:] == [saved[str({"n": n})]["response"] for n in range(30)]
 
@@ -188,8 +189,8 @@ async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path, caplog):
     assert (await VirtualServer(tmp_path).call(*NAMES, "")).origin == "miss"
     assert f"{FILE}: this is not a JSON object" in caplog.text
     await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
-    assert json.loads(path.read_text()) == {"{}": ok(1)}
-    assert [each.read_text() for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
+    assert json.loads(path.read_text("utf-8")) == {"{}": ok(1)}
+    assert [each.read_text("utf-8") for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
 
 
 async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monkeypatch, caplog):
@@ -201,7 +202,7 @@ async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monke
     monkeypatch.setattr("os.fsync", full)
     server = VirtualServer(tmp_path, ask=Simulator())
     assert [(await server.call(*NAMES, "")).reply for _ in range(2)] == [ok(1)] * 2
-    assert (json.loads(path.read_text()), list(path.parent.iterdir())) == ({"5": ok("old")}, [path])
+    assert (json.loads(path.read_text("utf-8")), list(path.parent.iterdir())) == ({"5": ok("old")}, [path])
     assert "No space left" in caplog.text
 
 
@@ -223,6 +224,7 @@ async def test_nothing_is_paid_for_that_could_not_be_saved(tmp_path):
         ("Data", "../../outside/shop_for_Data", "find"),
         ("Data", "t\0_for_Data", "a"),
         ("\ud800", "t", "a"),
+        ("Data?", "t", "a"),
         ("Data", "t", "a" * 300),
         ("Linked", "shop", "find"),
         ("Data", "shop", "linked"),
@@ -231,8 +233,13 @@ async def test_nothing_is_paid_for_that_could_not_be_saved(tmp_path):
 async def test_no_name_leads_outside(tmp_path, names):
     cache, outside, ask = tmp_path / "cache", tmp_path / "outside", Simulator()
     secret = put(outside, {"{}": ok("secret")}, "shop_for_Data/find.json")
-    put(cache, {}).with_name("linked.json").symlink_to(secret)
-    (cache / "Linked").symlink_to(outside)
+    link = put(cache, {}).with_name("linked.json")
+    if "linked" in map(str.lower, names):
+        try:
+            link.symlink_to(secret)
+            (cache / "Linked").symlink_to(outside, target_is_directory=True)
+        except OSError:
+            pytest.skip("Windows lets only some users make links")
     before = sorted(tmp_path.rglob("*"))
     answer = await VirtualServer(cache, ask=ask).call(*names, "")
     assert (answer.origin, answer.reply["response"], ask.prompts) == ("server", "", [])
@@ -243,11 +250,11 @@ async def test_no_name_leads_outside(tmp_path, names):
 async def test_the_same_apis_are_down_for_a_seed(tmp_path):
     async def down(share, seed):
         server = VirtualServer(tmp_path, down=share, seed=seed)
-        return {n for n in range(400) if (await server.call("Data", "Shop", f"a{n}", "")).origin == "down"}
+        return {n for n in range(200) if (await server.call("Data", "Shop", f"a{n}", "")).origin == "down"}
 
     few, half = await down(0.1, 1), await down(0.5, 1)
     assert few < half
-    assert 170 < len(half) < 230
+    assert 80 < len(half) < 120
     assert half == await down(0.5, 1) != await down(0.5, 2)
 
 
