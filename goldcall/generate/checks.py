@@ -12,7 +12,7 @@ from referencing import Registry
 
 from goldcall.agent import View, built_in, from_template, syntax_of
 from goldcall.apis import ApiError, conform
-from goldcall.dialogues import SEARCH, Act, Call, Say, Tool, Turn, User
+from goldcall.dialogues import SEARCH, Act, Call, Say, Tool, Turn, User, too_deep
 
 from .grounding import Known
 from .order import Dropped
@@ -77,6 +77,8 @@ def check_whole(turns: Sequence[Turn], level: int, target: str) -> None:
         raise Dropped("off_level", "Level 3 is one request that takes two or more APIs.")
     if target and target not in called:
         raise Dropped("off_target", f"It never calls {target}.")
+    if too_deep(msgspec.to_builtins(turns)):
+        raise Dropped("malformed", "A value is nested too deeply for a dialogue file.")
     for syntax in _SYNTAXES:
         format = from_template(syntax, built_in(syntax), 0, False)
         for turn in turns:

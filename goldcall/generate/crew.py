@@ -106,6 +106,8 @@ async def _answer(model: Model, request: Request, view: View) -> Reply:
     except ModelError as error:
         if isinstance(error, OutOfRetries | Stopped) or "response_format" not in request.settings:
             raise
+        if error.usage:  # it was billed, so the schema was taken
+            raise
     plain = {name: value for name, value in request.settings.items() if name != "response_format"}
     _, reply = await model.answer(replace(request, settings=plain), view)
     return replace(reply, notes=(*reply.notes, "The request was refused, and then answered without its schema."))

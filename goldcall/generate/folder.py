@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import platform
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -13,7 +12,17 @@ from typing import Any
 import msgspec
 
 from goldcall.agent import public_url
-from goldcall.dialogues import FileError, Tool, UserError, dialogue_files, dialogue_row, read_dialogues, read_text
+from goldcall.dialogues import (
+    FileError,
+    Tool,
+    UserError,
+    dialogue_files,
+    dialogue_row,
+    encodable,
+    read_dialogues,
+    read_text,
+    write_whole,
+)
 from goldcall.store import VERSION, Header, Journal, has_answers
 
 from .. import __version__
@@ -34,7 +43,9 @@ class Folder:
     def open(self, order: Order, prompts: Prompts, source: Source) -> tuple[Journal, list[str]]:
         """Its journal, and how the order differs from the last one, in ways that a resumed generation can take on."""
         path = self._records / "journal.jsonl"
-        if not has_answers(path):
+        if has_answers(path):
+            self._written()  # a slip in an edit, or a newer version, shows before anything is changed or paid for
+        else:
             self._refuse_occupied()
         header = _header(order, prompts, source)
         try:
@@ -59,12 +70,12 @@ class Folder:
         """Dialogues are only ever added, so what a reviewer has edited or deleted stays so."""
         if ledger.kept:
             if not (path := self.path / "apis.json").exists() and (definitions := source.definitions(ledger)):
-                _replace(path, json.dumps(definitions, ensure_ascii=False, indent=1) + "\n")
+                _write(path, json.dumps(definitions, ensure_ascii=False, indent=1) + "\n")
             self._add_dialogues(ledger)
-        _replace(self._records / "dropped.jsonl", _lines(_dropped(ledger)))
-        _replace(self._records / "report.json", json.dumps(msgspec.to_builtins(report), indent=1) + "\n")
+        _write(self._records / "dropped.jsonl", _lines(_dropped(ledger)))
+        _write(self._records / "report.json", json.dumps(msgspec.to_builtins(report), indent=1) + "\n")
 
-    def written(self) -> set[str]:
+    def _written(self) -> set[str]:
         """The ids in the suite as it stands."""
         filled = self._dialogues.exists() and read_text(self._dialogues).strip()
         return {each.id for each in read_dialogues(self._dialogues)} if filled else set()
@@ -73,9 +84,9 @@ class Folder:
         exists = self._dialogues.exists()
         if due := [each.dialogue for each in ledger.kept[ledger.exported * exists :] if each.dialogue]:
             old = read_text(self._dialogues).rstrip() if exists else ""
-            there = self.written()
+            there = self._written()
             rows = (dialogue_row(each, ORIGIN) for each in due if each.id not in there)
-            _replace(self._dialogues, old + "\n" * bool(old) + _lines(rows))
+            _write(self._dialogues, old + "\n" * bool(old) + _lines(rows))
         ledger.mark_exported()
 
     def _refuse_occupied(self) -> None:
@@ -127,15 +138,9 @@ def _lines(rows: Iterable[Any]) -> str:
     return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
 
 
-def _replace(path: Path, text: str) -> None:
-    """A crash leaves the old file or the new."""
-    draft = path.with_name(f".{path.name}.draft")
+def _write(path: Path, text: str) -> None:
     try:
-        with draft.open("wb") as file:
-            file.write(text.encode(errors="replace"))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_whole(path, encodable(text).encode())
     except OSError as error:
         cause = f"cannot write: {error.strerror}. The answers are kept, and the same command writes it again"
         raise FileError(path, cause) from None

@@ -90,7 +90,6 @@ class Generation:
                 await self._live.record.roll_back()  # what a killed generation left
             try:
                 if len(self.ledger.kept) < self._wanted:
-                    self.folder.written()  # a slip in a reviewer's edit shows before more is paid for
                     await self._prepare(source, journal.path, stack, emit)
                     await self._stages(source, held_out)
             except UserError as error:
@@ -203,7 +202,7 @@ class Generation:
             raise
         except ModelError as error:  # not settled, so that resuming asks again
             self.errors.append(str(error))
-            self.ledger.failed(job, str(error))
+            self.ledger.failed(job, error)
             return Outcome(drops=[("no answer", str(error))])
         self.ledger.settle(job, outcome)
         return outcome

@@ -21,9 +21,9 @@ _CLOCK = re.compile(rf"(?<![\d:$€£])(\d\d?)(?:[:.点](\d\d))?(?::\d\d)? ?(o'c
 _SPAN = re.compile(r"(?<![\d:])(\d\d?)(?::(\d\d))?(?: ?[-–] ?| to | and | until )(\d\d?)(?::\d\d)? ?([ap])\.?m\b")
 _YEAR_AFTER = re.compile(r"(?:,? (?:of )?|[-/.])((?:19|20)\d\d)(?!\d)")
 _YEAR_BEFORE = re.compile(r"(\d{4})[-/.年]$")
-_GROUPED = re.compile(r"\d+(?:[ ()-]{1,2}\d+)+")
+_GROUPED = re.compile(r"(?<!\d)\d++(?:[ ()-]{1,2}\d+)+")
 _PHONE = 7  # digits, from which a number may be written in groups
-_DEEPEST = 6
+_MOST_HOPS = 6  # through anyOf and $ref, which may lead in a circle
 _LONG = 4  # words, from which a text may be reworded
 
 
@@ -39,14 +39,15 @@ class Known:
         self._numbers: set[float] = set()
 
     def add(self, value: Any) -> None:
+        texts, dates = [self._text], [self._dates]
         for leaf in _leaves(value):
             text = _folded(str(leaf))
-            self._text += f"\n{text}"
-            self._dates += f"\n{in_digits(text)}"
+            dates.append(in_digits(text))
             self._stems.update(words(str(leaf)))
             self._numbers |= said(text)
             joined = (re.sub(r"\D", "", groups) for groups in _GROUPED.findall(text))
-            self._text += "".join(f"\n{digits}" for digits in joined if len(digits) >= _PHONE)
+            texts += [text, *(digits for digits in joined if len(digits) >= _PHONE)]
+        self._text, self._dates = "\n".join(texts), "\n".join(dates)
 
     def strangers(self, value: Any, schema: Any, root: Any = None) -> Iterator[Any]:
         """The parts of a value that have no source. Flags and a schema's own choices need none.
@@ -141,7 +142,7 @@ class Known:
 
 def _branches(schema: Any, root: Any, depth: int = 0) -> Iterator[Mapping[str, Any]]:
     """A schema, and those that it stands for. Public data has schemas that are no JSON Schema."""
-    if not isinstance(schema, Mapping) or depth > _DEEPEST:
+    if not isinstance(schema, Mapping) or depth > _MOST_HOPS:
         return
     yield schema
     inner = [each for key in ("anyOf", "oneOf", "allOf") for each in _part(schema, key, list)]

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.agent import Effect
+from goldcall.agent import Effect, ModelError
 from goldcall.dialogues import Consultation, Dialogue, FileError, Reply, Tool, Usage
 from goldcall.store import Assessed, Consulted, Entry, Failed, Journal, read_entries
 
@@ -65,6 +65,8 @@ class Ledger:
         """How many of the kept dialogues have been written out."""
         self.fresh = 0
         """The answers that came this time."""
+        self._in_vain = Usage(cost=0.0)
+        """What was billed for requests that got no answer."""
         self._replies: defaultdict[str, dict[tuple[str, str], Reply]] = defaultdict(dict)
 
     def open(self, journal: Journal) -> None:
@@ -77,7 +79,7 @@ class Ledger:
 
     @property
     def usage(self) -> Usage:
-        total = Usage(cost=0.0)
+        total = self._in_vain
         for each in self.spent.values():
             total = total.plus(each.usage)
         return total
@@ -105,8 +107,8 @@ class Ledger:
     def settle(self, job: str, outcome: Outcome) -> None:
         self._add(Assessed(job, msgspec.to_builtins(outcome), basis="outcome"))
 
-    def failed(self, job: str, error: str) -> None:
-        self._add(Failed(job, 0, error))
+    def failed(self, job: str, error: ModelError) -> None:
+        self._add(Failed(job, 0, str(error), usage=error.usage))
 
     def mark_exported(self) -> None:
         if self.exported != len(self.kept):
@@ -129,8 +131,9 @@ class Ledger:
                 self.effects.append(msgspec.convert(found, Effect))
             case Assessed(job, found, basis="outcome"):
                 self._settled(job, found)
-            case Failed(job):
+            case Failed(job, usage=usage):
                 self.unanswered[job] += 1
+                self._in_vain = self._in_vain.plus(usage) if usage else self._in_vain
             case Assessed(_, found, basis="exported"):
                 self.exported = found["count"]
 

@@ -1,26 +1,22 @@
 """The agents' prompts: a sandboxed Jinja file for each, built in or the user's."""
 
 import json
-import traceback
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from goldcall.agent import hits, write_call
+from goldcall.agent import MAX_TEMPLATE_BYTES, JinjaProgram, hits, write_call
 from goldcall.apis import describe
-from goldcall.dialogues import Act, FileError, Say, Tool, Turn, User, did_you_mean, read_text
+from goldcall.dialogues import Act, FileError, Say, Tool, Turn, User, did_you_mean, encodable, read_text
 
 from .order import AGENTS, LEVELS
 from .shapes import Domain
 
 _FOLDER = Path(__file__).parent / "prompts"
 _LONGEST_RESULT = 4000  # characters
-_ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-_ENVIRONMENT.filters["json"] = lambda value: json.dumps(value, ensure_ascii=False)
 _TASK = ("domain", "apis", "level", "year", "about")
 _VARIABLES = {
     "proposer": ("count", "field", "taken", "about"),
@@ -36,7 +32,7 @@ class Prompts:
 
     def __init__(self, folder: str | None = None) -> None:
         self._paths = {agent: _FOLDER / f"{agent}.jinja" for agent in AGENTS} | (_own(Path(folder)) if folder else {})
-        self.sources = {agent: read_text(path) for agent, path in self._paths.items()}
+        self.sources = {agent: read_text(path, MAX_TEMPLATE_BYTES) for agent, path in self._paths.items()}
         self._templates = {agent: self._compiled(agent) for agent in AGENTS}
         for agent, sample in product(AGENTS, _samples()):
             self.render(agent, **sample)
@@ -44,21 +40,17 @@ class Prompts:
     def render(self, agent: str, **values: Any) -> str:
         try:
             text = self._templates[agent].render({name: values[name] for name in _VARIABLES[agent]})
-        except Exception as error:  # a template is the user's program: whatever it raises is theirs to fix
-            lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == "<template>"]
-            known = f"; the {agent} has {', '.join(_VARIABLES[agent])}" * isinstance(error, jinja2.UndefinedError)
-            raise FileError(self._paths[agent], f"{error}{known}", lines[-1] if lines else None) from None
-        return text.strip().encode(errors="replace").decode()
+        except FileError as error:
+            if not isinstance(error.__cause__, jinja2.UndefinedError):
+                raise
+            known = f"the {agent} has {', '.join(_VARIABLES[agent])}"
+            raise FileError(error.path, f"{error.cause}; {known}", error.line) from None
+        return encodable(text.strip())
 
-    def _compiled(self, agent: str) -> jinja2.Template:
+    def _compiled(self, agent: str) -> JinjaProgram:
         if not self.sources[agent].strip():
             raise FileError(self._paths[agent], "the prompt is empty; delete the file to use the built-in one")
-        try:
-            return _ENVIRONMENT.from_string(self.sources[agent])
-        except jinja2.TemplateSyntaxError as error:
-            raise FileError(self._paths[agent], str(error.message), error.lineno) from None
-        except (RecursionError, SyntaxError):
-            raise FileError(self._paths[agent], "the template is nested too deeply") from None
+        return JinjaProgram(self.sources[agent], self._paths[agent])
 
 
 def write_prompts(folder: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 What a reply gets wrong in substance is for the checks to name.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from goldcall.agent import split_reasoning
-from goldcall.dialogues import LiteralError, Reply, Scanner
+from goldcall.dialogues import MAX_REPLY, LiteralError, Reply, Scanner, encodable_data
 
 from .order import Dropped
 from .shapes import Designs, Domains, Finding, Script, Task
@@ -21,12 +20,13 @@ T = TypeVar("T")
 
 _MOST_OPENINGS = 20
 _OPENING = re.compile(r"\{|\[(?=\s*\{)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read(reply: Reply, shape: type[T]) -> T:
     """The first object in a reply that has this shape. It may stand in a code fence, or among sentences."""
     text = reply.calls[0].arguments if reply.calls and not reply.text.strip() else reply.text.strip()
+    if len(text) > MAX_REPLY:
+        raise Dropped("unreadable", f"It is longer than {MAX_REPLY:,} characters.")
     text = text if text.startswith(("{", "[")) else split_reasoning(text)[1]
     causes: list[str] = []
     found = _fitting(text, shape, causes, whole=not reply.cut_off)
@@ -53,13 +53,13 @@ def _fitting(text: str, shape: type[T], causes: list[str], whole: bool) -> Itera
             return
         scanner = Scanner(text, opening.start())
         try:
-            value = _SURROGATE.sub("\ufffd", json.dumps(scanner.value(), ensure_ascii=False, allow_nan=False))
-        except (LiteralError, ValueError) as error:
+            value = encodable_data(scanner.value())
+        except LiteralError as error:
             causes.append(str(error))
             whole = False  # what follows may be a mere part of the broken answer, and must not be made into one
         else:
             try:
-                yield _shaped(json.loads(value), shape, whole)
+                yield _shaped(value, shape, whole)
             except ValueError as error:
                 causes.append(str(error))
         at = max(opening.start() + 1, scanner.at)
@@ -116,9 +116,8 @@ def _exchange(value: Any) -> Any:
 def _step(value: Any) -> Any:
     step = _record(value, name="api", parameters="arguments", args="arguments")
     if isinstance(step, dict) and isinstance(text := step.get("arguments"), str):  # as in a native call
-        with suppress(ValueError, LiteralError):
-            decoded = json.dumps(Scanner(text.strip() or "{}", 0).value(), ensure_ascii=False, allow_nan=False)
-            step["arguments"] = json.loads(_SURROGATE.sub("\ufffd", decoded))
+        with suppress(LiteralError):
+            step["arguments"] = encodable_data(Scanner(text.strip() or "{}").value())
     return step
 
 

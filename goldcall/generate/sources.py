@@ -92,7 +92,8 @@ async def _own(world: World, order: Order, stack: AsyncExitStack) -> tuple[Setti
 
 async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
     judged = await asyncio.to_thread(open_judged, run, None, order.data)
-    found, suite = await asyncio.to_thread(weaknesses, judged), judged.run.suite
+    suite = await asyncio.to_thread(judged.run.live_suite)
+    found = await asyncio.to_thread(weaknesses, judged)
     worlds = {name: suite.worlds[name] for name in sorted({each.world for each in found})}
     options: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -3,16 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.generate import held_out
 from support.agents import Agents
 from support.server import Server
+from support.training import avoid_only_the_starter
 
 
 @pytest.fixture(autouse=True)
 def only_the_starter(monkeypatch, request):
-    """Opening every evaluation suite takes most of a small generation's time."""
     if "all_suites" not in request.node.name:
-        monkeypatch.setattr(held_out, "NAMES", ("starter", "api-bank"))
+        avoid_only_the_starter(monkeypatch)
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def generate(goldcall, server):
 @pytest.fixture
 def rows():
     def read(name="dialogues.jsonl"):
-        return [json.loads(line) for line in Path("made", name).read_text().splitlines()]
+        return [json.loads(line) for line in Path("made", name).read_text("utf-8").splitlines()]
 
     return read
 

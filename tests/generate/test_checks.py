@@ -1,9 +1,13 @@
 """What code decides before the tester is asked."""
 
+import json
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from goldcall.apis import described_world
-from goldcall.dialogues import Act, Call, Dialogue, Reply, User, UserError
+from goldcall.dialogues import MAX_REPLY, Act, Call, Dialogue, Reply, Result, User, UserError
 from goldcall.generate.checks import check_whole, designed
 from goldcall.generate.drafting import Draft
 from goldcall.generate.grounding import Known
@@ -109,6 +113,28 @@ def test_likeness_goes_by_the_words_or_the_calls(other, alike):
     index.add("first", dialogue("Book a table for 4 at Luigi's tonight", size=4))
     index.add("second", dialogue("What time is it?"))
     assert bool(index.like(other)) == alike
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sets(st.sampled_from([f"w{letter}x" for letter in "bcdfgklmnprt"]), min_size=1), min_size=2))
+def test_the_index_finds_what_comparing_every_pair_would(texts):
+    *earlier, new = texts
+    index = Likeness()
+    for each in earlier:
+        index.add("", dialogue(" ".join(each)))
+    alike = any(len(new & each) >= 0.7 * len(new | each) or (each <= new and len(each) >= 8) for each in earlier)
+    assert bool(index.like(dialogue(" ".join(new)))) == alike
+
+
+def test_an_answer_past_the_limit_is_dropped_unread():
+    with pytest.raises(Dropped, match="longer than"):
+        read(Reply('{"verdict": "keep"}' + "." * MAX_REPLY), Finding)
+
+
+def test_a_dialogue_too_deep_for_its_file_is_dropped():
+    result = Result(json.loads("[" * 48 + "]" * 48))
+    with pytest.raises(Dropped, match="nested too deeply"):
+        check_whole([User("Hi"), Act((Call("Book", {}),), (result,))], 1, "")
 
 
 def test_a_design_becomes_a_json_schema():

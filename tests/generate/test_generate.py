@@ -1,7 +1,9 @@
 """`goldcall generate`, through litellm, against scripted agents on the loopback server."""
 
 import json
+import re
 import signal
+import sys
 import threading
 from collections import Counter
 from itertools import count
@@ -33,7 +35,13 @@ def instead(server, agent, answer):
     server.handler = handle
 
 
-def test_the_output_is_a_suite_that_gold_scores_in_full(generate, server, rows, gold, goldcall):
+def test_the_output_is_a_suite_that_gold_scores_in_full(generate, gold):
+    assert generate(3).json["spread"]["levels"] == {"level-1": 1, "level-2": 1, "level-3": 1}
+    assert gold("--suite", "made") == [1, 1]
+
+
+@pytest.mark.slow
+def test_every_kind_of_fault_is_dropped_and_reported(generate, server, rows, gold, goldcall):
     server.handler = agents = Agents(faults=0.6)
     ran = generate(24, "--price", "1,2", "--concurrency", 1)
     report = ran.json
@@ -45,15 +53,16 @@ def test_the_output_is_a_suite_that_gold_scores_in_full(generate, server, rows, 
     assert report["spread"]["levels"] == Counter(row["group"] for row in rows())
     assert len(report["spread"]["levels"]) == 3
     assert report["domains"]["kept"] == 6
-    assert report["apis"]["kept"] == len(json.loads(Path("made/apis.json").read_text()))
+    assert report["apis"]["kept"] == len(json.loads(Path("made/apis.json").read_text("utf-8")))
     usage = report["usage"]
     assert report["cost_per_dialogue"] == pytest.approx((usage["input_tokens"] + 2 * usage["output_tokens"]) / 24e6)
-    assert json.loads(Path("made/generation/report.json").read_text()) == report
+    assert json.loads(Path("made/generation/report.json").read_text("utf-8")) == report
     assert {row["origin"] for row in rows()} == {"model-written"}
     assert gold("--suite", "made") == [1, 1]
     assert "model-written" in goldcall("--batch", "--suite", "made", "--model", "gold").out
 
 
+@pytest.mark.slow
 async def test_the_output_opens_in_the_tui(server):
     from goldcall.generate.generation import Generation
     from goldcall.generate.order import Order
@@ -65,6 +74,7 @@ async def test_the_output_opens_in_the_tui(server):
         assert "That is done" in driver.screen
 
 
+@pytest.mark.slow
 def test_the_report_in_words_covers_all_suites(goldcall, server):
     server.handler = Agents(faults=0.5)
     served = ("--model", "t", "--api-base", server.url, "--concurrency", 1)
@@ -78,7 +88,7 @@ def test_each_agent_can_have_its_own_model_server_and_prompt(generate, server, g
     assert goldcall("generate", "--write-prompts", "mine").status == 0
     assert {path.stem for path in Path("mine").iterdir()} == {*AGENTS}
     prompt = Path("mine/tester.jinja")
-    prompt.write_text(prompt.read_text() + "Be harsh on {{ domain.name }}.")
+    prompt.write_text(prompt.read_text("utf-8") + "Be harsh on {{ domain.name }}.")
     goldcall("generate", "--write-prompts", "mine")
     with Server(Agents()) as other:
         own = ("--agent-model", "tester=strict", "--agent-api-base", f"tester={other.url}")
@@ -133,8 +143,8 @@ def test_structured_output_is_asked_for_until_it_is_refused(generate, server):
         ("designer", {"apis": [{"name": "No good", "description": ""}]}, "no usable API: 3 bad_api", 4),
         ("writer", Answer('{"exchanges": [{"cal', finish="length"), "6 cut_off (the token limit", 14),
         ("tester", {"verdict": "wrong", "reason": "Dull."}, "The tester: Dull.", 20),
-        ("tester", {"verdict": "off_level"}, "6 off_level", 20),
-        ("tester", "Looks fine to me!", "6 unreadable", 20),
+        pytest.param("tester", {"verdict": "off_level"}, "6 off_level", 20, marks=pytest.mark.slow),
+        pytest.param("tester", "Looks fine to me!", "6 unreadable", 20, marks=pytest.mark.slow),
     ],
 )
 def test_a_model_that_yields_nothing_stops_early_and_says_why(generate, server, agent, answer, words, most):
@@ -195,6 +205,7 @@ def test_the_cost_limit_stops_it_and_raising_it_pays_for_nothing_twice(generate,
     assert len(server.requests) == 2 + 3 * 4
 
 
+@pytest.mark.slow
 def test_the_cost_limit_holds_though_one_agent_is_far_dearer(generate, server):
     script = server.handler
     server.handler = lambda body: Delay(0.3 * (agent_of(body) == "writer"), Answer(script(body), usage=(10_000, 0)))
@@ -202,6 +213,7 @@ def test_the_cost_limit_holds_though_one_agent_is_far_dearer(generate, server):
     assert (ran.status, asked(server)["writer"]) == (3, 2)
 
 
+@pytest.mark.slow
 def test_a_sloppy_model_loses_nothing_by_its_manners(generate, server, gold):
     script = server.handler
 
@@ -245,6 +257,7 @@ def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate,
     assert "without its schema" in report["notes"][-1]
 
 
+@pytest.mark.slow
 def test_requests_that_are_always_refused_do_not_end_a_resumption(generate, server):
     script, verdicts = server.handler, {}
 
@@ -274,8 +287,28 @@ def test_asking_for_more_keeps_a_reviewers_edits(generate, server, rows):
     before = len(server.requests)
     assert generate(3).status == 0
     assert (rows(), len(server.requests)) == ([first, third], before)
-    assert generate(9).status == 0
-    assert (rows()[:2], len(rows()), asked(server)["designer"]) == ([first, third], 8, 1)
+    assert generate(5).status == 0
+    assert (rows()[:2], len(rows()), asked(server)["designer"]) == ([first, third], 4, 1)
+
+
+@pytest.mark.parametrize("name", ["generation/journal.jsonl", "dialogues.jsonl"])
+def test_a_newer_goldcalls_folder_is_refused_and_left_as_it_is(generate, server, name):
+    def files():
+        return {path: path.read_bytes() for path in Path("made").rglob("*.json*")}
+
+    assert generate(1).json["version"] == 1
+    path = Path("made", name)
+    path.write_bytes(re.sub(rb'^(\{"version": ?)\d+', rb"\g<1>99", path.read_bytes()))
+    before, ran = (files(), len(server.requests)), generate(2)
+    assert (ran.status, "a newer goldcall wrote this" in ran.err) == (2, True)
+    assert (files(), len(server.requests)) == before
+
+
+def test_an_answer_that_is_billed_but_withheld_counts_in_the_cost(generate, server):
+    script, withheld = server.handler, [Answer("I", finish="content_filter", usage=(1000, 0))]
+    server.handler = lambda body: withheld.pop() if withheld else Answer(script(body), usage=(1000, 0))
+    assert generate(1).json["usage"]["input_tokens"] == 1000 * len(server.requests)
+    assert all("response_format" in body for body in server.requests)
 
 
 def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
@@ -283,7 +316,7 @@ def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
     url = server.url.replace("//", "//me:hunter2@")
     ran = generate(1, "--patience", 1, "--api-base", url, "--agent-api-base", f"tester={url}")
     assert ran.status == 3
-    assert "hunter2" not in ran.err + ran.out + Path("made/generation/journal.jsonl").read_text()
+    assert "hunter2" not in ran.err + ran.out + Path("made/generation/journal.jsonl").read_text("utf-8")
 
 
 def test_a_key_in_an_api_servers_address_is_not_shown(monkeypatch, server):
@@ -293,12 +326,13 @@ def test_a_key_in_an_api_servers_address_is_not_shown(monkeypatch, server):
 
     url = f"{server.url}/mcp?key=hunter2"
     monkeypatch.setattr("sys.argv", ["goldcall", "generate", "--apis", url])
-    words = Generating(Generation(Order(model="test", dialogues=1, apis=url), Path("made")), False)._last_words()
+    words = Generating(Generation(Order(model="test", dialogues=1, apis=url), Path("made")), False)._how_to_resume()
     assert "/mcp" in words and "hunter2" not in words
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("stop", "status", "lost"), [(signal.SIGKILL, -9, 4), (signal.SIGINT, 130, 0)])
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize(("stop", "status", "lost"), [("SIGKILL", -9, 4), ("SIGINT", 130, 0)])
 def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, lost):
     script, reached = server.handler, threading.Event()
 
@@ -312,7 +346,7 @@ def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, l
     process = start("generate", *options)
     assert reached.wait(150)
     assert "Another process" in generate(20).err
-    process.send_signal(stop)
+    process.send_signal(signal.Signals[stop])
     assert finish(process).status == status
     report = generate(20).json
     assert 0 <= len(server.requests) - sum(each["answers"] for each in report["agents"].values()) <= lost

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from support.agents import Agents, agent_of, prompt_of
@@ -78,7 +80,7 @@ def test_a_writer_that_repeats_its_call_is_dropped_before_it_is_sent_again(gener
     server.handler = handle
     report = generate(1, "--apis", "tools.py", "--allow-live", "--level", 1, "--patience", 1).json
     assert (report["dropped"], len(prompts(server, "writer"))) == ({"malformed": 1}, 2)
-    assert len(Path("sent.txt").read_text().splitlines()) == 1
+    assert len(Path("sent.txt").read_text("utf-8").splitlines()) == 1
 
 
 def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, server, rows):
@@ -90,10 +92,10 @@ def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, ser
     server.handler = lambda body: Answer(script(body), usage=(1_000_000, 0))
     options = ("--apis", "tools.py", "--allow-live", "--level", 1, "--price", "1,1")
     assert generate(1, *options, "--max-cost", 3).status == 3
-    sent = Path("sent.txt").read_text()
+    sent = Path("sent.txt").read_text("utf-8")
     assert generate(1, *options).status == 0
-    assert Path("sent.txt").read_text() == sent == calls(rows(), "send_parcel")[0]["arguments"]["street"] + "\n"
-    assert Path("recalled.txt").read_text() == sent
+    assert Path("sent.txt").read_text("utf-8") == sent == calls(rows(), "send_parcel")[0]["arguments"]["street"] + "\n"
+    assert Path("recalled.txt").read_text("utf-8") == sent
 
 
 def test_a_live_call_without_an_inverse_is_reported(generate):
@@ -145,6 +147,7 @@ def test_a_run_is_aimed_at_without_its_dialogues(generate, goldcall, server, row
     assert gold("--suite", "made") == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_run_on_a_generated_suite_is_aimed_at_in_turn(generate, goldcall, server, gold):
     first = generate(1, "--level", 1, out="first").json
     failed_run(goldcall, server, "--suite", "first")
@@ -161,6 +164,7 @@ def test_a_run_without_a_wrong_call_cannot_be_aimed_at(generate, goldcall):
     assert "nothing to aim at" in ran.err
 
 
+@pytest.mark.slow
 def test_a_benchmarks_stubs_are_not_passed_off_as_real_results(generate, goldcall, server, gold):
     failed_run(goldcall, server, "--suite", "multiapi-style", "--limit", 1)
     report = generate(1, "--aim", "weak", "--level", 1).json

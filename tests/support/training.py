@@ -1,7 +1,12 @@
 """A small suite to train on, with a format whose prompts are short."""
 
 import json
+from functools import cache
 from pathlib import Path
+
+from goldcall.generate import held_out
+from goldcall.settings import Settings
+from goldcall.suites import open_suite
 
 FORMAT = """{% set syntax = "bracket" %}
 {% block system %}Call.{% endblock %}
@@ -29,6 +34,17 @@ def sums(count):
     Path("short.jinja").write_text(FORMAT)
     Path("sums.yaml").write_text(json.dumps({"version": 1, "dialogues": dialogues}))
     return "sums.yaml"
+
+
+def avoid_only_the_starter(monkeypatch):
+    """Opening every evaluation suite takes most of a small generation's or export's time."""
+    monkeypatch.setattr(held_out, "NAMES", ("starter", "api-bank"))
+    monkeypatch.setattr(held_out, "open_suite", lambda each: _starter() if each == Settings() else open_suite(each))
+
+
+@cache
+def _starter():
+    return open_suite(Settings())
 
 
 def rows(path):
