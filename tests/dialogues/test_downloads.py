@@ -123,6 +123,7 @@ def test_a_full_disk(manifest, folder, monkeypatch):
         fetch("toy", folder, manifest=manifest)
 
 
+@pytest.mark.slow
 def test_a_killed_fetch_carries_on(server, manifest, folder):
     server.faults["talks/c.jsonl"] = ["stall"]
     script = (
@@ -160,6 +161,7 @@ def test_the_manifest_agrees_with_the_public_data():
     assert missing("api-bank", shared("data/api-bank")) == []
 
 
+@pytest.mark.slow
 def test_api_bank_can_be_read_once_fetched(folder):
     with serving(held(shared("data/api-bank"))) as mirror:
         data = ApiBankData(fetch("api-bank", folder, mirror=mirror.url))

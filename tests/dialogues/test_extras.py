@@ -1,8 +1,6 @@
 import importlib.metadata
 import importlib.util
-import re
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,13 +8,13 @@ import pytest
 from goldcall.dialogues import install_command, needs_extra
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
 
 
-@pytest.mark.parametrize("extra", EXTRAS)
-def test_the_command_names_the_extras_own_requirements_and_no_other(extra):
-    named = re.findall(r"""['"]([\w-]+)[<>=]""", needs_extra("This", extra))
-    assert sorted(named) == sorted(re.match(r"[\w-]+", each)[0] for each in EXTRAS[extra])
+def test_the_command_names_the_extras_own_requirements_and_no_other(monkeypatch):
+    assert "mcp<" in needs_extra("This", "mcp")
+    listed = ["a>=1", "b<2; extra == 'x'", 'c>1 ; extra == "x"', "d; extra == 'xy'"]
+    monkeypatch.setattr(importlib.metadata, "requires", lambda _: listed)
+    assert needs_extra("This", "x") == f"This needs the x extra: run `{install_command('b<2', 'c>1')}`."
 
 
 @pytest.mark.parametrize(("pip", "start"), [(True, "py -m pip install"), (None, "uv pip install --python py")])

@@ -109,6 +109,7 @@ def test_a_listed_group_cannot_go_missing(tmp_path):
         stb.read_queries(tmp_path)
 
 
+@pytest.mark.slow
 def test_fetching_from_a_mirror(tmp_path):
     data = shared("data/stabletoolbench")
     with serving(
@@ -120,7 +121,7 @@ def test_fetching_from_a_mirror(tmp_path):
 
 def test_the_unmasked_original_is_accepted_and_nothing_else(tmp_path):
     pin = next(file for file in read_manifest("stabletoolbench").files if file.unmasked)
-    assert pin.unmasked in shared("data/stabletoolbench/SOURCES.md").read_text()
+    assert pin.unmasked in shared("data/stabletoolbench/SOURCES.md").read_text("utf-8")
     original = shared(f"data/stabletoolbench/{pin.path}").read_bytes().replace(b"REDACTED", b"k" * 40)
     with serving({pin.path: original}) as host:
         with pytest.raises(UserError, match="checksum"):

@@ -19,7 +19,11 @@ def test_conversion_matches_the_original(model, finished):
     examples = shared("data/stabletoolbench/data_example")
     solutions = [stb.read_answer(path) for path in (examples / "answer" / model / "G1_instruction").iterdir()]
     expected = examples / "model_predictions_converted" / model / "G1_instruction.json"
-    assert stb.converted(solutions) == stb.converted(stb.read_converted(expected)) == json.loads(expected.read_text())
+    assert (
+        stb.converted(solutions)
+        == stb.converted(stb.read_converted(expected))
+        == json.loads(expected.read_text("utf-8"))
+    )
     assert sum(each.finished for each in solutions) == finished
 
 

@@ -328,6 +328,7 @@ def test_a_folder():
         read_dialogues(Path("two"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["level-1-given-desc", "level-2-toolsearcher", "level-3.json"])
 def test_api_banks_files_give_the_benchmarks_own_dialogues(part):
     data = shared("data/api-bank")
@@ -339,8 +340,16 @@ def test_api_banks_files_give_the_benchmarks_own_dialogues(part):
     ]
 
 
+def test_a_file_of_api_banks_turns():
+    record = {"input": {"city": "Rome"}, "output": "warm", "exception": None}
+    turns = {"role": "User", "text": "Rome?"}, {"role": "API", "api_name": "weather", "result": record}
+    [dialogue] = read("rome.jsonl", lines(*turns, {"role": "AI", "text": "Warm."}))
+    assert (dialogue.id, dialogue.group) == ("rome", "level-1")
+    assert dialogue.turns == (User("Rome?"), act("Rome", "warm"), Say("Warm."))
+
+
 def test_the_schema_and_the_reader_agree():
-    schema = json.loads(SCHEMA.read_text())
+    schema = json.loads(SCHEMA.read_text("utf-8"))
     Draft202012Validator.check_schema(schema)
     shapes = {"file": "_File", "dialogue": "_Dialogue", "call": "_Call", "no_call": "_NoCall", "say": "_Say"}
     for name, shape in shapes.items():
