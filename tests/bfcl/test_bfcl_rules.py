@@ -22,6 +22,7 @@ FLOATS = {"type": "array", "items": {"type": "float"}}
 DICTS = {"type": "array", "items": {"type": "dict"}}
 
 
+@pytest.mark.slow
 def test_every_verdict_of_bfcls_own_checker(goldcall):
     rows = "conformance/bfcl/verdicts.jsonl"
     ran = goldcall("score", shared(rows), "--suite", "bfcl", "--data", shared("data/bfcl"), "--each")

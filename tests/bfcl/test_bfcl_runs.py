@@ -75,7 +75,14 @@ def test_a_prompt_shows_the_allowed_values_and_not_whether_a_call_is_due(data, f
     assert with_system[0]["content"].endswith("\n\nBe brief.")
 
 
-@pytest.mark.parametrize(("format", "mode"), [("paper", "teacher"), ("bracket", "teacher"), ("bracket", "free")])
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [
+        ("paper", "teacher"),
+        pytest.param("bracket", "teacher", marks=pytest.mark.slow),
+        pytest.param("bracket", "free", marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize(
     ("id_", "text", "error_class"),
     [
@@ -97,7 +104,7 @@ def test_a_reply_is_judged_whole_and_alike_in_both_modes(data, format, mode, id_
     assert verdict(data, id_, text, format=format, mode=mode) == error_class
 
 
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize("mode", ["teacher", pytest.param("free", marks=pytest.mark.slow)])
 def test_no_report_has_an_overall_score(goldcall, made_up, data, mode):
     goldcall("--batch", *made_up, "--model", "gold", "--run", "a", "--mode", mode)
     api.run("bfcl", lambda _: "No.", data=data, group=GROUPS, name="b", mode=mode)
@@ -151,7 +158,7 @@ def test_bad_usage(goldcall, data, options, message):
 
 def test_a_damaged_file_is_named_with_its_line(goldcall, made_up, data):
     path = data / "bfcl_eval/data/BFCL_v4_simple_python.json"
-    path.write_text(path.read_text().replace('"name": "plot", ', ""))
+    path.write_text(path.read_text(encoding="utf-8").replace('"name": "plot", ', ""), encoding="utf-8")
     ran = goldcall("--batch", *made_up, "--model", "gold")
     assert ran.status == 2
     assert "BFCL_v4_simple_python.json, line 2: " in ran.err
@@ -164,7 +171,7 @@ def test_fetch_from_a_mirror(goldcall, data, tmp_path, monkeypatch):
     assert "goldcall data fetch bfcl" in goldcall(*run).err
     with serving(files) as mirror:
         (tmp_path / "bfcl.json").write_text(
-            json.dumps({"version": 1, "sources": [{"url": mirror.url, "files": pinned}]})
+            json.dumps({"version": 1, "sources": [{"url": mirror.url, "files": pinned}]}), encoding="utf-8"
         )
         monkeypatch.setattr(pins, "_MANIFESTS", tmp_path)
         assert goldcall("data", "fetch", "bfcl", "--mirror", mirror.url).status == 0
@@ -173,6 +180,7 @@ def test_fetch_from_a_mirror(goldcall, data, tmp_path, monkeypatch):
     assert not any("pinned" in note for note in summary["notes"])
 
 
+@pytest.mark.slow
 def test_the_manifest_pins_the_public_files(goldcall, home):
     root = shared("data/bfcl")
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
@@ -181,6 +189,7 @@ def test_the_manifest_pins_the_public_files(goldcall, home):
     assert {*mirror.asked} == files.keys() - {"SHA256SUMS", "SOURCES.md"}
 
 
+@pytest.mark.slow
 async def test_the_tui_scores_entries_within_a_category(data):
     wrong = "[geo.area(side=1), geo.area(side=5)]"
     with Server(lambda _: wrong) as server:

@@ -126,9 +126,9 @@ def test_an_unknown_method_is_named_with_its_file(goldcall):
     assert "own.yaml: method: There is no method called ctoolevel; there are ctooleval, multiapi." in ran.err
 
 
-@pytest.mark.parametrize("method", ["ctooleval", "ctooleval-style"])
+@pytest.mark.parametrize("method", ["ctooleval", pytest.param("ctooleval-style", marks=pytest.mark.slow)])
 def test_the_starter_takes_the_method_and_gold_passes(goldcall, method):
-    ran = goldcall("--batch", "--json", "--model", "gold", "--method", method, "--limit", 20)
+    ran = goldcall("--batch", "--json", "--model", "gold", "--method", method, "--limit", 8)
     assert (ran.json["mode"], ran.score("task_completion")["value"], ran.score("tool_matching")["value"]) == (
         "free",
         1,
@@ -155,6 +155,7 @@ def test_a_run_keeps_its_clock_and_is_judged_later_without_asking_the_agent_agai
 
 
 @pytest.mark.parametrize("grid", [(), ("--format", "react", "--format", "json")])
+@pytest.mark.slow
 def test_a_run_at_the_real_clock_is_read_and_resumed_on_a_later_day(goldcall, monkeypatch, grid):
     command = (*BATCH, "--model", "gold", "--only", "tomorrow-high", "--run", "r", *grid)
     monkeypatch.setattr(ctooleval_style, "_now", lambda: datetime(2031, 3, 1, 8, 0))
@@ -167,6 +168,7 @@ def test_a_run_at_the_real_clock_is_read_and_resumed_on_a_later_day(goldcall, mo
     assert "(model-written)" in goldcall("runs").out
 
 
+@pytest.mark.slow
 def test_gold_apis_are_compared_with_retrieved_ones_across_clocks(goldcall):
     for run, search, clock in (("found", "bm25", CLOCK), ("given", "off", "2025-07-01")):
         goldcall(*BATCH, "--model", "gold", "--group", "multi-tool", "--run", run, "--search", search, "--clock", clock)

@@ -54,6 +54,7 @@ def test_the_chinese_apis_are_in_no_other_world():
         ("bracket", "free", "2029-12-31 00:00"),  # a frosty Monday before a new year
     ],
 )
+@pytest.mark.slow
 async def test_gold_scores_full_marks(format, mode, clock):
     suite = bundled(clock, judge="scripted")
     agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
@@ -77,6 +78,7 @@ def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
     assert unfounded == {"two-tickets": 75 + 45, "dim-sum-bill": 38 + 21}
 
 
+@pytest.mark.slow
 def test_to_repeat_the_query_completes_nothing():
     suite = bundled()
     episodes = [played(suite, each.id, say(each.turns[0].text)) for each in suite.dialogues]

@@ -87,6 +87,7 @@ def test_the_papers_prompts_have_no_room_for_it():
 @pytest.mark.parametrize(
     ("switch", "sign"), [("in_context", "sample_cat_breeds"), ("domain_descriptions", "fall into these domains")]
 )
+@pytest.mark.slow
 def test_compare_shows_a_variants_effect(switch, sign):
     def model(body):
         return action(BIRD if sign in str(body["messages"]) else "orrin_spotter_trailcam", image_path=PATH)
@@ -100,6 +101,7 @@ def test_compare_shows_a_variants_effect(switch, sign):
     assert "B's function score is 100.0 points above A's" in goldcall("compare", "plain", "variant").stdout
 
 
+@pytest.mark.slow
 async def test_the_tui_shows_the_levels_and_the_call_before_and_after():
     with Server(careless()) as server:
         async with piloting(server, size=(140, 40), edit_arguments=True, **ONE) as app:

@@ -23,7 +23,7 @@ def lines(rows):
 
 
 def read(*rows, mapped=()):
-    Path("p.jsonl").write_text(lines(rows))
+    Path("p.jsonl").write_text(lines(rows), encoding="utf-8")
     return multiapi.read_prompts(Path("p.jsonl"), FUNCTIONS, mapped).dialogues
 
 
@@ -80,7 +80,7 @@ def test_a_bad_mapping_says_why(pair, message):
 
 
 def test_a_users_prompts_run_on_the_bundled_functions():
-    Path("mine.jsonl").write_text(lines([{"ask": "What?", "function": NAME, "answer": ARGUMENTS}]))
+    Path("mine.jsonl").write_text(lines([{"ask": "What?", "function": NAME, "answer": ARGUMENTS}]), encoding="utf-8")
     command = ("--batch", "--model", "gold", "--suite", "multiapi-style", "--prompts", "mine.jsonl")
     bare = goldcall_json(*command, "--field", "prompt=ask")
     assert bare["material"] == "prompts of mine.jsonl"
@@ -90,7 +90,9 @@ def test_a_users_prompts_run_on_the_bundled_functions():
 
 
 def test_a_gold_argument_that_its_function_lacks_is_pointed_out():
-    Path("mine.jsonl").write_text(lines([{"prompt": "What?", "function": NAME, "arguments": {"imagepath": "a.jpg"}}]))
+    Path("mine.jsonl").write_text(
+        lines([{"prompt": "What?", "function": NAME, "arguments": {"imagepath": "a.jpg"}}]), encoding="utf-8"
+    )
     summary = goldcall_json("--batch", "--model", "gold", "--suite", "multiapi-style", "--prompts", "mine.jsonl")
     assert any(note.endswith("are scored too: 1, such as imagepath in prompt-1.") for note in summary["notes"])
 
@@ -105,7 +107,7 @@ def test_a_gold_argument_that_its_function_lacks_is_pointed_out():
     ],
 )
 def test_a_file_that_is_nearly_json_says_what_to_change(text, message):
-    Path("p.jsonl").write_text(text)
+    Path("p.jsonl").write_text(text, encoding="utf-8")
     with pytest.raises(FileError, match=message):
         multiapi.read_prompts(Path("p.jsonl"), FUNCTIONS)
 

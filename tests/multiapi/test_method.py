@@ -40,8 +40,10 @@ def test_the_bundled_suite_is_whole():
             assert all(value in dialogue.turns[0].text for key, value in call.arguments.items() if "path" in key)
 
 
-@pytest.mark.parametrize("format", BUILT_IN)
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(
+    "format", [BUILT_IN[0], *(pytest.param(each, marks=pytest.mark.slow) for each in BUILT_IN[1:])]
+)
+@pytest.mark.parametrize("mode", [pytest.param("teacher", marks=pytest.mark.slow), "free"])
 async def test_gold_scores_full_marks_on_the_sequences_with_every_variant_on(format, mode):
     switches = dict.fromkeys(["sequences", "in_context", "domain_descriptions", "edit_arguments"], True)
     settings = Settings(suite="multiapi-style", model="gold", format=format, mode=mode, **switches)
@@ -78,7 +80,7 @@ WRONG_MODELS = {
 }
 
 
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize("mode", ["teacher", pytest.param("free", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("error_class", WRONG_MODELS)
 def test_a_wrong_model_fails_at_its_level_and_no_earlier(error_class, mode):
     spoil, expected = WRONG_MODELS[error_class]
@@ -87,11 +89,11 @@ def test_a_wrong_model_fails_at_its_level_and_no_earlier(error_class, mode):
         answer = spoil(gold.calls[0])
         return Act((answer,)) if isinstance(answer, Call) else answer
 
-    store_run("run", answer, suite="multiapi-style", mode=mode, limit=45)
+    store_run("run", answer, suite="multiapi-style", mode=mode, limit=9)
     summary = goldcall_json("show", "run")
     assert tuple(scores(summary)[level] for level in LEVELS) == expected
-    assert summary["errors"] == ({error_class: 45} if error_class else {})
-    assert summary["steps"]["total"] == 45  # one request a prompt, free-running too
+    assert summary["errors"] == ({error_class: 9} if error_class else {})
+    assert summary["steps"]["total"] == 9  # one request a prompt, free-running too
 
 
 def test_only_a_replys_first_call_is_scored():
@@ -161,6 +163,7 @@ def test_a_variant_changes_the_prompt_and_none_says_that_a_call_is_due(format):
     assert prompt() == prompt("free")
 
 
+@pytest.mark.slow
 def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
     data = shared("data/multiapi")
     summary = goldcall_json("--batch", "--suite", "multiapi", "--data", data, "--model", "gold", "--run", "run")

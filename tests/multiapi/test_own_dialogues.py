@@ -29,7 +29,7 @@ FOX = """
 
 
 def write(dialogues, head=""):
-    Path("own.yaml").write_text(f"version: 1\n{head}\ndialogues:{dialogues}")
+    Path("own.yaml").write_text(f"version: 1\n{head}\ndialogues:{dialogues}", encoding="utf-8")
     return "own.yaml"
 
 
@@ -43,6 +43,7 @@ def overall(summary):
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.slow
 def test_gold_scores_full_marks_on_the_starter_under_this_method(mode):
     summary = goldcall_json("--batch", "--model", "gold", "--method", "multiapi", "--mode", mode)
     assert (summary["metric"], summary["material"], summary["errors"]) == ("function", "MultiAPI's method", {})

@@ -14,12 +14,12 @@ from support import shared
 
 def cases(kind, tmp_path):
     """Each reference case with its file. The synthetic ones are written out, so that the readers are tested too."""
-    scores = json.loads(shared("conformance/stabletoolbench/scores.json").read_text())
+    scores = json.loads(shared("conformance/stabletoolbench/scores.json").read_text(encoding="utf-8"))
     for case in scores[f"{kind}_stored"]:
         yield case, shared(f"data/stabletoolbench/{case['file']}")
     for case in scores[f"{kind}_synthetic"]:
         rows = case.get("votes") or {id: {"is_solved": rounds} for id, rounds in case["labels"].items()}
-        (tmp_path / "G_ref_cand.json").write_text(json.dumps(rows))
+        (tmp_path / "G_ref_cand.json").write_text(json.dumps(rows), encoding="utf-8")
         yield case, tmp_path / "G_ref_cand.json"
 
 

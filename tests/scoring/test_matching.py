@@ -109,6 +109,7 @@ def test_nesting_does_not_double_the_work_at_each_level():
     assert not same_value(gold, given)
 
 
+@pytest.mark.slow
 def test_few_of_api_banks_different_texts_pass_for_each_other():
     calls = [call for dialogue in suite_named("api-bank").dialogues for call in dialogue.calls]
     keys = ("content", "meeting_topic", "subject")

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from itertools import islice
 
 import pytest
 
@@ -192,7 +193,14 @@ def verdicts(suite, mutate):
                     yield dialogue.id, text, play(episode, read_reply("bracket", reply), reply, suite)[1]
 
 
-@pytest.mark.parametrize("name", ["starter", pytest.param("api-bank", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mutate", SAME + DIFFERENT, ids=lambda mutate: mutate.__name__)
+def test_a_mutation_of_the_first_gold_calls(mutate):
+    statuses = {verdict.status for _, _, verdict in islice(verdicts(suite_named("starter"), mutate), 5)}
+    assert statuses == {"right" if mutate in SAME else "wrong"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["starter", "api-bank"])
 @pytest.mark.parametrize("mutate", SAME + DIFFERENT, ids=lambda mutate: mutate.__name__)
 def test_a_mutation_of_every_gold_call(name, mutate):
     judged = list(verdicts(suite_named(name), mutate))

@@ -37,6 +37,7 @@ def test_the_counts_are_the_papers(suite):
     assert suite.notes(["corrected"]) == []
 
 
+@pytest.mark.slow
 def test_the_corrected_rules_follow_each_rows_intent(suite):
     rows, predictions = shared_rows(VERDICTS), read_predictions(shared(VERDICTS), suite)
     seen = Counter()
@@ -71,7 +72,7 @@ def test_paper_sends_the_datas_prompts_byte_for_byte(suite, tmp_path):
     for path in (shared(f"data/api-bank/test-data/{name}.json") for name in names):
         rows = json.loads(path.read_bytes())
         lines = (json.dumps(row | {"pred": "", "input": "", "instruction": ""}) for row in rows)
-        (tmp_path / "rows.jsonl").write_text("\n".join(lines))
+        (tmp_path / "rows.jsonl").write_text("\n".join(lines), encoding="utf-8")
         for row, each in zip(rows, read_predictions(tmp_path / "rows.jsonl", suite), strict=True):
             request = paper.request(look(Episode(each.dialogue, "teacher", start=each.step), suite))
             assert request.messages == [{"role": "user", "content": row["instruction"] + row["input"]}]
@@ -93,7 +94,7 @@ def damage(copy):
 
     def opened(name, text):
         saved[copy / name] = (copy / name).read_bytes()
-        (copy / name).unlink() if text is None else (copy / name).write_text(text)
+        (copy / name).unlink() if text is None else (copy / name).write_text(text, encoding="utf-8")
         return open_suite(Settings(suite="api-bank", data=str(copy)))
 
     yield opened
@@ -118,11 +119,13 @@ NO_INPUT = '{"role": "API", "api_name": "Dictionary", "result": {"input": {}, "o
         ("test-data/level-1-api.json", "<html>", "level-1-api.json, line 1"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_folder_is_refused_before_any_request(damage, name, text, message):
     with pytest.raises(UserError, match=message):
         damage(name, text)
 
 
+@pytest.mark.slow
 def test_a_folder_that_lacks_a_dialogue_says_so_beside_the_scores(damage):
     [note] = damage(TALK, None).notes(["corrected"])
     assert TALK in note
@@ -130,6 +133,6 @@ def test_a_folder_that_lacks_a_dialogue_says_so_beside_the_scores(damage):
 
 def test_a_changed_table_is_noticed_and_changes_what_a_run_records(suite, damage, copy):
     name = "init_database/Account.json"
-    changed = damage(name, (copy / name).read_text().replace("pass123", "pass124"))
+    changed = damage(name, (copy / name).read_text(encoding="utf-8").replace("pass123", "pass124"))
     assert name in changed.note
     assert changed.edition != suite.edition

@@ -19,9 +19,6 @@ def everything(suite):
     return [each for each in suite.dialogues if each.calls]
 
 
-EXTENTS = [sample, pytest.param(everything, marks=pytest.mark.slow)]
-
-
 async def gold_marks(suite, dialogues, format, mode):
     agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
     episodes = [await play_out(Episode(each, mode), agent, suite) for each in dialogues]
@@ -31,10 +28,14 @@ async def gold_marks(suite, dialogues, format, mode):
 
 # tests/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
 @pytest.mark.parametrize("name", [each for each in NAMES if each not in ("bfcl", "stabletoolbench")])
-@pytest.mark.parametrize("extent", EXTENTS)
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.parametrize(
-    ("format", "search"), [*((each, "bm25") for each in BUILT_IN), pytest.param("react", "off", marks=pytest.mark.slow)]
+    ("extent", "format", "search"),
+    [
+        (sample, "react", "bm25"),
+        *(pytest.param(everything, each, "bm25", marks=pytest.mark.slow) for each in BUILT_IN),
+        pytest.param(everything, "react", "off", marks=pytest.mark.slow),
+    ],
 )
 async def test_gold_scores_full_marks(name, extent, mode, format, search):
     suite = suite_named(name, search)

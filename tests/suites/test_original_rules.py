@@ -116,6 +116,7 @@ def test_reader_rows():
 
 
 @given(st.lists(st.sampled_from([*"[]()'\"=, \nab1.", "[A(", ")]", "x=", "y = "]), max_size=25).map("".join))
+@pytest.mark.slow
 def test_the_reader_agrees_with_backtracking_patterns(text):
     text = f"[B({text})]"
     expected = None
@@ -127,6 +128,7 @@ def test_the_reader_agrees_with_backtracking_patterns(text):
 
 @pytest.mark.parametrize("piece", ["[a(", "a", "x=[", "x='", "x ", "(", "1+", "(1)", " ", "\ud800"], ids=ascii)
 @pytest.mark.parametrize("frame", ["{}", "[Calculator({})]", "[Calculator(formula='{}+')]"])
+@pytest.mark.slow
 def test_long_repeats_get_a_verdict(piece, frame):
     """At this length, reading in quadratic time would not finish."""
     assert own_rules(1).judge(gold("Calculator", 2.0, formula="1+1"), frame.format(piece * 100_000)).status == "wrong"

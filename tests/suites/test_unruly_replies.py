@@ -26,10 +26,10 @@ REPLIES = {"endless": ENDLESS, "too long": "Done." + PADDING, "surrogate": SURRO
 @pytest.mark.parametrize(
     "name",
     [
-        *("starter", "bfcl", "stabletoolbench"),
+        *("bfcl", "stabletoolbench"),
         *(
             pytest.param(each, marks=pytest.mark.slow)
-            for each in ("api-bank", "multiapi", "multiapi-style", "ctooleval-style")
+            for each in ("starter", "api-bank", "multiapi", "multiapi-style", "ctooleval-style")
         ),
     ],
 )
@@ -79,6 +79,7 @@ def test_in_bfcls_files(goldcall, tmp_path):
     ["a" * 300_000, "verdict:" * 50_000, "Verdict: solved" + "_" * 200_000 + "?", "a" + "\u0301\u0316" * 200_000],
     ids=["letters", "labels", "underscores", "combining marks"],
 )
+@pytest.mark.slow
 def test_texts_that_would_take_minutes_if_the_time_were_quadratic(text):
     assert not holds(text, 5)
     assert not same_value("Call John", text, "prose")

@@ -32,7 +32,7 @@ def write_queries(count=2):
     folder.mkdir(parents=True, exist_ok=True)
     for group, part in (("G1_tool", rows[::2]), ("G2_category", rows[1::2])):
         if part:
-            (folder / f"{group}.json").write_text(json.dumps(part))
+            (folder / f"{group}.json").write_text(json.dumps(part), encoding="utf-8")
     return "queries"
 
 

@@ -32,7 +32,7 @@ async def test_with_no_judge_a_repeat_asks_the_simulator_nothing_and_reads_the_s
 async def test_a_downloaded_cache_and_tools_folder_work_as_they_are():
     sample = shared("conformance/stabletoolbench/sample_server")
     file = sample / "tool_response_cache/Data/keyword_analysis_for_Data/querykeywords.json"
-    [(key, reply)] = json.loads(file.read_text()).items()
+    [(key, reply)] = json.loads(file.read_text(encoding="utf-8")).items()
     arguments = json.loads(key.replace("'", '"'))
     calls = [ToolCall("querykeywords_for_keyword_analysis", each) for each in (arguments, {"q": "never asked"})]
     finish = ToolCall("Finish", {"return_type": "give_answer", "final_answer": "Here."})
@@ -49,7 +49,7 @@ async def test_the_agent_is_told_what_the_tools_folder_says_of_a_service():
     write_queries(1)
     Path("tools/Weather").mkdir(parents=True)
     about = {"tool_description": "Looks up. " + "x" * 600, "api_list": [{"name": "Forecast"}]}
-    Path("tools/Weather/sky_watch.json").write_text(json.dumps(about))
+    Path("tools/Weather/sky_watch.json").write_text(json.dumps(about), encoding="utf-8")
     with Cast() as cast:
         await cast.run(tools_dir="tools")
     assert cast.requests[0]["messages"][0]["content"].rstrip().endswith("About Sky Watch: Looks up. " + "x" * 502)
@@ -65,10 +65,10 @@ async def test_apis_that_are_down_fail_unless_they_are_simulated():
 
 async def test_open_domain_offers_what_search_finds():
     file = Path(write_queries(1), "test_instruction/G1_tool.json")
-    [row] = json.loads(file.read_text())
+    [row] = json.loads(file.read_text(encoding="utf-8"))
     own, other = ({"category_name": "News", "tool_name": "Radio", "api_name": name} for name in ("Jokes", "Forecast"))
     second = {"query_id": 2, "query": "Anything.", "api_list": [other]}
-    file.write_text(json.dumps([row | {"api_list": [*row["api_list"], own]}, second]))
+    file.write_text(json.dumps([row | {"api_list": [*row["api_list"], own]}, second]), encoding="utf-8")
     with Cast() as cast:
         summary = await cast.run(open_domain=True, only=("1",))
     offered = [name in text_of(cast.requests[0]) for name in (FORECAST, "forecast_for_radio", "jokes_for_radio")]
@@ -145,6 +145,7 @@ async def test_only_a_local_judge_or_simulator_is_held_to_a_grammar(monkeypatch)
     assert cast.sent_to("sim")[0]["response_format"] == {"type": "json_object"}
 
 
+@pytest.mark.slow
 async def test_even_a_local_judge_with_random_weights_gives_readable_verdicts(tmp_path):
     write_queries(1)
     folder = tiny_llama(tmp_path / "tiny", max_position_embeddings=8192)
@@ -153,6 +154,7 @@ async def test_even_a_local_judge_with_random_weights_gives_readable_verdicts(tm
     assert [(each.metric, each.n) for each in summary.scores[:2]] == [("sopr", 1), ("fac", 1)]
 
 
+@pytest.mark.slow
 async def test_the_win_rate_is_shuffled_and_a_better_label_needs_no_comparison():
     write_queries(8)
 
@@ -201,6 +203,7 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
     assert {text_of(body) for body in cast.sent_to("judge")[12:]} == {*map(text_of, cast.sent_to("judge")[:12])}
 
 
+@pytest.mark.slow
 def test_a_failed_search_is_scored_on_the_path_that_it_reports(goldcall):
     write_queries(8)
 

@@ -22,12 +22,12 @@ def example(relative):
 
 
 def written(name, value):
-    Path(name).write_text(json.dumps(value))
+    Path(name).write_text(json.dumps(value), encoding="utf-8")
     return name
 
 
 def test_labels_give_the_reference_scores(score):
-    cases = json.loads(shared("conformance/stabletoolbench/scores.json").read_text())
+    cases = json.loads(shared("conformance/stabletoolbench/scores.json").read_text(encoding="utf-8"))
 
     def scored(case, *options):
         rows = case.get("votes") or {id: {"is_solved": each} for id, each in case.get("labels", {}).items()}
@@ -53,6 +53,7 @@ def test_queries_without_a_label_are_counted_apart(score):
     assert "lack 2 of their groups' 4 queries" in ran.out
 
 
+@pytest.mark.slow
 def test_queries_without_an_answer_are_counted_apart_by_a_judge_too(score):
     files = (example("answer/virtual_chatgpt_dfs"), "--reference", example("answer/virtual_chatgpt_cot"))
     with Cast(judge=lambda body: f"Verdict: {'First' if '<first>' in text_of(body) else 'Solved'}") as cast:

@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 from support.piloting import action, piloting
 from support.server import in_turn
 from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, write_queries
@@ -14,6 +16,7 @@ def judge(body):
     return "It gives the [sky].\nVerdict: Solved"
 
 
+@pytest.mark.slow
 async def test_a_search_shows_its_tree_origins_and_grade():
     write_queries(1)
     with Cast(agent=in_turn(*SEARCHED), judge=judge) as cast:
@@ -31,6 +34,7 @@ async def test_a_search_shows_its_tree_origins_and_grade():
     assert cast.asked == {"agent": 5, "sim": 2, "judge": 4}
 
 
+@pytest.mark.slow
 async def test_a_stored_run_opens_with_its_tree_and_judgements_and_pays_for_nothing():
     write_queries(1)
     with Cast(agent=in_turn(*SEARCHED), judge=judge) as cast:

@@ -15,7 +15,7 @@ from goldcall.strategies import new_episode
 from goldcall.suites import open_suite
 from support import shared_rows
 from support.piloting import ALARM, action
-from support.scripted import Scripted, format_named, play_out
+from support.scripted import Scripted, format_named, play_out, suite_of
 from support.server import Fail, Server, in_turn
 from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, scores, text_of, write_queries
 
@@ -49,6 +49,7 @@ class Traced:
         return request, Reply(f"reply#{number}" * ("think" in kinds), calls=made)
 
 
+@pytest.mark.slow
 async def test_the_originals_traces_are_reproduced():
     rows = shared_rows("conformance/stabletoolbench/search_traces.jsonl")
     base = Settings(suite="stabletoolbench", data=write_queries(1), mode="free")
@@ -140,5 +141,6 @@ async def test_gold_keeps_full_marks_under_a_search():
     ],
 )
 def test_options_that_would_do_nothing_are_refused(changes, message):
+    suite_of("\n- user: What day is it?\n- call: GetToday")
     with pytest.raises(UserError, match=message):
-        Batch("run", Settings(**{"mode": "free", "model": "gold"} | changes))
+        Batch("run", Settings(**{"suite": "one.yaml", "mode": "free", "model": "gold"} | changes))
