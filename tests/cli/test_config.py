@@ -15,7 +15,7 @@ def test_the_file_gives_defaults_that_flags_override(goldcall):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('limit = 1\nmodle = "gold"', "line 2: there is no setting modle. Did you mean model?"),
+        ('limit = 1\nsutie = "x"', "line 2: there is no setting sutie. Did you mean suite?"),
         ('mode = "techer"', "Did you mean teacher?"),
         ("max-cost = 1\nmax_cost = 2", "line 2: max_cost is set twice"),
         ("limit = [1, 2]", "takes a single value"),

@@ -1,5 +1,7 @@
 import asyncio
+import json
 import zlib
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -7,7 +9,9 @@ from msgspec.structs import replace
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
+from goldcall.settings import Settings
 from goldcall.store import Answered, journal_path, list_runs, read_entries
+from goldcall.suites import open_suite
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands import TABLE
 from goldcall.tui.completer import CommandCompleter
@@ -44,6 +48,43 @@ def test_no_command_ends_the_shell_whatever_its_argument(before, monkeypatch):
     names = [name for name in TABLE if name not in ("quit", "model", "retry", "until", "batch")]
     lines = "".join(f"{before}/{name} {argument}\n" for name in names for argument in ("", "'[/b] 0"))
     assert plain(lines + "/retry '\n/search alarm\n", "--model", "gold", "--limit", "2").stdout.count("AddAlarm")
+
+
+@pytest.mark.parametrize("name", ["format", "retry", "save"])
+@pytest.mark.parametrize("argument", ["x" * 5000, "a\0b", "~nobody/" + "x" * 300], ids=["long", "nul", "tilde"])
+def test_a_name_that_no_file_can_have_is_a_message(name, argument):
+    word = f"{argument} gold" if name == "retry" else argument
+    result = plain(f"/step\n/{name} {word}\n/score\n", "--model", "gold", "--limit", "1")
+    assert "Gold calls" in result.stdout
+    assert name == "retry" or result.stderr.startswith("Error: ")
+
+
+def test_a_home_that_cannot_be_written_is_reported_and_the_shell_goes_on(home):
+    home.touch()
+    result = plain("/step\n/model\n/format\n/open ferry\n")
+    assert result.stderr.count("Error: ") == 1
+    assert all(each in result.stdout for each in ("Verdict: ✓ right", "local", "bracket", "wake-for-the-ferry"))
+
+
+def test_a_chat_logs_apis_are_saved_beside_its_dialogue(goldcall):
+    city = {"type": "object", "properties": {"city": {"type": "string", "x-match": "exact"}}}
+    call = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
+    messages = [
+        {"role": "user", "content": "Rain in Oslo?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "rain"},
+        {"role": "assistant", "content": "Yes."},
+    ]
+    tools = [{"type": "function", "function": {"name": "weather", "description": "Now.", "parameters": city}}]
+    Path("log.json").write_text(json.dumps({"messages": messages, "tools": tools}), encoding="utf-8")
+    result = plain("/run\n/save\n/save\n/save here.yaml\n", "--model", "gold", "--suite", "log.json")
+    assert "need a folder of their own" in result.stderr
+    [folder] = Path("saved-dialogues").iterdir()
+    [saved], [logged] = (open_suite(Settings(suite=str(each))).worlds.values() for each in (folder, "log.json"))
+    assert saved.apis["weather"].tool == logged.apis["weather"].tool
+    assert saved.apis["weather"].matching == {"city": "exact"}
+    score = json.loads(goldcall("--batch", "--model", "gold", "--suite", folder, "--json").out)["scores"][0]
+    assert (score["value"], score["n"]) == (1, 2)
 
 
 def test_a_mistyped_command_gets_a_suggestion():

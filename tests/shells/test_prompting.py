@@ -67,6 +67,11 @@ async def test_a_faulty_template_names_its_line_and_the_edit_outlasts_the_app():
         assert "Your edit is kept" in app.status
 
 
+def test_an_editor_whose_quote_is_never_closed_is_a_message(monkeypatch):
+    monkeypatch.setenv("VISUAL", '"no-such-editor')
+    assert "Set EDITOR" in CliRunner().invoke(cli, ["--plain", "--model", "gold"], input="/template\n").stderr
+
+
 def test_the_line_shell_edits_the_template_in_the_users_editor(tmp_path, monkeypatch):
     script = tmp_path / "editor.py"
     script.write_text(

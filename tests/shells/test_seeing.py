@@ -46,6 +46,22 @@ async def test_a_wrong_step_shows_both_arguments_and_hiding_gold_hides_them():
             assert "✗ wrong argument" in app.screen
 
 
+async def test_an_argument_that_matches_is_told_from_one_that_is_identical():
+    async with piloting() as app:
+        await app.enter("/call Dictionary(keyword=' Petrichor')")
+        assert (app.statuses, "≈ keyword" in app.screen) == (["right"], True)
+        await app.enter("/retry")
+        assert "= keyword" in app.screen
+
+
+async def test_a_steps_causes_are_worked_out_once_and_a_flood_of_lines_is_cut():
+    with Server(in_turn("a" + "\n" * 2000 + "b")) as server:
+        async with piloting(server) as app:
+            await app.press("enter")
+            assert app.bench.causes(0) is app.bench.causes(0)
+            assert "more characters" in app.screen
+
+
 async def test_the_request_reply_apis_and_sandbox_are_one_key_away():
     async with piloting(only=(ALARM,), size=(120, 60)) as app:
         await app.press("ctrl+r", "up", "up", "f2")

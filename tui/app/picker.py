@@ -45,7 +45,7 @@ class Rows(ScrollView, can_focus=False):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        at, width = y + self.scroll_offset.y, self.size.width
+        at, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if at >= len(self.choices):
             return Strip.blank(width, self.rich_style)
         choice = self.choices[at]

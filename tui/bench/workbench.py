@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Format
+from goldcall.agent import Agent, Cause, Format, diagnose, look
 from goldcall.agents import is_local, make_agent
 from goldcall.assistants import Assistants
 from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, UserError
@@ -20,7 +20,7 @@ from goldcall.store import Journal
 from goldcall.strategies import new_episode
 from goldcall.suites import CHAT, Suite
 
-from .editing import is_edited
+from .editing import first, is_edited
 from .front import Front
 from .live import LiveCalls
 from .session import Line, Session
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from goldcall.batch.runner import Batch
 
     from .browser import Browser
+
+_DIAGNOSED = 30_000  # characters
 
 
 class Workbench:
@@ -62,6 +64,7 @@ class Workbench:
         self.loading = 0
         self.ready = False
         self._formats: dict[str, Format] = {self.agent.format.name: self.agent.format}
+        self._causes: dict[int, tuple[Attempt, list[Cause]]] = {}
 
     @property
     def episode(self) -> Episode:
@@ -91,9 +94,14 @@ class Workbench:
         same = (each for each in self.lines if (each.episode.dialogue.id, each.episode.mode) == here)
         return sorted(same, key=lambda line: line.born)
 
-    def format_of(self, attempt: Attempt) -> Format:
-        """The format that an attempt was made in or, if that is not to be had, the present one."""
-        return self._formats.get(attempt.format, self.agent.format)
+    def causes(self, index: int) -> list[Cause]:
+        """Why a step may have failed. Each redraw asks, so it is worked out once, and from a runaway reply's start."""
+        attempt = self.episode.attempts[index]
+        if id(attempt) not in self._causes:
+            start = replace(attempt, reply=replace(attempt.reply, text=attempt.reply.text[:_DIAGNOSED]))
+            format = self._formats.get(attempt.format, self.agent.format)
+            self._causes[id(attempt)] = attempt, diagnose(start, look(first(self.episode, index), self.suite), format)
+        return self._causes[id(attempt)][1]
 
     def fresh(self, dialogue: Dialogue) -> Episode:
         return new_episode(dialogue, self.settings, self.suite)

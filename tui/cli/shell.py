@@ -7,6 +7,7 @@ from typing import Any
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 
+from ..copyable import command_line
 from .options import settings_from
 from .output import warn
 
@@ -53,5 +54,7 @@ def run(given: Mapping[str, Any]) -> None:
     app.run()
     if bench.last_words:
         warn(bench.last_words)
+    if bench.session.name in run_names():
+        warn(f"To come back to this session: {command_line('goldcall', '--open', bench.session.name)}")
     if app.return_code:
         sys.exit(app.return_code)

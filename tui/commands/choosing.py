@@ -1,6 +1,7 @@
 """Choosing the model, the format and the mode."""
 
 import os
+from contextlib import suppress
 
 from goldcall.agent import BUILT_IN, usable_models
 from goldcall.agents import FORMATS
@@ -23,21 +24,22 @@ _ABOUT = {
 def model_choices(bench: Workbench) -> list[Choice]:
     known = dict.fromkeys(usable_models(), "your key allows it")
     known |= {
-        "local": "a small real model on this CPU; one download of 720 MB",
+        "local": "a small real model on this CPU; one download of 724 MB",
         "gold": "scripted: writes the gold turns",
     }
-    used = (run["settings"] for run in reversed(list_runs()))
-    for name in (
-        bench.settings.model,
-        *(each["model"] for each in used if each["api_base"] == bench.settings.api_base),
-    ):
-        known.setdefault(name, "used before")
+    known.setdefault(bench.settings.model, "used before")
+    with suppress(UserError):  # a home that cannot be used only shortens the list
+        for run in reversed(list_runs()):
+            if run["settings"]["api_base"] == bench.settings.api_base:
+                known.setdefault(run["settings"]["model"], "used before")
     return [Choice(name, about) for name, about in known.items()]
 
 
 def format_choices(bench: Workbench) -> list[Choice]:
     names = sorted(FORMATS if bench.suite.name in ("api-bank", "bfcl") else BUILT_IN, key=[*_ABOUT, *FORMATS].index)
-    saved = [Choice(name, "saved") for name in reversed(saved_formats())]
+    saved = []
+    with suppress(UserError):
+        saved = [Choice(name, "saved") for name in reversed(saved_formats())]
     return [*(Choice(name, _ABOUT.get(name, "")) for name in names), *saved]
 
 

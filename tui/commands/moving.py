@@ -34,7 +34,9 @@ def _dialogue_choices(bench: Workbench, verdicts: dict[str, str] | None = None) 
 
 
 def _stored_verdicts(bench: Workbench) -> dict[str, str]:
-    runs = [run["run"] for run in list_runs() if run["settings"]["suite"] == _suite_key(bench)][-_RECENT_RUNS:]
+    runs = []
+    with suppress(UserError):  # a home that cannot be used is no reason not to open a dialogue
+        runs = [run["run"] for run in list_runs() if run["settings"]["suite"] == _suite_key(bench)][-_RECENT_RUNS:]
     verdicts: dict[str, str] = {}
     for name in [bench.browser.name] if bench.browser else runs:
         with suppress(UserError):  # opening that run says what is wrong with it

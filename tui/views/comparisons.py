@@ -71,4 +71,4 @@ def trial(retried: Sequence[Retried], show_gold: bool) -> RenderableType:
 def _cell(attempt: Attempt, show_gold: bool) -> Text:
     title = Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_name(attempt.verdict))
     reason = [plain(attempt.verdict.reason, "dim", 400)] if show_gold and attempt.verdict.status == "wrong" else []
-    return lines([title, plain(author(attempt), "cyan"), plain(raw_reply(attempt).plain, most=600), *reason, ""])
+    return lines([title, plain(author(attempt), "cyan"), raw_reply(attempt, 600), *reason, ""])

@@ -19,6 +19,9 @@ from .scores import spending
 from .text import as_json, call_text, heading, lines, plain
 from .verdicts import causes
 
+_RAW = 30_000
+_READ = 3000  # what the parser read repeats the raw reply
+
 
 def pages(bench: Workbench) -> list[Page]:
     return [
@@ -68,26 +71,31 @@ def _request_page(bench: Workbench) -> Text:
 def _reply_page(bench: Workbench) -> Text:
     attempt = bench.episode.attempts[bench.selected]
     reply, turn = attempt.reply, attempt.turn
-    rows = [heading("Reasoning"), plain(reply.reasoning), Text()] if reply.reasoning else []
+    rows = [heading("Reasoning"), plain(reply.reasoning, most=_RAW), Text()] if reply.reasoning else []
     rows += [heading("Raw reply" + ", cut off by the token limit" * reply.cut_off), raw_reply(attempt), Text()]
     rows.append(heading("The parser read"))
     if isinstance(turn, Garbled):
         rows.append(plain(f"nothing: {turn.reason}", "red"))
     else:
-        rows += [plain(f"a thought: {turn.thought}")] if turn.thought else []
+        rows += [plain(f"a thought: {turn.thought}", most=_READ)] if turn.thought else []
         if isinstance(turn, Act):
-            rows += [plain(f"a call: {call_text(call)}") for call in turn.calls[:100]]
+            rows += [plain(f"a call: {call_text(call)}", most=_READ) for call in turn.calls]
         else:
-            rows.append(plain(f"a reply: {turn.text}"))
+            rows.append(plain(f"a reply: {turn.text}", most=_READ))
     if edit := attempt.edit:
-        rows += [Text(), heading("The argument editor's raw reply"), plain(raw_text(edit.reply)), edit_text(attempt)]
+        rows += [
+            Text(),
+            heading("The argument editor's raw reply"),
+            plain(raw_text(edit.reply), most=_RAW),
+            edit_text(attempt),
+        ]
     return lines([*rows, Text(), *causes(bench, bench.selected), *reply.notes, spending([attempt])])
 
 
-def raw_reply(attempt: Attempt) -> Text:
+def raw_reply(attempt: Attempt, most: int = _RAW) -> Text:
     reply = attempt.reply
     parts = [reply.text] * bool(reply.text) + [f"tool call {call.name} {call.arguments}" for call in reply.calls]
-    return plain("\n".join(parts)) if parts else Text("(empty)", "dim")
+    return plain("\n".join(parts), most=most) if parts else Text("(empty)", "dim")
 
 
 def _apis_page(bench: Workbench) -> Text:

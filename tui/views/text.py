@@ -12,13 +12,14 @@ from goldcall.dialogues import Call, Result, Verdict, printable
 
 MARKS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
 _MOST = 100_000
+_SHORT_LINE = 40  # a line takes as long to draw as this many characters, however few it has
 
 
 def plain(text: str, style: str = "", most: int = _MOST) -> Text:
     """Outside text, safe to show. What would stall the screen is cut; the journal has it whole."""
-    if len(text) > most:
-        return plain(text[:most], style).append(f"… ({len(text) - most:,} more characters)", "dim")
-    return Text(printable(text), style)
+    shown = "\n".join(text[:most].split("\n")[: most // _SHORT_LINE + 1])
+    safe = Text(printable(shown), style)
+    return safe.append(f"… ({len(text) - len(shown):,} more characters)", "dim") if shown != text else safe
 
 
 def one_line(text: str, style: str = "", most: int = 300) -> Text:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from goldcall.agent import diagnose, finished, look
+from goldcall.agent import finished
 from goldcall.dialogues import Act, Attempt, Call, Episode
 from goldcall.reports.wording import suite_label
 from goldcall.scoring.free import matched
 from goldcall.suites import as_live
 
 from ..bench import standing
-from ..bench.editing import PERSON, first
+from ..bench.editing import PERSON
 from ..bench.workbench import Workbench
 from .differences import marked
 from .text import as_json, call_text, columns, heading, lines, mark, one_line, plain, verdict_name
@@ -72,8 +72,7 @@ def verdict(bench: Workbench, index: int) -> RenderableType:
 
 
 def causes(bench: Workbench, index: int) -> list[Text]:
-    attempt = bench.episode.attempts[index]
-    found = diagnose(attempt, look(first(bench.episode, index), bench.suite), bench.format_of(attempt))
+    found = bench.causes(index)
     return [
         Text.assemble(("Likely cause: ", "bold yellow"), plain(f"{each.explanation} {each.advice}")) for each in found
     ]
