@@ -11,11 +11,10 @@ from msgspec.structs import replace
 from goldcall.dialogues import Act, Call, Garbled, LiteralError, NativeCall, Reply, Request, Say, Tool
 
 from ..view import View
-from . import bracket, json_calls
 from .chat import Chat, Message
 from .invention import read_flagged
 from .jinja import to_json
-from .syntaxes import READERS
+from .syntaxes import READERS, SYNTAXES
 from .template import Template
 from .text import read_reply
 from .walk import read_arguments, split_reasoning
@@ -55,7 +54,11 @@ class NativeFormat:
 
     def write(self, turn: Act | Say, view: View) -> Reply:
         if isinstance(turn, Say):  # a call that it quotes, in any syntax, would be recovered and run
-            return Reply(json_calls.write(Say(bracket.write(Say(turn.text)))))
+            text = turn.text
+            for name, syntax in SYNTAXES.items():
+                if name != "react":  # whose writer would add a label, and whose labels the others defuse
+                    text = syntax.write(Say(text))
+            return Reply(text)
         calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
         return Reply(turn.thought, calls=calls)
 

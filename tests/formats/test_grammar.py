@@ -234,6 +234,13 @@ def test_an_api_that_could_never_be_called_is_left_out():
     assert grammar_for(FORMATS["bracket"], view) == grammar_for(FORMATS["bracket"], View(wants="reply"))
 
 
+def test_shared_and_long_chains_of_references_make_a_small_grammar():
+    """Each followed anew, these would take 2 ** 500 steps."""
+    parts = {f"d{n}": shape(dict.fromkeys("ab", {"$ref": f"#/$defs/d{n + 1}"})) for n in range(500)}  # noqa: RUF024
+    view = View(tools=(Tool("Deep", "", parts["d0"] | {"$defs": parts}),), wants="call")
+    assert len(grammar_for(FORMATS["json"], view)) < 50_000
+
+
 def test_a_template_gets_the_grammar_of_its_syntax():
     mine = from_template("mine", Template('{% set syntax = "json" %}Call things.', "mine"))
     assert grammar_for(mine, VIEW) == grammar_for(FORMATS["json"], VIEW) != grammar_for(FORMATS["react"], VIEW)

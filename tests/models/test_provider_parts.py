@@ -40,6 +40,10 @@ def test_scrub_hides_secrets_and_nothing_else(monkeypatch):
     )
 
 
+def test_a_long_word_is_scrubbed_in_linear_time():
+    assert scrub("a" * 300_000 + " ab****yz") == "a" * 300_000 + " [hidden]"
+
+
 def test_waits_have_jitter_above_retry_after():
     waits = {Patience().wait(3, retry_after=5) for _ in range(20)}
     assert len(waits) > 1

@@ -40,6 +40,7 @@ async def test_an_own_server_needs_no_key_and_has_no_price(rig, name, sent):
     [
         ("qwen", "OPENAI_API_KEY", "authorization", "/v1/chat/completions"),
         (CLAUDE, "ANTHROPIC_API_KEY", "x-api-key", "/v1/messages"),
+        ("azure/mine", "AZURE_API_KEY", "api-key", "/chat/completions"),
     ],
 )
 async def test_a_key_in_the_environment_is_used(rig, monkeypatch, name, variable, header, path):
@@ -47,7 +48,7 @@ async def test_a_key_in_the_environment_is_used(rig, monkeypatch, name, variable
     own = rig("Hi", name=name)
     await own.ask()
     assert own.server.headers[0][header].endswith("made-up-key")
-    assert own.server.paths == [path]
+    assert [each.partition("?")[0].endswith(path) for each in own.server.paths] == [True]
 
 
 @both_routes

@@ -16,6 +16,7 @@ _INTEGER = '"-"? ("0" | [1-9] [0-9]{0,17})'
 _FRACTION = '("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?'
 _CODE_POINT = '"u" ([0-9a-cA-CefEF] [0-9a-fA-F] | [dD] [0-7]) [0-9a-fA-F]{2}'  # no half of a surrogate pair
 _UNTYPED_DEPTH = 2
+_MOST_REFERENCES = 20  # inside one another
 
 
 class Values:
@@ -25,6 +26,7 @@ class Values:
         self._rules, self._root = rules, root
         self._python, self._quote_decimals = python, quote_decimals
         self._following: list[str] = []
+        self._followed: dict[str, str] = {}
 
     def fields(self, schema: Schema, key: Callable[[str], str]) -> str:
         """An object's entries in the order declared, which is the order that the prompt shows."""
@@ -82,13 +84,16 @@ class Values:
 
     def _referred(self, reference: str) -> str:
         """A schema that holds itself is followed once, since values may be nested only so deep."""
-        target: Any = self._root if reference.startswith("#/") and reference not in self._following else None
-        for step in reference.split("/")[1:]:
-            target = target.get(step) if isinstance(target, Mapping) else None
-        self._following.append(reference)
-        rule = self.value(target)
-        self._following.pop()
-        return rule
+        if reference in self._following or len(self._following) >= _MOST_REFERENCES or not reference.startswith("#/"):
+            return self._anything(_UNTYPED_DEPTH)
+        if reference not in self._followed:
+            target: Any = self._root
+            for step in reference.split("/")[1:]:
+                target = target.get(step) if isinstance(target, Mapping) else None
+            self._following.append(reference)
+            self._followed[reference] = self.value(target)
+            self._following.pop()
+        return self._followed[reference]
 
     def _anything(self, depth: int) -> str:
         kinds = [self._string(), self._number(), self._boolean()]

@@ -28,6 +28,7 @@ Kind = Literal[
 ]
 
 _LONGEST_MESSAGE = 300
+_LONGEST_BODY = 10_000  # an error may quote the whole request
 _LONGEST_RATE_LIMIT = 600  # seconds; a longer wait means that the day's allowance is spent
 
 
@@ -65,7 +66,9 @@ _HISTORY = _words(
 )
 _RETRY_IN_TEXT = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s\b", re.I)
 _PREFIXES = re.compile(r"^(?:\s*(?:litellm\.\w+:|\w+(?:Error|Exception)(?::| -)))+\s*")
-_TAILS = re.compile(r"\s*(?:Original exception:|Handle with `|To drop |Traceback \(most|LiteLLM Retried).*", re.S)
+_TAILS = re.compile(
+    r"(?<!\s)\s*+(?:Original exception:|Handle with `|To drop |Traceback \(most|LiteLLM Retried).*", re.S
+)
 
 
 class Fault(Exception):
@@ -94,7 +97,8 @@ def classify(error: Exception, sent_tools: bool) -> Fault:
     if response is None and names & {"Timeout", "TimeoutError", "ReadTimeout", "APITimeoutError"}:
         return Fault("passing", "no answer in time")
     body = _body(response)
-    said = _message_in(body) or _message_in(str(error)) or _TAILS.sub("", _PREFIXES.sub("", str(error)))
+    raised = str(error)[:_LONGEST_BODY]
+    said = _message_in(body) or _message_in(raised) or _TAILS.sub("", _PREFIXES.sub("", raised))
     status = response.status_code if response is not None else getattr(error, "status_code", 500)
     status = 400 if "UnsupportedParamsError" in names else status
     wait = _retry_after(response, body)
@@ -158,7 +162,7 @@ def _connection_problem(causes: list[BaseException]) -> str:
 
 def _body(response: Any) -> str:
     try:
-        return str(response.text)[:10_000]
+        return str(response.text)[:_LONGEST_BODY]
     except Exception:  # there is no response, or it is a stream that nobody read
         return ""
 

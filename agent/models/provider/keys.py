@@ -30,7 +30,7 @@ _KEY_SHAPED = re.compile(
     r"""
       \b(?:sk|pk|gsk|csk|xai|hf|r8|nvapi|pplx|tgp)[-_][\w*.-]{8,}
     | \b(?:AIza|AKIA|ASIA|eyJ)[\w.-]{16,}
-    | [\w-]*\*{4,}[\w-]*                       # a masked key still shows its ends
+    | (?:(?<![\w-])[\w-]++)?\*{4,}[\w-]*       # a masked key still shows its ends
     | (?<=[Bb]earer\ )[\w.~+/=-]{8,}
     | (?<![A-Za-z0-9])(?=[A-Za-z]*\d)[A-Za-z0-9]{32,}
     | (?<=://)[^/\s]+(?=@)
