@@ -51,7 +51,7 @@ from .types import (
     User,
 )
 from .writing import replacing, write_whole
-from .yaml_source import parse_yaml, yaml_error
+from .yaml_source import parse_yaml
 
 __all__ = [
     "API_BANK",
@@ -144,5 +144,4 @@ __all__ = [
     "too_new",
     "write_dialogue",
     "write_whole",
-    "yaml_error",
 ]

@@ -23,7 +23,9 @@ class FileError(UserError):
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that names the nearest known name; empty if none is near."""
     by_folded = {each.casefold(): each for each in known}
-    near = get_close_matches(name[:200].casefold(), by_folded, n=1)
+    typed = name[:200].casefold()
+    near = get_close_matches(typed, by_folded, n=5)
+    near.sort(key=lambda each: sorted(each) != sorted(typed))  # difflib thinks swapped letters far apart
     return f" Did you mean {by_folded[near[0]]}?" if near else ""
 
 

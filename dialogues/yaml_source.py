@@ -138,10 +138,10 @@ def _events(text: str, path: Path) -> Iterator[Any]:
     try:
         yield from yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.MarkedYAMLError as error:
-        raise yaml_error(error, text, path) from None
+        raise _syntax_error(error, text, path) from None
 
 
-def yaml_error(error: Any, text: str, path: Path) -> FileError:
+def _syntax_error(error: Any, text: str, path: Path) -> FileError:
     """One of PyYAML's marked errors, with the likely cause."""
     # An unclosed quote or bracket is only noticed lines after it opened.
     began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
