@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import FileError
+from goldcall.dialogues import FileError, encodable, write_whole
 
 from .examples import Example
 
@@ -47,21 +47,20 @@ def export(
     """Writes each part that has examples, and yields its file and number of rows. No other file is replaced."""
     parts = {folder / f"train.{style}.jsonl": train, folder / f"held-out.{style}.jsonl": held_out}
     written = {
-        path: "".join(f"{_json(STYLES[style](each))}\n" for each in examples).encode(errors="replace")
+        path: b"".join(f"{encodable(_json(STYLES[style](each)))}\n".encode() for each in examples)
         for path, examples in parts.items()
     }
     try:
         for path, data in written.items():
-            if path.exists() and path.read_bytes() != data:
+            if path.exists() and (path.stat().st_size != len(data) or path.read_bytes() != data):
                 raise FileError(path, "this exists already, with other examples; delete it or choose another --out")
         folder.mkdir(parents=True, exist_ok=True)
         for path, data in written.items():
             if data:
-                partial = path.with_suffix(".partial")
-                partial.write_bytes(data)
-                yield partial.replace(path), len(parts[path])
+                write_whole(path, data)
+                yield path, len(parts[path])
     except OSError as error:
-        raise FileError(error.filename or folder, str(error.strerror)) from None
+        raise FileError(folder, str(error.strerror)) from None
 
 
 def _json(value: Any) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from goldcall.dialogues import FileError, UserError, read_json
+from goldcall.dialogues import FileError, UserError, read_json, too_new, write_whole
 
 from .examples import Example
 from .recipes import Recipe
@@ -76,18 +76,19 @@ def read_training(folder: Path) -> Training | None:
     if not path.is_file():
         return None
     stored = read_json(path)
-    if not isinstance(stored, dict) or stored.get("version") != VERSION:
-        raise FileError(path, f"this is not version {VERSION} of goldcall's record of a training; choose another --out")
+    version = stored.get("version") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise FileError(path, too_new(version, VERSION))
+    if version != VERSION:
+        raise FileError(path, "this is not goldcall's record of a training; choose another --out")
     try:
         return msgspec.convert(stored, Training)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise FileError(path, f"it is damaged ({error}); choose another --out") from None
 
 
 def write_training(folder: Path, training: Training) -> None:
-    partial = folder / f".{RECORD}"
-    partial.write_text(json.dumps(msgspec.to_builtins(training), indent=1) + "\n", encoding="utf-8")
-    partial.replace(folder / RECORD)
+    write_whole(folder / RECORD, json.dumps(msgspec.to_builtins(training), indent=1).encode() + b"\n")
 
 
 def earlier_outcome(folder: Path, job: Job) -> Outcome | None:
@@ -136,7 +137,7 @@ def last_checkpoint(folder: Path) -> Path | None:
     whole = {}
     for state in (folder / CHECKPOINTS).glob("checkpoint-*/trainer_state.json"):
         try:
-            whole[int(json.loads(state.read_bytes())["global_step"])] = state.parent
-        except (OSError, ValueError, KeyError, TypeError):
+            whole[int(read_json(state)["global_step"])] = state.parent
+        except (FileError, ValueError, KeyError, TypeError):
             continue
     return whole[max(whole)] if whole else None

@@ -132,7 +132,7 @@ def _arguments(recipe: Recipe, steps: int, hardware: Hardware, folder: Path, con
         output_dir=str(folder / CHECKPOINTS),
         max_steps=steps,
         per_device_train_batch_size=size,
-        per_device_eval_batch_size=size,
+        per_device_eval_batch_size=1,  # the Trainer averages over batches, so their size would change the loss
         gradient_accumulation_steps=passes,
         learning_rate=recipe.rate,
         lr_scheduler_type="linear",
@@ -188,12 +188,23 @@ def collate(rows: Sequence[_Row], trims: bool) -> dict[str, Any]:
 
 
 def _logged(state: Any, key: str) -> list[tuple[int, float]]:
-    return list({entry["step"]: round(entry[key], 4) for entry in state.log_history if key in entry}.items())
+    """Resumed at its last step in mid-epoch, the Trainer takes one more. Its rate is 0, so it does not count."""
+    logged: dict[int, float] = {}
+    for entry in state.log_history:
+        if key in entry:
+            logged.setdefault(min(entry["step"], state.max_steps), round(entry[key], 4))
+    return list(logged.items())
 
 
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
     def __init__(self, conduct: Conduct) -> None:
         self._conduct = conduct
+        self._latest: dict[str, float] = {}
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.save_steps = args.save_steps  # a checkpoint brings its own
+        for entry in state.log_history:
+            self._latest |= entry
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._conduct.stopped():
@@ -209,8 +220,9 @@ class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
                 f"The loss is no longer a number at step {state.global_step}. "
                 "Try a lower --learning-rate or --precision fp32, with another --out."
             )
-        known = (("loss", _logged(state, "loss")), ("held-out loss", _logged(state, "eval_loss")))
-        losses = "".join(f", {name} {values[-1][1]:.3f}" for name, values in known if values)
+        self._latest |= logs
+        names = {"loss": "loss", "eval_loss": "held-out loss"}
+        losses = "".join(f", {name} {self._latest[key]:.3f}" for key, name in names.items() if key in self._latest)
         self._conduct.progress(
             f"{state.global_step}/{state.max_steps} steps{losses}", state.global_step, state.max_steps
         )

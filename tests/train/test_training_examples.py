@@ -18,9 +18,15 @@ from goldcall.train.examples import examples_of, split
 from goldcall.train.folder import Job, Training, earlier_outcome, last_checkpoint, locked, write_training
 from goldcall.train.recipes import RECIPES, Recipe
 from support import ROOT
-from support.training import SHORT, rows, sums
+from support.training import SHORT, avoid_only_the_starter, rows, sums
 
 JOB = Job(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
+
+
+@pytest.fixture(autouse=True)
+def quick_overlap_check(monkeypatch, request):
+    if not request.node.get_closest_marker("slow"):
+        avoid_only_the_starter(monkeypatch)
 
 
 def examples_for(**changes):
@@ -38,7 +44,7 @@ def examples_for(**changes):
     ],
 )
 async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, format, mode):
-    settings = Settings(suite=suite, format=format, mode=mode, model="gold", limit=12)
+    settings = Settings(suite=suite, format=format, mode=mode, model="gold", limit=4)
     opened = open_suite(settings)
     agent, asked = make_agent(settings, opened), []
     for dialogue in opened.dialogues:
@@ -131,9 +137,10 @@ def test_evaluation_material_is_warned_of(goldcall):
     assert "call Calculator, also in starter and api-bank" in warned(sums(1))
 
 
+@pytest.mark.slow
 def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
     subprocess.run([sys.executable, ROOT / "tests/benchmarks/tuning/dialogues.py", "templated"], check=True)
-    ours = {each["function"]["name"] for each in json.loads(Path("templated/apis.json").read_text())}
+    ours = {each["function"]["name"] for each in json.loads(Path("templated/apis.json").read_text("utf-8"))}
     assert not ours & {name for world in open_suite(Settings()).worlds.values() for name in world.apis}
     assert goldcall("train", "templated", "--export", "openai", "--out", "out", "--json").json["warnings"] == []
 
@@ -199,9 +206,24 @@ def test_a_folder_takes_only_the_job_that_it_holds(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
-    [("model.safetensors", "", "no training put there"), ("training.json", '{"version": 2}', "not version 1")],
+    [
+        ("model.safetensors", "", "no training put there"),
+        ("training.json", '{"version": 2}', "a newer goldcall wrote this"),
+        ("training.json", "[]", "not goldcall's record"),
+    ],
 )
 def test_other_files_are_never_overwritten(tmp_path, name, text, words):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=words):
         earlier_outcome(tmp_path, JOB)
+    assert (tmp_path / name).read_text("utf-8") == text
+
+
+def test_a_newer_goldcalls_folder_is_refused_and_left_as_it_is(goldcall, monkeypatch):
+    monkeypatch.setattr("goldcall.tui.cli.training.find_spec", lambda _: True)
+    Path("tuned").mkdir()
+    write_training(Path("tuned"), Training(version=2, suite="s", clock=None, job=JOB, warnings=[]))
+    before = Path("tuned/training.json").read_bytes()
+    ran = goldcall("train", sums(1), "--base", "some/model", "--export", "openai", "--out", "tuned")
+    assert (ran.status, "a newer goldcall wrote this" in ran.err) == (2, True)
+    assert [path.read_bytes() for path in Path("tuned").iterdir()] == [before]

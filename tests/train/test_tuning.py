@@ -94,8 +94,10 @@ def test_what_is_learnt_scores_as_a_local_model(goldcall, tiny, tuning):
     assert not Path("tuned/checkpoints").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_training_resumes_to_the_same_weights(goldcall, tiny, stop):
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_stopped_training_resumes_to_the_same_weights(goldcall, tiny, name):
+    stop = signal.Signals[name]
     command = ("train", sums(8), *TINY, "--max-steps", "40", "--batch-size", "2", "--out")
     whole = goldcall(*command, "whole")
     with subprocess.Popen([sys.executable, "-m", "goldcall", *command, "cut"], stderr=subprocess.PIPE) as process:
@@ -110,6 +112,26 @@ def test_a_stopped_training_resumes_to_the_same_weights(goldcall, tiny, stop):
     assert resumed.json["outcome"]["held_out_losses"][0] == whole.json["outcome"]["held_out_losses"][0]
     assert weights("cut") == weights("whole")
     assert "trained already" in goldcall(*command, "cut").err
+
+
+def test_a_training_stopped_while_saving_its_model_takes_no_further_step(goldcall, tiny, monkeypatch):
+    from goldcall.train import tuning
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    command = ("train", sums(8), *TINY, "--max-steps", 3, "--batch-size", 2, "--out")
+    with monkeypatch.context() as patch:
+        patch.setattr(tuning, "save_model", interrupted)
+        assert goldcall(*command, "cut").status == 130
+    assert goldcall(*command, "cut").json["outcome"] == goldcall(*command, "whole").json["outcome"]
+    assert weights("cut") == weights("whole")
+
+
+def test_the_held_out_loss_does_not_depend_on_the_micro_batch(goldcall, tiny):
+    command = ("train", sums(4), *TINY, "--max-steps", 1, "--held-out", 0.5, "--micro-batch")
+    one, four = (goldcall(*command, size, "--out", f"by-{size}").json["outcome"] for size in (1, 4))
+    assert one["held_out_losses"][0] == four["held_out_losses"][0]
 
 
 def test_two_processes_share_each_batch(goldcall, tiny):
@@ -128,7 +150,7 @@ def test_qlora_gives_a_plain_folder(goldcall, tmp_path):
     recipe = ("--tuning", "qlora", "--epochs", 5, "--learning-rate", 0.01)
     outcome = goldcall("train", sums(4), *TINY, *recipe, "--out", "tuned").json["outcome"]
     assert outcome["held_out_losses"][-1][1] < outcome["held_out_losses"][0][1] - 1
-    assert "quantization" not in Path("tuned/config.json").read_text()
+    assert "quantization" not in Path("tuned/config.json").read_text("utf-8")
 
 
 def test_long_examples_are_counted_and_left_out(goldcall, tiny):
