@@ -12,7 +12,7 @@ class SchemaError(Exception):
 
 
 class Room:
-    """The characters that one file may come to once its references are written out."""
+    """How much one file may come to, in characters, once its references are written out."""
 
     def __init__(self) -> None:
         self._left = MAX_FILE_BYTES
@@ -20,9 +20,7 @@ class Room:
     def take(self, size: int) -> None:
         self._left -= size
         if self._left < 0:
-            raise SchemaError(
-                f"with their references written out, the APIs pass {MAX_FILE_BYTES >> 20} MiB; keep fewer"
-            )
+            raise SchemaError("the APIs grow too large once their references are written out; keep fewer of them")
 
 
 def followed(value: Any, root: Any) -> Any:

@@ -24,6 +24,7 @@ _SPELLINGS |= {"tuple": "array", "dict": "object", "file": "string"}
 _LEVELS = (16, 4, 3, 2)
 _FITS = 100_000  # characters
 _NODE = 100  # what a schema counts for besides its text
+_WORK = 500  # and what more against its file, whose room thus bounds the time too
 
 
 class _TooLarge(SchemaError):
@@ -83,7 +84,7 @@ class _Writer:
     def _count(self, node: Mapping[str, Any]) -> None:
         own = (value for key, value in node.items() if key not in (*_ONE, *_MANY, *_NAMED, "oneOf", *_DROPPED))
         size = _NODE + sum(len(str(value)) for value in own)
-        self._room.take(size)
+        self._room.take(size + _WORK)
         self._left -= size
         if self._left < 0:
             raise _TooLarge(f"with its references written out, a schema passes {MAX_REPLY:,} characters")

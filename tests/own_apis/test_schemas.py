@@ -84,7 +84,7 @@ def test_operations_that_multiply_one_body_are_refused(monkeypatch):
     monkeypatch.setattr("goldcall.apis.own.references.MAX_FILE_BYTES", 1 << 20)
     body = {"content": {"application/json": {"schema": {"enum": ["x" * 100_000]}}}}
     paths = {f"/{n}": {"post": {"requestBody": {"$ref": "#/body"}}} for n in range(20)}
-    with pytest.raises(UserError, match="the APIs pass 1 MiB"):
+    with pytest.raises(UserError, match="the APIs grow too large"):
         load_apis(write("api.json", {"openapi": "3.1.0", "paths": paths, "body": body}))
 
 
