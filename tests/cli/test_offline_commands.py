@@ -64,6 +64,7 @@ def figures(outcome, metric):
 TODAY = {"file": "GetToday-level-3-1.jsonl", "id": 2, "pred": "[GetToday()]"}
 
 
+@pytest.mark.slow
 def test_the_datas_own_answers_score_full_marks_and_the_originals_ceiling(score):
     rows = [{"file": row["file"], "id": row["id"], "pred": row["expected_output"]} for row in prompts("level-1-api")]
     outcome = score(rows, "--json")
@@ -72,6 +73,7 @@ def test_the_datas_own_answers_score_full_marks_and_the_originals_ceiling(score)
     assert figures(outcome, "rouge_l") == {}
 
 
+@pytest.mark.slow
 def test_level_3_replies_are_found_by_their_reference(score):
     rows = [{"output": row["output"], "pred": row["output"]} for row in prompts("level-3-batch-inf-response")]
     assert figures(score(rows[10:], "--json"), "rouge_l") == {"corrected": (0.8, 50), "original": (0.8, 50)}

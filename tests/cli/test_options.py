@@ -27,6 +27,7 @@ def test_help_lists_each_option_once_and_a_suites_own_last():
 
 
 @pytest.mark.parametrize("suite", ["starter", "multiapi-style", "ctooleval-style"])
+@pytest.mark.slow
 def test_a_suite_refuses_each_option_that_help_gives_to_others(suite):
     flags = [
         flag for title, own in sections().items() if title.startswith("Only for") and suite not in title for flag in own

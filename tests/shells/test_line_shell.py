@@ -42,7 +42,10 @@ def test_the_transcript_is_printed_once_and_in_order():
     assert sorted(marks, key=out.index) == marks
 
 
-@pytest.mark.parametrize("before", ["", "/run\n", "/chat\n", "/mode teacher\n/step\n"])
+@pytest.mark.parametrize(
+    "before",
+    ["/run\n", *(pytest.param(each, marks=pytest.mark.slow) for each in ("", "/chat\n", "/mode teacher\n/step\n"))],
+)
 def test_no_command_ends_the_shell_whatever_its_argument(before, monkeypatch):
     monkeypatch.setenv("VISUAL", "no-such-editor")
     names = [name for name in TABLE if name not in ("quit", "model", "retry", "until", "batch")]
@@ -50,13 +53,20 @@ def test_no_command_ends_the_shell_whatever_its_argument(before, monkeypatch):
     assert plain(lines + "/retry '\n/search alarm\n", "--model", "gold", "--limit", "2").stdout.count("AddAlarm")
 
 
-@pytest.mark.parametrize("name", ["format", "retry", "save"])
-@pytest.mark.parametrize("argument", ["x" * 5000, "a\0b", "~nobody/" + "x" * 300], ids=["long", "nul", "tilde"])
-def test_a_name_that_no_file_can_have_is_a_message(name, argument):
-    word = f"{argument} gold" if name == "retry" else argument
-    result = plain(f"/step\n/{name} {word}\n/score\n", "--model", "gold", "--limit", "1")
-    assert "Gold calls" in result.stdout
-    assert name == "retry" or result.stderr.startswith("Error: ")
+def test_a_name_that_no_file_can_have_is_a_message():
+    names = ("x" * 5000, "a\0b", "~nobody/" + "x" * 300)
+    lines = "".join(f"/format {name}\n/save {name}\n/retry {name} gold\n" for name in names)
+    result = plain(f"/step\n{lines}")
+    assert (result.stderr.count("Error: "), result.stdout.count("is now ✓ right")) == (6, 3)
+
+
+def test_branches_edits_bookmarks_and_batches_open_again():
+    first = "/run\n/select 1\n/edit result 42\n/bookmark look here\n/retry json\n/branches\n/batch mine\n"
+    made = plain(first, "--model", "gold", "--limit", "1")
+    opened = plain("/steps word-meaning#2\n/bookmarks here\n", "--open", "mine")
+    assert made.stderr.count("Error") == opened.stderr.count("Error") == 0
+    assert "gold (scripted) · json" in made.stdout
+    assert all(each in opened.stdout for each in ("Opened mine: 0 of its 2", "Result (edited): 42", "Note: look here"))
 
 
 def test_a_home_that_cannot_be_written_is_reported_and_the_shell_goes_on(home):
@@ -132,6 +142,7 @@ def erratic(body):
 
 
 @pytest.mark.parametrize("mode", ["free", "teacher"])
+@pytest.mark.slow
 async def test_the_tui_the_line_shell_and_batch_give_the_same_attempts_and_verdicts(mode):
     with Server(erratic) as server:
         async with piloting(server, mode=mode, only=(ALARM,)) as app:

@@ -3,6 +3,7 @@ import json
 import shlex
 import sys
 
+import pytest
 from click.testing import CliRunner
 
 from goldcall.tui.cli.main import cli
@@ -26,6 +27,7 @@ async def type_in_system_block(app, text):
     await app.settle(wait=False)
 
 
+@pytest.mark.slow
 async def test_an_edit_is_previewed_tried_kept_and_reproduced():
     with Server(fickle) as server:
         async with piloting(server, mode="teacher", only=DIALOGUES, size=(140, 40)) as app:
@@ -49,6 +51,7 @@ async def test_an_edit_is_previewed_tried_kept_and_reproduced():
     assert json.loads(result.stdout)["steps"]["total"] == len(server.requests) == 5
 
 
+@pytest.mark.slow
 async def test_a_faulty_template_names_its_line_and_the_edit_outlasts_the_app():
     async with piloting() as app:
         await app.press("f4", wait=False)

@@ -2,6 +2,7 @@ import msgspec
 import pytest
 
 from goldcall.dialogues import write_dialogue
+from goldcall.scoring import replies
 from goldcall.tui.commands import TABLE
 from support.piloting import ALARM, action, bench_of, piloting
 from support.server import Answer, Server, in_turn
@@ -10,7 +11,9 @@ HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 你�
 
 
 async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
+    replies._scorer.cache_clear()
     async with piloting() as app:
+        assert replies._scorer.cache_info().currsize  # or its import would stall the screen at the first reply
         for text in (
             "What does the word petrichor mean?",
             "Score 0/1",
@@ -23,6 +26,7 @@ async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
         assert "scripted" in app.screen
 
 
+@pytest.mark.slow
 async def test_a_search_shows_its_ranked_hits_and_gold_is_ticked_off():
     async with piloting(only=("wake-for-the-ferry",), size=(120, 40)) as app:
         await app.press("ctrl+r")
@@ -76,6 +80,7 @@ async def test_the_request_reply_apis_and_sandbox_are_one_key_away():
         assert [row for row in app.screen.splitlines() if "│ + " in row and "2025-06-13 04:45:00" in row]
 
 
+@pytest.mark.slow
 async def test_space_folds_the_selected_block():
     with Server(in_turn("Final Answer: first line\n" + "more\n" * 3 + "x" * 60 + "\nlast line")) as server:
         async with piloting(server) as app:
@@ -87,6 +92,7 @@ async def test_space_folds_the_selected_block():
             assert "last line" in app.screen
 
 
+@pytest.mark.slow
 async def test_the_dialogue_picker_goes_by_level_api_text_and_last_verdict():
     with Server(in_turn("Final Answer: No idea.")) as server:
         async with piloting(server) as app:
@@ -100,6 +106,7 @@ async def test_the_dialogue_picker_goes_by_level_api_text_and_last_verdict():
             assert app.statuses == ["no_call"]
 
 
+@pytest.mark.slow
 async def test_models_formats_and_apis_have_pickers():
     async with piloting() as app:
         await app.press("f5", wait=False)
@@ -115,6 +122,7 @@ async def test_models_formats_and_apis_have_pickers():
         assert app.bench.agent.model.name == "openai/my-model"
 
 
+@pytest.mark.slow
 async def test_help_and_the_palette_come_from_the_command_table():
     async with piloting(size=(140, 100)) as app:
         await app.press("f1")
@@ -124,6 +132,7 @@ async def test_help_and_the_palette_come_from_the_command_table():
         assert [each.title for each in app.app.get_system_commands(app.app.screen)] == list(TABLE)
 
 
+@pytest.mark.slow
 async def test_the_theme_lasts():
     async with piloting() as app:
         await app.enter("/theme")
@@ -132,6 +141,7 @@ async def test_the_theme_lasts():
 
 
 @pytest.mark.parametrize("size", [(50, 24), (80, 24), (200, 50)])
+@pytest.mark.slow
 async def test_gold_and_score_stay_in_view(size):
     async with piloting(groups=("level-3",), size=size) as app:
         await app.press("ctrl+r")
@@ -140,6 +150,7 @@ async def test_gold_and_score_stay_in_view(size):
         assert "Gold calls" in app.screen
 
 
+@pytest.mark.slow
 async def test_outside_text_stays_text_in_every_pane(tmp_path):
     source = bench_of().suite.dialogues[0]
     turns = (type(source.turns[0])(HOSTILE), *source.turns[1:])

@@ -47,6 +47,7 @@ async def test_keys_answer_in_mid_stream_and_stop_keeps_the_old_episode():
 
 
 @pytest.mark.parametrize("status", [400, 401])
+@pytest.mark.slow
 async def test_a_provider_error_is_a_message_and_a_retry(status):
     with Server(in_turn(Fail(status, "[/b] no"), LOOK_UP)) as server:
         async with piloting(server) as app:
@@ -66,6 +67,7 @@ async def test_a_model_that_cannot_load_says_why_and_offers_gold():
         assert app.statuses == ["right"]
 
 
+@pytest.mark.slow
 async def test_until_wrong_goes_on_into_the_next_dialogue():
     with Server(in_turn(LOOK_UP, "Final Answer: Rain.", "Final Answer: Who?", action("GetToday"))) as server:
         async with piloting(server) as app:
@@ -75,6 +77,7 @@ async def test_until_wrong_goes_on_into_the_next_dialogue():
             assert "All 1/1" in app.screen
 
 
+@pytest.mark.slow
 async def test_retry_in_another_format_and_by_another_model_keeps_each_branch():
     with Server(in_turn("[Dictionary(keyword='petrichor')]")) as server:
         async with piloting(server, size=(150, 40)) as app:
@@ -91,6 +94,7 @@ async def test_retry_in_another_format_and_by_another_model_keeps_each_branch():
             assert app.statuses == ["no_call"]
 
 
+@pytest.mark.slow
 async def test_a_typed_call_completes_gets_its_verdict_and_stays_out_of_scores():
     async with piloting() as app:
         await app.press(*"/cal", "tab", *"dic", "tab", "tab")
@@ -107,6 +111,7 @@ async def test_a_typed_call_completes_gets_its_verdict_and_stays_out_of_scores()
 
 
 @pytest.mark.parametrize("mode", ["free", "teacher"])
+@pytest.mark.slow
 async def test_edited_turns_and_results_are_what_the_model_sees_next(mode):
     with Server(in_turn(LOOK_UP)) as server:
         async with piloting(server, mode=mode) as app:
@@ -124,6 +129,7 @@ async def test_edited_turns_and_results_are_what_the_model_sees_next(mode):
             assert len(app.bench.branches) == 3
 
 
+@pytest.mark.slow
 async def test_a_chat_is_saved_as_a_dialogue_that_batch_runs(tmp_path):
     answers = (action("ToolSearcher", keywords="sign in"), action("GetUserToken", username="maya", password="no"))
     with Server(in_turn(*answers, "Final Answer: Wrong password.", SIGN_IN, "Final Answer: 1e5")) as server:
@@ -140,6 +146,7 @@ async def test_a_chat_is_saved_as_a_dialogue_that_batch_runs(tmp_path):
     assert (await batch.run()).headline.value == 1
 
 
+@pytest.mark.slow
 async def test_a_dialogue_saved_from_api_bank_runs_on_its_data(tmp_path):
     data = str(shared("data/api-bank"))
     async with piloting(suite="api-bank", data=data, only=("AddAlarm-level-3-1",)) as app:
@@ -151,6 +158,7 @@ async def test_a_dialogue_saved_from_api_bank_runs_on_its_data(tmp_path):
     assert (headline.value, headline.n) == (1, 3)
 
 
+@pytest.mark.slow
 async def test_a_batch_is_started_browsed_by_failure_and_carried_on_live():
     with Server(lambda body: LOOK_UP) as server:
         async with piloting(server, mode="teacher", only=("word-meaning", ALARM)) as app:
@@ -176,6 +184,7 @@ async def test_a_batch_is_started_browsed_by_failure_and_carried_on_live():
     assert journal_path("mine").read_bytes() == stored
 
 
+@pytest.mark.slow
 async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
     async with piloting(only=(ALARM,)) as app:
         await app.press("ctrl+r")
@@ -193,6 +202,7 @@ async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
         assert "none yet" in app.status
 
 
+@pytest.mark.slow
 async def test_quitting_waits_for_a_batchs_answers_in_flight():
     released = threading.Event()
     with Server(lambda body: released.wait(40) and LOOK_UP) as server:

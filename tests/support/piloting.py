@@ -4,7 +4,9 @@ import asyncio
 import io
 import json
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from goldcall.settings import Settings
@@ -23,7 +25,15 @@ def action(name, **arguments):
 def bench_of(server=None, **settings):
     served = {"model": "test", "api_base": server.url} if server else {"model": "gold"}
     chosen = Settings(**{"mode": "free", **served, **settings})
-    return Workbench(chosen, open_suite(chosen))
+    if chosen.suite != "starter" or chosen.apis:
+        return Workbench(chosen, open_suite(chosen))
+    return Workbench(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))
+
+
+@cache
+def _starter(settings):
+    """Nothing changes a suite, and opening one takes longer than most tests."""
+    return open_suite(settings)
 
 
 class Driver:

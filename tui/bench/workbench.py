@@ -148,7 +148,7 @@ class Workbench:
         self.loading += 1
         try:
             await model.load(self.front.live)
-            await asyncio.to_thread(rouge_l, "", "")
+            await asyncio.to_thread(rouge_l, "load", "load")  # texts with no word in common would load nothing
         finally:
             self.loading -= 1
             self.front.changed()
