@@ -31,7 +31,11 @@ def test_a_passing_fault_is_tried_again(batch, server, script):
     assert (batch().status, len(server.requests)) == (0, script.steps + 1)
 
 
-@pytest.mark.parametrize("fault", [TOO_LONG, Fail(500, "The prompt broke me")], ids=["refused", "out of retries"])
+@pytest.mark.parametrize(
+    "fault",
+    [TOO_LONG, pytest.param(Fail(500, "The prompt broke me"), marks=pytest.mark.slow)],
+    ids=["refused", "out of retries"],
+)
 def test_a_step_without_an_answer_is_counted_apart_and_asked_again(goldcall, batch, server, script, fault):
     gold = goldcall("--batch", "--json", "--limit", 3, "--model", "gold")
     first = iter([fault])
@@ -60,6 +64,7 @@ def test_a_server_that_dies_is_given_up_on(batch, server, script, clean):
     assert batch("--run", "r").scored == clean()
 
 
+@pytest.mark.slow
 def test_steps_that_always_fail_do_not_keep_a_resumed_run_from_the_rest(batch, server, script):
     server.handler = failing_after(1, script.gold, Fail(500))
     options = ("--run", "r", "--concurrency", 1, "--retries", 0)

@@ -16,7 +16,7 @@ from support.server import Fail
 GOLD = ("--batch", "--limit", LIMIT, "--model", "gold")
 
 
-@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize("mode", ["teacher", pytest.param("free", marks=pytest.mark.slow)])
 def test_pass_at_k_wants_one_right_repeat_and_pass_hat_k_all(batch, server, script, mode):
     asked = Counter()
 
@@ -36,6 +36,7 @@ def test_pass_at_k_wants_one_right_repeat_and_pass_hat_k_all(batch, server, scri
     assert "mostly agree" not in ran.out + ran.err
 
 
+@pytest.mark.slow
 def test_repeats_that_agree_do_not_narrow_the_interval_of_pass_at_k(batch):
     once, thrice = batch(), batch("--repeats", 3)
     expected = once.score("accuracy")
@@ -45,6 +46,7 @@ def test_repeats_that_agree_do_not_narrow_the_interval_of_pass_at_k(batch):
     assert any("mostly agree" in note for note in thrice.json["notes"])
 
 
+@pytest.mark.slow
 def test_a_dialogue_that_lacks_a_repeat_stays_out_of_pass_at_k_and_comes_last(batch, server, script):
     first = iter([Fail(400, "No")])
     server.handler = lambda body: next(first, None) or script.gold(body)
@@ -53,6 +55,7 @@ def test_a_dialogue_that_lacks_a_repeat_stays_out_of_pass_at_k_and_comes_last(ba
     assert lacking == [0] * (2 * LIMIT - 1) + [1]
 
 
+@pytest.mark.slow
 def test_a_grid_is_its_runs_and_resumes_as_one(goldcall, batch, server, script, clean):
     options = ("--run", "g", "--model", "gold", "--format", "react", "--format", "json")
     grid = batch(*options).json
@@ -68,6 +71,7 @@ def test_a_grid_is_checked_before_anything_is_paid_for(batch, server):
     assert (ran.status, "Did you mean json?" in ran.err, server.requests) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_names_that_look_alike_get_runs_of_their_own(batch):
     models = ["a/b", "a+b", "a:b", "A/b", "x" * 200, "x" * 201]
     grid = batch("--limit", 1, *(word for model in models for word in ("--model", model))).json

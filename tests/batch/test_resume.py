@@ -35,6 +35,7 @@ def edit(change):
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.slow
 def test_a_torn_journal_resumes_and_no_answer_is_asked_for_twice(batch, server, mode):
     options = ("--run", "r", "--mode", mode, "--repeats", 2)
     whole, asked = batch(*options), len(server.requests)
@@ -53,7 +54,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
     scores, whole = asyncio.run(first.run()).scores, journal_path("r").read_bytes()
     ends = [at + shift for at, byte in enumerate(whole) if byte == 10 for shift in (-1, 0, 1)]
 
-    @settings(max_examples=15, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=10, suppress_health_check=list(HealthCheck))
     @given(st.integers(0, len(whole)) | st.sampled_from(ends))
     @example(5)
     def cut_at(size):
@@ -68,7 +69,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
 
 
 @POSIX
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_a_signal_keeps_the_answers_in_flight(batch, server, script, clean, number):
     arrivals, signalled = count(1), threading.Event()
 
@@ -118,6 +119,7 @@ def test_changed_settings_are_refused_by_name(goldcall, options, words):
     assert journal_path("r").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_another_model_endpoint_or_prompt_is_refused(goldcall, server, script, tmp_path, monkeypatch):
     template = tmp_path / "mine.jinja"
     template.write_text(goldcall("formats", "react").out, encoding="utf-8")

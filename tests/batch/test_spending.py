@@ -24,6 +24,7 @@ def test_the_cost_limit_holds_at_any_concurrency_and_counts_earlier_spending(bat
     assert batch(*options, 100).status == 0
 
 
+@pytest.mark.slow
 def test_the_cost_limit_holds_between_the_steps_of_free_running_episodes(batch, server):
     ran = batch("--mode", "free", "--repeats", 8, "--concurrency", 64, *DOLLAR_EACH, "--max-cost", 30)
     assert (ran.status, len(server.requests)) == (3, 30)
@@ -33,6 +34,7 @@ def test_a_limit_that_the_last_answer_reaches_is_no_failure(batch, script):
     assert batch(*DOLLAR_EACH, "--max-cost", script.steps).status == 0
 
 
+@pytest.mark.slow
 def test_answers_that_were_stored_without_a_price_count_too(batch, server, script):
     assert batch("--run", "r").json["usage"]["cost"] is None
     assert batch("--run", "r", "--repeats", 2, *DOLLAR_EACH, "--max-cost", script.steps + 1).status == 3
@@ -66,6 +68,7 @@ def test_a_limit_stops_at_a_server_that_counts_no_tokens(batch, server):
     assert (ran.status, "without token counts" in ran.err, len(server.requests)) == (3, True, 1)
 
 
+@pytest.mark.slow
 def test_a_grid_shares_one_limit(batch, server, script):
     options = ("--run", "g", "--format", "react", "--format", "json", *DOLLAR_EACH, "--max-cost", script.steps + 2)
     for _ in range(2):
@@ -82,6 +85,7 @@ def test_cached_answers_score_the_same_and_cost_nothing(batch, server, script):
     assert batch().json["cached"] == 0
 
 
+@pytest.mark.slow
 def test_the_cache_tells_repeats_sampling_models_and_endpoints_apart(batch, server, script):
     batch("--cache")
     assert batch("--cache", "--repeats", 2).json["cached"] == script.steps

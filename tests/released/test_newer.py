@@ -28,7 +28,13 @@ def check(goldcall, path, newer, *commands):
         assert Path(path).read_bytes() == newer
 
 
-@pytest.mark.parametrize("rest", [None, b',"laid out":"otherwise"}\n[1]\n', b"}\n", b',"torn'])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b',"laid out":"otherwise"}\n[1]\n',
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (None, b"}\n", b',"torn')),
+    ],
+)
 def test_a_journal(goldcall, release, rest):
     path = journal_path("own")
     readers = [("show", "own"), ("export", "own"), ("compare", "own", "free"), ("--plain", "--open", "own")]
@@ -69,6 +75,7 @@ def test_the_settings_file(goldcall, release):
     ("path", "command"),
     [("made/generation/journal.jsonl", GENERATE), ("made/dialogues.jsonl", (*BATCH, "--suite", "made"))],
 )
+@pytest.mark.slow
 def test_a_generation(goldcall, release, path, command):
     Path("goldcall.toml").unlink()
     check(goldcall, path, bumped(path), command)

@@ -108,7 +108,7 @@ def test_a_run_opens_whole_after_its_files_are_edited(goldcall, release, in_plac
     assert "right" in typed("/model gold", "/retry", options=("--open", "own")).partition("/failure goes")[2]
 
 
-@pytest.mark.parametrize("run", ["teacher", "free"])
+@pytest.mark.parametrize("run", ["teacher", pytest.param("free", marks=pytest.mark.slow)])
 def test_a_run_keeps_its_gold_and_scores_in_a_release_that_has_others(goldcall, release, a_later_release, run):
     Path("goldcall.toml").unlink()
     assert check_export(goldcall, release, run)

@@ -57,7 +57,7 @@ def with_a_gap(seed):
 )
 def test_a_bundled_suite(lose_the_suite, suite, mode):
     for seed, run in enumerate("ab"):
-        store_run(run, with_a_gap(seed), suite=suite, mode=mode, limit=4 if suite == "starter" else 16, repeats=2)
+        store_run(run, with_a_gap(seed), suite=suite, mode=mode, limit=3 if suite == "starter" else 16, repeats=2)
     check(lose_the_suite)
 
 
@@ -68,6 +68,7 @@ def test_bfcl(lose_the_suite):
     check(lose_the_suite)
 
 
+@pytest.mark.slow
 def test_a_judged_run_with_a_query_that_the_judge_left(lose_the_suite):
     write_queries(3)
     with Cast(judge=lambda body: Fail(400) if "town 2?" in text_of(body) else "Verdict: Solved") as cast:

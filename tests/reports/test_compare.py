@@ -59,7 +59,8 @@ def test_a_run_without_search_is_paired_call_for_call():
     assert [each["api"] for each in result["broken"]] == ["Calculator"]
 
 
-@pytest.mark.parametrize("case", ["teacher", "free", pytest.param("original", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("case", ["teacher", "free", "original"])
+@pytest.mark.slow
 def test_on_complete_runs_each_side_is_the_runs_own_score(case):
     settings, rules = {"mode": case}, []
     if case == "original":

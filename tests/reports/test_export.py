@@ -142,6 +142,7 @@ def test_a_run_with_no_scored_call_exports():
 
 
 @pytest.mark.parametrize(("name", "format"), [("a.md", "md"), ("a.XML", "junit"), ("a.html", "html")])
+@pytest.mark.slow
 def test_the_extension_gives_the_format(run, name, format):
     assert goldcall("export", "r", "--out", name).stdout == ""
     assert Path(name).read_text("utf-8") == goldcall("export", "r", "--format", format).stdout

@@ -33,15 +33,9 @@ def results(run):
     return {case.get("name"): [(each.tag, each.get("type")) for each in case] for case in cases}
 
 
-@pytest.mark.parametrize(
-    ("suite", "mode"),
-    [
-        ("multiapi-style", "teacher"),
-        pytest.param("multiapi-style", "free", marks=pytest.mark.slow),
-        pytest.param("ctooleval-style", "teacher", marks=pytest.mark.slow),
-        pytest.param("ctooleval-style", "free", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.parametrize("suite", ["multiapi-style", "ctooleval-style"])
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.slow
 def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(suite, mode):
     for run, model in (("a", "gold"), ("b", "gold")):
         goldcall("--batch", "--suite", suite, "--model", model, "--mode", mode, "--limit", 8, "--run", run)
@@ -55,6 +49,7 @@ def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(sui
     assert not any(tag == "failure" for each in results("a").values() for tag, _ in each)
 
 
+@pytest.mark.slow
 def test_many_groups_and_metrics_still_fit_80_columns():
     for seed, run in enumerate("ab"):
         store_run(run, sloppy(0.5, seed), suite="multiapi-style", limit=40)
@@ -92,6 +87,7 @@ def test_a_query_that_the_judge_fails_is_reported_though_no_step_is_wrong():
 
 
 @pytest.mark.parametrize(("verdict", "result"), [(Fail(400), "error"), ("Hmm.", "skipped")])
+@pytest.mark.slow
 def test_a_query_without_a_judgement_neither_passes_nor_fails(verdict, result):
     write_queries(1)
     judged_run("a", unsolved=0, handlers={"judge": lambda _: verdict})

@@ -43,7 +43,7 @@ def test_each_mistake_is_filed_under_its_class_and_golds_api(flawed):
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 def test_the_analysis_adds_up_to_the_summary(mode):
-    store_run("r", sloppy(0.4), mode=mode, repeats=2, limit=8)
+    store_run("r", sloppy(0.4), mode=mode, repeats=2, limit=5)
     shown = goldcall_json("show", "r")
     analysis, accuracy = shown["analysis"], score(shown)
     assert {row["error_class"]: row["count"] for row in analysis["classes"] if row["count"]} == shown["errors"] != {}

@@ -75,6 +75,7 @@ FLOOR = 0.92
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("truth", "correlation"), [(0.5, 0.01), (0.7, 0.5), (0.9, 0.95), (0.97, 0.3), (0.97, 0.6)])
+@pytest.mark.slow
 def test_the_interval_covers(shape, truth, correlation):
     chance, sizes, weight = np.random.default_rng(0), SHAPES[shape], 1 / correlation - 1
     totals = chance.binomial(sizes, chance.beta(truth * weight, (1 - truth) * weight, (TRIALS, len(sizes))))
@@ -92,6 +93,7 @@ def simulated_changes(sizes, up, down, shared):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("up", "down", "shared"), [(0.02, 0, 1), (0.1, 0.1, 0), (0.2, 0.05, 0.7), (0.9, 0, 1)])
+@pytest.mark.slow
 def test_the_paired_interval_covers(shape, up, down, shared):
     sizes = SHAPES[shape]
     bounds = [paired_interval([*map(Change, sizes, row)], True) for row in simulated_changes(sizes, up, down, shared)]

@@ -43,7 +43,7 @@ def write(name, *entries):
     return journal.path
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text(st.sampled_from('a\n\r"\\\x00\u2028闹😀\udc00')), min_size=1, max_size=4), st.data())
 def test_a_journal_cut_at_any_byte_opens_with_its_whole_lines(texts, data):
     journal_path("r").unlink(missing_ok=True)

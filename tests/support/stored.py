@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from goldcall import suites
 from goldcall.agent import Agent, GoldModel, ModelError, advance, finished
 from goldcall.agents import make_format
 from goldcall.batch.assembly import Assembly
@@ -26,7 +27,7 @@ _LOADED = {}
 
 @pytest.fixture(autouse=True)
 def suites_read_once(monkeypatch):
-    """Every command opens its suite, and reading the files again would take most of a test's time."""
+    """Every command opens its suite, and reading and indexing it again would take most of a test's time."""
     for module in (api_bank, starter):
 
         def load(settings, read=module.load):
@@ -34,6 +35,14 @@ def suites_read_once(monkeypatch):
             return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, read(settings))
 
         monkeypatch.setattr(module, "load", load)
+
+    def narrowed(suite, settings, narrow=suites.narrowed):
+        if not any(suite is each for each in _LOADED.values()):
+            return narrow(suite, settings)
+        key = (id(suite), settings.groups, settings.only, settings.limit, settings.search, settings.search_model)
+        return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, narrow(suite, settings))
+
+    monkeypatch.setattr(suites, "narrowed", narrowed)
 
 
 class _Altered:
