@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any
 
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_TOKEN = re.compile(rf"[{_IDEOGRAPHS}]|[^\W_{_IDEOGRAPHS}]+")
+_INDIC = "\u0900-\u0963\u0966-\u0df3"  # their vowel signs are no word characters
+_TOKEN = re.compile(rf"[{_IDEOGRAPHS}]|(?:[^\W_{_IDEOGRAPHS}]|[{_INDIC}])++")
 _MOST_ALIGNED = 5000  # the scorer's table has a column for each token
 
 

@@ -19,12 +19,13 @@ def test_it_is_rouge_scores_measure_where_no_letter_is_outside_ascii():
         ("闹钟已设好。", "闹钟已设好", 1),
         ("闹钟已设好", "闹钟没设", 2 * 3 / (5 + 4)),
         ("Готово", "готово", 1),
+        ("किताब है।", "कातिब है", 1 / 2),
         ("Done.", "", 0),
         ("...", "...", 0),
         ("a b", "x " * 100_000 + "a b", 2 * 2 / (2 + 100_002)),
         ("a b", "a b " * 100_000, 2 * 2 / (2 + 200_000)),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_scores_worked_by_hand(reference, reply, score):
     assert rouge_l(reference, reply) == pytest.approx(score)
