@@ -53,12 +53,12 @@ class Scoreboard:
         self._decimals = decimals
         self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
         self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
-        self._tags: dict[str, Sequence[str]] = {}
+        self._members: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by group or tag, its keys in the cells
         self._own: dict[tuple[str, str, str | None], dict[str, Cluster]] = {}  # the groups that marks name themselves
 
     def add(self, group: str, dialogue: str, marks: Iterable[Mark], tags: Sequence[str] = ()) -> None:
-        if tags:
-            self._tags[dialogue] = tags
+        for name in ("all", group, *tags):
+            self._members[name].add((group, dialogue))
         for mark in marks:
             cluster = self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster())
             cluster.add(mark)
@@ -76,7 +76,7 @@ class Scoreboard:
     def score(self, group: str, metric: str, rules: str | None) -> Score:
         """A metric over one group, or over `all`. Its value is None where nothing was marked."""
         cell = self._cells.get((metric, rules), {})
-        clusters = [cell[key] for key in sorted(cell) if group in ("all", key[0], *self._tags.get(key[1], ()))]
+        clusters = [cell[key] for key in sorted(self._members.get(group, ())) if key in cell]
         own = self._own.get((group, metric, rules), {}) if group != "all" else {}
         clusters += [own[dialogue] for dialogue in sorted(own)]
         n = sum(cluster.n for cluster in clusters)
