@@ -2,12 +2,14 @@ import json
 import subprocess
 import sys
 from datetime import date
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
-from goldcall.apis import Bm25, Embeddings, Hit, Sandbox, api_set, describe, new_world, with_search, words
+from goldcall.apis import Bm25, Cosine, Embeddings, Hit, Sandbox, api_set, describe, new_world, with_search, words
 from goldcall.apis.search import Index
 from goldcall.dialogues import SEARCH, Act, Call, UserError
 from support import ROOT
@@ -163,6 +165,16 @@ def test_embeddings_without_the_extra_say_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(UserError, match="needs the embeddings extra"):
         Embeddings(OWN["planner"])
+
+
+def test_an_encoder_is_given_only_text_that_its_tokenizer_takes(monkeypatch):
+    def encode(texts, **_):
+        return np.array([[1.0, 0.0] if b"restaurants" in text.encode() else [0.0, 1.0] for text in texts])
+
+    monkeypatch.setattr(Cosine, "installed", lambda: True)
+    monkeypatch.setattr("goldcall.apis.search.embeddings._load", lambda _: SimpleNamespace(encode=encode))
+    assert names(Embeddings(OWN["planner"]), "restaurants \ud800")[0] == "NearbyRestaurants"
+    assert (Cosine()("restaurants \ud800", "restaurants"), Cosine()("restaurants", "otters")) == (1, 0)
 
 
 @pytest.mark.slow
