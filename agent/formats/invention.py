@@ -15,6 +15,7 @@ _USUAL = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<to
 _END = re.compile(rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE)
 _ANSWER = re.compile(label(ANSWER), re.MULTILINE)
 _UNCALLED = "The output holds a result that no API gave, and no call. Call the API and wait for its result."
+_TAG = "\U0010ffff"  # which Unicode keeps for a program's own use
 _SHOWN = 80
 _MOST_ECHOES = 20
 
@@ -32,7 +33,7 @@ def read_flagged(
 ) -> Act | Say | Garbled:
     """The turn that `read` finds, with any invented result noted on it."""
     turn = read(reply)
-    if not marker.search(reply.text):
+    if not marker.search(reply.text) or (isinstance(turn, Act) and _all_in_arguments(read, reply, marker)):
         return turn
     text = split_reasoning(reply.text)[1]
     for _, mark in zip(range(_MOST_ECHOES), marker.finditer(text), strict=False):
@@ -50,6 +51,13 @@ def read_flagged(
                 turn = Garbled(text[: mark.start()].rstrip(), _UNCALLED, "empty")  # a thought is no final answer
             return replace(turn, invented=" ".join(f"{mark[0]} {written[:_SHOWN]}".split()))
     return turn
+
+
+def _all_in_arguments(read: Callable[[Reply], Act | Say | Garbled], reply: Reply, marker: re.Pattern[str]) -> bool:
+    """Each marker is tagged, and the reader shows where the tags land. A call cut at one could read as another call."""
+    tagged, count = marker.subn(rf"\g<0>{_TAG}", reply.text)
+    turn = read(Reply(tagged))
+    return isinstance(turn, Act) and sum(to_json(call.arguments).count(_TAG) for call in turn.calls) >= count
 
 
 def _is_bad_call(turn: Act | Say | Garbled) -> bool:
