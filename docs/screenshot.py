@@ -23,8 +23,9 @@ async def main() -> None:
         app.do(f"/select {telling + 1}")
         await pilot.pause(0.5)
         picture = app.export_screenshot(title="goldcall")
-    # Without its web fonts, the picture loads nothing from elsewhere.
-    Path(__file__).with_suffix(".svg").write_text(re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S), "utf-8")
+    picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)  # so that it loads nothing from elsewhere
+    picture = picture.replace("<svg ", '<svg xml:space="preserve" ', 1)  # or some viewers run words together
+    Path(__file__).with_suffix(".svg").write_bytes(picture.encode())
 
 
 if __name__ == "__main__":

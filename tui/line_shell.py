@@ -10,6 +10,7 @@ from typing import Literal
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.history import FileHistory
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
@@ -161,10 +162,12 @@ class LineShell:
         """A list to choose from with the next command, which works the same in a pipe."""
         found = matching(query, choices)
         self._print(plain(title, "bold"))
+        width = max((cell_len(choice.value) for choice in found[:_LISTED]), default=0)
         for choice in found[:_LISTED]:
-            self._print(
-                Text.assemble(mark(choice.mark), " ", plain(choice.value), "  ", one_line(choice.detail, "dim", 70))
-            )
+            row = Text.assemble(mark(choice.mark), " ", plain(choice.value), " " * (width + 2 - cell_len(choice.value)))
+            detail = one_line(choice.detail, "dim")
+            detail.truncate(max(20, self._console.width - row.cell_len), overflow="ellipsis")
+            self._print(row + detail)
         more = f"{len(found) - _LISTED:,} more match. " if len(found) > _LISTED else ""
         self.tell(f"{more}Give the command again with one of these{'' if free else ', or with words to narrow it'}.")
 

@@ -13,6 +13,8 @@ from .output import warn
 
 
 def run(given: Mapping[str, Any]) -> None:
+    import asyncio
+
     from goldcall.agent import usable_models
     from goldcall.runs import stored_run
     from goldcall.suites import open_suite
@@ -36,8 +38,6 @@ def run(given: Mapping[str, Any]) -> None:
     elif not model and usable_models():
         opening = ["/model"]
     if given["plain"]:
-        import asyncio
-
         from ..line_shell import LineShell
 
         asyncio.run(LineShell(bench).run(opening))
@@ -47,11 +47,17 @@ def run(given: Mapping[str, Any]) -> None:
     from goldcall.store import run_names
 
     from ..app.app import GoldcallApp
+    from .interrupts import INTERRUPTED, interrupts
 
     if not opening and not model and not settings.apis and not run_names():
         opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
     app = GoldcallApp(bench, opening)
-    app.run()
+
+    async def run_app() -> None:  # a signal's own action would leave the terminal raw, and live calls standing
+        with interrupts(lambda: app.exit(return_code=INTERRUPTED), lambda: "Stopped without tidying up."):
+            await app.run_async()
+
+    asyncio.run(run_app())
     if bench.last_words:
         warn(bench.last_words)
     if bench.session.name in run_names():
