@@ -25,7 +25,7 @@ from .errors import FileError, UserError, did_you_mean, too_new
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
 from .extras import install_command, needs_extra
 from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
-from .findings import DEFAULT_WORLD, Entry, Scan, first_of
+from .findings import Entry, Scan
 from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import SCHEMA
@@ -35,7 +35,6 @@ from .printable import encodable, encodable_data, printable
 from .progress import Progress, quietly
 from .reading import dialogue_files, read_dialogues, scan
 from .types import (
-    NO_CALL_REPLY,
     SEARCH,
     Act,
     Call,
@@ -58,14 +57,12 @@ __all__ = [
     "CLOCK",
     "CTOOLEVAL_STYLE",
     "DATASETS",
-    "DEFAULT_WORLD",
     "MAX_CALLS",
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
     "MAX_REPLY",
     "MULTIAPI_STYLE",
     "NAME_PATTERN",
-    "NO_CALL_REPLY",
     "SCHEMA",
     "SEARCH",
     "STARTER",
@@ -115,7 +112,6 @@ __all__ = [
     "encodable",
     "encodable_data",
     "fetch",
-    "first_of",
     "install_command",
     "is_http_url",
     "missing",

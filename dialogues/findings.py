@@ -68,9 +68,11 @@ class Scan:
 
     def sound(self) -> list[Entry]:
         """The entries, provided that there is no problem."""
-        if self.problems:
-            raise first_of(self.problems)
-        return self.entries
+        if not self.problems:
+            return self.entries
+        first, more = self.problems[0], len(self.problems) - 1
+        rest = f"\n`goldcall data check` lists this problem and {more:,} more." if more else ""
+        raise FileError(first.path, first.cause + rest, first.line)
 
     @property
     def summary(self) -> str:
@@ -78,12 +80,6 @@ class Scan:
         more = len(self.notes) - _NOTES_QUOTED
         quoted = [f"{note}." for note in self.notes[:_NOTES_QUOTED]]
         return " ".join([*quoted, *[f"`goldcall data check` lists {more:,} more."] * (more > 0)])
-
-
-def first_of(problems: list[FileError]) -> FileError:
-    first, more = problems[0], len(problems) - 1
-    rest = f"\n`goldcall data check` lists this problem and {more:,} more." if more else ""
-    return FileError(first.path, first.cause + rest, first.line)
 
 
 def stem_of(path: Path) -> str:
