@@ -6,13 +6,14 @@ from datetime import date
 from functools import cached_property
 from typing import Any, NoReturn
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from goldcall.agent import Format, PaperFormat, finished, tries
 from goldcall.apis import Api, ApiError, Sandbox, World
 from goldcall.dialogues import Act, Dialogue, Episode, Garbled, Reply, Say, UserError, Verdict
 from goldcall.store import Header, Scored, Scoring, StoredMark
 
+from ..consulting import Ask
 from ..reports.retrieval import gold_searches
 from ..scoring.marks import Mark
 from ..scoring.scoreboard import Score
@@ -62,7 +63,7 @@ def _stored(mark: Mark) -> StoredMark:
 
 
 def marks_of(entry: Scored) -> list[Mark]:
-    return [Mark(*astuple(mark)) for mark in entry.marks]
+    return [Mark(**asdict(mark)) for mark in entry.marks]
 
 
 class Marked(Episode, frozen=True):
@@ -107,6 +108,9 @@ class KeptSuite(Suite):
         """An episode whose marks were never stored waits for them as for a judge, and so counts as unfinished."""
         stored = stored_for(episode)
         return isinstance(episode, Marked) and (stored is None or not stored.whole or stored.assessed)
+
+    async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
+        self.prepare()
 
     def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
         return iter(marks_of(stored) if (stored := stored_for(episode)) else ())
