@@ -26,7 +26,7 @@ from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, s
 from .extras import install_command, needs_extra
 from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
 from .findings import Entry, Scan
-from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, too_deep
+from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, MAX_STEPS, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .own_format import SCHEMA
 from .own_writer import dialogue_row, write_dialogue
@@ -61,6 +61,7 @@ __all__ = [
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
     "MAX_REPLY",
+    "MAX_STEPS",
     "MULTIAPI_STYLE",
     "NAME_PATTERN",
     "SCHEMA",

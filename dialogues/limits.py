@@ -14,6 +14,8 @@ MAX_DEPTH = 50
 """Of lists and objects inside one another, in a file or in a call."""
 MAX_CALLS = 32
 """In one answer. More is a model caught in a loop, and every later step would have to replay them all."""
+MAX_STEPS = 2000
+"""Turns of a dialogue, and the most that a limit on steps may be. Each step carries all those before it."""
 
 _NESTING = (dict, list, tuple)
 

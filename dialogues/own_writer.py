@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import FileError
 from .findings import DEFAULT_WORLD
-from .limits import MAX_DEPTH, too_deep
+from .limits import MAX_DEPTH, MAX_STEPS, too_deep
 from .own_format import VERSION
 from .printable import encodable_data
 from .types import NO_CALL_REPLY, Act, Call, Dialogue, Result, Say, Turn, User
@@ -26,6 +26,8 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
     file = encodable_data({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
     if too_deep(file):
         raise FileError(path, f"a value would lie more than {MAX_DEPTH} levels deep, so the file could not be read")
+    if len(file["dialogues"][0]["turns"]) > MAX_STEPS:
+        raise FileError(path, f"the dialogue has more than {MAX_STEPS:,} turns, so the file could not be read")
     match path.suffix.lower():
         case ".jsonl":
             text = json.dumps(dialogue_row(dialogue, origin), ensure_ascii=False) + "\n"

@@ -14,7 +14,7 @@ from .errors import FileError
 from .files import read_text, skip_space
 from .findings import Entry, Overrun, Scan
 from .json_source import json_source
-from .limits import MAX_DIALOGUE_BYTES
+from .limits import MAX_DIALOGUE_BYTES, MAX_STEPS
 from .own_format import VERSION, read_own
 from .source import Source, keys_of
 from .tables import is_table_row, read_table
@@ -72,6 +72,7 @@ def scan(path: Path, apart: Iterable[Path | str] = ()) -> Scan:
         where = " (folders inside it are not read)" * is_folder
         found.problems.append(FileError(path, f"no dialogues here{where}; docs/dialogues.md describes the formats"))
     _check_ids(found)
+    _drop_overlong(found)
     if any(entry.dialogue.no_calls for entry in found.entries):
         found.entries = _with_a_real_choice(found.entries)
     return found
@@ -135,6 +136,15 @@ def _check_ids(found: Scan) -> None:
             where = f"{earlier.file.name}, " * (earlier.file != entry.file) + f"line {earlier.line(None)}"
             cause = f"an earlier dialogue ({where}) already has the id {entry.dialogue.id}"
             found.problems.append(FileError(entry.file, cause, entry.line(None)))
+
+
+def _drop_overlong(found: Scan) -> None:
+    entries, found.entries = found.entries, []
+    for entry in entries:
+        if (turns := len(entry.dialogue.turns)) > MAX_STEPS:
+            found.problems.append(entry.error(f"it has {turns:,} turns, and the limit is {MAX_STEPS:,}; split it"))
+        else:
+            found.entries.append(entry)
 
 
 def _with_a_real_choice(entries: list[Entry]) -> list[Entry]:

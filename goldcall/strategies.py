@@ -1,6 +1,6 @@
 """From the settings to the plan that an episode's search follows."""
 
-from goldcall.dialogues import STEP_LIMIT, Dialogue, Episode, Plan, UserError
+from goldcall.dialogues import MAX_STEPS, STEP_LIMIT, Dialogue, Episode, Plan, UserError
 
 from .settings import Settings
 from .suites import Suite
@@ -10,6 +10,9 @@ _TRIES = {"react": 1, "dfs": 2}
 
 def plan_for(settings: Settings, suite: Suite) -> Plan | None:
     """None where the episode is one line of steps, with no way to give up."""
+    for name in ("max_steps", "max_depth", "max_requests", "tries"):
+        if (getattr(settings, name) or 0) > MAX_STEPS:
+            raise UserError(f"--{name.replace('_', '-')} goes up to {MAX_STEPS:,}.")
     strategy = settings.strategy or ("react" if suite.finish or settings.tries else None)
     if settings.max_requests and strategy != "dfs":
         raise UserError("--max-requests needs --strategy dfs.")
