@@ -34,15 +34,18 @@ class _Counting(httpx.AsyncBaseTransport):
         self._http = http
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        client = self._http.get_async_httpx_client("goldcall").client
-        answer = await client.send(request, stream=True, follow_redirects=False)
+        handler = self._http.get_async_httpx_client("goldcall")
+        answer = await handler.client.send(request, stream=True, follow_redirects=False)
         most = MAX_STREAM if "text/event-stream" in answer.headers.get("content-type", "") else MAX_BODY
-        return httpx.Response(answer.status_code, headers=answer.headers, stream=_Counted(answer.stream, most))
+        body = _Counted(answer.stream, most, handler)
+        return httpx.Response(answer.status_code, headers=answer.headers, stream=body)
 
 
 class _Counted(httpx.AsyncByteStream):
-    def __init__(self, stream: Any, most: int) -> None:
+    def __init__(self, stream: Any, most: int, handler: object) -> None:
         self._stream, self._most = stream, most
+        self._handler = handler
+        """litellm lets go of its handler each hour, and one that nobody holds closes its connections in mid-answer."""
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
@@ -54,3 +57,4 @@ class _Counted(httpx.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+        self._handler = None
