@@ -26,6 +26,9 @@ _WORD = re.compile(r"\w+")
 # Each pair holds a stop word, so the stems alone would not show the change.
 _OPPOSITES = [{"on", "off"}, {"in", "out"}, {"before", "after"}, {"to", "from"}, {"am", "pm"}, {"for", "against"}]
 _DETERMINERS = {"a", "an", "the", "my", "our", "your"}
+_ERRAND = re.compile(
+    rf"\b(?:go|going|head|walk|drive|talk|speak|reply|respond|remember|need) to (?:(?:{'|'.join(_DETERMINERS)}) )?(\w+)"
+)
 _LONGEST_ALIGNED = 400  # words; aligning takes quadratic time
 
 
@@ -69,10 +72,17 @@ def _has_own_detail(text: str, other: str) -> bool:
 def _has_opposite(gold: str, given: str) -> bool:
     """One of a pair has taken the other's place, or its object: "from Rome to Paris" has all of gold's words."""
     wanted, said = _WORD.findall(gold.casefold()), _WORD.findall(given.casefold())
-    swaps = [*_replacements(wanted, said)]
+    if any(_reverses(old, put) for old, put in _replacements(wanted, said)):
+        return True
     before, after = _markers(wanted), _markers(said)
-    swaps += [(before[word], after[word]) for word in before.keys() & after.keys()]
-    return any(pair & (old - put) and pair & (put - old) for old, put in swaps for pair in _OPPOSITES)
+    turned = {word for word in before.keys() & after.keys() if _reverses(before[word], after[word])}
+    # One goes to the shop to buy from the shop. Only where two places change sides is that another errand.
+    errands = {word for text in (wanted, said) for word in _ERRAND.findall(" ".join(text))}
+    return len(turned) > 1 or bool(turned - errands)
+
+
+def _reverses(old: set[str], put: set[str]) -> bool:
+    return any(pair & (old - put) and pair & (put - old) for pair in _OPPOSITES)
 
 
 def _markers(text: list[str]) -> dict[str, set[str]]:
