@@ -1,6 +1,7 @@
 """Checking a call's values against a user's schema, in time that is linear whatever the schema."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
@@ -18,6 +19,10 @@ _Keyword = Callable[[Any, Any, Any, Any], Iterator[Any]]
 _MOST_FAULTS = 20
 # References have been written out, and these others would put a model's keys to Python's backtracking `re`.
 _UNCHECKED = ("$ref", "$dynamicRef", "patternProperties", "unevaluatedProperties")
+# To Rust's engine \< and \> are a word's edges, and within brackets &&, ~~ and -- are operations on sets.
+_RESPELT = {r"\<": "<", r"\>": ">", "&": r"\&", "~": r"\~"}
+_TOKEN = re.compile(r"\\.|[&~]")
+_SET = re.compile(r"\[[^\]]*+")
 
 
 def check_values(tool: Tool, arguments: Mapping[str, Any]) -> None:
@@ -43,7 +48,7 @@ def _validator() -> Any:
     usual: dict[str, Any] = dict(Draft202012Validator.VALIDATORS)
 
     def pattern(_: Any, pattern: str, text: Any, __: Any) -> Iterator[Any]:
-        if isinstance(text, str) and not _matcher(pattern)(text):
+        if isinstance(text, str) and (matches := _matcher(pattern)) and not matches(text):
             yield ValidationError(f"{text!r} does not match {pattern!r}")
 
     def multiple_of(validator: Any, step: float, number: Any, _: Any) -> Iterator[Any]:
@@ -64,10 +69,21 @@ def _validator() -> Any:
         if "patternProperties" not in schema:
             yield from usual["additionalProperties"](validator, allowed, fields, schema)
 
+    def turning_on(name: str) -> _Keyword:
+        """Under `not` or `if`, a check that lets all through would refuse right values."""
+        return lambda validator, part, *rest: usual[name](validator, part, *rest) if _is_checked(part) else iter(())
+
     ours: dict[str, Any] = {"pattern": pattern, "multipleOf": multiple_of, "uniqueItems": unique_items}
-    keywords = usual | ours | {"additionalProperties": additional}
+    keywords = usual | ours | {"additionalProperties": additional, "not": turning_on("not"), "if": turning_on("if")}
     checks = {name: _lenient(check) for name, check in keywords.items() if name not in _UNCHECKED}
     return validators.create(Draft202012Validator.META_SCHEMA, checks)
+
+
+def _is_checked(schema: Any) -> bool:
+    if isinstance(schema, dict):
+        unread = isinstance(pattern := schema.get("pattern"), str) and not _matcher(pattern)
+        return not unread and not schema.keys() & {*_UNCHECKED} and all(map(_is_checked, schema.values()))
+    return not isinstance(schema, list) or all(map(_is_checked, schema))
 
 
 def _lenient(check: _Keyword) -> _Keyword:
@@ -81,11 +97,14 @@ def _lenient(check: _Keyword) -> _Keyword:
 
 
 @lru_cache(maxsize=1024)
-def _matcher(pattern: str) -> Callable[[str], bool]:
-    """By pydantic's engine, which never backtracks. A pattern that needs to, as with a look-ahead, takes any text."""
+def _matcher(pattern: str) -> Callable[[str], bool] | None:
+    """By pydantic's engine, which never backtracks. None where it would need to, as with a look-ahead, or misread."""
     from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+    if any("--" in each for each in _SET.findall(_TOKEN.sub("_", pattern))):
+        return None
+    pattern = _TOKEN.sub(lambda token: _RESPELT.get(token[0], token[0]), pattern)
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")).isinstance_python
     except SchemaError:
-        return lambda _: True
+        return None
