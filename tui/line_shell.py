@@ -21,6 +21,7 @@ from goldcall.store import home
 from .bench.draft import Draft
 from .bench.front import Choice, Consent, Page
 from .bench.workbench import Workbench
+from .cli.interrupts import handling_stops
 from .cli.output import PlainProgress, warn, writing_results
 from .commands import execute
 from .completer import CommandCompleter
@@ -65,6 +66,9 @@ class LineShell:
         self._default = ""
         self._unread: str | None = None
         self._over = False
+        self._command: asyncio.Future[None] | None = None
+        self._blocked = False
+        self.terminated = False
 
     async def run(self, opening: Sequence[str] = ()) -> None:
         """`opening` is commands to do first."""
@@ -74,11 +78,12 @@ class LineShell:
             first = "Type what you want done" if self.bench.chatting else "Enter steps"
             self.tell(f"{first}, /help lists the commands, and Ctrl-C stops the model.")
         try:
-            for line in opening:
-                await self._do(line)
-            self.changed()
-            while not self._over and (typed := await self._read()) is not None:
-                await self._do(typed)
+            with self._terminable():
+                for line in opening:
+                    await self._do(line)
+                self.changed()
+                while not self._over and (typed := await self._read()) is not None:
+                    await self._do(typed)
         finally:
             await self.bench.close()
             if self.bench.last_words:
@@ -100,14 +105,45 @@ class LineShell:
 
     def _piped(self) -> str | None:
         unread, self._unread = self._unread, None
-        while not unread and (line := sys.stdin.readline(MAX_REPLY + 2)):
+        while not unread and (line := self._next_line()):
             if len(line.rstrip("\n")) > MAX_REPLY:
                 raise FileError("standard input", f"a line is longer than {MAX_REPLY:,} characters")
             unread = line.strip().lstrip("\ufeff")
         return unread or None
 
+    def _next_line(self) -> str:
+        """The event loop stands still meanwhile, so SIGTERM ends the wait by raising."""
+        with suppress(EOFError):
+            try:
+                self._blocked = True
+                return "" if self.terminated else sys.stdin.readline(MAX_REPLY + 2)
+            finally:
+                self._blocked = False
+        return ""
+
+    @contextmanager
+    def _terminable(self) -> Iterator[None]:
+        """SIGTERM quits as /quit does, so live calls are rolled back. A second one kills."""
+        loop = asyncio.get_running_loop()
+
+        def cut_short() -> None:
+            if self._prompt and self._prompt.app.is_running and not self._prompt.app.is_done:
+                self._prompt.app.exit(exception=EOFError)
+            elif self._command:
+                self._command.cancel()
+
+        def handle(*_: object) -> None:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            self.terminated = self._over = True
+            loop.call_soon_threadsafe(cut_short)
+            if self._blocked:
+                raise EOFError
+
+        with handling_stops(handle, [signal.SIGTERM]):
+            yield
+
     async def _do(self, line: str) -> None:
-        task = asyncio.ensure_future(execute(self.bench, line))
+        task = self._command = asyncio.ensure_future(execute(self.bench, line))
         with self._interruptible(task):
             await asyncio.wait([task])
         if task.cancelled():

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from .output import warn
 T = TypeVar("T")
 INTERRUPTED = 130
 GRACE = 15.0  # seconds; Kubernetes kills 30 s after its SIGTERM
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
 
@@ -72,9 +73,9 @@ def interrupts(first: Callable[[], None], last_words: Callable[[], str]) -> Iter
 
 
 @contextmanager
-def handling_stops(handle: Callable[..., None]) -> Iterator[None]:
+def handling_stops(handle: Callable[..., None], stops: Sequence[int] = _STOPS) -> Iterator[None]:
     """Ctrl-C and SIGTERM go to `handle` meanwhile. Only the main thread can take signals."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = stops if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
