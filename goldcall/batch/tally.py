@@ -18,7 +18,7 @@ from ..scoring.scoreboard import Scoreboard
 from ..scoring.tables import nested
 from ..settings import Settings, marking
 from ..strategies import plan_notes
-from .assembly import Assembly
+from .assembly import Assembly, stored_marks
 from .passes import Passes
 
 CACHED = "Taken from the cache, at no cost."
@@ -44,6 +44,7 @@ class Tally:
         self._notes: Counter[str] = Counter()
         self._cells: Counter[tuple[str, str, str]] = Counter()
         self._closed = False
+        self._marked_otherwise = 0
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -81,7 +82,13 @@ class Tally:
 
     def replay(self, journal: Path) -> Iterator[Scored | None]:
         """`add_stored`, an answer at a time, for a caller that must stay responsive."""
-        return (self._count(*each) for each in self.assembly.replay(journal))
+        stored = {
+            (each.repeat, each.dialogue): _gist(each) for each in stored_marks(journal, self.settings) if each.whole
+        }
+        for each in self.assembly.replay(journal):
+            if (marks := self._count(*each)) and (was := stored.get((marks.repeat, marks.dialogue))) is not None:
+                self._marked_otherwise += was != _gist(marks)
+            yield marks
 
     def unfinished(self) -> Iterator[Scored]:
         """The marks of the episodes that have only some of their answers."""
@@ -175,6 +182,8 @@ class Tally:
             notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
         if count := self.assembly.rejudged:
             notes.append(f"Answers whose verdict is not the one stored with them: {count}. The rules or APIs differ.")
+        elif count := self._marked_otherwise:  # an end state has no verdict
+            notes.append(f"Dialogues whose marks are not the stored ones: {count}. The rules, APIs or tables differ.")
         return notes
 
     def _steps(self) -> Steps:
@@ -184,6 +193,10 @@ class Tally:
         weights = {dialogue.id: self.suite.weights(dialogue) for dialogue in self._dialogues}
         left = sum(weights[episode.dialogue.id][episode.start] for _, episode in self.assembly.to_do())
         return Steps(self.settings.repeats * sum(map(sum, weights.values())), left)
+
+
+def _gist(entry: Scored) -> int:
+    return hash(tuple((mark.metric, round(mark.value, 4)) for mark in entry.marks))
 
 
 def _caveats(settings: Settings) -> list[str]:
