@@ -9,6 +9,7 @@ from goldcall.dialogues import STEP_LIMIT, Mode
 MAX_REPEATS = 1000
 ROLES = ("judge", "simulator")
 """The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
+ADDRESSES = ("api_base", "judge_api_base", "simulator_api_base", "real_server")
 ASSESSING = ("judge", "judge_api_base", "rounds", "reference", "similarity", "similarity_model")
 """The settings that bear only on how finished episodes are assessed, so that a stored run can take on others."""
 

@@ -1,7 +1,7 @@
 """What is kept: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
 
 from .cache import ReplyCache, cache_key
-from .catalogue import list_runs, record_run
+from .catalogue import damaged_catalogues, list_runs, record_run
 from .entries import (
     VERSION,
     Answered,
@@ -24,11 +24,13 @@ from .keepsakes import (
     Bookmark,
     add_bookmark,
     bookmarks,
+    is_trusted,
     preference,
     remove_bookmark,
     save_format,
     saved_formats,
     set_preference,
+    trust,
 )
 from .reading import has_answers, read_entries, read_header, read_kind
 
@@ -53,10 +55,12 @@ __all__ = [
     "add_bookmark",
     "bookmarks",
     "cache_key",
+    "damaged_catalogues",
     "data_folder",
     "has_answers",
     "home",
     "index_journal",
+    "is_trusted",
     "journal_path",
     "list_runs",
     "models_folder",
@@ -72,4 +76,5 @@ __all__ = [
     "save_format",
     "saved_formats",
     "set_preference",
+    "trust",
 ]

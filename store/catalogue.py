@@ -94,6 +94,12 @@ def opened() -> Iterator[TinyDB]:
         raise FileError(path, str(error.strerror)) from None
 
 
+def damaged_catalogues() -> list[FileError]:
+    """Those that were set aside, until the user deletes them."""
+    cause = "the catalogue was damaged and is set aside here, with its bookmarks and formats. Salvage or delete it"
+    return [FileError(path, cause) for path in sorted(home().glob("catalogue.damaged-*.json"))]
+
+
 def sound(row: dict[str, Any], kind: type[T]) -> T | None:
     """None for a row that an edit has spoilt. It costs no other row."""
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""What people keep in the catalogue by hand: formats, bookmarks, notes and preferences."""
+"""What people's own choices put in the catalogue: formats, bookmarks, notes, preferences and trusted code."""
 
 from typing import Any, TypeVar
 
@@ -65,6 +65,18 @@ def preference(name: str) -> str | None:
 def set_preference(name: str, value: str) -> None:
     with opened() as catalogue:
         catalogue.table("preferences").upsert({"name": name, "value": value}, Query().name == name)
+
+
+def trust(code: dict[str, Any]) -> None:
+    """Record that the user has had this loaded."""
+    with opened() as catalogue:
+        if code not in (table := catalogue.table("trusted")).all():
+            table.insert(code)
+
+
+def is_trusted(code: dict[str, Any]) -> bool:
+    with opened() as catalogue:
+        return code in catalogue.table("trusted").all()
 
 
 def _all(table: str, kind: type[T]) -> list[T]:

@@ -16,7 +16,7 @@ from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_
 from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
 
 from .. import __version__
-from ..settings import Settings, is_free
+from ..settings import ADDRESSES, Settings, is_free
 from ..suites import NAMES, Suite
 from .hiding import public_apis
 from .kept import scoring_of
@@ -24,7 +24,7 @@ from .kept import scoring_of
 Kind = Literal["batch", "session"]
 
 _PATHS = ("data", "prompts", "cache_dir", "tools_dir")
-_ADDRESSES = ("api_base", "judge_api_base", "simulator_api_base", "real_server")
+_CODE = ("apis", "search_model", "similarity_model")
 
 
 def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
@@ -66,12 +66,18 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     stored: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(settings)))
     del stored["allow_live"], stored["servers"]
     stored |= {key: str(Path(stored[key]).resolve()) for key in _PATHS if stored[key]}
-    stored |= {key: public_url(stored[key]) for key in _ADDRESSES if stored[key]}
+    stored |= {key: public_url(stored[key]) for key in ADDRESSES if stored[key]}
     return stored | {
         "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
         "apis": settings.apis and public_apis(settings.apis),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
+
+
+def code_of(header: Header) -> dict[str, Any]:
+    """What opening the run's suite would run or download, and the folder that an MCP command would run in."""
+    named = {key: header.settings[key] for key in _CODE if header.settings.get(key)}
+    return named and named | {"folder": header.servers.get("folder")}
 
 
 def asked_by(suite: Suite, kind: str) -> Asked:

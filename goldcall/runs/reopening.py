@@ -1,17 +1,17 @@
 """Opening a stored run, whatever has become of the files and the code that it was made with."""
 
 import dataclasses
+import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import DATASETS, Act, FileError, UserError
-from goldcall.store import Asked, Header, journal_path
+from goldcall.store import Asked, Header, is_trusted, journal_path
 
 from ..settings import Settings
 from ..suites import Suite, open_suite
-from .header import asked_by, stored_run, stored_settings, what_changed
+from .header import asked_by, code_of, stored_run, stored_settings, what_changed
 from .kept import KeptSuite
 
 
@@ -35,11 +35,12 @@ def reopen(name: str, data: str | None = None) -> Reopened:
     header, settings = stored_run(name)
     _check(name, header)
     # goldcall.toml may name a benchmark's folder, which has no bearing on a run of other dialogues.
-    places = [data] * (settings.suite in DATASETS) + [each for each in [settings.data] if each and Path(each).exists()]
+    places = [data] * (settings.suite in DATASETS)
+    places += [settings.data] * os.path.exists(settings.data or "")  # noqa: PTH110 (pathlib's raises where it may not look)
     settings = replace(settings, data=next(filter(None, places), None), servers=header.servers or None)
     try:
         today = _todays(header, settings)
-    except UserError as error:
+    except (UserError, OSError) as error:  # the second, where its paths lead into somebody else's home
         return Reopened(header, settings, KeptSuite.of(header, str(error)), str(error))
     if (change := what_changed(header.asked, asked_by(today, header.kind))) is None:
         return Reopened(header, settings, today)
@@ -51,6 +52,9 @@ def _todays(header: Header, settings: Settings) -> Suite:
     """With the dialogues that the run had: one added since would shift the sample that `--limit` takes."""
     if unknown := header.settings.keys() - stored_settings(Settings()).keys():
         raise UserError(f"It was made with a setting that this goldcall lacks: {min(unknown)}.")
+    if (code := code_of(header)) and not is_trusted(code):  # a journal may come from anybody
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in code.items() if key != "folder")
+        raise UserError(f"It names {flags}, which is loaded only once you have made or resumed a run with that here.")
     suite = open_suite(replace(settings, limit=None))
     had = [suite.by_id[each.id] for each in header.asked.dialogues if each.id in suite.by_id]
     return dataclasses.replace(suite, dialogues=had)

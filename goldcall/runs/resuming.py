@@ -22,11 +22,13 @@ from goldcall.store import (
     read_kind,
     record_run,
     run_names,
+    trust,
 )
 
 from ..settings import ASSESSING, Settings
 from ..suites import NAMES, Suite
-from .header import Kind, new_header, stored_settings, what_changed
+from .header import Kind, code_of, new_header, stored_settings, what_changed
+from .kept import KeptSuite
 
 
 def new_name(*parts: str) -> str:
@@ -44,8 +46,10 @@ def open_run(name: str, kind: Kind, settings: Settings, suite: Suite, format: Fo
     try:
         if (old := journal.header) is not header:
             _refuse_changes(name, old, header)
-            if _with_defaults(old.settings) != header.settings:
-                journal.amend(replace(old, settings=header.settings, scoring=header.scoring))
+            if _with_defaults(old.settings) != header.settings or code_of(old) != code_of(header):
+                journal.amend(replace(old, settings=header.settings, scoring=header.scoring, servers=header.servers))
+        if code_of(header) and not isinstance(suite, KeptSuite):  # whose settings may be anybody's
+            trust(code_of(header))
         record_run(name, journal.header)
     except BaseException:
         journal.close()

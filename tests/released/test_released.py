@@ -63,7 +63,7 @@ def session():
 @pytest.fixture
 def in_place(release, home, tmp_path):
     """As on the machine that made them."""
-    for path in (home / "runs").glob("*.jsonl"):
+    for path in [*(home / "runs").glob("*.jsonl"), home / "catalogue.json"]:
         path.write_bytes(re.sub(rb"/elsewhere-*/project", tmp_path.as_posix().encode(), path.read_bytes()))
 
 

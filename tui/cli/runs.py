@@ -22,9 +22,11 @@ _UNKNOWN = "incomplete?"
 @click.command(cls=Command, params=[JSON], examples=["goldcall runs", "goldcall runs --json"])
 def runs(as_json: bool) -> None:
     """List the stored runs."""
-    from goldcall.store import list_runs
+    from goldcall.store import damaged_catalogues, list_runs
 
     rows = list_runs(lambda error: warn(f"Warning: {error}"))
+    for each in damaged_catalogues():
+        warn(f"Warning: {each}")
     if as_json:
         say_json(rows)
     elif rows:

@@ -8,6 +8,7 @@ from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 
 from ..copyable import command_line
+from .interrupts import INTERRUPTED, interrupts
 from .options import settings_from
 from .output import warn
 
@@ -40,14 +41,17 @@ def run(given: Mapping[str, Any]) -> None:
     if given["plain"]:
         from ..line_shell import LineShell
 
-        asyncio.run(LineShell(bench).run(opening))
+        shell = LineShell(bench)
+        asyncio.run(shell.run(opening))
+        _warn_of_damage()
+        if shell.terminated:
+            sys.exit(INTERRUPTED)
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError("The TUI needs a terminal. --plain reads commands from a pipe, and --batch runs headless.")
     from goldcall.store import run_names
 
     from ..app.app import GoldcallApp
-    from .interrupts import INTERRUPTED, interrupts
 
     if not opening and not model and not settings.apis and not run_names():
         opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
@@ -58,9 +62,17 @@ def run(given: Mapping[str, Any]) -> None:
             await app.run_async()
 
     asyncio.run(run_app())
+    _warn_of_damage()
     if bench.last_words:
         warn(bench.last_words)
     if bench.session.name in run_names():
         warn(f"To come back to this session: {command_line('goldcall', '--open', bench.session.name)}")
     if app.return_code:
         sys.exit(app.return_code)
+
+
+def _warn_of_damage() -> None:
+    from goldcall.store import damaged_catalogues
+
+    for each in damaged_catalogues():
+        warn(f"Warning: {each}")

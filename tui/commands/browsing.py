@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import UserError
 from goldcall.runs import new_name
+from goldcall.settings import ADDRESSES
 from goldcall.store import list_runs
 from goldcall.suites import Suite
 
@@ -30,6 +31,8 @@ async def open_run(bench: Workbench, name: str) -> Browser:
     browser = await asyncio.to_thread(Browser, name, bench.data)
     await bench.move_to(browser.settings, browser.suite, browser.header.template)
     bench.browser = browser
+    if addresses := dict.fromkeys(filter(None, (getattr(browser.settings, key) for key in ADDRESSES))):
+        bench.front.tell(f"Further steps would go, with your keys, to the run's server: {', '.join(addresses)}")
     return browser
 
 
