@@ -18,6 +18,7 @@ _UNUSABLE = {
     "name": "{name} was not found at {place} ({said}). Check the model's name{and_address}.",
     "quota": "The quota for {name} is used up ({said}). Add credit or wait, then run again.",
     "tools": "{name} cannot take native tools ({said}). Use a text format, such as react.",
+    "certificate": "The certificate of {place} is not trusted ({said}). Name its authority's file in SSL_CERT_FILE.",
     "unreachable": "Cannot connect to {place} ({said}). Check {connection}.",
 }
 

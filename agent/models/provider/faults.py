@@ -15,6 +15,7 @@ Kind = Literal[
     "passing",
     "limited",  # by a rate limit
     "unreachable",
+    "certificate",
     "key",
     "forbidden",
     "name",
@@ -92,6 +93,8 @@ def classify(error: Exception, sent_tools: bool) -> Fault:
     if endless := [cause for cause in causes if type(cause).__name__ == "EndlessBody"]:
         return Fault("endless", str(endless[0]))
     response = next((getattr(each, "response", None) for each in causes if _is_http_error(each)), None)
+    if response is None and "SSLCertVerificationError" in names:
+        return Fault("certificate", _connection_problem(causes))
     if response is None and names & {"ConnectError", "ClientConnectorError", "ConnectionRefusedError"}:
         return Fault("unreachable", _connection_problem(causes))
     if response is None and names & {"Timeout", "TimeoutError", "ReadTimeout", "APITimeoutError"}:
