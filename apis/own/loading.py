@@ -91,15 +91,17 @@ def _file(value: str) -> Path | None:
 
 
 def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> World:
+    known: Mapping[str, Any] = listing.get("servers", {})
+    if known and (added := [server.name for server in servers if server.name not in known]):
+        raise UserError(f"The MCP server {added[0]} was not part of the run, and opening a run starts none.")
     connections = [Connection(server) for server in servers]
 
     async def close() -> None:
         await asyncio.gather(*(asyncio.to_thread(each.close) for each in connections))
 
     apis: dict[str, Api] = {}
-    known: Mapping[str, Any] = listing.get("servers", {})
     try:
-        lists = {each.server.name: known.get(each.server.name) or each.tools() for each in connections}
+        lists = {each.server.name: known[each.server.name] if known else each.tools() for each in connections}
         for each in connections:
             for name, api in served_apis(each, lists[each.server.name]).items():
                 if apis.setdefault(name, api) is not api:

@@ -47,6 +47,19 @@ def test_over_stdio_and_the_run_then_opens_without_the_server(goldcall):
 
 
 @pytest.mark.slow
+def test_a_server_added_since_is_not_started_by_opening_the_run(goldcall):
+    desk = {"command": sys.executable, "args": [str(mcp_server())]}
+    write("mcp.json", {"mcpServers": {"desk": desk}})
+    ran = goldcall(*GOLD, "--apis", "mcp.json", "--run", "a")
+    later = {"command": sys.executable, "args": ["-c", "open('started', 'w')"]}
+    write("mcp.json", {"mcpServers": {"desk": desk, "later": later}})
+    shown = goldcall("show", "a", "--json")
+    assert shown.scored == ran.scored
+    assert "later was not part of the run" in shown.json["notes"][0]
+    assert not Path("started").exists()
+
+
+@pytest.mark.slow
 @posix
 def test_over_http_with_a_key_and_inverses_from_a_file(goldcall, home, monkeypatch):
     with over_http(mcp_server(declared=False), "guarded") as url:
