@@ -26,6 +26,7 @@ class Chat:
     def __init__(self, template: Template, examples: int) -> None:
         self.template, self.examples = template, examples
         self._openings = lru_cache(256)(self._opening_for)
+        self._worked = lru_cache(16)(self._worked_for)
 
     def messages(self, view: View, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
@@ -33,14 +34,24 @@ class Chat:
         system = "\n\n".join(filter(None, [self._opening(view)[0], view.guidance, clock]))
         messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"
-        search = next((each for each in view.tools if each.name == SEARCH), None)
-        for example in (*worked_examples(self.examples, search), *view.samples):
-            example = replace(example, year=view.year)
-            messages += self._conversation(example, write, cued and self.template.syntax != "native")
+        search = _Offer([each for each in view.tools if each.name == SEARCH])
+        if self.template.syntax == "native":  # its calls take their ids from `write`, anew in each request
+            messages += self._worked_for(search, view.year, write, False)
+            messages += self._shown(view.samples, view.year, write, False)
+        else:
+            messages += map(dict, self._worked(search, view.year, write, cued))
+            messages += self._shown(view.samples, view.year, write, cued)
         messages += self._conversation(view, write, cued=False)
         if cued:
             messages.append(self._cue(view.wants, (*view.tools, *view.found)))
         return [sendable(message) for message in _alternating(messages)]
+
+    def _worked_for(self, search: "_Offer", year: int | None, write: _Write, cued: bool) -> list[Message]:
+        return list(self._shown(worked_examples(self.examples, next(iter(search.tools), None)), year, write, cued))
+
+    def _shown(self, examples: Iterable[View], year: int | None, write: _Write, cued: bool) -> Iterator[Message]:
+        for example in examples:
+            yield from self._conversation(replace(example, year=year), write, cued)
 
     def _conversation(self, view: View, write: _Write, cued: bool) -> Iterator[Message]:
         """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""
