@@ -134,7 +134,7 @@ async def main():
         model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", patience=Patience(first_wait=0))
         for emit in (None, lambda event: None):
             await model.answer(Request([{"role": "user", "content": "Hello"}]), View(), emit)
-    await model.close()
+        await model.close()
 
 usable_models()
 assert "litellm" not in sys.modules
@@ -143,9 +143,7 @@ assert "FROM_DOTENV" not in os.environ
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
     with Server(in_turn(ollama("a"), ollama("b"), Fail(500), "c", Cut(LONG), "d", Drop(), "e")) as server:
-        # On a busy machine one bare socket may be left to the exit. An unclosed client or session still fails this.
-        warnings = ["-W", "default", "-W", "ignore:unclosed <socket.socket:ResourceWarning"]
-        command = [sys.executable, *warnings, "-c", script, str(server.port)]
+        command = [sys.executable, "-W", "default", "-c", script, str(server.port)]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", env=clean, timeout=200)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert len(server.requests) == 9
