@@ -48,7 +48,8 @@ def measure(rig: Rig) -> Rows:
 
 
 def _answers(journal: Path) -> int:
-    return max(0, journal.read_bytes().count(b"\n") - 1) if journal.exists() else 0
+    lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
+    return sum(line.startswith(b'{"type":"answered"') for line in lines)
 
 
 def _unstored(server: ModelServer, journal: Path) -> int:
