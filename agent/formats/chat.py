@@ -35,12 +35,10 @@ class Chat:
         messages: list[Message] = [{"role": "system", "content": system}]
         cued = view.wants != "either"
         search = _Offer([each for each in view.tools if each.name == SEARCH])
-        if self.template.syntax == "native":  # its calls take their ids from `write`, anew in each request
-            messages += self._worked_for(search, view.year, write, False)
-            messages += self._shown(view.samples, view.year, write, False)
-        else:
-            messages += map(dict, self._worked(search, view.year, write, cued))
-            messages += self._shown(view.samples, view.year, write, cued)
+        native = self.template.syntax == "native"
+        worked = self._worked_for if native else self._worked  # native calls take new ids from `write` in each request
+        messages += map(dict, worked(search, view.year, write, cued and not native))
+        messages += self._shown(view.samples, view.year, write, cued and not native)
         messages += self._conversation(view, write, cued=False)
         if cued:
             messages.append(self._cue(view.wants, (*view.tools, *view.found)))
