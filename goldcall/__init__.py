@@ -4,16 +4,10 @@ The names in `__all__` are the public Python API. Each is loaded when first used
 """
 
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = ["ApiError", "Result", "UserError", "arun", "run", "score", "tool"]
-
-# In a checkout, agent/, apis/, dialogues/, store/ and tui/ lie beside this folder; in a wheel, inside it.
-_here = Path(__file__).parent
-if not (_here / "agent" / "__init__.py").exists():
-    __path__.append(str(_here.parent))
 
 _HOMES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues"}
 
