@@ -5,7 +5,7 @@ from .formats.bracket import write_call
 from .formats.build import from_template, syntax_of
 from .formats.examples import MAX_EXAMPLES
 from .formats.format import Format, is_overlong, with_thoughts
-from .formats.grammar import has_grammar
+from .formats.grammar.turns import has_grammar
 from .formats.jinja import MAX_TEMPLATE_BYTES, JinjaProgram
 from .formats.paper import PaperFormat
 from .formats.syntaxes import READERS
@@ -15,30 +15,23 @@ from .formats.walk import split_reasoning
 from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
-from .loop import Agent, advance, judge_again, look
+from .loop import Agent, advance, judge_again, observe
 from .models.gold import GoldModel
-from .models.local import LocalModel
+from .models.local.model import LocalModel
 from .models.model import Emit, Model, ModelError, ModelUnusable, OutOfRetries, Streamed, Working
-from .models.provider import (
-    Patience,
-    Price,
-    ProviderModel,
-    endpoint,
-    estimate_tokens,
-    listed_price,
-    public_url,
-    scrub,
-    usable_models,
-)
+from .models.provider.keys import endpoint, public_url, scrub, usable_models
+from .models.provider.model import ProviderModel
+from .models.provider.pacing import RetryPolicy
+from .models.provider.prices import Price, listed_price
+from .models.provider.requests import estimate_tokens
 from .outside import Outside, no_caller
 from .own_calls import PLACEHOLDER, trail_of
-from .playing import Referee, play, run_outside, sandbox_before
-from .tree import GIVE_UP, answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
-from .view import View
+from .playing import play, run_outside, sandbox_before
+from .tree import answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
+from .view import Observation
 
 __all__ = [
     "BUILT_IN",
-    "GIVE_UP",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
     "MAX_TEMPLATE_BYTES",
@@ -57,19 +50,18 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelUnusable",
+    "Observation",
     "OutOfRetries",
     "Outside",
     "PaperFormat",
-    "Patience",
     "Place",
     "Price",
     "ProviderModel",
-    "Referee",
+    "RetryPolicy",
     "Rollback",
     "Streamed",
     "Template",
     "TextFormat",
-    "View",
     "Working",
     "advance",
     "answers",
@@ -93,8 +85,8 @@ __all__ = [
     "is_overlong",
     "judge_again",
     "listed_price",
-    "look",
     "no_caller",
+    "observe",
     "play",
     "positions",
     "public_url",

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from goldcall.apis import describe
-from goldcall.dialogues import SEARCH, Act, Attempt, Say, Turn, User
+from goldcall.dialogues import SEARCH, AssistantMessage, Attempt, ToolCalls, Turn, UserTurn
 
 from .formats.examples import example_turns
 from .formats.invention import bare
 from .formats.walk import split_reasoning
-from .view import View
+from .view import Observation
 
 # The places that a sample call has to be filled in at. A word counts only if prompt and output both put it in one.
 _SLOTS = [
@@ -35,19 +35,19 @@ class Copies(NamedTuple):
     has_examples: bool
 
 
-def find_copies(attempt: Attempt, view: View) -> Copies:
+def find_copies(attempt: Attempt, observation: Observation) -> Copies:
     """The copied pieces, as the model wrote them."""
     reply, messages = attempt.reply, attempt.request.messages
     output = "\n".join([split_reasoning(reply.text)[1], *(f"{call.name}({call.arguments})" for call in reply.calls)])
     written = _slots(output)
-    if isinstance(attempt.turn, Say):
+    if isinstance(attempt.turn, AssistantMessage):
         written.setdefault(bare(attempt.turn.text), attempt.turn.text)
     prompt = "\n".join(str(message.get("content") or "") for message in messages if message["role"] != "assistant")
     examples = list(_examples_in(prompt))
     from_examples = {bare(piece) for turn in examples for piece in _particulars(turn)}
     from_instructions = _slots(prompt).keys() - from_examples - _SYNTAX_WORDS
     from_instructions -= _slots(" ".join(json.dumps(_said(turn)) for turn in examples)).keys()
-    given, known = _given(view), from_instructions | from_examples
+    given, known = _given(observation), from_instructions | from_examples
     unfounded = {key: written[key] for key in written if key in known and len(key) >= _SHORTEST and key not in given}
     return Copies(
         [piece for key, piece in unfounded.items() if key in from_instructions],
@@ -61,18 +61,18 @@ def _slots(text: str) -> dict[str, str]:
     return {bare(mark[1]): mark[1] for mark in marks}
 
 
-def _given(view: View) -> str:
-    parts = [*map(describe, (*view.tools, *view.found)), *map(_said, view.history)]
+def _given(observation: Observation) -> str:
+    parts = [*map(describe, (*observation.tools, *observation.found)), *map(_said, observation.history)]
     # Escapes would leave letters behind: the n of a newline.
     return bare(re.sub(r"\\.", " ", json.dumps(parts, ensure_ascii=False, default=str)))
 
 
 def _said(turn: Turn) -> Any:
     """A failed call is left out: a placeholder is no better for having been copied once before."""
-    if isinstance(turn, Act):
+    if isinstance(turn, ToolCalls):
         pairs = zip(turn.calls, turn.results, strict=False)
         return [[call.name, call.arguments, result.output] for call, result in pairs if result.error is None]
-    return turn.text if isinstance(turn, User | Say) else ""
+    return turn.text if isinstance(turn, UserTurn | AssistantMessage) else ""
 
 
 def _examples_in(prompt: str) -> Iterator[Turn]:
@@ -83,9 +83,9 @@ def _examples_in(prompt: str) -> Iterator[Turn]:
 
 def _particulars(turn: Turn) -> Iterator[str]:
     """What belongs to an example alone. Its thoughts and the names of its arguments could suit any call."""
-    if isinstance(turn, Say):
+    if isinstance(turn, AssistantMessage):
         yield turn.text
-    elif isinstance(turn, Act):
+    elif isinstance(turn, ToolCalls):
         for call in turn.calls:
             if call.name != SEARCH:
                 yield call.name

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import NAME_PATTERN, Act, Attempt, Garbled, Record
+from goldcall.dialogues import NAME_PATTERN, Attempt, ParseError, Record, ToolCalls
 
 from .copying import Copies, find_copies
 from .formats.build import syntax_of
@@ -15,7 +15,7 @@ from .formats.format import Format
 from .formats.syntaxes import READERS
 from .formats.walk import split_reasoning
 from .models.provider.requests import estimate_tokens
-from .view import View
+from .view import Observation
 
 _BARE_CALL = re.compile(rf"(?P<name>{NAME_PATTERN})(?:(?P<opens>\()(?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))?")
 _LOOP = 4  # times that one line or sentence is written
@@ -30,16 +30,16 @@ class Cause(Record, frozen=True):
     advice: str
 
 
-def diagnose(attempt: Attempt, view: View, format: Format) -> list[Cause]:
+def diagnose(attempt: Attempt, observation: Observation, format: Format) -> list[Cause]:
     """The causes that the attempt shows, the deepest first. A right step has none, and so has a plain mistake."""
     if attempt.verdict.status == "right":
         return []
-    copies = find_copies(attempt, view)
+    copies = find_copies(attempt, observation)
     causes = (
         _tools_dropped(attempt),
         _placeholder(copies),
         _example(copies),
-        _other_format(attempt, view, format),
+        _other_format(attempt, observation, format),
         _invented_result(attempt),
         _cut_off(attempt),
     )
@@ -85,18 +85,18 @@ def _example(copies: Copies) -> Cause | None:
     )
 
 
-def _other_format(attempt: Attempt, view: View, format: Format) -> Cause | None:
-    if isinstance(attempt.turn, Act) or attempt.reply.calls:
+def _other_format(attempt: Attempt, observation: Observation, format: Format) -> Cause | None:
+    if isinstance(attempt.turn, ToolCalls) or attempt.reply.calls:
         return None
     asked, text = syntax_of(format), split_reasoning(attempt.reply.text)[1]
     for syntax, read in READERS.items():
-        if syntax != asked and isinstance(turn := read(text), Act):
+        if syntax != asked and isinstance(turn := read(text), ToolCalls):
             return Cause(
                 "other_format",
                 f"The model called {_quoted([turn.calls[0].name])} in the {syntax} format, but {asked} was asked for.",
                 f"Switch to the {syntax} format, or remind the model of the syntax in the template's cue block.",
             )
-    if bare := _bare_call(text, view, asked):
+    if bare := _bare_call(text, observation, asked):
         return Cause(
             "other_format",
             f"The model wrote {_quoted([bare])}, which is not how the {asked} format writes a call.",
@@ -107,9 +107,9 @@ def _other_format(attempt: Attempt, view: View, format: Format) -> Cause | None:
     return None
 
 
-def _bare_call(text: str, view: View, asked: str) -> str:
+def _bare_call(text: str, observation: Observation, asked: str) -> str:
     """The rest of the line from a call that lacks its brackets or its parentheses."""
-    offered = {tool.name for tool in (*view.tools, *view.found)}
+    offered = {tool.name for tool in (*observation.tools, *observation.found)}
     for mark in _BARE_CALL.finditer(text):
         if not (mark["opens"] or mark["alone"]):  # any word matches, or a long one would be tried from each letter
             continue
@@ -136,7 +136,7 @@ def _invented_result(attempt: Attempt) -> Cause | None:
 
 def _cut_off(attempt: Attempt) -> Cause | None:
     reply, turn = attempt.reply, attempt.turn
-    if isinstance(turn, Act) or not reply.cut_off:  # a call that was read had ended before the limit
+    if isinstance(turn, ToolCalls) or not reply.cut_off:  # a call that was read had ended before the limit
         return None
     spent = reply.usage.output_tokens or attempt.request.settings.get("max_tokens")
     ended = f"The token limit ended the output after {spent:,} tokens" if spent else "The token limit ended the output"
@@ -148,7 +148,7 @@ def _cut_off(attempt: Attempt) -> Cause | None:
                 f"{ended}, when the model had written {_quoted([sentence])} {times} times.",
                 "More tokens will not end a loop: change the wording, or raise --temperature a little.",
             )
-    if not reply.calls and isinstance(turn, Garbled) and not split_reasoning(reply.text)[1]:
+    if not reply.calls and isinstance(turn, ParseError) and not split_reasoning(reply.text)[1]:
         return Cause("cut_off", f"{ended}, before any answer.", "Raise --max-tokens: reasoning counts against it.")
     tail = turn.text if len(turn.text) <= 40 else f"…{turn.text[-40:]}"
     return Cause(

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from goldcall.apis import World
-from goldcall.dialogues import SEARCH, Act, Call, Edit, Episode, Garbled, Say, User
+from goldcall.apis import Toolset
+from goldcall.dialogues import SEARCH, ArgumentEdit, AssistantMessage, Call, Episode, ParseError, ToolCalls, UserTurn
 
 from .formats.format import Format
 from .formats.jinja import to_json
 from .formats.shortening import shortened
-from .view import View
+from .view import Observation
 
 _BRIEF = (
     "You have chosen to call {name} with these arguments: {arguments}\n"
@@ -18,30 +18,40 @@ _BRIEF = (
 )
 
 
-def editable(turn: Act, episode: Episode, view: View, world: World) -> bool:
+def editable(turn: ToolCalls, episode: Episode, observation: Observation, toolset: Toolset) -> bool:
     """Whether a turn's first call is worth a request: it is to a real API with parameters, where a call may be due."""
     name = turn.calls[0].name
-    if view.wants == "reply" or name not in world.apis or name in (SEARCH, episode.plan and episode.plan.finish):
+    if (
+        observation.wants == "reply"
+        or name not in toolset.apis
+        or name in (SEARCH, episode.plan and episode.plan.finish)
+    ):
         return False
     runs_away = shortened(turn) is not turn
-    return not runs_away and bool(world.apis[name].tool.parameters.get("properties"))
+    return not runs_away and bool(toolset.apis[name].tool.parameters.get("properties"))
 
 
-def editor_view(view: View, call: Call, world: World) -> View:
+def editor_view(observation: Observation, call: Call, toolset: Toolset) -> Observation:
     """It is asked in the run's own format, with the chosen API alone on offer."""
-    brief = User(_BRIEF.format(name=call.name, arguments=to_json(call.arguments)))
-    tools = (world.apis[call.name].tool,)
-    return replace(view, history=(*view.history, brief), tools=tools, found=(), wants="call", samples=(), guidance="")
+    brief = UserTurn(_BRIEF.format(name=call.name, arguments=to_json(call.arguments)))
+    tools = (toolset.apis[call.name].tool,)
+    return replace(
+        observation, history=(*observation.history, brief), tools=tools, found=(), wants="call", samples=(), guidance=""
+    )
 
 
 def edited(
-    turn: Act | Say | Garbled, edit: Edit | None, format: Format, view: View, world: World
-) -> tuple[Act | Say | Garbled, Edit | None]:
+    turn: ToolCalls | AssistantMessage | ParseError,
+    edit: ArgumentEdit | None,
+    format: Format,
+    observation: Observation,
+    toolset: Toolset,
+) -> tuple[ToolCalls | AssistantMessage | ParseError, ArgumentEdit | None]:
     """The turn with the editor's arguments, and the edit with whether it was of use. It cannot change the function."""
-    if edit is None or not isinstance(turn, Act) or (first := turn.calls[0]).name != edit.before.name:
+    if edit is None or not isinstance(turn, ToolCalls) or (first := turn.calls[0]).name != edit.before.name:
         return turn, edit and replace(edit, used=False)
-    read = format.read(edit.reply, editor_view(view, first, world))
-    again = read.calls[0] if isinstance(read, Act) and read.calls[0].name == first.name else None
+    read = format.read(edit.reply, editor_view(observation, first, toolset))
+    again = read.calls[0] if isinstance(read, ToolCalls) and read.calls[0].name == first.name else None
     if again is None or (first.arguments and not again.arguments):  # an API's name alone corrects nothing
         return turn, replace(edit, used=False)
     return replace(turn, calls=(replace(first, arguments=again.arguments), *turn.calls[1:])), replace(edit, used=True)

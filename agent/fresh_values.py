@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Dialogue, Result, Turn, User
+from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 
 LIVE_ORIGINS = ("live", "after rollback")
 _ID_FIELD = re.compile(r"(?:^|[_-])(?i:id|uuid|key|token|ref|code|handle|number)s?$|[a-z](?:Id|ID|Key|Token|Number)s?$")
 _ID_VALUE = re.compile(r"[^\W\d_]\S*\d|\d\S*[^\W\d_]|\d{4}")
 
-StandsFor = Callable[[Call, Call, Result], int]
+StandsFor = Callable[[Call, Call, ToolResult], int]
 """How well a call that was made, with its result, stands for a gold call to the same API. 0 is not at all."""
 
 
@@ -22,7 +22,7 @@ class Id(NamedTuple):
     now: Any
 
 
-def _by_shared_arguments(gold: Call, call: Call, result: Result) -> int:
+def _by_shared_arguments(gold: Call, call: Call, result: ToolResult) -> int:
     return 1 + _shared(gold.arguments, call.arguments) if result.origin in LIVE_ORIGINS else 0
 
 
@@ -40,9 +40,9 @@ def with_fresh_values(
     unmade: list[tuple[str, Id]] = []
     said, turns = "", []
     for turn in dialogue.turns:
-        if isinstance(turn, User):
+        if isinstance(turn, UserTurn):
             said += f" {turn.text}"
-        elif isinstance(turn, Act):
+        elif isinstance(turn, ToolCalls):
             known = [*_displaced(unmade, ids), *ids]
             calls = (
                 replace(
@@ -75,8 +75,8 @@ def _displaced(unmade: list[tuple[str, Id]], ids: list[tuple[str, Id]]) -> Itera
             yield api, each._replace(now=int(free) if isinstance(each.now, int) and free.isdigit() else free)
 
 
-def _pairs(turn: Turn) -> Iterator[tuple[Call, Result]]:
-    return zip(turn.calls, turn.results, strict=False) if isinstance(turn, Act) else iter(())
+def _pairs(turn: Turn) -> Iterator[tuple[Call, ToolResult]]:
+    return zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else iter(())
 
 
 def _shared(one: dict[str, Any], other: dict[str, Any]) -> int:

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable
 
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Result, Turn, User
+from goldcall.dialogues import SEARCH, Call, Dialogue, Episode, ToolCalls, ToolResult, Turn, UserTurn
 
 from .tree import answers, exhausted
 
 
-def exchanges(dialogue: Dialogue) -> list[tuple[list[User], list[Turn]]]:
+def exchanges(dialogue: Dialogue) -> list[tuple[list[UserTurn], list[Turn]]]:
     """A dialogue cut before each time that the user speaks: what they say, and the gold turns that answer it."""
-    parts: list[tuple[list[User], list[Turn]]] = []
+    parts: list[tuple[list[UserTurn], list[Turn]]] = []
     for turn in dialogue.turns:
-        if not parts or (isinstance(turn, User) and parts[-1][1]):
+        if not parts or (isinstance(turn, UserTurn) and parts[-1][1]):
             parts.append(([], []))
-        if isinstance(turn, User):
+        if isinstance(turn, UserTurn):
             parts[-1][0].append(turn)
         else:
             parts[-1][1].append(turn)
@@ -58,10 +58,10 @@ def history(episode: Episode) -> tuple[Turn, ...]:
 
 
 def calls_in(turns: Iterable[Turn]) -> list[Call]:
-    return [call for turn in turns if isinstance(turn, Act) for call in turn.calls]
+    return [call for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls]
 
 
-def hits(call: Call, result: Result) -> list[str]:
+def hits(call: Call, result: ToolResult) -> list[str]:
     """The APIs that a search showed, in the order shown; none for any other call."""
     if call.name != SEARCH:
         return []

@@ -7,15 +7,15 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.apis import ApiError, World, conform
-from goldcall.dialogues import Call, Record, Result, UserError
+from goldcall.apis import ApiError, Toolset, conform
+from goldcall.dialogues import Call, Record, ToolResult, UserError
 
 from .formats.bracket import write_call
 from .models.provider import scrub
 
 T = TypeVar("T")
 
-_UNKNOWN = Result(error="The call was cut short, and may or may not have been made.", origin="lost")
+_UNKNOWN = ToolResult(error="The call was cut short, and may or may not have been made.", origin="lost")
 
 
 class Effect(Record, frozen=True):
@@ -27,7 +27,7 @@ class Effect(Record, frozen=True):
     key: str
     """Its place there: a hash of the call, and of what was said and came back before it."""
     call: Call
-    result: Result = _UNKNOWN
+    result: ToolResult = _UNKNOWN
     state: Literal["standing", "undone", "stuck"] = "standing"
     why: str = ""
     """What kept a stuck call from being rolled back."""
@@ -41,7 +41,7 @@ class Place(NamedTuple):
     """The keys of the branch's earlier live calls."""
 
 
-Caller = Callable[[Call, Place], Awaitable[Result]]
+Caller = Callable[[Call, Place], Awaitable[ToolResult]]
 
 
 @dataclass
@@ -56,13 +56,13 @@ class Ledger:
 
     def __init__(
         self,
-        world: World,
+        toolset: Toolset,
         keep: Callable[[Effect], None],
         report: Callable[[Rollback], None],
         stored: Iterable[Effect] = (),
     ) -> None:
         """`report` hears of the rollbacks that come before a call. Others are returned to whoever asks for them."""
-        self._world, self._keep, self._report = world, keep, report
+        self._world, self._keep, self._report = toolset, keep, report
         self._effects = {each.number: each for each in stored}
         self._latest = {(each.scope, each.key): each.number for each in self._effects.values()}
         self._turns = asyncio.Lock()
@@ -84,7 +84,7 @@ class Ledger:
             return any(each.state == "undone" for each in effects)
         return any((each := self._find(scope, key)) and each.state == "undone" for key in keys)
 
-    async def call(self, scope: str, call: Call, place: Place) -> Result:
+    async def call(self, scope: str, call: Call, place: Place) -> ToolResult:
         """The recorded result, or else the call's. If the caller is cancelled, the result is still recorded."""
         return await self._whole(self._call(scope, call, place))
 
@@ -117,7 +117,7 @@ class Ledger:
         task.add_done_callback(self._under_way.discard)
         return await asyncio.shield(task)
 
-    async def _call(self, scope: str, call: Call, place: Place) -> Result:
+    async def _call(self, scope: str, call: Call, place: Place) -> ToolResult:
         if (known := self._find(scope, place.key)) and not known.forgotten:
             return known.result
         remote = self._world.apis[call.name].remote

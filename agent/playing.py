@@ -6,18 +6,18 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from goldcall.apis import Sandbox, World
+from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     MAX_CALLS,
-    Act,
+    AssistantMessage,
     Call,
+    Checkpoint,
     Dialogue,
     Episode,
-    Garbled,
-    Pending,
+    ParseError,
     Reply,
-    Result,
-    Say,
+    ToolCalls,
+    ToolResult,
     Turn,
     Verdict,
 )
@@ -26,108 +26,118 @@ from .history import calls_in, history
 from .outside import Outside
 from .own_calls import PLACEHOLDER, own_result
 from .tree import UNREAD, is_give_up
-from .view import View
+from .view import Observation
 
-_GIVEN_UP = Result("This branch is dropped.", ends="give_up")
+_GIVEN_UP = ToolResult("This branch is dropped.", ends="give_up")
 
 
 class Referee(Protocol):
     """What the loop asks of a suite."""
 
-    def world(self, dialogue: Dialogue) -> World: ...
+    def toolset(self, dialogue: Dialogue) -> Toolset: ...
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
         """The view with what the suite's protocol adds to a prompt, or keeps from it."""
 
-    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
+    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> ToolResult | None:
         """Gold's result for a call to a user's API that the sandbox cannot run."""
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         """The verdict on an episode's next turn. `sandbox` stands as it did before the turn, and must be left so."""
 
 
 async def carry_out(
-    episode: Episode, turn: Act | Say | Garbled, pending: Pending, suite: Referee, outside: Outside
-) -> tuple[Act | Say | Garbled, Verdict]:
+    episode: Episode,
+    turn: ToolCalls | AssistantMessage | ParseError,
+    pending: Checkpoint,
+    suite: Referee,
+    outside: Outside,
+) -> tuple[ToolCalls | AssistantMessage | ParseError, Verdict]:
     """`play`, in a world whose calls may wait or fail too. The reply is held first, since it has been paid for."""
-    world = suite.world(episode.dialogue)
-    if isinstance(turn, Act) and may_wait(world):
+    toolset = suite.toolset(episode.dialogue)
+    if isinstance(turn, ToolCalls) and may_wait(toolset):
         outside.hold(pending)
         turn = await run_outside(episode, replace(turn, results=pending.results), suite, outside, pending)
-        if world.own:  # a user's function may take its time
+        if toolset.own:  # a user's function may take its time
             return await asyncio.to_thread(play, episode, turn, pending.reply, suite)
     return play(episode, turn, pending.reply, suite)
 
 
-def may_wait(world: World) -> bool:
-    return bool(world.own or world.live)
+def may_wait(toolset: Toolset) -> bool:
+    return bool(toolset.own or toolset.live)
 
 
 async def run_outside(
-    episode: Episode, turn: Act, suite: Referee, outside: Outside, pending: Pending | None = None
-) -> Act:
+    episode: Episode, turn: ToolCalls, suite: Referee, outside: Outside, pending: Checkpoint | None = None
+) -> ToolCalls:
     """Where calls leave the sandbox, the turn with the results that it lacks. Elsewhere `play` runs them."""
-    world = suite.world(episode.dialogue)
-    if not _leaves_sandbox(episode, world) or len(turn.calls) > MAX_CALLS:
+    toolset = suite.toolset(episode.dialogue)
+    if not _leaves_sandbox(episode, toolset) or len(turn.calls) > MAX_CALLS:
         return turn
     for call in turn.calls[len(turn.results) :]:
         # The results of a user's APIs are not held: the ledger and the cache have those, and know which still stand.
-        if pending and turn.results != pending.results and not world.own:
+        if pending and turn.results != pending.results and not toolset.own:
             outside.hold(replace(pending, results=turn.results))
         turn = replace(turn, results=(*turn.results, await _run_outside(episode, turn, call, suite, outside)))
     return turn
 
 
-async def _run_outside(episode: Episode, turn: Act, call: Call, suite: Referee, outside: Outside) -> Result:
-    world = suite.world(episode.dialogue)
+async def _run_outside(episode: Episode, turn: ToolCalls, call: Call, suite: Referee, outside: Outside) -> ToolResult:
+    toolset = suite.toolset(episode.dialogue)
     if is_give_up(episode, call.name):
         return _GIVEN_UP
-    if world.live and not world.own:
-        return await outside.run(call, world.live)
-    before = (*history(episode), Act(turn.calls[: len(turn.results)], turn.results))
-    return await own_result(world, before, call, suite.gold_result(episode.dialogue, before, call), outside)
+    if toolset.live and not toolset.own:
+        return await outside.run(call, toolset.live)
+    before = (*history(episode), ToolCalls(turn.calls[: len(turn.results)], turn.results))
+    return await own_result(toolset, before, call, suite.gold_result(episode.dialogue, before, call), outside)
 
 
-def _leaves_sandbox(episode: Episode, world: World) -> bool:
+def _leaves_sandbox(episode: Episode, toolset: Toolset) -> bool:
     """Teacher-forced, no later step sees a call's result, so a user's APIs are neither called live nor simulated."""
-    return episode.mode == "free" if world.own else world.live is not None
+    return episode.mode == "free" if toolset.own else toolset.live is not None
 
 
 def sandbox_before(episode: Episode, suite: Referee) -> Sandbox:
     """Fresh state with the history's calls replayed."""
-    return Sandbox(suite.world(episode.dialogue), calls_in(history(episode)))
+    return Sandbox(suite.toolset(episode.dialogue), calls_in(history(episode)))
 
 
 def play(
-    episode: Episode, turn: Act | Say | Garbled, reply: Reply, suite: Referee
-) -> tuple[Act | Say | Garbled, Verdict]:
+    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, suite: Referee
+) -> tuple[ToolCalls | AssistantMessage | ParseError, Verdict]:
     """Run the calls of an episode's next turn, and judge it."""
     sandbox = sandbox_before(episode, suite)
-    if isinstance(turn, Garbled) and turn.leading and episode.mode == "teacher":  # only the first call counts
-        turn = Act(turn.leading, invented=turn.invented)
-    if isinstance(turn, Act) and len(turn.calls) > MAX_CALLS:
-        turn = Garbled(reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time.")
-    if isinstance(turn, Act) and not _leaves_sandbox(episode, sandbox.world):
+    if isinstance(turn, ParseError) and turn.leading and episode.mode == "teacher":  # only the first call counts
+        turn = ToolCalls(turn.leading, invented=turn.invented)
+    if isinstance(turn, ToolCalls) and len(turn.calls) > MAX_CALLS:
+        turn = ParseError(
+            reply.text, f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time."
+        )
+    if isinstance(turn, ToolCalls) and not _leaves_sandbox(episode, sandbox.toolset):
         running = sandbox.fork()
         turn = replace(turn, results=tuple(_run_inside(episode, call, running, suite) for call in turn.calls))
     return turn, judge(episode, turn, reply, sandbox, suite)
 
 
-def _run_inside(episode: Episode, call: Call, sandbox: Sandbox, suite: Referee) -> Result:
+def _run_inside(episode: Episode, call: Call, sandbox: Sandbox, suite: Referee) -> ToolResult:
     if is_give_up(episode, call.name):
         return _GIVEN_UP
     result = sandbox.run(call)
-    if not sandbox.world.is_outside(call.name):
+    if not sandbox.toolset.is_external(call.name):
         return result
     gold = suite.gold_result(episode.dialogue, history(episode), call)
     return gold if gold and gold != PLACEHOLDER else result if result.error is not None else PLACEHOLDER
 
 
-def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox, suite: Referee) -> Verdict:
+def judge(
+    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox, suite: Referee
+) -> Verdict:
     """The suite does not see what is the search's own doing."""
-    if isinstance(turn, Garbled) and turn.reason == UNREAD:
+    if isinstance(turn, ParseError) and turn.reason == UNREAD:
         return Verdict("unscored", UNREAD)
-    if isinstance(turn, Act) and _GIVEN_UP in turn.results:
+    if isinstance(turn, ToolCalls) and _GIVEN_UP in turn.results:
         others = [pair for pair in zip(turn.calls, turn.results, strict=True) if pair[1] != _GIVEN_UP]
         if not others:
             return Verdict("unscored", "The model gave up on this branch.")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Attempt, Episode, Garbled, Say, Tool, User
+from goldcall.dialogues import AssistantMessage, Attempt, Episode, ParseError, Tool, ToolCalls, UserTurn
 
 from .formats.jinja import to_json
 
@@ -27,12 +27,12 @@ They have been undone. Take a next step that differs from each of them."""
 _LONGEST_QUOTE = 1200
 
 
-def answers(turn: Act | Say | Garbled) -> bool:
+def answers(turn: ToolCalls | AssistantMessage | ParseError) -> bool:
     """Whether it hands the word back to the user."""
-    return isinstance(turn, Say) or _ending(turn) == "answer"
+    return isinstance(turn, AssistantMessage) or _ending(turn) == "answer"
 
 
-def gives_up(turn: Act | Say | Garbled) -> bool:
+def gives_up(turn: ToolCalls | AssistantMessage | ParseError) -> bool:
     return _ending(turn) == "give_up"
 
 
@@ -75,7 +75,7 @@ def is_last_request(episode: Episode) -> bool:
     return _requests_left(episode) == 1
 
 
-def hint(episode: Episode) -> tuple[User, ...]:
+def hint(episode: Episode) -> tuple[UserTurn, ...]:
     """On a depth-first retry, a message that lists the first call that each earlier try from here came to."""
     level = len(episode.attempts)
     if not episode.plan or episode.plan.strategy != "dfs":
@@ -83,11 +83,11 @@ def hint(episode: Episode) -> tuple[User, ...]:
     earlier = dropped_at(episode, level)
     firsts = (_first_act(earlier[at:]) for at, attempt in enumerate(earlier) if attempt.step == level)
     steps = "\n".join(_quoted(act) for act in firsts if act)
-    return (User(_HINT.format(steps=steps)),) if steps else ()
+    return (UserTurn(_HINT.format(steps=steps)),) if steps else ()
 
 
-def _ending(turn: Act | Say | Garbled) -> str | None:
-    return turn.results[-1].ends if isinstance(turn, Act) and turn.results else None
+def _ending(turn: ToolCalls | AssistantMessage | ParseError) -> str | None:
+    return turn.results[-1].ends if isinstance(turn, ToolCalls) and turn.results else None
 
 
 def _next_level(episode: Episode) -> int | None:
@@ -118,9 +118,9 @@ def _requests_left(episode: Episode) -> int | None:
     return max(0, episode.plan.requests - sum(1 for _ in _tries_from(episode, _root(episode))))
 
 
-def _depth(turn: Act | Say | Garbled) -> int:
+def _depth(turn: ToolCalls | AssistantMessage | ParseError) -> int:
     """The original counts nodes: one for text, and two for each call."""
-    return bool(turn.thought) + 2 * len(turn.calls) if isinstance(turn, Act) else 1
+    return bool(turn.thought) + 2 * len(turn.calls) if isinstance(turn, ToolCalls) else 1
 
 
 def _tried(episode: Episode, level: int) -> int:
@@ -140,17 +140,17 @@ def _left_at(episode: Episode, level: int) -> Episode:
     return replace(episode, attempts=episode.attempts[:level], dropped=dropped)
 
 
-def _first_act(subtree: Sequence[Attempt]) -> Act | None:
+def _first_act(subtree: Sequence[Attempt]) -> ToolCalls | None:
     """Down the first branch of the subtree that these tries begin with."""
     for below, attempt in enumerate(subtree):
         if attempt.step != subtree[0].step + below:
             break
-        if isinstance(attempt.turn, Act):
+        if isinstance(attempt.turn, ToolCalls):
             return attempt.turn
     return None
 
 
-def _quoted(act: Act) -> str:
+def _quoted(act: ToolCalls) -> str:
     call, result = act.calls[0], act.results[0]
     outcome = result.shown or to_json(result.output if result.error is None else {"error": result.error})
     name, arguments, outcome = (part[:_LONGEST_QUOTE] for part in (call.name, to_json(call.arguments), outcome))

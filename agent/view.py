@@ -6,7 +6,7 @@ from typing import Literal
 from goldcall.dialogues import Record, Tool, Turn
 
 
-class View(Record, frozen=True):
+class Observation(Record, frozen=True):
     history: tuple[Turn, ...] = ()
     tools: tuple[Tool, ...] = ()
     """The APIs on offer from the start."""
@@ -17,7 +17,7 @@ class View(Record, frozen=True):
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, by which `gold` and ready-made prompts find their place. No template sees it."""
-    samples: tuple["View", ...] = ()
+    samples: tuple["Observation", ...] = ()
     """The suite's own worked examples, each a conversation with its own APIs, shown after the format's."""
     guidance: str = ""
     """What the suite adds to the system message."""

@@ -2,83 +2,66 @@
 
 from .arguments import conform, convert
 from .chinese import read_when
-from .dating import dated, dated_call
+from .dating import dated_call
 from .formulas import calculate
 from .languages import language_code
 from .moments import NO_YEAR, read_moment
-from .own import (
-    NOT_MADE,
-    described_world,
-    is_server,
-    load_apis,
-    names_live_apis,
-    tool,
-    with_simulator,
-)
-from .packs import api_set, new_world
+from .own.decorator import tool
+from .own.loading import described_toolset, load_apis, names_live_apis, with_simulator
+from .own.servers import is_server
+from .own.stand_in import NOT_MADE
+from .packs import api_set, new_toolset
 from .packs.reference import headword
-from .sandbox import Own, Sandbox, State, World
-from .search import (
-    STOP_WORDS,
-    Bm25,
-    Cosine,
-    Embeddings,
-    Hit,
-    Retriever,
-    describe,
-    sign_in_for,
-    stem,
-    with_search,
-    words,
-)
-from .tool import Api, ApiError, Arg, Inverse, Remote, api
-from .virtual import Answer, Ask, Origin, Pool, RealServer, VirtualServer, hit_rate, serving
+from .sandbox import CustomSource, Sandbox, State, Toolset
+from .search.bm25 import Bm25
+from .search.descriptions import describe
+from .search.embeddings import Cosine, Embeddings
+from .search.searcher import Hit, Retriever, sign_in_for, with_search
+from .search.tokens import words
+from .tool import Api, ApiError
+from .virtual.answers import hit_rate
+from .virtual.listening import serving
+from .virtual.pool import Pool
+from .virtual.real import RealServer
+from .virtual.server import VirtualServer
+from .virtual.simulator import Ask
 
 __all__ = [
     "NOT_MADE",
     "NO_YEAR",
-    "STOP_WORDS",
-    "Answer",
     "Api",
     "ApiError",
-    "Arg",
     "Ask",
     "Bm25",
     "Cosine",
+    "CustomSource",
     "Embeddings",
     "Hit",
-    "Inverse",
-    "Origin",
-    "Own",
     "Pool",
     "RealServer",
-    "Remote",
     "Retriever",
     "Sandbox",
     "State",
+    "Toolset",
     "VirtualServer",
-    "World",
-    "api",
     "api_set",
     "calculate",
     "conform",
     "convert",
-    "dated",
     "dated_call",
     "describe",
-    "described_world",
+    "described_toolset",
     "headword",
     "hit_rate",
     "is_server",
     "language_code",
     "load_apis",
     "names_live_apis",
-    "new_world",
+    "new_toolset",
     "read_moment",
     "read_when",
     "serving",
     "sign_in_for",
-    "stem",
     "tool",
     "with_search",
     "with_simulator",

@@ -7,27 +7,29 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Dialogue
+from goldcall.dialogues import Call, Dialogue, ToolCalls
 
-from .sandbox import World
+from .sandbox import Toolset
 
 _RELATIVE = re.compile(r"(today|monday)(?: *([+-]) *([0-9]{1,4})(?: *days?)?)?( [0-9:]{4,8})?", re.IGNORECASE)
 
 
-def dated(dialogue: Dialogue, world: World) -> Dialogue:
+def dated(dialogue: Dialogue, toolset: Toolset) -> Dialogue:
     """The dialogue with the relative dates in its gold calls worked out."""
     turns = tuple(
-        replace(turn, calls=tuple(dated_call(call, world) for call in turn.calls)) if isinstance(turn, Act) else turn
+        replace(turn, calls=tuple(dated_call(call, toolset) for call in turn.calls))
+        if isinstance(turn, ToolCalls)
+        else turn
         for turn in dialogue.turns
     )
     return replace(dialogue, turns=turns)
 
 
-def dated_call(call: Call, world: World) -> Call:
+def dated_call(call: Call, toolset: Toolset) -> Call:
     """Only parameters that take a day or a time are read so: elsewhere `today` is a word like any other."""
-    matching: Mapping[str, str] = world.apis[call.name].matching if call.name in world.apis else {}
+    matching: Mapping[str, str] = toolset.apis[call.name].matching if call.name in toolset.apis else {}
     timed = (name for name in call.arguments if matching.get(name) in ("moment", "when"))
-    return replace(call, arguments=call.arguments | {name: _day(call.arguments[name], world.today) for name in timed})
+    return replace(call, arguments=call.arguments | {name: _day(call.arguments[name], toolset.today) for name in timed})
 
 
 def _day(value: Any, today: date) -> Any:

@@ -3,24 +3,24 @@
 import json
 from typing import Any
 
-from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Result, encodable, too_deep
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, encodable, too_deep
 
 _KEPT = 2000  # characters of an error, or of an output that is too large
 
 
-def success(output: Any, origin: str = "sandbox") -> Result:
+def success(output: Any, origin: str = "sandbox") -> ToolResult:
     """A copy of JSON data as a result. One past a limit becomes a note and no error, since its call has been made."""
     if too_deep(output):
-        return Result(f"(The result is left out: it is nested more than {MAX_DEPTH} deep.)", origin=origin)
+        return ToolResult(f"(The result is left out: it is nested more than {MAX_DEPTH} deep.)", origin=origin)
     if len(text := _text(output)) > MAX_REPLY:
         output = f"(The result is longer than {MAX_REPLY:,} characters. It begins: {text[:_KEPT]})"
-        return Result(output, origin=origin)
-    return Result(json.loads(text, parse_constant=str), origin=origin)
+        return ToolResult(output, origin=origin)
+    return ToolResult(json.loads(text, parse_constant=str), origin=origin)
 
 
-def refusal(error: str, origin: str = "sandbox") -> Result:
+def refusal(error: str, origin: str = "sandbox") -> ToolResult:
     """An error may quote whatever a model wrote."""
-    return Result(error=encodable(error if len(error) <= _KEPT else f"{error[:_KEPT]}..."), origin=origin)
+    return ToolResult(error=encodable(error if len(error) <= _KEPT else f"{error[:_KEPT]}..."), origin=origin)
 
 
 def storable(data: Any) -> Any:

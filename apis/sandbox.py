@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from typing import Any, TypeVar
 
-from goldcall.dialogues import Call, Reply, Request, Result, did_you_mean
+from goldcall.dialogues import Call, Reply, Request, ToolResult, did_you_mean
 
 from .arguments import conform
 from .results import refusal
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Own:
+class CustomSource:
     """What a world of a user's own APIs knows of their source."""
 
     name: str
@@ -28,17 +28,17 @@ class Own:
 
 
 @dataclass(frozen=True)
-class World:
+class Toolset:
     """A set of APIs and the data that they start from. Sandboxes share it and never change it."""
 
     apis: Mapping[str, Api]
     tables: Mapping[str, Any]
     today: date
-    live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[Result]] | None = None
+    live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[ToolResult]] | None = None
     """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
     hour: time | None = None
     """The time of day, in a world whose answers follow the clock."""
-    own: Own | None = None
+    own: CustomSource | None = None
     """In such a world, `live` answers only the APIs that are described and nothing more."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -51,11 +51,11 @@ class World:
         """Whether some call could change the real world."""
         return self.own is not None and any(api.remote for api in self.apis.values())
 
-    def is_outside(self, name: str) -> bool:
+    def is_external(self, name: str) -> bool:
         """Whether this is a user's API that the sandbox has only a stand-in for."""
         return name in self.apis and self.apis[name].outside
 
-    def at(self, clock: datetime | None) -> "World":
+    def at(self, clock: datetime | None) -> "Toolset":
         """The world with its clock set, or as it is."""
         return replace(self, today=clock.date(), hour=clock.time()) if clock else self
 
@@ -63,9 +63,9 @@ class World:
 class State:
     """What an API sees of its sandbox. A table is copied when it is first edited."""
 
-    def __init__(self, world: World, edited: dict[str, Any] | None = None) -> None:
-        self._world = world
-        self.today, self.now = world.today, world.now
+    def __init__(self, toolset: Toolset, edited: dict[str, Any] | None = None) -> None:
+        self._world = toolset
+        self.today, self.now = toolset.today, toolset.now
         self.edited = edited or {}
         self.own: Any = None
         """The state of a user's Python tools. A call replaces it and never changes it, so forks share it."""
@@ -95,26 +95,26 @@ class State:
 class Sandbox:
     """A world's fresh state, and the calls run in it."""
 
-    def __init__(self, world: World, replay: Iterable[Call] = ()) -> None:
-        self.world = world
-        self.state = State(world)
+    def __init__(self, toolset: Toolset, replay: Iterable[Call] = ()) -> None:
+        self.toolset = toolset
+        self.state = State(toolset)
         for call in replay:
-            if call.name in world.apis and world.apis[call.name].writes:
+            if call.name in toolset.apis and toolset.apis[call.name].writes:
                 self.run(call)
 
-    def run(self, call: Call) -> Result:
+    def run(self, call: Call) -> ToolResult:
         """Run a call. A bad one gives an error that a model can act on."""
-        api = self.world.apis.get(call.name)
+        api = self.toolset.apis.get(call.name)
         if api is None:
-            return refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.world.apis)}")
+            return refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.toolset.apis)}")
         try:
-            return Result(_copied(api.run(self.state, **_copied(conform(api.tool, call.arguments)))))
+            return ToolResult(_copied(api.run(self.state, **_copied(conform(api.tool, call.arguments)))))
         except ApiError as error:
             return refusal(str(error))
 
     def fork(self) -> "Sandbox":
         """A second sandbox in the same state."""
-        other = Sandbox(self.world)
+        other = Sandbox(self.toolset)
         other.state.edited, other.state.own = _copied(self.state.edited), self.state.own
         return other
 

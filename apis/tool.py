@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from goldcall.dialogues import Match, Result, Tool
+from goldcall.dialogues import Match, Tool, ToolResult
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
@@ -24,7 +24,7 @@ class Arg:
     """How its value, or each text within it, is compared with gold's."""
 
 
-Send = Callable[[Mapping[str, Any]], Awaitable[Result]]
+Send = Callable[[Mapping[str, Any]], Awaitable[ToolResult]]
 """Makes a live call with these arguments. Its result's origin is `live`, or `lost` if nobody knows what came of it."""
 
 

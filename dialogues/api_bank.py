@@ -13,7 +13,7 @@ from .errors import FileError
 from .files import read_json, read_rows
 from .findings import Entry, called, stem_of
 from .source import Row, Source, keys_of
-from .types import SEARCH, Act, Call, Dialogue, Result, Say, Turn, User
+from .types import SEARCH, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 
 API_BANK = "in API-Bank's format"
 """The `origin` of an entry that was read from such a file."""
@@ -108,8 +108,8 @@ def original_ids(dialogue: Dialogue) -> list[tuple[int, ...]]:
     ids: list[tuple[int, ...]] = []
     calls = 0
     for index in dialogue.steps:
-        follows_call = (2 * calls - 1,) if index and isinstance(dialogue.turns[index - 1], Act) else ()
-        is_call = isinstance(dialogue.turns[index], Act)
+        follows_call = (2 * calls - 1,) if index and isinstance(dialogue.turns[index - 1], ToolCalls) else ()
+        is_call = isinstance(dialogue.turns[index], ToolCalls)
         ids.append((2 * calls, *follows_call) if is_call else follows_call)
         calls += is_call
     return ids
@@ -134,14 +134,14 @@ def read_api_bank(source: Source, rows: Sequence[Row]) -> None:
                 continue
             sample = _sample(number, fields, path, source.line(place))
             places = [place, *((*place, "apis", at) for at in range(len(sample.calls))), place]
-            sample = replace(sample, id=f"{stem_of(path)}-{number}", world="api-bank/planner")
+            sample = replace(sample, id=f"{stem_of(path)}-{number}", toolset="api-bank/planner")
             found.entries.append(Entry(sample, path, source.lines(place, places), origin=API_BANK))
     if turns := tuple(turn for _, turn in placed):
         whole = len(found.problems) == before
-        if whole and not isinstance(turns[0], User):
+        if whole and not isinstance(turns[0], UserTurn):
             source.note(placed[0][0], "the dialogue does not start with the user")
         searches = SEARCH in called(turns) or path.resolve().parent.name == Path(_FOLDERS[2]).name
-        dialogue = replace(_of_turns(path, turns, 2 if searches else 1), world="api-bank/assistant")
+        dialogue = replace(_of_turns(path, turns, 2 if searches else 1), toolset="api-bank/assistant")
         lines = source.lines(rows[0][0], [at for at, _ in placed])
         found.entries.append(Entry(dialogue, path, lines, whole=whole, origin=API_BANK))
 
@@ -157,9 +157,9 @@ def _of_turns(path: Path, turns: tuple[Turn, ...], level: int) -> Dialogue:
 def _turn(row: dict[str, Any], path: Path, line: int) -> Turn:
     match row | {"role": str(row.get("role")).strip().lower()}:
         case {"role": "user", "text": str(text)}:
-            return User(text)
+            return UserTurn(text)
         case {"role": "ai", "text": str(text)}:
-            return Say(text)
+            return AssistantMessage(text)
         case {"role": "api", "api_name": name, "result": record}:
             return _act(name, record, path, line)
     raise FileError(path, "a turn needs the role User or AI with text, or API with api_name and result", line)
@@ -171,13 +171,13 @@ def _sample(number: int, row: dict[str, Any], path: Path, line: int) -> Dialogue
             isinstance(call, dict) for call in calls
         ):
             acts = [_act(call.get("api_name"), call.get("output"), path, line) for call in calls]
-            turns: tuple[Turn, ...] = (User(request.strip()), *acts, Say(response))
+            turns: tuple[Turn, ...] = (UserTurn(request.strip()), *acts, AssistantMessage(response))
             return Dialogue(sample_id(number), turns, (SEARCH,), "planner", "level-3")
     raise FileError(path, "a sample needs requirement, response and a list of apis", line)
 
 
-def _act(name: Any, record: Any, path: Path, line: int) -> Act:
+def _act(name: Any, record: Any, path: Path, line: int) -> ToolCalls:
     match name, record:
         case str(), {"input": dict() | None as arguments, "output": output}:
-            return Act((Call(name, arguments or {}),), (Result(output, record.get("exception"), "recorded"),))
+            return ToolCalls((Call(name, arguments or {}),), (ToolResult(output, record.get("exception"), "recorded"),))
     raise FileError(path, "a call needs an api_name and a result with input and output", line)

@@ -8,7 +8,7 @@ from typing import Any
 from .conversation import Conversation
 from .findings import Entry, stem_of
 from .source import Place, Row, Source, as_name, items_of, keys_of
-from .types import Act, Turn
+from .types import ToolCalls, Turn
 
 _REQUESTS = ("request", "body", "params")
 
@@ -117,4 +117,4 @@ def _without_beginnings(source: Source, entries: list[tuple[Conversation, Entry]
 
 
 def _gist(turn: Turn) -> str:
-    return repr(turn.calls) if isinstance(turn, Act) else turn.text
+    return repr(turn.calls) if isinstance(turn, ToolCalls) else turn.text

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec.structs import replace as changed
 
 from .embedded import read_arguments, read_output
-from .findings import DEFAULT_WORLD, Entry, called
+from .findings import DEFAULT_TOOLSET, Entry, called
 from .literals import LiteralError
 from .source import Place, Row, Source, as_name, items_of, keys_of
-from .types import Act, Call, Dialogue, Result, Say, Turn, User
+from .types import AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
@@ -51,17 +51,17 @@ class Conversation:
         turns = tuple(self._marked(index) for index in range(len(self._turns)))
         defined = [name for tool in self.tools if (name := _name_of(tool))]
         offered, system = tuple(dict.fromkeys(defined)) or called(turns), "\n\n".join(self._system)
-        dialogue = Dialogue(self.id or default_id, turns, offered, DEFAULT_WORLD, system=system)
+        dialogue = Dialogue(self.id or default_id, turns, offered, DEFAULT_TOOLSET, system=system)
         entry = Entry(dialogue, self.source.path, self.source.lines(self.place, self._places), tuple(self.tools))
         return replace(entry, whole=len(found.problems) == before, offers=bool(defined))
 
     def _marked(self, index: int) -> Turn:
         """Where text was the whole answer to the user, the gold is to make no call."""
         turn, beside = self._turns[index], (self._turns[index - 1], *self._turns[index + 1 : index + 2])
-        alone = all(isinstance(each, User) for each in beside)
-        return Say(self._said(index, turn), no_call=alone) if isinstance(turn, Say) else turn
+        alone = all(isinstance(each, UserTurn) for each in beside)
+        return AssistantMessage(self._said(index, turn), no_call=alone) if isinstance(turn, AssistantMessage) else turn
 
-    def _said(self, index: int, turn: Say) -> str:
+    def _said(self, index: int, turn: AssistantMessage) -> str:
         return "\n\n".join([turn.text, *self._more.pop(index, ())])
 
     def _message(self, value: Any, place: Place) -> None:
@@ -127,13 +127,13 @@ class Conversation:
                 self.source.note(place, "a system message in mid-conversation is moved to the start")
         elif role == "user":
             self._open, self._asked = False, len(self._turns)
-            self._add(User(text), place)
+            self._add(UserTurn(text), place)
         elif last is None:
             self.source.note(place, "the assistant speaks before the user, and that is left out")
-        elif isinstance(last, Say):
+        elif isinstance(last, AssistantMessage):
             self._more.setdefault(len(self._turns) - 1, []).append(text)
         else:
-            self._add(Say(text), place)
+            self._add(AssistantMessage(text), place)
 
     def _call(self, value: Any, place: Place) -> None:
         outer = self.source.fields(value, place) if isinstance(value, dict) else {}
@@ -150,11 +150,11 @@ class Conversation:
         except LiteralError as error:
             raise self.source.error(place, f"the arguments of {name} cannot be read: {error}") from None
         thought = ""
-        if isinstance(said := self._turns[-1], Say):
+        if isinstance(said := self._turns[-1], AssistantMessage):
             thought = self._said(len(self._turns) - 1, said)
             del self._turns[-1], self._places[-1]
         self._waiting[-1] = (id_, len(self._turns))
-        self._add(Act((Call(name.strip(), arguments),), thought=thought, unordered=self._open), place)
+        self._add(ToolCalls((Call(name.strip(), arguments),), thought=thought, unordered=self._open), place)
         self._open = True
 
     def _result(self, id_: Any, name: Any, message: dict[str, Any], place: Place) -> None:
@@ -170,14 +170,14 @@ class Conversation:
         if isinstance(content, list) and content and all(_is_block(each) for each in content):
             content = "\n".join(self._text(block, at) for at, block in items_of(content, (*place, "content")))
         if message.get("is_error") is True:
-            result = Result(error=str(content or "The call failed."), origin="recorded")
+            result = ToolResult(error=str(content or "The call failed."), origin="recorded")
         else:
-            result = Result(read_output(content), origin="recorded")
+            result = ToolResult(read_output(content), origin="recorded")
         if waiting[1] >= 0:
             self._turns[waiting[1]] = changed(self._turns[waiting[1]], results=(result,))
 
     def _name_at(self, index: int) -> str | None:
-        return turn.calls[0].name if index >= 0 and isinstance(turn := self._turns[index], Act) else None
+        return turn.calls[0].name if index >= 0 and isinstance(turn := self._turns[index], ToolCalls) else None
 
     def _add(self, turn: Turn, place: Place) -> None:
         self._turns.append(turn)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from .errors import FileError
-from .types import Act, Dialogue, Turn
+from .types import Dialogue, ToolCalls, Turn
 
-DEFAULT_WORLD = "assistant"
+DEFAULT_TOOLSET = "assistant"
 _NOTES_QUOTED = 3
 _MOST_PROBLEMS = 200
 
@@ -89,4 +89,4 @@ def stem_of(path: Path) -> str:
 
 def called(turns: tuple[Turn, ...]) -> tuple[str, ...]:
     """The APIs that are on offer by default. They are sorted, since gold's order would tell which to call first."""
-    return tuple(sorted({call.name for turn in turns if isinstance(turn, Act) for call in turn.calls}))
+    return tuple(sorted({call.name for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls}))

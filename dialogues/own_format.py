@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from .errors import did_you_mean, too_new
 from .expectations import CLOCK, KINDS, Expected, Probe, read_clock
-from .findings import DEFAULT_WORLD, Entry, called
+from .findings import DEFAULT_TOOLSET, Entry, called
 from .source import Place, Row, Source, as_name, keys_of
-from .types import NO_CALL_REPLY, Act, Call, Dialogue, GoldMatch, Result, Say, Turn, User
+from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, GoldMatch, ToolCalls, ToolResult, Turn, UserTurn
 
 VERSION = 1
 SCHEMA = Path(__file__).with_name("dialogues.schema.json")
@@ -26,7 +26,7 @@ class _File(Struct):
     dialogues: list[Any] = []
     origin: str = ""
     method: str = ""
-    world: _Name = DEFAULT_WORLD
+    world: _Name = DEFAULT_TOOLSET
     group: str = ""
     clock: str = ""
     system: str = ""
@@ -159,11 +159,15 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 
 def _check_order(source: Source, placed: list[tuple[Place, Turn]], place: Place, id_: str) -> None:
     turns = [turn for _, turn in placed]
-    if not turns or not isinstance(turns[0], User):
+    if not turns or not isinstance(turns[0], UserTurn):
         source.report(placed[0][0] if placed else (*place, "turns"), f"the dialogue {id_} must start with a user turn")
     for index, (at, turn) in enumerate(placed[1:], 1):
         beside = (turns[index - 1], *turns[index + 1 : index + 2])
-        if isinstance(turn, Say) and turn.no_call and not all(isinstance(each, User) for each in beside):
+        if (
+            isinstance(turn, AssistantMessage)
+            and turn.no_call
+            and not all(isinstance(each, UserTurn) for each in beside)
+        ):
             source.report(at, "no_call must be the only answer to a user turn; its reply goes beside it, under say")
 
 
@@ -193,15 +197,15 @@ def _turns(source: Source, value: Any, place: Place) -> Iterator[tuple[Place, Tu
     kinds = [key for key in _TURN_KEYS if key in fields]
     match [key for key in kinds if fields[key] is not None] or kinds:
         case ["user"]:
-            yield place, User(source.shaped(value, _User, place, "a user turn").user)
+            yield place, UserTurn(source.shaped(value, _User, place, "a user turn").user)
         case ["say"]:
             said = source.shaped(value, _Say, place, "a say turn")
-            yield place, Say(said.say, said.thought)
+            yield place, AssistantMessage(said.say, said.thought)
         case ["no_call"] | ["say", "no_call"]:
             held = source.shaped(value, _NoCall, place, "a no_call turn")
             if not held.no_call and held.say == NO_CALL_REPLY:
                 raise source.error(place, "no_call must be true; to ask for a call, write a call turn")
-            yield place, Say(held.say, held.thought, no_call=held.no_call)
+            yield place, AssistantMessage(held.say, held.thought, no_call=held.no_call)
         case ["call"]:
             yield place, read_call(source, value, place)
         case ["any_order"]:
@@ -214,15 +218,15 @@ def _turns(source: Source, value: Any, place: Place) -> Iterator[tuple[Place, Tu
             raise source.error(place, f"a turn needs exactly one of the keys {', '.join(_TURN_KEYS)}{has}")
 
 
-def read_call(source: Source, value: Any, place: Place) -> Act:
+def read_call(source: Source, value: Any, place: Place) -> ToolCalls:
     written = source.shaped(value, _Call, place, "a call turn")
-    results: tuple[Result, ...] = ()
+    results: tuple[ToolResult, ...] = ()
     if written.error is not UNSET:
         if written.result is not UNSET and written.result is not None:
             raise source.error((*place, "error"), "a call has a result or an error, not both")
-        results = (Result(error=written.error, origin="recorded"),)
+        results = (ToolResult(error=written.error, origin="recorded"),)
     elif written.result is not UNSET:
-        results = (Result(written.result, origin="recorded"),)
+        results = (ToolResult(written.result, origin="recorded"),)
     # An argument that only `accept` gives has the first of those values in gold's own call.
     optional = _names(written.optional)
     lacking = dict.fromkeys(name for name in written.accept if written.arguments.get(name) is None)
@@ -242,4 +246,4 @@ def read_call(source: Source, value: Any, place: Place) -> Act:
             hint = did_you_mean(name, arguments)
             source.report(at, f"match names {name}, which is none of the call's arguments.{hint}")
     call = Call(written.call.strip(), arguments, "", accepts, optional, matching)
-    return Act((call,), results, written.thought)
+    return ToolCalls((call,), results, written.thought)

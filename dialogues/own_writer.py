@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from .errors import FileError
-from .findings import DEFAULT_WORLD
+from .findings import DEFAULT_TOOLSET
 from .limits import MAX_DEPTH, MAX_STEPS, too_deep
 from .own_format import VERSION
 from .printable import encodable_data
-from .types import NO_CALL_REPLY, Act, Call, Dialogue, Result, Say, Turn, User
+from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 from .yaml_source import plain_scalar
 
 
@@ -51,7 +51,7 @@ def _filled(**keys: Any) -> dict[str, Any]:
 
 def _written(dialogue: Dialogue) -> dict[str, Any]:
     settings = _filled(
-        world=dialogue.world != DEFAULT_WORLD and dialogue.world,
+        toolset=dialogue.toolset != DEFAULT_TOOLSET and dialogue.toolset,
         group=dialogue.group,
         clock=dialogue.clock and dialogue.clock.isoformat(" ", "minutes"),
         tags=dialogue.tags,
@@ -63,13 +63,13 @@ def _written(dialogue: Dialogue) -> dict[str, Any]:
 def _turns(turns: Iterable[Turn]) -> Iterator[dict[str, Any]]:
     groups: list[list[dict[str, Any]]] = []
     for turn in turns:
-        if isinstance(turn, User):
+        if isinstance(turn, UserTurn):
             groups.append([{"user": turn.text}])
-        elif isinstance(turn, Say) and turn.no_call:
+        elif isinstance(turn, AssistantMessage) and turn.no_call:
             groups.append([{"no_call": True, **_filled(say=turn.text != NO_CALL_REPLY and turn.text)}])
-        elif isinstance(turn, Say):
+        elif isinstance(turn, AssistantMessage):
             groups.append([{"say": turn.text}])
-        elif isinstance(turn, Act):
+        elif isinstance(turn, ToolCalls):
             for number, (call, result) in enumerate(zip_longest(turn.calls, turn.results)):
                 if not (turn.unordered and groups and "call" in groups[-1][-1]):
                     groups.append([])
@@ -77,7 +77,7 @@ def _turns(turns: Iterable[Turn]) -> Iterator[dict[str, Any]]:
     return (group[0] if len(group) == 1 else {"any_order": group} for group in groups)
 
 
-def _call(call: Call, result: Result | None, thought: str) -> dict[str, Any]:
+def _call(call: Call, result: ToolResult | None, thought: str) -> dict[str, Any]:
     row = {"call": call.name, "arguments": call.arguments}
     row |= _filled(accept=call.accepts, optional=call.optional, match=call.matching, thought=thought)
     if result is None or result.origin == "sandbox":

@@ -151,11 +151,11 @@ def _with_a_real_choice(entries: list[Entry]) -> list[Entry]:
     """To make no call is only a test if there is something to call, and the prompt never says when a call is due."""
     used: dict[str, set[str]] = {}
     for entry in entries:
-        used.setdefault(entry.dialogue.world, set()).update(entry.dialogue.tools)
+        used.setdefault(entry.dialogue.toolset, set()).update(entry.dialogue.tools)
     settled = []
     for entry in entries:
         dialogue = replace(entry.dialogue, cued=False)
         if not entry.offers and not dialogue.tools:
-            dialogue = replace(dialogue, tools=tuple(sorted(used[dialogue.world])))
+            dialogue = replace(dialogue, tools=tuple(sorted(used[dialogue.toolset])))
         settled.append(dataclasses.replace(entry, dialogue=dialogue))
     return settled

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from .embedded import read_keywords, read_names, read_output
-from .findings import DEFAULT_WORLD, Entry, called, stem_of
+from .findings import DEFAULT_TOOLSET, Entry, called, stem_of
 from .literals import LiteralError
 from .own_format import read_call
 from .source import Place, Row, Source, as_name
-from .types import NO_CALL_REPLY, Act, Dialogue, Say, Turn, User
+from .types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn
 from .yaml_source import plain_scalar
 
 _HEADINGS = {
@@ -90,7 +90,7 @@ def read_table(source: Source, rows: Sequence[Row]) -> None:
             cells.get("id", f"{stem_of(source.path)}-{number}"),
             turns,
             tuple(dict.fromkeys(read_names(cells.get("tools", "")))) or called(turns),
-            DEFAULT_WORLD,
+            DEFAULT_TOOLSET,
             cells.get("group", ""),
             tuple(read_names(cells.get("tags", ""))),
             system=str(cells.get("system", "")),
@@ -134,26 +134,26 @@ def _add_row(source: Source, draft: _Draft, cells: dict[str, Any], place: Place)
     if any(isinstance(cells.get(key), dict | list) for key in ("request", "api", "say")):
         raise source.error(place, "request, api and say must be text")
     last, request = draft.turns[-1] if draft.turns else None, str(cells.get("request", ""))
-    repeated = request == draft.asked and isinstance(last, Act)
+    repeated = request == draft.asked and isinstance(last, ToolCalls)
     if request and not repeated:
-        draft.add(last := User(request), place)
+        draft.add(last := UserTurn(request), place)
         draft.asked = request
     elif last is None:
         raise source.error(place, "the request is empty")
     if "api" not in cells:
         raise source.error(place, "the api is empty; write none if the right answer is to make no call")
     held = str(cells["api"]).lower() in _NO_CALL
-    if not isinstance(last, User) and (held or (isinstance(last, Say) and last.no_call)):
+    if not isinstance(last, UserTurn) and (held or (isinstance(last, AssistantMessage) and last.no_call)):
         raise source.error(place, "a request with the api none can have no other row")
     call = _call(source, cells, place)
     if held and any(call.get(key) for key in call if key != "call"):
         raise source.error(place, "a row with the api none takes no arguments and no result")
     if held:
-        draft.add(Say(str(cells.get("say", NO_CALL_REPLY)), no_call=True), place)
+        draft.add(AssistantMessage(str(cells.get("say", NO_CALL_REPLY)), no_call=True), place)
         return
     draft.add(read_call(source, call, place), place)
     if "say" in cells:
-        draft.add(Say(str(cells["say"])), place)
+        draft.add(AssistantMessage(str(cells["say"])), place)
 
 
 def _call(source: Source, cells: dict[str, Any], place: Place) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 SEARCH = "ToolSearcher"
 """The name under which models call API Search. It is API-Bank's, so that the gold calls need no renaming."""
@@ -52,7 +52,7 @@ class Call(Record, frozen=True):
         return bool(self.accepts or self.optional or self.matching)
 
 
-class Result(Record, frozen=True):
+class ToolResult(Record, frozen=True):
     output: Any = None
     error: str | None = None
     origin: str = "sandbox"
@@ -63,13 +63,13 @@ class Result(Record, frozen=True):
     """The call ends the branch, if it is the last of its turn."""
 
 
-class User(Record, frozen=True, tag="user"):
+class UserTurn(Record, frozen=True, tag="user"):
     text: str
 
 
-class Act(Record, frozen=True, tag="act"):
+class ToolCalls(Record, frozen=True, tag="act"):
     calls: tuple[Call, ...]
-    results: tuple[Result, ...] = ()
+    results: tuple[ToolResult, ...] = ()
     thought: str = ""
     echo: dict[str, Any] = {}
     """By model name, the provider's own message fields, which that model wants back in its history."""
@@ -81,7 +81,7 @@ class Act(Record, frozen=True, tag="act"):
     """In gold: this turn and the one before it are of one group, whose calls may come in any order."""
 
 
-class Say(Record, frozen=True, tag="say"):
+class AssistantMessage(Record, frozen=True, tag="say"):
     text: str
     thought: str = ""
     invented: str = ""
@@ -89,7 +89,7 @@ class Say(Record, frozen=True, tag="say"):
     """In gold: the whole answer to the user's turn, where any reply is right and any call wrong."""
 
 
-class Garbled(Record, frozen=True, tag="garbled"):
+class ParseError(Record, frozen=True, tag="garbled"):
     """An output that is neither a readable call nor a reply."""
 
     text: str
@@ -100,7 +100,7 @@ class Garbled(Record, frozen=True, tag="garbled"):
     invented: str = ""
 
 
-Turn = User | Act | Say | Garbled
+Turn = UserTurn | ToolCalls | AssistantMessage | ParseError
 
 
 class Dialogue(Record, frozen=True):
@@ -108,7 +108,7 @@ class Dialogue(Record, frozen=True):
     turns: tuple[Turn, ...]
     tools: tuple[str, ...]
     """The names of the APIs on offer at the start."""
-    world: str
+    toolset: str = field(name="world")
     """Which of its suite's sets of APIs and data it runs in."""
     group: str = ""
     tags: tuple[str, ...] = ()
@@ -127,7 +127,7 @@ class Dialogue(Record, frozen=True):
     @property
     def calls(self) -> list[Call]:
         """The gold calls, in order."""
-        return [call for turn in self.turns if isinstance(turn, Act) for call in turn.calls]
+        return [call for turn in self.turns if isinstance(turn, ToolCalls) for call in turn.calls]
 
     @property
     def call_groups(self) -> list[list[int]]:
@@ -135,8 +135,8 @@ class Dialogue(Record, frozen=True):
         groups: list[list[int]] = []
         count = 0
         for before, turn in zip((None, *self.turns), self.turns, strict=False):
-            for _ in turn.calls if isinstance(turn, Act) else ():
-                if not (isinstance(before, Act) and isinstance(turn, Act) and turn.unordered):
+            for _ in turn.calls if isinstance(turn, ToolCalls) else ():
+                if not (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls) and turn.unordered):
                     groups.append([])
                 groups[-1].append(count)
                 count += 1
@@ -145,7 +145,7 @@ class Dialogue(Record, frozen=True):
     @property
     def no_calls(self) -> list[int]:
         """The "no call" turns, by index."""
-        return [index for index, turn in enumerate(self.turns) if isinstance(turn, Say) and turn.no_call]
+        return [index for index, turn in enumerate(self.turns) if isinstance(turn, AssistantMessage) and turn.no_call]
 
     @property
     def has_gold(self) -> bool:
@@ -158,13 +158,16 @@ class Dialogue(Record, frozen=True):
         return [
             index
             for index, turn in enumerate(self.turns)
-            if isinstance(turn, Act)
-            or (isinstance(turn, Say) and (turn.no_call or (index and isinstance(self.turns[index - 1], Act))))
+            if isinstance(turn, ToolCalls)
+            or (
+                isinstance(turn, AssistantMessage)
+                and (turn.no_call or (index and isinstance(self.turns[index - 1], ToolCalls)))
+            )
         ]
 
     def wants(self, index: int) -> Literal["call", "reply", "either"]:
         """What teacher forcing tells the model of the turn at `index`."""
         turn = self.turns[index]
-        if isinstance(turn, Act):
+        if isinstance(turn, ToolCalls):
             return "call" if self.cued else "either"
-        return "either" if isinstance(turn, Say) and turn.no_call else "reply"
+        return "either" if isinstance(turn, AssistantMessage) and turn.no_call else "reply"

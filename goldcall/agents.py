@@ -15,9 +15,9 @@ from goldcall.agent import (
     LocalModel,
     Model,
     ModelUnusable,
+    Observation,
     ProviderModel,
     Template,
-    View,
     built_in,
     from_template,
     has_grammar,
@@ -110,7 +110,9 @@ class _Absent:
     async def load(self, emit: Emit | None = None) -> None:
         pass
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         raise ModelUnusable(f"{self.name} is a function, which only goldcall.run can ask. Choose another model.")
 
     async def close(self) -> None:

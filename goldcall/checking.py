@@ -6,8 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import calls_in, exchanges
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import SEARCH, STEP_LIMIT, Act, Call, Dialogue, Entry, FileError, Result, User, UserError, scan
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import (
+    SEARCH,
+    STEP_LIMIT,
+    Call,
+    Dialogue,
+    Entry,
+    FileError,
+    ToolCalls,
+    ToolResult,
+    UserError,
+    UserTurn,
+    scan,
+)
 
 from .scoring.calls import accepted, shortened
 from .scoring.state import same_result
@@ -37,29 +49,29 @@ def check(settings: Settings) -> Checked:
     found = scan(path, apis_file(settings))
     checked = Checked(found.formats, len(found.entries), list(found.problems), [*found.notes, *_left_below(path)])
     try:
-        entries, worlds = worlds_for(path, found.entries, settings) if found.entries else ([], {})
+        entries, toolsets = worlds_for(path, found.entries, settings) if found.entries else ([], {})
     except UserError as error:
         checked.problems.append(_placed(error, settings.apis or path))
-        entries, worlds = [], {}
+        entries, toolsets = [], {}
     for entry in entries:
-        dialogue, problems = prepared(entry, worlds)
+        dialogue, problems = prepared(entry, toolsets)
         checked.problems += problems
-        if dialogue.world in worlds:
-            _examine(entry, dialogue, worlds[dialogue.world].at(dialogue.clock), checked)
-    _release(worlds.values())
+        if dialogue.toolset in toolsets:
+            _examine(entry, dialogue, toolsets[dialogue.toolset].at(dialogue.clock), checked)
+    _release(toolsets.values())
     if not checked.problems:
         try:
-            _release(open_suite(settings).worlds.values())  # a method has demands of its own
+            _release(open_suite(settings).toolsets.values())  # a method has demands of its own
         except UserError as error:
             checked.problems.append(_placed(error, path))
     checked.problems, checked.warnings = _in_order(checked.problems), _in_order(checked.warnings)
     return checked
 
 
-def _release(worlds: Iterable[World]) -> None:
-    for world in worlds:
-        if world.own and world.own.close:
-            asyncio.run(_awaited(world.own.close()))
+def _release(toolsets: Iterable[Toolset]) -> None:
+    for toolset in toolsets:
+        if toolset.own and toolset.own.close:
+            asyncio.run(_awaited(toolset.own.close()))
 
 
 async def _awaited(work: Awaitable[None]) -> None:
@@ -80,21 +92,21 @@ def _in_order(errors: list[FileError]) -> list[FileError]:
     return sorted({str(each): each for each in errors}.values(), key=lambda each: (str(each.path), each.line or 0))
 
 
-def _examine(entry: Entry, dialogue: Dialogue, world: World, checked: Checked) -> None:
+def _examine(entry: Entry, dialogue: Dialogue, toolset: Toolset, checked: Checked) -> None:
     checked.no_calls += len(dialogue.no_calls)
     checked.warnings += map(entry.error, _about_the_whole(dialogue) if entry.whole else ())
-    sandbox = Sandbox(world)
+    sandbox = Sandbox(toolset)
     for index, turn in enumerate(dialogue.turns):
-        if not isinstance(turn, Act) or (call := turn.calls[0]).name not in world.apis:
+        if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:
             continue
-        outside = world.is_outside(call.name)
+        outside = toolset.is_external(call.name)
         checked.run, checked.not_made = checked.run + (not outside), checked.not_made + outside
         before = sandbox.fork() if call.loose else sandbox
         live = sandbox.run(call)
         if call.loose and live.error is None:
             checked.problems += [entry.error(cause, index) for cause in _allowed_in_vain(call, before)]
         doubts = list(_against_the_record(call, turn.results[0], live, outside))
-        doubts += _numbers_for_text(call, world)
+        doubts += _numbers_for_text(call, toolset)
         if call.name not in dialogue.tools and SEARCH not in dialogue.tools:
             doubts.append(f"{call.name} is not among its tools, so the model is never told of it")
         checked.warnings += [entry.error(cause, index) for cause in doubts]
@@ -103,7 +115,7 @@ def _examine(entry: Entry, dialogue: Dialogue, world: World, checked: Checked) -
 def _about_the_whole(dialogue: Dialogue) -> Iterator[str]:
     if not dialogue.has_gold and not dialogue.method:
         yield "it has no gold call and no no_call turn, so it is not scored"
-    if any(isinstance(turn, User) and not turn.text.strip() for turn in dialogue.turns):
+    if any(isinstance(turn, UserTurn) and not turn.text.strip() for turn in dialogue.turns):
         yield "a user turn is empty"
     if (most := max((len(calls_in(gold)) for _, gold in exchanges(dialogue)), default=0)) >= STEP_LIMIT:
         yield f"one user turn takes {most} calls; free-running, give --max-steps {most + 1} or more"
@@ -111,7 +123,7 @@ def _about_the_whole(dialogue: Dialogue) -> Iterator[str]:
 
 def _allowed_in_vain(gold: Call, sandbox: Sandbox) -> Iterator[str]:
     """What gold allows and the API refuses, so that a model which does it is marked wrong."""
-    declared = sandbox.world.apis[gold.name].tool.parameters.get("properties", {})
+    declared = sandbox.toolset.apis[gold.name].tool.parameters.get("properties", {})
     for name in filter(declared.__contains__, gold.accepts):
         for value in accepted(gold, name):
             if error := sandbox.fork().run(Call(gold.name, gold.arguments | {name: value})).error:
@@ -122,14 +134,14 @@ def _allowed_in_vain(gold: Call, sandbox: Sandbox) -> Iterator[str]:
             yield f"{name} is marked optional, but {gold.name} fails without it ({error})"
 
 
-def _numbers_for_text(gold: Call, world: World) -> Iterator[str]:
-    for name, schema in world.apis[gold.name].tool.parameters.get("properties", {}).items():
+def _numbers_for_text(gold: Call, toolset: Toolset) -> Iterator[str]:
+    for name, schema in toolset.apis[gold.name].tool.parameters.get("properties", {}).items():
         for value in accepted(gold, name) if schema.get("type") == "string" else ():
             if isinstance(value, float):
                 yield f"{name} takes text, and its number is read as '{value}'; quote it to keep its spelling"
 
 
-def _against_the_record(call: Call, recorded: Result, live: Result, outside: bool) -> Iterator[str]:
+def _against_the_record(call: Call, recorded: ToolResult, live: ToolResult, outside: bool) -> Iterator[str]:
     if recorded.origin != "recorded" or call.name == SEARCH:
         return
     if live.error is not None and recorded.error is None:

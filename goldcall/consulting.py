@@ -5,8 +5,8 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from goldcall.agent import Model, View
-from goldcall.dialogues import Consultation, Reply, Request
+from goldcall.agent import Model, Observation
+from goldcall.dialogues import AuxiliaryCall, Reply, Request
 
 from .settings import is_free
 
@@ -26,8 +26,8 @@ class Consulting:
         self,
         model_for: Callable[[str], Model],
         dialogue: str,
-        stored: Iterable[Consultation] = (),
-        keep: Callable[[Consultation], None] = lambda _: None,
+        stored: Iterable[AuxiliaryCall] = (),
+        keep: Callable[[AuxiliaryCall], None] = lambda _: None,
     ) -> None:
         self._model_for, self._dialogue, self._stored, self._keep = model_for, dialogue, list(stored), keep
 
@@ -37,8 +37,8 @@ class Consulting:
             if (each.role, each.key, each.model, each.request) == (role, key, model.name, request):
                 return self._stored.pop(at).reply
         # The cache goes by the view's dialogue, and must tell rounds apart too.
-        _, reply = await model.answer(fitted(request, model), View(dialogue=f"{self._dialogue} {role} {key}"))
-        self._keep(Consultation(role, key, model.name, request, reply))
+        _, reply = await model.complete(fitted(request, model), Observation(dialogue=f"{self._dialogue} {role} {key}"))
+        self._keep(AuxiliaryCall(role, key, model.name, request, reply))
         return reply
 
     def paid(self, key: str) -> bool:

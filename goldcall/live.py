@@ -14,8 +14,8 @@ from pathlib import Path
 import msgspec
 
 from goldcall.agent import PLACEHOLDER, Caller, Effect, Ledger, no_caller
-from goldcall.apis import World
-from goldcall.dialogues import Call, FileError, Record, Result, UserError, read_bytes, too_new
+from goldcall.apis import Toolset
+from goldcall.dialogues import Call, FileError, Record, ToolResult, UserError, read_bytes, too_new
 from goldcall.store import journal_path
 
 from .settings import Settings
@@ -85,22 +85,22 @@ class LedgerFile:
             raise FileError(self.path, f"cannot write: {error.strerror}") from None
 
 
-def live_world(suite: Suite) -> World | None:
-    return next((world for world in suite.worlds.values() if world.is_live), None)
+def live_toolset(suite: Suite) -> Toolset | None:
+    return next((toolset for toolset in suite.toolsets.values() if toolset.is_live), None)
 
 
 def rehearsed(suite: Suite) -> Suite:
     """For a dry run: the suite with gold's results alone behind a user's APIs, so that nothing at all is called."""
 
-    async def nothing(call: Call, ask: object) -> Result:
+    async def nothing(call: Call, ask: object) -> ToolResult:
         return PLACEHOLDER
 
-    worlds = {
-        name: replace(world, apis={key: replace(api, remote=None) for key, api in world.apis.items()}, live=nothing)
-        for name, world in suite.worlds.items()
-        if world.own
+    toolsets = {
+        name: replace(toolset, apis={key: replace(api, remote=None) for key, api in toolset.apis.items()}, live=nothing)
+        for name, toolset in suite.toolsets.items()
+        if toolset.own
     }
-    return replace(suite, worlds={**suite.worlds, **worlds}) if worlds else suite
+    return replace(suite, toolsets={**suite.toolsets, **toolsets}) if toolsets else suite
 
 
 class LiveRun:
@@ -108,7 +108,7 @@ class LiveRun:
 
     def __init__(self, name: str, settings: Settings, suite: Suite) -> None:
         self._name, self._allowed, self._suite = name, settings.allow_live, suite
-        self._world = live_world(suite) if settings.mode == "free" else None
+        self._world = live_toolset(suite) if settings.mode == "free" else None
         self._ledger: Ledger | None = None
         self._turns = asyncio.Lock()
 

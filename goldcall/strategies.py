@@ -1,6 +1,6 @@
 """From the settings to the plan that an episode's search follows."""
 
-from goldcall.dialogues import MAX_STEPS, STEP_LIMIT, Dialogue, Episode, Plan, UserError
+from goldcall.dialogues import MAX_STEPS, STEP_LIMIT, Dialogue, Episode, SearchPlan, UserError
 
 from .settings import Settings
 from .suites import Suite
@@ -8,7 +8,7 @@ from .suites import Suite
 _TRIES = {"react": 1, "dfs": 2}
 
 
-def plan_for(settings: Settings, suite: Suite) -> Plan | None:
+def plan_for(settings: Settings, suite: Suite) -> SearchPlan | None:
     """None where the episode is one line of steps, with no way to give up."""
     for name in ("max_steps", "max_depth", "max_requests", "tries"):
         if (getattr(settings, name) or 0) > MAX_STEPS:
@@ -27,7 +27,7 @@ def plan_for(settings: Settings, suite: Suite) -> Plan | None:
         raise UserError(f"The {strategy} strategy is limited by --max-depth, not --max-steps. A call counts 2.")
     limits = {"depth": settings.max_depth, "requests": settings.max_requests}
     given = {name: value for name, value in limits.items() if value}
-    return Plan(strategy, settings.tries or _TRIES[strategy], suite.finish, **given)
+    return SearchPlan(strategy, settings.tries or _TRIES[strategy], suite.finish, **given)
 
 
 def new_episode(dialogue: Dialogue, settings: Settings, suite: Suite) -> Episode:

@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from goldcall.dialogues import Attempt, Consultation, Dialogue, Mode, Pending, Plan, Record, Tool, Usage, Verdict
+from goldcall.dialogues import (
+    Attempt,
+    AuxiliaryCall,
+    Checkpoint,
+    Dialogue,
+    Mode,
+    Record,
+    SearchPlan,
+    Tool,
+    Usage,
+    Verdict,
+)
 
 VERSION = 1
 
@@ -64,13 +75,13 @@ class Header(Record, frozen=True):
     asked: Asked = Asked()
 
 
-class Answered(Record, frozen=True, tag="answered"):
+class StepEntry(Record, frozen=True, tag="answered"):
     attempt: Attempt
     mode: Mode
     repeat: _Count = 0
 
 
-class Failed(Record, frozen=True, tag="failed"):
+class ErrorEntry(Record, frozen=True, tag="failed"):
     """A step that got no answer. Resuming asks for it again."""
 
     dialogue: str
@@ -81,23 +92,23 @@ class Failed(Record, frozen=True, tag="failed"):
     """What it was billed all the same."""
 
 
-class Consulted(Record, frozen=True, tag="consulted"):
+class AuxiliaryEntry(Record, frozen=True, tag="consulted"):
     """Stored as it arrives, so that an assessment that is cut short pays for nothing twice."""
 
     dialogue: str
-    consultation: Consultation
+    consultation: AuxiliaryCall
     repeat: _Count = 0
 
 
-class Held(Record, frozen=True, tag="held"):
-    """Stored before each call that leaves the sandbox. The dialogue's next `Answered` supersedes it."""
+class CheckpointEntry(Record, frozen=True, tag="held"):
+    """Stored before each call that leaves the sandbox. The dialogue's next `StepEntry` supersedes it."""
 
     dialogue: str
-    pending: Pending
+    pending: Checkpoint
     repeat: _Count = 0
 
 
-class Assessed(Record, frozen=True, tag="assessed"):
+class ReviewEntry(Record, frozen=True, tag="assessed"):
     """The findings on a batch's finished episode."""
 
     dialogue: str
@@ -118,7 +129,7 @@ class StoredMark(Record, frozen=True):
     rounds: tuple[float | None, ...] = ()
 
 
-class Scored(Record, frozen=True, tag="scored"):
+class ScoreEntry(Record, frozen=True, tag="scored"):
     """What a batch's episode added to the scores. It is read only where the run cannot be judged afresh."""
 
     dialogue: str
@@ -136,7 +147,7 @@ class Scored(Record, frozen=True, tag="scored"):
     outcome: Verdict | None = None
 
 
-class Branch(Record, frozen=True, tag="branch"):
+class BranchEntry(Record, frozen=True, tag="branch"):
     """Where one of a session's episodes stands. The last entry with an id supersedes the earlier ones."""
 
     id: int
@@ -144,12 +155,12 @@ class Branch(Record, frozen=True, tag="branch"):
     mode: Mode
     start: _Count
     attempts: tuple[_Count, ...]
-    """Each by its place among the journal's `Answered` entries. Under a plan, all its tries."""
+    """Each by its place among the journal's `StepEntry` entries. Under a plan, all its tries."""
     edited: bool = False
     script: Dialogue | None = None
     """The dialogue itself, where it is not as the suite has it."""
     findings: dict[str, Any] | None = None
-    plan: Plan | None = None
+    plan: SearchPlan | None = None
 
 
-Entry = Answered | Failed | Consulted | Held | Assessed | Scored | Branch
+Entry = StepEntry | ErrorEntry | AuxiliaryEntry | CheckpointEntry | ReviewEntry | ScoreEntry | BranchEntry

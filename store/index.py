@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from goldcall.dialogues import Attempt, FileError, Mode
 
-from .entries import Answered, Branch, Entry
+from .entries import BranchEntry, Entry, StepEntry
 from .reading import decode_line, whole_lines
 
 
@@ -58,7 +58,7 @@ class Glance(Struct, frozen=True):
     offset: int
 
 
-def index_journal(path: Path) -> tuple[list[Glance], list[Branch]]:
+def index_journal(path: Path) -> tuple[list[Glance], list[BranchEntry]]:
     """Each attempt in the order stored, and a session's branches as they last stood."""
     glances: list[Glance] = []
     branches, offset, known, by_hand = {}, 0, set(), False
@@ -73,7 +73,7 @@ def index_journal(path: Path) -> tuple[list[Glance], list[Branch]]:
             glances.append(Glance(step.dialogue, line.repeat, step.step, line.mode, *brief, number, offset))
             fits = step.step >= 0 and (by_hand or step.dialogue in known)
         elif line.type == "branch":
-            branch: Branch = decode_line(path, number, text, Entry)
+            branch: BranchEntry = decode_line(path, number, text, Entry)
             branches[branch.id] = branch
             fits = all(at < len(glances) for at in branch.attempts) and bool(branch.script or branch.dialogue in known)
         if not fits:
@@ -88,7 +88,7 @@ def read_attempts(path: Path, glances: Iterable[Glance]) -> tuple[Attempt, ...]:
         with path.open("rb") as file:
             for glance in glances:
                 file.seek(glance.offset)
-                attempts.append(decode_line(path, glance.line, file.readline(), Answered).attempt)
+                attempts.append(decode_line(path, glance.line, file.readline(), StepEntry).attempt)
     except OSError as error:
         raise FileError(path, str(error.strerror)) from None
     return tuple(attempts)

@@ -10,9 +10,9 @@ import msgspec
 
 from goldcall.dialogues import FileError, too_new
 
-from .entries import VERSION, Assessed, Consulted, Entry, Failed, Header, Scored
+from .entries import VERSION, AuxiliaryEntry, Entry, ErrorEntry, Header, ReviewEntry, ScoreEntry
 
-T = TypeVar("T", Assessed, Consulted, Scored)
+T = TypeVar("T", ReviewEntry, AuxiliaryEntry, ScoreEntry)
 
 _FORMAT = re.compile(rb'\s*\{\s*"version"\s*:\s*(\d{1,9})')
 
@@ -43,7 +43,7 @@ def has_answers(path: Path) -> bool:
 
 
 def is_worth_keeping(entry: Entry) -> bool:
-    return not isinstance(entry, Failed) or entry.usage is not None
+    return not isinstance(entry, ErrorEntry) or entry.usage is not None
 
 
 def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:

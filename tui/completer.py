@@ -48,7 +48,7 @@ class CommandCompleter(Completer):
             offered = bench.episode.dialogue.tools
             yield from _offer(name, sorted(api_choices(bench), key=lambda each: each.value not in offered), "(")
             return
-        api = bench.suite.world(bench.episode.dialogue).apis.get(name.strip())
+        api = bench.suite.toolset(bench.episode.dialogue).apis.get(name.strip())
         bare = _STRING.sub("0", arguments)
         nested = bare.count("[") + bare.count("{") > bare.count("]") + bare.count("}")
         if api and not nested and not {"'", '"'} & {*bare} and (key := _NEXT_KEY.search(bare)):

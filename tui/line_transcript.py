@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from goldcall.agent import finished, tries
-from goldcall.dialogues import Act, Episode
+from goldcall.dialogues import Episode, ToolCalls
 
 from .bench.workbench import Workbench
 from .views import details, scores, verdicts
@@ -66,7 +66,7 @@ class LineTranscript:
         bench = self.bench
         attempt = bench.episode.attempts[index]
         self._print(Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", details.raw_reply(attempt)))
-        if isinstance(attempt.turn, Act):
+        if isinstance(attempt.turn, ToolCalls):
             for block in blocks(bench.episode):
                 if block.attempt == index and block.kind in ("editor", "search", "result"):
                     origin = Text.assemble(" (", block.badge, ")") if block.badge and block.kind == "result" else ""

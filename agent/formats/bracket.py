@@ -5,7 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from goldcall.dialogues import NAME_PATTERN, Act, Call, Garbled, Say, Scanner
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, ParseError, Scanner, ToolCalls
 
 from .walk import Found, Syntax, defuse, write_reply
 
@@ -39,13 +39,13 @@ def _call(scanner: Scanner) -> Call:
 _SYNTAX = Syntax(_OPENING, lambda text: partial(_find, text), "[ApiName(key='value', count=2)]")
 
 
-def read(text: str) -> Act | Say | Garbled:
+def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
     return _SYNTAX.read(text)
 
 
-def write(turn: Act | Say, quote_decimals: bool = False) -> str:
+def write(turn: ToolCalls | AssistantMessage, quote_decimals: bool = False) -> str:
     thought = _prose(turn.thought)
-    if isinstance(turn, Say):
+    if isinstance(turn, AssistantMessage):
         return write_reply(_prose(turn.text), thought)
     return "\n".join(filter(None, [thought, *(write_call(call, quote_decimals) for call in turn.calls)]))
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, Act, Garbled, Say, Tool, User, encodable
+from goldcall.dialogues import SEARCH, AssistantMessage, ParseError, Tool, ToolCalls, UserTurn, encodable
 
-from ..view import View
+from ..view import Observation
 from .examples import worked_examples
 from .format import with_thoughts
 from .shortening import KEPT, shortened
 from .template import Template
 
 Message = dict[str, Any]
-_Write = Callable[[Act | Say], Iterable[Message]]
+_Write = Callable[[ToolCalls | AssistantMessage], Iterable[Message]]
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
@@ -28,51 +28,55 @@ class Chat:
         self._openings = lru_cache(256)(self._opening_for)
         self._worked = lru_cache(16)(self._worked_for)
 
-    def messages(self, view: View, write: _Write) -> list[Message]:
+    def messages(self, observation: Observation, write: _Write) -> list[Message]:
         """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
-        clock = f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}." if (now := view.now) else ""
-        system = "\n\n".join(filter(None, [self._opening(view)[0], view.guidance, clock]))
+        clock = (
+            f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}."
+            if (now := observation.now)
+            else ""
+        )
+        system = "\n\n".join(filter(None, [self._opening(observation)[0], observation.guidance, clock]))
         messages: list[Message] = [{"role": "system", "content": system}]
-        cued = view.wants != "either"
-        search = _Offer([each for each in view.tools if each.name == SEARCH])
+        cued = observation.wants != "either"
+        search = _Offer([each for each in observation.tools if each.name == SEARCH])
         native = self.template.syntax == "native"
         worked = self._worked_for if native else self._worked  # native calls take new ids from `write` in each request
-        messages += map(dict, worked(search, view.year, write, cued and not native))
-        messages += self._shown(view.samples, view.year, write, cued and not native)
-        messages += self._conversation(view, write, cued=False)
+        messages += map(dict, worked(search, observation.year, write, cued and not native))
+        messages += self._shown(observation.samples, observation.year, write, cued and not native)
+        messages += self._conversation(observation, write, cued=False)
         if cued:
-            messages.append(self._cue(view.wants, (*view.tools, *view.found)))
+            messages.append(self._cue(observation.wants, (*observation.tools, *observation.found)))
         return [sendable(message) for message in _alternating(messages)]
 
     def _worked_for(self, search: "_Offer", year: int | None, write: _Write, cued: bool) -> list[Message]:
         return list(self._shown(worked_examples(self.examples, next(iter(search.tools), None)), year, write, cued))
 
-    def _shown(self, examples: Iterable[View], year: int | None, write: _Write, cued: bool) -> Iterator[Message]:
+    def _shown(self, examples: Iterable[Observation], year: int | None, write: _Write, cued: bool) -> Iterator[Message]:
         for example in examples:
             yield from self._conversation(replace(example, year=year), write, cued)
 
-    def _conversation(self, view: View, write: _Write, cued: bool) -> Iterator[Message]:
+    def _conversation(self, observation: Observation, write: _Write, cued: bool) -> Iterator[Message]:
         """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""
-        yield {"role": "user", "content": self._opening(view)[1]}
-        for at, turn in enumerate(with_thoughts(view.history)):
+        yield {"role": "user", "content": self._opening(observation)[1]}
+        for at, turn in enumerate(with_thoughts(observation.history)):
             match turn:
-                case User():
+                case UserTurn():
                     yield {"role": "user", "content": turn.text}
-                case Garbled():
+                case ParseError():
                     yield {"role": "assistant", "content": turn.text[:KEPT]}
                     yield {"role": "user", "content": self.template.unreadable(turn.reason)}
                 case _:
                     if cued:
-                        known = (*view.tools, *view.found) if at > 1 else view.tools
-                        yield self._cue("call" if isinstance(turn, Act) else "reply", known)
+                        known = (*observation.tools, *observation.found) if at > 1 else observation.tools
+                        yield self._cue("call" if isinstance(turn, ToolCalls) else "reply", known)
                     yield from write(shortened(turn))
 
     def _cue(self, wants: str, tools: Sequence[Tool]) -> Message:
         return {"role": "user", "content": self.template.cue(wants, tools)}
 
-    def _opening(self, view: View) -> tuple[str, str]:
+    def _opening(self, observation: Observation) -> tuple[str, str]:
         """The system message, and the list of APIs."""
-        return self._openings(_Offer(view.tools), view.year, self.examples + len(view.samples))
+        return self._openings(_Offer(observation.tools), observation.year, self.examples + len(observation.samples))
 
     def _opening_for(self, offer: "_Offer", year: int | None, examples: int) -> tuple[str, str]:
         return self.template.system(offer.tools, year, examples), self.template.apis(offer.tools)

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 
 from goldcall.apis import describe
-from goldcall.dialogues import SEARCH, Act, Call, Result, Say, Tool, Turn, User
+from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, ToolResult, Turn, UserTurn
 
-from ..view import View
+from ..view import Observation
 
 _EXAMPLES: list[dict[str, Any]] = [
     {
@@ -48,11 +48,11 @@ _SCHEMAS: dict[type, dict[str, Any]] = {
 }
 
 
-def worked_examples(count: int, search: Tool | None) -> list[View]:
+def worked_examples(count: int, search: Tool | None) -> list[Observation]:
     """The first `count` examples, each as a whole conversation. Given API Search, each finds its API first."""
     views = []
     for turns, tool in example_turns(search is not None)[:count]:
-        views.append(View(turns, (search,), (tool,)) if search else View(turns, (tool,)))
+        views.append(Observation(turns, (search,), (tool,)) if search else Observation(turns, (tool,)))
     return views
 
 
@@ -61,12 +61,15 @@ def example_turns(search: bool) -> list[tuple[tuple[Turn, ...], Tool]]:
     """Each example's turns, and its API."""
     made = []
     for example in _EXAMPLES:
-        turns: list[Turn] = [User(example["user"])]
+        turns: list[Turn] = [UserTurn(example["user"])]
         tool = _tool(example["call"], example["about"])
         if search:
             call = Call(SEARCH, {"keywords": example["keywords"]})
-            turns.append(Act((call,), (Result([describe(tool)]),), "I need an API for this."))
-        turns += [Act((example["call"],), (Result(example["output"]),), example["thought"]), Say(example["say"])]
+            turns.append(ToolCalls((call,), (ToolResult([describe(tool)]),), "I need an API for this."))
+        turns += [
+            ToolCalls((example["call"],), (ToolResult(example["output"]),), example["thought"]),
+            AssistantMessage(example["say"]),
+        ]
         made.append((tuple(turns), tool))
     return made
 

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import MAX_REPLY, Act, Garbled, Reply, Request, Say, Turn
+from goldcall.dialogues import MAX_REPLY, AssistantMessage, ParseError, Reply, Request, ToolCalls, Turn
 
-from ..view import View
+from ..view import Observation
 
 
 class Format(Protocol):
@@ -18,13 +18,13 @@ class Format(Protocol):
     def source(self) -> str:
         """The template's text; empty where there is none."""
 
-    def request(self, view: View) -> Request:
+    def request(self, observation: Observation) -> Request:
         """The request that asks for the next turn."""
 
-    def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
+    def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
         """The turn in a reply."""
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
         """The reply that `read` takes for this turn."""
 
 
@@ -36,12 +36,12 @@ def is_overlong(reply: Reply) -> bool:
 
 def with_thoughts(turns: Iterable[Turn]) -> Iterator[Turn]:
     """Join neighbouring AI turns, and make one that comes before a call its thought: a reply would end the loop."""
-    said: list[Say] = []
+    said: list[AssistantMessage] = []
     for turn in turns:
-        if isinstance(turn, Say):
+        if isinstance(turn, AssistantMessage):
             said.append(turn)
             continue
-        if said and isinstance(turn, Act):
+        if said and isinstance(turn, ToolCalls):
             turn = replace(turn, thought=" ".join([*(each.text for each in said), turn.thought]).strip())
         elif said:
             yield _joined(said)
@@ -51,5 +51,5 @@ def with_thoughts(turns: Iterable[Turn]) -> Iterator[Turn]:
         yield _joined(said)
 
 
-def _joined(said: list[Say]) -> Say:
-    return Say(" ".join(each.text for each in said), said[0].thought)
+def _joined(said: list[AssistantMessage]) -> AssistantMessage:
+    return AssistantMessage(" ".join(each.text for each in said), said[0].thought)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Garbled, Reply, Say
+from goldcall.dialogues import AssistantMessage, ParseError, Reply, ToolCalls
 
-from ..view import View
+from ..view import Observation
 from .jinja import to_json
 from .walk import ANSWER, label, split_reasoning
 
@@ -29,44 +29,49 @@ MARKER = result_marker()
 
 
 def read_flagged(
-    read: Callable[[Reply], Act | Say | Garbled], reply: Reply, view: View, marker: re.Pattern[str] = MARKER
-) -> Act | Say | Garbled:
+    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError],
+    reply: Reply,
+    observation: Observation,
+    marker: re.Pattern[str] = MARKER,
+) -> ToolCalls | AssistantMessage | ParseError:
     """The turn that `read` finds, with any invented result noted on it."""
     turn = read(reply)
-    if not marker.search(reply.text) or (isinstance(turn, Act) and _all_in_arguments(read, reply, marker)):
+    if not marker.search(reply.text) or (isinstance(turn, ToolCalls) and _all_in_arguments(read, reply, marker)):
         return turn
     text = split_reasoning(reply.text)[1]
     for _, mark in zip(range(_MOST_ECHOES), marker.finditer(text), strict=False):
-        if isinstance(turn, Say) and _ANSWER.search(text, 0, mark.start()):
+        if isinstance(turn, AssistantMessage) and _ANSWER.search(text, 0, mark.start()):
             break  # the marker is part of what the user is told
         before = read(Reply(text[: mark.start()]))
-        if isinstance(turn, Act) and not reply.calls and _is_bad_call(before):
+        if isinstance(turn, ToolCalls) and not reply.calls and _is_bad_call(before):
             continue  # the marker is inside an argument
         rest = text[mark.end() :].lstrip()
         written = rest[: end.start()] if (end := _END.search(rest, 1)) else rest
-        if isinstance(before, Act) or not _was_shown(written, view):
-            if view.watched or (isinstance(before, Act) and isinstance(turn, Act)):
+        if isinstance(before, ToolCalls) or not _was_shown(written, observation):
+            if observation.watched or (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls)):
                 turn = read(replace(reply, text=text[: mark.start()], cut_off=reply.cut_off and bool(reply.calls)))
-            if view.watched and not isinstance(turn, Act) and not _is_bad_call(turn):
-                turn = Garbled(text[: mark.start()].rstrip(), _UNCALLED, "empty")  # a thought is no final answer
+            if observation.watched and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
+                turn = ParseError(text[: mark.start()].rstrip(), _UNCALLED, "empty")  # a thought is no final answer
             return replace(turn, invented=" ".join(f"{mark[0]} {written[:_SHOWN]}".split()))
     return turn
 
 
-def _all_in_arguments(read: Callable[[Reply], Act | Say | Garbled], reply: Reply, marker: re.Pattern[str]) -> bool:
+def _all_in_arguments(
+    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError], reply: Reply, marker: re.Pattern[str]
+) -> bool:
     """Each marker is tagged, and the reader shows where the tags land. A call cut at one could read as another call."""
     tagged, count = marker.subn(rf"\g<0>{_TAG}", reply.text)
     turn = read(Reply(tagged))
-    return isinstance(turn, Act) and sum(to_json(call.arguments).count(_TAG) for call in turn.calls) >= count
+    return isinstance(turn, ToolCalls) and sum(to_json(call.arguments).count(_TAG) for call in turn.calls) >= count
 
 
-def _is_bad_call(turn: Act | Say | Garbled) -> bool:
-    return isinstance(turn, Garbled) and turn.cause == "bad_format"
+def _is_bad_call(turn: ToolCalls | AssistantMessage | ParseError) -> bool:
+    return isinstance(turn, ParseError) and turn.cause == "bad_format"
 
 
-def _was_shown(written: str, view: View) -> bool:
+def _was_shown(written: str, observation: Observation) -> bool:
     """Before any new call, to repeat a result that did come is no invention."""
-    results = (result for turn in view.history if isinstance(turn, Act) for result in turn.results)
+    results = (result for turn in observation.history if isinstance(turn, ToolCalls) for result in turn.results)
     values = (each.shown or (each.output if each.error is None else {"error": each.error}) for each in results)
     letters = bare(written)
     return any(letters in bare(to_json(value)) for value in values)

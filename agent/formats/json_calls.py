@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from goldcall.dialogues import Act, Call, Garbled, LiteralError, Say, Scanner
+from goldcall.dialogues import AssistantMessage, Call, LiteralError, ParseError, Scanner, ToolCalls
 
 from .walk import Found, Syntax, as_arguments, defuse, write_reply
 
@@ -113,25 +113,25 @@ def _meant_as_call(keys: set[str], *, closed: bool) -> bool:
 _SYNTAX = Syntax(_START, _Finder, '{"name": "ApiName", "arguments": {"key": "value"}}')
 
 
-def read(text: str) -> Act | Say | Garbled:
+def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
     return _SYNTAX.read(text)
 
 
-def write(turn: Act | Say) -> str:
+def write(turn: ToolCalls | AssistantMessage) -> str:
     # Most JSON in prose is harmless, and only reading it back can tell.
     text, safe = _write(turn, defuse), _write(turn, _without_json)
     if text == safe:
         return text
     match turn, read(text):
-        case (Say(), Say()):
+        case (AssistantMessage(), AssistantMessage()):
             return text
-        case (Act(calls=calls), Act(calls=found)) if _plain(calls) == _plain(found):
+        case (ToolCalls(calls=calls), ToolCalls(calls=found)) if _plain(calls) == _plain(found):
             return text
     return safe
 
 
-def _write(turn: Act | Say, prose: Callable[[str], str]) -> str:
-    if isinstance(turn, Say):
+def _write(turn: ToolCalls | AssistantMessage, prose: Callable[[str], str]) -> str:
+    if isinstance(turn, AssistantMessage):
         return write_reply(prose(turn.text), prose(turn.thought))
     return "\n".join(filter(None, [prose(turn.thought), *_plain(turn.calls)]))
 

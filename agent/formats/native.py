@@ -8,9 +8,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Garbled, LiteralError, NativeCall, Reply, Request, Say, Tool
+from goldcall.dialogues import (
+    AssistantMessage,
+    Call,
+    LiteralError,
+    NativeCall,
+    ParseError,
+    Reply,
+    Request,
+    Tool,
+    ToolCalls,
+)
 
-from ..view import View
+from ..view import Observation
 from .chat import Chat, Message
 from .invention import read_flagged
 from .jinja import to_json
@@ -27,15 +37,15 @@ class NativeFormat:
         self.name, self.source = name, template.source
         self._chat = Chat(template, examples)
 
-    def request(self, view: View) -> Request:
-        messages = self._chat.messages(view, partial(self._messages, used=set()))
-        return Request(messages, [_definition(tool) for tool in (*view.tools, *view.found)])
+    def request(self, observation: Observation) -> Request:
+        messages = self._chat.messages(observation, partial(self._messages, used=set()))
+        return Request(messages, [_definition(tool) for tool in (*observation.tools, *observation.found)])
 
-    def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
-        return read_flagged(partial(self._read, view=view), reply, view)
+    def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
+        return read_flagged(partial(self._read, observation=observation), reply, observation)
 
-    def _read(self, reply: Reply, view: View) -> Act | Say | Garbled:
-        names = {_wire_name(tool.name): tool.name for tool in (*view.tools, *view.found)}
+    def _read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
+        names = {_wire_name(tool.name): tool.name for tool in (*observation.tools, *observation.found)}
         text = split_reasoning(reply.text)[1].strip()
         if not reply.calls:
             return _from_text(reply, text, names)
@@ -43,27 +53,27 @@ class NativeFormat:
         calls: list[Call] = []
         for number, call in enumerate(reply.calls, 1):
             if reply.cut_off and number == len(reply.calls):  # it may look whole because a router repaired it
-                return Garbled(raw, "The token limit cut the call off.", "cut_off", tuple(calls))
+                return ParseError(raw, "The token limit cut the call off.", "cut_off", tuple(calls))
             if not call.name:
-                return Garbled(raw, "The call has no name.", leading=tuple(calls))
+                return ParseError(raw, "The call has no name.", leading=tuple(calls))
             try:
                 calls.append(Call(names.get(call.name, call.name), read_arguments(call.arguments), call.id))
             except LiteralError as error:
-                return Garbled(raw, f"The arguments are not a JSON object: {error}", leading=tuple(calls))
-        return Act(tuple(calls), thought=text)
+                return ParseError(raw, f"The arguments are not a JSON object: {error}", leading=tuple(calls))
+        return ToolCalls(tuple(calls), thought=text)
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
-        if isinstance(turn, Say):  # a call that it quotes, in any syntax, would be recovered and run
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        if isinstance(turn, AssistantMessage):  # a call that it quotes, in any syntax, would be recovered and run
             text = turn.text
             for name, syntax in SYNTAXES.items():
                 if name != "react":  # whose writer would add a label, and whose labels the others defuse
-                    text = syntax.write(Say(text))
+                    text = syntax.write(AssistantMessage(text))
             return Reply(text)
         calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
         return Reply(turn.thought, calls=calls)
 
-    def _messages(self, turn: Act | Say, used: set[str]) -> Iterator[Message]:
-        if isinstance(turn, Say):
+    def _messages(self, turn: ToolCalls | AssistantMessage, used: set[str]) -> Iterator[Message]:
+        if isinstance(turn, AssistantMessage):
             yield {"role": "assistant", "content": turn.text}
             return
         ids = [_unique_id(call, used) for call in turn.calls]
@@ -81,19 +91,19 @@ class NativeFormat:
             yield {"role": "tool", "tool_call_id": id_, "content": self._chat.template.result(call, result) or "null"}
 
 
-def _from_text(reply: Reply, text: str, names: dict[str, str]) -> Act | Say | Garbled:
+def _from_text(reply: Reply, text: str, names: dict[str, str]) -> ToolCalls | AssistantMessage | ParseError:
     """Some servers leave a call in the text. Only names on offer count, lest a quoted call be run."""
     if not text:
         if reply.cut_off:
-            return Garbled(reply.text, "The token limit came before any answer.", "cut_off")
-        return Garbled(reply.text, "The answer is empty.", "empty")
+            return ParseError(reply.text, "The token limit came before any answer.", "cut_off")
+        return ParseError(reply.text, "The answer is empty.", "empty")
     names = {name: name for name in names.values()} | names
     for syntax in READERS:
         turn = read_reply(syntax, reply)
-        if isinstance(turn, Act) and all(call.name in names for call in turn.calls):
+        if isinstance(turn, ToolCalls) and all(call.name in names for call in turn.calls):
             calls = tuple(replace(call, name=names[call.name]) for call in turn.calls)
             return replace(turn, calls=calls, recovered=True)
-    return Say(text)
+    return AssistantMessage(text)
 
 
 def _wire_name(name: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from goldcall.dialogues import Act, Garbled, Reply, Request, Say
+from goldcall.dialogues import AssistantMessage, ParseError, Reply, Request, ToolCalls
 
-from ..view import View
+from ..view import Observation
 from . import bracket
 from .invention import read_flagged
 from .text import read_reply
@@ -19,13 +19,13 @@ class PaperFormat:
         """`prompt` is given a dialogue's id and the index of the turn that is due."""
         self._prompt = prompt
 
-    def request(self, view: View) -> Request:
-        return Request([{"role": "user", "content": self._prompt(view.dialogue, len(view.history))}])
+    def request(self, observation: Observation) -> Request:
+        return Request([{"role": "user", "content": self._prompt(observation.dialogue, len(observation.history))}])
 
-    def read(self, reply: Reply, view: View) -> Act | Say | Garbled:
-        return read_flagged(partial(read_reply, "bracket"), reply, view)
+    def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
+        return read_flagged(partial(read_reply, "bracket"), reply, observation)
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
-        if isinstance(turn, Say):
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        if isinstance(turn, AssistantMessage):
             return Reply(turn.text)
-        return Reply(f"API-Request: {bracket.write(Act(turn.calls), quote_decimals=True)}")
+        return Reply(f"API-Request: {bracket.write(ToolCalls(turn.calls), quote_decimals=True)}")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from goldcall.dialogues import NAME_PATTERN, Act, Call, Garbled, LiteralError, Say, Scanner
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, LiteralError, ParseError, Scanner, ToolCalls
 
 from .walk import ANSWER, BOLD, COLON, Found, Syntax, as_arguments, defuse, label, write_reply
 
@@ -76,13 +76,13 @@ def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
 _SYNTAX = Syntax(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}')
 
 
-def read(text: str) -> Act | Say | Garbled:
+def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
     return _SYNTAX.read(text)
 
 
-def write(turn: Act | Say) -> str:
+def write(turn: ToolCalls | AssistantMessage) -> str:
     thought = defuse(turn.thought)
-    if isinstance(turn, Say):
+    if isinstance(turn, AssistantMessage):
         return write_reply(defuse(turn.text), thought, labelled=True)
     lines = [f"Thought: {thought}"] if thought else []
     for call in turn.calls:

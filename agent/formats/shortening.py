@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Result, Say
+from goldcall.dialogues import AssistantMessage, Call, ToolCalls, ToolResult
 
 from .jinja import to_json
 
@@ -11,8 +11,8 @@ LONGEST_TURN = 50_000
 KEPT = 2000
 
 
-def shortened(turn: Act | Say) -> Act | Say:
-    if isinstance(turn, Say):
+def shortened(turn: ToolCalls | AssistantMessage) -> ToolCalls | AssistantMessage:
+    if isinstance(turn, AssistantMessage):
         if len(turn.text) + len(turn.thought) <= LONGEST_TURN:
             return turn
         return replace(turn, text=_start(turn.text), thought=_start(turn.thought))
@@ -29,7 +29,7 @@ def _call(call: Call) -> Call:
     return Call(call.name[:KEPT], arguments, call.id if len(call.id) <= KEPT else "")
 
 
-def _result(result: Result) -> Result:
+def _result(result: ToolResult) -> ToolResult:
     """It may quote the call."""
     output = result.output if len(written := to_json(result.output)) <= LONGEST_TURN else _start(written)
     return replace(result, output=output, error=result.error and _start(result.error), shown=_start(result.shown))

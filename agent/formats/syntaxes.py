@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from goldcall.dialogues import Act, Garbled, Say
+from goldcall.dialogues import AssistantMessage, ParseError, ToolCalls
 
 from . import bracket, json_calls, react
 
 
 class TextSyntax(NamedTuple):
-    read: Callable[[str], Act | Say | Garbled]
-    write: Callable[[Act | Say], str]
+    read: Callable[[str], ToolCalls | AssistantMessage | ParseError]
+    write: Callable[[ToolCalls | AssistantMessage], str]
     stops: tuple[str, ...] = ()
     """Only to save tokens: `read` cuts at an invented result whether or not the model obeys."""
 

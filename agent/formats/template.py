@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import nodes
 
 from goldcall.apis import describe
-from goldcall.dialogues import SEARCH, Call, FileError, Result, Tool, did_you_mean, read_text
+from goldcall.dialogues import SEARCH, Call, FileError, Tool, ToolResult, did_you_mean, read_text
 
 from .jinja import JinjaProgram, Written
 from .syntaxes import SYNTAXES
@@ -43,7 +43,7 @@ class Template:
             return ""
         return self._render("apis", tools=list(map(describe, tools)))
 
-    def result(self, call: Call, result: Result) -> str:
+    def result(self, call: Call, result: ToolResult) -> str:
         value = result.output if result.error is None else {"error": result.error}
         return self._render("result", name=call.name, result=Written(result.shown) if result.shown else value)
 
@@ -77,7 +77,7 @@ class Template:
             tools = [Tool(name, "A sample.", parameters)]
             self.system(tools, 2025, 1)
             self.apis(tools)
-        self.result(Call("Sample", {}), Result("success"))
+        self.result(Call("Sample", {}), ToolResult("success"))
         self.unreadable("A sample.")
         self.cue("call", tools)
         self.cue("reply", tools)

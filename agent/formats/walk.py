@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from goldcall.dialogues import MAX_REPLY, Act, Call, Garbled, LiteralError, Say, read_literal
+from goldcall.dialogues import MAX_REPLY, AssistantMessage, Call, LiteralError, ParseError, ToolCalls, read_literal
 
 OVERLONG = f"The output is longer than {MAX_REPLY:,} characters. Write less."
 _MAX_RESTARTS = 8  # each may read the rest of the text again
@@ -77,21 +77,21 @@ class Syntax:
         self._finder = finder
         self._sample = sample
 
-    def read(self, text: str) -> Act | Say | Garbled:
+    def read(self, text: str) -> ToolCalls | AssistantMessage | ParseError:
         if len(text) > MAX_REPLY:
-            return Garbled(text, OVERLONG)
+            return ParseError(text, OVERLONG)
         walk = self.walk(text)
         if walk.error:
             reason = f"The call cannot be read: {walk.error}. Write a call like this: {self._sample}"
-            return Garbled(text, reason, leading=tuple(walk.calls))
+            return ParseError(text, reason, leading=tuple(walk.calls))
         if walk.still_thinking:
             reason = "The <think> block never closes. Think more briefly, then answer."
-            return Garbled(text, reason, "cut_off", tuple(walk.calls))
+            return ParseError(text, reason, "cut_off", tuple(walk.calls))
         prose = "".join(walk.prose)
         if walk.calls:
-            return Act(tuple(walk.calls), thought=_thought(prose))
+            return ToolCalls(tuple(walk.calls), thought=_thought(prose))
         reply = _reply(prose)
-        return reply if reply.text else Garbled(text, "The output holds no call and no reply. Write one.", "empty")
+        return reply if reply.text else ParseError(text, "The output holds no call and no reply. Write one.", "empty")
 
     def walk(self, text: str) -> _Walk:
         """Reasoning and calls are found in one pass, since either may quote the other's marks."""
@@ -175,18 +175,20 @@ def _thought(prose: str) -> str:
     return _LEAD_IN.sub("", _DECORATION.sub("", prose).strip()).strip()
 
 
-def _reply(prose: str) -> Say:
+def _reply(prose: str) -> AssistantMessage:
     prose = _without_speaker(prose)
     thinks = _THOUGHT_LABEL.match(prose)
     if answer := _ANSWER_LABEL.search(prose) or (thinks and _INLINE_ANSWER.search(prose)):
         more = _SECTION.search(prose, answer.end())
         text = prose[answer.end() : more.start() if more else None]
-        return Say(_without_speaker(text), _thought(prose[: answer.start()]))
+        return AssistantMessage(_without_speaker(text), _thought(prose[: answer.start()]))
     if not thinks:
-        return Say(prose)
+        return AssistantMessage(prose)
     # With no label on the reply, the thought is the first line. A line that stands alone is all the user is told.
     first, _, rest = _THOUGHT_LABEL.sub("", prose).strip().partition("\n")
-    return Say(_without_speaker(rest), first.strip()) if rest else Say(_without_speaker(first))
+    return (
+        AssistantMessage(_without_speaker(rest), first.strip()) if rest else AssistantMessage(_without_speaker(first))
+    )
 
 
 def _without_speaker(text: str) -> str:

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Call, Dialogue, Reply, Request, Say, Usage, User
+from goldcall.dialogues import AssistantMessage, Call, Dialogue, Reply, Request, ToolCalls, Usage, UserTurn
 
 from ..formats.bracket import write_call
 from ..formats.format import Format, with_thoughts
 from ..fresh_values import LIVE_ORIGINS, with_fresh_values
 from ..history import calls_in, exchanges
-from ..view import View
+from ..view import Observation
 from .model import Emit, Streamed
 
-_CLOSING = Say("Done.")  # for a gold call that no reply follows
+_CLOSING = AssistantMessage("Done.")  # for a gold call that no reply follows
 
 
 class GoldModel:
@@ -28,8 +28,10 @@ class GoldModel:
     async def load(self, emit: Emit | None = None) -> None:
         pass
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
-        reply = self._format.write(self._turn(view), view)
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
+        reply = self._format.write(self._turn(observation), observation)
         if emit:
             emit(Streamed(reply.text))
         return request, replace(reply, usage=Usage(cost=0.0))
@@ -37,31 +39,35 @@ class GoldModel:
     async def close(self) -> None:
         pass
 
-    def _turn(self, view: View) -> Act | Say:
-        dialogue = self._dialogues.get(view.dialogue)
+    def _turn(self, observation: Observation) -> ToolCalls | AssistantMessage:
+        dialogue = self._dialogues.get(observation.dialogue)
         if dialogue is None:
-            return Say("This conversation has no gold turns for me to write.")
-        results = (result for turn in view.history if isinstance(turn, Act) for result in turn.results)
+            return AssistantMessage("This conversation has no gold turns for me to write.")
+        results = (result for turn in observation.history if isinstance(turn, ToolCalls) for result in turn.results)
         if any(result.origin in LIVE_ORIGINS for result in results):
-            dialogue = with_fresh_values(dialogue, view.history)
-        turn = dialogue.turns[len(view.history)] if view.wants != "either" else _next_free(dialogue, view)
-        assert isinstance(turn, Act | Say)
+            dialogue = with_fresh_values(dialogue, observation.history)
+        turn = (
+            dialogue.turns[len(observation.history)]
+            if observation.wants != "either"
+            else _next_free(dialogue, observation)
+        )
+        assert isinstance(turn, ToolCalls | AssistantMessage)
         return turn
 
 
-def _next_free(dialogue: Dialogue, view: View) -> Act | Say:
+def _next_free(dialogue: Dialogue, observation: Observation) -> ToolCalls | AssistantMessage:
     """The first gold call of this exchange that the history lacks, or else the exchange's reply."""
-    asked = [index for index, turn in enumerate(view.history) if isinstance(turn, User)]
-    made = [_as_text(call) for call in calls_in(view.history[asked[-1] :])]
+    asked = [index for index, turn in enumerate(observation.history) if isinstance(turn, UserTurn)]
+    made = [_as_text(call) for call in calls_in(observation.history[asked[-1] :])]
     spoken = 0
     for users, gold in exchanges(dialogue):
         spoken += len(users)
         if spoken < len(asked):
             continue
         for turn in with_thoughts(gold):
-            if isinstance(turn, Say):
+            if isinstance(turn, AssistantMessage):
                 return turn
-            if isinstance(turn, Act):
+            if isinstance(turn, ToolCalls):
                 due = [_as_text(call) for call in turn.calls]
                 if any(call not in made for call in due):
                     return turn

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from goldcall.dialogues import Record, Reply, Request, Usage, UserError
 
-from ..view import View
+from ..view import Observation
 
 
 class Streamed(Record, frozen=True):
@@ -53,7 +53,9 @@ class Model(Protocol):
     async def load(self, emit: Emit | None = None) -> None:
         """Do the slow set-up, off the event loop. `answer` does it too, if nobody has."""
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         """The request as it was really sent, and its reply. Streams if there is an `emit`.
 
         `view` is what the request was written from, for models that go by structure rather than text.

@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
-from goldcall.dialogues import Result, UserError, needs_extra
+from goldcall.dialogues import ToolResult, UserError, needs_extra
 
 from ..results import refusal, storable, success
 from .servers import Server
@@ -59,7 +59,7 @@ class Connection:
         """A server that cannot be reached is no fault of the model's, so that is raised and never scored."""
         await asyncio.to_thread(self._opened)
 
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> Result:
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         from mcp import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
         from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR, REQUEST_TIMEOUT
 
@@ -165,7 +165,7 @@ async def _called(client: "Client", name: str, arguments: dict[str, Any], second
         raise ConnectionError("it was closed") from None
 
 
-def _result(answer: "CallToolResult") -> Result:
+def _result(answer: "CallToolResult") -> ToolResult:
     parts = [_part(each.model_dump(mode="json", by_alias=True)) for each in answer.content]
     if answer.is_error:
         return refusal("\n".join(parts) or "The tool failed.", "live")

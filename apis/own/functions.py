@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Result, too_deep
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, too_deep
 
 from ..results import refusal, success
 from ..sandbox import State
@@ -40,7 +40,7 @@ class _Outcome(NamedTuple):
     before: Snapshot | None
     """Held so that its id, which is in the key, stays its own."""
     after: Snapshot | None
-    result: Result
+    result: ToolResult
 
 
 class Outcomes:
@@ -116,7 +116,7 @@ def sandboxed(
 
 
 def live(call: Callable[[Mapping[str, Any]], Any], name: str, timeout: float, worker: Worker) -> Send:
-    def make(arguments: Mapping[str, Any]) -> Result:
+    def make(arguments: Mapping[str, Any]) -> ToolResult:
         try:
             output = worker.run(lambda: _drained(call(arguments)), timeout, interrupt=False)
         except Exception as error:
@@ -127,8 +127,8 @@ def live(call: Callable[[Mapping[str, Any]], Any], name: str, timeout: float, wo
         except Exception as error:
             return success(f"(The result cannot be shown: {type(error).__name__}.)", "live")
 
-    async def send(arguments: Mapping[str, Any]) -> Result:
-        outcome: Future[Result] = Future()
+    async def send(arguments: Mapping[str, Any]) -> ToolResult:
+        outcome: Future[ToolResult] = Future()
         outcome.set_running_or_notify_cancel()
         threading.Thread(target=lambda: outcome.set_result(make(arguments)), daemon=True).start()
         return await asyncio.wrap_future(outcome)

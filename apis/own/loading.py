@@ -11,7 +11,7 @@ from typing import Any
 
 from goldcall.dialogues import FileError, UserError, did_you_mean
 
-from ..sandbox import Own, World
+from ..sandbox import CustomSource, Toolset
 from ..tool import Api
 from .connection import Connection
 from .definitions import Fault, described, listed_in
@@ -27,7 +27,7 @@ _TODAY = date(2025, 6, 10)
 _KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
 
 
-def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bool = False) -> World:
+def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bool = False) -> Toolset:
     """The APIs that an `--apis` value names, without API Search.
 
     Args:
@@ -68,20 +68,20 @@ def names_live_apis(value: str) -> bool:
     return load_apis(value).is_live if path.suffix.lower() == ".py" else servers_in(Document(path)) is not None
 
 
-def described_world(definitions: Iterable[Any], name: str, fault: Fault) -> World:
+def described_toolset(definitions: Iterable[Any], name: str, fault: Fault) -> Toolset:
     """The world of tool definitions that are in hand, as a chat log's are."""
     apis, notes = described(definitions, fault)
     return _world(name, apis, {}, notes)
 
 
-def with_simulator(world: World, cache: Path, simulator: bool) -> World:
+def with_simulator(toolset: Toolset, cache: Path, simulator: bool) -> Toolset:
     """The world with a cache, and perhaps a simulator, behind those of its APIs that are only described."""
-    apis = {name: api for name, api in world.apis.items() if api.outside and not api.remote}
-    return dataclasses.replace(world, live=Simulated(apis, cache, simulator)) if apis else world
+    apis = {name: api for name, api in toolset.apis.items() if api.outside and not api.remote}
+    return dataclasses.replace(toolset, live=Simulated(apis, cache, simulator)) if apis else toolset
 
 
-def _world(name: str, apis: Mapping[str, Api], tables: Mapping[str, Any], notes: Sequence[str]) -> World:
-    return World(apis, Tables(tables), _TODAY, own=Own(name, notes=tuple(notes)))
+def _world(name: str, apis: Mapping[str, Api], tables: Mapping[str, Any], notes: Sequence[str]) -> Toolset:
+    return Toolset(apis, Tables(tables), _TODAY, own=CustomSource(name, notes=tuple(notes)))
 
 
 def _file(value: str) -> Path | None:
@@ -90,7 +90,7 @@ def _file(value: str) -> Path | None:
     return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
 
-def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> World:
+def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> Toolset:
     known: Mapping[str, Any] = listing.get("servers", {})
     if known and (added := [server.name for server in servers if server.name not in known]):
         raise UserError(f"The MCP server {added[0]} was not part of the run, and opening a run starts none.")
@@ -112,5 +112,5 @@ def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> World:
         for each in connections:
             each.close()
         raise
-    own = Own(", ".join(lists).removeprefix("at "), {"servers": lists, "folder": servers[0].cwd}, close=close)
-    return World(apis, Tables(), _TODAY, own=own)
+    own = CustomSource(", ".join(lists).removeprefix("at "), {"servers": lists, "folder": servers[0].cwd}, close=close)
+    return Toolset(apis, Tables(), _TODAY, own=own)

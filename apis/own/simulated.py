@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from goldcall.dialogues import Call, Reply, Request, Result, Tool
+from goldcall.dialogues import Call, Reply, Request, Tool, ToolResult
 from goldcall.dialogues import stabletoolbench as stb
 
 from ..tool import Api
@@ -27,13 +27,13 @@ class Simulated:
     def __init__(self, apis: Mapping[str, Api], cache: Path, simulator: bool) -> None:
         self._apis, self._cache, self._simulator = apis, cache, simulator
 
-    async def __call__(self, call: Call, ask: AskRole) -> Result:
+    async def __call__(self, call: Call, ask: AskRole) -> ToolResult:
         api, token = _as_web_api(self._apis[call.name].tool), _asking.set(ask)
         try:
             answer = await self._server.call(*api.key, call.arguments)
         finally:
             _asking.reset(token)
-        return Result(error=_MISS, origin="miss") if answer.origin == "miss" else answer.result
+        return ToolResult(error=_MISS, origin="miss") if answer.origin == "miss" else answer.result
 
     @cached_property
     def _server(self) -> VirtualServer:

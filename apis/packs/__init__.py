@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from goldcall.dialogues import UserError, did_you_mean
 
-from ..sandbox import World
+from ..sandbox import Toolset
 from ..tool import Api
 
 
@@ -25,10 +25,10 @@ def api_set(name: str) -> dict[str, Api]:
     return {each.tool.name: each for each in sorted(found, key=lambda each: each.tool.name)}
 
 
-def new_world(set_name: str, tables: Mapping[str, Any], today: date) -> World:
+def new_toolset(set_name: str, tables: Mapping[str, Any], today: date) -> Toolset:
     """A set's APIs over `tables`, which is not read until a call needs it. Tables that it lacks are the packs' own."""
     own = {name: table for pack in _packs_of(set_name) for name, table in pack.TABLES.items()}
-    return World(api_set(set_name), ChainMap(cast("dict[str, Any]", tables), own), today)
+    return Toolset(api_set(set_name), ChainMap(cast("dict[str, Any]", tables), own), today)
 
 
 def _packs_of(name: str) -> list[ModuleType]:

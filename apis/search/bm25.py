@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from ..sandbox import World
+from ..sandbox import Toolset
 from ..tool import Api
 from .index import Index
 from .searcher import Hit, searchable
@@ -16,9 +16,9 @@ _NAME_WEIGHT = 3
 class Bm25:
     name = "bm25"
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._apis = searchable(world)
+    def __init__(self, toolset: Toolset) -> None:
+        self._world = toolset
+        self._apis = searchable(toolset)
         self._names = list(self._apis)
         self._by_letters = {_letters(name): name for name in self._names}
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from goldcall.dialogues import Tool, UserError, encodable, needs_extra
 
-from ..sandbox import World
+from ..sandbox import Toolset
 from .searcher import Hit, searchable
 from .tokens import LONGEST_QUERY
 
@@ -22,12 +22,12 @@ ORIGINAL_MODEL = "sentence-transformers/paraphrase-MiniLM-L3-v2"
 class Embeddings:
     """`model` is a sentence-transformers name or folder. It is loaded by the first query."""
 
-    def __init__(self, world: World, model: str | None = None) -> None:
+    def __init__(self, toolset: Toolset, model: str | None = None) -> None:
         if not Cosine.installed():
             raise _lacking()
         self.model = model or ORIGINAL_MODEL
         self.name = f"embeddings:{self.model}"
-        self._tools = [each.tool for each in searchable(world).values()]
+        self._tools = [each.tool for each in searchable(toolset).values()]
         self._encoder: Any = None
         self._vectors: Any = None
         self._lock = Lock()  # neither loading nor the model's tokenizer may run in two threads at once

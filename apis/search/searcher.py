@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 from goldcall.dialogues import SEARCH, Tool
 
 from ..checks import quoted
-from ..sandbox import State, World
+from ..sandbox import State, Toolset
 from ..tool import Api, ApiError, Arg, api
 from .descriptions import describe
 
@@ -27,15 +27,15 @@ class Retriever(Protocol):
         """At most `top` APIs, best first."""
 
 
-def searchable(world: World) -> dict[str, Api]:
+def searchable(toolset: Toolset) -> dict[str, Api]:
     """The APIs that a search may find: all but itself."""
-    return {name: each for name, each in world.apis.items() if name != SEARCH}
+    return {name: each for name, each in toolset.apis.items() if name != SEARCH}
 
 
-def sign_in_for(names: Collection[str], world: World) -> list[str]:
+def sign_in_for(names: Collection[str], toolset: Toolset) -> list[str]:
     """The API that gives a token, if one of these needs it and it is not among them."""
-    needs_token = any("token" in world.apis[name].tool.parameters.get("properties", ()) for name in names)
-    return [_SIGN_IN] if needs_token and _SIGN_IN in world.apis and _SIGN_IN not in names else []
+    needs_token = any("token" in toolset.apis[name].tool.parameters.get("properties", ()) for name in names)
+    return [_SIGN_IN] if needs_token and _SIGN_IN in toolset.apis and _SIGN_IN not in names else []
 
 
 @api(returns={"best_matchs": (list, "The APIs that fit best, best first, each with its parameters.")})
@@ -44,15 +44,15 @@ def tool_searcher(state: State, keywords: Annotated[str, Arg("A few words on wha
     raise ApiError("API Search has no retriever.")  # `with_search` gives each world its own body
 
 
-def with_search(world: World, retriever: Retriever, tool: Tool | None = None) -> World:
+def with_search(toolset: Toolset, retriever: Retriever, tool: Tool | None = None) -> Toolset:
     """The world with API Search added or its retriever replaced. `tool` is how models are told of the search."""
 
     def run(_state: State, /, keywords: str) -> list[dict[str, Any]]:
         hits = retriever.rank(keywords, _TOP)
         if not hits:
             raise ApiError(f"No API matches {quoted(keywords)}. Try other words for what should be done.")
-        found = [describe(world.apis[hit.name].tool) | {"score": round(hit.score, 2)} for hit in hits]
-        return found + [describe(world.apis[name].tool) for name in sign_in_for([hit.name for hit in hits], world)]
+        found = [describe(toolset.apis[hit.name].tool) | {"score": round(hit.score, 2)} for hit in hits]
+        return found + [describe(toolset.apis[name].tool) for name in sign_in_for([hit.name for hit in hits], toolset)]
 
-    search = replace(tool_searcher, run=run, tool=tool or world.apis.get(SEARCH, tool_searcher).tool)
-    return replace(world, apis={**world.apis, SEARCH: search})
+    search = replace(tool_searcher, run=run, tool=tool or toolset.apis.get(SEARCH, tool_searcher).tool)
+    return replace(toolset, apis={**toolset.apis, SEARCH: search})

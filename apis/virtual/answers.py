@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from goldcall.dialogues import Record, Result
+from goldcall.dialogues import Record, ToolResult
 
 from ..results import refusal, success
 
@@ -20,12 +20,12 @@ class Answer(Record, frozen=True):
     origin: Origin
 
     @property
-    def result(self) -> Result:
+    def result(self) -> ToolResult:
         """The reply as the engine stores it: its `response` is the output, and an empty `error` is None."""
         if not isinstance(self.reply, dict) or not self.reply.keys() & {"error", "response"}:
             return success(self.reply, self.origin)
         error = refusal(str(self.reply["error"])).error if self.reply.get("error") else None
-        return Result(success(self.reply.get("response")).output, error, self.origin)
+        return ToolResult(success(self.reply.get("response")).output, error, self.origin)
 
 
 def failure(error: str, origin: Origin) -> Answer:

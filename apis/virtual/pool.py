@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import stabletoolbench as stb
 
-from ..sandbox import State, World
+from ..sandbox import State, Toolset
 from ..tool import Api, ApiError
 from .manuals import Manuals
 
@@ -30,7 +30,7 @@ class Pool:
             if api.key not in self._names:
                 self._names[api.key] = name = self._free(api.function)
                 self.apis[name] = api
-        self.world = World({name: _api(name, api) for name, api in self.apis.items()}, {}, _TODAY)
+        self.toolset = Toolset({name: _api(name, api) for name, api in self.apis.items()}, {}, _TODAY)
         """Its APIs describe themselves, and refuse to run: their calls go to a `VirtualServer`."""
 
     def name(self, api: stb.WebApi) -> str:

@@ -9,7 +9,7 @@ from ..errors import FileError, UserError, did_you_mean
 from ..files import read_rows
 from ..literals import LiteralError, Scanner, read_literal
 from ..source import as_name, folded
-from ..types import Act, Call, Dialogue, User
+from ..types import Call, Dialogue, ToolCalls, UserTurn
 from .catalogue import Function
 
 _USUAL = {
@@ -95,12 +95,12 @@ class _Reader:
         if not texts or not all(isinstance(text, str) and text.strip() for text in texts):
             raise _Unfit(f"{self._fields['prompt']} must hold the prompt's text; this row has {', '.join(row)}")
         written = self._written(value)
-        acts = [Act((Call(self._known(name), arguments or {}),)) for name, arguments in written]
+        acts = [ToolCalls((Call(self._known(name), arguments or {}),)) for name, arguments in written]
         expects = _expects([arguments for _, arguments in written], value["concepts"])
         group = self._functions[acts[0].calls[0].name].domain if len(acts) == 1 else ""
         id_ = f"prompt-{number}" if value["id"] is None else str(as_name(value["id"]))
         for at, text in enumerate(texts, 1):
-            yield Dialogue(id_ + f"-{at}" * (len(texts) > 1), (User(text), *acts), (), "", group, expects=expects)
+            yield Dialogue(id_ + f"-{at}" * (len(texts) > 1), (UserTurn(text), *acts), (), "", group, expects=expects)
 
     def _written(self, value: Mapping[str, Any]) -> list[tuple[str, dict[str, Any] | None]]:
         calls = value["function"] if value["call"] is None else value["call"]

@@ -6,28 +6,28 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Model, ModelError, Patience, Price, ProviderModel, View, Working, endpoint
+from goldcall.agent import Emit, Model, ModelError, Observation, Price, ProviderModel, RetryPolicy, Working, endpoint
 from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
 
 from ..settings import Settings
-from .conduct import Conduct
+from .conduct import RunOptions
 from .pool import Pool
 from .tally import CACHED
 
 
-def conducted(model: Model, settings: Settings, conduct: Conduct, pool: Pool) -> Model:
+def conducted(model: Model, settings: Settings, run_options: RunOptions, pool: Pool) -> Model:
     """A provider's model under the batch's timeout, retries and brake, and on its cluster if it has one."""
-    if conduct.scheduler and not find_spec("distributed"):
+    if run_options.scheduler and not find_spec("distributed"):
         raise UserError(needs_extra("--scheduler", "dask"))
     if not isinstance(model, ProviderModel):
         return model
-    if conduct.scheduler:
+    if run_options.scheduler:
         from .cluster import ClusterModel
 
-        return ClusterModel(settings.model, settings.api_base, conduct, pool.brake, pool.local_cluster)
-    patience = Patience(conduct.retries, sleep=pool.brake.sleep)
-    return ProviderModel(settings.model, settings.api_base, conduct.timeout, patience=patience)
+        return ClusterModel(settings.model, settings.api_base, run_options, pool.brake, pool.local_cluster)
+    patience = RetryPolicy(run_options.retries, sleep=pool.brake.sleep)
+    return ProviderModel(settings.model, settings.api_base, run_options.timeout, patience=patience)
 
 
 async def load(model: Model, pool: Pool, emit: Emit | None) -> None:
@@ -47,11 +47,11 @@ async def load(model: Model, pool: Pool, emit: Emit | None) -> None:
         loading.result()
 
 
-def reply_key(settings: Settings, request: Request, view: View, repeat: int) -> bytes:
+def reply_key(settings: Settings, request: Request, observation: Observation, repeat: int) -> bytes:
     """Two dialogues that begin alike get an answer each, as they would without the cache."""
     place = endpoint(settings.model, settings.api_base)
-    tried = [view.dropped] if view.dropped else []
-    return cache_key(settings.model, place, settings.constrain, request, view.dialogue, repeat, *tried)
+    tried = [observation.dropped] if observation.dropped else []
+    return cache_key(settings.model, place, settings.constrain, request, observation.dialogue, repeat, *tried)
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,16 @@ class Asking:
     async def load(self, emit: Emit | None = None) -> None:
         pass
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         if self.cache is None:
-            return await self._ask(request, view, emit)
-        key = reply_key(self.settings, request, view, self.repeat)
+            return await self._ask(request, observation, emit)
+        key = reply_key(self.settings, request, observation, self.repeat)
         if found := self.cache.get(key):
             sent, reply = found
             return sent, replace(reply, usage=Usage(cost=0.0), notes=(*reply.notes, CACHED))
-        sent, reply = await self._ask(request, view, emit)
+        sent, reply = await self._ask(request, observation, emit)
         if not self.cache.put(key, sent, reply):
             reply = replace(reply, notes=(*reply.notes, "The cache could not be written."))
         return sent, reply
@@ -89,10 +91,10 @@ class Asking:
     async def close(self) -> None:
         pass
 
-    async def _ask(self, request: Request, view: View, emit: Emit | None) -> tuple[Request, Reply]:
+    async def _ask(self, request: Request, observation: Observation, emit: Emit | None) -> tuple[Request, Reply]:
         async with self.pool.request(self.name, self.kind):
             try:
-                sent, reply = await self.model.answer(request, view, emit)
+                sent, reply = await self.model.complete(request, observation, emit)
             except ModelError as error:
                 if error.usage:  # billed all the same, as for an answer that a filter cut off
                     error.usage = self._priced(error.usage)

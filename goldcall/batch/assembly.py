@@ -6,8 +6,18 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from goldcall.agent import Format, backtracked, finished, judge_again
-from goldcall.dialogues import Act, Attempt, Consultation, Dialogue, Episode, FileError, Pending
-from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Scored, StoredMark, read_entries, read_kind
+from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Dialogue, Episode, FileError, ToolCalls
+from goldcall.store import (
+    AuxiliaryEntry,
+    CheckpointEntry,
+    ErrorEntry,
+    ReviewEntry,
+    ScoreEntry,
+    StepEntry,
+    StoredMark,
+    read_entries,
+    read_kind,
+)
 
 from ..runs import Marked
 from ..settings import Settings, basis, marking
@@ -26,11 +36,11 @@ class Assembly:
         """Stored answers that were passed over, because their step had one already."""
         self.rejudged = 0
         """Stored answers that were right then and are wrong now, or the other way round."""
-        self.failures: dict[tuple[int, str, int], Failed] = {}
+        self.failures: dict[tuple[int, str, int], ErrorEntry] = {}
         """The last error of each step that is still without an answer."""
-        self.consulted: dict[tuple[int, str], list[Consultation]] = {}
+        self.consulted: dict[tuple[int, str], list[AuxiliaryCall]] = {}
         """The assisting models' answers since the last attempt, for the episodes that are not yet whole."""
-        self.pending: dict[tuple[int, str, int], Pending] = {}
+        self.pending: dict[tuple[int, str, int], Checkpoint] = {}
         """The replies whose calls have not all been answered."""
         self._plan = plan_for(settings, suite)
         self._dropped: dict[tuple[int, str], tuple[tuple[Attempt, ...], ...]] = {}
@@ -60,7 +70,7 @@ class Assembly:
             return None
         return self._close(repeat, episode)
 
-    def assessed(self, entry: Assessed) -> Episode | None:
+    def assessed(self, entry: ReviewEntry) -> Episode | None:
         """The episode, if it was waiting for these findings."""
         episode = self.unassessed(entry.repeat, entry.dialogue) if entry.basis == basis(self.settings) else None
         return episode and self._close(entry.repeat, replace(episode, findings=entry.findings))
@@ -80,29 +90,31 @@ class Assembly:
         self.whole += 1
         return episode
 
-    def fail(self, failed: Failed) -> None:
+    def fail(self, failed: ErrorEntry) -> None:
         if not self._has(failed.repeat, failed.dialogue, failed.step):
             self.failures[failed.repeat, failed.dialogue, failed.step] = failed
 
-    def replay(self, journal: Path) -> Iterator[tuple[int, Attempt | Consultation | Failed | None, Episode | None]]:
+    def replay(
+        self, journal: Path
+    ) -> Iterator[tuple[int, Attempt | AuxiliaryCall | ErrorEntry | None, Episode | None]]:
         """Add each entry. Yields its repeat, what was paid for, and the episode if that is now whole."""
         for entry in read_entries(journal):
-            if isinstance(entry, Failed):
+            if isinstance(entry, ErrorEntry):
                 self._check(journal, entry.repeat, entry.dialogue, entry.step, failed=True)
                 self.fail(entry)
                 yield entry.repeat, entry, None
-            elif isinstance(entry, Consulted):
+            elif isinstance(entry, AuxiliaryEntry):
                 if not self._whole.get(entry.dialogue, 0) >> entry.repeat & 1:  # else it is another judge's
                     self.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
                 yield entry.repeat, entry.consultation, None
-            elif isinstance(entry, Held):
+            elif isinstance(entry, CheckpointEntry):
                 self.pending[entry.repeat, entry.dialogue, entry.pending.step] = entry.pending
-            elif isinstance(entry, Assessed):
+            elif isinstance(entry, ReviewEntry):
                 yield entry.repeat, None, self.assessed(entry)
-            elif isinstance(entry, Answered):
+            elif isinstance(entry, StepEntry):
                 stored, repeat = entry.attempt, entry.repeat
                 self._check(journal, repeat, stored.dialogue, stored.step)
-                if isinstance(stored.turn, Act) and len(stored.turn.calls) != len(stored.turn.results):
+                if isinstance(stored.turn, ToolCalls) and len(stored.turn.calls) != len(stored.turn.results):
                     raise FileError(journal, f"the journal is damaged: a call in {stored.dialogue} has no result")
                 if self._has(repeat, stored.dialogue, stored.step):
                     self.duplicates += 1
@@ -183,11 +195,11 @@ class AsStored(Assembly):
     def _episode(self, repeat: int, dialogue: Dialogue) -> Episode:
         return Marked(**asdict(super()._episode(repeat, dialogue)), stored=self._stored.get((repeat, dialogue.id)))
 
-    def assessed(self, entry: Assessed) -> Episode | None:
+    def assessed(self, entry: ReviewEntry) -> Episode | None:
         stored = self._stored.get((entry.repeat, entry.dialogue))
         return super().assessed(entry) if stored and stored.assessed else None
 
 
-def stored_marks(journal: Path, settings: Settings) -> Iterator[Scored]:
+def stored_marks(journal: Path, settings: Settings) -> Iterator[ScoreEntry]:
     """Those that count under these settings. An episode's last supersedes its others."""
-    return (each for each in read_kind(journal, Scored) if each.basis == marking(settings))
+    return (each for each in read_kind(journal, ScoreEntry) if each.basis == marking(settings))

@@ -10,7 +10,7 @@ class Stopped(ModelError):
     """A request was waiting for its turn, or its next try, when the run stopped."""
 
 
-class Brake:
+class StopSignal:
     def __init__(self) -> None:
         self.reason: str | None = None
         self._pulled = asyncio.Event()

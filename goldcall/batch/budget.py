@@ -7,11 +7,11 @@ from pathlib import Path
 
 from goldcall.agent import Price, listed_price
 from goldcall.dialogues import Usage, UserError
-from goldcall.store import Answered, Consulted, Failed, Held, read_entries
+from goldcall.store import AuxiliaryEntry, CheckpointEntry, ErrorEntry, StepEntry, read_entries
 
 from ..assistants import roles_in, settings_for
 from ..settings import Settings, is_free
-from .conduct import Conduct
+from .conduct import RunOptions
 
 
 @dataclass
@@ -43,23 +43,23 @@ class Budget:
         return self.spent + expected < self.limit
 
 
-def given_price(settings: Settings, conduct: Conduct, role: str = "") -> Price | None:
+def given_price(settings: Settings, run_options: RunOptions, role: str = "") -> Price | None:
     """The user's price for the agent's model or a role's. `--price` covers a role only if it has the agent's model."""
     model = getattr(settings, role or "model")
     if is_free(model):
         return None
-    return conduct.role_prices.get(role) or (conduct.price if model == settings.model else None)
+    return run_options.role_prices.get(role) or (run_options.price if model == settings.model else None)
 
 
-def price_of(settings: Settings, conduct: Conduct, role: str = "") -> Price | None:
+def price_of(settings: Settings, run_options: RunOptions, role: str = "") -> Price | None:
     own = settings_for(role, settings) if role else settings
     if is_free(own.model):
         return Price(0.0, 0.0)
-    return given_price(settings, conduct, role) or listed_price(own.model, own.api_base)
+    return given_price(settings, run_options, role) or listed_price(own.model, own.api_base)
 
 
-def required_price(settings: Settings, conduct: Conduct, role: str = "") -> Price:
-    if not (price := price_of(settings, conduct, role)):
+def required_price(settings: Settings, run_options: RunOptions, role: str = "") -> Price:
+    if not (price := price_of(settings, run_options, role)):
         raise UserError(
             f"--max-cost cannot be kept, because the price of {getattr(settings, role or 'model')} is unknown. "
             f"Give it as --{role and f'{role}-'}price IN,OUT, in US dollars for a million tokens."
@@ -67,9 +67,9 @@ def required_price(settings: Settings, conduct: Conduct, role: str = "") -> Pric
     return price
 
 
-def required_prices(settings: Settings, conduct: Conduct) -> dict[str, Price]:
+def required_prices(settings: Settings, run_options: RunOptions) -> dict[str, Price]:
     """By role, with the agent's under the empty name."""
-    return {role: required_price(settings, conduct, role) for role in ("", *roles_in(settings))}
+    return {role: required_price(settings, run_options, role) for role in ("", *roles_in(settings))}
 
 
 def spending(journal: Path, prices: Mapping[str, Price]) -> float:
@@ -80,13 +80,13 @@ def spending(journal: Path, prices: Mapping[str, Price]) -> float:
 
     spent, held = 0.0, {}
     for entry in read_entries(journal) if journal.exists() else ():
-        if isinstance(entry, Held):
+        if isinstance(entry, CheckpointEntry):
             held[entry.repeat, entry.dialogue, entry.pending.step] = cost(entry.pending.usage)
-        elif isinstance(entry, Answered):
+        elif isinstance(entry, StepEntry):
             held.pop((entry.repeat, entry.attempt.dialogue, entry.attempt.step), None)
             spent += cost(entry.attempt.usage)
-        elif isinstance(entry, Consulted):
+        elif isinstance(entry, AuxiliaryEntry):
             spent += cost(entry.consultation.reply.usage, entry.consultation.role)
-        elif isinstance(entry, Failed) and entry.usage:
+        elif isinstance(entry, ErrorEntry) and entry.usage:
             spent += cost(entry.usage)
     return spent + sum(held.values())

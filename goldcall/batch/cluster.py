@@ -15,13 +15,13 @@ from typing import Any, Literal
 
 import distributed
 
-from goldcall.agent import Emit, ModelError, ModelUnusable, OutOfRetries, View, Working
+from goldcall.agent import Emit, ModelError, ModelUnusable, Observation, OutOfRetries, Working
 from goldcall.dialogues import Reply, Request
 
 from .. import __version__
 from . import remote
-from .brake import Brake
-from .conduct import Conduct
+from .brake import StopSignal
+from .conduct import RunOptions
 from .local_cluster import LocalCluster
 
 _POLL = 0.5
@@ -44,12 +44,16 @@ class _Worker:
 
 
 class ClusterModel:
-    def __init__(self, name: str, api_base: str | None, conduct: Conduct, brake: Brake, local: LocalCluster) -> None:
+    def __init__(
+        self, name: str, api_base: str | None, run_options: RunOptions, brake: StopSignal, local: LocalCluster
+    ) -> None:
         self.name = name
-        self._scheduler, self._brake, self._local = str(conduct.scheduler), brake, local
-        self._order = remote.Order(secrets.token_hex(8), __version__, name, api_base, conduct.timeout, conduct.retries)
+        self._scheduler, self._brake, self._local = str(run_options.scheduler), brake, local
+        self._order = remote.Order(
+            secrets.token_hex(8), __version__, name, api_base, run_options.timeout, run_options.retries
+        )
         # Each request holds a connection. At Dask's limit of 512, the polls and the brake would wait behind them.
-        self._connections = conduct.concurrency + _SPARE_CONNECTIONS
+        self._connections = run_options.concurrency + _SPARE_CONNECTIONS
         self._stack = AsyncExitStack()
         self._loading = asyncio.Lock()
         self._client: Any = None
@@ -68,7 +72,9 @@ class ClusterModel:
             self._chores |= {asyncio.create_task(chore) for chore in (self._follow_workers(), self._pass_on_brake())}
             await self._until(lambda: bool(self._workers) and all(each.ready for each in self._workers.values()))
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         """It does not stream."""
         if not self._client:
             await self.load(emit)

@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from goldcall.agent import Patience, Price
+from goldcall.agent import Price, RetryPolicy
 
 
-class Conduct(Struct, frozen=True, kw_only=True):
+class RunOptions(Struct, frozen=True, kw_only=True):
     concurrency: int = 8
     timeout: float = 600.0
-    retries: int = Patience.retries
+    retries: int = RetryPolicy.retries
     max_cost: float | None = None
     """US dollars, the run's earlier spending included."""
     price: Price | None = None

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 from msgspec import Struct
 
-from goldcall.agent import Emit, GoldModel, Model, Price, View, advance, estimate_tokens, finished, look
-from goldcall.dialogues import Act, Call, Reply, Request, Usage
+from goldcall.agent import Emit, GoldModel, Model, Observation, Price, advance, estimate_tokens, finished, observe
+from goldcall.dialogues import Call, Reply, Request, ToolCalls, Usage
 from goldcall.store import ReplyCache
 
 from ..consulting import Consulting
@@ -48,7 +48,9 @@ class _StandIn:
     async def load(self, emit: Emit | None = None) -> None:
         pass
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         self.asked.append(estimate_tokens(request))
         return request, self.reply
 
@@ -67,13 +69,13 @@ async def forecast(batch: Batch) -> Forecast:
     batch.suite.prepare()
     roles = {role: _StandIn(getattr(settings, role) or "") for role in batch.suite.roles}
     with ExitStack() as stack:
-        cache = stack.enter_context(closing(ReplyCache())) if batch.conduct.cache else None
+        cache = stack.enter_context(closing(ReplyCache())) if batch.run_options.cache else None
         await _rehearse(batch, found, cache, roles)
-    if price := price_of(settings, batch.conduct):
+    if price := price_of(settings, batch.run_options):
         found.cost = round(price.of(Usage(found.input_tokens, found.output_tokens)), 6)
     for role, model in roles.items():
         if model.asked:
-            _add_role(found, model.asked, price_of(settings, batch.conduct, role))
+            _add_role(found, model.asked, price_of(settings, batch.run_options, role))
     return found
 
 
@@ -90,18 +92,18 @@ def _understudy(batch: Batch) -> Model:
     if not finish:
         return GoldModel(batch.suite.dialogues, format)
     answer = Call(finish, {"return_type": "give_answer", "final_answer": "Done."})
-    return _StandIn(reply=format.write(Act((answer,)), View()))
+    return _StandIn(reply=format.write(ToolCalls((answer,)), Observation()))
 
 
 async def _rehearse(batch: Batch, found: Forecast, cache: ReplyCache | None, roles: dict[str, _StandIn]) -> None:
     gold = dataclasses.replace(batch.agent, model=_understudy(batch))
     for repeat, episode in batch.tally.assembly.to_do():
         while not finished(episode):
-            view = look(episode, batch.suite)
+            observation = observe(episode, batch.suite)
             episode = await advance(episode, gold, batch.suite)
             attempt = episode.attempts[-1]
             for asked in (attempt, attempt.edit) if attempt.edit else (attempt,):
-                if cache and cache.get(reply_key(batch.settings, asked.request, view, repeat)):
+                if cache and cache.get(reply_key(batch.settings, asked.request, observation, repeat)):
                     found.cached += 1
                 else:
                     found.requests += 1

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 
 from goldcall.agent import ModelError
-from goldcall.dialogues import Consultation, Usage, UserError
+from goldcall.dialogues import AuxiliaryCall, Usage, UserError
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import ReplyCache
 
@@ -16,7 +16,7 @@ from ..suites.stabletoolbench import Graded, Judge, Rival, settled
 from .asking import Asking, conducted
 from .brake import Stopped
 from .budget import Budget, given_price, required_price
-from .conduct import Conduct
+from .conduct import RunOptions
 from .pool import Pool
 from .tally import CACHED
 
@@ -24,12 +24,14 @@ Solutions = Mapping[str, stb.Solution]
 
 
 class Grading:
-    def __init__(self, solutions: Solutions, reference: Solutions | None, settings: Settings, conduct: Conduct) -> None:
+    def __init__(
+        self, solutions: Solutions, reference: Solutions | None, settings: Settings, run_options: RunOptions
+    ) -> None:
         if lacking := [id_ for id_ in solutions if reference is not None and id_ not in reference]:
             raise UserError(f"The reference has no answer to {len(lacking)} of these queries, such as {lacking[0]}.")
         self._solutions, self._reference = solutions, reference or {}
-        self._settings, self._conduct, self._own = settings, conduct, settings_for("judge", settings)
-        self.pool = Pool(1 if is_free(self._own.model) else conduct.concurrency)
+        self._settings, self._conduct, self._own = settings, run_options, settings_for("judge", settings)
+        self.pool = Pool(1 if is_free(self._own.model) else run_options.concurrency)
         self.graded = Graded(usage=Usage(cost=0.0))
         self.error = ""
         """The last request that got no reply."""
@@ -59,6 +61,6 @@ class Grading:
             self.error = str(error)
         changed()
 
-    def _count(self, consultation: Consultation) -> None:
+    def _count(self, consultation: AuxiliaryCall) -> None:
         self.graded.usage = (self.graded.usage or Usage()).plus(consultation.reply.usage)
         self.graded.reused += CACHED in consultation.reply.notes

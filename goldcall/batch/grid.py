@@ -13,7 +13,7 @@ from ..runs import resumable, stored_clock
 from ..settings import Settings
 from ..suites import open_suite
 from .budget import required_prices, spending
-from .conduct import Conduct
+from .conduct import RunOptions
 from .runner import Batch
 
 _LONGEST_PART = 32
@@ -23,13 +23,13 @@ class Grid:
     """One model in one format is a grid too, and its run has the grid's own name."""
 
     def __init__(
-        self, name: str, settings: Settings, models: Sequence[str], formats: Sequence[str], conduct: Conduct
+        self, name: str, settings: Settings, models: Sequence[str], formats: Sequence[str], run_options: RunOptions
     ) -> None:
         pairs = list(dict.fromkeys(product(models, formats)))
         runs = [name if len(pairs) == 1 else f"{name}.{_part(model)}.{_part(format)}" for model, format in pairs]
         if settings.clock is None:
             settings = replace(settings, clock=next(filter(None, (stored_clock(run, settings) for run in runs)), None))
-        self.name, self._conduct, self._suite = name, conduct, open_suite(settings)
+        self.name, self._conduct, self._suite = name, run_options, open_suite(settings)
         self.cells: dict[str, Settings] = {}
         for run, (model, format) in zip(runs, pairs, strict=True):
             self.cells[run] = replace(settings, model=model, format=format)
@@ -47,10 +47,10 @@ class Grid:
     def batches(self) -> Iterator[Batch]:
         """Run each before taking the next: its cost limit is what the others have left of the grid's."""
         for name, settings in self.cells.items():
-            conduct = self._conduct
-            if conduct.max_cost is not None:
-                conduct = replace(conduct, max_cost=conduct.max_cost - self._spent_by_others(name))
-            yield Batch(name, settings, conduct, self._suite)
+            run_options = self._conduct
+            if run_options.max_cost is not None:
+                run_options = replace(run_options, max_cost=run_options.max_cost - self._spent_by_others(name))
+            yield Batch(name, settings, run_options, self._suite)
 
     def _spent_by_others(self, own: str) -> float:
         others = ((name, settings) for name, settings in self.cells.items() if name != own)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 
 
 @dataclass(slots=True)
 class _Tries:
-    marks: list[Mark]
+    marks: list[SampleScore]
     right: list[int]
     count: int = 0
 
@@ -21,7 +21,7 @@ class Passes:
         self._prefixes = {headline: "", "dialogue_accuracy": "dialogue_"}
         self._tries: dict[str, _Tries] = {}
 
-    def add(self, dialogue: str, marks: Iterable[Mark]) -> list[Mark]:
+    def add(self, dialogue: str, marks: Iterable[SampleScore]) -> list[SampleScore]:
         """Take a whole episode's marks, which come in the order of the gold calls. The last repeat gives new ones."""
         if self._k == 1:
             return []
@@ -35,7 +35,7 @@ class Passes:
             return []
         del self._tries[dialogue]
         return [
-            Mark(f"{self._prefixes[mark.metric]}pass{sign}{self._k}", passed, self._rules, groups=mark.groups)
+            SampleScore(f"{self._prefixes[mark.metric]}pass{sign}{self._k}", passed, self._rules, groups=mark.groups)
             for mark, right in zip(tries.marks, tries.right, strict=True)
             for sign, passed in (("@", right > 0), ("^", right == self._k))
         ]

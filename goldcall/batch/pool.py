@@ -9,7 +9,7 @@ from typing import TypeVar
 from goldcall.agent import OutOfRetries
 from goldcall.dialogues import Usage
 
-from .brake import Brake, Stopped
+from .brake import Stopped, StopSignal
 from .budget import Budget
 from .local_cluster import LocalCluster
 
@@ -24,7 +24,7 @@ class Pool:
 
     def __init__(self, concurrency: int) -> None:
         self.concurrency = concurrency
-        self.brake = Brake()
+        self.brake = StopSignal()
         self.budget: Budget | None = None
         self.local_cluster = LocalCluster()
         """Whoever has it started closes it."""

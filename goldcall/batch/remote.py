@@ -5,11 +5,11 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from goldcall.agent import ModelError, Patience, ProviderModel, View
+from goldcall.agent import ModelError, Observation, ProviderModel, RetryPolicy
 from goldcall.dialogues import Reply, Request, UserError
 
 from .. import __version__
-from .brake import Brake
+from .brake import StopSignal
 
 
 class Order(NamedTuple):
@@ -26,7 +26,7 @@ class Order(NamedTuple):
 @dataclass
 class _Desk:
     model: ProviderModel
-    brake: Brake
+    brake: StopSignal
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
 
@@ -38,8 +38,8 @@ async def open_desk(order: Order) -> Literal[True] | UserError:
     if order.version != __version__:
         return UserError(f"It has goldcall {__version__}, not {order.version}.")
     logging.getLogger("distributed.worker").addFilter(_is_news)
-    brake = Brake()
-    patience = Patience(order.retries, sleep=brake.sleep)
+    brake = StopSignal()
+    patience = RetryPolicy(order.retries, sleep=brake.sleep)
     desk = _Desk(ProviderModel(order.name, order.api_base, order.timeout, patience=patience), brake)
     try:
         await _desks.setdefault(order.token, desk).model.load()
@@ -52,7 +52,7 @@ async def answer(token: str, request: Request) -> tuple[Request, Reply] | ModelE
     """None if this worker was restarted, and has to be set up again."""
     if (desk := _desks.get(token)) is None:
         return None
-    task = asyncio.create_task(desk.model.answer(request, View()))
+    task = asyncio.create_task(desk.model.complete(request, Observation()))
     desk.tasks.add(task)
     await asyncio.wait([task])
     desk.tasks.discard(task)

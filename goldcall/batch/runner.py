@@ -6,8 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
 from goldcall.agent import Emit, Model, ModelError, Outside, Working, advance, backtracked, finished
-from goldcall.dialogues import Consultation, Episode, FileError, Pending, UserError
-from goldcall.store import Answered, Assessed, Consulted, Failed, Held, Journal, ReplyCache, Scored, record_run
+from goldcall.dialogues import AuxiliaryCall, Checkpoint, Episode, FileError, UserError
+from goldcall.store import (
+    AuxiliaryEntry,
+    CheckpointEntry,
+    ErrorEntry,
+    Journal,
+    ReplyCache,
+    ReviewEntry,
+    ScoreEntry,
+    StepEntry,
+    record_run,
+)
 
 from ..agents import is_local, make_agent
 from ..assistants import Assistants, assistant, roles_in, settings_for
@@ -21,7 +31,7 @@ from .asking import Asking, conducted, load
 from .assembly import Assembly, stored_marks
 from .brake import Stopped
 from .budget import Budget, given_price, required_prices, spending
-from .conduct import Conduct
+from .conduct import RunOptions
 from .pool import Pool
 from .tally import Tally
 
@@ -35,28 +45,30 @@ class Batch:
         self,
         name: str,
         settings: Settings,
-        conduct: Conduct | int | None = None,
+        run_options: RunOptions | int | None = None,
         suite: Suite | None = None,
         model: Model | None = None,
     ) -> None:
-        """A number for `conduct` is its concurrency. `suite` and `model` stand for those that the settings name."""
+        """A number for `run_options` is its concurrency. `suite` and `model` stand for those that the settings name."""
         self.name, self.settings = name, settings
-        self.conduct = Conduct(concurrency=conduct) if isinstance(conduct, int) else conduct or Conduct()
+        self.run_options = (
+            RunOptions(concurrency=run_options) if isinstance(run_options, int) else run_options or RunOptions()
+        )
         if settings.repeats > MAX_REPEATS:
             raise UserError(f"--repeats goes up to {MAX_REPEATS:,}.")
         self.suite = suite or open_suite(settings)
         self._live = LiveRun(name, settings, self.suite)
-        if self.conduct.scheduler and is_local(settings.model):
+        if self.run_options.scheduler and is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
         self._paid = not all(is_free(getattr(settings, role)) for role in ("model", *roles_in(settings)))
         # A local model answers one request at a time, and reuses its work if they come in order.
         at_once = model is not None or (self._paid and not is_local(settings.model))
-        self._pool = Pool(self.conduct.concurrency if at_once else 1)
+        self._pool = Pool(self.run_options.concurrency if at_once else 1)
         agent = make_agent(settings, self.suite, model=model)
-        self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.conduct, self._pool))
+        self.agent = dataclasses.replace(agent, model=conducted(agent.model, settings, self.run_options, self._pool))
         self._assistants = Assistants(settings, self.agent.model, self._assistant)
         self.tally = Tally(Assembly(self.suite, settings, self.agent.format))
-        self.failures: list[Failed] = []
+        self.failures: list[ErrorEntry] = []
         """The steps that got no answer this time."""
         self.fresh = 0
         """The answers that came this time."""
@@ -101,7 +113,7 @@ class Batch:
                 record_run(self.name, journal.header, summary.to_json())
             return summary
 
-    def _keep(self, marks: Scored | None, journal: Journal) -> None:
+    def _keep(self, marks: ScoreEntry | None, journal: Journal) -> None:
         """If the disk is full, the next answer says so; and resuming stores the marks that are lacking."""
         if marks and _covered(marks) not in self._marked.items():
             with suppress(FileError):
@@ -109,10 +121,10 @@ class Batch:
 
     async def _ask_the_rest(self, journal: Journal, changed: Callable[[], None], emit: Emit | None) -> None:
         async with AsyncExitStack() as stack:
-            if self.conduct.max_cost is not None and self._paid:
-                prices = await asyncio.to_thread(required_prices, self.settings, self.conduct)
-                self._pool.budget = Budget(self.conduct.max_cost, spending(journal.path, prices))
-            if self.conduct.cache and self.settings.model != "gold":
+            if self.run_options.max_cost is not None and self._paid:
+                prices = await asyncio.to_thread(required_prices, self.settings, self.run_options)
+                self._pool.budget = Budget(self.run_options.max_cost, spending(journal.path, prices))
+            if self.run_options.cache and self.settings.model != "gold":
                 self._cache = stack.enter_context(closing(ReplyCache()))
             stack.push_async_callback(self._pool.local_cluster.close)
             stack.push_async_callback(self.agent.model.close)
@@ -156,7 +168,7 @@ class Batch:
         try:
             while not finished(episode):
                 episode = await advance(episode, agent, self.suite, outside=outside)
-                journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
+                journal.append(StepEntry(episode.attempts[-1], episode.mode, repeat))
                 self._keep(self.tally.add(episode.attempts[-1], repeat), journal)
                 episode = backtracked(episode)  # so that a failure is stored under the step that was due
                 self.fresh += 1
@@ -165,27 +177,27 @@ class Batch:
                     break
             if waiting := self.tally.assembly.unassessed(repeat, id_):
                 episode = waiting
-                entry = Assessed(id_, await self.suite.assess(episode, ask), repeat, basis(self.settings))
+                entry = ReviewEntry(id_, await self.suite.assess(episode, ask), repeat, basis(self.settings))
                 journal.append(entry)
                 self._keep(self.tally.assessed(entry), journal)
                 changed()
         except Stopped:
             return
         except ModelError as error:
-            self.failures.append(Failed(id_, episode.next_step, str(error), repeat, error.usage))
+            self.failures.append(ErrorEntry(id_, episode.next_step, str(error), repeat, error.usage))
             journal.append(self.failures[-1])
             self.tally.failed(self.failures[-1])
             changed()
 
     def _asking(self, model: Model, role: str, repeat: int) -> Asking:
         settings = settings_for(role, self.settings) if role else self.settings
-        price = given_price(self.settings, self.conduct, role)
+        price = given_price(self.settings, self.run_options, role)
         cache = None if role == "simulator" else self._cache  # it has its own, which takes no failure
         return Asking(model, settings, self._pool, price, cache, repeat)
 
     def _outside(self, repeat: int, dialogue: str, ask: Consulting, journal: Journal) -> Outside:
-        def store(pending: Pending) -> None:
-            journal.append(Held(dialogue, pending, repeat))
+        def store(pending: Checkpoint) -> None:
+            journal.append(CheckpointEntry(dialogue, pending, repeat))
             self.tally.assembly.pending[repeat, dialogue, pending.step] = pending
 
         held = {each.key: each for at, each in self.tally.assembly.pending.items() if at[:2] == (repeat, dialogue)}
@@ -195,15 +207,15 @@ class Batch:
         def model_for(role: str) -> Model:
             return self._asking(self._assistants.models[role], role, repeat)
 
-        def keep(consultation: Consultation) -> None:
-            journal.append(entry := Consulted(dialogue, consultation, repeat))
+        def keep(consultation: AuxiliaryCall) -> None:
+            journal.append(entry := AuxiliaryEntry(dialogue, consultation, repeat))
             self.tally.consulted(entry)
 
         return Consulting(model_for, dialogue, self.tally.assembly.consulted.get((repeat, dialogue), ()), keep)
 
     def _assistant(self, settings: Settings) -> Model:
-        return conducted(assistant(settings), settings, self.conduct, self._pool)
+        return conducted(assistant(settings), settings, self.run_options, self._pool)
 
 
-def _covered(marks: Scored) -> tuple[tuple[int, str], tuple[int, bool]]:
+def _covered(marks: ScoreEntry) -> tuple[tuple[int, str], tuple[int, bool]]:
     return (marks.repeat, marks.dialogue), (marks.answers, marks.whole)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from goldcall.dialogues import Episode, UserError
-from goldcall.store import Failed, journal_path
+from goldcall.store import ErrorEntry, journal_path
 
 from ..agents import make_format
 from ..reports.summary import Summary
@@ -43,7 +43,7 @@ class StoredRun:
         yield from ((repeat, whole) for repeat, _, whole in assembly.replay(self.path) if whole)
         yield from assembly.partial()
 
-    def failures(self) -> list[Failed]:
+    def failures(self) -> list[ErrorEntry]:
         """Every step that is still without an answer, with its last error. Free-running, each episode's next step.
 
         An episode that lacks only its findings or its marks fails at the step after its last.
@@ -55,7 +55,7 @@ class StoredRun:
         for repeat, episode in assembly.to_do():
             id_, step = episode.dialogue.id, episode.next_step
             cause = "Not scored yet." if assembly.unassessed(repeat, id_) else "Not asked yet."
-            failures.append(assembly.failures.get((repeat, id_, step)) or Failed(id_, step, cause, repeat))
+            failures.append(assembly.failures.get((repeat, id_, step)) or ErrorEntry(id_, step, cause, repeat))
         return failures
 
     def summary(self) -> Summary:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from goldcall.dialogues import Act, Attempt, Consultation, Episode, Usage
-from goldcall.store import Assessed, Consulted, Failed, Scored
+from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, ToolCalls, Usage
+from goldcall.store import AuxiliaryEntry, ErrorEntry, ReviewEntry, ScoreEntry
 
 from ..agents import FUNCTION
 from ..reports.retrieval import gold_searches, with_misses
@@ -63,24 +63,24 @@ class Tally:
         # Rounded, so that the order in which the answers came leaves no trace.
         return Usage(self._input_tokens, self._output_tokens, None if self._unpriced else round(self.spent, 9))
 
-    def add(self, attempt: Attempt, repeat: int = 0) -> Scored | None:
+    def add(self, attempt: Attempt, repeat: int = 0) -> ScoreEntry | None:
         return self._count(repeat, attempt, self.assembly.add(attempt, repeat))
 
-    def consulted(self, entry: Consulted) -> None:
+    def consulted(self, entry: AuxiliaryEntry) -> None:
         self.assembly.consulted.setdefault((entry.repeat, entry.dialogue), []).append(entry.consultation)
         self._count(entry.repeat, entry.consultation, None)
 
-    def failed(self, entry: Failed) -> None:
+    def failed(self, entry: ErrorEntry) -> None:
         self._count(entry.repeat, entry, None)
 
-    def assessed(self, entry: Assessed) -> Scored | None:
+    def assessed(self, entry: ReviewEntry) -> ScoreEntry | None:
         return self._count(entry.repeat, None, self.assembly.assessed(entry))
 
     def add_stored(self, journal: Path) -> None:
         for _ in self.replay(journal):
             pass
 
-    def replay(self, journal: Path) -> Iterator[Scored | None]:
+    def replay(self, journal: Path) -> Iterator[ScoreEntry | None]:
         """`add_stored`, an answer at a time, for a caller that must stay responsive."""
         stored = {
             (each.repeat, each.dialogue): _gist(each) for each in stored_marks(journal, self.settings) if each.whole
@@ -90,7 +90,7 @@ class Tally:
                 self._marked_otherwise += was != _gist(marks)
             yield marks
 
-    def unfinished(self) -> Iterator[Scored]:
+    def unfinished(self) -> Iterator[ScoreEntry]:
         """The marks of the episodes that have only some of their answers."""
         return (self._scored(repeat, episode, whole=False) for repeat, episode in self.assembly.partial())
 
@@ -140,8 +140,10 @@ class Tally:
         self._unpriced += usage.cost is None
         self.spent += usage.cost or 0.0
 
-    def _count(self, repeat: int, paid: Attempt | Consultation | Failed | None, whole: Episode | None) -> Scored | None:
-        if paid and (usage := paid.reply.usage if isinstance(paid, Consultation) else paid.usage):
+    def _count(
+        self, repeat: int, paid: Attempt | AuxiliaryCall | ErrorEntry | None, whole: Episode | None
+    ) -> ScoreEntry | None:
+        if paid and (usage := paid.reply.usage if isinstance(paid, AuxiliaryCall) else paid.usage):
             self._pay(usage)
         if isinstance(paid, Attempt):
             self._count_attempt(paid)
@@ -153,7 +155,7 @@ class Tally:
         self._cells.update(entry.counts)
         return entry
 
-    def _scored(self, repeat: int, episode: Episode, whole: bool) -> Scored:
+    def _scored(self, repeat: int, episode: Episode, whole: bool) -> ScoreEntry:
         return scored(episode, self.suite, self.format, repeat, marking(self.settings), whole)
 
     def _search(self) -> Search | None:
@@ -173,7 +175,7 @@ class Tally:
             self._notes[STOPPED] += 1
         if reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
-        if isinstance(attempt.turn, Act) and attempt.turn.recovered:
+        if isinstance(attempt.turn, ToolCalls) and attempt.turn.recovered:
             self._notes["A native call was recovered from the text"] += 1
 
     def _counted(self) -> list[str]:
@@ -195,7 +197,7 @@ class Tally:
         return Steps(self.settings.repeats * sum(map(sum, weights.values())), left)
 
 
-def _gist(entry: Scored) -> int:
+def _gist(entry: ScoreEntry) -> int:
     return hash(tuple((mark.metric, round(mark.value, 4)) for mark in entry.marks))
 
 

@@ -39,7 +39,7 @@ _HINTS = {
 
 
 class Weakness(NamedTuple):
-    world: str
+    toolset: str
     api: str
     error_class: str
 
@@ -65,19 +65,19 @@ class Aimed:
         self._dialogues: defaultdict[tuple[str, str], list[Dialogue]] = defaultdict(list)
         for dialogue in judged.run.suite.dialogues:
             for name in dict.fromkeys(call.name for call in dialogue.calls):
-                self._dialogues[dialogue.world, name].append(dialogue)
+                self._dialogues[dialogue.toolset, name].append(dialogue)
         # Each is spread evenly over the round, so that a short generation is in proportion too.
         places = sorted(((turn + 0.5) / count, each) for each, count in found.items() for turn in range(count))
         self._round = [each for _, each in places]
 
     def __call__(self, number: int, chance: Random) -> Topic:
-        world, api, error_class = self._round[number % len(self._round)]
-        setting, using = self._settings[world], self._dialogues[world, api]
+        toolset, api, error_class = self._round[number % len(self._round)]
+        setting, using = self._settings[toolset], self._dialogues[toolset, api]
         beside = Counter(call.name for each in using for call in each.calls if call.name not in (api, SEARCH))
         tools = setting.around(api, (name for name, _ in beside.most_common(_COMPANIONS)), chance)
-        if setting.borrowed and (world, api) not in self._tables:
-            self._tables[world, api] = _tables_read(setting, using[:20])
-        tables = self._tables.get((world, api), setting.apis.tables)
+        if setting.borrowed and (toolset, api) not in self._tables:
+            self._tables[toolset, api] = _tables_read(setting, using[:20])
+        tables = self._tables.get((toolset, api), setting.apis.tables)
         return Topic(Domain(setting.borrowed or self._suite), tools, setting, api, error_class, tables)
 
 
@@ -101,7 +101,7 @@ def _names(row: Any) -> list[str]:
 
 def _failures(judged: Judged, episode: Episode) -> Iterator[Weakness]:
     dialogue = episode.dialogue
-    apis = judged.run.suite.world(dialogue).apis
+    apis = judged.run.suite.toolset(dialogue).apis
     searches = [at for at, call in enumerate(dialogue.calls) if call.name == SEARCH]
     judged_against = {attempt.step + 1: attempt.verdict.gold for attempt in episode.attempts}
     for outcome in outcomes(judged, episode):
@@ -111,7 +111,7 @@ def _failures(judged: Judged, episode: Episode) -> Iterator[Weakness]:
         if api == SEARCH and (at := judged_against.get(outcome.step or 0)) in searches:
             api, error_class = next(iter(sought(dialogue, at or 0)), None), "failed_search"
         if api and api != SEARCH and api in apis:
-            yield Weakness(dialogue.world, api, error_class)
+            yield Weakness(dialogue.toolset, api, error_class)
 
 
 class _Watched(dict[str, Any]):
@@ -125,9 +125,9 @@ class _Watched(dict[str, Any]):
 
 def _tables_read(setting: Setting, dialogues: list[Dialogue]) -> dict[str, Any]:
     tables = _Watched(setting.apis.tables)
-    world = dataclasses.replace(setting.apis, tables=tables)
+    toolset = dataclasses.replace(setting.apis, tables=tables)
     for dialogue in dialogues:
-        sandbox = Sandbox(world)
+        sandbox = Sandbox(toolset)
         for call in dialogue.calls:
             if call.name != SEARCH:
                 sandbox.run(call)

@@ -10,9 +10,9 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from goldcall.agent import View, built_in, from_template, syntax_of
+from goldcall.agent import Observation, built_in, from_template, syntax_of
 from goldcall.apis import ApiError, conform
-from goldcall.dialogues import SEARCH, Act, Call, Say, Tool, Turn, User, too_deep
+from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, Turn, UserTurn, too_deep
 
 from .grounding import Known
 from .order import Dropped
@@ -65,15 +65,15 @@ def check_result(tool: Tool, call: Call, result: Any, earlier: Sequence[Turn]) -
         raise Dropped("bad_result", f"{tool.name} has no result.")
     if tool.returns and (fault := _misfit(result, result_schema(tool) | {"required": [], "minProperties": 1})):
         raise Dropped("bad_result", f"{tool.name}: {fault}")
-    if any(isinstance(turn, Act) and turn.calls == (call,) for turn in earlier):  # one recording answers a call
+    if any(isinstance(turn, ToolCalls) and turn.calls == (call,) for turn in earlier):  # one recording answers a call
         raise Dropped("malformed", f"It makes the same call to {tool.name} twice.")
 
 
 def check_whole(turns: Sequence[Turn], level: int, target: str) -> None:
-    called = {turn.calls[0].name for turn in turns if isinstance(turn, Act)} - {SEARCH}
+    called = {turn.calls[0].name for turn in turns if isinstance(turn, ToolCalls)} - {SEARCH}
     if not called:
         raise Dropped("malformed", "It calls no API.")
-    if level == 3 and (len(called) < 2 or sum(isinstance(turn, User) for turn in turns) > 1):
+    if level == 3 and (len(called) < 2 or sum(isinstance(turn, UserTurn) for turn in turns) > 1):
         raise Dropped("off_level", "Level 3 is one request that takes two or more APIs.")
     if target and target not in called:
         raise Dropped("off_target", f"It never calls {target}.")
@@ -82,15 +82,17 @@ def check_whole(turns: Sequence[Turn], level: int, target: str) -> None:
     for syntax in _SYNTAXES:
         format = from_template(syntax, built_in(syntax), 0, False)
         for turn in turns:
-            if isinstance(turn, Act | Say) and _gist(format.read(format.write(turn, View()), View())) != _gist(turn):
+            if isinstance(turn, ToolCalls | AssistantMessage) and _gist(
+                format.read(format.write(turn, Observation()), Observation())
+            ) != _gist(turn):
                 cause = f"The {syntax_of(format)} format would misread {str(_gist(turn))[:120]!r}."
                 raise Dropped("malformed", cause)
 
 
 def _gist(turn: Turn) -> Any:
-    if isinstance(turn, Act):
+    if isinstance(turn, ToolCalls):
         return json.dumps([(call.name, call.arguments) for call in turn.calls], ensure_ascii=False)
-    return turn.text if isinstance(turn, Say) else None
+    return turn.text if isinstance(turn, AssistantMessage) else None
 
 
 def _as_written(written: Any, typed: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Model, ModelError, OutOfRetries, Price, View
-from goldcall.dialogues import Consultation, Reply, Request, UserError
+from goldcall.agent import Emit, Model, ModelError, Observation, OutOfRetries, Price
+from goldcall.dialogues import AuxiliaryCall, Reply, Request, UserError
 from goldcall.store import ReplyCache
 
 from ..agents import is_local
@@ -16,7 +16,7 @@ from ..assistants import assistant
 from ..batch.asking import Asking, conducted, load
 from ..batch.brake import Stopped
 from ..batch.budget import price_of
-from ..batch.conduct import Conduct
+from ..batch.conduct import RunOptions
 from ..batch.pool import Pool
 from ..settings import Settings
 from .ledger import Ledger
@@ -31,17 +31,17 @@ _LOCAL_TOKENS = 768
 
 
 class Crew:
-    def __init__(self, order: Order, conduct: Conduct, prompts: Prompts, ledger: Ledger) -> None:
-        self._order, self._conduct, self._prompts, self._ledger = order, conduct, prompts, ledger
+    def __init__(self, order: Order, run_options: RunOptions, prompts: Prompts, ledger: Ledger) -> None:
+        self._order, self._conduct, self._prompts, self._ledger = order, run_options, prompts, ledger
         self._settings = {agent: _settings(order, agent) for agent in AGENTS}
         local = all(is_local(each.model) for each in self._settings.values())
-        if local and conduct.scheduler:
+        if local and run_options.scheduler:
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
-        self.pool = Pool(1 if local else conduct.concurrency)
+        self.pool = Pool(1 if local else run_options.concurrency)
         self._models: dict[Settings, Model] = {}
         for settings in self._settings.values():
             if settings not in self._models:
-                self._models[settings] = conducted(assistant(settings), settings, conduct, self.pool)
+                self._models[settings] = conducted(assistant(settings), settings, run_options, self.pool)
         self._cache: ReplyCache | None = None
 
     def prices(self, agents: Sequence[str]) -> dict[str, Price]:
@@ -49,7 +49,7 @@ class Crew:
         prices = {}
         for agent in agents:
             settings = self._settings[agent]
-            if not (price := self._given_price(agent) or price_of(settings, Conduct())):
+            if not (price := self._given_price(agent) or price_of(settings, RunOptions())):
                 flag = "--price " if settings.model == self._order.model else f"--agent-price {agent}="
                 raise UserError(
                     f"--max-cost cannot be kept, because the price of {settings.model} is unknown. "
@@ -77,8 +77,8 @@ class Crew:
             request = Request([message], settings=self._sampling(job, agent, schema))
             model, price = self._models[settings], self._given_price(agent)
             asking = Asking(model, settings, self.pool, price, self._cache, 0, kind=agent)
-            reply = await _answer(asking, request, View(dialogue=f"{self._order.seed} {job} {agent} {part}"))
-            self._ledger.answered(job, Consultation(agent, str(part), settings.model, request, reply))
+            reply = await _answer(asking, request, Observation(dialogue=f"{self._order.seed} {job} {agent} {part}"))
+            self._ledger.answered(job, AuxiliaryCall(agent, str(part), settings.model, request, reply))
         return read(reply, shape)
 
     def _sampling(self, job: str, agent: str, schema: Schema) -> dict[str, Any]:
@@ -99,17 +99,17 @@ class Crew:
         return self._conduct.role_prices.get(agent) or (self._conduct.price if model == self._order.model else None)
 
 
-async def _answer(model: Model, request: Request, view: View) -> Reply:
+async def _answer(model: Model, request: Request, observation: Observation) -> Reply:
     """Servers take different parts of JSON Schema, and a refusal does not always say that the schema is the cause."""
     try:
-        return (await model.answer(request, view))[1]
+        return (await model.complete(request, observation))[1]
     except ModelError as error:
         if isinstance(error, OutOfRetries | Stopped) or "response_format" not in request.settings:
             raise
         if error.usage:  # it was billed, so the schema was taken
             raise
     plain = {name: value for name, value in request.settings.items() if name != "response_format"}
-    _, reply = await model.answer(replace(request, settings=plain), view)
+    _, reply = await model.complete(replace(request, settings=plain), observation)
     return replace(reply, notes=(*reply.notes, "The request was refused, and then answered without its schema."))
 
 

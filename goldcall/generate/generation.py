@@ -12,7 +12,7 @@ from goldcall.dialogues import DATASETS, FileError, UserError
 
 from ..batch.brake import Stopped
 from ..batch.budget import Budget, spending
-from ..batch.conduct import Conduct
+from ..batch.conduct import RunOptions
 from .crew import Crew
 from .designing import AT_ONCE, Designing
 from .folder import Folder
@@ -34,11 +34,11 @@ _NOUNS = {"domains": "domain", "apis": "API", "dialogue": "dialogue"}
 class Generation:
     """A new Generation on the same folder carries on where the last one stopped."""
 
-    def __init__(self, order: Order, out: Path, conduct: Conduct | None = None) -> None:
-        self.order, self.conduct, self.folder = order, conduct or Conduct(), Folder(out)
+    def __init__(self, order: Order, out: Path, run_options: RunOptions | None = None) -> None:
+        self.order, self.run_options, self.folder = order, run_options or RunOptions(), Folder(out)
         self.ledger = Ledger()
         self._prompts = Prompts(order.prompts)
-        self._crew = Crew(order, self.conduct, self._prompts, self.ledger)
+        self._crew = Crew(order, self.run_options, self._prompts, self.ledger)
         self._pool = self._crew.pool
         self._changed: Callable[[], None] = lambda: None
         self._live: Live | None = None
@@ -85,8 +85,8 @@ class Generation:
             journal, self.changes = self.folder.open(self.order, self._prompts, source)
             stack.enter_context(journal)
             self.ledger.open(journal)
-            if world := source.live_world:
-                self._live = Live(world, self.ledger)
+            if toolset := source.live_toolset:
+                self._live = Live(toolset, self.ledger)
                 await self._live.record.roll_back()  # what a killed generation left
             try:
                 if len(self.ledger.kept) < self._wanted:
@@ -107,9 +107,9 @@ class Generation:
 
     async def _prepare(self, source: Source, journal: Path, stack: AsyncExitStack, emit: Emit | None) -> None:
         agents = AGENTS if self._designs(source) else AGENTS[2:]
-        if self.conduct.max_cost is not None:
+        if self.run_options.max_cost is not None:
             prices = await asyncio.to_thread(self._crew.prices, agents)
-            self._pool.budget = Budget(self.conduct.max_cost, spending(journal, prices | {"": prices["writer"]}))
+            self._pool.budget = Budget(self.run_options.max_cost, spending(journal, prices | {"": prices["writer"]}))
         await self._crew.load(agents, stack, emit)
 
     def _designs(self, source: Source) -> bool:

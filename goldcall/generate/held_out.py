@@ -38,8 +38,8 @@ class HeldOut:
         self.checked += [suite.name] * (suite.name not in self.checked)
         for dialogue in suite.dialogues:
             self.dialogues.add(f"{dialogue.id} of {suite.name}", dialogue)
-        for world in suite.worlds.values():
-            for name in world.apis:
+        for toolset in suite.toolsets.values():
+            for name in toolset.apis:
                 self._apis.setdefault(letters(name), suite.name)
 
     def owner(self, api: str) -> str | None:

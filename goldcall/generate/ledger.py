@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from goldcall.agent import Effect, ModelError
-from goldcall.dialogues import Consultation, Dialogue, FileError, Reply, Tool, Usage
-from goldcall.store import Assessed, Consulted, Entry, Failed, Journal, read_entries
+from goldcall.dialogues import AuxiliaryCall, Dialogue, FileError, Reply, Tool, Usage
+from goldcall.store import AuxiliaryEntry, Entry, ErrorEntry, Journal, ReviewEntry, read_entries
 
 from .order import Drop
 from .shapes import Domain
@@ -97,22 +97,22 @@ class Ledger:
     def reply(self, job: str, agent: str, key: str) -> Reply | None:
         return self._replies[job].get((agent, key))
 
-    def answered(self, job: str, consultation: Consultation) -> None:
-        self._add(Consulted(job, consultation))
+    def answered(self, job: str, consultation: AuxiliaryCall) -> None:
+        self._add(AuxiliaryEntry(job, consultation))
         self.fresh += 1
 
     def effected(self, effect: Effect) -> None:
-        self._add(Assessed(effect.scope, msgspec.to_builtins(effect), basis="effect"))
+        self._add(ReviewEntry(effect.scope, msgspec.to_builtins(effect), basis="effect"))
 
     def settle(self, job: str, outcome: Outcome) -> None:
-        self._add(Assessed(job, msgspec.to_builtins(outcome), basis="outcome"))
+        self._add(ReviewEntry(job, msgspec.to_builtins(outcome), basis="outcome"))
 
     def failed(self, job: str, error: ModelError) -> None:
-        self._add(Failed(job, 0, str(error), usage=error.usage))
+        self._add(ErrorEntry(job, 0, str(error), usage=error.usage))
 
     def mark_exported(self) -> None:
         if self.exported != len(self.kept):
-            self._add(Assessed("", {"count": len(self.kept)}, basis="exported"))
+            self._add(ReviewEntry("", {"count": len(self.kept)}, basis="exported"))
 
     def _add(self, entry: Entry) -> None:
         self._journal.append(entry)
@@ -120,21 +120,21 @@ class Ledger:
 
     def _take(self, entry: Entry) -> None:
         match entry:
-            case Consulted(job, answer):
+            case AuxiliaryEntry(job, answer):
                 self._replies[job][answer.role, answer.key] = answer.reply
                 spent = self.spent[answer.role]
                 spent.answers += 1
                 spent.usage = spent.usage.plus(answer.reply.usage)
                 spent.models[answer.model] = None
                 self.notes.update(set(answer.reply.notes))
-            case Assessed(_, found, basis="effect"):
+            case ReviewEntry(_, found, basis="effect"):
                 self.effects.append(msgspec.convert(found, Effect))
-            case Assessed(job, found, basis="outcome"):
+            case ReviewEntry(job, found, basis="outcome"):
                 self._settled(job, found)
-            case Failed(job, usage=usage):
+            case ErrorEntry(job, usage=usage):
                 self.unanswered[job] += 1
                 self._in_vain = self._in_vain.plus(usage) if usage else self._in_vain
-            case Assessed(_, found, basis="exported"):
+            case ReviewEntry(_, found, basis="exported"):
                 self.exported = found["count"]
 
     def _settled(self, job: str, found: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 
 from goldcall.apis import words
-from goldcall.dialogues import SEARCH, Dialogue, User
+from goldcall.dialogues import SEARCH, Dialogue, UserTurn
 
 _ALIKE = 0.7
 """Shared words over all words."""
@@ -58,7 +58,7 @@ class Likeness:
 
 def _texts(dialogue: Dialogue) -> list[str]:
     """The opening, and all that the user says. A later turn alone is often just a password or a thank-you."""
-    said = [turn.text for turn in dialogue.turns if isinstance(turn, User)]
+    said = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
     return list(dict.fromkeys([*said[:1], " ".join(said)]))
 
 

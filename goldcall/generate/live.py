@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-from goldcall import agent
-from goldcall.apis import World, conform
-from goldcall.dialogues import Call, Result
+from goldcall.apis import Toolset, conform
+from goldcall.dialogues import Call, ToolResult
 
+from .. import agent
 from .drafting import Run
 from .ledger import Ledger
 from .order import Dropped
 
 
 class Live:
-    def __init__(self, world: World, ledger: Ledger) -> None:
-        self._world = world
-        self.record = agent.Ledger(world, ledger.effected, lambda _: None, ledger.effects)
-        writes = any(api.remote and api.writes for api in world.apis.values())
+    def __init__(self, toolset: Toolset, ledger: Ledger) -> None:
+        self._world = toolset
+        self.record = agent.Ledger(toolset, ledger.effected, lambda _: None, ledger.effects)
+        writes = any(api.remote and api.writes for api in toolset.apis.values())
         self._turns = asyncio.Lock() if writes else nullcontext()
 
     @asynccontextmanager
@@ -25,7 +25,7 @@ class Live:
         """Dialogues share the real world, so where calls can change it they take turns."""
         trail: list[str] = []
 
-        async def run(call: Call) -> Result:
+        async def run(call: Call) -> ToolResult:
             typed = Call(call.name, conform(self._world.apis[call.name].tool, call.arguments))
             result = await self.record.call(job, typed, agent.Place(str(len(trail)), tuple(trail)))
             trail.append(str(len(trail)))

@@ -10,7 +10,17 @@ import jinja2
 
 from goldcall.agent import MAX_TEMPLATE_BYTES, JinjaProgram, hits, write_call
 from goldcall.apis import describe
-from goldcall.dialogues import Act, FileError, Say, Tool, Turn, User, did_you_mean, encodable, read_text
+from goldcall.dialogues import (
+    AssistantMessage,
+    FileError,
+    Tool,
+    ToolCalls,
+    Turn,
+    UserTurn,
+    did_you_mean,
+    encodable,
+    read_text,
+)
 
 from .order import AGENTS, LEVELS
 from .shapes import Domain
@@ -68,9 +78,9 @@ def write_prompts(folder: Path) -> list[Path]:
 def transcript(turns: Iterable[Turn]) -> str:
     lines = []
     for turn in turns:
-        if isinstance(turn, User | Say):
-            lines.append(f"{'User' if isinstance(turn, User) else 'Assistant'}: {turn.text}")
-        elif isinstance(turn, Act):
+        if isinstance(turn, UserTurn | AssistantMessage):
+            lines.append(f"{'User' if isinstance(turn, UserTurn) else 'Assistant'}: {turn.text}")
+        elif isinstance(turn, ToolCalls):
             call, result = turn.calls[0], turn.results[0]
             shown = json.dumps(hits(call, result) or result.output, ensure_ascii=False)
             lines += [f"Call: {write_call(call)}", f"Result: {shown[:_LONGEST_RESULT]}"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goldcall.agent import public_url
-from goldcall.apis import Api, World, described_world, is_server, load_apis
+from goldcall.apis import Api, Toolset, described_toolset, is_server, load_apis
 from goldcall.dialogues import SEARCH, Tool, UserError
 
 from ..reports.judged import open_judged
@@ -43,7 +43,7 @@ class Source:
         return any(setting.real for setting in self.settings.values())
 
     @property
-    def live_world(self) -> World | None:
+    def live_toolset(self) -> Toolset | None:
         return next((setting.apis for setting in self.settings.values() if setting.apis.is_live), None)
 
     def topics(self, ledger: Ledger) -> Topics:
@@ -70,12 +70,12 @@ async def open_source(order: Order, stack: AsyncExitStack) -> Source:
     return Source(Own(setting.apis.own.name, setting), {"": setting}, name, notes=notes)
 
 
-async def _own(world: World, order: Order, stack: AsyncExitStack) -> tuple[Setting, tuple[str, ...]]:
-    assert world.own
-    if world.own.close:
-        stack.push_async_callback(world.own.close)
+async def _own(toolset: Toolset, order: Order, stack: AsyncExitStack) -> tuple[Setting, tuple[str, ...]]:
+    assert toolset.own
+    if toolset.own.close:
+        stack.push_async_callback(toolset.own.close)
     # `apis.json` has no place for search phrases, and a search must find its API there too.
-    apis = {name: dataclasses.replace(api, phrases=()) for name, api in world.apis.items() if name != SEARCH}
+    apis = {name: dataclasses.replace(api, phrases=()) for name, api in toolset.apis.items() if name != SEARCH}
     if not order.allow_live and (writing := [name for name, api in apis.items() if api.remote and api.writes]):
         listed = ", ".join(writing[:5]) + f" and {len(writing) - 5} more" * (len(writing) > 5)
         raise UserError(
@@ -86,28 +86,30 @@ async def _own(world: World, order: Order, stack: AsyncExitStack) -> tuple[Setti
         if api.remote and api.remote.ready:
             await api.remote.ready()
     real = all(api.remote or not api.outside for api in apis.values())
-    note = f"{world.own.name} only describes its APIs, so there was no code to run."
-    return Setting(dataclasses.replace(world, apis=apis), real), (*world.own.notes, *[note] * (not real))
+    note = f"{toolset.own.name} only describes its APIs, so there was no code to run."
+    return Setting(dataclasses.replace(toolset, apis=apis), real), (*toolset.own.notes, *[note] * (not real))
 
 
 async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
     judged = await asyncio.to_thread(open_judged, run, None, order.data)
     suite = await asyncio.to_thread(judged.run.live_suite)
     found = await asyncio.to_thread(weaknesses, judged)
-    worlds = {name: suite.worlds[name] for name in sorted({each.world for each in found})}
+    toolsets = {name: suite.toolsets[name] for name in sorted({each.toolset for each in found})}
     options: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    if own := next((world for world in worlds.values() if world.own), None):
+    if own := next((toolset for toolset in toolsets.values() if toolset.own), None):
         setting, notes = await _own(own, order, stack)
-        settings = dict.fromkeys(worlds, setting)
-    elif all(world.tables for world in worlds.values()) and not isinstance(suite, MultiApi):  # whose APIs are stubs
+        settings = dict.fromkeys(toolsets, setting)
+    elif all(toolset.tables for toolset in toolsets.values()) and not isinstance(
+        suite, MultiApi
+    ):  # whose APIs are stubs
         lender = f"{judged.run.settings.suite}/" if judged.run.settings.suite in NAMES else ""
-        names = {name: name if "/" in name else f"{lender or 'starter/'}{name}" for name in worlds}
-        settings = {name: Setting(world, True, names[name]) for name, world in worlds.items()}
+        names = {name: name if "/" in name else f"{lender or 'starter/'}{name}" for name in toolsets}
+        settings = {name: Setting(toolset, True, names[name]) for name, toolset in toolsets.items()}
         options = ("--data", data) if (data := order.data or judged.run.settings.data) else ()
     else:
-        apis = {name: api for world in worlds.values() for name, api in world.apis.items()}
-        settings = dict.fromkeys(worlds, _described(_definitions(apis.values())))
+        apis = {name: api for toolset in toolsets.values() for name, api in toolset.apis.items()}
+        settings = dict.fromkeys(toolsets, _described(_definitions(apis.values())))
     aimed = f"Aimed at {found.total()} wrong calls of {run}, over {len({each.api for each in found})} APIs."
     caveat = f"They use the APIs of {suite.name}, so a model trained on them is no longer zero-shot there."
     return Source(Aimed(judged, found, settings), settings, None, suite, options, (aimed, caveat, *notes))
@@ -115,8 +117,8 @@ async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
 
 def _described(definitions: list[dict[str, Any]]) -> Setting:
     """Loaded as the output will be, so that its searches find what they find here."""
-    world = described_world(json.loads(json.dumps(definitions)), "apis.json", lambda cause, *_: UserError(cause))
-    return Setting(world, real=False)
+    toolset = described_toolset(json.loads(json.dumps(definitions)), "apis.json", lambda cause, *_: UserError(cause))
+    return Setting(toolset, real=False)
 
 
 def _definitions(apis: Iterable[Api]) -> list[dict[str, Any]]:

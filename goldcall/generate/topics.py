@@ -6,7 +6,7 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
-from goldcall.apis import Bm25, World, sign_in_for, with_search
+from goldcall.apis import Bm25, Toolset, sign_in_for, with_search
 from goldcall.dialogues import SEARCH, Tool
 
 from .shapes import Domain
@@ -20,18 +20,18 @@ _NEIGHBOURS = 3
 class Setting:
     """A set of APIs under one API Search."""
 
-    apis: World
+    apis: Toolset
     real: bool
     """Calls are run. If not, the writer makes their results up."""
     borrowed: str = ""
-    """Where the APIs are another suite's, the `world` by which a dialogue names them."""
+    """Where the APIs are another suite's, the `toolset` by which a dialogue names them."""
 
     @cached_property
     def retriever(self) -> Bm25:
         return Bm25(self.apis)
 
     @cached_property
-    def world(self) -> World:
+    def toolset(self) -> Toolset:
         return with_search(self.apis, self.retriever)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.apis import describe
-from goldcall.dialogues import SEARCH, Dialogue, Tool, User
+from goldcall.dialogues import SEARCH, Dialogue, Tool, UserTurn
 
 from . import aiming
 from .checks import check_whole
@@ -62,7 +62,7 @@ class Writing:
         values |= {"apis": [*map(_shown, tools)], "level": task.level, "request": task.request}
         draft = Draft(task.request, task.level, tools, topic.setting)
         try:
-            self._check_new(Dialogue("", (User(task.request),), (), ""))
+            self._check_new(Dialogue("", (UserTurn(task.request),), (), ""))
             async with self._live.turn(job) if self._live else nullcontext() as draft.send:
                 await self._fill(job, draft, topic, tools, values)
             check_whole(draft.turns, task.level, topic.target)
@@ -134,7 +134,7 @@ class Writing:
     def _remember(self, outcome: Outcome) -> None:
         assert outcome.dialogue
         opening = outcome.dialogue.turns[0]
-        assert isinstance(opening, User)
+        assert isinstance(opening, UserTurn)
         self._kept.add(outcome.dialogue.id, outcome.dialogue)
         self._requests[outcome.domain, outcome.target].append(opening.text)
         self._levels[outcome.dialogue.group] += 1
@@ -154,8 +154,8 @@ def _dialogue(draft: Draft, task: Task, topic: Topic) -> Dialogue:
     if task.level == 1 and topic.error_class in aiming.CONFUSING:
         offered.update(topic.setting.neighbours(topic.target))
     tags = (f"aim-{topic.error_class}",) if topic.error_class else ()
-    world = topic.setting.apis
-    clock = None if world.hour is None else world.now
+    toolset = topic.setting.apis
+    clock = None if toolset.hour is None else toolset.now
     place = topic.setting.borrowed or "assistant"
     # Sorted, since the order of picking would tell the model which to call first.
     return Dialogue("", tuple(draft.turns), tuple(sorted(offered)), place, f"level-{task.level}", tags, clock=clock)

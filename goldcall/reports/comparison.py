@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import SEARCH, Dialogue, Mode, Say, User, UserError
+from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Mode, UserError, UserTurn
 
 from ..batch.stored import StoredRun
 from ..runs import same
@@ -142,10 +142,10 @@ def _gist(dialogue: Dialogue, dated: bool) -> list[Any]:
     """Results and searches may differ, and so may gold's values if they are `dated` by another clock."""
     gold = dialogue.calls
     calls = [call for call in gold if call.name != SEARCH]
-    asked = [turn.text for turn in dialogue.turns if isinstance(turn, User)]
+    asked = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
     if dated:
         return [asked, [call.name for call in calls]]
-    said = [turn for turn in dialogue.turns if isinstance(turn, Say)]
+    said = [turn for turn in dialogue.turns if isinstance(turn, AssistantMessage)]
     groups = [sum(gold[at].name != SEARCH for at in group) for group in dialogue.call_groups]
     return [asked, calls, said, [size for size in groups if size], dialogue.expects]
 
@@ -187,7 +187,7 @@ def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]
 def _reworded(a: StoredRun, b: StoredRun) -> Iterator[str]:
     """What the two runs have in common by name, and showed the model otherwise."""
     tools = [
-        {(world, tool.name): tool for world, each in run.header.asked.tools.items() for tool in reversed(each)}
+        {(toolset, tool.name): tool for toolset, each in run.header.asked.tools.items() for tool in reversed(each)}
         for run in (a, b)
     ]
     if any(not same(tools[0][key], tools[1][key]) for key in tools[0].keys() & tools[1].keys()):

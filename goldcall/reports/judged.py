@@ -10,7 +10,7 @@ from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
 from ..scoring import teacher
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 from ..scoring.scoreboard import Scoreboard
 from ..suites.api_bank import judge_alone
 from .original import REWRITTEN, OriginalAnswers
@@ -34,10 +34,10 @@ class Judged:
     def episodes(self) -> Iterator[tuple[int, Episode]]:
         return self.run.episodes()
 
-    def marks(self, episode: Episode) -> list[Mark]:
+    def marks(self, episode: Episode) -> list[SampleScore]:
         return [mark for mark in self.run.suite.all_marks(episode, self.run.format) if mark.rules == self.rules]
 
-    def step_marks(self, episode: Episode, attempt: Attempt) -> list[Mark]:
+    def step_marks(self, episode: Episode, attempt: Attempt) -> list[SampleScore]:
         """Those of one teacher-forced step, as if it were the episode's only one."""
         alone = replace(episode, attempts=(attempt,))
         return self.marks(alone) if self.run.afresh or self.rules == "original" else list(teacher.marks(alone))
@@ -72,7 +72,7 @@ class JudgedAsOriginal(Judged):
             attempts = tuple(self._judged(episode.dialogue, attempt) for attempt in episode.attempts)
             yield repeat, replace(episode, attempts=attempts)
 
-    def marks(self, episode: Episode) -> list[Mark]:
+    def marks(self, episode: Episode) -> list[SampleScore]:
         rows = (row for attempt in episode.attempts for row in self._answers.predictions(episode.dialogue, attempt))
         return list(self._answers.suite.original_marks(episode.dialogue, {row.id: row.text for row in rows}))
 

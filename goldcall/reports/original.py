@@ -1,7 +1,7 @@
 """A run's answers as API-Bank's own evaluator would be given them."""
 
 from goldcall.agent import READERS, PaperFormat, TextFormat, split_reasoning, write_call
-from goldcall.dialogues import Act, Attempt, Dialogue, Say, UserError, original_ids
+from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, ToolCalls, UserError, original_ids
 
 from ..batch.stored import StoredRun
 from ..suites.api_bank import ApiBank
@@ -43,13 +43,17 @@ class OriginalAnswers:
 
 def _in_brackets(dialogue: Dialogue, attempt: Attempt) -> str:
     turn = attempt.turn
-    if isinstance(dialogue.turns[dialogue.steps[attempt.step]], Say):
-        return _as_reply(turn.text if isinstance(turn, Say) else split_reasoning(attempt.reply.text)[1])
+    if isinstance(dialogue.turns[dialogue.steps[attempt.step]], AssistantMessage):
+        return _as_reply(turn.text if isinstance(turn, AssistantMessage) else split_reasoning(attempt.reply.text)[1])
     # What held no call in its own format must not turn into one because it quotes brackets.
-    return write_call(turn.calls[0], quote_decimals=True) if isinstance(turn, Act) else ""
+    return write_call(turn.calls[0], quote_decimals=True) if isinstance(turn, ToolCalls) else ""
 
 
 def _as_reply(text: str) -> str:
     """Read a second time, a `Thought:` left in the text would be taken for a label, and its line dropped."""
     again = READERS["bracket"](text)
-    return text.replace(":", " ").replace("：", " ") if isinstance(again, Say) and again.text != text.strip() else text
+    return (
+        text.replace(":", " ").replace("：", " ")
+        if isinstance(again, AssistantMessage) and again.text != text.strip()
+        else text
+    )

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from goldcall.dialogues import Act, Call, Episode, Say, Turn
+from goldcall.dialogues import AssistantMessage, Call, Episode, ToolCalls, Turn
 
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 from .judged import Judged
 from .steps import apis_of
 
@@ -43,7 +43,7 @@ def means(marked: Iterable[Outcome]) -> dict[str, float]:
     return {metric: round(fmean(each), 6) for metric, each in values.items()}
 
 
-def _tied(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
+def _tied(marks: Iterable[SampleScore], episode: Episode) -> Iterator[Outcome]:
     """Marks that say themselves what they are about."""
     calls = episode.dialogue.calls
     keys = _keys(map(_written, calls))
@@ -60,8 +60,8 @@ def _teacher(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     keys = _keys(map(_content, gold))
     for attempt in episode.attempts:
         at, turn = attempt.step, gold[attempt.step]
-        api = apis_of(turn) if isinstance(turn, Act) else None
-        metric = "rouge_l" if isinstance(turn, Say) and not turn.no_call else "accuracy"
+        api = apis_of(turn) if isinstance(turn, ToolCalls) else None
+        metric = "rouge_l" if isinstance(turn, AssistantMessage) and not turn.no_call else "accuracy"
         values = [mark.value for mark in judged.step_marks(episode, attempt) if mark.metric == metric]
         if values:
             yield Outcome(metric, keys[at], values[0], len(values), api, at + 1, attempt.verdict.error_class)
@@ -81,7 +81,7 @@ def _free(judged: Judged, episode: Episode) -> Iterator[Outcome]:
     yield from _whole(marks, episode)
 
 
-def _whole(marks: Iterable[Mark], episode: Episode) -> Iterator[Outcome]:
+def _whole(marks: Iterable[SampleScore], episode: Episode) -> Iterator[Outcome]:
     """The other metrics, each as its mean over the dialogue, weighted by the number of its marks."""
     values = defaultdict(list)
     for mark in marks:
@@ -102,8 +102,8 @@ def _last_try(episode: Episode, gold: int) -> tuple[int | None, str | None]:
 
 
 def _content(turn: Turn) -> str:
-    assert isinstance(turn, Act | Say)
-    return _written(turn.calls[0]) if isinstance(turn, Act) else turn.text
+    assert isinstance(turn, ToolCalls | AssistantMessage)
+    return _written(turn.calls[0]) if isinstance(turn, ToolCalls) else turn.text
 
 
 def _written(call: Call) -> str:

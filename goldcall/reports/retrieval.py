@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from goldcall.dialogues import SEARCH, Dialogue
 
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 from ..scoring.ranking import ndcg
 from ..scoring.scoreboard import Score, Scoreboard
 from ..scoring.turns import sought
@@ -25,15 +25,17 @@ class _Query(NamedTuple):
 def retrieval_scores(suite: Suite) -> list[Score]:
     board = Scoreboard()
     for dialogue, rank in _queries(suite):
-        marks = [Mark(f"hit@{top}", rank <= top) for top in (1, 3, _DEPTH)]
-        board.add(dialogue.group, dialogue.id, [*marks, Mark(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))], dialogue.tags)
+        marks = [SampleScore(f"hit@{top}", rank <= top) for top in (1, 3, _DEPTH)]
+        board.add(
+            dialogue.group, dialogue.id, [*marks, SampleScore(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1))], dialogue.tags
+        )
     for dialogue in suite.dialogues:
         text, relevant = suite.needs(dialogue) or ("", ())
         if relevant:
-            ranked = [hit.name for hit in suite.retrievers[dialogue.world].rank(text, _DEPTH)]
+            ranked = [hit.name for hit in suite.retrievers[dialogue.toolset].rank(text, _DEPTH)]
             for top in (1, 3, _DEPTH):
                 found = any(name in relevant for name in ranked[:top])
-                marks = [Mark(f"hit@{top}", found), Mark(f"ndcg@{top}", ndcg(ranked, relevant, top))]
+                marks = [SampleScore(f"hit@{top}", found), SampleScore(f"ndcg@{top}", ndcg(ranked, relevant, top))]
                 board.add(dialogue.group, dialogue.id, marks, dialogue.tags)
     return board.scores(suite.groups)
 
@@ -57,7 +59,7 @@ def _queries(suite: Suite) -> Iterator[_Query]:
     for dialogue in suite.dialogues:
         for index, call in enumerate(dialogue.calls):
             if call.name == SEARCH and (wanted := sought(dialogue, index)):
-                ranked = suite.retrievers[dialogue.world].rank(str(call.arguments.get("keywords", "")), _DEPTH)
+                ranked = suite.retrievers[dialogue.toolset].rank(str(call.arguments.get("keywords", "")), _DEPTH)
                 yield _Query(
                     dialogue, next((at for at, hit in enumerate(ranked, 1) if hit.name == wanted[0]), math.inf)
                 )

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from goldcall.agent import history, write_call
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Mode, Reply, Say, User
-from goldcall.store import Failed
+from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, Episode, Mode, Reply, ToolCalls, UserTurn
+from goldcall.store import ErrorEntry
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -59,14 +59,14 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_on
         step=attempt.step + 1,
         repeat=repeat + 1,
         group=dialogue.group,
-        kind="call" if api or (episode.mode == "free" and isinstance(attempt.turn, Act)) else "reply",
+        kind="call" if api or (episode.mode == "free" and isinstance(attempt.turn, ToolCalls)) else "reply",
         api=api,
         status=verdict.status,
         error_class=verdict.error_class,
         reason=verdict.reason,
         rouge_l=verdict.rouge_l,
         weight=weight,
-        user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, User)), ""),
+        user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),
         gold=gold,
         reply=raw_text(attempt.reply),
         input_tokens=usage.input_tokens,
@@ -77,7 +77,7 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_on
     )
 
 
-def unanswered(dialogue: Dialogue, mode: Mode, failed: Failed, weight: int) -> Step:
+def unanswered(dialogue: Dialogue, mode: Mode, failed: ErrorEntry, weight: int) -> Step:
     due = mode == "teacher" and failed.step < len(dialogue.steps)  # an assessment fails at the step after the last
     api, gold = _due(dialogue, failed.step) if due else (None, "")
     return Step(
@@ -101,13 +101,13 @@ def raw_text(reply: Reply) -> str:
 
 def _due(dialogue: Dialogue, step: int) -> tuple[str | None, str]:
     turn = dialogue.turns[dialogue.steps[step]]
-    assert isinstance(turn, Act | Say)
-    if isinstance(turn, Say):
+    assert isinstance(turn, ToolCalls | AssistantMessage)
+    if isinstance(turn, AssistantMessage):
         return None, "No call." if turn.no_call else turn.text
     return apis_of(turn), "\n".join(map(write_call, turn.calls))
 
 
-def apis_of(gold: Act) -> str:
+def apis_of(gold: ToolCalls) -> str:
     """A turn of several calls stands or falls as one, so it goes by all their names."""
     return " + ".join(sorted({call.name for call in gold.calls}))
 
@@ -117,5 +117,5 @@ def _judged_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | None, s
         call = dialogue.calls[attempt.verdict.gold]
         return call.name, write_call(call)
     # An invented name belongs to no API, and of several calls nothing says which was meant.
-    called = {call.name for call in attempt.turn.calls} if isinstance(attempt.turn, Act) else set()
+    called = {call.name for call in attempt.turn.calls} if isinstance(attempt.turn, ToolCalls) else set()
     return (called.pop() if len(called) == 1 and attempt.verdict.error_class != "invented_api" else None), ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from goldcall.dialogues import Act, Attempt, Call, Usage
+from goldcall.dialogues import Attempt, Call, ToolCalls, Usage
 
 from ..scoring.scoreboard import Score
 from .summary import Summary
@@ -20,7 +20,7 @@ def suite_label(suite: str, material: str) -> str:
 
 def edited_call(attempt: Attempt) -> tuple[Call, Call] | None:
     """The call before and after the argument editor, if that changed it."""
-    if not (attempt.edit and attempt.edit.used and isinstance(attempt.turn, Act)):
+    if not (attempt.edit and attempt.edit.used and isinstance(attempt.turn, ToolCalls)):
         return None
     before, after = attempt.edit.before, attempt.turn.calls[0]
     return None if before.arguments == after.arguments else (before, after)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import Format, endpoint, look, public_url
+from goldcall.agent import Format, endpoint, observe, public_url
 from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
 
@@ -37,7 +37,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         data=_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         scoring=scoring_of(suite, kind == "batch"),
-        servers=next((dict(world.own.listing) for world in suite.worlds.values() if world.own), {}),
+        servers=next((dict(toolset.own.listing) for toolset in suite.toolsets.values() if toolset.own), {}),
         asked=asked_by(suite, kind),
     )
 
@@ -45,7 +45,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
 def _first_request(settings: Settings, suite: Suite, format: Format) -> str:
     """Its hash shows a change to what no file holds, such as a later release's worked examples."""
     askable = (each for each in suite.dialogues if suite.scored(each) and (settings.mode == "free" or each.steps))
-    requests = (format.request(look(Episode(each, settings.mode), suite)) for each in askable)
+    requests = (format.request(observe(Episode(each, settings.mode), suite)) for each in askable)
     parts = next(((each.messages, each.tools, each.settings) for each in requests), None)
     return hashlib.sha256(_spelt_out(parts).encode()).hexdigest()
 
@@ -85,15 +85,17 @@ def asked_by(suite: Suite, kind: str) -> Asked:
     tools: dict[str, dict[str, list[Tool]]] = {}
     searched = set()
     for dialogue in suite.dialogues:
-        apis, known = suite.world(dialogue).apis, tools.setdefault(dialogue.world, {})
+        apis, known = suite.toolset(dialogue).apis, tools.setdefault(dialogue.toolset, {})
         names = [*dialogue.tools, *(call.name for call in dialogue.calls)]
-        if (SEARCH in names or kind == "session") and dialogue.world not in searched:
-            searched.add(dialogue.world)
+        if (SEARCH in names or kind == "session") and dialogue.toolset not in searched:
+            searched.add(dialogue.toolset)
             names += apis
         for tool in (apis[name].tool for name in names if name in apis):
             if tool not in (alike := known.setdefault(tool.name, [])):  # a query may have an API of its own by the name
                 alike.append(tool)
-    by_world = {world: tuple(tool for name in sorted(known) for tool in known[name]) for world, known in tools.items()}
+    by_world = {
+        toolset: tuple(tool for name in sorted(known) for tool in known[name]) for toolset, known in tools.items()
+    }
     asked = Asked(tuple(suite.dialogues), by_world, suite.edition)
     return msgspec.convert(msgspec.to_builtins(asked), Asked)  # as it will be read back
 
@@ -117,8 +119,8 @@ def what_changed(old: Asked, new: Asked) -> str | None:
         return None
     if old.edition != new.edition:
         return "the benchmark's files have changed"
-    now = {(world, tool.name): tool for world, tools in new.tools.items() for tool in reversed(tools)}
-    was = {(world, tool.name): tool for world, tools in old.tools.items() for tool in reversed(tools)}
+    now = {(toolset, tool.name): tool for toolset, tools in new.tools.items() for tool in reversed(tools)}
+    was = {(toolset, tool.name): tool for toolset, tools in old.tools.items() for tool in reversed(tools)}
     if name := next((key[1] for key in was if key in now and not same(was[key], now[key])), None):
         return f"the APIs' descriptions have changed, such as that of {name}"
     before, after = ({each.id: each for each in asked.dialogues} for asked in (old, new))

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 from msgspec.structs import asdict
 
 from goldcall.agent import Format, PaperFormat, finished, tries
-from goldcall.apis import Api, ApiError, Sandbox, World
-from goldcall.dialogues import Act, Dialogue, Episode, Garbled, Reply, Say, UserError, Verdict
-from goldcall.store import Header, Scored, Scoring, StoredMark
+from goldcall.apis import Api, ApiError, Sandbox, Toolset
+from goldcall.dialogues import AssistantMessage, Dialogue, Episode, ParseError, Reply, ToolCalls, UserError, Verdict
+from goldcall.store import Header, ScoreEntry, Scoring, StoredMark
 
 from ..consulting import Ask
 from ..reports.retrieval import gold_searches
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 from ..scoring.scoreboard import Score
 from ..suites import Suite
 from ..suites.bfcl.scores import by_category
@@ -40,10 +40,10 @@ def scoring_of(suite: Suite, searched: bool) -> Scoring:
     )
 
 
-def scored(episode: Episode, suite: Suite, format: Format, repeat: int, basis: str, whole: bool) -> Scored:
+def scored(episode: Episode, suite: Suite, format: Format, repeat: int, basis: str, whole: bool) -> ScoreEntry:
     """All that an episode adds to a summary."""
     marks = suite.all_marks(episode, format)
-    return Scored(
+    return ScoreEntry(
         episode.dialogue.id,
         len(tries(episode)),
         tuple(map(_stored, marks)),
@@ -56,20 +56,20 @@ def scored(episode: Episode, suite: Suite, format: Format, repeat: int, basis: s
     )
 
 
-def _stored(mark: Mark) -> StoredMark:
+def _stored(mark: SampleScore) -> StoredMark:
     ceiling = None if mark.ceiling is None else float(mark.ceiling)
     rounds = tuple(None if each is None else float(each) for each in mark.rounds)
     return StoredMark(**mark._replace(value=float(mark.value), ceiling=ceiling, rounds=rounds)._asdict())
 
 
-def marks_of(entry: Scored) -> list[Mark]:
-    return [Mark(**asdict(mark)) for mark in entry.marks]
+def marks_of(entry: ScoreEntry) -> list[SampleScore]:
+    return [SampleScore(**asdict(mark)) for mark in entry.marks]
 
 
 class Marked(Episode, frozen=True):
     """An episode of a run that is read as it was stored."""
 
-    stored: Scored | None = None
+    stored: ScoreEntry | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +83,12 @@ class KeptSuite(Suite):
     @staticmethod
     def of(header: Header, cause: str) -> "KeptSuite":
         asked, scoring = header.asked, header.scoring
-        worlds = {
-            name: World({tool.name: Api(tool, _not_at_hand) for tool in reversed(tools)}, {}, date.today())
+        toolsets = {
+            name: Toolset({tool.name: Api(tool, _not_at_hand) for tool in reversed(tools)}, {}, date.today())
             for name, tools in asked.tools.items()
         }
         kind: type[KeptSuite] = type("KeptSuite", (KeptSuite,), {trait: getattr(scoring, trait) for trait in _TRAITS})
-        made: dict[str, Any] = {"dialogues": asked.dialogues, "worlds": worlds, "edition": asked.edition}
+        made: dict[str, Any] = {"dialogues": asked.dialogues, "worlds": toolsets, "edition": asked.edition}
         return kind(name=scoring.name, material=scoring.material, scoring=scoring, cause=cause, **made)
 
     @property
@@ -101,7 +101,9 @@ class KeptSuite(Suite):
     def prepare(self) -> NoReturn:
         raise UserError(f"This needs the run's suite itself, and not only what the run keeps of it. {self.cause}")
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         self.prepare()
 
     def assesses(self, episode: Episode) -> bool:
@@ -112,10 +114,10 @@ class KeptSuite(Suite):
     async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
         self.prepare()
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         return iter(marks_of(stored) if (stored := stored_for(episode)) else ())
 
-    def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
+    def all_marks(self, episode: Episode, format: Format) -> list[SampleScore]:
         return list(self.marks(episode, format))
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
@@ -144,7 +146,7 @@ class KeptSuite(Suite):
         return set(self.scoring.unscored)
 
 
-def stored_for(episode: Episode) -> Scored | None:
+def stored_for(episode: Episode) -> ScoreEntry | None:
     """Its marks, unless it has had answers since."""
     stored = episode.stored if isinstance(episode, Marked) else None
     return stored if stored and stored.answers == len(tries(episode)) else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import DATASETS, Act, FileError, UserError
+from goldcall.dialogues import DATASETS, FileError, ToolCalls, UserError
 from goldcall.store import Asked, Header, is_trusted, journal_path
 
 from ..settings import Settings
@@ -63,7 +63,7 @@ def _todays(header: Header, settings: Settings) -> Suite:
 def _with_own_dialogues(today: Suite, header: Header) -> Suite | None:
     """Provided that it still has their APIs. A benchmark's own kind of suite also looks a dialogue up by its id."""
     asked = header.asked
-    if today.edition != asked.edition or asked.tools.keys() - today.worlds.keys():
+    if today.edition != asked.edition or asked.tools.keys() - today.toolsets.keys():
         return None
     if type(today) is not Suite and len(today.dialogues) < len(asked.dialogues):
         return None
@@ -73,12 +73,12 @@ def _with_own_dialogues(today: Suite, header: Header) -> Suite | None:
 
 def _check(name: str, header: Header) -> None:
     asked, unscored = header.asked, set(header.scoring.unscored)
-    offered = {(each.world, tool) for each in asked.dialogues if each.id not in unscored for tool in each.tools}
-    acts = (turn for each in asked.dialogues for turn in each.turns if isinstance(turn, Act))
-    placed = {each.world for each in asked.dialogues} <= asked.tools.keys() and offered <= _names(asked)
+    offered = {(each.toolset, tool) for each in asked.dialogues if each.id not in unscored for tool in each.tools}
+    acts = (turn for each in asked.dialogues for turn in each.turns if isinstance(turn, ToolCalls))
+    placed = {each.toolset for each in asked.dialogues} <= asked.tools.keys() and offered <= _names(asked)
     if not (asked.dialogues and placed and all(act.calls for act in acts)):
         raise FileError(journal_path(name), "the journal is damaged: it lacks its dialogues, APIs or gold", 1)
 
 
 def _names(asked: Asked) -> set[tuple[str, str]]:
-    return {(world, tool.name) for world, tools in asked.tools.items() for tool in tools}
+    return {(toolset, tool.name) for toolset, tools in asked.tools.items() for tool in tools}

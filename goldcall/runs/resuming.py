@@ -13,7 +13,7 @@ from goldcall.agent import Format
 from goldcall.apis import is_server
 from goldcall.dialogues import UserError
 from goldcall.store import (
-    Consulted,
+    AuxiliaryEntry,
     Header,
     Journal,
     has_answers,
@@ -114,7 +114,7 @@ def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _judged(name: str) -> bool:
-    return any(each.consultation.role == "judge" for each in read_kind(journal_path(name), Consulted))
+    return any(each.consultation.role == "judge" for each in read_kind(journal_path(name), AuxiliaryEntry))
 
 
 def _may_resume(key: str, was: Any, now: Any) -> bool:

@@ -23,7 +23,7 @@ def wrong(error_class: str, reason: str, differences: tuple[Difference, ...] = (
 
 def judge_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
     """The verdict on a call to another API than gold's."""
-    if call.name not in sandbox.world.apis:
+    if call.name not in sandbox.toolset.apis:
         due = f"; gold calls {gold.name}" if gold else ""
         return wrong("invented_api", f"There is no API called {clipped(call.name)}{due}.")
     if gold is None:
@@ -37,11 +37,11 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return judge_name(gold, call, sandbox)
     if repr(call.arguments) == repr(gold.arguments):  # unlike ==, this tells True from 1
         return Verdict("right", "The call is gold's.")
-    api = sandbox.world.apis[gold.name]
+    api = sandbox.toolset.apis[gold.name]
     differences = tuple(each for each in _differences(api, gold, call) if not _needless(each, gold, sandbox))
     if differences and not api.by_result:
         return _wrong_arguments(api, differences, gold)
-    written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.world.own else gold, call)
+    written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.toolset.own else gold, call)
     expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
     if expected.error is not None and gold.arguments != written.arguments and sandbox.fork().run(written).error is None:
         return wrong(
@@ -54,7 +54,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     if expected.error is None and result.error is not None:
         return wrong("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
     added = _added_that_matter(gold, call, sandbox)
-    if expected.error is None and not same_result(expected, result) and not (added and sandbox.world.own):
+    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.own):
         return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
     if added:
         return _wrong_arguments(api, added)
@@ -82,7 +82,7 @@ def accepted(gold: Call, name: str) -> list[Any]:
 
 def agrees(gold: Call, call: Call, sandbox: Sandbox) -> bool:
     """Whether a call to gold's API is right, or at least matches each argument that gold has."""
-    differences = _differences(sandbox.world.apis[gold.name], gold, call)
+    differences = _differences(sandbox.toolset.apis[gold.name], gold, call)
     return all(each.kind == "unexpected" for each in differences) or is_right(gold, call, sandbox)
 
 
@@ -90,7 +90,7 @@ def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandb
     """Right if its words are gold's, or its hits hold an API in `wanted`."""
     if call.name != gold.name:
         return judge_name(gold, call, sandbox)
-    api = sandbox.world.apis[gold.name]
+    api = sandbox.toolset.apis[gold.name]
     differences = tuple(_differences(api, gold, call))
     if faults := tuple(each for each in differences if each.kind != "different"):  # other words are no fault
         return _wrong_arguments(api, faults)
@@ -212,8 +212,8 @@ def _needless(difference: Difference, gold: Call, sandbox: Sandbox) -> bool:
 
 
 def _same_without(names: Collection[str], call: Call, sandbox: Sandbox) -> bool:
-    if sandbox.world.own:  # a user's tool is often a stub, whose result would be the same for any arguments
-        return all(_is_default(sandbox.world.apis[call.name], name, call.arguments.get(name)) for name in names)
+    if sandbox.toolset.own:  # a user's tool is often a stub, whose result would be the same for any arguments
+        return all(_is_default(sandbox.toolset.apis[call.name], name, call.arguments.get(name)) for name in names)
     bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in names})
     with_them, without = sandbox.fork(), sandbox.fork()
     return with_them.run(call) == without.run(bare) and not differing_tables(with_them, without)

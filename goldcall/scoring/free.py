@@ -5,11 +5,23 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, positions, with_thoughts
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Turn, Verdict
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    Episode,
+    ParseError,
+    Reply,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    Verdict,
+)
 
 from .calls import is_right, judge_call, judge_name, judge_search, wrong
-from .marks import Mark
+from .marks import SampleScore
 from .pairing import Made, fitting, made_in, paired
 from .state import differing_tables, replay
 from .turns import judge_no_call, judge_reply, judge_restraint, searches
@@ -20,7 +32,7 @@ def matched(episode: Episode) -> set[int]:
     return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
-def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
     dialogue, done = episode.dialogue, matched(episode)
     if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
@@ -29,11 +41,11 @@ def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sa
     first = sum(len(calls_in(gold)) for gold in script[:place])
     current = range(first, first + len(calls_in(script[place])))
     held = _holds_back(script[place])
-    if held and not isinstance(turn, Act):
-        if isinstance(turn, Say) and place in positions(episode)[:-1]:
+    if held and not isinstance(turn, ToolCalls):
+        if isinstance(turn, AssistantMessage) and place in positions(episode)[:-1]:
             return Verdict("unscored", "The reply should have come first.")
         return judge_restraint(turn, reply, sandbox)
-    if not isinstance(turn, Act):
+    if not isinstance(turn, ToolCalls):
         due = next((index for index in current if index not in done), None)
         return _judge_speech(dialogue, due, _closing(script[place]), turn, reply)
     verdicts: list[Verdict] = []
@@ -44,7 +56,7 @@ def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sa
         due = next((index for index in waiting if index < current.stop), None)
         verdicts.append(_judge_any(dialogue, waiting, due, call, result, running))
         made.append(Made(call, result, [each.call for each in made]))
-        if not verdicts[-1].matched and (freed := _freed(dialogue, waiting, made, sandbox.world)) is not None:
+        if not verdicts[-1].matched and (freed := _freed(dialogue, waiting, made, sandbox.toolset)) is not None:
             reason = "The call is one that gold allows, and an earlier one stands for another of gold's."
             verdicts[-1] = Verdict("right", reason, gold=freed, matched=(freed,))
         done.update(verdicts[-1].matched)
@@ -56,7 +68,7 @@ def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sa
 
 
 def _holds_back(gold: list[Turn]) -> bool:
-    return any(isinstance(turn, Say) and turn.no_call for turn in gold)
+    return any(isinstance(turn, AssistantMessage) and turn.no_call for turn in gold)
 
 
 def _restraint(episode: Episode) -> list[bool]:
@@ -65,7 +77,7 @@ def _restraint(episode: Episode) -> list[bool]:
     for place, attempt in zip(positions(episode), episode.attempts, strict=False):
         first.setdefault(place, attempt.turn)
     script = enumerate(exchanges(episode.dialogue))
-    return [isinstance(first.get(place), Say) for place, (_, gold) in script if _holds_back(gold)]
+    return [isinstance(first.get(place), AssistantMessage) for place, (_, gold) in script if _holds_back(gold)]
 
 
 def standing(episode: Episode) -> tuple[int, int]:
@@ -74,7 +86,7 @@ def standing(episode: Episode) -> tuple[int, int]:
     return len(matched(episode)) + sum(held), len(episode.dialogue.calls) + len(held)
 
 
-def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], world: World) -> int | None:
+def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], toolset: Toolset) -> int | None:
     """The waiting gold call that an earlier call would match, if the last call took its place.
 
     Where gold accepts A or B, and then only A, a model that calls A and then B has made both.
@@ -83,9 +95,9 @@ def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], world: Worl
     done = sorted(alike.keys() - {*waiting})
     if not any(call.loose for call in alike.values()):
         return None
-    if not any(fitting([alike[index] for index in done], made[-1:], world, is_right)):
+    if not any(fitting([alike[index] for index in done], made[-1:], toolset, is_right)):
         return None
-    fits = dict(zip(alike, fitting([*alike.values()], made, world, is_right), strict=True))
+    fits = dict(zip(alike, fitting([*alike.values()], made, toolset, is_right), strict=True))
     for index in (index for index in waiting if fits.get(index)):
         now = [fits[each] for each in (*done, index)]
         earlier = [[at for at in each if at < len(made) - 1] for each in now]
@@ -97,13 +109,13 @@ def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], world: Worl
 def _closing(gold: list[Turn]) -> str | None:
     """The reply that ends an exchange in which gold makes calls."""
     turns = list(with_thoughts(gold))
-    return turns[-1].text if len(turns) > 1 and isinstance(turns[-1], Say) else None
+    return turns[-1].text if len(turns) > 1 and isinstance(turns[-1], AssistantMessage) else None
 
 
 def _judge_speech(
-    dialogue: Dialogue, due: int | None, reference: str | None, turn: Say | Garbled, reply: Reply
+    dialogue: Dialogue, due: int | None, reference: str | None, turn: AssistantMessage | ParseError, reply: Reply
 ) -> Verdict:
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         return replace(judge_no_call(None, turn, reply), gold=due)
     verdict = judge_reply(reference, turn, reply) if reference else Verdict("unscored", "No call was due.")
     if due is None:
@@ -112,11 +124,11 @@ def _judge_speech(
 
 
 def _judge_any(
-    dialogue: Dialogue, waiting: list[int], due: int | None, call: Call, result: Result, sandbox: Sandbox
+    dialogue: Dialogue, waiting: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
     gold = dialogue.calls
     alike = [index for index in waiting if gold[index].name == call.name]
-    if call.name == SEARCH and SEARCH in sandbox.world.apis:
+    if call.name == SEARCH and SEARCH in sandbox.toolset.apis:
         return _judge_search(dialogue, alike, call, result, sandbox)
     verdict = _judge_api_call(dialogue, alike, due, call, result, sandbox)
     if verdict.matched:
@@ -134,23 +146,23 @@ def _twins(dialogue: Dialogue, index: int, sandbox: Sandbox) -> list[int]:
     """A gold call, and the times that gold looks the same thing up again: a model may remember the answer instead."""
     gold = dialogue.calls
     alike = [at for at, call in enumerate(gold) if at != index and call == gold[index]]
-    if not alike or sandbox.world.apis[gold[index].name].writes:
+    if not alike or sandbox.toolset.apis[gold[index].name].writes:
         return [index]
-    outside = sandbox.world.is_outside(gold[index].name)  # its stand-in's result never varies
-    results = _recorded(dialogue) if outside else _results(gold, Sandbox(sandbox.world))
+    outside = sandbox.toolset.is_external(gold[index].name)  # its stand-in's result never varies
+    results = _recorded(dialogue) if outside else _results(gold, Sandbox(sandbox.toolset))
     return [index, *(at for at in alike if results[at] == results[index])]
 
 
-def _results(calls: list[Call], sandbox: Sandbox) -> list[Result]:
+def _results(calls: list[Call], sandbox: Sandbox) -> list[ToolResult]:
     return [sandbox.run(call) for call in calls]
 
 
-def _recorded(dialogue: Dialogue) -> list[Result]:
-    return [result for turn in dialogue.turns if isinstance(turn, Act) for result in turn.results]
+def _recorded(dialogue: Dialogue) -> list[ToolResult]:
+    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
 
 
 def _judge_api_call(
-    dialogue: Dialogue, alike: list[int], due: int | None, call: Call, result: Result, sandbox: Sandbox
+    dialogue: Dialogue, alike: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
     gold = dialogue.calls
     if not alike:
@@ -160,22 +172,22 @@ def _judge_api_call(
     assert best.gold is not None
     if best.status != "right":
         return best
-    if result.error is not None and not _gold_fails(dialogue, best.gold, sandbox.world):
+    if result.error is not None and not _gold_fails(dialogue, best.gold, sandbox.toolset):
         reason = f"The call is gold's, but what came before made it fail: {result.error}"
         return replace(wrong("api_error", reason), gold=best.gold)
     return replace(best, matched=(best.gold,))
 
 
-def _gold_fails(dialogue: Dialogue, index: int, world: World) -> bool:
+def _gold_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
     gold = dialogue.calls
-    if world.own:  # with the ids that the model's calls gave, gold's own run no longer tells
+    if toolset.own:  # with the ids that the model's calls gave, gold's own run no longer tells
         recorded = _recorded(dialogue)[index]
-        if recorded.origin == "sandbox" or (recorded.error is not None and world.is_outside(gold[index].name)):
+        if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
-    return Sandbox(world, gold[:index]).run(gold[index]).error is not None
+    return Sandbox(toolset, gold[:index]).run(gold[index]).error is not None
 
 
-def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: Result, sandbox: Sandbox) -> Verdict:
+def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: ToolResult, sandbox: Sandbox) -> Verdict:
     """One search ticks off every gold search whose API it shows, since a model has no cause to look for those again."""
     gold, wanted = dialogue.calls, searches(dialogue)
     verdicts = [replace(judge_search(gold[at], wanted[at], call, sandbox), gold=at) for at in waiting]
@@ -187,30 +199,30 @@ def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: Re
     return verdicts[0] if verdicts else Verdict("unscored", "Gold makes no further search.")
 
 
-def end_state_differences(episode: Episode, world: World) -> list[str]:
+def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
     """The tables that the episode leaves otherwise than gold would.
 
     Gold is run with the model's wording of each call that was matched, so that wording is not judged twice, and in
     the model's order where any will do.
     """
     gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
-    own = _own_writes(episode, world)
+    own = _own_writes(episode, toolset)
     reworded = [made[own[index]] if index in own else call for index, call in enumerate(gold)]
     groups = (sorted(group, key=lambda index: own.get(index, len(made))) for group in episode.dialogue.call_groups)
     order = [index for group in groups for index in group]
-    runs = zip(gold, _results(gold, Sandbox(world)), _results(reworded, Sandbox(world)), strict=True)
+    runs = zip(gold, _results(gold, Sandbox(toolset)), _results(reworded, Sandbox(toolset)), strict=True)
     # Under another wording a later gold write may not find its row, and a model that left it out would pass.
-    broken = any(world.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
-    if world.own and not broken:
+    broken = any(toolset.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
+    if toolset.own and not broken:
         order = _as_numbered(order, own, episode)
     due = gold if broken else [reworded[index] for index in order]
-    return differing_tables(Sandbox(world, due), Sandbox(world, made))
+    return differing_tables(Sandbox(toolset, due), Sandbox(toolset, made))
 
 
 def _as_numbered(order: list[int], own: dict[int, int], episode: Episode) -> list[int]:
     """Gold's order, but the model's among calls to one API that only got one another's ids."""
     gold, recorded = episode.dialogue.calls, _recorded(episode.dialogue)
-    results = [result for each in episode.attempts if isinstance(each.turn, Act) for result in each.turn.results]
+    results = [result for each in episode.attempts if isinstance(each.turn, ToolCalls) for result in each.turn.results]
     ids = {index: ids_in(recorded[index].output, results[at].output) for index, at in own.items()}
     for name in {gold[index].name for index in own}:
         moved = [at for at in own if gold[at].name == name and any(each.was != str(each.now) for each in ids[at])]
@@ -220,12 +232,12 @@ def _as_numbered(order: list[int], own: dict[int, int], episode: Episode) -> lis
     return order
 
 
-def _own_writes(episode: Episode, world: World) -> dict[int, int]:
+def _own_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
     """For each gold write that was matched, which of the model's calls did so."""
     calls, own = episode.dialogue.calls, dict[int, int]()
-    sandbox, count = Sandbox(world), 0
+    sandbox, count = Sandbox(toolset), 0
     for attempt in episode.attempts:
-        waiting = [index for index in attempt.verdict.matched if world.apis[calls[index].name].writes]
+        waiting = [index for index in attempt.verdict.matched if toolset.apis[calls[index].name].writes]
         for call in calls_in([attempt.turn]):
             # A verdict lists its matches in the order of the calls that made them.
             alike = waiting and calls[waiting[0]].name == call.name
@@ -233,25 +245,25 @@ def _own_writes(episode: Episode, world: World) -> dict[int, int]:
                 own[waiting.pop(0)] = count
             replay(sandbox, [call])
             count += 1
-    writes = [index for index in sorted(matched(episode)) if world.apis[calls[index].name].writes]
+    writes = [index for index in sorted(matched(episode)) if toolset.apis[calls[index].name].writes]
     if len(own) < len(writes) and any(calls[index].loose for index in writes):  # see `_freed`
-        pairs = paired(fitting([calls[index] for index in writes], list(made_in(episode)), world, is_right))
+        pairs = paired(fitting([calls[index] for index in writes], list(made_in(episode)), toolset, is_right))
         return {writes[number]: at for number, at in pairs.items()}
     return own
 
 
-def marks(episode: Episode, world: World) -> Iterator[Mark]:
+def marks(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Nothing until the episode has ended: a gold call that is still to come is not yet missed."""
     count, done = len(episode.dialogue.calls), matched(episode)
     if not episode.dialogue.has_gold or not finished(episode):
         return
     held = _restraint(episode)
-    yield from (Mark("accuracy", index in done) for index in range(count))
-    yield from (Mark(metric, each) for metric in ("accuracy", "no_call") for each in held)
-    same_state = not end_state_differences(episode, world)
-    yield Mark("end_state", same_state)
-    yield Mark("dialogue_accuracy", same_state and len(done) == count and all(held))
+    yield from (SampleScore("accuracy", index in done) for index in range(count))
+    yield from (SampleScore(metric, each) for metric in ("accuracy", "no_call") for each in held)
+    same_state = not end_state_differences(episode, toolset)
+    yield SampleScore("end_state", same_state)
+    yield SampleScore("dialogue_accuracy", same_state and len(done) == count and all(held))
     scores = {place: each.verdict.rouge_l for place, each in zip(positions(episode), episode.attempts, strict=False)}
     for place, (_, gold) in enumerate(exchanges(episode.dialogue)):
         if _closing(gold):
-            yield Mark("rouge_l", scores.get(place) or 0.0)
+            yield SampleScore("rouge_l", scores.get(place) or 0.0)

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from goldcall.agent import exchanges
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Act, Call, Dialogue, GoldMatch, Say, Turn
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import AssistantMessage, Call, Dialogue, GoldMatch, ToolCalls, Turn
 
 from .calls import accepted, is_right
 from .pairing import paired
 
 
-def with_latitude(turns: Iterable[Turn], source: Dialogue, world: World) -> list[Turn]:
+def with_latitude(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:
     """`turns` has one call in each Act. Those that are right by `source` allow all that its gold allows."""
     kept = list(turns)
-    acts = [(at, turn) for at, turn in enumerate(kept) if isinstance(turn, Act)]
-    gold, sandbox, fits = source.calls, Sandbox(world), []
+    acts = [(at, turn) for at, turn in enumerate(kept) if isinstance(turn, ToolCalls)]
+    gold, sandbox, fits = source.calls, Sandbox(toolset), []
     for _, act in acts:
         fits.append([at for at, each in enumerate(gold) if is_right(each, act.calls[0], sandbox)])
         sandbox.run(act.calls[0])
@@ -49,7 +49,7 @@ def _with_no_calls(saved: Dialogue, source: Dialogue) -> list[Turn]:
     script, turns = exchanges(source), list[Turn]()
     for place, (users, answer) in enumerate(exchanges(saved)):
         match script[place : place + 1], answer:
-            case [(asked, [Say(no_call=True)])], [Say() as said] if asked == users:
+            case [(asked, [AssistantMessage(no_call=True)])], [AssistantMessage() as said] if asked == users:
                 answer = [replace(said, no_call=True)]
         turns += [*users, *answer]
     return turns

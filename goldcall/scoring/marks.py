@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Mark(NamedTuple):
+class SampleScore(NamedTuple):
     """One observation of one metric: a call that was right (1) or wrong (0), say, or a reply's ROUGE-L."""
 
     metric: str

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from goldcall.agent import calls_in
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Act, Call, Episode, Result
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import Call, Episode, ToolCalls, ToolResult
 
 from .state import replay
 
 
 class Made(NamedTuple):
     call: Call
-    result: Result
+    result: ToolResult
     before: Sequence[Call]
     """The calls whose effects it met."""
 
@@ -21,22 +21,22 @@ def made_in(episode: Episode) -> Iterator[Made]:
     """The calls that count. Teacher-forced, those are the first of each step at which a call was due."""
     dialogue, earlier = episode.dialogue, list[Call]()
     for attempt in episode.attempts:
-        if not isinstance(turn := attempt.turn, Act):
+        if not isinstance(turn := attempt.turn, ToolCalls):
             continue
         if episode.mode == "free":
             for call, result in zip(turn.calls, turn.results, strict=True):
                 yield Made(call, result, tuple(earlier))
                 earlier.append(call)
-        elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], Act):
+        elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], ToolCalls):
             yield Made(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
 
 
 def fitting(
-    gold: Sequence[Call], made: Sequence[Made], world: World, fits: Callable[[Call, Call, Sandbox], bool]
+    gold: Sequence[Call], made: Sequence[Made], toolset: Toolset, fits: Callable[[Call, Call, Sandbox], bool]
 ) -> list[list[int]]:
     """For each gold call, which of an episode's calls worked and fit it, each in the state that it met."""
     found: list[list[int]] = [[] for _ in gold]
-    sandbox, replayed = Sandbox(world), 0
+    sandbox, replayed = Sandbox(toolset), 0
     for at, each in enumerate(made):
         alike = [index for index, call in enumerate(gold) if call.name == each.call.name]
         if not alike or each.result.error is not None:

@@ -8,7 +8,7 @@ from statistics import fmean, pstdev
 
 from msgspec import Struct
 
-from .marks import Mark
+from .marks import SampleScore
 from .student import t_975
 
 _PRIOR_DIALOGUES = 0.5
@@ -38,7 +38,7 @@ class Cluster:
     ceiling: float | None = None
     rounds: tuple[tuple[float | None, ...], ...] = ()
 
-    def add(self, mark: Mark) -> None:
+    def add(self, mark: SampleScore) -> None:
         self.n += 1
         self.total += mark.value
         self.squares += mark.value**2
@@ -56,7 +56,7 @@ class Scoreboard:
         self._members: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by group or tag, its keys in the cells
         self._own: dict[tuple[str, str, str | None], dict[str, Cluster]] = {}  # the groups that marks name themselves
 
-    def add(self, group: str, dialogue: str, marks: Iterable[Mark], tags: Sequence[str] = ()) -> None:
+    def add(self, group: str, dialogue: str, marks: Iterable[SampleScore], tags: Sequence[str] = ()) -> None:
         for name in ("all", group, *tags):
             self._members[name].add((group, dialogue))
         for mark in marks:

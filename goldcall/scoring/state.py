@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import Call, Result
+from goldcall.dialogues import Call, ToolResult
 
 
 def replay(sandbox: Sandbox, calls: Iterable[Call]) -> None:
     """Bring a sandbox up to date. A look-up leaves no trace, and a user's may be slow."""
     for call in calls:
-        if call.name in sandbox.world.apis and sandbox.world.apis[call.name].writes:
+        if call.name in sandbox.toolset.apis and sandbox.toolset.apis[call.name].writes:
             sandbox.run(call)
 
 
-def same_result(one: Result, other: Result) -> bool:
+def same_result(one: ToolResult, other: ToolResult) -> bool:
     """Both succeeded and gave the same things, in any order."""
     if one.error is not None or other.error is not None:
         return False
@@ -33,8 +33,8 @@ def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
     if first == second:
         return True
     # The starting rows tell how a table is keyed: a number that a caller chose, such as an account's, is no serial.
-    start = one.world.tables[name]
-    if one.world.own:
+    start = one.toolset.tables[name]
+    if one.toolset.own:
         first, second = _without_serials(first, start), _without_serials(second, start)
     elif start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
         first, second = list(first.values()), list(second.values())

@@ -6,23 +6,23 @@ from msgspec.structs import replace
 
 from goldcall.agent import calls_in
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Act, Call, Episode, Garbled, Reply, Say, Verdict
+from goldcall.dialogues import SEARCH, AssistantMessage, Call, Episode, ParseError, Reply, ToolCalls, Verdict
 
 from .calls import judge_call, judge_search
-from .marks import Mark
+from .marks import SampleScore
 from .pairing import paired
 from .turns import judge_no_call, judge_reply, judge_restraint, sought
 
 
-def judge(episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
     dialogue = episode.dialogue
     due = dialogue.steps[episode.next_step]
     gold = dialogue.turns[due]
-    if isinstance(gold, Say):
+    if isinstance(gold, AssistantMessage):
         return judge_restraint(turn, reply, sandbox) if gold.no_call else judge_reply(gold.text, turn, reply)
-    assert isinstance(gold, Act)
+    assert isinstance(gold, ToolCalls)
     index = len(calls_in(dialogue.turns[:due]))
-    if not isinstance(turn, Act):
+    if not isinstance(turn, ToolCalls):
         return replace(judge_no_call(gold.calls[0], turn, reply), gold=index)
     later = [at for group in dialogue.call_groups if index in group for at in group if at > index]
     # Only the first call counts, or one for each that may come now: to run ahead is harmless, and guesses gain nothing.
@@ -56,15 +56,15 @@ def _judge(episode: Episode, index: int, call: Call, sandbox: Sandbox) -> Verdic
     return judge_call(gold, call, sandbox)
 
 
-def marks(episode: Episode) -> Iterator[Mark]:
+def marks(episode: Episode) -> Iterator[SampleScore]:
     """The episode may lack steps; the dialogue as a whole is marked only if it has all its call steps."""
     verdicts = [attempt.verdict for attempt in episode.attempts]
     right = [verdict.status == "right" for verdict in verdicts if verdict.status != "unscored"]
-    yield from (Mark("accuracy", each) for each in right)
+    yield from (SampleScore("accuracy", each) for each in right)
     dialogue, held = episode.dialogue, episode.dialogue.no_calls
     if held:
         asked = (each for each in episode.attempts if dialogue.steps[each.step] in held)
-        yield from (Mark("no_call", each.verdict.status == "right") for each in asked)
-    if right and len(right) == len(held) + sum(isinstance(turn, Act) for turn in dialogue.turns):
-        yield Mark("dialogue_accuracy", all(right))
-    yield from (Mark("rouge_l", verdict.rouge_l) for verdict in verdicts if verdict.rouge_l is not None)
+        yield from (SampleScore("no_call", each.verdict.status == "right") for each in asked)
+    if right and len(right) == len(held) + sum(isinstance(turn, ToolCalls) for turn in dialogue.turns):
+        yield SampleScore("dialogue_accuracy", all(right))
+    yield from (SampleScore("rouge_l", verdict.rouge_l) for verdict in verdicts if verdict.rouge_l is not None)

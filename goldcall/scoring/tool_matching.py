@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from goldcall.apis import World
+from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, Call, Dialogue
 
 from .calls import agrees
@@ -15,9 +15,9 @@ def gold_calls(dialogue: Dialogue) -> list[Call]:
     return [call for call in dialogue.calls if call.name != SEARCH]
 
 
-def matches(gold: Sequence[Call], made: Sequence[Made], world: World) -> list[Call | None]:
+def matches(gold: Sequence[Call], made: Sequence[Made], toolset: Toolset) -> list[Call | None]:
     """For each gold call, a call that worked and agrees with it, if any. One call matches at most one."""
-    owned = {index: made[at].call for index, at in paired(fitting(gold, made, world, agrees)).items()}
+    owned = {index: made[at].call for index, at in paired(fitting(gold, made, toolset, agrees)).items()}
     return [owned.get(index) for index in range(len(gold))]
 
 

@@ -2,7 +2,17 @@
 
 from goldcall.agent import hits, is_overlong, split_reasoning
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Garbled, Reply, Result, Say, Verdict
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    ParseError,
+    Reply,
+    ToolCalls,
+    ToolResult,
+    Verdict,
+)
 
 from .calls import judge_name, wrong
 from .replies import rouge_l
@@ -10,19 +20,19 @@ from .replies import rouge_l
 _TOKEN_API = "GetUserToken"
 
 
-def judge_no_call(gold: Call | None, turn: Say | Garbled, reply: Reply) -> Verdict:
+def judge_no_call(gold: Call | None, turn: AssistantMessage | ParseError, reply: Reply) -> Verdict:
     if reply.cut_off:
         return wrong("cut_off", "The token limit came before a whole call; raise --max-tokens.")
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         return wrong(turn.cause, turn.reason)
     return wrong("no_call", f"Replied where gold calls {gold.name if gold else 'an API'}.")
 
 
-def judge_restraint(turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+def judge_restraint(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
     """The verdict where gold makes no call."""
-    if isinstance(turn, Say):
+    if isinstance(turn, AssistantMessage):
         return Verdict("right", "Replied without a call, as gold does.")
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         return judge_no_call(None, turn, reply)
     verdict = judge_name(None, turn.calls[0], sandbox)
     if verdict.error_class != "extra_call":
@@ -30,18 +40,18 @@ def judge_restraint(turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -
     return wrong("extra_call", f"Called {turn.calls[0].name} where gold makes no call.")
 
 
-def judge_reply(reference: str, turn: Act | Say | Garbled, reply: Reply) -> Verdict:
+def judge_reply(reference: str, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
     """A reply is neither right nor wrong. One that holds a call is scored as the text that it is."""
     score = rouge_l(reference, _said(turn, reply))
-    what = "Called an API where gold replies: " if isinstance(turn, Act) else ""
+    what = "Called an API where gold replies: " if isinstance(turn, ToolCalls) else ""
     return Verdict("unscored", f"{what}ROUGE-L {score:.2f} against gold's reply.", rouge_l=score)
 
 
-def _said(turn: Act | Say | Garbled, reply: Reply) -> str:
-    if isinstance(turn, Say):
+def _said(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> str:
+    if isinstance(turn, AssistantMessage):
         return turn.text
     # An empty answer may have labels and a thought, but no reply.
-    if is_overlong(reply) or (isinstance(turn, Garbled) and turn.cause == "empty"):
+    if is_overlong(reply) or (isinstance(turn, ParseError) and turn.cause == "empty"):
         return ""
     return split_reasoning(reply.text)[1]
 
@@ -57,7 +67,7 @@ def searches(dialogue: Dialogue) -> dict[int, list[str]]:
     GetUserToken comes along with every hit that needs a token, so it counts only where gold sought nothing else.
     Nor does an API that an earlier search was for, lest one query pass for two searches in a row.
     """
-    acts = [turn for turn in dialogue.turns if isinstance(turn, Act)]
+    acts = [turn for turn in dialogue.turns if isinstance(turn, ToolCalls)]
     made = [pair for act in acts for pair in zip(act.calls, act.results, strict=True)]
     used_after: dict[int, list[str]] = {}
     used: list[str] = []
@@ -74,7 +84,7 @@ def searches(dialogue: Dialogue) -> dict[int, list[str]]:
     return wanted
 
 
-def _sought(search: Call, result: Result, used: list[str]) -> list[str]:
+def _sought(search: Call, result: ToolResult, used: list[str]) -> list[str]:
     shown = hits(search, result)
     found = _others([name for name in shown if name in used])  # of several hits, the best that gets used was meant
     if result.origin == "recorded":  # API-Bank lists GetUserToken first, and then its one hit, used or not

@@ -12,8 +12,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Format, View, syntax_of
-from goldcall.dialogues import Act, Call, Reply, Request, UserError
+from goldcall.agent import Emit, Format, Observation, syntax_of
+from goldcall.dialogues import Call, Reply, Request, ToolCalls, UserError
 
 from ..agents import FUNCTION
 from .replies import as_reply
@@ -69,7 +69,9 @@ class FunctionModel:
     async def load(self, emit: Emit | None = None) -> None:
         pass
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         sent = replace(request, settings={})  # the function chooses its own sampling
         context = contextvars.copy_context()
         value = await asyncio.wrap_future(self._threads.submit(context.run, self._called, copy.deepcopy(sent)))
@@ -79,7 +81,7 @@ class FunctionModel:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             raise FunctionRaised(error) from None
-        return sent, reply if syntax_of(self._format) == "native" else self._as_text(reply, view)
+        return sent, reply if syntax_of(self._format) == "native" else self._as_text(reply, observation)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)
@@ -90,7 +92,7 @@ class FunctionModel:
         except BaseException as error:
             raise FunctionRaised(error) from None
 
-    def _as_text(self, reply: Reply, view: View) -> Reply:
+    def _as_text(self, reply: Reply, observation: Observation) -> Reply:
         """A text format reads only text, so calls that came as data are written in its syntax."""
         if not reply.calls:
             return reply
@@ -99,4 +101,4 @@ class FunctionModel:
         except (ValueError, TypeError, RecursionError):
             cause = f"{self.name} returned a call whose arguments are no JSON object."
             raise UserError(f'{cause} To have that scored, pass format="native".') from None
-        return replace(reply, text=self._format.write(Act(calls, thought=reply.text), view).text, calls=())
+        return replace(reply, text=self._format.write(ToolCalls(calls, thought=reply.text), observation).text, calls=())

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from goldcall.agent import Price
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
-from ..batch.conduct import Conduct
+from ..batch.conduct import RunOptions
 from ..settings import Settings
 from ..suites import default_mode
 from .function import Function, caller_of, name_of
@@ -59,7 +59,7 @@ _NOT_SETTINGS = ("name", "group", "price", "progress", *_CONDUCT)
 _NOT_FOR_FUNCTIONS = ("constrain", "temperature", "max_tokens", "timeout", "retries", "max_cost", "price", "cache")
 
 
-def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any]) -> tuple[Settings, Conduct]:
+def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any]) -> tuple[Settings, RunOptions]:
     known = Options.__annotations__
     if unknown := next((key for key in options if key not in known), None):
         raise TypeError(f"There is no option {unknown}.{did_you_mean(unknown, known)}")
@@ -71,20 +71,20 @@ def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any
         model = name_of(model)
     chosen = {key: value for key, value in given.items() if key not in _NOT_SETTINGS}
     settings = settings_of(suite=suite, model=model, group=given.get("group", ()), **chosen)
-    conduct = _checked({key: given[key] for key in _CONDUCT if key in given}, Conduct)
+    run_options = _checked({key: given[key] for key in _CONDUCT if key in given}, RunOptions)
     if price := _checked({"price": given.get("price")}, _Priced).price:
-        conduct = replace(conduct, price=Price(*price))
+        run_options = replace(run_options, price=Price(*price))
     for key, value, least, most in (
         ("temperature", settings.temperature, 0, 2),
-        ("concurrency", conduct.concurrency, 1, math.inf),
-        ("timeout", conduct.timeout, 0.001, math.inf),
-        ("retries", conduct.retries, 0, 1000),
+        ("concurrency", run_options.concurrency, 1, math.inf),
+        ("timeout", run_options.timeout, 0.001, math.inf),
+        ("retries", run_options.retries, 0, 1000),
         *(("price", each, 0, math.inf) for each in price or ()),
-        ("max_cost", conduct.max_cost or 0, 0, math.inf),
+        ("max_cost", run_options.max_cost or 0, 0, math.inf),
     ):
         if not least <= value <= most:
             raise UserError(f"{key} must be at least {least}{f' and at most {most}' * (most < math.inf)}, not {value}.")
-    return replace(settings, mode=given.get("mode") or default_mode(settings)), conduct
+    return replace(settings, mode=given.get("mode") or default_mode(settings)), run_options
 
 
 def settings_of(*, group: str | Iterable[str] = (), only: str | Iterable[str] = (), **given: Any) -> Settings:

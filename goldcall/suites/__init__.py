@@ -10,15 +10,15 @@ from goldcall.dialogues import Mode, UserError, did_you_mean
 from ..settings import ROLES, Settings
 from ._modules import NAMES, method_module, module_of
 from ._own import load_apis_alone, load_files, method_of
-from ._own_apis import CHAT, OWN_WORLD, chat_offer, definitions_beside
+from ._own_apis import CHAT, CUSTOM_TOOLSET, chat_offer, definitions_beside
 from ._recorded import ROLLED_BACK, as_live
 from ._selection import narrowed
 from ._suite import Suite
 
 __all__ = [
     "CHAT",
+    "CUSTOM_TOOLSET",
     "NAMES",
-    "OWN_WORLD",
     "ROLLED_BACK",
     "Suite",
     "as_live",
@@ -73,7 +73,7 @@ def default_mode(settings: Settings) -> Mode:
 def _refuse_unused(suite: Suite, settings: Settings) -> None:
     """An option passed over in silence would leave its user believing that the scores show its effect."""
     taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
-    if any(world.own and world.live for world in suite.worlds.values()):
+    if any(toolset.own and toolset.live for toolset in suite.toolsets.values()):
         taken |= {"simulator", "cache_dir"}
     for key in (*ROLES, *_OPTIONS, "clock"):
         if getattr(settings, key) and key not in taken:

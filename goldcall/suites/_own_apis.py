@@ -9,13 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER
-from goldcall.apis import Bm25, Retriever, World, described_world, is_server, load_apis, with_search, with_simulator
-from goldcall.dialogues import SEARCH, Act, Dialogue, Entry, FileError, User
+from goldcall.apis import Bm25, Retriever, Toolset, described_toolset, is_server, load_apis, with_search, with_simulator
+from goldcall.dialogues import SEARCH, Dialogue, Entry, FileError, ToolCalls, UserTurn
 from goldcall.store import home
 
 from ..settings import Settings
 
-OWN_WORLD = "own"
+CUSTOM_TOOLSET = "own"
 CHAT = "chat"
 _UNNAMED = "assistant"  # what the readers give a dialogue that names no world
 _BESIDE = ("apis.json", "apis.yaml", "apis.yml")
@@ -23,7 +23,7 @@ _ALL_AT_ONCE = 40
 """The most APIs that are put in a prompt unasked."""
 
 
-def named_world(path: Path | None, settings: Settings) -> World | None:
+def named_world(path: Path | None, settings: Settings) -> Toolset | None:
     """Of `--apis`, or of the definitions that lie with the dialogues. Code is run only if it is named."""
     if settings.apis:
         return equipped(load_apis(settings.apis, settings.servers), settings)
@@ -45,72 +45,76 @@ def apis_file(settings: Settings) -> list[Path]:
     return [Path(settings.apis).expanduser()] if settings.apis and not is_server(settings.apis) else []
 
 
-def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[Entry], dict[str, World]]:
+def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[Entry], dict[str, Toolset]]:
     """A world for each set of definitions that chat logs carry, since one name may be defined in several ways."""
-    placed, worlds = [], {}
+    placed, toolsets = [], {}
     for entry in entries:
         if entry.definitions:
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
-            if name not in worlds:
-                world = described_world(entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause))
-                worlds[name] = equipped(world, settings)
-            tools = tuple(each for each in entry.dialogue.tools if each in worlds[name].apis)
-            entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, world=name, tools=tools))
+            if name not in toolsets:
+                toolset = described_toolset(
+                    entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause)
+                )
+                toolsets[name] = equipped(toolset, settings)
+            tools = tuple(each for each in entry.dialogue.tools if each in toolsets[name].apis)
+            entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
         placed.append(entry)
-    return placed, worlds
+    return placed, toolsets
 
 
-def placed_in(world: World, entries: Sequence[Entry], named: bool) -> list[Entry]:
+def placed_in(toolset: Toolset, entries: Sequence[Entry], named: bool) -> list[Entry]:
     """A dialogue that lists no APIs is offered all, or it would have nothing but gold's to choose from.
 
     APIs that were `named` stand in place of API-Bank's too, which files in its format ask for.
     """
-    placed, retriever = [], Bm25(world)
+    placed, retriever = [], Bm25(toolset)
     for entry in entries:
         dialogue = entry.dialogue
-        if dialogue.world in (_UNNAMED, OWN_WORLD) or (named and dialogue.world.startswith("api-bank/")):
-            tools = dialogue.tools if entry.offers else _offer(dialogue, world, retriever)
-            entry = dataclasses.replace(entry, dialogue=replace(dialogue, world=OWN_WORLD, tools=tools))
+        if dialogue.toolset in (_UNNAMED, CUSTOM_TOOLSET) or (named and dialogue.toolset.startswith("api-bank/")):
+            tools = dialogue.tools if entry.offers else _offer(dialogue, toolset, retriever)
+            entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
         placed.append(entry)
     return placed
 
 
-def chat_offer(world: World) -> tuple[str, ...]:
+def chat_offer(toolset: Toolset) -> tuple[str, ...]:
     """API Search, unless it is off, or a user's own APIs are few enough to show."""
-    others = tuple(name for name in world.apis if name != SEARCH)
-    return others if SEARCH not in world.apis or (world.own and len(others) <= _ALL_AT_ONCE) else (SEARCH,)
+    others = tuple(name for name in toolset.apis if name != SEARCH)
+    return others if SEARCH not in toolset.apis or (toolset.own and len(others) <= _ALL_AT_ONCE) else (SEARCH,)
 
 
-def with_placeholders(dialogue: Dialogue, world: World) -> Dialogue:
+def with_placeholders(dialogue: Dialogue, toolset: Toolset) -> Dialogue:
     """A stand-in's output is nobody's result, and is marked as such."""
 
-    def marked(turn: Act) -> Act:
+    def marked(turn: ToolCalls) -> ToolCalls:
         pairs = zip(turn.calls, turn.results, strict=True)
-        blank = [(world.is_outside(call.name) and result.origin == "sandbox", result) for call, result in pairs]
+        blank = [(toolset.is_external(call.name) and result.origin == "sandbox", result) for call, result in pairs]
         return replace(turn, results=tuple(PLACEHOLDER if lacks else result for lacks, result in blank))
 
-    return replace(dialogue, turns=tuple(marked(turn) if isinstance(turn, Act) else turn for turn in dialogue.turns))
+    return replace(
+        dialogue, turns=tuple(marked(turn) if isinstance(turn, ToolCalls) else turn for turn in dialogue.turns)
+    )
 
 
 def placeholder_note(dialogues: Sequence[Dialogue]) -> str:
-    acts = (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, Act))
+    acts = (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, ToolCalls))
     count = sum(act.results.count(PLACEHOLDER) for act in acts)
     return f"Gold calls that record no result, so that a placeholder stands for it: {count:,}." if count else ""
 
 
-def _offer(dialogue: Dialogue, world: World, retriever: Retriever) -> tuple[str, ...]:
+def _offer(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) -> tuple[str, ...]:
     called = {call.name for call in dialogue.calls}
     if SEARCH in called:
         return (SEARCH,)
-    if (few := chat_offer(world)) != (SEARCH,):
+    if (few := chat_offer(toolset)) != (SEARCH,):
         return few
-    said = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, User))
+    said = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
     near = [hit.name for hit in retriever.rank(said, _ALL_AT_ONCE)]
-    ranked = dict.fromkeys([*sorted(called), *near, *(name for name in world.apis if name != SEARCH)])
+    ranked = dict.fromkeys([*sorted(called), *near, *(name for name in toolset.apis if name != SEARCH)])
     return tuple(sorted([*ranked][: max(_ALL_AT_ONCE, len(called))]))
 
 
-def equipped(world: World, settings: Settings) -> World:
+def equipped(toolset: Toolset, settings: Settings) -> Toolset:
     cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
-    world = with_simulator(world, cache, bool(settings.simulator))
-    return with_search(world, Bm25(world))
+    toolset = with_simulator(toolset, cache, bool(settings.simulator))
+    return with_search(toolset, Bm25(toolset))

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from goldcall.apis import Bm25, Embeddings, Retriever, with_search
-from goldcall.dialogues import SEARCH, Act, Dialogue, Turn, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, Dialogue, ToolCalls, Turn, UserError, did_you_mean
 
 from ..settings import Settings
 from ._suite import Suite
@@ -18,18 +18,18 @@ def narrowed(suite: Suite, settings: Settings) -> Suite:
     if settings.search_model and settings.search != "embeddings":
         raise UserError("--search-model needs --search embeddings.")
     if settings.search == "off":
-        worlds = {
-            name: dataclasses.replace(world, apis={key: api for key, api in world.apis.items() if key != SEARCH})
-            for name, world in suite.worlds.items()
+        toolsets = {
+            name: dataclasses.replace(toolset, apis={key: api for key, api in toolset.apis.items() if key != SEARCH})
+            for name, toolset in suite.toolsets.items()
         }
-        return dataclasses.replace(suite, dialogues=[*map(_handed_over, suite.dialogues)], worlds=worlds)
-    retrievers: dict[str, Retriever] = {name: Bm25(world) for name, world in suite.worlds.items()}
+        return dataclasses.replace(suite, dialogues=[*map(_handed_over, suite.dialogues)], toolsets=toolsets)
+    retrievers: dict[str, Retriever] = {name: Bm25(toolset) for name, toolset in suite.toolsets.items()}
     if settings.search == "embeddings":
-        retrievers = {name: Embeddings(world, settings.search_model) for name, world in suite.worlds.items()}
-        for name in {dialogue.world for dialogue in suite.dialogues}:
+        retrievers = {name: Embeddings(toolset, settings.search_model) for name, toolset in suite.toolsets.items()}
+        for name in {dialogue.toolset for dialogue in suite.dialogues}:
             retrievers[name].rank("load", 1)  # a model that cannot load must fail before any answer is paid for
-    worlds = {name: with_search(world, retrievers[name]) for name, world in suite.worlds.items()}
-    return dataclasses.replace(suite, worlds=worlds, retrievers=retrievers).offering(settings)
+    toolsets = {name: with_search(toolset, retrievers[name]) for name, toolset in suite.toolsets.items()}
+    return dataclasses.replace(suite, toolsets=toolsets, retrievers=retrievers).offering(settings)
 
 
 def _selected(suite: Suite, settings: Settings) -> Sequence[Dialogue]:
@@ -65,7 +65,7 @@ def _handed_over(dialogue: Dialogue) -> Dialogue:
     turns: list[Turn] = []
     begun = False  # whether a call of the present any-order group has been kept
     for turn in dialogue.turns:
-        if isinstance(turn, Act):
+        if isinstance(turn, ToolCalls):
             begun &= turn.unordered
             if turn.calls[0].name == SEARCH:
                 continue

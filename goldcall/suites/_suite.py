@@ -7,13 +7,25 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, View
-from goldcall.apis import Retriever, Sandbox, World
-from goldcall.dialogues import Act, Call, Dialogue, Episode, Garbled, Reply, Result, Say, Turn, UserError, Verdict
+from goldcall.agent import Format, Observation
+from goldcall.apis import Retriever, Sandbox, Toolset
+from goldcall.dialogues import (
+    AssistantMessage,
+    Call,
+    Dialogue,
+    Episode,
+    ParseError,
+    Reply,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserError,
+    Verdict,
+)
 
 from ..consulting import Ask
 from ..scoring import fabrication, free, teacher
-from ..scoring.marks import Mark
+from ..scoring.marks import SampleScore
 from ..scoring.scoreboard import Score
 from ..settings import Settings
 from ._recorded import as_done, as_live, excused, recorded
@@ -23,7 +35,7 @@ from ._recorded import as_done, as_live, excused, recorded
 class Suite:
     name: str
     dialogues: Sequence[Dialogue]
-    worlds: Mapping[str, World]
+    toolsets: Mapping[str, Toolset]
     retrievers: Mapping[str, Retriever] = field(default_factory=dict)
     """What API Search runs on in each world; empty where it is off."""
     note: str = ""
@@ -62,8 +74,8 @@ class Suite:
     @property
     def clock(self) -> str | None:
         """What the run's clock stands at, where answers follow it. A run stores it as the setting `clock`."""
-        worlds = (self.worlds[dialogue.world] for dialogue in self.dialogues if not dialogue.clock)
-        return next((world.now.isoformat(" ", "minutes") for world in worlds if world.hour is not None), None)
+        toolsets = (self.toolsets[dialogue.toolset] for dialogue in self.dialogues if not dialogue.clock)
+        return next((toolset.now.isoformat(" ", "minutes") for toolset in toolsets if toolset.hour is not None), None)
 
     def under(self, method: str) -> str:
         """Its `material` once a method has adopted it."""
@@ -86,9 +98,9 @@ class Suite:
 
     async def close(self) -> None:
         """Release connections. The suite can still be used afterwards."""
-        for world in self.worlds.values():
-            if world.own and world.own.close:
-                await world.own.close()
+        for toolset in self.toolsets.values():
+            if toolset.own and toolset.own.close:
+                await toolset.own.close()
 
     def live_probes(self, episode: Episode) -> list[Call]:
         """The live calls that `assess` would make. They only read."""
@@ -104,42 +116,44 @@ class Suite:
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         """A table, row and column for each count that an episode adds to the summary's tables."""
-        world = self.world(episode.dialogue)
-        for attempt in episode.attempts if world.own and episode.mode == "free" else ():
-            if isinstance(turn := attempt.turn, Act):
+        toolset = self.toolset(episode.dialogue)
+        for attempt in episode.attempts if toolset.own and episode.mode == "free" else ():
+            if isinstance(turn := attempt.turn, ToolCalls):
                 for call, result in zip(turn.calls, turn.results, strict=True):
-                    if world.is_outside(call.name) and result.origin != "sandbox":
+                    if toolset.is_external(call.name) and result.origin != "sandbox":
                         yield "results", result.origin, "ok" if result.error is None else "error"
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
-        world = self.world(dialogue)
-        return view if world.hour is None else replace(view, now=world.now)
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
+        toolset = self.toolset(dialogue)
+        return observation if toolset.hour is None else replace(observation, now=toolset.now)
 
-    def world(self, dialogue: Dialogue) -> World:
-        return self.worlds[dialogue.world].at(dialogue.clock)
+    def toolset(self, dialogue: Dialogue) -> Toolset:
+        return self.toolsets[dialogue.toolset].at(dialogue.clock)
 
-    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> Result | None:
-        return recorded(dialogue, self.world(dialogue), before, call)
+    def gold_result(self, dialogue: Dialogue, before: Sequence[Turn], call: Call) -> ToolResult | None:
+        return recorded(dialogue, self.toolset(dialogue), before, call)
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
-        if sandbox.world.own and isinstance(turn, Act):
-            episode = as_live(episode, sandbox.world)
-            turn = excused(turn, episode.dialogue, sandbox.world)
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
+        if sandbox.toolset.own and isinstance(turn, ToolCalls):
+            episode = as_live(episode, sandbox.toolset)
+            turn = excused(turn, episode.dialogue, sandbox.toolset)
         judge = teacher.judge if episode.mode == "teacher" else free.judge
         return judge(episode, turn, reply, sandbox)
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         """What an episode adds to the scores."""
-        world = self.world(episode.dialogue)
-        marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(as_done(episode, world), world)
-        stateless = world.own and not any(api.writes for api in world.apis.values())
+        toolset = self.toolset(episode.dialogue)
+        marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(as_done(episode, toolset), toolset)
+        stateless = toolset.own and not any(api.writes for api in toolset.apis.values())
         return (mark._replace(rules=self.rules) for mark in marks if not (stateless and mark.metric == "end_state"))
 
     def end_state_differences(self, episode: Episode) -> list[str]:
-        world = self.world(episode.dialogue)
-        return free.end_state_differences(as_done(episode, world), world)
+        toolset = self.toolset(episode.dialogue)
+        return free.end_state_differences(as_done(episode, toolset), toolset)
 
-    def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
+    def all_marks(self, episode: Episode, format: Format) -> list[SampleScore]:
         """Its own marks, and those that every suite has."""
         return [*self.marks(episode, format), *fabrication.marks(episode, self.rules)]
 

@@ -6,8 +6,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, look, target, with_thoughts
-from goldcall.dialogues import Act, Attempt, Dialogue, Episode, Mode, Record, Reply, Request, Say, UserError, Verdict
+from goldcall.agent import Format, observe, target, with_thoughts
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    Dialogue,
+    Episode,
+    Mode,
+    Record,
+    Reply,
+    Request,
+    ToolCalls,
+    UserError,
+    Verdict,
+)
 
 from ..suites import Suite
 
@@ -38,31 +50,31 @@ def examples_of(suite: Suite, format: Format, mode: Mode) -> list[Example]:
     examples = []
     for dialogue in suite.dialogues:
         for episode, turn in _teacher_forced(dialogue) if mode == "teacher" else _free_running(dialogue):
-            view = look(episode, suite)
-            reply = format.write(turn, view)
+            observation = observe(episode, suite)
+            reply = format.write(turn, observation)
             if reply.calls or reply.text.strip():
-                examples.append(Example(dialogue.id, format.request(view), reply))
+                examples.append(Example(dialogue.id, format.request(observation), reply))
     if not examples:
         raise UserError(f"{suite.name} has no gold calls or replies to learn from.")
     return examples
 
 
-def _teacher_forced(dialogue: Dialogue) -> Iterator[tuple[Episode, Act | Say]]:
+def _teacher_forced(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | AssistantMessage]]:
     for step in range(len(dialogue.steps)):
         episode = Episode(dialogue, "teacher", start=step)
         turn = dialogue.turns[target(episode) or 0]
-        assert isinstance(turn, Act | Say)
+        assert isinstance(turn, ToolCalls | AssistantMessage)
         yield episode, turn
 
 
-def _free_running(dialogue: Dialogue) -> Iterator[tuple[Episode, Act | Say]]:
+def _free_running(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | AssistantMessage]]:
     """Unlike teacher forcing, this also asks for the questions that come before a call."""
     turns = list(with_thoughts(dialogue.turns))
     episode = Episode(dialogue, "free", limit=len(turns))
     for turn, following in zip(turns, [*turns[1:], None], strict=True):
-        if isinstance(turn, Act | Say):
+        if isinstance(turn, ToolCalls | AssistantMessage):
             yield episode, turn
-            verdict = Verdict("right", "", closes=not isinstance(following, Act | Say))
+            verdict = Verdict("right", "", closes=not isinstance(following, ToolCalls | AssistantMessage))
             attempt = Attempt(dialogue.id, episode.next_step, "gold", "", Request([]), Reply(), turn, verdict)
             episode = replace(episode, attempts=(*episode.attempts, attempt))
 

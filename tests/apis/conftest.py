@@ -16,5 +16,5 @@ def levels(data):
 
 
 @pytest.fixture(scope="session")
-def worlds(data, levels):
+def toolsets(data, levels):
     return {"assistant": assistant_world(data, levels[1] + levels[2]), "planner": planner_world(levels[3], data)}

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from goldcall.apis import Sandbox, api_set, describe
-from goldcall.dialogues import SEARCH, Act, Call
+from goldcall.dialogues import SEARCH, Call, ToolCalls
 from goldcall.suites.api_bank.worlds import assistant_world
 from support import shared, shared_rows
 
@@ -25,8 +25,8 @@ def set_of(row):
     return "planner" if row["levels"] == [3] else "assistant"
 
 
-def run(worlds, row):
-    sandbox = Sandbox(worlds[set_of(row)], [Call(each["api"], each["args"]) for each in row["setup"]])
+def run(toolsets, row):
+    sandbox = Sandbox(toolsets[set_of(row)], [Call(each["api"], each["args"]) for each in row["setup"]])
     return sandbox.run(Call(row["api"], row["args"]))
 
 
@@ -70,17 +70,17 @@ def agrees(row, result):
     return result.output == row["output"] and bool(result.error) == fails
 
 
-def test_every_row_without_a_defect_agrees(worlds, rows):
+def test_every_row_without_a_defect_agrees(toolsets, rows):
     sound = [row for row in rows if not defect(row)]
     assert len(sound) > 0.95 * len(rows)
-    assert [row for row in sound if not agrees(row, run(worlds, row))] == []
+    assert [row for row in sound if not agrees(row, run(toolsets, row))] == []
 
 
-def test_d7_document_qa_gives_the_stored_answers(worlds, rows, data):
+def test_d7_document_qa_gives_the_stored_answers(toolsets, rows, data):
     for row in showing(rows, "D7"):
         stored = data.table("QuestionAnswering")[row["args"]["url"].strip()]
         answers = {pair["question"].lower(): pair["answer"] for pair in stored}
-        question, output = row["args"]["question"].strip().lower(), run(worlds, row).output
+        question, output = row["args"]["question"].strip().lower(), run(toolsets, row).output
         if question.endswith("?"):
             assert output == answers[question] if question in answers else output in answers.values()
         else:
@@ -88,18 +88,18 @@ def test_d7_document_qa_gives_the_stored_answers(worlds, rows, data):
 
 
 @pytest.mark.parametrize("code", ["D9", "D14"])
-def test_a_call_gives_what_the_original_gives_with_padded_stamps_in_fresh_state(worlds, rows, code):
+def test_a_call_gives_what_the_original_gives_with_padded_stamps_in_fresh_state(toolsets, rows, code):
     for row in showing(rows, code):
         twin = next(
             each for each in rows if (each["api"], each["args"], each["setup"]) == (row["api"], padded(row["args"]), [])
         )
         assert twin["output"] is not None
-        assert run(worlds, row).output == twin["output"]
+        assert run(toolsets, row).output == twin["output"]
 
 
-def test_d12_calculator_gives_the_value(worlds, rows):
+def test_d12_calculator_gives_the_value(toolsets, rows):
     values = {"((1+2))*3": 9, "(2*(3+4))": 14, "-3+5": 2, "5*-3": -15, "1.5+1": 2.5, "2(3+4)": 14}
-    assert {row["args"]["formula"]: run(worlds, row).output for row in showing(rows, "D12")} == values
+    assert {row["args"]["formula"]: run(toolsets, row).output for row in showing(rows, "D12")} == values
 
 
 @pytest.mark.parametrize("set_name", ["assistant", "planner"])
@@ -125,37 +125,37 @@ def test_names_parameters_and_outputs_are_the_catalogue_s(set_name):
     assert ours == listed
 
 
-def test_level_3_is_rebuilt_but_for_two_hotel_rows(worlds):
+def test_level_3_is_rebuilt_but_for_two_hotel_rows(toolsets):
     tables = conformance("level3-tables.json")
-    rebuilt = {name: worlds["planner"].tables[name] for name in tables}
+    rebuilt = {name: toolsets["planner"].tables[name] for name in tables}
     assert rebuilt == tables | {"hotels": tables["hotels"][:3]}
 
 
-def test_level_3_gold_calls_give_their_recorded_results(worlds, levels):
+def test_level_3_gold_calls_give_their_recorded_results(toolsets, levels):
     for dialogue in levels[3]:
-        sandbox = Sandbox(worlds["planner"])
+        sandbox = Sandbox(toolsets["planner"])
         for turn in dialogue.turns:
-            if isinstance(turn, Act) and turn.calls[0].name != SEARCH:
+            if isinstance(turn, ToolCalls) and turn.calls[0].name != SEARCH:
                 assert sandbox.run(turn.calls[0]).output == turn.results[0].output
 
 
-def test_models_are_shown_the_data_s_words_with_our_types(worlds, data, levels):
+def test_models_are_shown_the_data_s_words_with_our_types(toolsets, data, levels):
     ours, theirs = api_set("assistant")["AddMeeting"], data.descriptions["AddMeeting"]
-    shown = worlds["assistant"].apis["AddMeeting"]
+    shown = toolsets["assistant"].apis["AddMeeting"]
     assert describe(shown.tool) == theirs
     assert shown.tool.parameters["properties"]["attendees"]["items"] == {"type": "string"}
     assert ours.tool.description in shown.phrases
     found = levels[3][0].turns[1].results[0].output
-    assert describe(worlds["planner"].apis[found["name"]].tool) == found
-    for world in worlds.values():
-        assert world.apis[SEARCH].tool.description == data.descriptions[SEARCH]["description"]
+    assert describe(toolsets["planner"].apis[found["name"]].tool) == found
+    for toolset in toolsets.values():
+        assert toolset.apis[SEARCH].tool.description == data.descriptions[SEARCH]["description"]
 
 
 def test_a_table_s_file_is_read_once_and_only_when_needed(data, monkeypatch):
     read, table = [], type(data).table
     monkeypatch.setattr(type(data), "table", lambda self, name: read.append(name) or table(self, name))
-    world = assistant_world(data, [])
+    toolset = assistant_world(data, [])
     assert read == []
     for _ in range(2):
-        Sandbox(world).run(Call("CheckToken", {"token": "none"}))
+        Sandbox(toolset).run(Call("CheckToken", {"token": "none"}))
     assert read == ["Account"]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.apis import Bm25, Sandbox, api_set, new_world, with_search
+from goldcall.apis import Bm25, Sandbox, api_set, new_toolset, with_search
 from goldcall.apis.packs import _packs
 from goldcall.dialogues import Call, UserError
 
@@ -93,8 +93,8 @@ GOOD_FOR = {
 
 
 def searching(set_name, tables):
-    world = new_world(set_name, tables, date(2024, 5, 1))
-    return with_search(world, Bm25(world))
+    toolset = new_toolset(set_name, tables, date(2024, 5, 1))
+    return with_search(toolset, Bm25(toolset))
 
 
 WORLDS = {name: searching(name, copy.deepcopy(TABLES)) for name in ("assistant", "planner")}
@@ -119,14 +119,14 @@ def test_the_sets_hold_73_apis_in_a_fixed_order():
 
 @every_api
 def test_a_good_call_works_the_same_twice_and_writes_only_if_it_says_so(set_name, name):
-    world = WORLDS[set_name]
-    one, other = Sandbox(world), Sandbox(world)
+    toolset = WORLDS[set_name]
+    one, other = Sandbox(toolset), Sandbox(toolset)
     result = one.run(good_call(name, set_name))
     assert result.error is None
     assert (other.run(good_call(name, set_name)), other.state.edited) == (result, one.state.edited)
-    assert any(table != world.tables[key] for key, table in one.state.edited.items()) == world.apis[name].writes
+    assert any(table != toolset.tables[key] for key, table in one.state.edited.items()) == toolset.apis[name].writes
     assert json.loads(json.dumps(one.state.edited)) == one.state.edited
-    assert {key: world.tables[key] for key in TABLES} == TABLES
+    assert {key: toolset.tables[key] for key in TABLES} == TABLES
 
 
 @every_api
@@ -178,9 +178,9 @@ _VALUES = st.recursive(
 
 @pytest.mark.parametrize("set_name", sorted({name for pack in _packs() for name in pack.SETS}))
 def test_every_pack_that_is_found_takes_any_value_and_gives_the_same_results_twice(set_name):
-    world = searching(set_name, {})
-    one, other = Sandbox(world), Sandbox(world)
-    for name, api in world.apis.items():
+    toolset = searching(set_name, {})
+    one, other = Sandbox(toolset), Sandbox(toolset)
+    for name, api in toolset.apis.items():
         for value in ("", "1", 1, "2024-05-02", "12:00", "\x00", "a" * 5000, True, [], ["a"], {}):
             call = Call(name, dict.fromkeys(api.tool.parameters["properties"], value))
             before = json.dumps(one.state.edited)

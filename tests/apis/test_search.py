@@ -9,25 +9,30 @@ import pytest
 from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
-from goldcall.apis import Bm25, Cosine, Embeddings, Hit, Sandbox, api_set, describe, new_world, with_search, words
+from goldcall.apis import Bm25, Cosine, Embeddings, Hit, Sandbox, api_set, describe, new_toolset, with_search, words
 from goldcall.apis.search import Index
-from goldcall.dialogues import SEARCH, Act, Call, UserError
+from goldcall.dialogues import SEARCH, Call, ToolCalls, UserError
 from support import ROOT
 
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
-OWN = {name: new_world(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
+OWN = {name: new_toolset(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
 
 
 def names(retriever, query):
     return [hit.name for hit in retriever.rank(query, 3)]
 
 
-def search(world, keywords):
-    return Sandbox(world).run(Call(SEARCH, {"keywords": keywords}))
+def search(toolset, keywords):
+    return Sandbox(toolset).run(Call(SEARCH, {"keywords": keywords}))
 
 
 def gold_queries(dialogues):
-    acts = [turn for each in dialogues for turn in each.turns if isinstance(turn, Act) and turn.calls[0].name == SEARCH]
+    acts = [
+        turn
+        for each in dialogues
+        for turn in each.turns
+        if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH
+    ]
     for act in acts:
         found = act.results[0].output
         yield act.calls[0].arguments["keywords"], (found[-1] if isinstance(found, list) else found)["name"]
@@ -107,8 +112,8 @@ def test_words_that_no_api_uses_are_understood(query, name):
 
 
 def test_an_api_is_found_by_the_keys_of_its_table():
-    world = new_world("assistant", {"Symptom": {"hiccups": []}}, date(2024, 5, 1))
-    assert set(names(Bm25(world), "hiccups")) == {"SymptomSearch", "EmergencyKnowledge"}
+    toolset = new_toolset("assistant", {"Symptom": {"hiccups": []}}, date(2024, 5, 1))
+    assert set(names(Bm25(toolset), "hiccups")) == {"SymptomSearch", "EmergencyKnowledge"}
 
 
 @pytest.mark.parametrize(
@@ -125,8 +130,8 @@ def test_a_search_gives_three_hits_and_the_way_to_a_token(found, scores):
 
 
 def test_a_new_retriever_keeps_the_search_s_description_and_never_finds_the_search():
-    world = with_search(OWN["planner"], Fixed())
-    worded = with_search(world, Fixed(), replace(world.apis[SEARCH].tool, description="Seek."))
+    toolset = with_search(OWN["planner"], Fixed())
+    worded = with_search(toolset, Fixed(), replace(toolset.apis[SEARCH].tool, description="Seek."))
     swapped = with_search(worded, Bm25(worded))
     assert swapped.apis[SEARCH].tool.description == "Seek."
     assert SEARCH not in [each["name"] for each in search(swapped, "ToolSearcher for flights").output]
@@ -154,8 +159,8 @@ def test_four_in_five_unseen_paraphrases_find_their_api(set_name):
 
 
 @pytest.mark.parametrize(("level", "set_name", "least", "count"), [(2, "assistant", 40, 45), (3, "planner", 114, 114)])
-def test_gold_queries_find_gold_s_api(worlds, levels, level, set_name, least, count):
-    retriever = Bm25(worlds[set_name])
+def test_gold_queries_find_gold_s_api(toolsets, levels, level, set_name, least, count):
+    retriever = Bm25(toolsets[set_name])
     found = [name in names(retriever, query) for query, name in gold_queries(levels[level])]
     assert len(found) == count
     assert sum(found) >= least
@@ -186,9 +191,9 @@ def test_embeddings_find_by_meaning_and_print_nothing(capfd):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("level", "set_name", "least"), [(2, "assistant", 40), (3, "planner", 114)])
-def test_embeddings_find_gold_s_api(worlds, levels, level, set_name, least):
+def test_embeddings_find_gold_s_api(toolsets, levels, level, set_name, least):
     pytest.importorskip("sentence_transformers")
-    retriever = Embeddings(worlds[set_name], MINI_LM)
+    retriever = Embeddings(toolsets[set_name], MINI_LM)
     assert sum(name in names(retriever, query) for query, name in gold_queries(levels[level])) >= least
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from goldcall.batch.conduct import Conduct
+from goldcall.batch.conduct import RunOptions
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import STARTER, UserError
@@ -93,7 +93,7 @@ def test_a_signal_keeps_the_answers_in_flight(batch, server, script, clean, numb
     ("action", "grace"), [(Delay(600, "Late"), 0), (Fail(429, headers={"Retry-After": "500"}), None)]
 )
 async def test_stop_waits_neither_past_its_grace_nor_for_a_retry(script, server, action, grace):
-    batch = Batch("r", Settings(model="test", api_base=server.url, limit=LIMIT), Conduct(concurrency=1))
+    batch = Batch("r", Settings(model="test", api_base=server.url, limit=LIMIT), RunOptions(concurrency=1))
     loop = asyncio.get_running_loop()
     server.handler = lambda body: (loop.call_soon_threadsafe(batch.stop, grace), action)[1]
     summary = await asyncio.wait_for(batch.run(), 120)

@@ -25,7 +25,7 @@ def measure(rig: Rig) -> Rows:
 
 def _quality(queries: list[stb.Query]) -> Rows:
     pool = Pool(stb.pool(queries))
-    search = Bm25(pool.world)
+    search = Bm25(pool.toolset)
     found = [(query, [hit.name for hit in search.rank(query.text, 5)]) for query in queries]
     for group in (*stb.GROUPS, "all"):
         mine = [(names, [*map(pool.name, query.relevant)]) for query, names in found if group in (query.group, "all")]
@@ -34,10 +34,10 @@ def _quality(queries: list[stb.Query]) -> Rows:
 
 
 def _speed(queries: list[stb.Query], rounds: int) -> Rows:
-    world = Pool(_grown(stb.pool(queries))).world
-    search, names, texts = Bm25(world), list(world.apis), [query.text for query in queries[::15]]
+    toolset = Pool(_grown(stb.pool(queries))).toolset
+    search, names, texts = Bm25(toolset), list(toolset.apis), [query.text for query in queries[::15]]
     yield f"indexing {len(names):,} APIs", f"{_seconds(lambda: search.rank('weather', 5)):.1f} s"
-    okapi = BM25Okapi([search.document(api) for api in world.apis.values()])
+    okapi = BM25Okapi([search.document(api) for api in toolset.apis.values()])
     terms, gap = [query_terms(text) for text in texts], 0.0
     for text, words in zip(texts, terms, strict=True):
         hits = dict(search.rank(text, len(names)))

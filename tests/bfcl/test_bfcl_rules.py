@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldcall.dialogues import Call, LiteralError
-from goldcall.scoring.marks import Mark
+from goldcall.scoring.marks import SampleScore
 from goldcall.scoring.scoreboard import Scoreboard
 from goldcall.suites.bfcl.categories import JOINT
 from goldcall.suites.bfcl.checker import check
@@ -132,7 +132,7 @@ def shown(**right_of):
     for group, (right, of) in right_of.items():
         for number in range(of):
             tags = [name for name, groups in JOINT.items() if group in groups]
-            board.add(group, f"{group}_{number}", [Mark("accuracy", number < right)], tags)
+            board.add(group, f"{group}_{number}", [SampleScore("accuracy", number < right)], tags)
     return {each.group: each for each in by_category(board.scores([*right_of, *JOINT], [("accuracy", None)]))}
 
 

@@ -3,11 +3,24 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import MAX_STEPS, Dialogue, FileError, Say, User, read_dialogues, write_dialogue
+from goldcall.dialogues import (
+    MAX_STEPS,
+    AssistantMessage,
+    Dialogue,
+    FileError,
+    UserTurn,
+    read_dialogues,
+    write_dialogue,
+)
 
 
 def chat(turns):
-    return Dialogue("long", ((User("More?"), Say("Yes.")) * turns)[:turns], tools=("GetToday",), world="assistant")
+    return Dialogue(
+        "long",
+        ((UserTurn("More?"), AssistantMessage("Yes.")) * turns)[:turns],
+        tools=("GetToday",),
+        toolset="assistant",
+    )
 
 
 def test_the_longest_dialogue_is_saved_and_read():

@@ -174,10 +174,10 @@ def test_a_change_after_the_model_looked_cannot_fail_it():
 @pytest.mark.parametrize("ending", [None, ModelError("down"), asyncio.CancelledError()])
 async def test_no_action_outlasts_its_task(ending):
     class Ending(Scripted):
-        async def answer(self, request, view, emit=None):
+        async def complete(self, request, view, emit=None):
             if ending and len(view.history) > 1:
                 raise ending
-            return await super().answer(request, view)
+            return await super().complete(request, view)
 
     def tickets(episode):
         return len(sandbox_before(episode, suite).run(Call("ListTrainTickets", {})).output["tickets"])

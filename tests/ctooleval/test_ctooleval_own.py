@@ -74,7 +74,7 @@ def test_a_saved_episode_keeps_its_clock():
         played(bundled(), "tomorrow-high", act("GetWeatherForecast", city="武汉", date="2025-06-11")), bundled(), ""
     )
     later = open_suite(Settings(suite=str(path), mode="free"))
-    assert later.world(later.dialogues[0]).now.isoformat(" ", "minutes") == CLOCK
+    assert later.toolset(later.dialogues[0]).now.isoformat(" ", "minutes") == CLOCK
 
 
 def test_a_task_with_no_gold_call_has_no_tool_matching():

@@ -8,10 +8,10 @@ from statistics import fmean
 
 import pytest
 
-from goldcall.agent import BUILT_IN, look
+from goldcall.agent import BUILT_IN, observe
 from goldcall.agents import make_agent
-from goldcall.apis import Sandbox, api_set, new_world
-from goldcall.dialogues import SEARCH, Act, Call, Episode, UserError
+from goldcall.apis import Sandbox, api_set, new_toolset
+from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
 from goldcall.reports.retrieval import retrieval_scores
 from goldcall.scoring.answers import holds
 from goldcall.settings import Settings
@@ -39,10 +39,13 @@ def test_it_has_its_size_and_uses_every_api():
 
 
 def test_the_chinese_apis_are_in_no_other_world():
-    worlds = [*suite_named("starter").worlds.values(), *(new_world(n, {}, date.min) for n in ("assistant", "planner"))]
-    for world in worlds:
-        assert all(api.tool.description.isascii() for api in world.apis.values())
-        assert "appliances" not in world.tables
+    toolsets = [
+        *suite_named("starter").toolsets.values(),
+        *(new_toolset(n, {}, date.min) for n in ("assistant", "planner")),
+    ]
+    for toolset in toolsets:
+        assert all(api.tool.description.isascii() for api in toolset.apis.values())
+        assert "appliances" not in toolset.tables
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,7 @@ async def test_gold_scores_full_marks(format, mode, clock):
 
 def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
     def results(dialogue):
-        outputs = [turn.results[0].output for turn in dialogue.turns if isinstance(turn, Act)]
+        outputs = [turn.results[0].output for turn in dialogue.turns if isinstance(turn, ToolCalls)]
         return json.dumps(outputs, ensure_ascii=False)
 
     unfounded = {
@@ -100,7 +103,7 @@ def test_relative_dates_follow_the_clock_that_the_model_is_told():
         "2025-06-13", "2025-06-18", "2025-06-08"
     ]  # fmt: skip
     assert [day(id_, sunday) for id_ in ("picnic-rain", "next-wednesday-low")] == ["2028-03-01", "2028-03-01"]
-    view = look(Episode(bundled().dialogues[0], "free"), bundled())
+    view = observe(Episode(bundled().dialogues[0], "free"), bundled())
     for name in BUILT_IN:
         assert format_named(name).request(view).messages[0]["content"].endswith("It is now Tuesday, 2025-06-10 09:30.")
 
@@ -164,16 +167,16 @@ AWKWARD = [
 
 
 def test_every_api_repeats_itself_and_survives_awkward_values():
-    world = bundled().worlds["apps"]
-    before = json.dumps(dict(world.tables))
+    toolset = bundled().toolsets["apps"]
+    before = json.dumps(dict(toolset.tables))
     for call in {call.name: call for each in bundled().dialogues for call in each.calls}.values():
-        one, other = Sandbox(world), Sandbox(world)
+        one, other = Sandbox(toolset), Sandbox(toolset)
         assert (one.run(call), one.state.edited) == (other.run(call), other.state.edited)
-        assert bool(one.state.edited) == world.apis[call.name].writes
-        for name in world.apis[call.name].tool.parameters["properties"]:
+        assert bool(one.state.edited) == toolset.apis[call.name].writes
+        for name in toolset.apis[call.name].tool.parameters["properties"]:
             for value in AWKWARD:
-                sandbox = Sandbox(world)
+                sandbox = Sandbox(toolset)
                 result = sandbox.run(Call(call.name, call.arguments | {name: value}))
                 assert not (result.error and sandbox.state.edited)
                 json.dumps([result.output, result.error, sandbox.state.edited], ensure_ascii=False).encode()
-    assert json.dumps(dict(world.tables)) == before
+    assert json.dumps(dict(toolset.tables)) == before

@@ -5,7 +5,17 @@ from pathlib import Path
 import pytest
 import yaml
 
-from goldcall.dialogues import Act, Call, Dialogue, FileError, Result, Say, User, parse_yaml, read_dialogues
+from goldcall.dialogues import (
+    AssistantMessage,
+    Call,
+    Dialogue,
+    FileError,
+    ToolCalls,
+    ToolResult,
+    UserTurn,
+    parse_yaml,
+    read_dialogues,
+)
 
 HEAD = "version: 1\ndialogues:\n  - id: a\n    turns:\n      - user: Hi\n"
 """Five lines, so a turn added to it is on line 6."""
@@ -47,12 +57,14 @@ dialogues:
         thought: Done.
 """
     turns = (
-        User("Wake me at seven."),
-        Act((Call("GetToday", {}),)),
-        Act((Call("AddAlarm", {"time": "soon", "token": "t"}),), (Result(None, "Bad time.", "recorded"),), "Try it."),
-        Act((Call("AddAlarm", {}),), (Result({"status": "success"}, origin="recorded"),)),
-        Act((Call("GetToday", {}),), (Result(origin="recorded"),)),
-        Say("It is set.", "Done."),
+        UserTurn("Wake me at seven."),
+        ToolCalls((Call("GetToday", {}),)),
+        ToolCalls(
+            (Call("AddAlarm", {"time": "soon", "token": "t"}),), (ToolResult(None, "Bad time.", "recorded"),), "Try it."
+        ),
+        ToolCalls((Call("AddAlarm", {}),), (ToolResult({"status": "success"}, origin="recorded"),)),
+        ToolCalls((Call("GetToday", {}),), (ToolResult(origin="recorded"),)),
+        AssistantMessage("It is set.", "Done."),
     )
     [dialogue] = read(text)
     assert dialogue == Dialogue("wake", turns, ("AddAlarm", "GetToday"), "planner", "level-1")
@@ -69,7 +81,7 @@ dialogues:
   - {id: b, world: planner, group: hard, tools: [Geocoding], turns: [user: Hi]}
   - {id: c, group: "", tools: [], turns: [user: Hi, call: Wiki]}
 """)
-    assert [(each.world, each.group, each.tools) for each in dialogues] == [
+    assert [(each.toolset, each.group, each.tools) for each in dialogues] == [
         ("assistant", "easy", ("ToolSearcher",)),
         ("planner", "hard", ("Geocoding",)),
         ("assistant", "", ()),
@@ -118,7 +130,7 @@ def test_aliases_cannot_make_a_small_file_huge_or_deep(first, copies, cause):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_reads_a_file_saved_on_windows(encoding):
     [dialogue] = read(f"{HEAD}      - say: Grüß dich\n".replace("\n", "\r\n"), encoding)
-    assert dialogue.turns[1] == Say("Grüß dich")
+    assert dialogue.turns[1] == AssistantMessage("Grüß dich")
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from goldcall.apis import Bm25, Sandbox, api_set, new_world, with_search
-from goldcall.dialogues import SEARCH, STARTER, Act, Say, User, read_dialogues, read_json
+from goldcall.apis import Bm25, Sandbox, api_set, new_toolset, with_search
+from goldcall.dialogues import SEARCH, STARTER, AssistantMessage, ToolCalls, UserTurn, read_dialogues, read_json
 
 DIALOGUES = [dialogue for path in sorted(STARTER.glob("*.yaml")) for dialogue in read_dialogues(path)]
 SEARCHING = [dialogue for dialogue in DIALOGUES if dialogue.group != "level-1"]
@@ -22,21 +22,21 @@ def each(dialogues):
 
 
 @cache
-def world(name):
-    plain = new_world(name, read_json(STARTER / "tables" / f"{name}.json"), date(2025, 6, 10))
+def toolset(name):
+    plain = new_toolset(name, read_json(STARTER / "tables" / f"{name}.json"), date(2025, 6, 10))
     return with_search(plain, Bm25(plain))
 
 
 def played(dialogue):
     """Each turn, with its call and that call's live result if it is an act."""
-    sandbox = Sandbox(world(dialogue.world))
+    sandbox = Sandbox(toolset(dialogue.toolset))
     for turn in dialogue.turns:
-        call = turn.calls[0] if isinstance(turn, Act) else None
+        call = turn.calls[0] if isinstance(turn, ToolCalls) else None
         yield turn, call, call and sandbox.run(call)
 
 
 def test_counts_by_level():
-    assert Counter((dialogue.group, dialogue.world) for dialogue in DIALOGUES) == {
+    assert Counter((dialogue.group, dialogue.toolset) for dialogue in DIALOGUES) == {
         ("level-1", "assistant"): 48,
         ("level-2", "assistant"): 26,
         ("level-3", "planner"): 18,
@@ -51,21 +51,21 @@ def test_ids_are_slugs_and_unique_across_files():
 
 @pytest.mark.parametrize("name", ["assistant", "planner"])
 def test_every_api_is_called(name):
-    called = {call.name for dialogue in DIALOGUES if dialogue.world == name for call in dialogue.calls}
+    called = {call.name for dialogue in DIALOGUES if dialogue.toolset == name for call in dialogue.calls}
     assert called == {*api_set(name), SEARCH}
 
 
 def test_the_first_dialogue_suits_a_very_small_model():
-    assert [type(turn) for turn in DIALOGUES[0].turns] == [User, Act, Say]
+    assert [type(turn) for turn in DIALOGUES[0].turns] == [UserTurn, ToolCalls, AssistantMessage]
 
 
 @each(DIALOGUES)
 def test_gold_calls_succeed_and_agree_with_the_words_around_them(dialogue):
     known, new_id = "", None
     for turn, call, result in played(dialogue):
-        if isinstance(turn, User):
+        if isinstance(turn, UserTurn):
             known += turn.text
-        elif isinstance(turn, Say):
+        elif isinstance(turn, AssistantMessage):
             assert new_id is None or re.search(rf"ID is {new_id}\b", turn.text)
             new_id = None
         else:
@@ -74,7 +74,7 @@ def test_gold_calls_succeed_and_agree_with_the_words_around_them(dialogue):
             assert result.output != "failed"
             known += json.dumps(result.output)
             new_id = result.output if call.name in GIVE_AN_ID else None
-    assert isinstance(dialogue.turns[-1], Say)
+    assert isinstance(dialogue.turns[-1], AssistantMessage)
 
 
 @each(SEARCHING)
@@ -97,5 +97,9 @@ def test_each_api_is_found_by_a_search_before_it_is_used(dialogue):
 def test_level_three_is_one_request_a_chain_and_one_reply():
     for dialogue in DIALOGUES:
         if dialogue.group == "level-3":
-            assert [type(turn) for turn in dialogue.turns] == [User, *[Act] * len(dialogue.calls), Say]
+            assert [type(turn) for turn in dialogue.turns] == [
+                UserTurn,
+                *[ToolCalls] * len(dialogue.calls),
+                AssistantMessage,
+            ]
             assert sum(call.name == SEARCH for call in dialogue.calls) >= 2

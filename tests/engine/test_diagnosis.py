@@ -3,20 +3,29 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import PaperFormat, Template, View, built_in, diagnose, estimate_tokens, from_template, look
+from goldcall.agent import (
+    Observation,
+    PaperFormat,
+    Template,
+    built_in,
+    diagnose,
+    estimate_tokens,
+    from_template,
+    observe,
+)
 from goldcall.dialogues import (
     SEARCH,
-    Act,
     Attempt,
     Call,
     Episode,
     NativeCall,
     Reply,
     Request,
-    Result,
     Tool,
+    ToolCalls,
+    ToolResult,
     Usage,
-    User,
+    UserTurn,
     Verdict,
 )
 from goldcall.settings import Settings
@@ -25,7 +34,7 @@ from support import shared_rows
 
 TIME = {"type": "string", "description": "When it rings, as hours and minutes on a 24-hour clock. " * 20}
 ALARM = Tool("SetAlarm", "Sets an alarm.", {"type": "object", "properties": {"time": TIME}})
-VIEW = View((User("Wake me at 7."),), (ALARM,), wants="call")
+VIEW = Observation((UserTurn("Wake me at 7."),), (ALARM,), wants="call")
 MINE = """{% set syntax = "react" %}
 {% block system %}{{ tools | json }}
 Thought: your reasoning
@@ -40,10 +49,12 @@ def format_of(name, examples=1):
     return from_template(name, Template(MINE, name) if name == "mine" else built_in(name), examples)
 
 
-def causes(name, reply, view=VIEW, examples=1, status="wrong"):
+def causes(name, reply, observation=VIEW, examples=1, status="wrong"):
     format, reply = format_of(name, examples), Reply(reply) if isinstance(reply, str) else reply
-    attempt = Attempt("d", 0, "m", name, format.request(view), reply, format.read(reply, view), Verdict(status, ""))
-    return diagnose(attempt, view, format)
+    attempt = Attempt(
+        "d", 0, "m", name, format.request(observation), reply, format.read(reply, observation), Verdict(status, "")
+    )
+    return diagnose(attempt, observation, format)
 
 
 @pytest.mark.parametrize(
@@ -99,14 +110,14 @@ def test_an_ordinary_mistake_has_no_cause(name, reply):
 
 
 def test_what_the_conversation_holds_is_not_copied_or_invented():
-    asked = replace(VIEW, history=(User("Label it value1, for RX4471."),))
+    asked = replace(VIEW, history=(UserTurn("Label it value1, for RX4471."),))
     assert not causes("bracket", "[SetAlarm(time='value1', label='RX4471')]", asked)
-    answered = replace(VIEW, history=(*VIEW.history, Act((Call("SetAlarm", {}),), (Result("it is set"),))))
+    answered = replace(VIEW, history=(*VIEW.history, ToolCalls((Call("SetAlarm", {}),), (ToolResult("it is set"),))))
     assert not causes("react", 'Observation: "it is set"', answered)
 
 
 def test_a_placeholder_is_named_again_after_it_failed_once():
-    failed = Act((Call("ApiName", {}),), (Result(error="There is no API called ApiName."),))
+    failed = ToolCalls((Call("ApiName", {}),), (ToolResult(error="There is no API called ApiName."),))
     assert causes("bracket", "[ApiName()]", replace(VIEW, history=(*VIEW.history, failed)))[0].kind == "placeholder"
 
 
@@ -142,8 +153,8 @@ def test_gold_turns_show_no_cause(name):
     suite, format = open_suite(Settings()), format_of(name)
     for dialogue in suite.dialogues[::3]:
         for step, index in enumerate(dialogue.steps):
-            view = look(Episode(dialogue, "teacher", start=step), suite)
-            assert causes(name, format.write(dialogue.turns[index], view), view) == [], dialogue.id
+            observation = observe(Episode(dialogue, "teacher", start=step), suite)
+            assert causes(name, format.write(dialogue.turns[index], observation), observation) == [], dialogue.id
 
 
 @pytest.mark.slow

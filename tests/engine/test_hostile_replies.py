@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance, diagnose, judge_again, look
+from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance, diagnose, judge_again, observe
 from goldcall.dialogues import MAX_REPLY, Episode
 from goldcall.runs import open_run
 from goldcall.settings import Settings
-from goldcall.store import Answered
+from goldcall.store import StepEntry
 from support.batching import answers
 from support.providers import CLAUDE
 from support.scripted import format_named, suite_of
@@ -68,12 +68,12 @@ async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
         agent = Agent(ProviderModel(name, server.url), format)
         for _ in range(2):
             episode = await advance(episode, agent, suite, (lambda event: None) if stream else None)
-            journal.append(Answered(episode.attempts[-1], mode))
+            journal.append(StepEntry(episode.attempts[-1], mode))
         await agent.model.close()
     first = episode.attempts[0]
     assert first.verdict.status == "wrong"
     assert ("1,000,000" in first.verdict.reason) == ("the limit" in kind)
-    assert len(first.verdict.reason + str(diagnose(first, look(start, suite), format))) < 2000
+    assert len(first.verdict.reason + str(diagnose(first, observe(start, suite), format))) < 2000
     assert len(server.requests) == 2
     assert len(json.dumps(server.requests[1], ensure_ascii=False).encode()) < 20_000
     stored = [entry.attempt for entry in answers("run")]

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from goldcall.agent import BUILT_IN, Agent, ModelError, advance, finished, judge_again, positions
-from goldcall.dialogues import Episode, Garbled, NativeCall, Reply
+from goldcall.dialogues import Episode, NativeCall, ParseError, Reply
 from support.scripted import Scripted, format_named, run, suite_named, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -66,7 +66,7 @@ def test_the_model_is_told_why_its_output_was_unreadable(suite):
 
 async def test_a_failed_request_is_no_attempt(suite):
     class Failing(Scripted):
-        async def answer(self, request, view, emit=None):
+        async def complete(self, request, observation, emit=None):
             raise ModelError("down")
 
     with pytest.raises(ModelError):
@@ -82,7 +82,7 @@ def test_judging_again_does_not_trust_a_stored_verdict(suite, mode):
 
 def test_a_flood_of_calls_runs_none(suite):
     attempt = run(suite, ADD * 33).attempts[0]
-    assert isinstance(attempt.turn, Garbled)
+    assert isinstance(attempt.turn, ParseError)
     assert (attempt.verdict.error_class, attempt.verdict.matched) == ("bad_format", ())
 
 

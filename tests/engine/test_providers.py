@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance
-from goldcall.dialogues import Act, Episode, Tool
+from goldcall.dialogues import Episode, Tool, ToolCalls
 from support.scripted import format_named, play_out, suite_named, suite_of
 from support.server import Answer, Fail, Server, ToolCall, in_turn
 
@@ -109,19 +109,19 @@ async def test_failed_parallel_and_empty_turns_are_accepted_as_history(name):
 
 async def test_the_bundled_apis_are_accepted_as_tools():
     suite = suite_named("starter")
-    dialogue = msgspec.structs.replace(suite.dialogues[0], tools=tuple(suite.worlds["assistant"].apis))
+    dialogue = msgspec.structs.replace(suite.dialogues[0], tools=tuple(suite.toolsets["assistant"].apis))
     _, requests = await converse("native", suite=replace(suite, dialogues=[dialogue]))
     assert len(requests[0]["tools"]) == len(dialogue.tools)
 
 
 async def test_awkward_names_and_schemas_are_mapped_there_and_back():
     suite = suite_of(TURNS)
-    world = suite.worlds["assistant"]
+    toolset = suite.toolsets["assistant"]
     grid = {"properties": {"rows": {"type": "array", "items": {"type": "array"}}, "tags": {"type": ["array", "null"]}}}
     names = ("date.today", "date_today", "x" * 70, "x" * 71)
-    apis = {name: replace(world.apis["GetToday"], tool=Tool(name, "", grid | {"type": "object"})) for name in names}
+    apis = {name: replace(toolset.apis["GetToday"], tool=Tool(name, "", grid | {"type": "object"})) for name in names}
     dialogue = msgspec.structs.replace(suite.dialogues[0], tools=names)
-    suite = replace(suite, dialogues=[dialogue], worlds={"assistant": replace(world, apis=apis)})
+    suite = replace(suite, dialogues=[dialogue], toolsets={"assistant": replace(toolset, apis=apis)})
     _, requests = await converse("native", suite=suite)
     calls = [ToolCall(each["function"]["name"]) for each in requests[0]["tools"]]
     episode, _ = await converse("native", Answer(calls=calls), suite=suite)
@@ -160,7 +160,7 @@ async def test_broken_arguments_are_stored_but_never_run_or_sent_back(arguments,
     episode, _ = await converse("native", answer, Answer(calls=[SUM]))
     broken, mended = episode.attempts[:2]
     assert (broken.verdict.error_class, broken.reply.calls[0].arguments) == (error_class, arguments)
-    assert not isinstance(broken.turn, Act)
+    assert not isinstance(broken.turn, ToolCalls)
     assert mended.verdict.status == "right"
 
 

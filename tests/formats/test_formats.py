@@ -5,12 +5,14 @@ import re
 
 import pytest
 
-from goldcall.agent import BUILT_IN, MAX_EXAMPLES, PaperFormat, Template, View, built_in, from_template
-from goldcall.dialogues import NAME_PATTERN, Act, Call, FileError, Result, Say, Tool, User
+from goldcall.agent import BUILT_IN, MAX_EXAMPLES, Observation, PaperFormat, Template, built_in, from_template
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, FileError, Tool, ToolCalls, ToolResult, UserTurn
 from support.scripted import format_named
 
 TOOL = Tool("Add", "Adds <up>.", {"type": "object", "properties": {"a": {"type": "integer", "description": "一"}}})
-VIEW = View((User("Hi"), Act((Call("Add", {"a": 1}),), (Result("sum"),))), (TOOL,), wants="reply", year=2023)
+VIEW = Observation(
+    (UserTurn("Hi"), ToolCalls((Call("Add", {"a": 1}),), (ToolResult("sum"),))), (TOOL,), wants="reply", year=2023
+)
 REACT = '{% set syntax = "react" %}\n'
 
 MARKS = [
@@ -60,9 +62,9 @@ def test_each_format_reads_back_any_call_that_it_writes(draws):
     chance, formats = random.Random(draws), (*map(format_named, BUILT_IN), PaperFormat(lambda *_: ""))
     for _ in range(draws):
         calls = tuple(Call(any_name(chance), any_object(chance)) for _ in range(chance.randint(1, 3)))
-        view = View(VIEW.history, tuple(Tool(call.name, "", {}) for call in calls))
+        observation = Observation(VIEW.history, tuple(Tool(call.name, "", {}) for call in calls))
         for format in formats:
-            turn = format.read(format.write(Act(calls, thought=any_text(chance)), view), view)
+            turn = format.read(format.write(ToolCalls(calls, thought=any_text(chance)), observation), observation)
             # API-Bank's reader needs a decimal in quotes.
             quoted = format.name == "paper"
             expected = [
@@ -75,10 +77,10 @@ def test_each_format_reads_back_any_call_that_it_writes(draws):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_reply_reads_back_and_one_that_quotes_a_call_stays_a_reply(name):
     format = format_named(name)
-    assert format.read(format.write(Say("It's 3.\nBye", "Hmm."), VIEW), VIEW).text == "It's 3.\nBye"
+    assert format.read(format.write(AssistantMessage("It's 3.\nBye", "Hmm."), VIEW), VIEW).text == "It's 3.\nBye"
     for quoting in map(format_named, BUILT_IN):
-        quote = Say(f"I ran\n{quoting.write(VIEW.history[1], VIEW).text}")
-        assert isinstance(format.read(format.write(quote, VIEW), VIEW), Say)
+        quote = AssistantMessage(f"I ran\n{quoting.write(VIEW.history[1], VIEW).text}")
+        assert isinstance(format.read(format.write(quote, VIEW), VIEW), AssistantMessage)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -150,8 +152,10 @@ def test_a_template_that_python_cannot_compile_is_refused(value):
 def test_a_long_turn_is_shown_whole_and_a_runaway_is_shortened(name):
     def shown(size):
         call = Call("Add", {"a": "x" * size})
-        view = View((User("Hi"), Act((call,), (Result(call.arguments),)), Say("y" * size)), (TOOL,))
-        return len(str(format_named(name, 0).request(view).messages))
+        observation = Observation(
+            (UserTurn("Hi"), ToolCalls((call,), (ToolResult(call.arguments),)), AssistantMessage("y" * size)), (TOOL,)
+        )
+        return len(str(format_named(name, 0).request(observation).messages))
 
     assert shown(49_000) > 3 * 49_000
     assert shown(51_000) < 8000

@@ -3,7 +3,7 @@
 import pytest
 
 from goldcall.agent import READERS
-from goldcall.dialogues import Call, Say
+from goldcall.dialogues import AssistantMessage, Call
 
 CALL = Call("BookTable", {"restaurant": "桂语（湖滨店），二楼", "people": 4})
 
@@ -31,4 +31,4 @@ def test_full_width_marks_make_a_call_and_stay_as_they_are_in_a_value(syntax, te
     "text", ["【提示（重要）】明天有雨。", "[北京（首都）]很冷", "【AQI（空气指数）】为 40", "集合｛1，2｝"]
 )
 def test_chinese_prose_with_such_marks_stays_a_reply(syntax, text):
-    assert READERS[syntax](text) == Say(text)
+    assert READERS[syntax](text) == AssistantMessage(text)

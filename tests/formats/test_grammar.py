@@ -8,11 +8,21 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, LocalModel, PaperFormat, Template, View, advance, built_in, from_template, look
+from goldcall.agent import (
+    Agent,
+    LocalModel,
+    Observation,
+    PaperFormat,
+    Template,
+    advance,
+    built_in,
+    from_template,
+    observe,
+)
 from goldcall.agent.formats.grammar import grammar_for
 from goldcall.agents import make_agent
 from goldcall.apis import conform
-from goldcall.dialogues import Act, Call, Episode, Reply, Say, Tool, UserError
+from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from support.tiny_llama import tiny_llama
@@ -56,7 +66,7 @@ ODD = Tool(
         **{"$defs": {"tree": TREE}},
     ),
 )
-VIEW = View(tools=(BOOK, Tool("Now", "", {"type": "object"})), found=(ODD,))
+VIEW = Observation(tools=(BOOK, Tool("Now", "", {"type": "object"})), found=(ODD,))
 SEEDS = 12
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|\{[\d,]+\}|[\w-]+|\S')
@@ -126,8 +136,8 @@ def ends(part, text, starts):
     return found
 
 
-def admits(format, text, view=VIEW):
-    return len(text) in ends(tree_of(grammar_for(format, view)), text, {0})
+def admits(format, text, observation=VIEW):
+    return len(text) in ends(tree_of(grammar_for(format, observation)), text, {0})
 
 
 @cache
@@ -152,23 +162,25 @@ def draw(part, chance, urge):
     return text
 
 
-def check(format, text, view):
+def check(format, text, observation):
     """The kind of turn in a text that the grammar admitted."""
-    turn = format.read(Reply(text), view)
-    assert isinstance(turn, {"call": Act, "reply": Say, "either": Act | Say}[view.wants]), (text, turn)
-    offered = {tool.name: tool for tool in (*view.tools, *view.found)}
+    turn = format.read(Reply(text), observation)
+    assert isinstance(
+        turn, {"call": ToolCalls, "reply": AssistantMessage, "either": ToolCalls | AssistantMessage}[observation.wants]
+    ), (text, turn)
+    offered = {tool.name: tool for tool in (*observation.tools, *observation.found)}
     for call in getattr(turn, "calls", ()):
         conform(offered[call.name], call.arguments)
-    return [call.name for call in turn.calls] if isinstance(turn, Act) else ["reply"]
+    return [call.name for call in turn.calls] if isinstance(turn, ToolCalls) else ["reply"]
 
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("wants", ["call", "reply"])
 @pytest.mark.parametrize("draws", [30, pytest.param(300, marks=pytest.mark.slow)])
 def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants, draws):
-    view, chance = replace(VIEW, wants=wants), random.Random(0)
-    tree = tree_of(grammar_for(FORMATS[name], view))
-    seen = {kind for _ in range(draws) for kind in check(FORMATS[name], draw(tree, chance, []), view)}
+    observation, chance = replace(VIEW, wants=wants), random.Random(0)
+    tree = tree_of(grammar_for(FORMATS[name], observation))
+    seen = {kind for _ in range(draws) for kind in check(FORMATS[name], draw(tree, chance, []), observation)}
     assert seen == ({"Book", "Now", ODD.name} if wants == "call" else {"reply"})
 
 
@@ -194,17 +206,20 @@ def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants, draws
     ],
 )
 def test_a_call_is_admitted_if_it_fits_its_schema(name, call, admitted):
-    format, view = FORMATS[name], replace(VIEW, wants="call")
-    assert admits(format, format.write(Act((call,)), view).text, view) == admitted
+    format, observation = FORMATS[name], replace(VIEW, wants="call")
+    assert admits(format, format.write(ToolCalls((call,)), observation).text, observation) == admitted
 
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("wants", ["call", "reply", "either"])
 def test_the_view_decides_between_calls_and_a_reply(name, wants):
-    format, view = FORMATS[name], replace(VIEW, wants=wants)
-    calls = format.write(Act((Call("Now", {}), Call("Book", {"nights": 1}))), view).text
-    reply = format.write(Say("Finally: it's 3 < 4.\n\n* Activity: 跑步\nAI is fine"), view).text
-    assert (admits(format, calls, view), admits(format, reply, view)) == (wants != "reply", wants != "call")
+    format, observation = FORMATS[name], replace(VIEW, wants=wants)
+    calls = format.write(ToolCalls((Call("Now", {}), Call("Book", {"nights": 1}))), observation).text
+    reply = format.write(AssistantMessage("Finally: it's 3 < 4.\n\n* Activity: 跑步\nAI is fine"), observation).text
+    assert (admits(format, calls, observation), admits(format, reply, observation)) == (
+        wants != "reply",
+        wants != "call",
+    )
 
 
 @pytest.mark.parametrize(
@@ -228,17 +243,17 @@ def test_no_way_leads_out_of_the_grammar(name, text):
 
 def test_an_api_that_could_never_be_called_is_left_out():
     tools = (Tool("two words", "", shape({})), Tool("Broken", "", shape({}, "undeclared")))
-    view = View(tools=tools, wants="call")
-    assert admits(FORMATS["json"], '{"name": "two words", "arguments": {}}', view)
-    assert not admits(FORMATS["json"], '{"name": "Broken", "arguments": {"undeclared": 1}}', view)
-    assert grammar_for(FORMATS["bracket"], view) == grammar_for(FORMATS["bracket"], View(wants="reply"))
+    observation = Observation(tools=tools, wants="call")
+    assert admits(FORMATS["json"], '{"name": "two words", "arguments": {}}', observation)
+    assert not admits(FORMATS["json"], '{"name": "Broken", "arguments": {"undeclared": 1}}', observation)
+    assert grammar_for(FORMATS["bracket"], observation) == grammar_for(FORMATS["bracket"], Observation(wants="reply"))
 
 
 def test_shared_and_long_chains_of_references_make_a_small_grammar():
     """Each followed anew, these would take 2 ** 500 steps."""
     parts = {f"d{n}": shape(dict.fromkeys("ab", {"$ref": f"#/$defs/d{n + 1}"})) for n in range(500)}  # noqa: RUF024
-    view = View(tools=(Tool("Deep", "", parts["d0"] | {"$defs": parts}),), wants="call")
-    assert len(grammar_for(FORMATS["json"], view)) < 50_000
+    observation = Observation(tools=(Tool("Deep", "", parts["d0"] | {"$defs": parts}),), wants="call")
+    assert len(grammar_for(FORMATS["json"], observation)) < 50_000
 
 
 def test_a_template_gets_the_grammar_of_its_syntax():
@@ -256,12 +271,12 @@ async def test_llama_cpp_holds_random_weights_to_it(name, tmp_path, home):
     seen = set()
     try:
         for seed in range(SEEDS):
-            view = View(tools=(ODD if seed % 2 else BOOK,), wants="call" if seed % 3 else "reply")
+            observation = Observation(tools=(ODD if seed % 2 else BOOK,), wants="call" if seed % 3 else "reply")
             sampling = {"temperature": 1.5, "top_k": 0, "min_p": 0, "seed": seed, "logit_bias": bias, "max_tokens": 400}
-            request = Agent(model, FORMATS[name], sampling, constrain=True).request(view)
-            _, reply = await model.answer(replace(request, messages=[{"role": "user", "content": "Go"}]), view)
+            request = Agent(model, FORMATS[name], sampling, constrain=True).request(observation)
+            _, reply = await model.complete(replace(request, messages=[{"role": "user", "content": "Go"}]), observation)
             if not reply.cut_off:
-                seen.update(check(FORMATS[name], reply.text, view))
+                seen.update(check(FORMATS[name], reply.text, observation))
     finally:
         await model.close()
     assert seen == {"Book", ODD.name, "reply"}
@@ -272,7 +287,7 @@ async def test_the_stored_request_holds_the_grammar():
     suite = open_suite(settings)
     episode, agent = Episode(suite.dialogues[0], "teacher"), make_agent(settings, suite)
     (attempt,) = (await advance(episode, agent, suite)).attempts
-    assert attempt.request.settings["grammar"] == grammar_for(agent.format, look(episode, suite))
+    assert attempt.request.settings["grammar"] == grammar_for(agent.format, observe(episode, suite))
     assert attempt.verdict.status == "right"
     assert "grammar" not in make_agent(replace(settings, constrain=False), suite).request(VIEW).settings
 

@@ -3,14 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import View
-from goldcall.dialogues import Act, Call, NativeCall, Reply, Result, Say, Tool, User
+from goldcall.agent import Observation
+from goldcall.dialogues import AssistantMessage, Call, NativeCall, Reply, Tool, ToolCalls, ToolResult, UserTurn
 from support.ctooleval import act, bundled, levels, played, scores
 from support.scripted import format_named, run, suite_named
 from support.server import Server, in_turn
 
-VIEW = View((User("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
-ANSWERED = replace(VIEW, history=(*VIEW.history, Act((Call("Add", {}),), (Result({"sum": 41}),))))
+VIEW = Observation((UserTurn("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
+ANSWERED = replace(VIEW, history=(*VIEW.history, ToolCalls((Call("Add", {}),), (ToolResult({"sum": 41}),))))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ ANSWERED = replace(VIEW, history=(*VIEW.history, Act((Call("Add", {}),), (Result
 def test_what_counts_as_invented(format, text, invented):
     turn = format_named(format).read(Reply(text), ANSWERED)
     assert turn.invented == invented
-    assert isinstance(turn, Say) or len(turn.calls) == 1
+    assert isinstance(turn, AssistantMessage) or len(turn.calls) == 1
 
 
 def test_native_calls_are_kept_beside_an_invented_result():
@@ -88,6 +88,6 @@ def test_any_suite_flags_it(mode):
 @pytest.mark.parametrize("name", ["react", "bracket", "json"])
 @pytest.mark.parametrize("watched", [False, True])
 def test_an_argument_that_quotes_a_transcript_is_no_invention(name, watched):
-    format, view = format_named(name), replace(VIEW, watched=watched)
-    turn = Act((Call("Add", {"note": "</think> [Other(b=1)] <tool_response> 7"}),))
-    assert format.read(format.write(turn, view), view) == turn
+    format, observation = format_named(name), replace(VIEW, watched=watched)
+    turn = ToolCalls((Call("Add", {"note": "</think> [Other(b=1)] <tool_response> 7"}),))
+    assert format.read(format.write(turn, observation), observation) == turn

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from goldcall.agent.formats import bracket, json_calls, react
 from goldcall.agent.formats.walk import read_arguments, split_reasoning
-from goldcall.dialogues import Act, ApiBankData, Call, Garbled, LiteralError, Say
+from goldcall.dialogues import ApiBankData, AssistantMessage, Call, LiteralError, ParseError, ToolCalls
 from support import shared, shared_rows
 
 FORMATS = {"bracket": bracket, "react": react, "json": json_calls}
@@ -30,13 +30,13 @@ calls = st.builds(Call, names, st.dictionaries(prose | names, values, max_size=3
 
 def outcome(turn):
     """As JSON, where true is not 1 and 1 is not 1.0."""
-    if isinstance(turn, Act):
+    if isinstance(turn, ToolCalls):
         return json.dumps({"calls": [{"name": call.name, "arguments": call.arguments} for call in turn.calls]})
-    return json.dumps({"reply" if isinstance(turn, Say) else "malformed": True})
+    return json.dumps({"reply" if isinstance(turn, AssistantMessage) else "malformed": True})
 
 
 def act(name="A", **arguments):
-    return Act((Call(name, arguments),))
+    return ToolCalls((Call(name, arguments),))
 
 
 def test_conformance_cases():
@@ -48,7 +48,7 @@ def test_what_a_small_model_wrote_can_be_written_again():
     for row in shared_rows("conformance/parser/small-model-outputs.jsonl"):
         syntax = FORMATS[row["format"].partition("-")[0]]
         turn = syntax.read(row["text"])
-        if isinstance(turn, Garbled):
+        if isinstance(turn, ParseError):
             assert turn.text == row["text"]
         else:
             assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
@@ -59,12 +59,12 @@ def test_what_a_small_model_wrote_can_be_written_again():
 def test_api_bank_reads_back(syntax):
     data = ApiBankData(shared("data/api-bank"))
     for turn in (turn for level in (1, 2, 3) for dialogue in data.dialogues(level) for turn in dialogue.turns):
-        if isinstance(turn, Act):
+        if isinstance(turn, ToolCalls):
             assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
-        elif isinstance(turn, Say):
+        elif isinstance(turn, AssistantMessage):
             back = syntax.read(syntax.write(turn))
-            assert isinstance(back, Say)
-            assert back.text == turn.text.strip() or isinstance(bracket.read(turn.text), Act | Garbled)
+            assert isinstance(back, AssistantMessage)
+            assert back.text == turn.text.strip() or isinstance(bracket.read(turn.text), ToolCalls | ParseError)
 
 
 @pytest.mark.slow
@@ -72,7 +72,7 @@ def test_api_bank_reads_back(syntax):
 @settings(max_examples=200)
 @given(st.lists(calls, min_size=1, max_size=2), prose)
 def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
-    turn = Act(tuple(calls), thought=thought)
+    turn = ToolCalls(tuple(calls), thought=thought)
     assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
 
 
@@ -81,7 +81,7 @@ def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
 @settings(max_examples=200)
 @given(prose, prose)
 def test_a_reply_stays_a_reply(syntax, text, thought):
-    assert isinstance(syntax.read(syntax.write(Say(text + "x", thought))), Say)
+    assert isinstance(syntax.read(syntax.write(AssistantMessage(text + "x", thought))), AssistantMessage)
 
 
 @pytest.mark.slow
@@ -89,7 +89,7 @@ def test_a_reply_stays_a_reply(syntax, text, thought):
 @settings(max_examples=300)
 @given(prose)
 def test_any_text_gives_a_turn(syntax, text):
-    assert isinstance(syntax.read(text), Act | Say | Garbled)
+    assert isinstance(syntax.read(text), ToolCalls | AssistantMessage | ParseError)
 
 
 @each_format
@@ -104,7 +104,7 @@ def test_any_text_gives_a_turn(syntax, text):
 )
 @pytest.mark.parametrize("thought", ["", "I know this.\nSo I answer."])
 def test_ordinary_replies_come_back_unchanged(syntax, text, thought):
-    assert syntax.read(syntax.write(Say(text, thought))) == Say(text, thought)
+    assert syntax.read(syntax.write(AssistantMessage(text, thought))) == AssistantMessage(text, thought)
 
 
 @pytest.mark.slow
@@ -120,7 +120,9 @@ def test_ordinary_replies_come_back_unchanged(syntax, text, thought):
 def test_long_repeats_give_a_turn(syntax, piece):
     """At this length, reading in quadratic time would not finish."""
     for start in ("", "[a(x='", "Action: a\nAction Input: {'a': '"):
-        assert isinstance(syntax.read(start + piece * (100_000 // len(piece))), Act | Say | Garbled)
+        assert isinstance(
+            syntax.read(start + piece * (100_000 // len(piece))), ToolCalls | AssistantMessage | ParseError
+        )
 
 
 @each_format
@@ -152,7 +154,7 @@ def test_the_rules_hold_in_every_format(syntax, frame, count):
     call = act(x=1, note="a\nObservation: -> <tool_response>")
     text = syntax.write(call)
     turn = syntax.read(frame.replace("CALL", text).replace("HALF", text[: text.index("1") + 1]))
-    assert turn.calls == call.calls * count if count else isinstance(turn, Garbled)
+    assert turn.calls == call.calls * count if count else isinstance(turn, ParseError)
 
 
 @each_format
@@ -165,7 +167,7 @@ def test_marks_in_a_value_are_kept(syntax, value):
 def test_no_cut_off_call_is_completed(syntax):
     text = syntax.write(act(x="it", y=[1, {"z": 22}]))
     for end in range(text.index("x"), len(text)):
-        assert isinstance(syntax.read(text[:end]), Garbled), text[:end]
+        assert isinstance(syntax.read(text[:end]), ParseError), text[:end]
 
 
 @pytest.mark.parametrize(
@@ -174,39 +176,39 @@ def test_no_cut_off_call_is_completed(syntax):
         ("bracket", "[A(x='the (kids') room', y='f('a')')]", act(x="the (kids') room", y="f('a')")),
         ("bracket", "[A(x=‘it’s’，y='''a'b''')]", act(x="it’s", y="a'b")),
         ("bracket", "[A(x=['Bo's', 'Al'])]", act(x=["Bo's", "Al"])),
-        ("bracket", "[A(x=word)]", Garbled),
-        ("bracket", "[A(x='a' + 'b')]", Garbled),
-        ("bracket", "[A(x=2023-03-01)]", Garbled),
-        ("bracket", "[(x=1)]", Garbled),
-        ("bracket", "[A(x='1')", Garbled),
-        ("bracket", '{"name": "A", "arguments": {}}', Say),
+        ("bracket", "[A(x=word)]", ParseError),
+        ("bracket", "[A(x='a' + 'b')]", ParseError),
+        ("bracket", "[A(x=2023-03-01)]", ParseError),
+        ("bracket", "[(x=1)]", ParseError),
+        ("bracket", "[A(x='1')", ParseError),
+        ("bracket", '{"name": "A", "arguments": {}}', AssistantMessage),
         ("react", "Action: A", act()),
         ("react", "Action: A\nAction Input:\nObservation: 1", act()),
         ("react", "Action: A\nAction Input: None", act()),
         ("react", 'Action 1: [A] Action Input 1: {"x": 1}', act(x=1)),
         ("react", "Action: A\nAction Input: {'x': 'Ohm's law', 'y': '['a', 'b']'}", act(x="Ohm's law", y="['a', 'b']")),
-        ("react", "Action: A\nAction Input:", Garbled),
-        ("react", "Action: A\nAction Input: some words", Garbled),
-        ("react", 'Action: A\n{"x": 1}', Garbled),
-        ("react", "Action: A(x=1)", Garbled),
-        ("react", 'A\nAction Input: {"x": 1}', Garbled),
-        ("react", 'Action: A\nAction Input: {"x": 1, "x": 2}', Garbled),
-        ("react", "Action: N/A\nAction Input: {}\nFinal Answer: Hi.", Say("Hi.")),
-        ("react", "Action: Final Answer\nAction Input: Hi.", Say("Hi.")),
-        ("react", "Final Answer: Next:\nAction: Rest", Say("Next:\nAction: Rest")),
-        ("react", "[A(x=1)]", Say),
+        ("react", "Action: A\nAction Input:", ParseError),
+        ("react", "Action: A\nAction Input: some words", ParseError),
+        ("react", 'Action: A\n{"x": 1}', ParseError),
+        ("react", "Action: A(x=1)", ParseError),
+        ("react", 'A\nAction Input: {"x": 1}', ParseError),
+        ("react", 'Action: A\nAction Input: {"x": 1, "x": 2}', ParseError),
+        ("react", "Action: N/A\nAction Input: {}\nFinal Answer: Hi.", AssistantMessage("Hi.")),
+        ("react", "Action: Final Answer\nAction Input: Hi.", AssistantMessage("Hi.")),
+        ("react", "Final Answer: Next:\nAction: Rest", AssistantMessage("Next:\nAction: Rest")),
+        ("react", "[A(x=1)]", AssistantMessage),
         ("json", '<tool_call>```json\n[{"name": "A"}]\n```</tool_call>', act()),
         ("json", '{"tool_calls": [{"function": {"name": "A", "arguments": null}}]}', act()),
-        ("json", '{"name": "A"}', Say),
-        ("json", '{"name": "Mira", "age": forty}', Say),
-        ("json", '{"log": {"name": "A", "arguments": {}}}', Say),
-        ("json", '{"arguments": {"x": 1}}', Garbled),
-        ("json", '{"name": "A", "argu', Garbled),
-        ("json", '{name: "A", arguments: {}}', Garbled),
-        ("json", '{"args": {"x": 1+1}, "name": "A"}', Garbled),
-        ("json", '{"function": {"name": "A", "arguments": {}}', Garbled),
-        ("json", '[{"name": "A", "arguments": {}}, {"na', Garbled),
-        ("json", "<tool_call>A(x=1)</tool_call>", Garbled),
+        ("json", '{"name": "A"}', AssistantMessage),
+        ("json", '{"name": "Mira", "age": forty}', AssistantMessage),
+        ("json", '{"log": {"name": "A", "arguments": {}}}', AssistantMessage),
+        ("json", '{"arguments": {"x": 1}}', ParseError),
+        ("json", '{"name": "A", "argu', ParseError),
+        ("json", '{name: "A", arguments: {}}', ParseError),
+        ("json", '{"args": {"x": 1+1}, "name": "A"}', ParseError),
+        ("json", '{"function": {"name": "A", "arguments": {}}', ParseError),
+        ("json", '[{"name": "A", "arguments": {}}, {"na', ParseError),
+        ("json", "<tool_call>A(x=1)</tool_call>", ParseError),
     ],
 )
 def test_doubtful_texts(name, text, expected):
@@ -235,11 +237,11 @@ def test_the_thought_is_the_prose_before_the_call(name, text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("<think>Hm.</think>\nAI: Hello.", Say("Hello.")),
-        ("Thought: Easy. Final Answer: Hello.", Say("Hello.", "Easy.")),
-        ("Thought: Easy.\nHello.", Say("Hello.", "Easy.")),
-        ("Thought: Hello.", Say("Hello.")),
-        ("**Final Answer:** Hello.\nThought: And again.", Say("Hello.")),
+        ("<think>Hm.</think>\nAI: Hello.", AssistantMessage("Hello.")),
+        ("Thought: Easy. Final Answer: Hello.", AssistantMessage("Hello.", "Easy.")),
+        ("Thought: Easy.\nHello.", AssistantMessage("Hello.", "Easy.")),
+        ("Thought: Hello.", AssistantMessage("Hello.")),
+        ("**Final Answer:** Hello.\nThought: And again.", AssistantMessage("Hello.")),
     ],
 )
 def test_a_reply_is_read_without_labels(syntax, text, expected):
@@ -256,13 +258,19 @@ def test_why_nothing_was_said(syntax, text, cause):
 
 
 def test_a_quoted_call_loses_its_brackets():
-    assert bracket.write(Say("I ran [A(x='1')] for you [twice (or so)].")) == "I ran A(x='1') for you [twice (or so)]."
+    assert (
+        bracket.write(AssistantMessage("I ran [A(x='1')] for you [twice (or so)]."))
+        == "I ran A(x='1') for you [twice (or so)]."
+    )
 
 
 def test_bracket_calls_suit_the_original_reader():
     call = Call("A", {"a": "C:\\docs\nx", "b": 40.5, "c": ["p", 1.5], "d": True})
     assert bracket.write_call(call) == "[A(a='C:\\docs\\nx', b=40.5, c=['p', 1.5], d=True)]"
-    assert bracket.write(Act((call,)), quote_decimals=True) == "[A(a='C:\\docs\\nx', b='40.5', c=['p', 1.5], d=True)]"
+    assert (
+        bracket.write(ToolCalls((call,)), quote_decimals=True)
+        == "[A(a='C:\\docs\\nx', b='40.5', c=['p', 1.5], d=True)]"
+    )
 
 
 @pytest.mark.parametrize(

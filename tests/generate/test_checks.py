@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldcall.apis import described_world
-from goldcall.dialogues import MAX_REPLY, Act, Call, Dialogue, Reply, Result, User, UserError
+from goldcall.apis import described_toolset
+from goldcall.dialogues import MAX_REPLY, Call, Dialogue, Reply, ToolCalls, ToolResult, UserError, UserTurn
 from goldcall.generate.checks import check_whole, designed
 from goldcall.generate.drafting import Draft
 from goldcall.generate.grounding import Known
@@ -96,7 +96,7 @@ def test_a_schemas_own_choices_need_no_source():
 
 
 def dialogue(text, **arguments):
-    return Dialogue("", (User(text), Act((Call("Book", arguments),))), (), "")
+    return Dialogue("", (UserTurn(text), ToolCalls((Call("Book", arguments),))), (), "")
 
 
 @pytest.mark.parametrize(
@@ -132,9 +132,9 @@ def test_an_answer_past_the_limit_is_dropped_unread():
 
 
 def test_a_dialogue_too_deep_for_its_file_is_dropped():
-    result = Result(json.loads("[" * 48 + "]" * 48))
+    result = ToolResult(json.loads("[" * 48 + "]" * 48))
     with pytest.raises(Dropped, match="nested too deeply"):
-        check_whole([User("Hi"), Act((Call("Book", {}),), (result,))], 1, "")
+        check_whole([UserTurn("Hi"), ToolCalls((Call("Book", {}),), (result,))], 1, "")
 
 
 def test_a_design_becomes_a_json_schema():
@@ -228,9 +228,9 @@ async def drafted(level, *exchanges):
         function("FindKennel", "Finds a kennel.", town=text, note=text),
         function("BookStay", "", id=text, nights=nights),
     ]
-    world = described_world(apis, "apis.json", UserError)
+    toolset = described_toolset(apis, "apis.json", UserError)
     request = "Board my dog in Leeds for three nights, or 9. He is afraid of loud noises."
-    draft = Draft(request, level, [api.tool for api in world.apis.values()], Setting(world, False))
+    draft = Draft(request, level, [api.tool for api in toolset.apis.values()], Setting(toolset, False))
     assert await draft.extend(Script(list(exchanges)))
     check_whole(draft.turns, level, "")
     return Dialogue("", tuple(draft.turns), (), "").calls

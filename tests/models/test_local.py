@@ -12,7 +12,7 @@ from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.messages import Job
 from goldcall.agent.models.local.model import threads
 from goldcall.agent.models.model import ModelError, ModelUnusable, Streamed, Working
-from goldcall.agent.view import View
+from goldcall.agent.view import Observation
 from goldcall.dialogues import Request, quietly
 from support.tiny_llama import RICH, tiny_llama
 
@@ -58,7 +58,7 @@ async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
     (tmp_path / "numpy.py").write_bytes(b"raise SystemExit('a file of the user must not be imported')")
     events = []
     async with opened(tiny_llama(tmp_path / "my 模型")) as model:
-        _, reply = await model.answer(saying("Good morning"), View(), events.append)
+        _, reply = await model.complete(saying("Good morning"), Observation(), events.append)
     assert (reply.text, reply.cut_off, reply.usage.cost) == ("Good morning", False, 0.0)
     assert min(reply.usage.input_tokens, reply.usage.output_tokens) > 5
     pieces = [event.text for event in events if isinstance(event, Streamed)]
@@ -74,13 +74,13 @@ async def test_two_run_side_by_side_on_ports_where_there_is_no_unix_socket(opene
     monkeypatch.setenv("TMPDIR", str(folder))
     async with opened(gguf) as one, opened(gguf) as other:
         for model in (one, other):
-            assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+            assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
 async def test_settings(model):
     async def reply(**settings):
-        return (await model.answer(saying("one two", **settings), View()))[1]
+        return (await model.complete(saying("one two", **settings), Observation()))[1]
 
     cut = await reply(grammar=ENDLESS["grammar"])
     assert (cut.cut_off, cut.usage.output_tokens) == (True, 256)
@@ -92,7 +92,7 @@ async def test_settings(model):
 @pytest.mark.slow
 async def test_the_request_comes_back_as_it_was_sent(model):
     messages = [{"role": "user", "content": "a\ud800\0"}, *[{"role": "assistant", "content": "b", "echo": {}}] * 2]
-    sent, reply = await model.answer(Request(messages, settings=saying("ok").settings), View())
+    sent, reply = await model.complete(Request(messages, settings=saying("ok").settings), Observation())
     assert sent.messages == [{"role": "user", "content": "a\ufffd\0"}, *[{"role": "assistant", "content": "b"}] * 2]
     assert (sent.settings["max_tokens"], reply.text) == (256, "ok")
 
@@ -101,17 +101,17 @@ async def test_the_request_comes_back_as_it_was_sent(model):
 async def test_bytes_that_are_not_text_still_make_a_reply(model):
     for seed in range(5):
         request = Request(saying("").messages, settings={"seed": seed, "temperature": 2, "max_tokens": 30})
-        assert (await model.answer(request, View()))[1].text
+        assert (await model.complete(request, Observation()))[1].text
 
 
 async def test_a_bad_request_fails_alone(model):
     with pytest.raises(ModelError, match=r"has 9\d+ tokens, too long for the model's context of 8192"):
-        await model.answer(saying("ok", "7" * 9000), View())
+        await model.complete(saying("ok", "7" * 9000), Observation())
     with pytest.raises(ModelError, match="grammar"):
-        await model.answer(saying("ok", grammar="root ::= ("), View())
+        await model.complete(saying("ok", grammar="root ::= ("), Observation())
     with pytest.raises(ModelUnusable, match=r"leaves tools out.*--format react"):
-        await model.answer(Request(saying("").messages, TOOLS), View())
-    assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+        await model.complete(Request(saying("").messages, TOOLS), Observation())
+    assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
@@ -123,32 +123,34 @@ async def test_a_template_with_tools_and_thoughts(opened, tmp_path):
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer), encoding="utf-8")
     calling = Request(saying("").messages, TOOLS, {"logit_bias": [[399, 50]], "max_tokens": 1})
     async with opened(folder) as model:
-        _, thought = await model.answer(saying("<think>hmm</think>yes"), View())
-        _, called = await model.answer(calling, View())
+        _, thought = await model.complete(saying("<think>hmm</think>yes"), Observation())
+        _, called = await model.complete(calling, Observation())
         with pytest.raises(ModelError, match="context of 1024"):
-            await model.answer(saying("ok", "7" * 2000), View())
+            await model.complete(saying("ok", "7" * 2000), Observation())
     assert (thought.reasoning, thought.text) == ("hmm", "yes")
     assert [(call.name, json.loads(call.arguments)) for call in called.calls] == [("SetAlarm", {"hour": 7})]
 
 
 @pytest.mark.slow
 async def test_a_shared_beginning_is_not_read_again(model):
-    await model.answer(saying("ok", "7" * 500 + "a"), View())
+    await model.complete(saying("ok", "7" * 500 + "a"), Observation())
     events = []
-    await model.answer(saying("ok", "7" * 500 + "b"), View(), events.append)
+    await model.complete(saying("ok", "7" * 500 + "b"), Observation(), events.append)
     assert min(event.done for event in events if isinstance(event, Working)) >= 500
 
 
 @pytest.mark.slow
 async def test_callers_queue(model):
-    answers = await asyncio.gather(*(model.answer(saying(f"answer {n}"), View()) for n in range(5)))
+    answers = await asyncio.gather(*(model.complete(saying(f"answer {n}"), Observation()) for n in range(5)))
     assert [reply.text for _, reply in answers] == [f"answer {n}" for n in range(5)]
 
 
 async def started(model):
     streaming = asyncio.Event()
     task = asyncio.create_task(
-        model.answer(saying("", **ENDLESS), View(), lambda event: isinstance(event, Streamed) and streaming.set())
+        model.complete(
+            saying("", **ENDLESS), Observation(), lambda event: isinstance(event, Streamed) and streaming.set()
+        )
     )
     await streaming.wait()
     return task
@@ -157,7 +159,7 @@ async def started(model):
 async def test_a_cancelled_request_leaves_nothing_in_the_next(model):
     (await started(model)).cancel()
     events = []
-    _, reply = await model.answer(saying("ok"), View(), events.append)
+    _, reply = await model.complete(saying("ok"), Observation(), events.append)
     assert reply.text == "".join(event.text for event in events if isinstance(event, Streamed)) == "ok"
 
 
@@ -180,12 +182,12 @@ async def test_after_a_crash_the_next_request_works(model):
     model._child.kill()
     with pytest.raises(ModelError, match="process ended"):
         await task
-    assert (await model.answer(saying("ok"), View()))[1].text == "ok"
+    assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
 async def test_closing_ends_running_and_queued_requests(model):
-    tasks = [await started(model), asyncio.create_task(model.answer(saying("ok"), View()))]
+    tasks = [await started(model), asyncio.create_task(model.complete(saying("ok"), Observation()))]
     await asyncio.sleep(0)
     await model.close()
     for task in tasks:
@@ -241,6 +243,8 @@ def test_threads(monkeypatch):
 @pytest.mark.slow
 async def test_a_real_model(opened):
     async with opened("HuggingFaceTB/SmolLM2-135M-Instruct") as model:
-        _, reply = await model.answer(Request([{"role": "user", "content": "What is the capital of France?"}]), View())
+        _, reply = await model.complete(
+            Request([{"role": "user", "content": "What is the capital of France?"}]), Observation()
+        )
     assert "Paris" in reply.text
     assert not reply.cut_off

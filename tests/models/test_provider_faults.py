@@ -11,7 +11,7 @@ import pytest
 
 from goldcall.agent import is_overlong
 from goldcall.agent.models.model import ModelError, ModelUnusable, Streamed, Working
-from goldcall.agent.view import View
+from goldcall.agent.view import Observation
 from goldcall.dialogues import Request, Usage
 from support.providers import CLAUDE, HELLO, LONG, TOOLS, Rig, both_routes, both_ways, every_way
 from support.server import (
@@ -204,7 +204,7 @@ async def test_cancelling_hangs_up_in_mid_stream(rig, name):
     stuck = rig(stall, "ok", name=name)
     await stuck.model.load()
     task = asyncio.create_task(
-        stuck.model.answer(Request(HELLO), View(), lambda event: is_text(event) and started.set())
+        stuck.model.complete(Request(HELLO), Observation(), lambda event: is_text(event) and started.set())
     )
     await started.wait()
     task.cancel()
@@ -218,7 +218,7 @@ async def test_a_fault_of_the_display_is_not_blamed_on_the_provider(rig):
     fine = rig("ok")
     await fine.model.load()
     with pytest.raises(ZeroDivisionError):
-        await fine.model.answer(Request(HELLO), View(), lambda event: is_text(event) and 1 / 0)
+        await fine.model.complete(Request(HELLO), Observation(), lambda event: is_text(event) and 1 / 0)
     assert len(fine.bodies) == 1
 
 

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from goldcall.agent.models.provider import Patience, public_url
+from goldcall.agent.models.provider import public_url
 from goldcall.agent.models.provider.keys import scrub
-from goldcall.agent.models.provider.pacing import Gate
+from goldcall.agent.models.provider.pacing import Gate, RetryPolicy
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_long_word_is_scrubbed_in_linear_time():
 
 
 def test_waits_have_jitter_above_retry_after():
-    waits = {Patience().wait(3, retry_after=5) for _ in range(20)}
+    waits = {RetryPolicy().wait(3, retry_after=5) for _ in range(20)}
     assert len(waits) > 1
     assert all(5 <= wait <= 6 for wait in waits)
 

@@ -133,7 +133,7 @@ async def main():
     for name in ("ollama_chat/qwen", "qwen", "anthropic/claude-haiku-4-5"):
         model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", patience=Patience(first_wait=0))
         for emit in (None, lambda event: None):
-            await model.answer(Request([{"role": "user", "content": "Hello"}]), View(), emit)
+            await model.complete(Request([{"role": "user", "content": "Hello"}]), View(), emit)
         await model.close()
 
 usable_models()

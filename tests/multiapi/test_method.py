@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import BUILT_IN, look
+from goldcall.agent import BUILT_IN, observe
 from goldcall.agents import make_agent
-from goldcall.dialogues import SEARCH, Act, Call, Episode, UserError, multiapi
+from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError, multiapi
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from support import shared
@@ -29,7 +29,7 @@ def scores(summary, group="all"):
 
 def test_the_bundled_suite_is_whole():
     suite, sequences = style(), style(sequences=True).dialogues
-    domains, apis = suite.domains["catalogue"], suite.worlds["catalogue"].apis
+    domains, apis = suite.domains["catalogue"], suite.toolsets["catalogue"].apis
     assert (len(domains), len(suite.dialogues), len(sequences)) == (50, 150, 30)
     assert set(domains.values()) == set(suite.groups) == set(multiapi.DOMAINS)
     assert Counter(each.calls[0].name for each in suite.dialogues) == dict.fromkeys(domains, 3)
@@ -87,7 +87,7 @@ def test_a_wrong_model_fails_at_its_level_and_no_earlier(error_class, mode):
 
     def answer(place, gold):
         answer = spoil(gold.calls[0])
-        return Act((answer,)) if isinstance(answer, Call) else answer
+        return ToolCalls((answer,)) if isinstance(answer, Call) else answer
 
     store_run("run", answer, suite="multiapi-style", mode=mode, limit=9)
     summary = goldcall_json("show", "run")
@@ -123,7 +123,7 @@ def test_search_over_the_whole_catalogue():
     assert (summary["mode"], scores(summary)["function"], summary["steps"]["total"]) == ("free", 1, 18)
     suite = style(offer="search", only=("image-classification-03",))
     episode = run(suite, "[ToolSearcher(keywords='bird species')]", "[halden_vit_leafcheck_224(image_path='x')]")
-    assert [tool.name for tool in look(replace(episode, attempts=()), suite).tools] == [SEARCH]
+    assert [tool.name for tool in observe(replace(episode, attempts=()), suite).tools] == [SEARCH]
     assert [each.verdict.error_class for each in episode.attempts] == [None, "wrong_function"]
     assert [means(suite.marks(episode, None))[level] for level in LEVELS[:4]] == [1, 1, 0, 0]
 
@@ -152,7 +152,7 @@ def test_the_first_call_of_a_sequence_gets_a_stub_that_names_its_output():
 def test_a_variant_changes_the_prompt_and_none_says_that_a_call_is_due(format):
     def prompt(mode="teacher", **switches):
         suite = style(limit=1, **switches)
-        return json.dumps(format_named(format).request(look(Episode(suite.dialogues[0], mode), suite)).messages)
+        return json.dumps(format_named(format).request(observe(Episode(suite.dialogues[0], mode), suite)).messages)
 
     guide, sample = multiapi.DOMAINS["segmentation"].split("'")[0], "sample_cat_breeds"
     shown = [
@@ -174,7 +174,7 @@ def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
     suite = suite_named("multiapi")
     assert (len(suite.domains["catalogue"]), suite.groups) == (223, sorted(multiapi.DOMAINS))
     assert {len(each.tools) for each in suite.dialogues} == {24, 25}
-    assert "placeholder" in look(Episode(suite.dialogues[0], "teacher"), suite).guidance
+    assert "placeholder" in observe(Episode(suite.dialogues[0], "teacher"), suite).guidance
 
 
 @pytest.mark.parametrize(

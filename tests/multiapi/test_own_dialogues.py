@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.agent import look
+from goldcall.agent import observe
 from goldcall.dialogues import Episode, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
@@ -96,5 +96,5 @@ def test_a_mistake_in_expects_is_named(old, new, message):
 def test_a_system_message_is_kept_and_latitude_that_does_not_count_is_named():
     lax = SUM.replace("arguments: {formula: 2+3}", "arguments: {formula: 2+3}, optional: [formula]")
     suite = open_suite(Settings(suite=write(lax + "  system: Be brief.\n", "method: multiapi")))
-    assert "Be brief." in look(Episode(suite.dialogues[0], "teacher"), suite).guidance
+    assert "Be brief." in observe(Episode(suite.dialogues[0], "teacher"), suite).guidance
     assert any("do not count" in note for note in suite.notes([]))

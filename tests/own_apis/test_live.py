@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from goldcall.agent import Effect, with_fresh_values
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
-from goldcall.dialogues import Act, Call, Dialogue, Result, User, UserError
+from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, UserError, UserTurn
 from goldcall.live import LedgerFile
 from goldcall.settings import Settings
 from goldcall.tui.cli.main import cli
@@ -136,9 +136,9 @@ async def test_a_stop_in_mid_call_waits_for_its_result_and_rolls_back():
     ],
 )
 def test_gold_follows_a_fresh_id_and_nothing_else(was, now, said, argument, due):
-    make, drop = Call("make", {}), Act((Call("drop", {"id": argument}),), (Result(),))
-    dialogue = Dialogue("one", (User(said), Act((make,), (Result(was),)), drop), (), "own")
-    fresh = with_fresh_values(dialogue, [Act((make,), (Result(now, origin="live"),))])
+    make, drop = Call("make", {}), ToolCalls((Call("drop", {"id": argument}),), (ToolResult(),))
+    dialogue = Dialogue("one", (UserTurn(said), ToolCalls((make,), (ToolResult(was),)), drop), (), "own")
+    fresh = with_fresh_values(dialogue, [ToolCalls((make,), (ToolResult(now, origin="live"),))])
     assert fresh.calls[1].arguments == {"id": due}
 
 

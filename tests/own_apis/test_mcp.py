@@ -91,8 +91,8 @@ def test_by_its_address_alone(goldcall, app, path):
 
 @pytest.mark.slow
 async def test_a_server_that_refuses_hangs_or_dies_gives_an_error_and_is_started_again():
-    world = load_apis(write("mcp.json", {"mcpServers": {"desk": {"command": mcp_server(), "callTimeout": 2}}}))
-    opening, paging = (world.apis[name].remote.send for name in ("open_ticket", "page"))
+    toolset = load_apis(write("mcp.json", {"mcpServers": {"desk": {"command": mcp_server(), "callTimeout": 2}}}))
+    opening, paging = (toolset.apis[name].remote.send for name in ("open_ticket", "page"))
     try:
         refused, hung = await opening({"title": " "}), await paging({"person": "slow"})
         assert (refused.origin, refused.error.endswith("A ticket needs a title.")) == ("live", True)
@@ -101,7 +101,7 @@ async def test_a_server_that_refuses_hangs_or_dies_gives_an_error_and_is_started
         assert (await paging({"person": "crash"})).origin == "lost"
         assert (await paging({"person": "Bo"})).output == "paged"
     finally:
-        await world.own.close()
+        await toolset.own.close()
 
 
 @pytest.mark.parametrize(

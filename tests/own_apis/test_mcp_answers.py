@@ -31,8 +31,8 @@ def text(value, error="false"):
 
 
 async def test_answers_are_bounded_and_only_a_refusal_counts_as_no_change():
-    world = load_apis(f"mcp:{write('parrot.py', PARROT)} files/read none")
-    assert list(world.apis) == ["files_read", "none_"]
+    toolset = load_apis(f"mcp:{write('parrot.py', PARROT)} files/read none")
+    assert list(toolset.apis) == ["files_read", "none_"]
     try:
         for answer, origin, output, error in [
             (text("x" * 2_000_000), "live", "(The result is longer than", None),
@@ -43,10 +43,10 @@ async def test_answers_are_bounded_and_only_a_refusal_counts_as_no_change():
             ('{"error": {"code": -32603, "message": "Oops."}}', "lost", "None", "Oops."),
             (text(r"\ud800"), "lost", "None", "Server response contains undecodable text."),
         ]:
-            result = await world.apis["none_"].remote.send({"answer": answer})
+            result = await toolset.apis["none_"].remote.send({"answer": answer})
             assert (result.origin, str(result.output)[: len(output)], result.error) == (origin, output, error)
     finally:
-        await world.own.close()
+        await toolset.own.close()
 
 
 def test_two_tools_that_models_would_call_by_one_name_are_refused():

@@ -55,8 +55,8 @@ dialogues:
 """
 
 
-def run(world, name, **arguments):
-    return Sandbox(world).run(Call(name, arguments))
+def run(toolset, name, **arguments):
+    return Sandbox(toolset).run(Call(name, arguments))
 
 
 def test_a_marked_function_is_still_a_function():
@@ -93,17 +93,17 @@ def book_trip(day: date, seat: Seat, guest: Guest, stops: list[Stop], note: Anno
     """
     return [day.year, seat.name, guest.name, stops, note, fare]
 '''
-    world = load_apis(write("trips.py", source))
-    book = world.apis["book"].tool
+    toolset = load_apis(write("trips.py", source))
+    book = toolset.apis["book"].tool
     assert (book.description, book.parameters["required"]) == ("Book a trip.", ["day", "seat", "guest", "stops"])
     told = describe(book)["input_parameters"]
     assert told["day"] == {"type": "str", "description": "When it leaves.", "format": "date"}
     assert (told["fare"]["enum"], told["fare"]["default"]) == (["high", "low"], "low")
     assert (told["guest"]["type"], told["note"]["description"]) == ("{name: str, age: int}", "Free text.")
     given = {"day": "2025-06-30", "seat": "aisle", "guest": {"name": "Ann"}, "stops": "[{'city': 'Oslo'}]"}
-    assert run(world, "book", **given).output == [2025, "AISLE", "Ann", [{"city": "Oslo"}], None, "low"]
-    assert run(world, "book", **given | {"day": "soon"}).error.startswith("day: ")
-    assert "'roof'" in run(world, "book", **given | {"seat": "roof"}).error
+    assert run(toolset, "book", **given).output == [2025, "AISLE", "Ann", [{"city": "Oslo"}], None, "low"]
+    assert run(toolset, "book", **given | {"day": "soon"}).error.startswith("day: ")
+    assert "'roof'" in run(toolset, "book", **given | {"seat": "roof"}).error
 
 
 def test_each_dialogue_starts_afresh_and_a_failed_call_changes_nothing(capsys):
@@ -191,7 +191,7 @@ def tools(source):
 
 
 def test_a_method_or_one_function_twice_can_be_made_a_tool():
-    world = tools('''
+    toolset = tools('''
 class Client:
     def search(self, text: str) -> str:
         """Search."""
@@ -204,13 +204,13 @@ def echo(text: str):
 search = tool(Client().search, name="find")
 one, two = tool(echo, name="one"), tool(echo, name="two", live=True)
 ''')
-    assert {name: bool(api.remote) for name, api in world.apis.items()} == {"find": False, "one": False, "two": True}
-    assert run(world, "find", text="otter").output == "otter"
+    assert {name: bool(api.remote) for name, api in toolset.apis.items()} == {"find": False, "one": False, "two": True}
+    assert run(toolset, "find", text="otter").output == "otter"
 
 
 def test_a_choice_of_numbers_may_be_written_in_quotes_like_any_number():
-    world = tools("from typing import Literal\n@tool\ndef floor(n: Literal[1, 2]):\n 'Floor.'\n return n")
-    assert run(world, "floor", n="2").output == 2
+    toolset = tools("from typing import Literal\n@tool\ndef floor(n: Literal[1, 2]):\n 'Floor.'\n return n")
+    assert run(toolset, "floor", n="2").output == 2
 
 
 ODD = '''
@@ -254,8 +254,8 @@ def make(code: str):
     ],
 )
 async def test_any_result_is_small_and_reads_back_the_same(live, code, shown):
-    world = tools(f"LIVE = {live}{ODD}")
-    result = await world.apis["make"].remote.send({"code": code}) if live else run(world, "make", code=code)
+    toolset = tools(f"LIVE = {live}{ODD}")
+    result = await toolset.apis["make"].remote.send({"code": code}) if live else run(toolset, "make", code=code)
     assert str(result.output).startswith(shown)
     assert len(str(result.output)) < 2100
 
@@ -268,9 +268,9 @@ async def test_a_live_call_whose_result_cannot_be_shown_has_still_been_made():
 
 def test_only_so_many_states_are_remembered(monkeypatch):
     monkeypatch.setattr("goldcall.apis.own.functions._REMEMBERED", 50_000)
-    world = tools("STATE = {'rows': 'x' * 10_000}\nRAN = []\n@tool\ndef put(state, n: int):\n 'Put.'\n RAN.append(n)")
+    toolset = tools("STATE = {'rows': 'x' * 10_000}\nRAN = []\n@tool\ndef put(state, n: int):\n 'Put.'\n RAN.append(n)")
     for number in (0, 0, *range(1, 10), 9, 0):
-        run(world, "put", n=number)
+        run(toolset, "put", n=number)
     assert [*range(10), 0] == sys.modules["goldcall_tools.tools"].RAN
 
 

@@ -15,13 +15,13 @@ from goldcall.dialogues import (
     MULTIAPI_STYLE,
     SCHEMA,
     STARTER,
-    Act,
+    AssistantMessage,
     Call,
     Dialogue,
     FileError,
-    Result,
-    Say,
-    User,
+    ToolCalls,
+    ToolResult,
+    UserTurn,
     csv_source,
     dialogue_files,
     dialogue_row,
@@ -54,16 +54,16 @@ def lines(*rows):
 
 
 def act(city, output, **fields):
-    return Act((Call("weather", {"city": city}),), (Result(output, origin="recorded"),), **fields)
+    return ToolCalls((Call("weather", {"city": city}),), (ToolResult(output, origin="recorded"),), **fields)
 
 
 TURNS = (
-    User("Zürich or Rome?"),
+    UserTurn("Zürich or Rome?"),
     act("Zürich", {"degrees": 20}, thought="Looking."),
     act("Rome", "warm", unordered=True),
-    Say("Rome."),
-    User("Thanks"),
-    Say("Welcome.", no_call=True),
+    AssistantMessage("Rome."),
+    UserTurn("Thanks"),
+    AssistantMessage("Welcome.", no_call=True),
 )
 DIALOGUE = Dialogue("7", TURNS, ("weather",), "assistant", system="Be brief.", cued=False)
 OWN = {
@@ -165,13 +165,13 @@ def test_a_logs_older_calls_errors_and_definitions():
     first, second = scan(write("log.jsonl", lines({"messages": old, "functions": tools}, failed))).sound()
     assert first.dialogue == Dialogue("log-1", (TURNS[0], act("Rome", "warm")), ("weather", "book"), "assistant")
     assert (first.definitions, first.offers, second.offers) == (tuple(tools), True, False)
-    assert second.dialogue.turns[1].results == (Result(error="warm", origin="recorded"),)
+    assert second.dialogue.turns[1].results == (ToolResult(error="warm", origin="recorded"),)
 
 
 def test_what_a_log_loses_is_noted():
     thinking = said("assistant", [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rome."}])
     found = scan(write("log.jsonl", lines(said("assistant", "Hello!"), OPENING, thinking)))
-    assert found.sound()[0].dialogue.turns == (TURNS[0], Say("Rome.", no_call=True))
+    assert found.sound()[0].dialogue.turns == (TURNS[0], AssistantMessage("Rome.", no_call=True))
     assert [(note.line, note.cause[:20]) for note in found.notes] == [
         (1, "the assistant speaks"),
         (3, "the assistant's reas"),
@@ -179,8 +179,13 @@ def test_what_a_log_loses_is_noted():
 
 
 TABLE = [
-    Dialogue("t-1", (User("Zürich, please"), Act((Call("weather", {"city": "Zürich", "days": 2}),))), ("weather",), ""),
-    Dialogue("t-2", (User("A joke"), Say("No.", no_call=True)), ("weather",), ""),
+    Dialogue(
+        "t-1",
+        (UserTurn("Zürich, please"), ToolCalls((Call("weather", {"city": "Zürich", "days": 2}),))),
+        ("weather",),
+        "",
+    ),
+    Dialogue("t-2", (UserTurn("A joke"), AssistantMessage("No.", no_call=True)), ("weather",), ""),
 ]
 CSV = 'request,api,arguments,say\n"Zürich, please",weather,"{""city"": ""Zürich"", ""days"": 2}",\nA joke,none,,No.\n'
 TABLES = {
@@ -202,7 +207,9 @@ TABLES = {
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table(name, saved):
-    assert read("t.csv", SAVED[saved](TABLES[name])) == [replace(each, world="assistant", cued=False) for each in TABLE]
+    assert read("t.csv", SAVED[saved](TABLES[name])) == [
+        replace(each, toolset="assistant", cued=False) for each in TABLE
+    ]
 
 
 def test_rows_with_one_id_are_one_dialogue():
@@ -269,7 +276,7 @@ def test_texts_in_a_row_are_one_reply_or_one_thought():
     texts = [said("assistant", "One."), said("assistant", "Two.")]
     call = said("assistant", None, function_call=function("Rome"))
     [dialogue] = read("log.jsonl", lines(OPENING, *texts, call, *texts[::-1]))
-    assert (dialogue.turns[1].thought, dialogue.turns[2]) == ("One.\n\nTwo.", Say("Two.\n\nOne."))
+    assert (dialogue.turns[1].thought, dialogue.turns[2]) == ("One.\n\nTwo.", AssistantMessage("Two.\n\nOne."))
 
 
 @pytest.mark.parametrize(("name", "row"), [("a.jsonl", '{"a": [1,]}\n'), ("a.csv", "Hi,,\n"), ("a.yaml", "a: 1\n")])
@@ -345,7 +352,7 @@ def test_a_file_of_api_banks_turns():
     turns = {"role": "User", "text": "Rome?"}, {"role": "API", "api_name": "weather", "result": record}
     [dialogue] = read("rome.jsonl", lines(*turns, {"role": "AI", "text": "Warm."}))
     assert (dialogue.id, dialogue.group) == ("rome", "level-1")
-    assert dialogue.turns == (User("Rome?"), act("Rome", "warm"), Say("Warm."))
+    assert dialogue.turns == (UserTurn("Rome?"), act("Rome", "warm"), AssistantMessage("Warm."))
 
 
 def test_the_schema_and_the_reader_agree():

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import history
 from goldcall.apis import load_apis
-from goldcall.dialogues import Act, read_dialogues, write_dialogue
+from goldcall.dialogues import ToolCalls, read_dialogues, write_dialogue
 from goldcall.scoring.free import standing
 from goldcall.scoring.latitude import with_latitude
 from support.own_dialogues import TOOLS, own_suite
@@ -199,7 +199,7 @@ def test_saved_gold_allows_what_its_source_did(suffix):
     suite = own_suite(BOOK + allows + BOTH + ASK_FIRST)
     source, note = suite.dialogues[0], "A birthday dinner for Ann"
     answers = (booking("Enzo", people=None, note=note), "Done.", ROMA, ENZO, "Done.", "Where to?", ROMA)
-    turns = with_latitude(history(run(suite, *answers)), source, suite.world(source))
+    turns = with_latitude(history(run(suite, *answers)), source, suite.toolset(source))
     write_dialogue(Path(f"saved.{suffix}"), replace(source, turns=tuple(turns)), "a test")
     [saved] = read_dialogues(Path(f"saved.{suffix}"))
     first = saved.calls[0]
@@ -208,4 +208,4 @@ def test_saved_gold_allows_what_its_source_did(suffix):
     assert (first.optional, first.matching) == (("people",), {"note": "prose"})
     assert saved.call_groups == [[0], [1, 2], [3]]
     assert [saved.turns[at].text for at in saved.no_calls] == ["Where to?"]
-    assert not any(turn.results for turn in saved.turns if isinstance(turn, Act))
+    assert not any(turn.results for turn in saved.turns if isinstance(turn, ToolCalls))

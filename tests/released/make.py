@@ -83,8 +83,8 @@ def asking(answers, *words, **how):
 
 
 def batch(name, answers, *words, status=0):
-    conduct = ("--concurrency", 1, "--retries", 0, "--price", "1,10", "--format", "bracket", "--examples", 0)
-    asking(answers, "--batch", "--run", name, *conduct, *words, status=status)
+    run_options = ("--concurrency", 1, "--retries", 0, "--price", "1,10", "--format", "bracket", "--examples", 0)
+    asking(answers, "--batch", "--run", name, *run_options, *words, status=status)
 
 
 def bundled_runs():

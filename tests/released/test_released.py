@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from msgspec.structs import force_setattr
 
 from goldcall import __version__
-from goldcall.agent import View
+from goldcall.agent import Observation
 from goldcall.batch.asking import reply_key
 from goldcall.dialogues import STARTER, Call
 from goldcall.live import LedgerFile
@@ -74,7 +74,7 @@ def a_later_release(monkeypatch, tmp_path):
     level = later / "level-1.yaml"
     level.write_bytes(level.read_bytes().replace(b"(138+21)/6", b"138/6"))
     monkeypatch.setattr(starter, "STARTER", later)
-    tool = open_suite(Settings()).worlds["assistant"].apis["Calculator"].tool
+    tool = open_suite(Settings()).toolsets["assistant"].apis["Calculator"].tool
     was = tool.description
     force_setattr(tool, "description", "Does sums.")
     yield
@@ -161,7 +161,9 @@ def test_the_settings_file_the_saved_format_and_the_saved_dialogue_still_run(gol
 def test_the_cache_gives_its_replies(release):
     settings, attempts = stored_run("teacher")[1], [each.attempt for each in answers("teacher")]
     with closing(ReplyCache()) as cache:
-        found = [cache.get(reply_key(settings, each.request, View(dialogue=each.dialogue), 0)) for each in attempts]
+        found = [
+            cache.get(reply_key(settings, each.request, Observation(dialogue=each.dialogue), 0)) for each in attempts
+        ]
     assert found == [(each.request, each.reply) for each in attempts] != []
 
 

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from goldcall.dialogues import MAX_REPLY, Act, Call, UserError
+from goldcall.dialogues import MAX_REPLY, Call, ToolCalls, UserError
 from goldcall.reports.exports import WRITERS, html
 from goldcall.reports.exports.escapes import spreadsheet_text
 from goldcall.reports.exports.saving import save
@@ -29,7 +29,7 @@ SHOWN = '=1+1 </dd><script>alert("x")</script> ]]> ␛[2J␀�� 你好\nsecon
 def run():
     answers = {
         "word-meaning#1": HOSTILE,
-        "early-flight-alarm#1": Act((Call("GetUserToken", {"username": MARKUP, "password": "sunflower42"}),)),
+        "early-flight-alarm#1": ToolCalls((Call("GetUserToken", {"username": MARKUP, "password": "sunflower42"}),)),
         "split-the-bill#1": NO_ANSWER,
     }
     store_run("r", answers, only=FEW, model="gold")

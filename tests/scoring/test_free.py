@@ -77,7 +77,7 @@ def test_each_attempt_has_a_verdict():
     classes = [each.verdict.error_class for each in episode.attempts]
     assert classes == ["wrong_api", "wrong_argument", "no_call", None, None, "extra_call", None]
     assert [each.verdict.matched for each in episode.attempts] == [(), (0,), (), (2,), (1,), (), ()]
-    assert end_state_differences(episode, suite.world(episode.dialogue)) == ["Alarm"]
+    assert end_state_differences(episode, suite.toolset(episode.dialogue)) == ["Alarm"]
 
 
 SEARCHES = f"""
@@ -156,5 +156,5 @@ def test_a_number_that_the_caller_chose_does_count():
     suite = suite_of(
         "\n- user: Open it.\n- call: OpenBankAccount\n  arguments: {account: '111', password: p, name: Al}"
     )
-    suite.world(suite.dialogues[0]).tables["BankAccounts"] = {}
+    suite.toolset(suite.dialogues[0]).tables["BankAccounts"] = {}
     assert scores(suite, "[OpenBankAccount(account='222', password='p', name='Al')]") == (0, 0, 0)

@@ -8,7 +8,7 @@ import pytest
 
 from goldcall.agent import play, read_reply, write_call
 from goldcall.apis import read_moment
-from goldcall.dialogues import SEARCH, Act, Call, Episode, Reply
+from goldcall.dialogues import SEARCH, Call, Episode, Reply, ToolCalls
 from support.scripted import suite_named
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -21,9 +21,9 @@ def is_number(value):
 def by_value(change):
     """A mutation that changes one argument at a time. `change` gives None where it does not apply."""
 
-    def mutate(call, api, world):
+    def mutate(call, api, toolset):
         for name, value in call.arguments.items():
-            changed = change(name, value, api, world)
+            changed = change(name, value, api, toolset)
             if changed is not None and repr(changed) != repr(value):
                 yield write_call(Call(call.name, call.arguments | {name: changed}))
 
@@ -32,125 +32,125 @@ def by_value(change):
 
 
 @by_value
-def date_unpadded(name, value, api, world):
+def date_unpadded(name, value, api, toolset):
     return re.sub(r"\b0(\d)\b", r"\1", value) if api.matching[name] == "moment" else None
 
 
 @by_value
-def number_respelt(name, value, api, world):
+def number_respelt(name, value, api, toolset):
     return repr(float(value)) if is_number(value) else None
 
 
 @by_value
-def digits_unquoted(name, value, api, world):
+def digits_unquoted(name, value, api, toolset):
     return int(value) if isinstance(value, str) and re.fullmatch(r"[1-9]\d*", value) else None
 
 
 @by_value
-def list_reversed(name, value, api, world):
+def list_reversed(name, value, api, toolset):
     return value[::-1] if isinstance(value, list) else None
 
 
 @by_value
-def health_values_respelt(name, value, api, world):
+def health_values_respelt(name, value, api, toolset):
     if name == "health_data":
         return [row | {"value": f"{row['value']}.0"} if str(row["value"]).isdigit() else row for row in value]
     return None
 
 
 @by_value
-def formula_equivalent(name, value, api, world):
+def formula_equivalent(name, value, api, toolset):
     return f"(( {value} )) + 0" if name == "formula" else None
 
 
-def arguments_reordered(call, api, world):
+def arguments_reordered(call, api, toolset):
     yield write_call(Call(call.name, dict(reversed(call.arguments.items()))))
 
 
-def all_quoted_unescaped(call, api, world):
+def all_quoted_unescaped(call, api, toolset):
     """As API-Bank's prompts write a call, lists and apostrophes included."""
     written = ", ".join(f"{name}='{value}'" for name, value in call.arguments.items())
     yield f"API-Request: [{call.name}({written})]"
 
 
 @by_value
-def text_changed(name, value, api, world):
+def text_changed(name, value, api, toolset):
     return "Quarterly budget" if isinstance(value, str) else None
 
 
 @by_value
-def text_blank(name, value, api, world):
+def text_blank(name, value, api, toolset):
     return " " if isinstance(value, str) else None
 
 
 @by_value
-def text_empty(name, value, api, world):
+def text_empty(name, value, api, toolset):
     return "" if isinstance(value, str) else None
 
 
 @by_value
-def text_negated(name, value, api, world):
+def text_negated(name, value, api, toolset):
     judged_by_hits = api.by_result or api.tool.name == SEARCH
     return f"not {value}" if isinstance(value, str) and not judged_by_hits else None
 
 
 @by_value
-def digit_changed(name, value, api, world):
+def digit_changed(name, value, api, toolset):
     if not isinstance(value, str) or api.tool.name == SEARCH:
         return None
     return re.sub(r"\d(?=\D*$)", lambda digit: str((int(digit[0]) + 1) % 10), value)
 
 
 @by_value
-def next_day(name, value, api, world):
+def next_day(name, value, api, toolset):
     if api.matching[name] == "moment" and DAY.match(value) and (moment := read_moment(value)):
         return DAY.sub(f"{moment + timedelta(days=1):%Y-%m-%d}", value)
     return None
 
 
 @by_value
-def stamp_cut_to_month_and_day(name, value, api, world):
+def stamp_cut_to_month_and_day(name, value, api, toolset):
     return value[5:10] if api.matching[name] == "moment" and ":" in value else None
 
 
 @by_value
-def other_users_token(name, value, api, world):
+def other_users_token(name, value, api, toolset):
     if name == "token":
-        return next(row["token"] for row in world.tables["Account"].values() if row["token"] != value)
+        return next(row["token"] for row in toolset.tables["Account"].values() if row["token"] != value)
     return None
 
 
 @by_value
-def number_changed(name, value, api, world):
+def number_changed(name, value, api, toolset):
     return -value - 1 if is_number(value) else (not value) if isinstance(value, bool) else None
 
 
 @by_value
-def item_dropped(name, value, api, world):
+def item_dropped(name, value, api, toolset):
     return value[1:] if isinstance(value, list) else None
 
 
 @by_value
-def item_repeated(name, value, api, world):
+def item_repeated(name, value, api, toolset):
     return [*value[:-1], value[0]] if isinstance(value, list) else None
 
 
 @by_value
-def health_value_changed(name, value, api, world):
+def health_value_changed(name, value, api, toolset):
     return [value[0] | {"value": "999"}, *value[1:]] if name == "health_data" else None
 
 
-def required_argument_missing(call, api, world):
+def required_argument_missing(call, api, toolset):
     for name in api.tool.parameters["required"]:
         yield write_call(Call(call.name, {key: value for key, value in call.arguments.items() if key != name}))
 
 
-def argument_renamed(call, api, world):
+def argument_renamed(call, api, toolset):
     for name in call.arguments:
         yield write_call(Call(call.name, {key + "_value" * (key == name): v for key, v in call.arguments.items()}))
 
 
-def truncated(call, api, world):
+def truncated(call, api, toolset):
     yield write_call(call)[:-2]
 
 
@@ -185,10 +185,10 @@ DIFFERENT = [
 
 def verdicts(suite, mutate):
     for dialogue in suite.dialogues:
-        world = suite.world(dialogue)
+        toolset = suite.toolset(dialogue)
         for step, index in enumerate(dialogue.steps):
-            if isinstance(gold := dialogue.turns[index], Act):
-                for text in mutate(gold.calls[0], world.apis[gold.calls[0].name], world):
+            if isinstance(gold := dialogue.turns[index], ToolCalls):
+                for text in mutate(gold.calls[0], toolset.apis[gold.calls[0].name], toolset):
                     episode, reply = Episode(dialogue, "teacher", start=step), Reply(text)
                     yield dialogue.id, text, play(episode, read_reply("bracket", reply), reply, suite)[1]
 

@@ -10,8 +10,20 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from goldcall.agent import finished, play
-from goldcall.apis import Api, Own, Sandbox, World
-from goldcall.dialogues import Act, Attempt, Call, Dialogue, Episode, Match, Reply, Request, Say, Tool, User
+from goldcall.apis import Api, CustomSource, Sandbox, Toolset
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    Call,
+    Dialogue,
+    Episode,
+    Match,
+    Reply,
+    Request,
+    Tool,
+    ToolCalls,
+    UserTurn,
+)
 from goldcall.scoring.levels import same_exact
 from goldcall.scoring.values import same_value
 from goldcall.suites import Suite
@@ -45,20 +57,24 @@ def suite_of(script, own):
         "Look": Api(Tool("Look", "", schema), lambda state, /, **given: given, matching=matching),
         "Note": Api(Tool("Note", "", schema), note, matching=matching, writes=True),
     }
-    world = World(apis, {"notes": []}, date(2025, 6, 10), own=Own("own", {}) if own else None)
-    sandbox, turns = Sandbox(world), []
+    toolset = Toolset(apis, {"notes": []}, date(2025, 6, 10), own=CustomSource("own", {}) if own else None)
+    sandbox, turns = Sandbox(toolset), []
     for calls in script:
-        turns += [User("Go on."), *(Act((call,), (sandbox.run(call),)) for call in calls), Say("It is done.")]
-    return Suite(name="made-up", dialogues=[Dialogue("one", tuple(turns), tuple(apis), "w")], worlds={"w": world})
+        turns += [
+            UserTurn("Go on."),
+            *(ToolCalls((call,), (sandbox.run(call),)) for call in calls),
+            AssistantMessage("It is done."),
+        ]
+    return Suite(name="made-up", dialogues=[Dialogue("one", tuple(turns), tuple(apis), "w")], toolsets={"w": toolset})
 
 
 def scores(suite, mode, rewritten):
     """Of gold's own turns, with each call as `rewritten` gives it."""
     episode = Episode(suite.dialogues[0], mode)
-    for turn in (turn for turn in episode.dialogue.turns if not isinstance(turn, User)):
-        if isinstance(turn, Act):
+    for turn in (turn for turn in episode.dialogue.turns if not isinstance(turn, UserTurn)):
+        if isinstance(turn, ToolCalls):
             call = rewritten(turn.calls[0])
-            turn = Act((call,), (Sandbox(suite.worlds["w"]).run(call),))
+            turn = ToolCalls((call,), (Sandbox(suite.toolsets["w"]).run(call),))
         turn, verdict = play(episode, turn, Reply(), suite)
         attempt = Attempt("one", episode.next_step, "", "", Request([]), Reply(), turn, verdict)
         episode = replace(episode, attempts=(*episode.attempts, attempt))

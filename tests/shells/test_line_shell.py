@@ -10,7 +10,7 @@ from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
 from goldcall.settings import Settings
-from goldcall.store import Answered, journal_path, list_runs, read_entries
+from goldcall.store import StepEntry, journal_path, list_runs, read_entries
 from goldcall.suites import open_suite
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands import TABLE
@@ -90,7 +90,7 @@ def test_a_chat_logs_apis_are_saved_beside_its_dialogue(goldcall):
     result = plain("/run\n/save\n/save\n/save here.yaml\n", "--model", "gold", "--suite", "log.json")
     assert "need a folder of their own" in result.stderr
     [folder] = Path("saved-dialogues").iterdir()
-    [saved], [logged] = (open_suite(Settings(suite=str(each))).worlds.values() for each in (folder, "log.json"))
+    [saved], [logged] = (open_suite(Settings(suite=str(each))).toolsets.values() for each in (folder, "log.json"))
     assert saved.apis["weather"].tool == logged.apis["weather"].tool
     assert saved.apis["weather"].matching == {"city": "exact"}
     score = json.loads(goldcall("--batch", "--model", "gold", "--suite", folder, "--json").out)["scores"][0]
@@ -155,7 +155,7 @@ async def test_the_tui_the_line_shell_and_batch_give_the_same_attempts_and_verdi
             (
                 replace(entry.attempt, seconds=0)
                 for entry in read_entries(journal_path(run["run"]))
-                if type(entry) is Answered
+                if type(entry) is StepEntry
             ),
             key=lambda attempt: attempt.step,
         )

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from goldcall.batch.runner import Batch
-from goldcall.dialogues import User
+from goldcall.dialogues import UserTurn
 from goldcall.settings import Settings
 from goldcall.store import journal_path
 from support import shared
@@ -140,7 +140,10 @@ async def test_a_chat_is_saved_as_a_dialogue_that_batch_runs(tmp_path):
             await app.enter("/save my chats")
     batch = Batch("saved", Settings(suite=str(tmp_path / "my chats"), model="gold"))
     [dialogue] = batch.suite.dialogues
-    assert [turn.text for turn in dialogue.turns if isinstance(turn, User)] == ["sign me in: maya", "it is sunflower42"]
+    assert [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)] == [
+        "sign me in: maya",
+        "it is sunflower42",
+    ]
     assert [call.arguments for call in dialogue.calls][1:] == [{"username": "maya", "password": "sunflower42"}]
     assert dialogue.turns[-1].text == "1e5"
     assert (await batch.run()).headline.value == 1

@@ -12,13 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldcall.dialogues import Attempt, FileError, Reply, Request, Say, Verdict
+from goldcall.dialogues import AssistantMessage, Attempt, FileError, Reply, Request, Verdict
 from goldcall.store import (
     VERSION,
-    Answered,
     Header,
     Journal,
     ReplyCache,
+    StepEntry,
     cache_key,
     journal_path,
     list_runs,
@@ -32,8 +32,8 @@ REQUEST = Request([{"role": "user", "content": "Hello"}])
 
 
 def answered(text, step=0):
-    attempt = Attempt("d", step, "test", "react", REQUEST, Reply(text), Say(text), Verdict("unscored", ""))
-    return Answered(attempt, "teacher")
+    attempt = Attempt("d", step, "test", "react", REQUEST, Reply(text), AssistantMessage(text), Verdict("unscored", ""))
+    return StepEntry(attempt, "teacher")
 
 
 def write(name, *entries):

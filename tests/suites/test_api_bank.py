@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from goldcall.agent import look, play, read_reply
+from goldcall.agent import observe, play, read_reply
 from goldcall.dialogues import Episode, Reply, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
@@ -74,7 +74,7 @@ def test_paper_sends_the_datas_prompts_byte_for_byte(suite, tmp_path):
         lines = (json.dumps(row | {"pred": "", "input": "", "instruction": ""}) for row in rows)
         (tmp_path / "rows.jsonl").write_text("\n".join(lines), encoding="utf-8")
         for row, each in zip(rows, read_predictions(tmp_path / "rows.jsonl", suite), strict=True):
-            request = paper.request(look(Episode(each.dialogue, "teacher", start=each.step), suite))
+            request = paper.request(observe(Episode(each.dialogue, "teacher", start=each.step), suite))
             assert request.messages == [{"role": "user", "content": row["instruction"] + row["input"]}]
             checked += 1
     assert checked == 1307

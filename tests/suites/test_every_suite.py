@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.agent import BUILT_IN, finished, look
+from goldcall.agent import BUILT_IN, finished, observe
 from goldcall.agents import make_agent
 from goldcall.dialogues import SEARCH, Episode, UserError
 from goldcall.settings import Settings
@@ -64,7 +64,7 @@ async def test_gold_reaches_the_originals_ceiling_on_the_papers_prompts():
 def test_the_order_of_the_apis_on_offer_does_not_give_golds_away(search):
     suite = suite_named("api-bank", search)
     for episode in (Episode(dialogue, "free") for dialogue in suite.dialogues):
-        offered = [] if finished(episode) else [tool.name for tool in look(episode, suite).tools]
+        offered = [] if finished(episode) else [tool.name for tool in observe(episode, suite).tools]
         assert offered == sorted(offered)
         assert search != "off" or SEARCH not in offered
 

@@ -6,8 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.apis import ApiError, Bm25, new_world, with_search
-from goldcall.dialogues import SEARCH, Act, ApiBankData, Call, Difference, Result, original_ids, sample_id, stem
+from goldcall.apis import ApiError, Bm25, new_toolset, with_search
+from goldcall.dialogues import (
+    SEARCH,
+    ApiBankData,
+    Call,
+    Difference,
+    ToolCalls,
+    ToolResult,
+    original_ids,
+    sample_id,
+    stem,
+)
 from goldcall.suites.api_bank.original import OriginalRules, original_rouge, read_original, reply_score
 from goldcall.suites.api_bank.original.calculator import original_calculation
 from goldcall.suites.api_bank.original.faults import Fault
@@ -35,13 +45,13 @@ DESCRIPTIONS = {
 
 @cache
 def own_rules(level):
-    world = new_world("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
-    retriever = Bm25(world)
-    return OriginalRules(with_search(world, retriever), retriever, level, DESCRIPTIONS)
+    toolset = new_toolset("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
+    retriever = Bm25(toolset)
+    return OriginalRules(with_search(toolset, retriever), retriever, level, DESCRIPTIONS)
 
 
 def gold(api, output="success", /, **arguments):
-    return Act((Call(api, arguments),), (Result(output, origin="recorded"),))
+    return ToolCalls((Call(api, arguments),), (ToolResult(output, origin="recorded"),))
 
 
 @cache
@@ -50,17 +60,19 @@ def benchmark():
     data = ApiBankData(shared("data/api-bank"))
     dialogues = {level: data.dialogues(level) for level in (1, 2, 3)}
     assistant = assistant_world(data, dialogues[1] + dialogues[2])
-    worlds = {1: assistant, 2: assistant, 3: planner_world(dialogues[3])}
-    rules = {level: OriginalRules(world, Bm25(world), level, data.descriptions) for level, world in worlds.items()}
+    toolsets = {1: assistant, 2: assistant, 3: planner_world(dialogues[3])}
+    rules = {
+        level: OriginalRules(toolset, Bm25(toolset), level, data.descriptions) for level, toolset in toolsets.items()
+    }
     steps = {
         (level, dialogue.id, number): dialogue.turns[index]
         for level in dialogues
         for dialogue in dialogues[level]
         for index, numbers in zip(dialogue.steps, original_ids(dialogue), strict=True)
         for number in numbers
-        if isinstance(dialogue.turns[index], Act)
+        if isinstance(dialogue.turns[index], ToolCalls)
     }
-    return worlds, rules, steps
+    return toolsets, rules, steps
 
 
 def step_of(row):
@@ -98,13 +110,13 @@ def test_gold_as_text_wins_just_the_steps_that_can_be_won():
 
 
 def test_calls_run_as_in_the_original():
-    worlds, _, _ = benchmark()
+    toolsets, _, _ = benchmark()
     wrong = []
     for row in shared_rows(ROWS + "api-behaviour.jsonl"):
         has_list = any(isinstance(value, list) for value in row["args"].values())
         if row["setup"] or has_list or row["check"] not in ("exact", "fails") or row["api"] == SEARCH:
             continue
-        result = run(worlds[row["levels"][0]], Call(row["api"], row["args"]))
+        result = run(toolsets[row["levels"][0]], Call(row["api"], row["args"]))
         if (result.output, result.error is None) != (row["output"], row["exception"] is None):
             wrong.append((row["api"], row["args"]))
     assert wrong == []

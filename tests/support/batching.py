@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from goldcall.batch.runner import Batch
 from goldcall.settings import Settings
-from goldcall.store import Answered, journal_path, read_entries
+from goldcall.store import StepEntry, journal_path, read_entries
 
 LIMIT = 3
 WRONG = "Thought: I know this already.\nFinal Answer: All done."
@@ -35,7 +35,7 @@ class Ran:
 
 
 def answers(run):
-    return [entry for entry in read_entries(journal_path(run)) if isinstance(entry, Answered)]
+    return [entry for entry in read_entries(journal_path(run)) if isinstance(entry, StepEntry)]
 
 
 def prompt(body):

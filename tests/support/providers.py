@@ -5,8 +5,9 @@ from functools import partial
 import pytest
 
 from goldcall.agent.models.model import Streamed
-from goldcall.agent.models.provider import Patience, ProviderModel
-from goldcall.agent.view import View
+from goldcall.agent.models.provider import ProviderModel
+from goldcall.agent.models.provider.pacing import RetryPolicy
+from goldcall.agent.view import Observation
 from goldcall.dialogues import Request
 from support.server import (
     Raw,
@@ -32,14 +33,14 @@ class Rig:
 
     def __init__(self, server, name, api_base=None, **options):
         self.server, self.waits, self.events = server, [], []
-        self.model = ProviderModel(name, api_base or server.url, patience=Patience(sleep=self.sleep), **options)
+        self.model = ProviderModel(name, api_base or server.url, patience=RetryPolicy(sleep=self.sleep), **options)
 
     async def sleep(self, seconds):
         self.waits.append(seconds)
 
     async def exchange(self, messages=HELLO, tools=(), stream=False, **settings):
         request = Request(messages, list(tools), settings)
-        return await self.model.answer(request, View(), self.events.append if stream else None)
+        return await self.model.complete(request, Observation(), self.events.append if stream else None)
 
     async def ask(self, *arguments, **options):
         return (await self.exchange(*arguments, **options))[1]

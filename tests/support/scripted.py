@@ -23,10 +23,10 @@ def _opened(name, data, search):
     return open_suite(Settings(suite=name, data=data, search=search))
 
 
-def suite_of(turns, world="assistant", **settings):
+def suite_of(turns, toolset="assistant", **settings):
     """A suite of one dialogue, from the YAML of its turns."""
     path = Path("one.yaml")
-    head = f"version: 1\nworld: {world}\ndialogues:\n- id: one\n  turns:\n"
+    head = f"version: 1\nworld: {toolset}\ndialogues:\n- id: one\n  turns:\n"
     path.write_text(head + turns.replace("\n", "\n  "), encoding="utf-8")
     return open_suite(Settings(suite=str(path), **settings))
 
@@ -43,7 +43,7 @@ class Scripted:
     def __init__(self, *answers):
         self._answers = iter(answers)
 
-    async def answer(self, request, view, emit=None):
+    async def complete(self, request, view, emit=None):
         answer = next(self._answers, "Done.")
         return request, Reply(answer) if isinstance(answer, str) else answer
 

@@ -14,10 +14,10 @@ from goldcall.agent import Agent, GoldModel, ModelError, advance, finished
 from goldcall.agents import make_format
 from goldcall.batch.assembly import Assembly
 from goldcall.batch.tally import Tally
-from goldcall.dialogues import Act, Call, Episode, Reply, Say
+from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, ToolCalls
 from goldcall.runs import open_run
 from goldcall.settings import Settings
-from goldcall.store import Answered, Failed
+from goldcall.store import ErrorEntry, StepEntry
 from goldcall.suites import api_bank, open_suite, starter
 from goldcall.tui.cli.main import cli
 
@@ -52,12 +52,12 @@ class _Altered:
         self._gold, self._format, self._alter = gold, format, alter
         self.place = None
 
-    async def answer(self, request, view, emit=None):
-        _, reply = await self._gold.answer(request, view)
+    async def complete(self, request, view, emit=None):
+        _, reply = await self._gold.complete(request, view)
         answer = self._alter(self.place, self._format.read(reply, view))
         if answer is NO_ANSWER:
             raise ModelError("The server <b>fell</b> over.")
-        if isinstance(answer, Act | Say):
+        if isinstance(answer, ToolCalls | AssistantMessage):
             reply = self._format.write(answer, view)
         elif answer is not None:
             reply = Reply(answer) if isinstance(answer, str) else answer
@@ -95,9 +95,9 @@ async def _play(episode, repeat, agent, suite, journal):
         try:
             episode = await advance(episode, agent, suite)
         except ModelError as error:
-            journal.append(Failed(episode.dialogue.id, episode.next_step, str(error), repeat))
+            journal.append(ErrorEntry(episode.dialogue.id, episode.next_step, str(error), repeat))
             return
-        journal.append(Answered(episode.attempts[-1], episode.mode, repeat))
+        journal.append(StepEntry(episode.attempts[-1], episode.mode, repeat))
         if episode.mode == "teacher" or finished(episode):
             return
 
@@ -109,9 +109,13 @@ def sloppy(rate, seed=0):
         chance = random.Random(f"{seed} {place}")
         if chance.random() >= rate:
             return None
-        if not isinstance(gold, Act):
+        if not isinstance(gold, ToolCalls):
             return chance.choice(
-                [Say("That is done: anything else?"), Act((Call("GetToday", {}),), thought="Done"), ""]
+                [
+                    AssistantMessage("That is done: anything else?"),
+                    ToolCalls((Call("GetToday", {}),), thought="Done"),
+                    "",
+                ]
             )
         name, arguments = gold.calls[0].name, gold.calls[0].arguments
         calls = [
@@ -122,7 +126,7 @@ def sloppy(rate, seed=0):
             Call(name, arguments | dict.fromkeys(list(arguments)[-1:], "it's not")),
         ]
         turns = [replace(gold, calls=(call,)) for call in calls]
-        return chance.choice([*turns, Say("Could you say more?"), f"Action: {name}\n[{name}(x='", ""])
+        return chance.choice([*turns, AssistantMessage("Could you say more?"), f"Action: {name}\n[{name}(x='", ""])
 
     return alter
 

@@ -74,8 +74,8 @@ class Cast(Server):
         usual = ("--batch", "--json", "--suite", "stabletoolbench", "--data", "queries", "--run", "run")
         return [*usual, "--model", "agent", "--simulator", "sim", "--api-base", self.url, *options]
 
-    async def run(self, name="run", conduct=1, **changes):
-        return await Batch(name, self.settings(**changes), conduct).run()
+    async def run(self, name="run", run_options=1, **changes):
+        return await Batch(name, self.settings(**changes), run_options).run()
 
 
 def scores(summary, group="all"):

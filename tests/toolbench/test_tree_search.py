@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import Agent, answers, gives_up, grown, tries
-from goldcall.batch.conduct import Conduct
+from goldcall.batch.conduct import RunOptions
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import NativeCall, Reply, UserError
@@ -30,7 +30,7 @@ class Traced:
     def __init__(self, script):
         self.script, self.requests = script, []
 
-    async def answer(self, request, view, emit=None):
+    async def complete(self, request, view, emit=None):
         number, last = len(self.requests), request.messages[-1]
         own = str([message for message in request.messages if message["role"] == "assistant"])
         history = list(dict.fromkeys(map(int, re.findall(r"reply#(\d+)", own))))
@@ -93,7 +93,7 @@ async def test_the_reply_cache_does_not_hand_a_fresh_attempt_the_last_ones_reply
     write_queries(1)
     with Cast(agent=in_turn(GIVE_UP, answer())) as cast:
         for name in ("first", "second"):
-            assert scores(await cast.run(name, Conduct(cache=True), tries=2))["finished"] == 1
+            assert scores(await cast.run(name, RunOptions(cache=True), tries=2))["finished"] == 1
     assert cast.asked == {"agent": 2}
 
 

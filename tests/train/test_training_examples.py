@@ -141,7 +141,7 @@ def test_evaluation_material_is_warned_of(goldcall):
 def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
     subprocess.run([sys.executable, ROOT / "tests/benchmarks/tuning/dialogues.py", "templated"], check=True)
     ours = {each["function"]["name"] for each in json.loads(Path("templated/apis.json").read_text("utf-8"))}
-    assert not ours & {name for world in open_suite(Settings()).worlds.values() for name in world.apis}
+    assert not ours & {name for toolset in open_suite(Settings()).toolsets.values() for name in toolset.apis}
     assert goldcall("train", "templated", "--export", "openai", "--out", "out", "--json").json["warnings"] == []
 
 

@@ -15,9 +15,9 @@ from support import shared
 def test_the_shared_search_finds_the_relevant_apis():
     queries = stb.read_queries(shared("data/stabletoolbench"))
     pool = Pool(stb.pool(queries))
-    search = Bm25(pool.world)
+    search = Bm25(pool.toolset)
     found = [[hit.name for hit in search.rank(query.text, 5)] for query in queries]
-    assert len(pool.world.apis) == 2490
+    assert len(pool.toolset.apis) == 2490
     assert fmean(ndcg(names, [*map(pool.name, q.relevant)], 5) for names, q in zip(found, queries, strict=True)) >= 0.64
 
 
@@ -25,8 +25,8 @@ def test_apis_that_share_a_function_name_are_told_apart():
     apis = [stb.WebApi(category, "t" * 70, "Find") for category in ("A", "B", "C", "A")]
     pool = Pool(apis)
     assert [pool.name(api) for api in apis] == ["t" * 64, "v2_" + "t" * 61, "v3_" + "t" * 61, "t" * 64]
-    assert len(Bm25(pool.world).rank("t" * 70, 5)) == 3
-    assert [api.tool.name for api in pool.world.apis.values()] == list(pool.apis)
+    assert len(Bm25(pool.toolset).rank("t" * 70, 5)) == 3
+    assert [api.tool.name for api in pool.toolset.apis.values()] == list(pool.apis)
 
 
 def test_ties_at_the_last_place_keep_their_order():

@@ -13,7 +13,7 @@ from goldcall.apis.virtual.keys import BadInput, read_input
 from goldcall.apis.virtual.pages import Pages
 from goldcall.apis.virtual.places import locate
 from goldcall.apis.virtual.real import usable
-from goldcall.dialogues import FileError, Reply, Result
+from goldcall.dialogues import FileError, Reply, ToolResult
 from goldcall.dialogues import stabletoolbench as stb
 from support import shared, shared_rows
 
@@ -78,7 +78,7 @@ async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tm
     path, ask = put(tmp_path, {"{'q': 'old'}": ok("é")}), Simulator()
     first = await VirtualServer(tmp_path, ask=ask).call(*NAMES, '{"q": "new"}')
     again = await VirtualServer(tmp_path, ask=ask).call("Data", "shop_for_Data", "find", {"q": "new"})
-    assert (first.result, again.result) == (Result(1, origin="simulator"), Result(1, origin="cache"))
+    assert (first.result, again.result) == (ToolResult(1, origin="simulator"), ToolResult(1, origin="cache"))
     assert path.read_text("utf-8") == json.dumps({"{'q': 'old'}": ok("é"), "{'q': 'new'}": ok(1)}, indent=4)
 
 
@@ -116,9 +116,9 @@ async def test_a_blank_reply_is_asked_for_again(tmp_path, blank):
 async def test_failures_are_never_cached(tmp_path):
     ask = Simulator("Sure!", '{"response": NaN}', '{"response": ', '{"error": "Busy."}', ModelError("down"), "no")
     server = VirtualServer(tmp_path, ask=ask)
-    assert (await server.call(*NAMES, "")).result == Result("", "Failed to generate fake response", "failed")
+    assert (await server.call(*NAMES, "")).result == ToolResult("", "Failed to generate fake response", "failed")
     assert len(set(ask.prompts)) == 3
-    assert (await server.call(*NAMES, "")).result == Result("", "Busy.", "simulator")
+    assert (await server.call(*NAMES, "")).result == ToolResult("", "Busy.", "simulator")
     with pytest.raises(ModelError):
         await server.call(*NAMES, "")
     assert not (tmp_path / FILE).exists()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import Outside, Place, Working, advance, finished
 from goldcall.consulting import Consulting
-from goldcall.dialogues import Attempt, Call, Consultation, Episode, Result, UserError
+from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Episode, ToolResult, UserError
 from goldcall.suites import ROLLED_BACK
 
 from .session import Line
@@ -47,7 +47,7 @@ async def step(bench: Workbench) -> Attempt:
 
 
 def outside(bench: Workbench, dialogue: str) -> Outside:
-    async def caller(call: Call, place: Place) -> Result:
+    async def caller(call: Call, place: Place) -> ToolResult:
         assert bench.live_calls
         if bench.batch and bench.batch.settings.mode == "free":
             raise UserError("A batch is making live calls, and this one would change what it meets. /stop ends it.")
@@ -57,15 +57,15 @@ def outside(bench: Workbench, dialogue: str) -> Outside:
     return Outside(_consulting(bench, dialogue), bench.session.pending, held, caller=caller)
 
 
-def _consulting(bench: Workbench, dialogue: str, stored: Iterable[Consultation] = ()) -> Consulting:
-    def keep(consultation: Consultation) -> None:
+def _consulting(bench: Workbench, dialogue: str, stored: Iterable[AuxiliaryCall] = ()) -> Consulting:
+    def keep(consultation: AuxiliaryCall) -> None:
         bench.consulted.append(consultation)
         bench.session.consulted(dialogue, consultation)
 
     return Consulting(bench.assistants.models.__getitem__, dialogue, stored, keep)
 
 
-async def judgements(bench: Workbench) -> list[Consultation]:
+async def judgements(bench: Workbench) -> list[AuxiliaryCall]:
     """What the judge has said here, and of the open line in the open run."""
     stored = await asyncio.to_thread(bench.browser.consultations, bench.line) if bench.browser else []
     return [each for each in (*stored, *bench.consulted) if each.model == bench.settings.judge]

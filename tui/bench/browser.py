@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from goldcall.agent import grown
-from goldcall.dialogues import Consultation, Episode
+from goldcall.dialogues import AuxiliaryCall, Episode
 from goldcall.runs import reopen
 from goldcall.settings import basis
-from goldcall.store import Assessed, Consulted, Glance, index_journal, journal_path, read_attempts, read_kind
+from goldcall.store import AuxiliaryEntry, Glance, ReviewEntry, index_journal, journal_path, read_attempts, read_kind
 from goldcall.strategies import plan_for
 
 from .session import Line
@@ -22,7 +22,7 @@ class Browser:
         run = reopen(name, data)
         self.header, self.settings, self.suite, self.note = run.header, run.settings, run.suite, run.note
         self._stored, self._branches = index_journal(self._path)
-        assessed = (each for each in read_kind(self._path, Assessed) if each.basis == basis(self.settings))
+        assessed = (each for each in read_kind(self._path, ReviewEntry) if each.basis == basis(self.settings))
         self._findings = {(each.dialogue, each.repeat): each.findings for each in assessed}
         self._episodes: dict[str, list[Glance]] = defaultdict(list)
         """By episode, its attempts."""
@@ -78,11 +78,11 @@ class Browser:
             self._lines[key] = (Line(episode), episode)
         return self._lines[key][0]
 
-    def consultations(self, line: Line) -> list[Consultation]:
+    def consultations(self, line: Line) -> list[AuxiliaryCall]:
         """What the assisting models said about a line of this run."""
         keys = (key for key, (own, _) in self._lines.items() if own is line)
         places = {(each.dialogue, each.repeat) for key in keys for each in self._episodes[key]}
-        entries = read_kind(self._path, Consulted) if places else ()
+        entries = read_kind(self._path, AuxiliaryEntry) if places else ()
         return [each.consultation for each in entries if (each.dialogue, each.repeat) in places]
 
     def keys_of(self, dialogue: str) -> list[str]:

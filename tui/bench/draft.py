@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from typing import NamedTuple
 
-from goldcall.agent import View, estimate_tokens, finished, look
+from goldcall.agent import Observation, estimate_tokens, finished, observe
 from goldcall.agents import make_format
 from goldcall.dialogues import Episode, FileError, Request, UserError, read_text, write_whole
 from goldcall.store import home
@@ -24,7 +24,7 @@ class Draft:
         if not self.original:
             raise UserError(f"The {self.name} format is the benchmark's own, and has no template. Try /format bracket.")
         self._settings, self._suite = bench.settings, bench.suite
-        self._view: View = look(asked(bench), bench.suite)
+        self._view: Observation = observe(asked(bench), bench.suite)
         self.path = (
             home() / "drafts" / f"{hashlib.sha256(self.original.encode(errors='replace')).hexdigest()[:12]}.jinja"
         )

@@ -15,19 +15,19 @@ from goldcall.agent import (
     tries,
 )
 from goldcall.dialogues import (
-    Act,
+    AssistantMessage,
     Attempt,
     Dialogue,
     Episode,
-    Garbled,
     LiteralError,
+    ParseError,
     Reply,
     Request,
-    Result,
-    Say,
+    ToolCalls,
+    ToolResult,
     Turn,
-    User,
     UserError,
+    UserTurn,
     read_literal,
 )
 from goldcall.suites import CHAT, Suite, chat_offer
@@ -44,7 +44,7 @@ def first(episode: Episode, count: int) -> Episode:
 
 def is_edited(episode: Episode, suite: Suite) -> bool:
     """Worked out afresh, since an undo or a fork may have left the edits behind."""
-    acts = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act)]
+    acts = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, ToolCalls)]
     return (
         episode.dialogue is not suite.by_id.get(episode.dialogue.id)
         or any(attempt.model == PERSON for attempt in tries(episode))
@@ -61,8 +61,8 @@ async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Ou
     if not text.startswith("["):
         text = f"[{text}]" if "(" in text else f"[{text}()]"
     reply, turn = Reply(text), READERS["bracket"](text)
-    if not isinstance(turn, Act):
-        why = f"{turn.reason} " if isinstance(turn, Garbled) else ""
+    if not isinstance(turn, ToolCalls):
+        why = f"{turn.reason} " if isinstance(turn, ParseError) else ""
         raise UserError(f"{why}Write a call as Name(key='value').")
     episode = backtracked(episode)
     played, verdict = play(episode, await run_outside(episode, turn, suite, outside), reply, suite)
@@ -73,7 +73,7 @@ async def with_typed_call(episode: Episode, text: str, suite: Suite, outside: Ou
 def new_chat(beside: Episode, suite: Suite) -> Episode:
     """An empty chat in the same sandbox, under the same instructions."""
     source = beside.dialogue
-    dialogue = Dialogue(CHAT, (), chat_offer(suite.world(source)), source.world, system=source.system)
+    dialogue = Dialogue(CHAT, (), chat_offer(suite.toolset(source)), source.toolset, system=source.system)
     return Episode(dialogue, "free", limit=beside.limit, edited=True)
 
 
@@ -85,18 +85,18 @@ def with_message(episode: Episode, text: str, suite: Suite) -> Episode:
     if episode.attempts and places[-1] == places[-2]:
         raise UserError("The model has not replied yet. /run lets it finish, and /chat starts afresh.")
     # An empty reply keeps the user's turns apart: neighbouring ones would be said in one breath.
-    said = [turn for users, _ in exchanges(episode.dialogue)[: places[-1]] for turn in (*users, Say(""))]
+    said = [turn for users, _ in exchanges(episode.dialogue)[: places[-1]] for turn in (*users, AssistantMessage(""))]
     tools = tuple(dict.fromkeys([*episode.dialogue.tools, *new_chat(episode, suite).dialogue.tools]))
-    dialogue = replace(episode.dialogue, id=CHAT, turns=(*said, User(text)), tools=tools, group="")
+    dialogue = replace(episode.dialogue, id=CHAT, turns=(*said, UserTurn(text)), tools=tools, group="")
     return replace(episode, dialogue=dialogue, edited=True)
 
 
 def last_user_turn(episode: Episode) -> int:
     """The index in the dialogue of the last user turn that the episode has reached."""
-    heard = sum(isinstance(turn, User) for turn in history(episode))
+    heard = sum(isinstance(turn, UserTurn) for turn in history(episode))
     if not heard:
         raise UserError("The user has said nothing yet.")
-    return [index for index, turn in enumerate(episode.dialogue.turns) if isinstance(turn, User)][heard - 1]
+    return [index for index, turn in enumerate(episode.dialogue.turns) if isinstance(turn, UserTurn)][heard - 1]
 
 
 def with_user_turn(episode: Episode, index: int, text: str) -> Episode:
@@ -107,14 +107,14 @@ def with_user_turn(episode: Episode, index: int, text: str) -> Episode:
     else:
         place = len(exchanges(replace(dialogue, turns=dialogue.turns[: index + 1]))) - 1
         episode = first(episode, sum(each < place for each in positions(episode)))
-    return replace(episode, dialogue=_with_turn(dialogue, index, User(text)), edited=True)
+    return replace(episode, dialogue=_with_turn(dialogue, index, UserTurn(text)), edited=True)
 
 
-def seen_act(episode: Episode, index: int) -> Act:
+def seen_act(episode: Episode, index: int) -> ToolCalls:
     """What later steps are shown of attempt `index`: the attempt itself or, teacher-forced, gold's turn."""
     attempt, dialogue = episode.attempts[index], episode.dialogue
     turn = dialogue.turns[dialogue.steps[attempt.step]] if episode.mode == "teacher" else attempt.turn
-    if not isinstance(turn, Act):
+    if not isinstance(turn, ToolCalls):
         raise UserError("That step has no result. Select a call first.")
     return turn
 
@@ -126,7 +126,7 @@ def with_result(episode: Episode, index: int, call: int, text: str) -> Episode:
     except LiteralError:
         value = text
     failed = isinstance(value, dict) and value.keys() == {"error"}
-    result = Result(error=str(value["error"]), origin="edited") if failed else Result(value, origin="edited")
+    result = ToolResult(error=str(value["error"]), origin="edited") if failed else ToolResult(value, origin="edited")
     act, attempt = seen_act(episode, index), episode.attempts[index]
     act = replace(act, results=(*act.results[:call], result, *act.results[call + 1 :]))
     if episode.mode == "teacher":

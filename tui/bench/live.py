@@ -3,25 +3,25 @@
 from collections.abc import Callable
 
 from goldcall.agent import Ledger, Place, Rollback, history, trail_of
-from goldcall.apis import World
-from goldcall.dialogues import Call, Episode, Result, UserError
+from goldcall.apis import Toolset
+from goldcall.dialogues import Call, Episode, ToolResult, UserError
 from goldcall.live import LedgerFile
 
 from ..views.text import call_text
 from .front import Front
 
-DECLINED = Result(error="The user did not allow this call.", origin="declined")
+DECLINED = ToolResult(error="The user did not allow this call.", origin="declined")
 _SCOPE = "session"  # one for all, since a chat may carry on from a dialogue. What was said tells the calls apart.
 
 
 class LiveCalls:
-    def __init__(self, world: World, session: str, front: Callable[[], Front], allowed: bool) -> None:
-        self._world, self._front = world, front
+    def __init__(self, toolset: Toolset, session: str, front: Callable[[], Front], allowed: bool) -> None:
+        self._world, self._front = toolset, front
         self.allowed = allowed
         """Whether calls go ahead unasked."""
-        self.ledger = Ledger(world, LedgerFile(session).append, lambda done: front().tell(_told(done)))
+        self.ledger = Ledger(toolset, LedgerFile(session).append, lambda done: front().tell(_told(done)))
 
-    async def call(self, call: Call, place: Place) -> Result:
+    async def call(self, call: Call, place: Place) -> ToolResult:
         await self.ledger.settled()
         if self.ledger.has(_SCOPE, place.key):
             self._front().tell(f"{call.name} was called here before, so that result stands. /rollback starts afresh.")

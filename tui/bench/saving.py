@@ -9,17 +9,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER, history
-from goldcall.apis import Api, Sandbox, World
+from goldcall.apis import Api, Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
-    Act,
+    AssistantMessage,
     Dialogue,
     Episode,
     FileError,
-    Say,
+    ToolCalls,
     Turn,
-    User,
     UserError,
+    UserTurn,
     dialogue_files,
     encodable,
     read_text,
@@ -28,7 +28,8 @@ from goldcall.dialogues import (
 )
 from goldcall.scoring.latitude import with_latitude
 from goldcall.settings import Settings
-from goldcall.suites import NAMES, OWN_WORLD, Suite, definitions_beside
+from goldcall.suites import NAMES, Suite, definitions_beside
+from goldcall.suites._own_apis import CUSTOM_TOOLSET
 
 FOLDER = "saved-dialogues"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -36,7 +37,7 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 
 def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     """Write a new file: `where`, or one in that folder. Failed calls and unreadable answers are left out."""
-    ran_in = suite.world(episode.dialogue)
+    ran_in = suite.toolset(episode.dialogue)
     if ran_in.live and not ran_in.own:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = _sound(_happened(episode), Sandbox(ran_in))
@@ -44,14 +45,14 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     if not replace(episode.dialogue, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
     source = episode.dialogue
-    logged = ran_in.own and source.world != OWN_WORLD  # its APIs are defined only in a chat log
-    path = _new_file(str(Path(FOLDER, source.world)) if logged and where == FOLDER else where, source.id)
-    world = f"{suite.name}/{source.world}" if suite.name in NAMES and suite.name != "starter" else source.world
+    logged = ran_in.own and source.toolset != CUSTOM_TOOLSET  # its APIs are defined only in a chat log
+    path = _new_file(str(Path(FOLDER, source.toolset)) if logged and where == FOLDER else where, source.id)
+    toolset = f"{suite.name}/{source.toolset}" if suite.name in NAMES and suite.name != "starter" else source.toolset
     if logged:
-        world = OWN_WORLD
+        toolset = CUSTOM_TOOLSET
         _define_beside(path, ran_in)
     clock = None if ran_in.hour is None else ran_in.now  # its dates and results hold at no other
-    dialogue = replace(source, id=path.stem, turns=tuple(turns), world=world, clock=clock)
+    dialogue = replace(source, id=path.stem, turns=tuple(turns), toolset=toolset, clock=clock)
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue
@@ -68,9 +69,9 @@ def _new_file(where: str, dialogue: str) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _define_beside(path: Path, world: World) -> None:
+def _define_beside(path: Path, toolset: Toolset) -> None:
     """A folder's apis.json serves all its dialogues, so none is written among dialogues that have other APIs."""
-    tools = [_definition(api) for name, api in world.apis.items() if name != SEARCH]
+    tools = [_definition(api) for name, api in toolset.apis.items() if name != SEARCH]
     text, file = encodable(json.dumps(tools, ensure_ascii=False, indent=2)) + "\n", path.parent / "apis.json"
     try:
         if (present := definitions_beside(path)) and read_text(present) == text:
@@ -114,7 +115,7 @@ def _happened(episode: Episode) -> list[Turn]:
         for attempt in episode.attempts:
             index = episode.dialogue.steps[attempt.step]
             gold = turns[index]
-            if not (isinstance(gold, Act) and gold.results[0].origin == "edited"):
+            if not (isinstance(gold, ToolCalls) and gold.results[0].origin == "edited"):
                 turns[index] = attempt.turn
     return turns
 
@@ -123,16 +124,16 @@ def _sound(turns: list[Turn], sandbox: Sandbox) -> list[Turn]:
     """One call a turn, each of which succeeds when run in this order or has an edited result."""
     kept: list[Turn] = []
     for turn in turns:
-        if isinstance(turn, User | Say):
+        if isinstance(turn, UserTurn | AssistantMessage):
             kept.append(turn)
-        elif isinstance(turn, Act):
+        elif isinstance(turn, ToolCalls):
             for number, (call, shown) in enumerate(zip(turn.calls, turn.results, strict=True)):
                 live = sandbox.run(call)
-                if sandbox.world.is_outside(call.name):  # it cannot be run again, so its result is written down
+                if sandbox.toolset.is_external(call.name):  # it cannot be run again, so its result is written down
                     live = live if shown == PLACEHOLDER else shown
-                if call.name in sandbox.world.apis and (shown.origin == "edited" or live.error is None):
+                if call.name in sandbox.toolset.apis and (shown.origin == "edited" or live.error is None):
                     result = shown if shown.origin == "edited" else live
-                    kept.append(Act((call,), (result,), "" if number else turn.thought))
-    while kept and isinstance(kept[-1], User):
+                    kept.append(ToolCalls((call,), (result,), "" if number else turn.thought))
+    while kept and isinstance(kept[-1], UserTurn):
         kept.pop()
     return kept

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from goldcall.agent import tries
-from goldcall.dialogues import Attempt, Consultation, Episode, Pending
-from goldcall.store import Answered, Branch, Consulted, Held, Journal
+from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
+from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
 from goldcall.suites import Suite
 
 
@@ -27,7 +27,7 @@ class Session:
     name: str
     suite: Suite
     start: Callable[[str], Journal]
-    pending: dict[str, Pending] = field(default_factory=dict)
+    pending: dict[str, Checkpoint] = field(default_factory=dict)
     _journal: Journal | None = None
     _lines: int = 0
     _places: dict[int, tuple[int, Attempt]] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Session:
         episode = line.episode
         for attempt in tries(episode):
             if id(attempt) not in self._places:
-                journal.append(Answered(attempt, episode.mode))
+                journal.append(StepEntry(attempt, episode.mode))
                 self._places[id(attempt)] = (len(self._places), attempt)
         if line.id is None:
             line.id, self._lines = self._lines, self._lines + 1
@@ -50,15 +50,15 @@ class Session:
         places = tuple(self._places[id(attempt)][0] for attempt in tries(episode))
         script = None if self.suite.by_id.get(dialogue.id) is dialogue else dialogue
         state = (episode.edited, script, episode.findings, episode.plan)
-        journal.append(Branch(line.id, dialogue.id, episode.mode, episode.start, places, *state))
+        journal.append(BranchEntry(line.id, dialogue.id, episode.mode, episode.start, places, *state))
 
-    def held(self, dialogue: str, pending: Pending) -> None:
+    def held(self, dialogue: str, pending: Checkpoint) -> None:
         self._journal = self._journal or self.start(self.name)
-        self._journal.append(Held(dialogue, pending))
+        self._journal.append(CheckpointEntry(dialogue, pending))
 
-    def consulted(self, dialogue: str, consultation: Consultation) -> None:
+    def consulted(self, dialogue: str, consultation: AuxiliaryCall) -> None:
         self._journal = self._journal or self.start(self.name)
-        self._journal.append(Consulted(dialogue, consultation))
+        self._journal.append(AuxiliaryEntry(dialogue, consultation))
 
     def close(self) -> None:
         if self._journal:

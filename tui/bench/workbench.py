@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Cause, Format, diagnose, look
+from goldcall.agent import Agent, Cause, Format, diagnose, observe
 from goldcall.agents import is_local, make_agent
 from goldcall.assistants import Assistants
-from goldcall.dialogues import Attempt, Consultation, Dialogue, Episode, UserError
-from goldcall.live import live_world
+from goldcall.dialogues import Attempt, AuxiliaryCall, Dialogue, Episode, UserError
+from goldcall.live import live_toolset
 from goldcall.runs import new_name, open_run
 from goldcall.scoring.replies import rouge_l
 from goldcall.settings import Settings
@@ -58,7 +58,7 @@ class Workbench:
         self.batch: Batch | None = None
         self.spent: list[Attempt] = []
         """Every answer asked for here, undone ones too."""
-        self.consulted: list[Consultation] = []
+        self.consulted: list[AuxiliaryCall] = []
         """The same, of the judge and the simulator."""
         self._job: asyncio.Task[Any] | None = None
         self.loading = 0
@@ -100,7 +100,10 @@ class Workbench:
         if id(attempt) not in self._causes:
             start = replace(attempt, reply=replace(attempt.reply, text=attempt.reply.text[:_DIAGNOSED]))
             format = self._formats.get(attempt.format, self.agent.format)
-            self._causes[id(attempt)] = attempt, diagnose(start, look(first(self.episode, index), self.suite), format)
+            self._causes[id(attempt)] = (
+                attempt,
+                diagnose(start, observe(first(self.episode, index), self.suite), format),
+            )
         return self._causes[id(attempt)][1]
 
     def fresh(self, dialogue: Dialogue) -> Episode:
@@ -200,8 +203,8 @@ class Workbench:
             await old.close()
 
     def _new_live_calls(self) -> LiveCalls | None:
-        world = live_world(self.suite)
-        return LiveCalls(world, self.session.name, lambda: self.front, self.settings.allow_live) if world else None
+        toolset = live_toolset(self.suite)
+        return LiveCalls(toolset, self.session.name, lambda: self.front, self.settings.allow_live) if toolset else None
 
     def _new_session(self) -> Session:
         def start(name: str) -> Journal:

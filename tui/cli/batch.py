@@ -25,10 +25,10 @@ def run(given: Mapping[str, Any]) -> int:
     models = given["model"] or (_default_model(given),)
     settings = settings_from({**given, "model": models})
     settings = replace(settings, mode=given["mode"] or default_mode(settings))
-    conduct = conduct_from(given, {role: given[f"{role}_price"] for role in ROLES})
+    run_options = conduct_from(given, {role: given[f"{role}_price"] for role in ROLES})
     several = len(models) * len(given["format"]) > 1
     name = given["run"] or new_name(settings.suite, "" if several else settings.model)
-    grid = Grid(name, settings, models, given["format"] or (settings.format,), conduct)
+    grid = Grid(name, settings, models, given["format"] or (settings.format,), run_options)
     return dry_run(grid, given["as_json"]) if given["dry_run"] else Running(grid, given).run()
 
 

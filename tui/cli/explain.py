@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Act, Attempt, Episode, UserError, did_you_mean
+from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis
 from goldcall.reports.judged import Judged
 from goldcall.reports.layout import shortfall_table
@@ -160,7 +160,7 @@ def _exchange(attempt: Attempt, step: Step) -> Iterator[tuple[str, str]]:
         yield "argument editor: raw reply", step.editor or "(empty)"
         calls = zip(("before", "after "), map(write_call, edited_call(attempt) or ()), strict=False)
         yield "argument editor", "\n".join([f"{edit_outcome(attempt)}.", *map(" ".join, calls)])
-    if isinstance(attempt.turn, Act):
+    if isinstance(attempt.turn, ToolCalls):
         for call, result in zip(attempt.turn.calls, attempt.turn.results, strict=True):
             yield f"result of {call.name[:40]}", f"Error: {result.error}" if result.error else _text(result.output)
 

@@ -137,5 +137,5 @@ def generate(ctx: click.Context, /, **given: Any) -> None:
     chosen = {key: value for key, value in given.items() if value is not None}
     fields = {key: value for key, value in chosen.items() if key in Order.__struct_fields__}
     order = Order(**fields, levels=tuple(sorted({*given["level"]})) or LEVELS)
-    conduct = conduct_from(given, given["agent_prices"])
-    ctx.exit(Generating(Generation(order, Path(given["out"]), conduct), given["as_json"]).run())
+    run_options = conduct_from(given, given["agent_prices"])
+    ctx.exit(Generating(Generation(order, Path(given["out"]), run_options), given["as_json"]).run())

@@ -12,7 +12,7 @@ from .completion import FILES, FOLDERS, FORMATS, SUITES
 from .kinds import POSITIVE, Number, OneOf, Option, Prices
 
 if TYPE_CHECKING:
-    from goldcall.batch.conduct import Conduct
+    from goldcall.batch.conduct import RunOptions
 
 GRID = ("model", "format")
 MODE = OneOf("teacher", "free")
@@ -112,11 +112,11 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
     return Settings(**given, groups=tuple(sorted(groups)))
 
 
-def conduct_from(options: Mapping[str, Any], role_prices: Mapping[str, tuple[float, float] | None]) -> "Conduct":
+def conduct_from(options: Mapping[str, Any], role_prices: Mapping[str, tuple[float, float] | None]) -> "RunOptions":
     from goldcall.agent import Price
-    from goldcall.batch.conduct import Conduct
+    from goldcall.batch.conduct import RunOptions
 
     given = {str(each.name): value for each in CONDUCT if (value := options.get(str(each.name))) is not None}
     if "price" in given:
         given["price"] = Price(*given["price"])
-    return Conduct(**given, role_prices={role: Price(*price) for role, price in role_prices.items() if price})
+    return RunOptions(**given, role_prices={role: Price(*price) for role, price in role_prices.items() if price})

@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from goldcall.dialogues import Act, FileError, Garbled, Say, decode_text, did_you_mean, parse_rows, read_stream
+from goldcall.dialogues import (
+    AssistantMessage,
+    FileError,
+    ParseError,
+    ToolCalls,
+    decode_text,
+    did_you_mean,
+    parse_rows,
+    read_stream,
+)
 
 from .kinds import Command, OneOf
 from .output import say_json
@@ -43,7 +52,7 @@ def parse(each: bool, syntax: str) -> None:
         say_json(_reading(read(row["text"])))
 
 
-def _reading(turn: Act | Say | Garbled) -> dict[str, Any]:
-    if isinstance(turn, Act):
+def _reading(turn: ToolCalls | AssistantMessage | ParseError) -> dict[str, Any]:
+    if isinstance(turn, ToolCalls):
         return {"calls": [{"name": call.name, "arguments": call.arguments} for call in turn.calls]}
-    return {"reply": True} if isinstance(turn, Say) else {"malformed": True, "reason": turn.reason}
+    return {"reply": True} if isinstance(turn, AssistantMessage) else {"malformed": True, "reason": turn.reason}

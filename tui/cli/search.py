@@ -40,8 +40,8 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
     if options["suite"] == "bfcl":
         raise UserError("bfcl has no API Search: each entry brings its own functions.")
     suite = open_suite(settings_from(options))
-    world = suite.dialogues[0].world
-    retriever = suite.retrievers[world]
+    toolset = suite.dialogues[0].toolset
+    retriever = suite.retrievers[toolset]
     if evaluate:
         scores = retrieval_scores(suite)
         if not scores:
@@ -55,6 +55,6 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
         elif not hits:
             say(f"Nothing found for {query}")
         else:
-            apis = suite.worlds[world].apis
+            apis = suite.toolsets[toolset].apis
             rows = [[hit.name, f"{hit.score:.2f}", apis[hit.name].tool.description] for hit in hits]
             say_table([query, "score", ""], rows, right=["score"])

@@ -123,10 +123,10 @@ def _model(name: str, api_base: str | None) -> "Model":
 
 
 def _asking(model: "Model") -> "Ask":
-    from goldcall.agent import View
+    from goldcall.agent import Observation
     from goldcall.consulting import fitted
 
     async def ask(request: Request) -> Reply:
-        return (await model.answer(fitted(request, model), View()))[1]
+        return (await model.complete(fitted(request, model), Observation()))[1]
 
     return ask

@@ -94,12 +94,12 @@ async def steps(bench: Workbench, argument: str) -> None:
 
 def _lent(suite: Suite) -> Suite:
     """A batch closes its suite, but the shell's MCP server must stay up: it may hold the open episode's state."""
-    worlds = {
-        name: dataclasses.replace(world, own=dataclasses.replace(world.own, close=None))
-        for name, world in suite.worlds.items()
-        if world.own and world.own.close
+    toolsets = {
+        name: dataclasses.replace(toolset, own=dataclasses.replace(toolset.own, close=None))
+        for name, toolset in suite.toolsets.items()
+        if toolset.own and toolset.own.close
     }
-    return dataclasses.replace(suite, worlds={**suite.worlds, **worlds}) if worlds else suite
+    return dataclasses.replace(suite, toolsets={**suite.toolsets, **toolsets}) if toolsets else suite
 
 
 async def batch(bench: Workbench, name: str) -> None:

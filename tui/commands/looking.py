@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Call, Consultation, Reply, Request, UserError
+from goldcall.dialogues import SEARCH, AuxiliaryCall, Call, Reply, Request, UserError
 
 from ..bench.asking import judgements
 from ..bench.front import Choice, Page
@@ -23,26 +23,26 @@ async def _page(title: str, bench: Workbench, _: str) -> None:
 
 
 def api_choices(bench: Workbench) -> list[Choice]:
-    apis = bench.suite.world(bench.episode.dialogue).apis
+    apis = bench.suite.toolset(bench.episode.dialogue).apis
     return [Choice(name, api.tool.description) for name, api in sorted(apis.items())]
 
 
 async def api(bench: Workbench, argument: str) -> None:
     if name := await chosen(bench, "APIs", api_choices(bench), argument):
-        tool = bench.suite.world(bench.episode.dialogue).apis[name].tool
+        tool = bench.suite.toolset(bench.episode.dialogue).apis[name].tool
         bench.front.show([Page(name, lambda: details.tool_text(tool))])
         bench.front.prefill(f"/call {name}(")
 
 
 async def search(bench: Workbench, query: str) -> None:
-    world = bench.suite.world(bench.episode.dialogue)
-    if not query or SEARCH not in world.apis:
+    toolset = bench.suite.toolset(bench.episode.dialogue)
+    if not query or SEARCH not in toolset.apis:
         raise UserError("API Search is off." if query else "Give the words to search for.")
-    result = Sandbox(world).run(Call(SEARCH, {"keywords": query}))
+    result = Sandbox(toolset).run(Call(SEARCH, {"keywords": query}))
     if result.error:
         raise UserError(result.error)
     rows = [
-        Text.assemble((f"{hit.get('score', '+'):>6} ", "dim"), details.tool_text(world.apis[hit["name"]].tool), "\n")
+        Text.assemble((f"{hit.get('score', '+'):>6} ", "dim"), details.tool_text(toolset.apis[hit["name"]].tool), "\n")
         for hit in result.output
     ]
     bench.front.show([Page("API Search", lambda: lines([heading(query), *rows]))])
@@ -73,7 +73,7 @@ async def judge(bench: Workbench, _: str) -> None:
     if not bench.settings.judge or bench.episode.findings is None:
         raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
     stored = await judgements(bench)
-    given: list[Consultation] = []
+    given: list[AuxiliaryCall] = []
 
     async def recall(role: str, request: Request, key: str = "") -> Reply:
         found = [each for each in stored if (each.role, each.key, each.request) == (role, key, request)][:1]

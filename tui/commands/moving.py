@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from goldcall.dialogues import Dialogue, User, UserError
+from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.store import Bookmark, add_bookmark, bookmarks, index_journal, journal_path, list_runs, remove_bookmark
 from goldcall.suites import NAMES
 
@@ -26,7 +26,7 @@ def _suite_key(bench: Workbench) -> str:
 def _dialogue_choices(bench: Workbench, verdicts: dict[str, str] | None = None) -> list[Choice]:
     choices = []
     for dialogue in bench.suite.dialogues:
-        said = [turn.text for turn in dialogue.turns if isinstance(turn, User)]
+        said = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
         keywords = " ".join([*(call.name for call in dialogue.calls), *said[1:]])
         detail = " ".join([dialogue.group, *said[:1]])
         choices.append(Choice(dialogue.id, detail, (verdicts or {}).get(dialogue.id, ""), keywords))

@@ -1,6 +1,6 @@
 """Taking a hand in the dialogue."""
 
-from goldcall.dialogues import User, UserError
+from goldcall.dialogues import UserError, UserTurn
 from goldcall.suites import CHAT
 
 from ..bench import editing, saving
@@ -78,7 +78,7 @@ async def _edit_user(bench: Workbench, index: int | None, text: str) -> None:
     if index is None:
         index = editing.last_user_turn(episode if bench.cursor is None else first(episode, bench.cursor))
     turn = episode.dialogue.turns[index]
-    assert isinstance(turn, User)
+    assert isinstance(turn, UserTurn)
     if new := text or await bench.front.edit("What the user says", turn.text):
         await bench.stop()
         bench.put(editing.with_user_turn(episode, index, new))

@@ -6,7 +6,18 @@ from typing import Any, NamedTuple
 from rich.text import Text
 
 from goldcall.agent import answers, dropped_at, exchanges, exhausted, finished, hits, positions, split_reasoning, target
-from goldcall.dialogues import SEARCH, Act, Attempt, Call, Episode, Garbled, Result, Say, Turn, User
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Attempt,
+    Call,
+    Episode,
+    ParseError,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+)
 
 from .differences import edit_text
 from .text import call_text, lines, plain, result_text, verdict_name
@@ -67,14 +78,14 @@ def _teacher_forced(episode: Episode, show_gold: bool) -> Iterator[Block]:
     dialogue = episode.dialogue
     attempts = {dialogue.steps[attempt.step]: index for index, attempt in enumerate(episode.attempts)}
     for at, turn in enumerate(dialogue.turns[: None if finished(episode) else target(episode)]):
-        if isinstance(turn, User):
+        if isinstance(turn, UserTurn):
             yield _user(turn, at)
         elif at not in attempts:
             yield Block("gold", _gold(turn))
         else:
             attempt = episode.attempts[attempts[at]]
             yield from attempt_blocks(attempt, attempts[at])
-            edited = isinstance(turn, Act) and turn.results[0].origin == "edited"
+            edited = isinstance(turn, ToolCalls) and turn.results[0].origin == "edited"
             if edited or (show_gold and attempt.verdict.status != "right"):
                 yield Block("gold", _gold(turn), attempt=attempts[at])
 
@@ -82,7 +93,7 @@ def _teacher_forced(episode: Episode, show_gold: bool) -> Iterator[Block]:
 def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
     turn = attempt.turn
     badge = Text.assemble((f"step {attempt.step + 1} ", "dim"), verdict_name(attempt.verdict))
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         body = lines(
             [plain(turn.text, most=_MOST), plain(turn.reason, "red", _MOST)] if turn.text.strip() else [turn.reason]
         )
@@ -91,7 +102,7 @@ def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
     thoughts = (attempt.reply.reasoning or split_reasoning(attempt.reply.text)[0], turn.thought)
     if thought := "\n".join(each.strip() for each in thoughts if each.strip()):
         yield Block("thought", plain(thought, "italic", _MOST), attempt=index)
-    if isinstance(turn, Say):
+    if isinstance(turn, AssistantMessage):
         yield Block("reply", plain(turn.text, most=_MOST), badge, index)
         return
     if attempt.edit:
@@ -107,11 +118,11 @@ def attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
         yield Block("note", Text(f"{len(turn.calls) - 20:,} more calls are not shown.", "dim"), attempt=index)
 
 
-def _user(turn: User, index: int) -> Block:
+def _user(turn: UserTurn, index: int) -> Block:
     return Block("user", plain(turn.text, most=_MOST), turn=index)
 
 
-def _origin(result: Result) -> Text | None:
+def _origin(result: ToolResult) -> Text | None:
     if result.origin in ("sandbox", "recorded"):
         return None
     return plain(
@@ -119,11 +130,11 @@ def _origin(result: Result) -> Text | None:
     )
 
 
-def _result(result: Result) -> Text:
+def _result(result: ToolResult) -> Text:
     return plain(result_text(result), most=_MOST) if result.error is None else plain(result.error, "red", _MOST)
 
 
-def _search(call: Call, result: Result) -> Text:
+def _search(call: Call, result: ToolResult) -> Text:
     found: list[dict[str, Any]] = result.output if isinstance(result.output, list) else [result.output]
     rows = [
         Text.assemble(f"{rank}. ", plain(hit["name"], "bold"), (f"  {hit['score']}", "dim"))
@@ -135,7 +146,7 @@ def _search(call: Call, result: Result) -> Text:
 
 
 def _gold(turn: Turn) -> Text:
-    if not isinstance(turn, Act):
+    if not isinstance(turn, ToolCalls):
         return plain(turn.text, "dim", _MOST)
     call, result = turn.calls[0], turn.results[0]
     outcome = ", ".join(hits(call, result)) or result_text(result)

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.text import Text
 
-from goldcall.agent import calls_in, estimate_tokens, look, sandbox_before
+from goldcall.agent import calls_in, estimate_tokens, observe, sandbox_before
 from goldcall.apis import describe
-from goldcall.dialogues import Act, Attempt, Garbled, Request, Tool
+from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
 from goldcall.reports.steps import raw_text
 
 from ..bench.draft import asked
@@ -56,7 +56,7 @@ def tool_text(tool: Tool) -> Text:
 
 def _request_page(bench: Workbench) -> Text:
     if not bench.episode.attempts:
-        request = bench.agent.request(look(asked(bench), bench.suite))
+        request = bench.agent.request(observe(asked(bench), bench.suite))
         return lines([heading(f"The next request, about {estimate_tokens(request):,} tokens"), request_text(request)])
     attempt = bench.episode.attempts[bench.selected]
     if not attempt.request.messages:
@@ -74,11 +74,11 @@ def _reply_page(bench: Workbench) -> Text:
     rows = [heading("Reasoning"), plain(reply.reasoning, most=_RAW), Text()] if reply.reasoning else []
     rows += [heading("Raw reply" + ", cut off by the token limit" * reply.cut_off), raw_reply(attempt), Text()]
     rows.append(heading("The parser read"))
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         rows.append(plain(f"nothing: {turn.reason}", "red"))
     else:
         rows += [plain(f"a thought: {turn.thought}", most=_READ)] if turn.thought else []
-        if isinstance(turn, Act):
+        if isinstance(turn, ToolCalls):
             rows += [plain(f"a call: {call_text(call)}", most=_READ) for call in turn.calls]
         else:
             rows.append(plain(f"a reply: {turn.text}", most=_READ))
@@ -99,7 +99,7 @@ def raw_reply(attempt: Attempt, most: int = _RAW) -> Text:
 
 
 def _apis_page(bench: Workbench) -> Text:
-    view = look(asked(bench), bench.suite)
+    view = observe(asked(bench), bench.suite)
     rows = [plain("── on offer", "bold cyan"), *map(tool_text, view.tools)]
     return lines([*rows, plain("── found by search", "bold cyan"), *map(tool_text, view.found)] if view.found else rows)
 
@@ -109,7 +109,7 @@ def _sandbox_page(bench: Workbench) -> Text:
     before = sandbox_before(asked(bench), bench.suite)
     after = before.fork()
     for call in calls_in([attempt.turn]):
-        if not before.world.is_outside(call.name):
+        if not before.toolset.is_external(call.name):
             after.run(call)
     rows: list[Text] = []
     for name in sorted(after.state.edited):

@@ -6,7 +6,7 @@ from functools import reduce
 from rich.text import Text
 
 from goldcall.agent import split_reasoning
-from goldcall.dialogues import Attempt, Consultation, Usage
+from goldcall.dialogues import Attempt, AuxiliaryCall, Usage
 
 from ..bench.workbench import Workbench
 from . import verdicts
@@ -47,7 +47,7 @@ def _unjudged(marks: dict[str, list[float]]) -> Iterator[Text]:
         yield Text(f"Cache hits {sum(hits):.0f}/{len(hits)}")
 
 
-def judgements(given: Sequence[Consultation]) -> Text:
+def judgements(given: Sequence[AuxiliaryCall]) -> Text:
     rows = []
     for each in given:
         cut = ", cut off by the token limit" * each.reply.cut_off
@@ -55,7 +55,7 @@ def judgements(given: Sequence[Consultation]) -> Text:
     return lines(rows or ["The judge was not asked: the rules alone decide this episode."])
 
 
-def spending(attempts: Sequence[Attempt], consultations: Sequence[Consultation] = ()) -> Text:
+def spending(attempts: Sequence[Attempt], consultations: Sequence[AuxiliaryCall] = ()) -> Text:
     usages = [*(each.usage for each in attempts), *(each.reply.usage for each in consultations)]
     total = reduce(Usage.plus, usages, Usage(cost=0.0))
     cost = "cost unknown" if total.cost is None else f"${total.cost:.4f}" if total.cost else "$0"

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Call, Result, Verdict, printable
+from goldcall.dialogues import Call, ToolResult, Verdict, printable
 
 MARKS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
 _MOST = 100_000
@@ -56,7 +56,7 @@ def call_text(call: Call) -> str:
     return write_call(call).removeprefix("[").removesuffix("]")
 
 
-def result_text(result: Result) -> str:
+def result_text(result: ToolResult) -> str:
     return result.shown or as_json(result.output if result.error is None else {"error": result.error})
 
 

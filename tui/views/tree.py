@@ -3,14 +3,14 @@
 from rich.text import Text
 
 from goldcall.agent import answers, exhausted, gives_up, tries
-from goldcall.dialogues import Act, Attempt, Episode, Garbled, Plan
+from goldcall.dialogues import Attempt, Episode, ParseError, SearchPlan, ToolCalls
 
 from .text import call_text, one_line
 
 _WIDEST_STEM = 16
 
 
-def plan_name(plan: Plan) -> str:
+def plan_name(plan: SearchPlan) -> str:
     return f"dfs width {plan.tries}" if plan.strategy == "dfs" else f"react@{plan.tries}"
 
 
@@ -51,11 +51,11 @@ def _symbol(attempt: Attempt) -> Text:
 
 def _brief(attempt: Attempt) -> str:
     turn = attempt.turn
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         return f"unread: {turn.text}"
     if gives_up(turn):
         return "gave up"
-    if not isinstance(turn, Act):
+    if not isinstance(turn, ToolCalls):
         return f"answer: {turn.text}"
     if answers(turn):
         return f"answer: {turn.calls[-1].arguments.get('final_answer', '')}"

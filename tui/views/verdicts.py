@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.agent import finished
-from goldcall.dialogues import Act, Attempt, Call, Episode
+from goldcall.dialogues import Attempt, Call, Episode, ToolCalls
 from goldcall.reports.wording import suite_label
 from goldcall.scoring.free import matched
 from goldcall.suites import as_live
@@ -79,7 +79,7 @@ def causes(bench: Workbench, index: int) -> list[Text]:
 
 
 def gold_of(bench: Workbench, attempt: Attempt) -> Call | None:
-    dialogue = as_live(bench.episode, bench.suite.world(bench.episode.dialogue)).dialogue
+    dialogue = as_live(bench.episode, bench.suite.toolset(bench.episode.dialogue)).dialogue
     calls, index = dialogue.calls, attempt.verdict.gold
     return calls[index] if index is not None and index < len(calls) else None
 
@@ -87,7 +87,7 @@ def gold_of(bench: Workbench, attempt: Attempt) -> Call | None:
 def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
     if gold is None:
         return
-    made = attempt.turn.calls if isinstance(attempt.turn, Act) else ()
+    made = attempt.turn.calls if isinstance(attempt.turn, ToolCalls) else ()
     alike = [each for each in made if each.name == gold.name]
     faults = attempt.verdict.differences  # of parallel calls to one API, they tell which was judged
     judged = (each for each in alike if all(each.arguments.get(fault.argument) == fault.given for fault in faults))

@@ -3,9 +3,9 @@
 import json
 import re
 
-from goldcall.dialogues import NAME_PATTERN, Act, Call, Reply, Tool
+from goldcall.dialogues import NAME_PATTERN, Call, Reply, Tool, ToolCalls
 
-from ...view import View
+from ...view import Observation
 from ..build import syntax_of
 from ..format import Format
 from ..paper import PaperFormat
@@ -20,12 +20,16 @@ def has_grammar(format: Format) -> bool:
     return syntax_of(format) in prose.CALL_MARKS
 
 
-def grammar_for(format: Format, view: View) -> str:
+def grammar_for(format: Format, observation: Observation) -> str:
     """What may come next in a text format. Where no API on offer can be called, that is a reply."""
     rules = Rules()
-    tools = [tool for tool in (*view.tools, *view.found) if view.wants != "reply" and _callable(tool, format)]
+    tools = [
+        tool
+        for tool in (*observation.tools, *observation.found)
+        if observation.wants != "reply" and _callable(tool, format)
+    ]
     turns = [_calls(rules, format, tools)] if tools else []
-    if view.wants != "call" or not tools:
+    if observation.wants != "call" or not tools:
         turns.append(_reply(rules, format))
     thought = f"{prose.thought(rules)}? " if syntax_of(format) == "react" else ""
     # SentencePiece models put a space before their first word.
@@ -35,13 +39,15 @@ def grammar_for(format: Format, view: View) -> str:
 def _callable(tool: Tool, format: Format) -> bool:
     """Not if the syntax cannot spell its name, or if it requires a parameter that it does not take."""
     call = Call(tool.name, {})
-    turn = format.read(_written(call, format), View())
+    turn = format.read(_written(call, format), Observation())
     takes = tool.parameters.get("properties", {})
-    return isinstance(turn, Act) and turn.calls == (call,) and set(tool.parameters.get("required", ())) <= set(takes)
+    return (
+        isinstance(turn, ToolCalls) and turn.calls == (call,) and set(tool.parameters.get("required", ())) <= set(takes)
+    )
 
 
 def _written(call: Call, format: Format) -> Reply:
-    return format.write(Act((call,)), View())
+    return format.write(ToolCalls((call,)), Observation())
 
 
 def _calls(rules: Rules, format: Format, tools: list[Tool]) -> str:

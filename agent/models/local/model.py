@@ -8,7 +8,7 @@ from pathlib import Path
 from goldcall.dialogues import Reply, Request
 
 from ...formats.chat import sendable
-from ...view import View
+from ...view import Observation
 from ..model import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
 from .messages import Job
@@ -51,7 +51,9 @@ class LocalModel:
         async with self._turn:
             await self._loaded(closings, emit)
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         sent = _as_sent(request)
         body = sent.settings | {"messages": sent.messages} | ({"tools": sent.tools} if sent.tools else {})
         closings = self._closings

@@ -2,14 +2,14 @@
 
 from .keys import endpoint, public_url, scrub, usable_models
 from .model import ProviderModel
-from .pacing import Patience
+from .pacing import RetryPolicy
 from .prices import Price, listed_price
 from .requests import estimate_tokens
 
 __all__ = [
-    "Patience",
     "Price",
     "ProviderModel",
+    "RetryPolicy",
     "endpoint",
     "estimate_tokens",
     "listed_price",

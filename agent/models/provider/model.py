@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from goldcall.dialogues import Reply, Request, Usage
 
 from ...formats.format import is_overlong
-from ...view import View
+from ...view import Observation
 from ..model import Emit, ModelError, OutOfRetries, Streamed, Working
 from .advice import describe, final_error
 from .faults import Fault
 from .library import import_litellm, release, warm_up_streaming
-from .pacing import Gate, Patience
+from .pacing import Gate, RetryPolicy
 from .reading import Draft, is_empty, shows_reasoning, total
 from .requests import REASONS, SYSTEM, adapt, remedy, window_for
 from .route import OLLAMA, find_route
@@ -51,13 +51,13 @@ class _Job:
 
 class ProviderModel:
     def __init__(
-        self, name: str, api_base: str | None = None, timeout: float = 600.0, *, patience: Patience | None = None
+        self, name: str, api_base: str | None = None, timeout: float = 600.0, *, patience: RetryPolicy | None = None
     ) -> None:
         """`timeout` is the seconds to wait for an answer, or for a stream's next piece."""
         self.name = name
         self._api_base = api_base
         self._timeout = timeout
-        self._patience = patience or Patience()
+        self._patience = patience or RetryPolicy()
         self._sender: Sender | None = None
         self._loading = asyncio.Lock()
         self._gate = Gate()
@@ -69,7 +69,9 @@ class ProviderModel:
     async def load(self, emit: Emit | None = None) -> None:
         await self._loaded(emit)
 
-    async def answer(self, request: Request, view: View, emit: Emit | None = None) -> tuple[Request, Reply]:
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
         job = _Job(request, self._sender or await self._loaded(emit), emit, self._answers)
         job.announce(f"Waiting for {self.name}")
         try:

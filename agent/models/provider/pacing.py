@@ -11,7 +11,7 @@ _GROWTH = 0.125  # of the limit, with each answer: it doubles in six rounds of r
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     """By default the waits add up to more than a minute, which is the span of most rate limits."""
 
     retries: int = 10

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from goldcall.dialogues import Attempt, Say, UserError
+from goldcall.dialogues import AssistantMessage, Attempt, UserError
 
 from ...batch.stored import StoredRun
 from ...suites.api_bank import judge_alone
@@ -68,6 +68,6 @@ def _place(row: Prediction) -> dict[str, Any]:
     if level_of(dialogue) != 3:
         return {"file": f"{dialogue.id}.jsonl", "id": row.id}
     sample, gold = int(dialogue.id.rpartition("-")[2]), dialogue.turns[dialogue.steps[row.step]]
-    if isinstance(gold, Say):  # as in the data, a reply carries the id of the call before it
+    if isinstance(gold, AssistantMessage):  # as in the data, a reply carries the id of the call before it
         return {"sample_id": sample, "api_id": row.id - 1, "output": gold.text}
     return {"sample_id": sample, "api_id": row.id}

@@ -35,7 +35,7 @@ def load(settings: Settings) -> ApiBank:
 def _tried_out(suite: ApiBank) -> ApiBank:
     """Tables are read when first needed, which would be in mid-run, after answers have been paid for."""
     for dialogue in suite.dialogues:
-        sandbox = Sandbox(suite.world(dialogue))
+        sandbox = Sandbox(suite.toolset(dialogue))
         for call in dialogue.calls:
             sandbox.run(call)
     return suite
@@ -43,15 +43,17 @@ def _tried_out(suite: ApiBank) -> ApiBank:
 
 def _suite(data: ApiBankData) -> ApiBank:
     conversations, samples = [*data.dialogues(1), *data.dialogues(2)], data.dialogues(3)
-    worlds = {"assistant": assistant_world(data, conversations), "planner": planner_world(samples, data)}
+    toolsets = {"assistant": assistant_world(data, conversations), "planner": planner_world(samples, data)}
     recorded = {dialogue.id: dialogue for dialogue in (*conversations, *samples)}
     for dialogue in recorded.values():
-        apis = worlds[dialogue.world].apis
+        apis = toolsets[dialogue.toolset].apis
         if name := next((call.name for call in dialogue.calls if call.name not in apis), None):
             raise FileError(data.root, f"{dialogue.id} calls {name}, which is no API.{did_you_mean(name, apis)}")
-    aliases = find_aliases(recorded.values(), worlds)
+    aliases = find_aliases(recorded.values(), toolsets)
     dialogues = [mended(dialogue, aliases) for dialogue in recorded.values()]
-    return ApiBank(name="api-bank", dialogues=dialogues, worlds=worlds, data=data, recorded=recorded, aliases=aliases)
+    return ApiBank(
+        name="api-bank", dialogues=dialogues, toolsets=toolsets, data=data, recorded=recorded, aliases=aliases
+    )
 
 
 def _folder(given: str | None) -> Path:

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from goldcall.agent import play, read_reply
 from goldcall.dialogues import (
-    Act,
+    AssistantMessage,
     Attempt,
     Dialogue,
     Episode,
     FileError,
     Reply,
     Request,
-    Say,
+    ToolCalls,
     Verdict,
     original_ids,
 )
@@ -31,10 +31,10 @@ def judge_alone(prediction: Prediction, suite: ApiBank, rules: str, syntax: str 
     if rules == "corrected":
         return _attempt(prediction.dialogue, prediction.step, prediction.text, suite, syntax).verdict
     index, level = prediction.dialogue.steps[prediction.step], level_of(prediction.dialogue)
-    if isinstance(gold := prediction.dialogue.turns[index], Say):
+    if isinstance(gold := prediction.dialogue.turns[index], AssistantMessage):
         return Verdict("unscored", "", rouge_l=reply_score(level, gold.text, prediction.text))
     recorded = suite.recorded[prediction.dialogue.id].turns[index]
-    assert isinstance(recorded, Act)
+    assert isinstance(recorded, ToolCalls)
     return suite.original[level].judge(recorded, prediction.text)
 
 
@@ -98,7 +98,7 @@ def summarise(
 
 def _steps_of_kinds(dialogue: Dialogue, kinds: set[tuple[str, bool]]) -> Iterator[tuple[int, tuple[int, ...]]]:
     for step, (index, ids) in enumerate(zip(dialogue.steps, original_ids(dialogue), strict=True)):
-        if (dialogue.group, isinstance(dialogue.turns[index], Act)) in kinds:
+        if (dialogue.group, isinstance(dialogue.turns[index], ToolCalls)) in kinds:
             yield step, ids
 
 

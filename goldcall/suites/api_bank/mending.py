@@ -5,19 +5,19 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from goldcall.apis import World
-from goldcall.dialogues import Act, Call, Dialogue, Turn, User
+from goldcall.apis import Toolset
+from goldcall.dialogues import Call, Dialogue, ToolCalls, Turn, UserTurn
 
 Aliases = Mapping[tuple[str, str], str]
 """By API and the name that gold gives a parameter: the name that the API declares."""
 
 
-def find_aliases(dialogues: Iterable[Dialogue], worlds: Mapping[str, World]) -> Aliases:
+def find_aliases(dialogues: Iterable[Dialogue], toolsets: Mapping[str, Toolset]) -> Aliases:
     """Where a gold call has one undeclared argument and lacks one required one, they are the same (`device_id`)."""
     aliases = {}
     for dialogue in dialogues:
         for call in dialogue.calls:
-            schema = worlds[dialogue.world].apis[call.name].tool.parameters
+            schema = toolsets[dialogue.toolset].apis[call.name].tool.parameters
             undeclared = [name for name in call.arguments if name not in schema["properties"]]
             lacking = [name for name in schema["required"] if name not in call.arguments]
             if len(undeclared) == len(lacking) == 1:
@@ -31,10 +31,10 @@ def renamed(call: Call, aliases: Aliases) -> Call:
 
 
 def mended(dialogue: Dialogue, aliases: Aliases) -> Dialogue:
-    said = "\n".join(turn.text for turn in dialogue.turns if isinstance(turn, User))
+    said = "\n".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
     turns: list[Turn] = [
         replace(turn, calls=tuple(_mended(call, aliases, said) for call in turn.calls))
-        if isinstance(turn, Act)
+        if isinstance(turn, ToolCalls)
         else turn
         for turn in dialogue.turns
     ]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Act, Dialogue, Say, did_you_mean, original_ids, sample_id, stem
+from goldcall.dialogues import AssistantMessage, Dialogue, ToolCalls, did_you_mean, original_ids, sample_id, stem
 
 from ...scoring.calls import clipped
 from .._rows import predictions_in
@@ -27,14 +27,14 @@ class Prediction(NamedTuple):
 
     @property
     def is_call(self) -> bool:
-        return isinstance(self.dialogue.turns[self.dialogue.steps[self.step]], Act)
+        return isinstance(self.dialogue.turns[self.dialogue.steps[self.step]], ToolCalls)
 
 
 def read_predictions(path: Path, suite: ApiBank) -> list[Prediction]:
     replies = {
         last.text.strip(): each
         for each in suite.dialogues
-        if level_of(each) == 3 and isinstance(last := each.turns[-1], Say)
+        if level_of(each) == 3 and isinstance(last := each.turns[-1], AssistantMessage)
     }
 
     def read(fields: dict[str, Any], line: int) -> Prediction:
@@ -59,7 +59,7 @@ def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) ->
         if len(reference) > _LONGEST_REFERENCE:
             raise ValueError(f"output is the gold reply, and may have at most {_LONGEST_REFERENCE:,} characters")
         sample = next(iter(replies.values()))
-        dialogue = replace(sample, turns=(*sample.turns[:-1], Say(reference)))
+        dialogue = replace(sample, turns=(*sample.turns[:-1], AssistantMessage(reference)))
         return dialogue, len(dialogue.calls), len(dialogue.calls)
     else:
         raise ValueError(f"the row names no step of {' or '.join(suite.groups)}; a row is {_SHAPES}")

@@ -9,20 +9,20 @@ from msgspec.structs import replace
 from goldcall.agent import Format, PaperFormat, TextFormat, is_overlong
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
-    Act,
     ApiBankData,
+    AssistantMessage,
     Dialogue,
     Episode,
     FileError,
-    Garbled,
+    ParseError,
     Reply,
-    Say,
+    ToolCalls,
     UserError,
     Verdict,
     original_ids,
 )
 
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from .._suite import Suite
 from .mending import Aliases, renamed
 from .original import OriginalRules, reply_score
@@ -42,13 +42,15 @@ class ApiBank(Suite):
     rules = "corrected"
     quote_decimals = True
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         # The paper's prompts show gold's name for a parameter. A free-running call has already run as written.
-        if isinstance(turn, Act) and episode.mode == "teacher":
+        if isinstance(turn, ToolCalls) and episode.mode == "teacher":
             turn = replace(turn, calls=tuple(renamed(call, self.aliases) for call in turn.calls))
         return super().judge(episode, turn, reply, sandbox)
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().marks(episode, format)
         bracketed = isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
         if bracketed and episode.mode == "teacher" and self.retrievers:
@@ -57,30 +59,30 @@ class ApiBank(Suite):
             texts = {id_: text for step, text in read.items() for id_ in ids[step]}
             yield from self.original_marks(episode.dialogue, texts)
 
-    def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[Mark]:
+    def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[SampleScore]:
         """The original's marks for raw answers, given by its step ids."""
         recorded, level = self.recorded[dialogue.id], level_of(dialogue)
-        calls: list[Mark] = []
+        calls: list[SampleScore] = []
         for index, ids in zip(recorded.steps, original_ids(recorded), strict=True):
             gold = recorded.turns[index]
             for text in (texts[id_] for id_ in ids if id_ in texts):
-                if isinstance(gold, Say):
-                    yield Mark("rouge_l", reply_score(level, gold.text, text), "original")
-                elif isinstance(gold, Act):
+                if isinstance(gold, AssistantMessage):
+                    yield SampleScore("rouge_l", reply_score(level, gold.text, text), "original")
+                elif isinstance(gold, ToolCalls):
                     right = self.original[level].judge(gold, text).status == "right"
-                    calls.append(Mark("accuracy", right, "original", self.original[level].allows(gold)))
+                    calls.append(SampleScore("accuracy", right, "original", self.original[level].allows(gold)))
         yield from calls
         if level == 3 and len(calls) == len(recorded.calls):
             winnable = all(mark.ceiling for mark in calls)
-            yield Mark("dialogue_accuracy", all(mark.value for mark in calls), "original", winnable)
+            yield SampleScore("dialogue_accuracy", all(mark.value for mark in calls), "original", winnable)
 
     @cached_property
     def original(self) -> Mapping[int, OriginalRules]:
         """The original rules of each level."""
-        worlds = {level_of(dialogue): dialogue.world for dialogue in self.dialogues}
+        toolsets = {level_of(dialogue): dialogue.toolset for dialogue in self.dialogues}
         return {
-            level: OriginalRules(self.worlds[name], self.retrievers[name], level, self.data.descriptions)
-            for level, name in worlds.items()
+            level: OriginalRules(self.toolsets[name], self.retrievers[name], level, self.data.descriptions)
+            for level, name in toolsets.items()
         }
 
     def notes(self, rules: Collection[str | None]) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from goldcall.apis import Api, Bm25, World, headword, language_code, new_world, with_search
-from goldcall.dialogues import SEARCH, Act, ApiBankData, Dialogue, Tool
+from goldcall.apis import Api, Bm25, Toolset, headword, language_code, new_toolset, with_search
+from goldcall.dialogues import SEARCH, ApiBankData, Dialogue, Tool, ToolCalls
 
 TODAY = date(2023, 3, 31)
 
@@ -36,7 +36,7 @@ _Gold = dict[str, list[tuple[dict[str, Any], Any]]]
 """By API name, the arguments and output of each gold call."""
 
 
-def assistant_world(data: ApiBankData, dialogues: Iterable[Dialogue]) -> World:
+def assistant_world(data: ApiBankData, dialogues: Iterable[Dialogue]) -> Toolset:
     """The world of levels 1 and 2. Dictionary and Translate have no file, so they answer from the gold results."""
     gold = _gold(dialogues)
     rebuilt = {
@@ -46,10 +46,10 @@ def assistant_world(data: ApiBankData, dialogues: Iterable[Dialogue]) -> World:
             for given, output in gold.get("Translate", ())
         ],
     }
-    return _described(new_world("assistant", _Files(data, rebuilt), TODAY), data.descriptions)
+    return _described(new_toolset("assistant", _Files(data, rebuilt), TODAY), data.descriptions)
 
 
-def planner_world(dialogues: Iterable[Dialogue], data: ApiBankData | None = None) -> World:
+def planner_world(dialogues: Iterable[Dialogue], data: ApiBankData | None = None) -> Toolset:
     """The world of level 3, whose state and descriptions are in no file but the gold results.
 
     No search finds ToolSearcher itself, so its description comes from `data`, if that is given.
@@ -59,7 +59,7 @@ def planner_world(dialogues: Iterable[Dialogue], data: ApiBankData | None = None
     descriptions = {each["name"]: each for each in found}
     if data and SEARCH in data.descriptions:
         descriptions[SEARCH] = data.descriptions[SEARCH]
-    return _described(new_world("planner", _planner_tables(gold), TODAY), descriptions)
+    return _described(new_toolset("planner", _planner_tables(gold), TODAY), descriptions)
 
 
 class _Files(Mapping[str, Any]):
@@ -87,7 +87,7 @@ class _Files(Mapping[str, Any]):
 
 def _gold(dialogues: Iterable[Dialogue]) -> _Gold:
     gold: _Gold = {}
-    for turn in (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, Act)):
+    for turn in (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, ToolCalls)):
         for call, result in zip(turn.calls, turn.results, strict=False):
             if result.error is None:
                 gold.setdefault(call.name, []).append((call.arguments, result.output))
@@ -138,12 +138,14 @@ def _movies_by_genre(gold: _Gold) -> dict[str, list[str]]:
     return movies
 
 
-def _described(world: World, descriptions: Mapping[str, dict[str, Any]]) -> World:
+def _described(toolset: Toolset, descriptions: Mapping[str, dict[str, Any]]) -> Toolset:
     """The world in the data's words, with API Search."""
-    world = replace(world, apis={name: _reworded(api, descriptions.get(name)) for name, api in world.apis.items()})
-    retriever = Bm25(world)
-    search = with_search(world, retriever).apis[SEARCH]
-    return with_search(world, retriever, _reworded(search, descriptions.get(SEARCH)).tool)
+    toolset = replace(
+        toolset, apis={name: _reworded(api, descriptions.get(name)) for name, api in toolset.apis.items()}
+    )
+    retriever = Bm25(toolset)
+    search = with_search(toolset, retriever).apis[SEARCH]
+    return with_search(toolset, retriever, _reworded(search, descriptions.get(SEARCH)).tool)
 
 
 def _reworded(api: Api, description: Mapping[str, Any] | None) -> Api:

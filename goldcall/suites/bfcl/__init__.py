@@ -28,7 +28,7 @@ def load(settings: Settings) -> Bfcl:
     return Bfcl(
         name="bfcl",
         dialogues=[dialogue_of(entry) for entry in entries.values()],
-        worlds={id_: world_of(entry) for id_, entry in entries.items()},
+        toolsets={id_: world_of(entry) for id_, entry in entries.items()},
         entries=entries,
         note=changed_note(changed),
         edition=edition(folder.parents[1], changed),

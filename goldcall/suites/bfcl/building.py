@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from goldcall.apis import Api, Bm25, State, World, with_search
-from goldcall.dialogues import Act, Call, Dialogue, Result, Say, Tool, User
+from goldcall.apis import Api, Bm25, State, Toolset, with_search
+from goldcall.dialogues import AssistantMessage, Call, Dialogue, Tool, ToolCalls, ToolResult, UserTurn
 
 from .categories import ANY_CALL, JOINT, NO_CALL
 from .entries import Entry, Expected, Function
@@ -21,9 +21,9 @@ def dialogue_of(entry: Entry) -> Dialogue:
     """Its turns are the last message and the answer. Earlier messages would be steps of their own, free-running."""
     return Dialogue(
         id=entry.id,
-        turns=(User(entry.messages[-1].content), _gold(entry)),
+        turns=(UserTurn(entry.messages[-1].content), _gold(entry)),
         tools=tuple(each.name for each in entry.functions),
-        world=entry.id,
+        toolset=entry.id,
         group=entry.category,
         tags=tuple(name for name, categories in JOINT.items() if entry.category in categories),
         system="\n\n".join(each.content for each in entry.messages if each.role == "system"),
@@ -31,18 +31,18 @@ def dialogue_of(entry: Entry) -> Dialogue:
     )
 
 
-def earlier_turns(entry: Entry) -> tuple[User | Say, ...]:
+def earlier_turns(entry: Entry) -> tuple[UserTurn | AssistantMessage, ...]:
     spoken = (each for each in entry.messages[:-1] if each.role != "system")
-    return tuple(User(each.content) if each.role == "user" else Say(each.content) for each in spoken)
+    return tuple(UserTurn(each.content) if each.role == "user" else AssistantMessage(each.content) for each in spoken)
 
 
-def world_of(entry: Entry) -> World:
+def world_of(entry: Entry) -> Toolset:
     """Entries give one name to different functions, so they cannot share a world.
 
     No entry offers API Search, but a chat that goes on from one does, and may be saved as a dialogue.
     """
-    world = World({each.name: Api(_tool(each), _run) for each in entry.functions}, {}, _TODAY)
-    return with_search(world, Bm25(world))
+    toolset = Toolset({each.name: Api(_tool(each), _run) for each in entry.functions}, {}, _TODAY)
+    return with_search(toolset, Bm25(toolset))
 
 
 def described(function: Function) -> str:
@@ -70,14 +70,14 @@ def _json_schema(schema: Any) -> Any:
     return mapped
 
 
-def _gold(entry: Entry) -> Act | Say:
+def _gold(entry: Entry) -> ToolCalls | AssistantMessage:
     if entry.category in NO_CALL:
-        return Say("None of these functions can do that.", no_call=True)
+        return AssistantMessage("None of these functions can do that.", no_call=True)
     if entry.category == ANY_CALL:  # there is no answer, so a bare call stands for any
         calls = tuple(Call(each.name, {}) for each in entry.functions[:1]) or (Call("any_function", {}),)
     else:
         calls = tuple(map(_first_accepted, entry.expected))
-    return Act(calls, (Result(_NOT_RUN, origin="recorded"),) * len(calls))
+    return ToolCalls(calls, (ToolResult(_NOT_RUN, origin="recorded"),) * len(calls))
 
 
 def _first_accepted(expected: Expected) -> Call:

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, PaperFormat, Template, TextFormat, View, from_template, split_reasoning
-from goldcall.dialogues import MAX_CALLS, Act, Call, Garbled, LiteralError, Reply, Request, Say
+from goldcall.agent import Format, Observation, PaperFormat, Template, TextFormat, from_template, split_reasoning
+from goldcall.dialogues import MAX_CALLS, AssistantMessage, Call, LiteralError, ParseError, Reply, Request, ToolCalls
 
 from .building import described
 from .entries import Entry
 from .python_calls import read_calls, storable, write_calls
 
-Turn = Act | Say | Garbled
+Turn = ToolCalls | AssistantMessage | ParseError
 
 _ONCE = (
     "You answer only once, and no result will come back. If the request needs several calls, write them all now, "
@@ -43,19 +43,19 @@ class PromptMode(PaperFormat):
     def __init__(self, entries: Mapping[str, Entry]) -> None:
         self._entries, self._chat = entries, from_template("paper", bare("bracket"), examples=0)
 
-    def request(self, view: View) -> Request:
-        offered = self._entries[view.dialogue].functions if view.dialogue in self._entries else []
+    def request(self, observation: Observation) -> Request:
+        offered = self._entries[observation.dialogue].functions if observation.dialogue in self._entries else []
         functions = [
             {"name": each.name, "description": described(each), "parameters": each.parameters} for each in offered
         ]
         prompt = _PROMPT.format(functions=json.dumps(functions, ensure_ascii=False))
-        return self._chat.request(_told(view, prompt))
+        return self._chat.request(_told(observation, prompt))
 
-    def read(self, reply: Reply, view: View) -> Turn:
+    def read(self, reply: Reply, observation: Observation) -> Turn:
         return read_prompted(reply)
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
-        return Reply(write_calls(turn.calls) if isinstance(turn, Act) else turn.text)
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        return Reply(write_calls(turn.calls) if isinstance(turn, ToolCalls) else turn.text)
 
 
 class Text(TextFormat):
@@ -64,14 +64,14 @@ class Text(TextFormat):
     def __init__(self, inner: TextFormat) -> None:
         self._inner, self.name, self.source, self.syntax = inner, inner.name, inner.source, inner.syntax
 
-    def request(self, view: View) -> Request:
-        return self._inner.request(_told(view, _ONCE))
+    def request(self, observation: Observation) -> Request:
+        return self._inner.request(_told(observation, _ONCE))
 
-    def read(self, reply: Reply, view: View) -> Turn:
-        return whole(self._inner.read(reply, view))
+    def read(self, reply: Reply, observation: Observation) -> Turn:
+        return whole(self._inner.read(reply, observation))
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
-        return self._inner.write(turn, view)
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        return self._inner.write(turn, observation)
 
 
 class Native:
@@ -80,16 +80,18 @@ class Native:
     def __init__(self, inner: Format) -> None:
         self._inner, self.name, self.source = inner, inner.name, inner.source
 
-    def request(self, view: View) -> Request:
-        return self._inner.request(_undotted(view))
+    def request(self, observation: Observation) -> Request:
+        return self._inner.request(_undotted(observation))
 
-    def read(self, reply: Reply, view: View) -> Turn:
-        names = {sent: name for name, sent in _sent_names(view).items()}
-        turn = self._inner.read(reply, _undotted(view))
-        return whole(_renamed(turn, names) if isinstance(turn, Act) else turn)
+    def read(self, reply: Reply, observation: Observation) -> Turn:
+        names = {sent: name for name, sent in _sent_names(observation).items()}
+        turn = self._inner.read(reply, _undotted(observation))
+        return whole(_renamed(turn, names) if isinstance(turn, ToolCalls) else turn)
 
-    def write(self, turn: Act | Say, view: View) -> Reply:
-        return self._inner.write(_renamed(turn, _sent_names(view)) if isinstance(turn, Act) else turn, _undotted(view))
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        return self._inner.write(
+            _renamed(turn, _sent_names(observation)) if isinstance(turn, ToolCalls) else turn, _undotted(observation)
+        )
 
 
 def answer_in(text: str) -> str:
@@ -103,11 +105,11 @@ def read_prompted(reply: Reply) -> Turn:
         calls = read_calls(text)
     except LiteralError as error:
         if _LIKE_A_CALL.search(text):
-            return Garbled(reply.text, f"The reply is not one Python list of calls: {error}.")
+            return ParseError(reply.text, f"The reply is not one Python list of calls: {error}.")
         calls = []
     if calls:
-        return whole(Act(tuple(Call(call.name, storable(call.arguments)) for call in calls)))
-    return Say(text.strip()) if text.strip() else Garbled(reply.text, "The answer is empty.", "empty")
+        return whole(ToolCalls(tuple(Call(call.name, storable(call.arguments)) for call in calls)))
+    return AssistantMessage(text.strip()) if text.strip() else ParseError(reply.text, "The answer is empty.", "empty")
 
 
 def whole(turn: Turn) -> Turn:
@@ -115,31 +117,31 @@ def whole(turn: Turn) -> Turn:
 
     The loop would take a flood of calls for no answer, which passes for irrelevance. Its beginning is as wrong.
     """
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         return replace(turn, leading=())
-    return replace(turn, calls=turn.calls[:MAX_CALLS]) if isinstance(turn, Act) else turn
+    return replace(turn, calls=turn.calls[:MAX_CALLS]) if isinstance(turn, ToolCalls) else turn
 
 
-def _told(view: View, instructions: str) -> View:
+def _told(observation: Observation, instructions: str) -> Observation:
     """An entry's own system message comes last."""
-    return replace(view, guidance="\n\n".join(filter(None, [instructions, view.guidance])))
+    return replace(observation, guidance="\n\n".join(filter(None, [instructions, observation.guidance])))
 
 
-def _sent_names(view: View) -> dict[str, str]:
-    sent = {tool.name: tool.name.replace(".", "_") for tool in view.tools}
+def _sent_names(observation: Observation) -> dict[str, str]:
+    sent = {tool.name: tool.name.replace(".", "_") for tool in observation.tools}
     return sent if len({*sent.values()}) == len(sent) else {}
 
 
-def _undotted(view: View) -> View:
-    names = _sent_names(view)
+def _undotted(observation: Observation) -> Observation:
+    names = _sent_names(observation)
     return replace(
-        view,
+        observation,
         tools=tuple(
-            replace(tool, name=names[tool.name]) if "." in tool.name and names else tool for tool in view.tools
+            replace(tool, name=names[tool.name]) if "." in tool.name and names else tool for tool in observation.tools
         ),
-        history=tuple(_renamed(turn, names) if isinstance(turn, Act) else turn for turn in view.history),
+        history=tuple(_renamed(turn, names) if isinstance(turn, ToolCalls) else turn for turn in observation.history),
     )
 
 
-def _renamed(turn: Act, names: Mapping[str, str]) -> Act:
+def _renamed(turn: ToolCalls, names: Mapping[str, str]) -> ToolCalls:
     return replace(turn, calls=tuple(replace(call, name=names.get(call.name, call.name)) for call in turn.calls))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from goldcall.dialogues import FileError, Reply, Verdict
 
 from ...reports.summary import Steps, Summary
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Scoreboard
 from .predictions import Prediction
 from .suite import Bfcl, judge_turn
@@ -27,7 +27,7 @@ def summarise(predictions: Sequence[Prediction], suite: Bfcl, syntax: str, asked
     board, errors = Scoreboard(), Counter[str]()
     for dialogue in dialogues:
         error_class = judge_alone(given[dialogue.id]).error_class if dialogue.id in given else "missing"
-        board.add(dialogue.group, dialogue.id, [Mark("accuracy", error_class is None)], dialogue.tags)
+        board.add(dialogue.group, dialogue.id, [SampleScore("accuracy", error_class is None)], dialogue.tags)
         errors.update(filter(None, [error_class]))
     scored, lacking = dataclasses.replace(suite, dialogues=dialogues), errors["missing"]
     shapes = {syntax if each.shape == "paper" else each.shape for each in predictions}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from goldcall.agent import READERS, read_reply
-from goldcall.dialogues import Act, Call, FileError, Garbled, Reply, Say, did_you_mean, too_deep
+from goldcall.dialogues import AssistantMessage, Call, FileError, ParseError, Reply, ToolCalls, did_you_mean, too_deep
 
 from ...scoring.calls import clipped
 from .._rows import fields_of, predictions_in
@@ -22,7 +22,7 @@ _FAILED = "Error during inference"
 
 class Prediction(NamedTuple):
     entry: Entry
-    turn: Act | Say | Garbled
+    turn: ToolCalls | AssistantMessage | ParseError
     text: str
     shape: Literal["paper", "native", "calls"]
     """Text, a provider's calls as BFCL stores them, or parsed calls."""
@@ -64,11 +64,13 @@ def doubts(predictions: list[Prediction], syntax: str) -> Iterator[str]:
         yield f"Results that record a failed request: {failed}. As in BFCL, each counts as a reply without a call."
     if syntax != "paper":
         return
-    read = sum(isinstance(each.turn, Act) for each in texts)
+    read = sum(isinstance(each.turn, ToolCalls) for each in texts)
     if read and any(each.shape == "native" for each in predictions):
         yield f"Beside native calls, results that are text were read as calls: {read}. --format native reads none."
     for other in ("json", "react"):
-        found = sum(isinstance(READERS[other](each.text), Act) for each in texts if not isinstance(each.turn, Act))
+        found = sum(
+            isinstance(READERS[other](each.text), ToolCalls) for each in texts if not isinstance(each.turn, ToolCalls)
+        )
         if found > read:
             yield f"Results whose calls BFCL's prompt mode cannot read: {found}. --format {other} reads them."
 
@@ -91,7 +93,7 @@ def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
 
 def _answer(
     fields: dict[str, Any], entry: Entry, syntax: str
-) -> tuple[Act | Say | Garbled, str, Literal["paper", "native", "calls"]]:
+) -> tuple[ToolCalls | AssistantMessage | ParseError, str, Literal["paper", "native", "calls"]]:
     if ("result" in fields) == ("calls" in fields):
         raise ValueError(f"a row needs either result or calls: it is {_SHAPES}")
     if "calls" in fields:
@@ -99,7 +101,7 @@ def _answer(
     if isinstance(result := fields["result"], str | None):
         return _from_text(result or "", syntax), result or "", "paper"
     if result and isinstance(result, list) and all(isinstance(each, str) for each in result):
-        return Say("\n".join(result)), "", "native"  # a reply without a call, from Claude, Gemini or Nova
+        return AssistantMessage("\n".join(result)), "", "native"  # a reply without a call, from Claude, Gemini or Nova
     return _from_native(_listed(result, "result must be the model's text or a list of calls"), entry), "", "native"
 
 
@@ -118,13 +120,13 @@ def _parsed_call(call: dict[str, Any]) -> Call:
     return Call(fields["name"], arguments)
 
 
-def _from_text(text: str, syntax: str) -> Act | Say | Garbled:
+def _from_text(text: str, syntax: str) -> ToolCalls | AssistantMessage | ParseError:
     if syntax == "native":
-        return Say(text)
+        return AssistantMessage(text)
     return read_prompted(Reply(text)) if syntax == "paper" else read_reply(syntax, Reply(text))
 
 
-def _from_native(result: list[dict[str, Any]], entry: Entry) -> Act | Say | Garbled:
+def _from_native(result: list[dict[str, Any]], entry: Entry) -> ToolCalls | AssistantMessage | ParseError:
     """Each is `{name: arguments}`. The model wrote the arguments, so bad ones are its fault and not the file's."""
     if any(len(each) != 1 for each in result):
         raise ValueError('each call in result is {NAME: ARGUMENTS}; {"name", "arguments"} belongs under calls')
@@ -133,7 +135,7 @@ def _from_native(result: list[dict[str, Any]], entry: Entry) -> Act | Say | Garb
     calls = []
     for name, written in (pair for each in result for pair in each.items()):
         if (arguments := _arguments(written)) is None:
-            return Garbled(str(written), f"The arguments of {clipped(name)} are not a JSON object.")
+            return ParseError(str(written), f"The arguments of {clipped(name)} are not a JSON object.")
         calls.append(Call(names.get(name, name), arguments))
     return _turn(calls)
 
@@ -146,5 +148,5 @@ def _arguments(written: Any) -> dict[str, Any] | None:
     return value if isinstance(value, dict) and not too_deep(value) else None
 
 
-def _turn(calls: list[Call]) -> Act | Say:
-    return Act(tuple(calls)) if calls else Say("")
+def _turn(calls: list[Call]) -> ToolCalls | AssistantMessage:
+    return ToolCalls(tuple(calls)) if calls else AssistantMessage("")

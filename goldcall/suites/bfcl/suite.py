@@ -6,12 +6,23 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, TextFormat, View, from_template, is_overlong
+from goldcall.agent import Format, Observation, TextFormat, from_template, is_overlong
 from goldcall.apis import Sandbox
-from goldcall.dialogues import MAX_REPLY, Act, Call, Dialogue, Episode, Garbled, LiteralError, Reply, Say, Verdict
+from goldcall.dialogues import (
+    MAX_REPLY,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    Episode,
+    LiteralError,
+    ParseError,
+    Reply,
+    ToolCalls,
+    Verdict,
+)
 
 from ...scoring.calls import wrong
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Score
 from ...scoring.turns import judge_no_call
 from .._suite import Suite
@@ -36,12 +47,12 @@ class Bfcl(Suite):
     def scored(self, dialogue: Dialogue) -> bool:
         return dialogue.id in self.entries
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
         """Whether to call at all is part of the test, so the model is never told that a call is due."""
-        entry = self.entries.get(dialogue.world)  # a chat that goes on from an entry stays in its world
+        entry = self.entries.get(dialogue.toolset)  # a chat that goes on from an entry stays in its world
         earlier = earlier_turns(entry) if entry and dialogue.turns[:1] == self.by_id[entry.id].turns[:1] else ()
-        history = (*earlier, *view.history)
-        return replace(view, history=history, wants="either", year=None, guidance=dialogue.system, watched=True)
+        history = (*earlier, *observation.history)
+        return replace(observation, history=history, wants="either", year=None, guidance=dialogue.system, watched=True)
 
     def paper_format(self) -> Format:
         return PromptMode(self.entries)
@@ -53,7 +64,9 @@ class Bfcl(Suite):
             return Native(from_template(format.name, bare("native"), examples=0))
         return Native(format)
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         entry = self.entries.get(episode.dialogue.id)
         if entry is None:  # a chat
             return super().judge(episode, turn, reply, sandbox)
@@ -61,11 +74,11 @@ class Bfcl(Suite):
             return Verdict("unscored", "BFCL scores only the first answer.")
         return replace(judge_turn(entry, turn, reply), closes=True)
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         if outcome := self.outcome(episode):
-            yield Mark("accuracy", outcome.status == "right")
+            yield SampleScore("accuracy", outcome.status == "right")
 
-    def all_marks(self, episode: Episode, format: Format) -> list[Mark]:
+    def all_marks(self, episode: Episode, format: Format) -> list[SampleScore]:
         """No result ever comes back, so there is none to invent."""
         return list(self.marks(episode, format))
 
@@ -86,15 +99,15 @@ class Bfcl(Suite):
         return [*notes, *super().notes(rules)]
 
 
-def judge_turn(entry: Entry, turn: Act | Say | Garbled, reply: Reply) -> Verdict:
+def judge_turn(entry: Entry, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
     if is_overlong(reply):  # it may hold calls, so it must not pass for having none
         return wrong("bad_format", f"The reply is longer than {MAX_REPLY:,} characters, and is not read.")
-    if isinstance(turn, Act):
+    if isinstance(turn, ToolCalls):
         return check(entry, _as_written(turn.calls, reply))
     verdict = check(entry, ())
-    if verdict.status == "wrong" and (reply.cut_off or isinstance(turn, Garbled)):
+    if verdict.status == "wrong" and (reply.cut_off or isinstance(turn, ParseError)):
         return replace(judge_no_call(None, turn, reply), gold=verdict.gold)
-    if isinstance(turn, Garbled) and turn.cause != "empty":
+    if isinstance(turn, ParseError) and turn.cause != "empty":
         return replace(verdict, reason="No call was due, and BFCL takes a reply that cannot be read for none.")
     return verdict
 

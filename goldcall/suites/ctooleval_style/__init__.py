@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta, timezone
 from functools import cache
 
-from goldcall.apis import Bm25, new_world, with_search
+from goldcall.apis import Bm25, new_toolset, with_search
 from goldcall.dialogues import CLOCK, CTOOLEVAL_STYLE, UserError, read_clock
 
 from ...settings import Settings
@@ -25,8 +25,8 @@ def load(settings: Settings) -> CToolEval:
     clock = _now() if settings.clock is None else read_clock(settings.clock)
     if clock is None:
         raise UserError(f"--clock must be {CLOCK}, not {settings.clock}.")
-    world = new_world("chinese", {}, clock.date()).at(clock)
-    plain = load_files(_NAME, CTOOLEVAL_STYLE, settings, worlds={"apps": with_search(world, Bm25(world))})
+    toolset = new_toolset("chinese", {}, clock.date()).at(clock)
+    plain = load_files(_NAME, CTOOLEVAL_STYLE, settings, toolsets={"apps": with_search(toolset, Bm25(toolset))})
     return _assembled(plain, settings, "model-written", _BUNDLED)
 
 
@@ -37,9 +37,9 @@ def adopt(suite: Suite, settings: Settings) -> CToolEval:
 def _assembled(suite: Suite, settings: Settings, material: str, note: str) -> CToolEval:
     if settings.retrieve and settings.search == "off":
         raise UserError("--retrieve offers what search finds, so it cannot go with --search off.")
-    tasks = [as_task(dialogue, suite.world(dialogue), suite.name) for dialogue in suite.dialogues]
+    tasks = [as_task(dialogue, suite.toolset(dialogue), suite.name) for dialogue in suite.dialogues]
     return CToolEval(
-        name=suite.name, dialogues=tasks, worlds=suite.worlds, note=note, material=material, settings=settings
+        name=suite.name, dialogues=tasks, toolsets=suite.toolsets, note=note, material=material, settings=settings
     )
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import Act, Episode, Expected, Probe, Say, Value, Verdict, spellings
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import AssistantMessage, Episode, Expected, Probe, ToolCalls, Value, Verdict, spellings
 
 from ...scoring.answers import holds
 from ...scoring.free import end_state_differences
@@ -34,19 +34,19 @@ class Completion(NamedTuple):
 
 
 def final_answer(episode: Episode) -> str:
-    return turn.text if episode.attempts and isinstance(turn := episode.attempts[-1].turn, Say) else ""
+    return turn.text if episode.attempts and isinstance(turn := episode.attempts[-1].turn, AssistantMessage) else ""
 
 
-def references(episode: Episode, world: World) -> dict[str, Any]:
+def references(episode: Episode, toolset: Toolset) -> dict[str, Any]:
     """The findings of a real-time task: its probes, run in the state that the episode left."""
     made = list(made_in(episode))
-    sandbox = Sandbox(world, [each.call for each in made])
-    known = [*recorded_in(episode.dialogue, world), *made]
+    sandbox = Sandbox(toolset, [each.call for each in made])
+    known = [*recorded_in(episode.dialogue, toolset), *made]
     readings = [take(probe, sandbox, known) for probe in expected(episode.dialogue).probes]
-    return {"clock": world.now.isoformat(" ", "minutes"), "references": msgspec.to_builtins(readings)}
+    return {"clock": toolset.now.isoformat(" ", "minutes"), "references": msgspec.to_builtins(readings)}
 
 
-def live_probes(episode: Episode, world: World) -> dict[int, Probe]:
+def live_probes(episode: Episode, toolset: Toolset) -> dict[int, Probe]:
     """By position, the probes or checks that must ask the real thing. Teacher-forced, nothing was done to it."""
     task = expected(episode.dialogue)
     if episode.mode != "free":
@@ -55,22 +55,22 @@ def live_probes(episode: Episode, world: World) -> dict[int, Probe]:
     return {
         at: probe
         for at, probe in enumerate(task.probes or task.checks)
-        if is_live(probe, world) and not take(probe, Sandbox(world), made).seen
+        if is_live(probe, toolset) and not take(probe, Sandbox(toolset), made).seen
     }
 
 
-async def readings_of(episode: Episode, world: World) -> dict[str, Any]:
+async def readings_of(episode: Episode, toolset: Toolset) -> dict[str, Any]:
     """A real-time or operational task's findings. A batch takes them before the episode is rolled back."""
-    live = {at: await take_live(probe, world) for at, probe in live_probes(episode, world).items()}
+    live = {at: await take_live(probe, toolset) for at, probe in live_probes(episode, toolset).items()}
     if expected(episode.dialogue).kind == "operational":
         return {"checks": {str(at): msgspec.to_builtins(reading) for at, reading in live.items()}}
-    findings = references(episode, world)
+    findings = references(episode, toolset)
     for at, reading in live.items():
         findings["references"][at] = msgspec.to_builtins(reading)
     return findings
 
 
-def completion(episode: Episode, answer: str, findings: Mapping[str, Any], world: World) -> Completion:
+def completion(episode: Episode, answer: str, findings: Mapping[str, Any], toolset: Toolset) -> Completion:
     task = expected(episode.dialogue)
     match task.kind:
         case "fixed":
@@ -83,7 +83,7 @@ def completion(episode: Episode, answer: str, findings: Mapping[str, Any], world
         case "open-ended":
             return _graded(answer, findings)
         case "operational":
-            return _execution(episode, task, findings, world)
+            return _execution(episode, task, findings, toolset)
 
 
 def _accuracy(answer: str, values: Sequence[Value]) -> Completion:
@@ -105,25 +105,25 @@ def _graded(answer: str, findings: Mapping[str, Any]) -> Completion:
     return Completion((grade - WORST) / (BEST - WORST), f"The judge gave {grade} of {BEST}.")
 
 
-def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], world: World) -> Completion:
+def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], toolset: Toolset) -> Completion:
     """By what was done, whatever was said. Its sandbox is then dropped, and its live calls rolled back."""
-    acts = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, Act))
+    acts = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls))
     if any(result.origin in ("lost", "after rollback") for act in acts for result in act.results):
         return Completion(None, "Unscorable. A live call got no answer, or met a world that a stop had rolled back.")
-    episode = as_done(episode, world)
+    episode = as_done(episode, toolset)
     gold, made = gold_calls(episode.dialogue), list(made_in(episode))
-    done = matches(gold, made, world)
+    done = matches(gold, made, toolset)
     if lacking := [call.name for call, match in zip(gold, done, strict=True) if match is None]:
         return Completion(0, f"Not done: {', '.join(lacking)}.", "wrong_state")
-    sandbox = Sandbox(world, [each.call for each in made])
+    sandbox = Sandbox(toolset, [each.call for each in made])
     # Teacher-forced, each call ran after gold's, so no one state is the model's.
-    if task.end_state and episode.mode == "free" and end_state_differences(episode, world):
+    if task.end_state and episode.mode == "free" and end_state_differences(episode, toolset):
         # An argument that gold leaves out is the model's to choose, so its matching calls may stand for gold's.
-        expected_state = Sandbox(world, filter(None, done))
+        expected_state = Sandbox(toolset, filter(None, done))
         if differing := differing_tables(expected_state, sandbox):
             return Completion(0, f"The end state differs: {', '.join(differing)}.", "wrong_state")
     for at, check in enumerate(task.checks):
-        if not is_live(check, world):
+        if not is_live(check, toolset):
             found = take(check, sandbox)
         elif str(at) not in findings.get("checks", ()):
             return Completion(None, f"Unscorable. The check by {check.call} is live, so it needs --mode free.")
@@ -132,4 +132,4 @@ def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], wo
         if found.error or not same_value(check.equals, found.value):
             reason = found.error or f"{check.path} of {check.call} is {found.value!r}, not {check.equals!r}."
             return Completion(0, reason, "wrong_state")
-    return Completion(1, "Done." if world.is_live else "Done, then rolled back.")
+    return Completion(1, "Done." if toolset.is_live else "Done, then rolled back.")

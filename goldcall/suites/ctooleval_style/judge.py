@@ -4,7 +4,7 @@ import json
 import re
 
 from goldcall.agent import split_reasoning
-from goldcall.dialogues import SEARCH, Act, Dialogue, Reply, Request, Say, encodable
+from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Reply, Request, ToolCalls, encodable
 
 from .tasks import expected, query
 
@@ -25,12 +25,12 @@ _GRADE = re.compile(r"[\s*_`\"']*+([1-5])(?:\.0)?(?: ?/ ?5| out of 5| ?分)?[ \t
 
 
 def grading_request(dialogue: Dialogue, answer: str) -> Request:
-    acts = (turn for turn in dialogue.turns if isinstance(turn, Act) and turn.calls[0].name != SEARCH)
+    acts = (turn for turn in dialogue.turns if isinstance(turn, ToolCalls) and turn.calls[0].name != SEARCH)
     facts = [[act.calls[0].name, act.calls[0].arguments, act.results[0].error or act.results[0].output] for act in acts]
     parts = {
         "request": query(dialogue),
         "facts": "\n".join(json.dumps(fact, ensure_ascii=False) for fact in facts),
-        "reference": last.text if isinstance(last := dialogue.turns[-1], Say) else "",
+        "reference": last.text if isinstance(last := dialogue.turns[-1], AssistantMessage) else "",
         "rubric": expected(dialogue).rubric,
         "answer": answer,
     }

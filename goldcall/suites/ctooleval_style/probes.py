@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER, scrub
-from goldcall.apis import Sandbox, World, conform
-from goldcall.dialogues import Act, Call, Dialogue, Probe, Record, Result
+from goldcall.apis import Sandbox, Toolset, conform
+from goldcall.dialogues import Call, Dialogue, Probe, Record, ToolCalls, ToolResult
 
 from ...scoring.pairing import Made
 from .._recorded import ROLLED_BACK
@@ -26,18 +26,18 @@ def take(probe: Probe, sandbox: Sandbox, made: Iterable[Made] = ()) -> Reading:
     """If the model made this call, its last result stands, so that a change since then cannot fail it."""
     same = (each for each in made if (each.call.name, each.call.arguments) == (probe.call, probe.arguments))
     seen = [each.result for each in same if each.result.error is None]
-    if not seen and sandbox.world.is_outside(probe.call):
+    if not seen and sandbox.toolset.is_external(probe.call):
         return Reading(error=f"Nothing gives a result for this call to {probe.call}.")
     return _picked(probe, seen[-1] if seen else sandbox.run(Call(probe.call, probe.arguments)), bool(seen))
 
 
-def is_live(probe: Probe, world: World) -> bool:
-    return world.apis[probe.call].remote is not None
+def is_live(probe: Probe, toolset: Toolset) -> bool:
+    return toolset.apis[probe.call].remote is not None
 
 
-async def take_live(probe: Probe, world: World) -> Reading:
+async def take_live(probe: Probe, toolset: Toolset) -> Reading:
     """From the real thing. No probe's API writes, and the reading is stored with the findings."""
-    api = world.apis[probe.call]
+    api = toolset.apis[probe.call]
     assert api.remote
     if ROLLED_BACK.get():
         return Reading(error="The episode was rolled back before its probes were made.", lost=True)
@@ -48,14 +48,16 @@ async def take_live(probe: Probe, world: World) -> Reading:
     return replace(reading, lost=result.origin == "lost")
 
 
-def recorded_in(dialogue: Dialogue, world: World) -> list[Made]:
+def recorded_in(dialogue: Dialogue, toolset: Toolset) -> list[Made]:
     """Gold's results for the APIs that the sandbox cannot run."""
-    acts = (turn for turn in dialogue.turns if isinstance(turn, Act))
+    acts = (turn for turn in dialogue.turns if isinstance(turn, ToolCalls))
     pairs = (pair for act in acts for pair in zip(act.calls, act.results, strict=True))
-    return [Made(call, result, ()) for call, result in pairs if world.is_outside(call.name) and result != PLACEHOLDER]
+    return [
+        Made(call, result, ()) for call, result in pairs if toolset.is_external(call.name) and result != PLACEHOLDER
+    ]
 
 
-def _picked(probe: Probe, result: Result, seen: bool) -> Reading:
+def _picked(probe: Probe, result: ToolResult, seen: bool) -> Reading:
     if result.error is not None:
         return Reading(error=f"{probe.call} failed: {result.error}")
     value = result.output

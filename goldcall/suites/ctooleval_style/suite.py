@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, View, exchanges, finished, positions
+from goldcall.agent import Format, Observation, exchanges, finished, positions
 from goldcall.apis import Sandbox, sign_in_for
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, Verdict
+from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Episode, ParseError, Reply, ToolCalls, Verdict
 
 from ...consulting import Ask
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...scoring.pairing import made_in
 from ...scoring.ranking import ndcg
 from ...scoring.tool_matching import gold_calls, matched_by_name, matches
@@ -45,9 +45,9 @@ class CToolEval(Suite):
             if SEARCH in each.tools or not is_task(each):
                 dialogues.append(each)
                 continue
-            hits = self.retrievers[each.world].rank(query(each), max(count, *_DEPTHS))
+            hits = self.retrievers[each.toolset].rank(query(each), max(count, *_DEPTHS))
             names = ranked[each.id] = [hit.name for hit in hits]
-            dialogues.append(replace(each, tools=(*names[:count], *sign_in_for(names[:count], self.world(each)))))
+            dialogues.append(replace(each, tools=(*names[:count], *sign_in_for(names[:count], self.toolset(each)))))
         return dataclasses.replace(self, dialogues=dialogues, ranked=ranked)
 
     def scored(self, dialogue: Dialogue) -> bool:
@@ -56,19 +56,24 @@ class CToolEval(Suite):
     def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
         return (query(dialogue), {call.name for call in gold_calls(dialogue)}) if dialogue.id in self.ranked else None
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
-        return replace(super().framed(view, dialogue), watched=True)
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
+        return replace(super().framed(observation, dialogue), watched=True)
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         """A final answer that leaves no gold call due has its task's verdict, unless that is the judge's to give."""
         verdict, dialogue = super().judge(episode, turn, reply, sandbox), episode.dialogue
-        if not (isinstance(turn, Say) and is_task(dialogue) and episode.mode == "free") or verdict.status == "wrong":
+        if (
+            not (isinstance(turn, AssistantMessage) and is_task(dialogue) and episode.mode == "free")
+            or verdict.status == "wrong"
+        ):
             return verdict
         if expected(dialogue).kind == "open-ended" or positions(episode)[-1] < len(exchanges(dialogue)) - 1:
             return verdict
         if self.live_probes(episode):  # they are made once, when it has ended
             return verdict
-        done = completion(episode, turn.text, references(episode, sandbox.world), sandbox.world)
+        done = completion(episode, turn.text, references(episode, sandbox.toolset), sandbox.toolset)
         return replace(done.verdict, rouge_l=verdict.rouge_l)
 
     def assesses(self, episode: Episode) -> bool:
@@ -80,32 +85,32 @@ class CToolEval(Suite):
         )
 
     def live_probes(self, episode: Episode) -> list[Call]:
-        world = self.world(episode.dialogue)
-        probes = live_probes(episode, world).values() if world.is_live and is_task(episode.dialogue) else ()
+        toolset = self.toolset(episode.dialogue)
+        probes = live_probes(episode, toolset).values() if toolset.is_live and is_task(episode.dialogue) else ()
         return [Call(probe.call, probe.arguments) for probe in probes]
 
     async def assess(self, episode: Episode, ask: Ask) -> dict[str, Any]:
         if expected(episode.dialogue).kind != "open-ended":
-            return episode.findings or await readings_of(episode, self.world(episode.dialogue))
+            return episode.findings or await readings_of(episode, self.toolset(episode.dialogue))
         answer = final_answer(episode)
         return {"grade": read_grade(await ask("judge", grading_request(episode.dialogue, answer))) if answer else None}
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().marks(episode, format)
         if (done := self._completion(episode)) is None:
             return
         if done.value is not None:
-            yield Mark("task_completion", done.value)
-        dialogue = as_live(episode, self.world(episode.dialogue)).dialogue
+            yield SampleScore("task_completion", done.value)
+        dialogue = as_live(episode, self.toolset(episode.dialogue)).dialogue
         gold, made = gold_calls(dialogue), list(made_in(episode))
-        for at, call in enumerate(matches(gold, made, self.world(dialogue))):
-            yield Mark("tool_matching", call is not None, part=str(at))
+        for at, call in enumerate(matches(gold, made, self.toolset(dialogue))):
+            yield SampleScore("tool_matching", call is not None, part=str(at))
         for at, each in enumerate(matched_by_name(gold, made)):
-            yield Mark("tool_matching_by_name", each, part=str(at))
+            yield SampleScore("tool_matching_by_name", each, part=str(at))
         if gold and dialogue.id in self.ranked:
             names = sorted({call.name for call in gold})
-            yield from (Mark("gold_offered", name in dialogue.tools, part=name) for name in names)
-            yield from (Mark(f"ndcg@{depth}", ndcg(self.ranked[dialogue.id], names, depth)) for depth in _DEPTHS)
+            yield from (SampleScore("gold_offered", name in dialogue.tools, part=name) for name in names)
+            yield from (SampleScore(f"ndcg@{depth}", ndcg(self.ranked[dialogue.id], names, depth)) for depth in _DEPTHS)
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         if (done := self._completion(episode)) is not None:
@@ -139,4 +144,4 @@ class CToolEval(Suite):
             return None
         if self.assesses(episode) and episode.findings is None:
             return None
-        return completion(episode, final_answer(episode), episode.findings or {}, self.world(dialogue))
+        return completion(episode, final_answer(episode), episode.findings or {}, self.toolset(dialogue))

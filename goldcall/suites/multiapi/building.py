@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
-from goldcall.apis import Bm25, Cosine, World, with_search
+from goldcall.apis import Bm25, Cosine, Toolset, with_search
 from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_mean, multiapi
 
 from ...scoring.levels import Similarity
@@ -47,8 +47,10 @@ def from_prompts(
     if bare and path.name != Path(multiapi.STAND_INS).name:
         notes.append(f"The fields found are {', '.join(prompts.fields)}; --field arguments=FIELD names another.")
     notes += _undeclared(kept, functions)
-    world = stub_world(functions)
-    plain = Suite(name=name, dialogues=[*map(in_stub_world, kept)], worlds={WORLD: with_search(world, Bm25(world))})
+    toolset = stub_world(functions)
+    plain = Suite(
+        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25(toolset))}
+    )
     return _assembled(plain, settings, material, notes)
 
 
@@ -72,7 +74,7 @@ def adopt(suite: Suite, settings: Settings) -> MultiApi:
     kept = [each for each in suite.dialogues if len(function_calls(each)) > 1 or not settings.sequences]
     if not kept:
         raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
-    plain = Suite(name=suite.name, dialogues=kept, worlds=suite.worlds)
+    plain = Suite(name=suite.name, dialogues=kept, toolsets=suite.toolsets)
     notes = [f"{suite.note} {_OWN}".lstrip(), *[_STRICTER] * any(map(_has_latitude, kept))]
     return _assembled(plain, settings, suite.under("MultiAPI's method"), notes)
 
@@ -89,22 +91,22 @@ def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]
         raise UserError("--offer search deals no groups, so it has no use for --group-size or --seed.")
     if settings.similarity_model and not settings.similarity:
         raise UserError("--similarity-model needs --similarity.")
-    used = {each.world: suite.world(each) for each in suite.dialogues}
+    used = {each.toolset: suite.toolset(each) for each in suite.dialogues}
     named = _named_domains(suite)
     dealt = {
-        key: deal(world.apis.keys() - {SEARCH}, settings.group_size or _GROUP_SIZE, settings.seed)
-        for key, world in used.items()
+        key: deal(toolset.apis.keys() - {SEARCH}, settings.group_size or _GROUP_SIZE, settings.seed)
+        for key, toolset in used.items()
     }
-    dialogues = [_offered(each, dealt[each.world], settings) for each in suite.dialogues]
+    dialogues = [_offered(each, dealt[each.toolset], settings) for each in suite.dialogues]
     grouped = any(new.tools != old.tools for new, old in zip(dialogues, suite.dialogues, strict=True))
     similarity, measured = _similarity(settings)
     return MultiApi(
         name=suite.name,
         dialogues=dialogues,
-        worlds=suite.worlds,
+        toolsets=suite.toolsets,
         material=material,
         remarks=(*notes, *_protocol(settings, dialogues, grouped), measured),
-        domains={key: _domains(world, named) for key, world in used.items()},
+        domains={key: _domains(toolset, named) for key, toolset in used.items()},
         similarity=similarity,
         settings=settings,
     )
@@ -123,7 +125,7 @@ def _named_domains(suite: Suite) -> dict[str, str]:
     """The domains that dialogues give in `expects`. Each holds for the whole suite."""
     named: dict[str, str] = {}
     for dialogue in suite.dialogues:
-        expects, apis = _expects(dialogue, suite.name), suite.world(dialogue).apis
+        expects, apis = _expects(dialogue, suite.name), suite.toolset(dialogue).apis
         for name, domain in expects.domains.items():
             if name not in apis:
                 raise FileError(suite.name, f"{dialogue.id}: there is no API {name}.{did_you_mean(name, apis)}")
@@ -140,12 +142,12 @@ def _expects(dialogue: Dialogue, source: str) -> _Expects:
         raise FileError(source, f"{dialogue.id}: under this method expects takes {takes}: {error}") from None
 
 
-def _domains(world: World, named: Mapping[str, str]) -> dict[str, str]:
+def _domains(toolset: Toolset, named: Mapping[str, str]) -> dict[str, str]:
     """Where nothing says otherwise, an API's domain is the pack or file that defines it."""
-    listed: Mapping[str, Any] = world.tables.get(DOMAINS, {})
+    listed: Mapping[str, Any] = toolset.tables.get(DOMAINS, {})
     return {
         name: named.get(name) or listed.get(name) or api.run.__module__.rpartition(".")[2]
-        for name, api in world.apis.items()
+        for name, api in toolset.apis.items()
         if name != SEARCH
     }
 

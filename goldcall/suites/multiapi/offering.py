@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from goldcall.agent import exchanges
-from goldcall.apis import Sandbox, World
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Turn
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import SEARCH, Call, Dialogue, ToolCalls, Turn
 
 
 def deal(names: Iterable[str], size: int, seed: int) -> list[list[str]]:
@@ -27,19 +27,19 @@ def in_group(dialogue: Dialogue, groups: Sequence[Sequence[str]]) -> Dialogue:
     return replace(dialogue, turns=turns, tools=tuple(sorted([*needed, *others])))
 
 
-def behind_search(dialogue: Dialogue, world: World) -> Dialogue:
+def behind_search(dialogue: Dialogue, toolset: Toolset) -> Dialogue:
     """Gold searches for the user's own words: a function's description would find it every time, and show nothing."""
     if any(map(_searches, dialogue.turns)):
         return replace(dialogue, tools=(SEARCH,))
     turns: list[Turn] = []
     for users, gold in exchanges(dialogue):
         turns += users
-        if any(isinstance(turn, Act) for turn in gold):
+        if any(isinstance(turn, ToolCalls) for turn in gold):
             search = Call(SEARCH, {"keywords": " ".join(user.text for user in users)})
-            turns.append(Act((search,), (Sandbox(world).run(search),)))
+            turns.append(ToolCalls((search,), (Sandbox(toolset).run(search),)))
         turns += gold
     return replace(dialogue, turns=tuple(turns), tools=(SEARCH,))
 
 
 def _searches(turn: Turn) -> bool:
-    return isinstance(turn, Act) and turn.calls[0].name == SEARCH
+    return isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH

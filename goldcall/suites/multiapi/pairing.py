@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from goldcall.agent import calls_in, exchanges, finished, positions
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Turn
+from goldcall.dialogues import SEARCH, Call, Dialogue, Episode, ParseError, ToolCalls, Turn
 
 
 def function_calls(dialogue: Dialogue) -> list[int]:
@@ -21,7 +21,7 @@ def due_at(dialogue: Dialogue, step: int) -> int | None:
     """Teacher-forced, the gold call that a step asks for; None for a search or a reply."""
     at = dialogue.steps[step]
     turn = dialogue.turns[at]
-    return len(calls_in(dialogue.turns[:at])) if isinstance(turn, Act) and turn.calls[0].name != SEARCH else None
+    return len(calls_in(dialogue.turns[:at])) if isinstance(turn, ToolCalls) and turn.calls[0].name != SEARCH else None
 
 
 def gold_of_exchange(dialogue: Dialogue, place: int) -> range:
@@ -37,7 +37,7 @@ def tries(turns: Iterable[Turn], dialogue: Dialogue) -> list[Call | None]:
     """The calls in order. An unreadable output uses up a try, since the protocol asks only once for each call."""
     made: list[Call | None] = []
     for turn in turns:
-        if isinstance(turn, Garbled):
+        if isinstance(turn, ParseError):
             made.append(None)
         made += [call for call in calls_in([turn]) if not is_search(call, dialogue)]
     return made
@@ -49,7 +49,7 @@ def pairs(episode: Episode) -> Iterator[tuple[int, Call | None]]:
     if episode.mode == "teacher":
         for attempt in episode.attempts:
             if (due := due_at(dialogue, attempt.step)) is not None:
-                yield due, attempt.turn.calls[0] if isinstance(attempt.turn, Act) else None
+                yield due, attempt.turn.calls[0] if isinstance(attempt.turn, ToolCalls) else None
     elif finished(episode):
         for place in range(len(exchanges(dialogue))):
             wanted = [index for index in function_calls(dialogue) if index in gold_of_exchange(dialogue, place)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.apis import Api, State, World
-from goldcall.dialogues import Act, Dialogue, Result, Turn, multiapi
+from goldcall.apis import Api, State, Toolset
+from goldcall.dialogues import Dialogue, ToolCalls, ToolResult, Turn, multiapi
 
 WORLD = "catalogue"
 DOMAINS = "domains"
@@ -15,20 +15,20 @@ DOMAINS = "domains"
 _TODAY = date(2025, 6, 10)
 
 
-def stub_world(functions: Mapping[str, multiapi.Function]) -> World:
+def stub_world(functions: Mapping[str, multiapi.Function]) -> Toolset:
     apis = {name: Api(each.tool, _run) for name, each in functions.items()}
-    return World(apis, {DOMAINS: {name: each.domain for name, each in functions.items()}}, _TODAY)
+    return Toolset(apis, {DOMAINS: {name: each.domain for name, each in functions.items()}}, _TODAY)
 
 
 def in_stub_world(dialogue: Dialogue) -> Dialogue:
-    return replace(dialogue, turns=with_stub_results(dialogue.turns), world=WORLD)
+    return replace(dialogue, turns=with_stub_results(dialogue.turns), toolset=WORLD)
 
 
 def with_stub_results(turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
     """Not through a sandbox, which would refuse a gold call whose arguments nobody wrote down."""
     return tuple(
-        replace(turn, results=tuple(Result(_output(call.arguments), origin="recorded") for call in turn.calls))
-        if isinstance(turn, Act)
+        replace(turn, results=tuple(ToolResult(_output(call.arguments), origin="recorded") for call in turn.calls))
+        if isinstance(turn, ToolCalls)
         else turn
         for turn in turns
     )

@@ -6,13 +6,24 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, View, calls_in, exchanges, finished, positions
+from goldcall.agent import Format, Observation, calls_in, exchanges, finished, positions
 from goldcall.apis import Sandbox
-from goldcall.dialogues import SEARCH, Act, Call, Dialogue, Episode, Garbled, Reply, Say, User, Verdict
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    Episode,
+    ParseError,
+    Reply,
+    ToolCalls,
+    UserTurn,
+    Verdict,
+)
 
 from ...scoring.calls import judge_search, wrong
 from ...scoring.levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...scoring.turns import judge_no_call
 from ...settings import Settings
 from .._suite import Suite
@@ -47,11 +58,11 @@ class MultiApi(Suite):
     def offering(self, settings: Settings) -> "MultiApi":
         if settings.offer != "search":
             return self
-        return dataclasses.replace(self, dialogues=[behind_search(each, self.world(each)) for each in self.dialogues])
+        return dataclasses.replace(self, dialogues=[behind_search(each, self.toolset(each)) for each in self.dialogues])
 
     def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
         """Only for a lone prompt. Where gold searches, its own queries test the retriever."""
-        users, names = [turn for turn in dialogue.turns if isinstance(turn, User)], {c.name for c in dialogue.calls}
+        users, names = [turn for turn in dialogue.turns if isinstance(turn, UserTurn)], {c.name for c in dialogue.calls}
         return (users[0].text, names) if len(users) == 1 and SEARCH not in names else None
 
     def prepare(self) -> None:
@@ -61,61 +72,65 @@ class MultiApi(Suite):
     def notes(self, rules: Collection[str | None]) -> list[str]:
         return list(self.remarks)
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
         """Whether the model calls at all is the first level, so it is never told that a call is due."""
-        guide = domain_guide(self.domains[dialogue.world]) if self.settings.domain_descriptions else ""
+        guide = domain_guide(self.domains[dialogue.toolset]) if self.settings.domain_descriptions else ""
         placeholders = _PLACEHOLDERS * (dialogue.expects.get("arguments") is False)
-        framed = super().framed(view, dialogue)
+        framed = super().framed(observation, dialogue)
         return replace(
             framed,
-            wants="either" if view.wants == "call" else view.wants,
+            wants="either" if observation.wants == "call" else observation.wants,
             samples=(samples(),) if self.settings.in_context else (),
             guidance="\n\n".join(filter(None, [framed.guidance, guide, placeholders])),
         )
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         dialogue = episode.dialogue
         if episode.mode == "teacher":
             if (due := due_at(dialogue, episode.next_step)) is None:
                 return super().judge(episode, turn, reply, sandbox)
-            if isinstance(turn, Act):
+            if isinstance(turn, ToolCalls):
                 return self._judge_call(dialogue, due, turn.calls[0])
             return replace(judge_no_call(dialogue.calls[due], turn, reply), gold=due)
         if dialogue.calls:
             return self._judge_free(episode, turn, reply, sandbox)
         if dialogue.id not in self.by_id:  # a chat
             return super().judge(episode, turn, reply, sandbox)
-        if isinstance(turn, Act) and not any(tries([turn], dialogue)):
+        if isinstance(turn, ToolCalls) and not any(tries([turn], dialogue)):
             return Verdict("unscored", "A search is no call to a function.")
-        if isinstance(turn, Act):
+        if isinstance(turn, ToolCalls):
             return replace(wrong("extra_call", "This prompt needs no call."), closes=True)
-        if isinstance(turn, Garbled):
+        if isinstance(turn, ParseError):
             return replace(judge_no_call(None, turn, reply), closes=True)
         return Verdict("right", "No call was due, and none was made.", closes=True)
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         dialogue, wanted, right = episode.dialogue, function_calls(episode.dialogue), []
         if not dialogue.calls and episode.attempts and finished(episode):
-            yield Mark("invocation", not tries((each.turn for each in episode.attempts), dialogue))
+            yield SampleScore("invocation", not tries((each.turn for each in episode.attempts), dialogue))
         for index, call in pairs(episode):
             levels = self._grade(dialogue, index, call)
             right.append(levels.right)
-            groups = [self.domains[dialogue.world][dialogue.calls[index].name]]
+            groups = [self.domains[dialogue.toolset][dialogue.calls[index].name]]
             groups += [f"step-{wanted.index(index) + 1}"] * (len(wanted) > 1)
             yield from (mark._replace(call=index, groups=tuple(groups)) for mark in _marks(levels))
         if len(right) == len(wanted) > 1:
-            yield Mark("dialogue_accuracy", all(right))
+            yield SampleScore("dialogue_accuracy", all(right))
         for attempt in episode.attempts:
             if episode.mode == "teacher" and attempt.verdict.rouge_l is not None:  # a user's dialogue has replies too
                 said = dialogue.turns[dialogue.steps[attempt.step]]
-                yield Mark("rouge_l", attempt.verdict.rouge_l, part=repr(said))
+                yield SampleScore(
+                    "rouge_l", attempt.verdict.rouge_l, part="Say" + repr(said).removeprefix("AssistantMessage")
+                )
 
     def outcome(self, episode: Episode) -> Verdict | None:
         graded = [self._grade(episode.dialogue, index, call) for index, call in pairs(episode)]
         return levels_passed(graded) if graded else None
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
-        domains, gold = self.domains[episode.dialogue.world], episode.dialogue.calls
+        domains, gold = self.domains[episode.dialogue.toolset], episode.dialogue.calls
         for index, call in pairs(episode):
             yield CONFUSION, domains[gold[index].name], domains.get(call.name, "unknown") if call else "no call"
 
@@ -123,25 +138,27 @@ class MultiApi(Suite):
         gold = dialogue.calls[index]
         if dialogue.expects.get("arguments") is False:
             gold = replace(gold, arguments={})
-        prose = (name for name, match in self.world(dialogue).apis[gold.name].matching.items() if match == "prose")
+        prose = (name for name, match in self.toolset(dialogue).apis[gold.name].matching.items() if match == "prose")
         concepts = dialogue.expects.get("concepts", {*CONCEPTS, *prose})
-        return grade(gold, call, self.domains[dialogue.world], concepts, self.similarity)
+        return grade(gold, call, self.domains[dialogue.toolset], concepts, self.similarity)
 
     def _judge_call(self, dialogue: Dialogue, index: int, call: Call) -> Verdict:
         levels = self._grade(dialogue, index, call)
-        verdict = verdict_on(dialogue.calls[index], call, levels, self.domains[dialogue.world])
+        verdict = verdict_on(dialogue.calls[index], call, levels, self.domains[dialogue.toolset])
         return replace(verdict, gold=index, matched=(index,) if levels.right else ())
 
-    def _judge_free(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def _judge_free(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         """An exchange is over once each gold call has had its try, unless gold goes on to reply."""
         dialogue, place = episode.dialogue, positions(episode)[-1]
         gold, script = gold_of_exchange(dialogue, place), exchanges(dialogue)[place][1]
         due = [index for index in function_calls(dialogue) if index in gold]
         due = due[len(tries(turns_of_exchange(episode, place), dialogue)) :]
-        closes = len(tries([turn], dialogue)) >= len(due) and bool(script) and isinstance(script[-1], Act)
+        closes = len(tries([turn], dialogue)) >= len(due) and bool(script) and isinstance(script[-1], ToolCalls)
         if not due:
             return Verdict("unscored", "No further call is scored.", closes=closes)
-        if not isinstance(turn, Act):
+        if not isinstance(turn, ToolCalls):
             return replace(judge_no_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
         made = [call for call in calls_in([turn]) if not is_search(call, dialogue)]
         verdicts = [self._judge_call(dialogue, index, call) for index, call in zip(due, made, strict=False)]
@@ -159,11 +176,11 @@ def _judge_search(episode: Episode, gold: range, due: list[int], call: Call, san
     return replace(verdict, gold=index, matched=(index,) if verdict.status == "right" else ())
 
 
-def _marks(levels: Levels) -> Iterator[Mark]:
-    yield from (Mark(level, getattr(levels, level)) for level in LEVELS)
-    yield Mark("accuracy", levels.right)
+def _marks(levels: Levels) -> Iterator[SampleScore]:
+    yield from (SampleScore(level, getattr(levels, level)) for level in LEVELS)
+    yield SampleScore("accuracy", levels.right)
     for argument in levels.arguments:
         for metric, value in argument.scores.items():
-            yield Mark(metric, value, part=argument.name)
+            yield SampleScore(metric, value, part=argument.name)
             if levels.function:
-                yield Mark(f"{metric}_if_right", value, part=argument.name)
+                yield SampleScore(f"{metric}_if_right", value, part=argument.name)

@@ -3,8 +3,18 @@
 from collections.abc import Mapping
 from functools import cache
 
-from goldcall.agent import View
-from goldcall.dialogues import MULTIAPI_STYLE, Act, Call, Say, Tool, Turn, User, multiapi, read_rows
+from goldcall.agent import Observation
+from goldcall.dialogues import (
+    MULTIAPI_STYLE,
+    AssistantMessage,
+    Call,
+    Tool,
+    ToolCalls,
+    Turn,
+    UserTurn,
+    multiapi,
+    read_rows,
+)
 
 from .stubs import with_stub_results
 
@@ -12,16 +22,20 @@ _TYPES = {str: "string", float: "number"}
 
 
 @cache
-def samples() -> View:
+def samples() -> Observation:
     """An instruction and its call for each domain. Their functions are in no catalogue, so they give no answer away."""
     turns: list[Turn] = []
     tools = []
     for _, row in read_rows(MULTIAPI_STYLE / "examples.jsonl"):
-        turns += [User(row["prompt"]), Act((Call(row["function"], row["arguments"]),)), Say("That is done.")]
+        turns += [
+            UserTurn(row["prompt"]),
+            ToolCalls((Call(row["function"], row["arguments"]),)),
+            AssistantMessage("That is done."),
+        ]
         properties = {name: {"type": _TYPES[type(value)]} for name, value in row["arguments"].items()}
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         tools.append(Tool(row["function"], row["description"], schema))
-    return View(with_stub_results(tuple(turns)), tuple(sorted(tools, key=lambda tool: tool.name)))
+    return Observation(with_stub_results(tuple(turns)), tuple(sorted(tools, key=lambda tool: tool.name)))
 
 
 def domain_guide(domains: Mapping[str, str]) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from goldcall.apis import Pool
-from goldcall.dialogues import Dialogue, User, UserError
+from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import data_folder
 
@@ -39,7 +39,7 @@ def load(settings: Settings) -> ToolBench:
     return kind(
         name=_NAME,
         dialogues=[_dialogue(query) for query in queries],
-        worlds={_WORLD: pool.world},
+        toolsets={_WORLD: pool.toolset},
         queries={query.id: query for query in queries},
         pool=pool,
         web=Web(settings, pool),
@@ -48,4 +48,6 @@ def load(settings: Settings) -> ToolBench:
 
 
 def _dialogue(query: stb.Query) -> Dialogue:
-    return Dialogue(query.id, (User(query.text),), (*stb.by_function(query.apis), stb.FINISH.name), _WORLD, query.group)
+    return Dialogue(
+        query.id, (UserTurn(query.text),), (*stb.by_function(query.apis), stb.FINISH.name), _WORLD, query.group
+    )

@@ -10,7 +10,7 @@ from goldcall.dialogues import stabletoolbench as stb
 
 from ...reports.summary import Steps, Summary
 from ...scoring.judged import with_means
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Scoreboard
 from ...scoring.tables import nested
 from ...settings import Settings
@@ -89,7 +89,7 @@ class Files:
         results = self._results
         board = Scoreboard(_AS_THE_ORIGINAL) if results.labels or results.votes else Scoreboard()
         for id_, solution in results.solutions.items():
-            marks = [Mark("finished", solution.finished)]
+            marks = [SampleScore("finished", solution.finished)]
             if asked := self._queries.get(id_):
                 offered = stb.by_function(asked.apis)
                 called = {stb.select(step.name, offered) for step in solution.steps if isinstance(step, stb.Called)}
@@ -105,11 +105,13 @@ class Files:
                 board.add(query.group, query.id, _over_all_ids(lost))
         return board
 
-    def _judged(self, findings: Mapping[str, dict[str, Any]]) -> Iterator[tuple[dict[str, list[Mark]], list[Mark]]]:
+    def _judged(
+        self, findings: Mapping[str, dict[str, Any]]
+    ) -> Iterator[tuple[dict[str, list[SampleScore]], list[SampleScore]]]:
         """For each source of judgements, the marks by query, and those of a query that it lacks."""
         results = self._results
 
-        def passes(labels: Mapping[int, stb.Label]) -> list[Mark]:
+        def passes(labels: Mapping[int, stb.Label]) -> list[SampleScore]:
             return [*pass_marks(labels.get(at, "unsolved") for at in range(self._rounds))]
 
         if findings:
@@ -151,5 +153,5 @@ def _lost(like: Mapping[str, Any]) -> dict[str, Any]:
     return {"labels": ["unsolved"] * rounds, "fac": False} | ({"votes": ["reference"]} if "votes" in like else {})
 
 
-def _over_all_ids(marks: Iterable[Mark]) -> list[Mark]:
+def _over_all_ids(marks: Iterable[SampleScore]) -> list[SampleScore]:
     return [mark._replace(metric=mark.metric + _ALL_IDS) for mark in marks if mark.metric in AVERAGED]

@@ -7,34 +7,34 @@ from typing import Any
 from goldcall.dialogues import stabletoolbench as stb
 
 from ...scoring.judged import WORTH
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 
 AVERAGED = ("sopr", "sowr", "fac")
 UNREADABLE = "unreadable"
 
 
-def relevant_marks(relevant: Set[str], called: Set[str | None]) -> list[Mark]:
-    return [Mark("relevant_apis", len(relevant & called) / len(relevant))] if relevant else []
+def relevant_marks(relevant: Set[str], called: Set[str | None]) -> list[SampleScore]:
+    return [SampleScore("relevant_apis", len(relevant & called) / len(relevant))] if relevant else []
 
 
-def judged_marks(findings: dict[str, Any]) -> Iterator[Mark]:
+def judged_marks(findings: dict[str, Any]) -> Iterator[SampleScore]:
     yield from pass_marks(findings["labels"])
     if findings["fac"] is not None:
-        yield Mark("fac", findings["fac"])
+        yield SampleScore("fac", findings["fac"])
     if any(findings.get("votes", ())):
         yield from win_marks(_lead(findings["votes"]))
 
 
-def pass_marks(labels: Iterable[stb.Label | None]) -> Iterator[Mark]:
+def pass_marks(labels: Iterable[stb.Label | None]) -> Iterator[SampleScore]:
     """SoPR, from a query's label in each round."""
     rounds = tuple(None if label is None else WORTH[label] for label in labels)
     if read := [value for value in rounds if value is not None]:
-        yield Mark("sopr", fmean(read), rounds=rounds)
+        yield SampleScore("sopr", fmean(read), rounds=rounds)
 
 
-def win_marks(lead: int) -> list[Mark]:
+def win_marks(lead: int) -> list[SampleScore]:
     """SoWR, from the candidate's lead in votes. A tie earns nothing."""
-    return [Mark("sowr", lead > 0), Mark("sowr_tie", lead == 0)]
+    return [SampleScore("sowr", lead > 0), SampleScore("sowr_tie", lead == 0)]
 
 
 def judged_counts(findings: dict[str, Any]) -> Iterator[tuple[str, str, str]]:

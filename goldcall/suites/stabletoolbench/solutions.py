@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldcall.agent import answers, gives_up, grown, tries
-from goldcall.dialogues import Attempt, Episode, Garbled, Result, Say, Tool
+from goldcall.dialogues import AssistantMessage, Attempt, Episode, ParseError, Tool, ToolResult
 from goldcall.dialogues import stabletoolbench as stb
 
 
@@ -52,9 +52,9 @@ def reported(episode: Episode, seed: int) -> Episode:
 
 def _steps(attempt: Attempt) -> Iterator[stb.Called | str]:
     turn = attempt.turn
-    if isinstance(turn, Garbled):
+    if isinstance(turn, ParseError):
         yield turn.text
-    elif isinstance(turn, Say):
+    elif isinstance(turn, AssistantMessage):
         yield stb.Called(stb.FINISH.name, _text({"return_type": "give_answer", "final_answer": turn.text}), "")
     else:
         for call, result in zip(turn.calls, turn.results, strict=True):
@@ -62,7 +62,7 @@ def _steps(attempt: Attempt) -> Iterator[stb.Called | str]:
             yield stb.Called(name, _text(call.arguments), "" if name == stb.FINISH.name else _observed(result))
 
 
-def _observed(result: Result) -> str:
+def _observed(result: ToolResult) -> str:
     return result.shown or _text(result.output if result.error is None else {"error": result.error})
 
 

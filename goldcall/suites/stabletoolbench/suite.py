@@ -9,18 +9,18 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, View, calls_in, finished, tries
-from goldcall.apis import Api, ApiError, Pool, Sandbox, World, hit_rate
+from goldcall.agent import Format, Observation, calls_in, finished, tries
+from goldcall.apis import Api, ApiError, Pool, Sandbox, Toolset, hit_rate
 from goldcall.dialogues import (
     SEARCH,
-    Act,
+    AssistantMessage,
     Call,
     Dialogue,
     Episode,
-    Garbled,
+    ParseError,
     Reply,
-    Result,
-    Say,
+    ToolCalls,
+    ToolResult,
     Verdict,
     did_you_mean,
     encodable,
@@ -28,7 +28,7 @@ from goldcall.dialogues import (
 from goldcall.dialogues import stabletoolbench as stb
 
 from ...scoring.calls import clipped
-from ...scoring.marks import Mark
+from ...scoring.marks import SampleScore
 from ...settings import Settings
 from .._suite import Suite
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
@@ -80,40 +80,42 @@ class ToolBench(Suite):
         query = self.queries[dialogue.id]
         return query.text, [self.pool.name(api) for api in query.relevant]
 
-    def world(self, dialogue: Dialogue) -> World:
+    def toolset(self, dialogue: Dialogue) -> Toolset:
         """The whole pool can be looked up and searched, though only what is on offer can be called."""
         key = (dialogue.id, dialogue.tools)
         if key not in self._worlds:
-            pooled, own = self.worlds[dialogue.world], self._own(dialogue)
+            pooled, own = self.toolsets[dialogue.toolset], self._own(dialogue)
             tools = [stb.FINISH, *map(stb.as_tool, own.values())]
             apis = ChainMap({tool.name: Api(tool, _answered_outside) for tool in tools}, pooled.apis)  # type: ignore[arg-type]
             self._worlds[key] = dataclasses.replace(pooled, apis=apis, live=partial(self._call, dialogue))
         return self._worlds[key]
 
-    def framed(self, view: View, dialogue: Dialogue) -> View:
+    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
         if dialogue.id not in self.queries:
-            return view
+            return observation
         own = self._own(dialogue) or self.pool.apis
-        return replace(view, guidance=self.web.guidance(own[name] for name in dialogue.tools if name in own))
+        return replace(observation, guidance=self.web.guidance(own[name] for name in dialogue.tools if name in own))
 
-    def judge(self, episode: Episode, turn: Act | Say | Garbled, reply: Reply, sandbox: Sandbox) -> Verdict:
+    def judge(
+        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+    ) -> Verdict:
         """With no gold, a step can be wrong only in its form."""
-        if isinstance(turn, Garbled):
+        if isinstance(turn, ParseError):
             return Verdict("wrong", turn.reason, turn.cause)
-        if isinstance(turn, Say):
+        if isinstance(turn, AssistantMessage):
             return Verdict("unscored", "The final answer.")
         pairs = zip(turn.calls, turn.results, strict=True)
         verdicts = [self._judge_call(episode.dialogue, call, result) for call, result in pairs]
         return next((each for each in verdicts if each.status == "wrong"), verdicts[-1])
 
-    def marks(self, episode: Episode, format: Format) -> Iterator[Mark]:
+    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         if not finished(episode) or (self.assesses(episode) and episode.findings is None):
             return
-        yield Mark("finished", ending(episode) == "answered")
+        yield SampleScore("finished", ending(episode) == "answered")
         made = calls_in(attempt.turn for attempt in reported(episode, self.settings.seed).attempts)
         called = {self._selected(episode.dialogue, call.name) for call in made}
         yield from relevant_marks(self._relevant(episode.dialogue), called)
-        yield from (Mark("cache_hit_rate", origin == "cache") for origin in _origins(episode))
+        yield from (SampleScore("cache_hit_rate", origin == "cache") for origin in _origins(episode))
         if episode.findings:
             yield from judged_marks(episode.findings)
 
@@ -138,7 +140,7 @@ class ToolBench(Suite):
 
     def solution(self, episode: Episode) -> stb.Solution:
         """A finished episode as a judge or an export sees it."""
-        dialogue, apis = episode.dialogue, self.world(episode.dialogue).apis
+        dialogue, apis = episode.dialogue, self.toolset(episode.dialogue).apis
         tools = [apis[name].tool for name in dialogue.tools]
         return solution(episode, self.queries[dialogue.id].text, tools, self.settings.seed)
 
@@ -146,11 +148,11 @@ class ToolBench(Suite):
         return ["No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent."]
 
     @cached_property
-    def _worlds(self) -> dict[tuple[str, tuple[str, ...]], World]:
+    def _worlds(self) -> dict[tuple[str, tuple[str, ...]], Toolset]:
         return {}
 
     def _found(self, dialogue: Dialogue) -> tuple[str, ...]:
-        hits = self.retrievers[dialogue.world].rank(self.queries[dialogue.id].text, _RETRIEVED)
+        hits = self.retrievers[dialogue.toolset].rank(self.queries[dialogue.id].text, _RETRIEVED)
         return (*(hit.name for hit in hits), self.finish)
 
     def _own(self, dialogue: Dialogue) -> dict[str, stb.WebApi]:
@@ -167,18 +169,18 @@ class ToolBench(Suite):
             return called
         return stb.select(called, dialogue.tools)
 
-    async def _call(self, dialogue: Dialogue, call: Call, ask: AskRole) -> Result:
+    async def _call(self, dialogue: Dialogue, call: Call, ask: AskRole) -> ToolResult:
         name = self._selected(dialogue, call.name)
         if name is None:
             error = f"No API called {clipped(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
-            return Result(error=encodable(error))
+            return ToolResult(error=encodable(error))
         if name == self.finish:
             return finish(call)
         if name == SEARCH:
-            return Sandbox(self.worlds[dialogue.world]).run(call)
+            return Sandbox(self.toolsets[dialogue.toolset]).run(call)
         return await self.web.call(self._own(dialogue).get(name) or self.pool.apis[name], call, ask)
 
-    def _judge_call(self, dialogue: Dialogue, call: Call, result: Result) -> Verdict:
+    def _judge_call(self, dialogue: Dialogue, call: Call, result: ToolResult) -> Verdict:
         name = self._selected(dialogue, call.name)
         if name is None:
             return Verdict("wrong", f"{clipped(call.name)} is not on offer.", "invented_api")
@@ -194,7 +196,7 @@ class ToolBench(Suite):
 
 def _origins(episode: Episode) -> Iterator[str]:
     """Of every look-up, on dropped branches too."""
-    acts = (attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, Act))
+    acts = (attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, ToolCalls))
     return (result.origin for act in acts for result in act.results if hit_rate({result.origin: 1}) is not None)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goldcall.apis import Pool, RealServer, VirtualServer
-from goldcall.dialogues import Call, FileError, Reply, Request, Result
+from goldcall.dialogues import Call, FileError, Reply, Request, ToolResult
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import home
 
@@ -59,7 +59,7 @@ class Web:
         services = {api.tool: self._about(api.category, api.tool).strip()[:_LONGEST_ABOUT] for api in offered}
         return "\n".join([_GUIDANCE, *(f"About {tool}: {text}" for tool, text in services.items() if text)])
 
-    async def call(self, api: stb.WebApi, call: Call, ask: AskRole) -> Result:
+    async def call(self, api: stb.WebApi, call: Call, ask: AskRole) -> ToolResult:
         token = _asking.set(ask)
         try:
             # The names that the original's agent sends, so that its cache is hit in the same files.
@@ -70,7 +70,9 @@ class Web:
         whole = shown == json.dumps(answer.reply)
         # A reply can run to megabytes. The cache has all of it, and the journal what the model read.
         return (
-            replace(answer.result, shown=shown) if whole else Result(shown, answer.result.error, answer.origin, shown)
+            replace(answer.result, shown=shown)
+            if whole
+            else ToolResult(shown, answer.result.error, answer.origin, shown)
         )
 
     async def close(self) -> None:
@@ -82,12 +84,12 @@ def _simulator(request: Request) -> Awaitable[Reply]:
     return _asking.get()("simulator", request)
 
 
-def finish(call: Call) -> Result:
+def finish(call: Call) -> ToolResult:
     kind = call.arguments.get("return_type")
     if kind == "give_up_and_restart":
-        return Result("This attempt is dropped.", ends="give_up")
+        return ToolResult("This attempt is dropped.", ends="give_up")
     if kind != "give_answer":
-        return Result(error="return_type must be give_answer or give_up_and_restart.")
+        return ToolResult(error="return_type must be give_answer or give_up_and_restart.")
     if call.arguments.get("final_answer") is None:
-        return Result(error="give_answer needs a final_answer.")
-    return Result("The answer is given.", ends="answer")
+        return ToolResult(error="give_answer needs a final_answer.")
+    return ToolResult("The answer is given.", ends="answer")

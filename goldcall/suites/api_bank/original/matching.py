@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goldcall.apis import read_moment
-from goldcall.dialogues import SEARCH, Call, Difference, Result
+from goldcall.dialogues import SEARCH, Call, Difference, ToolResult
 
 from .faults import Fault
 
@@ -102,7 +102,7 @@ _GROUPS = {
 _RULES = {name: rule for names, rule in _GROUPS.items() for name in names.split()}
 
 
-def accepts(gold: Call, recorded: Result, given: Call, result: Result) -> bool:
+def accepts(gold: Call, recorded: ToolResult, given: Call, result: ToolResult) -> bool:
     """Whether the rule of gold's API accepts a call of that API. Raises `Fault` where the rule itself breaks."""
     _check_rule_runs(gold, given, result)
     rule = _RULES.get(gold.name, _EXACT)
@@ -125,7 +125,7 @@ def differences(gold: Call, given: Call) -> tuple[Difference, ...]:
     return tuple(found)
 
 
-def _check_rule_runs(gold: Call, given: Call, result: Result) -> None:
+def _check_rule_runs(gold: Call, given: Call, result: ToolResult) -> None:
     if gold.name in ("TimedSwitch", "CancelTimedSwitch") and "name" not in gold.arguments:
         raise Fault("KEY_ERROR", "The original's rule reads the argument name, which gold calls device_id.")
     if gold.name == "DeleteMeeting" and result.error is None:

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from goldcall.apis import ApiError, Sandbox, World, language_code
-from goldcall.dialogues import Call, Result
+from goldcall.apis import ApiError, Sandbox, Toolset, language_code
+from goldcall.dialogues import Call, ToolResult
 
 from .calculator import original_calculation
 
@@ -22,51 +22,51 @@ _DIARIES = {
 """By table, the text and the time by which a row is found."""
 
 
-def run(world: World, call: Call) -> Result:
+def run(toolset: Toolset, call: Call) -> ToolResult:
     """The result of a call whose arguments `typed` has passed."""
     try:
-        return Result(_ODDITIES.get(call.name, _ours)(world, call))
+        return ToolResult(_ODDITIES.get(call.name, _ours)(toolset, call))
     except ApiError as error:
-        return Result(error=str(error))
+        return ToolResult(error=str(error))
 
 
-def _ours(world: World, call: Call) -> Any:
-    declared = world.apis[call.name].tool.parameters["properties"]
+def _ours(toolset: Toolset, call: Call) -> Any:
+    declared = toolset.apis[call.name].tool.parameters["properties"]
     arguments = dict(call.arguments)
     for name, text in call.arguments.items():
         if name == "attendees":  # the one list whose type is never checked
             arguments[name] = [text]
         elif declared[name].get("type") == "array":
             raise ApiError(f"{name} must be a list, and the original leaves every list as text.")
-    result = Sandbox(world).run(Call(call.name, arguments))
+    result = Sandbox(toolset).run(Call(call.name, arguments))
     if result.error is not None:
         raise ApiError(result.error)
     return result.output
 
 
-def _diary(table: str, world: World, call: Call) -> Any:
+def _diary(table: str, toolset: Toolset, call: Call) -> Any:
     """The original takes the first row with the text or the time, and compares times as written."""
-    output = _ours(world, call)
+    output = _ours(toolset, call)
     given = call.arguments
     text_field, time_field = _DIARIES[table]
     text, time = given.get(text_field), given.get("from_time", given.get(time_field))
     if not text and not time:
         return output
-    username = _ours(world, Call("CheckToken", {"token": given["token"]}))["username"]
-    for row in world.tables[table].values():
+    username = _ours(toolset, Call("CheckToken", {"token": given["token"]}))["username"]
+    for row in toolset.tables[table].values():
         if row["username"] == username and (row[time_field] == time or (text and row[text_field] == text)):
             return row if call.name.startswith("Query") else output
     raise ApiError(f"Nothing is stored at {time!r}; the original compares times as they are written.")
 
 
-def _query_meeting(world: World, call: Call) -> Any:
+def _query_meeting(toolset: Toolset, call: Call) -> Any:
     """Level 3 has another API of this name, which takes no token."""
-    return _diary("Meeting", world, call) if "token" in call.arguments else _ours(world, call)
+    return _diary("Meeting", toolset, call) if "token" in call.arguments else _ours(toolset, call)
 
 
-def _book_hotel(world: World, call: Call) -> str:
+def _book_hotel(toolset: Toolset, call: Call) -> str:
     """The original takes a stay that ends before it starts, or that encloses another."""
-    given, bookings = call.arguments, world.tables["Hotel"]
+    given, bookings = call.arguments, toolset.tables["Hotel"]
     arrival, departure = _stay(given)
     if given["adult_count"] > 2 and given["room_count"] == 1:
         raise ApiError("One room takes at most two adults.")
@@ -83,43 +83,43 @@ def _stay(booking: dict[str, Any]) -> list[datetime]:
         raise ApiError("check_in_time and check_out_time must be written as YYYY-MM-DD.") from None
 
 
-def _calculator(_world: World, call: Call) -> float:
+def _calculator(_world: Toolset, call: Call) -> float:
     return original_calculation(call.arguments["formula"])
 
 
-def _document_qa(world: World, call: Call) -> str:
+def _document_qa(toolset: Toolset, call: Call) -> str:
     """The original never reaches its stored answers, and gold recorded that."""
-    _ours(world, call)
+    _ours(toolset, call)
     return "The question is too difficult to answer."
 
 
-def _search_engine(world: World, call: Call) -> Any:
+def _search_engine(toolset: Toolset, call: Call) -> Any:
     """The original does not fail where no word is known: it gives two pages that tie at zero."""
     try:
-        return _ours(world, call)
+        return _ours(toolset, call)
     except ApiError:
-        return world.tables["SearchEngine"]["raw_documents"][:2]
+        return toolset.tables["SearchEngine"]["raw_documents"][:2]
 
 
-def _send_email(world: World, call: Call) -> Any:
+def _send_email(toolset: Toolset, call: Call) -> Any:
     if not _ADDRESS.fullmatch(call.arguments["receiver"].strip()):
         raise ApiError("The original does not take this for an email address.")
-    return _ours(world, call)
+    return _ours(toolset, call)
 
 
-def _translate(world: World, call: Call) -> Any:
+def _translate(toolset: Toolset, call: Call) -> Any:
     """The original asks a live service, so only what gold recorded can be answered."""
     given = call.arguments
     if any(_REGIONAL.fullmatch(given.get(name, "")) for name in ("src_lang", "tgt_lang")):
         raise ApiError("The original knows no regional language codes.")
-    output = _ours(world, call)
+    output = _ours(toolset, call)
     wanted = (given["src"], language_code(given.get("tgt_lang", "en")))
-    if all((row["src"], row["tgt_lang"]) != wanted for row in world.tables["Translate"]):
+    if all((row["src"], row["tgt_lang"]) != wanted for row in toolset.tables["Translate"]):
         raise ApiError("No translation of exactly this text was recorded.")
     return output
 
 
-_ODDITIES: dict[str, Callable[[World, Call], Any]] = {
+_ODDITIES: dict[str, Callable[[Toolset, Call], Any]] = {
     **{verb + table: partial(_diary, table) for verb in ("Query", "Modify", "Delete") for table in _DIARIES},
     "QueryMeeting": _query_meeting,
     "BookHotel": _book_hotel,

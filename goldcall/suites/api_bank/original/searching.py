@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from goldcall.apis import Retriever
-from goldcall.dialogues import SEARCH, Act, Result
+from goldcall.dialogues import SEARCH, ToolCalls, ToolResult
 
 _SIGN_IN = "GetUserToken"
 _CAPITAL = re.compile(r"(?=[A-Z])")
@@ -18,21 +18,21 @@ class Searcher:
     level: int
     descriptions: Mapping[str, dict[str, Any]]
 
-    def run(self, keywords: str, gold: Act) -> Result:
+    def run(self, keywords: str, gold: ToolCalls) -> ToolResult:
         """One description, after GetUserToken's if it needs a token. Stale gold results can never equal these."""
         name = self._best(keywords, gold)
         if name is None:
-            return Result([])  # the original always finds something, so this is a wrong result and no exception
+            return ToolResult([])  # the original always finds something, so this is a wrong result and no exception
         if self.level == 3 and name == _found(gold):
-            return Result(gold.results[0].output)  # level 3's descriptions are known only from its gold results
+            return ToolResult(gold.results[0].output)  # level 3's descriptions are known only from its gold results
         description = self.descriptions.get(name, {"name": name})
         if "token" not in description.get("input_parameters", ()):
-            return Result(description)
+            return ToolResult(description)
         sign_in = self.descriptions.get(_SIGN_IN, {})
         stray = {"desc_for_search": " ".join(_spaced(_SIGN_IN).lower().split()) + sign_in.get("description", "")}
-        return Result([sign_in | stray, description])
+        return ToolResult([sign_in | stray, description])
 
-    def _best(self, keywords: str, gold: Act) -> str | None:
+    def _best(self, keywords: str, gold: ToolCalls) -> str | None:
         wanted = gold.calls[0]
         if wanted.name == SEARCH and self._words(keywords) == self._words(wanted.arguments.get("keywords", "")):
             return _found(gold)
@@ -50,7 +50,7 @@ def found_name(output: Any) -> str | None:
     return best.get("name") if isinstance(best, dict) else None
 
 
-def _found(gold: Act) -> str | None:
+def _found(gold: ToolCalls) -> str | None:
     return found_name(gold.results[0].output)
 
 

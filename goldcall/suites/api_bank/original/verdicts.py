@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.apis import Retriever, World
-from goldcall.dialogues import MAX_REPLY, SEARCH, Act, Call, Difference, Result, Verdict
+from goldcall.apis import Retriever, Toolset
+from goldcall.dialogues import MAX_REPLY, SEARCH, Call, Difference, ToolCalls, ToolResult, Verdict
 
 from ....scoring.calls import clipped
 from .arguments import typed
@@ -22,15 +22,19 @@ class OriginalRules:
     """
 
     def __init__(
-        self, world: World, retriever: Retriever, level: int, descriptions: Mapping[str, dict[str, Any]] | None = None
+        self,
+        toolset: Toolset,
+        retriever: Retriever,
+        level: int,
+        descriptions: Mapping[str, dict[str, Any]] | None = None,
     ) -> None:
         if level == 2 and descriptions is None:
             raise ValueError("level 2 needs the data's API descriptions")
-        self._world = world
+        self._world = toolset
         self._level = level
         self._searcher = Searcher(retriever, level, descriptions if descriptions and level != 3 else {})
 
-    def judge(self, gold: Act, text: str) -> Verdict:
+    def judge(self, gold: ToolCalls, text: str) -> Verdict:
         """The verdict on a model's raw text. `gold` holds the recorded arguments and result."""
         if len(text) > MAX_REPLY:
             return Verdict(
@@ -41,13 +45,13 @@ class OriginalRules:
             return Verdict("wrong", "The original's reader finds no [Name(...)] on one line.", "NO_API_CALL")
         return self._judge(gold, call)
 
-    def allows(self, gold: Act) -> bool:
+    def allows(self, gold: ToolCalls) -> bool:
         """Whether the step can be won. None can come closer to gold than gold's own values, read without loss."""
         wanted = gold.calls[0]
         texts = {name: str(value) for name, value in wanted.arguments.items() if value is not None}
         return self._judge(gold, Call(wanted.name, texts)).status == "right"
 
-    def _judge(self, gold: Act, call: Call) -> Verdict:
+    def _judge(self, gold: ToolCalls, call: Call) -> Verdict:
         wanted, recorded = gold.calls[0], gold.results[0]
         try:
             self._check_name(wanted, call)
@@ -79,7 +83,7 @@ class OriginalRules:
                 raise Fault("CALL_REJECTED", fault.cause) from None
             raise
 
-    def _run(self, gold: Act, call: Call) -> Result:
+    def _run(self, gold: ToolCalls, call: Call) -> ToolResult:
         if call.name == SEARCH:
             return self._searcher.run(call.arguments["keywords"], gold)
         result = run(self._world, call)
@@ -98,7 +102,9 @@ def _written_differences(wanted: Call, call: Call) -> tuple[Difference, ...]:
     return tuple(each for each in found if each.kind != "different" or str(each.gold) != str(each.given))
 
 
-def _mismatch(wanted: Call, recorded: Result, result: Result, differing: tuple[Difference, ...]) -> tuple[str, str]:
+def _mismatch(
+    wanted: Call, recorded: ToolResult, result: ToolResult, differing: tuple[Difference, ...]
+) -> tuple[str, str]:
     """The class and the reason of a call that ran and was not accepted."""
     if result.error is not None:
         return "HAS_EXCEPTION", f"Run with no earlier call replayed, it fails: {result.error}"

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from .types import Act, Call, Dialogue, Garbled, Record, Result, Say
+from .types import AssistantMessage, Call, Dialogue, ParseError, Record, ToolCalls, ToolResult
 
 Mode = Literal["teacher", "free"]
 
@@ -48,7 +48,7 @@ class Reply(Record, frozen=True):
     """The token limit ended it."""
     usage: Usage = Usage()
     echo: dict[str, Any] = {}
-    """See `Act.echo`."""
+    """See `ToolCalls.echo`."""
     notes: tuple[str, ...] = ()
     """What had to be done to get it, such as a parameter left out."""
 
@@ -76,7 +76,7 @@ class Verdict(Record, frozen=True):
     """Free-running, the suite's protocol asks no more about this user turn, though the model has not replied."""
 
 
-class Edit(Record, frozen=True):
+class ArgumentEdit(Record, frozen=True):
     """The argument editor's request about a turn's first call."""
 
     before: Call
@@ -96,10 +96,10 @@ class Attempt(Record, frozen=True):
     format: str
     request: Request
     reply: Reply
-    turn: Act | Say | Garbled
+    turn: ToolCalls | AssistantMessage | ParseError
     verdict: Verdict
     seconds: float = 0.0
-    edit: Edit | None = None
+    edit: ArgumentEdit | None = None
     """`request` and `reply` are then the first exchange, and `turn` has the editor's arguments."""
 
     @property
@@ -107,11 +107,11 @@ class Attempt(Record, frozen=True):
         return _with_editors(self.reply.usage, self.edit)
 
 
-def _with_editors(own: Usage, edit: Edit | None) -> Usage:
+def _with_editors(own: Usage, edit: ArgumentEdit | None) -> Usage:
     return own.plus(edit.reply.usage) if edit else own
 
 
-class Consultation(Record, frozen=True):
+class AuxiliaryCall(Record, frozen=True):
     """One answer of a model other than the agent's, such as a judge."""
 
     role: str
@@ -123,24 +123,24 @@ class Consultation(Record, frozen=True):
     reply: Reply
 
 
-class Pending(Record, frozen=True):
+class Checkpoint(Record, frozen=True):
     """A reply that is paid for, while its arguments are being edited or its calls run outside the sandbox."""
 
     key: str
     """A hash of who was asked what, and where in the episode."""
     reply: Reply
     seconds: float = 0.0
-    results: tuple[Result, ...] = ()
+    results: tuple[ToolResult, ...] = ()
     """Of the calls that are done."""
     step: int = 0
-    edit: Edit | None = None
+    edit: ArgumentEdit | None = None
 
     @property
     def usage(self) -> Usage:
         return _with_editors(self.reply.usage, self.edit)
 
 
-class Plan(Record, frozen=True):
+class SearchPlan(Record, frozen=True):
     """How a free-running episode searches for an answer to each user turn."""
 
     strategy: Literal["react", "dfs"]
@@ -166,7 +166,7 @@ class Episode(Record, frozen=True):
     """A person changed a turn or a result, or took the model's place, so it stays out of scores."""
     findings: dict[str, Any] | None = None
     """What its suite found when it ended, such as a judge's grade; None until then."""
-    plan: Plan | None = None
+    plan: SearchPlan | None = None
     """It takes the place of `limit`."""
     dropped: tuple[tuple[Attempt, ...], ...] = ()
     """The branches that the search has left: item n has, in the order made, those that forked after n attempts."""
