@@ -51,7 +51,7 @@ def _filled(**keys: Any) -> dict[str, Any]:
 
 def _written(dialogue: Dialogue) -> dict[str, Any]:
     settings = _filled(
-        toolset=dialogue.toolset != DEFAULT_TOOLSET and dialogue.toolset,
+        world=dialogue.toolset != DEFAULT_TOOLSET and dialogue.toolset,
         group=dialogue.group,
         clock=dialogue.clock and dialogue.clock.isoformat(" ", "minutes"),
         tags=dialogue.tags,
