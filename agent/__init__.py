@@ -16,13 +16,25 @@ from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
 from .loop import Agent, advance, judge_again, observe
+from .models.base import (
+    Emit,
+    Model,
+    ModelError,
+    ModelUnusable,
+    OutOfRetries,
+    Price,
+    Stopped,
+    StopSignal,
+    Streamed,
+    Working,
+)
+from .models.dask import DaskModel, LocalCluster
 from .models.gold import GoldModel
 from .models.local.model import LocalModel
-from .models.model import Emit, Model, ModelError, ModelUnusable, OutOfRetries, Streamed, Working
 from .models.provider.keys import endpoint, public_url, scrub, usable_models
 from .models.provider.model import ProviderModel
 from .models.provider.pacing import RetryPolicy
-from .models.provider.prices import Price, listed_price
+from .models.provider.prices import listed_price
 from .models.provider.requests import estimate_tokens
 from .outside import Outside, no_caller
 from .own_calls import PLACEHOLDER, trail_of
@@ -40,12 +52,14 @@ __all__ = [
     "Agent",
     "Caller",
     "Cause",
+    "DaskModel",
     "Effect",
     "Emit",
     "Format",
     "GoldModel",
     "JinjaProgram",
     "Ledger",
+    "LocalCluster",
     "LocalModel",
     "Model",
     "ModelError",
@@ -59,6 +73,8 @@ __all__ = [
     "ProviderModel",
     "RetryPolicy",
     "Rollback",
+    "StopSignal",
+    "Stopped",
     "Streamed",
     "Template",
     "TextFormat",

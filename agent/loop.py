@@ -27,7 +27,7 @@ from .formats.format import Format, is_overlong
 from .formats.grammar import grammar_for
 from .formats.walk import OVERLONG
 from .history import history, hits, target
-from .models.model import Emit, Model, Streamed, TooLong
+from .models.base import Emit, Model, Streamed, TooLong
 from .outside import Outside, pending_key
 from .playing import Referee, carry_out, judge, may_wait, play, sandbox_before
 from .tree import GIVE_UP, UNREAD, backtracked, hint, is_give_up, is_last_request

@@ -11,7 +11,7 @@ from ..formats.format import Format, with_thoughts
 from ..fresh_values import LIVE_ORIGINS, with_fresh_values
 from ..history import calls_in, exchanges
 from ..view import Observation
-from .model import Emit, Streamed
+from .base import Emit, Streamed
 
 _CLOSING = AssistantMessage("Done.")  # for a gold call that no reply follows
 

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
+from goldcall.agent import DaskModel
 from goldcall.agent import Emit, Model, ModelError, Observation, Price, ProviderModel, RetryPolicy, Working, endpoint
 from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
@@ -23,9 +24,16 @@ def conducted(model: Model, settings: Settings, run_options: RunOptions, pool: P
     if not isinstance(model, ProviderModel):
         return model
     if run_options.scheduler:
-        from .cluster import ClusterModel
-
-        return ClusterModel(settings.model, settings.api_base, run_options, pool.brake, pool.local_cluster)
+        return DaskModel(
+            settings.model,
+            settings.api_base,
+            scheduler=run_options.scheduler,
+            concurrency=run_options.concurrency,
+            timeout=run_options.timeout,
+            retries=run_options.retries,
+            stop=pool.brake,
+            cluster=pool.local_cluster,
+        )
     patience = RetryPolicy(run_options.retries, sleep=pool.brake.sleep)
     return ProviderModel(settings.model, settings.api_base, run_options.timeout, patience=patience)
 

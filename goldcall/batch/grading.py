@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
-from goldcall.agent import ModelError
+from goldcall.agent import ModelError, Stopped
 from goldcall.dialogues import AuxiliaryCall, Usage, UserError
 from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import ReplyCache
@@ -14,7 +14,6 @@ from ..consulting import Consulting
 from ..settings import Settings, is_free
 from ..suites.stabletoolbench import Graded, Judge, Rival, settled
 from .asking import Asking, conducted
-from .brake import Stopped
 from .budget import Budget, given_price, required_price
 from .conduct import RunOptions
 from .pool import Pool

@@ -6,12 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from goldcall.agent import OutOfRetries
+from goldcall.agent import LocalCluster, OutOfRetries, Stopped, StopSignal
 from goldcall.dialogues import Usage
 
-from .brake import Stopped, StopSignal
 from .budget import Budget
-from .local_cluster import LocalCluster
 
 Job = TypeVar("Job")
 
@@ -56,7 +54,7 @@ class Pool:
 
     def may_ask(self) -> bool:
         if self.budget and self.budget.used_up:
-            self.brake.pull("The spending has reached --max-cost. Raise it to go on.")
+            self.brake.stop("The spending has reached --max-cost. Raise it to go on.")
         return self.brake.reason is None
 
     @asynccontextmanager
@@ -75,7 +73,7 @@ class Pool:
             # Give up on a model that has fallen silent, or every job would spend minutes on its retries.
             self._silent_failures[model] += self._answers[model] == answers_before
             if self._silent_failures[model] >= _SILENT_FAILURES:
-                self.brake.pull(f"The model {model} has stopped answering.")
+                self.brake.stop(f"The model {model} has stopped answering.")
             raise
         finally:
             self._in_flight[kind] -= 1
@@ -92,11 +90,11 @@ class Pool:
         if self.budget:
             self.budget.add(usage, kind)
             if usage.cost is None:
-                self.brake.pull("--max-cost cannot be kept, because an answer came without token counts.")
+                self.brake.stop("--max-cost cannot be kept, because an answer came without token counts.")
 
     def stop(self, grace: float | None = None) -> None:
         """Ask no more, and after `grace` seconds stop waiting."""
-        self.brake.pull("The run was stopped.")
+        self.brake.stop("The run was stopped.")
         if grace is not None:
             asyncio.get_running_loop().call_later(grace, self.abandon)
 
@@ -119,7 +117,7 @@ class Pool:
             await work(job)
         except Exception as error:
             self._error = self._error or error
-            self.brake.pull(str(error) or type(error).__name__)
+            self.brake.stop(str(error) or type(error).__name__)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
-from goldcall.agent import Emit, Model, ModelError, Outside, Working, advance, backtracked, finished
+from goldcall.agent import Emit, Model, ModelError, Outside, Stopped, Working, advance, backtracked, finished
 from goldcall.dialogues import AuxiliaryCall, Checkpoint, Episode, FileError, UserError
 from goldcall.store import (
     AuxiliaryEntry,
@@ -29,7 +29,6 @@ from ..settings import MAX_REPEATS, Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted, load
 from .assembly import Assembly, stored_marks
-from .brake import Stopped
 from .budget import Budget, given_price, required_prices, spending
 from .conduct import RunOptions
 from .pool import Pool

@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Model, ModelError, Observation, OutOfRetries, Price
+from goldcall.agent import Emit, Model, ModelError, Observation, OutOfRetries, Price, Stopped
 from goldcall.dialogues import AuxiliaryCall, Reply, Request, UserError
 from goldcall.store import ReplyCache
 
 from ..agents import is_local
 from ..assistants import assistant
 from ..batch.asking import Asking, conducted, load
-from ..batch.brake import Stopped
 from ..batch.budget import price_of
 from ..batch.conduct import RunOptions
 from ..batch.pool import Pool

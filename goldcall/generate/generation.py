@@ -7,10 +7,9 @@ from contextlib import AsyncExitStack
 from itertools import chain, count
 from pathlib import Path
 
-from goldcall.agent import Emit, ModelError, Working
+from goldcall.agent import Emit, ModelError, Stopped, Working
 from goldcall.dialogues import DATASETS, FileError, UserError
 
-from ..batch.brake import Stopped
 from ..batch.budget import Budget, spending
 from ..batch.conduct import RunOptions
 from .crew import Crew
@@ -95,7 +94,7 @@ class Generation:
             except UserError as error:
                 if not self.ledger.fresh:
                     raise
-                self._pool.brake.pull(str(error))  # the command was sound, and then the quota ran out, say
+                self._pool.brake.stop(str(error))  # the command was sound, and then the quota ran out, say
             report = report_of(self.order, self.folder.path, self.ledger, source, held_out)
             report.left_standing = self.left_standing
             self.folder.write(self.ledger, source, report)
@@ -216,7 +215,7 @@ class Generation:
 
     def _give_up(self, why: str) -> None:
         self.barren = self.stopped is None
-        self._pool.brake.pull(why)
+        self._pool.brake.stop(why)
 
 
 def _check_data(folder: Path, held_out: HeldOut) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from goldcall.agent.models.model import Streamed
+from goldcall.agent.models.base import Streamed
 from goldcall.agent.models.provider import ProviderModel
 from goldcall.agent.models.provider.pacing import RetryPolicy
 from goldcall.agent.view import Observation

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from goldcall.dialogues import read_json
 
-from ..model import ModelUnusable
+from ..base import ModelUnusable
 
 SETTINGS = (
     "config.json",

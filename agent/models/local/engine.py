@@ -16,7 +16,7 @@ import xllamacpp
 
 from goldcall.dialogues import NativeCall, Reply, Usage
 
-from ..model import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
+from ..base import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
 
 _CONTEXT = 8192
 """llama.cpp lowers this to the model's own."""

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from goldcall.dialogues import FileError, Progress, read_text, write_whole
 
-from ..model import ModelUnusable
+from ..base import ModelUnusable
 from .names import Remote, choose_gguf, locate
 
 _CONVERTED = "converted-1.gguf"

@@ -12,7 +12,7 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from goldcall.dialogues import Progress
 
-from ..model import ModelUnusable
+from ..base import ModelUnusable
 
 _PAUSES = (0.5, 1.0, 3.0)
 

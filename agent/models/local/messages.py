@@ -4,7 +4,7 @@ from typing import Any
 
 from goldcall.dialogues import Record, Reply
 
-from ..model import Streamed, Working
+from ..base import Streamed, Working
 
 
 class Job(Record, frozen=True):

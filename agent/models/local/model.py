@@ -9,7 +9,7 @@ from goldcall.dialogues import Reply, Request
 
 from ...formats.chat import sendable
 from ...view import Observation
-from ..model import Emit, ModelError, ModelUnusable, TooLong
+from ..base import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
 from .messages import Job
 from .names import DEFAULT_REPOSITORY

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from goldcall.dialogues import Record
 
-from ..model import ModelUnusable
+from ..base import ModelUnusable
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 

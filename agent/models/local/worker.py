@@ -14,7 +14,7 @@ import msgspec
 
 from goldcall.dialogues import Reply, UserError
 
-from ..model import ModelError, Streamed, TooLong, Working
+from ..base import ModelError, Streamed, TooLong, Working
 from .messages import Job, Report
 
 

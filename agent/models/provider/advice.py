@@ -1,6 +1,6 @@
 """What the user is told when a fault is final."""
 
-from ..model import ModelError, ModelUnusable, TooLong
+from ..base import ModelError, ModelUnusable, TooLong
 from .faults import Fault, one_line
 from .keys import public_url, scrub
 

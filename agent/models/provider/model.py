@@ -10,7 +10,7 @@ from goldcall.dialogues import Reply, Request, Usage
 
 from ...formats.format import is_overlong
 from ...view import Observation
-from ..model import Emit, ModelError, OutOfRetries, Streamed, Working
+from ..base import Emit, ModelError, OutOfRetries, Streamed, Working
 from .advice import describe, final_error
 from .faults import Fault
 from .library import import_litellm, release, warm_up_streaming

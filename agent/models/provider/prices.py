@@ -1,21 +1,12 @@
 """What a model's tokens cost."""
 
-from typing import NamedTuple
 
-from goldcall.dialogues import Usage
+from ..base import Price
 
 from .library import import_litellm
 from .route import listed_facts
 
 
-class Price(NamedTuple):
-    """US dollars for a million tokens."""
-
-    input: float
-    output: float
-
-    def of(self, usage: Usage) -> float:
-        return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
 
 
 def listed_price(name: str, api_base: str | None = None) -> Price | None:

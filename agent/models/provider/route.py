@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
 from goldcall.dialogues import did_you_mean, is_http_url
 
-from ..model import ModelUnusable
+from ..base import ModelUnusable
 from .keys import is_set, public_url
 
 OLLAMA = ("ollama", "ollama_chat")

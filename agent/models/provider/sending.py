@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from goldcall.dialogues import MAX_REPLY, Request
 
-from ..model import Emit, Streamed
+from ..base import Emit, Streamed
 from .faults import Fault, classify
 from .reading import Draft
 from .route import Route

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from goldcall.agent.models.model import ModelError
+from goldcall.agent.models.base import ModelError
 from goldcall.dialogues import NativeCall
 from support.providers import CLAUDE, HELLO, TOOLS, WITH_SYSTEM, both_ways
 from support.server import (

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Working
 from goldcall.agent.models.local import LocalModel
 from goldcall.agent.models.local.child import Child
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.messages import Job
 from goldcall.agent.models.local.model import threads
-from goldcall.agent.models.model import ModelError, ModelUnusable, Streamed, Working
 from goldcall.agent.view import Observation
 from goldcall.dialogues import Request, quietly
 from support.tiny_llama import RICH, tiny_llama

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.agent.models.model import ModelUnusable
+from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.provider import ProviderModel, usable_models
 from goldcall.agent.models.provider.keys import SUGGESTED
 from goldcall.agent.models.provider.library import import_litellm

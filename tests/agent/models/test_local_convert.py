@@ -5,9 +5,9 @@ import pytest
 import xllamacpp
 from tokenizers import Tokenizer
 
+from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.find import find_gguf
-from goldcall.agent.models.model import ModelUnusable
 from goldcall.dialogues import quietly
 from support.tiny_llama import RICH, TEXT, tiny_llama
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local import DEFAULT_REPOSITORY, LocalModel
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.names import choose_gguf
-from goldcall.agent.models.model import ModelUnusable
 from goldcall.dialogues import quietly
 from support.file_server import serving
 from support.tiny_llama import tiny_llama

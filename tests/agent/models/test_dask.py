@@ -62,14 +62,14 @@ def test_a_cluster_scores_as_one_process_does_with_its_own_keys(batch, server, c
 
 def test_a_worker_that_is_slow_to_load_is_waited_for(batch, cluster, clean, monkeypatch):
     """Importing litellm takes longer than this."""
-    monkeypatch.setattr("goldcall.batch.cluster._WAIT_FOR_WORKERS", 1.0)
+    monkeypatch.setattr("goldcall.agent.models.dask._WAIT_FOR_WORKERS", 1.0)
     ran = batch("--scheduler", cluster.address)
     assert ran.status == 0, ran.err
     assert ran.scored == clean()
 
 
 def test_a_cluster_without_workers_is_given_up(batch, cluster, monkeypatch):
-    monkeypatch.setattr("goldcall.batch.cluster._WAIT_FOR_WORKERS", 1.0)
+    monkeypatch.setattr("goldcall.agent.models.dask._WAIT_FOR_WORKERS", 1.0)
     for worker in cluster.workers.values():
         worker.kill()
         worker.wait()
