@@ -26,7 +26,7 @@ async def own_result(
         return gold
     # On a thread, since a user's function may take its time.
     checked = await asyncio.to_thread(lambda: Sandbox(toolset, calls_in(before)).run(call))
-    if not api or not api.outside or checked.error is not None:
+    if not api or not api.external or checked.error is not None:
         return checked
     typed = Call(call.name, conform(api.tool, call.arguments))
     if api.remote:

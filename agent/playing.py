@@ -60,13 +60,13 @@ async def carry_out(
     if isinstance(turn, ToolCalls) and may_wait(toolset):
         outside.hold(pending)
         turn = await run_outside(episode, replace(turn, results=pending.results), suite, outside, pending)
-        if toolset.own:  # a user's function may take its time
+        if toolset.source:  # a user's function may take its time
             return await asyncio.to_thread(play, episode, turn, pending.reply, suite)
     return play(episode, turn, pending.reply, suite)
 
 
 def may_wait(toolset: Toolset) -> bool:
-    return bool(toolset.own or toolset.live)
+    return bool(toolset.source or toolset.live)
 
 
 async def run_outside(
@@ -78,7 +78,7 @@ async def run_outside(
         return turn
     for call in turn.calls[len(turn.results) :]:
         # The results of a user's APIs are not held: the ledger and the cache have those, and know which still stand.
-        if pending and turn.results != pending.results and not toolset.own:
+        if pending and turn.results != pending.results and not toolset.source:
             outside.hold(replace(pending, results=turn.results))
         turn = replace(turn, results=(*turn.results, await _run_outside(episode, turn, call, suite, outside)))
     return turn
@@ -88,7 +88,7 @@ async def _run_outside(episode: Episode, turn: ToolCalls, call: Call, suite: Ref
     toolset = suite.toolset(episode.dialogue)
     if is_give_up(episode, call.name):
         return _GIVEN_UP
-    if toolset.live and not toolset.own:
+    if toolset.live and not toolset.source:
         return await outside.run(call, toolset.live)
     before = (*history(episode), ToolCalls(turn.calls[: len(turn.results)], turn.results))
     return await own_result(toolset, before, call, suite.gold_result(episode.dialogue, before, call), outside)
@@ -96,7 +96,7 @@ async def _run_outside(episode: Episode, turn: ToolCalls, call: Call, suite: Ref
 
 def _leaves_sandbox(episode: Episode, toolset: Toolset) -> bool:
     """Teacher-forced, no later step sees a call's result, so a user's APIs are neither called live nor simulated."""
-    return episode.mode == "free" if toolset.own else toolset.live is not None
+    return episode.mode == "free" if toolset.source else toolset.live is not None
 
 
 def sandbox_before(episode: Episode, suite: Referee) -> Sandbox:

@@ -25,6 +25,7 @@ from .virtual.pool import Pool
 from .virtual.real import RealServer
 from .virtual.server import VirtualServer
 from .virtual.simulator import Ask
+from .virtual.webapi import Parameter, WebApi, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
     "NOT_MADE",
@@ -37,6 +38,7 @@ __all__ = [
     "CustomSource",
     "Embeddings",
     "Hit",
+    "Parameter",
     "Pool",
     "RealServer",
     "Retriever",
@@ -44,6 +46,7 @@ __all__ = [
     "State",
     "Toolset",
     "VirtualServer",
+    "WebApi",
     "api_set",
     "calculate",
     "conform",
@@ -60,9 +63,12 @@ __all__ = [
     "new_toolset",
     "read_moment",
     "read_when",
+    "safe_name",
     "serving",
     "sign_in_for",
+    "standardize_name",
     "tool",
+    "web_api_to_tool",
     "with_search",
     "with_simulator",
     "words",

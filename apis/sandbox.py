@@ -38,7 +38,7 @@ class Toolset:
     """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
     hour: time | None = None
     """The time of day, in a world whose answers follow the clock."""
-    own: CustomSource | None = None
+    source: CustomSource | None = None
     """In such a world, `live` answers only the APIs that are described and nothing more."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -49,11 +49,11 @@ class Toolset:
     @property
     def is_live(self) -> bool:
         """Whether some call could change the real world."""
-        return self.own is not None and any(api.remote for api in self.apis.values())
+        return self.source is not None and any(api.remote for api in self.apis.values())
 
     def is_external(self, name: str) -> bool:
         """Whether this is a user's API that the sandbox has only a stand-in for."""
-        return name in self.apis and self.apis[name].outside
+        return name in self.apis and self.apis[name].external
 
     def at(self, clock: datetime | None) -> "Toolset":
         """The world with its clock set, or as it is."""

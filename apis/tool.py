@@ -60,9 +60,10 @@ class Api:
     by_result: bool = False
     phrases: tuple[str, ...] = ()
     keys_of: str | None = None
-    outside: bool = False
+    external: bool = False
     """It is a user's API that is live or only described, and `run` is a stand-in that checks the arguments."""
     remote: Remote | None = None
+    domain: str = ""
 
 
 def api(
@@ -99,7 +100,8 @@ def api(
             returns={name: _output(note) for name, note in returns.items()},
         )
         matching = {name: note.match for name, note in notes.items()}
-        return Api(tool, function, matching, writes, by_result, tuple(phrases), keys_of)
+        domain = function.__module__.rpartition(".")[2]
+        return Api(tool, function, matching, writes, by_result, tuple(phrases), keys_of, domain=domain)
 
     return build
 

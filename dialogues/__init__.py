@@ -1,18 +1,6 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import (
-    csv_source,
-    downloads,
-    limits,
-    multiapi,
-    own_format,
-    pins,
-    reading,
-    stabletoolbench,
-    transfer,
-    writing,
-    yaml_source,
-)
+from . import csv_source, downloads, limits, multiapi, own_format, pins, reading, transfer, writing, yaml_source
 from .addresses import is_http_url
 from .api_bank import API_BANK, ApiBankData, original_ids, sample_id, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
@@ -46,6 +34,7 @@ from .pins import DATASETS
 from .printable import encodable, encodable_data, printable
 from .progress import Progress, quietly
 from .reading import dialogue_files, read_dialogues, scan
+from .shapes import shaped
 from .types import (
     SEARCH,
     AssistantMessage,
@@ -152,8 +141,8 @@ __all__ = [
     "replacing",
     "sample_id",
     "scan",
+    "shaped",
     "spellings",
-    "stabletoolbench",
     "stem",
     "too_deep",
     "too_new",

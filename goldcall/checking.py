@@ -70,8 +70,8 @@ def check(settings: Settings) -> Checked:
 
 def _release(toolsets: Iterable[Toolset]) -> None:
     for toolset in toolsets:
-        if toolset.own and toolset.own.close:
-            asyncio.run(_awaited(toolset.own.close()))
+        if toolset.source and toolset.source.close:
+            asyncio.run(_awaited(toolset.source.close()))
 
 
 async def _awaited(work: Awaitable[None]) -> None:

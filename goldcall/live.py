@@ -98,7 +98,7 @@ def rehearsed(suite: Suite) -> Suite:
     toolsets = {
         name: replace(toolset, apis={key: replace(api, remote=None) for key, api in toolset.apis.items()}, live=nothing)
         for name, toolset in suite.toolsets.items()
-        if toolset.own
+        if toolset.source
     }
     return replace(suite, toolsets={**suite.toolsets, **toolsets}) if toolsets else suite
 

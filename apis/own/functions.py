@@ -111,7 +111,6 @@ def sandboxed(
             state.edited |= {table: [] for table in before.tables} | after.tables
         return result.output
 
-    run.__module__ = function.__module__  # MultiAPI's method takes an API's file for its domain
     return run
 
 

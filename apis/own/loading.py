@@ -76,12 +76,12 @@ def described_toolset(definitions: Iterable[Any], name: str, fault: Fault) -> To
 
 def with_simulator(toolset: Toolset, cache: Path, simulator: bool) -> Toolset:
     """The world with a cache, and perhaps a simulator, behind those of its APIs that are only described."""
-    apis = {name: api for name, api in toolset.apis.items() if api.outside and not api.remote}
+    apis = {name: api for name, api in toolset.apis.items() if api.external and not api.remote}
     return dataclasses.replace(toolset, live=Simulated(apis, cache, simulator)) if apis else toolset
 
 
 def _world(name: str, apis: Mapping[str, Api], tables: Mapping[str, Any], notes: Sequence[str]) -> Toolset:
-    return Toolset(apis, Tables(tables), _TODAY, own=CustomSource(name, notes=tuple(notes)))
+    return Toolset(apis, Tables(tables), _TODAY, source=CustomSource(name, notes=tuple(notes)))
 
 
 def _file(value: str) -> Path | None:
@@ -113,4 +113,4 @@ def _served(servers: Sequence[Server], listing: Mapping[str, Any]) -> Toolset:
             each.close()
         raise
     own = CustomSource(", ".join(lists).removeprefix("at "), {"servers": lists, "folder": servers[0].cwd}, close=close)
-    return Toolset(apis, Tables(), _TODAY, own=own)
+    return Toolset(apis, Tables(), _TODAY, source=own)

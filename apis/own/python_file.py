@@ -116,7 +116,8 @@ def _api(name: str, function: Callable[..., Any], outcomes: Outcomes, worker: Wo
     if not options.live:
         run = sandboxed(function, signature, options, outcomes, worker)
         writes = signature.takes_state and not options.read_only
-        return Api(signature.tool, run, signature.matching, writes, phrases=options.phrases)
+        domain = function.__module__.rpartition(".")[2]
+        return Api(signature.tool, run, signature.matching, writes, phrases=options.phrases, domain=domain)
     if signature.takes_state:
         raise SchemaError("a live tool cannot take the state, which is rebuilt by running calls again")
     send = live(lambda arguments: function(**signature.typed(arguments)), name, options.timeout, worker)

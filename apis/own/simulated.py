@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 
 from goldcall.dialogues import Call, Reply, Request, Tool, ToolResult
-from goldcall.dialogues import stabletoolbench as stb
 
 from ..tool import Api
 from ..virtual import VirtualServer
+from ..virtual.webapi import Parameter, WebApi, safe_name
 
 AskRole = Callable[[str, Request], Awaitable[Reply]]
 
@@ -43,18 +43,18 @@ class Simulated:
         return VirtualServer(self._cache, apis=manuals, ask=lambda request: _asking.get()("simulator", request))
 
 
-def _as_web_api(tool: Tool) -> stb.WebApi:
+def _as_web_api(tool: Tool) -> WebApi:
     """Filed under a hash of its definition, so that two teams' `search` never share a reply."""
     digest = hashlib.sha256(json.dumps(msgspec.to_builtins(tool), sort_keys=True).encode()).hexdigest()[:12]
     parameters = [
-        stb.Parameter(name, str(schema.get("type", "")), str(schema.get("description", "")))
+        Parameter(name, str(schema.get("type", "")), str(schema.get("description", "")))
         for name, schema in tool.parameters["properties"].items()
     ]
     required = tool.parameters["required"]
-    return stb.WebApi(
+    return WebApi(
         f"own-{digest}",
         "tools",
-        stb.safe(tool.name)[:60] or "api",
+        safe_name(tool.name)[:60] or "api",
         tool.description,
         required=tuple(each for each in parameters if each.name in required),
         optional=tuple(each for each in parameters if each.name not in required),

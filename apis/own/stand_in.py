@@ -41,7 +41,7 @@ def stand_in(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Re
         state.edit(f"calls to {tool.name}").append(telling)
         return NOT_MADE
 
-    return Api(tool, run, matching, writes, outside=True, remote=remote)
+    return Api(tool, run, matching, writes, external=True, remote=remote, domain="stand_in")
 
 
 def check_name(name: str) -> None:

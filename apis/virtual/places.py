@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from goldcall.dialogues import stabletoolbench as stb
+from .webapi import category_folder, safe_name, standardize_name
 
 # A leading dot covers `..` and our own files. On Windows, \ and : lead elsewhere, and no name can hold <>"|?*.
 _UNFIT = re.compile(r"^\.|^$|[/\\:<>\"|?*\x00-\x1f\ud800-\udfff]")
@@ -32,10 +32,10 @@ class Place(NamedTuple):
 
 def locate(category: str, tool: str, api: str) -> Place:
     """Names may come raw or standardised, and with or without their `_for_` endings."""
-    folder = stb.category_folder(category)
+    folder = category_folder(category)
     suffix = f"_for_{folder}"
-    bare = tool.removesuffix(suffix) if tool.endswith(suffix) else stb.standard(tool)
-    place = Place(folder, bare, stb.safe(api).partition(f"_for_{tool}")[0])
+    bare = tool.removesuffix(suffix) if tool.endswith(suffix) else standardize_name(tool)
+    place = Place(folder, bare, safe_name(api).partition(f"_for_{tool}")[0])
     for kind, name in (("category", folder), ("tool name", bare + suffix), ("API name", f"_{place.api}")):
         if _UNFIT.search(name) or len(name.encode()) > _LONGEST_NAME:
             raise BadName(f"This {kind} cannot be the name of a file in the cache.")

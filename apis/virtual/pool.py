@@ -8,11 +8,10 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import stabletoolbench as stb
-
 from ..sandbox import State, Toolset
 from ..tool import Api, ApiError
 from .manuals import Manuals
+from .webapi import WebApi, web_api_to_tool
 
 _TODAY = date(2024, 3, 12)  # no web API reads the clock, but prompts may give the year
 
@@ -23,8 +22,8 @@ class Pool:
     A name is the API's function name. Where two share that, the later one's begins with `v2_`, and so on.
     """
 
-    def __init__(self, apis: Iterable[stb.WebApi]) -> None:
-        self.apis: dict[str, stb.WebApi] = {}
+    def __init__(self, apis: Iterable[WebApi]) -> None:
+        self.apis: dict[str, WebApi] = {}
         self._names: dict[tuple[str, str, str], str] = {}
         for api in apis:
             if api.key not in self._names:
@@ -33,7 +32,7 @@ class Pool:
         self.toolset = Toolset({name: _api(name, api) for name, api in self.apis.items()}, {}, _TODAY)
         """Its APIs describe themselves, and refuse to run: their calls go to a `VirtualServer`."""
 
-    def name(self, api: stb.WebApi) -> str:
+    def name(self, api: WebApi) -> str:
         return self._names[api.key]
 
     def manuals(self, tools: Path | None) -> Manuals:
@@ -47,8 +46,8 @@ class Pool:
         return next(other for other in others if other not in self.apis)
 
 
-def _api(name: str, api: stb.WebApi) -> Api:
-    tool = stb.as_tool(api)
+def _api(name: str, api: WebApi) -> Api:
+    tool = web_api_to_tool(api)
     parameters = (f"{each.name} {each.description or ''}" for each in (*api.required, *api.optional))
     return Api(replace(tool, name=name), _refuse, phrases=(*api.key, *parameters))
 

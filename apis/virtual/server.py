@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldcall.dialogues import FileError, UserError
-from goldcall.dialogues import stabletoolbench as stb
 
 from .answers import Answer, Origin, failure
 from .cache import Cache
@@ -21,6 +20,7 @@ from .pages import Pages
 from .places import BadName, Place, locate
 from .real import RealServer, usable
 from .simulator import Ask, simulate
+from .webapi import WebApi
 
 MEMORY = 16 << 20
 """The bytes of cache files that are held in memory."""
@@ -67,7 +67,7 @@ class VirtualServer:
         cache: Path,
         tools: Path | None = None,
         *,
-        apis: Iterable[stb.WebApi] = (),
+        apis: Iterable[WebApi] = (),
         ask: Ask | None = None,
         real: RealServer | None = None,
         save_to: Path | None = None,

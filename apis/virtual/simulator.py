@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any
 
 from goldcall.dialogues import Reply, Request, encodable, too_deep
-from goldcall.dialogues import stabletoolbench as stb
+
+from .webapi import Parameter, WebApi, safe_name
 
 Ask = Callable[[Request], Awaitable[Reply]]
 """Puts a request to the simulator model, without its `grammar` if the model takes none. What it raises reaches the
@@ -40,7 +41,7 @@ _AGAIN = (
 )
 
 
-async def simulate(ask: Ask, api: stb.WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> dict[str, Any] | None:
+async def simulate(ask: Ask, api: WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> dict[str, Any] | None:
     """The API's reply to an input; None if the model wrote none as JSON in three tries."""
     task = _task(api, given, examples)
     for number in range(1, _TRIES + 1):
@@ -52,7 +53,7 @@ async def simulate(ask: Ask, api: stb.WebApi, given: Any, examples: Iterable[tup
     return None
 
 
-def _task(api: stb.WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> str:
+def _task(api: WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> str:
     facts = {
         "Service": api.tool,
         "About the service": api.tool_description,
@@ -68,9 +69,9 @@ def _task(api: stb.WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> s
     return encodable("\n\n".join(filter(None, parts)))
 
 
-def _parameter(kind: str, parameter: stb.Parameter) -> str:
+def _parameter(kind: str, parameter: Parameter) -> str:
     about = (parameter.description or "").strip()[:_ROOM_FOR_TEXT]
-    return f"{kind} parameter {stb.safe(parameter.name)} ({parameter.type or 'any type'}). {about}".strip()
+    return f"{kind} parameter {safe_name(parameter.name)} ({parameter.type or 'any type'}). {about}".strip()
 
 
 def _shown(examples: Iterable[tuple[str, str]]) -> str:

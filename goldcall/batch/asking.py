@@ -6,8 +6,18 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from goldcall.agent import DaskModel
-from goldcall.agent import Emit, Model, ModelError, Observation, Price, ProviderModel, RetryPolicy, Working, endpoint
+from goldcall.agent import (
+    DaskModel,
+    Emit,
+    Model,
+    ModelError,
+    Observation,
+    Price,
+    ProviderModel,
+    RetryPolicy,
+    Working,
+    endpoint,
+)
 from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
 

@@ -6,13 +6,13 @@ from contextlib import closing
 
 from goldcall.agent import ModelError, Stopped
 from goldcall.dialogues import AuxiliaryCall, Usage, UserError
-from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import ReplyCache
 
 from ..assistants import assistant, settings_for
 from ..consulting import Consulting
 from ..settings import Settings, is_free
 from ..suites.stabletoolbench import Graded, Judge, Rival, settled
+from ..suites.stabletoolbench import data as stb
 from .asking import Asking, conducted
 from .budget import Budget, given_price, required_price
 from .conduct import RunOptions

@@ -63,17 +63,17 @@ async def open_source(order: Order, stack: AsyncExitStack) -> Source:
     if not order.apis:
         return Source()
     setting, notes = await _own(await asyncio.to_thread(load_apis, order.apis), order, stack)
-    assert setting.apis.own
+    assert setting.apis.source
     if order.levels == (3,) and len(setting.names) < 2:
-        raise UserError(f"Level 3 takes two or more APIs, and {setting.apis.own.name} has one.")
-    name = public_url(order.apis) if is_server(order.apis) and "://" in order.apis else setting.apis.own.name
-    return Source(Own(setting.apis.own.name, setting), {"": setting}, name, notes=notes)
+        raise UserError(f"Level 3 takes two or more APIs, and {setting.apis.source.name} has one.")
+    name = public_url(order.apis) if is_server(order.apis) and "://" in order.apis else setting.apis.source.name
+    return Source(Own(setting.apis.source.name, setting), {"": setting}, name, notes=notes)
 
 
 async def _own(toolset: Toolset, order: Order, stack: AsyncExitStack) -> tuple[Setting, tuple[str, ...]]:
-    assert toolset.own
-    if toolset.own.close:
-        stack.push_async_callback(toolset.own.close)
+    assert toolset.source
+    if toolset.source.close:
+        stack.push_async_callback(toolset.source.close)
     # `apis.json` has no place for search phrases, and a search must find its API there too.
     apis = {name: dataclasses.replace(api, phrases=()) for name, api in toolset.apis.items() if name != SEARCH}
     if not order.allow_live and (writing := [name for name, api in apis.items() if api.remote and api.writes]):
@@ -85,9 +85,9 @@ async def _own(toolset: Toolset, order: Order, stack: AsyncExitStack) -> tuple[S
     for api in apis.values():
         if api.remote and api.remote.ready:
             await api.remote.ready()
-    real = all(api.remote or not api.outside for api in apis.values())
-    note = f"{toolset.own.name} only describes its APIs, so there was no code to run."
-    return Setting(dataclasses.replace(toolset, apis=apis), real), (*toolset.own.notes, *[note] * (not real))
+    real = all(api.remote or not api.external for api in apis.values())
+    note = f"{toolset.source.name} only describes its APIs, so there was no code to run."
+    return Setting(dataclasses.replace(toolset, apis=apis), real), (*toolset.source.notes, *[note] * (not real))
 
 
 async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
@@ -97,7 +97,7 @@ async def _aimed(order: Order, run: str, stack: AsyncExitStack) -> Source:
     toolsets = {name: suite.toolsets[name] for name in sorted({each.toolset for each in found})}
     options: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    if own := next((toolset for toolset in toolsets.values() if toolset.own), None):
+    if own := next((toolset for toolset in toolsets.values() if toolset.source), None):
         setting, notes = await _own(own, order, stack)
         settings = dict.fromkeys(toolsets, setting)
     elif all(toolset.tables for toolset in toolsets.values()) and not isinstance(

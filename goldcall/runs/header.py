@@ -37,7 +37,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         data=_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         scoring=scoring_of(suite, kind == "batch"),
-        servers=next((dict(toolset.own.listing) for toolset in suite.toolsets.values() if toolset.own), {}),
+        servers=next((dict(toolset.source.listing) for toolset in suite.toolsets.values() if toolset.source), {}),
         asked=asked_by(suite, kind),
     )
 

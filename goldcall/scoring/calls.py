@@ -41,7 +41,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     differences = tuple(each for each in _differences(api, gold, call) if not _needless(each, gold, sandbox))
     if differences and not api.by_result:
         return _wrong_arguments(api, differences, gold)
-    written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.toolset.own else gold, call)
+    written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.toolset.source else gold, call)
     expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
     if expected.error is not None and gold.arguments != written.arguments and sandbox.fork().run(written).error is None:
         return wrong(
@@ -54,7 +54,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     if expected.error is None and result.error is not None:
         return wrong("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
     added = _added_that_matter(gold, call, sandbox)
-    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.own):
+    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.source):
         return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
     if added:
         return _wrong_arguments(api, added)
@@ -212,7 +212,7 @@ def _needless(difference: Difference, gold: Call, sandbox: Sandbox) -> bool:
 
 
 def _same_without(names: Collection[str], call: Call, sandbox: Sandbox) -> bool:
-    if sandbox.toolset.own:  # a user's tool is often a stub, whose result would be the same for any arguments
+    if sandbox.toolset.source:  # a user's tool is often a stub, whose result would be the same for any arguments
         return all(_is_default(sandbox.toolset.apis[call.name], name, call.arguments.get(name)) for name in names)
     bare = Call(call.name, {name: value for name, value in call.arguments.items() if name not in names})
     with_them, without = sandbox.fork(), sandbox.fork()

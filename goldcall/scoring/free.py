@@ -180,7 +180,7 @@ def _judge_api_call(
 
 def _gold_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
     gold = dialogue.calls
-    if toolset.own:  # with the ids that the model's calls gave, gold's own run no longer tells
+    if toolset.source:  # with the ids that the model's calls gave, gold's own run no longer tells
         recorded = _recorded(dialogue)[index]
         if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
@@ -213,7 +213,7 @@ def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
     runs = zip(gold, _results(gold, Sandbox(toolset)), _results(reworded, Sandbox(toolset)), strict=True)
     # Under another wording a later gold write may not find its row, and a model that left it out would pass.
     broken = any(toolset.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
-    if toolset.own and not broken:
+    if toolset.source and not broken:
         order = _as_numbered(order, own, episode)
     due = gold if broken else [reworded[index] for index in order]
     return differing_tables(Sandbox(toolset, due), Sandbox(toolset, made))

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from goldcall.dialogues import stabletoolbench as stb
-
+from ..suites.stabletoolbench import data as stb
 from .scoreboard import Score, plain_mean
 
 WORTH: Mapping[stb.Label, float] = {"solved": 1.0, "unsure": 0.5, "unsolved": 0.0}

@@ -34,7 +34,7 @@ def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
         return True
     # The starting rows tell how a table is keyed: a number that a caller chose, such as an account's, is no serial.
     start = one.toolset.tables[name]
-    if one.toolset.own:
+    if one.toolset.source:
         first, second = _without_serials(first, start), _without_serials(second, start)
     elif start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
         first, second = list(first.values()), list(second.values())

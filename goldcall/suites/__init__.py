@@ -73,7 +73,7 @@ def default_mode(settings: Settings) -> Mode:
 def _refuse_unused(suite: Suite, settings: Settings) -> None:
     """An option passed over in silence would leave its user believing that the scores show its effect."""
     taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
-    if any(toolset.own and toolset.live for toolset in suite.toolsets.values()):
+    if any(toolset.source and toolset.live for toolset in suite.toolsets.values()):
         taken |= {"simulator", "cache_dir"}
     for key in (*ROLES, *_OPTIONS, "clock"):
         if getattr(settings, key) and key not in taken:

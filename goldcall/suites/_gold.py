@@ -18,7 +18,7 @@ def prepared(entry: Entry, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, l
         return dialogue, [entry.error(f"world must be {' or '.join(toolsets)}, not {dialogue.toolset}")]
     sandbox = Sandbox(toolsets[dialogue.toolset].at(dialogue.clock))
     toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
-    if entry.origin == API_BANK and not toolset.own and called <= toolset.apis.keys():
+    if entry.origin == API_BANK and not toolset.source and called <= toolset.apis.keys():
         from .api_bank.mending import find_aliases, mended
 
         dialogue = mended(dialogue, find_aliases([dialogue], toolsets))
@@ -61,8 +61,8 @@ def _unknown_names(call: Call, toolset: Toolset) -> Iterator[str]:
 
 def _no_api(name: str, toolset: Toolset) -> str:
     hint = did_you_mean(name, toolset.apis)
-    if not toolset.own:
+    if not toolset.source:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
     names = [each for each in toolset.apis if each != SEARCH]
     listed = f" It has {', '.join(names)}." if len(names) <= _MOST_LISTED else ""
-    return f"there is no API {name} in {toolset.own.name}.{hint or listed}"
+    return f"there is no API {name} in {toolset.source.name}.{hint or listed}"

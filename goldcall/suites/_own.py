@@ -47,7 +47,7 @@ def load_files(
             raise problems[0]
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
     notes = [note, found.summary, placeholder_note(dialogues)]
-    notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.own for text in toolset.own.notes)
+    notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
     material = "" if name in NAMES else _material(found)
     note = " ".join(filter(None, notes))
     return Suite(name=name, dialogues=dialogues, toolsets=toolsets, note=note, material=material)
@@ -56,10 +56,10 @@ def load_files(
 def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
     """A user's APIs before there are dialogues: an empty chat, from which `/save` makes the first."""
     toolset = named_world(folder, settings)
-    assert toolset and toolset.own
+    assert toolset and toolset.source
     chat = Dialogue(CHAT, (), chat_offer(toolset), CUSTOM_TOOLSET)
-    name = settings.suite if folder else toolset.own.name
-    return Suite(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=" ".join(toolset.own.notes))
+    name = settings.suite if folder else toolset.source.name
+    return Suite(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=" ".join(toolset.source.notes))
 
 
 def worlds_for(

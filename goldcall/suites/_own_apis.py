@@ -80,7 +80,7 @@ def placed_in(toolset: Toolset, entries: Sequence[Entry], named: bool) -> list[E
 def chat_offer(toolset: Toolset) -> tuple[str, ...]:
     """API Search, unless it is off, or a user's own APIs are few enough to show."""
     others = tuple(name for name in toolset.apis if name != SEARCH)
-    return others if SEARCH not in toolset.apis or (toolset.own and len(others) <= _ALL_AT_ONCE) else (SEARCH,)
+    return others if SEARCH not in toolset.apis or (toolset.source and len(others) <= _ALL_AT_ONCE) else (SEARCH,)
 
 
 def with_placeholders(dialogue: Dialogue, toolset: Toolset) -> Dialogue:

@@ -51,13 +51,13 @@ def excused(turn: ToolCalls, dialogue: Dialogue, toolset: Toolset) -> ToolCalls:
 
 def as_live(episode: Episode, toolset: Toolset) -> Episode:
     """With its gold calls taking the ids that its own calls gave."""
-    if not toolset.own or episode.mode == "teacher":
+    if not toolset.source or episode.mode == "teacher":
         return episode
 
     def stands_for(gold: Call, call: Call, result: ToolResult) -> int:
         """A look-up of somebody else gives somebody else's id. A thing that was just made is the one, if miscalled."""
         api = toolset.apis[gold.name]
-        if not (result.origin in LIVE_ORIGINS or (api.writes and not api.outside)):
+        if not (result.origin in LIVE_ORIGINS or (api.writes and not api.external)):
             return 0
         if same_arguments(api, gold, call):
             return 2

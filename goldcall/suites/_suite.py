@@ -99,8 +99,8 @@ class Suite:
     async def close(self) -> None:
         """Release connections. The suite can still be used afterwards."""
         for toolset in self.toolsets.values():
-            if toolset.own and toolset.own.close:
-                await toolset.own.close()
+            if toolset.source and toolset.source.close:
+                await toolset.source.close()
 
     def live_probes(self, episode: Episode) -> list[Call]:
         """The live calls that `assess` would make. They only read."""
@@ -117,7 +117,7 @@ class Suite:
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         """A table, row and column for each count that an episode adds to the summary's tables."""
         toolset = self.toolset(episode.dialogue)
-        for attempt in episode.attempts if toolset.own and episode.mode == "free" else ():
+        for attempt in episode.attempts if toolset.source and episode.mode == "free" else ():
             if isinstance(turn := attempt.turn, ToolCalls):
                 for call, result in zip(turn.calls, turn.results, strict=True):
                     if toolset.is_external(call.name) and result.origin != "sandbox":
@@ -136,7 +136,7 @@ class Suite:
     def judge(
         self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
     ) -> Verdict:
-        if sandbox.toolset.own and isinstance(turn, ToolCalls):
+        if sandbox.toolset.source and isinstance(turn, ToolCalls):
             episode = as_live(episode, sandbox.toolset)
             turn = excused(turn, episode.dialogue, sandbox.toolset)
         judge = teacher.judge if episode.mode == "teacher" else free.judge
@@ -146,7 +146,7 @@ class Suite:
         """What an episode adds to the scores."""
         toolset = self.toolset(episode.dialogue)
         marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(as_done(episode, toolset), toolset)
-        stateless = toolset.own and not any(api.writes for api in toolset.apis.values())
+        stateless = toolset.source and not any(api.writes for api in toolset.apis.values())
         return (mark._replace(rules=self.rules) for mark in marks if not (stateless and mark.metric == "end_state"))
 
     def end_state_differences(self, episode: Episode) -> list[str]:

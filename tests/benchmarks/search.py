@@ -11,8 +11,9 @@ from rank_bm25 import BM25Okapi
 
 from goldcall.apis import Bm25, Pool
 from goldcall.apis.search.thesaurus import query_terms
-from goldcall.dialogues import stabletoolbench as stb
+from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.ranking import ndcg
+from goldcall.suites.stabletoolbench import data as stb
 
 _MANY = 16_000
 
@@ -52,7 +53,7 @@ def _speed(queries: list[stb.Query], rounds: int) -> Rows:
     yield "largest difference in any API's score", f"{gap:.1g}"
 
 
-def _grown(apis: list[stb.WebApi]) -> list[stb.WebApi]:
+def _grown(apis: list[WebApi]) -> list[WebApi]:
     """The real APIs, then made-up ones that mix their names, descriptions and parameters."""
     pick = random.Random(0).choice
     made = (

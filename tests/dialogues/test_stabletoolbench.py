@@ -7,9 +7,10 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
+from goldcall.apis.virtual.webapi import category_folder, safe_name, standardize_name, web_api_to_tool
 from goldcall.dialogues import UserError, fetch, missing
-from goldcall.dialogues import stabletoolbench as stb
 from goldcall.dialogues.pins import Manifest, Source, read_manifest
+from goldcall.suites.stabletoolbench import data as stb
 from support import shared, shared_rows
 from support.file_server import serving
 
@@ -33,9 +34,9 @@ def written(folder, rows, ids=None):
 
 def test_names():
     for row in shared_rows("conformance/stabletoolbench/names.jsonl"):
-        assert (stb.standard(row["input"]), stb.safe(row["input"])) == (row["standard"], row["safe"])
+        assert (standardize_name(row["input"]), safe_name(row["input"])) == (row["standard"], row["safe"])
     for row in shared_rows("conformance/stabletoolbench/categories.jsonl"):
-        assert stb.category_folder(row["input"]) == row["output"]
+        assert category_folder(row["input"]) == row["output"]
 
 
 def test_the_groups_and_the_pool():
@@ -50,11 +51,11 @@ def test_functions_match_the_original_and_keep_optional_parameters():
     restored = 0
     for row in shared_rows("conformance/stabletoolbench/functions.jsonl"):
         api = apis.pop((row["category_name"], row["tool_name"], row["api_name"]))
-        tool = stb.as_tool(api if api.required else replace(api, optional=()))  # the original's slip
+        tool = web_api_to_tool(api if api.required else replace(api, optional=()))  # the original's slip
         assert tool.name == row["function_name"]
         assert {name: each["type"] for name, each in tool.parameters["properties"].items()} == row["types"]
         assert tool.parameters["required"] == list(dict.fromkeys(row["required"]))
-        restored += stb.as_tool(api) != tool
+        restored += web_api_to_tool(api) != tool
     assert (apis, restored) == ({}, 246)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from goldcall.dialogues import FileError
-from goldcall.dialogues import stabletoolbench as stb
+from goldcall.suites.stabletoolbench import data as stb
 from support import shared
 
 

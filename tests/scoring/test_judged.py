@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from goldcall.dialogues import stabletoolbench as stb
 from goldcall.scoring.judged import majority
 from goldcall.scoring.ranking import ndcg
 from goldcall.scoring.scoreboard import Scoreboard
+from goldcall.suites.stabletoolbench import data as stb
 from goldcall.suites.stabletoolbench.marks import judged_marks
 from support import shared
 

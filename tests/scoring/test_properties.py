@@ -57,7 +57,7 @@ def suite_of(script, own):
         "Look": Api(Tool("Look", "", schema), lambda state, /, **given: given, matching=matching),
         "Note": Api(Tool("Note", "", schema), note, matching=matching, writes=True),
     }
-    toolset = Toolset(apis, {"notes": []}, date(2025, 6, 10), own=CustomSource("own", {}) if own else None)
+    toolset = Toolset(apis, {"notes": []}, date(2025, 6, 10), source=CustomSource("own", {}) if own else None)
     sandbox, turns = Sandbox(toolset), []
     for calls in script:
         turns += [

@@ -38,14 +38,14 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     """Write a new file: `where`, or one in that folder. Failed calls and unreadable answers are left out."""
     ran_in = suite.toolset(episode.dialogue)
-    if ran_in.live and not ran_in.own:
+    if ran_in.live and not ran_in.source:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = _sound(_happened(episode), Sandbox(ran_in))
     turns = with_latitude(turns, episode.dialogue, ran_in)
     if not replace(episode.dialogue, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
     source = episode.dialogue
-    logged = ran_in.own and source.toolset != CUSTOM_TOOLSET  # its APIs are defined only in a chat log
+    logged = ran_in.source and source.toolset != CUSTOM_TOOLSET  # its APIs are defined only in a chat log
     path = _new_file(str(Path(FOLDER, source.toolset)) if logged and where == FOLDER else where, source.id)
     toolset = f"{suite.name}/{source.toolset}" if suite.name in NAMES and suite.name != "starter" else source.toolset
     if logged:

@@ -20,7 +20,7 @@ from .summary import say_summary
 
 if TYPE_CHECKING:
     from goldcall.batch.grading import Grading
-    from goldcall.dialogues import stabletoolbench as stb
+    from goldcall.suites.stabletoolbench import data as stb
 
 NAME = "stabletoolbench"
 _NEED_A_JUDGE = [
@@ -46,9 +46,9 @@ _RESUME = "The judgements so far are kept, and the same command goes on from the
 
 def run(files: Sequence[Path], given: Mapping[str, Any], as_json: bool) -> int:
     """The exit status."""
-    from goldcall.dialogues import stabletoolbench as stb
     from goldcall.store import data_folder
     from goldcall.suites.stabletoolbench import Files
+    from goldcall.suites.stabletoolbench import data as stb
 
     if not given["judge"] and (idle := [each for each in _NEED_A_JUDGE if given[str(each.name)] is not None]):
         raise click.UsageError(f"{idle[0].opts[0]} needs a --judge.")
@@ -73,7 +73,7 @@ def run(files: Sequence[Path], given: Mapping[str, Any], as_json: bool) -> int:
 
 def _grading(results: "stb.Results", settings: Settings, given: Mapping[str, Any]) -> "Grading":
     from goldcall.batch.grading import Grading
-    from goldcall.dialogues import stabletoolbench as stb
+    from goldcall.suites.stabletoolbench import data as stb
 
     reference = None
     if settings.reference:

@@ -97,8 +97,8 @@ async def _serve(options: dict[str, Any]) -> None:
 
 def _server(options: dict[str, Any], model: "Model | None") -> "VirtualServer":
     from goldcall.apis import RealServer, VirtualServer
-    from goldcall.dialogues import stabletoolbench as stb
     from goldcall.store import data_folder
+    from goldcall.suites.stabletoolbench import data as stb
 
     data = options["data"] or data_folder("stabletoolbench")
     described = model and (options["data"] or (data / "solvable_queries").is_dir())

@@ -95,9 +95,9 @@ async def steps(bench: Workbench, argument: str) -> None:
 def _lent(suite: Suite) -> Suite:
     """A batch closes its suite, but the shell's MCP server must stay up: it may hold the open episode's state."""
     toolsets = {
-        name: dataclasses.replace(toolset, own=dataclasses.replace(toolset.own, close=None))
+        name: dataclasses.replace(toolset, source=dataclasses.replace(toolset.source, close=None))
         for name, toolset in suite.toolsets.items()
-        if toolset.own and toolset.own.close
+        if toolset.source and toolset.source.close
     }
     return dataclasses.replace(suite, toolsets={**suite.toolsets, **toolsets}) if toolsets else suite
 

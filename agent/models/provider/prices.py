@@ -1,12 +1,8 @@
 """What a model's tokens cost."""
 
-
 from ..base import Price
-
 from .library import import_litellm
 from .route import listed_facts
-
-
 
 
 def listed_price(name: str, api_base: str | None = None) -> Price | None:

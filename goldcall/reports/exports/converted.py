@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from goldcall.agent import finished
 from goldcall.dialogues import UserError
-from goldcall.dialogues import stabletoolbench as stb
 
 from ...batch.stored import StoredRun
 from ...suites.stabletoolbench import ToolBench
+from ...suites.stabletoolbench import data as stb
 
 
 class ConvertedFiles:

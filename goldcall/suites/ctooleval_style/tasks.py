@@ -62,7 +62,7 @@ def _whole(probe: Probe, gold: list[Call], toolset: Toolset, place: str) -> Prob
     if call.name not in toolset.apis:
         raise UserError(f"{place}: there is no API {call.name} to probe.{did_you_mean(call.name, toolset.apis)}")
     if toolset.apis[call.name].writes:
-        hint = " If it does not, declare it read-only." * bool(toolset.own)
+        hint = " If it does not, declare it read-only." * bool(toolset.source)
         raise UserError(f"{place}: {call.name} changes the state, so a probe or check must call another API.{hint}")
     try:
         conform(toolset.apis[call.name].tool, call.arguments)

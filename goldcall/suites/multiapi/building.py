@@ -146,9 +146,7 @@ def _domains(toolset: Toolset, named: Mapping[str, str]) -> dict[str, str]:
     """Where nothing says otherwise, an API's domain is the pack or file that defines it."""
     listed: Mapping[str, Any] = toolset.tables.get(DOMAINS, {})
     return {
-        name: named.get(name) or listed.get(name) or api.run.__module__.rpartition(".")[2]
-        for name, api in toolset.apis.items()
-        if name != SEARCH
+        name: named.get(name) or listed.get(name) or api.domain for name, api in toolset.apis.items() if name != SEARCH
     }
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from goldcall.apis import Pool
 from goldcall.dialogues import Dialogue, UserError, UserTurn
-from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import data_folder
 
 from ...settings import Settings
+from . import data as stb
 from .files import Files, Graded
 from .judge import Judge, Rival, settled
 from .judged import ComparedToolBench, JudgedToolBench

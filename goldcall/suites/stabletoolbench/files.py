@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goldcall.dialogues import FileError, Usage, UserError
-from goldcall.dialogues import stabletoolbench as stb
 
 from ...reports.summary import Steps, Summary
 from ...scoring.judged import with_means
@@ -14,6 +13,7 @@ from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Scoreboard
 from ...scoring.tables import nested
 from ...settings import Settings
+from . import data as stb
 from .judge import judge_notes
 from .marks import AVERAGED, judged_counts, judged_marks, pass_marks, relevant_marks, win_marks
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from goldcall.dialogues import Request, encodable
-from goldcall.dialogues import stabletoolbench as stb
 
 from ...consulting import Ask
 from ...scoring.judged import WORTH, majority
 from ...settings import Settings
+from . import data as stb
 from .choices import choice_grammar, read_choice
 
 Side = Literal["reference", "candidate"]

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Set
 from statistics import fmean
 from typing import Any
 
-from goldcall.dialogues import stabletoolbench as stb
-
 from ...scoring.judged import WORTH
 from ...scoring.marks import SampleScore
+from . import data as stb
 
 AVERAGED = ("sopr", "sowr", "fac")
 UNREADABLE = "unreadable"

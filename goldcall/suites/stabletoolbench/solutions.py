@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from goldcall.agent import answers, gives_up, grown, tries
 from goldcall.dialogues import AssistantMessage, Attempt, Episode, ParseError, Tool, ToolResult
-from goldcall.dialogues import stabletoolbench as stb
+
+from . import data as stb
 
 
 def ending(episode: Episode) -> str:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from goldcall.agent import Format, Observation, calls_in, finished, tries
-from goldcall.apis import Api, ApiError, Pool, Sandbox, Toolset, hit_rate
+from goldcall.apis import Api, ApiError, Pool, Sandbox, Toolset, WebApi, hit_rate, web_api_to_tool
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -25,12 +25,12 @@ from goldcall.dialogues import (
     did_you_mean,
     encodable,
 )
-from goldcall.dialogues import stabletoolbench as stb
 
 from ...scoring.calls import clipped
 from ...scoring.marks import SampleScore
 from ...settings import Settings
 from .._suite import Suite
+from . import data as stb
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
 from .solutions import ending, reported, solution
 from .web import AskRole, Web, finish
@@ -85,7 +85,7 @@ class ToolBench(Suite):
         key = (dialogue.id, dialogue.tools)
         if key not in self._worlds:
             pooled, own = self.toolsets[dialogue.toolset], self._own(dialogue)
-            tools = [stb.FINISH, *map(stb.as_tool, own.values())]
+            tools = [stb.FINISH, *map(web_api_to_tool, own.values())]
             apis = ChainMap({tool.name: Api(tool, _answered_outside) for tool in tools}, pooled.apis)  # type: ignore[arg-type]
             self._worlds[key] = dataclasses.replace(pooled, apis=apis, live=partial(self._call, dialogue))
         return self._worlds[key]
@@ -155,7 +155,7 @@ class ToolBench(Suite):
         hits = self.retrievers[dialogue.toolset].rank(self.queries[dialogue.id].text, _RETRIEVED)
         return (*(hit.name for hit in hits), self.finish)
 
-    def _own(self, dialogue: Dialogue) -> dict[str, stb.WebApi]:
+    def _own(self, dialogue: Dialogue) -> dict[str, WebApi]:
         """The query's own APIs, whose names may belong to others in the pool."""
         query = self.queries.get(dialogue.id)
         return stb.by_function(query.apis) if query and not self.settings.open_domain else {}

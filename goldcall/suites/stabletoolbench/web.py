@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Pool, RealServer, VirtualServer
+from goldcall.apis import Pool, RealServer, VirtualServer, WebApi, safe_name, standardize_name
 from goldcall.dialogues import Call, FileError, Reply, Request, ToolResult
-from goldcall.dialogues import stabletoolbench as stb
 from goldcall.store import home
 
 from ...settings import Settings
+from . import data as stb
 
 AskRole = Callable[[str, Request], Awaitable[Reply]]
 
@@ -54,16 +54,18 @@ class Web:
             seed=settings.seed,
         )
 
-    def guidance(self, offered: Iterable[stb.WebApi]) -> str:
+    def guidance(self, offered: Iterable[WebApi]) -> str:
         """For the system message: how the task ends, and what `--tools-dir` says of the services on offer."""
         services = {api.tool: self._about(api.category, api.tool).strip()[:_LONGEST_ABOUT] for api in offered}
         return "\n".join([_GUIDANCE, *(f"About {tool}: {text}" for tool, text in services.items() if text)])
 
-    async def call(self, api: stb.WebApi, call: Call, ask: AskRole) -> ToolResult:
+    async def call(self, api: WebApi, call: Call, ask: AskRole) -> ToolResult:
         token = _asking.set(ask)
         try:
             # The names that the original's agent sends, so that its cache is hit in the same files.
-            answer = await self.server.call(api.category, stb.standard(api.tool), stb.safe(api.name), call.arguments)
+            answer = await self.server.call(
+                api.category, standardize_name(api.tool), safe_name(api.name), call.arguments
+            )
         finally:
             _asking.reset(token)
         shown = stb.observation(answer.reply)

@@ -46,7 +46,7 @@ async def test_answers_are_bounded_and_only_a_refusal_counts_as_no_change():
             result = await toolset.apis["none_"].remote.send({"answer": answer})
             assert (result.origin, str(result.output)[: len(output)], result.error) == (origin, output, error)
     finally:
-        await toolset.own.close()
+        await toolset.source.close()
 
 
 def test_two_tools_that_models_would_call_by_one_name_are_refused():

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import FileError
-from ..files import read_json
-from ..shapes import shaped
-from ..types import Record
+from goldcall.dialogues import FileError, Record, read_json, shaped
+
 from .functions import FINISH
 from .solutions import CHAIN_DEPTH, Called, Solution, Step
 

@@ -4,12 +4,9 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ..types import Tool
-from .documentation import Parameter, WebApi
-from .names import safe
+from goldcall.apis import WebApi
+from goldcall.dialogues import Tool
 
-_TYPES = {"NUMBER": "integer", "BOOLEAN": "boolean"}
-_LONGEST_DESCRIPTION = 256
 _LONGEST_OBSERVATION = 1024
 
 FINISH = Tool(
@@ -29,17 +26,6 @@ FINISH = Tool(
         "required": ["return_type"],
     },
 )
-
-
-def as_tool(api: WebApi) -> Tool:
-    """The function for an API. In the original, one with no required parameter loses its optional ones; not here."""
-    schema = {
-        "type": "object",
-        "properties": {safe(each.name): _property(each) for each in (*api.required, *api.optional)},
-        "required": list(dict.fromkeys(safe(each.name) for each in api.required)),
-    }
-    described = (api.description or "").strip()[:_LONGEST_DESCRIPTION]
-    return Tool(api.function, f"{api.name.strip()}, of {api.tool.strip()}. {described}".strip(), schema)
 
 
 def by_function(apis: Iterable[WebApi]) -> dict[str, WebApi]:
@@ -64,12 +50,3 @@ def observation(reply: Any) -> str:
     """A server's reply as the model reads it."""
     text = json.dumps(reply)
     return text if len(text) <= _LONGEST_OBSERVATION else f"{text[:_LONGEST_OBSERVATION]}..."
-
-
-def _property(parameter: Parameter) -> dict[str, Any]:
-    example = {} if parameter.default in ("", None) else {"example_value": parameter.default}
-    return {
-        "type": _TYPES.get(parameter.type or "", "string"),
-        "description": (parameter.description or "")[:_LONGEST_DESCRIPTION],
-        **example,
-    }

@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..errors import FileError
-from ..files import read_json
-from ..shapes import shaped
-from ..types import Record
+from goldcall.dialogues import FileError, Record, read_json, shaped
 
 Label = Literal["solved", "unsure", "unsolved"]
 Labels = Mapping[str, Mapping[int, Label]]

@@ -142,7 +142,7 @@ def test_a_file_is_read_as_it_was_saved_and_can_import_its_neighbours():
 
 def test_a_sandboxed_tool_that_cannot_repeat_itself_is_pointed_out():
     source = HEAD + 'import uuid\n@tool\ndef make() -> str:\n    "Make."\n    return uuid.uuid4().hex\n'
-    assert "make uses uuid4" in load_apis(write("ids.py", source)).own.notes[0]
+    assert "make uses uuid4" in load_apis(write("ids.py", source)).source.notes[0]
 
 
 @pytest.mark.parametrize(

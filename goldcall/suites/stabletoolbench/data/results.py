@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..errors import FileError
-from ..files import read_json
+from goldcall.dialogues import FileError, read_json
+
 from .answers import read_answer
 from .labels import Label, Votes, read_labels, read_preferences
 from .queries import GROUPS

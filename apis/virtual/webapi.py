@@ -1,14 +1,39 @@
-"""What is known of a web API, from a query's `api_list` or from the `tools/` folder."""
+"""How RapidAPI's free-text names become the names of functions, folders and files."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from msgspec import field
 
-from ..files import read_json
-from ..shapes import shaped
-from ..types import Record
-from .names import category_folder, function_name, standard
+from goldcall.dialogues import Record, Tool, read_json, shaped
+
+_GAPS = re.compile(r"[^A-Za-z0-9^\u4e00-\u9fa5]+")
+_RESERVED = frozenset({"from", "class", "return", "false", "true", "id", "and"})
+_LONGEST_FUNCTION = 64
+_TYPES = {"NUMBER": "integer", "BOOLEAN": "boolean"}
+_LONGEST_DESCRIPTION = 256
+
+
+def standardize_name(name: str) -> str:
+    """Lower case, with `_` between words and no digit in front. It can be empty."""
+    joined = _GAPS.sub("_", name).lower().strip("_")
+    return f"get_{joined}" if joined[:1].isdigit() else joined
+
+
+def safe_name(name: str) -> str:
+    """`standardize_name`, kept clear of the words that the original reserves."""
+    plain = standardize_name(name)
+    return f"is_{plain}" if plain in _RESERVED else plain
+
+
+def category_folder(category: str) -> str:
+    return re.sub("[ ,/]", "_", category).replace("__", "_")
+
+
+def function_name(tool: str, api: str) -> str:
+    """What a model calls an API. A long name loses its beginning, so two APIs can share one."""
+    return f"{safe_name(api)}_for_{standardize_name(tool)}"[-_LONGEST_FUNCTION:]
 
 
 class Parameter(Record, frozen=True):
@@ -60,7 +85,7 @@ class _ToolFile(Record, frozen=True):
 
 def tool_file(category: str, tool: str) -> Path:
     """Where a tool's definition lies, below the `tools/` folder."""
-    return Path(category_folder(category), f"{standard(tool)}.json")
+    return Path(category_folder(category), f"{standardize_name(tool)}.json")
 
 
 def read_tool(path: Path) -> list[WebApi]:
@@ -79,3 +104,23 @@ def read_tool(path: Path) -> list[WebApi]:
         )
         for each in tool.api_list
     ]
+
+
+def web_api_to_tool(api: WebApi) -> Tool:
+    """The function for an API. In the original, one with no required parameter loses its optional ones; not here."""
+    schema = {
+        "type": "object",
+        "properties": {safe_name(each.name): _property(each) for each in (*api.required, *api.optional)},
+        "required": list(dict.fromkeys(safe_name(each.name) for each in api.required)),
+    }
+    described = (api.description or "").strip()[:_LONGEST_DESCRIPTION]
+    return Tool(api.function, f"{api.name.strip()}, of {api.tool.strip()}. {described}".strip(), schema)
+
+
+def _property(parameter: Parameter) -> dict[str, Any]:
+    example = {} if parameter.default in ("", None) else {"example_value": parameter.default}
+    return {
+        "type": _TYPES.get(parameter.type or "", "string"),
+        "description": (parameter.description or "")[:_LONGEST_DESCRIPTION],
+        **example,
+    }

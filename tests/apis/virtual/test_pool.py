@@ -6,8 +6,9 @@ import pytest
 
 from goldcall.apis import Bm25, Pool
 from goldcall.apis.search import Index
-from goldcall.dialogues import stabletoolbench as stb
+from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.ranking import ndcg
+from goldcall.suites.stabletoolbench import data as stb
 from support import shared
 
 
@@ -22,7 +23,7 @@ def test_the_shared_search_finds_the_relevant_apis():
 
 
 def test_apis_that_share_a_function_name_are_told_apart():
-    apis = [stb.WebApi(category, "t" * 70, "Find") for category in ("A", "B", "C", "A")]
+    apis = [WebApi(category, "t" * 70, "Find") for category in ("A", "B", "C", "A")]
     pool = Pool(apis)
     assert [pool.name(api) for api in apis] == ["t" * 64, "v2_" + "t" * 61, "v3_" + "t" * 61, "t" * 64]
     assert len(Bm25(pool.toolset).rank("t" * 70, 5)) == 3

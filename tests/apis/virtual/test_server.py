@@ -13,8 +13,8 @@ from goldcall.apis.virtual.keys import BadInput, read_input
 from goldcall.apis.virtual.pages import Pages
 from goldcall.apis.virtual.places import locate
 from goldcall.apis.virtual.real import usable
+from goldcall.apis.virtual.webapi import Parameter, WebApi
 from goldcall.dialogues import FileError, Reply, ToolResult
-from goldcall.dialogues import stabletoolbench as stb
 from support import shared, shared_rows
 
 NAMES = ("Data", "Shop", "Find")
@@ -84,7 +84,7 @@ async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tm
 
 async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
     sample, ask = shared("conformance/stabletoolbench/sample_server"), Simulator()
-    listed = stb.WebApi(*NAMES, "Finds goods.", required=(stb.Parameter("ID", "NUMBER", "Its code."),))
+    listed = WebApi(*NAMES, "Finds goods.", required=(Parameter("ID", "NUMBER", "Its code."),))
     put(tmp_path, {f"{{'n': {n}}}": ok("x" * 800) for n in range(9)})
     server = VirtualServer(sample / "tool_response_cache", sample / "tools", apis=[listed], ask=ask, save_to=tmp_path)
     await server.call("Data", "theclique", "songkick_concert", {"id_conc": "new"})

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..files import read_json
-from ..shapes import shaped
-from ..types import Record
+from goldcall.dialogues import Record, read_json, shaped
+
 from .functions import FINISH
 
 CHAIN_DEPTH = 600

@@ -101,7 +101,7 @@ async def test_a_server_that_refuses_hangs_or_dies_gives_an_error_and_is_started
         assert (await paging({"person": "crash"})).origin == "lost"
         assert (await paging({"person": "Bo"})).output == "paged"
     finally:
-        await toolset.own.close()
+        await toolset.source.close()
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,8 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
-from ..errors import FileError, UserError, did_you_mean
-from ..files import read_json, read_rows
-from ..shapes import shaped
-from ..types import Record
-from .documentation import Parameter, WebApi
+from goldcall.apis import Parameter, WebApi
+from goldcall.dialogues import FileError, Record, UserError, did_you_mean, read_json, read_rows, shaped
 
 GROUPS = ("G1_instruction", "G1_category", "G1_tool", "G2_category", "G2_instruction", "G3_instruction")
 """In the order of the published tables."""
