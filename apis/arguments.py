@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, did_you_mean, encodable, read_literal
+from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, did_you_mean, read_literal, sanitize_text
 
 from .tool import ApiError
 
@@ -70,7 +70,7 @@ def _converted(value: Any, schema: Mapping[str, Any], name: str) -> Any:
 def _check_data(value: Any, name: str, depth: int = 0) -> None:
     """Refuse what could not be printed, copied or stored as JSON, so that no API has to."""
     if isinstance(value, str):
-        if encodable(value) != value:
+        if sanitize_text(value) != value:
             raise ApiError(f"{name} holds half of a surrogate pair; write the whole character.")
     elif isinstance(value, int | float):
         if not abs(value) < 1e300:

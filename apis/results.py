@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, encodable, too_deep
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, sanitize_text, too_deep
 
 _KEPT = 2000  # characters of an error, or of an output that is too large
 
@@ -20,7 +20,7 @@ def success(output: Any, origin: str = "sandbox") -> ToolResult:
 
 def refusal(error: str, origin: str = "sandbox") -> ToolResult:
     """An error may quote whatever a model wrote."""
-    return ToolResult(error=encodable(error if len(error) <= _KEPT else f"{error[:_KEPT]}..."), origin=origin)
+    return ToolResult(error=sanitize_text(error if len(error) <= _KEPT else f"{error[:_KEPT]}..."), origin=origin)
 
 
 def storable(data: Any) -> Any:
@@ -29,4 +29,4 @@ def storable(data: Any) -> Any:
 
 
 def _text(data: Any) -> str:
-    return encodable(json.dumps(data, ensure_ascii=False))
+    return sanitize_text(json.dumps(data, ensure_ascii=False))

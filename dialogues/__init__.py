@@ -1,10 +1,10 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import csv_source, downloads, limits, multiapi, own_format, pins, reading, transfer, writing, yaml_source
-from .addresses import is_http_url
-from .api_bank import API_BANK, ApiBankData, original_ids, sample_id, stem
+from . import csv_source, datasets, download, files, limits, load, multiapi, own_format, yaml_source
+from .api_bank import ApiBankData, original_ids, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
-from .downloads import altered, fetch, missing
+from .datasets import DATASETS, altered, fetch, missing
+from .download import Progress, is_http_url, no_progress
 from .episode import (
     STEP_LIMIT,
     ArgumentEdit,
@@ -21,20 +21,27 @@ from .episode import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean, too_new
+from .errors import FileError, UserError, did_you_mean, install_command, needs_extra, too_new
 from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
-from .extras import install_command, needs_extra
-from .files import decode_text, parse_rows, read_bytes, read_json, read_rows, read_stream, read_text
+from .files import (
+    atomic_path,
+    decode_text,
+    parse_rows,
+    read_bytes,
+    read_json,
+    read_rows,
+    read_stream,
+    read_text,
+    validate_json,
+    write_atomically,
+)
 from .findings import Entry, Scan
 from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, MAX_STEPS, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
+from .load import dialogue_files, read_dialogues, scan
 from .own_format import SCHEMA
-from .own_writer import dialogue_row, write_dialogue
-from .pins import DATASETS
-from .printable import encodable, encodable_data, printable
-from .progress import Progress, quietly
-from .reading import dialogue_files, read_dialogues, scan
-from .shapes import shaped
+from .readers.api_bank import API_BANK, sample_id
+from .text import printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
     AssistantMessage,
@@ -50,7 +57,7 @@ from .types import (
     Turn,
     UserTurn,
 )
-from .writing import replacing, write_whole
+from .writer import dialogue_row, write_dialogue
 from .yaml_source import parse_yaml
 
 __all__ = [
@@ -107,28 +114,29 @@ __all__ = [
     "Value",
     "Verdict",
     "altered",
+    "atomic_path",
     "csv_source",
+    "datasets",
     "decode_text",
     "dialogue_files",
     "dialogue_row",
     "did_you_mean",
-    "downloads",
-    "encodable",
-    "encodable_data",
+    "download",
     "fetch",
+    "files",
     "install_command",
     "is_http_url",
     "limits",
+    "load",
     "missing",
     "multiapi",
     "needs_extra",
+    "no_progress",
     "original_ids",
     "own_format",
     "parse_rows",
     "parse_yaml",
-    "pins",
     "printable",
-    "quietly",
     "read_bytes",
     "read_clock",
     "read_dialogues",
@@ -137,18 +145,16 @@ __all__ = [
     "read_rows",
     "read_stream",
     "read_text",
-    "reading",
-    "replacing",
     "sample_id",
+    "sanitize_data",
+    "sanitize_text",
     "scan",
-    "shaped",
     "spellings",
     "stem",
     "too_deep",
     "too_new",
-    "transfer",
+    "validate_json",
+    "write_atomically",
     "write_dialogue",
-    "write_whole",
-    "writing",
     "yaml_source",
 ]

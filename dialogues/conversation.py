@@ -7,9 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from .embedded import read_arguments, read_output
 from .findings import DEFAULT_TOOLSET, Entry, called
-from .literals import LiteralError
+from .literals import LiteralError, read_arguments, read_output
 from .source import Place, Row, Source, as_name, items_of, keys_of
 from .types import AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 

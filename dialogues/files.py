@@ -4,9 +4,15 @@ import codecs
 import json
 import os
 import re
+import secrets
+import shutil
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
+
+import msgspec
 
 from .errors import FileError
 from .limits import MAX_DEPTH, MAX_FILE_BYTES, too_deep
@@ -149,3 +155,48 @@ def skip_space(text: str, at: int) -> int:
 
 def _line(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
+
+
+T = TypeVar("T")
+
+
+def validate_json(value: Any, kind: type[T], what: str, path: Path, line: int | None = None) -> T:
+    """`value` as a `kind`. Further fields are ignored. `what` names it in the error, as in `a query`."""
+    try:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise FileError(path, f"this is not {what}: {error}", line) from None
+
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6) if os.name == "nt" else ()
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A hidden draft to write and close. It takes the place of `path`, with its permissions, if the block ends well."""
+    draft = path.with_name(f".goldcall-{secrets.token_hex(8)}.draft")
+    try:
+        yield draft
+        with draft.open("r+b") as file:  # Windows syncs only what is open for writing
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        _put(draft, path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with atomic_path(path) as draft:
+        draft.write_bytes(data)
+
+
+def _put(draft: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)

@@ -12,8 +12,8 @@ from .files import json_error, skip_space
 from .findings import Scan
 from .limits import MAX_DEPTH
 from .literals import MAX_DIGITS
-from .printable import encodable
 from .source import TOO_DEEP, Place, Source, folded, repeated
+from .text import sanitize_text
 
 _NEXT_ROW = re.compile(r"\n(?=[\ufeff]?[{\[])")
 _OPENER_ALONE = re.compile(r"[{\[][^\S\n]*$", re.MULTILINE)
@@ -74,14 +74,14 @@ def _float(text: str) -> float | str:
 def _checked(value: Any, place: Place, source: Source) -> Any:
     """It mends lists and objects in place, since a copy would double the memory that a file takes."""
     if isinstance(value, str):
-        if (mended := encodable(value)) != value:
+        if (mended := sanitize_text(value)) != value:
             source.note(place, "half of a surrogate pair, as from text cut inside an emoji, is read as U+FFFD")
         return mended
     if isinstance(value, dict | list) and len(place) > MAX_DEPTH:
         source.report(place, TOO_DEEP)
         return None
     if isinstance(value, _Repeating):
-        source.report((*place, folded(value.key)), f"the key {encodable(value.key)} is repeated")
+        source.report((*place, folded(value.key)), f"the key {sanitize_text(value.key)} is repeated")
     if isinstance(value, dict):
         if not all(map(str.isascii, value)):
             value = {_checked(key, place, source): item for key, item in value.items()}

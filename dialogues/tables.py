@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from .embedded import read_keywords, read_names, read_output
 from .findings import DEFAULT_TOOLSET, Entry, called, stem_of
-from .literals import LiteralError
+from .literals import LiteralError, read_keywords, read_names, read_output
 from .own_format import read_call
 from .source import Place, Row, Source, as_name
 from .types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn

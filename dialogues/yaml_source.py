@@ -11,8 +11,8 @@ from .errors import FileError
 from .files import check_size
 from .findings import Overrun, Scan
 from .limits import MAX_DEPTH, MAX_YAML_CSV_BYTES, too_deep
-from .printable import encodable
 from .source import TOO_DEEP, Place, Source, folded
+from .text import sanitize_text
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -78,7 +78,7 @@ class _Document:
         self._weight += _VALUE
         if kind == "ScalarEvent":
             self._weight += len(event.value)
-            value = encodable(event.value) if event.style else plain_scalar(event.value)
+            value = sanitize_text(event.value) if event.style else plain_scalar(event.value)
         elif len(place) > MAX_DEPTH:
             raise FileError(self._path, TOO_DEEP, _line(event))
         elif kind == "SequenceStartEvent":
@@ -107,7 +107,7 @@ class _Document:
         for key in self._until("MappingEndEvent"):
             if _kind(key) != "ScalarEvent" or key.tag:
                 raise FileError(self._path, "a key must be text; quote one that starts with * or !", _line(key))
-            name = encodable(key.value)
+            name = sanitize_text(key.value)
             if name in mapping:
                 self._found.report(FileError(self._path, f"the key {name} is repeated", _line(key)))
             self._lines[at := (*place, folded(name))] = _line(key)

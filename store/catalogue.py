@@ -12,7 +12,7 @@ from filelock import FileLock
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
-from goldcall.dialogues import FileError, read_bytes, too_new, write_whole
+from goldcall.dialogues import FileError, read_bytes, too_new, write_atomically
 
 from .entries import Header
 from .home import home, run_names, runs_folder
@@ -79,7 +79,7 @@ class _AtomicStorage(Storage):
         return checked
 
     def write(self, data: dict[str, dict[str, Any]]) -> None:
-        write_whole(self._path, json.dumps({"format": {"1": {"version": VERSION}}} | data).encode())
+        write_atomically(self._path, json.dumps({"format": {"1": {"version": VERSION}}} | data).encode())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import FileError, Record, UserError, replacing
+from goldcall.dialogues import FileError, Record, UserError, atomic_path
 
 from .entries import Entry, Header
 from .reading import has_answers, is_worth_keeping, read_header, whole_lines
@@ -48,7 +48,7 @@ class Journal:
     def amend(self, header: Header) -> None:
         """Put another header in. The journal is copied, so that a crash leaves the old one or the new."""
         try:
-            with replacing(self.path) as draft, self.path.open("rb") as old, draft.open("wb") as new:
+            with atomic_path(self.path) as draft, self.path.open("rb") as old, draft.open("wb") as new:
                 old.readline()
                 new.write(_line(header))
                 shutil.copyfileobj(old, new)

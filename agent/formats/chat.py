@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, AssistantMessage, ParseError, Tool, ToolCalls, UserTurn, encodable
+from goldcall.dialogues import SEARCH, AssistantMessage, ParseError, Tool, ToolCalls, UserTurn, sanitize_text
 
 from ..view import Observation
 from .examples import worked_examples
@@ -98,7 +98,7 @@ class _Offer:
 def sendable(value: Any) -> Any:
     """Half a surrogate pair, which a model can write as an escape, could not be encoded in any later request."""
     if isinstance(value, str):
-        return encodable(value)
+        return sanitize_text(value)
     if isinstance(value, dict):
         return {sendable(key): sendable(item) for key, item in value.items()}
     return [sendable(item) for item in value] if isinstance(value, list) else value

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
-from goldcall.dialogues import Tool, UserError, encodable, needs_extra
+from goldcall.dialogues import Tool, UserError, needs_extra, sanitize_text
 
 from ..sandbox import Toolset
 from .searcher import Hit, searchable
@@ -79,7 +79,7 @@ def _document(tool: Tool) -> str:
 
 def _encode(encoder: Any, texts: list[str]) -> Any:
     """Unit vectors. The tokenizer refuses half a surrogate pair."""
-    return encoder.encode([encodable(text) for text in texts], normalize_embeddings=True, show_progress_bar=False)
+    return encoder.encode([sanitize_text(text) for text in texts], normalize_embeddings=True, show_progress_bar=False)
 
 
 def _lacking() -> UserError:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goldcall.dialogues import MAX_FILE_BYTES, FileError, read_bytes, read_json, too_new, write_whole
+from goldcall.dialogues import MAX_FILE_BYTES, FileError, read_bytes, read_json, too_new, write_atomically
 
 from .keys import Input
 from .pages import Page, Pages, parse_entries
@@ -53,7 +53,7 @@ class Cache:
             if not os.access(parent, os.W_OK):
                 raise FileError(parent, "new replies cannot be saved here: the folder is read-only")
             if not self._marked and not _is_marked(self.folder / _MARK):
-                write_whole(self.folder / _MARK, json.dumps({"version": VERSION}).encode())
+                write_atomically(self.folder / _MARK, json.dumps({"version": VERSION}).encode())
             self._marked = True
             lock = self._lock("ask", file + given.unordered)
             while True:
@@ -82,7 +82,7 @@ class Cache:
             data = json.dumps({**(entries or {}), key: reply}, indent=4).encode()
             if len(data) > MAX_FILE_BYTES:  # none of it could be read again
                 raise FileError(path, f"the file is full, at {MAX_FILE_BYTES >> 20} MiB")
-            write_whole(path, data)
+            write_atomically(path, data)
         self._pages.forget(path)
 
     def _lock(self, kind: str, name: str) -> "BaseFileLock":

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from goldcall.dialogues import Reply, Request, encodable, too_deep
+from goldcall.dialogues import Reply, Request, sanitize_text, too_deep
 
 from .webapi import Parameter, WebApi, safe_name
 
@@ -66,7 +66,7 @@ def _task(api: WebApi, given: Any, examples: Iterable[tuple[str, str]]) -> str:
     lines += [_parameter("Required", each) for each in api.required]
     lines += [_parameter("Optional", each) for each in api.optional]
     parts = ["\n".join(lines), _shown(examples), f"New input: {json.dumps(given, ensure_ascii=False)}"]
-    return encodable("\n\n".join(filter(None, parts)))
+    return sanitize_text("\n\n".join(filter(None, parts)))
 
 
 def _parameter(kind: str, parameter: Parameter) -> str:

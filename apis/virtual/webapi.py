@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import field
 
-from goldcall.dialogues import Record, Tool, read_json, shaped
+from goldcall.dialogues import Record, Tool, read_json, validate_json
 
 _GAPS = re.compile(r"[^A-Za-z0-9^\u4e00-\u9fa5]+")
 _RESERVED = frozenset({"from", "class", "return", "false", "true", "id", "and"})
@@ -90,7 +90,7 @@ def tool_file(category: str, tool: str) -> Path:
 
 def read_tool(path: Path) -> list[WebApi]:
     """The APIs in one file of the `tools/` folder."""
-    tool = shaped(read_json(path), _ToolFile, "a tool definition", path)
+    tool = validate_json(read_json(path), _ToolFile, "a tool definition", path)
     return [
         WebApi(
             category=path.parent.name,

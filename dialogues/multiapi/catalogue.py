@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from ..errors import FileError
-from ..files import read_rows
-from ..shapes import shaped
+from ..files import read_rows, validate_json
 from ..types import Record, Tool
 
 DEFINITIONS = "function_calls_gpt_format.json"
@@ -78,7 +77,9 @@ def read_functions(path: Path) -> dict[str, Function]:
 
 
 def _shaped(path: Path, shape: type[_S]) -> list[tuple[int, _S]]:
-    rows = [(line, shaped(row, shape, "a row of a function catalogue", path, line)) for line, row in read_rows(path)]
+    rows = [
+        (line, validate_json(row, shape, "a row of a function catalogue", path, line)) for line, row in read_rows(path)
+    ]
     if not rows:
         raise FileError(path, "there are no functions here")
     return rows

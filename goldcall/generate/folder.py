@@ -18,10 +18,10 @@ from goldcall.dialogues import (
     UserError,
     dialogue_files,
     dialogue_row,
-    encodable,
     read_dialogues,
     read_text,
-    write_whole,
+    sanitize_text,
+    write_atomically,
 )
 from goldcall.store import VERSION, Header, Journal, has_answers
 
@@ -140,7 +140,7 @@ def _lines(rows: Iterable[Any]) -> str:
 
 def _write(path: Path, text: str) -> None:
     try:
-        write_whole(path, encodable(text).encode())
+        write_atomically(path, sanitize_text(text).encode())
     except OSError as error:
         cause = f"cannot write: {error.strerror}. The answers are kept, and the same command writes it again"
         raise FileError(path, cause) from None

@@ -18,8 +18,8 @@ from goldcall.dialogues import (
     Turn,
     UserTurn,
     did_you_mean,
-    encodable,
     read_text,
+    sanitize_text,
 )
 
 from .order import AGENTS, LEVELS
@@ -55,7 +55,7 @@ class Prompts:
                 raise
             known = f"the {agent} has {', '.join(_VARIABLES[agent])}"
             raise FileError(error.path, f"{error.cause}; {known}", error.line) from None
-        return encodable(text.strip())
+        return sanitize_text(text.strip())
 
     def _compiled(self, agent: str) -> JinjaProgram:
         if not self.sources[agent].strip():

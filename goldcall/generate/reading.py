@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from goldcall.agent import split_reasoning
-from goldcall.dialogues import MAX_REPLY, LiteralError, Reply, Scanner, encodable_data
+from goldcall.dialogues import MAX_REPLY, LiteralError, Reply, Scanner, sanitize_data
 
 from .order import Dropped
 from .shapes import Designs, Domains, Finding, Script, Task
@@ -53,7 +53,7 @@ def _fitting(text: str, shape: type[T], causes: list[str], whole: bool) -> Itera
             return
         scanner = Scanner(text, opening.start())
         try:
-            value = encodable_data(scanner.value())
+            value = sanitize_data(scanner.value())
         except LiteralError as error:
             causes.append(str(error))
             whole = False  # what follows may be a mere part of the broken answer, and must not be made into one
@@ -117,7 +117,7 @@ def _step(value: Any) -> Any:
     step = _record(value, name="api", parameters="arguments", args="arguments")
     if isinstance(step, dict) and isinstance(text := step.get("arguments"), str):  # as in a native call
         with suppress(LiteralError):
-            step["arguments"] = encodable_data(Scanner(text.strip() or "{}").value())
+            step["arguments"] = sanitize_data(Scanner(text.strip() or "{}").value())
     return step
 
 

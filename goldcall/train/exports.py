@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import FileError, encodable, write_whole
+from goldcall.dialogues import FileError, sanitize_text, write_atomically
 
 from .examples import Example
 
@@ -47,7 +47,7 @@ def export(
     """Writes each part that has examples, and yields its file and number of rows. No other file is replaced."""
     parts = {folder / f"train.{style}.jsonl": train, folder / f"held-out.{style}.jsonl": held_out}
     written = {
-        path: b"".join(f"{encodable(_json(STYLES[style](each)))}\n".encode() for each in examples)
+        path: b"".join(f"{sanitize_text(_json(STYLES[style](each)))}\n".encode() for each in examples)
         for path, examples in parts.items()
     }
     try:
@@ -57,7 +57,7 @@ def export(
         folder.mkdir(parents=True, exist_ok=True)
         for path, data in written.items():
             if data:
-                write_whole(path, data)
+                write_atomically(path, data)
                 yield path, len(parts[path])
     except OSError as error:
         raise FileError(folder, str(error.strerror)) from None

@@ -12,7 +12,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from goldcall.dialogues import FileError, UserError, read_json, too_new, write_whole
+from goldcall.dialogues import FileError, UserError, read_json, too_new, write_atomically
 
 from .examples import Example
 from .recipes import Recipe
@@ -88,7 +88,7 @@ def read_training(folder: Path) -> Training | None:
 
 
 def write_training(folder: Path, training: Training) -> None:
-    write_whole(folder / RECORD, json.dumps(msgspec.to_builtins(training), indent=1).encode() + b"\n")
+    write_atomically(folder / RECORD, json.dumps(msgspec.to_builtins(training), indent=1).encode() + b"\n")
 
 
 def earlier_outcome(folder: Path, job: Job) -> Outcome | None:

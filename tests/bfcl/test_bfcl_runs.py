@@ -6,7 +6,7 @@ import json
 import pytest
 
 import goldcall as api
-from goldcall.dialogues import pins
+from goldcall.dialogues import datasets
 from support import shared
 from support.bfcl import GROUPS, accuracies
 from support.file_server import serving
@@ -173,7 +173,7 @@ def test_fetch_from_a_mirror(goldcall, data, tmp_path, monkeypatch):
         (tmp_path / "bfcl.json").write_text(
             json.dumps({"version": 1, "sources": [{"url": mirror.url, "files": pinned}]}), encoding="utf-8"
         )
-        monkeypatch.setattr(pins, "_MANIFESTS", tmp_path)
+        monkeypatch.setattr(datasets, "_MANIFESTS", tmp_path)
         assert goldcall("data", "fetch", "bfcl", "--mirror", mirror.url).status == 0
     summary = goldcall(*run).json
     assert accuracies(summary) == {"parallel": 1}

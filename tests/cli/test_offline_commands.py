@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pytest
 
 from goldcall.agent import BUILT_IN, built_in
-from goldcall.dialogues import downloads, transfer
-from goldcall.dialogues.pins import Manifest, Pinned, Source
+from goldcall.dialogues import datasets, download
+from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile
 from goldcall.tui import main
 from support import shared
 from support.file_server import serving
@@ -165,10 +165,12 @@ def test_formats_prints_each_template_as_it_is(goldcall):
 
 def test_data_fetch_checks_sums_and_carries_on(goldcall, home, monkeypatch):
     files = {"a.json": b"one", "test-data/b.json": b"two"}
-    pins = tuple(Pinned(path, len(data), hashlib.sha256(data).hexdigest()) for path, data in files.items())
-    monkeypatch.setattr(transfer, "_PAUSES", (0,))
+    pins = tuple(PinnedFile(path, len(data), hashlib.sha256(data).hexdigest()) for path, data in files.items())
+    monkeypatch.setattr(download, "_RETRY_DELAYS", (0,))
     with serving(files | {"a.json": b"eno"}) as mirror:
-        monkeypatch.setattr(downloads, "read_manifest", lambda name: Manifest(1, (Source(f"{mirror.url}/no", pins),)))
+        monkeypatch.setattr(
+            datasets, "dataset_manifest", lambda name: Manifest(1, (DownloadSource(f"{mirror.url}/no", pins),))
+        )
         refused = goldcall("data", "fetch", "api-bank", "--mirror", mirror.url)
         mirror.files = files
         fetched = goldcall("data", "fetch", "api-bank", "--mirror", mirror.url)

@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from goldcall.dialogues import DATASETS, ApiBankData, UserError, fetch, missing, transfer
-from goldcall.dialogues.pins import Manifest, Pinned, Source, read_manifest
+from goldcall.dialogues import DATASETS, ApiBankData, UserError, download, fetch, missing
+from goldcall.dialogues.datasets import dataset_manifest
+from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile
 from support import shared
 from support.file_server import serving
 
@@ -18,7 +19,9 @@ TOTAL = sum(map(len, FILES.values()))
 
 
 def source(url, paths):
-    return Source(url, tuple(Pinned(path, len(FILES[path]), hashlib.sha256(FILES[path]).hexdigest()) for path in paths))
+    return DownloadSource(
+        url, tuple(PinnedFile(path, len(FILES[path]), hashlib.sha256(FILES[path]).hexdigest()) for path in paths)
+    )
 
 
 def held(folder):
@@ -28,7 +31,7 @@ def held(folder):
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(transfer, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(download, "_RETRY_DELAYS", (0, 0, 0))
 
 
 @pytest.fixture
@@ -128,7 +131,7 @@ def test_a_killed_fetch_carries_on(server, manifest, folder):
     server.faults["talks/c.jsonl"] = ["stall"]
     script = (
         "import sys, pathlib, msgspec; from goldcall.dialogues import fetch;"
-        "from goldcall.dialogues.pins import Manifest;"
+        "from goldcall.dialogues.download import Manifest;"
         "fetch('toy', pathlib.Path(sys.argv[1]), manifest=msgspec.json.decode(sys.argv[2], type=Manifest))"
     )
     came = {f".partial/{path}": FILES[path] for path in ("LICENSE", "talks/a b#1.jsonl")}
@@ -157,7 +160,7 @@ def test_an_unknown_name(folder):
 def test_the_manifest_agrees_with_the_public_data():
     lines = shared("data/api-bank/SHA256SUMS").read_text(encoding="utf-8").splitlines()
     sums = {line[66:]: line[:64] for line in lines if not line[66:].startswith(("data/", "lv3-samples/", "SOURCES"))}
-    assert {file.path: file.sha256 for file in read_manifest("api-bank").files} == sums
+    assert {file.path: file.sha256 for file in dataset_manifest("api-bank").files} == sums
     assert missing("api-bank", shared("data/api-bank")) == []
 
 

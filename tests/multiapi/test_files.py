@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.dialogues import MULTIAPI_STYLE, Call, FileError, UserError, altered, fetch, multiapi
-from goldcall.dialogues.pins import read_manifest
+from goldcall.dialogues.datasets import dataset_manifest
 from support import shared, shared_rows
 from support.file_server import serving
 from support.stored import goldcall, goldcall_json
@@ -122,7 +122,9 @@ def test_the_first_row_of_a_repeated_name_wins():
 
 
 def test_fetch_from_a_mirror_gives_a_suite_that_runs():
-    files = {file.path: shared(f"data/multiapi/{file.path}").read_bytes() for file in read_manifest("multiapi").files}
+    files = {
+        file.path: shared(f"data/multiapi/{file.path}").read_bytes() for file in dataset_manifest("multiapi").files
+    }
     with serving(files) as mirror:
         assert "Warning" not in goldcall("data", "fetch", "multiapi", "--mirror", mirror.url).output
     assert goldcall_json("--batch", "--suite", "multiapi", "--model", "gold", "--limit", 2)["complete"]
@@ -143,7 +145,7 @@ def upstream():
 
 def served_by(server):
     """The real manifest, but for its hosts and the sum of the file that `upstream` makes up."""
-    manifest = read_manifest("multiapi")
+    manifest = dataset_manifest("multiapi")
     catalogue, bench = manifest.sources
     definitions, details = catalogue.files
     origin = replace(details.origin, sha256=hashlib.sha256(server.files[DETAILS]).hexdigest())

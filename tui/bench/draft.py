@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from goldcall.agent import Observation, estimate_tokens, finished, observe
 from goldcall.agents import make_format
-from goldcall.dialogues import Episode, FileError, Request, UserError, read_text, write_whole
+from goldcall.dialogues import Episode, FileError, Request, UserError, read_text, write_atomically
 from goldcall.store import home
 
 from .editing import first
@@ -35,7 +35,7 @@ class Draft:
         self.text = text
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self.path, text.encode(errors="replace"))
+            write_atomically(self.path, text.encode(errors="replace"))
         except OSError as error:
             raise FileError(self.path, str(error.strerror)) from None
 

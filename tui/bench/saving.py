@@ -21,10 +21,10 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     dialogue_files,
-    encodable,
     read_text,
+    sanitize_text,
+    write_atomically,
     write_dialogue,
-    write_whole,
 )
 from goldcall.scoring.latitude import with_latitude
 from goldcall.settings import Settings
@@ -72,7 +72,7 @@ def _new_file(where: str, dialogue: str) -> Path:
 def _define_beside(path: Path, toolset: Toolset) -> None:
     """A folder's apis.json serves all its dialogues, so none is written among dialogues that have other APIs."""
     tools = [_definition(api) for name, api in toolset.apis.items() if name != SEARCH]
-    text, file = encodable(json.dumps(tools, ensure_ascii=False, indent=2)) + "\n", path.parent / "apis.json"
+    text, file = sanitize_text(json.dumps(tools, ensure_ascii=False, indent=2)) + "\n", path.parent / "apis.json"
     try:
         if (present := definitions_beside(path)) and read_text(present) == text:
             return
@@ -81,7 +81,7 @@ def _define_beside(path: Path, toolset: Toolset) -> None:
                 f"The chat log's APIs need a folder of their own, which {path.parent} is not. Name a new one."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(file, text.encode())
+        write_atomically(file, text.encode())
     except OSError as error:
         raise FileError(file, str(error.strerror)) from None
 

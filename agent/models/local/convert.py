@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from goldcall.dialogues import Progress, Record, replacing
+from goldcall.dialogues import Progress, Record, atomic_path
 
 from .checkpoint import Tensor, Unconvertible, settings, tensors
 from .vocabulary import read_vocabulary
@@ -81,7 +81,7 @@ def convert(folder: Path, target: Path, progress: Progress) -> None:
     llama = read_config(folder)
     vocabulary = read_vocabulary(folder, llama.vocab_size)
     weights = dict(_renamed(tensors(folder), llama))
-    with replacing(target) as draft, closing(gguf.GGUFWriter(draft, llama.family)) as writer:
+    with atomic_path(target) as draft, closing(gguf.GGUFWriter(draft, llama.family)) as writer:
         _describe(writer, llama)
         vocabulary.write(writer)
         _write_tensors(writer, weights, llama, progress)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import FileError, Progress, read_text, write_whole
+from goldcall.dialogues import FileError, Progress, read_text, write_atomically
 
 from ..base import ModelUnusable
 from .names import Remote, choose_gguf, locate
@@ -58,7 +58,7 @@ def _once(home: Path, key: str, make: Callable[[], list[Path]], progress: Progre
                 part.unlink(missing_ok=True)
         parts = make()
         listing = "\n".join(f"{part.stat().st_size} {part.relative_to(home).as_posix()}" for part in parts)
-        write_whole(marker, listing.encode())
+        write_atomically(marker, listing.encode())
         return parts[0]
     finally:
         lock.release()

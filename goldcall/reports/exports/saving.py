@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from goldcall.dialogues import FileError, replacing
+from goldcall.dialogues import FileError, atomic_path
 from goldcall.store import home, runs_folder
 
 
@@ -15,7 +15,7 @@ def save(files: Mapping[Path, Iterable[str]]) -> None:
         for path, pieces in files.items():
             stack.enter_context(_naming(path))
             special = path.exists() and not path.is_file()  # a pipe or a device cannot be replaced
-            draft = path if special else stack.enter_context(replacing(_checked(path)))
+            draft = path if special else stack.enter_context(atomic_path(_checked(path)))
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(pieces)
 

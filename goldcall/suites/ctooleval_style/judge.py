@@ -4,7 +4,7 @@ import json
 import re
 
 from goldcall.agent import split_reasoning
-from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Reply, Request, ToolCalls, encodable
+from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Reply, Request, ToolCalls, sanitize_text
 
 from .tasks import expected, query
 
@@ -35,7 +35,7 @@ def grading_request(dialogue: Dialogue, answer: str) -> Request:
         "answer": answer,
     }
     material = "\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
-    user = {"role": "user", "content": encodable(material)}
+    user = {"role": "user", "content": sanitize_text(material)}
     return Request([{"role": "system", "content": _ROLE}, user], settings={"temperature": 0})
 
 

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from goldcall.dialogues import Request, encodable
+from goldcall.dialogues import Request, sanitize_text
 
 from ...consulting import Ask
 from ...scoring.judged import WORTH, majority
@@ -108,7 +108,7 @@ class Judge:
         self, role: str, shown: list[str], choices: tuple[T, ...], key: str, temperature: float = _TEMPERATURE
     ) -> T | None:
         system = role + _CLOSING.format(choices=" or ".join(map(str.capitalize, choices)))
-        material = encodable("\n\n".join(shown))
+        material = sanitize_text("\n\n".join(shown))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
         request = Request(messages, settings={"temperature": temperature, "grammar": choice_grammar(choices)})
         return read_choice(await self.ask("judge", request, key), choices)

@@ -23,7 +23,7 @@ from goldcall.dialogues import (
     ToolResult,
     Verdict,
     did_you_mean,
-    encodable,
+    sanitize_text,
 )
 
 from ...scoring.calls import clipped
@@ -173,7 +173,7 @@ class ToolBench(Suite):
         name = self._selected(dialogue, call.name)
         if name is None:
             error = f"No API called {clipped(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
-            return ToolResult(error=encodable(error))
+            return ToolResult(error=sanitize_text(error))
         if name == self.finish:
             return finish(call)
         if name == SEARCH:

@@ -13,7 +13,7 @@ from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.messages import Job
 from goldcall.agent.models.local.model import threads
 from goldcall.agent.view import Observation
-from goldcall.dialogues import Request, quietly
+from goldcall.dialogues import Request, no_progress
 from support.tiny_llama import RICH, tiny_llama
 
 ENDLESS = {"grammar": 'root ::= "a" root', "max_tokens": 8000}
@@ -31,7 +31,7 @@ def saying(text, prompt="Hello", **settings):
 @pytest.fixture(scope="module")
 def gguf(tmp_path_factory):
     folder = tiny_llama(tmp_path_factory.mktemp("tiny"), max_position_embeddings=20_000)
-    convert(folder, folder / "tiny.gguf", quietly)
+    convert(folder, folder / "tiny.gguf", no_progress)
     return folder / "tiny.gguf"
 
 

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.find import find_gguf
-from goldcall.dialogues import quietly
+from goldcall.dialogues import no_progress
 from support.tiny_llama import RICH, TEXT, tiny_llama
 
 LLAMA_3_ROPE = {
@@ -23,7 +23,7 @@ QWEN_3 = {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "style":
 
 
 def served(folder):
-    convert(folder, folder / "out.gguf", quietly)
+    convert(folder, folder / "out.gguf", no_progress)
     parameters = xllamacpp.CommonParams()
     parameters.model.path = str(folder / "out.gguf")
     parameters.verbosity = 1
@@ -91,7 +91,7 @@ def test_a_template_file_wins(tmp_path):
 )
 def test_what_would_be_converted_wrongly_is_refused(tmp_path, changes, words):
     with pytest.raises(ModelUnusable, match=words):
-        convert(tiny_llama(tmp_path / "tiny", **changes), tmp_path / "out.gguf", quietly)
+        convert(tiny_llama(tmp_path / "tiny", **changes), tmp_path / "out.gguf", no_progress)
 
 
 @pytest.mark.parametrize("kept", [0, 20, -100])
@@ -99,7 +99,7 @@ def test_weights_that_are_cut_short(tmp_path, kept):
     weights = tiny_llama(tmp_path / "tiny") / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:kept])
     with pytest.raises(ModelUnusable, match=r"model\.safetensors is damaged"):
-        convert(weights.parent, tmp_path / "out.gguf", quietly)
+        convert(weights.parent, tmp_path / "out.gguf", no_progress)
 
 
 def test_an_interrupted_conversion_leaves_nothing(tmp_path):
@@ -135,4 +135,4 @@ def test_a_shard_outside_the_folder_is_refused(tmp_path):
         json.dumps({"weight_map": {"a": "../outside.safetensors"}}), encoding="utf-8"
     )
     with pytest.raises(ModelUnusable, match="outside"):
-        convert(folder, tmp_path / "out.gguf", quietly)
+        convert(folder, tmp_path / "out.gguf", no_progress)

@@ -8,7 +8,7 @@ from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local import DEFAULT_REPOSITORY, LocalModel
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.names import choose_gguf
-from goldcall.dialogues import quietly
+from goldcall.dialogues import no_progress
 from support.file_server import serving
 from support.tiny_llama import tiny_llama
 
@@ -40,7 +40,7 @@ def load(home):
 
 @pytest.fixture
 def gguf(tmp_path):
-    convert(tiny_llama(tmp_path / "tiny"), tmp_path / "tiny.gguf", quietly)
+    convert(tiny_llama(tmp_path / "tiny"), tmp_path / "tiny.gguf", no_progress)
     return (tmp_path / "tiny.gguf").read_bytes()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import FileError, Record, read_json, shaped
+from goldcall.dialogues import FileError, Record, read_json, validate_json
 
 from .functions import FINISH
 from .solutions import CHAIN_DEPTH, Called, Solution, Step
@@ -61,7 +61,7 @@ class _Raw(Record, frozen=True):
 
 def read_answer(path: Path, seed: int = 0) -> Solution:
     """A raw `<id>_<method>.json`. A run with no valid chat gives one of its paths, which `seed` chooses."""
-    raw = shaped(read_json(path, CHAIN_DEPTH), _Raw, "a raw answer", path)
+    raw = validate_json(read_json(path, CHAIN_DEPTH), _Raw, "a raw answer", path)
     id, _, method = path.stem.partition("_")
     if not (id and method):
         raise FileError(path, "a raw answer's name must give its query and method, as in 588_CoT@1.json")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from goldcall.dialogues import FileError, Record, read_json, shaped
+from goldcall.dialogues import FileError, Record, read_json, validate_json
 
 Label = Literal["solved", "unsure", "unsolved"]
 Labels = Mapping[str, Mapping[int, Label]]
@@ -41,7 +41,7 @@ def read_labels(path: Path) -> Labels:
     labels: dict[str, dict[int, Label]] = {}
     for id, value in _rows(path, "pass labels").items():
         labels[id] = {}
-        for round, status in shaped(value, _Passed, f"a pass label (query {id})", path).is_solved.items():
+        for round, status in validate_json(value, _Passed, f"a pass label (query {id})", path).is_solved.items():
             if not (round.isdecimal() and len(round) < 9 and str(int(round)) == round and int(round) < _MOST_ROUNDS):
                 raise FileError(path, f"query {id} has the round {round!r}; rounds are numbered 0, 1, 2 and so on")
             if status not in _STATUSES:
@@ -71,7 +71,7 @@ def read_preferences(path: Path, reference: str | None = None) -> Preferences:
 
 
 def _rows(path: Path, what: str) -> dict[str, dict[str, Any]]:
-    rows = shaped(read_json(path), dict[str, dict[str, Any]], f"an object of {what} by query id", path)
+    rows = validate_json(read_json(path), dict[str, dict[str, Any]], f"an object of {what} by query id", path)
     if not rows:
         raise FileError(path, f"it holds no {what}")
     return rows

@@ -8,7 +8,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from goldcall.apis import Parameter, WebApi
-from goldcall.dialogues import FileError, Record, UserError, did_you_mean, read_json, read_rows, shaped
+from goldcall.dialogues import FileError, Record, UserError, did_you_mean, read_json, read_rows, validate_json
 
 GROUPS = ("G1_instruction", "G1_category", "G1_tool", "G2_category", "G2_instruction", "G3_instruction")
 """In the order of the published tables."""
@@ -67,12 +67,16 @@ def pool(queries: Iterable[Query]) -> list[WebApi]:
 
 def _read_group(root: Path, group: str, seen: set[str]) -> Iterator[Query]:
     path, listing = root / "test_instruction" / f"{group}.json", root / "test_query_ids" / f"{group}.json"
-    ids = shaped(read_json(listing), dict[str, Any], "an object of query ids", listing) if listing.exists() else None
+    ids = (
+        validate_json(read_json(listing), dict[str, Any], "an object of query ids", listing)
+        if listing.exists()
+        else None
+    )
     rows = list(read_rows(path))
     if not rows:
         raise FileError(path, "it holds no query")
     for line, value in rows:
-        query = _query(shaped(value, _Row, "a query", path, line), group, path, line)
+        query = _query(validate_json(value, _Row, "a query", path, line), group, path, line)
         if query.id in seen:
             raise FileError(path, f"the query id {query.id} is used twice", line)
         seen.add(query.id)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import Record, read_json, shaped
+from goldcall.dialogues import Record, read_json, validate_json
 
 from .functions import FINISH
 
@@ -110,9 +110,9 @@ class _Converted(Record, frozen=True):
 
 def read_converted(path: Path) -> list[Solution]:
     solutions = []
-    rows = shaped(read_json(path, CHAIN_DEPTH), dict[str, Any], "an object of converted answers", path)
+    rows = validate_json(read_json(path, CHAIN_DEPTH), dict[str, Any], "an object of converted answers", path)
     for id, value in rows.items():
-        row = shaped(value, _Converted, f"a converted answer (query {id})", path)
+        row = validate_json(value, _Converted, f"a converted answer (query {id})", path)
         steps = tuple(_linked(row.answer.answer_details))
         solutions.append(
             Solution(id, row.query, row.answer.method, row.available_tools, steps, row.answer.final_answer)

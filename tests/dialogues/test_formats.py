@@ -28,7 +28,7 @@ from goldcall.dialogues import (
     multiapi,
     own_format,
     read_dialogues,
-    reading,
+    load,
     scan,
     write_dialogue,
     yaml_source,
@@ -288,7 +288,7 @@ def test_reading_stops_after_200_problems(name, row):
 @pytest.mark.parametrize(
     ("name", "module", "limit"),
     [
-        ("own.jsonl", reading, "MAX_DIALOGUE_BYTES"),
+        ("own.jsonl", load, "MAX_DIALOGUE_BYTES"),
         ("own.yaml", yaml_source, "MAX_YAML_CSV_BYTES"),
         ("t.csv", csv_source, "MAX_YAML_CSV_BYTES"),
     ],

@@ -10,20 +10,20 @@ from .errors import FileError
 from .findings import DEFAULT_TOOLSET
 from .limits import MAX_DEPTH, MAX_STEPS, too_deep
 from .own_format import VERSION
-from .printable import encodable_data
+from .text import sanitize_data
 from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 from .yaml_source import plain_scalar
 
 
 def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
     """A row of JSON Lines that stands alone. Only recorded results are written, as the rest can be rerun."""
-    row: dict[str, Any] = encodable_data({"version": VERSION, **_filled(origin=origin), **_written(dialogue)})
+    row: dict[str, Any] = sanitize_data({"version": VERSION, **_filled(origin=origin), **_written(dialogue)})
     return row
 
 
 def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
     """Write a new file, as JSON Lines, JSON or YAML by its suffix. One that exists is left alone."""
-    file = encodable_data({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
+    file = sanitize_data({"version": VERSION, "origin": origin, "dialogues": [_written(dialogue)]})
     if too_deep(file):
         raise FileError(path, f"a value would lie more than {MAX_DEPTH} levels deep, so the file could not be read")
     if len(file["dialogues"][0]["turns"]) > MAX_STEPS:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .api_bank import is_api_bank, read_api_bank
 from .chat_logs import is_log, is_message, read_logs
 from .csv_source import csv_source, find_header
 from .errors import FileError
@@ -16,6 +15,7 @@ from .findings import Entry, Overrun, Scan
 from .json_source import json_source
 from .limits import MAX_DIALOGUE_BYTES, MAX_STEPS
 from .own_format import VERSION, read_own
+from .readers.api_bank import is_api_bank, read_api_bank
 from .source import Source, keys_of
 from .tables import is_table_row, read_table
 from .types import Dialogue
