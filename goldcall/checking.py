@@ -21,7 +21,7 @@ from goldcall.dialogues import (
     scan,
 )
 
-from .scoring.calls import accepted, shortened
+from .scoring.calls import accepted_values, short_repr
 from .scoring.state import same_result
 from .settings import Settings
 from .suites import open_suite
@@ -125,9 +125,9 @@ def _allowed_in_vain(gold: Call, sandbox: Sandbox) -> Iterator[str]:
     """What gold allows and the API refuses, so that a model which does it is marked wrong."""
     declared = sandbox.toolset.apis[gold.name].tool.parameters.get("properties", {})
     for name in filter(declared.__contains__, gold.accepts):
-        for value in accepted(gold, name):
+        for value in accepted_values(gold, name):
             if error := sandbox.fork().run(Call(gold.name, gold.arguments | {name: value})).error:
-                yield f"{gold.name} refuses the accepted {name} {shortened(value)} ({error})"
+                yield f"{gold.name} refuses the accepted {name} {short_repr(value)} ({error})"
     for name in gold.optional:
         without = {key: value for key, value in gold.arguments.items() if key != name}
         if error := sandbox.fork().run(Call(gold.name, without)).error:
@@ -136,7 +136,7 @@ def _allowed_in_vain(gold: Call, sandbox: Sandbox) -> Iterator[str]:
 
 def _numbers_for_text(gold: Call, toolset: Toolset) -> Iterator[str]:
     for name, schema in toolset.apis[gold.name].tool.parameters.get("properties", {}).items():
-        for value in accepted(gold, name) if schema.get("type") == "string" else ():
+        for value in accepted_values(gold, name) if schema.get("type") == "string" else ():
             if isinstance(value, float):
                 yield f"{name} takes text, and its number is read as '{value}'; quote it to keep its spelling"
 
@@ -151,5 +151,5 @@ def _against_the_record(call: Call, recorded: ToolResult, live: ToolResult, outs
     elif recorded.error is not None:
         yield f"the file gives {call.name} an error, but the call succeeds"
     elif not same_result(recorded, live):
-        written, returned = shortened(recorded.output), shortened(live.output)
+        written, returned = short_repr(recorded.output), short_repr(live.output)
         yield f"the file gives {call.name} the result {written}, but it returns {returned}"

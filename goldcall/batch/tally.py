@@ -12,10 +12,10 @@ from ..reports.retrieval import gold_searches, with_misses
 from ..reports.summary import Search, Steps, Summary
 from ..reports.wording import edit_outcome
 from ..runs import KeptSuite, marks_of, scored
-from ..scoring.fabrication import STOPPED
-from ..scoring.judged import with_means
+from ..scoring.fabrication import STOP_SEQUENCE_NOTE
+from ..scoring.judged import add_group_means
 from ..scoring.scoreboard import Scoreboard
-from ..scoring.tables import nested
+from ..scoring.tables import nest_counts
 from ..settings import Settings, marking
 from ..strategies import plan_notes
 from .assembly import Assembly, stored_marks
@@ -120,8 +120,8 @@ class Tally:
             steps=self._steps(),
             metric=self.suite.metric,
             judge=self.settings.judge,
-            scores=self.suite.reported(with_means(scores, self.suite.averaged)),
-            tables=nested(self._cells),
+            scores=self.suite.reported(add_group_means(scores, self.suite.averaged)),
+            tables=nest_counts(self._cells),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             search=self._search(),
             usage=self.usage,
@@ -172,7 +172,7 @@ class Tally:
         if attempt.edit:
             self._notes[edit_outcome(attempt)] += 1
         if "stop" in attempt.request.settings and attempt.model != "gold":
-            self._notes[STOPPED] += 1
+            self._notes[STOP_SEQUENCE_NOTE] += 1
         if reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if isinstance(attempt.turn, ToolCalls) and attempt.turn.recovered:

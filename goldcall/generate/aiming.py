@@ -13,7 +13,7 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, UserError
 
 from ..reports.judged import Judged
 from ..reports.outcomes import outcomes
-from ..scoring.turns import sought
+from ..scoring.turns import search_targets_of
 from .shapes import Domain
 from .topics import Setting, Topic
 
@@ -109,7 +109,7 @@ def _failures(judged: Judged, episode: Episode) -> Iterator[Weakness]:
             continue
         api, error_class = outcome.api, outcome.error_class or "wrong"
         if api == SEARCH and (at := judged_against.get(outcome.step or 0)) in searches:
-            api, error_class = next(iter(sought(dialogue, at or 0)), None), "failed_search"
+            api, error_class = next(iter(search_targets_of(dialogue, at or 0)), None), "failed_search"
         if api and api != SEARCH and api in apis:
             yield Weakness(dialogue.toolset, api, error_class)
 

@@ -13,7 +13,7 @@ from ..runs import same
 from .differences import Key, Paired, Tries, differences, gather
 from .judged import Judged
 from .steps import reference
-from .wording import MODES
+from .wording import MODE_LABELS
 
 _SHAPING = ("search", "search_model", "offer", "group_size", "seed", "retrieve", "open_domain", "clock")
 """The settings that change a dialogue's searches, APIs or dates. Where one differs, it says so itself."""
@@ -160,7 +160,7 @@ def _check(a: StoredRun, b: StoredRun, changed: Set[str]) -> None:
         )
     if a.settings.mode != b.settings.mode:
         raise UserError(
-            f"{a.name} is {MODES[a.settings.mode]} and {b.name} is {MODES[b.settings.mode]}. "
+            f"{a.name} is {MODE_LABELS[a.settings.mode]} and {b.name} is {MODE_LABELS[b.settings.mode]}. "
             "The two modes measure different things, so run both with the same --mode."
         )
 

@@ -9,7 +9,7 @@ from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
-from ..scoring import teacher
+from ..scoring.teacher import teacher_forced_scores
 from ..scoring.marks import SampleScore
 from ..scoring.scoreboard import Scoreboard
 from ..suites.api_bank import judge_alone
@@ -40,7 +40,7 @@ class Judged:
     def step_marks(self, episode: Episode, attempt: Attempt) -> list[SampleScore]:
         """Those of one teacher-forced step, as if it were the episode's only one."""
         alone = replace(episode, attempts=(attempt,))
-        return self.marks(alone) if self.run.afresh or self.rules == "original" else list(teacher.marks(alone))
+        return self.marks(alone) if self.run.afresh or self.rules == "original" else list(teacher_forced_scores(alone))
 
     def is_whole(self, episode: Episode) -> bool:
         """Whether it has all its answers, and its findings if it needs any."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ..scoring.scoreboard import Score
 from .summary import Summary
-from .wording import dollars, figure, model_label, number, score_table
+from .wording import format_cost, format_score, format_value, model_label, score_table
 
-MOST_ROWS = 40
+MAX_ROWS = 40
 _WIDTH = 80
 
 
@@ -18,23 +18,23 @@ class Table(NamedTuple):
     """How many columns come before the numbers."""
 
 
-def tables(summary: Summary) -> list[Table]:
+def summary_tables(summary: Summary) -> list[Table]:
     """Where many groups meet many metrics, the groups get a row each, for the leading metrics and without intervals."""
     whole = [score for score in summary.scores if score.group == "all"]
-    if summary.leading and len(summary.scores) > MOST_ROWS:
+    if summary.leading and len(summary.scores) > MAX_ROWS:
         scores = [Table(*score_table(whole), labels=2), *_by_group(summary)]
     else:
         scores = [Table(*score_table(summary.scores), labels=2)]
     return [*scores, *count_tables(summary)]
 
 
-def side_by_side(summaries: Sequence[Summary]) -> Table:
+def grid_table(summaries: Sequence[Summary]) -> Table:
     """A grid's runs as columns, for a suite that has no overall score to give each a row by."""
-    cells = [{(score.group, score.metric): figure(score) for score in each.scores} for each in summaries]
+    cells = [{(score.group, score.metric): format_score(score) for score in each.scores} for each in summaries]
     labels = {
         "format": [each.format for each in summaries],
         "no answer": [str(each.steps.errored) for each in summaries],
-        "cost": [dollars(each.usage.cost if each.usage else None) for each in summaries],
+        "cost": [format_cost(each.usage.cost if each.usage else None) for each in summaries],
         "run": [str(each.run) for each in summaries],
     }
     rows = [
@@ -50,8 +50,8 @@ def count_tables(summary: Summary) -> list[Table]:
     return [_counts(name, rows) for name, rows in summary.tables.items()]
 
 
-def shortfall_table(metric: str, shortfalls: Sequence[tuple[str, str, float]]) -> Table:
-    rows = [[dialogue, group, number(metric, mark)] for dialogue, group, mark in shortfalls]
+def low_scores_table(metric: str, shortfalls: Sequence[tuple[str, str, float]]) -> Table:
+    rows = [[dialogue, group, format_value(metric, mark)] for dialogue, group, mark in shortfalls]
     return Table(["dialogue", "group", metric], rows, labels=2)
 
 
@@ -69,7 +69,7 @@ def _by_group(summary: Summary) -> Iterator[Table]:
 
 
 def _with_count(score: Score | None) -> str:
-    return f"{figure(score)} of {score.n}" if score else ""
+    return f"{format_score(score)} of {score.n}" if score else ""
 
 
 def _counts(name: str, rows: Mapping[str, Mapping[str, int]]) -> Table:

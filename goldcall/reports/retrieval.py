@@ -9,7 +9,7 @@ from goldcall.dialogues import SEARCH, Dialogue
 from ..scoring.marks import SampleScore
 from ..scoring.ranking import ndcg
 from ..scoring.scoreboard import Score, Scoreboard
-from ..scoring.turns import sought
+from ..scoring.turns import search_targets_of
 from ..suites import Suite
 from .summary import Search
 
@@ -58,7 +58,7 @@ def with_misses(found: tuple[str, int, int], errors: Mapping[str, int]) -> Searc
 def _queries(suite: Suite) -> Iterator[_Query]:
     for dialogue in suite.dialogues:
         for index, call in enumerate(dialogue.calls):
-            if call.name == SEARCH and (wanted := sought(dialogue, index)):
+            if call.name == SEARCH and (wanted := search_targets_of(dialogue, index)):
                 ranked = suite.retrievers[dialogue.toolset].rank(str(call.arguments.get("keywords", "")), _DEPTH)
                 yield _Query(
                     dialogue, next((at for at, hit in enumerate(ranked, 1) if hit.name == wanted[0]), math.inf)

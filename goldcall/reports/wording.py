@@ -7,7 +7,7 @@ from goldcall.dialogues import Attempt, Call, ToolCalls, Usage
 from ..scoring.scoreboard import Score
 from .summary import Summary
 
-MODES = {"teacher": "teacher-forced", "free": "free-running"}
+MODE_LABELS = {"teacher": "teacher-forced", "free": "free-running"}
 
 
 def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
@@ -33,36 +33,36 @@ def edit_outcome(attempt: Attempt) -> str:
     return f"The argument editor {'changed' if edited_call(attempt) else 'kept'} the arguments"
 
 
-def title(summary: Summary) -> str:
+def summary_title(summary: Summary) -> str:
     model = model_label(summary.model, summary.scripted, summary.constrained)
-    parts = [suite_label(summary.suite, summary.material), model, summary.format, MODES[summary.mode]]
+    parts = [suite_label(summary.suite, summary.material), model, summary.format, MODE_LABELS[summary.mode]]
     parts += [f"judged by {summary.judge}"] * bool(summary.judge)
     parts += [f"{summary.repeats} repeats"] * (summary.repeats > 1) + ["INCOMPLETE"] * (not summary.complete)
     return " · ".join(parts)
 
 
-def is_share(metric: str) -> bool:
+def is_percentage(metric: str) -> bool:
     """Whether it is shown in percent."""
     return not metric.startswith(("rouge", "ndcg"))
 
 
-def number(metric: str, value: float | None) -> str:
-    return "not available" if value is None else format(value, ".2%" if is_share(metric) else ".4f")
+def format_value(metric: str, value: float | None) -> str:
+    return "not available" if value is None else format(value, ".2%" if is_percentage(metric) else ".4f")
 
 
-def dollars(cost: float | None) -> str:
+def format_cost(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.4f}"
 
 
-def figure(score: Score) -> str:
+def format_score(score: Score) -> str:
     """With its deviation over a judge's rounds, if it has one."""
-    return number(score.metric, score.value) + ("" if score.deviation is None else f" ±{100 * score.deviation:.2f}")
+    return format_value(score.metric, score.value) + ("" if score.deviation is None else f" ±{100 * score.deviation:.2f}")
 
 
-def span(score: Score) -> str:
+def format_interval(score: Score) -> str:
     if score.low is None or score.high is None:
         return ""
-    return f"{100 * score.low:.1f}-{score.high:.1%}" if is_share(score.metric) else f"{score.low:.3f}-{score.high:.3f}"
+    return f"{100 * score.low:.1f}-{score.high:.1%}" if is_percentage(score.metric) else f"{score.low:.3f}-{score.high:.3f}"
 
 
 def score_table(scores: Sequence[Score]) -> tuple[list[str], list[list[str]]]:
@@ -90,27 +90,27 @@ def score_table(scores: Sequence[Score]) -> tuple[list[str], list[list[str]]]:
 def _cell(score: Score | None, column: str) -> str:
     if score is None:
         return ""
-    ceiling = "" if score.ceiling is None else number(score.metric, score.ceiling)
-    others = {"95% interval": span(score), "ceiling": ceiling, "n": str(score.n)}
-    return others.get(column, figure(score))
+    ceiling = "" if score.ceiling is None else format_value(score.metric, score.ceiling)
+    others = {"95% interval": format_interval(score), "ceiling": ceiling, "n": str(score.n)}
+    return others.get(column, format_score(score))
 
 
-def listed(scores: Mapping[str, float]) -> str:
-    return ", ".join(f"{metric} {number(metric, value)}" for metric, value in scores.items())
+def format_metrics(scores: Mapping[str, float]) -> str:
+    return ", ".join(f"{metric} {format_value(metric, value)}" for metric, value in scores.items())
 
 
-def counted(counts: Mapping[str, int], most: int | None = None) -> str:
+def format_counts(counts: Mapping[str, int], most: int | None = None) -> str:
     parts = [f"{count} {name}" for name, count in counts.items()]
     return ", ".join(parts[:most] + ["…"] * (most is not None and len(parts) > most))
 
 
-def facts(summary: Summary, errors: bool = True) -> list[str]:
+def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
     """`errors` is off where the error analysis follows."""
     lines = [f"Steps: {summary.steps.total}, none errored."]
     if summary.steps.errored:
         lines = [f"Steps: {summary.steps.total}, of which {summary.steps.errored} got no answer and are in no score."]
     if summary.errors and errors:
-        lines.append(f"Wrong: {counted(summary.errors)}.")
+        lines.append(f"Wrong: {format_counts(summary.errors)}.")
     if search := summary.search:
         lines.append(
             f"Search: {search.retriever} has gold's API in its top three for {search.gold_found} of "
@@ -119,9 +119,9 @@ def facts(summary: Summary, errors: bool = True) -> list[str]:
         )
     # A user's function may report no counts, which is not to have used no tokens.
     if (usage := summary.usage) and usage != Usage() and not summary.scripted:
-        lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {dollars(usage.cost)}.")
+        lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {format_cost(usage.cost)}.")
     return lines
 
 
-def clipped(text: str, most: int) -> str:
+def truncate_with_count(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"

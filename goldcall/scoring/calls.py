@@ -17,24 +17,24 @@ _SHOWN = 80
 """Characters of a name or value that a reason quotes."""
 
 
-def wrong(error_class: str, reason: str, differences: tuple[Difference, ...] = ()) -> Verdict:
+def wrong_verdict(error_class: str, reason: str, differences: tuple[Difference, ...] = ()) -> Verdict:
     return Verdict("wrong", reason, error_class, differences)
 
 
-def judge_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
+def score_wrong_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
     """The verdict on a call to another API than gold's."""
     if call.name not in sandbox.toolset.apis:
         due = f"; gold calls {gold.name}" if gold else ""
-        return wrong("invented_api", f"There is no API called {clipped(call.name)}{due}.")
+        return wrong_verdict("invented_api", f"There is no API called {truncate(call.name)}{due}.")
     if gold is None:
-        return wrong("extra_call", f"Gold makes no further call to {call.name}.")
-    return wrong("wrong_api", f"Called {call.name} where gold calls {gold.name}.")
+        return wrong_verdict("extra_call", f"Gold makes no further call to {call.name}.")
+    return wrong_verdict("wrong_api", f"Called {call.name} where gold calls {gold.name}.")
 
 
-def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
+def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     """Right if it names gold's API, every gold argument matches, and it does what gold does in the same state."""
     if call.name != gold.name:
-        return judge_name(gold, call, sandbox)
+        return score_wrong_name(gold, call, sandbox)
     if repr(call.arguments) == repr(gold.arguments):  # unlike ==, this tells True from 1
         return Verdict("right", "The call is gold's.")
     api = sandbox.toolset.apis[gold.name]
@@ -44,7 +44,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     written, gold = gold, _as_allowed(api, _with_free_text(api, gold) if sandbox.toolset.source else gold, call)
     expected, result = sandbox.fork().run(gold), sandbox.fork().run(call)
     if expected.error is not None and gold.arguments != written.arguments and sandbox.fork().run(written).error is None:
-        return wrong(
+        return wrong_verdict(
             "api_error", f"The API refused the call: {result.error or expected.error}", _respelt(written, call)
         )
     if differences:
@@ -52,10 +52,10 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
             return _wrong_arguments(api, differences)
         return Verdict("right", "Other arguments than gold's, with the same result.", differences=differences)
     if expected.error is None and result.error is not None:
-        return wrong("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
+        return wrong_verdict("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
     added = _added_that_matter(gold, call, sandbox)
-    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.source):
-        return wrong("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
+    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.own):
+        return wrong_verdict("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
     if added:
         return _wrong_arguments(api, added)
     if gold.arguments != written.arguments:
@@ -64,7 +64,7 @@ def judge_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
 
 
 def is_right(gold: Call, call: Call, sandbox: Sandbox) -> bool:
-    return judge_call(gold, call, sandbox).status == "right"
+    return score_call(gold, call, sandbox).status == "right"
 
 
 def same_arguments(api: Api, gold: Call, call: Call) -> bool:
@@ -75,21 +75,21 @@ def same_arguments(api: Api, gold: Call, call: Call) -> bool:
     return all(_is_default(api, name, value) for name, value in _added(_as_allowed(api, gold, call), call).items())
 
 
-def accepted(gold: Call, name: str) -> list[Any]:
+def accepted_values(gold: Call, name: str) -> list[Any]:
     """The values that gold gives an argument, its own first."""
     return [each for each in (gold.arguments.get(name), *gold.accepts.get(name, ())) if each is not None]
 
 
-def agrees(gold: Call, call: Call, sandbox: Sandbox) -> bool:
+def matches_gold_arguments(gold: Call, call: Call, sandbox: Sandbox) -> bool:
     """Whether a call to gold's API is right, or at least matches each argument that gold has."""
     differences = _differences(sandbox.toolset.apis[gold.name], gold, call)
     return all(each.kind == "unexpected" for each in differences) or is_right(gold, call, sandbox)
 
 
-def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandbox) -> Verdict:
+def score_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandbox) -> Verdict:
     """Right if its words are gold's, or its hits hold an API in `wanted`."""
     if call.name != gold.name:
-        return judge_name(gold, call, sandbox)
+        return score_wrong_name(gold, call, sandbox)
     api = sandbox.toolset.apis[gold.name]
     differences = tuple(_differences(api, gold, call))
     if faults := tuple(each for each in differences if each.kind != "different"):  # other words are no fault
@@ -101,14 +101,14 @@ def judge_search(gold: Call, wanted: Collection[str], call: Call, sandbox: Sandb
         return Verdict("right", f"The search found {found[0]}.")
     reason = f"The search found {', '.join(shown) or 'nothing'}, not {' or '.join(wanted) or 'what gold found'}."
     if not any(name in wanted for name in hits(gold, sandbox.run(gold))):
-        return wrong("retriever_miss", f"{reason} The retriever misses it for gold's words too.", differences)
-    return wrong("failed_search", reason, differences)
+        return wrong_verdict("retriever_miss", f"{reason} The retriever misses it for gold's words too.", differences)
+    return wrong_verdict("failed_search", reason, differences)
 
 
 def _differences(api: Api, gold: Call, call: Call) -> Iterator[Difference]:
     declared = api.tool.parameters.get("properties", {})
     for name in {**gold.arguments, **gold.accepts}:
-        given, values = call.arguments.get(name), accepted(gold, name)
+        given, values = call.arguments.get(name), accepted_values(gold, name)
         if given is None:
             if values and not _may_lack(api, gold, name):
                 yield Difference(name, "missing", values[0])
@@ -133,7 +133,7 @@ def _fitting(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     match = gold.matching.get(name) or api.matching.get(name, "name")
     if match == "any":
         return [given]
-    return [each for each in accepted(gold, name) if same_value(_typed(each, schema), _typed(given, schema), match)]
+    return [each for each in accepted_values(gold, name) if same_value(_typed(each, schema), _typed(given, schema), match)]
 
 
 def _with_free_text(api: Api, gold: Call) -> Call:
@@ -152,7 +152,7 @@ def _as_allowed(api: Api, gold: Call, call: Call) -> Call:
         if given is None:
             if _may_lack(api, gold, name):
                 arguments.pop(name, None)
-        elif name in gold.optional and not accepted(gold, name):
+        elif name in gold.optional and not accepted_values(gold, name):
             arguments[name] = given
         elif fitting := _fitting(api, gold, name, given):
             # Free text comes back in a result, or changes it, and gold has said that its wording is no fault.
@@ -193,7 +193,7 @@ def _respelt(gold: Call, call: Call) -> tuple[Difference, ...]:
 
 
 def _added(gold: Call, call: Call) -> dict[str, Any]:
-    return {name: value for name, value in call.arguments.items() if value is not None and not accepted(gold, name)}
+    return {name: value for name, value in call.arguments.items() if value is not None and not accepted_values(gold, name)}
 
 
 def _added_that_matter(gold: Call, call: Call, sandbox: Sandbox) -> tuple[Difference, ...]:
@@ -228,23 +228,23 @@ def _wrong_arguments(api: Api, differences: tuple[Difference, ...], gold: Call |
     else:
         error_class = "wrong_argument"
     reason = "; ".join(_in_words(each, declared, gold) for each in differences[:6])
-    return wrong(error_class, f"{reason}.", differences)
+    return wrong_verdict(error_class, f"{reason}.", differences)
 
 
 def _in_words(difference: Difference, declared: Collection[str], gold: Call | None) -> str:
-    name = clipped(difference.argument)
+    name = truncate(difference.argument)
     if difference.kind == "missing":
         return f"{name} is missing"
     if difference.kind == "unexpected":
         return f"{name} changes what the call does" if name in declared else f"{name} is no parameter of this API"
-    values = (accepted(gold, difference.argument) if gold else []) or [difference.gold]
-    wanted = " or ".join(map(shortened, values[:4])) + " or others" * (len(values) > 4)
-    return f"{name} is {shortened(difference.given)} where gold has {wanted}"
+    values = (accepted_values(gold, difference.argument) if gold else []) or [difference.gold]
+    wanted = " or ".join(map(short_repr, values[:4])) + " or others" * (len(values) > 4)
+    return f"{name} is {short_repr(difference.given)} where gold has {wanted}"
 
 
-def shortened(value: Any) -> str:
-    return clipped(repr(value))
+def short_repr(value: Any) -> str:
+    return truncate(repr(value))
 
 
-def clipped(text: str) -> str:
+def truncate(text: str) -> str:
     return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"

@@ -20,20 +20,22 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from .calls import is_right, judge_call, judge_name, judge_search, wrong
+from .calls import is_right, score_call, score_search, score_wrong_name, wrong_verdict
 from .marks import SampleScore
-from .pairing import Made, fitting, made_in, paired
-from .state import differing_tables, replay
-from .turns import judge_no_call, judge_reply, judge_restraint, searches
+from .pairing import ExecutedCall, executed_calls, find_candidates, maximum_matching
+from .state import differing_tables, replay_writes
+from .turns import score_missing_call, score_no_call_turn, score_reply, search_targets
 
 
-def matched(episode: Episode) -> set[int]:
+def matched_gold_calls(episode: Episode) -> set[int]:
     """The gold calls ticked off so far."""
     return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
-def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
-    dialogue, done = episode.dialogue, matched(episode)
+def score_free_running_turn(
+    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+) -> Verdict:
+    dialogue, done = episode.dialogue, matched_gold_calls(episode)
     if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
     script = [gold for _, gold in exchanges(dialogue)]
@@ -44,18 +46,18 @@ def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, rep
     if held and not isinstance(turn, ToolCalls):
         if isinstance(turn, AssistantMessage) and place in positions(episode)[:-1]:
             return Verdict("unscored", "The reply should have come first.")
-        return judge_restraint(turn, reply, sandbox)
+        return score_no_call_turn(turn, reply, sandbox)
     if not isinstance(turn, ToolCalls):
         due = next((index for index in current if index not in done), None)
         return _judge_speech(dialogue, due, _closing(script[place]), turn, reply)
     verdicts: list[Verdict] = []
-    running, made = sandbox.fork(), list(made_in(episode))
+    running, made = sandbox.fork(), list(executed_calls(episode))
     for call, result in zip(turn.calls, turn.results, strict=True):
         # Gold calls of this exchange come first, but one made early or late counts too.
         waiting = sorted(set(range(len(dialogue.calls))) - done, key=lambda index: (index not in current, index))
         due = next((index for index in waiting if index < current.stop), None)
         verdicts.append(_judge_any(dialogue, waiting, due, call, result, running))
-        made.append(Made(call, result, [each.call for each in made]))
+        made.append(ExecutedCall(call, result, [each.call for each in made]))
         if not verdicts[-1].matched and (freed := _freed(dialogue, waiting, made, sandbox.toolset)) is not None:
             reason = "The call is one that gold allows, and an earlier one stands for another of gold's."
             verdicts[-1] = Verdict("right", reason, gold=freed, matched=(freed,))
@@ -63,7 +65,7 @@ def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, rep
         running.run(call)
     telling = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
     if held:
-        telling = judge_restraint(turn, reply, sandbox)
+        telling = score_no_call_turn(turn, reply, sandbox)
     return replace(telling, matched=tuple(index for verdict in verdicts for index in verdict.matched))
 
 
@@ -80,13 +82,13 @@ def _restraint(episode: Episode) -> list[bool]:
     return [isinstance(first.get(place), AssistantMessage) for place, (_, gold) in script if _holds_back(gold)]
 
 
-def standing(episode: Episode) -> tuple[int, int]:
+def count_progress(episode: Episode) -> tuple[int, int]:
     """How many of the gold calls and "no call" turns are right so far, and how many there are."""
     held = _restraint(episode)
-    return len(matched(episode)) + sum(held), len(episode.dialogue.calls) + len(held)
+    return len(matched_gold_calls(episode)) + sum(held), len(episode.dialogue.calls) + len(held)
 
 
-def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], toolset: Toolset) -> int | None:
+def _freed(dialogue: Dialogue, waiting: list[int], made: list[ExecutedCall], toolset: Toolset) -> int | None:
     """The waiting gold call that an earlier call would match, if the last call took its place.
 
     Where gold accepts A or B, and then only A, a model that calls A and then B has made both.
@@ -95,13 +97,13 @@ def _freed(dialogue: Dialogue, waiting: list[int], made: list[Made], toolset: To
     done = sorted(alike.keys() - {*waiting})
     if not any(call.loose for call in alike.values()):
         return None
-    if not any(fitting([alike[index] for index in done], made[-1:], toolset, is_right)):
+    if not any(find_candidates([alike[index] for index in done], made[-1:], toolset, is_right)):
         return None
-    fits = dict(zip(alike, fitting([*alike.values()], made, toolset, is_right), strict=True))
+    fits = dict(zip(alike, find_candidates([*alike.values()], made, toolset, is_right), strict=True))
     for index in (index for index in waiting if fits.get(index)):
         now = [fits[each] for each in (*done, index)]
         earlier = [[at for at in each if at < len(made) - 1] for each in now]
-        if len(done) in paired(now) and len(done) not in paired(earlier):
+        if len(done) in maximum_matching(now) and len(done) not in maximum_matching(earlier):
             return index
     return None
 
@@ -116,11 +118,11 @@ def _judge_speech(
     dialogue: Dialogue, due: int | None, reference: str | None, turn: AssistantMessage | ParseError, reply: Reply
 ) -> Verdict:
     if isinstance(turn, ParseError):
-        return replace(judge_no_call(None, turn, reply), gold=due)
-    verdict = judge_reply(reference, turn, reply) if reference else Verdict("unscored", "No call was due.")
+        return replace(score_missing_call(None, turn, reply), gold=due)
+    verdict = score_reply(reference, turn, reply) if reference else Verdict("unscored", "No call was due.")
     if due is None:
         return verdict
-    return replace(judge_no_call(dialogue.calls[due], turn, reply), gold=due, rouge_l=verdict.rouge_l)
+    return replace(score_missing_call(dialogue.calls[due], turn, reply), gold=due, rouge_l=verdict.rouge_l)
 
 
 def _judge_any(
@@ -166,15 +168,15 @@ def _judge_api_call(
 ) -> Verdict:
     gold = dialogue.calls
     if not alike:
-        return replace(judge_name(None if due is None else gold[due], call, sandbox), gold=due)
-    verdicts = [replace(judge_call(gold[index], call, sandbox), gold=index) for index in alike]
+        return replace(score_wrong_name(None if due is None else gold[due], call, sandbox), gold=due)
+    verdicts = [replace(score_call(gold[index], call, sandbox), gold=index) for index in alike]
     best = min(verdicts, key=lambda verdict: (verdict.status != "right", len(verdict.differences)))
     assert best.gold is not None
     if best.status != "right":
         return best
     if result.error is not None and not _gold_fails(dialogue, best.gold, sandbox.toolset):
         reason = f"The call is gold's, but what came before made it fail: {result.error}"
-        return replace(wrong("api_error", reason), gold=best.gold)
+        return replace(wrong_verdict("api_error", reason), gold=best.gold)
     return replace(best, matched=(best.gold,))
 
 
@@ -189,8 +191,8 @@ def _gold_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
 
 def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: ToolResult, sandbox: Sandbox) -> Verdict:
     """One search ticks off every gold search whose API it shows, since a model has no cause to look for those again."""
-    gold, wanted = dialogue.calls, searches(dialogue)
-    verdicts = [replace(judge_search(gold[at], wanted[at], call, sandbox), gold=at) for at in waiting]
+    gold, wanted = dialogue.calls, search_targets(dialogue)
+    verdicts = [replace(score_search(gold[at], wanted[at], call, sandbox), gold=at) for at in waiting]
     if right := [verdict for verdict in verdicts if verdict.status == "right"]:
         return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))
     made = any(each.name == SEARCH and each.arguments == call.arguments for each in gold)
@@ -243,18 +245,20 @@ def _own_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
             alike = waiting and calls[waiting[0]].name == call.name
             if alike and is_right(calls[waiting[0]], call, sandbox):
                 own[waiting.pop(0)] = count
-            replay(sandbox, [call])
+            replay_writes(sandbox, [call])
             count += 1
-    writes = [index for index in sorted(matched(episode)) if toolset.apis[calls[index].name].writes]
+    writes = [index for index in sorted(matched_gold_calls(episode)) if toolset.apis[calls[index].name].writes]
     if len(own) < len(writes) and any(calls[index].loose for index in writes):  # see `_freed`
-        pairs = paired(fitting([calls[index] for index in writes], list(made_in(episode)), toolset, is_right))
+        pairs = maximum_matching(
+            find_candidates([calls[index] for index in writes], list(executed_calls(episode)), toolset, is_right)
+        )
         return {writes[number]: at for number, at in pairs.items()}
     return own
 
 
-def marks(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
+def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Nothing until the episode has ended: a gold call that is still to come is not yet missed."""
-    count, done = len(episode.dialogue.calls), matched(episode)
+    count, done = len(episode.dialogue.calls), matched_gold_calls(episode)
     if not episode.dialogue.has_gold or not finished(episode):
         return
     held = _restraint(episode)

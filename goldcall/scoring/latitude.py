@@ -8,11 +8,11 @@ from goldcall.agent import exchanges
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, GoldMatch, ToolCalls, Turn
 
-from .calls import accepted, is_right
-from .pairing import paired
+from .calls import accepted_values, is_right
+from .pairing import maximum_matching
 
 
-def with_latitude(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:
+def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:
     """`turns` has one call in each Act. Those that are right by `source` allow all that its gold allows."""
     kept = list(turns)
     acts = [(at, turn) for at, turn in enumerate(kept) if isinstance(turn, ToolCalls)]
@@ -20,7 +20,7 @@ def with_latitude(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> 
     for _, act in acts:
         fits.append([at for at, each in enumerate(gold) if is_right(each, act.calls[0], sandbox)])
         sandbox.run(act.calls[0])
-    owners = paired(fits)
+    owners = maximum_matching(fits)
     group_of = {index: number for number, group in enumerate(source.call_groups) for index in group}
     groups = {acts[number][0]: group_of[index] for number, index in owners.items()}
     for number, index in owners.items():
@@ -34,10 +34,10 @@ def _widened(call: Call, gold: Call) -> Call:
     if not gold.loose:
         return call
     others = {
-        name: [value for value in accepted(gold, name) if value != call.arguments.get(name)]
+        name: [value for value in accepted_values(gold, name) if value != call.arguments.get(name)]
         for name in (*gold.accepts, *gold.optional, *gold.matching)
     }
-    free: dict[str, GoldMatch] = {name: "any" for name in gold.optional if not accepted(gold, name)}
+    free: dict[str, GoldMatch] = {name: "any" for name in gold.optional if not accepted_values(gold, name)}
     matching = gold.matching | {name: kind for name, kind in free.items() if call.arguments.get(name) is not None}
     # A right call may leave out an argument that spells out its default, though gold does not mark it.
     optional = tuple(dict.fromkeys([*gold.optional, *(name for name in others if call.arguments.get(name) is None)]))

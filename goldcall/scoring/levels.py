@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from goldcall.dialogues import Call, LiteralError, read_literal
 
-from .replies import rouge_l, rouge_n, tokens
+from .text import rouge_l, rouge_n, split_tokens
 
 CONCEPTS = frozenset(
     {"prompt", "negative_prompt", "question", "text", "text_guidance", "input_text"}
@@ -82,7 +82,7 @@ def concept_scores(gold: Any, given: Any, similarity: Similarity | None = None) 
     """One word has no pair of words, so that even gold would score 0 on ROUGE-2. It is left out of that measure."""
     wanted, said = _as_text(gold), _as_text(given)
     scores = {"concept_rouge_1": rouge_n(wanted, said, 1), "concept_rouge_l": rouge_l(wanted, said)}
-    if len(tokens(wanted)) > 1:
+    if len(split_tokens(wanted)) > 1:
         scores["concept_rouge_2"] = rouge_n(wanted, said, 2)
     if similarity:  # never below 0, which is what a missing argument gets
         scores[COSINE] = min(1.0, max(0.0, round(similarity(wanted, said), 5))) if said.strip() else 0.0
@@ -90,7 +90,7 @@ def concept_scores(gold: Any, given: Any, similarity: Similarity | None = None) 
 
 
 def _scores(gold: Any, given: Any, concept: bool, similarity: Similarity | None) -> dict[str, float]:
-    if concept and tokens(_as_text(gold)):  # where gold has no words, there are none to overlap with
+    if concept and split_tokens(_as_text(gold)):  # where gold has no words, there are none to overlap with
         return concept_scores(gold, given, similarity)
     return {EXACT: float(same_exact(gold, given))}
 

@@ -7,17 +7,17 @@ from goldcall.agent import calls_in
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import Call, Episode, ToolCalls, ToolResult
 
-from .state import replay
+from .state import replay_writes
 
 
-class Made(NamedTuple):
+class ExecutedCall(NamedTuple):
     call: Call
     result: ToolResult
     before: Sequence[Call]
     """The calls whose effects it met."""
 
 
-def made_in(episode: Episode) -> Iterator[Made]:
+def executed_calls(episode: Episode) -> Iterator[ExecutedCall]:
     """The calls that count. Teacher-forced, those are the first of each step at which a call was due."""
     dialogue, earlier = episode.dialogue, list[Call]()
     for attempt in episode.attempts:
@@ -25,14 +25,14 @@ def made_in(episode: Episode) -> Iterator[Made]:
             continue
         if episode.mode == "free":
             for call, result in zip(turn.calls, turn.results, strict=True):
-                yield Made(call, result, tuple(earlier))
+                yield ExecutedCall(call, result, tuple(earlier))
                 earlier.append(call)
         elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], ToolCalls):
-            yield Made(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
+            yield ExecutedCall(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
 
 
-def fitting(
-    gold: Sequence[Call], made: Sequence[Made], toolset: Toolset, fits: Callable[[Call, Call, Sandbox], bool]
+def find_candidates(
+    gold: Sequence[Call], made: Sequence[ExecutedCall], toolset: Toolset, fits: Callable[[Call, Call, Sandbox], bool]
 ) -> list[list[int]]:
     """For each gold call, which of an episode's calls worked and fit it, each in the state that it met."""
     found: list[list[int]] = [[] for _ in gold]
@@ -41,14 +41,14 @@ def fitting(
         alike = [index for index, call in enumerate(gold) if call.name == each.call.name]
         if not alike or each.result.error is not None:
             continue
-        replay(sandbox, each.before[replayed:])
+        replay_writes(sandbox, each.before[replayed:])
         replayed = len(each.before)
         for index in alike:
             found[index] += [at] * fits(gold[index], each.call, sandbox)
     return found
 
 
-def paired(fits: Sequence[Sequence[int]]) -> dict[int, int]:
+def maximum_matching(fits: Sequence[Sequence[int]]) -> dict[int, int]:
     """As many gold calls as can be, each with a call of its own out of those that fit it. Earlier ones come first."""
     owners: dict[int, int] = {}
 

@@ -32,7 +32,7 @@ _ERRAND = re.compile(
 _LONGEST_ALIGNED = 400  # words; aligning takes quadratic time
 
 
-def same_prose(gold: str, given: str) -> bool:
+def same_free_text(gold: str, given: str) -> bool:
     """Free text may say more or less than gold's, but not something else."""
     gold, given = (_FRAMING.sub(" ", nfkc(text)) for text in (gold, given))
     if len(_NEGATION.findall(gold)) != len(_NEGATION.findall(given)):

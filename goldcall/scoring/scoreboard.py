@@ -82,7 +82,7 @@ class Scoreboard:
         n = sum(cluster.n for cluster in clusters)
         if not n:
             return Score(group=group, metric=metric, rules=rules, value=None, n=0)
-        low, high = interval(clusters)
+        low, high = wilson_interval(clusters)
         ceilings = [cluster.ceiling for cluster in clusters if cluster.ceiling is not None]
         return Score(
             group=group,
@@ -104,7 +104,7 @@ class Scoreboard:
         return [score for score in scores if score.n or (score.metric, score.rules) in always]
 
 
-def plain_mean(group: str, parts: Sequence[Score]) -> Score:
+def unweighted_mean(group: str, parts: Sequence[Score]) -> Score:
     """Each part weighs the same. They are independent, so the distances to their intervals' ends add in quadrature."""
     value = fmean(each.value or 0.0 for each in parts)
     down = math.hypot(*((each.value or 0.0) - (each.low or 0.0) for each in parts)) / len(parts)
@@ -126,7 +126,7 @@ def _deviation(clusters: Sequence[Cluster], decimals: int) -> float | None:
     return round(pstdev(means), decimals) if means else None
 
 
-def interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
+def wilson_interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
     """A 95% Wilson interval on the effective sample size, with Student's t for the number of dialogues."""
     mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / sum(cluster.n for cluster in clusters))
     pull = t_975(len(clusters) - 1) ** 2 / effective_size(clusters)

@@ -8,7 +8,7 @@ from goldcall.apis import Sandbox
 from goldcall.dialogues import Call, ToolResult
 
 
-def replay(sandbox: Sandbox, calls: Iterable[Call]) -> None:
+def replay_writes(sandbox: Sandbox, calls: Iterable[Call]) -> None:
     """Bring a sandbox up to date. A look-up leaves no trace, and a user's may be slow."""
     for call in calls:
         if call.name in sandbox.toolset.apis and sandbox.toolset.apis[call.name].writes:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 
-def nested(cells: Mapping[tuple[str, str, str], int]) -> dict[str, dict[str, dict[str, int]]]:
+def nest_counts(cells: Mapping[tuple[str, str, str], int]) -> dict[str, dict[str, dict[str, int]]]:
     """Counts by table, row and column, as a summary holds them."""
     tables: dict[str, dict[str, dict[str, int]]] = {}
     for (table, row, column), count in sorted(cells.items()):

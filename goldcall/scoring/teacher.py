@@ -8,22 +8,24 @@ from goldcall.agent import calls_in
 from goldcall.apis import Sandbox
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Episode, ParseError, Reply, ToolCalls, Verdict
 
-from .calls import judge_call, judge_search
+from .calls import score_call, score_search
 from .marks import SampleScore
-from .pairing import paired
-from .turns import judge_no_call, judge_reply, judge_restraint, sought
+from .pairing import maximum_matching
+from .turns import score_missing_call, score_no_call_turn, score_reply, search_targets_of
 
 
-def judge(episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
+def score_teacher_forced_turn(
+    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+) -> Verdict:
     dialogue = episode.dialogue
     due = dialogue.steps[episode.next_step]
     gold = dialogue.turns[due]
     if isinstance(gold, AssistantMessage):
-        return judge_restraint(turn, reply, sandbox) if gold.no_call else judge_reply(gold.text, turn, reply)
+        return score_no_call_turn(turn, reply, sandbox) if gold.no_call else score_reply(gold.text, turn, reply)
     assert isinstance(gold, ToolCalls)
     index = len(calls_in(dialogue.turns[:due]))
     if not isinstance(turn, ToolCalls):
-        return replace(judge_no_call(gold.calls[0], turn, reply), gold=index)
+        return replace(score_missing_call(gold.calls[0], turn, reply), gold=index)
     later = [at for group in dialogue.call_groups if index in group for at in group if at > index]
     # Only the first call counts, or one for each that may come now: to run ahead is harmless, and guesses gain nothing.
     verdict = _judge_in_any_order(episode, index, later, turn.calls[: 1 + len(later)], sandbox)
@@ -36,7 +38,7 @@ def _judge_in_any_order(
     """An answer's try at the call that is due decides. If it makes none, any call still to come may go first."""
     gold, places = episode.dialogue.calls, [index, *later]
     verdicts = [[replace(_judge(episode, at, call, sandbox), gold=at) for call in calls] for at in places]
-    made = paired([[at for at, verdict in enumerate(row) if verdict.status == "right"] for row in verdicts])
+    made = maximum_matching([[at for at, verdict in enumerate(row) if verdict.status == "right"] for row in verdicts])
     if 0 in made:
         return verdicts[0][made[0]]
     left = [at for at in range(len(calls)) if at not in made.values()]
@@ -52,11 +54,11 @@ def _judge_in_any_order(
 def _judge(episode: Episode, index: int, call: Call, sandbox: Sandbox) -> Verdict:
     gold = episode.dialogue.calls[index]
     if gold.name == SEARCH:
-        return judge_search(gold, sought(episode.dialogue, index), call, sandbox)
-    return judge_call(gold, call, sandbox)
+        return score_search(gold, search_targets_of(episode.dialogue, index), call, sandbox)
+    return score_call(gold, call, sandbox)
 
 
-def marks(episode: Episode) -> Iterator[SampleScore]:
+def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
     """The episode may lack steps; the dialogue as a whole is marked only if it has all its call steps."""
     verdicts = [attempt.verdict for attempt in episode.attempts]
     right = [verdict.status == "right" for verdict in verdicts if verdict.status != "unscored"]

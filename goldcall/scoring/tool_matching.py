@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, Call, Dialogue
 
-from .calls import agrees
-from .pairing import Made, fitting, paired
+from .calls import matches_gold_arguments
+from .pairing import ExecutedCall, find_candidates, maximum_matching
 
 
 def gold_calls(dialogue: Dialogue) -> list[Call]:
@@ -15,13 +15,16 @@ def gold_calls(dialogue: Dialogue) -> list[Call]:
     return [call for call in dialogue.calls if call.name != SEARCH]
 
 
-def matches(gold: Sequence[Call], made: Sequence[Made], toolset: Toolset) -> list[Call | None]:
+def matches(gold: Sequence[Call], made: Sequence[ExecutedCall], toolset: Toolset) -> list[Call | None]:
     """For each gold call, a call that worked and agrees with it, if any. One call matches at most one."""
-    owned = {index: made[at].call for index, at in paired(fitting(gold, made, toolset, agrees)).items()}
+    owned = {
+        index: made[at].call
+        for index, at in maximum_matching(find_candidates(gold, made, toolset, matches_gold_arguments)).items()
+    }
     return [owned.get(index) for index in range(len(gold))]
 
 
-def matched_by_name(gold: Sequence[Call], made: Sequence[Made]) -> Iterator[bool]:
+def matched_by_name(gold: Sequence[Call], made: Sequence[ExecutedCall]) -> Iterator[bool]:
     left = Counter(each.call.name for each in made)
     for call in gold:
         yield left[call.name] > 0

@@ -14,33 +14,33 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from .calls import judge_name, wrong
-from .replies import rouge_l
+from .calls import score_wrong_name, wrong_verdict
+from .text import rouge_l
 
 _TOKEN_API = "GetUserToken"
 
 
-def judge_no_call(gold: Call | None, turn: AssistantMessage | ParseError, reply: Reply) -> Verdict:
+def score_missing_call(gold: Call | None, turn: AssistantMessage | ParseError, reply: Reply) -> Verdict:
     if reply.cut_off:
-        return wrong("cut_off", "The token limit came before a whole call; raise --max-tokens.")
+        return wrong_verdict("cut_off", "The token limit came before a whole call; raise --max-tokens.")
     if isinstance(turn, ParseError):
-        return wrong(turn.cause, turn.reason)
-    return wrong("no_call", f"Replied where gold calls {gold.name if gold else 'an API'}.")
+        return wrong_verdict(turn.cause, turn.reason)
+    return wrong_verdict("no_call", f"Replied where gold calls {gold.name if gold else 'an API'}.")
 
 
-def judge_restraint(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
+def score_no_call_turn(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
     """The verdict where gold makes no call."""
     if isinstance(turn, AssistantMessage):
         return Verdict("right", "Replied without a call, as gold does.")
     if isinstance(turn, ParseError):
-        return judge_no_call(None, turn, reply)
-    verdict = judge_name(None, turn.calls[0], sandbox)
+        return score_missing_call(None, turn, reply)
+    verdict = score_wrong_name(None, turn.calls[0], sandbox)
     if verdict.error_class != "extra_call":
         return verdict
-    return wrong("extra_call", f"Called {turn.calls[0].name} where gold makes no call.")
+    return wrong_verdict("extra_call", f"Called {turn.calls[0].name} where gold makes no call.")
 
 
-def judge_reply(reference: str, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
+def score_reply(reference: str, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
     """A reply is neither right nor wrong. One that holds a call is scored as the text that it is."""
     score = rouge_l(reference, _said(turn, reply))
     what = "Called an API where gold replies: " if isinstance(turn, ToolCalls) else ""
@@ -56,12 +56,12 @@ def _said(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> str:
     return split_reasoning(reply.text)[1]
 
 
-def sought(dialogue: Dialogue, index: int) -> list[str]:
+def search_targets_of(dialogue: Dialogue, index: int) -> list[str]:
     """The APIs that make gold call `index`, a search, a success."""
-    return searches(dialogue).get(index, [])
+    return search_targets(dialogue).get(index, [])
 
 
-def searches(dialogue: Dialogue) -> dict[int, list[str]]:
+def search_targets(dialogue: Dialogue) -> dict[int, list[str]]:
     """By gold call, what each search is for: the API that gold found, and the one used next.
 
     GetUserToken comes along with every hit that needs a token, so it counts only where gold sought nothing else.

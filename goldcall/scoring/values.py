@@ -11,8 +11,8 @@ from goldcall.apis import ApiError, calculate, language_code, read_moment, read_
 from goldcall.dialogues import Match
 
 from .normal import nfkc
-from .pairing import paired
-from .prose import same_prose
+from .pairing import maximum_matching
+from .prose import same_free_text
 
 _LEAD = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
 _CODE = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
@@ -50,7 +50,7 @@ def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
         fits.append([at for at in left if same(index, at)])
         if not fits[-1]:
             return False
-    return len(paired(fits)) == len(fits)
+    return len(maximum_matching(fits)) == len(fits)
 
 
 def _is_positional(value: Any) -> bool:
@@ -123,7 +123,7 @@ def _same_moment(gold: str, given: str) -> bool:
 _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
-    "prose": lambda gold, given: _same_name(gold, given) or same_prose(gold, given),
+    "prose": lambda gold, given: _same_name(gold, given) or same_free_text(gold, given),
     "moment": _same_moment,
     "when": _by_value(read_when),
     "formula": _by_value(_formula),

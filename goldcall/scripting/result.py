@@ -9,10 +9,10 @@ import msgspec
 from goldcall.dialogues import UserError, did_you_mean, printable
 
 from ..reports.judged import open_judged
-from ..reports.layout import Table, tables
+from ..reports.layout import Table, summary_tables
 from ..reports.report import Report
 from ..reports.summary import Summary
-from ..reports.wording import facts, title
+from ..reports.wording import summary_lines, summary_title
 
 _LISTED = 5
 
@@ -79,8 +79,10 @@ class Result:
 
     def __repr__(self) -> str:
         summary = self._summary
-        prose = [*facts(summary), *summary.notes, *[f"Run: {summary.run}"] * bool(summary.run)]
-        return printable("\n\n".join([title(summary), *map(_aligned, tables(summary)), "\n".join(prose)]))
+        prose = [*summary_lines(summary), *summary.notes, *[f"Run: {summary.run}"] * bool(summary.run)]
+        return printable(
+            "\n\n".join([summary_title(summary), *map(_aligned, summary_tables(summary)), "\n".join(prose)])
+        )
 
     def _failures(self) -> list[str]:
         if not self.name:

@@ -9,7 +9,7 @@ from goldcall.agent import LIVE_ORIGINS, PLACEHOLDER, calls_in, with_fresh_value
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import Call, Dialogue, Episode, ToolCalls, ToolResult, Turn, UserTurn
 
-from ..scoring.calls import agrees, same_arguments
+from ..scoring.calls import matches_gold_arguments, same_arguments
 
 _BLAMELESS = ("lost", "after rollback", "declined", "recorded", "simulator", "cache", "failed", "miss")
 
@@ -32,7 +32,7 @@ def recorded(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call:
     if fitting and sandbox.fork().run(call).error and not sandbox.fork().run(fitting[0][1]).error:
         return None  # such as an enumerated value in another case: the schema's error answers it
     if not fitting:
-        near = any(gold.name == call.name and agrees(gold, call, sandbox) for gold in dialogue.calls)
+        near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
         return PLACEHOLDER if near else None
     if due := [(gold, result) for place, gold, result in fitting if place == heard]:
         said = max(at for at, turn in enumerate(before) if isinstance(turn, UserTurn))

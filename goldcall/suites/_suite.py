@@ -24,9 +24,11 @@ from goldcall.dialogues import (
 )
 
 from ..consulting import Ask
-from ..scoring import fabrication, free, teacher
+from ..scoring.fabrication import hallucination_scores
+from ..scoring.free import end_state_differences, free_running_scores, score_free_running_turn
 from ..scoring.marks import SampleScore
 from ..scoring.scoreboard import Score
+from ..scoring.teacher import score_teacher_forced_turn, teacher_forced_scores
 from ..settings import Settings
 from ._recorded import as_done, as_live, excused, recorded
 
@@ -139,23 +141,27 @@ class Suite:
         if sandbox.toolset.source and isinstance(turn, ToolCalls):
             episode = as_live(episode, sandbox.toolset)
             turn = excused(turn, episode.dialogue, sandbox.toolset)
-        judge = teacher.judge if episode.mode == "teacher" else free.judge
+        judge = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
         return judge(episode, turn, reply, sandbox)
 
     def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         """What an episode adds to the scores."""
         toolset = self.toolset(episode.dialogue)
-        marks = teacher.marks(episode) if episode.mode == "teacher" else free.marks(as_done(episode, toolset), toolset)
-        stateless = toolset.source and not any(api.writes for api in toolset.apis.values())
+        marks = (
+            teacher_forced_scores(episode)
+            if episode.mode == "teacher"
+            else free_running_scores(as_done(episode, toolset), toolset)
+        )
+        stateless = toolset.own and not any(api.writes for api in toolset.apis.values())
         return (mark._replace(rules=self.rules) for mark in marks if not (stateless and mark.metric == "end_state"))
 
     def end_state_differences(self, episode: Episode) -> list[str]:
         toolset = self.toolset(episode.dialogue)
-        return free.end_state_differences(as_done(episode, toolset), toolset)
+        return end_state_differences(as_done(episode, toolset), toolset)
 
     def all_marks(self, episode: Episode, format: Format) -> list[SampleScore]:
         """Its own marks, and those that every suite has."""
-        return [*self.marks(episode, format), *fabrication.marks(episode, self.rules)]
+        return [*self.marks(episode, format), *hallucination_scores(episode, self.rules)]
 
     def outcome(self, episode: Episode) -> Verdict | None:
         """How a finished episode did as a whole, where the suite has a measure of its own for that."""

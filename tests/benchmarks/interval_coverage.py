@@ -8,7 +8,7 @@ import numpy as np
 
 from goldcall.dialogues import ApiBankData
 from goldcall.reports.paired import Change, paired_interval
-from goldcall.scoring.scoreboard import Cluster, interval
+from goldcall.scoring.scoreboard import Cluster, wilson_interval
 
 TRIALS = 2000
 ACCURACIES, CORRELATIONS = (0.1, 0.5, 0.7, 0.9, 0.97), (0.01, 0.3, 0.6, 0.95)
@@ -20,7 +20,7 @@ SHARED = (0, 0.7, 1)
 def score_coverage(chance, sizes, truth, correlation):
     weight = 1 / correlation - 1
     totals = chance.binomial(sizes, chance.beta(truth * weight, (1 - truth) * weight, (TRIALS, len(sizes))))
-    bounds = (interval([*map(Cluster, sizes, row, row)]) for row in totals.tolist())
+    bounds = (wilson_interval([*map(Cluster, sizes, row, row)]) for row in totals.tolist())
     return np.mean([low <= truth <= high for low, high in bounds])
 
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from goldcall.agent import history
 from goldcall.apis import load_apis
 from goldcall.dialogues import ToolCalls, read_dialogues, write_dialogue
-from goldcall.scoring.free import standing
-from goldcall.scoring.latitude import with_latitude
+from goldcall.scoring.free import count_progress
+from goldcall.scoring.latitude import copy_accepted_alternatives
 from support.own_dialogues import TOOLS, own_suite
 from support.scripted import format_named, means, run
 
@@ -172,7 +172,7 @@ def test_no_call(mode, answers, accuracy, no_call):
     found = means(suite.marks(episode, format_named("bracket")))
     assert (found["accuracy"], found["no_call"], found["dialogue_accuracy"]) == (accuracy, no_call, accuracy == 1)
     assert episode.attempts[0].verdict.status == ("right" if no_call else "wrong")
-    assert mode == "teacher" or standing(episode) == (2 * accuracy, 2)
+    assert mode == "teacher" or count_progress(episode) == (2 * accuracy, 2)
 
 
 def test_where_no_call_is_tested_no_prompt_says_that_one_is_due():
@@ -199,7 +199,7 @@ def test_saved_gold_allows_what_its_source_did(suffix):
     suite = own_suite(BOOK + allows + BOTH + ASK_FIRST)
     source, note = suite.dialogues[0], "A birthday dinner for Ann"
     answers = (booking("Enzo", people=None, note=note), "Done.", ROMA, ENZO, "Done.", "Where to?", ROMA)
-    turns = with_latitude(history(run(suite, *answers)), source, suite.toolset(source))
+    turns = copy_accepted_alternatives(history(run(suite, *answers)), source, suite.toolset(source))
     write_dialogue(Path(f"saved.{suffix}"), replace(source, turns=tuple(turns)), "a test")
     [saved] = read_dialogues(Path(f"saved.{suffix}"))
     first = saved.calls[0]

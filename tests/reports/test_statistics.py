@@ -8,7 +8,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
 from goldcall.reports.paired import Change, paired_interval, sign_flip_p
-from goldcall.scoring.scoreboard import Cluster, effective_size, interval
+from goldcall.scoring.scoreboard import Cluster, effective_size, wilson_interval
 from goldcall.scoring.student import t_975
 
 
@@ -48,22 +48,24 @@ def test_the_interval_is_statsmodels_wilson_on_the_effective_size(seed):
     clusters = clusters_of(rows := related(seed))
     size, alpha = effective_size(clusters), 2 * stats.norm.sf(stats.t.ppf(0.975, len(rows) - 1))
     expected = proportion_confint(np.concatenate(rows).mean() * size, size, alpha, "wilson")
-    assert interval(clusters) == pytest.approx(expected)
+    assert wilson_interval(clusters) == pytest.approx(expected)
 
 
 def test_dialogues_of_one_step_give_the_plain_wilson_interval():
     expected = proportion_confint(280, 400, method="wilson")
-    assert interval(clusters_of([[1]] * 280 + [[0]] * 120)) == pytest.approx(expected, abs=5e-4)
+    assert wilson_interval(clusters_of([[1]] * 280 + [[0]] * 120)) == pytest.approx(expected, abs=5e-4)
 
 
 def test_repeats_that_agree_do_not_narrow_the_interval():
     rows = related(0)
-    assert interval(clusters_of([np.tile(row, 5) for row in rows])) == pytest.approx(interval(clusters_of(rows)))
+    assert wilson_interval(clusters_of([np.tile(row, 5) for row in rows])) == pytest.approx(
+        wilson_interval(clusters_of(rows))
+    )
 
 
 def test_a_perfect_score_counts_dialogues_not_steps():
     assert effective_size(clusters_of([[1] * 5] * 20)) == pytest.approx(20)
-    assert interval(clusters_of([[1] * 5]))[0] < 0.025
+    assert wilson_interval(clusters_of([[1] * 5]))[0] < 0.025
 
 
 # Shaped like a small --limit, and like API-Bank's levels 2 and 3.
@@ -79,7 +81,7 @@ FLOOR = 0.92
 def test_the_interval_covers(shape, truth, correlation):
     chance, sizes, weight = np.random.default_rng(0), SHAPES[shape], 1 / correlation - 1
     totals = chance.binomial(sizes, chance.beta(truth * weight, (1 - truth) * weight, (TRIALS, len(sizes))))
-    bounds = np.array([interval(list(map(Cluster, sizes, row, row))) for row in totals.tolist()])
+    bounds = np.array([wilson_interval(list(map(Cluster, sizes, row, row))) for row in totals.tolist()])
     assert np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])) >= FLOOR
 
 

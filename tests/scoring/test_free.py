@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.scoring.free import end_state_differences, matched
+from goldcall.scoring.free import end_state_differences, matched_gold_calls
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -111,7 +111,7 @@ def test_searches_and_order(answers, expected):
 def test_a_look_up_that_gold_repeats_need_not_be_repeated(again):
     suite = suite_of(ALARMS.replace("And at seven.", "And at seven." + SIGN_IN_TURN))
     episode = run(suite, SIGN_IN, alarm(6), FIRST, *again, alarm(7), SECOND)
-    assert matched(episode) == {0, 1, 2, 3}
+    assert matched_gold_calls(episode) == {0, 1, 2, 3}
     assert not any(each.verdict.status == "wrong" for each in episode.attempts)
 
 
@@ -119,7 +119,7 @@ def test_a_look_up_must_be_repeated_if_its_answer_has_changed():
     asks = f'\n- call: QueryAlarm\n  arguments: {{token: {TOKEN}, time: "2025-06-21 06:00:00"}}'
     adds = asks.replace("Query", "Add")
     suite = suite_of(f"\n- user: Check, set, check.{asks}\n  error: none{adds}{asks}")
-    assert matched(run(suite, alarm(6, "Query"), alarm(6))) == {0, 1}
+    assert matched_gold_calls(run(suite, alarm(6, "Query"), alarm(6))) == {0, 1}
 
 
 MOVED = (

@@ -1,6 +1,6 @@
 import pytest
 
-from goldcall.scoring.replies import rouge_l
+from goldcall.scoring.text import rouge_l
 from support import shared_rows
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from goldcall.dialogues import Difference, NativeCall, Reply
-from goldcall.scoring.turns import sought
+from goldcall.scoring.turns import search_targets_of
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -111,7 +111,7 @@ def test_where_gold_fails_the_arguments_decide(time, right):
 
 def test_searches_in_a_row_each_have_their_own_api():
     suite = suite_of(TWO_SEARCHES)
-    assert [sought(suite.dialogues[0], at) for at in (0, 1)] == [["Calculator"], ["GetToday"]]
+    assert [search_targets_of(suite.dialogues[0], at) for at in (0, 1)] == [["Calculator"], ["GetToday"]]
     episode = run(suite, *["[ToolSearcher(keywords='arithmetic formula')]"] * 2, mode="teacher")
     assert [each.verdict.error_class for each in episode.attempts[:2]] == [None, "failed_search"]
 

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from goldcall.dialogues import write_dialogue
-from goldcall.scoring import replies
+from goldcall.scoring import text as scoring_text
 from goldcall.tui.commands import TABLE
 from support.piloting import ALARM, action, bench_of, piloting
 from support.server import Answer, Server, in_turn
@@ -11,9 +11,9 @@ HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 ä½ å¥
 
 
 async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
-    replies._scorer.cache_clear()
+    scoring_text._rouge_scorer.cache_clear()
     async with piloting() as app:
-        assert replies._scorer.cache_info().currsize  # or its import would stall the screen at the first reply
+        assert scoring_text._rouge_scorer.cache_info().currsize  # or its import would stall the screen at the first reply
         for text in (
             "What does the word petrichor mean?",
             "Score 0/1",

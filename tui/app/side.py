@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from goldcall.agent import tries
 from goldcall.dialogues import Attempt
-from goldcall.scoring.free import matched
+from goldcall.scoring.free import matched_gold_calls
 
 from ..bench.workbench import Workbench
 from ..views import scores, verdicts
@@ -57,7 +57,7 @@ class SidePane(Vertical):
         room = max(3, self.size.height // 3)
         if len(rows) <= room:
             return Group(*rows)
-        focus = max(matched(episode), default=0) if current is None else current
+        focus = max(matched_gold_calls(episode), default=0) if current is None else current
         start = max(0, min(focus - 1, len(rows) - room + 1))
         return Group(*rows[start : start + room - 1], Text(f"  {start + 1}-{start + room - 1} of {len(rows)}", "dim"))
 

@@ -26,7 +26,7 @@ from goldcall.dialogues import (
     write_atomically,
     write_dialogue,
 )
-from goldcall.scoring.latitude import with_latitude
+from goldcall.scoring.latitude import copy_accepted_alternatives
 from goldcall.settings import Settings
 from goldcall.suites import NAMES, Suite, definitions_beside
 from goldcall.suites._own_apis import CUSTOM_TOOLSET
@@ -41,7 +41,7 @@ def save(episode: Episode, suite: Suite, where: str) -> tuple[Path, Dialogue]:
     if ran_in.live and not ran_in.source:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = _sound(_happened(episode), Sandbox(ran_in))
-    turns = with_latitude(turns, episode.dialogue, ran_in)
+    turns = copy_accepted_alternatives(turns, episode.dialogue, ran_in)
     if not replace(episode.dialogue, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
     source = episode.dialogue

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Episode
-from goldcall.scoring.free import standing
+from goldcall.scoring.free import count_progress
 
 from .workbench import Workbench
 
@@ -18,7 +18,7 @@ class Standing(NamedTuple):
 def of_episode(episode: Episode) -> Standing:
     """Teacher-forced, right calls of those judged; free-running, gold calls made of all."""
     if episode.mode == "free":
-        return Standing(*standing(episode))
+        return Standing(*count_progress(episode))
     statuses = [attempt.verdict.status for attempt in episode.attempts]
     return Standing(statuses.count("right"), len(statuses) - statuses.count("unscored"))
 

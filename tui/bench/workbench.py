@@ -14,7 +14,7 @@ from goldcall.assistants import Assistants
 from goldcall.dialogues import Attempt, AuxiliaryCall, Dialogue, Episode, UserError
 from goldcall.live import live_toolset
 from goldcall.runs import new_name, open_run
-from goldcall.scoring.replies import rouge_l
+from goldcall.scoring.text import rouge_l
 from goldcall.settings import Settings
 from goldcall.store import Journal
 from goldcall.strategies import new_episode

@@ -57,10 +57,10 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
 
 def _say_differences(result: "Comparison", everything: bool) -> None:
     """Where many groups meet many metrics, the groups are shown for the headline alone."""
-    from goldcall.reports.layout import MOST_ROWS
+    from goldcall.reports.layout import MAX_ROWS
 
     figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], result.differences
-    if everything or len(rows) <= MOST_ROWS or result.by_group:
+    if everything or len(rows) <= MAX_ROWS or result.by_group:
         say_table(["group", "metric", *figures], ([row.group, _name(row), *_cells(row)] for row in rows), figures)
     else:
         say_table(["metric", *figures], ([_name(row), *_cells(row)] for row in rows if row.group == "all"), figures)
@@ -71,10 +71,10 @@ def _say_differences(result: "Comparison", everything: bool) -> None:
 
 
 def _say_heading(result: "Comparison") -> None:
-    from goldcall.reports.wording import MODES, suite_label
+    from goldcall.reports.wording import MODE_LABELS, suite_label
 
     say(
-        f"{suite_label(result.suite, result.material)} · {MODES[result.mode]}"
+        f"{suite_label(result.suite, result.material)} · {MODE_LABELS[result.mode]}"
         + f" · {result.rules} rules" * bool(result.rules)
     )
     say(f"A: {_side(result.a)}\nB: {_side(result.b)}")
@@ -99,10 +99,10 @@ def _name(row: "Paired") -> str:
 
 
 def _cells(row: "Paired") -> list[str]:
-    from goldcall.reports.wording import is_share
+    from goldcall.reports.wording import is_percentage
 
     values = (row.difference, row.low, row.high)
-    if is_share(row.metric):
+    if is_percentage(row.metric):
         levels, (change, low, high) = [f"{row.a:.1%}", f"{row.b:.1%}"], (f"{100 * each:+.1f}" for each in values)
     else:
         levels, (change, low, high) = [f"{row.a:.3f}", f"{row.b:.3f}"], (f"{each:+.3f}" for each in values)

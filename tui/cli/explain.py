@@ -11,12 +11,12 @@ from goldcall.agent import write_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis
 from goldcall.reports.judged import Judged
-from goldcall.reports.layout import shortfall_table
+from goldcall.reports.layout import low_scores_table
 from goldcall.reports.lookup import Found, find_steps
 from goldcall.reports.outcomes import means, outcomes
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step
-from goldcall.reports.wording import counted, edit_outcome, edited_call, number
+from goldcall.reports.wording import edit_outcome, edited_call, format_counts, format_value
 
 from ..copyable import command_line
 from .output import say, say_json, say_table
@@ -46,7 +46,7 @@ def say_report(report: Report, everything: bool, data: str | None) -> None:
 
 
 def _say_shortfalls(metric: str, shortfalls: list[tuple[str, str, float]], most: int | None) -> None:
-    headings, rows, labels = shortfall_table(metric, shortfalls[:most])
+    headings, rows, labels = low_scores_table(metric, shortfalls[:most])
     cut = f" (the first {most}; --all lists all)" * (len(rows) < len(shortfalls))
     say(f"\nShort of full marks: {len(shortfalls)}{cut}\n")
     say_table(headings, rows, right=headings[labels:])
@@ -64,7 +64,7 @@ def _say_apis(analysis: Analysis, most: int | None) -> None:
     if not shown:
         return
     say("\nBy API" + f" (the worst {most} of {len(failing)}; --all lists all)" * (len(shown) < len(failing)) + "\n")
-    rows = ([row.api, f"{row.right}/{row.n}", counted(row.causes, most and 2)] for row in shown)
+    rows = ([row.api, f"{row.right}/{row.n}", format_counts(row.causes, most and 2)] for row in shown)
     say_table(["API", "right", "what went wrong"], rows, right=["right"])
 
 
@@ -126,7 +126,10 @@ def _say_sections(sections: Iterable[tuple[str, str]]) -> None:
 
 def _ending(judged: Judged, episode: Episode) -> Iterator[tuple[str, str]]:
     if scores := means(outcomes(judged, episode)):
-        yield "the dialogue's scores", "\n".join(f"{name} {number(name, value)}" for name, value in scores.items())
+        yield (
+            "the dialogue's scores",
+            "\n".join(f"{name} {format_value(name, value)}" for name, value in scores.items()),
+        )
     if outcome := judged.run.suite.outcome(episode):
         yield "outcome", f"{outcome.status}: {outcome.reason}"
     if episode.findings:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from goldcall.reports.layout import side_by_side
+from goldcall.reports.layout import grid_table
 from goldcall.reports.summary import Summary
 from goldcall.scoring.scoreboard import Score
 
@@ -23,7 +23,7 @@ def say_grid(name: str, summaries: Sequence[Summary], as_json: bool) -> None:
         rows = (_row(each, groups, passes) for each in summaries)
         say_table(["model", "format", *numbers, "run"], rows, right=numbers)
     else:
-        headings, cells, _ = side_by_side(summaries)
+        headings, cells, _ = grid_table(summaries)
         say_table(headings, cells, right=headings[1:])
     say()
     for note in dict.fromkeys(note for summary in summaries for note in summary.notes):

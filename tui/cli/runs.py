@@ -53,7 +53,7 @@ def _say_runs(rows: list[list[str]]) -> None:
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    from goldcall.reports.wording import model_label, number, suite_label
+    from goldcall.reports.wording import format_value, model_label, suite_label
 
     settings, summary = row["settings"], row["summary"]
     model = model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain")))
@@ -63,7 +63,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
         metric = summary.get("metric", "accuracy")
         own = [each for each in summary["scores"] if each["metric"] == metric]
         own = [each for each in own if each["group"] == "all"][:1] or own
-        outcome = number(metric, own[0]["value"]) if len(own) == 1 else "by group"
+        outcome = format_value(metric, own[0]["value"]) if len(own) == 1 else "by group"
         outcome += f" {metric}" * (metric != "accuracy")
         outcome += f" on {own[0]['group']}" if len(own) == 1 and own[0]["group"] != "all" else ""
         outcome += f", judged by {summary.get('judge')}" * bool(summary.get("judge"))

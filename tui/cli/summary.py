@@ -22,14 +22,14 @@ def say_summary(summary: "Summary", as_json: bool) -> None:
 
 
 def say_overview(summary: "Summary", errors: bool = True) -> None:
-    from goldcall.reports.layout import tables
-    from goldcall.reports.wording import facts, title
+    from goldcall.reports.layout import summary_tables
+    from goldcall.reports.wording import summary_lines, summary_title
 
-    say(f"{title(summary)}\n")
-    for headings, rows, labels in tables(summary):
+    say(f"{summary_title(summary)}\n")
+    for headings, rows, labels in summary_tables(summary):
         say_table(headings, rows, right=headings[labels:])
         say()
-    for line in (*facts(summary, errors), *summary.notes):
+    for line in (*summary_lines(summary, errors), *summary.notes):
         say_prose(line)
 
 

@@ -3,16 +3,20 @@
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from goldcall.reports.layout import tables
+from goldcall.reports.layout import summary_tables
 from goldcall.reports.summary import Summary
-from goldcall.reports.wording import facts, title
+from goldcall.reports.wording import summary_lines, summary_title
 
 from .text import heading, plain
 
 
 def run_summary(summary: Summary) -> RenderableType:
-    shown = [part for each in tables(summary) for part in (plain(""), _table(*each))][1:]
-    return Group(heading(f"{summary.run}: {title(summary)}"), *shown, *map(plain, (*facts(summary), *summary.notes)))
+    shown = [part for each in summary_tables(summary) for part in (plain(""), _table(*each))][1:]
+    return Group(
+        heading(f"{summary.run}: {summary_title(summary)}"),
+        *shown,
+        *map(plain, (*summary_lines(summary), *summary.notes)),
+    )
 
 
 def _table(headings: list[str], rows: list[list[str]], labels: int) -> Table:

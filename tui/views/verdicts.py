@@ -8,7 +8,7 @@ from rich.text import Text
 from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Call, Episode, ToolCalls
 from goldcall.reports.wording import suite_label
-from goldcall.scoring.free import matched
+from goldcall.scoring.free import matched_gold_calls
 from goldcall.suites import as_live
 
 from ..bench import standing
@@ -47,7 +47,7 @@ def score(bench: Workbench) -> Text:
 
 def gold_calls(episode: Episode, current: int | None) -> list[Text]:
     """A row for each gold call: made, missed, or still to come. `current` is pointed at."""
-    made = matched(episode)
+    made = matched_gold_calls(episode)
     missed = {attempt.verdict.gold for attempt in episode.attempts if attempt.verdict.status == "wrong"}
     over = episode.mode == "free" and finished(episode)
     rows = []

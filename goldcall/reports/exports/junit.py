@@ -11,7 +11,7 @@ from goldcall.dialogues import printable
 from ...scoring.scoreboard import Score
 from ..report import Report
 from ..steps import Step, reference
-from ..wording import clipped, number, title
+from ..wording import format_value, summary_title, truncate_with_count
 
 _Result = Literal["failure", "error", "skipped"]
 _RESULTS: dict[str, _Result] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
@@ -36,7 +36,7 @@ def as_junit(report: Report) -> Iterator[str]:
     scores = defaultdict(list)
     for score in report.summary.scores:
         scores[score.group].append(score)
-    name = f"{report.run.name}: {title(report.summary)}"
+    name = f"{report.run.name}: {summary_title(report.summary)}"
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield f"<testsuites{_attributes(name=name, **_totals(sum(counts.values(), Counter())))}>\n"
     for group, count in counts.items():
@@ -57,7 +57,7 @@ def _cases(report: Report, group: str | None = None) -> Iterator[_Case]:
 
 
 def _step_case(step: Step) -> _Case:
-    detail = f"Gold: {step.gold}\nModel: {clipped(step.reply, _LONGEST)}" if step.status == "wrong" else ""
+    detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _LONGEST)}" if step.status == "wrong" else ""
     kind = step.error_class or step.status
     return _Case(step.group, step.ref, step.seconds or 0.0, _RESULTS.get(step.status), kind, step.reason, detail)
 
@@ -71,7 +71,7 @@ def _dialogue_case(report: Report, steps: list[Step]) -> _Case:
     metric = report.summary.metric
     detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
     if metric != "accuracy" and ending.scores.get(metric, 1) < 1:
-        kind, message = metric, f"Its {metric} is {number(metric, ending.scores[metric])}."
+        kind, message = metric, f"Its {metric} is {format_value(metric, ending.scores[metric])}."
     elif ending.missed:
         kind, message = "missed_call", f"Never called as gold does: {', '.join(ending.missed)}."
     elif ending.scores.get("end_state", 1) < 1:
@@ -103,7 +103,7 @@ def _written(case: _Case, classname: str) -> str:
     if case.result is None:
         return f"{opening}/>\n"
     kind = {} if case.result == "skipped" else {"type": case.kind}
-    attributes = _attributes(message=clipped(case.message, _LONGEST), **kind)
+    attributes = _attributes(message=truncate_with_count(case.message, _LONGEST), **kind)
     return f"{opening}><{case.result}{attributes}>{escape(printable(case.detail))}</{case.result}></testcase>\n"
 
 

@@ -3,21 +3,21 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from ..analysis import Analysis
-from ..layout import shortfall_table, tables
+from ..layout import low_scores_table, summary_tables
 from ..report import Report
-from ..wording import clipped, counted, facts, number, title
+from ..wording import format_counts, format_value, summary_lines, summary_title, truncate_with_count
 from .escapes import markdown_text
 
 
 def as_markdown(report: Report) -> Iterator[str]:
     summary = report.summary
-    yield f"# {markdown_text(report.run.name)}\n\n{markdown_text(title(summary))}\n\n## Scores\n\n"
-    for headings, rows, labels in tables(summary):
+    yield f"# {markdown_text(report.run.name)}\n\n{markdown_text(summary_title(summary))}\n\n## Scores\n\n"
+    for headings, rows, labels in summary_tables(summary):
         yield from _table(headings, rows, right=headings[labels:])
         yield "\n"
-    yield from (f"- {markdown_text(line)}\n" for line in (*facts(summary, errors=False), *summary.notes))
+    yield from (f"- {markdown_text(line)}\n" for line in (*summary_lines(summary, errors=False), *summary.notes))
     if shortfalls := report.shortfalls():
-        headings, rows, labels = shortfall_table(summary.metric, shortfalls)
+        headings, rows, labels = low_scores_table(summary.metric, shortfalls)
         yield "\n## Short of full marks\n\n"
         yield from _table(headings, rows, right=headings[labels:])
     if report.analysis.wrong:
@@ -37,7 +37,7 @@ def _errors(analysis: Analysis) -> Iterator[str]:
         yield from _table(
             ["API", "right", "of", "accuracy", "what went wrong"],
             (
-                [row.api, str(row.right), str(row.n), number("accuracy", row.accuracy), counted(row.causes)]
+                [row.api, str(row.right), str(row.n), format_value("accuracy", row.accuracy), format_counts(row.causes)]
                 for row in analysis.apis
             ),
             right=["right", "of", "accuracy"],
@@ -46,7 +46,7 @@ def _errors(analysis: Analysis) -> Iterator[str]:
     for row in classes:
         yield f"- **{markdown_text(row.error_class)}**\n"
         for each in row.examples:
-            yield f"  - Step {markdown_text(each.step)}: {markdown_text(clipped(each.reason, 300))}\n"
+            yield f"  - Step {markdown_text(each.step)}: {markdown_text(truncate_with_count(each.reason, 300))}\n"
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Container[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from goldcall.dialogues import (
 
 from ...reports.retrieval import search_report
 from ...reports.summary import Steps, Summary
-from ...scoring import teacher
+from ...scoring.teacher import teacher_forced_scores
 from ...scoring.scoreboard import Scoreboard
 from .original import reply_score
 from .predictions import Prediction
@@ -76,7 +76,7 @@ def summarise(
                 for each in attempts
                 if each.verdict.error_class
             )
-            marks = teacher.marks(Episode(dialogue, "teacher", attempts))
+            marks = teacher_forced_scores(Episode(dialogue, "teacher", attempts))
             board.add(dialogue.group, dialogue.id, (mark._replace(rules="corrected") for mark in marks))
     groups = sorted({group for group, _ in kinds})
     scored = dataclasses.replace(suite, dialogues=[each for each in suite.dialogues if each.group in groups])

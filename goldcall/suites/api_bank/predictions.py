@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Dialogue, ToolCalls, did_you_mean, original_ids, sample_id, stem
 
-from ...scoring.calls import clipped
+from ...scoring.calls import truncate
 from .._rows import predictions_in
 from .suite import ApiBank, level_of
 
@@ -67,7 +67,7 @@ def _place(row: dict[str, Any], suite: ApiBank, replies: dict[str, Dialogue]) ->
         if name in suite.recorded:
             raise ValueError(f"{name} is in {suite.recorded[name].group}, which --level leaves out")
         hint = did_you_mean(name, suite.by_id) if "file" in row else ""
-        raise ValueError(f"API-Bank has no dialogue {clipped(name)}.{hint}")
+        raise ValueError(f"API-Bank has no dialogue {truncate(name)}.{hint}")
     ids = original_ids(suite.by_id[name])
     for step, known in enumerate(ids):
         if id_ in known:

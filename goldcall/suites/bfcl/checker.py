@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Call, Difference, Verdict
 
-from ...scoring.calls import clipped, shortened, wrong
+from ...scoring.calls import short_repr, truncate, wrong_verdict
 from .categories import ANY_CALL, NO_CALL
 from .entries import Entry, Expected
 from .python_calls import storable
@@ -26,15 +26,15 @@ def check(entry: Entry, calls: Sequence[Call]) -> Verdict:
     """A reply that cannot be read has no calls."""
     if entry.category in NO_CALL:
         if calls:
-            return wrong("extra_call", f"Called {clipped(calls[0].name)}, where no call is due.")
+            return wrong_verdict("extra_call", f"Called {truncate(calls[0].name)}, where no call is due.")
         return Verdict("right", "No call was due, and none was made.")
     if entry.category == ANY_CALL:
         if calls:
             return Verdict("right", "Any call passes here.", matched=(0,))
-        return wrong("no_call", "Made no call, where any call would pass.")
+        return wrong_verdict("no_call", "Made no call, where any call would pass.")
     if not calls:
         names = dict.fromkeys(each.name for each in entry.expected)
-        return replace(wrong("no_call", f"Made no call, where gold calls {', '.join(names)}."), gold=0)
+        return replace(wrong_verdict("no_call", f"Made no call, where gold calls {', '.join(names)}."), gold=0)
     return _check_answered(entry, calls)
 
 
@@ -72,11 +72,13 @@ def _explain(entry: Entry, index: int, free: Sequence[Call], calls: Sequence[Cal
     if alike:
         faults = min(alike, key=len)
         words = "; ".join(each.words for each in faults[:6])
-        verdict = wrong(faults[0].error_class, f"{words}.", tuple(each.difference for each in faults))
+        verdict = wrong_verdict(faults[0].error_class, f"{words}.", tuple(each.difference for each in faults))
     elif (name := free[0].name) in (each.name for each in entry.functions):
-        verdict = wrong("wrong_api", f"Called {name} where gold calls {expected.name}.")
+        verdict = wrong_verdict("wrong_api", f"Called {name} where gold calls {expected.name}.")
     else:
-        verdict = wrong("invented_api", f"There is no function called {clipped(name)}; gold calls {expected.name}.")
+        verdict = wrong_verdict(
+            "invented_api", f"There is no function called {truncate(name)}; gold calls {expected.name}."
+        )
     if len(entry.expected) == 1:
         return verdict
     taken = " The call that would match is claimed by an earlier gold call." * any(
@@ -93,7 +95,7 @@ def _faults(expected: Expected, call: Call) -> Iterator[_Fault]:
             yield _missing(name, accepted.get(name, ()))
     for name, value in given.items():
         if name not in declared.properties:
-            words = f"{clipped(name)} is no parameter of {call.name}"
+            words = f"{truncate(name)} is no parameter of {call.name}"
             yield _Fault("unknown_argument", words, Difference(name, "unexpected", given=storable(value)))
         elif name not in accepted:
             words = f"{name} is given, though the answer does not list it"
@@ -104,7 +106,7 @@ def _faults(expected: Expected, call: Call) -> Iterator[_Fault]:
                 yield _Fault("wrong_type", _mistyped(name, value, declared.properties[name]), difference)
             else:
                 yield _Fault(
-                    "wrong_argument", f"{name} is {shortened(value)} where {_choices(accepted[name])}", difference
+                    "wrong_argument", f"{name} is {short_repr(value)} where {_choices(accepted[name])}", difference
                 )
     for name, values in accepted.items():
         if name not in given and name not in declared.required and OPTIONAL not in values:
@@ -118,13 +120,13 @@ def _missing(name: str, accepted: Sequence[Any]) -> _Fault:
 def _mistyped(name: str, value: Any, schema: dict[str, Any]) -> str:
     items = schema.get("items")
     if isinstance(value, list) and isinstance(items, dict):
-        return f"{name} is {shortened(value)}, whose items are not all of type {items.get('type')}"
+        return f"{name} is {short_repr(value)}, whose items are not all of type {items.get('type')}"
     kind = _KINDS.get(type(value), f"a {type(value).__name__}")
-    return f"{name} is {shortened(value)}, {kind}, where its type is {schema.get('type')}"
+    return f"{name} is {short_repr(value)}, {kind}, where its type is {schema.get('type')}"
 
 
 def _choices(accepted: Sequence[Any]) -> str:
-    values = [shortened(each) for each in accepted if each != OPTIONAL]
+    values = [short_repr(each) for each in accepted if each != OPTIONAL]
     return f"gold accepts {' or '.join(values[:4])}{' or more' * (len(values) > 4)}" if values else "gold leaves it out"
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from goldcall.agent import READERS, read_reply
 from goldcall.dialogues import AssistantMessage, Call, FileError, ParseError, Reply, ToolCalls, did_you_mean, too_deep
 
-from ...scoring.calls import clipped
+from ...scoring.calls import truncate
 from .._rows import fields_of, predictions_in
 from .categories import CATEGORIES, categories_in
 from .entries import Entry
@@ -88,7 +88,7 @@ def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
     if category == "simple":
         raise ValueError(f"{id_} is an id of an earlier BFCL; version 4 has simple_python_N, and other answers")
     hint = did_you_mean(id_, entries) if category in CATEGORIES else ""
-    raise ValueError(f"BFCL's single-turn Python categories have no entry {clipped(id_)}.{hint}")
+    raise ValueError(f"BFCL's single-turn Python categories have no entry {truncate(id_)}.{hint}")
 
 
 def _answer(
@@ -116,7 +116,7 @@ def _parsed_call(call: dict[str, Any]) -> Call:
     if not isinstance(fields.get("name"), str) or "arguments" not in fields:
         raise ValueError("each of calls needs a name, as text, and arguments")
     if (arguments := _arguments(fields["arguments"])) is None:
-        raise ValueError(f"the arguments of {clipped(fields['name'])} must be a JSON object")
+        raise ValueError(f"the arguments of {truncate(fields['name'])} must be a JSON object")
     return Call(fields["name"], arguments)
 
 
@@ -135,7 +135,7 @@ def _from_native(result: list[dict[str, Any]], entry: Entry) -> ToolCalls | Assi
     calls = []
     for name, written in (pair for each in result for pair in each.items()):
         if (arguments := _arguments(written)) is None:
-            return ParseError(str(written), f"The arguments of {clipped(name)} are not a JSON object.")
+            return ParseError(str(written), f"The arguments of {truncate(name)} are not a JSON object.")
         calls.append(Call(names.get(name, name), arguments))
     return _turn(calls)
 

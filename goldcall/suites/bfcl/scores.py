@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...scoring.scoreboard import Score, plain_mean
+from ...scoring.scoreboard import Score, unweighted_mean
 from .categories import CATEGORIES, JOINT, POOLED
 
 
@@ -15,5 +15,5 @@ def by_category(scores: Sequence[Score]) -> list[Score]:
         for metric in metrics:
             parts = [score for group in categories if (score := cells.get((group, metric))) and score.n]
             if len(parts) == len(categories):
-                shown.append(cells[name, metric] if name == POOLED else plain_mean(name, parts))
+                shown.append(cells[name, metric] if name == POOLED else unweighted_mean(name, parts))
     return shown

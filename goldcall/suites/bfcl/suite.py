@@ -21,10 +21,10 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from ...scoring.calls import wrong
+from ...scoring.calls import wrong_verdict
 from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Score
-from ...scoring.turns import judge_no_call
+from ...scoring.turns import score_missing_call
 from .._suite import Suite
 from .building import earlier_turns
 from .categories import JOINT
@@ -101,12 +101,12 @@ class Bfcl(Suite):
 
 def judge_turn(entry: Entry, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
     if is_overlong(reply):  # it may hold calls, so it must not pass for having none
-        return wrong("bad_format", f"The reply is longer than {MAX_REPLY:,} characters, and is not read.")
+        return wrong_verdict("bad_format", f"The reply is longer than {MAX_REPLY:,} characters, and is not read.")
     if isinstance(turn, ToolCalls):
         return check(entry, _as_written(turn.calls, reply))
     verdict = check(entry, ())
     if verdict.status == "wrong" and (reply.cut_off or isinstance(turn, ParseError)):
-        return replace(judge_no_call(None, turn, reply), gold=verdict.gold)
+        return replace(score_missing_call(None, turn, reply), gold=verdict.gold)
     if isinstance(turn, ParseError) and turn.cause != "empty":
         return replace(verdict, reason="No call was due, and BFCL takes a reply that cannot be read for none.")
     return verdict

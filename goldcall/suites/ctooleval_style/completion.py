@@ -10,7 +10,7 @@ from goldcall.dialogues import AssistantMessage, Episode, Expected, Probe, ToolC
 
 from ...scoring.answers import holds
 from ...scoring.free import end_state_differences
-from ...scoring.pairing import made_in
+from ...scoring.pairing import executed_calls
 from ...scoring.state import differing_tables
 from ...scoring.tool_matching import gold_calls, matches
 from ...scoring.values import same_value
@@ -39,7 +39,7 @@ def final_answer(episode: Episode) -> str:
 
 def references(episode: Episode, toolset: Toolset) -> dict[str, Any]:
     """The findings of a real-time task: its probes, run in the state that the episode left."""
-    made = list(made_in(episode))
+    made = list(executed_calls(episode))
     sandbox = Sandbox(toolset, [each.call for each in made])
     known = [*recorded_in(episode.dialogue, toolset), *made]
     readings = [take(probe, sandbox, known) for probe in expected(episode.dialogue).probes]
@@ -51,7 +51,7 @@ def live_probes(episode: Episode, toolset: Toolset) -> dict[int, Probe]:
     task = expected(episode.dialogue)
     if episode.mode != "free":
         return {}
-    made = list(made_in(episode)) if task.probes else []
+    made = list(executed_calls(episode)) if task.probes else []
     return {
         at: probe
         for at, probe in enumerate(task.probes or task.checks)
@@ -111,7 +111,7 @@ def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], to
     if any(result.origin in ("lost", "after rollback") for act in acts for result in act.results):
         return Completion(None, "Unscorable. A live call got no answer, or met a world that a stop had rolled back.")
     episode = as_done(episode, toolset)
-    gold, made = gold_calls(episode.dialogue), list(made_in(episode))
+    gold, made = gold_calls(episode.dialogue), list(executed_calls(episode))
     done = matches(gold, made, toolset)
     if lacking := [call.name for call, match in zip(gold, done, strict=True) if match is None]:
         return Completion(0, f"Not done: {', '.join(lacking)}.", "wrong_state")

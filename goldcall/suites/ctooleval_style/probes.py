@@ -9,7 +9,7 @@ from goldcall.agent import PLACEHOLDER, scrub
 from goldcall.apis import Sandbox, Toolset, conform
 from goldcall.dialogues import Call, Dialogue, Probe, Record, ToolCalls, ToolResult
 
-from ...scoring.pairing import Made
+from ...scoring.pairing import ExecutedCall
 from .._recorded import ROLLED_BACK
 
 
@@ -22,7 +22,7 @@ class Reading(Record, frozen=True):
     """A live probe got no answer."""
 
 
-def take(probe: Probe, sandbox: Sandbox, made: Iterable[Made] = ()) -> Reading:
+def take(probe: Probe, sandbox: Sandbox, made: Iterable[ExecutedCall] = ()) -> Reading:
     """If the model made this call, its last result stands, so that a change since then cannot fail it."""
     same = (each for each in made if (each.call.name, each.call.arguments) == (probe.call, probe.arguments))
     seen = [each.result for each in same if each.result.error is None]
@@ -48,12 +48,14 @@ async def take_live(probe: Probe, toolset: Toolset) -> Reading:
     return replace(reading, lost=result.origin == "lost")
 
 
-def recorded_in(dialogue: Dialogue, toolset: Toolset) -> list[Made]:
+def recorded_in(dialogue: Dialogue, toolset: Toolset) -> list[ExecutedCall]:
     """Gold's results for the APIs that the sandbox cannot run."""
     acts = (turn for turn in dialogue.turns if isinstance(turn, ToolCalls))
     pairs = (pair for act in acts for pair in zip(act.calls, act.results, strict=True))
     return [
-        Made(call, result, ()) for call, result in pairs if toolset.is_external(call.name) and result != PLACEHOLDER
+        ExecutedCall(call, result, ())
+        for call, result in pairs
+        if toolset.is_external(call.name) and result != PLACEHOLDER
     ]
 
 

@@ -13,7 +13,7 @@ from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Episode
 
 from ...consulting import Ask
 from ...scoring.marks import SampleScore
-from ...scoring.pairing import made_in
+from ...scoring.pairing import executed_calls
 from ...scoring.ranking import ndcg
 from ...scoring.tool_matching import gold_calls, matched_by_name, matches
 from ...settings import Settings
@@ -102,7 +102,7 @@ class CToolEval(Suite):
         if done.value is not None:
             yield SampleScore("task_completion", done.value)
         dialogue = as_live(episode, self.toolset(episode.dialogue)).dialogue
-        gold, made = gold_calls(dialogue), list(made_in(episode))
+        gold, made = gold_calls(dialogue), list(executed_calls(episode))
         for at, call in enumerate(matches(gold, made, self.toolset(dialogue))):
             yield SampleScore("tool_matching", call is not None, part=str(at))
         for at, each in enumerate(matched_by_name(gold, made)):

@@ -21,10 +21,10 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from ...scoring.calls import judge_search, wrong
+from ...scoring.calls import score_search, wrong_verdict
 from ...scoring.levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
 from ...scoring.marks import SampleScore
-from ...scoring.turns import judge_no_call
+from ...scoring.turns import score_missing_call
 from ...settings import Settings
 from .._suite import Suite
 from .offering import behind_search
@@ -93,7 +93,7 @@ class MultiApi(Suite):
                 return super().judge(episode, turn, reply, sandbox)
             if isinstance(turn, ToolCalls):
                 return self._judge_call(dialogue, due, turn.calls[0])
-            return replace(judge_no_call(dialogue.calls[due], turn, reply), gold=due)
+            return replace(score_missing_call(dialogue.calls[due], turn, reply), gold=due)
         if dialogue.calls:
             return self._judge_free(episode, turn, reply, sandbox)
         if dialogue.id not in self.by_id:  # a chat
@@ -101,9 +101,9 @@ class MultiApi(Suite):
         if isinstance(turn, ToolCalls) and not any(tries([turn], dialogue)):
             return Verdict("unscored", "A search is no call to a function.")
         if isinstance(turn, ToolCalls):
-            return replace(wrong("extra_call", "This prompt needs no call."), closes=True)
+            return replace(wrong_verdict("extra_call", "This prompt needs no call."), closes=True)
         if isinstance(turn, ParseError):
-            return replace(judge_no_call(None, turn, reply), closes=True)
+            return replace(score_missing_call(None, turn, reply), closes=True)
         return Verdict("right", "No call was due, and none was made.", closes=True)
 
     def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
@@ -159,7 +159,7 @@ class MultiApi(Suite):
         if not due:
             return Verdict("unscored", "No further call is scored.", closes=closes)
         if not isinstance(turn, ToolCalls):
-            return replace(judge_no_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
+            return replace(score_missing_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
         made = [call for call in calls_in([turn]) if not is_search(call, dialogue)]
         verdicts = [self._judge_call(dialogue, index, call) for index, call in zip(due, made, strict=False)]
         verdicts = verdicts or [_judge_search(episode, gold, due, turn.calls[0], sandbox)]
@@ -172,7 +172,7 @@ def _judge_search(episode: Episode, gold: range, due: list[int], call: Call, san
     index = next((index for index in gold if calls[index].name == SEARCH), None)
     if index is None:
         return Verdict("unscored", "Gold makes no search here.")
-    verdict = judge_search(calls[index], [calls[each].name for each in due], call, sandbox)
+    verdict = score_search(calls[index], [calls[each].name for each in due], call, sandbox)
     return replace(verdict, gold=index, matched=(index,) if verdict.status == "right" else ())
 
 

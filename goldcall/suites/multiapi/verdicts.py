@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from goldcall.dialogues import Call, Difference, Verdict
 
-from ...scoring.calls import clipped, shortened
+from ...scoring.calls import short_repr, truncate
 from ...scoring.levels import COSINE, EXACT, Argument, Levels
 
 LEVELS = ("invocation", "domain", "function")
@@ -14,7 +14,7 @@ _MEASURES = {"concept_rouge_1": "ROUGE-1", "concept_rouge_2": "ROUGE-2", "concep
 def verdict_on(gold: Call, call: Call, levels: Levels, domains: Mapping[str, str]) -> Verdict:
     due = f"gold calls {gold.name} ({domains[gold.name]})"
     if call.name not in domains:
-        return Verdict("wrong", f"There is no function called {clipped(call.name)}; {due}.", "invented_api")
+        return Verdict("wrong", f"There is no function called {truncate(call.name)}; {due}.", "invented_api")
     if not levels.domain:
         return Verdict("wrong", f"Called {call.name} ({domains[call.name]}) where {due}.", "wrong_domain")
     if not levels.function:
@@ -48,7 +48,7 @@ def _in_words(argument: Argument) -> str:
     if argument.given is None:
         return f"{argument.name} is missing"
     if EXACT in argument.scores:
-        return f"{argument.name} is {shortened(argument.given)} where gold has {shortened(argument.gold)}"
+        return f"{argument.name} is {short_repr(argument.given)} where gold has {short_repr(argument.gold)}"
     scores = (
         f"{name} {argument.scores[metric]:.2f}" for metric, name in _MEASURES.items() if metric in argument.scores
     )

@@ -8,10 +8,10 @@ from typing import Any
 from goldcall.dialogues import FileError, Usage, UserError
 
 from ...reports.summary import Steps, Summary
-from ...scoring.judged import with_means
+from ...scoring.judged import add_group_means
 from ...scoring.marks import SampleScore
 from ...scoring.scoreboard import Scoreboard
-from ...scoring.tables import nested
+from ...scoring.tables import nest_counts
 from ...settings import Settings
 from . import data as stb
 from .judge import judge_notes
@@ -73,8 +73,8 @@ class Files:
             metric=scores[0].metric,
             leading=tuple(dict.fromkeys(score.metric for score in scores if score.group == "all")),
             judge=self._settings.judge,
-            scores=with_means(scores, AVERAGED),
-            tables=nested(Counter(cell for each in findings.values() for cell in judged_counts(each))),
+            scores=add_group_means(scores, AVERAGED),
+            tables=nest_counts(Counter(cell for each in findings.values() for cell in judged_counts(each))),
             errors={},
             usage=graded.usage if graded else None,
             cached=graded.reused if graded else 0,

@@ -26,7 +26,7 @@ from goldcall.dialogues import (
     sanitize_text,
 )
 
-from ...scoring.calls import clipped
+from ...scoring.calls import truncate
 from ...scoring.marks import SampleScore
 from ...settings import Settings
 from .._suite import Suite
@@ -172,8 +172,8 @@ class ToolBench(Suite):
     async def _call(self, dialogue: Dialogue, call: Call, ask: AskRole) -> ToolResult:
         name = self._selected(dialogue, call.name)
         if name is None:
-            error = f"No API called {clipped(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
-            return ToolResult(error=sanitize_text(error))
+            error = f"No API called {truncate(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
+            return ToolResult(error=encodable(error))
         if name == self.finish:
             return finish(call)
         if name == SEARCH:
@@ -183,7 +183,7 @@ class ToolBench(Suite):
     def _judge_call(self, dialogue: Dialogue, call: Call, result: ToolResult) -> Verdict:
         name = self._selected(dialogue, call.name)
         if name is None:
-            return Verdict("wrong", f"{clipped(call.name)} is not on offer.", "invented_api")
+            return Verdict("wrong", f"{truncate(call.name)} is not on offer.", "invented_api")
         if name == self.finish and result.error:
             return Verdict("wrong", result.error, "api_error")
         if name == self.finish:

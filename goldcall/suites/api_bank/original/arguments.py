@@ -6,7 +6,7 @@ from typing import Any
 
 from goldcall.dialogues import Tool
 
-from ....scoring.calls import clipped, shortened
+from ....scoring.calls import short_repr, truncate
 from .faults import Fault
 
 # No signs. Python itself refuses an integer of more than 4,300 digits.
@@ -19,7 +19,7 @@ def typed(tool: Tool, texts: Mapping[str, str]) -> dict[str, Any]:
     arguments = {}
     for name, text in texts.items():
         if name not in declared:
-            raise Fault("INVALID_INPUT_PARAMETER", f"{tool.name} has no parameter {clipped(name)}.")
+            raise Fault("INVALID_INPUT_PARAMETER", f"{tool.name} has no parameter {truncate(name)}.")
         arguments[name] = _value(name, text, declared[name].get("type"))
     if missing := [name for name in tool.parameters["required"] if name not in arguments]:
         raise Fault("MISS_INPUT_ARGUMENT", f"The original's reader finds no value for {', '.join(missing)}.")
@@ -33,5 +33,5 @@ def _value(name: str, text: str, kind: str | None) -> Any:
         return text
     pattern, convert = _NUMBERS[kind]
     if not pattern.fullmatch(text):
-        raise Fault("CRASH", f"{name} is {shortened(text)} and not an unsigned {kind}.")
+        raise Fault("CRASH", f"{name} is {short_repr(text)} and not an unsigned {kind}.")
     return convert(text)

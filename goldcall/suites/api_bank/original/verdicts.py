@@ -6,7 +6,7 @@ from typing import Any
 from goldcall.apis import Retriever, Toolset
 from goldcall.dialogues import MAX_REPLY, SEARCH, Call, Difference, ToolCalls, ToolResult, Verdict
 
-from ....scoring.calls import clipped
+from ....scoring.calls import truncate
 from .arguments import typed
 from .faults import Fault
 from .matching import accepts, differences
@@ -73,7 +73,7 @@ class OriginalRules:
         if self._level == 3 and call.name == SEARCH and "keywords" not in call.arguments:
             raise Fault("CRASH", "The search has no keywords.")
         if call.name not in self._world.apis:
-            raise Fault("UNKNOWN_API", f"Level {self._level} has no API called {clipped(call.name)}.")
+            raise Fault("UNKNOWN_API", f"Level {self._level} has no API called {truncate(call.name)}.")
 
     def _typed(self, call: Call) -> Call:
         try:
@@ -93,7 +93,7 @@ class OriginalRules:
 
 
 def _other_api(wanted: Call, call: Call) -> str:
-    return f"It calls {clipped(call.name)}, and gold calls {wanted.name}."
+    return f"It calls {truncate(call.name)}, and gold calls {wanted.name}."
 
 
 def _written_differences(wanted: Call, call: Call) -> tuple[Difference, ...]:

@@ -16,19 +16,19 @@ class _Spaced:
 
 
 @cache
-def _scorer(measure: str = "rougeL") -> Any:
+def _rouge_scorer(measure: str = "rougeL") -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # half a second, for nltk
 
     return RougeScorer([measure], tokenizer=_Spaced())
 
 
-def tokens(text: str) -> list[str]:
+def split_tokens(text: str) -> list[str]:
     return _TOKEN.findall(text.lower())
 
 
 def rouge_n(reference: str, reply: str, n: int) -> float:
     """The F measure over runs of `n` tokens, without stemming."""
-    scores = _scorer(f"rouge{n}").score(" ".join(tokens(reference)), " ".join(tokens(reply)))
+    scores = _rouge_scorer(f"rouge{n}").score(" ".join(split_tokens(reference)), " ".join(split_tokens(reply)))
     return float(scores[f"rouge{n}"].fmeasure)
 
 
@@ -37,10 +37,10 @@ def rouge_l(reference: str, reply: str) -> float:
 
     rouge-score's own tokenizer drops all but ASCII, so identical Chinese would score 0. On ASCII the two agree.
     """
-    wanted, said = tokens(reference), tokens(reply)
+    wanted, said = split_tokens(reference), split_tokens(reply)
     known = set(wanted)
     alignable = [token for token in said if token in known][: max(_MOST_ALIGNED, len(wanted))]
     if not alignable:
         return 0.0
-    recall: float = _scorer().score(" ".join(wanted), " ".join(alignable))["rougeL"].recall
+    recall: float = _rouge_scorer().score(" ".join(wanted), " ".join(alignable))["rougeL"].recall
     return 2 * round(recall * len(wanted)) / (len(wanted) + len(said))
