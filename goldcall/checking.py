@@ -22,7 +22,7 @@ from goldcall.dialogues import (
 )
 
 from .scoring.calls import accepted_values, short_repr
-from .scoring.state import same_result
+from .scoring.values import same_result
 from .settings import Settings
 from .suites import open_suite
 from .suites._gold import prepared

@@ -23,7 +23,6 @@ from ..agents import is_local, make_agent
 from ..assistants import Assistants, assistant, roles_in, settings_for
 from ..consulting import Consulting
 from ..live import LiveRun
-from ..reports.summary import Summary
 from ..runs import open_run
 from ..settings import MAX_REPEATS, Settings, basis, is_free
 from ..suites import Suite, open_suite
@@ -32,6 +31,7 @@ from .assembly import Assembly, stored_marks
 from .budget import Budget, given_price, required_prices, spending
 from .conduct import RunOptions
 from .pool import Pool
+from .summary import Summary
 from .tally import Tally
 
 _REPLAYED_AT_ONCE = 50

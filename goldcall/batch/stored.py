@@ -8,10 +8,10 @@ from goldcall.dialogues import Episode, UserError
 from goldcall.store import ErrorEntry, journal_path
 
 from ..agents import make_format
-from ..reports.summary import Summary
 from ..runs import KeptSuite, reopen, stored_for
 from ..suites import Suite
 from .assembly import Assembly, AsStored
+from .summary import Summary
 from .tally import Tally
 
 

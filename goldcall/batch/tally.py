@@ -8,18 +8,15 @@ from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, ToolCalls, Usage
 from goldcall.store import AuxiliaryEntry, ErrorEntry, ReviewEntry, ScoreEntry
 
 from ..agents import FUNCTION
-from ..reports.retrieval import gold_searches, with_misses
-from ..reports.summary import Search, Steps, Summary
-from ..reports.wording import edit_outcome
 from ..runs import KeptSuite, marks_of, scored
-from ..scoring.fabrication import STOP_SEQUENCE_NOTE
-from ..scoring.judged import add_group_means
-from ..scoring.scoreboard import Scoreboard
-from ..scoring.tables import nest_counts
+from ..scoring.gold import STOP_SEQUENCE_NOTE
+from ..scoring.stats import Scoreboard, add_group_means, nest_counts
 from ..settings import Settings, marking
 from ..strategies import plan_notes
 from .assembly import Assembly, stored_marks
 from .passes import Passes
+from .retrieval import gold_searches, with_misses
+from .summary import Search, Steps, Summary, edit_outcome
 
 CACHED = "Taken from the cache, at no cost."
 """The note on a reply that no request was made for."""

@@ -13,7 +13,7 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, UserError
 
 from ..reports.judged import Judged
 from ..reports.outcomes import outcomes
-from ..scoring.turns import search_targets_of
+from ..scoring.gold import search_targets_of
 from .shapes import Domain
 from .topics import Setting, Topic
 

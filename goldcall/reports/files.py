@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from goldcall.dialogues import UserError, Verdict
 
+from ..batch.summary import Summary
 from ..settings import Settings
 from ..suites import api_bank, bfcl, open_suite
-from .summary import Summary
 
 
 class Predictions(NamedTuple):

@@ -9,13 +9,13 @@ from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
 
 from ..batch.stored import StoredRun
-from ..scoring.teacher import teacher_forced_scores
+from ..batch.summary import Summary
+from ..scoring.gold import teacher_forced_scores
 from ..scoring.marks import SampleScore
-from ..scoring.scoreboard import Scoreboard
+from ..scoring.stats import Scoreboard
 from ..suites.api_bank import judge_alone
-from .original import REWRITTEN, OriginalAnswers
+from ..suites.api_bank.original_answers import REWRITTEN, OriginalAnswers
 from .steps import Step, answered
-from .summary import Summary
 
 
 class Judged:

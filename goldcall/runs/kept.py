@@ -13,10 +13,10 @@ from goldcall.apis import Api, ApiError, Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Dialogue, Episode, ParseError, Reply, ToolCalls, UserError, Verdict
 from goldcall.store import Header, ScoreEntry, Scoring, StoredMark
 
+from ..batch.retrieval import gold_searches
 from ..consulting import Ask
-from ..reports.retrieval import gold_searches
 from ..scoring.marks import SampleScore
-from ..scoring.scoreboard import Score
+from ..scoring.stats import Score
 from ..suites import Suite
 from ..suites.bfcl.scores import by_category
 

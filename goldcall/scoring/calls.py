@@ -1,17 +1,16 @@
 """The corrected rules for one call against one gold call."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import hits
-from goldcall.apis import Api, ApiError, Sandbox, convert
-from goldcall.dialogues import Call, Difference, GoldMatch, Verdict
+from goldcall.agent import calls_in, hits
+from goldcall.apis import Api, ApiError, Sandbox, Toolset, convert
+from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
 
-from .state import differing_tables, same_result
-from .values import same_value
+from .values import differing_tables, replay_writes, same_result, same_value
 
 _SHOWN = 80
 """Characters of a name or value that a reason quotes."""
@@ -54,8 +53,10 @@ def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     if expected.error is None and result.error is not None:
         return wrong_verdict("api_error", f"The API refused the call: {result.error}", _respelt(gold, call))
     added = _added_that_matter(gold, call, sandbox)
-    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.own):
-        return wrong_verdict("wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call))
+    if expected.error is None and not same_result(expected, result) and not (added and sandbox.toolset.source):
+        return wrong_verdict(
+            "wrong_result", "The arguments are close to gold's, but the result differs.", _respelt(gold, call)
+        )
     if added:
         return _wrong_arguments(api, added)
     if gold.arguments != written.arguments:
@@ -133,7 +134,9 @@ def _fitting(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     match = gold.matching.get(name) or api.matching.get(name, "name")
     if match == "any":
         return [given]
-    return [each for each in accepted_values(gold, name) if same_value(_typed(each, schema), _typed(given, schema), match)]
+    return [
+        each for each in accepted_values(gold, name) if same_value(_typed(each, schema), _typed(given, schema), match)
+    ]
 
 
 def _with_free_text(api: Api, gold: Call) -> Call:
@@ -193,7 +196,9 @@ def _respelt(gold: Call, call: Call) -> tuple[Difference, ...]:
 
 
 def _added(gold: Call, call: Call) -> dict[str, Any]:
-    return {name: value for name, value in call.arguments.items() if value is not None and not accepted_values(gold, name)}
+    return {
+        name: value for name, value in call.arguments.items() if value is not None and not accepted_values(gold, name)
+    }
 
 
 def _added_that_matter(gold: Call, call: Call, sandbox: Sandbox) -> tuple[Difference, ...]:
@@ -248,3 +253,41 @@ def short_repr(value: Any) -> str:
 
 def truncate(text: str) -> str:
     return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"
+
+
+class ExecutedCall(NamedTuple):
+    call: Call
+    result: ToolResult
+    before: Sequence[Call]
+    """The calls whose effects it met."""
+
+
+def executed_calls(episode: Episode) -> Iterator[ExecutedCall]:
+    """The calls that count. Teacher-forced, those are the first of each step at which a call was due."""
+    dialogue, earlier = episode.dialogue, list[Call]()
+    for attempt in episode.attempts:
+        if not isinstance(turn := attempt.turn, ToolCalls):
+            continue
+        if episode.mode == "free":
+            for call, result in zip(turn.calls, turn.results, strict=True):
+                yield ExecutedCall(call, result, tuple(earlier))
+                earlier.append(call)
+        elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], ToolCalls):
+            yield ExecutedCall(turn.calls[0], turn.results[0], calls_in(dialogue.turns[:due]))
+
+
+def find_candidates(
+    gold: Sequence[Call], made: Sequence[ExecutedCall], toolset: Toolset, fits: Callable[[Call, Call, Sandbox], bool]
+) -> list[list[int]]:
+    """For each gold call, which of an episode's calls worked and fit it, each in the state that it met."""
+    found: list[list[int]] = [[] for _ in gold]
+    sandbox, replayed = Sandbox(toolset), 0
+    for at, each in enumerate(made):
+        alike = [index for index, call in enumerate(gold) if call.name == each.call.name]
+        if not alike or each.result.error is not None:
+            continue
+        replay_writes(sandbox, each.before[replayed:])
+        replayed = len(each.before)
+        for index in alike:
+            found[index] += [at] * fits(gold[index], each.call, sandbox)
+    return found

@@ -8,11 +8,11 @@ import msgspec
 
 from goldcall.dialogues import UserError, did_you_mean, printable
 
+from ..batch.summary import Summary
+from ..reports.display import summary_lines, summary_tables, summary_title
 from ..reports.judged import open_judged
-from ..reports.layout import Table, summary_tables
 from ..reports.report import Report
-from ..reports.summary import Summary
-from ..reports.wording import summary_lines, summary_title
+from ..reports.tables import Table
 
 _LISTED = 5
 
@@ -81,7 +81,7 @@ class Result:
         summary = self._summary
         prose = [*summary_lines(summary), *summary.notes, *[f"Run: {summary.run}"] * bool(summary.run)]
         return printable(
-            "\n\n".join([summary_title(summary), *map(_aligned, summary_tables(summary)), "\n".join(prose)])
+            "\n\n".join([summary_title(summary), *map(Table.to_text, summary_tables(summary)), "\n".join(prose)])
         )
 
     def _failures(self) -> list[str]:
@@ -95,12 +95,3 @@ class Result:
 
 def stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:
     return map(msgspec.structs.asdict, Report(open_judged(name, data=data)).steps())
-
-
-def _aligned(table: Table) -> str:
-    rows = [table.headings, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(f"{cell:{'<' if at < table.labels else '>'}{widths[at]}}" for at, cell in enumerate(row)).rstrip()
-        for row in rows
-    )

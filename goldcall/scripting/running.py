@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..agents import make_format
 from ..batch.runner import Batch
-from ..reports.summary import Summary
+from ..batch.summary import Summary
 from ..runs import new_name, stored_clock
 from ..suites import open_suite
 from .background import finish

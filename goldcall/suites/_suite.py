@@ -24,11 +24,10 @@ from goldcall.dialogues import (
 )
 
 from ..consulting import Ask
-from ..scoring.fabrication import hallucination_scores
-from ..scoring.free import end_state_differences, free_running_scores, score_free_running_turn
+from ..scoring.free_running import end_state_differences, free_running_scores, score_free_running_turn
+from ..scoring.gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
 from ..scoring.marks import SampleScore
-from ..scoring.scoreboard import Score
-from ..scoring.teacher import score_teacher_forced_turn, teacher_forced_scores
+from ..scoring.stats import Score
 from ..settings import Settings
 from ._recorded import as_done, as_live, excused, recorded
 
@@ -152,7 +151,7 @@ class Suite:
             if episode.mode == "teacher"
             else free_running_scores(as_done(episode, toolset), toolset)
         )
-        stateless = toolset.own and not any(api.writes for api in toolset.apis.values())
+        stateless = toolset.source and not any(api.writes for api in toolset.apis.values())
         return (mark._replace(rules=self.rules) for mark in marks if not (stateless and mark.metric == "end_state"))
 
     def end_state_differences(self, episode: Episode) -> list[str]:

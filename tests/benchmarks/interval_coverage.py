@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from goldcall.dialogues import ApiBankData
-from goldcall.reports.paired import Change, paired_interval
-from goldcall.scoring.scoreboard import Cluster, wilson_interval
+from goldcall.scoring.stats import Change, Cluster, paired_interval, wilson_interval
 
 TRIALS = 2000
 ACCURACIES, CORRELATIONS = (0.1, 0.5, 0.7, 0.9, 0.97), (0.01, 0.3, 0.6, 0.95)

@@ -12,7 +12,7 @@ from rank_bm25 import BM25Okapi
 from goldcall.apis import Bm25, Pool
 from goldcall.apis.search.thesaurus import query_terms
 from goldcall.apis.virtual.webapi import WebApi
-from goldcall.scoring.ranking import ndcg
+from goldcall.scoring.stats import ndcg
 from goldcall.suites.stabletoolbench import data as stb
 
 _MANY = 16_000

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from goldcall.dialogues import Call, LiteralError
 from goldcall.scoring.marks import SampleScore
-from goldcall.scoring.scoreboard import Scoreboard
+from goldcall.scoring.stats import Scoreboard
 from goldcall.suites.bfcl.categories import JOINT
 from goldcall.suites.bfcl.checker import check
 from goldcall.suites.bfcl.entries import Entry, Expected, Parameters

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from goldcall.agent import Agent, ModelError, advance, sandbox_before
 from goldcall.apis import Hit
 from goldcall.dialogues import Call, Episode, Reply
-from goldcall.scoring.answers import holds
 from goldcall.scoring.text import rouge_l
+from goldcall.suites.ctooleval_style.answers import holds
 from goldcall.suites.ctooleval_style.judge import grading_request, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores
 from support.scripted import Scripted, format_named, play_out

@@ -11,11 +11,11 @@ import pytest
 from goldcall.agent import BUILT_IN, observe
 from goldcall.agents import make_agent
 from goldcall.apis import Sandbox, api_set, new_toolset
+from goldcall.batch.retrieval import retrieval_scores
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
-from goldcall.reports.retrieval import retrieval_scores
-from goldcall.scoring.answers import holds
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from goldcall.suites.ctooleval_style.answers import holds
 from support.ctooleval import assessed, bundled, played, say, scores
 from support.scripted import format_named, suite_named
 

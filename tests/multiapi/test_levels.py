@@ -4,7 +4,7 @@ import pytest
 
 from goldcall.apis import Cosine
 from goldcall.dialogues import Call
-from goldcall.scoring.levels import concept_scores, grade, same_exact
+from goldcall.suites.multiapi.levels import concept_scores, grade, same_exact
 from support.stored import goldcall, goldcall_json, store_run
 
 DOMAINS = {"draw": "making", "paint": "making", "tag": "naming"}

@@ -12,9 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from goldcall.dialogues import MAX_REPLY, Call, ToolCalls, UserError
-from goldcall.reports.exports import WRITERS, html
-from goldcall.reports.exports.escapes import spreadsheet_text
-from goldcall.reports.exports.saving import save
+from goldcall.reports import html
+from goldcall.reports.export import WRITERS, spreadsheet_text, write_files
 from goldcall.store import journal_path
 from support import shared
 from support.stored import NO_ANSWER, goldcall, goldcall_json, sloppy, store_run
@@ -170,9 +169,9 @@ def test_a_write_that_fails_midway_leaves_the_old_files(tmp_path):
         raise OSError(28, os.strerror(28))
 
     first, second = tmp_path / "first", tmp_path / "second"
-    save({first: ["old"], second: ["old"]})
+    write_files({first: ["old"], second: ["old"]})
     with pytest.raises(UserError, match="second: cannot write"):
-        save({first: ["new"], second: until_the_disk_is_full()})
+        write_files({first: ["new"], second: until_the_disk_is_full()})
     assert {path: path.read_text("utf-8") for path in tmp_path.iterdir()} == {first: "old", second: "old"}
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from goldcall.dialogues import UserError
-from goldcall.reports.exports import WRITERS
+from goldcall.reports.export import WRITERS
 from support.piloting import action
 from support.server import Fail
 from support.stored import goldcall, goldcall_json, sloppy, store_run

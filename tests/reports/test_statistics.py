@@ -7,9 +7,7 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from goldcall.reports.paired import Change, paired_interval, sign_flip_p
-from goldcall.scoring.scoreboard import Cluster, effective_size, wilson_interval
-from goldcall.scoring.student import t_975
+from goldcall.scoring.stats import Change, Cluster, effective_size, paired_interval, sign_flip_p, t_975, wilson_interval
 
 
 def clusters_of(rows):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.scoring.free import end_state_differences, matched_gold_calls
+from goldcall.scoring.free_running import end_state_differences, matched_gold_calls
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from goldcall.scoring.judged import majority
-from goldcall.scoring.ranking import ndcg
-from goldcall.scoring.scoreboard import Scoreboard
+from goldcall.scoring.stats import Scoreboard, ndcg
 from goldcall.suites.stabletoolbench import data as stb
+from goldcall.suites.stabletoolbench.labels import majority
 from goldcall.suites.stabletoolbench.marks import judged_marks
 from support import shared
 

@@ -24,9 +24,9 @@ from goldcall.dialogues import (
     ToolCalls,
     UserTurn,
 )
-from goldcall.scoring.levels import same_exact
 from goldcall.scoring.values import same_value
 from goldcall.suites import Suite
+from goldcall.suites.multiapi.levels import same_exact
 from support.scripted import means
 
 KINDS = get_args(Match)

@@ -7,10 +7,10 @@ import pytest
 import goldcall as api
 from goldcall.agent import write_call
 from goldcall.dialogues import MAX_REPLY, Reply
-from goldcall.scoring.answers import holds
+from goldcall.scoring.judge import read_choice
 from goldcall.scoring.values import same_value
+from goldcall.suites.ctooleval_style.answers import holds
 from goldcall.suites.ctooleval_style.judge import read_grade
-from goldcall.suites.stabletoolbench.choices import read_choice
 from support import shared
 from support.bfcl import write_data, write_rows
 from support.scripted import suite_named

@@ -9,8 +9,8 @@ import pytest
 from goldcall.agent import LocalModel
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import Reply, UserError
+from goldcall.scoring.judge import read_choice
 from goldcall.suites.stabletoolbench import data as stb
-from goldcall.suites.stabletoolbench.choices import read_choice
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn

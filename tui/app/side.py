@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from goldcall.agent import tries
 from goldcall.dialogues import Attempt
-from goldcall.scoring.free import matched_gold_calls
+from goldcall.scoring.free_running import matched_gold_calls
 
 from ..bench.workbench import Workbench
 from ..views import scores, verdicts

@@ -26,7 +26,7 @@ from goldcall.dialogues import (
     write_atomically,
     write_dialogue,
 )
-from goldcall.scoring.latitude import copy_accepted_alternatives
+from goldcall.scoring.alternatives import copy_accepted_alternatives
 from goldcall.settings import Settings
 from goldcall.suites import NAMES, Suite, definitions_beside
 from goldcall.suites._own_apis import CUSTOM_TOOLSET

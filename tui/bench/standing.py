@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Episode
-from goldcall.scoring.free import count_progress
+from goldcall.scoring.free_running import count_progress
 
 from .workbench import Workbench
 

@@ -15,8 +15,7 @@ from .output import say, say_json, say_table
 from .summary import say_prose
 
 if TYPE_CHECKING:
-    from goldcall.reports.comparison import Comparison, Moved, Side
-    from goldcall.reports.differences import Paired
+    from goldcall.reports.compare import Comparison, Moved, Paired, Side
 
 _LISTED = 10
 
@@ -39,7 +38,7 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
 
     They are compared on the steps that both answered.
     """
-    from goldcall.reports import comparison
+    from goldcall.reports import compare as comparison
     from goldcall.reports.judged import open_judged
 
     result = comparison.compare(open_judged(a, rules, data), open_judged(b, rules, data))
@@ -57,7 +56,7 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
 
 def _say_differences(result: "Comparison", everything: bool) -> None:
     """Where many groups meet many metrics, the groups are shown for the headline alone."""
-    from goldcall.reports.layout import MAX_ROWS
+    from goldcall.reports.display import MAX_ROWS
 
     figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], result.differences
     if everything or len(rows) <= MAX_ROWS or result.by_group:
@@ -71,7 +70,7 @@ def _say_differences(result: "Comparison", everything: bool) -> None:
 
 
 def _say_heading(result: "Comparison") -> None:
-    from goldcall.reports.wording import MODE_LABELS, suite_label
+    from goldcall.reports.display import MODE_LABELS, suite_label
 
     say(
         f"{suite_label(result.suite, result.material)} · {MODE_LABELS[result.mode]}"
@@ -87,7 +86,7 @@ def _say_heading(result: "Comparison") -> None:
 
 
 def _side(side: "Side") -> str:
-    from goldcall.reports.wording import model_label
+    from goldcall.reports.display import model_label
 
     parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
     parts += [f"judged by {side.judge}"] * bool(side.judge)
@@ -99,7 +98,7 @@ def _name(row: "Paired") -> str:
 
 
 def _cells(row: "Paired") -> list[str]:
-    from goldcall.reports.wording import is_percentage
+    from goldcall.reports.display import is_percentage
 
     values = (row.difference, row.low, row.high)
     if is_percentage(row.metric):

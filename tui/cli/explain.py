@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from goldcall.agent import write_call
+from goldcall.batch.summary import edit_outcome, edited_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis
+from goldcall.reports.display import format_counts, format_value, low_scores_table
 from goldcall.reports.judged import Judged
-from goldcall.reports.layout import low_scores_table
 from goldcall.reports.lookup import Found, find_steps
 from goldcall.reports.outcomes import means, outcomes
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step
-from goldcall.reports.wording import edit_outcome, edited_call, format_counts, format_value
 
 from ..copyable import command_line
 from .output import say, say_json, say_table
@@ -46,10 +46,10 @@ def say_report(report: Report, everything: bool, data: str | None) -> None:
 
 
 def _say_shortfalls(metric: str, shortfalls: list[tuple[str, str, float]], most: int | None) -> None:
-    headings, rows, labels = low_scores_table(metric, shortfalls[:most])
-    cut = f" (the first {most}; --all lists all)" * (len(rows) < len(shortfalls))
+    table = low_scores_table(metric, shortfalls[:most])
+    cut = f" (the first {most}; --all lists all)" * (len(table.rows) < len(shortfalls))
     say(f"\nShort of full marks: {len(shortfalls)}{cut}\n")
-    say_table(headings, rows, right=headings[labels:])
+    say(table.to_text())
 
 
 def _say_classes(analysis: Analysis) -> None:

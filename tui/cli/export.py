@@ -59,7 +59,7 @@ def export(
     run: str, to: str | None, out: str | None, repeat: int | None, rules: str | None, data: str | None, as_json: bool
 ) -> None:
     """Write a stored run as a report, a table or predictions."""
-    from goldcall.reports.exports import WRITERS
+    from goldcall.reports.export import WRITERS
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
 
@@ -91,17 +91,17 @@ def _format(to: str | None, as_json: bool, path: Path | None) -> str:
 
 
 def _export_answers(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
-    from goldcall.reports.exports.converted import ConvertedFiles
-    from goldcall.reports.exports.predictions import PredictionFiles
-    from goldcall.reports.exports.saving import save_in
+    from goldcall.reports.export import write_folder
     from goldcall.reports.judged import open_judged
+    from goldcall.suites.api_bank.prediction_files import PredictionFiles
+    from goldcall.suites.stabletoolbench.converted import ConvertedFiles
 
     stored = open_judged(run, data=data).run
     converted = format == "converted" or stored.suite.name == "stabletoolbench"
     predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
     files = predictions.files()
     if path and path.suffix.lower() not in (".jsonl", ".json"):
-        save_in(path, files)
+        write_folder(path, files)
         warn(f"Wrote {', '.join(files)} in {path}.")
     elif converted and len(files) > 1:
         raise UserError(f"{run} has {len(files)} groups, and each is a file of its own. Give --out a folder.")
@@ -112,10 +112,10 @@ def _export_answers(run: str, data: str | None, repeat: int | None, path: Path |
 
 
 def _write(path: Path | None, pieces: Iterable[str]) -> None:
-    from goldcall.reports.exports.saving import save
+    from goldcall.reports.export import write_files
 
     if path:
-        save({path: pieces})
+        write_files({path: pieces})
         warn(f"Wrote {path}.")
     else:
         say_bytes(piece.encode() for piece in pieces)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from goldcall.reports.layout import grid_table
-from goldcall.reports.summary import Summary
-from goldcall.scoring.scoreboard import Score
+from goldcall.batch.summary import Summary
+from goldcall.reports.display import grid_table
+from goldcall.scoring.stats import Score
 
 from .output import say, say_json, say_table
 

@@ -72,14 +72,9 @@ def say_json(value: Any) -> None:
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
     """Columns that line up, Chinese included, and are never cut. `right` names the right-aligned ones."""
-    from rich.cells import cell_len
+    from goldcall.reports.tables import Table
 
-    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (headings, *rows)]
-    widths = [max(cell_len(line[at]) for line in lines) for at in range(len(headings))]
-    for line in lines:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = zip(headings, line, gaps, strict=True)
-        say("  ".join(gap + cell if heading in right else cell + gap for heading, cell, gap in cells).rstrip())
+    say(Table(headings, list(rows), right).to_text())
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from typing import Any
 
 from goldcall.batch.grid import Grid
 from goldcall.batch.runner import Batch
+from goldcall.batch.summary import Summary
 from goldcall.batch.tally import SAME_REPEATS
 from goldcall.dialogues import Progress, UserError
-from goldcall.reports.summary import Summary
 
 from ..copyable import command_line
 from ..loading import loading

@@ -53,7 +53,7 @@ def _say_runs(rows: list[list[str]]) -> None:
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    from goldcall.reports.wording import format_value, model_label, suite_label
+    from goldcall.reports.display import format_value, model_label, suite_label
 
     settings, summary = row["settings"], row["summary"]
     model = model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain")))

@@ -30,7 +30,7 @@ from .summary import say_scores
 )
 def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **options: Any) -> None:
     """Ask API Search. It covers the APIs of levels 1 and 2, unless --level 3 is given."""
-    from goldcall.reports.retrieval import retrieval_scores
+    from goldcall.batch.retrieval import retrieval_scores
     from goldcall.suites import open_suite
 
     if bool(queries) == evaluate:

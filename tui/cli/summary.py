@@ -5,11 +5,11 @@ import sys
 import textwrap
 from typing import TYPE_CHECKING
 
-from .output import say, say_json, say_table
+from .output import say, say_json
 
 if TYPE_CHECKING:
-    from goldcall.reports.summary import Summary
-    from goldcall.scoring.scoreboard import Score
+    from goldcall.batch.summary import Summary
+    from goldcall.scoring.stats import Score
 
 
 def say_summary(summary: "Summary", as_json: bool) -> None:
@@ -22,22 +22,20 @@ def say_summary(summary: "Summary", as_json: bool) -> None:
 
 
 def say_overview(summary: "Summary", errors: bool = True) -> None:
-    from goldcall.reports.layout import summary_tables
-    from goldcall.reports.wording import summary_lines, summary_title
+    from goldcall.reports.display import summary_lines, summary_tables, summary_title
 
     say(f"{summary_title(summary)}\n")
-    for headings, rows, labels in summary_tables(summary):
-        say_table(headings, rows, right=headings[labels:])
+    for table in summary_tables(summary):
+        say(table.to_text())
         say()
     for line in (*summary_lines(summary, errors), *summary.notes):
         say_prose(line)
 
 
 def say_scores(scores: list["Score"]) -> None:
-    from goldcall.reports.wording import score_table
+    from goldcall.reports.display import score_table
 
-    headings, rows = score_table(scores)
-    say_table(headings, rows, right=headings[2:])
+    say(score_table(scores).to_text())
 
 
 def say_prose(text: str) -> None:

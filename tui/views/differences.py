@@ -4,8 +4,8 @@ from difflib import SequenceMatcher
 
 from rich.text import Text
 
+from goldcall.batch.summary import edit_outcome, edited_call
 from goldcall.dialogues import Attempt
-from goldcall.reports.wording import edit_outcome, edited_call
 
 from .text import call_text, lines, plain
 

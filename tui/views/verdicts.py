@@ -7,8 +7,8 @@ from rich.text import Text
 
 from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Call, Episode, ToolCalls
-from goldcall.reports.wording import suite_label
-from goldcall.scoring.free import matched_gold_calls
+from goldcall.reports.display import suite_label
+from goldcall.scoring.free_running import matched_gold_calls
 from goldcall.suites import as_live
 
 from ..bench import standing

@@ -18,10 +18,10 @@ from goldcall.dialogues import (
     original_ids,
 )
 
-from ...reports.retrieval import search_report
-from ...reports.summary import Steps, Summary
-from ...scoring.teacher import teacher_forced_scores
-from ...scoring.scoreboard import Scoreboard
+from ...batch.retrieval import search_report
+from ...batch.summary import Steps, Summary
+from ...scoring.gold import teacher_forced_scores
+from ...scoring.stats import Scoreboard
 from .original import reply_score
 from .predictions import Prediction
 from .suite import ApiBank, level_of

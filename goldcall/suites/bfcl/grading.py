@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from goldcall.dialogues import FileError, Reply, Verdict
 
-from ...reports.summary import Steps, Summary
+from ...batch.summary import Steps, Summary
 from ...scoring.marks import SampleScore
-from ...scoring.scoreboard import Scoreboard
+from ...scoring.stats import Scoreboard
 from .predictions import Prediction
 from .suite import Bfcl, judge_turn
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...scoring.scoreboard import Score, unweighted_mean
+from ...scoring.stats import Score, unweighted_mean
 from .categories import CATEGORIES, JOINT, POOLED
 
 

@@ -22,9 +22,9 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import wrong_verdict
+from ...scoring.gold import score_missing_call
 from ...scoring.marks import SampleScore
-from ...scoring.scoreboard import Score
-from ...scoring.turns import score_missing_call
+from ...scoring.stats import Score
 from .._suite import Suite
 from .building import earlier_turns
 from .categories import JOINT

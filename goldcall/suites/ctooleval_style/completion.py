@@ -8,16 +8,15 @@ import msgspec
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Episode, Expected, Probe, ToolCalls, Value, Verdict, spellings
 
-from ...scoring.answers import holds
-from ...scoring.free import end_state_differences
-from ...scoring.pairing import executed_calls
-from ...scoring.state import differing_tables
-from ...scoring.tool_matching import gold_calls, matches
-from ...scoring.values import same_value
+from ...scoring.calls import executed_calls
+from ...scoring.free_running import end_state_differences
+from ...scoring.values import differing_tables, same_value
 from .._recorded import as_done
+from .answers import holds
 from .judge import BEST, WORST
 from .probes import Reading, is_live, recorded_in, take, take_live
 from .tasks import expected
+from .tool_matching import gold_calls, matches
 
 
 class Completion(NamedTuple):

@@ -9,7 +9,7 @@ from goldcall.agent import PLACEHOLDER, scrub
 from goldcall.apis import Sandbox, Toolset, conform
 from goldcall.dialogues import Call, Dialogue, Probe, Record, ToolCalls, ToolResult
 
-from ...scoring.pairing import ExecutedCall
+from ...scoring.calls import ExecutedCall
 from .._recorded import ROLLED_BACK
 
 

@@ -12,16 +12,16 @@ from goldcall.apis import Sandbox, sign_in_for
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Episode, ParseError, Reply, ToolCalls, Verdict
 
 from ...consulting import Ask
+from ...scoring.calls import executed_calls
 from ...scoring.marks import SampleScore
-from ...scoring.pairing import executed_calls
-from ...scoring.ranking import ndcg
-from ...scoring.tool_matching import gold_calls, matched_by_name, matches
+from ...scoring.stats import ndcg
 from ...settings import Settings
 from .._recorded import as_live
 from .._suite import Suite
 from .completion import Completion, completion, final_answer, live_probes, readings_of, references
 from .judge import grading_request, read_grade
 from .tasks import expected, is_task, query
+from .tool_matching import gold_calls, matched_by_name, matches
 
 _RETRIEVED = 5
 _DEPTHS = (1, 3, 5)

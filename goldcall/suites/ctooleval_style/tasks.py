@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from goldcall.apis import ApiError, Sandbox, Toolset, conform, dated_call
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Expected, Probe, UserError, UserTurn, did_you_mean
 
-from ...scoring.tool_matching import gold_calls
 from .probes import Reading, is_live, recorded_in, take
+from .tool_matching import gold_calls
 
 _SLOT = re.compile(r"\{([1-9][0-9]?)\}")
 

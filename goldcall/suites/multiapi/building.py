@@ -9,9 +9,9 @@ from msgspec import Struct, ValidationError, convert
 from goldcall.apis import Bm25, Cosine, Toolset, with_search
 from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_mean, multiapi
 
-from ...scoring.levels import Similarity
 from ...settings import Settings
 from .._suite import Suite
+from .levels import Similarity
 from .offering import deal, in_group
 from .pairing import function_calls
 from .stubs import DOMAINS, WORLD, in_stub_world, stub_world

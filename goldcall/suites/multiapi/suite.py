@@ -22,11 +22,11 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import score_search, wrong_verdict
-from ...scoring.levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
+from ...scoring.gold import score_missing_call
 from ...scoring.marks import SampleScore
-from ...scoring.turns import score_missing_call
 from ...settings import Settings
 from .._suite import Suite
+from .levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
 from .offering import behind_search
 from .pairing import due_at, function_calls, gold_of_exchange, is_search, pairs, tries, turns_of_exchange
 from .variants import domain_guide, samples

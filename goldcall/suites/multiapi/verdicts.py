@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from goldcall.dialogues import Call, Difference, Verdict
 
 from ...scoring.calls import short_repr, truncate
-from ...scoring.levels import COSINE, EXACT, Argument, Levels
+from .levels import COSINE, EXACT, Argument, Levels
 
 LEVELS = ("invocation", "domain", "function")
 _MEASURES = {"concept_rouge_1": "ROUGE-1", "concept_rouge_2": "ROUGE-2", "concept_rouge_l": "ROUGE-L", COSINE: "cosine"}

@@ -7,11 +7,9 @@ from typing import Any
 
 from goldcall.dialogues import FileError, Usage, UserError
 
-from ...reports.summary import Steps, Summary
-from ...scoring.judged import add_group_means
+from ...batch.summary import Steps, Summary
 from ...scoring.marks import SampleScore
-from ...scoring.scoreboard import Scoreboard
-from ...scoring.tables import nest_counts
+from ...scoring.stats import Scoreboard, add_group_means, nest_counts
 from ...settings import Settings
 from . import data as stb
 from .judge import judge_notes

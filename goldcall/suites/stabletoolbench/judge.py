@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from goldcall.dialogues import Request, sanitize_text
 
 from ...consulting import Ask
-from ...scoring.judged import WORTH, majority
+from ...scoring.judge import choice_grammar, read_choice
 from ...settings import Settings
 from . import data as stb
-from .choices import choice_grammar, read_choice
+from .labels import WORTH, majority
 
 Side = Literal["reference", "candidate"]
 T = TypeVar("T", bound=str)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Set
 from statistics import fmean
 from typing import Any
 
-from ...scoring.judged import WORTH
 from ...scoring.marks import SampleScore
 from . import data as stb
+from .labels import WORTH
 
 AVERAGED = ("sopr", "sowr", "fac")
 UNREADABLE = "unreadable"

@@ -173,7 +173,7 @@ class ToolBench(Suite):
         name = self._selected(dialogue, call.name)
         if name is None:
             error = f"No API called {truncate(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
-            return ToolResult(error=encodable(error))
+            return ToolResult(error=sanitize_text(error))
         if name == self.finish:
             return finish(call)
         if name == SEARCH:

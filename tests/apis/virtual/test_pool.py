@@ -7,7 +7,7 @@ import pytest
 from goldcall.apis import Bm25, Pool
 from goldcall.apis.search import Index
 from goldcall.apis.virtual.webapi import WebApi
-from goldcall.scoring.ranking import ndcg
+from goldcall.scoring.stats import ndcg
 from goldcall.suites.stabletoolbench import data as stb
 from support import shared
 

@@ -8,8 +8,8 @@ from goldcall.agent import finished
 from goldcall.dialogues import UserError
 
 from ...batch.stored import StoredRun
-from ...suites.stabletoolbench import ToolBench
-from ...suites.stabletoolbench import data as stb
+from . import data as stb
+from .suite import ToolBench
 
 
 class ConvertedFiles:

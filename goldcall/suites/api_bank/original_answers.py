@@ -3,9 +3,9 @@
 from goldcall.agent import READERS, PaperFormat, TextFormat, split_reasoning, write_call
 from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, ToolCalls, UserError, original_ids
 
-from ..batch.stored import StoredRun
-from ..suites.api_bank import ApiBank
-from ..suites.api_bank.predictions import Prediction
+from ...batch.stored import StoredRun
+from .predictions import Prediction
+from .suite import ApiBank
 
 REWRITTEN = (
     "The calls were read by goldcall's parser and rewritten in brackets for the original rules, "

@@ -20,11 +20,19 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from .calls import is_right, score_call, score_search, score_wrong_name, wrong_verdict
+from .calls import (
+    ExecutedCall,
+    executed_calls,
+    find_candidates,
+    is_right,
+    score_call,
+    score_search,
+    score_wrong_name,
+    wrong_verdict,
+)
+from .gold import score_missing_call, score_no_call_turn, score_reply, search_targets
 from .marks import SampleScore
-from .pairing import ExecutedCall, executed_calls, find_candidates, maximum_matching
-from .state import differing_tables, replay_writes
-from .turns import score_missing_call, score_no_call_turn, score_reply, search_targets
+from .values import differing_tables, maximum_matching, replay_writes
 
 
 def matched_gold_calls(episode: Episode) -> set[int]:

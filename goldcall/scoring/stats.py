@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, pstdev
+from functools import cache
+from statistics import NormalDist, fmean, pstdev
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from .marks import SampleScore
-from .student import t_975
 
 _PRIOR_DIALOGUES = 0.5
 _DECIMALS = 6
@@ -150,3 +151,117 @@ def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES)
     robust = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in clusters)
     length = sum(cluster.n**2 for cluster in clusters) / n  # of the dialogue that an average mark is in
     return n * (n * mean * (1 - mean) + prior * length) / (max(robust, independent) + prior * length**2)
+
+
+def add_group_means(scores: Sequence[Score], metrics: Sequence[str]) -> list[Score]:
+    """The scores, then the published kind of average as the group `mean`."""
+    means = []
+    for metric in metrics:
+        groups = [each for each in scores if each.metric == metric and each.group != "all"]
+        if len(groups) > 1 and all(each.n for each in groups):
+            means.append(unweighted_mean("mean", groups))
+    return [*scores, *means]
+
+
+def nest_counts(cells: Mapping[tuple[str, str, str], int]) -> dict[str, dict[str, dict[str, int]]]:
+    """Counts by table, row and column, as a summary holds them."""
+    tables: dict[str, dict[str, dict[str, int]]] = {}
+    for (table, row, column), count in sorted(cells.items()):
+        tables.setdefault(table, {}).setdefault(row, {})[column] = count
+    return tables
+
+
+_MOST_DEGREES = 1000
+"""Beyond this the quantile moves by about a thousandth of itself, and the series grows long."""
+
+
+@cache
+def t_975(degrees: int) -> float:
+    """The half-width of a 95% interval, in standard errors."""
+    degrees = max(1, min(degrees, _MOST_DEGREES))
+    low, high = 0.0, math.pi / 2
+    for _ in range(45):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _within(angle, degrees) < 0.95 else (low, angle)
+    return math.sqrt(degrees) * math.tan(low)
+
+
+def _within(angle: float, degrees: int) -> float:
+    """P(|T| < sqrt(degrees) tan(angle)). For whole degrees of freedom it is a finite series."""
+    odd, cos = degrees % 2, math.cos(angle)
+    term, series = cos**odd, 0.0
+    for power in range(odd, degrees - 1, 2):
+        series += term
+        term *= cos * cos * (power + 1) / (power + 2)
+    series *= math.sin(angle)
+    return (angle + series) * 2 / math.pi if odd else series
+
+
+_MOST_EXACT = 1000
+"""With more dialogues that changed, the exact distribution is slow, and the normal one is as good."""
+_FINEST = 500
+"""The most units that the largest change is cut into, which bounds the size of the exact distribution."""
+_NOISE = 1e-9
+
+
+class Change(NamedTuple):
+    """One dialogue's paired marks: how many there are, and the sum of their differences."""
+
+    n: float
+    total: float
+
+
+def paired_interval(changes: Sequence[Change], padded: bool) -> tuple[float, float]:
+    """A 95% cluster-robust t interval for the mean difference.
+
+    Between right and wrong marks, differences are rare and large: a sample with none would give an interval of no
+    width. `padded` adds the variance of one more dialogue that changes as a whole.
+    """
+    count, n = len(changes), sum(each.n for each in changes)
+    if count < 2:
+        return -1.0, 1.0
+    mean = math.fsum(each.total for each in changes) / n
+    squares = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in changes)
+    length = sum(each.n**2 for each in changes) / n
+    half = t_975(count - 1) * math.sqrt(squares + padded * length**2) / n
+    return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def sign_flip_p(totals: Sequence[float]) -> float:
+    """The two-sided chance of so large a sum if each dialogue's change were as likely to have gone the other way."""
+    import numpy as np
+
+    changed = [total for total in totals if abs(total) > _NOISE]
+    if len(changed) > _MOST_EXACT:
+        return 2 * NormalDist().cdf(-abs(math.fsum(changed)) / math.hypot(*changed))
+    units = _in_whole_units(changed)
+    # chances[k]: that the changes which go up add up to k units.
+    chances = np.zeros(sum(map(abs, units)) + 1)
+    chances[0], reach = 1.0, 1
+    for size in sorted(map(abs, units)):
+        chances[:reach] /= 2
+        chances[size : size + reach] += chances[:reach].copy()
+        reach += size
+    smaller_side = min(sum(unit for unit in units if unit > 0), -sum(unit for unit in units if unit < 0))
+    return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
+
+
+def _in_whole_units(changes: Sequence[float]) -> list[int]:
+    """Counts and shares of repeats lose nothing. ROUGE-L is rounded, and the test is exact for the rounded values."""
+    if not changes:
+        return []
+    finest = _FINEST / max(map(abs, changes))
+    whole = (
+        scale
+        for scale in range(1, min(int(finest), _FINEST) + 1)
+        if all(abs(each * scale - round(each * scale)) < _NOISE for each in changes)
+    )
+    scale = next(whole, finest)
+    return [round(each * scale) for each in changes]
+
+
+def ndcg(ranked: Sequence[str], relevant: Collection[str], depth: int) -> float:
+    """NDCG at a depth, with every relevant item worth the same. There must be one."""
+    gains = [1 / math.log2(rank + 2) for rank in range(depth)]
+    found = sum(gain for gain, name in zip(gains, ranked, strict=False) if name in relevant)
+    return found / sum(gains[: len(set(relevant))])

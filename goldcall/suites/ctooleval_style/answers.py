@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from goldcall.dialogues import Spelling, Value, spellings
 
-from .normal import nfkc
+from ...scoring.text import nfkc
 
 _HAN = "\u3400-\u9fff"
 # Only an ASCII comma groups digits, so this comes before NFKC, which would turn `，` into one.

@@ -13,10 +13,10 @@ from markupsafe import Markup
 
 from goldcall.dialogues import printable
 
-from .. import wording
-from ..layout import count_tables
-from ..report import Report
-from ..steps import Step, reference
+from . import display
+from .display import count_tables
+from .report import Report
+from .steps import Step, reference
 
 MOST_STEPS = 5000
 """A browser slows down under more. Failures get the places first."""
@@ -27,7 +27,7 @@ def as_html(report: Report) -> Iterator[str]:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"clipped": wording.clipped, "json": partial(json.dumps, ensure_ascii=False)}
+    environment.filters |= {"clipped": display.truncate_with_count, "json": partial(json.dumps, ensure_ascii=False)}
     script, style, page = ((_PAGE / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja"))
     shortfalls = {dialogue for dialogue, _, _ in report.shortfalls()}
 
@@ -51,7 +51,7 @@ def as_html(report: Report) -> Iterator[str]:
         counts=count_tables(report.summary),
         ending_at=report.ending_at,
         short=short,
-        words=wording,
+        display=display,
         steps=_listed(report, failed, counts[True]),
         failures=counts[True],
         total=counts.total(),

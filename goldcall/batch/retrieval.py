@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from goldcall.dialogues import SEARCH, Dialogue
 
+from ..scoring.gold import search_targets_of
 from ..scoring.marks import SampleScore
-from ..scoring.ranking import ndcg
-from ..scoring.scoreboard import Score, Scoreboard
-from ..scoring.turns import search_targets_of
+from ..scoring.stats import Score, Scoreboard, ndcg
 from ..suites import Suite
 from .summary import Search
 

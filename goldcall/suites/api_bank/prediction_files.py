@@ -8,10 +8,10 @@ from typing import Any
 from goldcall.dialogues import AssistantMessage, Attempt, UserError
 
 from ...batch.stored import StoredRun
-from ...suites.api_bank import judge_alone
-from ...suites.api_bank.predictions import Prediction
-from ...suites.api_bank.suite import level_of
-from ..original import REWRITTEN, OriginalAnswers
+from .grading import judge_alone
+from .original_answers import REWRITTEN, OriginalAnswers
+from .predictions import Prediction
+from .suite import level_of
 
 
 class PredictionFiles:

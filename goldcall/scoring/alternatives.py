@@ -9,7 +9,7 @@ from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, GoldMatch, ToolCalls, Turn
 
 from .calls import accepted_values, is_right
-from .pairing import maximum_matching
+from .values import maximum_matching
 
 
 def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:

@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import Mode, Usage
+from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage
 
-from ..scoring.scoreboard import Score
+from ..scoring.stats import Score
 
 
 class Steps(Struct, frozen=True, omit_defaults=True):
@@ -79,3 +79,18 @@ class Summary(Struct, frozen=True, kw_only=True):
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         return fields | {"usage": self.usage and msgspec.structs.asdict(self.usage)}
+
+
+def edited_call(attempt: Attempt) -> tuple[Call, Call] | None:
+    """The call before and after the argument editor, if that changed it."""
+    if not (attempt.edit and attempt.edit.used and isinstance(attempt.turn, ToolCalls)):
+        return None
+    before, after = attempt.edit.before, attempt.turn.calls[0]
+    return None if before.arguments == after.arguments else (before, after)
+
+
+def edit_outcome(attempt: Attempt) -> str:
+    """What came of asking the argument editor."""
+    if not (attempt.edit and attempt.edit.used):
+        return "The argument editor's reply was unusable, so the first arguments stand"
+    return f"The argument editor {'changed' if edited_call(attempt) else 'kept'} the arguments"

@@ -8,10 +8,10 @@ from xml.sax.saxutils import escape, quoteattr
 
 from goldcall.dialogues import printable
 
-from ...scoring.scoreboard import Score
-from ..report import Report
-from ..steps import Step, reference
-from ..wording import format_value, summary_title, truncate_with_count
+from ..scoring.stats import Score
+from .display import format_value, summary_title, truncate_with_count
+from .report import Report
+from .steps import Step, reference
 
 _Result = Literal["failure", "error", "skipped"]
 _RESULTS: dict[str, _Result] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from goldcall.dialogues import Call, LiteralError, read_literal
 
-from .text import rouge_l, rouge_n, split_tokens
+from ...scoring.text import rouge_l, rouge_n, split_tokens
 
 CONCEPTS = frozenset(
     {"prompt", "negative_prompt", "question", "text", "text_guidance", "input_text"}

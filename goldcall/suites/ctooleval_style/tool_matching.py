@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, Call, Dialogue
 
-from .calls import matches_gold_arguments
-from .pairing import ExecutedCall, find_candidates, maximum_matching
+from ...scoring.calls import ExecutedCall, find_candidates, matches_gold_arguments
+from ...scoring.values import maximum_matching
 
 
 def gold_calls(dialogue: Dialogue) -> list[Call]:
