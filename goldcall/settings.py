@@ -1,82 +1,445 @@
-"""Everything that decides a run's requests and scores. A run stores these, so they never hold a key."""
+"""The options of a run. Each is declared here or in its benchmark's folder, and nowhere else: see options.py.
 
-from typing import Annotated, Any, Literal
+`Settings` decide a run's requests and scores. They are stored in its journal, so they never hold an API key.
+`RunOptions` decide only how the requests are sent.
+"""
 
-from msgspec import Meta, Struct
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from msgspec import Struct, structs
 
 from goldcall.dialogues import STEP_LIMIT, Mode
 
+from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build_options, option_fields
+
 MAX_REPEATS = 1000
-ROLES = ("judge", "simulator")
-"""The settings that name an assisting model. Each has a twin, `ROLE_api_base`."""
-ADDRESSES = ("api_base", "judge_api_base", "simulator_api_base", "real_server")
-ASSESSING = ("judge", "judge_api_base", "rounds", "reference", "similarity", "similarity_model")
-"""The settings that bear only on how finished episodes are assessed, so that a stored run can take on others."""
+
+# The sections of `goldcall --help`.
+SUITE_SECTION = "What to run"
+MODEL_SECTION = "The model and its prompt"
+BATCH_SECTION = "With --batch"
+BACKTRACKING_SECTION = "Giving up and trying again (any suite, free-running)"
+CUSTOM_APIS_SECTION = "For custom APIs (all but --allow-live for stabletoolbench too)"
+CLOCK_SECTION = "Only for ctooleval-style and --method ctooleval"
+JUDGE_SECTION = "Only for stabletoolbench, ctooleval-style and --method ctooleval"
+
+OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    suite: str = "starter"
-    data: str | None = None
-    apis: str | None = None
+    """The core options, in the order in which a journal stores them, and the benchmarks' own."""
+
+    suite: Annotated[
+        str,
+        Option(
+            "A suite's name, or the path of your own dialogues.",
+            metavar="NAME",
+            complete="suite",
+            traits=Trait.MAY_MOVE,
+            section=SUITE_SECTION,
+        ),
+    ] = "starter"
+    data: Annotated[
+        str | None,
+        Option(
+            "A benchmark's files. Default: where `data fetch` put them.",
+            metavar="DIR",
+            traits=Trait.PATH | Trait.MAY_CHANGE,
+            section=SUITE_SECTION,
+        ),
+    ] = None
+    apis: Annotated[
+        str | None,
+        Option(
+            "Your own APIs: a Python file, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'.",
+            metavar="SOURCE",
+            complete="file",
+            traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
+            section=SUITE_SECTION,
+        ),
+    ] = None
+    allow_live: Annotated[
+        bool,
+        Option(
+            "Call MCP servers and live tools without asking first.",
+            traits=Trait.NOT_STORED,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = False
+    groups: Annotated[
+        tuple[str, ...],
+        Option("Only this group; may be repeated.", flag="--group", metavar="NAME", section=SUITE_SECTION),
+    ] = ()
+    only: Annotated[
+        tuple[str, ...],
+        Option("Only dialogues whose id matches; may be repeated.", metavar="GLOB", section=SUITE_SECTION),
+    ] = ()
+    limit: Annotated[
+        int | None, Option("A fixed, evenly spread sample of N dialogues.", metavar="N", min=1, section=SUITE_SECTION)
+    ] = None
+    search: Annotated[
+        Literal["bm25", "embeddings", "off"],
+        Option(
+            "The retriever behind API Search; default {default}. With off, the model is given the gold APIs.",
+            traits=Trait.SHAPES_DIALOGUES,
+            section=SUITE_SECTION,
+        ),
+    ] = "bm25"
+    search_model: Annotated[
+        str | None,
+        Option(
+            "The embedding model. Default: the one that API-Bank uses.",
+            metavar="NAME",
+            traits=Trait.LOADS_CODE | Trait.SHAPES_DIALOGUES,
+            section=SUITE_SECTION,
+        ),
+    ] = None
+    mode: Annotated[
+        Mode,
+        Option(
+            "teacher: each step sees the gold history. free: the model sees its own earlier calls. "
+            "Default: free; with --batch, the suite's own protocol.",
+            section=MODEL_SECTION,
+        ),
+    ] = "teacher"
+    max_steps: Annotated[
+        int,
+        Option("Free-running steps for one user turn; default {default}.", metavar="N", min=1, section=MODEL_SECTION),
+    ] = STEP_LIMIT
+    model: Annotated[
+        str,
+        Option(
+            "Any litellm name, local, local/NAME_OR_FOLDER, or gold.",
+            metavar="NAME",
+            complete="model",
+            section=MODEL_SECTION,
+        ),
+    ] = "local"
+    api_base: Annotated[
+        str | None,
+        Option("A server of your own; it needs no key.", metavar="URL", traits=Trait.ADDRESS, section=MODEL_SECTION),
+    ] = None
+    format: Annotated[
+        str,
+        Option(
+            "react (the default), bracket, json, native, paper, a saved format or a template file.",
+            metavar="NAME",
+            complete="format",
+            section=MODEL_SECTION,
+        ),
+    ] = "react"
+    examples: Annotated[
+        int, Option("Few-shot examples in a prompt; default {default}.", metavar="N", min=0, section=MODEL_SECTION)
+    ] = 1
+    constrain: Annotated[
+        bool,
+        Option(
+            "Constrain a local model's output to the tools' schemas.",
+            traits=Trait.NOT_FOR_FUNCTIONS,
+            section=MODEL_SECTION,
+        ),
+    ] = False
+    temperature: Annotated[
+        float, Option("Default 0.", metavar="T", min=0, max=2, traits=Trait.NOT_FOR_FUNCTIONS, section=MODEL_SECTION)
+    ] = 0.0
+    max_tokens: Annotated[
+        int | None,
+        Option("The longest reply.", metavar="N", min=1, traits=Trait.NOT_FOR_FUNCTIONS, section=MODEL_SECTION),
+    ] = None
+    method: Annotated[
+        str | None,
+        Option(
+            "Score your own dialogues as a benchmark does.", metavar="NAME", complete="method", section=SUITE_SECTION
+        ),
+    ] = None
+    judge: Annotated[
+        str | None,
+        Option(
+            "The model that grades answers.",
+            metavar="MODEL",
+            complete="model",
+            traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC | Trait.REVIEW | Trait.MAY_CHANGE,
+            section=JUDGE_SECTION,
+        ),
+    ] = None
+    judge_api_base: Annotated[
+        str | None,
+        Option(
+            "The judge's server. Default: --api-base; '' for its provider.",
+            metavar="URL",
+            traits=Trait.ADDRESS | Trait.MAY_CHANGE,
+            section=JUDGE_SECTION,
+        ),
+    ] = None
+    strategy: Annotated[
+        Literal["react", "dfs"] | None,
+        Option("Let the model give up. react then starts over; dfs backtracks (DFSDT).", section=BACKTRACKING_SECTION),
+    ] = None
+    tries: Annotated[
+        int | None,
+        Option("react's attempts (default 1), or dfs's width (2).", metavar="N", min=1, section=BACKTRACKING_SECTION),
+    ] = None
+    max_depth: Annotated[
+        int | None,
+        Option("Of a branch: text counts 1, a call 2; default 50.", metavar="N", min=1, section=BACKTRACKING_SECTION),
+    ] = None
+    max_requests: Annotated[
+        int | None, Option("For one depth-first search; default 200.", metavar="N", min=1, section=BACKTRACKING_SECTION)
+    ] = None
+    simulator: Annotated[
+        str | None,
+        Option(
+            "The model that answers calls which are in neither the gold dialogue nor the cache.",
+            metavar="MODEL",
+            complete="model",
+            traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = None
+    simulator_api_base: Annotated[
+        str | None,
+        Option(
+            "The simulator's server. Default: --api-base; '' for its provider.",
+            metavar="URL",
+            traits=Trait.ADDRESS,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = None
+    cache_dir: Annotated[
+        str | None,
+        Option(
+            "The APIs' cached responses. Default: under GOLDCALL_HOME.",
+            metavar="DIR",
+            traits=Trait.PATH | Trait.SUITE_SPECIFIC,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = None
+    seed: Annotated[
+        int,
+        Option(
+            "Seeds a suite's random choices, such as its groups of tools; default {default}.",
+            metavar="N",
+            traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
+            section=SUITE_SECTION,
+        ),
+    ] = 0
+    edit_arguments: Annotated[
+        bool, Option("Send a second request to correct each call's arguments.", section=MODEL_SECTION)
+    ] = False
+    clock: Annotated[
+        str | None,
+        Option(
+            "The apps' clock, as 'YYYY-MM-DD HH:MM'. Default: now.",
+            metavar="TIME",
+            traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
+            section=CLOCK_SECTION,
+        ),
+    ] = None
+    repeats: Annotated[
+        int,
+        Option(
+            "Run everything N times, and add pass@N and pass^N.",
+            metavar="N",
+            min=1,
+            max=MAX_REPEATS,
+            section=BATCH_SECTION,
+        ),
+    ] = 1
+
     servers: dict[str, Any] | None = None
-    """Of a stored run: what its MCP servers said of their tools. They are then not asked."""
-    allow_live: bool = False
-    """Leave for one command. No run stores it."""
-    groups: tuple[str, ...] = ()
-    only: tuple[str, ...] = ()
-    limit: Annotated[int, Meta(ge=1)] | None = None
-    search: Literal["bm25", "embeddings", "off"] = "bm25"
-    search_model: str | None = None
-    mode: Mode = "teacher"
-    max_steps: Annotated[int, Meta(ge=1)] = STEP_LIMIT
-    model: str = "local"
-    api_base: str | None = None
-    format: str = "react"
-    examples: Annotated[int, Meta(ge=0)] = 1
-    constrain: bool = False
-    temperature: float = 0.0
-    max_tokens: Annotated[int, Meta(ge=1)] | None = None
-    method: str | None = None
-    judge: str | None = None
-    judge_api_base: str | None = None
-    """Where None, the judge is asked at `api_base`; where empty, at its provider."""
-    rounds: Annotated[int, Meta(ge=1)] | None = None
-    reference: str | None = None
-    strategy: Literal["react", "dfs"] | None = None
-    tries: Annotated[int, Meta(ge=1)] | None = None
-    max_depth: Annotated[int, Meta(ge=1)] | None = None
-    max_requests: Annotated[int, Meta(ge=1)] | None = None
-    simulator: str | None = None
-    simulator_api_base: str | None = None
-    cache_dir: str | None = None
-    tools_dir: str | None = None
-    real_server: str | None = None
-    down: Annotated[float, Meta(ge=0, le=1)] = 0.0
-    seed: int = 0
-    open_domain: bool = False
-    edit_arguments: bool = False
-    offer: Literal["groups", "search"] | None = None
-    group_size: Annotated[int, Meta(ge=1)] | None = None
-    prompts: str | None = None
-    field: tuple[str, ...] = ()
-    in_context: bool = False
-    domain_descriptions: bool = False
-    sequences: bool = False
-    similarity: bool = False
-    similarity_model: str | None = None
-    clock: str | None = None
-    retrieve: Annotated[int, Meta(ge=1)] | None = None
-    repeats: Annotated[int, Meta(ge=1, le=MAX_REPEATS)] = 1
+    """For a stored run: the tools that its MCP servers listed, so that the servers need not be started."""
+    benchmark_options: tuple[BenchmarkOptions, ...] = ()
+    """Only those that differ from their defaults, so that equal settings compare equal. Set them with `replace`."""
+
+    def of(self, struct: type[OptionsT]) -> OptionsT:
+        """One benchmark's options."""
+        for options in self.benchmark_options:
+            if isinstance(options, struct):
+                return options
+        return struct()
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for any fields, core or a benchmark's. The values are not validated."""
+        core = {name: changes.pop(name) for name in self.__struct_fields__ if name in changes}
+        if changes:
+            changed = []
+            for struct in benchmark_option_structs():
+                its_changes = {name: changes.pop(name) for name in struct.__struct_fields__ if name in changes}
+                changed.append(structs.replace(self.of(struct), **its_changes))
+            core["benchmark_options"] = tuple(options for options in changed if options != type(options)())
+        if changes:
+            raise TypeError(f"There is no setting {min(changes)}.")
+        return structs.replace(self, **core)
+
+    def to_flat(self) -> dict[str, Any]:
+        """Every option's value by name, every benchmark's included."""
+        values = structs.asdict(self)
+        for options in self.benchmark_options:
+            values |= structs.asdict(options)
+        return {name: values.get(name, field.default) for name, field in setting_fields().items()}
+
+    def to_stored(self) -> dict[str, Any]:
+        """The part of `to_flat` that goes in a journal's header, as JSON values.
+
+        An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
+        that suite then makes no difference to the runs of other suites.
+        """
+        fields, core = setting_fields(), option_fields(Settings)
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in self.to_flat().items()
+            if not fields[name].has(Trait.NOT_STORED)
+            and (name in core or fields[name].option.stored_after or value != fields[name].default)
+        }
+
+    @classmethod
+    def from_flat(cls, values: Mapping[str, Any]) -> Self:
+        """The inverse of `to_flat` and `to_stored`. It ignores unknown names, and raises ValueError for a bad value."""
+        fields = setting_fields()
+        return cls().replace(**{name: fields[name].convert(value) for name, value in values.items() if name in fields})
+
+    @classmethod
+    def from_options(cls, values: Mapping[str, Any]) -> Self:
+        """The settings among a command's options, where None means the default and `level` is short for a group."""
+        given = {name: values[name] for name in setting_fields() if values.get(name) is not None}
+        groups = {*given.get("groups", ()), *(f"level-{level}" for level in values.get(LEVEL.name) or ())}
+        return cls().replace(**given | {"groups": tuple(sorted(groups))})
+
+    def suite_specific(self) -> list[str]:
+        """The names of the options that are set here, and that only some suites use."""
+        fields, core = setting_fields(), option_fields(Settings)
+        return [
+            name
+            for name, value in self.to_flat().items()
+            if value not in (fields[name].default, "") and (name not in core or fields[name].has(Trait.SUITE_SPECIFIC))
+        ]
+
+
+LEVEL = OptionField(
+    name="level",
+    type=tuple[int, ...],
+    default=(),
+    option=Option("Only this level; may be repeated.", metavar="N", section=SUITE_SECTION),
+)
+"""`--level N` is short for `--group level-N`."""
+
+ROLES = tuple(name for name, field in option_fields(Settings).items() if field.has(Trait.MODEL_ROLE))
+"""The roles that a model can have in a run, besides the agent's."""
+
+
+class RunOptions(Struct, frozen=True, kw_only=True):
+    """How a run's requests are sent. None of this changes a request or a score, so all of it may change on resume."""
+
+    concurrency: Annotated[int, Option("Requests at once; default {default}.", metavar="N", min=1)] = 8
+    timeout: Annotated[
+        float,
+        Option(
+            "For one attempt; default {default:g}.",
+            metavar="SECONDS",
+            min=0,
+            min_open=True,
+            traits=Trait.NOT_FOR_FUNCTIONS,
+        ),
+    ] = 600.0
+    retries: Annotated[
+        int,
+        Option(
+            "After a transient error; default {default}.", metavar="N", min=0, max=1000, traits=Trait.NOT_FOR_FUNCTIONS
+        ),
+    ] = 10
+    cache: Annotated[
+        bool, Option("Reuse replies across runs; off by default.", negatable=True, traits=Trait.NOT_FOR_FUNCTIONS)
+    ] = False
+    scheduler: Annotated[
+        str | None,
+        Option(
+            "Send requests from a Dask cluster; local starts one here.",
+            metavar="ADDRESS",
+            traits=Trait.NOT_FOR_FUNCTIONS,
+        ),
+    ] = None
+    max_cost: Annotated[
+        float | None,
+        Option(
+            "Stop once this much is spent, counting what was spent before a resume.",
+            metavar="USD",
+            min=0,
+            traits=Trait.NOT_FOR_FUNCTIONS,
+        ),
+    ] = None
+    price: Annotated[
+        Prices | None,
+        Option(
+            "US dollars for a million tokens, in place of litellm's price.",
+            metavar="IN,OUT",
+            min=0,
+            traits=Trait.NOT_FOR_FUNCTIONS,
+        ),
+    ] = None
+    role_prices: dict[str, Prices] = {}
+    """The same for the other models, by role."""
+
+    @classmethod
+    def from_options(cls, values: Mapping[str, Any]) -> Self:
+        """The run options among a command's options, where None means the default."""
+        prices = {role: price for role, field in ROLE_PRICES.items() if (price := values.get(field.name))}
+        return structs.replace(build_options(cls, values), role_prices=prices)
+
+
+ROLE_PRICES = {
+    role: OptionField(
+        name=f"{role}_price",
+        type=Prices | None,
+        default=None,
+        option=Option(f"The same for the {role}.", metavar="IN,OUT", min=0),
+    )
+    for role in ROLES
+}
+"""By role, the option that fills `RunOptions.role_prices`."""
+
+
+def benchmark_option_structs() -> Iterable[type[BenchmarkOptions]]:
+    from importlib import import_module, util
+
+    from .suites import NAMES  # late, because the suites import this module
+
+    for name in NAMES:
+        package = import_module(f"goldcall.suites.{name.replace('-', '_')}")
+        if hasattr(package, "__path__") and util.find_spec(f"{package.__name__}.options"):
+            import_module(f"{package.__name__}.options")
+    return BenchmarkOptions.__subclasses__()
+
+
+def setting_fields() -> dict[str, OptionField]:
+    """Every option of `Settings` by name, every benchmark's included, in the order in which a journal stores them."""
+    added = [field for struct in benchmark_option_structs() for field in option_fields(struct).values()]
+    ordered = []
+    for core in option_fields(Settings).values():
+        ordered += [core, *(field for field in added if field.option.stored_after == core.name)]
+    ordered += [field for field in added if not field.option.stored_after]
+    return {field.name: field for field in ordered}
+
+
+def option_names(trait: Trait) -> list[str]:
+    """The names of the settings that have a trait, every benchmark's included."""
+    return [name for name, field in setting_fields().items() if field.has(trait)]
 
 
 def basis(settings: Settings) -> str:
-    """What a stored assessment must have been made under, to count."""
-    return " ".join(f"{key}={value}" for key in ("judge", "rounds", "reference") if (value := getattr(settings, key)))
+    """The key stored with a review, which is reused only under settings that have the same key."""
+    return " ".join(
+        f"{name}={value}"
+        for options in (settings, *settings.benchmark_options)
+        for name, field in option_fields(type(options)).items()
+        if field.has(Trait.REVIEW) and (value := getattr(options, name)) and value != field.default
+    )
 
 
 def marking(settings: Settings) -> str:
-    """What stored marks must have been made under, to count."""
-    return basis(settings) + f" similarity={settings.similarity_model or True}" * settings.similarity
+    """The key stored with sample scores, which are reused only under settings that have the same key."""
+    keys = (options.score_key() for options in settings.benchmark_options)
+    return " ".join([basis(settings), *filter(None, keys)])
 
 
 def is_free(model: str) -> bool:

@@ -21,8 +21,7 @@ from goldcall.agent import (
 from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
 from goldcall.store import ReplyCache, cache_key
 
-from ..settings import Settings
-from .conduct import RunOptions
+from ..settings import RunOptions, Settings
 from .pool import Pool
 from .tally import CACHED
 

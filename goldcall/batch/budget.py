@@ -10,8 +10,7 @@ from goldcall.dialogues import Usage, UserError
 from goldcall.store import AuxiliaryEntry, CheckpointEntry, ErrorEntry, StepEntry, read_entries
 
 from ..assistants import roles_in, settings_for
-from ..settings import Settings, is_free
-from .conduct import RunOptions
+from ..settings import RunOptions, Settings, is_free
 
 
 @dataclass
@@ -48,7 +47,8 @@ def given_price(settings: Settings, run_options: RunOptions, role: str = "") -> 
     model = getattr(settings, role or "model")
     if is_free(model):
         return None
-    return run_options.role_prices.get(role) or (run_options.price if model == settings.model else None)
+    price = run_options.role_prices.get(role) or (run_options.price if model == settings.model else None)
+    return Price(*price) if price else None
 
 
 def price_of(settings: Settings, run_options: RunOptions, role: str = "") -> Price | None:

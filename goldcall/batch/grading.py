@@ -10,12 +10,11 @@ from goldcall.store import ReplyCache
 
 from ..assistants import assistant, settings_for
 from ..consulting import Consulting
-from ..settings import Settings, is_free
+from ..settings import RunOptions, Settings, is_free
 from ..suites.stabletoolbench import Graded, Judge, Rival, settled
 from ..suites.stabletoolbench import data as stb
 from .asking import Asking, conducted
 from .budget import Budget, given_price, required_price
-from .conduct import RunOptions
 from .pool import Pool
 from .tally import CACHED
 

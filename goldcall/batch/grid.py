@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from goldcall.store import journal_path
 
 from ..runs import resumable, stored_clock
-from ..settings import Settings
+from ..settings import RunOptions, Settings
 from ..suites import open_suite
 from .budget import required_prices, spending
-from .conduct import RunOptions
 from .runner import Batch
 
 _LONGEST_PART = 32

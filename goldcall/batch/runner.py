@@ -24,12 +24,11 @@ from ..assistants import Assistants, assistant, roles_in, settings_for
 from ..consulting import Consulting
 from ..live import LiveRun
 from ..runs import open_run
-from ..settings import MAX_REPEATS, Settings, basis, is_free
+from ..settings import MAX_REPEATS, RunOptions, Settings, basis, is_free
 from ..suites import Suite, open_suite
 from .asking import Asking, conducted, load
 from .assembly import Assembly, stored_marks
 from .budget import Budget, given_price, required_prices, spending
-from .conduct import RunOptions
 from .pool import Pool
 from .summary import Summary
 from .tally import Tally

@@ -15,9 +15,8 @@ from ..agents import is_local
 from ..assistants import assistant
 from ..batch.asking import Asking, conducted, load
 from ..batch.budget import price_of
-from ..batch.conduct import RunOptions
 from ..batch.pool import Pool
-from ..settings import Settings
+from ..settings import RunOptions, Settings
 from .ledger import Ledger
 from .order import AGENTS, Order
 from .prompting import Prompts
@@ -95,7 +94,8 @@ class Crew:
         model = self._settings[agent].model
         if is_local(model):
             return None
-        return self._conduct.role_prices.get(agent) or (self._conduct.price if model == self._order.model else None)
+        price = self._conduct.role_prices.get(agent) or (self._conduct.price if model == self._order.model else None)
+        return Price(*price) if price else None
 
 
 async def _answer(model: Model, request: Request, observation: Observation) -> Reply:

@@ -11,7 +11,7 @@ from goldcall.agent import Emit, ModelError, Stopped, Working
 from goldcall.dialogues import DATASETS, FileError, UserError
 
 from ..batch.budget import Budget, spending
-from ..batch.conduct import RunOptions
+from ..settings import RunOptions
 from .crew import Crew
 from .designing import AT_ONCE, Designing
 from .folder import Folder

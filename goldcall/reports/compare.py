@@ -13,8 +13,10 @@ from msgspec import Struct
 from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Mode, UserError, UserTurn
 
 from ..batch.stored import StoredRun
+from ..options import Trait
 from ..runs import same
 from ..scoring.stats import Change, paired_interval, sign_flip_p
+from ..settings import option_names
 from ..suites import Suite
 from .display import MODE_LABELS
 from .judged import Judged
@@ -117,10 +119,6 @@ def _paired(group: str, metric: str, dialogues: Sequence[Sequence[tuple[Tries, T
         high=round(high, 6) + 0.0,
         p=float(f"{sign_flip_p([each.total for each in changes]):.6g}"),
     )
-
-
-_SHAPING = ("search", "search_model", "offer", "group_size", "seed", "retrieve", "open_domain", "clock")
-"""The settings that change a dialogue's searches, APIs or dates. Where one differs, it says so itself."""
 
 
 class Side(Struct, frozen=True):
@@ -280,8 +278,8 @@ def _side(judged: Judged, own: dict[Key, Tries], paired: Set[Key], metrics: Set[
 
 def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]]:
     """Where the data lay is no difference, and a template's text is one only if its name does not already say so."""
-    first, second = (msgspec.structs.asdict(run.settings) | run.header.software for run in (a, b))
-    differing = {key: (first.get(key), second.get(key)) for key in first | second if key not in ("data", "servers")}
+    first, second = (run.settings.to_flat() | run.header.software for run in (a, b))
+    differing = {key: (first.get(key), second.get(key)) for key in first | second if key != "data"}
     differing |= dict.fromkeys(_reworded(a, b), ("one text", "another"))
     if a.settings.format == b.settings.format and a.header.template != b.header.template:
         differing["template"] = ("one text", "another")
@@ -296,7 +294,8 @@ def _reworded(a: StoredRun, b: StoredRun) -> Iterator[str]:
     ]
     if any(not same(tools[0][key], tools[1][key]) for key in tools[0].keys() & tools[1].keys()):
         yield "descriptions"
-    shaped = any(getattr(a.settings, key) != getattr(b.settings, key) for key in _SHAPING)
+    flat_a, flat_b = a.settings.to_flat(), b.settings.to_flat()
+    shaped = any(flat_a[key] != flat_b[key] for key in option_names(Trait.SHAPES_DIALOGUES))
     first, second = a.suite.by_id, b.suite.by_id
     if not shaped and any(not same(first[id_], second[id_]) for id_ in first.keys() & second.keys()):
         yield "dialogues"

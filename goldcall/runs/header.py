@@ -16,15 +16,13 @@ from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_
 from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
 
 from .. import __version__
-from ..settings import ADDRESSES, Settings, is_free
+from ..options import Trait
+from ..settings import Settings, is_free, option_names
 from ..suites import NAMES, Suite
 from .hiding import public_apis
 from .kept import scoring_of
 
 Kind = Literal["batch", "session"]
-
-_PATHS = ("data", "prompts", "cache_dir", "tools_dir")
-_CODE = ("apis", "search_model", "similarity_model")
 
 
 def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
@@ -56,17 +54,16 @@ def stored_run(name: str) -> tuple[Header, Settings]:
         raise UserError(f"There is no run called {name}.{did_you_mean(name, run_names())} `goldcall runs` lists them.")
     header = read_header(path)
     try:
-        return header, msgspec.convert(header.settings, Settings)
+        return header, Settings.from_flat(header.settings)
     except ValueError as error:
         raise FileError(path, f"the settings are damaged: {error}", 1) from None
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
     """Paths are made absolute, so that the run opens from any folder, and addresses lose their logins."""
-    stored: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(settings)))
-    del stored["allow_live"], stored["servers"]
-    stored |= {key: str(Path(stored[key]).resolve()) for key in _PATHS if stored[key]}
-    stored |= {key: public_url(stored[key]) for key in ADDRESSES if stored[key]}
+    stored = settings.to_stored()
+    stored |= {key: str(Path(stored[key]).resolve()) for key in option_names(Trait.PATH) if stored.get(key)}
+    stored |= {key: public_url(stored[key]) for key in option_names(Trait.ADDRESS) if stored.get(key)}
     return stored | {
         "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
         "apis": settings.apis and public_apis(settings.apis),
@@ -76,7 +73,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 
 def code_of(header: Header) -> dict[str, Any]:
     """What opening the run's suite would run or download, and the folder that an MCP command would run in."""
-    named = {key: header.settings[key] for key in _CODE if header.settings.get(key)}
+    named = {key: header.settings[key] for key in option_names(Trait.LOADS_CODE) if header.settings.get(key)}
     return named and named | {"folder": header.servers.get("folder")}
 
 

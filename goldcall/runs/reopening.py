@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from goldcall.dialogues import DATASETS, FileError, ToolCalls, UserError
 from goldcall.store import Asked, Header, is_trusted, journal_path
 
-from ..settings import Settings
+from ..settings import Settings, setting_fields
 from ..suites import Suite, open_suite
 from .header import asked_by, code_of, stored_run, stored_settings, what_changed
 from .kept import KeptSuite
@@ -50,7 +50,7 @@ def reopen(name: str, data: str | None = None) -> Reopened:
 
 def _todays(header: Header, settings: Settings) -> Suite:
     """With the dialogues that the run had: one added since would shift the sample that `--limit` takes."""
-    if unknown := header.settings.keys() - stored_settings(Settings()).keys():
+    if unknown := header.settings.keys() - stored_settings(Settings()).keys() - setting_fields().keys():
         raise UserError(f"It was made with a setting that this goldcall lacks: {min(unknown)}.")
     if (code := code_of(header)) and not is_trusted(code):  # a journal may come from anybody
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in code.items() if key != "folder")

@@ -25,7 +25,8 @@ from goldcall.store import (
     trust,
 )
 
-from ..settings import ASSESSING, Settings
+from ..options import Trait
+from ..settings import Settings, option_names
 from ..suites import NAMES, Suite
 from .header import Kind, code_of, new_header, stored_settings, what_changed
 from .kept import KeptSuite
@@ -92,9 +93,9 @@ def _changes(name: str, old: Header, new: Header) -> list[str]:
         return [f"it is a {old.kind}"]
     was = _with_defaults(old.settings)
     changes = [
-        f"{key.replace('_', '-')} was {json.dumps(value)}, now {json.dumps(new.settings.get(key))}"
-        for key, value in was.items()
-        if not _may_resume(key, value, new.settings.get(key))
+        f"{key.replace('_', '-')} was {json.dumps(was.get(key))}, now {json.dumps(new.settings.get(key))}"
+        for key in was | new.settings
+        if not _may_resume(key, was.get(key), new.settings.get(key))
     ]
     judge = new.settings["judge"]
     if judge and judge == was["judge"] and was["judge_api_base"] != new.settings["judge_api_base"] and _judged(name):
@@ -121,7 +122,7 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
     """Files may move, even to another machine: what the header keeps of them tells whether they have changed."""
     if key == "repeats":
         return isinstance(was, int) and was <= now
-    if was == now or key in (*ASSESSING, "data"):
+    if was == now or key in option_names(Trait.MAY_CHANGE):
         return True
     paths = all(isinstance(each, str) and each not in NAMES and not is_server(each) for each in (was, now))
-    return paths and key in ("suite", "apis", "prompts")
+    return paths and key in option_names(Trait.MAY_MOVE)

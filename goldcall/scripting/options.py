@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from goldcall.agent import Price
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
-from ..batch.conduct import RunOptions
-from ..settings import Settings
+from ..settings import RunOptions, Settings
 from ..suites import default_mode
 from .function import Function, caller_of, name_of
 
@@ -89,7 +88,10 @@ def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any
 
 def settings_of(*, group: str | Iterable[str] = (), only: str | Iterable[str] = (), **given: Any) -> Settings:
     fields = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
-    settings: Settings = _checked(fields | {"groups": _listed(group), "only": _listed(only)}, Settings)
+    try:
+        settings = Settings.from_flat(fields | {"groups": _listed(group), "only": _listed(only)})
+    except ValueError as error:
+        raise UserError(error) from None
     return replace(settings, groups=tuple(sorted({*settings.groups})))
 
 

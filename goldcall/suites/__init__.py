@@ -28,11 +28,6 @@ __all__ = [
     "open_suite",
 ]
 
-_OPTIONS = (
-    *("rounds", "reference", "cache_dir", "tools_dir", "real_server", "down", "seed", "open_domain"),
-    *("offer", "group_size", "prompts", "field", "in_context", "domain_descriptions", "sequences"),
-    *("similarity", "similarity_model", "retrieve"),
-)
 _NO_METHOD = "What the dialogues give under `expects` is not scored: that takes `method:` in the file, or --method."
 
 
@@ -61,7 +56,7 @@ def open_suite(settings: Settings) -> Suite:
 
 def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
-    if settings.offer == "search":  # the model is to choose among what its own search finds
+    if settings.to_flat()["offer"] == "search":  # the model is to choose among what its own search finds
         return "free"
     if settings.apis and names_live_apis(settings.apis):  # teacher forcing would never call them
         return "free"
@@ -75,8 +70,8 @@ def _refuse_unused(suite: Suite, settings: Settings) -> None:
     taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
     if any(toolset.source and toolset.live for toolset in suite.toolsets.values()):
         taken |= {"simulator", "cache_dir"}
-    for key in (*ROLES, *_OPTIONS, "clock"):
-        if getattr(settings, key) and key not in taken:
+    for key in settings.suite_specific():
+        if key not in taken:
             flag = key.replace("_", "-")
             raise UserError(f"{suite.name} has no use for --{flag}. `goldcall --help` says which suites have.")
     for role in ROLES:

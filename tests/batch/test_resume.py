@@ -13,11 +13,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from goldcall.batch.conduct import RunOptions
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import STARTER, UserError
-from goldcall.settings import Settings
+from goldcall.settings import RunOptions, Settings
 from goldcall.store import Journal, has_answers, journal_path, read_header
 from support.batching import LIMIT, against, answers, finish, start
 from support.server import Delay, Fail

@@ -12,6 +12,7 @@ from goldcall.tui.cli.generating import Generating
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands.prompting import reproducing
 from goldcall.tui.copyable import command_line, keyless
+from support import make_settings
 
 SERVERS = ["mcp:python server.py --api-key hunter2", "mcp:env TOKEN=hunter2 serve", "https://x.test/mcp?key=hunter2"]
 
@@ -32,8 +33,8 @@ def test_an_address_that_begins_with_another_loses_its_key_too():
 
 def test_every_setting_is_reproduced_by_an_option_that_exists():
     flags = {flag for option in cli.params for flag in option.opts}
-    for name in Settings.__struct_fields__:
-        words = shlex.split(reproducing(Settings(**{name: "1"})))
+    for name in Settings().to_flat():
+        words = shlex.split(reproducing(make_settings(**{name: "1"})))
         assert {word for word in words if word.startswith("--")} <= flags
 
 

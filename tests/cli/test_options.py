@@ -36,7 +36,7 @@ def test_a_suite_refuses_each_option_that_help_gives_to_others(suite):
     assert len(flags) > 10
     for flag in flags:
         option = next(each for each in cli.params if each.opts[0] == flag)
-        assert option.name in Settings.__struct_fields__
+        assert option.name in Settings().to_flat()
         value = [] if option.is_flag else [{"--offer": "groups", "--clock": "2025-01-01 09:00"}.get(flag, "1")]
         with pytest.raises(UserError, match=f"has no use for {flag}|{flag} needs --"):
             goldcall("--batch", "--model", "gold", "--suite", suite, flag, *value)

@@ -9,6 +9,7 @@ from goldcall.dialogues import UserError, read_dialogues, write_dialogue
 from goldcall.settings import Settings
 from goldcall.suites import ctooleval_style, open_suite
 from goldcall.tui.bench.saving import save
+from support import make_settings
 from support.ctooleval import CLOCK, act, bundled, levels, played, say
 from support.server import Server
 
@@ -20,7 +21,7 @@ BATCH = ("--batch", "--json", "--suite", "ctooleval-style")
 
 def own(text, head=HEAD, **settings):
     Path("own.yaml").write_text(head + text, encoding="utf-8")
-    return open_suite(Settings(**{"suite": "own.yaml", "mode": "free", "clock": CLOCK} | settings))
+    return open_suite(make_settings(**{"suite": "own.yaml", "mode": "free", "clock": CLOCK} | settings))
 
 
 def test_a_probe_may_be_another_call_with_a_relative_date():

@@ -16,6 +16,7 @@ from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from goldcall.suites.ctooleval_style.answers import holds
+from support import make_settings
 from support.ctooleval import assessed, bundled, played, say, scores
 from support.scripted import format_named, suite_named
 
@@ -125,7 +126,7 @@ def test_the_clock_is_the_real_one_unless_given():
 )
 def test_settings_that_cannot_work_say_why(settings, message):
     with pytest.raises(UserError, match=message):
-        open_suite(Settings(**{"suite": "ctooleval-style"} | settings))
+        open_suite(make_settings(**{"suite": "ctooleval-style"} | settings))
 
 
 def test_a_query_is_offered_the_top_hits_or_its_gold_apis():

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from goldcall.agent import BUILT_IN, observe
 from goldcall.agents import make_agent
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError, multiapi
-from goldcall.settings import Settings
 from goldcall.suites import open_suite
-from support import shared
+from support import make_settings, shared
 from support.scripted import format_named, means, play_out, run, suite_named
 from support.stored import goldcall, goldcall_json, store_run
 
@@ -20,7 +19,7 @@ CONCEPTS = ("prompt", "negative_prompt", "question", "text", "labels")
 
 
 def style(**settings):
-    return open_suite(Settings(suite="multiapi-style", **settings))
+    return open_suite(make_settings(suite="multiapi-style", **settings))
 
 
 def scores(summary, group="all"):
@@ -46,7 +45,7 @@ def test_the_bundled_suite_is_whole():
 @pytest.mark.parametrize("mode", [pytest.param("teacher", marks=pytest.mark.slow), "free"])
 async def test_gold_scores_full_marks_on_the_sequences_with_every_variant_on(format, mode):
     switches = dict.fromkeys(["sequences", "in_context", "domain_descriptions", "edit_arguments"], True)
-    settings = Settings(suite="multiapi-style", model="gold", format=format, mode=mode, **switches)
+    settings = make_settings(suite="multiapi-style", model="gold", format=format, mode=mode, **switches)
     suite = open_suite(settings)
     agent = make_agent(settings, suite)
     episodes = [await play_out(Episode(each, mode), agent, suite) for each in suite.dialogues]
@@ -192,4 +191,4 @@ def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
 )
 def test_settings_that_do_not_go_together_are_refused(settings, message):
     with pytest.raises(UserError, match=message):
-        open_suite(Settings(**{"suite": "multiapi-style"} | settings))
+        open_suite(make_settings(**{"suite": "multiapi-style"} | settings))

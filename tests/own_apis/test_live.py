@@ -10,8 +10,8 @@ from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, UserError, UserTurn
 from goldcall.live import LedgerFile
-from goldcall.settings import Settings
 from goldcall.tui.cli.main import cli
+from support import make_settings
 from support.batching import finish, start
 from support.own_apis import DIALOGUES, calls, live_tools, write
 from support.piloting import action, piloting
@@ -43,7 +43,7 @@ def desk(home):
 def batch(*answers, model=None, **settings):
     chosen = {"suite": "desk.yaml", "apis": "desk.py", "mode": "free", "only": ("jam",), "allow_live": True}
     model = model or Model(*answers)
-    return Batch("run", Settings(model="python/scripted", **chosen | settings), model=model)
+    return Batch("run", make_settings(model="python/scripted", **chosen | settings), model=model)
 
 
 class Model(Scripted):

@@ -6,8 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.settings import Settings
+
 ROOT = Path(__file__).parents[2]
 SHARED = Path(os.environ.get("GOLDCALL_SHARED", ROOT.parent / "shared"))
+
+
+def make_settings(**values):
+    """Settings from flat values, which may include a benchmark's options."""
+    return Settings().replace(**values)
 
 
 def shared(relative):

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from goldcall.agent import Agent
 from goldcall.dialogues import Episode, Reply
-from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from support import make_settings
 
 from .scripted import Scripted, format_named, means, play_out
 
@@ -19,7 +19,7 @@ CLOCK = "2025-06-10 09:30"
 
 @cache
 def bundled(clock=CLOCK, **settings):
-    return open_suite(Settings(suite="ctooleval-style", mode="free", clock=clock, **settings))
+    return open_suite(make_settings(suite="ctooleval-style", mode="free", clock=clock, **settings))
 
 
 def act(name, **arguments):

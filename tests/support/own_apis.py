@@ -6,8 +6,8 @@ from pathlib import Path
 
 from goldcall.agent import Agent
 from goldcall.dialogues import Episode
-from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from support import make_settings
 
 from .scripted import Scripted, format_named, play_out
 
@@ -136,7 +136,9 @@ def calls():
 
 
 def suite_over(apis, dialogues, **settings):
-    return open_suite(Settings(suite=write("dialogues.yaml", dialogues), apis=apis, **{"mode": "free", **settings}))
+    return open_suite(
+        make_settings(suite=write("dialogues.yaml", dialogues), apis=apis, **{"mode": "free", **settings})
+    )
 
 
 def played(suite, *answers, mode="free", number=0):

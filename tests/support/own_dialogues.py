@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from support import make_settings
 
 TOOLS = '''
 from typing import Literal
@@ -35,4 +35,4 @@ def own_suite(turns, apis="tools.py", **settings):
     """A suite of one dialogue, from the YAML of its turns."""
     Path("tools.py").write_text(TOOLS)
     Path("one.yaml").write_text("version: 1\ndialogues:\n- id: one\n  turns:" + turns.replace("\n", "\n  "))
-    return open_suite(Settings(suite="one.yaml", apis=apis, **settings))
+    return open_suite(make_settings(suite="one.yaml", apis=apis, **settings))

@@ -9,10 +9,10 @@ from functools import cache
 from msgspec.structs import replace
 from rich.console import Console
 
-from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.bench.workbench import Workbench
+from support import make_settings
 
 ALARM = "early-flight-alarm"
 """Two user turns. Gold asks for a sign-in, calls GetUserToken and AddAlarm, and replies."""
@@ -24,7 +24,7 @@ def action(name, **arguments):
 
 def bench_of(server=None, **settings):
     served = {"model": "test", "api_base": server.url} if server else {"model": "gold"}
-    chosen = Settings(**{"mode": "free", **served, **settings})
+    chosen = make_settings(**{"mode": "free", **served, **settings})
     if chosen.suite != "starter" or chosen.apis:
         return Workbench(chosen, open_suite(chosen))
     return Workbench(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))

@@ -9,6 +9,7 @@ from goldcall.agent import Agent, advance, built_in, finished, from_template
 from goldcall.dialogues import DATASETS, Episode, Reply
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from support import make_settings
 
 from . import shared
 
@@ -28,7 +29,7 @@ def suite_of(turns, toolset="assistant", **settings):
     path = Path("one.yaml")
     head = f"version: 1\nworld: {toolset}\ndialogues:\n- id: one\n  turns:\n"
     path.write_text(head + turns.replace("\n", "\n  "), encoding="utf-8")
-    return open_suite(Settings(suite=str(path), **settings))
+    return open_suite(make_settings(suite=str(path), **settings))
 
 
 def format_named(name, examples=1):

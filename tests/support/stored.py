@@ -16,10 +16,10 @@ from goldcall.batch.assembly import Assembly
 from goldcall.batch.tally import Tally
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, ToolCalls
 from goldcall.runs import open_run
-from goldcall.settings import Settings
 from goldcall.store import ErrorEntry, StepEntry
 from goldcall.suites import api_bank, open_suite, starter
 from goldcall.tui.cli.main import cli
+from support import make_settings
 
 NO_ANSWER = object()
 _LOADED = {}
@@ -71,7 +71,7 @@ def store_run(name, answers=None, **settings):
     It may also be a function of such a key and gold's turn, which gives None to keep gold's.
     """
     alter = answers if callable(answers) else lambda place, gold: (answers or {}).get(place)
-    asyncio.run(_store(name, Settings(**{"model": "openai/test", "format": "bracket"} | settings), alter))
+    asyncio.run(_store(name, make_settings(**{"model": "openai/test", "format": "bracket"} | settings), alter))
 
 
 async def _store(name, settings, alter):

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from goldcall.batch.runner import Batch
-from goldcall.settings import Settings
+from support import make_settings
 
 from .piloting import action
 from .server import Server
@@ -68,7 +68,7 @@ class Cast(Server):
 
     def settings(self, **changes):
         usual = {"suite": "stabletoolbench", "data": "queries", "mode": "free", "model": "agent", "simulator": "sim"}
-        return Settings(**usual | {"api_base": self.url} | changes)
+        return make_settings(**usual | {"api_base": self.url} | changes)
 
     def command(self, *options):
         usual = ("--batch", "--json", "--suite", "stabletoolbench", "--data", "queries", "--run", "run")

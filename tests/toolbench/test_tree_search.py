@@ -6,14 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import Agent, answers, gives_up, grown, tries
-from goldcall.batch.conduct import RunOptions
 from goldcall.batch.runner import Batch
 from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import NativeCall, Reply, UserError
-from goldcall.settings import Settings
+from goldcall.settings import RunOptions, Settings
 from goldcall.strategies import new_episode
 from goldcall.suites import open_suite
-from support import shared_rows
+from support import make_settings, shared_rows
 from support.piloting import ALARM, action
 from support.scripted import Scripted, format_named, play_out, suite_of
 from support.server import Fail, Server, in_turn
@@ -143,4 +142,4 @@ async def test_gold_keeps_full_marks_under_a_search():
 def test_options_that_would_do_nothing_are_refused(changes, message):
     suite_of("\n- user: What day is it?\n- call: GetToday")
     with pytest.raises(UserError, match=message):
-        Batch("run", Settings(**{"suite": "one.yaml", "mode": "free", "model": "gold"} | changes))
+        Batch("run", make_settings(**{"suite": "one.yaml", "mode": "free", "model": "gold"} | changes))

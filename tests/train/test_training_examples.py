@@ -17,7 +17,7 @@ from goldcall.suites import open_suite
 from goldcall.train.examples import examples_of, split
 from goldcall.train.folder import Job, Training, earlier_outcome, last_checkpoint, locked, write_training
 from goldcall.train.recipes import RECIPES, Recipe
-from support import ROOT
+from support import ROOT, make_settings
 from support.training import SHORT, avoid_only_the_starter, rows, sums
 
 JOB = Job(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
@@ -30,7 +30,7 @@ def quick_overlap_check(monkeypatch, request):
 
 
 def examples_for(**changes):
-    settings = Settings(**changes)
+    settings = make_settings(**changes)
     suite = open_suite(settings)
     return examples_of(suite, make_format(settings, suite), settings.mode)
 

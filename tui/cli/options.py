@@ -12,7 +12,7 @@ from .completion import FILES, FOLDERS, FORMATS, SUITES
 from .kinds import POSITIVE, Number, OneOf, Option, Prices
 
 if TYPE_CHECKING:
-    from goldcall.batch.conduct import RunOptions
+    from goldcall.settings import RunOptions
 
 GRID = ("model", "format")
 MODE = OneOf("teacher", "free")
@@ -106,15 +106,12 @@ def singly(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def settings_from(options: Mapping[str, Any]) -> Settings:
-    options = singly(options)
-    given = {key: value for key, value in options.items() if key in Settings.__struct_fields__ and value is not None}
-    groups = {*options["group"], *(f"level-{level}" for level in options["level"])}
-    return Settings(**given, groups=tuple(sorted(groups)))
+    return Settings.from_options(singly(options) | {"groups": options["group"]})
 
 
 def conduct_from(options: Mapping[str, Any], role_prices: Mapping[str, tuple[float, float] | None]) -> "RunOptions":
     from goldcall.agent import Price
-    from goldcall.batch.conduct import RunOptions
+    from goldcall.settings import RunOptions
 
     given = {str(each.name): value for each in CONDUCT if (value := options.get(str(each.name))) is not None}
     if "price" in given:

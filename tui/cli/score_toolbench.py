@@ -8,6 +8,7 @@ import click
 
 from goldcall.dialogues import FileError
 from goldcall.settings import Settings
+from goldcall.suites.stabletoolbench.options import ToolBenchOptions
 
 from .completion import FILES, MODELS
 from .kinds import POSITIVE, Number, Option, Prices
@@ -53,8 +54,10 @@ def run(files: Sequence[Path], given: Mapping[str, Any], as_json: bool) -> int:
     if not given["judge"] and (idle := [each for each in _NEED_A_JUDGE if given[str(each.name)] is not None]):
         raise click.UsageError(f"{idle[0].opts[0]} needs a --judge.")
     chosen = {key: given[key] for key in ("judge", "api_base", "rounds", "reference", "seed") if given[key]}
-    settings = Settings(suite=NAME, **chosen)
-    results = stb.read_results(files, None if settings.judge else settings.reference, settings.seed)
+    settings = Settings(suite=NAME).replace(**chosen)
+    results = stb.read_results(
+        files, None if settings.judge else settings.of(ToolBenchOptions).reference, settings.seed
+    )
     folder = Path(given["data"] or data_folder(NAME))
     scored = Files(results, stb.read_queries(folder) if given["data"] or folder.is_dir() else (), settings)
     if not settings.judge:
@@ -76,10 +79,10 @@ def _grading(results: "stb.Results", settings: Settings, given: Mapping[str, Any
     from goldcall.suites.stabletoolbench import data as stb
 
     reference = None
-    if settings.reference:
-        reference = stb.read_results([Path(settings.reference)], seed=settings.seed).solutions
+    if path := settings.of(ToolBenchOptions).reference:
+        reference = stb.read_results([Path(path)], seed=settings.seed).solutions
         if not reference:
-            raise FileError(settings.reference, "a reference must hold answers, raw or converted")
+            raise FileError(path, "a reference must hold answers, raw or converted")
     return Grading(results.solutions, reference, settings, conduct_from(given, {"judge": given["judge_price"]}))
 
 

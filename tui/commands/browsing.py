@@ -6,8 +6,9 @@ import dataclasses
 from msgspec.structs import replace
 
 from goldcall.dialogues import UserError
+from goldcall.options import Trait
 from goldcall.runs import new_name
-from goldcall.settings import ADDRESSES
+from goldcall.settings import option_names
 from goldcall.store import list_runs
 from goldcall.suites import Suite
 
@@ -31,7 +32,7 @@ async def open_run(bench: Workbench, name: str) -> Browser:
     browser = await asyncio.to_thread(Browser, name, bench.data)
     await bench.move_to(browser.settings, browser.suite, browser.header.template)
     bench.browser = browser
-    if addresses := dict.fromkeys(filter(None, (getattr(browser.settings, key) for key in ADDRESSES))):
+    if addresses := dict.fromkeys(filter(None, map(browser.settings.to_flat().get, option_names(Trait.ADDRESS)))):
         bench.front.tell(f"Further steps would go, with your keys, to the run's server: {', '.join(addresses)}")
     return browser
 

@@ -4,8 +4,6 @@ import asyncio
 import itertools
 import re
 
-import msgspec
-
 from goldcall.agent import Template
 from goldcall.agents import FORMATS
 from goldcall.dialogues import UserError
@@ -80,11 +78,10 @@ async def command(bench: Workbench, _: str) -> None:
 
 def reproducing(settings: Settings) -> str:
     """The command that runs these settings as a batch."""
-    words, defaults = ["goldcall", "--batch"], Settings()
-    given = msgspec.structs.asdict(settings)
-    del given["servers"]  # a stored run's own record, which no option names
+    words, defaults = ["goldcall", "--batch"], Settings().to_flat()
+    given = settings.to_flat()
     for name, value in given.items():
-        if value == getattr(defaults, name) and name not in ("suite", "model", "format", "mode"):
+        if value == defaults[name] and name not in ("suite", "model", "format", "mode"):
             continue
         flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
         for each in value if isinstance(value, tuple) else [value]:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from goldcall.agent import split_reasoning
 from goldcall.dialogues import Attempt, AuxiliaryCall, Usage
+from goldcall.suites.stabletoolbench.options import ToolBenchOptions
 
 from ..bench.workbench import Workbench
 from . import verdicts
@@ -36,7 +37,7 @@ def _judged(bench: Workbench, marks: dict[str, list[float]]) -> Iterator[Text]:
     yield heading(f"SoPR {sopr} · FAC {fac}")
     if "sowr" in marks:
         outcome = "Won" if marks["sowr"][0] else "Tied" if marks["sowr_tie"][0] else "Lost"
-        yield one_line(f"{outcome} against {bench.settings.reference}")
+        yield one_line(f"{outcome} against {bench.settings.of(ToolBenchOptions).reference}")
     yield one_line(f"Judge {bench.settings.judge} (/judge)")
 
 

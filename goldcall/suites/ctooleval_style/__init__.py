@@ -9,6 +9,7 @@ from goldcall.dialogues import CLOCK, CTOOLEVAL_STYLE, UserError, read_clock
 from ...settings import Settings
 from .._own import load_files
 from .._suite import Suite
+from .options import CToolEvalOptions
 from .suite import CToolEval
 from .tasks import as_task
 
@@ -35,7 +36,7 @@ def adopt(suite: Suite, settings: Settings) -> CToolEval:
 
 
 def _assembled(suite: Suite, settings: Settings, material: str, note: str) -> CToolEval:
-    if settings.retrieve and settings.search == "off":
+    if settings.of(CToolEvalOptions).retrieve and settings.search == "off":
         raise UserError("--retrieve offers what search finds, so it cannot go with --search off.")
     tasks = [as_task(dialogue, suite.toolset(dialogue), suite.name) for dialogue in suite.dialogues]
     return CToolEval(

@@ -20,6 +20,7 @@ from .._recorded import as_live
 from .._suite import Suite
 from .completion import Completion, completion, final_answer, live_probes, readings_of, references
 from .judge import grading_request, read_grade
+from .options import CToolEvalOptions
 from .tasks import expected, is_task, query
 from .tool_matching import gold_calls, matched_by_name, matches
 
@@ -40,7 +41,7 @@ class CToolEval(Suite):
 
     def offering(self, settings: Settings) -> "CToolEval":
         """A dialogue that offers API Search keeps its own APIs, since there the model does the retrieving."""
-        count, ranked, dialogues = settings.retrieve or _RETRIEVED, {}, []
+        count, ranked, dialogues = settings.of(CToolEvalOptions).retrieve or _RETRIEVED, {}, []
         for each in self.dialogues:
             if SEARCH in each.tools or not is_task(each):
                 dialogues.append(each)
@@ -126,7 +127,9 @@ class CToolEval(Suite):
         if self.clock:
             notes.append(f"The clock stood at {self.clock}; --clock repeats it.")
         if self.ranked:
-            notes.append(f"Each query was offered search's top {settings.retrieve or _RETRIEVED} APIs.")
+            notes.append(
+                f"Each query was offered search's top {settings.of(CToolEvalOptions).retrieve or _RETRIEVED} APIs."
+            )
         if settings.search == "off":
             notes.append("Each query was handed its gold APIs.")
         if settings.mode == "teacher":

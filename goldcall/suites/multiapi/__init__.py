@@ -8,6 +8,7 @@ from goldcall.store import data_folder
 from ...settings import Settings
 from .._editions import changed_note
 from .building import adopt, from_prompts
+from .options import MultiApiOptions
 from .suite import MultiApi
 
 __all__ = ["MultiApi", "adopt", "from_prompts", "load"]
@@ -23,8 +24,8 @@ def load(settings: Settings) -> MultiApi:
     folder = _folder(settings.data)
     functions = multiapi.read_catalogue(folder)
     changed = altered("multiapi", folder)
-    if settings.prompts or (folder / _AUTHORS_PROMPTS).exists():
-        path = Path(settings.prompts or folder / _AUTHORS_PROMPTS)
+    if settings.of(MultiApiOptions).prompts or (folder / _AUTHORS_PROMPTS).exists():
+        path = Path(settings.of(MultiApiOptions).prompts or folder / _AUTHORS_PROMPTS)
         changed = [each for each in changed if each != multiapi.STAND_INS]
         material = f"prompts of {path.name}"
         note = "The groups, the kinds of argument and the measures' settings are ours: do not compare with the paper."

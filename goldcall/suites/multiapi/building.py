@@ -13,6 +13,7 @@ from ...settings import Settings
 from .._suite import Suite
 from .levels import Similarity
 from .offering import deal, in_group
+from .options import MultiApiOptions
 from .pairing import function_calls
 from .stubs import DOMAINS, WORLD, in_stub_world, stub_world
 from .suite import MultiApi
@@ -33,9 +34,9 @@ class _Expects(Struct, forbid_unknown_fields=True):
 def from_prompts(
     name: str, functions: Mapping[str, multiapi.Function], path: Path, settings: Settings, material: str, note: str
 ) -> MultiApi:
-    prompts = multiapi.read_prompts(path, functions, settings.field)
-    kept = [each for each in prompts.dialogues if (len(each.calls) > 1) == settings.sequences]
-    if not kept and settings.sequences:
+    prompts = multiapi.read_prompts(path, functions, settings.of(MultiApiOptions).field)
+    kept = [each for each in prompts.dialogues if (len(each.calls) > 1) == settings.of(MultiApiOptions).sequences]
+    if not kept and settings.of(MultiApiOptions).sequences:
         raise FileError(path, "no prompt here has two calls, which --sequences needs; multiapi-style has some")
     if not kept:
         raise FileError(path, "every prompt here has several calls; add --sequences")
@@ -69,9 +70,11 @@ def _undeclared(dialogues: Sequence[Dialogue], functions: Mapping[str, multiapi.
 
 def adopt(suite: Suite, settings: Settings) -> MultiApi:
     """A user's own dialogues, scored at the four levels."""
-    if settings.prompts or settings.field:
+    if settings.of(MultiApiOptions).prompts or settings.of(MultiApiOptions).field:
         raise UserError("--prompts and --field are for --suite multiapi and multiapi-style.")
-    kept = [each for each in suite.dialogues if len(function_calls(each)) > 1 or not settings.sequences]
+    kept = [
+        each for each in suite.dialogues if len(function_calls(each)) > 1 or not settings.of(MultiApiOptions).sequences
+    ]
     if not kept:
         raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
     plain = Suite(name=suite.name, dialogues=kept, toolsets=suite.toolsets)
@@ -85,16 +88,16 @@ def _has_latitude(dialogue: Dialogue) -> bool:
 
 
 def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]) -> MultiApi:
-    if settings.offer == "search" and settings.search == "off":
+    if settings.of(MultiApiOptions).offer == "search" and settings.search == "off":
         raise UserError("--offer search needs API Search: --search off would hand over the right function alone.")
-    if settings.offer == "search" and (settings.group_size or settings.seed):
+    if settings.of(MultiApiOptions).offer == "search" and (settings.of(MultiApiOptions).group_size or settings.seed):
         raise UserError("--offer search deals no groups, so it has no use for --group-size or --seed.")
-    if settings.similarity_model and not settings.similarity:
+    if settings.of(MultiApiOptions).similarity_model and not settings.of(MultiApiOptions).similarity:
         raise UserError("--similarity-model needs --similarity.")
     used = {each.toolset: suite.toolset(each) for each in suite.dialogues}
     named = _named_domains(suite)
     dealt = {
-        key: deal(toolset.apis.keys() - {SEARCH}, settings.group_size or _GROUP_SIZE, settings.seed)
+        key: deal(toolset.apis.keys() - {SEARCH}, settings.of(MultiApiOptions).group_size or _GROUP_SIZE, settings.seed)
         for key, toolset in used.items()
     }
     dialogues = [_offered(each, dealt[each.toolset], settings) for each in suite.dialogues]
@@ -114,11 +117,15 @@ def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]
 
 def _offered(dialogue: Dialogue, groups: Sequence[Sequence[str]], settings: Settings) -> Dialogue:
     """A user's own list of APIs stands, unless it leaves nothing to choose."""
-    if settings.offer == "search":  # `MultiApi.offering` sees to it, once the retriever is chosen
+    if settings.of(MultiApiOptions).offer == "search":  # `MultiApi.offering` sees to it, once the retriever is chosen
         return dialogue
     called = {call.name for call in dialogue.calls}
     has_choice = not set(dialogue.tools) <= called or SEARCH in {*called, *dialogue.tools}
-    return dialogue if has_choice and settings.search != "off" and not settings.offer else in_group(dialogue, groups)
+    return (
+        dialogue
+        if has_choice and settings.search != "off" and not settings.of(MultiApiOptions).offer
+        else in_group(dialogue, groups)
+    )
 
 
 def _named_domains(suite: Suite) -> dict[str, str]:
@@ -151,24 +158,24 @@ def _domains(toolset: Toolset, named: Mapping[str, str]) -> dict[str, str]:
 
 
 def _similarity(settings: Settings) -> tuple[Similarity | None, str]:
-    if not settings.similarity:
+    if not settings.of(MultiApiOptions).similarity:
         return None, "concept_cosine is not available: it needs --similarity and the embeddings extra."
     if not Cosine.installed():
         return None, "concept_cosine is not available: it needs the embeddings extra, which is not installed."
-    cosine = Cosine(settings.similarity_model)
+    cosine = Cosine(settings.of(MultiApiOptions).similarity_model)
     return cosine, f"concept_cosine is by {cosine.model}."
 
 
 def _protocol(settings: Settings, dialogues: Sequence[Dialogue], grouped: bool) -> Iterator[str]:
-    if settings.offer == "search" and settings.mode == "teacher":
+    if settings.of(MultiApiOptions).offer == "search" and settings.mode == "teacher":
         yield "Teacher-forced, a function is chosen after gold's search for the user's words, which may miss it."
     elif grouped:
-        size = settings.group_size or _GROUP_SIZE
+        size = settings.of(MultiApiOptions).group_size or _GROUP_SIZE
         yield f"Functions are offered in groups of at most {size}, dealt with seed {settings.seed}."
     switches = {
-        "in-context examples": settings.in_context,
-        "domain descriptions": settings.domain_descriptions,
-        "sequences, scored per step": settings.sequences,
+        "in-context examples": settings.of(MultiApiOptions).in_context,
+        "domain descriptions": settings.of(MultiApiOptions).domain_descriptions,
+        "sequences, scored per step": settings.of(MultiApiOptions).sequences,
     }
     if on := [name for name, chosen in switches.items() if chosen]:
         yield f"Variants: {'; '.join(on)}."

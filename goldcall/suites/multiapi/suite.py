@@ -28,6 +28,7 @@ from ...settings import Settings
 from .._suite import Suite
 from .levels import ARGUMENT_METRICS, CONCEPTS, Levels, Similarity, grade
 from .offering import behind_search
+from .options import MultiApiOptions
 from .pairing import due_at, function_calls, gold_of_exchange, is_search, pairs, tries, turns_of_exchange
 from .variants import domain_guide, samples
 from .verdicts import LEVELS, levels_passed, verdict_on
@@ -56,7 +57,7 @@ class MultiApi(Suite):
         return bool(function_calls(dialogue)) or (not dialogue.calls and self.settings.mode == "free")
 
     def offering(self, settings: Settings) -> "MultiApi":
-        if settings.offer != "search":
+        if settings.of(MultiApiOptions).offer != "search":
             return self
         return dataclasses.replace(self, dialogues=[behind_search(each, self.toolset(each)) for each in self.dialogues])
 
@@ -74,13 +75,17 @@ class MultiApi(Suite):
 
     def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
         """Whether the model calls at all is the first level, so it is never told that a call is due."""
-        guide = domain_guide(self.domains[dialogue.toolset]) if self.settings.domain_descriptions else ""
+        guide = (
+            domain_guide(self.domains[dialogue.toolset])
+            if self.settings.of(MultiApiOptions).domain_descriptions
+            else ""
+        )
         placeholders = _PLACEHOLDERS * (dialogue.expects.get("arguments") is False)
         framed = super().framed(observation, dialogue)
         return replace(
             framed,
             wants="either" if observation.wants == "call" else observation.wants,
-            samples=(samples(),) if self.settings.in_context else (),
+            samples=(samples(),) if self.settings.of(MultiApiOptions).in_context else (),
             guidance="\n\n".join(filter(None, [framed.guidance, guide, placeholders])),
         )
 

@@ -11,6 +11,7 @@ from . import data as stb
 from .files import Files, Graded
 from .judge import Judge, Rival, settled
 from .judged import ComparedToolBench, JudgedToolBench
+from .options import ToolBenchOptions
 from .suite import ToolBench
 from .web import Web
 
@@ -23,9 +24,9 @@ _WORLD = "pool"
 
 def load(settings: Settings) -> ToolBench:
     for option in ("rounds", "reference"):
-        if getattr(settings, option) and not settings.judge:
+        if getattr(settings.of(ToolBenchOptions), option) and not settings.judge:
             raise UserError(f"--{option} needs a --judge.")
-    if settings.open_domain and settings.search == "off":
+    if settings.of(ToolBenchOptions).open_domain and settings.search == "off":
         raise UserError("--open-domain offers what search finds, so it cannot go with --search off.")
     if not settings.data and not data_folder(_NAME).is_dir():
         raise UserError(
@@ -35,7 +36,13 @@ def load(settings: Settings) -> ToolBench:
     if not queries:
         raise UserError(f"{settings.data or data_folder(_NAME)} holds no query.")
     pool = Pool(stb.pool(queries))
-    kind = ComparedToolBench if settings.reference else JudgedToolBench if settings.judge else ToolBench
+    kind = (
+        ComparedToolBench
+        if settings.of(ToolBenchOptions).reference
+        else JudgedToolBench
+        if settings.judge
+        else ToolBench
+    )
     return kind(
         name=_NAME,
         dialogues=[_dialogue(query) for query in queries],

@@ -14,6 +14,7 @@ from ...settings import Settings
 from . import data as stb
 from .judge import judge_notes
 from .marks import AVERAGED, judged_counts, judged_marks, pass_marks, relevant_marks, win_marks
+from .options import ToolBenchOptions
 
 _ALL_IDS = "_all_ids"
 _AS_THE_ORIGINAL = 12  # decimals, so that the scores of its own label files can be checked against its own
@@ -45,12 +46,14 @@ class Files:
         self._group = {id_: self._queries[id_].group if queries else results.group(id_) for id_ in results.files}
         present = {*self._group.values()} - {""}
         self._groups = [*dict.fromkeys(each for each in (*stb.GROUPS, *self._group.values()) if each in present)]
-        self._rounds = settings.rounds or 1 + max((at for each in results.labels.values() for at in each), default=0)
+        self._rounds = settings.of(ToolBenchOptions).rounds or 1 + max(
+            (at for each in results.labels.values() for at in each), default=0
+        )
         if settings.judge and (results.labels or results.votes):
             raise UserError("Label files are judged already. Give --judge the answer files alone.")
-        if settings.reference and not (settings.judge or results.votes):
+        if settings.of(ToolBenchOptions).reference and not (settings.judge or results.votes):
             raise UserError("--reference needs a --judge to compare answers, or preference labels to name a side of.")
-        if settings.rounds and not (settings.judge or results.labels):
+        if settings.of(ToolBenchOptions).rounds and not (settings.judge or results.labels):
             raise UserError("--rounds needs a --judge, or pass labels.")
 
     def summary(self, graded: Graded | None = None) -> Summary:

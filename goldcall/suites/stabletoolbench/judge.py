@@ -11,6 +11,7 @@ from ...scoring.judge import choice_grammar, read_choice
 from ...settings import Settings
 from . import data as stb
 from .labels import WORTH, majority
+from .options import ToolBenchOptions
 
 Side = Literal["reference", "candidate"]
 T = TypeVar("T", bound=str)
@@ -124,11 +125,15 @@ def judge_notes(settings: Settings) -> list[str]:
         f"Judged by {settings.judge} in {rounds} round{'s' * (rounds > 1)}, with goldcall's own prompts: the scores "
         "are not comparable with the published ones. An unreadable judgement is in no score."
     )
-    return [judged, *[f"SoWR is against {settings.reference}. A tie earns nothing."] * bool(settings.reference)]
+    return [
+        judged,
+        *[f"SoWR is against {settings.of(ToolBenchOptions).reference}. A tie earns nothing."]
+        * bool(settings.of(ToolBenchOptions).reference),
+    ]
 
 
 def _rounds(settings: Settings) -> range:
-    return range(settings.rounds or _ROUNDS)
+    return range(settings.of(ToolBenchOptions).rounds or _ROUNDS)
 
 
 def _described(solution: stb.Solution) -> str:

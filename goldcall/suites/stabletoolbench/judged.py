@@ -8,6 +8,7 @@ from goldcall.dialogues import Episode, UserError
 
 from ...consulting import Ask
 from .judge import Judge, Rival, judge_notes, settled
+from .options import ToolBenchOptions
 from .suite import ToolBench
 
 
@@ -46,7 +47,7 @@ class ComparedToolBench(JudgedToolBench):
         from ...batch.stored import StoredRun  # these open suites themselves
         from ...runs import stored_run
 
-        name = str(self.settings.reference)
+        name = str(self.settings.of(ToolBenchOptions).reference)
         _, made = stored_run(name)
         if made.suite != self.name:
             raise UserError(f"The reference {name} is a run of {made.suite}, not of {self.name}.")

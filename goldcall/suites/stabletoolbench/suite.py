@@ -32,6 +32,7 @@ from ...settings import Settings
 from .._suite import Suite
 from . import data as stb
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
+from .options import ToolBenchOptions
 from .solutions import ending, reported, solution
 from .web import AskRole, Web, finish
 
@@ -63,7 +64,7 @@ class ToolBench(Suite):
         return list(dict.fromkeys(dialogue.group for dialogue in self.dialogues))
 
     def offering(self, settings: Settings) -> "ToolBench":
-        if not settings.open_domain:
+        if not settings.of(ToolBenchOptions).open_domain:
             return self
         return dataclasses.replace(self, dialogues=[replace(each, tools=self._found(each)) for each in self.dialogues])
 
@@ -129,12 +130,16 @@ class ToolBench(Suite):
         settings = self.settings
         notes = [f"Calls that the cache lacked were simulated by {settings.simulator}."]
         if not settings.simulator:
-            notes = ["With no --simulator, a call that the cache lacked got an error."] * (not settings.real_server)
-        if settings.down:
-            notes.append(f"A share of {settings.down:g} of the APIs was down (seed {settings.seed}).")
+            notes = ["With no --simulator, a call that the cache lacked got an error."] * (
+                not settings.of(ToolBenchOptions).real_server
+            )
+        if settings.of(ToolBenchOptions).down:
+            notes.append(
+                f"A share of {settings.of(ToolBenchOptions).down:g} of the APIs was down (seed {settings.seed})."
+            )
         if settings.strategy != "dfs" and (settings.tries or 1) > 1 and not settings.temperature:
             notes.append("At temperature 0 a fresh attempt will mostly repeat the last. Raise --temperature.")
-        if settings.open_domain:
+        if settings.of(ToolBenchOptions).open_domain:
             notes.append(f"Open domain: each query was offered the top {_RETRIEVED} of {len(self.pool.apis):,} APIs.")
         return [*notes, *self._judging()]
 
@@ -158,11 +163,11 @@ class ToolBench(Suite):
     def _own(self, dialogue: Dialogue) -> dict[str, WebApi]:
         """The query's own APIs, whose names may belong to others in the pool."""
         query = self.queries.get(dialogue.id)
-        return stb.by_function(query.apis) if query and not self.settings.open_domain else {}
+        return stb.by_function(query.apis) if query and not self.settings.of(ToolBenchOptions).open_domain else {}
 
     def _relevant(self, dialogue: Dialogue) -> set[str]:
         apis = self.queries[dialogue.id].relevant if dialogue.id in self.queries else ()
-        return {self.pool.name(api) if self.settings.open_domain else api.function for api in apis}
+        return {self.pool.name(api) if self.settings.of(ToolBenchOptions).open_domain else api.function for api in apis}
 
     def _selected(self, dialogue: Dialogue, called: str) -> str | None:
         if SEARCH in dialogue.tools and called in self.pool.apis:  # a chat may call whatever it finds

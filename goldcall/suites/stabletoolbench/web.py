@@ -15,6 +15,7 @@ from goldcall.store import home
 
 from ...settings import Settings
 from . import data as stb
+from .options import ToolBenchOptions
 
 AskRole = Callable[[str, Request], Awaitable[Reply]]
 
@@ -33,24 +34,28 @@ class Web:
 
     def __init__(self, settings: Settings, pool: Pool) -> None:
         self._settings, self._pool = settings, pool
-        self._tools = Path(settings.tools_dir) if settings.tools_dir else None
+        self._tools = Path(tools) if (tools := settings.of(ToolBenchOptions).tools_dir) else None
         self._about = cache(pool.manuals(self._tools).about)
 
     @cached_property
     def server(self) -> VirtualServer:
         settings = self._settings
         folder = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "tool_response_cache"
-        if settings.cache_dir and not folder.exists() and not (settings.simulator or settings.real_server):
+        if (
+            settings.cache_dir
+            and not folder.exists()
+            and not (settings.simulator or settings.of(ToolBenchOptions).real_server)
+        ):
             raise FileError(folder, "there is no such cache, and no --simulator to fill one")
         return VirtualServer(
             folder,
             self._tools,
             apis=self._pool.apis.values(),
             ask=_simulator if settings.simulator else None,
-            real=RealServer(settings.real_server, os.environ.get("TOOLBENCH_KEY", "").strip())
-            if settings.real_server
+            real=RealServer(address, os.environ.get("TOOLBENCH_KEY", "").strip())
+            if (address := settings.of(ToolBenchOptions).real_server)
             else None,
-            down=settings.down,
+            down=settings.of(ToolBenchOptions).down,
             seed=settings.seed,
         )
 

@@ -1,0 +1,66 @@
+"""The options of MultiAPI and of its method."""
+
+from typing import Annotated, ClassVar, Literal
+
+from ...options import BenchmarkOptions, Option, Trait
+
+_AFTER = "edit_arguments"
+
+
+class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
+    used_by: ClassVar[str] = "multiapi, multiapi-style and --method multiapi"
+
+    offer: Annotated[
+        Literal["groups", "search"] | None,
+        Option(
+            "A seeded group of functions (the default), or API Search over the whole catalogue.",
+            traits=Trait.SHAPES_DIALOGUES,
+            stored_after=_AFTER,
+        ),
+    ] = None
+    group_size: Annotated[
+        int | None,
+        Option(
+            "The most functions in a group; default 25.",
+            metavar="N",
+            min=1,
+            traits=Trait.SHAPES_DIALOGUES,
+            stored_after=_AFTER,
+        ),
+    ] = None
+    prompts: Annotated[
+        str | None,
+        Option(
+            "Prompts to use in place of the suite's.",
+            metavar="FILE",
+            traits=Trait.PATH | Trait.MAY_MOVE,
+            stored_after=_AFTER,
+        ),
+    ] = None
+    field: Annotated[
+        tuple[str, ...],
+        Option("Name a field of that file; may be repeated.", metavar="ROLE=FIELD", stored_after=_AFTER),
+    ] = ()
+    in_context: Annotated[bool, Option("Add a sample instruction and call for each domain.", stored_after=_AFTER)] = (
+        False
+    )
+    domain_descriptions: Annotated[bool, Option("Say in the prompt what each domain does.", stored_after=_AFTER)] = (
+        False
+    )
+    sequences: Annotated[bool, Option("Run the two-step tasks, scored per step.", stored_after=_AFTER)] = False
+    similarity: Annotated[
+        bool,
+        Option("Also score concept arguments by embeddings (an extra).", traits=Trait.MAY_CHANGE, stored_after=_AFTER),
+    ] = False
+    similarity_model: Annotated[
+        str | None,
+        Option(
+            "The embedding model for --similarity. Default: all-MiniLM-L6-v2.",
+            metavar="NAME",
+            traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
+            stored_after=_AFTER,
+        ),
+    ] = None
+
+    def score_key(self) -> str:
+        return f"similarity={self.similarity_model or True}" if self.similarity else ""
