@@ -1,17 +1,13 @@
 """Who acts: models, prompt formats and the loop."""
 
-from .diagnosis import Cause, diagnose
+from .diagnose import Cause, diagnose
+from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
 from .formats.bracket import write_call
-from .formats.build import from_template, syntax_of
-from .formats.examples import MAX_EXAMPLES
-from .formats.format import Format, is_overlong, with_thoughts
-from .formats.grammar.turns import has_grammar
-from .formats.jinja import MAX_TEMPLATE_BYTES, JinjaProgram
-from .formats.paper import PaperFormat
-from .formats.syntaxes import READERS
-from .formats.template import BUILT_IN, Template, built_in
-from .formats.text import TextFormat, read_reply
-from .formats.walk import split_reasoning
+from .formats.chat import MAX_EXAMPLES
+from .formats.grammar import has_grammar
+from .formats.parse import flag_hallucinated_result, split_reasoning
+from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
+from .formats.text import TextFormat, from_template
 from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
 from .history import calls_in, exchanges, finished, history, hits, positions, target
 from .ledger import Caller, Effect, Ledger, Place, Rollback
@@ -67,7 +63,6 @@ __all__ = [
     "Observation",
     "OutOfRetries",
     "Outside",
-    "PaperFormat",
     "Place",
     "Price",
     "ProviderModel",
@@ -82,7 +77,7 @@ __all__ = [
     "advance",
     "answers",
     "backtracked",
-    "built_in",
+    "built_in_template",
     "calls_in",
     "diagnose",
     "dropped_at",
@@ -91,6 +86,7 @@ __all__ = [
     "exchanges",
     "exhausted",
     "finished",
+    "flag_hallucinated_result",
     "from_template",
     "gives_up",
     "grown",
@@ -101,6 +97,7 @@ __all__ = [
     "is_overlong",
     "judge_again",
     "listed_price",
+    "merge_assistant_turns",
     "no_caller",
     "observe",
     "play",
@@ -111,12 +108,10 @@ __all__ = [
     "sandbox_before",
     "scrub",
     "split_reasoning",
-    "syntax_of",
     "target",
     "trail_of",
     "tries",
     "usable_models",
     "with_fresh_values",
-    "with_thoughts",
     "write_call",
 ]

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, ArgumentEdit, AssistantMessage, Call, Episode, ParseError, ToolCalls, UserTurn
 
-from .formats.format import Format
-from .formats.jinja import to_json
+from .formats.base import Format
 from .formats.shortening import shortened
+from .formats.template import to_json
 from .view import Observation
 
 _BRIEF = (

@@ -22,10 +22,10 @@ from goldcall.dialogues import (
 )
 
 from .editor import editable, edited, editor_view
+from .formats.base import Format, is_overlong
 from .formats.build import syntax_of
-from .formats.format import Format, is_overlong
 from .formats.grammar import grammar_for
-from .formats.walk import OVERLONG
+from .formats.parse import OVERLONG
 from .history import history, hits, target
 from .models.base import Emit, Model, Streamed, TooLong
 from .outside import Outside, pending_key

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Attempt, Episode, ParseError, Tool, ToolCalls, UserTurn
 
-from .formats.jinja import to_json
+from .formats.template import to_json
 
 GIVE_UP = Tool(
     "GiveUp",

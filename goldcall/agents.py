@@ -18,7 +18,7 @@ from goldcall.agent import (
     Observation,
     ProviderModel,
     Template,
-    built_in,
+    built_in_template,
     from_template,
     has_grammar,
 )
@@ -75,7 +75,7 @@ def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
 
 def _template(name: str) -> Template:
     if name in BUILT_IN:
-        return built_in(name)
+        return built_in_template(name)
     if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on too long a name)
         saved = saved_formats()
         if name in saved:

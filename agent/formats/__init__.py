@@ -1,1 +1,1 @@
-"""Prompt formats: how a view becomes a request, and a reply a turn."""
+"""Prompt formats: how an observation becomes a request, and a reply becomes a turn."""

@@ -1,4 +1,4 @@
-"""API-Bank's syntax: `[Name(key='value')]`."""
+"""The bracket syntax, which API-Bank introduced: `[Name(key='value')]`."""
 
 import json
 import re
@@ -7,27 +7,27 @@ from typing import Any
 
 from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, ParseError, Scanner, ToolCalls
 
-from .walk import Found, Syntax, defuse, write_reply
+from .parse import Found, Parser, escape_labels, write_message
 
-# A name holds a letter, so `[2(3+4)]` is prose. The second choice is a call that lacks its name.
+# A name holds a letter, so `[2(3+4)]` is not a call. The second alternative is a call that lacks its name.
 _OPENING = rf"\[(?:\s*+(?![\d.\-]*+\(){NAME_PATTERN}(?=\()|(?=\(\s*+{NAME_PATTERN}\s*+=))"
-# Chinese prose is full of such marks, as in `【提示（重要）】`, so with them it takes more to be a call.
+# Full-width brackets are common in Chinese text, as in `【提示（重要）】`, so with them the pattern is stricter.
 _OPENING += rf"|[\[［【]\s*+[A-Za-z_][A-Za-z0-9_.\-]*+(?=[(（]\s*+(?:[)）]|{NAME_PATTERN}\s*+[=＝]))"
 _CALL_OPENING = re.compile(_OPENING)
 _BRACKETS = re.compile(rf"{_OPENING}|\)\]")
 _NAME = re.compile(NAME_PATTERN)
-# API-Bank's reader knows no escapes, so a backslash that cannot be taken for one is left single.
+# API-Bank's parser knows no escapes, so a backslash that cannot be taken for one is left single.
 _NEEDS_ESCAPE = re.compile(r"\\(?![ c-eg-mo-qswyzA-TV-Z])|[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
 
 
 def _find(text: str, at: int) -> Found:
     scanner = Scanner(text, at + 1)
-    calls = tuple(_call(scanner) for _ in scanner.items("]"))
+    calls = tuple(_read_call(scanner) for _ in scanner.items("]"))
     return Found(scanner.at, calls)
 
 
-def _call(scanner: Scanner) -> Call:
+def _read_call(scanner: Scanner) -> Call:
     name = scanner.name()
     if not name:
         raise scanner.expected("the name of an API")
@@ -36,49 +36,49 @@ def _call(scanner: Scanner) -> Call:
     return Call(name, scanner.keywords())
 
 
-_SYNTAX = Syntax(_OPENING, lambda text: partial(_find, text), "[ApiName(key='value', count=2)]")
+_PARSER = Parser(_OPENING, lambda text: partial(_find, text), "[ApiName(key='value', count=2)]")
 
 
 def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
-    return _SYNTAX.read(text)
+    return _PARSER.read(text)
 
 
 def write(turn: ToolCalls | AssistantMessage, quote_decimals: bool = False) -> str:
-    thought = _prose(turn.thought)
+    thought = _escape_calls(turn.thought)
     if isinstance(turn, AssistantMessage):
-        return write_reply(_prose(turn.text), thought)
+        return write_message(_escape_calls(turn.text), thought)
     return "\n".join(filter(None, [thought, *(write_call(call, quote_decimals) for call in turn.calls)]))
 
 
 def write_call(call: Call, quote_decimals: bool = False) -> str:
-    """One line, from which API-Bank's own reader gets the same values wherever it can.
+    """Write a call on one line, from which API-Bank's own parser gets the same values wherever it can.
 
-    That reader cuts a bare decimal at its point; `quote_decimals` gets it through, as a string.
+    That parser reads an unquoted 1.5 as 1; `quote_decimals` writes decimals as strings, which it reads whole.
     """
     arguments = (
-        f"{_key(key)}={_literal(str(value) if quote_decimals and isinstance(value, float) else value)}"
+        f"{write_keyword(key)}={_write_literal(str(value) if quote_decimals and isinstance(value, float) else value)}"
         for key, value in call.arguments.items()
     )
     return f"[{call.name}({', '.join(arguments)})]"
 
 
-def _key(key: str) -> str:
+def write_keyword(key: str) -> str:
     return key if _NAME.fullmatch(key) else json.dumps(key, ensure_ascii=False)
 
 
-def _literal(value: Any) -> str:
+def _write_literal(value: Any) -> str:
     if isinstance(value, str):
         body = _NEEDS_ESCAPE.sub(lambda mark: _ESCAPES.get(mark[0], f"\\u{ord(mark[0]):04x}"), value)
         return f'"{body}"' if "'" in body and '"' not in body else "'" + body.replace("'", "\\'") + "'"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_write_literal(key)}: {_write_literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_literal, value)) + "]"
+        return "[" + ", ".join(map(_write_literal, value)) + "]"
     return repr(value)
 
 
-def _prose(text: str) -> str:
-    """Text in which a quoted call has lost its brackets."""
+def _escape_calls(text: str) -> str:
+    """Drop the brackets of any call that free text quotes, so that it is not parsed as a call."""
     unclosed = 0
 
     def drop(mark: re.Match[str]) -> str:
@@ -89,5 +89,5 @@ def _prose(text: str) -> str:
         kept, unclosed = ")" if unclosed else ")]", max(unclosed - 1, 0)
         return kept
 
-    # Dropping a bracket can join an outer one to the name, as in `[[A(`; a space parts those for good.
-    return defuse(_CALL_OPENING.sub(r"\g<0> ", _BRACKETS.sub(drop, text)))
+    # Dropping a bracket can join an outer one to the name, as in `[[A(`; a space keeps them apart.
+    return escape_labels(_CALL_OPENING.sub(r"\g<0> ", _BRACKETS.sub(drop, text)))

@@ -1,89 +1,162 @@
-"""The layout that text and native formats share: a system message, the examples, the history and a cue."""
+"""The message layout that text and native formats share: a system message, few-shot examples, the history and a cue.
+
+The examples are chat turns of their own, because small models copy an example that stands in the system prompt. Their
+tools are made up and belong to no suite, so they give no answer away.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, AssistantMessage, ParseError, Tool, ToolCalls, UserTurn, sanitize_text
+from goldcall.apis import describe
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Call,
+    ParseError,
+    Tool,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+    sanitize_text,
+)
 
 from ..view import Observation
-from .examples import worked_examples
-from .format import with_thoughts
-from .shortening import KEPT, shortened
-from .template import Template
+from .base import merge_assistant_turns
+from .template import Template, to_json
 
 Message = dict[str, Any]
-_Write = Callable[[ToolCalls | AssistantMessage], Iterable[Message]]
+_WriteTurn = Callable[[ToolCalls | AssistantMessage], Iterable[Message]]
+
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MAX_TURN = 50_000
+"""Characters in a turn's text, thought and calls. Results do not count."""
+_TRUNCATE_TO = 2000
+
+_EXAMPLES: list[dict[str, Any]] = [
+    {
+        "user": "Has my parcel left the depot? Its number is RX4471 and it's going to postcode 90402.",
+        "keywords": "track a parcel",
+        "about": "Says where a parcel is.",
+        "thought": "I have what the API needs.",
+        "call": Call("TrackParcel", {"number": "RX4471", "postcode": "90402"}),
+        "output": {"status": "out for delivery"},
+        "say": "Yes, your parcel is out for delivery.",
+    },
+    {
+        "user": "Please renew my library book, loan L-208, for 14 more days.",
+        "keywords": "renew a library loan",
+        "about": "Extends a library loan.",
+        "thought": "The user gave the loan and the number of days.",
+        "call": Call("RenewLoan", {"loan_id": "L-208", "days": 14}),
+        "output": "success",
+        "say": "Done: the loan runs for another 14 days.",
+    },
+    {
+        "user": "Get the sprinklers going on the lawn and the herb bed.",
+        "keywords": "water the garden",
+        "about": "Waters parts of the garden.",
+        "thought": "Two zones need water.",
+        "call": Call("StartSprinklers", {"zones": ["lawn", "herb bed"]}),
+        "output": {"minutes": 10},
+        "say": "The lawn and the herb bed will be watered for 10 minutes.",
+    },
+]
+MAX_EXAMPLES = len(_EXAMPLES)
+_SCHEMAS: dict[type, dict[str, Any]] = {
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    list: {"type": "array", "items": {"type": "string"}},
+}
 
 
-class Chat:
-    """Each conversation, an example too, opens with its own APIs. Given one list for all, SmolLM2 made up API names
-    on most steps, as the example seemed to do. It also leaves every request the same beginning, for prompt caches."""
+class ChatLayout:
+    """Builds the messages of a request.
+
+    Each conversation, examples included, opens with its own tool list. Given one list for all, SmolLM2 made up tool
+    names on most steps, as the example seemed to do. This also gives every request the same prefix, for prompt caches.
+    """
 
     def __init__(self, template: Template, examples: int) -> None:
-        self.template, self.examples = template, examples
-        self._openings = lru_cache(256)(self._opening_for)
-        self._worked = lru_cache(16)(self._worked_for)
+        self._template, self._examples = template, examples
+        self._cached_opening = lru_cache(256)(self._render_opening)
+        self._cached_examples = lru_cache(16)(self._write_built_in_examples)
 
-    def messages(self, observation: Observation, write: _Write) -> list[Message]:
-        """The messages for a view; `write` gives those of one of the assistant's turns, results included."""
-        clock = (
-            f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}."
-            if (now := observation.now)
-            else ""
-        )
-        system = "\n\n".join(filter(None, [self._opening(observation)[0], observation.guidance, clock]))
+    def messages(self, observation: Observation, write: _WriteTurn) -> list[Message]:
+        """`write` gives the messages of one assistant turn, its results included."""
+        now, year = observation.now, observation.year
+        clock = f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}." if now else ""
+        system = "\n\n".join(filter(None, [self._opening(observation).system, observation.guidance, clock]))
         messages: list[Message] = [{"role": "system", "content": system}]
-        cued = observation.wants != "either"
-        search = _Offer([each for each in observation.tools if each.name == SEARCH])
-        native = self.template.syntax == "native"
-        worked = self._worked_for if native else self._worked  # native calls take new ids from `write` in each request
-        messages += map(dict, worked(search, observation.year, write, cued and not native))
-        messages += self._shown(observation.samples, observation.year, write, cued and not native)
-        messages += self._conversation(observation, write, cued=False)
-        if cued:
+
+        teacher_forced = observation.wants != "either"
+        native = self._template.syntax == "native"
+        with_cues = teacher_forced and not native
+        search = _ToolsKey([tool for tool in observation.tools if tool.name == SEARCH])
+        # Native examples cannot be cached, because their calls take new ids from `write` in each request.
+        write_examples = self._write_built_in_examples if native else self._cached_examples
+        messages += write_examples(search, year, write, with_cues)
+        messages += self._write_examples(observation.samples, year, write, with_cues)
+
+        messages += self._write_conversation(observation, write, with_cues=False)
+        if teacher_forced:
             messages.append(self._cue(observation.wants, (*observation.tools, *observation.found)))
-        return [sendable(message) for message in _alternating(messages)]
+        # A model can write a lone surrogate as an escape, and no later request could then be encoded.
+        return list(encodable_data(_merge_same_role(messages)))
 
-    def _worked_for(self, search: "_Offer", year: int | None, write: _Write, cued: bool) -> list[Message]:
-        return list(self._shown(worked_examples(self.examples, next(iter(search.tools), None)), year, write, cued))
+    def _write_built_in_examples(
+        self, search: "_ToolsKey", year: int | None, write: _WriteTurn, with_cues: bool
+    ) -> list[Message]:
+        """If API Search is available, each example finds its tool first."""
+        examples = [
+            Observation(turns, (search.tools[0],), (tool,)) if search.tools else Observation(turns, (tool,))
+            for turns, tool in example_turns(bool(search.tools))[: self._examples]
+        ]
+        return list(self._write_examples(examples, year, write, with_cues))
 
-    def _shown(self, examples: Iterable[Observation], year: int | None, write: _Write, cued: bool) -> Iterator[Message]:
+    def _write_examples(
+        self, examples: Iterable[Observation], year: int | None, write: _WriteTurn, with_cues: bool
+    ) -> Iterator[Message]:
         for example in examples:
-            yield from self._conversation(replace(example, year=year), write, cued)
+            yield from self._write_conversation(replace(example, year=year), write, with_cues)
 
-    def _conversation(self, observation: Observation, write: _Write, cued: bool) -> Iterator[Message]:
-        """With `cued`, each of the assistant's turns follows its cue, which shows what a cue asks for."""
-        yield {"role": "user", "content": self._opening(observation)[1]}
-        for at, turn in enumerate(with_thoughts(observation.history)):
+    def _write_conversation(self, observation: Observation, write: _WriteTurn, with_cues: bool) -> Iterator[Message]:
+        """`with_cues` puts a cue before each assistant turn, which shows the model how to respond to one."""
+        yield {"role": "user", "content": self._opening(observation).tool_list}
+        for index, turn in enumerate(merge_assistant_turns(observation.history)):
             match turn:
                 case UserTurn():
                     yield {"role": "user", "content": turn.text}
                 case ParseError():
-                    yield {"role": "assistant", "content": turn.text[:KEPT]}
-                    yield {"role": "user", "content": self.template.unreadable(turn.reason)}
+                    yield {"role": "assistant", "content": turn.text[:_TRUNCATE_TO]}
+                    yield {"role": "user", "content": self._template.unreadable(turn.reason)}
                 case _:
-                    if cued:
-                        known = (*observation.tools, *observation.found) if at > 1 else observation.tools
+                    if with_cues:
+                        known = (*observation.tools, *observation.found) if index > 1 else observation.tools
                         yield self._cue("call" if isinstance(turn, ToolCalls) else "reply", known)
-                    yield from write(shortened(turn))
+                    yield from write(_truncate_turn(turn))
 
     def _cue(self, wants: str, tools: Sequence[Tool]) -> Message:
-        return {"role": "user", "content": self.template.cue(wants, tools)}
+        return {"role": "user", "content": self._template.cue(wants, tools)}
 
-    def _opening(self, observation: Observation) -> tuple[str, str]:
-        """The system message, and the list of APIs."""
-        return self._openings(_Offer(observation.tools), observation.year, self.examples + len(observation.samples))
+    def _opening(self, observation: Observation) -> "_Opening":
+        examples = self._examples + len(observation.samples)
+        return self._cached_opening(_ToolsKey(observation.tools), observation.year, examples)
 
-    def _opening_for(self, offer: "_Offer", year: int | None, examples: int) -> tuple[str, str]:
-        return self.template.system(offer.tools, year, examples), self.template.apis(offer.tools)
+    def _render_opening(self, key: "_ToolsKey", year: int | None, examples: int) -> "_Opening":
+        return _Opening(self._template.system(key.tools, year, examples), self._template.apis(key.tools))
 
 
-class _Offer:
-    """Tools as a cache's key. Their schemas cannot be hashed, and are slow to compare, so this goes by identity."""
+class _Opening(NamedTuple):
+    system: str
+    tool_list: str
+
+
+class _ToolsKey:
+    """Tools as a cache key. Schemas cannot be hashed and are slow to compare, so this compares the objects' ids."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self.tools, self._ids = tools, tuple(map(id, tools))
@@ -92,19 +165,10 @@ class _Offer:
         return hash(self._ids)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Offer) and self._ids == other._ids
+        return isinstance(other, _ToolsKey) and self._ids == other._ids
 
 
-def sendable(value: Any) -> Any:
-    """Half a surrogate pair, which a model can write as an escape, could not be encoded in any later request."""
-    if isinstance(value, str):
-        return sanitize_text(value)
-    if isinstance(value, dict):
-        return {sendable(key): sendable(item) for key, item in value.items()}
-    return [sendable(item) for item in value] if isinstance(value, list) else value
-
-
-def _alternating(messages: list[Message]) -> list[Message]:
+def _merge_same_role(messages: list[Message]) -> list[Message]:
     """Chat templates refuse two text turns in a row from one role, and Anthropic refuses empty text."""
     merged: list[Message] = []
     for message in messages:
@@ -116,3 +180,58 @@ def _alternating(messages: list[Message]) -> list[Message]:
         else:
             merged.append(message)
     return merged
+
+
+@cache
+def example_turns(search: bool) -> list[tuple[tuple[Turn, ...], Tool]]:
+    """Return the turns and the tool of each built-in few-shot example."""
+    examples = []
+    for example in _EXAMPLES:
+        turns: list[Turn] = [UserTurn(example["user"])]
+        tool = _example_tool(example["call"], example["about"])
+        if search:
+            call = Call(SEARCH, {"keywords": example["keywords"]})
+            turns.append(ToolCalls((call,), (ToolResult([describe(tool)]),), "I need an API for this."))
+        turns += [
+            ToolCalls((example["call"],), (ToolResult(example["output"]),), example["thought"]),
+            AssistantMessage(example["say"]),
+        ]
+        examples.append((tuple(turns), tool))
+    return examples
+
+
+def _example_tool(call: Call, description: str) -> Tool:
+    properties = {
+        name: _SCHEMAS[type(value)] | {"description": f"The {name.replace('_', ' ')}."}
+        for name, value in call.arguments.items()
+    }
+    return Tool(call.name, description, {"type": "object", "properties": properties, "required": list(properties)})
+
+
+def _truncate_turn(turn: ToolCalls | AssistantMessage) -> ToolCalls | AssistantMessage:
+    """Shorten a runaway turn. Sent whole, it would overflow the context and fail every later step."""
+    if isinstance(turn, AssistantMessage):
+        if len(turn.text) + len(turn.thought) <= _MAX_TURN:
+            return turn
+        return replace(turn, text=_truncate(turn.text), thought=_truncate(turn.thought))
+    size = sum(len(call.id) + len(call.name) + len(to_json(call.arguments)) for call in turn.calls)
+    if size + len(turn.thought) <= _MAX_TURN:
+        return turn
+    calls, results = tuple(map(_truncate_call, turn.calls)), tuple(map(_truncate_result, turn.results))
+    return replace(turn, calls=calls, results=results, thought=_truncate(turn.thought))
+
+
+def _truncate_call(call: Call) -> Call:
+    text = to_json(call.arguments)
+    arguments = call.arguments if len(text) <= _TRUNCATE_TO else {"shortened": _truncate(text)}
+    return Call(call.name[:_TRUNCATE_TO], arguments, call.id if len(call.id) <= _TRUNCATE_TO else "")
+
+
+def _truncate_result(result: ToolResult) -> ToolResult:
+    """A result may quote the runaway call."""
+    output = result.output if len(text := to_json(result.output)) <= _MAX_TURN else _truncate(text)
+    return replace(result, output=output, error=result.error and _truncate(result.error), shown=_truncate(result.shown))
+
+
+def _truncate(text: str) -> str:
+    return text if len(text) <= _TRUNCATE_TO else f"{text[:_TRUNCATE_TO]}…"

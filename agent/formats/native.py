@@ -1,4 +1,4 @@
-"""The provider's own tool calling."""
+"""The native format, which uses the provider's own tool calling."""
 
 import hashlib
 import re
@@ -21,34 +21,34 @@ from goldcall.dialogues import (
 )
 
 from ..view import Observation
-from .chat import Chat, Message
-from .invention import read_flagged
-from .jinja import to_json
-from .syntaxes import READERS, SYNTAXES
-from .template import Template
-from .text import read_reply
-from .walk import read_arguments, split_reasoning
+from .base import READERS, SYNTAXES, Format, read_reply
+from .chat import ChatLayout, Message
+from .parse import flag_hallucinated_result, read_arguments, split_reasoning
+from .template import Template, to_json
 
 _SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-class NativeFormat:
+class NativeFormat(Format):
+    syntax = "native"
+
     def __init__(self, name: str, template: Template, examples: int) -> None:
         self.name, self.source = name, template.source
-        self._chat = Chat(template, examples)
+        self._template = template
+        self._layout = ChatLayout(template, examples)
 
     def request(self, observation: Observation) -> Request:
-        messages = self._chat.messages(observation, partial(self._messages, used=set()))
-        return Request(messages, [_definition(tool) for tool in (*observation.tools, *observation.found)])
+        messages = self._layout.messages(observation, partial(self._write_messages, used=set()))
+        return Request(messages, [_tool_definition(tool) for tool in (*observation.tools, *observation.found)])
 
     def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
-        return read_flagged(partial(self._read, observation=observation), reply, observation)
+        return flag_hallucinated_result(partial(self._read, observation=observation), reply, observation)
 
     def _read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
         names = {_wire_name(tool.name): tool.name for tool in (*observation.tools, *observation.found)}
         text = split_reasoning(reply.text)[1].strip()
         if not reply.calls:
-            return _from_text(reply, text, names)
+            return _read_text(reply, text, names)
         raw = "\n".join(f"{call.name}({call.arguments})" for call in reply.calls)
         calls: list[Call] = []
         for number, call in enumerate(reply.calls, 1):
@@ -66,13 +66,13 @@ class NativeFormat:
         if isinstance(turn, AssistantMessage):  # a call that it quotes, in any syntax, would be recovered and run
             text = turn.text
             for name, syntax in SYNTAXES.items():
-                if name != "react":  # whose writer would add a label, and whose labels the others defuse
+                if name != "react":  # its writer would add a label, and the others already escape its labels
                     text = syntax.write(AssistantMessage(text))
             return Reply(text)
         calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
         return Reply(turn.thought, calls=calls)
 
-    def _messages(self, turn: ToolCalls | AssistantMessage, used: set[str]) -> Iterator[Message]:
+    def _write_messages(self, turn: ToolCalls | AssistantMessage, used: set[str]) -> Iterator[Message]:
         if isinstance(turn, AssistantMessage):
             yield {"role": "assistant", "content": turn.text}
             return
@@ -88,11 +88,11 @@ class NativeFormat:
         echo = {"echo": turn.echo} if turn.echo else {}
         yield {"role": "assistant", "content": turn.thought or None, "tool_calls": calls} | echo
         for id_, call, result in zip(ids, turn.calls, turn.results, strict=True):
-            yield {"role": "tool", "tool_call_id": id_, "content": self._chat.template.result(call, result) or "null"}
+            yield {"role": "tool", "tool_call_id": id_, "content": self._template.result(call, result) or "null"}
 
 
-def _from_text(reply: Reply, text: str, names: dict[str, str]) -> ToolCalls | AssistantMessage | ParseError:
-    """Some servers leave a call in the text. Only names on offer count, lest a quoted call be run."""
+def _read_text(reply: Reply, text: str, names: dict[str, str]) -> ToolCalls | AssistantMessage | ParseError:
+    """Recover a call that the server left in the text. Only available tools count, or a quoted call could be run."""
     if not text:
         if reply.cut_off:
             return ParseError(reply.text, "The token limit came before any answer.", "cut_off")
@@ -107,7 +107,7 @@ def _from_text(reply: Reply, text: str, names: dict[str, str]) -> ToolCalls | As
 
 
 def _wire_name(name: str) -> str:
-    """A name that every provider takes. The hash keeps `a.b` and `a_b` apart."""
+    """Map a tool's name to one that every provider accepts. The hash keeps `a.b` and `a_b` apart."""
     if _SAFE_NAME.fullmatch(name):
         return name
     digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]
@@ -115,7 +115,7 @@ def _wire_name(name: str) -> str:
 
 
 def _unique_id(call: Call, used: set[str]) -> str:
-    """The provider's id, or one of exactly nine letters and digits, the only shape that Mistral takes."""
+    """Keep the provider's id, or make one of nine letters and digits, the only shape that Mistral accepts."""
     id_, number = call.id, len(used)
     while not id_ or id_ in used:
         id_, number = f"call{number:05d}", number + 1
@@ -123,19 +123,19 @@ def _unique_id(call: Call, used: set[str]) -> str:
     return id_
 
 
-def _definition(tool: Tool) -> dict[str, Any]:
+def _tool_definition(tool: Tool) -> dict[str, Any]:
     function = {"name": _wire_name(tool.name), "description": tool.description}
-    return {"type": "function", "function": function | {"parameters": _with_items(tool.parameters)}}
+    return {"type": "function", "function": function | {"parameters": _add_array_items(tool.parameters)}}
 
 
-def _with_items(schema: Any) -> Any:
+def _add_array_items(schema: Any) -> Any:
     """OpenAI and Gemini refuse a whole request over one array without `items`."""
     if isinstance(schema, list):
-        return [_with_items(part) for part in schema]
+        return [_add_array_items(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    mended = {key: _with_items(part) for key, part in schema.items()}
+    fixed = {key: _add_array_items(part) for key, part in schema.items()}
     kind = schema.get("type")
     if "array" in (kind if isinstance(kind, list) else [kind]) and "items" not in schema:
-        mended["items"] = {"type": "string"}
-    return mended
+        fixed["items"] = {"type": "string"}
+    return fixed

@@ -1,11 +1,11 @@
-"""ReAct: `Thought:`, then `Action:` with its `Action Input:`, or `Final Answer:`."""
+"""The ReAct syntax: `Thought:`, then `Action:` with its `Action Input:`, or `Final Answer:`."""
 
 import json
 import re
 
 from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, LiteralError, ParseError, Scanner, ToolCalls
 
-from .walk import ANSWER, BOLD, COLON, Found, Syntax, as_arguments, defuse, label, write_reply
+from .parse import ANSWER, BOLD, COLON, Found, Parser, as_arguments, escape_labels, label, write_message
 
 _ACTION = "A(?i:ction)"
 _INPUT = "A(?i:ction[ _]input)"
@@ -24,66 +24,68 @@ _WRAPPING = " \t\r\n`*\"'“”‘’[]【】「」\u3000"
 
 
 class _Finder:
+    """Reads from a label. After `Final Answer:`, an `Action:` with no input is part of the message."""
+
     def __init__(self, text: str) -> None:
         self._text = text
-        self._answering = False
+        self._in_final_answer = False
 
     def __call__(self, at: int) -> Found:
         mark = _LABEL.match(self._text, at)
         assert mark
         if mark["action"]:
-            return self._action(mark)
-        if mark["input"] and not self._answering:
+            return self._read_action(mark)
+        if mark["input"] and not self._in_final_answer:
             raise LiteralError("Action Input has no line with Action and the API's name before it")
-        self._answering = True
+        self._in_final_answer = True
         return Found(mark.end(), prose=mark[0])
 
-    def _action(self, mark: re.Match[str]) -> Found:
+    def _read_action(self, mark: re.Match[str]) -> Found:
         text = self._text
         after = _NEXT.search(text, mark.end())
         end = after.start() if after else len(text)
         first, _, rest = text[mark.end() : end].strip().partition("\n")
         name = first.strip(_WRAPPING).removesuffix("()").rstrip(",.，。")
-        given = after.end() if after and (after["input"] or after["inline"]) else None
-        if given is None and self._answering:
+        input_at = after.end() if after and (after["input"] or after["inline"]) else None
+        if input_at is None and self._in_final_answer:
             return Found(mark.end(), prose=mark[0])
         if _NO_ACTION.match(name):
-            return Found(_past(_LINE, text, given or text.index(first, mark.end())))
+            return Found(_skip(_LINE, text, input_at or text.index(first, mark.end())))
         if _ANSWER.fullmatch(name):
-            self._answering = True
-            return Found(given or text.index(first, mark.end()) + len(first), prose="Final Answer: ")
+            self._in_final_answer = True
+            return Found(input_at or text.index(first, mark.end()) + len(first), prose="Final Answer: ")
         if not _NAME.fullmatch(name):
             raise LiteralError("Action must be followed by the name of one API and nothing else")
-        if given is not None:
-            return self._input(name, given)
+        if input_at is not None:
+            return self._read_input(name, input_at)
         if rest.strip(_WRAPPING):
             raise LiteralError("Action has no Action Input after it")
         return Found(end, (Call(name, {}),))
 
-    def _input(self, name: str, at: int) -> Found:
-        scanner = Scanner(self._text, _past(_FENCE, self._text, at))
+    def _read_input(self, name: str, at: int) -> Found:
+        scanner = Scanner(self._text, _skip(_FENCE, self._text, at))
         if _LABEL.match(self._text, self._text.rfind("\n", at, scanner.at) + 1 or scanner.at):
             return Found(at, (Call(name, {}),))  # left blank, and not because the output was cut off
         arguments = as_arguments(scanner.value())
         return Found(scanner.at, (Call(name, arguments),))
 
 
-def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
+def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
     found = pattern.match(text, at)
     return found.end() if found else at
 
 
-_SYNTAX = Syntax(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}')
+_PARSER = Parser(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}')
 
 
 def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
-    return _SYNTAX.read(text)
+    return _PARSER.read(text)
 
 
 def write(turn: ToolCalls | AssistantMessage) -> str:
-    thought = defuse(turn.thought)
+    thought = escape_labels(turn.thought)
     if isinstance(turn, AssistantMessage):
-        return write_reply(defuse(turn.text), thought, labelled=True)
+        return write_message(escape_labels(turn.text), thought, labelled=True)
     lines = [f"Thought: {thought}"] if thought else []
     for call in turn.calls:
         lines += [f"Action: {call.name}", f"Action Input: {json.dumps(call.arguments, ensure_ascii=False)}"]

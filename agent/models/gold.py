@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Reply, Request, ToolCalls, Usage, UserTurn
 
+from ..formats.base import Format, merge_assistant_turns
 from ..formats.bracket import write_call
-from ..formats.format import Format, with_thoughts
 from ..fresh_values import LIVE_ORIGINS, with_fresh_values
 from ..history import calls_in, exchanges
 from ..view import Observation
@@ -64,7 +64,7 @@ def _next_free(dialogue: Dialogue, observation: Observation) -> ToolCalls | Assi
         spoken += len(users)
         if spoken < len(asked):
             continue
-        for turn in with_thoughts(gold):
+        for turn in merge_assistant_turns(gold):
             if isinstance(turn, AssistantMessage):
                 return turn
             if isinstance(turn, ToolCalls):

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from goldcall.agent import Observation, built_in, from_template, syntax_of
+from goldcall.agent import Observation, built_in_template, from_template, syntax_of
 from goldcall.apis import ApiError, conform
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, Turn, UserTurn, too_deep
 
@@ -80,7 +80,7 @@ def check_whole(turns: Sequence[Turn], level: int, target: str) -> None:
     if too_deep(msgspec.to_builtins(turns)):
         raise Dropped("malformed", "A value is nested too deeply for a dialogue file.")
     for syntax in _SYNTAXES:
-        format = from_template(syntax, built_in(syntax), 0, False)
+        format = from_template(syntax, built_in_template(syntax), 0, False)
         for turn in turns:
             if isinstance(turn, ToolCalls | AssistantMessage) and _gist(
                 format.read(format.write(turn, Observation()), Observation())

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from msgspec.structs import asdict
 
-from goldcall.agent import Format, PaperFormat, finished, tries
+from goldcall.agent import Format, finished, tries
 from goldcall.apis import Api, ApiError, Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Dialogue, Episode, ParseError, Reply, ToolCalls, UserError, Verdict
 from goldcall.store import Header, ScoreEntry, Scoring, StoredMark
@@ -18,6 +18,7 @@ from ..consulting import Ask
 from ..scoring.marks import SampleScore
 from ..scoring.stats import Score
 from ..suites import Suite
+from ..suites.api_bank.paper_format import PaperFormat
 from ..suites.bfcl.scores import by_category
 
 _TRAITS = ("rules", "metric", "leading", "averaged", "finish", "overall")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, positions, with_thoughts
+from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, merge_assistant_turns, positions
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
@@ -118,7 +118,7 @@ def _freed(dialogue: Dialogue, waiting: list[int], made: list[ExecutedCall], too
 
 def _closing(gold: list[Turn]) -> str | None:
     """The reply that ends an exchange in which gold makes calls."""
-    turns = list(with_thoughts(gold))
+    turns = list(merge_assistant_turns(gold))
     return turns[-1].text if len(turns) > 1 and isinstance(turns[-1], AssistantMessage) else None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, observe, target, with_thoughts
+from goldcall.agent import Format, merge_assistant_turns, observe, target
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,
@@ -69,7 +69,7 @@ def _teacher_forced(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | A
 
 def _free_running(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | AssistantMessage]]:
     """Unlike teacher forcing, this also asks for the questions that come before a call."""
-    turns = list(with_thoughts(dialogue.turns))
+    turns = list(merge_assistant_turns(dialogue.turns))
     episode = Episode(dialogue, "free", limit=len(turns))
     for turn, following in zip(turns, [*turns[1:], None], strict=True):
         if isinstance(turn, ToolCalls | AssistantMessage):

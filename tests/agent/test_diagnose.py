@@ -3,16 +3,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import (
-    Observation,
-    PaperFormat,
-    Template,
-    built_in,
-    diagnose,
-    estimate_tokens,
-    from_template,
-    observe,
-)
+from goldcall.agent import Observation, Template, built_in_template, diagnose, estimate_tokens, from_template, observe
 from goldcall.dialogues import (
     SEARCH,
     Attempt,
@@ -30,6 +21,7 @@ from goldcall.dialogues import (
 )
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from goldcall.suites.api_bank.paper_format import PaperFormat
 from support import shared_rows
 
 TIME = {"type": "string", "description": "When it rings, as hours and minutes on a 24-hour clock. " * 20}
@@ -46,7 +38,7 @@ Action Input: {"key1": "value1", "when": <the hour>}{% endblock %}
 def format_of(name, examples=1):
     if name == "paper":
         return PaperFormat(lambda dialogue, turn: "Write [ApiName(key1='value1')].\nUser: Wake me at 7.")
-    return from_template(name, Template(MINE, name) if name == "mine" else built_in(name), examples)
+    return from_template(name, Template(MINE, name) if name == "mine" else built_in_template(name), examples)
 
 
 def causes(name, reply, observation=VIEW, examples=1, status="wrong"):

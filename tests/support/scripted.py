@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from goldcall.agent import Agent, advance, built_in, finished, from_template
+from goldcall.agent import Agent, advance, built_in_template, finished, from_template
 from goldcall.dialogues import DATASETS, Episode, Reply
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
@@ -33,7 +33,7 @@ def suite_of(turns, toolset="assistant", **settings):
 
 
 def format_named(name, examples=1):
-    return from_template(name, built_in(name), examples)
+    return from_template(name, built_in_template(name), examples)
 
 
 class Scripted:

@@ -13,7 +13,7 @@ from .output import say
 @click.argument("name", required=False, shell_complete=TEMPLATES)
 def formats(name: str | None) -> None:
     """List the prompt formats, or print one's template to edit."""
-    from goldcall.agent import BUILT_IN, built_in
+    from goldcall.agent import BUILT_IN, built_in_template
     from goldcall.agents import FORMATS
     from goldcall.store import saved_formats
 
@@ -21,7 +21,7 @@ def formats(name: str | None) -> None:
     if not name:
         say("\n".join([*FORMATS, *saved]))
     elif name in BUILT_IN or name in saved:
-        say((saved[name] if name in saved else built_in(name).source).rstrip("\n"))
+        say((saved[name] if name in saved else built_in_template(name).source).rstrip("\n"))
     else:
         known = [*BUILT_IN, *saved]
         raise UserError(f"{name} has no template; these have: {', '.join(known)}.{did_you_mean(name, known)}")

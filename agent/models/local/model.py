@@ -5,9 +5,8 @@ import itertools
 import os
 from pathlib import Path
 
-from goldcall.dialogues import Reply, Request
+from goldcall.dialogues import Reply, Request, sanitize_data
 
-from ...formats.chat import sendable
 from ...view import Observation
 from ..base import Emit, ModelError, ModelUnusable, TooLong
 from .child import Child
@@ -120,4 +119,4 @@ def threads() -> int:
 def _as_sent(request: Request) -> Request:
     messages = [{key: value for key, value in message.items() if key != "echo"} for message in request.messages]
     settings = _DEFAULTS | {key: value for key, value in request.settings.items() if value is not None}
-    return Request(sendable(messages), sendable(request.tools), sendable(settings))
+    return Request(sanitize_data(messages), sanitize_data(request.tools), sanitize_data(settings))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Reply, Request, Usage
 
-from ...formats.format import is_overlong
+from ...formats.base import is_overlong
 from ...view import Observation
 from ..base import Emit, ModelError, OutOfRetries, Streamed, Working
 from .advice import describe, final_error

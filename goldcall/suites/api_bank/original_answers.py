@@ -1,9 +1,10 @@
 """A run's answers as API-Bank's own evaluator would be given them."""
 
-from goldcall.agent import READERS, PaperFormat, TextFormat, split_reasoning, write_call
+from goldcall.agent import READERS, TextFormat, split_reasoning, write_call
 from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, ToolCalls, UserError, original_ids
 
 from ...batch.stored import StoredRun
+from .paper_format import PaperFormat
 from .predictions import Prediction
 from .suite import ApiBank
 

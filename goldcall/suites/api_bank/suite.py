@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, PaperFormat, TextFormat, is_overlong
+from goldcall.agent import Format, TextFormat, is_overlong
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     ApiBankData,
@@ -26,6 +26,7 @@ from ...scoring.marks import SampleScore
 from .._suite import Suite
 from .mending import Aliases, renamed
 from .original import OriginalRules, reply_score
+from .paper_format import PaperFormat
 
 
 def level_of(dialogue: Dialogue) -> int:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Observation, PaperFormat, Template, TextFormat, from_template, split_reasoning
+from goldcall.agent import Format, Observation, Template, TextFormat, from_template, split_reasoning
 from goldcall.dialogues import MAX_CALLS, AssistantMessage, Call, LiteralError, ParseError, Reply, Request, ToolCalls
 
+from ..api_bank.paper_format import PaperFormat
 from .building import described
 from .entries import Entry
 from .python_calls import read_calls, storable, write_calls

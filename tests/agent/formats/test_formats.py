@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from goldcall.agent import BUILT_IN, MAX_EXAMPLES, Observation, PaperFormat, Template, built_in, from_template
+from goldcall.agent import BUILT_IN, MAX_EXAMPLES, Observation, Template, built_in_template, from_template
 from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, FileError, Tool, ToolCalls, ToolResult, UserTurn
+from goldcall.suites.api_bank.paper_format import PaperFormat
 from support.scripted import format_named
 
 TOOL = Tool("Add", "Adds <up>.", {"type": "object", "properties": {"a": {"type": "integer", "description": "一"}}})
@@ -99,12 +100,12 @@ def contents(source):
 
 def test_a_template_without_blocks_is_the_system_prompt():
     mine = contents(REACT + "{{ year }}: {% for tool in tools %}{{ tool.description | tojson }}{% endfor %}")
-    assert mine == ['2023: "Adds <up>."', "Hi", *contents(built_in("react").source)[2:]]
+    assert mine == ['2023: "Adds <up>."', "Hi", *contents(built_in_template("react").source)[2:]]
 
 
 def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
     mine = contents(REACT + '{% set mark = "=>" %}{% block result %}{{ name }} {{ mark }} {{ result }}{% endblock %}')
-    assert mine[0] == contents(built_in("react").source)[0]
+    assert mine[0] == contents(built_in_template("react").source)[0]
     assert mine[-1].startswith("Add => sum\n")
 
 
@@ -137,7 +138,7 @@ def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
 )
 def test_a_faulty_template_is_refused_at_once_with_its_line(monkeypatch, source, message):
     if "seconds" in message:
-        monkeypatch.setattr("goldcall.agent.formats.jinja.MAX_SECONDS", 0.05)
+        monkeypatch.setattr("goldcall.agent.formats.template.MAX_SECONDS", 0.05)
     with pytest.raises(FileError, match=f"(?s)^mine, {message}"):
         Template(source, "mine")
 

@@ -8,26 +8,17 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import (
-    Agent,
-    LocalModel,
-    Observation,
-    PaperFormat,
-    Template,
-    advance,
-    built_in,
-    from_template,
-    observe,
-)
+from goldcall.agent import Agent, LocalModel, Observation, Template, advance, built_in_template, from_template, observe
 from goldcall.agent.formats.grammar import grammar_for
 from goldcall.agents import make_agent
 from goldcall.apis import conform
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
+from goldcall.suites.api_bank.paper_format import PaperFormat
 from support.tiny_llama import tiny_llama
 
-FORMATS = {name: from_template(name, built_in(name)) for name in ("react", "bracket", "json")}
+FORMATS = {name: from_template(name, built_in_template(name)) for name in ("react", "bracket", "json")}
 FORMATS["paper"] = PaperFormat(lambda dialogue, turn: "Go on.")
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
 

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from goldcall.agent.formats import bracket, json_calls, react
-from goldcall.agent.formats.walk import read_arguments, split_reasoning
+from goldcall.agent.formats import bracket, react
+from goldcall.agent.formats import json as json_syntax
+from goldcall.agent.formats.parse import read_arguments, split_reasoning
 from goldcall.dialogues import ApiBankData, AssistantMessage, Call, LiteralError, ParseError, ToolCalls
 from support import shared, shared_rows
 
-FORMATS = {"bracket": bracket, "react": react, "json": json_calls}
+FORMATS = {"bracket": bracket, "react": react, "json": json_syntax}
 each_format = pytest.mark.parametrize("syntax", FORMATS.values(), ids=FORMATS)
 
 PIECES = [
@@ -217,7 +218,7 @@ def test_doubtful_texts(name, text, expected):
 
 
 def test_a_call_is_found_after_broken_json():
-    assert json_calls.read('Not {"this} but {"name": "A", "arguments": {}}').calls == act().calls
+    assert json_syntax.read('Not {"this} but {"name": "A", "arguments": {}}').calls == act().calls
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from goldcall.agent import BUILT_IN, built_in
+from goldcall.agent import BUILT_IN, built_in_template
 from goldcall.dialogues import datasets, download
 from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile
 from goldcall.tui import main
@@ -160,7 +160,7 @@ def test_bad_usage(goldcall, arguments):
 
 def test_formats_prints_each_template_as_it_is(goldcall):
     assert goldcall("formats").out.split() == [*BUILT_IN, "paper"]
-    assert [goldcall("formats", name).out for name in BUILT_IN] == [built_in(name).source for name in BUILT_IN]
+    assert [goldcall("formats", name).out for name in BUILT_IN] == [built_in_template(name).source for name in BUILT_IN]
 
 
 def test_data_fetch_checks_sums_and_carries_on(goldcall, home, monkeypatch):

@@ -1,19 +1,18 @@
-"""A benchmark's own ready-made prompts, sent word for word."""
+"""`--format paper` for API-Bank: the paper's ready-made prompts, sent word for word."""
 
 from collections.abc import Callable
 from functools import partial
 
 from goldcall.dialogues import AssistantMessage, ParseError, Reply, Request, ToolCalls
 
-from ..view import Observation
-from . import bracket
-from .invention import read_flagged
-from .text import read_reply
+from goldcall.agent import Format, Observation, flag_hallucinated_result, read_reply, write_call
 
 
-class PaperFormat:
+class PaperFormat(Format):
     name = "paper"
-    source = ""
+    syntax = "bracket"
+    call_prefix = "API-Request: "
+    reply_prefix = "AI: "
 
     def __init__(self, prompt: Callable[[str, int], str]) -> None:
         """`prompt` is given a dialogue's id and the index of the turn that is due."""
@@ -23,9 +22,9 @@ class PaperFormat:
         return Request([{"role": "user", "content": self._prompt(observation.dialogue, len(observation.history))}])
 
     def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
-        return read_flagged(partial(read_reply, "bracket"), reply, observation)
+        return flag_hallucinated_result(partial(read_reply, "bracket"), reply, observation)
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
         if isinstance(turn, AssistantMessage):
             return Reply(turn.text)
-        return Reply(f"API-Request: {bracket.write(ToolCalls(turn.calls), quote_decimals=True)}")
+        return Reply(self.call_prefix + "\n".join(write_call(call, quote_decimals=True) for call in turn.calls))

@@ -1,0 +1,313 @@
+"""The parser that the text syntaxes share, and the detection of hallucinated tool results.
+
+A syntax supplies a pattern for where a call may start, and a function that reads one from there. `Parser` handles the
+rest of a model's output: `<think>` blocks, labels such as `Thought:`, and results that the model wrote itself.
+"""
+
+import json
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import (
+    MAX_REPLY,
+    AssistantMessage,
+    Call,
+    LiteralError,
+    ParseError,
+    Reply,
+    ToolCalls,
+    read_literal,
+)
+
+from ..view import Observation
+
+OVERLONG = f"The output is longer than {MAX_REPLY:,} characters. Write less."
+_MAX_RESTARTS = 8  # each may read the rest of the text again
+
+BOLD = r"(?:\*{1,3}+|__|`)?"
+COLON = rf"(?: [0-9]{{1,3}})?{BOLD}[ \t]*+[:：]{BOLD}"
+LINE_START = rf"(?:^|(?<=</think>))[ \t]*+(?:#++[ \t]*+)?{BOLD}"
+ANSWER = "F(?i:inal[ _]answer)"
+_THOUGHT = "T(?i:hought)"
+_REQUEST = "API[- ](?i:request)"
+
+
+def label(words: str) -> str:
+    """The pattern of a label such as `Thought:` at the start of a line, plain or in Markdown."""
+    return f"{LINE_START}(?:{words}){COLON}"
+
+
+_THINK_TAG = re.compile(r"</?think>")
+_RESULT = rf"{label('O(?i:bservation)')}|^[ \t]*+->|->(?=[ \t]*+\{{)|<tool_response>"
+_ARROW = re.compile(r"(?:[\s`*]|</tool_call>)*+->")
+_SPEAKER = re.compile(label("AI"))
+_THOUGHT_LABEL = re.compile(label(_THOUGHT), re.MULTILINE)
+_ANSWER_LABEL = re.compile(label(ANSWER), re.MULTILINE)
+_INLINE_ANSWER = re.compile(f"{BOLD}{ANSWER}{COLON}")
+_SECTION = re.compile(label(f"{_THOUGHT}|{ANSWER}"), re.MULTILINE)
+_DECORATION = re.compile(
+    rf"{label(f'{_THOUGHT}|{ANSWER}|AI')}[ \t]*+|{BOLD}{_REQUEST}{COLON}|```\w*+[ \t]*+(?:\r?\n|\Z)", re.MULTILINE
+)
+_LEAD_IN = re.compile(r"(?<!\S)[`*]++\Z")
+_LABEL_TO_ESCAPE = re.compile(
+    rf"({LINE_START}(?:{_THOUGHT}|{ANSWER}|A(?i:ction(?:[ _]input)?))|\A{LINE_START}AI)(?={COLON})([^:：]*+)[:：]",
+    re.MULTILINE,
+)
+
+
+class Found(NamedTuple):
+    """What was read at a position where a call could start: calls, or else free text."""
+
+    end: int
+    calls: tuple[Call, ...] = ()
+    prose: str = ""
+
+
+Finder = Callable[[int], Found]
+"""Reads one text from a position. It raises `LiteralError` if a call starts there and is malformed."""
+
+
+@dataclass
+class _Scan:
+    """The result of one pass over a text."""
+
+    calls: list[Call] = field(default_factory=list)
+    prose: list[str] = field(default_factory=list)
+    """The free text before the first call."""
+    reasoning: list[str] = field(default_factory=list)
+    error: LiteralError | None = None
+    still_thinking: bool = False
+    restart: int = 0
+    """If not 0, the position after an unmatched `</think>`. Everything before it was reasoning."""
+
+    def add_prose(self, text: str) -> None:
+        if not self.calls:
+            self.prose.append(text)
+
+
+class Parser:
+    """The parser of one syntax. `start` matches where a call may begin; `sample` is quoted in parse errors."""
+
+    def __init__(self, start: str, finder: Callable[[str], Finder], sample: str) -> None:
+        self._tokens = re.compile(rf"(?P<tag></?think>)|(?P<result>{_RESULT})|{start}", re.MULTILINE)
+        self._finder = finder
+        self._sample = sample
+
+    def read(self, text: str) -> ToolCalls | AssistantMessage | ParseError:
+        if len(text) > MAX_REPLY:
+            return ParseError(text, OVERLONG)
+        scan = self.scan(text)
+        if scan.error:
+            reason = f"The call cannot be read: {scan.error}. Write a call like this: {self._sample}"
+            return ParseError(text, reason, leading=tuple(scan.calls))
+        if scan.still_thinking:
+            reason = "The <think> block never closes. Think more briefly, then answer."
+            return ParseError(text, reason, "cut_off", tuple(scan.calls))
+        prose = "".join(scan.prose)
+        if scan.calls:
+            return ToolCalls(tuple(scan.calls), thought=_clean_thought(prose))
+        reply = _read_message(prose)
+        return reply if reply.text else ParseError(text, "The output holds no call and no reply. Write one.", "empty")
+
+    def scan(self, text: str) -> _Scan:
+        """Reasoning and calls are found in one pass, since either may quote the other's marks."""
+        reasoning: list[str] = []
+        for _ in range(_MAX_RESTARTS):
+            scan = self._scan_once(text)
+            if not scan.restart:
+                scan.reasoning[:0] = reasoning
+                return scan
+            reasoning.append(_THINK_TAG.sub("", text[: scan.restart]))
+            text = text[scan.restart :]
+        return _Scan(reasoning=[*reasoning, text], error=LiteralError("</think> is written too many times"))
+
+    def _scan_once(self, text: str) -> _Scan:
+        scan, find, at = _Scan(), self._finder(text), 0
+        while mark := self._tokens.search(text, at):
+            scan.add_prose(text[at : mark.start()])
+            at = mark.end()
+            if mark["tag"] == "</think>":
+                return _Scan(restart=at)
+            if mark["tag"]:
+                close = text.find("</think>", at)
+                scan.still_thinking = close < 0
+                scan.reasoning.append(text[at:] if close < 0 else text[at:close])
+                at = len(text) if close < 0 else close + len("</think>")
+            elif mark["result"]:
+                if scan.calls:
+                    return _stop_scan(scan, text, at)
+                scan.add_prose(mark[0])
+            else:
+                try:
+                    at, calls, prose = find(mark.start())
+                except LiteralError as error:
+                    return _stop_scan(_Scan(scan.calls, error=error), text, at)
+                scan.add_prose(prose)
+                scan.calls += calls
+                if calls and _ARROW.match(text, at):
+                    return _stop_scan(scan, text, at)
+        scan.add_prose(text[at:])
+        return scan
+
+
+def _stop_scan(scan: _Scan, text: str, at: int) -> _Scan:
+    """End the scan early, unless a later `</think>` shows that the text so far was reasoning."""
+    tag = _THINK_TAG.search(text, at)
+    return _Scan(restart=tag.end()) if tag and tag[0] == "</think>" else scan
+
+
+_NO_CALLS = Parser("(?!)", lambda _text: Found, "")
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Split a text into its reasoning and the rest, ignoring calls. An unclosed `<think>` runs to the end."""
+    scan = _NO_CALLS.scan(text)
+    return "\n".join(part.strip() for part in scan.reasoning).strip(), "".join(scan.prose).strip()
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    """Parse arguments sent as text. Providers send nothing for a call without any, and some encode them twice."""
+    if len(text) > MAX_REPLY:
+        raise LiteralError(f"the arguments are longer than {MAX_REPLY:,} characters")
+    value: Any = text
+    for _ in range(2):
+        if isinstance(value, str):
+            value = read_literal(value) if value.strip() else {}
+    if not isinstance(value, dict):
+        raise LiteralError("the arguments must be an object of names and values")
+    return value
+
+
+def as_arguments(value: Any) -> dict[str, Any]:
+    """Check the value that a call gives as its arguments: an object, an object written as a string, or null."""
+    if isinstance(value, str):
+        return read_arguments(value)
+    if value is not None and not isinstance(value, dict):
+        raise LiteralError("the arguments must be an object of names and values")
+    return value or {}
+
+
+def _clean_thought(prose: str) -> str:
+    return _LEAD_IN.sub("", _DECORATION.sub("", prose).strip()).strip()
+
+
+def _read_message(prose: str) -> AssistantMessage:
+    prose = _strip_speaker(prose)
+    thinks = _THOUGHT_LABEL.match(prose)
+    if answer := _ANSWER_LABEL.search(prose) or (thinks and _INLINE_ANSWER.search(prose)):
+        more = _SECTION.search(prose, answer.end())
+        text = prose[answer.end() : more.start() if more else None]
+        return AssistantMessage(_strip_speaker(text), _clean_thought(prose[: answer.start()]))
+    if not thinks:
+        return AssistantMessage(prose)
+    # With no Final Answer label, the first line is the thought, unless it is the only line.
+    first, _, rest = _THOUGHT_LABEL.sub("", prose).strip().partition("\n")
+    return AssistantMessage(_strip_speaker(rest), first.strip()) if rest else AssistantMessage(_strip_speaker(first))
+
+
+def _strip_speaker(text: str) -> str:
+    text = text.strip()
+    speaker = _SPEAKER.match(text)
+    return text[speaker.end() :].strip() if speaker else text
+
+
+def escape_labels(prose: str) -> str:
+    """Alter free text so that nothing in it parses as a label or as reasoning."""
+    prose = _THINK_TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", prose.strip())
+    return _LABEL_TO_ESCAPE.sub(r"\1\2 -", prose)
+
+
+def write_message(text: str, thought: str, *, labelled: bool = False) -> str:
+    """Write a message from escaped parts. With a thought it always needs labels, to tell the two apart."""
+    if thought:
+        return f"Thought: {thought}\nFinal Answer: {text}"
+    return f"Final Answer: {text}" if labelled else text
+
+
+# Hallucinated results: those that a model writes itself, instead of waiting for the tool.
+
+_USUAL_RESULT_LABELS = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
+_RESULT_END = re.compile(
+    rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE
+)
+_RESULT_WITHOUT_CALL = "The output holds a result that no API gave, and no call. Call the API and wait for its result."
+_TAG = "\U0010ffff"  # a noncharacter, which Unicode reserves for a program's internal use
+_QUOTED_CHARACTERS = 80
+_MAX_MARKERS = 20
+
+
+def result_marker(custom: str = "") -> re.Pattern[str]:
+    """The pattern of the label before a result: one of the usual labels, or a template's `custom` one."""
+    return re.compile(rf"(?:{'|'.join(filter(None, [_USUAL_RESULT_LABELS, custom]))})(?=\s*+\S)", re.MULTILINE)
+
+
+_RESULT_MARKER = result_marker()
+
+
+def flag_hallucinated_result(
+    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError],
+    reply: Reply,
+    observation: Observation,
+    marker: re.Pattern[str] = _RESULT_MARKER,
+) -> ToolCalls | AssistantMessage | ParseError:
+    """Parse the reply with `read`, and record any hallucinated result on the turn."""
+    turn = read(reply)
+    if not marker.search(reply.text) or (isinstance(turn, ToolCalls) and _all_in_arguments(read, reply, marker)):
+        return turn
+    text = split_reasoning(reply.text)[1]
+    for mark in islice(marker.finditer(text), _MAX_MARKERS):
+        if isinstance(turn, AssistantMessage) and _ANSWER_LABEL.search(text, 0, mark.start()):
+            break  # the marker is part of the message to the user
+        before = read(Reply(text[: mark.start()]))
+        if isinstance(turn, ToolCalls) and not reply.calls and _is_bad_call(before):
+            continue  # the marker is inside an argument
+        rest = text[mark.end() :].lstrip()
+        written = rest[: end.start()] if (end := _RESULT_END.search(rest, 1)) else rest
+        if isinstance(before, ToolCalls) or not _repeats_real_result(written, observation):
+            if observation.watched or (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls)):
+                turn = read(replace(reply, text=text[: mark.start()], cut_off=reply.cut_off and bool(reply.calls)))
+            if observation.watched and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
+                turn = ParseError(
+                    text[: mark.start()].rstrip(), _RESULT_WITHOUT_CALL, "empty"
+                )  # a thought is no final answer
+            return replace(turn, invented=" ".join(f"{mark[0]} {written[:_QUOTED_CHARACTERS]}".split()))
+    return turn
+
+
+def _all_in_arguments(
+    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError], reply: Reply, marker: re.Pattern[str]
+) -> bool:
+    """Whether every marker is inside a call's arguments.
+
+    The markers are tagged and the whole text is parsed again, because a call cut at a marker could parse as another.
+    """
+    tagged, count = marker.subn(rf"\g<0>{_TAG}", reply.text)
+    turn = read(Reply(tagged))
+    if not isinstance(turn, ToolCalls):
+        return False
+    return json.dumps([call.arguments for call in turn.calls], ensure_ascii=False).count(_TAG) >= count
+
+
+def _is_bad_call(turn: ToolCalls | AssistantMessage | ParseError) -> bool:
+    return isinstance(turn, ParseError) and turn.cause == "bad_format"
+
+
+def _repeats_real_result(written: str, observation: Observation) -> bool:
+    """Whether the text repeats a real result. Before any new call, that is not a hallucination."""
+    results = (result for turn in observation.history if isinstance(turn, ToolCalls) for result in turn.results)
+    values = (
+        result.shown or (result.output if result.error is None else {"error": result.error}) for result in results
+    )
+    letters = normalize_text(written)
+    return any(letters in normalize_text(json.dumps(value, ensure_ascii=False)) for value in values)
+
+
+def normalize_text(text: str) -> str:
+    """Reduce a text to its letters and digits, for matching copies: a model may copy `ApiName` as `API_NAME`."""
+    return re.sub(r"[\W_]+", "", text).casefold()
