@@ -132,7 +132,7 @@ def _check_other_format(attempt: Attempt, observation: Observation, format: Form
         return Cause(
             "other_format",
             f"The model wrote {_quote([call])}, which is not how the {asked} format writes a call.",
-            "Remind the model of the syntax in the template's cue block, or enforce it on a local model with --constrain."
+            "Restate the syntax in the template's cue block, or enforce it on a local model with --constrain."
             if asked == "bracket"
             else "Switch to the bracket format, which is nearest, or remind the model of the syntax in the cue block.",
         )

@@ -6,7 +6,7 @@ from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, ArgumentEdit, AssistantMessage, Call, Episode, ParseError, ToolCalls, UserTurn
 
 from .formats.base import Format
-from .formats.shortening import shortened
+from .formats.chat import truncate_turn
 from .formats.template import to_json
 from .view import Observation
 
@@ -27,7 +27,7 @@ def editable(turn: ToolCalls, episode: Episode, observation: Observation, toolse
         or name in (SEARCH, episode.plan and episode.plan.finish)
     ):
         return False
-    runs_away = shortened(turn) is not turn
+    runs_away = truncate_turn(turn) is not turn
     return not runs_away and bool(toolset.apis[name].tool.parameters.get("properties"))
 
 

@@ -23,7 +23,6 @@ from goldcall.dialogues import (
 
 from .editor import editable, edited, editor_view
 from .formats.base import Format, is_overlong
-from .formats.build import syntax_of
 from .formats.grammar import grammar_for
 from .formats.parse import OVERLONG
 from .history import history, hits, target
@@ -137,7 +136,7 @@ def _read(
         return ParseError(reply.text, OVERLONG)
     turn = format.read(reply, observation)
     # The text formats have a label for an answer. With native calls, text alone may be just a thought.
-    if isinstance(turn, AssistantMessage) and episode.plan and episode.plan.finish and syntax_of(format) == "native":
+    if isinstance(turn, AssistantMessage) and episode.plan and episode.plan.finish and format.syntax == "native":
         return ParseError(turn.text, f"It holds no call. Only a call to {episode.plan.finish} ends the task.")
     return turn
 

@@ -21,7 +21,7 @@ from goldcall.dialogues import (
     ToolResult,
     Turn,
     UserTurn,
-    sanitize_text,
+    sanitize_data,
 )
 
 from ..view import Observation
@@ -105,7 +105,7 @@ class ChatLayout:
         if teacher_forced:
             messages.append(self._cue(observation.wants, (*observation.tools, *observation.found)))
         # A model can write a lone surrogate as an escape, and no later request could then be encoded.
-        return list(encodable_data(_merge_same_role(messages)))
+        return list(sanitize_data(_merge_same_role(messages)))
 
     def _write_built_in_examples(
         self, search: "_ToolsKey", year: int | None, write: _WriteTurn, with_cues: bool
@@ -137,7 +137,7 @@ class ChatLayout:
                     if with_cues:
                         known = (*observation.tools, *observation.found) if index > 1 else observation.tools
                         yield self._cue("call" if isinstance(turn, ToolCalls) else "reply", known)
-                    yield from write(_truncate_turn(turn))
+                    yield from write(truncate_turn(turn))
 
     def _cue(self, wants: str, tools: Sequence[Tool]) -> Message:
         return {"role": "user", "content": self._template.cue(wants, tools)}
@@ -208,7 +208,7 @@ def _example_tool(call: Call, description: str) -> Tool:
     return Tool(call.name, description, {"type": "object", "properties": properties, "required": list(properties)})
 
 
-def _truncate_turn(turn: ToolCalls | AssistantMessage) -> ToolCalls | AssistantMessage:
+def truncate_turn(turn: ToolCalls | AssistantMessage) -> ToolCalls | AssistantMessage:
     """Shorten a runaway turn. Sent whole, it would overflow the context and fail every later step."""
     if isinstance(turn, AssistantMessage):
         if len(turn.text) + len(turn.thought) <= _MAX_TURN:

@@ -37,6 +37,23 @@ _UNTYPED_DEPTH = 2
 _MAX_REFERENCES = 20  # inside one another
 
 
+class _Rules:
+    """A grammar being built. Equal bodies share one rule, which keeps the stored requests small."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def add(self, kind: str, body: str) -> str:
+        """Return the name of the rule with this body, adding the rule if it is new."""
+        return self._names.setdefault(body, f"{kind}-{len(self._names)}")
+
+    def choice(self, kind: str, bodies: Iterable[str]) -> str:
+        return self.add(kind, " | ".join(dict.fromkeys(bodies)))
+
+    def text(self, root: str) -> str:
+        return "\n".join([f"root ::= {root}", *(f"{name} ::= {body}" for body, name in self._names.items())])
+
+
 def has_grammar(format: Format) -> bool:
     return format.syntax in _CALL_OPENERS
 
@@ -58,7 +75,7 @@ def grammar_for(format: Format, observation: Observation) -> str:
 
 
 def _is_callable(tool: Tool, format: Format) -> bool:
-    """False if the syntax cannot spell the tool's name, or if the tool requires a parameter that it does not declare."""
+    """False if the syntax cannot spell the tool's name, or if the tool requires an undeclared parameter."""
     call = Call(tool.name, {})
     turn = format.read(_write_call(call, format), Observation())
     declared = tool.parameters.get("properties", {})
@@ -102,23 +119,6 @@ def _message_rule(rules: _Rules, format: Format) -> str:
 
 def _optional_prefix(text: str) -> str:
     return f"{_quote(text)}? " if text else ""
-
-
-class _Rules:
-    """A grammar being built. Equal bodies share one rule, which keeps the stored requests small."""
-
-    def __init__(self) -> None:
-        self._names: dict[str, str] = {}
-
-    def add(self, kind: str, body: str) -> str:
-        """Return the name of the rule with this body, adding the rule if it is new."""
-        return self._names.setdefault(body, f"{kind}-{len(self._names)}")
-
-    def choice(self, kind: str, bodies: Iterable[str]) -> str:
-        return self.add(kind, " | ".join(dict.fromkeys(bodies)))
-
-    def text(self, root: str) -> str:
-        return "\n".join([f"root ::= {root}", *(f"{name} ::= {body}" for body, name in self._names.items())])
 
 
 def _quote(text: str) -> str:

@@ -5,7 +5,6 @@ rest of a model's output: `<think>` blocks, labels such as `Thought:`, and resul
 """
 
 import json
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field

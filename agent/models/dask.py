@@ -1,4 +1,4 @@
-"""A Model that sends its requests from a Dask cluster's workers. Prompts, verdicts and the journal stay in this process.
+"""A Model that sends requests from a Dask cluster's workers. Prompts, verdicts and the journal stay in this process.
 
 Requests go through `Client.run`, not as tasks. A task holds one of a worker's few threads, while a request only
 waits; and Dask may compute a task twice, which here means paying twice.

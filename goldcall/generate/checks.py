@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from goldcall.agent import Observation, built_in_template, from_template, syntax_of
+from goldcall.agent import Observation, built_in_template, from_template
 from goldcall.apis import ApiError, conform
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, Turn, UserTurn, too_deep
 
@@ -85,7 +85,7 @@ def check_whole(turns: Sequence[Turn], level: int, target: str) -> None:
             if isinstance(turn, ToolCalls | AssistantMessage) and _gist(
                 format.read(format.write(turn, Observation()), Observation())
             ) != _gist(turn):
-                cause = f"The {syntax_of(format)} format would misread {str(_gist(turn))[:120]!r}."
+                cause = f"The {format.syntax} format would misread {str(_gist(turn))[:120]!r}."
                 raise Dropped("malformed", cause)
 
 

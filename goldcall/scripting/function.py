@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, Format, Observation, syntax_of
+from goldcall.agent import Emit, Format, Observation
 from goldcall.dialogues import Call, Reply, Request, ToolCalls, UserError
 
 from ..agents import FUNCTION
@@ -81,7 +81,7 @@ class FunctionModel:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             raise FunctionRaised(error) from None
-        return sent, reply if syntax_of(self._format) == "native" else self._as_text(reply, observation)
+        return sent, reply if self._format.syntax == "native" else self._as_text(reply, observation)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)

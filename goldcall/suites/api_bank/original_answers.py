@@ -1,10 +1,9 @@
 """A run's answers as API-Bank's own evaluator would be given them."""
 
-from goldcall.agent import READERS, TextFormat, split_reasoning, write_call
+from goldcall.agent import READERS, split_reasoning, write_call
 from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, ToolCalls, UserError, original_ids
 
 from ...batch.stored import StoredRun
-from .paper_format import PaperFormat
 from .predictions import Prediction
 from .suite import ApiBank
 
@@ -24,9 +23,7 @@ class OriginalAnswers:
         if run.settings.search == "off":
             raise UserError(f"{wanted} hold the search steps too, and {run.name} ran with --search off.")
         self._run, format = run, run.format
-        self.rewritten = not (
-            isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
-        )
+        self.rewritten = format.syntax != "bracket"
 
     @property
     def suite(self) -> ApiBank:

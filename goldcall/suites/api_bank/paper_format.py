@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from goldcall.dialogues import AssistantMessage, ParseError, Reply, Request, ToolCalls
-
 from goldcall.agent import Format, Observation, flag_hallucinated_result, read_reply, write_call
+from goldcall.dialogues import AssistantMessage, ParseError, Reply, Request, ToolCalls
 
 
 class PaperFormat(Format):

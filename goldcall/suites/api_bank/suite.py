@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, TextFormat, is_overlong
+from goldcall.agent import Format, is_overlong
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     ApiBankData,
@@ -53,7 +53,7 @@ class ApiBank(Suite):
 
     def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().marks(episode, format)
-        bracketed = isinstance(format, PaperFormat) or (isinstance(format, TextFormat) and format.syntax == "bracket")
+        bracketed = format.syntax == "bracket"
         if bracketed and episode.mode == "teacher" and self.retrievers:
             ids = original_ids(episode.dialogue)
             read = {each.step: "" if is_overlong(each.reply) else each.reply.text for each in episode.attempts}

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from goldcall.agent import Format, Observation, Template, TextFormat, from_template, split_reasoning
 from goldcall.dialogues import MAX_CALLS, AssistantMessage, Call, LiteralError, ParseError, Reply, Request, ToolCalls
 
-from ..api_bank.paper_format import PaperFormat
 from .building import described
 from .entries import Entry
 from .python_calls import read_calls, storable, write_calls
@@ -38,8 +37,13 @@ def bare(syntax: str) -> Template:
     return Template(f'{comment}\n{{% set syntax = "{syntax}" %}}\n\n{{% block system %}}\n{{% endblock %}}\n', syntax)
 
 
-class PromptMode(PaperFormat):
+class PromptMode(Format):
     """The functions as BFCL defines them, in a system message, and a Python list of calls for an answer."""
+
+    name = "paper"
+    syntax = "bracket"
+    call_prefix = "API-Request: "
+    reply_prefix = "AI: "
 
     def __init__(self, entries: Mapping[str, Entry]) -> None:
         self._entries, self._chat = entries, from_template("paper", bare("bracket"), examples=0)
@@ -75,8 +79,10 @@ class Text(TextFormat):
         return self._inner.write(turn, observation)
 
 
-class Native:
+class Native(Format):
     """Dots in names are sent as underscores, as BFCL sends them, and the calls get their own names back."""
+
+    syntax = "native"
 
     def __init__(self, inner: Format) -> None:
         self._inner, self.name, self.source = inner, inner.name, inner.source
