@@ -1,1 +1,1 @@
-"""Verdicts under the corrected rules, and the scores that they add up to."""
+"""Verdicts on a model's turns, and the scores that they add up to. docs/scoring.md states the rules."""

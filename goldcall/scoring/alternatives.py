@@ -1,4 +1,4 @@
-"""Keeping what a dialogue's gold allows, when an episode of it is saved as new gold."""
+"""Carrying a dialogue's accepted alternatives over to an episode that is saved as a new gold dialogue."""
 
 from collections.abc import Iterable
 
@@ -13,43 +13,53 @@ from .values import maximum_matching
 
 
 def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:
-    """`turns` has one call in each Act. Those that are right by `source` allow all that its gold allows."""
-    kept = list(turns)
-    acts = [(at, turn) for at, turn in enumerate(kept) if isinstance(turn, ToolCalls)]
-    gold, sandbox, fits = source.calls, Sandbox(toolset), []
-    for _, act in acts:
-        fits.append([at for at, each in enumerate(gold) if is_right(each, act.calls[0], sandbox)])
-        sandbox.run(act.calls[0])
-    owners = maximum_matching(fits)
-    group_of = {index: number for number, group in enumerate(source.call_groups) for index in group}
-    groups = {acts[number][0]: group_of[index] for number, index in owners.items()}
-    for number, index in owners.items():
-        at, act = acts[number]
-        tied = groups.get(at - 1) == groups[at]
-        kept[at] = replace(act, calls=(_widened(act.calls[0], gold[index]),), unordered=tied)
-    return _with_no_calls(replace(source, turns=tuple(kept)), source)
+    """Make each call that matches a gold call of `source` accept all that the gold call accepts.
+
+    Each `ToolCalls` in `turns` holds one call. "Any order" and "no call" flags are copied too.
+    """
+    saved = list(turns)
+    call_turns = [(position, turn) for position, turn in enumerate(saved) if isinstance(turn, ToolCalls)]
+    gold, sandbox, candidates = source.calls, Sandbox(toolset), []
+    for _, turn in call_turns:
+        candidates.append([index for index, call in enumerate(gold) if is_right(call, turn.calls[0], sandbox)])
+        sandbox.run(turn.calls[0])
+    pairs = maximum_matching(candidates)
+    group_of_gold = {index: number for number, group in enumerate(source.call_groups) for index in group}
+    group_of_turn = {call_turns[row][0]: group_of_gold[index] for row, index in pairs.items()}
+    for row, index in pairs.items():
+        position, turn = call_turns[row]
+        unordered = group_of_turn.get(position - 1) == group_of_turn[position]
+        saved[position] = replace(turn, calls=(_add_alternatives(turn.calls[0], gold[index]),), unordered=unordered)
+    return _copy_no_call_flags(replace(source, turns=tuple(saved)), source)
 
 
-def _widened(call: Call, gold: Call) -> Call:
+def _add_alternatives(call: Call, gold: Call) -> Call:
     if not gold.loose:
         return call
-    others = {
+    alternatives = {
         name: [value for value in accepted_values(gold, name) if value != call.arguments.get(name)]
         for name in (*gold.accepts, *gold.optional, *gold.matching)
     }
-    free: dict[str, GoldMatch] = {name: "any" for name in gold.optional if not accepted_values(gold, name)}
-    matching = gold.matching | {name: kind for name, kind in free.items() if call.arguments.get(name) is not None}
-    # A right call may leave out an argument that spells out its default, though gold does not mark it.
-    optional = tuple(dict.fromkeys([*gold.optional, *(name for name in others if call.arguments.get(name) is None)]))
-    accepts = {name: values for name, values in others.items() if values}
-    return replace(call, accepts=accepts, optional=optional, matching=matching)
+    any_value: dict[str, GoldMatch] = {
+        name: "any"
+        for name in gold.optional
+        if not accepted_values(gold, name) and call.arguments.get(name) is not None
+    }
+    # A right call may omit an argument that spells out a default, even if gold does not list it as optional.
+    omitted = [name for name in alternatives if call.arguments.get(name) is None]
+    return replace(
+        call,
+        accepts={name: values for name, values in alternatives.items() if values},
+        optional=tuple(dict.fromkeys([*gold.optional, *omitted])),
+        matching=gold.matching | any_value,
+    )
 
 
-def _with_no_calls(saved: Dialogue, source: Dialogue) -> list[Turn]:
-    script, turns = exchanges(source), list[Turn]()
-    for place, (users, answer) in enumerate(exchanges(saved)):
-        match script[place : place + 1], answer:
-            case [(asked, [AssistantMessage(no_call=True)])], [AssistantMessage() as said] if asked == users:
-                answer = [replace(said, no_call=True)]
-        turns += [*users, *answer]
+def _copy_no_call_flags(saved: Dialogue, source: Dialogue) -> list[Turn]:
+    source_exchanges, turns = exchanges(source), list[Turn]()
+    for position, (user_turns, response) in enumerate(exchanges(saved)):
+        match source_exchanges[position : position + 1], response:
+            case [(asked, [AssistantMessage(no_call=True)])], [AssistantMessage() as message] if asked == user_turns:
+                response = [replace(message, no_call=True)]
+        turns += [*user_turns, *response]
     return turns

@@ -1,4 +1,8 @@
-"""Free-running scoring: which gold calls were made, and whether the sandbox ended as it should."""
+"""The free-running rules: which gold calls the model made, and whether the sandbox ended in the gold state.
+
+A gold call is named by its index in `Dialogue.calls`. It is *matched* once a call of the model's has been accepted for
+it, and *unmatched* until then.
+"""
 
 from collections.abc import Iterator
 
@@ -25,6 +29,7 @@ from .calls import (
     executed_calls,
     find_candidates,
     is_right,
+    replay_writes,
     score_call,
     score_search,
     score_wrong_name,
@@ -32,97 +37,91 @@ from .calls import (
 )
 from .gold import score_missing_call, score_no_call_turn, score_reply, search_targets
 from .marks import SampleScore
-from .values import differing_tables, maximum_matching, replay_writes
-
-
-def matched_gold_calls(episode: Episode) -> set[int]:
-    """The gold calls ticked off so far."""
-    return {index for attempt in episode.attempts for index in attempt.verdict.matched}
+from .values import differing_tables, maximum_matching
 
 
 def score_free_running_turn(
     episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
 ) -> Verdict:
-    dialogue, done = episode.dialogue, matched_gold_calls(episode)
+    """Score the episode's next turn against every gold call that is still unmatched."""
+    dialogue = episode.dialogue
     if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
-    script = [gold for _, gold in exchanges(dialogue)]
-    place = positions(episode)[-1]
-    first = sum(len(calls_in(gold)) for gold in script[:place])
-    current = range(first, first + len(calls_in(script[place])))
-    held = _holds_back(script[place])
-    if held and not isinstance(turn, ToolCalls):
-        if isinstance(turn, AssistantMessage) and place in positions(episode)[:-1]:
+    gold_turns = [turns for _, turns in exchanges(dialogue)]
+    *earlier_exchanges, exchange = positions(episode)
+    first = sum(len(calls_in(turns)) for turns in gold_turns[:exchange])
+    current = range(first, first + len(calls_in(gold_turns[exchange])))
+    expects_no_call = _expects_no_call(gold_turns[exchange])
+    if isinstance(turn, ToolCalls):
+        verdict = _score_calls(episode, current, turn, sandbox)
+        if expects_no_call:  # the turn is wrong, but its calls still match their gold calls
+            return replace(score_no_call_turn(turn, reply, sandbox), matched=verdict.matched)
+        return verdict
+    if expects_no_call:
+        if isinstance(turn, AssistantMessage) and exchange in earlier_exchanges:
             return Verdict("unscored", "The reply should have come first.")
         return score_no_call_turn(turn, reply, sandbox)
-    if not isinstance(turn, ToolCalls):
-        due = next((index for index in current if index not in done), None)
-        return _judge_speech(dialogue, due, _closing(script[place]), turn, reply)
-    verdicts: list[Verdict] = []
-    running, made = sandbox.fork(), list(executed_calls(episode))
-    for call, result in zip(turn.calls, turn.results, strict=True):
-        # Gold calls of this exchange come first, but one made early or late counts too.
-        waiting = sorted(set(range(len(dialogue.calls))) - done, key=lambda index: (index not in current, index))
-        due = next((index for index in waiting if index < current.stop), None)
-        verdicts.append(_judge_any(dialogue, waiting, due, call, result, running))
-        made.append(ExecutedCall(call, result, [each.call for each in made]))
-        if not verdicts[-1].matched and (freed := _freed(dialogue, waiting, made, sandbox.toolset)) is not None:
-            reason = "The call is one that gold allows, and an earlier one stands for another of gold's."
-            verdicts[-1] = Verdict("right", reason, gold=freed, matched=(freed,))
-        done.update(verdicts[-1].matched)
-        running.run(call)
-    telling = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
-    if held:
-        telling = score_no_call_turn(turn, reply, sandbox)
-    return replace(telling, matched=tuple(index for verdict in verdicts for index in verdict.matched))
+    matched = matched_gold_calls(episode)
+    due = next((index for index in current if index not in matched), None)
+    return _score_message(dialogue, due, _closing_reply(gold_turns[exchange]), turn, reply)
 
 
-def _holds_back(gold: list[Turn]) -> bool:
-    return any(isinstance(turn, AssistantMessage) and turn.no_call for turn in gold)
+def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
+    """Yields nothing until the episode has ended, since an unmatched gold call may still be made."""
+    if not episode.dialogue.has_gold or not finished(episode):
+        return
+    total, matched, no_calls = len(episode.dialogue.calls), matched_gold_calls(episode), _no_call_results(episode)
+    for index in range(total):
+        yield SampleScore("accuracy", index in matched)
+    for metric in ("accuracy", "no_call"):
+        for right in no_calls:
+            yield SampleScore(metric, right)
+    same_state = not end_state_differences(episode, toolset)
+    yield SampleScore("end_state", same_state)
+    yield SampleScore("dialogue_accuracy", same_state and len(matched) == total and all(no_calls))
+    attempts = zip(positions(episode), episode.attempts, strict=False)
+    last_rouge = {exchange: attempt.verdict.rouge_l for exchange, attempt in attempts}
+    for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
+        if _closing_reply(gold_turns):
+            yield SampleScore("rouge_l", last_rouge.get(exchange) or 0.0)
 
 
-def _restraint(episode: Episode) -> list[bool]:
-    """For each "no call" turn, whether the model's first answer to it was a reply."""
-    first: dict[int, Turn] = {}
-    for place, attempt in zip(positions(episode), episode.attempts, strict=False):
-        first.setdefault(place, attempt.turn)
-    script = enumerate(exchanges(episode.dialogue))
-    return [isinstance(first.get(place), AssistantMessage) for place, (_, gold) in script if _holds_back(gold)]
+def matched_gold_calls(episode: Episode) -> set[int]:
+    return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
 def count_progress(episode: Episode) -> tuple[int, int]:
     """How many of the gold calls and "no call" turns are right so far, and how many there are."""
-    held = _restraint(episode)
-    return len(matched_gold_calls(episode)) + sum(held), len(episode.dialogue.calls) + len(held)
+    no_calls = _no_call_results(episode)
+    return len(matched_gold_calls(episode)) + sum(no_calls), len(episode.dialogue.calls) + len(no_calls)
 
 
-def _freed(dialogue: Dialogue, waiting: list[int], made: list[ExecutedCall], toolset: Toolset) -> int | None:
-    """The waiting gold call that an earlier call would match, if the last call took its place.
-
-    Where gold accepts A or B, and then only A, a model that calls A and then B has made both.
-    """
-    alike = {index: call for index, call in enumerate(dialogue.calls) if call.name == made[-1].call.name}
-    done = sorted(alike.keys() - {*waiting})
-    if not any(call.loose for call in alike.values()):
-        return None
-    if not any(find_candidates([alike[index] for index in done], made[-1:], toolset, is_right)):
-        return None
-    fits = dict(zip(alike, find_candidates([*alike.values()], made, toolset, is_right), strict=True))
-    for index in (index for index in waiting if fits.get(index)):
-        now = [fits[each] for each in (*done, index)]
-        earlier = [[at for at in each if at < len(made) - 1] for each in now]
-        if len(done) in maximum_matching(now) and len(done) not in maximum_matching(earlier):
-            return index
-    return None
+# Messages
 
 
-def _closing(gold: list[Turn]) -> str | None:
-    """The reply that ends an exchange in which gold makes calls."""
-    turns = list(merge_assistant_turns(gold))
+def _expects_no_call(gold_turns: list[Turn]) -> bool:
+    return any(isinstance(turn, AssistantMessage) and turn.no_call for turn in gold_turns)
+
+
+def _no_call_results(episode: Episode) -> list[bool]:
+    """For each "no call" turn, whether the model's first response to it was a message."""
+    first_turns: dict[int, Turn] = {}
+    for exchange, attempt in zip(positions(episode), episode.attempts, strict=False):
+        first_turns.setdefault(exchange, attempt.turn)
+    return [
+        isinstance(first_turns.get(exchange), AssistantMessage)
+        for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue))
+        if _expects_no_call(gold_turns)
+    ]
+
+
+def _closing_reply(gold_turns: list[Turn]) -> str | None:
+    """The gold reply that ends an exchange, if gold makes calls before it."""
+    turns = list(merge_assistant_turns(gold_turns))
     return turns[-1].text if len(turns) > 1 and isinstance(turns[-1], AssistantMessage) else None
 
 
-def _judge_speech(
+def _score_message(
     dialogue: Dialogue, due: int | None, reference: str | None, turn: AssistantMessage | ParseError, reply: Reply
 ) -> Verdict:
     if isinstance(turn, ParseError):
@@ -133,149 +132,197 @@ def _judge_speech(
     return replace(score_missing_call(dialogue.calls[due], turn, reply), gold=due, rouge_l=verdict.rouge_l)
 
 
-def _judge_any(
-    dialogue: Dialogue, waiting: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
+# Tool calls
+
+
+def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: Sandbox) -> Verdict:
+    """Score each call of a turn in order. `current` holds the gold calls of the current exchange.
+
+    The turn gets the verdict of its first wrong call, or else of its first call that matched a gold call.
+    """
+    dialogue, matched, executed = episode.dialogue, matched_gold_calls(episode), list(executed_calls(episode))
+    sandbox = sandbox.fork()
+    verdicts: list[Verdict] = []
+    for call, result in zip(turn.calls, turn.results, strict=True):
+        # This exchange's gold calls are tried first, but a call that is made early or late counts too.
+        unmatched = sorted(set(range(len(dialogue.calls))) - matched, key=lambda index: (index not in current, index))
+        due = next((index for index in unmatched if index < current.stop), None)
+        verdict = _score_one_call(dialogue, unmatched, due, call, result, sandbox)
+        executed.append(ExecutedCall(call, result, [earlier.call for earlier in executed]))
+        if not verdict.matched and (index := _find_rematch(dialogue, unmatched, executed, sandbox.toolset)) is not None:
+            reason = "Matches a gold call, now that an earlier call is counted for another."
+            verdict = Verdict("right", reason, gold=index, matched=(index,))
+        verdicts.append(verdict)
+        matched.update(verdict.matched)
+        sandbox.run(call)
+    decisive = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
+    return replace(decisive, matched=tuple(index for verdict in verdicts for index in verdict.matched))
+
+
+def _score_one_call(
+    dialogue: Dialogue, unmatched: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
     gold = dialogue.calls
-    alike = [index for index in waiting if gold[index].name == call.name]
+    same_name = [index for index in unmatched if gold[index].name == call.name]
     if call.name == SEARCH and SEARCH in sandbox.toolset.apis:
-        return _judge_search(dialogue, alike, call, result, sandbox)
-    verdict = _judge_api_call(dialogue, alike, due, call, result, sandbox)
+        return _score_against_searches(dialogue, same_name, call, result, sandbox)
+    verdict = _score_against_calls(dialogue, same_name, due, call, result, sandbox)
     if verdict.matched:
-        return replace(
-            verdict, matched=tuple(at for at in _twins(dialogue, verdict.matched[0], sandbox) if at in waiting)
-        )
-    for index in sorted({*range(len(gold))} - {*waiting}) if result.error is None else ():
-        again = gold[index].name == call.name and is_right(gold[index], call, sandbox)
-        if again and len(_twins(dialogue, index, sandbox)) > 1:
-            return Verdict("right", "The call ticks off nothing new, but gold repeats it too.", gold=index)
+        repeats = _repeated_lookups(dialogue, verdict.matched[0], sandbox.toolset)
+        return replace(verdict, matched=tuple(index for index in repeats if index in unmatched))
+    if result.error is None:
+        for index in sorted({*range(len(gold))} - {*unmatched}):
+            matches_again = gold[index].name == call.name and is_right(gold[index], call, sandbox)
+            if matches_again and len(_repeated_lookups(dialogue, index, sandbox.toolset)) > 1:
+                return Verdict("right", "Repeats a call that gold repeats too.", gold=index)
     return verdict
 
 
-def _twins(dialogue: Dialogue, index: int, sandbox: Sandbox) -> list[int]:
-    """A gold call, and the times that gold looks the same thing up again: a model may remember the answer instead."""
-    gold = dialogue.calls
-    alike = [at for at, call in enumerate(gold) if at != index and call == gold[index]]
-    if not alike or sandbox.toolset.apis[gold[index].name].writes:
-        return [index]
-    outside = sandbox.toolset.is_external(gold[index].name)  # its stand-in's result never varies
-    results = _recorded(dialogue) if outside else _results(gold, Sandbox(sandbox.toolset))
-    return [index, *(at for at in alike if results[at] == results[index])]
-
-
-def _results(calls: list[Call], sandbox: Sandbox) -> list[ToolResult]:
-    return [sandbox.run(call) for call in calls]
-
-
-def _recorded(dialogue: Dialogue) -> list[ToolResult]:
-    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
-
-
-def _judge_api_call(
-    dialogue: Dialogue, alike: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
+def _score_against_calls(
+    dialogue: Dialogue, same_name: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
+    """Score a call against the nearest of the unmatched gold calls to the same tool."""
     gold = dialogue.calls
-    if not alike:
+    if not same_name:
         return replace(score_wrong_name(None if due is None else gold[due], call, sandbox), gold=due)
-    verdicts = [replace(score_call(gold[index], call, sandbox), gold=index) for index in alike]
+    verdicts = [replace(score_call(gold[index], call, sandbox), gold=index) for index in same_name]
     best = min(verdicts, key=lambda verdict: (verdict.status != "right", len(verdict.differences)))
     assert best.gold is not None
     if best.status != "right":
         return best
-    if result.error is not None and not _gold_fails(dialogue, best.gold, sandbox.toolset):
-        reason = f"The call is gold's, but what came before made it fail: {result.error}"
+    if result.error is not None and not _gold_call_fails(dialogue, best.gold, sandbox.toolset):
+        reason = f"Matches the gold call, but earlier calls made it fail: {result.error}"
         return replace(wrong_verdict("api_error", reason), gold=best.gold)
     return replace(best, matched=(best.gold,))
 
 
-def _gold_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
+def _score_against_searches(
+    dialogue: Dialogue, searches: list[int], call: Call, result: ToolResult, sandbox: Sandbox
+) -> Verdict:
+    """One search matches every gold search whose target it finds, since the model need not look for those again."""
+    gold, targets = dialogue.calls, search_targets(dialogue)
+    verdicts = [replace(score_search(gold[index], targets[index], call, sandbox), gold=index) for index in searches]
+    if right := [verdict for verdict in verdicts if verdict.status == "right"]:
+        return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))
+    is_gold_query = any(gold_call.name == SEARCH and gold_call.arguments == call.arguments for gold_call in gold)
+    if is_gold_query or set(hits(call, result)[:1]) & {gold_call.name for gold_call in gold}:
+        return Verdict("right", "Matches no new gold search, but looks for a tool that gold uses.")
+    return verdicts[0] if verdicts else Verdict("unscored", "No further search was expected.")
+
+
+def _find_rematch(
+    dialogue: Dialogue, unmatched: list[int], executed: list[ExecutedCall], toolset: Toolset
+) -> int | None:
+    """The unmatched gold call that an earlier call would match, if the last call took over that call's gold call.
+
+    Where gold accepts A or B, and then only A, a model that calls A and then B has made both gold calls.
+    """
+    same_name = {index: call for index, call in enumerate(dialogue.calls) if call.name == executed[-1].call.name}
+    matched = sorted(same_name.keys() - {*unmatched})
+    if not any(call.loose for call in same_name.values()):
+        return None
+    if not any(find_candidates([same_name[index] for index in matched], executed[-1:], toolset, is_right)):
+        return None
+    candidates = dict(zip(same_name, find_candidates([*same_name.values()], executed, toolset, is_right), strict=True))
+    for index in unmatched:
+        if candidates.get(index):
+            with_last = [candidates[other] for other in (*matched, index)]
+            without_last = [[position for position in row if position < len(executed) - 1] for row in with_last]
+            new_row = len(matched)
+            if new_row in maximum_matching(with_last) and new_row not in maximum_matching(without_last):
+                return index
+    return None
+
+
+def _repeated_lookups(dialogue: Dialogue, index: int, toolset: Toolset) -> list[int]:
+    """A gold call, and its read-only repeats that give the same result. A model may remember the result instead."""
     gold = dialogue.calls
-    if toolset.source:  # with the ids that the model's calls gave, gold's own run no longer tells
-        recorded = _recorded(dialogue)[index]
+    repeats = [other for other, call in enumerate(gold) if other != index and call == gold[index]]
+    if not repeats or toolset.apis[gold[index].name].writes:
+        return [index]
+    # An external tool's stub gives the same result every time, so only the recorded results can tell.
+    results = _recorded_results(dialogue) if toolset.is_external(gold[index].name) else _run_all(gold, toolset)
+    return [index, *(other for other in repeats if results[other] == results[index])]
+
+
+def _gold_call_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
+    gold = dialogue.calls
+    if toolset.source:  # the gold calls may now hold ids from the model's calls, so running them again would mislead
+        recorded = _recorded_results(dialogue)[index]
         if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
     return Sandbox(toolset, gold[:index]).run(gold[index]).error is not None
 
 
-def _judge_search(dialogue: Dialogue, waiting: list[int], call: Call, result: ToolResult, sandbox: Sandbox) -> Verdict:
-    """One search ticks off every gold search whose API it shows, since a model has no cause to look for those again."""
-    gold, wanted = dialogue.calls, search_targets(dialogue)
-    verdicts = [replace(score_search(gold[at], wanted[at], call, sandbox), gold=at) for at in waiting]
-    if right := [verdict for verdict in verdicts if verdict.status == "right"]:
-        return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))
-    made = any(each.name == SEARCH and each.arguments == call.arguments for each in gold)
-    if made or set(hits(call, result)[:1]) & {each.name for each in gold}:
-        return Verdict("right", "The search ticks off nothing new, but it is for an API that gold uses.")
-    return verdicts[0] if verdicts else Verdict("unscored", "Gold makes no further search.")
+def _run_all(calls: list[Call], toolset: Toolset) -> list[ToolResult]:
+    sandbox = Sandbox(toolset)
+    return [sandbox.run(call) for call in calls]
+
+
+def _recorded_results(dialogue: Dialogue) -> list[ToolResult]:
+    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
+
+
+# The end state
 
 
 def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
-    """The tables that the episode leaves otherwise than gold would.
+    """The tables that the episode leaves in a different state than the gold calls would.
 
-    Gold is run with the model's wording of each call that was matched, so that wording is not judged twice, and in
-    the model's order where any will do.
+    The gold calls are run with the model's wording of each matched write, so that wording is not scored twice, and in
+    the model's order where any order is allowed.
     """
     gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
-    own = _own_writes(episode, toolset)
-    reworded = [made[own[index]] if index in own else call for index, call in enumerate(gold)]
-    groups = (sorted(group, key=lambda index: own.get(index, len(made))) for group in episode.dialogue.call_groups)
-    order = [index for group in groups for index in group]
-    runs = zip(gold, _results(gold, Sandbox(toolset)), _results(reworded, Sandbox(toolset)), strict=True)
-    # Under another wording a later gold write may not find its row, and a model that left it out would pass.
-    broken = any(toolset.apis[call.name].writes and got.error and not due.error for call, due, got in runs)
-    if toolset.source and not broken:
-        order = _as_numbered(order, own, episode)
-    due = gold if broken else [reworded[index] for index in order]
-    return differing_tables(Sandbox(toolset, due), Sandbox(toolset, made))
-
-
-def _as_numbered(order: list[int], own: dict[int, int], episode: Episode) -> list[int]:
-    """Gold's order, but the model's among calls to one API that only got one another's ids."""
-    gold, recorded = episode.dialogue.calls, _recorded(episode.dialogue)
-    results = [result for each in episode.attempts if isinstance(each.turn, ToolCalls) for result in each.turn.results]
-    ids = {index: ids_in(recorded[index].output, results[at].output) for index, at in own.items()}
-    for name in {gold[index].name for index in own}:
-        moved = [at for at in own if gold[at].name == name and any(each.was != str(each.now) for each in ids[at])]
-        if sorted(each.was for at in moved for each in ids[at]) == sorted(str(e.now) for at in moved for e in ids[at]):
-            queue = iter(sorted(moved, key=own.__getitem__))
-            order = [next(queue) if index in moved else index for index in order]
-    return order
-
-
-def _own_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
-    """For each gold write that was matched, which of the model's calls did so."""
-    calls, own = episode.dialogue.calls, dict[int, int]()
-    sandbox, count = Sandbox(toolset), 0
-    for attempt in episode.attempts:
-        waiting = [index for index in attempt.verdict.matched if toolset.apis[calls[index].name].writes]
-        for call in calls_in([attempt.turn]):
-            # A verdict lists its matches in the order of the calls that made them.
-            alike = waiting and calls[waiting[0]].name == call.name
-            if alike and is_right(calls[waiting[0]], call, sandbox):
-                own[waiting.pop(0)] = count
-            replay_writes(sandbox, [call])
-            count += 1
-    writes = [index for index in sorted(matched_gold_calls(episode)) if toolset.apis[calls[index].name].writes]
-    if len(own) < len(writes) and any(calls[index].loose for index in writes):  # see `_freed`
-        pairs = maximum_matching(
-            find_candidates([calls[index] for index in writes], list(executed_calls(episode)), toolset, is_right)
+    writes = _matched_writes(episode, toolset)
+    reworded = [made[writes[index]] if index in writes else call for index, call in enumerate(gold)]
+    # Under another wording, a later gold write may not find its row. A model that left that write out would then pass.
+    rewording_breaks_gold = any(
+        toolset.apis[call.name].writes and reworded_result.error and not gold_result.error
+        for call, gold_result, reworded_result in zip(
+            gold, _run_all(gold, toolset), _run_all(reworded, toolset), strict=True
         )
-        return {writes[number]: at for number, at in pairs.items()}
-    return own
+    )
+    if rewording_breaks_gold:
+        expected = gold
+    else:
+        groups = episode.dialogue.call_groups
+        order = [index for group in groups for index in sorted(group, key=lambda index: writes.get(index, len(made)))]
+        if toolset.source:
+            order = _reorder_swapped_ids(order, writes, episode)
+        expected = [reworded[index] for index in order]
+    return differing_tables(Sandbox(toolset, expected), Sandbox(toolset, made))
 
 
-def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
-    """Nothing until the episode has ended: a gold call that is still to come is not yet missed."""
-    count, done = len(episode.dialogue.calls), matched_gold_calls(episode)
-    if not episode.dialogue.has_gold or not finished(episode):
-        return
-    held = _restraint(episode)
-    yield from (SampleScore("accuracy", index in done) for index in range(count))
-    yield from (SampleScore(metric, each) for metric in ("accuracy", "no_call") for each in held)
-    same_state = not end_state_differences(episode, toolset)
-    yield SampleScore("end_state", same_state)
-    yield SampleScore("dialogue_accuracy", same_state and len(done) == count and all(held))
-    scores = {place: each.verdict.rouge_l for place, each in zip(positions(episode), episode.attempts, strict=False)}
-    for place, (_, gold) in enumerate(exchanges(episode.dialogue)):
-        if _closing(gold):
-            yield SampleScore("rouge_l", scores.get(place) or 0.0)
+def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
+    """For each matched gold call that writes, the position of the model's call that matched it."""
+    gold, writes = episode.dialogue.calls, dict[int, int]()
+    sandbox, position = Sandbox(toolset), 0
+    for attempt in episode.attempts:
+        # A verdict lists its matches in the order of the calls that made them.
+        queue = [index for index in attempt.verdict.matched if toolset.apis[gold[index].name].writes]
+        for call in calls_in([attempt.turn]):
+            if queue and gold[queue[0]].name == call.name and is_right(gold[queue[0]], call, sandbox):
+                writes[queue.pop(0)] = position
+            replay_writes(sandbox, [call])
+            position += 1
+    matched = [index for index in sorted(matched_gold_calls(episode)) if toolset.apis[gold[index].name].writes]
+    if len(writes) < len(matched) and any(gold[index].loose for index in matched):  # see `_find_rematch`
+        candidates = find_candidates([gold[index] for index in matched], [*executed_calls(episode)], toolset, is_right)
+        return {matched[row]: position for row, position in maximum_matching(candidates).items()}
+    return writes
+
+
+def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Episode) -> list[int]:
+    """Put calls to one tool in the model's order, where their results differ from gold's only by swapped ids."""
+    gold, recorded = episode.dialogue.calls, _recorded_results(episode.dialogue)
+    turns = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls)]
+    results = [result for turn in turns for result in turn.results]
+    ids = {index: ids_in(recorded[index].output, results[position].output) for index, position in writes.items()}
+    for name in {gold[index].name for index in writes}:
+        same_name = [index for index in writes if gold[index].name == name]
+        changed = [index for index in same_name if any(pair.was != str(pair.now) for pair in ids[index])]
+        pairs = [pair for index in changed for pair in ids[index]]
+        if sorted(pair.was for pair in pairs) == sorted(str(pair.now) for pair in pairs):
+            in_model_order = iter(sorted(changed, key=writes.__getitem__))
+            order = [next(in_model_order) if index in changed else index for index in order]
+    return order

@@ -1,4 +1,4 @@
-"""Reading a judge's choice from its reply, and holding a local judge to one."""
+"""Reading an LLM judge's choice from its reply, and constraining a local judge to give one."""
 
 import re
 from collections.abc import Collection
@@ -7,21 +7,24 @@ from typing import TypeVar
 from goldcall.agent import split_reasoning
 from goldcall.dialogues import Reply
 
-T = TypeVar("T", bound=str)
+Choice = TypeVar("Choice", bound=str)
 
-# A verdict's line is read no further than 300 characters, or a line of nothing but labels would take quadratic time.
-_LABEL = re.compile(r"verdict[\"'*_ ]*+(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*+(?=(.{0,300}))")
+# Only 300 characters are read after each label, or a line made of labels would take quadratic time.
+_VERDICT_LABEL = re.compile(r"verdict[\"'*_ ]*+(?:([:：]|\r?\n|[-–—] )|\bis\b)[\s:*_`\"']*+(?=(.{0,300}))")
 _HEDGE = re.compile(r"[\W_]*+[^\W_]++(?:[*_ ]*+\?|[\W_]*+(?:but\W++)?(?:only\W++)?(?:partly|partial(?:ly)?|in part)\b)")
-_LONGEST_REASONS = 230  # characters; even at a token each, the verdict fits in a local model's 256
+_MAX_REASON_LENGTH = 230  # characters; even at one token each, the verdict fits in a local model's 256 tokens
 
 
-def read_choice(reply: Reply, choices: Collection[T]) -> T | None:
-    """The choice after the last `Verdict:`, or a reply of that one word. "Not solved" must never read as solved."""
+def read_choice(reply: Reply, choices: Collection[Choice]) -> Choice | None:
+    """The choice after the last `Verdict:`, or the whole reply if that is one choice.
+
+    Anything ambiguous gives None: "Not solved" and "Solved, but only partly" must never read as solved.
+    """
     if reply.cut_off:
         return None
     text = split_reasoning(reply.text)[1].lower()
-    # "This verdict is based on..." gives no new verdict.
-    lines = [line for label, line in _LABEL.findall(text) if label or {*choices} & {*_words(line)}]
+    # "verdict is" counts as a label only if a choice follows, unlike in "This verdict is based on...".
+    lines = [line for separator, line in _VERDICT_LABEL.findall(text) if separator or {*choices} & {*_words(line)}]
     line = lines[-1] if lines else text
     words = _words(line)
     named = {choice for choice in choices if choice in words}
@@ -31,9 +34,9 @@ def read_choice(reply: Reply, choices: Collection[T]) -> T | None:
 
 
 def choice_grammar(choices: Collection[str]) -> str:
-    """GBNF for a line of reasons and then a verdict."""
+    """A GBNF grammar for one line of reasons and then a verdict."""
     verdicts = " | ".join(f'"{choice.capitalize()}"' for choice in choices)
-    return f'root ::= [A-Z] [ -;=-~]{{0,{_LONGEST_REASONS}}} "\\nVerdict: " ({verdicts})'
+    return f'root ::= [A-Z] [ -;=-~]{{0,{_MAX_REASON_LENGTH}}} "\\nVerdict: " ({verdicts})'
 
 
 def _words(text: str) -> list[str]:

@@ -1,4 +1,7 @@
-"""Adding marks up into scores with intervals."""
+"""Aggregating sample scores: means with clustered 95% intervals, and the paired test between two runs.
+
+The dialogue is the unit of sampling throughout, because its steps tend to succeed or fail together.
+"""
 
 import math
 from collections import defaultdict
@@ -12,11 +15,20 @@ from msgspec import Struct
 
 from .marks import SampleScore
 
-_PRIOR_DIALOGUES = 0.5
 _DECIMALS = 6
+_PRIOR_DIALOGUES = 0.5
+_MAX_DEGREES_OF_FREEDOM = 1000
+"""Beyond this, Student's t changes by about 0.1%, and its series grows long."""
+_MAX_EXACT_DIALOGUES = 1000
+"""If more dialogues changed, the exact sign-flip distribution is slow, and the normal approximation is as good."""
+_MAX_UNITS = 500
+"""The largest change is scaled to at most this integer, which bounds the size of the exact distribution."""
+_EPSILON = 1e-9
 
 
 class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The mean of one metric over one group, with its 95% interval. `value` is None if nothing was scored."""
+
     group: str
     metric: str
     rules: str | None = None
@@ -25,13 +37,14 @@ class Score(Struct, frozen=True, omit_defaults=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     ceiling: float | None = None
+    """The highest value that any model could get under these rules."""
     deviation: float | None = None
     """The population standard deviation of the score over a judge's rounds."""
 
 
 @dataclass(slots=True)
 class Cluster:
-    """One dialogue's marks for one metric, over all repeats."""
+    """The running sums of one dialogue's sample scores for one metric, over all repeats."""
 
     n: int = 0
     total: float = 0.0
@@ -39,47 +52,54 @@ class Cluster:
     ceiling: float | None = None
     rounds: tuple[tuple[float | None, ...], ...] = ()
 
-    def add(self, mark: SampleScore) -> None:
+    def add(self, sample: SampleScore) -> None:
         self.n += 1
-        self.total += mark.value
-        self.squares += mark.value**2
-        if mark.ceiling is not None:
-            self.ceiling = (self.ceiling or 0.0) + mark.ceiling
+        self.total += sample.value
+        self.squares += sample.value**2
+        if sample.ceiling is not None:
+            self.ceiling = (self.ceiling or 0.0) + sample.ceiling
+
+
+_MetricKey = tuple[str, str | None]  # a metric and its rules
+_DialogueKey = tuple[str, str]  # a dialogue's group and its id
 
 
 class Scoreboard:
-    """Its size follows the number of dialogues, however many repeats there are."""
+    """Collects sample scores and aggregates them by group. It keeps running sums, one for each dialogue and metric."""
 
     def __init__(self, decimals: int = _DECIMALS) -> None:
         self._decimals = decimals
-        self._cells: dict[tuple[str, str | None], dict[tuple[str, str], Cluster]] = defaultdict(dict)
-        self._running: dict[tuple[str, str | None], Cluster] = defaultdict(Cluster)
-        self._members: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by group or tag, its keys in the cells
-        self._own: dict[tuple[str, str, str | None], dict[str, Cluster]] = {}  # the groups that marks name themselves
+        self._clusters: dict[_MetricKey, dict[_DialogueKey, Cluster]] = defaultdict(dict)
+        self._totals: dict[_MetricKey, Cluster] = defaultdict(Cluster)
+        self._members: dict[str, set[_DialogueKey]] = defaultdict(set)  # by group or tag
+        # For the groups that sample scores name themselves: by group and metric, then by dialogue id.
+        self._sample_groups: dict[tuple[str, _MetricKey], dict[str, Cluster]] = {}
 
-    def add(self, group: str, dialogue: str, marks: Iterable[SampleScore], tags: Sequence[str] = ()) -> None:
+    def add(self, group: str, dialogue: str, samples: Iterable[SampleScore], tags: Sequence[str] = ()) -> None:
         for name in ("all", group, *tags):
             self._members[name].add((group, dialogue))
-        for mark in marks:
-            cluster = self._cells[mark.metric, mark.rules].setdefault((group, dialogue), Cluster())
-            cluster.add(mark)
-            if mark.rounds:
-                cluster.rounds += (mark.rounds,)
-            self._running[mark.metric, mark.rules].add(mark)
-            for own in {*mark.groups} - {group, *tags}:
-                self._own.setdefault((own, mark.metric, mark.rules), {}).setdefault(dialogue, Cluster()).add(mark)
+        for sample in samples:
+            key = (sample.metric, sample.rules)
+            cluster = self._clusters[key].setdefault((group, dialogue), Cluster())
+            cluster.add(sample)
+            if sample.rounds:
+                cluster.rounds += (sample.rounds,)
+            self._totals[key].add(sample)
+            for name in {*sample.groups} - {group, *tags}:
+                self._sample_groups.setdefault((name, key), {}).setdefault(dialogue, Cluster()).add(sample)
 
     def mean(self, metric: str, rules: str | None) -> float | None:
-        """A metric over all groups, cheap enough to ask for after every step."""
-        so_far = self._running[metric, rules]
-        return so_far.total / so_far.n if so_far.n else None
+        """A metric's mean over all groups. It is cheap enough to call after every step."""
+        totals = self._totals[metric, rules]
+        return totals.total / totals.n if totals.n else None
 
     def score(self, group: str, metric: str, rules: str | None) -> Score:
-        """A metric over one group, or over `all`. Its value is None where nothing was marked."""
-        cell = self._cells.get((metric, rules), {})
-        clusters = [cell[key] for key in sorted(self._members.get(group, ())) if key in cell]
-        own = self._own.get((group, metric, rules), {}) if group != "all" else {}
-        clusters += [own[dialogue] for dialogue in sorted(own)]
+        """A metric's score over one group, or over `all`."""
+        by_dialogue = self._clusters.get((metric, rules), {})
+        clusters = [by_dialogue[key] for key in sorted(self._members.get(group, ())) if key in by_dialogue]
+        if group != "all":
+            by_id = self._sample_groups.get((group, (metric, rules)), {})
+            clusters += [by_id[dialogue] for dialogue in sorted(by_id)]
         n = sum(cluster.n for cluster in clusters)
         if not n:
             return Score(group=group, metric=metric, rules=rules, value=None, n=0)
@@ -94,99 +114,108 @@ class Scoreboard:
             low=round(low, self._decimals),
             high=round(high, self._decimals),
             ceiling=round(sum(ceilings) / n, self._decimals) if ceilings else None,
-            deviation=_deviation(clusters, self._decimals),
+            deviation=_deviation_over_rounds(clusters, self._decimals),
         )
 
-    def scores(self, groups: Sequence[str], always: Sequence[tuple[str, str | None]] = ()) -> list[Score]:
-        """Each group's scores and then those of `all`. The metrics in `always` are listed even if empty."""
-        metrics = [*always, *sorted({*self._cells} - {*always}, key=lambda key: (key[1] == "original", key[0]))]
-        groups = [*groups, *sorted({own for own, _, _ in self._own} - {*groups, "all"})]
+    def scores(self, groups: Sequence[str], always: Sequence[_MetricKey] = ()) -> list[Score]:
+        """Each group's scores, and then those of `all`. The metrics in `always` are listed even if unscored."""
+        metrics = [*always, *sorted({*self._clusters} - {*always}, key=lambda key: (key[1] == "original", key[0]))]
+        groups = [*groups, *sorted({name for name, _ in self._sample_groups} - {*groups, "all"})]
         scores = (self.score(group, *metric) for group in (*groups, "all") for metric in metrics)
         return [score for score in scores if score.n or (score.metric, score.rules) in always]
 
 
+def _deviation_over_rounds(clusters: Sequence[Cluster], decimals: int) -> float | None:
+    rounds = zip(*(values for cluster in clusters for values in cluster.rounds), strict=True)
+    means = [fmean(given) for values in rounds if (given := [value for value in values if value is not None])]
+    return round(pstdev(means), decimals) if means else None
+
+
 def unweighted_mean(group: str, parts: Sequence[Score]) -> Score:
-    """Each part weighs the same. They are independent, so the distances to their intervals' ends add in quadrature."""
-    value = fmean(each.value or 0.0 for each in parts)
-    down = math.hypot(*((each.value or 0.0) - (each.low or 0.0) for each in parts)) / len(parts)
-    up = math.hypot(*((each.high or 0.0) - (each.value or 0.0) for each in parts)) / len(parts)
+    """The macro average of scores. They are independent, so the half-widths of their intervals add in quadrature."""
+    value = fmean(part.value or 0.0 for part in parts)
+    below = math.hypot(*((part.value or 0.0) - (part.low or 0.0) for part in parts)) / len(parts)
+    above = math.hypot(*((part.high or 0.0) - (part.value or 0.0) for part in parts)) / len(parts)
     return Score(
         group=group,
         metric=parts[0].metric,
         rules=parts[0].rules,
         value=round(value, _DECIMALS),
-        n=sum(each.n for each in parts),
-        low=round(value - down, _DECIMALS),
-        high=round(value + up, _DECIMALS),
+        n=sum(part.n for part in parts),
+        low=round(value - below, _DECIMALS),
+        high=round(value + above, _DECIMALS),
     )
 
 
-def _deviation(clusters: Sequence[Cluster], decimals: int) -> float | None:
-    rounds = zip(*(marks for cluster in clusters for marks in cluster.rounds), strict=True)
-    means = [fmean(given) for values in rounds if (given := [value for value in values if value is not None])]
-    return round(pstdev(means), decimals) if means else None
-
-
-def wilson_interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
-    """A 95% Wilson interval on the effective sample size, with Student's t for the number of dialogues."""
-    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / sum(cluster.n for cluster in clusters))
-    pull = t_975(len(clusters) - 1) ** 2 / effective_size(clusters)
-    centre = (mean + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
-    return max(0.0, centre - half), min(1.0, centre + half)
-
-
-def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES) -> float:
-    """How many independent marks these are worth, given that a dialogue's steps tend to stand or fall together.
-
-    The variance is the cluster-robust one, but never less than independent marks would give. Where failures are rare,
-    a sample may hold no dialogue that fails as a whole, and would pass for independent. So `prior` dialogues whose
-    marks all agree are counted in. docs/reports.md has the coverage.
-    """
-    count, n = len(clusters), sum(cluster.n for cluster in clusters)
-    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
-    if count == 1:
-        return 1.0
-    independent = math.fsum(cluster.squares for cluster in clusters) - n * mean**2
-    robust = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in clusters)
-    length = sum(cluster.n**2 for cluster in clusters) / n  # of the dialogue that an average mark is in
-    return n * (n * mean * (1 - mean) + prior * length) / (max(robust, independent) + prior * length**2)
-
-
 def add_group_means(scores: Sequence[Score], metrics: Sequence[str]) -> list[Score]:
-    """The scores, then the published kind of average as the group `mean`."""
+    """Append the macro average over groups of each of `metrics`, as the group `mean`, if every group has a score."""
     means = []
     for metric in metrics:
-        groups = [each for each in scores if each.metric == metric and each.group != "all"]
-        if len(groups) > 1 and all(each.n for each in groups):
-            means.append(unweighted_mean("mean", groups))
+        by_group = [score for score in scores if score.metric == metric and score.group != "all"]
+        if len(by_group) > 1 and all(score.n for score in by_group):
+            means.append(unweighted_mean("mean", by_group))
     return [*scores, *means]
 
 
 def nest_counts(cells: Mapping[tuple[str, str, str], int]) -> dict[str, dict[str, dict[str, int]]]:
-    """Counts by table, row and column, as a summary holds them."""
+    """Turn counts keyed by (table, row, column) into the nested form of `Summary.tables`."""
     tables: dict[str, dict[str, dict[str, int]]] = {}
     for (table, row, column), count in sorted(cells.items()):
         tables.setdefault(table, {}).setdefault(row, {})[column] = count
     return tables
 
 
-_MOST_DEGREES = 1000
-"""Beyond this the quantile moves by about a thousandth of itself, and the series grows long."""
+def ndcg(ranked: Sequence[str], relevant: Collection[str], depth: int) -> float:
+    """NDCG at `depth`, with binary relevance. `relevant` must not be empty."""
+    gains = [1 / math.log2(rank + 2) for rank in range(depth)]
+    found = sum(gain for gain, name in zip(gains, ranked, strict=False) if name in relevant)
+    return found / sum(gains[: len(set(relevant))])
+
+
+# The interval of one score
+
+
+def wilson_interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
+    """A 95% Wilson interval on the effective sample size, with Student's t for the number of dialogues."""
+    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / sum(cluster.n for cluster in clusters))
+    shrinkage = t_975(len(clusters) - 1) ** 2 / effective_size(clusters)
+    centre = (mean + shrinkage / 2) / (1 + shrinkage)
+    half_width = math.sqrt(shrinkage * mean * (1 - mean) + shrinkage**2 / 4) / (1 + shrinkage)
+    return max(0.0, centre - half_width), min(1.0, centre + half_width)
+
+
+def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES) -> float:
+    """The number of independent samples that would give the same variance as these clustered ones.
+
+    The variance is the cluster-robust one, but never less than independent samples would give. Where failures are
+    rare, a run may hold no dialogue that fails as a whole, and would look independent. So `prior` dialogues whose
+    samples all agree are added. docs/reports.md has the measured coverage.
+    """
+    count, n = len(clusters), sum(cluster.n for cluster in clusters)
+    mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
+    if count == 1:
+        return 1.0
+    independent = math.fsum(cluster.squares for cluster in clusters) - n * mean**2
+    robust = count / (count - 1) * math.fsum((cluster.total - mean * cluster.n) ** 2 for cluster in clusters)
+    length = sum(cluster.n**2 for cluster in clusters) / n  # of the dialogue that an average sample is in
+    return n * (n * mean * (1 - mean) + prior * length) / (max(robust, independent) + prior * length**2)
 
 
 @cache
 def t_975(degrees: int) -> float:
-    """The half-width of a 95% interval, in standard errors."""
-    degrees = max(1, min(degrees, _MOST_DEGREES))
+    """The 97.5% quantile of Student's t, by bisection.
+
+    One quantile does not justify SciPy as a dependency. The tests compare it with SciPy's.
+    """
+    degrees = max(1, min(degrees, _MAX_DEGREES_OF_FREEDOM))
     low, high = 0.0, math.pi / 2
     for _ in range(45):
         angle = (low + high) / 2
-        low, high = (angle, high) if _within(angle, degrees) < 0.95 else (low, angle)
+        low, high = (angle, high) if _t_central_probability(angle, degrees) < 0.95 else (low, angle)
     return math.sqrt(degrees) * math.tan(low)
 
 
-def _within(angle: float, degrees: int) -> float:
+def _t_central_probability(angle: float, degrees: int) -> float:
     """P(|T| < sqrt(degrees) tan(angle)). For whole degrees of freedom it is a finite series."""
     odd, cos = degrees % 2, math.cos(angle)
     term, series = cos**odd, 0.0
@@ -197,15 +226,11 @@ def _within(angle: float, degrees: int) -> float:
     return (angle + series) * 2 / math.pi if odd else series
 
 
-_MOST_EXACT = 1000
-"""With more dialogues that changed, the exact distribution is slow, and the normal one is as good."""
-_FINEST = 500
-"""The most units that the largest change is cut into, which bounds the size of the exact distribution."""
-_NOISE = 1e-9
+# The paired comparison of two runs
 
 
 class Change(NamedTuple):
-    """One dialogue's paired marks: how many there are, and the sum of their differences."""
+    """One dialogue's paired samples: how many there are, and the sum of their differences."""
 
     n: float
     total: float
@@ -214,54 +239,48 @@ class Change(NamedTuple):
 def paired_interval(changes: Sequence[Change], padded: bool) -> tuple[float, float]:
     """A 95% cluster-robust t interval for the mean difference.
 
-    Between right and wrong marks, differences are rare and large: a sample with none would give an interval of no
+    With right-or-wrong samples, differences are rare and large, and a run with none would give an interval of zero
     width. `padded` adds the variance of one more dialogue that changes as a whole.
     """
-    count, n = len(changes), sum(each.n for each in changes)
+    count, n = len(changes), sum(change.n for change in changes)
     if count < 2:
         return -1.0, 1.0
-    mean = math.fsum(each.total for each in changes) / n
-    squares = count / (count - 1) * math.fsum((each.total - mean * each.n) ** 2 for each in changes)
-    length = sum(each.n**2 for each in changes) / n
-    half = t_975(count - 1) * math.sqrt(squares + padded * length**2) / n
-    return max(-1.0, mean - half), min(1.0, mean + half)
+    mean = math.fsum(change.total for change in changes) / n
+    squares = count / (count - 1) * math.fsum((change.total - mean * change.n) ** 2 for change in changes)
+    if padded:
+        squares += (sum(change.n**2 for change in changes) / n) ** 2
+    half_width = t_975(count - 1) * math.sqrt(squares) / n
+    return max(-1.0, mean - half_width), min(1.0, mean + half_width)
 
 
 def sign_flip_p(totals: Sequence[float]) -> float:
-    """The two-sided chance of so large a sum if each dialogue's change were as likely to have gone the other way."""
+    """The two-sided p-value of a permutation test that flips the sign of each dialogue's total change."""
     import numpy as np
 
-    changed = [total for total in totals if abs(total) > _NOISE]
-    if len(changed) > _MOST_EXACT:
-        return 2 * NormalDist().cdf(-abs(math.fsum(changed)) / math.hypot(*changed))
-    units = _in_whole_units(changed)
-    # chances[k]: that the changes which go up add up to k units.
-    chances = np.zeros(sum(map(abs, units)) + 1)
-    chances[0], reach = 1.0, 1
+    changes = [total for total in totals if abs(total) > _EPSILON]
+    if len(changes) > _MAX_EXACT_DIALOGUES:
+        return 2 * NormalDist().cdf(-abs(math.fsum(changes)) / math.hypot(*changes))
+    units = _scale_to_integers(changes)
+    # probabilities[k] is the probability that the positive changes add up to k units.
+    probabilities = np.zeros(sum(map(abs, units)) + 1)
+    probabilities[0], reach = 1.0, 1
     for size in sorted(map(abs, units)):
-        chances[:reach] /= 2
-        chances[size : size + reach] += chances[:reach].copy()
+        probabilities[:reach] /= 2
+        probabilities[size : size + reach] += probabilities[:reach].copy()
         reach += size
     smaller_side = min(sum(unit for unit in units if unit > 0), -sum(unit for unit in units if unit < 0))
-    return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
+    return min(1.0, 2 * float(probabilities[: smaller_side + 1].sum()))
 
 
-def _in_whole_units(changes: Sequence[float]) -> list[int]:
-    """Counts and shares of repeats lose nothing. ROUGE-L is rounded, and the test is exact for the rounded values."""
+def _scale_to_integers(changes: Sequence[float]) -> list[int]:
+    """Counts and means over repeats scale exactly. ROUGE-L is rounded, and the test is exact for the rounded values."""
     if not changes:
         return []
-    finest = _FINEST / max(map(abs, changes))
-    whole = (
+    largest_scale = _MAX_UNITS / max(map(abs, changes))
+    exact_scales = (
         scale
-        for scale in range(1, min(int(finest), _FINEST) + 1)
-        if all(abs(each * scale - round(each * scale)) < _NOISE for each in changes)
+        for scale in range(1, min(int(largest_scale), _MAX_UNITS) + 1)
+        if all(abs(change * scale - round(change * scale)) < _EPSILON for change in changes)
     )
-    scale = next(whole, finest)
-    return [round(each * scale) for each in changes]
-
-
-def ndcg(ranked: Sequence[str], relevant: Collection[str], depth: int) -> float:
-    """NDCG at a depth, with every relevant item worth the same. There must be one."""
-    gains = [1 / math.log2(rank + 2) for rank in range(depth)]
-    found = sum(gain for gain, name in zip(gains, ranked, strict=False) if name in relevant)
-    return found / sum(gains[: len(set(relevant))])
+    scale = next(exact_scales, largest_scale)
+    return [round(change * scale) for change in changes]

@@ -1,24 +1,25 @@
-"""Whether two values mean the same. docs/scoring.md gives the rules and the reasons."""
+"""Whether two argument values, tool results or sandbox states are equivalent. docs/scoring.md gives the reasons."""
 
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from goldcall.apis import ApiError, Sandbox, calculate, language_code, read_moment, read_when
-from goldcall.dialogues import Call, Match, ToolResult
+from goldcall.dialogues import Match, ToolResult
 
 from .text import nfkc, same_free_text
 
-_LEAD = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
-_CODE = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
+_ARTICLE_OR_TITLE = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
+_ID_OR_EMAIL = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")  # 0123 is a code, not 123
 
 
 def same_value(gold: Any, given: Any, match: Match = "name") -> bool:
+    """Whether an argument's value matches the gold value. `match` says how text is compared."""
     if isinstance(gold, str) and isinstance(given, str):
         return gold == given or _TEXT_RULES[match](gold, given)
     if isinstance(gold, dict) and isinstance(given, dict):
@@ -31,43 +32,70 @@ def same_value(gold: Any, given: Any, match: Match = "name") -> bool:
 
 
 def _same_field(gold: Any, given: Any, match: Match) -> bool:
-    """A field such as a health record's value may be text or a number, so `'80.0'` is `'80'` there."""
+    """A field such as a health record's value may be text or a number, so `'80.0'` equals `'80'` there."""
     return same_value(gold, given, match) or (match != "exact" and _same_number(gold, given))
 
 
 def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
-    """People and devices come in any order; a blood pressure, a matrix or a row of switches does not."""
+    """Lists of names may come in any order. Lists of numbers or booleans, such as a blood pressure, may not."""
     if len(gold) != len(given):
         return False
-    same = cache(lambda index, at: same_value(gold[index], given[at], match))  # or each level doubles the work
-    if all(same(at, at) for at in range(len(gold))):
+
+    @cache  # without it, each level of nesting would double the work
+    def same(gold_index: int, given_index: int) -> bool:
+        return same_value(gold[gold_index], given[given_index], match)
+
+    if all(same(index, index) for index in range(len(gold))):
         return True
     if match == "exact" or _is_positional(gold):
         return False
-    left, fits = _unshared(given, gold), []
-    for index in _unshared(gold, given):
-        fits.append([at for at in left if same(index, at)])
-        if not fits[-1]:
+    remaining, candidates = _unmatched_indexes(given, gold), []
+    for gold_index in _unmatched_indexes(gold, given):
+        candidates.append([index for index in remaining if same(gold_index, index)])
+        if not candidates[-1]:
             return False
-    return len(maximum_matching(fits)) == len(fits)
+    return len(maximum_matching(candidates)) == len(candidates)
 
 
 def _is_positional(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(_is_positional, value))
-    return value is None or isinstance(value, int | float) or _number(value) is not None
+    return value is None or isinstance(value, int | float) or _as_number(value) is not None
 
 
-def _unshared(items: list[Any], others: list[Any]) -> list[int]:
-    """The places of the items that have no exact twin of their own among the others."""
-    spare, places = Counter(map(repr, others)), []
-    for at, written in enumerate(map(repr, items)):
-        spare[written] -= 1
-        places += [at] * (spare[written] < 0)
-    return places
+def _unmatched_indexes(items: list[Any], others: list[Any]) -> list[int]:
+    """The indexes of the items that are left once identical items have been paired off with `others`."""
+    available, indexes = Counter(map(repr, others)), []
+    for index, written in enumerate(map(repr, items)):
+        available[written] -= 1
+        if available[written] < 0:
+            indexes.append(index)
+    return indexes
 
 
-def _number(value: Any) -> int | float | None:
+def maximum_matching(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Assign as many items as possible a candidate of their own (bipartite matching by augmenting paths).
+
+    `candidates[i]` lists what item `i` may be assigned. Earlier items have priority. Returns item to candidate.
+    """
+    owners: dict[int, int] = {}
+
+    def assign(item: int, tried: set[int]) -> bool:
+        # Unassigned candidates are tried first, so that equal items keep their order.
+        for candidate in sorted(candidates[item], key=owners.__contains__):
+            if candidate not in tried:
+                tried.add(candidate)
+                if candidate not in owners or assign(owners[candidate], tried):
+                    owners[candidate] = item
+                    return True
+        return False
+
+    for item in range(len(candidates)):
+        assign(item, set())
+    return {item: candidate for candidate, item in owners.items()}
+
+
+def _as_number(value: Any) -> int | float | None:
     if isinstance(value, str):
         text = value.strip()
         if len(text) > 100 or not _NUMERAL.fullmatch(text):
@@ -77,75 +105,76 @@ def _number(value: Any) -> int | float | None:
 
 
 def _same_number(gold: Any, given: Any) -> bool:
-    """The tolerance is for the last bits of a decimal; whole numbers have none."""
-    one, other = _number(gold), _number(given)
+    """Decimals may differ by rounding error. Whole numbers must be equal."""
+    one, other = _as_number(gold), _as_number(given)
     if one is None or other is None:
         return False
     return one == other or (bool(one % 1) and math.isclose(one, other, rel_tol=1e-12))
 
 
-def _folded(text: str) -> str:
-    spaced = " ".join(nfkc(text).casefold().replace("_", " ").replace("’", "'").split())
-    return _LEAD.sub("", spaced).removesuffix(".")
+# Text, by match kind
 
 
 def _same_name(gold: str, given: str) -> bool:
-    if _CODE.fullmatch(gold.strip()):  # with a mark more or less, an id or an address is somebody else's
+    if _ID_OR_EMAIL.fullmatch(gold.strip()):  # one punctuation mark more or less makes it a different id or address
         return gold.strip().casefold() == given.strip().casefold()
-    return _folded(gold) == _folded(given)
+    return _normalize_name(gold) == _normalize_name(given)
 
 
-def _by_value(read: Callable[[str], Any]) -> Callable[[str, str], bool]:
+def _normalize_name(text: str) -> str:
+    spaced = " ".join(nfkc(text).casefold().replace("_", " ").replace("’", "'").split())
+    return _ARTICLE_OR_TITLE.sub("", spaced).removesuffix(".")
+
+
+def _same_datetime(gold: str, given: str) -> bool:
+    one, other = read_moment(gold), read_moment(given)
+    if one is None or other is None:
+        return False
+    if gold.count("-") == 1 or given.count("-") == 1:  # a day of any year, such as 04-21
+        return (one.month, one.day) == (other.month, other.day) and ":" not in gold + given
+    return one == other
+
+
+def _compare_parsed(parse: Callable[[str], Any]) -> Callable[[str, str], bool]:
+    """Make a rule that compares what two texts parse to. `parse` returns None for text that it cannot read."""
+
     def same(gold: str, given: str) -> bool:
-        value = read(gold)
-        return value is not None and same_value(value, read(given))
+        value = parse(gold)
+        return value is not None and same_value(value, parse(given))
 
     return same
 
 
-def _formula(text: str) -> float | None:
+def _evaluate_formula(text: str) -> float | None:
     try:
         return calculate(text)
     except ApiError:
         return None
 
 
-def _same_moment(gold: str, given: str) -> bool:
-    one, other = read_moment(gold), read_moment(given)
-    if one is None or other is None:
-        return False
-    if gold.count("-") == 1 or given.count("-") == 1:  # a day of any year
-        return (one.month, one.day) == (other.month, other.day) and ":" not in gold + given
-    return one == other
-
-
 _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
     "prose": lambda gold, given: _same_name(gold, given) or same_free_text(gold, given),
-    "moment": _same_moment,
-    "when": _by_value(read_when),
-    "formula": _by_value(_formula),
-    "language": _by_value(language_code),
+    "moment": _same_datetime,
+    "when": _compare_parsed(read_when),
+    "formula": _compare_parsed(_evaluate_formula),
+    "language": _compare_parsed(language_code),
 }
 
 
-def replay_writes(sandbox: Sandbox, calls: Iterable[Call]) -> None:
-    """Bring a sandbox up to date. A look-up leaves no trace, and a user's may be slow."""
-    for call in calls:
-        if call.name in sandbox.toolset.apis and sandbox.toolset.apis[call.name].writes:
-            sandbox.run(call)
+# Tool results and sandbox state
 
 
 def same_result(one: ToolResult, other: ToolResult) -> bool:
-    """Both succeeded and gave the same things, in any order."""
+    """Whether both calls succeeded and returned the same output, ignoring the order of its lists."""
     if one.error is not None or other.error is not None:
         return False
-    return bool(one.output == other.output) or _unordered(one.output) == _unordered(other.output)
+    return bool(one.output == other.output) or _sort_lists(one.output) == _sort_lists(other.output)
 
 
 def differing_tables(one: Sandbox, other: Sandbox) -> list[str]:
-    """The tables whose contents differ. The order of rows, and the serial numbers that follow from it, do not count."""
+    """The tables whose contents differ, ignoring the order of rows and the serial numbers that follow from it."""
     names = sorted(one.state.edited.keys() | other.state.edited.keys())
     return [name for name in names if not _same_table(name, one, other)]
 
@@ -154,46 +183,33 @@ def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
     first, second = one.state.read(name), other.state.read(name)
     if first == second:
         return True
-    # The starting rows tell how a table is keyed: a number that a caller chose, such as an account's, is no serial.
-    start = one.toolset.tables[name]
+    initial = one.toolset.tables[name]
     if one.toolset.source:
-        first, second = _without_serials(first, start), _without_serials(second, start)
-    elif start and isinstance(start, dict) and all(key.isdigit() and isinstance(start[key], dict) for key in start):
+        first, second = _detach_new_serials(first, initial), _detach_new_serials(second, initial)
+    elif _is_keyed_by_serial(initial):
         first, second = list(first.values()), list(second.values())
-    return bool(_unordered(first) == _unordered(second))
+    return bool(_sort_lists(first) == _sort_lists(second))
 
 
-def _without_serials(table: Any, start: Any) -> Any:
-    """A user's rows that were there at the start keep their keys. New ones may have one another's numbers."""
-    if not isinstance(table, dict) or not isinstance(start, dict):
+def _is_keyed_by_serial(initial: Any) -> bool:
+    """Only the initial rows can tell: a numeric key that a caller chose, such as an account number, is no serial."""
+    if not initial or not isinstance(initial, dict):
+        return False
+    return all(key.isdigit() and isinstance(row, dict) for key, row in initial.items())
+
+
+def _detach_new_serials(table: Any, initial: Any) -> Any:
+    """In a custom tool's table, the initial rows keep their keys, and new rows may swap serial numbers."""
+    if not isinstance(table, dict) or not isinstance(initial, dict):
         return table
-    new = {key: row for key, row in table.items() if key.isdigit() and isinstance(row, dict) and key not in start}
+    new = {key: row for key, row in table.items() if key.isdigit() and isinstance(row, dict) and key not in initial}
     return {"keys": sorted(new), "new": [*new.values()], "old": {key: table[key] for key in table.keys() - new.keys()}}
 
 
-def _unordered(value: Any) -> Any:
+def _sort_lists(value: Any) -> Any:
+    """Sort every list, at any depth, but those that hold only numbers."""
     if isinstance(value, dict):
-        return {key: _unordered(item) for key, item in value.items()}
+        return {key: _sort_lists(item) for key, item in value.items()}
     if isinstance(value, list) and not all(isinstance(item, int | float) for item in value):
-        return sorted(map(_unordered, value), key=lambda item: json.dumps(item, sort_keys=True))
+        return sorted(map(_sort_lists, value), key=lambda item: json.dumps(item, sort_keys=True))
     return value
-
-
-def maximum_matching(fits: Sequence[Sequence[int]]) -> dict[int, int]:
-    """As many gold calls as can be, each with a call of its own out of those that fit it. Earlier ones come first."""
-    owners: dict[int, int] = {}
-
-    def claim(index: int, tried: set[int]) -> bool:
-        """A gold call that several calls fit must give way to one that only this call fits."""
-        free_first = sorted(fits[index], key=owners.__contains__)  # so that equal calls keep their order
-        for at in free_first:
-            if at not in tried:
-                tried.add(at)
-                if at not in owners or claim(owners[at], tried):
-                    owners[at] = index
-                    return True
-        return False
-
-    for index in range(len(fits)):
-        claim(index, set())
-    return {index: at for at, index in owners.items()}

@@ -118,7 +118,7 @@ def test_searches_in_a_row_each_have_their_own_api():
 
 def test_a_search_with_an_unknown_argument_is_not_blamed_for_its_words():
     episode = run(suite_of(TWO_SEARCHES), "[ToolSearcher(keywords='sums', page=2)]", mode="teacher")
-    assert episode.attempts[0].verdict.reason == "page is no parameter of this API."
+    assert episode.attempts[0].verdict.reason == "page is not a parameter of this tool."
 
 
 @pytest.mark.parametrize(("keywords", "error_class"), [("zzz", "retriever_miss"), ("qqq", None), ("arithmetic", None)])
