@@ -8,20 +8,20 @@ from goldcall.apis import Toolset, conform
 from goldcall.dialogues import Call, ToolResult
 
 from .. import agent
-from .drafting import Run
-from .ledger import Ledger
-from .order import Dropped
+from .checks import LiveCaller
+from .output import GenerationJournal
+from .config import Dropped
 
 
 class Live:
-    def __init__(self, toolset: Toolset, ledger: Ledger) -> None:
+    def __init__(self, toolset: Toolset, journal: GenerationJournal) -> None:
         self._world = toolset
-        self.record = agent.Ledger(toolset, ledger.effected, lambda _: None, ledger.effects)
+        self.record = agent.Ledger(toolset, journal.record_effect, lambda _: None, journal.effects)
         writes = any(api.remote and api.writes for api in toolset.apis.values())
         self._turns = asyncio.Lock() if writes else nullcontext()
 
     @asynccontextmanager
-    async def turn(self, job: str) -> AsyncIterator[Run]:
+    async def turn(self, job: str) -> AsyncIterator[LiveCaller]:
         """Dialogues share the real world, so where calls can change it they take turns."""
         trail: list[str] = []
 

@@ -1,1 +1,1 @@
-"""Fine-tuning on a suite's gold turns. Only `tuning` and what it imports need the `train` extra."""
+"""Fine-tuning on a suite's gold turns. Only `trainer` needs the `train` extra."""
