@@ -28,6 +28,7 @@ from goldcall.agent import (
     Observation,
     OutOfRetries,
     Price,
+    Stopped,
     hits,
     split_reasoning,
     write_call,
@@ -48,20 +49,18 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     did_you_mean,
-    encodable,
-    encodable_data,
     read_text,
+    sanitize_data,
+    sanitize_text,
 )
 from goldcall.store import ReplyCache
 
 from ..agents import is_local
 from ..assistants import assistant
 from ..batch.asking import Asking, conducted, load
-from ..batch.brake import Stopped
 from ..batch.budget import price_of
-from ..batch.conduct import RunOptions
 from ..batch.pool import Pool
-from ..settings import Settings
+from ..settings import RunOptions, Settings
 from .config import AGENTS, LEVELS, Dropped, GenerationConfig
 from .output import GenerationJournal
 from .sources import Domain
@@ -112,7 +111,7 @@ class AgentPrompts:
                 raise
             known = f"the {agent} has {', '.join(_PROMPT_VARIABLES[agent])}"
             raise FileError(error.path, f"{error.cause}; {known}", error.line) from None
-        return encodable(text.strip())
+        return sanitize_text(text.strip())
 
 
 def _find_custom_prompts(folder: Path) -> dict[str, Path]:
@@ -351,7 +350,7 @@ def _find_responses(text: str, response_type: type[T], errors: list[str], intact
             return
         scanner = Scanner(text, start.start())
         try:
-            value = encodable_data(scanner.value())
+            value = sanitize_data(scanner.value())
         except LiteralError as error:
             errors.append(str(error))
             intact = False
@@ -423,7 +422,7 @@ def _repair_call(value: Any) -> Any:
     call = _normalize_keys(value, name="api", parameters="arguments", args="arguments")
     if isinstance(call, dict) and isinstance(text := call.get("arguments"), str):  # as in a native tool call
         with suppress(LiteralError):
-            call["arguments"] = encodable_data(Scanner(text.strip() or "{}").value())
+            call["arguments"] = sanitize_data(Scanner(text.strip() or "{}").value())
     return call
 
 
@@ -532,7 +531,8 @@ class AgentModels:
         model = self._settings[agent].model
         if is_local(model):
             return None
-        return self._options.role_prices.get(agent) or (self._options.price if model == self._config.model else None)
+        price = self._options.role_prices.get(agent) or (self._options.price if model == self._config.model else None)
+        return Price(*price) if price else None
 
 
 async def _answer(model: Model, request: Request, observation: Observation) -> Reply:

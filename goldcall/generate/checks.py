@@ -12,7 +12,7 @@ from jsonschema.exceptions import best_match
 from msgspec.structs import replace
 from referencing import Registry
 
-from goldcall.agent import Observation, built_in, from_template, hits, syntax_of
+from goldcall.agent import Observation, built_in_template, from_template, hits
 from goldcall.apis import ApiError, Sandbox, conform
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, ToolResult, Turn, UserTurn, too_deep
 
@@ -246,12 +246,12 @@ def check_dialogue(turns: Sequence[Turn], level: int, target: str) -> None:
     if too_deep(msgspec.to_builtins(turns)):
         raise Dropped("malformed", "A value is nested too deeply for a dialogue file.")
     for name in _TEXT_FORMATS:
-        format = from_template(name, built_in(name), 0, False)
+        format = from_template(name, built_in_template(name), 0, False)
         for turn in turns:
             if isinstance(turn, ToolCalls | AssistantMessage):
                 parsed = format.read(format.write(turn, Observation()), Observation())
                 if _content(parsed) != (content := _content(turn)):
-                    raise Dropped("malformed", f"The {syntax_of(format)} format would misread {str(content)[:120]!r}.")
+                    raise Dropped("malformed", f"The {format.syntax} format would misread {str(content)[:120]!r}.")
 
 
 def _content(turn: Turn) -> str | None:

@@ -25,10 +25,10 @@ from goldcall.dialogues import (
     UserError,
     dialogue_files,
     dialogue_row,
-    encodable,
     read_dialogues,
     read_text,
-    write_whole,
+    sanitize_text,
+    write_atomically,
 )
 from goldcall.store import (
     VERSION,
@@ -403,7 +403,7 @@ def _to_json_lines(rows: Iterable[Any]) -> str:
 
 def _write_file(path: Path, text: str) -> None:
     try:
-        write_whole(path, encodable(text).encode())
+        write_atomically(path, sanitize_text(text).encode())
     except OSError as error:
         cause = f"cannot write: {error.strerror}. The replies are stored, and the same command writes it again"
         raise FileError(path, cause) from None

@@ -16,13 +16,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, ModelError, Working
+from goldcall.agent import Emit, ModelError, Stopped, Working
 from goldcall.apis import words
 from goldcall.dialogues import DATASETS, SEARCH, Dialogue, FileError, Tool, UserError, UserTurn
 
-from ..batch.brake import Stopped
 from ..batch.budget import Budget, spending
-from ..batch.conduct import RunOptions
+from ..settings import RunOptions
 from .agents import (
     AgentModels,
     AgentPrompts,
@@ -117,7 +116,7 @@ class Generation:
             except UserError as error:
                 if not self.journal.new_replies:
                     raise
-                self._pool.brake.pull(str(error))  # the command was valid; a quota may have run out since
+                self._pool.brake.stop(str(error))  # the command was valid; a quota may have run out since
             report = build_report(self.config, self._folder.path, self.journal, source, evaluation)
             report.not_rolled_back = self.not_rolled_back
             self._folder.write(self.journal, source, report)
@@ -239,7 +238,7 @@ class Generation:
 
     def _give_up(self, reason: str) -> None:
         self.gave_up = self.stop_reason is None
-        self._pool.brake.pull(reason)
+        self._pool.brake.stop(reason)
 
 
 def _index_evaluation_suites(config: GenerationConfig, source: ToolSource) -> EvaluationIndex:

@@ -24,7 +24,7 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 
 from ..reports.judged import Judged, open_judged
 from ..reports.outcomes import outcomes
-from ..scoring.turns import sought
+from ..scoring.gold import search_targets_of
 from ..suites import NAMES, Suite
 from ..suites.multiapi import MultiApi
 from .config import GenerationConfig
@@ -208,8 +208,8 @@ def _definition(tool: Tool, matching: Mapping[str, str] = {}, writes: bool = Fal
 
 async def _open_custom_source(apis: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
     pool, notes = await _open_custom_pool(await asyncio.to_thread(load_apis, apis), config, stack)
-    assert pool.toolset.own
-    name = pool.toolset.own.name
+    assert pool.toolset.source
+    name = pool.toolset.source.name
     if config.levels == (3,) and len(pool.names) < 2:
         raise UserError(f"Level 3 takes two or more APIs, and {name} has one.")
 
@@ -225,7 +225,7 @@ async def _open_custom_pool(
     toolset: Toolset, config: GenerationConfig, stack: AsyncExitStack
 ) -> tuple[ToolPool, tuple[str, ...]]:
     """Connect to the user's tools. Return their pool, and notes for the report."""
-    custom = toolset.own
+    custom = toolset.source
     assert custom
     if custom.close:
         stack.push_async_callback(custom.close)
@@ -240,7 +240,7 @@ async def _open_custom_pool(
     for api in apis.values():
         if api.remote and api.remote.ready:
             await api.remote.ready()
-    executable = all(api.remote or not api.outside for api in apis.values())
+    executable = all(api.remote or not api.external for api in apis.values())
     notes = tuple(custom.notes)
     if not executable:
         notes += (f"{custom.name} only describes its APIs, so there was no code to run.",)
@@ -264,7 +264,7 @@ async def _open_targeted_source(run: str, config: GenerationConfig, stack: Async
     toolsets = {name: suite.toolsets[name] for name in sorted({weakness.toolset for weakness in weaknesses})}
     options: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    if custom := next((toolset for toolset in toolsets.values() if toolset.own), None):
+    if custom := next((toolset for toolset in toolsets.values() if toolset.source), None):
         pool, notes = await _open_custom_pool(custom, config, stack)
         pools = dict.fromkeys(toolsets, pool)
     elif all(toolset.tables for toolset in toolsets.values()) and not isinstance(suite, MultiApi):
@@ -310,7 +310,7 @@ def _find_weaknesses(judged: Judged, episode: Episode) -> Iterator[Weakness]:
             continue
         tool, error_class = outcome.api, outcome.error_class or "wrong"
         if tool == SEARCH and (index := gold_by_step.get(outcome.step or 0)) in searches:
-            tool, error_class = next(iter(sought(dialogue, index or 0)), None), "failed_search"
+            tool, error_class = next(iter(search_targets_of(dialogue, index or 0)), None), "failed_search"
         if tool and tool != SEARCH and tool in apis:
             yield Weakness(dialogue.toolset, tool, error_class)
 

@@ -23,8 +23,8 @@ from goldcall.dialogues import (
     ToolCalls,
     UserError,
     Verdict,
-    encodable,
-    write_whole,
+    sanitize_text,
+    write_atomically,
 )
 
 from ..suites import Suite
@@ -195,7 +195,7 @@ def export_examples(
     """Write each split that has examples, and yield its file and row count. A file that differs is never replaced."""
     splits = {folder / f"train.{style}.jsonl": train, folder / f"held-out.{style}.jsonl": held_out}
     contents = {
-        path: b"".join(f"{encodable(_to_json(_EXPORT_STYLES[style](example)))}\n".encode() for example in examples)
+        path: b"".join(f"{sanitize_text(_to_json(_EXPORT_STYLES[style](example)))}\n".encode() for example in examples)
         for path, examples in splits.items()
     }
     try:
@@ -205,7 +205,7 @@ def export_examples(
         folder.mkdir(parents=True, exist_ok=True)
         for path, data in contents.items():
             if data:
-                write_whole(path, data)
+                write_atomically(path, data)
                 yield path, len(splits[path])
     except OSError as error:
         raise FileError(folder, str(error.strerror)) from None

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from goldcall.agent import LocalModel
-from goldcall.dialogues import SEARCH, FileError, Mode, UserError, needs_extra, read_json, too_new, write_whole
+from goldcall.dialogues import SEARCH, FileError, Mode, UserError, needs_extra, read_json, too_new, write_atomically
 
 from ..agents import make_format
 from ..generate.duplicates import EvaluationIndex
@@ -177,7 +177,7 @@ def read_training_record(folder: Path) -> TrainingRecord | None:
 
 
 def write_training_record(folder: Path, record: TrainingRecord) -> None:
-    write_whole(folder / _RECORD, json.dumps(msgspec.to_builtins(record), indent=1).encode() + b"\n")
+    write_atomically(folder / _RECORD, json.dumps(msgspec.to_builtins(record), indent=1).encode() + b"\n")
 
 
 def find_finished_outcome(folder: Path, job: TrainingJob) -> TrainingOutcome | None:

@@ -8,14 +8,20 @@ from hypothesis import strategies as st
 
 from goldcall.apis import described_toolset
 from goldcall.dialogues import MAX_REPLY, Call, Dialogue, Reply, ToolCalls, ToolResult, UserError, UserTurn
-from goldcall.generate.checks import check_whole, designed
-from goldcall.generate.drafting import Draft
-from goldcall.generate.grounding import Known
-from goldcall.generate.likeness import Likeness
-from goldcall.generate.order import Dropped
-from goldcall.generate.reading import read
-from goldcall.generate.shapes import Domain, Domains, Exchange, Finding, Script, Step, Task
-from goldcall.generate.topics import Setting
+from goldcall.generate.agents import (
+    Exchange,
+    Plan,
+    ProposerResponse,
+    QualityVerdict,
+    WriterResponse,
+    WrittenCall,
+    parse_response,
+)
+from goldcall.generate.checks import DialogueDraft, build_tool, check_dialogue
+from goldcall.generate.config import Dropped
+from goldcall.generate.duplicates import NearDuplicateIndex
+from goldcall.generate.grounding import GroundingContext
+from goldcall.generate.sources import Domain, ToolPool
 
 SAID = (
     "Book two rooms at the Hôtel du Nord from March 3rd to 5th, arriving at 7:30 pm, for under $1,200 with 15% down. "
@@ -24,7 +30,7 @@ SAID = (
 
 
 def is_grounded(value, schema=None):
-    known = Known(2025)
+    known = GroundingContext(2025)
     known.add(SAID)
     known.add({"guests": [{"id": 90071992547409931, "balance": -4.5}]})
     return not list(known.strangers(value, schema))
@@ -77,7 +83,7 @@ def test_a_made_up_value_is_not(value):
     ],
 )
 def test_values_are_read_as_people_say_them(said, right, wrong):
-    known = Known(2025)
+    known = GroundingContext(2025)
     known.add(said)
     assert list(known.strangers([right, wrong], None)) == [wrong]
 
@@ -85,9 +91,9 @@ def test_values_are_read_as_people_say_them(said, right, wrong):
 def test_choices_are_found_in_any_part_of_a_schema():
     root = {"$defs": {"Room": {"enum": ["suite"]}, "Loop": {"$ref": "#/$defs/Loop"}}}
     optional = {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Room"}}, {"type": "null"}]}
-    assert list(Known(2025).strangers(["suite", "attic"], optional, root)) == ["attic"]
+    assert list(GroundingContext(2025).strangers(["suite", "attic"], optional, root)) == ["attic"]
     odd = {"anyOf": None, "enum": None, "properties": [], "$ref": "#/$defs/Loop"}
-    assert list(Known(2025).strangers({"room": "attic"}, odd, root)) == ["attic"]
+    assert list(GroundingContext(2025).strangers({"room": "attic"}, odd, root)) == ["attic"]
 
 
 def test_a_schemas_own_choices_need_no_source():
@@ -109,7 +115,7 @@ def dialogue(text, **arguments):
     ],
 )
 def test_likeness_goes_by_the_words_or_the_calls(other, alike):
-    index = Likeness()
+    index = NearDuplicateIndex()
     index.add("first", dialogue("Book a table for 4 at Luigi's tonight", size=4))
     index.add("second", dialogue("What time is it?"))
     assert bool(index.like(other)) == alike
@@ -119,7 +125,7 @@ def test_likeness_goes_by_the_words_or_the_calls(other, alike):
 @given(st.lists(st.sets(st.sampled_from([f"w{letter}x" for letter in "bcdfgklmnprt"]), min_size=1), min_size=2))
 def test_the_index_finds_what_comparing_every_pair_would(texts):
     *earlier, new = texts
-    index = Likeness()
+    index = NearDuplicateIndex()
     for each in earlier:
         index.add("", dialogue(" ".join(each)))
     alike = any(len(new & each) >= 0.7 * len(new | each) or (each <= new and len(each) >= 8) for each in earlier)
@@ -128,19 +134,19 @@ def test_the_index_finds_what_comparing_every_pair_would(texts):
 
 def test_an_answer_past_the_limit_is_dropped_unread():
     with pytest.raises(Dropped, match="longer than"):
-        read(Reply('{"verdict": "keep"}' + "." * MAX_REPLY), Finding)
+        parse_response(Reply('{"verdict": "keep"}' + "." * MAX_REPLY), QualityVerdict)
 
 
 def test_a_dialogue_too_deep_for_its_file_is_dropped():
     result = ToolResult(json.loads("[" * 48 + "]" * 48))
     with pytest.raises(Dropped, match="nested too deeply"):
-        check_whole([UserTurn("Hi"), ToolCalls((Call("Book", {}),), (result,))], 1, "")
+        check_dialogue([UserTurn("Hi"), ToolCalls((Call("Book", {}),), (result,))], 1, "")
 
 
 def test_a_design_becomes_a_json_schema():
     days = {"name": "days", "type": "array", "items": "str", "enum": ["Mon"], "required": False}
     design = {"name": "Book", "description": "Books.", "returns": [{"name": "id", "type": "int"}]}
-    assert designed(design | {"parameters": [days]}).parameters == {
+    assert build_tool(design | {"parameters": [days]}).parameters == {
         "type": "object",
         "properties": {"days": {"type": "array", "items": {"type": "string", "enum": ["Mon"]}, "description": ""}},
         "required": [],
@@ -153,7 +159,7 @@ def test_a_design_becomes_a_json_schema():
         3,
     ):
         with pytest.raises(Dropped):
-            designed(design | {"parameters": parameters})
+            build_tool(design | {"parameters": parameters})
 
 
 @pytest.mark.parametrize(
@@ -165,7 +171,7 @@ def test_a_design_becomes_a_json_schema():
     ],
 )
 def test_an_answer_is_found_among_other_text(text):
-    finding = read(Reply(text), Finding)
+    finding = parse_response(Reply(text), QualityVerdict)
     assert finding.verdict == "keep"
     assert finding.reason.encode() is not None
 
@@ -173,23 +179,26 @@ def test_an_answer_is_found_among_other_text(text):
 @pytest.mark.parametrize(
     ("text", "meant"),
     [
-        ('{"Verdict": "Off-level", "reason": null}', Finding("off_level")),
-        ('{"result": {"verdict": "KEEP"}}', Finding("keep")),
-        ('I could say {"verdict": "keep"}, but: {"verdict": "wrong"}', Finding("wrong")),
-        ('{"verdict": "wrong"} Else it would be {"verdict": "keep"}', Finding("wrong")),
-        ('Here: [{"name": "Pets", "description": null}, "Cars"]', Domains([Domain("Pets"), Domain("Cars")])),
-        ('{"level": "Level 2", "apis": "Book", "request": "Hi"}', Task(2, ["Book"], "Hi")),
-        ('{"exchanges": [{"calls": null, "reply": "Where?"}]}', Script([Exchange([], "Where?")])),
-        ('{"calls": [{"name": "A", "arguments": "{\\"Id\\": null}"}]}', Script([Exchange([Step("A", {"Id": None})])])),
+        ('{"Verdict": "Off-level", "reason": null}', QualityVerdict("off_level")),
+        ('{"result": {"verdict": "KEEP"}}', QualityVerdict("keep")),
+        ('I could say {"verdict": "keep"}, but: {"verdict": "wrong"}', QualityVerdict("wrong")),
+        ('{"verdict": "wrong"} Else it would be {"verdict": "keep"}', QualityVerdict("wrong")),
+        ('Here: [{"name": "Pets", "description": null}, "Cars"]', ProposerResponse([Domain("Pets"), Domain("Cars")])),
+        ('{"level": "Level 2", "apis": "Book", "request": "Hi"}', Plan(2, ["Book"], "Hi")),
+        ('{"exchanges": [{"calls": null, "reply": "Where?"}]}', WriterResponse([Exchange([], "Where?")])),
+        (
+            '{"calls": [{"name": "A", "arguments": "{\\"Id\\": null}"}]}',
+            WriterResponse([Exchange([WrittenCall("A", {"Id": None})])]),
+        ),
     ],
 )
 def test_a_slip_of_form_is_mended(text, meant):
-    assert read(Reply(text), type(meant)) == meant
+    assert parse_response(Reply(text), type(meant)) == meant
 
 
 def test_no_exchange_of_a_broken_script_is_taken_for_the_whole():
     with pytest.raises(Dropped):
-        read(Reply('{"exchanges": [oops, {"calls": [], "reply": "Done."}]}'), Script)
+        parse_response(Reply('{"exchanges": [oops, {"calls": [], "reply": "Done."}]}'), WriterResponse)
 
 
 @pytest.mark.parametrize(
@@ -202,14 +211,16 @@ def test_no_exchange_of_a_broken_script_is_taken_for_the_whole():
     ],
 )
 def test_a_design_may_be_written_in_the_usual_other_ways(parameters):
-    tool = designed({"name": "Book", "description": "Books.", "parameters": parameters, "returns": {"id": "int"}})
+    tool = build_tool({"name": "Book", "description": "Books.", "parameters": parameters, "returns": {"id": "int"}})
     assert tool.parameters["properties"] == {"days": {"type": "array", "items": {"type": "string"}, "description": ""}}
     assert (tool.parameters["required"], tool.returns["id"]["type"]) == (["days"], "integer")
 
 
 def test_no_part_of_an_answer_that_was_cut_off_is_taken_for_the_whole():
     with pytest.raises(Dropped) as caught:
-        read(Reply('{"verdict": "wrong", "like": {"verdict": "keep"}, "reason": "Beca', cut_off=True), Finding)
+        parse_response(
+            Reply('{"verdict": "wrong", "like": {"verdict": "keep"}, "reason": "Beca', cut_off=True), QualityVerdict
+        )
     assert caught.value.reason == "cut_off"
 
 
@@ -218,8 +229,8 @@ def function(name, description, **parameters):
     return {"name": name, "description": description, "parameters": schema, "returns": {"id": {"type": "string"}}}
 
 
-FIND = Step("FindKennel", {"town": "Leeds"}, "kennel in a town", {"id": "K7"})
-BOOK = Step("BookStay", {"id": "K7", "nights": "3"}, "book a stay", {"id": "S1"})
+FIND = WrittenCall("FindKennel", {"town": "Leeds"}, "kennel in a town", {"id": "K7"})
+BOOK = WrittenCall("BookStay", {"id": "K7", "nights": "3"}, "book a stay", {"id": "S1"})
 
 
 async def drafted(level, *exchanges):
@@ -230,9 +241,9 @@ async def drafted(level, *exchanges):
     ]
     toolset = described_toolset(apis, "apis.json", UserError)
     request = "Board my dog in Leeds for three nights, or 9. He is afraid of loud noises."
-    draft = Draft(request, level, [api.tool for api in toolset.apis.values()], Setting(toolset, False))
-    assert await draft.extend(Script(list(exchanges)))
-    check_whole(draft.turns, level, "")
+    draft = DialogueDraft(request, level, [api.tool for api in toolset.apis.values()], ToolPool(toolset, False))
+    assert await draft.extend(WriterResponse(list(exchanges)))
+    check_dialogue(draft.turns, level, "")
     return Dialogue("", tuple(draft.turns), (), "").calls
 
 
@@ -247,7 +258,7 @@ async def test_calls_may_span_exchanges_and_closing_thanks_are_left_out():
 
 
 async def test_a_value_can_be_asked_for_and_free_text_is_matched_as_such():
-    find = Step("FindKennel", {"town": "York", "note": "He is afraid of loud noises"}, result={"id": "K7"})
+    find = WrittenCall("FindKennel", {"town": "York", "note": "He is afraid of loud noises"}, result={"id": "K7"})
     (call,) = await drafted(1, Exchange([], "Leeds is full. Where else?", "York."), Exchange([find], "There is one."))
     assert call.matching == {"note": "prose"}
 
@@ -256,16 +267,20 @@ async def test_a_value_can_be_asked_for_and_free_text_is_matched_as_such():
     ("level", "exchanges", "reason"),
     [
         (1, [Exchange([BOOK, FIND], "Booked.")], "ungrounded"),
-        (1, [Exchange([FIND, Step("BookStay", {"id": "K7", "nights": 9})], "Booked.")], "bad_arguments"),
-        (1, [Exchange([Step("FindKennel", {})], "Found.")], "bad_arguments"),
-        (1, [Exchange([Step("FindKennel", FIND.arguments, result={"id": 7})], "Found.")], "bad_result"),
+        (1, [Exchange([FIND, WrittenCall("BookStay", {"id": "K7", "nights": 9})], "Booked.")], "bad_arguments"),
+        (1, [Exchange([WrittenCall("FindKennel", {})], "Found.")], "bad_arguments"),
+        (1, [Exchange([WrittenCall("FindKennel", FIND.arguments, result={"id": 7})], "Found.")], "bad_result"),
         (1, [Exchange([FIND, FIND], "Found.")], "malformed"),
         (1, [Exchange([], "No.")], "malformed"),
         (1, [Exchange([FIND], "")], "malformed"),
         (1, [Exchange([FIND], "Found.", "Book it."), Exchange([], "For how long?", "3.")], "malformed"),
         (1, [Exchange([FIND], "I will call [BookStay(id='K7')] next.")], "malformed"),
-        (2, [Exchange([Step("FindKennel", FIND.arguments, "book a stay", FIND.result)], "Found.")], "search_miss"),
-        (2, [Exchange([Step("FindKennel", FIND.arguments, "", FIND.result)], "Found.")], "off_level"),
+        (
+            2,
+            [Exchange([WrittenCall("FindKennel", FIND.arguments, "book a stay", FIND.result)], "Found.")],
+            "search_miss",
+        ),
+        (2, [Exchange([WrittenCall("FindKennel", FIND.arguments, "", FIND.result)], "Found.")], "off_level"),
         (3, [Exchange([FIND], "Found.")], "off_level"),
         (3, [Exchange([FIND], "Found.", "Book it."), Exchange([BOOK], "Booked.")], "off_level"),
     ],

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from goldcall.dialogues import STARTER, read_dialogues
-from goldcall.generate.order import AGENTS
+from goldcall.generate.config import AGENTS
 from support.agents import FAULTS, Agents, agent_of, prompt_of
 from support.batching import finish, start
 from support.piloting import piloting
@@ -64,10 +64,10 @@ def test_every_kind_of_fault_is_dropped_and_reported(generate, server, rows, gol
 
 @pytest.mark.slow
 async def test_the_output_opens_in_the_tui(server):
-    from goldcall.generate.generation import Generation
-    from goldcall.generate.order import Order
+    from goldcall.generate.config import GenerationConfig
+    from goldcall.generate.pipeline import Generation
 
-    await Generation(Order(model="test", api_base=server.url, dialogues=1, levels=(3,)), Path("made")).run()
+    await Generation(GenerationConfig(model="test", api_base=server.url, dialogues=1, levels=(3,)), Path("made")).run()
     async with piloting(suite="made", size=(120, 50)) as driver:
         await driver.enter("/run")
         assert driver.statuses == ["right"] * 4 + ["unscored"]
@@ -320,13 +320,15 @@ def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
 
 
 def test_a_key_in_an_api_servers_address_is_not_shown(monkeypatch, server):
-    from goldcall.generate.generation import Generation
-    from goldcall.generate.order import Order
+    from goldcall.generate.config import GenerationConfig
+    from goldcall.generate.pipeline import Generation
     from goldcall.tui.cli.generating import Generating
 
     url = f"{server.url}/mcp?key=hunter2"
     monkeypatch.setattr("sys.argv", ["goldcall", "generate", "--apis", url])
-    words = Generating(Generation(Order(model="test", dialogues=1, apis=url), Path("made")), False)._how_to_resume()
+    words = Generating(
+        Generation(GenerationConfig(model="test", dialogues=1, apis=url), Path("made")), False
+    )._how_to_resume()
     assert "/mcp" in words and "hunter2" not in words
 
 

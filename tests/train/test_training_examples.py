@@ -14,13 +14,20 @@ from goldcall.agents import make_agent, make_format
 from goldcall.dialogues import STARTER, Episode, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
-from goldcall.train.examples import examples_of, split
-from goldcall.train.folder import Job, Training, earlier_outcome, last_checkpoint, locked, write_training
-from goldcall.train.recipes import RECIPES, Recipe
+from goldcall.train.examples import build_training_examples, split_examples
+from goldcall.train.job import (
+    TrainingJob,
+    TrainingRecord,
+    find_finished_outcome,
+    find_last_checkpoint,
+    lock_training_folder,
+    write_training_record,
+)
+from goldcall.train.recipe import RECIPES, Recipe
 from support import ROOT, make_settings
 from support.training import SHORT, avoid_only_the_starter, rows, sums
 
-JOB = Job(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
+JOB = TrainingJob(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +39,7 @@ def quick_overlap_check(monkeypatch, request):
 def examples_for(**changes):
     settings = make_settings(**changes)
     suite = open_suite(settings)
-    return examples_of(suite, make_format(settings, suite), settings.mode)
+    return build_training_examples(suite, make_format(settings, suite), settings.mode)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +59,7 @@ async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, for
         while not finished(episode):
             episode = await advance(episode, agent, opened)
         asked += [(a.request.messages, a.request.tools, a.reply.text, a.reply.calls) for a in episode.attempts]
-    examples = examples_of(opened, agent.format, mode)
+    examples = build_training_examples(opened, agent.format, mode)
     assert [(e.request.messages, e.request.tools, e.reply.text, e.reply.calls) for e in examples] == asked
 
 
@@ -68,14 +75,14 @@ def test_a_dialogue_is_held_out_whole_and_by_the_seed():
     examples = examples_for(suite=sums(20))
 
     def held(share, seed=0):
-        train, held_out = ({each.dialogue for each in part} for part in split(examples, share, seed))
+        train, held_out = ({each.dialogue for each in part} for part in split_examples(examples, share, seed))
         assert not train & held_out
         assert len(train | held_out) == 20
         return held_out
 
     assert [len(held(share)) for share in (0, 0.001, 0.25, 0.999)] == [0, 1, 5, 19]
     assert held(0.25) == held(0.25) != held(0.25, seed=1)
-    assert split(examples[:2], 0.5, 0) == (examples[:2], [])
+    assert split_examples(examples[:2], 0.5, 0) == (examples[:2], [])
 
 
 def test_exports_put_weight_on_the_answer_alone(goldcall):
@@ -187,20 +194,24 @@ def test_a_checkpoint_that_was_cut_short_is_passed_over(tmp_path):
     whole = checkpoint(tmp_path, 10)
     checkpoint(tmp_path, 11, '{"global_st')
     (checkpoint(tmp_path, 12) / "trainer_state.json").unlink()
-    assert last_checkpoint(tmp_path) == whole
+    assert find_last_checkpoint(tmp_path) == whole
 
 
 def test_a_folder_takes_only_the_job_that_it_holds(tmp_path):
     other = replace(JOB, recipe=Recipe(batch_size=2))
-    write_training(tmp_path, Training(suite="s", clock=None, job=JOB, warnings=[]))
-    assert earlier_outcome(tmp_path, other) is None  # nothing would be lost yet
+    write_training_record(tmp_path, TrainingRecord(suite="s", clock=None, job=JOB, warnings=[]))
+    assert find_finished_outcome(tmp_path, other) is None  # nothing would be lost yet
     checkpoint(tmp_path, 1)
-    assert earlier_outcome(tmp_path, JOB) is None
+    assert find_finished_outcome(tmp_path, JOB) is None
     with pytest.raises(UserError, match="--batch-size was 8"):
-        earlier_outcome(tmp_path, other)
+        find_finished_outcome(tmp_path, other)
     with pytest.raises(UserError, match="dialogues or their prompts have changed"):
-        earlier_outcome(tmp_path, replace(JOB, digest="b"))
-    with locked(tmp_path), pytest.raises(UserError, match="another process"), locked(tmp_path):
+        find_finished_outcome(tmp_path, replace(JOB, digest="b"))
+    with (
+        lock_training_folder(tmp_path),
+        pytest.raises(UserError, match="another process"),
+        lock_training_folder(tmp_path),
+    ):
         pass
 
 
@@ -215,14 +226,14 @@ def test_a_folder_takes_only_the_job_that_it_holds(tmp_path):
 def test_other_files_are_never_overwritten(tmp_path, name, text, words):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=words):
-        earlier_outcome(tmp_path, JOB)
+        find_finished_outcome(tmp_path, JOB)
     assert (tmp_path / name).read_text("utf-8") == text
 
 
 def test_a_newer_goldcalls_folder_is_refused_and_left_as_it_is(goldcall, monkeypatch):
     monkeypatch.setattr("goldcall.tui.cli.training.find_spec", lambda _: True)
     Path("tuned").mkdir()
-    write_training(Path("tuned"), Training(version=2, suite="s", clock=None, job=JOB, warnings=[]))
+    write_training_record(Path("tuned"), TrainingRecord(version=2, suite="s", clock=None, job=JOB, warnings=[]))
     before = Path("tuned/training.json").read_bytes()
     ran = goldcall("train", sums(1), "--base", "some/model", "--export", "openai", "--out", "tuned")
     assert (ran.status, "a newer goldcall wrote this" in ran.err) == (2, True)

@@ -12,8 +12,7 @@ from goldcall.agents import make_format
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
-from goldcall.train.examples import examples_of
-from goldcall.train.tokens import IGNORED, texts, tokenised
+from goldcall.train.examples import IGNORE_INDEX, apply_chat_template, build_training_examples, tokenize_example
 from support.tiny_llama import RICH, tiny_llama
 from support.training import SHORT, sums
 
@@ -42,7 +41,7 @@ def tokenizer_of(template):
 def examples_in(format):
     settings = Settings(suite=sums(1), format=format, examples=0)
     suite = open_suite(settings)
-    return examples_of(suite, make_format(settings, suite), "teacher")
+    return build_training_examples(suite, make_format(settings, suite), "teacher")
 
 
 def weights(folder):
@@ -52,8 +51,8 @@ def weights(folder):
 @pytest.mark.parametrize("template", [CHAT, CHAT.replace("<s>assistant\n", "<s>assistant\n<think></think>")])
 def test_the_answer_and_its_end_alone_have_labels(template):
     tokenizer = tokenizer_of(template)
-    row = tokenised(examples_in("bracket")[1], tokenizer)
-    start = row["labels"].count(IGNORED)
+    row = tokenize_example(examples_in("bracket")[1], tokenizer)
+    start = row["labels"].count(IGNORE_INDEX)
     assert row["labels"][start:] == row["input_ids"][start:]
     assert row["labels"][start:] == tokenizer("It is 7.</s>", add_special_tokens=False)["input_ids"]
 
@@ -61,21 +60,22 @@ def test_the_answer_and_its_end_alone_have_labels(template):
 def test_native_calls_need_a_template_that_shows_them():
     call = examples_in("native")[0]
     assert (
-        texts(call, tokenizer_of(RICH))[1] == '<call>{"name": "Calculator", "arguments": {"formula": "0+7"}}</call></s>'
+        apply_chat_template(call, tokenizer_of(RICH))[1]
+        == '<call>{"name": "Calculator", "arguments": {"formula": "0+7"}}</call></s>'
     )
     with pytest.raises(UserError, match=r"leaves .* out. Use a text format"):
-        texts(call, tokenizer_of(CHAT))
+        apply_chat_template(call, tokenizer_of(CHAT))
 
 
 def test_padding_and_skipped_logits_leave_the_loss_as_it_is(tiny):
     import torch
     from transformers import AutoModelForCausalLM
 
-    from goldcall.train.tuning import collate
+    from goldcall.train.trainer import collate
 
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny, dtype=torch.float32), tokenizer_of(CHAT)
-    rows = [tokenised(each, tokenizer) for each in examples_in("short.jinja")]
-    counts = [len(row["labels"]) - row["labels"].count(IGNORED) for row in rows]
+    rows = [tokenize_example(each, tokenizer) for each in examples_in("short.jinja")]
+    counts = [len(row["labels"]) - row["labels"].count(IGNORE_INDEX) for row in rows]
     alone = [model(**collate([row], trims=False)).loss.item() * n for row, n in zip(rows, counts, strict=True)]
     assert model(**collate(rows, trims=True)).loss.item() == pytest.approx(sum(alone) / sum(counts), abs=1e-4)
 
@@ -155,7 +155,7 @@ def test_qlora_gives_a_plain_folder(goldcall, tmp_path):
 
 def test_long_examples_are_counted_and_left_out(goldcall, tiny):
     tokenizer = tokenizer_of(CHAT)
-    call = len(tokenised(examples_in("short.jinja")[0], tokenizer)["labels"])
+    call = len(tokenize_example(examples_in("short.jinja")[0], tokenizer)["labels"])
     command = ("train", sums(1), *TINY, "--max-steps", 1, "--out", "tuned", "--max-length")
     assert "No example fits" in goldcall(*command, call - 1).err
     outcome = goldcall(*command, call).json["outcome"]

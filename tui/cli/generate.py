@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from goldcall.dialogues import did_you_mean
-from goldcall.generate.order import AGENTS, LEVELS, Order
+from goldcall.generate.config import AGENTS, LEVELS, GenerationConfig
 
 from .completion import FILES, FOLDERS, MODELS, RUNS, SUITES
 from .kinds import POSITIVE, Command, Number, Option, Prices
@@ -28,7 +28,7 @@ def _by_agent(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]
 
 def _write_prompts(ctx: click.Context, param: click.Parameter, folder: str | None) -> None:
     if folder is not None and not ctx.resilient_parsing:  # or Tab would write them
-        from goldcall.generate.prompting import write_prompts
+        from goldcall.generate.agents import write_prompts
 
         new = write_prompts(Path(folder))
         say(f"Wrote {len(new)} of the {len(AGENTS)} prompts to {folder}. Edit them, and pass --prompts {folder}.")
@@ -126,7 +126,7 @@ def generate(ctx: click.Context, /, **given: Any) -> None:
     The proposer names domains, the designer writes their APIs, the planner a user's request, the writer the calls,
     results and replies, and the tester discards what is wrong. DIR is then a suite, marked model-written.
     """
-    from goldcall.generate.generation import Generation
+    from goldcall.generate.pipeline import Generation
 
     from .generating import Generating
 
@@ -135,7 +135,7 @@ def generate(ctx: click.Context, /, **given: Any) -> None:
     if given["apis"] and given["aim"]:
         raise click.UsageError("--aim takes the APIs of its run, so it cannot go with --apis.")
     chosen = {key: value for key, value in given.items() if value is not None}
-    fields = {key: value for key, value in chosen.items() if key in Order.__struct_fields__}
-    order = Order(**fields, levels=tuple(sorted({*given["level"]})) or LEVELS)
+    fields = {key: value for key, value in chosen.items() if key in GenerationConfig.__struct_fields__}
+    order = GenerationConfig(**fields, levels=tuple(sorted({*given["level"]})) or LEVELS)
     run_options = conduct_from(given, given["agent_prices"])
     ctx.exit(Generating(Generation(order, Path(given["out"]), run_options), given["as_json"]).run())

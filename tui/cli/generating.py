@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import msgspec
 
 from goldcall.dialogues import Progress
-from goldcall.generate.generation import Generation
-from goldcall.generate.order import REASONS
-from goldcall.generate.report import Report
+from goldcall.generate.config import DROP_REASONS
+from goldcall.generate.output import GenerationReport
+from goldcall.generate.pipeline import Generation
 
 from ..copyable import command_line
 from ..loading import loading
@@ -39,7 +39,7 @@ class Generating:
         warn(f"{self._shortfall(report)}\n{self._how_to_resume()}")
         return 3
 
-    async def _watch(self) -> Report:
+    async def _watch(self) -> GenerationReport:
         with progress_bar() as show:
             return await self._generation.run(lambda: self._show(show), loading(show))
 
@@ -56,7 +56,7 @@ class Generating:
             parts.append(_dollars(ledger.usage.cost))
         show(", ".join(parts), done, total)
 
-    def _shortfall(self, report: Report) -> str:
+    def _shortfall(self, report: GenerationReport) -> str:
         generation = self._generation
         parts = [f"Incomplete: {report.kept} of {report.wanted} dialogues are kept.", generation.stopped]
         if generation.barren:
@@ -70,7 +70,7 @@ class Generating:
         return how_to_resume(answers, sys.argv[1:], msgspec.structs.asdict(self._generation.order))
 
 
-def _say_report(report: Report) -> None:
+def _say_report(report: GenerationReport) -> None:
     tries = report.kept + sum(report.dropped.values())
     share = f" ({report.kept / tries:.1%})" if tries else ""
     say(f"{report.out} · {report.origin}")
@@ -81,7 +81,9 @@ def _say_report(report: Report) -> None:
         say("The calls were really run." if report.results == "run" else "The calls' results are model-written too.")
     stages = {"dialogues": report.dropped, "APIs": report.apis.dropped, "domains": report.domains.dropped}
     rows = [
-        (what, str(count), reason, REASONS[reason]) for what, each in stages.items() for reason, count in each.items()
+        (what, str(count), reason, DROP_REASONS[reason])
+        for what, each in stages.items()
+        for reason, count in each.items()
     ]
     if rows:
         say()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from goldcall.train.recipes import RECIPES
+from goldcall.train.recipe import RECIPES
 
 from .completion import FOLDERS, SUITES
 from .kinds import POSITIVE, Command, Number, OneOf, Option

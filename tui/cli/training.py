@@ -18,13 +18,21 @@ from goldcall.agents import make_format
 from goldcall.dialogues import UserError, needs_extra
 from goldcall.settings import Settings
 from goldcall.suites import default_mode, open_suite
-from goldcall.train.examples import Example, examples_of, split
-from goldcall.train.exports import export
-from goldcall.train.folder import Job, Outcome, Training, digest_of, earlier_outcome, is_main, read_training
+from goldcall.train.examples import TrainingExample, build_training_examples, split_examples
+from goldcall.train.folder import digest_of
+from goldcall.train.job import (
+    TrainingJob,
+    TrainingOutcome,
+    TrainingRecord,
+    find_finished_outcome,
+    is_main_process,
+    read_training_record,
+)
 from goldcall.train.leaks import leaks
-from goldcall.train.recipes import RECIPES, Recipe
+from goldcall.train.recipe import RECIPES, Recipe
 
 from ..copyable import command_line
+from .export import export
 from .interrupts import INTERRUPTED, handling_stops
 from .options import settings_from
 from .output import progress_bar, say, say_json, warn
@@ -42,9 +50,11 @@ def run(options: dict[str, Any]) -> int:
     settings = _settings(options)
     settings = replace(settings, mode=options["mode"] or default_mode(settings))
     suite = open_suite(settings)
-    if suite.clock and (stored := read_training(out)) and stored.clock:  # or its prompts would differ by the minute
+    if (
+        suite.clock and (stored := read_training_record(out)) and stored.clock
+    ):  # or its prompts would differ by the minute
         suite = open_suite(replace(settings, clock=stored.clock))
-    examples = examples_of(suite, make_format(settings, suite), settings.mode)
+    examples = build_training_examples(suite, make_format(settings, suite), settings.mode)
     warnings = list(leaks(settings, suite))
     for warning in warnings:
         _note(f"Warning: {warning}")
@@ -53,7 +63,7 @@ def run(options: dict[str, Any]) -> int:
         if options["as_json"]:
             say_json({"exported": files, "warnings": warnings})
         return 0
-    job = Job(
+    job = TrainingJob(
         base=_base(base),
         format=settings.format,
         examples=settings.examples,
@@ -62,16 +72,16 @@ def run(options: dict[str, Any]) -> int:
         recipe=recipe,
         digest=digest_of(examples),
     )
-    training = Training(suite=settings.suite, clock=suite.clock, job=job, warnings=warnings)
-    if outcome := earlier_outcome(out, job):
+    training = TrainingRecord(suite=settings.suite, clock=suite.clock, job=job, warnings=warnings)
+    if outcome := find_finished_outcome(out, job):
         _note(f"{out} is trained already.")
-    if is_main():
+    if is_main_process():
         _export(options, examples, recipe)
     outcome = outcome or _tune(training, examples, options)
     if not outcome:
         _note(f"Stopped. The same command resumes from the last checkpoint in {out}.")
         return INTERRUPTED
-    if is_main():
+    if is_main_process():
         _report(replace(training, outcome=outcome), outcome, out, options["as_json"])
     return 0
 
@@ -103,21 +113,21 @@ def _base(name: str) -> str:
     return str(path.resolve()) if path.exists() else name
 
 
-def _export(options: dict[str, Any], examples: list[Example], recipe: Recipe) -> dict[str, int]:
+def _export(options: dict[str, Any], examples: list[TrainingExample], recipe: Recipe) -> dict[str, int]:
     files = {}
     for style in dict.fromkeys(options["export"]):
-        for path, rows in export(style, options["out"], *split(examples, recipe.held_out, recipe.seed)):
+        for path, rows in export(style, options["out"], *split_examples(examples, recipe.held_out, recipe.seed)):
             files[str(path)] = rows
             (warn if options["as_json"] else say)(f"Wrote {rows:,} examples to {path}")
     return files
 
 
-def _tune(training: Training, examples: list[Example], options: dict[str, Any]) -> Outcome | None:
+def _tune(training: TrainingRecord, examples: list[TrainingExample], options: dict[str, Any]) -> TrainingOutcome | None:
     try:
         _note("Loading torch")
         from goldcall.train.tuning import Conduct, tune
 
-        with _stopping() as stopped, progress_bar() if is_main() else nullcontext(lambda *_: None) as progress:
+        with _stopping() as stopped, progress_bar() if is_main_process() else nullcontext(lambda *_: None) as progress:
             chosen = {key: options[key] for key in ("precision", "micro_batch", "save_steps")}
             conduct = Conduct(**chosen, progress=progress, note=_note, stopped=stopped)
             return tune(training, examples, options["out"], conduct)
@@ -141,11 +151,11 @@ def _stopping() -> Iterator[Callable[[], bool]]:
 
 
 def _note(text: str) -> None:
-    if is_main():
+    if is_main_process():
         warn(text)
 
 
-def _report(training: Training, outcome: Outcome, out: Path, as_json: bool) -> None:
+def _report(training: TrainingRecord, outcome: TrainingOutcome, out: Path, as_json: bool) -> None:
     if as_json:
         say_json({"model": f"local/{out}"} | msgspec.to_builtins(training))
         return

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.generate.generation import Generation
-from goldcall.generate.order import Order
+from goldcall.generate.config import GenerationConfig
+from goldcall.generate.pipeline import Generation
 from goldcall.settings import Settings
 from goldcall.tui.cli.generating import Generating
 from goldcall.tui.cli.main import cli
@@ -20,7 +20,7 @@ SERVERS = ["mcp:python server.py --api-key hunter2", "mcp:env TOKEN=hunter2 serv
 @pytest.mark.parametrize("apis", SERVERS)
 def test_no_command_shows_a_servers_key(apis, monkeypatch):
     monkeypatch.setattr("sys.argv", ["goldcall", "generate", f"--apis={apis}"])
-    generating = Generating(Generation(Order(model="test", dialogues=1, apis=apis), Path("made")), False)
+    generating = Generating(Generation(GenerationConfig(model="test", dialogues=1, apis=apis), Path("made")), False)
     for shown in (generating._how_to_resume(), reproducing(Settings(apis=apis))):
         assert "--apis" in shown
         assert "hunter2" not in shown
