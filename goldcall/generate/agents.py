@@ -365,7 +365,7 @@ def _find_responses(text: str, response_type: type[T], errors: list[str], intact
 def _repair_response(value: Any, response_type: type, intact: bool) -> Any:
     """Add or remove a wrapper, and repair the fields.
 
-    Unless the reply is `intact`, the value may be a fragment of a broken response, and must not be made into a whole one.
+    Unless the reply is `intact`, the value may be a fragment of a broken response, and must not pass for a whole one.
     """
     key, repair_item = _LIST_RESPONSES.get(response_type, ("", _normalize_keys))
     if not key and isinstance(value, list) and len(value) == 1:

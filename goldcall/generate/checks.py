@@ -1,4 +1,4 @@
-"""The checks that code makes on a designed tool or a written dialogue, before the tester is paid. They raise `Dropped`."""
+"""The checks that code makes on tools, plans and dialogues before the tester is paid. They raise `Dropped`."""
 
 import asyncio
 import json

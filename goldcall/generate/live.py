@@ -9,8 +9,8 @@ from goldcall.dialogues import Call, ToolResult
 
 from .. import agent
 from .checks import LiveCaller
-from .output import GenerationJournal
 from .config import Dropped
+from .output import GenerationJournal
 
 
 class Live:

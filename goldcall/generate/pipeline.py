@@ -1,7 +1,7 @@
 """The generation pipeline: propose domains, design their tools, then plan, write and test dialogues.
 
-Each of the three stages (`domains`, `apis`, `dialogue`) runs numbered jobs concurrently. Every reply and outcome goes to
-the journal as it arrives, so a generation resumes without paying for anything twice.
+Each of the three stages (`domains`, `apis`, `dialogue`) runs numbered jobs concurrently. Every reply and outcome goes
+to the journal as it arrives, so a generation resumes without paying for anything twice.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Training examples: a suite's gold turns, in the formats that evaluation uses, as chat messages, tokens or JSON Lines."""
+"""Training examples: a suite's gold turns in an evaluation format, as chat messages, tokens or JSON Lines."""
 
 import hashlib
 import json
@@ -76,7 +76,7 @@ def _teacher_forced_steps(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCal
 
 def _free_running_steps(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | AssistantMessage]]:
     """Unlike teacher forcing, this includes the questions that the assistant asks before a call."""
-    turns = list(with_thoughts(dialogue.turns))
+    turns = list(merge_assistant_turns(dialogue.turns))
     episode = Episode(dialogue, "free", limit=len(turns))
     for turn, following in zip(turns, [*turns[1:], None], strict=True):
         if isinstance(turn, ToolCalls | AssistantMessage):

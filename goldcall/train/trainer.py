@@ -259,7 +259,7 @@ def collate(rows: Sequence[_TokenRow], skip_prompt_logits: bool) -> dict[str, An
 def _logged_values(state: Any, key: str) -> dict[int, float]:
     """Return a logged metric by step.
 
-    If it is resumed at its last step in mid-epoch, the Trainer takes one more, at a learning rate of 0. That is left out.
+    If it is resumed at its last step in mid-epoch, the Trainer takes one more at a rate of 0, which is left out.
     """
     values: dict[int, float] = {}
     for entry in state.log_history:

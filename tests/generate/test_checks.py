@@ -33,7 +33,7 @@ def is_grounded(value, schema=None):
     known = GroundingContext(2025)
     known.add(SAID)
     known.add({"guests": [{"id": 90071992547409931, "balance": -4.5}]})
-    return not list(known.strangers(value, schema))
+    return not list(known.ungrounded_values(value, schema))
 
 
 @pytest.mark.parametrize(
@@ -85,15 +85,15 @@ def test_a_made_up_value_is_not(value):
 def test_values_are_read_as_people_say_them(said, right, wrong):
     known = GroundingContext(2025)
     known.add(said)
-    assert list(known.strangers([right, wrong], None)) == [wrong]
+    assert list(known.ungrounded_values([right, wrong], None)) == [wrong]
 
 
 def test_choices_are_found_in_any_part_of_a_schema():
     root = {"$defs": {"Room": {"enum": ["suite"]}, "Loop": {"$ref": "#/$defs/Loop"}}}
     optional = {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Room"}}, {"type": "null"}]}
-    assert list(GroundingContext(2025).strangers(["suite", "attic"], optional, root)) == ["attic"]
+    assert list(GroundingContext(2025).ungrounded_values(["suite", "attic"], optional, root)) == ["attic"]
     odd = {"anyOf": None, "enum": None, "properties": [], "$ref": "#/$defs/Loop"}
-    assert list(GroundingContext(2025).strangers({"room": "attic"}, odd, root)) == ["attic"]
+    assert list(GroundingContext(2025).ungrounded_values({"room": "attic"}, odd, root)) == ["attic"]
 
 
 def test_a_schemas_own_choices_need_no_source():
@@ -118,7 +118,7 @@ def test_likeness_goes_by_the_words_or_the_calls(other, alike):
     index = NearDuplicateIndex()
     index.add("first", dialogue("Book a table for 4 at Luigi's tonight", size=4))
     index.add("second", dialogue("What time is it?"))
-    assert bool(index.like(other)) == alike
+    assert bool(index.find(other)) == alike
 
 
 @settings(max_examples=40)
@@ -129,7 +129,7 @@ def test_the_index_finds_what_comparing_every_pair_would(texts):
     for each in earlier:
         index.add("", dialogue(" ".join(each)))
     alike = any(len(new & each) >= 0.7 * len(new | each) or (each <= new and len(each) >= 8) for each in earlier)
-    assert bool(index.like(dialogue(" ".join(new)))) == alike
+    assert bool(index.find(dialogue(" ".join(new)))) == alike
 
 
 def test_an_answer_past_the_limit_is_dropped_unread():

@@ -4,7 +4,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from goldcall.generate import held_out
+from goldcall.generate import duplicates
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 
@@ -38,8 +38,8 @@ def sums(count):
 
 def avoid_only_the_starter(monkeypatch):
     """Opening every evaluation suite takes most of a small generation's or export's time."""
-    monkeypatch.setattr(held_out, "NAMES", ("starter", "api-bank"))
-    monkeypatch.setattr(held_out, "open_suite", lambda each: _starter() if each == Settings() else open_suite(each))
+    monkeypatch.setattr(duplicates, "NAMES", ("starter", "api-bank"))
+    monkeypatch.setattr(duplicates, "open_suite", lambda each: _starter() if each == Settings() else open_suite(each))
 
 
 @cache

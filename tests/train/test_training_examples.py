@@ -231,7 +231,7 @@ def test_other_files_are_never_overwritten(tmp_path, name, text, words):
 
 
 def test_a_newer_goldcalls_folder_is_refused_and_left_as_it_is(goldcall, monkeypatch):
-    monkeypatch.setattr("goldcall.tui.cli.training.find_spec", lambda _: True)
+    monkeypatch.setattr("goldcall.train.job.find_spec", lambda _: True)
     Path("tuned").mkdir()
     write_training_record(Path("tuned"), TrainingRecord(version=2, suite="s", clock=None, job=JOB, warnings=[]))
     before = Path("tuned/training.json").read_bytes()

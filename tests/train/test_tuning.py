@@ -59,10 +59,8 @@ def test_the_answer_and_its_end_alone_have_labels(template):
 
 def test_native_calls_need_a_template_that_shows_them():
     call = examples_in("native")[0]
-    assert (
-        apply_chat_template(call, tokenizer_of(RICH))[1]
-        == '<call>{"name": "Calculator", "arguments": {"formula": "0+7"}}</call></s>'
-    )
+    _, completion = apply_chat_template(call, tokenizer_of(RICH))
+    assert completion == '<call>{"name": "Calculator", "arguments": {"formula": "0+7"}}</call></s>'
     with pytest.raises(UserError, match=r"leaves .* out. Use a text format"):
         apply_chat_template(call, tokenizer_of(CHAT))
 
@@ -76,8 +74,12 @@ def test_padding_and_skipped_logits_leave_the_loss_as_it_is(tiny):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny, dtype=torch.float32), tokenizer_of(CHAT)
     rows = [tokenize_example(each, tokenizer) for each in examples_in("short.jinja")]
     counts = [len(row["labels"]) - row["labels"].count(IGNORE_INDEX) for row in rows]
-    alone = [model(**collate([row], trims=False)).loss.item() * n for row, n in zip(rows, counts, strict=True)]
-    assert model(**collate(rows, trims=True)).loss.item() == pytest.approx(sum(alone) / sum(counts), abs=1e-4)
+    alone = [
+        model(**collate([row], skip_prompt_logits=False)).loss.item() * n for row, n in zip(rows, counts, strict=True)
+    ]
+    assert model(**collate(rows, skip_prompt_logits=True)).loss.item() == pytest.approx(
+        sum(alone) / sum(counts), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
@@ -115,14 +117,14 @@ def test_a_stopped_training_resumes_to_the_same_weights(goldcall, tiny, name):
 
 
 def test_a_training_stopped_while_saving_its_model_takes_no_further_step(goldcall, tiny, monkeypatch):
-    from goldcall.train import tuning
+    from goldcall.train import trainer
 
     def interrupted(*_):
         raise KeyboardInterrupt
 
     command = ("train", sums(8), *TINY, "--max-steps", 3, "--batch-size", 2, "--out")
     with monkeypatch.context() as patch:
-        patch.setattr(tuning, "save_model", interrupted)
+        patch.setattr(trainer, "_save_model", interrupted)
         assert goldcall(*command, "cut").status == 130
     assert goldcall(*command, "cut").json["outcome"] == goldcall(*command, "whole").json["outcome"]
     assert weights("cut") == weights("whole")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from goldcall.dialogues import did_you_mean
-from goldcall.generate.config import AGENTS, LEVELS, GenerationConfig
+from goldcall.generate.config import AGENTS, build_generation_config
 
 from .completion import FILES, FOLDERS, MODELS, RUNS, SUITES
 from .kinds import POSITIVE, Command, Number, Option, Prices
@@ -130,12 +130,6 @@ def generate(ctx: click.Context, /, **given: Any) -> None:
 
     from .generating import Generating
 
-    if given["domains"] and (given["apis"] or given["aim"]):
-        raise click.UsageError("--domains is for invented APIs, so it cannot go with --apis or --aim.")
-    if given["apis"] and given["aim"]:
-        raise click.UsageError("--aim takes the APIs of its run, so it cannot go with --apis.")
-    chosen = {key: value for key, value in given.items() if value is not None}
-    fields = {key: value for key, value in chosen.items() if key in GenerationConfig.__struct_fields__}
-    order = GenerationConfig(**fields, levels=tuple(sorted({*given["level"]})) or LEVELS)
+    config = build_generation_config(given | {"levels": given["level"]})
     run_options = conduct_from(given, given["agent_prices"])
-    ctx.exit(Generating(Generation(order, Path(given["out"]), run_options), given["as_json"]).run())
+    ctx.exit(Generating(Generation(config, Path(given["out"]), run_options), given["as_json"]).run())

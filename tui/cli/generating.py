@@ -27,7 +27,7 @@ class Generating:
         """The exit status."""
         interruption = Interruption(self._generation.stop, self._how_to_resume)
         report = interruption.run(self._watch())
-        if left := self._generation.left_standing:
+        if left := self._generation.not_rolled_back:
             warn(f"{len(left)} live calls are not rolled back; the report lists them. The last is {left[-1]}")
         if interruption.came or not report:
             warn(interruption.last_words())
@@ -48,26 +48,26 @@ class Generating:
         if changes := generation.changes:
             generation.changes = []
             warn(f"Resuming, with changes that hold from here on: {'; '.join(changes)}.")
-        ledger, (done, total) = generation.ledger, generation.progress
-        parts = [f"{done}/{total} {_UNITS[generation.stage]}", f"{ledger.dropped[generation.stage]} dropped"]
+        journal, (done, total) = generation.journal, generation.progress
+        parts = [f"{done}/{total} {_UNITS[generation.stage]}", f"{journal.drops[generation.stage].total()} dropped"]
         if generation.errors:
             parts.append(f"{len(generation.errors)} errored")
-        if ledger.spent:
-            parts.append(_dollars(ledger.usage.cost))
+        if journal.answers:
+            parts.append(_dollars(journal.usage.cost))
         show(", ".join(parts), done, total)
 
     def _shortfall(self, report: GenerationReport) -> str:
         generation = self._generation
-        parts = [f"Incomplete: {report.kept} of {report.wanted} dialogues are kept.", generation.stopped]
-        if generation.barren:
+        parts = [f"Incomplete: {report.kept} of {report.wanted} dialogues are kept.", generation.stop_reason]
+        if generation.gave_up:
             parts.append("\nTry a stronger --model, edit the prompts (--write-prompts DIR), or raise --patience.")
         elif generation.errors:
             parts.append(f"The last error: {generation.errors[-1]}")
         return " ".join(filter(None, parts)).replace(" \n", "\n")
 
     def _how_to_resume(self) -> str:
-        answers = sum(each.answers for each in self._generation.ledger.spent.values())
-        return how_to_resume(answers, sys.argv[1:], msgspec.structs.asdict(self._generation.order))
+        answers = self._generation.journal.answers
+        return how_to_resume(answers, sys.argv[1:], msgspec.structs.asdict(self._generation.config))
 
 
 def _say_report(report: GenerationReport) -> None:
