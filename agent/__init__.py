@@ -23,15 +23,14 @@ from .models.base import (
     StopSignal,
     Streamed,
     Working,
+    estimate_tokens,
 )
 from .models.dask import DaskModel, LocalCluster
 from .models.gold import GoldModel
+from .models.litellm import listed_price
 from .models.local.model import LocalModel
-from .models.provider.keys import endpoint, public_url, scrub, usable_models
-from .models.provider.model import ProviderModel
-from .models.provider.pacing import RetryPolicy
-from .models.provider.prices import listed_price
-from .models.provider.requests import estimate_tokens
+from .models.provider import ProviderModel, RetryPolicy
+from .models.secrets import endpoint, public_apis, public_url, redact_secrets, usable_models
 from .outside import Outside, no_caller
 from .own_calls import PLACEHOLDER, trail_of
 from .playing import play, run_outside, sandbox_before
@@ -102,11 +101,12 @@ __all__ = [
     "observe",
     "play",
     "positions",
+    "public_apis",
     "public_url",
     "read_reply",
+    "redact_secrets",
     "run_outside",
     "sandbox_before",
-    "scrub",
     "split_reasoning",
     "target",
     "trail_of",

@@ -24,7 +24,7 @@ from goldcall.dialogues import (
 from .formats.base import READERS, Format
 from .formats.chat import example_turns
 from .formats.parse import normalize_text, split_reasoning
-from .models.provider.requests import estimate_tokens
+from .models.base import estimate_tokens
 from .view import Observation
 
 _BARE_CALL = re.compile(rf"(?P<name>{NAME_PATTERN})(?:(?P<opens>\()(?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))?")

@@ -11,7 +11,7 @@ from goldcall.apis import ApiError, Toolset, conform
 from goldcall.dialogues import Call, Record, ToolResult, UserError
 
 from .formats.bracket import write_call
-from .models.provider import scrub
+from .models.secrets import redact_secrets
 
 T = TypeVar("T")
 
@@ -129,7 +129,7 @@ class Ledger:
         adrift = self.is_undone(scope, place.trail)
         effect = self._write(Effect(len(self._effects), scope, place.key, call))
         result = await remote.send(call.arguments)
-        result = replace(result, error=result.error and scrub(result.error))
+        result = replace(result, error=result.error and redact_secrets(result.error))
         if adrift and result.origin == "live":
             result = replace(result, origin="after rollback")
         return self._write(replace(effect, result=result)).result
@@ -168,7 +168,7 @@ class Ledger:
                 await remote.ready()
             self._write(replace(effect, state="stuck", why=f"{remote.inverse.name} was cut short"))
             if error := (await remote.inverse.send(arguments)).error:
-                raise ApiError(f"{remote.inverse.name} failed: {scrub(error)}")
+                raise ApiError(f"{remote.inverse.name} failed: {redact_secrets(error)}")
         except ApiError as error:
             return self._write(replace(effect, state="stuck", why=str(error))).why
         except UserError as error:  # nothing was sent, so a later rollback tries again

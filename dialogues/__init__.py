@@ -41,7 +41,7 @@ from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .load import dialogue_files, read_dialogues, scan
 from .own_format import SCHEMA
 from .readers.api_bank import API_BANK, sample_id
-from .text import printable, sanitize_data, sanitize_text
+from .text import parse_json, printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
     AssistantMessage,
@@ -134,6 +134,7 @@ __all__ = [
     "no_progress",
     "original_ids",
     "own_format",
+    "parse_json",
     "parse_rows",
     "parse_yaml",
     "printable",

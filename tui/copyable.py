@@ -28,9 +28,8 @@ def keyless(words: list[str], options: Mapping[str, Any]) -> list[str]:
 
 
 def _public(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    from goldcall.agent import public_url
+    from goldcall.agent import public_apis, public_url
     from goldcall.apis import is_server
-    from goldcall.runs import public_apis
 
     urls = [value for name, value in options.items() if name.endswith(("api_base", "_server"))]
     for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):

@@ -58,6 +58,12 @@ class Price(NamedTuple):
         return (usage.input_tokens * self.input + usage.output_tokens * self.output) / 1e6
 
 
+def estimate_tokens(request: Request) -> int:
+    """Estimate the prompt's tokens from its size. A tokenizer would cost more than the rest of a step."""
+    size = sum(len(str(message.get("content") or "").encode(errors="replace")) for message in request.messages)
+    return (size + (len(str(request.tools)) if request.tools else 0)) // 4
+
+
 class ModelError(Exception):
     """This request failed, though another might succeed. It is never scored as a wrong answer."""
 

@@ -289,7 +289,8 @@ async def _load_on_worker(spec: _ModelSpec) -> Literal[True] | UserError:
         return UserError(f"It has goldcall {__version__}, not {spec.version}.")
     logging.getLogger("distributed.worker").addFilter(_should_log)
     stop = StopSignal()
-    model = ProviderModel(spec.name, spec.api_base, spec.timeout, patience=RetryPolicy(spec.retries, sleep=stop.sleep))
+    retry_policy = RetryPolicy(spec.retries, sleep=stop.sleep)
+    model = ProviderModel(spec.name, spec.api_base, spec.timeout, retry_policy=retry_policy)
     try:
         await _hosted.setdefault(spec.token, _HostedModel(model, stop)).model.load()
     except UserError as error:

@@ -43,8 +43,8 @@ def conducted(model: Model, settings: Settings, run_options: RunOptions, pool: P
             stop=pool.brake,
             cluster=pool.local_cluster,
         )
-    patience = RetryPolicy(run_options.retries, sleep=pool.brake.sleep)
-    return ProviderModel(settings.model, settings.api_base, run_options.timeout, patience=patience)
+    retry_policy = RetryPolicy(run_options.retries, sleep=pool.brake.sleep)
+    return ProviderModel(settings.model, settings.api_base, run_options.timeout, retry_policy=retry_policy)
 
 
 async def load(model: Model, pool: Pool, emit: Emit | None) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import Format, endpoint, observe, public_url
+from goldcall.agent import Format, endpoint, observe, public_apis, public_url
 from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
 
@@ -19,7 +19,6 @@ from .. import __version__
 from ..options import Trait
 from ..settings import Settings, is_free, option_names
 from ..suites import NAMES, Suite
-from .hiding import public_apis
 from .kept import scoring_of
 
 Kind = Literal["batch", "session"]

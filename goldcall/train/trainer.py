@@ -319,7 +319,7 @@ def _check_runs_locally(config: Any, tokenizer: Any) -> str:
     with tempfile.TemporaryDirectory() as folder:
         config.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        return LocalModel.obstacle(Path(folder))
+        return LocalModel.conversion_error(Path(folder))
 
 
 def _load_trainable_model(base: str, recipe: Recipe, hardware: _Hardware, process_index: int) -> Any:

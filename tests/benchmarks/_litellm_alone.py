@@ -5,8 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from goldcall.agent.models.provider.library import import_litellm, release
-from goldcall.agent.models.provider.route import find_route
+from goldcall.agent.models.litellm import close_litellm, find_route, import_litellm
 
 
 async def main(url: str, log: str, concurrency: str) -> None:
@@ -19,7 +18,7 @@ async def main(url: str, log: str, concurrency: str) -> None:
             await litellm.acompletion(timeout=600.0, **body | route.arguments)
 
     await asyncio.gather(*(send() for _ in range(int(concurrency))))
-    await release(litellm)
+    await close_litellm(litellm)
 
 
 asyncio.run(main(*sys.argv[1:]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from _rig import REPLY
 
-from goldcall.agent.models.provider.library import import_litellm
+from goldcall.agent.models.litellm import import_litellm
 from goldcall.tui.cli.main import cli
 
 litellm = import_litellm()

@@ -1,24 +1,145 @@
-"""Converting safetensors of the Llama architecture, and of its Qwen variants, to a Q8_0 GGUF file."""
+"""Converting a Hugging Face model folder (Llama, Qwen2 or Qwen3, in safetensors) to a Q8_0 GGUF file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from math import pi
+from dataclasses import dataclass
+from math import pi, prod
 from pathlib import Path
 from typing import Any
 
 import gguf
 import msgspec
 import numpy as np
+from gguf import GGUFWriter, TokenType
 from numpy.typing import NDArray
 
-from goldcall.dialogues import Progress, Record, atomic_path
+from goldcall.dialogues import Progress, Record, atomic_path, parse_json, read_json, read_text
 
-from .checkpoint import Tensor, Unconvertible, settings, tensors
-from .vocabulary import read_vocabulary
+from ..base import ModelUnusable
+
+CONFIG_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "model.safetensors.index.json",
+)
+_STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 _Q8_0, _F32 = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.F32
 _BLOCK = gguf.GGML_QUANT_SIZES[_Q8_0][0]
 _FAMILIES = {"LlamaForCausalLM": "llama", "Qwen2ForCausalLM": "qwen2", "Qwen3ForCausalLM": "qwen3"}
+
+_LLAMA_3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
+    r"|\s+(?!\S)|\s+"
+)
+_QWEN_WORDS = _LLAMA_3_WORDS.replace("{1,3}", "")
+# llama.cpp has its word splitters built in, by name. A wrong one degrades a model silently, so none is guessed.
+# The key is the steps before merging, and whether a word that is itself a token skips the merges.
+_SPLITTERS = {
+    (("words",), False): "gpt-2",
+    (("digits", "words"), False): "smollm",
+    ((_LLAMA_3_WORDS, "bytes"), True): "llama-bpe",
+    ((_LLAMA_3_WORDS, "bytes"), False): "smaug-bpe",
+    (("NFC", _QWEN_WORDS, "bytes"), False): "qwen2",  # llama.cpp does not compose accents
+}
+_SPACE_PREFIXES = {
+    ("prefix", "spaces"): True,
+    ("spaces",): False,
+    ("spaces always",): True,
+    ("spaces never",): False,
+    # Only the text's very start gets a prefix, and that of a chat prompt is nearly always a special token.
+    ("spaces first",): False,
+}
+
+
+class Unconvertible(ModelUnusable):
+    def __init__(self, why: str, advice: str = "Name a GGUF file or repository of it instead.") -> None:
+        super().__init__(f"it cannot be converted, because {why}. {advice}")
+
+
+class Damaged(ModelUnusable):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged or cut short. Delete it and download it again.")
+
+
+def convert(folder: Path, target: Path, progress: Progress) -> None:
+    """Write `target` atomically, with one tensor in memory at a time. The caller holds its lock."""
+    llama = read_config(folder)
+    vocabulary = read_vocabulary(folder, llama.vocab_size)
+    weights = dict(_rename_tensors(_read_tensors(folder), llama))
+    with atomic_path(target) as temporary, closing(gguf.GGUFWriter(temporary, llama.family)) as writer:
+        _write_metadata(writer, llama)
+        vocabulary.write(writer)
+        _write_tensors(writer, weights, llama, progress)
+
+
+# Reading the folder
+
+
+@dataclass(frozen=True)
+class Tensor:
+    path: Path
+    dtype: str
+    shape: tuple[int, ...]
+    offset: int
+
+    def read(self) -> NDArray[np.float32]:
+        stored = np.fromfile(self.path, _STORED_AS[self.dtype], prod(self.shape), offset=self.offset)
+        if self.dtype == "BF16":  # numpy lacks the type, which is the upper half of a float32
+            return (stored.astype(np.uint32) << 16).view(np.float32).reshape(self.shape)
+        return stored.astype(np.float32).reshape(self.shape)
+
+
+def _read_settings(folder: Path, name: str) -> dict[str, Any]:
+    """One of the folder's JSON files; empty if it is absent."""
+    value = read_json(folder / name) if (folder / name).exists() else {}
+    if not isinstance(value, dict):
+        raise Damaged(folder / name)
+    return value
+
+
+def weight_files(folder: Path, exists: Callable[[str], bool]) -> list[str]:
+    """List the weight files' names. `exists` may check a repository whose weights are not in the folder yet."""
+    shards = sorted(set(_read_settings(folder, "model.safetensors.index.json").get("weight_map", {}).values()))
+    names = ["model.safetensors"] if exists("model.safetensors") or not shards else shards
+    for name in names:
+        if Path(name).name != name or not exists(name):
+            raise Unconvertible(f"it has no {name}")
+    return names
+
+
+def _read_tensors(folder: Path) -> dict[str, Tensor]:
+    names = weight_files(folder, lambda name: (folder / name).exists())
+    return {name: tensor for file in names for name, tensor in _read_tensor_index(folder / file).items()}
+
+
+def _read_tensor_index(path: Path) -> dict[str, Tensor]:
+    # The safetensors package cannot hand bf16 to numpy, and the format is only a length, JSON and raw bytes.
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        start = 8 + int.from_bytes(file.read(8), "little")
+        if start > size:
+            raise Damaged(path)
+        header = file.read(start - 8)
+    try:
+        entries = parse_json(header)
+        entries.pop("__metadata__", None)
+        found = {}
+        for name, entry in entries.items():
+            if entry["dtype"] not in _STORED_AS:
+                raise Unconvertible(f"its weights are stored as {entry['dtype']}")
+            first, last = entry["data_offsets"]
+            length = prod(entry["shape"]) * np.dtype(_STORED_AS[entry["dtype"]]).itemsize
+            if last - first != length or start + last > size:
+                raise Damaged(path)
+            found[name] = Tensor(path, entry["dtype"], tuple(entry["shape"]), start + first)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Damaged(path) from None
+    return found
 
 
 class Rope(Record, frozen=True):
@@ -30,7 +151,7 @@ class Rope(Record, frozen=True):
     original_max_position_embeddings: int = 8192
 
 
-class Llama(Record, frozen=True):
+class ModelConfig(Record, frozen=True):
     """What matters in config.json, with the defaults of transformers."""
 
     vocab_size: int
@@ -51,9 +172,9 @@ class Llama(Record, frozen=True):
         return self.head_dim or self.hidden_size // self.num_attention_heads
 
 
-def read_config(folder: Path) -> Llama:
+def read_config(folder: Path) -> ModelConfig:
     """Raises `Unconvertible` for whatever the conversion would get wrong."""
-    config = settings(folder, "config.json")
+    config = _read_settings(folder, "config.json")
     architecture = (config.get("architectures") or [config.get("model_type", "not stated")])[0]
     family = _FAMILIES.get(architecture, architecture)
     if family not in _FAMILIES.values():
@@ -71,23 +192,15 @@ def read_config(folder: Path) -> Llama:
         raise Unconvertible(f"it uses {rope['rope_type']} rope scaling")
     defaults = {"head_dim": 128} if family == "qwen3" else {}
     try:
-        return msgspec.convert(defaults | config | {"rope": rope, "family": family}, Llama)
+        return msgspec.convert(defaults | config | {"rope": rope, "family": family}, ModelConfig)
     except msgspec.ValidationError as error:
         raise Unconvertible(f"its config.json is not as expected ({error})") from None
 
 
-def convert(folder: Path, target: Path, progress: Progress) -> None:
-    """Write `target` whole or not at all, one tensor in memory at a time. The caller holds its lock."""
-    llama = read_config(folder)
-    vocabulary = read_vocabulary(folder, llama.vocab_size)
-    weights = dict(_renamed(tensors(folder), llama))
-    with atomic_path(target) as draft, closing(gguf.GGUFWriter(draft, llama.family)) as writer:
-        _describe(writer, llama)
-        vocabulary.write(writer)
-        _write_tensors(writer, weights, llama, progress)
+# Writing the weights
 
 
-def _renamed(found: dict[str, Tensor], llama: Llama) -> Iterator[tuple[str, Tensor]]:
+def _rename_tensors(found: dict[str, Tensor], llama: ModelConfig) -> Iterator[tuple[str, Tensor]]:
     if "lm_head.weight" not in found and not llama.tie_word_embeddings:
         raise Unconvertible("its weights lack lm_head.weight")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[llama.family.upper()], llama.num_hidden_layers)
@@ -95,11 +208,11 @@ def _renamed(found: dict[str, Tensor], llama: Llama) -> Iterator[tuple[str, Tens
         if name.endswith("rotary_emb.inv_freq"):
             continue
         if not (renamed := names.get_name(name, try_suffixes=(".weight", ".bias"))):
-            raise Unconvertible(f"its weights hold {name}, which is no part of its architecture")
+            raise Unconvertible(f"its weights hold {name}, which is not part of its architecture")
         yield renamed, tensor
 
 
-def _describe(writer: gguf.GGUFWriter, llama: Llama) -> None:
+def _write_metadata(writer: gguf.GGUFWriter, llama: ModelConfig) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(llama.vocab_size)
@@ -119,12 +232,13 @@ def _describe(writer: gguf.GGUFWriter, llama: Llama) -> None:
         writer.add_rope_scaling_factor(llama.rope.factor)
 
 
-def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: Llama, progress: Progress) -> None:
+def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: ModelConfig, progress: Progress) -> None:
     computed = {"rope_freqs.weight": _rope_divisors(llama)} if llama.rope.rope_type == "llama3" else {}
-    shapes = {name: each.shape for name, each in computed.items()} | {name: t.shape for name, t in weights.items()}
-    sizes = {name: gguf.quant_shape_to_byte_shape(shape, _storage(shape)) for name, shape in shapes.items()}
+    shapes = {name: array.shape for name, array in computed.items()}
+    shapes |= {name: tensor.shape for name, tensor in weights.items()}
+    sizes = {name: gguf.quant_shape_to_byte_shape(shape, _storage_type(shape)) for name, shape in shapes.items()}
     for name, size in sizes.items():
-        writer.add_tensor_info(name, size, np.dtype(np.uint8), int(np.prod(size)), _storage(shapes[name]))
+        writer.add_tensor_info(name, size, np.dtype(np.uint8), int(np.prod(size)), _storage_type(shapes[name]))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
@@ -132,26 +246,148 @@ def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: L
     for name, shape in shapes.items():
         values = computed[name] if name in computed else weights[name].read()
         if llama.family == "llama" and (".attn_q." in name or ".attn_k." in name):
-            values = _interleaved(values, llama.head_size)
-        stored = gguf.quantize(values, _storage(shape))
+            values = _interleave(values, llama.head_size)
+        stored = gguf.quantize(values, _storage_type(shape))
         writer.write_tensor_data(stored)
         progress("Converting the model", done := done + stored.nbytes, total)
 
 
-def _storage(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
+def _storage_type(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
     return _Q8_0 if len(shape) == 2 and shape[1] % _BLOCK == 0 else _F32
 
 
-def _interleaved(values: NDArray[Any], head_size: int) -> NDArray[Any]:
+def _interleave(values: NDArray[Any], head_size: int) -> NDArray[Any]:
     """transformers rotates row i of a head with row i + half; in a Llama, llama.cpp rotates neighbours."""
     order = np.arange(len(values)).reshape(-1, 2, head_size // 2).transpose(0, 2, 1).ravel()
     return values[order]
 
 
-def _rope_divisors(llama: Llama) -> NDArray[np.float32]:
+def _rope_divisors(llama: ModelConfig) -> NDArray[np.float32]:
     """Llama 3.1 slows the long waves by `factor`, leaves the short ones, and blends those between."""
     rope = llama.rope
     wavelengths = 2 * pi * rope.rope_theta ** (np.arange(0, llama.head_size, 2) / llama.head_size)
     turns = rope.original_max_position_embeddings / wavelengths
     kept = np.interp(turns, [rope.low_freq_factor, rope.high_freq_factor], [0.0, 1.0])
     return np.asarray(1 / (kept + (1 - kept) / rope.factor), dtype=np.float32)
+
+
+# The tokenizer and the chat template
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[str]
+    kinds: list[TokenType]
+    merges: list[tuple[str, ...]]
+    splitter: str | None
+    """None for the SentencePiece style."""
+    space_prefix: bool
+    special: dict[str, int]
+    templates: list[dict[str, str]]
+
+    def write(self, writer: GGUFWriter) -> None:
+        writer.add_tokenizer_model("gpt2" if self.splitter else "llama")
+        writer.add_tokenizer_pre(self.splitter or "default")
+        writer.add_token_list(self.tokens)
+        writer.add_token_types(self.kinds)
+        if self.splitter:
+            writer.add_token_merges([" ".join(pair) for pair in self.merges])
+        else:
+            writer.add_token_scores(self._scores())
+        writer.add_add_space_prefix(self.space_prefix)
+        writer.add_add_bos_token(False)  # as in transformers, a chat template writes its own
+        for role, number in self.special.items():
+            writer.add_uint32(f"tokenizer.ggml.{role}_token_id", number)
+        writer.add_chat_template(self.templates)
+
+    def _scores(self) -> list[float]:
+        """SentencePiece makes the best-scored token first, so an earlier merge is a higher score."""
+        ranks = {left + right: rank for rank, (left, right) in reversed(list(enumerate(self.merges)))}
+        return [-float(ranks.get(token, len(self.merges))) for token in self.tokens]
+
+
+def read_vocabulary(folder: Path, size: int) -> Vocabulary:
+    tokenizer = _read_settings(folder, "tokenizer.json")
+    model = tokenizer.get("model", {})
+    if model.get("type") != "BPE":
+        raise Unconvertible("it has no tokenizer.json of the BPE kind")
+    splitter, space_prefix = _tokenizer_style(tokenizer)
+    added = {token["id"]: token for token in tokenizer.get("added_tokens", [])}
+    ids = model["vocab"] | {token["content"]: number for number, token in added.items()}
+    texts = {number: text for text, number in ids.items()}
+    if max(texts) >= size:
+        raise Unconvertible("its tokenizer has more tokens than its weights")
+    options = _read_settings(folder, "special_tokens_map.json") | _read_settings(folder, "tokenizer_config.json")
+    return Vocabulary(
+        tokens=[texts.get(number, f"[unused {number}]") for number in range(size)],
+        kinds=[_token_type(texts.get(number), added.get(number), has_bytes=not splitter) for number in range(size)],
+        merges=[tuple(pair.split(" ") if isinstance(pair, str) else pair) for pair in model["merges"]],
+        splitter=splitter,
+        space_prefix=space_prefix,
+        special=_special_tokens(folder, options, ids),
+        templates=_chat_templates(folder, options),
+    )
+
+
+def _tokenizer_style(tokenizer: dict[str, Any]) -> tuple[str | None, bool]:
+    model = tokenizer["model"]
+    steps = (*_tokenizer_steps(tokenizer.get("normalizer")), *_tokenizer_steps(tokenizer.get("pre_tokenizer")))
+    if model.get("byte_fallback") and steps in _SPACE_PREFIXES:
+        return None, _SPACE_PREFIXES[steps]
+    if splitter := _SPLITTERS.get((steps, bool(model.get("ignore_merges")))):
+        return splitter, False
+    raise Unconvertible("its tokenizer splits words in a way that is not known here")
+
+
+def _tokenizer_steps(stage: dict[str, Any] | None) -> list[str]:
+    match stage:
+        case None:
+            return []
+        case {"normalizers": parts} | {"pretokenizers": parts}:
+            return [step for part in parts for step in _tokenizer_steps(part)]
+        case {"type": "NFC"}:
+            return ["NFC"]
+        case {"type": "Digits", "individual_digits": True}:
+            return ["digits"]
+        case {"type": "ByteLevel", "add_prefix_space": False}:
+            return ["words" if stage.get("use_regex", True) else "bytes"]
+        case {"type": "Split", "pattern": {"Regex": str(pattern)}, "behavior": "Isolated"}:
+            return [pattern]
+        case {"type": "Prepend", "prepend": "▁"}:
+            return ["prefix"]
+        case {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}:
+            return ["spaces"]
+        case {"type": "Metaspace", "replacement": "▁", "split": False, "prepend_scheme": scheme}:
+            return [f"spaces {scheme}"]
+    return ["unknown"]
+
+
+def _token_type(text: str | None, added: dict[str, Any] | None, has_bytes: bool) -> TokenType:
+    if text is None:
+        return TokenType.UNUSED
+    if added:
+        return TokenType.CONTROL if added.get("special") else TokenType.USER_DEFINED
+    is_byte = has_bytes and len(text) == 6 and text.startswith("<0x") and text.endswith(">")
+    return TokenType.BYTE if is_byte else TokenType.NORMAL
+
+
+def _special_tokens(folder: Path, options: dict[str, Any], ids: dict[str, int]) -> dict[str, int]:
+    special = {}
+    for role, key in {"bos": "bos_token", "eos": "eos_token", "unknown": "unk_token"}.items():
+        token = options.get(key)
+        if (text := token["content"] if isinstance(token, dict) else token) in ids:
+            special[role] = ids[text]
+    # A model may end its turn in several ways, and GGUF has three places for them.
+    ends = [special["eos"]] if "eos" in special else []
+    for name in ("generation_config.json", "config.json"):
+        if (listed := _read_settings(folder, name).get("eos_token_id")) is not None:
+            ends += listed if isinstance(listed, list) else [listed]
+    return special | dict(zip(("eos", "eot", "eom"), dict.fromkeys(ends), strict=False))
+
+
+def _chat_templates(folder: Path, options: dict[str, Any]) -> list[dict[str, str]]:
+    path = folder / "chat_template.jinja"
+    template = read_text(path) if path.exists() else options.get("chat_template")
+    if not template:
+        raise Unconvertible("it has no chat template", "Name its Instruct or Chat version instead.")
+    return template if isinstance(template, list) else [{"name": "default", "template": template}]

@@ -34,28 +34,28 @@ class Engine:
             address = str(Path(private, "llama.sock"))
             if sys.platform == "win32" or len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
                 address = "127.0.0.1"
-            self._server = _start(path, self._parameters(path, threads, address))
+            self._server = _start_server(path, self._parameters(path, threads, address))
             self._shows_tools = self._template_shows_tools()
 
-    def answer(self, body: dict[str, Any], emit: Emit, stopped: Callable[[], bool]) -> Reply:
+    def complete(self, body: dict[str, Any], emit: Emit, is_cancelled: Callable[[], bool]) -> Reply:
         if body.get("tools") and not self._shows_tools:
             raise ModelUnusable(
-                "its chat template leaves tools out, so it would never see the APIs. "
+                "its chat template leaves tools out, so it would never see them. "
                 "Use a text format, such as --format react."
             )
-        answer = _Answer(emit)
+        collector = _ChunkCollector(emit)
 
-        def take(chunk: dict[str, Any]) -> bool:
-            answer.add(chunk)
-            return stopped()
+        def on_chunk(chunk: dict[str, Any]) -> bool:
+            collector.add(chunk)
+            return is_cancelled()
 
         # Always streamed, because a chunk is the only chance to stop.
         fixed = {"stream": True, "stream_options": {"include_usage": True}, "return_progress": True, "n": 1}
         try:
-            self._server.handle_chat_completions({"cache_prompt": True} | body | fixed, take)
+            self._server.handle_chat_completions({"cache_prompt": True} | body | fixed, on_chunk)
         except (ValueError, RuntimeError, TypeError) as error:
             raise ModelError(f"llama.cpp refused the request: {error}") from None
-        return answer.reply()
+        return collector.reply()
 
     def _parameters(self, path: Path, threads: int, address: str) -> Any:
         parameters = xllamacpp.CommonParams()
@@ -95,7 +95,7 @@ class Engine:
             connection.close()
 
 
-def _start(path: Path, parameters: Any) -> Any:
+def _start_server(path: Path, parameters: Any) -> Any:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise ModelUnusable(f"{path} is not a GGUF file. If it should be, delete it and download it again.")
@@ -116,8 +116,8 @@ def _start(path: Path, parameters: Any) -> Any:
 
 
 @dataclass
-class _Answer:
-    """A reply, gathered from its chunks."""
+class _ChunkCollector:
+    """Builds a reply from llama.cpp's stream."""
 
     emit: Emit
     text: str = ""

@@ -1,4 +1,4 @@
-"""Asking Hugging Face what a repository holds, and downloading its files."""
+"""A Hugging Face repository: its list of files, and resumable downloads."""
 
 import hashlib
 import time
@@ -14,11 +14,11 @@ from goldcall.dialogues import Progress
 
 from ..base import ModelUnusable
 
-_PAUSES = (0.5, 1.0, 3.0)
+_RETRY_DELAYS = (0.5, 1.0, 3.0)
 
 
-class _PassingFault(ModelUnusable):
-    """Worth another try, once the hub has been reached at all."""
+class _TransientError(ModelUnusable):
+    """An error that a download retries."""
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,22 @@ class Repository:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f"{target.name}.partial")
         partial.touch()
-        pauses = iter(_PAUSES)
+        delays = iter(_RETRY_DELAYS)
         while True:
             before = partial.stat().st_size
             try:
-                self._carry_on(file, partial, progress)
+                self._resume(file, partial, progress)
                 break
-            except _PassingFault:
+            except _TransientError:
                 if partial.stat().st_size > before:
-                    pauses = iter(_PAUSES)
-                if (pause := next(pauses, None)) is None:
+                    delays = iter(_RETRY_DELAYS)
+                if (delay := next(delays, None)) is None:
                     raise
-                time.sleep(pause)
-        self._check(file, partial)
+                time.sleep(delay)
+        self._verify_checksum(file, partial)
         partial.replace(target)
 
-    def _carry_on(self, file: str, partial: Path, progress: Progress) -> None:
+    def _resume(self, file: str, partial: Path, progress: Progress) -> None:
         # hf_hub_download would start an interrupted file again from its first byte.
         done = partial.stat().st_size
         headers = build_hf_headers(library_name="goldcall") | {"Accept-Encoding": "identity"}
@@ -59,10 +59,10 @@ class Repository:
         url = hf_hub_url(self.name, file, revision=self.commit)
         timeout = max(30, constants.HF_HUB_DOWNLOAD_TIMEOUT)
         with (
-            _explained(),
+            _translate_errors(),
             get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response,
         ):
-            if done and response.status_code == 416:  # the last byte had already come
+            if done and response.status_code == 416:  # the last byte had already arrived
                 return
             hf_raise_for_status(response)
             done = done if response.status_code == 206 else 0
@@ -75,7 +75,7 @@ class Repository:
                     out.flush()
                     progress(f"Downloading {self.name}: {file}", done, total)
 
-    def _check(self, file: str, partial: Path) -> None:
+    def _verify_checksum(self, file: str, partial: Path) -> None:
         if not self.files[file]:
             return
         with partial.open("rb") as data:
@@ -86,20 +86,20 @@ class Repository:
 
 
 def look_up(name: str) -> Repository:
-    """One request, never retried, so that a computer with no network hears of it at once."""
-    with _explained():
+    """One request, never retried, so that a computer with no network fails at once."""
+    with _translate_errors():
         info = HfApi().model_info(name, files_metadata=True, timeout=10)
     files = {file.rfilename: file.lfs.sha256 if file.lfs else None for file in info.siblings or ()}
-    return Repository(name, info.sha or "main", {path: sha for path, sha in files.items() if _stays_inside(path)})
+    return Repository(name, info.sha or "main", {path: sha for path, sha in files.items() if _is_safe_path(path)})
 
 
-def _stays_inside(path: str) -> bool:
+def _is_safe_path(path: str) -> bool:
     parsed = PureWindowsPath(path)  # which knows both kinds of slash
     return not parsed.anchor and ".." not in parsed.parts
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError:
@@ -107,7 +107,7 @@ def _explained() -> Iterator[None]:
     except (errors.HfHubHTTPError, errors.BadRequestError) as error:
         status = error.response.status_code
         if status in (408, 429) or status >= 500:
-            raise _PassingFault(f"Hugging Face answered {status}. Try again later.") from None
+            raise _TransientError(f"Hugging Face answered {status}. Try again later.") from None
         raise ModelUnusable(
             f"it is no file or folder here, and Hugging Face has no such repository open to you ({status}). "
             "Check the name; if it is private, set HF_TOKEN."
@@ -119,7 +119,7 @@ def _explained() -> Iterator[None]:
     except OSError:
         raise
     except Exception as error:  # which HTTP library raises it depends on huggingface_hub's version
-        raise _PassingFault(
+        raise _TransientError(
             f"it is not downloaded yet, and Hugging Face cannot be reached ({str(error) or type(error).__name__}). "
             "Connect and try again, or name a GGUF file as local/PATH."
         ) from None

@@ -1,4 +1,4 @@
-"""The child process: it finds and loads a model, then answers jobs until its stdin closes."""
+"""The child process: it finds and loads a model, then runs jobs until its stdin closes."""
 
 import os
 import signal
@@ -12,10 +12,10 @@ from queue import SimpleQueue
 
 import msgspec
 
-from goldcall.dialogues import Reply, UserError
+from goldcall.dialogues import Reply, UserError, sanitize_text
 
 from ..base import ModelError, Streamed, TooLong, Working
-from .messages import Job, Report
+from .model import Job, Report
 
 
 class Worker:
@@ -27,12 +27,12 @@ class Worker:
         self._lines = os.fdopen(os.dup(0), "rb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         self._jobs: SimpleQueue[Job] = SimpleQueue()
-        self._current = self._wanted = 0
+        self._current = self._latest = 0
         self._last_progress = ("", 0.0)
 
     def run(self, name: str, cache: Path, threads: int) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
-        with self._reporting_errors():
+        with self._report_errors():
             from .engine import Engine
             from .find import find_gguf
 
@@ -42,19 +42,19 @@ class Worker:
             self._send(Report(0, reply=Reply()))
             while job := self._jobs.get():
                 self._current = job.number
-                if job.body is not None and not self._stopped():
-                    with self._reporting_errors():
-                        self._send(Report(job.number, reply=engine.answer(job.body, self._emit, self._stopped)))
+                if job.body is not None and not self._is_cancelled():
+                    with self._report_errors():
+                        self._send(Report(job.number, reply=engine.complete(job.body, self._emit, self._is_cancelled)))
 
     def _listen(self) -> None:
         for line in self._lines:
             job = msgspec.json.decode(line, type=Job)
-            self._wanted = job.number
+            self._latest = job.number
             self._jobs.put(job)
-        os._exit(0)  # the application has gone, however it went; all that is on disk survives this
+        os._exit(0)  # the application has exited; the files on disk are safe against a sudden exit
 
-    def _stopped(self) -> bool:
-        return self._wanted != self._current
+    def _is_cancelled(self) -> bool:
+        return self._latest != self._current
 
     def _send(self, report: Report) -> None:
         self._reports.write(msgspec.json.encode(report) + b"\n")
@@ -74,18 +74,18 @@ class Worker:
             self._emit(Working(what, done, total))
 
     @contextmanager
-    def _reporting_errors(self) -> Iterator[None]:
+    def _report_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             known = isinstance(error, UserError | ModelError | OSError)
             line = " ".join((str(error) if known else f"it failed with {type(error).__name__}: {error}").split())
             unusable = self._current == 0 or isinstance(error, UserError)
-            line = line.encode(errors="replace").decode()
-            self._send(Report(self._current, error=line, unusable=unusable, too_long=isinstance(error, TooLong)))
+            too_long = isinstance(error, TooLong)
+            self._send(Report(self._current, error=sanitize_text(line), unusable=unusable, too_long=too_long))
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # what Ctrl-C means is for the application to say
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the application decides what Ctrl-C means
     Worker().run(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
     os._exit(1)  # without waiting for llama.cpp's threads

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import PLACEHOLDER, scrub
+from goldcall.agent import PLACEHOLDER, redact_secrets
 from goldcall.apis import Sandbox, Toolset, conform
 from goldcall.dialogues import Call, Dialogue, Probe, Record, ToolCalls, ToolResult
 
@@ -44,7 +44,7 @@ async def take_live(probe: Probe, toolset: Toolset) -> Reading:
     if api.remote.ready:
         await api.remote.ready()
     result = await api.remote.send(conform(api.tool, probe.arguments))
-    reading = _picked(probe, replace(result, error=result.error and scrub(result.error)), False)
+    reading = _picked(probe, replace(result, error=result.error and redact_secrets(result.error)), False)
     return replace(reading, lost=result.origin == "lost")
 
 

@@ -7,11 +7,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Working
-from goldcall.agent.models.local import LocalModel
-from goldcall.agent.models.local.child import Child
 from goldcall.agent.models.local.convert import convert
-from goldcall.agent.models.local.messages import Job
-from goldcall.agent.models.local.model import threads
+from goldcall.agent.models.local.model import ChildProcess, Job, LocalModel
 from goldcall.agent.view import Observation
 from goldcall.dialogues import Request, no_progress
 from support.tiny_llama import RICH, tiny_llama
@@ -165,7 +162,7 @@ async def test_a_cancelled_request_leaves_nothing_in_the_next(model):
 
 @pytest.mark.slow
 async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
-    child = Child(f"local/{gguf}", home, 1)
+    child = ChildProcess(f"local/{gguf}", home, 1)
     child.send(Job(1, {"messages": saying("").messages} | ENDLESS))
     while not (await child.reports.get()).streamed:
         pass
@@ -199,7 +196,7 @@ async def test_closing_ends_running_and_queued_requests(model):
 def test_the_application_stays_light_and_exits_without_closing(gguf, home):
     script = f"""
 import asyncio, pathlib, sys
-from goldcall.agent.models.local import LocalModel
+from goldcall.agent.models.local.model import LocalModel
 asyncio.run(LocalModel(sys.argv[1], pathlib.Path(sys.argv[2])).load())
 print(sorted(set(sys.modules) & set({["numpy", "gguf", "xllamacpp", "huggingface_hub"]})))
 """
@@ -232,12 +229,12 @@ async def test_what_cannot_be_loaded_is_one_line(opened, gguf, tmp_path, source,
 def test_threads(monkeypatch):
     monkeypatch.delenv("GOLDCALL_THREADS", raising=False)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
-    assert threads() == 1
+    assert LocalModel.threads() == 1
     monkeypatch.setenv("GOLDCALL_THREADS", "3")
-    assert threads() == 3
+    assert LocalModel.threads() == 3
     monkeypatch.setenv("GOLDCALL_THREADS", "0")
     with pytest.raises(ModelUnusable, match="GOLDCALL_THREADS"):
-        threads()
+        LocalModel.threads()
 
 
 @pytest.mark.slow

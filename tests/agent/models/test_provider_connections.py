@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from goldcall.agent.models.provider.library import import_litellm
+from goldcall.agent.models.litellm import import_litellm
 from support import server
 from support.providers import LONG, both_routes, both_ways
 

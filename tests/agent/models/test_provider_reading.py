@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from goldcall.agent.models.provider.library import import_litellm
+from goldcall.agent.models.litellm import import_litellm
 from goldcall.dialogues import NativeCall
 from support.providers import CLAUDE, TOOLS, both_routes, both_ways, ollama
 from support.server import (

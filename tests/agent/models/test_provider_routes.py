@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from goldcall.agent.models.base import ModelUnusable
-from goldcall.agent.models.provider import ProviderModel, usable_models
-from goldcall.agent.models.provider.keys import SUGGESTED
-from goldcall.agent.models.provider.library import import_litellm
+from goldcall.agent.models.litellm import import_litellm
+from goldcall.agent.models.provider import ProviderModel
+from goldcall.agent.models.secrets import SUGGESTED_MODELS, usable_models
 from goldcall.dialogues import Usage
 from support.providers import CLAUDE, HELLO, LONG, both_routes, ollama
 from support.server import (
@@ -97,7 +97,7 @@ async def test_an_empty_variable_is_no_key(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variable", [variable for variables in SUGGESTED for variable in variables])
+@pytest.mark.parametrize("variable", [variable for variables in SUGGESTED_MODELS for variable in variables])
 async def test_suggested_models_are_in_litellms_table_and_need_just_that_key(monkeypatch, variable):
     litellm = import_litellm()
     table = json.loads((Path(litellm.__file__).parent / "model_prices_and_context_window_backup.json").read_bytes())
@@ -116,8 +116,9 @@ def test_a_process_that_uses_a_model_is_silent_and_stays_on_its_server(tmp_path)
     (tmp_path / ".env").write_bytes(b"FROM_DOTENV=1\n")
     script = """
 import asyncio, os, sys
-from goldcall.agent.models.provider import Patience, ProviderModel, usable_models
-from goldcall.agent.view import View
+from goldcall.agent.models.provider import ProviderModel, RetryPolicy
+from goldcall.agent.models.secrets import usable_models
+from goldcall.agent import Observation
 from goldcall.dialogues import Request
 
 def stay(event, arguments):
@@ -131,9 +132,9 @@ def stay(event, arguments):
 async def main():
     sys.addaudithook(stay)  # once the loop is made, which on Windows connects to itself
     for name in ("ollama_chat/qwen", "qwen", "anthropic/claude-haiku-4-5"):
-        model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", patience=Patience(first_wait=0))
+        model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", retry_policy=RetryPolicy(first_wait=0))
         for emit in (None, lambda event: None):
-            await model.complete(Request([{"role": "user", "content": "Hello"}]), View(), emit)
+            await model.complete(Request([{"role": "user", "content": "Hello"}]), Observation(), emit)
         await model.close()
 
 usable_models()

@@ -1,12 +1,15 @@
-"""Which models the user's keys allow, and keeping those keys out of all that is shown or stored."""
+"""The user's API keys: which models they unlock, and redacting them from everything that is shown or stored."""
 
 import os
 import re
 from base64 import b64encode
 from hashlib import sha256
+from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
-SUGGESTED = {
+from goldcall.apis import is_server
+
+SUGGESTED_MODELS = {
     ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"): (
         "anthropic/claude-haiku-5-5",
@@ -39,31 +42,44 @@ _KEY_SHAPED = re.compile(
     re.X,
 )
 _URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<login>[^?#]*)@)?(?P<place>[^?#]*)(?:\?(?P<query>[^#]*))?")
+_SECRET_WORD = r"(?i:key|token|secret|pass|auth|credential|header)"
+_SECRET_ARGUMENT = re.compile(
+    rf"""(
+      (?<![^\s"'])
+      (?: -[\w-]*{_SECRET_WORD}[\w-]*(?:=|\ +(?!-)) | -H\ + | [A-Z][A-Z0-9_]*= | [\w.-]*{_SECRET_WORD}[\w.-]*= )
+    | "[\w-]*{_SECRET_WORD}[\w-]*"\ *:\ *                  # in JSON
+    | ://[^\s?"']*\?                                        # an address's query
+    )(?:"[^"]*"|'[^']*'|(?:\\.|[^\s"'])+)""",
+    re.X,
+)
+_UUID = re.compile(r"(?<=/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # a hosted MCP server's secret address
 
 
 def usable_models() -> list[str]:
-    """A few models of each provider whose key is in the environment, the cheapest of each first."""
-    return [model for variables, models in SUGGESTED.items() if any(map(is_set, variables)) for model in models]
+    """List a few models of each provider whose key is in the environment, the cheapest of each first."""
+    return [model for variables, models in SUGGESTED_MODELS.items() if any(map(is_set, variables)) for model in models]
 
 
 def is_set(variable: str) -> bool:
-    """A copied `.env` template leaves empty variables behind, and those are no keys."""
+    """A copied `.env` template leaves empty variables behind, and those do not count."""
     return bool(os.environ.get(variable, "").strip())
 
 
 def public_url(api_base: str) -> str:
     """The address without its login, its query or any key in its path. It identifies a server to runs and caches."""
-    url = _split(api_base)
-    return url["scheme"] + _KEY_SHAPED.sub(_tagged, _without(url["place"], _environment_secrets(named="_API_KEY")))
+    url = _split_url(api_base)
+    return url["scheme"] + _KEY_SHAPED.sub(
+        _hide_with_hash, _hide_values(url["place"], _environment_secrets(suffix="_API_KEY"))
+    )
 
 
-def _tagged(found: re.Match[str]) -> str:
-    """What looks like a key may be a deployment's id, and two deployments must stay two."""
+def _hide_with_hash(found: re.Match[str]) -> str:
+    """What looks like a key may be a deployment's id, so a hash keeps two deployments distinct."""
     return f"[hidden-{sha256(found[0].encode(errors='replace')).hexdigest()[:8]}]"
 
 
 def endpoint(model: str, api_base: str | None) -> str | None:
-    """The public part of the address that a model is asked at, which the environment can give too."""
+    """The public part of a model's address, from `api_base` or from the environment."""
     prefix, slash, _ = model.partition("/")
     provider = prefix.removesuffix("_chat").upper() if slash else "OPENAI"
     variables = (f"{provider}_BASE_URL", f"{provider}_API_BASE")
@@ -71,27 +87,36 @@ def endpoint(model: str, api_base: str | None) -> str | None:
     return address and public_url(address)
 
 
-def scrub(text: str, api_base: str | None = None) -> str:
-    """The text without the environment's secrets, those in the address, or anything shaped like a key."""
-    url = _split(api_base or "")
+def redact_secrets(text: str, api_base: str | None = None) -> str:
+    """Hide the environment's secrets, those in the address, and anything shaped like a key."""
+    url = _split_url(api_base or "")
     in_url = [url["login"], url["login"].partition(":")[2], *re.findall(r"=([^&]+)", url["query"])]
     as_header = b64encode(unquote_to_bytes(url["login"])).decode()
     secrets = [*_environment_secrets(), *in_url, *map(unquote, in_url), as_header]
-    return _KEY_SHAPED.sub(_HIDDEN, _without(text, secrets))
+    return _KEY_SHAPED.sub(_HIDDEN, _hide_values(text, secrets))
 
 
-def _split(address: str) -> dict[str, str]:
+def public_apis(value: str) -> str:
+    """An `--apis` value as it is stored and shown: a file's full path, or a redacted address or command."""
+    if not is_server(value):
+        return str(Path(value).expanduser().resolve())
+    if (address := value.removeprefix("mcp:").strip()).lower().startswith(("http://", "https://")):
+        return _UUID.sub(_HIDDEN, public_url(address))
+    return _UUID.sub(_HIDDEN, _SECRET_ARGUMENT.sub(rf"\1{_HIDDEN}", redact_secrets(value)))
+
+
+def _split_url(address: str) -> dict[str, str]:
     # urlsplit raises on some mistyped addresses and misreads a password with a slash; both must still be hidden.
     match = _URL.match(address.strip())
     assert match, "every part is optional"
     return match.groupdict("")
 
 
-def _environment_secrets(named: str = "") -> list[str]:
-    return [value.strip() for name, value in os.environ.items() if name.endswith(named) and _SECRET_NAME.search(name)]
+def _environment_secrets(suffix: str = "") -> list[str]:
+    return [value.strip() for name, value in os.environ.items() if name.endswith(suffix) and _SECRET_NAME.search(name)]
 
 
-def _without(text: str, secrets: list[str]) -> str:
+def _hide_values(text: str, secrets: list[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, _HIDDEN)

@@ -1,0 +1,421 @@
+"""The Model for hosted providers and users' own servers: retries, rate limiting and request adaptation.
+
+A `Transport` makes one try. `ProviderModel` keeps trying until it has a reply, or knows that there can be none.
+"""
+
+import asyncio
+import math
+import random
+import re
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Set
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import Reply, Request, Usage
+
+from ..formats.base import is_overlong
+from ..view import Observation
+from .base import Emit, ModelError, OutOfRetries, Streamed, Working, estimate_tokens
+from .errors import TransportError
+from .litellm import OLLAMA, LiteLLMTransport
+from .stream import ReplyBuilder, has_reasoning, is_empty
+
+_Message = dict[str, Any]
+
+_MAX_EMPTY_RETRIES = 3
+_MAX_FREE_RETRIES = 50
+_LIMIT_GROWTH = 0.125  # added to the rate limiter's limit with each reply, which doubles it in six rounds of requests
+_MIN_OLLAMA_CONTEXT = 8192
+_DEFAULT_REPLY_TOKENS = 4096
+
+
+class Transport(Protocol):
+    """Sends one request to one model, with no retries. Everything else is in `ProviderModel`."""
+
+    provider: str
+    """The provider's name, such as `openai`. Known after `open`."""
+    reasoning_model: bool
+    """Whether the model is known to reason. Known after `open`."""
+
+    async def open(self, stream: bool) -> None:
+        """Do the slow set-up, off the event loop, or raise `ModelUnusable`. `stream` says if streaming is expected."""
+
+    def send(self, request: Request, stream: bool) -> AsyncGenerator[dict[str, Any], None]:
+        """Yield the response, or its chunks, in OpenAI's chat completion shape. Raises `TransportError`.
+
+        As in OpenRouter's responses, `usage` may have a `cost` in dollars, and a choice a `native_finish_reason`.
+        Closing the generator hangs up, so that the provider stops generating, and charging.
+        """
+
+    async def close(self) -> None:
+        """Release the connections. The transport may be opened again."""
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """Exponential backoff. By default the waits add up to more than a minute, the window of most rate limits."""
+
+    retries: int = 10
+    first_wait: float = 0.5
+    longest_wait: float = 30.0
+    longest_retry_after: float = 600.0
+    sleep: Callable[[float], Awaitable[object]] = asyncio.sleep
+
+    def delay(self, failures: int, retry_after: float) -> float:
+        """Seconds before the next try. The jitter keeps requests that failed together from returning together."""
+        backoff = min(self.longest_wait, self.first_wait * 2.0 ** (failures - 1))
+        earliest = max(backoff / 2, min(retry_after, self.longest_retry_after))
+        return earliest + random.uniform(0, backoff / 2)
+
+
+class RateLimiter:
+    """Limits the requests in flight. There is no limit until the provider sends a 429, and each reply raises it."""
+
+    def __init__(self) -> None:
+        self.limit = math.inf
+        self._in_flight = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def __aenter__(self) -> None:
+        slot = asyncio.get_running_loop().create_future()
+        self._waiting.append(slot)
+        self._admit()
+        try:
+            await slot
+        except asyncio.CancelledError:
+            if not slot.cancelled():  # it was admitted just before the cancellation
+                await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._in_flight -= 1
+        self._admit()
+
+    def decrease(self) -> None:
+        """Lower the limit to the number of other requests in flight. Call it while holding a slot."""
+        # Few may be in flight by chance, so one 429 at most halves the limit.
+        lowest = self.limit / 2 if math.isfinite(self.limit) else 1
+        self.limit = max(1, lowest, min(self.limit, self._in_flight - 1))
+
+    def increase(self) -> None:
+        self.limit += _LIMIT_GROWTH
+
+    def _admit(self) -> None:
+        while self._waiting and self._in_flight + 1 <= self.limit:
+            slot = self._waiting.popleft()
+            if not slot.cancelled():
+                self._in_flight += 1
+                slot.set_result(None)
+
+
+@dataclass
+class _Completion:
+    """The state of one call of `ProviderModel.complete`, across its tries."""
+
+    request: Request
+    emit: Emit | None
+    replies_seen: int
+    """The model's count of replies when this request last failed, or else when it began."""
+    trial_adaptations: set[str] = field(default_factory=set)
+    """Adaptations that error messages seemed to ask for. The model keeps them only if they lead to a reply."""
+    usages: list[Usage] = field(default_factory=list)
+    """One for each try that the provider billed, successful or not."""
+    reasoned: bool = False
+    """Whether the latest reply came with reasoning, as text or only as a token count."""
+    failures: int = 0
+    free_retries: int = 0
+    """Retries that do not count as failures."""
+
+    def announce(self, what: str) -> None:
+        if self.emit:
+            self.emit(Streamed("", "restart"))
+            self.emit(Working(what))
+
+    def total_usage(self) -> Usage:
+        costs = [usage.cost for usage in self.usages if usage.cost is not None]
+        return Usage(
+            input_tokens=sum(usage.input_tokens for usage in self.usages),
+            output_tokens=sum(usage.output_tokens for usage in self.usages),
+            cost=sum(costs) if costs else None,
+        )
+
+
+class ProviderModel:
+    """`timeout` is the seconds to wait for a response, or for a stream's next chunk."""
+
+    def __init__(
+        self,
+        name: str,
+        api_base: str | None = None,
+        timeout: float = 600.0,
+        *,
+        retry_policy: RetryPolicy | None = None,
+        transport: Transport | None = None,
+    ) -> None:
+        self.name = name
+        self._api_base = api_base
+        self._retry_policy = retry_policy or RetryPolicy()
+        self._transport = transport or LiteLLMTransport(name, api_base, timeout)
+        self._loaded = False
+        self._loading = asyncio.Lock()
+        self._limiter = RateLimiter()
+        self._adaptations: set[str] = set()
+        self._ollama_context = 0
+        self._replies = 0
+        self._server_reached = False
+
+    async def load(self, emit: Emit | None = None) -> None:
+        async with self._loading:
+            if self._loaded:
+                return
+            if emit:
+                emit(Working(f"Loading {self.name}"))
+            await self._transport.open(stream=emit is not None)
+            if self._transport.reasoning_model:
+                self._adaptations.add(_OMIT_STOP)
+            self._loaded = True
+
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
+        if not self._loaded:
+            await self.load(emit)
+        completion = _Completion(request, emit, replies_seen=self._replies)
+        completion.announce(f"Waiting for {self.name}")
+        try:
+            sent, reply = await self._get_usable_reply(completion)
+        except ModelError as error:
+            error.usage = completion.total_usage() if completion.usages else None
+            raise
+        return sent, replace(reply, usage=completion.total_usage())
+
+    async def close(self) -> None:
+        if self._loaded:
+            self._loaded = False
+            await self._transport.close()
+
+    async def _get_usable_reply(self, completion: _Completion) -> tuple[Request, Reply]:
+        """Send again while the reply is empty, or a stop sequence may have ended its reasoning."""
+        notes: list[str] = []
+        empty_replies = 0
+        while True:
+            sent, reply = await self._send_with_retries(completion)
+            if is_overlong(reply):
+                break
+            if self._stopped_in_reasoning(completion, sent, reply):
+                notes.append("Asked again, because stop may have ended the reasoning.")
+                completion.announce("Asking again without stop")
+            elif is_empty(reply) and not reply.cut_off and empty_replies < _MAX_EMPTY_RETRIES:
+                empty_replies += 1
+                completion.announce("The answer was empty; asking again")
+            else:
+                break
+        if empty_replies:
+            notes.append(f"Asked again {('once', 'twice', '3 times')[empty_replies - 1]} after an empty answer.")
+        return sent, replace(reply, notes=(*reply.notes, *notes))
+
+    async def _send_with_retries(self, completion: _Completion) -> tuple[Request, Reply]:
+        """Try until the provider gives a complete reply, even an empty one."""
+        while True:
+            async with self._limiter:
+                # Adapt only now, to use what other requests have learnt while this one waited.
+                adaptations = self._adaptations | completion.trial_adaptations
+                sent, notes = _adapt_request(self._set_ollama_context(completion.request), self.name, adaptations)
+                stream = completion.emit and "stream" not in adaptations
+                streaming = {"stream", "stream_options"} - adaptations if stream else set()
+                try:
+                    return sent, await self._send_once(completion, sent, streaming, notes)
+                except TransportError as caught:
+                    error = caught  # handled outside this block, so that no traceback chains to its unredacted text
+                    if error.kind == "rate_limit":
+                        self._limiter.decrease()
+            adaptation = _find_adaptation(error.full_text, sent, streaming)
+            # Some servers report a chat template's refusal of the system role as their own failure.
+            if adaptation and (error.kind == "refused" or (error.kind == "transient" and adaptation == _MERGE_SYSTEM)):
+                completion.trial_adaptations.add(adaptation)
+            else:
+                await self._back_off(completion, error)
+
+    async def _send_once(
+        self, completion: _Completion, request: Request, streaming: Set[str], notes: list[str]
+    ) -> Reply:
+        """`streaming` names the streaming parameters to send. They are not part of the stored request."""
+        options = {"stream_options": {"include_usage": True}} if "stream_options" in streaming else {}
+        chunks = self._transport.send(replace(request, settings=request.settings | options), stream=bool(streaming))
+        builder = ReplyBuilder(completion.emit)
+        try:
+            async with aclosing(chunks):
+                await builder.read(chunks, stream=bool(streaming))
+        finally:
+            if builder.usage != Usage():
+                completion.usages.append(builder.usage)
+        reply = builder.build(request)
+        self._replies += 1
+        self._server_reached = True
+        self._limiter.increase()
+        self._adaptations |= completion.trial_adaptations
+        completion.reasoned = builder.reasoning_tokens > 0 or has_reasoning(reply)
+        if completion.reasoned:
+            self._adaptations.add(_OMIT_STOP)
+        return replace(reply, notes=(*notes, *reply.notes))
+
+    def _set_ollama_context(self, request: Request) -> Request:
+        """Ollama silently drops the start of a prompt that exceeds its small default context."""
+        if self._transport.provider not in OLLAMA:
+            return request
+        needed = 2 * estimate_tokens(request) + int(request.settings.get("max_tokens") or _DEFAULT_REPLY_TOKENS)
+        # Ollama reloads the model for each new size, so the size is a power of two and never shrinks.
+        self._ollama_context = max(self._ollama_context, _MIN_OLLAMA_CONTEXT, 1 << (needed - 1).bit_length())
+        return replace(request, settings={"num_ctx": self._ollama_context} | request.settings)
+
+    def _stopped_in_reasoning(self, completion: _Completion, sent: Request, reply: Reply) -> bool:
+        if "stop" not in sent.settings or _OMIT_STOP not in self._adaptations or reply.cut_off or reply.calls:
+            return False
+        # Where the chat template writes the opening tag, reasoning that `stop` ended looks like an answer.
+        return is_empty(reply) or not completion.reasoned
+
+    async def _back_off(self, completion: _Completion, error: TransportError) -> None:
+        """Wait before the next try, or raise if there is to be none."""
+        self._server_reached |= error.status > 0
+        if not self._is_retryable(completion, error):
+            raise error.to_model_error(self.name, self._transport.provider, self._api_base)
+        # While other requests get replies, a rate limit is only a queue, and no sign that this request will fail.
+        queued = error.kind == "rate_limit" and self._replies > completion.replies_seen
+        if queued and completion.free_retries < _MAX_FREE_RETRIES:
+            completion.free_retries += 1
+        else:
+            completion.failures += 1
+        completion.replies_seen = self._replies
+        summary = error.summarize(self._api_base)
+        if completion.failures > self._retry_policy.retries:
+            tries = completion.failures + completion.free_retries
+            raise OutOfRetries(f"{self.name} gave no answer in {tries} tries ({summary}).")
+        seconds = self._retry_policy.delay(max(1, completion.failures), error.retry_after)
+        completion.announce(f"Trying again in {seconds:.1f} s ({summary})")
+        await self._retry_policy.sleep(seconds)
+
+    def _is_retryable(self, completion: _Completion, error: TransportError) -> bool:
+        match error.kind:
+            case "unreachable":
+                return self._server_reached or not completion.failures
+            case "not_found" | "forbidden":  # a reply has proved the name right, so the server is probably restarting
+                return self._replies > 0
+            case kind:
+                return kind in ("transient", "rate_limit")
+
+
+# Request adaptation: changing a request to suit a model that refuses parts of it.
+# An adaptation is the name of a parameter or an echoed field to leave out, or one of these three.
+
+_MERGE_SYSTEM = "system"
+_MERGE_USER_AFTER_TOOL = "user after tool"
+_OMIT_STOP = "reasons"
+"""A server may match `stop` inside the reasoning and return no answer, so a model that reasons is sent none."""
+
+_SYSTEM_REFUSED = re.compile(
+    r"system\W+(?:role|message|prompt|instruction)s?\W+(?:\w+ ){0,2}(?:not |un)(?:supported|allowed|enabled)"
+    r"|(?:not|n't) (?:support|allow|accept)\W+(?:\w+\W+){0,2}system|developer instruction is not enabled"
+    r"|roles must alternate|only user and assistant roles|(?:invalid|unknown|unsupported) role\W+system",
+    re.I,
+)
+_AFTER_TOOL_REFUSED = re.compile(r"role\W+user\W+after role\W+tool", re.I)
+_REFUSAL = re.compile(
+    r"support|unknown|unrecogni[sz]ed|unexpected|invalid|extra|not (?:permitted|allowed|accepted)"
+    r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
+    re.I,
+)
+_PARAMETER_PATTERNS = {
+    "stop": r"stop(?:_?sequences)?",
+    "max_tokens": r"max_(?:output_)?tokens",
+    "seed": r"(?:random_)?seed",
+    "response_format": r"response_format|json_schema|structured outputs?",
+}
+
+
+def _adapt_request(request: Request, model: str, adaptations: Set[str]) -> tuple[Request, list[str]]:
+    """Return the request to send, and a note on each way in which it differs from the one given."""
+    settings, notes = _adapt_settings(request.settings, adaptations)
+    messages = [
+        _restore_echo(message, model, adaptations) if "echo" in message else message for message in request.messages
+    ]
+    if _MERGE_SYSTEM in adaptations and _has_system(messages):
+        messages = _merge_system(messages)
+        notes.append("The model refuses a system message, so its text opens the first user turn.")
+    if _MERGE_USER_AFTER_TOOL in adaptations and len(merged := _merge_user_after_tool(messages)) < len(messages):
+        messages = merged
+        notes.append("The model refuses a user turn straight after a result, so its text ends that result.")
+    has_echo = any(model in (message.get("echo") or ()) for message in request.messages)
+    if "reasoning_content" in adaptations and has_echo:
+        notes.append("The model refuses reasoning_content in its history, so that was left out.")
+    return Request(messages, request.tools, settings), notes
+
+
+def _find_adaptation(error_text: str, sent: Request, streaming: Set[str]) -> str | None:
+    """Return the adaptation that an error asks for, if any. `streaming` names the streaming parameters sent."""
+    if _has_system(sent.messages) and _SYSTEM_REFUSED.search(error_text):
+        return _MERGE_SYSTEM
+    if _AFTER_TOOL_REFUSED.search(error_text) and _merge_user_after_tool(sent.messages) != sent.messages:
+        return _MERGE_USER_AFTER_TOOL
+    if not _REFUSAL.search(error_text):
+        return None
+    names = [*sent.settings, *streaming]
+    if any("reasoning_content" in message for message in sent.messages):
+        names.append("reasoning_content")
+    # An error may go on to quote the whole request, so the first name in it is the one meant.
+    matches = {
+        name: re.search(rf"\b{_PARAMETER_PATTERNS.get(name, re.escape(name))}\b", error_text, re.I) for name in names
+    }
+    return min(((match.start(), name) for name, match in matches.items() if match), default=(0, None))[1]
+
+
+def _adapt_settings(given: dict[str, Any], adaptations: Set[str]) -> tuple[dict[str, Any], list[str]]:
+    settings, notes = {}, []
+    for name, value in given.items():
+        if value is None or value == []:
+            continue
+        if name == "stop" and _OMIT_STOP in adaptations:
+            notes.append("The model reasons, so stop was left out.")
+        elif name not in adaptations:
+            settings[name] = value
+        elif name == "max_tokens" and "max_completion_tokens" not in adaptations:
+            settings["max_completion_tokens"] = value
+            notes.append("The model refuses max_tokens, so it was sent as max_completion_tokens.")
+        else:
+            notes.append(f"The model refuses {name}, so it was left out.")
+    return settings, notes
+
+
+def _restore_echo(message: _Message, model: str, adaptations: Set[str]) -> _Message:
+    """Put back the provider-specific fields that this model sent with the message, and no other model's."""
+    message = dict(message)
+    fields = dict((message.pop("echo") or {}).get(model, {}))
+    by_call = dict(enumerate(fields.pop("tool_calls", ())))
+    if by_call and message.get("tool_calls"):
+        message["tool_calls"] = [call | by_call.get(index, {}) for index, call in enumerate(message["tool_calls"])]
+    return message | {name: value for name, value in fields.items() if name not in adaptations}
+
+
+def _has_system(messages: list[_Message]) -> bool:
+    return any(message["role"] == "system" for message in messages)
+
+
+def _merge_system(messages: list[_Message]) -> list[_Message]:
+    text = "\n\n".join(message["content"] for message in messages if message["role"] == "system")
+    rest = [message for message in messages if message["role"] != "system"]
+    if rest and rest[0]["role"] == "user":
+        return [rest[0] | {"content": f"{text}\n\n{rest[0]['content']}"}, *rest[1:]]
+    return [{"role": "user", "content": text}, *rest]
+
+
+def _merge_user_after_tool(messages: list[_Message]) -> list[_Message]:
+    merged: list[_Message] = []
+    for message in messages:
+        if message["role"] == "user" and merged and merged[-1]["role"] == "tool":
+            merged[-1] = merged[-1] | {"content": f"{merged[-1]['content']}\n\n{message['content']}"}
+        else:
+            merged.append(message)
+    return merged
