@@ -1,4 +1,4 @@
-"""Generating for the user's own APIs, and for what a run failed on."""
+"""Generating for custom tools, and targeting a run's weaknesses."""
 
 import json
 import re
@@ -50,7 +50,7 @@ def prompts(server, agent):
     return [prompt_of(body) for body in server.requests if agent_of(body) == agent]
 
 
-def test_own_apis_skip_two_agents_and_are_really_run(generate, server, rows, gold):
+def test_custom_tools_skip_two_agents_and_are_really_run(generate, server, rows, gold):
     write_tools()
     report = generate(6, "--apis", "tools.py").json
     assert (report["kept"], report["results"], [*report["agents"]]) == (6, "run", ["planner", "writer", "tester"])
@@ -83,7 +83,7 @@ def test_a_writer_that_repeats_its_call_is_dropped_before_it_is_sent_again(gener
     assert len(Path("sent.txt").read_text("utf-8").splitlines()) == 1
 
 
-def test_a_live_call_needs_leave_and_is_not_sent_again_on_resuming(generate, server, rows):
+def test_a_live_call_needs_allow_live_and_is_not_sent_again_on_resuming(generate, server, rows):
     write_tools(live="live=True, inverse=recall")
     refused = generate(1, "--apis", "tools.py")
     assert (refused.status, server.requests) == (2, [])
@@ -122,7 +122,7 @@ def failed_run(goldcall, server, *options):
     server.handler = Agents()
 
 
-def test_a_run_is_aimed_at_without_its_dialogues(generate, goldcall, server, rows, gold):
+def test_a_run_is_targeted_without_showing_its_dialogues(generate, goldcall, server, rows, gold):
     known = open_suite(Settings()).by_id["weather-in-vienna"]
     failed_run(goldcall, server, "--only", known.id)
     script, places = server.handler, iter(["Lima", "Oslo", "Rome", "Athens"])
@@ -148,7 +148,7 @@ def test_a_run_is_aimed_at_without_its_dialogues(generate, goldcall, server, row
 
 
 @pytest.mark.slow
-def test_a_run_on_a_generated_suite_is_aimed_at_in_turn(generate, goldcall, server, gold):
+def test_a_run_on_a_generated_suite_can_be_targeted(generate, goldcall, server, gold):
     first = generate(1, "--level", 1, out="first").json
     failed_run(goldcall, server, "--suite", "first")
     server.handler = Agents(seed=1)
@@ -157,7 +157,7 @@ def test_a_run_on_a_generated_suite_is_aimed_at_in_turn(generate, goldcall, serv
     assert gold("--suite", "made") == [1, 1]
 
 
-def test_a_run_without_a_wrong_call_cannot_be_aimed_at(generate, goldcall):
+def test_a_run_without_a_wrong_call_cannot_be_targeted(generate, goldcall):
     goldcall("--batch", "--run", "good", "--model", "gold", "--limit", 1)
     ran = generate(1, "--aim", "good")
     assert ran.status == 2

@@ -1,4 +1,4 @@
-"""A scripted stand-in for the five agents, as a handler for the loopback server.
+"""A scripted stub of the five agents, as a handler for the loopback server.
 
 It works from the built-in prompts alone, and fills templates with made-up words. What it writes shows that the
 pipeline works, and nothing about a real model.
@@ -27,7 +27,7 @@ class Agents:
     """`faults` is the share of dialogues that get one of FAULTS. `made` counts those by kind."""
 
     def __init__(self, faults=0.0, seed=0):
-        self._faults, self._chance, self._lock = faults, random.Random(seed), threading.Lock()
+        self._faults, self._rng, self._lock = faults, random.Random(seed), threading.Lock()
         self.made = Counter()
 
     def __call__(self, body):
@@ -47,12 +47,12 @@ class Agents:
             _api(f"Hire{noun}", f"Hires a {thing}.", [key, _field("days", "integer")], [_field("receipt")]),
             _api(f"Rate{noun}", f"Rates a {thing}.", [key, _field("stars", "integer")], [_field("status")]),
         ]
-        return {"apis": apis[: 3 if self._chance.random() < 0.15 else 2]}
+        return {"apis": apis[: 3 if self._rng.random() < 0.15 else 2]}
 
     def planner(self, prompt):
         apis, level = _apis(prompt), int(_line(prompt, "Preferred level"))
         first = next((api for api in apis if api["name"] == _line(prompt, "The task must use")), None)
-        picked = [first or (apis[0] if level == 3 else self._chance.choice(apis))]
+        picked = [first or (apis[0] if level == 3 else self._rng.choice(apis))]
         picked += [api for api in apis if api not in picked][: level == 3]
         given, returned = {}, set()
         for api in picked:
@@ -77,16 +77,16 @@ class Agents:
                 calls[-1] |= {} if real else {"result": result or {"status": "done"}}
                 known |= result
         exchange = {"calls": calls[:1] if real else calls, "reply": f"That is done, {self._word()}.", "user": ""}
-        if calls and self._chance.random() < self._faults:
-            return self._spoilt(exchange, level)
+        if calls and self._rng.random() < self._faults:
+            return self._add_defect(exchange, level)
         return {"exchanges": [exchange]}
 
     def tester(self, prompt):
         bad = f"Assistant: {_MARK}" in prompt
         return {"reason": "The reply is untrue." if bad else "It is sound.", "verdict": "wrong" if bad else "keep"}
 
-    def _spoilt(self, exchange, level):
-        fault = self._chance.choice([each for each in FAULTS if level > 1 or each != "search_miss"])
+    def _add_defect(self, exchange, level):
+        fault = self._rng.choice([name for name in FAULTS if level > 1 or name != "search_miss"])
         self.made[fault] += 1
         call = exchange["calls"][0]
         match fault:
@@ -107,12 +107,12 @@ class Agents:
         return {"exchanges": [exchange]}
 
     def _word(self):
-        return "".join(self._chance.choice("bdfgklmnprtvz") + self._chance.choice("aiou") for _ in range(4))
+        return "".join(self._rng.choice("bdfgklmnprtvz") + self._rng.choice("aiou") for _ in range(4))
 
     def _value(self, field):
         if "enum" in field:
             return field["enum"][0]
-        return {"int": self._chance.randint(2, 99), "float": 2.5, "bool": True}.get(field["type"], self._word())
+        return {"int": self._rng.randint(2, 99), "float": 2.5, "bool": True}.get(field["type"], self._word())
 
 
 def _line(prompt, label):

@@ -39,7 +39,9 @@ def sums(count):
 def avoid_only_the_starter(monkeypatch):
     """Opening every evaluation suite takes most of a small generation's or export's time."""
     monkeypatch.setattr(duplicates, "NAMES", ("starter", "api-bank"))
-    monkeypatch.setattr(duplicates, "open_suite", lambda each: _starter() if each == Settings() else open_suite(each))
+    monkeypatch.setattr(
+        duplicates, "open_suite", lambda settings: _starter() if settings == Settings() else open_suite(settings)
+    )
 
 
 @cache

@@ -65,7 +65,7 @@ async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, for
 
 def test_only_free_running_learns_the_question_before_a_call():
     def answers(mode):
-        return [each.reply.text for each in examples_for(suite=sums(1), format="bracket", mode=mode)]
+        return [example.reply.text for example in examples_for(suite=sums(1), format="bracket", mode=mode)]
 
     assert answers("teacher") == ["[Calculator(formula='0+7')]", "It is 7."]
     assert answers("free") == ["Which?", *answers("teacher")]
@@ -75,7 +75,7 @@ def test_a_dialogue_is_held_out_whole_and_by_the_seed():
     examples = examples_for(suite=sums(20))
 
     def held(share, seed=0):
-        train, held_out = ({each.dialogue for each in part} for part in split_examples(examples, share, seed))
+        train, held_out = ({example.dialogue for example in part} for part in split_examples(examples, share, seed))
         assert not train & held_out
         assert len(train | held_out) == 20
         return held_out
@@ -85,7 +85,7 @@ def test_a_dialogue_is_held_out_whole_and_by_the_seed():
     assert split_examples(examples[:2], 0.5, 0) == (examples[:2], [])
 
 
-def test_exports_put_weight_on_the_answer_alone(goldcall):
+def test_exports_put_weight_on_the_reply_alone(goldcall):
     ran = goldcall("train", sums(4), "--export", "openai", "--export", "sharegpt", "--out", "out", "--json")
     assert ran.json["exported"] == {
         f"out/{part}.{style}.jsonl": count
@@ -96,9 +96,9 @@ def test_exports_put_weight_on_the_answer_alone(goldcall):
     for openai, sharegpt in zip(rows("out/train.openai.jsonl"), rows("out/train.sharegpt.jsonl"), strict=True):
         *history, answer = openai["messages"]
         assert answer["weight"] == 1
-        assert {each["weight"] for each in history if each["role"] == "assistant"} == {0}
-        assert [(speakers[each["role"]], each["content"]) for each in openai["messages"]] == [
-            (each["from"], each["value"]) for each in sharegpt["conversations"]
+        assert {message["weight"] for message in history if message["role"] == "assistant"} == {0}
+        assert [(speakers[message["role"]], message["content"]) for message in openai["messages"]] == [
+            (message["from"], message["value"]) for message in sharegpt["conversations"]
         ]
 
 
@@ -111,9 +111,9 @@ def test_native_exports_carry_tools_and_calls(goldcall):
         "name": "Calculator",
         "arguments": '{"formula": "0+7"}',
     }
-    assert "tool" in [each["role"] for each in reply["messages"]]
+    assert "tool" in [message["role"] for message in reply["messages"]]
     turns = rows("out/train.sharegpt.jsonl")[1]["conversations"]
-    assert [each["from"] for each in turns] == [
+    assert [message["from"] for message in turns] == [
         "system",
         "human",
         "gpt",
@@ -134,7 +134,7 @@ def test_an_export_replaces_no_other(goldcall):
     assert "exists already" in ran.err
 
 
-def test_evaluation_material_is_warned_of(goldcall):
+def test_overlap_with_an_evaluation_suite_gives_a_warning(goldcall):
     def warned(suite):
         return goldcall("train", suite, "--limit", 3, "--export", "openai", "--out", f"{suite}.out").err
 
@@ -147,7 +147,7 @@ def test_evaluation_material_is_warned_of(goldcall):
 @pytest.mark.slow
 def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
     subprocess.run([sys.executable, ROOT / "tests/benchmarks/tuning/dialogues.py", "templated"], check=True)
-    ours = {each["function"]["name"] for each in json.loads(Path("templated/apis.json").read_text("utf-8"))}
+    ours = {tool["function"]["name"] for tool in json.loads(Path("templated/apis.json").read_text("utf-8"))}
     assert not ours & {name for toolset in open_suite(Settings()).toolsets.values() for name in toolset.apis}
     assert goldcall("train", "templated", "--export", "openai", "--out", "out", "--json").json["warnings"] == []
 
@@ -189,7 +189,7 @@ def checkpoint(folder, step, state=None):
     return path
 
 
-def test_a_checkpoint_that_was_cut_short_is_passed_over(tmp_path):
+def test_an_incomplete_checkpoint_is_skipped(tmp_path):
     checkpoint(tmp_path, 9)
     whole = checkpoint(tmp_path, 10)
     checkpoint(tmp_path, 11, '{"global_st')

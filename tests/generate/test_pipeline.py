@@ -19,12 +19,12 @@ from support.piloting import piloting
 from support.server import Answer, Delay, Fail, Server
 
 
-def asked(server):
+def requests_by_agent(server):
     return Counter(map(agent_of, server.requests))
 
 
-def instead(server, agent, answer):
-    """Have one agent answer otherwise. `answer` gets what the script would have said."""
+def override_agent(server, agent, answer):
+    """Replace one agent's response. `answer` is given the scripted one."""
     script = server.handler
 
     def handle(body):
@@ -41,7 +41,7 @@ def test_the_output_is_a_suite_that_gold_scores_in_full(generate, gold):
 
 
 @pytest.mark.slow
-def test_every_kind_of_fault_is_dropped_and_reported(generate, server, rows, gold, goldcall):
+def test_every_kind_of_defect_is_dropped_and_reported(generate, server, rows, gold, goldcall):
     server.handler = agents = Agents(faults=0.6)
     ran = generate(24, "--price", "1,2", "--concurrency", 1)
     report = ran.json
@@ -49,7 +49,7 @@ def test_every_kind_of_fault_is_dropped_and_reported(generate, server, rows, gol
     assert report["dropped"] == agents.made
     assert {*agents.made} == {*FAULTS}
     assert Counter(row["reason"] for row in rows("generation/dropped.jsonl")) == agents.made
-    assert asked(server)["tester"] == 24 + agents.made["rejected"]  # code has caught the rest
+    assert requests_by_agent(server)["tester"] == 24 + agents.made["rejected"]  # code has caught the rest
     assert report["spread"]["levels"] == Counter(row["group"] for row in rows())
     assert len(report["spread"]["levels"]) == 3
     assert report["domains"]["kept"] == 6
@@ -75,7 +75,7 @@ async def test_the_output_opens_in_the_tui(server):
 
 
 @pytest.mark.slow
-def test_the_report_in_words_covers_all_suites(goldcall, server):
+def test_the_text_report_covers_all_suites(goldcall, server):
     server.handler = Agents(faults=0.5)
     served = ("--model", "t", "--api-base", server.url, "--concurrency", 1)
     ran = goldcall("generate", *served, "--dialogues", 6, "--out", "made")
@@ -91,12 +91,12 @@ def test_each_agent_can_have_its_own_model_server_and_prompt(generate, server, g
     prompt.write_text(prompt.read_text("utf-8") + "Be harsh on {{ domain.name }}.")
     goldcall("generate", "--write-prompts", "mine")
     with Server(Agents()) as other:
-        own = ("--agent-model", "tester=strict", "--agent-api-base", f"tester={other.url}")
-        ran = generate(2, "--prompts", "mine", *own, "--about", "In French.", "--level", 2)
+        overrides = ("--agent-model", "tester=strict", "--agent-api-base", f"tester={other.url}")
+        ran = generate(2, "--prompts", "mine", *overrides, "--about", "In French.", "--level", 2)
     assert [(body["model"], body["temperature"]) for body in other.requests] == [("strict", 0)] * 2
     assert all("Be harsh on" in prompt_of(body) for body in other.requests)
     assert all("In French." in prompt_of(body) for body in server.requests)
-    assert "tester" not in asked(server)
+    assert "tester" not in requests_by_agent(server)
     assert ran.json["agents"]["tester"]["models"] == ["strict"]
     assert ran.json["spread"]["levels"] == {"level-2": 2}
 
@@ -149,7 +149,7 @@ def test_structured_output_is_asked_for_until_it_is_refused(generate, server):
 )
 def test_a_model_that_yields_nothing_stops_early_and_says_why(generate, server, agent, answer, words, most):
     script = server.handler
-    instead(server, agent, lambda _: answer)
+    override_agent(server, agent, lambda _: answer)
     ran = generate(500, "--domains", 1, "--patience", 6, "--concurrency", 1)
     assert (ran.status, ran.json["kept"]) == (3, 0)
     assert words in ran.err
@@ -163,7 +163,7 @@ def test_a_model_that_yields_nothing_stops_early_and_says_why(generate, server, 
 
 def test_quick_drops_do_not_end_a_run_whose_good_dialogues_are_still_in_flight(generate, server):
     turns = count()
-    instead(server, "planner", lambda task: "No." if 0 < next(turns) < 4 else Delay(0.1, json.dumps(task)))
+    override_agent(server, "planner", lambda task: "No." if 0 < next(turns) < 4 else Delay(0.1, json.dumps(task)))
     assert generate(4, "--patience", 2, "--domains", 1).status == 0
 
 
@@ -177,16 +177,16 @@ def test_duplicates_and_overlaps_are_dropped_before_the_writer_is_paid(generate,
         return task | {"request": copies.get(len(requests), task["request"])}
 
     taken = {"name": "add_alarm", "description": "Sets one.", "returns": [{"name": "id", "type": "string"}]}
-    instead(server, "planner", plan)
-    instead(server, "designer", lambda made: {"apis": [*made["apis"], made["apis"][0], taken]})
+    override_agent(server, "planner", plan)
+    override_agent(server, "designer", lambda made: {"apis": [*made["apis"], made["apis"][0], taken]})
     report = generate(2, "--concurrency", 1).json
     assert report["dropped"] == report["apis"]["dropped"] == {"duplicate": 1, "overlap": 1}
-    assert asked(server)["writer"] == 2
+    assert requests_by_agent(server)["writer"] == 2
     assert f"{known.id} of starter" in rows("generation/dropped.jsonl")[-1]["detail"]
     assert "not here: api-bank" in report["notes"][0]
 
 
-def test_a_suite_of_ones_own_can_be_avoided(generate, server):
+def test_a_custom_suite_can_be_avoided(generate, server):
     generate(1, out="first")
     server.handler = Agents()  # the same words again
     report = generate(1, "--avoid", "first").json
@@ -206,15 +206,15 @@ def test_the_cost_limit_stops_it_and_raising_it_pays_for_nothing_twice(generate,
 
 
 @pytest.mark.slow
-def test_the_cost_limit_holds_though_one_agent_is_far_dearer(generate, server):
+def test_the_cost_limit_holds_though_one_agent_costs_far_more(generate, server):
     script = server.handler
     server.handler = lambda body: Delay(0.3 * (agent_of(body) == "writer"), Answer(script(body), usage=(10_000, 0)))
     ran = generate(16, "--price", "0.01,0", "--agent-price", "writer=100,0", "--max-cost", 1.5)
-    assert (ran.status, asked(server)["writer"]) == (3, 2)
+    assert (ran.status, requests_by_agent(server)["writer"]) == (3, 2)
 
 
 @pytest.mark.slow
-def test_a_sloppy_model_loses_nothing_by_its_manners(generate, server, gold):
+def test_sloppy_formatting_drops_nothing(generate, server, gold):
     script = server.handler
 
     def handle(body):
@@ -242,16 +242,16 @@ def test_a_sloppy_model_loses_nothing_by_its_manners(generate, server, gold):
 
 
 def test_a_dropped_task_names_its_domain(generate, server, rows):
-    instead(server, "planner", lambda _: "I cannot help with that.")
+    override_agent(server, "planner", lambda _: "I cannot help with that.")
     generate(1, "--patience", 1)
     assert rows("generation/dropped.jsonl")[0]["domain"]
 
 
-def test_faults_are_retried_and_a_request_without_an_answer_is_no_drop(generate, server):
-    faults = iter([Fail(503, headers={"Retry-After": "0"}), None, *[Fail(400, "The prompt is no good.")] * 3])
-    instead(server, "writer", lambda script: next(faults, None) or script)
+def test_transient_errors_are_retried_and_a_failed_request_is_not_a_drop(generate, server):
+    errors = iter([Fail(503, headers={"Retry-After": "0"}), None, *[Fail(400, "The prompt is no good.")] * 3])
+    override_agent(server, "writer", lambda script: next(errors, None) or script)
     report = generate(2, "--concurrency", 1).json
-    assert (report["kept"], report["dropped"], asked(server)["writer"]) == (2, {}, 6)
+    assert (report["kept"], report["dropped"], requests_by_agent(server)["writer"]) == (2, {}, 6)
     assert ["response_format" in body for body in server.requests if agent_of(body) == "writer"][-2:] == [True, False]
     assert "nor as dropped: 1." in report["notes"][-2]
     assert "without its schema" in report["notes"][-1]
@@ -271,7 +271,7 @@ def test_requests_that_are_always_refused_do_not_end_a_resumption(generate, serv
     assert generate(23, "--concurrency", 1).status == 0
 
 
-def test_a_slip_in_an_edit_shows_before_more_is_paid_for(generate, server):
+def test_a_broken_edit_is_reported_before_more_is_paid_for(generate, server):
     generate(1)
     with Path("made/dialogues.jsonl").open("a") as file:
         file.write("{broken\n")
@@ -288,7 +288,7 @@ def test_asking_for_more_keeps_a_reviewers_edits(generate, server, rows):
     assert generate(3).status == 0
     assert (rows(), len(server.requests)) == ([first, third], before)
     assert generate(5).status == 0
-    assert (rows()[:2], len(rows()), asked(server)["designer"]) == ([first, third], 4, 1)
+    assert (rows()[:2], len(rows()), requests_by_agent(server)["designer"]) == ([first, third], 4, 1)
 
 
 @pytest.mark.parametrize("name", ["generation/journal.jsonl", "dialogues.jsonl"])
@@ -304,7 +304,7 @@ def test_a_newer_goldcalls_folder_is_refused_and_left_as_it_is(generate, server,
     assert (files(), len(server.requests)) == before
 
 
-def test_an_answer_that_is_billed_but_withheld_counts_in_the_cost(generate, server):
+def test_a_reply_that_is_billed_but_withheld_counts_in_the_cost(generate, server):
     script, withheld = server.handler, [Answer("I", finish="content_filter", usage=(1000, 0))]
     server.handler = lambda body: withheld.pop() if withheld else Answer(script(body), usage=(1000, 0))
     assert generate(1).json["usage"]["input_tokens"] == 1000 * len(server.requests)
@@ -351,7 +351,7 @@ def test_it_resumes_after_a_signal(generate, server, rows, gold, stop, status, l
     process.send_signal(signal.Signals[stop])
     assert finish(process).status == status
     report = generate(20).json
-    assert 0 <= len(server.requests) - sum(each["answers"] for each in report["agents"].values()) <= lost
+    assert 0 <= len(server.requests) - sum(agent["answers"] for agent in report["agents"].values()) <= lost
     assert len({row["id"] for row in rows()}) == report["agents"]["planner"]["answers"] == 20
     assert gold("--suite", "made") == [1, 1]
 

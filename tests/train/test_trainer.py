@@ -49,7 +49,7 @@ def weights(folder):
 
 
 @pytest.mark.parametrize("template", [CHAT, CHAT.replace("<s>assistant\n", "<s>assistant\n<think></think>")])
-def test_the_answer_and_its_end_alone_have_labels(template):
+def test_only_the_completion_and_its_end_token_have_labels(template):
     tokenizer = tokenizer_of(template)
     row = tokenize_example(examples_in("bracket")[1], tokenizer)
     start = row["labels"].count(IGNORE_INDEX)
@@ -72,7 +72,7 @@ def test_padding_and_skipped_logits_leave_the_loss_as_it_is(tiny):
     from goldcall.train.trainer import collate
 
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny, dtype=torch.float32), tokenizer_of(CHAT)
-    rows = [tokenize_example(each, tokenizer) for each in examples_in("short.jinja")]
+    rows = [tokenize_example(example, tokenizer) for example in examples_in("short.jinja")]
     counts = [len(row["labels"]) - row["labels"].count(IGNORE_INDEX) for row in rows]
     alone = [
         model(**collate([row], skip_prompt_logits=False)).loss.item() * n for row, n in zip(rows, counts, strict=True)
@@ -86,7 +86,7 @@ def test_padding_and_skipped_logits_leave_the_loss_as_it_is(tiny):
 def test_what_is_learnt_scores_as_a_local_model(goldcall, tiny, tuning):
     def accuracy(model):
         ran = goldcall("--batch", "--suite", "sums.yaml", *SHORT, "--model", model, "--max-tokens", 40, "--json")
-        return next(each["value"] for each in ran.json["scores"] if each["metric"] == "accuracy")
+        return next(score["value"] for score in ran.json["scores"] if score["metric"] == "accuracy")
 
     recipe = ("--tuning", tuning, "--epochs", 80, "--learning-rate", 0.01, "--held-out", 0, "--save-steps", 99)
     ran = goldcall("train", sums(1), *TINY, *recipe, "--out", "tuned")
