@@ -26,6 +26,14 @@ from .models.base import (
     estimate_tokens,
 )
 from .models.dask import DaskModel, LocalCluster
+from .models.function import (
+    FUNCTION_PREFIX,
+    FunctionModel,
+    FunctionRaised,
+    ModelFunction,
+    function_model_name,
+    takes_tools,
+)
 from .models.gold import GoldModel
 from .models.litellm import listed_price
 from .models.local.model import LocalModel
@@ -39,6 +47,7 @@ from .view import Observation
 
 __all__ = [
     "BUILT_IN",
+    "FUNCTION_PREFIX",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
     "MAX_TEMPLATE_BYTES",
@@ -51,6 +60,8 @@ __all__ = [
     "Effect",
     "Emit",
     "Format",
+    "FunctionModel",
+    "FunctionRaised",
     "GoldModel",
     "JinjaProgram",
     "Ledger",
@@ -58,6 +69,7 @@ __all__ = [
     "LocalModel",
     "Model",
     "ModelError",
+    "ModelFunction",
     "ModelUnusable",
     "Observation",
     "OutOfRetries",
@@ -87,6 +99,7 @@ __all__ = [
     "finished",
     "flag_hallucinated_result",
     "from_template",
+    "function_model_name",
     "gives_up",
     "grown",
     "has_grammar",
@@ -108,6 +121,7 @@ __all__ = [
     "run_outside",
     "sandbox_before",
     "split_reasoning",
+    "takes_tools",
     "target",
     "trail_of",
     "tries",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goldcall.agent import (
     BUILT_IN,
+    FUNCTION_PREFIX,
     MAX_EXAMPLES,
     MAX_TEMPLATE_BYTES,
     Agent,
@@ -30,8 +31,6 @@ from .strategies import plan_for
 from .suites import Suite
 
 FORMATS = (*BUILT_IN, "paper")
-FUNCTION = "python/"
-"""A model's name begins so where it is a user's function, given through the Python API."""
 
 
 def make_agent(settings: Settings, suite: Suite, template: str = "", model: Model | None = None) -> Agent:
@@ -92,7 +91,7 @@ def make_model(settings: Settings, suite: Suite, format: Format) -> Model:
         if suite.finish:
             raise UserError(f"{suite.name} has no gold calls or answers for gold to write. --model local needs no key.")
         return GoldModel(suite.dialogues, format)
-    return _Absent(settings.model) if settings.model.startswith(FUNCTION) else real_model(settings)
+    return _Absent(settings.model) if settings.model.startswith(FUNCTION_PREFIX) else real_model(settings)
 
 
 def real_model(settings: Settings) -> Model:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from goldcall.agent import FUNCTION_PREFIX
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, ToolCalls, Usage
 from goldcall.store import AuxiliaryEntry, ErrorEntry, ReviewEntry, ScoreEntry
 
-from ..agents import FUNCTION
 from ..runs import KeptSuite, marks_of, scored
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Scoreboard, add_group_means, nest_counts
@@ -204,6 +204,6 @@ def _caveats(settings: Settings) -> list[str]:
         notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
     elif settings.constrain:
         notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
-    if settings.repeats > 1 and settings.temperature == 0 and not settings.model.startswith(FUNCTION):
+    if settings.repeats > 1 and settings.temperature == 0 and not settings.model.startswith(FUNCTION_PREFIX):
         notes.append(SAME_REPEATS)
     return notes

@@ -8,12 +8,11 @@ from typing import Any, Literal, TypedDict
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import Price
+from goldcall.agent import ModelFunction, Price, function_model_name, takes_tools
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
 from ..settings import RunOptions, Settings
 from ..suites import default_mode
-from .function import Function, caller_of, name_of
 
 Pathlike = str | os.PathLike[str]
 
@@ -58,7 +57,7 @@ _NOT_SETTINGS = ("name", "group", "price", "progress", *_CONDUCT)
 _NOT_FOR_FUNCTIONS = ("constrain", "temperature", "max_tokens", "timeout", "retries", "max_cost", "price", "cache")
 
 
-def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any]) -> tuple[Settings, RunOptions]:
+def configured(suite: Pathlike, model: str | ModelFunction, options: Mapping[str, Any]) -> tuple[Settings, RunOptions]:
     known = Options.__annotations__
     if unknown := next((key for key in options if key not in known), None):
         raise TypeError(f"There is no option {unknown}.{did_you_mean(unknown, known)}")
@@ -66,8 +65,8 @@ def configured(suite: Pathlike, model: str | Function, options: Mapping[str, Any
     if callable(model):
         if unused := next((key for key in _NOT_FOR_FUNCTIONS if key in given and given[key] is not False), None):
             raise UserError(f"{unused} has no effect on a function, which asks its model as it sees fit.")
-        given = {"format": "native" if caller_of(model)[1] else "react", "concurrency": 1} | given
-        model = name_of(model)
+        given = {"format": "native" if takes_tools(model) else "react", "concurrency": 1} | given
+        model = function_model_name(model)
     chosen = {key: value for key, value in given.items() if key not in _NOT_SETTINGS}
     settings = settings_of(suite=suite, model=model, group=given.get("group", ()), **chosen)
     run_options = _checked({key: given[key] for key in _CONDUCT if key in given}, RunOptions)

@@ -7,20 +7,21 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
+from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction
+
 from ..agents import make_format
 from ..batch.runner import Batch
 from ..batch.summary import Summary
 from ..runs import new_name, stored_clock
 from ..suites import open_suite
 from .background import finish
-from .function import Function, FunctionModel, FunctionRaised
 from .options import Options, Pathlike, configured
 from .result import Result, stored_steps
 
 _GRACE = 15.0  # seconds for the answers in flight, which are paid for
 
 
-def run(suite: Pathlike, model: str | Function, **options: Unpack[Options]) -> Result:
+def run(suite: Pathlike, model: str | ModelFunction, **options: Unpack[Options]) -> Result:
     """Run a suite, by its name or the path of your dialogues, and score it.
 
     `model` is what `--model` takes, or a function, sync or async, of `(messages)` or `(messages, tools)`. What that
@@ -34,7 +35,7 @@ def run(suite: Pathlike, model: str | Function, **options: Unpack[Options]) -> R
     raise error
 
 
-async def arun(suite: Pathlike, model: str | Function, **options: Unpack[Options]) -> Result:
+async def arun(suite: Pathlike, model: str | ModelFunction, **options: Unpack[Options]) -> Result:
     """`run` on the caller's event loop, for an async model whose client belongs to that loop."""
     job = _Job(suite, model, options)
     try:
@@ -45,7 +46,7 @@ async def arun(suite: Pathlike, model: str | Function, **options: Unpack[Options
 
 
 class _Job:
-    def __init__(self, suite: Pathlike, model: str | Function, options: Options) -> None:
+    def __init__(self, suite: Pathlike, model: str | ModelFunction, options: Options) -> None:
         self._settings, self._conduct = configured(suite, model, options)
         self._name = options.get("name") or new_name(self._settings.suite, self._settings.model)
         self._model, self._progress = model, options.get("progress")

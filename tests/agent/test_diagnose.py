@@ -26,7 +26,7 @@ from support import shared_rows
 
 TIME = {"type": "string", "description": "When it rings, as hours and minutes on a 24-hour clock. " * 20}
 ALARM = Tool("SetAlarm", "Sets an alarm.", {"type": "object", "properties": {"time": TIME}})
-VIEW = Observation((UserTurn("Wake me at 7."),), (ALARM,), wants="call")
+OBSERVATION = Observation((UserTurn("Wake me at 7."),), (ALARM,), wants="call")
 MINE = """{% set syntax = "react" %}
 {% block system %}{{ tools | json }}
 Thought: your reasoning
@@ -41,7 +41,7 @@ def format_of(name, examples=1):
     return from_template(name, Template(MINE, name) if name == "mine" else built_in_template(name), examples)
 
 
-def causes(name, reply, observation=VIEW, examples=1, status="wrong"):
+def causes(name, reply, observation=OBSERVATION, examples=1, status="wrong"):
     format, reply = format_of(name, examples), Reply(reply) if isinstance(reply, str) else reply
     attempt = Attempt(
         "d", 0, "m", name, format.request(observation), reply, format.read(reply, observation), Verdict(status, "")
@@ -101,28 +101,33 @@ def test_an_ordinary_mistake_has_no_cause(name, reply):
     assert causes(name, reply) == []
 
 
-def test_what_the_conversation_holds_is_not_copied_or_invented():
-    asked = replace(VIEW, history=(UserTurn("Label it value1, for RX4471."),))
+def test_what_the_conversation_holds_is_not_copied_or_hallucinated():
+    asked = replace(OBSERVATION, history=(UserTurn("Label it value1, for RX4471."),))
     assert not causes("bracket", "[SetAlarm(time='value1', label='RX4471')]", asked)
-    answered = replace(VIEW, history=(*VIEW.history, ToolCalls((Call("SetAlarm", {}),), (ToolResult("it is set"),))))
+    answered = replace(
+        OBSERVATION, history=(*OBSERVATION.history, ToolCalls((Call("SetAlarm", {}),), (ToolResult("it is set"),)))
+    )
     assert not causes("react", 'Observation: "it is set"', answered)
 
 
 def test_a_placeholder_is_named_again_after_it_failed_once():
     failed = ToolCalls((Call("ApiName", {}),), (ToolResult(error="There is no API called ApiName."),))
-    assert causes("bracket", "[ApiName()]", replace(VIEW, history=(*VIEW.history, failed)))[0].kind == "placeholder"
+    assert (
+        causes("bracket", "[ApiName()]", replace(OBSERVATION, history=(*OBSERVATION.history, failed)))[0].kind
+        == "placeholder"
+    )
 
 
 def test_only_the_examples_that_were_shown_count():
-    searching = replace(VIEW, tools=(replace(ALARM, name=SEARCH),))
+    searching = replace(OBSERVATION, tools=(replace(ALARM, name=SEARCH),))
     assert causes("bracket", f"[{SEARCH}(keywords='track a parcel')]", searching)[0].kind == "example"
     assert [len(causes("bracket", "[RenewLoan()]", examples=count)) for count in (1, 2)] == [0, 1]
     advice = [causes("bracket", "[ApiName()]", examples=count)[0].advice for count in (0, 1)]
-    assert ["--examples 1" in each for each in advice] == [True, False]
+    assert ["--examples 1" in text for text in advice] == [True, False]
 
 
 def test_tools_were_dropped_if_the_tokens_read_cover_only_the_messages():
-    request = format_of("native").request(VIEW)
+    request = format_of("native").request(OBSERVATION)
     whole, messages = estimate_tokens(request), estimate_tokens(replace(request, tools=[]))
 
     def kinds(read, name="native", calls=()):

@@ -28,7 +28,7 @@ both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "stre
 
 
 class Rig:
-    """A model and its server. Waits are written down instead of waited."""
+    """A model and its server. Waits are recorded instead of slept."""
 
     def __init__(self, server, name, api_base=None, **options):
         self.server, self.waits, self.events = server, [], []
@@ -52,7 +52,10 @@ class Rig:
         """What a display holds after the events so far."""
         text = ""
         for event in (event for event in self.events if isinstance(event, Streamed)):
-            text = "" if event.kind == "restart" else text + event.text * (event.kind == kind)
+            if event.kind == "restart":
+                text = ""
+            elif event.kind == kind:
+                text += event.text
         return text
 
 

@@ -1,4 +1,4 @@
-"""What holds for each format that is found, and for the templates that users edit."""
+"""What holds for every built-in format, and for the templates that users edit."""
 
 import random
 import re
@@ -11,7 +11,7 @@ from goldcall.suites.api_bank.paper_format import PaperFormat
 from support.scripted import format_named
 
 TOOL = Tool("Add", "Adds <up>.", {"type": "object", "properties": {"a": {"type": "integer", "description": "一"}}})
-VIEW = Observation(
+OBSERVATION = Observation(
     (UserTurn("Hi"), ToolCalls((Call("Add", {"a": 1}),), (ToolResult("sum"),))), (TOOL,), wants="reply", year=2023
 )
 REACT = '{% set syntax = "react" %}\n'
@@ -63,10 +63,10 @@ def test_each_format_reads_back_any_call_that_it_writes(draws):
     chance, formats = random.Random(draws), (*map(format_named, BUILT_IN), PaperFormat(lambda *_: ""))
     for _ in range(draws):
         calls = tuple(Call(any_name(chance), any_object(chance)) for _ in range(chance.randint(1, 3)))
-        observation = Observation(VIEW.history, tuple(Tool(call.name, "", {}) for call in calls))
+        observation = Observation(OBSERVATION.history, tuple(Tool(call.name, "", {}) for call in calls))
         for format in formats:
             turn = format.read(format.write(ToolCalls(calls, thought=any_text(chance)), observation), observation)
-            # API-Bank's reader needs a decimal in quotes.
+            # API-Bank's parser needs a decimal in quotes.
             quoted = format.name == "paper"
             expected = [
                 Call(c.name, {k: str(v) if quoted and type(v) is float else v for k, v in c.arguments.items()})
@@ -78,24 +78,31 @@ def test_each_format_reads_back_any_call_that_it_writes(draws):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_reply_reads_back_and_one_that_quotes_a_call_stays_a_reply(name):
     format = format_named(name)
-    assert format.read(format.write(AssistantMessage("It's 3.\nBye", "Hmm."), VIEW), VIEW).text == "It's 3.\nBye"
+    assert (
+        format.read(format.write(AssistantMessage("It's 3.\nBye", "Hmm."), OBSERVATION), OBSERVATION).text
+        == "It's 3.\nBye"
+    )
     for quoting in map(format_named, BUILT_IN):
-        quote = AssistantMessage(f"I ran\n{quoting.write(VIEW.history[1], VIEW).text}")
-        assert isinstance(format.read(format.write(quote, VIEW), VIEW), AssistantMessage)
+        quote = AssistantMessage(f"I ran\n{quoting.write(OBSERVATION.history[1], OBSERVATION).text}")
+        assert isinstance(format.read(format.write(quote, OBSERVATION), OBSERVATION), AssistantMessage)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
 @pytest.mark.parametrize("count", range(MAX_EXAMPLES + 1))
 def test_examples_are_chat_turns_before_the_history(name, count):
-    messages = format_named(name, count).request(VIEW).messages
-    assert [each["role"] for each in messages].count("assistant") == 2 * count + 1
+    messages = format_named(name, count).request(OBSERVATION).messages
+    assert [message["role"] for message in messages].count("assistant") == 2 * count + 1
     opening = messages[1 + 4 * count]
     assert (opening["role"], opening["content"][-2:]) == ("user", "Hi")
-    assert [at for at, each in enumerate(messages) if "Adds <up>." in str(each)] == [1 + 4 * count] * (name != "native")
+    listed_in = [index for index, message in enumerate(messages) if "Adds <up>." in str(message)]
+    assert listed_in == ([] if name == "native" else [1 + 4 * count])
 
 
 def contents(source):
-    return [each["content"] for each in from_template("mine", Template(source, "mine"), 0).request(VIEW).messages]
+    return [
+        message["content"]
+        for message in from_template("mine", Template(source, "mine"), 0).request(OBSERVATION).messages
+    ]
 
 
 def test_a_template_without_blocks_is_the_system_prompt():
@@ -136,7 +143,7 @@ def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
     ],
     ids=lambda text: text[-40:],
 )
-def test_a_faulty_template_is_refused_at_once_with_its_line(monkeypatch, source, message):
+def test_a_broken_template_is_refused_at_once_with_its_line(monkeypatch, source, message):
     if "seconds" in message:
         monkeypatch.setattr("goldcall.agent.formats.template.MAX_SECONDS", 0.05)
     with pytest.raises(FileError, match=f"(?s)^mine, {message}"):

@@ -20,7 +20,7 @@ from support.tiny_llama import tiny_llama
 
 FORMATS = {name: from_template(name, built_in_template(name)) for name in ("react", "bracket", "json")}
 FORMATS["paper"] = PaperFormat(lambda dialogue, turn: "Go on.")
-TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 
 
 def shape(properties, *required, **more):
@@ -33,11 +33,11 @@ BOOK = Tool(
     shape(
         {
             "note": TEXT,
-            "nights": WHOLE,
+            "nights": INTEGER,
             "price": {"type": "number"},
             "view": {"type": "string", "enum": ["sea", 'o\'er "hills"\n', None]},
             "guests": {"type": "array", "items": shape({"name": TEXT, "child": {"type": "boolean"}}, "name")},
-            "room": {"anyOf": [WHOLE, {"type": "array", "items": TEXT}, {"type": "null"}]},
+            "room": {"anyOf": [INTEGER, {"type": "array", "items": TEXT}, {"type": "null"}]},
         },
         "nights",
     ),
@@ -52,12 +52,12 @@ ODD = Tool(
             "from": {"type": "object"},
             "any": {},
             "tree": {"$ref": "#/$defs/tree"},
-            "mistyped": {"type": "array", "items": WHOLE, "enum": ["x"]},
+            "mistyped": {"type": "array", "items": INTEGER, "enum": ["x"]},
         },
         **{"$defs": {"tree": TREE}},
     ),
 )
-VIEW = Observation(tools=(BOOK, Tool("Now", "", {"type": "object"})), found=(ODD,))
+OBSERVATION = Observation(tools=(BOOK, Tool("Now", "", {"type": "object"})), found=(ODD,))
 SEEDS = 12
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|\{[\d,]+\}|[\w-]+|\S')
@@ -81,7 +81,7 @@ def spelt(literal):
 
 @cache
 def tree_of(grammar):
-    """The grammar as nested lists: a list of choices, each a list of (part, least, most)."""
+    """The grammar as nested lists: a list of choices, item a list of (part, least, most)."""
     rules = rules_of(grammar)
 
     @cache
@@ -117,39 +117,39 @@ def ends(part, text, starts):
     found = set()
     for sequence in part if starts else ():
         places = starts
-        for each, least, most in sequence:
+        for item, least, most in sequence:
             reached, count = set(places) if least == 0 else set(), 0
             while places and count < most:
-                places, count = ends(each, text, places), count + 1
+                places, count = ends(item, text, places), count + 1
                 reached |= places if count >= least else set()
             places = reached
         found |= places
     return found
 
 
-def admits(format, text, observation=VIEW):
+def admits(format, text, observation=OBSERVATION):
     return len(text) in ends(tree_of(grammar_for(format, observation)), text, {0})
 
 
 @cache
 def members(pattern):
-    return [each for each in dict.fromkeys("".join(AWKWARD) + "".join(map(chr, range(128)))) if pattern.match(each)]
+    return [char for char in dict.fromkeys("".join(AWKWARD) + "".join(map(chr, range(128)))) if pattern.match(char)]
 
 
-def draw(part, chance, urge):
-    """A text of the grammar. `urge` holds an awkward text, which is spelt out for as long as the grammar lets it."""
+def draw(part, rng, preferred):
+    """A text of the grammar. `preferred` holds an awkward text, followed for as long as the grammar allows."""
     if isinstance(part, str):
-        urge.clear()
+        preferred.clear()
         return part
     if isinstance(part, re.Pattern):
-        urge[:] = urge or chance.choice(AWKWARD)
-        wanted = urge.pop(0)
-        return wanted if part.match(wanted) else chance.choice(members(part))
+        preferred[:] = preferred or rng.choice(AWKWARD)
+        wanted = preferred.pop(0)
+        return wanted if part.match(wanted) else rng.choice(members(part))
     text = ""
-    for each, least, most in chance.choice(part):
-        count, again = 0, 0.9 if isinstance(each, re.Pattern) else 0.55
-        while count < least or (count < most and chance.random() < again):
-            text, count = text + draw(each, chance, urge), count + 1
+    for item, least, most in rng.choice(part):
+        count, again = 0, 0.9 if isinstance(item, re.Pattern) else 0.55
+        while count < least or (count < most and rng.random() < again):
+            text, count = text + draw(item, rng, preferred), count + 1
     return text
 
 
@@ -159,9 +159,9 @@ def check(format, text, observation):
     assert isinstance(
         turn, {"call": ToolCalls, "reply": AssistantMessage, "either": ToolCalls | AssistantMessage}[observation.wants]
     ), (text, turn)
-    offered = {tool.name: tool for tool in (*observation.tools, *observation.found)}
+    available = {tool.name: tool for tool in (*observation.tools, *observation.found)}
     for call in getattr(turn, "calls", ()):
-        conform(offered[call.name], call.arguments)
+        conform(available[call.name], call.arguments)
     return [call.name for call in turn.calls] if isinstance(turn, ToolCalls) else ["reply"]
 
 
@@ -169,9 +169,9 @@ def check(format, text, observation):
 @pytest.mark.parametrize("wants", ["call", "reply"])
 @pytest.mark.parametrize("draws", [30, pytest.param(300, marks=pytest.mark.slow)])
 def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants, draws):
-    observation, chance = replace(VIEW, wants=wants), random.Random(0)
+    observation, rng = replace(OBSERVATION, wants=wants), random.Random(0)
     tree = tree_of(grammar_for(FORMATS[name], observation))
-    seen = {kind for _ in range(draws) for kind in check(FORMATS[name], draw(tree, chance, []), observation)}
+    seen = {kind for _ in range(draws) for kind in check(FORMATS[name], draw(tree, rng, []), observation)}
     assert seen == ({"Book", "Now", ODD.name} if wants == "call" else {"reply"})
 
 
@@ -197,14 +197,14 @@ def test_whatever_is_admitted_is_read_as_the_turn_that_is_due(name, wants, draws
     ],
 )
 def test_a_call_is_admitted_if_it_fits_its_schema(name, call, admitted):
-    format, observation = FORMATS[name], replace(VIEW, wants="call")
+    format, observation = FORMATS[name], replace(OBSERVATION, wants="call")
     assert admits(format, format.write(ToolCalls((call,)), observation).text, observation) == admitted
 
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("wants", ["call", "reply", "either"])
-def test_the_view_decides_between_calls_and_a_reply(name, wants):
-    format, observation = FORMATS[name], replace(VIEW, wants=wants)
+def test_the_observation_decides_between_calls_and_a_reply(name, wants):
+    format, observation = FORMATS[name], replace(OBSERVATION, wants=wants)
     calls = format.write(ToolCalls((Call("Now", {}), Call("Book", {"nights": 1}))), observation).text
     reply = format.write(AssistantMessage("Finally: it's 3 < 4.\n\n* Activity: 跑步\nAI is fine"), observation).text
     assert (admits(format, calls, observation), admits(format, reply, observation)) == (
@@ -249,12 +249,16 @@ def test_shared_and_long_chains_of_references_make_a_small_grammar():
 
 def test_a_template_gets_the_grammar_of_its_syntax():
     mine = from_template("mine", Template('{% set syntax = "json" %}Call things.', "mine"))
-    assert grammar_for(mine, VIEW) == grammar_for(FORMATS["json"], VIEW) != grammar_for(FORMATS["react"], VIEW)
+    assert (
+        grammar_for(mine, OBSERVATION)
+        == grammar_for(FORMATS["json"], OBSERVATION)
+        != grammar_for(FORMATS["react"], OBSERVATION)
+    )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["react", "bracket", "json"])
-async def test_llama_cpp_holds_random_weights_to_it(name, tmp_path, home):
+async def test_llama_cpp_enforces_it_on_random_weights(name, tmp_path, home):
     model = LocalModel(f"local/{tiny_llama(tmp_path / 'tiny', max_position_embeddings=4096)}", home / "models")
     # Left alone, random weights take hundreds of tokens to end a string or a reply.
     vocabulary = json.loads((tmp_path / "tiny" / "tokenizer.json").read_bytes())["model"]["vocab"]
@@ -280,7 +284,7 @@ async def test_the_stored_request_holds_the_grammar():
     (attempt,) = (await advance(episode, agent, suite)).attempts
     assert attempt.request.settings["grammar"] == grammar_for(agent.format, observe(episode, suite))
     assert attempt.verdict.status == "right"
-    assert "grammar" not in make_agent(replace(settings, constrain=False), suite).request(VIEW).settings
+    assert "grammar" not in make_agent(replace(settings, constrain=False), suite).request(OBSERVATION).settings
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Results that a model writes itself."""
+"""Hallucinated tool results: those that a model writes itself."""
 
 import pytest
 from msgspec.structs import replace
@@ -9,8 +9,10 @@ from support.ctooleval import act, bundled, levels, played, scores
 from support.scripted import format_named, run, suite_named
 from support.server import Server, in_turn
 
-VIEW = Observation((UserTurn("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
-ANSWERED = replace(VIEW, history=(*VIEW.history, ToolCalls((Call("Add", {}),), (ToolResult({"sum": 41}),))))
+OBSERVATION = Observation((UserTurn("Hi"),), (Tool("Add", "Adds.", {"type": "object"}),))
+ANSWERED = replace(
+    OBSERVATION, history=(*OBSERVATION.history, ToolCalls((Call("Add", {}),), (ToolResult({"sum": 41}),)))
+)
 
 
 @pytest.mark.parametrize(
@@ -33,19 +35,19 @@ ANSWERED = replace(VIEW, history=(*VIEW.history, ToolCalls((Call("Add", {}),), (
         ("bracket", "Take Rome -> Oslo.", ""),
     ],
 )
-def test_what_counts_as_invented(format, text, invented):
+def test_what_counts_as_hallucinated(format, text, invented):
     turn = format_named(format).read(Reply(text), ANSWERED)
     assert turn.invented == invented
     assert isinstance(turn, AssistantMessage) or len(turn.calls) == 1
 
 
-def test_native_calls_are_kept_beside_an_invented_result():
+def test_native_calls_are_kept_beside_a_hallucinated_result():
     reply = Reply("Observation: 7", calls=(NativeCall("Add", "{}"),))
-    turn = format_named("native").read(reply, replace(VIEW, watched=True))
+    turn = format_named("native").read(reply, replace(OBSERVATION, watched=True))
     assert (turn.calls, turn.thought, turn.invented) == ((Call("Add", {}),), "", "Observation: 7")
 
 
-def test_ctooleval_discards_the_answer_that_follows_an_invented_result():
+def test_ctooleval_discards_the_answer_that_follows_a_hallucinated_result():
     suite, invented = bundled(), '\nObservation: {"ticket": 60}\nFinal Answer: 60元'
     instead = played(suite, "museum-ticket", f"Thought: 查一下。{invented}")
     after = played(suite, "museum-ticket", act("GetPlaceInfo", place="江湾科技馆") + invented, "Final Answer: 60元")
@@ -54,17 +56,17 @@ def test_ctooleval_discards_the_answer_that_follows_an_invented_result():
 
 
 @pytest.mark.parametrize("format", ["react", "bracket", "json", "native"])
-def test_what_led_up_to_an_invented_result_is_no_final_answer(format):
+def test_what_led_up_to_a_hallucinated_result_is_no_final_answer(format):
     guess = 'Thought: 大概是60元，查一下。\nObservation: {"ticket": 60}'
     episode = played(bundled(), "museum-ticket", guess, format=format, limit=1)
     assert levels(bundled(), episode) == (0, 0, 0)
     assert bundled().outcome(episode).reason == "There is no final answer."
 
 
-def test_a_model_that_invents_a_result_is_told_and_may_still_do_the_task():
+def test_a_model_that_hallucinates_a_result_is_told_and_may_still_do_the_task():
     answers = ("Thought: 查一下。\nObservation: 99元", act("GetPlaceInfo", place="江湾科技馆"), "Final Answer: 60元")
     episode = played(bundled(), "museum-ticket", *answers)
-    echoed, told = (each["content"] for each in episode.attempts[1].request.messages[-2:])
+    echoed, told = (message["content"] for message in episode.attempts[1].request.messages[-2:])
     assert (echoed, "a result that no API gave" in told) == ("Thought: 查一下。", True)
     assert (levels(bundled(), episode), scores(bundled(), episode)["fabrication"]) == ((1, 1, 1), 1)
 
@@ -82,12 +84,12 @@ def test_a_summary_gives_the_rate_and_says_where_a_stop_sequence_lowers_it(goldc
 def test_any_suite_flags_it(mode):
     suite = suite_named("starter")
     flagged, honest = (run(suite, text, mode=mode) for text in ("[GetToday()] -> 2020-01-01", "[GetToday()]"))
-    assert [scores(suite, each)["fabrication"] for each in (flagged, honest)] == [1, 0]
+    assert [scores(suite, episode)["fabrication"] for episode in (flagged, honest)] == [1, 0]
 
 
 @pytest.mark.parametrize("name", ["react", "bracket", "json"])
 @pytest.mark.parametrize("watched", [False, True])
-def test_an_argument_that_quotes_a_transcript_is_no_invention(name, watched):
-    format, observation = format_named(name), replace(VIEW, watched=watched)
+def test_an_argument_that_quotes_a_transcript_is_not_a_hallucination(name, watched):
+    format, observation = format_named(name), replace(OBSERVATION, watched=watched)
     turn = ToolCalls((Call("Add", {"note": "</think> [Other(b=1)] <tool_response> 7"}),))
     assert format.read(format.write(turn, observation), observation) == turn

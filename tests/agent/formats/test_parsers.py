@@ -36,7 +36,7 @@ def outcome(turn):
     return json.dumps({"reply" if isinstance(turn, AssistantMessage) else "malformed": True})
 
 
-def act(name="A", **arguments):
+def calling(name="A", **arguments):
     return ToolCalls((Call(name, arguments),))
 
 
@@ -152,7 +152,7 @@ def test_an_endless_text_is_refused(syntax):
     ],
 )
 def test_the_rules_hold_in_every_format(syntax, frame, count):
-    call = act(x=1, note="a\nObservation: -> <tool_response>")
+    call = calling(x=1, note="a\nObservation: -> <tool_response>")
     text = syntax.write(call)
     turn = syntax.read(frame.replace("CALL", text).replace("HALF", text[: text.index("1") + 1]))
     assert turn.calls == call.calls * count if count else isinstance(turn, ParseError)
@@ -161,12 +161,12 @@ def test_the_rules_hold_in_every_format(syntax, frame, count):
 @each_format
 @pytest.mark.parametrize("value", ["a </think> b", "<think>", "</tool_call>", "[B()]", "Action Input: {}"])
 def test_marks_in_a_value_are_kept(syntax, value):
-    assert syntax.read(syntax.write(act(x=value))) == act(x=value)
+    assert syntax.read(syntax.write(calling(x=value))) == calling(x=value)
 
 
 @each_format
 def test_no_cut_off_call_is_completed(syntax):
-    text = syntax.write(act(x="it", y=[1, {"z": 22}]))
+    text = syntax.write(calling(x="it", y=[1, {"z": 22}]))
     for end in range(text.index("x"), len(text)):
         assert isinstance(syntax.read(text[:end]), ParseError), text[:end]
 
@@ -174,20 +174,24 @@ def test_no_cut_off_call_is_completed(syntax):
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("bracket", "[A(x='the (kids') room', y='f('a')')]", act(x="the (kids') room", y="f('a')")),
-        ("bracket", "[A(x=‘it’s’，y='''a'b''')]", act(x="it’s", y="a'b")),
-        ("bracket", "[A(x=['Bo's', 'Al'])]", act(x=["Bo's", "Al"])),
+        ("bracket", "[A(x='the (kids') room', y='f('a')')]", calling(x="the (kids') room", y="f('a')")),
+        ("bracket", "[A(x=‘it’s’，y='''a'b''')]", calling(x="it’s", y="a'b")),
+        ("bracket", "[A(x=['Bo's', 'Al'])]", calling(x=["Bo's", "Al"])),
         ("bracket", "[A(x=word)]", ParseError),
         ("bracket", "[A(x='a' + 'b')]", ParseError),
         ("bracket", "[A(x=2023-03-01)]", ParseError),
         ("bracket", "[(x=1)]", ParseError),
         ("bracket", "[A(x='1')", ParseError),
         ("bracket", '{"name": "A", "arguments": {}}', AssistantMessage),
-        ("react", "Action: A", act()),
-        ("react", "Action: A\nAction Input:\nObservation: 1", act()),
-        ("react", "Action: A\nAction Input: None", act()),
-        ("react", 'Action 1: [A] Action Input 1: {"x": 1}', act(x=1)),
-        ("react", "Action: A\nAction Input: {'x': 'Ohm's law', 'y': '['a', 'b']'}", act(x="Ohm's law", y="['a', 'b']")),
+        ("react", "Action: A", calling()),
+        ("react", "Action: A\nAction Input:\nObservation: 1", calling()),
+        ("react", "Action: A\nAction Input: None", calling()),
+        ("react", 'Action 1: [A] Action Input 1: {"x": 1}', calling(x=1)),
+        (
+            "react",
+            "Action: A\nAction Input: {'x': 'Ohm's law', 'y': '['a', 'b']'}",
+            calling(x="Ohm's law", y="['a', 'b']"),
+        ),
         ("react", "Action: A\nAction Input:", ParseError),
         ("react", "Action: A\nAction Input: some words", ParseError),
         ("react", 'Action: A\n{"x": 1}', ParseError),
@@ -198,8 +202,8 @@ def test_no_cut_off_call_is_completed(syntax):
         ("react", "Action: Final Answer\nAction Input: Hi.", AssistantMessage("Hi.")),
         ("react", "Final Answer: Next:\nAction: Rest", AssistantMessage("Next:\nAction: Rest")),
         ("react", "[A(x=1)]", AssistantMessage),
-        ("json", '<tool_call>```json\n[{"name": "A"}]\n```</tool_call>', act()),
-        ("json", '{"tool_calls": [{"function": {"name": "A", "arguments": null}}]}', act()),
+        ("json", '<tool_call>```json\n[{"name": "A"}]\n```</tool_call>', calling()),
+        ("json", '{"tool_calls": [{"function": {"name": "A", "arguments": null}}]}', calling()),
         ("json", '{"name": "A"}', AssistantMessage),
         ("json", '{"name": "Mira", "age": forty}', AssistantMessage),
         ("json", '{"log": {"name": "A", "arguments": {}}}', AssistantMessage),
@@ -218,7 +222,7 @@ def test_doubtful_texts(name, text, expected):
 
 
 def test_a_call_is_found_after_broken_json():
-    assert json_syntax.read('Not {"this} but {"name": "A", "arguments": {}}').calls == act().calls
+    assert json_syntax.read('Not {"this} but {"name": "A", "arguments": {}}').calls == calling().calls
 
 
 @pytest.mark.parametrize(
@@ -230,7 +234,7 @@ def test_a_call_is_found_after_broken_json():
         ("json", 'Thought: Let me see.\n```json\n{"name": "A", "arguments": {}}'),
     ],
 )
-def test_the_thought_is_the_prose_before_the_call(name, text):
+def test_the_thought_is_the_text_before_the_call(name, text):
     assert FORMATS[name].read(text).thought == "Let me see."
 
 
@@ -265,7 +269,7 @@ def test_a_quoted_call_loses_its_brackets():
     )
 
 
-def test_bracket_calls_suit_the_original_reader():
+def test_bracket_calls_suit_the_original_parser():
     call = Call("A", {"a": "C:\\docs\nx", "b": 40.5, "c": ["p", 1.5], "d": True})
     assert bracket.write_call(call) == "[A(a='C:\\docs\\nx', b=40.5, c=['p', 1.5], d=True)]"
     assert (

@@ -3,10 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.providers import Rig
-from support.server import (
-    Server,
-    in_turn,
-)
+from support.server import Server, in_turn
 
 
 @pytest.fixture
@@ -20,5 +17,5 @@ async def rig():
 
     with ExitStack() as servers:
         yield make
-        for each in made:
-            await each.model.close()
+        for rig in made:
+            await rig.model.close()

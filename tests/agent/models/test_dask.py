@@ -1,5 +1,7 @@
 """Runs on real Dask clusters, on loopback."""
 
+# ruff: noqa: F811 (imported fixtures are used as parameters)
+
 import os
 import signal
 import socket
@@ -15,8 +17,10 @@ import distributed
 import psutil
 import pytest
 
+from support.batch_fixtures import batch, clean, script, server  # noqa: F401
 from support.batching import against, finish, start
 from support.server import Delay, Fail
+from support.stored import suites_read_once  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -123,16 +127,16 @@ def test_a_local_cluster_stays_on_loopback_survives_ctrl_c_and_ends_with_the_run
     process = start(*options, start_new_session=True)
     assert full.wait(180)
     children = psutil.Process(process.pid).children(recursive=True)
-    sockets = [each for one in (psutil.Process(process.pid), *children) for each in one.net_connections()]
-    listening = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+    sockets = [sock for member in (psutil.Process(process.pid), *children) for sock in member.net_connections()]
+    listening = [sock.laddr for sock in sockets if sock.status == psutil.CONN_LISTEN]
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does
     signalled.set()
     ran = finish(process)
-    assert {each.ip for each in listening} == {"127.0.0.1"}
-    assert 8787 not in {each.port for each in listening}
+    assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert 8787 not in {address.port for address in listening}
     assert (ran.status, "4 answers are kept" in ran.err, "Traceback" in ran.err) == (130, True, False)
     _, alive = psutil.wait_procs(children, timeout=10)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
     server.handler = script.middling
     assert finish(start(*options)).scored == clean()

@@ -18,8 +18,8 @@ ALARM = {"name": "SetAlarm", "parameters": {"type": "object", "properties": {"ho
 TOOLS = [{"type": "function", "function": ALARM}]
 
 
-def saying(text, prompt="Hello", **settings):
-    """A random model says what its grammar leaves it."""
+def request_for(text, prompt="Hello", **settings):
+    """A request whose grammar forces a random model to write `text`."""
     return Request(
         [{"role": "user", "content": prompt}], settings={"grammar": f"root ::= {json.dumps(text)}"} | settings
     )
@@ -33,29 +33,29 @@ def gguf(tmp_path_factory):
 
 
 @pytest.fixture
-def opened(home):
+def open_model(home):
     @asynccontextmanager
-    async def opened(source):
+    async def open_model(source):
         model = LocalModel(f"local/{source}", home / "models")
         try:
             yield model
         finally:
             await model.close()
 
-    return opened
+    return open_model
 
 
 @pytest.fixture
-async def model(opened, gguf):
-    async with opened(gguf) as model:
+async def model(open_model, gguf):
+    async with open_model(gguf) as model:
         yield model
 
 
-async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
+async def test_it_streams_its_reply_and_prints_nothing(open_model, tmp_path, capfd):
     (tmp_path / "numpy.py").write_bytes(b"raise SystemExit('a file of the user must not be imported')")
     events = []
-    async with opened(tiny_llama(tmp_path / "my 模型")) as model:
-        _, reply = await model.complete(saying("Good morning"), Observation(), events.append)
+    async with open_model(tiny_llama(tmp_path / "my 模型")) as model:
+        _, reply = await model.complete(request_for("Good morning"), Observation(), events.append)
     assert (reply.text, reply.cut_off, reply.usage.cost) == ("Good morning", False, 0.0)
     assert min(reply.usage.input_tokens, reply.usage.output_tokens) > 5
     pieces = [event.text for event in events if isinstance(event, Streamed)]
@@ -65,19 +65,19 @@ async def test_it_streams_its_reply_and_prints_nothing(opened, tmp_path, capfd):
 
 
 @pytest.mark.slow
-async def test_two_run_side_by_side_on_ports_where_there_is_no_unix_socket(opened, gguf, tmp_path, monkeypatch):
+async def test_two_run_side_by_side_on_ports_where_there_is_no_unix_socket(open_model, gguf, tmp_path, monkeypatch):
     """As on Windows. Elsewhere, too long a path for a socket has the same effect."""
     (folder := tmp_path / ("t" * 100)).mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
-    async with opened(gguf) as one, opened(gguf) as other:
+    async with open_model(gguf) as one, open_model(gguf) as other:
         for model in (one, other):
-            assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
+            assert (await model.complete(request_for("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
 async def test_settings(model):
     async def reply(**settings):
-        return (await model.complete(saying("one two", **settings), Observation()))[1]
+        return (await model.complete(request_for("one two", **settings), Observation()))[1]
 
     cut = await reply(grammar=ENDLESS["grammar"])
     assert (cut.cut_off, cut.usage.output_tokens) == (True, 256)
@@ -89,7 +89,7 @@ async def test_settings(model):
 @pytest.mark.slow
 async def test_the_request_comes_back_as_it_was_sent(model):
     messages = [{"role": "user", "content": "a\ud800\0"}, *[{"role": "assistant", "content": "b", "echo": {}}] * 2]
-    sent, reply = await model.complete(Request(messages, settings=saying("ok").settings), Observation())
+    sent, reply = await model.complete(Request(messages, settings=request_for("ok").settings), Observation())
     assert sent.messages == [{"role": "user", "content": "a\ufffd\0"}, *[{"role": "assistant", "content": "b"}] * 2]
     assert (sent.settings["max_tokens"], reply.text) == (256, "ok")
 
@@ -97,56 +97,56 @@ async def test_the_request_comes_back_as_it_was_sent(model):
 @pytest.mark.slow
 async def test_bytes_that_are_not_text_still_make_a_reply(model):
     for seed in range(5):
-        request = Request(saying("").messages, settings={"seed": seed, "temperature": 2, "max_tokens": 30})
+        request = Request(request_for("").messages, settings={"seed": seed, "temperature": 2, "max_tokens": 30})
         assert (await model.complete(request, Observation()))[1].text
 
 
 async def test_a_bad_request_fails_alone(model):
     with pytest.raises(ModelError, match=r"has 9\d+ tokens, too long for the model's context of 8192"):
-        await model.complete(saying("ok", "7" * 9000), Observation())
+        await model.complete(request_for("ok", "7" * 9000), Observation())
     with pytest.raises(ModelError, match="grammar"):
-        await model.complete(saying("ok", grammar="root ::= ("), Observation())
+        await model.complete(request_for("ok", grammar="root ::= ("), Observation())
     with pytest.raises(ModelUnusable, match=r"leaves tools out.*--format react"):
-        await model.complete(Request(saying("").messages, TOOLS), Observation())
-    assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
+        await model.complete(Request(request_for("").messages, TOOLS), Observation())
+    assert (await model.complete(request_for("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
-async def test_a_template_with_tools_and_thoughts(opened, tmp_path):
+async def test_a_template_with_tools_and_thoughts(open_model, tmp_path):
     folder = tiny_llama(tmp_path / "rich", template=RICH)
     # llama.cpp takes no grammar beside tools, so the whole call is made one token, and that token is favoured.
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     tokenizer["added_tokens"] += [{"id": 399, "content": '<call>{"name": "SetAlarm", "arguments": {"hour": 7}}</call>'}]
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer), encoding="utf-8")
-    calling = Request(saying("").messages, TOOLS, {"logit_bias": [[399, 50]], "max_tokens": 1})
-    async with opened(folder) as model:
-        _, thought = await model.complete(saying("<think>hmm</think>yes"), Observation())
+    calling = Request(request_for("").messages, TOOLS, {"logit_bias": [[399, 50]], "max_tokens": 1})
+    async with open_model(folder) as model:
+        _, thought = await model.complete(request_for("<think>hmm</think>yes"), Observation())
         _, called = await model.complete(calling, Observation())
         with pytest.raises(ModelError, match="context of 1024"):
-            await model.complete(saying("ok", "7" * 2000), Observation())
+            await model.complete(request_for("ok", "7" * 2000), Observation())
     assert (thought.reasoning, thought.text) == ("hmm", "yes")
     assert [(call.name, json.loads(call.arguments)) for call in called.calls] == [("SetAlarm", {"hour": 7})]
 
 
 @pytest.mark.slow
 async def test_a_shared_beginning_is_not_read_again(model):
-    await model.complete(saying("ok", "7" * 500 + "a"), Observation())
+    await model.complete(request_for("ok", "7" * 500 + "a"), Observation())
     events = []
-    await model.complete(saying("ok", "7" * 500 + "b"), Observation(), events.append)
+    await model.complete(request_for("ok", "7" * 500 + "b"), Observation(), events.append)
     assert min(event.done for event in events if isinstance(event, Working)) >= 500
 
 
 @pytest.mark.slow
 async def test_callers_queue(model):
-    answers = await asyncio.gather(*(model.complete(saying(f"answer {n}"), Observation()) for n in range(5)))
+    answers = await asyncio.gather(*(model.complete(request_for(f"answer {n}"), Observation()) for n in range(5)))
     assert [reply.text for _, reply in answers] == [f"answer {n}" for n in range(5)]
 
 
-async def started(model):
+async def start_streaming(model):
     streaming = asyncio.Event()
     task = asyncio.create_task(
         model.complete(
-            saying("", **ENDLESS), Observation(), lambda event: isinstance(event, Streamed) and streaming.set()
+            request_for("", **ENDLESS), Observation(), lambda event: isinstance(event, Streamed) and streaming.set()
         )
     )
     await streaming.wait()
@@ -154,16 +154,16 @@ async def started(model):
 
 
 async def test_a_cancelled_request_leaves_nothing_in_the_next(model):
-    (await started(model)).cancel()
+    (await start_streaming(model)).cancel()
     events = []
-    _, reply = await model.complete(saying("ok"), Observation(), events.append)
+    _, reply = await model.complete(request_for("ok"), Observation(), events.append)
     assert reply.text == "".join(event.text for event in events if isinstance(event, Streamed)) == "ok"
 
 
 @pytest.mark.slow
 async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
     child = ChildProcess(f"local/{gguf}", home, 1)
-    child.send(Job(1, {"messages": saying("").messages} | ENDLESS))
+    child.send(Job(1, {"messages": request_for("").messages} | ENDLESS))
     while not (await child.reports.get()).streamed:
         pass
     child.send(Job(2))
@@ -175,16 +175,16 @@ async def test_a_stopped_job_is_not_run_to_its_end(gguf, home):
 
 @pytest.mark.slow
 async def test_after_a_crash_the_next_request_works(model):
-    task = await started(model)
+    task = await start_streaming(model)
     model._child.kill()
     with pytest.raises(ModelError, match="process ended"):
         await task
-    assert (await model.complete(saying("ok"), Observation()))[1].text == "ok"
+    assert (await model.complete(request_for("ok"), Observation()))[1].text == "ok"
 
 
 @pytest.mark.slow
 async def test_closing_ends_running_and_queued_requests(model):
-    tasks = [await started(model), asyncio.create_task(model.complete(saying("ok"), Observation()))]
+    tasks = [await start_streaming(model), asyncio.create_task(model.complete(request_for("ok"), Observation()))]
     await asyncio.sleep(0)
     await model.close()
     for task in tasks:
@@ -216,12 +216,12 @@ print(sorted(set(sys.modules) & set({["numpy", "gguf", "xllamacpp", "huggingface
         ("cut.gguf", "llama.cpp cannot load .*cut.gguf"),
     ],
 )
-async def test_what_cannot_be_loaded_is_one_line(opened, gguf, tmp_path, source, words):
+async def test_what_cannot_be_loaded_is_one_line(open_model, gguf, tmp_path, source, words):
     (tmp_path / "empty").mkdir()
     (tmp_path / "page.gguf").write_bytes(b"<html>")
     (tmp_path / "cut.gguf").write_bytes(gguf.read_bytes()[:-5000])
     with pytest.raises(ModelUnusable, match=words) as caught:
-        async with opened(source) as model:
+        async with open_model(source) as model:
             await model.load()
     assert "\n" not in str(caught.value)
 
@@ -238,8 +238,8 @@ def test_threads(monkeypatch):
 
 
 @pytest.mark.slow
-async def test_a_real_model(opened):
-    async with opened("HuggingFaceTB/SmolLM2-135M-Instruct") as model:
+async def test_a_real_model(open_model):
+    async with open_model("HuggingFaceTB/SmolLM2-135M-Instruct") as model:
         _, reply = await model.complete(
             Request([{"role": "user", "content": "What is the capital of France?"}]), Observation()
         )

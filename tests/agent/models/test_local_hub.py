@@ -81,7 +81,7 @@ async def test_the_default_is_downloaded_once_even_by_two_at_once(hub, load, tmp
 
 
 @pytest.mark.slow
-async def test_an_interrupted_download_carries_on_from_its_last_byte(hub, load, gguf):
+async def test_an_interrupted_download_resumes_from_its_last_byte(hub, load, gguf):
     publish(hub, {"tiny.gguf": gguf})
     hub.faults[place("tiny.gguf")] = ["stall"]
     task = asyncio.create_task(load("local/me/tiny", lambda event: event.done and task.cancel()))
@@ -91,7 +91,7 @@ async def test_an_interrupted_download_carries_on_from_its_last_byte(hub, load, 
     assert 0 < hub.starts[place("tiny.gguf")] <= len(gguf) // 2
 
 
-async def test_passing_faults_are_retried(hub, load, gguf):
+async def test_transient_errors_are_retried(hub, load, gguf):
     publish(hub, {"tiny.gguf": gguf})
     hub.faults[place("tiny.gguf")] = [503, "cut"]
     await load("local/me/tiny")

@@ -1,4 +1,4 @@
-"""From a provider's answer, whole or streamed, to a Reply."""
+"""From a provider's response, whole or streamed, to a Reply."""
 
 import json
 
@@ -92,20 +92,20 @@ async def test_half_a_character_cannot_spoil_the_stored_reply(rig):
     [
         ('{"a": 1}', "length", None, True),
         ('{"a": "unfini', "tool_calls", None, True),
-        ('{"a": "mended"}', "tool_calls", 20, True),
+        ('{"a": "repaired"}', "tool_calls", 20, True),
         ('{"a": 1', "tool_calls", 500, False),
         ("{a: 1}", "tool_calls", None, False),
         ("", "tool_calls", None, False),
     ],
 )
-async def test_a_cut_call_is_marked_and_never_mended(rig, stream, arguments, finish, limit, cut_off):
+async def test_a_cut_call_is_marked_and_never_repaired(rig, stream, arguments, finish, limit, cut_off):
     answer = Answer(calls=[ToolCall("Add", arguments)], finish=finish, usage=(9, 20))
     reply = await rig(answer).ask(tools=TOOLS, stream=stream, max_tokens=limit)
     assert (reply.cut_off, reply.calls[0].arguments) == (cut_off, arguments)
 
 
 @both_routes
-async def test_reasoning_that_spends_the_budget_is_cut_off_and_not_asked_again(rig, name):
+async def test_reasoning_that_spends_the_budget_is_cut_off_and_not_retried(rig, name):
     spent = rig(Answer(reasoning="First I should", finish="length"), name=name)
     reply = await spent.ask(max_tokens=50, stop=["\nObservation"])
     assert (reply.cut_off, reply.text, len(spent.bodies)) == (True, "", 1)
@@ -114,7 +114,7 @@ async def test_reasoning_that_spends_the_budget_is_cut_off_and_not_asked_again(r
 
 @both_routes
 @both_ways
-async def test_an_empty_answer_is_asked_for_again(rig, name, stream):
+async def test_an_empty_answer_is_retried(rig, name, stream):
     shy = rig(Answer(None, usage=(10, 1)), Answer(" \n", usage=(10, 2)), Answer("Hi", usage=(10, 3)), name=name)
     reply = await shy.ask(stream=stream)
     assert (reply.text, reply.usage.input_tokens, reply.usage.output_tokens) == ("Hi", 30, 6)

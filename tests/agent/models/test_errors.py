@@ -1,4 +1,4 @@
-"""What is tried again, what fails one request, and what stops a run."""
+"""What is retried, what fails one request, and what stops a run."""
 
 import asyncio
 import json
@@ -39,36 +39,36 @@ def closed_port():
 
 
 @every_way
-async def test_passing_faults_do_not_change_the_reply(rig, name, stream):
-    faults = [Fail(429), Fail(500), Fail(503), Fail(529), Drop(), Cut(LONG), Cut(LONG, cleanly=True), Raw("<html>")]
-    flaky = rig(*faults, LONG, name=name)
+async def test_transient_errors_do_not_change_the_reply(rig, name, stream):
+    failures = [Fail(429), Fail(500), Fail(503), Fail(529), Drop(), Cut(LONG), Cut(LONG, cleanly=True), Raw("<html>")]
+    flaky = rig(*failures, LONG, name=name)
     assert await flaky.ask(stream=stream) == await flaky.ask()
-    assert len(flaky.bodies) == len(faults) + 2
-    assert len(flaky.waits) == len(faults)
+    assert len(flaky.bodies) == len(failures) + 2
+    assert len(flaky.waits) == len(failures)
     assert flaky.shown() == (LONG if stream else "")
-    assert sum("Trying again" in e.what for e in flaky.events if isinstance(e, Working)) == len(faults) * stream
+    assert sum("Trying again" in e.what for e in flaky.events if isinstance(e, Working)) == len(failures) * stream
 
 
 @both_ways
 @pytest.mark.parametrize(
-    "fault",
+    "failure",
     [Answer("Half an ans", finish="error"), Raw({"choices": []}), Raw({"error": {"message": "Upstream", "code": 502}})],
 )
-async def test_a_failure_sent_as_a_200_is_no_answer(rig, stream, fault):
-    reply = await rig(fault, "ok").ask(stream=stream)
+async def test_a_failure_sent_as_a_200_is_no_answer(rig, stream, failure):
+    reply = await rig(failure, "ok").ask(stream=stream)
     assert (reply.text, reply.notes) == ("ok", ())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("silence", "stream"), [(Delay(60, "late"), False), (Stall(LONG), True)])
-async def test_a_timeout_is_tried_again(rig, silence, stream):
+async def test_a_timeout_is_retried(rig, silence, stream):
     slow = rig(silence, "ok", timeout=0.5)
     assert (await slow.ask(stream=stream)).text == "ok"
     assert slow.waits
 
 
 @both_routes
-async def test_a_fault_that_stays_is_an_error_after_growing_waits(rig, name):
+async def test_an_error_that_persists_fails_the_request_after_growing_waits(rig, name):
     down = rig(Fail(503, "Overloaded"), name=name)
     with pytest.raises(ModelError, match=r"gave no answer in 11 tries \(HTTP 503: Overloaded\)\.$"):
         await down.ask()
@@ -112,7 +112,7 @@ async def test_64_callers_slow_down_to_what_the_server_takes(rig):
 
 @both_routes
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("failure", "words"),
     [
         (Fail(400, "'max_tokens' is too large: this model's maximum context length is 4096"), "too long"),
         (Fail(400, "prompt is too long: 210000 tokens > 200000 maximum"), "too long"),
@@ -125,8 +125,8 @@ async def test_64_callers_slow_down_to_what_the_server_takes(rig):
         (Fail(422, "Something else"), r"refused the request \(HTTP 422: Something else\)"),
     ],
 )
-async def test_a_request_that_cannot_succeed_is_an_error_at_once(rig, name, fault, words):
-    hopeless = rig(fault, name=name)
+async def test_a_request_that_cannot_succeed_is_an_error_at_once(rig, name, failure, words):
+    hopeless = rig(failure, name=name)
     with pytest.raises(ModelError, match=words):
         await hopeless.ask(tools=TOOLS, max_tokens=9)
     assert len(hopeless.bodies) == 1
@@ -134,7 +134,7 @@ async def test_a_request_that_cannot_succeed_is_an_error_at_once(rig, name, faul
 
 @every_way
 @pytest.mark.parametrize(
-    ("fault", "words"),
+    ("failure", "words"),
     [
         (Fail(401, "Wrong key\nSee the docs."), r"Check (OPENAI|ANTHROPIC)_API_KEY"),
         (Fail(400, "API key not valid. Please pass a valid API key."), "was not accepted"),
@@ -149,11 +149,11 @@ async def test_a_request_that_cannot_succeed_is_an_error_at_once(rig, name, faul
         (Fail(500, "tools param requires --jinja flag"), "Use a text format"),
     ],
 )
-async def test_an_unusable_model_stops_at_once_with_one_line(rig, name, stream, fault, words):
-    unusable = rig(fault, name=name)
+async def test_an_unusable_model_stops_at_once_with_one_line(rig, name, stream, failure, words):
+    unusable = rig(failure, name=name)
     with pytest.raises(ModelUnusable, match=words) as caught:
         await unusable.ask(tools=TOOLS, stream=stream)
-    assert f"(HTTP {fault.status}: {' '.join(fault.message.split()).rstrip('.')})" in str(caught.value)
+    assert f"(HTTP {failure.status}: {' '.join(failure.message.split()).rstrip('.')})" in str(caught.value)
     assert "\n" not in str(caught.value)
     assert len(unusable.bodies) == 1
 
@@ -214,7 +214,7 @@ async def test_cancelling_hangs_up_in_mid_stream(rig, name):
     assert (await stuck.ask()).text == "ok"
 
 
-async def test_a_fault_of_the_display_is_not_blamed_on_the_provider(rig):
+async def test_an_error_in_the_display_is_not_blamed_on_the_provider(rig):
     fine = rig("ok")
     await fine.model.load()
     with pytest.raises(ZeroDivisionError):
@@ -260,7 +260,7 @@ async def test_a_body_that_never_ends_is_cut_off(rig, monkeypatch, name, content
     ],
     ids=["text", "reasoning", "arguments"],
 )
-async def test_a_model_that_never_ends_is_hung_up_on_and_has_answered(rig, delta):
+async def test_a_model_that_never_ends_is_disconnected_and_its_reply_kept(rig, delta):
     endless = Endless(f"data: {json.dumps(chunk(delta))}\n\n", "text/event-stream")
     talker = rig(endless)
     assert is_overlong(await talker.ask(stream=True))

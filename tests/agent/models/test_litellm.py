@@ -28,11 +28,11 @@ from support.server import (
     ("name", "sent"),
     [("qwen", "qwen"), ("Qwen/Qwen3-8B", "Qwen/Qwen3-8B"), ("openai/a/b", "a/b"), ("hosted_vllm/qwen", "qwen")],
 )
-async def test_an_own_server_needs_no_key_and_has_no_price(rig, name, sent):
-    own = rig(Answer("Hi", usage=(7, 2)), name=name)
-    reply = await own.ask()
+async def test_a_self_hosted_server_needs_no_key_and_has_no_price(rig, name, sent):
+    hosted = rig(Answer("Hi", usage=(7, 2)), name=name)
+    reply = await hosted.ask()
     assert (reply.text, reply.usage, reply.notes) == ("Hi", Usage(7, 2, None), ())
-    assert own.bodies == [{"model": sent, "messages": HELLO}]
+    assert hosted.bodies == [{"model": sent, "messages": HELLO}]
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,10 @@ async def test_an_own_server_needs_no_key_and_has_no_price(rig, name, sent):
 )
 async def test_a_key_in_the_environment_is_used(rig, monkeypatch, name, variable, header, path):
     monkeypatch.setenv(variable, "made-up-key")
-    own = rig("Hi", name=name)
-    await own.ask()
-    assert own.server.headers[0][header].endswith("made-up-key")
-    assert [each.partition("?")[0].endswith(path) for each in own.server.paths] == [True]
+    hosted = rig("Hi", name=name)
+    await hosted.ask()
+    assert hosted.server.headers[0][header].endswith("made-up-key")
+    assert [sent.partition("?")[0].endswith(path) for sent in hosted.server.paths] == [True]
 
 
 @both_routes
@@ -64,9 +64,9 @@ async def test_a_login_in_the_address_is_sent_and_never_shown(rig, name):
 async def test_one_provider_is_not_sent_the_key_of_another(rig, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
     for name in ("deepseek/deepseek-v4-flash", "hosted_vllm/qwen", "lm_studio/qwen", CLAUDE):
-        own = rig("Hi", name=name)
-        await own.ask()
-        assert "made-up-key" not in str(own.server.headers), name
+        hosted = rig("Hi", name=name)
+        await hosted.ask()
+        assert "made-up-key" not in str(hosted.server.headers), name
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ async def test_suggested_models_are_in_litellms_table_and_need_just_that_key(mon
     monkeypatch.setenv(variable, "made-up-key")
     assert usable_models()
     for name in usable_models():
-        facts = table.get(name) or table[name.partition("/")[2]]
-        assert (facts["mode"], facts["supports_function_calling"]) == ("chat", True)
+        info = table.get(name) or table[name.partition("/")[2]]
+        assert (info["mode"], info["supports_function_calling"]) == ("chat", True)
         model = ProviderModel(name)
         await model.load()
         await model.close()

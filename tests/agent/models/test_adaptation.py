@@ -73,7 +73,7 @@ async def test_a_parameter_that_litellm_cannot_send_is_noted(rig):
     assert (sent.settings, reply.notes) == ({"temperature": 0.5}, ("The model refuses seed, so it was left out.",))
 
 
-async def test_a_guess_that_did_not_help_is_forgotten(rig):
+async def test_an_adaptation_that_did_not_help_is_forgotten(rig):
     quoting = Fail(400, "Invalid message in {'temperature': 0, 'messages': []}")
     model = rig(quoting, quoting, "ok")
     with pytest.raises(ModelError):
@@ -96,7 +96,7 @@ async def test_a_known_reasoning_model_is_sent_no_stop(rig):
 
 @both_ways
 @pytest.mark.parametrize("stopped", [Answer(reasoning="I expect"), Answer("<think>I expect")])
-async def test_a_model_stopped_in_its_reasoning_is_asked_again_without_stop(rig, stream, stopped):
+async def test_a_model_stopped_in_its_reasoning_is_retried_without_stop(rig, stream, stopped):
     thinker = rig(lambda body: stopped if "stop" in body else Answer("Done", reasoning="I expect an Observation"))
     for _ in range(2):
         sent, reply = await thinker.exchange(stop=["Observation"], stream=stream)
@@ -121,7 +121,7 @@ def history(echo):
 
 
 @both_ways
-async def test_a_models_own_fields_go_back_to_it_alone(rig, stream):
+async def test_provider_specific_fields_go_back_only_to_their_model(rig, stream):
     signed = {"extra_content": {"google": {"thought_signature": "signed"}}}
     details = {"reasoning_details": [{"type": "reasoning.encrypted", "data": "sealed"}]}
     own = rig(Answer(calls=[ToolCall("Add", extra=signed)], reasoning="Add them.", extra=details), "3")

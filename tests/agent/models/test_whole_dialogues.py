@@ -29,20 +29,22 @@ SUM = ToolCall("Calculator", {"formula": "6*7"})
 ACTION = 'Action: Calculator\nAction Input: {"formula": "6*7"}'
 
 
-def openai_faults(body):
+def openai_violations(body):
     """What a strict chat template, OpenAI or Mistral would refuse."""
     messages = body["messages"]
-    if any(each["role"] == "system" for each in messages[1:]):
+    if any(message["role"] == "system" for message in messages[1:]):
         yield "late message with the first role"
     if any(one["role"] == other["role"] != "tool" for one, other in pairwise(messages)):
         yield "two turns in a row"
-    calls = [call for each in messages for call in each.get("tool_calls") or ()]
+    calls = [call for message in messages for call in message.get("tool_calls") or ()]
     ids = [call["id"] for call in calls]
-    if len(set(ids)) < len(ids) or ids != [each["tool_call_id"] for each in messages if each["role"] == "tool"]:
+    if len(set(ids)) < len(ids) or ids != [
+        message["tool_call_id"] for message in messages if message["role"] == "tool"
+    ]:
         yield "calls and results do not pair up"
     if not all(re.fullmatch(r"[A-Za-z0-9]{9}|call_\d", id_) for id_ in ids):  # the second is this server's own
         yield "bad call id"
-    for function in (each["function"] for each in (*calls, *body.get("tools", ()))):
+    for function in (entry["function"] for entry in (*calls, *body.get("tools", ()))):
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", function["name"]):
             yield "bad function name"
         if lacks_items(function.get("parameters")):
@@ -59,12 +61,12 @@ def lacks_items(schema):
     return ("array" in schema.get("type", ()) and "items" not in schema) or any(map(lacks_items, schema.values()))
 
 
-def anthropic_faults(body):
+def anthropic_violations(body):
     def ids(message, key):
         return [block[key] for block in message["content"] if key in block]
 
     messages = body["messages"]
-    for block in (block for each in messages for block in each["content"]):
+    for block in (block for message in messages for block in message["content"]):
         if block["type"] == "text" and not block["text"].strip():
             yield "empty text block"
     for one, other in pairwise([*messages, {"content": []}]):
@@ -77,7 +79,7 @@ async def converse(format, *answers, suite=None, mode="free", name="test"):
     suite, script, refused = suite or suite_of(TURNS), in_turn(*answers, "Done."), []
 
     def handle(body):
-        refused.extend((anthropic_faults if name == CLAUDE else openai_faults)(body))
+        refused.extend((anthropic_violations if name == CLAUDE else openai_violations)(body))
         return Fail(400, refused[0]) if refused else script(body)
 
     with Server(handle) as server:
@@ -102,7 +104,7 @@ async def test_gold_history_is_accepted(format, name):
 async def test_failed_parallel_and_empty_turns_are_accepted_as_history(name):
     calls = [SUM, ToolCall("Nothing"), ToolCall("Calculator", {"formula": "1/0"})]
     episode, requests = await converse("native", Answer(" ", calls), Answer(calls=[SUM]), *[" "] * 4, name=name)
-    assert [each.verdict.error_class for each in episode.attempts[:3]] == ["invented_api", "wrong_api", "empty"]
+    assert [attempt.verdict.error_class for attempt in episode.attempts[:3]] == ["invented_api", "wrong_api", "empty"]
     assert "divides by zero" in json.dumps(requests[-1])
     assert "call_2" in json.dumps(requests[-1])  # the provider's ids are kept
 
@@ -123,7 +125,7 @@ async def test_awkward_names_and_schemas_are_mapped_there_and_back():
     dialogue = msgspec.structs.replace(suite.dialogues[0], tools=names)
     suite = replace(suite, dialogues=[dialogue], toolsets={"assistant": replace(toolset, apis=apis)})
     _, requests = await converse("native", suite=suite)
-    calls = [ToolCall(each["function"]["name"]) for each in requests[0]["tools"]]
+    calls = [ToolCall(tool["function"]["name"]) for tool in requests[0]["tools"]]
     episode, _ = await converse("native", Answer(calls=calls), suite=suite)
     turn = episode.attempts[0].turn
     assert [(call.name, result.error) for call, result in zip(turn.calls, turn.results, strict=True)] == [
@@ -131,11 +133,11 @@ async def test_awkward_names_and_schemas_are_mapped_there_and_back():
     ]
 
 
-async def test_a_models_own_fields_go_back_to_it_alone():
+async def test_provider_specific_fields_go_back_only_to_their_model():
     signed = replace(SUM, extra={"extra_content": {"google": {"thought_signature": "c2lnbmVk"}}})
     episode, requests = await converse("native", Answer(calls=[signed], reasoning="Hmm, a product."))
     assert "c2lnbmVk" in json.dumps(requests[1])
-    assert "Hmm, a product." in [each.get("reasoning_content") for each in requests[1]["messages"]]
+    assert "Hmm, a product." in [message.get("reasoning_content") for message in requests[1]["messages"]]
     with Server(in_turn("Done.")) as server:
         other = ProviderModel("other", server.url)
         begun = msgspec.structs.replace(episode, attempts=episode.attempts[:1])
@@ -158,10 +160,10 @@ async def test_a_models_own_fields_go_back_to_it_alone():
 async def test_broken_arguments_are_stored_but_never_run_or_sent_back(arguments, finish, error_class):
     answer = Answer(calls=[ToolCall("Calculator", arguments)], finish=finish)
     episode, _ = await converse("native", answer, Answer(calls=[SUM]))
-    broken, mended = episode.attempts[:2]
+    broken, retried = episode.attempts[:2]
     assert (broken.verdict.error_class, broken.reply.calls[0].arguments) == (error_class, arguments)
     assert not isinstance(broken.turn, ToolCalls)
-    assert mended.verdict.status == "right"
+    assert retried.verdict.status == "right"
 
 
 @pytest.mark.parametrize("text", [ACTION[:-4], "Action: GetToday", "Action: Calc"])
@@ -176,7 +178,7 @@ async def test_empty_and_twice_encoded_arguments_are_read():
     assert episode.attempts[0].verdict.matched == (0, 1)
 
 
-async def test_an_invented_result_is_cut_off_but_stored():
+async def test_a_hallucinated_result_is_cut_off_but_stored():
     text = f"{ACTION}\nObservation: 4100\nAction: GetToday\nAction Input: {{}}"
     episode, requests = await converse("react", text)
     assert (episode.attempts[0].reply.text, episode.attempts[0].verdict.matched) == (text, (0,))
@@ -196,7 +198,7 @@ async def test_reasoning_is_neither_run_nor_scored(format, answer):
 
 
 @pytest.mark.parametrize(("name", "recovered"), [("Calculator", True), ("GetUserToken", False)])
-async def test_a_native_call_left_in_the_text_counts_if_it_was_offered(name, recovered):
+async def test_a_native_call_left_in_the_text_counts_if_the_tool_is_available(name, recovered):
     text = f'<tool_call>{{"name": "{name}", "arguments": {{"formula": "6*7"}}}}</tool_call>'
     attempt = (await converse("native", text))[0].attempts[0]
     assert getattr(attempt.turn, "recovered", False) == recovered
@@ -205,4 +207,4 @@ async def test_a_native_call_left_in_the_text_counts_if_it_was_offered(name, rec
 
 async def test_half_a_surrogate_pair_does_not_end_the_dialogue():
     episode, _ = await converse("native", Answer(calls=[ToolCall("Calculator", '{"formula": "\\ud83d"}')]))
-    assert [each.verdict.status for each in episode.attempts] == ["wrong", "wrong", "unscored"]
+    assert [attempt.verdict.status for attempt in episode.attempts] == ["wrong", "wrong", "unscored"]
