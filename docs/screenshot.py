@@ -7,20 +7,20 @@ from pathlib import Path
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from goldcall.tui.app.app import GoldcallApp
-from goldcall.tui.bench.workbench import Workbench
+from goldcall.tui.session.session import Session
 
 SETTINGS = Settings(model="local", mode="teacher", only=("wake-for-the-ferry",))
 
 
 async def main() -> None:
-    bench = Workbench(SETTINGS, open_suite(SETTINGS))
-    app = GoldcallApp(bench)
+    session = Session(SETTINGS, open_suite(SETTINGS))
+    app = GoldcallApp(session)
     async with app.run_test(size=(112, 34)) as pilot:
         await pilot.press("ctrl+r")
         await app.workers.wait_for_complete()
-        attempts = bench.episode.attempts
+        attempts = session.episode.attempts
         telling = max(range(len(attempts)), key=lambda index: bool(attempts[index].verdict.differences))
-        app.do(f"/select {telling + 1}")
+        app.start_command(f"/select {telling + 1}")
         await pilot.pause(0.5)
         picture = app.export_screenshot(title="goldcall")
     picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)  # so that it loads nothing from elsewhere

@@ -1,4 +1,4 @@
-"""What is seen: the command line and the shells. They only present what the engine does."""
+"""The user interfaces: the command line, the TUI and the line shell."""
 
 from .cli.main import main
 

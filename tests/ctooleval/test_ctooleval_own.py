@@ -8,7 +8,7 @@ import pytest
 from goldcall.dialogues import UserError, read_dialogues, write_dialogue
 from goldcall.settings import Settings
 from goldcall.suites import ctooleval_style, open_suite
-from goldcall.tui.bench.saving import save
+from goldcall.tui.session.saved_dialogue import save_episode
 from support import make_settings
 from support.ctooleval import CLOCK, act, bundled, levels, played, say
 from support.server import Server
@@ -71,7 +71,7 @@ def test_the_right_actions_in_an_order_that_ends_otherwise_do_not_complete_a_tas
 
 
 def test_a_saved_episode_keeps_its_clock():
-    path, _ = save(
+    path, _ = save_episode(
         played(bundled(), "tomorrow-high", act("GetWeatherForecast", city="武汉", date="2025-06-11")), bundled(), ""
     )
     later = open_suite(Settings(suite=str(path), mode="free"))

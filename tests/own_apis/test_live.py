@@ -217,7 +217,7 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
         assert "close_ticket takes it back" in tui.screen
         await tui.press("enter", wait=False)
         await tui.press("escape")
-        assert (calls(), len(tui.bench.spent)) == ([], 0)
+        assert (calls(), len(tui.session.requested_attempts)) == ([], 0)
         await tui.press("enter", wait=False)
         await tui.until("Make this live call?")
         await tui.press("y")
@@ -227,7 +227,7 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
         await tui.press("n")
         assert calls() == ["open jam"]
     assert calls() == ["open jam", "close T100"]
-    assert tui.bench.last_words == "Rolled back open_ticket(title='jam')."
+    assert tui.session.rollback_report == "Rolled back open_ticket(title='jam')."
 
 
 def test_the_record_opens_when_cut_at_any_byte_and_takes_more():

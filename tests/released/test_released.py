@@ -19,8 +19,8 @@ from goldcall.runs import stored_run
 from goldcall.settings import Settings
 from goldcall.store import ReplyCache, bookmarks, list_runs, preference, saved_formats
 from goldcall.suites import open_suite, starter
-from goldcall.tui.bench.browser import Browser
 from goldcall.tui.cli.main import cli
+from goldcall.tui.session.browser import RunBrowser
 from support.batching import answers
 
 HEADLINES = {"teacher": 0.5, "free": 1, "judged": 0.75, "own": 0.5}
@@ -125,7 +125,7 @@ def test_an_old_run_compares_with_a_new_one_where_their_gold_agrees(goldcall, re
 
 
 def test_the_session_has_its_branches(release):
-    browser = Browser(session(), None)
+    browser = RunBrowser(session(), None)
     branches = [
         [(a.reply.text, a.verdict.status) for a in browser.episode(key).attempts] for key in browser.keys_of("oslo")
     ]

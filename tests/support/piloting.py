@@ -11,7 +11,7 @@ from rich.console import Console
 
 from goldcall.suites import open_suite
 from goldcall.tui.app.app import GoldcallApp
-from goldcall.tui.bench.workbench import Workbench
+from goldcall.tui.session.session import Session
 from support import make_settings
 
 ALARM = "early-flight-alarm"
@@ -22,12 +22,12 @@ def action(name, **arguments):
     return f"Thought: Needed.\nAction: {name}\nAction Input: {json.dumps(arguments)}"
 
 
-def bench_of(server=None, **settings):
+def session_of(server=None, **settings):
     served = {"model": "test", "api_base": server.url} if server else {"model": "gold"}
     chosen = make_settings(**{"mode": "free", **served, **settings})
     if chosen.suite != "starter" or chosen.apis:
-        return Workbench(chosen, open_suite(chosen))
-    return Workbench(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))
+        return Session(chosen, open_suite(chosen))
+    return Session(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))
 
 
 @cache
@@ -38,7 +38,7 @@ def _starter(settings):
 
 class Driver:
     def __init__(self, pilot):
-        self.pilot, self.app, self.bench = pilot, pilot.app, pilot.app.bench
+        self.pilot, self.app, self.session = pilot, pilot.app, pilot.app.session
 
     async def press(self, *keys, wait=True):
         """With `wait`, until every command has ended. One that opens a picker or an editor ends only after it."""
@@ -78,12 +78,12 @@ class Driver:
 
     @property
     def statuses(self):
-        return [attempt.verdict.error_class or attempt.verdict.status for attempt in self.bench.episode.attempts]
+        return [attempt.verdict.error_class or attempt.verdict.status for attempt in self.session.episode.attempts]
 
 
 @asynccontextmanager
 async def piloting(server=None, size=(80, 24), opening=(), **settings):
-    app = GoldcallApp(bench_of(server, **settings), opening)
+    app = GoldcallApp(session_of(server, **settings), opening)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         await driver.settle(wait=not opening)

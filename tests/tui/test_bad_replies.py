@@ -48,7 +48,7 @@ async def test_in_every_pane_and_viewer(name):
     with Server(in_turn(REPLIES[name], REPLIES[name], LOOK_UP)) as server:
         async with piloting(server, limit=1, strategy="dfs") as app:
             await app.press("enter")
-            assert app.bench.episode.attempts[0].verdict.status == "wrong"
+            assert app.session.episode.attempts[0].verdict.status == "wrong"
             for key in ("up", "space", "f2", "right", "right", "right", "escape", "ctrl+t", "ctrl+b", "escape"):
                 await app.press(key)
                 assert is_safe(app.screen)

@@ -72,7 +72,7 @@ async def test_until_wrong_goes_on_into_the_next_dialogue():
     with Server(in_turn(LOOK_UP, "Final Answer: Rain.", "Final Answer: Who?", action("GetToday"))) as server:
         async with piloting(server) as app:
             await app.press("f6")
-            assert app.bench.episode.dialogue.id == ALARM
+            assert app.session.episode.dialogue.id == ALARM
             assert app.statuses == ["unscored", "wrong_api"]
             assert "All 1/1" in app.screen
 
@@ -125,8 +125,8 @@ async def test_edited_turns_and_results_are_what_the_model_sees_next(mode):
             assert app.statuses == []
             await app.press("enter")
             assert "\nHey What does" in server.requests[-1]["messages"][-1]["content"]
-            assert app.bench.episode.edited
-            assert len(app.bench.branches) == 3
+            assert app.session.episode.edited
+            assert len(app.session.sibling_branches) == 3
 
 
 @pytest.mark.slow
@@ -171,7 +171,7 @@ async def test_a_batch_is_started_browsed_by_failure_and_carried_on_live():
         server.handler = lambda body: SIGN_IN
         async with piloting(opening=["/runs mine"], size=(100, 40)) as app:
             await app.settle()
-            assert (app.bench.episode.dialogue.id, app.bench.cursor) == (ALARM, 0)
+            assert (app.session.episode.dialogue.id, app.session.cursor) == (ALARM, 0)
             await app.press("f8")
             assert "Failure 2 of 2" in app.status
             await app.press("f7")
@@ -181,7 +181,7 @@ async def test_a_batch_is_started_browsed_by_failure_and_carried_on_live():
             await app.enter("word-meaning#1")
             await app.enter("/fork")
             await app.press("enter")
-            assert app.bench.episode.attempts[-1].reply.text == SIGN_IN
+            assert app.session.episode.attempts[-1].reply.text == SIGN_IN
             await app.enter("/score")
             assert "33.33%" in app.screen
     assert journal_path("mine").read_bytes() == stored
@@ -194,12 +194,12 @@ async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
         await app.enter("/select 2")
         await app.enter("/edit result 42")
         await app.enter("/bookmark look at this token")
-        left = app.bench.episode
+        left = app.session.episode
     async with piloting() as app:
         await app.enter("/bookmarks token")
-        assert app.bench.episode == left
+        assert app.session.episode == left
         assert app.status == "Note: look at this token"
-        assert len(app.bench.branches) == 2
+        assert len(app.session.sibling_branches) == 2
         await app.enter("/unmark 1")
         await app.enter("/bookmarks")
         assert "none yet" in app.status

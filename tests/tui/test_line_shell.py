@@ -13,9 +13,9 @@ from goldcall.settings import Settings
 from goldcall.store import StepEntry, journal_path, list_runs, read_entries
 from goldcall.suites import open_suite
 from goldcall.tui.cli.main import cli
-from goldcall.tui.commands import TABLE
-from goldcall.tui.completer import CommandCompleter
-from support.piloting import ALARM, action, bench_of, piloting
+from goldcall.tui.commands.completer import CommandCompleter
+from goldcall.tui.commands.table import COMMANDS
+from support.piloting import ALARM, action, piloting, session_of
 from support.server import Server, in_turn
 
 
@@ -48,7 +48,7 @@ def test_the_transcript_is_printed_once_and_in_order():
 )
 def test_no_command_ends_the_shell_whatever_its_argument(before, monkeypatch):
     monkeypatch.setenv("VISUAL", "no-such-editor")
-    names = [name for name in TABLE if name not in ("quit", "model", "retry", "until", "batch")]
+    names = [name for name in COMMANDS if name not in ("quit", "model", "retry", "until", "batch")]
     lines = "".join(f"{before}/{name} {argument}\n" for name in names for argument in ("", "'[/b] 0"))
     assert plain(lines + "/retry '\n/search alarm\n", "--model", "gold", "--limit", "2").stdout.count("AddAlarm")
 
@@ -126,7 +126,7 @@ def test_the_tui_refuses_a_pipe():
     ],
 )
 def test_completion(typed, offered):
-    completions = list(CommandCompleter(bench_of()).get_completions(Document(typed), CompleteEvent()))
+    completions = list(CommandCompleter(session_of()).get_completions(Document(typed), CompleteEvent()))
     assert [each.text for each in completions][: len(offered) or None] == offered
 
 

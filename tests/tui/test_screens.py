@@ -3,8 +3,8 @@ import pytest
 
 from goldcall.dialogues import write_dialogue
 from goldcall.scoring import text as scoring_text
-from goldcall.tui.commands import TABLE
-from support.piloting import ALARM, action, bench_of, piloting
+from goldcall.tui.commands.table import COMMANDS
+from support.piloting import ALARM, action, piloting, session_of
 from support.server import Answer, Server, in_turn
 
 HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 你好 \ud800"
@@ -13,7 +13,9 @@ HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 你�
 async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
     scoring_text._rouge_scorer.cache_clear()
     async with piloting() as app:
-        assert scoring_text._rouge_scorer.cache_info().currsize  # or its import would stall the screen at the first reply
+        assert (
+            scoring_text._rouge_scorer.cache_info().currsize
+        )  # or its import would stall the screen at the first reply
         for text in (
             "What does the word petrichor mean?",
             "Score 0/1",
@@ -34,7 +36,7 @@ async def test_a_search_shows_its_ranked_hits_and_gold_is_ticked_off():
         assert "GetUserToken  for the token" in app.screen
         assert "✓ AddAlarm(" in app.screen
         assert "Score 3/3" in app.screen
-        assert "✓ end state is gold's" in app.screen
+        assert "✓ end state matches gold" in app.screen
 
 
 async def test_a_wrong_step_shows_both_arguments_and_hiding_gold_hides_them():
@@ -62,7 +64,7 @@ async def test_a_steps_causes_are_worked_out_once_and_a_flood_of_lines_is_cut():
     with Server(in_turn("a" + "\n" * 2000 + "b")) as server:
         async with piloting(server) as app:
             await app.press("enter")
-            assert app.bench.causes(0) is app.bench.causes(0)
+            assert app.session.likely_causes(0) is app.session.likely_causes(0)
             assert "more characters" in app.screen
 
 
@@ -100,9 +102,9 @@ async def test_the_dialogue_picker_goes_by_level_api_text_and_last_verdict():
             await app.press("ctrl+o", wait=False)
             await app.until("92 of 92")
             await app.enter("level-2 AddAlarm ferry")
-            assert app.bench.episode.dialogue.id == "wake-for-the-ferry"
+            assert app.session.episode.dialogue.id == "wake-for-the-ferry"
             await app.enter("/open wrong Dictionary")
-            assert app.bench.episode.dialogue.id == "word-meaning"
+            assert app.session.episode.dialogue.id == "word-meaning"
             assert app.statuses == ["no_call"]
 
 
@@ -111,7 +113,7 @@ async def test_models_formats_and_apis_have_pickers():
     async with piloting() as app:
         await app.press("f5", wait=False)
         await app.enter("brkt")
-        assert app.bench.agent.format.name == "bracket"
+        assert app.session.agent.format.name == "bracket"
         await app.enter("/api", wait=False)
         await app.enter("qbalance")
         assert "QueryBalance" in app.screen
@@ -119,17 +121,17 @@ async def test_models_formats_and_apis_have_pickers():
         assert app.app.focused.value == "/call QueryBalance("
         await app.press("f3", wait=False)
         await app.enter("openai/my-model")
-        assert app.bench.agent.model.name == "openai/my-model"
+        assert app.session.agent.model.name == "openai/my-model"
 
 
 @pytest.mark.slow
 async def test_help_and_the_palette_come_from_the_command_table():
     async with piloting(size=(140, 100)) as app:
         await app.press("f1")
-        assert all(f"/{name} " in app.screen for name in TABLE)
+        assert all(f"/{name} " in app.screen for name in COMMANDS)
         await app.press("escape", "ctrl+p", *"sandbox", wait=False)
         await app.until("Show what the step changed")
-        assert [each.title for each in app.app.get_system_commands(app.app.screen)] == list(TABLE)
+        assert [each.title for each in app.app.get_system_commands(app.app.screen)] == list(COMMANDS)
 
 
 @pytest.mark.slow
@@ -145,14 +147,14 @@ async def test_the_theme_lasts():
 async def test_gold_and_score_stay_in_view(size):
     async with piloting(groups=("level-3",), size=size) as app:
         await app.press("ctrl+r")
-        count = len(app.bench.episode.dialogue.calls)
+        count = len(app.session.episode.dialogue.calls)
         assert f"Score {count}/{count}" in app.screen
         assert "Gold calls" in app.screen
 
 
 @pytest.mark.slow
 async def test_outside_text_stays_text_in_every_pane(tmp_path):
-    source = bench_of().suite.dialogues[0]
+    source = session_of().suite.dialogues[0]
     turns = (type(source.turns[0])(HOSTILE), *source.turns[1:])
     path = tmp_path / "[b]odd.yaml"
     write_dialogue(path, msgspec.structs.replace(source, id="[/b]\x1b[2J", turns=turns, group="[red]"), "test")

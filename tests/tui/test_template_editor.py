@@ -39,8 +39,8 @@ async def test_an_edit_is_previewed_tried_kept_and_reproduced():
             await app.until("SHOUT the 2026 way.")
             assert " tokens (+" in app.screen
             await app.press("ctrl+t")
-            assert "1 mended, 1 broken, 0 still wrong, 0 still right" in app.screen
-            assert "mended: word-meaning#1" in app.screen
+            assert "1 fixed, 1 regressed, 0 still wrong, 0 still right" in app.screen
+            assert "fixed: word-meaning#1" in app.screen
             await app.press("escape")
             await app.enter("/keep loud")
             command = app.app.clipboard
@@ -58,7 +58,7 @@ async def test_a_faulty_template_names_its_line_and_the_edit_outlasts_the_app():
         await type_in_system_block(app, "{{ yaer }}")
         await app.until("line 5: 'yaer' is undefined")
         await app.press("ctrl+s", wait=False)
-        assert app.bench.agent.format.name == "react"
+        assert app.session.agent.format.name == "react"
     async with piloting() as app:
         await app.press("f4", wait=False)
         assert "{{ yaer }}" in app.screen

@@ -1,1 +1,1 @@
-"""The Textual app."""
+"""The TUI, built with Textual."""

@@ -1,39 +1,101 @@
-"""The app, which is the workbench's `Front`."""
+"""The Textual app, which is the session's `Frontend`, and its main screen."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from textual import on
-from textual.app import App, SystemCommand
+from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
+from textual.containers import Horizontal
 from textual.screen import Screen
+from textual.widgets import Footer, Static
 
 from goldcall.agent import ModelError, Streamed, Working
 from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
-from ..bench.draft import Draft
-from ..bench.front import Choice, Consent, Page
-from ..bench.workbench import Workbench
-from ..commands import TABLE, execute, explained, key_name
-from .command_line import CommandLine
-from .main_screen import MainScreen
+from ..commands.table import COMMANDS, format_key, run_command, show_error
+from ..session.draft import TemplateDraft
+from ..session.frontend import Choice, Consent, DraftAction, Page
+from ..session.session import Session
+from ..views.verdicts import session_title
+from .command_input import CommandInput, CompletionList
+from .panes import SidePane, StatusLines, TranscriptPane
 
 T = TypeVar("T")
 
 
+class MainScreen(Screen[None]):
+    HORIZONTAL_BREAKPOINTS = [(0, "-stacked"), (64, "-narrow"), (110, "-wide")]
+    BINDINGS = [
+        *(
+            Binding(command.key, f"app.command('{name}')", name, show=command.in_footer, tooltip=command.help)
+            for name, command in COMMANDS.items()
+            if command.key and name not in ("step", "quit")  # the input binds Enter, and the app binds quitting
+        ),
+        Binding("pageup", "scroll_pane('transcript', -1)", show=False),
+        Binding("pagedown", "scroll_pane('transcript', 1)", show=False),
+        Binding("shift+up", "scroll_pane('verdict-scroll', -1)", show=False),
+        Binding("shift+down", "scroll_pane('verdict-scroll', 1)", show=False),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._title = Static(id="title")
+        self._side = SidePane(session)
+        self._completions = CompletionList()
+        self.transcript = TranscriptPane(session)
+        self.status = StatusLines()
+        self.input = CommandInput(session, self._completions, self.transcript)
+        self._redraw_pending = True
+
+    def compose(self) -> ComposeResult:
+        yield self._title
+        yield Horizontal(self.transcript, self._side, id="panes")
+        yield self.status
+        yield self._completions
+        yield self.input
+        yield Footer(show_command_palette=False, compact=True)
+
+    async def on_mount(self) -> None:
+        await self._redraw()
+
+    def schedule_redraw(self) -> None:
+        if not self._redraw_pending:  # with a fast model, the session changes many times a frame
+            self._redraw_pending = True
+            self.call_later(self._redraw)
+
+    async def _redraw(self) -> None:
+        self._redraw_pending = False
+        if not self.app.is_running:
+            return
+        self._title.update(session_title(self._session))
+        self._side.redraw()
+        self.input.update_placeholder()
+        if not self._session.busy and not self._session.loads_running:
+            self.status.set_activity(None)
+        await self.transcript.redraw()
+
+    def action_scroll_pane(self, pane: str, direction: int) -> None:
+        widget = self.query_one(f"#{pane}")
+        widget.scroll_relative(y=direction * max(1, widget.size.height - 2), animate=False)
+
+
 class GoldcallApp(App[None], inherit_bindings=False):
+    """The dialogs are imported when first opened, to draw the first frame sooner."""
+
     CSS_PATH = "app.tcss"
     TITLE = "goldcall"
     BINDINGS = [
         Binding("ctrl+c", "interrupt", show=False),
-        Binding(TABLE["quit"].key, "command('quit')", "quit", priority=True),
+        Binding(COMMANDS["quit"].key, "command('quit')", "quit", priority=True),
     ]
     streams = True
-    keys = {
+    key_help = {
         "Up, Down": "Select a block of the transcript; past the last, follow the latest",
         "Space": "Fold or unfold the selected block",
         "PgUp, PgDn": "Scroll the transcript; Shift-Up and Shift-Down scroll the verdict",
@@ -41,13 +103,13 @@ class GoldcallApp(App[None], inherit_bindings=False):
         "Ctrl-P": "Search the commands",
     }
 
-    def __init__(self, bench: Workbench, opening: Sequence[str] = ()) -> None:
-        """`opening` is commands to do first."""
+    def __init__(self, session: Session, startup_commands: Sequence[str] = ()) -> None:
         super().__init__()
-        self.bench, bench.front = bench, self
-        self._opening = opening
-        self._main = MainScreen(bench)
-        self._asked_to_quit = False
+        self.session = session
+        session.frontend = self
+        self._startup_commands = startup_commands
+        self._main = MainScreen(session)
+        self._quit_requested = False
 
     def get_default_screen(self) -> Screen[None]:
         return self._main
@@ -56,123 +118,132 @@ class GoldcallApp(App[None], inherit_bindings=False):
         with suppress(UserError):
             if (theme := preference("theme")) in self.available_themes:
                 self.theme = theme
-        self.call_after_refresh(self._begin)
+        self.call_after_refresh(self._after_first_frame)
 
-    def _begin(self) -> None:
-        for line in self._opening:
-            self.do(line)
-        if not self._opening:
-            self.run_worker(self._warm_up(), group="warm-up")
+    def _after_first_frame(self) -> None:
+        for line in self._startup_commands:
+            self.start_command(line)
+        if not self._startup_commands:
+            self.run_worker(self._load_model(), group="load")
 
-    async def _warm_up(self) -> None:
-        model = self.bench.agent.model
+    async def _load_model(self) -> None:
+        model = self.session.agent.model
         try:
-            await self.bench.warm_up()
+            await self.session.load_model()
         except (UserError, ModelError) as error:
-            if model is self.bench.agent.model:  # otherwise it was closed because the user chose another
-                self.tell(explained(error), error=True)
+            if model is self.session.agent.model:  # otherwise it was closed because the user chose another
+                show_error(self.session, error)
 
     async def on_unmount(self) -> None:
-        await self.bench.close()
+        await self.session.close()
 
-    def do(self, line: str) -> None:
-        self._asked_to_quit &= line.strip() == "/quit"
-        self.tell("")
-        self.run_worker(execute(self.bench, line), group="commands")
+    def start_command(self, line: str) -> None:
+        if line.strip() != "/quit":
+            self._quit_requested = False
+        self.show_message("")
+        self.run_worker(run_command(self.session, line), group="commands")
 
-    @on(CommandLine.Submitted, "#line")
-    def _submitted(self, event: CommandLine.Submitted) -> None:
-        self.do(event.value)
+    @on(CommandInput.Submitted, "#input")
+    def _run_typed_line(self, event: CommandInput.Submitted) -> None:
+        self.start_command(event.value)
 
     def action_command(self, name: str) -> None:
-        self.do(f"/{name}")
+        self.start_command(f"/{name}")
 
     def action_interrupt(self) -> None:
-        self.do("/stop" if self.bench.busy else "/quit")
+        self.start_command("/stop" if self.session.busy else "/quit")
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        for command in TABLE.values():
-            needs_text = command.argument[:1].isalpha()
-            action = partial(self.prefill, f"/{command.name} ") if needs_text else partial(self.do, f"/{command.name}")
-            yield SystemCommand(command.name, command.help + f" ({key_name(command.key)})" * bool(command.key), action)
+        """Fill the command palette."""
+        for name, command in COMMANDS.items():
+            needs_argument = command.usage[:1].isalpha()
+            action = partial(self.prefill, f"/{name} ") if needs_argument else partial(self.action_command, name)
+            description = f"{command.help} ({format_key(command.key)})" if command.key else command.help
+            yield SystemCommand(name, description, action)
 
-    def changed(self) -> None:
-        self._main.changed()
+    async def _open_dialog(self, screen: Screen[T]) -> T | None:
+        result: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self.push_screen(screen, lambda value: None if result.done() else result.set_result(value))
+        return await result
 
-    def stepped(self) -> None:
-        self.live(Streamed("", "restart"))
+    # Frontend
 
-    def assessed(self) -> None:
-        self.live(Streamed("", "restart"))
+    def session_changed(self) -> None:
+        self._main.schedule_redraw()
 
-    def live(self, event: Streamed | Working) -> None:
-        self._main.status.working(event if isinstance(event, Working) else None)
+    def step_added(self) -> None:
+        self.show_event(Streamed("", "restart"))
+
+    def episode_reviewed(self) -> None:
+        self.show_event(Streamed("", "restart"))
+
+    def show_event(self, event: Streamed | Working) -> None:
+        self._main.status.set_activity(event if isinstance(event, Working) else None)
         if isinstance(event, Streamed):
-            self._main.transcript.stream(event)
+            self._main.transcript.add_streamed(event)
 
-    def progress(self, text: str, done: int = 0, total: int = 0) -> None:
-        self._main.status.progress(Working(text, done, total) if text else None)
+    def show_progress(self, text: str, done: int = 0, total: int = 0) -> None:
+        self._main.status.set_progress(Working(text, done, total) if text else None)
 
-    def tell(self, text: str, error: bool = False) -> None:
-        self._main.status.tell(text, error)
+    def show_message(self, text: str, error: bool = False) -> None:
+        self._main.status.set_message(text, error)
 
-    def show(self, pages: Sequence[Page], first: int = 0) -> None:
-        from .viewer import Viewer
+    def show_pages(self, pages: Sequence[Page], first: int = 0) -> None:
+        from .dialogs import PageViewer
 
-        self.push_screen(Viewer(pages, first))
+        self.push_screen(PageViewer(pages, first))
 
-    async def pick(self, title: str, choices: Sequence[Choice], query: str = "", free: bool = False) -> str | None:
-        from .picker import Picker
+    async def pick(
+        self, title: str, choices: Sequence[Choice], query: str = "", allow_custom: bool = False
+    ) -> str | None:
+        from .dialogs import Picker
 
-        return await self._answer(Picker(title, choices, query, free))
+        return await self._open_dialog(Picker(title, choices, query, allow_custom))
 
-    async def consent(self, title: str, text: str) -> Consent | None:
-        from .consent import Asking
+    async def ask_consent(self, title: str, text: str) -> Consent | None:
+        from .dialogs import ConsentDialog
 
-        screen = Asking(title, text)
+        dialog = ConsentDialog(title, text)
         try:
-            return await self._answer(screen)
+            return await self._open_dialog(dialog)
         finally:
-            if self.is_running and screen.is_active:  # the step was stopped, so there is nothing left to allow
-                screen.dismiss(None)
+            if self.is_running and dialog.is_active:  # the step was stopped, so there is nothing left to allow
+                dialog.dismiss(None)
 
-    async def edit(self, title: str, text: str) -> str | None:
+    async def edit_text(self, title: str, text: str) -> str | None:
         from .editors import TextEditor
 
-        return await self._answer(TextEditor(title, text))
+        return await self._open_dialog(TextEditor(title, text))
 
-    async def edit_template(self, draft: Draft) -> Literal["use", "try"] | None:
+    async def edit_template(self, draft: TemplateDraft) -> DraftAction | None:
         from .editors import TemplateEditor
 
-        return await self._answer(TemplateEditor(draft))
-
-    async def _answer(self, screen: Screen[T]) -> T | None:
-        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        self.push_screen(screen, lambda result: None if answer.done() else answer.set_result(result))
-        return await answer
+        return await self._open_dialog(TemplateEditor(draft))
 
     def prefill(self, line: str) -> None:
-        self._main.line.prefill(line)
+        self._main.input.prefill(line)
 
-    def copy(self, text: str) -> None:
+    def copy_text(self, text: str) -> None:
         self.copy_to_clipboard(text)
 
-    def switch_theme(self) -> None:
+    def toggle_theme(self) -> None:
         self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
         set_preference("theme", self.theme)
 
     def quit(self) -> None:
-        if self.bench.batch and not self.bench.busy and not self._asked_to_quit:
-            self._asked_to_quit = True
-            self.bench.batch.stop()
-            self.tell("Waiting for the batch's answers in flight. Quit again to drop them.")
-            self.set_interval(0.05, self._quit_when_idle)
-        elif (self.bench.busy or self.bench.batch) and not self._asked_to_quit:
-            self._asked_to_quit = True
-            self.tell("The model is at work, and an answer under way would be dropped. Quit again to do so.", True)
-        else:
+        """Exit, unless that would drop a reply that is being paid for. A second request exits anyway."""
+        session = self.session
+        if self._quit_requested or not (session.busy or session.batch):
             self.exit()
+            return
+        self._quit_requested = True
+        if session.batch and not session.busy:
+            session.batch.stop()
+            self.show_message("Waiting for the batch's requests in flight. Quit again to drop them.")
+            self.set_interval(0.05, self._exit_if_idle)
+        else:
+            self.show_message("The model is at work, and its answer would be dropped. Quit again to do so.", error=True)
 
-    def _quit_when_idle(self) -> None:
-        if not self.bench.batch and not self.bench.busy:
+    def _exit_if_idle(self) -> None:
+        if not self.session.batch and not self.session.busy:
             self.exit()

@@ -1,6 +1,4 @@
-"""Editing a turn's text, and a format's template."""
-
-from typing import Literal
+"""The modal editors: one for a turn's text, and one for a prompt template with a live preview."""
 
 from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
@@ -13,10 +11,10 @@ from textual.widgets import Footer, Static, TextArea
 
 from goldcall.dialogues import UserError, printable
 
-from ..bench.draft import Draft
-from ..editor import edit_file
-from ..views.details import request_text
-from ..views.text import plain
+from ..session.draft import TemplateDraft
+from ..session.frontend import DraftAction
+from ..views.step_pages import request_text
+from ..views.text import safe_text
 
 
 class TextEditor(ModalScreen[str | None]):
@@ -26,7 +24,8 @@ class TextEditor(ModalScreen[str | None]):
         super().__init__()
         self._area = TextArea(printable(text), compact=True)
         self._box = Vertical(self._area, classes="dialog")
-        self._box.border_title, self._box.border_subtitle = Content(title), "Ctrl-S goes on with this · Esc cancels"
+        self._box.border_title = Content(title)
+        self._box.border_subtitle = "Ctrl-S goes on with this · Esc cancels"
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -35,96 +34,100 @@ class TextEditor(ModalScreen[str | None]):
         self.dismiss(self._area.text.strip())
 
 
-class TemplateEditor(ModalScreen[Literal["use", "try"] | None]):
+class TemplateEditor(ModalScreen[DraftAction | None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-stacked"), (110, "-wide")]
     BINDINGS = [
         Binding("ctrl+s", "accept('use')", "use"),
         Binding("ctrl+t", "accept('try')", "use and try on failures"),
-        Binding("ctrl+o", "outside", "$EDITOR"),
+        Binding("ctrl+o", "external_editor", "$EDITOR"),
         Binding("ctrl+r", "revert", "revert"),
-        Binding("escape", "leave", "close", priority=True),
+        Binding("escape", "close", "close", priority=True),
     ]
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: TemplateDraft) -> None:
         super().__init__()
         self._draft = draft
         self._area = TextArea(printable(draft.text), show_line_numbers=True, id="source")
-        self._preview, self._verdict = Static(id="preview"), Static(id="template-status")
-        self._timer: Timer | None = None
-        self._before = 0
+        self._preview = Static(id="preview")
+        self._status = Static(id="template-status")
+        self._preview_timer: Timer | None = None
+        self._original_tokens = 0
 
     def compose(self) -> ComposeResult:
-        self._area.border_title = Content(printable(self._draft.name) + ", with your last edit" * self._draft.resumed)
+        name = printable(self._draft.name)
+        self._area.border_title = Content(f"{name}, with your last edit" if self._draft.resumed else name)
         scroll = VerticalScroll(self._preview, id="preview-scroll")
         scroll.border_title = "The selected step's request (Tab goes here)"
         yield Horizontal(self._area, scroll, id="halves")
-        yield self._verdict
+        yield self._status
         yield Footer(show_command_palette=False, compact=True)
 
     def on_mount(self) -> None:
-        self._before = self._draft.preview(self._draft.original).tokens
-        self._check()
+        self._original_tokens = self._draft.preview(self._draft.original).tokens
+        self._update_preview()
 
     def on_text_area_changed(self) -> None:
-        self._keep()
-        if self._timer:
-            self._timer.stop()
-        self._timer = self.set_timer(0.1, self._check)
+        self._save_draft()
+        if self._preview_timer:
+            self._preview_timer.stop()
+        self._preview_timer = self.set_timer(0.1, self._update_preview)
 
-    def _keep(self) -> None:
+    def action_accept(self, action: DraftAction) -> None:
+        self._save_draft()
+        if self._update_preview():
+            self.dismiss(action)
+
+    def action_close(self) -> None:
+        self._save_draft()
+        self.dismiss(None)
+
+    def action_revert(self) -> None:
+        self._replace_text(self._draft.original)
+
+    def action_external_editor(self) -> None:
+        try:
+            self._draft.write(self._area.text)
+            self._run_external_editor()
+        except SuspendNotSupported:
+            self._show_error(f"This terminal cannot hand over to an editor. The draft is {self._draft.path}")
+        except UserError as error:
+            self._show_error(error)
+        else:
+            self._replace_text(self._draft.text)
+
+    def _run_external_editor(self) -> None:
+        failure = None
+        with self.app.suspend():  # an exception that passed through this would leave the app suspended
+            try:
+                self._draft.open_in_editor()
+            except UserError as error:
+                failure = error
+        if failure:
+            raise failure
+
+    def _save_draft(self) -> None:
         try:
             if self._area.text != printable(self._draft.text):
                 self._draft.write(self._area.text)
         except UserError as error:
-            self._say(error)
+            self._show_error(error)
 
-    def _check(self) -> bool:
-        """Show the preview; if the template is faulty, keep the last good one and say where."""
+    def _update_preview(self) -> bool:
+        """Return whether the template is valid. If it is not, the last good preview stays, with the error below it."""
         try:
             preview = self._draft.preview()
         except UserError as error:
-            self._say(error)
+            self._show_error(error)
             return False
         self._preview.update(request_text(preview.request))
-        change = f" ({preview.tokens - self._before:+,})" if preview.tokens != self._before else ""
-        self._verdict.update(Text.assemble(("✓ ", "green"), f"about {preview.tokens:,} tokens{change}"))
+        growth = preview.tokens - self._original_tokens
+        change = f" ({growth:+,})" if growth else ""
+        self._status.update(Text.assemble(("✓ ", "green"), f"about {preview.tokens:,} tokens{change}"))
         return True
 
-    def _say(self, problem: object) -> None:
-        self._verdict.update(plain(f"✗ {problem}", "red", 400))
+    def _show_error(self, error: UserError | str) -> None:
+        self._status.update(safe_text(f"✗ {error}", "red", limit=400))
 
-    def action_accept(self, action: Literal["use", "try"]) -> None:
-        self._keep()
-        if self._check():
-            self.dismiss(action)
-
-    def action_leave(self) -> None:
-        self._keep()
-        self.dismiss(None)
-
-    def action_revert(self) -> None:
-        self._replace(self._draft.original)
-
-    def action_outside(self) -> None:
-        try:
-            self._draft.write(self._area.text)
-            failure = self._run_editor()
-            self._draft.reload()
-        except SuspendNotSupported:
-            self._say(f"This terminal cannot hand over to an editor. The draft is {self._draft.path}")
-        except UserError as error:
-            self._say(error)
-        else:
-            self._say(failure) if failure else self._replace(self._draft.text)
-
-    def _run_editor(self) -> UserError | None:
-        with self.app.suspend():  # an exception that passed through this would leave the app suspended
-            try:
-                edit_file(self._draft.path)
-            except UserError as error:
-                return error
-        return None
-
-    def _replace(self, text: str) -> None:
-        """As an edit, so that Ctrl-Z brings the old text back."""
+    def _replace_text(self, text: str) -> None:
+        """Replace it as one edit, so that Ctrl-Z brings the old text back."""
         self._area.replace(printable(text), (0, 0), self._area.document.end)

@@ -18,7 +18,7 @@ from goldcall.reports.outcomes import means, outcomes
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step
 
-from ..copyable import command_line
+from ..quoting import quote_command
 from .output import say, say_json, say_table
 from .summary import say_overview, say_prose
 
@@ -30,17 +30,17 @@ def say_report(report: Report, everything: bool, data: str | None) -> None:
     say(f"Run: {report.run.name}")
     analysis = report.analysis
     options = [*["--rules", "original"] * (analysis.rules == "original"), *(["--data", data] if data else [])]
-    command = command_line("goldcall", "show", report.run.name, *options)
+    command = quote_command("goldcall", "show", report.run.name, *options)
     if shortfalls := report.shortfalls():
         _say_shortfalls(report.summary.metric, shortfalls, None if everything else _WORST)
-        say(f"\nOne dialogue:  {command} --step {command_line(shortfalls[0][0])}")
+        say(f"\nOne dialogue:  {command} --step {quote_command(shortfalls[0][0])}")
     if analysis.wrong:
         _say_classes(analysis)
         _say_apis(analysis, None if everything else _WORST)
         _say_examples(analysis, None if everything else 1)
-        say(f"\nOne step:    {command} --step {command_line(analysis.classes[0].examples[0].step)}")
+        say(f"\nOne step:    {command} --step {quote_command(analysis.classes[0].examples[0].step)}")
         say(f"One class:   {command} --error {analysis.classes[0].error_class}")
-        say(f"In the TUI:  {command_line('goldcall', '--open', report.run.name)}")
+        say(f"In the TUI:  {quote_command('goldcall', '--open', report.run.name)}")
     if not report.summary.complete:
         say(f"Unanswered:  {command} --error unanswered")
 

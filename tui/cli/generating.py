@@ -10,8 +10,8 @@ from goldcall.generate.config import DROP_REASONS
 from goldcall.generate.output import GenerationReport
 from goldcall.generate.pipeline import Generation
 
-from ..copyable import command_line
 from ..loading import loading
+from ..quoting import quote_command
 from .interrupts import INTERRUPTED, Interruption, how_to_resume
 from .output import progress_bar, say, say_json, say_table, warn
 
@@ -34,7 +34,7 @@ class Generating:
             return INTERRUPTED
         say_json(msgspec.to_builtins(report)) if self._as_json else _say_report(report)
         if report.complete:
-            warn(f"To review them: {command_line('goldcall', *report.open_with)}")
+            warn(f"To review them: {quote_command('goldcall', *report.open_with)}")
             return 0
         warn(f"{self._shortfall(report)}\n{self._how_to_resume()}")
         return 3

@@ -10,7 +10,7 @@ import click
 
 from goldcall.dialogues import FileError, needs_extra
 
-from ..copyable import command_line
+from ..quoting import quote_command
 from .kinds import Command
 from .output import say, warn
 
@@ -46,7 +46,7 @@ def init(folder: Path, mcp: bool) -> None:
         raise FileError(folder / taken, "this exists already, so nothing was written; name a new folder")
     _write({folder / name: text for name, text in files.items()})
     say(f"Wrote {', '.join(str(folder / name) for name in files)}.")
-    there = "" if folder.resolve() == Path.cwd() else f"\n  cd {command_line(str(folder))}"
+    there = "" if folder.resolve() == Path.cwd() else f"\n  cd {quote_command(str(folder))}"
     say(_NEXT.format(cd=there, live=" --allow-live" * mcp))
     if mcp and not find_spec("mcp"):
         warn(needs_extra("The server", "mcp"))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from goldcall.dialogues import printable
 
-from ..copyable import command_line, keyless
+from ..quoting import quote_command, redact_command
 from .output import warn
 
 T = TypeVar("T")
@@ -21,9 +21,9 @@ _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
 
 def how_to_resume(kept: int, words: list[str], options: Mapping[str, Any]) -> str:
-    shown = keyless(words, options)
+    shown = redact_command(words, options)
     hidden = " (put back what is hidden in the address)" * (shown != words)
-    return f"{kept} answers are kept. To resume{hidden}: {command_line('goldcall', *shown)}"
+    return f"{kept} answers are kept. To resume{hidden}: {quote_command('goldcall', *shown)}"
 
 
 class Interruption:

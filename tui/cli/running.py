@@ -11,8 +11,8 @@ from goldcall.batch.summary import Summary
 from goldcall.batch.tally import SAME_REPEATS
 from goldcall.dialogues import Progress, UserError
 
-from ..copyable import command_line
 from ..loading import loading
+from ..quoting import quote_command
 from .grid import say_grid
 from .interrupts import INTERRUPTED, Interruption, how_to_resume
 from .output import progress_bar, warn
@@ -78,7 +78,7 @@ class Running:
         def changed() -> None:
             if not self._named and batch.fresh:  # a process that is killed cannot say so afterwards
                 self._named = True
-                warn(f"If this is cut short, resume it with --run {command_line(self._grid.name)}")
+                warn(f"If this is cut short, resume it with --run {quote_command(self._grid.name)}")
             show(label + _status(batch), *batch.tally.progress)
 
         try:

@@ -7,7 +7,7 @@ from typing import Any
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 
-from ..copyable import command_line
+from ..quoting import quote_command
 from .interrupts import INTERRUPTED, interrupts
 from .options import settings_from
 from .output import warn
@@ -20,7 +20,7 @@ def run(given: Mapping[str, Any]) -> None:
     from goldcall.runs import stored_run
     from goldcall.suites import open_suite
 
-    from ..bench.workbench import Workbench
+    from ..session.session import Session
 
     model, format = given["model"], given["format"] or "react"
     if given["api_base"] and not model:
@@ -29,9 +29,9 @@ def run(given: Mapping[str, Any]) -> None:
     settings = settings_from({**given, "model": model or "local", "format": format, "mode": mode})
     if given["open"]:  # it brings its own suite, and --data is for that
         settings = Settings(mode="free")
-    bench = Workbench(settings, open_suite(settings))
-    bench.data = given["data"]
-    bench.suite.prepare()
+    session = Session(settings, open_suite(settings))
+    session.data = given["data"]
+    session.suite.prepare()
     opening = []
     if given["open"]:
         stored_run(given["open"])  # a wrong name is a usage error, not a message in an open shell
@@ -39,9 +39,9 @@ def run(given: Mapping[str, Any]) -> None:
     elif not model and usable_models():
         opening = ["/model"]
     if given["plain"]:
-        from ..line_shell import LineShell
+        from ..shell import LineShell
 
-        shell = LineShell(bench)
+        shell = LineShell(session)
         asyncio.run(shell.run(opening))
         _warn_of_damage()
         if shell.terminated:
@@ -55,7 +55,7 @@ def run(given: Mapping[str, Any]) -> None:
 
     if not opening and not model and not settings.apis and not run_names():
         opening = ["/run"]  # a newcomer sees it work without knowing a key; `local` costs nothing
-    app = GoldcallApp(bench, opening)
+    app = GoldcallApp(session, opening)
 
     async def run_app() -> None:  # a signal's own action would leave the terminal raw, and live calls standing
         with interrupts(lambda: app.exit(return_code=INTERRUPTED), lambda: "Stopped without tidying up."):
@@ -63,10 +63,10 @@ def run(given: Mapping[str, Any]) -> None:
 
     asyncio.run(run_app())
     _warn_of_damage()
-    if bench.last_words:
-        warn(bench.last_words)
-    if bench.session.name in run_names():
-        warn(f"To come back to this session: {command_line('goldcall', '--open', bench.session.name)}")
+    if session.rollback_report:
+        warn(session.rollback_report)
+    if session.writer.name in run_names():
+        warn(f"To come back to this session: {quote_command('goldcall', '--open', session.writer.name)}")
     if app.return_code:
         sys.exit(app.return_code)
 

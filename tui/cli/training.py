@@ -26,7 +26,7 @@ from goldcall.train.job import (
 )
 from goldcall.train.recipe import Recipe, TrainerOptions, build_recipe
 
-from ..copyable import command_line
+from ..quoting import quote_command
 from .interrupts import INTERRUPTED, handling_stops
 from .options import settings_from
 from .output import progress_bar, say, say_json, warn
@@ -119,4 +119,4 @@ def _report(training: TrainingRecord, outcome: TrainingOutcome, out: Path, as_js
     prompts = ["--format", job.format, "--examples", str(job.examples), "--mode", job.mode]
     prompts += ["--search", job.search] * (job.search != "bm25")
     say("Score it with the prompts that it learnt:")
-    say(f"  {command_line('goldcall', '--batch', '--model', f'local/{out}', *prompts)}")
+    say(f"  {quote_command('goldcall', '--batch', '--model', f'local/{out}', *prompts)}")

@@ -1,45 +1,49 @@
-"""What a command is."""
+"""A slash command, and helpers that read its argument."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from goldcall.dialogues import UserError
 
-from ..bench.front import Choice
-from ..bench.workbench import Workbench
-from ..fuzzy import matching
+from ..session.frontend import Choice, filter_choices
+from ..session.session import Session
 
 
 class Command(NamedTuple):
     name: str
-    run: Callable[[Workbench, str], Awaitable[None]]
+    run: Callable[[Session, str], Awaitable[None]]
+    """Takes the session, and the text after the command's name."""
     help: str
-    argument: str = ""
-    """How its argument is shown in help."""
+    usage: str = ""
+    """Its argument, as help shows it."""
     key: str = ""
     """Its key in the TUI."""
     in_footer: bool = False
-    choices: Callable[[Workbench], Sequence[Choice]] | None = None
+    choices: Callable[[Session], Sequence[Choice]] | None = None
     """What its argument completes to."""
 
 
-def words(*values: str) -> Callable[[Workbench], Sequence[Choice]]:
+def fixed_choices(*values: str) -> Callable[[Session], Sequence[Choice]]:
     return lambda _: [Choice(value) for value in values]
 
 
-async def chosen(bench: Workbench, title: str, choices: Sequence[Choice], argument: str) -> str | None:
-    """The choice that the argument names or alone matches; otherwise the user picks one."""
+async def resolve_choice(session: Session, title: str, choices: Sequence[Choice], argument: str) -> str | None:
+    """Return the choice that `argument` names, or the only one that it matches. Otherwise let the user pick."""
     if any(choice.value == argument for choice in choices):
         return argument
-    found = matching(argument, choices)
-    if not found:
+    matches = filter_choices(argument, choices)
+    if not matches:
         raise UserError(f"{title}: nothing matches {argument}." if argument else f"{title}: there are none yet.")
-    return found[0].value if argument and len(found) == 1 else await bench.front.pick(title, choices, argument)
+    if argument and len(matches) == 1:
+        return matches[0].value
+    return await session.frontend.pick(title, choices, argument)
 
 
-def number(argument: str, default: int | None = None) -> int:
-    if not argument and default is not None:
-        return default
-    if not (argument.isascii() and argument.isdigit() and len(argument) < 9 and int(argument)):
+def is_number(argument: str) -> bool:
+    return argument.isascii() and argument.isdigit() and len(argument) < 9
+
+
+def parse_positive(argument: str) -> int:
+    if not is_number(argument) or int(argument) == 0:
         raise UserError(f"That needs a whole number from 1{', not ' + argument if argument else ''}.")
     return int(argument)

@@ -1,1 +1,5 @@
-"""What the shells show, as Rich text. Outside text gets here only through `text.plain`, so none is markup."""
+"""What the TUI and the line shell show, as Rich renderables.
+
+Text from a model, a tool or a file must pass through `text.safe_text`, so that it is never read as markup or as
+terminal escapes.
+"""

@@ -1,7 +1,8 @@
-"""The pieces that every view is made of."""
+"""The small pieces of text that the views are built from."""
 
 import json
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 from typing import Any
 
 from rich.table import Table
@@ -10,59 +11,84 @@ from rich.text import Text
 from goldcall.agent import write_call
 from goldcall.dialogues import Call, ToolResult, Verdict, printable
 
-MARKS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
-_MOST = 100_000
-_SHORT_LINE = 40  # a line takes as long to draw as this many characters, however few it has
+_SYMBOLS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
+_LINE_COST = 40  # even an empty line takes as long to draw as this many characters
+_MIN_SIMILARITY = 0.6
 
 
-def plain(text: str, style: str = "", most: int = _MOST) -> Text:
-    """Outside text, safe to show. What would stall the screen is cut; the journal has it whole."""
-    shown = "\n".join(text[:most].split("\n")[: most // _SHORT_LINE + 1])
+def safe_text(text: str, style: str = "", limit: int = 100_000) -> Text:
+    """Make untrusted text safe to show, and cut what would stall the screen. The journal has all of it."""
+    shown = "\n".join(text[:limit].split("\n")[: limit // _LINE_COST + 1])
     safe = Text(printable(shown), style)
     return safe.append(f"… ({len(text) - len(shown):,} more characters)", "dim") if shown != text else safe
 
 
-def one_line(text: str, style: str = "", most: int = 300) -> Text:
-    line = plain(" ".join(text[:most].split()), style)
+def one_line(text: str, style: str = "", limit: int = 300) -> Text:
+    line = safe_text(" ".join(text[:limit].split()), style)
     line.no_wrap, line.overflow = True, "ellipsis"
     return line
 
 
-def lines(parts: Iterable[Text | str]) -> Text:
-    return Text("\n").join(part if isinstance(part, Text) else plain(part) for part in parts)
+def join_lines(parts: Iterable[Text | str]) -> Text:
+    return Text("\n").join(part if isinstance(part, Text) else safe_text(part) for part in parts)
 
 
 def heading(text: str) -> Text:
-    return plain(text, "bold")
+    return safe_text(text, "bold")
 
 
-def mark(status: str) -> Text:
-    return Text.assemble(MARKS[status])
+def divider(label: str) -> Text:
+    return safe_text(f"── {label}", "bold cyan")
 
 
-def verdict_name(verdict: Verdict) -> Text:
-    """A symbol and a word, so that colour is never the only sign."""
-    symbol, style = MARKS[verdict.status]
+def status_symbol(status: str) -> Text:
+    return Text.assemble(_SYMBOLS[status])
+
+
+def verdict_label(verdict: Verdict) -> Text:
+    """A symbol and a word, so that colour is never the only signal."""
+    symbol, style = _SYMBOLS[verdict.status]
     if verdict.status == "unscored" and verdict.rouge_l is not None:
         return Text(f"≈ ROUGE-L {verdict.rouge_l:.2f}", "cyan")
-    return plain(f"{symbol} {(verdict.error_class or verdict.status).replace('_', ' ')}", style)
+    return safe_text(f"{symbol} {(verdict.error_class or verdict.status).replace('_', ' ')}", style)
 
 
-def as_json(value: Any) -> str:
+def highlight_differences(first: str, second: str, colours: tuple[str, str] = ("green", "red")) -> tuple[Text, Text]:
+    left, right = safe_text(first), safe_text(second)
+    matcher = SequenceMatcher(None, left.plain, right.plain, autojunk=False)
+    if matcher.ratio() > _MIN_SIMILARITY:
+        spans = [opcode[1:] for opcode in matcher.get_opcodes() if opcode[0] != "equal"]
+    else:  # letters that unrelated values happen to share would only distract
+        spans = [(0, len(left), 0, len(right))]
+    for left_start, left_end, right_start, right_end in spans:
+        left.stylize(f"bold underline {colours[0]}", left_start, left_end)
+        right.stylize(f"bold underline {colours[1]}", right_start, right_end)
+    return left, right
+
+
+def equal_columns(*headings: str, show_header: bool = True) -> Table:
+    """An empty grid whose columns share the width equally and wrap their text."""
+    table = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, show_header=show_header)
+    for name in headings:
+        table.add_column(safe_text(name), ratio=1, overflow="fold")
+    return table
+
+
+def format_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def call_text(call: Call) -> str:
+def format_call(call: Call) -> str:
     return write_call(call).removeprefix("[").removesuffix("]")
 
 
-def result_text(result: ToolResult) -> str:
-    return result.shown or as_json(result.output if result.error is None else {"error": result.error})
+def format_result(result: ToolResult) -> str:
+    return result.shown or format_json(result.output if result.error is None else {"error": result.error})
 
 
-def columns(*headings: Text | str, show_header: bool = True) -> Table:
-    """Equal columns that wrap their text."""
-    table = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, show_header=show_header)
-    for each in headings:
-        table.add_column(each if isinstance(each, Text) else plain(each), ratio=1, overflow="fold")
-    return table
+def format_model(name: str) -> str:
+    return f"{name} (scripted)" if name == "gold" else name
+
+
+def format_count(count: int, singular: str, plural: str = "") -> str:
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"

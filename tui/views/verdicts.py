@@ -1,4 +1,4 @@
-"""Gold calls, a step's verdict and the running score."""
+"""The session's title line, the gold calls, and one step's verdict."""
 
 from collections.abc import Iterator
 
@@ -7,118 +7,116 @@ from rich.text import Text
 
 from goldcall.agent import finished
 from goldcall.dialogues import Attempt, Call, Episode, ToolCalls
-from goldcall.reports.display import suite_label
+from goldcall.reports.display import MODE_LABELS
 from goldcall.scoring.free_running import matched_gold_calls
 from goldcall.suites import as_live
 
-from ..bench import standing
-from ..bench.editing import PERSON
-from ..bench.workbench import Workbench
-from .differences import marked
-from .text import as_json, call_text, columns, heading, lines, mark, one_line, plain, verdict_name
-from .tree import plan_name
+from ..session.edits import HUMAN
+from ..session.session import Session
+from .text import (
+    equal_columns,
+    format_call,
+    format_json,
+    format_model,
+    heading,
+    highlight_differences,
+    one_line,
+    safe_text,
+    status_symbol,
+    verdict_label,
+)
+from .transcript import format_plan
+
+_MAX_ARGUMENTS_SHOWN = 30
+_VALUE_LIMIT = 400  # characters
 
 
-def score(bench: Workbench) -> Text:
-    episode, total = bench.episode, standing.overall(bench)
-    here = standing.of_episode(episode)
-    what = "calls right" if episode.mode == "teacher" else "gold calls"
-    rows = [Text.assemble((f"Score {here.right}/{here.of}", "bold"), f" {what}")]
-    if not episode.dialogue.has_gold:
-        rows = [heading("No gold, so no score")]
-    elif episode.edited:
-        rows = [Text.assemble((f"{here.right}/{here.of} edited, not scored", "bold yellow"))]
-    elif outcome := bench.suite.outcome(episode):
-        rows.append(mark(outcome.status) + plain(f" {outcome.reason}", most=200))
-    elif episode.mode == "free" and finished(episode):
-        differing = bench.suite.end_state_differences(episode)
-        state = f" end state differs: {', '.join(differing)}" if differing else " end state is gold's"
-        rows.append(mark("wrong" if differing else "right") + plain(state))
-    if total.of:
-        dialogues = f"{total.dialogues} dialogue{'s' * (total.dialogues != 1)}"
-        scope = "All" if bench.suite.overall else episode.dialogue.group
-        rows.append(plain(f"{scope} {total.right}/{total.of} = {total.right / total.of:.0%}, {dialogues}"))
-    if bench.suite.material:
-        rows.append(one_line(suite_label(bench.suite.name, bench.suite.material), "yellow"))
-    if "gold" in {bench.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
-        rows.append(Text("gold is a scripted model", "yellow"))
-    return lines(rows)
+def session_title(session: Session) -> Text:
+    """The dialogue and branch, and then the model, format and mode."""
+    episode, settings = session.episode, session.settings
+    place = [episode.dialogue.id, episode.dialogue.group]
+    if len(branches := session.sibling_branches) > 1:
+        place.append(f"branch {branches.index(session.branch) + 1}/{len(branches)}")
+    model = format_model(settings.model) + (" (constrained)" if settings.constrain else "")
+    mode = format_plan(episode.plan) if episode.plan else MODE_LABELS[episode.mode]
+    agent = f"{model} · {session.agent.format.name} · {mode}"
+    return Text.assemble(heading(" · ".join(filter(None, place))), "  ", safe_text(agent))
 
 
-def gold_calls(episode: Episode, current: int | None) -> list[Text]:
-    """A row for each gold call: made, missed, or still to come. `current` is pointed at."""
+def gold_call_rows(episode: Episode, current: int | None) -> list[Text]:
+    """A row for each gold call: made, missed, or still to come. An arrow points at `current`."""
     made = matched_gold_calls(episode)
     missed = {attempt.verdict.gold for attempt in episode.attempts if attempt.verdict.status == "wrong"}
     over = episode.mode == "free" and finished(episode)
     rows = []
     for index, call in enumerate(episode.dialogue.calls):
-        state = mark("right") if index in made else mark("wrong") if index in missed or over else Text("○", "dim")
-        row = Text.assemble(state, "▸" if index == current else " ", no_wrap=True, overflow="ellipsis")
-        rows.append(row.append(one_line(call_text(call), "bold" if index == current else "")))
+        if index in made:
+            symbol = status_symbol("right")
+        else:
+            symbol = status_symbol("wrong") if index in missed or over else Text("○", "dim")
+        row = Text.assemble(symbol, "▸" if index == current else " ", no_wrap=True, overflow="ellipsis")
+        rows.append(row.append(one_line(format_call(call), "bold" if index == current else "")))
     return rows
 
 
-def verdict(bench: Workbench, index: int) -> RenderableType:
-    """A step's verdict, why, how its arguments differ from gold's, and the likely cause."""
-    episode = bench.episode
-    attempt = episode.attempts[index]
-    parts: list[RenderableType] = [Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_name(attempt.verdict))]
-    if bench.show_gold:
-        parts.append(plain(attempt.verdict.reason, most=1000))
-        parts += _arguments(attempt, gold_of(bench, attempt))
-    parts += causes(bench, index)
-    parts += [plain(note, "yellow") for note in attempt.reply.notes]
+def step_heading(attempt: Attempt) -> Text:
+    return Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_label(attempt.verdict))
+
+
+def verdict_details(session: Session, index: int) -> RenderableType:
+    """A step's verdict and its reason, its arguments beside the gold call's, and the likely causes."""
+    attempt = session.episode.attempts[index]
+    parts: list[RenderableType] = [step_heading(attempt)]
+    if session.show_gold:
+        parts.append(safe_text(attempt.verdict.reason, limit=1000))
+        if gold := gold_call_for(session, attempt):
+            parts += _compare_arguments(attempt, gold)
+    parts += cause_rows(session, index)
+    parts += [safe_text(note, "yellow") for note in attempt.reply.notes]
     return Group(*parts)
 
 
-def causes(bench: Workbench, index: int) -> list[Text]:
-    found = bench.causes(index)
+def cause_rows(session: Session, index: int) -> list[Text]:
     return [
-        Text.assemble(("Likely cause: ", "bold yellow"), plain(f"{each.explanation} {each.advice}")) for each in found
+        Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.explanation} {cause.advice}"))
+        for cause in session.likely_causes(index)
     ]
 
 
-def gold_of(bench: Workbench, attempt: Attempt) -> Call | None:
-    dialogue = as_live(bench.episode, bench.suite.toolset(bench.episode.dialogue)).dialogue
+def gold_call_for(session: Session, attempt: Attempt) -> Call | None:
+    """The gold call that an attempt was scored against."""
+    dialogue = as_live(session.episode, session.suite.toolset(session.episode.dialogue)).dialogue
     calls, index = dialogue.calls, attempt.verdict.gold
     return calls[index] if index is not None and index < len(calls) else None
 
 
-def _arguments(attempt: Attempt, gold: Call | None) -> Iterator[RenderableType]:
-    if gold is None:
+def _scored_call(attempt: Attempt, gold: Call) -> Call | None:
+    """The attempt's call to gold's tool. Among parallel calls, the verdict's differences show which was scored."""
+    calls = attempt.turn.calls if isinstance(attempt.turn, ToolCalls) else ()
+    candidates = [call for call in calls if call.name == gold.name]
+    for call in candidates:
+        if all(call.arguments.get(found.argument) == found.given for found in attempt.verdict.differences):
+            return call
+    return candidates[0] if candidates else None
+
+
+def _compare_arguments(attempt: Attempt, gold: Call) -> Iterator[RenderableType]:
+    if (call := _scored_call(attempt, gold)) is None:
+        yield Text.assemble(("gold ", "bold"), safe_text(format_call(gold), limit=600))
         return
-    made = attempt.turn.calls if isinstance(attempt.turn, ToolCalls) else ()
-    alike = [each for each in made if each.name == gold.name]
-    faults = attempt.verdict.differences  # of parallel calls to one API, they tell which was judged
-    judged = (each for each in alike if all(each.arguments.get(fault.argument) == fault.given for fault in faults))
-    call = next(judged, alike[0] if alike else None)
-    if call is None:
-        yield Text.assemble(("gold ", "bold"), plain(call_text(gold), most=600))
-        return
-    differing = {each.argument for each in attempt.verdict.differences}
+    differing = {difference.argument for difference in attempt.verdict.differences}
     names = sorted({**gold.arguments, **call.arguments}, key=lambda name: name not in differing)
     if names:
-        yield columns("gold", PERSON if attempt.model == PERSON else "model")
-    for name in names[:30]:
-        written, given = (
-            as_json(side[name]) if name in side else "(none)" for side in (gold.arguments, call.arguments)
+        yield equal_columns("gold", HUMAN if attempt.model == HUMAN else "model")
+    for name in names[:_MAX_ARGUMENTS_SHOWN]:
+        expected, given = (
+            format_json(side[name]) if name in side else "(none)" for side in (gold.arguments, call.arguments)
         )
-        row = columns("", "", show_header=False)
+        row = equal_columns("", "", show_header=False)
         if name in differing and attempt.verdict.status == "wrong":
             yield one_line(f"≠ {name}", "red")
-            row.add_row(*marked(written[:400], given[:400]))
+            row.add_row(*highlight_differences(expected[:_VALUE_LIMIT], given[:_VALUE_LIMIT]))
         else:
-            yield one_line(f"{'=' if written == given else '≈'} {name}", "dim")
-            row.add_row(plain(written, "dim", 400), plain(given, "dim", 400))
+            yield one_line(f"{'=' if expected == given else '≈'} {name}", "dim")
+            row.add_row(safe_text(expected, "dim", _VALUE_LIMIT), safe_text(given, "dim", _VALUE_LIMIT))
         yield row
-
-
-def title(bench: Workbench) -> Text:
-    """The dialogue, and who answers it how."""
-    episode, settings = bench.episode, bench.settings
-    place = [episode.dialogue.id, episode.dialogue.group]
-    if len(branches := bench.branches) > 1:
-        place.append(f"branch {branches.index(bench.line) + 1}/{len(branches)}")
-    model = settings.model + " (scripted)" * (settings.model == "gold") + " (constrained)" * settings.constrain
-    who = " · ".join([model, bench.agent.format.name, plan_name(episode.plan) if episode.plan else episode.mode])
-    return Text.assemble(heading(" · ".join(filter(None, place))), "  ", plain(who))

@@ -1,0 +1,207 @@
+"""Commands that change the model, the format and the mode, and that edit, try and save a prompt template."""
+
+import asyncio
+import itertools
+import os
+import re
+from contextlib import suppress
+
+from goldcall.agent import BUILT_IN, Template, usable_models
+from goldcall.agents import FORMATS
+from goldcall.dialogues import UserError
+from goldcall.reports.display import MODE_LABELS
+from goldcall.settings import Settings
+from goldcall.store import list_runs, save_format, saved_formats
+
+from ..quoting import quote_command, redact_command
+from ..session.draft import TemplateDraft
+from ..session.frontend import Choice, Page
+from ..session.session import Session
+from ..session.trial import Retry, retry_last_steps, sample_steps
+from ..views.side_by_side import format_trial_counts, trial_page
+from ..views.text import format_model
+from .command import Command, fixed_choices, is_number, parse_positive
+
+_DEFAULT_TRIAL_SIZE = 10
+_FORMAT_DESCRIPTIONS = {
+    "react": "Thought, Action and Action Input lines",
+    "bracket": "[Name(key='value')], as in API-Bank",
+    "json": '{"name": ..., "arguments": ...}',
+    "native": "the provider's own tool calling",
+    "paper": "the benchmark's own prompts; teacher-forced only",
+}
+
+
+def model_choices(session: Session) -> list[Choice]:
+    models = dict.fromkeys(usable_models(), "your key allows it")
+    models["local"] = "a small real model on this CPU; one download of 724 MB"
+    models["gold"] = "scripted: writes the gold turns"
+    models.setdefault(session.settings.model, "used before")
+    with suppress(UserError):  # an unusable home folder only shortens the list
+        for run in reversed(list_runs()):
+            if run["settings"]["api_base"] == session.settings.api_base:
+                models.setdefault(run["settings"]["model"], "used before")
+    return [Choice(name, description) for name, description in models.items()]
+
+
+def format_choices(session: Session) -> list[Choice]:
+    names = list(BUILT_IN)
+    with suppress(UserError):
+        names.append(session.suite.paper_format().name)
+    names.sort(key=[*_FORMAT_DESCRIPTIONS, *FORMATS].index)
+    choices = [Choice(name, _FORMAT_DESCRIPTIONS.get(name, "")) for name in names]
+    with suppress(UserError):
+        choices += [Choice(name, "saved") for name in reversed(saved_formats())]
+    return choices
+
+
+def is_format(name: str) -> bool:
+    """Whether a word names a format or a template file, and not a model."""
+    if name in FORMATS or name in saved_formats():
+        return True
+    return not name.startswith("local/") and os.path.isfile(name)  # noqa: PTH113 (pathlib's raises on a long name)
+
+
+async def set_model(session: Session, argument: str) -> None:
+    title = "Models, or type any litellm name"
+    if name := argument or await session.frontend.pick(title, model_choices(session), allow_custom=True):
+        await session.configure(model=name)
+        session.frontend.show_message(f"The model is {format_model(name)}.")
+
+
+async def set_format(session: Session, argument: str) -> None:
+    title = "Formats, or type a template's path"
+    if name := argument or await session.frontend.pick(title, format_choices(session), allow_custom=True):
+        await session.configure(format=name)
+        session.frontend.show_message(f"The format is {name}. /retry asks for the selected step in it.")
+
+
+async def set_mode(session: Session, argument: str) -> None:
+    name = argument or ("free" if session.settings.mode == "teacher" else "teacher")
+    if name not in MODE_LABELS:
+        raise UserError("The modes are free and teacher.")
+    await session.configure(mode=name)
+    session.open_dialogue(session.suite_dialogue)
+    session.frontend.show_message(f"The mode is {MODE_LABELS[name]}.")
+
+
+async def set_examples(session: Session, argument: str) -> None:
+    if not is_number(argument):
+        count = session.settings.examples
+        raise UserError(f"Prompts now have {count} few-shot examples. Give a number to change that.")
+    await session.configure(examples=int(argument))
+    session.frontend.show_message(f"Few-shot examples in each prompt: {argument}.")
+
+
+async def toggle_constrain(session: Session, _: str) -> None:
+    await session.configure(constrain=not session.settings.constrain)
+    state = "now" if session.settings.constrain else "no longer"
+    session.frontend.show_message(f"The model is {state} constrained to the tools' schemas.")
+
+
+async def toggle_argument_editor(session: Session, _: str) -> None:
+    await session.configure(edit_arguments=not session.settings.edit_arguments)
+    state = "on. /retry asks for the step with it" if session.settings.edit_arguments else "off"
+    session.frontend.show_message(f"The argument editor is {state}.")
+
+
+async def edit_template(session: Session, _: str) -> None:
+    draft = TemplateDraft(session)
+    action = await session.frontend.edit_template(draft)
+    changed = draft.text != draft.original
+    if action is None:
+        if changed:
+            session.frontend.show_message("Your edit is kept, but not in use. /template goes back to it.")
+        return
+    draft.preview()  # raises if the template has an error
+    if changed:
+        name = _save_under_new_name(draft)
+        await session.configure(format=name)
+        hint = "/retry or /try shows its effect, and /keep NAME names it."
+        session.frontend.show_message(f"The format is now {name}. {hint}")
+    draft.discard()
+    if action == "try":
+        await run_trial(session, "")
+
+
+def _save_under_new_name(draft: TemplateDraft) -> str:
+    """Every version gets a name, so that an attempt's format says exactly which wording it was made with."""
+    saved, syntax = saved_formats(), Template(draft.text, draft.name).syntax
+    names = (f"{syntax}-{number}" for number in itertools.count(1))
+    name = next(name for name in names if saved.get(name, draft.text) == draft.text)
+    save_format(name, draft.text)
+    return name
+
+
+async def run_trial(session: Session, argument: str) -> None:
+    retries: list[Retry] = []
+    async with session.exclusive_job():
+        episodes = sample_steps(session, parse_positive(argument) if argument else _DEFAULT_TRIAL_SIZE)
+        try:
+            await retry_last_steps(session, episodes, retries)
+        except asyncio.CancelledError:
+            session.frontend.show_message(f"Stopped with {format_trial_counts(retries)}.")
+            raise
+        finally:
+            session.frontend.show_progress("")
+    session.frontend.show_pages([Page("Trial", lambda: trial_page(retries, session.show_gold))])
+    session.frontend.show_message(f"{format_trial_counts(retries)}. /keep NAME saves the format.")
+
+
+async def keep_format(session: Session, name: str) -> None:
+    source = session.agent.format.source
+    if not source:
+        raise UserError("This format has no template to save.")
+    if not re.fullmatch(r"\w[\w.-]*", name) or name in FORMATS:
+        raise UserError("Give a name of letters, digits and hyphens that no built-in format has, as in /keep terse.")
+    if saved_formats().get(name, source) != source:
+        raise UserError(f"Another template is saved as {name}, and stored runs may name it. Choose a new name.")
+    save_format(name, source)
+    await session.configure(format=name)
+    await copy_batch_command(session, "")
+
+
+async def copy_batch_command(session: Session, _: str) -> None:
+    line = batch_command_for(session.settings)
+    session.frontend.copy_text(line)
+    session.frontend.show_message(line)
+
+
+def batch_command_for(settings: Settings) -> str:
+    """Return the command line that runs these settings as a batch."""
+    words, defaults = ["goldcall", "--batch"], Settings().to_flat()
+    values = settings.to_flat()
+    for name, value in values.items():
+        if value == defaults[name] and name not in ("suite", "model", "format", "mode"):
+            continue
+        flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [flag] if item is True else [flag, str(item)]
+    return quote_command(*redact_command(words, values))
+
+
+SETTING_COMMANDS = (
+    Command("model", set_model, "Choose the model", usage="[NAME]", key="f3", in_footer=True, choices=model_choices),
+    Command("format", set_format, "Choose the prompt format", usage="[NAME|FILE]", key="f5", choices=format_choices),
+    Command(
+        "mode",
+        set_mode,
+        "Switch between free-running and teacher-forced",
+        usage="[MODE]",
+        choices=fixed_choices("free", "teacher"),
+    ),
+    Command("examples", set_examples, "Set the number of few-shot examples", usage="N"),
+    Command("constrain", toggle_constrain, "Turn a local model's constrained decoding on or off"),
+    Command("corrections", toggle_argument_editor, "Turn the argument editor on or off"),
+)
+TEMPLATE_COMMANDS = (
+    Command("template", edit_template, "Edit the format's template, with a live preview", key="f4", in_footer=True),
+    Command(
+        "try",
+        run_trial,
+        f"Ask again for N failed steps (default {_DEFAULT_TRIAL_SIZE}) and some that passed",
+        usage="[N]",
+    ),
+    Command("keep", keep_format, "Save the format under a name that --format takes", usage="NAME"),
+    Command("command", copy_batch_command, "Show and copy the --batch command for these settings"),
+)

@@ -1,0 +1,109 @@
+"""Commands that show a step, the tools, the score and the judge's replies."""
+
+import asyncio
+from functools import partial
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from goldcall.apis import Sandbox
+from goldcall.dialogues import SEARCH, AuxiliaryCall, Call, Reply, Request, UserError
+
+from ..session.frontend import Choice, Page
+from ..session.session import Session
+from ..views.running_score import judge_replies_text, score_text, usage_text
+from ..views.step_pages import step_pages, tool_text
+from ..views.text import heading, join_lines, safe_text
+from ..views.verdicts import gold_call_rows
+from .command import Command, resolve_choice
+
+
+async def show_step_page(summary_title: str, session: Session, _: str) -> None:
+    pages = step_pages(session)
+    session.frontend.show_pages(pages, [page.title for page in pages].index(summary_title))
+
+
+def tool_choices(session: Session) -> list[Choice]:
+    apis = session.suite.toolset(session.episode.dialogue).apis
+    return [Choice(name, api.tool.description) for name, api in sorted(apis.items())]
+
+
+async def show_tool(session: Session, argument: str) -> None:
+    if name := await resolve_choice(session, "Tools", tool_choices(session), argument):
+        tool = session.suite.toolset(session.episode.dialogue).apis[name].tool
+        session.frontend.show_pages([Page(name, lambda: tool_text(tool))])
+        session.frontend.prefill(f"/call {name}(")
+
+
+async def search_tools(session: Session, query: str) -> None:
+    toolset = session.suite.toolset(session.episode.dialogue)
+    if not query:
+        raise UserError("Give the words to search for.")
+    if SEARCH not in toolset.apis:
+        raise UserError("API Search is off.")
+    result = Sandbox(toolset).run(Call(SEARCH, {"keywords": query}))
+    if result.error:
+        raise UserError(result.error)
+    rows = [
+        Text.assemble((f"{hit.get('score', '+'):>6} ", "dim"), tool_text(toolset.apis[hit["name"]].tool), "\n")
+        for hit in result.output
+    ]
+    session.frontend.show_pages([Page("API Search", lambda: join_lines([heading(query), *rows]))])
+
+
+async def toggle_gold(session: Session, _: str) -> None:
+    session.show_gold = not session.show_gold
+    session.frontend.session_changed()
+    session.frontend.show_message(f"Gold is {'shown' if session.show_gold else 'hidden'}.")
+
+
+async def show_score(session: Session, _: str) -> None:
+    episode = session.episode
+    rows: list[RenderableType] = [score_text(session), usage_text(session.requested_attempts, session.auxiliary_calls)]
+    if session.show_gold and episode.dialogue.calls:
+        rows += [Text(), heading("Gold calls"), *gold_call_rows(episode, None)]
+    if session.browser and session.browser.header.kind == "batch":
+        rows += [Text(), await asyncio.to_thread(_stored_run_summary, session.browser.name)]
+    session.frontend.show_pages([Page("Score", lambda: Group(*rows))])
+
+
+def _stored_run_summary(name: str) -> RenderableType:
+    from goldcall.batch.stored import StoredRun
+    from goldcall.reports.display import summary_lines, summary_tables, summary_title
+
+    summary = StoredRun(name).summary()
+    parts: list[RenderableType] = [heading(f"{summary.run}: {summary_title(summary)}")]
+    for index, table in enumerate(summary_tables(summary)):
+        parts += [Text(), table.to_rich()] if index else [table.to_rich()]
+    return Group(*parts, *map(safe_text, (*summary_lines(summary), *summary.notes)))
+
+
+async def show_judge_replies(session: Session, _: str) -> None:
+    if not session.settings.judge or session.episode.findings is None:
+        raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
+    stored = await session.judge_calls()
+    used: list[AuxiliaryCall] = []
+
+    async def replay(role: str, request: Request, key: str = "") -> Reply:
+        for call in stored:
+            if (call.role, call.key, call.request) == (role, key, request):
+                used.append(call)
+                return call.reply
+        return Reply()
+
+    # Replaying the review picks out the calls that belong to this episode. No model is asked.
+    await session.suite.assess(session.episode, replay)
+    session.frontend.show_pages([Page("Judge", lambda: judge_replies_text(used))])
+
+
+INSPECTION_COMMANDS = (
+    Command("prompt", partial(show_step_page, "Request"), "Show the exact request", key="f2", in_footer=True),
+    Command("raw", partial(show_step_page, "Reply"), "Show the raw reply, and what the parser read from it"),
+    Command("apis", partial(show_step_page, "Tools"), "Show the available tools"),
+    Command("sandbox", partial(show_step_page, "Sandbox"), "Show what the step changed in the sandbox"),
+    Command("api", show_tool, "Look up any tool of the sandbox", usage="[NAME]", choices=tool_choices),
+    Command("search", search_tools, "Ask API Search", usage="WORDS"),
+    Command("gold", toggle_gold, "Hide or show the gold calls", key="ctrl+g"),
+    Command("score", show_score, "Show the running score, and the open run's"),
+    Command("judge", show_judge_replies, "Show the judge's reasons"),
+)

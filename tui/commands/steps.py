@@ -1,0 +1,212 @@
+"""Commands that take, undo and retry steps, and that move between branches and through a search tree."""
+
+import asyncio
+import shlex
+
+from msgspec.structs import replace
+from rich.console import Group
+
+from goldcall.agent import finished, grown, tries
+from goldcall.dialogues import UserError
+
+from ..session.branches import Branch
+from ..session.edits import rewind
+from ..session.frontend import Choice, Page
+from ..session.session import Session
+from ..views.side_by_side import branch_columns, format_author
+from ..views.text import heading, verdict_label
+from ..views.transcript import format_plan, tree_rows, tree_title
+from .command import Command, fixed_choices, parse_positive, resolve_choice
+from .configuration import format_choices, is_format, model_choices
+from .navigation import adjacent_dialogue
+
+STOPPED = "Stopped. The step that was under way is dropped."
+_MAX_COMPARED = 3
+
+
+async def take_step(session: Session, _: str) -> None:
+    async with session.exclusive_job():
+        await session.step()
+
+
+async def run_to_end(session: Session, _: str) -> None:
+    async with session.exclusive_job():
+        await session.step()
+        while not finished(session.episode):
+            await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
+            await session.step()
+
+
+async def run_until_wrong(session: Session, _: str) -> None:
+    async with session.exclusive_job():
+        while True:
+            await asyncio.sleep(0)
+            if not finished(session.episode):
+                if (await session.step()).verdict.status == "wrong":
+                    return
+            elif dialogue := adjacent_dialogue(session, 1):
+                session.open_dialogue(dialogue)
+            else:
+                session.frontend.show_message("That was the last dialogue, and no further step was wrong.")
+                return
+
+
+async def stop_job(session: Session, _: str) -> None:
+    if session.busy:
+        await session.stop()
+        session.frontend.show_message(STOPPED)
+    elif session.batch:
+        session.batch.stop()
+        session.frontend.show_message("Stopping the batch once the requests in flight are answered.")
+    else:
+        session.frontend.show_message("Nothing is running.")
+
+
+async def undo_step(session: Session, _: str) -> None:
+    await session.stop()
+    if not session.episode.attempts:
+        raise UserError("There is no step to undo.")
+    dropped = session.episode.attempts[-1]
+    session.commit(rewind(session.episode, -1), session.branch)
+    report = await session.live_calls.roll_back_to(session.episode) if session.live_calls else ""
+    session.frontend.show_message(f"Undid step {dropped.step + 1}. {report}".rstrip())
+
+
+async def retry_step(session: Session, argument: str) -> None:
+    async with session.exclusive_job():
+        index, episode = session.selected, session.episode
+        if changes := {"format" if is_format(word) else "model": word for word in _split_words(argument)}:
+            await session.configure(**changes)
+        old_branch, old_cursor = session.branch, session.cursor
+        session.switch_to(Branch(rewind(episode, index)))
+        try:
+            attempt = await session.step()
+        except BaseException:
+            if len(session.episode.attempts) == index:  # no reply came, so the new branch is of no use
+                session.branches.remove(session.branch)
+                session.switch_to(old_branch, old_cursor)
+            raise
+    was, now = verdict_label(episode.attempts[index].verdict).plain, verdict_label(attempt.verdict).plain
+    session.frontend.show_message(f"Step {attempt.step + 1} was {was}, and is now {now}. /branches compares the two.")
+
+
+def _split_words(argument: str) -> list[str]:
+    try:
+        return [word.strip("\"'") for word in shlex.split(argument, posix=False)]
+    except ValueError:
+        raise UserError("A quote is never closed.") from None
+
+
+async def select_step(session: Session, argument: str) -> None:
+    index = parse_positive(argument) - 1 - session.episode.start
+    if not 0 <= index < len(session.episode.attempts):
+        raise UserError(f"This branch has no step {argument}.")
+    session.switch_to(session.branch, index)
+
+
+async def fork_branch(session: Session, _: str) -> None:
+    await session.stop()
+    session.commit(rewind(session.episode, session.selected + 1))
+    number = len(session.sibling_branches)
+    session.frontend.show_message(f"Branch {number} continues after step {session.episode.next_step}.")
+
+
+async def restart_dialogue(session: Session, _: str) -> None:
+    await session.stop()
+    if (dialogue := session.suite.by_id.get(session.episode.dialogue.id)) is None:
+        raise UserError("/chat starts a new chat.")
+    session.switch_to(session.new_branch(dialogue))
+
+
+def _branch_choices(session: Session) -> list[Choice]:
+    choices = []
+    for number, branch in enumerate(session.sibling_branches, 1):
+        episode = branch.episode
+        details, status = [f"to step {episode.next_step}"], ""
+        if episode.edited:
+            details.append("edited")
+        if episode.attempts:
+            details.append(format_author(episode.attempts[-1]))
+            status = episode.attempts[-1].verdict.status
+        choices.append(Choice(str(number), ", ".join(details), status))
+    return choices
+
+
+async def switch_branch(session: Session, argument: str) -> None:
+    if number := await resolve_choice(session, "Branches", _branch_choices(session), argument):
+        await session.stop()
+        session.switch_to(session.sibling_branches[int(number) - 1])
+
+
+async def compare_branches(session: Session, _: str) -> None:
+    started = [branch for branch in session.sibling_branches if branch.episode.attempts]
+    if len(started) < 2:
+        raise UserError("There is nothing to compare yet. /retry makes a second branch.")
+    recent = [branch for branch in session.branches if branch in started][-_MAX_COMPARED:]
+    shown = [branch for branch in started if branch in recent]
+    session.frontend.show_pages([Page("Branches", lambda: branch_columns(session, shown))])
+
+
+async def set_strategy(session: Session, argument: str) -> None:
+    name, _, count = argument.partition(" ")
+    if name not in ("react", "dfs", "off") or (count and name == "off"):
+        raise UserError("Write /strategy react [ATTEMPTS], /strategy dfs [WIDTH] or /strategy off.")
+    await session.configure(
+        strategy=None if name == "off" else name,
+        tries=parse_positive(count.strip()) if count else None,
+        max_depth=session.settings.max_depth if name != "off" or session.suite.finish else None,
+        max_requests=session.settings.max_requests if name == "dfs" else None,
+    )
+    session.switch_to(session.new_branch(session.suite_dialogue))
+    plan = session.episode.plan
+    strategy = f"the strategy {format_plan(plan)}" if plan else "no search"
+    session.frontend.show_message(f"A new branch, with {strategy}.")
+
+
+async def show_tree(session: Session, argument: str) -> None:
+    """Show the search tree or, given the number of a try, branch off after that try."""
+    episode = session.episode
+    if not episode.plan:
+        raise UserError("This episode has no search tree. /strategy dfs starts one, and /branches compares retries.")
+    if not argument:
+        rows = tree_rows(episode, session.selected_attempt if episode.attempts else None)
+        session.frontend.show_pages([Page("Tree", lambda: Group(heading(tree_title(episode)), *rows))])
+        return
+    if (count := parse_positive(argument)) > len(tries(episode)):
+        raise UserError(f"This search has no try {count}.")
+    await session.stop()
+    session.commit(grown(replace(episode, attempts=(), dropped=(), findings=None), tries(episode)[:count]))
+    number = len(session.sibling_branches)
+    session.frontend.show_message(f"Branch {number} is the search as it was after try {count}. /branch goes back.")
+
+
+STEP_COMMANDS = (
+    Command("step", take_step, "Ask the model once", key="enter", in_footer=True),
+    Command("run", run_to_end, "Step to the end of the dialogue", key="ctrl+r", in_footer=True),
+    Command("until", run_until_wrong, "Run, through further dialogues too, until a step is wrong", key="f6"),
+    Command("stop", stop_job, "Stop the model in mid-stream, or else the batch", key="escape"),
+    Command("undo", undo_step, "Drop the last step", key="ctrl+z"),
+    Command(
+        "retry",
+        retry_step,
+        "Ask for the selected step again, as a new branch",
+        usage="[MODEL] [FORMAT]",
+        key="ctrl+t",
+        choices=lambda session: [*format_choices(session), *model_choices(session)],
+    ),
+    Command("select", select_step, "Select a step; in the TUI the arrow keys do", usage="N"),
+    Command("fork", fork_branch, "Continue after the selected step, as a new branch"),
+    Command("restart", restart_dialogue, "Start the dialogue again, as a new branch"),
+    Command("branch", switch_branch, "Go to another branch", usage="[N]", choices=_branch_choices),
+    Command("branches", compare_branches, "Show the latest branches side by side", key="ctrl+b"),
+)
+SEARCH_COMMANDS = (
+    Command(
+        "strategy",
+        set_strategy,
+        "Let the model give up and retry",
+        usage="NAME [N]",
+        choices=fixed_choices("react", "dfs", "off"),
+    ),
+    Command("tree", show_tree, "Show the search tree, or go to one of its tries", usage="[N]"),
+)

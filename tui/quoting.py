@@ -1,0 +1,38 @@
+"""Commands that are printed for the user to copy: quoted for their shell, with API keys removed."""
+
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_SAFE_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
+
+
+def quote_command(*words: str) -> str:
+    return " ".join(map(_quote_for_windows, words)) if sys.platform == "win32" else shlex.join(words)
+
+
+def _quote_for_windows(word: str) -> str:
+    """Double quotes are the only kind that cmd and PowerShell share. list2cmdline adds them only around a space."""
+    return word if _SAFE_ON_WINDOWS.fullmatch(word) else '"' + subprocess.list2cmdline([f" {word}"])[2:]
+
+
+def redact_command(words: list[str], options: Mapping[str, Any]) -> list[str]:
+    """Remove from a command's words the keys that `options` has in URLs and server commands."""
+    # The longest first, since one URL may begin with another.
+    for secret, redacted in sorted(_redactions(options), key=lambda pair: -len(pair[0])):
+        words = [word.replace(secret, redacted) for word in words]
+    return words
+
+
+def _redactions(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    from goldcall.agent import public_apis, public_url
+    from goldcall.apis import is_server
+
+    urls = [value for name, value in options.items() if name.endswith(("api_base", "_server"))]
+    for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):
+        yield url, public_url(url)
+    if (apis := options.get("apis")) and is_server(apis):
+        yield apis, public_apis(apis)

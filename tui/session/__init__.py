@@ -1,0 +1,1 @@
+"""The debugger's state, which the TUI and the line shell both show. Nothing here draws."""

@@ -1,0 +1,73 @@
+"""A session's branches, and the writer that stores them in its journal as they change."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from goldcall.agent import tries
+from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
+from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
+from goldcall.suites import Suite
+
+
+@dataclass(eq=False)
+class Branch:
+    """One version of a dialogue. A step or an undo replaces its episode; a retry or an edit starts another branch."""
+
+    episode: Episode
+    id: int | None = None
+    """Its number in the session's journal, once it is stored."""
+    created: int = field(default_factory=itertools.count().__next__)
+    """A counter that orders branches by age."""
+
+
+class SessionWriter:
+    """Writes a run of kind `session`. The journal is created with its first entry."""
+
+    def __init__(self, name: str, suite: Suite, open_journal: Callable[[str], Journal]) -> None:
+        self.name = name
+        self.checkpoints: dict[str, Checkpoint] = {}
+        self._suite = suite
+        self._open_journal = open_journal
+        self._journal: Journal | None = None
+        self._branch_ids = itertools.count()
+        # Branches share attempts, and each is stored once. The attempt is held so that its id() is not reused.
+        self._stored: dict[int, tuple[int, Attempt]] = {}
+
+    def write_branch(self, branch: Branch) -> None:
+        """Append the branch's new attempts, and then an entry that lists all of its attempts by position."""
+        journal, episode = self._opened(), branch.episode
+        for attempt in tries(episode):
+            if id(attempt) not in self._stored:
+                journal.append(StepEntry(attempt, episode.mode))
+                self._stored[id(attempt)] = (len(self._stored), attempt)
+        if branch.id is None:
+            branch.id = next(self._branch_ids)
+        dialogue = episode.dialogue
+        entry = BranchEntry(
+            id=branch.id,
+            dialogue=dialogue.id,
+            mode=episode.mode,
+            start=episode.start,
+            attempts=tuple(self._stored[id(attempt)][0] for attempt in tries(episode)),
+            edited=episode.edited,
+            script=None if self._suite.by_id.get(dialogue.id) is dialogue else dialogue,
+            findings=episode.findings,
+            plan=episode.plan,
+        )
+        journal.append(entry)
+
+    def write_checkpoint(self, dialogue: str, checkpoint: Checkpoint) -> None:
+        self._opened().append(CheckpointEntry(dialogue, checkpoint))
+
+    def write_auxiliary_call(self, dialogue: str, call: AuxiliaryCall) -> None:
+        self._opened().append(AuxiliaryEntry(dialogue, call))
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()
+            self._journal = None
+
+    def _opened(self) -> Journal:
+        self._journal = self._journal or self._open_journal(self.name)
+        return self._journal

@@ -1,0 +1,147 @@
+"""Changes that the user makes to an episode. An edited episode is left out of all scores."""
+
+from msgspec.structs import replace
+
+from goldcall.agent import (
+    READERS,
+    Outside,
+    backtracked,
+    exchanges,
+    finished,
+    history,
+    play,
+    positions,
+    run_outside,
+    tries,
+)
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    Dialogue,
+    Episode,
+    LiteralError,
+    ParseError,
+    Reply,
+    Request,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserError,
+    UserTurn,
+    read_literal,
+)
+from goldcall.suites import CHAT, Suite, chat_offer
+
+HUMAN = "you"
+"""The model name of an attempt that the user typed."""
+
+
+def rewind(episode: Episode, count: int) -> Episode:
+    """Return the episode as it was after `count` attempts. A negative count drops that many from the end."""
+    attempts = episode.attempts[:count]
+    return replace(episode, attempts=attempts, dropped=episode.dropped[: len(attempts) + 1], findings=None)
+
+
+def is_edited(episode: Episode, suite: Suite) -> bool:
+    """Look for edits, without trusting `episode.edited`: an undo or a fork may have removed them."""
+    call_turns = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, ToolCalls)]
+    return (
+        episode.dialogue is not suite.by_id.get(episode.dialogue.id)
+        or any(attempt.model == HUMAN for attempt in tries(episode))
+        or any(result.origin in ("edited", "declined") for turn in call_turns for result in turn.results)
+    )
+
+
+async def add_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:
+    """Return the episode with a call that the user typed as its next attempt."""
+    if finished(episode):
+        if episode.dialogue.id == CHAT:
+            raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
+        raise UserError("This dialogue is over. Select the step to replace, or /undo.")
+    if not text.startswith("["):
+        text = f"[{text}]" if "(" in text else f"[{text}()]"
+    reply, turn = Reply(text), READERS["bracket"](text)
+    if not isinstance(turn, ToolCalls):
+        why = f"{turn.reason} " if isinstance(turn, ParseError) else ""
+        raise UserError(f"{why}Write a call as Name(key='value').")
+    episode = backtracked(episode)
+    played, verdict = play(episode, await run_outside(episode, turn, suite, outside), reply, suite)
+    attempt = Attempt(episode.dialogue.id, episode.next_step, HUMAN, "bracket", Request([]), reply, played, verdict)
+    return replace(episode, attempts=(*episode.attempts, attempt), edited=True)
+
+
+def new_chat(episode: Episode, suite: Suite) -> Episode:
+    """Return an empty chat with the toolset and the system prompt of `episode`."""
+    source = episode.dialogue
+    dialogue = Dialogue(CHAT, (), chat_offer(suite.toolset(source)), source.toolset, system=source.system)
+    return Episode(dialogue, "free", limit=episode.limit, edited=True)
+
+
+def add_user_message(episode: Episode, text: str, suite: Suite) -> Episode:
+    """Return a chat in which the user says `text` next. It continues a free-running episode, and otherwise is new."""
+    if episode.mode == "teacher" or not episode.attempts:
+        episode = new_chat(episode, suite)
+    reached = positions(episode)
+    if episode.attempts and reached[-1] == reached[-2]:
+        raise UserError("The model has not replied yet. /run lets it finish, and /chat starts over.")
+    # Consecutive user turns would be sent as one exchange, so an empty reply separates them.
+    answered = exchanges(episode.dialogue)[: reached[-1]]
+    earlier = [turn for user_turns, _ in answered for turn in (*user_turns, AssistantMessage(""))]
+    tools = tuple(dict.fromkeys([*episode.dialogue.tools, *new_chat(episode, suite).dialogue.tools]))
+    dialogue = replace(episode.dialogue, id=CHAT, turns=(*earlier, UserTurn(text)), tools=tools, group="")
+    return replace(episode, dialogue=dialogue, edited=True)
+
+
+def last_user_turn(episode: Episode) -> int:
+    """Return the index in the dialogue of the last user turn that the episode has reached."""
+    count = sum(isinstance(turn, UserTurn) for turn in history(episode))
+    if not count:
+        raise UserError("The user has said nothing yet.")
+    return [index for index, turn in enumerate(episode.dialogue.turns) if isinstance(turn, UserTurn)][count - 1]
+
+
+def replace_user_turn(episode: Episode, index: int, text: str) -> Episode:
+    """Return the episode rewound to the user turn at `index`, which now says `text`."""
+    dialogue = episode.dialogue
+    if episode.mode == "teacher":
+        step = sum(turn_index < index for turn_index in dialogue.steps)
+        episode = replace(rewind(episode, max(0, step - episode.start)), start=min(step, episode.start))
+    else:
+        exchange = len(exchanges(replace(dialogue, turns=dialogue.turns[: index + 1]))) - 1
+        episode = rewind(episode, sum(position < exchange for position in positions(episode)))
+    return replace(episode, dialogue=_replace_turn(dialogue, index, UserTurn(text)), edited=True)
+
+
+def calls_in_history(episode: Episode, index: int) -> ToolCalls:
+    """Return what later steps see of attempt `index`: its own calls or, teacher-forced, the gold turn."""
+    attempt, dialogue = episode.attempts[index], episode.dialogue
+    turn = dialogue.turns[dialogue.steps[attempt.step]] if episode.mode == "teacher" else attempt.turn
+    if not isinstance(turn, ToolCalls):
+        raise UserError("That step has no result. Select a call first.")
+    return turn
+
+
+def replace_result(episode: Episode, index: int, call_index: int, text: str) -> Episode:
+    """Return the episode up to attempt `index`, with `text` as one call's result. The sandbox's state is unchanged."""
+    turn, attempt = calls_in_history(episode, index), episode.attempts[index]
+    results = (*turn.results[:call_index], _parse_result(text), *turn.results[call_index + 1 :])
+    turn = replace(turn, results=results)
+    if episode.mode == "teacher":
+        dialogue = _replace_turn(episode.dialogue, episode.dialogue.steps[attempt.step], turn)
+        return replace(rewind(episode, index + 1), dialogue=dialogue, edited=True)
+    before = rewind(episode, index)
+    return replace(before, attempts=(*before.attempts, replace(attempt, turn=turn)), edited=True)
+
+
+def _parse_result(text: str) -> ToolResult:
+    try:
+        value = read_literal(text)
+    except LiteralError:
+        value = text
+    if isinstance(value, dict) and value.keys() == {"error"}:
+        return ToolResult(error=str(value["error"]), origin="edited")
+    return ToolResult(value, origin="edited")
+
+
+def _replace_turn(dialogue: Dialogue, index: int, turn: Turn) -> Dialogue:
+    return replace(dialogue, turns=(*dialogue.turns[:index], turn, *dialogue.turns[index + 1 :]))

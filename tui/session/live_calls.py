@@ -1,0 +1,66 @@
+"""A session's live tool calls: each needs the user's consent, is logged first, and is rolled back with its step."""
+
+from collections.abc import Callable
+
+from goldcall.agent import Ledger, Place, Rollback, history, trail_of
+from goldcall.apis import Toolset
+from goldcall.dialogues import Call, Episode, ToolResult, UserError
+from goldcall.live import LedgerFile
+
+from ..views.text import format_call
+from .frontend import Frontend
+
+DECLINED = ToolResult(error="The user did not allow this call.", origin="declined")
+# All episodes share one scope, since a chat may continue a dialogue. A call's key includes the history before it.
+_SCOPE = "session"
+
+
+class LiveCalls:
+    def __init__(self, toolset: Toolset, run: str, frontend: Callable[[], Frontend], allowed: bool) -> None:
+        self._toolset, self._frontend = toolset, frontend
+        self.allowed = allowed
+        """Whether calls are made without asking."""
+        self.log = Ledger(toolset, LedgerFile(run).append, lambda done: frontend().show_message(_describe(done)))
+
+    async def call(self, call: Call, place: Place) -> ToolResult:
+        await self.log.settled()
+        if self.log.has(_SCOPE, place.key):
+            note = f"{call.name} was called here before, so that result is reused. /rollback starts over."
+            self._frontend().show_message(note)
+        elif not await self.ask_consent(call):
+            return DECLINED
+        return await self.log.call(_SCOPE, call, place)
+
+    async def ask_consent(self, call: Call) -> bool:
+        if self.allowed:
+            return True
+        api = self._toolset.apis[call.name]
+        if not api.writes:
+            warning = "It is declared to change nothing."
+        elif api.remote and api.remote.inverse:
+            warning = f"It can change real data. {api.remote.inverse.name} rolls it back on /undo or /quit."
+        else:
+            warning = "It can change real data, and cannot be rolled back."
+        answer = await self._frontend().ask_consent("Make this live call?", f"{format_call(call)}\n\n{warning}")
+        if answer is None:
+            raise UserError("No call was made. The model's answer is kept, and /step asks you again.")
+        self.allowed = answer == "all"
+        return answer != "no"
+
+    def was_rolled_back(self, episode: Episode) -> bool:
+        return self.log.is_undone(_SCOPE, trail_of(self._toolset, history(episode)))
+
+    async def roll_back_to(self, episode: Episode) -> str:
+        """Roll back every call that is not part of `episode`, and return a report."""
+        trail = trail_of(self._toolset, history(episode)) if episode.mode == "free" else []
+        return _describe(await self.log.roll_back(_SCOPE, trail, forget=True))
+
+    async def roll_back_all(self) -> str:
+        """Roll back every call. The report also lists what earlier rollbacks could not undo."""
+        rollback = await self.log.roll_back(forget=True)
+        return _describe(Rollback(rollback.undone, self.log.left))
+
+
+def _describe(rollback: Rollback) -> str:
+    sentences = [f"Rolled back {', '.join(rollback.undone)}."] if rollback.undone else []
+    return " ".join([*sentences, *(f"Not rolled back: {call}" for call in rollback.left)])

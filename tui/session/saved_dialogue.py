@@ -1,0 +1,145 @@
+"""/save: write an episode to a dialogue file, with the calls that were made as its gold calls."""
+
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldcall.agent import PLACEHOLDER, history
+from goldcall.apis import Api, Sandbox, Toolset
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Dialogue,
+    Episode,
+    FileError,
+    ToolCalls,
+    Turn,
+    UserError,
+    UserTurn,
+    dialogue_files,
+    read_text,
+    sanitize_text,
+    write_atomically,
+    write_dialogue,
+)
+from goldcall.scoring.alternatives import copy_accepted_alternatives
+from goldcall.settings import Settings
+from goldcall.suites import NAMES, Suite, definitions_beside
+from goldcall.suites._own_apis import CUSTOM_TOOLSET
+
+DEFAULT_FOLDER = "saved-dialogues"
+_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+
+
+def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path, Dialogue]:
+    """Write a new file: `destination`, or one in that folder. Failed calls and parse errors are left out."""
+    source = episode.dialogue
+    toolset = suite.toolset(source)
+    if toolset.live and not toolset.source:
+        raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
+    turns = copy_accepted_alternatives(_successful_turns(_actual_turns(episode), Sandbox(toolset)), source, toolset)
+    if not replace(source, turns=tuple(turns)).has_gold:
+        raise UserError("There is nothing to save as gold: no call has succeeded yet.")
+
+    from_chat_log = toolset.source and source.toolset != CUSTOM_TOOLSET  # only that log defines its tools
+    if from_chat_log and destination == DEFAULT_FOLDER:
+        destination = str(Path(DEFAULT_FOLDER, source.toolset))
+    path = _new_path(destination, source.id)
+    if from_chat_log:
+        toolset_name = CUSTOM_TOOLSET
+        _write_definitions(path, toolset)
+    elif suite.name in NAMES and suite.name != "starter":
+        toolset_name = f"{suite.name}/{source.toolset}"
+    else:
+        toolset_name = source.toolset
+
+    clock = None if toolset.hour is None else toolset.now  # its dates and results are right only at this time
+    dialogue = replace(source, id=path.stem, turns=tuple(turns), toolset=toolset_name, clock=clock)
+    authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
+    write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
+    return path, dialogue
+
+
+def default_destination(settings: Settings) -> str:
+    """With custom tools this is the suite's folder, so that the next batch includes the new dialogue."""
+    suite = Path(settings.suite)
+    is_custom = settings.suite not in NAMES and suite.is_dir() and (settings.apis or definitions_beside(suite))
+    return settings.suite if is_custom else DEFAULT_FOLDER
+
+
+def definitions_to_pass(settings: Settings, saved: Path) -> str | None:
+    """Return the suite's file of tool definitions, if the saved dialogue needs --apis to find it."""
+    file = None if settings.suite in NAMES else definitions_beside(Path(settings.suite))
+    return str(file) if file and file.parent.resolve() != saved.parent.resolve() else None
+
+
+def _new_path(destination: str, dialogue: str) -> Path:
+    if not destination.isprintable():
+        raise UserError("A file's name cannot hold a control character.")
+    path = Path(os.path.expanduser(destination))  # noqa: PTH111 (pathlib's raises on ~nobody)
+    if path.suffix.lower() in _SUFFIXES:
+        return path
+    stem = "".join(letter if letter.isalnum() else "-" for letter in dialogue[:60])
+    candidates = (path / f"{stem}-{number}.yaml" for number in itertools.count(1))
+    return next(candidate for candidate in candidates if not os.path.lexists(candidate))
+
+
+def _write_definitions(dialogue_path: Path, toolset: Toolset) -> None:
+    """Write apis.json beside a dialogue. It applies to the whole folder, so refuse one that uses other tools."""
+    folder = dialogue_path.parent
+    definitions = [_tool_definition(api) for name, api in toolset.apis.items() if name != SEARCH]
+    text = sanitize_text(json.dumps(definitions, ensure_ascii=False, indent=2)) + "\n"
+    file = folder / "apis.json"
+    try:
+        if (existing := definitions_beside(dialogue_path)) and read_text(existing) == text:
+            return
+        if existing or (folder.is_dir() and dialogue_files(folder)):
+            raise UserError(f"The chat log's tools need a folder of their own, which {folder} is not. Name a new one.")
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, text.encode())
+    except OSError as error:
+        raise FileError(file, str(error.strerror)) from None
+
+
+def _tool_definition(api: Api) -> dict[str, Any]:
+    tool = api.tool
+    properties = {
+        name: schema | {"x-match": api.matching[name]} if name in api.matching else schema
+        for name, schema in tool.parameters.get("properties", {}).items()
+    }
+    parameters = tool.parameters | {"properties": properties}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters, "x-writes": api.writes}
+
+
+def _actual_turns(episode: Episode) -> list[Turn]:
+    turns = list(history(episode))
+    if episode.mode == "teacher":  # the history holds gold turns, so the attempts replace them
+        for attempt in episode.attempts:
+            index = episode.dialogue.steps[attempt.step]
+            gold = turns[index]
+            if not (isinstance(gold, ToolCalls) and gold.results[0].origin == "edited"):
+                turns[index] = attempt.turn
+    return turns
+
+
+def _successful_turns(turns: list[Turn], sandbox: Sandbox) -> list[Turn]:
+    """Replay the calls in order, and keep, one per turn, those that succeed or have an edited result."""
+    kept: list[Turn] = []
+    for turn in turns:
+        if isinstance(turn, UserTurn | AssistantMessage):
+            kept.append(turn)
+        elif isinstance(turn, ToolCalls):
+            for number, (call, seen) in enumerate(zip(turn.calls, turn.results, strict=True)):
+                result = sandbox.run(call)
+                cannot_replay = sandbox.toolset.is_external(call.name) and seen != PLACEHOLDER
+                if cannot_replay or seen.origin == "edited":
+                    result = seen
+                if call.name in sandbox.toolset.apis and (seen.origin == "edited" or result.error is None):
+                    kept.append(ToolCalls((call,), (result,), "" if number else turn.thought))
+    while kept and isinstance(kept[-1], UserTurn):
+        kept.pop()
+    return kept

@@ -1,0 +1,331 @@
+"""A debugging session: the open episode and its branches, the agent that answers it, and the job under way."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import replace
+
+from goldcall.agent import Agent, Cause, Format, Outside, Place, Working, advance, diagnose, finished, observe
+from goldcall.agents import is_local, make_agent
+from goldcall.assistants import Assistants
+from goldcall.consulting import Consulting
+from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
+from goldcall.live import live_toolset
+from goldcall.options import Trait
+from goldcall.runs import new_name, open_run
+from goldcall.scoring.text import rouge_l
+from goldcall.settings import Settings, option_names
+from goldcall.store import Journal
+from goldcall.strategies import new_episode
+from goldcall.suites import CHAT, ROLLED_BACK, Suite
+
+from .branches import Branch, SessionWriter
+from .edits import is_edited, rewind
+from .frontend import Frontend
+from .live_calls import LiveCalls
+
+if TYPE_CHECKING:
+    from goldcall.batch.runner import Batch
+
+    from .browser import RunBrowser
+
+BUSY = "The model is still at work. Esc or /stop ends that."
+_MAX_DIAGNOSED = 30_000  # characters of a reply
+
+
+class Session:
+    frontend: Frontend
+    """Set by the frontend that shows this session."""
+
+    def __init__(self, settings: Settings, suite: Suite) -> None:
+        self.settings, self.suite = settings, suite
+        self.data: str | None = None
+        """The --data of the command line. It still applies after a stored run's settings are loaded."""
+        self.agent: Agent = make_agent(settings, suite)
+        self.assistants = Assistants(settings, self.agent.model)
+        self.writer = self._new_writer()
+        self.live_calls = self._new_live_calls()
+        self.rollback_report = ""
+        """What `close` rolled back, and what it could not."""
+
+        self.branch = self.new_branch(suite.dialogues[0])
+        self.branches = [self.branch]
+        """Every branch of every dialogue opened so far, the most recently used last."""
+        self.cursor: int | None = None
+        """The index of the selected attempt. None follows the latest."""
+        self.selected_block: tuple[Literal["user", "result"], int] | None = None
+        """What /edit acts on in the TUI: a user turn by its index, or a tool result by its call's index."""
+        self.show_gold = True
+        self.browser: RunBrowser | None = None
+        self.batch: Batch | None = None
+
+        self.requested_attempts: list[Attempt] = []
+        """Every attempt that the model made in this session, undone ones too."""
+        self.auxiliary_calls: list[AuxiliaryCall] = []
+        """Every request that this session sent to a judge or a simulator."""
+        self.loads_running = 0
+        self._model_loaded = False
+        self._job: asyncio.Task[Any] | None = None
+        self._formats: dict[str, Format] = {self.agent.format.name: self.agent.format}
+        self._causes: dict[int, tuple[Attempt, list[Cause]]] = {}
+
+    # The open episode
+
+    @property
+    def episode(self) -> Episode:
+        return self.branch.episode
+
+    @property
+    def suite_dialogue(self) -> Dialogue:
+        """The open dialogue as the suite has it, without edits. For a chat, the suite's first dialogue."""
+        return self.suite.by_id.get(self.episode.dialogue.id, self.suite.dialogues[0])
+
+    @property
+    def chatting(self) -> bool:
+        """Whether the open episode is a free chat. A suite of tools with no dialogues lists one empty chat."""
+        listed = self.suite.by_id.get(self.episode.dialogue.id)
+        return listed is None or (listed.id == CHAT and not listed.turns)
+
+    @property
+    def selected(self) -> int:
+        """The index of the attempt that commands act on."""
+        if not self.episode.attempts:
+            raise UserError("No step has been taken yet. /step asks the model.")
+        return len(self.episode.attempts) - 1 if self.cursor is None else self.cursor
+
+    @property
+    def selected_attempt(self) -> Attempt:
+        return self.episode.attempts[self.selected]
+
+    def episode_before_selected(self) -> Episode:
+        """The episode as it was just before the selected step, or as it is if no step has been taken."""
+        if self.episode.attempts:
+            return rewind(self.episode, self.selected)
+        if finished(self.episode):
+            raise UserError("This dialogue has no step to ask for.")
+        return self.episode
+
+    def is_by_current_agent(self, attempt: Attempt) -> bool:
+        return (attempt.model, attempt.format) == (self.agent.model.name, self.agent.format.name)
+
+    def likely_causes(self, index: int) -> list[Cause]:
+        """Diagnose a step. Every redraw needs this, so it is cached, and reads only the start of a huge reply."""
+        attempt = self.episode.attempts[index]
+        if id(attempt) not in self._causes:
+            shortened = replace(attempt, reply=replace(attempt.reply, text=attempt.reply.text[:_MAX_DIAGNOSED]))
+            observation = observe(rewind(self.episode, index), self.suite)
+            format = self._formats.get(attempt.format, self.agent.format)
+            self._causes[id(attempt)] = (attempt, diagnose(shortened, observation, format))
+        return self._causes[id(attempt)][1]
+
+    # Branches
+
+    @property
+    def branches_by_age(self) -> list[Branch]:
+        return sorted(self.branches, key=lambda branch: branch.created)
+
+    @property
+    def sibling_branches(self) -> list[Branch]:
+        """The branches of the open dialogue in the open episode's mode, oldest first."""
+        wanted = (self.episode.dialogue.id, self.episode.mode)
+        return [branch for branch in self.branches_by_age if _dialogue_and_mode(branch) == wanted]
+
+    def new_branch(self, dialogue: Dialogue) -> Branch:
+        return Branch(new_episode(dialogue, self.settings, self.suite))
+
+    def switch_to(self, branch: Branch, cursor: int | None = None) -> None:
+        self.branches = [*(other for other in self.branches if other is not branch), branch]
+        self.branch, self.cursor, self.selected_block = branch, cursor, None
+        self.frontend.session_changed()
+
+    def open_dialogue(self, dialogue: Dialogue) -> None:
+        """Switch to the dialogue's most recently used branch in this mode, or to its beginning."""
+        wanted = (dialogue.id, self.settings.mode)
+        earlier = (branch for branch in reversed(self.branches) if _dialogue_and_mode(branch) == wanted)
+        self.switch_to(next(earlier, None) or self.new_branch(dialogue))
+
+    def commit(self, episode: Episode, branch: Branch | None = None) -> None:
+        """Put `episode` on `branch`, or on a new branch; switch to it, and store it."""
+        branch = branch or Branch(episode)
+        branch.episode = replace(episode, edited=is_edited(episode, self.suite))
+        self.switch_to(branch)
+        self.writer.write_branch(branch)
+
+    # Taking steps
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    @asynccontextmanager
+    async def exclusive_job(self) -> AsyncIterator[None]:
+        """Make the current task the only one that may take steps. `stop` cancels it."""
+        if self._job:
+            raise UserError(BUSY)
+        self._job = asyncio.current_task()
+        self.frontend.session_changed()
+        try:
+            yield
+        finally:
+            self._job = None
+            self.frontend.session_changed()
+
+    async def stop(self) -> None:
+        if (job := self._job) and job is not asyncio.current_task():
+            job.cancel()
+            await asyncio.wait([job])
+
+    async def step(self) -> Attempt:
+        """Take one step on the open branch, and review the episode if that ends it. Call it in `exclusive_job`."""
+        branch = self.branch
+        if not self._needs_review(branch.episode):  # it does if the judge failed after the last step
+            if finished(branch.episode):
+                over = "This dialogue is over. /next opens the next one."
+                raise UserError("Type what to say next." if self.chatting else over)
+            after = await self.request_step(branch.episode)
+            try:
+                self.commit(after, branch)
+            finally:  # a reply that cannot be stored is still shown, and is stored with the next
+                self.frontend.step_added()
+        if self._needs_review(branch.episode):
+            await self._review(branch)
+        return branch.episode.attempts[-1]
+
+    async def request_step(self, episode: Episode, stream: bool = True) -> Episode:
+        """Return `episode` with the model's next attempt. No branch changes."""
+        await asyncio.to_thread(self.suite.prepare)  # a stored run's data may have gone
+        if not self._model_loaded:
+            await self.load_model()
+        if episode.mode == "free" and self.agent.format.name == "paper":
+            raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
+        emit = self.frontend.show_event if stream and self.frontend.streams else None
+        after = await advance(episode, self.agent, self.suite, emit, self.outside(episode.dialogue.id))
+        self.requested_attempts.append(after.attempts[-1])
+        return after
+
+    def outside(self, dialogue: str) -> Outside:
+        async def caller(call: Call, place: Place) -> ToolResult:
+            assert self.live_calls
+            if self.batch and self.batch.settings.mode == "free":
+                raise UserError("A batch is making live calls, and this one could change its results. /stop ends it.")
+            return await self.live_calls.call(call, place)
+
+        store = partial(self.writer.write_checkpoint, dialogue)
+        return Outside(self._consulting(dialogue), self.writer.checkpoints, store, caller=caller)
+
+    async def judge_calls(self) -> list[AuxiliaryCall]:
+        """The judge's calls in this session, and those that the open run has for the open branch."""
+        stored = await asyncio.to_thread(self.browser.auxiliary_calls, self.branch) if self.browser else []
+        return [call for call in (*stored, *self.auxiliary_calls) if call.model == self.settings.judge]
+
+    def _consulting(self, dialogue: str, stored: Iterable[AuxiliaryCall] = ()) -> Consulting:
+        def record(call: AuxiliaryCall) -> None:
+            self.auxiliary_calls.append(call)
+            self.writer.write_auxiliary_call(dialogue, call)
+
+        return Consulting(self.assistants.models.__getitem__, dialogue, stored, record)
+
+    def _needs_review(self, episode: Episode) -> bool:
+        if not episode.attempts or episode.findings is not None or episode.edited:
+            return False
+        return finished(episode) and self.suite.assesses(episode)
+
+    async def _review(self, branch: Branch) -> None:
+        episode = branch.episode
+        for call in self.suite.live_probes(episode):
+            if self.live_calls and not await self.live_calls.ask_consent(call):
+                raise UserError("The episode cannot be scored without that call. /step asks you again.")
+        ROLLED_BACK.set(bool(self.live_calls and self.live_calls.was_rolled_back(episode)))
+        self.frontend.show_event(Working("Scoring the episode"))
+        ask = self._consulting(episode.dialogue.id, await self.judge_calls())
+        self.commit(replace(episode, findings=await self.suite.assess(episode, ask)), branch)
+        self.frontend.episode_reviewed()
+
+    # Models and settings
+
+    async def load_model(self) -> None:
+        """Load the model and the ROUGE scorer, off the event loop."""
+        model = self.agent.model
+        self.loads_running += 1
+        try:
+            await model.load(self.frontend.show_event)
+            await asyncio.to_thread(rouge_l, "load", "load")  # texts with no word in common would load nothing
+        finally:
+            self.loads_running -= 1
+            self.frontend.session_changed()
+        self._model_loaded = model is self.agent.model
+
+    async def configure(self, **changes: Any) -> None:
+        """Change some settings. If the result is invalid, nothing changes."""
+        settings = self.settings.replace(**changes)
+        if "constrain" not in changes and not is_local(settings.model):
+            settings = settings.replace(constrain=False)
+        template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
+        await self._set_agent(settings, make_agent(settings, self.suite, template))
+        self.frontend.session_changed()
+
+    async def open_stored_run(self, name: str) -> "RunBrowser":
+        """Browse a run, and adopt its settings for further steps. Its suite may differ, so a new journal begins."""
+        from .browser import RunBrowser
+
+        browser = await asyncio.to_thread(RunBrowser, name, self.data)
+        await self._set_agent(browser.settings, make_agent(browser.settings, browser.suite, browser.header.template))
+        await self.roll_back_live_calls()
+        self.writer.close()
+        await self.suite.close()
+        self.suite = browser.suite
+        self.writer = self._new_writer()
+        self.live_calls = self._new_live_calls()
+        self.branches = []
+        self.open_dialogue(self.suite.dialogues[0])
+        self.browser = browser
+        if addresses := dict.fromkeys(filter(None, map(self.settings.to_flat().get, option_names(Trait.ADDRESS)))):
+            servers = ", ".join(addresses)
+            self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
+        return browser
+
+    async def roll_back_live_calls(self) -> None:
+        if self.live_calls and (report := await self.live_calls.roll_back_all()):
+            self.frontend.show_message(report)
+
+    async def close(self) -> None:
+        await self.stop()
+        if self.live_calls:
+            self.rollback_report = await self.live_calls.roll_back_all()
+        self.writer.close()
+        await self.suite.close()
+        await self.assistants.close()
+        await self.agent.model.close()
+
+    async def _set_agent(self, settings: Settings, agent: Agent) -> None:
+        await self.stop()
+        old = self.agent.model
+        # An unchanged model stays loaded. The gold model writes in one format, so it is always replaced.
+        if settings.model != "gold" and (settings.model, settings.api_base) == (old.name, self.settings.api_base):
+            agent = dataclasses.replace(agent, model=old)
+        self.settings, self.agent = settings, agent
+        self._formats[agent.format.name] = agent.format
+        await self.assistants.close()
+        self.assistants = Assistants(settings, agent.model)
+        if agent.model is not old:
+            self._model_loaded = False
+            await old.close()
+
+    def _new_live_calls(self) -> LiveCalls | None:
+        if (toolset := live_toolset(self.suite)) is None:
+            return None
+        return LiveCalls(toolset, self.writer.name, lambda: self.frontend, self.settings.allow_live)
+
+    def _new_writer(self) -> SessionWriter:
+        def open_journal(name: str) -> Journal:
+            return open_run(name, "session", self.settings, self.suite, self.agent.format)
+
+        return SessionWriter(new_name("session", self.suite.name), self.suite, open_journal)
+
+
+def _dialogue_and_mode(branch: Branch) -> tuple[str, str]:
+    return branch.episode.dialogue.id, branch.episode.mode

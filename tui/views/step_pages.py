@@ -1,0 +1,130 @@
+"""The pages about the selected step: its request, its raw reply, the available tools and the change to the sandbox."""
+
+import difflib
+from typing import Any
+
+from rich.text import Text
+
+from goldcall.agent import calls_in, estimate_tokens, observe, sandbox_before
+from goldcall.apis import describe
+from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
+from goldcall.reports.steps import raw_text
+
+from ..session.frontend import Page
+from ..session.session import Session
+from .running_score import usage_text
+from .text import divider, format_call, format_json, heading, join_lines, safe_text
+from .transcript import argument_edit_text
+from .verdicts import cause_rows
+
+_RAW_LIMIT = 30_000  # characters
+_PARSED_LIMIT = 3000  # lower, since it repeats the raw reply
+
+
+def step_pages(session: Session) -> list[Page]:
+    return [
+        Page("Request", lambda: _request_page(session)),
+        Page("Reply", lambda: _reply_page(session)),
+        Page("Tools", lambda: _tools_page(session)),
+        Page("Sandbox", lambda: _sandbox_page(session)),
+    ]
+
+
+def request_text(request: Request) -> Text:
+    rows: list[Text] = []
+    for message in request.messages:
+        rows.append(divider(message["role"]))
+        if content := message.get("content"):
+            rows.append(safe_text(content if isinstance(content, str) else format_json(content)))
+        extra_keys = [key for key in message if key not in ("role", "content")]
+        rows += [safe_text(f"{key}: {format_json(message[key])}") for key in extra_keys]
+    if request.tools:
+        rows += [divider("tools"), *(safe_text(format_json(tool)) for tool in request.tools)]
+    if request.settings:
+        rows += [divider("settings"), safe_text(format_json(request.settings))]
+    return join_lines(rows)
+
+
+def raw_reply_text(attempt: Attempt, limit: int = _RAW_LIMIT) -> Text:
+    reply = attempt.reply
+    parts = [reply.text] if reply.text else []
+    parts += [f"tool call {call.name} {call.arguments}" for call in reply.calls]
+    return safe_text("\n".join(parts), limit=limit) if parts else Text("(empty)", "dim")
+
+
+def tool_text(tool: Tool) -> Text:
+    rows = [Text.assemble(heading(tool.name), "  ", safe_text(tool.description))]
+    for name, field in describe(tool)["input_parameters"].items():
+        kind = f"{field['type']}, optional" if field.get("optional") else field["type"]
+        description = safe_text(field["description"])
+        rows.append(Text.assemble("  ", safe_text(name, "cyan"), safe_text(f" ({kind}) ", "dim"), description))
+    return join_lines(rows)
+
+
+def _request_page(session: Session) -> Text:
+    if not session.episode.attempts:
+        request = session.agent.request(observe(session.episode_before_selected(), session.suite))
+        title = f"The next request, about {estimate_tokens(request):,} tokens"
+        return join_lines([heading(title), request_text(request)])
+    attempt = session.selected_attempt
+    if not attempt.request.messages:
+        return Text("You typed this step, so there was no request.")
+    title = f"Step {attempt.step + 1}, as sent to {attempt.model} in the {attempt.format} format"
+    rows = [heading(title), request_text(attempt.request)]
+    if attempt.edit:
+        rows += [Text(), heading("The argument editor's request"), request_text(attempt.edit.request)]
+    return join_lines(rows)
+
+
+def _reply_page(session: Session) -> Text:
+    attempt = session.selected_attempt
+    reply = attempt.reply
+    rows = [heading("Reasoning"), safe_text(reply.reasoning, limit=_RAW_LIMIT), Text()] if reply.reasoning else []
+    title = "Raw reply, cut off by the token limit" if reply.cut_off else "Raw reply"
+    rows += [heading(title), raw_reply_text(attempt), Text(), heading("The parser read"), *_parsed_rows(attempt)]
+    if attempt.edit:
+        editor_reply = safe_text(raw_text(attempt.edit.reply), limit=_RAW_LIMIT)
+        rows += [Text(), heading("The argument editor's raw reply"), editor_reply, argument_edit_text(attempt)]
+    return join_lines([*rows, Text(), *cause_rows(session, session.selected), *reply.notes, usage_text([attempt])])
+
+
+def _parsed_rows(attempt: Attempt) -> list[Text]:
+    turn = attempt.turn
+    if isinstance(turn, ParseError):
+        return [safe_text(f"nothing: {turn.reason}", "red")]
+    parts = [f"a thought: {turn.thought}"] if turn.thought else []
+    if isinstance(turn, ToolCalls):
+        parts += [f"a call: {format_call(call)}" for call in turn.calls]
+    else:
+        parts.append(f"a reply: {turn.text}")
+    return [safe_text(part, limit=_PARSED_LIMIT) for part in parts]
+
+
+def _tools_page(session: Session) -> Text:
+    observation = observe(session.episode_before_selected(), session.suite)
+    rows = [divider("available"), *map(tool_text, observation.tools)]
+    if observation.found:
+        rows += [divider("found by search"), *map(tool_text, observation.found)]
+    return join_lines(rows)
+
+
+def _sandbox_page(session: Session) -> Text:
+    attempt = session.selected_attempt
+    before = sandbox_before(session.episode_before_selected(), session.suite)
+    after = before.fork()
+    for call in calls_in([attempt.turn]):
+        if not before.toolset.is_external(call.name):
+            after.run(call)
+    rows: list[Text] = []
+    for name in sorted(after.state.edited):
+        diff = difflib.unified_diff(_table_lines(before.state.read(name)), _table_lines(after.state.read(name)), n=0)
+        if changes := [line for line in list(diff)[2:] if not line.startswith("@@")]:
+            rows.append(heading(name))
+            rows += [safe_text(f"{line[0]} {line[1:]}", "green" if line[0] == "+" else "red") for line in changes]
+    return join_lines(rows or [f"Step {attempt.step + 1} changed nothing in the sandbox."])
+
+
+def _table_lines(table: Any) -> list[str]:
+    if isinstance(table, dict):
+        return [f"{key}: {format_json(row)}" for key, row in table.items()]
+    return [format_json(row) for row in (table if isinstance(table, list) else [table])]

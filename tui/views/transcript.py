@@ -1,0 +1,267 @@
+"""An episode as a list of transcript blocks, and a backtracking search as a tree."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from rich.text import Text
+
+from goldcall.agent import (
+    answers,
+    dropped_at,
+    exchanges,
+    exhausted,
+    finished,
+    gives_up,
+    hits,
+    positions,
+    split_reasoning,
+    target,
+    tries,
+)
+from goldcall.batch.summary import edit_outcome, edited_call
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Attempt,
+    Call,
+    Episode,
+    ParseError,
+    SearchPlan,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+)
+
+from .text import (
+    format_call,
+    format_count,
+    format_result,
+    highlight_differences,
+    join_lines,
+    one_line,
+    safe_text,
+    verdict_label,
+)
+
+_BLOCK_LIMIT = 3000  # characters
+_EDIT_LIMIT = 600
+_MAX_CALLS_SHOWN = 20
+_MAX_TREE_INDENT = 16
+_ORIGIN_LABELS = {
+    "cache": "cached",
+    "real": "real server",
+    "simulator": "simulated",
+    "miss": "not cached",
+    "down": "API down",
+    "lost": "live, outcome unknown",
+    "after rollback": "live, after a rollback",
+    "declined": "not allowed",
+}
+
+
+class Block(NamedTuple):
+    kind: Literal["user", "thought", "editor", "search", "call", "result", "reply", "unreadable", "gold", "note"]
+    body: Text
+    badge: Text | None = None
+    """The step's verdict, or where a result came from."""
+    attempt: int | None = None
+    """The index of the attempt that it belongs to."""
+    call: int = 0
+    """The index of its call in that attempt."""
+    turn: int | None = None
+    """For a user block, the turn's index in the dialogue."""
+
+
+def transcript_blocks(episode: Episode, show_gold: bool = True) -> list[Block]:
+    if episode.mode == "teacher":
+        return list(_teacher_forced_blocks(episode, show_gold))
+    return list(_free_running_blocks(episode))
+
+
+def common_prefix(first: list[Block], second: list[Block]) -> int:
+    """The number of blocks at the start of two transcripts that are the same."""
+    differing = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
+    return next(differing, min(len(first), len(second)))
+
+
+def backtrack_note(episode: Episode, index: int) -> Block | None:
+    """A note to put before attempt `index`, if the search dropped other tries at that step."""
+    if count := len(dropped_at(episode, index)):
+        dropped = format_count(count, "dropped try", "dropped tries")
+        return _note(f"Back at step {index + 1}, after {dropped}. /tree shows all.")
+    return None
+
+
+def argument_edit_text(attempt: Attempt) -> Text:
+    """What the argument editor did and, if it changed anything, the call before and after."""
+    rows = [safe_text(f"{edit_outcome(attempt)}.", "dim")]
+    if calls := edited_call(attempt):
+        old, new = (format_call(call)[:_EDIT_LIMIT] for call in calls)
+        before, after = highlight_differences(old, new, ("yellow", "cyan"))
+        rows += [Text.assemble(("before ", "bold"), before), Text.assemble(("after  ", "bold"), after)]
+    return join_lines(rows)
+
+
+def _free_running_blocks(episode: Episode) -> Iterator[Block]:
+    *attempt_exchanges, current = positions(episode)
+    turn_index = 0
+    for exchange, (user_turns, gold_turns) in enumerate(exchanges(episode.dialogue)[: current + 1]):
+        yield from (_user_block(turn, index) for index, turn in enumerate(user_turns, turn_index))
+        turn_index += len(user_turns) + len(gold_turns)
+        indices = [index for index, position in enumerate(attempt_exchanges) if position == exchange]
+        for index in indices:
+            if note := backtrack_note(episode, index):
+                yield note
+            yield from _attempt_blocks(episode.attempts[index], index)
+        last = episode.attempts[indices[-1]] if exchange < current else None
+        if last and not answers(last.turn) and not last.verdict.closes:
+            yield _note(f"No reply after {episode.limit} steps, so the user goes on.")
+    if exhausted(episode):
+        yield _note("The search has reached its limits with no answer.")
+
+
+def _teacher_forced_blocks(episode: Episode, show_gold: bool) -> Iterator[Block]:
+    """Gold turns appear where the model sees them: between the steps, and after each step that was not right."""
+    dialogue = episode.dialogue
+    attempt_of_turn = {dialogue.steps[attempt.step]: index for index, attempt in enumerate(episode.attempts)}
+    for turn_index, turn in enumerate(dialogue.turns[: None if finished(episode) else target(episode)]):
+        if isinstance(turn, UserTurn):
+            yield _user_block(turn, turn_index)
+        elif (index := attempt_of_turn.get(turn_index)) is None:
+            yield Block("gold", _gold_text(turn))
+        else:
+            attempt = episode.attempts[index]
+            yield from _attempt_blocks(attempt, index)
+            edited = isinstance(turn, ToolCalls) and turn.results[0].origin == "edited"
+            if edited or (show_gold and attempt.verdict.status != "right"):
+                yield Block("gold", _gold_text(turn), attempt=index)
+
+
+def _attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
+    turn = attempt.turn
+    badge = Text.assemble((f"step {attempt.step + 1} ", "dim"), verdict_label(attempt.verdict))
+    if isinstance(turn, ParseError):
+        rows = [_body(turn.text), _body(turn.reason, "red")] if turn.text.strip() else [safe_text(turn.reason)]
+        yield Block("unreadable", join_lines(rows), badge, index)
+        return
+    thoughts = (attempt.reply.reasoning or split_reasoning(attempt.reply.text)[0], turn.thought)
+    if thought := "\n".join(text.strip() for text in thoughts if text.strip()):
+        yield Block("thought", _body(thought, "italic"), attempt=index)
+    if isinstance(turn, AssistantMessage):
+        yield Block("reply", _body(turn.text), badge, index)
+        return
+    if attempt.edit:
+        yield Block("editor", argument_edit_text(attempt), attempt=index)
+    for number, (call, result) in enumerate(zip(turn.calls[:_MAX_CALLS_SHOWN], turn.results, strict=False)):
+        call_badge = badge if number == 0 else None
+        if call.name == SEARCH and hits(call, result) and result.origin != "edited":
+            yield Block("search", _search_text(call, result), call_badge, index, number)
+        else:
+            body = _body(format_result(result)) if result.error is None else _body(result.error, "red")
+            yield Block("call", _body(format_call(call)), call_badge, index, number)
+            yield Block("result", body, _origin_badge(result), index, number)
+    if len(turn.calls) > _MAX_CALLS_SHOWN:
+        yield _note(f"{len(turn.calls) - _MAX_CALLS_SHOWN:,} more calls are not shown.", index)
+
+
+def _body(text: str, style: str = "") -> Text:
+    return safe_text(text, style, _BLOCK_LIMIT)
+
+
+def _note(text: str, attempt: int | None = None) -> Block:
+    return Block("note", Text(text, "dim"), attempt=attempt)
+
+
+def _user_block(turn: UserTurn, index: int) -> Block:
+    return Block("user", _body(turn.text), turn=index)
+
+
+def _origin_badge(result: ToolResult) -> Text | None:
+    if result.origin in ("sandbox", "recorded"):
+        return None
+    colour = "cyan" if result.origin in ("cache", "real", "live") else "yellow"
+    return safe_text(_ORIGIN_LABELS.get(result.origin, result.origin), colour)
+
+
+def _search_text(call: Call, result: ToolResult) -> Text:
+    found: list[dict[str, Any]] = result.output if isinstance(result.output, list) else [result.output]
+    rows = [_body(str(call.arguments.get("keywords")))]
+    for rank, hit in enumerate(found, 1):
+        name = safe_text(hit["name"], "bold")
+        if "score" in hit:
+            rows.append(Text.assemble(f"{rank}. ", name, (f"  {hit['score']}", "dim")))
+        else:
+            rows.append(Text.assemble("+  ", name, ("  for the token", "dim")))
+    return join_lines(rows)
+
+
+def _gold_text(turn: Turn) -> Text:
+    if not isinstance(turn, ToolCalls):
+        return _body(turn.text, "dim")
+    call, result = turn.calls[0], turn.results[0]
+    outcome = ", ".join(hits(call, result)) or format_result(result)
+    note = " (edited)" if result.origin == "edited" else ""
+    return join_lines([_body(format_call(call), "dim"), safe_text(f"→ {outcome}{note}", "dim", 300)])
+
+
+# The search tree
+
+
+def format_plan(plan: SearchPlan) -> str:
+    return f"dfs width {plan.tries}" if plan.strategy == "dfs" else f"react@{plan.tries}"
+
+
+def tree_title(episode: Episode) -> str:
+    assert episode.plan
+    title = f"{format_plan(episode.plan)}: {format_count(len(tries(episode)), 'try', 'tries')}"
+    return f"{title}, no answer" if exhausted(episode) else title
+
+
+def tree_rows(episode: Episode, selected: Attempt | None = None) -> list[Text]:
+    """A numbered row for each try. Only a fork indents, so a long chain fits a narrow pane. Dropped tries are dim."""
+    attempts, kept = tries(episode), set(map(id, episode.attempts))
+    number_width = len(str(len(attempts)))
+    rows, indents = [], {0: ""}
+    for index, attempt in enumerate(attempts):
+        if _has_sibling(attempt, attempts[index + 1 :]):
+            connector, child_indent = "├ ", "│ "
+        elif _has_sibling(attempt, attempts[:index][::-1]):
+            connector, child_indent = "└ ", "  "
+        else:
+            connector = child_indent = ""
+        indent = indents.get(attempt.step, "")
+        indents[attempt.step + 1] = indent + child_indent
+        prefix = indent + connector
+        if len(prefix) > _MAX_TREE_INDENT:
+            prefix = f"…{prefix[1 - _MAX_TREE_INDENT :]}"
+        pointer, style = ("▸", "bold") if attempt is selected else (" ", "" if id(attempt) in kept else "dim")
+        row = Text(f"{index + 1:>{number_width}}{pointer}{prefix}", no_wrap=True, overflow="ellipsis")
+        rows.append(row.append(_try_symbol(attempt)).append(one_line(_describe_try(attempt), style)))
+    return rows
+
+
+def _has_sibling(attempt: Attempt, neighbours: list[Attempt]) -> bool:
+    """Whether `neighbours`, nearest first, has another try at the same step under the same parent."""
+    return next((other.step for other in neighbours if other.step <= attempt.step), None) == attempt.step
+
+
+def _try_symbol(attempt: Attempt) -> Text:
+    if attempt.verdict.status == "wrong":
+        return Text("✗ ", "red")
+    if gives_up(attempt.turn):
+        return Text("↩ ", "yellow")
+    return Text("■ ", "green") if answers(attempt.turn) else Text("• ")
+
+
+def _describe_try(attempt: Attempt) -> str:
+    turn = attempt.turn
+    if isinstance(turn, ParseError):
+        return f"not parsed: {turn.text}"
+    if gives_up(turn):
+        return "gave up"
+    if not isinstance(turn, ToolCalls):
+        return f"answer: {turn.text}"
+    if answers(turn):
+        return f"answer: {turn.calls[-1].arguments.get('final_answer', '')}"
+    return ", ".join(map(format_call, turn.calls))
