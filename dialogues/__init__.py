@@ -1,9 +1,10 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import csv_source, datasets, download, files, limits, load, multiapi, own_format, yaml_source
+from . import datasets, document, download, files, limits, load, multiapi
 from .api_bank import ApiBankData, original_ids, stem
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
 from .datasets import DATASETS, altered, fetch, missing
+from .document import parse_yaml
 from .download import Progress, is_http_url, no_progress
 from .episode import (
     STEP_LIMIT,
@@ -21,8 +22,8 @@ from .episode import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean, install_command, needs_extra, too_new
-from .expectations import CLOCK, Expected, Probe, Spelling, Value, read_clock, spellings
+from .errors import FileError, UserError, did_you_mean, install_command, missing_extra_message, newer_version_message
+from .expectations import Expectation, ExpectedValue, Probe, Spelling, spellings
 from .files import (
     atomic_path,
     decode_text,
@@ -35,13 +36,13 @@ from .files import (
     validate_json,
     write_atomically,
 )
-from .findings import Entry, Scan
 from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, MAX_STEPS, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
-from .load import dialogue_files, read_dialogues, scan
-from .own_format import SCHEMA
+from .load import dialogue_files, load_dialogues, read_dialogues
+from .load_result import LoadedDialogue, LoadResult
 from .readers.api_bank import API_BANK, sample_id
-from .text import parse_json, printable, sanitize_data, sanitize_text
+from .readers.native import CLOCK_FORMAT, SCHEMA, read_clock
+from .text import printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
     AssistantMessage,
@@ -58,11 +59,10 @@ from .types import (
     UserTurn,
 )
 from .writer import dialogue_row, write_dialogue
-from .yaml_source import parse_yaml
 
 __all__ = [
     "API_BANK",
-    "CLOCK",
+    "CLOCK_FORMAT",
     "CTOOLEVAL_STYLE",
     "DATASETS",
     "MAX_CALLS",
@@ -85,12 +85,14 @@ __all__ = [
     "Checkpoint",
     "Dialogue",
     "Difference",
-    "Entry",
     "Episode",
-    "Expected",
+    "Expectation",
+    "ExpectedValue",
     "FileError",
     "GoldMatch",
     "LiteralError",
+    "LoadResult",
+    "LoadedDialogue",
     "Match",
     "Mode",
     "NativeCall",
@@ -100,7 +102,6 @@ __all__ = [
     "Record",
     "Reply",
     "Request",
-    "Scan",
     "Scanner",
     "SearchPlan",
     "Spelling",
@@ -111,16 +112,15 @@ __all__ = [
     "Usage",
     "UserError",
     "UserTurn",
-    "Value",
     "Verdict",
     "altered",
     "atomic_path",
-    "csv_source",
     "datasets",
     "decode_text",
     "dialogue_files",
     "dialogue_row",
     "did_you_mean",
+    "document",
     "download",
     "fetch",
     "files",
@@ -128,13 +128,13 @@ __all__ = [
     "is_http_url",
     "limits",
     "load",
+    "load_dialogues",
     "missing",
+    "missing_extra_message",
     "multiapi",
-    "needs_extra",
+    "newer_version_message",
     "no_progress",
     "original_ids",
-    "own_format",
-    "parse_json",
     "parse_rows",
     "parse_yaml",
     "printable",
@@ -149,13 +149,10 @@ __all__ = [
     "sample_id",
     "sanitize_data",
     "sanitize_text",
-    "scan",
     "spellings",
     "stem",
     "too_deep",
-    "too_new",
     "validate_json",
     "write_atomically",
     "write_dialogue",
-    "yaml_source",
 ]

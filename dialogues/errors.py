@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix. Front ends print them as one message, with no traceback."""
+"""Errors that are the user's to fix, and the advice that their messages share."""
 
 import os
 import shlex
@@ -9,11 +9,11 @@ from pathlib import Path
 
 
 class UserError(Exception):
-    """Bad usage or input."""
+    """Bad usage or input. Front ends print it as one message, with no traceback."""
 
 
 class FileError(UserError):
-    """A file that cannot be used, with the place and the cause."""
+    """A file that cannot be used, with the cause and, if known, the line."""
 
     def __init__(self, path: Path | str, cause: str, line: int | None = None) -> None:
         super().__init__(f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
@@ -24,42 +24,45 @@ class FileError(UserError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence, with a leading space, that names the nearest known name; empty if none is near."""
-    by_folded = {each.casefold(): each for each in known}
+    """Return " Did you mean X?" for the closest known name, or "" if none is close."""
+    by_casefold = {candidate.casefold(): candidate for candidate in known}
     typed = name[:200].casefold()
-    near = get_close_matches(typed, by_folded, n=5)
-    near.sort(key=lambda each: sorted(each) != sorted(typed))  # difflib thinks swapped letters far apart
-    return f" Did you mean {by_folded[near[0]]}?" if near else ""
+    matches = get_close_matches(typed, by_casefold, n=5)
+    matches.sort(key=lambda match: sorted(match) != sorted(typed))  # difflib ranks swapped letters too low
+    return f" Did you mean {by_casefold[matches[0]]}?" if matches else ""
 
 
-def too_new(version: int | str, known: int) -> str:
-    """Why a stored file is refused, as the cause of a `FileError`."""
-    return f"a newer goldcall wrote this (version {version}, and this one reads up to {known}); upgrade goldcall"
+def newer_version_message(version: int | str, supported: int) -> str:
+    """The cause of a `FileError` for a file whose format version is newer than `supported`."""
+    return f"a newer goldcall wrote this (version {version}, and this one reads up to {supported}); upgrade goldcall"
 
 
-def needs_extra(what: str, extra: str) -> str:
-    """It names the extra's own requirements, and never `goldcall[extra]`, which pip would look for on PyPI."""
+def missing_extra_message(feature: str, extra: str) -> str:
+    """Say how to install the extra that `feature` needs.
+
+    The command names the extra's requirements, since pip would look for `goldcall[extra]` on PyPI.
+    """
     from importlib.metadata import PackageNotFoundError, requires
 
     try:
-        listed = [each.partition(";") for each in requires("goldcall") or ()]
+        declared = [requirement.partition(";") for requirement in requires("goldcall") or ()]
     except PackageNotFoundError:  # a checkout that runs without being installed
-        listed = []
-    wanted = [name.strip() for name, _, marker in listed if f"extra == '{extra}'" in marker.replace('"', "'")]
-    command = install_command(*wanted or [f"{Path(__file__).parents[1]}[{extra}]"])
-    return f"{what} needs the {extra} extra: run `{command}`."
+        declared = []
+    needed = [name.strip() for name, _, marker in declared if f"extra == '{extra}'" in marker.replace('"', "'")]
+    command = install_command(*needed or [f"{Path(__file__).parents[1]}[{extra}]"])
+    return f"{feature} needs the {extra} extra: run `{command}`."
 
 
 def install_command(*requirements: str) -> str:
-    """What installs them for the Python that is running, from any folder. An environment made by uv has no pip."""
+    """The shell command that installs `requirements` for the running Python. An environment made by uv has no pip."""
     from importlib.util import find_spec
 
     python = sys.executable
     words = [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
-    return " ".join(map(_quoted, [*words, *requirements]))
+    return " ".join(map(_shell_quote, [*words, *requirements]))
 
 
-def _quoted(word: str) -> str:
+def _shell_quote(word: str) -> str:
     if os.name != "nt":
         return shlex.quote(word)
     return f'"{word}"' if set(word) & set(" <>&,;()") else word

@@ -1,19 +1,22 @@
-"""Python and JSON literals as models write them. Nothing is evaluated, and the time is linear in the text."""
+"""A lenient parser of Python and JSON literals, as models and people write them.
 
-import json
+Nothing is evaluated, and the time taken is linear in the length of the text.
+"""
+
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from .limits import MAX_DEPTH
-from .text import sanitize_data
+from .text import parse_json, sanitize_data
 
 MAX_DIGITS = 300  # every integer that is read can still become a float
 
 # `\w` leaves out the combining marks without which Hindi, Thai or decomposed accents cannot be written.
 NAME_PATTERN = r"[\w.\-\u0300-\u167f\u1681-\u1fff\u200c\u200d\u3099\u309a\ua800-\uabff]++"
-"""The name of an API or of a keyword argument."""
+"""The name of a tool or of a keyword argument."""
 
 _QUOTED = (
     r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.|'(?=\w))*+'|‘[^‘’]*+’|“[^“”]*+”|「[^「」]*+」|＂[^＂]*+＂|＇[^＇]*+＇)"""
@@ -21,22 +24,22 @@ _QUOTED = (
 _KEY = rf"(?:{NAME_PATTERN}|{_QUOTED})"
 
 
-def _ending(pattern: str) -> re.Pattern[str]:
-    # Ending at a `+` between strings makes that expression an error, where it would otherwise pass for one string.
+def _string_ending(pattern: str) -> re.Pattern[str]:
+    # A `+` between strings also ends the first, so that the expression is an error instead of passing for one string.
     return re.compile(rf"""\s*+(?:{pattern}|\+\s*+['"]|\Z)""", re.DOTALL)
 
 
-# Models seldom escape an apostrophe, so one ends its string only before what could come next in that place.
-_AFTER_ALL = _ending(r"\Z")
-_AFTER_ITEM = _ending(r"[,，\]］】)）]")
-_AFTER_KEY = _ending(r"[:：=＝,，}｝]")
-_AFTER_ENTRY = _ending(rf"(?:[,，]\s*+)?(?:[}}｝]|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
-_AFTER_ARGUMENT = _ending(
+# Models seldom escape apostrophes, so one closes its string only if what follows could validly come next.
+_AFTER_ALL = _string_ending(r"\Z")
+_AFTER_ITEM = _string_ending(r"[,，\]］】)）]")
+_AFTER_KEY = _string_ending(r"[:：=＝,，}｝]")
+_AFTER_ENTRY = _string_ending(rf"(?:[,，]\s*+)?(?:[}}｝]|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
+_AFTER_ARGUMENT = _string_ending(
     rf"[,，]\s*+{_KEY}\s*+[=＝]|(?:[,，]\s*+)?[)）]\s*+(?:[\]］】]|\Z|[,，]\s*+(?:[\]］】]|{NAME_PATTERN}[(（]))",
 )
 
-# What a Chinese keyboard makes of each mark. Inside a string they stay as they are.
-_NARROWED = dict(zip("（）［］【】｛｝＝，：", "()[][]{}=,:", strict=True))
+# Full-width punctuation, as typed on a Chinese keyboard. Inside a string it is left alone.
+_FULL_WIDTH = dict(zip("（）［］【】｛｝＝，：", "()[][]{}=,:", strict=True))
 _SPACE = re.compile(r"\s*+")
 _NAME = re.compile(NAME_PATTERN)
 _OPENER = re.compile(r"""([rRuU]?)('''|\"\"\"|['"‘“「＂＇])""")
@@ -52,16 +55,16 @@ _ESCAPE = re.compile(
     re.DOTALL,
 )
 _ESCAPED = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\n": ""} | {
-    mark: mark for mark in "\\/'\"’”"
+    character: character for character in "\\/'\"’”"
 }
 
 
 class LiteralError(ValueError):
-    """The text is no literal. The message is a clause that tells its writer what to mend."""
+    """The text is not a valid literal. The message is a clause that tells its author, often a model, what to fix."""
 
 
 def read_literal(text: str) -> Any:
-    """The value that the whole of `text` spells. Tuples become lists, and keys become strings."""
+    """Parse the whole of `text` as one value. Tuples become lists, and keys become strings."""
     scanner = Scanner(text)
     value = scanner.value(_AFTER_ALL)
     if scanner.peek():
@@ -70,7 +73,7 @@ def read_literal(text: str) -> Any:
 
 
 class Scanner:
-    """Reads literals out of a longer text. `at` is just past what has been read."""
+    """Reads literals out of a longer text. `at` is the position just past what has been read."""
 
     def __init__(self, text: str, at: int = 0) -> None:
         self.text = text
@@ -78,16 +81,17 @@ class Scanner:
         self._depth = 0
 
     def peek(self) -> str:
-        """Skips white space, and gives the next character, a full-width mark as ASCII; empty at the end."""
+        """Skip white space and return the next character, with full-width punctuation as ASCII. Empty at the end."""
         self._match(_SPACE)
-        mark = self.text[self.at : self.at + 1]
-        return _NARROWED.get(mark, mark)
+        character = self.text[self.at : self.at + 1]
+        return _FULL_WIDTH.get(character, character)
 
-    def take(self, marks: str) -> bool:
-        """Moves past the next character if it is one of `marks`."""
-        mark = self.peek()
-        found = bool(mark) and mark in marks
-        self.at += found
+    def take(self, characters: str) -> bool:
+        """Consume the next character if it is one of `characters`."""
+        character = self.peek()
+        found = bool(character) and character in characters
+        if found:
+            self.at += 1
         return found
 
     def expected(self, what: str) -> LiteralError:
@@ -96,13 +100,13 @@ class Scanner:
         return LiteralError(f"expected {what} at {self.text[self.at : self.at + 20]!r}")
 
     def name(self) -> str:
-        """The bare name that comes next; empty if none does."""
+        """Read an unquoted name, or return an empty string if none comes next."""
         self.peek()
         found = self._match(_NAME)
         return found[0] if found else ""
 
     def items(self, closer: str) -> Iterator[None]:
-        """Yields where each item of a comma-separated run begins, for the caller to read it; then takes `closer`."""
+        """Yield at the start of each comma-separated item, for the caller to read it. Then consume `closer`."""
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise LiteralError(f"values are nested more than {MAX_DEPTH} deep")
@@ -114,59 +118,59 @@ class Scanner:
 
     def value(self, ending: re.Pattern[str] = _AFTER_ITEM) -> Any:
         if self.take("{"):
-            return self._object()
+            return self._read_object()
         if self.take("["):
             return [self.value() for _ in self.items("]")]
         if self.take("("):
-            return self._tuple()
+            return self._read_tuple()
         if opener := self._match(_OPENER):
-            return self._string(opener, ending)
+            return self._read_string(opener, ending)
         if number := self._match(_NUMBER):
-            return _number(number[0])
+            return _parse_number(number[0])
         if constant := self._match(_CONSTANT):
             return _CONSTANTS[constant[0].lower()]
         raise self.expected("a value (text in quotes, a number, true, false, null, a list or an object)")
 
     def keywords(self) -> dict[str, Any]:
-        """The `key=value` arguments that follow a call's opening parenthesis, and the closing one."""
+        """Read the `key=value` arguments that follow a call's opening parenthesis, and consume the closing one."""
         arguments: dict[str, Any] = {}
         for _ in self.items(")"):
             start = self.at
             opener = self._match(_OPENER)
-            key = self._string(opener, _AFTER_KEY) if opener else self.name()
+            key = self._read_string(opener, _AFTER_KEY) if opener else self.name()
             if self.at == start or not self.take("="):
                 self.at = start
                 raise self.expected("an argument written as name=value")
-            _put(arguments, key, self.value(_AFTER_ARGUMENT))
+            _add_unique(arguments, key, self.value(_AFTER_ARGUMENT))
         return arguments
 
-    def _object(self) -> dict[str, Any]:
+    def _read_object(self) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         for _ in self.items("}"):
             if opener := self._match(_OPENER):
-                key = self._string(opener, _AFTER_KEY)
+                key = self._read_string(opener, _AFTER_KEY)
             elif number := self._match(_NUMBER):
-                key = str(_number(number[0]))
+                key = str(_parse_number(number[0]))
             else:
                 raise self.expected("a key in quotes")
             if not self.take(":"):
                 raise self.expected("a colon")
-            _put(entries, key, self.value(_AFTER_ENTRY))
+            _add_unique(entries, key, self.value(_AFTER_ENTRY))
         return entries
 
-    def _tuple(self) -> Any:
+    def _read_tuple(self) -> Any:
         values, end = [], self.at
         for _ in self.items(")"):
             values.append(self.value())
             end = self.at
-        only_brackets = len(values) == 1 and self.text[end : self.at].strip() in (")", "）")
-        return values[0] if only_brackets else values
+        is_grouping = len(values) == 1 and self.text[end : self.at].strip() in (")", "）")
+        return values[0] if is_grouping else values
 
-    def _string(self, opener: re.Match[str], ending: re.Pattern[str]) -> str:
+    def _read_string(self, opener: re.Match[str], ending: re.Pattern[str]) -> str:
         prefix, quote = opener.groups()
-        doubtful = quote in ("'", "‘", "“", "「", "＇")
+        may_be_apostrophe = quote in ("'", "‘", "“", "「", "＇")
         for stop in _STOPS[quote].finditer(self.text, self.at):
-            if stop[0][0] != "\\" and (not doubtful or ending.match(self.text, stop.end())):
+            if stop[0][0] != "\\" and (not may_be_apostrophe or ending.match(self.text, stop.end())):
                 body, self.at = self.text[self.at : stop.start()], stop.end()
                 return body if prefix in ("r", "R") else _ESCAPE.sub(_unescape, body)
         self.at = len(self.text)
@@ -179,13 +183,13 @@ class Scanner:
         return found
 
 
-def _put(entries: dict[str, Any], key: str, value: Any) -> None:
+def _add_unique(entries: dict[str, Any], key: str, value: Any) -> None:
     if key in entries:
         raise LiteralError(f"{key[:40]!r} is given twice")
     entries[key] = value
 
 
-def _number(text: str) -> int | float:
+def _parse_number(text: str) -> int | float:
     digits = text.lstrip("+-").replace("_", "")
     if not digits.isdigit():
         if math.isfinite(number := float(text)):
@@ -209,47 +213,45 @@ def _unescape(escape: re.Match[str]) -> str:
 
 
 def read_arguments(given: Any) -> dict[str, Any]:
-    """An object, or text that spells one. Raises `LiteralError`."""
+    """Read a call's arguments from a mapping, or from text that holds one. Raises `LiteralError`."""
     if isinstance(given, str):
-        given = _mended(read_literal(given), given) if given.strip() else None
+        given = _sanitize_escapes(read_literal(given), given) if given.strip() else None
     if given is not None and not isinstance(given, dict):
         raise LiteralError("they must be an object of names and values")
     return given or {}
 
 
 def read_keywords(given: Any) -> dict[str, Any]:
-    """`read_arguments`, or text such as `city='Paris', days=2`."""
+    """Like `read_arguments`, but also accept text such as `city='Paris', days=2`."""
     if not isinstance(given, str) or not re.match(r"[\w.-]+\s*=", given):
         return dict(read_arguments(given))
     scanner = Scanner(f"{given})")
     keywords = scanner.keywords()
     if scanner.peek():
         raise scanner.expected("nothing after the arguments")
-    return dict(_mended(keywords, given))
+    return dict(_sanitize_escapes(keywords, given))
 
 
 def read_output(content: Any) -> Any:
-    """A result travels as text. Where that spells an object or a list, the tool returned one."""
+    """Read a logged tool result. Logs hold results as text, so text that is a JSON object or array is parsed."""
     if isinstance(content, str) and content.lstrip().startswith(("{", "[")):
-        try:
-            json.loads(content)
-            return _mended(read_literal(content), content)  # this one bounds the depth
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError):
+            parse_json(content)  # `read_literal` alone would accept text that is not JSON
+            return _sanitize_escapes(read_literal(content), content)  # it refuses NaN, huge numbers and repeated keys
     return content
 
 
 def read_names(given: Any) -> list[str]:
-    """A list, or names with commas or semicolons between them."""
+    """Read names from a list, or from text with commas or semicolons between them."""
     if isinstance(given, str) and given.startswith("["):
         try:
-            given = _mended(read_literal(given), given)
+            given = _sanitize_escapes(read_literal(given), given)
         except LiteralError:
             given = given.strip("[]")
     names = map(str, given) if isinstance(given, list) else re.split("[,;]", str(given))
     return [name.strip() for name in names if name.strip()]
 
 
-def _mended(value: Any, text: str) -> Any:
-    """An escape in the text may spell half of a surrogate pair."""
+def _sanitize_escapes(value: Any, text: str) -> Any:
+    """Sanitize a value parsed from `text`, where an escape may have produced a lone surrogate."""
     return sanitize_data(value) if "\\" in text else value

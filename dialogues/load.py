@@ -1,161 +1,176 @@
-"""Finding a suite's dialogue files, and telling their formats apart."""
+"""Loading dialogues from a file or a folder: detecting each file's format, and checking the set as a whole."""
 
 import dataclasses
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from .chat_logs import is_log, is_message, read_logs
-from .csv_source import csv_source, find_header
+from .document import Document, normalized_keys, parse_json_document, parse_yaml_document
 from .errors import FileError
 from .files import read_text, skip_space
-from .findings import Entry, Overrun, Scan
-from .json_source import json_source
 from .limits import MAX_DIALOGUE_BYTES, MAX_STEPS
-from .own_format import VERSION, read_own
+from .load_result import LoadedDialogue, LoadResult, TooManyProblems
 from .readers.api_bank import is_api_bank, read_api_bank
-from .source import Source, keys_of
-from .tables import is_table_row, read_table
+from .readers.chat_log import is_chat_log, is_message, read_chat_log
+from .readers.native import FORMAT_VERSION, read_native
+from .readers.table import find_csv_header, has_table_columns, parse_csv_document, read_table
 from .types import Dialogue
-from .yaml_source import yaml_source
 
-_YAML, _JSON, _CSV = (".yaml", ".yml"), (".json", ".jsonl", ".ndjson"), (".csv", ".tsv")
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_UNKNOWN = (
-    f"a dialogue file needs `version: {VERSION}` and a list of `dialogues`, or the `messages` of a chat log, "
+_YAML_SUFFIXES = (".yaml", ".yml")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_CSV_SUFFIXES = (".csv", ".tsv")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+_UNKNOWN_FORMAT = (
+    f"a dialogue file needs `version: {FORMAT_VERSION}` and a list of `dialogues`, or the `messages` of a chat log, "
     "or API-Bank's turns, or the columns request, api and arguments"
 )
 
 
-def dialogue_files(path: Path, apart: Iterable[Path | str] = ()) -> list[Path]:
-    """A file itself, or the dialogue files that lie directly in a folder, less those in `apart`."""
-    if not path.is_dir():
-        return [path]
-    return [each for each in _listed(path, apart) if each.suffix.lower() in (*_YAML, *_JSON, *_CSV) and each.is_file()]
+def read_dialogues(path: Path) -> list[Dialogue]:
+    """Return the dialogues of a file or a folder. Raises `FileError` with the line and cause of the first problem."""
+    return [entry.dialogue for entry in load_dialogues(path).entries_or_raise()]
 
 
-def _listed(folder: Path, apart: Iterable[Path | str]) -> list[Path]:
-    others = {Path(each).resolve() for each in apart}
+def load_dialogues(path: Path, exclude: Iterable[Path | str] = ()) -> LoadResult:
+    """Read a file or a folder, collecting every problem instead of stopping at the first."""
+    result = LoadResult()
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises if the name is too long)
     try:
-        paths = sorted(folder.iterdir(), key=lambda each: each.name)
+        listing = _list_folder(path, exclude) if is_folder else []
+        for file in filter(_is_dialogue_file, listing) if is_folder else [path]:
+            with result.collect_errors():
+                _load_file(file, result, in_folder=is_folder)
+        for file in listing:
+            if file.suffix.lower() in _WORKBOOK_SUFFIXES:
+                result.notes.append(FileError(file, "a workbook is not read; save it as CSV UTF-8"))
+    except FileError as error:
+        result.problems.append(error)
+    if not result.entries and not result.problems:
+        hint = " (folders inside it are not read)" if is_folder else ""
+        result.problems.append(FileError(path, f"no dialogues here{hint}; docs/dialogues.md describes the formats"))
+    _check_unique_ids(result)
+    _drop_overlong(result)
+    if any(entry.dialogue.no_calls for entry in result.entries):
+        result.entries = _prepare_for_no_call_turns(result.entries)
+    return result
+
+
+def dialogue_files(path: Path, exclude: Iterable[Path | str] = ()) -> list[Path]:
+    """List the dialogue files directly inside a folder, or just `path` if it is a file."""
+    return list(filter(_is_dialogue_file, _list_folder(path, exclude))) if path.is_dir() else [path]
+
+
+def _is_dialogue_file(path: Path) -> bool:
+    return path.suffix.lower() in (*_YAML_SUFFIXES, *_JSON_SUFFIXES, *_CSV_SUFFIXES) and path.is_file()
+
+
+def _list_folder(folder: Path, exclude: Iterable[Path | str]) -> list[Path]:
+    """List a folder by name, without hidden files, Excel's lock files, tool definitions and schemas."""
+    excluded = {Path(path).resolve() for path in exclude}
+    try:
+        paths = sorted(folder.iterdir(), key=lambda path: path.name)
     except OSError as error:
         raise FileError(folder, error.strerror or str(error)) from None
     return [
-        each
-        for each in paths
-        if not (name := each.name.lower()).startswith((".", "~$", "apis."))  # ~$ is Excel's lock
-        and not name.endswith(".schema.json")
-        and each.resolve() not in others
+        path
+        for path in paths
+        if not path.name.lower().startswith((".", "~$", "apis."))
+        and not path.name.lower().endswith(".schema.json")
+        and path.resolve() not in excluded
     ]
 
 
-def read_dialogues(path: Path) -> list[Dialogue]:
-    """The dialogues of a file in any format. Raises `FileError`, with the line and cause of the first problem."""
-    return [entry.dialogue for entry in scan(path).sound()]
-
-
-def scan(path: Path, apart: Iterable[Path | str] = ()) -> Scan:
-    """Read a file or a folder, going on past each problem."""
-    found, apart, is_folder = Scan(), list(apart), os.path.isdir(path)  # noqa: PTH112 (it takes a name of any length)
-    try:
-        for file in dialogue_files(path, apart) if is_folder else [path]:
-            with found.trying():
-                _read(file, found, among_others=is_folder)
-        for each in _listed(path, apart) if is_folder else ():
-            if each.suffix.lower() in _WORKBOOKS:
-                found.notes.append(FileError(each, "a workbook is not read; save it as CSV UTF-8"))
-    except FileError as error:
-        found.problems.append(error)
-    if not found.entries and not found.problems:
-        where = " (folders inside it are not read)" * is_folder
-        found.problems.append(FileError(path, f"no dialogues here{where}; docs/dialogues.md describes the formats"))
-    _check_ids(found)
-    _drop_overlong(found)
-    if any(entry.dialogue.no_calls for entry in found.entries):
-        found.entries = _with_a_real_choice(found.entries)
-    return found
-
-
-def _read(path: Path, found: Scan, among_others: bool) -> None:
-    before = len(found.problems)
-    source = _source(path, found)
-    rows = list(source.rows())
+def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
+    """Parse a file, and pass it to the reader that its keys call for."""
+    problems_before = len(result.problems)
+    document = _parse_file(path, result)
+    rows = list(document.rows())
     values = [value for _, value in rows]
-    if any({"turns", "dialogues"} & {*keys_of(value)} for value in values):
-        found.formats[path] = "goldcall's own format"
-        read_own(source, rows)
+    if any({"turns", "dialogues"}.intersection(normalized_keys(value)) for value in values):
+        result.formats[path] = "goldcall's own format"
+        read_native(document, rows)
     elif any(map(is_api_bank, values)):
-        found.formats[path] = "API-Bank's format"
-        read_api_bank(source, rows)
-    elif any(isinstance(value, dict) and is_table_row(value) for value in values):
-        found.formats[path] = "a table"
-        read_table(source, rows)
-    elif any(is_log(value) or is_message(value) for value in values):
-        found.formats[path] = "a chat log"
-        read_logs(source)
-    elif any("version" in keys_of(value) for value in values):
-        read_own(source, rows)
-    elif len(found.problems) == before and among_others and values in ([], [None]):
-        found.notes.append(FileError(path, "the file is empty"))  # as one of API-Bank's is
-    elif len(found.problems) == before:
-        keys = ", ".join(keys_of(values[0])[:8]) if values else ""
-        cause = _UNKNOWN + f"; this one has {keys}" * bool(keys) if rows else "the file holds no rows"
-        raise source.error(rows[0][0] if rows else (), cause)
+        result.formats[path] = "API-Bank's format"
+        read_api_bank(document, rows)
+    elif any(isinstance(value, dict) and has_table_columns(value) for value in values):
+        result.formats[path] = "a table"
+        read_table(document, rows)
+    elif any(is_chat_log(value) or is_message(value) for value in values):
+        result.formats[path] = "a chat log"
+        read_chat_log(document)
+    elif any("version" in normalized_keys(value) for value in values):
+        read_native(document, rows)  # it says what is missing
+    elif len(result.problems) > problems_before:
+        return  # the syntax errors already explain it
+    elif in_folder and values in ([], [None]):
+        result.notes.append(FileError(path, "the file is empty"))  # one of API-Bank's files is
+    elif not rows:
+        raise document.error((), "the file holds no rows")
+    else:
+        keys = ", ".join(normalized_keys(values[0])[:8])
+        raise document.error(rows[0][0], f"{_UNKNOWN_FORMAT}; this one has {keys}" if keys else _UNKNOWN_FORMAT)
 
 
-def _source(path: Path, found: Scan) -> Source:
-    """The suffix decides only where the text leaves it open."""
+def _parse_file(path: Path, result: LoadResult) -> Document:
+    """Parse a file as JSON, CSV or YAML. The suffix decides only where the text leaves it open."""
     suffix = path.suffix.lower()
-    if suffix in _WORKBOOKS:
+    if suffix in _WORKBOOK_SUFFIXES:
         raise FileError(path, "a workbook cannot be read; save it as CSV UTF-8")
     text = read_text(path, MAX_DIALOGUE_BYTES)
-    bracketed = text.startswith(("{", "["), skip_space(text, 0))
-    if suffix in _YAML:
-        return (json_source if bracketed and _is_json(text, path) else yaml_source)(text, path, found)
-    if not bracketed and (suffix in _CSV or find_header(text)):
-        return csv_source(text, path, found)
-    if suffix in _CSV and find_header(text):  # under a title in brackets
-        return csv_source(text, path, found)
-    return json_source(text, path, found) if bracketed or suffix in _JSON else yaml_source(text, path, found)
+    if text.startswith(("{", "["), skip_space(text, 0)):
+        if suffix in _YAML_SUFFIXES and not _is_valid_json(text, path):
+            return parse_yaml_document(text, path, result)
+        if suffix in _CSV_SUFFIXES and find_csv_header(text):  # the brackets are in a title above the header
+            return parse_csv_document(text, path, result)
+        return parse_json_document(text, path, result)
+    if suffix in _CSV_SUFFIXES or (suffix not in _YAML_SUFFIXES and find_csv_header(text)):
+        return parse_csv_document(text, path, result)
+    if suffix in _JSON_SUFFIXES:
+        return parse_json_document(text, path, result)
+    return parse_yaml_document(text, path, result)
 
 
-def _is_json(text: str, path: Path) -> bool:
+def _is_valid_json(text: str, path: Path) -> bool:
     try:
-        return not json_source(text, path, Scan()).found.problems
-    except Overrun:
+        return not parse_json_document(text, path, LoadResult()).result.problems
+    except TooManyProblems:
         return False
 
 
-def _check_ids(found: Scan) -> None:
-    first: dict[str, Entry] = {}
-    for entry in found.entries:
-        earlier = first.setdefault(entry.dialogue.id, entry)
-        if earlier is not entry:
-            where = f"{earlier.file.name}, " * (earlier.file != entry.file) + f"line {earlier.line(None)}"
-            cause = f"an earlier dialogue ({where}) already has the id {entry.dialogue.id}"
-            found.problems.append(FileError(entry.file, cause, entry.line(None)))
+def _check_unique_ids(result: LoadResult) -> None:
+    first_by_id: dict[str, LoadedDialogue] = {}
+    for entry in result.entries:
+        first = first_by_id.setdefault(entry.dialogue.id, entry)
+        if first is not entry:
+            file = "" if first.file == entry.file else f"{first.file.name}, "
+            cause = f"an earlier dialogue ({file}line {first.line(None)}) already has the id {entry.dialogue.id}"
+            result.problems.append(FileError(entry.file, cause, entry.line(None)))
 
 
-def _drop_overlong(found: Scan) -> None:
-    entries, found.entries = found.entries, []
+def _drop_overlong(result: LoadResult) -> None:
+    entries, result.entries = result.entries, []
     for entry in entries:
         if (turns := len(entry.dialogue.turns)) > MAX_STEPS:
-            found.problems.append(entry.error(f"it has {turns:,} turns, and the limit is {MAX_STEPS:,}; split it"))
+            result.problems.append(entry.error(f"it has {turns:,} turns, and the limit is {MAX_STEPS:,}; split it"))
         else:
-            found.entries.append(entry)
+            result.entries.append(entry)
 
 
-def _with_a_real_choice(entries: list[Entry]) -> list[Entry]:
-    """To make no call is only a test if there is something to call, and the prompt never says when a call is due."""
-    used: dict[str, set[str]] = {}
+def _prepare_for_no_call_turns(entries: list[LoadedDialogue]) -> list[LoadedDialogue]:
+    """Make "no call" turns a real test: no prompt may say when a call is due, and there must be tools to call.
+
+    A dialogue with no tools of its own gets all those that the other dialogues of its toolset have.
+    """
+    tools_by_toolset: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        used.setdefault(entry.dialogue.toolset, set()).update(entry.dialogue.tools)
-    settled = []
+        tools_by_toolset[entry.dialogue.toolset].update(entry.dialogue.tools)
+    prepared = []
     for entry in entries:
         dialogue = replace(entry.dialogue, cued=False)
-        if not entry.offers and not dialogue.tools:
-            dialogue = replace(dialogue, tools=tuple(sorted(used[dialogue.toolset])))
-        settled.append(dataclasses.replace(entry, dialogue=dialogue))
-    return settled
+        if not entry.lists_tools and not dialogue.tools:
+            dialogue = replace(dialogue, tools=tuple(sorted(tools_by_toolset[dialogue.toolset])))
+        prepared.append(dataclasses.replace(entry, dialogue=dialogue))
+    return prepared

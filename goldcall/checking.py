@@ -12,13 +12,13 @@ from goldcall.dialogues import (
     STEP_LIMIT,
     Call,
     Dialogue,
-    Entry,
     FileError,
+    LoadedDialogue,
     ToolCalls,
     ToolResult,
     UserError,
     UserTurn,
-    scan,
+    load_dialogues,
 )
 
 from .scoring.calls import accepted_values, short_repr
@@ -46,7 +46,7 @@ class Checked:
 
 def check(settings: Settings) -> Checked:
     path = Path(settings.suite)
-    found = scan(path, apis_file(settings))
+    found = load_dialogues(path, apis_file(settings))
     checked = Checked(found.formats, len(found.entries), list(found.problems), [*found.notes, *_left_below(path)])
     try:
         entries, toolsets = worlds_for(path, found.entries, settings) if found.entries else ([], {})
@@ -80,7 +80,7 @@ async def _awaited(work: Awaitable[None]) -> None:
 
 def _left_below(path: Path) -> Iterator[FileError]:
     for folder in sorted(path.glob("[!.]*/")):
-        if scan(folder).entries:
+        if load_dialogues(folder).entries:
             yield FileError(folder, "a folder inside a suite is not read, and this one holds dialogues")
 
 
@@ -92,7 +92,7 @@ def _in_order(errors: list[FileError]) -> list[FileError]:
     return sorted({str(each): each for each in errors}.values(), key=lambda each: (str(each.path), each.line or 0))
 
 
-def _examine(entry: Entry, dialogue: Dialogue, toolset: Toolset, checked: Checked) -> None:
+def _examine(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset, checked: Checked) -> None:
     checked.no_calls += len(dialogue.no_calls)
     checked.warnings += map(entry.error, _about_the_whole(dialogue) if entry.whole else ())
     sandbox = Sandbox(toolset)

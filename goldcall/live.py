@@ -15,7 +15,7 @@ import msgspec
 
 from goldcall.agent import PLACEHOLDER, Caller, Effect, Ledger, no_caller
 from goldcall.apis import Toolset
-from goldcall.dialogues import Call, FileError, Record, ToolResult, UserError, read_bytes, too_new
+from goldcall.dialogues import Call, FileError, Record, ToolResult, UserError, newer_version_message, read_bytes
 from goldcall.store import journal_path
 
 from .settings import Settings
@@ -50,7 +50,7 @@ class LedgerFile:
         *texts, last = data.split(b"\n")
         for number, text in enumerate([*texts, last], 1):
             if (found := _VERSION.match(text)) and int(found[1]) > VERSION:
-                raise FileError(self.path, too_new(int(found[1]), VERSION), number)
+                raise FileError(self.path, newer_version_message(int(found[1]), VERSION), number)
         lines = [self._decoded(number, text) for number, text in enumerate(texts, 1) if text.strip()]
         if last:
             try:

@@ -12,7 +12,7 @@ from filelock import FileLock
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
-from goldcall.dialogues import FileError, read_bytes, too_new, write_atomically
+from goldcall.dialogues import FileError, newer_version_message, read_bytes, write_atomically
 
 from .entries import Header
 from .home import home, run_names, runs_folder
@@ -70,7 +70,7 @@ class _AtomicStorage(Storage):
         try:
             tables = json.loads(read_bytes(self._path))
             if (version := tables.pop("format")["1"]["version"]) != VERSION:
-                raise FileError(self._path, too_new(version, VERSION))
+                raise FileError(self._path, newer_version_message(version, VERSION))
             checked: dict[str, dict[str, Any]] = msgspec.convert(tables, _Tables)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             # The runs come back from their journals; the rest is kept for whoever wants to salvage it.

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from goldcall.dialogues import FileError, too_new
+from goldcall.dialogues import FileError, newer_version_message
 
 from .entries import VERSION, AuxiliaryEntry, Entry, ErrorEntry, Header, ReviewEntry, ScoreEntry
 
@@ -77,7 +77,7 @@ def _check_format(path: Path, line: bytes) -> None:
     else:
         version = decode_line(path, 1, line, _Versioned).version
     if version > VERSION:
-        raise FileError(path, too_new(version, VERSION))
+        raise FileError(path, newer_version_message(version, VERSION))
 
 
 class _Versioned(msgspec.Struct):

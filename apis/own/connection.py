@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.util import find_spec
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
-from goldcall.dialogues import ToolResult, UserError, needs_extra
+from goldcall.dialogues import ToolResult, UserError, missing_extra_message
 
 from ..results import refusal, storable, success
 from .servers import Server
@@ -96,7 +96,7 @@ class Connection:
 
     def _connect(self) -> _Open:
         if not find_spec("mcp"):
-            raise UserError(needs_extra("An MCP server", "mcp"))
+            raise UserError(missing_extra_message("An MCP server", "mcp"))
         server = self.server.expanded()
         opened: Future[_Open] = Future()
         logging.getLogger("mcp").addHandler(logging.NullHandler())  # it logs tracebacks for what it also raises

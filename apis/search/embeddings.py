@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from threading import Lock
 from typing import Any
 
-from goldcall.dialogues import Tool, UserError, needs_extra, sanitize_text
+from goldcall.dialogues import Tool, UserError, missing_extra_message, sanitize_text
 
 from ..sandbox import Toolset
 from .searcher import Hit, searchable
@@ -83,7 +83,7 @@ def _encode(encoder: Any, texts: list[str]) -> Any:
 
 
 def _lacking() -> UserError:
-    return UserError(needs_extra("Search by embeddings", "embeddings"))
+    return UserError(missing_extra_message("Search by embeddings", "embeddings"))
 
 
 def _load(model: str) -> Any:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goldcall.dialogues import MAX_FILE_BYTES, FileError, read_bytes, read_json, too_new, write_atomically
+from goldcall.dialogues import MAX_FILE_BYTES, FileError, newer_version_message, read_bytes, read_json, write_atomically
 
 from .keys import Input
 from .pages import Page, Pages, parse_entries
@@ -99,7 +99,7 @@ def _is_marked(path: Path) -> bool:
         return False
     match read_json(path):
         case {"version": int(version)} if version > VERSION:
-            raise FileError(path.parent, too_new(version, VERSION))
+            raise FileError(path.parent, newer_version_message(version, VERSION))
         case {"version": int()}:
             return True
     raise FileError(path, "this gives no version; delete it to use the cache as it is")

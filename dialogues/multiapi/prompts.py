@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..document import normalize_id, normalize_key
 from ..errors import FileError, UserError, did_you_mean
 from ..files import read_rows
 from ..literals import LiteralError, Scanner, read_literal
-from ..source import as_name, folded
 from ..types import Call, Dialogue, ToolCalls, UserTurn
 from .catalogue import Function
 
@@ -64,7 +64,7 @@ def _fields(path: Path, rows: list[dict[str, Any]], found: list[str], mapped: di
     for role, field in mapped.items():
         if field and all(_at(row, field) is None for row in rows):
             raise FileError(path, f"no row has {field}, which --field names as the {role}. {listed}")
-    free = {folded(name) for name in found} - {folded(name) for name in mapped.values()}
+    free = {normalize_key(name) for name in found} - {normalize_key(name) for name in mapped.values()}
     fields = {role: next((name for name in usual if name in free), "") for role, usual in _USUAL.items()} | mapped
     if mapped.get("function") and "call" not in mapped:
         fields["call"] = ""
@@ -78,9 +78,9 @@ def _at(row: Any, field: str) -> Any:
     if not field or not isinstance(row, dict):
         return None
     head, _, rest = field.partition(".")
-    loose = {folded(key): value for key, value in row.items()} | row
-    whole = next((name for name in (field, folded(field)) if name in loose), None)
-    return loose[whole] if whole else _at(loose.get(head, loose.get(folded(head))), rest)
+    loose = {normalize_key(key): value for key, value in row.items()} | row
+    whole = next((name for name in (field, normalize_key(field)) if name in loose), None)
+    return loose[whole] if whole else _at(loose.get(head, loose.get(normalize_key(head))), rest)
 
 
 class _Reader:
@@ -98,7 +98,7 @@ class _Reader:
         acts = [ToolCalls((Call(self._known(name), arguments or {}),)) for name, arguments in written]
         expects = _expects([arguments for _, arguments in written], value["concepts"])
         group = self._functions[acts[0].calls[0].name].domain if len(acts) == 1 else ""
-        id_ = f"prompt-{number}" if value["id"] is None else str(as_name(value["id"]))
+        id_ = f"prompt-{number}" if value["id"] is None else str(normalize_id(value["id"]))
         for at, text in enumerate(texts, 1):
             yield Dialogue(id_ + f"-{at}" * (len(texts) > 1), (UserTurn(text), *acts), (), "", group, expects=expects)
 

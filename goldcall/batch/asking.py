@@ -18,7 +18,7 @@ from goldcall.agent import (
     Working,
     endpoint,
 )
-from goldcall.dialogues import Reply, Request, Usage, UserError, needs_extra
+from goldcall.dialogues import Reply, Request, Usage, UserError, missing_extra_message
 from goldcall.store import ReplyCache, cache_key
 
 from ..settings import RunOptions, Settings
@@ -29,7 +29,7 @@ from .tally import CACHED
 def conducted(model: Model, settings: Settings, run_options: RunOptions, pool: Pool) -> Model:
     """A provider's model under the batch's timeout, retries and brake, and on its cluster if it has one."""
     if run_options.scheduler and not find_spec("distributed"):
-        raise UserError(needs_extra("--scheduler", "dask"))
+        raise UserError(missing_extra_message("--scheduler", "dask"))
     if not isinstance(model, ProviderModel):
         return model
     if run_options.scheduler:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from goldcall.apis import Sandbox, Toolset, dated_call
-from goldcall.dialogues import API_BANK, SEARCH, Call, Dialogue, Entry, FileError, ToolCalls, did_you_mean
+from goldcall.dialogues import API_BANK, SEARCH, Call, Dialogue, FileError, LoadedDialogue, ToolCalls, did_you_mean
 
 _MOST_LISTED = 8
 _AFTER_ANOTHER = "another problem of this dialogue may be the cause"
 
 
-def prepared(entry: Entry, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, list[FileError]]:
+def prepared(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, list[FileError]]:
     """The dialogue with a result for each gold call, and its problems. No live API is called."""
     dialogue = entry.dialogue
     if dialogue.toolset not in toolsets:
@@ -22,7 +22,7 @@ def prepared(entry: Entry, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, l
         from .api_bank.mending import find_aliases, mended
 
         dialogue = mended(dialogue, find_aliases([dialogue], toolsets))
-    offered = [name for name in dialogue.tools if entry.offers and name not in called]
+    offered = [name for name in dialogue.tools if entry.lists_tools and name not in called]
     problems = [entry.error(_no_api(name, toolset)) for name in offered if name not in toolset.apis]
     turns = list(dialogue.turns)
     for index, turn in enumerate(turns):

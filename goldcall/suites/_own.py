@@ -7,7 +7,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goldcall.apis import Bm25, Toolset, new_toolset, with_search
-from goldcall.dialogues import STARTER, Dialogue, Entry, FileError, Scan, UserError, dialogue_files, read_json, scan
+from goldcall.dialogues import (
+    STARTER,
+    Dialogue,
+    FileError,
+    LoadedDialogue,
+    LoadResult,
+    UserError,
+    dialogue_files,
+    load_dialogues,
+    read_json,
+)
 
 from ..settings import Settings
 from ._gold import prepared
@@ -36,8 +46,8 @@ def load_files(
     own = settings.apis or definitions_beside(path)
     if own and not dialogue_files(path, apis_file(settings)):
         return load_apis_alone(settings, path)
-    found = scan(path, apis_file(settings))
-    entries, toolsets = worlds_for(path, found.sound(), settings, toolsets)
+    found = load_dialogues(path, apis_file(settings))
+    entries, toolsets = worlds_for(path, found.entries_or_raise(), settings, toolsets)
     dialogues = []
     for entry in entries:
         if _method(entry) != _method(entries[0]):
@@ -63,8 +73,8 @@ def load_apis_alone(settings: Settings, folder: Path | None = None) -> Suite:
 
 
 def worlds_for(
-    path: Path, entries: Sequence[Entry], settings: Settings, given: Mapping[str, Toolset] | None = None
-) -> tuple[list[Entry], dict[str, Toolset]]:
+    path: Path, entries: Sequence[LoadedDialogue], settings: Settings, given: Mapping[str, Toolset] | None = None
+) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """The entries, each placed in its world, and the worlds."""
     if toolset := named_world(path, settings):
         entries, toolsets = placed_in(toolset, entries, bool(settings.apis)), {CUSTOM_TOOLSET: toolset}
@@ -88,10 +98,10 @@ def worlds_for(
 def method_of(path: Path, settings: Settings) -> str:
     """The method that a user's files ask for, if any."""
     files = dialogue_files(path, apis_file(settings)) if path.exists() else []
-    return next((_method(entry) for file in files for entry in scan(file).entries), "")
+    return next((_method(entry) for file in files for entry in load_dialogues(file).entries), "")
 
 
-def _method(entry: Entry) -> str:
+def _method(entry: LoadedDialogue) -> str:
     try:
         if entry.dialogue.method:
             method_module(entry.dialogue.method)
@@ -100,7 +110,7 @@ def _method(entry: Entry) -> str:
     return entry.dialogue.method.removesuffix("-style")
 
 
-def _material(found: Scan) -> str:
+def _material(found: LoadResult) -> str:
     """Scores on what a model wrote must say so."""
     written = [entry.origin.startswith("model-written") for entry in found.entries]
     return "model-written" if all(written) else "partly model-written" if any(written) else ""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER
 from goldcall.apis import Bm25, Retriever, Toolset, described_toolset, is_server, load_apis, with_search, with_simulator
-from goldcall.dialogues import SEARCH, Dialogue, Entry, FileError, ToolCalls, UserTurn
+from goldcall.dialogues import SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
 from goldcall.store import home
 
 from ..settings import Settings
@@ -45,7 +45,9 @@ def apis_file(settings: Settings) -> list[Path]:
     return [Path(settings.apis).expanduser()] if settings.apis and not is_server(settings.apis) else []
 
 
-def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[Entry], dict[str, Toolset]]:
+def logged_worlds(
+    entries: Sequence[LoadedDialogue], settings: Settings
+) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """A world for each set of definitions that chat logs carry, since one name may be defined in several ways."""
     placed, toolsets = [], {}
     for entry in entries:
@@ -62,7 +64,7 @@ def logged_worlds(entries: Sequence[Entry], settings: Settings) -> tuple[list[En
     return placed, toolsets
 
 
-def placed_in(toolset: Toolset, entries: Sequence[Entry], named: bool) -> list[Entry]:
+def placed_in(toolset: Toolset, entries: Sequence[LoadedDialogue], named: bool) -> list[LoadedDialogue]:
     """A dialogue that lists no APIs is offered all, or it would have nothing but gold's to choose from.
 
     APIs that were `named` stand in place of API-Bank's too, which files in its format ask for.
@@ -71,7 +73,7 @@ def placed_in(toolset: Toolset, entries: Sequence[Entry], named: bool) -> list[E
     for entry in entries:
         dialogue = entry.dialogue
         if dialogue.toolset in (_UNNAMED, CUSTOM_TOOLSET) or (named and dialogue.toolset.startswith("api-bank/")):
-            tools = dialogue.tools if entry.offers else _offer(dialogue, toolset, retriever)
+            tools = dialogue.tools if entry.lists_tools else _offer(dialogue, toolset, retriever)
             entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
         placed.append(entry)
     return placed

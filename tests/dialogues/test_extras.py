@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import install_command, needs_extra
+from goldcall.dialogues import install_command, missing_extra_message
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_command_names_the_extras_own_requirements_and_no_other(monkeypatch):
-    assert "mcp<" in needs_extra("This", "mcp")
+    assert "mcp<" in missing_extra_message("This", "mcp")
     listed = ["a>=1", "b<2; extra == 'x'", 'c>1 ; extra == "x"', "d; extra == 'xy'"]
     monkeypatch.setattr(importlib.metadata, "requires", lambda _: listed)
-    assert needs_extra("This", "x") == f"This needs the x extra: run `{install_command('b<2', 'c>1')}`."
+    assert missing_extra_message("This", "x") == f"This needs the x extra: run `{install_command('b<2', 'c>1')}`."
 
 
 @pytest.mark.parametrize(("pip", "start"), [(True, "py -m pip install"), (None, "uv pip install --python py")])
@@ -29,4 +29,4 @@ def test_a_checkout_that_is_not_installed_is_named_by_its_path(monkeypatch):
         raise importlib.metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(importlib.metadata, "requires", absent)
-    assert f"{ROOT}[mcp]" in needs_extra("This", "mcp")
+    assert f"{ROOT}[mcp]" in missing_extra_message("This", "mcp")

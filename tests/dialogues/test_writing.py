@@ -45,7 +45,7 @@ def test_a_file_that_windows_holds_for_a_moment_is_waited_for(kept, monkeypatch)
             raise refusals.pop()
         return real(draft, path)
 
-    monkeypatch.setattr(files, "_PAUSES", (0, 0))
+    monkeypatch.setattr(files, "_RENAME_RETRY_DELAYS", (0, 0))
     monkeypatch.setattr(Path, "replace", replace)
     write_atomically(kept, b"new")
     assert kept.read_bytes() == b"new"

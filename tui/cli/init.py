@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from goldcall.dialogues import FileError, needs_extra
+from goldcall.dialogues import FileError, missing_extra_message
 
 from ..quoting import quote_command
 from .kinds import Command
@@ -49,7 +49,7 @@ def init(folder: Path, mcp: bool) -> None:
     there = "" if folder.resolve() == Path.cwd() else f"\n  cd {quote_command(str(folder))}"
     say(_NEXT.format(cd=there, live=" --allow-live" * mcp))
     if mcp and not find_spec("mcp"):
-        warn(needs_extra("The server", "mcp"))
+        warn(missing_extra_message("The server", "mcp"))
 
 
 def _example(name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from goldcall.dialogues import Spelling, Value, spellings
+from goldcall.dialogues import ExpectedValue, Spelling, spellings
 
 from ...scoring.text import nfkc
 
@@ -25,7 +25,7 @@ _HAN_DIGITS = frozenset("一二两三四五六七八九十")
 _CURRENCY = re.compile(r"(?<![a-z])(?:rmb|cny|usd|aqi)(?=[0-9])")
 
 
-def holds(answer: str, value: Value) -> bool:
+def holds(answer: str, value: ExpectedValue) -> bool:
     """A number must be a whole number of the answer, of the same value. Any other text must occur in it."""
     text = _normal(answer)
     return any(_holds(text, spelling) for spelling in spellings(value))

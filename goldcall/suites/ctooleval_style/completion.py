@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from goldcall.apis import Sandbox, Toolset
-from goldcall.dialogues import AssistantMessage, Episode, Expected, Probe, ToolCalls, Value, Verdict, spellings
+from goldcall.dialogues import (
+    AssistantMessage,
+    Episode,
+    Expectation,
+    ExpectedValue,
+    Probe,
+    ToolCalls,
+    Verdict,
+    spellings,
+)
 
 from ...scoring.calls import executed_calls
 from ...scoring.free_running import end_state_differences
@@ -85,7 +94,7 @@ def completion(episode: Episode, answer: str, findings: Mapping[str, Any], tools
             return _execution(episode, task, findings, toolset)
 
 
-def _accuracy(answer: str, values: Sequence[Value]) -> Completion:
+def _accuracy(answer: str, values: Sequence[ExpectedValue]) -> Completion:
     if not answer:
         return Completion(0, "There is no final answer.")
     lacking = [value for value in values if not holds(answer, value)]
@@ -104,7 +113,7 @@ def _graded(answer: str, findings: Mapping[str, Any]) -> Completion:
     return Completion((grade - WORST) / (BEST - WORST), f"The judge gave {grade} of {BEST}.")
 
 
-def _execution(episode: Episode, task: Expected, findings: Mapping[str, Any], toolset: Toolset) -> Completion:
+def _execution(episode: Episode, task: Expectation, findings: Mapping[str, Any], toolset: Toolset) -> Completion:
     """By what was done, whatever was said. Its sandbox is then dropped, and its live calls rolled back."""
     acts = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls))
     if any(result.origin in ("lost", "after rollback") for act in acts for result in act.results):

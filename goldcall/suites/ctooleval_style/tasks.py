@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldcall.apis import ApiError, Sandbox, Toolset, conform, dated_call
-from goldcall.dialogues import AssistantMessage, Call, Dialogue, Expected, Probe, UserError, UserTurn, did_you_mean
+from goldcall.dialogues import AssistantMessage, Call, Dialogue, Expectation, Probe, UserError, UserTurn, did_you_mean
 
 from .probes import Reading, is_live, recorded_in, take
 from .tool_matching import gold_calls
@@ -19,10 +19,10 @@ def as_task(dialogue: Dialogue, toolset: Toolset, suite: str) -> Dialogue:
     gold, place = gold_calls(dialogue), f"{suite}: {dialogue.id}"
     if "kind" in dialogue.expects:
         task = expected(dialogue)
-    elif stray := dialogue.expects.keys() & {*Expected.__struct_fields__}:
+    elif stray := dialogue.expects.keys() & {*Expectation.__struct_fields__}:
         raise UserError(f"{place}: expects has {min(stray)}, so it needs a kind.")
     elif gold:
-        task = Expected("operational" if any(toolset.apis[call.name].writes for call in gold) else "open-ended")
+        task = Expectation("operational" if any(toolset.apis[call.name].writes for call in gold) else "open-ended")
     else:
         return dialogue
     if task.kind == "operational" and not (gold or task.checks or task.end_state):
@@ -46,8 +46,8 @@ def is_task(dialogue: Dialogue) -> bool:
     return "kind" in dialogue.expects
 
 
-def expected(dialogue: Dialogue) -> Expected:
-    return msgspec.convert(dialogue.expects, Expected)
+def expected(dialogue: Dialogue) -> Expectation:
+    return msgspec.convert(dialogue.expects, Expectation)
 
 
 def query(dialogue: Dialogue) -> str:

@@ -22,17 +22,16 @@ from goldcall.dialogues import (
     ToolCalls,
     ToolResult,
     UserTurn,
-    csv_source,
     dialogue_files,
     dialogue_row,
-    multiapi,
-    own_format,
-    read_dialogues,
+    document,
     load,
-    scan,
+    load_dialogues,
+    multiapi,
+    read_dialogues,
     write_dialogue,
-    yaml_source,
 )
+from goldcall.dialogues.readers import native, table
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
 from support import shared
@@ -162,16 +161,18 @@ def test_a_logs_older_calls_errors_and_definitions():
     old = [OPENING, said("assistant", None, function_call=function("Rome")), said("function", "warm", name="weather")]
     failed = [OPENING, said("assistant", USES[1:]), said("user", [USED[1] | {"is_error": True}])]
     tools = [{"name": "weather"}, {"type": "function", "function": {"name": "book"}}]
-    first, second = scan(write("log.jsonl", lines({"messages": old, "functions": tools}, failed))).sound()
+    first, second = load_dialogues(
+        write("log.jsonl", lines({"messages": old, "functions": tools}, failed))
+    ).entries_or_raise()
     assert first.dialogue == Dialogue("log-1", (TURNS[0], act("Rome", "warm")), ("weather", "book"), "assistant")
-    assert (first.definitions, first.offers, second.offers) == (tuple(tools), True, False)
+    assert (first.definitions, first.lists_tools, second.lists_tools) == (tuple(tools), True, False)
     assert second.dialogue.turns[1].results == (ToolResult(error="warm", origin="recorded"),)
 
 
 def test_what_a_log_loses_is_noted():
     thinking = said("assistant", [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rome."}])
-    found = scan(write("log.jsonl", lines(said("assistant", "Hello!"), OPENING, thinking)))
-    assert found.sound()[0].dialogue.turns == (TURNS[0], AssistantMessage("Rome.", no_call=True))
+    found = load_dialogues(write("log.jsonl", lines(said("assistant", "Hello!"), OPENING, thinking)))
+    assert found.entries_or_raise()[0].dialogue.turns == (TURNS[0], AssistantMessage("Rome.", no_call=True))
     assert [(note.line, note.cause[:20]) for note in found.notes] == [
         (1, "the assistant speaks"),
         (3, "the assistant's reas"),
@@ -214,8 +215,8 @@ def test_a_table(name, saved):
 
 def test_rows_with_one_id_are_one_dialogue():
     text = "id;request;api;arguments;optional;by\n1;Two;a;x=1;x, y;Bo\n1;Two;b\n;;c\n1;More;d\n2;Two;a\n"
-    found = scan(write("t.csv", text))
-    first, second = (entry.dialogue for entry in found.sound())
+    found = load_dialogues(write("t.csv", text))
+    first, second = (entry.dialogue for entry in found.entries_or_raise())
     assert [getattr(turn, "text", None) or turn.calls[0].name for turn in first.turns] == ["Two", *"abc", "More", "d"]
     assert (first.calls[0].optional, second.id) == (("x", "y"), "2")
     assert [note.line for note in found.notes] == [1, 4]
@@ -257,13 +258,13 @@ HEAD, ROW = "request,api,arguments\n", '{"version": 1, "id": "a", "turns": [{"us
     ids=range(25),
 )
 def test_what_cannot_be_read_is_named(name, text, line, cause):
-    [problem] = scan(write(name, text)).problems
+    [problem] = load_dialogues(write(name, text)).problems
     assert (problem.line, cause in problem.cause) == (line, True), problem
 
 
 @pytest.mark.parametrize("cells", [{"accept": '{"x": "\\ud800"}'}, {"args": "x='\\ud800'"}, {"result": '["\\udc00"]'}])
 def test_an_escape_in_a_cell_cannot_spell_half_a_surrogate_pair(cells):
-    found = scan(write("t.jsonl", lines({"request": "Hi", "api": "a", **cells})))
+    found = load_dialogues(write("t.jsonl", lines({"request": "Hi", "api": "a", **cells})))
     assert "\ufffd" in repr(found.entries) or "must be a list" in found.problems[0].cause
 
 
@@ -281,7 +282,7 @@ def test_texts_in_a_row_are_one_reply_or_one_thought():
 
 @pytest.mark.parametrize(("name", "row"), [("a.jsonl", '{"a": [1,]}\n'), ("a.csv", "Hi,,\n"), ("a.yaml", "a: 1\n")])
 def test_reading_stops_after_200_problems(name, row):
-    problems = scan(write(name, HEAD * (name == "a.csv") + row * 1000)).problems
+    problems = load_dialogues(write(name, HEAD * (name == "a.csv") + row * 1000)).problems
     assert (len(problems), problems[-1].cause) == (201, "reading stopped here, after 200 problems")
 
 
@@ -289,8 +290,8 @@ def test_reading_stops_after_200_problems(name, row):
     ("name", "module", "limit"),
     [
         ("own.jsonl", load, "MAX_DIALOGUE_BYTES"),
-        ("own.yaml", yaml_source, "MAX_YAML_CSV_BYTES"),
-        ("t.csv", csv_source, "MAX_YAML_CSV_BYTES"),
+        ("own.yaml", document, "MAX_YAML_CSV_BYTES"),
+        ("t.csv", table, "MAX_YAML_CSV_BYTES"),
     ],
 )
 def test_each_format_has_a_limit_on_its_size(monkeypatch, name, module, limit):
@@ -361,7 +362,7 @@ def test_the_schema_and_the_reader_agree():
     shapes = {"file": "_File", "dialogue": "_Dialogue", "call": "_Call", "no_call": "_NoCall", "say": "_Say"}
     for name, shape in shapes.items():
         keys = schema["$defs"][name]["properties"].keys() - {"version", "$schema"}
-        assert keys == {*getattr(own_format, shape).__struct_fields__}
+        assert keys == {*getattr(native, f"{shape}Spec").__struct_fields__}
     valid = Draft202012Validator(schema).is_valid
     for path in (STARTER / "level-3.yaml", CTOOLEVAL_STYLE / "fixed.yaml"):
         assert valid(yaml.safe_load(path.read_text("utf-8")))
