@@ -41,8 +41,20 @@ from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .load import dialogue_files, load_dialogues, read_dialogues
 from .load_result import LoadedDialogue, LoadResult
 from .readers.api_bank import API_BANK, sample_id
+from .readers.messages import (
+    CallPart,
+    ChatMessage,
+    MessageError,
+    MessagePart,
+    ReasoningPart,
+    ResultPart,
+    TextPart,
+    parse_call,
+    parse_message,
+    parse_part,
+)
 from .readers.native import CLOCK_FORMAT, SCHEMA, read_clock
-from .text import printable, sanitize_data, sanitize_text
+from .text import parse_json, printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
     AssistantMessage,
@@ -82,6 +94,8 @@ __all__ = [
     "Attempt",
     "AuxiliaryCall",
     "Call",
+    "CallPart",
+    "ChatMessage",
     "Checkpoint",
     "Dialogue",
     "Difference",
@@ -94,17 +108,22 @@ __all__ = [
     "LoadResult",
     "LoadedDialogue",
     "Match",
+    "MessageError",
+    "MessagePart",
     "Mode",
     "NativeCall",
     "ParseError",
     "Probe",
     "Progress",
+    "ReasoningPart",
     "Record",
     "Reply",
     "Request",
+    "ResultPart",
     "Scanner",
     "SearchPlan",
     "Spelling",
+    "TextPart",
     "Tool",
     "ToolCalls",
     "ToolResult",
@@ -135,6 +154,10 @@ __all__ = [
     "newer_version_message",
     "no_progress",
     "original_ids",
+    "parse_call",
+    "parse_json",
+    "parse_message",
+    "parse_part",
     "parse_rows",
     "parse_yaml",
     "printable",

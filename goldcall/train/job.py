@@ -15,7 +15,16 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from goldcall.agent import LocalModel
-from goldcall.dialogues import SEARCH, FileError, Mode, UserError, needs_extra, read_json, too_new, write_atomically
+from goldcall.dialogues import (
+    SEARCH,
+    FileError,
+    Mode,
+    UserError,
+    missing_extra_message,
+    newer_version_message,
+    read_json,
+    write_atomically,
+)
 
 from ..agents import make_format
 from ..generate.duplicates import EvaluationIndex
@@ -145,7 +154,7 @@ def _resolve_base_model(name: str) -> str:
 
 def require_train_extra() -> None:
     if not all(map(find_spec, ("torch", "transformers", "peft", "accelerate"))):
-        raise UserError(needs_extra("Training", "train"))
+        raise UserError(missing_extra_message("Training", "train"))
 
 
 def is_main_process() -> bool:
@@ -167,7 +176,7 @@ def read_training_record(folder: Path) -> TrainingRecord | None:
     stored = read_json(path)
     version = stored.get("version") if isinstance(stored, dict) else None
     if isinstance(version, int) and version > RECORD_VERSION:
-        raise FileError(path, too_new(version, RECORD_VERSION))
+        raise FileError(path, newer_version_message(version, RECORD_VERSION))
     if version != RECORD_VERSION:
         raise FileError(path, "this is not goldcall's record of a training; choose another --out")
     try:

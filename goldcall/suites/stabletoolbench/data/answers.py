@@ -2,32 +2,26 @@
 
 import json
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import FileError, Record, read_json, validate_json
+from goldcall.dialogues import (
+    CallPart,
+    ChatMessage,
+    FileError,
+    MessageError,
+    Record,
+    ResultPart,
+    TextPart,
+    parse_message,
+    read_json,
+    validate_json,
+)
 
 from .functions import FINISH
 from .solutions import CHAIN_DEPTH, Called, Solution, Step
-
-
-class _Function(Record, frozen=True):
-    name: str
-    arguments: Any = ""
-
-
-class _ToolCall(Record, frozen=True):
-    function: _Function
-    id: str | None = None
-
-
-class _Message(Record, frozen=True):
-    role: str
-    content: str | None = None
-    function_call: _Function | None = None
-    tool_calls: tuple[_ToolCall, ...] | None = None
-    tool_call_id: str | None = None
 
 
 class _Node(Record, frozen=True):
@@ -50,7 +44,7 @@ class _Generation(Record, frozen=True):
     valid_data: bool
     function: tuple[dict[str, Any], ...] = ()
     final_answer: str = ""
-    train_messages: tuple[tuple[_Message, ...], ...] = ()
+    train_messages: tuple[tuple[dict[str, Any], ...], ...] = ()
 
 
 class _Raw(Record, frozen=True):
@@ -69,35 +63,32 @@ def read_answer(path: Path, seed: int = 0) -> Solution:
     if made.valid_data and not made.train_messages:
         raise FileError(path, "valid_data is true, but there are no train_messages")
     if made.valid_data:
-        steps = _chatted(made.train_messages[-1])
+        try:
+            steps = _chat_steps([parse_message(message) for message in made.train_messages[-1]])
+        except MessageError as error:
+            raise FileError(path, f"this is not a raw answer: {error}") from None
     else:
         steps = _walked(_any_path(raw, random.Random(f"{seed}/{id}")))
     functions = tuple(each["function"] if isinstance(each.get("function"), dict) else each for each in made.function)
     return Solution(id, made.query, method, functions, tuple(steps), made.final_answer)
 
 
-def _chatted(chat: tuple[_Message, ...]) -> Iterator[Step]:
-    for at, message in enumerate(chat):
+def _chat_steps(chat: list[ChatMessage]) -> Iterator[Step]:
+    for index, message in enumerate(chat):
         if message.role != "assistant":
             continue
-        calls = message.tool_calls or ((_ToolCall(message.function_call),) if message.function_call else ())
+        calls = [part for part in message.parts if isinstance(part, CallPart)]
         if not calls:
-            yield message.content or ""
-        results = list(_results(chat[later] for later in range(at + 1, len(chat))))
+            yield "".join(part.text for part in message.parts if isinstance(part, TextPart))
+        following = takewhile(lambda later: later.role != "assistant", islice(chat, index + 1, None))
+        results = [part for later in following for part in later.parts if isinstance(part, ResultPart)]
         for call in calls:
             # Ids can be absent or repeated, so each result is taken once, and otherwise in order.
-            mine = [each for each in results if each.tool_call_id == call.id or not (each.tool_call_id and call.id)]
-            if mine:
-                results.remove(mine[0])
-            yield _called(call.function.name, call.function.arguments, mine[0].content if mine else "")
-
-
-def _results(rest: Iterable[_Message]) -> Iterator[_Message]:
-    for message in rest:
-        if message.role == "assistant":
-            return
-        if message.role in ("function", "tool"):
-            yield message
+            result = next((part for part in results if not call.id or part.call_id in (call.id, "")), None)
+            if result:
+                results.remove(result)
+            response = _text(result.content) if result and result.content else ""
+            yield _called(call.name or "", call.fields.get("arguments", ""), response)
 
 
 def _any_path(raw: _Raw, chance: random.Random) -> tuple[_Node, ...]:
