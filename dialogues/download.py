@@ -25,6 +25,7 @@ Recipe = Callable[[bytes, Callable[[str], bytes]], bytes]
 
 _MAX_UPSTREAM_BYTES = 50_000_000
 _MASKING_BYTES = 8192  # by how much masking API keys may have changed a file's size
+_CONCURRENCY = 8  # a data set can have hundreds of small files
 _RETRY_DELAYS = (0.5, 2.0, 5.0)
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 
@@ -119,40 +120,43 @@ def download_dataset(
 
     `mirror` is a base URL that serves the finished folder, in place of the original hosts. `name` is for messages.
     """
+    from multiprocessing.pool import ThreadPool
+
     import httpx
     from filelock import FileLock
 
     base_urls = {file: (mirror or source.url).rstrip("/") for source in manifest.sources for file in source.files}
-    total = done = sum(file.size for file in base_urls)
-
-    def add_progress(size: int) -> None:
-        nonlocal done
-        done += size
-        progress(f"Downloading {name}", min(done, total), total)
-
+    total = sum(file.size for file in base_urls)
     # Files wait here until all have arrived, or a reader that lists the folder could take a part for the whole.
     staging = folder / ".partial"
 
     def read_earlier(path: str) -> bytes:
         return (staging / path if (staging / path).exists() else folder / path).read_bytes()
 
+    def download(file: PinnedFile) -> bytes:
+        served = file if mirror else file.origin or file
+        return _get_with_retries(client, f"{base_urls[file]}/{quote(served.path)}", served)
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with (
             FileLock(folder / ".lock"),
             httpx.Client(follow_redirects=True, timeout=httpx.Timeout(30, connect=5)) as client,
+            # Unlike ThreadPoolExecutor, this does not hold up Ctrl-C until a stalled request times out.
+            ThreadPool(_CONCURRENCY) as pool,
         ):
             needed = [file for file in base_urls if not _is_intact(folder, file)]
             to_download = [file for file in needed if not _is_intact(staging, file)]
-            add_progress(-sum(file.size for file in to_download))
-            for file in to_download:
-                served = file if mirror else file.origin or file
-                data = _get_with_retries(client, f"{base_urls[file]}/{quote(served.path)}", served, add_progress)
-                if isinstance(served, UpstreamFile):
+            done = total - sum(file.size for file in to_download)
+            progress(f"Downloading {name}", done, total)
+            for file, data in zip(to_download, pool.imap(download, to_download), strict=True):
+                if file.origin and not mirror:
                     # The result is kept even if its checksum is wrong, since no retry would change it.
-                    data = recipes[served.recipe](data, read_earlier)
+                    data = recipes[file.origin.recipe](data, read_earlier)
                 (staging / file.path).parent.mkdir(parents=True, exist_ok=True)
                 (staging / file.path).write_bytes(data)
+                done += file.size
+                progress(f"Downloading {name}", done, total)
             for file in needed:
                 (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
                 (staging / file.path).replace(folder / file.path)
@@ -166,19 +170,15 @@ class _TransientDownloadError(UserError):
     """A failure that a retry may fix."""
 
 
-def _get_with_retries(
-    client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile, add_progress: Callable[[int], None]
-) -> bytes:
+def _get_with_retries(client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile) -> bytes:
     for delay in _RETRY_DELAYS:
         with suppress(_TransientDownloadError):
-            return _get(client, url, file, add_progress)
+            return _get(client, url, file)
         time.sleep(delay)
-    return _get(client, url, file, add_progress)
+    return _get(client, url, file)
 
 
-def _get(
-    client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile, add_progress: Callable[[int], None]
-) -> bytes:
+def _get(client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile) -> bytes:
     import httpx
 
     data = bytearray()
@@ -191,14 +191,12 @@ def _get(
                 data += chunk
                 if len(data) > file.sizes[-1]:
                     break
-                add_progress(len(chunk))
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         raise UserError("The mirror must be a URL that starts with http:// or https://.") from None
     except httpx.HTTPError as error:
-        add_progress(-len(data))
         cause = " ".join(str(error).split()) or type(error).__name__
         raise _TransientDownloadError(
-            f"Cannot download from {_host(url)} ({cause}). Check the network; the same command carries on from here."
+            f"Cannot download from {_host(url)} ({cause}). Check the network; run the same command to resume."
         ) from None
     if len(data) > file.sizes[-1] or not file.matches(data):
         raise UserError(f"{_host(url)} sent a {file.path} whose checksum is not the pinned one; it was not kept.")

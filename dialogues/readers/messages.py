@@ -90,7 +90,7 @@ def parse_message(value: Any, location: Location = ()) -> ChatMessage:
 
     content = fields.get("content") or fields.get("refusal")
     calls = fields.get("tool_calls") or ([fields["function_call"]] if fields.get("function_call") else [])
-    if not isinstance(calls, list) or (calls and role != "assistant"):
+    if not isinstance(calls, list) or (calls and role in ("system", "developer", "user")):
         raise MessageError((*location, "tool_calls"), "tool_calls must be a list, in an assistant's message")
     blocks = locate_items(content, (*location, "content")) if isinstance(content, list) else [(location, content)]
     parts = [parse_part(block, inner) for inner, block in blocks if block is not None]

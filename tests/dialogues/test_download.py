@@ -10,7 +10,7 @@ import pytest
 
 from goldcall.dialogues import DATASETS, ApiBankData, UserError, download, fetch, missing
 from goldcall.dialogues.datasets import dataset_manifest
-from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile
+from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile, download_dataset, missing_files
 from support import shared
 from support.file_server import serving
 
@@ -24,13 +24,13 @@ def source(url, paths):
     )
 
 
-def held(folder):
+def folder_contents(folder):
     paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 @pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
+def no_retry_delays(monkeypatch):
     monkeypatch.setattr(download, "_RETRY_DELAYS", (0, 0, 0))
 
 
@@ -54,33 +54,33 @@ def test_each_file_comes_from_its_own_source(server, folder):
     first, *rest = FILES
     server.files = {f"old/{first}": FILES[first]} | {f"new/{path}": FILES[path] for path in rest}
     manifest = Manifest(1, (source(f"{server.url}/old", [first]), source(f"{server.url}/new", rest)))
-    assert missing("toy", folder, manifest=manifest) == list(FILES)
-    assert fetch("toy", folder, manifest=manifest) == folder
-    assert held(folder) == FILES
-    assert missing("toy", folder, manifest=manifest) == []
+    assert missing_files(manifest, folder) == list(FILES)
+    assert download_dataset("toy", manifest, folder) == folder
+    assert folder_contents(folder) == FILES
+    assert missing_files(manifest, folder) == []
 
 
 def test_a_mirror_replaces_the_sources(server, manifest, folder):
     with serving(FILES) as mirror:
-        fetch("toy", folder, mirror=f"{mirror.url}/", manifest=manifest)
-    assert (held(folder), server.asked) == (FILES, [])
+        download_dataset("toy", manifest, folder, mirror=f"{mirror.url}/")
+    assert (folder_contents(folder), server.asked) == (FILES, [])
 
 
 def test_only_damaged_files_are_fetched_again(server, manifest, folder):
-    fetch("toy", folder, manifest=manifest)
+    download_dataset("toy", manifest, folder)
     (folder / "LICENSE").write_bytes(b"paid")
     (folder / "talks/c.jsonl").write_bytes(b"c")
-    assert missing("toy", folder, manifest=manifest) == ["talks/c.jsonl"]
+    assert missing_files(manifest, folder) == ["talks/c.jsonl"]
     server.asked.clear()
-    fetch("toy", folder, manifest=manifest)
-    assert (held(folder), sorted(server.asked)) == (FILES, ["LICENSE", "talks/c.jsonl"])
+    download_dataset("toy", manifest, folder)
+    assert (folder_contents(folder), sorted(server.asked)) == (FILES, ["LICENSE", "talks/c.jsonl"])
 
 
-def test_passing_faults_are_retried_and_bytes_are_counted_once(server, manifest, folder):
+def test_transient_errors_are_retried_and_bytes_are_counted_once(server, manifest, folder):
     server.faults["talks/c.jsonl"] = [503, "cut", 429]
     reports = []
-    fetch("toy", folder, lambda *report: reports.append(report), manifest=manifest)
-    assert held(folder) == FILES
+    download_dataset("toy", manifest, folder, lambda *report: reports.append(report))
+    assert folder_contents(folder) == FILES
     assert (reports[0], reports[-1]) == (("Downloading toy", 0, TOTAL), ("Downloading toy", TOTAL, TOTAL))
     assert max(done for _, done, _ in reports) == TOTAL
 
@@ -94,27 +94,27 @@ def test_passing_faults_are_retried_and_bytes_are_counted_once(server, manifest,
         (b"free", [503] * 9, "503", 4),
     ],
 )
-def test_a_failure_is_one_line_and_leaves_no_part_in_view(server, manifest, folder, body, faults, words, tries):
+def test_a_failure_is_one_line_and_leaves_no_partial_data_set(server, manifest, folder, body, faults, words, tries):
     server.files["LICENSE"], server.faults["LICENSE"] = body, faults
     if body is None:
         del server.files["LICENSE"]
     with pytest.raises(UserError, match=words) as caught:
-        fetch("toy", folder, manifest=manifest)
+        download_dataset("toy", manifest, folder)
     assert "\n" not in str(caught.value)
     assert server.asked.count("LICENSE") == tries
-    assert missing("toy", folder, manifest=manifest) == list(FILES)
+    assert missing_files(manifest, folder) == list(FILES)
 
 
 def test_no_network_is_reported_without_the_mirrors_password(server, manifest, folder):
     server.close()
     with pytest.raises(UserError, match="Check the network") as caught:
-        fetch("toy", folder, mirror=server.url.replace("//", "//me:secret@"), manifest=manifest)
+        download_dataset("toy", manifest, folder, mirror=server.url.replace("//", "//me:secret@"))
     assert "secret" not in str(caught.value)
 
 
 def test_a_mirror_must_be_a_url(manifest, folder):
     with pytest.raises(UserError, match="starts with http"):
-        fetch("toy", folder, mirror="some/folder", manifest=manifest)
+        download_dataset("toy", manifest, folder, mirror="some/folder")
 
 
 def test_a_full_disk(manifest, folder, monkeypatch):
@@ -123,32 +123,32 @@ def test_a_full_disk(manifest, folder, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", refuse)
     with pytest.raises(UserError, match="cannot save toy here: No space left"):
-        fetch("toy", folder, manifest=manifest)
+        download_dataset("toy", manifest, folder)
 
 
 @pytest.mark.slow
-def test_a_killed_fetch_carries_on(server, manifest, folder):
+def test_a_killed_download_resumes(server, manifest, folder):
     server.faults["talks/c.jsonl"] = ["stall"]
     script = (
-        "import sys, pathlib, msgspec; from goldcall.dialogues import fetch;"
-        "from goldcall.dialogues.download import Manifest;"
-        "fetch('toy', pathlib.Path(sys.argv[1]), manifest=msgspec.json.decode(sys.argv[2], type=Manifest))"
+        "import sys, pathlib, msgspec;"
+        "from goldcall.dialogues.download import Manifest, download_dataset;"
+        "download_dataset('toy', msgspec.json.decode(sys.argv[2], type=Manifest), pathlib.Path(sys.argv[1]))"
     )
-    came = {f".partial/{path}": FILES[path] for path in ("LICENSE", "talks/a b#1.jsonl")}
+    staged = {f".partial/{path}": FILES[path] for path in ("LICENSE", "talks/a b#1.jsonl")}
     with subprocess.Popen([sys.executable, "-c", script, folder, msgspec.json.encode(manifest).decode()]) as child:
-        while child.poll() is None and not (server.stalled.is_set() and held(folder) == came):
+        while child.poll() is None and not (server.stalled.is_set() and folder_contents(folder) == staged):
             server.closing.wait(0.01)
         child.kill()
-    assert missing("toy", folder, manifest=manifest) == list(FILES)
+    assert missing_files(manifest, folder) == list(FILES)
     server.asked.clear()
-    fetch("toy", folder, manifest=manifest)
-    assert (held(folder), server.asked) == (FILES, ["talks/c.jsonl"])
+    download_dataset("toy", manifest, folder)
+    assert (folder_contents(folder), server.asked) == (FILES, ["talks/c.jsonl"])
 
 
 def test_two_fetches_at_once_download_once(server, manifest, folder):
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda _: fetch("toy", folder, manifest=manifest), range(2)))
-    assert (held(folder), sorted(server.asked)) == (FILES, sorted(FILES))
+        list(pool.map(lambda _: download_dataset("toy", manifest, folder), range(2)))
+    assert (folder_contents(folder), sorted(server.asked)) == (FILES, sorted(FILES))
 
 
 def test_an_unknown_name(folder):
@@ -166,7 +166,7 @@ def test_the_manifest_agrees_with_the_public_data():
 
 @pytest.mark.slow
 def test_api_bank_can_be_read_once_fetched(folder):
-    with serving(held(shared("data/api-bank"))) as mirror:
+    with serving(folder_contents(shared("data/api-bank"))) as mirror:
         data = ApiBankData(fetch("api-bank", folder, mirror=mirror.url))
     assert [len(data.dialogues(level)) for level in (1, 2, 3)] == [214, 50, 50]
     assert all(data.prompts(level) for level in (1, 2, 3))

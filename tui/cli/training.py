@@ -12,9 +12,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import LocalModel
-from goldcall.agents import make_format
-from goldcall.dialogues import UserError, missing_extra_message
+from goldcall.options import build_options
 from goldcall.settings import Settings
 from goldcall.train.job import (
     TrainingData,
