@@ -22,8 +22,8 @@ from goldcall.agent import public_url
 from goldcall.apis import Api, Bm25, Sandbox, Toolset, described_toolset, is_server, load_apis, sign_in_for, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 
+from ..reports.analysis import item_scores
 from ..reports.judged import Judged, open_judged
-from ..reports.outcomes import outcomes
 from ..scoring.gold import search_targets_of
 from ..suites import NAMES, Suite
 from ..suites.multiapi import MultiApi
@@ -305,7 +305,7 @@ def _find_weaknesses(judged: Judged, episode: Episode) -> Iterator[Weakness]:
     apis = judged.run.suite.toolset(dialogue).apis
     searches = [index for index, call in enumerate(dialogue.calls) if call.name == SEARCH]
     gold_by_step = {attempt.step + 1: attempt.verdict.gold for attempt in episode.attempts}
-    for outcome in outcomes(judged, episode):
+    for outcome in item_scores(judged, episode):
         if outcome.metric != "accuracy" or outcome.value == 1:
             continue
         tool, error_class = outcome.api, outcome.error_class or "wrong"

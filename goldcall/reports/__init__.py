@@ -1,1 +1,1 @@
-"""What a run's scores say."""
+"""Reports on stored runs: steps, error analysis, comparisons and exports."""

@@ -1,55 +1,195 @@
-"""The error analysis: wrong steps by class and by API."""
+"""The error analysis: which gold item each sample score is about, and the wrong steps by error class and by tool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from statistics import fmean
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from .outcomes import NOT_MADE, Outcome
-from .steps import Step
+from goldcall.dialogues import AssistantMessage, Call, Episode, ToolCalls, Turn
 
-CLASSES = {
+from ..scoring.marks import SampleScore
+from .judged import Judged
+from .steps import Step, join_tool_names
+
+ERROR_CLASSES = {
     "no_call": "replied where a call was due",
-    "bad_format": "a call that cannot be read",
-    "empty": "an empty answer",
-    "cut_off": "the token limit came first",
-    "invented_api": "an API that does not exist",
-    "wrong_api": "another API than gold's",
+    "bad_format": "a call that cannot be parsed",
+    "empty": "an empty response",
+    "cut_off": "the token limit was reached",
+    "invented_api": "a tool that does not exist",
+    "wrong_api": "a tool other than the gold one",
     "wrong_domain": "a function of another domain",
-    "wrong_function": "another function of gold's domain",
-    "extra_call": "a call that gold does not make",
-    "missing_call": "fewer calls than gold makes (BFCL)",
-    "failed_search": "the search missed gold's API",
-    "retriever_miss": "gold's own words miss it too",
-    "missing_argument": "an argument of gold's left out",
-    "unknown_argument": "an argument that the API lacks",
-    "wrong_argument": "another value than gold's",
-    "wrong_type": "a value of another type (BFCL)",
-    "api_error": "the API refused the call",
-    "wrong_result": "close arguments, another result",
+    "wrong_function": "another function of the gold domain",
+    "extra_call": "a call that was not expected",
+    "missing_call": "fewer calls than expected",
+    "failed_search": "the search missed the gold API",
+    "retriever_miss": "the gold query misses it too",
+    "missing_argument": "a gold argument is missing",
+    "unknown_argument": "an argument that the tool lacks",
+    "wrong_argument": "a value other than the gold one",
+    "wrong_type": "a value of the wrong type",
+    "api_error": "the tool refused the call",
+    "wrong_result": "close arguments, a different result",
     "wrong_answer": "an answer without the required value",
     "wrong_state": "an action not done, or more done",
 }
+"""What each error class means. `show --json` lists them all for every suite, so that its rows are always the same."""
 ORIGINAL_CLASSES = {
     "NO_API_CALL": "no bracketed call in the text",
-    "API_NAME_MISMATCH": "another API than gold's",
+    "API_NAME_MISMATCH": "an API other than the gold one",
     "UNKNOWN_API": "an API that level 3 lacks",
     "INVALID_INPUT_PARAMETER": "an argument that the API lacks",
-    "MISS_INPUT_ARGUMENT": "a required argument left out",
+    "MISS_INPUT_ARGUMENT": "a required argument is missing",
     "CALL_REJECTED": "level 3 rejects the arguments",
     "HAS_EXCEPTION": "the API refused the call",
-    "OUTPUT_MISMATCH": "another result than gold's",
-    "INPUT_MISMATCH": "other arguments than gold's",
+    "OUTPUT_MISMATCH": "a result other than the gold one",
+    "INPUT_MISMATCH": "arguments other than the gold ones",
     "INCORRECT": "fails level 3's match rule",
     "KEY_ERROR": "the match rule lacks a field",
     "CRASH": "the original would abort",
 }
-_EXAMPLES = 3
+NOT_MADE = "not_made"
+"""Takes the place of an error class for a free-running gold call that no step was scored against."""
+_MAX_EXAMPLES = 3
 
 
-class Example(Struct, frozen=True):
+# Sample scores by gold item
+
+
+class ItemScore(NamedTuple):
+    """A score for one item: a gold call, a gold reply or a whole dialogue."""
+
+    metric: str
+    key: Hashable
+    """Identifies the item across runs. It is built from the gold content, since `--search off` renumbers steps."""
+    value: float
+    weight: int = 1
+    """How many sample scores it stands for."""
+    api: str | None = None
+    step: int | None = None
+    """From 1. Free-running, the step that matched the gold call, or else the last one scored against it."""
+    error_class: str | None = None
+    groups: tuple[str, ...] = ()
+
+
+def item_scores(run: Judged, episode: Episode) -> Iterator[ItemScore]:
+    """An episode's sample scores, each tied to its item. They add up to the summary's scores."""
+    samples = run.marks(episode)
+    if not samples or any(sample.call is not None for sample in samples):
+        yield from _labelled_items(samples, episode)
+        return
+    yield from _free_running_items(samples, episode) if run.by_episode else _step_items(run, episode)
+    yield from _dialogue_items(samples, episode)
+
+
+def mean_by_metric(items: Iterable[ItemScore]) -> dict[str, float]:
+    values = defaultdict(list)
+    for item in items:
+        values[item.metric].append(item.value)
+    return {metric: round(fmean(metric_values), 6) for metric, metric_values in values.items()}
+
+
+def _labelled_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
+    """For a scorer whose sample scores name their gold call themselves."""
+    calls = episode.dialogue.calls
+    keys = _number_duplicates(map(_call_key, calls))
+    for sample in samples:
+        if sample.call is None:
+            yield ItemScore(sample.metric, (None, sample.part), sample.value, groups=sample.groups)
+            continue
+        step, error_class = _last_attempt_at(episode, sample.call)
+        yield ItemScore(
+            metric=sample.metric,
+            key=(keys[sample.call], sample.part),
+            value=sample.value,
+            api=calls[sample.call].name if sample.metric == "accuracy" else None,
+            step=step,
+            error_class=error_class,
+            groups=sample.groups,
+        )
+
+
+def _step_items(run: Judged, episode: Episode) -> Iterator[ItemScore]:
+    """An item for each step, where each step has one gold turn."""
+    gold_turns = [episode.dialogue.turns[index] for index in episode.dialogue.steps]
+    keys = _number_duplicates(map(_turn_key, gold_turns))
+    for attempt in episode.attempts:
+        gold = gold_turns[attempt.step]
+        metric = "rouge_l" if isinstance(gold, AssistantMessage) and not gold.no_call else "accuracy"
+        if values := [sample.value for sample in run.step_marks(episode, attempt) if sample.metric == metric]:
+            yield ItemScore(
+                metric=metric,
+                key=keys[attempt.step],
+                value=values[0],
+                weight=len(values),
+                api=join_tool_names(gold) if isinstance(gold, ToolCalls) else None,
+                step=attempt.step + 1,
+                error_class=attempt.verdict.error_class,
+            )
+
+
+def _free_running_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
+    """The `accuracy` samples come in order: one for each gold call, and then one for each "no call" turn."""
+    calls = episode.dialogue.calls
+    keys = _number_duplicates(map(_call_key, calls))
+    for index, value in enumerate(sample.value for sample in samples if sample.metric == "accuracy"):
+        if index < len(calls):
+            step, error_class = _last_attempt_at(episode, index)
+            yield ItemScore("accuracy", keys[index], value, api=calls[index].name, step=step, error_class=error_class)
+        else:
+            yield ItemScore("accuracy", ("no call", index - len(calls)), value)
+    replies = [sample.value for sample in samples if sample.metric == "rouge_l"]
+    for index, value in enumerate(replies):
+        yield ItemScore("rouge_l", (index, len(replies)), value)
+
+
+def _dialogue_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
+    """Every other metric, as its mean over the dialogue."""
+    values = defaultdict(list)
+    for sample in samples:
+        if sample.metric not in ("accuracy", "rouge_l"):
+            values[sample.metric].append(sample.value)
+    for metric, metric_values in values.items():
+        # Getting every call right is an easier task without the searches, so those runs must not be paired.
+        key = len(episode.dialogue.calls) if metric == "dialogue_accuracy" else None
+        yield ItemScore(metric, key, fmean(metric_values), weight=len(metric_values))
+
+
+def _last_attempt_at(episode: Episode, gold_index: int) -> tuple[int | None, str | None]:
+    """The `step` and the `error_class` of a gold call's `ItemScore`."""
+    for attempt in episode.attempts:
+        if gold_index in attempt.verdict.matched:
+            return attempt.step + 1, None
+    failed = [attempt for attempt in episode.attempts if attempt.verdict.gold == gold_index]
+    return (failed[-1].step + 1, failed[-1].verdict.error_class) if failed else (None, NOT_MADE)
+
+
+def _turn_key(turn: Turn) -> str:
+    assert isinstance(turn, ToolCalls | AssistantMessage)
+    return _call_key(turn.calls[0]) if isinstance(turn, ToolCalls) else turn.text
+
+
+def _call_key(call: Call) -> str:
+    return f"{call.name}{call.arguments!r}"
+
+
+def _number_duplicates(keys: Iterable[str]) -> list[tuple[str, int]]:
+    """Make keys unique, by pairing each with the number of times that it came before."""
+    seen, numbered = Counter[str](), []
+    for key in keys:
+        numbered.append((key, seen[key]))
+        seen[key] += 1
+    return numbered
+
+
+# Wrong steps by error class and by tool
+
+
+class ErrorExample(Struct, frozen=True):
     step: str
-    """As `goldcall show --step` takes it."""
+    """A reference that `goldcall show --step` takes."""
     reason: str
 
 
@@ -58,21 +198,21 @@ class ClassRow(Struct, frozen=True):
     meaning: str
     count: int
     share: float
-    """Of the wrong steps."""
+    """Of all wrong steps."""
     groups: dict[str, int]
-    examples: list[Example]
+    examples: list[ErrorExample]
 
 
 class ApiRow(Struct, frozen=True):
     api: str
     n: int
-    """Its gold calls that are in the scores."""
+    """The number of scored gold calls to this tool."""
     right: int
     not_made: int
-    """Free-running: missed with no step to blame, as when the model stops short of several calls."""
+    """Free-running, the gold calls that no step attempted, as when the model stops early."""
     errors: dict[str, int]
-    """Free-running, a call can go wrong several times and still end up right."""
-    examples: list[Example]
+    """Wrong steps by class. Free-running, a gold call can be attempted wrongly several times and still end up right."""
+    examples: list[ErrorExample]
 
     @property
     def accuracy(self) -> float | None:
@@ -80,6 +220,7 @@ class ApiRow(Struct, frozen=True):
 
     @property
     def causes(self) -> dict[str, int]:
+        """`errors` and `not_made` together, the most common first."""
         return dict((Counter(self.errors) + Counter({NOT_MADE: self.not_made})).most_common())
 
 
@@ -87,59 +228,70 @@ class Analysis(Struct, frozen=True):
     rules: str | None
     wrong: int
     classes: list[ClassRow]
-    """Every class of these rules, the commonest first."""
+    """Every error class of these rules, the most common first."""
     apis: list[ApiRow]
-    """The API with the most missed calls first."""
+    """The tool with the most missed calls first."""
 
 
-class GoldCalls:
-    """How each API's gold calls came out."""
+class GoldCallCounts:
+    """By tool, how many gold calls were scored, were right, and were never attempted."""
 
     def __init__(self) -> None:
-        self.due, self.right, self.not_made = Counter[str](), Counter[str](), Counter[str]()
+        self.scored, self.right, self.not_made = Counter[str](), Counter[str](), Counter[str]()
 
-    def add(self, outcome: Outcome) -> None:
-        if outcome.api:
-            self.due[outcome.api] += outcome.weight
-            self.right[outcome.api] += outcome.weight * int(outcome.value)
-            self.not_made[outcome.api] += outcome.error_class == NOT_MADE
+    def add(self, item: ItemScore) -> None:
+        if item.api:
+            self.scored[item.api] += item.weight
+            self.right[item.api] += item.weight * int(item.value)
+            if item.error_class == NOT_MADE:
+                self.not_made[item.api] += 1
 
 
-class _Pile:
-    """Wrong steps, counted under some label, with examples from different dialogues."""
+class _WrongSteps:
+    """Wrong steps counted by a label, with a few examples from different dialogues."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self.examples: dict[str, Example] = {}
+        self.examples: dict[str, ErrorExample] = {}
 
     def add(self, label: str, step: Step) -> None:
         self.counts[label] += step.weight
-        if len(self.examples) < _EXAMPLES:
-            self.examples.setdefault(step.dialogue, Example(step.ref, step.reason))
+        if len(self.examples) < _MAX_EXAMPLES:
+            self.examples.setdefault(step.dialogue, ErrorExample(step.ref, step.reason))
 
 
-def analyse(steps: Iterable[Step], calls: GoldCalls, rules: str | None) -> Analysis:
-    meanings = ORIGINAL_CLASSES if rules == "original" else CLASSES
-    by_class = defaultdict(_Pile, {name: _Pile() for name in meanings})
-    by_api = defaultdict(_Pile, {name: _Pile() for name in calls.due})
+def analyse_errors(steps: Iterable[Step], gold_calls: GoldCallCounts, rules: str | None) -> Analysis:
+    meanings = ORIGINAL_CLASSES if rules == "original" else ERROR_CLASSES
+    by_class = defaultdict(_WrongSteps, {name: _WrongSteps() for name in meanings})
+    by_api = defaultdict(_WrongSteps, {name: _WrongSteps() for name in gold_calls.scored})
     for step in steps:
         if step.error_class:
             by_class[step.error_class].add(step.group, step)
-            if step.api and calls.due:  # a suite without gold calls has no accuracy by API
+            if step.api and gold_calls.scored:  # a suite without gold calls has no accuracy by tool
                 by_api[step.api].add(step.error_class, step)
-    wrong = sum(pile.counts.total() for pile in by_class.values())
-    classes = [_class_row(name, meanings.get(name, ""), pile, wrong) for name, pile in by_class.items()]
-    apis = [_api_row(name, calls, pile) for name, pile in by_api.items()]
+    total = sum(wrong.counts.total() for wrong in by_class.values())
+    classes = [
+        ClassRow(
+            error_class=name,
+            meaning=meanings.get(name, ""),
+            count=wrong.counts.total(),
+            share=round(wrong.counts.total() / (total or 1), 6),
+            groups={group: count for group, count in sorted(wrong.counts.items()) if group},
+            examples=list(wrong.examples.values()),
+        )
+        for name, wrong in by_class.items()
+    ]
+    apis = [
+        ApiRow(
+            api=name,
+            n=gold_calls.scored[name],
+            right=gold_calls.right[name],
+            not_made=gold_calls.not_made[name],
+            errors=dict(wrong.counts.most_common()),
+            examples=list(wrong.examples.values()),
+        )
+        for name, wrong in by_api.items()
+    ]
     classes.sort(key=lambda row: -row.count)
     apis.sort(key=lambda row: (row.right - row.n, -sum(row.errors.values()), row.api))
-    return Analysis(rules, wrong, classes, apis)
-
-
-def _api_row(name: str, calls: GoldCalls, pile: _Pile) -> ApiRow:
-    errors, examples = dict(pile.counts.most_common()), [*pile.examples.values()]
-    return ApiRow(name, calls.due[name], calls.right[name], calls.not_made[name], errors, examples)
-
-
-def _class_row(name: str, meaning: str, pile: _Pile, wrong: int) -> ClassRow:
-    count, groups = pile.counts.total(), {group: n for group, n in sorted(pile.counts.items()) if group}
-    return ClassRow(name, meaning, count, round(count / (wrong or 1), 6), groups, [*pile.examples.values()])
+    return Analysis(rules=rules, wrong=total, classes=classes, apis=apis)

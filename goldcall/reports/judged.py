@@ -15,7 +15,6 @@ from ..scoring.marks import SampleScore
 from ..scoring.stats import Scoreboard
 from ..suites.api_bank import judge_alone
 from ..suites.api_bank.original_answers import REWRITTEN, OriginalAnswers
-from .steps import Step, answered
 
 
 class Judged:
@@ -27,9 +26,6 @@ class Judged:
         """One answer gives all of a dialogue's calls, and has one verdict."""
         self.by_episode = run.settings.mode == "free" and not self.at_once
         """Its steps' verdicts do not say how a dialogue came out."""
-
-    def step(self, episode: Episode, attempt: Attempt, repeat: int) -> Step:
-        return answered(episode, attempt, repeat, self.weight(episode.dialogue, attempt.step), self.at_once)
 
     def episodes(self) -> Iterator[tuple[int, Episode]]:
         return self.run.episodes()

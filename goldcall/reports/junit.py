@@ -1,116 +1,126 @@
-"""JUnit XML, for CI. A wrong answer is a failure, and a step without an answer is an error."""
+"""The JUnit XML export, for CI. A wrong answer is a failure, and a step that got no answer is an error."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal, NamedTuple
-from xml.sax.saxutils import escape, quoteattr
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from goldcall.dialogues import printable
 
-from ..scoring.stats import Score
+from ..batch.summary import Summary
 from .display import format_value, summary_title, truncate_with_count
 from .report import Report
-from .steps import Step, reference
+from .steps import Step, step_reference
 
-_Result = Literal["failure", "error", "skipped"]
-_RESULTS: dict[str, _Result] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
-_LONGEST = 4000
+_Tag = Literal["failure", "error", "skipped"]
+_TAGS: dict[str, _Tag] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
+_MAX_TEXT_LENGTH = 4000
 
 
-class _Case(NamedTuple):
-    group: str
-    name: str
-    seconds: float
-    result: _Result | None = None
-    kind: str = ""
-    message: str = ""
+class _Outcome(NamedTuple):
+    """Why a test case did not pass."""
+
+    tag: _Tag
+    type: str
+    message: str
     detail: str = ""
 
 
-def as_junit(report: Report) -> Iterator[str]:
-    """The counts stand before the cases, so the cases are gone through once for those, then once for each group."""
-    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for case in _cases(report):
-        counts[case.group][case.result] += 1
-    scores = defaultdict(list)
-    for score in report.summary.scores:
-        scores[score.group].append(score)
-    name = f"{report.run.name}: {summary_title(report.summary)}"
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield f"<testsuites{_attributes(name=name, **_totals(sum(counts.values(), Counter())))}>\n"
-    for group, count in counts.items():
-        yield f"  <testsuite{_attributes(name=f'{name} · {group}' if group else name, **_totals(count))}>\n"
-        yield from _properties(report, scores[group or "all"])
-        classname = ".".join(filter(None, [report.run.name, group]))
-        yield from (_written(case, classname) for case in _cases(report, group))
-        yield "  </testsuite>\n"
-    yield "</testsuites>\n"
-
-
-def _cases(report: Report, group: str | None = None) -> Iterator[_Case]:
-    """Free-running, a case is a dialogue: its steps differ from run to run, and a wrong one can be put right."""
-    if not report.judged.by_episode:
-        return map(_step_case, report.steps(group))
-    episodes = groupby(report.steps(group), key=lambda step: (step.dialogue, step.repeat))
-    return (_dialogue_case(report, list(steps)) for _, steps in episodes)
-
-
-def _step_case(step: Step) -> _Case:
-    detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _LONGEST)}" if step.status == "wrong" else ""
-    kind = step.error_class or step.status
-    return _Case(step.group, step.ref, step.seconds or 0.0, _RESULTS.get(step.status), kind, step.reason, detail)
-
-
-def _dialogue_case(report: Report, steps: list[Step]) -> _Case:
-    last = steps[-1]
-    case = _Case(last.group, reference(last.dialogue, None, last.repeat), sum(step.seconds or 0.0 for step in steps))
-    ending = report.endings.get((last.dialogue, last.repeat))
-    if ending is None:
-        return case._replace(result="error", kind="unanswered", message=last.reason)
-    metric = report.summary.metric
-    detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
-    if metric != "accuracy" and ending.scores.get(metric, 1) < 1:
-        kind, message = metric, f"Its {metric} is {format_value(metric, ending.scores[metric])}."
-    elif ending.missed:
-        kind, message = "missed_call", f"Never called as gold does: {', '.join(ending.missed)}."
-    elif ending.scores.get("end_state", 1) < 1:
-        kind, message = "end_state", "The APIs' data ended otherwise than under gold's calls."
-    elif metric in ending.scores or all(step.status == "right" for step in steps):
-        return case
-    elif last.error_class:
-        kind, message = last.error_class, last.reason
+def export_junit(report: Report) -> Iterator[str]:
+    """A `testsuite` for each group, and a `testcase` for each step or, free-running, for each episode."""
+    cases: dict[str, list[Element]] = defaultdict(list)
+    if report.judged.by_episode:  # the steps differ from run to run, and the model may recover from a wrong one
+        for (dialogue, repeat), episode_steps in groupby(report.steps(), key=lambda step: (step.dialogue, step.repeat)):
+            steps = list(episode_steps)
+            name = step_reference(dialogue, None, repeat)
+            cases[steps[0].group].append(_test_case(report, name, steps, _episode_outcome(report, steps)))
     else:
-        return case._replace(result="skipped", message=f"It has no mark for {metric}.")
-    return case._replace(result="failure", kind=kind, message=message, detail=detail)
+        for step in report.steps():
+            cases[step.group].append(_test_case(report, step.ref, [step], _step_outcome(step)))
+
+    title = f"{report.run.name}: {summary_title(report.summary)}"
+    root = _element("testsuites", name=title, **_count_cases([case for group in cases.values() for case in group]))
+    for group, group_cases in cases.items():
+        suite = _element("testsuite", name=f"{title} · {group}" if group else title, **_count_cases(group_cases))
+        suite.extend([_properties(report.summary, group or "all"), *group_cases])
+        root.append(suite)
+    ElementTree.indent(root)
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _properties(report: Report, scores: list[Score]) -> Iterator[str]:
-    of = report.summary
-    values: dict[str, object] = {"model": of.model, "format": of.format, "mode": of.mode}
-    values |= {"scripted": of.scripted, "constrained": of.constrained, "complete": of.complete}
-    for score in scores:
-        if score.value is not None:
+def _step_outcome(step: Step) -> _Outcome | None:
+    if step.status == "right":
+        return None
+    detail = ""
+    if step.status == "wrong":
+        detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _MAX_TEXT_LENGTH)}"
+    return _Outcome(_TAGS[step.status], step.error_class or step.status, step.reason, detail)
+
+
+def _episode_outcome(report: Report, steps: list[Step]) -> _Outcome | None:
+    last, metric = steps[-1], report.summary.metric
+    result = report.episode_results.get((last.dialogue, last.repeat))
+    if result is None:
+        return _Outcome("error", "unanswered", last.reason)
+    detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
+    if metric != "accuracy" and result.scores.get(metric, 1) < 1:
+        return _Outcome("failure", metric, f"Its {metric} is {format_value(metric, result.scores[metric])}.", detail)
+    if result.missed:
+        return _Outcome("failure", "missed_call", f"Gold calls never matched: {', '.join(result.missed)}.", detail)
+    if result.scores.get("end_state", 1) < 1:
+        return _Outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
+    if metric in result.scores or all(step.status == "right" for step in steps):
+        return None
+    if last.error_class:
+        return _Outcome("failure", last.error_class, last.reason, detail)
+    return _Outcome("skipped", "unscored", f"It has no score for {metric}.")
+
+
+def _test_case(report: Report, name: str, steps: list[Step], outcome: _Outcome | None) -> Element:
+    classname = ".".join(filter(None, [report.run.name, steps[0].group]))
+    seconds = sum(step.seconds or 0.0 for step in steps)
+    case = _element("testcase", classname=classname, name=name, time=f"{seconds:.3f}")
+    if outcome:
+        child = _element(outcome.tag, message=truncate_with_count(outcome.message, _MAX_TEXT_LENGTH))
+        if outcome.tag != "skipped":
+            child.set("type", printable(outcome.type))
+        child.text = printable(outcome.detail)
+        case.append(child)
+    return case
+
+
+def _properties(summary: Summary, group: str) -> Element:
+    values: dict[str, object] = {
+        "model": summary.model,
+        "format": summary.format,
+        "mode": summary.mode,
+        "scripted": summary.scripted,
+        "constrained": summary.constrained,
+        "complete": summary.complete,
+    }
+    for score in summary.scores:
+        if score.group == group and score.value is not None:
             values[".".join(filter(None, [score.metric, score.rules]))] = score.value
-    yield "    <properties>\n"
-    for name, value in (*values.items(), *(("note", note) for note in of.notes)):
-        yield f"      <property{_attributes(name=name, value=value)}/>\n"
-    yield "    </properties>\n"
+    properties = Element("properties")
+    for name, value in (*values.items(), *(("note", note) for note in summary.notes)):
+        properties.append(_element("property", name=name, value=value))
+    return properties
 
 
-def _written(case: _Case, classname: str) -> str:
-    opening = f"    <testcase{_attributes(classname=classname, name=case.name, time=f'{case.seconds:.3f}')}"
-    if case.result is None:
-        return f"{opening}/>\n"
-    kind = {} if case.result == "skipped" else {"type": case.kind}
-    attributes = _attributes(message=truncate_with_count(case.message, _LONGEST), **kind)
-    return f"{opening}><{case.result}{attributes}>{escape(printable(case.detail))}</{case.result}></testcase>\n"
+def _count_cases(cases: list[Element]) -> dict[str, int]:
+    tags = [child.tag for case in cases for child in case]
+    return {
+        "tests": len(cases),
+        "failures": tags.count("failure"),
+        "errors": tags.count("error"),
+        "skipped": tags.count("skipped"),
+    }
 
 
-def _totals(count: Counter[str | None]) -> dict[str, int]:
-    return {"tests": count.total(), "failures": count["failure"], "errors": count["error"], "skipped": count["skipped"]}
-
-
-def _attributes(**values: object) -> str:
-    texts = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()}
-    return "".join(f" {name}={quoteattr(printable(text))}" for name, text in texts.items())
+def _element(tag: str, **attributes: object) -> Element:
+    """ElementTree escapes markup but lets control characters through, which XML forbids. `printable` replaces them."""
+    texts = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in attributes.items()}
+    return Element(tag, {name: printable(text) for name, text in texts.items()})

@@ -1,126 +1,134 @@
-"""All that `show` and `export` say of a run."""
+"""The report on one stored run, which `goldcall show` prints and `goldcall export` writes."""
 
-import pickle
-import tempfile
+import json
+import sqlite3
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 
 from goldcall.dialogues import Episode, FileError
 
-from .analysis import GoldCalls, analyse
+from .analysis import GoldCallCounts, analyse_errors, item_scores, mean_by_metric
 from .judged import Judged
-from .outcomes import means, outcomes
-from .steps import Step, reference, unanswered
+from .steps import Step, step_from_attempt, step_from_error, step_reference
 
 
-class Ending(NamedTuple):
-    """How an episode that reached its end came out."""
+class EpisodeResult(NamedTuple):
+    """The scores of an episode that ran to its end."""
 
     group: str
     last_step: int
     missed: tuple[str, ...]
-    """The APIs of the gold calls that were never made right."""
+    """The tools of the gold calls that were never matched."""
     scores: dict[str, float]
-    """The mean of its marks for each metric."""
-    findings: dict[str, Any] | None
+    """The mean of its sample scores, by metric."""
+    labels: dict[str, Any] | None
+    """What its review gave, such as a judge's labels."""
 
 
 class Report:
-    def __init__(self, judged: Judged) -> None:
-        self.judged, self.run = judged, judged.run
-        self.summary = judged.summary()
-        self.endings: dict[tuple[str, int], Ending] = {}
-        """By dialogue and repeat, from 1. Empty where the steps' verdicts say all, as teacher-forced accuracy's do."""
-        self._order = {dialogue.id: at for at, dialogue in enumerate(self.run.suite.dialogues)}
-        self._calls = GoldCalls()
-        self._spool = _Spool()
-        for repeat, episode in judged.episodes():
-            self._add(repeat, episode)
-        for failed in [] if self.summary.complete else self.run.failures():
-            dialogue = self.run.suite.by_id[failed.dialogue]
-            self._keep(unanswered(dialogue, self.summary.mode, failed, judged.weight(dialogue, failed.step)))
-        self.analysis = analyse(self.steps(), self._calls, judged.rules)
+    """A run's summary, steps, episode results and error analysis."""
 
-    def steps(self, group: str | None = None) -> Iterator[Step]:
-        """All or one group's, in the suite's order, whatever order the answers came in."""
-        return self._spool.read(group)
+    def __init__(self, run: Judged) -> None:
+        self.judged, self.run = run, run.run
+        self.summary = run.summary()
+        self.episode_results: dict[tuple[str, int], EpisodeResult] = {}
+        """By dialogue and repeat (from 1). Empty if the steps' verdicts say it all, as for teacher-forced accuracy."""
+        self._positions = {dialogue.id: index for index, dialogue in enumerate(self.run.suite.dialogues)}
+        self._gold_calls = GoldCallCounts()
+        self._steps = _StepStore(self._positions)
+        try:
+            for repeat, episode in run.episodes():
+                self._add_episode(repeat, episode)
+            if not self.summary.complete:
+                for error in self.run.failures():
+                    self._steps.add(step_from_error(run, error))
+        except sqlite3.OperationalError as error:
+            raise FileError("The temporary folder", f"{error}; set TMPDIR to one that has room") from None
+        self.analysis = analyse_errors(self.steps(), self._gold_calls, run.rules)
 
-    def ending_at(self, step: Step) -> Ending | None:
-        """How the step's episode came out, if this is its last step."""
-        ending = self.endings.get((step.dialogue, step.repeat))
-        return ending if ending and ending.last_step == step.step else None
+    def steps(self) -> Iterator[Step]:
+        """Every step, in the suite's order, whatever order the replies arrived in."""
+        return iter(self._steps)
 
-    def shortfalls(self) -> list[tuple[str, str, float]]:
-        """Each free-running episode without full marks on a headline of the suite's own, its group and its mark.
+    def episode_result_at(self, step: Step) -> EpisodeResult | None:
+        """The result of a step's episode, if this is its last step."""
+        result = self.episode_results.get((step.dialogue, step.repeat))
+        return result if result and result.last_step == step.step else None
 
-        Such an episode may have no wrong step: a judge can find its answer wanting.
+    def low_scores(self) -> list[tuple[str, str, float]]:
+        """The reference, group and score of each free-running episode that is below 1 on a benchmark's own headline.
+
+        Such an episode may have no wrong step, as when a judge rejects its final answer.
         """
-        metric = self.run.suite.metric
+        metric = self.summary.metric
         if self.summary.mode != "free" or metric == "accuracy":
             return []
-        marked = ((place, each.group, each.scores.get(metric, 1)) for place, each in self._in_order())
-        return [(reference(id_, None, repeat), group, mark) for (id_, repeat), group, mark in marked if mark < 1]
+        return [
+            (step_reference(dialogue, None, repeat), result.group, result.scores[metric])
+            for (dialogue, repeat), result in self._sorted_results()
+            if result.scores.get(metric, 1) < 1
+        ]
 
-    def dialogues(self) -> Iterator[dict[str, Any]]:
-        for (id_, repeat), each in self._in_order():
-            place = {"dialogue": id_, "repeat": repeat, "group": each.group}
-            yield place | {"scores": each.scores, "findings": each.findings}
-
-    def _in_order(self) -> list[tuple[tuple[str, int], Ending]]:
-        return sorted(self.endings.items(), key=lambda item: (self._order[item[0][0]], item[0][1]))
+    def dialogue_rows(self) -> Iterator[dict[str, Any]]:
+        """The `dialogues` of the JSON export."""
+        for (dialogue, repeat), result in self._sorted_results():
+            yield {
+                "dialogue": dialogue,
+                "repeat": repeat,
+                "group": result.group,
+                "scores": result.scores,
+                "findings": result.labels,
+            }
 
     def to_json(self) -> dict[str, Any]:
+        """What `goldcall show --json` prints."""
         header = self.run.header
-        made = {"created": header.created, "settings": header.settings, "software": header.software}
-        return self.summary.to_json() | {"analysis": msgspec.to_builtins(self.analysis)} | made
+        return self.summary.to_json() | {
+            "analysis": msgspec.to_builtins(self.analysis),
+            "created": header.created,
+            "settings": header.settings,
+            "software": header.software,
+        }
 
-    def _add(self, repeat: int, episode: Episode) -> None:
+    def _sorted_results(self) -> list[tuple[tuple[str, int], EpisodeResult]]:
+        return sorted(self.episode_results.items(), key=lambda item: (self._positions[item[0][0]], item[0][1]))
+
+    def _add_episode(self, repeat: int, episode: Episode) -> None:
         for attempt in episode.attempts:
-            self._keep(self.judged.step(episode, attempt, repeat))
-        marked = list(outcomes(self.judged, episode))
-        for each in marked:
-            self._calls.add(each)
+            self._steps.add(step_from_attempt(self.judged, episode, attempt, repeat))
+        items = list(item_scores(self.judged, episode))
+        for item in items:
+            self._gold_calls.add(item)
         if self.judged.is_whole(episode) and (self.judged.by_episode or self.summary.metric != "accuracy"):
-            missed = tuple(each.api for each in marked if each.api and not each.value)
-            ending = Ending(episode.dialogue.group, episode.next_step, missed, means(marked), episode.findings)
-            self.endings[episode.dialogue.id, repeat + 1] = ending
-
-    def _keep(self, step: Step) -> None:
-        self._spool.add((self._order[step.dialogue], step.repeat, step.step), step)
-
-
-class _Spool:
-    """Steps in a nameless temporary file, so that sorting them holds only their places in memory."""
-
-    def __init__(self) -> None:
-        with _temporary_space():
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._places: dict[str, list[tuple[tuple[int, ...], int, int]]] = defaultdict(list)
-        """By group."""
-
-    def add(self, order: tuple[int, ...], step: Step) -> None:
-        data = pickle.dumps(step)  # unlike msgspec, it takes lone surrogates
-        self._places[step.group].append((order, self._file.seek(0, 2), len(data)))
-        with _temporary_space():
-            while data:
-                data = data[self._file.write(data) :]
-
-    def read(self, group: str | None) -> Iterator[Step]:
-        for _, start, size in sorted(chain(*self._places.values()) if group is None else self._places[group]):
-            self._file.seek(start)
-            yield pickle.loads(self._file.read(size))
+            self.episode_results[episode.dialogue.id, repeat + 1] = EpisodeResult(
+                group=episode.dialogue.group,
+                last_step=episode.next_step,
+                missed=tuple(item.api for item in items if item.api and not item.value),
+                scores=mean_by_metric(items),
+                labels=episode.findings,
+            )
 
 
-@contextmanager
-def _temporary_space() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError("The temporary folder", f"{error.strerror}; set TMPDIR to one that has room") from None
+class _StepStore:
+    """Steps, sorted in a temporary SQLite database, so that a long run's replies are not all held in memory."""
+
+    def __init__(self, positions: dict[str, int]) -> None:
+        """`positions` gives each dialogue's index in its suite."""
+        self._positions = positions
+        # An empty name asks for a temporary file. The garbage collector may close it from any thread.
+        self._database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
+        self._database.execute("CREATE TABLE steps (position, repeat, step, fields)")
+        self._database.execute("CREATE INDEX in_order ON steps (position, repeat, step)")
+
+    def add(self, step: Step) -> None:
+        fields = json.dumps(msgspec.structs.asdict(step))  # as ASCII, since a stored reply may hold a lone surrogate
+        row = (self._positions[step.dialogue], step.repeat, step.step, fields)
+        self._database.execute("INSERT INTO steps VALUES (?, ?, ?, ?)", row)
+
+    def __iter__(self) -> Iterator[Step]:
+        for (fields,) in self._database.execute("SELECT fields FROM steps ORDER BY position, repeat, step, rowid"):
+            yield Step(**json.loads(fields))

@@ -1,31 +1,52 @@
-"""A run's steps as flat rows, for listing and export. Steps and repeats count from 1 here, as people see them."""
+"""A run's steps as flat rows, and the references such as `AddAlarm-level-1-1#2` that name them.
 
-from typing import Literal
+Steps and repeats count from 1 in rows and references, and from 0 in episodes and journals.
+"""
+
+import re
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goldcall.agent import history, write_call
-from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, Episode, Mode, Reply, ToolCalls, UserTurn
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    Dialogue,
+    Episode,
+    Reply,
+    ToolCalls,
+    UserError,
+    UserTurn,
+    did_you_mean,
+)
 from goldcall.store import ErrorEntry
+
+from .judged import Judged
+
+_REFERENCE = re.compile(r"(.*?)(?:#([0-9]{1,9}))?(?:@([0-9]{1,9}))?", re.DOTALL)
 
 
 class Step(Struct, frozen=True, kw_only=True):
+    """One row of `goldcall export`. The field names are the released columns."""
+
     dialogue: str
     step: int
     repeat: int
     group: str
     kind: Literal["call", "reply"] | None
-    """What gold does here. Free-running, where gold has nothing due, what the model did."""
+    """What gold does at this step. Free-running, if no gold call is due, what the model did."""
     api: str | None
-    """Gold's API; for a call that gold has none for, the API called."""
+    """The gold call's tool. For a call that was scored against no gold call, the tool that was called."""
     status: Literal["right", "wrong", "unscored", "unanswered"]
     error_class: str | None = None
     reason: str
     rouge_l: float | None = None
     weight: int = 1
+    """How many times the rules count this step."""
     user: str = ""
-    """What the user said last."""
+    """The user's last message."""
     gold: str
     reply: str = ""
     input_tokens: int | None = None
@@ -37,23 +58,23 @@ class Step(Struct, frozen=True, kw_only=True):
 
     @property
     def ref(self) -> str:
-        """What `goldcall show --step` takes."""
-        return reference(self.dialogue, self.step, self.repeat)
+        return step_reference(self.dialogue, self.step, self.repeat)
 
 
-def reference(dialogue: str, step: int | None, repeat: int = 1) -> str:
-    return dialogue + f"#{step}" * (step is not None) + f"@{repeat}" * (repeat > 1)
+def step_reference(dialogue: str, step: int | None, repeat: int = 1) -> str:
+    """DIALOGUE#STEP@REPEAT, as `goldcall show --step` takes it. Without a step, it names the whole dialogue."""
+    reference = dialogue if step is None else f"{dialogue}#{step}"
+    return f"{reference}@{repeat}" if repeat > 1 else reference
 
 
-def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_once: bool = False) -> Step:
-    """`at_once`: one answer gives all of the dialogue's calls, so in either mode its gold is the one turn."""
+def step_from_attempt(run: Judged, episode: Episode, attempt: Attempt, repeat: int) -> Step:
     dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
-    if episode.mode == "teacher" or at_once:
-        api, gold = _due(dialogue, attempt.step)
-        before = Episode(dialogue, "teacher", start=attempt.step)
-    else:
-        api, gold = _judged_against(dialogue, attempt)
+    if run.by_episode:
+        api, gold = _gold_scored_against(dialogue, attempt)
         before = replace(episode, attempts=episode.attempts[: attempt.step])
+    else:
+        api, gold = _gold_due(dialogue, attempt.step)
+        before = Episode(dialogue, "teacher", start=attempt.step)
     return Step(
         dialogue=dialogue.id,
         step=attempt.step + 1,
@@ -65,7 +86,7 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_on
         error_class=verdict.error_class,
         reason=verdict.reason,
         rouge_l=verdict.rouge_l,
-        weight=weight,
+        weight=run.weight(dialogue, attempt.step),
         user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),
         gold=gold,
         reply=raw_text(attempt.reply),
@@ -77,45 +98,100 @@ def answered(episode: Episode, attempt: Attempt, repeat: int, weight: int, at_on
     )
 
 
-def unanswered(dialogue: Dialogue, mode: Mode, failed: ErrorEntry, weight: int) -> Step:
-    due = mode == "teacher" and failed.step < len(dialogue.steps)  # an assessment fails at the step after the last
-    api, gold = _due(dialogue, failed.step) if due else (None, "")
+def step_from_error(run: Judged, error: ErrorEntry) -> Step:
+    """The row for a step that got no answer."""
+    dialogue = run.run.suite.by_id[error.dialogue]
+    kind: Literal["call", "reply"] | None = None
+    api, gold = None, ""
+    # A failed review, such as a judge's, is logged at the step after the last, where no gold turn is due.
+    if run.run.settings.mode == "teacher" and error.step < len(dialogue.steps):
+        api, gold = _gold_due(dialogue, error.step)
+        kind = "call" if api else "reply"
     return Step(
         dialogue=dialogue.id,
-        step=failed.step + 1,
-        repeat=failed.repeat + 1,
+        step=error.step + 1,
+        repeat=error.repeat + 1,
         group=dialogue.group,
-        kind=None if not due else "call" if api else "reply",
+        kind=kind,
         api=api,
         status="unanswered",
-        reason=failed.error,
-        weight=weight,
+        reason=error.error,
+        weight=run.weight(dialogue, error.step),
         gold=gold,
     )
 
 
 def raw_text(reply: Reply) -> str:
-    """The text as it came, and a line for each native call."""
+    """The reply's text as it arrived, and a line for each native tool call."""
     return "\n".join(filter(None, [reply.text, *(f"{call.name}({call.arguments})" for call in reply.calls)]))
 
 
-def _due(dialogue: Dialogue, step: int) -> tuple[str | None, str]:
+def join_tool_names(gold: ToolCalls) -> str:
+    """A gold turn of several calls has one verdict, so it is listed under all their names."""
+    return " + ".join(sorted({call.name for call in gold.calls}))
+
+
+def _gold_due(dialogue: Dialogue, step: int) -> tuple[str | None, str]:
+    """The tool name and the text of the gold turn at a teacher-forced step."""
     turn = dialogue.turns[dialogue.steps[step]]
     assert isinstance(turn, ToolCalls | AssistantMessage)
     if isinstance(turn, AssistantMessage):
         return None, "No call." if turn.no_call else turn.text
-    return apis_of(turn), "\n".join(map(write_call, turn.calls))
+    return join_tool_names(turn), "\n".join(map(write_call, turn.calls))
 
 
-def apis_of(gold: ToolCalls) -> str:
-    """A turn of several calls stands or falls as one, so it goes by all their names."""
-    return " + ".join(sorted({call.name for call in gold.calls}))
-
-
-def _judged_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | None, str]:
+def _gold_scored_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | None, str]:
+    """The tool name and the text of the gold call that a free-running attempt was scored against."""
     if attempt.verdict.gold is not None:
         call = dialogue.calls[attempt.verdict.gold]
         return call.name, write_call(call)
-    # An invented name belongs to no API, and of several calls nothing says which was meant.
+    # Fall back on the tool that was called, if there is exactly one and it exists.
     called = {call.name for call in attempt.turn.calls} if isinstance(attempt.turn, ToolCalls) else set()
     return (called.pop() if len(called) == 1 and attempt.verdict.error_class != "invented_api" else None), ""
+
+
+# Looking up a reference
+
+
+class StepDetail(NamedTuple):
+    step: Step
+    attempt: Attempt | None
+    """None for a step that got no answer."""
+
+
+class StepLookup(NamedTuple):
+    episode: Episode
+    steps: list[StepDetail]
+    """All of the episode's steps."""
+    selected: StepDetail | None
+    """The step that the reference names. None if it names a whole dialogue."""
+
+
+def find_steps(run: Judged, reference: str) -> StepLookup:
+    """DIALOGUE#N is one step, and DIALOGUE is all of its steps. @R picks a repeat other than the first."""
+    name, number, repeat = _parse_reference(run, reference)
+    stored = (episode for index, episode in run.episodes() if (index + 1, episode.dialogue.id) == (repeat, name))
+    episode = next(stored, Episode(run.run.suite.by_id[name], run.run.settings.mode))
+    steps = [StepDetail(step_from_attempt(run, episode, attempt, repeat - 1), attempt) for attempt in episode.attempts]
+    if not run.is_whole(episode):
+        errors = (error for error in run.run.failures() if (error.repeat + 1, error.dialogue) == (repeat, name))
+        steps += [StepDetail(step_from_error(run, error), None) for error in errors]
+    steps.sort(key=lambda detail: detail.step.step)
+    if number is not None and not 1 <= number <= len(steps):
+        raise UserError(f"{name} has no step {number} in {run.run.name}; its steps are 1 to {len(steps)}.")
+    return StepLookup(episode, steps, None if number is None else steps[number - 1])
+
+
+def _parse_reference(run: Judged, reference: str) -> tuple[str, int | None, int]:
+    """The dialogue's id, the step if one is named, and the repeat."""
+    known = [dialogue.id for dialogue in run.run.suite.dialogues if run.run.suite.scored(dialogue)]
+    parts = _REFERENCE.fullmatch(reference.strip())
+    assert parts
+    name, number, repeat = (reference, None, None) if reference in known else parts.groups()  # an id may hold # or @
+    if name not in known and (name := name.removesuffix(".jsonl")) not in known:
+        raise UserError(
+            f"{run.run.name} has no dialogue {name}.{did_you_mean(name, known)} A step is written DIALOGUE#N."
+        )
+    if not 1 <= int(repeat or 1) <= run.run.settings.repeats:
+        raise UserError(f"{run.run.name} has no repeat {repeat}; it ran with --repeats {run.run.settings.repeats}.")
+    return name, None if number is None else int(number), int(repeat or 1)

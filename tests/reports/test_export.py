@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from goldcall.dialogues import MAX_REPLY, Call, ToolCalls, UserError
 from goldcall.reports import html
-from goldcall.reports.export import WRITERS, spreadsheet_text, write_files
+from goldcall.reports.export import EXPORTERS, escape_formula, write_files
 from goldcall.store import journal_path
 from support import shared
 from support.stored import NO_ANSWER, goldcall, goldcall_json, sloppy, store_run
@@ -73,8 +73,8 @@ def test_csv_holds_no_formula_and_labels_every_row(run):
 
 @pytest.mark.parametrize("text", ["=A1", "+1", "-1", "@SUM(A1)", "\t=A1", " \n=A1", "＝A1"])
 def test_whatever_starts_a_formula_is_quoted(text):
-    assert spreadsheet_text(text) == f"'{text}"
-    assert spreadsheet_text(f"a{text}") == f"a{text}"
+    assert escape_formula(text) == f"'{text}"
+    assert escape_formula(f"a{text}") == f"a{text}"
 
 
 def test_junit_tells_errors_from_failures(run):
@@ -119,7 +119,7 @@ def test_the_longest_reply_and_a_lone_surrogate_in_a_call_are_reported(mode):
     store_run(
         "r", {"word-meaning#1": "[Dictionary(keyword='\ud800')]", "split-the-bill#1": longest}, only=FEW[::2], mode=mode
     )
-    texts = {format: exported(format) for format in WRITERS}
+    texts = {format: exported(format) for format in EXPORTERS}
     assert longest in [row["reply"] for row in json.loads(texts["json"])["rows"]]
     assert all(len(texts[format]) < 50_000 for format in ("markdown", "junit", "html"))
     assert len(ElementTree.fromstring(texts["junit"]).findall(".//testcase")) >= 2
@@ -128,7 +128,7 @@ def test_the_longest_reply_and_a_lone_surrogate_in_a_call_are_reported(mode):
 
 
 def test_a_long_page_keeps_the_failures(run, monkeypatch):
-    monkeypatch.setattr(html, "MOST_STEPS", 4)
+    monkeypatch.setattr(html, "MAX_STEPS", 4)
     page = Page(exported("html"))
     assert page.statuses == ["wrong", "unscored", "wrong", "unanswered"]
     assert "lists 4 of 7 steps" in page.text

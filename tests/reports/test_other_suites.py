@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from goldcall.dialogues import UserError
-from goldcall.reports.export import WRITERS
+from goldcall.reports.export import EXPORTERS
 from support.piloting import action
 from support.server import Fail
 from support.stored import goldcall, goldcall_json, sloppy, store_run
@@ -39,7 +39,11 @@ def results(run):
 def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(suite, mode):
     for run, model in (("a", "gold"), ("b", "gold")):
         goldcall("--batch", "--suite", suite, "--model", model, "--mode", mode, "--limit", 8, "--run", run)
-    texts = [goldcall("show", "a").stdout, goldcall("compare", "a", "b").stdout, *(exported("a", to) for to in WRITERS)]
+    texts = [
+        goldcall("show", "a").stdout,
+        goldcall("compare", "a", "b").stdout,
+        *(exported("a", to) for to in EXPORTERS),
+    ]
     assert all("model-written" in text.replace("\\", "") for text in texts)
     scores = {
         (each["group"], each["metric"]): (each["value"], each["n"]) for each in goldcall_json("show", "a")["scores"]
@@ -92,7 +96,7 @@ def test_a_query_without_a_judgement_neither_passes_nor_fails(verdict, result):
     write_queries(1)
     judged_run("a", unsolved=0, handlers={"judge": lambda _: verdict})
     assert [tag for each in results("a").values() for tag, _ in each] == [result]
-    assert all(exported("a", to) for to in WRITERS)
+    assert all(exported("a", to) for to in EXPORTERS)
 
 
 def test_a_metric_with_more_marks_in_one_run_is_compared_as_each_run_scores_it():
@@ -120,4 +124,4 @@ def test_the_page_says_that_dropped_tries_are_not_listed():
     write_queries(1)
     first = iter([GIVE_UP])
     judged_run("a", unsolved=0, tries=2, handlers={"agent": lambda body: next(first, None) or call_then_answer(body)})
-    assert "1 lie on branches that the search left" in exported("a", "html")
+    assert "1 are on branches that the search abandoned" in exported("a", "html")

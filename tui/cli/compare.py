@@ -15,7 +15,7 @@ from .output import say, say_json, say_table
 from .summary import say_prose
 
 if TYPE_CHECKING:
-    from goldcall.reports.compare import Comparison, Moved, Paired, Side
+    from goldcall.reports.compare import ChangedItem, ComparedRun, Comparison, PairedDifference
 
 _LISTED = 10
 
@@ -38,10 +38,10 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
 
     They are compared on the steps that both answered.
     """
-    from goldcall.reports import compare as comparison
+    from goldcall.reports.compare import compare_runs
     from goldcall.reports.judged import open_judged
 
-    result = comparison.compare(open_judged(a, rules, data), open_judged(b, rules, data))
+    result = compare_runs(open_judged(a, rules, data), open_judged(b, rules, data))
     if as_json:
         say_json(result.to_json())
         return
@@ -49,9 +49,9 @@ def compare(a: str, b: str, everything: bool, rules: str | None, data: str | Non
     _say_differences(result, everything)
     for line in (_finding(result), _left_out(result), *dict.fromkeys([*result.a.notes, *result.b.notes])):
         say_prose(line)
-    shares = max(result.a.repeats, result.b.repeats) > 1 or result.moved_by != "accuracy"
-    for heading, moved, worse in (("Mended", result.mended, result.a), ("Broken", result.broken, result.b)):
-        _say_moved(heading, worse.run, moved, None if everything else _LISTED, result.moved_by * shares)
+    shares = max(result.a.repeats, result.b.repeats) > 1 or result.item_metric != "accuracy"
+    for heading, moved, worse in (("Mended", result.fixed, result.a), ("Broken", result.regressed, result.b)):
+        _say_moved(heading, worse.run, moved, None if everything else _LISTED, result.item_metric * shares)
 
 
 def _say_differences(result: "Comparison", everything: bool) -> None:
@@ -85,7 +85,7 @@ def _say_heading(result: "Comparison") -> None:
     say()
 
 
-def _side(side: "Side") -> str:
+def _side(side: "ComparedRun") -> str:
     from goldcall.reports.display import model_label
 
     parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
@@ -93,11 +93,11 @@ def _side(side: "Side") -> str:
     return " · ".join(parts + [f"{side.repeats} repeats"] * (side.repeats > 1) + ["INCOMPLETE"] * (not side.complete))
 
 
-def _name(row: "Paired") -> str:
+def _name(row: "PairedDifference") -> str:
     return row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
 
 
-def _cells(row: "Paired") -> list[str]:
+def _cells(row: "PairedDifference") -> list[str]:
     from goldcall.reports.display import is_percentage
 
     values = (row.difference, row.low, row.high)
@@ -111,7 +111,7 @@ def _cells(row: "Paired") -> list[str]:
 
 def _finding(result: "Comparison") -> str:
     if result.by_group:
-        return result.findings_by_group()
+        return result.describe_groups()
     row = result.headline
     name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
     if not row.difference:
@@ -122,12 +122,12 @@ def _finding(result: "Comparison") -> str:
         "borderline": "which is borderline: the interval and the test disagree.",
         "unclear": "which chance could explain.",
     }
-    return f"{size}, {endings[row.finding]}"
+    return f"{size}, {endings[row.significance]}"
 
 
 def _left_out(result: "Comparison") -> str:
     a, b, (marks, dialogues) = result.a.left_out, result.b.left_out, result.paired
-    what = "calls" if result.moved_by == "accuracy" and not result.by_group else "marks"
+    what = "calls" if result.item_metric == "accuracy" and not result.by_group else "marks"
     parts = [
         f"{a.get(metric, 0)} {name} only in A and {b.get(metric, 0)} only in B"
         for metric, name in ((result.metric, what), ("rouge_l", "replies"))
@@ -137,7 +137,7 @@ def _left_out(result: "Comparison") -> str:
     return f"{paired} Left out: {'; '.join(parts) or 'none that either run scored'}."
 
 
-def _say_moved(heading: str, worse: str, moved: list["Moved"], most: int | None, metric: str) -> None:
+def _say_moved(heading: str, worse: str, moved: list["ChangedItem"], most: int | None, metric: str) -> None:
     """With a `metric`, its marks are shown: they may be other than wrong and right."""
     shown = moved[:most]
     say(f"\n{heading} in B: {len(moved)}" + f" (the first {most}; --all lists all)" * (len(shown) < len(moved)))

@@ -10,13 +10,11 @@ import msgspec
 from goldcall.agent import write_call
 from goldcall.batch.summary import edit_outcome, edited_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
-from goldcall.reports.analysis import Analysis
+from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
 from goldcall.reports.display import format_counts, format_value, low_scores_table
 from goldcall.reports.judged import Judged
-from goldcall.reports.lookup import Found, find_steps
-from goldcall.reports.outcomes import means, outcomes
 from goldcall.reports.report import Report
-from goldcall.reports.steps import Step
+from goldcall.reports.steps import Step, StepDetail, find_steps
 
 from ..quoting import quote_command
 from .output import say, say_json, say_table
@@ -31,7 +29,7 @@ def say_report(report: Report, everything: bool, data: str | None) -> None:
     analysis = report.analysis
     options = [*["--rules", "original"] * (analysis.rules == "original"), *(["--data", data] if data else [])]
     command = quote_command("goldcall", "show", report.run.name, *options)
-    if shortfalls := report.shortfalls():
+    if shortfalls := report.low_scores():
         _say_shortfalls(report.summary.metric, shortfalls, None if everything else _WORST)
         say(f"\nOne dialogue:  {command} --step {quote_command(shortfalls[0][0])}")
     if analysis.wrong:
@@ -125,7 +123,7 @@ def _say_sections(sections: Iterable[tuple[str, str]]) -> None:
 
 
 def _ending(judged: Judged, episode: Episode) -> Iterator[tuple[str, str]]:
-    if scores := means(outcomes(judged, episode)):
+    if scores := mean_by_metric(item_scores(judged, episode)):
         yield (
             "the dialogue's scores",
             "\n".join(f"{name} {format_value(name, value)}" for name, value in scores.items()),
@@ -136,7 +134,7 @@ def _ending(judged: Judged, episode: Episode) -> Iterator[tuple[str, str]]:
         yield "findings", _text(episode.findings)
 
 
-def _sections(found: Found, rules: str | None) -> Iterator[tuple[str, str]]:
+def _sections(found: StepDetail, rules: str | None) -> Iterator[tuple[str, str]]:
     step, attempt = found
     if attempt:
         yield from _exchange(attempt, step)

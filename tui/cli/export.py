@@ -59,7 +59,7 @@ def export(
     run: str, to: str | None, out: str | None, repeat: int | None, rules: str | None, data: str | None, as_json: bool
 ) -> None:
     """Write a stored run as a report, a table or predictions."""
-    from goldcall.reports.export import WRITERS
+    from goldcall.reports.export import EXPORTERS
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
 
@@ -73,7 +73,7 @@ def export(
         raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
     else:
         judged = open_judged(run, rules, data)
-        _write(path, WRITERS[format](Report(judged)))
+        _write(path, EXPORTERS[format](Report(judged)))
         if format == "csv" and judged.run.note:  # the other formats carry it
             warn(judged.run.note)
 
