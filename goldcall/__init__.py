@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = ["ApiError", "Result", "UserError", "arun", "run", "score", "tool"]
 
-_HOMES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues"}
+_MODULES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues"}
 
 if TYPE_CHECKING:
     from goldcall.apis import ApiError, tool
     from goldcall.dialogues import UserError
 
-    from .scripting import Result, arun, run, score
+    from .api import Result, arun, run, score
 else:  # out of type checkers' sight, or they would accept any name
 
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'goldcall' has no attribute {name!r}")
-        return getattr(import_module(f".{_HOMES.get(name, 'scripting')}", __name__), name)
+        return getattr(import_module(f".{_MODULES.get(name, 'api')}", __name__), name)
 
     def __dir__():
         return [*__all__, "__version__"]

@@ -118,6 +118,11 @@ class OptionField:
     def repeatable(self) -> bool:
         return get_origin(self.type) is tuple and get_args(self.type)[-1] is Ellipsis
 
+    @property
+    def accepts_empty(self) -> bool:
+        """Whether '' is a value. For an API base it means the provider's own address."""
+        return self.flag.endswith("-api-base")
+
     def has(self, trait: Trait) -> bool:
         return bool(self.option.traits & trait)
 
@@ -160,5 +165,5 @@ def option_fields(struct: type[msgspec.Struct]) -> Mapping[str, OptionField]:
 
 
 def build_options(struct: type[StructT], values: Mapping[str, Any]) -> StructT:
-    """Build a struct from those of the values that are its options. An option whose value is None keeps its default."""
-    return struct(**{name: values[name] for name in option_fields(struct) if values.get(name) is not None})
+    """Build a struct from those of the values that are its options. None, or no repeats, keeps the default."""
+    return struct(**{name: values[name] for name in option_fields(struct) if values.get(name) not in (None, ())})

@@ -421,6 +421,12 @@ def setting_fields() -> dict[str, OptionField]:
     return {field.name: field for field in ordered}
 
 
+def run_fields() -> dict[str, OptionField]:
+    """Every option of a run by name: the settings, `level`, and the run options."""
+    others = [LEVEL, *option_fields(RunOptions).values(), *ROLE_PRICES.values()]
+    return setting_fields() | {field.name: field for field in others}
+
+
 def option_names(trait: Trait) -> list[str]:
     """The names of the settings that have a trait, every benchmark's included."""
     return [name for name, field in setting_fields().items() if field.has(trait)]

@@ -17,8 +17,8 @@ from goldcall.agent import Streamed, Working, finished, tries
 from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable
 from goldcall.store import home
 
-from .cli.interrupts import handling_stops
-from .cli.output import PlainProgress, warn, writing_results
+from .cli.console import warn, writing_results
+from .cli.jobs import PlainProgress, handle_signals
 from .commands.completer import CommandCompleter
 from .commands.steps import STOPPED
 from .commands.table import run_command
@@ -115,7 +115,7 @@ class LineShell:
             loop.call_soon_threadsafe(task.cancel)
 
         # At a terminal, Ctrl-C stops the command and not the shell.
-        with handling_stops(cancel, [signal.SIGINT] if self._prompt else []):
+        with handle_signals(cancel, [signal.SIGINT] if self._prompt else []):
             await asyncio.wait([task])
         if task.cancelled():
             self.show_message(STOPPED)
@@ -140,7 +140,7 @@ class LineShell:
             if self._reading_pipe:
                 raise EOFError
 
-        with handling_stops(handle, [signal.SIGTERM]):
+        with handle_signals(handle, [signal.SIGTERM]):
             yield
 
     def _print(self, content: RenderableType) -> None:

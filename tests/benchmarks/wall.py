@@ -7,9 +7,9 @@ from statistics import median
 from _rig import CONCURRENCY, Rig, Rows
 
 _IMPORTS = """
-from goldcall.tui.cli import batch, main, running
+from goldcall.tui.cli import main
+from goldcall import api
 from goldcall.agent.models.provider.library import import_litellm
-batch._import_nltk_alone()
 import rouge_score.rouge_scorer
 import_litellm()
 """

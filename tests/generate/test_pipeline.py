@@ -319,16 +319,11 @@ def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
     assert "hunter2" not in ran.err + ran.out + Path("made/generation/journal.jsonl").read_text("utf-8")
 
 
-def test_a_key_in_an_api_servers_address_is_not_shown(monkeypatch, server):
-    from goldcall.generate.config import GenerationConfig
-    from goldcall.generate.pipeline import Generation
-    from goldcall.tui.cli.generating import Generating
+def test_a_key_in_an_api_servers_address_is_not_shown(server):
+    from goldcall.tui.cli.jobs import describe_resume
 
     url = f"{server.url}/mcp?key=hunter2"
-    monkeypatch.setattr("sys.argv", ["goldcall", "generate", "--apis", url])
-    words = Generating(
-        Generation(GenerationConfig(model="test", dialogues=1, apis=url), Path("made")), False
-    )._how_to_resume()
+    words = describe_resume(1, ["generate", "--apis", url], {"apis": url})
     assert "/mcp" in words and "hunter2" not in words
 
 

@@ -1,23 +1,38 @@
-"""`goldcall data`."""
+"""The commands for getting dialogues: `data fetch`, `data check`, `data schema` and `init`."""
 
+import os
+import re
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import DATASETS, SCHEMA, FileError, altered, fetch, read_text
+from goldcall.dialogues import DATASETS, SCHEMA, FileError, altered, fetch, missing_extra_message, read_text
+from goldcall.settings import Settings
 
-from .completion import FILES
-from .kinds import Group, OneOf, Option
-from .options import (
-    APIS,
-    JSON,
-    folder_option,
-)
-from .output import progress_bar, say, say_json, warn
+from ..quoting import quote_command
+from .console import echo, echo_json, warn
+from .jobs import BAD_INPUT, progress_bar
+from .options import COMPLETERS, JSON, PATH, Command, Flag, Group, OneOf, run_flag
 
 if TYPE_CHECKING:
     from goldcall.checking import Checked
+
+_EXAMPLE_FOLDER = Path(__file__).parent / "example"
+_EXAMPLE_CONFIG = """\
+# Options for every goldcall command that is run in this folder. The keys are the flags' names.
+apis = "{apis}"
+suite = "dialogues"
+# model = "openai/gpt-5.4-mini"
+"""
+_NEXT_STEPS = """
+Next:{cd}
+  goldcall --batch --model gold{live}
+      checks the dialogues against the tools; it should score 100%
+  goldcall
+      steps through them; type a request to chat, and /save keeps the chat as a dialogue"""
 
 
 @click.group(cls=Group, examples=["goldcall data fetch api-bank", "goldcall data check dialogues.yaml"])
@@ -26,11 +41,37 @@ def data() -> None:
 
 
 @data.command(
+    "fetch",
+    params=[
+        click.Argument(["name"], type=OneOf(*DATASETS)),
+        Flag("--out", type=PATH, metavar="DIR", help="Default: under GOLDCALL_HOME."),
+        Flag("--mirror", envvar="GOLDCALL_MIRROR", metavar="URL", help="A server that holds the same files."),
+    ],
+    examples=["goldcall data fetch api-bank"],
+)
+def fetch_command(name: str, out: Path | None, mirror: str | None) -> None:
+    """Download a benchmark's pinned files and verify their checksums. Run it again to resume or to repair."""
+    from goldcall.store import data_folder
+
+    with progress_bar() as show:
+        folder = fetch(name, out or data_folder(name), show, mirror)
+    if changed := altered(name, folder):
+        warn(f"Warning: built from upstream's files, {', '.join(changed)} did not match the pinned checksum.")
+    echo(str(folder))
+
+
+@data.command("schema", examples=["goldcall data schema > dialogues.schema.json"])
+def schema_command() -> None:
+    """Print the JSON Schema of goldcall's own dialogue format."""
+    echo(read_text(SCHEMA).rstrip())
+
+
+@data.command(
     "check",
     params=[
-        click.Argument(["suite"], metavar="PATH", shell_complete=FILES),
-        APIS,
-        folder_option("--data", help="A benchmark's files, for dialogues that run in its world."),
+        click.Argument(["suite"], metavar="PATH", shell_complete=COMPLETERS["file"]),
+        run_flag("apis"),
+        run_flag("data", help="A benchmark's files, for dialogues that use its tools."),
         JSON,
     ],
     examples=["goldcall data check dialogues.yaml --apis tools.py", "goldcall data check chat-logs/"],
@@ -43,70 +84,84 @@ def check_command(ctx: click.Context, /, as_json: bool, **options: Any) -> None:
     there is a problem; warnings leave it 0.
     """
     from goldcall.checking import check
-    from goldcall.settings import Settings
 
-    checked = check(Settings(**options))
+    result = check(Settings.from_options(options))
     if as_json:
-        say_json(_as_json(checked))
+        echo_json(_check_to_json(result))
     else:
-        _say_checked(checked)
-    ctx.exit(2 if checked.problems else 0)
+        _echo_check(result)
+    ctx.exit(BAD_INPUT if result.problems else 0)
 
 
-def _as_json(checked: "Checked") -> dict[str, Any]:
+def _check_to_json(result: "Checked") -> dict[str, Any]:
     def rows(errors: list[FileError]) -> list[dict[str, Any]]:
-        return [{"file": str(each.path), "line": each.line, "cause": each.cause} for each in errors]
+        return [{"file": str(error.path), "line": error.line, "cause": error.cause} for error in errors]
 
     return {
-        "files": {str(path): format for path, format in checked.formats.items()},
-        "dialogues": checked.dialogues,
-        "calls_run": checked.run,
-        "calls_not_made": checked.not_made,
-        "no_calls": checked.no_calls,
-        "problems": rows(checked.problems),
-        "warnings": rows(checked.warnings),
+        "files": {str(path): format for path, format in result.formats.items()},
+        "dialogues": result.dialogues,
+        "calls_run": result.run,
+        "calls_not_made": result.not_made,
+        "no_calls": result.no_calls,
+        "problems": rows(result.problems),
+        "warnings": rows(result.warnings),
     }
 
 
-def _say_checked(checked: "Checked") -> None:
-    for label, errors in (("Warning", checked.warnings), ("Problem", checked.problems)):
-        for each in errors:
-            say(f"{label}: {each}")
-    formats = "; ".join(dict.fromkeys(checked.formats.values()))
-    read = f"{_count(checked.dialogues, 'dialogue')} from {_count(len(checked.formats), 'file')}"
+def _echo_check(result: "Checked") -> None:
+    for label, errors in (("Warning", result.warnings), ("Problem", result.problems)):
+        for error in errors:
+            echo(f"{label}: {error}")
+    formats = "; ".join(dict.fromkeys(result.formats.values()))
+    read = f"{_count(result.dialogues, 'dialogue')} from {_count(len(result.formats), 'file')}"
     parts = [f"Read {read} ({formats})." if formats else "Read no dialogues."]
-    parts += [f"Ran {_count(checked.run, 'gold call')}."] * bool(checked.run or not checked.not_made)
-    if checked.not_made:
-        parts.append(f"Checked, but did not make, {_count(checked.not_made, 'gold call')} to live or described APIs.")
-    say(" ".join(parts))
-    say(f"{_count(len(checked.problems), 'problem')}, {_count(len(checked.warnings), 'warning')}.")
+    if result.run or not result.not_made:
+        parts.append(f"Ran {_count(result.run, 'gold call')}.")
+    if result.not_made:
+        parts.append(f"Checked, but did not make, {_count(result.not_made, 'gold call')} to live or described APIs.")
+    echo(" ".join(parts))
+    echo(f"{_count(len(result.problems), 'problem')}, {_count(len(result.warnings), 'warning')}.")
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-@data.command("schema", examples=["goldcall data schema > dialogues.schema.json"])
-def schema_command() -> None:
-    """Print the JSON Schema of goldcall's own dialogue format."""
-    say(read_text(SCHEMA).rstrip())
+@click.command(cls=Command, examples=["goldcall init rooms", "goldcall init rooms --mcp"])
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--mcp", is_flag=True, help="Write the tools as an MCP server, not as Python functions.")
+def init(folder: Path, mcp: bool) -> None:
+    """Write a working example of your own tools and dialogues. It overwrites nothing."""
+    tools = "server.py" if mcp else "tools.py"
+    dialogues = (_EXAMPLE_FOLDER / "rooms.yaml").read_text(encoding="utf-8")
+    if not mcp:  # Python functions are run to get the gold results, whereas a server's must be written down
+        dialogues = re.sub(r" +result: .*\n", "", dialogues)
+    files = {
+        folder / "goldcall.toml": _EXAMPLE_CONFIG.format(apis=f"mcp:{tools}" if mcp else tools),
+        folder / tools: (_EXAMPLE_FOLDER / tools).read_text(encoding="utf-8"),
+        folder / "dialogues" / "rooms.yaml": dialogues,
+    }
+    if existing := next(filter(os.path.lexists, files), None):
+        raise FileError(existing, "this exists already, so nothing was written; name a new folder")
+    _create_files(files)
+    echo(f"Wrote {', '.join(map(str, files))}.")
+    cd = "" if folder.resolve() == Path.cwd() else f"\n  cd {quote_command(str(folder))}"
+    echo(_NEXT_STEPS.format(cd=cd, live=" --allow-live" if mcp else ""))
+    if mcp and not find_spec("mcp"):
+        warn(missing_extra_message("The server", "mcp"))
 
 
-@data.command(
-    "fetch",
-    params=[
-        click.Argument(["name"], type=OneOf(*DATASETS)),
-        folder_option("--out", type=click.Path(path_type=Path), help="Default: under GOLDCALL_HOME."),
-        Option("--mirror", envvar="GOLDCALL_MIRROR", metavar="URL", help="A server that holds the same files."),
-    ],
-    examples=["goldcall data fetch api-bank"],
-)
-def fetch_command(name: str, out: Path | None, mirror: str | None) -> None:
-    """Download a benchmark's pinned files and check their sums. Run it again to carry on or to repair."""
-    from goldcall.store import data_folder
-
-    with progress_bar() as show:
-        folder = fetch(name, out or data_folder(name), show, mirror)
-    if changed := altered(name, folder):
-        warn(f"Warning: made from upstream's files, {', '.join(changed)} came out otherwise than pinned.")
-    say(str(folder))
+def _create_files(files: dict[Path, str]) -> None:
+    """Create all of the files or none, so that after a failure the same command can be run again."""
+    created = []
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                created.append(path)
+                file.write(text)
+    except OSError as error:
+        for leftover in created:
+            with suppress(OSError):
+                leftover.unlink()
+        raise FileError(error.filename or path, f"cannot write: {error.strerror}") from None

@@ -1,45 +1,114 @@
-"""The `goldcall` command."""
+"""The `goldcall` command: its own flags, its subcommands, and its exit status."""
 
 import sys
 from typing import Any, NoReturn
 
 import click
+from click.shell_completion import get_completion_class
 
 import goldcall
 from goldcall.dialogues import UserError
+from goldcall.options import option_fields
+from goldcall.settings import (
+    BATCH_SECTION,
+    MODEL_SECTION,
+    ROLE_PRICES,
+    SUITE_SECTION,
+    RunOptions,
+    Settings,
+    benchmark_option_structs,
+    run_fields,
+)
 
-from . import batch, shell
-from .compare import compare
-from .completion import RUNS, completion
-from .config import inherited, load_keys, read_config
-from .data import data
-from .export import export
-from .formats import formats
+from .config import load_env_file, read_config, subcommand_defaults
+from .console import echo_bytes, prepare_streams, warn
+from .data import data, init
+from .debug import formats, parse, search
 from .generate import generate
-from .init import init
-from .kinds import Group, Option, typed
-from .options import GRID, singly
-from .output import prepare_streams, warn
-from .parse import parse
-from .run_options import BATCH, SECTIONS
-from .runs import runs, show
+from .jobs import BAD_INPUT, INTERRUPTED
+from .options import (
+    COMPLETERS,
+    JSON,
+    Command,
+    Flag,
+    Group,
+    Number,
+    OneOf,
+    build_flag,
+    run_flag,
+    suite_flags,
+    typed_params,
+)
+from .reports import compare, export, runs, show
+from .run import GRID_OPTIONS, run_batch, run_shell
 from .score import score
-from .search import search
 from .serve import serve
 from .train import train
 
 
-class _Root(Group):
+def _build_sections() -> dict[str, list[Flag]]:
+    """Every option of a run, by section of `--help`. Those for only some suites come last."""
+    sections: dict[str, list[Flag]] = {
+        SUITE_SECTION: suite_flags(default=Settings().suite),
+        MODEL_SECTION: [
+            run_flag(name, multiple=True, help=f"{run_fields()[name].option.help} With --batch, several make a grid.")
+            for name in GRID_OPTIONS
+        ],
+        BATCH_SECTION: [
+            Flag(
+                "--run",
+                metavar="NAME",
+                shell_complete=COMPLETERS["run"],
+                help="The run's name. The same command again resumes it.",
+            ),
+            Flag("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
+            Flag("--fail-under", type=Number(0, 1), metavar="X", help="Exit 1 if the headline score is below X."),
+            JSON,
+            *map(build_flag, [*option_fields(RunOptions).values(), *ROLE_PRICES.values()]),
+        ],
+    }
+    placed = {flag.name for flags in sections.values() for flag in flags}
+    for name, field in option_fields(Settings).items():
+        if name not in placed:
+            sections.setdefault(field.option.section, []).append(build_flag(field))
+    for struct in benchmark_option_structs():
+        sections[f"Only for {struct.used_by}"] = [build_flag(field) for field in option_fields(struct).values()]
+    return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
+
+
+_SECTIONS = _build_sections()
+
+
+@click.command(
+    cls=Command,
+    examples=[
+        'eval "$(goldcall completion bash)"  # in ~/.bashrc',
+        'eval "$(goldcall completion zsh)"   # in ~/.zshrc, after compinit',
+        "goldcall completion fish | source   # in ~/.config/fish/config.fish",
+    ],
+)
+@click.argument("shell", type=OneOf("bash", "zsh", "fish"))
+def completion(shell: str) -> None:
+    """Print the script that turns on Tab completion in a shell.
+
+    goldcall must be on the PATH. Bash must be 4.4 or later.
+    """
+    script = get_completion_class(shell)
+    assert script
+    echo_bytes([script(cli, {}, "goldcall", "_GOLDCALL_COMPLETE").source().encode()])
+
+
+class _RootGroup(Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # A shell runs `completion` as it starts, in whatever folder that is.
+        # Help must work beside a broken goldcall.toml, and so must `completion`, which a shell runs as it starts.
         if not ctx.resilient_parsing and not {"-h", "--help", "--version"} & {*args} and args[:1] != ["completion"]:
             ctx.default_map = read_config(self)
-            load_keys()
+            load_env_file()
         return super().parse_args(ctx, args)
 
 
 @click.group(
-    cls=_Root,
+    cls=_RootGroup,
     invoke_without_command=True,
     commands=[
         compare,
@@ -58,11 +127,17 @@ class _Root(Group):
         train,
     ],
     params=[
-        Option("--batch", is_flag=True, help="Run headless and print the scores."),
-        Option("--plain", is_flag=True, help="Use the line shell, which reads commands from a pipe too."),
-        Option("--open", metavar="RUN", shell_complete=RUNS, help="Open a stored run in the TUI or the line shell."),
+        Flag("--batch", is_flag=True, configurable=False, help="Run headless and print the scores."),
+        Flag("--plain", is_flag=True, configurable=False, help="Use the line shell, which also reads a pipe."),
+        Flag(
+            "--open",
+            metavar="RUN",
+            shell_complete=COMPLETERS["run"],
+            configurable=False,
+            help="Open a stored run in the TUI or the line shell.",
+        ),
     ],
-    sections=SECTIONS,
+    sections=_SECTIONS,
     examples=[
         "goldcall                       # step through the starter dialogues",
         "goldcall --batch --model gold  # check the harness, with no key or network",
@@ -76,36 +151,36 @@ class _Root(Group):
 def cli(ctx: click.Context, /, **options: Any) -> None:
     """A step debugger and scorer for tool-using language models.
 
-    With no command it opens the TUI. Options can also stand in ./goldcall.toml.
+    With no command it opens the TUI. Options can also be set in ./goldcall.toml.
     """
-    given = typed(ctx, ctx.command.params)
+    typed = typed_params(ctx, ctx.command.params)
     if ctx.invoked_subcommand:
-        if given:
-            raise click.UsageError(f"Put {given[0].opts[0]} after the command `{ctx.invoked_subcommand}`.")
-        ctx.default_map = inherited(ctx.default_map or {})
+        if typed:
+            raise click.UsageError(f"Put {typed[0].opts[0]} after the command `{ctx.invoked_subcommand}`.")
+        ctx.default_map = subcommand_defaults(ctx.default_map or {})
     elif options["batch"]:
         if options["plain"] or options["open"]:
             raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
-        ctx.exit(batch.run(options))
-    elif misplaced := typed(ctx, BATCH):
-        raise click.UsageError(f"{misplaced[0].opts[0]} needs --batch.")
-    elif several := [each.opts[0] for each in given if each.name in GRID and len(options[each.name]) > 1]:
-        raise click.UsageError(f"More than one {several[0]} needs --batch.")
+        run_batch(options)
+    elif batch_only := typed_params(ctx, _SECTIONS[BATCH_SECTION]):
+        raise click.UsageError(f"{batch_only[0].opts[0]} needs --batch.")
+    elif repeated := [param for param in typed if param.name in GRID_OPTIONS and len(options[param.name]) > 1]:
+        raise click.UsageError(f"More than one {repeated[0].opts[0]} needs --batch.")
     else:
-        shell.run(singly(options))
+        run_shell(options)
 
 
 def main() -> NoReturn:
     """Exit status: 0 done, 1 below --fail-under, 2 bad usage or input, 3 incomplete, 130 interrupted."""
     prepare_streams()
     try:
-        # On Windows, click would turn the pattern of `--only *` into the names of files.
+        # On Windows, click would expand the pattern in `--only *` into file names.
         sys.exit(cli.main(prog_name="goldcall", standalone_mode=False, windows_expand_args=False) or 0)
     except click.ClickException as error:
         error.show()
-        sys.exit(2)
-    except (UserError, OSError) as error:  # the second names its file and cause too
+        sys.exit(BAD_INPUT)
+    except (UserError, OSError) as error:  # an OSError names its file and cause too
         warn(f"Error: {error}")
-        sys.exit(2)
+        sys.exit(BAD_INPUT)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        sys.exit(INTERRUPTED)

@@ -1,119 +1,269 @@
-"""The options that several commands share, and the settings that they make."""
+"""Command-line flags: how they are built from the declared options, parsed, completed and listed in `--help`."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
 import click
 from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
-from goldcall.settings import Settings
-
-from .completion import FILES, FOLDERS, FORMATS, SUITES
-from .kinds import POSITIVE, Number, OneOf, Option, Prices
+from goldcall.dialogues import UserError, did_you_mean, printable
+from goldcall.options import Completion, Option, OptionField, Prices
+from goldcall.settings import run_fields
 
 if TYPE_CHECKING:
-    from goldcall.settings import RunOptions
+    from click.types import OptionHelpExtra
 
-GRID = ("model", "format")
-MODE = OneOf("teacher", "free")
-RULES = OneOf("corrected", "original")
-RETRIEVER = OneOf("bm25", "embeddings", "off")
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
 
 
-def _unless_overruled(ctx: click.Context, _: click.Parameter, apis: str | None) -> str | None:
-    """A built-in suite that is typed brings its own APIs, whichever goldcall.toml names."""
+class Flag(click.Option):
+    """A click option as an object instead of a decorator, so that commands can share it."""
+
+    def __init__(self, *names: str, configurable: bool = True, **attributes: Any) -> None:
+        """`configurable` is whether goldcall.toml may set it. A DIR or FILE value is completed as a path."""
+        attributes.setdefault("shell_complete", _PATH_COMPLETERS.get(attributes.get("metavar") or ""))
+        super().__init__(names, **attributes)
+        self.configurable = configurable
+
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)  # such as [x>=1]; the error for a wrong value gives the range anyway
+        return extra
+
+
+class Command(click.Command):
+    """A command whose help lists `sections` of flags under their titles, and ends with `examples`."""
+
+    def __init__(
+        self, *args: Any, examples: Sequence[str], sections: Mapping[str, Sequence[Flag]] = {}, **attributes: Any
+    ) -> None:
+        super().__init__(*args, **attributes)
+        self.examples, self._sections = examples, sections
+        self.params += [flag for flags in sections.values() for flag in flags]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if isinstance(self, click.Group):
+            self.format_commands(ctx, formatter)
+        in_sections = [flag for flags in self._sections.values() for flag in flags]
+        others = [param for param in self.get_params(ctx) if param not in in_sections]
+        for title, params in {"Options": others, **self._sections}.items():
+            records = (param.get_help_record(ctx) for param in params if isinstance(param, click.Option))
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, records)), col_max=24)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {example}\n" for example in self.examples))  # unwrapped, for copying
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+def typed_params(ctx: click.Context, params: Iterable[click.Parameter]) -> list[click.Parameter]:
+    """Those of the parameters that were given on the command line, as opposed to in goldcall.toml."""
+    return [param for param in params if ctx.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE]
+
+
+# Types of value
+
+
+class OneOf(click.Choice[str]):
+    """A choice that ignores case, and suggests the nearest value to a wrong one."""
+
+    def __init__(self, *choices: str) -> None:
+        super().__init__(choices, case_sensitive=False)
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return super().get_invalid_choice_message(value, ctx) + did_you_mean(str(value), self.choices)
+
+
+class Number(click.FloatRange):
+    """A finite number. click's range accepts nan, with which a cost limit or a threshold would never trigger."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+class PricePair(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "prices"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Prices:
+        try:
+            input_price, output_price = map(float, value.split(",") if isinstance(value, str) else value)
+        except ValueError:
+            input_price = output_price = math.nan
+        if not (0 <= input_price < math.inf and 0 <= output_price < math.inf):
+            self.fail(f"{value} is not two prices, such as 0.15,0.60.", param, ctx)
+        return input_price, output_price
+
+
+class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """KEY=VALUE, where KEY is one of a fixed set."""
+
+    name = "pair"
+
+    def __init__(self, keys: Sequence[str], value_type: Any, allow_empty: bool) -> None:
+        self._keys, self._value_type, self._allow_empty = keys, click.types.convert_type(value_type), allow_empty
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
+        key, equals, text = value.partition("=")
+        keys = ", ".join(self._keys)
+        if not equals or not (text or self._allow_empty):
+            self.fail(f"write it as {param and param.metavar}, with one of {keys}.", param, ctx)
+        if key not in self._keys:
+            self.fail(f"{key} is not one of {keys}.{did_you_mean(key, self._keys)}", param, ctx)
+        return key, self._value_type.convert(text, param, ctx)
+
+
+POSITIVE = click.IntRange(min=1)
+PATH = click.Path(path_type=Path)
+
+
+# Tab completion
+
+
+def completer(names: Callable[[], Iterable[str]] = tuple, paths: Literal["file", "dir"] | None = None) -> Completer:
+    """Offer the names that start as typed or, if there are none, the shell's own paths. Bash cannot mix the two."""
+
+    def complete(ctx: click.Context, param: click.Parameter, prefix: str) -> list[CompletionItem]:
+        found = []
+        with suppress(UserError):  # running the command will report it
+            for name in names():
+                if name.startswith(prefix):
+                    found.append(CompletionItem(printable(name)))
+        return [CompletionItem(prefix, type=paths)] if paths and not found else found
+
+    return complete
+
+
+def _suite_names() -> Sequence[str]:
+    from goldcall.suites import NAMES
+
+    return NAMES
+
+
+def _method_names() -> Iterable[str]:
+    return ("multiapi", "ctooleval")
+
+
+def format_names() -> Iterable[str]:
+    from goldcall.store import saved_formats
+
+    yield from ("react", "bracket", "json", "native", "paper")  # importing agent's list would slow each Tab
+    yield from saved_formats()
+
+
+def _model_names() -> Iterable[str]:
+    from goldcall.agent import usable_models
+
+    return ["local", "gold", *usable_models()]
+
+
+def _run_names() -> Iterable[str]:
+    from goldcall.store import run_names
+
+    return sorted(run_names())
+
+
+COMPLETERS: Mapping[Completion, Completer] = {
+    "file": completer(paths="file"),
+    "dir": completer(paths="dir"),
+    "suite": completer(_suite_names, "file"),
+    "format": completer(format_names, "file"),
+    "method": completer(_method_names),
+    "model": completer(_model_names),
+    "run": completer(_run_names),
+}
+_PATH_COMPLETERS = {"DIR": COMPLETERS["dir"], "FILE": COMPLETERS["file"], "PATH": COMPLETERS["file"]}
+
+
+# Flags from declared options
+
+
+def build_flag(field: OptionField, *aliases: str, **overrides: Any) -> Flag:
+    """Build a declared option's flag. If it is not given, its value is None, which stands for the field's default."""
+    option = field.option
+    spelling = field.flag
+    attributes: dict[str, Any] = {
+        "help": option.help.format(default=field.default) if "{default" in option.help else option.help,
+        "metavar": option.metavar,
+        "required": field.required,
+    }
+    if option.complete:
+        attributes["shell_complete"] = COMPLETERS[option.complete]
+    if field.type is bool:
+        attributes |= {"is_flag": True, "default": field.default}
+        if option.negatable or field.default:
+            spelling += f"/--no-{field.flag.removeprefix('--')}"
+    elif field.repeatable:
+        attributes |= {"multiple": True, "type": _click_type(get_args(field.type)[0], option)}
+    elif get_origin(field.type) is dict:
+        value_type = _click_type(get_args(field.type)[1], option)
+        pair = KeyValue(option.keys, value_type, allow_empty=field.accepts_empty)
+        attributes |= {"multiple": True, "type": pair, "callback": lambda _ctx, _param, pairs: dict(pairs)}
+    else:
+        attributes["type"] = _click_type(field.type, option)
+    return Flag(spelling, *aliases, field.name, **attributes | overrides)
+
+
+def _click_type(kind: Any, option: Option) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        (kind,) = (member for member in get_args(kind) if member is not NoneType)
+    limits: dict[str, Any] = {key: getattr(option, key) for key in ("min", "max", "min_open", "max_open")}
+    if get_origin(kind) is Literal:
+        return OneOf(*get_args(kind))
+    if kind is int:
+        return int if option.min is None and option.max is None else click.IntRange(**limits)
+    if kind is float:
+        return Number(**limits)
+    return PricePair() if kind == Prices else kind
+
+
+def build_sections(fields: Iterable[OptionField]) -> dict[str, list[Flag]]:
+    """The options' flags, by the section of `--help` that each declares."""
+    sections: dict[str, list[Flag]] = {}
+    for field in fields:
+        sections.setdefault(field.option.section, []).append(build_flag(field))
+    return sections
+
+
+def run_flag(name: str, *aliases: str, **overrides: Any) -> Flag:
+    """Build the flag of one of a run's options, for a command that shares it."""
+    if name == "apis":
+        overrides["callback"] = _drop_configured_apis
+    return build_flag(run_fields()[name], *aliases, **overrides)
+
+
+def run_flags(*names: str) -> list[Flag]:
+    return [run_flag(name) for name in names]
+
+
+def _drop_configured_apis(ctx: click.Context, _: click.Parameter, apis: str | None) -> str | None:
+    """A built-in suite named on the command line has its own APIs, so those in goldcall.toml do not apply."""
     sources = (ctx.get_parameter_source("suite"), ctx.get_parameter_source("apis"))
-    if apis and "suite" in ctx.params and sources == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP):
-        from goldcall.suites import NAMES
-
-        return None if ctx.params["suite"] in NAMES else apis
-    return apis
+    overruled = sources == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
+    return None if overruled and ctx.params.get("suite") in _suite_names() else apis
 
 
-def folder_option(*names: str, **settings: Any) -> Option:
-    return Option(*names, metavar="DIR", shell_complete=FOLDERS, **settings)
-
-
-def format_option(more_help: str = "", **settings: Any) -> Option:
-    help = f"react (the default), bracket, json, native, paper, a saved format or a template file. {more_help}"
-    return Option("--format", metavar="NAME", shell_complete=FORMATS, help=help, **settings)
-
-
-JSON = Option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
-API_BASE = Option("--api-base", metavar="URL", help="A server of your own; it needs no key.")
-EXAMPLES = Option("--examples", type=click.IntRange(min=0), metavar="N", help="Worked examples in a prompt; default 1.")
-APIS = Option(
-    "--apis",
-    metavar="SOURCE",
-    callback=_unless_overruled,
-    shell_complete=FILES,
-    help="Your own APIs: a Python file, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'.",
-)
-DATA = folder_option("--data", help="A benchmark's files. Default: where `data fetch` put them.")
-GROUPS = [
-    Option("--level", type=int, multiple=True, metavar="N", help="Only this level; may be repeated."),
-    Option("--group", multiple=True, metavar="NAME", help="Only this group; may be repeated."),
-]
-SAMPLE = [
-    Option("--only", multiple=True, metavar="GLOB", help="Only dialogues whose id matches; may be repeated."),
-    Option("--limit", type=POSITIVE, metavar="N", help="A fixed, evenly spread sample of N dialogues."),
-]
-STORED = [
-    Option("--rules", type=RULES, help="Score under these rules alone (API-Bank)."),
-    folder_option("--data", help="The benchmark's files, if they have moved."),
-]
-PATIENCE = [
-    Option("--concurrency", type=POSITIVE, metavar="N", help="Requests at once; default 8."),
-    Option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="For one try; default 600."),
-    Option("--retries", type=click.IntRange(0, 1000), metavar="N", help="After a passing fault; default 10."),
-]
-CONDUCT = [
-    *PATIENCE,
-    Option("--cache/--no-cache", help="Reuse replies across runs; off by default."),
-    Option("--scheduler", metavar="ADDRESS", help="Ask on a Dask cluster; local starts one here."),
-    Option("--max-cost", type=Number(0), metavar="USD", help="Stop asking once this much is spent in all."),
-    Option("--price", type=Prices(), metavar="IN,OUT", help="US dollars for a million tokens."),
-]
-
-
-def suite_options(default: str = "starter") -> list[Option]:
+def suite_flags(default: str) -> list[Flag]:
+    """The flags that choose a suite, its groups and its retriever."""
+    help = f"One of {', '.join(_suite_names())}, or the path of your own dialogues. Default: {default}."
     return [
-        Option(
-            "--suite",
-            default=default,
-            metavar="NAME",
-            shell_complete=SUITES,
-            help="Bundled: starter, multiapi-style, ctooleval-style. Public: api-bank, bfcl, multiapi, "
-            f"stabletoolbench. Or the path of your own dialogues. Default: {default}.",
-        ),
-        APIS,
-        DATA,
-        *GROUPS,
-        Option(
-            "--search",
-            type=RETRIEVER,
-            default="bm25",
-            help="What API Search runs on; default bm25. off hands the gold APIs over.",
-        ),
-        Option("--search-model", metavar="NAME", help="The embedding model. Default: API-Bank's own."),
+        run_flag("suite", default=default, help=help),
+        *run_flags("apis", "data", "level", "groups", "search", "search_model"),
     ]
 
 
-def singly(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options with the first of a grid's models and formats."""
-    lists = {key: options[key] for key in GRID if isinstance(options.get(key), tuple | list)}
-    return {**options, **{key: next(iter(values), None) for key, values in lists.items()}}
-
-
-def settings_from(options: Mapping[str, Any]) -> Settings:
-    return Settings.from_options(singly(options) | {"groups": options["group"]})
-
-
-def conduct_from(options: Mapping[str, Any], role_prices: Mapping[str, tuple[float, float] | None]) -> "RunOptions":
-    from goldcall.agent import Price
-    from goldcall.settings import RunOptions
-
-    given = {str(each.name): value for each in CONDUCT if (value := options.get(str(each.name))) is not None}
-    if "price" in given:
-        given["price"] = Price(*given["price"])
-    return RunOptions(**given, role_prices={role: Price(*price) for role, price in role_prices.items() if price})
+JSON = Flag("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+RULES = OneOf("corrected", "original")

@@ -16,7 +16,7 @@ from goldcall.runs import new_name
 from goldcall.store import Bookmark, add_bookmark, bookmarks, index_journal, journal_path, list_runs, remove_bookmark
 from goldcall.suites import NAMES, Suite
 
-from ..loading import loading
+from ..cli.jobs import show_model_loading
 from ..session.browser import RunBrowser
 from ..session.frontend import Choice
 from ..session.session import Session
@@ -249,7 +249,9 @@ async def run_batch(session: Session, name: str) -> None:
     name = name or new_name(settings.suite, settings.model)
     session.batch = batch = Batch(name, settings, suite=_without_close(session.suite))
     try:
-        summary = await batch.run(lambda: _show_batch_progress(session, batch), loading(session.frontend.show_progress))
+        summary = await batch.run(
+            lambda: _show_batch_progress(session, batch), show_model_loading(session.frontend.show_progress)
+        )
     finally:
         session.batch = None
         session.frontend.show_progress("")

@@ -1,14 +1,11 @@
 """The commands that are printed for users to copy."""
 
 import shlex
-from pathlib import Path
 
 import pytest
 
-from goldcall.generate.config import GenerationConfig
-from goldcall.generate.pipeline import Generation
 from goldcall.settings import Settings
-from goldcall.tui.cli.generating import Generating
+from goldcall.tui.cli.jobs import describe_resume
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands.configuration import batch_command_for
 from goldcall.tui.quoting import quote_command, redact_command
@@ -18,10 +15,9 @@ SERVERS = ["mcp:python server.py --api-key hunter2", "mcp:env TOKEN=hunter2 serv
 
 
 @pytest.mark.parametrize("apis", SERVERS)
-def test_no_command_shows_a_servers_key(apis, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["goldcall", "generate", f"--apis={apis}"])
-    generating = Generating(Generation(GenerationConfig(model="test", dialogues=1, apis=apis), Path("made")), False)
-    for shown in (generating._how_to_resume(), batch_command_for(Settings(apis=apis))):
+def test_no_command_shows_a_servers_key(apis):
+    resume = describe_resume(1, ["generate", f"--apis={apis}"], {"apis": apis})
+    for shown in (resume, batch_command_for(Settings(apis=apis))):
         assert "--apis" in shown
         assert "hunter2" not in shown
 

@@ -1,0 +1,308 @@
+"""The Python API: `run`, `arun`, `score` and their `Result`. See docs/python.md."""
+
+import asyncio
+import json
+import os
+import threading
+import warnings
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction, function_model_name, takes_tools
+from goldcall.dialogues import UserError, did_you_mean, printable
+
+from .agents import make_format
+from .batch.runner import Batch
+from .batch.summary import Summary
+from .options import Trait
+from .reports.display import summary_lines, summary_tables, summary_title
+from .reports.files import read_files
+from .reports.judged import open_judged
+from .reports.report import Report
+from .runs import new_name, stored_clock
+from .settings import RunOptions, Settings, run_fields
+from .suites import default_mode, open_suite
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+_GRACE_SECONDS = 15.0  # for the requests in flight when a run is cancelled, since they are paid for
+_FAILURES_LISTED = 5
+_LOOP_THREAD = "goldcall-loop"
+_POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait that has no timeout
+
+
+class Result:
+    """The scores of a run or of prediction files. Printed, it is the command line's summary."""
+
+    def __init__(self, summary: Summary, read_steps: Callable[[], Iterable[dict[str, Any]]]) -> None:
+        self._summary, self._read_steps = summary, read_steps
+
+    @property
+    def name(self) -> str | None:
+        """The stored run, as `goldcall show` and `goldcall compare` take it. None for prediction files."""
+        return self._summary.run
+
+    @property
+    def complete(self) -> bool:
+        """Whether every step got an answer. A step that did not is left out of every score."""
+        return self._summary.complete
+
+    def value(self, metric: str | None = None, group: str | None = None, *, rules: str | None = None) -> float:
+        """A score as a fraction: by default the suite's headline metric, over all that was run.
+
+        `rules="original"` gives a benchmark's original rules, where it also has corrected ones.
+
+        Raises `UserError` where there is no such score. It is never given as 0.
+        """
+        metric = metric or self._summary.metric
+        scores = self._summary.scores
+        rules = rules or next((entry.rules for entry in scores), None)  # the headline's rules come first
+        scores = [entry for entry in scores if entry.rules == rules]
+        by_group = {entry.group: entry.value for entry in scores if entry.metric == metric and entry.value is not None}
+        if not by_group:
+            known = list(dict.fromkeys(entry.metric for entry in scores if entry.n))
+            under = f" under the {rules} rules" if rules else ""
+            others = f" There are scores for {', '.join(known)}." if known else ""
+            raise UserError(f"Nothing was scored for {metric}{under}.{did_you_mean(metric, known)}{others}")
+        default_group = next(iter(by_group)) if len(self._summary.headlines) == len(by_group) == 1 else "all"
+        if (value := by_group.get(group or default_group)) is None:
+            cause = f"There is no {metric} for {group}" if group else f"{self._summary.suite} has no overall score"
+            raise UserError(f"{cause}. Pass as group one of: {', '.join(by_group)}.")
+        return value
+
+    def require(self, at_least: float) -> None:
+        """Raise `AssertionError` if the run is incomplete, or if `--fail-under` would fail it."""
+        __tracebackhide__ = True  # pytest then shows the caller's line
+        if not 0 <= at_least <= 1:
+            raise UserError(f"at_least is a fraction from 0 to 1, not {at_least}.")
+        problems = [f"The {failure}: below {at_least}." for failure in self._summary.below(at_least)]
+        if not self.complete:
+            problems.append(_describe_incomplete(self._summary))
+        if problems:
+            raise AssertionError(printable("\n".join([*problems, *self._describe_failed_steps()])))
+
+    def steps(self) -> list[dict[str, Any]]:
+        """A row for each step, as in `goldcall export`; for prediction files, as from `goldcall score --each`."""
+        return list(self._read_steps())
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints, as `json.loads` would give it."""
+        fields: dict[str, Any] = json.loads(json.dumps(self._summary.to_json()))
+        return fields
+
+    def __repr__(self) -> str:
+        summary = self._summary
+        lines = [*summary_lines(summary), *summary.notes]
+        if summary.run:
+            lines.append(f"Run: {summary.run}")
+        tables = [table.to_text() for table in summary_tables(summary)]
+        return printable("\n\n".join([summary_title(summary), *tables, "\n".join(lines)]))
+
+    def _describe_failed_steps(self) -> Iterator[str]:
+        if not self.name:
+            return
+        failed = [step for step in self._read_steps() if step["status"] in ("wrong", "unanswered")]
+        for step in failed[:_FAILURES_LISTED]:
+            yield f"  {step['dialogue']}#{step['step']}: {step['reason']}"
+        if len(failed) > _FAILURES_LISTED:
+            yield f"  and {len(failed) - _FAILURES_LISTED} more"
+        yield f"To look into it: goldcall show {self.name}"
+
+
+def run(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
+    """Run a suite, by its name or the path of your dialogues, and score it. It works in a notebook too.
+
+    `model` is what `--model` takes, or a function, sync or async, of `(messages)` or `(messages, tools)`. An exception
+    from that function stops the run and is raised here, with the answers so far stored.
+
+    `options` are the command line's flags, as in `max_cost=1` for `--max-cost 1`. `name` is `--run`, and `progress` is
+    a function that is given the number of steps done and the total.
+    """
+    job = _PythonRun(suite, model, options)
+    try:
+        return job.build_result(_run_in_background(job.execute))
+    except BaseException as caught:
+        error = job.annotate_error(caught)
+    raise error
+
+
+async def arun(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
+    """`run` on the caller's event loop, for an async model whose client belongs to that loop."""
+    job = _PythonRun(suite, model, options)
+    try:
+        return job.build_result(await job.execute())
+    except BaseException as caught:
+        error = job.annotate_error(caught)
+    raise error
+
+
+def score(
+    source: StrPath | Sequence[StrPath],
+    *,
+    suite: str | None = None,
+    data: StrPath | None = None,
+    group: str | Sequence[str] = (),
+    format: str | None = None,
+) -> Result:
+    """Re-score a stored run, by its name; or, given their `suite`, score prediction files. It sends no request."""
+    folder = None if data is None else os.fspath(data)
+    if suite is None:
+        if not isinstance(source, str) or os.sep in source or group or format:
+            raise UserError("Prediction files need their suite, as in suite=NAME. A stored run takes only its name.")
+        return Result(open_judged(source, data=folder).summary(), partial(_read_stored_steps, source, folder))
+    if suite not in ("api-bank", "bfcl"):
+        raise UserError(f"goldcall.score reads the prediction files of api-bank and bfcl, not of {suite}.")
+    paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
+    if not paths:
+        raise UserError("There are no prediction files to score.")
+    settings = Settings.from_options(_convert_keywords({"suite": suite, "data": folder, "group": group}))
+    predictions = read_files(paths, settings, None, format)
+    summary = predictions.summary()
+    for warning in predictions.warnings:
+        warnings.warn(warning, stacklevel=2)
+    if missing := summary.steps.missing:
+        warnings.warn(f"{missing} steps are missing from the predictions, and count as wrong.", stacklevel=2)
+    return Result(summary, predictions.each)
+
+
+def _read_stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:
+    return map(msgspec.structs.asdict, Report(open_judged(name, data=data)).steps())
+
+
+def _describe_incomplete(summary: Summary) -> str:
+    return f"Incomplete: {summary.steps.errored} of {summary.steps.total} steps have no answer."
+
+
+def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Validate keyword arguments against the declared options. Return their values by field name, without any None."""
+    fields = {field.keyword: field for field in run_fields().values()}
+    values = {}
+    for keyword, value in keywords.items():
+        if (field := fields.get(keyword)) is None:
+            raise TypeError(f"There is no option {keyword}.{did_you_mean(keyword, [*fields, 'name', 'progress'])}")
+        if value is None:
+            continue
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if field.repeatable:
+            value = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        try:
+            values[field.name] = field.convert(value)
+        except ValueError as error:
+            raise UserError(error) from None
+    return values
+
+
+class _PythonRun:
+    """One call of `run` or `arun`. It is a batch like any other: stored, and resumed by its name."""
+
+    def __init__(self, suite: StrPath, model: str | ModelFunction, options: dict[str, Any]) -> None:
+        name, self._on_progress = options.pop("name", None), options.pop("progress", None)
+        values = _convert_keywords(
+            {**options, "suite": suite, "model": function_model_name(model) if callable(model) else model}
+        )
+        if callable(model):
+            for key, field in run_fields().items():
+                if field.has(Trait.NOT_FOR_FUNCTIONS) and values.get(key, False) is not False:
+                    raise UserError(f"{key} has no effect on a function, which calls its model as it sees fit.")
+            values = {"format": "native" if takes_tools(model) else "react", "concurrency": 1} | values
+        settings = Settings.from_options(values)
+        self._settings = settings.replace(mode=values.get("mode") or default_mode(settings))
+        self._run_options = RunOptions.from_options(values)
+        self._name: str = name or new_name(settings.suite, settings.model)
+        self._model = model
+        self._batch: Batch | None = None
+
+    async def execute(self) -> Summary:
+        self._batch = batch = await asyncio.to_thread(self._open_batch)
+        running = asyncio.create_task(batch.run(partial(self._report_progress, batch)))
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            batch.stop(_GRACE_SECONDS)
+            await asyncio.gather(running, return_exceptions=True)
+            raise
+
+    def build_result(self, summary: Summary) -> Result:
+        if (batch := self._batch) and not summary.complete:
+            last_error = f"The last error: {batch.failures[-1].error}" if batch.failures else None
+            parts = [_describe_incomplete(summary), batch.stopped, last_error, self._describe_resume(batch)]
+            warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
+        self._warn_of_live_calls()
+        return Result(summary, partial(_read_stored_steps, self._name, None))
+
+    def annotate_error(self, caught: BaseException) -> BaseException:
+        """Unwrap an exception from the user's function, and add a note on how to resume.
+
+        Raise the result outside the `except` block, or the wrapper would become its context.
+        """
+        error = caught.error if isinstance(caught, FunctionRaised) else caught
+        if self._batch and self._batch.tally.answered:
+            error.add_note(self._describe_resume(self._batch))
+        self._warn_of_live_calls()
+        return error
+
+    def _open_batch(self) -> Batch:
+        settings = self._settings
+        if settings.clock is None:
+            settings = settings.replace(clock=stored_clock(self._name, settings))
+        suite, model = open_suite(settings), None
+        if callable(self._model):
+            model = FunctionModel(self._model, make_format(settings, suite), self._run_options.concurrency)
+        return Batch(self._name, settings, self._run_options, suite, model)
+
+    def _report_progress(self, batch: Batch) -> None:
+        if self._on_progress:
+            self._on_progress(*batch.tally.progress)
+
+    def _describe_resume(self, batch: Batch) -> str:
+        return f"{batch.tally.answered} answers are kept. To resume, run it again with name={self._name!r}."
+
+    def _warn_of_live_calls(self) -> None:
+        for call in self._batch.left_standing if self._batch else ():
+            warnings.warn(f"Not rolled back: {call}", stacklevel=4)
+
+
+def _run_in_background(start_coroutine: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Run a coroutine on the background loop and wait for it, so that the calling thread may have a loop of its own.
+
+    Ctrl-C cancels the coroutine, and is raised once that has cleaned up. A second Ctrl-C cancels the cleanup too.
+    """
+    if threading.current_thread().name == _LOOP_THREAD:
+        raise UserError("goldcall.run would block its own event loop here. Use `await goldcall.arun(...)`.")
+    loop, ended, started = _background_loop(os.getpid()), threading.Event(), Future[asyncio.Task[T]]()
+
+    def start() -> None:
+        task = loop.create_task(start_coroutine())
+        task.add_done_callback(lambda _: ended.set())
+        started.set_result(task)
+
+    def wait_or_cancel() -> None:
+        try:
+            while not ended.wait(_POLL_SECONDS):
+                pass
+        except BaseException:
+            loop.call_soon_threadsafe(lambda: started.result().cancel())
+            raise
+
+    loop.call_soon_threadsafe(start)
+    try:
+        wait_or_cancel()
+    except BaseException:
+        wait_or_cancel()
+        raise
+    return started.result().result()
+
+
+@cache
+def _background_loop(_process_id: int) -> asyncio.AbstractEventLoop:
+    """One loop for all of a process's runs: an async client's connections work only on the loop that opened them."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_LOOP_THREAD, daemon=True).start()
+    return loop

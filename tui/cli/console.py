@@ -1,0 +1,112 @@
+"""Writing to the terminal or a pipe. Results go to standard output, and everything else to standard error."""
+
+import errno
+import io
+import json
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from goldcall.dialogues import FileError, printable
+
+if TYPE_CHECKING:
+    from goldcall.batch.summary import Summary
+
+
+def prepare_streams() -> None:
+    """Make files and pipes UTF-8, as our readers expect. A terminal shows ? for what its encoding lacks."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # some schedulers start a process with the stream closed
+            setattr(sys, name, stream := Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+        if isinstance(stream, io.TextIOWrapper):
+            keep_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if keep_encoding else "utf-8", errors="replace")
+
+
+@contextmanager
+def writing_results(on_failure: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Guard a write to standard output. After `| head` the rest is discarded, and the exit status is unaffected."""
+    try:
+        yield
+    except OSError as error:
+        _discard(sys.stdout)
+        on_failure()
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives EINVAL for a closed pipe
+            raise FileError("Standard output", f"cannot write: {error.strerror}") from None
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def warn(text: str) -> None:
+    try:
+        click.echo(printable(text), err=True)
+    except OSError:  # nobody reads standard error any more, which is no reason to end a run
+        _discard(sys.stderr)
+
+
+def echo(text: str = "") -> None:
+    with writing_results():
+        click.echo(printable(text))
+
+
+def echo_bytes(chunks: Iterable[bytes]) -> None:
+    """Print a file's contents, which must not take on the terminal's encoding or line endings."""
+    for chunk in chunks:
+        with writing_results():
+            sys.stdout.buffer.write(chunk)
+    with writing_results():
+        sys.stdout.buffer.flush()
+
+
+def echo_json(value: Any) -> None:
+    echo(json.dumps(value))
+
+
+def echo_wrapped(text: str) -> None:
+    """Wrap between words on a terminal. In a pipe a sentence stays on one line, for grep."""
+    if sys.stdout.isatty():
+        width = terminal_width()
+        text = textwrap.fill(text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    echo(text)
+
+
+def terminal_width() -> int:
+    return max(40, shutil.get_terminal_size().columns)
+
+
+def echo_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()) -> None:
+    """`right` names the right-aligned columns."""
+    from goldcall.reports.tables import Table
+
+    echo(Table(headings, list(rows), right).to_text())
+
+
+def echo_summary(summary: "Summary", as_json: bool = False, *, error_counts: bool = True) -> None:
+    from goldcall.reports.display import summary_lines, summary_tables, summary_title
+
+    if as_json:
+        echo_json(summary.to_json())
+        return
+    echo(f"{summary_title(summary)}\n")
+    for table in summary_tables(summary):
+        echo(f"{table.to_text()}\n")
+    for line in (*summary_lines(summary, error_counts), *summary.notes):
+        echo_wrapped(line)
+    if summary.run:
+        echo(f"Run: {summary.run}")
+
+
+def warn_of_damaged_catalogues() -> None:
+    from goldcall.store import damaged_catalogues
+
+    for damage in damaged_catalogues():
+        warn(f"Warning: {damage}")

@@ -1,0 +1,355 @@
+"""The text that `runs`, `show` and `compare` print. They import this late, because it loads the scoring code."""
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from rich.cells import cell_len
+
+from goldcall.agent import write_call
+from goldcall.batch.summary import edit_outcome, edited_call
+from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
+from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
+from goldcall.reports.compare import ChangedItem, ComparedRun, Comparison, PairedDifference
+from goldcall.reports.display import (
+    MAX_ROWS,
+    MODE_LABELS,
+    format_counts,
+    format_value,
+    is_percentage,
+    low_scores_table,
+    model_label,
+    suite_label,
+)
+from goldcall.reports.judged import Judged
+from goldcall.reports.report import Report
+from goldcall.reports.steps import Step, StepDetail, find_steps
+from goldcall.reports.tables import Table
+
+from ..quoting import quote_command
+from .console import echo, echo_json, echo_summary, echo_table, echo_wrapped, terminal_width
+
+_LIST_LIMIT = 10
+"""How long a list may be without --all."""
+_NO_SUMMARY = "incomplete?"
+
+Section = tuple[str, str]
+"""A heading and the text under it."""
+
+
+def _truncation_note(shown: int, total: int) -> str:
+    return f" (the first {shown}; --all lists all)" if shown < total else ""
+
+
+# goldcall runs
+
+
+def echo_runs(runs: Sequence[dict[str, Any]]) -> None:
+    """Print a line for each run if that fits, and otherwise two. Nothing is cut, since people copy the names."""
+    rows = [_run_cells(run) for run in runs]
+    table = Table(["run", "created", "suite", "model", "format", "mode", "score"], rows)
+    if table.width <= terminal_width():
+        echo(table.to_text())
+    else:
+        name_width = min(table.column_widths[0], 44)
+        for name, created, *settings, score in rows:
+            echo(f"{name}{' ' * (name_width - cell_len(name))}  {created}  {score}")
+            echo(f"  {' · '.join(settings)}")
+    if any(row[-1] == _NO_SUMMARY for row in rows):
+        echo(f"\n{_NO_SUMMARY} means that no score is on record; `goldcall show RUN` works it out.")
+
+
+def _run_cells(run: dict[str, Any]) -> list[str]:
+    settings, summary = run["settings"], run["summary"] or {}
+    return [
+        run["run"],
+        run["created"][:16].replace("T", " "),
+        suite_label(Path(settings["suite"]).name, summary.get("material", "")),
+        model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain"))),
+        Path(settings["format"]).name,
+        " ".join(str(settings[key]) for key in ("mode", "strategy", "tries") if settings.get(key)),
+        _score_cell(run["kind"], summary),
+    ]
+
+
+def _score_cell(kind: str, summary: dict[str, Any]) -> str:
+    if not summary.get("complete"):
+        if kind == "session":
+            return "stepped by hand"
+        # A killed run has no summary, and neither has one whose catalogue entry was rebuilt from its journal.
+        return "incomplete" if summary else _NO_SUMMARY
+    metric = summary.get("metric", "accuracy")
+    scores = [score for score in summary["scores"] if score["metric"] == metric]
+    scores = [score for score in scores if score["group"] == "all"][:1] or scores
+    cell = format_value(metric, scores[0]["value"]) if len(scores) == 1 else "by group"
+    if metric != "accuracy":
+        cell += f" {metric}"
+    if len(scores) == 1 and scores[0]["group"] != "all":
+        cell += f" on {scores[0]['group']}"
+    if summary.get("judge"):
+        cell += f", judged by {summary['judge']}"
+    return cell
+
+
+# goldcall show
+
+
+def echo_report(report: Report, show_all: bool, data: str | None) -> None:
+    analysis, limit = report.analysis, None if show_all else _LIST_LIMIT
+    words = ["goldcall", "show", report.run.name]
+    if analysis.rules == "original":
+        words += ["--rules", "original"]
+    if data:
+        words += ["--data", data]
+    command = quote_command(*words)
+
+    echo_summary(report.summary, error_counts=False)
+    if low_scores := report.low_scores():
+        table = low_scores_table(report.summary.metric, low_scores[:limit])
+        echo(f"\nBelow the full score: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
+        echo(table.to_text())
+        echo(f"\nOne dialogue:  {command} --step {quote_command(low_scores[0][0])}")
+    if analysis.wrong:
+        _echo_error_classes(analysis)
+        _echo_apis(analysis, limit)
+        echo("\nExamples\n")
+        for row in analysis.classes:
+            for example in row.examples if show_all else row.examples[:1]:
+                _echo_verdict(example.step, row.error_class, example.reason)
+        echo(f"\nOne step:    {command} --step {quote_command(analysis.classes[0].examples[0].step)}")
+        echo(f"One class:   {command} --error {analysis.classes[0].error_class}")
+        echo(f"In the TUI:  {quote_command('goldcall', '--open', report.run.name)}")
+    if not report.summary.complete:
+        echo(f"Unanswered:  {command} --error unanswered")
+
+
+def _echo_error_classes(analysis: Analysis) -> None:
+    echo(f"\nWrong steps by class{f' ({analysis.rules} rules)' if analysis.rules else ''}\n")
+    rows = ([row.error_class, str(row.count), f"{row.share:.1%}", row.meaning] for row in analysis.classes if row.count)
+    echo_table(["class", "steps", "share", "meaning"], rows, right=["steps", "share"])
+
+
+def _echo_apis(analysis: Analysis, limit: int | None) -> None:
+    failing = [row for row in analysis.apis if row.causes or row.right < row.n]
+    shown = failing[:limit] if limit else analysis.apis
+    if not shown:
+        return
+    note = f" (the worst {limit} of {len(failing)}; --all lists all)" if len(shown) < len(failing) else ""
+    echo(f"\nBy API{note}\n")
+    rows = ([row.api, f"{row.right}/{row.n}", format_counts(row.causes, 2 if limit else None)] for row in shown)
+    echo_table(["API", "right", "what went wrong"], rows, right=["right"])
+
+
+def _echo_verdict(step: str, verdict: str, reason: str) -> None:
+    echo(f"{step}  {verdict}")
+    echo_wrapped(f"  {textwrap.shorten(reason, 400, placeholder='…')}")
+
+
+def echo_failures(report: Report, error: str | None, api: str | None, as_json: bool) -> None:
+    """List the wrong and unanswered steps of an error class, of an API, or of both."""
+    analysis = report.analysis
+    _require_known("class", error, [*(row.error_class for row in analysis.classes), "unanswered"])
+    _require_known("API", api, [row.api for row in analysis.apis])
+    failed = (step for step in report.steps() if step.status in ("wrong", "unanswered"))
+    steps = (step for step in failed if error in (None, step.error_class or step.status) and api in (None, step.api))
+    _echo_steps(steps, as_json)
+
+
+def _require_known(kind: str, name: str | None, known: list[str]) -> None:
+    if name is not None and name not in known:
+        hint = did_you_mean(name, known) or f" It has {', '.join(known)}."
+        raise UserError(f"This run has no {kind} called {name}.{hint}")
+
+
+def _echo_steps(steps: Iterable[Step], as_json: bool) -> None:
+    if as_json:
+        echo_json([msgspec.structs.asdict(step) for step in steps])
+        return
+    step = None
+    for step in steps:
+        _echo_verdict(step.ref, step.error_class or step.status, step.reason)
+    if step is None:
+        echo("No such steps.")
+
+
+def echo_step(scored: Judged, reference: str, as_json: bool) -> None:
+    """Print one step in full or, if `reference` has no step number, list the dialogue's steps."""
+    episode, steps, found = find_steps(scored, reference)
+    if found is None:
+        _echo_steps((listed.step for listed in steps), as_json)
+    elif as_json:
+        echo_json(msgspec.structs.asdict(found.step) | {"attempt": msgspec.to_builtins(found.attempt)})
+    else:
+        echo(f"{found.step.ref} of {scored.run.name}")
+        _echo_sections(_step_sections(found, scored.rules))
+    reaches_the_end = found in (None, *steps[-1:])
+    if not as_json and reaches_the_end and scored.run.suite.metric != "accuracy":
+        _echo_sections(_dialogue_sections(scored, episode))
+
+
+def _echo_sections(sections: Iterable[Section]) -> None:
+    for heading, text in sections:
+        echo(f"\n── {heading} ".ljust(61, "─") + f"\n{text}")
+
+
+def _dialogue_sections(scored: Judged, episode: Episode) -> Iterator[Section]:
+    if scores := mean_by_metric(item_scores(scored, episode)):
+        lines = (f"{name} {format_value(name, value)}" for name, value in scores.items())
+        yield "the dialogue's scores", "\n".join(lines)
+    if outcome := scored.run.suite.outcome(episode):
+        yield "outcome", f"{outcome.status}: {outcome.reason}"
+    if episode.findings:
+        yield "labels", _as_text(episode.findings)
+
+
+def _step_sections(found: StepDetail, rules: str | None) -> Iterator[Section]:
+    step, attempt = found
+    if attempt:
+        yield from _attempt_sections(attempt, step)
+    yield "gold", step.gold or "(no call is due)"
+    verdict = f"{step.status}, {step.error_class}" if step.error_class else step.status
+    yield f"verdict ({rules} rules)" if rules else "verdict", f"{verdict}: {step.reason}"
+
+
+def _attempt_sections(attempt: Attempt, step: Step) -> Iterator[Section]:
+    request, reply = attempt.request, attempt.reply
+    for message in request.messages:
+        other_fields = {key: value for key, value in message.items() if key not in ("role", "content")}
+        parts = [message.get("content"), other_fields]
+        yield f"request: {message.get('role')}", "\n".join(_as_text(part) for part in parts if part)
+    if request.tools:
+        yield "request: tools", "\n".join(map(_as_text, request.tools))
+    if request.settings:
+        yield "request: settings", _as_text(request.settings)
+    if reply.reasoning:
+        yield "reasoning", reply.reasoning
+    yield "raw reply (cut off)" if reply.cut_off else "raw reply", step.reply or "(empty)"
+    if attempt.edit:
+        yield "argument editor: request", _as_text(attempt.edit.request.messages[-1].get("content"))
+        yield "argument editor: raw reply", step.editor or "(empty)"
+        calls = zip(("before", "after "), map(write_call, edited_call(attempt) or ()), strict=False)
+        yield "argument editor", "\n".join([f"{edit_outcome(attempt)}.", *map(" ".join, calls)])
+    if isinstance(attempt.turn, ToolCalls):
+        for call, result in zip(attempt.turn.calls, attempt.turn.results, strict=True):
+            yield f"result of {call.name[:40]}", f"Error: {result.error}" if result.error else _as_text(result.output)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+# goldcall compare
+
+
+def echo_comparison(comparison: Comparison, show_all: bool) -> None:
+    a, b = comparison.a, comparison.b
+    _echo_comparison_heading(comparison)
+    _echo_differences(comparison, show_all)
+    for line in (_describe_result(comparison), _describe_pairing(comparison), *dict.fromkeys([*a.notes, *b.notes])):
+        echo_wrapped(line)
+    fractional = max(a.repeats, b.repeats) > 1 or comparison.item_metric != "accuracy"
+    metric, limit = comparison.item_metric if fractional else None, None if show_all else _LIST_LIMIT
+    _echo_changed_steps("Fixed", comparison.mended, worse_run=a.run, limit=limit, metric=metric)
+    _echo_changed_steps("Regressed", comparison.broken, worse_run=b.run, limit=limit, metric=metric)
+
+
+def _echo_comparison_heading(comparison: Comparison) -> None:
+    title = f"{suite_label(comparison.suite, comparison.material)} · {MODE_LABELS[comparison.mode]}"
+    echo(f"{title} · {comparison.rules} rules" if comparison.rules else title)
+    echo(f"A: {_describe_run(comparison.a)}\nB: {_describe_run(comparison.b)}")
+    changes = [
+        f"{key.replace('_', '-')} {json.dumps(a, ensure_ascii=False)} → {json.dumps(b, ensure_ascii=False)}"
+        for key, (a, b) in comparison.settings.items()
+    ]
+    echo_wrapped(f"Settings that differ: {'; '.join(changes) or 'none'}.")
+    echo()
+
+
+def _describe_run(side: ComparedRun) -> str:
+    parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
+    if side.judge:
+        parts.append(f"judged by {side.judge}")
+    if side.repeats > 1:
+        parts.append(f"{side.repeats} repeats")
+    if not side.complete:
+        parts.append("INCOMPLETE")
+    return " · ".join(parts)
+
+
+def _echo_differences(comparison: Comparison, show_all: bool) -> None:
+    """With many groups and many metrics, only the headline metric is broken down by group."""
+    figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], comparison.differences
+    if show_all or len(rows) <= MAX_ROWS or comparison.by_group:
+        cells = ([row.group, _short_metric(row), *_difference_cells(row)] for row in rows)
+        echo_table(["group", "metric", *figures], cells, right=figures)
+    else:
+        overall = ([_short_metric(row), *_difference_cells(row)] for row in rows if row.group == "all")
+        echo_table(["metric", *figures], overall, right=figures)
+        echo()
+        headline = (row for row in rows if row.group != "all" and row.metric == comparison.metric)
+        by_group = ([row.group, *_difference_cells(row)] for row in headline)
+        echo_table([f"{comparison.metric} by group", *figures], by_group, right=figures)
+    echo()
+
+
+def _short_metric(row: PairedDifference) -> str:
+    return row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
+
+
+def _difference_cells(row: PairedDifference) -> list[str]:
+    values = (row.difference, row.low, row.high)
+    if is_percentage(row.metric):
+        a, b = f"{row.a:.1%}", f"{row.b:.1%}"
+        difference, low, high = (f"{100 * value:+.1f}" for value in values)
+    else:
+        a, b = f"{row.a:.3f}", f"{row.b:.3f}"
+        difference, low, high = (f"{value:+.3f}" for value in values)
+    return [a, b, difference, f"{low} to {high}", "<0.001" if row.p < 0.001 else f"{row.p:.3f}", str(row.n)]
+
+
+def _describe_result(comparison: Comparison) -> str:
+    if comparison.by_group:
+        return comparison.describe_groups()
+    row = comparison.headline
+    name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
+    if not row.difference:
+        return "Accuracy is the same in both." if name == "accuracy" else f"The {name} is the same in both."
+    size = f"B's {name} is {abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'} A's"
+    significance = {
+        "differs": "which is significant at the 5% level.",
+        "borderline": "which is borderline: the interval and the test disagree.",
+        "unclear": "which chance could explain.",
+    }
+    return f"{size}, {significance[row.finding]}"
+
+
+def _describe_pairing(comparison: Comparison) -> str:
+    only_a, only_b = comparison.a.left_out, comparison.b.left_out
+    samples, dialogues = comparison.paired
+    unit = "calls" if comparison.item_metric == "accuracy" and not comparison.by_group else "samples"
+    left_out = [
+        f"{only_a.get(metric, 0)} {name} only in A and {only_b.get(metric, 0)} only in B"
+        for metric, name in ((comparison.metric, unit), ("rouge_l", "replies"))
+        if only_a.get(metric) or only_b.get(metric)
+    ]
+    paired = f"Paired: {samples} {unit} in {dialogues} dialogues."
+    return f"{paired} Left out: {'; '.join(left_out) or 'none that either run scored'}."
+
+
+def _echo_changed_steps(
+    heading: str, changed: list[ChangedItem], *, worse_run: str, limit: int | None, metric: str | None
+) -> None:
+    """`metric` adds a column of scores, for when a step can be partly right."""
+    shown = changed[:limit]
+    echo(f"\n{heading} in B: {len(changed)}{_truncation_note(len(shown), len(changed))}")
+    columns = {
+        f"step in {worse_run}": [change.step for change in shown],
+        "class": [change.error_class or "" for change in shown],
+    }
+    if metric:
+        columns[metric] = [f"{change.a:.0%} → {change.b:.0%}" for change in shown]
+    if columns := {name: cells for name, cells in columns.items() if any(cells)}:
+        echo_table(list(columns), zip(*columns.values(), strict=True))

@@ -1,0 +1,215 @@
+"""The commands that read stored runs: `runs`, `show`, `compare` and `export`."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from goldcall.dialogues import UserError
+
+from .console import echo, echo_bytes, echo_json, warn, warn_of_damaged_catalogues
+from .options import COMPLETERS, JSON, POSITIVE, RULES, Command, Flag, OneOf, run_flag
+
+_RUN = click.Argument(["run"], shell_complete=COMPLETERS["run"])
+_RESCORING_FLAGS = [
+    Flag("--rules", type=RULES, help="Score under these rules alone, for a benchmark that has both."),
+    run_flag("data", help="The benchmark's files, if they have moved."),
+]
+_FORMAT_BY_EXTENSION = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+    ".xml": "junit",
+    ".html": "html",
+    ".htm": "html",
+    ".jsonl": "predictions",
+}
+
+
+@click.command(cls=Command, params=[JSON], examples=["goldcall runs", "goldcall runs --json"])
+def runs(as_json: bool) -> None:
+    """List the stored runs."""
+    from goldcall.store import list_runs
+
+    rows = list_runs(lambda error: warn(f"Warning: {error}"))
+    warn_of_damaged_catalogues()
+    if as_json:
+        echo_json(rows)
+    elif rows:
+        from .report_text import echo_runs
+
+        echo_runs(rows)
+    else:
+        echo("No runs yet. `goldcall --batch` makes one.")
+
+
+@click.command(
+    cls=Command,
+    params=[
+        _RUN,
+        Flag(
+            "--step",
+            metavar="DIALOGUE#N",
+            help="A step's request, raw reply, gold and verdict. N counts from 1; add @2 for the second repeat. "
+            "Without #N, a dialogue's steps.",
+        ),
+        Flag("--error", metavar="CLASS", help="List the wrong steps of this class, or `unanswered`."),
+        Flag("--api", metavar="NAME", help="List the wrong steps of this API."),
+        Flag("--all", "show_all", is_flag=True, help="Every API and example, not only the worst."),
+        *_RESCORING_FLAGS,
+        JSON,
+    ],
+    examples=["goldcall show qwen-react", "goldcall show qwen-react --step AddAlarm-level-1-1#1"],
+)
+def show(
+    run: str,
+    step: str | None,
+    error: str | None,
+    api: str | None,
+    show_all: bool,
+    rules: str | None,
+    data: str | None,
+    as_json: bool,
+) -> None:
+    """Re-score a stored run from its raw replies, and say what went wrong. It sends no request."""
+    from goldcall.reports.judged import open_judged
+    from goldcall.reports.report import Report
+
+    from .report_text import echo_failures, echo_report, echo_step
+
+    if step is not None and (error or api):
+        raise UserError("--step opens one step, and --error and --api list many. Use one or the other.")
+    scored = open_judged(run, rules, data)
+    if step is not None:
+        echo_step(scored, step, as_json)
+    elif error or api:
+        echo_failures(Report(scored), error, api, as_json)
+    elif as_json:
+        echo_json(Report(scored).to_json())
+    else:
+        echo_report(Report(scored), show_all, data)
+
+
+@click.command(
+    cls=Command,
+    params=[
+        click.Argument(["a"], metavar="RUN_A", shell_complete=COMPLETERS["run"]),
+        click.Argument(["b"], metavar="RUN_B", shell_complete=COMPLETERS["run"]),
+        Flag("--all", "show_all", is_flag=True, help="Every metric of every group, and every fixed or regressed step."),
+        *_RESCORING_FLAGS,
+        JSON,
+    ],
+    examples=["goldcall compare qwen-react qwen-json"],
+)
+def compare(a: str, b: str, show_all: bool, rules: str | None, data: str | None, as_json: bool) -> None:
+    """Test whether run B scores differently from run A.
+
+    They are compared on the steps that both answered.
+    """
+    from goldcall.reports.compare import compare_runs
+    from goldcall.reports.judged import open_judged
+
+    from .report_text import echo_comparison
+
+    comparison = compare_runs(open_judged(a, rules, data), open_judged(b, rules, data))
+    if as_json:
+        echo_json(comparison.to_json())
+    else:
+        echo_comparison(comparison, show_all)
+
+
+@click.command(
+    cls=Command,
+    params=[
+        _RUN,
+        Flag(
+            "--to",
+            "--format",
+            "to",
+            type=OneOf(*dict.fromkeys(_FORMAT_BY_EXTENSION.values()), "md", "converted"),
+            metavar="FORMAT",
+            help="markdown, csv, json, junit, html, or for a benchmark's own evaluator, predictions or converted. "
+            "Default: by the extension of --out, or else markdown.",
+        ),
+        Flag(
+            "--out", "-o", metavar="PATH", help="Default: standard output. For predictions, a folder or a .jsonl file."
+        ),
+        Flag("--repeat", type=POSITIVE, metavar="N", help="The repeat whose predictions to write; default 1."),
+        *_RESCORING_FLAGS,
+        Flag("--json", "as_json", is_flag=True, help="The same as --to json."),
+    ],
+    examples=[
+        "goldcall export qwen-react --out report.html",
+        "goldcall export qwen-react --to csv > steps.csv",
+        "goldcall export qwen-paper --to predictions --out predictions/",
+    ],
+)
+def export(
+    run: str, to: str | None, out: str | None, repeat: int | None, rules: str | None, data: str | None, as_json: bool
+) -> None:
+    """Write a stored run as a report, a table or predictions."""
+    from goldcall.reports.export import EXPORTERS
+    from goldcall.reports.judged import open_judged
+    from goldcall.reports.report import Report
+
+    path = None if out in (None, "-", "/dev/stdout") else Path(out or ".")
+    format = _choose_format(to, as_json, path)
+    if format not in EXPORTERS:
+        if rules:
+            raise UserError("Prediction files hold answers, not verdicts. Give --rules to `goldcall score`.")
+        _export_predictions(run, data, repeat, path, format)
+    elif repeat:
+        raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
+    else:
+        scored = open_judged(run, rules, data)
+        _write_output(path, EXPORTERS[format](Report(scored)))
+        if format == "csv" and scored.run.note:  # the other formats include the note
+            warn(scored.run.note)
+
+
+def _choose_format(to: str | None, as_json: bool, path: Path | None) -> str:
+    if as_json and to not in (None, "json"):
+        raise UserError(f"--json and --to {to} ask for different formats.")
+    if as_json:
+        return "json"
+    if to:
+        return "markdown" if to == "md" else to
+    if path is None:
+        return "markdown"
+    if path.suffix.lower() not in _FORMAT_BY_EXTENSION:
+        extensions = ", ".join(_FORMAT_BY_EXTENSION)
+        raise UserError(f"The name {path} does not tell the format. Add --to, or end it in {extensions}.")
+    return _FORMAT_BY_EXTENSION[path.suffix.lower()]
+
+
+def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
+    from goldcall.reports.export import write_folder
+    from goldcall.reports.judged import open_judged
+    from goldcall.suites.api_bank.prediction_files import PredictionFiles
+    from goldcall.suites.stabletoolbench.converted import ConvertedFiles
+
+    stored = open_judged(run, data=data).run
+    converted = format == "converted" or stored.suite.name == "stabletoolbench"
+    predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
+    files = predictions.files()
+    if path and path.suffix.lower() not in (".jsonl", ".json"):
+        write_folder(path, files)
+        warn(f"Wrote {', '.join(files)} in {path}.")
+    elif converted and len(files) > 1:
+        raise UserError(f"{run} has {len(files)} groups, and each is a file of its own. Give --out a folder.")
+    else:
+        _write_output(path, chain.from_iterable(files.values()))
+    for line in predictions.warnings():
+        warn(f"Note: {line}")
+
+
+def _write_output(path: Path | None, chunks: Iterable[str]) -> None:
+    from goldcall.reports.export import write_files
+
+    if path:
+        write_files({path: chunks})
+        warn(f"Wrote {path}.")
+    else:
+        echo_bytes(chunk.encode() for chunk in chunks)
