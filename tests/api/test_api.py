@@ -268,7 +268,8 @@ def test_a_providers_incomplete_run_warns_and_fails_require():
     ("model", "options", "error", "message"),
     [
         (right, {"limt": 1}, TypeError, "Did you mean limit"),
-        (right, {"limit": 0}, goldcall.UserError, "limit: Expected `int` >= 1"),
+        (right, {"limit": 0}, goldcall.UserError, "limit must be at least 1"),
+        (right, {"limit": "1"}, goldcall.UserError, "limit: Expected `int"),
         (right, {"concurrency": 0}, goldcall.UserError, "concurrency must be at least 1"),
         (right, {"temperature": 0}, goldcall.UserError, "no effect on a function"),
         ("gold", {"price": (1, -1)}, goldcall.UserError, "price must be at least 0"),
@@ -285,7 +286,7 @@ def test_bad_usage(model, options, error, message):
 def test_a_type_checker_knows_the_names():
     Path("use.py").write_text(
         'import goldcall\nshare: float = goldcall.run("starter", "gold", limit=1).value()\n'
-        'goldcall.run("starter", "gold", limit="1")\ngoldcall.missing\n',
+        'goldcall.run("starter", 5)\ngoldcall.missing\n',
         "utf-8",
     )
     checked = subprocess.run([sys.executable, "-m", "mypy", Path("use.py").resolve()], cwd=ROOT, capture_output=True)

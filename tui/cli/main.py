@@ -72,7 +72,7 @@ def _build_sections() -> dict[str, list[Flag]]:
         if name not in placed:
             sections.setdefault(field.option.section, []).append(build_flag(field))
     for struct in benchmark_option_structs():
-        sections[f"Only for {struct.used_by}"] = [build_flag(field) for field in option_fields(struct).values()]
+        sections.setdefault(f"Only for {struct.used_by}", []).extend(map(build_flag, option_fields(struct).values()))
     return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
 
 

@@ -252,8 +252,8 @@ def echo_comparison(comparison: Comparison, show_all: bool) -> None:
         echo_wrapped(line)
     fractional = max(a.repeats, b.repeats) > 1 or comparison.item_metric != "accuracy"
     metric, limit = comparison.item_metric if fractional else None, None if show_all else _LIST_LIMIT
-    _echo_changed_steps("Fixed", comparison.mended, worse_run=a.run, limit=limit, metric=metric)
-    _echo_changed_steps("Regressed", comparison.broken, worse_run=b.run, limit=limit, metric=metric)
+    _echo_changed_steps("Fixed", comparison.fixed, worse_run=a.run, limit=limit, metric=metric)
+    _echo_changed_steps("Regressed", comparison.regressed, worse_run=b.run, limit=limit, metric=metric)
 
 
 def _echo_comparison_heading(comparison: Comparison) -> None:
@@ -318,12 +318,12 @@ def _describe_result(comparison: Comparison) -> str:
     if not row.difference:
         return "Accuracy is the same in both." if name == "accuracy" else f"The {name} is the same in both."
     size = f"B's {name} is {abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'} A's"
-    significance = {
+    endings = {
         "differs": "which is significant at the 5% level.",
         "borderline": "which is borderline: the interval and the test disagree.",
         "unclear": "which chance could explain.",
     }
-    return f"{size}, {significance[row.finding]}"
+    return f"{size}, {endings[row.significance]}"
 
 
 def _describe_pairing(comparison: Comparison) -> str:
