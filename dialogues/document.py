@@ -223,7 +223,9 @@ def _check_json(value: Any, location: Location, document: Document) -> Any:
         if (sanitized := sanitize_text(value)) != value:
             document.note(location, "half of a surrogate pair, as from text cut inside an emoji, is read as U+FFFD")
         return sanitized
-    if isinstance(value, dict | list) and len(location) > MAX_DEPTH:
+    if not isinstance(value, (dict, list)):
+        return value
+    if len(location) > MAX_DEPTH:
         document.report(location, _TOO_DEEP)
         return None
     if isinstance(value, _ObjectWithDuplicate):
@@ -233,7 +235,7 @@ def _check_json(value: Any, location: Location, document: Document) -> Any:
             value = {_check_json(key, location, document): item for key, item in value.items()}
         for key, item in value.items():
             value[key] = _check_json(item, (*location, normalize_key(key)), document)
-    elif isinstance(value, list):
+    else:
         value[:] = [_check_json(item, (*location, index), document) for index, item in enumerate(value)]
     return value
 

@@ -102,7 +102,11 @@ def _find_conversation(document: Document, location: Location, row: Any) -> _Con
         raise document.error((*inner, key), f"{key} must be a list")
     if request.get("previous_response_id"):
         raise document.error(inner, "its earlier turns are only named, by previous_response_id; log the whole input")
-    system = [((*inner, key), {"role": "system", "content": request.get(key)}) for key in ("system", "instructions")]
+    system = [
+        ((*inner, key), {"role": "system", "content": request[key]})
+        for key in ("system", "instructions")
+        if key in request
+    ]
     response = _find_response(document, outer, location)
     tools = request.get("tools") or request.get("functions") or []
     if not isinstance(tools, list):

@@ -151,8 +151,7 @@ def _normalize_fields(value: Any, location: Location) -> dict[str, Any]:
     """Return a mapping with its keys normalized. Any other value has no fields."""
     if not isinstance(value, Mapping):
         return {}
-    keys = [normalize_key(str(key)) for key in value]
-    fields = dict(zip(keys, value.values(), strict=True))
-    if len(fields) < len(keys):
-        raise MessageError(location, f"the key {first_duplicate(keys)} is repeated")
+    fields = {normalize_key(str(key)): item for key, item in value.items()}
+    if len(fields) < len(value):
+        raise MessageError(location, f"the key {first_duplicate(normalize_key(str(key)) for key in value)} is repeated")
     return fields

@@ -55,7 +55,7 @@ def test_rows_come_with_their_lines(text, lines):
     ],
     ids=range(6),
 )
-def test_a_faulty_row_is_named(tmp_path, data, message):
+def test_a_bad_row_is_named(tmp_path, data, message):
     (tmp_path / "a").write_bytes(data)
     with pytest.raises(FileError, match=message):
         list(read_rows(tmp_path / "a"))
@@ -113,52 +113,52 @@ def test_depth_is_found_quickly_where_values_are_shared():
 
 
 @pytest.fixture
-def kept(tmp_path):
+def existing(tmp_path):
     (tmp_path / "folder").mkdir()
-    path = tmp_path / "folder" / "kept.txt"
+    path = tmp_path / "folder" / "existing.txt"
     write_atomically(path, b"old")
     return path
 
 
-def test_the_old_file_stands_until_the_new_one_is_whole(kept):
-    with atomic_path(kept) as draft:
-        draft.write_bytes(b"new")
-        assert kept.read_bytes() == b"old"
-    assert kept.read_bytes() == b"new"
-    assert list(kept.parent.iterdir()) == [kept]
+def test_the_old_file_remains_until_the_new_one_is_complete(existing):
+    with atomic_path(existing) as temporary:
+        temporary.write_bytes(b"new")
+        assert existing.read_bytes() == b"old"
+    assert existing.read_bytes() == b"new"
+    assert list(existing.parent.iterdir()) == [existing]
 
 
-def test_an_interrupted_write_leaves_the_old_file_and_no_draft(kept):
-    with pytest.raises(KeyboardInterrupt), atomic_path(kept) as draft:
-        draft.write_bytes(b"ne")
+def test_an_interrupted_write_leaves_the_old_file_and_no_temporary_file(existing):
+    with pytest.raises(KeyboardInterrupt), atomic_path(existing) as temporary:
+        temporary.write_bytes(b"ne")
         raise KeyboardInterrupt
-    assert kept.read_bytes() == b"old"
-    assert list(kept.parent.iterdir()) == [kept]
+    assert existing.read_bytes() == b"old"
+    assert list(existing.parent.iterdir()) == [existing]
 
 
-def test_two_writers_do_not_share_a_draft(kept):
-    with atomic_path(kept) as first:
+def test_two_writers_do_not_share_a_temporary_file(existing):
+    with atomic_path(existing) as first:
         first.write_bytes(b"first")
-        write_atomically(kept, b"second")
-    assert kept.read_bytes() == b"first"
+        write_atomically(existing, b"second")
+    assert existing.read_bytes() == b"first"
 
 
-def test_a_file_that_windows_holds_for_a_moment_is_waited_for(kept, monkeypatch):
+def test_a_file_that_windows_holds_for_a_moment_is_waited_for(existing, monkeypatch):
     refusals, real = [PermissionError(), PermissionError()], Path.replace
 
-    def replace(draft, path):
+    def replace(temporary, path):
         if refusals:
             raise refusals.pop()
-        return real(draft, path)
+        return real(temporary, path)
 
     monkeypatch.setattr(files, "_RENAME_RETRY_DELAYS", (0, 0))
     monkeypatch.setattr(Path, "replace", replace)
-    write_atomically(kept, b"new")
-    assert kept.read_bytes() == b"new"
+    write_atomically(existing, b"new")
+    assert existing.read_bytes() == b"new"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
-def test_a_private_file_stays_private(kept):
-    kept.chmod(0o600)
-    write_atomically(kept, b"new")
-    assert kept.stat().st_mode & 0o777 == 0o600
+def test_a_private_file_stays_private(existing):
+    existing.chmod(0o600)
+    write_atomically(existing, b"new")
+    assert existing.stat().st_mode & 0o777 == 0o600

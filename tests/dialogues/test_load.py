@@ -1,4 +1,4 @@
-"""Each format, and each as people save it."""
+"""Loading each format of dialogue file, in the encodings and layouts that people save it in."""
 
 import codecs
 import json
@@ -52,20 +52,20 @@ def lines(*rows):
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def act(city, output, **fields):
+def weather_call(city, output, **fields):
     return ToolCalls((Call("weather", {"city": city}),), (ToolResult(output, origin="recorded"),), **fields)
 
 
 TURNS = (
     UserTurn("Zürich or Rome?"),
-    act("Zürich", {"degrees": 20}, thought="Looking."),
-    act("Rome", "warm", unordered=True),
+    weather_call("Zürich", {"degrees": 20}, thought="Looking."),
+    weather_call("Rome", "warm", unordered=True),
     AssistantMessage("Rome."),
     UserTurn("Thanks"),
     AssistantMessage("Welcome.", no_call=True),
 )
 DIALOGUE = Dialogue("7", TURNS, ("weather",), "assistant", system="Be brief.", cued=False)
-OWN = {
+NATIVE = {
     "id": 7,
     "system": "Be brief.",
     "turns": [
@@ -83,7 +83,7 @@ OWN = {
 }
 
 
-def said(role, content, **more):
+def message(role, content, **more):
     return {"role": role, "content": content, **more}
 
 
@@ -91,28 +91,35 @@ def function(city):
     return {"name": "weather", "arguments": json.dumps({"city": city})}
 
 
-OPENING, CLOSING = said("user", "Zürich or Rome?"), [said("assistant", "Rome."), said("user", "Thanks")]
-LAST = said("assistant", "Welcome.")
+OPENING, CLOSING = message("user", "Zürich or Rome?"), [message("assistant", "Rome."), message("user", "Thanks")]
+LAST = message("assistant", "Welcome.")
 CALLS = [{"id": "a", "function": function("Zürich")}, {"id": "b", "function": function("Rome")}]
 OPENAI = [
-    said("system", "Be brief."),
+    message("system", "Be brief."),
     OPENING,
-    said("assistant", "Looking.", tool_calls=CALLS),
-    said("tool", "warm", tool_call_id="b"),
-    said("tool", '{"degrees": 20}', tool_call_id="a"),
+    message("assistant", "Looking.", tool_calls=CALLS),
+    message("tool", "warm", tool_call_id="b"),
+    message("tool", '{"degrees": 20}', tool_call_id="a"),
     *CLOSING,
     LAST,
 ]
-USES = [{"type": "tool_use", "id": city, "name": "weather", "input": {"city": city}} for city in ("Zürich", "Rome")]
-USED = [
+TOOL_USES = [
+    {"type": "tool_use", "id": city, "name": "weather", "input": {"city": city}} for city in ("Zürich", "Rome")
+]
+TOOL_RESULTS = [
     {"type": "tool_result", "tool_use_id": "Zürich", "content": '{"degrees": 20}'},
     {"type": "tool_result", "tool_use_id": "Rome", "content": [{"type": "text", "text": "warm"}]},
 ]
-ANTHROPIC = [OPENING, said("assistant", [{"type": "text", "text": "Looking."}, *USES]), said("user", USED), *CLOSING]
+ANTHROPIC = [
+    OPENING,
+    message("assistant", [{"type": "text", "text": "Looking."}, *TOOL_USES]),
+    message("user", TOOL_RESULTS),
+    *CLOSING,
+]
 ITEMS = [
-    said("user", [{"type": "input_text", "text": "Zürich or Rome?"}]),
-    said("assistant", [{"type": "output_text", "text": "Looking."}], type="message"),
-    *({"type": "function_call", "id": "x", "call_id": each["id"], **each["function"]} for each in CALLS),
+    message("user", [{"type": "input_text", "text": "Zürich or Rome?"}]),
+    message("assistant", [{"type": "output_text", "text": "Looking."}], type="message"),
+    *({"type": "function_call", "id": "x", "call_id": item["id"], **item["function"]} for item in CALLS),
     {"type": "function_call_output", "call_id": "a", "output": '{"degrees": 20}'},
     {"type": "function_call_output", "call_id": "b", "output": "warm"},
     *CLOSING,
@@ -123,14 +130,16 @@ def request(count):
     return {"id": 7, "request": {"messages": OPENAI[:count]}, "response": {"choices": [{"message": OPENAI[count]}]}}
 
 
-SAME = {
-    "own.yaml": yaml.safe_dump({"version": 1, "dialogues": [OWN]}, allow_unicode=True),
-    "own.json": json.dumps({"version": "1", "dialogues": [OWN]}, indent=2),
-    "own.jsonl": lines({"version": 1, **OWN}),
-    "headed.jsonl": lines({"version": 1, "system": "Be brief."}, OWN | {"system": None}),
-    "array.json": json.dumps([{" Version": 1.0, "ID ": "7", "System": OWN["system"], "Turns": OWN["turns"]}], indent=1),
+FILES = {
+    "own.yaml": yaml.safe_dump({"version": 1, "dialogues": [NATIVE]}, allow_unicode=True),
+    "own.json": json.dumps({"version": "1", "dialogues": [NATIVE]}, indent=2),
+    "own.jsonl": lines({"version": 1, **NATIVE}),
+    "headed.jsonl": lines({"version": 1, "system": "Be brief."}, NATIVE | {"system": None}),
+    "array.json": json.dumps(
+        [{" Version": 1.0, "ID ": "7", "System": NATIVE["system"], "Turns": NATIVE["turns"]}], indent=1
+    ),
     "written.jsonl": lines(dialogue_row(DIALOGUE)),
-    "own.txt": lines({"version": 1, **OWN}),
+    "own.txt": lines({"version": 1, **NATIVE}),
     "openai.jsonl": lines({"id": 7, "messages": OPENAI}),
     "openai.yaml": yaml.safe_dump({"id": 7, "messages": OPENAI}),
     "7.json": json.dumps(OPENAI, indent=1),
@@ -143,37 +152,43 @@ SAME = {
     ),
     "answered.json": lines({"id": 7, "system": "Be brief.", "messages": ANTHROPIC, "response": LAST}),
 }
-SAVED = {
+ENCODINGS = {
     "clean": str.encode,
-    "with a mark": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "byte-order mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "Windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
 }
 
 
-@pytest.mark.parametrize("saved", SAVED)
-@pytest.mark.parametrize("name", SAME)
-def test_every_format_gives_the_same_dialogue(name, saved):
-    assert read(f"mes données/{name}", SAVED[saved](SAME[name])) == [DIALOGUE]
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_dialogue(name, encoding):
+    assert read(f"mes données/{name}", ENCODINGS[encoding](FILES[name])) == [DIALOGUE]
 
 
-def test_a_logs_older_calls_errors_and_definitions():
-    old = [OPENING, said("assistant", None, function_call=function("Rome")), said("function", "warm", name="weather")]
-    failed = [OPENING, said("assistant", USES[1:]), said("user", [USED[1] | {"is_error": True}])]
+def test_a_log_with_legacy_function_calls_tool_errors_and_definitions():
+    old = [
+        OPENING,
+        message("assistant", None, function_call=function("Rome")),
+        message("function", "warm", name="weather"),
+    ]
+    failed = [OPENING, message("assistant", TOOL_USES[1:]), message("user", [TOOL_RESULTS[1] | {"is_error": True}])]
     tools = [{"name": "weather"}, {"type": "function", "function": {"name": "book"}}]
     first, second = load_dialogues(
         write("log.jsonl", lines({"messages": old, "functions": tools}, failed))
     ).entries_or_raise()
-    assert first.dialogue == Dialogue("log-1", (TURNS[0], act("Rome", "warm")), ("weather", "book"), "assistant")
+    assert first.dialogue == Dialogue(
+        "log-1", (TURNS[0], weather_call("Rome", "warm")), ("weather", "book"), "assistant"
+    )
     assert (first.definitions, first.lists_tools, second.lists_tools) == (tuple(tools), True, False)
     assert second.dialogue.turns[1].results == (ToolResult(error="warm", origin="recorded"),)
 
 
-def test_what_a_log_loses_is_noted():
-    thinking = said("assistant", [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rome."}])
-    found = load_dialogues(write("log.jsonl", lines(said("assistant", "Hello!"), OPENING, thinking)))
-    assert found.entries_or_raise()[0].dialogue.turns == (TURNS[0], AssistantMessage("Rome.", no_call=True))
-    assert [(note.line, note.cause[:20]) for note in found.notes] == [
+def test_content_dropped_from_a_log_is_noted():
+    thinking = message("assistant", [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Rome."}])
+    result = load_dialogues(write("log.jsonl", lines(message("assistant", "Hello!"), OPENING, thinking)))
+    assert result.entries_or_raise()[0].dialogue.turns == (TURNS[0], AssistantMessage("Rome.", no_call=True))
+    assert [(note.line, note.cause[:20]) for note in result.notes] == [
         (1, "the assistant speaks"),
         (3, "the assistant's reas"),
     ]
@@ -205,22 +220,22 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("name", TABLES)
-def test_a_table(name, saved):
-    assert read("t.csv", SAVED[saved](TABLES[name])) == [
-        replace(each, toolset="assistant", cued=False) for each in TABLE
+def test_every_table_layout_gives_the_same_dialogues(name, encoding):
+    assert read("t.csv", ENCODINGS[encoding](TABLES[name])) == [
+        replace(dialogue, toolset="assistant", cued=False) for dialogue in TABLE
     ]
 
 
 def test_rows_with_one_id_are_one_dialogue():
     text = "id;request;api;arguments;optional;by\n1;Two;a;x=1;x, y;Bo\n1;Two;b\n;;c\n1;More;d\n2;Two;a\n"
-    found = load_dialogues(write("t.csv", text))
-    first, second = (entry.dialogue for entry in found.entries_or_raise())
+    result = load_dialogues(write("t.csv", text))
+    first, second = (entry.dialogue for entry in result.entries_or_raise())
     assert [getattr(turn, "text", None) or turn.calls[0].name for turn in first.turns] == ["Two", *"abc", "More", "d"]
     assert (first.calls[0].optional, second.id) == (("x", "y"), "2")
-    assert [note.line for note in found.notes] == [1, 4]
-    assert "not read: by" in found.summary
+    assert [note.line for note in result.notes] == [1, 4]
+    assert "not read: by" in result.summary
 
 
 HEAD, ROW = "request,api,arguments\n", '{"version": 1, "id": "a", "turns": [{"user": "Hi"}, %s]}\n'
@@ -246,26 +261,26 @@ HEAD, ROW = "request,api,arguments\n", '{"version": 1, "id": "a", "turns": [{"us
         ("o.jsonl", ROW % '{"call": "a"}, {"no_call": true}', 1, "the only answer to a user turn"),
         ("o.jsonl", ROW % '{"no_call": false}', 1, "must be true"),
         ("o.jsonl", ROW % '{"any_order": []}', 1, "any_order is empty"),
-        ("o.jsonl", lines(OWN), 1, '"version": 1'),
+        ("o.jsonl", lines(NATIVE), 1, '"version": 1'),
         ("o.json", '[{"version": 1, "id": "a", "turns": [\n{"user": "Hi"},\n{"say":\n 4}]}]', 4, "say must be text"),
         ("o.json", '{"text": "Hi", "label": 1}', 1, "this one has text, label"),
-        ("l.jsonl", lines(OPENING, said("tool", "x", tool_call_id="z")), 2, "no earlier call with the id z"),
-        ("l.jsonl", lines(OPENING, said("robot", "x")), 2, "not robot"),
-        ("l.jsonl", lines(said("user", [{"type": "image_url"}]), OPENING), 1, "image_url cannot be replayed"),
-        ("l.jsonl", lines(OPENING, said("assistant", "", function_call={"name": "a", "arguments": "{"})), 2, "of a"),
+        ("l.jsonl", lines(OPENING, message("tool", "x", tool_call_id="z")), 2, "no earlier call with the id z"),
+        ("l.jsonl", lines(OPENING, message("robot", "x")), 2, "not robot"),
+        ("l.jsonl", lines(message("user", [{"type": "image_url"}]), OPENING), 1, "image_url cannot be replayed"),
+        ("l.jsonl", lines(OPENING, message("assistant", "", function_call={"name": "a", "arguments": "{"})), 2, "of a"),
         ("l.jsonl", lines({"messages": [OPENING]}, {"prompt": "Hi"}), 2, "needs a list of `messages`"),
     ],
     ids=range(25),
 )
-def test_what_cannot_be_read_is_named(name, text, line, cause):
+def test_a_problem_is_reported_with_its_line_and_cause(name, text, line, cause):
     [problem] = load_dialogues(write(name, text)).problems
     assert (problem.line, cause in problem.cause) == (line, True), problem
 
 
 @pytest.mark.parametrize("cells", [{"accept": '{"x": "\\ud800"}'}, {"args": "x='\\ud800'"}, {"result": '["\\udc00"]'}])
 def test_an_escape_in_a_cell_cannot_spell_half_a_surrogate_pair(cells):
-    found = load_dialogues(write("t.jsonl", lines({"request": "Hi", "api": "a", **cells})))
-    assert "\ufffd" in repr(found.entries) or "must be a list" in found.problems[0].cause
+    result = load_dialogues(write("t.jsonl", lines({"request": "Hi", "api": "a", **cells})))
+    assert "\ufffd" in repr(result.entries) or "must be a list" in result.problems[0].cause
 
 
 def test_numbers_that_no_float_holds_stay_text():
@@ -274,8 +289,8 @@ def test_numbers_that_no_float_holds_stay_text():
 
 
 def test_texts_in_a_row_are_one_reply_or_one_thought():
-    texts = [said("assistant", "One."), said("assistant", "Two.")]
-    call = said("assistant", None, function_call=function("Rome"))
+    texts = [message("assistant", "One."), message("assistant", "Two.")]
+    call = message("assistant", None, function_call=function("Rome"))
     [dialogue] = read("log.jsonl", lines(OPENING, *texts, call, *texts[::-1]))
     assert (dialogue.turns[1].thought, dialogue.turns[2]) == ("One.\n\nTwo.", AssistantMessage("Two.\n\nOne."))
 
@@ -297,7 +312,7 @@ def test_reading_stops_after_200_problems(name, row):
 def test_each_format_has_a_limit_on_its_size(monkeypatch, name, module, limit):
     monkeypatch.setattr(module, limit, 50)
     with pytest.raises(FileError, match="larger than"):
-        read(name, SAME.get(name, CSV))
+        read(name, FILES.get(name, CSV))
 
 
 @pytest.mark.parametrize("name", ["saved.yaml", "saved.json", "saved.jsonl"])
@@ -313,7 +328,7 @@ def test_a_saved_dialogue_carries_its_version_and_a_newer_one_is_left_alone(name
 
 
 def test_a_dialogue_too_deep_to_read_back_is_not_saved():
-    deep = replace(DIALOGUE, turns=(TURNS[0], act("Rome", json.loads("[" * 48 + "]" * 48))))
+    deep = replace(DIALOGUE, turns=(TURNS[0], weather_call("Rome", json.loads("[" * 48 + "]" * 48))))
     with pytest.raises(FileError, match="50 levels deep"):
         write_dialogue(Path("deep.yaml"), deep, "a test")
     assert not Path("deep.yaml").exists()
@@ -324,12 +339,12 @@ def test_half_a_surrogate_pair_in_a_catalogues_key_is_bad_input():
         multiapi.read_functions(write("f.jsonl", '{"\\ud800": 1}'))
 
 
-def test_a_folder():
+def test_a_folder_skips_other_files_and_refuses_repeated_ids():
     for name in ("b.CSV", "a.yml", ".c.json", "apis.json", "tools.json", "x.schema.json", "notes.md", "~$b.csv"):
         write(f"suite/{name}", "")
-    assert [each.name for each in dialogue_files(Path("suite"), ["suite/tools.json"])] == ["a.yml", "b.CSV"]
-    write("two/a.jsonl", SAME["own.jsonl"])
-    write("two/b.yaml", SAME["own.yaml"])
+    assert [item.name for item in dialogue_files(Path("suite"), ["suite/tools.json"])] == ["a.yml", "b.CSV"]
+    write("two/a.jsonl", FILES["own.jsonl"])
+    write("two/b.yaml", FILES["own.yaml"])
     with pytest.raises(
         FileError, match=r"b.yaml, line 2: an earlier dialogue \(a.jsonl, line 1\) already has the id 7"
     ):
@@ -341,10 +356,10 @@ def test_a_folder():
 def test_api_banks_files_give_the_benchmarks_own_dialogues(part):
     data = shared("data/api-bank")
     path = next(data.glob(f"*/{part}"))
-    by_path = [each for each in open_suite(Settings(suite=str(path), data=str(data))).dialogues if each.calls]
-    own = [each for each in suite_named("api-bank").dialogues if each.calls and each.group == part[:7]]
-    assert [(each.id, each.turns, each.tools) for each in by_path] == [
-        (each.id, each.turns, each.tools) for each in own
+    by_path = [item for item in open_suite(Settings(suite=str(path), data=str(data))).dialogues if item.calls]
+    own = [item for item in suite_named("api-bank").dialogues if item.calls and item.group == part[:7]]
+    assert [(item.id, item.turns, item.tools) for item in by_path] == [
+        (item.id, item.turns, item.tools) for item in own
     ]
 
 
@@ -353,7 +368,7 @@ def test_a_file_of_api_banks_turns():
     turns = {"role": "User", "text": "Rome?"}, {"role": "API", "api_name": "weather", "result": record}
     [dialogue] = read("rome.jsonl", lines(*turns, {"role": "AI", "text": "Warm."}))
     assert (dialogue.id, dialogue.group) == ("rome", "level-1")
-    assert dialogue.turns == (UserTurn("Rome?"), act("Rome", "warm"), AssistantMessage("Warm."))
+    assert dialogue.turns == (UserTurn("Rome?"), weather_call("Rome", "warm"), AssistantMessage("Warm."))
 
 
 def test_the_schema_and_the_reader_agree():
@@ -366,10 +381,10 @@ def test_the_schema_and_the_reader_agree():
     valid = Draft202012Validator(schema).is_valid
     for path in (STARTER / "level-3.yaml", CTOOLEVAL_STYLE / "fixed.yaml"):
         assert valid(yaml.safe_load(path.read_text("utf-8")))
-    assert valid(dialogue_row(DIALOGUE)) and valid([{"version": 1}, OWN])
+    assert valid(dialogue_row(DIALOGUE)) and valid([{"version": 1}, NATIVE])
     for turn in ('{"cal": "a"}', '{"call": "a", "accept": {"x": 1}}', '{"no_call": false}', '{"any_order": []}'):
         assert not valid(json.loads(ROW % turn))
-    assert not valid({"version": 1, "dialogues": [OWN | {"grup": "a"}]})
+    assert not valid({"version": 1, "dialogues": [NATIVE | {"grup": "a"}]})
 
 
 def test_a_prompt_files_keys_may_have_any_case_and_stray_spaces():

@@ -81,7 +81,7 @@ dialogues:
   - {id: b, world: planner, group: hard, tools: [Geocoding], turns: [user: Hi]}
   - {id: c, group: "", tools: [], turns: [user: Hi, call: Wiki]}
 """)
-    assert [(each.toolset, each.group, each.tools) for each in dialogues] == [
+    assert [(item.toolset, item.group, item.tools) for item in dialogues] == [
         ("assistant", "easy", ("ToolSearcher",)),
         ("planner", "hard", ("Geocoding",)),
         ("assistant", "", ()),

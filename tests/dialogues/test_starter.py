@@ -28,7 +28,7 @@ def toolset(name):
 
 
 def played(dialogue):
-    """Each turn, with its call and that call's live result if it is an act."""
+    """Each turn, with its call and that call's result if it is a tool call."""
     sandbox = Sandbox(toolset(dialogue.toolset))
     for turn in dialogue.turns:
         call = turn.calls[0] if isinstance(turn, ToolCalls) else None
