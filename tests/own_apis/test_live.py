@@ -214,7 +214,7 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
     async with piloting(suite="desk.yaml", apis="desk.py") as tui:
         await tui.press("enter", wait=False)
         await tui.until("Make this live call?")
-        assert "close_ticket takes it back" in tui.screen
+        assert "close_ticket rolls it back" in tui.screen
         await tui.press("enter", wait=False)
         await tui.press("escape")
         assert (calls(), len(tui.session.requested_attempts)) == ([], 0)

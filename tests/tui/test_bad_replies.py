@@ -21,7 +21,7 @@ REPLIES = {
     "poisoned call": action(POISON[:8], keyword=POISON),
     "long argument": action("Dictionary", keyword="你好" * 50_000),
 }
-_SLOW = [pytest.mark.slow]
+NAMES = [pytest.param(name, marks=[pytest.mark.slow] if len(text) > 999 else []) for name, text in REPLIES.items()]
 LOOK_UP = action("Dictionary", keyword="petrichor")
 
 
@@ -29,7 +29,7 @@ def is_safe(text):
     return not {*"\x1b\x9b\0\ud800"} & {*text}
 
 
-@pytest.mark.parametrize("name", [pytest.param(each, marks=_SLOW * (len(REPLIES[each]) > 999)) for each in REPLIES])
+@pytest.mark.parametrize("name", NAMES)
 def test_in_the_line_shell_and_in_what_it_saves(name):
     commands = "/step\n/raw\n/prompt\n/retry\n/branches\n/branch 1\n/undo\n/call Dictionary(keyword='petrichor')\n"
     with Server(in_turn(REPLIES[name], LOOK_UP, REPLIES[name])) as server:

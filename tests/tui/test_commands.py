@@ -1,3 +1,5 @@
+"""What the commands do, driven through the TUI."""
+
 import asyncio
 import threading
 
@@ -88,7 +90,7 @@ async def test_retry_in_another_format_and_by_another_model_keeps_each_branch():
             await app.enter("/retry gold json")
             await app.press("ctrl+b")
             authors = ("test · react", "test · bracket", "gold (scripted) · json")
-            assert any(all(each in row for each in authors) for row in app.screen.splitlines())
+            assert any(all(author in row for author in authors) for row in app.screen.splitlines())
             await app.press("escape")
             await app.enter("/branch 1")
             assert app.statuses == ["no_call"]
@@ -162,7 +164,7 @@ async def test_a_dialogue_saved_from_api_bank_runs_on_its_data(tmp_path):
 
 
 @pytest.mark.slow
-async def test_a_batch_is_started_browsed_by_failure_and_carried_on_live():
+async def test_a_batch_is_started_browsed_by_failure_and_continued():
     with Server(lambda body: LOOK_UP) as server:
         async with piloting(server, mode="teacher", only=("word-meaning", ALARM)) as app:
             await app.enter("/batch mine")

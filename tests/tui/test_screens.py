@@ -1,3 +1,5 @@
+"""What the TUI shows."""
+
 import msgspec
 import pytest
 
@@ -48,7 +50,7 @@ async def test_a_wrong_step_shows_both_arguments_and_hiding_gold_hides_them():
             assert any('"petrichor"' in row and '"petrol"' in row for row in app.screen.splitlines())
             assert "cost unknown" in app.screen
             await app.press("ctrl+g")
-            assert not any(each in app.screen for each in ("gold has", "≠ keyword", "keyword='petrichor'"))
+            assert not any(text in app.screen for text in ("gold has", "≠ keyword", "keyword='petrichor'"))
             assert "✗ wrong argument" in app.screen
 
 
@@ -60,7 +62,7 @@ async def test_an_argument_that_matches_is_told_from_one_that_is_identical():
         assert "= keyword" in app.screen
 
 
-async def test_a_steps_causes_are_worked_out_once_and_a_flood_of_lines_is_cut():
+async def test_a_steps_causes_are_cached_and_a_flood_of_lines_is_cut():
     with Server(in_turn("a" + "\n" * 2000 + "b")) as server:
         async with piloting(server) as app:
             await app.press("enter")
@@ -131,7 +133,7 @@ async def test_help_and_the_palette_come_from_the_command_table():
         assert all(f"/{name} " in app.screen for name in COMMANDS)
         await app.press("escape", "ctrl+p", *"sandbox", wait=False)
         await app.until("Show what the step changed")
-        assert [each.title for each in app.app.get_system_commands(app.app.screen)] == list(COMMANDS)
+        assert [command.title for command in app.app.get_system_commands(app.app.screen)] == list(COMMANDS)
 
 
 @pytest.mark.slow
@@ -153,7 +155,7 @@ async def test_gold_and_score_stay_in_view(size):
 
 
 @pytest.mark.slow
-async def test_outside_text_stays_text_in_every_pane(tmp_path):
+async def test_untrusted_text_stays_text_in_every_pane(tmp_path):
     source = session_of().suite.dialogues[0]
     turns = (type(source.turns[0])(HOSTILE), *source.turns[1:])
     path = tmp_path / "[b]odd.yaml"

@@ -1,3 +1,5 @@
+"""Editing a prompt template, trying it and saving it."""
+
 import asyncio
 import json
 import shlex
@@ -13,7 +15,7 @@ from support.server import Server
 DIALOGUES = ("word-meaning", "early-flight-alarm")
 
 
-def fickle(body):
+def prompt_sensitive_model(body):
     """Looks the word up only if the prompt says SHOUT, and signs in only if it does not."""
     shouts, asked = "SHOUT" in body["messages"][0]["content"], str(body["messages"])
     if "petrichor" in asked:
@@ -29,7 +31,7 @@ async def type_in_system_block(app, text):
 
 @pytest.mark.slow
 async def test_an_edit_is_previewed_tried_kept_and_reproduced():
-    with Server(fickle) as server:
+    with Server(prompt_sensitive_model) as server:
         async with piloting(server, mode="teacher", only=DIALOGUES, size=(140, 40)) as app:
             await app.press("enter")
             await app.press("ctrl+n")
@@ -47,12 +49,12 @@ async def test_an_edit_is_previewed_tried_kept_and_reproduced():
         server.requests.clear()
         assert "--format loud" in command
         result = await asyncio.to_thread(CliRunner().invoke, cli, [*shlex.split(command)[1:], "--json"])
-    assert all("SHOUT the 2026 way." in each["messages"][0]["content"] for each in server.requests)
+    assert all("SHOUT the 2026 way." in request["messages"][0]["content"] for request in server.requests)
     assert json.loads(result.stdout)["steps"]["total"] == len(server.requests) == 5
 
 
 @pytest.mark.slow
-async def test_a_faulty_template_names_its_line_and_the_edit_outlasts_the_app():
+async def test_an_invalid_template_names_its_line_and_the_edit_outlasts_the_app():
     async with piloting() as app:
         await app.press("f4", wait=False)
         await type_in_system_block(app, "{{ yaer }}")
@@ -82,7 +84,7 @@ def test_the_line_shell_edits_the_template_in_the_users_editor(tmp_path, monkeyp
         "path.write_text(path.read_text().replace('You are an', 'SHOUT, as an'))"
     )
     monkeypatch.setenv("VISUAL", shlex.join([sys.executable, str(script)]))
-    with Server(fickle) as server:
+    with Server(prompt_sensitive_model) as server:
         arguments = ["--plain", "--model", "test", "--api-base", server.url]
         result = CliRunner().invoke(cli, arguments, input="/step\n/template\n/retry\n")
     assert "was ✗ no call, and is now ✓ right" in result.stdout
