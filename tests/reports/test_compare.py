@@ -14,7 +14,7 @@ def row(result, metric="accuracy", group="all"):
     return next(each for each in result["differences"] if (each["group"], each["metric"]) == (group, metric))
 
 
-def test_a_worked_example():
+def test_a_comparison_with_known_figures():
     store_run("a", dict.fromkeys(["word-meaning#1", "play-a-song#1", "play-a-song#3"], "No."), only=FEW)
     store_run("b", {"find-a-calculator#2": "[Nope()]"}, only=FEW, temperature=0.5)
     result = goldcall_json("compare", "a", "b")

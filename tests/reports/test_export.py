@@ -91,7 +91,7 @@ def test_free_running_a_junit_case_is_a_dialogue():
     store_run("r", answers, only=FEW, mode="free")
     cases = ElementTree.fromstring(exported("junit")).findall(".//testcase")
     assert [(case.get("name"), [each.tag for each in case]) for case in cases] == [
-        ("word-meaning", []),  # it put its mistake right
+        ("word-meaning", []),  # it recovered from its mistake
         ("early-flight-alarm", ["failure"]),
         ("split-the-bill", ["error"]),
     ]
@@ -176,7 +176,7 @@ def test_a_write_that_fails_midway_leaves_the_old_files(tmp_path):
 
 
 def of_predictions(summary):
-    """A prediction file is scored step by step, with no episodes to flag."""
+    """A prediction file is scored step by step, with no episodes to check for hallucinated results."""
     return [each for each in summary["scores"] if each["metric"] != "fabrication"]
 
 

@@ -99,7 +99,7 @@ def test_a_query_without_a_judgement_neither_passes_nor_fails(verdict, result):
     assert all(exported("a", to) for to in EXPORTERS)
 
 
-def test_a_metric_with_more_marks_in_one_run_is_compared_as_each_run_scores_it():
+def test_a_metric_with_more_samples_in_one_run_is_compared_as_each_run_scores_it():
     def again_for_town_1(body):
         again = town(body) == "1" and text_of(body).count("sunny") == 1
         return action(FORECAST, city="elsewhere") if again else call_then_answer(body)
@@ -120,7 +120,7 @@ def test_a_teacher_forced_task_that_awaits_its_judge_is_listed_as_unanswered():
     assert [row["status"] for row in goldcall_json("export", "r")["rows"]] == ["right", "unscored", "unanswered"]
 
 
-def test_the_page_says_that_dropped_tries_are_not_listed():
+def test_the_page_says_that_abandoned_branches_are_not_listed():
     write_queries(1)
     first = iter([GIVE_UP])
     judged_run("a", unsolved=0, tries=2, handlers={"agent": lambda body: next(first, None) or call_then_answer(body)})

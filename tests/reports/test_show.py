@@ -30,7 +30,7 @@ def flawed():
     store_run("flawed", {place: answer for place, (_, answer) in MISTAKES.items()}, only=FEW)
 
 
-def test_each_mistake_is_filed_under_its_class_and_golds_api(flawed):
+def test_each_mistake_is_filed_under_its_class_and_gold_tool(flawed):
     shown = goldcall_json("show", "flawed")
     examples = {each["step"]: row["error_class"] for row in shown["analysis"]["classes"] for each in row["examples"]}
     assert examples == {place: error_class for place, (error_class, _) in MISTAKES.items()}

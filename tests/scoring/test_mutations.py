@@ -1,4 +1,4 @@
-"""Each kind of change, made to every gold call: those that keep the meaning pass, and the others fail."""
+"""Mutations of every gold call: those that keep its meaning must pass, and the others must fail."""
 
 import re
 from datetime import timedelta
@@ -37,7 +37,7 @@ def date_unpadded(name, value, api, toolset):
 
 
 @by_value
-def number_respelt(name, value, api, toolset):
+def number_as_float(name, value, api, toolset):
     return repr(float(value)) if is_number(value) else None
 
 
@@ -52,7 +52,7 @@ def list_reversed(name, value, api, toolset):
 
 
 @by_value
-def health_values_respelt(name, value, api, toolset):
+def health_values_as_decimals(name, value, api, toolset):
     if name == "health_data":
         return [row | {"value": f"{row['value']}.0"} if str(row["value"]).isdigit() else row for row in value]
     return None
@@ -90,8 +90,8 @@ def text_empty(name, value, api, toolset):
 
 @by_value
 def text_negated(name, value, api, toolset):
-    judged_by_hits = api.by_result or api.tool.name == SEARCH
-    return f"not {value}" if isinstance(value, str) and not judged_by_hits else None
+    scored_by_result = api.by_result or api.tool.name == SEARCH
+    return f"not {value}" if isinstance(value, str) and not scored_by_result else None
 
 
 @by_value
@@ -103,8 +103,8 @@ def digit_changed(name, value, api, toolset):
 
 @by_value
 def next_day(name, value, api, toolset):
-    if api.matching[name] == "moment" and DAY.match(value) and (moment := read_moment(value)):
-        return DAY.sub(f"{moment + timedelta(days=1):%Y-%m-%d}", value)
+    if api.matching[name] == "moment" and DAY.match(value) and (parsed := read_moment(value)):
+        return DAY.sub(f"{parsed + timedelta(days=1):%Y-%m-%d}", value)
     return None
 
 
@@ -147,7 +147,8 @@ def required_argument_missing(call, api, toolset):
 
 def argument_renamed(call, api, toolset):
     for name in call.arguments:
-        yield write_call(Call(call.name, {key + "_value" * (key == name): v for key, v in call.arguments.items()}))
+        arguments = {f"{key}_value" if key == name else key: value for key, value in call.arguments.items()}
+        yield write_call(Call(call.name, arguments))
 
 
 def truncated(call, api, toolset):
@@ -156,10 +157,10 @@ def truncated(call, api, toolset):
 
 SAME = [
     date_unpadded,
-    number_respelt,
+    number_as_float,
     digits_unquoted,
     list_reversed,
-    health_values_respelt,
+    health_values_as_decimals,
     formula_equivalent,
     arguments_reordered,
     all_quoted_unescaped,
@@ -203,7 +204,7 @@ def test_a_mutation_of_the_first_gold_calls(mutate):
 @pytest.mark.parametrize("name", ["starter", "api-bank"])
 @pytest.mark.parametrize("mutate", SAME + DIFFERENT, ids=lambda mutate: mutate.__name__)
 def test_a_mutation_of_every_gold_call(name, mutate):
-    judged = list(verdicts(suite_named(name), mutate))
+    scored = list(verdicts(suite_named(name), mutate))
     status = "right" if mutate in SAME else "wrong"
-    assert judged
-    assert [(id_, text, verdict.reason) for id_, text, verdict in judged if verdict.status != status] == []
+    assert scored
+    assert [(id_, text, verdict.reason) for id_, text, verdict in scored if verdict.status != status] == []

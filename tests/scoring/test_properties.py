@@ -50,14 +50,14 @@ def note(state, /, **arguments):
     return "noted"
 
 
-def suite_of(script, own):
+def suite_of(script, custom):
     schema = {"type": "object", "properties": {kind: {} for kind in KINDS}}
     matching = {kind: kind for kind in KINDS}
     apis = {
         "Look": Api(Tool("Look", "", schema), lambda state, /, **given: given, matching=matching),
         "Note": Api(Tool("Note", "", schema), note, matching=matching, writes=True),
     }
-    toolset = Toolset(apis, {"notes": []}, date(2025, 6, 10), source=CustomSource("own", {}) if own else None)
+    toolset = Toolset(apis, {"notes": []}, date(2025, 6, 10), source=CustomSource("own", {}) if custom else None)
     sandbox, turns = Sandbox(toolset), []
     for calls in script:
         turns += [
@@ -69,7 +69,7 @@ def suite_of(script, own):
 
 
 def scores(suite, mode, rewritten):
-    """Of gold's own turns, with each call as `rewritten` gives it."""
+    """The scores of the gold turns themselves, with each call passed through `rewritten`."""
     episode = Episode(suite.dialogues[0], mode)
     for turn in (turn for turn in episode.dialogue.turns if not isinstance(turn, UserTurn)):
         if isinstance(turn, ToolCalls):
@@ -83,12 +83,12 @@ def scores(suite, mode, rewritten):
 
 
 def reordered(call):
-    """Equal to gold's, but not written alike, so that the rules have to compare it."""
+    """An equal call that is written differently, so that the rules have to compare it."""
     return Call(call.name, json.loads(json.dumps(call.arguments, sort_keys=True)))
 
 
 def changed(value):
-    """With one scalar, or one empty list or object, made another."""
+    """A copy in which one scalar, or one empty list or object, is different."""
     match value:
         case bool():
             return not value
@@ -106,8 +106,8 @@ def changed(value):
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @settings(max_examples=30)
 @given(SCRIPTS, st.booleans(), st.data())
-def test_gold_scores_full_marks_and_one_changed_value_does_not(mode, script, own, data):
-    suite = suite_of(script, own)
+def test_gold_scores_one_and_one_changed_value_does_not(mode, script, custom, data):
+    suite = suite_of(script, custom)
     assert set(scores(suite, mode, reordered).values()) == {1}
     picked = data.draw(st.sampled_from(suite.dialogues[0].calls))
     other = Call(picked.name, changed(picked.arguments))

@@ -1,10 +1,12 @@
+"""ROUGE-L."""
+
 import pytest
 
 from goldcall.scoring.text import rouge_l
 from support import shared_rows
 
 
-def test_it_is_rouge_scores_measure_where_no_letter_is_outside_ascii():
+def test_rouge_l_agrees_with_rouge_score_on_ascii():
     rows = shared_rows("conformance/api-bank/rouge.jsonl")
     rows = [row for row in rows if all(c.isascii() or not c.isalnum() for c in row["reference"] + row["hypothesis"])]
     assert len(rows) > 100
@@ -27,5 +29,5 @@ def test_it_is_rouge_scores_measure_where_no_letter_is_outside_ascii():
     ],
     ids=range(9),
 )
-def test_scores_worked_by_hand(reference, reply, score):
+def test_known_scores(reference, reply, score):
     assert rouge_l(reference, reply) == pytest.approx(score)

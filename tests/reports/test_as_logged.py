@@ -1,4 +1,4 @@
-"""A run whose suite is gone, or has changed, gives the reports that it gave before."""
+"""A run whose suite is gone or has changed is read as logged, and gives the same reports as before."""
 
 import asyncio
 import json
@@ -29,21 +29,21 @@ def lose_the_suite(monkeypatch):
 
 
 def reports(*options):
-    """With no notes on how the runs were opened, of which there must be as many in each."""
+    """Whether the runs were read as logged, on which all reports must agree, and the reports without that note."""
     exported, compared = goldcall_json("export", "a", *options), goldcall_json("compare", "a", "b", *options)
     noted = set()
     for part in (exported, compared["a"], compared["b"]):
         noted.add(NOTE in str(part["notes"]))
         part["notes"] = [note for note in part["notes"] if NOTE not in note]
-    [as_stored] = noted
+    [as_logged] = noted
     row = exported["rows"][0]
-    return as_stored, [exported, compared, goldcall("show", "a", "--step", row["dialogue"], *options).stdout]
+    return as_logged, [exported, compared, goldcall("show", "a", "--step", row["dialogue"], *options).stdout]
 
 
 def check(lose_the_suite, *options):
-    afresh = reports(*options)
+    rescored = reports(*options)
     lose_the_suite()
-    assert (afresh[0], reports(*options)) == (False, (True, afresh[1]))
+    assert (rescored[0], reports(*options)) == (False, (True, rescored[1]))
 
 
 def with_a_gap(seed):
@@ -94,7 +94,7 @@ def test_api_bank(lose_the_suite, options):
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
-def test_marks_that_a_crash_lost_leave_the_run_incomplete_until_it_is_resumed(lose_the_suite, mode):
+def test_scores_that_a_crash_lost_leave_the_run_incomplete_until_it_is_resumed(lose_the_suite, mode):
     def batch():
         return asyncio.run(Batch("r", Settings(model="gold", limit=2, mode=mode)).run()).to_json()
 
@@ -112,7 +112,7 @@ def test_marks_that_a_crash_lost_leave_the_run_incomplete_until_it_is_resumed(lo
     assert path.read_bytes() == stored
 
 
-def test_a_verdict_that_is_otherwise_today_is_counted_in_a_note():
+def test_a_verdict_that_differs_today_is_counted_in_a_note():
     store_run("r", {"word-meaning#1": "No."}, only=("word-meaning",))
     path = journal_path("r")
     path.write_bytes(path.read_bytes().replace(b'"status":"wrong"', b'"status":"right"'))
@@ -120,7 +120,7 @@ def test_a_verdict_that_is_otherwise_today_is_counted_in_a_note():
     assert (shown["errors"], "not the one stored with them: 1" in shown["notes"][-1]) == ({"no_call": 1}, True)
 
 
-def test_a_setting_of_a_later_release_is_not_passed_over():
+def test_a_setting_of_a_later_release_is_not_ignored():
     store_run("r", limit=1)
     path = journal_path("r")
     path.write_bytes(path.read_bytes().replace(b'"settings":{', b'"settings":{"strict":true,', 1))

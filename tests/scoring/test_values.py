@@ -1,3 +1,5 @@
+"""Which argument values match, under each match kind."""
+
 import itertools
 
 import pytest
@@ -41,7 +43,7 @@ ROOM = "The meeting about the new project will be held at Room 2. Please be ther
         ("prose", "给妈妈打电话", "记得给妈妈打电话"),
     ],
 )
-def test_the_same(match, gold, given):
+def test_equivalent_values_match(match, gold, given):
     assert same_value(gold, given, match)
 
 
@@ -98,7 +100,7 @@ def test_the_same(match, gold, given):
         ("prose", "给妈妈打电话", "别给妈妈打电话"),
     ],
 )
-def test_different(match, gold, given):
+def test_different_values_do_not_match(match, gold, given):
     assert not same_value(gold, given, match)
 
 
@@ -117,3 +119,29 @@ def test_few_of_api_banks_different_texts_pass_for_each_other():
     pairs = list(itertools.combinations(texts, 2))
     passing = [pair for pair in pairs if same_value(*pair, "prose") or same_value(*pair[::-1], "prose")]
     assert (len(passing), len(pairs)) == (28, 820)  # the figure in docs/scoring.md
+
+
+@pytest.mark.parametrize(
+    ("gold", "given"),
+    [
+        ("Buy milk from the store", "Go to the store to buy milk"),
+        ("Pick up kids from school", "Drive to school to pick up the kids"),
+        ("Reply to the email from John", "Reply to John's email"),
+        ("Get the report from John", "Talk to John and get the report"),
+    ],
+)
+def test_going_to_a_place_matches_fetching_from_it(gold, given):
+    assert same_value(gold, given, "prose")
+
+
+@pytest.mark.parametrize(
+    ("gold", "given"),
+    [
+        ("Flight to Rome", "Flight from Rome to Paris"),
+        ("Flight from Paris to Rome", "Flight from Rome"),
+        ("Drive to Rome from Paris", "Drive to Paris from Rome"),
+        ("Drive to the airport", "Drive home from the airport"),
+    ],
+)
+def test_the_opposite_journey_does_not_match(gold, given):
+    assert not same_value(gold, given, "prose")

@@ -1,4 +1,4 @@
-"""Wrong and oddly right models, free-running, with their scores worked by hand."""
+"""Free-running scores of models that are wrong, or right in an unexpected way."""
 
 import pytest
 
@@ -49,7 +49,7 @@ MODELS = {
     "late": (["Sure?", SIGN_IN, alarm(6), alarm(7), SECOND], (1, 1, 1, 1 / 2)),
     "another order": ([alarm(7), SIGN_IN, FIRST, alarm(6), SECOND], (1, 1, 1, 1)),
     "parallel": ([SIGN_IN + alarm(7) + alarm(6), FIRST, SECOND], (1, 1, 1, 1)),
-    "garbled, then mended": (["[GetUserToken(", "", SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
+    "parse errors, then fixed": (["[GetUserToken(", "", SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
     "an extra look-up": (["[GetToday()]", SIGN_IN, alarm(6), FIRST, alarm(7), SECOND], (1, 1, 1, 1)),
     "an extra write": ([SIGN_IN, alarm(6), alarm(8), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
     "a write made twice": ([SIGN_IN, alarm(6), alarm(6), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
@@ -57,7 +57,7 @@ MODELS = {
     "a right write undone": ([SIGN_IN, alarm(6), alarm(6, "Delete"), FIRST, alarm(7), SECOND], (1, 0, 0, 1)),
     "a look-up skipped": ([alarm(6), FIRST, alarm(7), SECOND], (2 / 3, 1, 0, 1)),
     "a wrong hour": ([SIGN_IN, alarm(6), FIRST, alarm(8), "It is set."], (2 / 3, 0, 0, (1 + 4 / 7) / 2)),
-    "all talk": ([FIRST, SECOND], (0, 0, 0, 1)),
+    "no call at all": ([FIRST, SECOND], (0, 0, 0, 1)),
 }
 
 
@@ -74,9 +74,9 @@ def test_the_step_limit_ends_a_user_turn_but_not_the_dialogue():
 def test_each_attempt_has_a_verdict():
     suite = suite_of(ALARMS)
     episode = run(suite, "[GetToday()]", SIGN_IN + alarm(8), "No.", alarm(7), alarm(6), alarm(6), SECOND)
-    classes = [each.verdict.error_class for each in episode.attempts]
+    classes = [attempt.verdict.error_class for attempt in episode.attempts]
     assert classes == ["wrong_api", "wrong_argument", "no_call", None, None, "extra_call", None]
-    assert [each.verdict.matched for each in episode.attempts] == [(), (0,), (), (2,), (1,), (), ()]
+    assert [attempt.verdict.matched for attempt in episode.attempts] == [(), (0,), (), (2,), (1,), (), ()]
     assert end_state_differences(episode, suite.toolset(episode.dialogue)) == ["Alarm"]
 
 
@@ -112,7 +112,7 @@ def test_a_look_up_that_gold_repeats_need_not_be_repeated(again):
     suite = suite_of(ALARMS.replace("And at seven.", "And at seven." + SIGN_IN_TURN))
     episode = run(suite, SIGN_IN, alarm(6), FIRST, *again, alarm(7), SECOND)
     assert matched_gold_calls(episode) == {0, 1, 2, 3}
-    assert not any(each.verdict.status == "wrong" for each in episode.attempts)
+    assert not any(attempt.verdict.status == "wrong" for attempt in episode.attempts)
 
 
 def test_a_look_up_must_be_repeated_if_its_answer_has_changed():
@@ -129,7 +129,7 @@ MOVED = (
 )
 
 
-def test_the_models_wording_is_not_judged_again_in_the_end_state():
+def test_the_models_wording_is_not_scored_again_in_the_end_state():
     answers = reminder("Add", "Call Rosa back", 6), reminder("Modify", "Call Rosa back", 7)
     assert scores(suite_of(MOVED), *answers) == (1, 1, 1)
 

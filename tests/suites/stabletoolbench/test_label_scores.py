@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.scoring.stats import Scoreboard, ndcg
+from goldcall.scoring.stats import Scoreboard
 from goldcall.suites.stabletoolbench import data as stb
 from goldcall.suites.stabletoolbench.labels import majority
 from goldcall.suites.stabletoolbench.marks import judged_marks
@@ -45,9 +45,3 @@ def test_a_runs_marks_add_up_as_the_original_does(tmp_path):
 def test_the_majority_label():
     labels = [["solved", "unsolved", "solved"], ["solved", "unsolved"], []]
     assert [majority(each) for each in labels] == ["solved", "unsure", None]
-
-
-def test_ndcg():
-    assert ndcg(["a", "x", "b"], ["a", "b"], 5) == pytest.approx(1.5 / 1.6309297536)
-    assert ndcg(["a", "b"], ["a", "b", "c"], 1) == 1
-    assert ndcg(["x", "a"], ["a"], 1) == 0

@@ -7,21 +7,30 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from goldcall.scoring.stats import Change, Cluster, effective_size, paired_interval, sign_flip_p, t_975, wilson_interval
+from goldcall.scoring.stats import (
+    Change,
+    Cluster,
+    effective_size,
+    ndcg,
+    paired_interval,
+    sign_flip_p,
+    t_975,
+    wilson_interval,
+)
 
 
 def clusters_of(rows):
-    return [Cluster(len(row), float(sum(row)), float(sum(each**2 for each in row))) for row in rows]
+    return [Cluster(len(row), float(sum(row)), float(sum(value**2 for value in row))) for row in rows]
 
 
 def changes_of(rows):
     return [Change(len(row), float(sum(row))) for row in rows]
 
 
-def related(seed, count=40):
-    """Right and wrong marks, by dialogue."""
-    chance = np.random.default_rng(seed)
-    return [chance.binomial(1, chance.beta(0.6, 0.3), size) for size in chance.integers(1, 7, count)]
+def correlated_scores(seed, count=40):
+    """Right and wrong sample scores, by dialogue."""
+    random = np.random.default_rng(seed)
+    return [random.binomial(1, random.beta(0.6, 0.3), size) for size in random.integers(1, 7, count)]
 
 
 def mean_by_statsmodels(rows):
@@ -36,14 +45,14 @@ def test_the_t_quantile_is_scipys(degrees):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_effective_size_follows_statsmodels_cluster_variance(seed):
-    fit = mean_by_statsmodels(rows := related(seed))
+    fit = mean_by_statsmodels(rows := correlated_scores(seed))
     expected = fit.params[0] * (1 - fit.params[0]) / fit.bse[0] ** 2
     assert effective_size(clusters_of(rows), prior=0) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_interval_is_statsmodels_wilson_on_the_effective_size(seed):
-    clusters = clusters_of(rows := related(seed))
+    clusters = clusters_of(rows := correlated_scores(seed))
     size, alpha = effective_size(clusters), 2 * stats.norm.sf(stats.t.ppf(0.975, len(rows) - 1))
     expected = proportion_confint(np.concatenate(rows).mean() * size, size, alpha, "wilson")
     assert wilson_interval(clusters) == pytest.approx(expected)
@@ -55,7 +64,7 @@ def test_dialogues_of_one_step_give_the_plain_wilson_interval():
 
 
 def test_repeats_that_agree_do_not_narrow_the_interval():
-    rows = related(0)
+    rows = correlated_scores(0)
     assert wilson_interval(clusters_of([np.tile(row, 5) for row in rows])) == pytest.approx(
         wilson_interval(clusters_of(rows))
     )
@@ -77,17 +86,17 @@ FLOOR = 0.92
 @pytest.mark.parametrize(("truth", "correlation"), [(0.5, 0.01), (0.7, 0.5), (0.9, 0.95), (0.97, 0.3), (0.97, 0.6)])
 @pytest.mark.slow
 def test_the_interval_covers(shape, truth, correlation):
-    chance, sizes, weight = np.random.default_rng(0), SHAPES[shape], 1 / correlation - 1
-    totals = chance.binomial(sizes, chance.beta(truth * weight, (1 - truth) * weight, (TRIALS, len(sizes))))
+    random, sizes, weight = np.random.default_rng(0), SHAPES[shape], 1 / correlation - 1
+    totals = random.binomial(sizes, random.beta(truth * weight, (1 - truth) * weight, (TRIALS, len(sizes))))
     bounds = np.array([wilson_interval(list(map(Cluster, sizes, row, row))) for row in totals.tolist()])
     assert np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])) >= FLOOR
 
 
 def simulated_changes(sizes, up, down, shared):
-    """Each step is mended with chance `up` and broken with chance `down`; with chance `shared` its dialogue decides."""
-    chance = np.random.default_rng(0)
-    own, common = chance.random((TRIALS, sum(sizes))), np.repeat(chance.random((TRIALS, len(sizes))), sizes, axis=1)
-    draws = np.where(chance.random(own.shape) < shared, common, own)
+    """Each step is fixed with chance `up` and regresses with chance `down`; with chance `shared`, as its dialogue does."""
+    random = np.random.default_rng(0)
+    own, common = random.random((TRIALS, sum(sizes))), np.repeat(random.random((TRIALS, len(sizes))), sizes, axis=1)
+    draws = np.where(random.random(own.shape) < shared, common, own)
     return np.add.reduceat((draws < up) * 1 - (draws > 1 - down), np.cumsum([0, *sizes[:-1]]), axis=1).tolist()
 
 
@@ -108,11 +117,11 @@ def test_the_test_keeps_its_level_where_one_on_steps_would_not():
 
 
 def test_the_paired_interval_is_statsmodels():
-    rows = [np.random.default_rng(len(row)).random(len(row)) - row for row in related(1)]
+    rows = [np.random.default_rng(len(row)).random(len(row)) - row for row in correlated_scores(1)]
     assert paired_interval(changes_of(rows), padded=False) == pytest.approx(mean_by_statsmodels(rows).conf_int()[0])
 
 
-def test_no_change_at_all_still_leaves_doubt():
+def test_no_change_at_all_still_gives_an_interval():
     low, high = paired_interval(changes_of([[0, 0]] * 20), padded=True)
     assert (low, high) == pytest.approx((-stats.t.ppf(0.975, 19) / 20, stats.t.ppf(0.975, 19) / 20))
     assert paired_interval([Change(3, 3)], padded=True) == (-1, 1)
@@ -136,3 +145,9 @@ def test_the_p_value_is_scipys_exact_permutation_test(totals, tolerance):
 def test_dialogues_of_one_step_give_mcnemars_test(up, down, exact):
     expected = mcnemar([[5, up], [down, 5]], exact=exact, correction=False).pvalue
     assert sign_flip_p([1] * up + [-1] * down + [0] * 10) == pytest.approx(expected)
+
+
+def test_ndcg():
+    assert ndcg(["a", "x", "b"], ["a", "b"], 5) == pytest.approx(1.5 / 1.6309297536)
+    assert ndcg(["a", "b"], ["a", "b", "c"], 1) == 1
+    assert ndcg(["x", "a"], ["a"], 1) == 0

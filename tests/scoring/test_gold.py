@@ -53,7 +53,7 @@ def first_verdict(turns, answer, **options):
         ("", "empty"),
     ],
 )
-def test_classes(answer, error_class):
+def test_error_classes(answer, error_class):
     verdict = first_verdict(ALARM, answer)
     assert (verdict.status, verdict.error_class) == ("wrong" if error_class else "right", error_class)
 
@@ -70,7 +70,7 @@ ARGUMENTS = f'{{"token": "{TOKEN}", "time": "2025-06-21 06:00:00"}}'
         ("native", "", (NativeCall("AddAlarm", ARGUMENTS), NativeCall("QueryAlarm", '{"tok'))),
     ],
 )
-def test_an_unreadable_later_call_spoils_only_a_free_step(format, text, calls, cut_off):
+def test_an_unreadable_later_call_fails_only_a_free_running_step(format, text, calls, cut_off):
     reply = Reply(text, calls=calls, cut_off=cut_off)
     assert first_verdict(ALARM, reply, format=format).status == "right"
     assert run(suite_of(ALARM), reply, format=format).attempts[0].verdict.status == "wrong"
@@ -111,18 +111,18 @@ def test_where_gold_fails_the_arguments_decide(time, right):
 
 def test_searches_in_a_row_each_have_their_own_api():
     suite = suite_of(TWO_SEARCHES)
-    assert [search_targets_of(suite.dialogues[0], at) for at in (0, 1)] == [["Calculator"], ["GetToday"]]
+    assert [search_targets_of(suite.dialogues[0], index) for index in (0, 1)] == [["Calculator"], ["GetToday"]]
     episode = run(suite, *["[ToolSearcher(keywords='arithmetic formula')]"] * 2, mode="teacher")
-    assert [each.verdict.error_class for each in episode.attempts[:2]] == [None, "failed_search"]
+    assert [attempt.verdict.error_class for attempt in episode.attempts[:2]] == [None, "failed_search"]
 
 
-def test_a_search_with_an_unknown_argument_is_not_blamed_for_its_words():
+def test_a_search_with_an_unknown_argument_is_not_blamed_for_its_query():
     episode = run(suite_of(TWO_SEARCHES), "[ToolSearcher(keywords='sums', page=2)]", mode="teacher")
     assert episode.attempts[0].verdict.reason == "page is not a parameter of this tool."
 
 
 @pytest.mark.parametrize(("keywords", "error_class"), [("zzz", "retriever_miss"), ("qqq", None), ("arithmetic", None)])
-def test_a_search_that_golds_words_miss_too_is_the_retrievers_fault(keywords, error_class):
+def test_a_miss_that_the_gold_query_shares_is_a_retriever_miss(keywords, error_class):
     turns = """
 - user: What is 6 times 7?
 - call: ToolSearcher
