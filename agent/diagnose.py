@@ -142,15 +142,16 @@ def _check_other_format(attempt: Attempt, observation: Observation, format: Form
 def _find_bare_call(text: str, observation: Observation, asked: str) -> str:
     """Find a call that lacks its brackets or its parentheses, and return the rest of its line."""
     available = {tool.name for tool in (*observation.tools, *observation.found)}
-    for mark in _BARE_CALL.finditer(text):
-        if not (mark["opens"] or mark["alone"]):  # any word matches, or a long one would be tried from each letter
+    for match in _BARE_CALL.finditer(text):
+        # The pattern matches every word, because a failed match of a long one would be retried from each letter.
+        if not (match["opens"] or match["alone"]):
             continue
-        start, known = mark.start(), mark["name"] in available
+        start, known = match.start(), match["name"] in available
         bracketed = text[start - 1 : start] == "["
-        if mark["alone"]:
+        if match["alone"]:
             meant = known and bracketed
         else:  # in the bracket format, one that has its bracket is in the right format, however broken
-            meant = (known or bool(mark["keyword"])) and not (bracketed and asked == "bracket")
+            meant = (known or bool(match["keyword"])) and not (bracketed and asked == "bracket")
         if meant:
             return text[start - 1 if bracketed else start :].partition("\n")[0]
     return ""
@@ -218,8 +219,8 @@ def _find_copies(attempt: Attempt, observation: Observation) -> _Copies:
 
 
 def _find_slots(text: str) -> dict[str, str]:
-    marks = sorted((mark for slot in _SLOTS for mark in slot.finditer(text)), key=re.Match.start)
-    return {normalize_text(mark[1]): mark[1] for mark in marks}
+    matches = sorted((match for slot in _SLOTS for match in slot.finditer(text)), key=re.Match.start)
+    return {normalize_text(match[1]): match[1] for match in matches}
 
 
 def _legitimate_text(observation: Observation) -> str:

@@ -68,7 +68,7 @@ def write_keyword(key: str) -> str:
 
 def _write_literal(value: Any) -> str:
     if isinstance(value, str):
-        body = _NEEDS_ESCAPE.sub(lambda mark: _ESCAPES.get(mark[0], f"\\u{ord(mark[0]):04x}"), value)
+        body = _NEEDS_ESCAPE.sub(lambda match: _ESCAPES.get(match[0], f"\\u{ord(match[0]):04x}"), value)
         return f'"{body}"' if "'" in body and '"' not in body else "'" + body.replace("'", "\\'") + "'"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_write_literal(key)}: {_write_literal(item)}" for key, item in value.items()) + "}"
@@ -81,11 +81,11 @@ def _escape_calls(text: str) -> str:
     """Drop the brackets of any call that free text quotes, so that it is not parsed as a call."""
     unclosed = 0
 
-    def drop(mark: re.Match[str]) -> str:
+    def drop(match: re.Match[str]) -> str:
         nonlocal unclosed
-        if mark[0] != ")]":
+        if match[0] != ")]":
             unclosed += 1
-            return mark[0][1:]
+            return match[0][1:]
         kept, unclosed = ")" if unclosed else ")]", max(unclosed - 1, 0)
         return kept
 

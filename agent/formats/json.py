@@ -42,10 +42,10 @@ class _Finder:
             self._budget -= 50 + max(scanner.at, end or len(text)) - at
             if self._budget < 0:
                 raise LiteralError("the output holds too much broken JSON") from None
-            return Found(at + 1, prose=text[at])
+            return Found(at + 1, free_text=text[at])
         if any(map(_is_call, entries := _unwrap(value))):
             return Found(scanner.at, tuple(_to_call(entry, tagged=False) for entry in entries))
-        return Found(scanner.at, prose=text[at : scanner.at])
+        return Found(scanner.at, free_text=text[at : scanner.at])
 
     def _read_tagged(self, at: int) -> Found:
         fence = _FENCE.match(self._text, at)
@@ -140,5 +140,5 @@ def _write_calls(calls: tuple[Call, ...]) -> list[str]:
     return [json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False) for call in calls]
 
 
-def _escape_json(prose: str) -> str:
-    return escape_labels(prose.translate(_TO_PARENTHESES).replace(_TAG, "‹tool_call›"))
+def _escape_json(free_text: str) -> str:
+    return escape_labels(free_text.translate(_TO_PARENTHESES).replace(_TAG, "‹tool_call›"))

@@ -65,7 +65,7 @@ class Found(NamedTuple):
 
     end: int
     calls: tuple[Call, ...] = ()
-    prose: str = ""
+    free_text: str = ""
 
 
 Finder = Callable[[int], Found]
@@ -77,7 +77,7 @@ class _Scan:
     """The result of one pass over a text."""
 
     calls: list[Call] = field(default_factory=list)
-    prose: list[str] = field(default_factory=list)
+    free_text: list[str] = field(default_factory=list)
     """The free text before the first call."""
     reasoning: list[str] = field(default_factory=list)
     error: LiteralError | None = None
@@ -85,9 +85,9 @@ class _Scan:
     restart: int = 0
     """If not 0, the position after an unmatched `</think>`. Everything before it was reasoning."""
 
-    def add_prose(self, text: str) -> None:
+    def add_free_text(self, text: str) -> None:
         if not self.calls:
-            self.prose.append(text)
+            self.free_text.append(text)
 
 
 class Parser:
@@ -108,14 +108,14 @@ class Parser:
         if scan.still_thinking:
             reason = "The <think> block never closes. Think more briefly, then answer."
             return ParseError(text, reason, "cut_off", tuple(scan.calls))
-        prose = "".join(scan.prose)
+        free_text = "".join(scan.free_text)
         if scan.calls:
-            return ToolCalls(tuple(scan.calls), thought=_clean_thought(prose))
-        reply = _read_message(prose)
+            return ToolCalls(tuple(scan.calls), thought=_clean_thought(free_text))
+        reply = _read_message(free_text)
         return reply if reply.text else ParseError(text, "The output holds no call and no reply. Write one.", "empty")
 
     def scan(self, text: str) -> _Scan:
-        """Reasoning and calls are found in one pass, since either may quote the other's marks."""
+        """Reasoning and calls are found in one pass, since either may quote the other's delimiters."""
         reasoning: list[str] = []
         for _ in range(_MAX_RESTARTS):
             scan = self._scan_once(text)
@@ -128,30 +128,30 @@ class Parser:
 
     def _scan_once(self, text: str) -> _Scan:
         scan, find, at = _Scan(), self._finder(text), 0
-        while mark := self._tokens.search(text, at):
-            scan.add_prose(text[at : mark.start()])
-            at = mark.end()
-            if mark["tag"] == "</think>":
+        while match := self._tokens.search(text, at):
+            scan.add_free_text(text[at : match.start()])
+            at = match.end()
+            if match["tag"] == "</think>":
                 return _Scan(restart=at)
-            if mark["tag"]:
+            if match["tag"]:
                 close = text.find("</think>", at)
                 scan.still_thinking = close < 0
                 scan.reasoning.append(text[at:] if close < 0 else text[at:close])
                 at = len(text) if close < 0 else close + len("</think>")
-            elif mark["result"]:
+            elif match["result"]:
                 if scan.calls:
                     return _stop_scan(scan, text, at)
-                scan.add_prose(mark[0])
+                scan.add_free_text(match[0])
             else:
                 try:
-                    at, calls, prose = find(mark.start())
+                    at, calls, free_text = find(match.start())
                 except LiteralError as error:
                     return _stop_scan(_Scan(scan.calls, error=error), text, at)
-                scan.add_prose(prose)
+                scan.add_free_text(free_text)
                 scan.calls += calls
                 if calls and _ARROW.match(text, at):
                     return _stop_scan(scan, text, at)
-        scan.add_prose(text[at:])
+        scan.add_free_text(text[at:])
         return scan
 
 
@@ -167,7 +167,7 @@ _NO_CALLS = Parser("(?!)", lambda _text: Found, "")
 def split_reasoning(text: str) -> tuple[str, str]:
     """Split a text into its reasoning and the rest, ignoring calls. An unclosed `<think>` runs to the end."""
     scan = _NO_CALLS.scan(text)
-    return "\n".join(part.strip() for part in scan.reasoning).strip(), "".join(scan.prose).strip()
+    return "\n".join(part.strip() for part in scan.reasoning).strip(), "".join(scan.free_text).strip()
 
 
 def read_arguments(text: str) -> dict[str, Any]:
@@ -192,21 +192,21 @@ def as_arguments(value: Any) -> dict[str, Any]:
     return value or {}
 
 
-def _clean_thought(prose: str) -> str:
-    return _LEAD_IN.sub("", _DECORATION.sub("", prose).strip()).strip()
+def _clean_thought(free_text: str) -> str:
+    return _LEAD_IN.sub("", _DECORATION.sub("", free_text).strip()).strip()
 
 
-def _read_message(prose: str) -> AssistantMessage:
-    prose = _strip_speaker(prose)
-    thinks = _THOUGHT_LABEL.match(prose)
-    if answer := _ANSWER_LABEL.search(prose) or (thinks and _INLINE_ANSWER.search(prose)):
-        more = _SECTION.search(prose, answer.end())
-        text = prose[answer.end() : more.start() if more else None]
-        return AssistantMessage(_strip_speaker(text), _clean_thought(prose[: answer.start()]))
+def _read_message(free_text: str) -> AssistantMessage:
+    free_text = _strip_speaker(free_text)
+    thinks = _THOUGHT_LABEL.match(free_text)
+    if answer := _ANSWER_LABEL.search(free_text) or (thinks and _INLINE_ANSWER.search(free_text)):
+        more = _SECTION.search(free_text, answer.end())
+        text = free_text[answer.end() : more.start() if more else None]
+        return AssistantMessage(_strip_speaker(text), _clean_thought(free_text[: answer.start()]))
     if not thinks:
-        return AssistantMessage(prose)
+        return AssistantMessage(free_text)
     # With no Final Answer label, the first line is the thought, unless it is the only line.
-    first, _, rest = _THOUGHT_LABEL.sub("", prose).strip().partition("\n")
+    first, _, rest = _THOUGHT_LABEL.sub("", free_text).strip().partition("\n")
     return AssistantMessage(_strip_speaker(rest), first.strip()) if rest else AssistantMessage(_strip_speaker(first))
 
 
@@ -216,10 +216,10 @@ def _strip_speaker(text: str) -> str:
     return text[speaker.end() :].strip() if speaker else text
 
 
-def escape_labels(prose: str) -> str:
+def escape_labels(free_text: str) -> str:
     """Alter free text so that nothing in it parses as a label or as reasoning."""
-    prose = _THINK_TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", prose.strip())
-    return _LABEL_TO_ESCAPE.sub(r"\1\2 -", prose)
+    free_text = _THINK_TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", free_text.strip())
+    return _LABEL_TO_ESCAPE.sub(r"\1\2 -", free_text)
 
 
 def write_message(text: str, thought: str, *, labelled: bool = False) -> str:
@@ -260,22 +260,21 @@ def flag_hallucinated_result(
     if not marker.search(reply.text) or (isinstance(turn, ToolCalls) and _all_in_arguments(read, reply, marker)):
         return turn
     text = split_reasoning(reply.text)[1]
-    for mark in islice(marker.finditer(text), _MAX_MARKERS):
-        if isinstance(turn, AssistantMessage) and _ANSWER_LABEL.search(text, 0, mark.start()):
+    for match in islice(marker.finditer(text), _MAX_MARKERS):
+        if isinstance(turn, AssistantMessage) and _ANSWER_LABEL.search(text, 0, match.start()):
             break  # the marker is part of the message to the user
-        before = read(Reply(text[: mark.start()]))
+        before = read(Reply(text[: match.start()]))
         if isinstance(turn, ToolCalls) and not reply.calls and _is_bad_call(before):
             continue  # the marker is inside an argument
-        rest = text[mark.end() :].lstrip()
+        rest = text[match.end() :].lstrip()
         written = rest[: end.start()] if (end := _RESULT_END.search(rest, 1)) else rest
         if isinstance(before, ToolCalls) or not _repeats_real_result(written, observation):
             if observation.watched or (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls)):
-                turn = read(replace(reply, text=text[: mark.start()], cut_off=reply.cut_off and bool(reply.calls)))
+                turn = read(replace(reply, text=text[: match.start()], cut_off=reply.cut_off and bool(reply.calls)))
             if observation.watched and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
-                turn = ParseError(
-                    text[: mark.start()].rstrip(), _RESULT_WITHOUT_CALL, "empty"
-                )  # a thought is no final answer
-            return replace(turn, invented=" ".join(f"{mark[0]} {written[:_QUOTED_CHARACTERS]}".split()))
+                # A thought must not be taken for the final answer.
+                turn = ParseError(text[: match.start()].rstrip(), _RESULT_WITHOUT_CALL, "empty")
+            return replace(turn, invented=" ".join(f"{match[0]} {written[:_QUOTED_CHARACTERS]}".split()))
     return turn
 
 

@@ -31,29 +31,29 @@ class _Finder:
         self._in_final_answer = False
 
     def __call__(self, at: int) -> Found:
-        mark = _LABEL.match(self._text, at)
-        assert mark
-        if mark["action"]:
-            return self._read_action(mark)
-        if mark["input"] and not self._in_final_answer:
+        match = _LABEL.match(self._text, at)
+        assert match
+        if match["action"]:
+            return self._read_action(match)
+        if match["input"] and not self._in_final_answer:
             raise LiteralError("Action Input has no line with Action and the API's name before it")
         self._in_final_answer = True
-        return Found(mark.end(), prose=mark[0])
+        return Found(match.end(), free_text=match[0])
 
-    def _read_action(self, mark: re.Match[str]) -> Found:
+    def _read_action(self, match: re.Match[str]) -> Found:
         text = self._text
-        after = _NEXT.search(text, mark.end())
+        after = _NEXT.search(text, match.end())
         end = after.start() if after else len(text)
-        first, _, rest = text[mark.end() : end].strip().partition("\n")
+        first, _, rest = text[match.end() : end].strip().partition("\n")
         name = first.strip(_WRAPPING).removesuffix("()").rstrip(",.，。")
         input_at = after.end() if after and (after["input"] or after["inline"]) else None
         if input_at is None and self._in_final_answer:
-            return Found(mark.end(), prose=mark[0])
+            return Found(match.end(), free_text=match[0])
         if _NO_ACTION.match(name):
-            return Found(_skip(_LINE, text, input_at or text.index(first, mark.end())))
+            return Found(_skip(_LINE, text, input_at or text.index(first, match.end())))
         if _ANSWER.fullmatch(name):
             self._in_final_answer = True
-            return Found(input_at or text.index(first, mark.end()) + len(first), prose="Final Answer: ")
+            return Found(input_at or text.index(first, match.end()) + len(first), free_text="Final Answer: ")
         if not _NAME.fullmatch(name):
             raise LiteralError("Action must be followed by the name of one API and nothing else")
         if input_at is not None:

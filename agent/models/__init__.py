@@ -1,1 +1,1 @@
-"""The models that can answer a request."""
+"""The models: hosted, local, on a Dask cluster, a user's function, and `gold`."""

@@ -313,7 +313,7 @@ class ProviderModel:
 
 _MERGE_SYSTEM = "system"
 _MERGE_USER_AFTER_TOOL = "user after tool"
-_OMIT_STOP = "reasons"
+_OMIT_STOP = "omit stop"
 """A server may match `stop` inside the reasoning and return no answer, so a model that reasons is sent none."""
 
 _SYSTEM_REFUSED = re.compile(

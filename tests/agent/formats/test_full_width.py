@@ -30,5 +30,5 @@ def test_full_width_marks_make_a_call_and_stay_as_they_are_in_a_value(syntax, te
 @pytest.mark.parametrize(
     "text", ["【提示（重要）】明天有雨。", "[北京（首都）]很冷", "【AQI（空气指数）】为 40", "集合｛1，2｝"]
 )
-def test_chinese_prose_with_such_marks_stays_a_reply(syntax, text):
+def test_chinese_text_with_such_marks_stays_a_reply(syntax, text):
     assert READERS[syntax](text) == AssistantMessage(text)

@@ -19,14 +19,14 @@ PIECES = [
     *["Thought:", "\nAction:", "\nAction Input:", "\nObservation:", "\nFinal Answer:", "Action: A", "None"],
     *["[A(", "x='", "')]", "[A(x=1)]", '{"name": "A"', ', "arguments": {}}', '{"a": "', ", y=", "\ud83d"],
 ]
-prose = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
+free_text = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | prose,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(prose, inner, max_size=3),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | free_text,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(free_text, inner, max_size=3),
     max_leaves=6,
 )
 names = st.sampled_from(["Wiki", "a.b-c_2", "_private", "3d_view", "查询天气", "मौसम", "NoneLeft", "Action"])
-calls = st.builds(Call, names, st.dictionaries(prose | names, values, max_size=3))
+calls = st.builds(Call, names, st.dictionaries(free_text | names, values, max_size=3))
 
 
 def outcome(turn):
@@ -71,7 +71,7 @@ def test_api_bank_reads_back(syntax):
 @pytest.mark.slow
 @each_format
 @settings(max_examples=200)
-@given(st.lists(calls, min_size=1, max_size=2), prose)
+@given(st.lists(calls, min_size=1, max_size=2), free_text)
 def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
     turn = ToolCalls(tuple(calls), thought=thought)
     assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)
@@ -80,7 +80,7 @@ def test_calls_read_back_whatever_the_thought(syntax, calls, thought):
 @pytest.mark.slow
 @each_format
 @settings(max_examples=200)
-@given(prose, prose)
+@given(free_text, free_text)
 def test_a_reply_stays_a_reply(syntax, text, thought):
     assert isinstance(syntax.read(syntax.write(AssistantMessage(text + "x", thought))), AssistantMessage)
 
@@ -88,7 +88,7 @@ def test_a_reply_stays_a_reply(syntax, text, thought):
 @pytest.mark.slow
 @each_format
 @settings(max_examples=300)
-@given(prose)
+@given(free_text)
 def test_any_text_gives_a_turn(syntax, text):
     assert isinstance(syntax.read(text), ToolCalls | AssistantMessage | ParseError)
 
