@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import (
     NAME_PATTERN,
     SEARCH,
@@ -225,7 +225,7 @@ def _find_slots(text: str) -> dict[str, str]:
 
 def _legitimate_text(observation: Observation) -> str:
     """All the text that the model may rightly copy: the tools and the conversation."""
-    parts = [*map(describe, (*observation.tools, *observation.found)), *map(_turn_content, observation.history)]
+    parts = [*map(describe_tool, (*observation.tools, *observation.found)), *map(_turn_content, observation.history)]
     # Escapes would leave letters behind: the n of a newline.
     return normalize_text(re.sub(r"\\.", " ", json.dumps(parts, ensure_ascii=False, default=str)))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.apis import ApiError, Toolset, conform
+from goldcall.apis import ApiError, Toolset, coerce_arguments
 from goldcall.dialogues import Call, Record, ToolResult, UserError
 
 from .formats.bracket import write_call
@@ -182,7 +182,7 @@ class Ledger:
             return False
         try:
             arguments = remote.inverse.arguments(earlier.call.arguments, earlier.result.output)
-            wanted = conform(self._world.apis[later.call.name].tool, arguments)
+            wanted = coerce_arguments(self._world.apis[later.call.name].tool, arguments)
         except ApiError:
             return False
         return earlier.result.error is None and all(later.call.arguments.get(key) == wanted[key] for key in wanted)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from goldcall.apis import NOT_MADE, ApiError, Sandbox, Toolset, conform
+from goldcall.apis import STUB_OUTPUT, ApiError, Sandbox, Toolset, coerce_arguments
 from goldcall.dialogues import Call, ToolCalls, ToolResult, Turn, UserTurn
 
 from .history import calls_in
 from .ledger import Place
 from .outside import Outside, pending_key
 
-PLACEHOLDER = ToolResult(NOT_MADE, origin="placeholder")
+PLACEHOLDER = ToolResult(STUB_OUTPUT, origin="placeholder")
 """For a sound call whose result nothing gives."""
 
 
@@ -28,7 +28,7 @@ async def own_result(
     checked = await asyncio.to_thread(lambda: Sandbox(toolset, calls_in(before)).run(call))
     if not api or not api.external or checked.error is not None:
         return checked
-    typed = Call(call.name, conform(api.tool, call.arguments))
+    typed = Call(call.name, coerce_arguments(api.tool, call.arguments))
     if api.remote:
         *trail, key = trail_of(toolset, [*before, ToolCalls((call,), (checked,))])
         return await outside.caller(typed, Place(key, trail))
@@ -54,6 +54,6 @@ def trail_of(toolset: Toolset, turns: Sequence[Turn]) -> list[str]:
 def _canonical(toolset: Toolset, call: Call) -> str:
     """The same for two formats' ways of writing a call."""
     try:
-        return json.dumps(conform(toolset.apis[call.name].tool, call.arguments), sort_keys=True)
+        return json.dumps(coerce_arguments(toolset.apis[call.name].tool, call.arguments), sort_keys=True)
     except ApiError:  # its result was edited
         return repr(call.arguments)

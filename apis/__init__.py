@@ -1,75 +1,68 @@
-"""What is called: APIs, the sandbox that runs them, and API Search."""
+"""Tools: their definitions and code, the sandbox that runs them, API Search and the virtual API server."""
 
-from .arguments import conform, convert
-from .chinese import read_when
-from .dating import dated_call
-from .formulas import calculate
-from .languages import language_code
-from .moments import NO_YEAR, read_moment
-from .own.decorator import tool
-from .own.loading import described_toolset, load_apis, names_live_apis, with_simulator
-from .own.servers import is_server
-from .own.stand_in import NOT_MADE
-from .packs import api_set, new_toolset
-from .packs.reference import headword
+from .arguments import coerce_arguments, coerce_value
+from .dates import NO_YEAR, parse_datetime, resolve_relative_dates
+from .packs import builtin_apis, builtin_toolset
+from .packs.calculator import calculate
+from .packs.reference import headword, language_code
+from .packs.zh_common import parse_date_or_time
 from .sandbox import CustomSource, Sandbox, State, Toolset
-from .search.bm25 import Bm25
-from .search.descriptions import describe
-from .search.embeddings import Cosine, Embeddings
-from .search.searcher import Hit, Retriever, sign_in_for, with_search
-from .search.tokens import words
+from .search.api_search import Retriever, SearchHit, describe_tool, missing_login_tools, with_search
+from .search.bm25 import Bm25Retriever, tokenize_text
+from .search.embeddings import CosineSimilarity, EmbeddingRetriever
+from .sources.definitions import STUB_OUTPUT
+from .sources.loader import has_live_tools, load_apis, toolset_from_definitions, with_simulator
+from .sources.mcp import is_mcp_server
+from .sources.python import tool
 from .tool import Api, ApiError
-from .virtual.answers import hit_rate
-from .virtual.listening import serving
-from .virtual.pool import Pool
-from .virtual.real import RealServer
-from .virtual.server import VirtualServer
-from .virtual.simulator import Ask
-from .virtual.webapi import Parameter, WebApi, safe_name, standardize_name, web_api_to_tool
+from .virtual.endpoint import serve_http
+from .virtual.server import RealServer, VirtualServer, hit_rate
+from .virtual.simulator import SimulatorModel
+from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
-    "NOT_MADE",
     "NO_YEAR",
+    "STUB_OUTPUT",
     "Api",
     "ApiError",
-    "Ask",
-    "Bm25",
-    "Cosine",
+    "Bm25Retriever",
+    "CosineSimilarity",
     "CustomSource",
-    "Embeddings",
-    "Hit",
-    "Parameter",
-    "Pool",
+    "EmbeddingRetriever",
     "RealServer",
     "Retriever",
     "Sandbox",
+    "SearchHit",
+    "SimulatorModel",
     "State",
     "Toolset",
     "VirtualServer",
     "WebApi",
-    "api_set",
+    "WebApiParameter",
+    "WebApiPool",
+    "builtin_apis",
+    "builtin_toolset",
     "calculate",
-    "conform",
-    "convert",
-    "dated_call",
-    "describe",
-    "described_toolset",
+    "coerce_arguments",
+    "coerce_value",
+    "describe_tool",
+    "has_live_tools",
     "headword",
     "hit_rate",
-    "is_server",
+    "is_mcp_server",
     "language_code",
     "load_apis",
-    "names_live_apis",
-    "new_toolset",
-    "read_moment",
-    "read_when",
+    "missing_login_tools",
+    "parse_date_or_time",
+    "parse_datetime",
+    "resolve_relative_dates",
     "safe_name",
-    "serving",
-    "sign_in_for",
+    "serve_http",
     "standardize_name",
+    "tokenize_text",
     "tool",
+    "toolset_from_definitions",
     "web_api_to_tool",
     "with_search",
     "with_simulator",
-    "words",
 ]

@@ -1,4 +1,4 @@
-"""Running calls with no network, no files, a frozen clock and seeded ids."""
+"""Toolsets, and the sandbox that runs their calls with no network, no files, a frozen clock and seeded ids."""
 
 import json
 import random
@@ -9,38 +9,40 @@ from typing import Any, TypeVar
 
 from goldcall.dialogues import Call, Reply, Request, ToolResult, did_you_mean
 
-from .arguments import conform
-from .results import refusal
-from .tool import Api, ApiError
+from .arguments import coerce_arguments
+from .tool import Api, ApiError, error_result
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class CustomSource:
-    """What a world of a user's own APIs knows of their source."""
+    """Where a toolset of custom tools came from: a file, or MCP servers."""
 
     name: str
     listing: Mapping[str, Any] = field(default_factory=dict)
-    """What MCP servers listed, as JSON. With it, a stored run opens without asking them."""
+    """The tools that MCP servers listed, as JSON, so that a stored run opens without starting the servers."""
     notes: tuple[str, ...] = ()
+    """Warnings for the user."""
     close: Callable[[], Awaitable[None]] | None = None
+    """Disconnects from the MCP servers."""
 
 
 @dataclass(frozen=True)
 class Toolset:
-    """A set of APIs and the data that they start from. Sandboxes share it and never change it."""
+    """Tools, their initial tables and a clock. Sandboxes share a toolset and never change it."""
 
     apis: Mapping[str, Api]
     tables: Mapping[str, Any]
     today: date
     live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[ToolResult]] | None = None
-    """Answers calls from outside, given a way to ask a model by its role. Its results are stored, never replayed."""
+    """Answers calls outside the sandbox, given a way to call a model by role. Results are stored, never replayed."""
     hour: time | None = None
-    """The time of day, in a world whose answers follow the clock."""
+    """The time of day, for tools whose results depend on it."""
     source: CustomSource | None = None
-    """In such a world, `live` answers only the APIs that are described and nothing more."""
-    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Set for custom tools. `live` then answers only the tools that have a definition and no code."""
+    indexes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """The cache behind `State.index`."""
 
     @property
     def now(self) -> datetime:
@@ -52,48 +54,50 @@ class Toolset:
         return self.source is not None and any(api.remote for api in self.apis.values())
 
     def is_external(self, name: str) -> bool:
-        """Whether this is a user's API that the sandbox has only a stand-in for."""
+        """Whether this is a custom tool for which the sandbox has only a stub."""
         return name in self.apis and self.apis[name].external
 
     def at(self, clock: datetime | None) -> "Toolset":
-        """The world with its clock set, or as it is."""
+        """Return the toolset with its clock set to `clock`, or unchanged for None."""
         return replace(self, today=clock.date(), hour=clock.time()) if clock else self
 
 
 class State:
-    """What an API sees of its sandbox. A table is copied when it is first edited."""
+    """A sandbox's tables and clock, as a tool sees them. Tables are copied on first write."""
 
-    def __init__(self, toolset: Toolset, edited: dict[str, Any] | None = None) -> None:
-        self._world = toolset
+    def __init__(self, toolset: Toolset) -> None:
+        self._toolset = toolset
         self.today, self.now = toolset.today, toolset.now
-        self.edited = edited or {}
-        self.own: Any = None
-        """The state of a user's Python tools. A call replaces it and never changes it, so forks share it."""
+        self.edited: dict[str, Any] = {}
+        """This sandbox's copies of the tables that it has written to."""
+        self.snapshot: Any = None
+        """The state of custom Python tools. A call replaces it rather than changing it, so forks can share it."""
 
     def read(self, table: str) -> Any:
-        """A table as it stands. The caller must not change it."""
-        return self.edited[table] if table in self.edited else self._world.tables[table]
+        """Return a table's current contents, which the caller must not change."""
+        return self.edited[table] if table in self.edited else self._toolset.tables[table]
 
     def edit(self, table: str) -> Any:
-        """This sandbox's own copy of a table, to change in place once the call has passed all its checks."""
+        """Return this sandbox's copy of a table, to change in place. Call it only after all checks have passed."""
         if table not in self.edited:
-            self.edited[table] = _copied(self._world.tables[table])
+            self.edited[table] = _copy_json(self._toolset.tables[table])
         return self.edited[table]
 
     def index(self, table: str, build: Callable[[Any], T]) -> T:
-        """`build(table)` for a table that no API edits, made once and shared by all sandboxes."""
-        if (table, build) not in self._world.derived:
-            self._world.derived[table, build] = build(self._world.tables[table])
-        built: T = self._world.derived[table, build]
-        return built
+        """Return `build(table)` for a table that no tool edits. It is built once and shared by all sandboxes."""
+        indexes = self._toolset.indexes
+        if (table, build) not in indexes:
+            indexes[table, build] = build(self._toolset.tables[table])
+        index: T = indexes[table, build]
+        return index
 
     def random(self, *seed: object) -> random.Random:
-        """A generator for ids. Seed it with what the id is for, so that unrelated calls do not shift it."""
+        """Return a seeded generator. Seed it with what the value is for, so that unrelated calls do not affect it."""
         return random.Random(json.dumps(seed))
 
 
 class Sandbox:
-    """A world's fresh state, and the calls run in it."""
+    """Runs calls against a fresh copy of a toolset's state, after replaying the writes among `replay`."""
 
     def __init__(self, toolset: Toolset, replay: Iterable[Call] = ()) -> None:
         self.toolset = toolset
@@ -103,26 +107,28 @@ class Sandbox:
                 self.run(call)
 
     def run(self, call: Call) -> ToolResult:
-        """Run a call. A bad one gives an error that a model can act on."""
+        """Run a call. A bad one gives an error result that a model can act on."""
         api = self.toolset.apis.get(call.name)
         if api is None:
-            return refusal(f"There is no API called {call.name}.{did_you_mean(call.name, self.toolset.apis)}")
+            return error_result(f"There is no API called {call.name}.{did_you_mean(call.name, self.toolset.apis)}")
         try:
-            return ToolResult(_copied(api.run(self.state, **_copied(conform(api.tool, call.arguments)))))
+            arguments = _copy_json(coerce_arguments(api.tool, call.arguments))
+            return ToolResult(_copy_json(api.run(self.state, **arguments)))
         except ApiError as error:
-            return refusal(str(error))
+            return error_result(str(error))
 
     def fork(self) -> "Sandbox":
-        """A second sandbox in the same state."""
-        other = Sandbox(self.toolset)
-        other.state.edited, other.state.own = _copied(self.state.edited), self.state.own
-        return other
+        """Return an independent sandbox in the same state."""
+        fork = Sandbox(self.toolset)
+        fork.state.edited = _copy_json(self.state.edited)
+        fork.state.snapshot = self.state.snapshot
+        return fork
 
 
-def _copied(value: Any) -> Any:
-    """A deep copy of JSON data, several times quicker than `copy.deepcopy`."""
+def _copy_json(value: Any) -> Any:
+    """Deep-copy JSON data, several times faster than `copy.deepcopy`."""
     if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
+        return {key: _copy_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_copied(item) for item in value]
+        return [_copy_json(item) for item in value]
     return value

@@ -1,14 +1,16 @@
-"""The decorator that makes a typed, documented function an API."""
+"""`Api`, a tool definition with its code, and the results that calls to one produce."""
 
-import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import json
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any
 
-from goldcall.dialogues import Match, Tool, ToolResult
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Match, Tool, ToolResult, sanitize_text, too_deep
 
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+_MAX_EXCERPT = 2000  # characters kept of an error, or of an output that is too large
+
+Send = Callable[[Mapping[str, Any]], Awaitable[ToolResult]]
+"""Makes a live call with these arguments. The result's origin is `live`, or `lost` if the outcome is unknown."""
 
 
 class ApiError(Exception):
@@ -16,31 +18,18 @@ class ApiError(Exception):
 
 
 @dataclass(frozen=True)
-class Arg:
-    """Describes a parameter: `Annotated[str, Arg("When it rings.", "moment")]`."""
-
-    description: str
-    match: Match = "name"
-    """How its value, or each text within it, is compared with gold's."""
-
-
-Send = Callable[[Mapping[str, Any]], Awaitable[ToolResult]]
-"""Makes a live call with these arguments. Its result's origin is `live`, or `lost` if nobody knows what came of it."""
-
-
-@dataclass(frozen=True)
 class Inverse:
-    """What takes a live call back."""
+    """The call that rolls back a live call."""
 
     name: str
     arguments: Callable[[Mapping[str, Any], Any], dict[str, Any]]
-    """From the call's arguments and its output. It raises `ApiError` if they lack something."""
+    """Builds its arguments from the original call's arguments and output. Raises `ApiError` if one is missing."""
     send: Send
 
 
 @dataclass(frozen=True)
 class Remote:
-    """The way to a live API. Only a ledger may send what writes, so that no call is made twice."""
+    """How to reach a live tool. Calls that write must go through the write-ahead log, so that none is sent twice."""
 
     send: Send
     inverse: Inverse | None = None
@@ -50,90 +39,56 @@ class Remote:
 
 @dataclass(frozen=True)
 class Api:
-    """A tool, the code behind it, and what search and scoring need to know of it."""
+    """A tool definition, the code behind it, and what search and scoring need to know about it."""
 
     tool: Tool
     run: Callable[..., Any]
     """Takes the sandbox's `State`, then the arguments by name."""
     matching: Mapping[str, Match] = field(default_factory=dict)
+    """How each parameter's value is compared with the gold call's."""
     writes: bool = False
+    """It changes the state, so its calls are replayed before later steps."""
     by_result: bool = False
+    """Any arguments that produce the gold result are right, as for a search engine."""
     phrases: tuple[str, ...] = ()
-    keys_of: str | None = None
+    """Ways in which people ask for it. Search indexes them; models never see them."""
+    search_table: str | None = None
+    """A table whose keys, such as symptoms, search also indexes for this tool."""
     external: bool = False
-    """It is a user's API that is live or only described, and `run` is a stand-in that checks the arguments."""
+    """It is a custom tool that is live or has no code, so `run` is a stub that only checks the arguments."""
     remote: Remote | None = None
     domain: str = ""
+    """The built-in domain or Python file that defines it. MultiAPI's method groups tools by this."""
 
 
-def api(
-    *,
-    returns: Mapping[str, str | tuple[type, str]],
-    phrases: Sequence[str] = (),
-    writes: bool = False,
-    by_result: bool = False,
-    keys_of: str | None = None,
-) -> Callable[[Callable[..., Any]], Api]:
-    """Turn `add_alarm(state, ...)` into the API `AddAlarm`, described by its docstring and annotations.
+def quote_argument(text: str) -> str:
+    """Quote an argument for an error message, truncating a long one."""
+    return repr(text if len(text) <= 80 else text[:80] + "...")
 
-    Args:
-        returns: the result's fields, each with its description, or with `(type, description)` where it is not text.
-        phrases: what people say when they want it. Search reads these; models never see them.
-        writes: it changes the state, so it is replayed before later steps.
-        by_result: any arguments that give gold's result are right, as for a search engine.
-        keys_of: a table whose keys (symptoms, say) search should know it by.
+
+def success_result(output: Any, origin: str = "sandbox") -> ToolResult:
+    """Copy JSON data from third-party code into a result that can be stored and reads back the same.
+
+    An output over a limit becomes a note rather than an error, since the call has already had its effect.
     """
-
-    def build(function: Callable[..., Any]) -> Api:
-        hints = get_type_hints(function, include_extras=True)
-        parameters = list(inspect.signature(function).parameters.values())[1:]
-        notes = {each.name: _note(hints[each.name]) for each in parameters}
-        schema = {
-            "type": "object",
-            "properties": {name: _schema(hints[name]) | {"description": notes[name].description} for name in notes},
-            "required": [each.name for each in parameters if each.default is each.empty],
-        }
-        tool = Tool(
-            name="".join(word[0].upper() + word[1:] for word in function.__name__.split("_")),
-            description=" ".join((function.__doc__ or "").split()),
-            parameters=schema,
-            returns={name: _output(note) for name, note in returns.items()},
-        )
-        matching = {name: note.match for name, note in notes.items()}
-        domain = function.__module__.rpartition(".")[2]
-        return Api(tool, function, matching, writes, by_result, tuple(phrases), keys_of, domain=domain)
-
-    return build
+    if too_deep(output):
+        return ToolResult(f"(The result is left out: it is nested more than {MAX_DEPTH} deep.)", origin=origin)
+    if len(text := _dump_json(output)) > MAX_REPLY:
+        note = f"(The result is longer than {MAX_REPLY:,} characters. It begins: {text[:_MAX_EXCERPT]})"
+        return ToolResult(note, origin=origin)
+    return ToolResult(json.loads(text, parse_constant=str), origin=origin)
 
 
-def _output(note: str | tuple[type, str]) -> dict[str, str]:
-    kind, description = (str, note) if isinstance(note, str) else note
-    return {"type": _TYPES[kind], "description": description}
+def error_result(error: str, origin: str = "sandbox") -> ToolResult:
+    """Build a failed result. The message is truncated and sanitised, since it may quote anything a model wrote."""
+    excerpt = error if len(error) <= _MAX_EXCERPT else f"{error[:_MAX_EXCERPT]}..."
+    return ToolResult(error=sanitize_text(excerpt), origin=origin)
 
 
-def _note(hint: Any) -> Arg:
-    for part in get_args(hint):
-        if isinstance(part, Arg):
-            return part
-        if get_origin(part) is Annotated:
-            return _note(part)
-    raise TypeError(f"an API's parameter needs Annotated[..., Arg(...)], not {hint}")
+def to_strict_json(data: Any) -> Any:
+    """Copy JSON data, with its text sanitised and with NaN and the infinities turned into strings."""
+    return json.loads(_dump_json(data), parse_constant=str)
 
 
-def _schema(hint: Any) -> dict[str, Any]:
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin is Annotated:
-        return _schema(parts[0])
-    if origin in (Union, UnionType):
-        kinds = [_schema(part) for part in parts if part is not NoneType]
-        return kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
-    if origin is list:
-        return {"type": "array", "items": _schema(parts[0])}
-    if is_typeddict(hint):
-        fields = get_type_hints(hint)
-        return {
-            "type": "object",
-            "properties": {name: _schema(kind) for name, kind in fields.items()},
-            "required": [name for name in fields if name in hint.__required_keys__],
-        }
-    return {"type": _TYPES[origin or hint]}
+def _dump_json(data: Any) -> str:
+    return sanitize_text(json.dumps(data, ensure_ascii=False))

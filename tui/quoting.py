@@ -29,10 +29,10 @@ def redact_command(words: list[str], options: Mapping[str, Any]) -> list[str]:
 
 def _redactions(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     from goldcall.agent import public_apis, public_url
-    from goldcall.apis import is_server
+    from goldcall.apis import is_mcp_server
 
     urls = [value for name, value in options.items() if name.endswith(("api_base", "_server"))]
     for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):
         yield url, public_url(url)
-    if (apis := options.get("apis")) and is_server(apis):
+    if (apis := options.get("apis")) and is_mcp_server(apis):
         yield apis, public_apis(apis)

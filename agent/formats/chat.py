@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -191,7 +191,7 @@ def example_turns(search: bool) -> list[tuple[tuple[Turn, ...], Tool]]:
         tool = _example_tool(example["call"], example["about"])
         if search:
             call = Call(SEARCH, {"keywords": example["keywords"]})
-            turns.append(ToolCalls((call,), (ToolResult([describe(tool)]),), "I need an API for this."))
+            turns.append(ToolCalls((call,), (ToolResult([describe_tool(tool)]),), "I need an API for this."))
         turns += [
             ToolCalls((example["call"],), (ToolResult(example["output"]),), example["thought"]),
             AssistantMessage(example["say"]),

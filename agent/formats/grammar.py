@@ -8,7 +8,7 @@ import string
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from goldcall.apis import ApiError, convert
+from goldcall.apis import ApiError, coerce_value
 from goldcall.dialogues import Call, Reply, Tool, ToolCalls
 
 from ..view import Observation
@@ -297,7 +297,7 @@ def _enum_members(schema: Schema) -> list[Any]:
 
 def _fits(value: Any, schema: Schema) -> bool:
     try:
-        convert(value, schema, "")
+        coerce_value(value, schema, "")
     except ApiError:
         return False
     return True

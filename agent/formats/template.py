@@ -15,7 +15,7 @@ from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import SEARCH, Call, FileError, Tool, ToolResult, did_you_mean, read_text
 
 from .base import SYNTAXES
@@ -144,14 +144,16 @@ class Template:
 
     def system(self, tools: Sequence[Tool], year: int | None, examples: int) -> str:
         search = any(tool.name == SEARCH for tool in tools)
-        return self._render("system", tools=list(map(describe, tools)), search=search, year=year, examples=examples)
+        return self._render(
+            "system", tools=list(map(describe_tool, tools)), search=search, year=year, examples=examples
+        )
 
     def apis(self, tools: Sequence[Tool]) -> str:
         """The tool list before the first user turn. Empty if a custom system message lists the tools instead."""
         blocks = self._jinja.blocks
         if "apis" not in blocks and ("system" in blocks or not blocks):
             return ""
-        return self._render("apis", tools=list(map(describe, tools)))
+        return self._render("apis", tools=list(map(describe_tool, tools)))
 
     def result(self, call: Call, result: ToolResult) -> str:
         value = result.output if result.error is None else {"error": result.error}

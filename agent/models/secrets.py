@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
-from goldcall.apis import is_server
+from goldcall.apis import is_mcp_server
 
 SUGGESTED_MODELS = {
     ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
@@ -98,7 +98,7 @@ def redact_secrets(text: str, api_base: str | None = None) -> str:
 
 def public_apis(value: str) -> str:
     """An `--apis` value as it is stored and shown: a file's full path, or a redacted address or command."""
-    if not is_server(value):
+    if not is_mcp_server(value):
         return str(Path(value).expanduser().resolve())
     if (address := value.removeprefix("mcp:").strip()).lower().startswith(("http://", "https://")):
         return _UUID.sub(_HIDDEN, public_url(address))

@@ -1,8 +1,4 @@
-"""The built-in APIs, one file per domain.
-
-Any module here is a pack. `SETS` names the sets that its APIs join, and `TABLES` holds the tables that they use, as
-they stand in a world that brings none of its own.
-"""
+"""The built-in tools. Every module here is a pack of `Domain`s, and is found without being registered."""
 
 import pkgutil
 from collections import ChainMap
@@ -10,34 +6,39 @@ from collections.abc import Mapping
 from datetime import date
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from typing import Any, cast
 
 from goldcall.dialogues import UserError, did_you_mean
 
 from ..sandbox import Toolset
 from ..tool import Api
+from .domain import Domain
 
 
-def api_set(name: str) -> dict[str, Api]:
-    """The APIs of a set, such as `assistant`, in alphabetical order, without API Search."""
-    found = [each for pack in _packs_of(name) for each in vars(pack).values() if isinstance(each, Api)]
-    return {each.tool.name: each for each in sorted(found, key=lambda each: each.tool.name)}
+def builtin_apis(set_name: str) -> dict[str, Api]:
+    """Return the tools of a set, such as `assistant`, without API Search.
+
+    They are sorted by name. Prompts and ties in search depend on that order.
+    """
+    apis = [api for domain in _domains_in(set_name) for api in domain.apis]
+    return {api.tool.name: api for api in sorted(apis, key=lambda api: api.tool.name)}
 
 
-def new_toolset(set_name: str, tables: Mapping[str, Any], today: date) -> Toolset:
-    """A set's APIs over `tables`, which is not read until a call needs it. Tables that it lacks are the packs' own."""
-    own = {name: table for pack in _packs_of(set_name) for name, table in pack.TABLES.items()}
-    return Toolset(api_set(set_name), ChainMap(cast("dict[str, Any]", tables), own), today)
-
-
-def _packs_of(name: str) -> list[ModuleType]:
-    known = {each for pack in _packs() for each in pack.SETS}
-    if name not in known:
-        raise UserError(f"There is no set of APIs called {name}.{did_you_mean(name, known)}")
-    return [pack for pack in _packs() if name in pack.SETS]
+def builtin_toolset(set_name: str, tables: Mapping[str, Any], today: date) -> Toolset:
+    """Build a toolset over `tables`, which is read only when a call needs it. The domains add any it lacks."""
+    defaults = {name: table for domain in _domains_in(set_name) for name, table in domain.tables.items()}
+    return Toolset(builtin_apis(set_name), ChainMap(cast("dict[str, Any]", tables), defaults), today)
 
 
 @cache
-def _packs() -> list[ModuleType]:
-    return [import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+def all_domains() -> list[Domain]:
+    packs = [import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
+    domains = {value for pack in packs for value in vars(pack).values() if isinstance(value, Domain)}
+    return sorted(domains, key=lambda domain: domain.name)
+
+
+def _domains_in(set_name: str) -> list[Domain]:
+    known = {name for domain in all_domains() for name in domain.sets}
+    if set_name not in known:
+        raise UserError(f"There is no set of APIs called {set_name}.{did_you_mean(set_name, known)}")
+    return [domain for domain in all_domains() if set_name in domain.sets]

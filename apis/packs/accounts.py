@@ -1,14 +1,14 @@
-"""Accounts, and the tokens that stand for them."""
+"""User accounts, and the tokens that other tools take."""
 
 from string import ascii_lowercase, digits
-from typing import Annotated, Any
+from typing import Annotated
 
-from ..checks import look_up, quoted
 from ..sandbox import State
-from ..tool import ApiError, Arg, api
+from ..signature import Arg
+from ..tool import ApiError, quote_argument
+from .domain import Domain, look_up
 
-SETS = ("assistant",)
-TABLES: dict[str, Any] = {"Account": {}, "PasswordReset": {}}
+ACCOUNTS = Domain("accounts", sets=["assistant"], tables={"Account": {}, "PasswordReset": {}})
 
 _VERIFICATION_CODE = 970420  # API-Bank's dialogues quote this code, so it cannot be seeded
 
@@ -17,26 +17,15 @@ Username = Annotated[str, Arg("The account's username.", "exact")]
 Password = Annotated[str, Arg("The account's password.", "exact")]
 
 
-def owner(state: State, token: str) -> str:
-    """The username that a token stands for."""
+def authenticate(state: State, token: str) -> str:
+    """Return the username that a token belongs to, or raise `ApiError`."""
     for username, account in state.read("Account").items():
         if account["token"] == token:
             return str(username)
     raise ApiError("The token is not valid. Get one from GetUserToken with the user's username and password.")
 
 
-@api(
-    returns={"token": "The token that other APIs ask for."},
-    phrases=[
-        "log in",
-        "sign in to my account",
-        "authenticate with my credentials",
-        "get an access token",
-        "login with username and password",
-        "verify my identity and start a session",
-        "obtain an auth key",
-    ],
-)
+@ACCOUNTS.api(returns={"token": "The token that other APIs ask for."})
 def get_user_token(state: State, username: Username, password: Password) -> dict[str, str]:
     """Signs a user in and gives the token that stands for them."""
     account = look_up(state.read("Account"), username, "user", suggest=False)
@@ -45,79 +34,33 @@ def get_user_token(state: State, username: Username, password: Password) -> dict
     return {"token": account["token"]}
 
 
-@api(
-    returns={"username": "Whose token it is."},
-    phrases=[
-        "is my token still valid",
-        "validate an access token",
-        "who does this token belong to",
-        "am I still logged in",
-        "has my session expired",
-        "verify that an auth key works",
-        "which user is signed in",
-    ],
-)
+@ACCOUNTS.api(returns={"username": "Whose token it is."})
 def check_token(state: State, token: Token) -> dict[str, str]:
     """Checks a token and tells whose it is."""
-    return {"username": owner(state, token)}
+    return {"username": authenticate(state, token)}
 
 
-@api(
-    returns={"token": "The new account's token."},
-    writes=True,
-    phrases=[
-        "sign up",
-        "create a new account",
-        "make me a profile",
-        "join as a new member",
-        "set up a login for the first time",
-        "enroll a new user",
-        "I don't have an account yet",
-    ],
-)
+@ACCOUNTS.api(returns={"token": "The new account's token."}, writes=True)
 def register_user(
     state: State, username: Username, password: Password, email: Annotated[str, Arg("The user's email address.")]
 ) -> dict[str, str]:
     """Creates a user account and gives its token."""
     if username in state.read("Account"):
-        raise ApiError(f"The username {quoted(username)} is taken. Ask the user for another.")
+        raise ApiError(f"The username {quote_argument(username)} is taken. Ask the user for another.")
     token = "".join(state.random("token", username).choices(ascii_lowercase + digits, k=18))
     state.edit("Account")[username] = {"password": password, "token": token, "email": email}
     return {"token": token}
 
 
-@api(
-    returns={"status": "success, once the account is gone."},
-    writes=True,
-    phrases=[
-        "close my account for good",
-        "remove my profile",
-        "deactivate my login",
-        "cancel my membership",
-        "erase my user data permanently",
-        "unregister and leave the service",
-        "terminate my account",
-    ],
-)
+@ACCOUNTS.api(returns={"status": "success, once the account is gone."}, writes=True)
 def delete_account(state: State, token: Token) -> dict[str, str]:
     """Deletes the user's account."""
-    username = owner(state, token)
+    username = authenticate(state, token)
     del state.edit("Account")[username]
     return {"status": "success"}
 
 
-@api(
-    returns={"status": "success, once the password is changed."},
-    writes=True,
-    phrases=[
-        "change my password",
-        "set a new password",
-        "update my login credentials",
-        "replace my old passcode with a stronger one",
-        "make my account more secure",
-        "my password was leaked or hacked",
-    ],
-)
+@ACCOUNTS.api(returns={"status": "success, once the password is changed."}, writes=True)
 def modify_password(
     state: State,
     token: Token,
@@ -125,26 +68,14 @@ def modify_password(
     new_password: Annotated[str, Arg("The password to use instead.", "exact")],
 ) -> dict[str, str]:
     """Changes the password of a user who knows the present one."""
-    username = owner(state, token)
+    username = authenticate(state, token)
     if state.read("Account")[username]["password"] != old_password:
         raise ApiError("old_password is wrong. Ask the user for it again, or use ForgotPassword.")
     state.edit("Account")[username]["password"] = new_password
     return {"status": "success"}
 
 
-@api(
-    returns={"status": "The verification code after the first call; success after the second."},
-    writes=True,
-    phrases=[
-        "I can't remember my password",
-        "reset a lost password",
-        "locked out of my account",
-        "recover access to my account",
-        "send me a verification code",
-        "cannot log in",
-        "password recovery, forgotten passcode",
-    ],
-)
+@ACCOUNTS.api(returns={"status": "The verification code after the first call; success after the second."}, writes=True)
 def forgot_password(
     state: State,
     status: Annotated[str, Arg("'Forgot Password' for the first call, 'Verification Code' for the second.")],

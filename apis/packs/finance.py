@@ -1,29 +1,24 @@
-"""Bank accounts and share prices."""
+"""Money: bank accounts, stock prices, salaries and tax."""
 
 from typing import Annotated, Any
 
-from ..checks import filled, look_up
-from ..moments import DAY, as_day
+from ..dates import DATE_FORMAT, require_date
 from ..sandbox import State
-from ..tool import ApiError, Arg, api
-from .accounts import Token, owner
+from ..signature import Arg
+from ..tool import ApiError
+from .accounts import Token, authenticate
+from .domain import Domain, look_up, require_text
 
-SETS = ("assistant",)
-TABLES: dict[str, Any] = {"Bank": {}, "BankAccounts": {"test": {"password": "test", "name": "test"}}, "Stock": {}}
+# Bank accounts and share prices.
 
-
-@api(
-    returns={"status": "success, or failed if that account exists already."},
-    writes=True,
-    phrases=[
-        "start a savings account",
-        "create a new checking account",
-        "become a customer of the bank",
-        "apply for a current account",
-        "sign up for banking",
-        "somewhere to deposit my money",
-    ],
+FINANCE = Domain(
+    "finance",
+    sets=["assistant"],
+    tables={"Bank": {}, "BankAccounts": {"test": {"password": "test", "name": "test"}}, "Stock": {}},
 )
+
+
+@FINANCE.api(returns={"status": "success, or failed if that account exists already."}, writes=True)
 def open_bank_account(
     state: State,
     account: Annotated[str, Arg("The number or name to give the account.", "exact")],
@@ -37,45 +32,47 @@ def open_bank_account(
     return "success"
 
 
-@api(
-    returns={"balance": (float, "The money in the account.")},
-    phrases=[
-        "how much money do I have",
-        "check my bank balance",
-        "funds left in my account",
-        "available cash in checking or savings",
-        "am I overdrawn or broke",
-        "can I afford to spend",
-        "remaining amount in the bank",
-    ],
-)
+@FINANCE.api(returns={"balance": (float, "The money in the account.")})
 def query_balance(state: State, token: Token) -> Any:
     """Gives the balance of the user's bank account."""
-    return look_up(state.read("Bank"), owner(state, token), "bank account for", suggest=False)["balance"]
+    return look_up(state.read("Bank"), authenticate(state, token), "bank account for", suggest=False)["balance"]
 
 
-@api(
-    returns={"stock_price": (float, "The price on that day.")},
-    phrases=[
-        "share price of a company",
-        "what did the stock close at",
-        "market quote for a ticker symbol",
-        "how much were my shares worth",
-        "what was it trading at",
-        "value of an equity investment",
-        "how did Apple, Tesla or Amazon do on the Nasdaq exchange",
-    ],
-)
+@FINANCE.api(returns={"stock_price": (float, "The price on that day.")})
 def query_stock(
     state: State,
     stock_code: Annotated[str, Arg("The ticker symbol, such as AAPL.")],
-    date: Annotated[str, Arg(f"The day, as {DAY}.", "moment")],
+    date: Annotated[str, Arg(f"The day, as {DATE_FORMAT}.", "moment")],
 ) -> Any:
     """Gives a stock's price on a given day."""
-    code = filled(stock_code, "stock_code").upper()
-    day = as_day(date, "date", loose=True)
+    code = require_text(stock_code, "stock_code").upper()
+    day = require_date(date, "date", loose=True)
     prices = look_up(state.read("Stock"), code, "stock with the code")
     if day not in prices:
         span = f" Its prices run from {min(prices)} to {max(prices)}." if prices else ""
         raise ApiError(f"There is no price for {code} on {day}.{span}")
     return prices[day]
+
+
+# Salaries and tax.
+
+PAY = Domain("pay", sets=["planner"], tables={"salaries": {}})
+
+_TAX_RATE_FROM = {5000: 0.3, 3000: 0.2, 1000: 0.1, 0: 0.0}
+
+
+@PAY.api(returns={"salary": (float, "The salary before tax.")})
+def get_occupation_salary(
+    state: State, occupation: Annotated[str, Arg("The job title with capitals, such as Data Scientist.")]
+) -> dict[str, Any]:
+    """Gives the salary of an occupation."""
+    return {"salary": look_up(state.read("salaries"), occupation, "occupation called")}
+
+
+@PAY.api(returns={"salary_after_tax": (float, "What is left.")})
+def tax_calculator(state: State, salary: Annotated[float, Arg("The salary before tax.")]) -> dict[str, float]:
+    """Works out a salary after tax."""
+    if salary < 0:
+        raise ApiError("salary must not be negative.")
+    rate = next(rate for least, rate in _TAX_RATE_FROM.items() if salary >= least)
+    return {"salary_after_tax": salary - salary * rate}

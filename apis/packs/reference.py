@@ -1,125 +1,72 @@
-"""Looking things up, in frozen tables that stand in for web services."""
+"""Reference services, answered from fixed tables: encyclopedia, dictionary, web search, history and translation."""
 
 import re
 from typing import Annotated, Any
 
-from ..checks import filled, look_up, quoted
-from ..languages import language_code
-from ..moments import read_moment
+from ..dates import parse_datetime
 from ..sandbox import State
-from ..search import LONGEST_QUERY, Index
-from ..tool import ApiError, Arg, api
+from ..search.api_search import MAX_QUERY
+from ..search.bm25 import Bm25Index
+from ..signature import Arg
+from ..tool import ApiError, quote_argument
+from .domain import Domain, look_up, require_text
 
-SETS = ("assistant",)
-TABLES: dict[str, Any] = {
-    "Dictionary": {},
-    "History": {},
-    "SearchEngine": {"raw_documents": []},
-    "Translate": [],
-    "Wiki": {},
-}
+REFERENCE = Domain(
+    "reference",
+    sets=["assistant"],
+    tables={
+        "Dictionary": {},
+        "History": {},
+        "SearchEngine": {"raw_documents": []},
+        "Translate": [],
+        "Wiki": {},
+    },
+)
 
-_WORD_OR_MARK = re.compile(r"\w+(?:-\w+)*|[^\w\s]")
+_WORD_OR_PUNCTUATION = re.compile(r"\w+(?:-\w+)*|[^\w\s]")
 
 
 def headword(keyword: str) -> str:
-    """A keyword as the tables Wiki and Dictionary spell it."""
+    """Normalise a keyword to its spelling in the Wiki and Dictionary tables."""
     return keyword.replace("_", " ").strip().lower()
 
 
-@api(
-    returns={"results": (dict, "The article's url and summary.")},
-    by_result=True,
-    phrases=[
-        "look it up on Wikipedia",
-        "encyclopedia entry on a topic",
-        "information about a subject, country or place",
-        "background facts and an overview",
-        "biography of a famous person",
-        "explain a concept in science or art",
-        "learn general knowledge",
-    ],
-)
+@REFERENCE.api(returns={"results": (dict, "The article's url and summary.")}, by_result=True)
 def wiki(state: State, keyword: Annotated[str, Arg("The article's title.")]) -> dict[str, str]:
     """Gives the summary of an encyclopedia article."""
     article = look_up(state.read("Wiki"), headword(keyword), "article called")
     return {"url": article["url"], "summary": article["summary"]}
 
 
-@api(
-    returns={"results": (list, "The word's meanings, by part of speech.")},
-    by_result=True,
-    phrases=[
-        "what does this word mean",
-        "define a term",
-        "definition of an expression",
-        "look up unfamiliar vocabulary",
-        "synonyms and antonyms",
-        "is it a noun, verb or adjective",
-        "spelling and usage of a word",
-    ],
-)
+@REFERENCE.api(returns={"results": (list, "The word's meanings, by part of speech.")}, by_result=True)
 def dictionary(state: State, keyword: Annotated[str, Arg("The word.")]) -> Any:
     """Gives the meanings of an English word."""
     return look_up(state.read("Dictionary"), headword(keyword), "dictionary entry for")
 
 
-@api(
-    returns={"results": (list, "The two best pages, each with a title, url and abstract.")},
-    by_result=True,
-    phrases=[
-        "google it",
-        "search the internet",
-        "find websites and links",
-        "look something up online",
-        "latest news and articles on a topic",
-        "browse for information",
-        "research sources on the web",
-    ],
-)
+@REFERENCE.api(returns={"results": (list, "The two best pages, each with a title, url and abstract.")}, by_result=True)
 def search_engine(state: State, keyword: Annotated[str, Arg("The words to search for.")]) -> list[Any]:
     """Searches the web."""
-    query = _WORD_OR_MARK.findall(keyword[:LONGEST_QUERY].lower())
-    best = state.index("SearchEngine", _page_index).best(query, 2)
+    query = _WORD_OR_PUNCTUATION.findall(keyword[:MAX_QUERY].lower())
+    best = state.index("SearchEngine", _index_pages).best(query, 2)
     if not best:
-        raise ApiError(f"No page matches {quoted(keyword)}. Try other words.")
+        raise ApiError(f"No page matches {quote_argument(keyword)}. Try other words.")
     return [state.read("SearchEngine")["raw_documents"][number] for number, _ in best]
 
 
-@api(
-    returns={"history": (list, "One text for each event.")},
-    phrases=[
-        "what happened on this day in history",
-        "historical events on a date",
-        "notable anniversaries",
-        "famous things that occurred years ago",
-        "who was born or died on this day",
-        "milestones from the past",
-    ],
-)
-def query_history_today(state: State, date: Annotated[str, Arg("The month and day, as MM-DD.", "moment")]) -> list[str]:
+@REFERENCE.api(returns={"history": (list, "One text for each event.")})
+def query_history_today(state: State, date: Annotated[str, Arg("The month and day, as MM-DD.", "day")]) -> list[str]:
     """Lists historical events that fell on a given day of the year."""
-    moment = read_moment(date)
-    if moment is None or ":" in date:
-        raise ApiError(f"date must be a real month and day written as MM-DD, not {quoted(date)}.")
-    events = look_up(state.read("History"), f"{moment:%m-%d}", "event on record for", suggest=False)
+    day = parse_datetime(date)
+    if day is None or ":" in date:
+        raise ApiError(f"date must be a real month and day written as MM-DD, not {quote_argument(date)}.")
+    events = look_up(state.read("History"), f"{day:%m-%d}", "event on record for", suggest=False)
     return [
         ", ".join(f"{part}: {event[part].strip()}" for part in ("Title", "Date", "Description")) for event in events
     ]
 
 
-@api(
-    returns={"translated_text": "The translation."},
-    phrases=[
-        "how do you say it in French",
-        "put this sentence into Spanish",
-        "convert text to another language",
-        "what is this in English",
-        "German, Italian or Portuguese version of a phrase",
-        "interpret a foreign message",
-        "render it in Chinese, Japanese, Korean, Russian or Arabic",
-    ],
-)
+@REFERENCE.api(returns={"translated_text": "The translation."})
 def translate(
     state: State,
     src: Annotated[str, Arg("The text to translate.")],
@@ -128,25 +75,54 @@ def translate(
 ) -> Any:
     """Translates text into another language."""
     if src_lang is not None and src_lang.lower() != "auto":
-        _language(src_lang, "src_lang")
-    target = _language(tgt_lang, "tgt_lang")
-    text = filled(src, "src")
+        _require_language(src_lang, "src_lang")
+    target = _require_language(tgt_lang, "tgt_lang")
+    text = require_text(src, "src")
     rows = [
         row
         for row in state.read("Translate")
         if row["tgt_lang"] == target and row["src"].strip().casefold() == text.casefold()
     ]
     if not rows:
-        raise ApiError(f"There is no translation of {quoted(text)} into {target}. Give the user's exact words.")
+        raise ApiError(f"There is no translation of {quote_argument(text)} into {target}. Give the user's exact words.")
     return max(rows, key=lambda row: row["src"] == text)["translation"]
 
 
-def _language(text: str, name: str) -> str:
+def _require_language(text: str, name: str) -> str:
     if (code := language_code(text)) is None:
-        raise ApiError(f"{name} must be a language code such as 'fr' or a name such as 'French', not {quoted(text)}.")
+        raise ApiError(
+            f"{name} must be a language code such as 'fr' or a name such as 'French', not {quote_argument(text)}."
+        )
     return code
 
 
-def _page_index(table: dict[str, Any]) -> Index:
+def _index_pages(table: dict[str, Any]) -> Bm25Index:
     texts = (f"{page['title']} - {page['abstract']}".lower() for page in table["raw_documents"])
-    return Index(table.get("tokenized_documents") or [_WORD_OR_MARK.findall(text) for text in texts])
+    return Bm25Index(table.get("tokenized_documents") or [_WORD_OR_PUNCTUATION.findall(text) for text in texts])
+
+
+# The languages that Translate knows, by ISO 639-1 code and English name.
+
+_LANGUAGES = """
+    af:afrikaans am:amharic ar:arabic az:azerbaijani be:belarusian bg:bulgarian bn:bengali bs:bosnian ca:catalan
+    cs:czech cy:welsh da:danish de:german el:greek en:english eo:esperanto es:spanish et:estonian eu:basque fa:persian
+    fi:finnish fr:french ga:irish gl:galician gu:gujarati ha:hausa he:hebrew hi:hindi hr:croatian hu:hungarian
+    hy:armenian id:indonesian is:icelandic it:italian ja:japanese ka:georgian kk:kazakh km:khmer kn:kannada ko:korean
+    la:latin lo:lao lt:lithuanian lv:latvian mk:macedonian ml:malayalam mn:mongolian mr:marathi ms:malay mt:maltese
+    my:burmese ne:nepali nl:dutch no:norwegian pa:punjabi pl:polish pt:portuguese ro:romanian ru:russian si:sinhala
+    sk:slovak sl:slovenian so:somali sq:albanian sr:serbian sv:swedish sw:swahili ta:tamil te:telugu th:thai tl:tagalog
+    tr:turkish uk:ukrainian ur:urdu uz:uzbek vi:vietnamese yo:yoruba zh:chinese zu:zulu
+"""
+_LANGUAGE_CODES = {name: code for code, name in (pair.split(":") for pair in _LANGUAGES.split())}
+_LANGUAGE_TAG = re.compile(r"([a-z]{2})(?:[-_][a-z]{2,4})?")
+
+
+def language_code(text: str) -> str | None:
+    """Return the code for `fr`, `fr-CA` or any text that contains the word French, ignoring case."""
+    lowered = text.lower()
+    if (tag := _LANGUAGE_TAG.fullmatch(lowered)) and tag[1] in _LANGUAGE_CODES.values():
+        return tag[1]
+    # The last name wins, as English puts the noun last: Latin American Spanish.
+    return next(
+        (_LANGUAGE_CODES[word] for word in reversed(re.findall(r"[a-z]+", lowered)) if word in _LANGUAGE_CODES), None
+    )

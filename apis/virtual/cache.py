@@ -1,67 +1,232 @@
-"""A `tool_response_cache/` folder, which several processes may share."""
+"""The response cache: a `tool_response_cache/` folder in StableToolBench's layout, which processes may share.
 
+Each API has one JSON file, which maps inputs to responses.
+"""
+
+import ast
 import asyncio
 import json
+import logging
 import os
+import re
+import sys
+import threading
 import uuid
 import zlib
+from collections import OrderedDict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from goldcall.dialogues import MAX_FILE_BYTES, FileError, newer_version_message, read_bytes, read_json, write_atomically
+from goldcall.dialogues import (
+    MAX_DEPTH,
+    MAX_FILE_BYTES,
+    FileError,
+    newer_version_message,
+    parse_json,
+    read_bytes,
+    read_json,
+    too_deep,
+    write_atomically,
+)
 
-from .keys import Input
-from .pages import Page, Pages, parse_entries
-from .places import inside
+from .webapi import category_folder, safe_name, standardize_name
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-VERSION = 1
-_MARK = ".goldcall.json"
-"""Holds the version of a folder that goldcall has written to. StableToolBench's own has none, and ignores it."""
+_VERSION = 1
+_VERSION_FILE = ".goldcall.json"  # in a folder that goldcall has written to; StableToolBench ignores it
 
-_LOCKS = 4096  # of each kind; names share them, so that their number does not grow with the cache
-_POLL = 0.05  # seconds
-_QUICK_FILE = 1 << 16  # bytes; a smaller file is read sooner than a thread could be handed it
+# A leading dot covers `..` and our own files. On Windows, \ and : lead elsewhere, and no name can contain <>"|?*.
+_UNSAFE_NAME = re.compile(r"^\.|^$|[/\\:<>\"|?*\x00-\x1f\ud800-\udfff]")
+_MAX_NAME_BYTES = 240  # file systems stop at 255, and a suffix must fit too
+
+_MAX_FILE_DEPTH = 200  # more than any response that goldcall saves, and less than Python can write out again
+_FILE_OVERHEAD = 1500  # bytes of memory for a cached file's path, stamp and objects
+_SMALL_FILE = 1 << 16  # bytes; reading a smaller file is quicker than handing it to a thread
+_LOCK_FILES = 4096  # of each kind; names share them, so that their number does not grow with the cache
+_LOCK_POLL = 0.05  # seconds
+
+_FileStamp = tuple[int, int, int]
+
+_log = logging.getLogger(__name__)
 
 
-class Cache:
-    """Files are named by their path below the folder."""
+class UnsafeNameError(Exception):
+    """A name in a request cannot be a file name, or leads out of its folder."""
 
-    def __init__(self, folder: Path, pages: Pages) -> None:
+
+class InvalidInputError(Exception):
+    """A call's input is not JSON, or is nested too deeply."""
+
+
+class ApiLocation(NamedTuple):
+    """An API's standardised names, as StableToolBench's folders use them."""
+
+    category: str
+    tool: str
+    """Without the `_for_<category>` suffix of its cache folder."""
+    api: str
+
+    @property
+    def file(self) -> str:
+        """The path of its responses, relative to the cache folder."""
+        return f"{self.category}/{self.tool}_for_{self.category}/{self.api}.json"
+
+
+def locate_api(category: str, tool: str, api: str) -> ApiLocation:
+    """Standardise a request's names, which may be raw or standardised, with or without their `_for_` suffixes."""
+    folder = category_folder(category)
+    suffix = f"_for_{folder}"
+    bare_tool = tool.removesuffix(suffix) if tool.endswith(suffix) else standardize_name(tool)
+    location = ApiLocation(folder, bare_tool, safe_name(api).partition(f"_for_{tool}")[0])
+    for kind, name in (("category", folder), ("tool name", bare_tool + suffix), ("API name", f"_{location.api}")):
+        if _UNSAFE_NAME.search(name) or len(name.encode()) > _MAX_NAME_BYTES:
+            raise UnsafeNameError(f"This {kind} cannot be the name of a file in the cache.")
+    return location
+
+
+def resolve_inside(root: Path, relative: str | Path) -> Path:
+    """Resolve a path that must stay below `root`, even through symbolic links. `root` must be resolved already."""
+    path = os.path.realpath(f"{root}{os.sep}{relative}")
+    if not path.startswith(f"{root}".rstrip(os.sep) + os.sep):
+        raise UnsafeNameError("These names lead through a link to a place outside the server's folders.")
+    return Path(path)
+
+
+class ToolInput(NamedTuple):
+    """A call's input, and the keys under which its response is cached."""
+
+    value: Any
+    key: str
+    """StableToolBench's key: Python's `str` of the value, so the order of the fields matters."""
+    canonical_key: str
+    """The same for any order of fields. `1`, `1.0`, `true` and `"1"` still differ."""
+
+
+def parse_tool_input(tool_input: Any) -> ToolInput:
+    """Accept JSON text, where an empty string means `{}`, or a value that is already parsed."""
+    try:
+        value = parse_json(tool_input or "{}", max_depth=None) if isinstance(tool_input, str) else tool_input
+        if too_deep(value, MAX_DEPTH + 1):  # one more level, for the object that holds the arguments
+            raise InvalidInputError
+        return ToolInput(value, str(value), json.dumps(value, sort_keys=True))
+    except (ValueError, TypeError):
+        raise InvalidInputError from None
+
+
+def canonicalize_key(key: str) -> str | None:
+    """Return `ToolInput.canonical_key` for an object's stored key: a Python literal or, from some forks, JSON."""
+    if key.lstrip().startswith("{"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return json.dumps(parse(key), sort_keys=True)
+    return None
+
+
+class CacheFile:
+    """One API's responses by key. They stay as JSON text, which is compact and which a caller cannot mutate."""
+
+    def __init__(self, entries: dict[str, Any], stamp: _FileStamp | None = None) -> None:
+        self.stamp = stamp
+        self.responses = {key: json.dumps(response) for key, response in entries.items()}
+        # Keys count twice, for the index that the first inexact look-up builds.
+        text_size = sum(2 * sys.getsizeof(key) + sys.getsizeof(text) for key, text in self.responses.items())
+        self.size = _FILE_OVERHEAD + 2 * sys.getsizeof(self.responses) + text_size
+
+    def find(self, tool_input: ToolInput) -> str | None:
+        """Return the response under the exact key, or else the first one under the same fields in any order."""
+        return self.responses.get(tool_input.key) or self._by_canonical_key.get(tool_input.canonical_key)
+
+    @cached_property
+    def _by_canonical_key(self) -> dict[str | None, str]:
+        return {canonicalize_key(key): text for key, text in reversed(self.responses.items())}
+
+
+class LoadedFiles:
+    """The most recently used cache files, within a memory budget. A file that has changed on disk is read again."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._files: OrderedDict[Path, CacheFile] = OrderedDict()
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def get(self, path: Path) -> CacheFile | None:
+        """Return a file if it need not be read: it is loaded and unchanged, or it does not exist and so is empty."""
+        if (stamp := _stamp_file(path)) is None:
+            return CacheFile({})
+        with self._lock:
+            file = self._files.get(path)
+            if file is None or file.stamp != stamp:
+                return None
+            self._files.move_to_end(path)
+            return file
+
+    def read(self, path: Path) -> CacheFile:
+        """Load a file. A damaged one counts as empty; an unreadable one raises `FileError` rather than cause misses."""
+        if (stamp := _stamp_file(path)) is None:  # stamped first, so that a change during the read is noticed later
+            return CacheFile({})
+        if (entries := _read_entries(path)) is None:
+            _log.warning("%s: this is not a JSON object of replies. Its calls count as misses.", path)
+        file = CacheFile(entries or {}, stamp)
+        with self._lock:
+            self._evict(path)
+            self._files[path] = file
+            self.size += file.size
+            while self.size > self._budget and len(self._files) > 1:
+                self._evict(next(iter(self._files)))
+        return file
+
+    def invalidate(self, path: Path) -> None:
+        with self._lock:
+            self._evict(path)
+
+    def _evict(self, path: Path) -> None:
+        if file := self._files.pop(path, None):
+            self.size -= file.size
+
+
+class ResponseCache:
+    """One cache folder. Its methods take a file's path relative to that folder."""
+
+    def __init__(self, folder: Path, loaded: LoadedFiles) -> None:
         self.folder = Path(os.path.realpath(folder))
-        self._pages = pages
-        self._marked = _is_marked(self.folder / _MARK)
+        self._loaded = loaded
+        self._has_version = _check_version(self.folder / _VERSION_FILE)
 
-    async def page(self, file: str) -> Page:
-        path = inside(self.folder, file)
-        if page := self._pages.ready(path):
-            return page
-        return self._pages.read(path) if _is_small(path) else await asyncio.to_thread(self._pages.read, path)
+    async def read(self, file: str) -> CacheFile:
+        path = resolve_inside(self.folder, file)
+        if loaded := self._loaded.get(path):
+            return loaded
+        return self._loaded.read(path) if _is_small(path) else await asyncio.to_thread(self._loaded.read, path)
 
     @asynccontextmanager
-    async def claim(self, file: str, given: Input) -> AsyncIterator[None]:
-        """The sole right, among all processes, to fetch one reply. It fails if the reply could not be saved."""
+    async def claim(self, file: str, tool_input: ToolInput) -> AsyncIterator[None]:
+        """Hold the sole right, among all processes, to fetch one response.
+
+        Raises `FileError` if the response could not be saved, so that nobody pays for it.
+        """
         from filelock import Timeout
 
         try:
-            parent = inside(self.folder, file).parent
+            parent = resolve_inside(self.folder, file).parent
             parent.mkdir(parents=True, exist_ok=True)
             if not os.access(parent, os.W_OK):
                 raise FileError(parent, "new replies cannot be saved here: the folder is read-only")
-            if not self._marked and not _is_marked(self.folder / _MARK):
-                write_atomically(self.folder / _MARK, json.dumps({"version": VERSION}).encode())
-            self._marked = True
-            lock = self._lock("ask", file + given.unordered)
+            if not self._has_version and not _check_version(self.folder / _VERSION_FILE):
+                write_atomically(self.folder / _VERSION_FILE, json.dumps({"version": _VERSION}).encode())
+            self._has_version = True
+            lock = self._file_lock("ask", file + tool_input.canonical_key)
             while True:
                 try:
                     lock.acquire(blocking=False)
                     break
                 except Timeout:
-                    await asyncio.sleep(_POLL)
+                    await asyncio.sleep(_LOCK_POLL)
         except OSError as error:
             raise FileError(self.folder, f"new replies cannot be saved here: {error.strerror or error}") from None
         try:
@@ -69,44 +234,62 @@ class Cache:
         finally:
             lock.release()
 
-    async def add(self, file: str, given: Input, reply: Any) -> None:
-        """Save a reply. The write goes on if the caller is cancelled, since the reply has been paid for."""
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._add, file, given.key, reply))
+    async def save(self, file: str, tool_input: ToolInput, response: Any) -> None:
+        """Add a response. The write continues if the caller is cancelled, since the response has been paid for."""
+        loop = asyncio.get_running_loop()
+        await asyncio.shield(loop.run_in_executor(None, self._write, file, tool_input.key, response))
 
-    def _add(self, file: str, key: str, reply: Any) -> None:
-        path = inside(self.folder, file)
-        with self._lock("write", file):
-            entries = parse_entries(read_bytes(path)) if path.exists() else {}
-            if entries is None:  # it may still hold replies that someone can rescue
+    def _write(self, file: str, key: str, response: Any) -> None:
+        path = resolve_inside(self.folder, file)
+        with self._file_lock("write", file):
+            entries = _read_entries(path) if path.exists() else {}
+            if entries is None:  # set the damaged file aside: someone may be able to rescue its responses
                 path.replace(path.with_name(f"{path.stem}.{uuid.uuid4().hex[:6]}.damaged"))
-            data = json.dumps({**(entries or {}), key: reply}, indent=4).encode()
+            data = json.dumps({**(entries or {}), key: response}, indent=4).encode()
             if len(data) > MAX_FILE_BYTES:  # none of it could be read again
                 raise FileError(path, f"the file is full, at {MAX_FILE_BYTES >> 20} MiB")
             write_atomically(path, data)
-        self._pages.forget(path)
+        self._loaded.invalidate(path)
 
-    def _lock(self, kind: str, name: str) -> "BaseFileLock":
+    def _file_lock(self, kind: str, name: str) -> "BaseFileLock":
         from filelock import FileLock
 
-        path = inside(self.folder, f".locks/{kind}-{zlib.crc32(name.encode()) % _LOCKS:03x}")
+        path = resolve_inside(self.folder, f".locks/{kind}-{zlib.crc32(name.encode()) % _LOCK_FILES:03x}")
         path.parent.mkdir(exist_ok=True)
         return FileLock(path, thread_local=False)
 
 
-def _is_marked(path: Path) -> bool:
-    """Raises `FileError` if the mark is not this version's."""
-    if not os.path.exists(path):  # noqa: PTH110 (pathlib's raises if the folder is closed to us)
+def _read_entries(path: Path) -> dict[str, Any] | None:
+    """Return a cache file's entries, or None if it is damaged."""
+    data = read_bytes(path)
+    try:
+        entries = parse_json(data, max_depth=_MAX_FILE_DEPTH)
+    except ValueError:
+        return None
+    return entries if isinstance(entries, dict) else None
+
+
+def _check_version(path: Path) -> bool:
+    """Return whether the version file exists. Raises `FileError` if it is invalid or from a newer goldcall."""
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises if we may not read the folder)
         return False
     match read_json(path):
-        case {"version": int(version)} if version > VERSION:
-            raise FileError(path.parent, newer_version_message(version, VERSION))
+        case {"version": int(version)} if version > _VERSION:
+            raise FileError(path.parent, newer_version_message(version, _VERSION))
         case {"version": int()}:
             return True
     raise FileError(path, "this gives no version; delete it to use the cache as it is")
 
 
-def _is_small(path: Path) -> bool:
+def _stamp_file(path: Path) -> _FileStamp | None:
+    """Return a value that changes when the file does, or None if there is no such file."""
     try:
-        return path.stat().st_size < _QUICK_FILE
+        status = path.stat()
     except OSError:
-        return True
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _is_small(path: Path) -> bool:
+    stamp = _stamp_file(path)
+    return stamp is None or stamp[-1] < _SMALL_FILE

@@ -1,65 +1,170 @@
-"""The virtual API server: the cache, then a real server if one is named, then a simulator."""
+"""The virtual API server. It tries the cache, then a real server if one is named, then a simulator."""
 
 import asyncio
 import hashlib
 import json
 import logging
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from goldcall.dialogues import FileError, UserError
+from goldcall.dialogues import FileError, Record, ToolResult, UserError, is_http_url, parse_json
 
-from .answers import Answer, Origin, failure
-from .cache import Cache
-from .keys import BadInput, Input, read_input, unordered
-from .manuals import Manuals
-from .pages import Pages
-from .places import BadName, Place, locate
-from .real import RealServer, usable
-from .simulator import Ask, simulate
+from ..tool import error_result, success_result
+from .cache import (
+    ApiLocation,
+    InvalidInputError,
+    LoadedFiles,
+    ResponseCache,
+    ToolInput,
+    UnsafeNameError,
+    canonicalize_key,
+    locate_api,
+    parse_tool_input,
+)
+from .simulator import ApiDocumentation, SimulatorModel, simulate_response
 from .webapi import WebApi
 
-MEMORY = 16 << 20
-"""The bytes of cache files that are held in memory."""
+if TYPE_CHECKING:
+    import httpx
 
-# ToolBench's clients tell these by their exact text.
+ResponseOrigin = Literal["cache", "real", "simulator", "miss", "down", "failed", "server"]
+"""Where a response came from. Besides the three sources:
+
+- `miss`: it is not cached, and there is neither a real server nor a simulator.
+- `down`: the API is switched off, and there is no simulator.
+- `failed`: the real server sent nothing, or the simulator wrote no JSON.
+- `server`: no look-up was made, as for input that is not JSON.
+"""
+
+_LOOKUP_ORIGINS = ("cache", "real", "simulator", "miss", "down", "failed")
+_MEMORY_BYTES = 16 << 20  # for cache files
+_REAL_TIMEOUT = 30.0  # seconds, for the whole response
+_MAX_REAL_BYTES = 16 << 20
+
+# ToolBench's clients recognise these three by their exact text.
 _BAD_INPUT = "Tool input parse error...\n"
 _NOT_WORKING = "API not working error..."
 _NOT_SIMULATED = "Failed to generate fake response"
-
 _MISS = "The cache has no reply for this call, and the server has no simulator to make one."
+
+# ToolBench reports most failures inside a successful response. As in StableToolBench, a price of 1500 matches too.
+_FAILURE_TEXT = re.compile(
+    r"40[134]|50[04]|status_code=(?:429|5\d\d)|Service Not Found|ACCESS_DENIED"
+    r"|(?i:rate limit|timed? out|does not exist|internal error|authoriz|blocked|parameter|parse|is not defined"
+    r"|invalid consumer key)"
+)
 
 _log = logging.getLogger(__name__)
 
 
-class _Job(NamedTuple):
-    place: Place
-    asked: str
-    """The API's name as it was called."""
-    given: Input
+class VirtualResponse(Record, frozen=True):
+    body: Any
+    """`{"error": text, "response": any JSON}`. A cached body is whatever its file holds."""
+    origin: ResponseOrigin
+
+    @property
+    def result(self) -> ToolResult:
+        """The response as a tool result: `response` is the output, and an empty `error` becomes None."""
+        if not isinstance(self.body, dict) or not self.body.keys() & {"error", "response"}:
+            return success_result(self.body, self.origin)
+        error = error_result(str(self.body["error"])).error if self.body.get("error") else None
+        return ToolResult(success_result(self.body.get("response")).output, error, self.origin)
+
+
+def _error_response(error: str, origin: ResponseOrigin) -> VirtualResponse:
+    return VirtualResponse({"error": error, "response": ""}, origin)
+
+
+def hit_rate(counts: Mapping[Any, int]) -> float | None:
+    """Return the share of look-ups that the cache answered, from counts by origin. None if there were no look-ups."""
+    total = sum(counts.get(origin, 0) for origin in _LOOKUP_ORIGINS)
+    return counts.get("cache", 0) / total if total else None
+
+
+class RealServer:
+    """A client for a ToolBench server. `url` is the whole address to post to, and `key` is sent nowhere else."""
+
+    def __init__(self, url: str, key: str = "") -> None:
+        if not is_http_url(url):
+            raise UserError("The real server must be a URL that starts with http:// or https://.")
+        self._url = url
+        self._key = key
+        self._client: httpx.AsyncClient | None = None
+
+    async def call(self, location: ApiLocation, tool_input: Any) -> dict[str, Any] | None:
+        """Return the response body, or None if no valid one arrives within the time and size limits."""
+        import httpx
+
+        self._client = self._client or httpx.AsyncClient(timeout=None)
+        names = {"category": location.category, "tool_name": location.tool, "api_name": location.api}
+        content = json.dumps({**names, "tool_input": json.dumps(tool_input), "strip": "", "toolbench_key": self._key})
+        headers = {"content-type": "application/json", "toolbench_key": self._key}
+        data = bytearray()
+        try:
+            stream = self._client.stream("POST", self._url, content=content, headers=headers)
+            async with asyncio.timeout(_REAL_TIMEOUT), stream as response:
+                async for chunk in response.raise_for_status().aiter_bytes():
+                    data += chunk
+                    if len(data) > _MAX_REAL_BYTES:
+                        return None
+            body = parse_json(data)
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError):
+            return None
+        return dict(self._redact_key(body)) if isinstance(body, dict) and {"error", "response"} <= body.keys() else None
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await client.aclose()
+
+    def _redact_key(self, value: Any) -> Any:
+        """Some APIs echo the request, key included."""
+        if isinstance(value, dict):
+            return {self._redact_key(name): self._redact_key(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._redact_key(item) for item in value]
+        return value.replace(self._key, "[key]") if self._key and isinstance(value, str) else value
+
+
+def is_cacheable(body: dict[str, Any]) -> bool:
+    """Whether a real server's response is a true answer rather than a report of a failure."""
+    text = str(body.get("response", ""))
+    if body.get("error") != "" or not text:
+        return False
+    # The first is the API's own answer to a wrong argument, which a repeat would get too.
+    return "got an unexpected keyword argument" in text or not _FAILURE_TEXT.search(text)
+
+
+class _Lookup(NamedTuple):
+    location: ApiLocation
+    called_name: str
+    """The API's name as the caller wrote it."""
+    input: ToolInput
     down: bool
 
     @property
     def file(self) -> str:
-        """What is simulated for an API that is down is kept apart, so that an experiment leaves the cache as it was."""
-        return f".down/{self.place.file}" if self.down else self.place.file
+        """Responses simulated for an API that is down are kept apart, so that an experiment leaves the cache intact."""
+        return f".down/{self.location.file}" if self.down else self.location.file
 
 
 class VirtualServer:
-    """Answers calls to web APIs repeatably. Making one reads only the cache's version.
+    """Answers calls to web APIs repeatably. The constructor reads only the cache's version.
 
     Args:
-        cache: a `tool_response_cache/` folder. It is made when the first reply is saved.
+        cache: a `tool_response_cache/` folder. It is created when the first response is saved.
         tools: a `tools/` folder, whose documentation guides the simulator.
         apis: documentation from queries' `api_list`, for APIs that `tools` lacks.
-        ask: the simulator model. Without it, a miss is an error result.
-        real: a real server to ask before the simulator.
-        save_to: a second cache folder that takes the new replies, so that `cache` is only read.
+        simulator: the model that makes up a missing response. Without one, a miss is an error result.
+        real: a real server to try before the simulator.
+        save_to: a second cache folder for new responses, so that `cache` is only read.
         down: the share of APIs, from 0 to 1, for which neither the cache nor the real server answers.
-        seed: chooses those APIs. Under one seed, a larger share includes a smaller.
+        seed: chooses those APIs. With the same seed, a larger share includes a smaller one.
+        memory: the bytes of cache files to keep in memory.
     """
 
     def __init__(
@@ -68,12 +173,12 @@ class VirtualServer:
         tools: Path | None = None,
         *,
         apis: Iterable[WebApi] = (),
-        ask: Ask | None = None,
+        simulator: SimulatorModel | None = None,
         real: RealServer | None = None,
         save_to: Path | None = None,
         down: float = 0.0,
         seed: int = 0,
-        memory: int = MEMORY,
+        memory: int = _MEMORY_BYTES,
     ) -> None:
         if not 0 <= down <= 1:
             raise UserError("The share of APIs that are down must be between 0 and 1.")
@@ -82,105 +187,111 @@ class VirtualServer:
         for folder in (cache, save_to):
             if folder and folder.exists() and not folder.is_dir():
                 raise FileError(folder, "a cache must be a folder")
-        pages = Pages(memory)
-        self._caches = [Cache(folder, pages) for folder in (cache, save_to) if folder]
-        self._manuals = Manuals(tools, apis)
-        self._ask, self._real, self._down, self._seed = ask, real, down, seed
-        self._flights: dict[tuple[object, str, str], asyncio.Future[Answer | Exception | None]] = {}
+        loaded = LoadedFiles(memory)
+        self._caches = [ResponseCache(folder, loaded) for folder in (cache, save_to) if folder]
+        self._writable_cache = self._caches[-1]
+        self._documentation = ApiDocumentation(tools, apis)
+        self._simulator = simulator
+        self._real = real
+        self._down = down
+        self._seed = seed
+        self._in_flight: dict[tuple[object, str, str], asyncio.Future[VirtualResponse | Exception | None]] = {}
         self._unsaved: dict[tuple[str, str], str] = {}
-        self.counts: Counter[Origin] = Counter()
-        """The answers so far, by origin."""
+        self.counts: Counter[ResponseOrigin] = Counter()
+        """The responses so far, by origin."""
 
-    async def call(self, category: str, tool: str, api: str, tool_input: Any) -> Answer:
-        """The reply to a call. Names may be raw or standardised; `tool_input` is JSON text or a parsed object.
+    async def call(self, category: str, tool: str, api: str, tool_input: Any) -> VirtualResponse:
+        """Answer a call. Names may be raw or standardised; `tool_input` is JSON text or a parsed object.
 
-        A bad call gets an error reply. What is no fault of the call is raised, and must not be scored: whatever `ask`
-        raises, and FileError for a damaged tool definition or a cache that cannot be read or take a reply.
+        A bad call gets an error response. Problems that the call did not cause are raised, and must not be scored:
+        the simulator's errors, and `FileError` for damaged documentation or a cache that cannot be read or written.
         """
         try:
-            answer = await self._answer(locate(category, tool, api), api, tool_input)
-        except BadName as error:
-            answer = failure(str(error), "server")
-        except BadInput:
-            answer = failure(_BAD_INPUT, "server")
-        self.counts[answer.origin] += 1
-        return answer
-
-    def is_down(self, place: Place) -> bool:
-        digest = hashlib.sha256(f"{self._seed}/{place.file}".encode()).digest()
-        return int.from_bytes(digest[:6]) < self._down * (1 << 48)
+            response = await self._respond(locate_api(category, tool, api), api, tool_input)
+        except UnsafeNameError as error:
+            response = _error_response(str(error), "server")
+        except InvalidInputError:
+            response = _error_response(_BAD_INPUT, "server")
+        self.counts[response.origin] += 1
+        return response
 
     async def close(self) -> None:
         if self._real:
             await self._real.close()
 
-    async def _answer(self, place: Place, asked: str, tool_input: Any) -> Answer:
-        if place.api == "chat_with_user":
-            return Answer({"error": "", "response": "Chat with user."}, "server")
-        job = _Job(place, asked, read_input(tool_input), self.is_down(place))
-        if job.down and not self._ask:
-            return failure(_NOT_WORKING, "down")
-        if cached := await self._cached(job):
+    async def _respond(self, location: ApiLocation, called_name: str, tool_input: Any) -> VirtualResponse:
+        if location.api == "chat_with_user":
+            return VirtualResponse({"error": "", "response": "Chat with user."}, "server")
+        lookup = _Lookup(location, called_name, parse_tool_input(tool_input), self._is_down(location))
+        if lookup.down and not self._simulator:
+            return _error_response(_NOT_WORKING, "down")
+        if cached := await self._find_cached(lookup):
             return cached
-        return await self._fetch_once(job) if self._ask or self._real else failure(_MISS, "miss")
+        return await self._fetch_once(lookup) if self._simulator or self._real else _error_response(_MISS, "miss")
 
-    async def _cached(self, job: _Job) -> Answer | None:
+    def _is_down(self, location: ApiLocation) -> bool:
+        digest = hashlib.sha256(f"{self._seed}/{location.file}".encode()).digest()
+        return int.from_bytes(digest[:6]) < self._down * (1 << 48)
+
+    async def _find_cached(self, lookup: _Lookup) -> VirtualResponse | None:
         for cache in self._caches:
-            if text := (await cache.page(job.file)).find(job.given):
-                return Answer(json.loads(text), "cache")
-        text = self._unsaved.get((job.file, job.given.unordered))
-        return Answer(json.loads(text), "cache") if text else None
+            if text := (await cache.read(lookup.file)).find(lookup.input):
+                return VirtualResponse(json.loads(text), "cache")
+        text = self._unsaved.get((lookup.file, lookup.input.canonical_key))
+        return VirtualResponse(json.loads(text), "cache") if text else None
 
-    async def _fetch_once(self, job: _Job) -> Answer:
-        """The first caller fetches, and the others share its outcome. If it is cancelled, the next takes over."""
+    async def _fetch_once(self, lookup: _Lookup) -> VirtualResponse:
+        """The first caller fetches and concurrent ones share its outcome. If it is cancelled, the next takes over."""
         loop = asyncio.get_running_loop()
-        name = (loop, job.file, job.given.unordered)
-        while flight := self._flights.get(name):
-            shared = await asyncio.shield(flight)
+        key = (loop, lookup.file, lookup.input.canonical_key)
+        while pending := self._in_flight.get(key):
+            shared = await asyncio.shield(pending)
             if isinstance(shared, Exception):
                 raise shared
-            if shared:  # a hit, as it would have been had the calls come in turn
-                return await self._cached(job) or deepcopy(shared)
-        flight = self._flights[name] = loop.create_future()
-        outcome: Answer | Exception | None = None
+            if shared:  # it counts as a cache hit, as it would have if the calls had come one after another
+                return await self._find_cached(lookup) or deepcopy(shared)
+        pending = self._in_flight[key] = loop.create_future()
+        outcome: VirtualResponse | Exception | None = None
         try:
-            async with self._caches[-1].claim(job.file, job.given):
-                outcome = await self._cached(job) or await self._fetch(job)
+            async with self._writable_cache.claim(lookup.file, lookup.input):
+                outcome = await self._find_cached(lookup) or await self._fetch(lookup)
             return outcome
         except Exception as error:
             outcome = error
             raise
         finally:
-            del self._flights[name]
-            flight.set_result(outcome)
+            del self._in_flight[key]
+            pending.set_result(outcome)
 
-    async def _fetch(self, job: _Job) -> Answer:
-        real = await self._real.call(job.place, job.given.value) if self._real and not job.down else None
-        if real and usable(real):
-            return await self._saved(job, Answer(real, "real"))
-        if not self._ask:
-            return Answer(real, "real") if real else failure(_NOT_WORKING, "failed")
-        api = self._manuals.find(job.place, job.asked)
-        reply = await simulate(self._ask, api, job.given.value, await self._examples(job))
-        if reply is None:
-            return failure(_NOT_SIMULATED, "failed")
-        return Answer(reply, "simulator") if reply["error"] else await self._saved(job, Answer(reply, "simulator"))
+    async def _fetch(self, lookup: _Lookup) -> VirtualResponse:
+        body = await self._real.call(lookup.location, lookup.input.value) if self._real and not lookup.down else None
+        if body and is_cacheable(body):
+            await self._save(lookup, body)
+            return VirtualResponse(body, "real")
+        if not self._simulator:
+            return VirtualResponse(body, "real") if body else _error_response(_NOT_WORKING, "failed")
+        api = self._documentation.find(lookup.location, lookup.called_name)
+        body = await simulate_response(self._simulator, api, lookup.input.value, await self._find_examples(lookup))
+        if body is None:
+            return _error_response(_NOT_SIMULATED, "failed")
+        if not body["error"]:
+            await self._save(lookup, body)
+        return VirtualResponse(body, "simulator")
 
-    async def _examples(self, job: _Job) -> Iterable[tuple[str, str]]:
-        """The API's cached calls. One that is down must not be shown the very reply that it is to do without."""
-        pages = [await cache.page(job.place.file) for cache in self._caches]
+    async def _find_examples(self, lookup: _Lookup) -> Iterable[tuple[str, str]]:
+        """Return the API's other cached calls. When it is down, the simulator must not see this call's own response."""
+        files = [await cache.read(lookup.location.file) for cache in self._caches]
         return (
             (key, text)
-            for page in pages
-            for key, text in page.replies.items()
-            if key != job.given.key and unordered(key) != job.given.unordered
+            for file in files
+            for key, text in file.responses.items()
+            if key != lookup.input.key and canonicalize_key(key) != lookup.input.canonical_key
         )
 
-    async def _saved(self, job: _Job, answer: Answer) -> Answer:
+    async def _save(self, lookup: _Lookup, body: dict[str, Any]) -> None:
         try:
-            await self._caches[-1].add(job.file, job.given, answer.reply)
+            await self._writable_cache.save(lookup.file, lookup.input, body)
         except (OSError, FileError) as error:
-            self._unsaved[job.file, job.given.unordered] = json.dumps(answer.reply)
+            self._unsaved[lookup.file, lookup.input.canonical_key] = json.dumps(body)
             cause = error.cause if isinstance(error, FileError) else error.strerror
-            _log.warning("Cannot save a reply in %s (%s). It is kept until this process ends.", job.file, cause)
-        return answer
+            _log.warning("Cannot save a reply in %s (%s). It is kept until this process ends.", lookup.file, cause)

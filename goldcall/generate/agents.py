@@ -33,7 +33,7 @@ from goldcall.agent import (
     split_reasoning,
     write_call,
 )
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import (
     MAX_REPLY,
     AssistantMessage,
@@ -127,7 +127,7 @@ def _find_custom_prompts(folder: Path) -> dict[str, Path]:
 def _sample_variables() -> Iterator[dict[str, Any]]:
     """Yield sets of variables that together take both branches of a condition on any one variable."""
     tool = Tool("Sample", "A sample.", {"type": "object", "properties": {}})
-    fixed = {"domain": Domain("Samples"), "apis": [describe(tool)], "levels": LEVELS, "year": 2025, "count": 2}
+    fixed = {"domain": Domain("Samples"), "apis": [describe_tool(tool)], "levels": LEVELS, "year": 2025, "count": 2}
     for level, text in product(LEVELS, ("", "Sample")):
         texts = dict.fromkeys((name for names in _PROMPT_VARIABLES.values() for name in names), text)
         yield texts | fixed | {"level": level, "real": bool(text), "taken": text.split()}
@@ -159,7 +159,7 @@ def render_transcript(turns: Iterable[Turn]) -> str:
 
 def describe_with_enums(tool: Tool) -> dict[str, Any]:
     """Describe a tool as an evaluated model sees it, plus each parameter's choices, which the checks enforce."""
-    description = describe(tool)
+    description = describe_tool(tool)
     for name, schema in tool.parameters.get("properties", {}).items():
         if "enum" in schema:
             description["input_parameters"][name]["enum"] = schema["enum"]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from referencing import Registry
 
 from goldcall.agent import Observation, built_in_template, from_template, hits
-from goldcall.apis import ApiError, Sandbox, conform
+from goldcall.apis import ApiError, Sandbox, coerce_arguments
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, ToolResult, Turn, UserTurn, too_deep
 
 from .agents import (
@@ -171,7 +171,7 @@ class DialogueDraft:
     def _check_arguments(self, tool: Tool, written: dict[str, Any]) -> dict[str, Any]:
         """Check that the arguments fit the schema and are grounded, and return them in their declared types."""
         try:
-            typed = conform(tool, written)
+            typed = coerce_arguments(tool, written)
         except ApiError as error:
             raise Dropped("bad_arguments", f"{tool.name}: {error}") from None
         # An equal value is kept as written, so that an integer does not become a float.

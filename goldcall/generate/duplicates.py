@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from goldcall.apis import words
+from goldcall.apis import tokenize_text
 from goldcall.dialogues import DATASETS, SEARCH, Dialogue, UserError, UserTurn
 
 from ..settings import Settings
@@ -71,7 +71,7 @@ def _user_texts(dialogue: Dialogue) -> list[str]:
 
 def _terms(text: str) -> set[str]:
     """All numbers count as one term, so that changing an amount does not make a request new."""
-    return {"0" if word.isdigit() else word for word in words(text)} or {text.strip().casefold()}
+    return {"0" if word.isdigit() else word for word in tokenize_text(text)} or {text.strip().casefold()}
 
 
 def _calls_key(dialogue: Dialogue) -> str:

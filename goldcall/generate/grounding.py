@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any
 
-from goldcall.apis import words
+from goldcall.apis import tokenize_text
 
 _MONTHS = """jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?
     nov(?:ember)? dec(?:ember)?"""
@@ -46,7 +46,7 @@ class GroundingContext:
         for leaf in _leaves(value):
             text = _normalize(str(leaf))
             texts_in_digits.append(_words_to_digits(text))
-            self._stems.update(words(str(leaf)))
+            self._stems.update(tokenize_text(str(leaf)))
             self._numbers |= _find_numbers(text)
             joined = (re.sub(r"\D", "", groups) for groups in _DIGIT_GROUPS.findall(text))
             texts += [text, *(digits for digits in joined if len(digits) >= _MIN_PHONE_DIGITS)]
@@ -86,7 +86,7 @@ class GroundingContext:
             return self._has_datetime(match)
         if not _find_numerals(text) <= self._numbers:
             return False
-        stems = [stem for stem in words(value) if not stem.isdigit()]
+        stems = [stem for stem in tokenize_text(value) if not stem.isdigit()]
         if not stems:  # a formula, or a telephone number
             return bool(_find_numerals(text))
         if " " not in text and re.search(r"[\d@/]", text):  # an id or an address must match as a whole

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-from goldcall.apis import Toolset, conform
+from goldcall.apis import Toolset, coerce_arguments
 from goldcall.dialogues import Call, ToolResult
 
 from .. import agent
@@ -26,7 +26,7 @@ class Live:
         trail: list[str] = []
 
         async def run(call: Call) -> ToolResult:
-            typed = Call(call.name, conform(self._world.apis[call.name].tool, call.arguments))
+            typed = Call(call.name, coerce_arguments(self._world.apis[call.name].tool, call.arguments))
             result = await self.record.call(job, typed, agent.Place(str(len(trail)), tuple(trail)))
             trail.append(str(len(trail)))
             if result.origin in ("lost", "after rollback"):

@@ -17,7 +17,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import Emit, ModelError, Stopped, Working
-from goldcall.apis import words
+from goldcall.apis import tokenize_text
 from goldcall.dialogues import DATASETS, SEARCH, Dialogue, FileError, Tool, UserError, UserTurn
 
 from ..batch.budget import Budget, spending
@@ -364,7 +364,7 @@ class _DesignJobs:
 
 def _domain_key(name: str) -> frozenset[str]:
     """Return the same key for `Pet grooming` and `Grooming of pets`."""
-    return frozenset(words(name) or [normalize_name(name)])
+    return frozenset(tokenize_text(name) or [normalize_name(name)])
 
 
 # The planner, the writer and the tester

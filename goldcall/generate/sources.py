@@ -19,7 +19,17 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from goldcall.agent import public_url
-from goldcall.apis import Api, Bm25, Sandbox, Toolset, described_toolset, is_server, load_apis, sign_in_for, with_search
+from goldcall.apis import (
+    Api,
+    Bm25Retriever,
+    Sandbox,
+    Toolset,
+    is_mcp_server,
+    load_apis,
+    missing_login_tools,
+    toolset_from_definitions,
+    with_search,
+)
 from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 
 from ..reports.analysis import item_scores
@@ -70,8 +80,8 @@ class ToolPool:
     """If the tools are a built-in suite's, the name by which a dialogue file refers to their toolset."""
 
     @cached_property
-    def retriever(self) -> Bm25:
-        return Bm25(self.toolset)
+    def retriever(self) -> Bm25Retriever:
+        return Bm25Retriever(self.toolset)
 
     @cached_property
     def searchable_toolset(self) -> Toolset:
@@ -90,7 +100,7 @@ class ToolPool:
         """Choose the planner's tools: the target, those that are used with it or resemble it, and some at random."""
         others = rng.sample(self.names, min(_PLANNER_TOOLS, len(self.names)))
         names = list(dict.fromkeys([target, *companions, *self.similar_tools(target), *others]))[:_PLANNER_TOOLS]
-        return [self.toolset.apis[name].tool for name in (*names, *sign_in_for(names, self.toolset))]
+        return [self.toolset.apis[name].tool for name in (*names, *missing_login_tools(names, self.toolset))]
 
 
 @dataclass(frozen=True)
@@ -181,7 +191,9 @@ async def open_tool_source(config: GenerationConfig, stack: AsyncExitStack) -> T
 
 def _pool_from_definitions(definitions: list[dict[str, Any]]) -> ToolPool:
     """Load definitions as the output's `apis.json` will be loaded, so that a search finds the same tools in both."""
-    toolset = described_toolset(json.loads(json.dumps(definitions)), "apis.json", lambda cause, *_: UserError(cause))
+    toolset = toolset_from_definitions(
+        json.loads(json.dumps(definitions)), "apis.json", lambda cause, *_: UserError(cause)
+    )
     return ToolPool(toolset, executable=False)
 
 
@@ -217,7 +229,7 @@ async def _open_custom_source(apis: str, config: GenerationConfig, stack: AsyncE
         target = pool.names[index % len(pool.names)]  # in rotation, so that no tool is left out
         return Topic(Domain(name), pool.choose_tools(target, (), rng), pool, target, tables=pool.toolset.tables)
 
-    public_name = public_url(apis) if is_server(apis) and "://" in apis else name
+    public_name = public_url(apis) if is_mcp_server(apis) and "://" in apis else name
     return ToolSource(choose_topic=choose_topic, pools=[pool], name=public_name, notes=notes)
 
 

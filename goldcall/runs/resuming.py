@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import Format
-from goldcall.apis import is_server
+from goldcall.apis import is_mcp_server
 from goldcall.dialogues import UserError
 from goldcall.store import (
     AuxiliaryEntry,
@@ -124,5 +124,5 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
         return isinstance(was, int) and was <= now
     if was == now or key in option_names(Trait.MAY_CHANGE):
         return True
-    paths = all(isinstance(each, str) and each not in NAMES and not is_server(each) for each in (was, now))
+    paths = all(isinstance(each, str) and each not in NAMES and not is_mcp_server(each) for each in (was, now))
     return paths and key in option_names(Trait.MAY_MOVE)

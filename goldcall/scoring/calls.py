@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from goldcall.agent import calls_in, hits
-from goldcall.apis import Api, ApiError, Sandbox, Toolset, convert
+from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
 from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
 
 from .values import differing_tables, same_result, same_value
@@ -175,7 +175,7 @@ def _is_default(api: Api, name: str, value: Any) -> bool:
 def _coerce(value: Any, schema: dict[str, Any]) -> Any:
     """Convert a value to its declared type. One that cannot be converted is compared as written."""
     with suppress(ApiError):
-        return _normalize(convert(value, schema, ""), schema)
+        return _normalize(coerce_value(value, schema, ""), schema)
     return value
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from goldcall.apis import words
+from goldcall.apis import tokenize_text
 
 # Combining marks are not word characters, except for the two half-width sound marks.
 _COMBINING_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30}")
@@ -104,7 +104,7 @@ def same_free_text(gold: str, given: str) -> bool:
     gold, given = _normalize(gold), _normalize(given)
     if (_has_extra_detail(gold, given) and _has_extra_detail(given, gold)) or _has_opposite(gold, given):
         return False
-    gold_words, given_words = words(gold), words(given)
+    gold_words, given_words = tokenize_text(gold), tokenize_text(given)
     dropped, added, kept = (
         set(gold_words) - set(given_words),
         set(given_words) - set(gold_words),
@@ -132,9 +132,11 @@ def _has_extra_detail(text: str, other: str) -> bool:
     """Whether `text` has a number or a name that `other` lacks. If that holds both ways, one has been swapped."""
     if set(_NUMERAL.findall(text)) - set(_NUMERAL.findall(other)):
         return True
-    known, stems = set(_WORD.findall(other.casefold())), set(words(other))
+    known, stems = set(_WORD.findall(other.casefold())), set(tokenize_text(other))
     names = {name for name in _CAPITALISED.findall(text) if name.casefold() not in known}
-    return any(len(name) == 1 or not stems.issuperset(words(name)) for name in names)  # the A of "Client A" counts
+    return any(
+        len(name) == 1 or not stems.issuperset(tokenize_text(name)) for name in names
+    )  # the A of "Client A" counts
 
 
 def _has_opposite(gold: str, given: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from goldcall.apis import ApiError, Sandbox, calculate, language_code, read_moment, read_when
+from goldcall.apis import ApiError, Sandbox, calculate, language_code, parse_date_or_time, parse_datetime
 from goldcall.dialogues import Match, ToolResult
 
 from .text import nfkc, same_free_text
@@ -127,7 +127,7 @@ def _normalize_name(text: str) -> str:
 
 
 def _same_datetime(gold: str, given: str) -> bool:
-    one, other = read_moment(gold), read_moment(given)
+    one, other = parse_datetime(gold), parse_datetime(given)
     if one is None or other is None:
         return False
     if gold.count("-") == 1 or given.count("-") == 1:  # a day of any year, such as 04-21
@@ -157,7 +157,7 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "name": _same_name,
     "prose": lambda gold, given: _same_name(gold, given) or same_free_text(gold, given),
     "moment": _same_datetime,
-    "when": _compare_parsed(read_when),
+    "when": _compare_parsed(parse_date_or_time),
     "formula": _compare_parsed(_evaluate_formula),
     "language": _compare_parsed(language_code),
 }

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import cast
 
-from goldcall.apis import names_live_apis
+from goldcall.apis import has_live_tools
 from goldcall.dialogues import Mode, UserError, did_you_mean
 
 from ..settings import ROLES, Settings
@@ -58,7 +58,7 @@ def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
     if settings.to_flat()["offer"] == "search":  # the model is to choose among what its own search finds
         return "free"
-    if settings.apis and names_live_apis(settings.apis):  # teacher forcing would never call them
+    if settings.apis and has_live_tools(settings.apis):  # teacher forcing would never call them
         return "free"
     bundled = module_of(settings.suite) if settings.suite in NAMES else None
     method = settings.method or ("" if bundled else method_of(Path(settings.suite), settings))

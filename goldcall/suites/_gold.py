@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from goldcall.apis import Sandbox, Toolset, dated_call
+from goldcall.apis import Sandbox, Toolset, resolve_relative_dates
 from goldcall.dialogues import API_BANK, SEARCH, Call, Dialogue, FileError, LoadedDialogue, ToolCalls, did_you_mean
 
 _MOST_LISTED = 8
@@ -42,10 +42,10 @@ def prepared(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tuple[Di
 def _dated(call: Call, toolset: Toolset) -> Call:
     """With the relative dates worked out, in the accepted values too."""
     accepts = {
-        name: [dated_call(Call(call.name, {name: value}), toolset).arguments[name] for value in values]
+        name: [resolve_relative_dates(Call(call.name, {name: value}), toolset).arguments[name] for value in values]
         for name, values in call.accepts.items()
     }
-    return replace(dated_call(call, toolset), accepts=accepts)
+    return replace(resolve_relative_dates(call, toolset), accepts=accepts)
 
 
 def _unknown_names(call: Call, toolset: Toolset) -> Iterator[str]:

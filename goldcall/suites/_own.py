@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25, Toolset, new_toolset, with_search
+from goldcall.apis import Bm25Retriever, Toolset, builtin_toolset, with_search
 from goldcall.dialogues import (
     STARTER,
     Dialogue,
@@ -117,5 +117,5 @@ def _material(found: LoadResult) -> str:
 
 
 def _world(tables: Path) -> Toolset:
-    toolset = new_toolset(tables.stem, read_json(tables), _TODAY)
-    return with_search(toolset, Bm25(toolset))
+    toolset = builtin_toolset(tables.stem, read_json(tables), _TODAY)
+    return with_search(toolset, Bm25Retriever(toolset))

@@ -9,7 +9,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER
-from goldcall.apis import Bm25, Retriever, Toolset, described_toolset, is_server, load_apis, with_search, with_simulator
+from goldcall.apis import (
+    Bm25Retriever,
+    Retriever,
+    Toolset,
+    is_mcp_server,
+    load_apis,
+    toolset_from_definitions,
+    with_search,
+    with_simulator,
+)
 from goldcall.dialogues import SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
 from goldcall.store import home
 
@@ -42,7 +51,7 @@ def definitions_beside(path: Path) -> Path | None:
 
 def apis_file(settings: Settings) -> list[Path]:
     """It may lie among the dialogues, and is none of them."""
-    return [Path(settings.apis).expanduser()] if settings.apis and not is_server(settings.apis) else []
+    return [Path(settings.apis).expanduser()] if settings.apis and not is_mcp_server(settings.apis) else []
 
 
 def logged_worlds(
@@ -54,7 +63,7 @@ def logged_worlds(
         if entry.definitions:
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
             if name not in toolsets:
-                toolset = described_toolset(
+                toolset = toolset_from_definitions(
                     entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause)
                 )
                 toolsets[name] = equipped(toolset, settings)
@@ -69,7 +78,7 @@ def placed_in(toolset: Toolset, entries: Sequence[LoadedDialogue], named: bool) 
 
     APIs that were `named` stand in place of API-Bank's too, which files in its format ask for.
     """
-    placed, retriever = [], Bm25(toolset)
+    placed, retriever = [], Bm25Retriever(toolset)
     for entry in entries:
         dialogue = entry.dialogue
         if dialogue.toolset in (_UNNAMED, CUSTOM_TOOLSET) or (named and dialogue.toolset.startswith("api-bank/")):
@@ -119,4 +128,4 @@ def _offer(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) -> tuple[
 def equipped(toolset: Toolset, settings: Settings) -> Toolset:
     cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
     toolset = with_simulator(toolset, cache, bool(settings.simulator))
-    return with_search(toolset, Bm25(toolset))
+    return with_search(toolset, Bm25Retriever(toolset))

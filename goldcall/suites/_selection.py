@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25, Embeddings, Retriever, with_search
+from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, with_search
 from goldcall.dialogues import SEARCH, Dialogue, ToolCalls, Turn, UserError, did_you_mean
 
 from ..settings import Settings
@@ -23,9 +23,11 @@ def narrowed(suite: Suite, settings: Settings) -> Suite:
             for name, toolset in suite.toolsets.items()
         }
         return dataclasses.replace(suite, dialogues=[*map(_handed_over, suite.dialogues)], toolsets=toolsets)
-    retrievers: dict[str, Retriever] = {name: Bm25(toolset) for name, toolset in suite.toolsets.items()}
+    retrievers: dict[str, Retriever] = {name: Bm25Retriever(toolset) for name, toolset in suite.toolsets.items()}
     if settings.search == "embeddings":
-        retrievers = {name: Embeddings(toolset, settings.search_model) for name, toolset in suite.toolsets.items()}
+        retrievers = {
+            name: EmbeddingRetriever(toolset, settings.search_model) for name, toolset in suite.toolsets.items()
+        }
         for name in {dialogue.toolset for dialogue in suite.dialogues}:
             retrievers[name].rank("load", 1)  # a model that cannot load must fail before any answer is paid for
     toolsets = {name: with_search(toolset, retrievers[name]) for name, toolset in suite.toolsets.items()}

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from goldcall.apis import Sandbox, api_set, describe
+from goldcall.apis import Sandbox, builtin_apis, describe_tool
 from goldcall.dialogues import SEARCH, Call, ToolCalls
 from goldcall.suites.api_bank.worlds import assistant_world
 from support import shared, shared_rows
@@ -120,7 +120,7 @@ def test_names_parameters_and_outputs_are_the_catalogue_s(set_name):
             [(name, kind(field["type"]), "optional" not in field) for name, field in each["input_parameters"].items()],
             [(name, field["type"]) for name, field in each["output_parameters"].items()],
         )
-        for each in (describe(api.tool) for api in api_set(set_name).values())
+        for each in (describe_tool(api.tool) for api in builtin_apis(set_name).values())
     }
     assert ours == listed
 
@@ -140,13 +140,13 @@ def test_level_3_gold_calls_give_their_recorded_results(toolsets, levels):
 
 
 def test_models_are_shown_the_data_s_words_with_our_types(toolsets, data, levels):
-    ours, theirs = api_set("assistant")["AddMeeting"], data.descriptions["AddMeeting"]
+    ours, theirs = builtin_apis("assistant")["AddMeeting"], data.descriptions["AddMeeting"]
     shown = toolsets["assistant"].apis["AddMeeting"]
-    assert describe(shown.tool) == theirs
+    assert describe_tool(shown.tool) == theirs
     assert shown.tool.parameters["properties"]["attendees"]["items"] == {"type": "string"}
     assert ours.tool.description in shown.phrases
     found = levels[3][0].turns[1].results[0].output
-    assert describe(toolsets["planner"].apis[found["name"]].tool) == found
+    assert describe_tool(toolsets["planner"].apis[found["name"]].tool) == found
     for toolset in toolsets.values():
         assert toolset.apis[SEARCH].tool.description == data.descriptions[SEARCH]["description"]
 

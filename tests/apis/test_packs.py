@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.apis import Bm25, Sandbox, api_set, new_toolset, with_search
-from goldcall.apis.packs import _packs
+from goldcall.apis import Bm25Retriever, Sandbox, builtin_apis, builtin_toolset, with_search
+from goldcall.apis.packs import all_domains
 from goldcall.dialogues import Call, UserError
 
 NOON, LATER, DAY = "2024-05-06 12:00:00", "2024-05-06 13:00:00", "2024-05-06"
@@ -93,8 +93,8 @@ GOOD_FOR = {
 
 
 def searching(set_name, tables):
-    toolset = new_toolset(set_name, tables, date(2024, 5, 1))
-    return with_search(toolset, Bm25(toolset))
+    toolset = builtin_toolset(set_name, tables, date(2024, 5, 1))
+    return with_search(toolset, Bm25Retriever(toolset))
 
 
 WORLDS = {name: searching(name, copy.deepcopy(TABLES)) for name in ("assistant", "planner")}
@@ -108,13 +108,13 @@ def good_call(name, set_name="assistant", /, **changes):
 
 
 def test_the_sets_hold_73_apis_in_a_fixed_order():
-    assistant, planner = api_set("assistant"), api_set("planner")
+    assistant, planner = builtin_apis("assistant"), builtin_apis("planner")
     assert (len(assistant), len(planner)) == (52, 21)
     assert list(assistant) == sorted(assistant)
     assert assistant["Calculator"] is planner["Calculator"]
     assert assistant["AddMeeting"].tool != planner["AddMeeting"].tool
     with pytest.raises(UserError, match="Did you mean planner"):
-        api_set("planer")
+        builtin_apis("planer")
 
 
 @every_api
@@ -176,7 +176,7 @@ _VALUES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("set_name", sorted({name for pack in _packs() for name in pack.SETS}))
+@pytest.mark.parametrize("set_name", sorted({name for pack in all_domains() for name in pack.SETS}))
 def test_every_pack_that_is_found_takes_any_value_and_gives_the_same_results_twice(set_name):
     toolset = searching(set_name, {})
     one, other = Sandbox(toolset), Sandbox(toolset)

@@ -9,13 +9,24 @@ import pytest
 from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
-from goldcall.apis import Bm25, Cosine, Embeddings, Hit, Sandbox, api_set, describe, new_toolset, with_search, words
-from goldcall.apis.search import Index
+from goldcall.apis import (
+    Bm25Retriever,
+    CosineSimilarity,
+    EmbeddingRetriever,
+    Sandbox,
+    SearchHit,
+    builtin_apis,
+    builtin_toolset,
+    describe_tool,
+    tokenize_text,
+    with_search,
+)
+from goldcall.apis.search.bm25 import Bm25Index
 from goldcall.dialogues import SEARCH, Call, ToolCalls, UserError
 from support import ROOT
 
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
-OWN = {name: new_toolset(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
+OWN = {name: builtin_toolset(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
 
 
 def names(retriever, query):
@@ -50,7 +61,7 @@ class Fixed:
         self.found = found
 
     def rank(self, query, top):
-        return [Hit(name, 1 / 3) for name in self.found][:top]
+        return [SearchHit(name, 1 / 3) for name in self.found][:top]
 
 
 @pytest.mark.parametrize(
@@ -64,12 +75,12 @@ class Fixed:
     ],
 )
 def test_words(text, expected):
-    assert words(text) == expected
+    assert tokenize_text(text) == expected
 
 
 def test_the_index_gives_rank_bm25_s_own_scores():
-    documents = [["every", *words(" ".join(api.phrases))] for api in api_set("assistant").values()]
-    index, okapi = Index(documents), BM25Okapi(documents)
+    documents = [["every", *tokenize_text(" ".join(api.phrases))] for api in builtin_apis("assistant").values()]
+    index, okapi = Bm25Index(documents), BM25Okapi(documents)
     for query in [["every"], ["alarm", "alarm", "unheard"], *documents]:
         expected = {number: score for number, score in enumerate(okapi.get_scores(query)) if score}
         best = index.best(query, len(documents))
@@ -79,23 +90,23 @@ def test_the_index_gives_rank_bm25_s_own_scores():
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_match_scores_above_zero_among_very_few(count):
-    [(number, score)] = Index([["otter", "swim"], ["lark", "swim"]][:count]).best(["otter"], 3)
+    [(number, score)] = Bm25Index([["otter", "swim"], ["lark", "swim"]][:count]).best(["otter"], 3)
     assert number == 0
     assert score > 0
 
 
 def test_an_empty_index_finds_nothing():
-    assert Index([]).best(["otter"], 3) == Index([[]]).best(["otter"], 3) == []
+    assert Bm25Index([]).best(["otter"], 3) == Bm25Index([[]]).best(["otter"], 3) == []
 
 
 @pytest.mark.parametrize("query", ["", "xyzzy plugh", "what is the", "?!"])
 def test_nonsense_finds_nothing_and_the_model_is_told_to_try_again(query):
-    assert "Try other words" in search(with_search(OWN["assistant"], Bm25(OWN["assistant"])), query).error
+    assert "Try other words" in search(with_search(OWN["assistant"], Bm25Retriever(OWN["assistant"])), query).error
 
 
 @pytest.mark.parametrize("set_name", OWN)
 def test_an_exact_name_wins(set_name):
-    retriever = Bm25(OWN[set_name])
+    retriever = Bm25Retriever(OWN[set_name])
     for name in OWN[set_name].apis:
         for query in (name, f" {name.lower()} "):
             hits = retriever.rank(query, 3)
@@ -108,12 +119,12 @@ def test_an_exact_name_wins(set_name):
     [("axe the huddle", "DeleteMeeting"), ("bump the huddle", "ModifyMeeting"), ("15 * 23", "Calculator")],
 )
 def test_words_that_no_api_uses_are_understood(query, name):
-    assert names(Bm25(OWN["assistant"]), query)[0] == name
+    assert names(Bm25Retriever(OWN["assistant"]), query)[0] == name
 
 
 def test_an_api_is_found_by_the_keys_of_its_table():
-    toolset = new_toolset("assistant", {"Symptom": {"hiccups": []}}, date(2024, 5, 1))
-    assert set(names(Bm25(toolset), "hiccups")) == {"SymptomSearch", "EmergencyKnowledge"}
+    toolset = builtin_toolset("assistant", {"Symptom": {"hiccups": []}}, date(2024, 5, 1))
+    assert set(names(Bm25Retriever(toolset), "hiccups")) == {"SymptomSearch", "EmergencyKnowledge"}
 
 
 @pytest.mark.parametrize(
@@ -132,13 +143,13 @@ def test_a_search_gives_three_hits_and_the_way_to_a_token(found, scores):
 def test_a_new_retriever_keeps_the_search_s_description_and_never_finds_the_search():
     toolset = with_search(OWN["planner"], Fixed())
     worded = with_search(toolset, Fixed(), replace(toolset.apis[SEARCH].tool, description="Seek."))
-    swapped = with_search(worded, Bm25(worded))
+    swapped = with_search(worded, Bm25Retriever(worded))
     assert swapped.apis[SEARCH].tool.description == "Seek."
     assert SEARCH not in [each["name"] for each in search(swapped, "ToolSearcher for flights").output]
 
 
 def test_describe_shows_item_fields_and_what_is_optional():
-    inputs = describe(api_set("assistant")["RecordHealthData"].tool)["input_parameters"]
+    inputs = describe_tool(builtin_apis("assistant")["RecordHealthData"].tool)["input_parameters"]
     assert inputs["health_data"]["type"] == "list({name: str, value: str | float})"
     assert [name for name, field in inputs.items() if field.get("optional")] == ["health_data"]
 
@@ -153,14 +164,14 @@ def test_nothing_heavy_is_imported_before_the_first_query():
 
 @pytest.mark.parametrize("set_name", OWN)
 def test_four_in_five_unseen_paraphrases_find_their_api(set_name):
-    retriever = Bm25(OWN[set_name])
+    retriever = Bm25Retriever(OWN[set_name])
     found = [row["api"] in names(retriever, row["query"]) for row in paraphrases() if row["set"] == set_name]
     assert sum(found) / len(found) >= 0.8
 
 
 @pytest.mark.parametrize(("level", "set_name", "least", "count"), [(2, "assistant", 40, 45), (3, "planner", 114, 114)])
 def test_gold_queries_find_gold_s_api(toolsets, levels, level, set_name, least, count):
-    retriever = Bm25(toolsets[set_name])
+    retriever = Bm25Retriever(toolsets[set_name])
     found = [name in names(retriever, query) for query, name in gold_queries(levels[level])]
     assert len(found) == count
     assert sum(found) >= least
@@ -169,23 +180,26 @@ def test_gold_queries_find_gold_s_api(toolsets, levels, level, set_name, least, 
 def test_embeddings_without_the_extra_say_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(UserError, match="needs the embeddings extra"):
-        Embeddings(OWN["planner"])
+        EmbeddingRetriever(OWN["planner"])
 
 
 def test_an_encoder_is_given_only_text_that_its_tokenizer_takes(monkeypatch):
     def encode(texts, **_):
         return np.array([[1.0, 0.0] if b"restaurants" in text.encode() else [0.0, 1.0] for text in texts])
 
-    monkeypatch.setattr(Cosine, "installed", lambda: True)
+    monkeypatch.setattr(CosineSimilarity, "installed", lambda: True)
     monkeypatch.setattr("goldcall.apis.search.embeddings._load", lambda _: SimpleNamespace(encode=encode))
-    assert names(Embeddings(OWN["planner"]), "restaurants \ud800")[0] == "NearbyRestaurants"
-    assert (Cosine()("restaurants \ud800", "restaurants"), Cosine()("restaurants", "otters")) == (1, 0)
+    assert names(EmbeddingRetriever(OWN["planner"]), "restaurants \ud800")[0] == "NearbyRestaurants"
+    assert (CosineSimilarity()("restaurants \ud800", "restaurants"), CosineSimilarity()("restaurants", "otters")) == (
+        1,
+        0,
+    )
 
 
 @pytest.mark.slow
 def test_embeddings_find_by_meaning_and_print_nothing(capfd):
     pytest.importorskip("sentence_transformers")
-    assert names(Embeddings(OWN["planner"], MINI_LM), "somewhere to eat")[0] == "NearbyRestaurants"
+    assert names(EmbeddingRetriever(OWN["planner"], MINI_LM), "somewhere to eat")[0] == "NearbyRestaurants"
     assert capfd.readouterr() == ("", "")
 
 
@@ -193,7 +207,7 @@ def test_embeddings_find_by_meaning_and_print_nothing(capfd):
 @pytest.mark.parametrize(("level", "set_name", "least"), [(2, "assistant", 40), (3, "planner", 114)])
 def test_embeddings_find_gold_s_api(toolsets, levels, level, set_name, least):
     pytest.importorskip("sentence_transformers")
-    retriever = Embeddings(toolsets[set_name], MINI_LM)
+    retriever = EmbeddingRetriever(toolsets[set_name], MINI_LM)
     assert sum(name in names(retriever, query) for query, name in gold_queries(levels[level])) >= least
 
 
@@ -201,4 +215,4 @@ def test_embeddings_find_gold_s_api(toolsets, levels, level, set_name, least):
 def test_a_model_that_cannot_be_loaded_is_one_clear_line(tmp_path):
     pytest.importorskip("sentence_transformers")
     with pytest.raises(UserError, match=r"^The embedding model .* cannot be loaded: .+$"):
-        Embeddings(OWN["planner"], str(tmp_path)).rank("food", 3)
+        EmbeddingRetriever(OWN["planner"], str(tmp_path)).rank("food", 3)

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from goldcall.apis import NO_YEAR, ApiError, calculate, convert, language_code, read_moment
+from goldcall.apis import NO_YEAR, ApiError, calculate, coerce_value, language_code, parse_datetime
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_calculate_says_why_it_cannot(formula, cause):
     ],
 )
 def test_read_moment(text, moment):
-    assert read_moment(text) == moment
+    assert parse_datetime(text) == moment
 
 
 @pytest.mark.parametrize(
@@ -93,10 +93,10 @@ def test_language_code(text, code):
     ],
 )
 def test_an_argument_is_converted_to_its_declared_type(value, kind, converted):
-    assert repr(convert(value, {"type": kind}, "x")) == repr(converted)
+    assert repr(coerce_value(value, {"type": kind}, "x")) == repr(converted)
 
 
 @pytest.mark.parametrize(("value", "kind"), [("two", "integer"), (1.5, "integer"), (True, "number"), ("a, b", "array")])
 def test_an_argument_of_another_type_is_refused(value, kind):
     with pytest.raises(ApiError, match="x must be"):
-        convert(value, {"type": kind}, "x")
+        coerce_value(value, {"type": kind}, "x")

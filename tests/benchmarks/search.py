@@ -9,8 +9,8 @@ from _rig import SHARED, Rig, Rows
 from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
-from goldcall.apis import Bm25, Pool
-from goldcall.apis.search.thesaurus import query_terms
+from goldcall.apis import Bm25Retriever, WebApiPool
+from goldcall.apis.search.bm25 import query_terms
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
 from goldcall.suites.stabletoolbench import data as stb
@@ -25,8 +25,8 @@ def measure(rig: Rig) -> Rows:
 
 
 def _quality(queries: list[stb.Query]) -> Rows:
-    pool = Pool(stb.pool(queries))
-    search = Bm25(pool.toolset)
+    pool = WebApiPool(stb.pool(queries))
+    search = Bm25Retriever(pool.toolset)
     found = [(query, [hit.name for hit in search.rank(query.text, 5)]) for query in queries]
     for group in (*stb.GROUPS, "all"):
         mine = [(names, [*map(pool.name, query.relevant)]) for query, names in found if group in (query.group, "all")]
@@ -35,8 +35,8 @@ def _quality(queries: list[stb.Query]) -> Rows:
 
 
 def _speed(queries: list[stb.Query], rounds: int) -> Rows:
-    toolset = Pool(_grown(stb.pool(queries))).toolset
-    search, names, texts = Bm25(toolset), list(toolset.apis), [query.text for query in queries[::15]]
+    toolset = WebApiPool(_grown(stb.pool(queries))).toolset
+    search, names, texts = Bm25Retriever(toolset), list(toolset.apis), [query.text for query in queries[::15]]
     yield f"indexing {len(names):,} APIs", f"{_seconds(lambda: search.rank('weather', 5)):.1f} s"
     okapi = BM25Okapi([search.document(api) for api in toolset.apis.values()])
     terms, gap = [query_terms(text) for text in texts], 0.0

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import Agent, ModelError, advance, sandbox_before
-from goldcall.apis import Hit
+from goldcall.apis import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
 from goldcall.suites.ctooleval_style.answers import holds
@@ -108,7 +108,9 @@ def test_rates_are_pooled_and_unscorable_tasks_are_left_out():
 def test_ndcg_and_the_share_of_gold_apis_on_offer():
     class Fixed:
         def rank(self, query, top):
-            return [Hit(name, 1) for name in ("GetTraffic", "ViewCart", "BookTable", "GetProductPrice", "PlanRoute")]
+            return [
+                SearchHit(name, 1) for name in ("GetTraffic", "ViewCart", "BookTable", "GetProductPrice", "PlanRoute")
+            ]
 
     plain = bundled(retrieve=3)
     suite = dataclasses.replace(plain, retrievers={"apps": Fixed()}).offering(plain.settings)

@@ -10,7 +10,7 @@ import pytest
 
 from goldcall.agent import BUILT_IN, observe
 from goldcall.agents import make_agent
-from goldcall.apis import Sandbox, api_set, new_toolset
+from goldcall.apis import Sandbox, builtin_apis, builtin_toolset
 from goldcall.batch.retrieval import retrieval_scores
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
 from goldcall.settings import Settings
@@ -28,7 +28,7 @@ def of_kind(kind, suite=None):
 
 
 def test_it_has_its_size_and_uses_every_api():
-    suite, apis = bundled(), api_set("chinese")
+    suite, apis = bundled(), builtin_apis("chinese")
     assert Counter(each.group for each in suite.dialogues) == {
         "fixed": 35, "open-ended": 23, "real-time": 36, "operational": 33
     }  # fmt: skip
@@ -42,7 +42,7 @@ def test_it_has_its_size_and_uses_every_api():
 def test_the_chinese_apis_are_in_no_other_world():
     toolsets = [
         *suite_named("starter").toolsets.values(),
-        *(new_toolset(n, {}, date.min) for n in ("assistant", "planner")),
+        *(builtin_toolset(n, {}, date.min) for n in ("assistant", "planner")),
     ]
     for toolset in toolsets:
         assert all(api.tool.description.isascii() for api in toolset.apis.values())
@@ -141,7 +141,9 @@ def test_search_finds_the_apis_and_its_index_holds_no_query():
     suite = bundled()
     found = {each.metric: each.value for each in retrieval_scores(suite) if each.group == "all"}
     assert found["ndcg@5"] >= 0.8
-    indexed = "\n".join(text for api in api_set("chinese").values() for text in (api.tool.description, *api.phrases))
+    indexed = "\n".join(
+        text for api in builtin_apis("chinese").values() for text in (api.tool.description, *api.phrases)
+    )
     matcher, runs = SequenceMatcher(b=indexed, autojunk=False), []
     for each in suite.dialogues:
         matcher.set_seq1(each.turns[0].text)

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from goldcall.apis import Bm25, Sandbox, api_set, new_toolset, with_search
+from goldcall.apis import Bm25Retriever, Sandbox, builtin_apis, builtin_toolset, with_search
 from goldcall.dialogues import SEARCH, STARTER, AssistantMessage, ToolCalls, UserTurn, read_dialogues, read_json
 
 DIALOGUES = [dialogue for path in sorted(STARTER.glob("*.yaml")) for dialogue in read_dialogues(path)]
@@ -23,8 +23,8 @@ def each(dialogues):
 
 @cache
 def toolset(name):
-    plain = new_toolset(name, read_json(STARTER / "tables" / f"{name}.json"), date(2025, 6, 10))
-    return with_search(plain, Bm25(plain))
+    plain = builtin_toolset(name, read_json(STARTER / "tables" / f"{name}.json"), date(2025, 6, 10))
+    return with_search(plain, Bm25Retriever(plain))
 
 
 def played(dialogue):
@@ -52,7 +52,7 @@ def test_ids_are_slugs_and_unique_across_files():
 @pytest.mark.parametrize("name", ["assistant", "planner"])
 def test_every_api_is_called(name):
     called = {call.name for dialogue in DIALOGUES if dialogue.toolset == name for call in dialogue.calls}
-    assert called == {*api_set(name), SEARCH}
+    assert called == {*builtin_apis(name), SEARCH}
 
 
 def test_the_first_dialogue_suits_a_very_small_model():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.apis import described_toolset
+from goldcall.apis import toolset_from_definitions
 from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, UserError, UserTurn
 from goldcall.generate.agents import (
     Exchange,
@@ -71,7 +71,7 @@ async def draft_calls(level, *exchanges):
         function("FindKennel", "Finds a kennel.", town=text, note=text),
         function("BookStay", "", id=text, nights=nights),
     ]
-    toolset = described_toolset(apis, "apis.json", UserError)
+    toolset = toolset_from_definitions(apis, "apis.json", UserError)
     request = "Board my dog in Leeds for three nights, or 9. He is afraid of loud noises."
     draft = DialogueDraft(request, level, [api.tool for api in toolset.apis.values()], ToolPool(toolset, False))
     assert await draft.extend(WriterResponse(list(exchanges)))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.apis import Cosine
+from goldcall.apis import CosineSimilarity
 from goldcall.dialogues import Call
 from goldcall.suites.multiapi.levels import concept_scores, grade, same_exact
 from support.stored import goldcall, goldcall_json, store_run
@@ -114,7 +114,7 @@ def test_a_runs_scores_worked_by_hand():
 
 
 def test_without_the_extra_cosine_is_not_available(monkeypatch):
-    monkeypatch.setattr(Cosine, "installed", staticmethod(lambda: False))
+    monkeypatch.setattr(CosineSimilarity, "installed", staticmethod(lambda: False))
     said = goldcall("--batch", "--suite", "multiapi-style", "--model", "gold", "--limit", 9, "--similarity").stdout
     assert next(line for line in said.splitlines() if " concept_cosine " in line).split()[2:4] == ["not", "available"]
     assert "needs the embeddings extra, which is not installed" in said
@@ -133,4 +133,4 @@ def test_cosine_is_that_of_the_real_models_mean_pooled_vectors():
     scores = {each["metric"]: each["value"] for each in goldcall_json("show", "run")["scores"] if each["n"]}
     assert scores["concept_cosine"] == pytest.approx(float(one @ other / one.norm() / other.norm()), abs=1e-4)
     assert scores["concept_rouge_1"] == 0
-    assert scores["concept_cosine"] > 0.4 > Cosine()(FOX, "quarterly tax return")
+    assert scores["concept_cosine"] > 0.4 > CosineSimilarity()(FOX, "quarterly tax return")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.apis.own.servers import server_of
+from goldcall.apis.sources.mcp import parse_mcp_server
 from goldcall.dialogues import UserError
 from goldcall.runs import public_apis
 from support.own_apis import write
@@ -79,6 +79,6 @@ def test_a_tool_that_now_gives_another_result_is_pointed_out(goldcall):
 def test_a_stored_command_has_no_key_and_cannot_start_without_it(apis):
     public = public_apis(apis)
     assert "22" not in public
-    assert server_of(public).name == server_of(apis).name
+    assert parse_mcp_server(public).name == parse_mcp_server(apis).name
     with pytest.raises(UserError, match="give --apis in full"):
-        server_of(public).expanded()
+        parse_mcp_server(public).expanded()

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 
 from goldcall.agent import play, read_reply, write_call
-from goldcall.apis import read_moment
+from goldcall.apis import parse_datetime
 from goldcall.dialogues import SEARCH, Call, Episode, Reply, ToolCalls
 from support.scripted import suite_named
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.apis import ApiError, Bm25, new_toolset, with_search
+from goldcall.apis import ApiError, Bm25Retriever, builtin_toolset, with_search
 from goldcall.dialogues import (
     SEARCH,
     ApiBankData,
@@ -45,8 +45,8 @@ DESCRIPTIONS = {
 
 @cache
 def own_rules(level):
-    toolset = new_toolset("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
-    retriever = Bm25(toolset)
+    toolset = builtin_toolset("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
+    retriever = Bm25Retriever(toolset)
     return OriginalRules(with_search(toolset, retriever), retriever, level, DESCRIPTIONS)
 
 
@@ -62,7 +62,8 @@ def benchmark():
     assistant = assistant_world(data, dialogues[1] + dialogues[2])
     toolsets = {1: assistant, 2: assistant, 3: planner_world(dialogues[3])}
     rules = {
-        level: OriginalRules(toolset, Bm25(toolset), level, data.descriptions) for level, toolset in toolsets.items()
+        level: OriginalRules(toolset, Bm25Retriever(toolset), level, data.descriptions)
+        for level, toolset in toolsets.items()
     }
     steps = {
         (level, dialogue.id, number): dialogue.turns[index]

@@ -17,7 +17,7 @@ from .options import PATH, POSITIVE, Command, Flag, run_flag
 
 if TYPE_CHECKING:
     from goldcall.agent import Model
-    from goldcall.apis import Ask, VirtualServer
+    from goldcall.apis import SimulatorModel, VirtualServer
 
 
 @click.command(
@@ -68,7 +68,7 @@ class _WarningHandler(logging.Handler):
 async def _serve_until_interrupted(options: dict[str, Any]) -> None:
     import asyncio
 
-    from goldcall.apis import serving
+    from goldcall.apis import serve_http
 
     model = _build_simulator(options["simulator"], options["api_base"]) if options["simulator"] else None
     server, stop = _build_server(options, model), asyncio.Event()
@@ -79,7 +79,7 @@ async def _serve_until_interrupted(options: dict[str, Any]) -> None:
             warn(f"Loading {model.name}")
             await model.load()
         with catch_interrupts(stop.set, lambda: "Stopped without waiting."):
-            async with serving(server, options["host"], options["port"], options["max_body"]) as url:
+            async with serve_http(server, options["host"], options["port"], options["max_body"]) as url:
                 echo(url)
                 warn(f"Point clients at {url}/virtual. Ctrl-C stops the server.")
                 await stop.wait()

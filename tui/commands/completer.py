@@ -7,7 +7,7 @@ from contextlib import suppress
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import UserError, printable
 
 from ..session.frontend import Choice, filter_choices
@@ -55,7 +55,7 @@ class CommandCompleter(Completer):
             given = re.findall(r"(\w+)\s*=", code)
             remaining = [
                 Choice(parameter, f"{field['type']}: {field['description']}")
-                for parameter, field in describe(api.tool)["input_parameters"].items()
+                for parameter, field in describe_tool(api.tool)["input_parameters"].items()
                 if parameter not in given
             ]
             yield from _complete(partial_name[1], remaining, "=")

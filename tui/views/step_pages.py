@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from goldcall.agent import calls_in, estimate_tokens, observe, sandbox_before
-from goldcall.apis import describe
+from goldcall.apis import describe_tool
 from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
 from goldcall.reports.steps import raw_text
 
@@ -54,7 +54,7 @@ def raw_reply_text(attempt: Attempt, limit: int = _RAW_LIMIT) -> Text:
 
 def tool_text(tool: Tool) -> Text:
     rows = [Text.assemble(heading(tool.name), "  ", safe_text(tool.description))]
-    for name, field in describe(tool)["input_parameters"].items():
+    for name, field in describe_tool(tool)["input_parameters"].items():
         kind = f"{field['type']}, optional" if field.get("optional") else field["type"]
         description = safe_text(field["description"])
         rows.append(Text.assemble("  ", safe_text(name, "cyan"), safe_text(f" ({kind}) ", "dim"), description))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from goldcall.apis import Api, Bm25, Toolset, headword, language_code, new_toolset, with_search
+from goldcall.apis import Api, Bm25Retriever, Toolset, builtin_toolset, headword, language_code, with_search
 from goldcall.dialogues import SEARCH, ApiBankData, Dialogue, Tool, ToolCalls
 
 TODAY = date(2023, 3, 31)
@@ -46,7 +46,7 @@ def assistant_world(data: ApiBankData, dialogues: Iterable[Dialogue]) -> Toolset
             for given, output in gold.get("Translate", ())
         ],
     }
-    return _described(new_toolset("assistant", _Files(data, rebuilt), TODAY), data.descriptions)
+    return _described(builtin_toolset("assistant", _Files(data, rebuilt), TODAY), data.descriptions)
 
 
 def planner_world(dialogues: Iterable[Dialogue], data: ApiBankData | None = None) -> Toolset:
@@ -59,7 +59,7 @@ def planner_world(dialogues: Iterable[Dialogue], data: ApiBankData | None = None
     descriptions = {each["name"]: each for each in found}
     if data and SEARCH in data.descriptions:
         descriptions[SEARCH] = data.descriptions[SEARCH]
-    return _described(new_toolset("planner", _planner_tables(gold), TODAY), descriptions)
+    return _described(builtin_toolset("planner", _planner_tables(gold), TODAY), descriptions)
 
 
 class _Files(Mapping[str, Any]):
@@ -143,7 +143,7 @@ def _described(toolset: Toolset, descriptions: Mapping[str, dict[str, Any]]) -> 
     toolset = replace(
         toolset, apis={name: _reworded(api, descriptions.get(name)) for name, api in toolset.apis.items()}
     )
-    retriever = Bm25(toolset)
+    retriever = Bm25Retriever(toolset)
     search = with_search(toolset, retriever).apis[SEARCH]
     return with_search(toolset, retriever, _reworded(search, descriptions.get(SEARCH)).tool)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from goldcall.apis import Api, Bm25, State, Toolset, with_search
+from goldcall.apis import Api, Bm25Retriever, State, Toolset, with_search
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Tool, ToolCalls, ToolResult, UserTurn
 
 from .categories import ANY_CALL, JOINT, NO_CALL
@@ -42,7 +42,7 @@ def world_of(entry: Entry) -> Toolset:
     No entry offers API Search, but a chat that goes on from one does, and may be saved as a dialogue.
     """
     toolset = Toolset({each.name: Api(_tool(each), _run) for each in entry.functions}, {}, _TODAY)
-    return with_search(toolset, Bm25(toolset))
+    return with_search(toolset, Bm25Retriever(toolset))
 
 
 def described(function: Function) -> str:

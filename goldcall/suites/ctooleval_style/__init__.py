@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta, timezone
 from functools import cache
 
-from goldcall.apis import Bm25, new_toolset, with_search
+from goldcall.apis import Bm25Retriever, builtin_toolset, with_search
 from goldcall.dialogues import CLOCK_FORMAT, CTOOLEVAL_STYLE, UserError, read_clock
 
 from ...settings import Settings
@@ -26,8 +26,10 @@ def load(settings: Settings) -> CToolEval:
     clock = _now() if settings.clock is None else read_clock(settings.clock)
     if clock is None:
         raise UserError(f"--clock must be {CLOCK_FORMAT}, not {settings.clock}.")
-    toolset = new_toolset("chinese", {}, clock.date()).at(clock)
-    plain = load_files(_NAME, CTOOLEVAL_STYLE, settings, toolsets={"apps": with_search(toolset, Bm25(toolset))})
+    toolset = builtin_toolset("chinese", {}, clock.date()).at(clock)
+    plain = load_files(
+        _NAME, CTOOLEVAL_STYLE, settings, toolsets={"apps": with_search(toolset, Bm25Retriever(toolset))}
+    )
     return _assembled(plain, settings, "model-written", _BUNDLED)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import PLACEHOLDER, redact_secrets
-from goldcall.apis import Sandbox, Toolset, conform
+from goldcall.apis import Sandbox, Toolset, coerce_arguments
 from goldcall.dialogues import Call, Dialogue, Probe, Record, ToolCalls, ToolResult
 
 from ...scoring.calls import ExecutedCall
@@ -43,7 +43,7 @@ async def take_live(probe: Probe, toolset: Toolset) -> Reading:
         return Reading(error="The episode was rolled back before its probes were made.", lost=True)
     if api.remote.ready:
         await api.remote.ready()
-    result = await api.remote.send(conform(api.tool, probe.arguments))
+    result = await api.remote.send(coerce_arguments(api.tool, probe.arguments))
     reading = _picked(probe, replace(result, error=result.error and redact_secrets(result.error)), False)
     return replace(reading, lost=result.origin == "lost")
 

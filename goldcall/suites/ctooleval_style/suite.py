@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import Format, Observation, exchanges, finished, positions
-from goldcall.apis import Sandbox, sign_in_for
+from goldcall.apis import Sandbox, missing_login_tools
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Episode, ParseError, Reply, ToolCalls, Verdict
 
 from ...consulting import Ask
@@ -48,7 +48,9 @@ class CToolEval(Suite):
                 continue
             hits = self.retrievers[each.toolset].rank(query(each), max(count, *_DEPTHS))
             names = ranked[each.id] = [hit.name for hit in hits]
-            dialogues.append(replace(each, tools=(*names[:count], *sign_in_for(names[:count], self.toolset(each)))))
+            dialogues.append(
+                replace(each, tools=(*names[:count], *missing_login_tools(names[:count], self.toolset(each))))
+            )
         return dataclasses.replace(self, dialogues=dialogues, ranked=ranked)
 
     def scored(self, dialogue: Dialogue) -> bool:

@@ -5,7 +5,7 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.apis import ApiError, Sandbox, Toolset, conform, dated_call
+from goldcall.apis import ApiError, Sandbox, Toolset, coerce_arguments, resolve_relative_dates
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Expectation, Probe, UserError, UserTurn, did_you_mean
 
 from .probes import Reading, is_live, recorded_in, take
@@ -58,14 +58,14 @@ def _whole(probe: Probe, gold: list[Call], toolset: Toolset, place: str) -> Prob
     """With its call named and its dates worked out. One that can never run is refused before any answer is paid for."""
     if not (probe.call or gold):
         raise UserError(f"{place}: with no gold call, a probe or check must name its own.")
-    call = dated_call(Call(probe.call, probe.arguments), toolset) if probe.call else gold[-1]
+    call = resolve_relative_dates(Call(probe.call, probe.arguments), toolset) if probe.call else gold[-1]
     if call.name not in toolset.apis:
         raise UserError(f"{place}: there is no API {call.name} to probe.{did_you_mean(call.name, toolset.apis)}")
     if toolset.apis[call.name].writes:
         hint = " If it does not, declare it read-only." * bool(toolset.source)
         raise UserError(f"{place}: {call.name} changes the state, so a probe or check must call another API.{hint}")
     try:
-        conform(toolset.apis[call.name].tool, call.arguments)
+        coerce_arguments(toolset.apis[call.name].tool, call.arguments)
     except ApiError as error:
         raise UserError(f"{place}: a probe or check cannot run: {error}") from None
     return replace(probe, call=call.name, arguments=call.arguments)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
-from goldcall.apis import Bm25, Cosine, Toolset, with_search
+from goldcall.apis import Bm25Retriever, CosineSimilarity, Toolset, with_search
 from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_mean, multiapi
 
 from ...settings import Settings
@@ -50,7 +50,7 @@ def from_prompts(
     notes += _undeclared(kept, functions)
     toolset = stub_world(functions)
     plain = Suite(
-        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25(toolset))}
+        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25Retriever(toolset))}
     )
     return _assembled(plain, settings, material, notes)
 
@@ -160,9 +160,9 @@ def _domains(toolset: Toolset, named: Mapping[str, str]) -> dict[str, str]:
 def _similarity(settings: Settings) -> tuple[Similarity | None, str]:
     if not settings.of(MultiApiOptions).similarity:
         return None, "concept_cosine is not available: it needs --similarity and the embeddings extra."
-    if not Cosine.installed():
+    if not CosineSimilarity.installed():
         return None, "concept_cosine is not available: it needs the embeddings extra, which is not installed."
-    cosine = Cosine(settings.of(MultiApiOptions).similarity_model)
+    cosine = CosineSimilarity(settings.of(MultiApiOptions).similarity_model)
     return cosine, f"concept_cosine is by {cosine.model}."
 
 

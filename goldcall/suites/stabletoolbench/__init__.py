@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from goldcall.apis import Pool
+from goldcall.apis import WebApiPool
 from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.store import data_folder
 
@@ -35,7 +35,7 @@ def load(settings: Settings) -> ToolBench:
     queries = stb.read_queries(Path(settings.data) if settings.data else data_folder(_NAME))
     if not queries:
         raise UserError(f"{settings.data or data_folder(_NAME)} holds no query.")
-    pool = Pool(stb.pool(queries))
+    pool = WebApiPool(stb.pool(queries))
     kind = (
         ComparedToolBench
         if settings.of(ToolBenchOptions).reference

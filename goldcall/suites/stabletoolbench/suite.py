@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from goldcall.agent import Format, Observation, calls_in, finished, tries
-from goldcall.apis import Api, ApiError, Pool, Sandbox, Toolset, WebApi, hit_rate, web_api_to_tool
+from goldcall.apis import Api, ApiError, Sandbox, Toolset, WebApi, WebApiPool, hit_rate, web_api_to_tool
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -44,7 +44,7 @@ class ToolBench(Suite):
     """With no judge: it reports what needs none."""
 
     queries: Mapping[str, stb.Query]
-    pool: Pool
+    pool: WebApiPool
     web: Web
     settings: Settings
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Pool, RealServer, VirtualServer, WebApi, safe_name, standardize_name
+from goldcall.apis import RealServer, VirtualServer, WebApi, WebApiPool, safe_name, standardize_name
 from goldcall.dialogues import Call, FileError, Reply, Request, ToolResult
 from goldcall.store import home
 
@@ -32,7 +32,7 @@ _asking: ContextVar[AskRole] = ContextVar("asking")
 class Web:
     """The server is made on first use, so a stored run opens without its folders."""
 
-    def __init__(self, settings: Settings, pool: Pool) -> None:
+    def __init__(self, settings: Settings, pool: WebApiPool) -> None:
         self._settings, self._pool = settings, pool
         self._tools = Path(tools) if (tools := settings.of(ToolBenchOptions).tools_dir) else None
         self._about = cache(pool.manuals(self._tools).about)

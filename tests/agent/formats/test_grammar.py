@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from goldcall.agent import Agent, LocalModel, Observation, Template, advance, built_in_template, from_template, observe
 from goldcall.agent.formats.grammar import grammar_for
 from goldcall.agents import make_agent
-from goldcall.apis import conform
+from goldcall.apis import coerce_arguments
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
 from goldcall.settings import Settings
 from goldcall.suites import open_suite
@@ -161,7 +161,7 @@ def check(format, text, observation):
     ), (text, turn)
     available = {tool.name: tool for tool in (*observation.tools, *observation.found)}
     for call in getattr(turn, "calls", ()):
-        conform(available[call.name], call.arguments)
+        coerce_arguments(available[call.name], call.arguments)
     return [call.name for call in turn.calls] if isinstance(turn, ToolCalls) else ["reply"]
 
 

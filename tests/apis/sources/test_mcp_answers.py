@@ -3,7 +3,7 @@
 import pytest
 
 from goldcall.apis import load_apis
-from goldcall.apis.own.servers import server_of
+from goldcall.apis.sources.mcp import parse_mcp_server
 from goldcall.dialogues import UserError
 from support.own_apis import write
 
@@ -57,5 +57,5 @@ def test_two_tools_that_models_would_call_by_one_name_are_refused():
 def test_a_windows_command_keeps_its_backslashes_and_loses_its_quotes(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("sys.platform", "win32")
-        server = server_of(r'mcp:"C:\Program Files\node.exe" build\index.js')
+        server = parse_mcp_server(r'mcp:"C:\Program Files\node.exe" build\index.js')
     assert (server.command, server.args) == (r"C:\Program Files\node.exe", [r"build\index.js"])

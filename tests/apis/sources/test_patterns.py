@@ -3,12 +3,12 @@
 import pytest
 
 from goldcall.apis import ApiError
-from goldcall.apis.own.values import check_values
+from goldcall.apis.arguments import validate_arguments
 from goldcall.dialogues import Tool
 
 
 def check(schema, value):
-    check_values(Tool("Set", "Sets it.", {"type": "object", "properties": {"x": schema}}), {"x": value})
+    validate_arguments(Tool("Set", "Sets it.", {"type": "object", "properties": {"x": schema}}), {"x": value})
 
 
 @pytest.mark.parametrize(

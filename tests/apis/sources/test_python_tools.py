@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from goldcall import tool
-from goldcall.apis import Sandbox, describe, load_apis
+from goldcall.apis import Sandbox, describe_tool, load_apis
 from goldcall.dialogues import Call, UserError
 from support.own_apis import played, results, suite_over, verdicts, write
 
@@ -96,7 +96,7 @@ def book_trip(day: date, seat: Seat, guest: Guest, stops: list[Stop], note: Anno
     toolset = load_apis(write("trips.py", source))
     book = toolset.apis["book"].tool
     assert (book.description, book.parameters["required"]) == ("Book a trip.", ["day", "seat", "guest", "stops"])
-    told = describe(book)["input_parameters"]
+    told = describe_tool(book)["input_parameters"]
     assert told["day"] == {"type": "str", "description": "When it leaves.", "format": "date"}
     assert (told["fare"]["enum"], told["fare"]["default"]) == (["high", "low"], "low")
     assert (told["guest"]["type"], told["note"]["description"]) == ("{name: str, age: int}", "Free text.")

@@ -16,7 +16,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Loopback
 
 from goldcall.agent import ModelError
-from goldcall.apis import RealServer, VirtualServer, serving
+from goldcall.apis import RealServer, VirtualServer, serve_http
 from goldcall.dialogues import Reply
 from goldcall.tui import main
 from support import shared, shared_rows
@@ -27,7 +27,7 @@ BODY = {"category": "Data", "tool_name": "t", "api_name": "a", "tool_input": "",
 
 @asynccontextmanager
 async def client_of(server):
-    async with serving(server, "127.0.0.1", 0, 2000) as url, httpx.AsyncClient(base_url=url) as client:
+    async with serve_http(server, "127.0.0.1", 0, 2000) as url, httpx.AsyncClient(base_url=url) as client:
         yield client
 
 

@@ -9,11 +9,9 @@ import pytest
 
 from goldcall.agent import ModelError
 from goldcall.apis import VirtualServer, hit_rate
-from goldcall.apis.virtual.keys import BadInput, read_input
-from goldcall.apis.virtual.pages import Pages
-from goldcall.apis.virtual.places import locate
-from goldcall.apis.virtual.real import usable
-from goldcall.apis.virtual.webapi import Parameter, WebApi
+from goldcall.apis.virtual.cache import InvalidInputError, LoadedFiles, locate_api, parse_tool_input
+from goldcall.apis.virtual.server import is_cacheable
+from goldcall.apis.virtual.webapi import WebApi, WebApiParameter
 from goldcall.dialogues import FileError, Reply, ToolResult
 from support import shared, shared_rows
 
@@ -52,15 +50,15 @@ def put(folder, entries, file=FILE):
 
 def test_paths_keys_and_the_filter_match_the_original():
     for row in shared_rows("conformance/stabletoolbench/cache_paths.jsonl"):
-        assert locate(row["category"], row["tool_name"], row["api_name"]).file == row["path"]
+        assert locate_api(row["category"], row["tool_name"], row["api_name"]).file == row["path"]
     for row in shared_rows("conformance/stabletoolbench/upstream_filter.jsonl"):
-        assert usable(row["reply"]) == row["usable"], row
+        assert is_cacheable(row["reply"]) == row["usable"], row
     for row in shared_rows("conformance/stabletoolbench/cache_keys.jsonl"):
         if row["key"] is None:
-            with pytest.raises(BadInput):
-                read_input(row["tool_input"])
+            with pytest.raises(InvalidInputError):
+                parse_tool_input(row["tool_input"])
         else:
-            assert read_input(row["tool_input"]).key == row["key"]
+            assert parse_tool_input(row["tool_input"]).key == row["key"]
 
 
 async def test_the_exact_key_comes_first_and_types_still_differ(tmp_path):
@@ -84,7 +82,7 @@ async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tm
 
 async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
     sample, ask = shared("conformance/stabletoolbench/sample_server"), Simulator()
-    listed = WebApi(*NAMES, "Finds goods.", required=(Parameter("ID", "NUMBER", "Its code."),))
+    listed = WebApi(*NAMES, "Finds goods.", required=(WebApiParameter("ID", "NUMBER", "Its code."),))
     put(tmp_path, {f"{{'n': {n}}}": ok("x" * 800) for n in range(9)})
     server = VirtualServer(sample / "tool_response_cache", sample / "tools", apis=[listed], ask=ask, save_to=tmp_path)
     await server.call("Data", "theclique", "songkick_concert", {"id_conc": "new"})
@@ -269,7 +267,7 @@ async def test_an_api_that_is_down_is_simulated_apart_from_the_cache(tmp_path):
 
 
 def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path):
-    pages = Pages(50_000)
+    pages = LoadedFiles(50_000)
     paths = [put(tmp_path, {"{}": ok("x" * 10_000)}, f"{n}.json") for n in range(20)]
     for path in paths:
         pages.read(path)

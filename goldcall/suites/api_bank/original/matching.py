@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from goldcall.apis import read_moment
+from goldcall.apis import parse_datetime
 from goldcall.dialogues import SEARCH, Call, Difference, ToolResult
 
 from .faults import Fault
@@ -37,7 +37,7 @@ def _after(tidy: Callable[[str], Any]) -> Same:
 
 
 def _month_and_day(text: str) -> tuple[int, int] | None:
-    moment = read_moment(text)
+    moment = parse_datetime(text)
     return (moment.month, moment.day) if moment else None
 
 
@@ -62,7 +62,7 @@ _equal: Same = operator.eq
 _trimmed = _after(str.strip)
 _folded = _after(lambda text: text.strip().lower())
 _upper = _after(lambda text: text.strip().upper())
-_tidy = _after(read_moment)
+_tidy = _after(parse_datetime)
 
 _EXACT = Rule(whole_input=True)
 _GROUPS = {

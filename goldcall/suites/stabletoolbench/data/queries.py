@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import field
 from msgspec.structs import replace
 
-from goldcall.apis import Parameter, WebApi
+from goldcall.apis import WebApi, WebApiParameter
 from goldcall.dialogues import FileError, Record, UserError, did_you_mean, read_json, read_rows, validate_json
 
 GROUPS = ("G1_instruction", "G1_category", "G1_tool", "G2_category", "G2_instruction", "G3_instruction")
@@ -98,7 +98,7 @@ def _query(row: _Row, group: str, path: Path, line: int) -> Query:
 
 
 def _without_secrets(api: WebApi) -> WebApi:
-    def masked(parameters: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+    def masked(parameters: tuple[WebApiParameter, ...]) -> tuple[WebApiParameter, ...]:
         return tuple(
             replace(each, default="REDACTED") if each.default and (api.tool, each.name) in _SECRETS else each
             for each in parameters

@@ -1,0 +1,1 @@
+"""Custom tools: Python functions, tool definitions, OpenAPI descriptions and MCP servers."""

@@ -1,0 +1,148 @@
+"""Tools that have a definition and no code that the sandbox can run: their files, their names and their stubs."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from goldcall.dialogues import (
+    NAME_PATTERN,
+    SEARCH,
+    FileError,
+    Match,
+    Tool,
+    UserError,
+    parse_rows,
+    parse_yaml,
+    read_text,
+)
+
+from ..arguments import validate_arguments
+from ..sandbox import State
+from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
+from ..tool import Api, Remote, to_strict_json
+
+STUB_OUTPUT = {"status": "done"}
+"""The output of a call for which there is no real, recorded or simulated result."""
+
+_STUB_DOMAIN = "stand_in"  # MultiAPI's method shows and stores this name, so it must not change
+_PARAMETER_KEYS = ("parameters", "input_schema", "inputSchema")
+_OUTPUT_KEYS = ("returns", "output_schema", "outputSchema", "response")
+_RESERVED_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
+"""Names that the text formats would read as a number, as the end of a sentence, or as "no call"."""
+
+ErrorFactory = Callable[[str, str, bool], UserError]
+"""Builds an error from its cause, the tool's name, and whether to point at the name's last mention."""
+
+
+class ToolFile:
+    """A JSON or YAML file of tool definitions, OpenAPI operations or MCP servers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._text = read_text(path)
+        if path.suffix.lower() in (".yaml", ".yml"):
+            data = parse_yaml(self._text, path)
+        else:
+            rows = [row for _, row in parse_rows(self._text, path)]
+            data = rows[0] if len(rows) == 1 else rows
+        self.data = to_strict_json(data)
+        """A list for a JSON array or JSON Lines, unless it holds a single object, which is then unwrapped."""
+
+    @property
+    def is_openapi(self) -> bool:
+        return isinstance(self.data, dict) and bool(self.data.keys() & {"openapi", "swagger"})
+
+    def error(self, cause: str, name: str = "", last: bool = False) -> FileError:
+        """Build an error that points at the line which declares `name`, or failing that, which mentions it."""
+        word = re.escape(name) + r"(?![\w/{-])"
+        patterns = (rf"(?:name|operationId)[\"']?\s*:\s*[\"']?{word}", word) if name else ()
+        for pattern in patterns:
+            if mentions := list(re.finditer(pattern, self._text)):
+                mention = mentions[-1] if last else mentions[0]
+                return FileError(self.path, cause, self._text.count("\n", 0, mention.start()) + 1)
+        return FileError(self.path, cause)
+
+
+def find_definitions(data: Any) -> list[Any] | None:
+    """Find tool definitions in a list, in a request body's `tools` or `functions`, or as a single object."""
+    if not isinstance(data, dict):
+        return data if isinstance(data, list) else None
+    if isinstance(definitions := data.get("tools", data.get("functions")), list):
+        return definitions
+    return [data] if data.keys() & {"name", "function"} else None
+
+
+def read_definitions(definitions: Iterable[Any], make_error: ErrorFactory) -> tuple[dict[str, Api], list[str]]:
+    """Read tool definitions in OpenAI's or Anthropic's format. Returns their stubs, and notes on what was skipped."""
+    apis: dict[str, Api] = {}
+    hosted: list[str] = []
+    budget = SizeBudget()
+    for number, entry in enumerate(definitions, 1):
+        if not isinstance(entry, dict):
+            raise make_error(f"definition {number} must be an object", "", False)
+        body = entry["function"] if isinstance(entry.get("function"), dict) else entry
+        is_function = body is not entry or entry.get("type") in (None, "function", "custom")
+        if not is_function and body.keys().isdisjoint(_PARAMETER_KEYS):
+            hosted.append(str(entry["type"]))
+            continue
+        if not isinstance(name := body.get("name"), str) or not (name := name.strip()):
+            raise make_error(f"definition {number} has no name", "", False)
+        if name in apis:
+            raise make_error(f"{name} is defined twice", name, True)
+        try:
+            apis[name] = _read_definition(name, body, bool(body.get("x-writes", entry.get("x-writes"))), budget)
+        except SchemaError as error:
+            raise make_error(f"{name}: {error}", name, False) from None
+    return apis, [f"Tools that a provider runs itself are left out: {', '.join(hosted)}."] if hosted else []
+
+
+def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: SizeBudget) -> Api:
+    schema = next((body[key] for key in _PARAMETER_KEYS if key in body), None)
+    if schema is None:
+        for key, value in body.items():
+            if key and key not in _OUTPUT_KEYS and isinstance(value, dict) and "properties" in value:
+                raise SchemaError(f"its parameters belong under parameters or input_schema, not {key}")
+    parameters = normalize_parameters(schema, budget)
+    output: dict[str, Any] = next((body[key] for key in _OUTPUT_KEYS if isinstance(body.get(key), dict)), {})
+    if "properties" not in output and all(isinstance(field, dict) for field in output.values()):
+        output = {"properties": output}
+    matching = pop_matching(parameters)
+    tool = Tool(name, str(body.get("description") or "").strip(), parameters, output_fields(output, budget=budget))
+    return stub_api(tool, matching, writes)
+
+
+def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Remote | None = None) -> Api:
+    """Build what the sandbox runs in place of a tool that is live or has no code, so that scoring never calls one.
+
+    The stub validates the arguments and logs the call in a table. Its output never varies, so only the arguments are
+    scored. The log omits arguments that equal their default, and it serves as the end state: the writes that were made.
+    """
+    check_tool_name(tool.name)
+    properties = tool.parameters["properties"]
+
+    def run(state: State, /, **arguments: Any) -> Any:
+        validate_arguments(tool, arguments)
+        significant = {
+            name: value for name, value in arguments.items() if value not in (None, properties[name].get("default"))
+        }
+        state.edit(f"calls to {tool.name}").append(significant)
+        return STUB_OUTPUT
+
+    return Api(tool, run, matching, writes, external=True, remote=remote, domain=_STUB_DOMAIN)
+
+
+def check_tool_name(name: str) -> None:
+    """Raise `SchemaError` unless a model could call a tool by this name in every format."""
+    if name == SEARCH:
+        raise SchemaError(f"the name {SEARCH} is taken by API Search")
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise SchemaError("a name may hold only letters, digits, _, - and ., or no model could write a call to it")
+    if _RESERVED_NAME.fullmatch(name):
+        raise SchemaError("a call by this name would be read as a number or a reply; choose another")
+
+
+def to_callable_name(name: str) -> str:
+    """Adapt a name that the user cannot change. The text formats cannot express a call to `files/read` or `none`."""
+    name = re.sub(r"[^\w.-]", "_", name)
+    return name.replace(".", "_") + "_" if _RESERVED_NAME.fullmatch(name) else name

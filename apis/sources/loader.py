@@ -1,0 +1,158 @@
+"""The loader that turns an `--apis` value into a toolset, and the simulator for its tools that have no code."""
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from goldcall.dialogues import Call, FileError, Reply, Request, Tool, ToolResult, UserError, did_you_mean
+
+from ..sandbox import CustomSource, Toolset
+from ..tool import Api
+from ..virtual.server import VirtualServer
+from ..virtual.webapi import WebApi, WebApiParameter, safe_name
+from .definitions import ErrorFactory, ToolFile, find_definitions, read_definitions
+from .mcp import is_mcp_server, load_mcp_tools, parse_mcp_server, read_mcp_servers
+from .openapi import read_openapi
+from .python import load_python_tools
+
+_TODAY = date(2025, 6, 10)
+_SOURCE_KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
+_NO_RESULT = "There is no result for these arguments."
+
+_CompleteByRole = Callable[[str, Request], Awaitable[Reply]]
+_current_complete: ContextVar[_CompleteByRole] = ContextVar("complete")
+
+
+class _OpenTables(dict[str, Any]):
+    """Custom tools may add a table at any time, so a missing table reads as empty."""
+
+    def __missing__(self, table: str) -> list[Any]:
+        return []
+
+
+def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bool = False) -> Toolset:
+    """Load the tools that an `--apis` value names, without API Search.
+
+    Args:
+        listing: a stored run's `CustomSource.listing`. MCP tools are then defined as they were, and no server starts.
+        inert: the user did not name this file, so it may define tools but must not start a server.
+    """
+    listing = listing or {}
+    if is_mcp_server(value):
+        server = parse_mcp_server(value, listing.get("folder") or str(Path.cwd()))
+        return _build_toolset(*load_mcp_tools([server], listing))
+    if not (path := _find_file(value)):
+        missing, hint = Path(value), ""
+        with suppress(OSError, ValueError):
+            hint = did_you_mean(missing.name, [sibling.name for sibling in missing.parent.iterdir() if sibling.suffix])
+        raise UserError(f"There is no file {value}.{hint} --apis takes {_SOURCE_KINDS}.")
+    if path.suffix.lower() == ".py":
+        tools = load_python_tools(path)
+        return _build_toolset(tools.apis, CustomSource(path.name, notes=tuple(tools.warnings)), tools.tables)
+
+    file = ToolFile(path)
+    if (servers := read_mcp_servers(file)) is not None:
+        if inert:
+            raise FileError(path, f"this names MCP servers, which are started only by --apis {path}")
+        return _build_toolset(*load_mcp_tools(servers, listing))
+    if file.is_openapi:
+        toolset = _build_toolset(read_openapi(file), CustomSource(path.name))
+    elif (definitions := find_definitions(file.data)) is not None:
+        toolset = toolset_from_definitions(definitions, path.name, file.error)
+    else:
+        raise FileError(path, "this holds no tool definitions, no OpenAPI description and no mcpServers")
+    if not toolset.apis:
+        raise FileError(path, "this defines no API")
+    return toolset
+
+
+def toolset_from_definitions(definitions: Iterable[Any], name: str, make_error: ErrorFactory) -> Toolset:
+    """Build a toolset from tool definitions that are already parsed, such as a chat log's."""
+    apis, notes = read_definitions(definitions, make_error)
+    return _build_toolset(apis, CustomSource(name, notes=tuple(notes)))
+
+
+def has_live_tools(value: str) -> bool:
+    """Whether an `--apis` value names any live tool. No server is started to find out."""
+    if is_mcp_server(value):
+        return True
+    if not (path := _find_file(value)):
+        return False
+    return load_apis(value).is_live if path.suffix.lower() == ".py" else read_mcp_servers(ToolFile(path)) is not None
+
+
+def _build_toolset(apis: Mapping[str, Api], source: CustomSource, tables: Mapping[str, Any] = {}) -> Toolset:
+    return Toolset(apis, _OpenTables(tables), _TODAY, source=source)
+
+
+def _find_file(value: str) -> Path | None:
+    """Uses `os.path`, since pathlib raises on a name that is too long and on the home of an unknown user."""
+    path = os.path.expanduser(value)  # noqa: PTH111
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
+def with_simulator(toolset: Toolset, cache: Path, simulator: bool) -> Toolset:
+    """Answer the toolset's tools that have no code from a cache and, if `simulator` is set, by a simulator model."""
+    apis = {name: api for name, api in toolset.apis.items() if api.external and not api.remote}
+    return dataclasses.replace(toolset, live=SimulatedTools(apis, cache, simulator)) if apis else toolset
+
+
+class SimulatedTools:
+    """Answers calls through a virtual server.
+
+    All episodes share the server, but each brings its own `complete`, so that a simulator request is journaled by the
+    episode that caused it.
+    """
+
+    def __init__(self, apis: Mapping[str, Api], cache: Path, simulator: bool) -> None:
+        self._apis = apis
+        self._cache = cache
+        self._simulator = simulator
+
+    async def __call__(self, call: Call, complete: _CompleteByRole) -> ToolResult:
+        api = _to_web_api(self._apis[call.name].tool)
+        token = _current_complete.set(complete)
+        try:
+            response = await self._server.call(*api.key, call.arguments)
+        finally:
+            _current_complete.reset(token)
+        return ToolResult(error=_NO_RESULT, origin="miss") if response.origin == "miss" else response.result
+
+    @cached_property
+    def _server(self) -> VirtualServer:
+        if not self._simulator:
+            return VirtualServer(self._cache)
+        return VirtualServer(
+            self._cache,
+            apis=(_to_web_api(api.tool) for api in self._apis.values()),
+            simulator=lambda request: _current_complete.get()("simulator", request),
+        )
+
+
+def _to_web_api(tool: Tool) -> WebApi:
+    """The category is a hash of the definition, so that two projects' `search` tools never share cached results."""
+    digest = hashlib.sha256(json.dumps(msgspec.to_builtins(tool), sort_keys=True).encode()).hexdigest()[:12]
+    parameters = [
+        WebApiParameter(name, str(schema.get("type", "")), str(schema.get("description", "")))
+        for name, schema in tool.parameters["properties"].items()
+    ]
+    required = tool.parameters["required"]
+    return WebApi(
+        category=f"own-{digest}",
+        tool="tools",
+        name=safe_name(tool.name)[:60] or "api",
+        description=tool.description,
+        required=tuple(parameter for parameter in parameters if parameter.name in required),
+        optional=tuple(parameter for parameter in parameters if parameter.name not in required),
+        template_response=tool.returns or None,
+    )
