@@ -7,6 +7,7 @@ from .packs.calculator import calculate
 from .packs.reference import headword, language_code
 from .packs.zh_common import parse_date_or_time
 from .sandbox import CustomSource, Sandbox, State, Toolset
+from .schema import SchemaError, resolve_ref
 from .search.api_search import Retriever, SearchHit, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
@@ -17,13 +18,14 @@ from .sources.python import tool
 from .tool import Api, ApiError
 from .virtual.endpoint import serve_http
 from .virtual.server import RealServer, VirtualServer, hit_rate
-from .virtual.simulator import SimulatorModel
+from .virtual.simulator import ApiDocumentation, SimulatorModel
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
     "NO_YEAR",
     "STUB_OUTPUT",
     "Api",
+    "ApiDocumentation",
     "ApiError",
     "Bm25Retriever",
     "CosineSimilarity",
@@ -32,6 +34,7 @@ __all__ = [
     "RealServer",
     "Retriever",
     "Sandbox",
+    "SchemaError",
     "SearchHit",
     "SimulatorModel",
     "State",
@@ -55,6 +58,7 @@ __all__ = [
     "missing_login_tools",
     "parse_date_or_time",
     "parse_datetime",
+    "resolve_ref",
     "resolve_relative_dates",
     "safe_name",
     "serve_http",

@@ -8,7 +8,7 @@ import string
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from goldcall.apis import ApiError, coerce_value
+from goldcall.apis import ApiError, SchemaError, coerce_value, resolve_ref
 from goldcall.dialogues import Call, Reply, Tool, ToolCalls
 
 from ..view import Observation
@@ -237,9 +237,10 @@ class _ValueRules:
         if reference in self._following or len(self._following) >= _MAX_REFERENCES or not reference.startswith("#/"):
             return self._anything(_UNTYPED_DEPTH)
         if reference not in self._followed:
-            target: Any = self._root
-            for step in reference.split("/")[1:]:
-                target = target.get(step) if isinstance(target, Mapping) else None
+            try:
+                target = resolve_ref(reference, self._root)
+            except SchemaError:
+                target = None
             self._following.append(reference)
             self._followed[reference] = self.value(target)
             self._following.pop()

@@ -1,4 +1,4 @@
-"""The built-in tools. Every module here is a pack of `Domain`s, and is found without being registered."""
+"""The built-in tools. Every module here is a pack of `ToolDomain`s, and is found without being registered."""
 
 import pkgutil
 from collections import ChainMap
@@ -12,7 +12,7 @@ from goldcall.dialogues import UserError, did_you_mean
 
 from ..sandbox import Toolset
 from ..tool import Api
-from .domain import Domain
+from .domain import ToolDomain
 
 
 def builtin_apis(set_name: str) -> dict[str, Api]:
@@ -31,13 +31,13 @@ def builtin_toolset(set_name: str, tables: Mapping[str, Any], today: date) -> To
 
 
 @cache
-def all_domains() -> list[Domain]:
+def all_domains() -> list[ToolDomain]:
     packs = [import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)]
-    domains = {value for pack in packs for value in vars(pack).values() if isinstance(value, Domain)}
+    domains = {value for pack in packs for value in vars(pack).values() if isinstance(value, ToolDomain)}
     return sorted(domains, key=lambda domain: domain.name)
 
 
-def _domains_in(set_name: str) -> list[Domain]:
+def _domains_in(set_name: str) -> list[ToolDomain]:
     known = {name for domain in all_domains() for name in domain.sets}
     if set_name not in known:
         raise UserError(f"There is no set of APIs called {set_name}.{did_you_mean(set_name, known)}")

@@ -6,9 +6,9 @@ from typing import Annotated
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import Domain, look_up
+from .domain import ToolDomain, look_up
 
-ACCOUNTS = Domain("accounts", sets=["assistant"], tables={"Account": {}, "PasswordReset": {}})
+ACCOUNTS = ToolDomain("accounts", sets=["assistant"], tables={"Account": {}, "PasswordReset": {}})
 
 _VERIFICATION_CODE = 970420  # API-Bank's dialogues quote this code, so it cannot be seeded
 

@@ -10,9 +10,9 @@ from goldcall.dialogues import MAX_DEPTH
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import Domain
+from .domain import ToolDomain
 
-CALCULATOR = Domain("calculator", sets=["assistant", "planner"])
+CALCULATOR = ToolDomain("calculator", sets=["assistant", "planner"])
 
 
 @CALCULATOR.api(returns={"result": (float, "The formula's value.")})

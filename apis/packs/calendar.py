@@ -8,7 +8,7 @@ from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
 from .accounts import Token, authenticate
-from .domain import Domain, new_row_id, require_text
+from .domain import ToolDomain, new_row_id, require_text
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _UserTable:
 
 # The sandbox's frozen clock.
 
-CLOCK = Domain("clock", sets=["assistant"])
+CLOCK = ToolDomain("clock", sets=["assistant"])
 
 
 @CLOCK.api(returns={"date": f"Today, as {DATE_FORMAT}."})
@@ -72,7 +72,7 @@ def get_today(state: State) -> str:
 
 # The user's calendar.
 
-AGENDA = Domain("agenda", sets=["assistant"], tables={"Agenda": {}})
+AGENDA = ToolDomain("agenda", sets=["assistant"], tables={"Agenda": {}})
 
 _AGENDA_ITEMS = _UserTable("Agenda", "agenda item")
 
@@ -118,7 +118,7 @@ def delete_agenda(
 
 # Alarm clocks.
 
-ALARMS = Domain("alarms", sets=["assistant"], tables={"Alarm": {}})
+ALARMS = ToolDomain("alarms", sets=["assistant"], tables={"Alarm": {}})
 
 _ALARM_TABLE = _UserTable("Alarm", "alarm")
 
@@ -160,7 +160,7 @@ def delete_alarm(state: State, token: Token, time: AlarmTime) -> str:
 
 # Reminders.
 
-REMINDERS = Domain("reminders", sets=["assistant"], tables={"Reminder": {}})
+REMINDERS = ToolDomain("reminders", sets=["assistant"], tables={"Reminder": {}})
 
 _REMINDER_TABLE = _UserTable("Reminder", "reminder")
 
@@ -205,7 +205,7 @@ def _check_reminder(content: str, time: str) -> str:
 
 # The meetings of a signed-in user.
 
-MEETINGS = Domain("meetings", sets=["assistant"], tables={"Meeting": {}})
+MEETINGS = ToolDomain("meetings", sets=["assistant"], tables={"Meeting": {}})
 
 _MEETING_TABLE = _UserTable("Meeting", "meeting", "meeting_topic", "start_time")
 

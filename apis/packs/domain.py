@@ -1,4 +1,4 @@
-"""`Domain`, which turns typed functions into built-in tools, and the checks that those functions share."""
+"""`ToolDomain`, which turns typed functions into built-in tools, and the checks that those functions share."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ from ..tool import Api, ApiError, quote_argument
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Domain:
+class ToolDomain:
     """Related tools, such as those for alarms, and their tables.
 
     Args:

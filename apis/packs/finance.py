@@ -7,11 +7,11 @@ from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
 from .accounts import Token, authenticate
-from .domain import Domain, look_up, require_text
+from .domain import ToolDomain, look_up, require_text
 
 # Bank accounts and share prices.
 
-FINANCE = Domain(
+FINANCE = ToolDomain(
     "finance",
     sets=["assistant"],
     tables={"Bank": {}, "BankAccounts": {"test": {"password": "test", "name": "test"}}, "Stock": {}},
@@ -56,7 +56,7 @@ def query_stock(
 
 # Salaries and tax.
 
-PAY = Domain("pay", sets=["planner"], tables={"salaries": {}})
+PAY = ToolDomain("pay", sets=["planner"], tables={"salaries": {}})
 
 _TAX_RATE_FROM = {5000: 0.3, 3000: 0.2, 1000: 0.1, 0: 0.0}
 

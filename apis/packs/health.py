@@ -8,11 +8,11 @@ from ..dates import DATE_FORMAT, TIMESTAMP_FORMAT, require_date, require_timesta
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import Domain, get_or_add_entry, look_up, new_row_id, require_text
+from .domain import ToolDomain, get_or_add_entry, look_up, new_row_id, require_text
 
 # Health readings, symptoms and first aid.
 
-HEALTH = Domain("health", sets=["assistant"], tables={"HealthData": {}, "Symptom": {}})
+HEALTH = ToolDomain("health", sets=["assistant"], tables={"HealthData": {}, "Symptom": {}})
 
 UserId = Annotated[str, Arg("The id under which the user's health records are kept.")]
 Symptom = Annotated[str, Arg("One symptom in a word or two, such as headache.")]
@@ -94,7 +94,7 @@ def _find_conditions(state: State, symptom: str) -> Any:
 
 # Appointments with doctors.
 
-APPOINTMENTS = Domain("appointments", sets=["assistant"], tables={"Appointments": {}})
+APPOINTMENTS = ToolDomain("appointments", sets=["assistant"], tables={"Appointments": {}})
 
 Patient = Annotated[str, Arg("The patient's name.")]
 AppointmentDate = Annotated[str, Arg(f"The day of the appointment, as {DATE_FORMAT}.", "moment")]

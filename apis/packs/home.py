@@ -8,9 +8,9 @@ from ..dates import TIMESTAMP_FORMAT, require_timestamp
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import Domain, get_or_add_entry, look_up, require_text
+from .domain import ToolDomain, get_or_add_entry, look_up, require_text
 
-HOME = Domain("home", sets=["assistant"], tables={"Scenes": {}, "TimeSwitch": {}})
+HOME = ToolDomain("home", sets=["assistant"], tables={"Scenes": {}, "TimeSwitch": {}})
 
 
 # The schema is written out because msgspec would sort a TypedDict's fields, and prompts show them in this order.

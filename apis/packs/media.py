@@ -7,11 +7,11 @@ from ..search.api_search import MAX_QUERY
 from ..search.bm25 import tokenize_text
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import Domain, look_up, require_text
+from .domain import ToolDomain, look_up, require_text
 
 # Pictures, recordings, documents and music.
 
-MEDIA = Domain(
+MEDIA = ToolDomain(
     "media", sets=["assistant"], tables={"ImageCaptioning": [], "QuestionAnswering": {}, "SpeechRecognition": {}}
 )
 
@@ -71,7 +71,9 @@ def _jaccard(ours: set[str], theirs: set[str]) -> float:
 
 # Films: who likes what, and what to watch next.
 
-MOVIES = Domain("movies", sets=["planner"], tables={"genres_by_user": {}, "movies_by_genre": {}, "watched_by_user": {}})
+MOVIES = ToolDomain(
+    "movies", sets=["planner"], tables={"genres_by_user": {}, "movies_by_genre": {}, "watched_by_user": {}}
+)
 
 _MAX_GENRES = 100  # bounds the result, since a repeated genre repeats its titles
 
@@ -103,7 +105,7 @@ def movie_recommendations(
 
 # Posts and their likes.
 
-SOCIAL = Domain("social", sets=["planner"], tables={"likes": {}, "posts": {}})
+SOCIAL = ToolDomain("social", sets=["planner"], tables={"likes": {}, "posts": {}})
 
 
 @SOCIAL.api(returns={"post_ids": (list, "The ids of the user's posts.")})

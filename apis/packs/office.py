@@ -9,11 +9,11 @@ from ..signature import Arg
 from ..tool import ApiError, quote_argument
 from .accounts import Password, Username
 from .calendar import Attendees, End, Location, Start, Topic, new_meeting
-from .domain import Domain, look_up, require_text
+from .domain import ToolDomain, look_up, require_text
 
 # People at work: their profiles, whereabouts and meetings.
 
-OFFICE = Domain(
+OFFICE = ToolDomain(
     "office",
     sets=["planner"],
     tables={
@@ -100,7 +100,7 @@ def _find_account(state: State, username: str, password: str) -> Any:
 
 # Email. Nothing leaves the sandbox: messages go to a table.
 
-MAIL = Domain("mail", sets=["assistant"], tables={"Outbox": []})
+MAIL = ToolDomain("mail", sets=["assistant"], tables={"Outbox": []})
 
 # Only the plain addresses that API-Bank accepts.
 _EMAIL_ADDRESS = re.compile(r"(?=[^@]{2})[a-z0-9]+(?:[._][a-z0-9]+)?@\w+\.\w{2,3}")

@@ -9,9 +9,9 @@ from ..search.api_search import MAX_QUERY
 from ..search.bm25 import Bm25Index
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import Domain, look_up, require_text
+from .domain import ToolDomain, look_up, require_text
 
-REFERENCE = Domain(
+REFERENCE = ToolDomain(
     "reference",
     sets=["assistant"],
     tables={
@@ -55,7 +55,7 @@ def search_engine(state: State, keyword: Annotated[str, Arg("The words to search
 
 
 @REFERENCE.api(returns={"history": (list, "One text for each event.")})
-def query_history_today(state: State, date: Annotated[str, Arg("The month and day, as MM-DD.", "day")]) -> list[str]:
+def query_history_today(state: State, date: Annotated[str, Arg("The month and day, as MM-DD.", "moment")]) -> list[str]:
     """Lists historical events that fell on a given day of the year."""
     day = parse_datetime(date)
     if day is None or ":" in date:

@@ -7,11 +7,11 @@ from ..dates import DATE_FORMAT, require_date
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import Domain, look_up
+from .domain import ToolDomain, look_up
 
 # Hotel bookings.
 
-HOTELS = Domain("hotels", sets=["assistant"], tables={"Hotel": {}})
+HOTELS = ToolDomain("hotels", sets=["assistant"], tables={"Hotel": {}})
 
 
 @HOTELS.api(returns={"order_id": "The booking's id."}, writes=True)
@@ -50,7 +50,7 @@ def book_hotel(
 
 # Flights and hotel vacancies.
 
-TRIPS = Domain("trips", sets=["planner"], tables={"flights": [], "hotels": []})
+TRIPS = ToolDomain("trips", sets=["planner"], tables={"flights": [], "hotels": []})
 
 Destination = Annotated[str, Arg("The city to go to.")]
 
@@ -83,7 +83,7 @@ def hotel_availability(
 
 # Places: where they are, their weather, and what to wear and eat there.
 
-PLACES = Domain("places", sets=["planner"], tables={"places": [], "restaurants": [], "weather": []})
+PLACES = ToolDomain("places", sets=["planner"], tables={"places": [], "restaurants": [], "weather": []})
 
 Latitude = Annotated[float, Arg("The latitude, as Geocoding gives it.")]
 Longitude = Annotated[float, Arg("The longitude, as Geocoding gives it.")]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import Domain
+from .domain import ToolDomain
 from .zh_common import (
     Day,
     Hour,
@@ -24,7 +24,7 @@ from .zh_common import (
 
 # 栖居智家, a made-up smart home.
 
-ZH_HOME = Domain(
+ZH_HOME = ToolDomain(
     "zh_home",
     sets=["chinese"],
     tables={
@@ -104,7 +104,7 @@ _INITIAL_EVENTS = [
     (2, "19:00", "羽毛球", "城北体育馆"),
     (3, "14:00", "拜访客户", "杭州"),
 ]
-ZH_CALENDAR = Domain(
+ZH_CALENDAR = ToolDomain(
     "zh_calendar",
     sets=["chinese"],
     tables={"events": {make_id("E", *row[:2]): dict(zip(_EVENT_FIELDS, row, strict=True)) for row in _INITIAL_EVENTS}},
@@ -164,7 +164,7 @@ def delete_event(state: State, event_id: Event) -> dict[str, Any]:
 
 # 听澜音乐, a made-up music app with made-up singers and songs.
 
-ZH_MUSIC = Domain(
+ZH_MUSIC = ToolDomain(
     "zh_music",
     sets=["chinese"],
     tables={

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import Domain
+from .domain import ToolDomain
 from .zh_common import (
     City,
     Day,
@@ -26,7 +26,7 @@ from .zh_common import (
 # 橙篮商城, a made-up shop with made-up brands.
 
 _PRODUCT_FIELDS = ("name", "list_price", "weight_g", "warranty_months", "made_in", "reviews")
-ZH_SHOPPING = Domain(
+ZH_SHOPPING = ToolDomain(
     "zh_shopping",
     sets=["chinese"],
     tables={
@@ -151,7 +151,7 @@ def track_order(state: State, order_id: Annotated[str, Arg("订单号，以 CL �
 
 _INITIAL_BOOKINGS = [("桂语小馆", 2, "18:30", 4), ("潮生记", 5, "12:00", 6)]
 _BOOKING_FIELDS = ("restaurant", "ahead", "time", "people")
-ZH_DINING = Domain(
+ZH_DINING = ToolDomain(
     "zh_dining",
     sets=["chinese"],
     tables={
@@ -260,7 +260,7 @@ def cancel_table_booking(state: State, booking_id: Annotated[str, Arg("订座编
 
 # 丰年理财, a made-up finance app. Its companies, funds and prices are made up.
 
-ZH_MONEY = Domain(
+ZH_MONEY = ToolDomain(
     "zh_money",
     sets=["chinese"],
     tables={

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import Domain
+from .domain import ToolDomain
 from .zh_common import (
     City,
     Day,
@@ -23,7 +23,7 @@ from .zh_common import (
 
 _INITIAL_TICKETS = [("G7351", 3, "林晓", "二等座"), ("G8512", 6, "林建国", "一等座")]
 _TICKET_FIELDS = ("train", "ahead", "passenger", "seat")
-ZH_TRAINS = Domain(
+ZH_TRAINS = ToolDomain(
     "zh_trains",
     sets=["chinese"],
     tables={
@@ -146,7 +146,7 @@ def refund_train_ticket(state: State, ticket_id: Annotated[str, Arg("票号，�
 
 # 识途地图, a made-up map of made-up places.
 
-ZH_MAPS = Domain(
+ZH_MAPS = ToolDomain(
     "zh_maps",
     sets=["chinese"],
     tables={
@@ -234,7 +234,7 @@ def get_parking_spaces(state: State, place: Place) -> dict[str, Any]:
 
 # 观云天气, a made-up weather app.
 
-ZH_WEATHER = Domain(
+ZH_WEATHER = ToolDomain(
     "zh_weather",
     sets=["chinese"],
     tables={

@@ -1,4 +1,4 @@
-"""What must hold of every API, checked on a small world of our own."""
+"""What must hold of every API, checked on small tables of our own."""
 
 import copy
 import json
@@ -92,18 +92,20 @@ GOOD_FOR = {
 }
 
 
-def searching(set_name, tables):
+def searchable_toolset(set_name, tables):
     toolset = builtin_toolset(set_name, tables, date(2024, 5, 1))
     return with_search(toolset, Bm25Retriever(toolset))
 
 
-WORLDS = {name: searching(name, copy.deepcopy(TABLES)) for name in ("assistant", "planner")}
-every_api = pytest.mark.parametrize(("set_name", "name"), [(key, name) for key in WORLDS for name in WORLDS[key].apis])
+TOOLSETS = {name: searchable_toolset(name, copy.deepcopy(TABLES)) for name in ("assistant", "planner")}
+every_api = pytest.mark.parametrize(
+    ("set_name", "name"), [(key, name) for key in TOOLSETS for name in TOOLSETS[key].apis]
+)
 
 
 def good_call(name, set_name="assistant", /, **changes):
     values = GOOD | GOOD_FOR.get(name, {})
-    declared = WORLDS[set_name].apis[name].tool.parameters["properties"]
+    declared = TOOLSETS[set_name].apis[name].tool.parameters["properties"]
     return Call(name, {each: values[each] for each in declared} | changes)
 
 
@@ -119,7 +121,7 @@ def test_the_sets_hold_73_apis_in_a_fixed_order():
 
 @every_api
 def test_a_good_call_works_the_same_twice_and_writes_only_if_it_says_so(set_name, name):
-    toolset = WORLDS[set_name]
+    toolset = TOOLSETS[set_name]
     one, other = Sandbox(toolset), Sandbox(toolset)
     result = one.run(good_call(name, set_name))
     assert result.error is None
@@ -130,8 +132,8 @@ def test_a_good_call_works_the_same_twice_and_writes_only_if_it_says_so(set_name
 
 
 @every_api
-def test_a_world_without_data_gives_results_or_errors(set_name, name):
-    result = Sandbox(searching(set_name, {})).run(good_call(name, set_name))
+def test_a_toolset_without_data_gives_results_or_errors(set_name, name):
+    result = Sandbox(searchable_toolset(set_name, {})).run(good_call(name, set_name))
     assert (result.output is None) != (result.error is None)
 
 
@@ -152,7 +154,7 @@ AWKWARD = [
 
 
 def check_safe(set_name, call):
-    sandbox = Sandbox(WORLDS[set_name])
+    sandbox = Sandbox(TOOLSETS[set_name])
     result = sandbox.run(call)
     assert (result.output is None) != (result.error is None)
     assert not (result.error and sandbox.state.edited)
@@ -176,9 +178,9 @@ _VALUES = st.recursive(
 )
 
 
-@pytest.mark.parametrize("set_name", sorted({name for pack in all_domains() for name in pack.SETS}))
+@pytest.mark.parametrize("set_name", sorted({name for domain in all_domains() for name in domain.sets}))
 def test_every_pack_that_is_found_takes_any_value_and_gives_the_same_results_twice(set_name):
-    toolset = searching(set_name, {})
+    toolset = searchable_toolset(set_name, {})
     one, other = Sandbox(toolset), Sandbox(toolset)
     for name, api in toolset.apis.items():
         for value in ("", "1", 1, "2024-05-02", "12:00", "\x00", "a" * 5000, True, [], ["a"], {}):
@@ -190,21 +192,21 @@ def test_every_pack_that_is_found_takes_any_value_and_gives_the_same_results_twi
             assert json.dumps(one.state.edited) == before or (api.writes and not result.error), call
 
 
-@pytest.mark.parametrize("set_name", WORLDS)
+@pytest.mark.parametrize("set_name", TOOLSETS)
 @given(data=st.data())
 def test_no_arguments_make_an_api_throw_or_half_finish(set_name, data):
-    name = data.draw(st.sampled_from(list(WORLDS[set_name].apis)))
+    name = data.draw(st.sampled_from(list(TOOLSETS[set_name].apis)))
     parameters = st.sampled_from(list(good_call(name, set_name).arguments) or ["extra"])
     check_safe(set_name, good_call(name, set_name, **data.draw(st.dictionaries(parameters, _VALUES, max_size=3))))
 
 
 @pytest.fixture
 def call():
-    sandbox = Sandbox(WORLDS["assistant"])
+    sandbox = Sandbox(TOOLSETS["assistant"])
     return lambda name, /, **changes: sandbox.run(good_call(name, **changes))
 
 
-def test_stamps_are_stored_padded_and_found_by_value(call):
+def test_timestamps_are_stored_padded_and_found_by_value(call):
     call("AddAlarm", time="2024-6-1 7:5:0")
     assert call("QueryAlarm", time="2024-06-1 07:05:00").output["time"] == "2024-06-01 07:05:00"
 
@@ -238,7 +240,7 @@ def test_a_verification_code_works_once(call):
 
 
 def test_ids_depend_on_what_they_are_for_and_not_on_earlier_calls(call):
-    alone = Sandbox(WORLDS["assistant"]).run(good_call("AppointmentRegistration", date="2024-5-6")).output
+    alone = Sandbox(TOOLSETS["assistant"]).run(good_call("AppointmentRegistration", date="2024-5-6")).output
     assert call("AppointmentRegistration", patient_name="Cat").output != alone
     assert call("AppointmentRegistration").output == alone
 
@@ -252,12 +254,12 @@ def test_the_bank_starts_with_the_account_test(call):
     assert call("OpenBankAccount", account="test").output == "failed"
 
 
-def test_today_is_the_world_s(call):
+def test_today_is_the_toolset_s(call):
     assert call("GetToday").output == "2024-05-01"
 
 
 def test_a_long_argument_gives_no_long_result(call):
-    planner = Sandbox(WORLDS["planner"])
+    planner = Sandbox(TOOLSETS["planner"])
     assert "at most 100" in planner.run(Call("MovieRecommendations", {"preferences": ["Noir"] * 101})).error
     for bad in (Call("x" * 100_000, {}), Call("Calculator", {"x" * 100_000: 1})):
         assert len(planner.run(bad).error) < 2100
@@ -270,4 +272,4 @@ def test_only_the_beginning_of_a_long_query_or_name_is_read(call):
     assert call("ToolSearcher", keywords=f"{padding} meeting").error
     assert "cannot answer" in call("DocumentQA", question="the " * 2500 + "Who wrote it?").output
     marks = "京" + "\u0301\u0316" * 400_000  # all of it would take a quarter of an hour to normalise
-    assert Sandbox(searching("chinese", {})).run(Call("GetCityClimate", {"city": marks})).error
+    assert Sandbox(searchable_toolset("chinese", {})).run(Call("GetCityClimate", {"city": marks})).error

@@ -26,7 +26,7 @@ from goldcall.dialogues import SEARCH, Call, ToolCalls, UserError
 from support import ROOT
 
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
-OWN = {name: builtin_toolset(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
+TOOLSETS = {name: builtin_toolset(name, {}, date(2024, 5, 1)) for name in ("assistant", "planner")}
 
 
 def names(retriever, query):
@@ -38,15 +38,15 @@ def search(toolset, keywords):
 
 
 def gold_queries(dialogues):
-    acts = [
+    turns = [
         turn
         for each in dialogues
         for turn in each.turns
         if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH
     ]
-    for act in acts:
-        found = act.results[0].output
-        yield act.calls[0].arguments["keywords"], (found[-1] if isinstance(found, list) else found)["name"]
+    for turn in turns:
+        found = turn.results[0].output
+        yield turn.calls[0].arguments["keywords"], (found[-1] if isinstance(found, list) else found)["name"]
 
 
 def paraphrases():
@@ -74,7 +74,7 @@ class Fixed:
         ("", []),
     ],
 )
-def test_words(text, expected):
+def test_tokenize_text(text, expected):
     assert tokenize_text(text) == expected
 
 
@@ -101,13 +101,16 @@ def test_an_empty_index_finds_nothing():
 
 @pytest.mark.parametrize("query", ["", "xyzzy plugh", "what is the", "?!"])
 def test_nonsense_finds_nothing_and_the_model_is_told_to_try_again(query):
-    assert "Try other words" in search(with_search(OWN["assistant"], Bm25Retriever(OWN["assistant"])), query).error
+    assert (
+        "Try other words"
+        in search(with_search(TOOLSETS["assistant"], Bm25Retriever(TOOLSETS["assistant"])), query).error
+    )
 
 
-@pytest.mark.parametrize("set_name", OWN)
+@pytest.mark.parametrize("set_name", TOOLSETS)
 def test_an_exact_name_wins(set_name):
-    retriever = Bm25Retriever(OWN[set_name])
-    for name in OWN[set_name].apis:
+    retriever = Bm25Retriever(TOOLSETS[set_name])
+    for name in TOOLSETS[set_name].apis:
         for query in (name, f" {name.lower()} "):
             hits = retriever.rank(query, 3)
             assert [hit.name for hit in hits].count(name) == 1
@@ -119,7 +122,7 @@ def test_an_exact_name_wins(set_name):
     [("axe the huddle", "DeleteMeeting"), ("bump the huddle", "ModifyMeeting"), ("15 * 23", "Calculator")],
 )
 def test_words_that_no_api_uses_are_understood(query, name):
-    assert names(Bm25Retriever(OWN["assistant"]), query)[0] == name
+    assert names(Bm25Retriever(TOOLSETS["assistant"]), query)[0] == name
 
 
 def test_an_api_is_found_by_the_keys_of_its_table():
@@ -136,12 +139,12 @@ def test_an_api_is_found_by_the_keys_of_its_table():
     ],
 )
 def test_a_search_gives_three_hits_and_the_way_to_a_token(found, scores):
-    output = search(with_search(OWN["assistant"], Fixed(*found)), "any").output
+    output = search(with_search(TOOLSETS["assistant"], Fixed(*found)), "any").output
     assert [(each["name"], each.get("score")) for each in output] == list(scores.items())
 
 
 def test_a_new_retriever_keeps_the_search_s_description_and_never_finds_the_search():
-    toolset = with_search(OWN["planner"], Fixed())
+    toolset = with_search(TOOLSETS["planner"], Fixed())
     worded = with_search(toolset, Fixed(), replace(toolset.apis[SEARCH].tool, description="Seek."))
     swapped = with_search(worded, Bm25Retriever(worded))
     assert swapped.apis[SEARCH].tool.description == "Seek."
@@ -156,15 +159,15 @@ def test_describe_shows_item_fields_and_what_is_optional():
 
 def test_nothing_heavy_is_imported_before_the_first_query():
     code = (
-        "import sys, datetime; from goldcall.apis import *; Bm25(new_world('planner', {}, datetime.date.min));"
+        "import sys, datetime; from goldcall.apis import *; Bm25Retriever(builtin_toolset('planner', {}, datetime.date.min));"
         "print({'numpy', 'rank_bm25', 'sentence_transformers'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8").stdout == "set()\n"
 
 
-@pytest.mark.parametrize("set_name", OWN)
+@pytest.mark.parametrize("set_name", TOOLSETS)
 def test_four_in_five_unseen_paraphrases_find_their_api(set_name):
-    retriever = Bm25Retriever(OWN[set_name])
+    retriever = Bm25Retriever(TOOLSETS[set_name])
     found = [row["api"] in names(retriever, row["query"]) for row in paraphrases() if row["set"] == set_name]
     assert sum(found) / len(found) >= 0.8
 
@@ -180,7 +183,7 @@ def test_gold_queries_find_gold_s_api(toolsets, levels, level, set_name, least, 
 def test_embeddings_without_the_extra_say_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(UserError, match="needs the embeddings extra"):
-        EmbeddingRetriever(OWN["planner"])
+        EmbeddingRetriever(TOOLSETS["planner"])
 
 
 def test_an_encoder_is_given_only_text_that_its_tokenizer_takes(monkeypatch):
@@ -188,8 +191,8 @@ def test_an_encoder_is_given_only_text_that_its_tokenizer_takes(monkeypatch):
         return np.array([[1.0, 0.0] if b"restaurants" in text.encode() else [0.0, 1.0] for text in texts])
 
     monkeypatch.setattr(CosineSimilarity, "installed", lambda: True)
-    monkeypatch.setattr("goldcall.apis.search.embeddings._load", lambda _: SimpleNamespace(encode=encode))
-    assert names(EmbeddingRetriever(OWN["planner"]), "restaurants \ud800")[0] == "NearbyRestaurants"
+    monkeypatch.setattr("goldcall.apis.search.embeddings._load_encoder", lambda _: SimpleNamespace(encode=encode))
+    assert names(EmbeddingRetriever(TOOLSETS["planner"]), "restaurants \ud800")[0] == "NearbyRestaurants"
     assert (CosineSimilarity()("restaurants \ud800", "restaurants"), CosineSimilarity()("restaurants", "otters")) == (
         1,
         0,
@@ -199,7 +202,7 @@ def test_an_encoder_is_given_only_text_that_its_tokenizer_takes(monkeypatch):
 @pytest.mark.slow
 def test_embeddings_find_by_meaning_and_print_nothing(capfd):
     pytest.importorskip("sentence_transformers")
-    assert names(EmbeddingRetriever(OWN["planner"], MINI_LM), "somewhere to eat")[0] == "NearbyRestaurants"
+    assert names(EmbeddingRetriever(TOOLSETS["planner"], MINI_LM), "somewhere to eat")[0] == "NearbyRestaurants"
     assert capfd.readouterr() == ("", "")
 
 
@@ -215,4 +218,4 @@ def test_embeddings_find_gold_s_api(toolsets, levels, level, set_name, least):
 def test_a_model_that_cannot_be_loaded_is_one_clear_line(tmp_path):
     pytest.importorskip("sentence_transformers")
     with pytest.raises(UserError, match=r"^The embedding model .* cannot be loaded: .+$"):
-        EmbeddingRetriever(OWN["planner"], str(tmp_path)).rank("food", 3)
+        EmbeddingRetriever(TOOLSETS["planner"], str(tmp_path)).rank("food", 3)

@@ -49,7 +49,7 @@ def test_calculate_says_why_it_cannot(formula, cause):
 
 
 @pytest.mark.parametrize(
-    ("text", "moment"),
+    ("text", "expected"),
     [
         ("2023-3-5 7:00:09", datetime(2023, 3, 5, 7, 0, 9)),
         (" 2023-03-05 ", datetime(2023, 3, 5)),
@@ -61,8 +61,8 @@ def test_calculate_says_why_it_cannot(formula, cause):
         ("", None),
     ],
 )
-def test_read_moment(text, moment):
-    assert parse_datetime(text) == moment
+def test_parse_datetime(text, expected):
+    assert parse_datetime(text) == expected
 
 
 @pytest.mark.parametrize(

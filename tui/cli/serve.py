@@ -99,7 +99,7 @@ def _build_server(options: dict[str, Any], model: "Model | None") -> "VirtualSer
         options["cache"],
         options["tools"],
         apis=stb.pool(stb.read_queries(data)) if described else (),
-        ask=_completion_function(model) if model else None,
+        simulator=_completion_function(model) if model else None,
         real=RealServer(real, os.environ.get("TOOLBENCH_KEY", "").strip()) if real else None,
         save_to=options["save_to"],
         down=options["down"],
@@ -113,7 +113,7 @@ def _build_simulator(name: str, api_base: str | None) -> "Model":
     return assistant(settings_for("simulator", Settings(simulator=name, api_base=api_base)))
 
 
-def _completion_function(model: "Model") -> "Ask":
+def _completion_function(model: "Model") -> "SimulatorModel":
     from goldcall.agent import Observation
     from goldcall.consulting import fitted
 

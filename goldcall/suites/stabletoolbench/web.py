@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from goldcall.apis import ApiDocumentation
 from goldcall.apis import RealServer, VirtualServer, WebApi, WebApiPool, safe_name, standardize_name
 from goldcall.dialogues import Call, FileError, Reply, Request, ToolResult
 from goldcall.store import home
@@ -35,7 +36,7 @@ class Web:
     def __init__(self, settings: Settings, pool: WebApiPool) -> None:
         self._settings, self._pool = settings, pool
         self._tools = Path(tools) if (tools := settings.of(ToolBenchOptions).tools_dir) else None
-        self._about = cache(pool.manuals(self._tools).about)
+        self._about = cache(ApiDocumentation(self._tools).service_description)
 
     @cached_property
     def server(self) -> VirtualServer:
@@ -51,7 +52,7 @@ class Web:
             folder,
             self._tools,
             apis=self._pool.apis.values(),
-            ask=_simulator if settings.simulator else None,
+            simulator=_simulator if settings.simulator else None,
             real=RealServer(address, os.environ.get("TOOLBENCH_KEY", "").strip())
             if (address := settings.of(ToolBenchOptions).real_server)
             else None,
@@ -73,8 +74,8 @@ class Web:
             )
         finally:
             _asking.reset(token)
-        shown = stb.observation(answer.reply)
-        whole = shown == json.dumps(answer.reply)
+        shown = stb.observation(answer.body)
+        whole = shown == json.dumps(answer.body)
         # A reply can run to megabytes. The cache has all of it, and the journal what the model read.
         return (
             replace(answer.result, shown=shown)

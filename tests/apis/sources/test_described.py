@@ -77,7 +77,7 @@ def test_every_way_of_writing_definitions_gives_the_same_tool(written):
     assert tool.parameters["properties"]["unit"] == {"type": "string", "enum": ["C", "F"], "default": "C"}
 
 
-def test_a_function_is_one_whatever_its_type_says_and_an_odd_operation_id_is_mended():
+def test_a_function_is_one_whatever_its_type_says_and_an_odd_operation_id_is_fixed():
     assert list(load_apis(write("tools.json", [{"type": "Function", "function": {"name": "ping"}}])).apis) == ["ping"]
     assert "none_" in load_apis(write("pets.yaml", PETS.replace("addPet", "none"))).apis
 
@@ -163,7 +163,7 @@ def test_a_folder_brings_its_definitions_but_starts_nothing():
         open_suite(Settings(suite="suite"))
 
 
-def test_a_chat_logs_own_definitions_are_its_apis(goldcall):
+def test_a_chat_log_s_definitions_become_its_tools(goldcall):
     call = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Paris"}'}}
     messages = [
         {"role": "user", "content": "Weather in Paris?"},

@@ -96,17 +96,17 @@ def book_trip(day: date, seat: Seat, guest: Guest, stops: list[Stop], note: Anno
     toolset = load_apis(write("trips.py", source))
     book = toolset.apis["book"].tool
     assert (book.description, book.parameters["required"]) == ("Book a trip.", ["day", "seat", "guest", "stops"])
-    told = describe_tool(book)["input_parameters"]
-    assert told["day"] == {"type": "str", "description": "When it leaves.", "format": "date"}
-    assert (told["fare"]["enum"], told["fare"]["default"]) == (["high", "low"], "low")
-    assert (told["guest"]["type"], told["note"]["description"]) == ("{name: str, age: int}", "Free text.")
+    inputs = describe_tool(book)["input_parameters"]
+    assert inputs["day"] == {"type": "str", "description": "When it leaves.", "format": "date"}
+    assert (inputs["fare"]["enum"], inputs["fare"]["default"]) == (["high", "low"], "low")
+    assert (inputs["guest"]["type"], inputs["note"]["description"]) == ("{name: str, age: int}", "Free text.")
     given = {"day": "2025-06-30", "seat": "aisle", "guest": {"name": "Ann"}, "stops": "[{'city': 'Oslo'}]"}
     assert run(toolset, "book", **given).output == [2025, "AISLE", "Ann", [{"city": "Oslo"}], None, "low"]
     assert run(toolset, "book", **given | {"day": "soon"}).error.startswith("day: ")
     assert "'roof'" in run(toolset, "book", **given | {"seat": "roof"}).error
 
 
-def test_each_dialogue_starts_afresh_and_a_failed_call_changes_nothing(capsys):
+def test_each_dialogue_starts_from_the_initial_state_and_a_failed_call_changes_nothing(capsys):
     suite = suite_over(write("notes.py", NOTES), ONE_NOTE)
     assert suite.dialogues[0].tools == ("add", "hang", "read")
     steps = [
@@ -266,8 +266,8 @@ async def test_a_live_call_whose_result_cannot_be_shown_has_still_been_made():
     assert (result.error, "cannot be shown" in result.output) == (None, True)
 
 
-def test_only_so_many_states_are_remembered(monkeypatch):
-    monkeypatch.setattr("goldcall.apis.own.functions._REMEMBERED", 50_000)
+def test_only_so_many_states_are_cached(monkeypatch):
+    monkeypatch.setattr("goldcall.apis.sources.worker._CACHE_BYTES", 50_000)
     toolset = tools("STATE = {'rows': 'x' * 10_000}\nRAN = []\n@tool\ndef put(state, n: int):\n 'Put.'\n RAN.append(n)")
     for number in (0, 0, *range(1, 10), 9, 0):
         run(toolset, "put", n=number)

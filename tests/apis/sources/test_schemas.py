@@ -9,13 +9,13 @@ from goldcall.dialogues import Call, UserError
 from support.own_apis import write
 
 
-def world_of(schema, **definitions):
+def toolset_with(schema, **definitions):
     parameters = {"type": "object", "properties": {"x": schema}, "$defs": definitions}
     return load_apis(write("tools.json", [{"name": "f", "parameters": parameters}]))
 
 
-def written_out(schema, **definitions):
-    return world_of(schema, **definitions).apis["f"].tool.parameters["properties"]["x"]
+def normalized(schema, **definitions):
+    return toolset_with(schema, **definitions).apis["f"].tool.parameters["properties"]["x"]
 
 
 def ref(name):
@@ -40,7 +40,7 @@ def ref(name):
     ids=lambda value: str(value)[:20],
 )  # fmt: skip
 def test_what_a_schema_takes(schema, good, bad):
-    sandbox = Sandbox(world_of(schema, Small={"maximum": 3}))
+    sandbox = Sandbox(toolset_with(schema, Small={"maximum": 3}))
     assert sandbox.run(Call("f", {"x": good})).error is None
     assert sandbox.run(Call("f", {"x": bad})).error.startswith("x")
 
@@ -48,7 +48,7 @@ def test_what_a_schema_takes(schema, good, bad):
 def test_models_that_all_refer_to_one_another_lose_their_deepest_fields_first():
     models = {f"M{n}": {"type": "object", "properties": {f"m{m}": ref(f"M{m}") for m in range(12)}} for n in range(12)}
     schema = {"properties": {"first": ref("M0"), "last": ref("M11"), "unit": ref("Unit")}}
-    fields = written_out(schema, Unit={"enum": ["C", "F"]}, **models)["properties"]
+    fields = normalized(schema, Unit={"enum": ["C", "F"]}, **models)["properties"]
     assert fields["unit"]["enum"] == ["C", "F"]
     assert list(fields["first"]["properties"]) == list(fields["last"]["properties"]) == [f"m{m}" for m in range(12)]
     assert len(json.dumps(fields)) < 100_000
@@ -57,7 +57,7 @@ def test_models_that_all_refer_to_one_another_lose_their_deepest_fields_first():
 def test_all_of_adds_to_a_field_that_it_inherits():
     base = {"properties": {"age": {"type": "integer"}}}
     schema = {"allOf": [ref("Base"), {"properties": {"age": {"minimum": 18, "description": 404}}}]}
-    assert written_out(schema, Base=base)["properties"]["age"] == {
+    assert normalized(schema, Base=base)["properties"]["age"] == {
         "type": "integer",
         "minimum": 18,
         "description": "404",
@@ -77,11 +77,11 @@ def test_all_of_adds_to_a_field_that_it_inherits():
 )
 def test_references_that_cannot_be_written_out_are_refused(schema, definitions, complaint):
     with pytest.raises(UserError, match=complaint):
-        world_of(schema, **definitions)
+        toolset_with(schema, **definitions)
 
 
 def test_operations_that_multiply_one_body_are_refused(monkeypatch):
-    monkeypatch.setattr("goldcall.apis.own.references.MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr("goldcall.apis.schema.MAX_FILE_BYTES", 1 << 20)
     body = {"content": {"application/json": {"schema": {"enum": ["x" * 100_000]}}}}
     paths = {f"/{n}": {"post": {"requestBody": {"$ref": "#/body"}}} for n in range(20)}
     with pytest.raises(UserError, match="the APIs grow too large"):
@@ -97,5 +97,5 @@ def test_yaml_aliases_are_read_but_cannot_multiply():
 
 
 def test_a_definition_can_always_be_sent_as_json():
-    schema = written_out({"description": "half \ud83d", "maximum": float("inf")})
+    schema = normalized({"description": "half \ud83d", "maximum": float("inf")})
     assert json.dumps(schema, ensure_ascii=False, allow_nan=False).encode()

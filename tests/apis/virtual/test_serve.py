@@ -50,14 +50,14 @@ async def test_the_original_s_requests():
 
 
 async def test_bad_requests_and_a_failing_simulator_are_not_api_replies(tmp_path, caplog):
-    async def ask(request):
+    async def simulator(request):
         raise ModelError("The model is down.")
 
     async def endless():
         for _ in range(50):
             yield b" " * 100
 
-    async with client_of(VirtualServer(tmp_path, ask=ask)) as client:
+    async with client_of(VirtualServer(tmp_path, simulator=simulator)) as client:
         for status, request in [
             (413, {"json": BODY | {"strip": "x" * 2000}}),
             (413, {"content": endless()}),
@@ -82,20 +82,24 @@ async def test_a_named_real_server_comes_before_the_simulator(tmp_path):
         text = {"good": f"hello {body['toolbench_key']}", "busy": "Rate limit"}.get(body["api_name"])
         return web.json_response({"error": "", "response": text}, status=200 if text else 502)
 
-    async def ask(request):
+    async def simulator(request):
         return Reply('{"response": "imagined"}')
 
-    async def outcomes(ask):
-        server = VirtualServer(tmp_path, ask=ask, real=RealServer(str(remote.make_url("/")), "made-up-key"))
+    async def outcomes(simulator):
+        server = VirtualServer(tmp_path, simulator=simulator, real=RealServer(str(remote.make_url("/")), "made-up-key"))
         answers = [await server.call("Data", "My Tool", api, {"n": 1}) for api in ("good", "busy", "broken")]
         await server.close()
-        return [(answer.origin, answer.reply["response"]) for answer in answers]
+        return [(answer.origin, answer.body["response"]) for answer in answers]
 
     app = web.Application()
     app.router.add_post("/", real)
     async with Loopback(app) as remote:
         assert await outcomes(None) == [("real", "hello [key]"), ("real", "Rate limit"), ("failed", "")]
-        assert await outcomes(ask) == [("cache", "hello [key]"), ("simulator", "imagined"), ("simulator", "imagined")]
+        assert await outcomes(simulator) == [
+            ("cache", "hello [key]"),
+            ("simulator", "imagined"),
+            ("simulator", "imagined"),
+        ]
     sent = {"tool_name": "my_tool", "api_name": "good", "tool_input": '{"n": 1}', "toolbench_key": "made-up-key"}
     assert (seen[0], len(seen)) == (BODY | sent, 5)
 
@@ -103,12 +107,12 @@ async def test_a_named_real_server_comes_before_the_simulator(tmp_path):
 async def test_an_answer_is_saved_though_its_client_has_gone(tmp_path):
     asked, gone = asyncio.Event(), asyncio.Event()
 
-    async def ask(request):
+    async def simulator(request):
         asked.set()
         await gone.wait()
         return Reply('{"response": "paid for"}')
 
-    async with client_of(VirtualServer(tmp_path, ask=ask)) as client:
+    async with client_of(VirtualServer(tmp_path, simulator=simulator)) as client:
         posting = asyncio.create_task(client.post("/virtual", json=BODY))
         await asked.wait()
         posting.cancel()
@@ -177,7 +181,7 @@ async def test_a_real_server_cannot_hold_us_up(tmp_path, monkeypatch, api):
         return response
 
     if api == "dripping":
-        monkeypatch.setattr("goldcall.apis.virtual.real._TIMEOUT", 0.05)
+        monkeypatch.setattr("goldcall.apis.virtual.server._REAL_TIMEOUT", 0.05)
     app = web.Application()
     app.router.add_post("/", real)
     async with Loopback(app) as remote:

@@ -66,30 +66,34 @@ async def test_the_exact_key_comes_first_and_types_still_differ(tmp_path):
     server = VirtualServer(tmp_path)
     inputs = ['{"b":2,"a":1}', {"a": 1, "b": 2}, '{"a":null,"c":true}', '{"a":1.0,"b":2}', '{"a":true,"b":2}', "{"]
     answers = [await server.call(*NAMES, each) for each in inputs]
-    assert [each.reply["response"] for each in answers] == ["ba", "ab", "json", "", "", ""]
+    assert [each.body["response"] for each in answers] == ["ba", "ab", "json", "", "", ""]
     assert "no simulator" in answers[3].result.error
     assert (server.counts, hit_rate(server.counts)) == ({"cache": 3, "miss": 2, "server": 1}, 0.6)
     assert [path.name for path in tmp_path.iterdir()] == ["Data"]
 
 
 async def test_a_simulation_is_saved_as_the_original_would_and_never_repeated(tmp_path):
-    path, ask = put(tmp_path, {"{'q': 'old'}": ok("é")}), Simulator()
-    first = await VirtualServer(tmp_path, ask=ask).call(*NAMES, '{"q": "new"}')
-    again = await VirtualServer(tmp_path, ask=ask).call("Data", "shop_for_Data", "find", {"q": "new"})
+    path, simulator = put(tmp_path, {"{'q': 'old'}": ok("é")}), Simulator()
+    first = await VirtualServer(tmp_path, simulator=simulator).call(*NAMES, '{"q": "new"}')
+    again = await VirtualServer(tmp_path, simulator=simulator).call("Data", "shop_for_Data", "find", {"q": "new"})
     assert (first.result, again.result) == (ToolResult(1, origin="simulator"), ToolResult(1, origin="cache"))
     assert path.read_text("utf-8") == json.dumps({"{'q': 'old'}": ok("é"), "{'q': 'new'}": ok(1)}, indent=4)
 
 
 async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
-    sample, ask = shared("conformance/stabletoolbench/sample_server"), Simulator()
+    sample, simulator = shared("conformance/stabletoolbench/sample_server"), Simulator()
     listed = WebApi(*NAMES, "Finds goods.", required=(WebApiParameter("ID", "NUMBER", "Its code."),))
     put(tmp_path, {f"{{'n': {n}}}": ok("x" * 800) for n in range(9)})
-    server = VirtualServer(sample / "tool_response_cache", sample / "tools", apis=[listed], ask=ask, save_to=tmp_path)
+    server = VirtualServer(
+        sample / "tool_response_cache", sample / "tools", apis=[listed], simulator=simulator, save_to=tmp_path
+    )
     await server.call("Data", "theclique", "songkick_concert", {"id_conc": "new"})
     await server.call("Data", "shop", "find", {})
-    assert all(words in ask.prompts[0] for words in ("Concert info", "{'id_conc': '30125'}", '{"id_conc": "new"}'))
-    assert all(words in ask.prompts[1] for words in ("Finds goods.", "is_id (NUMBER). Its code.", "{'n': 1}"))
-    assert "{'n': 2}" not in ask.prompts[1]
+    assert all(
+        words in simulator.prompts[0] for words in ("Concert info", "{'id_conc': '30125'}", '{"id_conc": "new"}')
+    )
+    assert all(words in simulator.prompts[1] for words in ("Finds goods.", "is_id (NUMBER). Its code.", "{'n': 1}"))
+    assert "{'n': 2}" not in simulator.prompts[1]
     assert (tmp_path / "Data/theclique_for_Data/songkick_concert.json").exists()
 
 
@@ -103,47 +107,47 @@ async def test_the_simulator_sees_documentation_and_a_few_examples(tmp_path):
     ],
 )
 async def test_replies_as_models_write_them(tmp_path, text, response):
-    assert (await VirtualServer(tmp_path, ask=Simulator(text)).call(*NAMES, "")).reply == ok(response)
+    assert (await VirtualServer(tmp_path, simulator=Simulator(text)).call(*NAMES, "")).body == ok(response)
 
 
 @pytest.mark.parametrize("blank", ["{}", '{"error": ""}', '{"error": "", "response": ""}', '{"response": null}'])
 async def test_a_blank_reply_is_asked_for_again(tmp_path, blank):
-    assert (await VirtualServer(tmp_path, ask=Simulator(blank)).call(*NAMES, "")).reply == ok(2)
+    assert (await VirtualServer(tmp_path, simulator=Simulator(blank)).call(*NAMES, "")).body == ok(2)
 
 
 async def test_failures_are_never_cached(tmp_path):
-    ask = Simulator("Sure!", '{"response": NaN}', '{"response": ', '{"error": "Busy."}', ModelError("down"), "no")
-    server = VirtualServer(tmp_path, ask=ask)
+    simulator = Simulator("Sure!", '{"response": NaN}', '{"response": ', '{"error": "Busy."}', ModelError("down"), "no")
+    server = VirtualServer(tmp_path, simulator=simulator)
     assert (await server.call(*NAMES, "")).result == ToolResult("", "Failed to generate fake response", "failed")
-    assert len(set(ask.prompts)) == 3
+    assert len(set(simulator.prompts)) == 3
     assert (await server.call(*NAMES, "")).result == ToolResult("", "Busy.", "simulator")
     with pytest.raises(ModelError):
         await server.call(*NAMES, "")
     assert not (tmp_path / FILE).exists()
-    assert (await server.call(*NAMES, "")).reply == ok(7)
+    assert (await server.call(*NAMES, "")).body == ok(7)
 
 
-async def test_many_callers_share_one_simulation_or_one_fault(tmp_path):
-    ask = Simulator(ModelError("down"))
-    server = VirtualServer(tmp_path, ask=ask)
+async def test_many_callers_share_one_simulation_or_one_error(tmp_path):
+    simulator = Simulator(ModelError("down"))
+    server = VirtualServer(tmp_path, simulator=simulator)
     inputs = [{"a": 1, "b": 2}, {"b": 2, "a": 1}] * 10
-    faults = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs), return_exceptions=True)
-    assert all(isinstance(each, ModelError) for each in faults)
+    errors = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs), return_exceptions=True)
+    assert all(isinstance(each, ModelError) for each in errors)
     answers = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs))
-    assert [each.reply for each in answers] == [ok(2)] * 20
+    assert [each.body for each in answers] == [ok(2)] * 20
     assert server.counts == {"simulator": 1, "cache": 19}
 
 
 async def test_a_cancelled_caller_leaves_the_others_their_answer(tmp_path):
-    ask = Simulator()
-    ask.go.clear()
-    server = VirtualServer(tmp_path, ask=ask)
+    simulator = Simulator()
+    simulator.go.clear()
+    server = VirtualServer(tmp_path, simulator=simulator)
     first, second, third = (asyncio.create_task(server.call(*NAMES, "")) for _ in range(3))
-    await ask.asked.wait()
+    await simulator.asked.wait()
     first.cancel()
     second.cancel()
-    ask.go.set()
-    assert (await third).reply == ok(2)
+    simulator.go.set()
+    assert (await third).body == ok(2)
     assert first.cancelled() and second.cancelled()
 
 
@@ -152,17 +156,17 @@ import asyncio, os, pathlib, sys
 from goldcall.apis import VirtualServer
 from goldcall.dialogues import Reply
 
-async def ask(request):
+async def simulator(request):
     await asyncio.sleep(0.01)
     return Reply('{"response": %d}' % os.getpid())
 
 async def main():
-    server = VirtualServer(pathlib.Path(sys.argv[1]), ask=ask)
+    server = VirtualServer(pathlib.Path(sys.argv[1]), simulator=simulator)
     print(flush=True)
     input()
     numbers = range(30)[:: int(sys.argv[2])]
     answers = await asyncio.gather(*(server.call("Data", "Shop", "Find", {"n": n}) for n in numbers))
-    print(server.counts["simulator"], *(answer.reply["response"] for answer in answers[:: int(sys.argv[2])]))
+    print(server.counts["simulator"], *(answer.body["response"] for answer in answers[:: int(sys.argv[2])]))
 
 asyncio.run(main())
 """
@@ -186,7 +190,7 @@ async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path, caplog):
     path = put(tmp_path, '{"{}": {"error": "", "resp')
     assert (await VirtualServer(tmp_path).call(*NAMES, "")).origin == "miss"
     assert f"{FILE}: this is not a JSON object" in caplog.text
-    await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
+    await VirtualServer(tmp_path, simulator=Simulator()).call(*NAMES, "")
     assert json.loads(path.read_text("utf-8")) == {"{}": ok(1)}
     assert [each.read_text("utf-8") for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
 
@@ -198,18 +202,18 @@ async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monke
     path = put(tmp_path, {"5": ok("old")})
     put(tmp_path, {"version": 1}, ".goldcall.json")
     monkeypatch.setattr("os.fsync", full)
-    server = VirtualServer(tmp_path, ask=Simulator())
-    assert [(await server.call(*NAMES, "")).reply for _ in range(2)] == [ok(1)] * 2
+    server = VirtualServer(tmp_path, simulator=Simulator())
+    assert [(await server.call(*NAMES, "")).body for _ in range(2)] == [ok(1)] * 2
     assert (json.loads(path.read_text("utf-8")), list(path.parent.iterdir())) == ({"5": ok("old")}, [path])
     assert "No space left" in caplog.text
 
 
 async def test_nothing_is_paid_for_that_could_not_be_saved(tmp_path):
     (tmp_path / "Data").touch()
-    ask = Simulator()
+    simulator = Simulator()
     with pytest.raises(FileError, match="cannot be saved"):
-        await VirtualServer(tmp_path, ask=ask).call(*NAMES, "")
-    assert not ask.prompts
+        await VirtualServer(tmp_path, simulator=simulator).call(*NAMES, "")
+    assert not simulator.prompts
 
 
 @pytest.mark.parametrize(
@@ -229,7 +233,7 @@ async def test_nothing_is_paid_for_that_could_not_be_saved(tmp_path):
     ],
 )
 async def test_no_name_leads_outside(tmp_path, names):
-    cache, outside, ask = tmp_path / "cache", tmp_path / "outside", Simulator()
+    cache, outside, simulator = tmp_path / "cache", tmp_path / "outside", Simulator()
     secret = put(outside, {"{}": ok("secret")}, "shop_for_Data/find.json")
     link = put(cache, {}).with_name("linked.json")
     if "linked" in map(str.lower, names):
@@ -239,9 +243,9 @@ async def test_no_name_leads_outside(tmp_path, names):
         except OSError:
             pytest.skip("Windows lets only some users make links")
     before = sorted(tmp_path.rglob("*"))
-    answer = await VirtualServer(cache, ask=ask).call(*names, "")
-    assert (answer.origin, answer.reply["response"], ask.prompts) == ("server", "", [])
-    assert answer.reply["error"]
+    answer = await VirtualServer(cache, simulator=simulator).call(*names, "")
+    assert (answer.origin, answer.body["response"], simulator.prompts) == ("server", "", [])
+    assert answer.body["error"]
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -258,24 +262,24 @@ async def test_the_same_apis_are_down_for_a_seed(tmp_path):
 
 async def test_an_api_that_is_down_is_simulated_apart_from_the_cache(tmp_path):
     put(tmp_path, {"{}": ok("recorded")})
-    ask = Simulator()
+    simulator = Simulator()
     for _ in range(2):
-        assert (await VirtualServer(tmp_path, down=1, ask=ask).call(*NAMES, "")).reply == ok(1)
-    assert "recorded" not in ask.prompts[0]
-    assert (await VirtualServer(tmp_path, down=1).call(*NAMES, "")).reply["error"] == "API not working error..."
-    assert (await VirtualServer(tmp_path).call(*NAMES, "")).reply == ok("recorded")
+        assert (await VirtualServer(tmp_path, down=1, simulator=simulator).call(*NAMES, "")).body == ok(1)
+    assert "recorded" not in simulator.prompts[0]
+    assert (await VirtualServer(tmp_path, down=1).call(*NAMES, "")).body["error"] == "API not working error..."
+    assert (await VirtualServer(tmp_path).call(*NAMES, "")).body == ok("recorded")
 
 
 def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path):
-    pages = LoadedFiles(50_000)
+    loaded = LoadedFiles(50_000)
     paths = [put(tmp_path, {"{}": ok("x" * 10_000)}, f"{n}.json") for n in range(20)]
     for path in paths:
-        pages.read(path)
-        assert pages.ready(paths[0])
-    assert pages.size <= 50_000
-    assert pages.ready(paths[1]) is None
+        loaded.read(path)
+        assert loaded.get(paths[0])
+    assert loaded.size <= 50_000
+    assert loaded.get(paths[1]) is None
     put(tmp_path, {}, "0.json")
-    assert pages.ready(paths[0]) is None
+    assert loaded.get(paths[0]) is None
 
 
 async def test_a_result_can_always_be_stored(tmp_path):
@@ -285,21 +289,21 @@ async def test_a_result_can_always_be_stored(tmp_path):
 
 
 async def test_a_cache_that_we_write_gets_a_version_and_a_newer_one_is_left_alone(tmp_path):
-    await VirtualServer(tmp_path, ask=Simulator()).call(*NAMES, "")
+    await VirtualServer(tmp_path, simulator=Simulator()).call(*NAMES, "")
     assert json.loads((tmp_path / ".goldcall.json").read_bytes()) == {"version": 1}
     put(tmp_path, {"version": 2}, ".goldcall.json")
     before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
     with pytest.raises(FileError, match="a newer goldcall wrote this"):
-        VirtualServer(tmp_path, ask=Simulator())
+        VirtualServer(tmp_path, simulator=Simulator())
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
 
 
 async def test_a_file_that_cannot_be_read_is_no_miss(tmp_path):
     (tmp_path / FILE).mkdir(parents=True)
-    ask = Simulator()
+    simulator = Simulator()
     with pytest.raises(FileError, match=r"find\.json"):
-        await VirtualServer(tmp_path, ask=ask).call(*NAMES, "")
-    assert not ask.prompts
+        await VirtualServer(tmp_path, simulator=simulator).call(*NAMES, "")
+    assert not simulator.prompts
 
 
 async def test_inputs_and_replies_are_bounded(tmp_path):
@@ -307,8 +311,8 @@ async def test_inputs_and_replies_are_bounded(tmp_path):
         return "[" * levels + "]" * levels
 
     put(tmp_path, f'{{"1": {{"response": {deep(100)}}}, "2": {{"response": [NaN]}}, "3": "{"x" * 1_000_001}"}}')
-    server = VirtualServer(tmp_path, ask=Simulator(deep(900)))
+    server = VirtualServer(tmp_path, simulator=Simulator(deep(900)))
     nested, odd, long = [(await server.call(*NAMES, n)).result.output for n in "123"]
     assert ("nested more than 50" in nested, odd, len(long) < 2100) == (True, ["NaN"], True)
     assert "parse error" in (await server.call(*NAMES, deep(900))).result.error
-    assert (await server.call(*NAMES, "4")).reply == ok(2)
+    assert (await server.call(*NAMES, "4")).body == ok(2)
