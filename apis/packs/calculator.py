@@ -23,8 +23,6 @@ def calculator(
     return calculate(formula)
 
 
-# Arithmetic on a model's text, without `eval`.
-
 _MAX_FORMULA = 1000
 _TOKEN = re.compile(r"\d+\.?\d*|\.\d+|.", re.ASCII)
 _OPERATION = re.compile(r"[\d.)][-+*/(]", re.ASCII)

@@ -70,7 +70,7 @@ def get_today(state: State) -> str:
     return state.today.isoformat()
 
 
-# The user's calendar.
+# The agenda.
 
 AGENDA = ToolDomain("agenda", sets=["assistant"], tables={"Agenda": {}})
 

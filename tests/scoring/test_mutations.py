@@ -103,7 +103,7 @@ def digit_changed(name, value, api, toolset):
 
 @by_value
 def next_day(name, value, api, toolset):
-    if api.matching[name] == "moment" and DAY.match(value) and (parsed := read_moment(value)):
+    if api.matching[name] == "moment" and DAY.match(value) and (parsed := parse_datetime(value)):
         return DAY.sub(f"{parsed + timedelta(days=1):%Y-%m-%d}", value)
     return None
 

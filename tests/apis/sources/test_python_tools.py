@@ -158,7 +158,7 @@ def test_a_sandboxed_tool_that_cannot_repeat_itself_is_pointed_out():
         ("@tool(match={'y': 'prose'})\ndef f(x: str): 'F.'", "match names y"),
         ("@tool(match={'x': 'fuzzy'})\ndef f(x: str): 'F.'", "the kinds are name, exact"),
         ("@tool(inverse='g')\ndef f(): 'F.'", "line 2: ValueError: inverse is for a tool that has live=True"),
-        ("@tool(live=True, inverse='g')\ndef f(): 'F.'", "its inverse g is no tool"),
+        ("@tool(live=True, inverse='g')\ndef f(): 'F.'", "its inverse g is not a tool"),
         ("@tool(live=True)\ndef f(state): 'F.'", "a live tool cannot take the state"),
         ("@tool\ndef f(): 'F.'\n@tool(name='f')\ndef g(): 'G.'", "line 4: another tool is called f"),
         ("import threading\nSTATE = threading.Lock()\n@tool\ndef f(): 'F.'", "STATE cannot be copied"),
