@@ -408,7 +408,7 @@ def benchmark_option_structs() -> Iterable[type[BenchmarkOptions]]:
         package = import_module(f"goldcall.suites.{name.replace('-', '_')}")
         if hasattr(package, "__path__") and util.find_spec(f"{package.__name__}.options"):
             import_module(f"{package.__name__}.options")
-    return BenchmarkOptions.__subclasses__()
+    return [struct for struct in BenchmarkOptions.__subclasses__() if struct.__module__.startswith("goldcall.")]
 
 
 def setting_fields() -> dict[str, OptionField]:

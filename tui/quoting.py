@@ -7,6 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from goldcall.options import Trait
+from goldcall.settings import option_names
+
 _SAFE_ON_WINDOWS = re.compile(r"[\w+=:./\\-]+")
 
 
@@ -31,7 +34,7 @@ def _redactions(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     from goldcall.agent import public_apis, public_url
     from goldcall.apis import is_mcp_server
 
-    urls = [value for name, value in options.items() if name.endswith(("api_base", "_server"))]
+    urls = map(options.get, option_names(Trait.ADDRESS))
     for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):
         yield url, public_url(url)
     if (apis := options.get("apis")) and is_mcp_server(apis):

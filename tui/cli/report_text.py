@@ -109,7 +109,7 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
     echo_summary(report.summary, error_counts=False)
     if low_scores := report.low_scores():
         table = low_scores_table(report.summary.metric, low_scores[:limit])
-        echo(f"\nBelow the full score: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
+        echo(f"\nShort of full marks: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
         echo(table.to_text())
         echo(f"\nOne dialogue:  {command} --step {quote_command(low_scores[0][0])}")
     if analysis.wrong:

@@ -73,7 +73,7 @@ def show(
     data: str | None,
     as_json: bool,
 ) -> None:
-    """Re-score a stored run from its raw replies, and say what went wrong. It sends no request."""
+    """Score a stored run, and say what went wrong. It is re-scored from its raw replies, with no request."""
     from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
 

@@ -10,7 +10,7 @@ from goldcall.agent import BUILT_IN, Template, usable_models
 from goldcall.agents import FORMATS
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
-from goldcall.settings import Settings
+from goldcall.settings import Settings, setting_fields
 from goldcall.store import list_runs, save_format, saved_formats
 
 from ..quoting import quote_command, redact_command
@@ -169,14 +169,13 @@ async def copy_batch_command(session: Session, _: str) -> None:
 
 def batch_command_for(settings: Settings) -> str:
     """Return the command line that runs these settings as a batch."""
-    words, defaults = ["goldcall", "--batch"], Settings().to_flat()
-    values = settings.to_flat()
-    for name, value in values.items():
-        if value == defaults[name] and name not in ("suite", "model", "format", "mode"):
+    words, values = ["goldcall", "--batch"], settings.to_flat()
+    for name, field in setting_fields().items():
+        value = values[name]
+        if value == field.default and name not in ("suite", "model", "format", "mode"):
             continue
-        flag = "--group" if name == "groups" else f"--{name.replace('_', '-')}"
         for item in value if isinstance(value, tuple) else [value]:
-            words += [flag] if item is True else [flag, str(item)]
+            words += [field.flag] if item is True else [field.flag, str(item)]
     return quote_command(*redact_command(words, values))
 
 

@@ -30,7 +30,7 @@ def test_the_file_gives_defaults_that_flags_override(goldcall):
         pytest.param("level = " + "[" * 3000, "nested too deeply", id="depth"),
     ],
 )
-def test_a_fault_is_named_with_its_line(goldcall, text, message):
+def test_an_error_is_reported_with_its_line(goldcall, text, message):
     Path("goldcall.toml").write_text(text, encoding="utf-8")
     ran = goldcall("runs")
     assert (ran.status, ran.out) == (2, "")
@@ -39,7 +39,7 @@ def test_a_fault_is_named_with_its_line(goldcall, text, message):
 
 
 @pytest.mark.parametrize("text", ["GOLDCALL_TEST=se\0cret", "#" * 200_000], ids=["nul", "long"])
-def test_a_faulty_env_file_is_refused_and_not_shown(goldcall, text):
+def test_a_bad_env_file_is_refused_and_not_shown(goldcall, text):
     Path(".env").write_text(text, encoding="utf-8")
     ran = goldcall("runs")
     assert (ran.status, ran.err[:11]) == (2, "Error: .env")

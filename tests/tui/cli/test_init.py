@@ -11,14 +11,14 @@ from support.server import Server, in_turn
 
 @pytest.mark.parametrize("format", ["react", "bracket", "json", "native"])
 @pytest.mark.parametrize("mode", ["teacher", "free"])
-def test_the_example_scores_full_marks(goldcall, format, mode):
+def test_the_example_scores_100_percent(goldcall, format, mode):
     assert goldcall("init").status == 0
     ran = goldcall("--batch", "--json", "--model", "gold", "--format", format, "--mode", mode, "--fail-under", 1)
     assert (ran.status, ran.score("accuracy")["n"]) == (0, 5)
 
 
 @pytest.mark.slow
-def test_so_does_the_mcp_example(goldcall):
+def test_the_mcp_example_scores_100_percent(goldcall):
     pytest.importorskip("mcp", reason="needs the mcp extra")
     goldcall("init", "--mcp")
     ran = goldcall("--batch", "--json", "--model", "gold", "--allow-live", "--repeats", 2, "--fail-under", 1)

@@ -65,7 +65,7 @@ TODAY = {"file": "GetToday-level-3-1.jsonl", "id": 2, "pred": "[GetToday()]"}
 
 
 @pytest.mark.slow
-def test_the_datas_own_answers_score_full_marks_and_the_originals_ceiling(score):
+def test_the_datas_own_answers_score_100_percent_and_reach_the_original_rules_ceiling(score):
     rows = [{"file": row["file"], "id": row["id"], "pred": row["expected_output"]} for row in prompts("level-1-api")]
     outcome = score(rows, "--json")
     assert (outcome.status, outcome.err) == (0, "")
@@ -88,7 +88,7 @@ def test_leaving_rows_out_cannot_raise_a_score(score):
 
 
 @pytest.mark.parametrize(("rules", "error_class"), [("corrected", "empty"), ("original", "NO_API_CALL")])
-def test_each_judges_every_row_alone(score, rules, error_class):
+def test_each_scores_every_row_by_itself(score, rules, error_class):
     rows = [TODAY, TODAY | {"pred": None, "note": 1}, {"output": "a b c d", "pred": "a b"}]
     right, wrong, reply = score(rows, "--each", "--rules", rules).rows
     assert (right["correct"], right["error_class"]) == (True, None)
@@ -135,7 +135,7 @@ def test_parse_takes_plain_text_too(goldcall):
 
 
 @pytest.mark.parametrize("row", ['{"format": "xml", "text": ""}', '{"format": "json"}', "[A()]"])
-def test_parse_names_the_faulty_line(goldcall, row):
+def test_parse_names_the_bad_line(goldcall, row):
     outcome = goldcall("parse", "--each", stdin='{"text": "Hi"}\n' + row)
     assert outcome.status == 2
     assert "standard input, line 2" in outcome.err
@@ -163,7 +163,7 @@ def test_formats_prints_each_template_as_it_is(goldcall):
     assert [goldcall("formats", name).out for name in BUILT_IN] == [built_in_template(name).source for name in BUILT_IN]
 
 
-def test_data_fetch_checks_sums_and_carries_on(goldcall, home, monkeypatch):
+def test_data_fetch_verifies_checksums_and_resumes(goldcall, home, monkeypatch):
     files = {"a.json": b"one", "test-data/b.json": b"two"}
     pins = tuple(PinnedFile(path, len(data), hashlib.sha256(data).hexdigest()) for path, data in files.items())
     monkeypatch.setattr(download, "_RETRY_DELAYS", (0,))

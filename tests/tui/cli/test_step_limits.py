@@ -44,7 +44,7 @@ def test_a_longer_one_is_refused_with_its_line(goldcall, command):
 
 
 @pytest.mark.parametrize("flag", ["--max-steps", "--max-depth", "--max-requests", "--tries"])
-def test_a_limit_on_steps_has_a_limit(goldcall, flag, home):
+def test_the_step_limits_have_a_maximum(goldcall, flag, home):
     ran = goldcall("--batch", "--model", "gold", "--mode", "free", "--strategy", "dfs", flag, MAX_STEPS + 1)
     assert (ran.status, ran.err) == (2, f"Error: {flag} goes up to 2,000.\n")
     assert not list(home.glob("runs/*.jsonl"))
