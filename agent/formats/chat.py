@@ -22,6 +22,7 @@ from goldcall.dialogues import (
     Turn,
     UserTurn,
     sanitize_data,
+    sanitize_text,
 )
 
 from ..view import Observation
@@ -104,8 +105,7 @@ class ChatLayout:
         messages += self._write_conversation(observation, write, with_cues=False)
         if teacher_forced:
             messages.append(self._cue(observation.wants, (*observation.tools, *observation.found)))
-        # A model can write a lone surrogate as an escape, and no later request could then be encoded.
-        return list(sanitize_data(_merge_same_role(messages)))
+        return [_sanitize_message(message) for message in _merge_same_role(messages)]
 
     def _write_built_in_examples(
         self, search: "_ToolsKey", year: int | None, write: _WriteTurn, with_cues: bool
@@ -166,6 +166,14 @@ class _ToolsKey:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _ToolsKey) and self._ids == other._ids
+
+
+def _sanitize_message(message: Message) -> Message:
+    """A model can write a lone surrogate as an escape, and no later request could then be encoded."""
+    # Field by field, because `sanitize_data` is much slower than `sanitize_text` on long text.
+    return {
+        key: sanitize_text(value) if isinstance(value, str) else sanitize_data(value) for key, value in message.items()
+    }
 
 
 def _merge_same_role(messages: list[Message]) -> list[Message]:
