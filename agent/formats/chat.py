@@ -172,7 +172,8 @@ def _sanitize_message(message: Message) -> Message:
     """A model can write a lone surrogate as an escape, and no later request could then be encoded."""
     # Field by field, because `sanitize_data` is much slower than `sanitize_text` on long text.
     return {
-        key: sanitize_text(value) if isinstance(value, str) else sanitize_data(value) for key, value in message.items()
+        key: sanitize_text(value) if isinstance(value, str) else value and sanitize_data(value)
+        for key, value in message.items()
     }
 
 
