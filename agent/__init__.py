@@ -1,5 +1,7 @@
 """Who acts: models, prompt formats and the loop."""
 
+from .agents import ArgumentEditor, FixedAgent, ModelAgent, apply_edit, parse_reply
+from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
 from .diagnose import Cause, diagnose
 from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
 from .formats.bracket import write_call
@@ -8,10 +10,18 @@ from .formats.grammar import has_grammar
 from .formats.parse import flag_hallucinated_result, split_reasoning
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.text import TextFormat, from_template
-from .fresh_values import LIVE_ORIGINS, ids_in, with_fresh_values
-from .history import calls_in, exchanges, finished, history, hits, positions, target
-from .ledger import Caller, Effect, Ledger, Place, Rollback
-from .loop import Agent, advance, judge_again, observe
+from .gold_ids import LIVE_ORIGINS, ids_in, with_actual_ids
+from .history import (
+    ScriptedUser,
+    calls_in,
+    exchange_numbers,
+    exchanges,
+    gold_turn_index,
+    history,
+    is_finished,
+    search_hits,
+)
+from .loop import Action, Agent, AuxiliaryModels, Environment, Scorer, User, advance
 from .models.base import (
     Emit,
     Model,
@@ -39,11 +49,9 @@ from .models.litellm import listed_price
 from .models.local.model import LocalModel
 from .models.provider import ProviderModel, RetryPolicy
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, usable_models
-from .outside import Outside, no_caller
-from .own_calls import PLACEHOLDER, trail_of
-from .playing import play, run_outside, sandbox_before
-from .tree import answers, backtracked, dropped_at, exhausted, gives_up, grown, tries
-from .view import Observation
+from .observation import Observation
+from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
+from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
 
 __all__ = [
     "BUILT_IN",
@@ -51,81 +59,86 @@ __all__ = [
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
     "MAX_TEMPLATE_BYTES",
-    "PLACEHOLDER",
     "READERS",
+    "Action",
     "Agent",
-    "Caller",
+    "ArgumentEditor",
+    "AuxiliaryModels",
+    "BacktrackingAgent",
+    "BacktrackingEnvironment",
+    "BacktrackingScorer",
     "Cause",
+    "CheckpointingAgent",
+    "CheckpointingEnvironment",
+    "Checkpoints",
     "DaskModel",
-    "Effect",
     "Emit",
+    "Environment",
+    "FixedAgent",
     "Format",
     "FunctionModel",
     "FunctionRaised",
     "GoldModel",
     "JinjaProgram",
-    "Ledger",
     "LocalCluster",
     "LocalModel",
     "Model",
+    "ModelAgent",
     "ModelError",
     "ModelFunction",
     "ModelUnusable",
     "Observation",
     "OutOfRetries",
-    "Outside",
-    "Place",
     "Price",
     "ProviderModel",
+    "RecoveringAgent",
     "RetryPolicy",
-    "Rollback",
+    "Scorer",
+    "ScriptedUser",
     "StopSignal",
     "Stopped",
     "Streamed",
     "Template",
     "TextFormat",
+    "User",
     "Working",
+    "add_attempts",
     "advance",
-    "answers",
-    "backtracked",
+    "all_attempts",
+    "answers_user",
+    "apply_edit",
+    "backtrack",
     "built_in_template",
     "calls_in",
     "diagnose",
     "dropped_at",
     "endpoint",
     "estimate_tokens",
+    "exchange_numbers",
     "exchanges",
-    "exhausted",
-    "finished",
     "flag_hallucinated_result",
     "from_template",
     "function_model_name",
     "gives_up",
-    "grown",
+    "gold_turn_index",
     "has_grammar",
     "history",
-    "hits",
     "ids_in",
+    "is_exhausted",
+    "is_finished",
     "is_overlong",
-    "judge_again",
     "listed_price",
     "merge_assistant_turns",
-    "no_caller",
-    "observe",
-    "play",
-    "positions",
+    "parse_reply",
     "public_apis",
     "public_url",
     "read_reply",
     "redact_secrets",
-    "run_outside",
-    "sandbox_before",
+    "search_hits",
     "split_reasoning",
+    "stable_key",
     "takes_tools",
-    "target",
-    "trail_of",
-    "tries",
     "usable_models",
-    "with_fresh_values",
+    "with_actual_ids",
     "write_call",
 ]

@@ -25,7 +25,7 @@ from .formats.base import READERS, Format
 from .formats.chat import example_turns
 from .formats.parse import normalize_text, split_reasoning
 from .models.base import estimate_tokens
-from .view import Observation
+from .observation import Observation
 
 _BARE_CALL = re.compile(rf"(?P<name>{NAME_PATTERN})(?:(?P<opens>\()(?P<keyword>\s*+\w++\s*+=)?|(?P<alone>\]))?")
 _LOOP_REPEATS = 4  # a line or sentence written this often means that the model is looping
@@ -158,11 +158,11 @@ def _find_bare_call(text: str, observation: Observation, asked: str) -> str:
 
 
 def _check_hallucinated_result(attempt: Attempt) -> Cause | None:
-    if not attempt.turn.invented:
+    if not attempt.turn.hallucinated:
         return None
     return Cause(
         "invented_result",
-        f"The model hallucinated a result, {_quote([attempt.turn.invented])}, which no tool returned.",
+        f"The model hallucinated a result, {_quote([attempt.turn.hallucinated])}, which no tool returned.",
         "Tell it in the template to stop after a call and wait, or restrict a local model with --constrain.",
     )
 

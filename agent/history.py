@@ -1,59 +1,96 @@
-"""Where an episode stands. The mode decides the history, when to stop and the gold target, here and nowhere else."""
+"""Where an episode stands: what the model is shown, whose turn it is, and whether it is over.
 
-from collections.abc import Iterable
+An exchange is what the user says at one time, with all the assistant turns that answer it.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from goldcall.dialogues import SEARCH, Call, Dialogue, Episode, ToolCalls, ToolResult, Turn, UserTurn
 
-from .tree import answers, exhausted
+from .tree import answers_user, is_exhausted
 
 
-def exchanges(dialogue: Dialogue) -> list[tuple[list[UserTurn], list[Turn]]]:
-    """A dialogue cut before each time that the user speaks: what they say, and the gold turns that answer it."""
-    parts: list[tuple[list[UserTurn], list[Turn]]] = []
+class Exchange(NamedTuple):
+    user: list[UserTurn]
+    gold: list[Turn]
+
+
+class ScriptedUser:
+    """The `User` who says what the dialogue has next, whatever the agent replied."""
+
+    async def speak(self, episode: Episode) -> Sequence[UserTurn]:
+        return _scripted_turns(episode.dialogue, exchange_numbers(episode)[-1])
+
+
+def exchanges(dialogue: Dialogue) -> list[Exchange]:
+    """A dialogue, cut before each time that the user speaks."""
+    parts: list[Exchange] = []
     for turn in dialogue.turns:
-        if not parts or (isinstance(turn, UserTurn) and parts[-1][1]):
-            parts.append(([], []))
+        if not parts or (isinstance(turn, UserTurn) and parts[-1].gold):
+            parts.append(Exchange([], []))
         if isinstance(turn, UserTurn):
-            parts[-1][0].append(turn)
+            parts[-1].user.append(turn)
         else:
-            parts[-1][1].append(turn)
+            parts[-1].gold.append(turn)
     return parts
 
 
-def positions(episode: Episode) -> list[int]:
-    """Free-running: the exchange that each attempt belongs to, and then that of the next one."""
-    places, taken = [0], 0
+def exchange_numbers(episode: Episode) -> list[int]:
+    """Free-running: the exchange that each attempt belongs to, and then that of the next attempt."""
+    numbers, steps = [0], 0
     for attempt in episode.attempts:
-        taken += 1
-        ends = answers(attempt.turn) or attempt.verdict.closes or (taken >= episode.limit and not episode.plan)
-        places.append(places[-1] + ends)
-        taken = 0 if ends else taken
-    return places
+        steps += 1
+        out_of_steps = steps >= episode.limit and not episode.plan
+        ends = answers_user(attempt.turn) or attempt.verdict.closes or out_of_steps
+        numbers.append(numbers[-1] + ends)
+        steps = 0 if ends else steps
+    return numbers
 
 
-def finished(episode: Episode) -> bool:
+def is_users_turn(episode: Episode) -> bool:
+    """Whether the last attempt ended an exchange. Teacher-forced, the user's turns are all in the gold history."""
+    if episode.mode == "teacher" or not episode.attempts:
+        return False
+    *_, last, following = exchange_numbers(episode)
+    return following > last
+
+
+def with_user_turns(episode: Episode, turns: Sequence[UserTurn]) -> Episode:
+    """The episode in which the user opens the next exchange with these turns, or leaves if there are none."""
+    number = exchange_numbers(episode)[-1]
+    unscripted = {earlier: said for earlier, said in episode.unscripted.items() if earlier < number}
+    if list(turns) != _scripted_turns(episode.dialogue, number):
+        unscripted[number] = tuple(turns)
+    return episode if unscripted == episode.unscripted else replace(episode, unscripted=unscripted)
+
+
+def is_finished(episode: Episode) -> bool:
     if episode.mode == "teacher":
         return episode.next_step >= len(episode.dialogue.steps)
-    return positions(episode)[-1] >= len(exchanges(episode.dialogue)) or exhausted(episode)
+    return exchange_numbers(episode)[-1] >= len(_user_side(episode)) or is_exhausted(episode)
 
 
-def target(episode: Episode) -> int | None:
+def gold_turn_index(episode: Episode) -> int | None:
     """Teacher-forced, the index of the gold turn that is due; free-running, None."""
     return episode.dialogue.steps[episode.next_step] if episode.mode == "teacher" else None
 
 
 def history(episode: Episode) -> tuple[Turn, ...]:
-    """What the model is shown before its next attempt."""
+    """The turns before the next attempt: gold's if teacher-forced, and otherwise the model's own."""
     if episode.mode == "teacher":
-        return episode.dialogue.turns[: None if finished(episode) else target(episode)]
-    script = exchanges(episode.dialogue)
+        return episode.dialogue.turns[: None if is_finished(episode) else gold_turn_index(episode)]
+    user_side = _user_side(episode)
     turns: list[Turn] = []
-    spoken = -1
-    for number, place in enumerate(positions(episode)):
-        if spoken < place < len(script):
-            turns += script[place][0]
-            spoken = place
-        turns += [attempt.turn for attempt in episode.attempts[number : number + 1]]
+    opened = -1
+    for index, number in enumerate(exchange_numbers(episode)):
+        if opened < number < len(user_side):
+            turns += user_side[number]
+            opened = number
+        if index < len(episode.attempts):
+            turns.append(episode.attempts[index].turn)
     return tuple(turns)
 
 
@@ -61,9 +98,25 @@ def calls_in(turns: Iterable[Turn]) -> list[Call]:
     return [call for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls]
 
 
-def hits(call: Call, result: ToolResult) -> list[str]:
-    """The APIs that a search showed, in the order shown; none for any other call."""
+def search_hits(call: Call, result: ToolResult) -> list[str]:
+    """The names of the tools that a search showed, in order; none for any other call."""
     if call.name != SEARCH:
         return []
     shown = result.output if isinstance(result.output, list) else [result.output]
-    return [each["name"] for each in shown if isinstance(each, dict) and isinstance(each.get("name"), str)]
+    return [hit["name"] for hit in shown if isinstance(hit, dict) and isinstance(hit.get("name"), str)]
+
+
+def _scripted_turns(dialogue: Dialogue, number: int) -> list[UserTurn]:
+    script = exchanges(dialogue)
+    return script[number].user if number < len(script) else []
+
+
+def _user_side(episode: Episode) -> list[Sequence[UserTurn]]:
+    """What the user says in each exchange, as far as that is known."""
+    side: list[Sequence[UserTurn]] = [exchange.user for exchange in exchanges(episode.dialogue)]
+    for number, turns in sorted(episode.unscripted.items()):
+        if turns:
+            side[number : number + 1] = [turns]
+        else:
+            del side[number:]
+    return side

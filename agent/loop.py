@@ -1,176 +1,181 @@
-"""The one engine. Batch, the TUI and the line shell all call `advance`."""
+"""The ReAct loop. Batch runs, the TUI and the line shell all take their steps through `advance`.
 
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+The loop knows four protocols and nothing else. A benchmark supplies an `Environment` and a `Scorer`. A feature such as
+backtracking or crash recovery wraps one of the four, and goldcall/step.py puts the wrappers on.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.apis import Toolset
 from goldcall.dialogues import (
+    MAX_CALLS,
     ArgumentEdit,
-    AssistantMessage,
+    AssistantTurn,
     Attempt,
-    Checkpoint,
+    Call,
     Episode,
     ParseError,
+    Record,
     Reply,
     Request,
+    SampleScore,
     ToolCalls,
-    Usage,
+    ToolResult,
+    UserTurn,
+    Verdict,
 )
 
-from .editor import editable, edited, editor_view
-from .formats.base import Format, is_overlong
-from .formats.grammar import grammar_for
-from .formats.parse import OVERLONG
-from .history import history, hits, target
-from .models.base import Emit, Model, Streamed, TooLong
-from .outside import Outside, pending_key
-from .playing import Referee, carry_out, judge, may_wait, play, sandbox_before
-from .tree import GIVE_UP, UNREAD, backtracked, hint, is_give_up, is_last_request
-from .view import Observation
+from .formats.base import Format
+from .history import is_users_turn, with_user_turns
+from .models.base import Emit
+from .observation import Observation
 
-_RESUMED = "Kept from a step that was cut short. Its request is stored as written, not as adapted to the model."
-_OUTGROWN = "The episode outgrew the model's context, so there was no answer"
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Agent:
-    model: Model
-    format: Format
-    sampling: Mapping[str, Any] = field(default_factory=dict)
-    """`temperature`, `max_tokens` and the like."""
-    constrain: bool = False
-    """Each request carries a grammar, which only a local model obeys."""
-    edits: bool = False
-    """A second request goes over each call's arguments."""
+class Action(Record, frozen=True, kw_only=True):
+    """An agent's next turn, with the request and raw reply that it came from."""
 
-    def request(self, observation: Observation) -> Request:
-        request = self.format.request(observation)
-        grammar = {"grammar": grammar_for(self.format, observation)} if self.constrain else {}
-        return replace(request, settings=request.settings | dict(self.sampling) | grammar)
+    turn: AssistantTurn
+    model: str
+    format: str
+    request: Request
+    reply: Reply
+    seconds: float = 0.0
+    edit: ArgumentEdit | None = None
+
+
+class Agent(Protocol):
+    """Whoever is being tested: a model with a prompt format, or a person who types a call."""
+
+    async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
+        """Choose the next turn. `emit` gets the reply as it streams, for the screen."""
+
+
+class User(Protocol):
+    """Whoever the agent talks to. The dialogue gives the opening words."""
+
+    async def speak(self, episode: Episode) -> Sequence[UserTurn]:
+        """What the user says now that the agent has replied. Saying nothing ends the episode."""
+
+
+class Environment(Protocol):
+    """The tools and their state, as they stand before an episode's next step. It lasts for that one step."""
+
+    @property
+    def checkpoint(self) -> Literal["nothing", "reply", "results"]:
+        """What to save before its calls run: the paid reply if they can fail or hang; results too if they cost."""
+
+    def observe(self) -> Observation:
+        """What the agent may know."""
+
+    async def call(self, call: Call) -> ToolResult:
+        """Run the turn's next call. A bad call gives a result with an error, which the agent can read."""
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Do work that may run the tools' code, on a thread if that code may be slow."""
+
+
+class AuxiliaryModels(Protocol):
+    """The models that assist with one episode, such as its judge and its tool simulator."""
+
+    async def complete(self, role: str, request: Request, key: str = "") -> Reply:
+        """The reply of the model in this role, stored and paid for once. `key` distinguishes equal requests."""
+
+    def take_stored(self, key: str) -> bool:
+        """Whether an interrupted step left replies under this key. They are then used up."""
+
+
+class Scorer(Protocol):
+    """Says what was right. Only `review` may call a model, so a stored run can be scored again at no cost."""
+
+    def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        """The verdict on the episode's next turn, whose calls have their results."""
+
+    def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
+        """What the episode adds to the metrics. It may be unfinished."""
+
+    def needs_review(self, episode: Episode) -> bool:
+        """Whether this finished episode can be scored only after `review`."""
+        return False
+
+    async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+        """What the attempts alone do not give, such as a judge's grades, as JSON. It becomes `Episode.labels`."""
+        return {}
+
+    def review_calls(self, episode: Episode) -> Sequence[Call]:
+        """The live calls that `review` would make, so that a person can be asked first. They only read."""
+        return ()
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        """The verdict on a finished episode as a whole, if the suite has a measure of its own for that."""
+        return None
+
+    def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
+        """A table, row and column for each count that a finished episode adds to the summary's tables."""
+        return ()
 
 
 async def advance(
-    episode: Episode, agent: Agent, suite: Referee, emit: Emit | None = None, outside: Outside | None = None
+    episode: Episode, agent: Agent, environment: Environment, scorer: Scorer, user: User, emit: Emit | None = None
 ) -> Episode:
-    """The episode with one more attempt. If a model fails or the task is cancelled, the old episode still stands.
+    """Take one step: observe, act, execute and score. Returns the episode with one more attempt.
 
-    Under a plan, the attempt is made on the branch that the search turns to.
+    If a model fails or the task is cancelled, the caller still has the episode as it was.
     """
-    episode, outside = backtracked(episode), outside or Outside()
-    observation, toolset = observe(episode, suite), suite.toolset(episode.dialogue)
-    request, paid = await _ask(episode, agent, observation, toolset, emit, outside)
-    turn = _read(episode, agent.format, paid.reply, observation)
-    if isinstance(turn, ToolCalls) and paid.reply.echo:
-        turn = replace(turn, echo={agent.model.name: paid.reply.echo})
-    if isinstance(turn, ToolCalls) and agent.edits and editable(turn, episode, observation, toolset):
-        paid = paid if paid.edit else await _ask_editor(paid, turn, agent, observation, toolset, emit, outside)
-        turn, _ = edited(turn, paid.edit, agent.format, observation, toolset)
-    turn, verdict = await carry_out(episode, turn, paid, suite, outside)
-    outside.pending.pop(paid.key, None)
-    names = (episode.dialogue.id, episode.next_step, agent.model.name, agent.format.name)
-    attempt = Attempt(*names, request, paid.reply, turn, verdict, paid.seconds, paid.edit)
-    return replace(episode, attempts=(*episode.attempts, attempt))
-
-
-def observe(episode: Episode, suite: Referee) -> Observation:
-    """What an agent may know before the episode's next attempt."""
-    dialogue, turns, due = episode.dialogue, history(episode), target(episode)
-    toolset = suite.toolset(dialogue)
-    shown = dict.fromkeys(
-        name
-        for turn in turns
-        if isinstance(turn, ToolCalls)
-        for call, result in zip(turn.calls, turn.results, strict=True)
-        for name in hits(call, result)
+    action = await agent.act(environment.observe(), emit)
+    turn = await execute(_runnable_turn(action, episode), environment)
+    verdict = await environment.offload(lambda: scorer.verdict(episode, turn, action.reply))
+    attempt = Attempt(
+        dialogue=episode.dialogue.id,
+        step=episode.next_step,
+        model=action.model,
+        format=action.format,
+        request=action.request,
+        reply=action.reply,
+        turn=turn,
+        verdict=verdict,
+        seconds=action.seconds,
+        edit=action.edit,
     )
-    tools = tuple(toolset.apis[name].tool for name in dialogue.tools)
-    observation = Observation(
-        history=turns + hint(episode),
-        tools=(*tools, GIVE_UP) if is_give_up(episode, GIVE_UP.name) else tools,
-        found=tuple(toolset.apis[name].tool for name in shown if name in toolset.apis and name not in dialogue.tools),
-        wants="either" if due is None else dialogue.wants(due),
-        guidance=dialogue.system,
-        year=toolset.today.year,
-        dialogue=dialogue.id,
-        dropped=sum(map(len, episode.dropped)),
-    )
-    return suite.framed(observation, dialogue)
+    advanced = replace(episode, attempts=(*episode.attempts, attempt))
+    if is_users_turn(advanced):
+        advanced = with_user_turns(advanced, await user.speak(advanced))
+    return advanced
 
 
-async def _ask(
-    episode: Episode, agent: Agent, observation: Observation, toolset: Toolset, emit: Emit | None, outside: Outside
-) -> tuple[Request, Checkpoint]:
-    """The model's reply, or the one that it gave when this step was cut short."""
-    request = agent.request(observation)
-    key = (
-        pending_key(agent.model.name, request, observation.dialogue, observation.dropped)
-        if may_wait(toolset) or agent.edits
-        else ""
-    )
-    if held := outside.pending.get(key):
-        notes = dict.fromkeys([*held.reply.notes, _RESUMED])
-        return request, replace(held, reply=replace(held.reply, notes=tuple(notes)))
-    began = time.perf_counter()
-    try:
-        request, reply = await agent.model.complete(request, observation, emit)
-    except TooLong:
-        if episode.mode == "teacher" or not episode.attempts:
-            raise
-        # A model that talks itself out of context has failed. As an error, its episode would drop out of the scores.
-        reply = Reply("", usage=Usage(cost=0.0), notes=(_OUTGROWN,))
-    return request, Checkpoint(key, reply, round(time.perf_counter() - began, 3), step=episode.next_step)
+async def execute(turn: AssistantTurn, environment: Environment) -> AssistantTurn:
+    """Run a turn's calls in order, and return the turn with their results."""
+    if not isinstance(turn, ToolCalls):
+        return turn
+    return replace(turn, results=tuple([await environment.call(call) for call in turn.calls]))
 
 
-def _read(
-    episode: Episode, format: Format, reply: Reply, observation: Observation
-) -> ToolCalls | AssistantMessage | ParseError:
-    if is_last_request(episode):
-        return ParseError(reply.text, UNREAD)
-    if _OUTGROWN in reply.notes:
-        return ParseError("", f"{_OUTGROWN}.", "empty")
-    if is_overlong(reply):
-        return ParseError(reply.text, OVERLONG)
-    turn = format.read(reply, observation)
-    # The text formats have a label for an answer. With native calls, text alone may be just a thought.
-    if isinstance(turn, AssistantMessage) and episode.plan and episode.plan.finish and format.syntax == "native":
-        return ParseError(turn.text, f"It holds no call. Only a call to {episode.plan.finish} ends the task.")
+def _runnable_turn(action: Action, episode: Episode) -> AssistantTurn:
+    turn = action.turn
+    if isinstance(turn, ParseError) and turn.leading and episode.mode == "teacher":
+        # Teacher forcing scores only the first call, so a later one that cannot be read does no harm.
+        turn = ToolCalls(turn.leading, hallucinated=turn.hallucinated)
+    if isinstance(turn, ToolCalls) and len(turn.calls) > MAX_CALLS:
+        reason = f"The output holds {len(turn.calls):,} calls. Write at most {MAX_CALLS} at a time."
+        return ParseError(action.reply.text, reason)
     return turn
 
 
-async def _ask_editor(
-    paid: Checkpoint,
-    turn: ToolCalls,
-    agent: Agent,
-    observation: Observation,
-    toolset: Toolset,
-    emit: Emit | None,
-    outside: Outside,
-) -> Checkpoint:
-    """The model is handed the step's own view, by which `gold` finds its place."""
-    outside.hold(paid)
-    if emit:
-        emit(Streamed("", "restart"))
-    began = time.perf_counter()
-    request, reply = await agent.model.complete(
-        agent.request(editor_view(observation, turn.calls[0], toolset)), observation, emit
-    )
-    _, edit = edited(turn, ArgumentEdit(turn.calls[0], request, reply, used=False), agent.format, observation, toolset)
-    return replace(paid, edit=edit, seconds=round(paid.seconds + time.perf_counter() - began, 3))
+class EnvironmentWrapper:
+    """Passes everything on to another environment. A subclass overrides what it changes."""
 
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self.checkpoint = environment.checkpoint
 
-def judge_again(episode: Episode, attempt: Attempt, format: Format, suite: Referee) -> Attempt:
-    """A stored attempt, as the episode's next, under today's parser and rules. It costs no request.
+    def observe(self) -> Observation:
+        return self._environment.observe()
 
-    A free-running attempt keeps the turn that was read from it then, since the rest of its episode followed from that.
-    """
-    if episode.mode == "free":
-        verdict = judge(episode, attempt.turn, attempt.reply, sandbox_before(episode, suite), suite)
-        return replace(attempt, verdict=verdict)
-    observation, toolset = observe(episode, suite), suite.toolset(episode.dialogue)
-    turn, edit = edited(_read(episode, format, attempt.reply, observation), attempt.edit, format, observation, toolset)
-    turn, verdict = play(episode, turn, attempt.reply, suite)
-    return replace(attempt, turn=turn, verdict=verdict, edit=edit)
+    async def call(self, call: Call) -> ToolResult:
+        return await self._environment.call(call)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return await self._environment.offload(work)

@@ -2,6 +2,7 @@
 
 from .arguments import coerce_arguments, coerce_value
 from .dates import NO_YEAR, parse_datetime, resolve_relative_dates
+from .effects import CallPosition, Effect, LiveCaller, Rollback, WriteAheadLog
 from .packs import builtin_apis, builtin_toolset
 from .packs.calculator import calculate
 from .packs.reference import headword, language_code
@@ -28,11 +29,15 @@ __all__ = [
     "ApiDocumentation",
     "ApiError",
     "Bm25Retriever",
+    "CallPosition",
     "CosineSimilarity",
     "CustomSource",
+    "Effect",
     "EmbeddingRetriever",
+    "LiveCaller",
     "RealServer",
     "Retriever",
+    "Rollback",
     "Sandbox",
     "SchemaError",
     "SearchHit",
@@ -43,6 +48,7 @@ __all__ = [
     "WebApi",
     "WebApiParameter",
     "WebApiPool",
+    "WriteAheadLog",
     "builtin_apis",
     "builtin_toolset",
     "calculate",

@@ -1,10 +1,14 @@
-"""What happened: requests, replies, verdicts, attempts and episodes."""
+"""The record of a model's work on a dialogue: requests, replies, verdicts, attempts, episodes and scores.
+
+All but `Episode` are stored in journals, so their stored field names are fixed: see docs/stored.md.
+"""
 
 from typing import Any, Literal
 
-from .types import AssistantMessage, Call, Dialogue, ParseError, Record, ToolCalls, ToolResult
+from .types import AssistantTurn, Call, Dialogue, Record, ToolResult, UserTurn
 
 Mode = Literal["teacher", "free"]
+"""Teacher-forced, each step sees the gold history. Free-running, the model sees its own earlier turns."""
 
 STEP_LIMIT = 12
 """API-Bank's longest user turn takes 9 steps, so this leaves room to recover from a few errors."""
@@ -39,7 +43,7 @@ class Usage(Record, frozen=True):
 
 
 class Reply(Record, frozen=True):
-    """A model's answer, uncut and unread."""
+    """A model's raw completion, before it is parsed."""
 
     text: str = ""
     reasoning: str = ""
@@ -50,7 +54,7 @@ class Reply(Record, frozen=True):
     echo: dict[str, Any] = {}
     """See `ToolCalls.echo`."""
     notes: tuple[str, ...] = ()
-    """What had to be done to get it, such as a parameter left out."""
+    """What had to be done to get it, such as leaving out a parameter that the provider refused."""
 
 
 class Difference(Record, frozen=True):
@@ -63,31 +67,51 @@ class Difference(Record, frozen=True):
 
 
 class Verdict(Record, frozen=True):
+    """Whether one step was right, and why."""
+
     status: Literal["right", "wrong", "unscored"]
     reason: str
     error_class: str | None = None
     differences: tuple[Difference, ...] = ()
     gold: int | None = None
-    """The gold call that it was judged against, as an index into `Dialogue.calls`."""
+    """The gold call that the step was compared with, as an index into `Dialogue.calls`."""
     matched: tuple[int, ...] = ()
-    """The gold calls that it ticks off."""
+    """The gold calls that the step made."""
     rouge_l: float | None = None
     closes: bool = False
-    """Free-running, the suite's protocol asks no more about this user turn, though the model has not replied."""
+    """Free-running: the suite's protocol moves on to the next user turn, although the model has not replied."""
+
+
+class SampleScore(Record, frozen=True):
+    """One value of one metric: a call that was right (1) or wrong (0), say, or a reply's ROUGE-L."""
+
+    metric: str
+    value: float
+    rules: str | None = None
+    """The set of rules, in a suite that has two."""
+    ceiling: float | None = None
+    """The most that these rules would have given any answer."""
+    groups: tuple[str, ...] = ()
+    """Groups that it counts in besides its dialogue's, such as its call's domain."""
+    call: int | None = None
+    """The gold call that it is about, as an index into `Dialogue.calls`. With `part`, it pairs scores across runs."""
+    part: str = ""
+    rounds: tuple[float | None, ...] = ()
+    """The value in each of a judge's rounds; None for a round that gave none."""
 
 
 class ArgumentEdit(Record, frozen=True):
-    """The argument editor's request about a turn's first call."""
+    """The argument editor's request and reply about a turn's first call."""
 
     before: Call
     request: Request
     reply: Reply
     used: bool
-    """If not, its reply was no call to the same API, and the first arguments stand."""
+    """False if the reply was not a call to the same tool, so that the first arguments were kept."""
 
 
 class Attempt(Record, frozen=True):
-    """One answer of one model."""
+    """One step of one model: what it was sent, what it wrote, what that did, and the verdict."""
 
     dialogue: str
     step: int
@@ -96,65 +120,67 @@ class Attempt(Record, frozen=True):
     format: str
     request: Request
     reply: Reply
-    turn: ToolCalls | AssistantMessage | ParseError
+    turn: AssistantTurn
     verdict: Verdict
     seconds: float = 0.0
     edit: ArgumentEdit | None = None
-    """`request` and `reply` are then the first exchange, and `turn` has the editor's arguments."""
+    """If set, `request` and `reply` are those before the edit, and `turn` has the edited arguments."""
 
     @property
     def usage(self) -> Usage:
-        return _with_editors(self.reply.usage, self.edit)
-
-
-def _with_editors(own: Usage, edit: ArgumentEdit | None) -> Usage:
-    return own.plus(edit.reply.usage) if edit else own
+        return _total_usage(self.reply, self.edit)
 
 
 class AuxiliaryCall(Record, frozen=True):
-    """One answer of a model other than the agent's, such as a judge."""
+    """A request to a model other than the agent, such as a judge, with its reply."""
 
     role: str
     key: str
-    """Tells apart equal requests that should each be asked, such as a judge's rounds."""
+    """Distinguishes equal requests that must each be sent, such as a judge's rounds."""
     model: str
     request: Request
-    """As the suite wrote it, before any adaptation to the provider."""
+    """As the suite wrote it, before it was adapted to the provider."""
     reply: Reply
 
 
 class Checkpoint(Record, frozen=True):
-    """A reply that is paid for, while its arguments are being edited or its calls run outside the sandbox."""
+    """A paid reply, saved in mid-step so that it is not requested again if the rest of the step fails."""
 
     key: str
-    """A hash of who was asked what, and where in the episode."""
+    """A hash of the model, the request and the place in the episode."""
     reply: Reply
     seconds: float = 0.0
     results: tuple[ToolResult, ...] = ()
-    """Of the calls that are done."""
+    """The results of the calls that have finished."""
     step: int = 0
     edit: ArgumentEdit | None = None
 
     @property
     def usage(self) -> Usage:
-        return _with_editors(self.reply.usage, self.edit)
+        return _total_usage(self.reply, self.edit)
+
+
+def _total_usage(reply: Reply, edit: ArgumentEdit | None) -> Usage:
+    return reply.usage.plus(edit.reply.usage) if edit else reply.usage
 
 
 class SearchPlan(Record, frozen=True):
-    """How a free-running episode searches for an answer to each user turn."""
+    """How a free-running episode retries after the model gives up: see agent/backtracking.py."""
 
     strategy: Literal["react", "dfs"]
     tries: int
-    """`react`: the attempts from a fresh start. `dfs`: the tries from each state."""
+    """`react`: the number of fresh starts. `dfs`: the number of tries from each state."""
     finish: str = ""
-    """The suite's own API for answering and giving up, if it has one."""
+    """The suite's own tool for answering and giving up, if it has one."""
     depth: int = 50
-    """A reply's text counts 1, and each of its calls 2."""
+    """The longest branch. A reply's text counts 1, and each of its calls 2."""
     requests: int = 200
-    """For `dfs` alone."""
+    """The most requests for one user turn, under `dfs`."""
 
 
 class Episode(Record, frozen=True):
+    """A dialogue with the attempts made on it so far. A step makes a new episode, so undo and branches are free."""
+
     dialogue: Dialogue
     mode: Mode
     attempts: tuple[Attempt, ...] = ()
@@ -163,14 +189,25 @@ class Episode(Record, frozen=True):
     limit: int = STEP_LIMIT
     """Free-running, the most attempts that one user turn gets."""
     edited: bool = False
-    """A person changed a turn or a result, or took the model's place, so it stays out of scores."""
-    findings: dict[str, Any] | None = None
-    """What its suite found when it ended, such as a judge's grade; None until then."""
+    """A person changed a turn or a result, or took the model's place, so the episode stays out of scores."""
+    labels: dict[str, Any] | None = None
+    """The result of the scorer's review of the finished episode, such as a judge's grades; None until then."""
     plan: SearchPlan | None = None
-    """It takes the place of `limit`."""
+    """If set, it limits the episode in place of `limit`."""
     dropped: tuple[tuple[Attempt, ...], ...] = ()
     """The branches that the search has left: item n has, in the order made, those that forked after n attempts."""
+    repeat: int = 0
+    """Which of a batch's `--repeats` this is, from 0."""
+    unscripted: dict[int, tuple[UserTurn, ...]] = {}
+    """By exchange, what the user said where that is not what the dialogue has. Nothing means that the user left."""
+    rolled_back: bool = False
+    """Its live calls have been undone, so that a review can no longer observe their effects."""
 
     @property
     def next_step(self) -> int:
         return self.start + len(self.attempts)
+
+    @property
+    def key(self) -> tuple[int, str]:
+        """What identifies it within a batch."""
+        return self.repeat, self.dialogue.id

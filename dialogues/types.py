@@ -1,4 +1,7 @@
-"""What is asked: tools, calls, turns and dialogues."""
+"""Tools, calls, turns and dialogues.
+
+These records are stored in journals, so their tags and stored field names are fixed: see docs/stored.md.
+"""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -6,24 +9,24 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 SEARCH = "ToolSearcher"
-"""The name under which models call API Search. It is API-Bank's, so that the gold calls need no renaming."""
+"""The name under which models call API Search. It is API-Bank's, so that its gold calls need no renaming."""
 
 Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language"]
 """How an argument is compared with gold's. docs/scoring.md defines each kind."""
 
 GoldMatch = Literal[Match, "any"]
-"""A gold call may also ask only that an argument be there."""
+"""A gold call may also require only that an argument is present."""
 
 NO_CALL_REPLY = "I have no API call to make for that."
-"""Stands for the reply of a "no call" turn that gives none."""
+"""The gold reply of a "no call" turn that does not give its own."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
-    """Immutable, and stored without its default values."""
+    """An immutable record, stored without its default values."""
 
 
 class Tool(Record, frozen=True):
-    """An API as a model is told of it."""
+    """A tool's definition, as a model sees it."""
 
     name: str
     description: str
@@ -34,21 +37,23 @@ class Tool(Record, frozen=True):
 
 
 class Call(Record, frozen=True):
+    """A call to a tool, made by a model or given as gold."""
+
     name: str
     arguments: dict[str, Any]
-    """In the order written, and of the type written."""
+    """In the order and with the types in which they were written."""
     id: str = ""
     """The provider's id of a native call."""
     accepts: dict[str, list[Any]] = {}
-    """On a gold call: further values that an argument may have."""
+    """On a gold call: other values that are accepted for an argument."""
     optional: tuple[str, ...] = ()
-    """On a gold call: arguments that may be left out. One that gold gives no value may have any."""
+    """On a gold call: arguments that may be left out. If gold gives one no value, any value is accepted."""
     matching: dict[str, GoldMatch] = {}
-    """On a gold call: how an argument is compared, in place of its API's own way."""
+    """On a gold call: how an argument is compared, overriding the tool's own setting."""
 
     @property
-    def loose(self) -> bool:
-        """It is a gold call that says itself what else would do."""
+    def has_alternatives(self) -> bool:
+        """Whether this gold call lists accepted alternatives."""
         return bool(self.accepts or self.optional or self.matching)
 
 
@@ -56,11 +61,11 @@ class ToolResult(Record, frozen=True):
     output: Any = None
     error: str | None = None
     origin: str = "sandbox"
-    """`sandbox`; `recorded` if it came with the dialogue; or where the virtual server got it, such as `cache`."""
+    """Where it came from: `sandbox`, `recorded` in the dialogue, `live`, the virtual server's `cache`, and so on."""
     shown: str = ""
-    """The text that the model reads, where a benchmark fixes that."""
+    """The exact text that the model reads, where a benchmark prescribes it."""
     ends: Literal["answer", "give_up"] | None = None
-    """The call ends the branch, if it is the last of its turn."""
+    """Set by a tool that answers the user or gives up. It counts only on a turn's last call."""
 
 
 class UserTurn(Record, frozen=True, tag="user"):
@@ -68,61 +73,69 @@ class UserTurn(Record, frozen=True, tag="user"):
 
 
 class ToolCalls(Record, frozen=True, tag="act"):
+    """An assistant turn that calls tools, with their results once they have run."""
+
     calls: tuple[Call, ...]
     results: tuple[ToolResult, ...] = ()
     thought: str = ""
     echo: dict[str, Any] = {}
-    """By model name, the provider's own message fields, which that model wants back in its history."""
+    """By model name, provider-specific message fields that must be sent back to that model in its history."""
     recovered: bool = False
-    """Native calls were asked for, and these were found in the text."""
-    invented: str = ""
-    """The beginning of a result that the model wrote itself, and no API gave."""
+    """Native calls were requested, but these were found in the reply's text."""
+    hallucinated: str = field(default="", name="invented")
+    """The start of a tool result that the model wrote itself."""
     unordered: bool = False
-    """In gold: this turn and the one before it are of one group, whose calls may come in any order."""
+    """In gold: this turn's call and the previous turn's may come in any order."""
 
 
 class AssistantMessage(Record, frozen=True, tag="say"):
+    """An assistant turn that replies to the user."""
+
     text: str
     thought: str = ""
-    invented: str = ""
+    hallucinated: str = field(default="", name="invented")
     no_call: bool = False
-    """In gold: the whole answer to the user's turn, where any reply is right and any call wrong."""
+    """In gold: the user's turn needs no tool, so any reply is right and any call is wrong."""
 
 
 class ParseError(Record, frozen=True, tag="garbled"):
-    """An output that is neither a readable call nor a reply."""
+    """An assistant turn that is neither a readable call nor a message. It is data, and is never raised."""
 
     text: str
     reason: str
+    """What is wrong with it. A free-running model is shown this."""
     cause: Literal["bad_format", "empty", "cut_off"] = "bad_format"
     leading: tuple[Call, ...] = ()
-    """The whole calls before the one that could not be read."""
-    invented: str = ""
+    """The complete calls before the one that could not be read."""
+    hallucinated: str = field(default="", name="invented")
 
 
-Turn = UserTurn | ToolCalls | AssistantMessage | ParseError
+AssistantTurn = ToolCalls | AssistantMessage | ParseError
+Turn = UserTurn | AssistantTurn
 
 
 class Dialogue(Record, frozen=True):
+    """One sample of a suite: the user's turns, and the gold turns that answer them."""
+
     id: str
     turns: tuple[Turn, ...]
     tools: tuple[str, ...]
-    """The names of the APIs on offer at the start."""
+    """The names of the tools that are available at the start."""
     toolset: str = field(name="world")
-    """Which of its suite's sets of APIs and data it runs in."""
+    """The name of the toolset that it runs in."""
     group: str = ""
     tags: tuple[str, ...] = ()
     """Further groups that it is scored in. Unlike `group`, they may overlap."""
     method: str = ""
-    """The suite whose way of scoring its file asks for."""
+    """The benchmark whose way of scoring its file asks for."""
     expects: dict[str, Any] = {}
     """What that method needs to know besides the gold turns."""
     clock: datetime | None = None
-    """The moment that it runs at, where that is not its world's."""
+    """The time that it runs at, if not its toolset's."""
     system: str = ""
-    """Its own instructions, which join the system message."""
+    """Its own instructions, which are added to the system message."""
     cued: bool = True
-    """Teacher forcing says when a call is due. It must not in a suite that tests whether to call at all."""
+    """Whether teacher forcing tells the model that a call is due. False where the test is whether to call at all."""
 
     @property
     def calls(self) -> list[Call]:
@@ -131,12 +144,14 @@ class Dialogue(Record, frozen=True):
 
     @property
     def call_groups(self) -> list[list[int]]:
-        """The indexes of `calls`, with those that may come in any order in one list."""
+        """The indexes of `calls`. Calls that may come in any order share a list."""
         groups: list[list[int]] = []
         count = 0
         for before, turn in zip((None, *self.turns), self.turns, strict=False):
-            for _ in turn.calls if isinstance(turn, ToolCalls) else ():
-                if not (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls) and turn.unordered):
+            if not isinstance(turn, ToolCalls):
+                continue
+            for _ in turn.calls:
+                if not (isinstance(before, ToolCalls) and turn.unordered):
                     groups.append([])
                 groups[-1].append(count)
                 count += 1
@@ -144,17 +159,17 @@ class Dialogue(Record, frozen=True):
 
     @property
     def no_calls(self) -> list[int]:
-        """The "no call" turns, by index."""
+        """The indexes of the "no call" turns."""
         return [index for index, turn in enumerate(self.turns) if isinstance(turn, AssistantMessage) and turn.no_call]
 
     @property
     def has_gold(self) -> bool:
-        """Whether any answer to it is right or wrong."""
+        """Whether any answer to it can be right or wrong."""
         return bool(self.calls or self.no_calls)
 
     @property
     def steps(self) -> list[int]:
-        """The turns that teacher forcing asks for, by index: each call, reply straight after one, and "no call"."""
+        """The indexes of the turns that teacher forcing asks for: calls, replies straight after one, and "no call"."""
         return [
             index
             for index, turn in enumerate(self.turns)
@@ -166,7 +181,7 @@ class Dialogue(Record, frozen=True):
         ]
 
     def wants(self, index: int) -> Literal["call", "reply", "either"]:
-        """What teacher forcing tells the model of the turn at `index`."""
+        """Which kind of turn teacher forcing tells the model to write at `index`."""
         turn = self.turns[index]
         if isinstance(turn, ToolCalls):
             return "call" if self.cued else "either"

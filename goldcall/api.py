@@ -16,17 +16,17 @@ import msgspec
 from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction, function_model_name, takes_tools
 from goldcall.dialogues import UserError, did_you_mean, printable
 
-from .agents import make_format
-from .batch.runner import Batch
-from .batch.summary import Summary
 from .options import Trait
 from .reports.display import summary_lines, summary_tables, summary_title
 from .reports.files import read_files
 from .reports.judged import open_judged
 from .reports.report import Report
-from .runs import new_name, stored_clock
+from .runs.agents import make_format
+from .runs.batch import Batch
+from .runs.header import new_run_name, stored_clock
+from .scoring.summary import Summary
+from .selection import default_mode, open_suite
 from .settings import RunOptions, Settings, run_fields
-from .suites import default_mode, open_suite
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -215,7 +215,7 @@ class _PythonRun:
         settings = Settings.from_options(values)
         self._settings = settings.replace(mode=values.get("mode") or default_mode(settings))
         self._run_options = RunOptions.from_options(values)
-        self._name: str = name or new_name(settings.suite, settings.model)
+        self._name: str = name or new_run_name(settings.suite, settings.model)
         self._model = model
         self._batch: Batch | None = None
 

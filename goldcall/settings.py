@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
@@ -399,16 +400,11 @@ ROLE_PRICES = {
 """By role, the option that fills `RunOptions.role_prices`."""
 
 
+@cache
 def benchmark_option_structs() -> Iterable[type[BenchmarkOptions]]:
-    from importlib import import_module, util
+    from .suites import benchmarks  # late, because the suites import this module
 
-    from .suites import NAMES  # late, because the suites import this module
-
-    for name in NAMES:
-        package = import_module(f"goldcall.suites.{name.replace('-', '_')}")
-        if hasattr(package, "__path__") and util.find_spec(f"{package.__name__}.options"):
-            import_module(f"{package.__name__}.options")
-    return [struct for struct in BenchmarkOptions.__subclasses__() if struct.__module__.startswith("goldcall.")]
+    return list(dict.fromkeys(benchmark.options for benchmark in benchmarks().values() if benchmark.options))
 
 
 def setting_fields() -> dict[str, OptionField]:
@@ -451,3 +447,7 @@ def marking(settings: Settings) -> str:
 def is_free(model: str) -> bool:
     """Whether a model runs in this process, with no provider to pay."""
     return model in ("gold", "local") or model.startswith(("local/", "python/"))
+
+
+def is_local(model: str) -> bool:
+    return model == "local" or model.startswith("local/")

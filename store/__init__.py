@@ -1,42 +1,42 @@
-"""What is kept: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
+"""Storage: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
 
 from .cache import ReplyCache, cache_key
-from .catalogue import damaged_catalogues, list_runs, record_run
-from .entries import (
-    VERSION,
-    Asked,
-    AuxiliaryEntry,
-    BranchEntry,
-    CheckpointEntry,
-    Entry,
-    ErrorEntry,
-    Header,
-    ReviewEntry,
-    ScoreEntry,
-    Scoring,
-    StepEntry,
-    StoredMark,
-)
-from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
-from .index import Glance, index_journal, read_attempts
-from .journal import Journal
-from .keepsakes import (
+from .catalogue import (
     Bookmark,
     add_bookmark,
     bookmarks,
+    damaged_catalogues,
     is_trusted,
+    list_runs,
     preference,
+    record_run,
     remove_bookmark,
     save_format,
     saved_formats,
     set_preference,
     trust,
 )
-from .reading import has_answers, read_entries, read_header, read_kind
+from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
+from .index import Glance, index_journal, read_attempts
+from .journal import VERSION_PREFIX, Journal, encode_line, has_replies, read_entries, read_header, read_kind
+from .records import (
+    JOURNAL_VERSION,
+    AuxiliaryEntry,
+    BranchEntry,
+    CheckpointEntry,
+    Entry,
+    ErrorEntry,
+    Header,
+    Inputs,
+    ReviewEntry,
+    ScoreEntry,
+    StepEntry,
+    SuiteInfo,
+)
 
 __all__ = [
-    "VERSION",
-    "Asked",
+    "JOURNAL_VERSION",
+    "VERSION_PREFIX",
     "AuxiliaryEntry",
     "Bookmark",
     "BranchEntry",
@@ -45,19 +45,20 @@ __all__ = [
     "ErrorEntry",
     "Glance",
     "Header",
+    "Inputs",
     "Journal",
     "ReplyCache",
     "ReviewEntry",
     "ScoreEntry",
-    "Scoring",
     "StepEntry",
-    "StoredMark",
+    "SuiteInfo",
     "add_bookmark",
     "bookmarks",
     "cache_key",
     "damaged_catalogues",
     "data_folder",
-    "has_answers",
+    "encode_line",
+    "has_replies",
     "home",
     "index_journal",
     "is_trusted",

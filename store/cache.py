@@ -1,4 +1,4 @@
-"""Replies kept for reuse across runs, in SQLite."""
+"""The SQLite cache from which `--cache` reuses replies across runs."""
 
 import hashlib
 import json
@@ -16,12 +16,12 @@ VERSION = 1
 
 
 def cache_key(*parts: Any) -> bytes:
-    """Keys stay in their order, since the order of a schema's properties is part of a prompt."""
+    """A hash of the parts. Keys are not sorted, since the order of a schema's properties is part of a prompt."""
     return hashlib.sha256(json.dumps(msgspec.to_builtins(parts)).encode()).digest()
 
 
 class ReplyCache:
-    """Several processes may use it at once. Once it is open, a fault costs a reuse and never an answer."""
+    """Several processes may use it at once. Once it is open, an error only causes a cache miss."""
 
     def __init__(self) -> None:
         # Each format has a file of its own, so versions of goldcall cannot misread each other's.
@@ -43,7 +43,7 @@ class ReplyCache:
             return None
 
     def put(self, key: bytes, sent: Request, reply: Reply) -> bool:
-        """Whether it was kept."""
+        """Returns whether it could be stored."""
         answer = json.dumps(msgspec.to_builtins((sent, reply)), separators=(",", ":"))
         try:
             self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, answer))

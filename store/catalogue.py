@@ -1,4 +1,7 @@
-"""The TinyDB catalogue of runs. It is small and rewritten whole; attempts belong in the journals."""
+"""The TinyDB catalogue: an index of the runs, with bookmarks, saved formats, preferences and trusted code.
+
+TinyDB rewrites its whole file at each change, so anything that grows with a run belongs in the run's journal.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,11 +15,11 @@ from filelock import FileLock
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
-from goldcall.dialogues import FileError, newer_version_message, read_bytes, write_atomically
+from goldcall.dialogues import FileError, Record, newer_version_message, read_bytes, write_atomically
 
-from .entries import Header
 from .home import home, run_names, runs_folder
-from .reading import read_header
+from .journal import read_header
+from .records import Header
 
 T = TypeVar("T")
 
@@ -25,7 +28,7 @@ _Tables = dict[str, dict[Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,18}\Z")]
 
 
 class _Settings(msgspec.Struct):
-    """Those that a list of runs shows."""
+    """The settings that a list of runs shows."""
 
     suite: str
     model: str
@@ -43,11 +46,11 @@ class _Summary(msgspec.Struct):
     complete: bool
     scores: list[_Score]
     metric: str = ""
-    material: str = ""
+    provenance: str = msgspec.field(default="", name="material")
 
 
 class _Run(msgspec.Struct):
-    """What readers of a row rely on."""
+    """The fields that a row of the runs table must have."""
 
     run: str
     kind: Literal["batch", "session"]
@@ -55,7 +58,7 @@ class _Run(msgspec.Struct):
     settings: _Settings
     summary: _Summary | None
     size: int
-    """The journal's, when the row was made. A summary holds for no other."""
+    """The journal's size when the row was made. If it has changed, the summary is out of date."""
 
 
 class _AtomicStorage(Storage):
@@ -83,7 +86,7 @@ class _AtomicStorage(Storage):
 
 
 @contextmanager
-def opened() -> Iterator[TinyDB]:
+def _open_catalogue() -> Iterator[TinyDB]:
     """The catalogue, locked against other processes."""
     path = home() / "catalogue.json"
     try:
@@ -95,34 +98,34 @@ def opened() -> Iterator[TinyDB]:
 
 
 def damaged_catalogues() -> list[FileError]:
-    """Those that were set aside, until the user deletes them."""
+    """A warning for each damaged catalogue that was set aside and not yet deleted."""
     cause = "the catalogue was damaged and is set aside here, with its bookmarks and formats. Salvage or delete it"
     return [FileError(path, cause) for path in sorted(home().glob("catalogue.damaged-*.json"))]
 
 
-def sound(row: dict[str, Any], kind: type[T]) -> T | None:
-    """None for a row that an edit has spoilt. It costs no other row."""
+def _convert_row(row: dict[str, Any], kind: type[T]) -> T | None:
+    """None for a damaged row, so that the other rows can still be read."""
     with suppress(ValueError):
         return msgspec.convert(dict(row), kind)
     return None
 
 
 def record_run(name: str, header: Header, summary: dict[str, Any] | None = None) -> None:
-    with opened() as catalogue:
-        catalogue.table("runs").upsert(_row(name, header) | {"summary": summary}, Query().run == name)
+    with _open_catalogue() as catalogue:
+        catalogue.table("runs").upsert(_run_row(name, header) | {"summary": summary}, Query().run == name)
 
 
 def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> list[dict[str, Any]]:
     """The runs, oldest first. The journals are the truth: the catalogue is brought into line with them."""
-    with opened() as catalogue:
+    with _open_catalogue() as catalogue:
         runs, sizes = catalogue.table("runs"), {name: _size(name) for name in run_names()}
         fresh, stale = dict[str, dict[str, Any]](), []
         for row in runs:
-            if (run := sound(row, _Run)) and run.size == sizes.get(run.run) and run.run not in fresh:
+            if (run := _convert_row(row, _Run)) and run.size == sizes.get(run.run) and run.run not in fresh:
                 fresh[run.run] = dict(row)
             else:
                 stale.append(row.doc_id)
-        found = list(_rows(sorted(sizes.keys() - fresh.keys()), unreadable))
+        found = list(_run_rows(sorted(sizes.keys() - fresh.keys()), unreadable))
         if stale:
             runs.remove(doc_ids=stale)
         if found:
@@ -131,20 +134,20 @@ def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> lis
     return [{key: value for key, value in row.items() if key != "size"} for row in rows]
 
 
-def _rows(names: list[str], unreadable: Callable[[FileError], object]) -> Iterator[dict[str, Any]]:
+def _run_rows(names: list[str], unreadable: Callable[[FileError], object]) -> Iterator[dict[str, Any]]:
     for name in names:
         try:
-            row = _row(name, read_header(_path(name))) | {"summary": None}
+            row = _run_row(name, read_header(_path(name))) | {"summary": None}
         except FileError as error:
             unreadable(error)
             continue
-        if sound(row, _Run):
+        if _convert_row(row, _Run):
             yield row
         else:
             unreadable(FileError(_path(name), "this is not the journal of a run", 1))
 
 
-def _row(name: str, header: Header) -> dict[str, Any]:
+def _run_row(name: str, header: Header) -> dict[str, Any]:
     made = {"kind": header.kind, "created": header.created, "settings": header.settings}
     return {"run": name, **made, "size": _size(name)}
 
@@ -152,9 +155,83 @@ def _row(name: str, header: Header) -> dict[str, Any]:
 def _size(name: str) -> int:
     try:
         return _path(name).stat().st_size
-    except OSError:  # a run that got no answer has just removed its journal
+    except OSError:  # a run that got no reply has just removed its journal
         return -1
 
 
 def _path(name: str) -> Path:
     return runs_folder() / f"{name}.jsonl"
+
+
+class Bookmark(Record, frozen=True):
+    """A dialogue to come back to. A note is a bookmark with text."""
+
+    suite: str
+    dialogue: str
+    run: str | None = None
+    """The run that holds the attempts that were on screen."""
+    branch: int | None = None
+    step: int | None = None
+    note: str = ""
+
+
+class _Format(Record, frozen=True):
+    name: str
+    template: str
+
+
+class _Preference(Record, frozen=True):
+    name: str
+    value: str
+
+
+def saved_formats() -> dict[str, str]:
+    """Each saved format's template, by name."""
+    return {saved.name: saved.template for saved in _read_table("formats", _Format)}
+
+
+def save_format(name: str, template: str) -> None:
+    with _open_catalogue() as catalogue:
+        catalogue.table("formats").upsert({"name": name, "template": template}, Query().name == name)
+
+
+def bookmarks(suite: str) -> list[Bookmark]:
+    return [bookmark for bookmark in _read_table("bookmarks", Bookmark) if bookmark.suite == suite]
+
+
+def add_bookmark(bookmark: Bookmark) -> None:
+    with _open_catalogue() as catalogue:
+        catalogue.table("bookmarks").upsert(
+            msgspec.structs.asdict(bookmark), Query().fragment(msgspec.structs.asdict(bookmark))
+        )
+
+
+def remove_bookmark(bookmark: Bookmark) -> None:
+    with _open_catalogue() as catalogue:
+        catalogue.table("bookmarks").remove(Query().fragment(msgspec.structs.asdict(bookmark)))
+
+
+def preference(name: str) -> str | None:
+    return next((row.value for row in _read_table("preferences", _Preference) if row.name == name), None)
+
+
+def set_preference(name: str, value: str) -> None:
+    with _open_catalogue() as catalogue:
+        catalogue.table("preferences").upsert({"name": name, "value": value}, Query().name == name)
+
+
+def trust(code: dict[str, Any]) -> None:
+    """Record that the user chose to load this code, so that a stored run that names it may load it again."""
+    with _open_catalogue() as catalogue:
+        if code not in (table := catalogue.table("trusted")).all():
+            table.insert(code)
+
+
+def is_trusted(code: dict[str, Any]) -> bool:
+    with _open_catalogue() as catalogue:
+        return code in catalogue.table("trusted").all()
+
+
+def _read_table(table: str, kind: type[T]) -> list[T]:
+    with _open_catalogue() as catalogue:
+        return [record for row in catalogue.table(table) if (record := _convert_row(row, kind))]

@@ -1,4 +1,4 @@
-"""Where things are kept."""
+"""The folders under GOLDCALL_HOME, and the names that a run may have."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def runs_folder() -> Path:
 
 
 def run_names() -> list[str]:
-    """Of the journals that are there. macOS adds a `._` file for each on a foreign disk."""
+    """The stored runs. The `._NAME` files that macOS leaves on other file systems are skipped."""
     return [path.stem for path in runs_folder().glob("*.jsonl") if _NAME.fullmatch(path.stem)]
 
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from goldcall.dialogues import Attempt, FileError, Mode
 
-from .entries import BranchEntry, Entry, StepEntry
-from .reading import decode_line, whole_lines
+from .records import BranchEntry, Entry, StepEntry
+from .journal import decode_line, read_lines
 
 
 class _Verdict(Struct):
@@ -62,7 +62,7 @@ def index_journal(path: Path) -> tuple[list[Glance], list[BranchEntry]]:
     """Each attempt in the order stored, and a session's branches as they last stood."""
     glances: list[Glance] = []
     branches, offset, known, by_hand = {}, 0, set(), False
-    for number, text in whole_lines(path):
+    for number, text in read_lines(path):
         line = _skimmed(path, number, text) if text.strip() else _Line()
         fits = True
         if number == 1:

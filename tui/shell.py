@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from goldcall.agent import Streamed, Working, finished, tries
+from goldcall.agent import Streamed, Working, all_attempts, is_finished
 from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable
 from goldcall.store import home
 
@@ -260,7 +260,7 @@ class _TranscriptPrinter:
         last_of_step = max(position for position, block in enumerate(blocks) if block.attempt == index)
         self._blocks = blocks[: last_of_step + 1]
         self._print_new_blocks()
-        if finished(episode) and (episode.edited or not self._session.suite.assesses(episode)):
+        if is_finished(episode) and (episode.edited or not self._session.suite.needs_review(episode)):
             self.print_score()
 
     def print_score(self) -> None:
@@ -272,7 +272,7 @@ class _TranscriptPrinter:
         printed = self._episode
         if printed is None or not episode.attempts or episode.dialogue is not printed.dialogue:
             return False
-        return tries(episode)[:-1] == tries(printed)
+        return all_attempts(episode)[:-1] == all_attempts(printed)
 
     def _print_new_blocks(self) -> None:
         episode, printed = self._session.episode, self._episode

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import MAX_REPLY, AssistantMessage, Call, ParseError, Reply, Request, ToolCalls, Turn
 
-from ..view import Observation
+from ..observation import Observation
 from . import bracket, json, react
 
 

@@ -25,7 +25,7 @@ from goldcall.dialogues import (
     sanitize_text,
 )
 
-from ..view import Observation
+from ..observation import Observation
 from .base import merge_assistant_turns
 from .template import Template, to_json
 

@@ -11,7 +11,7 @@ from typing import Any
 from goldcall.apis import ApiError, SchemaError, coerce_value, resolve_ref
 from goldcall.dialogues import Call, Reply, Tool, ToolCalls
 
-from ..view import Observation
+from ..observation import Observation
 from .base import Format
 from .bracket import write_keyword
 

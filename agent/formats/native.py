@@ -20,7 +20,7 @@ from goldcall.dialogues import (
     ToolCalls,
 )
 
-from ..view import Observation
+from ..observation import Observation
 from .base import READERS, SYNTAXES, Format, read_reply
 from .chat import ChatLayout, Message
 from .parse import flag_hallucinated_result, read_arguments, split_reasoning

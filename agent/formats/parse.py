@@ -24,7 +24,7 @@ from goldcall.dialogues import (
     read_literal,
 )
 
-from ..view import Observation
+from ..observation import Observation
 
 OVERLONG = f"The output is longer than {MAX_REPLY:,} characters. Write less."
 _MAX_RESTARTS = 8  # each may read the rest of the text again
@@ -269,9 +269,9 @@ def flag_hallucinated_result(
         rest = text[match.end() :].lstrip()
         written = rest[: end.start()] if (end := _RESULT_END.search(rest, 1)) else rest
         if isinstance(before, ToolCalls) or not _repeats_real_result(written, observation):
-            if observation.watched or (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls)):
+            if observation.omit_stop or (isinstance(before, ToolCalls) and isinstance(turn, ToolCalls)):
                 turn = read(replace(reply, text=text[: match.start()], cut_off=reply.cut_off and bool(reply.calls)))
-            if observation.watched and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
+            if observation.omit_stop and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
                 # A thought must not be taken for the final answer.
                 turn = ParseError(text[: match.start()].rstrip(), _RESULT_WITHOUT_CALL, "empty")
             return replace(turn, invented=" ".join(f"{match[0]} {written[:_QUOTED_CHARACTERS]}".split()))

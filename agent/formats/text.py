@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from goldcall.dialogues import AssistantMessage, Call, ParseError, Reply, Request, ToolCalls, ToolResult
 
-from ..view import Observation
+from ..observation import Observation
 from . import bracket
 from .base import SYNTAXES, Format, read_reply
 from .chat import ChatLayout, Message
@@ -33,7 +33,7 @@ class TextFormat(Format):
 
     def request(self, observation: Observation) -> Request:
         stop = SYNTAXES[self.syntax].stop_sequences
-        settings = {"stop": list(stop)} if stop and not observation.watched else {}
+        settings = {"stop": list(stop)} if stop and not observation.omit_stop else {}
         return Request(self._layout.messages(observation, self._write_messages), settings=settings)
 
     def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:

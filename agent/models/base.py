@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from goldcall.dialogues import Record, Reply, Request, Usage, UserError
 
-from ..view import Observation
+from ..observation import Observation
 
 
 class Streamed(Record, frozen=True):

@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple
 from goldcall import __version__
 from goldcall.dialogues import Reply, Request, UserError
 
-from ..view import Observation
+from ..observation import Observation
 from .base import Emit, ModelError, ModelUnusable, OutOfRetries, StopSignal, Working
 from .provider import ProviderModel, RetryPolicy
 

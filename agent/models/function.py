@@ -31,7 +31,7 @@ from goldcall.dialogues import (
 )
 
 from ..formats.base import Format
-from ..view import Observation
+from ..observation import Observation
 from .base import Emit
 
 ModelFunction = Callable[..., Any]

@@ -1,4 +1,4 @@
-"""`gold`: a scripted model that writes the gold turns, to check the harness rather than to be measured."""
+"""`gold`: a scripted model that writes the gold turns, to check the harness. Its scores measure no model."""
 
 from collections.abc import Iterable
 
@@ -8,9 +8,9 @@ from goldcall.dialogues import AssistantMessage, Call, Dialogue, Reply, Request,
 
 from ..formats.base import Format, merge_assistant_turns
 from ..formats.bracket import write_call
-from ..fresh_values import LIVE_ORIGINS, with_fresh_values
+from ..gold_ids import LIVE_ORIGINS, with_actual_ids
 from ..history import calls_in, exchanges
-from ..view import Observation
+from ..observation import Observation
 from .base import Emit, Streamed
 
 _CLOSING = AssistantMessage("Done.")  # for a gold call that no reply follows
@@ -45,20 +45,20 @@ class GoldModel:
             return AssistantMessage("This conversation has no gold turns for me to write.")
         results = (result for turn in observation.history if isinstance(turn, ToolCalls) for result in turn.results)
         if any(result.origin in LIVE_ORIGINS for result in results):
-            dialogue = with_fresh_values(dialogue, observation.history)
+            dialogue = with_actual_ids(dialogue, observation.history)
         turn = (
             dialogue.turns[len(observation.history)]
             if observation.wants != "either"
-            else _next_free(dialogue, observation)
+            else _next_free_running_turn(dialogue, observation)
         )
         assert isinstance(turn, ToolCalls | AssistantMessage)
         return turn
 
 
-def _next_free(dialogue: Dialogue, observation: Observation) -> ToolCalls | AssistantMessage:
+def _next_free_running_turn(dialogue: Dialogue, observation: Observation) -> ToolCalls | AssistantMessage:
     """The first gold call of this exchange that the history lacks, or else the exchange's reply."""
     asked = [index for index, turn in enumerate(observation.history) if isinstance(turn, UserTurn)]
-    made = [_as_text(call) for call in calls_in(observation.history[asked[-1] :])]
+    made = [_call_key(call) for call in calls_in(observation.history[asked[-1] :])]
     spoken = 0
     for users, gold in exchanges(dialogue):
         spoken += len(users)
@@ -68,7 +68,7 @@ def _next_free(dialogue: Dialogue, observation: Observation) -> ToolCalls | Assi
             if isinstance(turn, AssistantMessage):
                 return turn
             if isinstance(turn, ToolCalls):
-                due = [_as_text(call) for call in turn.calls]
+                due = [_call_key(call) for call in turn.calls]
                 if any(call not in made for call in due):
                     return turn
                 for call in due:
@@ -77,6 +77,6 @@ def _next_free(dialogue: Dialogue, observation: Observation) -> ToolCalls | Assi
     return _CLOSING
 
 
-def _as_text(call: Call) -> tuple[str, str]:
+def _call_key(call: Call) -> tuple[str, str]:
     """The same for a call and for what is read back from it, though a format may put a decimal in quotes."""
     return call.name, write_call(Call("_", call.arguments), quote_decimals=True)

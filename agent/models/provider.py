@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from goldcall.dialogues import Reply, Request, Usage
 
 from ..formats.base import is_overlong
-from ..view import Observation
+from ..observation import Observation
 from .base import Emit, ModelError, OutOfRetries, Streamed, Working, estimate_tokens
 from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport

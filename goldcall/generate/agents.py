@@ -29,11 +29,11 @@ from goldcall.agent import (
     OutOfRetries,
     Price,
     Stopped,
-    hits,
+    search_hits,
     split_reasoning,
     write_call,
 )
-from goldcall.apis import describe_tool
+from goldcall.apis import WebApiPool, describe_tool
 from goldcall.dialogues import (
     MAX_REPLY,
     AssistantMessage,
@@ -49,18 +49,17 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     did_you_mean,
+    load,
     read_text,
     sanitize_data,
     sanitize_text,
 )
 from goldcall.store import ReplyCache
 
-from ..agents import is_local
 from ..assistants import assistant
-from ..batch.asking import Asking, conducted, load
+from ..batch.asking import Asking, conducted
 from ..batch.budget import price_of
-from ..batch.pool import Pool
-from ..settings import RunOptions, Settings
+from ..settings import RunOptions, Settings, is_local
 from .config import AGENTS, LEVELS, Dropped, GenerationConfig
 from .output import GenerationJournal
 from .sources import Domain
@@ -152,7 +151,7 @@ def render_transcript(turns: Iterable[Turn]) -> str:
             lines.append(f"{'User' if isinstance(turn, UserTurn) else 'Assistant'}: {turn.text}")
         elif isinstance(turn, ToolCalls):
             call, result = turn.calls[0], turn.results[0]
-            output = json.dumps(hits(call, result) or result.output, ensure_ascii=False)
+            output = json.dumps(search_hits(call, result) or result.output, ensure_ascii=False)
             lines += [f"Call: {write_call(call)}", f"Result: {output[:_MAX_RESULT_CHARACTERS]}"]
     return "\n".join(lines)
 
@@ -470,7 +469,7 @@ class AgentModels:
         local = all(is_local(each.model) for each in self._settings.values())
         if local and run_options.scheduler:
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
-        self.pool = Pool(1 if local else run_options.concurrency)
+        self.pool = WebApiPool(1 if local else run_options.concurrency)
         self._models: dict[Settings, Model] = {}
         for settings in self._settings.values():
             if settings not in self._models:

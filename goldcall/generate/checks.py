@@ -12,7 +12,7 @@ from jsonschema.exceptions import best_match
 from msgspec.structs import replace
 from referencing import Registry
 
-from goldcall.agent import Observation, built_in_template, from_template, hits
+from goldcall.agent import Observation, built_in_template, from_template, search_hits
 from goldcall.apis import ApiError, Sandbox, coerce_arguments
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, ToolResult, Turn, UserTurn, too_deep
 
@@ -186,13 +186,15 @@ class DialogueDraft:
     def _run_search(self, written: WrittenCall) -> ToolCalls | None:
         """Run the search that precedes a call. None is needed if an earlier search has found the tool."""
         if not (keywords := (written.search or "").strip()):
-            earlier = (hits(turn.calls[0], turn.results[0]) for turn in self.turns if isinstance(turn, ToolCalls))
+            earlier = (
+                search_hits(turn.calls[0], turn.results[0]) for turn in self.turns if isinstance(turn, ToolCalls)
+            )
             if any(written.api in names for names in earlier):
                 return None
             raise Dropped("off_level", f"It calls {written.api} without a search for it.")
         call = Call(SEARCH, {"keywords": keywords})
         result = self._sandbox.run(call)
-        if written.api not in (names := hits(call, result)):
+        if written.api not in (names := search_hits(call, result)):
             raise Dropped("search_miss", f"{keywords!r} finds {', '.join(names) or 'nothing'}, not {written.api}.")
         return ToolCalls((call,), (result,))
 

@@ -10,8 +10,10 @@ from contextlib import suppress
 from goldcall.apis import tokenize_text
 from goldcall.dialogues import DATASETS, SEARCH, Dialogue, UserError, UserTurn
 
+from ..selection import open_suite
 from ..settings import Settings
-from ..suites import NAMES, Suite, open_suite
+from ..suite import Suite
+from ..suites import NAMES
 
 _MIN_JACCARD = 0.7
 _MIN_QUOTED_TERMS = 8

@@ -13,7 +13,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.agent import Effect, ModelError, public_url
+from goldcall.agent import ModelError, public_url
+from goldcall.apis import Effect
 from goldcall.dialogues import (
     SEARCH,
     AuxiliaryCall,
@@ -31,14 +32,14 @@ from goldcall.dialogues import (
     write_atomically,
 )
 from goldcall.store import (
-    VERSION,
+    JOURNAL_VERSION,
     AuxiliaryEntry,
     Entry,
     ErrorEntry,
     Header,
     Journal,
     ReviewEntry,
-    has_answers,
+    has_replies,
     read_entries,
 )
 
@@ -304,7 +305,7 @@ class OutputFolder:
     ) -> tuple[Journal, list[str]]:
         """Create or resume the journal. Return it, and a description of each setting that has changed."""
         path = self._records / "journal.jsonl"
-        if has_answers(path):
+        if has_replies(path):
             self._read_ids()  # a broken edit or a newer version is reported before anything is changed or paid for
         else:
             self._check_unoccupied()
@@ -321,7 +322,7 @@ class OutputFolder:
         try:
             changes = self._compare_headers(journal.header, header)
             if changes or journal.header.settings != header.settings:
-                journal.amend(msgspec.structs.replace(header, created=journal.header.created))
+                journal.replace_header(msgspec.structs.replace(header, created=journal.header.created))
         except BaseException:
             journal.close()
             raise
@@ -380,7 +381,7 @@ def _build_header(config: GenerationConfig, prompts: Mapping[str, str], source: 
     }
     tools = [api.tool for pool in source.pools for api in pool.toolset.apis.values()]
     return Header(
-        version=VERSION,
+        version=JOURNAL_VERSION,
         kind="generation",
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
         settings=json.loads(json.dumps(msgspec.to_builtins(config) | without_keys)),

@@ -35,8 +35,9 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 from ..reports.analysis import item_scores
 from ..reports.judged import Judged, open_judged
 from ..scoring.gold import search_targets_of
-from ..suites import NAMES, Suite
-from ..suites.multiapi import MultiApi
+from ..suite import Suite
+from ..suites import NAMES
+from ..suites.multiapi.suite import MultiApi
 from .config import GenerationConfig
 
 SEARCH_ERRORS = ("failed_search", "retriever_miss")
@@ -270,7 +271,7 @@ class Weakness(NamedTuple):
 
 async def _open_targeted_source(run: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
     judged = await asyncio.to_thread(open_judged, run, None, config.data)
-    suite = await asyncio.to_thread(judged.run.live_suite)
+    suite = await asyncio.to_thread(judged.run.require_suite)
     weaknesses = await asyncio.to_thread(_count_weaknesses, judged)
     settings = judged.run.settings
     toolsets = {name: suite.toolsets[name] for name in sorted({weakness.toolset for weakness in weaknesses})}

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from goldcall.dialogues import AssistantMessage, Call, Episode, ToolCalls, Turn
+from goldcall.dialogues import AssistantMessage, Call, Episode, SampleScore, ToolCalls, Turn
 
-from ..scoring.marks import SampleScore
 from .judged import Judged
 from .steps import Step, join_tool_names
 

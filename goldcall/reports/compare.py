@@ -11,12 +11,12 @@ from msgspec import Struct, field
 
 from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Mode, UserError, UserTurn
 
-from ..batch.stored import StoredRun
 from ..options import Trait
-from ..runs import same
+from ..runs.header import are_identical
+from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import option_names
-from ..suites import Suite
+from ..suite import Suite
 from .analysis import ItemScore, item_scores
 from .display import MODE_LABELS
 from .judged import Judged
@@ -348,9 +348,9 @@ def _tool_definitions_differ(a: StoredRun, b: StoredRun) -> bool:
         {(toolset, tool.name): tool for toolset, tools in run.header.asked.tools.items() for tool in reversed(tools)}
         for run in (a, b)
     )
-    return any(not same(first[key], second[key]) for key in first.keys() & second.keys())
+    return any(not are_identical(first[key], second[key]) for key in first.keys() & second.keys())
 
 
 def _dialogues_differ(a: StoredRun, b: StoredRun) -> bool:
     first, second = a.suite.by_id, b.suite.by_id
-    return any(not same(first[id_], second[id_]) for id_ in first.keys() & second.keys())
+    return any(not are_identical(first[id_], second[id_]) for id_ in first.keys() & second.keys())

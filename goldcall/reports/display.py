@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from goldcall.dialogues import Usage
 
-from ..batch.summary import Summary
 from ..scoring.stats import Score
+from ..scoring.summary import Summary
 from .tables import Table
 
 MODE_LABELS = {"teacher": "teacher-forced", "free": "free-running"}

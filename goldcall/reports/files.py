@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from goldcall.dialogues import UserError, Verdict
 
-from ..batch.summary import Summary
+from ..scoring.summary import Summary
+from ..selection import open_suite
 from ..settings import Settings
-from ..suites import api_bank, bfcl, open_suite
+from ..suites import api_bank, bfcl
 
 
 class Predictions(NamedTuple):

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from goldcall.agent import finished
-from goldcall.dialogues import Attempt, Dialogue, Episode, original_ids
+from goldcall.agent import is_finished
+from goldcall.dialogues import Attempt, Dialogue, Episode, SampleScore, original_ids
 
-from ..batch.stored import StoredRun
-from ..batch.summary import Summary
+from ..runs.stored import StoredRun
 from ..scoring.gold import teacher_forced_scores
-from ..scoring.marks import SampleScore
 from ..scoring.stats import Scoreboard
-from ..suites.api_bank import judge_alone
+from ..scoring.summary import Summary
+from ..suites.api_bank.grading import judge_alone
 from ..suites.api_bank.original_answers import REWRITTEN, OriginalAnswers
 
 
@@ -36,11 +35,13 @@ class Judged:
     def step_marks(self, episode: Episode, attempt: Attempt) -> list[SampleScore]:
         """Those of one teacher-forced step, as if it were the episode's only one."""
         alone = replace(episode, attempts=(attempt,))
-        return self.marks(alone) if self.run.afresh or self.rules == "original" else list(teacher_forced_scores(alone))
+        return (
+            self.marks(alone) if self.run.rescored or self.rules == "original" else list(teacher_forced_scores(alone))
+        )
 
     def is_whole(self, episode: Episode) -> bool:
         """Whether it has all its answers, and its findings if it needs any."""
-        return finished(episode) and (episode.findings is not None or not self.run.suite.assesses(episode))
+        return is_finished(episode) and (episode.findings is not None or not self.run.suite.needs_review(episode))
 
     def weight(self, dialogue: Dialogue, step: int) -> int:
         """How many times these rules count a step."""

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from goldcall.dialogues import printable
 
-from ..batch.summary import Summary
+from ..scoring.summary import Summary
 from .display import format_value, summary_title, truncate_with_count
 from .report import Report
 from .steps import Step, step_reference

@@ -1,8 +1,10 @@
-"""A journal's header: the settings as they are stored, and what the suite asked."""
+"""A journal's header: what it records of the settings and the suite, and when it allows a run to be resumed."""
 
 import hashlib
 import json
 import platform
+import re
+import secrets
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,43 +13,83 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import Format, endpoint, observe, public_apis, public_url
+from goldcall.agent import Format, endpoint, public_apis, public_url
+from goldcall.apis import is_mcp_server
 from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
-from goldcall.store import VERSION, Asked, Header, journal_path, read_header, run_names
+from goldcall.store import (
+    JOURNAL_VERSION,
+    AuxiliaryEntry,
+    Header,
+    Inputs,
+    Journal,
+    has_replies,
+    journal_path,
+    read_header,
+    read_kind,
+    record_run,
+    run_names,
+    trust,
+)
 
 from .. import __version__
 from ..options import Trait
 from ..settings import Settings, is_free, option_names
-from ..suites import NAMES, Suite
-from .kept import scoring_of
+from ..step import observe
+from ..suite import Dataset, Suite
+from ..suites import benchmarks
 
 Kind = Literal["batch", "session"]
 
 
-def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
-    return Header(
-        version=VERSION,
-        kind=kind,
-        created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        settings=stored_settings(replace(settings, clock=suite.clock)),
-        template=format.source,
-        data=_first_request(settings, suite, format) if kind == "batch" else "",
-        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
-        scoring=scoring_of(suite, kind == "batch"),
-        servers=next((dict(toolset.source.listing) for toolset in suite.toolsets.values() if toolset.source), {}),
-        asked=asked_by(suite, kind),
-    )
+def new_run_name(*parts: str) -> str:
+    words = [re.sub(r"[^\w.]+", "-", Path(part).name).strip("-.")[:30] for part in parts]
+    name = "-".join([*filter(None, words), f"{datetime.now():%Y%m%d-%H%M%S}", secrets.token_hex(2)])
+    return re.sub(r"^(\w{3,4})\.", r"\1-", name)  # to Windows, aux.yaml-… would be a device
 
 
-def _first_request(settings: Settings, suite: Suite, format: Format) -> str:
-    """Its hash shows a change to what no file holds, such as a later release's worked examples."""
-    askable = (each for each in suite.dialogues if suite.scored(each) and (settings.mode == "free" or each.steps))
-    requests = (format.request(observe(Episode(each, settings.mode), suite)) for each in askable)
-    parts = next(((each.messages, each.tools, each.settings) for each in requests), None)
-    return hashlib.sha256(_spelt_out(parts).encode()).hexdigest()
+def open_journal(
+    name: str, kind: Kind, settings: Settings, suite: Suite, format: Format, trusted: bool = True
+) -> Journal:
+    """A new run's journal, or that of the run with this name if the model would be sent the same requests.
+
+    `trusted` says that the user chose the code that the settings name, so that opening the run may load it again.
+    """
+    if kind == "batch" and not any(dialogue.turns for dialogue in suite.dialogues):
+        raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
+    header = new_header(kind, settings, suite, format)
+    journal = Journal(_journal_path(name), header)
+    try:
+        if (old := journal.header) is not header:
+            _refuse_changes(name, old, header)
+            if _with_defaults(old.settings) != header.settings or code_named(old) != code_named(header):
+                journal.replace_header(replace(old, settings=header.settings, info=header.info, servers=header.servers))
+        if trusted and code_named(header):
+            trust(code_named(header))
+        record_run(name, journal.header)
+    except BaseException:
+        journal.close()
+        raise
+    return journal
 
 
-def stored_run(name: str) -> tuple[Header, Settings]:
+def find_resumable(name: str, settings: Settings, suite: Suite, format: Format) -> Path | None:
+    """The journal that a batch would resume, if any. It refuses what `open_journal` would, and writes nothing."""
+    path = _journal_path(name)
+    if not has_replies(path):
+        return None
+    _refuse_changes(name, read_header(path), new_header("batch", settings, suite, format))
+    return path
+
+
+def stored_clock(name: str, settings: Settings) -> str | None:
+    """The clock of the run that these settings would resume. Its gold and its results are valid only at that time."""
+    path = journal_path(name)
+    stored = read_header(path).settings if has_replies(path) else {}
+    clock = stored.get("clock") if _may_resume("suite", stored.get("suite"), settings.suite) else None
+    return clock if isinstance(clock, str) else None
+
+
+def read_run_header(name: str) -> tuple[Header, Settings]:
     path = journal_path(name)
     if not path.exists():
         raise UserError(f"There is no run called {name}.{did_you_mean(name, run_names())} `goldcall runs` lists them.")
@@ -58,68 +100,149 @@ def stored_run(name: str) -> tuple[Header, Settings]:
         raise FileError(path, f"the settings are damaged: {error}", 1) from None
 
 
+def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
+    dataset = suite.dataset
+    return Header(
+        version=JOURNAL_VERSION,
+        kind=kind,
+        created=datetime.now().astimezone().isoformat(timespec="seconds"),
+        settings=stored_settings(replace(settings, clock=dataset.clock)),
+        template=format.source,
+        data=_hash_first_request(settings, suite, format) if kind == "batch" else "",
+        software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
+        info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
+        servers=next((dict(toolset.source.listing) for toolset in dataset.toolsets.values() if toolset.source), {}),
+        inputs=inputs_of(dataset, kind),
+    )
+
+
 def stored_settings(settings: Settings) -> dict[str, Any]:
-    """Paths are made absolute, so that the run opens from any folder, and addresses lose their logins."""
+    """Paths are made absolute, so that the run opens from any folder, and addresses lose their credentials."""
     stored = settings.to_stored()
     stored |= {key: str(Path(stored[key]).resolve()) for key in option_names(Trait.PATH) if stored.get(key)}
     stored |= {key: public_url(stored[key]) for key in option_names(Trait.ADDRESS) if stored.get(key)}
     return stored | {
-        "suite": settings.suite if settings.suite in NAMES else str(Path(settings.suite).resolve()),
+        "suite": settings.suite if settings.suite in benchmarks() else str(Path(settings.suite).resolve()),
         "apis": settings.apis and public_apis(settings.apis),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
 
 
-def code_of(header: Header) -> dict[str, Any]:
-    """What opening the run's suite would run or download, and the folder that an MCP command would run in."""
+def code_named(header: Header) -> dict[str, Any]:
+    """What opening the run's suite would execute or download, with the folder that an MCP command would run in."""
     named = {key: header.settings[key] for key in option_names(Trait.LOADS_CODE) if header.settings.get(key)}
-    return named and named | {"folder": header.servers.get("folder")}
+    return named | {"folder": header.servers.get("folder")} if named else {}
 
 
-def asked_by(suite: Suite, kind: str) -> Asked:
-    """An API that is neither offered, called nor to be found by search is no part of a batch. A chat may use any."""
+def inputs_of(dataset: Dataset, kind: str) -> Inputs:
+    """A batch records only the tools that are available, called or searchable. A session's chat may use any."""
     tools: dict[str, dict[str, list[Tool]]] = {}
-    searched = set()
-    for dialogue in suite.dialogues:
-        apis, known = suite.toolset(dialogue).apis, tools.setdefault(dialogue.toolset, {})
+    searchable = set()
+    for dialogue in dataset.dialogues:
+        apis, known = dataset.toolset(dialogue).apis, tools.setdefault(dialogue.toolset, {})
         names = [*dialogue.tools, *(call.name for call in dialogue.calls)]
-        if (SEARCH in names or kind == "session") and dialogue.toolset not in searched:
-            searched.add(dialogue.toolset)
+        if (SEARCH in names or kind == "session") and dialogue.toolset not in searchable:
+            searchable.add(dialogue.toolset)
             names += apis
         for tool in (apis[name].tool for name in names if name in apis):
-            if tool not in (alike := known.setdefault(tool.name, [])):  # a query may have an API of its own by the name
-                alike.append(tool)
-    by_world = {
-        toolset: tuple(tool for name in sorted(known) for tool in known[name]) for toolset, known in tools.items()
-    }
-    asked = Asked(tuple(suite.dialogues), by_world, suite.edition)
-    return msgspec.convert(msgspec.to_builtins(asked), Asked)  # as it will be read back
+            # A dialogue may have its own tool under a name that another has.
+            if tool not in (definitions := known.setdefault(tool.name, [])):
+                definitions.append(tool)
+    by_toolset = {key: tuple(tool for name in sorted(known) for tool in known[name]) for key, known in tools.items()}
+    inputs = Inputs(tuple(dataset.dialogues), by_toolset, dataset.data_hash)
+    return msgspec.convert(msgspec.to_builtins(inputs), Inputs)  # as it will be read back
 
 
-def same(a: Any, b: Any) -> bool:
-    """Whether a model would read these records alike. To `==`, 1 is 1.0 and True, and keys have no order."""
-    return _spelt_out(a) == _spelt_out(b)
+def describe_change(old: Inputs, new: Inputs) -> str | None:
+    if are_identical(old, new):
+        return None
+    if old.data_hash != new.data_hash:
+        return "the benchmark's files have changed"
+    was, now = (
+        {(toolset, tool.name): tool for toolset, tools in inputs.tools.items() for tool in reversed(tools)}
+        for inputs in (old, new)
+    )
+    if name := next((key[1] for key in was if key in now and not are_identical(was[key], now[key])), None):
+        return f"the APIs' descriptions have changed, such as that of {name}"
+    before, after = ({dialogue.id: dialogue for dialogue in inputs.dialogues} for inputs in (old, new))
+    if id_ := next((id_ for id_ in before | after if not are_identical(before.get(id_), after.get(id_))), None):
+        return f"the dialogues or their gold results have changed, such as {id_}"
+    return "the APIs or the order of the dialogues have changed"
 
 
-def _spelt_out(value: Any) -> str:
-    """With every field, so that it makes no odds whether a default was stored, or was yet to be invented."""
+def are_identical(a: Any, b: Any) -> bool:
+    """Whether a model would read these records alike. To `==`, 1 equals 1.0 and True, and keys have no order."""
+    return _to_json(a) == _to_json(b)
 
-    def fields(each: Any) -> Any:
-        return [type(each).__name__, *astuple(each)] if isinstance(each, msgspec.Struct) else str(each)
+
+def _to_json(value: Any) -> str:
+    """With every field of a record, so that it makes no difference whether a default was stored."""
+
+    def fields(record: Any) -> Any:
+        return [type(record).__name__, *astuple(record)] if isinstance(record, msgspec.Struct) else str(record)
 
     return json.dumps(value, default=fields)
 
 
-def what_changed(old: Asked, new: Asked) -> str | None:
-    if same(old, new):
-        return None
-    if old.edition != new.edition:
-        return "the benchmark's files have changed"
-    now = {(toolset, tool.name): tool for toolset, tools in new.tools.items() for tool in reversed(tools)}
-    was = {(toolset, tool.name): tool for toolset, tools in old.tools.items() for tool in reversed(tools)}
-    if name := next((key[1] for key in was if key in now and not same(was[key], now[key])), None):
-        return f"the APIs' descriptions have changed, such as that of {name}"
-    before, after = ({each.id: each for each in asked.dialogues} for asked in (old, new))
-    if id_ := next((id_ for id_ in before | after if not same(before.get(id_), after.get(id_))), None):
-        return f"the dialogues or their gold results have changed, such as {id_}"
-    return "the APIs or the order of the dialogues have changed"
+def _hash_first_request(settings: Settings, suite: Suite, format: Format) -> str:
+    """It reveals a change to what the header does not hold, such as a later release's few-shot examples."""
+    scored = filter(suite.dataset.is_scored, suite.dialogues)
+    episodes = (Episode(dialogue, settings.mode) for dialogue in scored if settings.mode == "free" or dialogue.steps)
+    requests = (format.request(observe(episode, suite)) for episode in episodes)
+    parts = next(((request.messages, request.tools, request.settings) for request in requests), None)
+    return hashlib.sha256(_to_json(parts).encode()).hexdigest()
+
+
+def _journal_path(name: str) -> Path:
+    """On Windows and macOS, names that differ only in case would be one file."""
+    names = run_names()
+    if name not in names and (other := next((other for other in names if other.casefold() == name.casefold()), None)):
+        raise UserError(f"There is a run called {other}. Write its name so to resume it, or choose another --run name.")
+    return journal_path(name)
+
+
+def _refuse_changes(name: str, old: Header, new: Header) -> None:
+    if changes := _list_changes(name, old, new):
+        raise UserError(f"The run {name} cannot be resumed: {'; '.join(changes)}. Choose another --run name.")
+
+
+def _list_changes(name: str, old: Header, new: Header) -> list[str]:
+    if old.kind != new.kind:
+        return [f"it is a {old.kind}"]
+    was, now = _with_defaults(old.settings), new.settings
+    changes = [
+        f"{key.replace('_', '-')} was {json.dumps(was.get(key))}, now {json.dumps(now.get(key))}"
+        for key in was | now
+        if not _may_resume(key, was.get(key), now.get(key))
+    ]
+    judge = now["judge"]
+    if judge and judge == was["judge"] and was["judge_api_base"] != now["judge_api_base"] and _has_judge_replies(name):
+        changes.append(f"its judge {judge} was at another address, and its stored replies would be reused")
+    if changes:
+        return changes
+    if old.template != new.template:
+        return ["the format's template has changed"]
+    if change := describe_change(old.inputs, new.inputs):
+        return [change]
+    return [] if old.data == new.data else ["the wording of its prompts has changed"]
+
+
+def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """A setting that is newer than the run counts as having had its default."""
+    return stored_settings(Settings()) | settings
+
+
+def _has_judge_replies(name: str) -> bool:
+    return any(entry.call.role == "judge" for entry in read_kind(journal_path(name), AuxiliaryEntry))
+
+
+def _may_resume(key: str, was: Any, now: Any) -> bool:
+    """Files may move, even to another machine: the header's inputs tell whether their contents have changed."""
+    if key == "repeats":
+        return isinstance(was, int) and was <= now
+    if was == now or key in option_names(Trait.MAY_CHANGE):
+        return True
+    are_paths = all(
+        isinstance(each, str) and each not in benchmarks() and not is_mcp_server(each) for each in (was, now)
+    )
+    return are_paths and key in option_names(Trait.MAY_MOVE)

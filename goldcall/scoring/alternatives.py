@@ -34,7 +34,7 @@ def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset:
 
 
 def _add_alternatives(call: Call, gold: Call) -> Call:
-    if not gold.loose:
+    if not gold.has_alternatives:
         return call
     alternatives = {
         name: [value for value in accepted_values(gold, name) if value != call.arguments.get(name)]

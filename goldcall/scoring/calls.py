@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, hits
+from goldcall.agent import calls_in, search_hits
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
 from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
 
@@ -94,11 +94,11 @@ def score_search(gold: Call, targets: Collection[str], call: Call, sandbox: Sand
         return _wrong_arguments(api, errors)
     if not differences:
         return Verdict("right", "Matches the gold search query.")
-    shown = hits(call, sandbox.run(call))
+    shown = search_hits(call, sandbox.run(call))
     if found := [name for name in shown if name in targets]:
         return Verdict("right", f"The search found {found[0]}.")
     reason = f"The search found {', '.join(shown) or 'nothing'}, not {' or '.join(targets) or 'what gold found'}."
-    if not any(name in targets for name in hits(gold, sandbox.run(gold))):
+    if not any(name in targets for name in search_hits(gold, sandbox.run(gold))):
         return wrong_verdict("retriever_miss", f"{reason} The retriever misses it for the gold query too.", differences)
     return wrong_verdict("failed_search", reason, differences)
 
@@ -202,7 +202,7 @@ def _allow_rewording(api: Api, gold: Call) -> Call:
 
 def _nearest_accepted_call(api: Api, gold: Call, call: Call) -> Call:
     """The call that gold accepts and that is nearest to `call`. Its result is the one that `call` must give."""
-    if not gold.loose:
+    if not gold.has_alternatives:
         return gold
     arguments = dict(gold.arguments)
     for name in (*gold.accepts, *gold.optional, *gold.matching):

@@ -8,7 +8,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, exchanges, finished, hits, ids_in, merge_assistant_turns, positions
+from goldcall.agent import (
+    calls_in,
+    exchange_numbers,
+    exchanges,
+    ids_in,
+    is_finished,
+    merge_assistant_turns,
+    search_hits,
+)
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
@@ -18,6 +26,7 @@ from goldcall.dialogues import (
     Episode,
     ParseError,
     Reply,
+    SampleScore,
     ToolCalls,
     ToolResult,
     Turn,
@@ -36,7 +45,6 @@ from .calls import (
     wrong_verdict,
 )
 from .gold import score_missing_call, score_no_call_turn, score_reply, search_targets
-from .marks import SampleScore
 from .values import differing_tables, maximum_matching
 
 
@@ -48,7 +56,7 @@ def score_free_running_turn(
     if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
     gold_turns = [turns for _, turns in exchanges(dialogue)]
-    *earlier_exchanges, exchange = positions(episode)
+    *earlier_exchanges, exchange = exchange_numbers(episode)
     first = sum(len(calls_in(turns)) for turns in gold_turns[:exchange])
     current = range(first, first + len(calls_in(gold_turns[exchange])))
     expects_no_call = _expects_no_call(gold_turns[exchange])
@@ -68,7 +76,7 @@ def score_free_running_turn(
 
 def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Yields nothing until the episode has ended, since an unmatched gold call may still be made."""
-    if not episode.dialogue.has_gold or not finished(episode):
+    if not episode.dialogue.has_gold or not is_finished(episode):
         return
     total, matched, no_calls = len(episode.dialogue.calls), matched_gold_calls(episode), _no_call_results(episode)
     for index in range(total):
@@ -79,7 +87,7 @@ def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleSc
     same_state = not end_state_differences(episode, toolset)
     yield SampleScore("end_state", same_state)
     yield SampleScore("dialogue_accuracy", same_state and len(matched) == total and all(no_calls))
-    attempts = zip(positions(episode), episode.attempts, strict=False)
+    attempts = zip(exchange_numbers(episode), episode.attempts, strict=False)
     last_rouge = {exchange: attempt.verdict.rouge_l for exchange, attempt in attempts}
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
         if _closing_reply(gold_turns):
@@ -106,7 +114,7 @@ def _expects_no_call(gold_turns: list[Turn]) -> bool:
 def _no_call_results(episode: Episode) -> list[bool]:
     """For each "no call" turn, whether the model's first response to it was a message."""
     first_turns: dict[int, Turn] = {}
-    for exchange, attempt in zip(positions(episode), episode.attempts, strict=False):
+    for exchange, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False):
         first_turns.setdefault(exchange, attempt.turn)
     return [
         isinstance(first_turns.get(exchange), AssistantMessage)
@@ -205,7 +213,7 @@ def _score_against_searches(
     if right := [verdict for verdict in verdicts if verdict.status == "right"]:
         return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))
     is_gold_query = any(gold_call.name == SEARCH and gold_call.arguments == call.arguments for gold_call in gold)
-    if is_gold_query or set(hits(call, result)[:1]) & {gold_call.name for gold_call in gold}:
+    if is_gold_query or set(search_hits(call, result)[:1]) & {gold_call.name for gold_call in gold}:
         return Verdict("right", "Matches no new gold search, but looks for a tool that gold uses.")
     return verdicts[0] if verdicts else Verdict("unscored", "No further search was expected.")
 
@@ -219,7 +227,7 @@ def _find_rematch(
     """
     same_name = {index: call for index, call in enumerate(dialogue.calls) if call.name == executed[-1].call.name}
     matched = sorted(same_name.keys() - {*unmatched})
-    if not any(call.loose for call in same_name.values()):
+    if not any(call.has_alternatives for call in same_name.values()):
         return None
     if not any(find_candidates([same_name[index] for index in matched], executed[-1:], toolset, is_right)):
         return None
@@ -306,7 +314,7 @@ def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
             replay_writes(sandbox, [call])
             position += 1
     matched = [index for index in sorted(matched_gold_calls(episode)) if toolset.apis[gold[index].name].writes]
-    if len(writes) < len(matched) and any(gold[index].loose for index in matched):  # see `_find_rematch`
+    if len(writes) < len(matched) and any(gold[index].has_alternatives for index in matched):  # see `_find_rematch`
         candidates = find_candidates([gold[index] for index in matched], [*executed_calls(episode)], toolset, is_right)
         return {matched[row]: position for row, position in maximum_matching(candidates).items()}
     return writes
@@ -320,9 +328,9 @@ def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Epis
     ids = {index: ids_in(recorded[index].output, results[position].output) for index, position in writes.items()}
     for name in {gold[index].name for index in writes}:
         same_name = [index for index in writes if gold[index].name == name]
-        changed = [index for index in same_name if any(pair.was != str(pair.now) for pair in ids[index])]
+        changed = [index for index in same_name if any(pair.recorded != str(pair.actual) for pair in ids[index])]
         pairs = [pair for index in changed for pair in ids[index]]
-        if sorted(pair.was for pair in pairs) == sorted(str(pair.now) for pair in pairs):
+        if sorted(pair.recorded for pair in pairs) == sorted(str(pair.actual) for pair in pairs):
             in_model_order = iter(sorted(changed, key=writes.__getitem__))
             order = [next(in_model_order) if index in changed else index for index in order]
     return order

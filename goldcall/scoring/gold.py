@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, finished, hits, is_overlong, split_reasoning, tries
+from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong, search_hits, split_reasoning
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     SEARCH,
@@ -14,13 +14,13 @@ from goldcall.dialogues import (
     Episode,
     ParseError,
     Reply,
+    SampleScore,
     ToolCalls,
     ToolResult,
     Verdict,
 )
 
 from .calls import score_call, score_search, score_wrong_name, wrong_verdict
-from .marks import SampleScore
 from .text import rouge_l
 from .values import maximum_matching
 
@@ -100,8 +100,8 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
 
 def hallucination_scores(episode: Episode, rules: str | None) -> Iterator[SampleScore]:
     """For a finished episode, whether the model hallucinated a tool result, on an abandoned branch too."""
-    if episode.attempts and finished(episode):
-        yield SampleScore("fabrication", any(attempt.turn.invented for attempt in tries(episode)), rules)
+    if episode.attempts and is_finished(episode):
+        yield SampleScore("fabrication", any(attempt.turn.hallucinated for attempt in all_attempts(episode)), rules)
 
 
 # Turns in which either side makes no call
@@ -176,7 +176,7 @@ def search_targets(dialogue: Dialogue) -> dict[int, list[str]]:
 
 
 def _pick_targets(search: Call, result: ToolResult, used: list[str]) -> list[str]:
-    shown = hits(search, result)
+    shown = search_hits(search, result)
     found = _drop_token_tool([name for name in shown if name in used])  # the best hit that gold goes on to call
     if result.origin == "recorded":  # recorded searches list GetUserToken first, and then one hit, called or not
         found = found or _drop_token_tool(shown) or shown

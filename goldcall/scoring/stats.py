@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from .marks import SampleScore
+from goldcall.dialogues import SampleScore
 
 _DECIMALS = 6
 _PRIOR_DIALOGUES = 0.5

@@ -1,87 +1,76 @@
-"""The benchmarks. Each module here with a `load(settings)` is a suite, named as the module is."""
+"""The benchmarks. Each module or package here that has a list `BENCHMARKS` is found by that alone.
 
-import dataclasses
-from pathlib import Path
-from typing import cast
+`goldcall --help` imports them all for their options. So a package's `__init__.py` holds only its declaration, and
+names its functions with `lazy`.
+"""
 
-from goldcall.apis import has_live_tools
-from goldcall.dialogues import Mode, UserError, did_you_mean
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules, resolve_name
+from typing import TYPE_CHECKING, Any
 
-from ..settings import ROLES, Settings
-from ._modules import NAMES, method_module, module_of
-from ._own import load_apis_alone, load_files, method_of
-from ._own_apis import CHAT, CUSTOM_TOOLSET, chat_offer, definitions_beside
-from ._recorded import ROLLED_BACK, as_live
-from ._selection import narrowed
-from ._suite import Suite
+from goldcall.dialogues import Dialogue, Mode, UserError, did_you_mean
 
-__all__ = [
-    "CHAT",
-    "CUSTOM_TOOLSET",
-    "NAMES",
-    "ROLLED_BACK",
-    "Suite",
-    "as_live",
-    "chat_offer",
-    "default_mode",
-    "definitions_beside",
-    "open_suite",
-]
+from ..options import BenchmarkOptions
+from ..settings import Settings
 
-_NO_METHOD = "What the dialogues give under `expects` is not scored: that takes `method:` in the file, or --method."
+if TYPE_CHECKING:
+    from goldcall.apis import Toolset
+
+    from ..scoring.stats import Score
+    from ..suite import Dataset
 
 
-def open_suite(settings: Settings) -> Suite:
-    """The part of a suite that the settings select."""
-    if settings.apis and settings.suite == Settings().suite:
-        suite = load_apis_alone(settings)
-    elif settings.apis and settings.suite in NAMES:
-        raise UserError(f"{settings.suite} has its own APIs. --apis goes with dialogues of your own, or with none.")
-    elif settings.suite in NAMES:
-        suite = module_of(settings.suite).load(settings)
-    elif Path(settings.suite).exists():
-        suite = load_files(settings.suite, Path(settings.suite), settings)
-    else:
-        raise UserError(
-            f"There is no suite or file called {settings.suite}.{did_you_mean(settings.suite, NAMES)} "
-            f"The suites are {', '.join(NAMES)}."
-        )
-    if method := settings.method or (None if settings.suite in NAMES else suite.dialogues[0].method):
-        suite = _adopted(suite, method, settings)
-    elif settings.suite not in NAMES and any(dialogue.expects for dialogue in suite.dialogues):
-        suite = dataclasses.replace(suite, note=f"{suite.note} {_NO_METHOD}".lstrip())
-    _refuse_unused(suite, settings)
-    return narrowed(suite, settings)
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """All that the rest of goldcall knows about a benchmark."""
+
+    name: str
+    """The value of `--suite`."""
+    read: "Callable[[Settings], Dataset]"
+    """Reads all of its dialogues. `--group`, `--limit` and the like are applied afterwards."""
+    options: type[BenchmarkOptions] | None = None
+    """The options that only it has."""
+    shared_options: tuple[str, ...] = ()
+    """Which of the core options that not every suite uses, such as `judge` and `seed`, it takes."""
+    default_mode: Callable[[Settings], Mode] = lambda _: "teacher"
+    """The mode of its own protocol, which is a batch's default."""
+    public: bool = False
+    """Whether its files come from `--data` or a download, and are not bundled."""
+    method: str = ""
+    """The value of `--method` that scores a user's dialogues as this benchmark does, through `adopt`."""
+    adopt: "Callable[[Dataset, Settings], Dataset] | None" = None
+    repair: "Callable[[Dialogue, Mapping[str, Toolset]], Dialogue] | None" = None
+    """Corrects a dialogue from a user's file in this benchmark's format, as `read` corrects its own."""
+    one_reply: bool = False
+    """Whether one reply holds all of a dialogue's calls and gets one verdict, in either mode."""
+    select_scores: "Callable[[Sequence[Score]], list[Score]]" = list
+    """Chooses the scores that a summary shows. It also applies to a run that is read without its suite."""
 
 
-def default_mode(settings: Settings) -> Mode:
-    """The mode of the suite's own protocol."""
-    if settings.to_flat()["offer"] == "search":  # the model is to choose among what its own search finds
-        return "free"
-    if settings.apis and has_live_tools(settings.apis):  # teacher forcing would never call them
-        return "free"
-    bundled = module_of(settings.suite) if settings.suite in NAMES else None
-    method = settings.method or ("" if bundled else method_of(Path(settings.suite), settings))
-    return cast(Mode, getattr(method_module(method) if method else bundled, "MODE", "teacher"))
+def lazy(name: str) -> Callable[..., Any]:
+    """The function `module:function`, whose module is imported when it is first called."""
+    return lambda *arguments, **keywords: resolve_name(name)(*arguments, **keywords)
 
 
-def _refuse_unused(suite: Suite, settings: Settings) -> None:
-    """An option passed over in silence would leave its user believing that the scores show its effect."""
-    taken = {*suite.roles, *suite.options, *(["clock"] if suite.clock else [])}
-    if any(toolset.source and toolset.live for toolset in suite.toolsets.values()):
-        taken |= {"simulator", "cache_dir"}
-    for key in settings.suite_specific():
-        if key not in taken:
-            flag = key.replace("_", "-")
-            raise UserError(f"{suite.name} has no use for --{flag}. `goldcall --help` says which suites have.")
-    for role in ROLES:
-        if getattr(settings, f"{role}_api_base") and not getattr(settings, role):
-            raise UserError(f"--{role}-api-base needs --{role}.")
+@cache
+def benchmarks() -> Mapping[str, Benchmark]:
+    """Every benchmark, by name."""
+    modules = (import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__))
+    found = (benchmark for module in modules for benchmark in getattr(module, "BENCHMARKS", ()))
+    return {benchmark.name: benchmark for benchmark in sorted(found, key=lambda benchmark: benchmark.name)}
 
 
-def _adopted(suite: Suite, method: str, settings: Settings) -> Suite:
-    module = method_module(method)
-    if type(suite) is not Suite:
-        raise UserError(f"{suite.name} has its own method. --method is for the starter and your own dialogues.")
-    adopted: Suite = module.adopt(suite, settings)
-    return adopted
+def methods() -> dict[str, Benchmark]:
+    """The benchmarks that can score a user's dialogues, by the value of `--method`."""
+    return {benchmark.method: benchmark for benchmark in benchmarks().values() if benchmark.method}
+
+
+def find_method(name: str) -> Benchmark:
+    """A method may also be named by its bundled suite, which ends in `-style`."""
+    known, stem = methods(), name.removesuffix("-style")
+    if stem not in known:
+        raise UserError(f"There is no method called {name}; there are {', '.join(known)}.{did_you_mean(stem, known)}")
+    return known[stem]

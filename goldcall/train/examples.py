@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from msgspec.structs import replace
 
-from goldcall.agent import Format, merge_assistant_turns, observe, target
+from goldcall.agent import Format, gold_turn_index, merge_assistant_turns
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,
@@ -27,7 +27,8 @@ from goldcall.dialogues import (
     write_atomically,
 )
 
-from ..suites import Suite
+from ..step import observe
+from ..suite import Suite
 
 
 class TrainingExample(Record, frozen=True):
@@ -69,7 +70,7 @@ def build_training_examples(suite: Suite, format: Format, mode: Mode) -> list[Tr
 def _teacher_forced_steps(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls | AssistantMessage]]:
     for step in range(len(dialogue.steps)):
         episode = Episode(dialogue, "teacher", start=step)
-        turn = dialogue.turns[target(episode) or 0]
+        turn = dialogue.turns[gold_turn_index(episode) or 0]
         assert isinstance(turn, ToolCalls | AssistantMessage)
         yield episode, turn
 

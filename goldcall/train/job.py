@@ -26,10 +26,12 @@ from goldcall.dialogues import (
     write_atomically,
 )
 
-from ..agents import make_format
 from ..generate.duplicates import EvaluationIndex
+from ..runs.agents import make_format
+from ..selection import default_mode, open_suite
 from ..settings import Settings
-from ..suites import NAMES, Suite, default_mode, open_suite
+from ..suite import Suite
+from ..suites import NAMES
 from .examples import TrainingExample, build_training_examples, export_examples, hash_examples, split_examples
 from .recipe import Recipe
 

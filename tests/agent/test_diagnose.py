@@ -3,7 +3,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Observation, Template, built_in_template, diagnose, estimate_tokens, from_template, observe
+from goldcall.agent import Observation, Template, built_in_template, diagnose, estimate_tokens, from_template
 from goldcall.dialogues import (
     SEARCH,
     Attempt,
@@ -19,8 +19,9 @@ from goldcall.dialogues import (
     UserTurn,
     Verdict,
 )
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
+from goldcall.step import observe
 from goldcall.suites.api_bank.paper_format import PaperFormat
 from support import shared_rows
 

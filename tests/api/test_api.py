@@ -206,7 +206,7 @@ def test_concurrency_and_progress():
 
 
 def test_ctrl_c_keeps_the_answer_in_flight(monkeypatch):
-    from goldcall.batch.runner import Batch
+    from goldcall.runs.batch import Batch
 
     stopping, stop = threading.Event(), Batch.stop
     monkeypatch.setattr(Batch, "stop", lambda *arguments: (stop(*arguments), stopping.set()))

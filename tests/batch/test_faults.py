@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from goldcall.batch.stored import StoredRun
+from goldcall.runs.stored import StoredRun
 from support.batching import against, answers, prompt
 from support.server import Answer, Cut, Delay, Drop, Fail, in_turn
 

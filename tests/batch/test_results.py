@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.batch.stored import StoredRun
+from goldcall.runs.stored import StoredRun
 from support.batching import LIMIT, WRONG, prompt
 from support.server import Fail
 

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from goldcall.batch.runner import Batch
-from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import STARTER, UserError
+from goldcall.runs.batch import Batch
+from goldcall.runs.stored import StoredRun
 from goldcall.settings import RunOptions, Settings
-from goldcall.store import Journal, has_answers, journal_path, read_header
+from goldcall.store import Journal, has_replies, journal_path, read_header
 from support.batching import LIMIT, against, answers, finish, start
 from support.server import Delay, Fail
 
@@ -59,7 +59,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
     def cut_at(size):
         journal_path("r").write_bytes(whole[:size])
         kept = sum(b'"answered"' in line for line in whole[: size + 1].split(b"\n")[:-1])
-        if has_answers(journal_path("r")):
+        if has_replies(journal_path("r")):
             assert sum(len(episode.attempts) for _, episode in StoredRun("r").episodes()) == kept
         again = Batch("r", chosen, suite=first.suite)
         assert (asyncio.run(again.run()).scores, again.fresh) == (scores, first.fresh - kept)

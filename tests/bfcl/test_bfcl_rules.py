@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldcall.dialogues import Call, LiteralError
-from goldcall.scoring.marks import SampleScore
+from goldcall.dialogues.episode import SampleScore
 from goldcall.scoring.stats import Scoreboard
 from goldcall.suites.bfcl.categories import JOINT
 from goldcall.suites.bfcl.checker import check

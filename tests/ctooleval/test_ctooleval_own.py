@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from goldcall.dialogues import UserError, read_dialogues, write_dialogue
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import ctooleval_style, open_suite
+from goldcall.suites import ctooleval_style
 from goldcall.tui.session.saved_dialogue import save_episode
 from support import make_settings
 from support.ctooleval import CLOCK, act, bundled, levels, played, say

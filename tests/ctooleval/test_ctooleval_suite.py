@@ -8,14 +8,15 @@ from statistics import fmean
 
 import pytest
 
-from goldcall.agent import BUILT_IN, observe
-from goldcall.agents import make_agent
+from goldcall.agent import BUILT_IN
 from goldcall.apis import Sandbox, builtin_apis, builtin_toolset
 from goldcall.batch.retrieval import retrieval_scores
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
+from goldcall.runs.agents import make_agent
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
-from goldcall.suites.ctooleval_style.answers import holds
+from goldcall.step import observe
+from goldcall.suites.ctooleval.answers import holds
 from support import make_settings
 from support.ctooleval import assessed, bundled, played, say, scores
 from support.scripted import format_named, suite_named

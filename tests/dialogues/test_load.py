@@ -32,8 +32,8 @@ from goldcall.dialogues import (
     write_dialogue,
 )
 from goldcall.dialogues.readers import native, table
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from support import shared
 from support.scripted import suite_named
 

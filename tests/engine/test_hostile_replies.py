@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance, diagnose, judge_again, observe
+from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance, diagnose
 from goldcall.dialogues import MAX_REPLY, Episode
-from goldcall.runs import open_run
+from goldcall.runs.header import open_journal
 from goldcall.settings import Settings
+from goldcall.step import observe, rescore
 from goldcall.store import StepEntry
 from support.batching import answers
 from support.providers import CLAUDE
@@ -63,7 +64,7 @@ async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
     start = episode = Episode(suite.dialogues[0], mode)
     with (
         Server(in_turn(ANSWERS[kind], "Done.")) as server,
-        open_run("run", "batch", Settings(mode=mode), suite, format) as journal,
+        open_journal("run", "batch", Settings(mode=mode), suite, format) as journal,
     ):
         agent = Agent(ProviderModel(name, server.url), format)
         for _ in range(2):
@@ -78,4 +79,4 @@ async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
     assert len(json.dumps(server.requests[1], ensure_ascii=False).encode()) < 20_000
     stored = [entry.attempt for entry in answers("run")]
     assert stored == list(episode.attempts)
-    assert judge_again(start, stored[0], format, suite).verdict == first.verdict
+    assert rescore(start, stored[0], format, suite).verdict == first.verdict

@@ -1,8 +1,9 @@
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ModelError, advance, finished, judge_again, positions
+from goldcall.agent import BUILT_IN, Agent, ModelError, advance, exchange_numbers, is_finished
 from goldcall.dialogues import Episode, NativeCall, ParseError, Reply
+from goldcall.step import rescore
 from support.scripted import Scripted, format_named, run, suite_named, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -57,7 +58,7 @@ def test_a_free_running_model_lives_with_its_own_state(suite):
 
 def test_each_user_turn_has_its_own_step_limit(suite):
     episode = run(suite, *["[GetToday()]"] * 9, limit=2)
-    assert positions(episode) == [0, 0, 1, 1, 2]
+    assert exchange_numbers(episode) == [0, 0, 1, 1, 2]
 
 
 def test_the_model_is_told_why_its_output_was_unreadable(suite):
@@ -77,7 +78,7 @@ async def test_a_failed_request_is_no_attempt(suite):
 def test_judging_again_does_not_trust_a_stored_verdict(suite, mode):
     attempt = run(suite, ADD, mode=mode).attempts[0]
     stale = msgspec.structs.replace(attempt, verdict=msgspec.structs.replace(attempt.verdict, status="wrong"))
-    assert judge_again(Episode(suite.dialogues[0], mode), stale, format_named("bracket"), suite) == attempt
+    assert rescore(Episode(suite.dialogues[0], mode), stale, format_named("bracket"), suite) == attempt
 
 
 def test_a_flood_of_calls_runs_none(suite):
@@ -119,7 +120,7 @@ def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
     format = "native" if kind.startswith("native") else "bracket"
     for mode, answers in (("teacher", 2), ("free", 1)):
         episode = run(suite, *[HOSTILE[kind]] * answers, mode=mode, format=format)
-        assert finished(episode)
+        assert is_finished(episode)
         assert list(suite.marks(episode, format_named(format)))
         assert all(len(each.verdict.reason) < 1000 for each in episode.attempts)
         prompts(episode)  # a request that cannot be encoded cannot be sent

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from support.agents import Agents, agent_of, prompt_of
 from support.batching import WRONG
 from support.server import Answer

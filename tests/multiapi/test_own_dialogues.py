@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.agent import observe
 from goldcall.dialogues import Episode, UserError
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
+from goldcall.step import observe
 from support.scripted import format_named, means, run
 from support.stored import goldcall_json, store_run
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.agent.models.secrets import public_apis
 from goldcall.apis.sources.mcp import parse_mcp_server
 from goldcall.dialogues import UserError
-from goldcall.runs import public_apis
 from support.own_apis import write
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}

@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from goldcall.agent import Effect, with_fresh_values
-from goldcall.batch.runner import Batch
-from goldcall.batch.stored import StoredRun
+from goldcall.agent import with_actual_ids
+from goldcall.apis.effects import Effect
 from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, UserError, UserTurn
-from goldcall.live import LedgerFile
+from goldcall.runs.batch import Batch
+from goldcall.runs.live import LiveCallFile
+from goldcall.runs.stored import StoredRun
 from goldcall.tui.cli.main import cli
 from support import make_settings
 from support.batching import finish, start
@@ -138,7 +139,7 @@ async def test_a_stop_in_mid_call_waits_for_its_result_and_rolls_back():
 def test_gold_follows_a_fresh_id_and_nothing_else(was, now, said, argument, due):
     make, drop = Call("make", {}), ToolCalls((Call("drop", {"id": argument}),), (ToolResult(),))
     dialogue = Dialogue("one", (UserTurn(said), ToolCalls((make,), (ToolResult(was),)), drop), (), "own")
-    fresh = with_fresh_values(dialogue, [ToolCalls((make,), (ToolResult(now, origin="live"),))])
+    fresh = with_actual_ids(dialogue, [ToolCalls((make,), (ToolResult(now, origin="live"),))])
     assert fresh.calls[1].arguments == {"id": due}
 
 
@@ -231,7 +232,10 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
 
 
 def test_the_record_opens_when_cut_at_any_byte_and_takes_more():
-    file, effects = LedgerFile("run"), [Effect(number, "a", "b", Call("page", {"x": "\ud800"})) for number in range(2)]
+    file, effects = (
+        LiveCallFile("run"),
+        [Effect(number, "a", "b", Call("page", {"x": "\ud800"})) for number in range(2)],
+    )
     file.append(effects[0])
     data = file.path.read_bytes()
     for size in range(len(data) + 1):
@@ -245,7 +249,7 @@ def test_the_record_opens_when_cut_at_any_byte_and_takes_more():
 
 @pytest.mark.parametrize("data", [b'{"version":2,"calls":[]}\n{"ver', b'{"version": 2, "cal', b'{"version":2}'])
 def test_a_newer_record_is_refused_and_left_as_it_is(home, data):
-    file = LedgerFile("run")
+    file = LiveCallFile("run")
     file.path.parent.mkdir(parents=True)
     file.path.write_bytes(data)
     with pytest.raises(UserError, match="line 1: a newer goldcall wrote this"):

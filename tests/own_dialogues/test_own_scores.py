@@ -3,9 +3,9 @@
 import pytest
 
 import goldcall
-from goldcall.checking import check
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
+from goldcall.suites.custom.check import check_dialogues
 from support.own_apis import played, results, suite_over, verdicts, write
 from support.scripted import format_named, means
 
@@ -133,7 +133,7 @@ def test_a_version_keeps_its_spelling_in_a_table_and_is_warned_of_in_yaml():
     write(
         "one.yaml", "version: 1\ndialogues: [{id: a, turns: [{user: Add it.}, {call: add, arguments: {text: 1.10}}]}]"
     )
-    [warning] = check(Settings(suite="one.yaml", apis=apis)).warnings
+    [warning] = check_dialogues(Settings(suite="one.yaml", apis=apis)).warnings
     assert "read as '1.1'" in str(warning)
 
 

@@ -14,11 +14,12 @@ from goldcall import __version__
 from goldcall.agent import Observation
 from goldcall.batch.asking import reply_key
 from goldcall.dialogues import STARTER, Call
-from goldcall.live import LedgerFile
-from goldcall.runs import stored_run
+from goldcall.runs.header import read_run_header
+from goldcall.runs.live import LiveCallFile
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.store import ReplyCache, bookmarks, list_runs, preference, saved_formats
-from goldcall.suites import open_suite, starter
+from goldcall.suites import starter
 from goldcall.tui.cli.main import cli
 from goldcall.tui.session.browser import RunBrowser
 from support.batching import answers
@@ -141,25 +142,25 @@ def test_the_catalogue(goldcall, release):
     exports = json.loads((release / "exports.json").read_bytes())
     assert listed.pop(session()) is None
     assert {run: each["scores"] for run, each in listed.items()} == {run: exports[run]["scores"] for run in HEADLINES}
-    marks = bookmarks(stored_run(session())[1].suite)
+    marks = bookmarks(read_run_header(session())[1].suite)
     assert [(each.dialogue, each.run, each.branch, each.step, each.note) for each in marks] == [
         ("oslo", session(), 0, 0, ""),
         ("oslo", session(), 1, 1, "The second try is right."),
     ]
-    assert (saved_formats(), preference("theme")) == ({"terse": stored_run("own")[0].template}, "textual-light")
+    assert (saved_formats(), preference("theme")) == ({"terse": read_run_header("own")[0].template}, "textual-light")
 
 
 def test_the_settings_file_the_saved_format_and_the_saved_dialogue_still_run(goldcall, release):
     usual = ("--batch", "--json", "--model", "gold", "--mode", "teacher")
     ran = goldcall(*usual, "--run", "new")
-    assert (ran.json["format"], ran.score("accuracy")["n"], stored_run("new")[1].examples) == ("bracket", 2, 0)
+    assert (ran.json["format"], ran.score("accuracy")["n"], read_run_header("new")[1].examples) == ("bracket", 2, 0)
     saved = goldcall(*usual, "--suite", "saved", "--format", "terse", "--run", "saved")
     assert (saved.score("accuracy")["value"], saved.score("rouge_l")["value"]) == (1, 1)
     assert [each.attempt.reply.text for each in answers("saved")] == ["[get_weather(city='Oslo')]", "It snows."]
 
 
 def test_the_cache_gives_its_replies(release):
-    settings, attempts = stored_run("teacher")[1], [each.attempt for each in answers("teacher")]
+    settings, attempts = read_run_header("teacher")[1], [each.attempt for each in answers("teacher")]
     with closing(ReplyCache()) as cache:
         found = [
             cache.get(reply_key(settings, each.request, Observation(dialogue=each.dialogue), 0)) for each in attempts
@@ -168,7 +169,7 @@ def test_the_cache_gives_its_replies(release):
 
 
 def test_the_record_of_live_calls(release):
-    effects = LedgerFile("own", stored_run("own")[0].created).read()
+    effects = LiveCallFile("own", read_run_header("own")[0].created).read()
     last = effects[-1]
     assert (last.call, last.result.output, last.state) == (Call("start_alerts", {"city": "Rome"}), "started", "undone")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.batch.runner import Batch
 from goldcall.dialogues import UserError
 from goldcall.runs import reopening
+from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
 from goldcall.store import journal_path
 from support import shared

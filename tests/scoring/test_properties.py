@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldcall.agent import finished, play
+from goldcall.agent import is_finished, play
 from goldcall.apis import Api, CustomSource, Sandbox, Toolset
 from goldcall.dialogues import (
     AssistantMessage,
@@ -25,7 +25,7 @@ from goldcall.dialogues import (
     UserTurn,
 )
 from goldcall.scoring.values import same_value
-from goldcall.suites import Suite
+from goldcall.suite import Suite
 from goldcall.suites.multiapi.levels import same_exact
 from support.scripted import means
 
@@ -78,7 +78,7 @@ def scores(suite, mode, rewritten):
         turn, verdict = play(episode, turn, Reply(), suite)
         attempt = Attempt("one", episode.next_step, "", "", Request([]), Reply(), turn, verdict)
         episode = replace(episode, attempts=(*episode.attempts, attempt))
-    assert finished(episode)
+    assert is_finished(episode)
     return means(suite.marks(episode, None))
 
 

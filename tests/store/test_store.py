@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Attempt, FileError, Reply, Request, Verdict
 from goldcall.store import (
-    VERSION,
+    JOURNAL_VERSION,
     Header,
     Journal,
     ReplyCache,
@@ -27,7 +27,7 @@ from goldcall.store import (
 )
 
 SETTINGS = {"suite": "starter", "model": "test", "format": "react", "mode": "teacher"}
-HEADER = Header(VERSION, "batch", "2026-01-01T00:00:00", SETTINGS, "", "", {})
+HEADER = Header(JOURNAL_VERSION, "batch", "2026-01-01T00:00:00", SETTINGS, "", "", {})
 REQUEST = Request([{"role": "user", "content": "Hello"}])
 
 
@@ -66,9 +66,9 @@ def test_a_new_header_keeps_the_entries_and_a_failed_one_changes_nothing(monkeyp
     with Journal(path, HEADER) as journal:
         with monkeypatch.context() as patch, pytest.raises(FileError, match="No space"):
             patch.setattr(os, "fsync", full)
-            journal.amend(longer)
+            journal.replace_header(longer)
         assert read_header(path) == HEADER
-        journal.amend(longer)
+        journal.replace_header(longer)
         journal.append(answered("b"))
     assert (read_header(path), list(read_entries(path))) == (longer, [answered("a"), answered("b")])
 

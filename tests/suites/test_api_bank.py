@@ -4,11 +4,13 @@ from collections import Counter
 
 import pytest
 
-from goldcall.agent import observe, play, read_reply
+from goldcall.agent import play, read_reply
 from goldcall.dialogues import Episode, Reply, UserError
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
-from goldcall.suites.api_bank import judge_alone, read_predictions
+from goldcall.step import observe
+from goldcall.suites.api_bank.grading import judge_alone
+from goldcall.suites.api_bank.predictions import read_predictions
 from support import shared, shared_rows
 from support.scripted import suite_named
 

@@ -2,11 +2,13 @@
 
 import pytest
 
-from goldcall.agent import BUILT_IN, finished, observe
-from goldcall.agents import make_agent
+from goldcall.agent import BUILT_IN, is_finished
 from goldcall.dialogues import SEARCH, Episode, UserError
+from goldcall.runs.agents import make_agent
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import NAMES, open_suite
+from goldcall.step import observe
+from goldcall.suites import NAMES
 from support.scripted import means, play_out, suite_named
 
 
@@ -64,7 +66,7 @@ async def test_gold_reaches_the_originals_ceiling_on_the_papers_prompts():
 def test_the_order_of_the_apis_on_offer_does_not_give_golds_away(search):
     suite = suite_named("api-bank", search)
     for episode in (Episode(dialogue, "free") for dialogue in suite.dialogues):
-        offered = [] if finished(episode) else [tool.name for tool in observe(episode, suite).tools]
+        offered = [] if is_finished(episode) else [tool.name for tool in observe(episode, suite).tools]
         assert offered == sorted(offered)
         assert search != "off" or SEARCH not in offered
 

@@ -7,7 +7,7 @@ import sys
 import zlib
 from dataclasses import dataclass
 
-from goldcall.batch.runner import Batch
+from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
 from goldcall.store import StepEntry, journal_path, read_entries
 

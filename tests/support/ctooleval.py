@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import Agent
 from goldcall.dialogues import Episode, Reply
-from goldcall.suites import open_suite
+from goldcall.selection import open_suite
 from support import make_settings
 
 from .scripted import Scripted, format_named, means, play_out
@@ -35,7 +35,7 @@ async def assessed(episode, agent, suite, grade="Score: 5"):
         return Reply(grade)
 
     episode = await play_out(episode, agent, suite)
-    return replace(episode, findings=await suite.assess(episode, judge)) if suite.assesses(episode) else episode
+    return replace(episode, findings=await suite.assess(episode, judge)) if suite.needs_review(episode) else episode
 
 
 def played(suite, id_, *answers, grade="Score: 5", format="react", **fields):

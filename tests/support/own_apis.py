@@ -6,7 +6,7 @@ from pathlib import Path
 
 from goldcall.agent import Agent
 from goldcall.dialogues import Episode
-from goldcall.suites import open_suite
+from goldcall.selection import open_suite
 from support import make_settings
 
 from .scripted import Scripted, format_named, play_out

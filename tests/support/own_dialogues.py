@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from goldcall.suites import open_suite
+from goldcall.selection import open_suite
 from support import make_settings
 
 TOOLS = '''

@@ -9,7 +9,7 @@ from functools import cache
 from msgspec.structs import replace
 from rich.console import Console
 
-from goldcall.suites import open_suite
+from goldcall.selection import open_suite
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.session.session import Session
 from support import make_settings

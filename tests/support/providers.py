@@ -6,7 +6,7 @@ import pytest
 
 from goldcall.agent.models.base import Streamed
 from goldcall.agent.models.provider import ProviderModel, RetryPolicy
-from goldcall.agent.view import Observation
+from goldcall.agent.observation import Observation
 from goldcall.dialogues import Request
 from support.server import (
     Raw,

@@ -5,10 +5,10 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from goldcall.agent import Agent, advance, built_in_template, finished, from_template
+from goldcall.agent import Agent, advance, built_in_template, from_template, is_finished
 from goldcall.dialogues import DATASETS, Episode, Reply
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from support import make_settings
 
 from . import shared
@@ -50,7 +50,7 @@ class Scripted:
 
 
 async def play_out(episode, agent, suite):
-    while not finished(episode):
+    while not is_finished(episode):
         episode = await advance(episode, agent, suite)
     return episode
 

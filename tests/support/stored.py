@@ -10,14 +10,15 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from goldcall import suites
-from goldcall.agent import Agent, GoldModel, ModelError, advance, finished
-from goldcall.agents import make_format
+from goldcall.agent import Agent, GoldModel, ModelError, advance, is_finished
 from goldcall.batch.assembly import Assembly
 from goldcall.batch.tally import Tally
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, ToolCalls
-from goldcall.runs import open_run
+from goldcall.runs.agents import make_format
+from goldcall.runs.header import open_journal
+from goldcall.selection import open_suite
 from goldcall.store import ErrorEntry, StepEntry
-from goldcall.suites import api_bank, open_suite, starter
+from goldcall.suites import api_bank, starter
 from goldcall.tui.cli.main import cli
 from support import make_settings
 
@@ -78,7 +79,7 @@ async def _store(name, settings, alter):
     suite = open_suite(settings)
     format = make_format(settings, suite)
     agent = Agent(_Altered(GoldModel(suite.dialogues, format), format, alter), format)
-    with open_run(name, "batch", settings, suite, format) as journal:
+    with open_journal(name, "batch", settings, suite, format) as journal:
         # Backwards, since answers come in no particular order.
         for repeat, dialogue in product(range(settings.repeats), filter(suite.scored, reversed(suite.dialogues))):
             for start in range(len(dialogue.steps)) if settings.mode == "teacher" else [0]:
@@ -98,7 +99,7 @@ async def _play(episode, repeat, agent, suite, journal):
             journal.append(ErrorEntry(episode.dialogue.id, episode.next_step, str(error), repeat))
             return
         journal.append(StepEntry(episode.attempts[-1], episode.mode, repeat))
-        if episode.mode == "teacher" or finished(episode):
+        if episode.mode == "teacher" or is_finished(episode):
             return
 
 

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-from goldcall.batch.runner import Batch
+from goldcall.runs.batch import Batch
 from support import make_settings
 
 from .piloting import action

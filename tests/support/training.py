@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from goldcall.generate import duplicates
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 
 FORMAT = """{% set syntax = "bracket" %}
 {% block system %}Call.{% endblock %}

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from goldcall.agent import LocalModel
-from goldcall.batch.stored import StoredRun
 from goldcall.dialogues import Reply, UserError
+from goldcall.runs.stored import StoredRun
 from goldcall.scoring.judge import read_choice
 from goldcall.suites.stabletoolbench import data as stb
 from support import shared

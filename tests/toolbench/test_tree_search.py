@@ -5,13 +5,13 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, answers, gives_up, grown, tries
-from goldcall.batch.runner import Batch
-from goldcall.batch.stored import StoredRun
+from goldcall.agent import Agent, add_attempts, all_attempts, answers_user, gives_up
 from goldcall.dialogues import NativeCall, Reply, UserError
+from goldcall.runs.batch import Batch
+from goldcall.runs.stored import StoredRun
+from goldcall.selection import open_suite
 from goldcall.settings import RunOptions, Settings
-from goldcall.strategies import new_episode
-from goldcall.suites import open_suite
+from goldcall.step import new_episode
 from support import make_settings, shared_rows
 from support.piloting import ALARM, action
 from support.scripted import Scripted, format_named, play_out, suite_of
@@ -61,10 +61,10 @@ async def test_the_originals_traces_are_reproduced():
         episode = await play_out(start, Agent(model, format), suite)
         solution = suite.solution(episode)
         assert model.requests == row["requests"], row
-        assert len(tries(episode)) == row["request_count"]
-        assert (answers(episode.attempts[-1].turn), solution.finished) == (row["answered"], row["answered"])
+        assert len(all_attempts(episode)) == row["request_count"]
+        assert (answers_user(episode.attempts[-1].turn), solution.finished) == (row["answered"], row["answered"])
         assert (bool(solution.final_answer), solution.method) == (row["valid_data"], row["method"])
-        assert grown(start, tries(episode)) == episode
+        assert add_attempts(start, all_attempts(episode)) == episode
     assert len(rows) == 120
 
 
@@ -85,7 +85,7 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
     assert scores(summary) == {"finished": 1, "relevant_apis": 1, "cache_hit_rate": 0}
     assert StoredRun("run").summary() == summary
     [(_, episode)] = StoredRun("run").episodes()
-    assert [each.step for each in tries(episode)] == [0, 1, 2, 1, 2]
+    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 2]
 
 
 async def test_the_reply_cache_does_not_hand_a_fresh_attempt_the_last_ones_reply():
@@ -107,8 +107,8 @@ async def test_on_a_suite_with_gold_a_dropped_branch_leaves_no_state_and_earns_n
     episode = await play_out(
         new_episode(suite.dialogues[0], settings, suite), Agent(script, format_named("react")), suite
     )
-    assert [each.step for each in tries(episode)] == [0, 1, 2, 3, 2]
-    assert [each.verdict.status for each in tries(episode) if gives_up(each.turn)] == ["unscored"]
+    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 3, 2]
+    assert [each.verdict.status for each in all_attempts(episode) if gives_up(each.turn)] == ["unscored"]
     assert '"name": "GiveUp"' in str(episode.attempts[0].request.messages)
     marks = [(mark.metric, mark.value) for mark in suite.marks(episode, format_named("react"))]
     assert marks[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
@@ -119,7 +119,7 @@ async def test_a_search_never_takes_back_what_the_user_has_heard():
         settings = Settings(mode="free", only=(ALARM,), strategy="react", tries=3, model="m", api_base=server.url)
         summary = await Batch("run", settings).run()
     [(_, episode)] = StoredRun("run").episodes()
-    assert [each.step for each in tries(episode)] == [0, 1, 2, 1, 1]
+    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 1]
     assert (summary.complete, scores(summary)["accuracy"]) == (True, 0)
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import advance, finished
-from goldcall.agents import make_agent, make_format
+from goldcall.agent import advance, is_finished
 from goldcall.dialogues import STARTER, Episode, UserError
+from goldcall.runs.agents import make_agent, make_format
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from goldcall.train.examples import build_training_examples, split_examples
 from goldcall.train.job import (
     TrainingJob,
@@ -56,7 +56,7 @@ async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, for
     agent, asked = make_agent(settings, opened), []
     for dialogue in opened.dialogues:
         episode = Episode(dialogue, mode)
-        while not finished(episode):
+        while not is_finished(episode):
             episode = await advance(episode, agent, opened)
         asked += [(a.request.messages, a.request.tools, a.reply.text, a.reply.calls) for a in episode.attempts]
     examples = build_training_examples(opened, agent.format, mode)

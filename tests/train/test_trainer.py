@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.agents import make_format
 from goldcall.dialogues import UserError
+from goldcall.runs.agents import make_format
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from goldcall.train.examples import IGNORE_INDEX, apply_chat_template, build_training_examples, tokenize_example
 from support.tiny_llama import RICH, tiny_llama
 from support.training import SHORT, sums

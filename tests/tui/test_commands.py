@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from goldcall.batch.runner import Batch
 from goldcall.dialogues import UserTurn
+from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
 from goldcall.store import journal_path
 from support import shared

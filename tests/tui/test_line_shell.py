@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.store import StepEntry, journal_path, list_runs, read_entries
-from goldcall.suites import open_suite
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands.completer import CommandCompleter
 from goldcall.tui.commands.table import COMMANDS

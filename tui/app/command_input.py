@@ -7,7 +7,7 @@ from textual import events
 from textual.binding import Binding
 from textual.widgets import Input, OptionList
 
-from goldcall.agent import finished
+from goldcall.agent import is_finished
 from goldcall.dialogues import printable
 
 from ..session.session import Session
@@ -55,7 +55,7 @@ class CommandInput(Input):
         """Say what to press next."""
         if self._session.busy:
             self.placeholder = "The model is at work. Esc stops it."
-        elif not finished(self._session.episode):
+        elif not is_finished(self._session.episode):
             self.placeholder = "Enter steps · ↑↓ select · / for commands · or type to chat"
         elif not self._session.chatting:
             self.placeholder = "The dialogue is over. Ctrl-N opens the next · ↑↓ select · Ctrl-T retries"

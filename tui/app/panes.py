@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Static
 
-from goldcall.agent import Streamed, Working, tries
+from goldcall.agent import Streamed, Working, all_attempts
 from goldcall.dialogues import Attempt
 from goldcall.scoring.free_running import matched_gold_calls
 
@@ -203,7 +203,7 @@ class SidePane(Vertical):
         height = max(3, self.size.height // (2 if session.suite.finish else 4))
         if len(rows) <= height:
             return Group(*rows)
-        focus = next(index for index, attempt in enumerate(tries(session.episode)) if attempt is selected)
+        focus = next(index for index, attempt in enumerate(all_attempts(session.episode)) if attempt is selected)
         return Group(*rows[_window(focus - height // 2, height - 1, len(rows))], Text("/tree shows all", "dim"))
 
     def _verdicts(self) -> RenderableType:

@@ -17,7 +17,7 @@ import click
 from goldcall.dialogues import FileError, printable
 
 if TYPE_CHECKING:
-    from goldcall.batch.summary import Summary
+    from goldcall.scoring.summary import Summary
 
 
 def prepare_streams() -> None:

@@ -18,7 +18,7 @@ from .jobs import BAD_INPUT, progress_bar
 from .options import COMPLETERS, JSON, PATH, Command, Flag, Group, OneOf, run_flag
 
 if TYPE_CHECKING:
-    from goldcall.checking import Checked
+    from goldcall.suites.custom.check import CheckReport
 
 _EXAMPLE_FOLDER = Path(__file__).parent / "example"
 _EXAMPLE_CONFIG = """\
@@ -83,9 +83,9 @@ def check_command(ctx: click.Context, /, as_json: bool, **options: Any) -> None:
     It runs the gold calls, but calls no live API. PATH defaults to the suite in goldcall.toml. The exit status is 2 if
     there is a problem; warnings leave it 0.
     """
-    from goldcall.checking import check
+    from goldcall.suites.custom.check import check_dialogues
 
-    result = check(Settings.from_options(options))
+    result = check_dialogues(Settings.from_options(options))
     if as_json:
         echo_json(_check_to_json(result))
     else:

@@ -32,7 +32,7 @@ _STDIN = "standard input"
 def formats(name: str | None) -> None:
     """List the prompt formats, or print one's template to edit."""
     from goldcall.agent import BUILT_IN, built_in_template
-    from goldcall.agents import FORMATS
+    from goldcall.runs.agents import FORMATS
     from goldcall.store import saved_formats
 
     if not name:
@@ -97,7 +97,7 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
     """Query API Search. It covers the APIs of levels 1 and 2, unless --level 3 is given."""
     from goldcall.batch.retrieval import retrieval_scores
     from goldcall.reports.display import score_table
-    from goldcall.suites import open_suite
+    from goldcall.selection import open_suite
 
     if bool(queries) == evaluate:
         raise click.UsageError("Give either queries or --evaluate.")

@@ -10,7 +10,6 @@ import msgspec
 from rich.cells import cell_len
 
 from goldcall.agent import write_call
-from goldcall.batch.summary import edit_outcome, edited_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
 from goldcall.reports.compare import ChangedItem, ComparedRun, Comparison, PairedDifference
@@ -28,6 +27,7 @@ from goldcall.reports.judged import Judged
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step, StepDetail, find_steps
 from goldcall.reports.tables import Table
+from goldcall.scoring.summary import edit_outcome, edited_call
 
 from ..quoting import quote_command
 from .console import echo, echo_json, echo_summary, echo_table, echo_wrapped, terminal_width

@@ -24,11 +24,11 @@ from .jobs import (
 )
 
 if TYPE_CHECKING:
-    from goldcall.batch.forecast import Forecast
-    from goldcall.batch.grid import Grid
-    from goldcall.batch.runner import Batch
-    from goldcall.batch.summary import Summary
+    from goldcall.runs.batch import Batch
+    from goldcall.runs.estimate import Estimate
+    from goldcall.runs.grid import Grid
     from goldcall.scoring.stats import Score
+    from goldcall.scoring.summary import Summary
 
     from ..session.session import Session
 
@@ -48,9 +48,9 @@ def _read_settings(options: Mapping[str, Any]) -> Settings:
 
 def run_shell(options: Mapping[str, Any]) -> None:
     from goldcall.agent import usable_models
-    from goldcall.runs import stored_run
+    from goldcall.runs.header import read_run_header
+    from goldcall.selection import open_suite
     from goldcall.store import run_names
-    from goldcall.suites import open_suite
 
     from ..session.session import Session
 
@@ -63,7 +63,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
     session.suite.prepare()
     first_commands = []
     if options["open"]:
-        stored_run(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
+        read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
         first_commands = [f"/runs {options['open']}"]
     elif not options["model"] and usable_models():
         first_commands = ["/model"]
@@ -118,16 +118,16 @@ def _run_tui(session: "Session", first_commands: list[str]) -> None:
 
 def run_batch(options: Mapping[str, Any]) -> None:
     from goldcall.agent import usable_models
-    from goldcall.batch.grid import Grid
-    from goldcall.runs import new_name
-    from goldcall.suites import default_mode
+    from goldcall.runs.grid import Grid
+    from goldcall.runs.header import new_run_name
+    from goldcall.selection import default_mode
 
     settings = _read_settings(options)
     if not options["model"] and (available := usable_models()):  # never pick a paid model for the user
         raise UserError(f"Choose a --model. Your keys allow {', '.join(available)}; local and gold need none.")
     settings = settings.replace(mode=options["mode"] or default_mode(settings))
     models, formats = options["model"] or [settings.model], options["format"] or [settings.format]
-    name = options["run"] or new_name(settings.suite, "" if len(models) * len(formats) > 1 else settings.model)
+    name = options["run"] or new_run_name(settings.suite, "" if len(models) * len(formats) > 1 else settings.model)
     grid = Grid(name, settings, models, formats, RunOptions.from_options(options))
     if options["dry_run"]:
         _dry_run(grid, options["as_json"])
@@ -169,7 +169,7 @@ class _GridJob:
                 raise Exit(BELOW_THRESHOLD)
 
     def _warn_of_idle_options(self) -> None:
-        from goldcall.batch.tally import SAME_REPEATS
+        from goldcall.runs.totals import SAME_REPEATS
 
         options = self._options
         if (options["repeats"] or 1) > 1 and not options["temperature"]:
@@ -297,14 +297,14 @@ def _grid_row(summary: "Summary", groups: Sequence[str], pass_metrics: Sequence[
 def _dry_run(grid: "Grid", as_json: bool) -> None:
     import asyncio
 
-    from goldcall.batch.forecast import forecast
     from goldcall.live import rehearsed
+    from goldcall.runs.estimate import estimate_cost
 
     estimates = []
     for name in grid.cells:
         batch = grid.batch(name)
         batch.suite = rehearsed(batch.suite)
-        estimates.append(asyncio.run(forecast(batch)))
+        estimates.append(asyncio.run(estimate_cost(batch)))
     total, several = _add_estimates(estimates), len(estimates) > 1
     if as_json:
         runs = msgspec.to_builtins(estimates)

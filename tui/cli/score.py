@@ -89,10 +89,10 @@ def _score_files(files: Sequence[Path], options: Mapping[str, Any]) -> None:
 
 
 def _score_toolbench(files: Sequence[Path], options: Mapping[str, Any]) -> None:
-    from goldcall.batch.grading import Grading
     from goldcall.store import data_folder
-    from goldcall.suites.stabletoolbench import Files
     from goldcall.suites.stabletoolbench import data as stb
+    from goldcall.suites.stabletoolbench.files import Files
+    from goldcall.suites.stabletoolbench.grading import Grading
 
     if not options["judge"] and (
         idle := [flag for flag in _JUDGE_REQUEST_FLAGS if options[str(flag.name)] is not None]

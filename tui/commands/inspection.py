@@ -68,8 +68,8 @@ async def show_score(session: Session, _: str) -> None:
 
 
 def _stored_run_summary(name: str) -> RenderableType:
-    from goldcall.batch.stored import StoredRun
     from goldcall.reports.display import summary_lines, summary_tables, summary_title
+    from goldcall.runs.stored import StoredRun
 
     summary = StoredRun(name).summary()
     parts: list[RenderableType] = [heading(f"{summary.run}: {summary_title(summary)}")]

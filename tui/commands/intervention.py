@@ -1,7 +1,7 @@
 """Commands with which the user takes part: typing a call, chatting, editing a turn, and saving the result as gold."""
 
 from goldcall.dialogues import Episode, UserError, UserTurn
-from goldcall.suites import CHAT
+from goldcall.suites.custom.toolsets import CHAT
 
 from ..quoting import quote_command, redact_command
 from ..session import edits

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.reports.display import MODE_LABELS
-from goldcall.runs import new_name
+from goldcall.runs.header import new_run_name
 from goldcall.store import Bookmark, add_bookmark, bookmarks, index_journal, journal_path, list_runs, remove_bookmark
-from goldcall.suites import NAMES, Suite
+from goldcall.suite import Suite
+from goldcall.suites import NAMES
 
 from ..cli.jobs import show_model_loading
 from ..session.browser import RunBrowser
@@ -23,8 +24,8 @@ from ..session.session import Session
 from .command import Command, resolve_choice
 
 if TYPE_CHECKING:
-    from goldcall.batch.runner import Batch
-    from goldcall.batch.summary import Summary
+    from goldcall.runs.batch import Batch
+    from goldcall.scoring.summary import Summary
 
 _RECENT_RUNS = 5
 
@@ -233,7 +234,7 @@ def _visit_step(session: Session, browser: RunBrowser, position: int) -> None:
 
 
 async def run_batch(session: Session, name: str) -> None:
-    from goldcall.batch.runner import Batch
+    from goldcall.runs.batch import Batch
 
     if session.batch:
         raise UserError(f"The batch {session.batch.name} is still running. /stop ends it.")
@@ -246,7 +247,7 @@ async def run_batch(session: Session, name: str) -> None:
         await session.stop()
         await session.roll_back_live_calls()
         settings = replace(settings, allow_live=True)
-    name = name or new_name(settings.suite, settings.model)
+    name = name or new_run_name(settings.suite, settings.model)
     session.batch = batch = Batch(name, settings, suite=_without_close(session.suite))
     try:
         summary = await batch.run(

@@ -6,7 +6,7 @@ import shlex
 from msgspec.structs import replace
 from rich.console import Group
 
-from goldcall.agent import finished, grown, tries
+from goldcall.agent import add_attempts, all_attempts, is_finished
 from goldcall.dialogues import UserError
 
 from ..session.branches import Branch
@@ -32,7 +32,7 @@ async def take_step(session: Session, _: str) -> None:
 async def run_to_end(session: Session, _: str) -> None:
     async with session.exclusive_job():
         await session.step()
-        while not finished(session.episode):
+        while not is_finished(session.episode):
             await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
             await session.step()
 
@@ -41,7 +41,7 @@ async def run_until_wrong(session: Session, _: str) -> None:
     async with session.exclusive_job():
         while True:
             await asyncio.sleep(0)
-            if not finished(session.episode):
+            if not is_finished(session.episode):
                 if (await session.step()).verdict.status == "wrong":
                     return
             elif dialogue := adjacent_dialogue(session, 1):
@@ -172,10 +172,12 @@ async def show_tree(session: Session, argument: str) -> None:
         rows = tree_rows(episode, session.selected_attempt if episode.attempts else None)
         session.frontend.show_pages([Page("Tree", lambda: Group(heading(tree_title(episode)), *rows))])
         return
-    if (count := parse_positive(argument)) > len(tries(episode)):
+    if (count := parse_positive(argument)) > len(all_attempts(episode)):
         raise UserError(f"This search has no try {count}.")
     await session.stop()
-    session.commit(grown(replace(episode, attempts=(), dropped=(), findings=None), tries(episode)[:count]))
+    session.commit(
+        add_attempts(replace(episode, attempts=(), dropped=(), findings=None), all_attempts(episode)[:count])
+    )
     number = len(session.sibling_branches)
     session.frontend.show_message(f"Branch {number} is the search as it was after try {count}. /branch goes back.")
 

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from goldcall.agent import tries
+from goldcall.agent import all_attempts
 from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
 from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
-from goldcall.suites import Suite
+from goldcall.suite import Suite
 
 
 @dataclass(eq=False)
@@ -37,7 +37,7 @@ class SessionWriter:
     def write_branch(self, branch: Branch) -> None:
         """Append the branch's new attempts, and then an entry that lists all of its attempts by position."""
         journal, episode = self._opened(), branch.episode
-        for attempt in tries(episode):
+        for attempt in all_attempts(episode):
             if id(attempt) not in self._stored:
                 journal.append(StepEntry(attempt, episode.mode))
                 self._stored[id(attempt)] = (len(self._stored), attempt)
@@ -49,7 +49,7 @@ class SessionWriter:
             dialogue=dialogue.id,
             mode=episode.mode,
             start=episode.start,
-            attempts=tuple(self._stored[id(attempt)][0] for attempt in tries(episode)),
+            attempts=tuple(self._stored[id(attempt)][0] for attempt in all_attempts(episode)),
             edited=episode.edited,
             script=None if self._suite.by_id.get(dialogue.id) is dialogue else dialogue,
             findings=episode.findings,

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from goldcall.agent import grown
+from goldcall.agent import add_attempts
 from goldcall.dialogues import AuxiliaryCall, Episode
 from goldcall.runs import reopen
 from goldcall.settings import basis
+from goldcall.step import search_plan
 from goldcall.store import AuxiliaryEntry, Glance, ReviewEntry, index_journal, journal_path, read_attempts, read_kind
-from goldcall.strategies import plan_for
 
 from .branches import Branch
 
@@ -28,7 +28,7 @@ class RunBrowser:
         if self.header.kind == "session":
             self._episodes |= {str(each.id): [self._stored[at] for at in each.attempts] for each in self._branches}
             self._tries |= {str(each.id): self._episodes[str(each.id)] for each in self._branches if each.plan}
-        elif plan_for(self.settings, self.suite):
+        elif search_plan(self.settings, self.suite):
             self._group_searches()
         else:
             self._group_batch()
@@ -58,8 +58,8 @@ class RunBrowser:
         if key not in self._tries:
             return episode
         branch = next((each for each in self._branches if str(each.id) == key), None)
-        plan = branch.plan if branch else plan_for(self.settings, self.suite)
-        return grown(replace(episode, attempts=(), plan=plan), read_attempts(self._path, self._tries[key]))
+        plan = branch.plan if branch else search_plan(self.settings, self.suite)
+        return add_attempts(replace(episode, attempts=(), plan=plan), read_attempts(self._path, self._tries[key]))
 
     def _read_episode(self, key: str) -> Episode:
         attempts = read_attempts(self._path, self._episodes[key])

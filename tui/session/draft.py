@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import click
 
-from goldcall.agent import estimate_tokens, observe
-from goldcall.agents import make_format
+from goldcall.agent import estimate_tokens
 from goldcall.dialogues import FileError, Request, UserError, read_text, write_atomically
+from goldcall.runs.agents import make_format
+from goldcall.step import observe
 from goldcall.store import home
 
 from .session import Session

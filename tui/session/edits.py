@@ -5,14 +5,14 @@ from msgspec.structs import replace
 from goldcall.agent import (
     READERS,
     Outside,
-    backtracked,
+    all_attempts,
+    backtrack,
+    exchange_numbers,
     exchanges,
-    finished,
     history,
+    is_finished,
     play,
-    positions,
     run_outside,
-    tries,
 )
 from goldcall.dialogues import (
     AssistantMessage,
@@ -30,7 +30,8 @@ from goldcall.dialogues import (
     UserTurn,
     read_literal,
 )
-from goldcall.suites import CHAT, Suite, chat_offer
+from goldcall.suite import Suite
+from goldcall.suites.custom.toolsets import CHAT, chat_tools
 
 HUMAN = "you"
 """The model name of an attempt that the user typed."""
@@ -44,17 +45,17 @@ def rewind(episode: Episode, count: int) -> Episode:
 
 def is_edited(episode: Episode, suite: Suite) -> bool:
     """Look for edits, without trusting `episode.edited`: an undo or a fork may have removed them."""
-    call_turns = [attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, ToolCalls)]
+    call_turns = [attempt.turn for attempt in all_attempts(episode) if isinstance(attempt.turn, ToolCalls)]
     return (
         episode.dialogue is not suite.by_id.get(episode.dialogue.id)
-        or any(attempt.model == HUMAN for attempt in tries(episode))
+        or any(attempt.model == HUMAN for attempt in all_attempts(episode))
         or any(result.origin in ("edited", "declined") for turn in call_turns for result in turn.results)
     )
 
 
 async def add_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:
     """Return the episode with a call that the user typed as its next attempt."""
-    if finished(episode):
+    if is_finished(episode):
         if episode.dialogue.id == CHAT:
             raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
@@ -64,7 +65,7 @@ async def add_typed_call(episode: Episode, text: str, suite: Suite, outside: Out
     if not isinstance(turn, ToolCalls):
         why = f"{turn.reason} " if isinstance(turn, ParseError) else ""
         raise UserError(f"{why}Write a call as Name(key='value').")
-    episode = backtracked(episode)
+    episode = backtrack(episode)
     played, verdict = play(episode, await run_outside(episode, turn, suite, outside), reply, suite)
     attempt = Attempt(episode.dialogue.id, episode.next_step, HUMAN, "bracket", Request([]), reply, played, verdict)
     return replace(episode, attempts=(*episode.attempts, attempt), edited=True)
@@ -73,7 +74,7 @@ async def add_typed_call(episode: Episode, text: str, suite: Suite, outside: Out
 def new_chat(episode: Episode, suite: Suite) -> Episode:
     """Return an empty chat with the toolset and the system prompt of `episode`."""
     source = episode.dialogue
-    dialogue = Dialogue(CHAT, (), chat_offer(suite.toolset(source)), source.toolset, system=source.system)
+    dialogue = Dialogue(CHAT, (), chat_tools(suite.toolset(source)), source.toolset, system=source.system)
     return Episode(dialogue, "free", limit=episode.limit, edited=True)
 
 
@@ -81,7 +82,7 @@ def add_user_message(episode: Episode, text: str, suite: Suite) -> Episode:
     """Return a chat in which the user says `text` next. It continues a free-running episode, and otherwise is new."""
     if episode.mode == "teacher" or not episode.attempts:
         episode = new_chat(episode, suite)
-    reached = positions(episode)
+    reached = exchange_numbers(episode)
     if episode.attempts and reached[-1] == reached[-2]:
         raise UserError("The model has not replied yet. /run lets it finish, and /chat starts over.")
     # Consecutive user turns would be sent as one exchange, so an empty reply separates them.
@@ -108,7 +109,7 @@ def replace_user_turn(episode: Episode, index: int, text: str) -> Episode:
         episode = replace(rewind(episode, max(0, step - episode.start)), start=min(step, episode.start))
     else:
         exchange = len(exchanges(replace(dialogue, turns=dialogue.turns[: index + 1]))) - 1
-        episode = rewind(episode, sum(position < exchange for position in positions(episode)))
+        episode = rewind(episode, sum(position < exchange for position in exchange_numbers(episode)))
     return replace(episode, dialogue=_replace_turn(dialogue, index, UserTurn(text)), edited=True)
 
 

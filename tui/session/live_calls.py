@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from goldcall.agent import Ledger, Place, Rollback, history, trail_of
-from goldcall.apis import Toolset
+from goldcall.agent import history
+from goldcall.apis import CallPosition, Rollback, Toolset, WriteAheadLog
 from goldcall.dialogues import Call, Episode, ToolResult, UserError
-from goldcall.live import LedgerFile
+from goldcall.environment import live_call_keys
+from goldcall.runs.live import LiveCallFile
 
 from ..views.text import format_call
 from .frontend import Frontend
@@ -20,9 +21,11 @@ class LiveCalls:
         self._toolset, self._frontend = toolset, frontend
         self.allowed = allowed
         """Whether calls are made without asking."""
-        self.log = Ledger(toolset, LedgerFile(run).append, lambda done: frontend().show_message(_describe(done)))
+        self.log = WriteAheadLog(
+            toolset, LiveCallFile(run).append, lambda done: frontend().show_message(_describe(done))
+        )
 
-    async def call(self, call: Call, place: Place) -> ToolResult:
+    async def call(self, call: Call, place: CallPosition) -> ToolResult:
         await self.log.settled()
         if self.log.has(_SCOPE, place.key):
             note = f"{call.name} was called here before, so that result is reused. /rollback starts over."
@@ -48,11 +51,11 @@ class LiveCalls:
         return answer != "no"
 
     def was_rolled_back(self, episode: Episode) -> bool:
-        return self.log.is_undone(_SCOPE, trail_of(self._toolset, history(episode)))
+        return self.log.is_undone(_SCOPE, live_call_keys(self._toolset, history(episode)))
 
     async def roll_back_to(self, episode: Episode) -> str:
         """Roll back every call that is not part of `episode`, and return a report."""
-        trail = trail_of(self._toolset, history(episode)) if episode.mode == "free" else []
+        trail = live_call_keys(self._toolset, history(episode)) if episode.mode == "free" else []
         return _describe(await self.log.roll_back(_SCOPE, trail, forget=True))
 
     async def roll_back_all(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import PLACEHOLDER, history
+from goldcall.agent import history
 from goldcall.apis import Api, Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
@@ -27,9 +27,11 @@ from goldcall.dialogues import (
     write_dialogue,
 )
 from goldcall.scoring.alternatives import copy_accepted_alternatives
+from goldcall.scoring.scorer import PLACEHOLDER
 from goldcall.settings import Settings
-from goldcall.suites import NAMES, Suite, definitions_beside
-from goldcall.suites._own_apis import CUSTOM_TOOLSET
+from goldcall.suite import Suite
+from goldcall.suites import NAMES
+from goldcall.suites.custom.toolsets import CUSTOM_TOOLSET, find_definitions_file
 
 DEFAULT_FOLDER = "saved-dialogues"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -67,13 +69,13 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
 def default_destination(settings: Settings) -> str:
     """With custom tools this is the suite's folder, so that the next batch includes the new dialogue."""
     suite = Path(settings.suite)
-    is_custom = settings.suite not in NAMES and suite.is_dir() and (settings.apis or definitions_beside(suite))
+    is_custom = settings.suite not in NAMES and suite.is_dir() and (settings.apis or find_definitions_file(suite))
     return settings.suite if is_custom else DEFAULT_FOLDER
 
 
 def definitions_to_pass(settings: Settings, saved: Path) -> str | None:
     """Return the suite's file of tool definitions, if the saved dialogue needs --apis to find it."""
-    file = None if settings.suite in NAMES else definitions_beside(Path(settings.suite))
+    file = None if settings.suite in NAMES else find_definitions_file(Path(settings.suite))
     return str(file) if file and file.parent.resolve() != saved.parent.resolve() else None
 
 
@@ -95,7 +97,7 @@ def _write_definitions(dialogue_path: Path, toolset: Toolset) -> None:
     text = sanitize_text(json.dumps(definitions, ensure_ascii=False, indent=2)) + "\n"
     file = folder / "apis.json"
     try:
-        if (existing := definitions_beside(dialogue_path)) and read_text(existing) == text:
+        if (existing := find_definitions_file(dialogue_path)) and read_text(existing) == text:
             return
         if existing or (folder.is_dir() and dialogue_files(folder)):
             raise UserError(f"The chat log's tools need a folder of their own, which {folder} is not. Name a new one.")

@@ -9,19 +9,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Cause, Format, Outside, Place, Working, advance, diagnose, finished, observe
-from goldcall.agents import is_local, make_agent
+from goldcall.agent import Agent, Cause, Format, Outside, Working, advance, diagnose, is_finished
+from goldcall.apis import CallPosition
 from goldcall.assistants import Assistants
 from goldcall.consulting import Consulting
 from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
-from goldcall.live import live_toolset
 from goldcall.options import Trait
-from goldcall.runs import new_name, open_run
+from goldcall.runs.agents import make_agent
+from goldcall.runs.header import new_run_name, open_journal
+from goldcall.runs.live import live_toolset
 from goldcall.scoring.text import rouge_l
-from goldcall.settings import Settings, option_names
+from goldcall.settings import Settings, is_local, option_names
+from goldcall.step import new_episode, observe
 from goldcall.store import Journal
-from goldcall.strategies import new_episode
-from goldcall.suites import CHAT, ROLLED_BACK, Suite
+from goldcall.suite import Suite
+from goldcall.suites import ROLLED_BACK
+from goldcall.suites.custom.toolsets import CHAT
 
 from .branches import Branch, SessionWriter
 from .edits import is_edited, rewind
@@ -29,7 +32,7 @@ from .frontend import Frontend
 from .live_calls import LiveCalls
 
 if TYPE_CHECKING:
-    from goldcall.batch.runner import Batch
+    from goldcall.runs.batch import Batch
 
     from .browser import RunBrowser
 
@@ -105,7 +108,7 @@ class Session:
         """The episode as it was just before the selected step, or as it is if no step has been taken."""
         if self.episode.attempts:
             return rewind(self.episode, self.selected)
-        if finished(self.episode):
+        if is_finished(self.episode):
             raise UserError("This dialogue has no step to ask for.")
         return self.episode
 
@@ -183,7 +186,7 @@ class Session:
         """Take one step on the open branch, and review the episode if that ends it. Call it in `exclusive_job`."""
         branch = self.branch
         if not self._needs_review(branch.episode):  # it does if the judge failed after the last step
-            if finished(branch.episode):
+            if is_finished(branch.episode):
                 over = "This dialogue is over. /next opens the next one."
                 raise UserError("Type what to say next." if self.chatting else over)
             after = await self.request_step(branch.episode)
@@ -208,7 +211,7 @@ class Session:
         return after
 
     def outside(self, dialogue: str) -> Outside:
-        async def caller(call: Call, place: Place) -> ToolResult:
+        async def caller(call: Call, place: CallPosition) -> ToolResult:
             assert self.live_calls
             if self.batch and self.batch.settings.mode == "free":
                 raise UserError("A batch is making live calls, and this one could change its results. /stop ends it.")
@@ -232,7 +235,7 @@ class Session:
     def _needs_review(self, episode: Episode) -> bool:
         if not episode.attempts or episode.findings is not None or episode.edited:
             return False
-        return finished(episode) and self.suite.assesses(episode)
+        return is_finished(episode) and self.suite.needs_review(episode)
 
     async def _review(self, branch: Branch) -> None:
         episode = branch.episode
@@ -322,9 +325,9 @@ class Session:
 
     def _new_writer(self) -> SessionWriter:
         def open_journal(name: str) -> Journal:
-            return open_run(name, "session", self.settings, self.suite, self.agent.format)
+            return open_journal(name, "session", self.settings, self.suite, self.agent.format)
 
-        return SessionWriter(new_name("session", self.suite.name), self.suite, open_journal)
+        return SessionWriter(new_run_name("session", self.suite.name), self.suite, open_journal)
 
 
 def _dialogue_and_mode(branch: Branch) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from goldcall.agent import finished, split_reasoning
+from goldcall.agent import is_finished, split_reasoning
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, Usage
 from goldcall.reports.display import suite_label
 from goldcall.scoring.free_running import count_progress
@@ -48,7 +48,7 @@ def _episode_rows(session: Session) -> list[Text]:
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
     if outcome := session.suite.outcome(episode):
         rows.append(status_symbol(outcome.status) + safe_text(f" {outcome.reason}", limit=200))
-    elif episode.mode == "free" and finished(episode):
+    elif episode.mode == "free" and is_finished(episode):
         if tables := session.suite.end_state_differences(episode):
             rows.append(status_symbol("wrong") + safe_text(f" end state differs: {', '.join(tables)}"))
         else:
@@ -72,7 +72,7 @@ def _session_score(session: Session) -> _Fraction:
         scores = {
             episode.dialogue.id: _episode_score(episode)
             for episode in episodes
-            if finished(episode) and all(map(session.is_by_current_agent, episode.attempts))
+            if is_finished(episode) and all(map(session.is_by_current_agent, episode.attempts))
         }.values()
         return _Fraction(sum(score.right for score in scores), sum(score.total for score in scores), len(scores))
     steps = {

@@ -5,10 +5,11 @@ from typing import Any
 
 from rich.text import Text
 
-from goldcall.agent import calls_in, estimate_tokens, observe, sandbox_before
+from goldcall.agent import calls_in, estimate_tokens, sandbox_before
 from goldcall.apis import describe_tool
 from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
 from goldcall.reports.steps import raw_text
+from goldcall.step import observe
 
 from ..session.frontend import Page
 from ..session.session import Session

@@ -6,19 +6,18 @@ from typing import Any, Literal, NamedTuple
 from rich.text import Text
 
 from goldcall.agent import (
-    answers,
+    all_attempts,
+    answers_user,
     dropped_at,
+    exchange_numbers,
     exchanges,
-    exhausted,
-    finished,
     gives_up,
-    hits,
-    positions,
+    gold_turn_index,
+    is_exhausted,
+    is_finished,
+    search_hits,
     split_reasoning,
-    target,
-    tries,
 )
-from goldcall.batch.summary import edit_outcome, edited_call
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -32,6 +31,7 @@ from goldcall.dialogues import (
     Turn,
     UserTurn,
 )
+from goldcall.scoring.summary import edit_outcome, edited_call
 
 from .text import (
     format_call,
@@ -104,7 +104,7 @@ def argument_edit_text(attempt: Attempt) -> Text:
 
 
 def _free_running_blocks(episode: Episode) -> Iterator[Block]:
-    *attempt_exchanges, current = positions(episode)
+    *attempt_exchanges, current = exchange_numbers(episode)
     turn_index = 0
     for exchange, (user_turns, gold_turns) in enumerate(exchanges(episode.dialogue)[: current + 1]):
         yield from (_user_block(turn, index) for index, turn in enumerate(user_turns, turn_index))
@@ -115,9 +115,9 @@ def _free_running_blocks(episode: Episode) -> Iterator[Block]:
                 yield note
             yield from _attempt_blocks(episode.attempts[index], index)
         last = episode.attempts[indices[-1]] if exchange < current else None
-        if last and not answers(last.turn) and not last.verdict.closes:
+        if last and not answers_user(last.turn) and not last.verdict.closes:
             yield _note(f"No reply after {episode.limit} steps, so the user goes on.")
-    if exhausted(episode):
+    if is_exhausted(episode):
         yield _note("The search has reached its limits with no answer.")
 
 
@@ -125,7 +125,7 @@ def _teacher_forced_blocks(episode: Episode, show_gold: bool) -> Iterator[Block]
     """Gold turns appear where the model sees them: between the steps, and after each step that was not right."""
     dialogue = episode.dialogue
     attempt_of_turn = {dialogue.steps[attempt.step]: index for index, attempt in enumerate(episode.attempts)}
-    for turn_index, turn in enumerate(dialogue.turns[: None if finished(episode) else target(episode)]):
+    for turn_index, turn in enumerate(dialogue.turns[: None if is_finished(episode) else gold_turn_index(episode)]):
         if isinstance(turn, UserTurn):
             yield _user_block(turn, turn_index)
         elif (index := attempt_of_turn.get(turn_index)) is None:
@@ -155,7 +155,7 @@ def _attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
         yield Block("editor", argument_edit_text(attempt), attempt=index)
     for number, (call, result) in enumerate(zip(turn.calls[:_MAX_CALLS_SHOWN], turn.results, strict=False)):
         call_badge = badge if number == 0 else None
-        if call.name == SEARCH and hits(call, result) and result.origin != "edited":
+        if call.name == SEARCH and search_hits(call, result) and result.origin != "edited":
             yield Block("search", _search_text(call, result), call_badge, index, number)
         else:
             body = _body(format_result(result)) if result.error is None else _body(result.error, "red")
@@ -200,7 +200,7 @@ def _gold_text(turn: Turn) -> Text:
     if not isinstance(turn, ToolCalls):
         return _body(turn.text, "dim")
     call, result = turn.calls[0], turn.results[0]
-    outcome = ", ".join(hits(call, result)) or format_result(result)
+    outcome = ", ".join(search_hits(call, result)) or format_result(result)
     note = " (edited)" if result.origin == "edited" else ""
     return join_lines([_body(format_call(call), "dim"), safe_text(f"→ {outcome}{note}", "dim", 300)])
 
@@ -214,13 +214,13 @@ def format_plan(plan: SearchPlan) -> str:
 
 def tree_title(episode: Episode) -> str:
     assert episode.plan
-    title = f"{format_plan(episode.plan)}: {format_count(len(tries(episode)), 'try', 'tries')}"
-    return f"{title}, no answer" if exhausted(episode) else title
+    title = f"{format_plan(episode.plan)}: {format_count(len(all_attempts(episode)), 'try', 'tries')}"
+    return f"{title}, no answer" if is_exhausted(episode) else title
 
 
 def tree_rows(episode: Episode, selected: Attempt | None = None) -> list[Text]:
     """A numbered row for each try. Only a fork indents, so a long chain fits a narrow pane. Dropped tries are dim."""
-    attempts, kept = tries(episode), set(map(id, episode.attempts))
+    attempts, kept = all_attempts(episode), set(map(id, episode.attempts))
     number_width = len(str(len(attempts)))
     rows, indents = [], {0: ""}
     for index, attempt in enumerate(attempts):
@@ -251,7 +251,7 @@ def _try_symbol(attempt: Attempt) -> Text:
         return Text("✗ ", "red")
     if gives_up(attempt.turn):
         return Text("↩ ", "yellow")
-    return Text("■ ", "green") if answers(attempt.turn) else Text("• ")
+    return Text("■ ", "green") if answers_user(attempt.turn) else Text("• ")
 
 
 def _describe_try(attempt: Attempt) -> str:
@@ -262,6 +262,6 @@ def _describe_try(attempt: Attempt) -> str:
         return "gave up"
     if not isinstance(turn, ToolCalls):
         return f"answer: {turn.text}"
-    if answers(turn):
+    if answers_user(turn):
         return f"answer: {turn.calls[-1].arguments.get('final_answer', '')}"
     return ", ".join(map(format_call, turn.calls))

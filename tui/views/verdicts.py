@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from goldcall.agent import finished
+from goldcall.agent import is_finished
 from goldcall.dialogues import Attempt, Call, Episode, ToolCalls
 from goldcall.reports.display import MODE_LABELS
 from goldcall.scoring.free_running import matched_gold_calls
-from goldcall.suites import as_live
+from goldcall.scoring.scorer import with_actual_gold_ids
 
 from ..session.edits import HUMAN
 from ..session.session import Session
@@ -47,7 +47,7 @@ def gold_call_rows(episode: Episode, current: int | None) -> list[Text]:
     """A row for each gold call: made, missed, or still to come. An arrow points at `current`."""
     made = matched_gold_calls(episode)
     missed = {attempt.verdict.gold for attempt in episode.attempts if attempt.verdict.status == "wrong"}
-    over = episode.mode == "free" and finished(episode)
+    over = episode.mode == "free" and is_finished(episode)
     rows = []
     for index, call in enumerate(episode.dialogue.calls):
         if index in made:
@@ -85,7 +85,7 @@ def cause_rows(session: Session, index: int) -> list[Text]:
 
 def gold_call_for(session: Session, attempt: Attempt) -> Call | None:
     """The gold call that an attempt was scored against."""
-    dialogue = as_live(session.episode, session.suite.toolset(session.episode.dialogue)).dialogue
+    dialogue = with_actual_gold_ids(session.episode, session.suite.toolset(session.episode.dialogue)).dialogue
     calls, index = dialogue.calls, attempt.verdict.gold
     return calls[index] if index is not None and index < len(calls) else None
 

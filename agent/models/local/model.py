@@ -19,7 +19,7 @@ import msgspec
 
 from goldcall.dialogues import Record, Reply, Request, sanitize_data
 
-from ...view import Observation
+from ...observation import Observation
 from ..base import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"

@@ -19,9 +19,9 @@ from goldcall.dialogues import (
 )
 
 from ...batch.retrieval import search_report
-from ...batch.summary import Steps, Summary
 from ...scoring.gold import teacher_forced_scores
 from ...scoring.stats import Scoreboard
+from ...scoring.summary import Steps, Summary
 from .original import reply_score
 from .predictions import Prediction
 from .suite import ApiBank, level_of

@@ -3,7 +3,7 @@
 from goldcall.agent import READERS, split_reasoning, write_call
 from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, ToolCalls, UserError, original_ids
 
-from ...batch.stored import StoredRun
+from ...runs.stored import StoredRun
 from .predictions import Prediction
 from .suite import ApiBank
 
@@ -28,7 +28,7 @@ class OriginalAnswers:
     @property
     def suite(self) -> ApiBank:
         """To judge the answers takes API-Bank's files. To write them out does not."""
-        suite = self._run.live_suite()
+        suite = self._run.require_suite()
         assert isinstance(suite, ApiBank)
         return suite
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from goldcall.dialogues import AssistantMessage, Attempt, UserError
 
-from ...batch.stored import StoredRun
+from ...runs.stored import StoredRun
 from .grading import judge_alone
 from .original_answers import REWRITTEN, OriginalAnswers
 from .predictions import Prediction
@@ -26,7 +26,7 @@ class PredictionFiles:
         for at, episode in run.episodes():
             for attempt in episode.attempts if at + 1 == (repeat or 1) else ():
                 rows = self._answers.predictions(episode.dialogue, attempt)
-                self._altered += self._answers.rewritten and run.afresh and not self._judged_alike(rows[0], attempt)
+                self._altered += self._answers.rewritten and run.rescored and not self._judged_alike(rows[0], attempt)
                 self._rows += rows
         if not self._rows:
             raise UserError(f"Repeat {repeat or 1} of {run.name} has no answers yet.")

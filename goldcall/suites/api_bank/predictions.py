@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Dialogue, ToolCalls, did_you_mean, original_ids, sample_id, stem
 
+from ...datafiles import predictions_in
 from ...scoring.calls import truncate
-from .._rows import predictions_in
 from .suite import ApiBank, level_of
 
 _SHAPES = "{file, id, pred}, {sample_id, api_id, pred} or {output, pred}"

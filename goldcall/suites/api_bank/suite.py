@@ -1,29 +1,31 @@
 """API-Bank as a suite: the corrected rules, with the original's beside them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from msgspec.structs import replace
 
 from goldcall.agent import Format, is_overlong
-from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     ApiBankData,
     AssistantMessage,
+    AssistantTurn,
     Dialogue,
     Episode,
     FileError,
-    ParseError,
     Reply,
+    SampleScore,
     ToolCalls,
     UserError,
     Verdict,
     original_ids,
 )
+from goldcall.store import SuiteInfo
 
-from ...scoring.marks import SampleScore
-from .._suite import Suite
+from ...scoring.scorer import GoldScorer
+from ...settings import Settings
+from ...suite import Dataset, FormatRules, Suite, new_suite
 from .mending import Aliases, renamed
 from .original import OriginalRules, reply_score
 from .paper_format import PaperFormat
@@ -34,31 +36,11 @@ def level_of(dialogue: Dialogue) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApiBank(Suite):
+class ApiBank(Dataset):
     data: ApiBankData
     recorded: Mapping[str, Dialogue]
     """The dialogues before mending."""
     aliases: Aliases
-
-    rules = "corrected"
-    quote_decimals = True
-
-    def judge(
-        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
-    ) -> Verdict:
-        # The paper's prompts show gold's name for a parameter. A free-running call has already run as written.
-        if isinstance(turn, ToolCalls) and episode.mode == "teacher":
-            turn = replace(turn, calls=tuple(renamed(call, self.aliases) for call in turn.calls))
-        return super().judge(episode, turn, reply, sandbox)
-
-    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
-        yield from super().marks(episode, format)
-        bracketed = format.syntax == "bracket"
-        if bracketed and episode.mode == "teacher" and self.retrievers:
-            ids = original_ids(episode.dialogue)
-            read = {each.step: "" if is_overlong(each.reply) else each.reply.text for each in episode.attempts}
-            texts = {id_: text for step, text in read.items() for id_ in ids[step]}
-            yield from self.original_marks(episode.dialogue, texts)
 
     def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[SampleScore]:
         """The original's marks for raw answers, given by its step ids."""
@@ -86,19 +68,6 @@ class ApiBank(Suite):
             for level, name in toolsets.items()
         }
 
-    def notes(self, rules: Collection[str | None]) -> list[str]:
-        notes = super().notes(rules)
-        if "original" not in rules or self.groups == ["level-1"]:
-            return notes
-        name = next(iter(self.retrievers.values())).name
-        if name.endswith("paraphrase-MiniLM-L3-v2"):
-            return notes
-        return [*notes, f"Under the original rules, search steps used {name}, not the original's retriever."]
-
-    def weights(self, dialogue: Dialogue) -> list[int]:
-        """The original asks twice for a call that follows a call. The prompts are the same, so we ask once."""
-        return [len(ids) for ids in original_ids(dialogue)] if self.retrievers else super().weights(dialogue)
-
     def paper_format(self) -> Format:
         if not self.retrievers:
             raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
@@ -112,3 +81,44 @@ class ApiBank(Suite):
             return text
 
         return PaperFormat(prompt)
+
+    def build_suite(self, settings: Settings) -> Suite:
+        # The original asks twice for a call that follows a call. The prompts are the same, so goldcall asks once.
+        weights = {dialogue.id: tuple(map(len, original_ids(dialogue))) for dialogue in self.dialogues}
+        weights = {id_: counts for id_, counts in weights.items() if self.retrievers and set(counts) - {1}}
+        return new_suite(
+            self,
+            info=SuiteInfo(rules="corrected", weights=weights, original_notes=self._original_notes()),
+            scorer=ApiBankScorer(self.toolset, "corrected", dataset=self),
+            formats=FormatRules(quote_decimals=True, paper=self.paper_format),
+        )
+
+    def _original_notes(self) -> tuple[str, ...]:
+        if not self.retrievers or self.groups == ["level-1"]:
+            return ()
+        name = next(iter(self.retrievers.values())).name
+        if name.endswith("paraphrase-MiniLM-L3-v2"):
+            return ()
+        return (f"Under the original rules, search steps used {name}, not the original's retriever.",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApiBankScorer(GoldScorer):
+    """The corrected rules, with the original rules' scores beside them."""
+
+    dataset: ApiBank
+
+    def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        # The paper's prompts show gold's name for a parameter. A free-running call has already run as written.
+        if isinstance(turn, ToolCalls) and episode.mode == "teacher":
+            turn = replace(turn, calls=tuple(renamed(call, self.dataset.aliases) for call in turn.calls))
+        return super().verdict(episode, turn, reply)
+
+    def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
+        yield from super().task_scores(episode, format)
+        bracketed = format.syntax == "bracket"
+        if bracketed and episode.mode == "teacher" and self.dataset.retrievers:
+            ids = original_ids(episode.dialogue)
+            read = {each.step: "" if is_overlong(each.reply) else each.reply.text for each in episode.attempts}
+            texts = {id_: text for step, text in read.items() for id_ in ids[step]}
+            yield from self.dataset.original_marks(episode.dialogue, texts)

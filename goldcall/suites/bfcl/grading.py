@@ -4,11 +4,10 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 
-from goldcall.dialogues import FileError, Reply, Verdict
+from goldcall.dialogues import FileError, Reply, SampleScore, Verdict
 
-from ...batch.summary import Steps, Summary
-from ...scoring.marks import SampleScore
 from ...scoring.stats import Scoreboard
+from ...scoring.summary import Steps, Summary
 from .predictions import Prediction
 from .suite import Bfcl, judge_turn
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 from goldcall.agent import READERS, read_reply
 from goldcall.dialogues import AssistantMessage, Call, FileError, ParseError, Reply, ToolCalls, did_you_mean, too_deep
 
+from ...datafiles import fields_of, predictions_in
 from ...scoring.calls import truncate
-from .._rows import fields_of, predictions_in
 from .categories import CATEGORIES, categories_in
 from .entries import Entry
 from .formats import read_prompted

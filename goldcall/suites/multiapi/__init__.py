@@ -1,48 +1,33 @@
 """MultiAPI (Liu, Lin and Zhang, 2023): choosing among look-alike image and video functions."""
 
-from pathlib import Path
-
-from goldcall.dialogues import FileError, UserError, altered, multiapi
-from goldcall.store import data_folder
+from goldcall.dialogues import Mode
 
 from ...settings import Settings
-from .._editions import changed_note
-from .building import adopt, from_prompts
+from .. import Benchmark, lazy
 from .options import MultiApiOptions
-from .suite import MultiApi
-
-__all__ = ["MultiApi", "adopt", "from_prompts", "load"]
-
-_AUTHORS_PROMPTS = "huggingface_prompts.jsonl"
-_STAND_INS = (
-    "These are stand-in prompts from APIBench on MultiAPI's catalogue. They are not MultiAPI's prompts, "
-    "and these are not MultiAPI scores."
-)
 
 
-def load(settings: Settings) -> MultiApi:
-    folder = _folder(settings.data)
-    functions = multiapi.read_catalogue(folder)
-    changed = altered("multiapi", folder)
-    if settings.of(MultiApiOptions).prompts or (folder / _AUTHORS_PROMPTS).exists():
-        path = Path(settings.of(MultiApiOptions).prompts or folder / _AUTHORS_PROMPTS)
-        changed = [each for each in changed if each != multiapi.STAND_INS]
-        material = f"prompts of {path.name}"
-        note = "The groups, the kinds of argument and the measures' settings are ours: do not compare with the paper."
-    elif (path := folder / multiapi.STAND_INS).exists():
-        material, note = "stand-in prompts", _STAND_INS
-    else:
-        raise FileError(folder, "there are no prompts here; run `goldcall data fetch multiapi`, or pass --prompts FILE")
-    return from_prompts("multiapi", functions, path, settings, material, f"{note} {changed_note(changed)}".strip())
+def _default_mode(settings: Settings) -> Mode:
+    """With `--offer search`, the model must choose among what its own search finds."""
+    return "free" if settings.of(MultiApiOptions).offer == "search" else "teacher"
 
 
-def _folder(given: str | None) -> Path:
-    folder = Path(given) if given else data_folder("multiapi")
-    if (folder / multiapi.DEFINITIONS).is_file():
-        return folder
-    if given:
-        raise FileError(given, f"this is not MultiAPI's folder, which holds {multiapi.DEFINITIONS} and more")
-    raise UserError(
-        "MultiAPI is not downloaded. Run `goldcall data fetch multiapi`, or pass --data DIR. "
-        "--suite multiapi-style needs no download."
-    )
+BENCHMARKS = [
+    Benchmark(
+        name="multiapi",
+        read=lazy(f"{__name__}.dataset:read_dataset"),
+        options=MultiApiOptions,
+        shared_options=("seed",),
+        default_mode=_default_mode,
+        public=True,
+        method="multiapi",
+        adopt=lazy(f"{__name__}.building:adopt"),
+    ),
+    Benchmark(
+        name="multiapi-style",
+        read=lazy(f"{__name__}.dataset:read_bundled"),
+        options=MultiApiOptions,
+        shared_options=("seed",),
+        default_mode=_default_mode,
+    ),
+]

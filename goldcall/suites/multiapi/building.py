@@ -10,7 +10,7 @@ from goldcall.apis import Bm25Retriever, CosineSimilarity, Toolset, with_search
 from goldcall.dialogues import SEARCH, Dialogue, FileError, UserError, did_you_mean, multiapi
 
 from ...settings import Settings
-from .._suite import Suite
+from ...suite import Dataset
 from .levels import Similarity
 from .offering import deal, in_group
 from .options import MultiApiOptions
@@ -32,7 +32,7 @@ class _Expects(Struct, forbid_unknown_fields=True):
 
 
 def from_prompts(
-    name: str, functions: Mapping[str, multiapi.Function], path: Path, settings: Settings, material: str, note: str
+    name: str, functions: Mapping[str, multiapi.Function], path: Path, settings: Settings, provenance: str, note: str
 ) -> MultiApi:
     prompts = multiapi.read_prompts(path, functions, settings.of(MultiApiOptions).field)
     kept = [each for each in prompts.dialogues if (len(each.calls) > 1) == settings.of(MultiApiOptions).sequences]
@@ -49,10 +49,10 @@ def from_prompts(
         notes.append(f"The fields found are {', '.join(prompts.fields)}; --field arguments=FIELD names another.")
     notes += _undeclared(kept, functions)
     toolset = stub_world(functions)
-    plain = Suite(
-        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25Retriever(toolset))}
+    plain = Dataset(
+        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25(toolset))}
     )
-    return _assembled(plain, settings, material, notes)
+    return _assembled(plain, settings, provenance, notes)
 
 
 def _undeclared(dialogues: Sequence[Dialogue], functions: Mapping[str, multiapi.Function]) -> Iterator[str]:
@@ -68,7 +68,7 @@ def _undeclared(dialogues: Sequence[Dialogue], functions: Mapping[str, multiapi.
         yield f"Gold arguments that their function does not declare are scored too: {len(strays)}, such as {strays[0]}."
 
 
-def adopt(suite: Suite, settings: Settings) -> MultiApi:
+def adopt(suite: Dataset, settings: Settings) -> MultiApi:
     """A user's own dialogues, scored at the four levels."""
     if settings.of(MultiApiOptions).prompts or settings.of(MultiApiOptions).field:
         raise UserError("--prompts and --field are for --suite multiapi and multiapi-style.")
@@ -77,17 +77,19 @@ def adopt(suite: Suite, settings: Settings) -> MultiApi:
     ]
     if not kept:
         raise UserError(f"No dialogue of {suite.name} has two calls, which --sequences needs.")
-    plain = Suite(name=suite.name, dialogues=kept, toolsets=suite.toolsets)
+    plain = Dataset(name=suite.name, dialogues=kept, toolsets=suite.toolsets)
     notes = [f"{suite.note} {_OWN}".lstrip(), *[_STRICTER] * any(map(_has_latitude, kept))]
-    return _assembled(plain, settings, suite.under("MultiAPI's method"), notes)
+    return _assembled(plain, settings, ", ".join(filter(None, [suite.provenance, "MultiAPI's method"])), notes)
 
 
 def _has_latitude(dialogue: Dialogue) -> bool:
     grouped = any(len(group) > 1 for group in dialogue.call_groups)
-    return grouped or any(call.loose for call in dialogue.calls) or bool(dialogue.calls and dialogue.no_calls)
+    return (
+        grouped or any(call.has_alternatives for call in dialogue.calls) or bool(dialogue.calls and dialogue.no_calls)
+    )
 
 
-def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]) -> MultiApi:
+def _assembled(suite: Dataset, settings: Settings, provenance: str, notes: list[str]) -> MultiApi:
     if settings.of(MultiApiOptions).offer == "search" and settings.search == "off":
         raise UserError("--offer search needs API Search: --search off would hand over the right function alone.")
     if settings.of(MultiApiOptions).offer == "search" and (settings.of(MultiApiOptions).group_size or settings.seed):
@@ -107,7 +109,7 @@ def _assembled(suite: Suite, settings: Settings, material: str, notes: list[str]
         name=suite.name,
         dialogues=dialogues,
         toolsets=suite.toolsets,
-        material=material,
+        provenance=provenance,
         remarks=(*notes, *_protocol(settings, dialogues, grouped), measured),
         domains={key: _domains(toolset, named) for key, toolset in used.items()},
         similarity=similarity,
@@ -128,7 +130,7 @@ def _offered(dialogue: Dialogue, groups: Sequence[Sequence[str]], settings: Sett
     )
 
 
-def _named_domains(suite: Suite) -> dict[str, str]:
+def _named_domains(suite: Dataset) -> dict[str, str]:
     """The domains that dialogues give in `expects`. Each holds for the whole suite."""
     named: dict[str, str] = {}
     for dialogue in suite.dialogues:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from goldcall.agent import calls_in, exchanges, finished, positions
+from goldcall.agent import calls_in, exchange_numbers, exchanges, is_finished
 from goldcall.dialogues import SEARCH, Call, Dialogue, Episode, ParseError, ToolCalls, Turn
 
 
@@ -30,7 +30,9 @@ def gold_of_exchange(dialogue: Dialogue, place: int) -> range:
 
 
 def turns_of_exchange(episode: Episode, place: int) -> list[Turn]:
-    return [attempt.turn for at, attempt in zip(positions(episode), episode.attempts, strict=False) if at == place]
+    return [
+        attempt.turn for at, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False) if at == place
+    ]
 
 
 def tries(turns: Iterable[Turn], dialogue: Dialogue) -> list[Call | None]:
@@ -50,7 +52,7 @@ def pairs(episode: Episode) -> Iterator[tuple[int, Call | None]]:
         for attempt in episode.attempts:
             if (due := due_at(dialogue, attempt.step)) is not None:
                 yield due, attempt.turn.calls[0] if isinstance(attempt.turn, ToolCalls) else None
-    elif finished(episode):
+    elif is_finished(episode):
         for place in range(len(exchanges(dialogue))):
             wanted = [index for index in function_calls(dialogue) if index in gold_of_exchange(dialogue, place)]
             yield from zip_longest(wanted, tries(turns_of_exchange(episode, place), dialogue)[: len(wanted)])

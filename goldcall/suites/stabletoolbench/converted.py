@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
-from goldcall.agent import finished
+from goldcall.agent import is_finished
 from goldcall.dialogues import UserError
 
-from ...batch.stored import StoredRun
+from ...runs.stored import StoredRun
 from . import data as stb
 from .suite import ToolBench
 
@@ -17,14 +17,14 @@ class ConvertedFiles:
 
     def __init__(self, run: StoredRun, repeat: int | None = None) -> None:
         """`repeat` counts from 1."""
-        suite = run.live_suite() if run.suite.name == "stabletoolbench" else None
+        suite = run.require_suite() if run.suite.name == "stabletoolbench" else None
         if not isinstance(suite, ToolBench):
             raise UserError(f"Converted answers are StableToolBench's format, and {run.name} ran {run.suite.name}.")
         self._run, self._repeat = run, repeat
         self._solutions = {
             episode.dialogue.id: suite.solution(episode)
             for at, episode in run.episodes()
-            if at + 1 == (repeat or 1) and finished(episode)
+            if at + 1 == (repeat or 1) and is_finished(episode)
         }
         if not self._solutions:
             raise UserError(f"Repeat {repeat or 1} of {run.name} has no finished query.")

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from goldcall.dialogues import FileError, Usage, UserError
+from msgspec.structs import replace
 
-from ...batch.summary import Steps, Summary
-from ...scoring.marks import SampleScore
+from goldcall.dialogues import FileError, SampleScore, Usage, UserError
+
 from ...scoring.stats import Scoreboard, add_group_means, nest_counts
+from ...scoring.summary import Steps, Summary
 from ...settings import Settings
 from . import data as stb
 from .judge import judge_notes
@@ -155,4 +156,4 @@ def _lost(like: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _over_all_ids(marks: Iterable[SampleScore]) -> list[SampleScore]:
-    return [mark._replace(metric=mark.metric + _ALL_IDS) for mark in marks if mark.metric in AVERAGED]
+    return [replace(mark, metric=mark.metric + _ALL_IDS) for mark in marks if mark.metric in AVERAGED]

@@ -4,9 +4,9 @@ import random
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from goldcall.agent import AuxiliaryModels
 from goldcall.dialogues import Request, sanitize_text
 
-from ...consulting import Ask
 from ...scoring.judge import choice_grammar, read_choice
 from ...settings import Settings
 from . import data as stb
@@ -55,7 +55,7 @@ class Rival(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
-    ask: Ask
+    models: AuxiliaryModels
     solution: stb.Solution
     settings: Settings
 
@@ -112,7 +112,7 @@ class Judge:
         material = sanitize_text("\n\n".join(shown))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": material}]
         request = Request(messages, settings={"temperature": temperature, "grammar": choice_grammar(choices)})
-        return read_choice(await self.ask("judge", request, key), choices)
+        return read_choice(await self.models.complete("judge", request, key), choices)
 
 
 def settled(findings: dict[str, Any]) -> stb.Label | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Set
 from statistics import fmean
 from typing import Any
 
-from ...scoring.marks import SampleScore
+from goldcall.dialogues import SampleScore
+
 from . import data as stb
 from .labels import WORTH
 

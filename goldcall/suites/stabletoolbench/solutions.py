@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import answers, gives_up, grown, tries
+from goldcall.agent import add_attempts, all_attempts, answers_user, gives_up
 from goldcall.dialogues import AssistantMessage, Attempt, Episode, ParseError, Tool, ToolResult
 
 from . import data as stb
@@ -16,7 +16,7 @@ from . import data as stb
 
 def ending(episode: Episode) -> str:
     last = episode.attempts[-1]
-    if answers(last.turn):
+    if answers_user(last.turn):
         *_, call = _steps(last)
         return "answered" if isinstance(call, stb.Called) and stb.answer_in(call.arguments) else "empty answer"
     return "gave up" if gives_up(last.turn) else "hit a limit"
@@ -26,7 +26,7 @@ def solution(episode: Episode, query: str, tools: Sequence[Tool], seed: int) -> 
     attempts = reported(episode, seed).attempts
     steps = tuple(step for attempt in attempts for step in _steps(attempt))
     last = steps[-1]
-    ended = answers(attempts[-1].turn) or (gives_up(attempts[-1].turn) and _is_dfs(episode))
+    ended = answers_user(attempts[-1].turn) or (gives_up(attempts[-1].turn) and _is_dfs(episode))
     functions = tuple(msgspec.to_builtins(tool) for tool in tools)
     answer = last.arguments if ended and isinstance(last, stb.Called) else ""
     return stb.Solution(episode.dialogue.id, query, method_name(episode), functions, steps, answer)
@@ -43,12 +43,12 @@ def _is_dfs(episode: Episode) -> bool:
 
 def reported(episode: Episode, seed: int) -> Episode:
     """A depth-first search with no answer reports one of its give-ups, chosen at random."""
-    made = tries(episode)
+    made = all_attempts(episode)
     ends = [count for count, attempt in enumerate(made, 1) if gives_up(attempt.turn)]
-    if answers(made[-1].turn) or not ends or not _is_dfs(episode):
+    if answers_user(made[-1].turn) or not ends or not _is_dfs(episode):
         return episode
     count = random.Random(f"{seed}/{episode.dialogue.id}").choice(ends)
-    return grown(replace(episode, attempts=(), dropped=()), made[:count])
+    return add_attempts(replace(episode, attempts=(), dropped=()), made[:count])
 
 
 def _steps(attempt: Attempt) -> Iterator[stb.Called | str]:

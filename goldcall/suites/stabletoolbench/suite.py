@@ -5,32 +5,37 @@ from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Observation, calls_in, finished, tries
+from goldcall.agent import AuxiliaryModels, Format, Observation, all_attempts, calls_in, is_finished
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, WebApi, WebApiPool, hit_rate, web_api_to_tool
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
+    AssistantTurn,
     Call,
     Dialogue,
     Episode,
     ParseError,
     Reply,
+    SampleScore,
     ToolCalls,
     ToolResult,
+    UserError,
     Verdict,
     did_you_mean,
     sanitize_text,
 )
+from goldcall.store import SuiteInfo
 
 from ...scoring.calls import truncate
-from ...scoring.marks import SampleScore
+from ...scoring.scorer import GoldScorer
 from ...settings import Settings
-from .._suite import Suite
+from ...suite import Dataset, Suite, new_suite
 from . import data as stb
+from .judge import Judge, Rival, judge_notes, settled
 from .marks import AVERAGED, judged_counts, judged_marks, relevant_marks
 from .options import ToolBenchOptions
 from .solutions import ending, reported, solution
@@ -40,44 +45,34 @@ _RETRIEVED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class ToolBench(Suite):
-    """With no judge: it reports what needs none."""
-
+class ToolBench(Dataset):
     queries: Mapping[str, stb.Query]
     pool: WebApiPool
     web: Web
     settings: Settings
-
-    metric: ClassVar[str] = "finished"
-    leading: ClassVar[tuple[str, ...]] = ("finished", "relevant_apis", "cache_hit_rate")
-    averaged: ClassVar[tuple[str, ...]] = AVERAGED
-    roles: ClassVar[tuple[str, ...]] = ("judge", "simulator")
-    options: ClassVar[tuple[str, ...]] = (
-        *("rounds", "reference", "seed"),
-        *("cache_dir", "tools_dir", "real_server", "down", "open_domain"),
-    )
-    finish: ClassVar[str] = stb.FINISH.name
 
     @property
     def groups(self) -> list[str]:
         """In the order of the published tables."""
         return list(dict.fromkeys(dialogue.group for dialogue in self.dialogues))
 
-    def offering(self, settings: Settings) -> "ToolBench":
-        if not settings.of(ToolBenchOptions).open_domain:
+    def choose_tools(self) -> "ToolBench":
+        if not self.settings.of(ToolBenchOptions).open_domain:
             return self
         return dataclasses.replace(self, dialogues=[replace(each, tools=self._found(each)) for each in self.dialogues])
 
     def prepare(self) -> None:
         _ = self.web.server
+        if self.settings.of(ToolBenchOptions).reference:
+            _ = self.rivals
 
     async def close(self) -> None:
         await self.web.close()
 
-    def scored(self, dialogue: Dialogue) -> bool:
+    def is_scored(self, dialogue: Dialogue) -> bool:
         return True
 
-    def needs(self, dialogue: Dialogue) -> tuple[str, Collection[str]]:
+    def retrieval_query(self, dialogue: Dialogue) -> tuple[str, Collection[str]]:
         query = self.queries[dialogue.id]
         return query.text, [self.pool.name(api) for api in query.relevant]
 
@@ -91,42 +86,13 @@ class ToolBench(Suite):
             self._worlds[key] = dataclasses.replace(pooled, apis=apis, live=partial(self._call, dialogue))
         return self._worlds[key]
 
-    def framed(self, observation: Observation, dialogue: Dialogue) -> Observation:
+    def adapt_observation(self, observation: Observation, dialogue: Dialogue) -> Observation:
         if dialogue.id not in self.queries:
             return observation
         own = self._own(dialogue) or self.pool.apis
         return replace(observation, guidance=self.web.guidance(own[name] for name in dialogue.tools if name in own))
 
-    def judge(
-        self, episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
-    ) -> Verdict:
-        """With no gold, a step can be wrong only in its form."""
-        if isinstance(turn, ParseError):
-            return Verdict("wrong", turn.reason, turn.cause)
-        if isinstance(turn, AssistantMessage):
-            return Verdict("unscored", "The final answer.")
-        pairs = zip(turn.calls, turn.results, strict=True)
-        verdicts = [self._judge_call(episode.dialogue, call, result) for call, result in pairs]
-        return next((each for each in verdicts if each.status == "wrong"), verdicts[-1])
-
-    def marks(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
-        if not finished(episode) or (self.assesses(episode) and episode.findings is None):
-            return
-        yield SampleScore("finished", ending(episode) == "answered")
-        made = calls_in(attempt.turn for attempt in reported(episode, self.settings.seed).attempts)
-        called = {self._selected(episode.dialogue, call.name) for call in made}
-        yield from relevant_marks(self._relevant(episode.dialogue), called)
-        yield from (SampleScore("cache_hit_rate", origin == "cache") for origin in _origins(episode))
-        if episode.findings:
-            yield from judged_marks(episode.findings)
-
-    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
-        yield "endings", "queries", ending(episode)
-        yield from (("origins", "results", origin) for origin in _origins(episode))
-        if episode.findings:
-            yield from judged_counts(episode.findings)
-
-    def notes(self, rules: Collection[str | None]) -> list[str]:
+    def notes(self) -> list[str]:
         settings = self.settings
         notes = [f"Calls that the cache lacked were simulated by {settings.simulator}."]
         if not settings.simulator:
@@ -141,7 +107,12 @@ class ToolBench(Suite):
             notes.append("At temperature 0 a fresh attempt will mostly repeat the last. Raise --temperature.")
         if settings.of(ToolBenchOptions).open_domain:
             notes.append(f"Open domain: each query was offered the top {_RETRIEVED} of {len(self.pool.apis):,} APIs.")
-        return [*notes, *self._judging()]
+        if settings.judge:
+            return [*notes, *judge_notes(settings)]
+        return [
+            *notes,
+            "No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent.",
+        ]
 
     def solution(self, episode: Episode) -> stb.Solution:
         """A finished episode as a judge or an export sees it."""
@@ -149,16 +120,13 @@ class ToolBench(Suite):
         tools = [apis[name].tool for name in dialogue.tools]
         return solution(episode, self.queries[dialogue.id].text, tools, self.settings.seed)
 
-    def _judging(self) -> list[str]:
-        return ["No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent."]
-
     @cached_property
     def _worlds(self) -> dict[tuple[str, tuple[str, ...]], Toolset]:
         return {}
 
     def _found(self, dialogue: Dialogue) -> tuple[str, ...]:
         hits = self.retrievers[dialogue.toolset].rank(self.queries[dialogue.id].text, _RETRIEVED)
-        return (*(hit.name for hit in hits), self.finish)
+        return (*(hit.name for hit in hits), stb.FINISH.name)
 
     def _own(self, dialogue: Dialogue) -> dict[str, WebApi]:
         """The query's own APIs, whose names may belong to others in the pool."""
@@ -179,29 +147,114 @@ class ToolBench(Suite):
         if name is None:
             error = f"No API called {truncate(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
             return ToolResult(error=sanitize_text(error))
-        if name == self.finish:
+        if name == stb.FINISH.name:
             return finish(call)
         if name == SEARCH:
             return Sandbox(self.toolsets[dialogue.toolset]).run(call)
         return await self.web.call(self._own(dialogue).get(name) or self.pool.apis[name], call, ask)
 
+    @cached_property
+    def rivals(self) -> dict[str, Rival]:
+        """By query, the reference run's first repeat."""
+        from ...runs.header import read_run_header
+        from ...runs.stored import StoredRun
+
+        name = str(self.settings.of(ToolBenchOptions).reference)
+        _, made = read_run_header(name)
+        if made.suite != self.name:
+            raise UserError(f"The reference {name} is a run of {made.suite}, not of {self.name}.")
+        if made.judge != self.settings.judge:
+            raise UserError(
+                f"The reference {name} must have the same judge. Run its command again with --judge "
+                f"{self.settings.judge}; that asks its agent nothing."
+            )
+        run = StoredRun.open_batch(name, self.settings.data)
+        suite = run.require_suite().dataset
+        assert isinstance(suite, ToolBench)
+        rivals = {
+            episode.dialogue.id: Rival(suite.solution(episode), settled(episode.labels))
+            for episode in run.episodes()
+            if episode.repeat == 0 and episode.labels and episode.dialogue.id in self.by_id
+        }
+        # The original gives the candidate such a query for free.
+        if lacking := [id_ for id_ in self.by_id if id_ not in rivals]:
+            raise UserError(
+                f"The reference {name} has no judged answer to {len(lacking)} of these queries, such as {lacking[0]}. "
+                "Complete it, or select the same queries."
+            )
+        return rivals
+
+    def build_suite(self, settings: Settings) -> Suite:
+        judged = ("sopr", "sowr", "fac") if settings.of(ToolBenchOptions).reference else ("sopr", "fac")
+        info = SuiteInfo(
+            metric="sopr" if settings.judge else "finished",
+            leading=(*(judged if settings.judge else ()), "finished", "relevant_apis", "cache_hit_rate"),
+            averaged=AVERAGED,
+            finish=stb.FINISH.name,
+            notes=tuple(self.notes()),
+        )
+        scorer = ToolBenchScorer(self.toolset, dataset=self)
+        return new_suite(self, info=info, scorer=scorer, adapt_observation=self.adapt_observation, prepare=self.prepare)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolBenchScorer(GoldScorer):
+    """There is no gold: a step can be wrong only in its form, and a judge grades the answer."""
+
+    dataset: ToolBench
+
+    def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        """With no gold, a step can be wrong only in its form."""
+        if isinstance(turn, ParseError):
+            return Verdict("wrong", turn.reason, turn.cause)
+        if isinstance(turn, AssistantMessage):
+            return Verdict("unscored", "The final answer.")
+        pairs = zip(turn.calls, turn.results, strict=True)
+        verdicts = [self._judge_call(episode.dialogue, call, result) for call, result in pairs]
+        return next((each for each in verdicts if each.status == "wrong"), verdicts[-1])
+
+    def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
+        if not is_finished(episode) or (self.needs_review(episode) and episode.labels is None):
+            return
+        yield SampleScore("finished", ending(episode) == "answered")
+        made = calls_in(attempt.turn for attempt in reported(episode, self.dataset.settings.seed).attempts)
+        called = {self.dataset._selected(episode.dialogue, call.name) for call in made}
+        yield from relevant_marks(self.dataset._relevant(episode.dialogue), called)
+        yield from (SampleScore("cache_hit_rate", origin == "cache") for origin in _origins(episode))
+        if episode.labels:
+            yield from judged_marks(episode.labels)
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        yield "endings", "queries", ending(episode)
+        yield from (("origins", "results", origin) for origin in _origins(episode))
+        if episode.labels:
+            yield from judged_counts(episode.labels)
+
     def _judge_call(self, dialogue: Dialogue, call: Call, result: ToolResult) -> Verdict:
-        name = self._selected(dialogue, call.name)
+        name = self.dataset._selected(dialogue, call.name)
         if name is None:
             return Verdict("wrong", f"{truncate(call.name)} is not on offer.", "invented_api")
-        if name == self.finish and result.error:
+        if name == stb.FINISH.name and result.error:
             return Verdict("wrong", result.error, "api_error")
-        if name == self.finish:
+        if name == stb.FINISH.name:
             return Verdict("unscored", "The model gave up." if result.ends == "give_up" else "The final answer.")
-        if dialogue.id not in self.queries:
+        if dialogue.id not in self.dataset.queries:
             return Verdict("unscored", "A chat has no relevant APIs.")
-        among = "one" if name in self._relevant(dialogue) else "none"
+        among = "one" if name in self.dataset._relevant(dialogue) else "none"
         return Verdict("unscored", f"It is {among} of the query's relevant APIs.")
+
+    def needs_review(self, episode: Episode) -> bool:
+        return bool(self.dataset.settings.judge) and episode.dialogue.id in self.dataset.queries
+
+    async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+        dataset = self.dataset
+        rival = dataset.rivals[episode.dialogue.id] if dataset.settings.of(ToolBenchOptions).reference else None
+        return await Judge(models, dataset.solution(episode), dataset.settings).findings(rival)
 
 
 def _origins(episode: Episode) -> Iterator[str]:
     """Of every look-up, on dropped branches too."""
-    acts = (attempt.turn for attempt in tries(episode) if isinstance(attempt.turn, ToolCalls))
+    acts = (attempt.turn for attempt in all_attempts(episode) if isinstance(attempt.turn, ToolCalls))
     return (result.origin for act in acts for result in act.results if hit_rate({result.origin: 1}) is not None)
 
 

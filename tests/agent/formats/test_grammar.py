@@ -8,13 +8,14 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, LocalModel, Observation, Template, advance, built_in_template, from_template, observe
+from goldcall.agent import Agent, LocalModel, Observation, Template, advance, built_in_template, from_template
 from goldcall.agent.formats.grammar import grammar_for
-from goldcall.agents import make_agent
 from goldcall.apis import coerce_arguments
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
+from goldcall.runs.agents import make_agent
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
+from goldcall.step import observe
 from goldcall.suites.api_bank.paper_format import PaperFormat
 from support.tiny_llama import tiny_llama
 

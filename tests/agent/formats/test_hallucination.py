@@ -37,14 +37,14 @@ ANSWERED = replace(
 )
 def test_what_counts_as_hallucinated(format, text, invented):
     turn = format_named(format).read(Reply(text), ANSWERED)
-    assert turn.invented == invented
+    assert turn.hallucinated == invented
     assert isinstance(turn, AssistantMessage) or len(turn.calls) == 1
 
 
 def test_native_calls_are_kept_beside_a_hallucinated_result():
     reply = Reply("Observation: 7", calls=(NativeCall("Add", "{}"),))
     turn = format_named("native").read(reply, replace(OBSERVATION, watched=True))
-    assert (turn.calls, turn.thought, turn.invented) == ((Call("Add", {}),), "", "Observation: 7")
+    assert (turn.calls, turn.thought, turn.hallucinated) == ((Call("Add", {}),), "", "Observation: 7")
 
 
 def test_ctooleval_discards_the_answer_that_follows_a_hallucinated_result():

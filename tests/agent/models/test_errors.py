@@ -11,7 +11,7 @@ import pytest
 
 from goldcall.agent import is_overlong
 from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Working
-from goldcall.agent.view import Observation
+from goldcall.agent.observation import Observation
 from goldcall.dialogues import Request, Usage
 from support.providers import CLAUDE, HELLO, LONG, TOOLS, Rig, both_routes, both_ways, every_way
 from support.server import (

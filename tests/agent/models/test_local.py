@@ -9,7 +9,7 @@ import pytest
 from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Working
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.model import ChildProcess, Job, LocalModel
-from goldcall.agent.view import Observation
+from goldcall.agent.observation import Observation
 from goldcall.dialogues import Request, no_progress
 from support.tiny_llama import RICH, tiny_llama
 

@@ -4,8 +4,8 @@ import pytest
 
 from goldcall.apis import load_apis
 from goldcall.dialogues import UserError
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from support.own_apis import played, results, suite_over, verdicts, write
 from support.server import Server
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.agent.models.secrets import public_apis
 from goldcall.apis import load_apis
 from goldcall.dialogues import UserError
-from goldcall.runs import public_apis
 from support.own_apis import DIALOGUES, calls, mcp_server, write
 
 pytest.importorskip("mcp", reason="needs the mcp extra")

@@ -8,7 +8,7 @@ import click
 import pytest
 from click.shell_completion import ShellComplete
 
-from goldcall.agents import FORMATS
+from goldcall.runs.agents import FORMATS
 from goldcall.store import save_format
 from goldcall.suites import NAMES
 from goldcall.tui.cli.main import cli

@@ -1,0 +1,204 @@
+"""The environments that a step's calls run in: the sandbox, a user's own tools, and the virtual API server."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeVar
+
+from msgspec.structs import replace
+
+from goldcall.agent import (
+    AuxiliaryModels,
+    Checkpoints,
+    Environment,
+    Observation,
+    calls_in,
+    gold_turn_index,
+    history,
+    search_hits,
+    stable_key,
+)
+from goldcall.apis import ApiError, CallPosition, LiveCaller, Sandbox, Toolset, coerce_arguments
+from goldcall.dialogues import Call, Dialogue, Episode, Reply, Request, ToolCalls, ToolResult, Turn, UserError, UserTurn
+
+from .scoring.scorer import PLACEHOLDER, recorded_result
+
+T = TypeVar("T")
+_Checkpoint = Literal["nothing", "reply", "results"]
+AdaptObservation = Callable[[Observation, Dialogue], Observation]
+
+
+class _NoModels:
+    async def complete(self, role: str, request: Request, key: str = "") -> Reply:
+        raise UserError(f"This call needs a {role}, and none was given.")
+
+    def take_stored(self, key: str) -> bool:
+        return False
+
+
+async def refuse_live_call(call: Call, position: CallPosition) -> ToolResult:
+    raise UserError(f"{call.name} is live, and live calls are not allowed here.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    """What a batch or a debugging session provides for an episode's steps. The defaults suffice for the sandbox."""
+
+    models: AuxiliaryModels = field(default_factory=_NoModels)
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    call_live: LiveCaller = refuse_live_call
+    """Sends a call to a user's live tool, through the write-ahead log."""
+    threads: bool = True
+    """Whether a user's code runs on a thread. Re-scoring runs it in place."""
+
+
+def open_environment(episode: Episode, toolset: Toolset, services: Services, adapt: AdaptObservation) -> Environment:
+    """The environment for the episode's next step."""
+    if toolset.source:
+        return CustomToolsEnvironment(episode, toolset, services, adapt)
+    if toolset.live:
+        return VirtualServerEnvironment(episode, toolset, services, adapt)
+    return SandboxEnvironment(episode, toolset, services, adapt)
+
+
+class SandboxEnvironment:
+    """Bundled tools. Their state is rebuilt for each step by replaying the history's calls, so undo needs no care."""
+
+    checkpoint: _Checkpoint = "nothing"
+
+    def __init__(self, episode: Episode, toolset: Toolset, services: Services, adapt: AdaptObservation) -> None:
+        self._episode, self._toolset, self._services, self._adapt = episode, toolset, services, adapt
+        self._history = history(episode)
+
+    def observe(self) -> Observation:
+        dialogue, apis, due = self._episode.dialogue, self._toolset.apis, gold_turn_index(self._episode)
+        found = (name for name in _found_by_searches(self._history) if name in apis and name not in dialogue.tools)
+        observation = Observation(
+            history=self._history,
+            tools=tuple(apis[name].tool for name in dialogue.tools),
+            found=tuple(apis[name].tool for name in found),
+            wants="either" if due is None else dialogue.wants(due),
+            year=self._toolset.today.year,
+            dialogue=dialogue.id,
+            guidance=dialogue.system,
+            now=None if self._toolset.hour is None else self._toolset.now,
+        )
+        return self._adapt(observation, dialogue)
+
+    async def call(self, call: Call) -> ToolResult:
+        return self._sandbox.run(call)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return work()
+
+    @cached_property
+    def _sandbox(self) -> Sandbox:
+        return Sandbox(self._toolset, calls_in(self._history))
+
+
+class VirtualServerEnvironment(SandboxEnvironment):
+    """Web APIs that the virtual server answers from its cache or its simulator. Results are stored, never replayed."""
+
+    checkpoint: _Checkpoint = "results"
+
+    async def call(self, call: Call) -> ToolResult:
+        assert self._toolset.live
+        key, models = stable_key(call.name, call.arguments), self._services.models
+        result = await self._toolset.live(call, lambda role, request: models.complete(role, request, key))
+        # A call that was simulated just before a crash is in the cache on resuming, but it was not a cache hit.
+        return replace(result, origin="simulator") if result.origin == "cache" and models.take_stored(key) else result
+
+
+class CustomToolsEnvironment(VirtualServerEnvironment):
+    """A user's tools. Python functions run in the sandbox; an external tool is one that is live or only described.
+
+    Free-running, a call to an external tool gets gold's recorded result, the live tool's or the simulator's.
+    Teacher-forced, no later step sees the result, so nothing is sent or simulated.
+    """
+
+    checkpoint: _Checkpoint = (
+        "reply"  # not results: the write-ahead log and the cache have those, and know which still hold
+    )
+
+    def __init__(self, episode: Episode, toolset: Toolset, services: Services, adapt: AdaptObservation) -> None:
+        super().__init__(episode, toolset, services, adapt)
+        self._turn = ToolCalls(())
+        """This step's calls so far."""
+
+    async def call(self, call: Call) -> ToolResult:
+        if self._episode.mode == "teacher":
+            result = await self._on_thread(lambda: self._call_offline(call))
+        else:
+            result = await self._call_free_running(call)
+        self._turn = ToolCalls((*self._turn.calls, call), (*self._turn.results, result))
+        return result
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        # A reply with no call has no checkpoint, so it must be scored with no chance of being cancelled.
+        return await self._on_thread(work) if self._turn.calls else work()
+
+    async def _on_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.to_thread(work) if self._services.threads else work()
+
+    def _call_offline(self, call: Call) -> ToolResult:
+        result = self._sandbox.run(call)
+        if not self._toolset.is_external(call.name):
+            return result
+        gold = recorded_result(self._episode.dialogue, self._toolset, self._history, call)
+        if gold and gold != PLACEHOLDER:
+            return gold
+        return result if result.error is not None else PLACEHOLDER
+
+    async def _call_free_running(self, call: Call) -> ToolResult:
+        toolset, before = self._toolset, (*self._history, self._turn)
+        api, gold = toolset.apis.get(call.name), recorded_result(self._episode.dialogue, toolset, before, call)
+        if gold and gold != PLACEHOLDER and api and not api.remote:
+            return gold
+        # For an external tool, the sandbox runs a stub that only checks the arguments.
+        result = await self._on_thread(lambda: Sandbox(toolset, calls_in(before)).run(call))
+        if not api or not api.external or result.error is not None:
+            return result
+        typed = Call(call.name, coerce_arguments(api.tool, call.arguments))
+        if api.remote:
+            *earlier, key = live_call_keys(toolset, [*before, ToolCalls((call,), (result,))])
+            return await self._services.call_live(typed, CallPosition(key, earlier))
+        simulated = await super().call(typed)
+        return gold if gold and simulated.error is not None else simulated  # a simulator must not fail a right call
+
+
+def live_call_keys(toolset: Toolset, turns: Sequence[Turn]) -> list[str]:
+    """A key for each live call of a history: a hash of the call, and of all that was said and returned before it."""
+    keys, so_far = [], ""
+    for turn in turns:
+        if isinstance(turn, UserTurn):
+            so_far = stable_key(so_far, turn.text)
+        elif isinstance(turn, ToolCalls):
+            for call, result in zip(turn.calls, turn.results, strict=False):
+                api, refused_by_stub = (
+                    toolset.apis.get(call.name),
+                    result.origin == "sandbox" and result.error is not None,
+                )
+                if api and api.remote and not refused_by_stub:
+                    keys.append(stable_key(so_far, call.name, _canonical_arguments(toolset, call)))
+                    so_far = stable_key(keys[-1], replace(result, origin=""))
+    return keys
+
+
+def _canonical_arguments(toolset: Toolset, call: Call) -> str:
+    """The same text for two formats' ways of writing one call."""
+    try:
+        return json.dumps(coerce_arguments(toolset.apis[call.name].tool, call.arguments), sort_keys=True)
+    except ApiError:  # an invalid call whose result a person edited
+        return repr(call.arguments)
+
+
+def _found_by_searches(turns: Iterable[Turn]) -> Iterable[str]:
+    return dict.fromkeys(
+        name
+        for turn in turns
+        if isinstance(turn, ToolCalls)
+        for call, result in zip(turn.calls, turn.results, strict=True)
+        for name in search_hits(call, result)
+    )

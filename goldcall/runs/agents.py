@@ -1,0 +1,136 @@
+"""Making a run's prompt format, model client and agent from its settings."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from goldcall.agent import (
+    BUILT_IN,
+    FUNCTION_PREFIX,
+    MAX_EXAMPLES,
+    MAX_TEMPLATE_BYTES,
+    Emit,
+    Format,
+    GoldModel,
+    Model,
+    ModelAgent,
+    ModelUnusable,
+    Observation,
+    Template,
+    built_in_template,
+    from_template,
+    has_grammar,
+)
+from goldcall.dialogues import Reply, Request, UserError, did_you_mean, read_text
+from goldcall.store import saved_formats
+
+from ..settings import ROLES, RunOptions, Settings, is_local
+from ..step import search_plan
+from ..suite import Suite
+from .client import ModelClient, Role
+
+AGENT = "agent"
+"""The role of the model under test. The other roles are named after their settings, such as `judge`."""
+FORMATS = (*BUILT_IN, "paper")
+
+
+def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
+    """The format that the settings name. A stored run gives its own `template`, since the file may have changed."""
+    name = settings.format
+    if name == "paper":
+        if suite.formats.paper is None:
+            raise UserError(f"--format paper is a benchmark's own prompts, and {suite.name} has none.")
+        format = suite.formats.paper()
+        if settings.mode != "teacher":
+            raise UserError("--format paper has a prompt only for each gold step, so it needs --mode teacher.")
+        return format
+    if settings.examples > MAX_EXAMPLES:
+        raise UserError(f"--examples goes up to {MAX_EXAMPLES}.")
+    wording = Template(template, name) if template else _find_template(name)
+    return suite.formats.adapt(from_template(name, wording, settings.examples, suite.formats.quote_decimals))
+
+
+def make_client(
+    settings: Settings, suite: Suite, format: Format, options: RunOptions | None = None, model: Model | None = None
+) -> ModelClient:
+    """A client for the agent and the other roles. `model` is used in place of the one that the settings name."""
+    options = options or RunOptions()
+    model = model or _scripted_model(settings, suite, format)
+    return ModelClient(run_roles(settings, options), options, {AGENT: model} if model else None)
+
+
+def make_agent(settings: Settings, suite: Suite, format: Format, model: Model) -> ModelAgent:
+    """`model` is usually `client.model(AGENT)`. Settings that do not go together are refused."""
+    search_plan(settings, suite.info)
+    if settings.constrain and not is_local(settings.model) and settings.model != "gold":
+        raise UserError(f"--constrain needs --model local or local/NAME: {settings.model} cannot be given a grammar.")
+    if settings.constrain and not has_grammar(format):
+        raise UserError(
+            f"--constrain needs a text format, such as react, bracket or json: {format.name} has no grammar."
+        )
+    if settings.edit_arguments and settings.format == "paper":
+        raise UserError("--edit-arguments needs a prompt of its own, which --format paper cannot write.")
+    sampling = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+    sampling = {name: value for name, value in sampling.items() if value is not None}
+    return ModelAgent(model, format, sampling, settings.constrain, settings.edit_arguments)
+
+
+def run_roles(settings: Settings, options: RunOptions) -> dict[str, Role]:
+    """The agent, and each other role that the settings give a model."""
+    cached = settings.model != "gold"
+    roles = {AGENT: Role(settings.model, settings.api_base, options.price, cached=cached, constrain=settings.constrain)}
+    for name in ROLES:
+        if not (model := getattr(settings, name)):
+            continue
+        if model == "gold":
+            raise UserError(f"gold only writes gold turns, so it cannot be the {name}.")
+        address = getattr(settings, f"{name}_api_base")
+        roles[name] = Role(
+            model=model,
+            api_base=settings.api_base if address is None else address or None,
+            price=options.role_prices.get(name) or (options.price if model == settings.model else None),
+            price_flag=f"--{name}-price IN,OUT",
+            cached=cached and name != "simulator",  # the virtual server has its own cache, which keeps no failures
+            constrain=settings.constrain,
+        )
+    return roles
+
+
+def _find_template(name: str) -> Template:
+    if name in BUILT_IN:
+        return built_in_template(name)
+    if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on too long a name)
+        return Template(read_text(Path(name), MAX_TEMPLATE_BYTES), name)
+    saved = saved_formats()
+    if name not in saved:
+        hint = did_you_mean(name, (*FORMATS, *saved))
+        raise UserError(
+            f"There is no format or template file called {name[:200]}.{hint} The formats are {', '.join(FORMATS)}."
+        )
+    return Template(saved[name], name)
+
+
+def _scripted_model(settings: Settings, suite: Suite, format: Format) -> Model | None:
+    if settings.model == "gold":
+        if suite.info.finish:
+            raise UserError(f"{suite.name} has no gold calls or answers for gold to write. --model local needs no key.")
+        return GoldModel(suite.dialogues, format)
+    return _MissingFunction(settings.model) if settings.model.startswith(FUNCTION_PREFIX) else None
+
+
+@dataclass(frozen=True)
+class _MissingFunction:
+    """The model of a run that was made with a Python function. The run opens anywhere, but only its script has that."""
+
+    name: str
+
+    async def load(self, emit: Emit | None = None) -> None:
+        pass
+
+    async def complete(
+        self, request: Request, observation: Observation, emit: Emit | None = None
+    ) -> tuple[Request, Reply]:
+        raise ModelUnusable(f"{self.name} is a function, which only goldcall.run can call. Choose another model.")
+
+    async def close(self) -> None:
+        pass

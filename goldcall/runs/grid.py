@@ -1,0 +1,72 @@
+"""A grid: several models or formats, each as a run of its own, under one cost limit."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+from msgspec.structs import replace
+
+from goldcall.agent import Price
+from goldcall.store import has_replies, journal_path
+
+from ..selection import open_suite
+from ..settings import RunOptions, Settings
+from .agents import run_roles
+from .batch import Batch
+from .header import find_resumable, stored_clock
+from .state import RunState
+
+_LONGEST_PART = 32
+
+
+class Grid:
+    """One model in one format is a grid too, and its run has the grid's own name."""
+
+    def __init__(
+        self, name: str, settings: Settings, models: Sequence[str], formats: Sequence[str], options: RunOptions
+    ) -> None:
+        pairs = list(dict.fromkeys(product(models, formats)))
+        runs = [name] if len(pairs) == 1 else [f"{name}.{_slug(model)}.{_slug(format)}" for model, format in pairs]
+        if settings.clock is None:
+            settings = replace(settings, clock=next(filter(None, (stored_clock(run, settings) for run in runs)), None))
+        self.name, self._options, self._suite = name, options, open_suite(settings)
+        self.cells: dict[str, Settings] = {}
+        """Each run's settings, by its name."""
+        for run, (model, format) in zip(runs, pairs, strict=True):
+            self.cells[run] = replace(settings, model=model, format=format)
+
+    def batch(self, name: str) -> Batch:
+        return Batch(name, self.cells[name], self._options, self._suite)
+
+    def check(self) -> None:
+        """Find what is wrong with a later run before an earlier one is paid for."""
+        for name, settings in self.cells.items():
+            find_resumable(name, settings, self._suite, self.batch(name).agent.format)
+            if self._options.max_cost is not None:
+                self._prices(name)
+
+    def batches(self) -> Iterator[Batch]:
+        """Run each before taking the next: its cost limit is what the others have left of the grid's."""
+        for name, settings in self.cells.items():
+            options = self._options
+            if options.max_cost is not None:
+                spent = sum(self._cost(other) for other in self.cells if other != name)
+                options = replace(options, max_cost=options.max_cost - spent)
+            yield Batch(name, settings, options, self._suite)
+
+    def _cost(self, name: str) -> float:
+        if not has_replies(path := journal_path(name)):
+            return 0.0
+        return RunState(self.cells[name], self._suite.info, self._suite.dialogues).load(path).cost(self._prices(name))
+
+    def _prices(self, name: str) -> Mapping[str, Price]:
+        return {key: role.require_price() for key, role in run_roles(self.cells[name], self._options).items()}
+
+
+def _slug(value: str) -> str:
+    """A part of a run's name. Different values give different parts, even on a disk that ignores case."""
+    if re.fullmatch(r"[a-z0-9._/-]+", value) and len(value) <= _LONGEST_PART:
+        return value.replace("/", "+")
+    digest = hashlib.sha256(value.encode(errors="replace")).hexdigest()[:6]
+    return re.sub(r"[^\w.]+", "-", value, flags=re.ASCII)[7 - _LONGEST_PART :] + "=" + digest

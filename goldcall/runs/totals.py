@@ -1,0 +1,187 @@
+"""A batch's running totals, and the summary that they make: scores, errors, usage and notes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from goldcall.agent import FUNCTION_PREFIX, Price
+from goldcall.dialogues import Attempt, Dialogue, SampleScore, ToolCalls, Usage
+from goldcall.store import ScoreEntry, SuiteInfo
+
+from ..scoring.gold import STOP_SEQUENCE_NOTE
+from ..scoring.stats import Scoreboard, add_group_means, nest_counts
+from ..scoring.summary import Steps, Summary, edit_outcome, search_summary
+from ..settings import Settings
+from ..step import search_plan
+from ..suites import benchmarks
+from .agents import AGENT
+from .client import CACHED
+
+SAME_REPEATS = "At temperature 0 the repeats will mostly agree. Raise --temperature to sample."
+
+
+class Spending:
+    def __init__(self) -> None:
+        self.known_cost = 0.0
+        """In dollars, of the replies that have a cost."""
+        self._input_tokens = self._output_tokens = 0
+        self._unpriced: dict[str, Usage] = {}
+
+    def add(self, role: str, usage: Usage) -> None:
+        self._input_tokens += usage.input_tokens
+        self._output_tokens += usage.output_tokens
+        if usage.cost is None:
+            self._unpriced[role] = self._unpriced.get(role, Usage()).plus(usage)
+        else:
+            self.known_cost += usage.cost
+
+    @property
+    def usage(self) -> Usage:
+        """Its cost is None if any reply had none. It is rounded, so that the order of the replies leaves no trace."""
+        return Usage(self._input_tokens, self._output_tokens, None if self._unpriced else round(self.known_cost, 9))
+
+    def cost_at(self, prices: Mapping[str, Price]) -> float:
+        """The cost with these prices, by role, for the replies that have none. An unknown role has the agent's."""
+        unpriced = ((prices.get(role) or prices[AGENT]).of(usage) for role, usage in self._unpriced.items())
+        return self.known_cost + sum(unpriced)
+
+
+class Totals:
+    def __init__(self, settings: Settings, info: SuiteInfo) -> None:
+        self._settings, self._info = settings, info
+        self.spending = Spending()
+        self.steps = 0
+        self.episodes = 0
+        """The complete ones."""
+        self.duplicate_steps = 0
+        """Stored steps that were skipped, because the journal had them already."""
+        self.changed_verdicts = 0
+        """Stored steps whose verdict has another status when re-scored."""
+        self.changed_episodes = 0
+        """Episodes whose scores differ from the logged ones when re-scored."""
+        self._board = Scoreboard()
+        self._passes = _PassAtK(settings.repeats, info)
+        self._errors: Counter[str] = Counter()
+        self._notes: Counter[str] = Counter()
+        self._table_cells: Counter[tuple[str, str, str]] = Counter()
+
+    @property
+    def headline(self) -> float | None:
+        """The headline metric over the complete episodes; None in a suite that has no overall score."""
+        return self._board.mean(self._info.metric, self._info.rules) if self._info.overall else None
+
+    def add_step(self, attempt: Attempt) -> None:
+        self.steps += 1
+        if attempt.verdict.error_class:
+            self._errors[attempt.verdict.error_class] += 1
+        if attempt.reply.notes:
+            self._notes.update(set(attempt.reply.notes))
+        if attempt.edit:
+            self._notes[edit_outcome(attempt)] += 1
+        if "stop" in attempt.request.settings and attempt.model != "gold":
+            self._notes[STOP_SEQUENCE_NOTE] += 1
+        if attempt.reply.cut_off:
+            self._notes["Cut off by the token limit; raise --max-tokens"] += 1
+        if isinstance(attempt.turn, ToolCalls) and attempt.turn.recovered:
+            self._notes["A native call was recovered from the text"] += 1
+
+    def add_episode(self, dialogue: Dialogue, entry: ScoreEntry) -> None:
+        self.episodes += 1
+        self.add_partial_scores(dialogue, [*entry.scores, *self._passes.add(dialogue.id, entry.scores)])
+        self._table_cells.update(entry.counts)
+
+    def add_partial_scores(self, dialogue: Dialogue, scores: Iterable[SampleScore]) -> None:
+        self._board.add(dialogue.group, dialogue.id, scores, dialogue.tags)
+
+    def summary(self, run: str, complete: bool, steps: Steps, gold_searches: tuple[str, int, int] | None) -> Summary:
+        settings, info = self._settings, self._info
+        always = [(metric, info.rules) for metric in info.leading or (info.metric,)]
+        scores = self._board.scores(info.groups, always=always)
+        shown = add_group_means(scores, info.averaged)
+        if benchmark := benchmarks().get(info.name):
+            shown = benchmark.select_scores(shown)
+        return Summary(
+            run=run,
+            suite=settings.suite,
+            provenance=info.provenance,
+            leading=info.leading,
+            model=settings.model,
+            scripted=settings.model == "gold",
+            constrained=settings.constrain,
+            format=settings.format,
+            mode=settings.mode,
+            repeats=settings.repeats,
+            complete=complete,
+            steps=steps,
+            metric=info.metric,
+            judge=settings.judge,
+            scores=shown,
+            tables=nest_counts(self._table_cells),
+            errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
+            search=search_summary(gold_searches, self._errors),
+            usage=self.spending.usage,
+            cached=self._notes[CACHED],
+            notes=[*self._settings_notes(), *info.notes_for(*{score.rules for score in scores}), *self._count_notes()],
+        )
+
+    def _settings_notes(self) -> list[str]:
+        settings, notes = self._settings, []
+        if settings.model == "gold":
+            notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
+        elif settings.constrain:
+            notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
+        if settings.repeats > 1 and settings.temperature == 0 and not settings.model.startswith(FUNCTION_PREFIX):
+            notes.append(SAME_REPEATS)
+        # A score that took several tries must not be mistaken for a first try's.
+        plan = search_plan(settings, self._info)
+        if plan and plan.strategy == "dfs":
+            limits = f"to depth {plan.depth} and {plan.requests} requests"
+            notes.append(f"Depth-first search (DFSDT) of width {plan.tries}, {limits}.")
+        elif plan and plan.tries > 1:
+            notes.append(f"ReAct with up to {plan.tries} attempts, to depth {plan.depth}.")
+        return notes
+
+    def _count_notes(self) -> list[str]:
+        notes = [f"{note} ({count} of {self.steps} answers)" for note, count in sorted(self._notes.items())]
+        if count := self.duplicate_steps:
+            notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
+        if count := self.changed_verdicts:
+            notes.append(f"Answers whose verdict is not the one stored with them: {count}. The rules or APIs differ.")
+        elif count := self.changed_episodes:  # an end state has a score but no verdict
+            notes.append(f"Dialogues whose scores are not the logged ones: {count}. The rules, APIs or tables differ.")
+        return notes
+
+
+@dataclass(slots=True)
+class _Repeats:
+    scores: list[SampleScore]
+    times_right: list[int]
+    count: int = 0
+
+
+class _PassAtK:
+    """pass@k and pass^k: whether a call, or a whole dialogue, is right in any or in all of a run's k repeats."""
+
+    def __init__(self, repeats: int, info: SuiteInfo) -> None:
+        self._k, self._rules = repeats, info.rules
+        self._prefixes = {info.metric: "", "dialogue_accuracy": "dialogue_"}
+        self._repeats: dict[str, _Repeats] = {}
+
+    def add(self, dialogue: str, scores: Iterable[SampleScore]) -> list[SampleScore]:
+        """Take a complete episode's scores, in the order of the gold calls. The k-th repeat returns the new ones."""
+        if self._k == 1:
+            return []
+        counted = [score for score in scores if score.metric in self._prefixes and score.rules == self._rules]
+        repeats = self._repeats.setdefault(dialogue, _Repeats(counted, [0] * len(counted)))
+        if len(counted) != len(repeats.scores):  # a judge left this repeat unscored, so the dialogue never has k
+            return []
+        repeats.times_right = [n + (score.value == 1) for n, score in zip(repeats.times_right, counted, strict=True)]
+        repeats.count += 1
+        if repeats.count < self._k:
+            return []
+        del self._repeats[dialogue]
+        return [
+            SampleScore(f"{self._prefixes[score.metric]}pass{sign}{self._k}", passed, self._rules, groups=score.groups)
+            for score, right in zip(repeats.scores, repeats.times_right, strict=True)
+            for sign, passed in (("@", right > 0), ("^", right == self._k))
+        ]

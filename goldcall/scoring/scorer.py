@@ -1,0 +1,178 @@
+"""The default scorer, which compares an episode with its dialogue's gold turns.
+
+It also allows for what is particular to a user's own tools: results that only the dialogue records, ids that differ
+from run to run, and errors that are not the model's fault.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from goldcall.agent import LIVE_ORIGINS, Format, Scorer, calls_in, history, with_actual_ids
+from goldcall.apis import STUB_OUTPUT, Sandbox, Toolset
+from goldcall.dialogues import (
+    AssistantTurn,
+    Call,
+    Dialogue,
+    Episode,
+    Reply,
+    SampleScore,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+    Verdict,
+)
+
+from .calls import matches_gold_arguments, same_arguments
+from .free_running import end_state_differences, free_running_scores, score_free_running_turn
+from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
+
+PLACEHOLDER = ToolResult(STUB_OUTPUT, origin="placeholder")
+"""The result of a valid call to an external tool, where nothing supplies a real one."""
+
+_BLAMELESS_ORIGINS = ("lost", "after rollback", "declined", "recorded", "simulator", "cache", "failed", "miss")
+
+
+@dataclass(frozen=True)
+class GoldScorer(Scorer):
+    """A benchmark subclasses it to change a verdict or add a metric."""
+
+    toolset: Callable[[Dialogue], Toolset]
+    """Usually `Dataset.toolset`."""
+    rules: str | None = None
+    """The name that its scores carry, in a suite with two sets of rules."""
+
+    def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        sandbox = self.sandbox(episode)
+        if sandbox.toolset.source and isinstance(turn, ToolCalls):
+            episode = with_actual_gold_ids(episode, sandbox.toolset)
+            turn = _without_blameless_errors(turn, episode.dialogue, sandbox.toolset)
+        score_turn = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
+        return score_turn(episode, turn, reply, sandbox)
+
+    def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
+        return [*self.task_scores(episode, format), *hallucination_scores(episode, self.rules)]
+
+    def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
+        """The scores for doing the task, which are all but the one for hallucinated results."""
+        toolset = self.toolset(episode.dialogue)
+        if episode.mode == "teacher":
+            scores = teacher_forced_scores(episode)
+        else:
+            scores = free_running_scores(with_effective_calls(episode, toolset), toolset)
+        stateless = toolset.source and not any(api.writes for api in toolset.apis.values())
+        for score in scores:
+            if not (stateless and score.metric == "end_state"):
+                yield replace(score, rules=self.rules)
+
+    def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
+        """Where the results of a user's external tools came from."""
+        toolset = self.toolset(episode.dialogue)
+        if not toolset.source or episode.mode != "free":
+            return
+        for attempt in episode.attempts:
+            if isinstance(turn := attempt.turn, ToolCalls):
+                for call, result in zip(turn.calls, turn.results, strict=True):
+                    if toolset.is_external(call.name) and result.origin != "sandbox":
+                        yield "results", result.origin, "ok" if result.error is None else "error"
+
+    def sandbox(self, episode: Episode) -> Sandbox:
+        """The tools' state before the episode's next turn."""
+        return Sandbox(self.toolset(episode.dialogue), calls_in(history(episode)))
+
+
+def describe_end_state(episode: Episode, toolset: Toolset) -> list[str]:
+    """The tables in which a free-running episode's end state differs from gold's."""
+    return end_state_differences(with_effective_calls(episode, toolset), toolset)
+
+
+def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call) -> ToolResult | None:
+    """For a call to an external tool, the result of the gold call that it matches.
+
+    A call that gold repeats gets each of the results in turn. It is `PLACEHOLDER` where the call is acceptable but
+    the dialogue records no result for it.
+    """
+    if not toolset.is_external(call.name):
+        return None
+    if not dialogue.has_gold:  # in a chat, nothing could give a result, and an error would end it
+        return PLACEHOLDER
+    sandbox, user_turns = Sandbox(toolset), sum(isinstance(turn, UserTurn) for turn in before)
+
+    def matches(gold: Call, made: Call) -> bool:
+        return gold.name == made.name and same_arguments(toolset.apis[gold.name], gold, made)
+
+    matching = [(place, gold, result) for place, gold, result in _gold_results(dialogue) if matches(gold, call)]
+    if matching and sandbox.fork().run(call).error and not sandbox.fork().run(matching[0][1]).error:
+        return None  # such as an enumerated value in another case, which gets the schema's error
+    if not matching:
+        near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
+        return PLACEHOLDER if near else None
+    if due := [(gold, result) for place, gold, result in matching if place == user_turns]:
+        last_user_turn = max(index for index, turn in enumerate(before) if isinstance(turn, UserTurn))
+        times = sum(any(matches(gold, made) for gold, _ in due) for made in calls_in(before[last_user_turn:]))
+        return due[min(times, len(due) - 1)][1]
+    return next((result for place, _, result in reversed(matching) if place < user_turns), matching[0][2])
+
+
+def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:
+    """The episode with its gold calls using the ids that the model's own calls returned."""
+    if not toolset.source or episode.mode == "teacher":
+        return episode
+
+    def rank(gold: Call, call: Call, result: ToolResult) -> int:
+        """Looking up the wrong person gives the wrong id. But a thing just created is the one, even if misnamed."""
+        api = toolset.apis[gold.name]
+        if not (result.origin in LIVE_ORIGINS or (api.writes and not api.external)):
+            return 0
+        if same_arguments(api, gold, call):
+            return 2
+        others = (other for other in episode.dialogue.calls if other.name == call.name)
+        return bool(api.remote and api.remote.inverse) and not any(same_arguments(api, other, call) for other in others)
+
+    turns = (attempt.turn for attempt in episode.attempts)
+    return replace(episode, dialogue=with_actual_ids(episode.dialogue, turns, rank))
+
+
+def with_effective_calls(episode: Episode, toolset: Toolset) -> Episode:
+    """For scoring an end state: without the live calls that were refused, which their stubs would replay as made."""
+    episode, attempts = with_actual_gold_ids(episode, toolset), []
+    if not toolset.is_live:
+        return episode
+    for attempt in episode.attempts:
+        if isinstance(attempt.turn, ToolCalls):
+            turn = _without_blameless_errors(attempt.turn, episode.dialogue, toolset)
+            pairs = zip(turn.calls, turn.results, strict=True)
+            made = [(call, result) for call, result in pairs if result.error is None or result.origin != "live"]
+            turn = replace(turn, calls=tuple(call for call, _ in made), results=tuple(result for _, result in made))
+            attempt = replace(attempt, turn=turn)
+        attempts.append(attempt)
+    return replace(episode, attempts=tuple(attempts))
+
+
+def _without_blameless_errors(turn: ToolCalls, dialogue: Dialogue, toolset: Toolset) -> ToolCalls:
+    """The turn without the errors that say nothing about the model, so that those calls are scored by their arguments."""
+    results = (
+        PLACEHOLDER if _is_blameless_error(call, result, dialogue, toolset) else result
+        for call, result in zip(turn.calls, turn.results, strict=True)
+    )
+    return replace(turn, results=tuple(results))
+
+
+def _is_blameless_error(call: Call, result: ToolResult, dialogue: Dialogue, toolset: Toolset) -> bool:
+    if result.error is None or not toolset.is_external(call.name):
+        return False
+    if result.origin in _BLAMELESS_ORIGINS:
+        return True
+    failing = (gold for _, gold, recorded in _gold_results(dialogue) if recorded.error is not None)
+    return any(gold.name == call.name and same_arguments(toolset.apis[call.name], gold, call) for gold in failing)
+
+
+def _gold_results(dialogue: Dialogue) -> Iterator[tuple[int, Call, ToolResult]]:
+    """Each gold call with its result, and the number of user turns before it."""
+    user_turns = 0
+    for turn in dialogue.turns:
+        user_turns += isinstance(turn, UserTurn)
+        if isinstance(turn, ToolCalls):
+            yield from ((user_turns, call, result) for call, result in zip(turn.calls, turn.results, strict=True))

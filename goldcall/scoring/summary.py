@@ -1,0 +1,104 @@
+"""The summary that `--json` prints. docs/batch.md describes its fields, which users' scripts rely on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage
+
+from .stats import Score
+
+
+class Steps(Struct, frozen=True, omit_defaults=True):
+    total: int
+    errored: int
+    """Steps that have no answer. They are in no score."""
+    missing: int = 0
+    """Steps that a prediction file leaves out. They count as wrong."""
+
+
+class Search(Struct, frozen=True):
+    retriever: str
+    gold_queries: int
+    gold_found: int
+    """Gold's own queries whose API is in the retriever's top three."""
+    retriever_misses: int
+    """The model's searches that failed where gold's words fail too."""
+    model_misses: int
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    run: str | None
+    suite: str
+    provenance: str = msgspec.field(default="", name="material")
+    """See `SuiteInfo.provenance`."""
+    model: str | None
+    scripted: bool = False
+    constrained: bool = False
+    format: str
+    mode: Mode
+    repeats: int = 1
+    complete: bool
+    steps: Steps
+    metric: str = "accuracy"
+    """The headline."""
+    leading: tuple[str, ...] = ()
+    """The main metrics of a suite that has many."""
+    judge: str | None = None
+    scores: list[Score]
+    tables: dict[str, dict[str, dict[str, int]]] = {}
+    """A suite's own tables of counts, by title, row and column."""
+    errors: dict[str, int]
+    """Wrong steps by class, under the headline rules."""
+    search: Search | None = None
+    usage: Usage | None = None
+    cached: int = 0
+    """Answers that came from the cache. They add nothing to `usage`."""
+    notes: list[str] = []
+
+    @property
+    def headlines(self) -> list[Score]:
+        """What `--fail-under` tests: the headline over `all`, or each group's in a suite without an overall score."""
+        scores = [score for score in self.scores if score.metric == self.metric]
+        return [score for score in scores if score.group == "all"][:1] or scores
+
+    @property
+    def headline(self) -> Score | None:
+        return self.headlines[0] if len(self.headlines) == 1 else None
+
+    def below(self, floor: float) -> list[str]:
+        """A clause for each headline that is under `floor`, or unknown."""
+        clauses = []
+        for score in self.headlines or [Score(group="all", metric=self.metric, value=None, n=0)]:
+            if score.value is None or score.value < floor:
+                name = score.metric if score.group == "all" else f"{score.metric} on {score.group}"
+                value = "unknown" if score.value is None else score.value
+                clauses.append(f"{name} of {self.run or 'the predictions'} is {value}")
+        return clauses
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields | {"usage": self.usage and msgspec.structs.asdict(self.usage)}
+
+
+def search_summary(gold_searches: tuple[str, int, int] | None, errors: Mapping[str, int]) -> Search | None:
+    if gold_searches is None:
+        return None
+    return Search(*gold_searches, errors.get("retriever_miss", 0), errors.get("failed_search", 0))
+
+
+def edited_call(attempt: Attempt) -> tuple[Call, Call] | None:
+    """The call before and after the argument editor, if that changed it."""
+    if not (attempt.edit and attempt.edit.used and isinstance(attempt.turn, ToolCalls)):
+        return None
+    before, after = attempt.edit.before, attempt.turn.calls[0]
+    return None if before.arguments == after.arguments else (before, after)
+
+
+def edit_outcome(attempt: Attempt) -> str:
+    """A note on what the argument editor did."""
+    if not (attempt.edit and attempt.edit.used):
+        return "The argument editor's reply was unusable, so the first arguments stand"
+    return f"The argument editor {'changed' if edited_call(attempt) else 'kept'} the arguments"

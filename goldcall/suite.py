@@ -1,0 +1,197 @@
+"""A suite: the dialogues that are asked, the environment that they run in, and the scorer that grades them.
+
+A benchmark reads its files into a `Dataset`. The dialogues are then selected, and `Dataset.build_suite` gives the
+`Suite`. docs/architecture.md shows a whole benchmark.
+"""
+
+import dataclasses
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from goldcall.agent import Environment, Format, Observation, Scorer, ScriptedUser, User, all_attempts
+from goldcall.apis import Retriever, Toolset
+from goldcall.dialogues import Dialogue, Episode, SampleScore
+from goldcall.store import ScoreEntry, SuiteInfo
+
+from .environment import Services, open_environment
+from .scoring.retrieval import count_gold_searches
+from .scoring.scorer import GoldScorer
+from .settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Dialogues and their tools. A benchmark subclasses it to carry more data, or to build another kind of suite."""
+
+    name: str
+    dialogues: Sequence[Dialogue]
+    toolsets: Mapping[str, Toolset]
+    retrievers: Mapping[str, Retriever] = field(default_factory=dict)
+    """What API Search runs on in each toolset. It is filled in after selection, and is empty if search is off."""
+    note: str = ""
+    """What a reader of the scores must know about the data."""
+    provenance: str = ""
+    """See `SuiteInfo.provenance`."""
+    data_hash: str = ""
+    """A hash of those of its files that differ from the pinned ones, if any do."""
+
+    @cached_property
+    def by_id(self) -> Mapping[str, Dialogue]:
+        return {dialogue.id: dialogue for dialogue in self.dialogues}
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups and then the tags, in the order in which their scores are listed."""
+        groups = sorted({dialogue.group for dialogue in self.dialogues} - {""})
+        return [*groups, *sorted({tag for dialogue in self.dialogues for tag in dialogue.tags} - {*groups})]
+
+    @property
+    def clock(self) -> str | None:
+        """The time that tool results depend on, if they do. A run stores it as the setting `clock`."""
+        toolsets = (self.toolsets[dialogue.toolset] for dialogue in self.dialogues if not dialogue.clock)
+        return next((toolset.now.isoformat(" ", "minutes") for toolset in toolsets if toolset.hour is not None), None)
+
+    @cached_property
+    def gold_searches(self) -> tuple[str, int, int] | None:
+        """See `SuiteInfo.search`."""
+        return count_gold_searches(self.dialogues, self.retrievers)
+
+    def toolset(self, dialogue: Dialogue) -> Toolset:
+        return self.toolsets[dialogue.toolset].at(dialogue.clock)
+
+    def is_scored(self, dialogue: Dialogue) -> bool:
+        """Whether a batch runs it."""
+        return dialogue.has_gold
+
+    def choose_tools(self) -> "Dataset":
+        """The dataset with each dialogue's available tools chosen, for a benchmark whose retriever chooses them."""
+        return self
+
+    def retrieval_query(self, dialogue: Dialogue) -> tuple[str, Collection[str]] | None:
+        """A request and the tools that a search for it should find, where the data names them."""
+        return None
+
+    def build_suite(self, settings: Settings) -> "Suite":
+        """By default, the dialogues run in the sandbox and are scored against their gold calls."""
+        return new_suite(self)
+
+    async def close(self) -> None:
+        """Release connections. They are opened again if they are needed."""
+        for toolset in self.toolsets.values():
+            if toolset.source and toolset.source.close:
+                await toolset.source.close()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatRules:
+    """How a benchmark's protocol changes the prompt formats."""
+
+    quote_decimals: bool = False
+    """Write decimals in calls as quoted text."""
+    adapt: Callable[[Format], Format] = lambda format: format
+    paper: Callable[[], Format] | None = None
+    """Makes `--format paper`, the benchmark's own prompts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    """Everything that a run needs besides its agent. It is never subclassed: `new_suite` makes one."""
+
+    info: SuiteInfo
+    dataset: Dataset
+    environment: Callable[[Episode, Services], Environment]
+    scorer: Scorer
+    user: User
+    formats: FormatRules
+    prepare: Callable[[], object]
+    """Loads what the run will need, and raises before any reply is paid for. It may be slow."""
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def dialogues(self) -> Sequence[Dialogue]:
+        return self.dataset.dialogues
+
+    @property
+    def by_id(self) -> Mapping[str, Dialogue]:
+        return self.dataset.by_id
+
+    def toolset(self, dialogue: Dialogue) -> Toolset:
+        return self.dataset.toolset(dialogue)
+
+
+def new_suite(
+    dataset: Dataset,
+    *,
+    info: SuiteInfo | None = None,
+    scorer: Scorer | None = None,
+    adapt_observation: Callable[[Observation, Dialogue], Observation] = lambda observation, _: observation,
+    formats: FormatRules | None = None,
+    prepare: Callable[[], object] = lambda: None,
+) -> Suite:
+    """A suite with the usual environment and the scripted user.
+
+    Args:
+        info: the metrics and notes. The name, provenance, groups and unscored dialogues are taken from the dataset,
+            and so is the note if there are none.
+        scorer: by default, a `GoldScorer`.
+        adapt_observation: adds to what the agent is told, or takes from it, as the benchmark's protocol requires.
+    """
+    info = info or SuiteInfo()
+
+    def environment(episode: Episode, services: Services) -> Environment:
+        return open_environment(episode, dataset.toolset(episode.dialogue), services, adapt_observation)
+
+    return Suite(
+        info=replace(
+            info,
+            name=dataset.name,
+            provenance=dataset.provenance,
+            groups=tuple(dataset.groups),
+            unscored=tuple(dialogue.id for dialogue in dataset.dialogues if not dataset.is_scored(dialogue)),
+            notes=info.notes or ((dataset.note,) if dataset.note else ()),
+        ),
+        dataset=dataset,
+        environment=environment,
+        scorer=scorer or GoldScorer(dataset.toolset),
+        user=ScriptedUser(),
+        formats=formats or FormatRules(),
+        prepare=prepare,
+    )
+
+
+def with_toolsets(suite: Suite, settings: Settings, toolsets: Mapping[str, Toolset]) -> Suite:
+    """The suite with these toolsets in place of those of the same names."""
+    if not toolsets:
+        return suite
+    return dataclasses.replace(suite.dataset, toolsets={**suite.dataset.toolsets, **toolsets}).build_suite(settings)
+
+
+def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool = True, basis: str = "") -> ScoreEntry:
+    """All that an episode adds to a summary, whether it came from a run or from a prediction file.
+
+    An episode that is not `complete` lacks steps or its review. `basis` is stored with the scores.
+    """
+    return ScoreEntry(
+        dialogue=episode.dialogue.id,
+        attempts=len(all_attempts(episode)),
+        scores=tuple(map(_with_floats, suite.scorer.scores(episode, format))),
+        repeat=episode.repeat,
+        basis=basis,
+        complete=complete,
+        reviewed=episode.labels is not None,
+        counts=tuple(suite.scorer.counts(episode)) if complete else (),
+        outcome=suite.scorer.outcome(episode),
+    )
+
+
+def _with_floats(score: SampleScore) -> SampleScore:
+    """Scorers may give a value as a bool, which a journal would store as `true`."""
+    ceiling = None if score.ceiling is None else float(score.ceiling)
+    rounds = tuple(None if value is None else float(value) for value in score.rounds)
+    return replace(score, value=float(score.value), ceiling=ceiling, rounds=rounds)

@@ -1,0 +1,190 @@
+"""Reading a user's dialogue files into a dataset, over their own tools, the starter's or a benchmark's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.apis import Bm25Retriever, Sandbox, Toolset, builtin_toolset, resolve_relative_dates, with_search
+from goldcall.dialogues import (
+    API_BANK,
+    SEARCH,
+    STARTER,
+    Call,
+    Dialogue,
+    FileError,
+    LoadedDialogue,
+    LoadResult,
+    ToolCalls,
+    UserError,
+    dialogue_files,
+    did_you_mean,
+    load_dialogues,
+    read_json,
+)
+
+from ...settings import Settings
+from ...suite import Dataset
+from .. import benchmarks, find_method
+from .toolsets import (
+    CHAT,
+    CUSTOM_TOOLSET,
+    apis_file,
+    chat_tools,
+    find_definitions_file,
+    move_to_toolset,
+    open_custom_toolset,
+    placeholder_note,
+    toolsets_from_chat_logs,
+    with_placeholders,
+)
+
+_TODAY = date(2025, 6, 10)
+_MOST_LISTED = 8
+_STARTER_NOTE = "The starter dialogues are model-written, and are not API-Bank's."
+_AFTER_ANOTHER = "another problem of this dialogue may be the cause"
+
+
+def read_starter(settings: Settings) -> Dataset:
+    return read_dialogue_files("starter", STARTER, settings, _STARTER_NOTE)
+
+
+def read_dialogue_files(
+    name: str, path: Path, settings: Settings, note: str = "", toolsets: Mapping[str, Toolset] | None = None
+) -> Dataset:
+    """Read a file of dialogues, or a folder of them. `toolsets` are used in place of the starter's."""
+    has_tools = settings.apis or find_definitions_file(path)
+    if has_tools and not dialogue_files(path, apis_file(settings)):
+        return read_tools_only(settings, path)
+    found = load_dialogues(path, apis_file(settings))
+    entries, toolsets = assign_toolsets(path, found.entries_or_raise(), settings, toolsets)
+    dialogues = []
+    for entry in entries:
+        if _method(entry) != _method(entries[0]):
+            raise FileError(entry.file, f"its method is not that of {entries[0].file.name}; a suite has one")
+        dialogue, problems = run_gold_calls(entry, toolsets)
+        if problems:
+            raise problems[0]
+        dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
+    notes = [note, found.summary, placeholder_note(dialogues)]
+    notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
+    provenance = "" if name in benchmarks() else _provenance(found)
+    note = " ".join(filter(None, notes))
+    return Dataset(name=name, dialogues=dialogues, toolsets=toolsets, note=note, provenance=provenance)
+
+
+def read_tools_only(settings: Settings, folder: Path | None = None) -> Dataset:
+    """For a user's tools with no dialogues yet: an empty chat, from which `/save` makes the first."""
+    toolset = open_custom_toolset(folder, settings)
+    assert toolset and toolset.source
+    chat = Dialogue(CHAT, (), chat_tools(toolset), CUSTOM_TOOLSET)
+    name = settings.suite if folder else toolset.source.name
+    return Dataset(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=" ".join(toolset.source.notes))
+
+
+def assign_toolsets(
+    path: Path, entries: Sequence[LoadedDialogue], settings: Settings, given: Mapping[str, Toolset] | None = None
+) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
+    """The entries, each with the name of its toolset, and those toolsets by name."""
+    if toolset := open_custom_toolset(path, settings):
+        entries, toolsets = move_to_toolset(toolset, entries, bool(settings.apis)), {CUSTOM_TOOLSET: toolset}
+    else:
+        if lacking := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):
+            raise lacking.error("it runs over APIs of your own, so give them with --apis")
+        entries, toolsets = toolsets_from_chat_logs(entries, settings)
+        if not toolsets or any(entry.dialogue.toolset not in toolsets for entry in entries):
+            toolsets |= given or {
+                file.stem: _starter_toolset(file) for file in sorted((STARTER / "tables").glob("*.json"))
+            }
+    # A toolset named SUITE/NAME is borrowed from that suite.
+    if lenders := sorted({entry.dialogue.toolset.partition("/")[0] for entry in entries} & {*benchmarks()}):
+        for lender in lenders:
+            lent = benchmarks()[lender].read(replace(settings, apis=None)).toolsets
+            toolsets |= {f"{lender}/{key}": toolset for key, toolset in lent.items()}
+    elif settings.data:
+        cause = f"--data is for a public benchmark's files, and {settings.suite} is none."
+        raise UserError(f"{cause} Did you leave out --suite?")
+    return entries, toolsets
+
+
+def method_in_files(path: Path, settings: Settings) -> str:
+    """The method that a user's files ask for, if any."""
+    files = dialogue_files(path, apis_file(settings)) if path.exists() else []
+    return next((_method(entry) for file in files for entry in load_dialogues(file).entries), "")
+
+
+def _method(entry: LoadedDialogue) -> str:
+    try:
+        if entry.dialogue.method:
+            find_method(entry.dialogue.method)
+    except UserError as error:
+        raise FileError(entry.file, f"method: {error}") from None
+    return entry.dialogue.method.removesuffix("-style")
+
+
+def _provenance(found: LoadResult) -> str:
+    """Scores on what a model wrote must say so."""
+    written = [entry.origin.startswith("model-written") for entry in found.entries]
+    return "model-written" if all(written) else "partly model-written" if any(written) else ""
+
+
+def _starter_toolset(tables: Path) -> Toolset:
+    toolset = builtin_toolset(tables.stem, read_json(tables), _TODAY)
+    return with_search(toolset, Bm25Retriever(toolset))
+
+
+def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, list[FileError]]:
+    """The dialogue with a result for each gold call, and its problems. No live API is called."""
+    dialogue = entry.dialogue
+    if dialogue.toolset not in toolsets:
+        return dialogue, [entry.error(f"world must be {' or '.join(toolsets)}, not {dialogue.toolset}")]
+    sandbox = Sandbox(toolsets[dialogue.toolset].at(dialogue.clock))
+    toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
+    lender = benchmarks().get(dialogue.toolset.partition("/")[0])
+    if lender and lender.repair and entry.origin == API_BANK and called <= toolset.apis.keys():
+        dialogue = lender.repair(dialogue, toolsets)
+    available = [name for name in dialogue.tools if entry.lists_tools and name not in called]
+    problems = [entry.error(_describe_unknown_api(name, toolset)) for name in available if name not in toolset.apis]
+    turns = list(dialogue.turns)
+    for index, turn in enumerate(turns):
+        if not isinstance(turn, ToolCalls):
+            continue
+        turn = replace(turn, calls=tuple(_resolve_dates(call, toolset) for call in turn.calls))
+        causes = [cause for call in turn.calls for cause in _unknown_names(call, toolset)]
+        results = tuple(sandbox.run(call) for call in turn.calls)
+        if not causes and not turn.results and results[0].error:
+            advice = "if it should, give it `error:`" if entry.whole and not problems else _AFTER_ANOTHER
+            causes = [f"the gold call to {turn.calls[0].name} fails ({results[0].error}); {advice}"]
+        problems += [entry.error(cause, index) for cause in causes]
+        turns[index] = replace(turn, results=turn.results or results)
+    return replace(dialogue, turns=tuple(turns)), problems
+
+
+def _resolve_dates(call: Call, toolset: Toolset) -> Call:
+    """The call with its relative dates worked out, in the accepted values too."""
+    accepts = {
+        name: [resolve_relative_dates(Call(call.name, {name: value}), toolset).arguments[name] for value in values]
+        for name, values in call.accepts.items()
+    }
+    return replace(resolve_relative_dates(call, toolset), accepts=accepts)
+
+
+def _unknown_names(call: Call, toolset: Toolset) -> Iterator[str]:
+    if call.name not in toolset.apis:
+        yield _describe_unknown_api(call.name, toolset)
+        return
+    declared = toolset.apis[call.name].tool.parameters.get("properties", {})
+    for key, names in (("optional", call.optional), ("accept", call.accepts)):
+        for name in names:
+            if name not in declared and name not in call.arguments:
+                yield f"{key} names {name}, which is no parameter of {call.name}.{did_you_mean(name, declared)}"
+
+
+def _describe_unknown_api(name: str, toolset: Toolset) -> str:
+    hint = did_you_mean(name, toolset.apis)
+    if not toolset.source:
+        return f"there is no API {name}.{hint} APIs of your own are given with --apis."
+    names = [known for known in toolset.apis if known != SEARCH]
+    listed = f" It has {', '.join(names)}." if len(names) <= _MOST_LISTED else ""
+    return f"there is no API {name} in {toolset.source.name}.{hint or listed}"

@@ -1,0 +1,133 @@
+"""The toolset of a user's own tools, and which of them are available in each dialogue."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from goldcall.apis import (
+    Bm25Retriever,
+    Retriever,
+    Toolset,
+    is_mcp_server,
+    load_apis,
+    toolset_from_definitions,
+    with_search,
+    with_simulator,
+)
+from goldcall.dialogues import SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
+from goldcall.store import home
+
+from ...scoring.scorer import PLACEHOLDER
+from ...settings import Settings
+from .. import benchmarks
+
+CUSTOM_TOOLSET = "own"
+CHAT = "chat"
+_UNNAMED = "assistant"  # what the readers give a dialogue that names no toolset
+_DEFINITION_FILES = ("apis.json", "apis.yaml", "apis.yml")
+_MAX_IN_PROMPT = 40
+"""The most tools that go in a prompt, unless a dialogue lists more."""
+
+
+def open_custom_toolset(path: Path | None, settings: Settings) -> Toolset | None:
+    """The tools of `--apis`, or else the definitions beside the dialogues. Only `--apis` can cause code to run."""
+    if settings.apis:
+        return _add_search_and_simulator(load_apis(settings.apis, settings.servers), settings)
+    file = find_definitions_file(path) if path else None
+    return _add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
+
+
+def find_definitions_file(path: Path) -> Path | None:
+    """The file that gives the APIs of a folder of dialogues, or of one file in it."""
+    folder = path if path.is_dir() else path.parent
+    files = [folder / name for name in _DEFINITION_FILES if (folder / name).is_file()]
+    if len(files) > 1:
+        raise FileError(files[0], f"{files[1].name} lies here too; choose one with --apis")
+    return files[0] if files else None
+
+
+def apis_file(settings: Settings) -> list[Path]:
+    """The file that `--apis` names, if any, so that it is not read as dialogues from the same folder."""
+    return [Path(settings.apis).expanduser()] if settings.apis and not is_mcp_server(settings.apis) else []
+
+
+def toolsets_from_chat_logs(
+    entries: Sequence[LoadedDialogue], settings: Settings
+) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
+    """A toolset for each set of definitions that chat logs carry, since one name may be defined in several ways."""
+    placed, toolsets = [], {}
+    for entry in entries:
+        if entry.definitions:
+            name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
+            if name not in toolsets:
+                toolset = toolset_from_definitions(
+                    entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause)
+                )
+                toolsets[name] = _add_search_and_simulator(toolset, settings)
+            tools = tuple(tool for tool in entry.dialogue.tools if tool in toolsets[name].apis)
+            entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
+        placed.append(entry)
+    return placed, toolsets
+
+
+def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], named: bool) -> list[LoadedDialogue]:
+    """Put the dialogues in the user's toolset. One that lists no tools gets all, or it could choose only gold's.
+
+    Tools that were `named` with `--apis` also replace a public benchmark's, which files in its format ask for.
+    """
+    placed, retriever = [], Bm25Retriever(toolset)
+    for entry in entries:
+        dialogue = entry.dialogue
+        lender = benchmarks().get(dialogue.toolset.partition("/")[0])
+        if dialogue.toolset in (_UNNAMED, CUSTOM_TOOLSET) or (named and lender and lender.public):
+            tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever)
+            entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
+        placed.append(entry)
+    return placed
+
+
+def chat_tools(toolset: Toolset) -> tuple[str, ...]:
+    """The tools available in a chat: API Search, or all the others if it is off or a user's tools are few."""
+    others = tuple(name for name in toolset.apis if name != SEARCH)
+    return others if SEARCH not in toolset.apis or (toolset.source and len(others) <= _MAX_IN_PROMPT) else (SEARCH,)
+
+
+def with_placeholders(dialogue: Dialogue, toolset: Toolset) -> Dialogue:
+    """Where only a stub has run a gold call to an external tool, put a placeholder for its result."""
+
+    def mark_stubs(turn: ToolCalls) -> ToolCalls:
+        pairs = zip(turn.calls, turn.results, strict=True)
+        blank = [(toolset.is_external(call.name) and result.origin == "sandbox", result) for call, result in pairs]
+        return replace(turn, results=tuple(PLACEHOLDER if lacks else result for lacks, result in blank))
+
+    return replace(
+        dialogue, turns=tuple(mark_stubs(turn) if isinstance(turn, ToolCalls) else turn for turn in dialogue.turns)
+    )
+
+
+def placeholder_note(dialogues: Sequence[Dialogue]) -> str:
+    turns = (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, ToolCalls))
+    count = sum(turn.results.count(PLACEHOLDER) for turn in turns)
+    return f"Gold calls that record no result, so that a placeholder stands for it: {count:,}." if count else ""
+
+
+def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) -> tuple[str, ...]:
+    called = {call.name for call in dialogue.calls}
+    if SEARCH in called:
+        return (SEARCH,)
+    if (few := chat_tools(toolset)) != (SEARCH,):
+        return few
+    said = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
+    near = [hit.name for hit in retriever.rank(said, _MAX_IN_PROMPT)]
+    ranked = dict.fromkeys([*sorted(called), *near, *(name for name in toolset.apis if name != SEARCH)])
+    return tuple(sorted([*ranked][: max(_MAX_IN_PROMPT, len(called))]))
+
+
+def _add_search_and_simulator(toolset: Toolset, settings: Settings) -> Toolset:
+    cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
+    toolset = with_simulator(toolset, cache, bool(settings.simulator))
+    return with_search(toolset, Bm25Retriever(toolset))
