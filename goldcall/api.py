@@ -225,14 +225,14 @@ class _PythonRun:
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
-            batch.stop(_GRACE_SECONDS)
+            batch.client.stop(_GRACE_SECONDS)
             await asyncio.gather(running, return_exceptions=True)
             raise
 
     def build_result(self, summary: Summary) -> Result:
         if (batch := self._batch) and not summary.complete:
-            last_error = f"The last error: {batch.failures[-1].error}" if batch.failures else None
-            parts = [_describe_incomplete(summary), batch.stopped, last_error, self._describe_resume(batch)]
+            last_error = f"The last error: {batch.errors[-1].error}" if batch.errors else None
+            parts = [_describe_incomplete(summary), batch.client.stop_reason, last_error, self._describe_resume(batch)]
             warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
         self._warn_of_live_calls()
         return Result(summary, partial(_read_stored_steps, self._name, None))
@@ -243,7 +243,7 @@ class _PythonRun:
         Raise the result outside the `except` block, or the wrapper would become its context.
         """
         error = caught.error if isinstance(caught, FunctionRaised) else caught
-        if self._batch and self._batch.tally.answered:
+        if self._batch and self._batch.state.totals.steps:
             error.add_note(self._describe_resume(self._batch))
         self._warn_of_live_calls()
         return error
@@ -259,13 +259,13 @@ class _PythonRun:
 
     def _report_progress(self, batch: Batch) -> None:
         if self._on_progress:
-            self._on_progress(*batch.tally.progress)
+            self._on_progress(*batch.state.progress)
 
     def _describe_resume(self, batch: Batch) -> str:
-        return f"{batch.tally.answered} answers are kept. To resume, run it again with name={self._name!r}."
+        return f"{batch.state.totals.steps} answers are kept. To resume, run it again with name={self._name!r}."
 
     def _warn_of_live_calls(self) -> None:
-        for call in self._batch.left_standing if self._batch else ():
+        for call in self._batch.live_calls.remaining if self._batch else ():
             warnings.warn(f"Not rolled back: {call}", stacklevel=4)
 
 

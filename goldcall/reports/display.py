@@ -29,7 +29,7 @@ def suite_label(suite: str, provenance: str) -> str:
 
 def summary_title(summary: Summary) -> str:
     model = model_label(summary.model, summary.scripted, summary.constrained)
-    parts = [suite_label(summary.suite, summary.material), model, summary.format, MODE_LABELS[summary.mode]]
+    parts = [suite_label(summary.suite, summary.provenance), model, summary.format, MODE_LABELS[summary.mode]]
     if summary.judge:
         parts.append(f"judged by {summary.judge}")
     if summary.repeats > 1:

@@ -148,9 +148,9 @@ def completer(names: Callable[[], Iterable[str]] = tuple, paths: Literal["file",
 
 
 def _suite_names() -> Sequence[str]:
-    from goldcall.suites import NAMES
+    from goldcall.suites import benchmarks
 
-    return NAMES
+    return list(benchmarks())
 
 
 def _method_names() -> Iterable[str]:

@@ -186,12 +186,12 @@ class _GridJob:
             try:
                 summaries.append(summary := await self._run_one(batch, show))
             finally:
-                for call in batch.left_standing:
+                for call in batch.live_calls.remaining:
                     warn(f"Not rolled back: {call}")
             if not summary.complete:
                 what = f"{summary.steps.errored} of the {summary.steps.total} steps of {batch.name} have no answer"
-                last_error = batch.failures[-1].error if batch.failures else None
-                self._incomplete.append(describe_incomplete(what, batch.stopped, last_error))
+                last_error = batch.errors[-1].error if batch.errors else None
+                self._incomplete.append(describe_incomplete(what, batch.client.stop_reason, last_error))
             await asyncio.sleep(0)  # lets a pending Ctrl-C be handled before the next batch starts
             if self._watcher.interrupted:
                 break
@@ -201,26 +201,26 @@ class _GridJob:
         label = f"{batch.settings.model} · {batch.settings.format}: " if self._several else ""
 
         def show_status() -> None:
-            if not self._name_is_known and batch.fresh:  # said now, because a killed process cannot say it later
+            if not self._name_is_known and batch.new_steps:  # said now, because a killed process cannot say it later
                 self._name_is_known = True
                 warn(f"If this is cut short, resume it with --run {quote_command(self._grid.name)}")
-            show(label + _describe_status(batch), *batch.tally.progress)
+            show(label + _describe_status(batch), *batch.state.progress)
 
         try:
             return await batch.run(show_status, show_model_loading(show))
         except UserError:
-            if not batch.fresh:
+            if not batch.new_steps:
                 raise
         # Replies had arrived, so the command was valid: the disk filled up or the quota ran out. Report what there is.
-        return batch.tally.close(batch.name)
+        return batch.state.summary(batch.name)
 
     def _stop(self, grace: float) -> None:
         if self._batch:
-            self._batch.stop(grace)
+            self._batch.client.stop(grace)
 
     @property
     def _saved(self) -> int:
-        return self._saved_by_earlier_batches + (self._batch.tally.answered if self._batch else 0)
+        return self._saved_by_earlier_batches + (self._batch.state.totals.steps if self._batch else 0)
 
     def _describe_resume(self) -> str:
         arguments = sys.argv[1:] if self._options["run"] else [*sys.argv[1:], "--run", self._grid.name]
@@ -228,15 +228,15 @@ class _GridJob:
 
 
 def _describe_status(batch: "Batch") -> str:
-    tally, scripted = batch.tally, batch.settings.model == "gold"
-    done, total = tally.progress
+    totals, scripted = batch.state.totals, batch.settings.model == "gold"
+    done, total = batch.state.progress
     parts = [f"{done}/{total} {'steps' if batch.settings.mode == 'teacher' else 'dialogues'}"]
-    if (accuracy := tally.accuracy) is not None:
-        parts.append(f"{batch.suite.metric} {accuracy:.1%}{' (scripted)' if scripted else ''}")
-    if batch.failures:
-        parts.append(f"{len(batch.failures)} errored")
-    if tally.answered and not scripted:
-        parts.append(describe_cost(tally.usage.cost))
+    if (accuracy := totals.headline) is not None:
+        parts.append(f"{batch.suite.info.metric} {accuracy:.1%}{' (scripted)' if scripted else ''}")
+    if batch.errors:
+        parts.append(f"{len(batch.errors)} errored")
+    if totals.steps and not scripted:
+        parts.append(describe_cost(totals.spending.usage.cost))
     return ", ".join(parts)
 
 
@@ -297,14 +297,9 @@ def _grid_row(summary: "Summary", groups: Sequence[str], pass_metrics: Sequence[
 def _dry_run(grid: "Grid", as_json: bool) -> None:
     import asyncio
 
-    from goldcall.live import rehearsed
     from goldcall.runs.estimate import estimate_cost
 
-    estimates = []
-    for name in grid.cells:
-        batch = grid.batch(name)
-        batch.suite = rehearsed(batch.suite)
-        estimates.append(asyncio.run(estimate_cost(batch)))
+    estimates = [asyncio.run(estimate_cost(grid.batch(name))) for name in grid.cells]
     total, several = _add_estimates(estimates), len(estimates) > 1
     if as_json:
         runs = msgspec.to_builtins(estimates)
@@ -326,7 +321,7 @@ def _dry_run(grid: "Grid", as_json: bool) -> None:
         echo("For a cost, give --price IN,OUT (and --judge-price, for a judge) in US dollars for a million tokens.")
 
 
-def _add_estimates(estimates: Sequence["Forecast"]) -> dict[str, float | None]:
+def _add_estimates(estimates: Sequence["Estimate"]) -> dict[str, float | None]:
     """A total is unknown if any of its terms is."""
     total: dict[str, float | None] = {}
     for key in ("requests", "stored", "cached", "input_tokens", "output_tokens", "cost"):

@@ -69,7 +69,9 @@ def live_probes(episode: Episode, toolset: Toolset) -> dict[int, Probe]:
 
 async def readings_of(episode: Episode, toolset: Toolset) -> dict[str, Any]:
     """A real-time or operational task's findings. A batch takes them before the episode is rolled back."""
-    live = {at: await take_live(probe, toolset, episode.rolled_back) for at, probe in live_probes(episode, toolset).items()}
+    live = {
+        at: await take_live(probe, toolset, episode.rolled_back) for at, probe in live_probes(episode, toolset).items()
+    }
     if expected(episode.dialogue).kind == "operational":
         return {"checks": {str(at): msgspec.to_builtins(reading) for at, reading in live.items()}}
     findings = references(episode, toolset)

@@ -24,7 +24,7 @@ def read_dataset(settings: Settings) -> CToolEval:
     if clock is None:
         raise UserError(f"--clock must be {CLOCK_FORMAT}, not {settings.clock}.")
     toolset = builtin_toolset("chinese", {}, clock.date()).at(clock)
-    plain = load_files(
+    plain = read_dialogue_files(
         _NAME, CTOOLEVAL_STYLE, settings, toolsets={"apps": with_search(toolset, Bm25Retriever(toolset))}
     )
     return _assembled(plain, settings, "model-written", _BUNDLED)

@@ -50,7 +50,7 @@ def from_prompts(
     notes += _undeclared(kept, functions)
     toolset = stub_world(functions)
     plain = Dataset(
-        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25(toolset))}
+        name=name, dialogues=[*map(in_stub_world, kept)], toolsets={WORLD: with_search(toolset, Bm25Retriever(toolset))}
     )
     return _assembled(plain, settings, provenance, notes)
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import ApiDocumentation
-from goldcall.apis import RealServer, VirtualServer, WebApi, WebApiPool, safe_name, standardize_name
+from goldcall.apis import ApiDocumentation, RealServer, VirtualServer, WebApi, WebApiPool, safe_name, standardize_name
 from goldcall.dialogues import Call, FileError, Reply, Request, ToolResult
 from goldcall.store import home
 
