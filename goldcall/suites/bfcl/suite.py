@@ -51,7 +51,7 @@ class Bfcl(Dataset):
         entry = self.entries.get(dialogue.toolset)  # a chat that goes on from an entry stays in its world
         earlier = earlier_turns(entry) if entry and dialogue.turns[:1] == self.by_id[entry.id].turns[:1] else ()
         history = (*earlier, *observation.history)
-        return replace(observation, history=history, wants="either", year=None, guidance=dialogue.system, watched=True)
+        return replace(observation, history=history, wants="either", year=None, guidance=dialogue.system, omit_stop=True)
 
     def adapted(self, format: Format) -> Format:
         if isinstance(format, TextFormat):

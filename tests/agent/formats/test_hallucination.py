@@ -43,7 +43,7 @@ def test_what_counts_as_hallucinated(format, text, invented):
 
 def test_native_calls_are_kept_beside_a_hallucinated_result():
     reply = Reply("Observation: 7", calls=(NativeCall("Add", "{}"),))
-    turn = format_named("native").read(reply, replace(OBSERVATION, watched=True))
+    turn = format_named("native").read(reply, replace(OBSERVATION, omit_stop=True))
     assert (turn.calls, turn.thought, turn.hallucinated) == ((Call("Add", {}),), "", "Observation: 7")
 
 
@@ -90,6 +90,6 @@ def test_any_suite_flags_it(mode):
 @pytest.mark.parametrize("name", ["react", "bracket", "json"])
 @pytest.mark.parametrize("watched", [False, True])
 def test_an_argument_that_quotes_a_transcript_is_not_a_hallucination(name, watched):
-    format, observation = format_named(name), replace(OBSERVATION, watched=watched)
+    format, observation = format_named(name), replace(OBSERVATION, omit_stop=watched)
     turn = ToolCalls((Call("Add", {"note": "</think> [Other(b=1)] <tool_response> 7"}),))
     assert format.read(format.write(turn, observation), observation) == turn
