@@ -8,10 +8,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
-from functools import reduce
 from typing import Any
 
-from goldcall.apis import tokenize_text
+from goldcall.apis import SchemaError, resolve_ref, tokenize_text
 
 _MONTHS = """jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?
     nov(?:ember)? dec(?:ember)?"""
@@ -160,8 +159,9 @@ def _subschemas(schema: Any, root: Any, depth: int = 0) -> Iterator[Mapping[str,
         return
     yield schema
     children = [child for key in ("anyOf", "oneOf", "allOf") for child in _keyword(schema, key, list)]
-    if isinstance(path := schema.get("$ref"), str) and path.startswith("#/"):
-        children.append(reduce(lambda node, key: _keyword(node, key, dict), path[2:].split("/"), root or {}))
+    if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#/"):
+        with suppress(SchemaError):
+            children.append(resolve_ref(reference, root or {}))
     for child in children:
         yield from _subschemas(child, root, depth + 1)
 

@@ -26,7 +26,7 @@ def set_of(row):
 
 
 def run(toolsets, row):
-    sandbox = Sandbox(toolsets[set_of(row)], [Call(each["api"], each["args"]) for each in row["setup"]])
+    sandbox = Sandbox(toolsets[set_of(row)], [Call(call["api"], call["args"]) for call in row["setup"]])
     return sandbox.run(Call(row["api"], row["args"]))
 
 
@@ -91,7 +91,9 @@ def test_d7_document_qa_gives_the_stored_answers(toolsets, rows, data):
 def test_a_call_gives_what_the_original_gives_with_padded_stamps_in_fresh_state(toolsets, rows, code):
     for row in showing(rows, code):
         twin = next(
-            each for each in rows if (each["api"], each["args"], each["setup"]) == (row["api"], padded(row["args"]), [])
+            other
+            for other in rows
+            if (other["api"], other["args"], other["setup"]) == (row["api"], padded(row["args"]), [])
         )
         assert twin["output"] is not None
         assert run(toolsets, row).output == twin["output"]
@@ -109,18 +111,18 @@ def test_names_parameters_and_outputs_are_the_catalogue_s(set_name):
 
     listed = {
         entry["name"]: (
-            [(each["name"], kind(each["type"]), each["required"]) for each in entry["parameters"]],
-            [(each["name"], kind(each["type"])) for each in entry["outputs"]],
+            [(field["name"], kind(field["type"]), field["required"]) for field in entry["parameters"]],
+            [(field["name"], kind(field["type"])) for field in entry["outputs"]],
         )
         for entry in conformance("catalog.json")
         if set_of(entry) == set_name and entry["name"] != SEARCH
     }
     ours = {
-        each["name"]: (
-            [(name, kind(field["type"]), "optional" not in field) for name, field in each["input_parameters"].items()],
-            [(name, field["type"]) for name, field in each["output_parameters"].items()],
+        tool["name"]: (
+            [(name, kind(field["type"]), "optional" not in field) for name, field in tool["input_parameters"].items()],
+            [(name, field["type"]) for name, field in tool["output_parameters"].items()],
         )
-        for each in (describe_tool(api.tool) for api in builtin_apis(set_name).values())
+        for tool in (describe_tool(api.tool) for api in builtin_apis(set_name).values())
     }
     assert ours == listed
 

@@ -106,7 +106,7 @@ every_api = pytest.mark.parametrize(
 def good_call(name, set_name="assistant", /, **changes):
     values = GOOD | GOOD_FOR.get(name, {})
     declared = TOOLSETS[set_name].apis[name].tool.parameters["properties"]
-    return Call(name, {each: values[each] for each in declared} | changes)
+    return Call(name, {parameter: values[parameter] for parameter in declared} | changes)
 
 
 def test_the_sets_hold_73_apis_in_a_fixed_order():

@@ -40,8 +40,8 @@ def search(toolset, keywords):
 def gold_queries(dialogues):
     turns = [
         turn
-        for each in dialogues
-        for turn in each.turns
+        for dialogue in dialogues
+        for turn in dialogue.turns
         if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH
     ]
     for turn in turns:
@@ -140,7 +140,7 @@ def test_an_api_is_found_by_the_keys_of_its_table():
 )
 def test_a_search_gives_three_hits_and_the_way_to_a_token(found, scores):
     output = search(with_search(TOOLSETS["assistant"], Fixed(*found)), "any").output
-    assert [(each["name"], each.get("score")) for each in output] == list(scores.items())
+    assert [(hit["name"], hit.get("score")) for hit in output] == list(scores.items())
 
 
 def test_a_new_retriever_keeps_the_search_s_description_and_never_finds_the_search():
@@ -148,7 +148,7 @@ def test_a_new_retriever_keeps_the_search_s_description_and_never_finds_the_sear
     worded = with_search(toolset, Fixed(), replace(toolset.apis[SEARCH].tool, description="Seek."))
     swapped = with_search(worded, Bm25Retriever(worded))
     assert swapped.apis[SEARCH].tool.description == "Seek."
-    assert SEARCH not in [each["name"] for each in search(swapped, "ToolSearcher for flights").output]
+    assert SEARCH not in [hit["name"] for hit in search(swapped, "ToolSearcher for flights").output]
 
 
 def test_describe_shows_item_fields_and_what_is_optional():

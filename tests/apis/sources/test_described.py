@@ -129,7 +129,7 @@ def test_calls_get_golds_results_in_their_turn():
     suite = suite_over(write("tools.json", OPENAI), TWICE)
     cities = ["'paris', unit='C'", None, "'Paris'", "'Atlantis'", "'Rome'", "'Oslo'", "'Oslo', unit='K'"]
     episode = played(suite, *(f"[weather(city={city})]" if city else "Rain." for city in cities))
-    assert [(each.origin, each.error or each.output) for each in results(episode)] == [
+    assert [(result.origin, result.error or result.output) for result in results(episode)] == [
         ("recorded", "rain"),
         ("recorded", "sun"),
         ("recorded", "No such city."),

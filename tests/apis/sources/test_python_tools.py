@@ -121,7 +121,7 @@ def test_each_dialogue_starts_from_the_initial_state_and_a_failed_call_changes_n
         episode = played(suite, *(f"[{step}]" for step in steps))
         hung = "hang gave no answer in 0.2 s."
         failures = ["KeyError: 'boom'", "RuntimeError: it raised SystemExit(1)", hung, hung]
-        assert [each.error or each.output for each in results(episode)] == [1, *failures, ["milk"]]
+        assert [result.error or result.output for result in results(episode)] == [1, *failures, ["milk"]]
         assert suite.end_state_differences(episode) == []
     assert "chatter" not in capsys.readouterr().out
 
@@ -247,7 +247,7 @@ def make(code: str):
         ("'x' * 2_000_000", '(The result is longer than 1,000,000 characters. It begins: "xxx'),
         pytest.param("itertools.repeat(0)", "(The result is longer than", marks=pytest.mark.slow),
         ("deep()", "(The result is left out: it is nested more than 50 deep.)"),
-        ("(each for each in 'ab')", "['a', 'b']"),
+        ("(letter for letter in 'ab')", "['a', 'b']"),
         ("{'a': 1}.keys()", "['a']"),
         ("[float('nan'), chr(0xD800)]", "['NaN', '\ufffd']"),
         ("[Plain({8, 0}), Model(tags={8, 0})]", "[{'tags': [0, 8]}, {'tags': [0, 8]}]"),

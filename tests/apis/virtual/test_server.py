@@ -65,8 +65,8 @@ async def test_the_exact_key_comes_first_and_types_still_differ(tmp_path):
     put(tmp_path, {"{'a': 1, 'b': 2}": ok("ab"), "{'b': 2, 'a': 1}": ok("ba"), '{"c": true, "a": null}': ok("json")})
     server = VirtualServer(tmp_path)
     inputs = ['{"b":2,"a":1}', {"a": 1, "b": 2}, '{"a":null,"c":true}', '{"a":1.0,"b":2}', '{"a":true,"b":2}', "{"]
-    answers = [await server.call(*NAMES, each) for each in inputs]
-    assert [each.body["response"] for each in answers] == ["ba", "ab", "json", "", "", ""]
+    answers = [await server.call(*NAMES, tool_input) for tool_input in inputs]
+    assert [answer.body["response"] for answer in answers] == ["ba", "ab", "json", "", "", ""]
     assert "no simulator" in answers[3].result.error
     assert (server.counts, hit_rate(server.counts)) == ({"cache": 3, "miss": 2, "server": 1}, 0.6)
     assert [path.name for path in tmp_path.iterdir()] == ["Data"]
@@ -131,10 +131,10 @@ async def test_many_callers_share_one_simulation_or_one_error(tmp_path):
     simulator = Simulator(ModelError("down"))
     server = VirtualServer(tmp_path, simulator=simulator)
     inputs = [{"a": 1, "b": 2}, {"b": 2, "a": 1}] * 10
-    errors = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs), return_exceptions=True)
-    assert all(isinstance(each, ModelError) for each in errors)
-    answers = await asyncio.gather(*(server.call(*NAMES, each) for each in inputs))
-    assert [each.body for each in answers] == [ok(2)] * 20
+    errors = await asyncio.gather(*(server.call(*NAMES, tool_input) for tool_input in inputs), return_exceptions=True)
+    assert all(isinstance(error, ModelError) for error in errors)
+    answers = await asyncio.gather(*(server.call(*NAMES, tool_input) for tool_input in inputs))
+    assert [answer.body for answer in answers] == [ok(2)] * 20
     assert server.counts == {"simulator": 1, "cache": 19}
 
 
@@ -192,7 +192,7 @@ async def test_a_damaged_file_is_a_miss_and_is_set_aside(tmp_path, caplog):
     assert f"{FILE}: this is not a JSON object" in caplog.text
     await VirtualServer(tmp_path, simulator=Simulator()).call(*NAMES, "")
     assert json.loads(path.read_text("utf-8")) == {"{}": ok(1)}
-    assert [each.read_text("utf-8") for each in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
+    assert [file.read_text("utf-8") for file in path.parent.glob("*.damaged")] == ['{"{}": {"error": "", "resp']
 
 
 async def test_a_full_disk_loses_neither_the_file_nor_the_answer(tmp_path, monkeypatch, caplog):
