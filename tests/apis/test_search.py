@@ -159,7 +159,8 @@ def test_describe_shows_item_fields_and_what_is_optional():
 
 def test_nothing_heavy_is_imported_before_the_first_query():
     code = (
-        "import sys, datetime; from goldcall.apis import *; Bm25Retriever(builtin_toolset('planner', {}, datetime.date.min));"
+        "import sys, datetime; from goldcall.apis import *;"
+        "Bm25Retriever(builtin_toolset('planner', {}, datetime.date.min));"
         "print({'numpy', 'rank_bm25', 'sentence_transformers'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8").stdout == "set()\n"
