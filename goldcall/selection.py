@@ -24,7 +24,7 @@ def open_suite(settings: Settings) -> Suite:
 
 
 def open_dataset(settings: Settings) -> Dataset:
-    benchmark, dataset = benchmarks().get(settings.suite), _read(settings)
+    benchmark, dataset = benchmarks().get(settings.suite), read_dataset(settings)
     if method := settings.method or (None if benchmark else dataset.dialogues[0].method):
         benchmark = find_method(method)
         if type(dataset) is not Dataset:
@@ -69,7 +69,8 @@ def select(dataset: Dataset, settings: Settings) -> Dataset:
     return dataclasses.replace(dataset, toolsets=toolsets, retrievers=retrievers).choose_tools()
 
 
-def _read(settings: Settings) -> Dataset:
+def read_dataset(settings: Settings) -> Dataset:
+    """All the dialogues of the suite or the files that the settings name."""
     known = benchmarks()
     if settings.apis and settings.suite == Settings().suite:
         return read_tools_only(settings)

@@ -25,7 +25,7 @@ from goldcall.tui.session.browser import RunBrowser
 from support.batching import answers
 
 HEADLINES = {"teacher": 0.5, "free": 1, "judged": 0.75, "own": 0.5}
-AS_STORED = "Not judged afresh"
+AS_STORED = "Not re-scored"
 _WORDING = ("notes", "reason", "meaning")
 
 

@@ -25,7 +25,7 @@ async def gold_marks(suite, dialogues, format, mode):
     agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
     episodes = [await play_out(Episode(each, mode), agent, suite) for each in dialogues]
     assert [each.verdict for episode in episodes for each in episode.attempts if each.verdict.status == "wrong"] == []
-    return [mark for episode in episodes for mark in suite.marks(episode, agent.format)]
+    return [mark for episode in episodes for mark in suite.scorer.task_scores(episode, agent.format)]
 
 
 # tests/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
@@ -42,12 +42,12 @@ async def gold_marks(suite, dialogues, format, mode):
 async def test_gold_scores_full_marks(name, extent, mode, format, search):
     suite = suite_named(name, search)
     marks = await gold_marks(suite, extent(suite), format, mode)
-    scores = means(marks, suite.rules)
-    if suite.metric == "accuracy":
+    scores = means(marks, suite.info.rules)
+    if suite.info.metric == "accuracy":
         assert scores.keys() >= {"accuracy", "dialogue_accuracy", *["end_state"] * (mode == "free")}
     of_the_retriever = ("ndcg", "gold_offered")
     assert {value for metric, value in scores.items() if not metric.startswith(of_the_retriever)} == {1}
-    counted = sum(mark.metric == "accuracy" and mark.rules == suite.rules for mark in marks)
+    counted = sum(mark.metric == "accuracy" and mark.rules == suite.info.rules for mark in marks)
     assert counted == sum(len(dialogue.calls) + len(dialogue.no_calls) for dialogue in extent(suite))
     assert "rouge_l" in scores or name not in ("starter", "api-bank")
 

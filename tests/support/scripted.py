@@ -5,10 +5,13 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from goldcall.agent import Agent, advance, built_in_template, from_template, is_finished
-from goldcall.dialogues import DATASETS, Episode, Reply
+from goldcall.agent import FixedAgent, ModelAgent, built_in_template, from_template, is_finished
+from goldcall.dialogues import Episode, Reply
+from goldcall.runs.agents import AGENT, make_agent, make_client, make_format
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
+from goldcall.step import score_step, take_step
+from goldcall.suites import benchmarks
 from support import make_settings
 
 from . import shared
@@ -16,7 +19,7 @@ from . import shared
 
 def suite_named(name, search="bm25"):
     """A bundled suite, or a public one from the shared data."""
-    return _opened(name, str(shared(f"data/{name}")) if name in DATASETS else None, search)
+    return _opened(name, str(shared(f"data/{name}")) if benchmarks()[name].public else None, search)
 
 
 @cache
@@ -49,21 +52,33 @@ class Scripted:
         return request, Reply(answer) if isinstance(answer, str) else answer
 
 
+def agent_for(settings, suite, model=None):
+    """The agent that a run with these settings would have."""
+    format = make_format(settings, suite)
+    return make_agent(settings, suite, format, model or make_client(settings, suite, format).models[AGENT])
+
+
+def play(episode, turn, reply, suite):
+    """The turn with its results, and its verdict."""
+    attempt = score_step(episode, FixedAgent(turn, reply), suite)
+    return attempt.turn, attempt.verdict
+
+
 async def play_out(episode, agent, suite):
     while not is_finished(episode):
-        episode = await advance(episode, agent, suite)
+        episode = await take_step(episode, agent, suite)
     return episode
 
 
 def run(suite, *answers, mode="free", format="bracket", **fields):
     """The suite's first dialogue, played to its end."""
     episode = Episode(suite.dialogues[0], mode, **fields)
-    return asyncio.run(play_out(episode, Agent(Scripted(*answers), format_named(format)), suite))
+    return asyncio.run(play_out(episode, ModelAgent(Scripted(*answers), format_named(format)), suite))
 
 
-def means(marks, rules=None):
+def means(scores, rules=None):
     values = defaultdict(list)
-    for mark in marks:
-        if mark.rules == rules:
-            values[mark.metric].append(mark.value)
+    for score in scores:
+        if score.rules == rules:
+            values[score.metric].append(score.value)
     return {metric: sum(each) / len(each) for metric, each in values.items()}

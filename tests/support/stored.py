@@ -9,16 +9,15 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from goldcall import suites
-from goldcall.agent import Agent, GoldModel, ModelError, advance, is_finished
-from goldcall.batch.assembly import Assembly
-from goldcall.batch.tally import Tally
+from goldcall import selection
+from goldcall.agent import GoldModel, ModelAgent, ModelError, is_finished
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, ToolCalls
 from goldcall.runs.agents import make_format
 from goldcall.runs.header import open_journal
+from goldcall.runs.state import RunState
 from goldcall.selection import open_suite
+from goldcall.step import take_step
 from goldcall.store import ErrorEntry, StepEntry
-from goldcall.suites import api_bank, starter
 from goldcall.tui.cli.main import cli
 from support import make_settings
 
@@ -29,21 +28,21 @@ _LOADED = {}
 @pytest.fixture(autouse=True)
 def suites_read_once(monkeypatch):
     """Every command opens its suite, and reading and indexing it again would take most of a test's time."""
-    for module in (api_bank, starter):
 
-        def load(settings, read=module.load):
-            key = (read, settings.data)
-            return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, read(settings))
+    def read_once(settings, read=selection.read_dataset):
+        if settings.suite not in ("api-bank", "starter") or settings.apis:
+            return read(settings)
+        key = (settings.suite, settings.data)
+        return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, read(settings))
 
-        monkeypatch.setattr(module, "load", load)
+    def select_once(dataset, settings, select=selection.select):
+        if not any(dataset is loaded for loaded in _LOADED.values()):
+            return select(dataset, settings)
+        key = (id(dataset), settings.groups, settings.only, settings.limit, settings.search, settings.search_model)
+        return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, select(dataset, settings))
 
-    def narrowed(suite, settings, narrow=suites.narrowed):
-        if not any(suite is each for each in _LOADED.values()):
-            return narrow(suite, settings)
-        key = (id(suite), settings.groups, settings.only, settings.limit, settings.search, settings.search_model)
-        return _LOADED[key] if key in _LOADED else _LOADED.setdefault(key, narrow(suite, settings))
-
-    monkeypatch.setattr(suites, "narrowed", narrowed)
+    monkeypatch.setattr(selection, "read_dataset", read_once)
+    monkeypatch.setattr(selection, "select", select_once)
 
 
 class _Altered:
@@ -78,23 +77,24 @@ def store_run(name, answers=None, **settings):
 async def _store(name, settings, alter):
     suite = open_suite(settings)
     format = make_format(settings, suite)
-    agent = Agent(_Altered(GoldModel(suite.dialogues, format), format, alter), format)
+    agent = ModelAgent(_Altered(GoldModel(suite.dialogues, format), format, alter), format)
     with open_journal(name, "batch", settings, suite, format) as journal:
         # Backwards, since answers come in no particular order.
-        for repeat, dialogue in product(range(settings.repeats), filter(suite.scored, reversed(suite.dialogues))):
+        for repeat, dialogue in product(
+            range(settings.repeats), filter(suite.dataset.is_scored, reversed(suite.dialogues))
+        ):
             for start in range(len(dialogue.steps)) if settings.mode == "teacher" else [0]:
                 episode = Episode(dialogue, settings.mode, start=start, limit=settings.max_steps)
                 await _play(episode, repeat, agent, suite, journal)
-        tally = Tally(Assembly(suite, settings, format))
-        for marks in filter(None, [*tally.replay(journal.path), *tally.unfinished()]):
-            journal.append(marks)
+        for entry in RunState.of(settings, suite, format).load(journal.path).take_unlogged_scores(incomplete=True):
+            journal.append(entry)
 
 
 async def _play(episode, repeat, agent, suite, journal):
     while True:
         agent.model.place = f"{episode.dialogue.id}#{episode.next_step + 1}" + f"@{repeat + 1}" * (repeat > 0)
         try:
-            episode = await advance(episode, agent, suite)
+            episode = await take_step(episode, agent, suite)
         except ModelError as error:
             journal.append(ErrorEntry(episode.dialogue.id, episode.next_step, str(error), repeat))
             return

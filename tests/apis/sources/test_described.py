@@ -6,7 +6,7 @@ from goldcall.apis import load_apis
 from goldcall.dialogues import UserError
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from support.own_apis import played, results, suite_over, verdicts, write
+from support.custom_tools import played, results, suite_over, verdicts, write
 from support.server import Server
 
 SCHEMA = {

@@ -11,7 +11,7 @@ import pytest
 from goldcall.agent.models.secrets import public_apis
 from goldcall.apis import load_apis
 from goldcall.dialogues import UserError
-from support.own_apis import DIALOGUES, calls, mcp_server, write
+from support.custom_tools import DIALOGUES, calls, mcp_server, write
 
 pytest.importorskip("mcp", reason="needs the mcp extra")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="the test server inherits its socket")

@@ -5,7 +5,7 @@ import pytest
 from goldcall.apis import load_apis
 from goldcall.apis.sources.mcp import parse_mcp_server
 from goldcall.dialogues import UserError
-from support.own_apis import write
+from support.custom_tools import write
 
 pytest.importorskip("mcp", reason="needs the mcp extra")
 

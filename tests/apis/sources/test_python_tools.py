@@ -7,7 +7,7 @@ import pytest
 from goldcall import tool
 from goldcall.apis import Sandbox, describe_tool, load_apis
 from goldcall.dialogues import Call, UserError
-from support.own_apis import played, results, suite_over, verdicts, write
+from support.custom_tools import played, results, suite_over, verdicts, write
 
 HEAD = "from goldcall import tool, ApiError\n"
 NOTES = (

@@ -6,7 +6,7 @@ import pytest
 
 from goldcall.apis import Sandbox, load_apis
 from goldcall.dialogues import Call, UserError
-from support.own_apis import write
+from support.custom_tools import write
 
 
 def toolset_with(schema, **definitions):

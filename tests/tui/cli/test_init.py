@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from goldcall.tui.cli.main import cli
-from support.own_apis import write
+from support.custom_tools import write
 from support.piloting import action, piloting
 from support.server import Server, in_turn
 

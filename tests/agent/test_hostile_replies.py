@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance, diagnose
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel, take_step, diagnose
 from goldcall.dialogues import MAX_REPLY, Episode
 from goldcall.runs.header import open_journal
 from goldcall.settings import Settings
@@ -66,9 +66,9 @@ async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
         Server(in_turn(ANSWERS[kind], "Done.")) as server,
         open_journal("run", "batch", Settings(mode=mode), suite, format) as journal,
     ):
-        agent = Agent(ProviderModel(name, server.url), format)
+        agent = ModelAgent(ProviderModel(name, server.url), format)
         for _ in range(2):
-            episode = await advance(episode, agent, suite, (lambda event: None) if stream else None)
+            episode = await take_step(episode, agent, suite, (lambda event: None) if stream else None)
             journal.append(StepEntry(episode.attempts[-1], mode))
         await agent.model.close()
     first = episode.attempts[0]

@@ -14,7 +14,7 @@ from goldcall.runs.stored import StoredRun
 from goldcall.tui.cli.main import cli
 from support import make_settings
 from support.batching import finish, start
-from support.own_apis import DIALOGUES, calls, live_tools, write
+from support.custom_tools import DIALOGUES, calls, live_tools, write
 from support.piloting import action, piloting
 from support.scripted import Scripted
 from support.server import Fail, Server, in_turn
@@ -93,11 +93,11 @@ def test_episodes_are_rolled_back_in_turn_and_never_run_again(goldcall):
 
 async def test_a_refused_call_is_no_part_of_the_end_state_and_one_without_an_inverse_is_reported():
     run = batch(action("open_ticket", title=" "), OPEN, COUNT, DONE)
-    assert (scores(await run.run())["end_state"], run.left_standing) == (1, [])
+    assert (scores(await run.run())["end_state"], run.live_calls.remaining) == (1, [])
     Path("home/runs/run.jsonl").unlink()
     run = batch(OPEN, action("page", person="Bo"), COUNT, DONE, examples=0)
     assert scores(await run.run())["end_state"] == 0
-    assert run.left_standing == ["page(person='Bo'): it has no inverse."]
+    assert run.live_calls.remaining == ["page(person='Bo'): it has no inverse."]
     assert calls()[3:] == ["open jam", "page Bo", "count", "close T103"]
 
 
@@ -165,7 +165,9 @@ async def test_an_inverse_may_be_any_function_and_its_failure_is_reported():
     write("desk.py", source)
     run = batch(OPEN, COUNT, DONE)
     await run.run()
-    assert run.left_standing == ["open_ticket(title='jam'): <lambda> failed: ZeroDivisionError: division by zero."]
+    assert run.live_calls.remaining == [
+        "open_ticket(title='jam'): <lambda> failed: ZeroDivisionError: division by zero."
+    ]
 
 
 def test_an_operational_task_is_checked_live_and_then_rolled_back(goldcall):

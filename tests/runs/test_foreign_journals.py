@@ -25,7 +25,7 @@ def drop(state, name: str) -> str:
     return "ok"
 '''
 DIALOGUES = "version: 1\ndialogues: [{id: one, turns: [user: Drop a, {call: drop, arguments: {name: a}}, say: Done.]}]"
-AS_STORED = "Not judged afresh"
+AS_STORED = "Not re-scored"
 
 
 def run():

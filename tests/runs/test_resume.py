@@ -96,7 +96,7 @@ async def test_stop_waits_neither_past_its_grace_nor_for_a_retry(script, server,
     loop = asyncio.get_running_loop()
     server.handler = lambda body: (loop.call_soon_threadsafe(batch.stop, grace), action)[1]
     summary = await asyncio.wait_for(batch.run(), 120)
-    assert (summary.steps.errored, len(server.requests), batch.failures) == (script.steps, 1, [])
+    assert (summary.steps.errored, len(server.requests), batch.errors) == (script.steps, 1, [])
 
 
 @pytest.mark.parametrize(
@@ -148,16 +148,16 @@ def test_a_run_resumes_after_its_files_have_moved_or_a_record_has_gained_a_field
     older = (b'"world":"assistant"', b'"world":"assistant","cued":true,"system":""'), (b'"seed":0,', b"")
     edit(lambda lines: [lines[0].replace(*older[0]).replace(*older[1]), lines[1]])
     Path("mine.yaml").rename("moved.yaml")
-    assert "Not judged afresh" in goldcall("show", "r").out
+    assert "Not re-scored" in goldcall("show", "r").out
     assert goldcall(*GOLD, "--suite", "moved.yaml").scored == whole.scored
-    assert "Not judged afresh" not in goldcall("show", "r").out
+    assert "Not re-scored" not in goldcall("show", "r").out
 
 
 def test_a_prompt_that_another_release_words_otherwise_is_refused(goldcall):
     goldcall(*GOLD)
     edit(lambda lines: [lines[0].replace(read_header(journal_path("r")).data.encode(), b"0"), *lines[1:]])
     assert "the wording of its prompts has changed" in goldcall(*GOLD).err
-    assert "Not judged afresh" not in goldcall("show", "r").out
+    assert "Not re-scored" not in goldcall("show", "r").out
 
 
 def test_a_name_that_differs_only_in_case_is_refused(goldcall):

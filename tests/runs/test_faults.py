@@ -45,13 +45,13 @@ def test_a_step_without_an_answer_is_counted_apart_and_asked_again(goldcall, bat
     assert ran.json["steps"] == {"total": script.steps, "errored": 1}
     assert (ran.score("accuracy")["value"], ran.score("accuracy")["n"]) == (1, gold.score("accuracy")["n"] - 1)
     assert fault.message in ran.err
-    [failure] = StoredRun(ran.json["run"]).failures()
+    [failure] = StoredRun(ran.json["run"]).missing_steps()
     assert (failure.step, fault.message in failure.error) == (0, True)
 
     resumed = goldcall(*shlex.split(ran.err.split("To resume: goldcall ")[1]))
     assert (resumed.status, resumed.scored) == (0, gold.scored)
     assert server.requests[script.steps :] == server.requests[:1]
-    assert StoredRun(ran.json["run"]).failures() == []
+    assert StoredRun(ran.json["run"]).missing_steps() == []
 
 
 def test_a_server_that_dies_is_given_up_on(batch, server, script, clean):

@@ -4,7 +4,7 @@ import asyncio
 import json
 from pathlib import Path
 
-from goldcall.agent import Agent
+from goldcall.agent import ModelAgent
 from goldcall.dialogues import Episode
 from goldcall.selection import open_suite
 from support import make_settings
@@ -143,7 +143,7 @@ def suite_over(apis, dialogues, **settings):
 
 def played(suite, *answers, mode="free", number=0):
     """A dialogue played to its end by a scripted model, in the bracket format."""
-    agent = Agent(Scripted(*answers), format_named("bracket"))
+    agent = ModelAgent(Scripted(*answers), format_named("bracket"))
     return asyncio.run(play_out(Episode(suite.dialogues[number], mode), agent, suite))
 
 

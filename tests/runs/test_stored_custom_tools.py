@@ -8,7 +8,7 @@ import pytest
 from goldcall.agent.models.secrets import public_apis
 from goldcall.apis.sources.mcp import parse_mcp_server
 from goldcall.dialogues import UserError
-from support.own_apis import write
+from support.custom_tools import write
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}
 
@@ -41,7 +41,7 @@ def test_a_project_that_has_moved_still_compares(goldcall, monkeypatch):
     goldcall("--batch", "--model", "gold", "--run", "a")
     monkeypatch.chdir(top)
     shutil.move("old", "new")
-    assert "Not judged afresh" in goldcall("show", "a").out
+    assert "Not re-scored" in goldcall("show", "a").out
     monkeypatch.chdir("new")
     goldcall("--batch", "--model", "gold", "--run", "b")
     assert "Paired: 5 calls" in goldcall("compare", "a", "b").out

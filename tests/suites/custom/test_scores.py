@@ -6,7 +6,7 @@ import goldcall
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.suites.custom.check import check_dialogues
-from support.own_apis import played, results, suite_over, verdicts, write
+from support.custom_tools import played, results, suite_over, verdicts, write
 from support.scripted import format_named, means
 
 TOOLS = '''
@@ -72,7 +72,7 @@ def outcome(turns, *answers, mode="free", apis=None):
     text = f"version: 1\ndialogues:\n- {{id: one, turns: [{{user: Do it.}}, {turns}]}}"
     suite = suite_over(apis or write("tools.py", TOOLS), text)
     episode = played(suite, *answers, *["Done."] * (mode == "free"), mode=mode)
-    scores = means(suite.marks(episode, format_named("bracket")))
+    scores = means(suite.scorer.task_scores(episode, format_named("bracket")))
     return verdicts(episode)[: len(answers)], scores.get("end_state")
 
 

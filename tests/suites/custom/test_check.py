@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.own_dialogues import TOOLS
+from support.custom_dialogues import TOOLS
 
 FAULTY = """\
 version: 1

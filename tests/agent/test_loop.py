@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ModelError, advance, exchange_numbers, is_finished
+from goldcall.agent import BUILT_IN, ModelAgent, ModelError, take_step, exchange_numbers, is_finished
 from goldcall.dialogues import Episode, NativeCall, ParseError, Reply
 from goldcall.step import rescore
 from support.scripted import Scripted, format_named, run, suite_named, suite_of
@@ -71,7 +71,7 @@ async def test_a_failed_request_is_no_attempt(suite):
             raise ModelError("down")
 
     with pytest.raises(ModelError):
-        await advance(Episode(suite.dialogues[0], "free"), Agent(Failing(), format_named("react")), suite)
+        await take_step(Episode(suite.dialogues[0], "free"), ModelAgent(Failing(), format_named("react")), suite)
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
@@ -121,7 +121,7 @@ def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
     for mode, answers in (("teacher", 2), ("free", 1)):
         episode = run(suite, *[HOSTILE[kind]] * answers, mode=mode, format=format)
         assert is_finished(episode)
-        assert list(suite.marks(episode, format_named(format)))
+        assert list(suite.scorer.task_scores(episode, format_named(format)))
         assert all(len(each.verdict.reason) < 1000 for each in episode.attempts)
         prompts(episode)  # a request that cannot be encoded cannot be sent
 

@@ -11,7 +11,7 @@ from goldcall.apis import load_apis
 from goldcall.dialogues import ToolCalls, read_dialogues, write_dialogue
 from goldcall.scoring.alternatives import copy_accepted_alternatives
 from goldcall.scoring.free_running import count_progress
-from support.own_dialogues import TOOLS, own_suite
+from support.custom_dialogues import TOOLS, own_suite
 from support.scripted import format_named, means, run
 
 BOOK = """
@@ -51,7 +51,7 @@ def mailing(text="The dinner starts at eight", rest="copy_to='ann', route=['home
 
 
 def scores(suite, *answers, mode="free"):
-    return means(suite.marks(run(suite, *answers, mode=mode), format_named("bracket")))
+    return means(suite.scorer.task_scores(run(suite, *answers, mode=mode), format_named("bracket")))
 
 
 @pytest.fixture(params=["tools.py", "tools.json"])
@@ -104,7 +104,7 @@ def test_one_call(apis, mode, gold, allows, answer, error_class):
     suite = own_suite(f"{gold}  {allows}", apis)
     episode = run(suite, answer, mode=mode)
     assert episode.attempts[0].verdict.error_class == error_class
-    found = means(suite.marks(episode, format_named("bracket")))
+    found = means(suite.scorer.task_scores(episode, format_named("bracket")))
     assert found["accuracy"] == found["dialogue_accuracy"] == (error_class is None)
 
 
@@ -169,7 +169,7 @@ def test_a_call_that_fits_two_gold_calls_gives_way(apis, answers):
 def test_no_call(mode, answers, accuracy, no_call):
     suite = own_suite(ASK_FIRST)
     episode = run(suite, *answers, mode=mode)
-    found = means(suite.marks(episode, format_named("bracket")))
+    found = means(suite.scorer.task_scores(episode, format_named("bracket")))
     assert (found["accuracy"], found["no_call"], found["dialogue_accuracy"]) == (accuracy, no_call, accuracy == 1)
     assert episode.attempts[0].verdict.status == ("right" if no_call else "wrong")
     assert mode == "teacher" or count_progress(episode) == (2 * accuracy, 2)
