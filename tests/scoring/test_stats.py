@@ -93,7 +93,7 @@ def test_the_interval_covers(shape, truth, correlation):
 
 
 def simulated_changes(sizes, up, down, shared):
-    """Each step is fixed with chance `up` and regresses with chance `down`; with chance `shared`, as its dialogue does."""
+    """Each step is fixed with chance `up` or regresses with chance `down`; with chance `shared`, with its dialogue."""
     random = np.random.default_rng(0)
     own, common = random.random((TRIALS, sum(sizes))), np.repeat(random.random((TRIALS, len(sizes))), sizes, axis=1)
     draws = np.where(random.random(own.shape) < shared, common, own)
