@@ -19,8 +19,8 @@ from goldcall.dialogues import UserError, did_you_mean, printable
 from .options import Trait
 from .reports.display import summary_lines, summary_tables, summary_title
 from .reports.files import read_files
-from .reports.judged import open_judged
 from .reports.report import Report
+from .reports.rules import open_run
 from .runs.agents import make_format
 from .runs.batch import Batch
 from .runs.header import new_run_name, stored_clock
@@ -155,7 +155,7 @@ def score(
     if suite is None:
         if not isinstance(source, str) or os.sep in source or group or format:
             raise UserError("Prediction files need their suite, as in suite=NAME. A stored run takes only its name.")
-        return Result(open_judged(source, data=folder).summary(), partial(_read_stored_steps, source, folder))
+        return Result(open_run(source, data=folder).summary(), partial(_read_stored_steps, source, folder))
     if suite not in ("api-bank", "bfcl"):
         raise UserError(f"goldcall.score reads the prediction files of api-bank and bfcl, not of {suite}.")
     paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
@@ -172,7 +172,7 @@ def score(
 
 
 def _read_stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:
-    return map(msgspec.structs.asdict, Report(open_judged(name, data=data)).steps())
+    return map(msgspec.structs.asdict, Report(open_run(name, data=data)).steps())
 
 
 def _describe_incomplete(summary: Summary) -> str:

@@ -33,7 +33,8 @@ from goldcall.apis import (
 from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 
 from ..reports.analysis import item_scores
-from ..reports.judged import Judged, open_judged
+from ..reports.rules import open_run
+from ..runs.stored import StoredRun
 from ..scoring.gold import search_targets_of
 from ..suite import Suite
 from ..suites import NAMES
@@ -270,7 +271,7 @@ class Weakness(NamedTuple):
 
 
 async def _open_targeted_source(run: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
-    judged = await asyncio.to_thread(open_judged, run, None, config.data)
+    judged = await asyncio.to_thread(open_run, run, None, config.data)
     suite = await asyncio.to_thread(judged.run.require_suite)
     weaknesses = await asyncio.to_thread(_count_weaknesses, judged)
     settings = judged.run.settings
@@ -304,7 +305,7 @@ async def _open_targeted_source(run: str, config: GenerationConfig, stack: Async
     )
 
 
-def _count_weaknesses(judged: Judged) -> Counter[Weakness]:
+def _count_weaknesses(judged: StoredRun) -> Counter[Weakness]:
     """Count the gold calls that the run got wrong, by tool and error class."""
     counts = Counter(weakness for _, episode in judged.episodes() for weakness in _find_weaknesses(judged, episode))
     if not counts:
@@ -312,7 +313,7 @@ def _count_weaknesses(judged: Judged) -> Counter[Weakness]:
     return counts
 
 
-def _find_weaknesses(judged: Judged, episode: Episode) -> Iterator[Weakness]:
+def _find_weaknesses(judged: StoredRun, episode: Episode) -> Iterator[Weakness]:
     """A failed search counts against the tool that it should have found."""
     dialogue = episode.dialogue
     apis = judged.run.suite.toolset(dialogue).apis

@@ -6,11 +6,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from goldcall.dialogues import AssistantMessage, Call, Episode, SampleScore, ToolCalls, Turn
+from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, SampleScore, ToolCalls, Turn
 
-from .judged import Judged
-from .steps import Step, join_tool_names
+from ..runs.stored import StoredRun
+from ..scoring.gold import teacher_forced_scores
+from .rules import OriginalRulesRun
+from .steps import Step, is_scored_by_episode, join_tool_names
 
 ERROR_CLASSES = {
     "no_call": "replied where a call was due",
@@ -35,20 +38,6 @@ ERROR_CLASSES = {
     "wrong_state": "an action not done, or more done",
 }
 """What each error class means. `show --json` lists them all for every suite, so that its rows are always the same."""
-ORIGINAL_CLASSES = {
-    "NO_API_CALL": "no bracketed call in the text",
-    "API_NAME_MISMATCH": "an API other than the gold one",
-    "UNKNOWN_API": "an API that level 3 lacks",
-    "INVALID_INPUT_PARAMETER": "an argument that the API lacks",
-    "MISS_INPUT_ARGUMENT": "a required argument is missing",
-    "CALL_REJECTED": "level 3 rejects the arguments",
-    "HAS_EXCEPTION": "the API refused the call",
-    "OUTPUT_MISMATCH": "a result other than the gold one",
-    "INPUT_MISMATCH": "arguments other than the gold ones",
-    "INCORRECT": "fails level 3's match rule",
-    "KEY_ERROR": "the match rule lacks a field",
-    "CRASH": "the original would abort",
-}
 NOT_MADE = "not_made"
 """Takes the place of an error class for a free-running gold call that no step was scored against."""
 _MAX_EXAMPLES = 3
@@ -73,13 +62,13 @@ class ItemScore(NamedTuple):
     groups: tuple[str, ...] = ()
 
 
-def item_scores(run: Judged, episode: Episode) -> Iterator[ItemScore]:
+def item_scores(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
     """An episode's sample scores, each tied to its item. They add up to the summary's scores."""
-    samples = run.marks(episode)
+    samples = _samples_under_rules(run, episode)
     if not samples or any(sample.call is not None for sample in samples):
         yield from _labelled_items(samples, episode)
         return
-    yield from _free_running_items(samples, episode) if run.by_episode else _step_items(run, episode)
+    yield from _free_running_items(samples, episode) if is_scored_by_episode(run) else _step_items(run, episode)
     yield from _dialogue_items(samples, episode)
 
 
@@ -88,6 +77,18 @@ def mean_by_metric(items: Iterable[ItemScore]) -> dict[str, float]:
     for item in items:
         values[item.metric].append(item.value)
     return {metric: round(fmean(metric_values), 6) for metric, metric_values in values.items()}
+
+
+def _samples_under_rules(run: StoredRun, episode: Episode) -> list[SampleScore]:
+    return [sample for sample in run.scores(episode) if sample.rules == run.rules]
+
+
+def _step_samples(run: StoredRun, episode: Episode, attempt: Attempt) -> list[SampleScore]:
+    """The sample scores of one step, as if it were the episode's only one."""
+    alone = replace(episode, attempts=(attempt,))
+    if run.rescored or isinstance(run, OriginalRulesRun):
+        return _samples_under_rules(run, alone)
+    return list(teacher_forced_scores(alone))  # a journal logs scores only for whole episodes
 
 
 def _labelled_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
@@ -110,14 +111,14 @@ def _labelled_items(samples: list[SampleScore], episode: Episode) -> Iterator[It
         )
 
 
-def _step_items(run: Judged, episode: Episode) -> Iterator[ItemScore]:
+def _step_items(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
     """An item for each step, where each step has one gold turn."""
     gold_turns = [episode.dialogue.turns[index] for index in episode.dialogue.steps]
     keys = _number_duplicates(map(_turn_key, gold_turns))
     for attempt in episode.attempts:
         gold = gold_turns[attempt.step]
         metric = "rouge_l" if isinstance(gold, AssistantMessage) and not gold.no_call else "accuracy"
-        if values := [sample.value for sample in run.step_marks(episode, attempt) if sample.metric == metric]:
+        if values := [sample.value for sample in _step_samples(run, episode, attempt) if sample.metric == metric]:
             yield ItemScore(
                 metric=metric,
                 key=keys[attempt.step],
@@ -259,8 +260,8 @@ class _WrongSteps:
             self.examples.setdefault(step.dialogue, ErrorExample(step.ref, step.reason))
 
 
-def analyse_errors(steps: Iterable[Step], gold_calls: GoldCallCounts, rules: str | None) -> Analysis:
-    meanings = ORIGINAL_CLASSES if rules == "original" else ERROR_CLASSES
+def analyse_errors(run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCounts) -> Analysis:
+    meanings = run.rule_set.error_classes if isinstance(run, OriginalRulesRun) else ERROR_CLASSES
     by_class = defaultdict(_WrongSteps, {name: _WrongSteps() for name in meanings})
     by_api = defaultdict(_WrongSteps, {name: _WrongSteps() for name in gold_calls.scored})
     for step in steps:
@@ -293,4 +294,4 @@ def analyse_errors(steps: Iterable[Step], gold_calls: GoldCallCounts, rules: str
     ]
     classes.sort(key=lambda row: -row.count)
     apis.sort(key=lambda row: (row.right - row.n, -sum(row.errors.values()), row.api))
-    return Analysis(rules=rules, wrong=total, classes=classes, apis=apis)
+    return Analysis(rules=run.rules, wrong=total, classes=classes, apis=apis)

@@ -16,10 +16,8 @@ from ..runs.header import are_identical
 from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import option_names
-from ..suite import Suite
 from .analysis import ItemScore, item_scores
 from .display import MODE_LABELS
-from .judged import Judged
 from .steps import step_reference
 
 _TEXTS_DIFFER = ("one text", "another")
@@ -93,7 +91,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The headline metric."""
     item_metric: str = field(name="moved_by", default="accuracy")
     """The metric on which items are fixed or regressed."""
-    material: str = ""
+    provenance: str = field(name="material", default="")
 
     @property
     def by_group(self) -> bool:
@@ -164,53 +162,54 @@ _ItemKey = tuple[str, str, Hashable]  # a metric, a dialogue's id, and `ItemScor
 _Pair = tuple[_ItemTotals, _ItemTotals]
 
 
-def compare_runs(a: Judged, b: Judged) -> Comparison:
-    edited = _edited_dialogues(a.run, b.run)
-    _check_comparable(a.run, b.run, edited)
+def compare_runs(a: StoredRun, b: StoredRun) -> Comparison:
+    edited = _edited_dialogues(a, b)
+    _check_comparable(a, b, edited)
     items_a, items_b = _collect_items(a), _collect_items(b)
     pairs = {key: (totals, items_b[key]) for key, totals in items_a.items() if key in items_b and key[1] not in edited}
-    suite, paired_metrics = a.run.suite, {metric for metric, _, _ in pairs}
-    if suite.metric not in paired_metrics:
-        what = "call" if suite.metric == "accuracy" else suite.metric
-        raise UserError(f"{a.run.name} and {b.run.name} have no scored {what} in common.")
+    headline, paired_metrics = a.info.metric, {metric for metric, _, _ in pairs}
+    if headline not in paired_metrics:
+        what = "call" if headline == "accuracy" else headline
+        raise UserError(f"{a.name} and {b.name} have no scored {what} in common.")
     # If the headline scores single calls, items are compared on accuracy, which also shows a change of arguments.
-    by_call = any(metric == suite.metric and totals.worst.step for (metric, _, _), (totals, _) in pairs.items())
-    item_metric = "accuracy" if by_call and "accuracy" in paired_metrics else suite.metric
-    changed = list(_changed_items(pairs, suite, item_metric))
+    by_call = any(metric == headline and totals.worst.step for (metric, _, _), (totals, _) in pairs.items())
+    item_metric = "accuracy" if by_call and "accuracy" in paired_metrics else headline
+    changed = list(_changed_items(pairs, a, item_metric))
     changed.sort(key=lambda item: (item.group, item.dialogue, len(item.step), item.step))
     metrics = {metric for metric, _, _ in (*items_a, *items_b)}
     return Comparison(
-        suite=a.run.settings.suite,
-        mode=a.run.settings.mode,
+        suite=a.settings.suite,
+        mode=a.settings.mode,
         rules=a.rules,
         a=_describe_run(a, items_a, pairs.keys(), metrics),
         b=_describe_run(b, items_b, pairs.keys(), metrics),
-        settings=_differing_settings(a.run, b.run),
-        differences=list(_paired_differences(pairs, suite)),
+        settings=_differing_settings(a, b),
+        differences=list(_paired_differences(pairs, a)),
         fixed=[item for item in changed if item.b > item.a],
         regressed=[item for item in changed if item.b < item.a],
-        metric=suite.metric,
+        metric=headline,
         item_metric=item_metric,
-        material=suite.material,
+        provenance=a.info.provenance,
     )
 
 
-def _collect_items(run: Judged) -> dict[_ItemKey, _ItemTotals]:
+def _collect_items(run: StoredRun) -> dict[_ItemKey, _ItemTotals]:
     items: dict[_ItemKey, _ItemTotals] = {}
-    for repeat, episode in run.episodes():
+    for episode in run.episodes():
         for item in item_scores(run, episode):
-            items.setdefault((item.metric, episode.dialogue.id, item.key), _ItemTotals(item, repeat)).add(item, repeat)
+            key = (item.metric, episode.dialogue.id, item.key)
+            items.setdefault(key, _ItemTotals(item, episode.repeat)).add(item, episode.repeat)
     return items
 
 
-def _changed_items(pairs: dict[_ItemKey, _Pair], suite: Suite, item_metric: str) -> Iterator[ChangedItem]:
+def _changed_items(pairs: dict[_ItemKey, _Pair], run: StoredRun, item_metric: str) -> Iterator[ChangedItem]:
     for (metric, dialogue, _), (a, b) in pairs.items():
         if metric == item_metric and a.mean != b.mean:
             worse = a if a.mean < b.mean else b
             yield ChangedItem(
                 step=step_reference(dialogue, worse.worst.step, worse.worst_repeat + 1),
                 dialogue=dialogue,
-                group=suite.by_id[dialogue].group,
+                group=run.dataset.by_id[dialogue].group,
                 api=worse.worst.api,
                 a=round(a.mean, 6),
                 b=round(b.mean, 6),
@@ -218,15 +217,15 @@ def _changed_items(pairs: dict[_ItemKey, _Pair], suite: Suite, item_metric: str)
             )
 
 
-def _paired_differences(pairs: dict[_ItemKey, _Pair], suite: Suite) -> Iterator[PairedDifference]:
+def _paired_differences(pairs: dict[_ItemKey, _Pair], run: StoredRun) -> Iterator[PairedDifference]:
     """A row for each group and metric. `all` comes last, and within a group the leading metrics come first."""
     cells: dict[tuple[str, str], dict[str, list[_Pair]]] = defaultdict(lambda: defaultdict(list))
     for (metric, dialogue_id, _), pair in pairs.items():
-        dialogue = suite.by_id[dialogue_id]
-        pooled = {*dialogue.tags, *pair[0].worst.groups, "all"} if suite.overall else ()
+        dialogue = run.dataset.by_id[dialogue_id]
+        pooled = {*dialogue.tags, *pair[0].worst.groups, "all"} if run.info.overall else ()
         for group in {dialogue.group or "all", *pooled}:
             cells[group, metric][dialogue_id].append(pair)
-    rank = {metric: index for index, metric in enumerate(suite.leading)}
+    rank = {metric: index for index, metric in enumerate(run.info.leading)}
     for group, metric in sorted(cells, key=lambda key: (key[0] == "all", key[0], rank.get(key[1], len(rank)), key[1])):
         yield _paired_difference(group, metric, list(cells[group, metric].values()))
 
@@ -265,14 +264,14 @@ def _paired_difference(group: str, metric: str, dialogues: Sequence[Sequence[_Pa
 
 
 def _describe_run(
-    run: Judged, items: dict[_ItemKey, _ItemTotals], paired: Set[_ItemKey], metrics: Set[str]
+    run: StoredRun, items: dict[_ItemKey, _ItemTotals], paired: Set[_ItemKey], metrics: Set[str]
 ) -> ComparedRun:
     left_out = dict.fromkeys(sorted(metrics), 0)
     for key in items.keys() - paired:
         left_out[key[0]] += items[key].worst.weight
     summary = run.summary()
     return ComparedRun(
-        run=run.run.name,
+        run=run.name,
         model=summary.model,
         format=summary.format,
         repeats=summary.repeats,
@@ -289,11 +288,11 @@ def _describe_run(
 
 
 def _check_comparable(a: StoredRun, b: StoredRun, edited: Set[str]) -> None:
-    if a.settings.suite != b.settings.suite and not (a.suite.by_id.keys() & b.suite.by_id.keys()) - edited:
+    if a.settings.suite != b.settings.suite and not (a.dataset.by_id.keys() & b.dataset.by_id.keys()) - edited:
         raise UserError(f"{a.name} ran on {a.settings.suite} and {b.name} on {b.settings.suite}: no step is in both.")
-    if a.suite.metric != b.suite.metric:
+    if a.info.metric != b.info.metric:
         raise UserError(
-            f"{a.name} is scored by {a.suite.metric} and {b.name} by {b.suite.metric}. "
+            f"{a.name} is scored by {a.info.metric} and {b.name} by {b.info.metric}. "
             "Give both the same --method, or both a --judge."
         )
     if a.settings.mode != b.settings.mode:
@@ -308,8 +307,8 @@ def _edited_dialogues(a: StoredRun, b: StoredRun) -> set[str]:
     clocks_differ = a.settings.clock != b.settings.clock
     return {
         id_
-        for id_ in a.suite.by_id.keys() & b.suite.by_id.keys()
-        if _task_of(a.suite.by_id[id_], clocks_differ) != _task_of(b.suite.by_id[id_], clocks_differ)
+        for id_ in a.dataset.by_id.keys() & b.dataset.by_id.keys()
+        if _task_of(a.dataset.by_id[id_], clocks_differ) != _task_of(b.dataset.by_id[id_], clocks_differ)
     }
 
 
@@ -345,12 +344,12 @@ def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]
 
 def _tool_definitions_differ(a: StoredRun, b: StoredRun) -> bool:
     first, second = (
-        {(toolset, tool.name): tool for toolset, tools in run.header.asked.tools.items() for tool in reversed(tools)}
+        {(toolset, tool.name): tool for toolset, tools in run.header.inputs.tools.items() for tool in reversed(tools)}
         for run in (a, b)
     )
     return any(not are_identical(first[key], second[key]) for key in first.keys() & second.keys())
 
 
 def _dialogues_differ(a: StoredRun, b: StoredRun) -> bool:
-    first, second = a.suite.by_id, b.suite.by_id
+    first, second = a.dataset.by_id, b.dataset.by_id
     return any(not are_identical(first[id_], second[id_]) for id_ in first.keys() & second.keys())

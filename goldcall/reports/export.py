@@ -81,10 +81,10 @@ def export_csv(report: Report) -> Iterator[str]:
         "model": summary.model,
         "format": summary.format,
         "mode": summary.mode,
-        "rules": report.judged.rules,
+        "rules": report.run.rules,
     }
-    if summary.material:
-        labels["material"] = summary.material
+    if summary.provenance:
+        labels["material"] = summary.provenance
     labels |= {"scripted": summary.scripted, "constrained": summary.constrained, "complete": summary.complete}
     metrics = []
     if summary.metric != "accuracy":

@@ -30,7 +30,7 @@ def export_html(report: Report) -> Iterator[str]:
     script, style, page = (
         (_PAGE_FOLDER / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja")
     )
-    summary, rules = report.summary, report.judged.rules
+    summary, rules = report.summary, report.run.rules
     low_scoring = {reference for reference, _, _ in report.low_scores()}
 
     def ends_low(step: Step) -> bool:
@@ -47,7 +47,7 @@ def export_html(report: Report) -> Iterator[str]:
         analysis=report.analysis,
         rules=rules,
         scores=[score for score in summary.scores if score.rules == rules],
-        metrics=[score.metric for score in summary.scores if score.group == "all" or not report.run.suite.overall],
+        metrics=[score.metric for score in summary.scores if score.group == "all" or not report.run.info.overall],
         episode_result_at=report.episode_result_at,
         ends_low=ends_low,
         display=display,

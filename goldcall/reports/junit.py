@@ -12,7 +12,7 @@ from goldcall.dialogues import printable
 from ..scoring.summary import Summary
 from .display import format_value, summary_title, truncate_with_count
 from .report import Report
-from .steps import Step, step_reference
+from .steps import Step, is_scored_by_episode, step_reference
 
 _Tag = Literal["failure", "error", "skipped"]
 _TAGS: dict[str, _Tag] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
@@ -31,7 +31,7 @@ class _Outcome(NamedTuple):
 def export_junit(report: Report) -> Iterator[str]:
     """A `testsuite` for each group, and a `testcase` for each step or, free-running, for each episode."""
     cases: dict[str, list[Element]] = defaultdict(list)
-    if report.judged.by_episode:  # the steps differ from run to run, and the model may recover from a wrong one
+    if is_scored_by_episode(report.run):  # the steps differ from run to run, and the model may recover from a wrong one
         for (dialogue, repeat), episode_steps in groupby(report.steps(), key=lambda step: (step.dialogue, step.repeat)):
             steps = list(episode_steps)
             name = step_reference(dialogue, None, repeat)

@@ -10,9 +10,9 @@ import msgspec
 
 from goldcall.dialogues import Episode, FileError
 
+from ..runs.stored import StoredRun
 from .analysis import GoldCallCounts, analyse_errors, item_scores, mean_by_metric
-from .judged import Judged
-from .steps import Step, step_from_attempt, step_from_error, step_reference
+from .steps import Step, is_scored_by_episode, step_from_attempt, step_from_error, step_reference
 
 
 class EpisodeResult(NamedTuple):
@@ -31,23 +31,23 @@ class EpisodeResult(NamedTuple):
 class Report:
     """A run's summary, steps, episode results and error analysis."""
 
-    def __init__(self, run: Judged) -> None:
-        self.judged, self.run = run, run.run
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
         self.summary = run.summary()
         self.episode_results: dict[tuple[str, int], EpisodeResult] = {}
         """By dialogue and repeat (from 1). Empty if the steps' verdicts say it all, as for teacher-forced accuracy."""
-        self._positions = {dialogue.id: index for index, dialogue in enumerate(self.run.suite.dialogues)}
+        self._positions = {dialogue.id: index for index, dialogue in enumerate(self.run.dataset.dialogues)}
         self._gold_calls = GoldCallCounts()
         self._steps = _StepStore(self._positions)
         try:
-            for repeat, episode in run.episodes():
-                self._add_episode(repeat, episode)
+            for episode in run.episodes():
+                self._add_episode(episode)
             if not self.summary.complete:
-                for error in self.run.failures():
+                for error in self.run.missing_steps():
                     self._steps.add(step_from_error(run, error))
         except sqlite3.OperationalError as error:
             raise FileError("The temporary folder", f"{error}; set TMPDIR to one that has room") from None
-        self.analysis = analyse_errors(self.steps(), self._gold_calls, run.rules)
+        self.analysis = analyse_errors(run, self.steps(), self._gold_calls)
 
     def steps(self) -> Iterator[Step]:
         """Every step, in the suite's order, whatever order the replies arrived in."""
@@ -96,19 +96,19 @@ class Report:
     def _sorted_results(self) -> list[tuple[tuple[str, int], EpisodeResult]]:
         return sorted(self.episode_results.items(), key=lambda item: (self._positions[item[0][0]], item[0][1]))
 
-    def _add_episode(self, repeat: int, episode: Episode) -> None:
+    def _add_episode(self, episode: Episode) -> None:
         for attempt in episode.attempts:
-            self._steps.add(step_from_attempt(self.judged, episode, attempt, repeat))
-        items = list(item_scores(self.judged, episode))
+            self._steps.add(step_from_attempt(self.run, episode, attempt))
+        items = list(item_scores(self.run, episode))
         for item in items:
             self._gold_calls.add(item)
-        if self.judged.is_whole(episode) and (self.judged.by_episode or self.summary.metric != "accuracy"):
-            self.episode_results[episode.dialogue.id, repeat + 1] = EpisodeResult(
+        if self.run.is_complete(episode) and (is_scored_by_episode(self.run) or self.summary.metric != "accuracy"):
+            self.episode_results[episode.dialogue.id, episode.repeat + 1] = EpisodeResult(
                 group=episode.dialogue.group,
                 last_step=episode.next_step,
                 missed=tuple(item.api for item in items if item.api and not item.value),
                 scores=mean_by_metric(items),
-                labels=episode.findings,
+                labels=episode.labels,
             )
 
 

@@ -23,7 +23,9 @@ from goldcall.dialogues import (
 )
 from goldcall.store import ErrorEntry
 
-from .judged import Judged
+from ..runs.stored import StoredRun
+from ..suites import benchmarks
+from .rules import step_weight
 
 _REFERENCE = re.compile(r"(.*?)(?:#([0-9]{1,9}))?(?:@([0-9]{1,9}))?", re.DOTALL)
 
@@ -67,9 +69,15 @@ def step_reference(dialogue: str, step: int | None, repeat: int = 1) -> str:
     return f"{reference}@{repeat}" if repeat > 1 else reference
 
 
-def step_from_attempt(run: Judged, episode: Episode, attempt: Attempt, repeat: int) -> Step:
+def is_scored_by_episode(run: StoredRun) -> bool:
+    """Whether a step may match any gold call, so that the steps' verdicts alone do not give an episode's result."""
+    benchmark = benchmarks().get(run.info.name)
+    return run.settings.mode == "free" and not (benchmark and benchmark.one_reply)
+
+
+def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Step:
     dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
-    if run.by_episode:
+    if is_scored_by_episode(run):
         api, gold = _gold_scored_against(dialogue, attempt)
         before = replace(episode, attempts=episode.attempts[: attempt.step])
     else:
@@ -78,7 +86,7 @@ def step_from_attempt(run: Judged, episode: Episode, attempt: Attempt, repeat: i
     return Step(
         dialogue=dialogue.id,
         step=attempt.step + 1,
-        repeat=repeat + 1,
+        repeat=episode.repeat + 1,
         group=dialogue.group,
         kind="call" if api or (episode.mode == "free" and isinstance(attempt.turn, ToolCalls)) else "reply",
         api=api,
@@ -86,7 +94,7 @@ def step_from_attempt(run: Judged, episode: Episode, attempt: Attempt, repeat: i
         error_class=verdict.error_class,
         reason=verdict.reason,
         rouge_l=verdict.rouge_l,
-        weight=run.weight(dialogue, attempt.step),
+        weight=step_weight(run, dialogue, attempt.step),
         user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),
         gold=gold,
         reply=raw_text(attempt.reply),
@@ -98,13 +106,13 @@ def step_from_attempt(run: Judged, episode: Episode, attempt: Attempt, repeat: i
     )
 
 
-def step_from_error(run: Judged, error: ErrorEntry) -> Step:
+def step_from_error(run: StoredRun, error: ErrorEntry) -> Step:
     """The row for a step that got no answer."""
-    dialogue = run.run.suite.by_id[error.dialogue]
+    dialogue = run.dataset.by_id[error.dialogue]
     kind: Literal["call", "reply"] | None = None
     api, gold = None, ""
     # A failed review, such as a judge's, is logged at the step after the last, where no gold turn is due.
-    if run.run.settings.mode == "teacher" and error.step < len(dialogue.steps):
+    if run.settings.mode == "teacher" and error.step < len(dialogue.steps):
         api, gold = _gold_due(dialogue, error.step)
         kind = "call" if api else "reply"
     return Step(
@@ -116,7 +124,7 @@ def step_from_error(run: Judged, error: ErrorEntry) -> Step:
         api=api,
         status="unanswered",
         reason=error.error,
-        weight=run.weight(dialogue, error.step),
+        weight=step_weight(run, dialogue, error.step),
         gold=gold,
     )
 
@@ -167,31 +175,30 @@ class StepLookup(NamedTuple):
     """The step that the reference names. None if it names a whole dialogue."""
 
 
-def find_steps(run: Judged, reference: str) -> StepLookup:
+def find_steps(run: StoredRun, reference: str) -> StepLookup:
     """DIALOGUE#N is one step, and DIALOGUE is all of its steps. @R picks a repeat other than the first."""
     name, number, repeat = _parse_reference(run, reference)
-    stored = (episode for index, episode in run.episodes() if (index + 1, episode.dialogue.id) == (repeat, name))
-    episode = next(stored, Episode(run.run.suite.by_id[name], run.run.settings.mode))
-    steps = [StepDetail(step_from_attempt(run, episode, attempt, repeat - 1), attempt) for attempt in episode.attempts]
-    if not run.is_whole(episode):
-        errors = (error for error in run.run.failures() if (error.repeat + 1, error.dialogue) == (repeat, name))
+    stored = (episode for episode in run.episodes() if episode.key == (repeat - 1, name))
+    episode = next(stored, Episode(run.dataset.by_id[name], run.settings.mode, repeat=repeat - 1))
+    steps = [StepDetail(step_from_attempt(run, episode, attempt), attempt) for attempt in episode.attempts]
+    if not run.is_complete(episode):
+        errors = (error for error in run.missing_steps() if (error.repeat, error.dialogue) == episode.key)
         steps += [StepDetail(step_from_error(run, error), None) for error in errors]
     steps.sort(key=lambda detail: detail.step.step)
     if number is not None and not 1 <= number <= len(steps):
-        raise UserError(f"{name} has no step {number} in {run.run.name}; its steps are 1 to {len(steps)}.")
+        raise UserError(f"{name} has no step {number} in {run.name}; its steps are 1 to {len(steps)}.")
     return StepLookup(episode, steps, None if number is None else steps[number - 1])
 
 
-def _parse_reference(run: Judged, reference: str) -> tuple[str, int | None, int]:
+def _parse_reference(run: StoredRun, reference: str) -> tuple[str, int | None, int]:
     """The dialogue's id, the step if one is named, and the repeat."""
-    known = [dialogue.id for dialogue in run.run.suite.dialogues if run.run.suite.scored(dialogue)]
+    unscored = set(run.info.unscored)
+    known = [dialogue.id for dialogue in run.dataset.dialogues if dialogue.id not in unscored]
     parts = _REFERENCE.fullmatch(reference.strip())
     assert parts
     name, number, repeat = (reference, None, None) if reference in known else parts.groups()  # an id may hold # or @
     if name not in known and (name := name.removesuffix(".jsonl")) not in known:
-        raise UserError(
-            f"{run.run.name} has no dialogue {name}.{did_you_mean(name, known)} A step is written DIALOGUE#N."
-        )
-    if not 1 <= int(repeat or 1) <= run.run.settings.repeats:
-        raise UserError(f"{run.run.name} has no repeat {repeat}; it ran with --repeats {run.run.settings.repeats}.")
+        raise UserError(f"{run.name} has no dialogue {name}.{did_you_mean(name, known)} A step is written DIALOGUE#N.")
+    if not 1 <= int(repeat or 1) <= run.settings.repeats:
+        raise UserError(f"{run.name} has no repeat {repeat}; it ran with --repeats {run.settings.repeats}.")
     return name, None if number is None else int(number), int(repeat or 1)

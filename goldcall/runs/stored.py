@@ -58,6 +58,11 @@ class StoredRun:
         return not self.cause
 
     @property
+    def rules(self) -> str | None:
+        """The rules that the verdicts of `episodes` follow, in a suite that has two sets."""
+        return self.info.rules
+
+    @property
     def note(self) -> str:
         """For the reader of a run that is read as logged; otherwise empty."""
         made = f"goldcall {self.header.software.get('goldcall')}"

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel, take_step, diagnose
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel, diagnose
 from goldcall.dialogues import MAX_REPLY, Episode
 from goldcall.runs.header import open_journal
 from goldcall.settings import Settings
-from goldcall.step import observe, rescore
+from goldcall.step import observe, rescore, take_step
 from goldcall.store import StepEntry
 from support.batching import answers
 from support.providers import CLAUDE

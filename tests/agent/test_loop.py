@@ -1,9 +1,9 @@
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ModelError, take_step, exchange_numbers, is_finished
+from goldcall.agent import BUILT_IN, ModelAgent, ModelError, exchange_numbers, is_finished
 from goldcall.dialogues import Episode, NativeCall, ParseError, Reply
-from goldcall.step import rescore
+from goldcall.step import rescore, take_step
 from support.scripted import Scripted, format_named, run, suite_named, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"

@@ -23,10 +23,10 @@ from goldcall.reports.display import (
     model_label,
     suite_label,
 )
-from goldcall.reports.judged import Judged
 from goldcall.reports.report import Report
 from goldcall.reports.steps import Step, StepDetail, find_steps
 from goldcall.reports.tables import Table
+from goldcall.runs.stored import StoredRun
 from goldcall.scoring.summary import edit_outcome, edited_call
 
 from ..quoting import quote_command
@@ -175,7 +175,7 @@ def _echo_steps(steps: Iterable[Step], as_json: bool) -> None:
         echo("No such steps.")
 
 
-def echo_step(scored: Judged, reference: str, as_json: bool) -> None:
+def echo_step(scored: StoredRun, reference: str, as_json: bool) -> None:
     """Print one step in full or, if `reference` has no step number, list the dialogue's steps."""
     episode, steps, found = find_steps(scored, reference)
     if found is None:
@@ -195,7 +195,7 @@ def _echo_sections(sections: Iterable[Section]) -> None:
         echo(f"\n── {heading} ".ljust(61, "─") + f"\n{text}")
 
 
-def _dialogue_sections(scored: Judged, episode: Episode) -> Iterator[Section]:
+def _dialogue_sections(scored: StoredRun, episode: Episode) -> Iterator[Section]:
     if scores := mean_by_metric(item_scores(scored, episode)):
         lines = (f"{name} {format_value(name, value)}" for name, value in scores.items())
         yield "the dialogue's scores", "\n".join(lines)

@@ -74,14 +74,14 @@ def show(
     as_json: bool,
 ) -> None:
     """Score a stored run, and say what went wrong. It is re-scored from its raw replies, with no request."""
-    from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
+    from goldcall.reports.rules import open_run
 
     from .report_text import echo_failures, echo_report, echo_step
 
     if step is not None and (error or api):
         raise UserError("--step opens one step, and --error and --api list many. Use one or the other.")
-    scored = open_judged(run, rules, data)
+    scored = open_run(run, rules, data)
     if step is not None:
         echo_step(scored, step, as_json)
     elif error or api:
@@ -109,11 +109,11 @@ def compare(a: str, b: str, show_all: bool, rules: str | None, data: str | None,
     They are compared on the steps that both answered.
     """
     from goldcall.reports.compare import compare_runs
-    from goldcall.reports.judged import open_judged
+    from goldcall.reports.rules import open_run
 
     from .report_text import echo_comparison
 
-    comparison = compare_runs(open_judged(a, rules, data), open_judged(b, rules, data))
+    comparison = compare_runs(open_run(a, rules, data), open_run(b, rules, data))
     if as_json:
         echo_json(comparison.to_json())
     else:
@@ -151,8 +151,8 @@ def export(
 ) -> None:
     """Write a stored run as a report, a table or predictions."""
     from goldcall.reports.export import EXPORTERS
-    from goldcall.reports.judged import open_judged
     from goldcall.reports.report import Report
+    from goldcall.reports.rules import open_run
 
     path = None if out in (None, "-", "/dev/stdout") else Path(out or ".")
     format = _choose_format(to, as_json, path)
@@ -163,7 +163,7 @@ def export(
     elif repeat:
         raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
     else:
-        scored = open_judged(run, rules, data)
+        scored = open_run(run, rules, data)
         _write_output(path, EXPORTERS[format](Report(scored)))
         if format == "csv" and scored.run.note:  # the other formats include the note
             warn(scored.run.note)
@@ -186,11 +186,11 @@ def _choose_format(to: str | None, as_json: bool, path: Path | None) -> str:
 
 def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
     from goldcall.reports.export import write_folder
-    from goldcall.reports.judged import open_judged
+    from goldcall.reports.rules import open_run
     from goldcall.suites.api_bank.prediction_files import PredictionFiles
     from goldcall.suites.stabletoolbench.converted import ConvertedFiles
 
-    stored = open_judged(run, data=data).run
+    stored = open_run(run, data=data).run
     converted = format == "converted" or stored.suite.name == "stabletoolbench"
     predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
     files = predictions.files()

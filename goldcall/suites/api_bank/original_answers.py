@@ -55,3 +55,19 @@ def _as_reply(text: str) -> str:
         if isinstance(again, AssistantMessage) and again.text != text.strip()
         else text
     )
+
+
+ORIGINAL_CLASSES = {
+    "NO_API_CALL": "no bracketed call in the text",
+    "API_NAME_MISMATCH": "an API other than the gold one",
+    "UNKNOWN_API": "an API that level 3 lacks",
+    "INVALID_INPUT_PARAMETER": "an argument that the API lacks",
+    "MISS_INPUT_ARGUMENT": "a required argument is missing",
+    "CALL_REJECTED": "level 3 rejects the arguments",
+    "HAS_EXCEPTION": "the API refused the call",
+    "OUTPUT_MISMATCH": "a result other than the gold one",
+    "INPUT_MISMATCH": "arguments other than the gold ones",
+    "INCORRECT": "fails level 3's match rule",
+    "KEY_ERROR": "the match rule lacks a field",
+    "CRASH": "the original would abort",
+}
