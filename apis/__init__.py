@@ -19,7 +19,7 @@ from .sources.python import tool
 from .tool import Api, ApiError
 from .virtual.endpoint import serve_http
 from .virtual.server import RealServer, VirtualServer, hit_rate
-from .virtual.simulator import ApiDocumentation, SimulatorModel
+from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
@@ -41,7 +41,6 @@ __all__ = [
     "Sandbox",
     "SchemaError",
     "SearchHit",
-    "SimulatorModel",
     "State",
     "Toolset",
     "VirtualServer",

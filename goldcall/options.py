@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, auto
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -66,7 +66,7 @@ class Option:
     max_open: bool = False
     traits: Trait = Trait.NONE
     section: str = ""
-    """The title that `--help` lists it under."""
+    """The title that `--help` lists it under. Without one, a setting goes under the suites that use it."""
     complete: Completion | None = None
     """What Tab offers for its value."""
     flag: str | None = None
@@ -84,9 +84,6 @@ class Option:
 
 class BenchmarkOptions(msgspec.Struct, frozen=True, kw_only=True):
     """The options that only one benchmark uses. Each needs a default. Read them with `settings.of(TheClass)`."""
-
-    used_by: ClassVar[str] = ""
-    """Ends the title "Only for ..." in `--help`."""
 
     def score_key(self) -> str:
         """The values that change sample scores but not the review. Stored scores count only if this is the same."""

@@ -21,9 +21,7 @@ SUITE_SECTION = "What to run"
 MODEL_SECTION = "The model and its prompt"
 BATCH_SECTION = "With --batch"
 BACKTRACKING_SECTION = "Giving up and trying again (any suite, free-running)"
-CUSTOM_APIS_SECTION = "For custom APIs (all but --allow-live for stabletoolbench too)"
-CLOCK_SECTION = "Only for ctooleval-style and --method ctooleval"
-JUDGE_SECTION = "Only for stabletoolbench, ctooleval-style and --method ctooleval"
+CUSTOM_APIS_SECTION = "For your own APIs"
 
 OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 
@@ -161,7 +159,6 @@ class Settings(Struct, frozen=True, kw_only=True):
             metavar="MODEL",
             complete="model",
             traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC | Trait.REVIEW | Trait.MAY_CHANGE,
-            section=JUDGE_SECTION,
         ),
     ] = None
     judge_api_base: Annotated[
@@ -170,7 +167,6 @@ class Settings(Struct, frozen=True, kw_only=True):
             "The judge's server. Default: --api-base; '' for its provider.",
             metavar="URL",
             traits=Trait.ADDRESS | Trait.MAY_CHANGE,
-            section=JUDGE_SECTION,
         ),
     ] = None
     strategy: Annotated[
@@ -231,10 +227,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     clock: Annotated[
         str | None,
         Option(
-            "The apps' clock, as 'YYYY-MM-DD HH:MM'. Default: now.",
+            "For a suite whose tools have a clock: the time, as 'YYYY-MM-DD HH:MM'. Default: now.",
             metavar="TIME",
             traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
-            section=CLOCK_SECTION,
+            section=SUITE_SECTION,
         ),
     ] = None
     repeats: Annotated[
@@ -414,7 +410,11 @@ def setting_fields() -> dict[str, OptionField]:
     for core in option_fields(Settings).values():
         ordered += [core, *(field for field in added if field.option.stored_after == core.name)]
     ordered += [field for field in added if not field.option.stored_after]
-    return {field.name: field for field in ordered}
+    fields: dict[str, OptionField] = {}
+    for field in ordered:
+        if fields.setdefault(field.name, field) is not field:
+            raise TypeError(f"The option {field.flag} is declared twice. Give the new benchmark's another name.")
+    return fields
 
 
 def run_fields() -> dict[str, OptionField]:

@@ -93,7 +93,7 @@ def check_command(ctx: click.Context, /, as_json: bool, **options: Any) -> None:
     ctx.exit(BAD_INPUT if result.problems else 0)
 
 
-def _check_to_json(result: "Checked") -> dict[str, Any]:
+def _check_to_json(result: "CheckReport") -> dict[str, Any]:
     def rows(errors: list[FileError]) -> list[dict[str, Any]]:
         return [{"file": str(error.path), "line": error.line, "cause": error.cause} for error in errors]
 
@@ -108,7 +108,7 @@ def _check_to_json(result: "Checked") -> dict[str, Any]:
     }
 
 
-def _echo_check(result: "Checked") -> None:
+def _echo_check(result: "CheckReport") -> None:
     for label, errors in (("Warning", result.warnings), ("Problem", result.problems)):
         for error in errors:
             echo(f"{label}: {error}")

@@ -18,6 +18,7 @@ from goldcall.dialogues import (
     read_stream,
 )
 from goldcall.settings import Settings
+from goldcall.suites import benchmarks
 
 from .console import echo, echo_json, echo_table
 from .options import JSON, POSITIVE, Command, Flag, OneOf, completer, format_names, suite_flags
@@ -95,24 +96,25 @@ def _turn_to_json(turn: ToolCalls | AssistantMessage | ParseError) -> dict[str, 
 )
 def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **options: Any) -> None:
     """Query API Search. It covers the APIs of levels 1 and 2, unless --level 3 is given."""
-    from goldcall.batch.retrieval import retrieval_scores
     from goldcall.reports.display import score_table
-    from goldcall.selection import open_suite
+    from goldcall.scoring.retrieval import score_retrieval
+    from goldcall.selection import open_dataset
 
     if bool(queries) == evaluate:
         raise click.UsageError("Give either queries or --evaluate.")
     if options["search"] == "off":
         raise UserError("--search off leaves nothing to ask.")
-    if options["suite"] == "bfcl":
-        raise UserError("bfcl has no API Search: each entry brings its own functions.")
-    suite = open_suite(Settings.from_options(options))
-    toolset = suite.dialogues[0].toolset
-    retriever = suite.retrievers[toolset]
+    if (benchmark := benchmarks().get(options["suite"])) and benchmark.one_reply:
+        raise UserError(f"{benchmark.name} has no API Search: each entry brings its own functions.")
+    dataset = open_dataset(Settings.from_options(options))
+    toolset = dataset.dialogues[0].toolset
+    retriever = dataset.retrievers[toolset]
     if evaluate:
-        if not (scores := retrieval_scores(suite)):
+        scores = score_retrieval(dataset.dialogues, dataset.retrievers, dataset.retrieval_query).scores(dataset.groups)
+        if not scores:
             raise UserError("These dialogues hold no gold search to evaluate on.")
         if as_json:
-            echo_json({"suite": suite.name, "retriever": retriever.name, "scores": msgspec.to_builtins(scores)})
+            echo_json({"suite": dataset.name, "retriever": retriever.name, "scores": msgspec.to_builtins(scores)})
         else:
             echo(score_table(scores).to_text())
     for query in queries:
@@ -122,6 +124,6 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
         elif not hits:
             echo(f"Nothing found for {query}")
         else:
-            apis = suite.toolsets[toolset].apis
+            apis = dataset.toolsets[toolset].apis
             rows = [[hit.name, f"{hit.score:.2f}", apis[hit.name].tool.description] for hit in hits]
             echo_table([query, "score", ""], rows, right=["score"])

@@ -16,9 +16,10 @@ from goldcall.settings import (
     SUITE_SECTION,
     RunOptions,
     Settings,
-    benchmark_option_structs,
     run_fields,
+    setting_fields,
 )
+from goldcall.suites import benchmarks, methods
 
 from .config import load_env_file, read_config, subcommand_defaults
 from .console import echo_bytes, prepare_streams, warn
@@ -68,12 +69,26 @@ def _build_sections() -> dict[str, list[Flag]]:
         ],
     }
     placed = {flag.name for flags in sections.values() for flag in flags}
-    for name, field in option_fields(Settings).items():
-        if name not in placed:
-            sections.setdefault(field.option.section, []).append(build_flag(field))
-    for struct in benchmark_option_structs():
-        sections.setdefault(f"Only for {struct.used_by}", []).extend(map(build_flag, option_fields(struct).values()))
+    for name, field in setting_fields().items():
+        if name in placed:
+            continue
+        flag, suites = build_flag(field), _list_suites_using(name.removesuffix("_api_base"))
+        if name == "method":
+            flag.help = f"{flag.help} One of {', '.join(methods())}."
+        elif suites and field.option.section and not name.endswith("_api_base"):
+            flag.help = f"{flag.help} Suites that use it: {suites}."
+        sections.setdefault(field.option.section or f"Only for {suites}", []).append(flag)
     return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
+
+
+def _list_suites_using(option: str) -> str:
+    """The benchmarks that declare or share an option, and their methods. It is empty for one that every suite takes."""
+    users = [
+        benchmark
+        for benchmark in benchmarks().values()
+        if option in benchmark.shared_options or (benchmark.options and option in option_fields(benchmark.options))
+    ]
+    return ", ".join([*(user.name for user in users), *(f"--method {user.method}" for user in users if user.method)])
 
 
 _SECTIONS = _build_sections()

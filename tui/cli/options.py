@@ -14,6 +14,7 @@ from click.shell_completion import CompletionItem
 from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.options import Completion, Option, OptionField, Prices
 from goldcall.settings import run_fields
+from goldcall.suites import benchmarks, methods
 
 if TYPE_CHECKING:
     from click.types import OptionHelpExtra
@@ -147,16 +148,6 @@ def completer(names: Callable[[], Iterable[str]] = tuple, paths: Literal["file",
     return complete
 
 
-def _suite_names() -> Sequence[str]:
-    from goldcall.suites import benchmarks
-
-    return list(benchmarks())
-
-
-def _method_names() -> Iterable[str]:
-    return ("multiapi", "ctooleval")
-
-
 def format_names() -> Iterable[str]:
     from goldcall.store import saved_formats
 
@@ -179,9 +170,9 @@ def _run_names() -> Iterable[str]:
 COMPLETERS: Mapping[Completion, Completer] = {
     "file": completer(paths="file"),
     "dir": completer(paths="dir"),
-    "suite": completer(_suite_names, "file"),
+    "suite": completer(benchmarks, "file"),
     "format": completer(format_names, "file"),
-    "method": completer(_method_names),
+    "method": completer(methods),
     "model": completer(_model_names),
     "run": completer(_run_names),
 }
@@ -253,12 +244,12 @@ def _drop_configured_apis(ctx: click.Context, _: click.Parameter, apis: str | No
     """A built-in suite named on the command line has its own APIs, so those in goldcall.toml do not apply."""
     sources = (ctx.get_parameter_source("suite"), ctx.get_parameter_source("apis"))
     overruled = sources == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
-    return None if overruled and ctx.params.get("suite") in _suite_names() else apis
+    return None if overruled and ctx.params.get("suite", "") in benchmarks() else apis
 
 
 def suite_flags(default: str) -> list[Flag]:
     """The flags that choose a suite, its groups and its retriever."""
-    help = f"One of {', '.join(_suite_names())}, or the path of your own dialogues. Default: {default}."
+    help = f"One of {', '.join(benchmarks())}, or the path of your own dialogues. Default: {default}."
     return [
         run_flag("suite", default=default, help=help),
         *run_flags("apis", "data", "level", "groups", "search", "search_model"),

@@ -186,7 +186,7 @@ def echo_step(scored: StoredRun, reference: str, as_json: bool) -> None:
         echo(f"{found.step.ref} of {scored.run.name}")
         _echo_sections(_step_sections(found, scored.rules))
     reaches_the_end = found in (None, *steps[-1:])
-    if not as_json and reaches_the_end and scored.run.suite.metric != "accuracy":
+    if not as_json and reaches_the_end and scored.run.info.metric != "accuracy":
         _echo_sections(_dialogue_sections(scored, episode))
 
 
@@ -199,10 +199,10 @@ def _dialogue_sections(scored: StoredRun, episode: Episode) -> Iterator[Section]
     if scores := mean_by_metric(item_scores(scored, episode)):
         lines = (f"{name} {format_value(name, value)}" for name, value in scores.items())
         yield "the dialogue's scores", "\n".join(lines)
-    if outcome := scored.run.suite.outcome(episode):
+    if outcome := scored.run.outcome(episode):
         yield "outcome", f"{outcome.status}: {outcome.reason}"
-    if episode.findings:
-        yield "labels", _as_text(episode.findings)
+    if episode.labels:
+        yield "labels", _as_text(episode.labels)
 
 
 def _step_sections(found: StepDetail, rules: str | None) -> Iterator[Section]:

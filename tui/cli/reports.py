@@ -190,8 +190,8 @@ def _export_predictions(run: str, data: str | None, repeat: int | None, path: Pa
     from goldcall.suites.api_bank.prediction_files import PredictionFiles
     from goldcall.suites.stabletoolbench.converted import ConvertedFiles
 
-    stored = open_run(run, data=data).run
-    converted = format == "converted" or stored.suite.name == "stabletoolbench"
+    stored = open_judged(run, data=data).run
+    converted = format == "converted" or stored.dataset.name == "stabletoolbench"
     predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
     files = predictions.files()
     if path and path.suffix.lower() not in (".jsonl", ".json"):

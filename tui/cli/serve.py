@@ -3,21 +3,24 @@
 import logging
 import os
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import FileError, Reply, Request
-from goldcall.settings import Settings
+from goldcall.dialogues import FileError
+from goldcall.settings import RunOptions, Settings
 
 from .console import echo, warn
 from .jobs import INTERRUPTED, catch_interrupts
 from .options import PATH, POSITIVE, Command, Flag, run_flag
 
 if TYPE_CHECKING:
-    from goldcall.agent import Model
-    from goldcall.apis import SimulatorModel, VirtualServer
+    from goldcall.apis import VirtualServer
+    from goldcall.runs.client import ModelClient
+
+_SIMULATOR = "simulator"
 
 
 @click.command(
@@ -70,14 +73,14 @@ async def _serve_until_interrupted(options: dict[str, Any]) -> None:
 
     from goldcall.apis import serve_http
 
-    model = _build_simulator(options["simulator"], options["api_base"]) if options["simulator"] else None
-    server, stop = _build_server(options, model), asyncio.Event()
+    client = _build_client(options["simulator"], options["api_base"]) if options["simulator"] else None
+    server, stop = _build_server(options, client), asyncio.Event()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(server.close)
-        if model:
-            stack.push_async_callback(model.close)
-            warn(f"Loading {model.name}")
-            await model.load()
+        if client:
+            stack.push_async_callback(client.close)
+            warn(f"Loading {options['simulator']}")
+            await client.load([_SIMULATOR])
         with catch_interrupts(stop.set, lambda: "Stopped without waiting."):
             async with serve_http(server, options["host"], options["port"], options["max_body"]) as url:
                 echo(url)
@@ -87,19 +90,20 @@ async def _serve_until_interrupted(options: dict[str, Any]) -> None:
     warn(f"Answered: {', '.join(f'{count} {origin}' for origin, count in server.counts.most_common()) or 'nothing'}.")
 
 
-def _build_server(options: dict[str, Any], model: "Model | None") -> "VirtualServer":
+def _build_server(options: dict[str, Any], client: "ModelClient | None") -> "VirtualServer":
     from goldcall.apis import RealServer, VirtualServer
+    from goldcall.runs.client import EpisodeModels
     from goldcall.store import data_folder
     from goldcall.suites.stabletoolbench import data as stb
 
     data = Path(options["data"] or data_folder("stabletoolbench"))
-    described = model and (options["data"] or (data / "solvable_queries").is_dir())
+    described = client and (options["data"] or (data / "solvable_queries").is_dir())
     real = options["real_server"]
     return VirtualServer(
         options["cache"],
         options["tools"],
         apis=stb.pool(stb.read_queries(data)) if described else (),
-        simulator=_completion_function(model) if model else None,
+        simulator=partial(EpisodeModels(client, dialogue="").complete, _SIMULATOR) if client else None,
         real=RealServer(real, os.environ.get("TOOLBENCH_KEY", "").strip()) if real else None,
         save_to=options["save_to"],
         down=options["down"],
@@ -107,17 +111,9 @@ def _build_server(options: dict[str, Any], model: "Model | None") -> "VirtualSer
     )
 
 
-def _build_simulator(name: str, api_base: str | None) -> "Model":
-    from goldcall.assistants import assistant, settings_for
+def _build_client(simulator: str, api_base: str | None) -> "ModelClient":
+    from goldcall.runs.agents import run_roles
+    from goldcall.runs.client import ModelClient
 
-    return assistant(settings_for("simulator", Settings(simulator=name, api_base=api_base)))
-
-
-def _completion_function(model: "Model") -> "SimulatorModel":
-    from goldcall.agent import Observation
-    from goldcall.consulting import fitted
-
-    async def complete(request: Request) -> Reply:
-        return (await model.complete(fitted(request, model), Observation()))[1]
-
-    return complete
+    roles = run_roles(Settings(simulator=simulator, api_base=api_base), RunOptions())
+    return ModelClient({_SIMULATOR: roles[_SIMULATOR]}, RunOptions())

@@ -1,13 +1,11 @@
 """The options of CToolEval's method."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from ...options import BenchmarkOptions, Option, Trait
 
 
 class CToolEvalOptions(BenchmarkOptions, frozen=True, kw_only=True):
-    used_by: ClassVar[str] = "ctooleval-style and --method ctooleval"
-
     retrieve: Annotated[
         int | None,
         Option(

@@ -1,6 +1,6 @@
 """The options of MultiAPI and of its method."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from ...options import BenchmarkOptions, Option, Trait
 
@@ -8,8 +8,6 @@ _AFTER = "edit_arguments"
 
 
 class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
-    used_by: ClassVar[str] = "multiapi, multiapi-style and --method multiapi"
-
     offer: Annotated[
         Literal["groups", "search"] | None,
         Option(

@@ -1,13 +1,11 @@
 """The options of StableToolBench."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from ...options import BenchmarkOptions, Option, Trait
 
 
 class ToolBenchOptions(BenchmarkOptions, frozen=True, kw_only=True):
-    used_by: ClassVar[str] = "stabletoolbench"
-
     rounds: Annotated[
         int | None,
         Option(

@@ -10,7 +10,7 @@ from click.shell_completion import ShellComplete
 
 from goldcall.runs.agents import FORMATS
 from goldcall.store import save_format
-from goldcall.suites import NAMES
+from goldcall.suites import benchmarks
 from goldcall.tui.cli.main import cli
 
 
@@ -85,7 +85,7 @@ def completions(line):
         ("comp", ["compare", "completion"]),
         ("--batch --fail", ["--fail-under"]),
         ("--mode t", ["teacher"]),
-        ("--suite ", list(NAMES)),
+        ("--suite ", list(benchmarks())),
         ("--suite ./", ["<file>"]),
         ("--model g", ["gold"]),
         ("data fetch api", ["api-bank"]),
