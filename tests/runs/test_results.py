@@ -126,7 +126,7 @@ def test_goldcall_toml_sets_a_batch_and_the_command_line_wins(goldcall):
         ((*GOLD, "--fail-under", 80), "--fail-under"),
         ((*GOLD, "--timeout", 0), "--timeout"),
         ((*GOLD, "--repeats", 0), "--repeats"),
-        ((*GOLD, "--repeats", 1001), "1,000"),
+        ((*GOLD, "--repeats", 1001), "<=1000"),
         ((*GOLD, "--run", "Con.1"), "Windows"),
         ((*GOLD, "--run", "闹" * 100), "cannot name a run"),
         ((*GOLD, "--price", "1"), "two prices"),

@@ -186,11 +186,11 @@ def _choose_format(to: str | None, as_json: bool, path: Path | None) -> str:
 
 def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
     from goldcall.reports.export import write_folder
-    from goldcall.reports.rules import open_run
+    from goldcall.runs.stored import StoredRun
     from goldcall.suites.api_bank.prediction_files import PredictionFiles
     from goldcall.suites.stabletoolbench.converted import ConvertedFiles
 
-    stored = open_judged(run, data=data).run
+    stored = StoredRun.open_batch(run, data)
     converted = format == "converted" or stored.dataset.name == "stabletoolbench"
     predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
     files = predictions.files()

@@ -10,7 +10,7 @@ from goldcall.agent import BUILT_IN, Template, usable_models
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
-from goldcall.settings import Settings
+from goldcall.settings import Settings, setting_fields
 from goldcall.store import list_runs, save_format, saved_formats
 
 from ..quoting import quote_command, redact_command
