@@ -53,9 +53,9 @@ def check_size(size: int, source: Path | str, max_bytes: int) -> None:
         raise FileError(source, f"this is larger than {max_bytes / 2**20:g} MiB, the limit for such a file; split it")
 
 
-def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """Read a file and decode it with `decode_text`."""
-    return decode_text(read_bytes(path, most), path)
+    return decode_text(read_bytes(path, max_bytes), path)
 
 
 def decode_text(data: bytes, source: Path | str) -> str:

@@ -73,17 +73,17 @@ def read_literal(text: str) -> Any:
 
 
 class Scanner:
-    """Reads literals out of a longer text. `at` is the position just past what has been read."""
+    """Reads literals out of a longer text. `position` is just past what has been read."""
 
-    def __init__(self, text: str, at: int = 0) -> None:
+    def __init__(self, text: str, position: int = 0) -> None:
         self.text = text
-        self.at = at
+        self.position = position
         self._depth = 0
 
     def peek(self) -> str:
         """Skip white space and return the next character, with full-width punctuation as ASCII. Empty at the end."""
         self._match(_SPACE)
-        character = self.text[self.at : self.at + 1]
+        character = self.text[self.position : self.position + 1]
         return _FULL_WIDTH.get(character, character)
 
     def take(self, characters: str) -> bool:
@@ -91,13 +91,13 @@ class Scanner:
         character = self.peek()
         found = bool(character) and character in characters
         if found:
-            self.at += 1
+            self.position += 1
         return found
 
     def expected(self, what: str) -> LiteralError:
         if not self.peek():
             return LiteralError(f"the text ends where it needs {what}")
-        return LiteralError(f"expected {what} at {self.text[self.at : self.at + 20]!r}")
+        return LiteralError(f"expected {what} at {self.text[self.position : self.position + 20]!r}")
 
     def name(self) -> str:
         """Read an unquoted name, or return an empty string if none comes next."""
@@ -135,11 +135,11 @@ class Scanner:
         """Read the `key=value` arguments that follow a call's opening parenthesis, and consume the closing one."""
         arguments: dict[str, Any] = {}
         for _ in self.items(")"):
-            start = self.at
+            start = self.position
             opener = self._match(_OPENER)
             key = self._read_string(opener, _AFTER_KEY) if opener else self.name()
-            if self.at == start or not self.take("="):
-                self.at = start
+            if self.position == start or not self.take("="):
+                self.position = start
                 raise self.expected("an argument written as name=value")
             _add_unique(arguments, key, self.value(_AFTER_ARGUMENT))
         return arguments
@@ -159,27 +159,27 @@ class Scanner:
         return entries
 
     def _read_tuple(self) -> Any:
-        values, end = [], self.at
+        values, end = [], self.position
         for _ in self.items(")"):
             values.append(self.value())
-            end = self.at
-        is_grouping = len(values) == 1 and self.text[end : self.at].strip() in (")", "）")
+            end = self.position
+        is_grouping = len(values) == 1 and self.text[end : self.position].strip() in (")", "）")
         return values[0] if is_grouping else values
 
     def _read_string(self, opener: re.Match[str], ending: re.Pattern[str]) -> str:
         prefix, quote = opener.groups()
         may_be_apostrophe = quote in ("'", "‘", "“", "「", "＇")
-        for stop in _STOPS[quote].finditer(self.text, self.at):
+        for stop in _STOPS[quote].finditer(self.text, self.position):
             if stop[0][0] != "\\" and (not may_be_apostrophe or ending.match(self.text, stop.end())):
-                body, self.at = self.text[self.at : stop.start()], stop.end()
+                body, self.position = self.text[self.position : stop.start()], stop.end()
                 return body if prefix in ("r", "R") else _ESCAPE.sub(_unescape, body)
-        self.at = len(self.text)
+        self.position = len(self.text)
         raise LiteralError(f"the string that starts {self.text[opener.start() : opener.end() + 20]!r} never ends")
 
     def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        found = pattern.match(self.text, self.at)
+        found = pattern.match(self.text, self.position)
         if found:
-            self.at = found.end()
+            self.position = found.end()
         return found
 
 

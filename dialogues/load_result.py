@@ -27,7 +27,7 @@ class LoadedDialogue:
     """Gives the line of the turn with that index, or of the dialogue for None."""
     definitions: tuple[Any, ...] = ()
     """The tool definitions that a chat log carries, as written."""
-    whole: bool = True
+    complete: bool = True
     """False if a problem was reported in it, so that turns may be missing."""
     lists_tools: bool = True
     """Whether the file says which tools are available. If not, `Dialogue.tools` holds those that gold calls."""

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock
 
-from goldcall.dialogues import FileError, Reply, Request
+from goldcall.dialogues import FileError, Reply, Request, parse_json
 
 from .home import home
 
@@ -38,8 +38,8 @@ class ReplyCache:
         """The request as it was sent, and its reply."""
         try:
             row = self._db.execute("SELECT answer FROM replies WHERE key = ?", (key,)).fetchone()
-            return msgspec.convert(json.loads(row[0]), tuple[Request, Reply]) if row else None
-        except (sqlite3.Error, ValueError, TypeError, RecursionError):
+            return msgspec.convert(parse_json(row[0], max_depth=None), tuple[Request, Reply]) if row else None
+        except (sqlite3.Error, ValueError, TypeError):
             return None
 
     def put(self, key: bytes, sent: Request, reply: Reply) -> bool:

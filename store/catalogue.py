@@ -15,7 +15,7 @@ from filelock import FileLock
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
-from goldcall.dialogues import FileError, Record, newer_version_message, read_bytes, write_atomically
+from goldcall.dialogues import FileError, Record, newer_version_message, parse_json, read_bytes, write_atomically
 
 from .home import home, run_names, runs_folder
 from .journal import read_header
@@ -71,11 +71,11 @@ class _AtomicStorage(Storage):
         if not self._path.exists():
             return None
         try:
-            tables = json.loads(read_bytes(self._path))
+            tables = parse_json(read_bytes(self._path), max_depth=None)
             if (version := tables.pop("format")["1"]["version"]) != VERSION:
                 raise FileError(self._path, newer_version_message(version, VERSION))
             checked: dict[str, dict[str, Any]] = msgspec.convert(tables, _Tables)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             # The runs come back from their journals; the rest is kept for whoever wants to salvage it.
             self._path.replace(self._path.with_suffix(f".damaged-{datetime.now():%Y%m%d-%H%M%S-%f}.json"))
             return None

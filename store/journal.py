@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from goldcall.dialogues import FileError, Record, UserError, atomic_path, newer_version_message
+from goldcall.dialogues import FileError, Record, UserError, atomic_path, newer_version_message, parse_json
 
 from .records import JOURNAL_VERSION, AuxiliaryEntry, Entry, ErrorEntry, Header, ReviewEntry
 
@@ -161,8 +161,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
 
 def decode_line(path: Path, number: int, line: bytes, kind: Any) -> Any:
     try:
-        return msgspec.convert(json.loads(line), kind)
-    except (ValueError, RecursionError) as error:
+        return msgspec.convert(parse_json(line, max_depth=None), kind)
+    except ValueError as error:
         cause = f"the journal is damaged: {error}."
         if number > 1:
             cause += (
@@ -198,6 +198,6 @@ def _check_version(path: Path, line: bytes) -> None:
 def _is_complete(line: bytes) -> bool:
     """An editor may drop the file's last newline, and that line was paid for too."""
     try:
-        return line.endswith(b"\n") or isinstance(json.loads(line), dict)
-    except (ValueError, RecursionError):
+        return line.endswith(b"\n") or isinstance(parse_json(line, max_depth=None), dict)
+    except ValueError:
         return False

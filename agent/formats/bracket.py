@@ -24,7 +24,7 @@ _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
 def _find(text: str, at: int) -> Found:
     scanner = Scanner(text, at + 1)
     calls = tuple(_read_call(scanner) for _ in scanner.items("]"))
-    return Found(scanner.at, calls)
+    return Found(scanner.position, calls)
 
 
 def _read_call(scanner: Scanner) -> Call:

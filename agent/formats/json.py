@@ -39,13 +39,13 @@ class _Finder:
             keys, end = _skim_object(text, at)
             if _looks_like_call(keys, closed=end is not None):
                 raise
-            self._budget -= 50 + max(scanner.at, end or len(text)) - at
+            self._budget -= 50 + max(scanner.position, end or len(text)) - at
             if self._budget < 0:
                 raise LiteralError("the output holds too much broken JSON") from None
             return Found(at + 1, free_text=text[at])
         if any(map(_is_call, entries := _unwrap(value))):
-            return Found(scanner.at, tuple(_to_call(entry, tagged=False) for entry in entries))
-        return Found(scanner.at, free_text=text[at : scanner.at])
+            return Found(scanner.position, tuple(_to_call(entry, tagged=False) for entry in entries))
+        return Found(scanner.position, free_text=text[at : scanner.position])
 
     def _read_tagged(self, at: int) -> Found:
         fence = _FENCE.match(self._text, at)
@@ -55,7 +55,7 @@ class _Finder:
             entries += _unwrap(scanner.value())
         if not entries:
             raise LiteralError(f"{_TAG} holds no call")
-        return Found(scanner.at, tuple(_to_call(entry, tagged=True) for entry in entries))
+        return Found(scanner.position, tuple(_to_call(entry, tagged=True) for entry in entries))
 
 
 def _unwrap(value: Any) -> list[Any]:

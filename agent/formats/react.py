@@ -64,10 +64,10 @@ class _Finder:
 
     def _read_input(self, name: str, at: int) -> Found:
         scanner = Scanner(self._text, _skip(_FENCE, self._text, at))
-        if _LABEL.match(self._text, self._text.rfind("\n", at, scanner.at) + 1 or scanner.at):
+        if _LABEL.match(self._text, self._text.rfind("\n", at, scanner.position) + 1 or scanner.position):
             return Found(at, (Call(name, {}),))  # left blank, and not because the output was cut off
         arguments = as_arguments(scanner.value())
-        return Found(scanner.at, (Call(name, arguments),))
+        return Found(scanner.position, (Call(name, arguments),))
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:

@@ -132,7 +132,7 @@ def _call(value: Any, beside: Any) -> tuple[str, dict[str, Any] | None]:
         return name.strip(), _arguments(beside)
     scanner = Scanner(value, len(name) + 1)
     arguments = scanner.keywords()
-    if value[scanner.at :].strip(" \t\n;"):
+    if value[scanner.position :].strip(" \t\n;"):
         raise _Unfit(f"more follows the call to {name.strip()[:200]}; give several calls as a list")
     return name.strip(), arguments
 

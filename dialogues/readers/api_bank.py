@@ -53,8 +53,8 @@ def _read_turns(document: Document, rows: Sequence[Row]) -> None:
             locations.append(location)
     if not turns:
         return
-    whole = len(turns) == len(rows)
-    if whole and not isinstance(turns[0], UserTurn):
+    complete = len(turns) == len(rows)
+    if complete and not isinstance(turns[0], UserTurn):
         document.note(locations[0], "the dialogue does not start with the user")
     uses_search = SEARCH in called_tools(turns) or document.path.resolve().parent.name == LEVEL_2_FOLDER
     dialogue = build_api_bank_dialogue(document.path, tuple(turns), level=2 if uses_search else 1)
@@ -62,7 +62,7 @@ def _read_turns(document: Document, rows: Sequence[Row]) -> None:
         dialogue=replace(dialogue, toolset="api-bank/assistant"),
         file=document.path,
         line=document.line_lookup(rows[0][0], locations),
-        whole=whole,
+        complete=complete,
         origin=API_BANK,
     )
     document.result.entries.append(entry)

@@ -154,7 +154,7 @@ def _drop_prefixes(
             turns = (repr(turn.calls) if isinstance(turn, ToolCalls) else turn.text for turn in entry.dialogue.turns)
             parts = (entry.dialogue.system, json.dumps(entry.definitions), *turns)
             *ancestors, node = accumulate(parts, child_node, initial=-1)
-            if entry.whole and node in prefixes:
+            if entry.complete and node in prefixes:
                 dropped.append(conversation.location)
                 continue
             prefixes.update(ancestors[3:])  # those that hold at least one turn
@@ -209,7 +209,7 @@ class _DialogueBuilder:
             file=document.path,
             line=document.line_lookup(conversation.location, self.locations),
             definitions=tuple(conversation.tools),
-            whole=document.problem_count == problems_before,
+            complete=document.problem_count == problems_before,
             lists_tools=bool(defined),
         )
 

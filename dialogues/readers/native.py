@@ -150,7 +150,7 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
         dialogue=dialogue,
         file=document.path,
         line=document.line_lookup((*location, "id"), turn_locations),
-        whole=document.problem_count == problems_before,
+        complete=document.problem_count == problems_before,
         lists_tools=tools is not None,
         origin=spec.origin or header.origin,
     )

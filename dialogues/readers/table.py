@@ -140,7 +140,7 @@ class _TableDialogue:
     """Its first row's cells, and any settings that later rows added."""
     turns: list[Turn] = field(default_factory=list)
     locations: list[Location] = field(default_factory=list)
-    whole: bool = True
+    complete: bool = True
     last_request: str | None = None
 
     def add_turn(self, turn: Turn, location: Location) -> None:
@@ -166,7 +166,7 @@ def read_table(document: Document, rows: Sequence[Row]) -> None:
                 without_request.append(location)
             _add_row(document, drafts[-1], cells, location)
         if drafts and document.problem_count > problems_before:
-            drafts[-1].whole = False
+            drafts[-1].complete = False
     if without_request:
         cause = f"a row with no request is a further call of the row above ({len(without_request):,} in all)"
         document.note(without_request[0], cause)
@@ -182,7 +182,7 @@ def read_table(document: Document, rows: Sequence[Row]) -> None:
             system=str(cells.get("system", "")),
         )
         line = document.line_lookup(draft.location, draft.locations)
-        entry = LoadedDialogue(dialogue, document.path, line, whole=draft.whole, lists_tools="tools" in cells)
+        entry = LoadedDialogue(dialogue, document.path, line, complete=draft.complete, lists_tools="tools" in cells)
         document.result.entries.append(entry)
 
 

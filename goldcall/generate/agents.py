@@ -358,7 +358,7 @@ def _find_responses(text: str, response_type: type[T], errors: list[str], intact
                 yield msgspec.convert(_repair_response(value, response_type, intact), response_type, strict=False)
             except ValueError as error:
                 errors.append(str(error))
-        position = max(start.start() + 1, scanner.at)
+        position = max(start.start() + 1, scanner.position)
 
 
 def _repair_response(value: Any, response_type: type, intact: bool) -> Any:

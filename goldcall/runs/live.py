@@ -1,7 +1,6 @@
 """A run's live calls: the file behind their write-ahead log, and how a batch makes them and rolls them back."""
 
 import errno
-import json
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -11,7 +10,7 @@ import msgspec
 
 from goldcall.agent import redact_secrets
 from goldcall.apis import Effect, LiveCaller, Rollback, Toolset, WriteAheadLog
-from goldcall.dialogues import Episode, FileError, Record, UserError, newer_version_message, read_bytes
+from goldcall.dialogues import Episode, FileError, Record, UserError, newer_version_message, parse_json, read_bytes
 from goldcall.store import VERSION_PREFIX, encode_line, journal_path
 
 from ..environment import refuse_live_call
@@ -62,8 +61,8 @@ class LiveCallFile:
 
     def _decode(self, number: int, text: bytes) -> _Line:
         try:
-            return msgspec.convert(json.loads(text), _Line)
-        except (ValueError, RecursionError) as error:
+            return msgspec.convert(parse_json(text, max_depth=None), _Line)
+        except ValueError as error:
             raise FileError(self.path, f"the log of live calls is damaged: {error}", number) from None
 
     def _write(self, data: bytes, offset: int | None = None) -> None:

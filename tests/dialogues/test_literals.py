@@ -59,4 +59,4 @@ def test_refusals(text):
 
 def test_a_scanner_stops_after_its_value():
     scanner = Scanner("see [1, 'a'] here", 3)
-    assert (scanner.value(), scanner.text[scanner.at :]) == ([1, "a"], " here")
+    assert (scanner.value(), scanner.text[scanner.position :]) == ([1, "a"], " here")

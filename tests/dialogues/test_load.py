@@ -33,8 +33,7 @@ from goldcall.dialogues import (
 )
 from goldcall.dialogues.readers import native, table
 from goldcall.selection import open_suite
-from goldcall.settings import Settings
-from support import shared
+from support import make_settings, shared
 from support.scripted import suite_named
 
 
@@ -356,7 +355,7 @@ def test_a_folder_skips_other_files_and_refuses_repeated_ids():
 def test_api_banks_files_give_the_benchmarks_own_dialogues(part):
     data = shared("data/api-bank")
     path = next(data.glob(f"*/{part}"))
-    by_path = [item for item in open_suite(Settings(suite=str(path), data=str(data))).dialogues if item.calls]
+    by_path = [item for item in open_suite(make_settings(suite=str(path), data=str(data))).dialogues if item.calls]
     own = [item for item in suite_named("api-bank").dialogues if item.calls and item.group == part[:7]]
     assert [(item.id, item.turns, item.tools) for item in by_path] == [
         (item.id, item.turns, item.tools) for item in own

@@ -97,7 +97,7 @@ def _sorted_by_place(errors: list[FileError]) -> list[FileError]:
 
 def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset, report: CheckReport) -> None:
     report.no_calls += len(dialogue.no_calls)
-    report.warnings += map(entry.error, _dialogue_warnings(dialogue) if entry.whole else ())
+    report.warnings += map(entry.error, _dialogue_warnings(dialogue) if entry.complete else ())
     sandbox = Sandbox(toolset)
     for index, turn in enumerate(dialogue.turns):
         if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:

@@ -154,7 +154,7 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
         causes = [cause for call in turn.calls for cause in _unknown_names(call, toolset)]
         results = tuple(sandbox.run(call) for call in turn.calls)
         if not causes and not turn.results and results[0].error:
-            advice = "if it should, give it `error:`" if entry.whole and not problems else _AFTER_ANOTHER
+            advice = "if it should, give it `error:`" if entry.complete and not problems else _AFTER_ANOTHER
             causes = [f"the gold call to {turn.calls[0].name} fails ({results[0].error}); {advice}"]
         problems += [entry.error(cause, index) for cause in causes]
         turns[index] = replace(turn, results=turn.results or results)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from goldcall.dialogues import Record, read_json, validate_json
+from goldcall.dialogues import Record, parse_json, read_json, validate_json
 
 from .functions import FINISH
 
@@ -52,10 +52,10 @@ class Solution(Record, frozen=True):
 def answer_in(arguments: str) -> str:
     """What a `Finish` call tells the user. The original also takes arguments that are not quite JSON."""
     try:
-        given = json.loads(arguments, strict=False)["final_answer"]
+        given = parse_json(arguments, max_depth=None, strict=False)["final_answer"]
     except KeyError:
         return ""
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError):
         return arguments.strip()
     return given.strip() if isinstance(given, str) else "" if given is None else json.dumps(given, ensure_ascii=False)
 
