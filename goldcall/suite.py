@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -37,6 +38,8 @@ class Dataset:
     """See `SuiteInfo.provenance`."""
     data_hash: str = ""
     """A hash of those of its files that differ from the pinned ones, if any do."""
+    has_stub_tools: ClassVar[bool] = False
+    """Whether its tools return placeholders although they have tables, so that a result is no use as training data."""
 
     @cached_property
     def by_id(self) -> Mapping[str, Dialogue]:

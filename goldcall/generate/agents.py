@@ -9,7 +9,8 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -21,19 +22,16 @@ from msgspec.structs import replace
 
 from goldcall.agent import (
     MAX_TEMPLATE_BYTES,
-    Emit,
     JinjaProgram,
-    Model,
     ModelError,
     Observation,
     OutOfRetries,
-    Price,
     Stopped,
     search_hits,
     split_reasoning,
     write_call,
 )
-from goldcall.apis import WebApiPool, describe_tool
+from goldcall.apis import describe_tool
 from goldcall.dialogues import (
     MAX_REPLY,
     AssistantMessage,
@@ -49,17 +47,13 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     did_you_mean,
-    load,
     read_text,
     sanitize_data,
     sanitize_text,
 )
-from goldcall.store import ReplyCache
 
-from ..assistants import assistant
-from ..batch.asking import Asking, conducted
-from ..batch.budget import price_of
-from ..settings import RunOptions, Settings, is_local
+from ..runs.client import ModelClient, Role
+from ..settings import RunOptions, is_local
 from .config import AGENTS, LEVELS, Dropped, GenerationConfig
 from .output import GenerationJournal
 from .sources import Domain
@@ -458,99 +452,70 @@ _LIST_RESPONSES: dict[type, tuple[str, Callable[[Any], Any]]] = {
 # Requests
 
 
-class AgentModels:
-    """The five agents' models."""
-
-    def __init__(
-        self, config: GenerationConfig, run_options: RunOptions, prompts: AgentPrompts, journal: GenerationJournal
-    ) -> None:
-        self._config, self._options, self._prompts, self._journal = config, run_options, prompts, journal
-        self._settings = {agent: _settings(config, agent) for agent in AGENTS}
-        local = all(is_local(each.model) for each in self._settings.values())
-        if local and run_options.scheduler:
+def make_agents_client(config: GenerationConfig, options: RunOptions) -> ModelClient:
+    """Return a client with one role for each agent."""
+    roles = {}
+    for agent in AGENTS:
+        model = config.agent_models.get(agent, config.model)
+        if model == "gold":
+            raise UserError("gold only writes a suite's gold turns, so it cannot generate. --model local needs no key.")
+        is_default = model == config.model
+        roles[agent] = Role(
+            model=model,
+            api_base=None if is_local(model) else config.agent_api_bases.get(agent, config.api_base) or None,
+            price=options.role_prices.get(agent) or (options.price if is_default else None),
+            price_flag="--price IN,OUT" if is_default else f"--agent-price {agent}=IN,OUT",
+        )
+    if all(is_local(role.model) for role in roles.values()):
+        if options.scheduler:
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
-        self.pool = WebApiPool(1 if local else run_options.concurrency)
-        self._models: dict[Settings, Model] = {}
-        for settings in self._settings.values():
-            if settings not in self._models:
-                self._models[settings] = conducted(assistant(settings), settings, run_options, self.pool)
-        self._cache: ReplyCache | None = None
+        options = replace(options, concurrency=1)
+    return ModelClient(roles, options)
 
-    def prices(self, agents: Sequence[str]) -> dict[str, Price]:
-        """By agent, for a cost limit, which cannot be kept without them."""
-        prices = {}
-        for agent in agents:
-            settings = self._settings[agent]
-            if not (price := self._given_price(agent) or price_of(settings, RunOptions())):
-                flag = "--price " if settings.model == self._config.model else f"--agent-price {agent}="
-                raise UserError(
-                    f"--max-cost cannot be kept, because the price of {settings.model} is unknown. "
-                    f"Give it as {flag}IN,OUT, in US dollars for a million tokens."
-                )
-            prices[agent] = price
-        return prices
 
-    async def load(self, agents: Sequence[str], stack: AsyncExitStack, emit: Emit | None) -> None:
-        """All are loaded first, so that the tester's missing key shows before the others are paid."""
-        if self._options.cache:
-            self._cache = stack.enter_context(closing(ReplyCache()))
-        stack.push_async_callback(self.pool.local_cluster.close)
-        for settings in dict.fromkeys(self._settings[agent] for agent in agents):
-            stack.push_async_callback(self._models[settings].close)
-            if self.pool.may_ask():
-                await load(self._models[settings], self.pool, emit)
+@dataclass(frozen=True)
+class GeneratorAgents:
+    """Sends an agent its prompt, records the reply in the journal, and parses it."""
+
+    config: GenerationConfig
+    prompts: AgentPrompts
+    client: ModelClient
+    journal: GenerationJournal
 
     async def request(
-        self, job: str, agent: str, shape: type[T], schema: Schema, values: dict[str, Any], part: int = 0
+        self, job: str, agent: str, response_type: type[T], schema: Schema, variables: dict[str, Any], step: int = 0
     ) -> T:
-        """An agent's answer in a job. A stored one stands, though the prompt would now list other earlier work."""
-        reply = self._journal.stored_reply(job, agent, str(part))
+        """A reply in the journal is reused, although the prompt may have changed as other jobs have finished."""
+        reply = self.journal.stored_reply(job, agent, str(step))
         if reply is None:
-            settings = self._settings[agent]
-            message = {"role": "user", "content": self._prompts.render(agent, about=self._config.about, **values)}
-            request = Request([message], settings=self._sampling(job, agent, schema))
-            model, price = self._models[settings], self._given_price(agent)
-            asking = Asking(model, settings, self.pool, price, self._cache, 0, kind=agent)
-            reply = await _answer(asking, request, Observation(dialogue=f"{self._config.seed} {job} {agent} {part}"))
-            self._journal.record_reply(job, AuxiliaryCall(agent, str(part), settings.model, request, reply))
-        return parse_response(reply, shape)
+            message = {"role": "user", "content": self.prompts.render(agent, about=self.config.about, **variables)}
+            request = Request([message], settings=self._request_settings(job, agent, schema))
+            observation = Observation(dialogue=f"{self.config.seed} {job} {agent} {step}")  # part of the cache key
+            reply = await self._complete(agent, request, observation)
+            model = self.client.roles[agent].model
+            self.journal.record_reply(job, AuxiliaryCall(agent, str(step), model, request, reply))
+        return parse_response(reply, response_type)
 
-    def _sampling(self, job: str, agent: str, schema: Schema) -> dict[str, Any]:
-        config = self._config
-        sampling: dict[str, Any] = {"temperature": 0 if agent == "tester" else config.temperature}
-        if is_local(self._settings[agent].model):
-            sampling |= {"max_tokens": _LOCAL_MAX_TOKENS, "seed": zlib.crc32(f"{config.seed} {job}".encode()) >> 1}
+    def _request_settings(self, job: str, agent: str, schema: Schema) -> dict[str, Any]:
+        config = self.config
+        settings: dict[str, Any] = {"temperature": 0 if agent == "tester" else config.temperature}
+        if is_local(self.client.roles[agent].model):
+            settings |= {"max_tokens": _LOCAL_MAX_TOKENS, "seed": zlib.crc32(f"{config.seed} {job}".encode()) >> 1}
         if config.max_tokens:
-            sampling["max_tokens"] = config.max_tokens
-        if config.structured:  # a provider's model leaves it out, once it has been refused
-            sampling["response_format"] = {"type": "json_schema", "json_schema": {"name": agent, "schema": schema}}
-        return sampling
+            settings["max_tokens"] = config.max_tokens
+        if config.structured:  # ProviderModel stops sending it once the server has refused it by name
+            settings["response_format"] = {"type": "json_schema", "json_schema": {"name": agent, "schema": schema}}
+        return settings
 
-    def _given_price(self, agent: str) -> Price | None:
-        model = self._settings[agent].model
-        if is_local(model):
-            return None
-        price = self._options.role_prices.get(agent) or (self._options.price if model == self._config.model else None)
-        return Price(*price) if price else None
-
-
-async def _answer(model: Model, request: Request, observation: Observation) -> Reply:
-    """Servers take different parts of JSON Schema, and a refusal does not always say that the schema is the cause."""
-    try:
-        return (await model.complete(request, observation))[1]
-    except ModelError as error:
-        if isinstance(error, OutOfRetries | Stopped) or "response_format" not in request.settings:
-            raise
-        if error.usage:  # it was billed, so the schema was taken
-            raise
-    plain = {name: value for name, value in request.settings.items() if name != "response_format"}
-    _, reply = await model.complete(replace(request, settings=plain), observation)
-    return replace(reply, notes=(*reply.notes, "The request was refused, and then answered without its schema."))
-
-
-def _settings(config: GenerationConfig, agent: str) -> Settings:
-    model = config.agent_models.get(agent, config.model)
-    if model == "gold":
-        raise UserError("gold only writes a suite's gold turns, so it cannot generate. --model local needs no key.")
-    address = config.agent_api_bases.get(agent, config.api_base)
-    return Settings(model=model, api_base=None if is_local(model) else address or None)
+    async def _complete(self, agent: str, request: Request, observation: Observation) -> Reply:
+        """Retry a refused request without its schema. Servers differ in what they support, and may not say why."""
+        try:
+            _, reply = await self.client.complete(agent, request, observation)
+            return reply
+        except ModelError as error:
+            # If the request was billed, its schema was accepted.
+            if isinstance(error, OutOfRetries | Stopped) or error.usage or "response_format" not in request.settings:
+                raise
+        settings = {name: value for name, value in request.settings.items() if name != "response_format"}
+        _, reply = await self.client.complete(agent, replace(request, settings=settings), observation)
+        return replace(reply, notes=(*reply.notes, "The request was refused, and then answered without its schema."))

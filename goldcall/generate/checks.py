@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from referencing import Registry
 
 from goldcall.agent import Observation, built_in_template, from_template, search_hits
-from goldcall.apis import ApiError, Sandbox, coerce_arguments
+from goldcall.apis import ApiError, CallPosition, LiveCaller, Sandbox, coerce_arguments
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Tool, ToolCalls, ToolResult, Turn, UserTurn, too_deep
 
 from .agents import (
@@ -29,8 +29,6 @@ from .agents import (
 from .config import Dropped
 from .grounding import GroundingContext
 from .sources import ToolPool, Topic
-
-LiveCaller = Callable[[Call], Awaitable[ToolResult]]
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _TYPE_ALIASES = {
@@ -117,6 +115,7 @@ class DialogueDraft:
         self._sandbox = Sandbox(pool.searchable_toolset)
         self._context = GroundingContext(pool.searchable_toolset.today.year)
         self._called: set[str] = set()
+        self._live_calls = 0
         self._add_message(UserTurn(request))
 
     async def extend(self, response: WriterResponse, call_live: LiveCaller | None = None) -> bool:
@@ -204,13 +203,23 @@ class DialogueDraft:
             raise Dropped("malformed", f"It makes the same call to {call.name} twice in a row.")
         if self._pool.toolset.apis[call.name].remote:
             assert call_live
-            result = await call_live(call)
+            result = await self._execute_live(call, call_live)
         else:  # the user's code may block
             result = await asyncio.to_thread(self._sandbox.run, call)
         if result.error is not None:
             raise Dropped("call_failed", f"{call.name}: {result.error}")
         # Results of the user's tools are recorded, so that the output opens without their code.
         return result if self._pool.reference else ToolResult(result.output, origin="recorded")
+
+    async def _execute_live(self, call: Call, call_live: LiveCaller) -> ToolResult:
+        """The write-ahead log knows a job's live calls by their order, so a resumed job sends none of them again."""
+        position = CallPosition(key=str(self._live_calls), earlier=[str(index) for index in range(self._live_calls)])
+        arguments = coerce_arguments(self._tools[call.name], call.arguments)
+        result = await call_live(Call(call.name, arguments), position)
+        self._live_calls += 1
+        if result.origin in ("lost", "after rollback"):
+            raise Dropped("lost_call", f"The live call to {call.name} was cut short, or those before it were undone.")
+        return result
 
     def _check_written_result(self, tool: Tool, call: Call, output: Any) -> ToolResult:
         if output is None:

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from goldcall.apis import tokenize_text
-from goldcall.dialogues import DATASETS, SEARCH, Dialogue, UserError, UserTurn
+from goldcall.dialogues import SEARCH, Dialogue, UserError, UserTurn
 
-from ..selection import open_suite
+from ..selection import open_dataset
 from ..settings import Settings
-from ..suite import Suite
-from ..suites import NAMES
+from ..suite import Dataset
+from ..suites import benchmarks
 
 _MIN_JACCARD = 0.7
 _MIN_QUOTED_TERMS = 8
@@ -97,25 +97,26 @@ class EvaluationIndex:
         self._suites_by_tool = {normalize_name(SEARCH): "API Search"}
         for spec in avoid:
             name, _, folder = spec.partition("=")
-            self.add(open_suite(Settings(suite=name, data=folder or None) if name in NAMES else Settings(suite=spec)))
-        for name in NAMES:
-            for location in (data, None) if data and name in DATASETS else (None,):
+            settings = Settings(suite=name, data=folder or None) if name in benchmarks() else Settings(suite=spec)
+            self.add(open_dataset(settings))
+        for name, benchmark in benchmarks().items():
+            for location in (data, None) if data and benchmark.public else (None,):
                 with suppress(UserError):
                     if name not in self.suites:
-                        self.add(open_suite(Settings(suite=name, data=location)))
+                        self.add(open_dataset(Settings(suite=name, data=location)))
 
     @property
     def missing_suites(self) -> list[str]:
-        return [name for name in NAMES if name not in self.suites]
+        return [name for name in benchmarks() if name not in self.suites]
 
-    def add(self, suite: Suite) -> None:
-        if suite.name not in self.suites:
-            self.suites.append(suite.name)
-        for dialogue in suite.dialogues:
-            self.dialogues.add(f"{dialogue.id} of {suite.name}", dialogue)
-        for toolset in suite.toolsets.values():
+    def add(self, dataset: Dataset) -> None:
+        if dataset.name not in self.suites:
+            self.suites.append(dataset.name)
+        for dialogue in dataset.dialogues:
+            self.dialogues.add(f"{dialogue.id} of {dataset.name}", dialogue)
+        for toolset in dataset.toolsets.values():
             for name in toolset.apis:
-                self._suites_by_tool.setdefault(normalize_name(name), suite.name)
+                self._suites_by_tool.setdefault(normalize_name(name), dataset.name)
 
     def suite_with_tool(self, name: str) -> str | None:
         """Return the suite that has a tool of this name, ignoring case and punctuation."""

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goldcall.agent import ModelError, public_url
+from goldcall.agent import ModelError, Price, public_url
 from goldcall.apis import Effect
 from goldcall.dialogues import (
     SEARCH,
@@ -44,6 +44,8 @@ from goldcall.store import (
 )
 
 from .. import __version__
+from ..runs.agents import AGENT
+from ..runs.totals import Spending
 from .config import AGENTS, Dropped, GenerationConfig
 from .duplicates import EvaluationIndex
 from .sources import Domain, ToolSource
@@ -111,7 +113,7 @@ class GenerationJournal:
         self.effects: list[Effect] = []
         self.new_replies = 0
         """How many replies this process has received."""
-        self._failed_usage = Usage(cost=0.0)
+        self._spending = Spending()
         self._replies: defaultdict[str, dict[tuple[str, str], Reply]] = defaultdict(dict)
 
     def open(self, journal: Journal) -> None:
@@ -129,10 +131,11 @@ class GenerationJournal:
     @property
     def usage(self) -> Usage:
         """The total, including failed requests that were billed."""
-        total = self._failed_usage
-        for agent in self.agents.values():
-            total = total.plus(agent.usage)
-        return total
+        return self._spending.usage
+
+    def cost_at(self, prices: Mapping[str, Price]) -> float:
+        """Return the cost so far. A reply that was stored without one gets its agent's price, or else the writer's."""
+        return self._spending.cost_at({**prices, AGENT: prices["writer"]})
 
     def stage_outcomes(self, stage: str) -> list[JobOutcome]:
         return [outcome for job, outcome in self.outcomes.items() if job.startswith(f"{stage}-")]
@@ -177,11 +180,12 @@ class GenerationJournal:
                 agent.usage = agent.usage.plus(call.reply.usage)
                 if call.model not in agent.models:
                     agent.models.append(call.model)
+                self._spending.add(call.role, call.reply.usage)
                 self.reply_notes.update(set(call.reply.notes))
             case ErrorEntry(job, usage=usage):
                 self.failed_requests[job] += 1
                 if usage:
-                    self._failed_usage = self._failed_usage.plus(usage)
+                    self._spending.add(AGENT, usage)
             case ReviewEntry(_, data, basis="effect"):
                 self.effects.append(msgspec.convert(data, Effect))
             case ReviewEntry(job, data, basis="outcome"):
@@ -246,7 +250,6 @@ def build_report(
     called = [call.name for dialogue in dialogues for call in dialogue.calls]
     tools_used = (name for dialogue in dialogues for name in {call.name for call in dialogue.calls} - {SEARCH})
     usage = journal.usage
-    cost = None if usage.cost is None else round(usage.cost, 9)
     return GenerationReport(
         out=str(out),
         open_with=["--suite", str(out), *source.open_options],
@@ -266,8 +269,8 @@ def build_report(
             "errors": _by_frequency(tag.removeprefix("aim-") for dialogue in dialogues for tag in dialogue.tags),
         },
         agents={agent: journal.agents[agent] for agent in AGENTS if agent in journal.agents},
-        usage={"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost": cost},
-        cost_per_dialogue=cost / len(dialogues) if cost is not None and dialogues else None,
+        usage={"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost": usage.cost},
+        cost_per_dialogue=usage.cost / len(dialogues) if usage.cost is not None and dialogues else None,
         checked_against=evaluation.suites,
         notes=list(_report_notes(config, journal, source, evaluation)),
     )

@@ -7,8 +7,9 @@ to the journal as it arrives, so a generation resumes without paying for anythin
 import asyncio
 import math
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from random import Random
@@ -16,22 +17,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import Emit, ModelError, Stopped, Working
-from goldcall.apis import tokenize_text
-from goldcall.dialogues import DATASETS, SEARCH, Dialogue, FileError, Tool, UserError, UserTurn
+from goldcall.agent import Emit, ModelError, Stopped, Working, redact_secrets
+from goldcall.apis import LiveCaller, WriteAheadLog, tokenize_text
+from goldcall.dialogues import SEARCH, Dialogue, FileError, Tool, UserError, UserTurn
 
-from ..batch.budget import Budget, spending
 from ..settings import RunOptions
+from ..suites import benchmarks
 from .agents import (
-    AgentModels,
     AgentPrompts,
     DesignerResponse,
+    GeneratorAgents,
     Plan,
     ProposerResponse,
     QualityVerdict,
     WriterResponse,
     describe_with_enums,
     designer_schema,
+    make_agents_client,
     planner_schema,
     proposer_schema,
     render_transcript,
@@ -41,9 +43,17 @@ from .agents import (
 from .checks import DialogueDraft, build_tool, check_dialogue, check_plan
 from .config import AGENTS, DROP_REASONS, Dropped, GenerationConfig
 from .duplicates import EvaluationIndex, NearDuplicateIndex, normalize_name
-from .live import Live
 from .output import GenerationJournal, GenerationReport, JobOutcome, OutputFolder, build_report
-from .sources import SEARCH_ERRORS, TOOL_CHOICE_ERRORS, Domain, ToolSource, Topic, TopicChooser, open_tool_source
+from .sources import (
+    SEARCH_ERRORS,
+    TOOL_CHOICE_ERRORS,
+    Domain,
+    ToolPool,
+    ToolSource,
+    Topic,
+    TopicChooser,
+    open_tool_source,
+)
 
 JobRunner = Callable[[str, int], Awaitable[JobOutcome]]
 """Runs one job, given its id and its number."""
@@ -66,22 +76,21 @@ class Generation:
         """The errors of the requests that failed in this invocation."""
         self.gave_up = False
         """Whether it stopped because the models produced nothing usable."""
-        self._run_options = run_options or RunOptions()
         self._folder = OutputFolder(out)
         self._prompts = AgentPrompts(config.prompts)
-        self._models = AgentModels(config, self._run_options, self._prompts, self.journal)
-        self._pool = self._models.pool
+        self._client = make_agents_client(config, run_options or RunOptions())
+        self._agents = GeneratorAgents(config, self._prompts, self._client, self.journal)
         self._on_progress: Callable[[], None] = lambda: None
-        self._live: Live | None = None
+        self._live_log: WriteAheadLog | None = None
 
     @property
     def stop_reason(self) -> str | None:
-        return self._pool.brake.reason
+        return self._client.stop_reason
 
     @property
     def not_rolled_back(self) -> list[str]:
         """Descriptions of the live calls whose effects may remain."""
-        return self._live.record.left if self._live else []
+        return self._live_log.remaining if self._live_log else []
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -94,7 +103,7 @@ class Generation:
 
     def stop(self, grace: float | None = None) -> None:
         """Send no more requests. `run` returns when the replies in flight are stored, or after `grace` seconds."""
-        self._pool.stop(grace)
+        self._client.stop(grace)
 
     async def run(self, on_progress: Callable[[], None] = lambda: None, emit: Emit | None = None) -> GenerationReport:
         """`on_progress` is called after each job, and `emit` is told what is being loaded."""
@@ -107,16 +116,20 @@ class Generation:
             file, self.changes = self._folder.open_journal(self.config, self._prompts.sources, source)
             self.journal.open(stack.enter_context(file))
             if toolset := source.live_toolset:
-                self._live = Live(toolset, self.journal)
-                await self._live.record.roll_back()  # the calls that a killed generation left behind
+                effects, store = self.journal.effects, self.journal.record_effect
+                self._live_log = WriteAheadLog(toolset, effects, store=store, redact=redact_secrets)
+                await self._live_log.roll_back()  # the calls that a killed generation left behind
             try:
                 if self._dialogues_needed() > 0:
-                    await self._load_models(source, file.path, stack, emit)
+                    stack.push_async_callback(self._client.close)
+                    agents = AGENTS if self._needs_design(source) else AGENTS[2:]
+                    await self._client.limit_cost(self.journal.cost_at, agents)
+                    await self._client.load(agents, emit)
                     await self._run_stages(source, evaluation)
             except UserError as error:
                 if not self.journal.new_replies:
                     raise
-                self._pool.brake.stop(str(error))  # the command was valid; a quota may have run out since
+                self._client.stop(reason=str(error))  # the command was valid; a quota may have run out since
             report = build_report(self.config, self._folder.path, self.journal, source, evaluation)
             report.not_rolled_back = self.not_rolled_back
             self._folder.write(self.journal, source, report)
@@ -129,21 +142,14 @@ class Generation:
         """No tool is added once a dialogue is started, because it could displace the result of a stored search."""
         return source.is_designed and not self.journal.has_started("dialogue")
 
-    async def _load_models(self, source: ToolSource, journal: Path, stack: AsyncExitStack, emit: Emit | None) -> None:
-        agents = AGENTS if self._needs_design(source) else AGENTS[2:]
-        if self._run_options.max_cost is not None:
-            prices = await asyncio.to_thread(self._models.prices, agents)
-            self._pool.budget = Budget(self._run_options.max_cost, spending(journal, prices | {"": prices["writer"]}))
-        await self._models.load(agents, stack, emit)
-
     async def _run_stages(self, source: ToolSource, evaluation: EvaluationIndex) -> None:
         if self._needs_design(source):
-            design_jobs = _DesignJobs(self.config, self._models, self.journal, evaluation)
+            design_jobs = _DesignJobs(self.config, self._agents, self.journal, evaluation)
             await self._propose_domains(design_jobs)
             await self._design_tools(design_jobs)
-        if self._pool.may_ask():
+        if self._client.may_send():
             choose_topic = source.topic_chooser(self.journal.domains, self.journal.tools)
-            jobs = _DialogueJobs(self.config, self._models, self.journal, evaluation, choose_topic, self._live)
+            jobs = _DialogueJobs(self.config, self._agents, self.journal, evaluation, choose_topic, self._live_log)
             if failure := await self._run_stage("dialogue", count(1), jobs.write_dialogue, self._dialogues_needed):
                 self._give_up(failure)
 
@@ -162,7 +168,7 @@ class Generation:
         """Make a few passes over the domains that have no tools. The generation stops only if none gets any."""
         journal, domain_count, failure = self.journal, len(self.journal.domains), ""
         for attempt in count():
-            if failure or not self._pool.may_ask() or (attempt >= _DESIGN_ATTEMPTS and journal.tools):
+            if failure or not self._client.may_send() or (attempt >= _DESIGN_ATTEMPTS and journal.tools):
                 break
             numbers = [
                 number
@@ -186,7 +192,7 @@ class Generation:
 
         async def worker(_: int) -> None:
             nonlocal running
-            while self._pool.may_ask():
+            while self._client.may_send():
                 # Jobs that fail end sooner than those that succeed, so wait for the running ones before giving up.
                 if running and (streak.too_long or running >= needed()):
                     job_ended.clear()
@@ -210,7 +216,7 @@ class Generation:
                 await asyncio.sleep(0)
 
         self._on_progress()
-        await self._pool.run(range(min(self._pool.concurrency, needed())), worker)
+        await self._client.run_jobs(range(min(self._client.options.concurrency, needed())), worker)
         return _describe_failures(stage, streak.outcomes) if streak.too_long else ""
 
     def _pending_jobs(self, stage: str, numbers: Iterable[int]) -> Iterator[int]:
@@ -238,16 +244,17 @@ class Generation:
 
     def _give_up(self, reason: str) -> None:
         self.gave_up = self.stop_reason is None
-        self._pool.brake.stop(reason)
+        self._client.stop(reason=reason)
 
 
 def _index_evaluation_suites(config: GenerationConfig, source: ToolSource) -> EvaluationIndex:
     index = EvaluationIndex(config.avoid, config.data)
-    if source.targeted_suite:
-        index.add(source.targeted_suite)
-    elif config.data and not (Path(config.data).expanduser().exists() and set(index.suites) & set(DATASETS)):
+    public = [name for name, benchmark in benchmarks().items() if benchmark.public]
+    if source.targeted_dataset:
+        index.add(source.targeted_dataset)
+    elif config.data and not (Path(config.data).expanduser().exists() and set(index.suites) & set(public)):
         # A mistyped path would otherwise leave its benchmark unchecked.
-        raise FileError(Path(config.data), f"--data must hold the files of one of {', '.join(DATASETS)}")
+        raise FileError(Path(config.data), f"--data must hold the files of one of {', '.join(public)}")
     return index
 
 
@@ -298,10 +305,10 @@ _FIELDS = """
 
 class _DesignJobs:
     def __init__(
-        self, config: GenerationConfig, models: AgentModels, journal: GenerationJournal, evaluation: EvaluationIndex
+        self, config: GenerationConfig, agents: GeneratorAgents, journal: GenerationJournal, evaluation: EvaluationIndex
     ) -> None:
         self._wanted = config.domains_wanted
-        self._models = models
+        self._agents = agents
         self._journal = journal
         self._evaluation = evaluation
         self._fields = [" ".join(field.split()) for field in _FIELDS.split(",")]
@@ -316,7 +323,7 @@ class _DesignJobs:
         same_field = [domain for earlier in self._earlier("domains", number, period) for domain in earlier.domains]
         taken = list(dict.fromkeys(domain.name for domain in (*same_field, *reversed(known))))[:_MAX_LISTED_DOMAINS]
         variables = {"count": size, "field": self._fields[number % period], "taken": taken}
-        response = await self._models.request(job, "proposer", ProposerResponse, proposer_schema(size), variables)
+        response = await self._agents.request(job, "proposer", ProposerResponse, proposer_schema(size), variables)
         if not response.domains:
             raise Dropped("unreadable", "The list of domains is empty.")
         outcome = JobOutcome()
@@ -337,7 +344,7 @@ class _DesignJobs:
         domain = domains[(number - 1) % len(domains)]
         taken = [name for earlier in self._earlier("apis", number, len(domains)) for name in earlier.refused]
         variables = {"domain": domain, "taken": taken}
-        response = await self._models.request(job, "designer", DesignerResponse, designer_schema(), variables)
+        response = await self._agents.request(job, "designer", DesignerResponse, designer_schema(), variables)
         if not response.apis:
             raise Dropped("unreadable", "The list of APIs is empty.")
         outcome = JobOutcome(domain=domain.name)
@@ -389,17 +396,17 @@ class _DialogueJobs:
     def __init__(
         self,
         config: GenerationConfig,
-        models: AgentModels,
+        agents: GeneratorAgents,
         journal: GenerationJournal,
         evaluation: EvaluationIndex,
         choose_topic: TopicChooser,
-        live: Live | None,
+        live_log: WriteAheadLog | None,
     ) -> None:
         self._config = config
-        self._models = models
+        self._agents = agents
         self._evaluation = evaluation
         self._choose_topic = choose_topic
-        self._live = live
+        self._live_log = live_log
         self._kept = NearDuplicateIndex()
         self._user_requests: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         """The opening messages of the kept dialogues, by domain and target tool."""
@@ -429,7 +436,7 @@ class _DialogueJobs:
         draft = DialogueDraft(plan.request, plan.level, tools, topic.pool)
         try:
             self._check_novel(Dialogue("", (UserTurn(plan.request),), (), ""))
-            await self._write_turns(job, draft, tools, variables | {"real": topic.pool.executable})
+            await self._write_turns(job, draft, tools, topic.pool, variables)
             check_dialogue(draft.turns, plan.level, topic.target)
             dialogue = _build_dialogue(draft, plan, topic, number)
             self._check_novel(dialogue)
@@ -458,19 +465,25 @@ class _DialogueJobs:
             "manner": rng.choice(_USER_MANNERS),
             "taken": self._user_requests[topic.domain.name, topic.target][-_MAX_LISTED_REQUESTS:],
         }
-        plan = await self._models.request(job, "planner", Plan, planner_schema(levels, topic.tools), variables)
+        plan = await self._agents.request(job, "planner", Plan, planner_schema(levels, topic.tools), variables)
         plan = replace(plan, request=plan.request.strip(), apis=list(dict.fromkeys(plan.apis)))
         check_plan(plan, topic, levels)
         return plan
 
-    async def _write_turns(self, job: str, draft: DialogueDraft, tools: list[Tool], variables: dict[str, Any]) -> None:
+    async def _write_turns(
+        self, job: str, draft: DialogueDraft, tools: list[Tool], pool: ToolPool, variables: dict[str, Any]
+    ) -> None:
         """Have the writer continue until the draft is complete. It is shown a failed call's error, and may retry."""
-        schema = writer_schema(variables["level"], tools, executable=variables["real"])
+        schema = writer_schema(variables["level"], tools, pool.executable)
         error, failed_calls = "", 0
-        async with self._live.turn(job) if self._live else nullcontext() as call_live:
+        async with self._open_live_calls(job, pool) as call_live:
             for step in range(_MAX_WRITER_STEPS):
-                variables = variables | {"transcript": render_transcript(draft.turns), "error": error}
-                response = await self._models.request(job, "writer", WriterResponse, schema, variables, step)
+                variables = variables | {
+                    "real": pool.executable,
+                    "transcript": render_transcript(draft.turns),
+                    "error": error,
+                }
+                response = await self._agents.request(job, "writer", WriterResponse, schema, variables, step)
                 try:
                     if await draft.extend(response, call_live):
                         return
@@ -481,9 +494,20 @@ class _DialogueJobs:
                         raise
         raise Dropped("malformed", f"It has not ended after {_MAX_WRITER_STEPS} steps.")
 
+    @asynccontextmanager
+    async def _open_live_calls(self, job: str, pool: ToolPool) -> AsyncIterator[LiveCaller | None]:
+        """Roll back a job's live calls on exit. If a tool can change anything, only one job enters at a time."""
+        if self._live_log is None:
+            yield None
+            return
+        async with self._live_log.episode(
+            exclusive=any(api.remote and api.writes for api in pool.toolset.apis.values())
+        ):
+            yield partial(self._live_log.call, job)
+
     async def _test(self, job: str, dialogue: Dialogue, variables: dict[str, Any]) -> None:
         variables = variables | {"transcript": render_transcript(dialogue.turns)}
-        response = await self._models.request(job, "tester", QualityVerdict, verdict_schema(), variables)
+        response = await self._agents.request(job, "tester", QualityVerdict, verdict_schema(), variables)
         if response.verdict != "keep":
             raise Dropped("rejected" if response.verdict == "wrong" else "off_level", f"The tester: {response.reason}")
 

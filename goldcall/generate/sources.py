@@ -36,9 +36,9 @@ from ..reports.analysis import item_scores
 from ..reports.rules import open_run
 from ..runs.stored import StoredRun
 from ..scoring.gold import search_targets_of
-from ..suite import Suite
-from ..suites import NAMES
-from ..suites.multiapi.suite import MultiApi
+from ..settings import Settings
+from ..suite import Dataset
+from ..suites import benchmarks
 from .config import GenerationConfig
 
 SEARCH_ERRORS = ("failed_search", "retriever_miss")
@@ -154,7 +154,7 @@ class ToolSource:
     pools: Sequence[ToolPool] = ()
     name: str | None = None
     """The name of the user's tools, without any key."""
-    targeted_suite: Suite | None = None
+    targeted_dataset: Dataset | None = None
     open_options: tuple[str, ...] = ()
     """The command-line options that the output needs in order to open."""
     notes: tuple[str, ...] = ()
@@ -270,19 +270,20 @@ class Weakness(NamedTuple):
     error_class: str
 
 
-async def _open_targeted_source(run: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
-    judged = await asyncio.to_thread(open_run, run, None, config.data)
-    suite = await asyncio.to_thread(judged.run.require_suite)
-    weaknesses = await asyncio.to_thread(_count_weaknesses, judged)
-    settings = judged.run.settings
-    toolsets = {name: suite.toolsets[name] for name in sorted({weakness.toolset for weakness in weaknesses})}
+async def _open_targeted_source(run_name: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
+    run = await asyncio.to_thread(open_run, run_name, None, config.data)
+    dataset = run.require_suite().dataset
+    weaknesses = await asyncio.to_thread(_count_weaknesses, run)
+    settings = run.settings
+    toolsets = {name: dataset.toolsets[name] for name in sorted({weakness.toolset for weakness in weaknesses})}
     options: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     if custom := next((toolset for toolset in toolsets.values() if toolset.source), None):
         pool, notes = await _open_custom_pool(custom, config, stack)
         pools = dict.fromkeys(toolsets, pool)
-    elif all(toolset.tables for toolset in toolsets.values()) and not isinstance(suite, MultiApi):
-        owner = settings.suite if settings.suite in NAMES else "starter"
+    elif all(toolset.tables for toolset in toolsets.values()) and not dataset.has_stub_tools:
+        # A user's dialogue file runs on the toolsets of the default suite.
+        owner = settings.suite if settings.suite in benchmarks() else Settings().suite
         pools = {
             name: ToolPool(toolset, executable=True, reference=name if "/" in name else f"{owner}/{name}")
             for name, toolset in toolsets.items()
@@ -293,33 +294,33 @@ async def _open_targeted_source(run: str, config: GenerationConfig, stack: Async
         pools = dict.fromkeys(toolsets, _pool_from_definitions(_definitions(apis.values())))
     tools = {weakness.tool for weakness in weaknesses}
     return ToolSource(
-        choose_topic=_TargetedTopics(judged.run.suite, weaknesses, pools),
+        choose_topic=_TargetedTopics(run.dataset, weaknesses, pools),
         pools=list(pools.values()),
-        targeted_suite=suite,
+        targeted_dataset=dataset,
         open_options=options,
         notes=(
-            f"Aimed at {weaknesses.total()} wrong calls of {run}, over {len(tools)} APIs.",
-            f"They use the APIs of {suite.name}, so a model trained on them is no longer zero-shot there.",
+            f"Aimed at {weaknesses.total()} wrong calls of {run_name}, over {len(tools)} APIs.",
+            f"They use the APIs of {dataset.name}, so a model trained on them is no longer zero-shot there.",
             *notes,
         ),
     )
 
 
-def _count_weaknesses(judged: StoredRun) -> Counter[Weakness]:
+def _count_weaknesses(run: StoredRun) -> Counter[Weakness]:
     """Count the gold calls that the run got wrong, by tool and error class."""
-    counts = Counter(weakness for _, episode in judged.episodes() for weakness in _find_weaknesses(judged, episode))
+    counts = Counter(weakness for episode in run.episodes() for weakness in _find_weaknesses(run, episode))
     if not counts:
-        raise UserError(f"{judged.run.name} got no gold call wrong, so there is nothing to aim at.")
+        raise UserError(f"{run.name} got no gold call wrong, so there is nothing to aim at.")
     return counts
 
 
-def _find_weaknesses(judged: StoredRun, episode: Episode) -> Iterator[Weakness]:
+def _find_weaknesses(run: StoredRun, episode: Episode) -> Iterator[Weakness]:
     """A failed search counts against the tool that it should have found."""
     dialogue = episode.dialogue
-    apis = judged.run.suite.toolset(dialogue).apis
+    apis = run.dataset.toolset(dialogue).apis
     searches = [index for index, call in enumerate(dialogue.calls) if call.name == SEARCH]
     gold_by_step = {attempt.step + 1: attempt.verdict.gold for attempt in episode.attempts}
-    for outcome in item_scores(judged, episode):
+    for outcome in item_scores(run, episode):
         if outcome.metric != "accuracy" or outcome.value == 1:
             continue
         tool, error_class = outcome.api, outcome.error_class or "wrong"
@@ -332,12 +333,12 @@ def _find_weaknesses(judged: StoredRun, episode: Episode) -> Iterator[Weakness]:
 class _TargetedTopics:
     """A TopicChooser that gives each weakness dialogues in proportion to its count."""
 
-    def __init__(self, suite: Suite, weaknesses: Counter[Weakness], pools: Mapping[str, ToolPool]) -> None:
+    def __init__(self, dataset: Dataset, weaknesses: Counter[Weakness], pools: Mapping[str, ToolPool]) -> None:
         self._pools = pools
-        self._suite_name = Path(suite.name).name
+        self._suite_name = Path(dataset.name).name
         self._tables: dict[tuple[str, str], Mapping[str, Any]] = {}
         self._dialogues: defaultdict[tuple[str, str], list[Dialogue]] = defaultdict(list)
-        for dialogue in suite.dialogues:
+        for dialogue in dataset.dialogues:
             for name in dict.fromkeys(call.name for call in dialogue.calls):
                 self._dialogues[dialogue.toolset, name].append(dialogue)
         # Each weakness is spread evenly over the schedule, so that a short generation is in proportion too.

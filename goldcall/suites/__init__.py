@@ -39,6 +39,8 @@ class Benchmark:
     """The mode of its own protocol, which is a batch's default."""
     public: bool = False
     """Whether its files come from `--data` or a download, and are not bundled."""
+    shares_tools_with: str = ""
+    """The benchmark whose tools its dialogues call. Training on either one contaminates both."""
     method: str = ""
     """The value of `--method` that scores a user's dialogues as this benchmark does, through `adopt`."""
     adopt: "Callable[[Dataset, Settings], Dataset] | None" = None

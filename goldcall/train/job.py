@@ -31,7 +31,7 @@ from ..runs.agents import make_format
 from ..selection import default_mode, open_suite
 from ..settings import Settings
 from ..suite import Suite
-from ..suites import NAMES
+from ..suites import benchmarks
 from .examples import TrainingExample, build_training_examples, export_examples, hash_examples, split_examples
 from .recipe import Recipe
 
@@ -113,18 +113,17 @@ def load_training_data(settings: Settings, mode: Mode | None, out: Path) -> Trai
         raise UserError(f"--out {out} is the suite itself, which would then read the output files as dialogues.")
     settings = settings.replace(mode=mode or default_mode(settings))
     suite = open_suite(settings)
-    if suite.clock and (stored := read_training_record(out)) and stored.clock:
+    if suite.dataset.clock and (stored := read_training_record(out)) and stored.clock:
         suite = open_suite(settings.replace(clock=stored.clock))  # the prompts give the time, and must not change
     examples = build_training_examples(suite, make_format(settings, suite), settings.mode)
-    return TrainingData(settings, suite.clock, examples, list(_contamination_warnings(settings, suite)))
+    return TrainingData(settings, suite.dataset.clock, examples, list(_contamination_warnings(settings, suite)))
 
 
 def _contamination_warnings(settings: Settings, suite: Suite) -> Iterator[str]:
     """Say which evaluation suites could no longer measure a model that is trained on this one."""
-    if settings.suite in NAMES:
-        also = (
-            " It calls API-Bank's APIs, so scores on api-bank are affected too." if settings.suite == "starter" else ""
-        )
+    if benchmark := benchmarks().get(settings.suite):
+        other = benchmark.shares_tools_with
+        also = f" It calls the APIs of {other}, so scores there are affected too." if other else ""
         yield f"{suite.name} is an evaluation suite. A model trained on it can no longer be measured on it.{also}"
         return
     evaluation = EvaluationIndex(data=settings.data)
@@ -136,10 +135,18 @@ def _contamination_warnings(settings: Settings, suite: Suite) -> Iterator[str]:
     shared_tools = defaultdict(list)
     for tool in sorted({call.name for dialogue in suite.dialogues for call in dialogue.calls} - {SEARCH}):
         if owner := evaluation.suite_with_tool(tool):
-            shared_tools["starter and api-bank" if owner in ("starter", "api-bank") else owner].append(tool)
+            shared_tools[_suites_sharing_tools(owner)].append(tool)
     for owner, tools in shared_tools.items():
         names = ", ".join(tools[:3]) + (f" and {len(tools) - 3} more" if len(tools) > 3 else "")
         yield f"These dialogues call {names}, also in {owner}. Scores there will not be on unseen APIs."
+
+
+def _suites_sharing_tools(suite: str) -> str:
+    """Name the suite, together with the benchmark that has the same tools, if there is one."""
+    for name, benchmark in benchmarks().items():
+        if benchmark.shares_tools_with and suite in (name, benchmark.shares_tools_with):
+            return f"{name} and {benchmark.shares_tools_with}"
+    return suite
 
 
 def _resolve_base_model(name: str) -> str:

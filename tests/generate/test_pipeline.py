@@ -13,6 +13,7 @@ import pytest
 
 from goldcall.dialogues import STARTER, read_dialogues
 from goldcall.generate.config import AGENTS
+from goldcall.tui.cli.jobs import describe_resume
 from support.agents import FAULTS, Agents, agent_of, prompt_of
 from support.batching import finish, start
 from support.piloting import piloting
@@ -320,8 +321,6 @@ def test_a_login_in_the_address_is_neither_stored_nor_shown(generate, server):
 
 
 def test_a_key_in_an_api_servers_address_is_not_shown(server):
-    from goldcall.tui.cli.jobs import describe_resume
-
     url = f"{server.url}/mcp?key=hunter2"
     words = describe_resume(1, ["generate", "--apis", url], {"apis": url})
     assert "/mcp" in words and "hunter2" not in words

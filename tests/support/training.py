@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 
 from goldcall.generate import duplicates
-from goldcall.selection import open_suite
+from goldcall.selection import open_dataset
 from goldcall.settings import Settings
+from goldcall.suites import benchmarks
 
 FORMAT = """{% set syntax = "bracket" %}
 {% block system %}Call.{% endblock %}
@@ -38,15 +39,17 @@ def sums(count):
 
 def avoid_only_the_starter(monkeypatch):
     """Opening every evaluation suite takes most of a small generation's or export's time."""
-    monkeypatch.setattr(duplicates, "NAMES", ("starter", "api-bank"))
     monkeypatch.setattr(
-        duplicates, "open_suite", lambda settings: _starter() if settings == Settings() else open_suite(settings)
+        duplicates, "benchmarks", lambda: {name: benchmarks()[name] for name in ("starter", "api-bank")}
+    )
+    monkeypatch.setattr(
+        duplicates, "open_dataset", lambda settings: _starter() if settings == Settings() else open_dataset(settings)
     )
 
 
 @cache
 def _starter():
-    return open_suite(Settings())
+    return open_dataset(Settings())
 
 
 def rows(path):

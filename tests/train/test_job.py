@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import advance, is_finished
+from goldcall.agent import is_finished
 from goldcall.dialogues import STARTER, Episode, UserError
-from goldcall.runs.agents import make_agent, make_format
+from goldcall.runs.agents import make_format
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
+from goldcall.step import take_step
 from goldcall.train.examples import build_training_examples, split_examples
 from goldcall.train.job import (
     TrainingJob,
@@ -25,6 +26,7 @@ from goldcall.train.job import (
 )
 from goldcall.train.recipe import RECIPES, Recipe
 from support import ROOT, make_settings
+from support.scripted import agent_for
 from support.training import SHORT, avoid_only_the_starter, rows, sums
 
 JOB = TrainingJob(base="some/model", format="react", examples=1, mode="teacher", recipe=Recipe(), digest="a")
@@ -53,11 +55,11 @@ def examples_for(**changes):
 async def test_examples_are_the_requests_and_replies_of_a_perfect_run(suite, format, mode):
     settings = Settings(suite=suite, format=format, mode=mode, model="gold", limit=4)
     opened = open_suite(settings)
-    agent, asked = make_agent(settings, opened), []
+    agent, asked = agent_for(settings, opened), []
     for dialogue in opened.dialogues:
         episode = Episode(dialogue, mode)
         while not is_finished(episode):
-            episode = await advance(episode, agent, opened)
+            episode = await take_step(episode, agent, opened)
         asked += [(a.request.messages, a.request.tools, a.reply.text, a.reply.calls) for a in episode.attempts]
     examples = build_training_examples(opened, agent.format, mode)
     assert [(e.request.messages, e.request.tools, e.reply.text, e.reply.calls) for e in examples] == asked
@@ -148,7 +150,7 @@ def test_overlap_with_an_evaluation_suite_gives_a_warning(goldcall):
 def test_the_experiments_dialogues_share_nothing_with_the_evaluation(goldcall):
     subprocess.run([sys.executable, ROOT / "tests/benchmarks/tuning/dialogues.py", "templated"], check=True)
     ours = {tool["function"]["name"] for tool in json.loads(Path("templated/apis.json").read_text("utf-8"))}
-    assert not ours & {name for toolset in open_suite(Settings()).toolsets.values() for name in toolset.apis}
+    assert not ours & {name for toolset in open_suite(Settings()).dataset.toolsets.values() for name in toolset.apis}
     assert goldcall("train", "templated", "--export", "openai", "--out", "out", "--json").json["warnings"] == []
 
 

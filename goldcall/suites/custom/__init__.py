@@ -2,4 +2,4 @@
 
 from .. import Benchmark, lazy
 
-BENCHMARKS = [Benchmark(name="starter", read=lazy(f"{__name__}.dataset:read_starter"))]
+BENCHMARKS = [Benchmark(name="starter", read=lazy(f"{__name__}.dataset:read_starter"), shares_tools_with="api-bank")]

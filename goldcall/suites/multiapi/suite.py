@@ -44,6 +44,8 @@ _PLACEHOLDERS = "This user cannot answer questions. Where a value is missing, ca
 
 @dataclass(frozen=True, kw_only=True)
 class MultiApi(Dataset):
+    has_stub_tools = True
+
     domains: Mapping[str, Mapping[str, str]]
     """By world, each function's domain."""
     similarity: Similarity | None
