@@ -206,10 +206,10 @@ def test_concurrency_and_progress():
 
 
 def test_ctrl_c_keeps_the_answer_in_flight(monkeypatch):
-    from goldcall.runs.batch import Batch
+    from goldcall.runs.client import ModelClient
 
-    stopping, stop = threading.Event(), Batch.stop
-    monkeypatch.setattr(Batch, "stop", lambda *arguments: (stop(*arguments), stopping.set()))
+    stopping, stop = threading.Event(), ModelClient.stop
+    monkeypatch.setattr(ModelClient, "stop", lambda *arguments: (stop(*arguments), stopping.set()))
 
     def model(messages, tools):
         signal.raise_signal(signal.SIGINT)
@@ -228,7 +228,7 @@ def test_the_command_line_reads_the_same_run(request):
     assert cli("show", result.name, "--json").json["scores"] == result.to_json()["scores"]
     assert str(result).partition("Wrong:")[0] in cli("show", result.name).out
     assert goldcall.score(result.name).to_json() == result.to_json() | {"suite": str(Path("dialogues.yaml").resolve())}
-    assert "only goldcall.run can ask" in cli("--batch", "--limit", 1, "--model", "python/lambda").err
+    assert "only goldcall.run can call" in cli("--batch", "--limit", 1, "--model", "python/lambda").err
 
 
 def test_require_and_value():
