@@ -113,6 +113,10 @@ class Scorer(Protocol):
         """The verdict on a finished episode as a whole, if the suite has a measure of its own for that."""
         return None
 
+    def describe_scores(self, episode: Episode, format: Format) -> Sequence[str]:
+        """In a suite with no gold calls, a few short lines with the episode's scores, for the debugger to show."""
+        return ()
+
     def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
         """A table, row and column for each count that a finished episode adds to the summary's tables."""
         return ()

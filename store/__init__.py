@@ -17,7 +17,7 @@ from .catalogue import (
     trust,
 )
 from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
-from .index import Glance, index_journal, read_attempts
+from .index import JournalIndex, StepSummary
 from .journal import VERSION_PREFIX, Journal, encode_line, has_replies, read_entries, read_header, read_kind
 from .records import (
     JOURNAL_VERSION,
@@ -43,14 +43,15 @@ __all__ = [
     "CheckpointEntry",
     "Entry",
     "ErrorEntry",
-    "Glance",
     "Header",
     "Inputs",
     "Journal",
+    "JournalIndex",
     "ReplyCache",
     "ReviewEntry",
     "ScoreEntry",
     "StepEntry",
+    "StepSummary",
     "SuiteInfo",
     "add_bookmark",
     "bookmarks",
@@ -60,13 +61,11 @@ __all__ = [
     "encode_line",
     "has_replies",
     "home",
-    "index_journal",
     "is_trusted",
     "journal_path",
     "list_runs",
     "models_folder",
     "preference",
-    "read_attempts",
     "read_entries",
     "read_header",
     "read_kind",

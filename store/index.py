@@ -1,15 +1,17 @@
-"""A quick look at a journal, for browsing a long run without decoding its requests."""
+"""An index of a journal, for browsing a long run. It skips over the requests, which are most of the file."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from goldcall.dialogues import Attempt, FileError, Mode
+from goldcall.dialogues import FileError, Mode
 
-from .records import BranchEntry, Entry, StepEntry
 from .journal import decode_line, read_lines
+from .records import AuxiliaryEntry, BranchEntry, Entry, ReviewEntry, StepEntry
 
 
 class _Verdict(Struct):
@@ -28,24 +30,34 @@ class _Dialogue(Struct):
     id: str
 
 
-class _Asked(Struct, frozen=True):
+class _Inputs(Struct, frozen=True):
     dialogues: tuple[_Dialogue, ...] = ()
 
 
-class _Line(Struct):
+class _IndexedFields(Struct):
+    """The few fields of the header and of the entries that the index needs."""
+
     kind: str = ""
-    asked: _Asked = _Asked()
+    inputs: _Inputs = field(default=_Inputs(), name="asked")
     type: str = ""
     attempt: _Attempt | None = None
+    dialogue: str = ""
     mode: Mode = "teacher"
     repeat: int = 0
 
 
-_DECODER = msgspec.json.Decoder(_Line)
+_DECODER = msgspec.json.Decoder(_IndexedFields)
+_BRANCH_TAG = BranchEntry.__struct_config__.tag
+_REVIEW_TAGS = {ReviewEntry.__struct_config__.tag, AuxiliaryEntry.__struct_config__.tag}
 
 
-class Glance(Struct, frozen=True):
-    """An attempt in brief, and where its line is."""
+class _Location(NamedTuple):
+    line: int
+    offset: int
+
+
+class StepSummary(NamedTuple):
+    """Which step a `StepEntry` is, its verdict, and where to find the rest."""
 
     dialogue: str
     repeat: int
@@ -54,49 +66,72 @@ class Glance(Struct, frozen=True):
     status: str
     error_class: str | None
     reason: str
-    line: int
-    offset: int
+    location: _Location
 
 
-def index_journal(path: Path) -> tuple[list[Glance], list[BranchEntry]]:
-    """Each attempt in the order stored, and a session's branches as they last stood."""
-    glances: list[Glance] = []
-    branches, offset, known, by_hand = {}, 0, set(), False
-    for number, text in read_lines(path):
-        line = _skimmed(path, number, text) if text.strip() else _Line()
-        fits = True
-        if number == 1:
-            known, by_hand = {each.id for each in line.asked.dialogues}, line.kind == "session"
-        elif line.attempt:
-            step, verdict = line.attempt, line.attempt.verdict
-            brief = (verdict.status, verdict.error_class, verdict.reason)
-            glances.append(Glance(step.dialogue, line.repeat, step.step, line.mode, *brief, number, offset))
-            fits = step.step >= 0 and (by_hand or step.dialogue in known)
-        elif line.type == "branch":
-            branch: BranchEntry = decode_line(path, number, text, Entry)
-            branches[branch.id] = branch
-            fits = all(at < len(glances) for at in branch.attempts) and bool(branch.script or branch.dialogue in known)
-        if not fits:
-            raise FileError(path, "the journal is damaged: this names a dialogue or an answer that it lacks", number)
-        offset += len(text)
-    return glances, list(branches.values())
+class JournalIndex:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.steps: list[StepSummary] = []
+        """In the order stored."""
+        self.branches: dict[int, BranchEntry] = {}
+        """A session's branches by id, each as it was last stored."""
+        self._reviews: defaultdict[tuple[int, str], list[_Location]] = defaultdict(list)
+        self._dialogues: set[str] = set()
+        self._is_session = False
+        offset = 0
+        for number, line in read_lines(path):
+            if line.strip():
+                self._add_line(line, _Location(number, offset))
+            offset += len(line)
 
+    def read_steps(self, steps: Iterable[StepSummary]) -> list[StepEntry]:
+        return [entry for entry in self._read(step.location for step in steps) if isinstance(entry, StepEntry)]
 
-def read_attempts(path: Path, glances: Iterable[Glance]) -> tuple[Attempt, ...]:
-    attempts = []
-    try:
-        with path.open("rb") as file:
-            for glance in glances:
-                file.seek(glance.offset)
-                attempts.append(decode_line(path, glance.line, file.readline(), StepEntry).attempt)
-    except OSError as error:
-        raise FileError(path, str(error.strerror)) from None
-    return tuple(attempts)
+    def read_reviews(self, repeat: int, dialogue: str) -> list[Entry]:
+        """An episode's `ReviewEntry` and `AuxiliaryEntry` lines, in the order stored."""
+        return self._read(self._reviews.get((repeat, dialogue), ()))
 
+    def _add_line(self, line: bytes, location: _Location) -> None:
+        try:
+            fields = _DECODER.decode(line)
+        except (ValueError, RecursionError):  # msgspec refuses a lone surrogate; real damage gets its message here
+            fields = decode_line(self.path, location.line, line, _IndexedFields)
+        valid = True
+        if location.line == 1:
+            self._dialogues = {dialogue.id for dialogue in fields.inputs.dialogues}
+            self._is_session = fields.kind == "session"
+        elif attempt := fields.attempt:
+            summary = StepSummary(
+                dialogue=attempt.dialogue,
+                repeat=fields.repeat,
+                step=attempt.step,
+                mode=fields.mode,
+                status=attempt.verdict.status,
+                error_class=attempt.verdict.error_class,
+                reason=attempt.verdict.reason,
+                location=location,
+            )
+            self.steps.append(summary)
+            valid = attempt.step >= 0 and (self._is_session or attempt.dialogue in self._dialogues)
+        elif fields.type == _BRANCH_TAG:
+            branch: BranchEntry = decode_line(self.path, location.line, line, Entry)
+            self.branches[branch.id] = branch
+            has_dialogue = branch.script is not None or branch.dialogue in self._dialogues
+            valid = has_dialogue and all(index < len(self.steps) for index in branch.attempts)
+        elif fields.type in _REVIEW_TAGS:
+            self._reviews[fields.repeat, fields.dialogue].append(location)
+        if not valid:
+            cause = "the journal is damaged: this names a dialogue or a step that it lacks"
+            raise FileError(self.path, cause, location.line)
 
-def _skimmed(path: Path, number: int, text: bytes) -> _Line:
-    try:
-        return _DECODER.decode(text)
-    except (ValueError, RecursionError):  # msgspec refuses a lone surrogate; real damage gets its message here
-        line: _Line = decode_line(path, number, text, _Line)
-        return line
+    def _read(self, locations: Iterable[_Location]) -> list[Entry]:
+        entries = []
+        try:
+            with self.path.open("rb") as file:
+                for location in locations:
+                    file.seek(location.offset)
+                    entries.append(decode_line(self.path, location.line, file.readline(), Entry))
+        except OSError as error:
+            raise FileError(self.path, str(error.strerror)) from None
+        return entries

@@ -260,12 +260,12 @@ class _TranscriptPrinter:
         last_of_step = max(position for position, block in enumerate(blocks) if block.attempt == index)
         self._blocks = blocks[: last_of_step + 1]
         self._print_new_blocks()
-        if is_finished(episode) and (episode.edited or not self._session.suite.needs_review(episode)):
+        if is_finished(episode) and (episode.edited or not self._session.suite.scorer.needs_review(episode)):
             self.print_score()
 
     def print_score(self) -> None:
         dialogue, suite = self._session.episode.dialogue, self._session.suite
-        if dialogue.has_gold or (suite.finish and dialogue.id in suite.by_id):
+        if dialogue.has_gold or (suite.info.finish and dialogue.id in suite.by_id):
             self._print(score_text(self._session))
 
     def _has_one_more_step(self, episode: Episode) -> bool:

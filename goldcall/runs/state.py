@@ -96,9 +96,9 @@ class RunState:
                 self.totals.spending.add(entry.call.role, entry.call.reply.usage)
         return None
 
-    def replay(self, journal: Path) -> Iterator[Episode | None]:
-        """Check, re-score and apply each stored entry, yielding what `apply` returns."""
-        for entry in read_entries(journal):
+    def replay(self, journal: Path, entries: Iterable[Entry] | None = None) -> Iterator[Episode | None]:
+        """Check, re-score and apply the journal's entries, or only those given, yielding what `apply` returns."""
+        for entry in read_entries(journal) if entries is None else entries:
             if damage := self._find_damage(entry):
                 raise FileError(journal, f"the journal is damaged: {damage}")
             if isinstance(entry, StepEntry):
@@ -109,8 +109,8 @@ class RunState:
                 entry = self._rescore(entry)
             yield self.apply(entry)
 
-    def load(self, journal: Path) -> "RunState":
-        for _ in self.replay(journal):
+    def load(self, journal: Path, entries: Iterable[Entry] | None = None) -> "RunState":
+        for _ in self.replay(journal, entries):
             pass
         return self
 

@@ -71,8 +71,11 @@ class StoredRun:
     def require_suite(self) -> Suite:
         """Today's suite, for what the journal alone cannot give."""
         if self.suite is None:
-            raise UserError(f"This needs the run's suite itself, and not only its journal. {self.cause}")
+            raise self.missing_suite_error()
         return self.suite
+
+    def missing_suite_error(self) -> UserError:
+        return UserError(f"This needs the run's suite itself, and not only its journal. {self.cause}")
 
     def new_state(self) -> RunState:
         return RunState(self.settings, self.info, self.dataset.dialogues, self._scoring)

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from goldcall.dialogues import FileError
-from goldcall.store import ReplyCache, bookmarks, index_journal, journal_path, list_runs, preference, saved_formats
+from goldcall.store import JournalIndex, ReplyCache, bookmarks, journal_path, list_runs, preference, saved_formats
 
 
 def change(run, old, new):
@@ -40,7 +40,7 @@ def test_a_run(goldcall, release, old, new):
 def test_a_session(release, old, new):
     session = next(row["run"] for row in list_runs() if row["kind"] == "session")
     with pytest.raises(FileError, match=r"line 4: the journal is damaged"):
-        index_journal(change(session, old, new))
+        JournalIndex(change(session, old, new))
 
 
 def test_a_spoilt_row_of_the_catalogue_costs_no_other(goldcall, release, home):

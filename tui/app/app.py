@@ -127,11 +127,11 @@ class GoldcallApp(App[None], inherit_bindings=False):
             self.run_worker(self._load_model(), group="load")
 
     async def _load_model(self) -> None:
-        model = self.session.agent.model
+        model = self.session.model
         try:
             await self.session.load_model()
         except (UserError, ModelError) as error:
-            if model is self.session.agent.model:  # otherwise it was closed because the user chose another
+            if model is self.session.model:  # otherwise it was closed because the user chose another
                 show_error(self.session, error)
 
     async def on_unmount(self) -> None:
@@ -238,7 +238,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
             return
         self._quit_requested = True
         if session.batch and not session.busy:
-            session.batch.stop()
+            session.batch.client.stop()
             self.show_message("Waiting for the batch's requests in flight. Quit again to drop them.")
             self.set_interval(0.05, self._exit_if_idle)
         else:

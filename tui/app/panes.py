@@ -168,7 +168,7 @@ class SidePane(Vertical):
         self.query_one("#score", Static).update(Group(score_text(session), usage))
 
         gold = self.query_one("#gold", Static)
-        gold.display = not session.suite.finish
+        gold.display = not session.suite.info.finish
         gold.border_title = "Gold calls"
         gold.update(self._gold_calls())
 
@@ -200,7 +200,7 @@ class SidePane(Vertical):
         """The tree or, if it does not fit, the rows around the selected try."""
         session, selected = self._session, self._session.selected_attempt
         rows = tree_rows(session.episode, selected)
-        height = max(3, self.size.height // (2 if session.suite.finish else 4))
+        height = max(3, self.size.height // (2 if session.suite.info.finish else 4))
         if len(rows) <= height:
             return Group(*rows)
         focus = next(index for index, attempt in enumerate(all_attempts(session.episode)) if attempt is selected)

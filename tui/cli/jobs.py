@@ -20,6 +20,7 @@ from .console import warn
 
 if TYPE_CHECKING:
     from goldcall.agent import Emit
+    from goldcall.runs.batch import Batch
 
 T = TypeVar("T")
 
@@ -96,6 +97,19 @@ class JobWatcher:
 
     def _interrupted_message(self) -> str:
         return f"Interrupted. {self.closing_note()}"
+
+
+def describe_batch_status(batch: "Batch") -> str:
+    totals, scripted = batch.state.totals, batch.settings.model == "gold"
+    done, total = batch.state.progress
+    parts = [f"{done}/{total} {'steps' if batch.settings.mode == 'teacher' else 'dialogues'}"]
+    if (accuracy := totals.headline) is not None:
+        parts.append(f"{batch.suite.info.metric} {accuracy:.1%}{' (scripted)' if scripted else ''}")
+    if batch.errors:
+        parts.append(f"{len(batch.errors)} errored")
+    if totals.steps and not scripted:
+        parts.append(describe_cost(totals.spending.usage.cost))
+    return ", ".join(parts)
 
 
 def describe_cost(cost: float | None) -> str:

@@ -17,7 +17,7 @@ from .jobs import (
     INTERRUPTED,
     JobWatcher,
     catch_interrupts,
-    describe_cost,
+    describe_batch_status,
     describe_incomplete,
     describe_resume,
     show_model_loading,
@@ -204,7 +204,7 @@ class _GridJob:
             if not self._name_is_known and batch.new_steps:  # said now, because a killed process cannot say it later
                 self._name_is_known = True
                 warn(f"If this is cut short, resume it with --run {quote_command(self._grid.name)}")
-            show(label + _describe_status(batch), *batch.state.progress)
+            show(label + describe_batch_status(batch), *batch.state.progress)
 
         try:
             return await batch.run(show_status, show_model_loading(show))
@@ -225,19 +225,6 @@ class _GridJob:
     def _describe_resume(self) -> str:
         arguments = sys.argv[1:] if self._options["run"] else [*sys.argv[1:], "--run", self._grid.name]
         return describe_resume(self._saved, arguments, self._options)
-
-
-def _describe_status(batch: "Batch") -> str:
-    totals, scripted = batch.state.totals, batch.settings.model == "gold"
-    done, total = batch.state.progress
-    parts = [f"{done}/{total} {'steps' if batch.settings.mode == 'teacher' else 'dialogues'}"]
-    if (accuracy := totals.headline) is not None:
-        parts.append(f"{batch.suite.info.metric} {accuracy:.1%}{' (scripted)' if scripted else ''}")
-    if batch.errors:
-        parts.append(f"{len(batch.errors)} errored")
-    if totals.steps and not scripted:
-        parts.append(describe_cost(totals.spending.usage.cost))
-    return ", ".join(parts)
 
 
 def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None:

@@ -45,10 +45,7 @@ def model_choices(session: Session) -> list[Choice]:
 
 
 def format_choices(session: Session) -> list[Choice]:
-    names = list(BUILT_IN)
-    with suppress(UserError):
-        names.append(session.suite.paper_format().name)
-    names.sort(key=[*_FORMAT_DESCRIPTIONS, *FORMATS].index)
+    names = sorted(FORMATS if session.suite.formats.paper else BUILT_IN, key=[*_FORMAT_DESCRIPTIONS, *FORMATS].index)
     choices = [Choice(name, _FORMAT_DESCRIPTIONS.get(name, "")) for name in names]
     with suppress(UserError):
         choices += [Choice(name, "saved") for name in reversed(saved_formats())]

@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -16,6 +17,9 @@ from ..views.step_pages import step_pages, tool_text
 from ..views.text import heading, join_lines, safe_text
 from ..views.verdicts import gold_call_rows
 from .command import Command, resolve_choice
+
+if TYPE_CHECKING:
+    from goldcall.runs.stored import StoredRun
 
 
 async def show_step_page(summary_title: str, session: Session, _: str) -> None:
@@ -62,16 +66,15 @@ async def show_score(session: Session, _: str) -> None:
     rows: list[RenderableType] = [score_text(session), usage_text(session.requested_attempts, session.auxiliary_calls)]
     if session.show_gold and episode.dialogue.calls:
         rows += [Text(), heading("Gold calls"), *gold_call_rows(episode, None)]
-    if session.browser and session.browser.header.kind == "batch":
-        rows += [Text(), await asyncio.to_thread(_stored_run_summary, session.browser.name)]
+    if session.browser and session.browser.run.header.kind == "batch":
+        rows += [Text(), await asyncio.to_thread(_stored_run_summary, session.browser.run)]
     session.frontend.show_pages([Page("Score", lambda: Group(*rows))])
 
 
-def _stored_run_summary(name: str) -> RenderableType:
+def _stored_run_summary(run: "StoredRun") -> RenderableType:
     from goldcall.reports.display import summary_lines, summary_tables, summary_title
-    from goldcall.runs.stored import StoredRun
 
-    summary = StoredRun(name).summary()
+    summary = run.summary()
     parts: list[RenderableType] = [heading(f"{summary.run}: {summary_title(summary)}")]
     for index, table in enumerate(summary_tables(summary)):
         parts += [Text(), table.to_rich()] if index else [table.to_rich()]
@@ -79,21 +82,30 @@ def _stored_run_summary(name: str) -> RenderableType:
 
 
 async def show_judge_replies(session: Session, _: str) -> None:
-    if not session.settings.judge or session.episode.findings is None:
+    if not session.settings.judge or session.episode.labels is None:
         raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
-    stored = await session.judge_calls()
-    used: list[AuxiliaryCall] = []
+    # Replaying the review picks out the calls that belong to this episode. No model is asked.
+    replay = _ReplayedModels(await session.judge_calls())
+    await session.suite.scorer.review(session.episode, replay)
+    session.frontend.show_pages([Page("Judge", lambda: judge_replies_text(replay.used))])
 
-    async def replay(role: str, request: Request, key: str = "") -> Reply:
-        for call in stored:
+
+class _ReplayedModels:
+    """`AuxiliaryModels` that only give stored replies, and note which were used."""
+
+    def __init__(self, stored: list[AuxiliaryCall]) -> None:
+        self._stored = stored
+        self.used: list[AuxiliaryCall] = []
+
+    async def complete(self, role: str, request: Request, key: str = "") -> Reply:
+        for call in self._stored:
             if (call.role, call.key, call.request) == (role, key, request):
-                used.append(call)
+                self.used.append(call)
                 return call.reply
         return Reply()
 
-    # Replaying the review picks out the calls that belong to this episode. No model is asked.
-    await session.suite.assess(session.episode, replay)
-    session.frontend.show_pages([Page("Judge", lambda: judge_replies_text(used))])
+    def take_stored(self, key: str) -> bool:
+        return False
 
 
 INSPECTION_COMMANDS = (

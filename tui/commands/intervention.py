@@ -23,8 +23,7 @@ async def make_call(session: Session, text: str) -> None:
     stays = session.cursor is None and (episode.edited or not episode.attempts)
     branch = session.branch if stays else None
     async with session.exclusive_job():  # an external tool may be slow
-        after = await edits.add_typed_call(episode, text, session.suite, session.outside(episode.dialogue.id))
-        session.commit(after, branch)
+        session.commit(await session.step_with(edits.typed_call_agent(episode, text), episode), branch)
     session.frontend.step_added()
 
 

@@ -13,19 +13,20 @@ from msgspec.structs import replace
 from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.header import new_run_name
-from goldcall.store import Bookmark, add_bookmark, bookmarks, index_journal, journal_path, list_runs, remove_bookmark
-from goldcall.suite import Suite
-from goldcall.suites import NAMES
+from goldcall.settings import Settings
+from goldcall.store import Bookmark, JournalIndex, add_bookmark, bookmarks, journal_path, list_runs, remove_bookmark
+from goldcall.suite import Suite, with_toolsets
+from goldcall.suites import benchmarks
 
-from ..cli.jobs import show_model_loading
-from ..session.browser import RunBrowser
+from ..cli.jobs import describe_batch_status, show_model_loading
 from ..session.frontend import Choice
 from ..session.session import Session
 from .command import Command, resolve_choice
 
 if TYPE_CHECKING:
-    from goldcall.runs.batch import Batch
     from goldcall.scoring.summary import Summary
+
+    from ..session.browser import RunBrowser
 
 _RECENT_RUNS = 5
 
@@ -65,9 +66,9 @@ def _visit_dialogue(session: Session, dialogue: Dialogue) -> None:
     """Open a dialogue as this session left it, or else as the open run has it, or else at its beginning."""
     episodes = (branch.episode for branch in session.branches)
     started = any(episode.dialogue.id == dialogue.id and episode.attempts for episode in episodes)
-    if not started and session.browser and (keys := session.browser.keys_of(dialogue.id)):
-        for key in keys:
-            session.switch_to(session.browser.branch(key))
+    if not started and session.browser and (stored := session.browser.branches_of(dialogue.id)):
+        for branch in stored:
+            session.switch_to(branch)
     else:
         session.open_dialogue(dialogue)
 
@@ -86,14 +87,14 @@ def _stored_statuses(session: Session) -> dict[str, str]:
     """Each dialogue's status in the open run, or else in this suite's latest runs."""
     names = []
     if session.browser:
-        names = [session.browser.name]
+        names = [session.browser.run.name]
     else:
         with suppress(UserError):  # an unusable home folder is no reason not to open a dialogue
             names = [run["run"] for run in list_runs() if run["settings"]["suite"] == _stored_suite_name(session)]
     statuses: dict[str, str] = {}
     for name in names[-_RECENT_RUNS:]:
         with suppress(UserError):  # opening that run says what is wrong with it
-            steps, _ = index_journal(journal_path(name))
+            steps = JournalIndex(journal_path(name)).steps
             statuses |= _dialogue_statuses((step.dialogue, step.status) for step in steps)
     return statuses
 
@@ -110,7 +111,7 @@ def _dialogue_statuses(steps: Iterable[tuple[str, str]]) -> dict[str, str]:
 def _stored_suite_name(session: Session) -> str:
     """The suite as stored runs and bookmarks name it."""
     name = session.settings.suite
-    return name if name in NAMES else str(Path(name).resolve())
+    return name if name in benchmarks() else str(Path(name).resolve())
 
 
 # Bookmarks
@@ -135,9 +136,9 @@ async def open_bookmark(session: Session, argument: str) -> None:
     await session.stop()
     own_branches = session.branches if bookmark.run == session.writer.name else []
     branch = next((branch for branch in own_branches if branch.id == bookmark.branch), None)
-    if branch is None and bookmark.run and journal_path(bookmark.run).exists():
+    if branch is None and bookmark.run and bookmark.branch is not None and journal_path(bookmark.run).exists():
         browser = await session.open_stored_run(bookmark.run)
-        branch = browser.branch(str(bookmark.branch))
+        branch = next(iter(browser.branches(bookmark.branch)), None)
     if branch and bookmark.step is not None:
         index = bookmark.step - branch.episode.start
         session.switch_to(branch, index if 0 <= index < len(branch.episode.attempts) else None)
@@ -181,7 +182,7 @@ async def browse_run(session: Session, argument: str) -> None:
         _visit_step(session, browser, wrong[0] if wrong else 0)
     counts = f"{len(wrong):,} of its {len(browser.steps):,} steps are wrong"
     hint = "/failure goes to the next, and /steps lists all."
-    session.frontend.show_message(f"Opened {name}: {counts}. {hint} {browser.note}".rstrip())
+    session.frontend.show_message(f"Opened {name}: {counts}. {hint} {browser.run.note}".rstrip())
 
 
 async def open_adjacent_failure(direction: int, session: Session, _: str) -> None:
@@ -199,12 +200,12 @@ async def open_adjacent_failure(direction: int, session: Session, _: str) -> Non
 async def list_steps(session: Session, argument: str) -> None:
     browser = _require_browser(session)
     positions, choices = {}, []
-    for position in range(len(browser.steps)):
-        step, label = browser.summary(position), browser.label(position)
+    for position, step in enumerate(browser.steps):
+        label = browser.label(position)
         positions[label] = position
         detail = f"{step.error_class or ''} {step.reason if session.show_gold else ''}"
         choices.append(Choice(label, detail.strip(), step.status))
-    if picked := await resolve_choice(session, f"Steps of {browser.name}", choices, argument):
+    if picked := await resolve_choice(session, f"Steps of {browser.run.name}", choices, argument):
         await session.stop()
         _visit_step(session, browser, positions[picked])
 
@@ -218,16 +219,15 @@ def _run_choices(session: Session) -> list[Choice]:
     return choices
 
 
-def _require_browser(session: Session) -> RunBrowser:
+def _require_browser(session: Session) -> "RunBrowser":
     if session.browser is None:
         raise UserError("No stored run is open. /runs opens one.")
     return session.browser
 
 
-def _visit_step(session: Session, browser: RunBrowser, position: int) -> None:
-    key, index = browser.steps[position]
+def _visit_step(session: Session, browser: "RunBrowser", position: int) -> None:
     browser.position = position
-    session.switch_to(browser.branch(key), index)
+    session.switch_to(*browser.locate_step(position))
 
 
 # Batches
@@ -248,40 +248,30 @@ async def run_batch(session: Session, name: str) -> None:
         await session.roll_back_live_calls()
         settings = replace(settings, allow_live=True)
     name = name or new_run_name(settings.suite, settings.model)
-    session.batch = batch = Batch(name, settings, suite=_without_close(session.suite))
+    session.batch = batch = Batch(name, settings, suite=_without_close(session.suite, settings))
+
+    def show_status() -> None:
+        session.frontend.show_progress(f"Batch: {describe_batch_status(batch)}", *batch.state.progress)
+
     try:
-        summary = await batch.run(
-            lambda: _show_batch_progress(session, batch), show_model_loading(session.frontend.show_progress)
-        )
+        summary = await batch.run(show_status, show_model_loading(session.frontend.show_progress))
     finally:
         session.batch = None
         session.frontend.show_progress("")
     hint = f"/runs {name} opens it" if summary.complete else f"It is incomplete: /batch {name} resumes it"
     sentences = [f"Batch, {MODE_LABELS[settings.mode]}: {_format_headline(summary, session.suite)}.", f"{hint}."]
-    sentences += [f"Not rolled back: {call}" for call in batch.left_standing]
+    sentences += [f"Not rolled back: {call}" for call in batch.live_calls.remaining]
     session.frontend.show_message(" ".join(sentences), error=not summary.complete)
 
 
-def _without_close(suite: Suite) -> Suite:
+def _without_close(suite: Suite, settings: Settings) -> Suite:
     """A batch closes its suite, but the session's MCP server must stay up: it may hold the open episode's state."""
     toolsets = {
         name: dataclasses.replace(toolset, source=dataclasses.replace(toolset.source, close=None))
-        for name, toolset in suite.toolsets.items()
+        for name, toolset in suite.dataset.toolsets.items()
         if toolset.source and toolset.source.close
     }
-    return dataclasses.replace(suite, toolsets={**suite.toolsets, **toolsets}) if toolsets else suite
-
-
-def _show_batch_progress(session: Session, batch: "Batch") -> None:
-    done, total = batch.tally.progress
-    parts = [f"Batch {done}/{total}"]
-    if (accuracy := batch.tally.accuracy) is not None:
-        parts.append(f"{accuracy:.1%} (scripted)" if batch.settings.model == "gold" else f"{accuracy:.1%}")
-    if batch.failures:
-        parts.append(f"{len(batch.failures)} unanswered")
-    if cost := batch.tally.usage.cost:
-        parts.append(f"${cost:.2f}")
-    session.frontend.show_progress(" · ".join(parts), done, total)
+    return with_toolsets(suite, settings, toolsets)
 
 
 def _format_headline(summary: "Summary", suite: Suite) -> str:
@@ -290,7 +280,7 @@ def _format_headline(summary: "Summary", suite: Suite) -> str:
         return f"scored by group{scripted}"
     if not headline.n:
         return "no score"
-    if not suite.overall:
+    if not suite.info.overall:
         unit = "entries"
     elif headline.metric == "accuracy":
         unit = "calls"

@@ -56,7 +56,7 @@ async def stop_job(session: Session, _: str) -> None:
         await session.stop()
         session.frontend.show_message(STOPPED)
     elif session.batch:
-        session.batch.stop()
+        session.batch.client.stop()
         session.frontend.show_message("Stopping the batch once the requests in flight are answered.")
     else:
         session.frontend.show_message("Nothing is running.")
@@ -154,7 +154,7 @@ async def set_strategy(session: Session, argument: str) -> None:
     await session.configure(
         strategy=None if name == "off" else name,
         tries=parse_positive(count.strip()) if count else None,
-        max_depth=session.settings.max_depth if name != "off" or session.suite.finish else None,
+        max_depth=session.settings.max_depth if name != "off" or session.suite.info.finish else None,
         max_requests=session.settings.max_requests if name == "dfs" else None,
     )
     session.switch_to(session.new_branch(session.suite_dialogue))
@@ -175,9 +175,7 @@ async def show_tree(session: Session, argument: str) -> None:
     if (count := parse_positive(argument)) > len(all_attempts(episode)):
         raise UserError(f"This search has no try {count}.")
     await session.stop()
-    session.commit(
-        add_attempts(replace(episode, attempts=(), dropped=(), findings=None), all_attempts(episode)[:count])
-    )
+    session.commit(add_attempts(replace(episode, attempts=(), dropped=(), labels=None), all_attempts(episode)[:count]))
     number = len(session.sibling_branches)
     session.frontend.show_message(f"Branch {number} is the search as it was after try {count}. /branch goes back.")
 

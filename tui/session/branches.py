@@ -1,10 +1,10 @@
-"""A session's branches, and the writer that stores them in its journal as they change."""
+"""A session's branches, and how they are written to its journal and restored from it."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from goldcall.agent import all_attempts
+from goldcall.agent import add_attempts, all_attempts
 from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
 from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
 from goldcall.suite import Suite
@@ -52,7 +52,7 @@ class SessionWriter:
             attempts=tuple(self._stored[id(attempt)][0] for attempt in all_attempts(episode)),
             edited=episode.edited,
             script=None if self._suite.by_id.get(dialogue.id) is dialogue else dialogue,
-            findings=episode.findings,
+            labels=episode.labels,
             plan=episode.plan,
         )
         journal.append(entry)
@@ -71,3 +71,17 @@ class SessionWriter:
     def _opened(self) -> Journal:
         self._journal = self._journal or self._open_journal(self.name)
         return self._journal
+
+
+def restore_episode(entry: BranchEntry, attempts: Sequence[Attempt], suite: Suite, limit: int) -> Episode:
+    """The inverse of `SessionWriter.write_branch`. `attempts` are those that the entry lists."""
+    episode = Episode(
+        dialogue=entry.script or suite.by_id[entry.dialogue],
+        mode=entry.mode,
+        start=entry.start,
+        limit=limit,
+        edited=entry.edited,
+        labels=entry.labels,
+        plan=entry.plan,
+    )
+    return add_attempts(episode, attempts)

@@ -1,114 +1,167 @@
-"""A stored run, open for browsing. Only the episodes that the user looks at are read in full."""
+"""A stored run, open for browsing. Its journal is indexed, and an episode is read only when the user goes to it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
 
 from msgspec.structs import replace
 
-from goldcall.agent import add_attempts
-from goldcall.dialogues import AuxiliaryCall, Episode
-from goldcall.runs import reopen
-from goldcall.settings import basis
+from goldcall.agent import Format, Scorer, add_attempts, all_attempts, is_finished
+from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, SampleScore, UserError, Verdict
+from goldcall.runs.state import RunState
+from goldcall.runs.stored import StoredRun
 from goldcall.step import search_plan
-from goldcall.store import AuxiliaryEntry, Glance, ReviewEntry, index_journal, journal_path, read_attempts, read_kind
+from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary
+from goldcall.suite import FormatRules, Suite, new_suite
 
-from .branches import Branch
+from .branches import Branch, restore_episode
+
+_Key = int | tuple[int, str]
+"""What identifies an episode: a branch's id in a session, and a repeat and a dialogue's id in a batch."""
 
 
 class RunBrowser:
     def __init__(self, name: str, data: str | None) -> None:
         """This opens the run's suite and indexes its journal, so call it off the event loop."""
-        self.name, self._path = name, journal_path(name)
-        run = reopen(name, data)
-        self.header, self.settings, self.suite, self.note = run.header, run.settings, run.suite, run.note
-        self._stored, self._branches = index_journal(self._path)
-        reviews = (entry for entry in read_kind(self._path, ReviewEntry) if entry.basis == basis(self.settings))
-        self._labels = {(entry.dialogue, entry.repeat): entry.findings for entry in reviews}
-        self._episodes: dict[str, list[Glance]] = defaultdict(list)
-        self._tries: dict[str, list[Glance]] = defaultdict(list)
-        if self.header.kind == "session":
-            self._episodes |= {str(each.id): [self._stored[at] for at in each.attempts] for each in self._branches}
-            self._tries |= {str(each.id): self._episodes[str(each.id)] for each in self._branches if each.plan}
-        elif search_plan(self.settings, self.suite):
-            self._group_searches()
-        else:
-            self._group_batch()
-        self._episodes |= {key: _last_branch(made) for key, made in self._tries.items()}
-        self.steps = [(key, index) for key, steps in self._episodes.items() for index in range(len(steps))]
-        """Every step, as its episode's key and its index in that episode."""
+        self.run = StoredRun(name, data)
+        self.suite = self.run.suite or _read_only_suite(self.run)
+        self._index = JournalIndex(self.run.path)
+        self._stored_steps = self._group_steps()
+        self._steps = [(key, step) for key in self._stored_steps for step in self._final_steps(key)]
+        self.steps = [step for _, step in self._steps]
+        """Every step, episode by episode, without the tries that a search dropped."""
         self.position = -1
         """The index in `steps` of the step last visited."""
-        self._opened: dict[str, tuple[Branch, Episode]] = {}
-
-    def summary(self, position: int) -> Glance:
-        key, index = self.steps[position]
-        return self._episodes[key][index]
+        self._opened: dict[_Key, list[tuple[Branch, Episode]]] = {}
 
     def wrong_steps(self) -> list[int]:
-        return [position for position in range(len(self.steps)) if self.summary(position).status == "wrong"]
+        return [position for position, step in enumerate(self.steps) if step.status == "wrong"]
 
     def label(self, position: int) -> str:
-        step = self.summary(position)
+        key, step = self._steps[position]
         label = f"{step.dialogue}#{step.step + 1}"
-        if self.header.kind == "session":
-            return f"{label} branch {self.steps[position][0]}"
+        if isinstance(key, int):
+            return f"{label} branch {key}"
         return f"{label} repeat {step.repeat + 1}" if step.repeat else label
 
-    def episode(self, key: str) -> Episode:
-        episode = self._read_episode(key)
-        if key not in self._tries:
-            return episode
-        branch = next((each for each in self._branches if str(each.id) == key), None)
-        plan = branch.plan if branch else search_plan(self.settings, self.suite)
-        return add_attempts(replace(episode, attempts=(), plan=plan), read_attempts(self._path, self._tries[key]))
+    def locate_step(self, position: int) -> tuple[Branch, int]:
+        """Return the branch that has a step as it was stored, and the step's index in it."""
+        key, step = self._steps[position]
+        for branch in self.branches(key):
+            for index, attempt in enumerate(branch.episode.attempts):
+                if attempt.step == step.step:
+                    return branch, index
+        raise UserError(f"The journal is damaged: {self.label(position)} is no part of its episode.")
 
-    def _read_episode(self, key: str) -> Episode:
-        attempts = read_attempts(self._path, self._episodes[key])
-        limit = self.settings.max_steps
-        if self.header.kind == "batch":
-            start = self._episodes[key][0]
-            dialogue, labels = self.suite.by_id[start.dialogue], self._labels.get((start.dialogue, start.repeat))
-            return Episode(dialogue, self.settings.mode, attempts, start.step, limit, findings=labels)
-        branch = next(each for each in self._branches if str(each.id) == key)
-        dialogue = branch.script or self.suite.by_id[branch.dialogue]
-        return Episode(dialogue, branch.mode, attempts, branch.start, limit, branch.edited, branch.findings)
+    def branches_of(self, dialogue: str) -> list[Branch]:
+        keys = (key for key in self._stored_steps if self._dialogue_of(key) == dialogue)
+        return [branch for key in keys for branch in self.branches(key)]
 
-    def branch(self, key: str) -> Branch:
-        """A branch with the episode as stored. If the user has changed the one opened before, this is a new one."""
-        if key not in self._opened or self._opened[key][0].episode is not self._opened[key][1]:
-            episode = self.episode(key)
-            self._opened[key] = (Branch(episode), episode)
-        return self._opened[key][0]
+    def branches(self, key: _Key) -> list[Branch]:
+        """An episode as it was stored. Where the user has changed the branch opened before, this gives a new one."""
+        if key not in self._stored_steps:
+            return []
+        opened = self._opened.get(key) or [(Branch(episode), episode) for episode in self._read_episodes(key)]
+        self._opened[key] = [
+            (branch if branch.episode is stored else Branch(stored), stored) for branch, stored in opened
+        ]
+        return [branch for branch, _ in self._opened[key]]
 
     def auxiliary_calls(self, branch: Branch) -> list[AuxiliaryCall]:
         """The judge's and the simulator's calls for a branch that was opened from this run."""
-        keys = (key for key, (opened, _) in self._opened.items() if opened is branch)
-        samples = {(step.dialogue, step.repeat) for key in keys for step in self._episodes[key]}
-        entries = read_kind(self._path, AuxiliaryEntry) if samples else ()
-        return [entry.consultation for entry in entries if (entry.dialogue, entry.repeat) in samples]
+        for key, opened in self._opened.items():
+            if any(branch is other for other, _ in opened):
+                repeat = 0 if isinstance(key, int) else key[0]
+                entries = self._index.read_reviews(repeat, self._dialogue_of(key))
+                return [entry.call for entry in entries if isinstance(entry, AuxiliaryEntry)]
+        return []
 
-    def keys_of(self, dialogue: str) -> list[str]:
-        if self.header.kind == "session":
-            return [str(each.id) for each in self._branches if each.dialogue == dialogue]
-        return [key for key, steps in self._episodes.items() if steps[0].dialogue == dialogue]
+    def _dialogue_of(self, key: _Key) -> str:
+        return self._index.branches[key].dialogue if isinstance(key, int) else key[1]
 
-    def _group_searches(self) -> None:
-        order = {dialogue.id: at for at, dialogue in enumerate(self.suite.dialogues)}
-        for each in sorted(self._stored, key=lambda each: (order[each.dialogue], each.repeat)):
-            self._tries[f"{each.dialogue} {each.repeat}"].append(each)
+    def _group_steps(self) -> dict[_Key, list[StepSummary]]:
+        """Each episode's steps in the order stored. A batch's episodes are in the suite's order."""
+        steps, grouped = self._index.steps, defaultdict[_Key, list[StepSummary]](list)
+        if self.run.header.kind == "session":
+            return {id_: [steps[index] for index in entry.attempts] for id_, entry in self._index.branches.items()}
+        order = {dialogue.id: number for number, dialogue in enumerate(self.suite.dialogues)}
+        for step in sorted(steps, key=lambda step: (order[step.dialogue], step.repeat)):
+            grouped[step.repeat, step.dialogue].append(step)
+        return dict(grouped)
 
-    def _group_batch(self) -> None:
-        """A teacher-forced dialogue with an unanswered step becomes an episode on each side of the gap."""
-        order = {dialogue.id: at for at, dialogue in enumerate(self.suite.dialogues)}
-        last: Glance | None = None
-        key = ""
-        for each in sorted(self._stored, key=lambda each: (order[each.dialogue], each.repeat, each.step)):
-            if not last or (last.dialogue, last.repeat, last.step + 1) != (each.dialogue, each.repeat, each.step):
-                key = str(each.line)
-            self._episodes[key].append(last := each)
+    def _final_steps(self, key: _Key) -> list[StepSummary]:
+        steps = self._stored_steps[key]
+        plan = self._index.branches[key].plan if isinstance(key, int) else search_plan(self.run.settings, self.run.info)
+        if not plan:  # a step that was stored twice counts once, as in the scores
+            first = {step.step: step for step in reversed(steps)}
+            return [first[number] for number in sorted(first)]
+        last_branch: list[StepSummary] = []
+        for step in steps:
+            last_branch[step.step :] = [step]
+        return last_branch
+
+    def _read_episodes(self, key: _Key) -> list[Episode]:
+        steps, settings = self._index.read_steps(self._stored_steps[key]), self.run.settings
+        if isinstance(key, int):
+            attempts = [entry.attempt for entry in steps]
+            return [restore_episode(self._index.branches[key], attempts, self.suite, settings.max_steps)]
+        # With no scorer and no scores, the state keeps the logged verdicts and holds on to the episode.
+        state = RunState(settings, self.suite.info, [self.suite.by_id[key[1]]])
+        reviews = [entry for entry in self._index.read_reviews(*key) if isinstance(entry, ReviewEntry)]
+        [episode] = state.load(self.run.path, [*steps, *reviews]).incomplete()
+        episode = replace(episode, repeat=0)  # a session has no repeats
+        if episode.plan:  # the state has already backtracked for the next try, and the user should see the last
+            return [add_attempts(replace(episode, attempts=(), dropped=()), all_attempts(episode))]
+        return _split_at_gaps(episode)
 
 
-def _last_branch(tries: list[Glance]) -> list[Glance]:
-    branch: list[Glance] = []
-    for each in tries:
-        branch[each.step :] = [each]
-    return branch
+def _split_at_gaps(episode: Episode) -> list[Episode]:
+    """A teacher-forced episode with an unanswered step becomes an episode on each side of that step."""
+    parts: list[list[Attempt]] = []
+    for attempt in episode.attempts:
+        if not parts or parts[-1][-1].step + 1 != attempt.step:
+            parts.append([])
+        parts[-1].append(attempt)
+    return [replace(episode, attempts=tuple(part), start=part[0].step) for part in parts]
+
+
+def _read_only_suite(run: StoredRun) -> Suite:
+    """For a run whose suite cannot be opened: its logged dialogues can be shown, but no step can be taken."""
+    paper = partial(_ReadOnlyFormat, run) if run.settings.format == "paper" else None
+    formats, scorer = FormatRules(paper=paper), _ReadOnlyScorer(run)
+    return new_suite(run.dataset, info=run.info, scorer=scorer, formats=formats, prepare=run.require_suite)
+
+
+@dataclass(frozen=True)
+class _ReadOnlyScorer(Scorer):
+    run: StoredRun
+
+    def verdict(self, *_: object, **__: object) -> NoReturn:
+        raise self.run.missing_suite_error()
+
+    def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
+        return ()
+
+    async def review(self, *_: object, **__: object) -> NoReturn:
+        raise self.run.missing_suite_error()
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        if self.run.info.overall and episode.mode == "free" and is_finished(episode):
+            return Verdict("unscored", "the end state cannot be worked out again")
+        return None
+
+
+@dataclass
+class _ReadOnlyFormat(Format):
+    """A stub for a benchmark's own prompts, which only its suite can write."""
+
+    run: StoredRun
+    name: str = "paper"
+    syntax: str = "bracket"
+
+    def request(self, *_: object, **__: object) -> NoReturn:
+        raise self.run.missing_suite_error()
+
+    read = write = request

@@ -4,25 +4,20 @@ from msgspec.structs import replace
 
 from goldcall.agent import (
     READERS,
-    Outside,
+    FixedAgent,
     all_attempts,
-    backtrack,
     exchange_numbers,
     exchanges,
     history,
     is_finished,
-    play,
-    run_outside,
 )
 from goldcall.dialogues import (
     AssistantMessage,
-    Attempt,
     Dialogue,
     Episode,
     LiteralError,
     ParseError,
     Reply,
-    Request,
     ToolCalls,
     ToolResult,
     Turn,
@@ -40,7 +35,7 @@ HUMAN = "you"
 def rewind(episode: Episode, count: int) -> Episode:
     """Return the episode as it was after `count` attempts. A negative count drops that many from the end."""
     attempts = episode.attempts[:count]
-    return replace(episode, attempts=attempts, dropped=episode.dropped[: len(attempts) + 1], findings=None)
+    return replace(episode, attempts=attempts, dropped=episode.dropped[: len(attempts) + 1], labels=None)
 
 
 def is_edited(episode: Episode, suite: Suite) -> bool:
@@ -53,22 +48,19 @@ def is_edited(episode: Episode, suite: Suite) -> bool:
     )
 
 
-async def add_typed_call(episode: Episode, text: str, suite: Suite, outside: Outside) -> Episode:
-    """Return the episode with a call that the user typed as its next attempt."""
+def typed_call_agent(episode: Episode, text: str) -> FixedAgent:
+    """Return an agent that takes the episode's next step with a call that the user typed."""
     if is_finished(episode):
         if episode.dialogue.id == CHAT:
             raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
     if not text.startswith("["):
         text = f"[{text}]" if "(" in text else f"[{text}()]"
-    reply, turn = Reply(text), READERS["bracket"](text)
+    turn = READERS["bracket"](text)
     if not isinstance(turn, ToolCalls):
-        why = f"{turn.reason} " if isinstance(turn, ParseError) else ""
-        raise UserError(f"{why}Write a call as Name(key='value').")
-    episode = backtrack(episode)
-    played, verdict = play(episode, await run_outside(episode, turn, suite, outside), reply, suite)
-    attempt = Attempt(episode.dialogue.id, episode.next_step, HUMAN, "bracket", Request([]), reply, played, verdict)
-    return replace(episode, attempts=(*episode.attempts, attempt), edited=True)
+        reason = f"{turn.reason} " if isinstance(turn, ParseError) else ""
+        raise UserError(f"{reason}Write a call as Name(key='value').")
+    return FixedAgent(turn, Reply(text), model=HUMAN, format="bracket")
 
 
 def new_chat(episode: Episode, suite: Suite) -> Episode:

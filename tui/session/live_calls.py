@@ -1,12 +1,12 @@
-"""A session's live tool calls: each needs the user's consent, is logged first, and is rolled back with its step."""
+"""What a session adds to the write-ahead log of live calls: asking the user first, and reporting rollbacks."""
 
 from collections.abc import Callable
 
 from goldcall.agent import history
-from goldcall.apis import CallPosition, Rollback, Toolset, WriteAheadLog
+from goldcall.apis import CallPosition, Rollback, Toolset
 from goldcall.dialogues import Call, Episode, ToolResult, UserError
 from goldcall.environment import live_call_keys
-from goldcall.runs.live import LiveCallFile
+from goldcall.runs.live import open_log
 
 from ..views.text import format_call
 from .frontend import Frontend
@@ -21,18 +21,16 @@ class LiveCalls:
         self._toolset, self._frontend = toolset, frontend
         self.allowed = allowed
         """Whether calls are made without asking."""
-        self.log = WriteAheadLog(
-            toolset, LiveCallFile(run).append, lambda done: frontend().show_message(_describe(done))
-        )
+        self.log = open_log(toolset, run, on_rollback=lambda rollback: frontend().show_message(_describe(rollback)))
 
-    async def call(self, call: Call, place: CallPosition) -> ToolResult:
-        await self.log.settled()
-        if self.log.has(_SCOPE, place.key):
+    async def call(self, call: Call, position: CallPosition) -> ToolResult:
+        await self.log.wait_until_idle()
+        if self.log.has_result(_SCOPE, position.key):
             note = f"{call.name} was called here before, so that result is reused. /rollback starts over."
             self._frontend().show_message(note)
         elif not await self.ask_consent(call):
             return DECLINED
-        return await self.log.call(_SCOPE, call, place)
+        return await self.log.call(_SCOPE, call, position)
 
     async def ask_consent(self, call: Call) -> bool:
         if self.allowed:
@@ -61,9 +59,9 @@ class LiveCalls:
     async def roll_back_all(self) -> str:
         """Roll back every call. The report also lists what earlier rollbacks could not undo."""
         rollback = await self.log.roll_back(forget=True)
-        return _describe(Rollback(rollback.undone, self.log.left))
+        return _describe(Rollback(rollback.undone, self.log.remaining))
 
 
 def _describe(rollback: Rollback) -> str:
     sentences = [f"Rolled back {', '.join(rollback.undone)}."] if rollback.undone else []
-    return " ".join([*sentences, *(f"Not rolled back: {call}" for call in rollback.left)])
+    return " ".join([*sentences, *(f"Not rolled back: {call}" for call in rollback.remaining)])

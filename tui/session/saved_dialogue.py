@@ -30,7 +30,7 @@ from goldcall.scoring.alternatives import copy_accepted_alternatives
 from goldcall.scoring.scorer import PLACEHOLDER
 from goldcall.settings import Settings
 from goldcall.suite import Suite
-from goldcall.suites import NAMES
+from goldcall.suites import benchmarks
 from goldcall.suites.custom.toolsets import CUSTOM_TOOLSET, find_definitions_file
 
 DEFAULT_FOLDER = "saved-dialogues"
@@ -54,7 +54,7 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     if from_chat_log:
         toolset_name = CUSTOM_TOOLSET
         _write_definitions(path, toolset)
-    elif suite.name in NAMES and suite.name != "starter":
+    elif suite.name in benchmarks() and suite.name != Settings().suite:  # the default needs no prefix
         toolset_name = f"{suite.name}/{source.toolset}"
     else:
         toolset_name = source.toolset
@@ -69,13 +69,15 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
 def default_destination(settings: Settings) -> str:
     """With custom tools this is the suite's folder, so that the next batch includes the new dialogue."""
     suite = Path(settings.suite)
-    is_custom = settings.suite not in NAMES and suite.is_dir() and (settings.apis or find_definitions_file(suite))
+    is_custom = (
+        settings.suite not in benchmarks() and suite.is_dir() and (settings.apis or find_definitions_file(suite))
+    )
     return settings.suite if is_custom else DEFAULT_FOLDER
 
 
 def definitions_to_pass(settings: Settings, saved: Path) -> str | None:
     """Return the suite's file of tool definitions, if the saved dialogue needs --apis to find it."""
-    file = None if settings.suite in NAMES else find_definitions_file(Path(settings.suite))
+    file = None if settings.suite in benchmarks() else find_definitions_file(Path(settings.suite))
     return str(file) if file and file.parent.resolve() != saved.parent.resolve() else None
 
 

@@ -1,7 +1,6 @@
 """A debugging session: the open episode and its branches, the agent that answers it, and the job under way."""
 
 import asyncio
-import dataclasses
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -9,21 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Cause, Format, Outside, Working, advance, diagnose, is_finished
+from goldcall.agent import Agent, Cause, Checkpoints, Format, Model, ModelAgent, Working, diagnose, is_finished
 from goldcall.apis import CallPosition
-from goldcall.assistants import Assistants
-from goldcall.consulting import Consulting
 from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
+from goldcall.environment import Services
 from goldcall.options import Trait
-from goldcall.runs.agents import make_agent
+from goldcall.runs.agents import AGENT, make_agent, make_client, make_format
+from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset
 from goldcall.scoring.text import rouge_l
 from goldcall.settings import Settings, is_local, option_names
-from goldcall.step import new_episode, observe
+from goldcall.step import new_episode, observe, take_step
 from goldcall.store import Journal
 from goldcall.suite import Suite
-from goldcall.suites import ROLLED_BACK
 from goldcall.suites.custom.toolsets import CHAT
 
 from .branches import Branch, SessionWriter
@@ -48,8 +46,9 @@ class Session:
         self.settings, self.suite = settings, suite
         self.data: str | None = None
         """The --data of the command line. It still applies after a stored run's settings are loaded."""
-        self.agent: Agent = make_agent(settings, suite)
-        self.assistants = Assistants(settings, self.agent.model)
+        self.client, self.agent = _make_client_and_agent(settings, suite)
+        self.browser: RunBrowser | None = None
+        self.batch: Batch | None = None
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.rollback_report = ""
@@ -63,8 +62,6 @@ class Session:
         self.selected_block: tuple[Literal["user", "result"], int] | None = None
         """What /edit acts on in the TUI: a user turn by its index, or a tool result by its call's index."""
         self.show_gold = True
-        self.browser: RunBrowser | None = None
-        self.batch: Batch | None = None
 
         self.requested_attempts: list[Attempt] = []
         """Every attempt that the model made in this session, undone ones too."""
@@ -138,7 +135,7 @@ class Session:
         return [branch for branch in self.branches_by_age if _dialogue_and_mode(branch) == wanted]
 
     def new_branch(self, dialogue: Dialogue) -> Branch:
-        return Branch(new_episode(dialogue, self.settings, self.suite))
+        return Branch(new_episode(dialogue, self.settings, self.suite.info))
 
     def switch_to(self, branch: Branch, cursor: int | None = None) -> None:
         self.branches = [*(other for other in self.branches if other is not branch), branch]
@@ -206,61 +203,75 @@ class Session:
         if episode.mode == "free" and self.agent.format.name == "paper":
             raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
         emit = self.frontend.show_event if stream and self.frontend.streams else None
-        after = await advance(episode, self.agent, self.suite, emit, self.outside(episode.dialogue.id))
+        after = await take_step(episode, self.agent, self.suite, self._services(episode), emit)
         self.requested_attempts.append(after.attempts[-1])
         return after
 
-    def outside(self, dialogue: str) -> Outside:
-        async def caller(call: Call, place: CallPosition) -> ToolResult:
-            assert self.live_calls
-            if self.batch and self.batch.settings.mode == "free":
-                raise UserError("A batch is making live calls, and this one could change its results. /stop ends it.")
-            return await self.live_calls.call(call, place)
-
-        store = partial(self.writer.write_checkpoint, dialogue)
-        return Outside(self._consulting(dialogue), self.writer.checkpoints, store, caller=caller)
+    async def step_with(self, agent: Agent, episode: Episode) -> Episode:
+        """Return `episode` with the next attempt taken by another agent, such as a call that the user typed."""
+        return await take_step(episode, agent, self.suite, self._services(episode))
 
     async def judge_calls(self) -> list[AuxiliaryCall]:
         """The judge's calls in this session, and those that the open run has for the open branch."""
         stored = await asyncio.to_thread(self.browser.auxiliary_calls, self.branch) if self.browser else []
         return [call for call in (*stored, *self.auxiliary_calls) if call.model == self.settings.judge]
 
-    def _consulting(self, dialogue: str, stored: Iterable[AuxiliaryCall] = ()) -> Consulting:
-        def record(call: AuxiliaryCall) -> None:
-            self.auxiliary_calls.append(call)
-            self.writer.write_auxiliary_call(dialogue, call)
+    def _services(self, episode: Episode) -> Services:
+        store_checkpoint = partial(self.writer.write_checkpoint, episode.dialogue.id)
+        return Services(
+            models=self._auxiliary_models(episode),
+            checkpoints=Checkpoints(self.writer.checkpoints, store_checkpoint),
+            call_live=self._call_live,
+        )
 
-        return Consulting(self.assistants.models.__getitem__, dialogue, stored, record)
+    def _auxiliary_models(self, episode: Episode, stored: Iterable[AuxiliaryCall] = ()) -> EpisodeModels:
+        def store(call: AuxiliaryCall) -> None:
+            self.auxiliary_calls.append(call)
+            self.writer.write_auxiliary_call(episode.dialogue.id, call)
+
+        return EpisodeModels(self.client, episode.dialogue.id, stored=stored, store=store)
+
+    async def _call_live(self, call: Call, position: CallPosition) -> ToolResult:
+        assert self.live_calls
+        if self.batch and self.batch.settings.mode == "free":
+            raise UserError("A batch is making live calls, and this one could change its results. /stop ends it.")
+        return await self.live_calls.call(call, position)
 
     def _needs_review(self, episode: Episode) -> bool:
-        if not episode.attempts or episode.findings is not None or episode.edited:
+        if not episode.attempts or episode.labels is not None or episode.edited:
             return False
-        return is_finished(episode) and self.suite.needs_review(episode)
+        return is_finished(episode) and self.suite.scorer.needs_review(episode)
 
     async def _review(self, branch: Branch) -> None:
         episode = branch.episode
-        for call in self.suite.live_probes(episode):
+        for call in self.suite.scorer.review_calls(episode):
             if self.live_calls and not await self.live_calls.ask_consent(call):
                 raise UserError("The episode cannot be scored without that call. /step asks you again.")
-        ROLLED_BACK.set(bool(self.live_calls and self.live_calls.was_rolled_back(episode)))
+        rolled_back = self.live_calls is not None and self.live_calls.was_rolled_back(episode)
         self.frontend.show_event(Working("Scoring the episode"))
-        ask = self._consulting(episode.dialogue.id, await self.judge_calls())
-        self.commit(replace(episode, findings=await self.suite.assess(episode, ask)), branch)
+        models = self._auxiliary_models(episode, await self.judge_calls())
+        labels = await self.suite.scorer.review(replace(episode, rolled_back=rolled_back), models)
+        self.commit(replace(episode, labels=labels), branch)
         self.frontend.episode_reviewed()
 
     # Models and settings
 
+    @property
+    def model(self) -> Model:
+        """The agent's model. It outlasts a change of settings that does not concern it, whereas the client does not."""
+        return self.client.models[AGENT]
+
     async def load_model(self) -> None:
         """Load the model and the ROUGE scorer, off the event loop."""
-        model = self.agent.model
+        model = self.model
         self.loads_running += 1
         try:
-            await model.load(self.frontend.show_event)
+            await self.agent.model.load(self.frontend.show_event)
             await asyncio.to_thread(rouge_l, "load", "load")  # texts with no word in common would load nothing
         finally:
             self.loads_running -= 1
             self.frontend.session_changed()
-        self._model_loaded = model is self.agent.model
+        self._model_loaded = model is self.model
 
     async def configure(self, **changes: Any) -> None:
         """Change some settings. If the result is invalid, nothing changes."""
@@ -268,7 +279,7 @@ class Session:
         if "constrain" not in changes and not is_local(settings.model):
             settings = settings.replace(constrain=False)
         template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
-        await self._set_agent(settings, make_agent(settings, self.suite, template))
+        await self._set_agent(settings, self.suite, template)
         self.frontend.session_changed()
 
     async def open_stored_run(self, name: str) -> "RunBrowser":
@@ -276,16 +287,15 @@ class Session:
         from .browser import RunBrowser
 
         browser = await asyncio.to_thread(RunBrowser, name, self.data)
-        await self._set_agent(browser.settings, make_agent(browser.settings, browser.suite, browser.header.template))
+        await self._set_agent(browser.run.settings, browser.suite, browser.run.header.template)
         await self.roll_back_live_calls()
         self.writer.close()
-        await self.suite.close()
-        self.suite = browser.suite
+        await self.suite.dataset.close()
+        self.suite, self.browser = browser.suite, browser
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.branches = []
         self.open_dialogue(self.suite.dialogues[0])
-        self.browser = browser
         if addresses := dict.fromkeys(filter(None, map(self.settings.to_flat().get, option_names(Trait.ADDRESS)))):
             servers = ", ".join(addresses)
             self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
@@ -300,23 +310,21 @@ class Session:
         if self.live_calls:
             self.rollback_report = await self.live_calls.roll_back_all()
         self.writer.close()
-        await self.suite.close()
-        await self.assistants.close()
-        await self.agent.model.close()
+        await self.suite.dataset.close()
+        await self.client.close()
 
-    async def _set_agent(self, settings: Settings, agent: Agent) -> None:
-        await self.stop()
-        old = self.agent.model
+    async def _set_agent(self, settings: Settings, suite: Suite, template: str) -> None:
         # An unchanged model stays loaded. The gold model writes in one format, so it is always replaced.
-        if settings.model != "gold" and (settings.model, settings.api_base) == (old.name, self.settings.api_base):
-            agent = dataclasses.replace(agent, model=old)
-        self.settings, self.agent = settings, agent
+        unchanged = (settings.model, settings.api_base) == (self.model.name, self.settings.api_base)
+        kept = self.model if unchanged and settings.model != "gold" else None
+        client, agent = _make_client_and_agent(settings, suite, template, kept)
+        await self.stop()
+        old_client = self.client
+        self.settings, self.client, self.agent = settings, client, agent
         self._formats[agent.format.name] = agent.format
-        await self.assistants.close()
-        self.assistants = Assistants(settings, agent.model)
-        if agent.model is not old:
+        if kept is None:
             self._model_loaded = False
-            await old.close()
+        await old_client.close(keep=client.models.values())
 
     def _new_live_calls(self) -> LiveCalls | None:
         if (toolset := live_toolset(self.suite)) is None:
@@ -324,10 +332,21 @@ class Session:
         return LiveCalls(toolset, self.writer.name, lambda: self.frontend, self.settings.allow_live)
 
     def _new_writer(self) -> SessionWriter:
-        def open_journal(name: str) -> Journal:
-            return open_journal(name, "session", self.settings, self.suite, self.agent.format)
+        # A journal may come from anybody, so a run whose suite was refused must not make its settings trusted.
+        trusted = self.browser is None or self.browser.run.suite is not None
 
-        return SessionWriter(new_run_name("session", self.suite.name), self.suite, open_journal)
+        def create_journal(name: str) -> Journal:
+            return open_journal(name, "session", self.settings, self.suite, self.agent.format, trusted)
+
+        return SessionWriter(new_run_name("session", self.suite.name), self.suite, create_journal)
+
+
+def _make_client_and_agent(
+    settings: Settings, suite: Suite, template: str = "", model: Model | None = None
+) -> tuple[ModelClient, ModelAgent]:
+    format = make_format(settings, suite, template)
+    client = make_client(settings, suite, format, model=model)
+    return client, make_agent(settings, suite, format, client.model(AGENT))
 
 
 def _dialogue_and_mode(branch: Branch) -> tuple[str, str]:

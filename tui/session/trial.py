@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from goldcall.agent import ModelError
 from goldcall.dialogues import Attempt, Episode, UserError
 
 from .branches import Branch
-from .browser import RunBrowser
 from .edits import rewind
 from .session import Session
+
+if TYPE_CHECKING:
+    from .browser import RunBrowser
 
 _CONCURRENCY = 4
 
@@ -70,16 +72,15 @@ async def retry_last_steps(session: Session, episodes: Sequence[Episode], result
             worker.cancel()
 
 
-def _stored_steps(browser: RunBrowser) -> list[_Candidate]:
+def _stored_steps(browser: "RunBrowser") -> list[_Candidate]:
     """The run's first attempt at each step."""
 
     def load(position: int) -> Episode:
-        key, index = browser.steps[position]
-        return rewind(browser.episode(key), index + 1)
+        branch, index = browser.locate_step(position)
+        return rewind(branch.episode, index + 1)
 
     candidates: dict[tuple[str, str, int], _Candidate] = {}
-    for position in range(len(browser.steps)):
-        step = browser.summary(position)
+    for position, step in enumerate(browser.steps):
         candidates.setdefault((step.dialogue, step.mode, step.step), _Candidate(step.status, partial(load, position)))
     return list(candidates.values())
 

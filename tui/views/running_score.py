@@ -1,6 +1,6 @@
 """The score of the open episode and of the session so far, a judge's replies, and token usage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from goldcall.agent import is_finished, split_reasoning
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, Usage
 from goldcall.reports.display import suite_label
 from goldcall.scoring.free_running import count_progress
+from goldcall.scoring.scorer import describe_end_state
 
 from ..session.session import Session
 from .text import divider, format_count, heading, join_lines, one_line, safe_text, status_symbol
@@ -23,15 +24,15 @@ class _Fraction(NamedTuple):
 
 def score_text(session: Session) -> Text:
     episode = session.episode
-    if session.suite.finish and episode.dialogue.id in session.suite.by_id:
+    if session.suite.info.finish and episode.dialogue.id in session.suite.by_id:
         return _score_without_gold(session)
     rows = _episode_rows(session)
-    right, total, dialogues = _session_score(session) if session.suite.overall else _group_score(session)
+    right, total, dialogues = _session_score(session) if session.suite.info.overall else _group_score(session)
     if total:
-        scope = "All" if session.suite.overall else episode.dialogue.group
+        scope = "All" if session.suite.info.overall else episode.dialogue.group
         rows.append(safe_text(f"{scope} {right}/{total} = {right / total:.0%}, {format_count(dialogues, 'dialogue')}"))
-    if session.suite.material:
-        rows.append(one_line(suite_label(session.suite.name, session.suite.material), "yellow"))
+    if session.suite.info.provenance:
+        rows.append(one_line(suite_label(session.suite.name, session.suite.info.provenance), "yellow"))
     if "gold" in {session.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
         rows.append(Text("gold is a scripted model", "yellow"))
     return join_lines(rows)
@@ -46,10 +47,10 @@ def _episode_rows(session: Session) -> list[Text]:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
-    if outcome := session.suite.outcome(episode):
+    if outcome := session.suite.scorer.outcome(episode):
         rows.append(status_symbol(outcome.status) + safe_text(f" {outcome.reason}", limit=200))
     elif episode.mode == "free" and is_finished(episode):
-        if tables := session.suite.end_state_differences(episode):
+        if tables := describe_end_state(episode, session.suite.toolset(episode.dialogue)):
             rows.append(status_symbol("wrong") + safe_text(f" end state differs: {', '.join(tables)}"))
         else:
             rows.append(status_symbol("right") + Text(" end state matches gold"))
@@ -89,7 +90,8 @@ def _group_score(session: Session) -> _Fraction:
     outcomes = {
         episode.dialogue.id: outcome.status == "right"
         for episode in _unedited(session)
-        if episode.dialogue.group == session.episode.dialogue.group and (outcome := session.suite.outcome(episode))
+        if episode.dialogue.group == session.episode.dialogue.group
+        and (outcome := session.suite.scorer.outcome(episode))
         if session.is_by_current_agent(episode.attempts[0])
     }
     return _Fraction(sum(outcomes.values()), len(outcomes), len(outcomes))
@@ -102,27 +104,8 @@ def _unedited(session: Session) -> list[Episode]:
 def _score_without_gold(session: Session) -> Text:
     if session.episode.edited:
         return Text("Edited, not scored", "bold yellow")
-    values: dict[str, list[float]] = {}
-    for score in session.suite.marks(session.episode, session.agent.format):
-        values.setdefault(score.metric, []).append(score.value)
-    return join_lines(_metric_rows(session, values)) if values else heading("No score yet")
-
-
-def _metric_rows(session: Session, values: dict[str, list[float]]) -> Iterator[Text]:
-    if not session.settings.judge:
-        yield heading("Answered; no judge" if values["finished"][0] else "No answer")
-    else:
-        sopr = f"{values['sopr'][0]:.0%}" if "sopr" in values else "unreadable"
-        fac = f"{values['fac'][0]:.0%}" if "fac" in values else "unreadable"
-        yield heading(f"SoPR {sopr} · FAC {fac}")
-        if "sowr" in values:
-            outcome = "Won" if values["sowr"][0] else "Tied" if values["sowr_tie"][0] else "Lost"
-            yield one_line(f"{outcome} against {session.settings.to_flat()['reference']}")
-        yield one_line(f"Judge {session.settings.judge} (/judge)")
-    if "relevant_apis" in values:
-        yield Text(f"Relevant APIs called {values['relevant_apis'][0]:.0%}")
-    if hits := values.get("cache_hit_rate"):
-        yield Text(f"Cache hits {sum(hits):.0f}/{len(hits)}")
+    first, *rest = session.suite.scorer.describe_scores(session.episode, session.agent.format) or ["No score yet"]
+    return join_lines([heading(first), *map(one_line, rest)])
 
 
 def judge_replies_text(calls: Sequence[AuxiliaryCall]) -> Text:

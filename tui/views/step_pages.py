@@ -5,8 +5,8 @@ from typing import Any
 
 from rich.text import Text
 
-from goldcall.agent import calls_in, estimate_tokens, sandbox_before
-from goldcall.apis import describe_tool
+from goldcall.agent import calls_in, estimate_tokens, history
+from goldcall.apis import Sandbox, describe_tool
 from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
 from goldcall.reports.steps import raw_text
 from goldcall.step import observe
@@ -111,7 +111,8 @@ def _tools_page(session: Session) -> Text:
 
 def _sandbox_page(session: Session) -> Text:
     attempt = session.selected_attempt
-    before = sandbox_before(session.episode_before_selected(), session.suite)
+    episode = session.episode_before_selected()
+    before = Sandbox(session.suite.toolset(episode.dialogue), calls_in(history(episode)))
     after = before.fork()
     for call in calls_in([attempt.turn]):
         if not before.toolset.is_external(call.name):

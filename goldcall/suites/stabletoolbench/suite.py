@@ -224,6 +224,28 @@ class ToolBenchScorer(GoldScorer):
         if episode.labels:
             yield from judged_marks(episode.labels)
 
+    def describe_scores(self, episode: Episode, format: Format) -> list[str]:
+        values: dict[str, list[float]] = {}
+        for score in self.task_scores(episode, format):
+            values.setdefault(score.metric, []).append(score.value)
+        if not values:
+            return []
+        settings = self.dataset.settings
+        if settings.judge:
+            sopr, fac = (f"{values[name][0]:.0%}" if name in values else "unreadable" for name in ("sopr", "fac"))
+            lines = [f"SoPR {sopr} · FAC {fac}"]
+            if "sowr" in values:
+                outcome = "Won" if values["sowr"][0] else "Tied" if values["sowr_tie"][0] else "Lost"
+                lines.append(f"{outcome} against {settings.of(ToolBenchOptions).reference}")
+            lines.append(f"Judge {settings.judge} (/judge)")
+        else:
+            lines = ["Answered; no judge" if values["finished"][0] else "No answer"]
+        if "relevant_apis" in values:
+            lines.append(f"Relevant APIs called {values['relevant_apis'][0]:.0%}")
+        if hits := values.get("cache_hit_rate"):
+            lines.append(f"Cache hits {sum(hits):.0f}/{len(hits)}")
+        return lines
+
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         yield "endings", "queries", ending(episode)
         yield from (("origins", "results", origin) for origin in _origins(episode))
