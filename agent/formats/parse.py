@@ -274,7 +274,7 @@ def flag_hallucinated_result(
             if observation.omit_stop and not isinstance(turn, ToolCalls) and not _is_bad_call(turn):
                 # A thought must not be taken for the final answer.
                 turn = ParseError(text[: match.start()].rstrip(), _RESULT_WITHOUT_CALL, "empty")
-            return replace(turn, invented=" ".join(f"{match[0]} {written[:_QUOTED_CHARACTERS]}".split()))
+            return replace(turn, hallucinated=" ".join(f"{match[0]} {written[:_QUOTED_CHARACTERS]}".split()))
     return turn
 
 
