@@ -175,19 +175,19 @@ def _echo_steps(steps: Iterable[Step], as_json: bool) -> None:
         echo("No such steps.")
 
 
-def echo_step(scored: StoredRun, reference: str, as_json: bool) -> None:
+def echo_step(stored: StoredRun, reference: str, as_json: bool) -> None:
     """Print one step in full or, if `reference` has no step number, list the dialogue's steps."""
-    episode, steps, found = find_steps(scored, reference)
+    episode, steps, found = find_steps(stored, reference)
     if found is None:
         _echo_steps((listed.step for listed in steps), as_json)
     elif as_json:
         echo_json(msgspec.structs.asdict(found.step) | {"attempt": msgspec.to_builtins(found.attempt)})
     else:
-        echo(f"{found.step.ref} of {scored.run.name}")
-        _echo_sections(_step_sections(found, scored.rules))
+        echo(f"{found.step.ref} of {stored.name}")
+        _echo_sections(_step_sections(found, stored.rules))
     reaches_the_end = found in (None, *steps[-1:])
-    if not as_json and reaches_the_end and scored.run.info.metric != "accuracy":
-        _echo_sections(_dialogue_sections(scored, episode))
+    if not as_json and reaches_the_end and stored.info.metric != "accuracy":
+        _echo_sections(_dialogue_sections(stored, episode))
 
 
 def _echo_sections(sections: Iterable[Section]) -> None:
@@ -195,11 +195,11 @@ def _echo_sections(sections: Iterable[Section]) -> None:
         echo(f"\n── {heading} ".ljust(61, "─") + f"\n{text}")
 
 
-def _dialogue_sections(scored: StoredRun, episode: Episode) -> Iterator[Section]:
-    if scores := mean_by_metric(item_scores(scored, episode)):
+def _dialogue_sections(stored: StoredRun, episode: Episode) -> Iterator[Section]:
+    if scores := mean_by_metric(item_scores(stored, episode)):
         lines = (f"{name} {format_value(name, value)}" for name, value in scores.items())
         yield "the dialogue's scores", "\n".join(lines)
-    if outcome := scored.run.outcome(episode):
+    if outcome := stored.outcome(episode):
         yield "outcome", f"{outcome.status}: {outcome.reason}"
     if episode.labels:
         yield "labels", _as_text(episode.labels)
@@ -257,7 +257,7 @@ def echo_comparison(comparison: Comparison, show_all: bool) -> None:
 
 
 def _echo_comparison_heading(comparison: Comparison) -> None:
-    title = f"{suite_label(comparison.suite, comparison.material)} · {MODE_LABELS[comparison.mode]}"
+    title = f"{suite_label(comparison.suite, comparison.provenance)} · {MODE_LABELS[comparison.mode]}"
     echo(f"{title} · {comparison.rules} rules" if comparison.rules else title)
     echo(f"A: {_describe_run(comparison.a)}\nB: {_describe_run(comparison.b)}")
     changes = [

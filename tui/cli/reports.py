@@ -81,15 +81,15 @@ def show(
 
     if step is not None and (error or api):
         raise UserError("--step opens one step, and --error and --api list many. Use one or the other.")
-    scored = open_run(run, rules, data)
+    stored = open_run(run, rules, data)
     if step is not None:
-        echo_step(scored, step, as_json)
+        echo_step(stored, step, as_json)
     elif error or api:
-        echo_failures(Report(scored), error, api, as_json)
+        echo_failures(Report(stored), error, api, as_json)
     elif as_json:
-        echo_json(Report(scored).to_json())
+        echo_json(Report(stored).to_json())
     else:
-        echo_report(Report(scored), show_all, data)
+        echo_report(Report(stored), show_all, data)
 
 
 @click.command(
@@ -163,10 +163,10 @@ def export(
     elif repeat:
         raise UserError("--repeat is for --to predictions or converted; the other formats hold every repeat.")
     else:
-        scored = open_run(run, rules, data)
-        _write_output(path, EXPORTERS[format](Report(scored)))
-        if format == "csv" and scored.run.note:  # the other formats include the note
-            warn(scored.run.note)
+        stored = open_run(run, rules, data)
+        _write_output(path, EXPORTERS[format](Report(stored)))
+        if format == "csv" and stored.note:  # the other formats include the note
+            warn(stored.note)
 
 
 def _choose_format(to: str | None, as_json: bool, path: Path | None) -> str:
