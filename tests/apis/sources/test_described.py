@@ -138,7 +138,7 @@ def test_calls_get_golds_results_in_their_turn():
         ("sandbox", "unit: 'K' is not one of ['C', 'F']."),
     ]
     assert verdicts(episode)[:6] == ["right", "unscored", "right", "right", "right", "extra_call"]
-    assert "a placeholder stands for it: 1" in suite.note
+    assert "a placeholder stands for it: 1" in suite.dataset.note
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_folder_brings_its_definitions_but_starts_nothing():
         suite = open_suite(Settings(suite=path))
         assert "weather" in suite.dialogues[0].tools
         assert len(suite.dialogues[0].tools) == 40
-    assert suite.retrievers["own"].rank("what is the weather like", 1)[0].name == "weather"
+    assert suite.dataset.retrievers["own"].rank("what is the weather like", 1)[0].name == "weather"
     write("suite/apis.json", {"mcpServers": {"one": {"command": "server.py"}}})
     with pytest.raises(UserError, match="started only by --apis"):
         open_suite(Settings(suite="suite"))

@@ -7,6 +7,7 @@ import pytest
 from goldcall import tool
 from goldcall.apis import Sandbox, describe_tool, load_apis
 from goldcall.dialogues import Call, UserError
+from goldcall.scoring.scorer import describe_end_state
 from support.custom_tools import played, results, suite_over, verdicts, write
 
 HEAD = "from goldcall import tool, ApiError\n"
@@ -122,7 +123,7 @@ def test_each_dialogue_starts_from_the_initial_state_and_a_failed_call_changes_n
         hung = "hang gave no answer in 0.2 s."
         failures = ["KeyError: 'boom'", "RuntimeError: it raised SystemExit(1)", hung, hung]
         assert [result.error or result.output for result in results(episode)] == [1, *failures, ["milk"]]
-        assert suite.end_state_differences(episode) == []
+        assert describe_end_state(episode, suite.toolset(episode.dialogue)) == []
     assert "chatter" not in capsys.readouterr().out
 
 
@@ -130,7 +131,7 @@ def test_a_stray_write_shows_in_the_end_state():
     suite = suite_over(write("notes.py", NOTES), ONE_NOTE)
     episode = played(suite, "[add(text='milk')]", "[add(text='beer')]")
     assert verdicts(episode)[:2] == ["right", "extra_call"]
-    assert suite.end_state_differences(episode) == ["notes"]
+    assert describe_end_state(episode, suite.toolset(episode.dialogue)) == ["notes"]
 
 
 def test_a_file_is_read_as_it_was_saved_and_can_import_its_neighbours():
