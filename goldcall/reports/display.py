@@ -30,13 +30,19 @@ def suite_label(suite: str, provenance: str) -> str:
 def summary_title(summary: Summary) -> str:
     model = model_label(summary.model, summary.scripted, summary.constrained)
     parts = [suite_label(summary.suite, summary.provenance), model, summary.format, MODE_LABELS[summary.mode]]
-    if summary.judge:
-        parts.append(f"judged by {summary.judge}")
-    if summary.repeats > 1:
-        parts.append(f"{summary.repeats} repeats")
-    if not summary.complete:
+    return " · ".join([*parts, *run_qualifiers(summary.judge, summary.repeats, summary.complete)])
+
+
+def run_qualifiers(judge: str | None, repeats: int, complete: bool) -> list[str]:
+    """The parts of a run's title that only some runs have."""
+    parts = []
+    if judge:
+        parts.append(f"judged by {judge}")
+    if repeats > 1:
+        parts.append(f"{repeats} repeats")
+    if not complete:
         parts.append("INCOMPLETE")
-    return " · ".join(parts)
+    return parts
 
 
 def summary_lines(summary: Summary, errors: bool = True) -> list[str]:

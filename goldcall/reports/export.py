@@ -46,7 +46,7 @@ def export_markdown(report: Report) -> Iterator[str]:
     for line in (*summary_lines(summary, errors=False), *summary.notes):
         yield f"- {escape_markdown(line)}\n"
     if low_scores := report.low_scores():
-        yield "\n## Short of full marks\n\n"
+        yield "\n## Dialogues below 100%\n\n"
         yield low_scores_table(summary.metric, low_scores).to_markdown()
     if report.analysis.wrong:
         yield from _analysis_markdown(report.analysis)

@@ -1,4 +1,4 @@
-"""How well the retriever does on gold's own queries, apart from any model."""
+"""How well the retriever does on the gold queries, independently of any model."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

@@ -23,9 +23,9 @@ class Search(Struct, frozen=True):
     retriever: str
     gold_queries: int
     gold_found: int
-    """Gold's own queries whose API is in the retriever's top three."""
+    """The gold queries whose tool is in the retriever's top three."""
     retriever_misses: int
-    """The model's searches that failed where gold's words fail too."""
+    """The model's searches that failed where the gold query fails too."""
     model_misses: int
 
 

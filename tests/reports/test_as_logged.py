@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from goldcall.dialogues import UserError
-from goldcall.runs import reopening
+from goldcall.runs import stored
 from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
 from goldcall.store import journal_path
@@ -17,7 +17,7 @@ from support.server import Fail
 from support.stored import NO_ANSWER, goldcall, goldcall_json, sloppy, store_run
 from support.toolbench import Cast, text_of, write_queries
 
-NOTE = "Not judged afresh"
+NOTE = "Not re-scored"
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def lose_the_suite(monkeypatch):
     def gone(settings):
         raise UserError("It is gone.")
 
-    return lambda: monkeypatch.setattr(reopening, "open_suite", gone)
+    return lambda: monkeypatch.setattr(stored, "open_dataset", gone)
 
 
 def reports(*options):
@@ -103,13 +103,13 @@ def test_scores_that_a_crash_lost_leave_the_run_incomplete_until_it_is_resumed(l
     lose_the_suite()
     shown = goldcall_json("export", "r")
     assert (shown["complete"], shown["rows"][-1]["reason"]) == (False, "Not scored yet.")
-    assert "no stored marks, and are in no score: 1" in shown["notes"][1]
+    assert "no logged scores, and are in no score: 1" in shown["notes"][1]
     assert next(each["n"] for each in shown["scores"] if (each["group"], each["metric"]) == ("all", "fabrication")) == 1
     batch()
     assert goldcall_json("show", "r")["scores"] == whole["scores"]
-    stored = path.read_bytes()
+    journal = path.read_bytes()
     batch()
-    assert path.read_bytes() == stored
+    assert path.read_bytes() == journal
 
 
 def test_a_verdict_that_differs_today_is_counted_in_a_note():

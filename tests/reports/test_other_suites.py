@@ -69,8 +69,8 @@ def test_a_query_that_the_judge_fails_is_reported_though_no_step_is_wrong():
     rows = json.loads(exported("a", "json"))["dialogues"]
     failed = next(each["dialogue"] for each in rows if each["scores"]["sopr"] == 0)
     assert sorted(each["findings"]["labels"] for each in rows) == [["solved"] * 3] * 2 + [["unsolved"] * 3]
-    assert "Short of full marks: 1" in goldcall("show", "a").stdout
-    assert "Short of full marks" in exported("a", "markdown")
+    assert "Dialogues below 100%: 1" in goldcall("show", "a").stdout
+    assert "Dialogues below 100%" in exported("a", "markdown")
     assert "sopr 0.00%" in goldcall("show", "a", "--step", failed).stdout
     assert {name: each for name, each in results("a").items() if each} == {failed: [("failure", "sopr")]}
     assert exported("a", "html").count('data-status="unscored short"') == 1

@@ -92,7 +92,7 @@ def test_steps_are_found_by_repeat_and_around_gaps():
         (["--step", "word-meanin#1"], "Did you mean word-meaning"),
         (["--step", "word-meaning#1@2"], "no repeat 2"),
         (["--error", "nocall"], "Did you mean no_call"),
-        (["--rules", "original"], "are API-Bank's"),
+        (["--rules", "original"], "only for api-bank"),
     ],
 )
 def test_bad_input_is_explained(words, message):

@@ -37,7 +37,7 @@ def reminder_turn(verb, content, hour):
 
 
 def scores(suite, *answers, **fields):
-    found = means(suite.marks(run(suite, *answers, **fields), format_named("bracket")))
+    found = means(suite.scorer.task_scores(run(suite, *answers, **fields), format_named("bracket")))
     return pytest.approx(
         tuple(found[key] for key in ("accuracy", "end_state", "dialogue_accuracy", "rouge_l") if key in found)
     )

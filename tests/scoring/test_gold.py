@@ -146,5 +146,5 @@ def test_a_miss_that_the_gold_query_shares_is_a_retriever_miss(keywords, error_c
 def test_only_what_the_user_is_told_scores_as_a_reply(reply, score):
     suite = suite_of(ALARM)
     episode = run(suite, "Final Answer: No.", reply, mode="teacher", format="react")
-    scores = means(suite.marks(episode, format_named("react")))
+    scores = means(suite.scorer.task_scores(episode, format_named("react")))
     assert scores == pytest.approx({"accuracy": 0, "dialogue_accuracy": 0, "rouge_l": score})

@@ -6,10 +6,10 @@ from itertools import islice
 
 import pytest
 
-from goldcall.agent import play, read_reply, write_call
+from goldcall.agent import read_reply, write_call
 from goldcall.apis import parse_datetime
 from goldcall.dialogues import SEARCH, Call, Episode, Reply, ToolCalls
-from support.scripted import suite_named
+from support.scripted import play, suite_named
 
 DAY = re.compile(r"\d{4}-\d\d-\d\d")
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from goldcall.agent import is_finished, play
+from goldcall.agent import is_finished
 from goldcall.apis import Api, CustomSource, Sandbox, Toolset
 from goldcall.dialogues import (
     AssistantMessage,
@@ -25,9 +25,9 @@ from goldcall.dialogues import (
     UserTurn,
 )
 from goldcall.scoring.values import same_value
-from goldcall.suite import Suite
+from goldcall.suite import Dataset, new_suite
 from goldcall.suites.multiapi.levels import same_exact
-from support.scripted import means
+from support.scripted import means, play
 
 KINDS = get_args(Match)
 TEXTS = st.text(max_size=8) | st.sampled_from(
@@ -65,7 +65,9 @@ def suite_of(script, custom):
             *(ToolCalls((call,), (sandbox.run(call),)) for call in calls),
             AssistantMessage("It is done."),
         ]
-    return Suite(name="made-up", dialogues=[Dialogue("one", tuple(turns), tuple(apis), "w")], toolsets={"w": toolset})
+    return new_suite(
+        Dataset(name="made-up", dialogues=[Dialogue("one", tuple(turns), tuple(apis), "w")], toolsets={"w": toolset})
+    )
 
 
 def scores(suite, mode, rewritten):
@@ -74,12 +76,12 @@ def scores(suite, mode, rewritten):
     for turn in (turn for turn in episode.dialogue.turns if not isinstance(turn, UserTurn)):
         if isinstance(turn, ToolCalls):
             call = rewritten(turn.calls[0])
-            turn = ToolCalls((call,), (Sandbox(suite.toolsets["w"]).run(call),))
+            turn = ToolCalls((call,), (Sandbox(suite.dataset.toolsets["w"]).run(call),))
         turn, verdict = play(episode, turn, Reply(), suite)
         attempt = Attempt("one", episode.next_step, "", "", Request([]), Reply(), turn, verdict)
         episode = replace(episode, attempts=(*episode.attempts, attempt))
     assert is_finished(episode)
-    return means(suite.marks(episode, None))
+    return means(suite.scorer.task_scores(episode, None))
 
 
 def reordered(call):

@@ -21,6 +21,7 @@ from goldcall.reports.display import (
     is_percentage,
     low_scores_table,
     model_label,
+    run_qualifiers,
     suite_label,
 )
 from goldcall.reports.report import Report
@@ -109,7 +110,7 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
     echo_summary(report.summary, error_counts=False)
     if low_scores := report.low_scores():
         table = low_scores_table(report.summary.metric, low_scores[:limit])
-        echo(f"\nShort of full marks: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
+        echo(f"\nDialogues below 100%: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
         echo(table.to_text())
         echo(f"\nOne dialogue:  {command} --step {quote_command(low_scores[0][0])}")
     if analysis.wrong:
@@ -270,13 +271,7 @@ def _echo_comparison_heading(comparison: Comparison) -> None:
 
 def _describe_run(side: ComparedRun) -> str:
     parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
-    if side.judge:
-        parts.append(f"judged by {side.judge}")
-    if side.repeats > 1:
-        parts.append(f"{side.repeats} repeats")
-    if not side.complete:
-        parts.append("INCOMPLETE")
-    return " · ".join(parts)
+    return " · ".join([*parts, *run_qualifiers(side.judge, side.repeats, side.complete)])
 
 
 def _echo_differences(comparison: Comparison, show_all: bool) -> None:
