@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from goldcall.selection import open_suite
+from goldcall.selection import open_dataset
 from goldcall.settings import Settings
 from goldcall.store import StepEntry, journal_path, list_runs, read_entries
 from goldcall.tui.cli.main import cli
@@ -92,7 +92,7 @@ def test_a_chat_logs_apis_are_saved_beside_its_dialogue(goldcall):
     result = run_shell("/run\n/save\n/save\n/save here.yaml\n", "--model", "gold", "--suite", "log.json")
     assert "need a folder of their own" in result.stderr
     [folder] = Path("saved-dialogues").iterdir()
-    [saved], [logged] = (open_suite(Settings(suite=str(path))).toolsets.values() for path in (folder, "log.json"))
+    [saved], [logged] = (open_dataset(Settings(suite=str(path))).toolsets.values() for path in (folder, "log.json"))
     assert saved.apis["weather"].tool == logged.apis["weather"].tool
     assert saved.apis["weather"].matching == {"city": "exact"}
     score = json.loads(goldcall("--batch", "--model", "gold", "--suite", folder, "--json").out)["scores"][0]
