@@ -128,7 +128,8 @@ def test_an_old_run_compares_with_a_new_one_where_their_gold_agrees(goldcall, re
 def test_the_session_has_its_branches(release):
     browser = RunBrowser(session(), None)
     branches = [
-        [(a.reply.text, a.verdict.status) for a in browser.episode(key).attempts] for key in browser.keys_of("oslo")
+        [(attempt.reply.text, attempt.verdict.status) for attempt in branch.episode.attempts]
+        for branch in browser.branches_of("oslo")
     ]
     assert branches == [
         [("[get_weather(city='Bergen')]", "wrong")],

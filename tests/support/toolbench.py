@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from goldcall.runs.batch import Batch
+from goldcall.settings import RunOptions
 from support import make_settings
 
 from .piloting import action
@@ -74,8 +75,8 @@ class Cast(Server):
         usual = ("--batch", "--json", "--suite", "stabletoolbench", "--data", "queries", "--run", "run")
         return [*usual, "--model", "agent", "--simulator", "sim", "--api-base", self.url, *options]
 
-    async def run(self, name="run", run_options=1, **changes):
-        return await Batch(name, self.settings(**changes), run_options).run()
+    async def run(self, name="run", run_options=None, **changes):
+        return await Batch(name, self.settings(**changes), run_options or RunOptions(concurrency=1)).run()
 
 
 def scores(summary, group="all"):

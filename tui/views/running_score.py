@@ -91,8 +91,7 @@ def _group_score(session: Session) -> _Fraction:
         episode.dialogue.id: outcome.status == "right"
         for episode in _unedited(session)
         if episode.dialogue.group == session.episode.dialogue.group
-        and (outcome := session.suite.scorer.outcome(episode))
-        if session.is_by_current_agent(episode.attempts[0])
+        if (outcome := session.suite.scorer.outcome(episode)) and session.is_by_current_agent(episode.attempts[0])
     }
     return _Fraction(sum(outcomes.values()), len(outcomes), len(outcomes))
 
