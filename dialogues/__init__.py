@@ -1,11 +1,18 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import datasets, document, download, files, limits, load, multiapi
-from .api_bank import ApiBankData, original_ids, stem
+from . import document, download, files, limits, load, multiapi
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
-from .datasets import DATASETS, altered, fetch, missing
 from .document import parse_yaml
-from .download import Progress, is_http_url, no_progress
+from .download import (
+    Progress,
+    Recipe,
+    changed_files,
+    download_dataset,
+    is_http_url,
+    missing_files,
+    no_progress,
+    read_manifest,
+)
 from .episode import (
     STEP_LIMIT,
     ArgumentEdit,
@@ -41,7 +48,14 @@ from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, MAX_STEPS, 
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .load import dialogue_files, load_dialogues, read_dialogues
 from .load_result import LoadedDialogue, LoadResult
-from .readers.api_bank import API_BANK, sample_id
+from .readers.api_bank import (
+    API_BANK,
+    LEVEL_2_FOLDER,
+    build_api_bank_dialogue,
+    read_api_bank_sample,
+    read_api_bank_turn,
+    sample_id,
+)
 from .readers.messages import (
     CallPart,
     ChatMessage,
@@ -78,7 +92,7 @@ __all__ = [
     "API_BANK",
     "CLOCK_FORMAT",
     "CTOOLEVAL_STYLE",
-    "DATASETS",
+    "LEVEL_2_FOLDER",
     "MAX_CALLS",
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
@@ -90,7 +104,6 @@ __all__ = [
     "SEARCH",
     "STARTER",
     "STEP_LIMIT",
-    "ApiBankData",
     "ArgumentEdit",
     "AssistantMessage",
     "AssistantTurn",
@@ -119,6 +132,7 @@ __all__ = [
     "Probe",
     "Progress",
     "ReasoningPart",
+    "Recipe",
     "Record",
     "Reply",
     "Request",
@@ -136,28 +150,27 @@ __all__ = [
     "UserError",
     "UserTurn",
     "Verdict",
-    "altered",
     "atomic_path",
-    "datasets",
+    "build_api_bank_dialogue",
+    "changed_files",
     "decode_text",
     "dialogue_files",
     "dialogue_row",
     "did_you_mean",
     "document",
     "download",
-    "fetch",
+    "download_dataset",
     "files",
     "install_command",
     "is_http_url",
     "limits",
     "load",
     "load_dialogues",
-    "missing",
     "missing_extra_message",
+    "missing_files",
     "multiapi",
     "newer_version_message",
     "no_progress",
-    "original_ids",
     "parse_call",
     "parse_json",
     "parse_message",
@@ -165,11 +178,14 @@ __all__ = [
     "parse_rows",
     "parse_yaml",
     "printable",
+    "read_api_bank_sample",
+    "read_api_bank_turn",
     "read_bytes",
     "read_clock",
     "read_dialogues",
     "read_json",
     "read_literal",
+    "read_manifest",
     "read_rows",
     "read_stream",
     "read_text",
@@ -177,7 +193,6 @@ __all__ = [
     "sanitize_data",
     "sanitize_text",
     "spellings",
-    "stem",
     "too_deep",
     "validate_json",
     "write_atomically",

@@ -18,7 +18,6 @@ from goldcall.dialogues import UserError, did_you_mean, printable
 
 from .options import Trait
 from .reports.display import summary_lines, summary_tables, summary_title
-from .reports.files import read_files
 from .reports.report import Report
 from .reports.rules import open_run
 from .runs.agents import make_format
@@ -27,6 +26,7 @@ from .runs.header import new_run_name, stored_clock
 from .scoring.summary import Summary
 from .selection import default_mode, open_suite
 from .settings import RunOptions, Settings, run_fields
+from .suites import benchmarks
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -156,19 +156,24 @@ def score(
         if not isinstance(source, str) or os.sep in source or group or format:
             raise UserError("Prediction files need their suite, as in suite=NAME. A stored run takes only its name.")
         return Result(open_run(source, data=folder).summary(), partial(_read_stored_steps, source, folder))
-    if suite not in ("api-bank", "bfcl"):
-        raise UserError(f"goldcall.score reads the prediction files of api-bank and bfcl, not of {suite}.")
+    readers = {
+        name: benchmark.read_predictions
+        for name, benchmark in benchmarks().items()
+        if benchmark.read_predictions and "by_row" in benchmark.score_flags  # a `Result` lists its steps
+    }
+    if suite not in readers:
+        raise UserError(f"goldcall.score reads the prediction files of {' and '.join(readers)}, not of {suite}.")
     paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
     if not paths:
         raise UserError("There are no prediction files to score.")
     settings = Settings.from_options(_convert_keywords({"suite": suite, "data": folder, "group": group}))
-    predictions = read_files(paths, settings, None, format)
+    predictions = readers[suite](paths, settings, None, format)
     summary = predictions.summary()
     for warning in predictions.warnings:
         warnings.warn(warning, stacklevel=2)
     if missing := summary.steps.missing:
         warnings.warn(f"{missing} steps are missing from the predictions, and count as wrong.", stacklevel=2)
-    return Result(summary, predictions.each)
+    return Result(summary, predictions.rows)
 
 
 def _read_stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:

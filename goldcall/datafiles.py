@@ -1,12 +1,11 @@
-"""What the public benchmarks share in reading their files: data that is not as pinned, and prediction rows."""
+"""Describing a benchmark's files that are missing or differ from the pinned ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
 
-from goldcall.dialogues import FileError, read_bytes, read_rows
+from goldcall.dialogues import FileError, read_bytes
 
 _MOST_LISTED = 3
 
@@ -28,25 +27,3 @@ def data_hash(folder: Path, changed: Sequence[str]) -> str:
         with suppress(FileError):
             digest.update(read_bytes(folder / path))
     return digest.hexdigest() if changed else ""
-
-
-T = TypeVar("T")
-
-
-def predictions_in(path: Path, read: Callable[[dict[str, Any], int], T], shapes: str) -> list[T]:
-    """`read` gets each row's fields and line, and raises `ValueError` with the cause where it is no prediction."""
-
-    def each() -> Iterator[T]:
-        for line, row in read_rows(path):
-            try:
-                yield read(fields_of(row), line)
-            except ValueError as error:
-                raise FileError(path, str(error), line) from None
-
-    if not (predictions := list(each())):
-        raise FileError(path, f"no predictions here; a row is {shapes}")
-    return predictions
-
-
-def fields_of(row: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in row.items()}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..download import Recipe
 from ..errors import FileError
 from ..files import decode_text, parse_rows
 from .catalogue import DETAILS
@@ -12,9 +13,6 @@ from .catalogue import DETAILS
 STAND_INS = "derived/apibench_instructions.jsonl"
 _APIBENCH = "APIBench's huggingface_eval.json"
 _INSTRUCTION = re.compile(r"###\s*Instruction:(.*?)###\s*Output", re.DOTALL)
-
-Recipe = Callable[[bytes, Callable[[str], bytes]], bytes]
-"""Takes upstream's file, and a way to read the data set's files that come before it in the manifest."""
 
 
 def _without_code(upstream: bytes, _: Callable[[str], bytes]) -> bytes:

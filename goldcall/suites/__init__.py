@@ -4,10 +4,11 @@
 names its functions with `lazy`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules, resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +18,15 @@ from ..options import BenchmarkOptions
 from ..settings import Settings
 
 if TYPE_CHECKING:
-    from goldcall.apis import Toolset
+    from goldcall.apis import Toolset, WebApi
+    from goldcall.dialogues import Recipe
 
+    from ..predictions import ExportedFiles, Predictions, RuleSet, RunReader
     from ..scoring.stats import Score
     from ..suite import Dataset
+
+ROW_FLAGS = ("rules", "syntax", "by_row", "level", "groups", "search", "search_model", "apis")
+"""The `score_flags` of a benchmark whose prediction files have a row for each step."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +43,10 @@ class Benchmark:
     """Which of the core options that not every suite uses, such as `judge` and `seed`, it takes."""
     default_mode: Callable[[Settings], Mode] = lambda _: "teacher"
     """The mode of its own protocol, which is a batch's default."""
-    public: bool = False
-    """Whether its files come from `--data` or a download, and are not bundled."""
+    manifest: Path | None = None
+    """The files that `goldcall data fetch` downloads, with their checksums. See `goldcall.dialogues.Manifest`."""
+    recipes: "Mapping[str, Recipe]" = field(default_factory=dict)
+    """By name, the functions that derive those of the manifest's files that are not downloaded as they are."""
     shares_tools_with: str = ""
     """The benchmark whose tools its dialogues call. Training on either one contaminates both."""
     method: str = ""
@@ -50,6 +58,23 @@ class Benchmark:
     """Whether one reply holds all of a dialogue's calls and gets one verdict, in either mode."""
     select_scores: "Callable[[Sequence[Score]], list[Score]]" = list
     """Chooses the scores that a summary shows. It also applies to a run that is read without its suite."""
+    read_predictions: "Callable[[Sequence[Path], Settings, str | None, str | None], Predictions] | None" = None
+    """For `goldcall score`. It takes the files, the settings, `--rules` and `--format`."""
+    score_flags: tuple[str, ...] = ()
+    """The parameters of `goldcall score` that it takes, besides `--data` and `--json`."""
+    export: "Callable[[RunReader, int | None], ExportedFiles] | None" = None
+    """Writes a stored run in its own file format, given `--repeat`."""
+    export_formats: tuple[str, ...] = ("predictions",)
+    """The values of `goldcall export --to` that call `export`."""
+    original_rules: "Callable[[RunReader], RuleSet] | None" = None
+    """For `--rules original`, if its headline scores follow corrected rules."""
+    web_apis: "Callable[[str | None], Iterable[WebApi]]" = lambda _: ()
+    """The APIs that its files describe, given `--data`, for the simulator of `goldcall serve`."""
+
+    @property
+    def public(self) -> bool:
+        """Whether its files come from `--data` or a download, and are not bundled."""
+        return self.manifest is not None
 
 
 def lazy(name: str) -> Callable[..., Any]:
@@ -63,6 +88,17 @@ def benchmarks() -> Mapping[str, Benchmark]:
     modules = (import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__))
     found = (benchmark for module in modules for benchmark in getattr(module, "BENCHMARKS", ()))
     return {benchmark.name: benchmark for benchmark in sorted(found, key=lambda benchmark: benchmark.name)}
+
+
+def downloads() -> dict[str, Benchmark]:
+    """The benchmarks that `goldcall data fetch` can download, by name."""
+    return {name: benchmark for name, benchmark in benchmarks().items() if benchmark.public}
+
+
+def export_formats() -> list[str]:
+    """The values of `goldcall export --to` that write a benchmark's own files."""
+    exporters = (benchmark for benchmark in benchmarks().values() if benchmark.export)
+    return list(dict.fromkeys(format for benchmark in exporters for format in benchmark.export_formats))
 
 
 def methods() -> dict[str, Benchmark]:

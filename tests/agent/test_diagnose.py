@@ -22,7 +22,7 @@ from goldcall.dialogues import (
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
-from goldcall.suites.api_bank.paper_format import PaperFormat
+from goldcall.suites.api_bank.suite import PaperFormat
 from support import shared_rows
 
 TIME = {"type": "string", "description": "When it rings, as hours and minutes on a 24-hour clock. " * 20}

@@ -1,13 +1,13 @@
 import pytest
 
-from goldcall.dialogues import ApiBankData
-from goldcall.suites.api_bank.worlds import assistant_world, planner_world
+from goldcall.suites.api_bank.dataset import ApiBankFiles
+from goldcall.suites.api_bank.toolsets import assistant_toolset, planner_toolset
 from support import shared
 
 
 @pytest.fixture(scope="session")
 def data():
-    return ApiBankData(shared("data/api-bank"))
+    return ApiBankFiles(shared("data/api-bank"))
 
 
 @pytest.fixture(scope="session")
@@ -17,4 +17,4 @@ def levels(data):
 
 @pytest.fixture(scope="session")
 def toolsets(data, levels):
-    return {"assistant": assistant_world(data, levels[1] + levels[2]), "planner": planner_world(levels[3], data)}
+    return {"assistant": assistant_toolset(data, levels[1] + levels[2]), "planner": planner_toolset(levels[3], data)}

@@ -8,7 +8,7 @@ import pytest
 
 from goldcall.apis import Sandbox, builtin_apis, describe_tool
 from goldcall.dialogues import SEARCH, Call, ToolCalls
-from goldcall.suites.api_bank.worlds import assistant_world
+from goldcall.suites.api_bank.toolsets import assistant_toolset
 from support import shared, shared_rows
 
 
@@ -156,7 +156,7 @@ def test_models_are_shown_the_data_s_words_with_our_types(toolsets, data, levels
 def test_a_table_s_file_is_read_once_and_only_when_needed(data, monkeypatch):
     read, table = [], type(data).table
     monkeypatch.setattr(type(data), "table", lambda self, name: read.append(name) or table(self, name))
-    toolset = assistant_world(data, [])
+    toolset = assistant_toolset(data, [])
     assert read == []
     for _ in range(2):
         Sandbox(toolset).run(Call("CheckToken", {"token": "none"}))

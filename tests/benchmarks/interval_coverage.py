@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from goldcall.dialogues import ApiBankData
 from goldcall.scoring.stats import Change, Cluster, paired_interval, wilson_interval
+from goldcall.suites.api_bank.dataset import ApiBankFiles
 
 TRIALS = 2000
 ACCURACIES, CORRELATIONS = (0.1, 0.5, 0.7, 0.9, 0.97), (0.01, 0.3, 0.6, 0.95)
@@ -32,7 +32,7 @@ def paired_coverage(chance, sizes, mended, broken, shared):
 
 
 def main(folder):
-    data, chance = ApiBankData(Path(folder)), np.random.default_rng(0)
+    data, chance = ApiBankFiles(Path(folder)), np.random.default_rng(0)
     levels = {level: [len(each.calls) for each in data.dialogues(level) if each.calls] for level in (1, 2, 3)}
     whole = [size for sizes in levels.values() for size in sizes]
     samples = {f"`--limit {n}`": [whole[at * len(whole) // n] for at in range(n)] for n in (10, 20)}

@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from goldcall.dialogues import DATASETS, ApiBankData, UserError, download, fetch, missing
+from goldcall.dialogues import DATASETS, UserError, download, fetch, missing
 from goldcall.dialogues.datasets import dataset_manifest
 from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile, download_dataset, missing_files
+from goldcall.suites.api_bank.dataset import ApiBankFiles
 from support import shared
 from support.file_server import serving
 
@@ -167,7 +168,7 @@ def test_the_manifest_agrees_with_the_public_data():
 @pytest.mark.slow
 def test_api_bank_can_be_read_once_fetched(folder):
     with serving(folder_contents(shared("data/api-bank"))) as mirror:
-        data = ApiBankData(fetch("api-bank", folder, mirror=mirror.url))
+        data = ApiBankFiles(fetch("api-bank", folder, mirror=mirror.url))
     assert [len(data.dialogues(level)) for level in (1, 2, 3)] == [214, 50, 50]
     assert all(data.prompts(level) for level in (1, 2, 3))
     assert data.table("Account")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import DATASETS
 from goldcall.store import data_folder
+from goldcall.suites import downloads
 from support import shared
 from support.manual import PAGES, fences
 
@@ -37,7 +37,7 @@ def script(page):
 )
 def test_the_examples_run(page, tmp_path):
     text = script(page)
-    for name in DATASETS:
+    for name in downloads():
         if name in text:
             shutil.copytree(shared(f"data/{name}"), data_folder(name))
     (tmp_path / "empty").mkdir()

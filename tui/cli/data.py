@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import DATASETS, SCHEMA, FileError, altered, fetch, missing_extra_message, read_text
+from goldcall.dialogues import (
+    SCHEMA,
+    FileError,
+    changed_files,
+    download_dataset,
+    missing_extra_message,
+    read_manifest,
+    read_text,
+)
 from goldcall.settings import Settings
+from goldcall.suites import downloads
 
 from ..quoting import quote_command
 from .console import echo, echo_json, warn
@@ -43,7 +52,7 @@ def data() -> None:
 @data.command(
     "fetch",
     params=[
-        click.Argument(["name"], type=OneOf(*DATASETS)),
+        click.Argument(["name"], type=OneOf(*downloads())),
         Flag("--out", type=PATH, metavar="DIR", help="Default: under GOLDCALL_HOME."),
         Flag("--mirror", envvar="GOLDCALL_MIRROR", metavar="URL", help="A server that holds the same files."),
     ],
@@ -53,9 +62,12 @@ def fetch_command(name: str, out: Path | None, mirror: str | None) -> None:
     """Download a benchmark's pinned files and verify their checksums. Run it again to resume or to repair."""
     from goldcall.store import data_folder
 
+    benchmark = downloads()[name]
+    assert benchmark.manifest
+    manifest = read_manifest(benchmark.manifest)
     with progress_bar() as show:
-        folder = fetch(name, out or data_folder(name), show, mirror)
-    if changed := altered(name, folder):
+        folder = download_dataset(name, manifest, out or data_folder(name), show, mirror, benchmark.recipes)
+    if changed := changed_files(manifest, folder):
         warn(f"Warning: built from upstream's files, {', '.join(changed)} did not match the pinned checksum.")
     echo(str(folder))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from goldcall.dialogues import UserError
+from goldcall.suites import benchmarks, export_formats
 
 from .console import echo, echo_bytes, echo_json, warn, warn_of_damaged_catalogues
 from .options import COMPLETERS, JSON, POSITIVE, RULES, Command, Flag, OneOf, run_flag
@@ -128,7 +129,7 @@ def compare(a: str, b: str, show_all: bool, rules: str | None, data: str | None,
             "--to",
             "--format",
             "to",
-            type=OneOf(*dict.fromkeys(_FORMAT_BY_EXTENSION.values()), "md", "converted"),
+            type=OneOf(*dict.fromkeys([*_FORMAT_BY_EXTENSION.values(), "md", *export_formats()])),
             metavar="FORMAT",
             help="markdown, csv, json, junit, html, or for a benchmark's own evaluator, predictions or converted. "
             "Default: by the extension of --out, or else markdown.",
@@ -187,21 +188,25 @@ def _choose_format(to: str | None, as_json: bool, path: Path | None) -> str:
 def _export_predictions(run: str, data: str | None, repeat: int | None, path: Path | None, format: str) -> None:
     from goldcall.reports.export import write_folder
     from goldcall.runs.stored import StoredRun
-    from goldcall.suites.api_bank.prediction_files import PredictionFiles
-    from goldcall.suites.stabletoolbench.converted import ConvertedFiles
 
     stored = StoredRun.open_batch(run, data)
-    converted = format == "converted" or stored.dataset.name == "stabletoolbench"
-    predictions = ConvertedFiles(stored, repeat) if converted else PredictionFiles(stored, repeat)
-    files = predictions.files()
+    exporters = {
+        name: benchmark.export
+        for name, benchmark in benchmarks().items()
+        if benchmark.export and format in benchmark.export_formats
+    }
+    if stored.info.name not in exporters:
+        raise UserError(f"--to {format} is only for {' and '.join(exporters)}, and {run} ran on {stored.info.name}.")
+    exported = exporters[stored.info.name](stored, repeat)
+    files = exported.files
     if path and path.suffix.lower() not in (".jsonl", ".json"):
         write_folder(path, files)
         warn(f"Wrote {', '.join(files)} in {path}.")
-    elif converted and len(files) > 1:
+    elif not exported.joinable and len(files) > 1:
         raise UserError(f"{run} has {len(files)} groups, and each is a file of its own. Give --out a folder.")
     else:
         _write_output(path, chain.from_iterable(files.values()))
-    for line in predictions.warnings():
+    for line in exported.warnings:
         warn(f"Note: {line}")
 
 

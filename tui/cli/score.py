@@ -1,20 +1,24 @@
 """`goldcall score`: scoring predictions that are in a benchmark's own file format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldcall.dialogues import FileError, Progress
+from goldcall.dialogues import UserError
 from goldcall.settings import RunOptions, Settings
+from goldcall.suites import benchmarks
 
 from .console import echo_json, echo_summary, warn
 from .jobs import JobWatcher, describe_incomplete
 from .options import COMPLETERS, JSON, PATH, RULES, Command, Flag, OneOf, run_flag, run_flags, suite_flags, typed_params
 
-_TOOLBENCH = "stabletoolbench"
-_NOT_FOR_TOOLBENCH = ("rules", "syntax", "by_row", "level", "groups", "search", "search_model", "apis")
+if TYPE_CHECKING:
+    from goldcall.predictions import Predictions
+
+_ALWAYS_USED = ("files", "suite", "data", "as_json")
+_WITH_JUDGE = [name for name, benchmark in benchmarks().items() if "judge" in benchmark.score_flags]
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
     *run_flags("concurrency", "timeout", "retries"),
@@ -51,7 +55,7 @@ _JUDGE_FLAGS = [
         Flag("--each", "by_row", is_flag=True, help="Score each row by itself, and print one JSON line for it."),
         JSON,
     ],
-    sections={"Only for stabletoolbench": _JUDGE_FLAGS},
+    sections={f"Only for {' and '.join(_WITH_JUDGE)}": _JUDGE_FLAGS},
     examples=[
         "goldcall score predictions.jsonl --suite api-bank --level 1",
         "goldcall score result/my_model --suite bfcl",
@@ -62,64 +66,45 @@ _JUDGE_FLAGS = [
 @click.pass_context
 def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> None:
     """Score predictions stored in a benchmark's own file format."""
-    toolbench = options["suite"] == _TOOLBENCH
-    for param in typed_params(ctx, ctx.command.params):
-        if param.name in _NOT_FOR_TOOLBENCH if toolbench else param in _JUDGE_FLAGS:
-            raise click.UsageError(f"Scoring {options['suite']} has no use for {param.opts[0]}.")
-    if toolbench:
-        _score_toolbench(files, options)
-    else:
-        _score_files(files, options)
-
-
-def _score_files(files: Sequence[Path], options: Mapping[str, Any]) -> None:
-    from goldcall.reports.files import read_files
-
-    predictions = read_files(files, Settings.from_options(options), options["rules"], options["syntax"])
+    benchmark = benchmarks().get(options["suite"])
+    if benchmark is None or benchmark.read_predictions is None:
+        names = ", ".join(name for name, benchmark in benchmarks().items() if benchmark.read_predictions)
+        raise UserError(f"{options['suite']} has no prediction file format; `score` takes {names}.")
+    _refuse_unused_flags(ctx, benchmark.score_flags, options)
+    settings = Settings.from_options(options)
+    predictions = benchmark.read_predictions(files, settings, options["rules"], options["syntax"])
     for warning in predictions.warnings:
         warn(f"Warning: {warning}")
-    if options["by_row"]:
-        for line in predictions.each():
-            echo_json(line)
-        return
-    summary = predictions.summary()
-    if summary.steps.missing:
-        warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
-    echo_summary(summary, options["as_json"])
+    if predictions.judge_tasks is not None:
+        _run_judge(predictions, settings, options)
+    elif options["by_row"] and "by_row" in benchmark.score_flags:
+        for row in predictions.rows():
+            echo_json(row)
+    else:
+        summary = predictions.summary()
+        if summary.steps.missing:
+            warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
+        echo_summary(summary, options["as_json"])
 
 
-def _score_toolbench(files: Sequence[Path], options: Mapping[str, Any]) -> None:
-    from goldcall.store import data_folder
-    from goldcall.suites.stabletoolbench import data as stb
-    from goldcall.suites.stabletoolbench.files import Files
-    from goldcall.suites.stabletoolbench.grading import Grading
+def _refuse_unused_flags(ctx: click.Context, score_flags: tuple[str, ...], options: Mapping[str, Any]) -> None:
+    request_flags = _JUDGE_REQUEST_FLAGS if "judge" in score_flags else []
+    for param in typed_params(ctx, ctx.command.params):
+        if param.name not in (*_ALWAYS_USED, *score_flags) and param not in request_flags:
+            raise click.UsageError(f"Scoring {options['suite']} has no use for {param.opts[0]}.")
+    for flag in request_flags:
+        if not options["judge"] and options[str(flag.name)] is not None:
+            raise click.UsageError(f"{flag.opts[0]} needs a --judge.")
 
-    if not options["judge"] and (
-        idle := [flag for flag in _JUDGE_REQUEST_FLAGS if options[str(flag.name)] is not None]
-    ):
-        raise click.UsageError(f"{idle[0].opts[0]} needs a --judge.")
-    chosen = {key: options[key] for key in ("judge", "api_base", "rounds", "reference", "seed") if options[key]}
-    settings = Settings(suite=_TOOLBENCH).replace(**chosen)
-    results = stb.read_results(files, None if settings.judge else chosen.get("reference"), settings.seed)
-    folder = Path(options["data"] or data_folder(_TOOLBENCH))
-    scored = Files(results, stb.read_queries(folder) if options["data"] or folder.is_dir() else (), settings)
-    if not settings.judge:
-        echo_summary(scored.summary(), options["as_json"])
-        return
-    reference = None
-    if path := chosen.get("reference"):
-        reference = stb.read_results([Path(path)], seed=settings.seed).solutions
-        if not reference:
-            raise FileError(path, "a reference must hold answers, raw or converted")
-    grading = Grading(results.solutions, reference, settings, RunOptions.from_options(options))
 
-    async def grade(show: Progress) -> None:
-        await grading.run(lambda: show("Judging", len(grading.graded.findings), len(results.solutions)))
+def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[str, Any]) -> None:
+    from goldcall.runs.judge_job import JudgeJob
 
+    job = JudgeJob(predictions, settings, RunOptions.from_options(options))
     note = "The judgements so far are kept, and the same command goes on from them."
-    watcher = JobWatcher(stop=grading.pool.stop, closing_note=lambda: note)
-    watcher.run(grade)
-    echo_summary(summary := scored.summary(grading.graded), options["as_json"])
+    watcher = JobWatcher(stop=job.client.stop, closing_note=lambda: note)
+    watcher.run(job.run)
+    echo_summary(summary := job.summary(), options["as_json"])
     if not summary.complete:
         what = f"{summary.steps.errored} queries are not judged"
-        watcher.exit_incomplete(describe_incomplete(what, grading.pool.brake.reason, grading.error))
+        watcher.exit_incomplete(describe_incomplete(what, job.client.stop_reason, job.error))

@@ -4,7 +4,6 @@ import logging
 import os
 from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -93,16 +92,15 @@ async def _serve_until_interrupted(options: dict[str, Any]) -> None:
 def _build_server(options: dict[str, Any], client: "ModelClient | None") -> "VirtualServer":
     from goldcall.apis import RealServer, VirtualServer
     from goldcall.runs.client import EpisodeModels
-    from goldcall.store import data_folder
-    from goldcall.suites.stabletoolbench import data as stb
+    from goldcall.suites import benchmarks
 
-    data = Path(options["data"] or data_folder("stabletoolbench"))
-    described = client and (options["data"] or (data / "solvable_queries").is_dir())
+    # Only the simulator needs the APIs' descriptions.
+    apis = [api for benchmark in benchmarks().values() for api in benchmark.web_apis(options["data"])] if client else []
     real = options["real_server"]
     return VirtualServer(
         options["cache"],
         options["tools"],
-        apis=stb.pool(stb.read_queries(data)) if described else (),
+        apis=apis,
         simulator=partial(EpisodeModels(client, dialogue="").complete, _SIMULATOR) if client else None,
         real=RealServer(real, os.environ.get("TOOLBENCH_KEY", "").strip()) if real else None,
         save_to=options["save_to"],

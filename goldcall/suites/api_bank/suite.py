@@ -1,124 +1,222 @@
-"""API-Bank as a suite: the corrected rules, with the original's beside them."""
+"""API-Bank as a suite: its dataset, its scorer, and the paper's prompt format.
 
+The headline scores follow the corrected rules, which are goldcall's own on the repaired gold calls. Where replies are
+in the original's bracket syntax, the scores under the original rules are given too.
+"""
+
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, is_overlong
+from goldcall.agent import Format, Observation, flag_hallucinated_result, is_overlong, read_reply, write_call
+from goldcall.apis import Sandbox
 from goldcall.dialogues import (
-    ApiBankData,
     AssistantMessage,
     AssistantTurn,
     Dialogue,
     Episode,
     FileError,
     Reply,
+    Request,
     SampleScore,
     ToolCalls,
     UserError,
     Verdict,
-    original_ids,
+    changed_files,
+    did_you_mean,
+    missing_files,
+    read_manifest,
 )
-from goldcall.store import SuiteInfo
+from goldcall.store import SuiteInfo, data_folder
 
+from ...datafiles import changed_note, data_hash, list_files
 from ...scoring.scorer import GoldScorer
 from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
-from .mending import Aliases, renamed
-from .original import OriginalRules, reply_score
-from .paper_format import PaperFormat
+from . import MANIFEST
+from .dataset import Aliases, ApiBankFiles, find_aliases, level_of, original_ids, repair_gold_calls, resolve_aliases
+from .original_rules import OriginalCallScorer, score_original_reply
+from .toolsets import assistant_toolset, planner_toolset
 
-
-def level_of(dialogue: Dialogue) -> int:
-    return int(dialogue.group.removeprefix("level-"))
+_USED_FOLDERS = ("lv1-lv2-samples/", "test-data/", "init_database/")
+_ORIGINAL_RETRIEVER = "paraphrase-MiniLM-L3-v2"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApiBank(Dataset):
-    data: ApiBankData
+class ApiBankDataset(Dataset):
+    files: ApiBankFiles
     recorded: Mapping[str, Dialogue]
-    """The dialogues before mending."""
+    """Every dialogue, selected or not, with its gold calls as recorded and not repaired."""
     aliases: Aliases
 
-    def original_marks(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[SampleScore]:
-        """The original's marks for raw answers, given by its step ids."""
+    def build_suite(self, settings: Settings) -> Suite:
+        return new_suite(
+            self,
+            info=SuiteInfo(rules="corrected", weights=self._step_weights(), original_notes=self._original_notes()),
+            scorer=ApiBankScorer(self.toolset, "corrected", dataset=self),
+            formats=FormatRules(quote_decimals=True, paper=lambda: PaperFormat(self)),
+        )
+
+    def original_verdict(self, dialogue: Dialogue, step: int, text: str) -> Verdict:
+        """The original rules' verdict on the raw text of one step."""
+        index, level = dialogue.steps[step], level_of(dialogue)
+        if isinstance(gold := dialogue.turns[index], AssistantMessage):
+            rouge_l = score_original_reply(level, gold.text, text)
+            reason = f"ROUGE-L {rouge_l:.2f} against gold's reply, by the original's measure."
+            return Verdict("unscored", reason, rouge_l=rouge_l)
+        recorded = self.recorded[dialogue.id].turns[index]
+        assert isinstance(recorded, ToolCalls)
+        return self._original_scorers[level].verdict(recorded, text)
+
+    def original_scores(self, dialogue: Dialogue, texts: Mapping[int, str]) -> Iterator[SampleScore]:
+        """The original rules' scores for a dialogue's raw texts, which are keyed by the original's step ids."""
         recorded, level = self.recorded[dialogue.id], level_of(dialogue)
         calls: list[SampleScore] = []
         for index, ids in zip(recorded.steps, original_ids(recorded), strict=True):
             gold = recorded.turns[index]
             for text in (texts[id_] for id_ in ids if id_ in texts):
                 if isinstance(gold, AssistantMessage):
-                    yield SampleScore("rouge_l", reply_score(level, gold.text, text), "original")
+                    yield SampleScore("rouge_l", score_original_reply(level, gold.text, text), "original")
                 elif isinstance(gold, ToolCalls):
-                    right = self.original[level].judge(gold, text).status == "right"
-                    calls.append(SampleScore("accuracy", right, "original", self.original[level].allows(gold)))
+                    scorer = self._original_scorers[level]
+                    right = scorer.verdict(gold, text).status == "right"
+                    calls.append(SampleScore("accuracy", right, "original", ceiling=scorer.is_winnable(gold)))
         yield from calls
         if level == 3 and len(calls) == len(recorded.calls):
-            winnable = all(mark.ceiling for mark in calls)
-            yield SampleScore("dialogue_accuracy", all(mark.value for mark in calls), "original", winnable)
+            all_right, winnable = all(score.value for score in calls), all(score.ceiling for score in calls)
+            yield SampleScore("dialogue_accuracy", all_right, "original", ceiling=winnable)
 
     @cached_property
-    def original(self) -> Mapping[int, OriginalRules]:
-        """The original rules of each level."""
-        toolsets = {level_of(dialogue): dialogue.toolset for dialogue in self.dialogues}
+    def _original_scorers(self) -> Mapping[int, OriginalCallScorer]:
+        """By level."""
+        toolset_names = {level_of(dialogue): dialogue.toolset for dialogue in self.dialogues}
         return {
-            level: OriginalRules(self.toolsets[name], self.retrievers[name], level, self.data.descriptions)
-            for level, name in toolsets.items()
+            level: OriginalCallScorer(self.toolsets[name], self.retrievers[name], level, self.files.descriptions)
+            for level, name in toolset_names.items()
         }
 
-    def paper_format(self) -> Format:
-        if not self.retrievers:
-            raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
-        prompts = cache(self.data.prompts)
-
-        def prompt(dialogue_id: str, index: int) -> str:
-            dialogue = self.recorded[dialogue_id]
-            id_ = original_ids(dialogue)[dialogue.steps.index(index)][0]
-            if (text := prompts(level_of(dialogue)).get((dialogue_id, id_))) is None:
-                raise FileError(self.data.root / "test-data", f"there is no prompt for step {id_} of {dialogue_id}")
-            return text
-
-        return PaperFormat(prompt)
-
-    def build_suite(self, settings: Settings) -> Suite:
-        # The original asks twice for a call that follows a call. The prompts are the same, so goldcall asks once.
+    def _step_weights(self) -> dict[str, tuple[int, ...]]:
+        """The original asks twice for a call that follows a call. The prompts are the same, so goldcall asks once."""
+        if not self.retrievers:  # without the searches, the steps are not the original's
+            return {}
         weights = {dialogue.id: tuple(map(len, original_ids(dialogue))) for dialogue in self.dialogues}
-        weights = {id_: counts for id_, counts in weights.items() if self.retrievers and set(counts) - {1}}
-        return new_suite(
-            self,
-            info=SuiteInfo(rules="corrected", weights=weights, original_notes=self._original_notes()),
-            scorer=ApiBankScorer(self.toolset, "corrected", dataset=self),
-            formats=FormatRules(quote_decimals=True, paper=self.paper_format),
-        )
+        return {id_: counts for id_, counts in weights.items() if set(counts) - {1}}
 
     def _original_notes(self) -> tuple[str, ...]:
         if not self.retrievers or self.groups == ["level-1"]:
             return ()
         name = next(iter(self.retrievers.values())).name
-        if name.endswith("paraphrase-MiniLM-L3-v2"):
+        if name.endswith(_ORIGINAL_RETRIEVER):
             return ()
         return (f"Under the original rules, search steps used {name}, not the original's retriever.",)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ApiBankScorer(GoldScorer):
-    """The corrected rules, with the original rules' scores beside them."""
-
-    dataset: ApiBank
+    dataset: ApiBankDataset
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
-        # The paper's prompts show gold's name for a parameter. A free-running call has already run as written.
+        # The paper's prompts show a parameter under its alias. A free-running call has already run as it was written.
         if isinstance(turn, ToolCalls) and episode.mode == "teacher":
-            turn = replace(turn, calls=tuple(renamed(call, self.dataset.aliases) for call in turn.calls))
+            turn = replace(turn, calls=tuple(resolve_aliases(call, self.dataset.aliases) for call in turn.calls))
         return super().verdict(episode, turn, reply)
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().task_scores(episode, format)
-        bracketed = format.syntax == "bracket"
-        if bracketed and episode.mode == "teacher" and self.dataset.retrievers:
+        if format.syntax == "bracket" and episode.mode == "teacher" and self.dataset.retrievers:
             ids = original_ids(episode.dialogue)
-            read = {each.step: "" if is_overlong(each.reply) else each.reply.text for each in episode.attempts}
-            texts = {id_: text for step, text in read.items() for id_ in ids[step]}
-            yield from self.dataset.original_marks(episode.dialogue, texts)
+            texts = {
+                id_: "" if is_overlong(attempt.reply) else attempt.reply.text
+                for attempt in episode.attempts
+                for id_ in ids[attempt.step]
+            }
+            yield from self.dataset.original_scores(episode.dialogue, texts)
+
+
+class PaperFormat(Format):
+    """`--format paper`: the paper's ready-made prompts, sent word for word."""
+
+    name = "paper"
+    syntax = "bracket"
+    call_prefix = "API-Request: "
+    reply_prefix = "AI: "
+
+    def __init__(self, dataset: ApiBankDataset) -> None:
+        if not dataset.retrievers:
+            raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
+        self._dataset = dataset
+        self._prompts = cache(dataset.files.prompts)
+
+    def request(self, observation: Observation) -> Request:
+        dialogue = self._dataset.recorded[observation.dialogue]
+        id_ = original_ids(dialogue)[dialogue.steps.index(len(observation.history))][0]
+        if (prompt := self._prompts(level_of(dialogue)).get((dialogue.id, id_))) is None:
+            folder = self._dataset.files.root / "test-data"
+            raise FileError(folder, f"there is no prompt for step {id_} of {dialogue.id}")
+        return Request([{"role": "user", "content": prompt}])
+
+    def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
+        return flag_hallucinated_result(partial(read_reply, "bracket"), reply, observation)
+
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        if isinstance(turn, AssistantMessage):
+            return Reply(turn.text)
+        return Reply(self.call_prefix + "\n".join(write_call(call, quote_decimals=True) for call in turn.calls))
+
+
+def read_dataset(settings: Settings) -> ApiBankDataset:
+    """Read all three levels. Files that differ from the pinned ones are checked more closely, and noted."""
+    files = ApiBankFiles(_find_folder(settings.data))
+    changed = [path for path in changed_files(read_manifest(MANIFEST), files.root) if path.startswith(_USED_FOLDERS)]
+    if not changed:
+        return _build_dataset(files)
+    try:
+        dataset = _build_dataset(files)
+        _run_gold_calls(dataset)
+    except (LookupError, TypeError, AttributeError, ValueError) as error:  # the data has an unexpected shape
+        cause = f"the data is damaged ({type(error).__name__}: {error}); look at {list_files(changed)}"
+        raise FileError(files.root, f"{cause}, or run `goldcall data fetch api-bank`") from None
+    return dataclasses.replace(dataset, note=changed_note(changed), data_hash=data_hash(files.root, changed))
+
+
+def _find_folder(given: str | None) -> Path:
+    if given:
+        if not (Path(given) / "lv1-lv2-samples").is_dir():
+            raise FileError(given, "this is not API-Bank's folder, which holds lv1-lv2-samples, test-data and more")
+        return Path(given)
+    folder = data_folder("api-bank")
+    if missing_files(read_manifest(MANIFEST), folder):
+        state = "only partly downloaded" if folder.exists() else "not downloaded"
+        raise UserError(f"API-Bank is {state}. Run `goldcall data fetch api-bank`, or pass --data DIR.")
+    return folder
+
+
+def _build_dataset(files: ApiBankFiles) -> ApiBankDataset:
+    conversations, samples = [*files.dialogues(1), *files.dialogues(2)], files.dialogues(3)
+    toolsets = {"assistant": assistant_toolset(files, conversations), "planner": planner_toolset(samples, files)}
+    recorded = {dialogue.id: dialogue for dialogue in (*conversations, *samples)}
+    for dialogue in recorded.values():
+        apis = toolsets[dialogue.toolset].apis
+        if name := next((call.name for call in dialogue.calls if call.name not in apis), None):
+            raise FileError(files.root, f"{dialogue.id} calls {name}, which is no API.{did_you_mean(name, apis)}")
+    aliases = find_aliases(recorded.values(), toolsets)
+    return ApiBankDataset(
+        name="api-bank",
+        dialogues=[repair_gold_calls(dialogue, aliases) for dialogue in recorded.values()],
+        toolsets=toolsets,
+        files=files,
+        recorded=recorded,
+        aliases=aliases,
+    )
+
+
+def _run_gold_calls(dataset: ApiBankDataset) -> None:
+    """Tables are read lazily, so a damaged one would otherwise fail in mid-run, after replies have been paid for."""
+    for dialogue in dataset.dialogues:
+        sandbox = Sandbox(dataset.toolset(dialogue))
+        for call in dialogue.calls:
+            sandbox.run(call)

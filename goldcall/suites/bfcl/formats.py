@@ -1,4 +1,4 @@
-"""How a model is asked under BFCL's protocol: once, for all its calls, and with a reply that is read as a whole."""
+"""The prompt formats under BFCL's protocol: the model is asked once for all its calls, and its reply counts whole."""
 
 import json
 import re
@@ -7,19 +7,26 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from goldcall.agent import Format, Observation, Template, TextFormat, from_template, split_reasoning
-from goldcall.dialogues import MAX_CALLS, AssistantMessage, Call, LiteralError, ParseError, Reply, Request, ToolCalls
+from goldcall.dialogues import (
+    MAX_CALLS,
+    AssistantMessage,
+    AssistantTurn,
+    Call,
+    LiteralError,
+    ParseError,
+    Reply,
+    Request,
+    ToolCalls,
+)
 
-from .building import described
-from .entries import Entry
-from .python_calls import read_calls, storable, write_calls
+from .dataset import BfclEntry
+from .python_calls import parse_python_calls, to_json_value, write_python_calls
 
-Turn = ToolCalls | AssistantMessage | ParseError
-
-_ONCE = (
+_SINGLE_REPLY_INSTRUCTIONS = (
     "You answer only once, and no result will come back. If the request needs several calls, write them all now, "
     "one after another. If no API fits, or a required value is missing, make no call and say so."
 )
-_PROMPT = """\
+_PROMPT_MODE_INSTRUCTIONS = """\
 You turn a user's request into calls to the functions below. You answer only once, so give every call that the \
 request needs. If no function fits, or a required value is missing, say so and call nothing.
 
@@ -28,59 +35,93 @@ Write the calls as one Python list, with every argument named, and write nothing
 
 The functions, as JSON:
 {functions}"""
-_LIKE_A_CALL = re.compile(r"\w\(\s*+(?:\)|\w++\s*+=)")
+_LOOKS_LIKE_CALL = re.compile(r"\w\(\s*+(?:\)|\w++\s*+=)")
 
 
-def bare(syntax: str) -> Template:
-    """A template that adds nothing to an entry's own messages."""
-    comment = "{# BFCL sends an entry's own messages and nothing more, so this system block is empty. #}"
-    return Template(f'{comment}\n{{% set syntax = "{syntax}" %}}\n\n{{% block system %}}\n{{% endblock %}}\n', syntax)
-
-
-class PromptMode(Format):
-    """The functions as BFCL defines them, in a system message, and a Python list of calls for an answer."""
+class PromptModeFormat(Format):
+    """`--format paper`, BFCL's prompt mode: the functions go in a system message, and the reply is a Python list."""
 
     name = "paper"
     syntax = "bracket"
     call_prefix = "API-Request: "
     reply_prefix = "AI: "
 
-    def __init__(self, entries: Mapping[str, Entry]) -> None:
-        self._entries, self._chat = entries, from_template("paper", bare("bracket"), examples=0)
+    def __init__(self, entries: Mapping[str, BfclEntry]) -> None:
+        self._entries = entries
+        self._chat = from_template("paper", _empty_template("bracket"), examples=0)
 
     def request(self, observation: Observation) -> Request:
-        offered = self._entries[observation.dialogue].functions if observation.dialogue in self._entries else []
+        entry = self._entries.get(observation.dialogue)
         functions = [
-            {"name": each.name, "description": described(each), "parameters": each.parameters} for each in offered
+            {"name": function.name, "description": function.full_description, "parameters": function.parameters}
+            for function in (entry.functions if entry else ())
         ]
-        prompt = _PROMPT.format(functions=json.dumps(functions, ensure_ascii=False))
-        return self._chat.request(_told(observation, prompt))
+        instructions = _PROMPT_MODE_INSTRUCTIONS.format(functions=json.dumps(functions, ensure_ascii=False))
+        return self._chat.request(_add_instructions(observation, instructions))
 
-    def read(self, reply: Reply, observation: Observation) -> Turn:
-        return read_prompted(reply)
+    def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
+        return parse_prompt_mode_reply(reply.text)
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
-        return Reply(write_calls(turn.calls) if isinstance(turn, ToolCalls) else turn.text)
+        return Reply(write_python_calls(turn.calls) if isinstance(turn, ToolCalls) else turn.text)
 
 
-class Text(TextFormat):
-    """One of goldcall's text formats, whose model is told that it answers once."""
+def parse_prompt_mode_reply(raw_text: str) -> AssistantTurn:
+    text = strip_reasoning(raw_text)
+    try:
+        calls = parse_python_calls(text)
+    except LiteralError as error:
+        if _LOOKS_LIKE_CALL.search(text):
+            return ParseError(raw_text, f"The reply is not one Python list of calls: {error}.")
+        calls = []
+    if calls:
+        return as_whole_reply(ToolCalls(tuple(Call(call.name, to_json_value(call.arguments)) for call in calls)))
+    return AssistantMessage(text.strip()) if text.strip() else ParseError(raw_text, "The answer is empty.", "empty")
+
+
+def strip_reasoning(text: str) -> str:
+    """Most servers return a model's reasoning separately, but some leave it before the answer."""
+    return split_reasoning(text)[1] if text.lstrip().startswith("<think>") else text
+
+
+def as_whole_reply(turn: AssistantTurn) -> AssistantTurn:
+    """Keep the loop from changing what BFCL would make of a reply.
+
+    If one call cannot be parsed, those before it do not count either. And the loop would turn more than `MAX_CALLS`
+    calls into a parse error, which passes where no call is expected; the first `MAX_CALLS` get the verdict of all.
+    """
+    if isinstance(turn, ParseError):
+        return replace(turn, leading=())
+    return replace(turn, calls=turn.calls[:MAX_CALLS]) if isinstance(turn, ToolCalls) else turn
+
+
+def adapt_format(format: Format) -> Format:
+    """One of goldcall's formats, under BFCL's protocol."""
+    if isinstance(format, TextFormat):
+        return _SingleReplyFormat(format)
+    if format.name == "native":  # the built-in template; a user's own is kept
+        format = from_template(format.name, _empty_template("native"), examples=0)
+    return _UnderscoredNativeFormat(format)
+
+
+class _SingleReplyFormat(TextFormat):
+    """A text format that tells the model that it answers only once."""
 
     def __init__(self, inner: TextFormat) -> None:
         self._inner, self.name, self.source, self.syntax = inner, inner.name, inner.source, inner.syntax
 
     def request(self, observation: Observation) -> Request:
-        return self._inner.request(_told(observation, _ONCE))
+        return self._inner.request(_add_instructions(observation, _SINGLE_REPLY_INSTRUCTIONS))
 
-    def read(self, reply: Reply, observation: Observation) -> Turn:
-        return whole(self._inner.read(reply, observation))
+    def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
+        return as_whole_reply(self._inner.read(reply, observation))
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
         return self._inner.write(turn, observation)
 
 
-class Native(Format):
-    """Dots in names are sent as underscores, as BFCL sends them, and the calls get their own names back."""
+class _UnderscoredNativeFormat(Format):
+    """Native tool calling. As in BFCL, dots in function names are sent as underscores, and restored in the calls."""
 
     syntax = "native"
 
@@ -88,67 +129,43 @@ class Native(Format):
         self._inner, self.name, self.source = inner, inner.name, inner.source
 
     def request(self, observation: Observation) -> Request:
-        return self._inner.request(_undotted(observation))
+        return self._inner.request(_with_sent_names(observation))
 
-    def read(self, reply: Reply, observation: Observation) -> Turn:
-        names = {sent: name for name, sent in _sent_names(observation).items()}
-        turn = self._inner.read(reply, _undotted(observation))
-        return whole(_renamed(turn, names) if isinstance(turn, ToolCalls) else turn)
+    def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
+        turn = self._inner.read(reply, _with_sent_names(observation))
+        if isinstance(turn, ToolCalls):
+            turn = _rename_calls(turn, {sent: name for name, sent in _sent_names(observation).items()})
+        return as_whole_reply(turn)
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
-        return self._inner.write(
-            _renamed(turn, _sent_names(observation)) if isinstance(turn, ToolCalls) else turn, _undotted(observation)
-        )
+        if isinstance(turn, ToolCalls):
+            turn = _rename_calls(turn, _sent_names(observation))
+        return self._inner.write(turn, _with_sent_names(observation))
 
 
-def answer_in(text: str) -> str:
-    """Most servers set a model's reasoning apart, but some leave it before the answer."""
-    return split_reasoning(text)[1] if text.lstrip().startswith("<think>") else text
+def _empty_template(syntax: str) -> Template:
+    """A template that adds nothing to an entry's own messages."""
+    comment = "{# BFCL sends an entry's own messages and nothing more, so this system block is empty. #}"
+    return Template(f'{comment}\n{{% set syntax = "{syntax}" %}}\n\n{{% block system %}}\n{{% endblock %}}\n', syntax)
 
 
-def read_prompted(reply: Reply) -> Turn:
-    text = answer_in(reply.text)
-    try:
-        calls = read_calls(text)
-    except LiteralError as error:
-        if _LIKE_A_CALL.search(text):
-            return ParseError(reply.text, f"The reply is not one Python list of calls: {error}.")
-        calls = []
-    if calls:
-        return whole(ToolCalls(tuple(Call(call.name, storable(call.arguments)) for call in calls)))
-    return AssistantMessage(text.strip()) if text.strip() else ParseError(reply.text, "The answer is empty.", "empty")
-
-
-def whole(turn: Turn) -> Turn:
-    """Where a call cannot be read, those before it do not count either.
-
-    The loop would take a flood of calls for no answer, which passes for irrelevance. Its beginning is as wrong.
-    """
-    if isinstance(turn, ParseError):
-        return replace(turn, leading=())
-    return replace(turn, calls=turn.calls[:MAX_CALLS]) if isinstance(turn, ToolCalls) else turn
-
-
-def _told(observation: Observation, instructions: str) -> Observation:
-    """An entry's own system message comes last."""
+def _add_instructions(observation: Observation, instructions: str) -> Observation:
+    """They go before the entry's own system message."""
     return replace(observation, guidance="\n\n".join(filter(None, [instructions, observation.guidance])))
 
 
 def _sent_names(observation: Observation) -> dict[str, str]:
+    """The name that is sent for each tool. It is empty, so that none is renamed, if two would get the same."""
     sent = {tool.name: tool.name.replace(".", "_") for tool in observation.tools}
-    return sent if len({*sent.values()}) == len(sent) else {}
+    return sent if len(set(sent.values())) == len(sent) else {}
 
 
-def _undotted(observation: Observation) -> Observation:
+def _with_sent_names(observation: Observation) -> Observation:
     names = _sent_names(observation)
-    return replace(
-        observation,
-        tools=tuple(
-            replace(tool, name=names[tool.name]) if "." in tool.name and names else tool for tool in observation.tools
-        ),
-        history=tuple(_renamed(turn, names) if isinstance(turn, ToolCalls) else turn for turn in observation.history),
-    )
+    tools = (replace(tool, name=names[tool.name]) if names and "." in tool.name else tool for tool in observation.tools)
+    history = (_rename_calls(turn, names) if isinstance(turn, ToolCalls) else turn for turn in observation.history)
+    return replace(observation, tools=tuple(tools), history=tuple(history))
 
 
-def _renamed(turn: ToolCalls, names: Mapping[str, str]) -> ToolCalls:
+def _rename_calls(turn: ToolCalls, names: Mapping[str, str]) -> ToolCalls:
     return replace(turn, calls=tuple(replace(call, name=names.get(call.name, call.name)) for call in turn.calls))

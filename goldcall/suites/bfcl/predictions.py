@@ -1,89 +1,194 @@
-"""Reading BFCL's result files, and rows of calls that are already parsed."""
+"""Scoring BFCL's result files, and rows of calls that are already parsed."""
 
-import json
+import dataclasses
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from goldcall.agent import READERS, read_reply
-from goldcall.dialogues import AssistantMessage, Call, FileError, ParseError, Reply, ToolCalls, did_you_mean, too_deep
+from msgspec.structs import replace
 
-from ...datafiles import fields_of, predictions_in
-from ...scoring.calls import truncate
-from .categories import CATEGORIES, categories_in
-from .entries import Entry
-from .formats import read_prompted
+from goldcall.agent import READERS, FixedAgent, read_reply
+from goldcall.dialogues import (
+    AssistantMessage,
+    AssistantTurn,
+    Attempt,
+    Call,
+    Dialogue,
+    Episode,
+    FileError,
+    ParseError,
+    Reply,
+    ToolCalls,
+    UserError,
+    did_you_mean,
+    parse_json,
+    too_deep,
+)
 
-_SHAPES = '{"id", "result"} as BFCL writes it, or {"id", "calls": [{"name", "arguments"}]}'
+from ...predictions import (
+    MISSING,
+    Predictions,
+    normalize_keys,
+    read_prediction_rows,
+    summarize_predictions,
+    verdict_row,
+)
+from ...scoring.calls import truncate, wrong_verdict
+from ...scoring.summary import Steps, Summary
+from ...selection import open_dataset
+from ...settings import Settings
+from ...step import score_step
+from ...suite import Suite
+from .dataset import CATEGORIES, BfclEntry, select_categories
+from .formats import PromptModeFormat, as_whole_reply, parse_prompt_mode_reply
+from .suite import BfclDataset
+
+_ROW_SHAPES = '{"id", "result"} as BFCL writes it, or {"id", "calls": [{"name", "arguments"}]}'
 _RESULT_FILE = re.compile(r"BFCL_v\d+_(\w+)_result\.jsonl?", re.IGNORECASE)
-_FAILED = "Error during inference"
+_FAILED_REQUEST = "Error during inference"
+
+_Shape = Literal["text", "native", "calls"]
+"""A row holds the model's text, a provider's calls as BFCL stores them, or parsed calls."""
 
 
-class Prediction(NamedTuple):
-    entry: Entry
-    turn: ToolCalls | AssistantMessage | ParseError
+class EntryPrediction(NamedTuple):
+    """One row of a result file."""
+
+    entry: BfclEntry
+    turn: AssistantTurn
     text: str
-    shape: Literal["paper", "native", "calls"]
-    """Text, a provider's calls as BFCL stores them, or parsed calls."""
+    shape: _Shape
     path: Path
     line: int
 
 
-def result_files(paths: Iterable[Path], groups: Collection[str] = ()) -> tuple[list[Path], list[Path]]:
-    """The files to read, a folder standing for the result files below it; and those of other categories."""
-    taken, others = [], []
-    for path in paths:
-        if not path.is_dir():
-            taken.append(path)
-            continue
-        named = {each: found[1] for each in sorted(path.rglob("*")) if (found := _RESULT_FILE.fullmatch(each.name))}
-        own = [each for each, category in named.items() if category.lower() in categories_in(groups)]
-        if not own:
-            which = " or ".join(groups) or "a single-turn Python category"
-            raise FileError(path, f"there is no BFCL_v4_CATEGORY_result.json for {which} here")
-        taken += own
-        others += [each for each in named if each not in own]
-    return taken, others
+def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | None, syntax: str | None) -> Predictions:
+    """`syntax` says how a result that is text writes its calls. With `native`, text is never a call."""
+    if rules:
+        raise UserError("bfcl has one set of rules, its own, so it has no use for --rules.")
+    syntax = syntax or "paper"
+    files, skipped = _find_result_files(paths, settings.groups)
+    dataset = open_dataset(settings)
+    assert isinstance(dataset, BfclDataset)
+    predictions = [row for path in files for row in _read_result_file(path, dataset.entries, syntax)]
+
+    def score_rows() -> Iterator[dict[str, Any]]:
+        suite = dataset.build_suite(settings)
+        for row in predictions:
+            yield verdict_row(_score_turn(suite.by_id[row.entry.id], row.turn, row.text, suite).verdict)
+
+    warnings = list(_syntax_warnings(predictions, syntax))
+    if skipped:
+        warnings.insert(0, f"Files of other categories are not scored: {', '.join(path.name for path in skipped)}.")
+    return Predictions(
+        summary=lambda: _summarize(predictions, dataset, settings, syntax), rows=score_rows, warnings=warnings
+    )
 
 
-def read_predictions(path: Path, entries: Mapping[str, Entry], syntax: str = "paper") -> list[Prediction]:
-    """`syntax` is how a result that is text writes calls. Under `native`, text is never a call."""
-
-    def read(fields: dict[str, Any], line: int) -> Prediction:
-        entry = _entry(fields, entries)
-        return Prediction(entry, *_answer(fields, entry, syntax), path, line)
-
-    return predictions_in(path, read, _SHAPES)
+def _score_turn(dialogue: Dialogue, turn: AssistantTurn, text: str, suite: Suite) -> Attempt:
+    return score_step(Episode(dialogue, "teacher"), FixedAgent(as_whole_reply(turn), Reply(text)), suite)
 
 
-def doubts(predictions: list[Prediction], syntax: str) -> Iterator[str]:
-    """Signs that these rows are not being read as their writer meant."""
-    texts = [each for each in predictions if each.shape == "paper"]
-    if failed := sum(each.text.startswith(_FAILED) for each in texts):
+def _summarize(
+    predictions: Sequence[EntryPrediction], dataset: BfclDataset, settings: Settings, syntax: str
+) -> Summary:
+    """A category without rows was not run, and has no score. In one that has any, each missing entry is wrong."""
+    rows, categories = _rows_by_id(predictions), {row.entry.category for row in predictions}
+    dialogues = [dialogue for dialogue in dataset.dialogues if dialogue.group in categories]
+    suite = dataclasses.replace(dataset, dialogues=dialogues).build_suite(settings)
+
+    def build_episode(dialogue: Dialogue) -> Episode:
+        if row := rows.get(dialogue.id):
+            attempt = _score_turn(dialogue, row.turn, row.text, suite)
+        else:  # an empty reply would be right where no call is expected
+            attempt = _score_turn(dialogue, AssistantMessage(""), "", suite)
+            attempt = replace(attempt, verdict=wrong_verdict(MISSING, "The files have no row for this entry."))
+        return Episode(dialogue, "teacher", (attempt,))
+
+    missing = len(dialogues) - len(rows)
+    notes = [f"{missing} of {len(dialogues)} entries have no prediction, and count as wrong."] if missing else []
+    summary = summarize_predictions(
+        suite,
+        map(build_episode, dialogues),
+        PromptModeFormat(dataset.entries),
+        steps=Steps(total=len(dialogues), errored=0, missing=missing),
+        groups=dataset.groups if settings.groups else suite.info.groups,  # a category that was named is always listed
+        notes=[*notes, *suite.info.notes],
+        always=[("accuracy", None)],
+    )
+    shapes = {row.shape for row in predictions}
+    return replace(summary, format="native" if "native" in shapes else syntax if "text" in shapes else "calls")
+
+
+def _rows_by_id(predictions: Sequence[EntryPrediction]) -> dict[str, EntryPrediction]:
+    """Two rows for one entry are refused."""
+    rows: dict[str, EntryPrediction] = {}
+    for row in predictions:
+        if (earlier := rows.setdefault(row.entry.id, row)) is not row:
+            cause = f"{row.entry.id} is at {earlier.path}, line {earlier.line} too"
+            raise FileError(row.path, f"{cause}; --each scores every row by itself", row.line)
+    return rows
+
+
+def _syntax_warnings(predictions: Sequence[EntryPrediction], syntax: str) -> Iterator[str]:
+    """Signs that the rows are not being read as their writer meant."""
+    texts = [row for row in predictions if row.shape == "text"]
+    if failed := sum(row.text.startswith(_FAILED_REQUEST) for row in texts):
         yield f"Results that record a failed request: {failed}. As in BFCL, each counts as a reply without a call."
     if syntax != "paper":
         return
-    read = sum(isinstance(each.turn, ToolCalls) for each in texts)
-    if read and any(each.shape == "native" for each in predictions):
-        yield f"Beside native calls, results that are text were read as calls: {read}. --format native reads none."
+    without_calls = [row.text for row in texts if not isinstance(row.turn, ToolCalls)]
+    with_calls = len(texts) - len(without_calls)
+    if with_calls and any(row.shape == "native" for row in predictions):
+        yield f"Beside native calls, results that are text were read as calls: {with_calls}. --format native reads none."
     for other in ("json", "react"):
-        found = sum(
-            isinstance(READERS[other](each.text), ToolCalls) for each in texts if not isinstance(each.turn, ToolCalls)
-        )
-        if found > read:
+        found = sum(isinstance(READERS[other](text), ToolCalls) for text in without_calls)
+        if found > with_calls:
             yield f"Results whose calls BFCL's prompt mode cannot read: {found}. --format {other} reads them."
 
 
-def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
-    if "id" not in fields:
-        hint = "this is one of BFCL's score files; give its result file" if "accuracy" in fields else ""
-        raise ValueError(hint or f"id is missing; a row is {_SHAPES}")
-    id_ = str(fields["id"]).strip().lower()
+# Reading the files
+
+
+def _find_result_files(paths: Iterable[Path], groups: Collection[str]) -> tuple[list[Path], list[Path]]:
+    """The files to read, and those skipped as being of other categories. A folder stands for all its result files."""
+    files, skipped = [], []
+    for path in paths:
+        if not path.is_dir():
+            files.append(path)
+            continue
+        categories = {
+            file: match[1].lower() for file in sorted(path.rglob("*")) if (match := _RESULT_FILE.fullmatch(file.name))
+        }
+        selected = [file for file, category in categories.items() if category in select_categories(groups)]
+        if not selected:
+            wanted = " or ".join(groups) or "a single-turn Python category"
+            raise FileError(path, f"there is no BFCL_v4_CATEGORY_result.json for {wanted} here")
+        files += selected
+        skipped += [file for file in categories if file not in selected]
+    return files, skipped
+
+
+def _read_result_file(path: Path, entries: Mapping[str, BfclEntry], syntax: str) -> list[EntryPrediction]:
+    def parse(row: dict[str, Any], line: int) -> EntryPrediction:
+        entry = _find_entry(row, entries)
+        turn, text, shape = _parse_result(row, entry, syntax)
+        return EntryPrediction(entry=entry, turn=turn, text=text, shape=shape, path=path, line=line)
+
+    return read_prediction_rows(path, parse, _ROW_SHAPES)
+
+
+def _find_entry(row: dict[str, Any], entries: Mapping[str, BfclEntry]) -> BfclEntry:
+    if "id" not in row:
+        if "accuracy" in row:
+            raise ValueError("this is one of BFCL's score files; give its result file")
+        raise ValueError(f"id is missing; a row is {_ROW_SHAPES}")
+    id_ = str(row["id"]).strip().lower()
     if id_ in entries:
         return entries[id_]
     category = id_.rpartition("_")[0]
-    if category in CATEGORIES and all(each.category != category for each in entries.values()):
+    if category in CATEGORIES and all(entry.category != category for entry in entries.values()):
         raise ValueError(f"{id_} is in {category}, which --group leaves out")
     if category == "simple":
         raise ValueError(f"{id_} is an id of an earlier BFCL; version 4 has simple_python_N, and other answers")
@@ -91,62 +196,64 @@ def _entry(fields: dict[str, Any], entries: Mapping[str, Entry]) -> Entry:
     raise ValueError(f"BFCL's single-turn Python categories have no entry {truncate(id_)}.{hint}")
 
 
-def _answer(
-    fields: dict[str, Any], entry: Entry, syntax: str
-) -> tuple[ToolCalls | AssistantMessage | ParseError, str, Literal["paper", "native", "calls"]]:
-    if ("result" in fields) == ("calls" in fields):
-        raise ValueError(f"a row needs either result or calls: it is {_SHAPES}")
-    if "calls" in fields:
-        return _turn([_parsed_call(each) for each in _listed(fields["calls"], "calls must be a list")]), "", "calls"
-    if isinstance(result := fields["result"], str | None):
-        return _from_text(result or "", syntax), result or "", "paper"
-    if result and isinstance(result, list) and all(isinstance(each, str) for each in result):
+def _parse_result(row: dict[str, Any], entry: BfclEntry, syntax: str) -> tuple[AssistantTurn, str, _Shape]:
+    """The row's turn, its raw text if it has any, and its shape."""
+    if ("result" in row) == ("calls" in row):
+        raise ValueError(f"a row needs either result or calls: it is {_ROW_SHAPES}")
+    if "calls" in row:
+        calls = _require_objects(row["calls"], "calls must be a list")
+        return _turn_from_calls([_parse_named_call(call) for call in calls]), "", "calls"
+    if isinstance(result := row["result"], str | None):
+        return _parse_text(result or "", syntax), result or "", "text"
+    if result and isinstance(result, list) and all(isinstance(item, str) for item in result):
         return AssistantMessage("\n".join(result)), "", "native"  # a reply without a call, from Claude, Gemini or Nova
-    return _from_native(_listed(result, "result must be the model's text or a list of calls"), entry), "", "native"
+    calls = _require_objects(result, "result must be the model's text or a list of calls")
+    return _parse_native_calls(calls, entry), "", "native"
 
 
-def _listed(value: Any, rule: str) -> list[dict[str, Any]]:
-    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
-        raise ValueError(f"{rule}, each an object; a row is {_SHAPES}")
+def _require_objects(value: Any, requirement: str) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise ValueError(f"{requirement}, each an object; a row is {_ROW_SHAPES}")
     return value
 
 
-def _parsed_call(call: dict[str, Any]) -> Call:
-    fields = fields_of(call)
+def _parse_named_call(call: dict[str, Any]) -> Call:
+    fields = normalize_keys(call)
     if not isinstance(fields.get("name"), str) or "arguments" not in fields:
         raise ValueError("each of calls needs a name, as text, and arguments")
-    if (arguments := _arguments(fields["arguments"])) is None:
+    if (arguments := _parse_arguments(fields["arguments"])) is None:
         raise ValueError(f"the arguments of {truncate(fields['name'])} must be a JSON object")
     return Call(fields["name"], arguments)
 
 
-def _from_text(text: str, syntax: str) -> ToolCalls | AssistantMessage | ParseError:
+def _parse_text(text: str, syntax: str) -> AssistantTurn:
     if syntax == "native":
         return AssistantMessage(text)
-    return read_prompted(Reply(text)) if syntax == "paper" else read_reply(syntax, Reply(text))
+    return parse_prompt_mode_reply(text) if syntax == "paper" else read_reply(syntax, Reply(text))
 
 
-def _from_native(result: list[dict[str, Any]], entry: Entry) -> ToolCalls | AssistantMessage | ParseError:
-    """Each is `{name: arguments}`. The model wrote the arguments, so bad ones are its fault and not the file's."""
-    if any(len(each) != 1 for each in result):
+def _parse_native_calls(result: list[dict[str, Any]], entry: BfclEntry) -> AssistantTurn:
+    """Each call is `{name: arguments}`. The model wrote the arguments, so bad ones are a wrong answer, not bad input."""
+    if any(len(call) != 1 for call in result):
         raise ValueError('each call in result is {NAME: ARGUMENTS}; {"name", "arguments"} belongs under calls')
-    names = {each.name.replace(".", "_"): each.name for each in entry.functions}
-    names |= {each.name: each.name for each in entry.functions}
+    names = {function.name.replace(".", "_"): function.name for function in entry.functions}
+    names |= {function.name: function.name for function in entry.functions}
     calls = []
-    for name, written in (pair for each in result for pair in each.items()):
-        if (arguments := _arguments(written)) is None:
+    for name, written in (pair for call in result for pair in call.items()):
+        if (arguments := _parse_arguments(written)) is None:
             return ParseError(str(written), f"The arguments of {truncate(name)} are not a JSON object.")
         calls.append(Call(names.get(name, name), arguments))
-    return _turn(calls)
+    return _turn_from_calls(calls)
 
 
-def _arguments(written: Any) -> dict[str, Any] | None:
+def _parse_arguments(written: Any) -> dict[str, Any] | None:
+    """A JSON object, given as such or as text; None for anything else."""
     try:
-        value = json.loads(written) if isinstance(written, str) else written
-    except (ValueError, RecursionError):
+        value = parse_json(written) if isinstance(written, str) else written
+    except ValueError:
         return None
     return value if isinstance(value, dict) and not too_deep(value) else None
 
 
-def _turn(calls: list[Call]) -> ToolCalls | AssistantMessage:
+def _turn_from_calls(calls: list[Call]) -> ToolCalls | AssistantMessage:
     return ToolCalls(tuple(calls)) if calls else AssistantMessage("")

@@ -1,4 +1,4 @@
-"""BFCL's prompt mode: a reply is one Python list of calls. It is parsed, and never evaluated."""
+"""The syntax of BFCL's prompt mode, in which a reply is one Python list of calls. It is parsed, and never evaluated."""
 
 import ast
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Call, LiteralError
 
-_LARGEST = 1e300
+_MAX_NUMBER = 1e300
 _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -21,18 +21,21 @@ _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
 }
 
 
-def read_calls(text: str) -> list[Call]:
-    """Values are Python's own, tuples included. Raises `LiteralError` for all that is not such a list."""
+def parse_python_calls(text: str) -> list[Call]:
+    """Parse a list of calls, or raise `LiteralError`. The values are Python's, so tuples stay tuples."""
     if len(text) > MAX_REPLY:
         raise LiteralError(f"it is longer than {MAX_REPLY:,} characters")
     text = text.strip("`\n ")
-    text = "[" * (not text.startswith("[")) + text + "]" * (not text.endswith("]"))
+    if not text.startswith("["):
+        text = "[" + text
+    if not text.endswith("]"):
+        text += "]"
     try:
-        with warnings.catch_warnings(action="ignore"):  # about escapes such as \d
+        with warnings.catch_warnings(action="ignore"):  # about invalid escapes, such as \d
             body = ast.parse(text, mode="eval").body
-        if not isinstance(body, ast.List) or not all(isinstance(each, ast.Call) for each in body.elts):
+        if not isinstance(body, ast.List) or not all(isinstance(node, ast.Call) for node in body.elts):
             raise LiteralError("it holds something other than calls")
-        return [_call(each, 0) for each in body.elts if isinstance(each, ast.Call)]
+        return [_parse_call(node, 0) for node in body.elts if isinstance(node, ast.Call)]
     except LiteralError:
         raise
     except SyntaxError as error:
@@ -41,70 +44,80 @@ def read_calls(text: str) -> list[Call]:
         raise LiteralError(str(error) or "it is nested too deeply") from None
 
 
-def write_calls(calls: Iterable[Call]) -> str:
-    written = (f"{call.name}({', '.join(f'{k}={v!r}' for k, v in call.arguments.items())})" for call in calls)
-    return f"[{', '.join(written)}]"
+def write_python_calls(calls: Iterable[Call]) -> str:
+    def write(call: Call) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in call.arguments.items())
+        return f"{call.name}({arguments})"
+
+    return f"[{', '.join(map(write, calls))}]"
 
 
-def storable(value: Any) -> Any:
-    """A value as JSON can hold it: tuples become lists, and keys and the rest text."""
+def to_json_value(value: Any) -> Any:
+    """Convert a parsed value for storage: tuples become lists, and keys and all that JSON lacks become text."""
     if isinstance(value, dict):
-        return {str(key): storable(item) for key, item in value.items()}
+        return {str(key): to_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [storable(item) for item in value]
+        return [to_json_value(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return repr(value)
     return value if isinstance(value, str | int | float | None) else repr(value)
 
 
-def _call(node: ast.Call, depth: int) -> Call:
-    """BFCL drops positional arguments, and whatever stands before the dotted name."""
-    parts, at = [], node.func
-    while isinstance(at, ast.Attribute):
-        parts.append(at.attr)
-        at = at.value
-    parts += [at.id] if isinstance(at, ast.Name) else []
-    return Call(".".join(reversed(parts)), {each.arg or "**": _value(each.value, depth + 1) for each in node.keywords})
+def _parse_call(node: ast.Call, depth: int) -> Call:
+    """As in BFCL, positional arguments are dropped, and so is any expression before the dotted name."""
+    parts, function = [], node.func
+    while isinstance(function, ast.Attribute):
+        parts.append(function.attr)
+        function = function.value
+    if isinstance(function, ast.Name):
+        parts.append(function.id)
+    arguments = {keyword.arg or "**": _parse_value(keyword.value, depth + 1) for keyword in node.keywords}
+    return Call(".".join(reversed(parts)), arguments)
 
 
-def _value(node: ast.expr | None, depth: int) -> Any:
+def _parse_value(node: ast.expr | None, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise LiteralError(f"values are nested more than {MAX_DEPTH} deep")
     match node:
+        case ast.Constant(value=value) if value is ...:
+            return "..."
         case ast.Constant(value=value):
-            return "..." if value is ... else _bounded(value) if isinstance(value, int) else value
+            return _check_size(value) if isinstance(value, int) else value
         case ast.List(elts=items):
-            return [_value(each, depth + 1) for each in items]
+            return [_parse_value(item, depth + 1) for item in items]
         case ast.Tuple(elts=items):
-            return tuple(_value(each, depth + 1) for each in items)
+            return tuple(_parse_value(item, depth + 1) for item in items)
         case ast.Dict(keys=keys, values=values):
-            return {_value(k, depth + 1): _value(v, depth + 1) for k, v in zip(keys, values, strict=True)}
+            pairs = zip(keys, values, strict=True)
+            return {_parse_value(key, depth + 1): _parse_value(item, depth + 1) for key, item in pairs}
         case ast.UnaryOp() | ast.BinOp():
-            return _number(node)
+            return _compute_number(node)
         case ast.Call(keywords=[_, *_]):
-            call = _call(node, depth)
+            call = _parse_call(node, depth)
             return {call.name: call.arguments}
         case ast.Name() | ast.Subscript() | ast.Call():
             return ast.unparse(node)
     raise LiteralError(f"{ast.unparse(node)[:40] if node else '**'} is no value that BFCL reads")
 
 
-def _number(node: ast.expr) -> Any:
-    """Arithmetic on number literals alone, within a bound."""
+def _compute_number(node: ast.expr) -> Any:
+    """Do arithmetic on number literals only, and within a bound."""
     match node:
         case ast.Constant(value=int() | float() as value):
-            return _bounded(value)
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return -_number(operand) if isinstance(sign, ast.USub) else _number(operand)
+            return _check_size(value)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_compute_number(operand)
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return _compute_number(operand)
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            first, second = _number(left), _number(right)
-            if isinstance(op, ast.Pow) and abs(first) > 1 and second * math.log10(abs(first)) > math.log10(_LARGEST):
+            first, second = _compute_number(left), _compute_number(right)
+            if isinstance(op, ast.Pow) and abs(first) > 1 and second * math.log10(abs(first)) > math.log10(_MAX_NUMBER):
                 raise LiteralError("a number is too large")
-            return _bounded(_OPERATORS[type(op)](first, second))
+            return _check_size(_OPERATORS[type(op)](first, second))
     raise LiteralError(f"{ast.unparse(node)[:40]} is no number, and only arithmetic on numbers is read")
 
 
-def _bounded(number: Any) -> Any:
-    if not abs(number) <= _LARGEST:
+def _check_size(number: Any) -> Any:
+    if not abs(number) <= _MAX_NUMBER:  # written this way so that NaN fails too
         raise LiteralError("a number is too large")
     return number

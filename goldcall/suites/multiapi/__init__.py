@@ -1,10 +1,14 @@
 """MultiAPI (Liu, Lin and Zhang, 2023): choosing among look-alike image and video functions."""
 
-from goldcall.dialogues import Mode
+from pathlib import Path
+
+from goldcall.dialogues import Mode, multiapi
 
 from ...settings import Settings
 from .. import Benchmark, lazy
 from .options import MultiApiOptions
+
+MANIFEST = Path(__file__).with_name("manifest.json")
 
 
 def _default_mode(settings: Settings) -> Mode:
@@ -19,7 +23,8 @@ BENCHMARKS = [
         options=MultiApiOptions,
         shared_options=("seed",),
         default_mode=_default_mode,
-        public=True,
+        manifest=MANIFEST,
+        recipes=multiapi.RECIPES,
         method="multiapi",
         adopt=lazy(f"{__name__}.building:adopt"),
     ),

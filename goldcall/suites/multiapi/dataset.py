@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from goldcall.dialogues import MULTIAPI_STYLE, FileError, UserError, altered, multiapi
+from goldcall.dialogues import MULTIAPI_STYLE, FileError, UserError, changed_files, multiapi, read_manifest
 from goldcall.store import data_folder
 
 from ...datafiles import changed_note
 from ...settings import Settings
+from . import MANIFEST
 from .building import from_prompts
 from .options import MultiApiOptions
 from .suite import MultiApi
@@ -21,7 +22,7 @@ _STAND_INS = (
 def read_dataset(settings: Settings) -> MultiApi:
     folder = _folder(settings.data)
     functions = multiapi.read_catalogue(folder)
-    changed = altered("multiapi", folder)
+    changed = changed_files(read_manifest(MANIFEST), folder)
     if settings.of(MultiApiOptions).prompts or (folder / _AUTHORS_PROMPTS).exists():
         path = Path(settings.of(MultiApiOptions).prompts or folder / _AUTHORS_PROMPTS)
         changed = [each for each in changed if each != multiapi.STAND_INS]

@@ -1,5 +1,7 @@
 """StableToolBench: queries answered with web APIs on a virtual server, and graded by a judge. It has no gold."""
 
+from pathlib import Path
+
 from .. import Benchmark, lazy
 from .options import ToolBenchOptions
 
@@ -10,6 +12,11 @@ BENCHMARKS = [
         options=ToolBenchOptions,
         shared_options=("judge", "simulator", "seed", "cache_dir"),
         default_mode=lambda _: "free",
-        public=True,
+        manifest=Path(__file__).with_name("manifest.json"),
+        read_predictions=lazy(f"{__name__}.grading:read_predictions"),
+        score_flags=("judge", "rounds", "reference", "seed"),
+        export=lazy(f"{__name__}.converted:export_converted_answers"),
+        export_formats=("predictions", "converted"),
+        web_apis=lazy(f"{__name__}.dataset:read_web_apis"),
     )
 ]

@@ -1,43 +1,37 @@
-"""StableToolBench's converted answers, which its own judges read."""
+"""Exporting a run as StableToolBench's converted answers, which its own judges read."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 
 from goldcall.agent import is_finished
 from goldcall.dialogues import UserError
 
-from ...runs.stored import StoredRun
+from ...predictions import ExportedFiles, RunReader
 from . import data as stb
 from .suite import ToolBench
 
 
-class ConvertedFiles:
-    """One repeat of a run, as a file for each group."""
-
-    def __init__(self, run: StoredRun, repeat: int | None = None) -> None:
-        """`repeat` counts from 1."""
-        suite = run.require_suite() if run.suite.name == "stabletoolbench" else None
-        if not isinstance(suite, ToolBench):
-            raise UserError(f"Converted answers are StableToolBench's format, and {run.name} ran {run.suite.name}.")
-        self._run, self._repeat = run, repeat
-        self._solutions = {
-            episode.dialogue.id: suite.solution(episode)
-            for at, episode in run.episodes()
-            if at + 1 == (repeat or 1) and is_finished(episode)
-        }
-        if not self._solutions:
-            raise UserError(f"Repeat {repeat or 1} of {run.name} has no finished query.")
-
-    def files(self) -> dict[str, list[str]]:
-        groups = defaultdict(list)
-        for dialogue in self._run.suite.dialogues:
-            if dialogue.id in self._solutions:
-                groups[dialogue.group].append(self._solutions[dialogue.id])
-        return {f"{group}.json": [json.dumps(stb.converted(each)) + "\n"] for group, each in groups.items()}
-
-    def warnings(self) -> Iterator[str]:
-        if missing := len(self._run.suite.dialogues) - len(self._solutions):
-            yield f"The run is incomplete: {missing} queries are missing, which the original's SoPR silently drops."
-        if self._run.settings.repeats > 1 and not self._repeat:
-            yield f"This is the first of {self._run.settings.repeats} repeats; --repeat picks another."
+def export_converted_answers(run: RunReader, repeat: int | None) -> ExportedFiles:
+    """One file for each group. `repeat` counts from 1, and is the first by default."""
+    dataset = run.require_suite().dataset
+    assert isinstance(dataset, ToolBench)
+    solutions = {
+        episode.dialogue.id: dataset.solution(episode)
+        for episode in run.episodes()
+        if episode.repeat + 1 == (repeat or 1) and is_finished(episode)
+    }
+    if not solutions:
+        raise UserError(f"Repeat {repeat or 1} of {run.name} has no finished query.")
+    groups = defaultdict(list)
+    for dialogue in run.dataset.dialogues:
+        if dialogue.id in solutions:
+            groups[dialogue.group].append(solutions[dialogue.id])
+    warnings = []
+    if missing := len(run.dataset.dialogues) - len(solutions):
+        warnings.append(
+            f"The run is incomplete: {missing} queries are missing, which the original's SoPR silently drops."
+        )
+    if run.settings.repeats > 1 and not repeat:
+        warnings.append(f"This is the first of {run.settings.repeats} repeats; --repeat picks another.")
+    files = {f"{group}.json": [json.dumps(stb.converted(answers)) + "\n"] for group, answers in groups.items()}
+    return ExportedFiles(files=files, warnings=warnings, joinable=False)

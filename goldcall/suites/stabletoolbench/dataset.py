@@ -1,8 +1,9 @@
 """StableToolBench: queries answered with web APIs on a virtual server, and graded by a judge. It has no gold."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from goldcall.apis import WebApiPool
+from goldcall.apis import WebApi, WebApiPool
 from goldcall.dialogues import Dialogue, UserError, UserTurn
 from goldcall.store import data_folder
 
@@ -39,6 +40,12 @@ def read_dataset(settings: Settings) -> ToolBench:
         web=Web(settings, pool),
         settings=settings,
     )
+
+
+def read_web_apis(data: str | None) -> Iterable[WebApi]:
+    """The APIs that the queries describe. Without `data`, there are none unless the queries have been downloaded."""
+    folder = Path(data or data_folder(_NAME))
+    return stb.pool(stb.read_queries(folder)) if data or (folder / "solvable_queries").is_dir() else ()
 
 
 def _dialogue(query: stb.Query) -> Dialogue:

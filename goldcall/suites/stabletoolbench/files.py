@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import FileError, SampleScore, Usage, UserError
+from goldcall.dialogues import FileError, SampleScore, UserError
 
 from ...scoring.stats import Scoreboard, add_group_means, nest_counts
 from ...scoring.summary import Steps, Summary
@@ -23,16 +22,6 @@ _ORDER = (
     *("sopr", "sopr_all_ids", "sowr", "sowr_all_ids", "sowr_tie", "fac", "fac_all_ids"),
     *("finished", "relevant_apis"),
 )
-
-
-@dataclass
-class Graded:
-    """What a judge has made of the answers."""
-
-    findings: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By query. One that is absent got no reply."""
-    usage: Usage | None = None
-    reused: int = 0
 
 
 class Files:
@@ -57,8 +46,9 @@ class Files:
         if settings.of(ToolBenchOptions).rounds and not (settings.judge or results.labels):
             raise UserError("--rounds needs a --judge, or pass labels.")
 
-    def summary(self, graded: Graded | None = None) -> Summary:
-        results, findings = self._results, graded.findings if graded else {}
+    def summary(self, labels: Mapping[str, dict[str, Any]] | None = None) -> Summary:
+        """With a judge, `labels` has its grades by query. A query that is absent got no reply."""
+        results, findings, graded = self._results, labels or {}, labels is not None
         board = self._board(findings)
         scores = board.scores(self._groups, always=[("sopr", None)] if graded else [])
         scores.sort(key=lambda each: ([*self._groups, "all"].index(each.group), _ORDER.index(each.metric)))
@@ -78,8 +68,6 @@ class Files:
             scores=add_group_means(scores, AVERAGED),
             tables=nest_counts(Counter(cell for each in findings.values() for cell in judged_counts(each))),
             errors={},
-            usage=graded.usage if graded else None,
-            cached=graded.reused if graded else 0,
             notes=list(self._notes()),
         )
 

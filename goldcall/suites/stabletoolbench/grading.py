@@ -1,65 +1,48 @@
-"""A judge for StableToolBench's answer files. They are no run, so the reply cache keeps its judgements."""
+"""`goldcall score` for StableToolBench: reading its answer and label files, and having a judge grade the answers."""
 
-import asyncio
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from goldcall.agent import ModelError, Stopped
-from goldcall.apis import WebApiPool
-from goldcall.dialogues import AuxiliaryCall, Usage, UserError
-from goldcall.store import ReplyCache
-from goldcall.tui.cli.data import data as stb
+from goldcall.agent import AuxiliaryModels
+from goldcall.dialogues import FileError, UserError
+from goldcall.store import data_folder
 
-from ...runs.client import CACHED
-from ...settings import RunOptions, Settings, is_free
-from ..assistants import assistant, settings_for
-from ..consulting import Consulting
-from .asking import Asking, conducted
-from .budget import Budget, given_price, required_price
-from .files import Graded
+from ...predictions import Predictions
+from ...settings import Settings
+from . import data as stb
+from .files import Files
 from .judge import Judge, Rival, settled
+from .options import ToolBenchOptions
 
-Solutions = Mapping[str, stb.Solution]
+
+def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | None, syntax: str | None) -> Predictions:
+    """With a judge, `--reference` is a path to other answers. Without one, it names a side of preference labels."""
+    reference = settings.of(ToolBenchOptions).reference or None
+    results = stb.read_results(paths, None if settings.judge else reference, settings.seed)
+    folder = Path(settings.data or data_folder(settings.suite))
+    files = Files(results, stb.read_queries(folder) if settings.data or folder.is_dir() else (), settings)
+    if not settings.judge:
+        return Predictions(summary=files.summary)
+    references = _read_references(Path(reference), results.solutions, settings) if reference else {}
+    labels: dict[str, dict[str, Any]] = {}
+
+    async def grade(id_: str, models: AuxiliaryModels) -> None:
+        rival = None
+        if other := references.get(id_):
+            rival = Rival(other, settled(await Judge(models, other, settings).labels()))
+        labels[id_] = await Judge(models, results.solutions[id_], settings).findings(rival)
+
+    return Predictions(
+        summary=lambda: files.summary(labels), judge_tasks={id_: partial(grade, id_) for id_ in results.solutions}
+    )
 
 
-class Grading:
-    def __init__(
-        self, solutions: Solutions, reference: Solutions | None, settings: Settings, run_options: RunOptions
-    ) -> None:
-        if lacking := [id_ for id_ in solutions if reference is not None and id_ not in reference]:
-            raise UserError(f"The reference has no answer to {len(lacking)} of these queries, such as {lacking[0]}.")
-        self._solutions, self._reference = solutions, reference or {}
-        self._settings, self._conduct, self._own = settings, run_options, settings_for("judge", settings)
-        self.pool = WebApiPool(1 if is_free(self._own.model) else run_options.concurrency)
-        self.graded = Graded(usage=Usage(cost=0.0))
-        self.error = ""
-        """The last request that got no reply."""
-
-    async def run(self, changed: Callable[[], None]) -> None:
-        if self._conduct.max_cost is not None and not is_free(self._own.model):
-            await asyncio.to_thread(required_price, self._settings, self._conduct, "judge")
-            self.pool.budget = Budget(self._conduct.max_cost)
-        model = conducted(assistant(self._own), self._own, self._conduct, self.pool)
-        price = given_price(self._settings, self._conduct, "judge")
-        try:
-            with closing(ReplyCache()) as cache:
-                judge = Asking(model, self._own, self.pool, price, cache, 0)
-                await self.pool.run(self._solutions, lambda id_: self._grade(id_, judge, changed))
-        finally:
-            await model.close()
-
-    async def _grade(self, id_: str, judge: Asking, changed: Callable[[], None]) -> None:
-        ask, rival = Consulting(lambda _: judge, id_, keep=self._count), None
-        try:
-            if other := self._reference.get(id_):
-                rival = Rival(other, settled(await Judge(ask, other, self._settings).labels()))
-            self.graded.findings[id_] = await Judge(ask, self._solutions[id_], self._settings).findings(rival)
-        except Stopped:
-            return
-        except ModelError as error:
-            self.error = str(error)
-        changed()
-
-    def _count(self, consultation: AuxiliaryCall) -> None:
-        self.graded.usage = (self.graded.usage or Usage()).plus(consultation.reply.usage)
-        self.graded.reused += CACHED in consultation.reply.notes
+def _read_references(path: Path, answers: Mapping[str, stb.Solution], settings: Settings) -> Mapping[str, stb.Solution]:
+    references = stb.read_results([path], seed=settings.seed).solutions
+    if not references:
+        raise FileError(path, "a reference must hold answers, raw or converted")
+    if missing := [id_ for id_ in answers if id_ not in references]:
+        raise UserError(f"The reference has no answer to {len(missing)} of these queries, such as {missing[0]}.")
+    return references

@@ -7,7 +7,7 @@ import pytest
 
 from goldcall.agent import BUILT_IN, MAX_EXAMPLES, Observation, Template, built_in_template, from_template
 from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, FileError, Tool, ToolCalls, ToolResult, UserTurn
-from goldcall.suites.api_bank.paper_format import PaperFormat
+from goldcall.suites.api_bank.suite import PaperFormat
 from support.scripted import format_named
 
 TOOL = Tool("Add", "Adds <up>.", {"type": "object", "properties": {"a": {"type": "integer", "description": "一"}}})

@@ -16,7 +16,7 @@ from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
-from goldcall.suites.api_bank.paper_format import PaperFormat
+from goldcall.suites.api_bank.suite import PaperFormat
 from support.tiny_llama import tiny_llama
 
 FORMATS = {name: from_template(name, built_in_template(name)) for name in ("react", "bracket", "json")}

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from goldcall.agent.formats import bracket, react
 from goldcall.agent.formats import json as json_syntax
 from goldcall.agent.formats.parse import read_arguments, split_reasoning
-from goldcall.dialogues import ApiBankData, AssistantMessage, Call, LiteralError, ParseError, ToolCalls
+from goldcall.dialogues import AssistantMessage, Call, LiteralError, ParseError, ToolCalls
+from goldcall.suites.api_bank.dataset import ApiBankFiles
 from support import shared, shared_rows
 
 FORMATS = {"bracket": bracket, "react": react, "json": json_syntax}
@@ -58,7 +59,7 @@ def test_what_a_small_model_wrote_can_be_written_again():
 @pytest.mark.slow
 @each_format
 def test_api_bank_reads_back(syntax):
-    data = ApiBankData(shared("data/api-bank"))
+    data = ApiBankFiles(shared("data/api-bank"))
     for turn in (turn for level in (1, 2, 3) for dialogue in data.dialogues(level) for turn in dialogue.turns):
         if isinstance(turn, ToolCalls):
             assert outcome(syntax.read(syntax.write(turn))) == outcome(turn)

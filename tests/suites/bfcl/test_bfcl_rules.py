@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from goldcall.dialogues import Call, LiteralError
 from goldcall.dialogues.episode import SampleScore
 from goldcall.scoring.stats import Scoreboard
+from goldcall.store.records import Entry
 from goldcall.suites.bfcl.categories import JOINT
-from goldcall.suites.bfcl.checker import check
-from goldcall.suites.bfcl.entries import Entry, Expected, Parameters
+from goldcall.suites.bfcl.entries import Expected, Parameters
 from goldcall.suites.bfcl.python_calls import read_calls, storable, write_calls
 from goldcall.suites.bfcl.scores import by_category
 from goldcall.suites.bfcl.values import fault
+from goldcall.suites.custom import check
 from support import shared, shared_rows
 
 FLOATS = {"type": "array", "items": {"type": "float"}}

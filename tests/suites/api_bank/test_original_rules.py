@@ -6,23 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from goldcall.api import run
 from goldcall.apis import ApiError, Bm25Retriever, builtin_toolset, with_search
-from goldcall.dialogues import (
-    SEARCH,
-    ApiBankData,
-    Call,
-    Difference,
-    ToolCalls,
-    ToolResult,
-    original_ids,
-    sample_id,
-    stem,
-)
-from goldcall.suites.api_bank.original import OriginalRules, original_rouge, read_original, reply_score
-from goldcall.suites.api_bank.original.calculator import original_calculation
+from goldcall.apis.packs.calculator import calculate
+from goldcall.dialogues import SEARCH, Call, Difference, ToolCalls, ToolResult, sample_id, stem
+from goldcall.suites.api_bank.dataset import ApiBankFiles, original_ids
+from goldcall.suites.api_bank.original import reply_score
 from goldcall.suites.api_bank.original.faults import Fault
-from goldcall.suites.api_bank.original.running import run
-from goldcall.suites.api_bank.worlds import assistant_world, planner_world
+from goldcall.suites.api_bank.original_rules import OriginalCallScorer, original_rouge, parse_original_call
+from goldcall.suites.api_bank.toolsets import assistant_toolset, planner_toolset
 from support import shared, shared_rows
 
 ROWS = "conformance/api-bank/"
@@ -47,7 +39,7 @@ DESCRIPTIONS = {
 def own_rules(level):
     toolset = builtin_toolset("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
     retriever = Bm25Retriever(toolset)
-    return OriginalRules(with_search(toolset, retriever), retriever, level, DESCRIPTIONS)
+    return OriginalCallScorer(with_search(toolset, retriever), retriever, level, DESCRIPTIONS)
 
 
 def gold(api, output="success", /, **arguments):
@@ -57,12 +49,12 @@ def gold(api, output="success", /, **arguments):
 @cache
 def benchmark():
     """By level, the world and the rules; and by level, dialogue and original id, the gold of every call step."""
-    data = ApiBankData(shared("data/api-bank"))
+    data = ApiBankFiles(shared("data/api-bank"))
     dialogues = {level: data.dialogues(level) for level in (1, 2, 3)}
-    assistant = assistant_world(data, dialogues[1] + dialogues[2])
-    toolsets = {1: assistant, 2: assistant, 3: planner_world(dialogues[3])}
+    assistant = assistant_toolset(data, dialogues[1] + dialogues[2])
+    toolsets = {1: assistant, 2: assistant, 3: planner_toolset(dialogues[3])}
     rules = {
-        level: OriginalRules(toolset, Bm25Retriever(toolset), level, data.descriptions)
+        level: OriginalCallScorer(toolset, Bm25Retriever(toolset), level, data.descriptions)
         for level, toolset in toolsets.items()
     }
     steps = {
@@ -125,7 +117,7 @@ def test_calls_run_as_in_the_original():
 
 def test_reader_rows():
     for row in shared_rows(ROWS + "parser.jsonl"):
-        assert read_original(row["text"]) == (row["name"] and Call(row["name"], row["args"])), row["text"]
+        assert parse_original_call(row["text"]) == (row["name"] and Call(row["name"], row["args"])), row["text"]
 
 
 @given(st.lists(st.sampled_from([*"[]()'\"=, \nab1.", "[A(", ")]", "x=", "y = "]), max_size=25).map("".join))
@@ -136,7 +128,7 @@ def test_the_reader_agrees_with_backtracking_patterns(text):
     if call := re.search(r"\[(\w+)\((.*)\)\]", text):
         pairs = re.findall(r"""(\w+)\s*=\s*(?:['"](.+?)['"]|(\[.*\])|(\w+))""", call[2])
         expected = Call(call[1], {key: "".join(values) for key, *values in pairs})
-    assert read_original(text) == expected
+    assert parse_original_call(text) == expected
 
 
 @pytest.mark.parametrize("piece", ["[a(", "a", "x=[", "x='", "x ", "(", "1+", "(1)", " ", "\ud800"], ids=ascii)
@@ -220,18 +212,18 @@ def test_a_stale_search_result_cannot_be_won(wording, allowed):
 
 @pytest.mark.parametrize(("formula", "value"), [("2+3*4", 14), ("8/4/2", 1), ("(1+2)*(9-4-3)", 6), ("5 5+1", 56)])
 def test_the_calculator(formula, value):
-    assert original_calculation(formula) == value
+    assert calculate(formula) == value
 
 
 @pytest.mark.parametrize("formula", ["", "42", "+1", "1.5+1", "((1+2))*3", "5*-3", "1/0", "()+1", ")1+2(", "1+22-"])
 def test_what_the_calculator_refuses(formula):
     with pytest.raises(ApiError):
-        original_calculation(formula)
+        calculate(formula)
 
 
 def test_a_sign_in_brackets_hangs_the_original_too():
     with pytest.raises(Fault):
-        original_calculation("2*(-3+5)")
+        calculate("2*(-3+5)")
 
 
 def test_rouge_rows():

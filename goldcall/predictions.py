@@ -1,0 +1,133 @@
+"""What benchmarks share in reading and writing files of predictions, and the types of their hooks for that."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from goldcall.agent import AuxiliaryModels, Format
+from goldcall.dialogues import Attempt, Episode, FileError, SampleScore, Verdict, read_rows
+from goldcall.store import Header, SuiteInfo
+
+from .scoring.stats import Scoreboard
+from .scoring.summary import Steps, Summary
+from .settings import Settings
+from .suite import Dataset, Suite, score_episode
+from .suites import benchmarks
+
+T = TypeVar("T")
+
+MISSING = "missing"
+"""The error class of a step that the files leave out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions:
+    """Prediction files, ready to be scored. They have been read in full, so a bad row is reported before any score."""
+
+    summary: Callable[[], Summary]
+    rows: Callable[[], Iterator[dict[str, Any]]] = lambda: iter(())
+    """Scores each row by itself, for `--each`."""
+    warnings: Sequence[str] = ()
+    judge_tasks: Mapping[str, Callable[[AuxiliaryModels], Awaitable[None]]] | None = None
+    """With `--judge`: by dialogue id, the task that has its answer graded. `summary` covers those that have run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedFiles:
+    """One repeat of a run, in a benchmark's own file format."""
+
+    files: Mapping[str, Sequence[str]]
+    """The lines of each file, by file name."""
+    warnings: Sequence[str]
+    """What a reader of the files must know, since the format has no room for it."""
+    joinable: bool
+    """Whether the files can be concatenated into one, as JSON Lines can."""
+
+
+class RunReader(Protocol):
+    """The part of a `StoredRun` that a benchmark may use."""
+
+    name: str
+    header: Header
+    settings: Settings
+    info: SuiteInfo
+    dataset: Dataset
+
+    @property
+    def rescored(self) -> bool: ...
+
+    def episodes(self) -> Iterator[Episode]: ...
+
+    def require_suite(self) -> Suite: ...
+
+
+class RuleSet(Protocol):
+    """A benchmark's second set of rules, applied to a stored run's replies."""
+
+    notes: Sequence[str]
+    error_classes: Mapping[str, str]
+    """The meaning of each of its error classes."""
+
+    def verdict(self, episode: Episode, attempt: Attempt) -> Verdict: ...
+
+    def scores(self, episode: Episode) -> Iterable[SampleScore]: ...
+
+
+def read_prediction_rows(path: Path, parse: Callable[[dict[str, Any], int], T], shapes: str) -> list[T]:
+    """`parse` gets each row's fields and line number, and raises `ValueError` for a bad row.
+
+    `shapes` describes a valid row, for the message about an empty file.
+    """
+    predictions = []
+    for line, row in read_rows(path):
+        try:
+            predictions.append(parse(normalize_keys(row), line))
+        except ValueError as error:
+            raise FileError(path, str(error), line) from None
+    if not predictions:
+        raise FileError(path, f"no predictions here; a row is {shapes}")
+    return predictions
+
+
+def normalize_keys(row: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def verdict_row(verdict: Verdict) -> dict[str, Any]:
+    """The line that `--each` prints for a right or wrong step."""
+    return {"correct": verdict.status == "right", "error_class": verdict.error_class, "reason": verdict.reason}
+
+
+def summarize_predictions(
+    suite: Suite,
+    episodes: Iterable[Episode],
+    format: Format,
+    *,
+    steps: Steps,
+    groups: Sequence[str],
+    notes: Sequence[str],
+    always: Sequence[tuple[str, str | None]] = (),
+) -> Summary:
+    """Score teacher-forced episodes whose turns came from files, as a run's are scored.
+
+    `always` names the metrics, with their rules, that are listed for each of `groups` even if nothing was scored.
+    """
+    board, errors = Scoreboard(), Counter[str]()
+    for episode in episodes:
+        dialogue = episode.dialogue
+        board.add(dialogue.group, dialogue.id, score_episode(episode, suite, format).scores, dialogue.tags)
+        errors.update(attempt.verdict.error_class for attempt in episode.attempts if attempt.verdict.error_class)
+    return Summary(
+        run=None,
+        suite=suite.name,
+        model=None,
+        format=format.name,
+        mode="teacher",
+        complete=True,
+        steps=steps,
+        scores=benchmarks()[suite.name].select_scores(board.scores(groups, always=always)),
+        errors=dict(errors.most_common()),
+        notes=list(notes),
+    )
