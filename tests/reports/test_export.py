@@ -155,7 +155,7 @@ def test_bad_destinations_are_explained_and_nothing_is_lost(run, tmp_path):
         (["--out", ".", "--to", "csv"], "cannot write"),
         (["--out", journal_path("r"), "--to", "csv"], "keeps its runs there"),
         (["--json", "--to", "csv"], "different formats"),
-        (["--to", "predictions", "--out", "folder"], "are API-Bank's"),
+        (["--to", "predictions", "--out", "folder"], "only for api-bank"),
     ]:
         with pytest.raises(UserError, match=message):
             goldcall("export", "r", *words)
