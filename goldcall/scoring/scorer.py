@@ -152,7 +152,7 @@ def with_effective_calls(episode: Episode, toolset: Toolset) -> Episode:
 
 
 def _without_blameless_errors(turn: ToolCalls, dialogue: Dialogue, toolset: Toolset) -> ToolCalls:
-    """The turn without the errors that say nothing about the model, so that those calls are scored by their arguments."""
+    """Drop the errors that say nothing about the model, so that those calls are scored by their arguments."""
     results = (
         PLACEHOLDER if _is_blameless_error(call, result, dialogue, toolset) else result
         for call, result in zip(turn.calls, turn.results, strict=True)
