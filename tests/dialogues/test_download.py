@@ -8,12 +8,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from goldcall.dialogues import DATASETS, UserError, download, fetch, missing
-from goldcall.dialogues.datasets import dataset_manifest
+from goldcall.dialogues import UserError, download
 from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile, download_dataset, missing_files
 from goldcall.suites.api_bank.dataset import ApiBankFiles
 from support import shared
-from support.file_server import serving
+from support.file_server import manifest_of, serving
 
 FILES = {"LICENSE": b"free", "talks/a b#1.jsonl": b"a" * 900, "talks/c.jsonl": b"c" * 200_000}
 TOTAL = sum(map(len, FILES.values()))
@@ -152,23 +151,23 @@ def test_two_fetches_at_once_download_once(server, manifest, folder):
     assert (folder_contents(folder), sorted(server.asked)) == (FILES, sorted(FILES))
 
 
-def test_an_unknown_name(folder):
-    assert "api-bank" in DATASETS
-    with pytest.raises(UserError, match="Did you mean api-bank"):
-        missing("apibank", folder)
+def test_an_unknown_name(goldcall):
+    ran = goldcall("data", "fetch", "apibank")
+    assert ran.status == 2
+    assert "Did you mean api-bank" in ran.err
 
 
 def test_the_manifest_agrees_with_the_public_data():
     lines = shared("data/api-bank/SHA256SUMS").read_text(encoding="utf-8").splitlines()
     sums = {line[66:]: line[:64] for line in lines if not line[66:].startswith(("data/", "lv3-samples/", "SOURCES"))}
-    assert {file.path: file.sha256 for file in dataset_manifest("api-bank").files} == sums
-    assert missing("api-bank", shared("data/api-bank")) == []
+    assert {file.path: file.sha256 for file in manifest_of("api-bank").files} == sums
+    assert missing_files(manifest_of("api-bank"), shared("data/api-bank")) == []
 
 
 @pytest.mark.slow
 def test_api_bank_can_be_read_once_fetched(folder):
     with serving(folder_contents(shared("data/api-bank"))) as mirror:
-        data = ApiBankFiles(fetch("api-bank", folder, mirror=mirror.url))
+        data = ApiBankFiles(download_dataset("api-bank", manifest_of("api-bank"), folder, mirror=mirror.url))
     assert [len(data.dialogues(level)) for level in (1, 2, 3)] == [214, 50, 50]
     assert all(data.prompts(level) for level in (1, 2, 3))
     assert data.table("Account")

@@ -8,12 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.apis.virtual.webapi import category_folder, safe_name, standardize_name, web_api_to_tool
-from goldcall.dialogues import UserError, fetch, missing
-from goldcall.dialogues.datasets import dataset_manifest
+from goldcall.dialogues import UserError, download_dataset, missing_files
 from goldcall.dialogues.download import DownloadSource, Manifest
 from goldcall.suites.stabletoolbench import data as stb
 from support import shared, shared_rows
-from support.file_server import serving
+from support.file_server import manifest_of, serving
 
 API = {"category_name": "Data", "tool_name": "T", "api_name": "Find"}
 ROW = {"query_id": 1, "query": "Find it.", "api_list": [API], "relevant APIs": [["T", "Find"]]}
@@ -115,21 +114,21 @@ def test_a_listed_group_cannot_go_missing(tmp_path):
 def test_fetching_from_a_mirror(tmp_path):
     data = shared("data/stabletoolbench")
     with serving(
-        {file.path: (data / file.path).read_bytes() for file in dataset_manifest("stabletoolbench").files}
+        {file.path: (data / file.path).read_bytes() for file in manifest_of("stabletoolbench").files}
     ) as mirror:
-        fetch("stabletoolbench", tmp_path, mirror=mirror.url)
+        download_dataset("stabletoolbench", manifest_of("stabletoolbench"), tmp_path, mirror=mirror.url)
     assert stb.read_queries(tmp_path) == queries()
 
 
 def test_the_unmasked_original_is_accepted_and_nothing_else(tmp_path):
-    pin = next(file for file in dataset_manifest("stabletoolbench").files if file.unmasked)
+    pin = next(file for file in manifest_of("stabletoolbench").files if file.unmasked)
     assert pin.unmasked in shared("data/stabletoolbench/SOURCES.md").read_text("utf-8")
     original = shared(f"data/stabletoolbench/{pin.path}").read_bytes().replace(b"REDACTED", b"k" * 40)
     with serving({pin.path: original}) as host:
         with pytest.raises(UserError, match="checksum"):
-            fetch("toy", tmp_path, manifest=Manifest(1, (DownloadSource(host.url, (pin,)),)))
+            download_dataset("toy", Manifest(1, (DownloadSource(host.url, (pin,)),)), tmp_path)
         manifest = Manifest(
             1, (DownloadSource(host.url, (replace(pin, unmasked=hashlib.sha256(original).hexdigest()),)),)
         )
-        fetch("toy", tmp_path, manifest=manifest)
-    assert missing("toy", tmp_path, manifest=manifest) == []
+        download_dataset("toy", manifest, tmp_path)
+    assert missing_files(manifest, tmp_path) == []

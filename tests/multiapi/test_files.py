@@ -7,10 +7,17 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.dialogues import MULTIAPI_STYLE, Call, FileError, UserError, altered, fetch, multiapi
-from goldcall.dialogues.datasets import dataset_manifest
+from goldcall.dialogues import (
+    MULTIAPI_STYLE,
+    Call,
+    FileError,
+    UserError,
+    changed_files,
+    download_dataset,
+    multiapi,
+)
 from support import shared, shared_rows
-from support.file_server import serving
+from support.file_server import manifest_of, serving
 from support.stored import goldcall, goldcall_json
 
 FUNCTIONS = multiapi.read_functions(MULTIAPI_STYLE / "functions.jsonl")
@@ -122,9 +129,7 @@ def test_the_first_row_of_a_repeated_name_wins():
 
 
 def test_fetch_from_a_mirror_gives_a_suite_that_runs():
-    files = {
-        file.path: shared(f"data/multiapi/{file.path}").read_bytes() for file in dataset_manifest("multiapi").files
-    }
+    files = {file.path: shared(f"data/multiapi/{file.path}").read_bytes() for file in manifest_of("multiapi").files}
     with serving(files) as mirror:
         assert "Warning" not in goldcall("data", "fetch", "multiapi", "--mirror", mirror.url).output
     assert goldcall_json("--batch", "--suite", "multiapi", "--model", "gold", "--limit", 2)["complete"]
@@ -145,7 +150,7 @@ def upstream():
 
 def served_by(server):
     """The real manifest, but for its hosts and the sum of the file that `upstream` makes up."""
-    manifest = dataset_manifest("multiapi")
+    manifest = manifest_of("multiapi")
     catalogue, bench = manifest.sources
     definitions, details = catalogue.files
     origin = replace(details.origin, sha256=hashlib.sha256(server.files[DETAILS]).hexdigest())
@@ -155,9 +160,9 @@ def served_by(server):
 
 def test_fetch_drops_the_code_and_derives_the_stand_ins_byte_for_byte(tmp_path):
     with serving(upstream()) as server:
-        folder = fetch("multiapi", tmp_path / "data", manifest=served_by(server))
-        fetch("multiapi", folder, manifest=served_by(server))
-    assert altered("multiapi", folder) == []
+        folder = download_dataset("multiapi", served_by(server), tmp_path / "data", recipes=multiapi.RECIPES)
+        download_dataset("multiapi", served_by(server), folder, recipes=multiapi.RECIPES)
+    assert changed_files(manifest_of("multiapi"), folder) == []
     assert sorted(server.asked) == sorted(server.files)
     assert not (folder / APIBENCH).exists()
 
@@ -165,6 +170,6 @@ def test_fetch_drops_the_code_and_derives_the_stand_ins_byte_for_byte(tmp_path):
 def test_stand_ins_that_come_out_otherwise_are_labelled(tmp_path):
     files = upstream()
     with serving(files | {APIBENCH: files[APIBENCH].replace(b"Instruction: We", b"Instruction: They")}) as server:
-        folder = fetch("multiapi", tmp_path / "data", manifest=served_by(server))
+        folder = download_dataset("multiapi", served_by(server), tmp_path / "data", recipes=multiapi.RECIPES)
     notes = goldcall_json("--batch", "--suite", "multiapi", "--data", folder, "--model", "gold", "--limit", 1)["notes"]
     assert any("not the pinned ones" in note and multiapi.STAND_INS in note for note in notes)

@@ -28,7 +28,7 @@ async def gold_marks(suite, dialogues, format, mode):
     return [mark for episode in episodes for mark in suite.scorer.task_scores(episode, agent.format)]
 
 
-# tests/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
+# tests/suites/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
 @pytest.mark.parametrize("name", [each for each in NAMES if each not in ("bfcl", "stabletoolbench")])
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.parametrize(

@@ -1,9 +1,15 @@
 """A loopback file server with scripted faults, to stand for a data mirror or a model hub."""
 
+import hashlib
+import json
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
+
+from goldcall.dialogues import read_manifest
+from goldcall.suites import benchmarks
 
 
 class FileServer(ThreadingHTTPServer):
@@ -66,3 +72,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def manifest_of(benchmark):
+    return read_manifest(benchmarks()[benchmark].manifest)
+
+
+def pin_files(monkeypatch, benchmark, files, url):
+    """Make a benchmark's manifest list these files, by path, at this URL."""
+    pins = [
+        {"path": path, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()} for path, data in files.items()
+    ]
+    text = json.dumps({"version": 1, "sources": [{"url": url, "files": pins}]}).encode()
+    manifest, read_bytes = benchmarks()[benchmark].manifest, Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: text if path == manifest else read_bytes(path))

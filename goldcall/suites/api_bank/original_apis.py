@@ -141,7 +141,7 @@ _OVERRIDES: dict[str, Callable[[Toolset, Call], Any]] = {
     },
     "QueryMeeting": _query_meeting,
     "BookHotel": _book_hotel,
-    "Calculator": lambda _, call: calculate(call.arguments["formula"]),
+    "Calculator": lambda _, call: calculate_formula(call.arguments["formula"]),
     "DocumentQA": _document_qa,
     "SearchEngine": _search_engine,
     "SendEmail": _send_email,
@@ -156,7 +156,7 @@ _TOKEN = re.compile(r"[0-9]++|\([^()]*+\)|.")
 _OPERATORS_BY_PRECEDENCE = ({"*": operator.mul, "/": operator.truediv}, {"+": operator.add, "-": operator.sub})
 
 
-def calculate(formula: str) -> float:
+def calculate_formula(formula: str) -> float:
     """The original's calculator, which supports no signs, decimals or nested brackets."""
     formula = formula.replace(" ", "")
     operators = sum(map(formula.count, "+-*/"))

@@ -32,7 +32,7 @@ from ...settings import Settings
 from ...step import score_step
 from ...suite import Suite
 from .dataset import dialogue_id, level_of, original_ids
-from .suite import ApiBankDataset, PaperFormat
+from .suite import ApiBankDataset
 
 _ROW_SHAPES = "{file, id, pred}, {sample_id, api_id, pred} or {output, pred}"
 _MAX_REFERENCE_LENGTH = 10_000  # the time that ROUGE-L takes grows with the product of the two lengths
@@ -65,12 +65,12 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     predictions = [prediction for path in paths for prediction in read_prediction_file(path, dataset)]
 
     def score_rows() -> Iterator[dict[str, Any]]:
-        for dialogue, step, _, text, *_ in predictions:
+        for row in predictions:
             if rules == "original":
-                verdict = dataset.original_verdict(dialogue, step, text)
+                verdict = dataset.original_verdict(row.dialogue, row.step, row.text)
             else:
-                verdict = score_text(dialogue, step, text, suite, syntax).verdict
-            yield verdict_row(verdict) if is_call_step(dialogue, step) else {"rouge_l": verdict.rouge_l}
+                verdict = score_text(row.dialogue, row.step, row.text, suite, syntax).verdict
+            yield verdict_row(verdict) if is_call_step(row.dialogue, row.step) else {"rouge_l": verdict.rouge_l}
 
     default_rules = ["corrected", "original"] if syntax == "bracket" else ["corrected"]
     return Predictions(
@@ -208,7 +208,7 @@ def _summarize(
     summary = summarize_predictions(
         dataclasses.replace(suite, scorer=scorer),
         episodes,
-        PaperFormat(dataset),
+        dataset.paper_format(),
         steps=Steps(total=total, errored=0, missing=missing),
         groups=groups,
         notes=[*notes, *suite.info.notes_for(*rules)],

@@ -5,7 +5,7 @@ in the original's bracket syntax, the scores under the original rules are given 
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -58,8 +58,22 @@ class ApiBankDataset(Dataset):
             self,
             info=SuiteInfo(rules="corrected", weights=self._step_weights(), original_notes=self._original_notes()),
             scorer=ApiBankScorer(self.toolset, "corrected", dataset=self),
-            formats=FormatRules(quote_decimals=True, paper=lambda: PaperFormat(self)),
+            formats=FormatRules(quote_decimals=True, paper=self.paper_format),
         )
+
+    def paper_format(self) -> Format:
+        if not self.retrievers:
+            raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
+        prompts = cache(self.files.prompts)
+
+        def find_prompt(dialogue_id: str, index: int) -> str:
+            dialogue = self.recorded[dialogue_id]
+            id_ = original_ids(dialogue)[dialogue.steps.index(index)][0]
+            if (prompt := prompts(level_of(dialogue)).get((dialogue_id, id_))) is None:
+                raise FileError(self.files.root / "test-data", f"there is no prompt for step {id_} of {dialogue_id}")
+            return prompt
+
+        return PaperFormat(find_prompt)
 
     def original_verdict(self, dialogue: Dialogue, step: int, text: str) -> Verdict:
         """The original rules' verdict on the raw text of one step."""
@@ -145,19 +159,12 @@ class PaperFormat(Format):
     call_prefix = "API-Request: "
     reply_prefix = "AI: "
 
-    def __init__(self, dataset: ApiBankDataset) -> None:
-        if not dataset.retrievers:
-            raise UserError("--format paper sends the paper's prompts, searches included, so --search cannot be off.")
-        self._dataset = dataset
-        self._prompts = cache(dataset.files.prompts)
+    def __init__(self, find_prompt: Callable[[str, int], str]) -> None:
+        """`find_prompt` takes a dialogue's id and the index of the next turn."""
+        self._find_prompt = find_prompt
 
     def request(self, observation: Observation) -> Request:
-        dialogue = self._dataset.recorded[observation.dialogue]
-        id_ = original_ids(dialogue)[dialogue.steps.index(len(observation.history))][0]
-        if (prompt := self._prompts(level_of(dialogue)).get((dialogue.id, id_))) is None:
-            folder = self._dataset.files.root / "test-data"
-            raise FileError(folder, f"there is no prompt for step {id_} of {dialogue.id}")
-        return Request([{"role": "user", "content": prompt}])
+        return Request([{"role": "user", "content": self._find_prompt(observation.dialogue, len(observation.history))}])
 
     def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
         return flag_hallucinated_result(partial(read_reply, "bracket"), reply, observation)

@@ -141,7 +141,7 @@ def _syntax_warnings(predictions: Sequence[EntryPrediction], syntax: str) -> Ite
     without_calls = [row.text for row in texts if not isinstance(row.turn, ToolCalls)]
     with_calls = len(texts) - len(without_calls)
     if with_calls and any(row.shape == "native" for row in predictions):
-        yield f"Beside native calls, results that are text were read as calls: {with_calls}. --format native reads none."
+        yield f"Beside native calls, text results were read as calls: {with_calls}. --format native reads none."
     for other in ("json", "react"):
         found = sum(isinstance(READERS[other](text), ToolCalls) for text in without_calls)
         if found > with_calls:
@@ -233,7 +233,7 @@ def _parse_text(text: str, syntax: str) -> AssistantTurn:
 
 
 def _parse_native_calls(result: list[dict[str, Any]], entry: BfclEntry) -> AssistantTurn:
-    """Each call is `{name: arguments}`. The model wrote the arguments, so bad ones are a wrong answer, not bad input."""
+    """Each call is `{name: arguments}`. The model wrote the arguments, so bad ones are its error, not the file's."""
     if any(len(call) != 1 for call in result):
         raise ValueError('each call in result is {NAME: ARGUMENTS}; {"name", "arguments"} belongs under calls')
     names = {function.name.replace(".", "_"): function.name for function in entry.functions}

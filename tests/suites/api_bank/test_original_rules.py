@@ -1,3 +1,5 @@
+"""The rules of API-Bank's original evaluator, checked against its recorded verdicts."""
+
 import re
 from datetime import date
 from functools import cache
@@ -6,14 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.api import run
 from goldcall.apis import ApiError, Bm25Retriever, builtin_toolset, with_search
-from goldcall.apis.packs.calculator import calculate
-from goldcall.dialogues import SEARCH, Call, Difference, ToolCalls, ToolResult, sample_id, stem
-from goldcall.suites.api_bank.dataset import ApiBankFiles, original_ids
-from goldcall.suites.api_bank.original import reply_score
-from goldcall.suites.api_bank.original.faults import Fault
-from goldcall.suites.api_bank.original_rules import OriginalCallScorer, original_rouge, parse_original_call
+from goldcall.dialogues import SEARCH, Call, Difference, ToolCalls, ToolResult, sample_id
+from goldcall.suites.api_bank.dataset import ApiBankFiles, dialogue_id, original_ids
+from goldcall.suites.api_bank.original_apis import OriginalError, calculate_formula, run_original_call
+from goldcall.suites.api_bank.original_rules import (
+    OriginalCallScorer,
+    original_rouge,
+    parse_original_call,
+    score_original_reply,
+)
 from goldcall.suites.api_bank.toolsets import assistant_toolset, planner_toolset
 from support import shared, shared_rows
 
@@ -36,7 +40,7 @@ DESCRIPTIONS = {
 
 
 @cache
-def own_rules(level):
+def toy_scorer(level):
     toolset = builtin_toolset("planner" if level == 3 else "assistant", {} if level == 3 else TABLES, date(2023, 3, 31))
     retriever = Bm25Retriever(toolset)
     return OriginalCallScorer(with_search(toolset, retriever), retriever, level, DESCRIPTIONS)
@@ -48,7 +52,7 @@ def gold(api, output="success", /, **arguments):
 
 @cache
 def benchmark():
-    """By level, the world and the rules; and by level, dialogue and original id, the gold of every call step."""
+    """By level, the toolset and the scorer; and by level, dialogue and original id, every gold call."""
     data = ApiBankFiles(shared("data/api-bank"))
     dialogues = {level: data.dialogues(level) for level in (1, 2, 3)}
     assistant = assistant_toolset(data, dialogues[1] + dialogues[2])
@@ -71,7 +75,7 @@ def benchmark():
 def step_of(row):
     if row["level"] == 3:
         return 3, sample_id(row["sample_id"]), row["api_id"]
-    return row["level"], stem(row["file"]), row["id"]
+    return row["level"], dialogue_id(row["file"]), row["id"]
 
 
 @pytest.mark.parametrize("name", ["verdicts.jsonl", "model-calls.jsonl"])
@@ -79,7 +83,7 @@ def test_verdicts_and_classes_are_the_originals(name):
     _, rules, steps = benchmark()
     wrong = []
     for row in shared_rows(ROWS + name):
-        verdict = rules[row["level"]].judge(steps[step_of(row)], row["pred"])
+        verdict = rules[row["level"]].verdict(steps[step_of(row)], row["pred"])
         if (verdict.status == "right", verdict.error_class) != (row["official"], row["error_class"]):
             wrong.append((row, verdict))
     assert wrong == []
@@ -87,19 +91,19 @@ def test_verdicts_and_classes_are_the_originals(name):
 
 def test_the_ceilings():
     _, rules, steps = benchmark()
-    lost = {step for step, act in steps.items() if not rules[step[0]].allows(act)}
+    lost = {step for step, gold_turn in steps.items() if not rules[step[0]].is_winnable(gold_turn)}
     assert lost == {step_of(row) for row in shared_rows(ROWS + "gold-defects.jsonl") if row["gold_passes"] is False}
     won = [[step not in lost for step in steps if step[0] == level] for level in (1, 2, 3)]
-    assert [(sum(each), len(each)) for each in won] == [(347, 399), (95, 135), (235, 245)]
+    assert [(sum(level), len(level)) for level in won] == [(347, 399), (95, 135), (235, 245)]
 
 
-def test_gold_as_text_wins_just_the_steps_that_can_be_won():
+def test_the_gold_call_as_text_is_right_exactly_on_winnable_steps():
     _, rules, steps = benchmark()
-    for (level, *_), act in steps.items():
-        (call,) = act.calls
+    for (level, *_), gold_turn in steps.items():
+        (call,) = gold_turn.calls
         values = (f"{k}={v}" if isinstance(v, list) else f"{k}='{v}'" for k, v in call.arguments.items())
-        verdict = rules[level].judge(act, f"[{call.name}({', '.join(values)})]")
-        assert (verdict.status == "right") == rules[level].allows(act), call
+        verdict = rules[level].verdict(gold_turn, f"[{call.name}({', '.join(values)})]")
+        assert (verdict.status == "right") == rules[level].is_winnable(gold_turn), call
 
 
 def test_calls_run_as_in_the_original():
@@ -109,20 +113,20 @@ def test_calls_run_as_in_the_original():
         has_list = any(isinstance(value, list) for value in row["args"].values())
         if row["setup"] or has_list or row["check"] not in ("exact", "fails") or row["api"] == SEARCH:
             continue
-        result = run(toolsets[row["levels"][0]], Call(row["api"], row["args"]))
+        result = run_original_call(toolsets[row["levels"][0]], Call(row["api"], row["args"]))
         if (result.output, result.error is None) != (row["output"], row["exception"] is None):
             wrong.append((row["api"], row["args"]))
     assert wrong == []
 
 
-def test_reader_rows():
+def test_the_parser_agrees_with_the_originals_rows():
     for row in shared_rows(ROWS + "parser.jsonl"):
         assert parse_original_call(row["text"]) == (row["name"] and Call(row["name"], row["args"])), row["text"]
 
 
 @given(st.lists(st.sampled_from([*"[]()'\"=, \nab1.", "[A(", ")]", "x=", "y = "]), max_size=25).map("".join))
 @pytest.mark.slow
-def test_the_reader_agrees_with_backtracking_patterns(text):
+def test_the_parser_agrees_with_backtracking_patterns(text):
     text = f"[B({text})]"
     expected = None
     if call := re.search(r"\[(\w+)\((.*)\)\]", text):
@@ -136,7 +140,9 @@ def test_the_reader_agrees_with_backtracking_patterns(text):
 @pytest.mark.slow
 def test_long_repeats_get_a_verdict(piece, frame):
     """At this length, reading in quadratic time would not finish."""
-    assert own_rules(1).judge(gold("Calculator", 2.0, formula="1+1"), frame.format(piece * 100_000)).status == "wrong"
+    assert (
+        toy_scorer(1).verdict(gold("Calculator", 2.0, formula="1+1"), frame.format(piece * 100_000)).status == "wrong"
+    )
 
 
 ALARM = gold("QueryAlarm", TABLES["Alarm"]["1"], token="t-al", time=STAMP)
@@ -151,7 +157,7 @@ TAX = gold("TaxCalculator", {"salary_after_tax": 10.5}, salary=10.5)
 
 
 @pytest.mark.parametrize(
-    ("level", "act", "text", "error_class"),
+    ("level", "gold_turn", "text", "error_class"),
     [
         (1, ALARM, f"Sure. [QueryAlarm(time='{STAMP}', token='t-al')]", None),
         (1, ALARM, f"[QueryAlarm(time='{STAMP}',\ntoken='t-al')]", "NO_API_CALL"),
@@ -180,50 +186,50 @@ TAX = gold("TaxCalculator", {"salary_after_tax": 10.5}, salary=10.5)
         (3, TAX, "[ToolSearcher(query=tax)]", "CRASH"),
     ],
 )
-def test_classes(level, act, text, error_class):
-    verdict = own_rules(level).judge(act, text)
+def test_error_classes(level, gold_turn, text, error_class):
+    verdict = toy_scorer(level).verdict(gold_turn, text)
     assert (verdict.status, verdict.error_class) == ("wrong" if error_class else "right", error_class)
 
 
 def test_a_list_can_never_win():
     times = {"start_time": STAMP, "end_time": STAMP}
-    act = gold("AddMeeting", token="t-al", meeting_topic="Plan", **times, location="Hall", attendees=["Bo"])
+    gold_turn = gold("AddMeeting", token="t-al", meeting_topic="Plan", **times, location="Hall", attendees=["Bo"])
     rest = f"start_time='{STAMP}', end_time='{STAMP}', location=Hall, attendees=['Bo']"
-    verdict = own_rules(1).judge(act, f"[AddMeeting(token='t-al', meeting_topic=Plan, {rest})]")
+    verdict = toy_scorer(1).verdict(gold_turn, f"[AddMeeting(token='t-al', meeting_topic=Plan, {rest})]")
     assert verdict.differences == (Difference("attendees", "different", ["Bo"], "['Bo']"),)
-    assert not own_rules(1).allows(act)
-    assert own_rules(1).allows(ALARM)
+    assert not toy_scorer(1).is_winnable(gold_turn)
+    assert toy_scorer(1).is_winnable(ALARM)
 
 
 @pytest.mark.parametrize(
     ("keywords", "status"), [("Do  my sums", "right"), ("calculator", "right"), ("add alarm", "wrong"), ("zq", "wrong")]
 )
-def test_a_search_must_find_golds_api(keywords, status):
-    act = gold(SEARCH, DESCRIPTIONS["Calculator"], keywords="do my sums")
-    assert own_rules(2).judge(act, f"[ToolSearcher(keywords='{keywords}')]").status == status
+def test_a_search_must_find_the_gold_api(keywords, status):
+    gold_turn = gold(SEARCH, DESCRIPTIONS["Calculator"], keywords="do my sums")
+    assert toy_scorer(2).verdict(gold_turn, f"[ToolSearcher(keywords='{keywords}')]").status == status
 
 
 @pytest.mark.parametrize(("wording", "allowed"), [("Rings.", True), ("Rang.", False)])
 def test_a_stale_search_result_cannot_be_won(wording, allowed):
     sign_in = DESCRIPTIONS["GetUserToken"] | {"desc_for_search": "get user tokenSigns in."}
-    act = gold(SEARCH, [sign_in, DESCRIPTIONS["AddAlarm"] | {"description": wording}], keywords="wake me")
-    assert own_rules(2).allows(act) == allowed
+    gold_turn = gold(SEARCH, [sign_in, DESCRIPTIONS["AddAlarm"] | {"description": wording}], keywords="wake me")
+    assert toy_scorer(2).is_winnable(gold_turn) == allowed
 
 
 @pytest.mark.parametrize(("formula", "value"), [("2+3*4", 14), ("8/4/2", 1), ("(1+2)*(9-4-3)", 6), ("5 5+1", 56)])
 def test_the_calculator(formula, value):
-    assert calculate(formula) == value
+    assert calculate_formula(formula) == value
 
 
 @pytest.mark.parametrize("formula", ["", "42", "+1", "1.5+1", "((1+2))*3", "5*-3", "1/0", "()+1", ")1+2(", "1+22-"])
 def test_what_the_calculator_refuses(formula):
     with pytest.raises(ApiError):
-        calculate(formula)
+        calculate_formula(formula)
 
 
 def test_a_sign_in_brackets_hangs_the_original_too():
-    with pytest.raises(Fault):
-        calculate("2*(-3+5)")
+    with pytest.raises(OriginalError):
+        calculate_formula("2*(-3+5)")
 
 
 def test_rouge_rows():
@@ -250,6 +256,6 @@ def test_rouge_picks_the_subsequence_that_a_table_would(ours, theirs):
 
 
 def test_each_level_cleans_and_rounds_in_its_own_way():
-    assert reply_score(1, "a b c", "AI: a b c") == 0.8571
-    assert reply_score(3, "a b c", "AI: a b c. ") == 2 / (2 + 1e-8)
-    assert reply_score(2, "a", "...") == 0
+    assert score_original_reply(1, "a b c", "AI: a b c") == 0.8571
+    assert score_original_reply(3, "a b c", "AI: a b c. ") == 2 / (2 + 1e-8)
+    assert score_original_reply(2, "a", "...") == 0

@@ -36,7 +36,9 @@ def test_each_shape_of_row(score):
         ({"result": ["I cannot.", "[geo.area(side=3)]"]}, "no_call"),
         ({"result": None}, "empty"),
     ]
-    assert classes(score([{"id": AREA} | row for row, _ in answers], "--each")) == [each for _, each in answers]
+    assert classes(score([{"id": AREA} | row for row, _ in answers], "--each")) == [
+        error_class for _, error_class in answers
+    ]
 
 
 def test_a_missing_entry_is_wrong_but_a_category_without_rows_has_no_score(score):

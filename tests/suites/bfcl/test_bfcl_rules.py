@@ -1,4 +1,4 @@
-"""BFCL's checker, its reader of Python calls, and its joint figures."""
+"""BFCL's checker, its parser of Python calls, and its aggregate scores."""
 
 import json
 from contextlib import suppress
@@ -7,16 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.dialogues import Call, LiteralError
-from goldcall.dialogues.episode import SampleScore
+from goldcall.dialogues import Call, LiteralError, SampleScore
 from goldcall.scoring.stats import Scoreboard
-from goldcall.store.records import Entry
-from goldcall.suites.bfcl.categories import JOINT
-from goldcall.suites.bfcl.entries import Expected, Parameters
-from goldcall.suites.bfcl.python_calls import read_calls, storable, write_calls
-from goldcall.suites.bfcl.scores import by_category
-from goldcall.suites.bfcl.values import fault
-from goldcall.suites.custom import check
+from goldcall.suites.bfcl.checker import check_calls, check_value
+from goldcall.suites.bfcl.dataset import AGGREGATES, BfclEntry, DeclaredParameters, ExpectedCall
+from goldcall.suites.bfcl.python_calls import parse_python_calls, to_json_value, write_python_calls
+from goldcall.suites.bfcl.suite import select_scores
 from support import shared, shared_rows
 
 FLOATS = {"type": "array", "items": {"type": "float"}}
@@ -33,7 +29,7 @@ def test_every_verdict_of_bfcls_own_checker(goldcall):
 
 
 @pytest.mark.parametrize(
-    ("value", "schema", "accepted", "refused_for"),
+    ("value", "schema", "accepted", "failed_check"),
     [
         ("NEW-york", "string", ["New York"], None),
         ("1.5", "string", ["15"], None),
@@ -60,23 +56,25 @@ def test_every_verdict_of_bfcls_own_checker(goldcall):
         (["a"], DICTS, ["", [{"a": ["b"]}]], "value"),
     ],
 )
-def test_a_value(value, schema, accepted, refused_for):
-    assert fault(value, {"type": schema} if isinstance(schema, str) else schema, accepted) == refused_for
+def test_a_value(value, schema, accepted, failed_check):
+    assert check_value(value, {"type": schema} if isinstance(schema, str) else schema, accepted) == failed_check
 
 
 def test_matching_is_greedy_and_says_so():
-    declared = Parameters({"x": {"type": "integer"}})
-    entry = Entry("parallel_0", "parallel", [], [], [Expected("f", {"x": xs}, declared) for xs in ([1, 2], [1])])
-    assert check(entry, [Call("f", {"x": 2}), Call("f", {"x": 1})]).status == "right"
-    verdict = check(entry, [Call("f", {"x": 1}), Call("f", {"x": 2})])
+    declared = DeclaredParameters({"x": {"type": "integer"}})
+    entry = BfclEntry(
+        "parallel_0", "parallel", [], [], [ExpectedCall("f", {"x": xs}, declared) for xs in ([1, 2], [1])]
+    )
+    assert check_calls(entry, [Call("f", {"x": 2}), Call("f", {"x": 1})]).status == "right"
+    verdict = check_calls(entry, [Call("f", {"x": 1}), Call("f", {"x": 2})])
     assert (verdict.status, verdict.gold, verdict.matched) == ("wrong", 1, (0,))
     assert "claimed by an earlier gold call" in verdict.reason
 
 
 def test_too_few_calls_show_differences_only_for_a_call_that_is_unclaimed():
-    declared = Parameters({"x": {"type": "integer"}})
-    entry = Entry("parallel_0", "parallel", [], [], [Expected("f", {"x": [x]}, declared) for x in (1, 2)])
-    claimed, stray = check(entry, [Call("f", {"x": 1})]), check(entry, [Call("f", {"x": 7})])
+    declared = DeclaredParameters({"x": {"type": "integer"}})
+    entry = BfclEntry("parallel_0", "parallel", [], [], [ExpectedCall("f", {"x": [x]}, declared) for x in (1, 2)])
+    claimed, stray = check_calls(entry, [Call("f", {"x": 1})]), check_calls(entry, [Call("f", {"x": 7})])
     assert (claimed.error_class, claimed.gold, claimed.differences) == ("missing_call", None, ())
     assert (stray.error_class, stray.gold, stray.differences[0].given) == ("missing_call", 0, 7)
 
@@ -93,7 +91,7 @@ def test_too_few_calls_show_differences_only_for_a_call_that_is_unclaimed():
     ],
 )
 def test_python_calls(text, calls):
-    assert repr([(each.name, each.arguments) for each in read_calls(text)]) == repr(calls)
+    assert repr([(call.name, call.arguments) for call in parse_python_calls(text)]) == repr(calls)
 
 
 @pytest.mark.parametrize(
@@ -108,11 +106,11 @@ def test_python_calls(text, calls):
 )
 def test_what_is_no_list_of_calls(text):
     with pytest.raises(LiteralError):
-        read_calls(text)
+        parse_python_calls(text)
 
 
 def test_a_reply_is_never_evaluated(tmp_path):
-    [call] = read_calls("[f(a=open('made', 'w'))]")
+    [call] = parse_python_calls("[f(a=open('made', 'w'))]")
     assert call.arguments == {"a": "open('made', 'w')"}
     assert not (tmp_path / "made").exists()
 
@@ -120,28 +118,28 @@ def test_a_reply_is_never_evaluated(tmp_path):
 @given(st.lists(st.sampled_from([*"[](){},:=-*.' ", "f(a=", "1", "1e999", "b''", "1j", "x", "**"])).map("".join))
 def test_whatever_is_read_can_be_stored(text):
     with suppress(LiteralError):
-        json.dumps([storable(each.arguments) for each in read_calls(text)], allow_nan=False)
+        json.dumps([to_json_value(call.arguments) for call in parse_python_calls(text)], allow_nan=False)
 
 
 def test_written_calls_are_read_back():
     calls = [Call("a.b", {"año": "it's\n", "n": [1.0, {"k": True}]}), Call("c", {})]
-    assert repr(read_calls(write_calls(calls))) == repr(calls)
+    assert repr(parse_python_calls(write_python_calls(calls))) == repr(calls)
 
 
-def shown(**right_of):
+def selected_scores(**right_of):
     board = Scoreboard()
     for group, (right, of) in right_of.items():
         for number in range(of):
-            tags = [name for name, groups in JOINT.items() if group in groups]
+            tags = [name for name, groups in AGGREGATES.items() if group in groups]
             board.add(group, f"{group}_{number}", [SampleScore("accuracy", number < right)], tags)
-    return {each.group: each for each in by_category(board.scores([*right_of, *JOINT], [("accuracy", None)]))}
+    return {score.group: score for score in select_scores(board.scores([*right_of, *AGGREGATES], [("accuracy", None)]))}
 
 
-def test_joint_figures_weigh_categories_or_entries():
-    scores = shown(
+def test_aggregates_weigh_categories_or_entries():
+    scores = selected_scores(
         irrelevance=(10, 10),
         live_irrelevance=(0, 30),
-        **dict.fromkeys(JOINT["live"], (0, 10)) | {"live_multiple": (70, 70)},
+        **dict.fromkeys(AGGREGATES["live"], (0, 10)) | {"live_multiple": (70, 70)},
     )
     assert (scores["irrelevance_mean"].value, scores["live"].value) == (0.5, 0.7)
     # One category can err only downwards and the other only upwards, so each end is a plain mean too.
@@ -151,5 +149,5 @@ def test_joint_figures_weigh_categories_or_entries():
 
 
 def test_a_category_without_answers_is_not_a_zero():
-    scores = shown(irrelevance=(5, 10), live_irrelevance=(0, 0))
-    assert {group: each.value for group, each in scores.items()} == {"irrelevance": 0.5, "live_irrelevance": None}
+    scores = selected_scores(irrelevance=(5, 10), live_irrelevance=(0, 0))
+    assert {group: score.value for group, score in scores.items()} == {"irrelevance": 0.5, "live_irrelevance": None}

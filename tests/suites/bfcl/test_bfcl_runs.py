@@ -1,25 +1,23 @@
 """BFCL in batch, in the reports and in the TUI."""
 
-import hashlib
 import json
 
 import pytest
 
 import goldcall as api
-from goldcall.dialogues import datasets
 from support import shared
 from support.bfcl import GROUPS, accuracies
-from support.file_server import serving
+from support.file_server import pin_files, serving
 from support.piloting import piloting
 from support.server import Answer, Server, ToolCall
 
 FORMATS = ("paper", "native", "react", "json", "bracket")
-FAULTY = {"live_simple_106-63-0", "live_simple_112-68-0", "live_multiple_964-207-0", "live_multiple_862-181-3"}
-UNSHARED = ("simple_python", "parallel", "irrelevance", "live_irrelevance", "live_relevance", "irrelevance_mean")
+INVALID_GOLD = {"live_simple_106-63-0", "live_simple_112-68-0", "live_multiple_964-207-0", "live_multiple_862-181-3"}
+SCORED_GROUPS = ("simple_python", "parallel", "irrelevance", "live_irrelevance", "live_relevance", "irrelevance_mean")
 
 
 def verdict(data, id_, text, **options):
-    """What the run said, which must be what the stored run says."""
+    """The error class of one reply. The run and its stored steps must agree on whether it is right."""
     result = api.run("bfcl", lambda _: text, data=data, group=id_.rpartition("_")[0], only=id_, **options)
     [step] = result.steps()
     assert result.value() == (step["status"] == "right")
@@ -28,10 +26,10 @@ def verdict(data, id_, text, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
-def test_gold_is_valid_but_for_the_four_faulty_answers(format):
+def test_gold_is_valid_but_for_the_four_invalid_answers(format):
     result = api.run("bfcl", "gold", data=shared("data/bfcl"), format=format)
     steps = result.steps()
-    assert {step["dialogue"] for step in steps if step["status"] != "right"} == FAULTY
+    assert {step["dialogue"] for step in steps if step["status"] != "right"} == INVALID_GOLD
     assert (len(steps), sum("relevance" not in step["group"] for step in steps)) == (3491, 2351)
     assert result.value(group="live") == round(1347 / 1351, 6)
     assert not any("pinned" in note for note in result.to_json()["notes"])
@@ -42,7 +40,7 @@ def test_gold_is_valid_but_for_the_four_faulty_answers(format):
 )
 def test_gold_in_each_format_and_mode(goldcall, made_up, format, mode):
     ran = goldcall("--batch", *made_up, "--model", "gold", "--format", format, "--mode", mode, "--json")
-    assert accuracies(ran.json) == dict.fromkeys(UNSHARED, 1)
+    assert accuracies(ran.json) == dict.fromkeys(SCORED_GROUPS, 1)
     assert ran.json["steps"] == {"total": 6, "errored": 0}
     assert "accuracy" not in ran.err  # progress has no running score to show
 
@@ -59,7 +57,7 @@ def test_native_is_the_entrys_own_messages_with_undotted_names(goldcall, data):
     assert (sent["name"], sent["parameters"]["type"]) == ("geo_area", "object")
     assert sent["parameters"]["properties"]["side"] == {"type": "number"}
     assert second["tools"][0]["function"]["parameters"]["properties"]["at"]["type"] == "array"
-    assert [each["role"] for each in third["messages"]] == ["system", "user", "assistant", "user"]
+    assert [message["role"] for message in third["messages"]] == ["system", "user", "assistant", "user"]
 
 
 @pytest.mark.parametrize("format", ["paper", "react", "json", "bracket"])
@@ -98,9 +96,9 @@ def test_a_prompt_shows_the_allowed_values_and_not_whether_a_call_is_due(data, f
         ("live_relevance_0-0-0", "[made_up()]", None),
         ("live_relevance_0-0-0", "Which area?", "no_call"),
     ],
-    ids=lambda each: str(each)[:30],
+    ids=lambda value: str(value)[:30],
 )
-def test_a_reply_is_judged_whole_and_alike_in_both_modes(data, format, mode, id_, text, error_class):
+def test_a_reply_is_scored_whole_and_alike_in_both_modes(data, format, mode, id_, text, error_class):
     assert verdict(data, id_, text, format=format, mode=mode) == error_class
 
 
@@ -109,9 +107,9 @@ def test_no_report_has_an_overall_score(goldcall, made_up, data, mode):
     goldcall("--batch", *made_up, "--model", "gold", "--run", "a", "--mode", mode)
     api.run("bfcl", lambda _: "No.", data=data, group=GROUPS, name="b", mode=mode)
     shown = goldcall("show", "b", "--json").json
-    assert accuracies(shown) == {group: float("irrelevance" in group) for group in UNSHARED}
+    assert accuracies(shown) == {group: float("irrelevance" in group) for group in SCORED_GROUPS}
     compared = goldcall("compare", "a", "b", "--json").json
-    assert {each["group"] for each in compared["differences"]} == {*GROUPS}
+    assert {row["group"] for row in compared["differences"]} == {*GROUPS}
     assert len(compared["broken"]) == 4
     assert "Paired: 6 " in goldcall("compare", "a", "b").out
     assert goldcall("runs").out.count("by group") == 2
@@ -164,16 +162,12 @@ def test_a_damaged_file_is_named_with_its_line(goldcall, made_up, data):
     assert "BFCL_v4_simple_python.json, line 2: " in ran.err
 
 
-def test_fetch_from_a_mirror(goldcall, data, tmp_path, monkeypatch):
+def test_fetch_from_a_mirror(goldcall, data, monkeypatch):
     files = {path.relative_to(data).as_posix(): path.read_bytes() for path in data.rglob("*.json")}
-    pinned = [{"path": k, "size": len(v), "sha256": hashlib.sha256(v).hexdigest()} for k, v in files.items()]
     run = ["--batch", "--suite", "bfcl", "--group", "parallel", "--model", "gold", "--json"]
     assert "goldcall data fetch bfcl" in goldcall(*run).err
     with serving(files) as mirror:
-        (tmp_path / "bfcl.json").write_text(
-            json.dumps({"version": 1, "sources": [{"url": mirror.url, "files": pinned}]}), encoding="utf-8"
-        )
-        monkeypatch.setattr(datasets, "_MANIFESTS", tmp_path)
+        pin_files(monkeypatch, "bfcl", files, mirror.url)
         assert goldcall("data", "fetch", "bfcl", "--mirror", mirror.url).status == 0
     summary = goldcall(*run).json
     assert accuracies(summary) == {"parallel": 1}

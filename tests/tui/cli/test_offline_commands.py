@@ -1,6 +1,5 @@
 """`score`, `parse`, `search`, `formats` and `data fetch`, run in this process."""
 
-import hashlib
 import io
 import json
 import sys
@@ -10,11 +9,10 @@ from typing import NamedTuple
 import pytest
 
 from goldcall.agent import BUILT_IN, built_in_template
-from goldcall.dialogues import datasets, download
-from goldcall.dialogues.download import DownloadSource, Manifest, PinnedFile
+from goldcall.dialogues import download
 from goldcall.tui import main
 from support import shared
-from support.file_server import serving
+from support.file_server import pin_files, serving
 
 
 class Outcome(NamedTuple):
@@ -165,12 +163,9 @@ def test_formats_prints_each_template_as_it_is(goldcall):
 
 def test_data_fetch_verifies_checksums_and_resumes(goldcall, home, monkeypatch):
     files = {"a.json": b"one", "test-data/b.json": b"two"}
-    pins = tuple(PinnedFile(path, len(data), hashlib.sha256(data).hexdigest()) for path, data in files.items())
     monkeypatch.setattr(download, "_RETRY_DELAYS", (0,))
     with serving(files | {"a.json": b"eno"}) as mirror:
-        monkeypatch.setattr(
-            datasets, "dataset_manifest", lambda name: Manifest(1, (DownloadSource(f"{mirror.url}/no", pins),))
-        )
+        pin_files(monkeypatch, "api-bank", files, f"{mirror.url}/no")
         refused = goldcall("data", "fetch", "api-bank", "--mirror", mirror.url)
         mirror.files = files
         fetched = goldcall("data", "fetch", "api-bank", "--mirror", mirror.url)
