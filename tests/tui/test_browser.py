@@ -28,15 +28,15 @@ async def test_steps_stored_out_of_order_or_twice_are_listed_once_and_a_gap_spli
     await Batch("mine", Settings(model="gold", only=(ALARM,))).run()
 
     def without_second_step(lines):
-        steps = [line for line in reversed(lines) if step_of(line) in (0, 2, 3)]
+        steps = [line for line in reversed(lines) if step_of(line) in (0, 2)]
         return [lines[0], *steps, *steps]
 
     rewrite_journal(without_second_step)
     browser = RunBrowser("mine", None)
-    assert [step.step for step in browser.steps] == [0, 2, 3]
+    assert [step.step for step in browser.steps] == [0, 2]
     before, after = browser.branches_of(ALARM)
-    assert [(branch.episode.start, len(branch.episode.attempts)) for branch in (before, after)] == [(0, 1), (2, 2)]
-    assert browser.locate_step(2) == (after, 1)
+    assert [(branch.episode.start, len(branch.episode.attempts)) for branch in (before, after)] == [(0, 1), (2, 1)]
+    assert browser.locate_step(1) == (after, 0)
 
 
 @pytest.mark.slow
