@@ -4,8 +4,8 @@ import asyncio
 import re
 from pathlib import Path
 
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import open_suite
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.session.session import Session
 
@@ -19,8 +19,8 @@ async def main() -> None:
         await pilot.press("ctrl+r")
         await app.workers.wait_for_complete()
         attempts = session.episode.attempts
-        telling = max(range(len(attempts)), key=lambda index: bool(attempts[index].verdict.differences))
-        app.start_command(f"/select {telling + 1}")
+        informative = max(range(len(attempts)), key=lambda index: bool(attempts[index].verdict.differences))
+        app.start_command(f"/select {informative + 1}")
         await pilot.pause(0.5)
         picture = app.export_screenshot(title="goldcall")
     picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)  # so that it loads nothing from elsewhere

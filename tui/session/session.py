@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, Cause, Checkpoints, Format, Model, ModelAgent, Working, diagnose, is_finished
+from goldcall.agent import Agent, Cause, Checkpoints, Emit, Format, Model, ModelAgent, Working, diagnose, is_finished
 from goldcall.apis import CallPosition
 from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
 from goldcall.environment import Services
@@ -203,13 +203,13 @@ class Session:
         if episode.mode == "free" and self.agent.format.name == "paper":
             raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
         emit = self.frontend.show_event if stream and self.frontend.streams else None
-        after = await take_step(episode, self.agent, self.suite, self._services(episode), emit)
+        after = await self.step_with(self.agent, episode, emit)
         self.requested_attempts.append(after.attempts[-1])
         return after
 
-    async def step_with(self, agent: Agent, episode: Episode) -> Episode:
-        """Return `episode` with the next attempt taken by another agent, such as a call that the user typed."""
-        return await take_step(episode, agent, self.suite, self._services(episode))
+    async def step_with(self, agent: Agent, episode: Episode, emit: Emit | None = None) -> Episode:
+        """Every step goes through here, whether the agent is the model or a call that the user typed."""
+        return await take_step(episode, agent, self.suite, self._services(episode), emit)
 
     async def judge_calls(self) -> list[AuxiliaryCall]:
         """The judge's calls in this session, and those that the open run has for the open branch."""
