@@ -23,6 +23,8 @@ class Format(Protocol):
     """A label that the prompt puts before calls. A grammar lets the model write it too."""
     reply_prefix: str = ""
     """The same for a message to the user."""
+    constrainable: bool = True
+    """Whether the grammar of its syntax describes its replies, so that `--constrain` can be used."""
 
     def request(self, observation: Observation) -> Request:
         """Build the request for the next turn."""

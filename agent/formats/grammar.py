@@ -55,7 +55,7 @@ class _Rules:
 
 
 def has_grammar(format: Format) -> bool:
-    return format.syntax in _CALL_OPENERS
+    return format.constrainable and format.syntax in _CALL_OPENERS
 
 
 def grammar_for(format: Format, observation: Observation) -> str:

@@ -104,16 +104,16 @@ def _describe_mismatch(
     if result.error is not None:
         return "HAS_EXCEPTION", f"Run with no earlier call replayed, it fails: {result.error}"
     if result.output == recorded.output:
-        reason = f"It differs from gold in {', '.join(difference.argument for difference in differences)}."
+        reason = f"It differs from the gold call in {', '.join(difference.argument for difference in differences)}."
         if any(isinstance(difference.gold, list) for difference in differences):
-            reason += " The original leaves every list as text, which never equals gold's list."
+            reason += " The original leaves every list as text, which never equals the gold list."
         return "INPUT_MISMATCH", reason
     if gold_call.name != SEARCH:
-        return "OUTPUT_MISMATCH", "Its result differs from the one that gold recorded."
+        return "OUTPUT_MISMATCH", "Its result differs from the gold result."
     expected, found = found_api(recorded.output), found_api(result.output)
     if expected == found:
-        return "OUTPUT_MISMATCH", f"It finds {found}, as gold does, but gold's result holds an older description."
-    return "OUTPUT_MISMATCH", f"It finds {found or 'nothing'}, and gold's search found {expected}."
+        return "OUTPUT_MISMATCH", f"It finds {found}, as gold does, but the gold result holds an older description."
+    return "OUTPUT_MISMATCH", f"It finds {found or 'nothing'}, and the gold search found {expected}."
 
 
 # Parsing a call

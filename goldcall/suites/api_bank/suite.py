@@ -80,7 +80,7 @@ class ApiBankDataset(Dataset):
         index, level = dialogue.steps[step], level_of(dialogue)
         if isinstance(gold := dialogue.turns[index], AssistantMessage):
             rouge_l = score_original_reply(level, gold.text, text)
-            reason = f"ROUGE-L {rouge_l:.2f} against gold's reply, by the original's measure."
+            reason = f"ROUGE-L {rouge_l:.2f} against the gold reply, by the original's measure."
             return Verdict("unscored", reason, rouge_l=rouge_l)
         recorded = self.recorded[dialogue.id].turns[index]
         assert isinstance(recorded, ToolCalls)

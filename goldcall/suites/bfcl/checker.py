@@ -27,7 +27,7 @@ def check_calls(entry: BfclEntry, calls: Sequence[Call]) -> Verdict:
     """Score all the calls of one reply. A reply that cannot be parsed has none."""
     if entry.category in NO_CALL:
         if calls:
-            return wrong_verdict("extra_call", f"Called {truncate(calls[0].name)}, where no call is expected.")
+            return wrong_verdict("extra_call", f"Called {truncate(calls[0].name)} where no call was expected.")
         return Verdict("right", "No call was expected, and none was made.")
     if entry.category == ANY_CALL:
         if calls:
@@ -75,7 +75,7 @@ def _explain_miss(entry: BfclEntry, index: int, unclaimed: Sequence[Call], calls
         messages = "; ".join(error.message for error in errors[:_MAX_ERRORS_SHOWN])
         verdict = wrong_verdict(errors[0].error_class, f"{messages}.", tuple(error.difference for error in errors))
     elif any(function.name == name for function in entry.functions):
-        verdict = wrong_verdict("wrong_api", f"Called {name} where gold calls {expected.name}.")
+        verdict = wrong_verdict("wrong_api", f"Called {name} instead of {expected.name}.")
     else:
         reason = f"There is no function called {truncate(name)}; gold calls {expected.name}."
         verdict = wrong_verdict("invented_api", reason)

@@ -43,8 +43,7 @@ class PromptModeFormat(Format):
 
     name = "paper"
     syntax = "bracket"
-    call_prefix = "API-Request: "
-    reply_prefix = "AI: "
+    constrainable = False  # the bracket grammar does not describe a Python list
 
     def __init__(self, entries: Mapping[str, BfclEntry]) -> None:
         self._entries = entries
