@@ -1,8 +1,8 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import document, download, files, limits, load, multiapi
+from . import document, download, files, limits, load
 from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
-from .document import parse_yaml
+from .document import normalize_id, normalize_key, parse_yaml
 from .download import (
     Progress,
     Recipe,
@@ -168,9 +168,10 @@ __all__ = [
     "load_dialogues",
     "missing_extra_message",
     "missing_files",
-    "multiapi",
     "newer_version_message",
     "no_progress",
+    "normalize_id",
+    "normalize_key",
     "parse_call",
     "parse_json",
     "parse_message",

@@ -11,8 +11,7 @@ from goldcall.agent import Agent, ModelError, advance, sandbox_before
 from goldcall.apis import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
-from goldcall.suites.ctooleval.answers import holds
-from goldcall.suites.ctooleval.judge import grading_request, read_grade
+from goldcall.suites.ctooleval.answers import grading_request, holds, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores
 from support.scripted import Scripted, format_named, play_out
 

@@ -27,12 +27,12 @@ from goldcall.dialogues import (
     document,
     load,
     load_dialogues,
-    multiapi,
     read_dialogues,
     write_dialogue,
 )
 from goldcall.dialogues.readers import native, table
 from goldcall.selection import open_suite
+from goldcall.suites import multiapi
 from support import make_settings, shared
 from support.scripted import suite_named
 

@@ -7,15 +7,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.dialogues import (
-    MULTIAPI_STYLE,
-    Call,
-    FileError,
-    UserError,
-    changed_files,
-    download_dataset,
-    multiapi,
-)
+from goldcall.dialogues import MULTIAPI_STYLE, Call, FileError, UserError, altered, fetch
+from goldcall.dialogues.datasets import dataset_manifest
+from goldcall.suites import multiapi
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 from support.stored import goldcall, goldcall_json

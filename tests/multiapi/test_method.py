@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import BUILT_IN
-from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError, multiapi
+from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
 from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.step import observe
+from goldcall.suites import multiapi
 from support import make_settings, shared
 from support.scripted import format_named, means, play_out, run, suite_named
 from support.stored import goldcall, goldcall_json, store_run

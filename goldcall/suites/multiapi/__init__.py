@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from goldcall.dialogues import Mode, multiapi
+from goldcall.dialogues import Mode
 
 from ...settings import Settings
-from .. import Benchmark, lazy
+from .. import Benchmark, lazy, multiapi
 from .options import MultiApiOptions
 
 MANIFEST = Path(__file__).with_name("manifest.json")
@@ -26,7 +26,7 @@ BENCHMARKS = [
         manifest=MANIFEST,
         recipes=multiapi.RECIPES,
         method="multiapi",
-        adopt=lazy(f"{__name__}.building:adopt"),
+        adopt=lazy(f"{__name__}.dataset:adopt"),
     ),
     Benchmark(
         name="multiapi-style",

@@ -1,0 +1,259 @@
+"""CToolEval's scorer: task completion, which each kind of task measures in its own way, and tool matching.
+
+An episode's labels hold what its review found: `references` (a real-time task's probes), `checks` (an operational
+task's live checks) or `grade` (the judge's, for an open-ended task).
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from goldcall.agent import AuxiliaryModels, Format, exchange_numbers, exchanges, is_finished
+from goldcall.apis import Sandbox, Toolset
+from goldcall.dialogues import (
+    AssistantMessage,
+    AssistantTurn,
+    Call,
+    Episode,
+    Expectation,
+    ExpectedValue,
+    Probe,
+    Reply,
+    SampleScore,
+    ToolCalls,
+    Verdict,
+    spellings,
+)
+
+from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
+from ...scoring.free_running import end_state_differences
+from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls
+from ...scoring.stats import ndcg
+from ...scoring.values import differing_tables, maximum_matching, same_value
+from .answers import MAX_GRADE, MIN_GRADE, contains_value, grading_request, read_grade
+from .tasks import (
+    ProbeResult,
+    expectation_of,
+    gold_tool_calls,
+    is_live_probe,
+    is_task,
+    recorded_external_calls,
+    run_live_probe,
+    run_probe,
+)
+
+NDCG_DEPTHS = (1, 3, 5)
+
+
+class TaskCompletion(NamedTuple):
+    value: float | None
+    """From 0 to 1, or None if the task cannot be scored."""
+    reason: str
+    error_class: str = "wrong_answer"
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.value == 0:
+            return Verdict("wrong", self.reason, self.error_class)
+        return Verdict("right" if self.value == 1 else "unscored", self.reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CToolEvalScorer(GoldScorer):
+    has_judge: bool
+    rankings: Mapping[str, Sequence[str]]
+    """See `CToolEvalDataset.rankings`."""
+
+    def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        """A final answer that leaves no gold call due gets its task's verdict, unless that needs a review."""
+        verdict, dialogue = super().verdict(episode, turn, reply), episode.dialogue
+        if not isinstance(turn, AssistantMessage) or verdict.status == "wrong":
+            return verdict
+        if episode.mode != "free" or not is_task(dialogue) or expectation_of(dialogue).kind == "open-ended":
+            return verdict
+        if exchange_numbers(episode)[-1] < len(exchanges(dialogue)) - 1:
+            return verdict
+        if self.review_calls(episode):  # live probes are made only once, after the episode has ended
+            return verdict
+        toolset = self.toolset(dialogue)
+        completion = _score_task(episode, turn.text, _run_offline_probes(episode, toolset), toolset)
+        return replace(completion.verdict, rouge_l=verdict.rouge_l)
+
+    def needs_review(self, episode: Episode) -> bool:
+        kind = episode.dialogue.expects.get("kind")
+        return kind == "real-time" or (kind == "open-ended" and self.has_judge) or bool(self.review_calls(episode))
+
+    def review_calls(self, episode: Episode) -> list[Call]:
+        toolset = self.toolset(episode.dialogue)
+        if not (toolset.is_live and is_task(episode.dialogue)):
+            return []
+        return [Call(probe.call, probe.arguments) for probe in _live_probes(episode, toolset).values()]
+
+    async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+        if expectation_of(episode.dialogue).kind != "open-ended":
+            return episode.labels or await _run_all_probes(episode, self.toolset(episode.dialogue))
+        if not (answer := _final_answer(episode)):
+            return {"grade": None}
+        return {"grade": read_grade(await models.complete("judge", grading_request(episode.dialogue, answer)))}
+
+    def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
+        yield from super().task_scores(episode, format)
+        if (completion := self._completion(episode)) is None:
+            return
+        if completion.value is not None:
+            yield SampleScore("task_completion", completion.value)
+        toolset = self.toolset(episode.dialogue)
+        dialogue = with_actual_gold_ids(episode, toolset).dialogue
+        gold, executed = gold_tool_calls(dialogue), list(executed_calls(episode))
+        for index, call in enumerate(_match_calls(gold, executed, toolset)):
+            yield SampleScore("tool_matching", call is not None, part=str(index))
+        for index, matched in enumerate(_match_names(gold, executed)):
+            yield SampleScore("tool_matching_by_name", matched, part=str(index))
+        if gold and dialogue.id in self.rankings:
+            names = sorted({call.name for call in gold})
+            for name in names:
+                yield SampleScore("gold_offered", name in dialogue.tools, part=name)
+            for depth in NDCG_DEPTHS:
+                yield SampleScore(f"ndcg@{depth}", ndcg(self.rankings[dialogue.id], names, depth))
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        if (completion := self._completion(episode)) is not None:
+            columns: dict[float | None, str] = {None: "unscorable", 0: "failed", 1: "completed"}
+            yield "tasks", expectation_of(episode.dialogue).kind, columns.get(completion.value, "in part")
+
+    def outcome(self, episode: Episode) -> Verdict | None:
+        completion = self._completion(episode)
+        return None if completion is None else completion.verdict
+
+    def _completion(self, episode: Episode) -> TaskCompletion | None:
+        """None unless the episode is a task that has run from start to finish, and has any review that it needs."""
+        dialogue = episode.dialogue
+        if not (is_task(dialogue) and episode.attempts and is_finished(episode)) or episode.start:
+            return None
+        if self.needs_review(episode) and episode.labels is None:
+            return None
+        return _score_task(episode, _final_answer(episode), episode.labels or {}, self.toolset(dialogue))
+
+
+def _final_answer(episode: Episode) -> str:
+    return turn.text if episode.attempts and isinstance(turn := episode.attempts[-1].turn, AssistantMessage) else ""
+
+
+def _match_calls(gold: Sequence[Call], executed: Sequence[ExecutedCall], toolset: Toolset) -> list[Call | None]:
+    """For each gold call, a successful call that matches it, or None. Order is free, and no call is used twice."""
+    matching = maximum_matching(find_candidates(gold, executed, toolset, matches_gold_arguments))
+    return [executed[matching[index]].call if index in matching else None for index in range(len(gold))]
+
+
+def _match_names(gold: Sequence[Call], executed: Sequence[ExecutedCall]) -> Iterator[bool]:
+    unused = Counter(made.call.name for made in executed)
+    for call in gold:
+        yield unused[call.name] > 0
+        unused[call.name] -= 1
+
+
+def _run_offline_probes(episode: Episode, toolset: Toolset) -> dict[str, Any]:
+    """A real-time task's labels: its probes, run in the state that the episode left."""
+    executed = list(executed_calls(episode))
+    sandbox = Sandbox(toolset, [made.call for made in executed])
+    known = [*recorded_external_calls(episode.dialogue, toolset), *executed]
+    results = [run_probe(probe, sandbox, known) for probe in expectation_of(episode.dialogue).probes]
+    return {"clock": toolset.now.isoformat(" ", "minutes"), "references": msgspec.to_builtins(results)}
+
+
+def _live_probes(episode: Episode, toolset: Toolset) -> dict[int, Probe]:
+    """The probes or checks that must call a live tool, by position. A teacher-forced episode calls no live tool."""
+    if episode.mode != "free":
+        return {}
+    task = expectation_of(episode.dialogue)
+    executed = list(executed_calls(episode)) if task.probes else []
+    return {
+        index: probe
+        for index, probe in enumerate(task.probes or task.checks)
+        if is_live_probe(probe, toolset) and not run_probe(probe, Sandbox(toolset), executed).seen
+    }
+
+
+async def _run_all_probes(episode: Episode, toolset: Toolset) -> dict[str, Any]:
+    """A real-time or operational task's labels. A batch does this before it rolls the episode back."""
+    live = {
+        index: msgspec.to_builtins(await run_live_probe(probe, toolset, episode.rolled_back))
+        for index, probe in _live_probes(episode, toolset).items()
+    }
+    if expectation_of(episode.dialogue).kind == "operational":
+        return {"checks": {str(index): result for index, result in live.items()}}
+    labels = _run_offline_probes(episode, toolset)
+    for index, result in live.items():
+        labels["references"][index] = result
+    return labels
+
+
+def _score_task(episode: Episode, answer: str, labels: Mapping[str, Any], toolset: Toolset) -> TaskCompletion:
+    task = expectation_of(episode.dialogue)
+    match task.kind:
+        case "fixed":
+            return _score_values(answer, task.values)
+        case "real-time":
+            results = msgspec.convert(labels["references"], list[ProbeResult])
+            if error := next((result.error for result in results if result.error), None):
+                return TaskCompletion(None, f"Unscorable. {error}")
+            return _score_values(answer, [result.value for result in results])
+        case "open-ended":
+            return _score_open_ended(answer, labels)
+        case "operational":
+            return _score_operational(episode, task, labels, toolset)
+
+
+def _score_values(answer: str, values: Sequence[ExpectedValue]) -> TaskCompletion:
+    if not answer:
+        return TaskCompletion(0, "There is no final answer.")
+    missing = [value for value in values if not contains_value(answer, value)]
+    listed = ", ".join(str(spellings(value)[0]) for value in missing or values)
+    return TaskCompletion(not missing, f"The answer {'lacks' if missing else 'holds'} {listed}.")
+
+
+def _score_open_ended(answer: str, labels: Mapping[str, Any]) -> TaskCompletion:
+    # With no judge, even a missing answer is left out. Otherwise the only open-ended tasks to count would be failures.
+    if "grade" not in labels:
+        return TaskCompletion(None, "Open-ended, so it takes a --judge to score.")
+    if not answer:
+        return TaskCompletion(0, "There is no final answer.")
+    if (grade := labels["grade"]) is None:
+        return TaskCompletion(None, "Unscorable. The judge's reply holds no grade.")
+    return TaskCompletion((grade - MIN_GRADE) / (MAX_GRADE - MIN_GRADE), f"The judge gave {grade} of {MAX_GRADE}.")
+
+
+def _score_operational(
+    episode: Episode, task: Expectation, labels: Mapping[str, Any], toolset: Toolset
+) -> TaskCompletion:
+    """Score what the model did, whatever it said: the gold calls, then the end state, then the checks."""
+    turns = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls))
+    if any(result.origin in ("lost", "after rollback") for turn in turns for result in turn.results):
+        return TaskCompletion(None, "Unscorable. A live call got no answer, or came after a stop had rolled back.")
+    episode = with_effective_calls(episode, toolset)
+    gold, executed = gold_tool_calls(episode.dialogue), list(executed_calls(episode))
+    matched = _match_calls(gold, executed, toolset)
+    if missing := [call.name for call, match in zip(gold, matched, strict=True) if match is None]:
+        return TaskCompletion(0, f"Not done: {', '.join(missing)}.", "wrong_state")
+    sandbox = Sandbox(toolset, [made.call for made in executed])
+    # Teacher-forced, each call ran after gold's, so no one state is the model's.
+    if task.end_state and episode.mode == "free" and end_state_differences(episode, toolset):
+        # An argument that gold leaves out is the model's to choose, so its matching calls may stand for gold's.
+        expected_state = Sandbox(toolset, filter(None, matched))
+        if tables := differing_tables(expected_state, sandbox):
+            return TaskCompletion(0, f"The end state differs: {', '.join(tables)}.", "wrong_state")
+    for index, check in enumerate(task.checks):
+        if not is_live_probe(check, toolset):
+            found = run_probe(check, sandbox)
+        elif str(index) not in labels.get("checks", ()):
+            return TaskCompletion(None, f"Unscorable. The check by {check.call} is live, so it needs --mode free.")
+        elif (found := msgspec.convert(labels["checks"][str(index)], ProbeResult)).lost:
+            return TaskCompletion(None, f"Unscorable. {found.error}")
+        if found.error or not same_value(check.equals, found.value):
+            reason = found.error or f"{check.path} of {check.call} is {found.value!r}, not {check.equals!r}."
+            return TaskCompletion(0, reason, "wrong_state")
+    return TaskCompletion(1, "Done." if toolset.is_live else "Done, then rolled back.")
