@@ -1,7 +1,7 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
 from . import document, download, files, limits, load
-from .bundled import CTOOLEVAL_STYLE, MULTIAPI_STYLE, STARTER
+from .bundled import STARTER
 from .document import normalize_id, normalize_key, parse_yaml
 from .download import (
     Progress,
@@ -91,14 +91,12 @@ from .writer import dialogue_row, write_dialogue
 __all__ = [
     "API_BANK",
     "CLOCK_FORMAT",
-    "CTOOLEVAL_STYLE",
     "LEVEL_2_FOLDER",
     "MAX_CALLS",
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
     "MAX_REPLY",
     "MAX_STEPS",
-    "MULTIAPI_STYLE",
     "NAME_PATTERN",
     "SCHEMA",
     "SEARCH",

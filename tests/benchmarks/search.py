@@ -13,7 +13,7 @@ from goldcall.apis import Bm25Retriever, WebApiPool
 from goldcall.apis.search.bm25 import query_terms
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
-from goldcall.suites.stabletoolbench import data as stb
+from goldcall.tui.cli.data import data as stb
 
 _MANY = 16_000
 

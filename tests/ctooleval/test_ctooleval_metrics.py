@@ -11,7 +11,7 @@ from goldcall.agent import Agent, ModelError, advance, sandbox_before
 from goldcall.apis import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
-from goldcall.suites.ctooleval.answers import grading_request, holds, read_grade
+from goldcall.suites.ctooleval.answers import contains_value, grading_request, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores
 from support.scripted import Scripted, format_named, play_out
 
@@ -48,7 +48,7 @@ WEATHER = act("GetCurrentWeather", city="杭州")
     ],
 )
 def test_what_an_answer_holds(answer, value, expected):
-    assert holds(answer, value) is expected
+    assert contains_value(answer, value) is expected
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
-from goldcall.suites.ctooleval.answers import holds
+from goldcall.suites.ctooleval.answers import contains_value
 from support import make_settings
 from support.ctooleval import assessed, bundled, played, say, scores
 from support.scripted import format_named, suite_named
@@ -78,7 +78,7 @@ def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
         each.id: value
         for each in of_kind("fixed")
         for value in each.expects["values"]
-        if not holds(results(each), value)
+        if not contains_value(results(each), value)
     }
     assert unfounded == {"two-tickets": 75 + 45, "dim-sum-bill": 38 + 21}
 

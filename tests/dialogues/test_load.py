@@ -11,8 +11,6 @@ from jsonschema import Draft202012Validator
 from msgspec.structs import replace
 
 from goldcall.dialogues import (
-    CTOOLEVAL_STYLE,
-    MULTIAPI_STYLE,
     SCHEMA,
     STARTER,
     AssistantMessage,
@@ -33,6 +31,8 @@ from goldcall.dialogues import (
 from goldcall.dialogues.readers import native, table
 from goldcall.selection import open_suite
 from goldcall.suites import multiapi
+from goldcall.suites.ctooleval.dataset import BUNDLED_TASKS
+from goldcall.suites.multiapi.catalogue import BUNDLED_FOLDER
 from support import make_settings, shared
 from support.scripted import suite_named
 
@@ -378,7 +378,7 @@ def test_the_schema_and_the_reader_agree():
         keys = schema["$defs"][name]["properties"].keys() - {"version", "$schema"}
         assert keys == {*getattr(native, f"{shape}Spec").__struct_fields__}
     valid = Draft202012Validator(schema).is_valid
-    for path in (STARTER / "level-3.yaml", CTOOLEVAL_STYLE / "fixed.yaml"):
+    for path in (STARTER / "level-3.yaml", BUNDLED_TASKS / "fixed.yaml"):
         assert valid(yaml.safe_load(path.read_text("utf-8")))
     assert valid(dialogue_row(DIALOGUE)) and valid([{"version": 1}, NATIVE])
     for turn in ('{"cal": "a"}', '{"call": "a", "accept": {"x": 1}}', '{"no_call": false}', '{"any_order": []}'):
@@ -387,7 +387,7 @@ def test_the_schema_and_the_reader_agree():
 
 
 def test_a_prompt_files_keys_may_have_any_case_and_stray_spaces():
-    functions = multiapi.read_functions(MULTIAPI_STYLE / "functions.jsonl")
+    functions = multiapi.read_functions(BUNDLED_FOLDER / "functions.jsonl")
     row = {" ID": 7.0, "Prompt ": "Which dish?", "Function": "marlo_convnet_dishes", "Arguments": {"top_k": 2}}
     [dialogue] = multiapi.read_prompts(write("p.jsonl", lines(row)), functions).dialogues
     assert (dialogue.id, dialogue.calls) == ("7", [Call("marlo_convnet_dishes", {"top_k": 2})])

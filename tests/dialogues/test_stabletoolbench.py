@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from goldcall.apis.virtual.webapi import category_folder, safe_name, standardize_name, web_api_to_tool
 from goldcall.dialogues import UserError, download_dataset, missing_files
 from goldcall.dialogues.download import DownloadSource, Manifest
-from goldcall.suites.stabletoolbench import data as stb
+from goldcall.tui.cli.data import data as stb
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from goldcall.dialogues import FileError
-from goldcall.suites.stabletoolbench import data as stb
+from goldcall.tui.cli.data import data as stb
 from support import shared
 
 

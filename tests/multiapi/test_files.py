@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.dialogues import MULTIAPI_STYLE, Call, FileError, UserError, altered, fetch
+from goldcall.dialogues import Call, FileError, UserError, altered, fetch
 from goldcall.dialogues.datasets import dataset_manifest
 from goldcall.suites import multiapi
+from goldcall.suites.multiapi.catalogue import BUNDLED_FOLDER
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 from support.stored import goldcall, goldcall_json
 
-FUNCTIONS = multiapi.read_functions(MULTIAPI_STYLE / "functions.jsonl")
+FUNCTIONS = multiapi.read_functions(BUNDLED_FOLDER / "functions.jsonl")
 NAME, ARGUMENTS = "marlo_convnet_dishes", {"image_path": "a.jpg", "top_k": 2}
 DETAILS, APIBENCH = "huggingface_function_calls.jsonl", "data/apibench/huggingface_eval.json"
 

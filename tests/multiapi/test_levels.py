@@ -4,7 +4,7 @@ import pytest
 
 from goldcall.apis import CosineSimilarity
 from goldcall.dialogues import Call
-from goldcall.suites.multiapi.levels import concept_scores, grade, same_exact
+from goldcall.suites.multiapi.levels import is_exact_match, score_concept, score_levels
 from support.stored import goldcall, goldcall_json, store_run
 
 DOMAINS = {"draw": "making", "paint": "making", "tag": "naming"}
@@ -17,12 +17,12 @@ GOLD = Call("draw", {"prompt": FOX, "output_path": "fox.png"})
     [("draw", (1, 1, 1)), ("paint", (1, 1, 0)), ("tag", (1, 0, 0)), ("Draw", (1, 0, 0)), (None, (0, 0, 0))],
 )
 def test_the_first_three_levels(name, levels):
-    assert grade(GOLD, name and Call(name, GOLD.arguments), DOMAINS)[:3] == levels
+    assert score_levels(GOLD, name and Call(name, GOLD.arguments), DOMAINS)[:3] == levels
 
 
 def test_rouge_worked_by_hand():
     """Gold has 8 words and 7 pairs, the answer 6 and 5. They share 6 words, 2 pairs, and `red fox on a log`."""
-    assert concept_scores(FOX, "Red fox on a log, asleep") == pytest.approx(
+    assert score_concept(FOX, "Red fox on a log, asleep") == pytest.approx(
         {"concept_rouge_1": 2 * 6 / (8 + 6), "concept_rouge_2": 2 * 2 / (7 + 5), "concept_rouge_l": 2 * 5 / (8 + 6)}
     )
 
@@ -38,11 +38,11 @@ def test_rouge_worked_by_hand():
     ],
 )
 def test_what_counts_as_a_word(gold, given, rouge_1):
-    assert concept_scores(gold, given)["concept_rouge_1"] == pytest.approx(rouge_1)
+    assert score_concept(gold, given)["concept_rouge_1"] == pytest.approx(rouge_1)
 
 
 def test_one_word_has_no_rouge_2():
-    assert concept_scores(["teacup"], ["teacup"]) == {"concept_rouge_1": 1, "concept_rouge_l": 1}
+    assert score_concept(["teacup"], ["teacup"]) == {"concept_rouge_1": 1, "concept_rouge_l": 1}
 
 
 @pytest.mark.parametrize(
@@ -63,17 +63,17 @@ def test_one_word_has_no_rouge_2():
     ],
 )
 def test_exact_arguments_go_by_value(gold, given, same):
-    assert same_exact(gold, given) is same
+    assert is_exact_match(gold, given) is same
 
 
 def test_arguments_are_matched_by_name_whatever_the_function_and_extra_ones_are_ignored():
-    levels = grade(GOLD, Call("tag", {"output_path": "fox.png", "top_k": 3}), DOMAINS, similarity=lambda *_: 0.9)
+    levels = score_levels(GOLD, Call("tag", {"output_path": "fox.png", "top_k": 3}), DOMAINS, similarity=lambda *_: 0.9)
     assert {each.name: set(each.scores.values()) for each in levels.arguments} == {"prompt": {0}, "output_path": {1}}
 
 
 def test_cosine_is_absent_without_a_model_and_never_below_zero():
-    assert "concept_cosine" not in concept_scores(FOX, FOX)
-    assert concept_scores(FOX, "tax law", lambda *_: -0.2)["concept_cosine"] == 0
+    assert "concept_cosine" not in score_concept(FOX, FOX)
+    assert score_concept(FOX, "tax law", lambda *_: -0.2)["concept_cosine"] == 0
 
 
 def test_a_runs_scores_worked_by_hand():

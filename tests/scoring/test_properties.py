@@ -26,7 +26,7 @@ from goldcall.dialogues import (
 )
 from goldcall.scoring.values import same_value
 from goldcall.suite import Dataset, new_suite
-from goldcall.suites.multiapi.levels import same_exact
+from goldcall.suites.multiapi.levels import is_exact_match
 from support.scripted import means, play
 
 KINDS = get_args(Match)
@@ -121,4 +121,4 @@ def test_gold_scores_one_and_one_changed_value_does_not(mode, script, custom, da
 def test_a_value_matches_itself_and_no_changed_one_under_every_rule(value):
     copy, other = json.loads(json.dumps(value, sort_keys=True)), changed(value)
     assert [(same_value(value, copy, kind), same_value(value, other, kind)) for kind in KINDS] == [(True, False)] * 7
-    assert (same_exact(value, copy), same_exact(value, other)) == (True, False)
+    assert (is_exact_match(value, copy), is_exact_match(value, other)) == (True, False)

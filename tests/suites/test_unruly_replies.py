@@ -9,7 +9,7 @@ from goldcall.agent import write_call
 from goldcall.dialogues import MAX_REPLY, Reply
 from goldcall.scoring.judge import read_choice
 from goldcall.scoring.values import same_value
-from goldcall.suites.ctooleval.answers import holds, read_grade
+from goldcall.suites.ctooleval.answers import contains_value, read_grade
 from support import shared
 from support.bfcl import write_data, write_rows
 from support.scripted import suite_named
@@ -80,7 +80,7 @@ def test_in_bfcls_files(goldcall, tmp_path):
 )
 @pytest.mark.slow
 def test_texts_that_would_take_minutes_if_the_time_were_quadratic(text):
-    assert not holds(text, 5)
+    assert not contains_value(text, 5)
     assert not same_value("Call John", text, "prose")
     assert read_choice(Reply(text), ("first", "second")) is None
     assert read_grade(Reply(text)) is None

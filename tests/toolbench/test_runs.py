@@ -10,7 +10,7 @@ from goldcall.agent import LocalModel
 from goldcall.dialogues import Reply, UserError
 from goldcall.runs.stored import StoredRun
 from goldcall.scoring.judge import read_choice
-from goldcall.suites.stabletoolbench import data as stb
+from goldcall.tui.cli.data import data as stb
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn

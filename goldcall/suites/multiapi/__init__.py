@@ -5,7 +5,7 @@ from pathlib import Path
 from goldcall.dialogues import Mode
 
 from ...settings import Settings
-from .. import Benchmark, lazy, multiapi
+from .. import Benchmark, lazy
 from .options import MultiApiOptions
 
 MANIFEST = Path(__file__).with_name("manifest.json")
@@ -24,7 +24,10 @@ BENCHMARKS = [
         shared_options=("seed",),
         default_mode=_default_mode,
         manifest=MANIFEST,
-        recipes=multiapi.RECIPES,
+        recipes={
+            "without-code": lazy(f"{__name__}.catalogue:remove_source_code"),
+            "stand-ins": lazy(f"{__name__}.catalogue:derive_apibench_prompts"),
+        },
         method="multiapi",
         adopt=lazy(f"{__name__}.dataset:adopt"),
     ),

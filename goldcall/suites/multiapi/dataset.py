@@ -29,7 +29,8 @@ from goldcall.dialogues import (
     Turn,
     UserError,
     UserTurn,
-    altered,
+    changed_files,
+    read_manifest,
     did_you_mean,
     read_rows,
 )
@@ -38,6 +39,7 @@ from goldcall.store import SuiteInfo, data_folder
 from ...datafiles import changed_note
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
+from . import MANIFEST
 from .catalogue import (
     APIBENCH_PROMPTS_FILE,
     BUNDLED_FOLDER,
@@ -139,7 +141,7 @@ class MultiApiDataset(Dataset):
 def read_dataset(settings: Settings) -> MultiApiDataset:
     """`--suite multiapi`: the authors' catalogue, with their prompts, the user's, or else those from APIBench."""
     folder, given = _find_folder(settings.data), settings.of(MultiApiOptions).prompts
-    functions, changed = read_catalogue(folder), altered("multiapi", folder)
+    functions, changed = read_catalogue(folder), changed_files(read_manifest(MANIFEST), folder)
     if given or (folder / _AUTHORS_PROMPTS_FILE).exists():
         path = Path(given or folder / _AUTHORS_PROMPTS_FILE)
         changed = [name for name in changed if name != APIBENCH_PROMPTS_FILE]

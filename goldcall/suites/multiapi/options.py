@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from ...options import BenchmarkOptions, Option, Trait
 
-_AFTER = "edit_arguments"
-
 
 class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
     offer: Annotated[
@@ -13,7 +11,7 @@ class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
         Option(
             "A seeded group of functions (the default), or API Search over the whole catalogue.",
             traits=Trait.SHAPES_DIALOGUES,
-            stored_after=_AFTER,
+            stored_after="edit_arguments",
         ),
     ] = None
     group_size: Annotated[
@@ -23,7 +21,7 @@ class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
             metavar="N",
             min=1,
             traits=Trait.SHAPES_DIALOGUES,
-            stored_after=_AFTER,
+            stored_after="edit_arguments",
         ),
     ] = None
     prompts: Annotated[
@@ -32,23 +30,29 @@ class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
             "Prompts to use in place of the suite's.",
             metavar="FILE",
             traits=Trait.PATH | Trait.MAY_MOVE,
-            stored_after=_AFTER,
+            stored_after="edit_arguments",
         ),
     ] = None
     field: Annotated[
         tuple[str, ...],
-        Option("Name a field of that file; may be repeated.", metavar="ROLE=FIELD", stored_after=_AFTER),
+        Option("Name a field of that file; may be repeated.", metavar="ROLE=FIELD", stored_after="edit_arguments"),
     ] = ()
-    in_context: Annotated[bool, Option("Add a sample instruction and call for each domain.", stored_after=_AFTER)] = (
+    in_context: Annotated[bool, Option("Add a few-shot example for each domain.", stored_after="edit_arguments")] = (
         False
     )
-    domain_descriptions: Annotated[bool, Option("Say in the prompt what each domain does.", stored_after=_AFTER)] = (
+    domain_descriptions: Annotated[
+        bool, Option("Say in the prompt what each domain does.", stored_after="edit_arguments")
+    ] = False
+    sequences: Annotated[bool, Option("Run the two-step tasks, scored per step.", stored_after="edit_arguments")] = (
         False
     )
-    sequences: Annotated[bool, Option("Run the two-step tasks, scored per step.", stored_after=_AFTER)] = False
     similarity: Annotated[
         bool,
-        Option("Also score concept arguments by embeddings (an extra).", traits=Trait.MAY_CHANGE, stored_after=_AFTER),
+        Option(
+            "Also score concept arguments by embeddings (an extra).",
+            traits=Trait.MAY_CHANGE,
+            stored_after="edit_arguments",
+        ),
     ] = False
     similarity_model: Annotated[
         str | None,
@@ -56,7 +60,7 @@ class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
             "The embedding model for --similarity. Default: all-MiniLM-L6-v2.",
             metavar="NAME",
             traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
-            stored_after=_AFTER,
+            stored_after="edit_arguments",
         ),
     ] = None
 

@@ -8,7 +8,7 @@ from goldcall.apis import Bm25Retriever, WebApiPool
 from goldcall.apis.search.bm25 import Bm25Index
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
-from goldcall.suites.stabletoolbench import data as stb
+from goldcall.tui.cli.data import data as stb
 from support import shared
 
 

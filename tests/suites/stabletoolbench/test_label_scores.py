@@ -5,9 +5,8 @@ import json
 import pytest
 
 from goldcall.scoring.stats import Scoreboard
-from goldcall.suites.stabletoolbench import data as stb
-from goldcall.suites.stabletoolbench.labels import majority
-from goldcall.suites.stabletoolbench.marks import judged_marks
+from goldcall.suites.stabletoolbench.judge import label_scores, majority_label
+from goldcall.tui.cli.data import data as stb
 from support import shared
 
 
@@ -26,7 +25,7 @@ def test_a_runs_marks_add_up_as_the_original_does(tmp_path):
     def added(findings, metric):
         board = Scoreboard()
         for id, each in findings.items():
-            board.add("", id, judged_marks({"labels": [], "fac": None} | each))
+            board.add("", id, label_scores({"labels": [], "fac": None} | each))
         return board.score("all", metric, None)
 
     for case, path in cases("sopr", tmp_path):
@@ -44,4 +43,4 @@ def test_a_runs_marks_add_up_as_the_original_does(tmp_path):
 
 def test_the_majority_label():
     labels = [["solved", "unsolved", "solved"], ["solved", "unsolved"], []]
-    assert [majority(each) for each in labels] == ["solved", "unsure", None]
+    assert [majority_label(each) for each in labels] == ["solved", "unsure", None]
