@@ -30,8 +30,8 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     changed_files,
-    read_manifest,
     did_you_mean,
+    read_manifest,
     read_rows,
 )
 from goldcall.store import SuiteInfo, data_folder
