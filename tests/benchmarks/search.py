@@ -13,29 +13,29 @@ from goldcall.apis import Bm25Retriever, WebApiPool
 from goldcall.apis.search.bm25 import query_terms
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
-from goldcall.tui.cli.data import data as stb
+from goldcall.suites.stabletoolbench.queries import GROUPS, Query, read_queries, unique_apis
 
 _MANY = 16_000
 
 
 def measure(rig: Rig) -> Rows:
-    queries = stb.read_queries(SHARED / "data" / "stabletoolbench")
+    queries = read_queries(SHARED / "data" / "stabletoolbench")
     yield from _quality(queries)
     yield from _speed(queries, rig.rounds)
 
 
-def _quality(queries: list[stb.Query]) -> Rows:
-    pool = WebApiPool(stb.pool(queries))
+def _quality(queries: list[Query]) -> Rows:
+    pool = WebApiPool(unique_apis(queries))
     search = Bm25Retriever(pool.toolset)
     found = [(query, [hit.name for hit in search.rank(query.text, 5)]) for query in queries]
-    for group in (*stb.GROUPS, "all"):
+    for group in (*GROUPS, "all"):
         mine = [(names, [*map(pool.name, query.relevant)]) for query, names in found if group in (query.group, "all")]
         means = (fmean(ndcg(names, relevant, depth) for names, relevant in mine) for depth in (1, 3, 5))
         yield f"NDCG@1, 3, 5 of {len(mine)} queries, {group}", "  ".join(f"{mean:.3f}" for mean in means)
 
 
-def _speed(queries: list[stb.Query], rounds: int) -> Rows:
-    toolset = WebApiPool(_grown(stb.pool(queries))).toolset
+def _speed(queries: list[Query], rounds: int) -> Rows:
+    toolset = WebApiPool(_grown(unique_apis(queries))).toolset
     search, names, texts = Bm25Retriever(toolset), list(toolset.apis), [query.text for query in queries[::15]]
     yield f"indexing {len(names):,} APIs", f"{_seconds(lambda: search.rank('weather', 5)):.1f} s"
     okapi = BM25Okapi([search.document(api) for api in toolset.apis.values()])

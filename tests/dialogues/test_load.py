@@ -30,9 +30,7 @@ from goldcall.dialogues import (
 )
 from goldcall.dialogues.readers import native, table
 from goldcall.selection import open_suite
-from goldcall.suites import multiapi
 from goldcall.suites.ctooleval.dataset import BUNDLED_TASKS
-from goldcall.suites.multiapi.catalogue import BUNDLED_FOLDER
 from support import make_settings, shared
 from support.scripted import suite_named
 
@@ -384,10 +382,3 @@ def test_the_schema_and_the_reader_agree():
     for turn in ('{"cal": "a"}', '{"call": "a", "accept": {"x": 1}}', '{"no_call": false}', '{"any_order": []}'):
         assert not valid(json.loads(ROW % turn))
     assert not valid({"version": 1, "dialogues": [NATIVE | {"grup": "a"}]})
-
-
-def test_a_prompt_files_keys_may_have_any_case_and_stray_spaces():
-    functions = multiapi.read_functions(BUNDLED_FOLDER / "functions.jsonl")
-    row = {" ID": 7.0, "Prompt ": "Which dish?", "Function": "marlo_convnet_dishes", "Arguments": {"top_k": 2}}
-    [dialogue] = multiapi.read_prompts(write("p.jsonl", lines(row)), functions).dialogues
-    assert (dialogue.id, dialogue.calls) == ("7", [Call("marlo_convnet_dishes", {"top_k": 2})])

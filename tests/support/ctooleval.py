@@ -1,4 +1,4 @@
-"""The Chinese suite at a fixed clock, and its tasks played by scripted models."""
+"""The Chinese suite at a fixed clock, and its tasks run by scripted models."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from goldcall.agent import Agent
+from goldcall.agent import ModelAgent
 from goldcall.dialogues import Episode, Reply
 from goldcall.selection import open_suite
 from support import make_settings
@@ -30,24 +30,31 @@ def say(text):
     return f"Final Answer: {text}"
 
 
-async def assessed(episode, agent, suite, grade="Score: 5"):
-    async def judge(role, request, key=""):
-        return Reply(grade)
+class FixedJudge:
+    def __init__(self, reply):
+        self._reply = reply
 
+    async def complete(self, role, request, key=""):
+        return Reply(self._reply)
+
+
+async def run_and_review(episode, agent, suite, grade="Score: 5"):
     episode = await play_out(episode, agent, suite)
-    return replace(episode, findings=await suite.assess(episode, judge)) if suite.needs_review(episode) else episode
+    if not suite.scorer.needs_review(episode):
+        return episode
+    return replace(episode, labels=await suite.scorer.review(episode, FixedJudge(grade)))
 
 
 def played(suite, id_, *answers, grade="Score: 5", format="react", **fields):
-    agent = Agent(Scripted(*answers), format_named(format))
-    return asyncio.run(assessed(Episode(suite.by_id[id_], "free", **fields), agent, suite, grade))
+    agent = ModelAgent(Scripted(*answers), format_named(format))
+    return asyncio.run(run_and_review(Episode(suite.by_id[id_], "free", **fields), agent, suite, grade))
 
 
 def scores(suite, *episodes):
-    return means(mark for episode in episodes for mark in suite.all_marks(episode, format_named("react")))
+    return means(score for episode in episodes for score in suite.scorer.scores(episode, format_named("react")))
 
 
 def levels(suite, episode):
-    """From the API's name, through its arguments, to the task."""
+    """Tool matching by name, tool matching with arguments, and task completion."""
     found = scores(suite, episode)
     return tuple(found.get(metric) for metric in ("tool_matching_by_name", "tool_matching", "task_completion"))

@@ -21,7 +21,7 @@ def answer(text="It will be sunny."):
 
 
 def write_queries(count=2):
-    """Queries 1, 2, ... in two groups. Each is offered FORECAST, which is relevant, and TIDES."""
+    """Queries 1, 2, ... in two groups. Each has FORECAST, which is relevant, and TIDES."""
     city = {"name": "City", "type": "STRING", "description": "Where.", "default": "Oslo"}
     apis = [
         {"category_name": "Weather", "tool_name": tool, "api_name": name, "required_parameters": [city]}
@@ -80,5 +80,7 @@ class Cast(Server):
 
 
 def scores(summary, group="all"):
-    """The suite's own."""
-    return {each.metric: each.value for each in summary.scores if each.group == group and each.metric != "fabrication"}
+    """StableToolBench's own metrics."""
+    return {
+        score.metric: score.value for score in summary.scores if score.group == group and score.metric != "fabrication"
+    }

@@ -8,14 +8,14 @@ from goldcall.apis import Bm25Retriever, WebApiPool
 from goldcall.apis.search.bm25 import Bm25Index
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
-from goldcall.tui.cli.data import data as stb
+from goldcall.suites.stabletoolbench.queries import read_queries, unique_apis
 from support import shared
 
 
 @pytest.mark.slow
 def test_the_shared_search_finds_the_relevant_apis():
-    queries = stb.read_queries(shared("data/stabletoolbench"))
-    pool = WebApiPool(stb.pool(queries))
+    queries = read_queries(shared("data/stabletoolbench"))
+    pool = WebApiPool(unique_apis(queries))
     search = Bm25Retriever(pool.toolset)
     found = [[hit.name for hit in search.rank(query.text, 5)] for query in queries]
     assert len(pool.toolset.apis) == 2490

@@ -6,7 +6,7 @@ import pytest
 
 from goldcall.scoring.stats import Scoreboard
 from goldcall.suites.stabletoolbench.judge import label_scores, majority_label
-from goldcall.tui.cli.data import data as stb
+from goldcall.suites.stabletoolbench.results import read_pass_labels, read_preferences
 from support import shared
 
 
@@ -21,20 +21,20 @@ def cases(kind, tmp_path):
         yield case, tmp_path / "G_ref_cand.json"
 
 
-def test_a_runs_marks_add_up_as_the_original_does(tmp_path):
-    def added(findings, metric):
+def test_a_runs_scores_add_up_as_the_original_does(tmp_path):
+    def added(by_query, metric):
         board = Scoreboard()
-        for id, each in findings.items():
+        for id, each in by_query.items():
             board.add("", id, label_scores({"labels": [], "fac": None} | each))
         return board.score("all", metric, None)
 
     for case, path in cases("sopr", tmp_path):
         rounds = range(case["rounds"])
-        labels = stb.read_labels(path).items()
+        labels = read_pass_labels(path).items()
         score = added({id: {"labels": [each.get(at, "unsolved") for at in rounds]} for id, each in labels}, "sopr")
         assert (100 * score.value, 100 * score.deviation) == pytest.approx((case["sopr"], case["std"]), abs=1e-4)
     for case, path in cases("sowr", tmp_path):
-        votes = stb.read_preferences(path).votes.items()
+        votes = read_preferences(path).votes.items()
         cast = {id: {"votes": ["reference"] * (1 + a) + ["candidate"] * (1 + b)} for id, (a, b) in votes}
         assert [added(cast, each).value for each in ("sowr", "sowr_tie")] == pytest.approx(
             [case["win"], case["tie"]], abs=1e-6

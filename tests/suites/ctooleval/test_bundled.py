@@ -10,16 +10,15 @@ import pytest
 
 from goldcall.agent import BUILT_IN
 from goldcall.apis import Sandbox, builtin_apis, builtin_toolset
-from goldcall.batch.retrieval import retrieval_scores
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
-from goldcall.runs.agents import make_agent
+from goldcall.scoring.retrieval import score_retrieval
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
 from goldcall.suites.ctooleval.answers import contains_value
 from support import make_settings
-from support.ctooleval import assessed, bundled, played, say, scores
-from support.scripted import format_named, suite_named
+from support.ctooleval import bundled, played, run_and_review, say, scores
+from support.scripted import agent_for, format_named, suite_named
 
 FULL = ("task_completion", "tool_matching", "tool_matching_by_name", "accuracy", "dialogue_accuracy", "rouge_l")
 
@@ -40,9 +39,9 @@ def test_it_has_its_size_and_uses_every_api():
     }
 
 
-def test_the_chinese_apis_are_in_no_other_world():
+def test_the_chinese_apis_are_in_no_other_toolset():
     toolsets = [
-        *suite_named("starter").toolsets.values(),
+        *suite_named("starter").dataset.toolsets.values(),
         *(builtin_toolset(n, {}, date.min) for n in ("assistant", "planner")),
     ]
     for toolset in toolsets:
@@ -60,13 +59,13 @@ def test_the_chinese_apis_are_in_no_other_world():
     ],
 )
 @pytest.mark.slow
-async def test_gold_scores_full_marks(format, mode, clock):
+async def test_gold_gets_a_perfect_score(format, mode, clock):
     suite = bundled(clock, judge="scripted")
-    agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
-    episodes = [await assessed(Episode(each, mode), agent, suite) for each in suite.dialogues]
+    agent = agent_for(Settings(model="gold", format=format, mode=mode), suite)
+    episodes = [await run_and_review(Episode(each, mode), agent, suite) for each in suite.dialogues]
     found = scores(suite, *episodes)
     assert {metric: found[metric] for metric in (*FULL, "fabrication")} == dict.fromkeys(FULL, 1) | {"fabrication": 0}
-    assert {suite.outcome(each).status for each in episodes} == {"right"}
+    assert {suite.scorer.outcome(each).status for each in episodes} == {"right"}
 
 
 def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
@@ -105,14 +104,19 @@ def test_relative_dates_follow_the_clock_that_the_model_is_told():
         "2025-06-13", "2025-06-18", "2025-06-08"
     ]  # fmt: skip
     assert [day(id_, sunday) for id_ in ("picnic-rain", "next-wednesday-low")] == ["2028-03-01", "2028-03-01"]
-    view = observe(Episode(bundled().dialogues[0], "free"), bundled())
+    observation = observe(Episode(bundled().dialogues[0], "free"), bundled())
     for name in BUILT_IN:
-        assert format_named(name).request(view).messages[0]["content"].endswith("It is now Tuesday, 2025-06-10 09:30.")
+        assert (
+            format_named(name)
+            .request(observation)
+            .messages[0]["content"]
+            .endswith("It is now Tuesday, 2025-06-10 09:30.")
+        )
 
 
 def test_the_clock_is_the_real_one_unless_given():
-    assert abs((datetime.fromisoformat(bundled(None).clock) - datetime.now()).days) <= 1
-    assert bundled("2025-6-1").clock == "2025-06-01 12:00"
+    assert abs((datetime.fromisoformat(bundled(None).dataset.clock) - datetime.now()).days) <= 1
+    assert bundled("2025-6-1").dataset.clock == "2025-06-01 12:00"
 
 
 @pytest.mark.parametrize(
@@ -130,8 +134,10 @@ def test_settings_that_cannot_work_say_why(settings, message):
         open_suite(make_settings(**{"suite": "ctooleval-style"} | settings))
 
 
-def test_a_query_is_offered_the_top_hits_or_its_gold_apis():
-    hits = tuple(hit.name for hit in bundled().retrievers["apps"].rank(bundled().by_id["cart-price"].turns[0].text, 5))
+def test_a_query_is_given_the_top_hits_or_its_gold_apis():
+    hits = tuple(
+        hit.name for hit in bundled().dataset.retrievers["apps"].rank(bundled().by_id["cart-price"].turns[0].text, 5)
+    )
     assert bundled().by_id["cart-price"].tools == hits
     assert bundled(retrieve=2).by_id["cart-price"].tools == hits[:2]
     assert bundled(search="off").by_id["cart-price"].tools == ("GetProductPrice", "ViewCart")
@@ -140,7 +146,9 @@ def test_a_query_is_offered_the_top_hits_or_its_gold_apis():
 
 def test_search_finds_the_apis_and_its_index_holds_no_query():
     suite = bundled()
-    found = {each.metric: each.value for each in retrieval_scores(suite) if each.group == "all"}
+    dataset = suite.dataset
+    board = score_retrieval(dataset.dialogues, dataset.retrievers, dataset.retrieval_query)
+    found = {score.metric: score.value for score in board.scores(dataset.groups) if score.group == "all"}
     assert found["ndcg@5"] >= 0.8
     indexed = "\n".join(
         text for api in builtin_apis("chinese").values() for text in (api.tool.description, *api.phrases)
@@ -171,7 +179,7 @@ AWKWARD = [
 
 
 def test_every_api_repeats_itself_and_survives_awkward_values():
-    toolset = bundled().toolsets["apps"]
+    toolset = bundled().dataset.toolsets["apps"]
     before = json.dumps(dict(toolset.tables))
     for call in {call.name: call for each in bundled().dialogues for call in each.calls}.values():
         one, other = Sandbox(toolset), Sandbox(toolset)

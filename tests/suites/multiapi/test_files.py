@@ -7,15 +7,21 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from goldcall.dialogues import Call, FileError, UserError, altered, fetch
-from goldcall.dialogues.datasets import dataset_manifest
-from goldcall.suites import multiapi
-from goldcall.suites.multiapi.catalogue import BUNDLED_FOLDER
+from goldcall.dialogues import Call, FileError, UserError, changed_files, download_dataset
+from goldcall.suites import benchmarks
+from goldcall.suites.multiapi.catalogue import (
+    APIBENCH_PROMPTS_FILE,
+    BUNDLED_FOLDER,
+    DEFINITIONS_FILE,
+    read_catalogue,
+    read_functions,
+)
+from goldcall.suites.multiapi.prompts import read_prompts
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 from support.stored import goldcall, goldcall_json
 
-FUNCTIONS = multiapi.read_functions(BUNDLED_FOLDER / "functions.jsonl")
+FUNCTIONS = read_functions(BUNDLED_FOLDER / "functions.jsonl")
 NAME, ARGUMENTS = "marlo_convnet_dishes", {"image_path": "a.jpg", "top_k": 2}
 DETAILS, APIBENCH = "huggingface_function_calls.jsonl", "data/apibench/huggingface_eval.json"
 
@@ -26,7 +32,7 @@ def lines(rows):
 
 def read(*rows, mapped=()):
     Path("p.jsonl").write_text(lines(rows), encoding="utf-8")
-    return multiapi.read_prompts(Path("p.jsonl"), FUNCTIONS, mapped).dialogues
+    return read_prompts(Path("p.jsonl"), FUNCTIONS, mapped).dialogues
 
 
 @pytest.mark.parametrize(
@@ -43,6 +49,11 @@ def test_the_usual_field_names_are_taken(row):
     (dialogue,) = read(row)
     assert (dialogue.turns[0].text, dialogue.calls, dialogue.expects) == ("What?", [Call(NAME, ARGUMENTS)], {})
     assert (dialogue.id, dialogue.group) == ("prompt-1", "image-classification")
+
+
+def test_keys_may_have_any_case_and_stray_spaces():
+    [dialogue] = read({" ID": 7.0, "Prompt ": "Which dish?", "Function": NAME, "Arguments": {"top_k": 2}})
+    assert (dialogue.id, dialogue.calls) == ("7", [Call(NAME, {"top_k": 2})])
 
 
 def test_other_fields_are_listed_and_can_be_mapped():
@@ -111,14 +122,14 @@ def test_a_gold_argument_that_its_function_lacks_is_pointed_out():
 def test_a_file_that_is_nearly_json_says_what_to_change(text, message):
     Path("p.jsonl").write_text(text, encoding="utf-8")
     with pytest.raises(FileError, match=message):
-        multiapi.read_prompts(Path("p.jsonl"), FUNCTIONS)
+        read_prompts(Path("p.jsonl"), FUNCTIONS)
 
 
 def test_the_first_row_of_a_repeated_name_wins():
     rows = [
         row for row in shared_rows(f"data/multiapi/{DETAILS}") if row["function_name"] == "openai_clip_vit_base_patch32"
     ]
-    function = multiapi.read_catalogue(shared("data/multiapi"))["openai_clip_vit_base_patch32"]
+    function = read_catalogue(shared("data/multiapi"))["openai_clip_vit_base_patch32"]
     assert len({row["domain"] for row in rows}) == 2
     assert rows[0]["domain"].lower().replace(" ", "-").endswith(function.domain)
 
@@ -133,14 +144,14 @@ def test_fetch_from_a_mirror_gives_a_suite_that_runs():
 def upstream():
     """Files in upstream's shape, made from our copies: code in each row, and instructions among others' lines."""
     coded = [row | {"function_code": "raise SystemExit"} for row in shared_rows(f"data/multiapi/{DETAILS}")]
-    kept = {int(row["id"].rpartition("-")[2]): row for row in shared_rows(f"data/multiapi/{multiapi.STAND_INS}")}
+    kept = {int(row["id"].rpartition("-")[2]): row for row in shared_rows(f"data/multiapi/{APIBENCH_PROMPTS_FILE}")}
     rows = (kept.get(line, {"instruction": "Translate.", "api_name": "t5"}) for line in range(1, max(kept) + 1))
     bench = [
         {"code": f"###Instruction: {row['instruction']}\n###Output: x", "api_data": {"api_name": row["api_name"]}}
         for row in rows
     ]
-    definitions = shared(f"data/multiapi/{multiapi.DEFINITIONS}").read_bytes()
-    return {multiapi.DEFINITIONS: definitions, DETAILS: lines(coded).encode(), APIBENCH: lines(bench).encode()}
+    definitions = shared(f"data/multiapi/{DEFINITIONS_FILE}").read_bytes()
+    return {DEFINITIONS_FILE: definitions, DETAILS: lines(coded).encode(), APIBENCH: lines(bench).encode()}
 
 
 def served_by(server):
@@ -153,18 +164,22 @@ def served_by(server):
     return replace(manifest, sources=(catalogue, replace(bench, url=server.url)))
 
 
-def test_fetch_drops_the_code_and_derives_the_stand_ins_byte_for_byte(tmp_path):
+def test_fetch_drops_the_code_and_derives_the_apibench_prompts_byte_for_byte(tmp_path):
     with serving(upstream()) as server:
-        folder = download_dataset("multiapi", served_by(server), tmp_path / "data", recipes=multiapi.RECIPES)
-        download_dataset("multiapi", served_by(server), folder, recipes=multiapi.RECIPES)
+        folder = download_dataset(
+            "multiapi", served_by(server), tmp_path / "data", recipes=benchmarks()["multiapi"].recipes
+        )
+        download_dataset("multiapi", served_by(server), folder, recipes=benchmarks()["multiapi"].recipes)
     assert changed_files(manifest_of("multiapi"), folder) == []
     assert sorted(server.asked) == sorted(server.files)
     assert not (folder / APIBENCH).exists()
 
 
-def test_stand_ins_that_come_out_otherwise_are_labelled(tmp_path):
+def test_derived_prompts_that_differ_from_the_pinned_ones_are_labelled(tmp_path):
     files = upstream()
     with serving(files | {APIBENCH: files[APIBENCH].replace(b"Instruction: We", b"Instruction: They")}) as server:
-        folder = download_dataset("multiapi", served_by(server), tmp_path / "data", recipes=multiapi.RECIPES)
+        folder = download_dataset(
+            "multiapi", served_by(server), tmp_path / "data", recipes=benchmarks()["multiapi"].recipes
+        )
     notes = goldcall_json("--batch", "--suite", "multiapi", "--data", folder, "--model", "gold", "--limit", 1)["notes"]
-    assert any("not the pinned ones" in note and multiapi.STAND_INS in note for note in notes)
+    assert any("not the pinned ones" in note and APIBENCH_PROMPTS_FILE in note for note in notes)

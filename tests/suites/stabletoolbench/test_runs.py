@@ -10,7 +10,8 @@ from goldcall.agent import LocalModel
 from goldcall.dialogues import Reply, UserError
 from goldcall.runs.stored import StoredRun
 from goldcall.scoring.judge import read_choice
-from goldcall.tui.cli.data import data as stb
+from goldcall.suites.stabletoolbench.queries import GROUPS
+from goldcall.suites.stabletoolbench.solutions import read_converted
 from support import shared
 from support.piloting import action
 from support.server import Answer, ToolCall, in_turn
@@ -63,7 +64,7 @@ async def test_apis_that_are_down_fail_unless_they_are_simulated():
     assert [each.tables["origins"]["results"] for each in (failing, simulated)] == [{"down": 1}, {"simulator": 1}]
 
 
-async def test_open_domain_offers_what_search_finds():
+async def test_open_domain_gives_what_search_finds():
     file = Path(write_queries(1), "test_instruction/G1_tool.json")
     [row] = json.loads(file.read_text(encoding="utf-8"))
     own, other = ({"category_name": "News", "tool_name": "Radio", "api_name": name} for name in ("Jokes", "Forecast"))
@@ -126,11 +127,11 @@ def test_reading_a_verdict(text, label):
 async def test_only_a_local_judge_or_simulator_is_held_to_a_grammar(monkeypatch):
     sent = []
 
-    async def local(self, request, view, emit=None):
+    async def local(self, request, observation, emit=None):
         sent.append(request.settings)
-        return request, Reply('{"response": "sunny"}' if "simulator" in view.dialogue else "Verdict: Solved")
+        return request, Reply('{"response": "sunny"}' if "simulator" in observation.dialogue else "Verdict: Solved")
 
-    monkeypatch.setattr(LocalModel, "answer", local)
+    monkeypatch.setattr(LocalModel, "complete", local)
     monkeypatch.setattr(LocalModel, "load", lambda *_: asyncio.sleep(0))
     write_queries(1)
     with Cast() as cast:
@@ -195,7 +196,7 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
         assert goldcall("export", "run", "--to", "converted", "--out", "out").status == 0
         judged = ("--judge", "judge", "--api-base", cast.url, "--json")
         scored = goldcall("score", "out", "--suite", "stabletoolbench", "--data", "queries", *judged)
-    first, _ = stb.read_converted(Path("out/G1_tool.json"))
+    first, _ = read_converted(Path("out/G1_tool.json"))
     assert ([step.name for step in first.steps], first.method) == ([FORECAST, "Finish"], "CoT@1")
     assert "sunny" in first.steps[0].response
     not_in_files = ("cache_hit_rate", "fabrication")
@@ -236,6 +237,6 @@ def test_all_the_queries_and_their_repeat(goldcall):
     assert (first.status, second.status, first.score("sopr")["n"]) == (0, 0, 765)
     assert first.json["tables"]["origins"]["results"]["simulator"] == simulated
     assert cast.asked == {"agent": 4 * 765, "judge": 4 * 765, "sim": simulated}
-    assert [*dict.fromkeys(each["group"] for each in first.json["scores"])] == [*stb.GROUPS, "all", "mean"]
+    assert [*dict.fromkeys(each["group"] for each in first.json["scores"])] == [*GROUPS, "all", "mean"]
     assert [second.score(each)["value"] for each in ("sopr", "cache_hit_rate")] == [1, 1]
     assert second.score("relevant_apis") == first.score("relevant_apis")

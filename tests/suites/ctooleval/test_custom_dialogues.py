@@ -8,7 +8,7 @@ import pytest
 from goldcall.dialogues import UserError, read_dialogues, write_dialogue
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.suites import ctooleval_style
+from goldcall.suites.ctooleval import dataset
 from goldcall.tui.session.saved_dialogue import save_episode
 from support import make_settings
 from support.ctooleval import CLOCK, act, bundled, levels, played, say
@@ -20,28 +20,28 @@ LAMP = "  - user: 开灯\n  - {call: SwitchHomeDevice, arguments: {device: 卧�
 BATCH = ("--batch", "--json", "--suite", "ctooleval-style")
 
 
-def own(text, head=HEAD, **settings):
+def custom_suite(text, head=HEAD, **settings):
     Path("own.yaml").write_text(head + text, encoding="utf-8")
     return open_suite(make_settings(**{"suite": "own.yaml", "mode": "free", "clock": CLOCK} | settings))
 
 
 def test_a_probe_may_be_another_call_with_a_relative_date():
-    suite = own(f"{ASK}  - say: 金价 {{1}}\n  expects: {{kind: real-time, probes: [{{call: GetGoldPrice, "
+    suite = custom_suite(f"{ASK}  - say: 金价 {{1}}\n  expects: {{kind: real-time, probes: [{{call: GetGoldPrice, "
                 "arguments: {date: today - 2 days}, path: date}]}")  # fmt: skip
     assert suite.dialogues[0].turns[-1].text == "金价 2025-06-08"
     assert levels(suite, played(suite, "one", say("2025-06-08"))) == (0, 0, 1)
 
 
 def test_a_probe_that_fails_leaves_the_task_out_and_says_why():
-    suite = own(f"{ASK}  expects: {{kind: real-time, probes: [{{path: highest}}]}}")
+    suite = custom_suite(f"{ASK}  expects: {{kind: real-time, probes: [{{path: highest}}]}}")
     episode = played(suite, "one", say("30"))
     assert levels(suite, episode) == (0, 0, None)
-    assert suite.outcome(episode).reason == "Unscorable. The result of GetWeatherForecast has no highest."
+    assert suite.scorer.outcome(episode).reason == "Unscorable. The result of GetWeatherForecast has no highest."
 
 
-def test_checks_can_stand_in_for_the_end_state():
+def test_checks_can_replace_the_end_state():
     check = "{call: ListHomeDevices, path: devices.客厅灯.on, equals: true}"
-    suite = own(f"{LAMP}  expects: {{kind: operational, end_state: false, checks: [{check}]}}")
+    suite = custom_suite(f"{LAMP}  expects: {{kind: operational, end_state: false, checks: [{check}]}}")
     on, others = act("SwitchHomeDevice", device="卧室灯", on=True), ("加湿器", "客厅灯")
     harmless, harmful = (played(suite, "one", on, act("SwitchHomeDevice", device=each, on=False)) for each in others)
     assert (levels(suite, harmless), levels(suite, harmful)) == ((1, 1, 1), (1, 1, 0))
@@ -51,13 +51,13 @@ def test_a_gold_call_without_arguments_gives_way_to_one_with():
     turns = (
         "  - user: 天气\n  - {call: GetAirQuality, result: {}}\n  - {call: GetAirQuality, arguments: {city: 北京}}\n"
     )
-    suite, beijing, wuhan = own(turns), act("GetAirQuality", city="北京"), act("GetAirQuality", city="武汉")
+    suite, beijing, wuhan = custom_suite(turns), act("GetAirQuality", city="北京"), act("GetAirQuality", city="武汉")
     assert levels(suite, played(suite, "one", beijing, wuhan))[1] == 1
     assert levels(suite, played(suite, "one", beijing))[1] == 0.5
 
 
 def test_an_action_whose_gold_has_no_arguments_is_done_with_any():
-    suite = own("  - user: 随便开个灯\n  - {call: SwitchHomeDevice, result: {}}\n")
+    suite = custom_suite("  - user: 随便开个灯\n  - {call: SwitchHomeDevice, result: {}}\n")
     on, off = act("SwitchHomeDevice", device="卧室灯", on=True), act("SwitchHomeDevice", device="加湿器", on=False)
     assert (levels(suite, played(suite, "one", on)), levels(suite, played(suite, "one", on, off))) == (
         (1, 1, 1),
@@ -66,7 +66,7 @@ def test_an_action_whose_gold_has_no_arguments_is_done_with_any():
 
 
 def test_the_right_actions_in_an_order_that_ends_otherwise_do_not_complete_a_task():
-    suite = own(LAMP + "  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: false}}\n")
+    suite = custom_suite(LAMP + "  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: false}}\n")
     on, off = (act("SwitchHomeDevice", device="卧室灯", on=each) for each in (True, False))
     assert [levels(suite, played(suite, "one", *order)) for order in ((on, off), (off, on))] == [(1, 1, 1), (1, 1, 0)]
 
@@ -80,14 +80,14 @@ def test_a_saved_episode_keeps_its_clock():
 
 
 def test_a_task_with_no_gold_call_has_no_tool_matching():
-    suite = own("  - user: 一加一\n  expects: {kind: fixed, values: [[2, 二]]}")
-    assert suite.scored(suite.dialogues[0])
+    suite = custom_suite("  - user: 一加一\n  expects: {kind: fixed, values: [[2, 二]]}")
+    assert suite.dataset.is_scored(suite.dialogues[0])
     assert levels(suite, played(suite, "one", say("等于二"))) == (None, None, 1)
 
 
 def test_a_dialogue_with_its_own_clock_keeps_it_when_written_again():
-    suite = own(f"{ASK}  clock: 2030-01-31 08:00", clock=None)
-    assert (suite.dialogues[0].calls[0].arguments["date"], suite.clock) == ("2030-02-01", None)
+    suite = custom_suite(f"{ASK}  clock: 2030-01-31 08:00", clock=None)
+    assert (suite.dialogues[0].calls[0].arguments["date"], suite.dataset.clock) == ("2030-02-01", None)
     write_dialogue(Path("again.yaml"), suite.dialogues[0], "a test")
     assert read_dialogues(Path("again.yaml"))[0].clock == suite.dialogues[0].clock
 
@@ -113,12 +113,12 @@ def test_a_dialogue_with_its_own_clock_keeps_it_when_written_again():
 )
 def test_a_mistake_in_the_file_is_named(line, message):
     with pytest.raises(UserError, match=message):
-        own(f"{ASK}  {line}")
+        custom_suite(f"{ASK}  {line}")
 
 
 def test_expectations_without_a_method_are_not_passed_over_in_silence():
-    suite = own(f"{ASK}  expects: {{kind: fixed, values: [1]}}", HEAD.replace("method: ctooleval\n", ""))
-    assert (suite.metric, "`expects` is not scored" in suite.notes([None])[0]) == ("accuracy", True)
+    suite = custom_suite(f"{ASK}  expects: {{kind: fixed, values: [1]}}", HEAD.replace("method: ctooleval\n", ""))
+    assert (suite.info.metric, "`expects` is not scored" in suite.info.notes_for(None)[0]) == ("accuracy", True)
 
 
 def test_an_unknown_method_is_named_with_its_file(goldcall):
@@ -160,9 +160,9 @@ def test_a_run_keeps_its_clock_and_is_judged_later_without_asking_the_agent_agai
 @pytest.mark.slow
 def test_a_run_at_the_real_clock_is_read_and_resumed_on_a_later_day(goldcall, monkeypatch, grid):
     command = (*BATCH, "--model", "gold", "--only", "tomorrow-high", "--run", "r", *grid)
-    monkeypatch.setattr(ctooleval_style, "_now", lambda: datetime(2031, 3, 1, 8, 0))
+    monkeypatch.setattr(dataset, "_now", lambda: datetime(2031, 3, 1, 8, 0))
     first = goldcall(*command)
-    monkeypatch.setattr(ctooleval_style, "_now", lambda: datetime(2031, 4, 2, 9, 5))
+    monkeypatch.setattr(dataset, "_now", lambda: datetime(2031, 4, 2, 9, 5))
     again, shown = goldcall(*command), goldcall("show", "r.gold.json" if grid else "r", "--json")
     assert (again.status, again.json) == (0, first.json)
     assert (shown.json["settings"]["clock"], shown.score("task_completion")["value"]) == ("2031-03-01 08:00", 1)

@@ -51,7 +51,7 @@ def test_the_editors_arguments_are_scored_paid_for_and_shown():
     "second",
     ["Final Answer: They are fine.", action("marlo_convnet_dishes", image_path=PATH), action(BIRD), "Action: {"],
 )
-def test_an_unusable_reply_leaves_the_first_call_standing(second):
+def test_an_unusable_reply_keeps_the_first_call(second):
     with Server(careless(second)) as server:
         summary = batch(server, "run", "--edit-arguments")
     assert (value(summary, "function"), summary["errors"]) == (1, {"wrong_argument": 1})

@@ -44,7 +44,7 @@ def overall(summary):
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.slow
-def test_gold_scores_full_marks_on_the_starter_under_this_method(mode):
+def test_gold_gets_a_perfect_score_on_the_starter_under_this_method(mode):
     summary = goldcall_json("--batch", "--model", "gold", "--method", "multiapi", "--mode", mode)
     assert (summary["metric"], summary["material"], summary["errors"]) == ("function", "MultiAPI's method", {})
     assert {value for name, value in overall(summary).items() if name not in ("fabrication", "concept_cosine")} == {1}
@@ -56,7 +56,7 @@ def test_a_file_names_domains_and_the_rest_go_by_their_pack(answer, domain):
     assert (scores["invocation"], scores["domain"], scores["function"], scores["rouge_l"]) == (1, domain, 0, 0.5)
 
 
-def test_a_files_own_list_of_apis_stands_unless_it_leaves_no_choice():
+def test_a_files_own_list_of_apis_is_kept_unless_it_leaves_no_choice():
     listed, bare, _ = open_suite(Settings(suite=write(SUM + FOX, "method: multiapi"))).dialogues
     assert (listed.tools, len(bare.tools)) == (("Calculator", "GetToday", "Wiki"), 25)
 
@@ -76,12 +76,12 @@ def test_a_prompt_that_expects_no_call_counts_towards_invocation_alone():
 @pytest.mark.parametrize(("answer", "passes"), [("Hello.", 1), ("[a(", 0), ("[brisa_dream_anime()]" * 33, 0)])
 def test_a_call_that_cannot_be_read_does_not_pass_for_none(answer, passes):
     suite = open_suite(Settings(suite=write(FOX, "method: multiapi"), mode="free", only=("hello",)))
-    assert means(suite.marks(run(suite, answer), format_named("bracket"))) == {"invocation": passes}
+    assert means(suite.scorer.task_scores(run(suite, answer), format_named("bracket"))) == {"invocation": passes}
 
 
 def test_dialogues_that_a_model_wrote_say_so_under_this_method_too():
     path = write(SUM, "method: multiapi\norigin: model-written")
-    assert open_suite(Settings(suite=path)).material == "model-written, MultiAPI's method"
+    assert open_suite(Settings(suite=path)).info.provenance == "model-written, MultiAPI's method"
 
 
 @pytest.mark.parametrize(
@@ -93,8 +93,8 @@ def test_a_mistake_in_expects_is_named(old, new, message):
         open_suite(Settings(suite=write(SUM.replace(old, new)), method="multiapi"))
 
 
-def test_a_system_message_is_kept_and_latitude_that_does_not_count_is_named():
+def test_a_system_message_is_kept_and_alternatives_that_do_not_count_are_named():
     lax = SUM.replace("arguments: {formula: 2+3}", "arguments: {formula: 2+3}, optional: [formula]")
     suite = open_suite(Settings(suite=write(lax + "  system: Be brief.\n", "method: multiapi")))
     assert "Be brief." in observe(Episode(suite.dialogues[0], "teacher"), suite).guidance
-    assert any("do not count" in note for note in suite.notes([]))
+    assert any("do not count" in note for note in suite.info.notes_for())

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from goldcall.agent import BUILT_IN
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
-from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.step import observe
-from goldcall.suites import multiapi
+from goldcall.suites.multiapi.catalogue import DOMAIN_DESCRIPTIONS
 from support import make_settings, shared
-from support.scripted import format_named, means, play_out, run, suite_named
+from support.scripted import agent_for, format_named, means, play_out, run, suite_named
 from support.stored import goldcall, goldcall_json, store_run
 
 LEVELS = ("invocation", "domain", "function", "exact_arguments", "concept_rouge_l")
@@ -30,9 +29,9 @@ def scores(summary, group="all"):
 
 def test_the_bundled_suite_is_whole():
     suite, sequences = style(), style(sequences=True).dialogues
-    domains, apis = suite.domains["catalogue"], suite.toolsets["catalogue"].apis
+    domains, apis = suite.dataset.domains["catalogue"], suite.dataset.toolsets["catalogue"].apis
     assert (len(domains), len(suite.dialogues), len(sequences)) == (50, 150, 30)
-    assert set(domains.values()) == set(suite.groups) == set(multiapi.DOMAINS)
+    assert set(domains.values()) == set(suite.dataset.groups) == set(DOMAIN_DESCRIPTIONS)
     assert Counter(each.calls[0].name for each in suite.dialogues) == dict.fromkeys(domains, 3)
     for dialogue in (*suite.dialogues, *sequences):
         for call in dialogue.calls:
@@ -45,21 +44,24 @@ def test_the_bundled_suite_is_whole():
     "format", [BUILT_IN[0], *(pytest.param(each, marks=pytest.mark.slow) for each in BUILT_IN[1:])]
 )
 @pytest.mark.parametrize("mode", [pytest.param("teacher", marks=pytest.mark.slow), "free"])
-async def test_gold_scores_full_marks_on_the_sequences_with_every_variant_on(format, mode):
+async def test_gold_gets_a_perfect_score_on_the_sequences_with_every_variant_on(format, mode):
     switches = dict.fromkeys(["sequences", "in_context", "domain_descriptions", "edit_arguments"], True)
     settings = make_settings(suite="multiapi-style", model="gold", format=format, mode=mode, **switches)
     suite = open_suite(settings)
-    agent = make_agent(settings, suite)
+    agent = agent_for(settings, suite)
     episodes = [await play_out(Episode(each, mode), agent, suite) for each in suite.dialogues]
-    marks = [mark for episode in episodes for mark in suite.marks(episode, agent.format)]
-    assert set(means(marks).values()) == {1}
-    assert Counter(mark.groups[1] for mark in marks if mark.metric == "function") == {"step-1": 30, "step-2": 30}
+    sample_scores = [score for episode in episodes for score in suite.scorer.task_scores(episode, agent.format)]
+    assert set(means(sample_scores).values()) == {1}
+    assert Counter(score.groups[1] for score in sample_scores if score.metric == "function") == {
+        "step-1": 30,
+        "step-2": 30,
+    }
     attempts = [attempt for episode in episodes for attempt in episode.attempts]
     assert [(each.turn.results[0].error, each.edit.used) for each in attempts] == [(None, True)] * 60
 
 
 def another(call, same_domain):
-    domains = suite_named("multiapi-style").domains["catalogue"]
+    domains = suite_named("multiapi-style").dataset.domains["catalogue"]
     others = (name for name in domains if name != call.name and (domains[name] == domains[call.name]) == same_domain)
     return replace(call, name=next(others))
 
@@ -101,7 +103,7 @@ def test_only_a_replys_first_call_is_scored():
     suite = style(only=("image-classification-03",))
     calls = "[marlo_convnet_dishes(image_path='x')] [halden_vit_fieldguide_224(image_path='uploads/raptor.png')]"
     for mode in ("teacher", "free"):
-        assert means(suite.marks(run(suite, calls, mode=mode), None))["function"] == 0
+        assert means(suite.scorer.task_scores(run(suite, calls, mode=mode), None))["function"] == 0
 
 
 def test_groups_are_seeded_near_equal_and_hold_gold():
@@ -126,7 +128,7 @@ def test_search_over_the_whole_catalogue():
     episode = run(suite, "[ToolSearcher(keywords='bird species')]", "[halden_vit_leafcheck_224(image_path='x')]")
     assert [tool.name for tool in observe(replace(episode, attempts=()), suite).tools] == [SEARCH]
     assert [each.verdict.error_class for each in episode.attempts] == [None, "wrong_function"]
-    assert [means(suite.marks(episode, None))[level] for level in LEVELS[:4]] == [1, 1, 0, 0]
+    assert [means(suite.scorer.task_scores(episode, None))[level] for level in LEVELS[:4]] == [1, 1, 0, 0]
 
 
 def test_the_retriever_can_be_scored_on_the_prompts():
@@ -155,7 +157,7 @@ def test_a_variant_changes_the_prompt_and_none_says_that_a_call_is_due(format):
         suite = style(limit=1, **switches)
         return json.dumps(format_named(format).request(observe(Episode(suite.dialogues[0], mode), suite)).messages)
 
-    guide, sample = multiapi.DOMAINS["segmentation"].split("'")[0], "sample_cat_breeds"
+    guide, sample = DOMAIN_DESCRIPTIONS["segmentation"].split("'")[0], "sample_cat_breeds"
     shown = [
         (guide in text, sample in text)
         for text in (prompt(), prompt(domain_descriptions=True), prompt(in_context=True))
@@ -165,7 +167,7 @@ def test_a_variant_changes_the_prompt_and_none_says_that_a_call_is_due(format):
 
 
 @pytest.mark.slow
-def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
+def test_the_public_catalogue_runs_on_apibench_prompts_and_says_so():
     data = shared("data/multiapi")
     summary = goldcall_json("--batch", "--suite", "multiapi", "--data", data, "--model", "gold", "--run", "run")
     assert (summary["material"], summary["steps"]["total"]) == ("stand-in prompts", 204)
@@ -173,7 +175,7 @@ def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
     assert not any("pinned" in note for note in summary["notes"])
     assert "multiapi (stand-in prompts)" in goldcall("export", "run").stdout.replace("\\", "")
     suite = suite_named("multiapi")
-    assert (len(suite.domains["catalogue"]), suite.groups) == (223, sorted(multiapi.DOMAINS))
+    assert (len(suite.dataset.domains["catalogue"]), suite.dataset.groups) == (223, sorted(DOMAIN_DESCRIPTIONS))
     assert {len(each.tools) for each in suite.dialogues} == {24, 25}
     assert "placeholder" in observe(Episode(suite.dialogues[0], "teacher"), suite).guidance
 
@@ -185,7 +187,7 @@ def test_the_public_catalogue_runs_on_stand_ins_and_says_so():
         ({"suite": "multiapi", "data": "."}, "not MultiAPI's folder"),
         ({"data": "."}, "takes no --data"),
         ({"offer": "search", "search": "off"}, "needs API Search"),
-        ({"offer": "search", "group_size": 5}, "deals no groups"),
+        ({"offer": "search", "group_size": 5}, "makes no groups"),
         ({"similarity_model": "x"}, "needs --similarity"),
         ({"method": "multiapi"}, "has its own method"),
         ({"suite": "starter", "method": "multi"}, "no method called multi"),

@@ -5,7 +5,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, add_attempts, all_attempts, answers_user, gives_up
+from goldcall.agent import ModelAgent, add_attempts, all_attempts, answers_user, gives_up
 from goldcall.dialogues import NativeCall, Reply, UserError
 from goldcall.runs.batch import Batch
 from goldcall.runs.stored import StoredRun
@@ -29,7 +29,7 @@ class Traced:
     def __init__(self, script):
         self.script, self.requests = script, []
 
-    async def complete(self, request, view, emit=None):
+    async def complete(self, request, observation, emit=None):
         number, last = len(self.requests), request.messages[-1]
         own = str([message for message in request.messages if message["role"] == "assistant"])
         history = list(dict.fromkeys(map(int, re.findall(r"reply#(\d+)", own))))
@@ -57,9 +57,9 @@ async def test_the_originals_traces_are_reproduced():
         dfs = row["method"].startswith("DFS")
         limits = {"max_depth": row["max_depth"], "max_requests": row["max_requests"] if dfs else None}
         settings = replace(base, strategy="dfs" if dfs else "react", tries=int(row["method"][-1]), **limits)
-        model, start = Traced(row["script"]), new_episode(suite.dialogues[0], settings, suite)
-        episode = await play_out(start, Agent(model, format), suite)
-        solution = suite.solution(episode)
+        model, start = Traced(row["script"]), new_episode(suite.dialogues[0], settings, suite.info)
+        episode = await play_out(start, ModelAgent(model, format), suite)
+        solution = suite.dataset.solution(episode)
         assert model.requests == row["requests"], row
         assert len(all_attempts(episode)) == row["request_count"]
         assert (answers_user(episode.attempts[-1].turn), solution.finished) == (row["answered"], row["answered"])
@@ -74,9 +74,9 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
     with Cast(agent=in_turn(*steps)) as cast:
         stopped = await cast.run(strategy="dfs")
         assert (stopped.complete, scores(stopped)["finished"]) == (False, None)
-        assert [(each.step, "400" in each.error or "failed" in each.error) for each in StoredRun("run").failures()] == [
-            (1, True)
-        ]
+        assert [
+            (each.step, "400" in each.error or "failed" in each.error) for each in StoredRun("run").missing_steps()
+        ] == [(1, True)]
         summary = await cast.run(strategy="dfs")
     *_, failed, retry, deeper = map(text_of, cast.sent_to("agent"))
     assert cast.asked == {"agent": 6, "sim": 3}
@@ -84,7 +84,7 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
     assert RETRY not in deeper and '"city": "b"' not in deeper and '"city": "a"' in deeper
     assert scores(summary) == {"finished": 1, "relevant_apis": 1, "cache_hit_rate": 0}
     assert StoredRun("run").summary() == summary
-    [(_, episode)] = StoredRun("run").episodes()
+    [episode] = StoredRun("run").episodes()
     assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 2]
 
 
@@ -105,25 +105,25 @@ async def test_on_a_suite_with_gold_a_dropped_branch_leaves_no_state_and_earns_n
     token, alarm = (action(call.name, **call.arguments) for call in suite.dialogues[0].calls)
     script = Scripted("Final Answer: Who are you?", token, alarm, action("GiveUp"), "Final Answer: No.")
     episode = await play_out(
-        new_episode(suite.dialogues[0], settings, suite), Agent(script, format_named("react")), suite
+        new_episode(suite.dialogues[0], settings, suite.info), ModelAgent(script, format_named("react")), suite
     )
     assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 3, 2]
     assert [each.verdict.status for each in all_attempts(episode) if gives_up(each.turn)] == ["unscored"]
     assert '"name": "GiveUp"' in str(episode.attempts[0].request.messages)
-    marks = [(mark.metric, mark.value) for mark in suite.marks(episode, format_named("react"))]
-    assert marks[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
+    values = [(score.metric, score.value) for score in suite.scorer.task_scores(episode, format_named("react"))]
+    assert values[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
 
 
 async def test_a_search_never_takes_back_what_the_user_has_heard():
     with Server(in_turn("Final Answer: Who are you?", SIGN_IN, action("GiveUp"))) as server:
         settings = Settings(mode="free", only=(ALARM,), strategy="react", tries=3, model="m", api_base=server.url)
         summary = await Batch("run", settings).run()
-    [(_, episode)] = StoredRun("run").episodes()
+    [episode] = StoredRun("run").episodes()
     assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 1]
     assert (summary.complete, scores(summary)["accuracy"]) == (True, 0)
 
 
-async def test_gold_keeps_full_marks_under_a_search():
+async def test_gold_keeps_a_perfect_score_under_a_search():
     summary = await Batch("run", Settings(mode="free", model="gold", strategy="dfs", limit=6)).run()
     assert scores(summary)["dialogue_accuracy"] == 1
 

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from goldcall.apis.virtual.webapi import category_folder, safe_name, standardize_name, web_api_to_tool
 from goldcall.dialogues import UserError, download_dataset, missing_files
 from goldcall.dialogues.download import DownloadSource, Manifest
-from goldcall.tui.cli.data import data as stb
+from goldcall.suites.stabletoolbench.queries import (
+    GROUPS,
+    apis_by_function,
+    read_queries,
+    resolve_function,
+    unique_apis,
+)
+from goldcall.suites.stabletoolbench.server import format_observation
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 
@@ -20,7 +27,7 @@ ROW = {"query_id": 1, "query": "Find it.", "api_list": [API], "relevant APIs": [
 
 @cache
 def queries():
-    return stb.read_queries(shared("data/stabletoolbench"))
+    return read_queries(shared("data/stabletoolbench"))
 
 
 def written(folder, rows, ids=None):
@@ -40,14 +47,14 @@ def test_names():
 
 
 def test_the_groups_and_the_pool():
-    assert [sum(query.group == group for query in queries()) for group in stb.GROUPS] == [163, 153, 158, 124, 106, 61]
-    assert len(stb.pool(queries())) == 2490
+    assert [sum(query.group == group for query in queries()) for group in GROUPS] == [163, 153, 158, 124, 106, 61]
+    assert len(unique_apis(queries())) == 2490
     assert all(query.relevant for query in queries())
-    assert sum(len(stb.by_function(query.apis)) < len({api.key for api in query.apis}) for query in queries()) == 4
+    assert sum(len(apis_by_function(query.apis)) < len({api.key for api in query.apis}) for query in queries()) == 4
 
 
 def test_functions_match_the_original_and_keep_optional_parameters():
-    apis = {api.key: api for api in stb.pool(queries())}
+    apis = {api.key: api for api in unique_apis(queries())}
     restored = 0
     for row in shared_rows("conformance/stabletoolbench/functions.jsonl"):
         api = apis.pop((row["category_name"], row["tool_name"], row["api_name"]))
@@ -61,25 +68,25 @@ def test_functions_match_the_original_and_keep_optional_parameters():
 
 def test_a_called_name_selects_by_its_ending():
     names = ["user_search_for_x", "search_for_x"]
-    assert stb.select("search_for_x", names) == "search_for_x"
-    assert stb.select("_for_x", names) == "user_search_for_x"
-    assert stb.select("", names) is stb.select("search", names) is None
+    assert resolve_function("search_for_x", names) == "search_for_x"
+    assert resolve_function("_for_x", names) == "user_search_for_x"
+    assert resolve_function("", names) is resolve_function("search", names) is None
 
 
 def test_an_observation_is_ascii_and_cut():
-    assert stb.observation({"response": "é"}) == '{"response": "\\u00e9"}'
-    assert len(stb.observation("x" * 1022)) == 1024
-    assert stb.observation("x" * 1023) == '"' + "x" * 1023 + "..."
+    assert format_observation({"response": "é"}) == '{"response": "\\u00e9"}'
+    assert len(format_observation("x" * 1022)) == 1024
+    assert format_observation("x" * 1023) == '"' + "x" * 1023 + "..."
 
 
 def test_only_listed_ids_are_read(tmp_path):
     folder = written(tmp_path, [ROW, ROW | {"query_id": 2}], ids=["2"])
-    assert [query.id for query in stb.read_queries(folder)] == ["2"]
+    assert [query.id for query in read_queries(folder)] == ["2"]
 
 
 def test_published_keys_are_masked(tmp_path):
     api = API | {"tool_name": "OpenWeather", "required_parameters": [{"name": "appid", "default": "made-up-key"}]}
-    assert "made-up-key" not in repr(stb.read_queries(written(tmp_path, [ROW | {"api_list": [API, api]}])))
+    assert "made-up-key" not in repr(read_queries(written(tmp_path, [ROW | {"api_list": [API, api]}])))
 
 
 @pytest.mark.parametrize(
@@ -94,20 +101,20 @@ def test_published_keys_are_masked(tmp_path):
 )
 def test_bad_queries(tmp_path, rows, ids, words):
     with pytest.raises(UserError, match=words):
-        stb.read_queries(written(tmp_path, rows, ids))
+        read_queries(written(tmp_path, rows, ids))
 
 
 def test_a_wrong_folder_or_group(tmp_path):
     with pytest.raises(UserError, match="data fetch"):
-        stb.read_queries(tmp_path)
+        read_queries(tmp_path)
     with pytest.raises(UserError, match="Did you mean mine"):
-        stb.read_queries(written(tmp_path, [ROW]), ["mime"])
+        read_queries(written(tmp_path, [ROW]), ["mime"])
 
 
 def test_a_listed_group_cannot_go_missing(tmp_path):
     (written(tmp_path, [ROW], ["1"]) / "test_query_ids/lost.json").write_text('{"2": 0}')
     with pytest.raises(UserError, match=r"test_instruction/lost\.json, are missing"):
-        stb.read_queries(tmp_path)
+        read_queries(tmp_path)
 
 
 @pytest.mark.slow
@@ -117,7 +124,7 @@ def test_fetching_from_a_mirror(tmp_path):
         {file.path: (data / file.path).read_bytes() for file in manifest_of("stabletoolbench").files}
     ) as mirror:
         download_dataset("stabletoolbench", manifest_of("stabletoolbench"), tmp_path, mirror=mirror.url)
-    assert stb.read_queries(tmp_path) == queries()
+    assert read_queries(tmp_path) == queries()
 
 
 def test_the_unmasked_original_is_accepted_and_nothing_else(tmp_path):

@@ -7,10 +7,11 @@ from math import log2
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, ModelError, advance, sandbox_before
+from goldcall.agent import ModelAgent, ModelError
 from goldcall.apis import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
+from goldcall.step import take_step
 from goldcall.suites.ctooleval.answers import contains_value, grading_request, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores
 from support.scripted import Scripted, format_named, play_out
@@ -47,7 +48,7 @@ WEATHER = act("GetCurrentWeather", city="杭州")
         ("夏天去", ["冬季", "冬天"], False),
     ],
 )
-def test_what_an_answer_holds(answer, value, expected):
+def test_which_values_an_answer_contains(answer, value, expected):
     assert contains_value(answer, value) is expected
 
 
@@ -99,20 +100,20 @@ def test_rates_are_pooled_and_unscorable_tasks_are_left_out():
     found = scores(suite, *episodes)
     assert (found["tool_matching"], found["tool_matching_by_name"]) == (3 / 6, 4 / 6)
     assert (found["task_completion"], found["fabrication"]) == (1 / 2, 1 / 3)
-    assert [cell[1:] for each in episodes for cell in suite.counts(each)] == [
+    assert [cell[1:] for each in episodes for cell in suite.scorer.counts(each)] == [
         ("fixed", "completed"), ("operational", "failed"), ("open-ended", "unscorable")
     ]  # fmt: skip
 
 
-def test_ndcg_and_the_share_of_gold_apis_on_offer():
+def test_ndcg_and_the_share_of_gold_apis_that_are_available():
     class Fixed:
         def rank(self, query, top):
             return [
                 SearchHit(name, 1) for name in ("GetTraffic", "ViewCart", "BookTable", "GetProductPrice", "PlanRoute")
             ]
 
-    plain = bundled(retrieve=3)
-    suite = dataclasses.replace(plain, retrievers={"apps": Fixed()}).offering(plain.settings)
+    plain = bundled(retrieve=3).dataset
+    suite = dataclasses.replace(plain, retrievers={"apps": Fixed()}).choose_tools().build_suite(plain.settings)
     found, best = scores(suite, played(suite, "cart-price")), 1 + 1 / log2(3)
     assert [found[metric] for metric in ("ndcg@1", "ndcg@3", "ndcg@5", "gold_offered")] == pytest.approx(
         [0, 1 / log2(3) / best, (1 / log2(3) + 1 / log2(5)) / best, 1 / 2]
@@ -159,36 +160,36 @@ def test_the_stored_reference_decides():
     suite = bundled()
     now = played(suite, "hangzhou-now", WEATHER).attempts[0].turn.results[0].output["temperature"]
     episode = played(suite, "hangzhou-now", say(f"{now}度"))
-    assert episode.findings == {"clock": "2025-06-10 09:30", "references": [{"value": now}]}
+    assert episode.labels == {"clock": "2025-06-10 09:30", "references": [{"value": now}]}
     assert levels(suite, episode) == levels(bundled("2025-06-10 09:31"), episode) == (0, 0, 1)
-    assert levels(suite, replace(episode, findings={"references": [{"value": now + 1}]})) == (0, 0, 0)
-    assert levels(suite, replace(episode, findings={"references": [{"error": "down"}]})) == (0, 0, None)
+    assert levels(suite, replace(episode, labels={"references": [{"value": now + 1}]})) == (0, 0, 0)
+    assert levels(suite, replace(episode, labels={"references": [{"error": "down"}]})) == (0, 0, None)
 
 
 def test_a_change_after_the_model_looked_cannot_fail_it():
     suite, look = bundled(), act("SearchTrains", origin="广州", destination="深圳", date="2025-06-11")
     left = played(suite, "seats-tomorrow", look).attempts[0].turn.results[0].output["trains"][0]["seats_left"]
-    assert played(suite, "seats-tomorrow", look, TICKET).findings["references"] == [{"value": left, "seen": True}]
-    assert played(suite, "seats-tomorrow", TICKET).findings["references"] == [{"value": left - 1}]
+    assert played(suite, "seats-tomorrow", look, TICKET).labels["references"] == [{"value": left, "seen": True}]
+    assert played(suite, "seats-tomorrow", TICKET).labels["references"] == [{"value": left - 1}]
 
 
 @pytest.mark.parametrize("ending", [None, ModelError("down"), asyncio.CancelledError()])
 async def test_no_action_outlasts_its_task(ending):
     class Ending(Scripted):
-        async def complete(self, request, view, emit=None):
-            if ending and len(view.history) > 1:
+        async def complete(self, request, observation, emit=None):
+            if ending and len(observation.history) > 1:
                 raise ending
-            return await super().complete(request, view)
+            return await super().complete(request, observation)
 
     def tickets(episode):
-        return len(sandbox_before(episode, suite).run(Call("ListTrainTickets", {})).output["tickets"])
+        return len(suite.scorer.sandbox(episode).run(Call("ListTrainTickets", {})).output["tickets"])
 
-    suite, agent = bundled(), Agent(Ending(TICKET), format_named("react"))
-    episode = await advance(Episode(suite.by_id["ticket-tomorrow"], "free"), agent, suite)
+    suite, agent = bundled(), ModelAgent(Ending(TICKET), format_named("react"))
+    episode = await take_step(Episode(suite.by_id["ticket-tomorrow"], "free"), agent, suite)
     assert tickets(episode) == 3
     if ending:
         with pytest.raises(type(ending)):
             await play_out(episode, agent, suite)
     else:
-        assert suite.outcome(await play_out(episode, agent, suite)).status == "right"
+        assert suite.scorer.outcome(await play_out(episode, agent, suite)).status == "right"
     assert tickets(Episode(suite.by_id["dads-train"], "free")) == 2

@@ -28,7 +28,7 @@ def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks
     command = cast.command(*JUDGED, "--only", 1)
     whole = goldcall(*command).json
     lines = journal_path("run").read_text(encoding="utf-8").splitlines(keepends=True)
-    # Two steps, each held first, with the simulation in the first; four judgements; the findings; and the marks.
+    # Two steps, each checkpointed first, with the simulation in the first; four judgements; labels; and scores.
     for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 4, 3, 2, 1, 0, 0, 0), strict=True):
         journal_path("run").write_text("".join(lines[:kept]), encoding="utf-8")
         for file in journal_path("run").parents[1].glob("cache/tool_response_cache/*/*/*.json"):
@@ -44,8 +44,8 @@ def test_a_call_that_was_simulated_and_cached_just_before_a_kill_is_no_hit(goldc
     call = action(FORECAST, city="a")
     cast.handlers["agent"] = in_turn(call, call, answer(), call, answer())
     whole = goldcall(*cast.command("--only", 1)).json
-    header_held_and_simulation = journal_path("run").read_text(encoding="utf-8").splitlines(keepends=True)[:3]
-    journal_path("run").write_text("".join(header_held_and_simulation), encoding="utf-8")
+    up_to_simulation = journal_path("run").read_text(encoding="utf-8").splitlines(keepends=True)[:3]
+    journal_path("run").write_text("".join(up_to_simulation), encoding="utf-8")
     resumed = goldcall(*cast.command("--only", 1)).json
     assert (resumed["scores"], cast.asked["sim"]) == (whole["scores"], 1)
     assert resumed["tables"]["origins"] == {"results": {"cache": 1, "simulator": 1}}
@@ -96,7 +96,7 @@ def test_a_run_is_judged_later_in_more_rounds_and_by_another_judge(goldcall, cas
 
 @pytest.mark.parametrize("role", ["sim", "judge"])
 @pytest.mark.slow
-def test_a_helper_that_fails_leaves_no_score_and_costs_no_second_answer(goldcall, cast, role):
+def test_an_auxiliary_model_that_fails_leaves_no_score_and_costs_no_second_answer(goldcall, cast, role):
     usual, cast.handlers[role] = cast.handlers[role], lambda _: Fail(400)
     ran = goldcall(*cast.command(*JUDGED))
     assert (ran.status, ran.score("sopr")["value"], ran.score("finished")["n"]) == (3, None, 0)
