@@ -331,11 +331,6 @@ def test_a_dialogue_too_deep_to_read_back_is_not_saved():
     assert not Path("deep.yaml").exists()
 
 
-def test_half_a_surrogate_pair_in_a_catalogues_key_is_bad_input():
-    with pytest.raises(FileError, match="line 1: this is not a row of a function catalogue"):
-        multiapi.read_functions(write("f.jsonl", '{"\\ud800": 1}'))
-
-
 def test_a_folder_skips_other_files_and_refuses_repeated_ids():
     for name in ("b.CSV", "a.yml", ".c.json", "apis.json", "tools.json", "x.schema.json", "notes.md", "~$b.csv"):
         write(f"suite/{name}", "")

@@ -125,6 +125,12 @@ def test_a_file_that_is_nearly_json_says_what_to_change(text, message):
         read_prompts(Path("p.jsonl"), FUNCTIONS)
 
 
+def test_half_a_surrogate_pair_in_a_catalogues_key_is_bad_input():
+    Path("f.jsonl").write_text('{"\\ud800": 1}', encoding="utf-8")
+    with pytest.raises(FileError, match="line 1: this is not a row of a function catalogue"):
+        read_functions(Path("f.jsonl"))
+
+
 def test_the_first_row_of_a_repeated_name_wins():
     rows = [
         row for row in shared_rows(f"data/multiapi/{DETAILS}") if row["function_name"] == "openai_clip_vit_base_patch32"
