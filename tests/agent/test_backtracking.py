@@ -75,7 +75,7 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
         stopped = await cast.run(strategy="dfs")
         assert (stopped.complete, scores(stopped)["finished"]) == (False, None)
         assert [
-            (each.step, "400" in each.error or "failed" in each.error) for each in StoredRun("run").missing_steps()
+            (entry.step, "400" in entry.error or "failed" in entry.error) for entry in StoredRun("run").missing_steps()
         ] == [(1, True)]
         summary = await cast.run(strategy="dfs")
     *_, failed, retry, deeper = map(text_of, cast.sent_to("agent"))
@@ -85,7 +85,7 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
     assert scores(summary) == {"finished": 1, "relevant_apis": 1, "cache_hit_rate": 0}
     assert StoredRun("run").summary() == summary
     [episode] = StoredRun("run").episodes()
-    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 2]
+    assert [attempt.step for attempt in all_attempts(episode)] == [0, 1, 2, 1, 2]
 
 
 async def test_the_reply_cache_does_not_hand_a_fresh_attempt_the_last_ones_reply():
@@ -107,8 +107,8 @@ async def test_on_a_suite_with_gold_a_dropped_branch_leaves_no_state_and_earns_n
     episode = await play_out(
         new_episode(suite.dialogues[0], settings, suite.info), ModelAgent(script, format_named("react")), suite
     )
-    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 3, 2]
-    assert [each.verdict.status for each in all_attempts(episode) if gives_up(each.turn)] == ["unscored"]
+    assert [attempt.step for attempt in all_attempts(episode)] == [0, 1, 2, 3, 2]
+    assert [attempt.verdict.status for attempt in all_attempts(episode) if gives_up(attempt.turn)] == ["unscored"]
     assert '"name": "GiveUp"' in str(episode.attempts[0].request.messages)
     values = [(score.metric, score.value) for score in suite.scorer.task_scores(episode, format_named("react"))]
     assert values[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
@@ -119,7 +119,7 @@ async def test_a_search_never_takes_back_what_the_user_has_heard():
         settings = Settings(mode="free", only=(ALARM,), strategy="react", tries=3, model="m", api_base=server.url)
         summary = await Batch("run", settings).run()
     [episode] = StoredRun("run").episodes()
-    assert [each.step for each in all_attempts(episode)] == [0, 1, 2, 1, 1]
+    assert [attempt.step for attempt in all_attempts(episode)] == [0, 1, 2, 1, 1]
     assert (summary.complete, scores(summary)["accuracy"]) == (True, 0)
 
 

@@ -76,7 +76,7 @@ class CToolEvalDataset(Dataset):
         if self.rankings:
             yield f"Each query was offered search's top {self._top_k} APIs."
         if self.settings.search == "off":
-            yield "Each query was handed its gold APIs."
+            yield "Each query was given its gold APIs."
         if self.settings.mode == "teacher":
             yield "Teacher-forced, each answer follows gold's calls, which is not CToolEval's protocol."
         if not self.settings.judge and any(task.expects.get("kind") == "open-ended" for task in self.dialogues):

@@ -127,13 +127,13 @@ def _as_text(value: Any) -> str:
 
 def call_verdict(gold: Call, call: Call, levels: Levels, domains: Mapping[str, str]) -> Verdict:
     """The verdict on one call. Its error class names the first level that the call fails."""
-    expected = f"gold calls {gold.name} ({domains[gold.name]})"
+    expected = f"{gold.name} ({domains[gold.name]})"
     if call.name not in domains:
-        return Verdict("wrong", f"There is no function called {truncate(call.name)}; {expected}.", "invented_api")
+        return Verdict("wrong", f"There is no function {truncate(call.name)}; expected {expected}.", "invented_api")
     if not levels.domain:
-        return Verdict("wrong", f"Called {call.name} ({domains[call.name]}) where {expected}.", "wrong_domain")
+        return Verdict("wrong", f"Called {call.name} ({domains[call.name]}) instead of {expected}.", "wrong_domain")
     if not levels.function:
-        return Verdict("wrong", f"The domain is right, but it called {call.name} where {expected}.", "wrong_function")
+        return Verdict("wrong", f"Right domain, but called {call.name} instead of {expected}.", "wrong_function")
     if not levels.arguments:
         return Verdict("right", "Matches the gold function. There are no gold arguments to compare.")
     failing = [argument for argument in levels.arguments if argument.fails]

@@ -24,18 +24,18 @@ FULL = ("task_completion", "tool_matching", "tool_matching_by_name", "accuracy",
 
 
 def of_kind(kind, suite=None):
-    return [each for each in (suite or bundled()).dialogues if each.group == kind]
+    return [dialogue for dialogue in (suite or bundled()).dialogues if dialogue.group == kind]
 
 
 def test_it_has_its_size_and_uses_every_api():
     suite, apis = bundled(), builtin_apis("chinese")
-    assert Counter(each.group for each in suite.dialogues) == {
+    assert Counter(dialogue.group for dialogue in suite.dialogues) == {
         "fixed": 35, "open-ended": 23, "real-time": 36, "operational": 33
     }  # fmt: skip
     assert (len(apis), len({api.tool.description.partition("：")[0] for api in apis.values()})) == (47, 9)
-    assert {call.name for each in suite.dialogues for call in each.calls} == apis.keys()
-    assert {(each.group, *each.tags) for each in suite.dialogues} == {
-        (each.group, tools) for each in suite.dialogues for tools in ("single-tool", "multi-tool")
+    assert {call.name for dialogue in suite.dialogues for call in dialogue.calls} == apis.keys()
+    assert {(dialogue.group, *dialogue.tags) for dialogue in suite.dialogues} == {
+        (dialogue.group, tools) for dialogue in suite.dialogues for tools in ("single-tool", "multi-tool")
     }
 
 
@@ -62,10 +62,10 @@ def test_the_chinese_apis_are_in_no_other_toolset():
 async def test_gold_gets_a_perfect_score(format, mode, clock):
     suite = bundled(clock, judge="scripted")
     agent = agent_for(Settings(model="gold", format=format, mode=mode), suite)
-    episodes = [await run_and_review(Episode(each, mode), agent, suite) for each in suite.dialogues]
+    episodes = [await run_and_review(Episode(dialogue, mode), agent, suite) for dialogue in suite.dialogues]
     found = scores(suite, *episodes)
     assert {metric: found[metric] for metric in (*FULL, "fabrication")} == dict.fromkeys(FULL, 1) | {"fabrication": 0}
-    assert {suite.scorer.outcome(each).status for each in episodes} == {"right"}
+    assert {suite.scorer.outcome(episode).status for episode in episodes} == {"right"}
 
 
 def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
@@ -74,10 +74,10 @@ def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
         return json.dumps(outputs, ensure_ascii=False)
 
     unfounded = {
-        each.id: value
-        for each in of_kind("fixed")
-        for value in each.expects["values"]
-        if not contains_value(results(each), value)
+        dialogue.id: value
+        for dialogue in of_kind("fixed")
+        for value in dialogue.expects["values"]
+        if not contains_value(results(dialogue), value)
     }
     assert unfounded == {"two-tickets": 75 + 45, "dim-sum-bill": 38 + 21}
 
@@ -85,7 +85,7 @@ def test_each_fixed_value_is_in_golds_results_or_a_sum_of_them():
 @pytest.mark.slow
 def test_to_repeat_the_query_completes_nothing():
     suite = bundled()
-    episodes = [played(suite, each.id, say(each.turns[0].text)) for each in suite.dialogues]
+    episodes = [played(suite, dialogue.id, say(dialogue.turns[0].text)) for dialogue in suite.dialogues]
     assert [scores(suite, *episodes)[metric] for metric in ("task_completion", "tool_matching")] == [0, 0]
 
 
@@ -154,8 +154,8 @@ def test_search_finds_the_apis_and_its_index_holds_no_query():
         text for api in builtin_apis("chinese").values() for text in (api.tool.description, *api.phrases)
     )
     matcher, runs = SequenceMatcher(b=indexed, autojunk=False), []
-    for each in suite.dialogues:
-        matcher.set_seq1(each.turns[0].text)
+    for dialogue in suite.dialogues:
+        matcher.set_seq1(dialogue.turns[0].text)
         runs.append(matcher.find_longest_match().size)
     assert max(runs) <= 7
     assert fmean(runs) < 3.5
@@ -181,7 +181,7 @@ AWKWARD = [
 def test_every_api_repeats_itself_and_survives_awkward_values():
     toolset = bundled().dataset.toolsets["apps"]
     before = json.dumps(dict(toolset.tables))
-    for call in {call.name: call for each in bundled().dialogues for call in each.calls}.values():
+    for call in {call.name: call for dialogue in bundled().dialogues for call in dialogue.calls}.values():
         one, other = Sandbox(toolset), Sandbox(toolset)
         assert (one.run(call), one.state.edited) == (other.run(call), other.state.edited)
         assert bool(one.state.edited) == toolset.apis[call.name].writes

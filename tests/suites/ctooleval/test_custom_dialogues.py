@@ -43,7 +43,9 @@ def test_checks_can_replace_the_end_state():
     check = "{call: ListHomeDevices, path: devices.客厅灯.on, equals: true}"
     suite = custom_suite(f"{LAMP}  expects: {{kind: operational, end_state: false, checks: [{check}]}}")
     on, others = act("SwitchHomeDevice", device="卧室灯", on=True), ("加湿器", "客厅灯")
-    harmless, harmful = (played(suite, "one", on, act("SwitchHomeDevice", device=each, on=False)) for each in others)
+    harmless, harmful = (
+        played(suite, "one", on, act("SwitchHomeDevice", device=device, on=False)) for device in others
+    )
     assert (levels(suite, harmless), levels(suite, harmful)) == ((1, 1, 1), (1, 1, 0))
 
 
@@ -67,7 +69,7 @@ def test_an_action_whose_gold_has_no_arguments_is_done_with_any():
 
 def test_the_right_actions_in_an_order_that_ends_otherwise_do_not_complete_a_task():
     suite = custom_suite(LAMP + "  - {call: SwitchHomeDevice, arguments: {device: 卧室灯, on: false}}\n")
-    on, off = (act("SwitchHomeDevice", device="卧室灯", on=each) for each in (True, False))
+    on, off = (act("SwitchHomeDevice", device="卧室灯", on=state) for state in (True, False))
     assert [levels(suite, played(suite, "one", *order)) for order in ((on, off), (off, on))] == [(1, 1, 1), (1, 1, 0)]
 
 
@@ -175,7 +177,7 @@ def test_gold_apis_are_compared_with_retrieved_ones_across_clocks(goldcall):
     for run, search, clock in (("found", "bm25", CLOCK), ("given", "off", "2025-07-01")):
         goldcall(*BATCH, "--model", "gold", "--group", "multi-tool", "--run", run, "--search", search, "--clock", clock)
     compared = goldcall("compare", "found", "given", "--json").json
-    paired = {each["metric"]: each["n"] for each in compared["differences"] if each["group"] == "all"}
+    paired = {row["metric"]: row["n"] for row in compared["differences"] if row["group"] == "all"}
     tasks = bundled(groups=("multi-tool",)).dialogues
-    assert paired["tool_matching"] == sum(len(each.calls) for each in tasks)
-    assert paired["task_completion"] == sum(each.group != "open-ended" for each in tasks)
+    assert paired["tool_matching"] == sum(len(dialogue.calls) for dialogue in tasks)
+    assert paired["task_completion"] == sum(dialogue.group != "open-ended" for dialogue in tasks)

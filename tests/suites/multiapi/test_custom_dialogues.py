@@ -39,7 +39,7 @@ def shown(answers, **settings):
 
 
 def overall(summary):
-    return {each["metric"]: each["value"] for each in summary["scores"] if each["group"] == "all"}
+    return {score["metric"]: score["value"] for score in summary["scores"] if score["group"] == "all"}
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
@@ -69,7 +69,7 @@ def test_a_dialogue_can_say_which_arguments_are_concepts():
 
 def test_a_prompt_that_expects_no_call_counts_towards_invocation_alone():
     summary = goldcall_json("--batch", "--model", "gold", "--mode", "free", "--suite", write(FOX, "method: multiapi"))
-    counts = {each["metric"]: (each["value"], each["n"]) for each in summary["scores"] if each["group"] == "all"}
+    counts = {score["metric"]: (score["value"], score["n"]) for score in summary["scores"] if score["group"] == "all"}
     assert (counts["invocation"], counts["function"]) == ((1, 2), (1, 1))
 
 

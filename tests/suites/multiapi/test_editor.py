@@ -26,7 +26,7 @@ def batch(server, run, *options, suite=("--suite", "multiapi-style", "--only", *
 
 
 def value(summary, metric):
-    return next(each["value"] for each in summary["scores"] if (each["group"], each["metric"]) == ("all", metric))
+    return next(score["value"] for score in summary["scores"] if (score["group"], score["metric"]) == ("all", metric))
 
 
 def test_the_editors_arguments_are_scored_paid_for_and_shown():
@@ -42,7 +42,7 @@ def test_the_editors_arguments_are_scored_paid_for_and_shown():
     assert f"before [{BIRD}(image_path='raptor.png')]\nafter  [{BIRD}(image_path='{PATH}')]" in step
     result = goldcall_json("compare", "plain", "edited")
     assert result["settings"] == {"edit_arguments": [False, True]}
-    assert [(each["step"], each["error_class"]) for each in result["mended"]] == [
+    assert [(item["step"], item["error_class"]) for item in result["mended"]] == [
         ("image-classification-03#1", "wrong_argument")
     ]
 
@@ -96,7 +96,7 @@ def test_compare_shows_a_variants_effect(switch, sign):
         batch(server, "plain")
         batch(server, "variant", f"--{switch.replace('_', '-')}")
     result = goldcall_json("compare", "plain", "variant")
-    moved = {each["metric"] for each in result["differences"] if each["difference"]}
+    moved = {row["metric"] for row in result["differences"] if row["difference"]}
     assert (result["settings"], moved) == ({switch: [False, True]}, {"domain", "function", "accuracy"})
     assert "B's function score is 100.0 points above A's" in goldcall("compare", "plain", "variant").stdout
 

@@ -61,7 +61,9 @@ def test_other_fields_are_listed_and_can_be_mapped():
     with pytest.raises(FileError, match=r"The fields found are ask, gold\. Name it with --field prompt=FIELD"):
         read(row)
     dialogues = read(row, mapped=["prompt=ask", "function=gold.fn", "arguments=gold.values"])
-    assert [(each.id, each.calls) for each in dialogues] == [(f"prompt-1-{n}", [Call(NAME, ARGUMENTS)]) for n in (1, 2)]
+    assert [(dialogue.id, dialogue.calls) for dialogue in dialogues] == [
+        (f"prompt-1-{n}", [Call(NAME, ARGUMENTS)]) for n in (1, 2)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_a_users_prompts_run_on_the_bundled_functions():
     assert bare["material"] == "prompts of mine.jsonl"
     assert any("fields found are ask, function, answer" in note for note in bare["notes"])
     mapped = goldcall_json(*command, "--field", "prompt=ask", "--field", "arguments=answer")
-    assert next(each["n"] for each in mapped["scores"] if each["metric"] == "exact_arguments") == 2
+    assert next(score["n"] for score in mapped["scores"] if score["metric"] == "exact_arguments") == 2
 
 
 def test_a_gold_argument_that_its_function_lacks_is_pointed_out():

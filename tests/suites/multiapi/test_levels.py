@@ -68,7 +68,10 @@ def test_exact_arguments_go_by_value(gold, given, same):
 
 def test_arguments_are_matched_by_name_whatever_the_function_and_extra_ones_are_ignored():
     levels = score_levels(GOLD, Call("tag", {"output_path": "fox.png", "top_k": 3}), DOMAINS, similarity=lambda *_: 0.9)
-    assert {each.name: set(each.scores.values()) for each in levels.arguments} == {"prompt": {0}, "output_path": {1}}
+    assert {argument.name: set(argument.scores.values()) for argument in levels.arguments} == {
+        "prompt": {0},
+        "output_path": {1},
+    }
 
 
 def test_cosine_is_absent_without_a_model_and_never_below_zero():
@@ -87,7 +90,7 @@ def test_a_runs_scores_worked_by_hand():
     only = (*(place.removesuffix("#1") for place in answers), "depth-estimation-01")
     store_run("run", answers, suite="multiapi-style", only=only)
     summary = goldcall_json("show", "run")
-    scores = {(each["group"], each["metric"]): (each["value"], each["n"]) for each in summary["scores"]}
+    scores = {(score["group"], score["metric"]): (score["value"], score["n"]) for score in summary["scores"]}
     expected = {
         ("all", "invocation"): (4 / 5, 5),
         ("all", "domain"): (3 / 5, 5),
@@ -125,12 +128,12 @@ def test_cosine_is_that_of_the_real_models_mean_pooled_vectors():
     transformers = pytest.importorskip("transformers", reason="needs the embeddings extra")
     name, said = "sentence-transformers/all-MiniLM-L6-v2", "sleeping vixen lying atop moss-covered timber"
     tokenizer, model = transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name)
-    one, other = (model(**tokenizer(each, return_tensors="pt"))[0][0].mean(0).detach() for each in (FOX, said))
+    one, other = (model(**tokenizer(text, return_tensors="pt"))[0][0].mean(0).detach() for text in (FOX, said))
     answer = f"[brisa_dream_photoreal(prompt='{said}', output_path='covers/fox.jpg')]"
     store_run(
         "run", {"text-to-image-03#1": answer}, suite="multiapi-style", only=("text-to-image-03",), similarity=True
     )
-    scores = {each["metric"]: each["value"] for each in goldcall_json("show", "run")["scores"] if each["n"]}
+    scores = {score["metric"]: score["value"] for score in goldcall_json("show", "run")["scores"] if score["n"]}
     assert scores["concept_cosine"] == pytest.approx(float(one @ other / one.norm() / other.norm()), abs=1e-4)
     assert scores["concept_rouge_1"] == 0
     assert scores["concept_cosine"] > 0.4 > CosineSimilarity()(FOX, "quarterly tax return")

@@ -24,7 +24,7 @@ def style(**settings):
 
 
 def scores(summary, group="all"):
-    return {each["metric"]: each["value"] for each in summary["scores"] if each["group"] == group}
+    return {score["metric"]: score["value"] for score in summary["scores"] if score["group"] == group}
 
 
 def test_the_bundled_suite_is_whole():
@@ -32,7 +32,7 @@ def test_the_bundled_suite_is_whole():
     domains, apis = suite.dataset.domains["catalogue"], suite.dataset.toolsets["catalogue"].apis
     assert (len(domains), len(suite.dialogues), len(sequences)) == (50, 150, 30)
     assert set(domains.values()) == set(suite.dataset.groups) == set(DOMAIN_DESCRIPTIONS)
-    assert Counter(each.calls[0].name for each in suite.dialogues) == dict.fromkeys(domains, 3)
+    assert Counter(dialogue.calls[0].name for dialogue in suite.dialogues) == dict.fromkeys(domains, 3)
     for dialogue in (*suite.dialogues, *sequences):
         for call in dialogue.calls:
             schema = apis[call.name].tool.parameters
@@ -41,7 +41,7 @@ def test_the_bundled_suite_is_whole():
 
 
 @pytest.mark.parametrize(
-    "format", [BUILT_IN[0], *(pytest.param(each, marks=pytest.mark.slow) for each in BUILT_IN[1:])]
+    "format", [BUILT_IN[0], *(pytest.param(name, marks=pytest.mark.slow) for name in BUILT_IN[1:])]
 )
 @pytest.mark.parametrize("mode", [pytest.param("teacher", marks=pytest.mark.slow), "free"])
 async def test_gold_gets_a_perfect_score_on_the_sequences_with_every_variant_on(format, mode):
@@ -49,7 +49,7 @@ async def test_gold_gets_a_perfect_score_on_the_sequences_with_every_variant_on(
     settings = make_settings(suite="multiapi-style", model="gold", format=format, mode=mode, **switches)
     suite = open_suite(settings)
     agent = agent_for(settings, suite)
-    episodes = [await play_out(Episode(each, mode), agent, suite) for each in suite.dialogues]
+    episodes = [await play_out(Episode(dialogue, mode), agent, suite) for dialogue in suite.dialogues]
     sample_scores = [score for episode in episodes for score in suite.scorer.task_scores(episode, agent.format)]
     assert set(means(sample_scores).values()) == {1}
     assert Counter(score.groups[1] for score in sample_scores if score.metric == "function") == {
@@ -57,7 +57,7 @@ async def test_gold_gets_a_perfect_score_on_the_sequences_with_every_variant_on(
         "step-2": 30,
     }
     attempts = [attempt for episode in episodes for attempt in episode.attempts]
-    assert [(each.turn.results[0].error, each.edit.used) for each in attempts] == [(None, True)] * 60
+    assert [(attempt.turn.results[0].error, attempt.edit.used) for attempt in attempts] == [(None, True)] * 60
 
 
 def another(call, same_domain):
@@ -109,15 +109,18 @@ def test_only_a_replys_first_call_is_scored():
 def test_groups_are_seeded_near_equal_and_hold_gold():
     def groups(**settings):
         dialogues = style(**settings).dialogues
-        assert all(each.calls[0].name in each.tools and list(each.tools) == sorted(each.tools) for each in dialogues)
-        return {each.tools for each in dialogues}
+        assert all(
+            dialogue.calls[0].name in dialogue.tools and list(dialogue.tools) == sorted(dialogue.tools)
+            for dialogue in dialogues
+        )
+        return {dialogue.tools for dialogue in dialogues}
 
     assert [len(group) for group in groups()] == [25, 25]
     assert groups() == groups(seed=0) != groups(seed=1)
     assert groups(limit=3) <= groups()
     small = groups(group_size=8)
     assert (sorted(map(len, small)), len(set().union(*small))) == ([7] * 6 + [8], 50)
-    assert all(len(each.tools) == 25 for each in style(sequences=True).dialogues)
+    assert all(len(dialogue.tools) == 25 for dialogue in style(sequences=True).dialogues)
 
 
 def test_search_over_the_whole_catalogue():
@@ -127,13 +130,13 @@ def test_search_over_the_whole_catalogue():
     suite = style(offer="search", only=("image-classification-03",))
     episode = run(suite, "[ToolSearcher(keywords='bird species')]", "[halden_vit_leafcheck_224(image_path='x')]")
     assert [tool.name for tool in observe(replace(episode, attempts=()), suite).tools] == [SEARCH]
-    assert [each.verdict.error_class for each in episode.attempts] == [None, "wrong_function"]
+    assert [attempt.verdict.error_class for attempt in episode.attempts] == [None, "wrong_function"]
     assert [means(suite.scorer.task_scores(episode, None))[level] for level in LEVELS[:4]] == [1, 1, 0, 0]
 
 
 def test_the_retriever_can_be_scored_on_the_prompts():
     found = goldcall_json("search", "--suite", "multiapi-style", "--evaluate")["scores"]
-    assert next(each["n"] for each in found if (each["group"], each["metric"]) == ("all", "hit@5")) == 150
+    assert next(score["n"] for score in found if (score["group"], score["metric"]) == ("all", "hit@5")) == 150
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
@@ -176,7 +179,7 @@ def test_the_public_catalogue_runs_on_apibench_prompts_and_says_so():
     assert "multiapi (stand-in prompts)" in goldcall("export", "run").stdout.replace("\\", "")
     suite = suite_named("multiapi")
     assert (len(suite.dataset.domains["catalogue"]), suite.dataset.groups) == (223, sorted(DOMAIN_DESCRIPTIONS))
-    assert {len(each.tools) for each in suite.dialogues} == {24, 25}
+    assert {len(dialogue.tools) for dialogue in suite.dialogues} == {24, 25}
     assert "placeholder" in observe(Episode(suite.dialogues[0], "teacher"), suite).guidance
 
 

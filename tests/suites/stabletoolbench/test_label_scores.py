@@ -24,23 +24,25 @@ def cases(kind, tmp_path):
 def test_a_runs_scores_add_up_as_the_original_does(tmp_path):
     def added(by_query, metric):
         board = Scoreboard()
-        for id, each in by_query.items():
-            board.add("", id, label_scores({"labels": [], "fac": None} | each))
+        for id, labels in by_query.items():
+            board.add("", id, label_scores({"labels": [], "fac": None} | labels))
         return board.score("all", metric, None)
 
     for case, path in cases("sopr", tmp_path):
         rounds = range(case["rounds"])
         labels = read_pass_labels(path).items()
-        score = added({id: {"labels": [each.get(at, "unsolved") for at in rounds]} for id, each in labels}, "sopr")
+        score = added(
+            {id: {"labels": [by_round.get(at, "unsolved") for at in rounds]} for id, by_round in labels}, "sopr"
+        )
         assert (100 * score.value, 100 * score.deviation) == pytest.approx((case["sopr"], case["std"]), abs=1e-4)
     for case, path in cases("sowr", tmp_path):
         votes = read_preferences(path).votes.items()
         cast = {id: {"votes": ["reference"] * (1 + a) + ["candidate"] * (1 + b)} for id, (a, b) in votes}
-        assert [added(cast, each).value for each in ("sowr", "sowr_tie")] == pytest.approx(
+        assert [added(cast, metric).value for metric in ("sowr", "sowr_tie")] == pytest.approx(
             [case["win"], case["tie"]], abs=1e-6
         )
 
 
 def test_the_majority_label():
     labels = [["solved", "unsolved", "solved"], ["solved", "unsolved"], []]
-    assert [majority_label(each) for each in labels] == ["solved", "unsure", None]
+    assert [majority_label(rounds) for rounds in labels] == ["solved", "unsure", None]

@@ -30,7 +30,7 @@ def test_labels_give_the_reference_scores(score):
     cases = json.loads(shared("conformance/stabletoolbench/scores.json").read_text(encoding="utf-8"))
 
     def scored(case, *options):
-        rows = case.get("votes") or {id: {"is_solved": each} for id, each in case.get("labels", {}).items()}
+        rows = case.get("votes") or {id: {"is_solved": rounds} for id, rounds in case.get("labels", {}).items()}
         return score(
             written("G_ref_cand.json", rows) if rows else shared(f"data/stabletoolbench/{case['file']}"), *options
         )
@@ -46,8 +46,11 @@ def test_labels_give_the_reference_scores(score):
 
 def test_queries_without_a_label_are_counted_apart(score):
     ran = score(written("G1_tool_m.json", {"1": SOLVED}), written("b.json", {"2": SOLVED}), "--data", write_queries(4))
-    assert [(ran.score(each)["value"], ran.score(each)["n"]) for each in ("sopr", "sopr_all_ids")] == [(1, 2), (0.5, 4)]
-    assert [each["group"] for each in ran.json["scores"] if each["metric"] == "sopr"] == [
+    assert [(ran.score(metric)["value"], ran.score(metric)["n"]) for metric in ("sopr", "sopr_all_ids")] == [
+        (1, 2),
+        (0.5, 4),
+    ]
+    assert [score["group"] for score in ran.json["scores"] if score["metric"] == "sopr"] == [
         *("G1_tool", "G2_category", "all", "mean")
     ]
     assert "lack 2 of their groups' 4 queries" in ran.out

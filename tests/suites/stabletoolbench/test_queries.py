@@ -60,7 +60,7 @@ def test_functions_match_the_original_and_keep_optional_parameters():
         api = apis.pop((row["category_name"], row["tool_name"], row["api_name"]))
         tool = web_api_to_tool(api if api.required else replace(api, optional=()))  # the original's slip
         assert tool.name == row["function_name"]
-        assert {name: each["type"] for name, each in tool.parameters["properties"].items()} == row["types"]
+        assert {name: schema["type"] for name, schema in tool.parameters["properties"].items()} == row["types"]
         assert tool.parameters["required"] == list(dict.fromkeys(row["required"]))
         restored += web_api_to_tool(api) != tool
     assert (apis, restored) == ({}, 246)

@@ -21,7 +21,7 @@ def test_conversion_matches_the_original(model, finished):
     solutions = [read_raw_answer(path) for path in (examples / "answer" / model / "G1_instruction").iterdir()]
     expected = examples / "model_predictions_converted" / model / "G1_instruction.json"
     assert to_converted(solutions) == to_converted(read_converted(expected)) == json.loads(expected.read_text("utf-8"))
-    assert sum(each.finished for each in solutions) == finished
+    assert sum(solution.finished for solution in solutions) == finished
 
 
 def test_newer_files_with_parallel_calls_and_a_give_up(tmp_path):

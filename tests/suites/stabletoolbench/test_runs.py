@@ -35,7 +35,7 @@ async def test_a_downloaded_cache_and_tools_folder_work_as_they_are():
     file = sample / "tool_response_cache/Data/keyword_analysis_for_Data/querykeywords.json"
     [(key, reply)] = json.loads(file.read_text(encoding="utf-8")).items()
     arguments = json.loads(key.replace("'", '"'))
-    calls = [ToolCall("querykeywords_for_keyword_analysis", each) for each in (arguments, {"q": "never asked"})]
+    calls = [ToolCall("querykeywords_for_keyword_analysis", given) for given in (arguments, {"q": "never asked"})]
     finish = ToolCall("Finish", {"return_type": "give_answer", "final_answer": "Here."})
     with Cast(agent=in_turn(Answer(calls=calls), Answer(calls=[finish]))) as cast:
         folders = {"cache_dir": str(sample / "tool_response_cache"), "tools_dir": str(sample / "tools")}
@@ -61,7 +61,7 @@ async def test_apis_that_are_down_fail_unless_they_are_simulated():
     with Cast(agent=lambda body: answer() if "error" in text_of(body) else action(FORECAST, city="a")) as cast:
         await cast.run("filled")
         failing, simulated = await cast.run("a", down=1.0, simulator=None), await cast.run("b", down=1.0)
-    assert [each.tables["origins"]["results"] for each in (failing, simulated)] == [{"down": 1}, {"simulator": 1}]
+    assert [summary.tables["origins"]["results"] for summary in (failing, simulated)] == [{"down": 1}, {"simulator": 1}]
 
 
 async def test_open_domain_gives_what_search_finds():
@@ -137,8 +137,8 @@ async def test_only_a_local_judge_or_simulator_is_held_to_a_grammar(monkeypatch)
     with Cast() as cast:
         await cast.run("near", judge="local", simulator="local", rounds=1, cache_dir="near")
         await cast.run("far", judge="judge", rounds=1)
-    assert [("grammar" in each, "response_format" in each) for each in sent] == [(True, False)] * 3
-    assert [each["grammar"].rpartition("(")[2] for each in sent[1:]] == [
+    assert [("grammar" in settings, "response_format" in settings) for settings in sent] == [(True, False)] * 3
+    assert [settings["grammar"].rpartition("(")[2] for settings in sent[1:]] == [
         '"Solved" | "Unsure" | "Unsolved")',
         '"Solved" | "Unsolved")',
     ]
@@ -152,7 +152,7 @@ async def test_even_a_local_judge_with_random_weights_gives_readable_verdicts(tm
     folder = tiny_llama(tmp_path / "tiny", max_position_embeddings=8192)
     with Cast() as cast:
         summary = await cast.run(judge=f"local/{folder}", rounds=1)
-    assert [(each.metric, each.n) for each in summary.scores[:2]] == [("sopr", 1), ("fac", 1)]
+    assert [(score.metric, score.n) for score in summary.scores[:2]] == [("sopr", 1), ("fac", 1)]
 
 
 @pytest.mark.slow
@@ -200,7 +200,7 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
     assert ([step.name for step in first.steps], first.method) == ([FORECAST, "Finish"], "CoT@1")
     assert "sunny" in first.steps[0].response
     not_in_files = ("cache_hit_rate", "fabrication")
-    assert scored.json["scores"] == [each for each in ran.json["scores"] if each["metric"] not in not_in_files]
+    assert scored.json["scores"] == [score for score in ran.json["scores"] if score["metric"] not in not_in_files]
     assert {text_of(body) for body in cast.sent_to("judge")[12:]} == {*map(text_of, cast.sent_to("judge")[:12])}
 
 
@@ -237,6 +237,6 @@ def test_all_the_queries_and_their_repeat(goldcall):
     assert (first.status, second.status, first.score("sopr")["n"]) == (0, 0, 765)
     assert first.json["tables"]["origins"]["results"]["simulator"] == simulated
     assert cast.asked == {"agent": 4 * 765, "judge": 4 * 765, "sim": simulated}
-    assert [*dict.fromkeys(each["group"] for each in first.json["scores"])] == [*GROUPS, "all", "mean"]
-    assert [second.score(each)["value"] for each in ("sopr", "cache_hit_rate")] == [1, 1]
+    assert [*dict.fromkeys(score["group"] for score in first.json["scores"])] == [*GROUPS, "all", "mean"]
+    assert [second.score(metric)["value"] for metric in ("sopr", "cache_hit_rate")] == [1, 1]
     assert second.score("relevant_apis") == first.score("relevant_apis")
