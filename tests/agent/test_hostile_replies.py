@@ -68,7 +68,7 @@ async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
     ):
         agent = ModelAgent(ProviderModel(name, server.url), format)
         for _ in range(2):
-            episode = await take_step(episode, agent, suite, (lambda event: None) if stream else None)
+            episode = await take_step(episode, agent, suite, emit=(lambda event: None) if stream else None)
             journal.append(StepEntry(episode.attempts[-1], mode))
         await agent.model.close()
     first = episode.attempts[0]

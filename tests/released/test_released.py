@@ -12,14 +12,14 @@ from msgspec.structs import force_setattr
 
 from goldcall import __version__
 from goldcall.agent import Observation
-from goldcall.batch.asking import reply_key
 from goldcall.dialogues import STARTER, Call
+from goldcall.runs.agents import AGENT, run_roles
 from goldcall.runs.header import read_run_header
 from goldcall.runs.live import LiveCallFile
 from goldcall.selection import open_suite
-from goldcall.settings import Settings
+from goldcall.settings import RunOptions, Settings
 from goldcall.store import ReplyCache, bookmarks, list_runs, preference, saved_formats
-from goldcall.suites import starter
+from goldcall.suites.custom import dataset as starter
 from goldcall.tui.cli.main import cli
 from goldcall.tui.session.browser import RunBrowser
 from support.batching import answers
@@ -162,10 +162,9 @@ def test_the_settings_file_the_saved_format_and_the_saved_dialogue_still_run(gol
 
 def test_the_cache_gives_its_replies(release):
     settings, attempts = read_run_header("teacher")[1], [each.attempt for each in answers("teacher")]
+    role = run_roles(settings, RunOptions())[AGENT]
     with closing(ReplyCache()) as cache:
-        found = [
-            cache.get(reply_key(settings, each.request, Observation(dialogue=each.dialogue), 0)) for each in attempts
-        ]
+        found = [cache.get(role.cache_key(each.request, Observation(dialogue=each.dialogue), 0)) for each in attempts]
     assert found == [(each.request, each.reply) for each in attempts] != []
 
 

@@ -62,7 +62,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
         if has_replies(journal_path("r")):
             assert sum(len(episode.attempts) for _, episode in StoredRun("r").episodes()) == kept
         again = Batch("r", chosen, suite=first.suite)
-        assert (asyncio.run(again.run()).scores, again.fresh) == (scores, first.fresh - kept)
+        assert (asyncio.run(again.run()).scores, again.new_steps) == (scores, first.new_steps - kept)
 
     cut_at()
 
@@ -94,7 +94,7 @@ def test_a_signal_keeps_the_answers_in_flight(batch, server, script, clean, numb
 async def test_stop_waits_neither_past_its_grace_nor_for_a_retry(script, server, action, grace):
     batch = Batch("r", Settings(model="test", api_base=server.url, limit=LIMIT), RunOptions(concurrency=1))
     loop = asyncio.get_running_loop()
-    server.handler = lambda body: (loop.call_soon_threadsafe(batch.stop, grace), action)[1]
+    server.handler = lambda body: (loop.call_soon_threadsafe(batch.client.stop, grace), action)[1]
     summary = await asyncio.wait_for(batch.run(), 120)
     assert (summary.steps.errored, len(server.requests), batch.errors) == (script.steps, 1, [])
 

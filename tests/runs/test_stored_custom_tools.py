@@ -81,4 +81,4 @@ def test_a_stored_command_has_no_key_and_cannot_start_without_it(apis):
     assert "22" not in public
     assert parse_mcp_server(public).name == parse_mcp_server(apis).name
     with pytest.raises(UserError, match="give --apis in full"):
-        parse_mcp_server(public).expanded()
+        parse_mcp_server(public).expand_variables()

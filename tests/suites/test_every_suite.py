@@ -8,7 +8,7 @@ from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
-from goldcall.suites import NAMES
+from goldcall.suites import benchmarks
 from support.scripted import means, play_out, suite_named
 
 
@@ -29,7 +29,7 @@ async def gold_marks(suite, dialogues, format, mode):
 
 
 # tests/suites/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
-@pytest.mark.parametrize("name", [each for each in NAMES if each not in ("bfcl", "stabletoolbench")])
+@pytest.mark.parametrize("name", [each for each in benchmarks() if each not in ("bfcl", "stabletoolbench")])
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.parametrize(
     ("extent", "format", "search"),

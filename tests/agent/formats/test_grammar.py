@@ -12,11 +12,11 @@ from goldcall.agent import Agent, LocalModel, Observation, Template, advance, bu
 from goldcall.agent.formats.grammar import grammar_for
 from goldcall.apis import coerce_arguments
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
-from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
 from goldcall.suites.api_bank.suite import PaperFormat
+from support.scripted import agent_for
 from support.tiny_llama import tiny_llama
 
 FORMATS = {name: from_template(name, built_in_template(name)) for name in ("react", "bracket", "json")}
@@ -281,11 +281,11 @@ async def test_llama_cpp_enforces_it_on_random_weights(name, tmp_path, home):
 async def test_the_stored_request_holds_the_grammar():
     settings = Settings(model="gold", limit=1, constrain=True)
     suite = open_suite(settings)
-    episode, agent = Episode(suite.dialogues[0], "teacher"), make_agent(settings, suite)
+    episode, agent = Episode(suite.dialogues[0], "teacher"), agent_for(settings, suite)
     (attempt,) = (await advance(episode, agent, suite)).attempts
     assert attempt.request.settings["grammar"] == grammar_for(agent.format, observe(episode, suite))
     assert attempt.verdict.status == "right"
-    assert "grammar" not in make_agent(replace(settings, constrain=False), suite).request(OBSERVATION).settings
+    assert "grammar" not in agent_for(replace(settings, constrain=False), suite).request(OBSERVATION).settings
 
 
 @pytest.mark.parametrize(
@@ -294,4 +294,4 @@ async def test_the_stored_request_holds_the_grammar():
 def test_what_cannot_be_constrained_is_refused(model, format, message):
     settings = Settings(model=model, format=format, constrain=True)
     with pytest.raises(UserError, match=f"--constrain needs {message}"):
-        make_agent(settings, open_suite(settings))
+        agent_for(settings, open_suite(settings))

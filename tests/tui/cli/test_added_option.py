@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SUITE = '''
+SUITE = """
 import dataclasses
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def read(settings):
 
 
 BENCHMARKS = [Benchmark(name="toy", read=read, options=ToyOptions)]
-'''
+"""
 SCRIPT = """
 import json, pathlib, goldcall, goldcall.suites
 goldcall.suites.__path__.append("added")
