@@ -113,7 +113,7 @@ def _is_id(value: Any) -> bool:
 
 
 def _replace_ids(value: Any, name: str, ids: list[tuple[str, IdPair]], said: str) -> Any:
-    """`ids` has each id with the tool that returned it. `name` is that of the argument or field which holds the value."""
+    """`ids` has each id with the tool that returned it. `name` is the argument or field that holds the value."""
     if isinstance(value, dict):
         return {key: _replace_ids(item, key, ids, said) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Crash recovery: a paid reply is saved before anything else in its step can fail, and reused when the step is retried."""
+"""Crash recovery: a paid reply is saved before anything else in its step can fail, and reused on a retry."""
 
 import hashlib
 import json

@@ -41,6 +41,45 @@ def test_imports_run_one_way(folder):
     assert [(path, name) for path in paths for name in imported(path) if not allowed(folder, name)] == []
 
 
+INNER_RANKS = {"scoring": 0, "suites": 1, "runs": 2, "reports": 3, "generate": 4, "train": 4}
+BENCHMARKS = {path.parent.name for path in (ROOT / "goldcall" / "suites").glob("*/__init__.py")} - {"custom"}
+
+
+@pytest.mark.parametrize("package", INNER_RANKS)
+def test_imports_run_one_way_inside_goldcall(package):
+    upward = {
+        (path.parent.name, name[1])
+        for path in (ROOT / "goldcall" / package).rglob("*.py")
+        for name in imported(path)
+        if name[0] == "goldcall" and INNER_RANKS.get(name[1], 0) > INNER_RANKS[package]
+    }
+    assert upward - {("stabletoolbench", "runs")} == set()  # its --reference is a stored run
+
+
+def test_no_code_outside_a_benchmarks_folder_imports_it():
+    assert "bfcl" in BENCHMARKS
+    outsiders = [
+        (path, name[2])
+        for folder in RANKS
+        for path in (ROOT / folder).rglob("*.py")
+        for name in imported(path)
+        if name[:2] == ["goldcall", "suites"] and name[2] in BENCHMARKS and name[2] != path.parent.name
+    ]
+    assert outsiders == []
+
+
+def test_a_users_own_modules_are_not_shadowed_and_each_class_has_one_identity(tmp_path):
+    (tmp_path / "apis").mkdir()  # with no __init__.py, it would lose to any package of that name on the path
+    (tmp_path / "apis" / "weather.py").write_text("OWNER = 'user'", encoding="utf-8")
+    code = (
+        "import importlib.util, goldcall, goldcall.dialogues, apis.weather;"
+        "print(apis.weather.OWNER, goldcall.UserError is goldcall.dialogues.UserError,"
+        " [name for name in ('agent', 'dialogues', 'store', 'tui') if importlib.util.find_spec(name)])"
+    )
+    ran = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("user True []\n", "")
+
+
 def test_every_library_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     declared = [

@@ -174,7 +174,7 @@ class RunState:
         return self.settings.repeats * sum(self._step_counts.values())
 
     def summary(self, run: str) -> Summary:
-        """The summary, with the finished steps of incomplete episodes counted in. Call it once, after the last entry."""
+        """The summary, with the finished steps of incomplete episodes counted in. Call it once, at the end."""
         for checkpoint in self.checkpoints.values():
             self.totals.spending.add(AGENT, checkpoint.usage)
         for episode in self.incomplete():

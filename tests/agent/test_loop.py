@@ -1,10 +1,12 @@
+import dataclasses
+
 import msgspec
 import pytest
 
 from goldcall.agent import BUILT_IN, ModelAgent, ModelError, exchange_numbers, is_finished
-from goldcall.dialogues import Episode, NativeCall, ParseError, Reply
+from goldcall.dialogues import Episode, NativeCall, ParseError, Reply, UserTurn
 from goldcall.step import rescore, take_step
-from support.scripted import Scripted, format_named, run, suite_named, suite_of
+from support.scripted import Scripted, format_named, means, run, suite_named, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
 TURNS = f"""
@@ -133,3 +135,26 @@ def test_any_reply_gets_a_verdict_from_the_original_rules(kind):
     texts = dict.fromkeys((2, 3), HOSTILE[kind])
     accuracy, reply = sorted(suite.original_marks(suite.by_id["AddReminder-level-1-1"], texts))
     assert (accuracy.value, reply.metric) == (0, "rouge_l")
+
+
+class OtherUser:
+    def __init__(self, *turns):
+        self._turns = iter(turns)
+
+    async def speak(self, episode):
+        return [UserTurn(text)] if (text := next(self._turns, None)) else []
+
+
+def test_another_user_is_heard_in_place_of_the_script(suite):
+    suite = dataclasses.replace(suite, user=OtherUser("Multiply six by seven."))
+    episode = run(suite, ADD, "Done.", "[Calculator(formula='6*7')]", "42.")
+    assert "Multiply six by seven." in prompts(episode)[2]
+    assert "6 times 7" not in "".join(prompts(episode))
+    assert means(suite.scorer.scores(episode, format_named("bracket")))["accuracy"] == 1
+
+
+def test_a_user_who_leaves_ends_the_episode_with_the_later_gold_calls_unmade(suite):
+    suite = dataclasses.replace(suite, user=OtherUser())
+    episode = run(suite, ADD, "Done.", "[Calculator(formula='6*7')]")
+    assert len(episode.attempts) == 2
+    assert means(suite.scorer.scores(episode, format_named("bracket")))["accuracy"] == 0.5
