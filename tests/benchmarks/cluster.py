@@ -1,4 +1,4 @@
-"""What a request costs the one process that a run cannot do without, with and without a Dask cluster."""
+"""What a request costs the coordinator process, with and without a Dask cluster."""
 
 import sys
 import time

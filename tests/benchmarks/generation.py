@@ -33,7 +33,7 @@ def measure(rig: Rig) -> Rows:
             process.wait()
         last = rig.measure(command)
         wall, report, sent = time.perf_counter() - began, last.json, len(server.requests)
-    answers = sum(each["answers"] for each in report["agents"].values())
+    answers = sum(usage["answers"] for usage in report["agents"].values())
     ids = [json.loads(line)["id"] for line in (rig.folder / "made" / "dialogues.jsonl").read_text().splitlines()]
     yield "Dialogues in the file, and distinct ids", f"{len(ids)}, {len(set(ids))}"
     yield "Calls, and searches among them", f"{report['calls']}, {report['searches']}"
@@ -49,5 +49,5 @@ def measure(rig: Rig) -> Rows:
         summary = rig.measure(
             [*goldcall, "--batch", "--suite", "made", "--model", "gold", "--mode", mode, "--json"]
         ).json
-        score = next(each for each in summary["scores"] if (each["group"], each["metric"]) == ("all", "accuracy"))
+        score = next(row for row in summary["scores"] if (row["group"], row["metric"]) == ("all", "accuracy"))
         yield f"Accuracy of the scripted gold, {mode}", f"{score['value']:.2%} of {score['n']}"

@@ -12,5 +12,8 @@ def measure(rig: Rig) -> Rows:
         for steps in (10_000, 100_000):
             repeats = math.ceil(steps / rig.count)
             run = rig.measure([sys.executable, HERE / "_without_litellm.py", *arguments, "--repeats", repeats])
-            each = 1000 * run.json / (repeats * rig.count)
-            yield f"{repeats * rig.count:,} steps", f"{each:.2f} ms of CPU a step, {run.megabytes:.0f} MB at the most"
+            per_step = 1000 * run.json / (repeats * rig.count)
+            yield (
+                f"{repeats * rig.count:,} steps",
+                f"{per_step:.2f} ms of CPU a step, {run.megabytes:.0f} MB at the most",
+            )

@@ -25,7 +25,7 @@ def measure(rig: Rig) -> Rows:
             unstored = _unstored(server, journal)
             with errors.open("w") as file:
                 process, began = rig.start(command, errors=file), time.perf_counter()
-            if kill % 5 == 4:  # in start-up, which includes reading and mending the journal
+            if kill % 5 == 4:  # in start-up, which includes reading and repairing the journal
                 time.sleep(chance.uniform(0, start_up))
             else:
                 target = server.stats()["requests"] + chance.randint(1, total // _KILLS)

@@ -12,5 +12,5 @@ def measure(rig: Rig) -> Rows:
         for steps in (10_000, 100_000):
             repeats = math.ceil(steps / count)
             run = rig.measure(rig.goldcall(server, "--repeats", repeats))
-            each = 1000 * (run.cpu - start_up) / (repeats * count)
-            yield f"{repeats * count:,} steps", f"{each:.2f} ms of CPU a step, {run.megabytes:.0f} MB at the most"
+            per_step = 1000 * (run.cpu - start_up) / (repeats * count)
+            yield f"{repeats * count:,} steps", f"{per_step:.2f} ms of CPU a step, {run.megabytes:.0f} MB at the most"

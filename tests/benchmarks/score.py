@@ -19,5 +19,5 @@ def measure(rig: Rig) -> Rows:
         start_up, whole = (
             median(rig.measure([*command, *paths]).cpu for _ in range(rig.rounds)) for paths in ([few], files)
         )
-        each = 1000 * (whole - start_up) / (len(rows) - len(rows[::100]))
-        yield f"{len(rows)} rows of gold (scripted), {rules} rules", f"{each:.2f} ms a step, {whole:.1f} s in all"
+        per_step = 1000 * (whole - start_up) / (len(rows) - len(rows[::100]))
+        yield f"{len(rows)} rows of gold (scripted), {rules} rules", f"{per_step:.2f} ms a step, {whole:.1f} s in all"

@@ -76,15 +76,15 @@ def goldcall(*words, typed=None, status=0):
     return ran.stdout
 
 
-def asking(answers, *words, **how):
-    answers = [Answer(each, usage=(100, 10)) if isinstance(each, str) else each for each in answers]
+def run_with_replies(answers, *words, **how):
+    answers = [Answer(answer, usage=(100, 10)) if isinstance(answer, str) else answer for answer in answers]
     with Server(in_turn(*answers)) as server:
         goldcall(*words, "--model", "test", "--api-base", server.url, **how)
 
 
 def batch(name, answers, *words, status=0):
     run_options = ("--concurrency", 1, "--retries", 0, "--price", "1,10", "--format", "bracket", "--examples", 0)
-    asking(answers, "--batch", "--run", name, *run_options, *words, status=status)
+    run_with_replies(answers, "--batch", "--run", name, *run_options, *words, status=status)
 
 
 def bundled_runs():
@@ -108,13 +108,13 @@ def bundled_runs():
     batch("judged", ["[GetCityClimate(city='成都')]", "成都日照少，可能住不惯。", "Score: 4"], *judged)
 
 
-def own_runs():
+def custom_runs():
     Path("dialogues").mkdir()
     for name, text in (("tools.py", TOOLS), ("dialogues/weather.yaml", DIALOGUES), ("goldcall.toml", CONFIG)):
         Path(name).write_text(text, encoding="utf-8", newline="\n")
     answers = [WRONG_CITY, "It is sunny.", "[start_alerts(city='Rome')]", "Alerts are on."]
     batch("own", answers, "--mode", "free", "--allow-live")
-    asking([WRONG_CITY, RIGHT_CITY, "It snows."], "--plain", typed=TYPED)
+    run_with_replies([WRONG_CITY, RIGHT_CITY, "It snows."], "--plain", typed=TYPED)
     set_preference("theme", "textual-light")
 
 
@@ -133,7 +133,7 @@ def main():
         with chdir(top / "project"):
             bundled_runs()
             generation()
-            own_runs()
+            custom_runs()
             batches = [row["run"] for row in list_runs() if row["kind"] == "batch"]
             exports = {run: json.loads(goldcall("export", run, "--json")) for run in batches}
         (top / "exports.json").write_text(json.dumps(exports, indent=1) + "\n", encoding="utf-8", newline="\n")

@@ -1,4 +1,7 @@
-"""Driving the real app by its keys, against a model on a loopback server."""
+"""Driving the real app by its keys, against a model on a loopback server.
+
+.ci/installed copies this file out and runs it alone, so it imports nothing from `support`.
+"""
 
 import asyncio
 import io
@@ -10,9 +13,9 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from goldcall.selection import open_suite
+from goldcall.settings import Settings
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.session.session import Session
-from support import make_settings
 
 ALARM = "early-flight-alarm"
 """Two user turns. Gold asks for a sign-in, calls GetUserToken and AddAlarm, and replies."""
@@ -24,7 +27,7 @@ def action(name, **arguments):
 
 def session_of(server=None, **settings):
     served = {"model": "test", "api_base": server.url} if server else {"model": "gold"}
-    chosen = make_settings(**{"mode": "free", **served, **settings})
+    chosen = Settings().replace(**{"mode": "free", **served, **settings})
     if chosen.suite != "starter" or chosen.apis:
         return Session(chosen, open_suite(chosen))
     return Session(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))
