@@ -10,7 +10,7 @@ from .formats.grammar import has_grammar
 from .formats.parse import flag_hallucinated_result, split_reasoning
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.text import TextFormat, from_template
-from .gold_ids import LIVE_ORIGINS, ids_in, with_actual_ids
+from .gold_ids import LIVE_ORIGINS, pair_ids, with_actual_ids
 from .history import (
     ScriptedUser,
     calls_in,
@@ -123,12 +123,12 @@ __all__ = [
     "gold_turn_index",
     "has_grammar",
     "history",
-    "ids_in",
     "is_exhausted",
     "is_finished",
     "is_overlong",
     "listed_price",
     "merge_assistant_turns",
+    "pair_ids",
     "parse_reply",
     "public_apis",
     "public_url",

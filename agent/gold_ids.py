@@ -1,7 +1,7 @@
 """Rewriting the ids in gold calls.
 
-A user's tool may return another id than the one that the dialogue recorded. Gold's later calls must then be read with
-the id that the model was really given.
+A custom tool may return a different id from the one that the dialogue recorded. Later gold calls must then use the id
+that the model was really given.
 """
 
 import re
@@ -28,67 +28,75 @@ class IdPair(NamedTuple):
     actual: Any
 
 
-def _by_shared_arguments(gold: Call, call: Call, result: ToolResult) -> int:
-    return 1 + _count_shared(gold.arguments, call.arguments) if result.origin in LIVE_ORIGINS else 0
+def _rank_by_equal_arguments(gold: Call, call: Call, result: ToolResult) -> int:
+    return 1 + _count_equal_fields(gold.arguments, call.arguments) if result.origin in LIVE_ORIGINS else 0
 
 
-def with_actual_ids(dialogue: Dialogue, history: Iterable[Turn], rank: MatchRank = _by_shared_arguments) -> Dialogue:
-    """The dialogue with each id that gold takes from an earlier result replaced by the one that the history has.
+def with_actual_ids(
+    dialogue: Dialogue, history: Iterable[Turn], rank: MatchRank = _rank_by_equal_arguments
+) -> Dialogue:
+    """The dialogue with each id that a gold call takes from an earlier result replaced by the id in the history.
 
-    A value that the user has said stays as it is.
+    A value that appears in a user message is not replaced.
     """
-    made = [pair for turn in history for pair in _calls_with_results(turn) if pair[1].error is None]
-    if not made:
+    executed = [pair for turn in history for pair in _calls_with_results(turn) if pair[1].error is None]
+    if not executed:
         return dialogue
     ids: list[tuple[str, IdPair]] = []
-    unmade: list[tuple[str, IdPair]] = []
-    said, turns = "", []
+    skipped: list[tuple[str, IdPair]] = []
+    user_text, turns = "", []
     for turn in dialogue.turns:
         if isinstance(turn, UserTurn):
-            said += f" {turn.text}"
+            user_text += f" {turn.text}"
         elif isinstance(turn, ToolCalls):
-            known = [*_displaced_ids(unmade, ids), *ids]
+            known = [*_displaced_ids(skipped, ids), *ids]
             calls = (
                 replace(
                     call,
-                    arguments=_replace_ids(call.arguments, "", known, said),
-                    accepts=_replace_ids(call.accepts, "", known, said),
+                    arguments=_replace_ids(call.arguments, "", known, user_text),
+                    accepts=_replace_ids(call.accepts, "", known, user_text),
                 )
                 for call in turn.calls
             )
             turn = replace(turn, calls=tuple(calls))
             for gold, recorded in _calls_with_results(turn):
-                ranks = [rank(gold, *pair) if pair[0].name == gold.name else 0 for pair in made]
+                ranks = [rank(gold, *pair) if pair[0].name == gold.name else 0 for pair in executed]
                 if any(ranks):
-                    _, result = made.pop(ranks.index(max(ranks)))
-                    ids += ((gold.name, pair) for pair in ids_in(recorded.output, result.output))
+                    _, result = executed.pop(ranks.index(max(ranks)))
+                    ids += ((gold.name, pair) for pair in pair_ids(recorded.output, result.output))
                 else:
-                    unmade += ((gold.name, pair) for pair in ids_in(recorded.output, recorded.output))
+                    skipped += ((gold.name, pair) for pair in pair_ids(recorded.output, recorded.output))
         turns.append(turn)
     return replace(dialogue, turns=tuple(turns))
 
 
-def _displaced_ids(unmade: list[tuple[str, IdPair]], ids: list[tuple[str, IdPair]]) -> Iterator[tuple[str, IdPair]]:
-    """Where a call was left out and a later one got its serial number, gold must not name that other thing."""
-    for api, pair in unmade:
-        taken = {str(one.actual): one.recorded for name, one in ids if (name, one.field) == (api, pair.field)}
-        free = pair.recorded
-        while free in taken:
-            free = taken.pop(free)
-        if free != pair.recorded:
-            yield api, pair._replace(actual=int(free) if isinstance(pair.actual, int) and free.isdigit() else free)
+def _displaced_ids(skipped: list[tuple[str, IdPair]], ids: list[tuple[str, IdPair]]) -> Iterator[tuple[str, IdPair]]:
+    """New ids for the gold calls that the model skipped, where a later call was given the skipped call's serial id.
+
+    Otherwise gold's references to the skipped record would point at that later record.
+    """
+    for api, pair in skipped:
+        taken = {str(other.actual): other.recorded for name, other in ids if (name, other.field) == (api, pair.field)}
+        unused = pair.recorded
+        while unused in taken:
+            unused = taken.pop(unused)
+        if unused != pair.recorded:
+            yield (
+                api,
+                pair._replace(actual=int(unused) if isinstance(pair.actual, int) and unused.isdigit() else unused),
+            )
 
 
 def _calls_with_results(turn: Turn) -> Iterator[tuple[Call, ToolResult]]:
     return zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else iter(())
 
 
-def _count_shared(one: dict[str, Any], other: dict[str, Any]) -> int:
-    return sum(key in other and str(value).casefold() == str(other[key]).casefold() for key, value in one.items())
+def _count_equal_fields(fields: dict[str, Any], other: dict[str, Any]) -> int:
+    return sum(key in other and str(value).casefold() == str(other[key]).casefold() for key, value in fields.items())
 
 
-def ids_in(recorded: Any, actual: Any, field: str = "") -> list[IdPair]:
-    """The ids in two results of one call, by field. In a list, only a row that is mostly the same is followed."""
+def pair_ids(recorded: Any, actual: Any, field: str = "") -> list[IdPair]:
+    """Pair up the ids in two results of one call, by field. Rows of a list are paired only if nearly equal."""
     if isinstance(recorded, dict) and isinstance(actual, dict):
         pairs = [(value, actual[key], key) for key, value in recorded.items() if key in actual]
     elif isinstance(recorded, list) and isinstance(actual, list):
@@ -99,12 +107,12 @@ def ids_in(recorded: Any, actual: Any, field: str = "") -> list[IdPair]:
         # In a field, a small number may be a count and a word a status, which an argument equals only by chance.
         is_id_field = not field or _ID_FIELD.search(field) or _ID_VALUE.search(str(recorded))
         return [IdPair(field, str(recorded), actual)] if is_id_field and _is_id(recorded) and _is_id(actual) else []
-    return [found for values in pairs for found in ids_in(*values)]
+    return [found for values in pairs for found in pair_ids(*values)]
 
 
 def _matching_row(row: dict[str, Any], rows: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The one row that differs from it in a single field at most."""
-    near = [other for other in rows if _count_shared(row, other) >= max(1, len(row) - 1)]
+    """The only one of `rows` that differs from `row` in at most one field, if there is exactly one."""
+    near = [other for other in rows if _count_equal_fields(row, other) >= max(1, len(row) - 1)]
     return near[0] if len(near) == 1 else None
 
 
@@ -112,20 +120,20 @@ def _is_id(value: Any) -> bool:
     return type(value) in (str, int)
 
 
-def _replace_ids(value: Any, name: str, ids: list[tuple[str, IdPair]], said: str) -> Any:
+def _replace_ids(value: Any, name: str, ids: list[tuple[str, IdPair]], user_text: str) -> Any:
     """`ids` has each id with the tool that returned it. `name` is the argument or field that holds the value."""
     if isinstance(value, dict):
-        return {key: _replace_ids(item, key, ids, said) for key, item in value.items()}
+        return {key: _replace_ids(item, key, ids, user_text) for key, item in value.items()}
     if isinstance(value, list):
-        return [_replace_ids(item, name, ids, said) for item in value]
+        return [_replace_ids(item, name, ids, user_text) for item in value]
     equal = [(api, pair) for api, pair in ids if pair.recorded == str(value)] if _is_id(value) else []
-    if not equal or re.search(rf"(?<![\w-]){re.escape(str(value))}(?![\w-])", said, re.I):
+    if not equal or re.search(rf"(?<![\w-]){re.escape(str(value))}(?![\w-])", user_text, re.I):
         return value
     # Task 1 is neither note 1 nor priority 1, so a small number is an id only under a fitting argument name.
-    meant = [pair for api, pair in equal if _nouns(name) & (_nouns(pair.field) or _nouns(api))]
-    if not meant and (_ID_FIELD.search(name) or _ID_VALUE.search(str(value)) or not str(value).isdigit()):
-        meant = [pair for _, pair in equal]
-    return meant[-1].actual if meant and str(meant[-1].actual) != str(value) else value
+    candidates = [pair for api, pair in equal if _nouns(name) & (_nouns(pair.field) or _nouns(api))]
+    if not candidates and (_ID_FIELD.search(name) or _ID_VALUE.search(str(value)) or not str(value).isdigit()):
+        candidates = [pair for _, pair in equal]
+    return candidates[-1].actual if candidates and str(candidates[-1].actual) != str(value) else value
 
 
 def _nouns(name: str) -> set[str]:

@@ -68,7 +68,7 @@ from .readers.messages import (
     parse_message,
     parse_part,
 )
-from .readers.native import CLOCK_FORMAT, SCHEMA, read_clock
+from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
 from .text import parse_json, printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
@@ -91,6 +91,7 @@ from .writer import dialogue_row, write_dialogue
 __all__ = [
     "API_BANK",
     "CLOCK_FORMAT",
+    "DEFAULT_TOOLSET",
     "LEVEL_2_FOLDER",
     "MAX_CALLS",
     "MAX_DEPTH",

@@ -428,7 +428,7 @@ def option_names(trait: Trait) -> list[str]:
     return [name for name, field in setting_fields().items() if field.has(trait)]
 
 
-def basis(settings: Settings) -> str:
+def review_basis(settings: Settings) -> str:
     """The key stored with a review, which is reused only under settings that have the same key."""
     return " ".join(
         f"{name}={value}"
@@ -438,10 +438,10 @@ def basis(settings: Settings) -> str:
     )
 
 
-def marking(settings: Settings) -> str:
+def score_basis(settings: Settings) -> str:
     """The key stored with sample scores, which are reused only under settings that have the same key."""
     keys = (options.score_key() for options in settings.benchmark_options)
-    return " ".join([basis(settings), *filter(None, keys)])
+    return " ".join([review_basis(settings), *filter(None, keys)])
 
 
 def is_free(model: str) -> bool:

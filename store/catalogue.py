@@ -116,7 +116,7 @@ def record_run(name: str, header: Header, summary: dict[str, Any] | None = None)
 
 
 def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> list[dict[str, Any]]:
-    """The runs, oldest first. The journals are the truth: the catalogue is brought into line with them."""
+    """The runs, oldest first. The journals are the source of truth, and the catalogue is updated to match them."""
     with _open_catalogue() as catalogue:
         runs, sizes = catalogue.table("runs"), {name: _size(name) for name in run_names()}
         fresh, stale = dict[str, dict[str, Any]](), []
@@ -148,8 +148,13 @@ def _run_rows(names: list[str], unreadable: Callable[[FileError], object]) -> It
 
 
 def _run_row(name: str, header: Header) -> dict[str, Any]:
-    made = {"kind": header.kind, "created": header.created, "settings": header.settings}
-    return {"run": name, **made, "size": _size(name)}
+    return {
+        "run": name,
+        "kind": header.kind,
+        "created": header.created,
+        "settings": header.settings,
+        "size": _size(name),
+    }
 
 
 def _size(name: str) -> int:

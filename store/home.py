@@ -9,7 +9,7 @@ from platformdirs import user_data_path
 from goldcall.dialogues import UserError
 
 _NAME = re.compile(r"\w[\w.+=@ -]{0,119}")
-_LONGEST = 240  # bytes; with its suffix, a file's name may have 255
+_MAX_NAME_BYTES = 240  # with its suffix, a file's name may have 255
 _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
@@ -36,7 +36,7 @@ def run_names() -> list[str]:
 
 def journal_path(run: str) -> Path:
     """The same names are refused on every system, so that a journal can be copied to any."""
-    if not _NAME.fullmatch(run) or len(run.encode()) > _LONGEST:
+    if not _NAME.fullmatch(run) or len(run.encode()) > _MAX_NAME_BYTES:
         raise UserError(f"{run!r} cannot name a run: use up to 120 letters, digits, dots, hyphens and underscores.")
     if _DEVICE.fullmatch(run):
         raise UserError(f"{run!r} cannot name a run: Windows keeps that name for a device.")

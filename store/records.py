@@ -137,7 +137,7 @@ class ReviewEntry(Record, frozen=True, tag="assessed"):
 
 
 class ScoreEntry(Record, frozen=True, tag="scored"):
-    """What a batch's episode adds to the summary. A run that cannot be re-scored is summed up from these."""
+    """What a batch's episode adds to the summary. A run that cannot be re-scored is summarized from these."""
 
     dialogue: str
     attempts: int = field(name="answers")

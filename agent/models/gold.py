@@ -13,7 +13,7 @@ from ..history import calls_in, exchanges
 from ..observation import Observation
 from .base import Emit, Streamed
 
-_CLOSING = AssistantMessage("Done.")  # for a gold call that no reply follows
+_FINAL_MESSAGE = AssistantMessage("Done.")  # for a gold call that no reply follows
 
 
 class GoldModel:
@@ -31,7 +31,7 @@ class GoldModel:
     async def complete(
         self, request: Request, observation: Observation, emit: Emit | None = None
     ) -> tuple[Request, Reply]:
-        reply = self._format.write(self._turn(observation), observation)
+        reply = self._format.write(self._next_turn(observation), observation)
         if emit:
             emit(Streamed(reply.text))
         return request, replace(reply, usage=Usage(cost=0.0))
@@ -39,7 +39,7 @@ class GoldModel:
     async def close(self) -> None:
         pass
 
-    def _turn(self, observation: Observation) -> ToolCalls | AssistantMessage:
+    def _next_turn(self, observation: Observation) -> ToolCalls | AssistantMessage:
         dialogue = self._dialogues.get(observation.dialogue)
         if dialogue is None:
             return AssistantMessage("This conversation has no gold turns for me to write.")
@@ -56,27 +56,27 @@ class GoldModel:
 
 
 def _next_free_running_turn(dialogue: Dialogue, observation: Observation) -> ToolCalls | AssistantMessage:
-    """The first gold call of this exchange that the history lacks, or else the exchange's reply."""
-    asked = [index for index, turn in enumerate(observation.history) if isinstance(turn, UserTurn)]
-    made = [_call_key(call) for call in calls_in(observation.history[asked[-1] :])]
-    spoken = 0
-    for users, gold in exchanges(dialogue):
-        spoken += len(users)
-        if spoken < len(asked):
+    """The first gold call of this exchange that is not in the history yet, or else the exchange's reply."""
+    user_turn_indexes = [index for index, turn in enumerate(observation.history) if isinstance(turn, UserTurn)]
+    calls_made = [_call_key(call) for call in calls_in(observation.history[user_turn_indexes[-1] :])]
+    gold_user_turns = 0
+    for user_turns, gold in exchanges(dialogue):
+        gold_user_turns += len(user_turns)
+        if gold_user_turns < len(user_turn_indexes):
             continue
         for turn in merge_assistant_turns(gold):
             if isinstance(turn, AssistantMessage):
                 return turn
             if isinstance(turn, ToolCalls):
-                due = [_call_key(call) for call in turn.calls]
-                if any(call not in made for call in due):
+                expected = [_call_key(call) for call in turn.calls]
+                if any(call not in calls_made for call in expected):
                     return turn
-                for call in due:
-                    made.remove(call)
+                for call in expected:
+                    calls_made.remove(call)
         break
-    return _CLOSING
+    return _FINAL_MESSAGE
 
 
 def _call_key(call: Call) -> tuple[str, str]:
-    """The same for a call and for what is read back from it, though a format may put a decimal in quotes."""
+    """A key that is equal before and after a call is written and parsed, though a format may quote decimals."""
     return call.name, write_call(Call("_", call.arguments), quote_decimals=True)

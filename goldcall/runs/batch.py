@@ -24,7 +24,7 @@ from goldcall.store import (
 from ..environment import Services
 from ..scoring.summary import Summary
 from ..selection import open_suite
-from ..settings import MAX_REPEATS, ROLES, RunOptions, Settings, basis, is_free, is_local
+from ..settings import MAX_REPEATS, ROLES, RunOptions, Settings, is_free, is_local, review_basis
 from ..step import take_step
 from ..suite import Suite
 from .agents import AGENT, make_agent, make_client, make_format
@@ -132,7 +132,7 @@ class Batch:
                 if finished := self.state.awaiting_review(episode.key):
                     episode = replace(finished, rolled_back=rolled_back)
                     labels = await self.suite.scorer.review(episode, services.models)
-                    self._record(ReviewEntry(id_, labels, repeat, basis(self.settings)))
+                    self._record(ReviewEntry(id_, labels, repeat, review_basis(self.settings)))
                     self._changed()
             except Stopped:
                 return

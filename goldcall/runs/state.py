@@ -24,7 +24,7 @@ from goldcall.store import (
 )
 
 from ..scoring.summary import Steps, Summary
-from ..settings import Settings, basis, marking
+from ..settings import Settings, review_basis, score_basis
 from ..step import new_episode, rescore
 from ..suite import Suite, score_episode
 from .agents import AGENT
@@ -60,7 +60,7 @@ class RunState:
         """For each incomplete episode, the judge's and the simulator's replies since its last step."""
         self._empty = {id_: new_episode(dialogue, settings, info) for id_, dialogue in self.dialogues.items()}
         self._step_counts = {id_: len(dialogue.steps) for id_, dialogue in self.dialogues.items()}
-        self._review_basis, self._score_basis = basis(settings), marking(settings)
+        self._review_basis, self._score_basis = review_basis(settings), score_basis(settings)
         self._open: dict[EpisodeKey, Episode] = {}
         self._complete = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
         self._logged: dict[EpisodeKey, ScoreEntry] = {}

@@ -12,9 +12,9 @@ from goldcall.agent import (
     calls_in,
     exchange_numbers,
     exchanges,
-    ids_in,
     is_finished,
     merge_assistant_turns,
+    pair_ids,
     search_hits,
 )
 from goldcall.apis import Sandbox, Toolset
@@ -325,7 +325,7 @@ def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Epis
     gold, recorded = episode.dialogue.calls, _recorded_results(episode.dialogue)
     turns = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls)]
     results = [result for turn in turns for result in turn.results]
-    ids = {index: ids_in(recorded[index].output, results[position].output) for index, position in writes.items()}
+    ids = {index: pair_ids(recorded[index].output, results[position].output) for index, position in writes.items()}
     for name in {gold[index].name for index in writes}:
         same_name = [index for index in writes if gold[index].name == name]
         changed = [index for index in same_name if any(pair.recorded != str(pair.actual) for pair in ids[index])]

@@ -7,7 +7,7 @@ import pytest
 
 from goldcall.agent import RetryPolicy
 from goldcall.options import BenchmarkOptions, Option, Trait
-from goldcall.settings import RunOptions, Settings, basis, benchmark_option_structs, marking, option_names
+from goldcall.settings import RunOptions, Settings, benchmark_option_structs, option_names, review_basis, score_basis
 from goldcall.suites.multiapi.options import MultiApiOptions
 from support import ROOT, make_settings
 
@@ -59,10 +59,10 @@ def test_a_bad_stored_value_is_refused_by_name(stored):
 
 def test_the_keys_of_stored_reviews_and_scores_are_as_released():
     judged = make_settings(judge="j", rounds=2, reference="other")
-    assert basis(judged) == marking(judged) == "judge=j rounds=2 reference=other"
-    assert marking(Settings()) == ""
-    assert marking(make_settings(similarity=True)) == " similarity=True"
-    assert marking(make_settings(judge="j", similarity=True, similarity_model="m")) == "judge=j similarity=m"
+    assert review_basis(judged) == score_basis(judged) == "judge=j rounds=2 reference=other"
+    assert score_basis(Settings()) == ""
+    assert score_basis(make_settings(similarity=True)) == " similarity=True"
+    assert score_basis(make_settings(judge="j", similarity=True, similarity_model="m")) == "judge=j similarity=m"
 
 
 def test_traits_cover_the_benchmarks_options():

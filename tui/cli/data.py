@@ -112,8 +112,8 @@ def _check_to_json(result: "CheckReport") -> dict[str, Any]:
     return {
         "files": {str(path): format for path, format in result.formats.items()},
         "dialogues": result.dialogues,
-        "calls_run": result.run,
-        "calls_not_made": result.not_made,
+        "calls_run": result.calls_run,
+        "calls_not_made": result.calls_not_made,
         "no_calls": result.no_calls,
         "problems": rows(result.problems),
         "warnings": rows(result.warnings),
@@ -127,10 +127,12 @@ def _echo_check(result: "CheckReport") -> None:
     formats = "; ".join(dict.fromkeys(result.formats.values()))
     read = f"{_count(result.dialogues, 'dialogue')} from {_count(len(result.formats), 'file')}"
     parts = [f"Read {read} ({formats})." if formats else "Read no dialogues."]
-    if result.run or not result.not_made:
-        parts.append(f"Ran {_count(result.run, 'gold call')}.")
-    if result.not_made:
-        parts.append(f"Checked, but did not make, {_count(result.not_made, 'gold call')} to live or described APIs.")
+    if result.calls_run or not result.calls_not_made:
+        parts.append(f"Ran {_count(result.calls_run, 'gold call')}.")
+    if result.calls_not_made:
+        parts.append(
+            f"Checked, but did not make, {_count(result.calls_not_made, 'gold call')} to live or described APIs."
+        )
     echo(" ".join(parts))
     echo(f"{_count(len(result.problems), 'problem')}, {_count(len(result.warnings), 'warning')}.")
 

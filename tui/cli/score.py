@@ -25,18 +25,19 @@ _JUDGE_REQUEST_FLAGS = [
     run_flag("max_cost", help="Stop once this command has spent so much."),
     run_flag("judge_price", help="US dollars for a million tokens."),
 ]
-_JUDGE_FLAGS = [
-    run_flag("rounds", help="Default 3, or as many as the labels have."),
-    run_flag(
-        "reference",
-        metavar="PATH|NAME",
-        shell_complete=COMPLETERS["file"],
-        help="Answers to compare with, or a side of preference labels.",
-    ),
-    run_flag("seed", help="Chooses the order of a comparison; default 0."),
-    run_flag("judge", help="The model that grades answer files."),
-    *_JUDGE_REQUEST_FLAGS,
-]
+
+
+def _benchmark_sections() -> dict[str, list[Flag]]:
+    """The flags that only some benchmarks take, by the section of `--help` that names those benchmarks."""
+    sections: dict[str, list[Flag]] = {}
+    for benchmark in benchmarks().values():
+        for name, option in benchmark.score_options.items():
+            completer = COMPLETERS[option.complete] if option.complete else None
+            flag = run_flag(name, help=option.help, metavar=option.metavar, shell_complete=completer)
+            sections.setdefault(f"Only for {benchmark.name}", []).append(flag)
+    judge_flags = [run_flag("judge", help="The model that grades answer files."), *_JUDGE_REQUEST_FLAGS]
+    sections.setdefault(f"Only for {' and '.join(_WITH_JUDGE)}", []).extend(judge_flags)
+    return sections
 
 
 @click.command(
@@ -55,7 +56,7 @@ _JUDGE_FLAGS = [
         Flag("--each", "by_row", is_flag=True, help="Score each row by itself, and print one JSON line for it."),
         JSON,
     ],
-    sections={f"Only for {' and '.join(_WITH_JUDGE)}": _JUDGE_FLAGS},
+    sections=_benchmark_sections(),
     examples=[
         "goldcall score predictions.jsonl --suite api-bank --level 1",
         "goldcall score result/my_model --suite bfcl",
@@ -70,7 +71,7 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
     if benchmark is None or benchmark.read_predictions is None:
         names = ", ".join(name for name, benchmark in benchmarks().items() if benchmark.read_predictions)
         raise UserError(f"{options['suite']} has no prediction file format; `score` takes {names}.")
-    _refuse_unused_flags(ctx, benchmark.score_flags, options)
+    _refuse_unused_flags(ctx, (*benchmark.score_flags, *benchmark.score_options), options)
     settings = Settings.from_options(options)
     predictions = benchmark.read_predictions(files, settings, options["rules"], options["syntax"])
     for warning in predictions.warnings:

@@ -33,7 +33,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_note, data_hash, list_files
+from ...datafiles import changed_files_note, data_hash, list_files
 from ...scoring.scorer import GoldScorer
 from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
@@ -187,7 +187,7 @@ def read_dataset(settings: Settings) -> ApiBankDataset:
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # the data has an unexpected shape
         cause = f"the data is damaged ({type(error).__name__}: {error}); look at {list_files(changed)}"
         raise FileError(files.root, f"{cause}, or run `goldcall data fetch api-bank`") from None
-    return dataclasses.replace(dataset, note=changed_note(changed), data_hash=data_hash(files.root, changed))
+    return dataclasses.replace(dataset, note=changed_files_note(changed), data_hash=data_hash(files.root, changed))
 
 
 def _find_folder(given: str | None) -> Path:

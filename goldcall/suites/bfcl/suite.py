@@ -28,7 +28,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_note, data_hash
+from ...datafiles import changed_files_note, data_hash
 from ...scoring.calls import wrong_verdict
 from ...scoring.gold import score_missing_call
 from ...scoring.scorer import GoldScorer
@@ -172,7 +172,7 @@ def read_dataset(settings: Settings) -> BfclDataset:
         dialogues=[build_entry_dialogue(entry) for entry in entries.values()],
         toolsets={entry.id: build_entry_toolset(entry) for entry in entries.values()},
         entries=entries,
-        note=changed_note(changed),
+        note=changed_files_note(changed),
         data_hash=data_hash(root, changed),
     )
 

@@ -34,23 +34,24 @@ class CheckReport:
     formats: dict[Path, str]
     dialogues: int
     problems: list[FileError]
-    """The suite cannot run, or its gold cannot be met as written."""
+    """The suite cannot run, or no model could match its gold calls as written."""
     warnings: list[FileError]
-    run: int = 0
+    calls_run: int = 0
     """The gold calls that were run."""
-    not_made: int = 0
+    calls_not_made: int = 0
     """The gold calls to live or described APIs, of which only the arguments were checked."""
     no_calls: int = 0
+    """The gold turns at which no call is expected."""
 
 
 def check_dialogues(settings: Settings) -> CheckReport:
     path = Path(settings.suite)
-    found = load_dialogues(path, apis_file(settings))
+    loaded = load_dialogues(path, apis_file(settings))
     report = CheckReport(
-        found.formats, len(found.entries), list(found.problems), [*found.notes, *_unread_folders(path)]
+        loaded.formats, len(loaded.entries), list(loaded.problems), [*loaded.notes, *_subfolder_warnings(path)]
     )
     try:
-        entries, toolsets = assign_toolsets(path, found.entries, settings) if found.entries else ([], {})
+        entries, toolsets = assign_toolsets(path, loaded.entries, settings) if loaded.entries else ([], {})
     except UserError as error:
         report.problems.append(_as_file_error(error, settings.apis or path))
         entries, toolsets = [], {}
@@ -65,21 +66,21 @@ def check_dialogues(settings: Settings) -> CheckReport:
             _close_toolsets(open_dataset(settings).toolsets.values())  # a --method makes further checks
         except UserError as error:
             report.problems.append(_as_file_error(error, path))
-    report.problems, report.warnings = _sorted_by_place(report.problems), _sorted_by_place(report.warnings)
+    report.problems, report.warnings = _sort_by_location(report.problems), _sort_by_location(report.warnings)
     return report
 
 
 def _close_toolsets(toolsets: Iterable[Toolset]) -> None:
     for toolset in toolsets:
         if toolset.source and toolset.source.close:
-            asyncio.run(_awaited(toolset.source.close()))
+            asyncio.run(_as_coroutine(toolset.source.close()))
 
 
-async def _awaited(work: Awaitable[None]) -> None:
+async def _as_coroutine(work: Awaitable[None]) -> None:
     await work
 
 
-def _unread_folders(path: Path) -> Iterator[FileError]:
+def _subfolder_warnings(path: Path) -> Iterator[FileError]:
     for folder in sorted(path.glob("[!.]*/")):
         if load_dialogues(folder).entries:
             yield FileError(folder, "a folder inside a suite is not read, and this one holds dialogues")
@@ -89,7 +90,7 @@ def _as_file_error(error: UserError, path: Path | str) -> FileError:
     return error if isinstance(error, FileError) else FileError(path, str(error))
 
 
-def _sorted_by_place(errors: list[FileError]) -> list[FileError]:
+def _sort_by_location(errors: list[FileError]) -> list[FileError]:
     return sorted(
         {str(error): error for error in errors}.values(), key=lambda error: (str(error.path), error.line or 0)
     )
@@ -103,13 +104,16 @@ def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset,
         if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:
             continue
         external = toolset.is_external(call.name)
-        report.run, report.not_made = report.run + (not external), report.not_made + external
+        if external:
+            report.calls_not_made += 1
+        else:
+            report.calls_run += 1
         before = sandbox.fork() if call.has_alternatives else sandbox
-        live = sandbox.run(call)
-        if call.has_alternatives and live.error is None:
+        actual = sandbox.run(call)
+        if call.has_alternatives and actual.error is None:
             report.problems += [entry.error(cause, index) for cause in _refused_alternatives(call, before)]
-        warnings = list(_result_warnings(call, turn.results[0], live, external))
-        warnings += _numbers_for_text(call, toolset)
+        warnings = list(_result_warnings(call, turn.results[0], actual, external))
+        warnings += _unquoted_number_warnings(call, toolset)
         if call.name not in dialogue.tools and SEARCH not in dialogue.tools:
             warnings.append(f"{call.name} is not among its tools, so the model is never told of it")
         report.warnings += [entry.error(cause, index) for cause in warnings]
@@ -120,12 +124,12 @@ def _dialogue_warnings(dialogue: Dialogue) -> Iterator[str]:
         yield "it has no gold call and no no_call turn, so it is not scored"
     if any(isinstance(turn, UserTurn) and not turn.text.strip() for turn in dialogue.turns):
         yield "a user turn is empty"
-    if (most := max((len(calls_in(gold)) for _, gold in exchanges(dialogue)), default=0)) >= STEP_LIMIT:
-        yield f"one user turn takes {most} calls; free-running, give --max-steps {most + 1} or more"
+    if (most_calls := max((len(calls_in(gold)) for _, gold in exchanges(dialogue)), default=0)) >= STEP_LIMIT:
+        yield f"one user turn takes {most_calls} calls; free-running, give --max-steps {most_calls + 1} or more"
 
 
 def _refused_alternatives(gold: Call, sandbox: Sandbox) -> Iterator[str]:
-    """What gold allows and the API refuses, so that a model which does it is marked wrong."""
+    """Describe the accepted alternatives that the tool refuses. A model that used one would be scored as wrong."""
     declared = sandbox.toolset.apis[gold.name].tool.parameters.get("properties", {})
     for name in filter(declared.__contains__, gold.accepts):
         for value in accepted_values(gold, name):
@@ -137,22 +141,22 @@ def _refused_alternatives(gold: Call, sandbox: Sandbox) -> Iterator[str]:
             yield f"{name} is marked optional, but {gold.name} fails without it ({error})"
 
 
-def _numbers_for_text(gold: Call, toolset: Toolset) -> Iterator[str]:
+def _unquoted_number_warnings(gold: Call, toolset: Toolset) -> Iterator[str]:
     for name, schema in toolset.apis[gold.name].tool.parameters.get("properties", {}).items():
         for value in accepted_values(gold, name) if schema.get("type") == "string" else ():
             if isinstance(value, float):
                 yield f"{name} takes text, and its number is read as '{value}'; quote it to keep its spelling"
 
 
-def _result_warnings(call: Call, recorded: ToolResult, live: ToolResult, external: bool) -> Iterator[str]:
+def _result_warnings(call: Call, recorded: ToolResult, actual: ToolResult, external: bool) -> Iterator[str]:
     if recorded.origin != "recorded" or call.name == SEARCH:
         return
-    if live.error is not None and recorded.error is None:
-        yield f"the file gives {call.name} a result, but the call fails ({live.error})"
-    elif external or live.error is not None:
+    if actual.error is not None and recorded.error is None:
+        yield f"the file gives {call.name} a result, but the call fails ({actual.error})"
+    elif external or actual.error is not None:
         return
     elif recorded.error is not None:
         yield f"the file gives {call.name} an error, but the call succeeds"
-    elif not same_result(recorded, live):
-        written, returned = short_repr(recorded.output), short_repr(live.output)
+    elif not same_result(recorded, actual):
+        written, returned = short_repr(recorded.output), short_repr(actual.output)
         yield f"the file gives {call.name} the result {written}, but it returns {returned}"

@@ -41,9 +41,9 @@ from .toolsets import (
 )
 
 _TODAY = date(2025, 6, 10)
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 _STARTER_NOTE = "The starter dialogues are model-written, and are not API-Bank's."
-_AFTER_ANOTHER = "another problem of this dialogue may be the cause"
+_EARLIER_PROBLEM_HINT = "another problem of this dialogue may be the cause"
 
 
 def read_starter(settings: Settings) -> Dataset:
@@ -57,8 +57,8 @@ def read_dialogue_files(
     has_tools = settings.apis or find_definitions_file(path)
     if has_tools and not dialogue_files(path, apis_file(settings)):
         return read_tools_only(settings, path)
-    found = load_dialogues(path, apis_file(settings))
-    entries, toolsets = assign_toolsets(path, found.entries_or_raise(), settings, toolsets)
+    loaded = load_dialogues(path, apis_file(settings))
+    entries, toolsets = assign_toolsets(path, loaded.entries_or_raise(), settings, toolsets)
     dialogues = []
     for entry in entries:
         if _method(entry) != _method(entries[0]):
@@ -67,9 +67,9 @@ def read_dialogue_files(
         if problems:
             raise problems[0]
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
-    notes = [note, found.summary, placeholder_note(dialogues)]
+    notes = [note, loaded.summary, placeholder_note(dialogues)]
     notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
-    provenance = "" if name in benchmarks() else _provenance(found)
+    provenance = "" if name in benchmarks() else _provenance(loaded)
     note = " ".join(filter(None, notes))
     return Dataset(name=name, dialogues=dialogues, toolsets=toolsets, note=note, provenance=provenance)
 
@@ -90,18 +90,18 @@ def assign_toolsets(
     if toolset := open_custom_toolset(path, settings):
         entries, toolsets = move_to_toolset(toolset, entries, bool(settings.apis)), {CUSTOM_TOOLSET: toolset}
     else:
-        if lacking := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):
-            raise lacking.error("it runs over APIs of your own, so give them with --apis")
+        if needs_apis := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):
+            raise needs_apis.error("it runs over APIs of your own, so give them with --apis")
         entries, toolsets = toolsets_from_chat_logs(entries, settings)
         if not toolsets or any(entry.dialogue.toolset not in toolsets for entry in entries):
             toolsets |= given or {
                 file.stem: _starter_toolset(file) for file in sorted((STARTER / "tables").glob("*.json"))
             }
-    # A toolset named SUITE/NAME is borrowed from that suite.
-    if lenders := sorted({entry.dialogue.toolset.partition("/")[0] for entry in entries} & {*benchmarks()}):
-        for lender in lenders:
-            lent = benchmarks()[lender].read(replace(settings, apis=None)).toolsets
-            toolsets |= {f"{lender}/{key}": toolset for key, toolset in lent.items()}
+    # A toolset named SUITE/NAME belongs to that benchmark.
+    if owners := sorted({entry.dialogue.toolset.partition("/")[0] for entry in entries} & {*benchmarks()}):
+        for owner in owners:
+            theirs = benchmarks()[owner].read(replace(settings, apis=None)).toolsets
+            toolsets |= {f"{owner}/{key}": toolset for key, toolset in theirs.items()}
     elif settings.data:
         cause = f"--data is for a public benchmark's files, and {settings.suite} is none."
         raise UserError(f"{cause} Did you leave out --suite?")
@@ -123,9 +123,9 @@ def _method(entry: LoadedDialogue) -> str:
     return entry.dialogue.method.removesuffix("-style")
 
 
-def _provenance(found: LoadResult) -> str:
-    """Scores on what a model wrote must say so."""
-    written = [entry.origin.startswith("model-written") for entry in found.entries]
+def _provenance(loaded: LoadResult) -> str:
+    """The label shown beside the scores of dialogues that a model wrote."""
+    written = [entry.origin.startswith("model-written") for entry in loaded.entries]
     return "model-written" if all(written) else "partly model-written" if any(written) else ""
 
 
@@ -141,9 +141,9 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
         return dialogue, [entry.error(f"world must be {' or '.join(toolsets)}, not {dialogue.toolset}")]
     sandbox = Sandbox(toolsets[dialogue.toolset].at(dialogue.clock))
     toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
-    lender = benchmarks().get(dialogue.toolset.partition("/")[0])
-    if lender and lender.repair and entry.origin == API_BANK and called <= toolset.apis.keys():
-        dialogue = lender.repair(dialogue, toolsets)
+    owner = benchmarks().get(dialogue.toolset.partition("/")[0])
+    if owner and owner.repair and entry.origin == API_BANK and called <= toolset.apis.keys():
+        dialogue = owner.repair(dialogue, toolsets)
     available = [name for name in dialogue.tools if entry.lists_tools and name not in called]
     problems = [entry.error(_describe_unknown_api(name, toolset)) for name in available if name not in toolset.apis]
     turns = list(dialogue.turns)
@@ -154,7 +154,7 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
         causes = [cause for call in turn.calls for cause in _unknown_names(call, toolset)]
         results = tuple(sandbox.run(call) for call in turn.calls)
         if not causes and not turn.results and results[0].error:
-            advice = "if it should, give it `error:`" if entry.complete and not problems else _AFTER_ANOTHER
+            advice = "if it should, give it `error:`" if entry.complete and not problems else _EARLIER_PROBLEM_HINT
             causes = [f"the gold call to {turn.calls[0].name} fails ({results[0].error}); {advice}"]
         problems += [entry.error(cause, index) for cause in causes]
         turns[index] = replace(turn, results=turn.results or results)
@@ -162,7 +162,7 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
 
 
 def _resolve_dates(call: Call, toolset: Toolset) -> Call:
-    """The call with its relative dates worked out, in the accepted values too."""
+    """The call with its relative dates resolved, in the accepted alternatives too."""
     accepts = {
         name: [resolve_relative_dates(Call(call.name, {name: value}), toolset).arguments[name] for value in values]
         for name, values in call.accepts.items()
@@ -186,5 +186,5 @@ def _describe_unknown_api(name: str, toolset: Toolset) -> str:
     if not toolset.source:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
     names = [known for known in toolset.apis if known != SEARCH]
-    listed = f" It has {', '.join(names)}." if len(names) <= _MOST_LISTED else ""
+    listed = f" It has {', '.join(names)}." if len(names) <= _MAX_LISTED else ""
     return f"there is no API {name} in {toolset.source.name}.{hint or listed}"

@@ -18,7 +18,7 @@ from goldcall.apis import (
     with_search,
     with_simulator,
 )
-from goldcall.dialogues import SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
+from goldcall.dialogues import DEFAULT_TOOLSET, SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
 from goldcall.store import home
 
 from ...scoring.scorer import PLACEHOLDER
@@ -27,7 +27,6 @@ from .. import benchmarks
 
 CUSTOM_TOOLSET = "own"
 CHAT = "chat"
-_UNNAMED = "assistant"  # what the readers give a dialogue that names no toolset
 _DEFINITION_FILES = ("apis.json", "apis.yaml", "apis.yml")
 _MAX_IN_PROMPT = 40
 """The most tools that go in a prompt, unless a dialogue lists more."""
@@ -59,7 +58,7 @@ def toolsets_from_chat_logs(
     entries: Sequence[LoadedDialogue], settings: Settings
 ) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """A toolset for each set of definitions that chat logs carry, since one name may be defined in several ways."""
-    placed, toolsets = [], {}
+    assigned, toolsets = [], {}
     for entry in entries:
         if entry.definitions:
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
@@ -70,24 +69,25 @@ def toolsets_from_chat_logs(
                 toolsets[name] = _add_search_and_simulator(toolset, settings)
             tools = tuple(tool for tool in entry.dialogue.tools if tool in toolsets[name].apis)
             entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
-        placed.append(entry)
-    return placed, toolsets
+        assigned.append(entry)
+    return assigned, toolsets
 
 
-def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], named: bool) -> list[LoadedDialogue]:
-    """Put the dialogues in the user's toolset. One that lists no tools gets all, or it could choose only gold's.
+def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], from_apis_flag: bool) -> list[LoadedDialogue]:
+    """Put the dialogues in the user's toolset.
 
-    Tools that were `named` with `--apis` also replace a public benchmark's, which files in its format ask for.
+    A dialogue that lists no tools gets all of them, or the model could choose only among the gold tools. Tools given
+    with `--apis` also replace a public benchmark's, which files in that benchmark's format would otherwise use.
     """
-    placed, retriever = [], Bm25Retriever(toolset)
+    assigned, retriever = [], Bm25Retriever(toolset)
     for entry in entries:
         dialogue = entry.dialogue
-        lender = benchmarks().get(dialogue.toolset.partition("/")[0])
-        if dialogue.toolset in (_UNNAMED, CUSTOM_TOOLSET) or (named and lender and lender.public):
+        owner = benchmarks().get(dialogue.toolset.partition("/")[0])
+        if dialogue.toolset in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) or (from_apis_flag and owner and owner.public):
             tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever)
             entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
-        placed.append(entry)
-    return placed
+        assigned.append(entry)
+    return assigned
 
 
 def chat_tools(toolset: Toolset) -> tuple[str, ...]:
@@ -99,13 +99,16 @@ def chat_tools(toolset: Toolset) -> tuple[str, ...]:
 def with_placeholders(dialogue: Dialogue, toolset: Toolset) -> Dialogue:
     """Where only a stub has run a gold call to an external tool, put a placeholder for its result."""
 
-    def mark_stubs(turn: ToolCalls) -> ToolCalls:
-        pairs = zip(turn.calls, turn.results, strict=True)
-        blank = [(toolset.is_external(call.name) and result.origin == "sandbox", result) for call, result in pairs]
-        return replace(turn, results=tuple(PLACEHOLDER if lacks else result for lacks, result in blank))
+    def replace_stub_results(turn: ToolCalls) -> ToolCalls:
+        results = tuple(
+            PLACEHOLDER if toolset.is_external(call.name) and result.origin == "sandbox" else result
+            for call, result in zip(turn.calls, turn.results, strict=True)
+        )
+        return replace(turn, results=results)
 
     return replace(
-        dialogue, turns=tuple(mark_stubs(turn) if isinstance(turn, ToolCalls) else turn for turn in dialogue.turns)
+        dialogue,
+        turns=tuple(replace_stub_results(turn) if isinstance(turn, ToolCalls) else turn for turn in dialogue.turns),
     )
 
 
@@ -119,11 +122,11 @@ def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) ->
     called = {call.name for call in dialogue.calls}
     if SEARCH in called:
         return (SEARCH,)
-    if (few := chat_tools(toolset)) != (SEARCH,):
-        return few
-    said = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
-    near = [hit.name for hit in retriever.rank(said, _MAX_IN_PROMPT)]
-    ranked = dict.fromkeys([*sorted(called), *near, *(name for name in toolset.apis if name != SEARCH)])
+    if (tools := chat_tools(toolset)) != (SEARCH,):
+        return tools
+    user_text = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
+    retrieved = [hit.name for hit in retriever.rank(user_text, _MAX_IN_PROMPT)]
+    ranked = dict.fromkeys([*sorted(called), *retrieved, *(name for name in toolset.apis if name != SEARCH)])
     return tuple(sorted([*ranked][: max(_MAX_IN_PROMPT, len(called))]))
 
 

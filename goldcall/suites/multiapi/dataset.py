@@ -36,7 +36,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_note
+from ...datafiles import changed_files_note
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
 from . import MANIFEST
@@ -150,7 +150,7 @@ def read_dataset(settings: Settings) -> MultiApiDataset:
         provenance, note = "stand-in prompts", _APIBENCH_NOTE
     else:
         raise FileError(folder, "there are no prompts here; run `goldcall data fetch multiapi`, or pass --prompts FILE")
-    note = f"{note} {changed_note(changed)}".strip()
+    note = f"{note} {changed_files_note(changed)}".strip()
     return _read_prompt_dataset("multiapi", functions, path, settings, provenance, note)
 
 
