@@ -75,7 +75,7 @@ def a_later_release(monkeypatch, tmp_path):
     level = later / "level-1.yaml"
     level.write_bytes(level.read_bytes().replace(b"(138+21)/6", b"138/6"))
     monkeypatch.setattr(starter, "STARTER", later)
-    tool = open_suite(Settings()).toolsets["assistant"].apis["Calculator"].tool
+    tool = open_suite(Settings()).dataset.toolsets["assistant"].apis["Calculator"].tool
     was = tool.description
     force_setattr(tool, "description", "Does sums.")
     yield

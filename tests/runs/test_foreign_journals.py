@@ -90,7 +90,7 @@ def test_a_score_that_edited_tables_change_does_not_change_in_silence(goldcall):
     assert goldcall("show", "r", "--json").json["notes"] == []
     Path("tools.py").write_text(TOOLS.replace(', "b": "y"', ""))
     for summary in (goldcall("show", "r", "--json").json, run().to_json()):
-        assert "marks are not the stored ones: 1." in summary["notes"][0]
+        assert "scores are not the logged ones: 1." in summary["notes"][0]
 
 
 def test_a_damaged_catalogue_is_told_of(goldcall, home):

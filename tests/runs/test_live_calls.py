@@ -117,7 +117,7 @@ async def test_a_stop_in_mid_call_waits_for_its_result_and_rolls_back():
     running = asyncio.ensure_future(run.run())
     while "page slow" not in calls():
         await asyncio.sleep(0.01)
-    run.stop(grace=0)
+    run.client.stop(grace=0)
     await asyncio.sleep(0.05)
     Path("go").touch()
     assert not (await running).complete

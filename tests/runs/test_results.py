@@ -51,7 +51,7 @@ def test_a_dialogue_that_lacks_a_repeat_stays_out_of_pass_at_k_and_comes_last(ba
     first = iter([Fail(400, "No")])
     server.handler = lambda body: next(first, None) or script.gold(body)
     assert batch("--run", "r", "--repeats", 2).score("dialogue_pass^2")["n"] == LIMIT - 1
-    lacking = [len(each.dialogue.steps) - len(each.attempts) for _, each in StoredRun("r").episodes()]
+    lacking = [len(each.dialogue.steps) - len(each.attempts) for each in StoredRun("r").episodes()]
     assert lacking == [0] * (2 * LIMIT - 1) + [1]
 
 

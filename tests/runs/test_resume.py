@@ -60,7 +60,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
         journal_path("r").write_bytes(whole[:size])
         kept = sum(b'"answered"' in line for line in whole[: size + 1].split(b"\n")[:-1])
         if has_replies(journal_path("r")):
-            assert sum(len(episode.attempts) for _, episode in StoredRun("r").episodes()) == kept
+            assert sum(len(episode.attempts) for episode in StoredRun("r").episodes()) == kept
         again = Batch("r", chosen, suite=first.suite)
         assert (asyncio.run(again.run()).scores, again.new_steps) == (scores, first.new_steps - kept)
 

@@ -4,12 +4,11 @@ import pytest
 
 from goldcall.agent import BUILT_IN, is_finished
 from goldcall.dialogues import SEARCH, Episode, UserError
-from goldcall.runs.agents import make_agent
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
 from goldcall.suites import benchmarks
-from support.scripted import means, play_out, suite_named
+from support.scripted import agent_for, means, play_out, suite_named
 
 
 def sample(suite):
@@ -22,7 +21,7 @@ def everything(suite):
 
 
 async def gold_marks(suite, dialogues, format, mode):
-    agent = make_agent(Settings(model="gold", format=format, mode=mode), suite)
+    agent = agent_for(Settings(model="gold", format=format, mode=mode), suite)
     episodes = [await play_out(Episode(each, mode), agent, suite) for each in dialogues]
     assert [each.verdict for episode in episodes for each in episode.attempts if each.verdict.status == "wrong"] == []
     return [mark for episode in episodes for mark in suite.scorer.task_scores(episode, agent.format)]

@@ -8,13 +8,13 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
-from goldcall.agent import Agent, LocalModel, Observation, Template, advance, built_in_template, from_template
+from goldcall.agent import LocalModel, ModelAgent, Observation, Template, built_in_template, from_template
 from goldcall.agent.formats.grammar import grammar_for
 from goldcall.apis import coerce_arguments
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
-from goldcall.step import observe
+from goldcall.step import observe, take_step
 from goldcall.suites.api_bank.suite import PaperFormat
 from support.scripted import agent_for
 from support.tiny_llama import tiny_llama
@@ -269,7 +269,7 @@ async def test_llama_cpp_enforces_it_on_random_weights(name, tmp_path, home):
         for seed in range(SEEDS):
             observation = Observation(tools=(ODD if seed % 2 else BOOK,), wants="call" if seed % 3 else "reply")
             sampling = {"temperature": 1.5, "top_k": 0, "min_p": 0, "seed": seed, "logit_bias": bias, "max_tokens": 400}
-            request = Agent(model, FORMATS[name], sampling, constrain=True).request(observation)
+            request = ModelAgent(model, FORMATS[name], sampling, constrain=True).request(observation)
             _, reply = await model.complete(replace(request, messages=[{"role": "user", "content": "Go"}]), observation)
             if not reply.cut_off:
                 seen.update(check(FORMATS[name], reply.text, observation))
@@ -282,7 +282,7 @@ async def test_the_stored_request_holds_the_grammar():
     settings = Settings(model="gold", limit=1, constrain=True)
     suite = open_suite(settings)
     episode, agent = Episode(suite.dialogues[0], "teacher"), agent_for(settings, suite)
-    (attempt,) = (await advance(episode, agent, suite)).attempts
+    (attempt,) = (await take_step(episode, agent, suite)).attempts
     assert attempt.request.settings["grammar"] == grammar_for(agent.format, observe(episode, suite))
     assert attempt.verdict.status == "right"
     assert "grammar" not in agent_for(replace(settings, constrain=False), suite).request(OBSERVATION).settings

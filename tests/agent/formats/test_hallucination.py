@@ -60,7 +60,7 @@ def test_what_led_up_to_a_hallucinated_result_is_no_final_answer(format):
     guess = 'Thought: 大概是60元，查一下。\nObservation: {"ticket": 60}'
     episode = played(bundled(), "museum-ticket", guess, format=format, limit=1)
     assert levels(bundled(), episode) == (0, 0, 0)
-    assert bundled().outcome(episode).reason == "There is no final answer."
+    assert bundled().scorer.outcome(episode).reason == "There is no final answer."
 
 
 def test_a_model_that_hallucinates_a_result_is_told_and_may_still_do_the_task():

@@ -8,8 +8,10 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, Agent, ProviderModel, advance
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel
 from goldcall.dialogues import Episode, Tool, ToolCalls
+from goldcall.step import take_step
+from goldcall.suite import new_suite
 from support.scripted import format_named, play_out, suite_named, suite_of
 from support.server import Answer, Fail, Server, ToolCall, in_turn
 
@@ -85,7 +87,7 @@ async def converse(format, *answers, suite=None, mode="free", name="test"):
     with Server(handle) as server:
         model = ProviderModel(name, server.url.removesuffix("/v1") if name == CLAUDE else server.url)
         try:
-            episode = await play_out(Episode(suite.dialogues[0], mode), Agent(model, format_named(format)), suite)
+            episode = await play_out(Episode(suite.dialogues[0], mode), ModelAgent(model, format_named(format)), suite)
         finally:
             await model.close()
     assert not refused
@@ -111,19 +113,19 @@ async def test_failed_parallel_and_empty_turns_are_accepted_as_history(name):
 
 async def test_the_bundled_apis_are_accepted_as_tools():
     suite = suite_named("starter")
-    dialogue = msgspec.structs.replace(suite.dialogues[0], tools=tuple(suite.toolsets["assistant"].apis))
-    _, requests = await converse("native", suite=replace(suite, dialogues=[dialogue]))
+    dialogue = msgspec.structs.replace(suite.dialogues[0], tools=tuple(suite.dataset.toolsets["assistant"].apis))
+    _, requests = await converse("native", suite=new_suite(replace(suite.dataset, dialogues=[dialogue])))
     assert len(requests[0]["tools"]) == len(dialogue.tools)
 
 
 async def test_awkward_names_and_schemas_are_mapped_there_and_back():
     suite = suite_of(TURNS)
-    toolset = suite.toolsets["assistant"]
+    toolset = suite.dataset.toolsets["assistant"]
     grid = {"properties": {"rows": {"type": "array", "items": {"type": "array"}}, "tags": {"type": ["array", "null"]}}}
     names = ("date.today", "date_today", "x" * 70, "x" * 71)
     apis = {name: replace(toolset.apis["GetToday"], tool=Tool(name, "", grid | {"type": "object"})) for name in names}
     dialogue = msgspec.structs.replace(suite.dialogues[0], tools=names)
-    suite = replace(suite, dialogues=[dialogue], toolsets={"assistant": replace(toolset, apis=apis)})
+    suite = new_suite(replace(suite.dataset, dialogues=[dialogue], toolsets={"assistant": replace(toolset, apis=apis)}))
     _, requests = await converse("native", suite=suite)
     calls = [ToolCall(tool["function"]["name"]) for tool in requests[0]["tools"]]
     episode, _ = await converse("native", Answer(calls=calls), suite=suite)
@@ -141,7 +143,7 @@ async def test_provider_specific_fields_go_back_only_to_their_model():
     with Server(in_turn("Done.")) as server:
         other = ProviderModel("other", server.url)
         begun = msgspec.structs.replace(episode, attempts=episode.attempts[:1])
-        await advance(begun, Agent(other, format_named("native")), suite_of(TURNS))
+        await take_step(begun, ModelAgent(other, format_named("native")), suite_of(TURNS))
         await other.close()
     assert not re.search("c2lnbmVk|Hmm|echo", json.dumps(server.requests))
 
