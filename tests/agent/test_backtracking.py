@@ -114,7 +114,7 @@ async def test_on_a_suite_with_gold_a_dropped_branch_leaves_no_state_and_earns_n
     assert values[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
 
 
-async def test_a_search_never_takes_back_what_the_user_has_heard():
+async def test_a_search_never_undoes_a_message_sent_to_the_user():
     with Server(in_turn("Final Answer: Who are you?", SIGN_IN, action("GiveUp"))) as server:
         settings = Settings(mode="free", only=(ALARM,), strategy="react", tries=3, model="m", api_base=server.url)
         summary = await Batch("run", settings).run()

@@ -59,7 +59,7 @@ def cases():
 
 
 @pytest.mark.parametrize(("kind", "format", "name", "stream", "mode"), list(cases()))
-async def test_it_is_a_wrong_step_and_no_more(mode, kind, format, name, stream):
+async def test_a_hostile_reply_is_only_a_wrong_step(mode, kind, format, name, stream):
     suite, format = suite_of(TURNS), format_named(format)
     start = episode = Episode(suite.dialogues[0], mode)
     with (

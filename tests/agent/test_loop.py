@@ -51,9 +51,9 @@ def test_free_running_shows_the_models_words_and_no_gold(suite, format):
     assert not any(secret in first + second for secret in (TOKEN, "Gold ", "6*7", "Forty-two"))
 
 
-def test_a_free_running_model_lives_with_its_own_state(suite):
+def test_a_free_running_model_sees_the_state_that_its_calls_produced(suite):
     query = ADD.replace("AddR", "QueryR")
-    results = [each.turn.results[0] for each in run(suite, query, ADD, query).attempts[:3]]
+    results = [attempt.turn.results[0] for attempt in run(suite, query, ADD, query).attempts[:3]]
     assert results[0].error
     assert results[2].output["content"] == "Ring Rosa"
 
@@ -77,7 +77,7 @@ async def test_a_failed_request_is_no_attempt(suite):
 
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
-def test_judging_again_does_not_trust_a_stored_verdict(suite, mode):
+def test_rescoring_does_not_trust_a_stored_verdict(suite, mode):
     attempt = run(suite, ADD, mode=mode).attempts[0]
     stale = msgspec.structs.replace(attempt, verdict=msgspec.structs.replace(attempt.verdict, status="wrong"))
     assert rescore(Episode(suite.dialogues[0], mode), stale, format_named("bracket"), suite) == attempt
@@ -124,7 +124,7 @@ def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
         episode = run(suite, *[HOSTILE[kind]] * answers, mode=mode, format=format)
         assert is_finished(episode)
         assert list(suite.scorer.task_scores(episode, format_named(format)))
-        assert all(len(each.verdict.reason) < 1000 for each in episode.attempts)
+        assert all(len(attempt.verdict.reason) < 1000 for attempt in episode.attempts)
         prompts(episode)  # a request that cannot be encoded cannot be sent
 
 
@@ -145,7 +145,7 @@ class OtherUser:
         return [UserTurn(text)] if (text := next(self._turns, None)) else []
 
 
-def test_another_user_is_heard_in_place_of_the_script(suite):
+def test_a_custom_user_replaces_the_scripted_user_turns(suite):
     suite = dataclasses.replace(suite, user=OtherUser("Multiply six by seven."))
     episode = run(suite, ADD, "Done.", "[Calculator(formula='6*7')]", "42.")
     assert "Multiply six by seven." in prompts(episode)[2]

@@ -43,7 +43,7 @@ def test_a_session(release, old, new):
         JournalIndex(change(session, old, new))
 
 
-def test_a_spoilt_row_of_the_catalogue_costs_no_other(goldcall, release, home):
+def test_a_damaged_catalogue_row_does_not_affect_the_others(goldcall, release, home):
     tables = json.loads((home / "catalogue.json").read_bytes())
     suite = tables["bookmarks"]["1"]["suite"]
     tables["bookmarks"]["1"]["step"] = "x"

@@ -32,7 +32,7 @@ def check(goldcall, path, newer, *commands):
     "rest",
     [
         b',"laid out":"otherwise"}\n[1]\n',
-        *(pytest.param(each, marks=pytest.mark.slow) for each in (None, b"}\n", b',"torn')),
+        *(pytest.param(rest, marks=pytest.mark.slow) for rest in (None, b"}\n", b',"torn')),
     ],
 )
 def test_a_journal(goldcall, release, rest):
@@ -55,7 +55,7 @@ def test_the_catalogue(goldcall, release, home, rest):
     assert goldcall("show", "teacher").status == 0
 
 
-def test_the_record_of_live_calls(goldcall, release):
+def test_the_write_ahead_log(goldcall, release):
     command = ("--batch", "--model", "gold", "--mode", "free", "--allow-live", "--run", "new")
     assert goldcall(*command).status == 0
     path = journal_path("new").with_suffix(".live")

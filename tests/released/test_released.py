@@ -168,7 +168,7 @@ def test_the_cache_gives_its_replies(release):
     assert found == [(each.request, each.reply) for each in attempts] != []
 
 
-def test_the_record_of_live_calls(release):
+def test_the_write_ahead_log(release):
     effects = LiveCallFile("own", read_run_header("own")[0].created).read()
     last = effects[-1]
     assert (last.call, last.result.output, last.state) == (Call("start_alerts", {"city": "Rome"}), "started", "undone")

@@ -86,14 +86,14 @@ def test_the_shell_says_where_further_steps_would_go():
     assert "with your keys, to the run's server: http://127.0.0.1:9/v1" in opened()
 
 
-def test_a_score_that_edited_tables_change_does_not_change_in_silence(goldcall):
+def test_a_score_changed_by_edited_tables_is_reported(goldcall):
     assert goldcall("show", "r", "--json").json["notes"] == []
     Path("tools.py").write_text(TOOLS.replace(', "b": "y"', ""))
     for summary in (goldcall("show", "r", "--json").json, run().to_json()):
         assert "scores are not the logged ones: 1." in summary["notes"][0]
 
 
-def test_a_damaged_catalogue_is_told_of(goldcall, home):
+def test_a_damaged_catalogue_is_reported(goldcall, home):
     (home / "catalogue.json").write_text("{")
     listed = goldcall("runs", "--json")
     assert (len(listed.json), "catalogue.damaged-" in listed.err, "catalogue.damaged-" in opened()) == (1, True, True)

@@ -65,7 +65,7 @@ def shell(commands, *options):
     return result.output
 
 
-def test_a_batch_needs_leave_and_teacher_forcing_calls_nothing(goldcall):
+def test_a_batch_needs_allow_live_and_teacher_forcing_calls_nothing(goldcall):
     refused = goldcall(*GOLD)
     assert (refused.status, "--allow-live" in refused.err) == (2, True)
     assert goldcall(*GOLD, "--mode", "teacher").score("accuracy")["value"] == 1
@@ -154,7 +154,7 @@ def test_after_a_kill_in_mid_call_the_call_is_not_sent_again(goldcall):
     assert "Not rolled back: page(person='crash')" in resumed.err
 
 
-async def test_a_search_takes_back_the_branch_that_it_leaves():
+async def test_a_search_rolls_back_the_branch_that_it_leaves():
     run = batch(action("open_ticket", title="x"), action("GiveUp"), OPEN, COUNT, DONE, strategy="react", tries=2)
     await run.run()
     assert calls() == ["open x", "close T100", "open jam", "count", "close T102"]
@@ -190,7 +190,7 @@ def test_the_line_shell_asks_first_and_undo_rolls_back():
     assert calls() == ["open jam", "close T100", "open jam", "count", "close T102"]
 
 
-def test_a_call_without_an_inverse_is_not_made_again_until_the_user_starts_afresh():
+def test_a_call_without_an_inverse_is_not_repeated_until_the_user_starts_over():
     page = "/call page(person='Bo')\n"
     out = shell(f"/user Page Bo.\n{page}/undo\n{page}", "--allow-live")
     assert calls() == ["page Bo"]
@@ -233,7 +233,7 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
     assert tui.session.rollback_report == "Rolled back open_ticket(title='jam')."
 
 
-def test_the_record_opens_when_cut_at_any_byte_and_takes_more():
+def test_the_write_ahead_log_opens_when_cut_at_any_byte_and_can_be_appended_to():
     file, effects = (
         LiveCallFile("run"),
         [Effect(number, "a", "b", Call("page", {"x": "\ud800"})) for number in range(2)],
@@ -250,7 +250,7 @@ def test_the_record_opens_when_cut_at_any_byte_and_takes_more():
 
 
 @pytest.mark.parametrize("data", [b'{"version":2,"calls":[]}\n{"ver', b'{"version": 2, "cal', b'{"version":2}'])
-def test_a_newer_record_is_refused_and_left_as_it_is(home, data):
+def test_a_newer_write_ahead_log_is_refused_and_left_unchanged(home, data):
     file = LiveCallFile("run")
     file.path.parent.mkdir(parents=True)
     file.path.write_bytes(data)

@@ -35,7 +35,7 @@ def edit(change):
 
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.slow
-def test_a_torn_journal_resumes_and_no_answer_is_asked_for_twice(batch, server, mode):
+def test_a_torn_journal_resumes_and_no_request_is_sent_twice(batch, server, mode):
     options = ("--run", "r", "--mode", mode, "--repeats", 2)
     whole, asked = batch(*options), len(server.requests)
     edit(lambda lines: [*[line for line in lines if b'"scored"' not in line][:6], lines[-1][:50]])
@@ -69,7 +69,7 @@ def test_a_journal_cut_at_any_byte_opens_and_resumes_with_only_the_torn_line_los
 
 @POSIX
 @pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
-def test_a_signal_keeps_the_answers_in_flight(batch, server, script, clean, number):
+def test_a_signal_keeps_the_replies_in_flight(batch, server, script, clean, number):
     arrivals, signalled = count(1), threading.Event()
 
     def handler(body):
@@ -153,7 +153,7 @@ def test_a_run_resumes_after_its_files_have_moved_or_a_record_has_gained_a_field
     assert "Not re-scored" not in goldcall("show", "r").out
 
 
-def test_a_prompt_that_another_release_words_otherwise_is_refused(goldcall):
+def test_a_prompt_that_another_release_words_differently_is_refused(goldcall):
     goldcall(*GOLD)
     edit(lambda lines: [lines[0].replace(read_header(journal_path("r")).data.encode(), b"0"), *lines[1:]])
     assert "the wording of its prompts has changed" in goldcall(*GOLD).err
@@ -165,7 +165,7 @@ def test_a_name_that_differs_only_in_case_is_refused(goldcall):
     assert "There is a run called r." in goldcall(*GOLD[:-1], "R").err
 
 
-def test_repeats_can_be_raised_and_the_conduct_changed(batch, server, script, clean):
+def test_repeats_can_be_raised_and_the_run_options_changed(batch, server, script, clean):
     batch("--run", "r")
     ran = batch("--run", "r", "--repeats", 2, "--concurrency", 2, "--timeout", 99, "--max-cost", 9, "--price", "1,1")
     assert (ran.scored, len(server.requests)) == (clean("--repeats", 2), 2 * script.steps)

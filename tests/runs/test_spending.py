@@ -30,18 +30,18 @@ def test_the_cost_limit_holds_between_the_steps_of_free_running_episodes(batch, 
     assert (ran.status, len(server.requests)) == (3, 30)
 
 
-def test_a_limit_that_the_last_answer_reaches_is_no_failure(batch, script):
+def test_a_limit_that_the_last_reply_reaches_is_not_a_failure(batch, script):
     assert batch(*DOLLAR_EACH, "--max-cost", script.steps).status == 0
 
 
 @pytest.mark.slow
-def test_answers_that_were_stored_without_a_price_count_too(batch, server, script):
+def test_replies_that_were_stored_without_a_price_count_too(batch, server, script):
     assert batch("--run", "r").json["usage"]["cost"] is None
     assert batch("--run", "r", "--repeats", 2, *DOLLAR_EACH, "--max-cost", script.steps + 1).status == 3
     assert len(server.requests) == script.steps + 1
 
 
-def test_a_request_that_is_billed_and_gives_no_answer_counts_too(batch, server):
+def test_a_request_that_is_billed_and_gives_no_reply_counts_too(batch, server):
     server.handler = lambda body: Answer("I", finish="content_filter", usage=(10_000, 1))
     for _ in range(2):
         ran = batch("--run", "r", *DOLLAR_EACH, "--max-cost", 2)
@@ -77,7 +77,7 @@ def test_a_grid_shares_one_limit(batch, server, script):
     assert len(server.requests) == script.steps + 2
 
 
-def test_cached_answers_score_the_same_and_cost_nothing(batch, server, script):
+def test_cached_replies_score_the_same_and_cost_nothing(batch, server, script):
     first, second = batch("--cache", *DOLLAR_EACH), batch("--cache", *DOLLAR_EACH, "--max-cost", 1)
     assert (first.json["cached"], first.json["usage"]["cost"]) == (0, script.steps)
     assert (second.json["cached"], second.json["usage"]["cost"]) == (script.steps, 0)
@@ -94,7 +94,7 @@ def test_the_cache_tells_repeats_sampling_models_and_endpoints_apart(batch, serv
     assert [run["cached"] for run in batch("--cache", "--model", "other").json["runs"]] == [script.steps, 0]
 
 
-def test_a_dry_run_counts_what_the_run_then_asks(batch, server, script):
+def test_a_dry_run_counts_the_requests_that_the_run_then_sends(batch, server, script):
     server.handler = script.gold
     forecast = batch("--dry-run", "--repeats", 2, "--price", "2,10").json
     assert (server.requests, runs_folder().exists()) == ([], False)
@@ -103,7 +103,7 @@ def test_a_dry_run_counts_what_the_run_then_asks(batch, server, script):
     assert {key: forecast[key] for key in usage} == pytest.approx(usage, rel=0.2)
 
 
-def test_a_dry_run_leaves_out_stored_and_cached_answers(batch, script):
+def test_a_dry_run_leaves_out_stored_and_cached_replies(batch, script):
     batch("--run", "r", "--cache", *DOLLAR_EACH, "--max-cost", 2)
     stored, cached = batch("--run", "r", "--dry-run").json, batch("--cache", "--dry-run").json
     assert (stored["stored"], stored["requests"], stored["cost"]) == (2, script.steps - 2, None)

@@ -31,7 +31,7 @@ class Ran:
         return {key: self.json[key] for key in SCORED}
 
     def score(self, metric):
-        return next(each for each in self.json["scores"] if (each["group"], each["metric"]) == ("all", metric))
+        return next(score for score in self.json["scores"] if (score["group"], score["metric"]) == ("all", metric))
 
 
 def answers(run):
@@ -50,7 +50,9 @@ class Script:
         for mode in ("free", "teacher"):
             asyncio.run(Batch(mode, Settings(model="gold", limit=LIMIT, mode=mode)).run())
             attempts = [entry.attempt for entry in answers(mode)]
-            self._answers |= {prompt({"messages": each.request.messages}): each.reply.text for each in attempts}
+            self._answers |= {
+                prompt({"messages": attempt.request.messages}): attempt.reply.text for attempt in attempts
+            }
         self.steps = len(attempts)
         """Teacher-forced."""
 

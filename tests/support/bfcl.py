@@ -46,4 +46,4 @@ def write_data(root):
 
 
 def accuracies(summary):
-    return {each["group"]: each["value"] for each in summary["scores"] if each["metric"] == "accuracy"}
+    return {score["group"]: score["value"] for score in summary["scores"] if score["metric"] == "accuracy"}

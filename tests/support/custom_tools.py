@@ -28,8 +28,8 @@ def _log(*words):
 
 
 def _open():
-    closed = {each[1] for each in _history() if each[0] == "close"}
-    return {each[2]: each[1] for each in _history() if each[0] == "open" and each[2] not in closed}
+    closed = {event[1] for event in _history() if event[0] == "close"}
+    return {event[2]: event[1] for event in _history() if event[0] == "open" and event[2] not in closed}
 
 
 @OPEN
@@ -148,8 +148,8 @@ def played(suite, *answers, mode="free", number=0):
 
 
 def results(episode):
-    return [result for each in episode.attempts for result in getattr(each.turn, "results", ())]
+    return [result for attempt in episode.attempts for result in getattr(attempt.turn, "results", ())]
 
 
 def verdicts(episode):
-    return [each.verdict.error_class or each.verdict.status for each in episode.attempts]
+    return [attempt.verdict.error_class or attempt.verdict.status for attempt in episode.attempts]

@@ -81,4 +81,4 @@ def means(scores, rules=None):
     for score in scores:
         if score.rules == rules:
             values[score.metric].append(score.value)
-    return {metric: sum(each) / len(each) for metric, each in values.items()}
+    return {metric: sum(samples) / len(samples) for metric, samples in values.items()}

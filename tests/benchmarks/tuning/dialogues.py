@@ -89,7 +89,7 @@ def jumble(length, letters=string.ascii_lowercase + string.digits):
 
 
 def fields(text):
-    return dict(each.split(":") for each in text.split())
+    return dict(pair.split(":") for pair in text.split())
 
 
 def spaced(name):
@@ -187,7 +187,11 @@ def asked(names):
 
 
 def called(name, drawn, result, **held):
-    return {"call": name, "arguments": held | {field: each for field, (each, _) in drawn.items()}, "result": result}
+    return {
+        "call": name,
+        "arguments": held | {field: argument for field, (argument, _) in drawn.items()},
+        "result": result,
+    }
 
 
 def exchange(request, kinds, drawn):
@@ -253,7 +257,7 @@ def single_dialogue(year):
     kinds = fields(text)
     drawn = values(kinds, year)
     opening = exchange(request + ("?" if re.match("Wh|How|Can", request) else "."), kinds, drawn)
-    return [each[0] for each in chosen], [*opening, *aside(), called(name, drawn, {"status": "ok"})]
+    return [candidate[0] for candidate in chosen], [*opening, *aside(), called(name, drawn, {"status": "ok"})]
 
 
 def main(folder):

@@ -62,8 +62,8 @@ def test_every_problem_is_listed_with_its_file_and_line(goldcall):
     }
     assert ran.status == 2
     for kind, wanted in expected.items():
-        assert [(Path(each["file"]).name, each["line"]) for each in report[kind]] == [each[:2] for each in wanted]
-        assert all(words in each["cause"] for each, (*_, words) in zip(report[kind], wanted, strict=True))
+        assert [(Path(row["file"]).name, row["line"]) for row in report[kind]] == [row[:2] for row in wanted]
+        assert all(words in row["cause"] for row, (*_, words) in zip(report[kind], wanted, strict=True))
 
 
 def test_the_suite_and_apis_may_come_from_the_settings(goldcall):
@@ -101,7 +101,7 @@ def test_broken_apis_are_a_problem_beside_the_others(goldcall):
         ("Max_Steps = 4", "set twice"),
     ],
 )
-def test_a_slip_in_the_settings_is_named(goldcall, line, cause):
+def test_a_mistake_in_the_settings_is_reported(goldcall, line, cause):
     Path("goldcall.toml").write_text(f"max-steps = 3\n{line}\n", "utf-8")
     ran = goldcall("data", "check", "good.csv")
     assert ran.status == 2 and "goldcall.toml, line 2: " in ran.err and cause in ran.err

@@ -61,7 +61,9 @@ def apis(request):
     definitions = []
     for name, api in load_apis("tools.py").apis.items():
         schema = api.tool.parameters
-        marked = {key: each | {"x-match": api.matching.get(key, "name")} for key, each in schema["properties"].items()}
+        marked = {
+            key: field | {"x-match": api.matching.get(key, "name")} for key, field in schema["properties"].items()
+        }
         definitions.append({"name": name, "parameters": schema | {"properties": marked}, "x-writes": api.writes})
     Path("tools.json").write_text(json.dumps(definitions))
     return request.param
@@ -108,7 +110,7 @@ def test_one_call(apis, mode, gold, allows, answer, error_class):
     assert found["accuracy"] == found["dialogue_accuracy"] == (error_class is None)
 
 
-def test_a_wrong_value_is_told_all_that_gold_accepts():
+def test_the_verdict_on_a_wrong_value_lists_the_accepted_alternatives():
     episode = run(own_suite(BOOK + "  accept: {place: [Enzo]}"), booking("Roma"))
     assert episode.attempts[0].verdict.reason == "place is 'Roma' where gold has 'Da Enzo' or 'Enzo'."
 
@@ -146,7 +148,7 @@ def test_free_running_each_call_of_a_group_must_be_made(apis):
 
 
 @pytest.mark.parametrize("answers", [(ROMA, ENZO), (ROMA + ENZO,), (ENZO, ROMA)])
-def test_a_call_that_fits_two_gold_calls_gives_way(apis, answers):
+def test_a_call_that_fits_two_gold_calls_is_matched_so_that_the_other_call_fits_too(apis, answers):
     suite = own_suite(BOTH.replace("Da Enzo}}", "Da Enzo}, accept: {place: [Roma]}}"), apis)
     assert scores(suite, *answers)["dialogue_accuracy"] == 1
     assert scores(suite, ROMA)["accuracy"] == 1 / 2
@@ -175,7 +177,7 @@ def test_no_call(mode, answers, accuracy, no_call):
     assert mode == "teacher" or count_progress(episode) == (2 * accuracy, 2)
 
 
-def test_where_no_call_is_tested_no_prompt_says_that_one_is_due():
+def test_no_prompt_says_that_a_call_is_expected_where_no_call_is_tested():
     def last_messages(turns):
         episode = run(own_suite(turns), mode="teacher")
         return [attempt.request.messages[-1]["content"].split("\n")[-1] for attempt in episode.attempts]
@@ -189,7 +191,7 @@ def test_a_dialogue_with_no_call_alone_is_run_and_reported(goldcall, mode):
     own_suite("\n- user: Tell me a joke.\n- no_call: true")
     ran = goldcall("--batch", "--suite", "one.yaml", "--apis", "tools.py", "--model", "gold", "--mode", mode, "--json")
     summary = json.loads(ran.out)
-    assert [(each["value"], each["n"]) for each in summary["scores"] if each["metric"] == "accuracy"] == [(1, 1)]
+    assert [(score["value"], score["n"]) for score in summary["scores"] if score["metric"] == "accuracy"] == [(1, 1)]
     assert goldcall("show", summary["run"]).status == goldcall("compare", summary["run"], summary["run"]).status == 0
 
 

@@ -83,7 +83,7 @@ def test_an_id_follows_its_row_when_the_model_takes_another_order(adding, task, 
     assert outcome(f"{adding}, {RANK}", *answers) == (["right", "right", verdict], same)
 
 
-def test_a_numbered_row_that_was_there_at_the_start_is_no_other():
+def test_a_numbered_row_in_the_initial_state_is_not_matched_to_another():
     assert outcome("{call: book, arguments: {room: '101'}}", "[book(room='102')]") == (["wrong_argument"], 0)
 
 
@@ -116,7 +116,7 @@ def test_a_strict_definition_requires_what_may_be_null(given, verdict, mode):
 
 
 @pytest.mark.parametrize(("name", "score"), [("Ann", 1), ("Bob", 0)])
-def test_a_live_look_up_of_somebody_else_does_not_lend_gold_its_id(name, score):
+def test_a_live_lookup_of_another_record_does_not_replace_the_gold_id(name, score):
     turns = "{call: find, arguments: {name: Ann}, result: {id: U1, active: true}}, {call: ban, arguments: {id: U1}}"
     write("one.yaml", f"version: 1\ndialogues:\n- {{id: one, turns: [{{user: Ban Ann.}}, {turns}]}}")
     answers = iter([f"[find(name='{name}')]", f"[ban(id='{name[0]}7')]", "Done."])
@@ -137,7 +137,7 @@ def test_a_version_keeps_its_spelling_in_a_table_and_is_warned_of_in_yaml():
     assert "read as '1.1'" in str(warning)
 
 
-def test_an_id_that_went_to_another_row_is_not_golds():
+def test_an_id_given_to_another_row_does_not_match_the_gold_id():
     answers = "[add(text='eggs')]", "[rank(task='1', priority=1)]"
     assert outcome(f"{MILK}, {EGGS}, {RANK}", *answers) == (["right", "wrong_argument"], 0)
 

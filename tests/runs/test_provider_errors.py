@@ -1,4 +1,4 @@
-"""A provider's faults are never scored, and never vanish from the total."""
+"""A provider's errors are never scored, and never vanish from the total."""
 
 import shlex
 
@@ -17,7 +17,7 @@ def failing_after(count, answer, fault):
 
 
 @pytest.mark.slow
-def test_passing_faults_leave_the_scores_as_they_were(batch, server, script, clean):
+def test_transient_errors_do_not_change_the_scores(batch, server, script, clean):
     faults = iter([Fail(429), Fail(500), Fail(503), Drop(), Cut("Half"), Answer(None), Delay(60, "Late")])
     server.handler = lambda body: next(faults, None) or script.middling(body)
     ran = batch("--timeout", 2)
@@ -25,7 +25,7 @@ def test_passing_faults_leave_the_scores_as_they_were(batch, server, script, cle
     assert len(server.requests) >= script.steps + 7
 
 
-def test_a_passing_fault_is_tried_again(batch, server, script):
+def test_a_transient_error_is_retried(batch, server, script):
     faults = iter([Fail(429, headers={"Retry-After": "0"})])
     server.handler = lambda body: next(faults, None) or script.gold(body)
     assert (batch().status, len(server.requests)) == (0, script.steps + 1)
@@ -36,7 +36,7 @@ def test_a_passing_fault_is_tried_again(batch, server, script):
     [TOO_LONG, pytest.param(Fail(500, "The prompt broke me"), marks=pytest.mark.slow)],
     ids=["refused", "out of retries"],
 )
-def test_a_step_without_an_answer_is_counted_apart_and_asked_again(goldcall, batch, server, script, fault):
+def test_a_step_without_a_reply_is_counted_separately_and_requested_again(goldcall, batch, server, script, fault):
     gold = goldcall("--batch", "--json", "--limit", 3, "--model", "gold")
     first = iter([fault])
     server.handler = lambda body: next(first, None) or script.gold(body)
@@ -65,7 +65,7 @@ def test_a_server_that_dies_is_given_up_on(batch, server, script, clean):
 
 
 @pytest.mark.slow
-def test_steps_that_always_fail_do_not_keep_a_resumed_run_from_the_rest(batch, server, script):
+def test_steps_that_always_fail_do_not_block_the_rest_of_a_resumed_run(batch, server, script):
     server.handler = failing_after(1, script.gold, Fail(500))
     options = ("--run", "r", "--concurrency", 1, "--retries", 0)
     batch(*options)
@@ -91,7 +91,7 @@ def test_a_bad_key_or_name_stops_at_once_and_leaves_no_run(goldcall, batch, serv
     assert goldcall("runs", "--json").json == []
 
 
-def test_a_spent_quota_keeps_the_answers_that_were_on_their_way(batch, server, script):
+def test_a_spent_quota_keeps_the_replies_in_flight(batch, server, script):
     spent = iter([None, None, Fail(402, "insufficient credits")])
     server.handler = lambda body: next(spent, None) or Delay(0.2, script.gold(body))
     ran = batch("--run", "r", "--concurrency", 3)
