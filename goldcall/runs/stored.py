@@ -13,6 +13,7 @@ from goldcall.apis import Api, ApiError, Toolset
 from goldcall.dialogues import Episode, FileError, SampleScore, ToolCalls, UserError, Verdict
 from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, journal_path
 
+from ..options import Trait
 from ..scoring.summary import Summary
 from ..selection import open_dataset
 from ..settings import Settings, setting_fields
@@ -157,7 +158,9 @@ def _reopen_suite(header: Header, settings: Settings) -> tuple[Suite | None, str
 
 def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
     """With the dialogues that the run had: one that was added since would shift the sample that `--limit` takes."""
-    if unknown := header.settings.keys() - stored_settings(Settings()).keys() - setting_fields().keys():
+    # No journal of ours holds --allow-live. Taken from a foreign one, it would skip the user's consent.
+    storable = {name for name, field in setting_fields().items() if not field.has(Trait.NOT_STORED)}
+    if unknown := header.settings.keys() - stored_settings(Settings()).keys() - storable:
         raise UserError(f"It was made with a setting that this goldcall lacks: {min(unknown)}.")
     if (code := code_named(header)) and not is_trusted(code):  # a journal may come from anybody
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in code.items() if key != "folder")
