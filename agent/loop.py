@@ -130,7 +130,7 @@ async def advance(
     If a model fails or the task is cancelled, the caller still has the episode as it was.
     """
     action = await agent.act(environment.observe(), emit)
-    turn = await execute(_runnable_turn(action, episode), environment)
+    turn = await execute(runnable_turn(action, episode), environment)
     verdict = await environment.offload(lambda: scorer.verdict(episode, turn, action.reply))
     attempt = Attempt(
         dialogue=episode.dialogue.id,
@@ -157,7 +157,8 @@ async def execute(turn: AssistantTurn, environment: Environment) -> AssistantTur
     return replace(turn, results=tuple([await environment.call(call) for call in turn.calls]))
 
 
-def _runnable_turn(action: Action, episode: Episode) -> AssistantTurn:
+def runnable_turn(action: Action, episode: Episode) -> AssistantTurn:
+    """The action's turn, as it is executed and scored."""
     turn = action.turn
     if isinstance(turn, ParseError) and turn.leading and episode.mode == "teacher":
         # Teacher forcing scores only the first call, so a later one that cannot be read does no harm.

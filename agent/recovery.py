@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.dialogues import Call, Checkpoint, Request, ToolCalls, ToolResult
+from goldcall.dialogues import Call, Checkpoint, Episode, Request, ToolCalls, ToolResult
 
 from .agents import ModelAgent
-from .loop import Action, Agent, Environment, EnvironmentWrapper
+from .loop import Action, Agent, Environment, EnvironmentWrapper, runnable_turn
 from .models.base import Emit
 from .observation import Observation
 
@@ -80,10 +80,11 @@ class CheckpointingAgent:
 
     agent: Agent
     recovery: RecoveringAgent
+    episode: Episode
 
     async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
         action = await self.agent.act(observation, emit)
-        if isinstance(action.turn, ToolCalls):
+        if isinstance(runnable_turn(action, self.episode), ToolCalls):
             self.recovery.save_reply(action)
         return action
 

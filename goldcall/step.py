@@ -60,7 +60,7 @@ async def take_step(
         finish = episode.plan.finish if episode.plan else ""
         agent = ArgumentEditor(agent, model_agent, suite.toolset(episode.dialogue), finish, recovery.save_reply)
     if environment.checkpoint != "nothing":
-        agent = CheckpointingAgent(agent, recovery)
+        agent = CheckpointingAgent(agent, recovery, episode)
     if environment.checkpoint == "results":
         environment = CheckpointingEnvironment(environment, recovery)
 
