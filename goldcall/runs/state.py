@@ -227,9 +227,10 @@ class RunState:
         return logged is not None and logged.complete and (episode.labels is not None or not logged.reviewed)
 
     def _compare_with_logged(self, entry: ScoreEntry, logged: ScoreEntry | None) -> None:
-        if logged and logged.complete:
+        """Scores that cover other steps, such as some that were deleted from a damaged journal, do not count."""
+        if logged and logged.complete and logged.attempts == entry.attempts:
             self.totals.changed_episodes += _rounded(entry) != _rounded(logged)
-        if not (logged and logged.complete and logged.attempts == entry.attempts):
+        else:
             self._unlogged[entry.repeat, entry.dialogue] = entry
 
     def _rescore(self, entry: StepEntry) -> StepEntry:
