@@ -9,7 +9,7 @@ from .formats.chat import MAX_EXAMPLES
 from .formats.grammar import has_grammar
 from .formats.parse import flag_hallucinated_result, split_reasoning
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
-from .formats.text import TextFormat, from_template
+from .formats.template_formats import TextFormat, from_template
 from .gold_ids import LIVE_ORIGINS, pair_ids, with_actual_ids
 from .history import (
     ScriptedUser,

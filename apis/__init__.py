@@ -17,8 +17,7 @@ from .sources.loader import has_live_tools, load_apis, toolset_from_definitions,
 from .sources.mcp import is_mcp_server
 from .sources.python import tool
 from .tool import Api, ApiError
-from .virtual.endpoint import serve_http
-from .virtual.server import RealServer, VirtualServer, hit_rate
+from .virtual.server import RealServer, VirtualServer, hit_rate, serve_http
 from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 

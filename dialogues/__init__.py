@@ -1,14 +1,17 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import document, download, files, limits, load
+from . import document, download, files, load
 from .bundled import STARTER
 from .document import normalize_id, normalize_key, parse_yaml
 from .download import (
     Progress,
     Recipe,
     changed_files,
+    changed_files_note,
+    data_hash,
     download_dataset,
     is_http_url,
+    list_files,
     missing_files,
     no_progress,
     read_manifest,
@@ -31,7 +34,6 @@ from .episode import (
     Verdict,
 )
 from .errors import FileError, UserError, did_you_mean, install_command, missing_extra_message, newer_version_message
-from .expectations import Expectation, ExpectedValue, Probe, Spelling, spellings
 from .files import (
     atomic_path,
     decode_text,
@@ -44,7 +46,6 @@ from .files import (
     validate_json,
     write_atomically,
 )
-from .limits import MAX_CALLS, MAX_DEPTH, MAX_FILE_BYTES, MAX_REPLY, MAX_STEPS, too_deep
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .load import dialogue_files, load_dialogues, read_dialogues
 from .load_result import LoadedDialogue, LoadResult
@@ -69,22 +70,38 @@ from .readers.messages import (
     parse_part,
 )
 from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
-from .text import parse_json, printable, sanitize_data, sanitize_text
 from .types import (
     SEARCH,
     AssistantMessage,
     AssistantTurn,
     Call,
     Dialogue,
+    Expectation,
+    ExpectedValue,
     GoldMatch,
     Match,
     ParseError,
+    Probe,
     Record,
+    Spelling,
     Tool,
     ToolCalls,
     ToolResult,
     Turn,
     UserTurn,
+    spellings,
+)
+from .untrusted import (
+    MAX_CALLS,
+    MAX_DEPTH,
+    MAX_FILE_BYTES,
+    MAX_REPLY,
+    MAX_STEPS,
+    parse_json,
+    printable,
+    sanitize_data,
+    sanitize_text,
+    too_deep,
 )
 from .writer import dialogue_row, write_dialogue
 
@@ -152,6 +169,8 @@ __all__ = [
     "atomic_path",
     "build_api_bank_dialogue",
     "changed_files",
+    "changed_files_note",
+    "data_hash",
     "decode_text",
     "dialogue_files",
     "dialogue_row",
@@ -162,7 +181,7 @@ __all__ = [
     "files",
     "install_command",
     "is_http_url",
-    "limits",
+    "list_files",
     "load",
     "load_dialogues",
     "missing_extra_message",

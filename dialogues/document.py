@@ -21,10 +21,9 @@ from msgspec import Struct, ValidationError, convert
 
 from .errors import FileError, did_you_mean
 from .files import check_size, explain_json_error, line_at, skip_comma, skip_space
-from .limits import MAX_DEPTH, MAX_YAML_CSV_BYTES, too_deep
 from .literals import MAX_DIGITS
 from .load_result import LoadResult, TooManyProblems
-from .text import sanitize_text
+from .untrusted import MAX_DEPTH, MAX_YAML_CSV_BYTES, sanitize_text, too_deep
 
 Location = tuple[str | int, ...]
 """The keys and indexes that lead to a value. The first is an index into `Document.values`."""

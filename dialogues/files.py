@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 import msgspec
 
 from .errors import FileError
-from .limits import MAX_DEPTH, MAX_FILE_BYTES, too_deep
+from .untrusted import MAX_DEPTH, MAX_FILE_BYTES, too_deep
 
 T = TypeVar("T")
 

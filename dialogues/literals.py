@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .limits import MAX_DEPTH
-from .text import parse_json, sanitize_data
+from .untrusted import MAX_DEPTH, parse_json, sanitize_data
 
 MAX_DIGITS = 300  # every integer that is read can still become a float
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from .document import Document, normalized_keys, parse_json_document, parse_yaml_document
 from .errors import FileError
 from .files import read_text, skip_space
-from .limits import MAX_DIALOGUE_BYTES, MAX_STEPS
 from .load_result import LoadedDialogue, LoadResult, TooManyProblems
 from .readers.api_bank import is_api_bank, read_api_bank
 from .readers.chat_log import is_chat_log, is_message, read_chat_log
 from .readers.native import FORMAT_VERSION, read_native
 from .readers.table import find_csv_header, has_table_columns, parse_csv_document, read_table
 from .types import Dialogue
+from .untrusted import MAX_DIALOGUE_BYTES, MAX_STEPS
 
 _YAML_SUFFIXES = (".yaml", ".yml")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -8,10 +8,9 @@ from typing import Any
 
 from .document import parse_plain_scalar
 from .errors import FileError
-from .limits import MAX_DEPTH, MAX_STEPS, too_deep
 from .readers.native import DEFAULT_TOOLSET, FORMAT_VERSION
-from .text import sanitize_data
 from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
+from .untrusted import MAX_DEPTH, MAX_STEPS, sanitize_data, too_deep
 
 
 def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:

@@ -22,14 +22,13 @@ from .cli.jobs import PlainProgress, handle_signals
 from .commands.completer import CommandCompleter
 from .commands.steps import STOPPED
 from .commands.table import run_command
-from .session.draft import TemplateDraft
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
-from .views.running_score import score_text
-from .views.step_pages import raw_reply_text
+from .session.tuning import TemplateDraft
+from .views.pages import raw_reply_text
+from .views.scores import cause_rows, gold_call_for, score_text, session_title
 from .views.text import format_call, one_line, safe_text, status_symbol
 from .views.transcript import Block, backtrack_note, common_prefix, transcript_blocks
-from .views.verdicts import cause_rows, gold_call_for, session_title
 
 _MAX_CHOICES_LISTED = 30
 _CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "all", "n": "no", "no": "no"}

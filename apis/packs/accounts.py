@@ -6,7 +6,7 @@ from typing import Annotated
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import ToolDomain, look_up
+from . import ToolDomain, look_up
 
 ACCOUNTS = ToolDomain("accounts", sets=["assistant"], tables={"Account": {}, "PasswordReset": {}})
 

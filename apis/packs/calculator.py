@@ -10,7 +10,7 @@ from goldcall.dialogues import MAX_DEPTH
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import ToolDomain
+from . import ToolDomain
 
 CALCULATOR = ToolDomain("calculator", sets=["assistant", "planner"])
 

@@ -7,8 +7,8 @@ from ..dates import DATE_FORMAT, TIMESTAMP_FORMAT, require_timestamp
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
+from . import ToolDomain, new_row_id, require_text
 from .accounts import Token, authenticate
-from .domain import ToolDomain, new_row_id, require_text
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from ..dates import DATE_FORMAT, require_date
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
+from . import ToolDomain, look_up, require_text
 from .accounts import Token, authenticate
-from .domain import ToolDomain, look_up, require_text
 
 # Bank accounts and share prices.
 

@@ -8,7 +8,7 @@ from ..dates import DATE_FORMAT, TIMESTAMP_FORMAT, require_date, require_timesta
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import ToolDomain, get_or_add_entry, look_up, new_row_id, require_text
+from . import ToolDomain, get_or_add_entry, look_up, new_row_id, require_text
 
 # Health readings, symptoms and first aid.
 

@@ -8,7 +8,7 @@ from ..dates import TIMESTAMP_FORMAT, require_timestamp
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
-from .domain import ToolDomain, get_or_add_entry, look_up, require_text
+from . import ToolDomain, get_or_add_entry, look_up, require_text
 
 HOME = ToolDomain("home", sets=["assistant"], tables={"Scenes": {}, "TimeSwitch": {}})
 

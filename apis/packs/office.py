@@ -7,9 +7,9 @@ from ..dates import TIMESTAMP_FORMAT, require_timestamp
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
+from . import ToolDomain, look_up, require_text
 from .accounts import Password, Username
 from .calendar import Attendees, End, Location, Start, Topic, new_meeting
-from .domain import ToolDomain, look_up, require_text
 
 # People at work: their profiles, whereabouts and meetings.
 

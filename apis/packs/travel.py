@@ -7,7 +7,7 @@ from ..dates import DATE_FORMAT, require_date
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import ToolDomain, look_up
+from . import ToolDomain, look_up
 
 # Hotel bookings.
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError
-from .domain import ToolDomain
+from . import ToolDomain
 from .zh_common import (
     Day,
     Hour,

@@ -22,11 +22,11 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Tool, ToolResult, UserError, did_you_mean, missing_extra_message, parse_json
 
+from ..effects import build_inverse, required_by_name
 from ..sandbox import CustomSource
 from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
 from ..tool import Api, Inverse, Remote, error_result, success_result, to_strict_json
 from .definitions import ToolFile, stub_api, to_callable_name
-from .inverse import build_inverse, required_by_name
 from .python import LIVE_TIMEOUT
 
 if TYPE_CHECKING:

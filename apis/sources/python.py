@@ -15,11 +15,11 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 from goldcall.dialogues import FileError, Match, Tool, UserError, did_you_mean, read_text
 
+from ..effects import build_inverse, required_by_name
 from ..schema import SchemaError
 from ..signature import FunctionSignature
 from ..tool import Api, Inverse, Remote
 from .definitions import check_tool_name, stub_api
-from .inverse import build_inverse, required_by_name
 from .worker import CallCache, StateSnapshot, ToolWorker, make_live_sender, make_sandbox_runner, take_snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -11,9 +11,21 @@ from msgspec.structs import replace
 
 from ..document import Document, Location, Row, locate_items, normalize_id, normalize_key, normalized_keys
 from ..errors import did_you_mean, newer_version_message
-from ..expectations import QUERY_KINDS, Expectation, Probe
 from ..load_result import LoadedDialogue
-from ..types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, GoldMatch, ToolCalls, ToolResult, Turn, UserTurn
+from ..types import (
+    NO_CALL_REPLY,
+    QUERY_KINDS,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    Expectation,
+    GoldMatch,
+    Probe,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+)
 
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).parents[1] / "dialogues.schema.json"

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from ..document import Document, Location, Row, first_duplicate, id_from_path, normalize_id, parse_plain_scalar
 from ..errors import FileError
 from ..files import check_size
-from ..limits import MAX_YAML_CSV_BYTES
 from ..literals import LiteralError, read_keywords, read_names, read_output
 from ..load_result import LoadedDialogue, LoadResult
 from ..types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn
+from ..untrusted import MAX_YAML_CSV_BYTES
 from .native import DEFAULT_TOOLSET, called_tools, read_call_turn
 
 _HEADINGS = {

@@ -1,22 +1,34 @@
-"""Exporting a report as Markdown, CSV or JSON, and writing export files.
+"""Exporting a report as HTML, JUnit XML, Markdown, CSV or JSON, and writing export files.
 
 An exporter is a function that yields a file's text in pieces. Each one keeps a model's text from being interpreted.
 """
 
+import base64
 import csv
+import hashlib
 import io
 import json
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
+import jinja2
+from markupsafe import Markup
 from msgspec.structs import asdict, astuple
 
 from goldcall.dialogues import FileError, atomic_path, printable
 from goldcall.store import home, runs_folder
 
+from ..scoring.summary import Summary
+from . import display
 from .analysis import Analysis
 from .display import (
     format_counts,
@@ -27,11 +39,188 @@ from .display import (
     summary_title,
     truncate_with_count,
 )
-from .html import export_html
-from .junit import export_junit
 from .report import Report
-from .steps import Step
+from .steps import Step, is_scored_by_episode, step_reference
 from .tables import Table, escape_markdown
+
+# HTML
+
+MAX_HTML_STEPS = 5000
+"""A browser slows down with more. Failures are listed first."""
+_PAGE_FOLDER = Path(__file__).with_name("page")
+
+
+def export_html(report: Report) -> Iterator[str]:
+    """One self-contained page with the scores, charts, and a filterable list of steps."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_finalize, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"shorten": truncate_with_count, "json": partial(json.dumps, ensure_ascii=False)}
+    script, style, page = (
+        (_PAGE_FOLDER / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja")
+    )
+    summary, rules = report.summary, report.run.rules
+    low_scoring = {reference for reference, _, _ in report.low_scores()}
+
+    def ends_low(step: Step) -> bool:
+        """Whether it is the last step of an episode in `Report.low_scores`."""
+        return bool(report.episode_result_at(step)) and step_reference(step.dialogue, None, step.repeat) in low_scoring
+
+    def is_failure(step: Step) -> bool:
+        return step.status in ("wrong", "unanswered") or ends_low(step)
+
+    counts = Counter(map(is_failure, report.steps()))
+    return environment.from_string(page).generate(
+        run=report.run,
+        summary=summary,
+        analysis=report.analysis,
+        rules=rules,
+        scores=[score for score in summary.scores if score.rules == rules],
+        metrics=[score.metric for score in summary.scores if score.group == "all" or not report.run.info.overall],
+        episode_result_at=report.episode_result_at,
+        ends_low=ends_low,
+        display=display,
+        steps=_select_steps(report, is_failure, failures=counts[True]),
+        failures=counts[True],
+        total=counts.total(),
+        max_steps=MAX_HTML_STEPS,
+        style=Markup(style),
+        script=Markup(script),
+        # In case escaping ever fails, the Content Security Policy lets only this script run, and lets nothing load.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _finalize(value: object) -> object:
+    """Make control characters visible in every plain string that the template prints."""
+    return printable(value) if type(value) is str else value
+
+
+def _select_steps(report: Report, is_failure: Callable[[Step], bool], failures: int) -> Iterator[Step]:
+    """At most `MAX_HTML_STEPS` steps, in order: the failures, and as many others as there is room for."""
+    room = {True: MAX_HTML_STEPS, False: MAX_HTML_STEPS - failures}
+    for step in report.steps():
+        failed = is_failure(step)
+        room[failed] -= 1
+        if room[failed] >= 0:
+            yield step
+
+
+# JUnit XML, for CI. A wrong answer is a failure, and a step that got no answer is an error.
+
+_Tag = Literal["failure", "error", "skipped"]
+_TAGS: dict[str, _Tag] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
+_MAX_TEXT_LENGTH = 4000
+
+
+class _Outcome(NamedTuple):
+    """Why a test case did not pass."""
+
+    tag: _Tag
+    type: str
+    message: str
+    detail: str = ""
+
+
+def export_junit(report: Report) -> Iterator[str]:
+    """A `testsuite` for each group, and a `testcase` for each step or, free-running, for each episode."""
+    cases: dict[str, list[Element]] = defaultdict(list)
+    if is_scored_by_episode(report.run):  # the steps differ from run to run, and the model may recover from a wrong one
+        for (dialogue, repeat), episode_steps in groupby(report.steps(), key=lambda step: (step.dialogue, step.repeat)):
+            steps = list(episode_steps)
+            name = step_reference(dialogue, None, repeat)
+            cases[steps[0].group].append(_test_case(report, name, steps, _episode_outcome(report, steps)))
+    else:
+        for step in report.steps():
+            cases[step.group].append(_test_case(report, step.ref, [step], _step_outcome(step)))
+
+    title = f"{report.run.name}: {summary_title(report.summary)}"
+    root = _element("testsuites", name=title, **_count_cases([case for group in cases.values() for case in group]))
+    for group, group_cases in cases.items():
+        suite = _element("testsuite", name=f"{title} · {group}" if group else title, **_count_cases(group_cases))
+        suite.extend([_properties(report.summary, group or "all"), *group_cases])
+        root.append(suite)
+    ElementTree.indent(root)
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _step_outcome(step: Step) -> _Outcome | None:
+    if step.status == "right":
+        return None
+    detail = ""
+    if step.status == "wrong":
+        detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _MAX_TEXT_LENGTH)}"
+    return _Outcome(_TAGS[step.status], step.error_class or step.status, step.reason, detail)
+
+
+def _episode_outcome(report: Report, steps: list[Step]) -> _Outcome | None:
+    last, metric = steps[-1], report.summary.metric
+    result = report.episode_results.get((last.dialogue, last.repeat))
+    if result is None:
+        return _Outcome("error", "unanswered", last.reason)
+    detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
+    if metric != "accuracy" and result.scores.get(metric, 1) < 1:
+        return _Outcome("failure", metric, f"Its {metric} is {format_value(metric, result.scores[metric])}.", detail)
+    if result.missed:
+        return _Outcome("failure", "missed_call", f"Gold calls never matched: {', '.join(result.missed)}.", detail)
+    if result.scores.get("end_state", 1) < 1:
+        return _Outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
+    if metric in result.scores or all(step.status == "right" for step in steps):
+        return None
+    if last.error_class:
+        return _Outcome("failure", last.error_class, last.reason, detail)
+    return _Outcome("skipped", "unscored", f"It has no score for {metric}.")
+
+
+def _test_case(report: Report, name: str, steps: list[Step], outcome: _Outcome | None) -> Element:
+    classname = ".".join(filter(None, [report.run.name, steps[0].group]))
+    seconds = sum(step.seconds or 0.0 for step in steps)
+    case = _element("testcase", classname=classname, name=name, time=f"{seconds:.3f}")
+    if outcome:
+        child = _element(outcome.tag, message=truncate_with_count(outcome.message, _MAX_TEXT_LENGTH))
+        if outcome.tag != "skipped":
+            child.set("type", printable(outcome.type))
+        child.text = printable(outcome.detail)
+        case.append(child)
+    return case
+
+
+def _properties(summary: Summary, group: str) -> Element:
+    values: dict[str, object] = {
+        "model": summary.model,
+        "format": summary.format,
+        "mode": summary.mode,
+        "scripted": summary.scripted,
+        "constrained": summary.constrained,
+        "complete": summary.complete,
+    }
+    for score in summary.scores:
+        if score.group == group and score.value is not None:
+            values[".".join(filter(None, [score.metric, score.rules]))] = score.value
+    properties = Element("properties")
+    for name, value in (*values.items(), *(("note", note) for note in summary.notes)):
+        properties.append(_element("property", name=name, value=value))
+    return properties
+
+
+def _count_cases(cases: list[Element]) -> dict[str, int]:
+    tags = [child.tag for case in cases for child in case]
+    return {
+        "tests": len(cases),
+        "failures": tags.count("failure"),
+        "errors": tags.count("error"),
+        "skipped": tags.count("skipped"),
+    }
+
+
+def _element(tag: str, **attributes: object) -> Element:
+    """ElementTree escapes markup but lets control characters through, which XML forbids. `printable` replaces them."""
+    texts = {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in attributes.items()}
+    return Element(tag, {name: printable(text) for name, text in texts.items()})
+
+
+# Markdown, CSV and JSON
 
 _FORMULA_START = re.compile(r"\t|[\s\ufeff]*[=+\-@＝＋－＠]")
 _MAX_REASON_LENGTH = 300

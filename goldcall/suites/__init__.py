@@ -1,7 +1,7 @@
 """The benchmarks. Each module or package here that has a list `BENCHMARKS` is found by that alone.
 
-`goldcall --help` imports them all for their options. So a package's `__init__.py` holds only its declaration, and
-names its functions with `lazy`.
+`goldcall --help` imports them all for their options. So a package's `__init__.py` holds only its options and its
+declaration, and names its functions with `lazy`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -8,7 +8,7 @@ import pytest
 from goldcall.agent import RetryPolicy
 from goldcall.options import BenchmarkOptions, Option, Trait
 from goldcall.settings import RunOptions, Settings, benchmark_option_structs, option_names, review_basis, score_basis
-from goldcall.suites.multiapi.options import MultiApiOptions
+from goldcall.suites.multiapi import MultiApiOptions
 from support import ROOT, make_settings
 
 

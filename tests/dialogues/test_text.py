@@ -1,7 +1,6 @@
 import pytest
 
-from goldcall.dialogues.limits import MAX_DEPTH
-from goldcall.dialogues.text import parse_json, sanitize_data, sanitize_text
+from goldcall.dialogues.untrusted import MAX_DEPTH, parse_json, sanitize_data, sanitize_text
 
 
 def nested(depth):

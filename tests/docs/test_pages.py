@@ -6,7 +6,15 @@ import shlex
 import click
 import pytest
 
-from goldcall.dialogues import limits
+from goldcall.dialogues.untrusted import (
+    MAX_CALLS,
+    MAX_DEPTH,
+    MAX_DIALOGUE_BYTES,
+    MAX_FILE_BYTES,
+    MAX_REPLY,
+    MAX_STEPS,
+    MAX_YAML_CSV_BYTES,
+)
 from goldcall.tui.cli.main import cli
 from support import ROOT
 from support.manual import PAGES, fences, prose
@@ -60,13 +68,13 @@ def test_the_commands_that_are_not_run_are_well_formed():
 
 def test_the_stated_limits_are_the_real_ones():
     stated = {
-        "Dialogues in JSON or JSON Lines": f"{limits.MAX_DIALOGUE_BYTES // 2**20} MiB",
-        "YAML or CSV": f"{limits.MAX_YAML_CSV_BYTES // 2**20} MiB",
-        "Any other file or pipe that is read whole": f"{limits.MAX_FILE_BYTES // 2**20} MiB",
-        "Nesting": f"{limits.MAX_DEPTH} levels",
-        "A reply, with its reasoning and calls": f"{limits.MAX_REPLY:,} characters",
-        "Calls in a reply": f"{limits.MAX_CALLS} calls",
-        "A dialogue": f"{limits.MAX_STEPS:,} turns",
+        "Dialogues in JSON or JSON Lines": f"{MAX_DIALOGUE_BYTES // 2**20} MiB",
+        "YAML or CSV": f"{MAX_YAML_CSV_BYTES // 2**20} MiB",
+        "Any other file or pipe that is read whole": f"{MAX_FILE_BYTES // 2**20} MiB",
+        "Nesting": f"{MAX_DEPTH} levels",
+        "A reply, with its reasoning and calls": f"{MAX_REPLY:,} characters",
+        "Calls in a reply": f"{MAX_CALLS} calls",
+        "A dialogue": f"{MAX_STEPS:,} turns",
     }
     page = prose(ROOT / "docs" / "limits.md")
     assert [what for what, limit in stated.items() if f"| {what} | {limit}" not in page] == []

@@ -9,7 +9,7 @@ from goldcall.agent import write_call
 from goldcall.dialogues import MAX_REPLY, Reply
 from goldcall.scoring.judge import read_choice
 from goldcall.scoring.values import same_value
-from goldcall.suites.ctooleval.answers import contains_value, read_grade
+from goldcall.suites.ctooleval.scorer import contains_value, read_grade
 from support import shared
 from support.bfcl import write_data, write_rows
 from support.scripted import suite_named

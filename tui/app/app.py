@@ -18,12 +18,11 @@ from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
 from ..commands.table import COMMANDS, format_key, run_command, show_error
-from ..session.draft import TemplateDraft
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
-from ..views.verdicts import session_title
-from .command_input import CommandInput, CompletionList
-from .panes import SidePane, StatusLines, TranscriptPane
+from ..session.tuning import TemplateDraft
+from ..views.scores import session_title
+from .widgets import CommandInput, CompletionList, SidePane, StatusLines, TranscriptPane
 
 T = TypeVar("T")
 

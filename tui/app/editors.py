@@ -11,9 +11,9 @@ from textual.widgets import Footer, Static, TextArea
 
 from goldcall.dialogues import UserError, printable
 
-from ..session.draft import TemplateDraft
 from ..session.frontend import DraftAction
-from ..views.step_pages import request_text
+from ..session.tuning import TemplateDraft
+from ..views.pages import request_text
 from ..views.text import safe_text
 
 

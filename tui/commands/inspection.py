@@ -12,10 +12,9 @@ from goldcall.dialogues import SEARCH, AuxiliaryCall, Call, Reply, Request, User
 
 from ..session.frontend import Choice, Page
 from ..session.session import Session
-from ..views.running_score import judge_replies_text, score_text, usage_text
-from ..views.step_pages import step_pages, tool_text
+from ..views.pages import step_pages, tool_text
+from ..views.scores import gold_call_rows, judge_replies_text, score_text, usage_text
 from ..views.text import heading, join_lines, safe_text
-from ..views.verdicts import gold_call_rows
 from .command import Command, resolve_choice
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ..session.branches import Branch
 from ..session.edits import rewind
 from ..session.frontend import Choice, Page
 from ..session.session import Session
-from ..views.side_by_side import branch_columns, format_author
+from ..views.pages import branch_columns, format_author
 from ..views.text import heading, verdict_label
 from ..views.transcript import format_plan, tree_rows, tree_title
 from .command import Command, fixed_choices, parse_positive, resolve_choice

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from goldcall.agent import Streamed, Working
 
 if TYPE_CHECKING:
-    from .draft import TemplateDraft
+    from .tuning import TemplateDraft
 
 Consent = Literal["yes", "all", "no"]
 DraftAction = Literal["use", "try"]

@@ -27,13 +27,15 @@ from goldcall.dialogues import (
     UserError,
     Verdict,
     changed_files,
+    changed_files_note,
+    data_hash,
     did_you_mean,
+    list_files,
     missing_files,
     read_manifest,
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_files_note, data_hash, list_files
 from ...scoring.scorer import GoldScorer
 from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite

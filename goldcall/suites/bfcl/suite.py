@@ -24,11 +24,12 @@ from goldcall.dialogues import (
     UserError,
     Verdict,
     changed_files,
+    changed_files_note,
+    data_hash,
     read_manifest,
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_files_note, data_hash
 from ...scoring.calls import wrong_verdict
 from ...scoring.gold import score_missing_call
 from ...scoring.scorer import GoldScorer

@@ -16,7 +16,7 @@ from goldcall.store import SuiteInfo
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
 from ..custom.dataset import read_dialogue_files
-from .options import CToolEvalOptions
+from . import CToolEvalOptions
 from .scorer import NDCG_DEPTHS, CToolEvalScorer
 from .tasks import gold_tool_calls, is_task, make_task, query_of
 

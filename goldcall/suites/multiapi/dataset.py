@@ -30,16 +30,16 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     changed_files,
+    changed_files_note,
     did_you_mean,
     read_manifest,
     read_rows,
 )
 from goldcall.store import SuiteInfo, data_folder
 
-from ...datafiles import changed_files_note
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
-from . import MANIFEST
+from . import MANIFEST, MultiApiOptions
 from .catalogue import (
     APIBENCH_PROMPTS_FILE,
     BUNDLED_FOLDER,
@@ -53,7 +53,6 @@ from .catalogue import (
     with_stub_results,
 )
 from .levels import ARGUMENT_METRICS, LEVELS, Similarity
-from .options import MultiApiOptions
 from .prompts import read_prompts
 from .scorer import MultiApiScorer, gold_function_calls
 

@@ -19,7 +19,7 @@ from goldcall.dialogues import Request, SampleScore, sanitize_text
 
 from ...scoring.judge import choice_grammar, read_choice
 from ...settings import Settings
-from .options import ToolBenchOptions
+from . import ToolBenchOptions
 from .queries import FINISH
 from .solutions import Solution
 

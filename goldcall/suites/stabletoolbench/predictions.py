@@ -16,7 +16,7 @@ from ...predictions import Predictions
 from ...scoring.stats import Scoreboard, add_group_means, nest_counts
 from ...scoring.summary import Steps, Summary
 from ...settings import Settings
-from . import NAME
+from . import NAME, ToolBenchOptions
 from .judge import (
     JUDGED_METRICS,
     Judge,
@@ -30,7 +30,6 @@ from .judge import (
     pass_scores,
     win_scores,
 )
-from .options import ToolBenchOptions
 from .queries import GROUPS, Query, apis_by_function, read_queries, resolve_function
 from .results import Results, read_results
 from .scorer import relevant_api_scores

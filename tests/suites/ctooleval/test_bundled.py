@@ -15,7 +15,7 @@ from goldcall.scoring.retrieval import score_retrieval
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
-from goldcall.suites.ctooleval.answers import contains_value
+from goldcall.suites.ctooleval.scorer import contains_value
 from support import make_settings
 from support.ctooleval import bundled, played, run_and_review, say, scores
 from support.scripted import agent_for, format_named, suite_named

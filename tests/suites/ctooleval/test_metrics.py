@@ -12,7 +12,7 @@ from goldcall.apis import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
 from goldcall.step import take_step
-from goldcall.suites.ctooleval.answers import contains_value, grading_request, read_grade
+from goldcall.suites.ctooleval.scorer import contains_value, grading_request, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores
 from support.scripted import Scripted, format_named, play_out
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from goldcall.agent import history
 from goldcall.apis import load_apis
 from goldcall.dialogues import ToolCalls, read_dialogues, write_dialogue
-from goldcall.scoring.alternatives import copy_accepted_alternatives
 from goldcall.scoring.free_running import count_progress
+from goldcall.tui.session.saved_dialogue import copy_accepted_alternatives
 from support.custom_dialogues import TOOLS, own_suite
 from support.scripted import format_named, means, run
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from goldcall.apis.virtual.webapi import category_folder, safe_name, standardize_name, web_api_to_tool
 from goldcall.dialogues import UserError, download_dataset, missing_files
 from goldcall.dialogues.download import DownloadSource, Manifest
+from goldcall.suites.stabletoolbench.dataset import format_observation
 from goldcall.suites.stabletoolbench.queries import (
     GROUPS,
     apis_by_function,
@@ -17,7 +18,6 @@ from goldcall.suites.stabletoolbench.queries import (
     resolve_function,
     unique_apis,
 )
-from goldcall.suites.stabletoolbench.server import format_observation
 from support import shared, shared_rows
 from support.file_server import manifest_of, serving
 
