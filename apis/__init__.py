@@ -1,15 +1,15 @@
 """Tools: their definitions and code, the sandbox that runs them, API Search and the virtual API server."""
 
 from .arguments import coerce_arguments, coerce_value
-from .dates import NO_YEAR, parse_datetime, resolve_relative_dates
+from .dates import parse_datetime, resolve_relative_dates
 from .effects import CallPosition, Effect, LiveCaller, Rollback, WriteAheadLog
-from .packs import builtin_apis, builtin_toolset
+from .packs import builtin_toolset
 from .packs.calculator import calculate
 from .packs.reference import headword, language_code
 from .packs.zh_common import parse_date_or_time
-from .sandbox import CustomSource, Sandbox, State, Toolset
+from .sandbox import Sandbox, State, Toolset
 from .schema import SchemaError, resolve_ref
-from .search.api_search import Retriever, SearchHit, describe_tool, missing_login_tools, with_search
+from .search.api_search import Retriever, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
 from .sources.definitions import STUB_OUTPUT
@@ -22,7 +22,6 @@ from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
-    "NO_YEAR",
     "STUB_OUTPUT",
     "Api",
     "ApiDocumentation",
@@ -30,7 +29,6 @@ __all__ = [
     "Bm25Retriever",
     "CallPosition",
     "CosineSimilarity",
-    "CustomSource",
     "Effect",
     "EmbeddingRetriever",
     "LiveCaller",
@@ -39,7 +37,6 @@ __all__ = [
     "Rollback",
     "Sandbox",
     "SchemaError",
-    "SearchHit",
     "State",
     "Toolset",
     "VirtualServer",
@@ -47,7 +44,6 @@ __all__ = [
     "WebApiParameter",
     "WebApiPool",
     "WriteAheadLog",
-    "builtin_apis",
     "builtin_toolset",
     "calculate",
     "coerce_arguments",

@@ -13,7 +13,6 @@ from .download import (
     is_http_url,
     list_files,
     missing_files,
-    no_progress,
     read_manifest,
 )
 from .episode import (
@@ -187,7 +186,6 @@ __all__ = [
     "missing_extra_message",
     "missing_files",
     "newer_version_message",
-    "no_progress",
     "normalize_id",
     "normalize_key",
     "parse_call",

@@ -44,7 +44,7 @@ class Benchmark:
     default_mode: Callable[[Settings], Mode] = lambda _: "teacher"
     """The mode of its own protocol, which is a batch's default."""
     manifest: Path | None = None
-    """The files that `goldcall data fetch` downloads, with their checksums. See `goldcall.dialogues.Manifest`."""
+    """The files that `goldcall data fetch` downloads, with their checksums. See dialogues/download.py."""
     recipes: "Mapping[str, Recipe]" = field(default_factory=dict)
     """By name, the functions that derive those of the manifest's files that are not downloaded as they are."""
     shares_tools_with: str = ""

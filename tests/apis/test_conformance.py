@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from goldcall.apis import Sandbox, builtin_apis, describe_tool
+from goldcall.apis import Sandbox, describe_tool
+from goldcall.apis.packs import builtin_apis
 from goldcall.dialogues import SEARCH, Call, ToolCalls
 from goldcall.suites.api_bank.toolsets import assistant_toolset
 from support import shared, shared_rows

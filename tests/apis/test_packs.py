@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldcall.apis import Bm25Retriever, Sandbox, builtin_apis, builtin_toolset, with_search
-from goldcall.apis.packs import all_domains
+from goldcall.apis import Bm25Retriever, Sandbox, builtin_toolset, with_search
+from goldcall.apis.packs import all_domains, builtin_apis
 from goldcall.dialogues import Call, UserError
 
 NOON, LATER, DAY = "2024-05-06 12:00:00", "2024-05-06 13:00:00", "2024-05-06"

@@ -14,13 +14,13 @@ from goldcall.apis import (
     CosineSimilarity,
     EmbeddingRetriever,
     Sandbox,
-    SearchHit,
-    builtin_apis,
     builtin_toolset,
     describe_tool,
     tokenize_text,
     with_search,
 )
+from goldcall.apis.packs import builtin_apis
+from goldcall.apis.search.api_search import SearchHit
 from goldcall.apis.search.bm25 import Bm25Index
 from goldcall.dialogues import SEARCH, Call, ToolCalls, UserError
 from support import ROOT

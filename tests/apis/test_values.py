@@ -2,7 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from goldcall.apis import NO_YEAR, ApiError, calculate, coerce_value, language_code, parse_datetime
+from goldcall.apis import ApiError, calculate, coerce_value, language_code, parse_datetime
+from goldcall.apis.dates import NO_YEAR
 
 
 @pytest.mark.parametrize(

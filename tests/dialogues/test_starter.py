@@ -6,7 +6,8 @@ from functools import cache
 
 import pytest
 
-from goldcall.apis import Bm25Retriever, Sandbox, builtin_apis, builtin_toolset, with_search
+from goldcall.apis import Bm25Retriever, Sandbox, builtin_toolset, with_search
+from goldcall.apis.packs import builtin_apis
 from goldcall.dialogues import SEARCH, STARTER, AssistantMessage, ToolCalls, UserTurn, read_dialogues, read_json
 
 DIALOGUES = [dialogue for path in sorted(STARTER.glob("*.yaml")) for dialogue in read_dialogues(path)]

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from goldcall.agent import is_finished
-from goldcall.apis import Api, CustomSource, Sandbox, Toolset
+from goldcall.apis import Api, Sandbox, Toolset
+from goldcall.apis.sandbox import CustomSource
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,

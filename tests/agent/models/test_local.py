@@ -10,7 +10,8 @@ from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Work
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.model import ChildProcess, Job, LocalModel
 from goldcall.agent.observation import Observation
-from goldcall.dialogues import Request, no_progress
+from goldcall.dialogues import Request
+from goldcall.dialogues.download import no_progress
 from support.tiny_llama import RICH, tiny_llama
 
 ENDLESS = {"grammar": 'root ::= "a" root', "max_tokens": 8000}

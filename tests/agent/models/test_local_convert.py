@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.find import find_gguf
-from goldcall.dialogues import no_progress
+from goldcall.dialogues.download import no_progress
 from support.tiny_llama import RICH, TEXT, tiny_llama
 
 LLAMA_3_ROPE = {

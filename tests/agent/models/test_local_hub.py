@@ -8,7 +8,7 @@ from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.local.convert import convert
 from goldcall.agent.models.local.find import choose_gguf
 from goldcall.agent.models.local.model import DEFAULT_REPOSITORY, LocalModel
-from goldcall.dialogues import no_progress
+from goldcall.dialogues.download import no_progress
 from support.file_server import serving
 from support.tiny_llama import tiny_llama
 

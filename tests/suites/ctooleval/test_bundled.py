@@ -9,7 +9,8 @@ from statistics import fmean
 import pytest
 
 from goldcall.agent import BUILT_IN
-from goldcall.apis import Sandbox, builtin_apis, builtin_toolset
+from goldcall.apis import Sandbox, builtin_toolset
+from goldcall.apis.packs import builtin_apis
 from goldcall.dialogues import SEARCH, Call, Episode, ToolCalls, UserError
 from goldcall.scoring.retrieval import score_retrieval
 from goldcall.selection import open_suite

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import ModelAgent, ModelError
-from goldcall.apis import SearchHit
+from goldcall.apis.search.api_search import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
 from goldcall.scoring.text import rouge_l
 from goldcall.step import take_step
