@@ -161,4 +161,4 @@ def _editor_observation(observation: Observation, call: Call, toolset: Toolset) 
     """The editor's request is in the run's own format, with only the chosen tool available."""
     prompt = UserTurn(_EDITOR_PROMPT.format(name=call.name, arguments=to_json(call.arguments)))
     history, tools = (*observation.history, prompt), (toolset.apis[call.name].tool,)
-    return replace(observation, history=history, tools=tools, found=(), wants="call", samples=(), guidance="")
+    return replace(observation, history=history, tools=tools, found=(), wants="call", examples=(), guidance="")

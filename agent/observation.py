@@ -17,7 +17,7 @@ class Observation(Record, frozen=True):
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, for the gold model, ready-made prompts and the cache. No template sees it."""
-    samples: tuple["Observation", ...] = ()
+    examples: tuple["Observation", ...] = ()
     """The suite's own few-shot examples, each a conversation with its own tools, shown after the format's."""
     guidance: str = ""
     """What the suite adds to the system message."""

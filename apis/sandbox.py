@@ -1,4 +1,7 @@
-"""Toolsets, and the sandbox that runs their calls with no network, no files, a frozen clock and seeded ids."""
+"""Toolsets, and the sandbox that runs their calls on in-memory tables, with a frozen clock and seeded ids.
+
+The sandbox isolates state, not code: its tools use no network and no files by convention, and nothing enforces that.
+"""
 
 import json
 import random
@@ -35,12 +38,12 @@ class Toolset:
     apis: Mapping[str, Api]
     tables: Mapping[str, Any]
     today: date
-    live: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[ToolResult]] | None = None
-    """Answers calls outside the sandbox, given a way to call a model by role. Results are stored, never replayed."""
+    external_call: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[ToolResult]] | None = None
+    """Answers a call from the virtual server, given a way to call a model by role. Its results are never replayed."""
     hour: time | None = None
     """The time of day, for tools whose results depend on it."""
     source: CustomSource | None = None
-    """Set for custom tools. `live` then answers only the tools that have a definition and no code."""
+    """Set for custom tools. `external_call` then answers only the tools that have a definition and no code."""
     indexes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """The cache behind `State.index`."""
 

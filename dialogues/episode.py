@@ -87,6 +87,7 @@ class SampleScore(Record, frozen=True):
 
     metric: str
     value: float
+    """From 0 to 1."""
     rules: str | None = None
     """The set of rules, in a suite that has two."""
     ceiling: float | None = None

@@ -58,7 +58,7 @@ def open_environment(episode: Episode, toolset: Toolset, services: Services, ada
     """The environment for the episode's next step."""
     if toolset.source:
         return CustomToolsEnvironment(episode, toolset, services, adapt)
-    if toolset.live:
+    if toolset.external_call:
         return VirtualServerEnvironment(episode, toolset, services, adapt)
     return SandboxEnvironment(episode, toolset, services, adapt)
 
@@ -104,9 +104,9 @@ class VirtualServerEnvironment(SandboxEnvironment):
     checkpoint: _Checkpoint = "results"
 
     async def call(self, call: Call) -> ToolResult:
-        assert self._toolset.live
+        assert self._toolset.external_call
         key, models = stable_key(call.name, call.arguments), self._services.models
-        result = await self._toolset.live(call, lambda role, request: models.complete(role, request, key))
+        result = await self._toolset.external_call(call, lambda role, request: models.complete(role, request, key))
         # A call that was simulated just before a crash is in the cache on resuming, but it was not a cache hit.
         return replace(result, origin="simulator") if result.origin == "cache" and models.take_stored(key) else result
 

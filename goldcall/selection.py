@@ -93,7 +93,7 @@ def _refuse_unused_options(settings: Settings, dataset: Dataset, benchmark: Benc
         used |= option_fields(benchmark.options).keys()
     if dataset.clock:
         used.add("clock")
-    if any(toolset.source and toolset.live for toolset in dataset.toolsets.values()):
+    if any(toolset.source and toolset.external_call for toolset in dataset.toolsets.values()):
         used |= {"simulator", "cache_dir"}
     for name in settings.suite_specific():
         if name not in used:

@@ -410,17 +410,23 @@ def setting_fields() -> dict[str, OptionField]:
     for core in option_fields(Settings).values():
         ordered += [core, *(field for field in added if field.option.stored_after == core.name)]
     ordered += [field for field in added if not field.option.stored_after]
-    fields: dict[str, OptionField] = {}
-    for field in ordered:
-        if fields.setdefault(field.name, field) is not field:
-            raise TypeError(f"The option {field.flag} is declared twice. Give the new benchmark's another name.")
-    return fields
+    return _by_name(ordered)
 
 
 def run_fields() -> dict[str, OptionField]:
     """Every option of a run by name: the settings, `level`, and the run options."""
-    others = [LEVEL, *option_fields(RunOptions).values(), *ROLE_PRICES.values()]
-    return setting_fields() | {field.name: field for field in others}
+    return _by_name([*setting_fields().values(), LEVEL, *option_fields(RunOptions).values(), *ROLE_PRICES.values()])
+
+
+def _by_name(fields: Iterable[OptionField]) -> dict[str, OptionField]:
+    by_name: dict[str, OptionField] = {}
+    flags = set()
+    for field in fields:
+        if field.name in by_name or field.flag in flags:
+            raise TypeError(f"The option {field.flag} is declared twice. Give the new benchmark's another name.")
+        by_name[field.name] = field
+        flags.add(field.flag)
+    return by_name
 
 
 def option_names(trait: Trait) -> list[str]:

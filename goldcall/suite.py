@@ -183,7 +183,7 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
     return ScoreEntry(
         dialogue=episode.dialogue.id,
         attempts=len(all_attempts(episode)),
-        scores=tuple(map(_with_floats, suite.scorer.scores(episode, format))),
+        scores=tuple(map(_checked_for_storing, suite.scorer.scores(episode, format))),
         repeat=episode.repeat,
         basis=basis,
         complete=complete,
@@ -193,8 +193,10 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
     )
 
 
-def _with_floats(score: SampleScore) -> SampleScore:
-    """Scorers may give a value as a bool, which a journal would store as `true`."""
+def _checked_for_storing(score: SampleScore) -> SampleScore:
+    """The score in range and with floats: scorers may give a bool, which a journal would store as `true`."""
+    if not 0 <= score.value < 1.001:  # with room for rounding errors
+        raise ValueError(f"The scorer gave {score.metric} the value {score.value}. A score must be from 0 to 1.")
     ceiling = None if score.ceiling is None else float(score.ceiling)
     rounds = tuple(None if value is None else float(value) for value in score.rounds)
     return replace(score, value=float(score.value), ceiling=ceiling, rounds=rounds)

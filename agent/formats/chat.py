@@ -100,7 +100,7 @@ class ChatLayout:
         # Native examples cannot be cached, because their calls take new ids from `write` in each request.
         write_examples = self._write_built_in_examples if native else self._cached_examples
         messages += write_examples(search, year, write, with_cues)
-        messages += self._write_examples(observation.samples, year, write, with_cues)
+        messages += self._write_examples(observation.examples, year, write, with_cues)
 
         messages += self._write_conversation(observation, write, with_cues=False)
         if teacher_forced:
@@ -143,7 +143,7 @@ class ChatLayout:
         return {"role": "user", "content": self._template.cue(wants, tools)}
 
     def _opening(self, observation: Observation) -> "_Opening":
-        examples = self._examples + len(observation.samples)
+        examples = self._examples + len(observation.examples)
         return self._cached_opening(_ToolsKey(observation.tools), observation.year, examples)
 
     def _render_opening(self, key: "_ToolsKey", year: int | None, examples: int) -> "_Opening":

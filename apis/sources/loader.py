@@ -104,7 +104,7 @@ def _find_file(value: str) -> Path | None:
 def with_simulator(toolset: Toolset, cache: Path, simulator: bool) -> Toolset:
     """Answer the toolset's tools that have no code from a cache and, if `simulator` is set, by a simulator model."""
     apis = {name: api for name, api in toolset.apis.items() if api.external and not api.remote}
-    return dataclasses.replace(toolset, live=SimulatedTools(apis, cache, simulator)) if apis else toolset
+    return dataclasses.replace(toolset, external_call=SimulatedTools(apis, cache, simulator)) if apis else toolset
 
 
 class SimulatedTools:

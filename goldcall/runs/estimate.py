@@ -115,7 +115,7 @@ def _without_external_calls(batch: Batch) -> Suite:
     for name, toolset in batch.suite.dataset.toolsets.items():
         if toolset.source:
             apis = {key: dataclasses.replace(api, remote=None) for key, api in toolset.apis.items()}
-            toolsets[name] = dataclasses.replace(toolset, apis=apis, live=placeholder)
+            toolsets[name] = dataclasses.replace(toolset, apis=apis, external_call=placeholder)
     return with_toolsets(batch.suite, batch.settings, toolsets)
 
 

@@ -56,7 +56,10 @@ class GoldScorer(Scorer):
         return [*self.task_scores(episode, format), *hallucination_scores(episode, self.rules)]
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
-        """The scores for doing the task, which are all but the one for hallucinated results."""
+        """All the scores but the one for hallucinated results. Override this to add a metric.
+
+        The episode may be unfinished, so a metric of the whole episode must check `is_finished` first.
+        """
         toolset = self.toolset(episode.dialogue)
         if episode.mode == "teacher":
             scores = teacher_forced_scores(episode)

@@ -133,7 +133,8 @@ def test_any_reply_gets_a_verdict_and_the_dialogue_goes_on(suite, kind):
 def test_any_reply_gets_a_verdict_from_the_original_rules(kind):
     suite = suite_named("api-bank")
     texts = dict.fromkeys((2, 3), HOSTILE[kind])
-    accuracy, reply = sorted(suite.original_marks(suite.by_id["AddReminder-level-1-1"], texts))
+    scores = suite.dataset.original_scores(suite.by_id["AddReminder-level-1-1"], texts)
+    accuracy, reply = sorted(scores, key=lambda score: score.metric)
     assert (accuracy.value, reply.metric) == (0, "rouge_l")
 
 

@@ -1,20 +1,34 @@
-"""A whole benchmark in one file, with an option, a metric and a judge. docs/architecture.md points here.
+"""A whole benchmark in one file, with a tool, an option, a metric and a judge. docs/architecture.md points here.
 
-Copied into goldcall/suites/, it is `--suite small-sums`, with no change anywhere else.
+Copied into goldcall/suites/, it is `--suite small-sums`. No other source file changes.
 """
 
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated
 
-from goldcall.apis import Sandbox, builtin_toolset
-from goldcall.dialogues import AssistantMessage, Call, Dialogue, Request, SampleScore, ToolCalls, UserTurn
+from goldcall.agent import is_finished
+from goldcall.apis import Api, Sandbox, Toolset
+from goldcall.dialogues import AssistantMessage, Call, Dialogue, Request, SampleScore, Tool, ToolCalls, UserTurn
 from goldcall.options import BenchmarkOptions, Option
 from goldcall.scoring.judge import read_choice
 from goldcall.scoring.scorer import GoldScorer
 from goldcall.store import SuiteInfo
 from goldcall.suite import Dataset, new_suite
 from goldcall.suites import Benchmark
+
+NUMBER = {"type": "integer"}
+ADD = Tool(
+    name="Add",
+    description="Adds two numbers, and keeps the sum on the till roll.",
+    parameters={"type": "object", "properties": {"a": NUMBER, "b": NUMBER}, "required": ["a", "b"]},
+)
+
+
+def add(state, a, b):
+    """A tool takes the sandbox's state, and then its arguments. It would refuse a call by raising ApiError."""
+    state.edit("roll").append(a + b)
+    return a + b
 
 
 class SumsOptions(BenchmarkOptions, frozen=True):
@@ -39,8 +53,8 @@ class SumsScorer(GoldScorer):
 
     def task_scores(self, episode, format):
         yield from super().task_scores(episode, format)
-        if reply := last_reply(episode):
-            yield SampleScore("brief", len(reply) <= 20)
+        if is_finished(episode):  # a stopped run's unfinished episodes are scored too
+            yield SampleScore("brief", 0 < len(last_reply(episode)) <= 20)
         if episode.labels and episode.labels["tone"]:  # a verdict that cannot be read is unscored, not 0
             yield SampleScore("polite", episode.labels["tone"] == "polite")
 
@@ -57,17 +71,17 @@ class Sums(Dataset):
 
 
 def read_sums(settings):
-    toolset = builtin_toolset("assistant", {}, date(2025, 6, 10))
+    toolset = Toolset(apis={"Add": Api(ADD, add, writes=True)}, tables={"roll": []}, today=date(2025, 6, 10))
     dialogues = []
     for number in range(1, settings.of(SumsOptions).sums + 1):
-        call = Call("Calculator", {"formula": f"{number}+{number}"})
+        call = Call("Add", {"a": number, "b": number})
         result = Sandbox(toolset).run(call)
         turns = (
             UserTurn(f"What is {number} plus {number}?"),
             ToolCalls((call,), (result,)),
-            AssistantMessage(f"It is {result.output:g}."),
+            AssistantMessage(f"It is {result.output}."),
         )
-        dialogues.append(Dialogue(f"sum-{number}", turns, tools=("Calculator", "GetToday"), toolset="maths"))
+        dialogues.append(Dialogue(f"sum-{number}", turns, tools=("Add",), toolset="maths"))
     return Sums(name="small-sums", dialogues=dialogues, toolsets={"maths": toolset})
 
 

@@ -60,3 +60,18 @@ def test_its_judge_is_paid_once_and_its_run_outlasts_it(added):
     assert resumed.scored == first.scored
     added.unlink()
     assert command("show", "judged", "--json").scored == first.scored
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("sums: Annotated", "retries: Annotated", "The option --retries is declared twice"),
+        ("sums: Annotated", "group: Annotated", "The option --group is declared twice"),
+        ("0 < len(last_reply(episode)) <= 20", "3", "gave brief the value 3"),
+    ],
+)
+def test_a_mistake_in_it_is_named(added, old, new, message):
+    added.write_text(added.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    ran = command(*BATCH)
+    assert ran.status != 0
+    assert message in ran.err

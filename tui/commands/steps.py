@@ -24,7 +24,7 @@ STOPPED = "Stopped. The step that was under way is dropped."
 _MAX_COMPARED = 3
 
 
-async def take_step(session: Session, _: str) -> None:
+async def step_once(session: Session, _: str) -> None:
     async with session.exclusive_job():
         await session.step()
 
@@ -181,7 +181,7 @@ async def show_tree(session: Session, argument: str) -> None:
 
 
 STEP_COMMANDS = (
-    Command("step", take_step, "Ask the model once", key="enter", in_footer=True),
+    Command("step", step_once, "Ask the model once", key="enter", in_footer=True),
     Command("run", run_to_end, "Step to the end of the dialogue", key="ctrl+r", in_footer=True),
     Command("until", run_until_wrong, "Run, through further dialogues too, until a step is wrong", key="f6"),
     Command("stop", stop_job, "Stop the model in mid-stream, or else the batch", key="escape"),

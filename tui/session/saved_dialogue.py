@@ -45,7 +45,7 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     """Write a new file: `destination`, or one in that folder. Failed calls and parse errors are left out."""
     source = episode.dialogue
     toolset = suite.toolset(source)
-    if toolset.live and not toolset.source:
+    if toolset.external_call and not toolset.source:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = copy_accepted_alternatives(_successful_turns(_actual_turns(episode), Sandbox(toolset)), source, toolset)
     if not replace(source, turns=tuple(turns)).has_gold:

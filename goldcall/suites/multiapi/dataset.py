@@ -132,7 +132,7 @@ class MultiApiDataset(Dataset):
             observation,
             # Whether the model calls at all is the first level, so it is never told that a call is due.
             wants="either" if observation.wants == "call" else observation.wants,
-            samples=(_few_shot_examples(),) if options.in_context else (),
+            examples=(_few_shot_examples(),) if options.in_context else (),
             guidance="\n\n".join(filter(None, guidance)),
         )
 

@@ -169,7 +169,7 @@ class ToolBenchDataset(Dataset):
             pool = self.toolsets[dialogue.toolset]
             tools = [FINISH, *map(web_api_to_tool, self._query_apis(dialogue).values())]
             apis = ChainMap({tool.name: Api(tool, _refuse_sandbox_call) for tool in tools}, pool.apis)  # type: ignore[arg-type]
-            self._toolset_cache[key] = dataclasses.replace(pool, apis=apis, live=partial(self._call, dialogue))
+            self._toolset_cache[key] = dataclasses.replace(pool, apis=apis, external_call=partial(self._call, dialogue))
         return self._toolset_cache[key]
 
     def build_suite(self, settings: Settings) -> Suite:
