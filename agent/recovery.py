@@ -38,6 +38,7 @@ class RecoveringAgent:
         self._agent, self._checkpoints, self._step = agent, checkpoints, step
         self._identity: tuple[str, Request, str, int] | None = None
         self._key = ""
+        self._sent: Action | None = None
         self.checkpoint: Checkpoint | None = None
         """The one that was last saved or taken up."""
 
@@ -46,7 +47,8 @@ class RecoveringAgent:
         self._identity = (self._agent.model.name, request, observation.dialogue, observation.dropped)
         saved = self._checkpoints.by_key.get(self._get_key()) if self._checkpoints.by_key else None
         if saved is None:
-            return await self._agent.send(request, observation, emit)
+            self._sent = await self._agent.send(request, observation, emit)
+            return self._sent
         self.checkpoint = saved
         reply = replace(saved.reply, notes=tuple(dict.fromkeys([*saved.reply.notes, _RESUMED])))
         return replace(self._agent.action(request, reply, observation, saved.seconds), edit=saved.edit)
@@ -54,6 +56,11 @@ class RecoveringAgent:
     def save_reply(self, action: Action) -> None:
         results = self.checkpoint.results if self.checkpoint else ()
         self._save(Checkpoint(self._get_key(), action.reply, action.seconds, results, self._step, action.edit))
+
+    def save_unsaved_reply(self) -> None:
+        """For a step that fails where nothing was expected to, as on a bug in a suite's tool or scorer."""
+        if self._sent and self.checkpoint is None:
+            self.save_reply(self._sent)
 
     def save_results(self, results: tuple[ToolResult, ...]) -> None:
         if self.checkpoint and results != self.checkpoint.results:

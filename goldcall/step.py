@@ -64,7 +64,11 @@ async def take_step(
     if environment.checkpoint == "results":
         environment = CheckpointingEnvironment(environment, recovery)
 
-    episode = await advance(episode, agent, environment, scorer, suite.user, emit)
+    try:
+        episode = await advance(episode, agent, environment, scorer, suite.user, emit)
+    except Exception:
+        recovery.save_unsaved_reply()
+        raise
     recovery.discard()
     return episode
 

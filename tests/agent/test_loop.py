@@ -3,8 +3,10 @@ import dataclasses
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ModelError, exchange_numbers, is_finished
+from goldcall.agent import BUILT_IN, Checkpoints, ModelAgent, ModelError, exchange_numbers, is_finished
 from goldcall.dialogues import Episode, NativeCall, ParseError, Reply, UserTurn
+from goldcall.environment import Services
+from goldcall.scoring.scorer import GoldScorer
 from goldcall.step import rescore, take_step
 from support.scripted import Scripted, format_named, means, run, suite_named, suite_of
 
@@ -159,3 +161,18 @@ def test_a_user_who_leaves_ends_the_episode_with_the_later_gold_calls_unmade(sui
     episode = run(suite, ADD, "Done.", "[Calculator(formula='6*7')]")
     assert len(episode.attempts) == 2
     assert means(suite.scorer.scores(episode, format_named("bracket")))["accuracy"] == 0.5
+
+
+async def test_a_reply_is_not_paid_for_again_after_a_bug_in_the_scorer(suite):
+    class Buggy(GoldScorer):
+        def verdict(self, episode, turn, reply):
+            raise KeyError("bug")
+
+    stored = []
+    services = Services(checkpoints=Checkpoints(store=stored.append))
+    start, agent = Episode(suite.dialogues[0], "free"), ModelAgent(Scripted(ADD, "Second."), format_named("bracket"))
+    with pytest.raises(KeyError):
+        await take_step(start, agent, dataclasses.replace(suite, scorer=Buggy(suite.toolset)), services)
+    assert [checkpoint.reply.text for checkpoint in stored] == [ADD]
+    [attempt] = (await take_step(start, agent, suite, services)).attempts
+    assert (attempt.reply.text, attempt.verdict.status) == (ADD, "right")
