@@ -28,7 +28,10 @@ def served(folder):
     parameters.model.path = str(folder / "out.gguf")
     parameters.verbosity = 1
     parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = 1
-    return xllamacpp.Server(parameters)
+    server = xllamacpp.Server(parameters)
+    # Deleting a server can hang if its task loop has not started yet. A completion waits for that loop.
+    assert "content" in post(server, "completion", prompt=[10], n_predict=1, grammar='root ::= "a"', cache_prompt=False)
+    return server
 
 
 def post(server, path, **body):
