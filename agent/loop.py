@@ -101,6 +101,10 @@ class Scorer(Protocol):
         """Whether this finished episode can be scored only after `review`."""
         return False
 
+    def awaits_review(self, episode: Episode) -> bool:
+        """Whether this finished episode needs a review and has not had it."""
+        return episode.labels is None and self.needs_review(episode)
+
     async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
         """What the attempts alone do not give, such as a judge's grades, as JSON. It becomes `Episode.labels`."""
         return {}

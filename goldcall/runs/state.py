@@ -222,7 +222,7 @@ class RunState:
 
     def _can_be_scored(self, episode: Episode) -> bool:
         if self._scoring:
-            return episode.labels is not None or not self._scoring[0].scorer.needs_review(episode)
+            return not self._scoring[0].scorer.awaits_review(episode)
         logged = self.logged_scores(episode)
         return logged is not None and logged.complete and (episode.labels is not None or not logged.reviewed)
 

@@ -39,11 +39,12 @@ class StoredRun:
         self.suite, self.cause = _reopen_suite(self.header, self.settings)
         """Today's tools and rules with the run's dialogues, if they can be had; and why the run is read as logged."""
         self._scoring = None
-        self.info, self.dataset = self.header.info, _logged_dataset(self.header)
         if self.suite and not self.cause:
             self.info, self.dataset = self.suite.info, self.suite.dataset
             if self.header.kind == "batch":
                 self._scoring = self.suite, make_format(self.settings, self.suite, self.header.template)
+        else:
+            self.info, self.dataset = self.header.info, _logged_dataset(self.header)
         self._logged: dict[EpisodeKey, ScoreEntry | None] = {}
 
     @classmethod
@@ -102,9 +103,7 @@ class StoredRun:
     def is_complete(self, episode: Episode) -> bool:
         """Whether one of `episodes` has all its steps, its review if it needs one, and its scores."""
         if self._scoring:
-            return is_finished(episode) and (
-                episode.labels is not None or not self._scoring[0].scorer.needs_review(episode)
-            )
+            return is_finished(episode) and not self._scoring[0].scorer.awaits_review(episode)
         return (logged := self._logged.get(episode.key)) is not None and logged.complete
 
     def missing_steps(self) -> list[ErrorEntry]:

@@ -143,7 +143,7 @@ class CToolEvalScorer(GoldScorer):
         dialogue = episode.dialogue
         if not (is_task(dialogue) and episode.attempts and is_finished(episode)) or episode.start:
             return None
-        if self.needs_review(episode) and episode.labels is None:
+        if self.awaits_review(episode):
             return None
         return _score_task(episode, _final_answer(episode), episode.labels or {}, self.toolset(dialogue))
 

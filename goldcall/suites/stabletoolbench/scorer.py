@@ -52,7 +52,7 @@ class ToolBenchScorer(GoldScorer):
         return await Judge(models, dataset.solution(episode), dataset.settings).grade(reference)
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
-        if not is_finished(episode) or (self.needs_review(episode) and episode.labels is None):
+        if not is_finished(episode) or self.awaits_review(episode):
             return
         dataset, dialogue = self.dataset, episode.dialogue
         yield SampleScore("finished", describe_ending(episode) == "answered")
