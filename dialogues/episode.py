@@ -80,6 +80,10 @@ class Verdict(Record, frozen=True):
     rouge_l: float | None = None
     closes: bool = False
     """Free-running: the suite's protocol moves on to the next user turn, although the model has not replied."""
+    certain: bool = True
+    """False where a guess about free text decided it. A judge can settle such a verdict."""
+    follows: int | None = None
+    """The earlier step whose error caused this one, which then does not count as another error."""
 
 
 class SampleScore(Record, frozen=True):
