@@ -21,7 +21,7 @@ from goldcall.dialogues import (
 )
 
 from .calls import score_call, score_search, score_wrong_name, wrong_verdict
-from .text import rouge_l
+from .rouge import rouge_l
 from .values import maximum_matching
 
 STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call"

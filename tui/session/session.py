@@ -29,7 +29,7 @@ from goldcall.runs.agents import AGENT, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
-from goldcall.scoring.text import rouge_l
+from goldcall.scoring.rouge import rouge_l
 from goldcall.settings import Settings, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
 from goldcall.store import Journal

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from goldcall.dialogues import Call, Difference, LiteralError, Verdict, read_literal
 
 from ...scoring.calls import short_repr, truncate
-from ...scoring.text import rouge_l, rouge_n, split_tokens
+from ...scoring.rouge import rouge_l, rouge_n, split_tokens
 
 CONCEPTS = frozenset(
     {"prompt", "negative_prompt", "question", "text", "text_guidance", "input_text"}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from goldcall.agent import ModelAgent, ModelError
 from goldcall.apis.search.api_search import SearchHit
 from goldcall.dialogues import Call, Episode, Reply
-from goldcall.scoring.text import rouge_l
+from goldcall.scoring.rouge import rouge_l
 from goldcall.step import take_step
 from goldcall.suites.ctooleval.scorer import contains_value, grading_request, read_grade
 from support.ctooleval import act, bundled, levels, played, say, scores

@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.scoring.text import rouge_l
+from goldcall.scoring.rouge import rouge_l
 from support import shared_rows
 
 
