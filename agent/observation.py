@@ -14,6 +14,8 @@ class Observation(Record, frozen=True):
     """The tools that searches in the history have found."""
     wants: Literal["call", "reply", "either"] = "either"
     """Which kind of turn is due. Teacher forcing says so, as API-Bank's protocol does."""
+    can_ask: bool = False
+    """Whether to invite questions to the user. It holds for a whole dialogue, so it gives no turn away."""
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, for the gold model, ready-made prompts and the cache. No template sees it."""

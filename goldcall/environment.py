@@ -15,13 +15,26 @@ from goldcall.agent import (
     Environment,
     Observation,
     calls_in,
+    exchanges,
     gold_turn_index,
     history,
     search_hits,
     stable_key,
 )
 from goldcall.apis import ApiError, CallPosition, LiveCaller, Sandbox, Toolset, coerce_arguments
-from goldcall.dialogues import Call, Dialogue, Episode, Reply, Request, ToolCalls, ToolResult, Turn, UserError, UserTurn
+from goldcall.dialogues import (
+    SEARCH,
+    Call,
+    Dialogue,
+    Episode,
+    Reply,
+    Request,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserError,
+    UserTurn,
+)
 
 from .scoring.scorer import PLACEHOLDER, recorded_result
 
@@ -76,10 +89,11 @@ class SandboxEnvironment:
         dialogue, apis, due = self._episode.dialogue, self._toolset.apis, gold_turn_index(self._episode)
         found = (name for name in _found_by_searches(self._history) if name in apis and name not in dialogue.tools)
         observation = Observation(
-            history=self._history,
+            history=tuple(map(_without_search_scores, self._history)),
             tools=tuple(apis[name].tool for name in dialogue.tools),
             found=tuple(apis[name].tool for name in found),
             wants="either" if due is None else dialogue.wants(due),
+            can_ask=_can_ask(self._episode),
             year=self._toolset.today.year,
             dialogue=dialogue.id,
             guidance=dialogue.system,
@@ -192,6 +206,27 @@ def _canonical_arguments(toolset: Toolset, call: Call) -> str:
         return json.dumps(coerce_arguments(toolset.apis[call.name].tool, call.arguments), sort_keys=True)
     except ApiError:  # an invalid call whose result a person edited
         return repr(call.arguments)
+
+
+def _can_ask(episode: Episode) -> bool:
+    """Whether a question can be answered, by a person or by the dialogue, or may itself be the right answer."""
+    dialogue = episode.dialogue
+    if not dialogue.has_gold or not dialogue.cued:
+        return True
+    return episode.mode == "free" and len(exchanges(dialogue)) > 1
+
+
+def _without_search_scores(turn: Turn) -> Turn:
+    """A retriever's scores are for people. Models take them for data: one reported a score as a stock price."""
+    if not isinstance(turn, ToolCalls) or all(call.name != SEARCH for call in turn.calls):
+        return turn
+    results = (
+        replace(result, output=[{key: hit[key] for key in hit if key != "score"} for hit in result.output])
+        if isinstance(result.output, list) and len(search_hits(call, result)) == len(result.output)
+        else result
+        for call, result in zip(turn.calls, turn.results, strict=True)
+    )
+    return replace(turn, results=tuple(results))
 
 
 def _found_by_searches(turns: Iterable[Turn]) -> Iterable[str]:

@@ -144,10 +144,10 @@ class ChatLayout:
 
     def _opening(self, observation: Observation) -> "_Opening":
         examples = self._examples + len(observation.examples)
-        return self._cached_opening(_ToolsKey(observation.tools), observation.year, examples)
+        return self._cached_opening(_ToolsKey(observation.tools), observation.year, examples, observation.can_ask)
 
-    def _render_opening(self, key: "_ToolsKey", year: int | None, examples: int) -> "_Opening":
-        return _Opening(self._template.system(key.tools, year, examples), self._template.apis(key.tools))
+    def _render_opening(self, key: "_ToolsKey", year: int | None, examples: int, can_ask: bool) -> "_Opening":
+        return _Opening(self._template.system(key.tools, year, examples, can_ask), self._template.apis(key.tools))
 
 
 class _Opening(NamedTuple):

@@ -142,11 +142,9 @@ class Template:
         self._cached_cue = lru_cache(1024)(self._render_cue)  # a prompt holds one for each earlier step too
         self._validate(tree)
 
-    def system(self, tools: Sequence[Tool], year: int | None, examples: int) -> str:
-        search = any(tool.name == SEARCH for tool in tools)
-        return self._render(
-            "system", tools=list(map(describe_tool, tools)), search=search, year=year, examples=examples
-        )
+    def system(self, tools: Sequence[Tool], year: int | None, examples: int, can_ask: bool) -> str:
+        search, described = any(tool.name == SEARCH for tool in tools), list(map(describe_tool, tools))
+        return self._render("system", tools=described, search=search, year=year, examples=examples, can_ask=can_ask)
 
     def apis(self, tools: Sequence[Tool]) -> str:
         """The tool list before the first user turn. Empty if a custom system message lists the tools instead."""
@@ -189,7 +187,7 @@ class Template:
         parameters = {"type": "object", "properties": {"keywords": {"type": "string", "description": "Words."}}}
         for name in (SEARCH, "Sample"):
             tools = [Tool(name, "A sample.", parameters)]
-            self.system(tools, 2025, 1)
+            self.system(tools, 2025, 1, can_ask=name == SEARCH)
             self.apis(tools)
         self.result(Call("Sample", {}), ToolResult("success"))
         self.unreadable("A sample.")

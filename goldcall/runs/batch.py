@@ -29,7 +29,7 @@ from ..step import take_step
 from ..suite import Suite
 from .agents import AGENT, make_agent, make_client, make_format
 from .client import EpisodeModels
-from .header import open_journal
+from .header import open_journal, stored_template
 from .live import BatchLiveCalls
 from .state import RunState
 
@@ -57,7 +57,7 @@ class Batch:
         self.suite = suite or open_suite(settings)
         if self.options.scheduler and is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
-        format = make_format(settings, self.suite)
+        format = make_format(settings, self.suite, stored_template(name, settings))
         concurrency = self.options.concurrency if model or _gains_from_concurrency(settings) else 1
         self.client = make_client(settings, self.suite, format, replace(self.options, concurrency=concurrency), model)
         self.agent = make_agent(settings, self.suite, format, self.client.model(AGENT))

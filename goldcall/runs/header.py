@@ -13,7 +13,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import Format, endpoint, public_apis, public_url
+from goldcall.agent import BUILT_IN, Format, endpoint, public_apis, public_url
 from goldcall.apis import is_mcp_server
 from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import (
@@ -87,6 +87,15 @@ def stored_clock(name: str, settings: Settings) -> str | None:
     stored = read_header(path).settings if has_replies(path) else {}
     clock = stored.get("clock") if _may_resume("suite", stored.get("suite"), settings.suite) else None
     return clock if isinstance(clock, str) else None
+
+
+def stored_template(name: str, settings: Settings) -> str:
+    """The wording with which the run that these settings would resume began, if its format is one of goldcall's."""
+    path = journal_path(name)
+    if settings.format not in BUILT_IN or not has_replies(path):
+        return ""
+    header = read_header(path)
+    return header.template if header.settings.get("format") == settings.format else ""
 
 
 def read_run_header(name: str) -> tuple[Header, Settings]:
@@ -188,7 +197,8 @@ def _hash_first_request(settings: Settings, suite: Suite, format: Format) -> str
     """It reveals a change to what the header does not hold, such as a later release's few-shot examples."""
     scored = filter(suite.dataset.is_scored, suite.dialogues)
     episodes = (Episode(dialogue, settings.mode) for dialogue in scored if settings.mode == "free" or dialogue.steps)
-    requests = (format.request(observe(episode, suite)) for episode in episodes)
+    # With `can_ask`, a template that borrows the built-in system message gives the hash that 0.1.0 stored.
+    requests = (format.request(replace(observe(episode, suite), can_ask=True)) for episode in episodes)
     parts = next(((request.messages, request.tools, request.settings) for request in requests), None)
     return hashlib.sha256(_to_json(parts).encode()).hexdigest()
 

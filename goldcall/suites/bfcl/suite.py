@@ -80,6 +80,7 @@ class BfclDataset(Dataset):
             observation,
             history=(*earlier, *observation.history),
             wants="either",
+            can_ask=False,
             year=None,
             guidance=dialogue.system,
             omit_stop=True,

@@ -59,7 +59,7 @@ from .scorer import MultiApiScorer, gold_function_calls
 _TOOLSET = "catalogue"
 _DEFAULT_GROUP_SIZE = 25
 _AUTHORS_PROMPTS_FILE = "huggingface_prompts.jsonl"
-# The formats tell a model to ask for what is missing. On prompts that name no file, obeying would fail invocation.
+# On prompts that name no file, a model that asks for one would fail invocation.
 _USE_PLACEHOLDERS = "This user cannot answer questions. Where a value is missing, call the API with a placeholder."
 
 _AUTHORS_NOTE = "The groups, the kinds of argument and the measures' settings are ours: do not compare with the paper."

@@ -257,7 +257,7 @@ class ToolBenchDataset(Dataset):
             for api in (known[name] for name in dialogue.tools if name in known)
         }
         lines = [_GUIDANCE, *(f"About {service}: {text}" for service, text in descriptions.items() if text)]
-        return replace(observation, guidance="\n".join(lines))
+        return replace(observation, guidance="\n".join(lines), can_ask=False)
 
     async def _call(self, dialogue: Dialogue, call: Call, complete: Complete) -> ToolResult:
         name = self.resolve_call(dialogue, call)
