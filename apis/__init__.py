@@ -8,7 +8,7 @@ from .packs.calculator import calculate
 from .packs.reference import headword, language_code
 from .packs.zh_common import parse_date_or_time
 from .sandbox import Sandbox, State, Toolset
-from .schema import SchemaError, resolve_ref
+from .schema import MATCH_KEY, SchemaError, resolve_ref
 from .search.api_search import Retriever, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
@@ -22,6 +22,7 @@ from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
 
 __all__ = [
+    "MATCH_KEY",
     "STUB_OUTPUT",
     "Api",
     "ApiDocumentation",

@@ -54,6 +54,8 @@ class Api:
     """Ways in which people ask for it. Search indexes them; models never see them."""
     search_table: str | None = None
     """A table whose keys, such as symptoms, search also indexes for this tool."""
+    custom: bool = False
+    """It is a user's tool, whose arguments are compared more strictly: see `goldcall/scoring/parameters.py`."""
     external: bool = False
     """It is a custom tool that is live or has no code, so `run` is a stub that only checks the arguments."""
     remote: Remote | None = None

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 SEARCH = "ToolSearcher"
 """The name under which models call API Search. It is API-Bank's, so that its gold calls need no renaming."""
 
-Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language"]
+Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language", "unordered"]
 """How an argument is compared with gold's. docs/scoring.md defines each kind."""
 
 GoldMatch = Literal[Match, "any"]

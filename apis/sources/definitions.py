@@ -129,7 +129,7 @@ def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Re
         state.edit(f"calls to {tool.name}").append(significant)
         return STUB_OUTPUT
 
-    return Api(tool, run, matching, writes, external=True, remote=remote, domain=_STUB_DOMAIN)
+    return Api(tool, run, matching, writes, custom=True, external=True, remote=remote, domain=_STUB_DOMAIN)
 
 
 def check_tool_name(name: str) -> None:

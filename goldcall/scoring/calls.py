@@ -10,11 +10,13 @@ from goldcall.agent import calls_in, search_hits
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
 from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
 
-from .values import differing_tables, same_result, same_value
+from .parameters import find_parameter
+from .values import differing_tables, differs_only_in_order, is_same_but_for_notation, same_result, same_value
 
 _MAX_QUOTED_LENGTH = 80
 _MAX_DESCRIBED_DIFFERENCES = 6
 _MAX_QUOTED_VALUES = 4
+_ORDER_HINT = " (only the order differs; to allow any, give the list uniqueItems, or the match kind unordered)"
 
 
 def wrong_verdict(error_class: str, reason: str, differences: tuple[Difference, ...] = ()) -> Verdict:
@@ -49,7 +51,7 @@ def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return _wrong_arguments(api, differences, gold)
 
     custom_tools = bool(sandbox.toolset.source)
-    nearest = _nearest_accepted_call(api, _allow_rewording(api, gold) if custom_tools else gold, call)
+    nearest = _nearest_accepted_call(api, _allow_rewording(api, gold, call) if custom_tools else gold, call)
     uses_alternative = nearest.arguments != gold.arguments
     expected, result = sandbox.fork().run(nearest), sandbox.fork().run(call)
     if expected.error is not None and uses_alternative and sandbox.fork().run(gold).error is None:
@@ -70,7 +72,7 @@ def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return _wrong_arguments(api, added)
     if uses_alternative:
         return Verdict("right", "Matches an accepted alternative to the gold call.")
-    return Verdict("right", "Equivalent to the gold call.")
+    return Verdict("right", "Matches the gold call, though written differently.")
 
 
 def score_wrong_name(gold: Call | None, call: Call, sandbox: Sandbox) -> Verdict:
@@ -163,13 +165,15 @@ def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     match = gold.matching.get(name) or api.matching.get(name, "name")
     if match == "any":
         return [given]
-    values = accepted_values(gold, name)
-    return [value for value in values if same_value(_coerce(value, schema), _coerce(given, schema), match)]
+    values, parameter = accepted_values(gold, name), find_parameter(api, name)
+    return [value for value in values if same_value(_coerce(value, schema), _coerce(given, schema), match, parameter)]
 
 
 def _is_default(api: Api, name: str, value: Any) -> bool:
     schema = _parameters(api).get(name, {})
-    return "default" in schema and same_value(_coerce(schema["default"], schema), _coerce(value, schema), "exact")
+    if "default" not in schema:
+        return False
+    return same_value(_coerce(schema["default"], schema), _coerce(value, schema), "exact", find_parameter(api, name))
 
 
 def _coerce(value: Any, schema: dict[str, Any]) -> Any:
@@ -191,13 +195,17 @@ def _normalize(value: Any, schema: dict[str, Any]) -> Any:
     return value
 
 
-def _allow_rewording(api: Api, gold: Call) -> Call:
-    """Treat a custom tool's free-text parameters as if the gold call had marked them `prose`.
+def _allow_rewording(api: Api, gold: Call, call: Call) -> Call:
+    """Take a custom tool's free text, sets and instants as the model wrote them, as if gold had them under `match`.
 
     Such a tool often echoes its arguments, so any rewording would otherwise give a different result.
     """
-    free_text: dict[str, GoldMatch] = {name: kind for name, kind in api.matching.items() if kind == "prose"}
-    return replace(gold, matching=free_text | gold.matching)
+    reworded: dict[str, GoldMatch] = {name: kind for name, kind in api.matching.items() if kind == "prose"}
+    for name in gold.arguments.keys() & call.arguments.keys():
+        match, parameter = api.matching.get(name, "name"), find_parameter(api, name)
+        if is_same_but_for_notation(gold.arguments[name], call.arguments[name], match, parameter):
+            reworded[name] = match
+    return replace(gold, matching=reworded | gold.matching)
 
 
 def _nearest_accepted_call(api: Api, gold: Call, call: Call) -> Call:
@@ -265,21 +273,32 @@ def _wrong_arguments(api: Api, differences: tuple[Difference, ...], gold: Call |
         error_class = "missing_argument"
     else:
         error_class = "wrong_argument"
-    reason = "; ".join(_describe(difference, declared, gold) for difference in differences[:_MAX_DESCRIBED_DIFFERENCES])
+    reason = "; ".join(_describe(difference, api, gold) for difference in differences[:_MAX_DESCRIBED_DIFFERENCES])
     return wrong_verdict(error_class, f"{reason}.", differences)
 
 
-def _describe(difference: Difference, declared: Collection[str], gold: Call | None) -> str:
+def _describe(difference: Difference, api: Api, gold: Call | None) -> str:
     name = truncate(difference.argument)
     if difference.kind == "missing":
         return f"{name} is missing"
     if difference.kind == "unexpected":
-        return f"{name} changes what the call does" if name in declared else f"{name} is not a parameter of this tool"
+        if difference.argument not in _parameters(api):
+            return f"{name} is not a parameter of this tool"
+        if api.custom:  # what it does there is not known
+            return f"{name} is {short_repr(difference.given)} where gold leaves it out"
+        return f"{name} changes what the call does"
     values = (accepted_values(gold, difference.argument) if gold else []) or [difference.gold]
     expected = " or ".join(map(short_repr, values[:_MAX_QUOTED_VALUES]))
     if len(values) > _MAX_QUOTED_VALUES:
         expected += " or others"
-    return f"{name} is {short_repr(difference.given)} where gold has {expected}"
+    hint = _ORDER_HINT if api.custom and _is_reordered(api, difference) else ""
+    return f"{name} is {short_repr(difference.given)} where gold has {expected}{hint}"
+
+
+def _is_reordered(api: Api, difference: Difference) -> bool:
+    schema = _parameters(api).get(difference.argument, {})
+    gold, given = _coerce(difference.gold, schema), _coerce(difference.given, schema)
+    return differs_only_in_order(gold, given, find_parameter(api, difference.argument))
 
 
 # Pairing an episode's calls with gold calls

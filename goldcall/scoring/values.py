@@ -5,49 +5,63 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime, time
 from functools import cache
 from typing import Any
 
 from goldcall.apis import ApiError, Sandbox, calculate, language_code, parse_date_or_time, parse_datetime
 from goldcall.dialogues import Match, ToolResult
 
+from .parameters import Parameter, is_plain_words
 from .text import nfkc, same_free_text
 
 _ARTICLE_OR_TITLE = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
 _ID_OR_EMAIL = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
+_EMAIL = re.compile(r"[\w.+'-]++@[\w-]++(?:\.[\w-]++)++")
+_ISO_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?", re.ASCII | re.IGNORECASE
+)
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")  # 0123 is a code, not 123
+_BUNDLED = Parameter()
 
 
-def same_value(gold: Any, given: Any, match: Match = "name") -> bool:
-    """Whether an argument's value matches the gold value. `match` says how text is compared."""
+def same_value(gold: Any, given: Any, match: Match = "name", parameter: Parameter = _BUNDLED) -> bool:
+    """Whether an argument's value matches the gold value, under the match kind and what is known of its parameter."""
+    match = parameter.match or match
     if isinstance(gold, str) and isinstance(given, str):
-        return gold == given or _TEXT_RULES[match](gold, given)
+        return gold == given or _same_text(gold, given, match, parameter)
     if isinstance(gold, dict) and isinstance(given, dict):
-        return gold.keys() == given.keys() and all(_same_field(gold[key], given[key], match) for key in gold)
+        return gold.keys() == given.keys() and all(
+            _same_field(gold[key], given[key], match, parameter.part(key)) for key in gold
+        )
     if isinstance(gold, list) and isinstance(given, list):
-        return _same_items(gold, given, match)
+        return _same_items(gold, given, match, parameter)
     if isinstance(gold, bool) or isinstance(given, bool):
         return gold is given
+    if parameter.custom and (isinstance(gold, str) or isinstance(given, str)):  # '3.10' is not 3.1
+        return _same_number(gold, given) and str(gold) == str(given)
     return bool(gold == given) or _same_number(gold, given)
 
 
-def _same_field(gold: Any, given: Any, match: Match) -> bool:
-    """A field such as a health record's value may be text or a number, so `'80.0'` equals `'80'` there."""
-    return same_value(gold, given, match) or (match != "exact" and _same_number(gold, given))
+def _same_field(gold: Any, given: Any, match: Match, field: Parameter) -> bool:
+    """A bundled tool's field, such as a health record's value, may be text or a number: `'80.0'` equals `'80'`."""
+    may_be_number = match != "exact" and not field.custom
+    return same_value(gold, given, match, field) or (may_be_number and _same_number(gold, given))
 
 
-def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
-    """Lists of names may come in any order. Lists of numbers or booleans, such as a blood pressure, may not."""
+def _same_items(gold: list[Any], given: list[Any], match: Match, parameter: Parameter) -> bool:
     if len(gold) != len(given):
         return False
+    item_match: Match = "name" if match == "unordered" else match  # a pair inside such a list keeps its order
 
     @cache  # without it, each level of nesting would double the work
     def same(gold_index: int, given_index: int) -> bool:
-        return same_value(gold[gold_index], given[given_index], match)
+        return same_value(gold[gold_index], given[given_index], item_match, parameter.part(gold_index))
 
     if all(same(index, index) for index in range(len(gold))):
         return True
-    if match == "exact" or _is_positional(gold):
+    if not _allows_any_order(gold, match, parameter):
         return False
     remaining, candidates = _unmatched_indexes(given, gold), []
     for gold_index in _unmatched_indexes(gold, given):
@@ -55,6 +69,25 @@ def _same_items(gold: list[Any], given: list[Any], match: Match) -> bool:
         if not candidates[-1]:
             return False
     return len(maximum_matching(candidates)) == len(candidates)
+
+
+def _allows_any_order(gold: list[Any], match: Match, parameter: Parameter) -> bool:
+    """A user's tool must say so. The bundled tools' lists are sets, but for numbers such as a blood pressure."""
+    if match in ("exact", "unordered"):
+        return match == "unordered"
+    return parameter.declares("uniqueItems", True) if parameter.custom else not _is_positional(gold)
+
+
+def is_same_but_for_notation(gold: Any, given: Any, match: Match, parameter: Parameter) -> bool:
+    """Whether two values are written differently, and match with no word forgiven: a set's order, or a time zone."""
+    return bool(gold != given) and same_value(gold, given, match, replace(parameter, forgives_words=False))
+
+
+def differs_only_in_order(gold: Any, given: Any, parameter: Parameter) -> bool:
+    """Whether two values that do not match hold the same items, in lists at any depth."""
+    return same_value(gold, given, "unordered", parameter) or same_value(
+        _sort_lists(gold), _sort_lists(given), "exact", parameter
+    )
 
 
 def _is_positional(value: Any) -> bool:
@@ -115,6 +148,34 @@ def _same_number(gold: Any, given: Any) -> bool:
 # Text, by match kind
 
 
+def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> bool:
+    if not parameter.custom or match not in ("name", "unordered", "exact"):
+        return _TEXT_RULES[match](gold, given)
+    if gold.strip() and gold.removesuffix("\n") == given.removesuffix("\n"):  # a YAML block ends with a line break
+        return True
+    if match == "exact":
+        return False
+    if instant := _parse_iso_time(gold):
+        # With no zone and no format, the tool may want gold's own layout.
+        is_declared = parameter.declares("format", "date-time") or parameter.declares("format", "time")
+        return (is_declared or bool(instant.tzinfo)) and instant == _parse_iso_time(given)
+    if parameter.literal or not parameter.forgives_words:
+        return False
+    if _EMAIL.fullmatch(gold):
+        return gold.lower() == given.strip().lower()
+    return is_plain_words(nfkc(gold)) and _normalize_name(gold) == _normalize_name(given)
+
+
+def _parse_iso_time(text: str) -> datetime | time | None:
+    """An ISO 8601 timestamp or time of day. One with a zone equals the same instant in any zone, and no local time."""
+    if not (found := _ISO_TIME.fullmatch(text)):
+        return None
+    try:
+        return (datetime if found[1] else time).fromisoformat(text.upper())
+    except ValueError:
+        return None
+
+
 def _same_name(gold: str, given: str) -> bool:
     if _ID_OR_EMAIL.fullmatch(gold.strip()):  # one punctuation mark more or less makes it a different id or address
         return gold.strip().casefold() == given.strip().casefold()
@@ -127,6 +188,8 @@ def _normalize_name(text: str) -> str:
 
 
 def _same_datetime(gold: str, given: str) -> bool:
+    if (instant := _parse_iso_time(gold)) and instant == _parse_iso_time(given):
+        return True
     one, other = parse_datetime(gold), parse_datetime(given)
     if one is None or other is None:
         return False
@@ -155,6 +218,7 @@ def _evaluate_formula(text: str) -> float | None:
 _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
+    "unordered": _same_name,
     "prose": lambda gold, given: _same_name(gold, given) or same_free_text(gold, given),
     "moment": _same_datetime,
     "when": _compare_parsed(parse_date_or_time),
@@ -174,7 +238,7 @@ def same_result(one: ToolResult, other: ToolResult) -> bool:
 
 
 def differing_tables(one: Sandbox, other: Sandbox) -> list[str]:
-    """The tables whose contents differ, ignoring the order of rows and the serial numbers that follow from it."""
+    """The tables whose contents differ, ignoring the order in which rows were added, and their serial numbers."""
     names = sorted(one.state.edited.keys() | other.state.edited.keys())
     return [name for name in names if not _same_table(name, one, other)]
 
@@ -185,8 +249,8 @@ def _same_table(name: str, one: Sandbox, other: Sandbox) -> bool:
         return True
     initial = one.toolset.tables[name]
     if one.toolset.source:
-        first, second = _detach_new_serials(first, initial), _detach_new_serials(second, initial)
-    elif _is_keyed_by_serial(initial):
+        return _detach_new_rows(first, initial) == _detach_new_rows(second, initial)
+    if _is_keyed_by_serial(initial):
         first, second = list(first.values()), list(second.values())
     return bool(_sort_lists(first) == _sort_lists(second))
 
@@ -198,12 +262,19 @@ def _is_keyed_by_serial(initial: Any) -> bool:
     return all(key.isdigit() and isinstance(row, dict) for key, row in initial.items())
 
 
-def _detach_new_serials(table: Any, initial: Any) -> Any:
-    """In a custom tool's table, the initial rows keep their keys, and new rows may swap serial numbers."""
-    if not isinstance(table, dict) or not isinstance(initial, dict):
-        return table
-    new = {key: row for key, row in table.items() if key.isdigit() and isinstance(row, dict) and key not in initial}
-    return {"keys": sorted(new), "new": [*new.values()], "old": {key: table[key] for key in table.keys() - new.keys()}}
+def _detach_new_rows(table: Any, initial: Any) -> tuple[Any, ...]:
+    """A custom tool's table, ready to compare. New rows may swap places or serial numbers; other order counts."""
+    if isinstance(table, dict) and isinstance(initial, dict):
+        new = {key for key, row in table.items() if key.isdigit() and isinstance(row, dict) and key not in initial}
+        return new, Counter(_dump(table[key]) for key in new), {key: table[key] for key in table.keys() - new}
+    if isinstance(table, list) and isinstance(initial, list) and all(isinstance(row, dict | list) for row in table):
+        old, rows = set(map(_dump, initial)), list(map(_dump, table))
+        return Counter(rows), [row for row in rows if row in old]
+    return (table,)
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 def _sort_lists(value: Any) -> Any:
@@ -211,5 +282,5 @@ def _sort_lists(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _sort_lists(item) for key, item in value.items()}
     if isinstance(value, list) and not all(isinstance(item, int | float) for item in value):
-        return sorted(map(_sort_lists, value), key=lambda item: json.dumps(item, sort_keys=True))
+        return sorted(map(_sort_lists, value), key=_dump)
     return value
