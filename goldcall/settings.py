@@ -345,6 +345,13 @@ class RunOptions(Struct, frozen=True, kw_only=True):
             "After a transient error; default {default}.", metavar="N", min=0, max=1000, traits=Trait.NOT_FOR_FUNCTIONS
         ),
     ] = 10
+    transport: Annotated[
+        Literal["auto", "litellm"],
+        Option(
+            "auto, the default, sends to an OpenAI-compatible --api-base directly, and all else through litellm.",
+            traits=Trait.NOT_FOR_FUNCTIONS,
+        ),
+    ] = "auto"
     cache: Annotated[
         bool, Option("Reuse replies across runs; off by default.", negatable=True, traits=Trait.NOT_FOR_FUNCTIONS)
     ] = False

@@ -1,16 +1,15 @@
-"""An httpx transport that limits the size of a response. It has a module of its own so that httpx is imported late."""
+"""The httpx transport that limits litellm's responses. It has a module of its own so that httpx is imported late."""
 
+import zlib
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import httpx
 
-from .errors import ResponseTooLarge
+from .network import SizeLimit
 
-MAX_BODY = 32 * 2**20
-"""JSON takes up to 12 bytes for a character, so this holds a reply well past MAX_REPLY."""
-MAX_STREAM = 256 * 2**20
-"""A stream spends some 250 bytes on each token."""
+_PIECE = 2**20
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class BodyLimit(httpx.AsyncBaseTransport):
@@ -22,25 +21,43 @@ class BodyLimit(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         handler = self._get_handler()
         response = await handler.client.send(request, stream=True, follow_redirects=False)
-        limit = MAX_STREAM if "text/event-stream" in response.headers.get("content-type", "") else MAX_BODY
-        body = _LimitedStream(response.stream, limit, handler)
-        return httpx.Response(response.status_code, headers=response.headers, stream=body)
+        # httpx would decompress after the limit, and all at once, so it is told of no encoding.
+        headers = response.headers.copy()
+        compressed = headers.pop("content-encoding", "").strip().lower() in ("gzip", "deflate")
+        body = _LimitedStream(response.stream, SizeLimit(headers.get("content-type", "")), compressed, handler)
+        return httpx.Response(response.status_code, headers=headers, stream=body)
 
 
 class _LimitedStream(httpx.AsyncByteStream):
-    def __init__(self, stream: Any, limit: int, handler: object) -> None:
-        self._stream, self._limit = stream, limit
+    def __init__(self, stream: Any, limit: SizeLimit, compressed: bool, handler: object) -> None:
+        self._stream, self._limit, self._compressed = stream, limit, compressed
         # litellm drops its handler each hour, and one with no references left closes its connections mid-response.
         self._handler = handler
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for data in self._stream:
-            if (size := size + len(data)) > self._limit:
-                await self.aclose()
-                raise ResponseTooLarge(f"over {self._limit // 2**20} MiB")
-            yield data
+        try:
+            async for data in _decompress(self._stream) if self._compressed else self._stream:
+                yield self._limit.count(data)
+        except Exception:
+            await self.aclose()
+            raise
 
     async def aclose(self) -> None:
         await self._stream.aclose()
         self._handler = None
+
+
+async def _decompress(stream: Any) -> AsyncIterator[bytes]:
+    """Yield small pieces, since a kilobyte may hold a megabyte."""
+    decoder = None
+    async for data in stream:
+        if not data:
+            continue
+        # Some servers send `deflate` without zlib's header.
+        has_header = data[0] == 0x1F or data[0] & 0x0F == zlib.DEFLATED
+        decoder = decoder or zlib.decompressobj(_GZIP_OR_ZLIB if has_header else -zlib.MAX_WBITS)
+        while piece := decoder.decompress(data, _PIECE):
+            yield piece
+            data = decoder.unconsumed_tail
+        if decoder.unused_data:  # zlib would keep all that follows the end
+            return

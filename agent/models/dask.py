@@ -21,7 +21,7 @@ from goldcall.dialogues import Reply, Request, UserError
 
 from ..observation import Observation
 from .base import Emit, ModelError, ModelUnusable, OutOfRetries, StopSignal, Working
-from .provider import ProviderModel, RetryPolicy
+from .provider import ProviderModel, RetryPolicy, TransportChoice
 
 _POLL_INTERVAL = 0.5
 _CONNECT_TIMEOUT = 10.0
@@ -92,6 +92,7 @@ class _ModelSpec(NamedTuple):
     api_base: str | None
     timeout: float
     retries: int
+    transport: TransportChoice
 
 
 @dataclass
@@ -118,10 +119,11 @@ class DaskModel:
         retries: int,
         stop: StopSignal,
         cluster: LocalCluster,
+        transport: TransportChoice = "auto",
     ) -> None:
         self.name = name
         self._scheduler, self._stop, self._cluster = scheduler, stop, cluster
-        self._spec = _ModelSpec(secrets.token_hex(8), __version__, name, api_base, timeout, retries)
+        self._spec = _ModelSpec(secrets.token_hex(8), __version__, name, api_base, timeout, retries, transport)
         # Each request holds a connection. At Dask's limit of 512, the polls and the stop signal would wait behind them.
         self._connections = concurrency + _SPARE_CONNECTIONS
         self._stack = AsyncExitStack()
@@ -290,7 +292,7 @@ async def _load_on_worker(spec: _ModelSpec) -> Literal[True] | UserError:
     logging.getLogger("distributed.worker").addFilter(_should_log)
     stop = StopSignal()
     retry_policy = RetryPolicy(spec.retries, sleep=stop.sleep)
-    model = ProviderModel(spec.name, spec.api_base, spec.timeout, retry_policy=retry_policy)
+    model = ProviderModel(spec.name, spec.api_base, spec.timeout, retry_policy=retry_policy, transport=spec.transport)
     try:
         await _hosted.setdefault(spec.token, _HostedModel(model, stop)).model.load()
     except UserError as error:

@@ -10,19 +10,18 @@ import re
 import sys
 import threading
 import warnings
-from base64 import b64encode
 from collections.abc import AsyncGenerator, Awaitable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 from weakref import WeakSet
 
 from msgspec import to_builtins
 
-from goldcall.dialogues import Request, did_you_mean, is_http_url
+from goldcall.dialogues import Request, did_you_mean
 
 from .base import ModelUnusable, Price
+from .direct import find_direct_route
 from .errors import (
     MAX_ERROR_BODY,
     ResponseTooLarge,
@@ -31,13 +30,15 @@ from .errors import (
     read_error_message,
     read_retry_after,
 )
-from .secrets import is_set, public_url
+from .litellm_tables import read_price
+from .network import NO_KEY, find_proxy, split_address
+from .secrets import is_set
 
 OLLAMA = ("ollama", "ollama_chat")
 _OWN_LOGIN = ("azure", "bedrock", "sagemaker", "vertex_ai")  # these also find credentials outside the environment
 _TAKE_A_CLIENT = ("anthropic", "gemini", "hosted_vllm", "ollama", "ollama_chat")
 _OTHER_KEY_VARIABLES = {"anthropic": "ANTHROPIC_AUTH_TOKEN", "gemini": "GOOGLE_API_KEY"}
-_NO_KEY = "no-key"  # the SDKs send nothing without a key, even to a server that wants none
+_ADD_V1 = ("anthropic", *OLLAMA)
 _ERROR_PREFIXES = re.compile(r"^(?:\s*(?:litellm\.\w+:|\w+(?:Error|Exception)(?::| -)))+\s*")
 _ERROR_SUFFIXES = re.compile(
     r"(?<!\s)\s*+(?:Original exception:|Handle with `|To drop |Traceback \(most|LiteLLM Retried).*", re.S
@@ -102,7 +103,7 @@ class LiteLLMTransport:
         route = find_route(litellm, self._name, self._api_base)
         self.provider = route.provider
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
-        self._priced = _read_price(route.info) is not None
+        self._priced = read_price(route.info) is not None
         self._arguments = route.arguments | _limit_bodies(litellm, route.provider)
 
     async def _await(self, step: Awaitable[Any], request: Request) -> Any:
@@ -280,8 +281,6 @@ class Route:
 
 def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     """Resolve the name that the user typed to a provider, an address and a key. Raises `ModelUnusable`."""
-    if api_base and not is_http_url(api_base):
-        raise ModelUnusable(f"{public_url(api_base)} is not a server's address. Write it as http://localhost:8000/v1.")
     full_name = _full_name(litellm, name, api_base)
     model, provider, key = _resolve(litellm, full_name)
     arguments: dict[str, Any] = {"model": full_name, "max_retries": 0}
@@ -290,22 +289,17 @@ def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     if not key and (missing := _missing_keys(litellm, full_name, provider)):
         if not api_base and not any(is_set(f"{provider.upper()}_{end}") for end in ("API_BASE", "BASE_URL")):
             raise ModelUnusable(f"{name} needs a key: set {' or '.join(missing)} in the environment or in .env.")
-        arguments["api_key"] = _NO_KEY
+        arguments["api_key"] = NO_KEY
     return Route(provider, arguments, _model_info(litellm, model, provider))
 
 
 def listed_price(name: str, api_base: str | None = None) -> Price | None:
-    """Look the price up in litellm's table. It needs no key and sends nothing, but the first call takes seconds."""
+    """Look the price up in litellm's table. It needs no key and sends nothing, but it may take seconds."""
+    if route := find_direct_route(name, api_base):
+        return read_price(route.info)
     litellm = import_litellm()
     model, provider, _ = _resolve(litellm, _full_name(litellm, name, api_base))
-    return _read_price(_model_info(litellm, model, provider))
-
-
-def _read_price(info: dict[str, Any]) -> Price | None:
-    price = Price(
-        input=1e6 * (info.get("input_cost_per_token") or 0.0), output=1e6 * (info.get("output_cost_per_token") or 0.0)
-    )
-    return price if any(price) else None
+    return read_price(_model_info(litellm, model, provider))
 
 
 def _full_name(litellm: Any, name: str, api_base: str | None) -> str:
@@ -313,16 +307,12 @@ def _full_name(litellm: Any, name: str, api_base: str | None) -> str:
 
 
 def _address_arguments(provider: str, api_base: str) -> dict[str, Any]:
-    """People paste the address in several forms, and each route adds a path of its own to it."""
-    url = urlsplit(api_base.strip())
-    if url.query and not provider.startswith("azure"):  # the other routes add their path after the query
-        raise ModelUnusable(f"The address {public_url(api_base)} has a query (?...), which only azure/ models can use.")
-    login, _, host = url.netloc.rpartition("@")
-    path = url.path.rstrip("/").removesuffix("/chat/completions")
-    path = path.removesuffix("/v1") if provider in ("anthropic", *OLLAMA) else path
-    arguments: dict[str, Any] = {"api_base": urlunsplit((url.scheme, host, path, url.query, ""))}
+    """Each route adds a path of its own to the address, and all but Azure's add it after the query."""
+    address, login = split_address(api_base, allow_query=provider.startswith("azure"))
+    find_proxy(address)  # litellm would retry a proxy that it cannot use, and never say why
+    arguments: dict[str, Any] = {"api_base": address.removesuffix("/v1") if provider in _ADD_V1 else address}
     if login:  # left in the address, it makes litellm's HTTP client refuse the request
-        arguments["extra_headers"] = {"Authorization": f"Basic {b64encode(unquote_to_bytes(login)).decode()}"}
+        arguments["extra_headers"] = login
     return arguments
 
 

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec.structs import replace
 
@@ -20,11 +20,13 @@ from goldcall.dialogues import Reply, Request, Usage
 from ..formats.base import is_overlong
 from ..observation import Observation
 from .base import Emit, ModelError, OutOfRetries, Streamed, Working, estimate_tokens
+from .direct import DirectTransport, find_direct_route
 from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport
 from .stream import ReplyBuilder, has_reasoning, is_empty
 
 _Message = dict[str, Any]
+TransportChoice = Literal["auto", "litellm"]
 
 _MAX_EMPTY_RETRIES = 3
 _MAX_FREE_RETRIES = 50
@@ -154,12 +156,15 @@ class ProviderModel:
         timeout: float = 600.0,
         *,
         retry_policy: RetryPolicy | None = None,
-        transport: Transport | None = None,
+        transport: Transport | TransportChoice = "auto",
     ) -> None:
         self.name = name
         self._api_base = api_base
         self._retry_policy = retry_policy or RetryPolicy()
-        self._transport = transport or LiteLLMTransport(name, api_base, timeout)
+        if isinstance(transport, str):
+            route = find_direct_route(name, api_base) if transport == "auto" else None
+            transport = DirectTransport(route, timeout) if route else LiteLLMTransport(name, api_base, timeout)
+        self._transport: Transport = transport
         self._loaded = False
         self._loading = asyncio.Lock()
         self._limiter = RateLimiter()

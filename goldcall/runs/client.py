@@ -67,7 +67,7 @@ class Role:
         return Price(*self.price) if self.price and not is_free(self.model) else None
 
     def find_price(self) -> Price | None:
-        """The user's price, or else litellm's, which takes seconds to load."""
+        """The user's price, or else litellm's, which may take seconds to load."""
         return Price(0.0, 0.0) if is_free(self.model) else self.given_price or listed_price(self.model, self.api_base)
 
     def require_price(self) -> Price:
@@ -292,9 +292,12 @@ class ModelClient:
                 retries=options.retries,
                 stop=self._stop,
                 cluster=self._cluster,
+                transport=options.transport,
             )
         retry_policy = RetryPolicy(options.retries, sleep=self._stop.sleep)
-        return ProviderModel(role.model, role.api_base, options.timeout, retry_policy=retry_policy)
+        return ProviderModel(
+            role.model, role.api_base, options.timeout, retry_policy=retry_policy, transport=options.transport
+        )
 
     async def _load_until_stopped(self, model: Model, emit: Emit | None) -> None:
         if emit and isinstance(model, ProviderModel):

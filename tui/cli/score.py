@@ -21,7 +21,7 @@ _ALWAYS_USED = ("files", "suite", "data", "as_json")
 _WITH_JUDGE = [name for name, benchmark in benchmarks().items() if "judge" in benchmark.score_flags]
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
-    *run_flags("concurrency", "timeout", "retries"),
+    *run_flags("concurrency", "timeout", "retries", "transport"),
     run_flag("max_cost", help="Stop once this command has spent so much."),
     run_flag("judge_price", help="US dollars for a million tokens."),
 ]

@@ -1,0 +1,280 @@
+"""The transport for an OpenAI-compatible server. It sends what litellm would, for a small part of the CPU time.
+
+Importing this module does not import aiohttp.
+"""
+
+import asyncio
+import importlib
+import json
+import os
+import re
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from goldcall import __version__
+from goldcall.dialogues import Request
+
+from .base import ModelUnusable, Price
+from .errors import (
+    MAX_ERROR_BODY,
+    ResponseTooLarge,
+    TransportError,
+    classify_error,
+    read_error_message,
+    read_retry_after,
+)
+from .litellm_tables import compute_cost, find_model_info, provider_names, read_price
+from .network import NO_KEY, SizeLimit, find_proxy, split_address
+
+if TYPE_CHECKING:
+    import aiohttp
+
+Json = dict[str, Any]
+
+_PROVIDERS = ("openai", "hosted_vllm", "lm_studio", "llamafile")
+_OPENAI_HEADERS = {
+    "OPENAI_ORG_ID": "OpenAI-Organization",
+    "OPENAI_ORGANIZATION": "OpenAI-Organization",
+    "OPENAI_PROJECT_ID": "OpenAI-Project",
+}
+_KEEP_ALIVE = 120.0  # seconds; someone who steps by hand should not wait for a new connection each time
+_OPENAI_HOST = re.compile(r"\w+://[^/]*\bapi\.openai\.com(?:[:/]|$)")
+
+
+class DirectRoute(NamedTuple):
+    provider: str
+    model: str
+    """The server's name for it."""
+    api_base: str
+    info: Json
+    """The model's entry in litellm's table."""
+
+
+def find_direct_route(name: str, api_base: str | None) -> DirectRoute | None:
+    """Return None if the model needs litellm: it has another provider, or OpenAI's Responses API may serve it."""
+    if not api_base or _OPENAI_HOST.match(api_base.strip()):
+        return None
+    provider, slash, model = name.partition("/")
+    if not slash or provider not in provider_names():
+        provider, model = "openai", name
+    if provider not in _PROVIDERS or not model.strip() or model.startswith("responses/"):
+        return None
+    info = find_model_info(provider, model)
+    return DirectRoute(provider, model, api_base, info) if info.get("mode", "chat") == "chat" else None
+
+
+class DirectTransport:
+    def __init__(self, route: DirectRoute, timeout: float, headers: Mapping[str, str] | None = None) -> None:
+        self.provider = route.provider
+        self.reasoning_model = bool(route.info.get("supports_reasoning"))
+        self.price: Price | None = read_price(route.info)
+        self._route, self._timeout, self._headers = route, timeout, headers or {}
+        self._url = ""
+        self._session: aiohttp.ClientSession | None = None
+
+    async def open(self, stream: bool) -> None:
+        address, login = split_address(self._route.api_base)
+        self._url, proxy = f"{address}/chat/completions", find_proxy(address)
+        await asyncio.to_thread(importlib.import_module, "aiohttp")
+        tls = await asyncio.to_thread(_make_tls_context) if urlsplit(address).scheme == "https" else True
+        import aiohttp
+
+        given = _default_headers(self.provider) | login | dict(self._headers)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=_KEEP_ALIVE),
+            headers={name.lower(): value for name, value in given.items()},
+            proxy=proxy,
+            timeout=aiohttp.ClientTimeout(),  # none: ours is for a whole response, or for each chunk
+        )
+
+    async def send(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
+        async with aclosing(self._post(request, stream)) as chunks:
+            while True:
+                with _translate_errors():
+                    async with asyncio.timeout(self._timeout):
+                        chunk = await anext(chunks, None)
+                if chunk is None:
+                    return
+                yield chunk
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def _post(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
+        assert self._session, "the transport is open"
+        body = msgspec.json.encode(_build_body(self._route, request, stream))
+        async with self._session.post(self._url, data=body) as response:
+            limit = SizeLimit(response.content_type)
+            if stream and response.status < 300:
+                async for event in _read_events(response.content, limit):
+                    yield self._read_chunk(event, request, response)
+            else:
+                whole = b"".join([limit.count(data) async for data in response.content.iter_any()])
+                yield self._read_chunk(whole, request, response)
+
+    def _read_chunk(self, data: bytes, request: Request, response: "aiohttp.ClientResponse") -> Json:
+        """Parse a whole response, or one event of a stream."""
+        text = data.decode("utf-8-sig", errors="replace")
+        if response.status >= 300:
+            raise _make_error(response.status, text, request, response)
+        try:
+            chunk = json.loads(text)  # msgspec refuses half of a surrogate pair, which a stream may well send
+        except (ValueError, RecursionError):
+            chunk = None
+        if not isinstance(chunk, dict):
+            raise TransportError("transient", f"the answer is not a JSON object: {text[:MAX_ERROR_BODY]}")
+        if error := chunk.get("error"):
+            code = str(error.get("code")) if isinstance(error, dict) else ""
+            raise _make_error(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, text, request, response)
+        if isinstance(usage := chunk.get("usage"), dict):
+            usage["cost"] = self._find_cost(usage, str(chunk.get("service_tier")))
+        return chunk
+
+    def _find_cost(self, usage: Json, service_tier: str) -> float | None:
+        """What the server says that it charged, or else the listed price of the tokens."""
+        if charged := _read_number(usage, "cost"):
+            return charged
+        prompt, completion = _read_number(usage, "prompt_tokens"), _read_number(usage, "completion_tokens")
+        if not self.price or not prompt + completion:
+            return None
+        cached = min(prompt, _read_number(usage.get("prompt_tokens_details"), "cached_tokens"))
+        return compute_cost(self._route.info, prompt, cached, completion, service_tier)
+
+
+# The request
+
+
+def _default_headers(provider: str) -> dict[str, str]:
+    """A provider is sent its own key, and no other's."""
+    key = os.environ.get(f"{provider.upper()}_API_KEY", "").strip() or NO_KEY
+    headers = {
+        "Authorization": f"Bearer {key}",
+        "Accept": "application/json",
+        "Accept-Encoding": "gzip, deflate",
+        "Content-Type": "application/json",
+        "User-Agent": f"goldcall/{__version__}",
+    }
+    if provider == "openai":
+        headers |= {name: value for variable, name in _OPENAI_HEADERS.items() if (value := os.environ.get(variable))}
+    return headers
+
+
+def _make_tls_context() -> ssl.SSLContext | bool:
+    """Honour the variables that litellm does."""
+    import certifi
+
+    verify = os.environ.get("SSL_VERIFY", "")
+    if verify.strip().lower() == "false":
+        return False
+    authorities = next(filter(os.path.exists, (verify, os.environ.get("SSL_CERT_FILE", ""), certifi.where())))
+    try:
+        context = ssl.create_default_context(cafile=authorities)
+        if ciphers := os.environ.get("SSL_SECURITY_LEVEL"):
+            context.set_ciphers(ciphers)
+        if certificate := os.environ.get("SSL_CERTIFICATE"):
+            context.load_cert_chain(certificate)
+    except OSError as error:
+        raise ModelUnusable(
+            f"TLS cannot be set up ({error}). Check SSL_CERT_FILE, SSL_VERIFY, SSL_CERTIFICATE and SSL_SECURITY_LEVEL."
+        ) from None
+    return context
+
+
+def _build_body(route: DirectRoute, request: Request, stream: bool) -> Json:
+    """Make the changes that litellm makes, so that a model sees one prompt whichever transport sends it."""
+    messages = [{key: value for key, value in message.items() if value is not None} for message in request.messages]
+    body = {"model": route.model, "messages": messages} | request.settings
+    if route.info.get("supports_reasoning") and "max_tokens" in body:
+        body["max_completion_tokens"] = body.pop("max_tokens")
+    if request.tools:
+        body["tools"] = _remove_strictness(request.tools) if route.provider == "hosted_vllm" else request.tools
+    if stream:
+        body["stream"] = True
+    return body
+
+
+def _remove_strictness(value: Any) -> Any:
+    """Leave out `strict` and `additionalProperties: false`, which some versions of vLLM refuse."""
+    if isinstance(value, list):
+        return [_remove_strictness(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _remove_strictness(item)
+        for key, item in value.items()
+        if not ((key == "strict" and isinstance(item, bool)) or (key == "additionalProperties" and item is False))
+    }
+
+
+# The response
+
+
+async def _read_events(content: "aiohttp.StreamReader", limit: SizeLimit) -> AsyncIterator[bytes]:
+    """Yield the data of each server-sent event, until `[DONE]`."""
+    data: list[bytes] = []
+    async for line in _read_lines(content, limit):
+        if line.startswith(b"data:"):
+            data.append(line.removeprefix(b"data:").strip())
+        elif not line.strip():
+            event, data = b"\n".join(data), []
+            if event == b"[DONE]":
+                return
+            if event:
+                yield event
+
+
+async def _read_lines(content: "aiohttp.StreamReader", limit: SizeLimit) -> AsyncIterator[bytes]:
+    """aiohttp's own reader of lines refuses a long one, such as a whole answer in one event."""
+    unfinished: list[bytes] = []
+    async for data in content.iter_any():
+        *lines, rest = limit.count(data).split(b"\n")
+        for line in lines:
+            yield b"".join([*unfinished, line])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
+    yield b""  # the end of the stream also ends its last event
+
+
+def _read_number(fields: object, name: str) -> float:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, int | float) and 0 < value < 2**53 else 0
+
+
+def _make_error(status: int, text: str, request: Request, response: "aiohttp.ClientResponse") -> TransportError:
+    body = text[:MAX_ERROR_BODY]
+    message = read_error_message(body) or body.strip() or response.reason or "no message"
+    retry_after = read_retry_after(response.headers, body)
+    kind = classify_error(status, f"{message} {body}", retry_after, sent_tools=bool(request.tools))
+    return TransportError(kind, message, status=status, retry_after=retry_after, body=body)
+
+
+@contextmanager
+def _translate_errors() -> Iterator[None]:
+    import aiohttp
+
+    try:
+        yield
+    except ResponseTooLarge as error:
+        raise TransportError("too_large", str(error)) from None
+    except TimeoutError:
+        raise TransportError("transient", "no answer in time") from None
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise TransportError("certificate", str(error.certificate_error)) from None
+    except aiohttp.ClientConnectorError as error:
+        refused = isinstance(error.os_error, ConnectionRefusedError)
+        reason = "connection refused" if refused else error.strerror or str(error.os_error)
+        by_proxy = isinstance(error, aiohttp.ClientProxyConnectionError)
+        raise TransportError("unreachable", f"at the proxy: {reason}" if by_proxy else reason) from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise TransportError("unreachable", f"the proxy answered {error.status} {error.message}") from None
+    except ValueError as error:  # an address or a header that HTTP cannot carry
+        raise TransportError("unreachable", str(error)) from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise TransportError("transient", str(error) or type(error).__name__) from None
