@@ -4,7 +4,6 @@ import msgspec
 import pytest
 
 from goldcall.dialogues import write_dialogue
-from goldcall.scoring import rouge
 from goldcall.tui.commands.table import COMMANDS
 from support.piloting import ALARM, action, piloting, session_of
 from support.server import Answer, Server, in_turn
@@ -13,9 +12,7 @@ HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 ä½ å¥
 
 
 async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
-    rouge._rouge_scorer.cache_clear()
     async with piloting() as app:
-        assert rouge._rouge_scorer.cache_info().currsize  # or its import would stall the screen at the first reply
         for text in (
             "What does the word petrichor mean?",
             "Score 0/1",

@@ -29,7 +29,6 @@ from goldcall.runs.agents import AGENT, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
-from goldcall.scoring.rouge import rouge_l
 from goldcall.settings import Settings, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
 from goldcall.store import Journal
@@ -332,12 +331,11 @@ class Session:
         return self.client.models[AGENT]
 
     async def load_model(self) -> None:
-        """Load the model and the ROUGE scorer, off the event loop."""
+        """Load the model, off the event loop."""
         model = self.model
         self.loads_running += 1
         try:
             await self.agent.model.load(self.frontend.show_event)
-            await asyncio.to_thread(rouge_l, "load", "load")  # texts with no word in common would load nothing
         finally:
             self.loads_running -= 1
             self.frontend.session_changed()
