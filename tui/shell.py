@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +19,7 @@ from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserErr
 from goldcall.store import home
 
 from .cli.console import warn, writing_results
-from .cli.jobs import PlainProgress, handle_signals
+from .cli.jobs import INTERRUPTED, TERMINATION_SIGNALS, PlainProgress, handle_signals
 from .commands.completer import CommandCompleter
 from .commands.steps import STOPPED
 from .commands.table import run_command
@@ -44,7 +45,7 @@ class LineShell:
         self.session = session
         session.frontend = self
         self.terminated = False
-        """Whether SIGTERM ended it."""
+        """Whether SIGTERM or SIGHUP ended it."""
         self._console = _PipeConsole(highlight=False, markup=False, emoji=False)
         self._progress = PlainProgress()
         self._transcript = _TranscriptPrinter(session, self._print)
@@ -61,17 +62,17 @@ class LineShell:
             self._prompt = PromptSession(history=history, completer=CommandCompleter(self.session))
             hint = "Type what you want done" if self.session.chatting else "Enter steps"
             self.show_message(f"{hint}, /help lists the commands, and Ctrl-C stops the model.")
-        try:
-            with self._quit_on_sigterm():
+        with self._quit_on_termination():
+            try:
                 for command in startup_commands:
                     await self._run_command(command)
                 self.session_changed()
                 while not self._quitting and (line := await self._read_command()) is not None:
                     await self._run_command(line)
-        finally:
-            await self.session.close()
-            if self.session.rollback_report:
-                self.show_message(self.session.rollback_report)
+            finally:
+                await self.session.close()
+                if self.session.rollback_report:
+                    self.show_message(self.session.rollback_report)
 
     async def _read_command(self) -> str | None:
         if self._prompt is None:  # on a pipe, prompt-toolkit would warn and print stray carriage returns
@@ -97,7 +98,7 @@ class LineShell:
         return text or None
 
     def _readline(self) -> str:
-        """This blocks the event loop, so the SIGTERM handler ends the wait by raising EOFError."""
+        """This blocks the event loop, so the signal handler ends the wait by raising EOFError."""
         with suppress(EOFError):
             try:
                 self._reading_pipe = True
@@ -110,7 +111,7 @@ class LineShell:
         task = self._command = asyncio.ensure_future(run_command(self.session, line))
         loop = asyncio.get_running_loop()
 
-        def cancel(*_: object) -> None:
+        def cancel() -> None:
             loop.call_soon_threadsafe(task.cancel)
 
         # At a terminal, Ctrl-C stops the command and not the shell.
@@ -122,8 +123,8 @@ class LineShell:
             task.result()
 
     @contextmanager
-    def _quit_on_sigterm(self) -> Iterator[None]:
-        """SIGTERM quits as /quit does, so live calls are rolled back. A second one kills the process."""
+    def _quit_on_termination(self) -> Iterator[None]:
+        """SIGTERM and SIGHUP quit as /quit does, so live calls are rolled back. A second SIGTERM ends the process."""
         loop = asyncio.get_running_loop()
 
         def interrupt() -> None:
@@ -132,14 +133,15 @@ class LineShell:
             elif self._command:
                 self._command.cancel()
 
-        def handle(*_: object) -> None:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        def handle() -> None:
+            if self.terminated:
+                os._exit(INTERRUPTED)
             self.terminated = self._quitting = True
             loop.call_soon_threadsafe(interrupt)
             if self._reading_pipe:
                 raise EOFError
 
-        with handle_signals(handle, [signal.SIGTERM]):
+        with handle_signals(handle, TERMINATION_SIGNALS):
             yield
 
     def _print(self, content: RenderableType) -> None:

@@ -31,8 +31,12 @@ _WAIT_FOR_LOADING = 900.0
 _SPARE_CONNECTIONS = 512
 _MAX_LOST_WORKERS = 5  # for one request
 _MAX_LOCAL_WORKERS = 8  # each holds litellm's 250 MB, and this process cannot feed more
-# Ctrl-C reaches the whole process group, and the workers must still deliver the replies in flight.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+# Ctrl-C and a hangup reach the whole process group, and the workers must still deliver the replies in flight.
+_IGNORE_TERMINAL_SIGNALS = """
+import signal
+for name in {"SIGINT", "SIGHUP"} & set(dir(signal)):
+    signal.signal(getattr(signal, name), signal.SIG_IGN)
+"""
 _LOCAL_CONFIG = {
     "distributed.scheduler.reuse-broadcast-comm": True,
     "distributed.scheduler.http.routes": [],
@@ -74,7 +78,7 @@ class LocalCluster:
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=self._stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)),
             memory_limit=None,
-            preload=[_IGNORE_CTRL_C],
+            preload=[_IGNORE_TERMINAL_SIGNALS],
             silence_logs=logging.CRITICAL,
             asynchronous=True,
         )

@@ -1,4 +1,4 @@
-"""Watching a long job: its progress, Ctrl-C and SIGTERM, and the message and exit status with which it ends."""
+"""Watching a long job: its progress, the signals that stop it, and the message and exit status with which it ends."""
 
 import os
 import signal
@@ -30,6 +30,9 @@ BAD_INPUT = 2
 INCOMPLETE = 3
 INTERRUPTED = 130
 
+_SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
+TERMINATION_SIGNALS = tuple(filter(None, (signal.SIGTERM, _SIGHUP)))
+
 _GRACE_SECONDS = 15.0  # Kubernetes kills a process 30 s after its SIGTERM
 _MAX_SILENT_SECONDS = 60.0
 _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
@@ -37,7 +40,7 @@ _SHOW_CURSOR = "\x1b[?25h"  # the progress bar hides it
 
 @dataclass(kw_only=True)
 class JobWatcher:
-    """The first Ctrl-C or SIGTERM asks the job to stop, and the second quits at once."""
+    """The first Ctrl-C, SIGTERM or SIGHUP asks the job to stop, and the second quits at once."""
 
     stop: Callable[[float], None]
     """Asks the job to stop. It is given the seconds that requests in flight may still take."""
@@ -67,7 +70,7 @@ class JobWatcher:
         Unless it is `graceful`, the first signal quits at once.
         """
 
-        def handle(*_: object) -> None:
+        def handle() -> None:
             if self.interrupted or not graceful:
                 raise KeyboardInterrupt
             self.interrupted = True
@@ -134,11 +137,26 @@ def describe_resume(saved: int, arguments: list[str], options: Mapping[str, Any]
 
 @contextmanager
 def handle_signals(
-    handle: Callable[..., None], signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM)
+    handle: Callable[[], None], signals: Sequence[int] = (signal.SIGINT, *TERMINATION_SIGNALS)
 ) -> Iterator[None]:
-    """Send the signals to `handle` for the duration. It does nothing off the main thread, which alone gets signals."""
+    """Send the signals to `handle` for the duration. It does nothing off the main thread, which alone gets signals.
+
+    A closed terminal can send SIGHUP twice, and systemd sends it together with SIGTERM. So a SIGHUP never counts
+    towards a second signal, which would cut a rollback short. Under `nohup` it stays ignored.
+    """
+    terminals = [stream for stream in range(3) if os.isatty(stream)]
+    received: set[int] = set()
+
+    def receive(number: int, _frame: object) -> None:
+        _discard_closed_terminals(terminals)
+        counts = not received or (number != _SIGHUP and received != {_SIGHUP})
+        received.add(number)
+        if counts:
+            handle()
+
     on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, handle) for number in signals if on_main_thread}
+    wanted = [number for number in signals if number != _SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, receive) for number in wanted if on_main_thread}
     try:
         yield
     finally:
@@ -146,9 +164,16 @@ def handle_signals(
             signal.signal(number, handler)
 
 
+def _discard_closed_terminals(streams: list[int]) -> None:
+    """Reading or writing a terminal that has gone raises an error, which would end the job before its rollback."""
+    for stream in streams:
+        if not os.isatty(stream):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+
+
 @contextmanager
 def catch_interrupts(on_first: Callable[[], None], quit_message: Callable[[], str]) -> Iterator[None]:
-    """Run `on_first` on the event loop at the first Ctrl-C or SIGTERM, and end the process at the second.
+    """Run `on_first` on the event loop at the first Ctrl-C, SIGTERM or SIGHUP, and end the process at the second.
 
     Ending it needs no cleanup, because a journal is valid after every line.
     """
@@ -156,7 +181,7 @@ def catch_interrupts(on_first: Callable[[], None], quit_message: Callable[[], st
 
     loop, seen = asyncio.get_running_loop(), False
 
-    def handle(*_: object) -> None:
+    def handle() -> None:
         nonlocal seen
         if seen:
             try:
