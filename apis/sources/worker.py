@@ -5,6 +5,7 @@ import copy
 import ctypes
 import inspect
 import json
+import os
 import sys
 import threading
 from collections import OrderedDict
@@ -83,11 +84,11 @@ def _run_jobs(jobs: SimpleQueue[_Job | None]) -> None:
 
 @contextmanager
 def _redirect_stdout() -> Iterator[None]:
-    """Send a tool's prints to stderr, since stdout is for results.
+    """Send what a tool or its child processes print to stderr, since stdout is for results.
 
     The lock also serialises calls, so that no call's timeout runs while it waits for another.
     """
-    with _stdout_lock:
+    with _stdout_lock, _redirect_stdout_descriptor():
         original, sys.stdout = sys.stdout, sys.stderr
         redirected = sys.stdout
         try:
@@ -95,6 +96,17 @@ def _redirect_stdout() -> Iterator[None]:
         finally:
             if sys.stdout is redirected:  # the TUI may have replaced it meanwhile
                 sys.stdout = original
+
+
+@contextmanager
+def _redirect_stdout_descriptor() -> Iterator[None]:
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
 
 
 class StateSnapshot(NamedTuple):

@@ -1,8 +1,11 @@
 """Closed pipes, full disks, and encodings other than UTF-8."""
 
 import io
+import json
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +52,15 @@ def test_an_endless_line_is_refused(goldcall, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("x" * 2_000_000))
     ran = goldcall("--plain", "--model", "gold")
     assert (ran.status, "a line is longer than" in ran.err) == (2, True)
+
+
+def test_a_tools_child_process_does_not_write_into_json():
+    Path("tools.py").write_text(
+        "import os\nfrom goldcall import tool\nos.system('echo importing')\n\n"
+        "@tool(live=True, read_only=True)\ndef ping() -> int:\n    'Pings.'\n    return os.system('echo pinging')\n"
+    )
+    Path("d.yaml").write_text("version: 1\ndialogues: [{id: one, turns: [user: Ping, {call: ping, result: 0}]}]")
+    options = "--batch --model gold --suite d.yaml --apis tools.py --allow-live --mode free --json"
+    ran = subprocess.run([sys.executable, "-m", "goldcall", *options.split()], capture_output=True, text=True)
+    assert json.loads(ran.stdout)["complete"]
+    assert "importing" in ran.stderr and "pinging" in ran.stderr
