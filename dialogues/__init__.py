@@ -13,7 +13,9 @@ from .download import (
     is_http_url,
     list_files,
     missing_files,
+    new_http_client,
     read_manifest,
+    retry_after_seconds,
 )
 from .episode import (
     STEP_LIMIT,
@@ -185,6 +187,7 @@ __all__ = [
     "load_dialogues",
     "missing_extra_message",
     "missing_files",
+    "new_http_client",
     "newer_version_message",
     "normalize_id",
     "normalize_key",
@@ -206,6 +209,7 @@ __all__ = [
     "read_rows",
     "read_stream",
     "read_text",
+    "retry_after_seconds",
     "sample_id",
     "sanitize_data",
     "sanitize_text",

@@ -1,13 +1,15 @@
 """A data set whose files a manifest pins by size and checksum: downloading them, and reporting those that differ."""
 
 import hashlib
+import re
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -19,6 +21,8 @@ from .types import Record
 if TYPE_CHECKING:
     import httpx
 
+T = TypeVar("T")
+
 Progress = Callable[[str, int, int], None]
 """A progress callback: the task, the amount done, and the total (0 if unknown). Any thread may call it."""
 
@@ -29,6 +33,7 @@ _MAX_UPSTREAM_BYTES = 50_000_000
 _MASKING_BYTES = 8192  # by how much masking API keys may have changed a file's size
 _CONCURRENCY = 8  # a data set can have hundreds of small files
 _RETRY_DELAYS = (0.5, 2.0, 5.0)
+_MAX_RETRY_AFTER = 120  # seconds
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 
 
@@ -143,7 +148,7 @@ def download_dataset(
         folder.mkdir(parents=True, exist_ok=True)
         with (
             FileLock(folder / ".lock"),
-            httpx.Client(follow_redirects=True, timeout=httpx.Timeout(30, connect=5)) as client,
+            new_http_client(httpx.Client, follow_redirects=True, timeout=httpx.Timeout(30, connect=5)) as client,
             # Unlike ThreadPoolExecutor, this does not hold up Ctrl-C until a stalled request times out.
             ThreadPool(_CONCURRENCY) as pool,
         ):
@@ -171,38 +176,72 @@ def download_dataset(
 class _TransientDownloadError(UserError):
     """A failure that a retry may fix."""
 
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 def _get_with_retries(client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile) -> bytes:
     for delay in _RETRY_DELAYS:
-        with suppress(_TransientDownloadError):
+        try:
             return _get(client, url, file)
-        time.sleep(delay)
+        except _TransientDownloadError as error:
+            if error.retry_after > _MAX_RETRY_AFTER:
+                minutes = round(error.retry_after / 60)
+                raise UserError(f"{error} It asks to wait {minutes} minutes; then run the same command.") from None
+            time.sleep(max(delay, error.retry_after))
     return _get(client, url, file)
 
 
 def _get(client: "httpx.Client", url: str, file: PinnedFile | UpstreamFile) -> bytes:
     import httpx
+    from socksio import SOCKSError
 
     data = bytearray()
     try:
         with client.stream("GET", url) as response:
             if response.status_code != 200:
-                kind = _TransientDownloadError if response.status_code in _TRANSIENT_STATUSES else UserError
-                raise kind(f"{_host(url)} answered {response.status_code} {response.reason_phrase} for {file.path}.")
+                message = f"{_host(url)} answered {response.status_code} {response.reason_phrase} for {file.path}."
+                if response.status_code in _TRANSIENT_STATUSES:
+                    raise _TransientDownloadError(message, retry_after_seconds(response.headers))
+                raise UserError(message)
             for chunk in response.iter_bytes():
                 data += chunk
                 if len(data) > file.sizes[-1]:
                     break
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         raise UserError("The mirror must be a URL that starts with http:// or https://.") from None
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, SOCKSError) as error:
         cause = " ".join(str(error).split()) or type(error).__name__
         raise _TransientDownloadError(
-            f"Cannot download from {_host(url)} ({cause}). Check the network; run the same command to resume."
+            f"Cannot download from {_host(url)} ({cause}). Check the network or proxy; run it again to resume."
         ) from None
     if len(data) > file.sizes[-1] or not file.matches(data):
         raise UserError(f"{_host(url)} sent a {file.path} whose checksum is not the pinned one; it was not kept.")
     return bytes(data)
+
+
+def new_http_client(client_class: Callable[..., T], **options: Any) -> T:
+    """Make one of httpx's clients, which reads its proxies from the environment."""
+    import httpx
+
+    try:
+        return client_class(**options)
+    except (ValueError, httpx.InvalidURL):  # the message would quote the address, which may hold a password
+        raise UserError(
+            "ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY holds an address that cannot be used. "
+            "A proxy's address starts with http://, https://, socks5:// or socks5h://."
+        ) from None
+
+
+def retry_after_seconds(headers: Mapping[str, str]) -> float:
+    """How long a response's headers ask the client to wait, or 0."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return 0.0
 
 
 def _host(url: str) -> str:

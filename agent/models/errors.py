@@ -4,13 +4,11 @@ Providers use status codes inconsistently, so the wording of the error counts to
 """
 
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from goldcall.dialogues import parse_json
+from goldcall.dialogues import parse_json, retry_after_seconds
 
 from .base import ModelError, ModelUnusable, TooLong
 from .secrets import public_url, redact_secrets
@@ -178,9 +176,5 @@ def read_error_message(text: str) -> str:
 
 def read_retry_after(headers: Mapping[str, str], body: str) -> float:
     """Return the seconds that the provider asks us to wait, or 0."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
-            return float(value) * unit
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    return float(found[1]) if (found := _RETRY_IN_TEXT.search(body)) else 0.0
+    found = _RETRY_IN_TEXT.search(body)
+    return retry_after_seconds(headers) or (float(found[1]) if found else 0.0)

@@ -16,7 +16,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from goldcall.dialogues import FileError, Record, ToolResult, UserError, is_http_url, parse_json
+from goldcall.dialogues import FileError, Record, ToolResult, UserError, is_http_url, new_http_client, parse_json
 
 from ..tool import error_result, success_result
 from .cache import (
@@ -105,8 +105,9 @@ class RealServer:
     async def call(self, location: ApiLocation, tool_input: Any) -> dict[str, Any] | None:
         """Return the response body, or None if no valid one arrives within the time and size limits."""
         import httpx
+        from socksio import SOCKSError
 
-        self._client = self._client or httpx.AsyncClient(timeout=None)
+        self._client = self._client or new_http_client(httpx.AsyncClient, timeout=None)
         names = {"category": location.category, "tool_name": location.tool, "api_name": location.api}
         content = json.dumps({**names, "tool_input": json.dumps(tool_input), "strip": "", "toolbench_key": self._key})
         headers = {"content-type": "application/json", "toolbench_key": self._key}
@@ -119,7 +120,7 @@ class RealServer:
                     if len(data) > _MAX_REAL_BYTES:
                         return None
             body = parse_json(data)
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError):
+        except (httpx.HTTPError, httpx.InvalidURL, SOCKSError, TimeoutError, ValueError):
             return None
         return dict(self._redact_key(body)) if isinstance(body, dict) and {"error", "response"} <= body.keys() else None
 
@@ -317,7 +318,9 @@ async def serve_http(server: VirtualServer, host: str, port: int, max_body: int)
 
     with _bind_socket(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        runner = web.AppRunner(_build_app(server, max_body), access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT)
+        runner = web.AppRunner(
+            _build_app(server, max_body), logger=_log, access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT
+        )
         await runner.setup()
         try:
             await web.SockSite(runner, listener, backlog=1024).start()
@@ -338,7 +341,21 @@ def _bind_socket(host: str, port: int) -> socket.socket:
 
 
 def _build_app(server: VirtualServer, max_body: int) -> "web.Application":
-    from aiohttp import web
+    from aiohttp import StreamReader, web
+
+    uploading: set[StreamReader] = set()
+
+    async def read_body(request: web.Request) -> bytes:
+        uploading.add(request.content)
+        try:
+            return await request.read()
+        finally:
+            uploading.remove(request.content)
+
+    async def drop_uploads(_app: web.Application) -> None:
+        """A shutdown waits for the calls in flight, but not for a client that has stalled in mid-request."""
+        for body in uploading:
+            body.set_exception(ConnectionAbortedError())
 
     def reject(status: int, error: str) -> web.Response:
         return web.json_response({"error": error, "response": ""}, status=status)
@@ -348,9 +365,11 @@ def _build_app(server: VirtualServer, max_body: int) -> "web.Application":
         if "Origin" in request.headers:
             return reject(403, "Requests from web pages are not served.")
         try:
-            body = parse_json(await request.read(), max_depth=None)  # the server limits the depth of `tool_input`
+            body = parse_json(await read_body(request), max_depth=None)  # the server limits the depth of `tool_input`
         except web.HTTPRequestEntityTooLarge:
             return reject(413, f"The body is over the limit of {max_body} bytes.")
+        except ConnectionError:
+            return reject(400, "The body did not arrive whole.")
         except (ValueError, web.RequestPayloadError):
             return reject(422, "The body is not JSON.")
         if problem := _check_body(body):
@@ -367,6 +386,7 @@ def _build_app(server: VirtualServer, max_body: int) -> "web.Application":
         return web.json_response({"origins": server.counts, "cache_hit_rate": hit_rate(server.counts)})
 
     app = web.Application(client_max_size=max_body)
+    app.on_shutdown.append(drop_uploads)
     app.add_routes([web.post("/virtual", post_virtual), web.get("/stats", get_stats)])
     return app
 

@@ -1,9 +1,12 @@
 import errno
 import hashlib
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -103,6 +106,44 @@ def test_a_failure_is_one_line_and_leaves_no_partial_data_set(server, manifest, 
     assert "\n" not in str(caught.value)
     assert server.asked.count("LICENSE") == tries
     assert missing_files(manifest, folder) == list(FILES)
+
+
+def test_retry_after_is_honoured(server, manifest, folder, monkeypatch):
+    waits = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=waits.append, time=lambda: 0))
+    server.faults["LICENSE"] = [(429, "7"), (503, "Thu, 01 Jan 1970 00:00:30 GMT"), (429, "soon")]
+    download_dataset("toy", manifest, folder)
+    assert (folder_contents(folder), waits) == (FILES, [7, 30, 0])
+
+
+def test_a_long_retry_after_is_reported_at_once(server, manifest, folder):
+    server.faults["LICENSE"] = [(429, "3600")]
+    with pytest.raises(UserError, match="wait 60 minutes"):
+        download_dataset("toy", manifest, folder)
+    assert server.asked.count("LICENSE") == 1
+
+
+@pytest.mark.parametrize(
+    ("scheme", "words"), [("socks5", "Cannot download"), ("socks5h", "Cannot download"), ("socks4", "ALL_PROXY")]
+)
+@pytest.mark.parametrize("greeting", [b"", b"HTTP/1.1 400 Bad Request"])
+def test_a_socks_proxy_that_fails_is_one_line(manifest, folder, monkeypatch, scheme, words, greeting):
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            self.request.recv(100)
+            self.request.sendall(greeting)
+
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy, ThreadPoolExecutor() as pool:
+        pool.submit(proxy.serve_forever, 0.01)
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://ann:hunter2@127.0.0.1:{proxy.server_address[1]}")
+        try:
+            with pytest.raises(UserError, match=words) as caught:
+                download_dataset("toy", manifest, folder)
+        finally:
+            proxy.shutdown()
+    assert "hunter2" not in str(caught.value)
 
 
 def test_no_network_is_reported_without_the_mirrors_password(server, manifest, folder):

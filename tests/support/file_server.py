@@ -13,7 +13,10 @@ from goldcall.suites import benchmarks
 
 
 class FileServer(ThreadingHTTPServer):
-    """Serves `files` by path. Each GET of a path takes the next of its `faults`: a status, "cut" or "stall"."""
+    """Serves `files` by path. Each GET of a path takes the next of its `faults`: a status, "cut" or "stall".
+
+    A fault can also be a status and the value of its Retry-After header.
+    """
 
     request_queue_size = 64
 
@@ -49,6 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
         server, path = self.server, unquote(urlsplit(self.path).path).lstrip("/")
         server.asked.append(path)
         fault = server.faults[path].pop(0) if self.command == "GET" and server.faults.get(path) else None
+        if isinstance(fault, tuple):
+            self.send_response(fault[0])
+            self.send_header("Retry-After", fault[1])
+            return self.end_headers()
         if path not in server.files or isinstance(fault, int):
             return self.send_error(fault or 404)
         whole = server.files[path]

@@ -64,7 +64,8 @@ def serve(ctx: click.Context, /, **options: Any) -> None:
 
 class _WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage())
+        cause = record.exc_info[1] if record.exc_info else None
+        warn(f"{record.getMessage()}: {' '.join(str(cause).split())}" if cause else record.getMessage())
 
 
 async def _serve_until_interrupted(options: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 import httpx
 import pytest
@@ -188,3 +188,24 @@ async def test_a_real_server_cannot_hold_us_up(tmp_path, monkeypatch, api):
         server = VirtualServer(tmp_path, real=RealServer(str(remote.make_url("/"))))
         assert (await server.call("Data", "t", api, {})).origin == "failed"
         await server.close()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no SIGTERM")
+def test_clients_that_hang_up_or_stall_cause_no_traceback_and_delay_no_exit(tmp_path):
+    half_sent = b"POST /virtual HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n{"
+    command = [sys.executable, "-m", "goldcall", "serve", "--cache", tmp_path, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = httpx.URL(process.stdout.readline().strip())
+            with ExitStack() as stack:
+                clients = [stack.enter_context(socket.create_connection((url.host, url.port))) for _ in range(3)]
+                for client, sent in zip(clients, [half_sent, half_sent, half_sent.replace(b"100", b"x")], strict=True):
+                    client.sendall(sent)
+                assert httpx.get(url.join("/stats")).status_code == 200
+                clients[0].close()
+                assert httpx.post(url.join("/virtual"), json=BODY).status_code == 200
+                process.terminate()
+                _, log = process.communicate(timeout=30)
+        finally:
+            process.kill()
+    assert (process.returncode, "Traceback" in log, "Answered: 1 " in log) == (130, False, True)
