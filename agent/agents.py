@@ -84,6 +84,8 @@ def parse_reply(format: Format, reply: Reply, observation: Observation) -> Assis
         return ParseError("", f"{_OVERFLOW}.", "empty")
     if is_overlong(reply):
         return ParseError(reply.text, OVERLONG)
+    if reply.rejected:  # its text is not parsed: the model's user would get no call, however well we could read it
+        return ParseError(reply.text, f"The server rejected the call ({reply.rejected}).")
     return format.read(reply, observation)
 
 
@@ -148,7 +150,7 @@ def apply_edit(action: Action, format: Format, observation: Observation, toolset
     unused = replace(action, edit=replace(edit, used=False))
     if not isinstance(turn, ToolCalls) or (first := turn.calls[0]).name != edit.before.name:
         return unused
-    parsed = format.read(edit.reply, _editor_observation(observation, first, toolset))
+    parsed = parse_reply(format, edit.reply, _editor_observation(observation, first, toolset))
     if not isinstance(parsed, ToolCalls) or (second := parsed.calls[0]).name != first.name:
         return unused
     if first.arguments and not second.arguments:  # the tool's name alone corrects nothing

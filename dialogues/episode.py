@@ -55,6 +55,8 @@ class Reply(Record, frozen=True):
     """See `ToolCalls.echo`."""
     notes: tuple[str, ...] = ()
     """What had to be done to get it, such as leaving out a parameter that the provider refused."""
+    rejected: str = ""
+    """The error of a server that could not parse the model's call. `text` is then what it quoted of that call."""
 
 
 class Difference(Record, frozen=True):

@@ -3,10 +3,11 @@
 Providers use status codes inconsistently, so the wording of the error counts too.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 from goldcall.dialogues import parse_json, retry_after_seconds
 
@@ -87,6 +88,20 @@ _HISTORY = _any_of(
     r"thought[_ ]?signature|reasoning_content.{0,80}passed back|missing\W+reasoning_content",
     r"reasoning_content\W+is missing|expected\W+thinking|start with a thinking block",
 )
+# A server that parses calls itself reports the model's broken call as an error. An error may also quote the request,
+# so only its code and the start of its message count.
+_BROKEN_CALL_CODE = re.compile(r'"code"\s*:\s*"(?:tool_use_failed|output_parse_failed)"')  # Groq
+BROKEN_CALL = _any_of(
+    r"malformed_(?:function_call|tool_use|model_output)|unexpected_tool_call",  # Gemini's and Bedrock's finish reasons
+    r"error parsing tool call|XML syntax error on line",  # Ollama
+    r"failed to parse input at pos|model produced output that does not match the expected",  # llama.cpp
+    r"tool_use_failed|failed to call a function|tool call validation failed",  # Groq, behind a gateway
+    r"model produced invalid sequence as part of tool ?use",  # Bedrock
+    r"unexpected tokens remaining in message header",  # vLLM
+)
+_MESSAGE_START = 200
+_FAILED_GENERATION = re.compile(r'"failed_generation"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)')
+_QUOTED_CALL = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)|Malformed function call: (.*)", re.S)
 _RETRY_IN_TEXT = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s\b", re.I)
 
 
@@ -107,7 +122,19 @@ class TransportError(Exception):
         self.retry_after = retry_after
         self.full_text = f"{message} {body}"
         """The message and the whole body, whose other fields may be all that names a refused parameter."""
-        self._message = message
+        self.usage: dict[str, Any] = {}
+        """What a response that could not be read had billed, in OpenAI's shape."""
+        self._message, self._body = message, body
+
+    def find_broken_call(self) -> str | None:
+        """If the error is about the model's own call, return what it quotes of that call, which may be nothing."""
+        if not _BROKEN_CALL_CODE.search(self._body) and not BROKEN_CALL.search(self._message[:_MESSAGE_START]):
+            return None
+        if found := _FAILED_GENERATION.search(self._body):  # by pattern, because a long body has been cut
+            with suppress(ValueError):
+                return str(parse_json(f'"{found[1]}"'))
+        found = _QUOTED_CALL.search(self._message)
+        return "".join(found.groups("")) if found else ""
 
     def summarize(self, api_base: str | None) -> str:
         """One line, without secrets or HTML tags."""
@@ -156,6 +183,22 @@ def classify_error(status: int, text: str, retry_after: float, sent_tools: bool)
     if status in (404, 405) or _NOT_FOUND.search(text):
         return "not_found"
     return "forbidden" if status == 403 else "refused"
+
+
+def finish_error(reason: str, detail: str = "") -> TransportError:
+    """The error for a finish reason that says that the model's call was broken."""
+    return TransportError("refused", f"{reason}: {detail}" if detail else reason)
+
+
+def read_inline_error(error: Any, sent_tools: bool) -> TransportError:
+    """Convert the `error` field of a response, a choice or a chunk that came with status 200."""
+    body = json.dumps({"error": error}, ensure_ascii=False)[:MAX_ERROR_BODY]
+    fields = error if isinstance(error, dict) else {"message": error}
+    codes = (fields.get("code"), fields.get("status_code"))
+    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), 200)
+    retry_after = read_retry_after({}, body)
+    kind = classify_error(status, body, retry_after, sent_tools)
+    return TransportError(kind, str(fields.get("message") or body), retry_after=retry_after, body=body)
 
 
 def _classify_429(text: str, retry_after: float) -> ErrorKind:

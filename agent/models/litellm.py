@@ -11,9 +11,9 @@ import sys
 import threading
 import warnings
 from collections.abc import AsyncGenerator, Awaitable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from msgspec import to_builtins
@@ -23,20 +23,41 @@ from goldcall.dialogues import Request, did_you_mean
 from .base import ModelUnusable, Price
 from .direct import find_direct_route
 from .errors import (
+    BROKEN_CALL,
     MAX_ERROR_BODY,
     ResponseTooLarge,
     TransportError,
     classify_error,
+    finish_error,
     read_error_message,
+    read_inline_error,
     read_retry_after,
 )
 from .litellm_tables import read_price
 from .network import NO_KEY, find_proxy, split_address
 from .secrets import is_set
 
+if TYPE_CHECKING:
+    from .wire import Outcome
+
 OLLAMA = ("ollama", "ollama_chat")
 _OWN_LOGIN = ("azure", "bedrock", "sagemaker", "vertex_ai")  # these also find credentials outside the environment
-_TAKE_A_CLIENT = ("anthropic", "gemini", "hosted_vllm", "ollama", "ollama_chat")
+_TAKE_A_CLIENT = (
+    *OLLAMA,
+    "anthropic",
+    "databricks",
+    "deepseek",
+    "fireworks_ai",
+    "gemini",
+    "groq",
+    "hosted_vllm",
+    "huggingface",
+    "mistral",
+    "openrouter",
+    "together_ai",
+    "vercel_ai_gateway",
+    "xai",
+)
 _OTHER_KEY_VARIABLES = {"anthropic": "ANTHROPIC_AUTH_TOKEN", "gemini": "GOOGLE_API_KEY"}
 _ADD_V1 = ("anthropic", *OLLAMA)
 _ERROR_PREFIXES = re.compile(r"^(?:\s*(?:litellm\.\w+:|\w+(?:Error|Exception)(?::| -)))+\s*")
@@ -56,29 +77,49 @@ class LiteLLMTransport:
     def __init__(self, name: str, api_base: str | None, timeout: float) -> None:
         self.provider = ""
         self.reasoning_model = False
+        self.price: Price | None = None
         self._name, self._api_base, self._timeout = name, api_base, timeout
         self._litellm: Any = None
         self._arguments: dict[str, Any] = {}
-        self._priced = False
 
     async def open(self, stream: bool) -> None:
         await asyncio.to_thread(self._set_up, stream)
         _open_transports.add(self)
 
     async def send(self, request: Request, stream: bool) -> AsyncGenerator[dict[str, Any], None]:
+        from .wire import Outcome
+
         if request.tools and self.provider == "ollama":
             raise TransportError("no_tools", "the ollama/ route does not pass them on; ollama_chat/ does")
-        arguments = request.settings | self._arguments | ({"stream": True} if stream else {})
+        outcome, failure = Outcome(stream), None
+        try:
+            async with aclosing(self._complete(request, outcome)) as chunks:
+                async for chunk in chunks:
+                    if not outcome.error:
+                        yield chunk
+        except TransportError as error:
+            failure = error
+        if outcome.error:
+            failure = read_inline_error(outcome.error, sent_tools=bool(request.tools))
+        elif BROKEN_CALL.search(outcome.finish_reason):  # litellm makes it a server error, or a plain `stop`
+            failure = finish_error(outcome.finish_reason, outcome.finish_message)
+        if failure:
+            failure.usage = outcome.usage
+            raise failure
+
+    async def _complete(self, request: Request, outcome: "Outcome") -> AsyncGenerator[dict[str, Any], None]:
+        arguments = request.settings | self._arguments | ({"stream": True} if outcome.stream else {})
         # Copies, because some of litellm's routes rewrite these in place.
         arguments |= {"messages": to_builtins(request.messages), "tools": to_builtins(request.tools) or None}
-        response = await self._await(self._litellm.acompletion(timeout=self._timeout, **arguments), request)
-        if not stream:
-            choices = (response.choices or [])[:1]
-            yield {"usage": self._read_usage(response), "choices": list(map(_dump_choice, choices))}
+        response = await self._await(self._litellm.acompletion(timeout=self._timeout, **arguments), request, outcome)
+        if not outcome.stream:
+            choices = [_dump_choice(choice, outcome) for choice in (response.choices or [])[:1]]
+            billed_nothing = outcome.usage and not any(outcome.usage.values())  # litellm may put in an estimate
+            yield {"usage": outcome.usage if billed_nothing else self._read_usage(response), "choices": choices}
             return
         finish_reason = None
         try:
-            while (chunk := await self._await(anext(response, None), request)) is not None:
+            while (chunk := await self._await(anext(response, None), request, outcome)) is not None:
                 choices = []
                 for choice in chunk.choices[:1]:
                     finish_reason = choice.finish_reason or finish_reason
@@ -87,8 +128,8 @@ class LiteLLMTransport:
         finally:
             await response.aclose()
         # litellm's last chunk says `stop` even if the provider gave no reason, or `error`. So the reason comes last.
-        native = response.received_finish_reason or response.intermittent_finish_reason
-        if native or response.received_any_finish_reason:
+        native = outcome.finish_reason or response.received_finish_reason or response.intermittent_finish_reason
+        if (native or response.received_any_finish_reason) and not outcome.unfinished:
             yield {"choices": [{"finish_reason": finish_reason or "stop", "native_finish_reason": native}]}
 
     async def close(self) -> None:
@@ -103,16 +144,21 @@ class LiteLLMTransport:
         route = find_route(litellm, self._name, self._api_base)
         self.provider = route.provider
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
-        self._priced = read_price(route.info) is not None
+        self.price = read_price(route.info)
         self._arguments = route.arguments | _limit_bodies(litellm, route.provider)
 
-    async def _await(self, step: Awaitable[Any], request: Request) -> Any:
+    async def _await(self, step: Awaitable[Any], request: Request, outcome: "Outcome") -> Any:
         """Await litellm, and nothing else: whatever is raised in here is taken for the provider's error."""
+        from .wire import current_outcome
+
+        token = current_outcome.set(outcome)
         try:
             async with asyncio.timeout(self._timeout):  # litellm's own timeout restarts with every byte of padding
                 return await step
         except Exception as error:
             raise _translate_error(error, sent_tools=bool(request.tools)) from None
+        finally:
+            current_outcome.reset(token)
 
     def _read_usage(self, response: Any) -> dict[str, Any] | None:
         if not (usage := getattr(response, "usage", None)):
@@ -121,19 +167,23 @@ class LiteLLMTransport:
         cost = getattr(usage, "cost", None) or response._hidden_params.get("response_cost")
         # litellm says 0 where it has no price, and where the server gave no counts.
         counted = usage.prompt_tokens or usage.completion_tokens
-        known = isinstance(cost, int | float) and ((self._priced and counted) or cost > 0)
+        known = isinstance(cost, int | float) and ((self.price and counted) or cost > 0)
         reasoning_tokens = getattr(usage.completion_tokens_details, "reasoning_tokens", 0)
         return {
-            "prompt_tokens": usage.prompt_tokens,
+            "prompt_tokens": usage.prompt_tokens or None,
             "completion_tokens": usage.completion_tokens,
             "completion_tokens_details": {"reasoning_tokens": reasoning_tokens},
             "cost": cost if known else None,
         }
 
 
-def _dump_choice(choice: Any) -> dict[str, Any]:
+def _dump_choice(choice: Any, outcome: "Outcome") -> dict[str, Any]:
     native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-    return {"message": _dump(choice.message), "finish_reason": choice.finish_reason, "native_finish_reason": native}
+    return {
+        "message": _dump(choice.message),
+        "finish_reason": None if outcome.unfinished else choice.finish_reason,
+        "native_finish_reason": outcome.finish_reason or native,
+    }
 
 
 def _dump(message: Any) -> Any:
@@ -148,9 +198,10 @@ def _limit_bodies(litellm: Any, provider: str) -> dict[str, Any]:
     import httpx
 
     from .body_limit import BodyLimit
+    from .wire import OutcomeReader
 
     handlers = importlib.import_module("litellm.llms.custom_httpx.http_handler")
-    transport = BodyLimit(lambda: handlers.get_async_httpx_client("goldcall"))
+    transport = OutcomeReader(BodyLimit(lambda: handlers.get_async_httpx_client("goldcall")))
     if litellm.aclient_session is None or litellm.aclient_session.is_closed:
         headers = {"Accept-Encoding": "gzip, deflate"}  # like litellm, we do not offer zstd
         litellm.aclient_session = httpx.AsyncClient(transport=transport, headers=headers, follow_redirects=True)
@@ -178,6 +229,8 @@ def _translate_error(error: Exception, sent_tools: bool) -> TransportError:
     status = getattr(error if response is None else response, "status_code", 500)
     if "UnsupportedParamsError" in names:
         status = 400
+    elif not isinstance(status, int):  # litellm may take it from the `code` of an error in a 200
+        status = 500
     retry_after = read_retry_after({} if response is None else response.headers, body)
     return TransportError(
         classify_error(status, f"{message} {body}", retry_after, sent_tools),

@@ -15,14 +15,15 @@ from typing import Any, Literal, Protocol
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Reply, Request, Usage
+from goldcall.dialogues import Reply, Request, Usage, sanitize_text
 
 from ..formats.base import is_overlong
 from ..observation import Observation
-from .base import Emit, ModelError, OutOfRetries, Streamed, Working, estimate_tokens
+from .base import Emit, ModelError, OutOfRetries, Price, Streamed, Working, estimate_tokens
 from .direct import DirectTransport, find_direct_route
 from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport
+from .secrets import redact_secrets
 from .stream import ReplyBuilder, has_reasoning, is_empty
 
 _Message = dict[str, Any]
@@ -42,6 +43,8 @@ class Transport(Protocol):
     """The provider's name, such as `openai`. Known after `open`."""
     reasoning_model: bool
     """Whether the model is known to reason. Known after `open`."""
+    price: Price | None
+    """The listed price, for a response that does not say what it cost. Known after `open`."""
 
     async def open(self, stream: bool) -> None:
         """Do the slow set-up, off the event loop, or raise `ModelUnusable`. `stream` says if streaming is expected."""
@@ -209,7 +212,7 @@ class ProviderModel:
         empty_replies = 0
         while True:
             sent, reply = await self._send_with_retries(completion)
-            if is_overlong(reply):
+            if is_overlong(reply) or reply.rejected:
                 break
             if self._stopped_in_reasoning(completion, sent, reply):
                 notes.append("Asked again, because stop may have ended the reasoning.")
@@ -255,10 +258,14 @@ class ProviderModel:
         try:
             async with aclosing(chunks):
                 await builder.read(chunks, stream=bool(streaming))
+            reply = builder.build(request)
+        except TransportError as error:
+            if (call := error.find_broken_call()) is None:
+                raise
+            reply = self._build_rejected_reply(builder, request, error, call)
         finally:
             if builder.usage != Usage():
-                completion.usages.append(builder.usage)
-        reply = builder.build(request)
+                completion.usages.append(self._add_cost(builder.usage))
         self._replies += 1
         self._server_reached = True
         self._limiter.increase()
@@ -267,6 +274,20 @@ class ProviderModel:
         if completion.reasoned:
             self._adaptations.add(_OMIT_STOP)
         return replace(reply, notes=(*notes, *reply.notes))
+
+    def _build_rejected_reply(self, builder: ReplyBuilder, sent: Request, error: TransportError, call: str) -> Reply:
+        """The model answered, and the server could not parse its call. Asking again would hide the model's error."""
+        partial, notes = builder.build(sent), []
+        text = sanitize_text(redact_secrets(call, self._api_base)) or partial.text
+        if not builder.usage.input_tokens:  # the tokens were spent all the same, and --max-cost must count them
+            builder.usage = Usage(estimate_tokens(sent), len(text + partial.reasoning) // 4 + 1)
+            notes.append("The server's error had no token counts, so they are estimated.")
+        rejected = sanitize_text(error.summarize(self._api_base))
+        return Reply(text, partial.reasoning, notes=tuple(notes), rejected=rejected)
+
+    def _add_cost(self, usage: Usage) -> Usage:
+        price = self._transport.price
+        return replace(usage, cost=price.of(usage)) if price and usage.cost is None else usage
 
     def _set_ollama_context(self, request: Request) -> Request:
         """Ollama silently drops the start of a prompt that exceeds its small default context."""

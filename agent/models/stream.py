@@ -10,7 +10,7 @@ import msgspec
 from goldcall.dialogues import MAX_REPLY, NativeCall, Reply, Request, Usage, sanitize_text
 
 from .base import Emit, Streamed, estimate_tokens
-from .errors import TransportError
+from .errors import BROKEN_CALL, TransportError, finish_error, read_inline_error
 
 Json = dict[str, Any]
 
@@ -19,7 +19,8 @@ _THINK_OPENS = re.compile(r"\s*<think(?:ing)?>")
 _THINK_CLOSES = re.compile(r"</think(?:ing)?>")
 _BLOCK_LISTS = ("thinking_blocks", "reasoning_details", "reasoning_items")
 _CALL_EXTRAS = ("extra_content", "provider_specific_fields")
-_ABORTED = ("error", "network_error", "abort", "insufficient_system_resource")  # native finish reasons
+_ABORTED = ("error", "network_error", "abort", "timeout", "insufficient_system_resource")  # finish reasons
+_MAX_COUNT = 10**12  # a sum of such counts still fits the 64 bits that a journal can hold
 _SHORTEST_CHECKED_PROMPT = 1000  # no context window is smaller, and below it the estimate is poor
 
 
@@ -63,6 +64,7 @@ class ReplyBuilder:
         self._emit = emit
         self._finish_reason = ""
         self._native_finish_reason = ""
+        self._read_no_prompt = False
         self._size = 0
         """The characters so far that count against MAX_REPLY."""
         self._refusal = ""
@@ -75,21 +77,38 @@ class ReplyBuilder:
 
     async def read(self, chunks: AsyncIterable[Json], stream: bool) -> None:
         """Consume what a transport yields. Raises `TransportError` if it is not a complete reply."""
-        async for chunk in chunks:
-            if usage := chunk.get("usage"):
-                self._set_usage(usage)
-            if choices := chunk.get("choices"):
-                self._add_choice(choices[0], stream)
-            elif not stream:
-                raise TransportError("transient", "the answer had no choices")
-            if stream and self._size > MAX_REPLY:  # the step is wrong by now, and the stream might never end
-                return
-        if stream and not self._finish_reason:
-            raise TransportError("transient", "the stream ended without a finish reason")
+        try:
+            async for chunk in chunks:
+                self._add_chunk(chunk, stream)
+                if stream and self._size > MAX_REPLY:  # the step is wrong by now, and the stream might never end
+                    return
+        except TransportError as error:
+            if error.usage and self.usage == Usage():
+                self._set_usage(error.usage)
+            raise
+        self._check_ending(stream)
+
+    def _add_chunk(self, chunk: Json, stream: bool) -> None:
+        if usage := chunk.get("usage"):
+            self._set_usage(usage)
+        if choices := chunk.get("choices"):
+            self._add_choice(choices[0], stream)
+        elif not stream:
+            raise TransportError("transient", "the answer had no choices")
+
+    def _check_ending(self, stream: bool) -> None:
+        for reason in (self._native_finish_reason, self._finish_reason):
+            if BROKEN_CALL.search(reason):
+                raise finish_error(reason)
+        if not self._finish_reason:
+            raise TransportError("transient", f"the {'stream' if stream else 'answer'} ended without a finish reason")
         if self._finish_reason == "content_filter" and not self._refusal:
             raise TransportError("policy", "the answer was filtered")
-        if self._native_finish_reason.lower() in _ABORTED:
-            raise TransportError("transient", f"the answer broke off with the reason {self._native_finish_reason}")
+        for reason in (self._native_finish_reason, self._finish_reason):
+            if reason.lower() in _ABORTED:
+                raise TransportError("transient", f"the answer broke off with the reason {reason}")
+        if self._read_no_prompt and not self._size and not self.usage.output_tokens:
+            raise TransportError("transient", "the answer was empty, and the server had read no prompt")
 
     def build(self, sent: Request) -> Reply:
         text, reasoning = _clean("".join(self._text)), _clean("".join(self._reasoning))
@@ -107,14 +126,19 @@ class ReplyBuilder:
         return Reply(text, reasoning, calls, cut_off, self.usage, self._build_echo(reasoning), tuple(notes))
 
     def _set_usage(self, usage: Json) -> None:
-        self.usage = Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0, usage.get("cost"))
-        self.reasoning_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+        read, written = read_count(usage.get("prompt_tokens")), read_count(usage.get("completion_tokens"))
+        self.usage = Usage(read, written, usage.get("cost"))
+        self.reasoning_tokens = read_count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+        self._read_no_prompt = usage.get("prompt_tokens") == 0
 
     def _add_choice(self, choice: Json, stream: bool) -> None:
-        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        if error := choice.get("error"):
+            raise read_inline_error(error, sent_tools=False)
+        # A whole answer has broken off if its reason is null. Some simple servers have no such field at all.
+        self._finish_reason = choice.get("finish_reason", None if stream else "stop") or self._finish_reason
         self._native_finish_reason = choice.get("native_finish_reason") or self._native_finish_reason
         message = choice.get("delta" if stream else "message") or {}
-        text, reasoning = message.get("content") or "", message.get("reasoning_content") or ""
+        text, reasoning = read_content(message)
         self._text.append(text)
         self._reasoning.append(reasoning)
         self._size += len(text) + len(reasoning)
@@ -170,6 +194,36 @@ class ReplyBuilder:
         if any(call.extras for call in self._calls):
             echo["tool_calls"] = [call.extras for call in self._calls]
         return echo
+
+
+def read_content(message: Json) -> tuple[str, str]:
+    """Return the text and the reasoning of a message or a delta, whose content may be a list of parts."""
+    content = message.get("content") or ""
+    reasoning = _join_parts(message.get("reasoning_content") or message.get("reasoning"))
+    if not isinstance(content, list):
+        return _join_parts(content), reasoning
+    texts, thoughts = [], []
+    for part in content:
+        is_thought = isinstance(part, dict) and (part.get("type") in ("thinking", "reasoning") or part.get("thought"))
+        (thoughts if is_thought else texts).append(part)
+    return _join_parts(texts), reasoning or _join_parts(thoughts)
+
+
+def _join_parts(value: Any) -> str:
+    """Parts may be nested, as Mistral's thinking is. Those without text, such as images, give none."""
+    if isinstance(value, list):
+        return "".join(map(_join_parts, value))
+    if isinstance(value, dict):
+        return _join_parts([value.get(key) for key in ("text", "thinking", "reasoning", "summary", "refusal")])
+    return value if isinstance(value, str) else ""
+
+
+def read_count(value: Any) -> int:
+    """A count of tokens, which some servers write as a float or as text."""
+    try:
+        return min(max(0, round(float(value))), _MAX_COUNT)
+    except (TypeError, ValueError, OverflowError):
+        return 0
 
 
 def has_reasoning(reply: Reply) -> bool:

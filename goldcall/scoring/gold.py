@@ -139,7 +139,7 @@ def _reply_text(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -
     if isinstance(turn, AssistantMessage):
         return turn.text
     # An `empty` output may still hold labels and a thought, which must not be scored as a reply.
-    if is_overlong(reply) or (isinstance(turn, ParseError) and turn.cause == "empty"):
+    if is_overlong(reply) or reply.rejected or (isinstance(turn, ParseError) and turn.cause == "empty"):
         return ""
     return split_reasoning(reply.text)[1]
 

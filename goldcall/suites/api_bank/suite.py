@@ -146,7 +146,7 @@ class ApiBankScorer(GoldScorer):
         if format.syntax == "bracket" and episode.mode == "teacher" and self.dataset.retrievers:
             ids = original_ids(episode.dialogue)
             texts = {
-                id_: "" if is_overlong(attempt.reply) else attempt.reply.text
+                id_: "" if is_overlong(attempt.reply) or attempt.reply.rejected else attempt.reply.text
                 for attempt in episode.attempts
                 for id_ in ids[attempt.step]
             }

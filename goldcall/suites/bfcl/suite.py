@@ -126,6 +126,8 @@ class BfclScorer(GoldScorer):
 def _score_reply(entry: BfclEntry, turn: AssistantTurn, reply: Reply) -> Verdict:
     if is_overlong(reply):  # it may hold calls, so it must not pass as a reply without any
         return wrong_verdict("bad_format", f"The reply is longer than {MAX_REPLY:,} characters, and is not read.")
+    if reply.rejected and isinstance(turn, ParseError):  # the model tried to call, which is wrong for irrelevance too
+        return wrong_verdict("bad_format", turn.reason)
     if isinstance(turn, ToolCalls):
         return check_calls(entry, _with_python_values(turn.calls, reply))
     verdict = check_calls(entry, ())

@@ -13,6 +13,7 @@ from goldcall.dialogues import Request, Usage
 class ScriptedTransport:
     """Each try yields the next list of chunks, or raises the next error."""
 
+    price = None
     provider, reasoning_model = "scripted", False
 
     def __init__(self, *tries):
