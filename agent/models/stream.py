@@ -89,12 +89,19 @@ class ReplyBuilder:
         self._check_ending(stream)
 
     def _add_chunk(self, chunk: Json, stream: bool) -> None:
-        if usage := chunk.get("usage"):
-            self._set_usage(usage)
-        if choices := chunk.get("choices"):
-            self._add_choice(choices[0], stream)
-        elif not stream:
+        choices = chunk.get("choices")
+        try:
+            if usage := chunk.get("usage"):
+                self._set_usage(usage)
+            text, reasoning = self._add_choice(choices[0], stream) if choices else ("", "")
+        except (TypeError, AttributeError, LookupError, RecursionError):
+            raise TransportError("transient", "the answer is not a chat completion") from None
+        if not choices and not stream:
             raise TransportError("transient", "the answer had no choices")
+        if self._emit and reasoning:
+            self._emit(Streamed(reasoning, "reasoning"))
+        if self._emit and text:
+            self._emit(Streamed(text))
 
     def _check_ending(self, stream: bool) -> None:
         for reason in (self._native_finish_reason, self._finish_reason):
@@ -131,7 +138,8 @@ class ReplyBuilder:
         self.reasoning_tokens = read_count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
         self._read_no_prompt = usage.get("prompt_tokens") == 0
 
-    def _add_choice(self, choice: Json, stream: bool) -> None:
+    def _add_choice(self, choice: Json, stream: bool) -> tuple[str, str]:
+        """Returns the new text and the new reasoning."""
         if error := choice.get("error"):
             raise read_inline_error(error, sent_tools=False)
         # A whole answer has broken off if its reason is null. Some simple servers have no such field at all.
@@ -146,10 +154,7 @@ class ReplyBuilder:
             self._add_call(piece, piece.get("index", 0) if stream else position)
         # litellm puts provider-specific fields beside the text on some routes, and under this key on others.
         self._add_provider_fields((message.get("provider_specific_fields") or {}) | message, stream)
-        if self._emit and reasoning:
-            self._emit(Streamed(reasoning, "reasoning"))
-        if self._emit and text:
-            self._emit(Streamed(text))
+        return text, reasoning
 
     def _add_provider_fields(self, fields: Json, stream: bool) -> None:
         refusal = fields.get("refusal") or ""
@@ -202,7 +207,8 @@ def read_content(message: Json) -> tuple[str, str]:
     reasoning = _join_parts(message.get("reasoning_content") or message.get("reasoning"))
     if not isinstance(content, list):
         return _join_parts(content), reasoning
-    texts, thoughts = [], []
+    texts: list[Any] = []
+    thoughts: list[Any] = []
     for part in content:
         is_thought = isinstance(part, dict) and (part.get("type") in ("thinking", "reasoning") or part.get("thought"))
         (thoughts if is_thought else texts).append(part)

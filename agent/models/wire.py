@@ -58,7 +58,8 @@ class Outcome:
         if "done" in counts:  # Ollama leaves out a count of 0
             self.usage.setdefault("prompt_tokens", 0)
         for name, keys in _COUNT_KEYS.items():
-            self.usage |= {name: read_count(counts[key]) for key in keys if counts.get(key) is not None}
+            if key := next((key for key in keys if counts.get(key) is not None), None):
+                self.usage[name] = read_count(counts[key])
 
     def _note_ending(self, event: Json, choice: Json) -> None:
         self.error = self.error or event.get("error") or choice.get("error")
