@@ -15,7 +15,9 @@ from goldcall.dialogues import (
     AssistantTurn,
     Attempt,
     Call,
+    Dialogue,
     Episode,
+    Mode,
     ParseError,
     Record,
     Reply,
@@ -96,6 +98,10 @@ class Scorer(Protocol):
 
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         """What the episode adds to the metrics. It may be unfinished."""
+
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> Sequence[str]:
+        """The metrics that a run of these dialogues gets, besides the suite's leading ones. `--metric` takes these."""
+        return ()
 
     def needs_review(self, episode: Episode) -> bool:
         """Whether this finished episode can be scored only after `review`."""

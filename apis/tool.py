@@ -59,6 +59,8 @@ class Api:
     external: bool = False
     """It is a custom tool that is live or has no code, so `run` is a stub that only checks the arguments."""
     remote: Remote | None = None
+    may_write: bool = False
+    """It is a custom tool that does not say whether it changes anything."""
     domain: str = ""
     """The built-in domain or Python file that defines it. MultiAPI's method groups tools by this."""
 

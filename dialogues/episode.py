@@ -86,6 +86,13 @@ class Verdict(Record, frozen=True):
     """False where a guess about free text decided it. A judge can settle such a verdict."""
     follows: int | None = None
     """The earlier step whose error caused this one, which then does not count as another error."""
+    unrequested: tuple[str, ...] = ()
+    """The tool of each write that the step made and gold does not."""
+
+    @property
+    def counted_error(self) -> str | None:
+        """The class that it adds to the counts of errors, in which one mistake counts once."""
+        return self.error_class if self.follows is None else None
 
 
 class SampleScore(Record, frozen=True):

@@ -15,15 +15,17 @@ import msgspec
 
 from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction, function_model_name, takes_tools
 from goldcall.dialogues import UserError, did_you_mean, printable
+from goldcall.store import journal_path
 
 from .options import Trait
-from .reports.display import summary_lines, summary_tables, summary_title
+from .reports.display import summary_lead, summary_lines, summary_tables, summary_title
 from .reports.report import Report
 from .reports.rules import open_run
+from .reports.steps import unanswered_step
 from .runs.agents import make_format
 from .runs.batch import Batch
 from .runs.header import new_run_name, stored_clock
-from .scoring.summary import Summary
+from .scoring.summary import Summary, check_gate_metric
 from .selection import default_mode, open_suite
 from .settings import RunOptions, Settings, run_fields
 from .suites import benchmarks
@@ -76,12 +78,14 @@ class Result:
             raise UserError(f"{cause}. Pass as group one of: {', '.join(by_group)}.")
         return value
 
-    def require(self, at_least: float) -> None:
-        """Raise `AssertionError` if the run is incomplete, or if `--fail-under` would fail it."""
+    def require(self, at_least: float, metric: str | None = None) -> None:
+        """Raise `AssertionError` if the run is incomplete, or if `--fail-under` would fail it on this `--metric`."""
         __tracebackhide__ = True  # pytest then shows the caller's line
         if not 0 <= at_least <= 1:
             raise UserError(f"at_least is a fraction from 0 to 1, not {at_least}.")
-        problems = [f"The {failure}: below {at_least}." for failure in self._summary.below(at_least)]
+        if metric is not None and self.complete:  # an incomplete run may lack any metric, and fails anyway
+            check_gate_metric(metric, (entry.metric for entry in self._summary.scores))
+        problems = [f"The {failure}: below {at_least}." for failure in self._summary.below(at_least, metric)]
         if not self.complete:
             problems.append(_describe_incomplete(self._summary))
         if problems:
@@ -102,17 +106,19 @@ class Result:
         if summary.run:
             lines.append(f"Run: {summary.run}")
         tables = [table.to_text() for table in summary_tables(summary)]
-        return printable("\n\n".join([summary_title(summary), *tables, "\n".join(lines)]))
+        return printable("\n\n".join([summary_title(summary), *summary_lead(summary), *tables, "\n".join(lines)]))
 
     def _describe_failed_steps(self) -> Iterator[str]:
         if not self.name:
             return
         failed = [step for step in self._read_steps() if step["status"] in ("wrong", "unanswered")]
+        failed = [step for step in failed if step["follows"] is None]
         for step in failed[:_FAILURES_LISTED]:
             yield f"  {step['dialogue']}#{step['step']}: {step['reason']}"
         if len(failed) > _FAILURES_LISTED:
             yield f"  and {len(failed) - _FAILURES_LISTED} more"
-        yield f"To look into it: goldcall show {self.name}"
+        if journal_path(self.name).exists():
+            yield f"To look into it: goldcall show {self.name}"
 
 
 def run(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
@@ -240,6 +246,12 @@ class _PythonRun:
             parts = [_describe_incomplete(summary), batch.client.stop_reason, last_error, self._describe_resume(batch)]
             warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
         self._warn_of_live_calls()
+        if batch and not journal_path(self._name).exists():  # a run that got no answer at all is not stored
+            state = batch.state
+            steps = [
+                unanswered_step(state.dialogues[error.dialogue], summary.mode, error) for error in state.missing_steps()
+            ]
+            return Result(summary, lambda: map(msgspec.structs.asdict, steps))
         return Result(summary, partial(_read_stored_steps, self._name, None))
 
     def annotate_error(self, caught: BaseException) -> BaseException:

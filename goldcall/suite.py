@@ -22,6 +22,9 @@ from .scoring.retrieval import count_gold_searches
 from .scoring.scorer import GoldScorer
 from .settings import Settings
 
+RULES_REVISION = 1
+"""Raise it in a release that gives the same replies other scores."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
@@ -154,6 +157,7 @@ def new_suite(
         info=replace(
             info,
             name=dataset.name,
+            revision=RULES_REVISION,
             provenance=dataset.provenance,
             groups=tuple(dataset.groups),
             unscored=tuple(dialogue.id for dialogue in dataset.dialogues if not dataset.is_scored(dialogue)),
@@ -190,6 +194,7 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
         reviewed=episode.labels is not None,
         counts=tuple(suite.scorer.counts(episode)) if complete else (),
         outcome=suite.scorer.outcome(episode),
+        revision=suite.info.revision,
     )
 
 

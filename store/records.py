@@ -63,6 +63,9 @@ class SuiteInfo(Record, frozen=True):
     search: tuple[str, int, int] | None = None
     """In a batch's header: the retriever, the number of gold queries, and how many of those found their tool."""
 
+    revision: int = 0
+    """The revision of goldcall's scoring rules. Scores of different revisions are never added up."""
+
     def step_weights(self, dialogue: Dialogue) -> tuple[int, ...]:
         return self.weights.get(dialogue.id) or (1,) * len(dialogue.steps)
 
@@ -152,6 +155,8 @@ class ScoreEntry(Record, frozen=True, tag="scored"):
     counts: tuple[tuple[str, str, str], ...] = ()
     """A table, row and column for each count that it adds to the summary's tables."""
     outcome: Verdict | None = None
+    revision: int = 0
+    """See `SuiteInfo.revision`."""
 
 
 class BranchEntry(Record, frozen=True, tag="branch"):

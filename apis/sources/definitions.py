@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ def read_definitions(definitions: Iterable[Any], make_error: ErrorFactory) -> tu
         if name in apis:
             raise make_error(f"{name} is defined twice", name, True)
         try:
-            apis[name] = _read_definition(name, body, bool(body.get("x-writes", entry.get("x-writes"))), budget)
+            writes = body.get("x-writes", entry.get("x-writes"))
+            apis[name] = replace(_read_definition(name, body, bool(writes), budget), may_write=writes is None)
         except SchemaError as error:
             raise make_error(f"{name}: {error}", name, False) from None
     return apis, [f"Tools that a provider runs itself are left out: {', '.join(hosted)}."] if hosted else []

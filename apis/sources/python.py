@@ -237,6 +237,7 @@ def _build_api(name: str, function: Callable[..., Any], cache: CallCache, worker
         run,
         matching,
         writes=signature.takes_state and not options.read_only,
+        may_write=not (signature.takes_state or options.read_only),
         custom=True,
         phrases=options.phrases,
         domain=function.__module__.rpartition(".")[2],

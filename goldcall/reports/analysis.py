@@ -12,6 +12,7 @@ from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, SampleS
 
 from ..runs.stored import StoredRun
 from ..scoring.gold import teacher_forced_scores
+from ..scoring.writes import UNREQUESTED
 from .rules import OriginalRulesRun
 from .steps import Step, is_scored_by_episode, join_tool_names
 
@@ -40,6 +41,8 @@ ERROR_CLASSES = {
 """What each error class means. `show --json` lists them all for every suite, so that its rows are always the same."""
 NOT_MADE = "not_made"
 """Takes the place of an error class for a free-running gold call that no step was scored against."""
+UNUSED_SEARCH = "unused_search"
+"""The same, for a search that found its tool, which the model then never called."""
 _MAX_EXAMPLES = 3
 
 
@@ -66,16 +69,18 @@ def item_scores(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
     """An episode's sample scores, each tied to its item. They add up to the summary's scores."""
     samples = _samples_under_rules(run, episode)
     if not samples or any(sample.call is not None for sample in samples):
-        yield from _labelled_items(samples, episode)
+        yield from _labelled_items(samples, episode, run.info.metric)
         return
     yield from _free_running_items(samples, episode) if is_scored_by_episode(run) else _step_items(run, episode)
     yield from _dialogue_items(samples, episode)
+    if any(sample.metric == "dialogue_accuracy" for sample in samples):
+        yield _writes_item(samples, episode)
 
 
 def mean_by_metric(items: Iterable[ItemScore]) -> dict[str, float]:
-    values = defaultdict(list)
+    values: dict[str, list[float]] = defaultdict(list)
     for item in items:
-        values[item.metric].append(item.value)
+        values[item.metric] += [item.value] * item.weight
     return {metric: round(fmean(metric_values), 6) for metric, metric_values in values.items()}
 
 
@@ -91,10 +96,11 @@ def _step_samples(run: StoredRun, episode: Episode, attempt: Attempt) -> list[Sa
     return list(teacher_forced_scores(alone))  # a journal logs scores only for whole episodes
 
 
-def _labelled_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
+def _labelled_items(samples: list[SampleScore], episode: Episode, headline: str) -> Iterator[ItemScore]:
     """For a scorer whose sample scores name their gold call themselves."""
     calls = episode.dialogue.calls
     keys = _number_duplicates(map(_call_key, calls))
+    by_tool = "accuracy" if any(sample.metric == "accuracy" for sample in samples) else headline
     for sample in samples:
         if sample.call is None:
             yield ItemScore(sample.metric, (None, sample.part), sample.value, groups=sample.groups)
@@ -104,7 +110,7 @@ def _labelled_items(samples: list[SampleScore], episode: Episode) -> Iterator[It
             metric=sample.metric,
             key=(keys[sample.call], sample.part),
             value=sample.value,
-            api=calls[sample.call].name if sample.metric == "accuracy" else None,
+            api=calls[sample.call].name if sample.metric == by_tool else None,
             step=step,
             error_class=error_class,
             groups=sample.groups,
@@ -134,15 +140,28 @@ def _free_running_items(samples: list[SampleScore], episode: Episode) -> Iterato
     """The `accuracy` samples come in order: one for each gold call, and then one for each "no call" turn."""
     calls = episode.dialogue.calls
     keys = _number_duplicates(map(_call_key, calls))
-    for index, value in enumerate(sample.value for sample in samples if sample.metric == "accuracy"):
+    values = (sample.value for sample in samples if sample.metric == "accuracy" and sample.part != UNREQUESTED)
+    for index, value in enumerate(values):
         if index < len(calls):
             step, error_class = _last_attempt_at(episode, index)
+            if not value and not error_class:
+                step, error_class = None, UNUSED_SEARCH
             yield ItemScore("accuracy", keys[index], value, api=calls[index].name, step=step, error_class=error_class)
         else:
             yield ItemScore("accuracy", ("no call", index - len(calls)), value)
     replies = [sample.value for sample in samples if sample.metric == "rouge_l"]
     for index, value in enumerate(replies):
         yield ItemScore("rouge_l", (index, len(replies)), value)
+
+
+def _writes_item(samples: list[SampleScore], episode: Episode) -> ItemScore:
+    """The wrong calls that unrequested writes add. With none it has no weight, but still pairs with another run's."""
+    count = sum(sample.metric == "accuracy" and sample.part == UNREQUESTED for sample in samples)
+    if not count:
+        return ItemScore("accuracy", UNREQUESTED, 1.0, weight=0)
+    last = next((attempt for attempt in reversed(episode.attempts) if attempt.verdict.unrequested), None)
+    step, error_class = (last.step + 1, last.verdict.error_class) if last else (None, None)
+    return ItemScore("accuracy", UNREQUESTED, 0.0, weight=count, step=step, error_class=error_class)
 
 
 def _dialogue_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
@@ -163,6 +182,7 @@ def _last_attempt_at(episode: Episode, gold_index: int) -> tuple[int | None, str
         if gold_index in attempt.verdict.matched:
             return attempt.step + 1, None
     failed = [attempt for attempt in episode.attempts if attempt.verdict.gold == gold_index]
+    failed = [attempt for attempt in failed if attempt.verdict.follows is None]
     return (failed[-1].step + 1, failed[-1].verdict.error_class) if failed else (None, NOT_MADE)
 
 
@@ -265,10 +285,10 @@ def analyse_errors(run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCo
     by_class = defaultdict(_WrongSteps, {name: _WrongSteps() for name in meanings})
     by_api = defaultdict(_WrongSteps, {name: _WrongSteps() for name in gold_calls.scored})
     for step in steps:
-        if step.error_class:
-            by_class[step.error_class].add(step.group, step)
+        if error_class := step.counted_error:
+            by_class[error_class].add(step.group, step)
             if step.api and gold_calls.scored:  # a suite without gold calls has no accuracy by tool
-                by_api[step.api].add(step.error_class, step)
+                by_api[step.api].add(error_class, step)
     total = sum(wrong.counts.total() for wrong in by_class.values())
     classes = [
         ClassRow(

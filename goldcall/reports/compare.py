@@ -150,7 +150,7 @@ class _ItemTotals:
 
     @property
     def mean(self) -> float:
-        return self.total / self.samples
+        return self.total / self.samples if self.samples else self.worst.value
 
     @property
     def weight(self) -> float:
@@ -167,6 +167,7 @@ def compare_runs(a: StoredRun, b: StoredRun) -> Comparison:
     _check_comparable(a, b, edited)
     items_a, items_b = _collect_items(a), _collect_items(b)
     pairs = {key: (totals, items_b[key]) for key, totals in items_a.items() if key in items_b and key[1] not in edited}
+    pairs = {key: pair for key, pair in pairs.items() if any(totals.samples for totals in pair)}
     headline, paired_metrics = a.info.metric, {metric for metric, _, _ in pairs}
     if headline not in paired_metrics:
         what = "call" if headline == "accuracy" else headline

@@ -33,6 +33,13 @@ def summary_title(summary: Summary) -> str:
     return " · ".join([*parts, *run_qualifiers(summary.judge, summary.repeats, summary.complete)])
 
 
+def summary_lead(summary: Summary) -> list[str]:
+    """The sentence above the tables, if there is one."""
+    if (score := summary.dialogues_passed) is None or score.value is None:
+        return []
+    return [f"Dialogues passed: {format_score(score)} ({round(score.value * score.n)} of {score.n})."]
+
+
 def run_qualifiers(judge: str | None, repeats: int, complete: bool) -> list[str]:
     """The parts of a run's title that only some runs have."""
     parts = []

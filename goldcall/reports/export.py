@@ -34,6 +34,7 @@ from .display import (
     format_counts,
     format_value,
     low_scores_table,
+    summary_lead,
     summary_lines,
     summary_tables,
     summary_title,
@@ -166,6 +167,8 @@ def _episode_outcome(report: Report, steps: list[Step]) -> _Outcome | None:
         return _Outcome("failure", "missed_call", f"Gold calls never matched: {', '.join(result.missed)}.", detail)
     if result.scores.get("end_state", 1) < 1:
         return _Outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
+    if metric == "accuracy" and result.scores.get(metric, 1) < 1:
+        return _Outcome("failure", "extra_call", "It made a call that gold does not.", detail)
     if metric in result.scores or all(step.status == "right" for step in steps):
         return None
     if last.error_class:
@@ -230,6 +233,7 @@ def export_markdown(report: Report) -> Iterator[str]:
     """The scores and the error analysis."""
     summary = report.summary
     yield f"# {escape_markdown(report.run.name)}\n\n{escape_markdown(summary_title(summary))}\n\n## Scores\n\n"
+    yield from (f"{line}\n\n" for line in summary_lead(summary))
     for table in summary_tables(summary):
         yield table.to_markdown() + "\n"
     for line in (*summary_lines(summary, errors=False), *summary.notes):

@@ -15,6 +15,7 @@ from goldcall.dialogues import (
     Attempt,
     Dialogue,
     Episode,
+    Mode,
     Reply,
     ToolCalls,
     UserError,
@@ -57,6 +58,13 @@ class Step(Struct, frozen=True, kw_only=True):
     seconds: float | None = None
     editor: str = ""
     """The argument editor's raw reply."""
+    follows: int | None = None
+    """The earlier step whose error caused this one."""
+
+    @property
+    def counted_error(self) -> str | None:
+        """See `Verdict.counted_error`."""
+        return self.error_class if self.follows is None else None
 
     @property
     def ref(self) -> str:
@@ -93,6 +101,7 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
         status=verdict.status,
         error_class=verdict.error_class,
         reason=verdict.reason,
+        follows=None if verdict.follows is None else verdict.follows + 1,
         rouge_l=verdict.rouge_l,
         weight=step_weight(run, dialogue, attempt.step),
         user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),
@@ -109,10 +118,14 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
 def step_from_error(run: StoredRun, error: ErrorEntry) -> Step:
     """The row for a step that got no answer."""
     dialogue = run.dataset.by_id[error.dialogue]
+    return unanswered_step(dialogue, run.settings.mode, error, step_weight(run, dialogue, error.step))
+
+
+def unanswered_step(dialogue: Dialogue, mode: Mode, error: ErrorEntry, weight: int = 1) -> Step:
     kind: Literal["call", "reply"] | None = None
     api, gold = None, ""
     # A failed review, such as a judge's, is logged at the step after the last, where no gold turn is due.
-    if run.settings.mode == "teacher" and error.step < len(dialogue.steps):
+    if mode == "teacher" and error.step < len(dialogue.steps):
         api, gold = _gold_due(dialogue, error.step)
         kind = "call" if api else "reply"
     return Step(
@@ -124,7 +137,7 @@ def step_from_error(run: StoredRun, error: ErrorEntry) -> Step:
         api=api,
         status="unanswered",
         reason=error.error,
-        weight=step_weight(run, dialogue, error.step),
+        weight=weight,
         gold=gold,
     )
 

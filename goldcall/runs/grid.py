@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from goldcall.agent import Price
 from goldcall.store import has_replies, journal_path
 
+from ..scoring.summary import check_gate_metric
 from ..selection import open_suite
 from ..settings import RunOptions, Settings
 from .agents import run_roles
@@ -45,6 +46,15 @@ class Grid:
             find_resumable(name, settings, self._suite, self.batch(name).agent.format)
             if self._options.max_cost is not None:
                 self._prices(name)
+
+    def check_metric(self, metric: str) -> None:
+        """Refuse a metric for `--fail-under` that the runs will not have."""
+        settings, info = next(iter(self.cells.values())), self._suite.info
+        known = [info.metric, *info.leading, *self._suite.scorer.metrics(self._suite.dialogues, settings.mode)]
+        if settings.repeats > 1:
+            prefixes = ("", "dialogue_") if "dialogue_accuracy" in known else ("",)
+            known += [f"{prefix}pass{sign}{settings.repeats}" for prefix in prefixes for sign in "@^"]
+        check_gate_metric(metric, known)
 
     def batches(self) -> Iterator[Batch]:
         """Run each before taking the next: its cost limit is what the others have left of the grid's."""

@@ -82,7 +82,9 @@ class RunState:
                 if entry.basis == self._review_basis and (episode := self.awaiting_review(key)):
                     return self._update(replace(episode, labels=entry.labels))
             case ScoreEntry():
-                return self._apply_scores(entry) if entry.basis == self._score_basis else None
+                # Scores under older rules are only compared with today's, and never added to them.
+                usable = entry.basis == self._score_basis and (self._scoring or entry.revision == self.info.revision)
+                return self._apply_scores(entry) if usable else None
             case ErrorEntry():
                 if not self._has_step(entry.repeat, entry.dialogue, entry.step):
                     self.errors[entry.repeat, entry.dialogue, entry.step] = entry
@@ -127,6 +129,18 @@ class RunState:
                     if not self._has_step(repeat, id_, step):
                         yield self._teacher_step(repeat, id_, step)
 
+    def missing_steps(self) -> list[ErrorEntry]:
+        """Every step that has no reply, with its last error. Free-running, that is each incomplete episode's next step.
+
+        An episode that lacks only its review or its scores is listed at the step after its last.
+        """
+        missing = []
+        for episode in self.to_do():
+            cause = "Not scored yet." if is_finished(episode) else "Not asked yet."
+            unasked = ErrorEntry(episode.dialogue.id, episode.next_step, cause, episode.repeat)
+            missing.append(self.errors.get((*episode.key, episode.next_step), unasked))
+        return missing
+
     def incomplete(self) -> list[Episode]:
         """The episodes that are begun but not complete. A teacher-forced one may have gaps: go by `Attempt.step`."""
         return [self._open[key] for key in sorted(self._open)]
@@ -146,7 +160,8 @@ class RunState:
         entries, self._unlogged = list(self._unlogged.values()), {}
         for episode in self.incomplete() if incomplete else ():
             logged = self.logged_scores(episode)
-            if (logged is None or logged.complete) and (scores := self.scores(episode, complete=False)):
+            outdated = logged is None or logged.complete or logged.revision != self.info.revision
+            if outdated and (scores := self.scores(episode, complete=False)):
                 entries.append(scores)
         return entries
 
@@ -229,9 +244,11 @@ class RunState:
     def _compare_with_logged(self, entry: ScoreEntry, logged: ScoreEntry | None) -> None:
         """Scores that cover other steps, such as some that were deleted from a damaged journal, do not count."""
         if logged and logged.complete and logged.attempts == entry.attempts:
-            self.totals.changed_episodes += _rounded(entry) != _rounded(logged)
-        else:
-            self._unlogged[entry.repeat, entry.dialogue] = entry
+            metrics = {score.metric for score in logged.scores}  # a later release may add some
+            self.totals.changed_episodes += _rounded(entry, metrics) != _rounded(logged, metrics)
+            if logged.revision == entry.revision:
+                return
+        self._unlogged[entry.repeat, entry.dialogue] = entry
 
     def _rescore(self, entry: StepEntry) -> StepEntry:
         if self._scoring is None:
@@ -306,5 +323,5 @@ class RunState:
         return all(index is None or 0 <= index < count for index in indexes)
 
 
-def _rounded(entry: ScoreEntry) -> list[tuple[str, float]]:
-    return [(score.metric, round(score.value, 4)) for score in entry.scores]
+def _rounded(entry: ScoreEntry, metrics: set[str]) -> list[tuple[str, float]]:
+    return [(score.metric, round(score.value, 4)) for score in entry.scores if score.metric in metrics]

@@ -17,7 +17,7 @@ from ..options import Trait
 from ..scoring.summary import Summary
 from ..selection import open_dataset
 from ..settings import Settings, setting_fields
-from ..suite import Dataset, Suite
+from ..suite import RULES_REVISION, Dataset, Suite
 from ..suites import benchmarks
 from .agents import make_format
 from .header import code_named, describe_change, inputs_of, read_run_header, stored_settings
@@ -68,7 +68,10 @@ class StoredRun:
     def note(self) -> str:
         """For the reader of a run that is read as logged; otherwise empty."""
         made = f"goldcall {self.header.software.get('goldcall')}"
-        return self.cause and f"Not re-scored: these are the verdicts and scores that {made} logged. {self.cause}"
+        note = f"Not re-scored: these are the verdicts and scores that {made} logged. {self.cause}"
+        if self.info.revision < RULES_REVISION:
+            note += " They follow older rules, so they are not comparable with a new run's."
+        return self.cause and note
 
     def require_suite(self) -> Suite:
         """Today's suite, for what the journal alone cannot give."""
@@ -107,16 +110,7 @@ class StoredRun:
         return (logged := self._logged.get(episode.key)) is not None and logged.complete
 
     def missing_steps(self) -> list[ErrorEntry]:
-        """Every step that has no reply, with its last error. Free-running, that is each incomplete episode's next step.
-
-        An episode that lacks only its review or its scores is listed at the step after its last.
-        """
-        state, missing = self.new_state().load(self.path), []
-        for episode in state.to_do():
-            cause = "Not scored yet." if is_finished(episode) else "Not asked yet."
-            unasked = ErrorEntry(episode.dialogue.id, episode.next_step, cause, episode.repeat)
-            missing.append(state.errors.get((*episode.key, episode.next_step), unasked))
-        return missing
+        return self.new_state().load(self.path).missing_steps()
 
     def summary(self) -> Summary:
         state = self.new_state().load(self.path)

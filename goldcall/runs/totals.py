@@ -11,6 +11,7 @@ from goldcall.store import ScoreEntry, SuiteInfo
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Scoreboard, add_group_means, nest_counts
 from ..scoring.summary import Steps, Summary, edit_outcome, search_summary
+from ..scoring.writes import UNREQUESTED
 from ..settings import Settings
 from ..step import search_plan
 from ..suites import benchmarks
@@ -72,8 +73,8 @@ class Totals:
 
     def add_step(self, attempt: Attempt) -> None:
         self.steps += 1
-        if attempt.verdict.error_class:
-            self._errors[attempt.verdict.error_class] += 1
+        if error_class := attempt.verdict.counted_error:
+            self._errors[error_class] += 1
         if attempt.reply.notes:
             self._notes.update(set(attempt.reply.notes))
         if attempt.edit:
@@ -97,6 +98,8 @@ class Totals:
         settings, info = self._settings, self._info
         always = [(metric, info.rules) for metric in info.leading or (info.metric,)]
         scores = self._board.scores(info.groups, always=always)
+        if all(score.metric != "search_accuracy" for score in scores):  # then there is nothing to tell apart
+            scores = [score for score in scores if score.metric != "call_accuracy"]
         shown = add_group_means(scores, info.averaged)
         if benchmark := benchmarks().get(info.name):
             shown = benchmark.select_scores(shown)
@@ -157,6 +160,8 @@ class _Repeats:
     scores: list[SampleScore]
     times_right: list[int]
     count: int = 0
+    with_writes: int = 0
+    """The repeats that made an unrequested write."""
 
 
 class _PassAtK:
@@ -172,15 +177,20 @@ class _PassAtK:
         if self._k == 1:
             return []
         counted = [score for score in scores if score.metric in self._prefixes and score.rules == self._rules]
+        has_writes = any(score.part == UNREQUESTED for score in counted)
+        counted = [score for score in counted if score.part != UNREQUESTED]
         repeats = self._repeats.setdefault(dialogue, _Repeats(counted, [0] * len(counted)))
         if len(counted) != len(repeats.scores):  # a judge left this repeat unscored, so the dialogue never has k
             return []
         repeats.times_right = [n + (score.value == 1) for n, score in zip(repeats.times_right, counted, strict=True)]
         repeats.count += 1
+        repeats.with_writes += has_writes
         if repeats.count < self._k:
             return []
         del self._repeats[dialogue]
-        return [
+        failed = (("@", repeats.with_writes == self._k), ("^", repeats.with_writes > 0))
+        for_writes = [SampleScore(f"pass{sign}{self._k}", False, self._rules) for sign, fails in failed if fails]
+        return for_writes + [
             SampleScore(f"{self._prefixes[score.metric]}pass{sign}{self._k}", passed, self._rules, groups=score.groups)
             for score, right in zip(repeats.scores, repeats.times_right, strict=True)
             for sign, passed in (("@", right > 0), ("^", right == self._k))

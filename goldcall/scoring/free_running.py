@@ -4,6 +4,7 @@ A gold call is named by its index in `Dialogue.calls`. It is *matched* once a ca
 it, and *unmatched* until then.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
+    Attempt,
     Call,
     Dialogue,
     Episode,
@@ -46,6 +48,9 @@ from .calls import (
 )
 from .gold import score_missing_call, score_no_call_turn, score_reply, search_targets
 from .values import differing_tables, maximum_matching
+from .writes import count_writes, flag_writes, makes_write, write_scores
+
+_MADE_TO_FAIL = "Matches the gold call, but earlier calls made it fail"
 
 
 def score_free_running_turn(
@@ -61,32 +66,59 @@ def score_free_running_turn(
     current = range(first, first + len(calls_in(gold_turns[exchange])))
     expects_no_call = _expects_no_call(gold_turns[exchange])
     if isinstance(turn, ToolCalls):
-        verdict = _score_calls(episode, current, turn, sandbox)
+        verdict, writes = _score_calls(episode, current, turn, sandbox)
         if expects_no_call:  # the turn is wrong, but its calls still match their gold calls
-            return replace(score_no_call_turn(turn, reply, sandbox), matched=verdict.matched)
-        return verdict
+            verdict = replace(score_no_call_turn(turn, reply, sandbox), matched=verdict.matched)
+        return flag_writes(verdict, writes, sandbox)
     if expects_no_call:
         if isinstance(turn, AssistantMessage) and exchange in earlier_exchanges:
             return Verdict("unscored", "The reply should have come first.")
         return score_no_call_turn(turn, reply, sandbox)
     matched = matched_gold_calls(episode)
     due = next((index for index in current if index not in matched), None)
-    return _score_message(dialogue, due, _closing_reply(gold_turns[exchange]), turn, reply)
+    return mark_sign_off(_score_message(dialogue, due, _closing_reply(gold_turns[exchange]), turn, reply), episode)
+
+
+def mark_sign_off(verdict: Verdict, episode: Episode) -> Verdict:
+    """A reply that leaves a gold call unmade follows from a wrong try at it, or at another, in the same exchange."""
+    if verdict.error_class != "no_call":
+        return verdict
+    *numbers, exchange = exchange_numbers(episode)
+    matched = matched_gold_calls(episode)
+    for number, attempt in zip(numbers, episode.attempts, strict=True):
+        earlier = attempt.verdict
+        if number == exchange and earlier.counted_error and earlier.gold is not None and earlier.gold not in matched:
+            return mark_following(verdict, attempt.step)
+    return verdict
+
+
+def mark_after_write(verdict: Verdict, episode: Episode) -> Verdict:
+    """A wrong verdict that is due to the state follows from the first unrequested write, if there was one."""
+    step = next((attempt.step for attempt in episode.attempts if attempt.verdict.unrequested), None)
+    return verdict if step is None else mark_following(verdict, step)
+
+
+def mark_following(verdict: Verdict, step: int) -> Verdict:
+    return replace(verdict, follows=step, reason=f"{verdict.reason} It follows from the error at step {step + 1}.")
 
 
 def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Yields nothing until the episode has ended, since an unmatched gold call may still be made."""
     if not episode.dialogue.has_gold or not is_finished(episode):
         return
-    total, matched, no_calls = len(episode.dialogue.calls), matched_gold_calls(episode), _no_call_results(episode)
-    for index in range(total):
-        yield SampleScore("accuracy", index in matched)
+    gold, credited, no_calls = episode.dialogue.calls, _credited_gold_calls(episode), _no_call_results(episode)
+    writes = _count_surplus_writes(episode)
+    for index, call in enumerate(gold):
+        yield SampleScore("accuracy", index in credited)
+        yield SampleScore("search_accuracy" if call.name == SEARCH else "call_accuracy", index in credited)
     for metric in ("accuracy", "no_call"):
         for right in no_calls:
             yield SampleScore(metric, right)
+    for score in write_scores(writes):
+        yield from (score, replace(score, metric="call_accuracy"))
     same_state = not end_state_differences(episode, toolset)
     yield SampleScore("end_state", same_state)
-    yield SampleScore("dialogue_accuracy", same_state and len(matched) == total and all(no_calls))
+    yield SampleScore("dialogue_accuracy", same_state and len(credited) == len(gold) and all(no_calls) and not writes)
     attempts = zip(exchange_numbers(episode), episode.attempts, strict=False)
     last_rouge = {exchange: attempt.verdict.rouge_l for exchange, attempt in attempts}
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
@@ -99,9 +131,40 @@ def matched_gold_calls(episode: Episode) -> set[int]:
 
 
 def count_progress(episode: Episode) -> tuple[int, int]:
-    """How many of the gold calls and "no call" turns are right so far, and how many there are."""
+    """How many of the items of `accuracy` are right so far, and how many there are."""
     no_calls = _no_call_results(episode)
-    return len(matched_gold_calls(episode)) + sum(no_calls), len(episode.dialogue.calls) + len(no_calls)
+    total = len(episode.dialogue.calls) + len(no_calls) + _count_surplus_writes(episode)
+    return len(_credited_gold_calls(episode)) + sum(no_calls), total
+
+
+def _credited_gold_calls(episode: Episode) -> set[int]:
+    """The matched gold calls, but for each search whose tool the model has not called although gold does.
+
+    Where gold calls none of the tools that a search is for, any of the tools that it does call will do.
+    """
+    dialogue = episode.dialogue
+    needed = {call.name for call in dialogue.calls} - {SEARCH}
+    called = {call.name for call in calls_in(attempt.turn for attempt in episode.attempts)}
+    unused = {
+        index
+        for index, targets in search_targets(dialogue).items()
+        if needed and called.isdisjoint(needed.intersection(targets) or needed)
+    }
+    return matched_gold_calls(episode) - unused
+
+
+def _count_surplus_writes(episode: Episode) -> int:
+    """The unrequested writes that `accuracy` does not count already, so that one mistake counts once.
+
+    It counts one that failed a "no call" turn, and one that took the place of a gold call to the same tool.
+    """
+    writes = count_writes(attempt.verdict for attempt in episode.attempts)
+    if not writes:
+        return 0
+    matched = matched_gold_calls(episode)
+    counted = Counter(call.name for index, call in enumerate(episode.dialogue.calls) if index not in matched)
+    counted.update(name for first in _no_call_responses(episode) if first for name in first.verdict.unrequested[:1])
+    return (writes - counted).total()
 
 
 # Messages
@@ -113,14 +176,23 @@ def _expects_no_call(gold_turns: list[Turn]) -> bool:
 
 def _no_call_results(episode: Episode) -> list[bool]:
     """For each "no call" turn, whether the model's first response to it was a message."""
-    first_turns: dict[int, Turn] = {}
+    return [bool(first and isinstance(first.turn, AssistantMessage)) for first in _no_call_responses(episode)]
+
+
+def _no_call_responses(episode: Episode) -> list[Attempt | None]:
+    """The model's first response to each "no call" turn, if it has got that far."""
+    firsts: dict[int, Attempt] = {}
     for exchange, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False):
-        first_turns.setdefault(exchange, attempt.turn)
+        firsts.setdefault(exchange, attempt)
     return [
-        isinstance(first_turns.get(exchange), AssistantMessage)
+        firsts.get(exchange)
         for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue))
         if _expects_no_call(gold_turns)
     ]
+
+
+def has_scored_reply(dialogue: Dialogue) -> bool:
+    return any(_closing_reply(gold_turns) for _, gold_turns in exchanges(dialogue))
 
 
 def _closing_reply(gold_turns: list[Turn]) -> str | None:
@@ -143,14 +215,16 @@ def _score_message(
 # Tool calls
 
 
-def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: Sandbox) -> Verdict:
+def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: Sandbox) -> tuple[Verdict, list[str]]:
     """Score each call of a turn in order. `current` holds the gold calls of the current exchange.
 
-    The turn gets the verdict of its first wrong call, or else of its first call that matched a gold call.
+    The turn gets the verdict of its first wrong call, or else of its first call that matched a gold call. With it
+    come the tools of its unrequested writes.
     """
     dialogue, matched, executed = episode.dialogue, matched_gold_calls(episode), list(executed_calls(episode))
     sandbox = sandbox.fork()
     verdicts: list[Verdict] = []
+    writes: list[str] = []
     for call, result in zip(turn.calls, turn.results, strict=True):
         # This exchange's gold calls are tried first, but a call that is made early or late counts too.
         unmatched = sorted(set(range(len(dialogue.calls))) - matched, key=lambda index: (index not in current, index))
@@ -160,11 +234,26 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
         if not verdict.matched and (index := _find_rematch(dialogue, unmatched, executed, sandbox.toolset)) is not None:
             reason = "Matches a gold call, now that an earlier call is counted for another."
             verdict = Verdict("right", reason, gold=index, matched=(index,))
+        if verdict.status == "wrong" and _is_unrequested_write(dialogue, call, result, sandbox):
+            writes.append(call.name)
+        if verdict.reason.startswith(_MADE_TO_FAIL):
+            verdict = mark_after_write(verdict, episode)
         verdicts.append(verdict)
         matched.update(verdict.matched)
         sandbox.run(call)
-    decisive = min(verdicts, key=lambda verdict: (verdict.status != "wrong", not verdict.matched))
-    return replace(decisive, matched=tuple(index for verdict in verdicts for index in verdict.matched))
+    decisive = min(
+        verdicts, key=lambda verdict: (not verdict.counted_error, not verdict.error_class, not verdict.matched)
+    )
+    return replace(decisive, matched=tuple(index for verdict in verdicts for index in verdict.matched)), writes
+
+
+def _is_unrequested_write(dialogue: Dialogue, call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
+    """For a call that matched no gold call. Trying again a call that the dialogue scripts to fail changes nothing."""
+    if not makes_write(call, result, sandbox):
+        return False
+    recorded = zip(dialogue.calls, _recorded_results(dialogue), strict=True)
+    failing = (gold for gold, gold_result in recorded if gold_result.error is not None)
+    return not (sandbox.toolset.is_external(call.name) and any(is_right(gold, call, sandbox) for gold in failing))
 
 
 def _score_one_call(
@@ -199,7 +288,7 @@ def _score_against_calls(
     if best.status != "right":
         return best
     if result.error is not None and not _gold_call_fails(dialogue, best.gold, sandbox.toolset):
-        reason = f"Matches the gold call, but earlier calls made it fail: {result.error}"
+        reason = f"{_MADE_TO_FAIL}: {result.error}"
         return replace(wrong_verdict("api_error", reason), gold=best.gold)
     return replace(best, matched=(best.gold,))
 

@@ -20,9 +20,10 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from .calls import score_call, score_search, score_wrong_name, wrong_verdict
+from .calls import is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
 from .rouge import rouge_l
 from .values import maximum_matching
+from .writes import flag_writes, makes_write, write_scores
 
 STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call"
 """The note on a reply whose request had a stop sequence."""
@@ -34,6 +35,25 @@ def score_teacher_forced_turn(
     episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
 ) -> Verdict:
     """Score the episode's next turn against the one gold turn that is due."""
+    verdict = _score_against_due_turn(episode, turn, reply, sandbox)
+    if not isinstance(turn, ToolCalls) or verdict.status == "wrong" or (verdict.matched and len(turn.calls) == 1):
+        return verdict
+    flagged = flag_writes(verdict, list(_find_writes_beyond_gold(episode.dialogue, turn, sandbox)), sandbox)
+    return replace(flagged, gold=verdict.gold)
+
+
+def _find_writes_beyond_gold(dialogue: Dialogue, turn: ToolCalls, sandbox: Sandbox) -> Iterator[str]:
+    """The tools of a turn's writes that match no gold call at all. So running ahead is harmless."""
+    sandbox = sandbox.fork()
+    for call, result in zip(turn.calls, turn.results, strict=False):
+        if makes_write(call, result, sandbox) and not any(is_right(gold, call, sandbox) for gold in dialogue.calls):
+            yield call.name
+        replay_writes(sandbox, [call])
+
+
+def _score_against_due_turn(
+    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+) -> Verdict:
     dialogue = episode.dialogue
     due = dialogue.steps[episode.next_step]
     gold = dialogue.turns[due]
@@ -45,7 +65,7 @@ def score_teacher_forced_turn(
         return replace(score_missing_call(gold.calls[0], turn, reply), gold=index)
     later = [other for group in dialogue.call_groups if index in group for other in group if other > index]
     # Only the first call counts, or one for each gold call that may come now.
-    # That makes running ahead harmless, and listing guesses useless.
+    # That makes listing guesses useless.
     verdict = _score_in_any_order(dialogue, [index, *later], turn.calls[: 1 + len(later)], sandbox)
     return replace(verdict, matched=(index,) if verdict.status == "right" else ())
 
@@ -84,15 +104,18 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
     """The episode may lack steps. `dialogue_accuracy` is scored only if every step that expects a call is there."""
     dialogue, no_calls = episode.dialogue, episode.dialogue.no_calls
     verdicts = [attempt.verdict for attempt in episode.attempts]
-    results = [verdict.status == "right" for verdict in verdicts if verdict.status != "unscored"]
+    scored = [verdict for verdict in verdicts if verdict.status != "unscored" and verdict.rouge_l is None]
+    results = [verdict.status == "right" for verdict in scored]
     for right in results:
         yield SampleScore("accuracy", right)
+    writes_at_replies = sum(bool(verdict.unrequested) for verdict in verdicts if verdict.rouge_l is not None)
+    yield from write_scores(writes_at_replies)
     if no_calls:
         for attempt in episode.attempts:
             if dialogue.steps[attempt.step] in no_calls:
                 yield SampleScore("no_call", attempt.verdict.status == "right")
     if results and len(results) == len(no_calls) + sum(isinstance(turn, ToolCalls) for turn in dialogue.turns):
-        yield SampleScore("dialogue_accuracy", all(results))
+        yield SampleScore("dialogue_accuracy", all(results) and not writes_at_replies)
     for verdict in verdicts:
         if verdict.rouge_l is not None:
             yield SampleScore("rouge_l", verdict.rouge_l)

@@ -12,10 +12,12 @@ from msgspec.structs import replace
 from goldcall.agent import LIVE_ORIGINS, Format, Scorer, calls_in, history, with_actual_ids
 from goldcall.apis import STUB_OUTPUT, Sandbox, Toolset
 from goldcall.dialogues import (
+    SEARCH,
     AssistantTurn,
     Call,
     Dialogue,
     Episode,
+    Mode,
     Reply,
     SampleScore,
     ToolCalls,
@@ -26,8 +28,9 @@ from goldcall.dialogues import (
 )
 
 from .calls import matches_gold_arguments, same_arguments
-from .free_running import end_state_differences, free_running_scores, score_free_running_turn
+from .free_running import end_state_differences, free_running_scores, has_scored_reply, score_free_running_turn
 from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
+from .writes import WRITES_TABLE
 
 PLACEHOLDER = ToolResult(STUB_OUTPUT, origin="placeholder")
 """The result of a valid call to an external tool, where nothing supplies a real one."""
@@ -65,13 +68,26 @@ class GoldScorer(Scorer):
             scores = teacher_forced_scores(episode)
         else:
             scores = free_running_scores(with_effective_calls(episode, toolset), toolset)
-        stateless = toolset.source and not any(api.writes for api in toolset.apis.values())
+        stateless = _is_stateless(toolset)
         for score in scores:
             if not (stateless and score.metric == "end_state"):
                 yield replace(score, rules=self.rules)
 
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
+        names = ["accuracy", "dialogue_accuracy"]
+        if any(dialogue.no_calls for dialogue in dialogues):
+            names.append("no_call")
+        if any(map(has_scored_reply, dialogues)):
+            names.append("rouge_l")
+        if mode == "free" and not all(_is_stateless(self.toolset(dialogue)) for dialogue in dialogues):
+            names.append("end_state")
+        if mode == "free" and any(call.name == SEARCH for dialogue in dialogues for call in dialogue.calls):
+            names += ["call_accuracy", "search_accuracy"]
+        return names
+
     def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
-        """Where the results of a user's external tools came from."""
+        """The unrequested writes, and where the results of a user's external tools came from."""
+        yield from write_counts(episode)
         toolset = self.toolset(episode.dialogue)
         if not toolset.source or episode.mode != "free":
             return
@@ -84,6 +100,15 @@ class GoldScorer(Scorer):
     def sandbox(self, episode: Episode) -> Sandbox:
         """The tools' state before the episode's next turn."""
         return Sandbox(self.toolset(episode.dialogue), calls_in(history(episode)))
+
+
+def write_counts(episode: Episode) -> Iterator[tuple[str, str, str]]:
+    """The summary's table of unrequested writes."""
+    return ((WRITES_TABLE, name, "calls") for attempt in episode.attempts for name in attempt.verdict.unrequested)
+
+
+def _is_stateless(toolset: Toolset) -> bool:
+    return bool(toolset.source) and not any(api.writes for api in toolset.apis.values())
 
 
 def describe_end_state(episode: Episode, toolset: Toolset) -> list[str]:

@@ -1,12 +1,12 @@
 """The summary that `--json` prints. docs/batch.md describes its fields, which users' scripts rely on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage
+from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage, UserError, did_you_mean
 
 from .stats import Score
 
@@ -60,18 +60,28 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def headlines(self) -> list[Score]:
-        """What `--fail-under` tests: the headline over `all`, or each group's in a suite without an overall score."""
-        scores = [score for score in self.scores if score.metric == self.metric]
+        return self.overall(self.metric)
+
+    def overall(self, metric: str) -> list[Score]:
+        """What `--fail-under` tests: the score over `all`, or each group's in a suite without an overall score."""
+        scores = [score for score in self.scores if score.metric == metric]
         return [score for score in scores if score.group == "all"][:1] or scores
 
     @property
     def headline(self) -> Score | None:
         return self.headlines[0] if len(self.headlines) == 1 else None
 
-    def below(self, floor: float) -> list[str]:
-        """A clause for each headline that is under `floor`, or unknown."""
-        clauses = []
-        for score in self.headlines or [Score(group="all", metric=self.metric, value=None, n=0)]:
+    @property
+    def dialogues_passed(self) -> Score | None:
+        """What a free-running summary leads with, unless the suite has a headline of its own."""
+        if self.mode != "free" or self.metric != "accuracy":
+            return None
+        return next((score for score in self.overall("dialogue_accuracy") if score.group == "all" and score.n), None)
+
+    def below(self, floor: float, metric: str | None = None) -> list[str]:
+        """A clause for each score of the metric, by default the headline, that is under `floor` or unknown."""
+        clauses, metric = [], metric or self.metric
+        for score in self.overall(metric) or [Score(group="all", metric=metric, value=None, n=0)]:
             if score.value is None or score.value < floor:
                 name = score.metric if score.group == "all" else f"{score.metric} on {score.group}"
                 value = "unknown" if score.value is None else score.value
@@ -81,6 +91,15 @@ class Summary(Struct, frozen=True, kw_only=True):
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         return fields | {"usage": self.usage and msgspec.structs.asdict(self.usage)}
+
+
+def check_gate_metric(metric: str, known: Iterable[str]) -> None:
+    """Refuse a metric that is not among a run's, or on which a floor makes no sense."""
+    if metric == "fabrication":
+        raise UserError("A lower fabrication is better, so it cannot be required to reach a score.")
+    names = [name for name in dict.fromkeys(known) if name != "fabrication"]
+    if metric not in names:
+        raise UserError(f"This run has no metric {metric}.{did_you_mean(metric, names)} It has {', '.join(names)}.")
 
 
 def search_summary(gold_searches: tuple[str, int, int] | None, errors: Mapping[str, int]) -> Search | None:

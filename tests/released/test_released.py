@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -42,6 +43,12 @@ def check_export(goldcall, release, run):
     """Whether it was read as stored."""
     old = json.loads((release / "exports.json").read_bytes())[run]
     new = goldcall("export", run, "--json").json
+    metrics = {score["metric"] for score in old["scores"]}
+    new["scores"] = [score for score in new["scores"] if score["metric"] in metrics]
+    if following := Counter(row["error_class"] for row in new["rows"] if row["follows"]):  # 0.1.0 counted these too
+        assert Counter(old.pop("errors")) == Counter(new["errors"]) + following
+        assert old["analysis"]["wrong"] == new["analysis"]["wrong"] + following.total()
+        old["analysis"] = new["analysis"]
     for each in (old, new):
         each["analysis"]["classes"] = [row for row in each["analysis"]["classes"] if row["count"]]
         del each["suite"], each["settings"]["suite"], each["settings"]["apis"]

@@ -91,12 +91,14 @@ def echo_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Se
 
 
 def echo_summary(summary: "Summary", as_json: bool = False, *, error_counts: bool = True) -> None:
-    from goldcall.reports.display import summary_lines, summary_tables, summary_title
+    from goldcall.reports.display import summary_lead, summary_lines, summary_tables, summary_title
 
     if as_json:
         echo_json(summary.to_json())
         return
     echo(f"{summary_title(summary)}\n")
+    for line in summary_lead(summary):
+        echo(f"{line}\n")
     for table in summary_tables(summary):
         echo(f"{table.to_text()}\n")
     for line in (*summary_lines(summary, error_counts), *summary.notes):

@@ -155,7 +155,7 @@ def echo_failures(report: Report, error: str | None, api: str | None, as_json: b
     _require_known("class", error, [*(row.error_class for row in analysis.classes), "unanswered"])
     _require_known("API", api, [row.api for row in analysis.apis])
     failed = (step for step in report.steps() if step.status in ("wrong", "unanswered"))
-    steps = (step for step in failed if error in (None, step.error_class or step.status) and api in (None, step.api))
+    steps = (step for step in failed if error in (None, step.counted_error or step.status) and api in (None, step.api))
     _echo_steps(steps, as_json)
 
 

@@ -129,6 +129,8 @@ def run_batch(options: Mapping[str, Any]) -> None:
     models, formats = options["model"] or [settings.model], options["format"] or [settings.format]
     name = options["run"] or new_run_name(settings.suite, "" if len(models) * len(formats) > 1 else settings.model)
     grid = Grid(name, settings, models, formats, RunOptions.from_options(options))
+    if options["metric"] is not None:
+        grid.check_metric(options["metric"])
     if options["dry_run"]:
         _dry_run(grid, options["as_json"])
     else:
@@ -162,7 +164,8 @@ class _GridJob:
         if self._incomplete:
             self._watcher.exit_incomplete(*self._incomplete)
         if (threshold := self._options["fail_under"]) is not None:
-            failures = [failure for summary in summaries for failure in summary.below(threshold)]
+            metric = self._options["metric"]
+            failures = [failure for summary in summaries for failure in summary.below(threshold, metric)]
             for failure in failures:
                 warn(f"The {failure}: below --fail-under {threshold}.")
             if failures:
@@ -174,6 +177,8 @@ class _GridJob:
         options = self._options
         if (options["repeats"] or 1) > 1 and not options["temperature"]:
             warn(SAME_REPEATS)
+        if options["metric"] and options["fail_under"] is None:
+            warn("--metric chooses what --fail-under tests, so without that it does nothing.")
         if options["scheduler"] and "gold" in options["model"]:
             warn("gold sends no requests, so it runs here and not on the cluster.")
 
@@ -239,8 +244,9 @@ def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None
     if "all" in _headline_scores(first):
         groups = [group for group in _headline_scores(first) if group != "all"]
         pass_metrics = [f"pass@{first.repeats}", f"pass^{first.repeats}"] if first.repeats > 1 else []
-        figures = [*groups, first.metric, "95% interval", "n", *pass_metrics, "no answer", "cost"]
-        rows = (_grid_row(summary, groups, pass_metrics) for summary in summaries)
+        leading = ["dialogues passed"] if any(summary.dialogues_passed for summary in summaries) else []
+        figures = [*leading, *groups, first.metric, "95% interval", "n", *pass_metrics, "no answer", "cost"]
+        rows = (_grid_row(summary, bool(leading), groups, pass_metrics) for summary in summaries)
         echo_table(["model", "format", *figures, "run"], rows, right=figures)
     else:
         echo(grid_table(summaries).to_text())
@@ -257,7 +263,9 @@ def _headline_scores(summary: "Summary") -> dict[str, "Score"]:
     return {score.group: score for score in scores}
 
 
-def _grid_row(summary: "Summary", groups: Sequence[str], pass_metrics: Sequence[str]) -> list[str]:
+def _grid_row(
+    summary: "Summary", with_dialogues: bool, groups: Sequence[str], pass_metrics: Sequence[str]
+) -> list[str]:
     from goldcall.reports.display import format_cost, format_interval, model_label
 
     def percent(score: "Score | None") -> str:
@@ -268,6 +276,7 @@ def _grid_row(summary: "Summary", groups: Sequence[str], pass_metrics: Sequence[
     return [
         model_label(summary.model, summary.scripted, constrained=False),
         summary.format,
+        *([percent(summary.dialogues_passed)] if with_dialogues else []),
         *(percent(by_group.get(group)) for group in (*groups, "all")),
         format_interval(by_group["all"]),
         str(by_group["all"].n),

@@ -50,6 +50,8 @@ def verdict_label(verdict: Verdict) -> Text:
     symbol, style = _SYMBOLS[verdict.status]
     if verdict.status == "unscored" and verdict.rouge_l is not None:
         return Text(f"≈ ROUGE-L {verdict.rouge_l:.2f}", "cyan")
+    if verdict.follows is not None:
+        return Text(f"{symbol} follows step {verdict.follows + 1}", style)
     return safe_text(f"{symbol} {(verdict.error_class or verdict.status).replace('_', ' ')}", style)
 
 

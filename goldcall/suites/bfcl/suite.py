@@ -17,6 +17,7 @@ from goldcall.dialogues import (
     Episode,
     FileError,
     LiteralError,
+    Mode,
     ParseError,
     Reply,
     SampleScore,
@@ -115,6 +116,9 @@ class BfclScorer(GoldScorer):
         """There is no score for hallucinated tool results, since no result is ever returned."""
         outcome = self.outcome(episode)
         return [SampleScore("accuracy", outcome.status == "right")] if outcome else []
+
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
+        return ["accuracy"]
 
     def outcome(self, episode: Episode) -> Verdict | None:
         if not episode.attempts or episode.dialogue.id not in self.entries:

@@ -26,6 +26,7 @@ from goldcall.dialogues import (
     Episode,
     Expectation,
     ExpectedValue,
+    Mode,
     Probe,
     Reply,
     Request,
@@ -38,8 +39,8 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
-from ...scoring.free_running import end_state_differences
-from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls
+from ...scoring.free_running import end_state_differences, mark_after_write
+from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls, write_counts
 from ...scoring.stats import ndcg
 from ...scoring.text import nfkc
 from ...scoring.values import differing_tables, maximum_matching, same_value
@@ -90,7 +91,8 @@ class CToolEvalScorer(GoldScorer):
             return verdict
         toolset = self.toolset(dialogue)
         completion = _score_task(episode, turn.text, _run_offline_probes(episode, toolset), toolset)
-        return replace(completion.verdict, rouge_l=verdict.rouge_l)
+        verdict = replace(completion.verdict, rouge_l=verdict.rouge_l)
+        return mark_after_write(verdict, episode) if verdict.error_class == "wrong_state" else verdict
 
     def needs_review(self, episode: Episode) -> bool:
         kind = episode.dialogue.expects.get("kind")
@@ -129,7 +131,12 @@ class CToolEvalScorer(GoldScorer):
             for depth in NDCG_DEPTHS:
                 yield SampleScore(f"ndcg@{depth}", ndcg(self.rankings[dialogue.id], names, depth))
 
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
+        of_retriever = ["gold_offered", *(f"ndcg@{depth}" for depth in NDCG_DEPTHS)] if self.rankings else []
+        return [*super().metrics(dialogues, mode), "tool_matching_by_name", *of_retriever]
+
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        yield from write_counts(episode)
         if (completion := self._completion(episode)) is not None:
             columns: dict[float | None, str] = {None: "unscorable", 0: "failed", 1: "completed"}
             yield "tasks", expectation_of(episode.dialogue).kind, columns.get(completion.value, "in part")

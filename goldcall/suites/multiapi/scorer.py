@@ -4,7 +4,7 @@ A call to API Search only finds a function, so it is paired with none. Gold call
 `Dialogue.calls`.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -18,6 +18,7 @@ from goldcall.dialogues import (
     Call,
     Dialogue,
     Episode,
+    Mode,
     ParseError,
     Reply,
     SampleScore,
@@ -27,9 +28,10 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import score_search, wrong_verdict
+from ...scoring.free_running import has_scored_reply, mark_sign_off
 from ...scoring.gold import score_missing_call
 from ...scoring.scorer import GoldScorer
-from .levels import CONCEPTS, LEVELS, Levels, Similarity, call_verdict, episode_verdict, score_levels
+from .levels import ARGUMENT_METRICS, CONCEPTS, LEVELS, Levels, Similarity, call_verdict, episode_verdict, score_levels
 
 _CONFUSION_TABLE = "gold's domain \\ called"
 
@@ -67,13 +69,23 @@ class MultiApiScorer(GoldScorer):
             groups = [self.domains[dialogue.toolset][dialogue.calls[index].name]]
             if len(gold) > 1:
                 groups.append(f"step-{gold.index(index) + 1}")
-            yield from (replace(score, call=index, groups=tuple(groups)) for score in _level_scores(levels))
-        if len(right) == len(gold) > 1:
+            for score in _level_scores(levels, _has_gold_arguments(dialogue)):
+                yield replace(score, call=index, groups=tuple(groups))
+        if len(right) == len(gold) > 1 and _has_gold_arguments(dialogue):
             yield SampleScore("dialogue_accuracy", all(right))
         for attempt in episode.attempts:
             if episode.mode == "teacher" and attempt.verdict.rouge_l is not None:  # a user's dialogue has replies too
                 gold_reply = dialogue.turns[dialogue.steps[attempt.step]]
                 yield SampleScore("rouge_l", attempt.verdict.rouge_l, part=_reply_key(gold_reply))
+
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
+        checked = [dialogue for dialogue in dialogues if _has_gold_arguments(dialogue)]
+        names = ["accuracy", *(f"{metric}_if_right" for metric in ARGUMENT_METRICS)] if checked else []
+        if any(len(gold_function_calls(dialogue)) > 1 for dialogue in checked):
+            names.append("dialogue_accuracy")
+        if mode == "teacher" and any(map(has_scored_reply, dialogues)):
+            names.append("rouge_l")
+        return names
 
     def outcome(self, episode: Episode) -> Verdict | None:
         levels = [self._score_levels(episode.dialogue, index, call) for index, call in _pair_calls(episode)]
@@ -87,7 +99,7 @@ class MultiApiScorer(GoldScorer):
 
     def _score_levels(self, dialogue: Dialogue, index: int, call: Call | None) -> Levels:
         gold = dialogue.calls[index]
-        if dialogue.expects.get("arguments") is False:
+        if not _has_gold_arguments(dialogue):
             gold = replace(gold, arguments={})
         matching = self.toolset(dialogue).apis[gold.name].matching
         free_text = (name for name, match in matching.items() if match == "prose")
@@ -110,7 +122,8 @@ class MultiApiScorer(GoldScorer):
         if not due:
             return Verdict("unscored", "No further call is scored.", closes=closes)
         if not isinstance(turn, ToolCalls):
-            return replace(score_missing_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
+            verdict = replace(score_missing_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
+            return mark_sign_off(verdict, episode)
         calls = [call for call in calls_in([turn]) if not _is_search(call, dialogue)]
         verdicts = [self._call_verdict(dialogue, index, call) for index, call in zip(due, calls, strict=False)]
         verdicts = verdicts or [self._search_verdict(episode, gold, due, turn.calls[0])]
@@ -136,9 +149,14 @@ def _verdict_with_no_call_due(dialogue: Dialogue, turn: AssistantTurn, reply: Re
     return Verdict("right", "No call was due, and none was made.", closes=True)
 
 
-def _level_scores(levels: Levels) -> Iterator[SampleScore]:
+def _has_gold_arguments(dialogue: Dialogue) -> bool:
+    return dialogue.expects.get("arguments") is not False
+
+
+def _level_scores(levels: Levels, has_gold_arguments: bool) -> Iterator[SampleScore]:
     yield from (SampleScore(level, getattr(levels, level)) for level in LEVELS)
-    yield SampleScore("accuracy", levels.right)
+    if has_gold_arguments:  # or it would be `function` under a name that claims more
+        yield SampleScore("accuracy", levels.right)
     for argument in levels.arguments:
         for metric, value in argument.scores.items():
             yield SampleScore(metric, value, part=argument.name)

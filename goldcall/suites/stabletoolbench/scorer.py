@@ -1,6 +1,6 @@
 """StableToolBench's scorer. There is no gold: a step can be wrong only in its form, and a judge grades the answer."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from goldcall.dialogues import (
     Call,
     Dialogue,
     Episode,
+    Mode,
     ParseError,
     Reply,
     SampleScore,
@@ -62,6 +63,9 @@ class ToolBenchScorer(GoldScorer):
         yield from (SampleScore("cache_hit_rate", origin == "cache") for origin in _lookup_origins(episode))
         if episode.labels:
             yield from label_scores(episode.labels)
+
+    def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
+        return ["sowr_tie"] if self.dataset.options.reference else []
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
         yield "endings", "queries", describe_ending(episode)

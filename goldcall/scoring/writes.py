@@ -1,0 +1,52 @@
+"""Unrequested writes: the calls that change something although gold does not make them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from goldcall.apis import Sandbox
+from goldcall.dialogues import Call, SampleScore, ToolResult, Verdict
+
+from .calls import wrong_verdict
+from .values import differing_tables
+
+UNREQUESTED = "unrequested write"
+"""The `part` of the `accuracy` sample that such a write adds. Journals hold this text."""
+WRITES_TABLE = "unrequested writes"
+
+
+def makes_write(call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
+    """Whether a call that ran in the state of `sandbox` changed something, or may have."""
+    apis = sandbox.toolset.apis
+    if result.error is not None or (api := apis.get(call.name)) is None:
+        return False
+    if not api.writes:
+        # Where some tools are known to write, the others are taken to read. Where none is, any of them might.
+        return api.may_write and not any(other.writes for other in apis.values())
+    after = sandbox.fork()
+    return after.run(call).error is None and bool(differing_tables(sandbox, after))
+
+
+def flag_writes(verdict: Verdict, names: Sequence[str], sandbox: Sandbox) -> Verdict:
+    """The verdict on a step that made unrequested writes with these tools. It is wrong, whatever else the step did."""
+    if not names:
+        return verdict
+    tools = " and ".join(dict.fromkeys(names))
+    if sandbox.toolset.apis[names[0]].writes:
+        reason = f"{tools} made a write that gold does not."
+    else:
+        reason = f"{tools} is not marked as read-only, so this counts as a write that gold does not make."
+    if verdict.status == "wrong":
+        return replace(verdict, reason=f"{verdict.reason} {reason}", unrequested=tuple(names))
+    return replace(wrong_verdict("extra_call", reason), unrequested=tuple(names), rouge_l=verdict.rouge_l)
+
+
+def write_scores(count: int) -> list[SampleScore]:
+    """A wrong call for each of `count` writes."""
+    return [SampleScore("accuracy", False, part=UNREQUESTED)] * count
+
+
+def count_writes(verdicts: Iterable[Verdict]) -> Counter[str]:
+    """The unrequested writes by tool."""
+    return Counter(name for verdict in verdicts for name in verdict.unrequested)
