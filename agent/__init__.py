@@ -21,7 +21,7 @@ from .history import (
     is_finished,
     search_hits,
 )
-from .loop import Action, Agent, AuxiliaryModels, Environment, Scorer, User, advance
+from .loop import Action, Agent, AuxiliaryModels, Environment, EnvironmentWrapper, Scorer, User, advance
 from .models.base import (
     Emit,
     Model,
@@ -74,6 +74,7 @@ __all__ = [
     "DaskModel",
     "Emit",
     "Environment",
+    "EnvironmentWrapper",
     "FixedAgent",
     "Format",
     "FunctionModel",

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import (
     MAX_CALLS,
+    SCRIPTED,
     ArgumentEdit,
     AssistantTurn,
     Attempt,
@@ -164,7 +165,12 @@ async def execute(turn: AssistantTurn, environment: Environment) -> AssistantTur
     """Run a turn's calls in order, and return the turn with their results."""
     if not isinstance(turn, ToolCalls):
         return turn
-    return replace(turn, results=tuple([await environment.call(call) for call in turn.calls]))
+    results = tuple([await environment.call(call) for call in turn.calls])
+    calls = (  # later steps replay these, and must not run one that never ran
+        replace(call, scripted_error=result.error or "") if result.origin == SCRIPTED else call
+        for call, result in zip(turn.calls, results, strict=True)
+    )
+    return replace(turn, calls=tuple(calls), results=results)
 
 
 def runnable_turn(action: Action, episode: Episode) -> AssistantTurn:

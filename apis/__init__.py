@@ -1,6 +1,6 @@
 """Tools: their definitions and code, the sandbox that runs them, API Search and the virtual API server."""
 
-from .arguments import coerce_arguments, coerce_value
+from .arguments import coerce_arguments, coerce_value, validate_arguments
 from .dates import parse_datetime, resolve_relative_dates
 from .effects import CallPosition, Effect, LiveCaller, Rollback, WriteAheadLog
 from .packs import builtin_toolset
@@ -67,6 +67,7 @@ __all__ = [
     "tokenize_text",
     "tool",
     "toolset_from_definitions",
+    "validate_arguments",
     "web_api_to_tool",
     "with_search",
     "with_simulator",

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from typing import Any, TypeVar
 
-from goldcall.dialogues import Call, Reply, Request, ToolResult, did_you_mean
+from goldcall.dialogues import SCRIPTED, Call, Reply, Request, ToolResult, did_you_mean
 
 from .arguments import coerce_arguments
 from .tool import Api, ApiError, error_result
@@ -114,6 +114,8 @@ class Sandbox:
         api = self.toolset.apis.get(call.name)
         if api is None:
             return error_result(f"There is no API called {call.name}.{did_you_mean(call.name, self.toolset.apis)}")
+        if call.scripted_error:
+            return error_result(call.scripted_error, SCRIPTED)
         try:
             arguments = _copy_json(coerce_arguments(api.tool, call.arguments))
             return ToolResult(_copy_json(api.run(self.state, **arguments)))

@@ -72,6 +72,7 @@ from .readers.messages import (
 )
 from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
 from .types import (
+    SCRIPTED,
     SEARCH,
     AssistantMessage,
     AssistantTurn,
@@ -118,6 +119,7 @@ __all__ = [
     "MAX_STEPS",
     "NAME_PATTERN",
     "SCHEMA",
+    "SCRIPTED",
     "SEARCH",
     "STARTER",
     "STEP_LIMIT",

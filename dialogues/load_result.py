@@ -33,6 +33,8 @@ class LoadedDialogue:
     """Whether the file says which tools are available. If not, `Dialogue.tools` holds those that gold calls."""
     origin: str = ""
     """What the file says about who wrote it."""
+    is_log: bool = False
+    """Its calls were really made, so a wrong one is no mistake in the file."""
 
     def error(self, cause: str, turn: int | None = None) -> FileError:
         name = f"dialogue {self.dialogue.id}" if self.dialogue.id.isdigit() else self.dialogue.id

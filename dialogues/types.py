@@ -17,6 +17,9 @@ Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language
 GoldMatch = Literal[Match, "any"]
 """A gold call may also require only that an argument is present."""
 
+SCRIPTED = "scripted"
+"""The origin of a result that is a call's `scripted_error`."""
+
 NO_CALL_REPLY = "I have no API call to make for that."
 """The gold reply of a "no call" turn that does not give its own."""
 
@@ -50,6 +53,10 @@ class Call(Record, frozen=True):
     """On a gold call: arguments that may be left out. If gold gives one no value, any value is accepted."""
     matching: dict[str, GoldMatch] = {}
     """On a gold call: how an argument is compared, overriding the tool's own setting."""
+    scripted_error: str = ""
+    """The dialogue gives this call an error. It gets that wherever it is run or replayed, and has no effect."""
+    invalid: str = ""
+    """On a gold call from a chat log: how it breaks its tool's schema. No answer is scored against it."""
 
     @property
     def has_alternatives(self) -> bool:

@@ -13,6 +13,7 @@ from goldcall.agent import (
     AuxiliaryModels,
     Checkpoints,
     Environment,
+    EnvironmentWrapper,
     Observation,
     calls_in,
     exchanges,
@@ -36,7 +37,7 @@ from goldcall.dialogues import (
     UserTurn,
 )
 
-from .scoring.scorer import PLACEHOLDER, recorded_result
+from .scoring.scorer import PLACEHOLDER, find_gold_call, recorded_result, with_actual_gold_ids
 
 T = TypeVar("T")
 _Checkpoint = Literal["nothing", "reply", "results"]
@@ -69,11 +70,16 @@ class Services:
 
 def open_environment(episode: Episode, toolset: Toolset, services: Services, adapt: AdaptObservation) -> Environment:
     """The environment for the episode's next step."""
+    environment: Environment
     if toolset.source:
-        return CustomToolsEnvironment(episode, toolset, services, adapt)
-    if toolset.external_call:
-        return VirtualServerEnvironment(episode, toolset, services, adapt)
-    return SandboxEnvironment(episode, toolset, services, adapt)
+        environment = CustomToolsEnvironment(episode, toolset, services, adapt)
+    elif toolset.external_call:
+        environment = VirtualServerEnvironment(episode, toolset, services, adapt)
+    else:
+        environment = SandboxEnvironment(episode, toolset, services, adapt)
+    if any(call.scripted_error for call in episode.dialogue.calls):
+        return ScriptedErrorEnvironment(environment, episode, toolset)
+    return environment
 
 
 class SandboxEnvironment:
@@ -182,6 +188,22 @@ class CustomToolsEnvironment(VirtualServerEnvironment):
         return gold if gold and simulated.error is not None else simulated  # a simulator must not fail a right call
 
 
+class ScriptedErrorEnvironment(EnvironmentWrapper):
+    """A call that matches a gold call with an `error:` gets that error, and is neither run nor sent."""
+
+    def __init__(self, environment: Environment, episode: Episode, toolset: Toolset) -> None:
+        super().__init__(environment)
+        self._dialogue, self._toolset = with_actual_gold_ids(episode, toolset).dialogue, toolset
+        self._before = list(history(episode))
+
+    async def call(self, call: Call) -> ToolResult:
+        found = find_gold_call(self._dialogue, self._toolset, self._before, call)
+        self._before.append(ToolCalls((call,)))
+        if found and found[0].scripted_error:
+            return Sandbox(self._toolset).run(found[0])
+        return await super().call(call)
+
+
 def live_call_keys(toolset: Toolset, turns: Sequence[Turn]) -> list[str]:
     """A key for each live call of a history: a hash of the call, and of all that was said and returned before it."""
     keys, so_far = [], ""
@@ -194,7 +216,7 @@ def live_call_keys(toolset: Toolset, turns: Sequence[Turn]) -> list[str]:
                     toolset.apis.get(call.name),
                     result.origin == "sandbox" and result.error is not None,
                 )
-                if api and api.remote and not refused_by_stub:
+                if api and api.remote and not refused_by_stub and not call.scripted_error:
                     keys.append(stable_key(so_far, call.name, _canonical_arguments(toolset, call)))
                     so_far = stable_key(keys[-1], replace(result, origin=""))
     return keys

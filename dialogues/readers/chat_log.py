@@ -211,6 +211,7 @@ class _DialogueBuilder:
             definitions=tuple(conversation.tools),
             complete=document.problem_count == problems_before,
             lists_tools=bool(defined),
+            is_log=True,
         )
 
     def _finish_turn(self, index: int) -> Turn:

@@ -15,7 +15,7 @@ from msgspec.structs import astuple, replace
 
 from goldcall.agent import BUILT_IN, Format, endpoint, public_apis, public_url
 from goldcall.apis import is_mcp_server
-from goldcall.dialogues import SEARCH, Episode, FileError, Tool, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, Call, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import (
     JOURNAL_VERSION,
     AuxiliaryEntry,
@@ -189,6 +189,8 @@ def _to_json(value: Any) -> str:
     """With every field of a record, so that it makes no difference whether a default was stored."""
 
     def fields(record: Any) -> Any:
+        if isinstance(record, Call):  # these follow from the rest, and 0.1.0 did not store them
+            record = replace(record, scripted_error="", invalid="")
         return [type(record).__name__, *astuple(record)] if isinstance(record, msgspec.Struct) else str(record)
 
     return json.dumps(value, default=fields)

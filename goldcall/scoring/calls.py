@@ -223,7 +223,7 @@ def _nearest_accepted_call(api: Api, gold: Call, call: Call) -> Call:
         elif matching := _matching_values(api, gold, name, given):
             # Free text can show in the result. Where gold allows any wording, the model's wording is used for both.
             arguments[name] = given if given in matching or name in gold.matching else matching[0]
-    return Call(gold.name, arguments)
+    return Call(gold.name, arguments, scripted_error=gold.scripted_error)
 
 
 def _literal_differences(gold: Call, call: Call) -> tuple[Difference, ...]:

@@ -6,6 +6,7 @@ it, and *unmatched* until then.
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -46,7 +47,7 @@ from .calls import (
     score_wrong_name,
     wrong_verdict,
 )
-from .gold import score_missing_call, score_no_call_turn, score_reply, search_targets
+from .gold import score_invalid_gold, score_missing_call, score_no_call_turn, score_reply, search_targets
 from .values import differing_tables, maximum_matching
 from .writes import count_writes, flag_writes, makes_write, write_scores
 
@@ -75,7 +76,7 @@ def score_free_running_turn(
             return Verdict("unscored", "The reply should have come first.")
         return score_no_call_turn(turn, reply, sandbox)
     matched = matched_gold_calls(episode)
-    due = next((index for index in current if index not in matched), None)
+    due = next((index for index in _unmatched_gold_calls(dialogue, matched) if index in current), None)
     return mark_sign_off(_score_message(dialogue, due, _closing_reply(gold_turns[exchange]), turn, reply), episode)
 
 
@@ -104,11 +105,12 @@ def mark_following(verdict: Verdict, step: int) -> Verdict:
 
 def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Yields nothing until the episode has ended, since an unmatched gold call may still be made."""
-    if not episode.dialogue.has_gold or not is_finished(episode):
+    gold = {index: call for index, call in enumerate(episode.dialogue.calls) if not call.invalid}
+    if not (gold or episode.dialogue.no_calls) or not is_finished(episode):
         return
-    gold, credited, no_calls = episode.dialogue.calls, _credited_gold_calls(episode), _no_call_results(episode)
+    credited, no_calls = _credited_gold_calls(episode), _no_call_results(episode)
     writes = _count_surplus_writes(episode)
-    for index, call in enumerate(gold):
+    for index, call in gold.items():
         yield SampleScore("accuracy", index in credited)
         yield SampleScore("search_accuracy" if call.name == SEARCH else "call_accuracy", index in credited)
     for metric in ("accuracy", "no_call"):
@@ -130,10 +132,15 @@ def matched_gold_calls(episode: Episode) -> set[int]:
     return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
+def _unmatched_gold_calls(dialogue: Dialogue, matched: set[int]) -> list[int]:
+    """A logged call that breaks its schema is never due."""
+    return [index for index, call in enumerate(dialogue.calls) if index not in matched and not call.invalid]
+
+
 def count_progress(episode: Episode) -> tuple[int, int]:
     """How many of the items of `accuracy` are right so far, and how many there are."""
     no_calls = _no_call_results(episode)
-    total = len(episode.dialogue.calls) + len(no_calls) + _count_surplus_writes(episode)
+    total = sum(not call.invalid for call in episode.dialogue.calls) + len(no_calls) + _count_surplus_writes(episode)
     return len(_credited_gold_calls(episode)) + sum(no_calls), total
 
 
@@ -150,7 +157,7 @@ def _credited_gold_calls(episode: Episode) -> set[int]:
         for index, targets in search_targets(dialogue).items()
         if needed and called.isdisjoint(needed.intersection(targets) or needed)
     }
-    return matched_gold_calls(episode) - unused
+    return {index for index in matched_gold_calls(episode) - unused if not dialogue.calls[index].invalid}
 
 
 def _count_surplus_writes(episode: Episode) -> int:
@@ -161,8 +168,8 @@ def _count_surplus_writes(episode: Episode) -> int:
     writes = count_writes(attempt.verdict for attempt in episode.attempts)
     if not writes:
         return 0
-    matched = matched_gold_calls(episode)
-    counted = Counter(call.name for index, call in enumerate(episode.dialogue.calls) if index not in matched)
+    gold, unmatched = episode.dialogue.calls, _unmatched_gold_calls(episode.dialogue, matched_gold_calls(episode))
+    counted = Counter(gold[index].name for index in unmatched)
     counted.update(name for first in _no_call_responses(episode) if first for name in first.verdict.unrequested[:1])
     return (writes - counted).total()
 
@@ -227,13 +234,15 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
     writes: list[str] = []
     for call, result in zip(turn.calls, turn.results, strict=True):
         # This exchange's gold calls are tried first, but a call that is made early or late counts too.
-        unmatched = sorted(set(range(len(dialogue.calls))) - matched, key=lambda index: (index not in current, index))
+        unmatched = sorted(_unmatched_gold_calls(dialogue, matched), key=lambda index: (index not in current, index))
         due = next((index for index in unmatched if index < current.stop), None)
         verdict = _score_one_call(dialogue, unmatched, due, call, result, sandbox)
         executed.append(ExecutedCall(call, result, [earlier.call for earlier in executed]))
         if not verdict.matched and (index := _find_rematch(dialogue, unmatched, executed, sandbox.toolset)) is not None:
             reason = "Matches a gold call, now that an earlier call is counted for another."
             verdict = Verdict("right", reason, gold=index, matched=(index,))
+        if verdict.status == "wrong" and (index := _find_invalid_gold(dialogue, current, matched, call)) is not None:
+            verdict = replace(score_invalid_gold(dialogue, index), matched=(index,))
         if verdict.status == "wrong" and _is_unrequested_write(dialogue, call, result, sandbox):
             writes.append(call.name)
         if verdict.reason.startswith(_MADE_TO_FAIL):
@@ -245,6 +254,14 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
         verdicts, key=lambda verdict: (not verdict.counted_error, not verdict.error_class, not verdict.matched)
     )
     return replace(decisive, matched=tuple(index for verdict in verdicts for index in verdict.matched)), writes
+
+
+def _find_invalid_gold(dialogue: Dialogue, current: range, matched: set[int], call: Call) -> int | None:
+    """The invalid logged call that a call takes the place of. If the log tried again, that try is the one to match."""
+    gold = dialogue.calls
+    same_name = [index for index in current if gold[index].name == call.name]
+    never_corrected = takewhile(lambda index: gold[index].invalid, reversed(same_name))
+    return min(set(never_corrected) - matched, default=None)
 
 
 def _is_unrequested_write(dialogue: Dialogue, call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
@@ -398,7 +415,8 @@ def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
         # A verdict lists its matches in the order of the calls that made them.
         queue = [index for index in attempt.verdict.matched if toolset.apis[gold[index].name].writes]
         for call in calls_in([attempt.turn]):
-            if queue and gold[queue[0]].name == call.name and is_right(gold[queue[0]], call, sandbox):
+            due = gold[queue[0]] if queue else None
+            if due and due.name == call.name and (due.invalid or is_right(due, call, sandbox)):
                 writes[queue.pop(0)] = position
             replay_writes(sandbox, [call])
             position += 1

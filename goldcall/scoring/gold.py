@@ -61,13 +61,22 @@ def _score_against_due_turn(
         return score_no_call_turn(turn, reply, sandbox) if gold.no_call else score_reply(gold.text, turn, reply)
     assert isinstance(gold, ToolCalls)
     index = len(calls_in(dialogue.turns[:due]))
+    if gold.calls[0].invalid:
+        return score_invalid_gold(dialogue, index)
     if not isinstance(turn, ToolCalls):
         return replace(score_missing_call(gold.calls[0], turn, reply), gold=index)
     later = [other for group in dialogue.call_groups if index in group for other in group if other > index]
+    later = [other for other in later if not dialogue.calls[other].invalid]
     # Only the first call counts, or one for each gold call that may come now.
     # That makes listing guesses useless.
     verdict = _score_in_any_order(dialogue, [index, *later], turn.calls[: 1 + len(later)], sandbox)
     return replace(verdict, matched=(index,) if verdict.status == "right" else ())
+
+
+def score_invalid_gold(dialogue: Dialogue, index: int) -> Verdict:
+    """The verdict on any answer in the place of a logged call that breaks its schema."""
+    reason = f"Not scored, since the logged call breaks its schema: {dialogue.calls[index].invalid}"
+    return Verdict("unscored", reason, gold=index)
 
 
 def _score_in_any_order(dialogue: Dialogue, indexes: list[int], calls: Sequence[Call], sandbox: Sandbox) -> Verdict:
@@ -114,7 +123,8 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
         for attempt in episode.attempts:
             if dialogue.steps[attempt.step] in no_calls:
                 yield SampleScore("no_call", attempt.verdict.status == "right")
-    if results and len(results) == len(no_calls) + sum(isinstance(turn, ToolCalls) for turn in dialogue.turns):
+    call_steps = sum(isinstance(turn, ToolCalls) and not turn.calls[0].invalid for turn in dialogue.turns)
+    if results and len(results) == len(no_calls) + call_steps:
         yield SampleScore("dialogue_accuracy", all(results) and not writes_at_replies)
     for verdict in verdicts:
         if verdict.rouge_l is not None:

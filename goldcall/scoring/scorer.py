@@ -119,29 +119,38 @@ def describe_end_state(episode: Episode, toolset: Toolset) -> list[str]:
 def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call) -> ToolResult | None:
     """For a call to an external tool, the result of the gold call that it matches.
 
-    A call that gold repeats gets each of the results in turn. It is `PLACEHOLDER` where the call is acceptable but
-    the dialogue records no result for it.
+    It is `PLACEHOLDER` where the call is acceptable but the dialogue records no result for it.
     """
     if not toolset.is_external(call.name):
         return None
     if not dialogue.has_gold:  # in a chat, nothing could give a result, and an error would end it
         return PLACEHOLDER
-    sandbox, user_turns = Sandbox(toolset), sum(isinstance(turn, UserTurn) for turn in before)
+    sandbox = Sandbox(toolset)
+    if not (found := find_gold_call(dialogue, toolset, before, call)):
+        near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
+        return PLACEHOLDER if near else None
+    gold, result = found
+    if sandbox.fork().run(call).error and not sandbox.fork().run(gold).error:
+        return None  # such as a text over its `maxLength`, which gets the schema's error
+    return result
+
+
+def find_gold_call(
+    dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call
+) -> tuple[Call, ToolResult] | None:
+    """The gold call whose arguments a call matches, with its result. Where gold repeats one, each comes in turn."""
+    user_turns = sum(isinstance(turn, UserTurn) for turn in before)
 
     def matches(gold: Call, made: Call) -> bool:
         return gold.name == made.name and same_arguments(toolset.apis[gold.name], gold, made)
 
     matching = [(place, gold, result) for place, gold, result in _gold_results(dialogue) if matches(gold, call)]
-    if matching and sandbox.fork().run(call).error and not sandbox.fork().run(matching[0][1]).error:
-        return None  # such as an enumerated value in another case, which gets the schema's error
-    if not matching:
-        near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
-        return PLACEHOLDER if near else None
     if due := [(gold, result) for place, gold, result in matching if place == user_turns]:
         last_user_turn = max(index for index, turn in enumerate(before) if isinstance(turn, UserTurn))
         times = sum(any(matches(gold, made) for gold, _ in due) for made in calls_in(before[last_user_turn:]))
-        return due[min(times, len(due) - 1)][1]
-    return next((result for place, _, result in reversed(matching) if place < user_turns), matching[0][2])
+        return due[min(times, len(due) - 1)]
+    earlier = [(gold, result) for place, gold, result in matching if place < user_turns]
+    return earlier[-1] if earlier else matching[0][1:] if matching else None
 
 
 def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:

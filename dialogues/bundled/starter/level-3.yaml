@@ -267,7 +267,7 @@ dialogues:
     turns:
       - user: >-
           I'm Devi. Find my next meeting and email the other attendee a reminder with its time and place. Just use the
-          meeting's name as the text.
+          meeting's name as the text. It will be Chiara (chiara@example.com) or Emil (emil@example.com).
       - call: ToolSearcher
         arguments: {keywords: look up someone's meetings}
       - call: QueryMeeting
@@ -275,14 +275,19 @@ dialogues:
       - call: ToolSearcher
         arguments: {keywords: send a reminder by email}
       - call: EmailReminder
-        arguments: {content: Cover review, time: "2025-06-13 11:00:00", location: Print Room, recipient: Emil}
+        arguments:
+          content: Cover review
+          time: "2025-06-13 11:00:00"
+          location: Print Room
+          recipient: emil@example.com
       - say: I've reminded Emil about the Cover review on June 13 at 11 am in the Print Room.
 
   - id: remind-the-workshop
     turns:
       - user: >-
           Gwen has a meeting coming up. Send everyone in it except Gwen an email reminder that says "Don't forget your
-          gloves", with the meeting's time and location.
+          gloves", with the meeting's time and location. The team's addresses are farid@example.org, gwen@example.org
+          and hana@example.org.
       - call: ToolSearcher
         arguments: {keywords: find a person's upcoming meetings}
       - call: QueryMeeting
@@ -294,9 +299,13 @@ dialogues:
           content: Don't forget your gloves
           time: "2025-06-16 08:30:00"
           location: Workshop
-          recipient: Farid
+          recipient: farid@example.org
       - call: EmailReminder
-        arguments: {content: Don't forget your gloves, time: "2025-06-16 08:30:00", location: Workshop, recipient: Hana}
+        arguments:
+          content: Don't forget your gloves
+          time: "2025-06-16 08:30:00"
+          location: Workshop
+          recipient: hana@example.org
       - say: I've sent the reminder to Farid and Hana, for the Stocktake on June 16 at 8:30 am in the Workshop.
 
   - id: moved-house

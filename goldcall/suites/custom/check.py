@@ -25,7 +25,7 @@ from ...scoring.calls import accepted_values, short_repr
 from ...scoring.values import same_result
 from ...selection import open_dataset
 from ...settings import Settings
-from .dataset import assign_toolsets, run_gold_calls
+from .dataset import assign_toolsets, describe_invalid_call, run_gold_calls
 from .toolsets import apis_file
 
 
@@ -56,7 +56,7 @@ def check_dialogues(settings: Settings) -> CheckReport:
         report.problems.append(_as_file_error(error, settings.apis or path))
         entries, toolsets = [], {}
     for entry in entries:
-        dialogue, problems = run_gold_calls(entry, toolsets)
+        dialogue, problems = run_gold_calls(entry, toolsets, settings)
         report.problems += problems
         if dialogue.toolset in toolsets:
             _check_dialogue(entry, dialogue, toolsets[dialogue.toolset].at(dialogue.clock), report)
@@ -102,6 +102,10 @@ def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset,
     sandbox = Sandbox(toolset)
     for index, turn in enumerate(dialogue.turns):
         if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:
+            continue
+        if call.invalid:
+            if entry.is_log:
+                report.warnings.append(entry.error(f"{describe_invalid_call(call)} It is not scored.", index))
             continue
         external = toolset.is_external(call.name)
         if external:
@@ -155,8 +159,6 @@ def _result_warnings(call: Call, recorded: ToolResult, actual: ToolResult, exter
         yield f"the file gives {call.name} a result, but the call fails ({actual.error})"
     elif external or actual.error is not None:
         return
-    elif recorded.error is not None:
-        yield f"the file gives {call.name} an error, but the call succeeds"
-    elif not same_result(recorded, actual):
+    elif recorded.error is None and not same_result(recorded, actual):
         written, returned = short_repr(recorded.output), short_repr(actual.output)
         yield f"the file gives {call.name} the result {written}, but it returns {returned}"

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25Retriever, Sandbox, Toolset, builtin_toolset, resolve_relative_dates, with_search
+from goldcall.apis import (
+    ApiError,
+    Bm25Retriever,
+    Sandbox,
+    Toolset,
+    builtin_toolset,
+    coerce_arguments,
+    resolve_relative_dates,
+    validate_arguments,
+    with_search,
+)
 from goldcall.dialogues import (
     API_BANK,
     SEARCH,
@@ -63,11 +73,11 @@ def read_dialogue_files(
     for entry in entries:
         if _method(entry) != _method(entries[0]):
             raise FileError(entry.file, f"its method is not that of {entries[0].file.name}; a suite has one")
-        dialogue, problems = run_gold_calls(entry, toolsets)
+        dialogue, problems = run_gold_calls(entry, toolsets, settings)
         if problems:
             raise problems[0]
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
-    notes = [note, loaded.summary, placeholder_note(dialogues)]
+    notes = [note, loaded.summary, placeholder_note(dialogues), _invalid_calls_note(dialogues)]
     notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
     provenance = "" if name in benchmarks() else _provenance(loaded)
     note = " ".join(filter(None, notes))
@@ -134,7 +144,9 @@ def _starter_toolset(tables: Path) -> Toolset:
     return with_search(toolset, Bm25Retriever(toolset))
 
 
-def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tuple[Dialogue, list[FileError]]:
+def run_gold_calls(
+    entry: LoadedDialogue, toolsets: Mapping[str, Toolset], settings: Settings
+) -> tuple[Dialogue, list[FileError]]:
     """The dialogue with a result for each gold call, and its problems. No live API is called."""
     dialogue = entry.dialogue
     if dialogue.toolset not in toolsets:
@@ -142,7 +154,8 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
     sandbox = Sandbox(toolsets[dialogue.toolset].at(dialogue.clock))
     toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
     owner = benchmarks().get(dialogue.toolset.partition("/")[0])
-    if owner and owner.repair and entry.origin == API_BANK and called <= toolset.apis.keys():
+    is_benchmark_data = bool(owner) and entry.origin == API_BANK  # scored with its defects, as in the benchmark
+    if is_benchmark_data and owner and owner.repair and called <= toolset.apis.keys():
         dialogue = owner.repair(dialogue, toolsets)
     available = [name for name in dialogue.tools if entry.lists_tools and name not in called]
     problems = [entry.error(_describe_unknown_api(name, toolset)) for name in available if name not in toolset.apis]
@@ -152,13 +165,45 @@ def run_gold_calls(entry: LoadedDialogue, toolsets: Mapping[str, Toolset]) -> tu
             continue
         turn = replace(turn, calls=tuple(_resolve_dates(call, toolset) for call in turn.calls))
         causes = [cause for call in turn.calls for cause in _unknown_names(call, toolset)]
+        # A benchmark's method may score only the choice of tool, and its gold call then has no arguments.
+        names_only_tool = (dialogue.method or settings.method) and not turn.calls[0].arguments
+        if not (causes or is_benchmark_data or names_only_tool):
+            turn = _mark_call(turn, toolset)
         results = tuple(sandbox.run(call) for call in turn.calls)
-        if not causes and not turn.results and results[0].error:
+        if turn.calls[0].invalid:
+            causes = [] if entry.is_log else [describe_invalid_call(turn.calls[0])]
+        elif not causes and not turn.results and results[0].error:
             advice = "if it should, give it `error:`" if entry.complete and not problems else _EARLIER_PROBLEM_HINT
             causes = [f"the gold call to {turn.calls[0].name} fails ({results[0].error}); {advice}"]
         problems += [entry.error(cause, index) for cause in causes]
         turns[index] = replace(turn, results=turn.results or results)
     return replace(dialogue, turns=tuple(turns)), problems
+
+
+def _mark_call(turn: ToolCalls, toolset: Toolset) -> ToolCalls:
+    """Record on a gold call that it breaks its schema, or that the file gives it an error in place of running it."""
+    (call,) = turn.calls
+    api = toolset.apis[call.name]
+    try:
+        arguments = coerce_arguments(api.tool, call.arguments)
+        if api.custom:  # a bundled tool checks its own values, and takes more spellings than its schema lists
+            validate_arguments(api.tool, arguments)
+    except ApiError as error:
+        return replace(turn, calls=(replace(call, invalid=str(error)),))
+    is_only_described = api.external and not api.remote  # all of its results come from the file anyway
+    if turn.results and turn.results[0].error and not is_only_described:
+        return replace(turn, calls=(replace(call, scripted_error=turn.results[0].error),))
+    return turn
+
+
+def describe_invalid_call(gold: Call) -> str:
+    return f"the gold call to {gold.name} breaks its schema: {gold.invalid}"
+
+
+def _invalid_calls_note(dialogues: Sequence[Dialogue]) -> str:
+    if not (count := sum(bool(call.invalid) for dialogue in dialogues for call in dialogue.calls)):
+        return ""
+    return f"Logged calls that break their schema, and are not scored: {count:,}. `goldcall data check` lists them."
 
 
 def _resolve_dates(call: Call, toolset: Toolset) -> Call:
