@@ -7,7 +7,8 @@ from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, r
 from .formats.bracket import write_call
 from .formats.chat import MAX_EXAMPLES
 from .formats.grammar import has_grammar
-from .formats.parse import flag_hallucinated_result, split_reasoning
+from .formats.parse import flag_hallucinated_result
+from .formats.recover import recovery_note
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.template_formats import TextFormat, from_template
 from .gold_ids import LIVE_ORIGINS, pair_ids, with_actual_ids
@@ -134,9 +135,9 @@ __all__ = [
     "public_apis",
     "public_url",
     "read_reply",
+    "recovery_note",
     "redact_secrets",
     "search_hits",
-    "split_reasoning",
     "stable_key",
     "takes_tools",
     "usable_models",

@@ -19,11 +19,12 @@ from goldcall.dialogues import (
     ToolCalls,
     Turn,
     UserTurn,
+    split_reasoning,
 )
 
 from .formats.base import READERS, Format
 from .formats.chat import example_turns
-from .formats.parse import normalize_text, split_reasoning
+from .formats.parse import normalize_text
 from .models.base import estimate_tokens
 from .observation import Observation
 

@@ -47,9 +47,11 @@ from .files import (
     validate_json,
     write_atomically,
 )
+from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
 from .load import dialogue_files, load_dialogues, read_dialogues
 from .load_result import LoadedDialogue, LoadResult
+from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
 from .readers.api_bank import (
     API_BANK,
     LEVEL_2_FOLDER,
@@ -71,6 +73,7 @@ from .readers.messages import (
     parse_part,
 )
 from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
+from .reply_text import REASONING_TAG, Finder, Found, ReplyScanner, split_reasoning
 from .types import (
     SCRIPTED,
     SEARCH,
@@ -109,6 +112,7 @@ from .writer import dialogue_row, write_dialogue
 
 __all__ = [
     "API_BANK",
+    "ARGUMENT_KEYS",
     "CLOCK_FORMAT",
     "DEFAULT_TOOLSET",
     "LEVEL_2_FOLDER",
@@ -118,11 +122,13 @@ __all__ = [
     "MAX_REPLY",
     "MAX_STEPS",
     "NAME_PATTERN",
+    "REASONING_TAG",
     "SCHEMA",
     "SCRIPTED",
     "SEARCH",
     "STARTER",
     "STEP_LIMIT",
+    "UNREADABLE_CALL",
     "ArgumentEdit",
     "AssistantMessage",
     "AssistantTurn",
@@ -138,6 +144,8 @@ __all__ = [
     "Expectation",
     "ExpectedValue",
     "FileError",
+    "Finder",
+    "Found",
     "GoldMatch",
     "LiteralError",
     "LoadResult",
@@ -154,6 +162,7 @@ __all__ = [
     "Recipe",
     "Record",
     "Reply",
+    "ReplyScanner",
     "Request",
     "ResultPart",
     "SampleScore",
@@ -169,8 +178,10 @@ __all__ = [
     "UserError",
     "UserTurn",
     "Verdict",
+    "as_arguments",
     "atomic_path",
     "build_api_bank_dialogue",
+    "calls_in_json",
     "changed_files",
     "changed_files_note",
     "data_hash",
@@ -181,7 +192,9 @@ __all__ = [
     "document",
     "download",
     "download_dataset",
+    "escape_markers",
     "files",
+    "has_call_marker",
     "install_command",
     "is_http_url",
     "list_files",
@@ -193,6 +206,7 @@ __all__ = [
     "newer_version_message",
     "normalize_id",
     "normalize_key",
+    "opens_call",
     "parse_call",
     "parse_json",
     "parse_message",
@@ -208,14 +222,18 @@ __all__ = [
     "read_json",
     "read_literal",
     "read_manifest",
+    "read_model_calls",
     "read_rows",
+    "read_sent_arguments",
     "read_stream",
+    "read_tagged_json",
     "read_text",
     "retry_after_seconds",
     "sample_id",
     "sanitize_data",
     "sanitize_text",
     "spellings",
+    "split_reasoning",
     "too_deep",
     "validate_json",
     "write_atomically",

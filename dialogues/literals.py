@@ -30,11 +30,18 @@ def _string_ending(pattern: str) -> re.Pattern[str]:
 
 # Models seldom escape apostrophes, so one closes its string only if what follows could validly come next.
 _AFTER_ALL = _string_ending(r"\Z")
-_AFTER_ITEM = _string_ending(r"[,，\]］】)）]")
+# So does the next item with its comma missing, which is then an error instead of passing for more of the string.
+_AFTER_ITEM = _string_ending(r"""[,，\]］】)）]|(?<=\s)['"‘“]""")
 _AFTER_KEY = _string_ending(r"[:：=＝,，}｝]")
 _AFTER_ENTRY = _string_ending(rf"(?:[,，]\s*+)?(?:[}}｝]|{_QUOTED}\s*+[:：])|[,，]\s*+{NAME_PATTERN}\s*+[:：]")
+_WITHOUT_COMMA = (
+    rf"""(?:(?<=\s)|[;；、]\s*+){NAME_PATTERN}\s*+[=＝]|{NAME_PATTERN}[=＝]['"‘“]"""
+    rf"""|[,，]\s*+{NAME_PATTERN}\s*+[:：]\s*+['"‘“]"""
+    rf"|[)）][\s;\[]*+{NAME_PATTERN}[(（]\s*+{NAME_PATTERN}\s*+[=＝]"
+)
 _AFTER_ARGUMENT = _string_ending(
-    rf"[,，]\s*+{_KEY}\s*+[=＝]|(?:[,，]\s*+)?[)）]\s*+(?:[\]］】]|\Z|[,，]\s*+(?:[\]］】]|{NAME_PATTERN}[(（]))",
+    rf"[,，]\s*+{_KEY}\s*+[=＝]|(?:[,，]\s*+)?[)）]\s*+(?:[\]］】]|\Z|[,，]\s*+(?:[\]］】]|{NAME_PATTERN}[(（]))"
+    rf"|{_WITHOUT_COMMA}"
 )
 
 # Full-width punctuation, as typed on a Chinese keyboard. Inside a string it is left alone.
@@ -81,7 +88,7 @@ class Scanner:
 
     def peek(self) -> str:
         """Skip white space and return the next character, with full-width punctuation as ASCII. Empty at the end."""
-        self._match(_SPACE)
+        self.match(_SPACE)
         character = self.text[self.position : self.position + 1]
         return _FULL_WIDTH.get(character, character)
 
@@ -101,7 +108,7 @@ class Scanner:
     def name(self) -> str:
         """Read an unquoted name, or return an empty string if none comes next."""
         self.peek()
-        found = self._match(_NAME)
+        found = self.match(_NAME)
         return found[0] if found else ""
 
     def items(self, closer: str) -> Iterator[None]:
@@ -122,11 +129,11 @@ class Scanner:
             return [self.value() for _ in self.items("]")]
         if self.take("("):
             return self._read_tuple()
-        if opener := self._match(_OPENER):
+        if opener := self.match(_OPENER):
             return self._read_string(opener, ending)
-        if number := self._match(_NUMBER):
+        if number := self.match(_NUMBER):
             return _parse_number(number[0])
-        if constant := self._match(_CONSTANT):
+        if constant := self.match(_CONSTANT):
             return _CONSTANTS[constant[0].lower()]
         raise self.expected("a value (text in quotes, a number, true, false, null, a list or an object)")
 
@@ -135,26 +142,26 @@ class Scanner:
         arguments: dict[str, Any] = {}
         for _ in self.items(")"):
             start = self.position
-            opener = self._match(_OPENER)
+            opener = self.match(_OPENER)
             key = self._read_string(opener, _AFTER_KEY) if opener else self.name()
             if self.position == start or not self.take("="):
                 self.position = start
                 raise self.expected("an argument written as name=value")
-            _add_unique(arguments, key, self.value(_AFTER_ARGUMENT))
+            add_unique(arguments, key, self.value(_AFTER_ARGUMENT))
         return arguments
 
     def _read_object(self) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         for _ in self.items("}"):
-            if opener := self._match(_OPENER):
+            if opener := self.match(_OPENER):
                 key = self._read_string(opener, _AFTER_KEY)
-            elif number := self._match(_NUMBER):
+            elif number := self.match(_NUMBER):
                 key = str(_parse_number(number[0]))
             else:
                 raise self.expected("a key in quotes")
             if not self.take(":"):
                 raise self.expected("a colon")
-            _add_unique(entries, key, self.value(_AFTER_ENTRY))
+            add_unique(entries, key, self.value(_AFTER_ENTRY))
         return entries
 
     def _read_tuple(self) -> Any:
@@ -175,14 +182,15 @@ class Scanner:
         self.position = len(self.text)
         raise LiteralError(f"the string that starts {self.text[opener.start() : opener.end() + 20]!r} never ends")
 
-    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Consume what `pattern` matches at the position, if anything."""
         found = pattern.match(self.text, self.position)
         if found:
             self.position = found.end()
         return found
 
 
-def _add_unique(entries: dict[str, Any], key: str, value: Any) -> None:
+def add_unique(entries: dict[str, Any], key: str, value: Any) -> None:
     if key in entries:
         raise LiteralError(f"{key[:40]!r} is given twice")
     entries[key] = value

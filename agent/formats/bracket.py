@@ -5,9 +5,9 @@ import re
 from functools import partial
 from typing import Any
 
-from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, ParseError, Scanner, ToolCalls
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, Found, ParseError, Scanner, ToolCalls
 
-from .parse import Found, Parser, escape_labels, write_message
+from .parse import Parser, escape_labels, write_message
 
 # A name holds a letter, so `[2(3+4)]` is not a call. The second alternative is a call that lacks its name.
 _OPENING = rf"\[(?:\s*+(?![\d.\-]*+\(){NAME_PATTERN}(?=\()|(?=\(\s*+{NAME_PATTERN}\s*+=))"

@@ -3,14 +3,24 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
 
-from goldcall.dialogues import AssistantMessage, Call, LiteralError, ParseError, Scanner, ToolCalls
+from goldcall.dialogues import (
+    ARGUMENT_KEYS,
+    AssistantMessage,
+    Call,
+    Found,
+    LiteralError,
+    ParseError,
+    Scanner,
+    ToolCalls,
+    calls_in_json,
+    opens_call,
+    read_tagged_json,
+)
 
-from .parse import Found, Parser, as_arguments, escape_labels, write_message
+from .parse import Parser, escape_labels, write_message
 
 _TAG = "<tool_call>"
-_ARGUMENT_KEYS = frozenset({"arguments", "parameters", "args"})
 _WRAPPER_KEYS = frozenset({"function", "tool_calls"})
 _START = rf"""{_TAG}|(?:[\[［]\s*+)?[{{｛](?=\s*+(?:["'“‘「＂＇]|\w++\s*+[:：]))"""
 _TO_PARENTHESES = str.maketrans("{}[]｛｝", "()()（）")
@@ -43,51 +53,16 @@ class _Finder:
             if self._budget < 0:
                 raise LiteralError("the output holds too much broken JSON") from None
             return Found(at + 1, free_text=text[at])
-        if any(map(_is_call, entries := _unwrap(value))):
-            return Found(scanner.position, tuple(_to_call(entry, tagged=False) for entry in entries))
-        return Found(scanner.position, free_text=text[at : scanner.position])
+        calls = calls_in_json(value)
+        return Found(scanner.position, calls, "" if calls else text[at : scanner.position])
 
     def _read_tagged(self, at: int) -> Found:
+        if not opens_call(self._text, at - len(_TAG), at):
+            return Found(at, free_text=_TAG)
         fence = _FENCE.match(self._text, at)
         scanner = Scanner(self._text, fence.end() if fence else at)
-        entries = _unwrap(scanner.value())
-        while scanner.peek() == "{":
-            entries += _unwrap(scanner.value())
-        if not entries:
-            raise LiteralError(f"{_TAG} holds no call")
-        return Found(scanner.position, tuple(_to_call(entry, tagged=True) for entry in entries))
-
-
-def _unwrap(value: Any) -> list[Any]:
-    """List the candidate calls in a value, unwrapping `tool_calls` and `function`."""
-    if isinstance(value, dict) and isinstance(value.get("tool_calls"), list):
-        value = value["tool_calls"]
-    return [
-        entry["function"] if isinstance(entry, dict) and isinstance(entry.get("function"), dict) else entry
-        for entry in (value if isinstance(value, list) else [value])
-    ]
-
-
-def _is_call(entry: Any) -> bool:
-    if not isinstance(entry, dict):
-        return False
-    if "name" in entry:
-        return not _ARGUMENT_KEYS.isdisjoint(entry)
-    return isinstance(entry.get("arguments"), dict) or (len(entry) == 1 and _holds_object(entry))
-
-
-def _holds_object(entry: dict[str, Any]) -> bool:
-    return any(isinstance(entry.get(key), dict) for key in _ARGUMENT_KEYS)
-
-
-def _to_call(entry: Any, *, tagged: bool) -> Call:
-    name = entry.get("name") if isinstance(entry, dict) else None
-    if not isinstance(name, str) or not name.strip():
-        raise LiteralError('a call must be an object whose "name" is the name of an API')
-    given = [entry[key] for key in _ARGUMENT_KEYS if key in entry]
-    if len(given) > 1 or not (given or tagged):
-        raise LiteralError('a call must have "arguments", once')
-    return Call(name.strip(), as_arguments(given[0]) if given else {})
+        calls = read_tagged_json(scanner)
+        return Found(scanner.position, calls)
 
 
 def _skim_object(text: str, at: int) -> tuple[set[str], int | None]:
@@ -104,10 +79,10 @@ def _skim_object(text: str, at: int) -> tuple[set[str], int | None]:
 
 
 def _looks_like_call(keys: set[str], *, closed: bool) -> bool:
-    if "arguments" in keys or ("name" in keys and keys & _ARGUMENT_KEYS):
+    if "arguments" in keys or ("name" in keys and keys & ARGUMENT_KEYS):
         return True
     distinctive = keys - {"id", "type"}
-    return bool(distinctive) and distinctive <= (_WRAPPER_KEYS if closed else _WRAPPER_KEYS | _ARGUMENT_KEYS | {"name"})
+    return bool(distinctive) and distinctive <= (_WRAPPER_KEYS if closed else _WRAPPER_KEYS | ARGUMENT_KEYS | {"name"})
 
 
 _PARSER = Parser(_START, _Finder, '{"name": "ApiName", "arguments": {"key": "value"}}')
@@ -141,4 +116,4 @@ def _write_calls(calls: tuple[Call, ...]) -> list[str]:
 
 
 def _escape_json(free_text: str) -> str:
-    return escape_labels(free_text.translate(_TO_PARENTHESES).replace(_TAG, "‹tool_call›"))
+    return escape_labels(free_text.translate(_TO_PARENTHESES))

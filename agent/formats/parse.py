@@ -1,37 +1,38 @@
 """The parser that the text syntaxes share, and the detection of hallucinated tool results.
 
 A syntax supplies a pattern for where a call may start, and a function that reads one from there. `Parser` handles the
-rest of a model's output: `<think>` blocks, labels such as `Thought:`, and results that the model wrote itself.
+rest of a model's output: reasoning, labels such as `Thought:`, and results that the model wrote itself.
 """
 
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import (
     MAX_REPLY,
     AssistantMessage,
-    Call,
-    LiteralError,
+    Finder,
     ParseError,
     Reply,
+    ReplyScanner,
     ToolCalls,
-    read_literal,
+    escape_markers,
+    read_model_calls,
+    split_reasoning,
 )
 
 from ..observation import Observation
 
 OVERLONG = f"The output is longer than {MAX_REPLY:,} characters. Write less."
-_MAX_RESTARTS = 8  # each may read the rest of the text again
+OTHER_SYNTAX = "The call is not in the syntax that was asked for."
 
 BOLD = r"(?:\*{1,3}+|__|`)?"
 COLON = rf"(?: [0-9]{{1,3}})?{BOLD}[ \t]*+[:：]{BOLD}"
-LINE_START = rf"(?:^|(?<=</think>))[ \t]*+(?:#++[ \t]*+)?{BOLD}"
+_AFTER_REASONING = r"(?<=[>\]▷l])(?:(?<=think[>▷])|(?<=thinking>)|(?<=/THINK\])|(?<=\|>)|(?<=assistantfinal))"
+LINE_START = rf"(?:^|{_AFTER_REASONING})[ \t]*+(?:#++[ \t]*+)?{BOLD}"
 ANSWER = "F(?i:inal[ _]answer)"
 _THOUGHT = "T(?i:hought)"
 _REQUEST = "API[- ](?i:request)"
@@ -42,9 +43,7 @@ def label(words: str) -> str:
     return f"{LINE_START}(?:{words}){COLON}"
 
 
-_THINK_TAG = re.compile(r"</?think>")
 _RESULT = rf"{label('O(?i:bservation)')}|^[ \t]*+->|->(?=[ \t]*+\{{)|<tool_response>"
-_ARROW = re.compile(r"(?:[\s`*]|</tool_call>)*+->")
 _SPEAKER = re.compile(label("AI"))
 _THOUGHT_LABEL = re.compile(label(_THOUGHT), re.MULTILINE)
 _ANSWER_LABEL = re.compile(label(ANSWER), re.MULTILINE)
@@ -60,48 +59,18 @@ _LABEL_TO_ESCAPE = re.compile(
 )
 
 
-class Found(NamedTuple):
-    """What was read at a position where a call could start: calls, or else free text."""
-
-    end: int
-    calls: tuple[Call, ...] = ()
-    free_text: str = ""
-
-
-Finder = Callable[[int], Found]
-"""Reads one text from a position. It raises `LiteralError` if a call starts there and is malformed."""
-
-
-@dataclass
-class _Scan:
-    """The result of one pass over a text."""
-
-    calls: list[Call] = field(default_factory=list)
-    free_text: list[str] = field(default_factory=list)
-    """The free text before the first call."""
-    reasoning: list[str] = field(default_factory=list)
-    error: LiteralError | None = None
-    still_thinking: bool = False
-    restart: int = 0
-    """If not 0, the position after an unmatched `</think>`. Everything before it was reasoning."""
-
-    def add_free_text(self, text: str) -> None:
-        if not self.calls:
-            self.free_text.append(text)
-
-
 class Parser:
     """The parser of one syntax. `start` matches where a call may begin; `sample` is quoted in parse errors."""
 
     def __init__(self, start: str, finder: Callable[[str], Finder], sample: str) -> None:
-        self._tokens = re.compile(rf"(?P<tag></?think>)|(?P<result>{_RESULT})|{start}", re.MULTILINE)
+        self._scanner = ReplyScanner(start, _RESULT)
         self._finder = finder
         self._sample = sample
 
     def read(self, text: str) -> ToolCalls | AssistantMessage | ParseError:
         if len(text) > MAX_REPLY:
             return ParseError(text, OVERLONG)
-        scan = self.scan(text)
+        scan = self._scanner.scan(text, self._finder)
         if scan.error:
             reason = f"The call cannot be read: {scan.error}. Write a call like this: {self._sample}"
             return ParseError(text, reason, leading=tuple(scan.calls))
@@ -111,85 +80,10 @@ class Parser:
         free_text = "".join(scan.free_text)
         if scan.calls:
             return ToolCalls(tuple(scan.calls), thought=_clean_thought(free_text))
+        if read_model_calls(free_text):
+            return ParseError(text, f"{OTHER_SYNTAX} Write a call like this: {self._sample}")
         reply = _read_message(free_text)
         return reply if reply.text else ParseError(text, "The output holds no call and no reply. Write one.", "empty")
-
-    def scan(self, text: str) -> _Scan:
-        """Reasoning and calls are found in one pass, since either may quote the other's delimiters."""
-        reasoning: list[str] = []
-        for _ in range(_MAX_RESTARTS):
-            scan = self._scan_once(text)
-            if not scan.restart:
-                scan.reasoning[:0] = reasoning
-                return scan
-            reasoning.append(_THINK_TAG.sub("", text[: scan.restart]))
-            text = text[scan.restart :]
-        return _Scan(reasoning=[*reasoning, text], error=LiteralError("</think> is written too many times"))
-
-    def _scan_once(self, text: str) -> _Scan:
-        scan, find, at = _Scan(), self._finder(text), 0
-        while match := self._tokens.search(text, at):
-            scan.add_free_text(text[at : match.start()])
-            at = match.end()
-            if match["tag"] == "</think>":
-                return _Scan(restart=at)
-            if match["tag"]:
-                close = text.find("</think>", at)
-                scan.still_thinking = close < 0
-                scan.reasoning.append(text[at:] if close < 0 else text[at:close])
-                at = len(text) if close < 0 else close + len("</think>")
-            elif match["result"]:
-                if scan.calls:
-                    return _stop_scan(scan, text, at)
-                scan.add_free_text(match[0])
-            else:
-                try:
-                    at, calls, free_text = find(match.start())
-                except LiteralError as error:
-                    return _stop_scan(_Scan(scan.calls, error=error), text, at)
-                scan.add_free_text(free_text)
-                scan.calls += calls
-                if calls and _ARROW.match(text, at):
-                    return _stop_scan(scan, text, at)
-        scan.add_free_text(text[at:])
-        return scan
-
-
-def _stop_scan(scan: _Scan, text: str, at: int) -> _Scan:
-    """End the scan early, unless a later `</think>` shows that the text so far was reasoning."""
-    tag = _THINK_TAG.search(text, at)
-    return _Scan(restart=tag.end()) if tag and tag[0] == "</think>" else scan
-
-
-_NO_CALLS = Parser("(?!)", lambda _text: Found, "")
-
-
-def split_reasoning(text: str) -> tuple[str, str]:
-    """Split a text into its reasoning and the rest, ignoring calls. An unclosed `<think>` runs to the end."""
-    scan = _NO_CALLS.scan(text)
-    return "\n".join(part.strip() for part in scan.reasoning).strip(), "".join(scan.free_text).strip()
-
-
-def read_arguments(text: str) -> dict[str, Any]:
-    """Parse arguments sent as text. Providers send nothing for a call without any, and some encode them twice."""
-    if len(text) > MAX_REPLY:
-        raise LiteralError(f"the arguments are longer than {MAX_REPLY:,} characters")
-    value: Any = text
-    for _ in range(2):
-        if isinstance(value, str):
-            value = read_literal(value) if value.strip() else {}
-    if not isinstance(value, dict):
-        raise LiteralError("the arguments must be an object of names and values")
-    return value
-
-
-def as_arguments(value: Any) -> dict[str, Any]:
-    """Check the value that a call gives as its arguments: an object, an object written as a string, or null."""
-    if isinstance(value, str):
-        return read_arguments(value)
-    if value is not None and not isinstance(value, dict):
-        raise LiteralError("the arguments must be an object of names and values")
-    return value or {}
 
 
 def _clean_thought(free_text: str) -> str:
@@ -217,9 +111,8 @@ def _strip_speaker(text: str) -> str:
 
 
 def escape_labels(free_text: str) -> str:
-    """Alter free text so that nothing in it parses as a label or as reasoning."""
-    free_text = _THINK_TAG.sub(lambda tag: f"‹{tag[0][1:-1]}›", free_text.strip())
-    return _LABEL_TO_ESCAPE.sub(r"\1\2 -", free_text)
+    """Alter free text so that nothing in it parses as a label, as reasoning or as a model's own call."""
+    return _LABEL_TO_ESCAPE.sub(r"\1\2 -", escape_markers(free_text.strip()))
 
 
 def write_message(text: str, thought: str, *, labelled: bool = False) -> str:

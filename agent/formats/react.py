@@ -3,9 +3,20 @@
 import json
 import re
 
-from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, LiteralError, ParseError, Scanner, ToolCalls
+from goldcall.dialogues import (
+    NAME_PATTERN,
+    REASONING_TAG,
+    AssistantMessage,
+    Call,
+    Found,
+    LiteralError,
+    ParseError,
+    Scanner,
+    ToolCalls,
+    as_arguments,
+)
 
-from .parse import ANSWER, BOLD, COLON, Found, Parser, as_arguments, escape_labels, label, write_message
+from .parse import ANSWER, BOLD, COLON, Parser, escape_labels, label, write_message
 
 _ACTION = "A(?i:ction)"
 _INPUT = "A(?i:ction[ _]input)"
@@ -14,7 +25,7 @@ _LABEL = re.compile(
     label(f"(?P<input>{_INPUT})|(?P<action>{_ACTION})|(?P<answer>{ANSWER})|T(?i:hought)|O(?i:bservation)"), re.MULTILINE
 )
 # What ends an action's name. Its input may stand on the same line.
-_NEXT = re.compile(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|</?think>|<tool_response>", re.MULTILINE)
+_NEXT = re.compile(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|{REASONING_TAG}|<tool_response>", re.MULTILINE)
 _NAME = re.compile(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
 _NO_ACTION = re.compile(rf"\(?(?:none|null|n/a|no action)(?!\.?+(?!\.){NAME_PATTERN})", re.IGNORECASE)
 _ANSWER = re.compile(ANSWER)
@@ -64,8 +75,9 @@ class _Finder:
 
     def _read_input(self, name: str, at: int) -> Found:
         scanner = Scanner(self._text, _skip(_FENCE, self._text, at))
-        if _LABEL.match(self._text, self._text.rfind("\n", at, scanner.position) + 1 or scanner.position):
-            return Found(at, (Call(name, {}),))  # left blank, and not because the output was cut off
+        line = self._text.rfind("\n", at, scanner.position) + 1 or scanner.position
+        if not scanner.peek() or _NEXT.match(self._text, line):  # left blank; `read_reply` sees to a cut-off reply
+            return Found(at, (Call(name, {}),))
         arguments = as_arguments(scanner.value())
         return Found(scanner.position, (Call(name, arguments),))
 

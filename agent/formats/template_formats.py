@@ -22,13 +22,16 @@ from goldcall.dialogues import (
     Tool,
     ToolCalls,
     ToolResult,
+    read_sent_arguments,
+    split_reasoning,
 )
 
 from ..observation import Observation
 from . import bracket
-from .base import READERS, SYNTAXES, Format, read_reply
+from .base import SYNTAXES, Format, read_reply
 from .chat import ChatLayout, Message
-from .parse import flag_hallucinated_result, read_arguments, result_marker, split_reasoning
+from .parse import OTHER_SYNTAX, flag_hallucinated_result, result_marker
+from .recover import find_unmarked_syntax, recover_calls
 from .template import Template, to_json
 
 
@@ -56,10 +59,21 @@ class TextFormat(Format):
         return Request(self._layout.messages(observation, self._write_messages), settings=settings)
 
     def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
-        return flag_hallucinated_result(partial(read_reply, self.syntax), reply, observation, self._result_marker)
+        return flag_hallucinated_result(partial(self._read, observation), reply, observation, self._result_marker)
+
+    def _read(self, observation: Observation, reply: Reply) -> ToolCalls | AssistantMessage | ParseError:
+        turn = read_reply(self.syntax, reply)
+        if isinstance(turn, AssistantMessage):
+            attempted = find_unmarked_syntax(split_reasoning(reply.text)[1], _tools_by_name(observation))
+            if attempted not in (None, self.syntax):
+                return ParseError(reply.text, OTHER_SYNTAX)
+        return turn
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
-        return Reply(self._write(turn))
+        reply = Reply(self._write(turn))
+        if isinstance(turn, AssistantMessage) and isinstance(self._read(observation, reply), ParseError):
+            return Reply(self._write(AssistantMessage(_escape_calls(turn.text), _escape_calls(turn.thought))))
+        return reply
 
     @cached_property
     def _result_marker(self) -> re.Pattern[str]:
@@ -102,7 +116,7 @@ class NativeFormat(Format):
         names = {_wire_name(tool.name): tool.name for tool in (*observation.tools, *observation.found)}
         text = split_reasoning(reply.text)[1].strip()
         if not reply.calls:
-            return _read_text(reply, text, names)
+            return _read_text(reply, text, observation)
         raw = "\n".join(f"{call.name}({call.arguments})" for call in reply.calls)
         calls: list[Call] = []
         for number, call in enumerate(reply.calls, 1):
@@ -111,18 +125,14 @@ class NativeFormat(Format):
             if not call.name:
                 return ParseError(raw, "The call has no name.", leading=tuple(calls))
             try:
-                calls.append(Call(names.get(call.name, call.name), read_arguments(call.arguments), call.id))
+                calls.append(Call(names.get(call.name, call.name), read_sent_arguments(call.arguments), call.id))
             except LiteralError as error:
                 return ParseError(raw, f"The arguments are not a JSON object: {error}", leading=tuple(calls))
         return ToolCalls(tuple(calls), thought=text)
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
-        if isinstance(turn, AssistantMessage):  # a call that it quotes, in any syntax, would be recovered and run
-            text = turn.text
-            for name, syntax in SYNTAXES.items():
-                if name != "react":  # its writer would add a label, and the others already escape its labels
-                    text = syntax.write(AssistantMessage(text))
-            return Reply(text)
+        if isinstance(turn, AssistantMessage):
+            return Reply(_escape_calls(turn.text))
         calls = tuple(NativeCall(_wire_name(call.name), to_json(call.arguments)) for call in turn.calls)
         return Reply(turn.thought, calls=calls)
 
@@ -145,19 +155,31 @@ class NativeFormat(Format):
             yield {"role": "tool", "tool_call_id": id_, "content": self._template.result(call, result) or "null"}
 
 
-def _read_text(reply: Reply, text: str, names: dict[str, str]) -> ToolCalls | AssistantMessage | ParseError:
-    """Recover a call that the server left in the text. Only available tools count, or a quoted call could be run."""
+def _read_text(reply: Reply, text: str, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
+    """Read a native reply that came without calls. The server may have left them in the text."""
     if not text:
         if reply.cut_off:
             return ParseError(reply.text, "The token limit came before any answer.", "cut_off")
         return ParseError(reply.text, "The answer is empty.", "empty")
-    names = {name: name for name in names.values()} | names
-    for syntax in READERS:
-        turn = read_reply(syntax, reply)
-        if isinstance(turn, ToolCalls) and all(call.name in names for call in turn.calls):
-            calls = tuple(replace(call, name=names[call.name]) for call in turn.calls)
-            return replace(turn, calls=calls, recovered=True)
-    return AssistantMessage(text)
+    tools = _tools_by_name(observation)
+    tools |= {_wire_name(name): tool for name, tool in tools.items()}
+    turn = recover_calls(reply, tools)
+    if isinstance(turn, ToolCalls):
+        calls = (replace(call, name=tools[call.name].name) if call.name in tools else call for call in turn.calls)
+        return replace(turn, calls=tuple(calls))
+    return turn or AssistantMessage(text)
+
+
+def _tools_by_name(observation: Observation) -> dict[str, Tool]:
+    return {tool.name: tool for tool in (*observation.tools, *observation.found)}
+
+
+def _escape_calls(text: str) -> str:
+    """Alter a message so that no call that it quotes, in any syntax, is taken for one that it makes."""
+    for name, syntax in SYNTAXES.items():
+        if name != "react":  # its writer would add a label, and the others already escape its labels
+            text = syntax.write(AssistantMessage(text))
+    return text
 
 
 def _wire_name(name: str) -> str:

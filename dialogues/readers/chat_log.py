@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..document import Document, Location, Row, id_from_path, locate_items, normalize_id, normalize_key, normalized_keys
 from ..literals import LiteralError, read_arguments, read_output
 from ..load_result import LoadedDialogue
+from ..reply_text import split_reasoning
 from ..types import AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 from .messages import (
     CallPart,
@@ -27,6 +28,7 @@ from .native import DEFAULT_TOOLSET, called_tools, is_only_answer
 
 _REQUEST_KEYS = ("request", "body", "params")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
+_REASONING_LEFT_OUT = "the assistant's reasoning is no part of gold, and is left out"
 _MAX_PENDING_CALLS = 256  # an older call can no longer be given a result
 
 
@@ -244,7 +246,7 @@ class _DialogueBuilder:
                 elif isinstance(part, ResultPart):
                     self._add_result(part)
                 elif isinstance(part, ReasoningPart):
-                    document.note(part.location, "the assistant's reasoning is no part of gold, and is left out")
+                    document.note(part.location, _REASONING_LEFT_OUT)
                 elif text := self._require_text(part):
                     self._add_text(text, part.location, role)
 
@@ -267,7 +269,18 @@ class _DialogueBuilder:
             self._add_turn(UserTurn(text), location)
         elif not self.turns:
             self.document.note(location, "the assistant speaks before the user, and that is left out")
-        elif isinstance(self.turns[-1], AssistantMessage):
+        else:
+            self._add_assistant_text(text, location)
+
+    def _add_assistant_text(self, text: str, location: Location) -> None:
+        reasoning, rest = split_reasoning(text)
+        if reasoning:
+            self.document.note(location, _REASONING_LEFT_OUT)
+        if not rest:
+            return
+        if rest != text.strip():  # a message without reasoning keeps its white space, which is part of later prompts
+            text = rest
+        if isinstance(self.turns[-1], AssistantMessage):
             self.continuations.setdefault(len(self.turns) - 1, []).append(text)
         else:
             self._add_turn(AssistantMessage(text), location)

@@ -28,7 +28,6 @@ from goldcall.agent import (
     OutOfRetries,
     Stopped,
     search_hits,
-    split_reasoning,
     write_call,
 )
 from goldcall.apis import describe_tool
@@ -50,6 +49,7 @@ from goldcall.dialogues import (
     read_text,
     sanitize_data,
     sanitize_text,
+    split_reasoning,
 )
 
 from ..runs.client import ModelClient, Role

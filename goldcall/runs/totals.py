@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from goldcall.agent import FUNCTION_PREFIX, Price
-from goldcall.dialogues import Attempt, Dialogue, SampleScore, ToolCalls, Usage
+from goldcall.agent import FUNCTION_PREFIX, Price, recovery_note
+from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage
 from goldcall.store import ScoreEntry, SuiteInfo
 
 from ..scoring.gold import STOP_SEQUENCE_NOTE
@@ -83,8 +83,8 @@ class Totals:
             self._notes[STOP_SEQUENCE_NOTE] += 1
         if attempt.reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
-        if isinstance(attempt.turn, ToolCalls) and attempt.turn.recovered:
-            self._notes["A native call was recovered from the text"] += 1
+        if note := recovery_note(attempt.turn):
+            self._notes[note] += 1
 
     def add_episode(self, dialogue: Dialogue, entry: ScoreEntry) -> None:
         self.episodes += 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong, search_hits, split_reasoning
+from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong, search_hits
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     SEARCH,
@@ -18,6 +18,7 @@ from goldcall.dialogues import (
     ToolCalls,
     ToolResult,
     Verdict,
+    split_reasoning,
 )
 
 from .calls import is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict

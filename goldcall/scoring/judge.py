@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection
 from typing import TypeVar
 
-from goldcall.agent import split_reasoning
-from goldcall.dialogues import Reply
+from goldcall.dialogues import Reply, split_reasoning
 
 Choice = TypeVar("Choice", bound=str)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from goldcall.agent import is_finished, split_reasoning
-from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Episode, ToolCalls, Usage
+from goldcall.agent import is_finished
+from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Episode, ToolCalls, Usage, split_reasoning
 from goldcall.reports.display import MODE_LABELS, suite_label
 from goldcall.scoring.free_running import count_progress, matched_gold_calls
 from goldcall.scoring.scorer import describe_end_state, with_actual_gold_ids

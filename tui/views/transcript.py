@@ -16,7 +16,6 @@ from goldcall.agent import (
     is_exhausted,
     is_finished,
     search_hits,
-    split_reasoning,
 )
 from goldcall.dialogues import (
     SEARCH,
@@ -30,6 +29,7 @@ from goldcall.dialogues import (
     ToolResult,
     Turn,
     UserTurn,
+    split_reasoning,
 )
 from goldcall.scoring.summary import edit_outcome, edited_call
 

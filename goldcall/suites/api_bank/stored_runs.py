@@ -5,8 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from goldcall.agent import READERS, Template, split_reasoning, write_call
-from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, Episode, SampleScore, ToolCalls, UserError, Verdict
+from goldcall.agent import READERS, Template, write_call
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    Dialogue,
+    Episode,
+    SampleScore,
+    ToolCalls,
+    UserError,
+    Verdict,
+    split_reasoning,
+)
 
 from ...predictions import ExportedFiles, RunReader
 from .dataset import level_of, original_ids

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Observation, Template, TextFormat, from_template, split_reasoning
+from goldcall.agent import Format, Observation, Template, TextFormat, from_template
 from goldcall.dialogues import (
     MAX_CALLS,
     AssistantMessage,
@@ -17,6 +17,7 @@ from goldcall.dialogues import (
     Reply,
     Request,
     ToolCalls,
+    split_reasoning,
 )
 
 from .dataset import BfclEntry

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import AuxiliaryModels, Format, exchange_numbers, exchanges, is_finished, split_reasoning
+from goldcall.agent import AuxiliaryModels, Format, exchange_numbers, exchanges, is_finished
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
@@ -36,6 +36,7 @@ from goldcall.dialogues import (
     Verdict,
     sanitize_text,
     spellings,
+    split_reasoning,
 )
 
 from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments

@@ -6,8 +6,15 @@ from hypothesis import strategies as st
 
 from goldcall.agent.formats import bracket, react
 from goldcall.agent.formats import json as json_syntax
-from goldcall.agent.formats.parse import read_arguments, split_reasoning
-from goldcall.dialogues import AssistantMessage, Call, LiteralError, ParseError, ToolCalls
+from goldcall.dialogues import (
+    AssistantMessage,
+    Call,
+    LiteralError,
+    ParseError,
+    ToolCalls,
+    read_sent_arguments,
+    split_reasoning,
+)
 from goldcall.suites.api_bank.dataset import ApiBankFiles
 from support import shared, shared_rows
 
@@ -41,8 +48,9 @@ def calling(name="A", **arguments):
     return ToolCalls((Call(name, arguments),))
 
 
-def test_conformance_cases():
-    rows = shared_rows("conformance/parser/cases.jsonl")
+@pytest.mark.parametrize("file", ["cases.jsonl", "more-cases.jsonl"])
+def test_conformance_cases(file):
+    rows = shared_rows(f"conformance/parser/{file}")
     assert [row for row in rows if outcome(FORMATS[row["format"]].read(row["text"])) != json.dumps(row["expect"])] == []
 
 
@@ -140,6 +148,12 @@ def test_an_endless_text_is_refused(syntax):
         ("Well.\n<think>CALL</think>\nCALL", 1),
         ("CALL\nObservation: no\n</think>CALL", 1),
         ("HALF\n</think>\nCALL", 1),
+        ("[THINK]\nCALL[/THINK]CALL", 1),
+        ("HALF\n[/THINK]CALL", 1),
+        ("<|channel>thought\nCALL<channel|>CALL", 1),
+        ("<|channel|>analysis<|message|>\nCALL<|end|><|start|>assistant<|channel|>final<|message|>CALL<|return|>", 1),
+        ("analysisPerhaps\nCALL\nassistantfinalCALL", 1),
+        ("[THINK]\nCALL", 0),
         ("CALL\n<think>CALL</think>", 1),
         ("CALL\nCALL", 2),
         ("```\r\n  CALL\r\n```\r\nThat is a -> b.\r\nCALL", 2),
@@ -182,6 +196,21 @@ def test_no_cut_off_call_is_completed(syntax):
         ("bracket", "[A(x='a' + 'b')]", ParseError),
         ("bracket", "[A(x=2023-03-01)]", ParseError),
         ("bracket", "[(x=1)]", ParseError),
+        ("bracket", "[A(x='a' y='b')]", ParseError),
+        ("bracket", "[A(x='a'y='b')]", ParseError),
+        ("bracket", "[A(x='a'; y='b')]", ParseError),
+        ("bracket", "[A(x='a', y: 'b')]", ParseError),
+        ("bracket", "[A(x=['a' 'b'])]", ParseError),
+        ("bracket", "[A(x='a') B(y='b')]", ParseError),
+        ("bracket", "[A(x='who='Al' AND n=2')]", calling(x="who='Al' AND n=2")),
+        ("react", "Action: A\nAction Input: {'x': 'a' 'y': 'b'}", ParseError),
+        ("react", "Action: A\nAction Input: ```json\n```\n", calling()),
+        ("json", '<tool_call>{"name": "A", "params": {"x": 1}}', ParseError),
+        ("json", '<tool_call>{"name": "A", "x": 1}', ParseError),
+        ("json", '<tool_call>{"id": "1", "name": "A"}', calling()),
+        ("json", '<tool_call>{"function": {"name": "A"}, "arguments": {"x": 1}}', calling(x=1)),
+        ("json", '{"name": "A", "input": {"x": 1}}', ParseError),
+        ("json", '{"name": "A", "arguments": {}, "input": {"x": 1}}', ParseError),
         ("bracket", "[A(x='1')", ParseError),
         ("bracket", '{"name": "A", "arguments": {}}', AssistantMessage),
         ("react", "Action: A", calling()),
@@ -193,7 +222,7 @@ def test_no_cut_off_call_is_completed(syntax):
             "Action: A\nAction Input: {'x': 'Ohm's law', 'y': '['a', 'b']'}",
             calling(x="Ohm's law", y="['a', 'b']"),
         ),
-        ("react", "Action: A\nAction Input:", ParseError),
+        ("react", "Action: A\nAction Input:", calling()),
         ("react", "Action: A\nAction Input: some words", ParseError),
         ("react", 'Action: A\n{"x": 1}', ParseError),
         ("react", "Action: A(x=1)", ParseError),
@@ -288,8 +317,8 @@ def test_split_reasoning(text, expected):
 
 
 def test_native_arguments():
-    assert read_arguments(" ") == {}
-    assert read_arguments(json.dumps(json.dumps({"a": "{}"}))) == {"a": "{}"}
+    assert read_sent_arguments(" ") == {}
+    assert read_sent_arguments(json.dumps(json.dumps({"a": "{}"}))) == {"a": "{}"}
     for text in ("null", "[]", '"a"', '{"a": 1', json.dumps(json.dumps("{}"))):
         with pytest.raises(LiteralError):
-            read_arguments(text)
+            read_sent_arguments(text)

@@ -199,12 +199,12 @@ async def test_reasoning_is_neither_run_nor_scored(format, answer):
     assert ACTION in attempt.reply.reasoning + attempt.reply.text
 
 
-@pytest.mark.parametrize(("name", "recovered"), [("Calculator", True), ("GetUserToken", False)])
-async def test_a_native_call_left_in_the_text_counts_if_the_tool_is_available(name, recovered):
+@pytest.mark.parametrize(("name", "error_class"), [("Calculator", None), ("OrderTaxi", "invented_api")])
+async def test_a_native_call_left_in_the_text_counts_whatever_its_tool(name, error_class):
     text = f'<tool_call>{{"name": "{name}", "arguments": {{"formula": "6*7"}}}}</tool_call>'
     attempt = (await converse("native", text))[0].attempts[0]
-    assert getattr(attempt.turn, "recovered", False) == recovered
-    assert attempt.verdict.error_class == (None if recovered else "no_call")
+    assert attempt.turn.recovered
+    assert attempt.verdict.error_class == error_class
 
 
 async def test_half_a_surrogate_pair_does_not_end_the_dialogue():

@@ -1,0 +1,75 @@
+"""Finding the calls in a reply that did not make them in the way that its format asks for."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from goldcall.dialogues import (
+    NAME_PATTERN,
+    UNREADABLE_CALL,
+    AssistantTurn,
+    ParseError,
+    Reply,
+    Tool,
+    ToolCalls,
+    has_call_marker,
+    read_model_calls,
+    split_reasoning,
+)
+
+from .base import READERS, read_reply
+
+_NAME = f"(?P<name>{NAME_PATTERN})"
+_LINE_OPENINGS = {
+    "react": rf"Action: *+{_NAME}\s*+Action Input:",
+    "bracket": rf"\[{_NAME}\(\s*+(?:\)|{NAME_PATTERN}\s*+=)",
+    "json": rf'(?:\[\s*+)?\{{\s*+(?:"type": *+"function",\s*+)?(?:"function": *+\{{\s*+)?"name": *+"{_NAME}",\s*+'
+    r'"(?:arguments|parameters|args)"',
+}
+"""How a call begins where no marker announces it. Llama's own syntaxes are the last two."""
+_OPENINGS = {syntax: re.compile(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
+_LEAD_IN = re.compile(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
+
+_SERVER_PARSER = "the server's tool parser is off, or is the wrong one for this model"
+
+
+def find_unmarked_syntax(text: str, tools: Mapping[str, Tool]) -> str | None:
+    """The text syntax of a call that opens the text, or that opens a line and names an available tool."""
+    lead_in = _LEAD_IN.match(text)
+    assert lead_in
+    for syntax, opening in _OPENINGS.items():
+        if any(call.start() <= lead_in.end() or call["name"] in tools for call in opening.finditer(text)):
+            return syntax
+    return None
+
+
+def recover_calls(reply: Reply, tools: Mapping[str, Tool]) -> ToolCalls | ParseError | None:
+    """Read the calls that a server left in the text of a native reply, or return None if it attempts none."""
+    turn = read_model_calls(reply.text, tools) or _read_unmarked_calls(reply, tools)
+    if isinstance(turn, ParseError) and reply.cut_off:
+        return replace(turn, cause="cut_off")
+    return replace(turn, recovered=True) if isinstance(turn, ToolCalls) else turn
+
+
+def _read_unmarked_calls(reply: Reply, tools: Mapping[str, Tool]) -> ToolCalls | ParseError | None:
+    text = split_reasoning(reply.text)[1]
+    if has_call_marker(text):  # it was not read as a call, so the reply is about calls
+        return None
+    attempted = find_unmarked_syntax(text, tools)
+    for syntax in [attempted] if attempted else READERS:
+        turn = read_reply(syntax, reply)
+        if isinstance(turn, ToolCalls) and (attempted or any(call.name in tools for call in turn.calls)):
+            return turn
+        if isinstance(turn, ParseError) and attempted:  # its reason would ask for the text syntax
+            return replace(turn, reason=f"{UNREADABLE_CALL}.")
+    return None
+
+
+def recovery_note(turn: AssistantTurn) -> str | None:
+    """What a run's summary says of a native call that came as text."""
+    if isinstance(turn, ToolCalls) and turn.recovered:
+        return f"A native call was recovered from the text; {_SERVER_PARSER}"
+    if isinstance(turn, ParseError) and turn.reason.startswith(UNREADABLE_CALL):
+        return f"A native call was left in the text and cannot be read; the model broke it, or {_SERVER_PARSER}"
+    return None
