@@ -267,7 +267,7 @@ dialogues:
     turns:
       - user: >-
           I'm Devi. Find my next meeting and email the other attendee a reminder with its time and place. Just use the
-          meeting's name as the text. It will be Chiara (chiara@example.com) or Emil (emil@example.com).
+          meeting's name as the text. It will be Chiara (chiara@example.org) or Emil (emil@example.com).
       - call: ToolSearcher
         arguments: {keywords: look up someone's meetings}
       - call: QueryMeeting
