@@ -18,6 +18,7 @@ from .text import nfkc, same_free_text
 
 _ARTICLE_OR_TITLE = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
 _ID_OR_EMAIL = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
+_UNDERSCORE_BETWEEN_WORDS = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _EMAIL = re.compile(r"[\w.+'-]++@[\w-]++(?:\.[\w-]++)++")
 _ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?", re.ASCII | re.IGNORECASE
@@ -163,7 +164,13 @@ def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> boo
         return False
     if _EMAIL.fullmatch(gold):
         return gold.lower() == given.strip().lower()
-    return is_plain_words(nfkc(gold)) and _normalize_name(gold) == _normalize_name(given)
+    return is_plain_words(nfkc(gold)) and _same_words(gold, given)
+
+
+def _same_words(gold: str, given: str) -> bool:
+    """Only a lower-case "the" may come or go: with a capital it is part of a name, as in "The Batman"."""
+    one, other = ({_fold_words(text), _fold_words(text.removeprefix("the "))} for text in (gold, given))
+    return not one.isdisjoint(other)
 
 
 def _parse_iso_time(text: str) -> datetime | time | None:
@@ -183,8 +190,13 @@ def _same_name(gold: str, given: str) -> bool:
 
 
 def _normalize_name(text: str) -> str:
-    spaced = " ".join(nfkc(text).casefold().replace("_", " ").replace("’", "'").split())
-    return _ARTICLE_OR_TITLE.sub("", spaced).removesuffix(".")
+    return _ARTICLE_OR_TITLE.sub("", _fold_words(text))
+
+
+def _fold_words(text: str) -> str:
+    """Ignore case, spacing, an underscore between two words, and a final full stop."""
+    spaced = _UNDERSCORE_BETWEEN_WORDS.sub(" ", nfkc(text).casefold().replace("’", "'"))
+    return " ".join(spaced.split()).removesuffix(".")
 
 
 def _same_datetime(gold: str, given: str) -> bool:

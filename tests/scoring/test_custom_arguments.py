@@ -111,6 +111,7 @@ LOOKS_EXACT = [
     ("a1B2c3", "A1b2C3"),
     ("user_accounts", "user accounts"),
     ("__init__", "init"),
+    ("admin", "_admin"),
     ("getUser", "getuser"),
     ("UserService", "userservice"),
     ("feature-login", "Feature-Login"),
@@ -196,7 +197,9 @@ def test_another_value_is_a_wrong_argument(row):
 
 
 def test_the_verdict_says_how_to_allow_any_order_only_where_that_would_help():
-    assert "uniqueItems, or the match kind unordered" in score("stops", ["Oban", "Mull"], ["mull", "Oban"], TEXTS).reason
+    assert (
+        "uniqueItems, or the match kind unordered" in score("stops", ["Oban", "Mull"], ["mull", "Oban"], TEXTS).reason
+    )
     assert "unordered" not in score("stops", ["Oban", "Mull"], ["Iona", "Oban"], TEXTS).reason
 
 

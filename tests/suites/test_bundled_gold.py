@@ -40,6 +40,7 @@ WORKED_OUT = {
         ("birthday-lunch", 12): "十二口人",
         ("too-cold", 26): "二十六度",
         ("two-degrees-up", 25): "加两度",
+        ("dollar-yesterday", "美元"): "美金",
     },
     "multiapi-style": {("image-to-image-03", 2): "Double"},
 }
