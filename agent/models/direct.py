@@ -9,7 +9,7 @@ import json
 import os
 import re
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
@@ -26,10 +26,13 @@ from .errors import (
     TransportError,
     classify_error,
     read_error_message,
+    read_inline_error,
     read_retry_after,
 )
+from .events import read_events
 from .litellm_tables import compute_cost, find_model_info, provider_names, read_price
-from .network import NO_KEY, SizeLimit, find_proxy, split_address
+from .network import NO_KEY, SizeLimit, find_proxy, read_key, split_address
+from .stream import read_count
 
 if TYPE_CHECKING:
     import aiohttp
@@ -42,6 +45,7 @@ _OPENAI_HEADERS = {
     "OPENAI_ORGANIZATION": "OpenAI-Organization",
     "OPENAI_PROJECT_ID": "OpenAI-Project",
 }
+_MAX_COST = 1e9  # what is above is no price, and may not be finite
 _KEEP_ALIVE = 120.0  # seconds; someone who steps by hand should not wait for a new connection each time
 _OPENAI_HOST = re.compile(r"\w+://[^/]*\bapi\.openai\.com(?:[:/]|$)")
 
@@ -56,7 +60,7 @@ class DirectRoute(NamedTuple):
 
 
 def find_direct_route(name: str, api_base: str | None) -> DirectRoute | None:
-    """Return None if the model needs litellm: it has another provider, or OpenAI's Responses API may serve it."""
+    """Return None if the model needs litellm: for another provider, for OpenAI's Responses API, or for an alias."""
     if not api_base or _OPENAI_HOST.match(api_base.strip()):
         return None
     provider, slash, model = name.partition("/")
@@ -65,7 +69,9 @@ def find_direct_route(name: str, api_base: str | None) -> DirectRoute | None:
     if provider not in _PROVIDERS or not model.strip() or model.startswith("responses/"):
         return None
     info = find_model_info(provider, model)
-    return DirectRoute(provider, model, api_base, info) if info.get("mode", "chat") == "chat" else None
+    if "alias_of" in info or info.get("mode", "chat") != "chat":
+        return None
+    return DirectRoute(provider, model, api_base, info)
 
 
 class DirectTransport:
@@ -80,11 +86,11 @@ class DirectTransport:
     async def open(self, stream: bool) -> None:
         address, login = split_address(self._route.api_base)
         self._url, proxy = f"{address}/chat/completions", find_proxy(address)
+        given = _default_headers(self.provider) | login | dict(self._headers)
         await asyncio.to_thread(importlib.import_module, "aiohttp")
         tls = await asyncio.to_thread(_make_tls_context) if urlsplit(address).scheme == "https" else True
         import aiohttp
 
-        given = _default_headers(self.provider) | login | dict(self._headers)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=_KEEP_ALIVE),
             headers={name.lower(): value for name, value in given.items()},
@@ -111,39 +117,44 @@ class DirectTransport:
         body = msgspec.json.encode(_build_body(self._route, request, stream))
         async with self._session.post(self._url, data=body) as response:
             limit = SizeLimit(response.content_type)
+            pieces = (limit.count(data) async for data in response.content.iter_any())
             if stream and response.status < 300:
-                async for event in _read_events(response.content, limit):
-                    yield self._read_chunk(event, request, response)
-            else:
-                whole = b"".join([limit.count(data) async for data in response.content.iter_any()])
-                yield self._read_chunk(whole, request, response)
+                async for event in read_events(pieces):
+                    yield self._read_chunk(event, request)
+                return
+            whole = b"".join([piece async for piece in pieces])
+            if response.status >= 300:
+                raise _make_error(response, whole, sent_tools=bool(request.tools))
+            yield self._read_chunk(whole, request)
 
-    def _read_chunk(self, data: bytes, request: Request, response: "aiohttp.ClientResponse") -> Json:
+    def _read_chunk(self, data: bytes, request: Request) -> Json:
         """Parse a whole response, or one event of a stream."""
         text = data.decode("utf-8-sig", errors="replace")
-        if response.status >= 300:
-            raise _make_error(response.status, text, request, response)
         try:
             chunk = json.loads(text)  # msgspec refuses half of a surrogate pair, which a stream may well send
         except (ValueError, RecursionError):
             chunk = None
         if not isinstance(chunk, dict):
-            raise TransportError("transient", f"the answer is not a JSON object: {text[:MAX_ERROR_BODY]}")
-        if error := chunk.get("error"):
-            code = str(error.get("code")) if isinstance(error, dict) else ""
-            raise _make_error(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, text, request, response)
-        if isinstance(usage := chunk.get("usage"), dict):
+            raise TransportError("transient", f"the answer is not a chat completion: {text[:MAX_ERROR_BODY]}")
+        usage = chunk["usage"] = chunk["usage"] if isinstance(chunk.get("usage"), dict) else {}
+        if usage:
             usage["cost"] = self._find_cost(usage, str(chunk.get("service_tier")))
+        # Older versions of vLLM and SGLang put an error's fields at the top.
+        if fields := chunk.get("error") or (chunk.get("object") == "error" and chunk):
+            error = read_inline_error(fields, sent_tools=bool(request.tools))
+            error.usage = usage
+            raise error
         return chunk
 
     def _find_cost(self, usage: Json, service_tier: str) -> float | None:
         """What the server says that it charged, or else the listed price of the tokens."""
-        if charged := _read_number(usage, "cost"):
+        if isinstance(charged := usage.get("cost"), int | float) and 0 < charged < _MAX_COST:
             return charged
-        prompt, completion = _read_number(usage, "prompt_tokens"), _read_number(usage, "completion_tokens")
+        prompt, completion = read_count(usage.get("prompt_tokens")), read_count(usage.get("completion_tokens"))
         if not self.price or not prompt + completion:
             return None
-        cached = min(prompt, _read_number(usage.get("prompt_tokens_details"), "cached_tokens"))
+        details = usage.get("prompt_tokens_details")
+        cached = min(prompt, read_count(details.get("cached_tokens"))) if isinstance(details, dict) else 0
         return compute_cost(self._route.info, prompt, cached, completion, service_tier)
 
 
@@ -151,8 +162,8 @@ class DirectTransport:
 
 
 def _default_headers(provider: str) -> dict[str, str]:
-    """A provider is sent its own key, and no other's."""
-    key = os.environ.get(f"{provider.upper()}_API_KEY", "").strip() or NO_KEY
+    """A provider is sent its own key, and no other's. The placeholders are those that litellm sends."""
+    key = read_key(f"{provider.upper()}_API_KEY") or (NO_KEY if provider == "openai" else "fake-api-key")
     headers = {
         "Authorization": f"Bearer {key}",
         "Accept": "application/json",
@@ -212,47 +223,15 @@ def _remove_strictness(value: Any) -> Any:
     }
 
 
-# The response
+# Errors
 
 
-async def _read_events(content: "aiohttp.StreamReader", limit: SizeLimit) -> AsyncIterator[bytes]:
-    """Yield the data of each server-sent event, until `[DONE]`."""
-    data: list[bytes] = []
-    async for line in _read_lines(content, limit):
-        if line.startswith(b"data:"):
-            data.append(line.removeprefix(b"data:").strip())
-        elif not line.strip():
-            event, data = b"\n".join(data), []
-            if event == b"[DONE]":
-                return
-            if event:
-                yield event
-
-
-async def _read_lines(content: "aiohttp.StreamReader", limit: SizeLimit) -> AsyncIterator[bytes]:
-    """aiohttp's own reader of lines refuses a long one, such as a whole answer in one event."""
-    unfinished: list[bytes] = []
-    async for data in content.iter_any():
-        *lines, rest = limit.count(data).split(b"\n")
-        for line in lines:
-            yield b"".join([*unfinished, line])
-            unfinished.clear()
-        unfinished.append(rest)
-    yield b"".join(unfinished)
-    yield b""  # the end of the stream also ends its last event
-
-
-def _read_number(fields: object, name: str) -> float:
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return value if isinstance(value, int | float) and 0 < value < 2**53 else 0
-
-
-def _make_error(status: int, text: str, request: Request, response: "aiohttp.ClientResponse") -> TransportError:
-    body = text[:MAX_ERROR_BODY]
+def _make_error(response: "aiohttp.ClientResponse", data: bytes, sent_tools: bool) -> TransportError:
+    body = data.decode(errors="replace")[:MAX_ERROR_BODY]
     message = read_error_message(body) or body.strip() or response.reason or "no message"
     retry_after = read_retry_after(response.headers, body)
-    kind = classify_error(status, f"{message} {body}", retry_after, sent_tools=bool(request.tools))
-    return TransportError(kind, message, status=status, retry_after=retry_after, body=body)
+    kind = classify_error(response.status, f"{message} {body}", retry_after, sent_tools)
+    return TransportError(kind, message, status=response.status, retry_after=retry_after, body=body)
 
 
 @contextmanager

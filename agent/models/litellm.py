@@ -34,7 +34,7 @@ from .errors import (
     read_retry_after,
 )
 from .litellm_tables import read_price
-from .network import NO_KEY, find_proxy, split_address
+from .network import NO_KEY, find_proxy, read_key, split_address
 from .secrets import is_set
 
 if TYPE_CHECKING:
@@ -336,6 +336,7 @@ def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
     """Resolve the name that the user typed to a provider, an address and a key. Raises `ModelUnusable`."""
     full_name = _full_name(litellm, name, api_base)
     model, provider, key = _resolve(litellm, full_name)
+    _check_keys(provider, key)
     arguments: dict[str, Any] = {"model": full_name, "max_retries": 0}
     if api_base:
         arguments |= _address_arguments(provider, api_base)
@@ -391,6 +392,14 @@ def _resolve(litellm: Any, name: str) -> tuple[str, str, str | None]:
     if not model.strip():
         raise ModelUnusable(f"{name} names no model. Write provider/model.")
     return model, provider, key
+
+
+def _check_keys(provider: str, key: str | None) -> None:
+    """litellm would take a key that cannot be sent for a failed connection, and retry."""
+    usual = f"{provider.removesuffix('_chat').upper()}_API_KEY"
+    holders = [variable for variable, value in os.environ.items() if value == key]
+    for variable in (usual, _OTHER_KEY_VARIABLES.get(provider, usual), *holders):
+        read_key(variable)
 
 
 def _missing_keys(litellm: Any, name: str, provider: str) -> list[str]:

@@ -24,13 +24,12 @@ def provider_names() -> frozenset[str]:
 def find_model_info(provider: str, model: str) -> Json:
     """The model's entry in the table, which is empty if this provider has no such model."""
     table = msgspec.json.decode(_read("model_prices_and_context_window_backup.json"), type=dict[str, msgspec.Raw])
-    base = ":".join(model.split(":")[:2]) if model.startswith("ft:") else model  # a fine-tune is priced by its base
+    # A fine-tune is priced by its base, and a dated version that is not listed by its family.
+    base = ":".join(model.split(":")[:2]) if model.startswith("ft:") else re.sub(r"-\d{4}-\d\d-\d\d$", "", model)
     for name in (f"{provider}/{model}", model, base, base.lower()):
-        if name in table:
-            info: Json = msgspec.json.decode(table[name])
-            info = msgspec.json.decode(table[info["alias_of"]]) if info.get("alias_of") in table else info
-            if info.get("litellm_provider") == provider:
-                return info
+        info: Json = msgspec.json.decode(table.get(name, b"{}"))
+        if info.get("litellm_provider") == provider or "alias_of" in info:
+            return info
     return {}
 
 
@@ -41,7 +40,7 @@ def read_price(info: Json) -> Price | None:
     return price if any(price) else None
 
 
-def compute_cost(info: Json, prompt: float, cached: float, completion: float, service_tier: str = "") -> float:
+def compute_cost(info: Json, prompt: int, cached: int, completion: int, service_tier: str = "") -> float:
     """US dollars for these tokens. `prompt` includes `cached`, and a long one has rates of its own."""
     thresholds = (re.fullmatch(r"input_cost_per_token_above_(\d+)k_tokens", key) for key in info)
     passed = max((int(found[1]) for found in thresholds if found and prompt > 1000 * int(found[1])), default=0)

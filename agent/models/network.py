@@ -1,5 +1,6 @@
-"""What both transports need to reach a server: its address, the user's proxy, and the limit on a response."""
+"""What both transports need to reach a server: its address, the key, the proxy, and the limit on a response."""
 
+import os
 import urllib.request
 from base64 import b64encode
 from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
@@ -29,6 +30,16 @@ def split_address(api_base: str, allow_query: bool = False) -> tuple[str, dict[s
     path = url.path.rstrip("/").removesuffix("/chat/completions")
     headers = {"Authorization": f"Basic {b64encode(unquote_to_bytes(login)).decode()}"} if login else {}
     return urlunsplit((url.scheme, host, path, url.query, "")), headers
+
+
+def read_key(variable: str) -> str:
+    """The key in this variable, if any. Raises `ModelUnusable` if no header could carry it."""
+    key = os.environ.get(variable, "").strip()
+    if odd := next((character for character in key if not " " <= character <= "~"), None):
+        raise ModelUnusable(
+            f"{variable} has a character that no key has (U+{ord(odd):04X}), such as a curly quote. Paste it again."
+        )
+    return key
 
 
 def find_proxy(address: str) -> str | None:

@@ -1,5 +1,6 @@
 """Building a Reply from a provider's response. Streamed and whole responses take one path, so they cannot differ."""
 
+import json
 import re
 from collections.abc import AsyncIterable
 from dataclasses import dataclass, field
@@ -20,6 +21,12 @@ _THINK_CLOSES = re.compile(r"</think(?:ing)?>")
 _BLOCK_LISTS = ("thinking_blocks", "reasoning_details", "reasoning_items")
 _CALL_EXTRAS = ("extra_content", "provider_specific_fields")
 _ABORTED = ("error", "network_error", "abort", "timeout", "insufficient_system_resource")  # finish reasons
+# Gateways pass on their providers' own finish reasons.
+_FINISH_REASONS = {
+    **dict.fromkeys(("max_tokens", "model_length", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("refusal", "safety", "recitation", "blocklist", "prohibited_content", "spii"), "content_filter"),
+    **dict.fromkeys(("sensitive", "content_filtered", "guardrail_intervened"), "content_filter"),
+}
 _MAX_COUNT = 10**12  # a sum of such counts still fits the 64 bits that a journal can hold
 _SHORTEST_CHECKED_PROMPT = 1000  # no context window is smaller, and below it the estimate is poor
 
@@ -39,16 +46,17 @@ class _PartialCall:
 
     def add(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        self.id = self.id or piece.get("id") or ""
+        self.id = self.id or str(piece.get("id") or "")
         if (name := function.get("name") or "") != self.name:  # some servers repeat the name on every piece
             self.name += name
-        self.arguments += function.get("arguments") or ""
+        arguments = function.get("arguments")  # some servers send the object itself
+        self.arguments += (arguments or "") if isinstance(arguments, str | None) else json.dumps(arguments)
         self.extras |= {key: piece[key] for key in _CALL_EXTRAS if piece.get(key)}
 
     def is_followed_by(self, piece: Json) -> bool:
         """Whether a piece with this call's index belongs to another call."""
         if self.id and piece.get("id"):
-            return bool(piece["id"] != self.id)
+            return str(piece["id"]) != self.id
         function = piece.get("function") or {}
         starts = function.get("name") and (function["name"] != self.name or function.get("arguments"))
         return bool(starts) and self.arguments.rstrip().endswith("}") and not _is_truncated(self.arguments)
@@ -67,6 +75,8 @@ class ReplyBuilder:
         self._read_no_prompt = False
         self._size = 0
         """The characters so far that count against MAX_REPLY."""
+        self._echo_size = 0
+        """The same for the provider's own reasoning fields, which often repeat the reasoning and so count apart."""
         self._refusal = ""
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -80,7 +90,7 @@ class ReplyBuilder:
         try:
             async for chunk in chunks:
                 self._add_chunk(chunk, stream)
-                if stream and self._size > MAX_REPLY:  # the step is wrong by now, and the stream might never end
+                if stream and self._is_overlong():  # the step is wrong by now, and the stream might never end
                     return
         except TransportError as error:
             if error.usage and self.usage == Usage():
@@ -120,7 +130,9 @@ class ReplyBuilder:
     def build(self, sent: Request) -> Reply:
         text, reasoning = _clean("".join(self._text)), _clean("".join(self._reasoning))
         calls = tuple(NativeCall(_clean(call.name), _clean(call.arguments), _clean(call.id)) for call in self._calls)
-        if self._size > MAX_REPLY:
+        if self._is_overlong():
+            if self._size <= MAX_REPLY:  # the reasoning fields are what is too long, so the stored reply shows them
+                reasoning = _clean(f"{reasoning}{self._build_echo('')}".ljust(MAX_REPLY + 1))
             return Reply(text or _clean(self._refusal), reasoning, calls, usage=self.usage)
         # litellm removes a leading <think> block from a whole response but not from a stream, so remove it here too.
         if not reasoning and (tagged := _THINK.match(text)):
@@ -131,6 +143,9 @@ class ReplyBuilder:
         notes = [_cut_off_note(limit)] if cut_off else []
         notes += _lost_prompt_notes(sent, self.usage.input_tokens)
         return Reply(text, reasoning, calls, cut_off, self.usage, self._build_echo(reasoning), tuple(notes))
+
+    def _is_overlong(self) -> bool:
+        return max(self._size, self._echo_size) > MAX_REPLY
 
     def _set_usage(self, usage: Json) -> None:
         read, written = read_count(usage.get("prompt_tokens")), read_count(usage.get("completion_tokens"))
@@ -143,8 +158,9 @@ class ReplyBuilder:
         if error := choice.get("error"):
             raise read_inline_error(error, sent_tools=False)
         # A whole answer has broken off if its reason is null. Some simple servers have no such field at all.
-        self._finish_reason = choice.get("finish_reason", None if stream else "stop") or self._finish_reason
-        self._native_finish_reason = choice.get("native_finish_reason") or self._native_finish_reason
+        reason = str(choice.get("finish_reason", None if stream else "stop") or self._finish_reason)
+        self._finish_reason = _FINISH_REASONS.get(reason.lower(), reason)
+        self._native_finish_reason = str(choice.get("native_finish_reason") or self._native_finish_reason)
         message = choice.get("delta" if stream else "message") or {}
         text, reasoning = read_content(message)
         self._text.append(text)
@@ -162,12 +178,14 @@ class ReplyBuilder:
         self._size += len(refusal)
         for name in _BLOCK_LISTS:
             for block in fields.get(name) or ():
-                _add_block(self._echo.setdefault(name, []), block, stream)
+                self._echo_size += _add_block(self._echo.setdefault(name, []), block, stream)
         if signatures := fields.get("thought_signatures"):
             echoed = self._echo.setdefault("provider_specific_fields", {"thought_signatures": []})
             echoed["thought_signatures"] += signatures
+            self._echo_size += len(str(signatures))
         if fields.get("extra_content"):
             self._echo["extra_content"] = fields["extra_content"]
+            self._echo_size += len(str(fields["extra_content"]))
 
     def _add_call(self, piece: Json, index: int) -> None:
         """Calls are gathered by index, but some servers give all of them index 0."""
@@ -178,6 +196,7 @@ class ReplyBuilder:
         self._size -= call.size
         call.add(piece)
         self._size += call.size
+        self._echo_size += sum(len(str(piece[key])) for key in _CALL_EXTRAS if piece.get(key))
         if call.id:
             self._by_id[index, call.id] = call
 
@@ -247,14 +266,19 @@ def _clean(text: str) -> str:
     return sanitize_text(text)[: MAX_REPLY + 1]
 
 
-def _add_block(blocks: list[Json], piece: Json, stream: bool) -> None:
-    """A stream sends a block of reasoning in pieces, the signature last. The provider wants it back in one."""
+def _add_block(blocks: list[Json], piece: Json, stream: bool) -> int:
+    """A stream sends a block of reasoning in pieces, the signature last. The provider wants it back in one.
+
+    Returns the characters that this adds.
+    """
     last = blocks[-1] if blocks and stream else {}
     key = next((key for key in ("thinking", "text", "summary") if isinstance(last.get(key), str)), None)
     if key and not last.get("signature") and all(last.get(name) == piece.get(name) for name in ("type", "index")):
+        added = sum(len(str(value or "")) for name, value in piece.items() if name == key or value != last.get(name))
         last |= piece | {key: last[key] + (piece.get(key) or "")}
-    else:
-        blocks.append(dict(piece))
+        return added
+    blocks.append(dict(piece))
+    return len(str(piece))
 
 
 def _is_truncated(arguments: str) -> bool:

@@ -197,7 +197,9 @@ class _Exchange(BaseHTTPRequestHandler):
             case Drop():
                 self.close_connection = True
             case Cut(answer, cleanly):
-                self._send(self._render(answer), half=True, end=cleanly)
+                response = self._render(answer)
+                response.headers["Connection"] = "close"  # or a quick client sends its next try on this connection
+                self._send(response, half=True, end=cleanly)
                 self.close_connection = True
             case Stall(answer, hung_up):
                 self._send(self._render(answer), half=True, end=False)

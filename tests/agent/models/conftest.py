@@ -7,12 +7,18 @@ from support.providers import Rig
 from support.server import Server, in_turn
 
 
+def pytest_collection_modifyitems(items):
+    """A model that only litellm reaches need not be tested twice."""
+
+    def is_repeat(item):
+        params = item.callspec.params if "rig" in item.fixturenames and hasattr(item, "callspec") else {}
+        return params.get("transport") == "litellm" and not find_direct_route(params.get("name", "qwen"), "http://a")
+
+    items[:] = [item for item in items if not is_repeat(item)]
+
+
 @pytest.fixture(params=["auto", "litellm"])
 def transport(request):
-    """A test runs over both transports, unless its model has only litellm."""
-    name = request.node.callspec.params.get("name", "qwen")
-    if request.param == "litellm" and not find_direct_route(name, "http://localhost"):
-        pytest.skip("auto is litellm")
     return request.param
 
 

@@ -2,14 +2,18 @@
 
 import asyncio
 import gzip
+import os
 import shutil
 import ssl
 import subprocess
 import threading
+import tracemalloc
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from goldcall.agent.models.base import ModelError, ModelUnusable
 from goldcall.agent.models.litellm import import_litellm
 from support import server
 from support.providers import LONG, both_routes, both_ways
@@ -44,16 +48,45 @@ async def test_an_answer_outlives_the_expiry_of_litellms_client(rig, monkeypatch
 
 @both_routes
 @both_ways
-async def test_a_compressed_answer_is_read(rig, monkeypatch, name, stream):
+@pytest.mark.parametrize(
+    ("encoding", "compress"),
+    [("gzip", gzip.compress), ("deflate", zlib.compress), ("deflate", lambda data: zlib.compress(data, wbits=-15))],
+)
+async def test_a_compressed_answer_is_read(rig, monkeypatch, name, stream, encoding, compress):
     def send(self, response, usual=server._Exchange._send):
-        response.parts = [gzip.compress(b"".join(response.parts))]
-        response.headers["Content-Encoding"] = "gzip"
+        response.parts = [compress(b"".join(response.parts))]
+        response.headers["Content-Encoding"] = encoding
         usual(self, response)
 
     monkeypatch.setattr(server._Exchange, "_send", send)
     made = rig(LONG, name=name)
     assert (await made.ask(stream=stream)).text == LONG
     assert len(made.bodies) == 1
+
+
+@both_routes
+@both_ways
+@pytest.mark.parametrize("status", [200, 500])
+async def test_the_limit_is_on_the_decompressed_size(rig, monkeypatch, name, stream, status):
+    packer = zlib.compressobj(wbits=31)
+    packed = b"".join([*(packer.compress(b" " * 2**20) for _ in range(100)), packer.flush()])
+
+    def send(self, response, usual=server._Exchange._send):
+        response.status, response.parts, response.headers["Content-Encoding"] = status, [packed], "gzip"
+        usual(self, response)
+
+    made = rig(LONG, name=name)
+    await made.ask(stream=stream)
+    monkeypatch.setattr(server._Exchange, "_send", send)
+    for limit in ("MAX_BODY", "MAX_STREAM"):
+        monkeypatch.setattr(f"goldcall.agent.models.network.{limit}", 2**20)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ModelError, match=r"over 1 MiB|HTTP 500"):  # litellm may keep only the status
+            await made.ask(stream=stream)
+        assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 @both_routes
@@ -77,6 +110,19 @@ async def test_the_users_proxy_is_used(rig, monkeypatch, name, stream):
         assert proxy.paths[0].startswith(made.server.url)
 
 
+@both_routes
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+async def test_a_socks_proxy_is_refused_unless_the_server_is_exempt(rig, monkeypatch, name, variable):
+    for other in [other for other in os.environ if other.lower().endswith("_proxy")]:
+        monkeypatch.delenv(other)
+    made = rig(LONG, name=name)
+    monkeypatch.setenv(variable, f"socks5://me:open-sesame@127.0.0.1:{made.server.port}")
+    with pytest.raises(ModelUnusable, match=rf"{variable.upper()} is socks5://127.* add 127.0.0.1 to NO_PROXY"):
+        await made.ask()
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert (await made.ask()).text == LONG
+
+
 class Refusing(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
@@ -98,9 +144,9 @@ def self_signed():
         server.shutdown()
 
 
-@pytest.mark.parametrize("model", ["openai/test", "anthropic/claude-sonnet-4-5"])
+@pytest.mark.parametrize("model", ["test", "test --transport litellm", "anthropic/claude-sonnet-4-5"])
 def test_an_untrusted_certificate_is_named_and_the_advice_works(goldcall, self_signed, model, monkeypatch, tmp_path):
-    command = ("--batch", "--limit", 1, "--model", model, "--api-base", self_signed)
+    command = ("--batch", "--limit", 1, "--model", *model.split(), "--api-base", self_signed)
     ran = goldcall(*command)
     assert ran.status == 2
     assert f"The certificate of {self_signed} is not trusted" in ran.err

@@ -7,12 +7,13 @@ import socket
 import sys
 import threading
 
+import msgspec
 import pytest
 
 from goldcall.agent import is_overlong
 from goldcall.agent.models.base import ModelError, ModelUnusable, Streamed, Working
 from goldcall.agent.observation import Observation
-from goldcall.dialogues import Request, Usage
+from goldcall.dialogues import MAX_REPLY, Request, Usage
 from support.providers import CLAUDE, HELLO, LONG, TOOLS, Rig, both_routes, both_ways, every_way
 from support.server import (
     Answer,
@@ -24,6 +25,7 @@ from support.server import (
     Raw,
     Server,
     Stall,
+    ToolCall,
     chunk,
 )
 
@@ -266,3 +268,16 @@ async def test_a_model_that_never_ends_is_disconnected_and_its_reply_kept(rig, d
     assert is_overlong(await talker.ask(stream=True))
     assert len(talker.bodies) == 1
     assert await asyncio.to_thread(endless.hung_up.wait, 30)
+
+
+@both_ways
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_details", "thinking_blocks", "extra_content", "of a call"])
+async def test_reasoning_fields_count_towards_the_limit_on_a_reply(rig, stream, field):
+    long = "again" * (MAX_REPLY // 2)
+    value = {"reasoning": long, "extra_content": {"a": long}}.get(field, [{"type": "thinking", "thinking": long}])
+    answer = Answer("Hi", extra={field: value})
+    if field == "of a call":
+        answer = Answer(calls=[ToolCall("Add", extra={"extra_content": {"signature": long}})])
+    reply = await rig(answer).ask(tools=TOOLS, stream=stream)
+    assert len(msgspec.json.encode(reply)) < 1.01 * MAX_REPLY
+    assert is_overlong(reply) or field == "extra_content"  # litellm drops that from a stream
