@@ -52,6 +52,8 @@ class Api:
     """Any arguments that produce the gold result are right, as for a search engine."""
     phrases: tuple[str, ...] = ()
     """Ways in which people ask for it. Search indexes them; models never see them."""
+    bundled: bool = False
+    """It is from one of goldcall's packs, for which the search thesaurus was written."""
     search_table: str | None = None
     """A table whose keys, such as symptoms, search also indexes for this tool."""
     custom: bool = False

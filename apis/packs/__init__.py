@@ -65,6 +65,7 @@ class ToolDomain:
                     writes=writes,
                     by_result=by_result,
                     phrases=tuple(_load_phrases().get(self.name, {}).get(name, ())),
+                    bundled=True,
                     search_table=search_table,
                     domain=self.name,
                 )

@@ -1,4 +1,7 @@
-"""The default retriever: BM25 over each tool's name, description and phrases, with its tokenizer and thesaurus."""
+"""The default retriever: BM25 over each tool's name, description and phrases, with its tokenizer and thesaurus.
+
+The thesaurus serves only the bundled packs. Among other tools, "stop" and "delete" may well be two different ones.
+"""
 
 import re
 from collections import defaultdict
@@ -43,12 +46,14 @@ class Bm25Retriever:
         self._toolset = toolset
         self._apis = searchable_apis(toolset)
         self._names = list(self._apis)
+        self._uses_thesaurus = all(api.bundled for api in self._apis.values())
         self._names_by_letters = {_letters_only(name): name for name in self._names}
 
     def rank(self, query: str, top: int) -> list[SearchHit]:
         """Rank the tools that share a term with the query. A tool whose name is the whole query comes first."""
         query = query[:MAX_QUERY]
-        hits = [SearchHit(self._names[number], score) for number, score in self._index.best(query_terms(query), top)]
+        best = self._index.best(self.query_terms(query), top)
+        hits = [SearchHit(self._names[number], score) for number, score in best]
         named = self._names_by_letters.get(_letters_only(query))
         if named and not (hits and hits[0].name == named):
             best_score = hits[0].score if hits else 0.0
@@ -58,7 +63,12 @@ class Bm25Retriever:
     def document(self, api: Api) -> list[str]:
         """Return the terms under which a tool is indexed."""
         keys = self._toolset.tables[api.search_table] if api.search_table else ()
-        return _terms(api.tool.name) * _NAME_WEIGHT + _terms(" ".join([api.tool.description, *api.phrases, *keys]))
+        terms = _thesaurus_terms if self._uses_thesaurus else _plain_terms
+        return terms(api.tool.name) * _NAME_WEIGHT + terms(" ".join([api.tool.description, *api.phrases, *keys]))
+
+    def query_terms(self, query: str) -> list[str]:
+        """Return the distinct terms that a query is searched by."""
+        return _expand_query(query) if self._uses_thesaurus else list(dict.fromkeys(_plain_terms(query)))
 
     @cached_property
     def _index(self) -> "Bm25Index":
@@ -119,9 +129,9 @@ def tokenize_text(text: str) -> list[str]:
     return tokens
 
 
-def query_terms(query: str) -> list[str]:
+def _expand_query(query: str) -> list[str]:
     """Return a query's distinct terms, plus those that its form implies. A long query gets no actions or topics."""
-    terms = list(dict.fromkeys(_terms(_WOULD_LIKE.sub(" ", query))))
+    terms = list(dict.fromkeys(_thesaurus_terms(_WOULD_LIKE.sub(" ", query))))
     plain_words = [term for term in terms if not term.startswith("#")]
     if len(plain_words) > _MAX_EXPANDED_QUERY:
         return plain_words
@@ -132,10 +142,14 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(terms))
 
 
-def _terms(text: str) -> list[str]:
+def _thesaurus_terms(text: str) -> list[str]:
     """Tokenize a text and apply the thesaurus. Actions and topics start with `#`, which no word can."""
     thesaurus = _load_thesaurus()
-    terms = [term for word in tokenize_text(text) for term in thesaurus.get(word, (word,))]
+    return [term for word in _plain_terms(text) for term in thesaurus.get(word, (word,))]
+
+
+def _plain_terms(text: str) -> list[str]:
+    terms = tokenize_text(text)
     if not text.isascii():  # many Chinese words are one character, such as 退 or 票, and bigrams would miss them
         terms += [character for han, _ in _HAN_RUN_OR_WORD.findall(text) if len(han) > 1 for character in han]
     return terms

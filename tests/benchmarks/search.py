@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
 from goldcall.apis import Bm25Retriever, WebApiPool
-from goldcall.apis.search.bm25 import query_terms
 from goldcall.apis.virtual.webapi import WebApi
 from goldcall.scoring.stats import ndcg
 from goldcall.suites.stabletoolbench.queries import GROUPS, Query, read_queries, unique_apis
@@ -39,7 +38,7 @@ def _speed(queries: list[Query], rounds: int) -> Rows:
     search, names, texts = Bm25Retriever(toolset), list(toolset.apis), [query.text for query in queries[::15]]
     yield f"indexing {len(names):,} APIs", f"{_seconds(lambda: search.rank('weather', 5)):.1f} s"
     okapi = BM25Okapi([search.document(api) for api in toolset.apis.values()])
-    terms, gap = [query_terms(text) for text in texts], 0.0
+    terms, gap = [search.query_terms(text) for text in texts], 0.0
     for text, words in zip(texts, terms, strict=True):
         hits = dict(search.rank(text, len(names)))
         gap = max(

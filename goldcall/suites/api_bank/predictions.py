@@ -32,7 +32,7 @@ from ...settings import Settings
 from ...step import score_step
 from ...suite import Suite
 from .dataset import dialogue_id, level_of, original_ids
-from .suite import ApiBankDataset
+from .suite import ApiBankDataset, ApiBankScorer
 
 _ROW_SHAPES = "{file, id, pred}, {sample_id, api_id, pred} or {output, pred}"
 _MAX_REFERENCE_LENGTH = 10_000  # the time that ROUGE-L takes grows with the product of the two lengths
@@ -160,15 +160,14 @@ _StepKind = tuple[str, bool]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _PredictionScorer(GoldScorer):
+class _PredictionScorer(ApiBankScorer):
     """Takes the original rules' texts from the files, where a step with two ids may have a different row for each."""
 
-    dataset: ApiBankDataset
     original_texts: Mapping[str, Mapping[int, str]]
     """By dialogue id and step id. It is empty if the original rules do not apply."""
 
     def scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
-        yield from self.task_scores(episode, format)
+        yield from GoldScorer.task_scores(self, episode, format)
         if episode.dialogue.id in self.original_texts:
             yield from self.dataset.original_scores(episode.dialogue, self.original_texts[episode.dialogue.id])
 

@@ -20,6 +20,7 @@ from goldcall.dialogues import (
     Dialogue,
     Episode,
     FileError,
+    Mode,
     Reply,
     Request,
     SampleScore,
@@ -41,6 +42,7 @@ from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
 from . import MANIFEST
 from .dataset import Aliases, ApiBankFiles, find_aliases, level_of, original_ids, repair_gold_calls, resolve_aliases
+from .faulty_gold import Fault, find_faults
 from .original_rules import OriginalCallScorer, score_original_reply
 from .toolsets import assistant_toolset, planner_toolset
 
@@ -76,6 +78,14 @@ class ApiBankDataset(Dataset):
             return prompt
 
         return PaperFormat(find_prompt)
+
+    def faults(self, episode: Episode) -> Mapping[int, Fault]:
+        """The faults of the episode's gold calls, by their indexes. A chat has none."""
+        return self._find_faults(episode.dialogue.id, episode.mode) if episode.dialogue.id in self.by_id else {}
+
+    @cached_property
+    def _find_faults(self) -> Callable[[str, Mode], Mapping[int, Fault]]:
+        return cache(lambda id_, mode: find_faults(self.by_id[id_], self.toolset(self.by_id[id_]), mode))
 
     def original_verdict(self, dialogue: Dialogue, step: int, text: str) -> Verdict:
         """The original rules' verdict on the raw text of one step."""
@@ -139,7 +149,19 @@ class ApiBankScorer(GoldScorer):
         # The paper's prompts show a parameter under its alias. A free-running call has already run as it was written.
         if isinstance(turn, ToolCalls) and episode.mode == "teacher":
             turn = replace(turn, calls=tuple(resolve_aliases(call, self.dataset.aliases) for call in turn.calls))
-        return super().verdict(episode, turn, reply)
+        verdict = super().verdict(episode, turn, reply)
+        if verdict.gold is not None and (fault := self.dataset.faults(episode).get(verdict.gold)):
+            return replace(verdict, reason=f"{verdict.reason} The gold call is at fault: {fault.cause}.")
+        return verdict
+
+    def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
+        """The faulty gold calls that the episode met. Free-running, each of the dialogue's is in its scores."""
+        yield from super().counts(episode)
+        made = {index for attempt in episode.attempts for index in attempt.verdict.matched}
+        asked = {attempt.verdict.gold for attempt in episode.attempts}
+        for index, fault in self.dataset.faults(episode).items():
+            if episode.mode == "free" or index in asked:
+                yield "faulty gold calls", fault.kind, "right" if index in made else "wrong"
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().task_scores(episode, format)
