@@ -95,11 +95,10 @@ class SandboxEnvironment:
         dialogue, apis, due = self._episode.dialogue, self._toolset.apis, gold_turn_index(self._episode)
         found = (name for name in _found_by_searches(self._history) if name in apis and name not in dialogue.tools)
         observation = Observation(
-            history=tuple(map(_without_search_scores, self._history)),
+            history=self._history,
             tools=tuple(apis[name].tool for name in dialogue.tools),
             found=tuple(apis[name].tool for name in found),
             wants="either" if due is None else dialogue.wants(due),
-            can_ask=_can_ask(self._episode),
             year=self._toolset.today.year,
             dialogue=dialogue.id,
             guidance=dialogue.system,
@@ -228,6 +227,12 @@ def _canonical_arguments(toolset: Toolset, call: Call) -> str:
         return json.dumps(coerce_arguments(toolset.apis[call.name].tool, call.arguments), sort_keys=True)
     except ApiError:  # an invalid call whose result a person edited
         return repr(call.arguments)
+
+
+def prepare_observation(observation: Observation, episode: Episode) -> Observation:
+    """What holds for every suite's prompts: questions are invited only if they can help, and searches show no score."""
+    history = tuple(map(_without_search_scores, observation.history))
+    return replace(observation, history=history, can_ask=_can_ask(episode))
 
 
 def _can_ask(episode: Episode) -> bool:

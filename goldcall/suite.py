@@ -17,7 +17,7 @@ from goldcall.apis import Retriever, Toolset
 from goldcall.dialogues import Dialogue, Episode, SampleScore
 from goldcall.store import ScoreEntry, SuiteInfo
 
-from .environment import Services, open_environment
+from .environment import Services, open_environment, prepare_observation
 from .scoring.retrieval import count_gold_searches
 from .scoring.scorer import GoldScorer
 from .settings import Settings
@@ -41,6 +41,8 @@ class Dataset:
     """See `SuiteInfo.provenance`."""
     data_hash: str = ""
     """A hash of those of its files that differ from the pinned ones, if any do."""
+    has_first_prompts: bool = False
+    """Its prompts are 0.1.0's, for a run that began with them: see `Header.prompts`."""
     has_stub_tools: ClassVar[bool] = False
     """Whether its tools return placeholders although they have tables, so that a result is no use as training data."""
 
@@ -151,7 +153,12 @@ def new_suite(
     info = info or SuiteInfo()
 
     def environment(episode: Episode, services: Services) -> Environment:
-        return open_environment(episode, dataset.toolset(episode.dialogue), services, adapt_observation)
+        def adapt(observation: Observation, dialogue: Dialogue) -> Observation:
+            if dataset.has_first_prompts:
+                return replace(adapt_observation(observation, dialogue), can_ask=True)
+            return adapt_observation(prepare_observation(observation, episode), dialogue)
+
+        return open_environment(episode, dataset.toolset(episode.dialogue), services, adapt)
 
     return Suite(
         info=replace(

@@ -92,6 +92,8 @@ class Header(Record, frozen=True):
     servers: dict[str, Any] = {}
     """The MCP servers' tool lists, so that opening the run starts no server."""
     inputs: Inputs = field(default=Inputs(), name="asked")
+    prompts: int = 1
+    """1 in a run that 0.1.0 began, whose prompts always invite questions and show a search's scores; otherwise 2."""
 
 
 class StepEntry(Record, frozen=True, tag="answered"):

@@ -54,7 +54,7 @@ class Bm25Retriever:
         query = query[:MAX_QUERY]
         best = self._index.best(self.query_terms(query), top)
         hits = [SearchHit(self._names[number], score) for number, score in best]
-        named = self._names_by_letters.get(_letters_only(query))
+        named = self._find_named(query)
         if named and not (hits and hits[0].name == named):
             best_score = hits[0].score if hits else 0.0
             hits = [SearchHit(named, 1 + best_score), *(hit for hit in hits if hit.name != named)]
@@ -69,6 +69,19 @@ class Bm25Retriever:
     def query_terms(self, query: str) -> list[str]:
         """Return the distinct terms that a query is searched by."""
         return _expand_query(query) if self._uses_thesaurus else list(dict.fromkeys(_plain_terms(query)))
+
+    def _find_named(self, query: str) -> str | None:
+        """The tool whose name is the query, or the only one whose name is its words: "get my user token"."""
+        alike = self._names_by_words.get(tuple(tokenize_text(query)), [])
+        return self._names_by_letters.get(_letters_only(query)) or (alike[0] if len(alike) == 1 else None)
+
+    @cached_property
+    def _names_by_words(self) -> dict[tuple[str, ...], list[str]]:
+        names = defaultdict(list)
+        for name in self._names:
+            if words := tuple(tokenize_text(name)):
+                names[words].append(name)
+        return names
 
     @cached_property
     def _index(self) -> "Bm25Index":

@@ -32,6 +32,7 @@ from .client import EpisodeModels
 from .header import open_journal, stored_template
 from .live import BatchLiveCalls
 from .state import RunState
+from .upgrade import restore_suite
 
 _REPLAYED_AT_ONCE = 50  # entries, between chances for the screen to update
 
@@ -54,7 +55,7 @@ class Batch:
         self.name, self.settings, self.options = name, settings, options or RunOptions()
         if settings.repeats > MAX_REPEATS:
             raise UserError(f"--repeats goes up to {MAX_REPEATS:,}.")
-        self.suite = suite or open_suite(settings)
+        self.suite = restore_suite(name, settings, suite or open_suite(settings))
         if self.options.scheduler and is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
         format = make_format(settings, self.suite, stored_template(name, settings))

@@ -43,7 +43,8 @@ class Grid:
     def check(self) -> None:
         """Find what is wrong with a later run before an earlier one is paid for."""
         for name, settings in self.cells.items():
-            find_resumable(name, settings, self._suite, self.batch(name).agent.format)
+            batch = self.batch(name)
+            find_resumable(name, settings, batch.suite, batch.agent.format)
             if self._options.max_cost is not None:
                 self._prices(name)
 

@@ -123,6 +123,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
         servers=next((dict(toolset.source.listing) for toolset in dataset.toolsets.values() if toolset.source), {}),
         inputs=inputs_of(dataset, kind),
+        prompts=1 if dataset.has_first_prompts else 2,
     )
 
 
@@ -200,8 +201,7 @@ def _hash_first_request(settings: Settings, suite: Suite, format: Format) -> str
     """It reveals a change to what the header does not hold, such as a later release's few-shot examples."""
     scored = filter(suite.dataset.is_scored, suite.dialogues)
     episodes = (Episode(dialogue, settings.mode) for dialogue in scored if settings.mode == "free" or dialogue.steps)
-    # With `can_ask`, a template that borrows the built-in system message gives the hash that 0.1.0 stored.
-    requests = (format.request(replace(observe(episode, suite), can_ask=True)) for episode in episodes)
+    requests = (format.request(observe(episode, suite)) for episode in episodes)
     parts = next(((request.messages, request.tools, request.settings) for request in requests), None)
     return hashlib.sha256(_to_json(parts).encode()).hexdigest()
 

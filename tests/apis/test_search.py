@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import date
@@ -10,10 +11,12 @@ from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
 from goldcall.apis import (
+    Api,
     Bm25Retriever,
     CosineSimilarity,
     EmbeddingRetriever,
     Sandbox,
+    Toolset,
     builtin_toolset,
     describe_tool,
     tokenize_text,
@@ -22,7 +25,7 @@ from goldcall.apis import (
 from goldcall.apis.packs import builtin_apis
 from goldcall.apis.search.api_search import SearchHit
 from goldcall.apis.search.bm25 import Bm25Index
-from goldcall.dialogues import SEARCH, Call, ToolCalls, UserError
+from goldcall.dialogues import SEARCH, Call, Tool, ToolCalls, UserError
 from support import ROOT
 
 MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -123,6 +126,31 @@ def test_an_exact_name_wins(set_name):
 )
 def test_words_that_no_api_uses_are_understood(query, name):
     assert names(Bm25Retriever(TOOLSETS["assistant"]), query)[0] == name
+
+
+@pytest.mark.parametrize("set_name", TOOLSETS)
+def test_a_bundled_tool_s_own_words_beat_the_thesaurus(set_name):
+    retriever = Bm25Retriever(TOOLSETS[set_name])
+    for name in TOOLSETS[set_name].apis:
+        verb, *rest = re.findall("[A-Z]+[a-z]*", name)
+        assert names(retriever, " ".join([verb, "my", *rest]).lower())[0] == name
+
+
+def users_retriever(*tools):
+    apis = {name: Api(Tool(name, description, {}), print) for name, description in tools}
+    return Bm25Retriever(Toolset(apis, {}, date(2024, 5, 1)))
+
+
+def test_the_thesaurus_does_not_merge_the_verbs_of_a_user_s_tools():
+    verbs = ("create", "start", "delete", "stop", "abort", "disable", "get", "list", "move", "rename")
+    retriever = users_retriever(*((f"{verb}_job", f"Will {verb} a job.") for verb in verbs))
+    assert [names(retriever, f"{verb} the nightly job")[0] for verb in verbs] == [f"{verb}_job" for verb in verbs]
+
+
+def test_a_user_s_tool_with_a_bundled_name_gets_no_synonyms_or_phrases():
+    tool = TOOLSETS["assistant"].apis["DeleteMeeting"].tool
+    retriever = users_retriever((tool.name, tool.description))
+    assert (names(retriever, "axe the huddle"), names(retriever, "delete it")) == ([], ["DeleteMeeting"])
 
 
 def test_an_api_is_found_by_the_keys_of_its_table():

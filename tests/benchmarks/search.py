@@ -1,17 +1,24 @@
-"""API Search on StableToolBench: its quality over the pooled APIs, and its speed among 16,000."""
+"""API Search: on the bundled packs, tuned and plain; on StableToolBench's pooled APIs; and its speed among 16,000."""
 
+import dataclasses
+import json
 import random
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import fmean, median
 
 from _rig import SHARED, Rig, Rows
 from msgspec.structs import replace
 from rank_bm25 import BM25Okapi
 
-from goldcall.apis import Bm25Retriever, WebApiPool
+from goldcall.agent import search_hits
+from goldcall.apis import Bm25Retriever, Toolset, WebApiPool
 from goldcall.apis.virtual.webapi import WebApi
+from goldcall.dialogues import SEARCH, ToolCalls
 from goldcall.scoring.stats import ndcg
+from goldcall.selection import open_dataset
+from goldcall.settings import Settings
 from goldcall.suites.stabletoolbench.queries import GROUPS, Query, read_queries, unique_apis
 
 _MANY = 16_000
@@ -19,8 +26,37 @@ _MANY = 16_000
 
 def measure(rig: Rig) -> Rows:
     queries = read_queries(SHARED / "data" / "stabletoolbench")
+    yield from _tuned_and_plain()
     yield from _quality(queries)
     yield from _speed(queries, rig.rounds)
+
+
+def _tuned_and_plain() -> Rows:
+    """With API-Bank's descriptions. A gold query's tool is the one that its recorded search found."""
+    dataset = open_dataset(Settings(suite="api-bank", data=str(SHARED / "data" / "api-bank")))
+    queries: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for dialogue in dataset.dialogues:
+        for turn in dialogue.turns:
+            if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH:
+                pair = turn.calls[0].arguments["keywords"], search_hits(turn.calls[0], turn.results[0])[-1]
+                queries.setdefault((f"{dialogue.group} gold", dialogue.toolset), []).append(pair)
+    for line in (Path(__file__).parents[1] / "data" / "paraphrases.jsonl").read_text("utf-8").splitlines():
+        row = json.loads(line)
+        queries.setdefault(("paraphrases", row["set"]), []).append((row["query"], row["api"]))
+    for (kind, name), pairs in queries.items():
+        for label, toolset in (("tuned", dataset.toolsets[name]), ("plain", _plain(dataset.toolsets[name]))):
+            search = Bm25Retriever(toolset)
+            found = [([hit.name for hit in search.rank(query, 3)], api) for query, api in pairs]
+            counts = (sum(api in names[:top] for names, api in found) for top in (1, 3))
+            yield f"first / top three of {len(pairs)}, {kind}, {name}, {label}", " / ".join(map(str, counts))
+
+
+def _plain(toolset: Toolset) -> Toolset:
+    """As a user's tools are searched: by name and description alone."""
+    plain = {"bundled": False, "phrases": (), "search_table": None}
+    return dataclasses.replace(
+        toolset, apis={name: dataclasses.replace(api, **plain) for name, api in toolset.apis.items()}
+    )
 
 
 def _quality(queries: list[Query]) -> Rows:

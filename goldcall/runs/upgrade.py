@@ -1,0 +1,76 @@
+"""Resuming a run that 0.1.0 began. It goes on with the dialogues, tools and prompts that its paid replies answered."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from goldcall.apis import Toolset
+from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls
+from goldcall.store import has_replies, journal_path, read_header
+
+from ..settings import Settings
+from ..suite import Suite
+from ..suites import benchmarks
+from .header import are_identical
+
+
+def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
+    """The suite with goldcall's own changes since 0.1.0 undone, if that release began the run of this name.
+
+    What the user has changed stays changed, so that the run is refused as usual.
+    """
+    path = journal_path(name)
+    if not has_replies(path) or (header := read_header(path)).prompts > 1:
+        return suite
+    dataset, stored = dataclasses.replace(suite.dataset, has_first_prompts=True), header.inputs
+    benchmark = benchmarks().get(settings.suite)
+    bundled = bool(benchmark and not benchmark.public and not settings.data)
+    same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
+    if same_ids and (bundled or are_identical(*map(_without_retrieved, (stored.dialogues, dataset.dialogues)))):
+        toolsets = {
+            key: _restore_tools(toolset, stored.tools.get(key, ()), bundled)
+            for key, toolset in dataset.toolsets.items()
+        }
+        dataset = dataclasses.replace(dataset, dialogues=stored.dialogues, toolsets=toolsets)
+    return dataset.build_suite(settings)
+
+
+def _without_retrieved(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+    """Without what the retriever may have decided: the results of gold's searches, and the available tools."""
+    return [
+        replace(
+            dialogue,
+            tools=(),
+            turns=tuple(
+                replace(turn, results=()) if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH else turn
+                for turn in dialogue.turns
+            ),
+        )
+        for dialogue in dialogues
+    ]
+
+
+def _restore_tools(toolset: Toolset, stored: Sequence[Tool], bundled: bool) -> Toolset:
+    """A user's own tool is restored only if its enums are merely in another order."""
+    restored = {
+        tool.name: dataclasses.replace(api, tool=tool)
+        for tool in stored
+        if (api := toolset.apis.get(tool.name))
+        and not are_identical(tool, api.tool)
+        and (bundled or _with_sorted_enums(tool) == _with_sorted_enums(api.tool))
+    }
+    return dataclasses.replace(toolset, apis={**toolset.apis, **restored}) if restored else toolset
+
+
+def _with_sorted_enums(tool: Tool) -> Tool:
+    return replace(tool, parameters=_sort_enums(tool.parameters))
+
+
+def _sort_enums(schema: Any, key: str = "") -> Any:
+    if isinstance(schema, dict):
+        return {name: _sort_enums(part, name) for name, part in schema.items()}
+    if isinstance(schema, list):
+        return sorted(schema, key=repr) if key == "enum" else list(map(_sort_enums, schema))
+    return schema
