@@ -70,7 +70,7 @@ def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
         return wrong_verdict("wrong_result", reason, _literal_differences(nearest, call))
     if added:
         return _wrong_arguments(api, added)
-    if uses_alternative:
+    if uses_alternative and gold.has_alternatives:
         return Verdict("right", "Matches an accepted alternative to the gold call.")
     return Verdict("right", "Matches the gold call, though written differently.")
 
