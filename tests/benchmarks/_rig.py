@@ -20,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 SHARED = Path(os.environ.get("GOLDCALL_SHARED", HERE.parents[2] / "shared")).resolve()
 API_BANK = ("--suite", "api-bank", "--data", str(SHARED / "data" / "api-bank"))
 CONCURRENCY = 64
+LITELLM = ("--transport", "litellm")
 INSPECT = "inspect-ai==0.3.298"
 # Right on some steps, so that equal scores mean something; and a call, so that parser, sandbox and rules all work.
 REPLY = (

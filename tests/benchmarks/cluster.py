@@ -1,4 +1,4 @@
-"""What a request costs the coordinator process, with and without a Dask cluster."""
+"""What a request costs the coordinator process through litellm, with and without a Dask cluster."""
 
 import sys
 import time
@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import distributed
 import psutil
-from _rig import ModelServer, Rig, Rows
+from _rig import LITELLM, ModelServer, Rig, Rows
 
 _REPEATS = 4
 _WORKERS = 2
@@ -23,9 +23,9 @@ def measure(rig: Rig) -> Rows:
             processes.append(psutil.Process(process.pid))
         with distributed.Client(scheduler_file=str(file), timeout=120) as client:
             client.wait_for_workers(_WORKERS)
-            on_cluster = ("--scheduler", client.scheduler.address)
+            on_cluster = ("--scheduler", client.scheduler.address, *LITELLM)
         rig.measure(rig.goldcall(server, *on_cluster, "--limit", 9))  # the workers import litellm
-        alone, _, _, alone_wall = _per_request(rig, server, (), processes, count)
+        alone, _, _, alone_wall = _per_request(rig, server, LITELLM, processes, count)
         own, scheduler, workers, wall = _per_request(rig, server, on_cluster, processes, count)
     yield "One process", f"{alone:.2f} ms of CPU a request, so {1000 / alone:.0f} a second at the most"
     yield "With a cluster, this process", f"{own:.2f} ms, so {1000 / own:.0f} a second at the most"

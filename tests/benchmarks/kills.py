@@ -11,15 +11,16 @@ _IN_FLIGHT = 8
 _REPEATS = 2
 
 
-def measure(rig: Rig) -> Rows:
+def measure(rig: Rig, *transport: str) -> Rows:
     chance, total = random.Random(1), _REPEATS * rig.count
-    options = ("--repeats", _REPEATS, "--concurrency", _IN_FLIGHT)
-    journal = rig.folder / "home" / "runs" / "killed.jsonl"
+    options = ("--repeats", _REPEATS, "--concurrency", _IN_FLIGHT, *transport)
+    name = "killed-litellm" if transport else "killed"
+    journal = rig.folder / "home" / "runs" / f"{name}.jsonl"
     errors = rig.folder / "errors.txt"
     with rig.server() as server:
         expected = rig.measure(rig.goldcall(server, *options)).json
     with rig.server("--latency", 0.02) as server:
-        command = rig.goldcall(server, *options, "--run", "killed")
+        command = rig.goldcall(server, *options, "--run", name)
         lost, start_up = [], 0.0
         for kill in range(_KILLS):
             unstored = _unstored(server, journal)

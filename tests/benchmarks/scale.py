@@ -1,4 +1,4 @@
-"""100,000 steps against 10,000, through litellm. It takes a quarter of an hour."""
+"""100,000 steps against 10,000. It takes a few minutes."""
 
 import math
 

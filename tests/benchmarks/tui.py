@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager
 from statistics import median
 
-from _rig import API_BANK, Rig, Rows
+from _rig import API_BANK, LITELLM, Rig, Rows
 
 _GOLDCALL = (sys.executable, "-m", "goldcall")
 _REPEATS = 8  # of API-Bank's 1,281 requests
@@ -22,12 +22,15 @@ class Terminal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._began, self.seen = descriptor, time.perf_counter(), b""
 
+    def press(self, keys: str) -> None:
+        os.write(self._descriptor, keys.encode())
+
     def time(self, keys: str, text: str) -> float:
         """Seconds from the keys, or with none from the start, until the text is written."""
         if keys:
             self.drain(0)
             self._began = time.perf_counter()
-            os.write(self._descriptor, keys.encode())
+            self.press(keys)
         fresh = b""
         while text.encode() not in fresh:
             if not select.select([self._descriptor], [], [], 120)[0]:
@@ -89,7 +92,7 @@ def _keys(rig: Rig) -> Rows:
     reply = "Thought: " + "on and " * 400 + "\nFinal Answer: Done."
     with (
         rig.server("--latency", 3, "--reply", reply) as server,
-        terminal(rig, "--model", "loopback", "--api-base", server.url) as screen,
+        terminal(rig, "--model", "loopback", "--api-base", server.url, *LITELLM) as screen,
     ):
         screen.time("", "Score 0/")
         screen.time("\r", "Esc stops")

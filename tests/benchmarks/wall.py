@@ -9,9 +9,7 @@ from _rig import CONCURRENCY, Rig, Rows
 _IMPORTS = """
 from goldcall.tui.cli import main
 from goldcall import api
-from goldcall.agent.models.litellm import import_litellm
-import rouge_score.rouge_scorer
-import_litellm()
+import aiohttp, rank_bm25, snowballstemmer
 """
 
 
