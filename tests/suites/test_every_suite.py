@@ -46,7 +46,10 @@ async def test_gold_scores_full_marks(name, extent, mode, format, search):
         assert scores.keys() >= {"accuracy", "dialogue_accuracy", *["end_state"] * (mode == "free")}
     of_the_retriever = ("ndcg", "gold_offered")
     assert {value for metric, value in scores.items() if not metric.startswith(of_the_retriever)} == {1}
-    counted = sum(mark.metric == "accuracy" and mark.rules == suite.info.rules for mark in marks)
+    per_call = "function" if name == "multiapi" else "accuracy"  # its prompts have no gold arguments
+    assert ("accuracy" in scores) == (name != "multiapi")
+    assert scores.keys() - {*suite.info.leading} <= {*suite.scorer.metrics(suite.dialogues, mode), "call_accuracy"}
+    counted = sum(mark.metric == per_call and mark.rules == suite.info.rules for mark in marks)
     assert counted == sum(len(dialogue.calls) + len(dialogue.no_calls) for dialogue in extent(suite))
     assert "rouge_l" in scores or name not in ("starter", "api-bank")
 

@@ -45,6 +45,7 @@ from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_c
 from ...scoring.stats import ndcg
 from ...scoring.text import nfkc
 from ...scoring.values import differing_tables, maximum_matching, same_value
+from ...scoring.writes import count_writes
 from .tasks import (
     ProbeResult,
     expectation_of,
@@ -211,6 +212,8 @@ async def _run_all_probes(episode: Episode, toolset: Toolset) -> dict[str, Any]:
 
 def _score_task(episode: Episode, answer: str, labels: Mapping[str, Any], toolset: Toolset) -> TaskCompletion:
     task = expectation_of(episode.dialogue)
+    if task.end_state and (side_effects := _find_side_effects(episode, toolset)):
+        return TaskCompletion(0, f"Nothing asked for a call to {', '.join(side_effects)}.", "wrong_state")
     match task.kind:
         case "fixed":
             return _score_values(answer, task.values)
@@ -223,6 +226,13 @@ def _score_task(episode: Episode, answer: str, labels: Mapping[str, Any], toolse
             return _score_open_ended(answer, labels)
         case "operational":
             return _score_operational(episode, task, labels, toolset)
+
+
+def _find_side_effects(episode: Episode, toolset: Toolset) -> list[str]:
+    """The tools that the episode wrote with and gold never calls. No answer makes up for these."""
+    written = count_writes(attempt.verdict for attempt in episode.attempts)
+    gold = {call.name for call in episode.dialogue.calls}
+    return [name for name in written if name not in gold and toolset.apis[name].writes]
 
 
 def _score_values(answer: str, values: Sequence[ExpectedValue]) -> TaskCompletion:

@@ -286,6 +286,7 @@ class ToolBenchDataset(Dataset):
             yield from judge_notes(settings)
         else:
             yield "No judge, so no SoPR. The same command with --judge MODEL judges this run without asking the agent."
+            yield "finished counts any answer, even a refusal. Without a judge, gate on --metric relevant_apis."
 
 
 def _run_finish(call: Call) -> ToolResult:

@@ -101,7 +101,7 @@ def test_rates_are_pooled_and_unscorable_tasks_are_left_out():
     assert (found["tool_matching"], found["tool_matching_by_name"]) == (3 / 6, 4 / 6)
     assert (found["task_completion"], found["fabrication"]) == (1 / 2, 1 / 3)
     assert [cell[1:] for episode in episodes for cell in suite.scorer.counts(episode)] == [
-        ("fixed", "completed"), ("operational", "failed"), ("open-ended", "unscorable")
+        ("fixed", "completed"), ("SwitchHomeDevice", "calls"), ("operational", "failed"), ("open-ended", "unscorable")
     ]  # fmt: skip
 
 

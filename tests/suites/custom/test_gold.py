@@ -112,7 +112,7 @@ def test_one_call(apis, mode, gold, allows, answer, error_class):
 
 def test_the_verdict_on_a_wrong_value_lists_the_accepted_alternatives():
     episode = run(own_suite(BOOK + "  accept: {place: [Enzo]}"), booking("Roma"))
-    assert episode.attempts[0].verdict.reason == "place is 'Roma' where gold has 'Da Enzo' or 'Enzo'."
+    assert episode.attempts[0].verdict.reason.startswith("place is 'Roma' where gold has 'Da Enzo' or 'Enzo'. ")
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_the_verdict_on_a_wrong_value_lists_the_accepted_alternatives():
         (ENZO, None),
         (ROMA, None),
         (ROMA + ENZO, None),
-        (ENZO + WRONG, None),  # the second step pays for this
-        (WRONG + ENZO, None),
+        (ENZO + WRONG, "extra_call"),  # a booking that nobody asked for
+        (WRONG + ENZO, "extra_call"),
         (ROMA + WRONG, "wrong_argument"),
         (ROMA + ROMA, "wrong_argument"),
         (WRONG + WRONG + ENZO, "wrong_argument"),
