@@ -7,7 +7,7 @@ from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, r
 from .formats.bracket import write_call
 from .formats.chat import MAX_EXAMPLES
 from .formats.grammar import has_grammar
-from .formats.parse import flag_hallucinated_result
+from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result
 from .formats.recover import recovery_note
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.template_formats import TextFormat, from_template
@@ -60,6 +60,7 @@ __all__ = [
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
     "MAX_TEMPLATE_BYTES",
+    "OTHER_SYNTAX",
     "READERS",
     "Action",
     "Agent",

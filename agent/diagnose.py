@@ -19,6 +19,7 @@ from goldcall.dialogues import (
     ToolCalls,
     Turn,
     UserTurn,
+    read_model_calls,
     split_reasoning,
 )
 
@@ -129,6 +130,12 @@ def _check_other_format(attempt: Attempt, observation: Observation, format: Form
                 f"The model called {_quote([turn.calls[0].name])} in the {syntax} format, but {asked} was asked for.",
                 f"Switch to the {syntax} format, or remind the model of the syntax in the template's cue block.",
             )
+    if asked != "native" and isinstance(own := read_model_calls(text), ToolCalls):
+        return Cause(
+            "other_format",
+            f"The model called {_quote([own.calls[0].name])} in its own syntax, but {asked} was asked for.",
+            "Switch to the native format, which reads that syntax.",
+        )
     if call := _find_bare_call(text, observation, asked):
         return Cause(
             "other_format",

@@ -6,8 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from goldcall.agent import AuxiliaryModels, Format
-from goldcall.dialogues import Attempt, Episode, FileError, SampleScore, Verdict, read_rows
+from goldcall.agent import READERS, AuxiliaryModels, Format
+from goldcall.dialogues import (
+    AssistantTurn,
+    Attempt,
+    Episode,
+    FileError,
+    SampleScore,
+    ToolCalls,
+    Verdict,
+    read_model_calls,
+    read_rows,
+)
 from goldcall.store import Header, SuiteInfo
 
 from .scoring.stats import Scoreboard
@@ -89,6 +99,21 @@ def read_prediction_rows(path: Path, parse: Callable[[dict[str, Any], int], T], 
     if not predictions:
         raise FileError(path, f"no predictions here; a row is {shapes}")
     return predictions
+
+
+def unread_call_warnings(rows: Sequence[tuple[str, AssistantTurn]], calls_due: bool) -> Iterator[str]:
+    """Signs that a score is low because the files were misread. `rows` are each row's text and what was read in it."""
+    unread = [text for text, turn in rows if not isinstance(turn, ToolCalls)]
+    read = len(rows) - len(unread)
+    if calls_due and not read:
+        yield "No call could be read in any row, although calls are due. Check that the score is the model's own."
+    found = {name: sum(isinstance(reader(text), ToolCalls) for text in unread) for name, reader in READERS.items()}
+    best = max(found, key=found.__getitem__)
+    own_syntax = sum(isinstance(read_model_calls(text), ToolCalls) for text in unread)
+    if found[best] > read and found[best] >= own_syntax:
+        yield f"Rows whose calls are in another syntax, and are not read: {found[best]}. --format {best} reads them."
+    elif own_syntax:
+        yield f"Rows whose calls are in a model's own syntax, and are not read: {own_syntax}."
 
 
 def normalize_keys(row: dict[str, Any]) -> dict[str, Any]:

@@ -71,6 +71,8 @@ class Parser:
         if len(text) > MAX_REPLY:
             return ParseError(text, OVERLONG)
         scan = self._scanner.scan(text, self._finder)
+        if not scan.calls and (own := read_model_calls(text)) and (isinstance(own, ToolCalls) or not scan.error):
+            return ParseError(text, f"{OTHER_SYNTAX} Write a call like this: {self._sample}")
         if scan.error:
             reason = f"The call cannot be read: {scan.error}. Write a call like this: {self._sample}"
             return ParseError(text, reason, leading=tuple(scan.calls))
@@ -80,8 +82,6 @@ class Parser:
         free_text = "".join(scan.free_text)
         if scan.calls:
             return ToolCalls(tuple(scan.calls), thought=_clean_thought(free_text))
-        if read_model_calls(free_text):
-            return ParseError(text, f"{OTHER_SYNTAX} Write a call like this: {self._sample}")
         reply = _read_message(free_text)
         return reply if reply.text else ParseError(text, "The output holds no call and no reply. Write one.", "empty")
 

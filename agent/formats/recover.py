@@ -19,6 +19,7 @@ from goldcall.dialogues import (
 )
 
 from .base import READERS, read_reply
+from .parse import OTHER_SYNTAX
 
 _NAME = f"(?P<name>{NAME_PATTERN})"
 _LINE_OPENINGS = {
@@ -31,7 +32,7 @@ _LINE_OPENINGS = {
 _OPENINGS = {syntax: re.compile(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
 _LEAD_IN = re.compile(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
 
-_SERVER_PARSER = "the server's tool parser is off, or is the wrong one for this model"
+_SERVER_PARSER = "the server's tool parser is off or wrong"
 
 
 def find_unmarked_syntax(text: str, tools: Mapping[str, Tool]) -> str | None:
@@ -67,9 +68,11 @@ def _read_unmarked_calls(reply: Reply, tools: Mapping[str, Tool]) -> ToolCalls |
 
 
 def recovery_note(turn: AssistantTurn) -> str | None:
-    """What a run's summary says of a native call that came as text."""
+    """What a run's summary says of a call that was not made in the way asked for."""
     if isinstance(turn, ToolCalls) and turn.recovered:
         return f"A native call was recovered from the text; {_SERVER_PARSER}"
     if isinstance(turn, ParseError) and turn.reason.startswith(UNREADABLE_CALL):
-        return f"A native call was left in the text and cannot be read; the model broke it, or {_SERVER_PARSER}"
+        return f"A native call was left in the text and cannot be read; either the model broke it, or {_SERVER_PARSER}"
+    if isinstance(turn, ParseError) and turn.reason.startswith(OTHER_SYNTAX):
+        return "A call was written in another syntax than the format's; --format native reads a model's own"
     return None

@@ -69,6 +69,7 @@ def causes(name, reply, observation=OBSERVATION, examples=1, status="wrong"):
         ("json", "Action: SetAlarm\nAction Input: {}", "other_format", "in the react format"),
         ("react", "Action: SetAlarm(time='7:00')", "other_format", "“SetAlarm(time='7:00')”"),
         ("bracket", "I will call Wake(hour=7)\nnow", "other_format", "“Wake(hour=7)”"),
+        ("react", "[TOOL_CALLS]SetAlarm[ARGS]{}", "other_format", "in its own syntax"),
         ("paper", "[SetAlarm]", "other_format", "“[SetAlarm]”"),
         ("react", "Action: SetAlarm\nAction Input: {}\nObservation: it is set", "invented_result", "it is set"),
         ("bracket", "[SetAlarm()] -> success", "invented_result", "success"),

@@ -50,8 +50,8 @@ def _benchmark_sections() -> dict[str, list[Flag]]:
             "--format",
             "syntax",
             type=OneOf("bracket", "react", "json", "paper", "native"),
-            help="How the predictions' text writes calls. Default: bracket; for bfcl, paper, its list of Python calls. "
-            "With native, for bfcl, text is never a call.",
+            help="How the predictions' text writes calls. Default: bracket; for bfcl, paper, its list of Python calls, "
+            "or the model's own syntax if most are in that. With native, for bfcl, text is never a call.",
         ),
         Flag("--each", "by_row", is_flag=True, help="Score each row by itself, and print one JSON line for it."),
         JSON,

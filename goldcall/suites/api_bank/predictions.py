@@ -23,7 +23,14 @@ from goldcall.dialogues import (
     sample_id,
 )
 
-from ...predictions import MISSING, Predictions, read_prediction_rows, summarize_predictions, verdict_row
+from ...predictions import (
+    MISSING,
+    Predictions,
+    read_prediction_rows,
+    summarize_predictions,
+    unread_call_warnings,
+    verdict_row,
+)
 from ...scoring.calls import truncate
 from ...scoring.scorer import GoldScorer
 from ...scoring.summary import Steps, Summary, search_summary
@@ -73,9 +80,12 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
             yield verdict_row(verdict) if is_call_step(row.dialogue, row.step) else {"rouge_l": verdict.rouge_l}
 
     default_rules = ["corrected", "original"] if syntax == "bracket" else ["corrected"]
+    call_texts = [row.text for row in predictions if is_call_step(row.dialogue, row.step)]
+    turns = [(text, read_reply(syntax, Reply(text))) for text in call_texts]
     return Predictions(
         summary=lambda: _summarize(predictions, suite, settings, [rules] if rules else default_rules, syntax),
         rows=score_rows,
+        warnings=list(unread_call_warnings(turns, calls_due=bool(turns))),
     )
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from goldcall.agent import Format, Observation, Template, TextFormat, from_template
 from goldcall.dialogues import (
     MAX_CALLS,
+    REASONING_TAG,
     AssistantMessage,
     AssistantTurn,
     Call,
@@ -81,7 +82,7 @@ def parse_prompt_mode_reply(raw_text: str) -> AssistantTurn:
 
 def strip_reasoning(text: str) -> str:
     """Most servers return a model's reasoning separately, but some leave it before the answer."""
-    return split_reasoning(text)[1] if text.lstrip().startswith("<think>") else text
+    return split_reasoning(text)[1] if re.match(REASONING_TAG, text.lstrip()) else text
 
 
 def as_whole_reply(turn: AssistantTurn) -> AssistantTurn:
@@ -134,12 +135,12 @@ class _UnderscoredNativeFormat(Format):
     def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
         turn = self._inner.read(reply, _with_sent_names(observation))
         if isinstance(turn, ToolCalls):
-            turn = _rename_calls(turn, {sent: name for name, sent in _sent_names(observation).items()})
+            turn = rename_calls(turn, {sent: name for name, sent in _sent_names(observation).items()})
         return as_whole_reply(turn)
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
         if isinstance(turn, ToolCalls):
-            turn = _rename_calls(turn, _sent_names(observation))
+            turn = rename_calls(turn, _sent_names(observation))
         return self._inner.write(turn, _with_sent_names(observation))
 
 
@@ -163,9 +164,9 @@ def _sent_names(observation: Observation) -> dict[str, str]:
 def _with_sent_names(observation: Observation) -> Observation:
     names = _sent_names(observation)
     tools = (replace(tool, name=names[tool.name]) if names and "." in tool.name else tool for tool in observation.tools)
-    history = (_rename_calls(turn, names) if isinstance(turn, ToolCalls) else turn for turn in observation.history)
+    history = (rename_calls(turn, names) if isinstance(turn, ToolCalls) else turn for turn in observation.history)
     return replace(observation, tools=tuple(tools), history=tuple(history))
 
 
-def _rename_calls(turn: ToolCalls, names: Mapping[str, str]) -> ToolCalls:
+def rename_calls(turn: ToolCalls, names: Mapping[str, str]) -> ToolCalls:
     return replace(turn, calls=tuple(replace(call, name=names.get(call.name, call.name)) for call in turn.calls))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import READERS, FixedAgent, read_reply
+from goldcall.agent import FixedAgent, read_reply
 from goldcall.dialogues import (
     AssistantMessage,
     AssistantTurn,
@@ -21,8 +21,9 @@ from goldcall.dialogues import (
     Reply,
     ToolCalls,
     UserError,
-    did_you_mean,
+    has_call_marker,
     parse_json,
+    read_model_calls,
     too_deep,
 )
 
@@ -32,6 +33,7 @@ from ...predictions import (
     normalize_keys,
     read_prediction_rows,
     summarize_predictions,
+    unread_call_warnings,
     verdict_row,
 )
 from ...scoring.calls import truncate, wrong_verdict
@@ -40,16 +42,18 @@ from ...selection import open_dataset
 from ...settings import Settings
 from ...step import score_step
 from ...suite import Suite
-from .dataset import CATEGORIES, BfclEntry, select_categories
-from .formats import PromptModeFormat, as_whole_reply, parse_prompt_mode_reply
+from .dataset import CATEGORIES, NO_CALL, BfclEntry, select_categories
+from .formats import PromptModeFormat, as_whole_reply, parse_prompt_mode_reply, rename_calls
 from .suite import BfclDataset
 
 _ROW_SHAPES = '{"id", "result"} as BFCL writes it, or {"id", "calls": [{"name", "arguments"}]}'
-_RESULT_FILE = re.compile(r"BFCL_v\d+_(\w+)_result\.jsonl?", re.IGNORECASE)
+_RESULT_FILE = re.compile(r"BFCL_v(\d+)_(\w+)_result\.jsonl?", re.IGNORECASE)
+_RENAMED = {"simple": "simple_python"}
+"""Version 3's categories that have another name in version 4, in file names and in ids."""
 _FAILED_REQUEST = "Error during inference"
 
 _Shape = Literal["text", "native", "calls"]
-"""A row holds the model's text, a provider's calls as BFCL stores them, or parsed calls."""
+"""A row holds the model's text, its native calls (a provider's, or text in its own syntax), or parsed calls."""
 
 
 class EntryPrediction(NamedTuple):
@@ -61,29 +65,80 @@ class EntryPrediction(NamedTuple):
     shape: _Shape
     path: Path
     line: int
+    is_version_3: bool
+
+
+class _UnknownEntry(NamedTuple):
+    """A row whose id this version of BFCL lacks."""
+
+    problem: FileError
 
 
 def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | None, syntax: str | None) -> Predictions:
-    """`syntax` says how a result that is text writes its calls. With `native`, text is never a call."""
+    """`syntax` says how a result that is text writes its calls, and is detected if None. With `native`, none does."""
     if rules:
         raise UserError("bfcl has one set of rules, its own, so it has no use for --rules.")
-    syntax = syntax or "paper"
     files, skipped = _find_result_files(paths, settings.groups)
     dataset = open_dataset(settings)
     assert isinstance(dataset, BfclDataset)
-    predictions = [row for path in files for row in _read_result_file(path, dataset.entries, syntax)]
+    rows = [row for path in files for row in _read_result_file(path, dataset.entries, syntax or "paper")]
+    unknown = [row.problem for row in rows if isinstance(row, _UnknownEntry)]
+    if len(unknown) == len(rows):
+        raise unknown[0]
+
+    notes = []
+    if unknown:
+        notes.append(f"Rows skipped because version 4 has no such id: {len(unknown)}. The first is {unknown[0]}")
+    if any(row.is_version_3 for row in _known_rows(rows)):
+        notes.append("These are results of an earlier BFCL, scored by version 4's questions and answers.")
+    if syntax is None and (reread := _reread_own_syntax(rows, dataset)):
+        rows = reread
+        notes.append("The results write calls in the model's own syntax, and are read so. --format paper does not.")
+    predictions, syntax = _known_rows(rows), syntax or "paper"
 
     def score_rows() -> Iterator[dict[str, Any]]:
         suite = dataset.build_suite(settings)
-        for row in predictions:
-            yield verdict_row(_score_turn(suite.by_id[row.entry.id], row.turn, row.text, suite).verdict)
+        for row in rows:
+            if isinstance(row, _UnknownEntry):  # it still gets a line, so that lines and rows stay in step
+                yield {"correct": None, "error_class": None, "reason": f"Skipped: {row.problem}"}
+            else:
+                yield verdict_row(_score_turn(suite.by_id[row.entry.id], row.turn, row.text, suite).verdict)
 
-    warnings = list(_syntax_warnings(predictions, syntax))
+    warnings = [*notes, *_syntax_warnings(predictions, syntax)]
     if skipped:
         warnings.insert(0, f"Files of other categories are not scored: {', '.join(path.name for path in skipped)}.")
     return Predictions(
-        summary=lambda: _summarize(predictions, dataset, settings, syntax), rows=score_rows, warnings=warnings
+        summary=lambda: _summarize(predictions, dataset, settings, syntax, notes), rows=score_rows, warnings=warnings
     )
+
+
+def _known_rows(rows: Iterable[EntryPrediction | _UnknownEntry]) -> list[EntryPrediction]:
+    return [row for row in rows if isinstance(row, EntryPrediction)]
+
+
+def _reread_own_syntax(
+    rows: Sequence[EntryPrediction | _UnknownEntry], dataset: BfclDataset
+) -> list[EntryPrediction | _UnknownEntry] | None:
+    """Read the rows as those of a local model in BFCL's FC mode, which stores raw text, if most calls are written so.
+
+    If only a few are, they are the slips of a model in another mode, and BFCL reads no call in them.
+    """
+    reread = [_parse_own_syntax(row, dataset) if isinstance(row, EntryPrediction) else row for row in rows]
+    before, after = (sum(isinstance(row.turn, ToolCalls) for row in _known_rows(read)) for read in (rows, reread))
+    return reread if after - before > before else None
+
+
+def _parse_own_syntax(row: EntryPrediction, dataset: BfclDataset) -> EntryPrediction:
+    if row.shape != "text" or isinstance(row.turn, ToolCalls):
+        return row
+    apis, names = dataset.toolsets[row.entry.id].apis, _function_names(row.entry)
+    if has_call_marker(row.text):
+        turn = read_model_calls(row.text, {written: apis[name].tool for written, name in names.items()})
+    else:  # Llama and xLAM write bare JSON
+        turn = read_reply("json", Reply(row.text))
+    if isinstance(turn, ToolCalls):
+        turn = rename_calls(turn, names)
+    return row._replace(turn=turn or row.turn, shape="native")
 
 
 def _score_turn(dialogue: Dialogue, turn: AssistantTurn, text: str, suite: Suite) -> Attempt:
@@ -91,7 +146,7 @@ def _score_turn(dialogue: Dialogue, turn: AssistantTurn, text: str, suite: Suite
 
 
 def _summarize(
-    predictions: Sequence[EntryPrediction], dataset: BfclDataset, settings: Settings, syntax: str
+    predictions: Sequence[EntryPrediction], dataset: BfclDataset, settings: Settings, syntax: str, notes: Sequence[str]
 ) -> Summary:
     """A category without rows was not run, and has no score. In one that has any, each missing entry is wrong."""
     rows, categories = _rows_by_id(predictions), {row.entry.category for row in predictions}
@@ -107,7 +162,8 @@ def _summarize(
         return Episode(dialogue, "teacher", (attempt,))
 
     missing = len(dialogues) - len(rows)
-    notes = [f"{missing} of {len(dialogues)} entries have no prediction, and count as wrong."] if missing else []
+    if missing:
+        notes = [f"{missing} of {len(dialogues)} entries have no prediction, and count as wrong.", *notes]
     summary = summarize_predictions(
         suite,
         map(build_episode, dialogues),
@@ -136,16 +192,11 @@ def _syntax_warnings(predictions: Sequence[EntryPrediction], syntax: str) -> Ite
     texts = [row for row in predictions if row.shape == "text"]
     if failed := sum(row.text.startswith(_FAILED_REQUEST) for row in texts):
         yield f"Results that record a failed request: {failed}. As in BFCL, each counts as a reply without a call."
-    if syntax != "paper":
-        return
-    without_calls = [row.text for row in texts if not isinstance(row.turn, ToolCalls)]
-    with_calls = len(texts) - len(without_calls)
-    if with_calls and any(row.shape == "native" for row in predictions):
+    with_calls = sum(isinstance(row.turn, ToolCalls) for row in texts)
+    if syntax == "paper" and with_calls and any(row.shape == "native" for row in predictions):
         yield f"Beside native calls, text results were read as calls: {with_calls}. --format native reads none."
-    for other in ("json", "react"):
-        found = sum(isinstance(READERS[other](text), ToolCalls) for text in without_calls)
-        if found > with_calls:
-            yield f"Results whose calls BFCL's prompt mode cannot read: {found}. --format {other} reads them."
+    calls_due = any(row.entry.category not in NO_CALL for row in predictions)
+    yield from unread_call_warnings([(row.text, row.turn) for row in predictions], calls_due)
 
 
 # Reading the files
@@ -158,9 +209,9 @@ def _find_result_files(paths: Iterable[Path], groups: Collection[str]) -> tuple[
         if not path.is_dir():
             files.append(path)
             continue
-        categories = {
-            file: match[1].lower() for file in sorted(path.rglob("*")) if (match := _RESULT_FILE.fullmatch(file.name))
-        }
+        matches = {file: _RESULT_FILE.fullmatch(file.name) for file in sorted(path.rglob("*"))}
+        written = {file: match[2].lower() for file, match in matches.items() if match}
+        categories = {file: _RENAMED.get(category, category) for file, category in written.items()}
         selected = [file for file, category in categories.items() if category in select_categories(groups)]
         if not selected:
             wanted = " or ".join(groups) or "a single-turn Python category"
@@ -170,30 +221,32 @@ def _find_result_files(paths: Iterable[Path], groups: Collection[str]) -> tuple[
     return files, skipped
 
 
-def _read_result_file(path: Path, entries: Mapping[str, BfclEntry], syntax: str) -> list[EntryPrediction]:
-    def parse(row: dict[str, Any], line: int) -> EntryPrediction:
-        entry = _find_entry(row, entries)
-        turn, text, shape = _parse_result(row, entry, syntax)
-        return EntryPrediction(entry=entry, turn=turn, text=text, shape=shape, path=path, line=line)
+def _read_result_file(
+    path: Path, entries: Mapping[str, BfclEntry], syntax: str
+) -> list[EntryPrediction | _UnknownEntry]:
+    is_old_file = bool((named := _RESULT_FILE.fullmatch(path.name)) and named[1] == "3")
+
+    def parse(row: dict[str, Any], line: int) -> EntryPrediction | _UnknownEntry:
+        written = _read_id(row)
+        prefix, separator, number = written.rpartition("_")
+        category = _RENAMED.get(prefix, prefix)
+        if entry := entries.get(category + separator + number):
+            turn, text, shape = _parse_result(row, entry, syntax)
+            return EntryPrediction(entry, turn, text, shape, path, line, is_version_3=is_old_file or prefix in _RENAMED)
+        if category in CATEGORIES and all(entry.category != category for entry in entries.values()):
+            raise ValueError(f"{truncate(written)} is in {category}, which --group leaves out")
+        cause = f"BFCL's single-turn Python categories have no entry {truncate(written)}."
+        return _UnknownEntry(FileError(path, cause, line))
 
     return read_prediction_rows(path, parse, _ROW_SHAPES)
 
 
-def _find_entry(row: dict[str, Any], entries: Mapping[str, BfclEntry]) -> BfclEntry:
+def _read_id(row: dict[str, Any]) -> str:
     if "id" not in row:
         if "accuracy" in row:
             raise ValueError("this is one of BFCL's score files; give its result file")
         raise ValueError(f"id is missing; a row is {_ROW_SHAPES}")
-    id_ = str(row["id"]).strip().lower()
-    if id_ in entries:
-        return entries[id_]
-    category = id_.rpartition("_")[0]
-    if category in CATEGORIES and all(entry.category != category for entry in entries.values()):
-        raise ValueError(f"{id_} is in {category}, which --group leaves out")
-    if category == "simple":
-        raise ValueError(f"{id_} is an id of an earlier BFCL; version 4 has simple_python_N, and other answers")
-    hint = did_you_mean(id_, entries) if category in CATEGORIES else ""
-    raise ValueError(f"BFCL's single-turn Python categories have no entry {truncate(id_)}.{hint}")
+    return str(row["id"]).strip().lower()
 
 
 def _parse_result(row: dict[str, Any], entry: BfclEntry, syntax: str) -> tuple[AssistantTurn, str, _Shape]:
@@ -236,14 +289,18 @@ def _parse_native_calls(result: list[dict[str, Any]], entry: BfclEntry) -> Assis
     """Each call is `{name: arguments}`. The model wrote the arguments, so bad ones are its error, not the file's."""
     if any(len(call) != 1 for call in result):
         raise ValueError('each call in result is {NAME: ARGUMENTS}; {"name", "arguments"} belongs under calls')
-    names = {function.name.replace(".", "_"): function.name for function in entry.functions}
-    names |= {function.name: function.name for function in entry.functions}
-    calls = []
+    names, calls = _function_names(entry), []
     for name, written in (pair for call in result for pair in call.items()):
         if (arguments := _parse_arguments(written)) is None:
             return ParseError(str(written), f"The arguments of {truncate(name)} are not a JSON object.")
         calls.append(Call(names.get(name, name), arguments))
     return _turn_from_calls(calls)
+
+
+def _function_names(entry: BfclEntry) -> dict[str, str]:
+    """Each function's name, by itself and by the form with underscores for dots in which BFCL may send it."""
+    names = {function.name.replace(".", "_"): function.name for function in entry.functions}
+    return names | {function.name: function.name for function in entry.functions}
 
 
 def _parse_arguments(written: Any) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Observation, is_overlong
+from goldcall.agent import OTHER_SYNTAX, Format, Observation, is_overlong
 from goldcall.dialogues import (
     MAX_REPLY,
     STEP_LIMIT,
@@ -134,6 +134,8 @@ def _score_reply(entry: BfclEntry, turn: AssistantTurn, reply: Reply) -> Verdict
         return wrong_verdict("bad_format", turn.reason)
     if isinstance(turn, ToolCalls):
         return check_calls(entry, _with_python_values(turn.calls, reply))
+    if isinstance(turn, ParseError) and turn.reason.startswith(OTHER_SYNTAX):  # only in formats that are not BFCL's
+        return replace(wrong_verdict("bad_format", turn.reason), gold=check_calls(entry, ()).gold)
     verdict = check_calls(entry, ())
     if verdict.status == "wrong" and (reply.cut_off or isinstance(turn, ParseError)):
         return replace(score_missing_call(None, turn, reply), gold=verdict.gold)

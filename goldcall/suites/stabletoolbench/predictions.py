@@ -48,8 +48,11 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     results = read_results(paths, None if settings.judge else reference, settings.seed)
     folder = Path(settings.data or data_folder(NAME))
     scorer = _ResultsScorer(results, read_queries(folder) if settings.data or folder.is_dir() else (), settings)
+    warnings = []
+    if results.solutions and not any(solution.calls or solution.finished for solution in results.solutions.values()):
+        warnings.append("No call and no final answer could be read in any answer. Check how the model wrote its calls.")
     if not settings.judge:
-        return Predictions(summary=scorer.summary)
+        return Predictions(summary=scorer.summary, warnings=warnings)
     references = _read_references(Path(reference), results.solutions, settings.seed) if reference else {}
 
     async def grade(id_: str, models: AuxiliaryModels) -> None:
@@ -58,7 +61,8 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
             graded = Reference(other, majority_label(await Judge(models, other, settings).pass_labels()))
         scorer.judged[id_] = await Judge(models, results.solutions[id_], settings).grade(graded)
 
-    return Predictions(summary=scorer.summary, judge_tasks={id_: partial(grade, id_) for id_ in results.solutions})
+    tasks = {id_: partial(grade, id_) for id_ in results.solutions}
+    return Predictions(summary=scorer.summary, warnings=warnings, judge_tasks=tasks)
 
 
 def _read_references(path: Path, query_ids: Iterable[str], seed: int) -> Mapping[str, Solution]:

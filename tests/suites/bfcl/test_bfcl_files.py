@@ -63,12 +63,68 @@ def test_a_models_folder(data):
     assert (result.value(), [row["correct"] for row in result.steps()]) == (0.5, [True, False])
 
 
-def test_text_in_another_syntax_is_noticed(score):
-    row = {"id": AREA, "result": '<tool_call>\n{"name": "geo.area", "arguments": {"side": 3}}\n</tool_call>'}
-    ran = score([row], "--each")
-    assert classes(ran) == ["no_call"]
+TAGGED = '<tool_call>\n{"name": "geo.area", "arguments": {"side": 3}}\n</tool_call>'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TAGGED,
+        "<think>Hm.</think><tool_call><function=geo_area><parameter=side>3</parameter></function></tool_call>",
+        '[TOOL_CALLS]geo_area[ARGS]{"side": 3}',
+        '{"name": "geo.area", "parameters": {"side": 3}}',
+    ],
+)
+def test_results_in_the_models_own_syntax_are_read(score, text):
+    ran = score([{"id": AREA, "result": text}, {"id": "irrelevance_0", "result": text}], "--json")
+    assert (accuracies(ran.json)["simple_python"], accuracies(ran.json)["irrelevance"]) == (0.5, 0)
+    assert ran.json["format"] == "native"
+    assert "own syntax" in ran.err
+    assert any("own syntax" in note for note in ran.json["notes"])
+
+
+@pytest.mark.parametrize("format", ["paper", "native", "react"])
+def test_a_format_that_is_named_is_kept_with_a_warning(score, format):
+    ran = score([{"id": AREA, "result": TAGGED}], "--each", "--format", format)
+    assert classes(ran) != [None]
+    assert "No call could be read" in ran.err
     assert "--format json reads them" in ran.err
     assert classes(score([], "--each", "--format", "json")) == [None]
+
+
+def test_a_slip_in_prompt_mode_gets_bfcls_verdict(score):
+    ran = score([ROWS[0], {"id": AREA, "result": TAGGED}, {"id": "irrelevance_0", "result": "No."}], "--each")
+    assert classes(ran) == [None, "no_call", None]
+    assert "own syntax, and are not read: 1" in ran.err
+
+
+def test_a_call_in_another_syntax_is_not_a_right_no_call_in_our_formats(score):
+    ran = score([{"id": "irrelevance_0", "result": TAGGED}], "--each", "--format", "react")
+    assert classes(ran) == ["bad_format"]
+
+
+def test_files_without_any_call_are_noticed_only_if_one_is_due(score):
+    assert score([{"id": "irrelevance_0", "result": "No."}], "--each").err == ""
+    assert "No call could be read" in score([{"id": AREA, "result": "CALL geo.area WITH 3"}]).err
+
+
+def test_version_3_is_scored_and_its_unknown_ids_are_counted(goldcall, made_up):
+    rows = [ROWS[0] | {"id": "simple_0"}, {"id": "simple_77", "result": ""}, ROWS[1] | {"id": "simple_1"}]
+    write_rows("result/BFCL_v3_simple_result.json", rows)
+    ran = goldcall("score", "result", *made_up, "--json")
+    assert (accuracies(ran.json)["simple_python"], ran.json["steps"]) == (0.5, {"total": 2, "errored": 0})
+    assert "no such id: 1" in ran.err
+    assert "line 2" in ran.err
+    assert any("earlier BFCL" in note for note in ran.json["notes"])
+    lines = goldcall("score", "result", *made_up, "--each").out.splitlines()
+    assert [json.loads(line)["correct"] for line in lines] == [True, None, False]
+
+
+def test_files_without_any_known_id_are_bad_input(score):
+    ran = score([{"id": "simple_python_10", "result": ""}, {"id": "java_0", "result": ""}])
+    assert (ran.status, ran.out) == (2, "")
+    assert "rows.json, line 1: " in ran.err
+    assert "no entry simple_python_10" in ran.err
 
 
 def test_text_beside_native_calls_and_failed_requests_are_noticed(score):
@@ -89,8 +145,6 @@ def test_as_people_save_it(goldcall, score, made_up, encoding):
     ("row", "message"),
     [
         (ROWS[0], "simple_python_0 is at rows.json, line 1 too"),
-        ({"id": "simple_python_10", "result": ""}, "no entry simple_python_10. Did you mean"),
-        ({"id": "simple_1", "result": ""}, "an earlier BFCL"),
         ({"id": "multiple_1", "result": ""}, "which --group leaves out"),
         ({"accuracy": 0.5, "correct_count": 1}, "give its result file"),
         ({"id": PLOT}, "either result or calls"),
