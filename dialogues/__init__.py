@@ -73,6 +73,7 @@ from .readers.messages import (
     parse_part,
 )
 from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
+from .redaction import register_secret
 from .reply_text import REASONING_TAG, Finder, Found, ReplyScanner, split_reasoning
 from .types import (
     SCRIPTED,
@@ -228,6 +229,7 @@ __all__ = [
     "read_stream",
     "read_tagged_json",
     "read_text",
+    "register_secret",
     "retry_after_seconds",
     "sample_id",
     "sanitize_data",

@@ -11,7 +11,7 @@ is written IN,OUT and `dict[str, X]` is a repeated KEY=VALUE. A field with no de
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, auto
 from functools import cache
@@ -74,7 +74,9 @@ class Option:
     negatable: bool = False
     """Whether a switch also has a `--no-` form."""
     keys: tuple[str, ...] = ()
-    """The keys that a `dict` field accepts."""
+    """The keys that a `dict` field accepts; by default any."""
+    check: Callable[[Any], Any] | None = None
+    """For a `dict` field: returns the value to use, or raises `ValueError`."""
     stored_after: str | None = None
     """For a benchmark's option in release 0.1.0: the core option that it follows in every journal's header.
 
@@ -105,7 +107,11 @@ class OptionField:
 
     @property
     def keyword(self) -> str:
-        return self.flag.removeprefix("--").replace("-", "_")
+        return self.name if self.is_mapping else self.flag.removeprefix("--").replace("-", "_")
+
+    @property
+    def is_mapping(self) -> bool:
+        return get_origin(self.type) is dict
 
     @property
     def required(self) -> bool:
@@ -127,7 +133,9 @@ class OptionField:
         """Return the value as the field's type, or raise a ValueError that names the option."""
         try:
             converted = msgspec.convert(value, self.type)
-        except msgspec.ValidationError as error:
+            if self.option.check:
+                converted = self.option.check(converted)
+        except ValueError as error:  # msgspec's errors are among them
             raise ValueError(f"{self.keyword}: {str(error).partition(' - at `')[0]}.") from None
         for item in converted if isinstance(converted, tuple) else [converted]:
             if isinstance(item, int | float):

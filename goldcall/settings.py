@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from goldcall.dialogues import STEP_LIMIT, Mode
 
 from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build_options, option_fields
+from .request_options import check_headers, check_params
 
 MAX_REPEATS = 1000
 
@@ -146,6 +147,28 @@ class Settings(Struct, frozen=True, kw_only=True):
         int | None,
         Option("The longest reply.", metavar="N", min=1, traits=Trait.NOT_FOR_FUNCTIONS, section=MODEL_SECTION),
     ] = None
+    params: Annotated[
+        dict[str, Any],
+        Option(
+            "Send this with each request, as top_p=0.9; may be repeated. VALUE is JSON or text; null leaves KEY out.",
+            flag="--param",
+            metavar="KEY=VALUE",
+            check=check_params,
+            traits=Trait.NOT_FOR_FUNCTIONS,
+            section=MODEL_SECTION,
+        ),
+    ] = {}
+    headers: Annotated[
+        dict[str, str],
+        Option(
+            "An HTTP header for the model's server; may be repeated. It is never stored.",
+            flag="--header",
+            metavar="NAME=VALUE",
+            check=check_headers,
+            traits=Trait.NOT_STORED | Trait.NOT_FOR_FUNCTIONS,
+            section=MODEL_SECTION,
+        ),
+    ] = {}
     method: Annotated[
         str | None,
         Option(
@@ -248,6 +271,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     """For a stored run: the tools that its MCP servers listed, so that the servers need not be started."""
     benchmark_options: tuple[BenchmarkOptions, ...] = ()
     """Only those that differ from their defaults, so that equal settings compare equal. Set them with `replace`."""
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The settings of each request to the model under test. None leaves one out, even if the format sets it."""
+        limit = (
+            {} if self.max_tokens is None or "max_completion_tokens" in self.params else {"max_tokens": self.max_tokens}
+        )
+        return {"temperature": self.temperature} | limit | self.params
 
     def of(self, struct: type[OptionsT]) -> OptionsT:
         """One benchmark's options."""

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from goldcall.options import Trait
@@ -23,11 +24,18 @@ def _quote_for_windows(word: str) -> str:
 
 
 def redact_command(words: list[str], options: Mapping[str, Any]) -> list[str]:
-    """Remove from a command's words the keys that `options` has in URLs and server commands."""
+    """Remove from a command's words the keys that `options` has in URLs and server commands, and headers' values."""
+    words = [_hide_header(word, before) for before, word in pairwise(["", *words])]
     # The longest first, since one URL may begin with another.
     for secret, redacted in sorted(_redactions(options), key=lambda pair: -len(pair[0])):
         words = [word.replace(secret, redacted) for word in words]
     return words
+
+
+def _hide_header(word: str, before: str) -> str:
+    if before == "--header" or word.startswith("--header="):
+        return re.sub(r"^((?:--header=)?[^=]*=).*", r"\1[hidden]", word, flags=re.S)
+    return word
 
 
 def _redactions(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ import logging
 import secrets
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -22,6 +22,7 @@ from goldcall.dialogues import Reply, Request, UserError
 from ..observation import Observation
 from .base import Emit, ModelError, ModelUnusable, OutOfRetries, StopSignal, Working
 from .provider import ProviderModel, RetryPolicy, TransportChoice
+from .secrets import register_headers
 
 _POLL_INTERVAL = 0.5
 _CONNECT_TIMEOUT = 10.0
@@ -97,6 +98,7 @@ class _ModelSpec(NamedTuple):
     timeout: float
     retries: int
     transport: TransportChoice
+    headers: dict[str, str]
 
 
 @dataclass
@@ -124,10 +126,14 @@ class DaskModel:
         stop: StopSignal,
         cluster: LocalCluster,
         transport: TransportChoice = "auto",
+        headers: Mapping[str, str] = {},
     ) -> None:
+        register_headers(headers)
         self.name = name
         self._scheduler, self._stop, self._cluster = scheduler, stop, cluster
-        self._spec = _ModelSpec(secrets.token_hex(8), __version__, name, api_base, timeout, retries, transport)
+        self._spec = _ModelSpec(
+            secrets.token_hex(8), __version__, name, api_base, timeout, retries, transport, dict(headers)
+        )
         # Each request holds a connection. At Dask's limit of 512, the polls and the stop signal would wait behind them.
         self._connections = concurrency + _SPARE_CONNECTIONS
         self._stack = AsyncExitStack()
@@ -296,7 +302,14 @@ async def _load_on_worker(spec: _ModelSpec) -> Literal[True] | UserError:
     logging.getLogger("distributed.worker").addFilter(_should_log)
     stop = StopSignal()
     retry_policy = RetryPolicy(spec.retries, sleep=stop.sleep)
-    model = ProviderModel(spec.name, spec.api_base, spec.timeout, retry_policy=retry_policy, transport=spec.transport)
+    model = ProviderModel(
+        spec.name,
+        spec.api_base,
+        spec.timeout,
+        retry_policy=retry_policy,
+        transport=spec.transport,
+        headers=spec.headers,
+    )
     try:
         await _hosted.setdefault(spec.token, _HostedModel(model, stop)).model.load()
     except UserError as error:

@@ -10,7 +10,7 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import AsyncGenerator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -59,6 +59,7 @@ _TAKE_A_CLIENT = (
     "xai",
 )
 _OTHER_KEY_VARIABLES = {"anthropic": "ANTHROPIC_AUTH_TOKEN", "gemini": "GOOGLE_API_KEY"}
+_OWN_SETTINGS = ("temperature", "max_tokens", "max_completion_tokens", "stop", "response_format", "stream_options")
 _ADD_V1 = ("anthropic", *OLLAMA)
 _ERROR_PREFIXES = re.compile(r"^(?:\s*(?:litellm\.\w+:|\w+(?:Error|Exception)(?::| -)))+\s*")
 _ERROR_SUFFIXES = re.compile(
@@ -74,11 +75,13 @@ _open_transports: "WeakSet[LiteLLMTransport]" = WeakSet()  # they share connecti
 
 
 class LiteLLMTransport:
-    def __init__(self, name: str, api_base: str | None, timeout: float) -> None:
+    def __init__(self, name: str, api_base: str | None, timeout: float, headers: Mapping[str, str] = {}) -> None:
         self.provider = ""
         self.reasoning_model = False
         self.price: Price | None = None
         self._name, self._api_base, self._timeout = name, api_base, timeout
+        self._headers = headers
+        self._translated: set[str] = set()
         self._litellm: Any = None
         self._arguments: dict[str, Any] = {}
 
@@ -108,7 +111,9 @@ class LiteLLMTransport:
             raise failure
 
     async def _complete(self, request: Request, outcome: "Outcome") -> AsyncGenerator[dict[str, Any], None]:
-        arguments = request.settings | self._arguments | ({"stream": True} if outcome.stream else {})
+        arguments = (
+            self._split_settings(request.settings) | self._arguments | ({"stream": True} if outcome.stream else {})
+        )
         # Copies, because some of litellm's routes rewrite these in place.
         arguments |= {"messages": to_builtins(request.messages), "tools": to_builtins(request.tools) or None}
         response = await self._await(self._litellm.acompletion(timeout=self._timeout, **arguments), request, outcome)
@@ -146,6 +151,25 @@ class LiteLLMTransport:
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
         self.price = read_price(route.info)
         self._arguments = route.arguments | _limit_bodies(litellm, route.provider)
+        if self._headers:
+            self._arguments["extra_headers"] = self._arguments.get("extra_headers", {}) | dict(self._headers)
+        self._translated = _translated_settings(litellm, route)
+
+    def _split_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """litellm's arguments for these settings. Any that it does not translate goes into the body as it is.
+
+        As a keyword it would be refused, dropped, or taken for one of litellm's own controls.
+        """
+        is_ollama, controls = self.provider in OLLAMA, self._litellm.types.utils.all_litellm_params
+        arguments: dict[str, Any] = {}
+        for name, value in settings.items():
+            # Ollama wants its own settings under `options`, where litellm puts the keywords that it does not know.
+            is_option = is_ollama and name not in (*controls, *self._litellm.OPENAI_CHAT_COMPLETION_PARAMS)
+            if name in self._translated or is_option:
+                arguments[name] = value
+            else:
+                arguments.setdefault("extra_body", {})[name] = value
+        return arguments
 
     async def _await(self, step: Awaitable[Any], request: Request, outcome: "Outcome") -> Any:
         """Await litellm, and nothing else: whatever is raised in here is taken for the provider's error."""
@@ -175,6 +199,13 @@ class LiteLLMTransport:
             "completion_tokens_details": {"reasoning_tokens": reasoning_tokens},
             "cost": cost if known else None,
         }
+
+
+def _translated_settings(litellm: Any, route: "Route") -> set[str]:
+    """The settings that litellm renames or moves for this provider, or refuses so that goldcall can leave them out."""
+    supported = litellm.get_supported_openai_params(route.model, route.provider) or ()
+    in_gemini_config = ("top_k",) if route.provider in ("gemini", "vertex_ai") else ()
+    return {*_OWN_SETTINGS, *in_gemini_config, *supported} - {"max_retries", "extra_headers", "metadata"}
 
 
 def _dump_choice(choice: Any, outcome: "Outcome") -> dict[str, Any]:
@@ -326,6 +357,8 @@ class Route:
     """How litellm is to reach a model."""
 
     provider: str
+    model: str
+    """The provider's name for it."""
     arguments: dict[str, Any] = field(repr=False)
     """The keyword arguments of every call. They may hold a login."""
     info: dict[str, Any]
@@ -344,7 +377,7 @@ def find_route(litellm: Any, name: str, api_base: str | None) -> Route:
         if not api_base and not any(is_set(f"{provider.upper()}_{end}") for end in ("API_BASE", "BASE_URL")):
             raise ModelUnusable(f"{name} needs a key: set {' or '.join(missing)} in the environment or in .env.")
         arguments["api_key"] = NO_KEY
-    return Route(provider, arguments, _model_info(litellm, model, provider))
+    return Route(provider, model, arguments, _model_info(litellm, model, provider))
 
 
 def listed_price(name: str, api_base: str | None = None) -> Price | None:

@@ -8,7 +8,7 @@ import math
 import random
 import re
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Set
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Set
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -23,7 +23,7 @@ from .base import Emit, ModelError, OutOfRetries, Price, Streamed, Working, esti
 from .direct import DirectTransport, find_direct_route
 from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport
-from .secrets import redact_secrets
+from .secrets import redact_secrets, register_headers
 from .stream import ReplyBuilder, has_reasoning, is_empty
 
 _Message = dict[str, Any]
@@ -160,13 +160,19 @@ class ProviderModel:
         *,
         retry_policy: RetryPolicy | None = None,
         transport: Transport | TransportChoice = "auto",
+        headers: Mapping[str, str] = {},
     ) -> None:
+        register_headers(headers)
         self.name = name
         self._api_base = api_base
         self._retry_policy = retry_policy or RetryPolicy()
         if isinstance(transport, str):
             route = find_direct_route(name, api_base) if transport == "auto" else None
-            transport = DirectTransport(route, timeout) if route else LiteLLMTransport(name, api_base, timeout)
+            transport = (
+                DirectTransport(route, timeout, headers)
+                if route
+                else LiteLLMTransport(name, api_base, timeout, headers)
+            )
         self._transport: Transport = transport
         self._loaded = False
         self._loading = asyncio.Lock()

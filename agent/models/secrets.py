@@ -3,11 +3,13 @@
 import os
 import re
 from base64 import b64encode
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
 from goldcall.apis import is_mcp_server
+from goldcall.dialogues import register_secret
 
 SUGGESTED_MODELS = {
     ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
@@ -53,6 +55,7 @@ _SECRET_ARGUMENT = re.compile(
     re.X,
 )
 _UUID = re.compile(r"(?<=/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # a hosted MCP server's secret address
+_header_values: set[str] = set()
 
 
 def usable_models() -> list[str]:
@@ -87,12 +90,20 @@ def endpoint(model: str, api_base: str | None) -> str | None:
     return address and public_url(address)
 
 
+def register_headers(headers: Mapping[str, str]) -> None:
+    """Treat each value as a key from now on, and also its parts: a server may quote only the token after `Bearer`."""
+    for value in headers.values():
+        for secret in {value, *re.findall(r"[ =]([^\s;,]+)", value)}:
+            register_secret(secret, "header")
+            _header_values.add(secret)
+
+
 def redact_secrets(text: str, api_base: str | None = None) -> str:
     """Hide the environment's secrets, those in the address, and anything shaped like a key."""
     url = _split_url(api_base or "")
     in_url = [url["login"], url["login"].partition(":")[2], *re.findall(r"=([^&]+)", url["query"])]
     as_header = b64encode(unquote_to_bytes(url["login"])).decode()
-    secrets = [*_environment_secrets(), *in_url, *map(unquote, in_url), as_header]
+    secrets = [*_environment_secrets(), *_header_values, *in_url, *map(unquote, in_url), as_header]
     return _KEY_SHAPED.sub(_HIDDEN, _hide_values(text, secrets))
 
 

@@ -12,6 +12,7 @@ from goldcall.agent import (
     Emit,
     Format,
     GoldModel,
+    LocalModel,
     Model,
     ModelAgent,
     ModelUnusable,
@@ -20,6 +21,7 @@ from goldcall.agent import (
     built_in_template,
     from_template,
     has_grammar,
+    public_url,
 )
 from goldcall.dialogues import Reply, Request, UserError, did_you_mean, read_text
 from goldcall.store import saved_formats
@@ -70,30 +72,45 @@ def make_agent(settings: Settings, suite: Suite, format: Format, model: Model) -
         )
     if settings.edit_arguments and settings.format == "paper":
         raise UserError("--edit-arguments needs a prompt of its own, which --format paper cannot write.")
-    sampling = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
-    sampling = {name: value for name, value in sampling.items() if value is not None}
-    return ModelAgent(model, format, sampling, settings.constrain, settings.edit_arguments)
+    if is_local(settings.model):
+        LocalModel.check_params(settings.params)
+    return ModelAgent(model, format, settings.sampling, settings.constrain, settings.edit_arguments)
 
 
 def run_roles(settings: Settings, options: RunOptions) -> dict[str, Role]:
     """The agent, and each other role that the settings give a model."""
     cached = settings.model != "gold"
-    roles = {AGENT: Role(settings.model, settings.api_base, options.price, cached=cached, constrain=settings.constrain)}
+    agent = Role(
+        model=settings.model,
+        api_base=settings.api_base,
+        price=options.price,
+        cached=cached,
+        constrain=settings.constrain,
+        headers=settings.headers,
+    )
+    roles, server = {AGENT: agent}, identify_server(settings.model, settings.api_base)
     for name in ROLES:
         if not (model := getattr(settings, name)):
             continue
         if model == "gold":
             raise UserError(f"gold only writes gold turns, so it cannot be the {name}.")
         address = getattr(settings, f"{name}_api_base")
+        address = settings.api_base if address is None else address or None
         roles[name] = Role(
             model=model,
-            api_base=settings.api_base if address is None else address or None,
+            api_base=address,
             price=options.role_prices.get(name) or (options.price if model == settings.model else None),
             price_flag=f"--{name}-price IN,OUT",
             cached=cached and name != "simulator",  # the virtual server has its own cache, which keeps no failures
             constrain=settings.constrain,
+            headers=settings.headers if identify_server(model, address) == server else {},
         )
     return roles
+
+
+def identify_server(model: str, api_base: str | None) -> str:
+    """The address, or else the provider. `--header` is for one server, and may hold its key."""
+    return public_url(api_base).rstrip("/") if api_base else model.partition("/")[0]
 
 
 def _find_template(name: str) -> Template:

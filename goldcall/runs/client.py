@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TypeVar
 
@@ -61,6 +61,7 @@ class Role:
     """Whether `--cache` applies to it."""
     constrain: bool = False
     """The run's `--constrain`, which is part of the cache's keys."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def given_price(self) -> Price | None:
@@ -293,10 +294,16 @@ class ModelClient:
                 stop=self._stop,
                 cluster=self._cluster,
                 transport=options.transport,
+                headers=role.headers,
             )
         retry_policy = RetryPolicy(options.retries, sleep=self._stop.sleep)
         return ProviderModel(
-            role.model, role.api_base, options.timeout, retry_policy=retry_policy, transport=options.transport
+            role.model,
+            role.api_base,
+            options.timeout,
+            retry_policy=retry_policy,
+            transport=options.transport,
+            headers=role.headers,
         )
 
     async def _load_until_stopped(self, model: Model, emit: Emit | None) -> None:

@@ -18,7 +18,7 @@ from ..suites import benchmarks
 from .agents import AGENT
 from .client import CACHED
 
-SAME_REPEATS = "At temperature 0 the repeats will mostly agree. Raise --temperature to sample."
+SAME_REPEATS = "The temperature is 0, which some models refuse or ignore. Raise --temperature to be sure of sampling."
 
 
 class Spending:
@@ -133,7 +133,11 @@ class Totals:
             notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
         elif settings.constrain:
             notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
-        if settings.repeats > 1 and settings.temperature == 0 and not settings.model.startswith(FUNCTION_PREFIX):
+        if (
+            settings.repeats > 1
+            and settings.sampling["temperature"] == 0
+            and not settings.model.startswith(FUNCTION_PREFIX)
+        ):
             notes.append(SAME_REPEATS)
         # A score that took several tries must not be mistaken for a first try's.
         plan = search_plan(settings, self._info)

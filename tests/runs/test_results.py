@@ -33,7 +33,7 @@ def test_pass_at_k_wants_one_right_repeat_and_pass_hat_k_all(batch, server, scri
     assert ran.score("pass@3")["value"] == ran.score("dialogue_pass@3")["value"] == 1
     assert ran.score("pass^3")["value"] == pytest.approx(1 - missed / calls, abs=1e-6)
     assert ran.score("dialogue_pass^3")["value"] == pytest.approx(1 - 1 / LIMIT, abs=1e-6)
-    assert "mostly agree" not in ran.out + ran.err
+    assert "refuse or ignore" not in ran.out + ran.err
 
 
 @pytest.mark.slow
@@ -42,8 +42,8 @@ def test_repeats_that_agree_do_not_narrow_the_interval_of_pass_at_k(batch):
     expected = once.score("accuracy")
     for metric in ("pass@3", "pass^3"):
         assert thrice.score(metric) == expected | {"metric": metric}
-    assert "mostly agree" in thrice.err
-    assert any("mostly agree" in note for note in thrice.json["notes"])
+    assert "refuse or ignore" in thrice.err
+    assert any("refuse or ignore" in note for note in thrice.json["notes"])
 
 
 @pytest.mark.slow

@@ -60,9 +60,9 @@ def _write_prompts(ctx: click.Context, _: click.Parameter, folder: str | None) -
         "Requests": [build_flag(field) for field in (*option_fields(RunOptions).values(), _AGENT_PRICES)],
     },
     examples=[
-        "goldcall generate --model openai/gpt-4o-mini --dialogues 200 --out made --max-cost 1",
-        "goldcall generate --model openai/gpt-4o-mini --dialogues 50 --out mine --apis apis.py",
-        "goldcall generate --model openai/gpt-4o-mini --dialogues 50 --out weak --aim RUN",
+        "goldcall generate --model openai/gpt-5.4-mini --dialogues 200 --out made --max-cost 1",
+        "goldcall generate --model openai/gpt-5.4-mini --dialogues 50 --out mine --apis apis.py",
+        "goldcall generate --model openai/gpt-5.4-mini --dialogues 50 --out weak --aim RUN",
         "goldcall --suite made",
     ],
 )

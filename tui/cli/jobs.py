@@ -126,9 +126,9 @@ def describe_incomplete(what: str, stop_reason: str | None, last_error: object) 
 
 
 def describe_resume(saved: int, arguments: list[str], options: Mapping[str, Any]) -> str:
-    """Say how many replies are saved, and give the command that resumes, without any key in `options`' addresses."""
+    """Say how many replies are saved, and give the command that resumes, without any key or header's value."""
     shown = redact_command(arguments, options)
-    reminder = "" if shown == arguments else " (put back what is hidden in the address)"
+    reminder = "" if shown == arguments else " (put back what is hidden)"
     return f"{saved} answers are kept. To resume{reminder}: {quote_command('goldcall', *shown)}"
 
 

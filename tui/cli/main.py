@@ -157,7 +157,7 @@ class _RootGroup(Group):
     examples=[
         "goldcall                       # step through the starter dialogues",
         "goldcall --batch --model gold  # check the harness, with no key or network",
-        "goldcall --batch --suite api-bank --model openai/gpt-4o-mini --max-cost 1",
+        "goldcall --batch --suite api-bank --model openai/gpt-5.4-mini --max-cost 1",
         "goldcall completion --help     # how to turn on Tab completion",
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
-from goldcall.dialogues import UserError, did_you_mean, printable
+from goldcall.dialogues import UserError, did_you_mean, parse_json, printable
 from goldcall.options import Completion, Option, OptionField, Prices
 from goldcall.settings import run_fields
 from goldcall.suites import benchmarks, methods
@@ -127,6 +127,34 @@ class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return key, self._value_type.convert(text, param, ctx)
 
 
+class AnyKeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """KEY=VALUE with any key. `as_json` reads a value as JSON where it is that. No error quotes it: it may be a key."""
+
+    name = "pair"
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
+        if isinstance(value, tuple):  # from goldcall.toml, and already read
+            return value
+        key, equals, text = value.partition("=")
+        if not equals:
+            self.fail(f"write it as {param and param.metavar}.", param, ctx)
+        if self._as_json:
+            with suppress(ValueError):
+                return key.strip(), parse_json(text)
+        return key.strip(), text
+
+
+def collect_pairs(field: OptionField, pairs: Iterable[tuple[str, Any]]) -> Any:
+    """The value of a `dict` option. The last pair with a key counts."""
+    try:
+        return field.convert(dict(pairs))
+    except ValueError as error:
+        raise click.BadParameter(str(error).removeprefix(f"{field.keyword}: ")) from None
+
+
 POSITIVE = click.IntRange(min=1)
 PATH = click.Path(path_type=Path)
 
@@ -199,7 +227,14 @@ def build_flag(field: OptionField, *aliases: str, **overrides: Any) -> Flag:
             spelling += f"/--no-{field.flag.removeprefix('--')}"
     elif field.repeatable:
         attributes |= {"multiple": True, "type": _click_type(get_args(field.type)[0], option)}
-    elif get_origin(field.type) is dict:
+    elif field.is_mapping and not option.keys:
+        any_pair = AnyKeyValue(as_json=get_args(field.type)[1] is Any)
+        attributes |= {
+            "multiple": True,
+            "type": any_pair,
+            "callback": lambda _c, _p, pairs: collect_pairs(field, pairs),
+        }
+    elif field.is_mapping:
         value_type = _click_type(get_args(field.type)[1], option)
         pair = KeyValue(option.keys, value_type, allow_empty=field.accepts_empty)
         attributes |= {"multiple": True, "type": pair, "callback": lambda _ctx, _param, pairs: dict(pairs)}

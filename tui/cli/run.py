@@ -57,7 +57,8 @@ def run_shell(options: Mapping[str, Any]) -> None:
     settings = _read_settings(options)
     settings = settings.replace(mode=options["mode"] or ("teacher" if settings.format == "paper" else "free"))
     if options["open"]:  # the stored run brings its own settings, and --data is for its suite
-        settings = Settings(mode="free")
+        server = {"model": settings.model, "api_base": settings.api_base} if settings.headers else {}
+        settings = Settings(mode="free", headers=settings.headers).replace(**server)
     session = Session(settings, open_suite(settings))
     session.data = options["data"]
     session.suite.prepare()
@@ -175,7 +176,7 @@ class _GridJob:
         from goldcall.runs.totals import SAME_REPEATS
 
         options = self._options
-        if (options["repeats"] or 1) > 1 and not options["temperature"]:
+        if (options["repeats"] or 1) > 1 and _read_settings(options).sampling["temperature"] == 0:
             warn(SAME_REPEATS)
         if options["metric"] and options["fail_under"] is None:
             warn("--metric chooses what --fail-under tests, so without that it does nothing.")

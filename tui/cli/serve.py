@@ -46,7 +46,7 @@ _SIMULATOR = "simulator"
         run_flag("seed", default=0, help="Chooses the APIs that fail; default 0."),
         Flag("--max-body", type=POSITIVE, default=1 << 20, metavar="BYTES", help="The largest request; default 1 MiB."),
     ],
-    examples=["goldcall serve --cache tool_response_cache --tools tools --simulator openai/gpt-4o-mini"],
+    examples=["goldcall serve --cache tool_response_cache --tools tools --simulator openai/gpt-5.4-mini"],
 )
 @click.pass_context
 def serve(ctx: click.Context, /, **options: Any) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 import re
 from contextlib import suppress
@@ -170,6 +171,8 @@ def batch_command_for(settings: Settings) -> str:
         value = values[name]
         if value == field.default and name not in ("suite", "model", "format", "mode"):
             continue
+        if field.is_mapping:
+            value = tuple(f"{key}={json.dumps(item, ensure_ascii=False)}" for key, item in value.items())
         for item in value if isinstance(value, tuple) else [value]:
             words += [field.flag] if item is True else [field.flag, str(item)]
     return quote_command(*redact_command(words, values))

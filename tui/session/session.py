@@ -25,11 +25,11 @@ from goldcall.apis import CallPosition, Rollback, Toolset
 from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
 from goldcall.environment import Services, live_call_keys
 from goldcall.options import Trait
-from goldcall.runs.agents import AGENT, make_agent, make_client, make_format
+from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
-from goldcall.settings import Settings, is_local, option_names
+from goldcall.settings import Settings, is_free, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
 from goldcall.store import Journal
 from goldcall.suite import Suite
@@ -115,6 +115,9 @@ class Session:
         self.settings, self.suite = settings, suite
         self.data: str | None = None
         """The --data of the command line. It still applies after a stored run's settings are loaded."""
+        self._headers = settings.headers
+        self._header_server = _remote_server(settings)
+        """The first server that the session uses. `--header` goes to no other, whatever /model or /runs chooses."""
         self.client, self.agent = _make_client_and_agent(settings, suite)
         self.browser: RunBrowser | None = None
         self.batch: Batch | None = None
@@ -382,6 +385,8 @@ class Session:
         await self.client.close()
 
     async def _set_agent(self, settings: Settings, suite: Suite, template: str) -> None:
+        header_server = self._header_server or _remote_server(settings)
+        settings = settings.replace(headers=self._headers if _remote_server(settings) == header_server else {})
         # An unchanged model stays loaded. The gold model writes in one format, so it is always replaced.
         unchanged = (settings.model, settings.api_base) == (self.model.name, self.settings.api_base)
         kept = self.model if unchanged and settings.model != "gold" else None
@@ -389,6 +394,7 @@ class Session:
         await self.stop()
         old_client = self.client
         self.settings, self.client, self.agent = settings, client, agent
+        self._header_server = header_server
         self._formats[agent.format.name] = agent.format
         if kept is None:
             self._model_loaded = False
@@ -415,6 +421,11 @@ def _make_client_and_agent(
     format = make_format(settings, suite, template)
     client = make_client(settings, suite, format, model=model)
     return client, make_agent(settings, suite, format, client.model(AGENT))
+
+
+def _remote_server(settings: Settings) -> str | None:
+    has_none = is_free(settings.model) and not settings.api_base
+    return None if has_none else identify_server(settings.model, settings.api_base)
 
 
 def _dialogue_and_mode(branch: Branch) -> tuple[str, str]:

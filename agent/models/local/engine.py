@@ -17,6 +17,7 @@ import xllamacpp
 from goldcall.dialogues import NativeCall, Reply, Usage
 
 from ..base import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
+from ..errors import BROKEN_CALL
 
 _CONTEXT = 8192
 """llama.cpp lowers this to the model's own."""
@@ -155,6 +156,8 @@ class _ChunkCollector:
             )
 
     def reply(self) -> Reply:
+        if self.error and BROKEN_CALL.search(message := str(self.error.get("message"))[:200]):
+            return Reply(self.text, self.reasoning, usage=Usage(cost=0.0), rejected=message)
         match self.error:
             case {"n_prompt_tokens": length, "n_ctx": context}:
                 raise TooLong(f"the prompt has {length} tokens, too long for the model's context of {context}.")

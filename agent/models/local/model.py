@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,6 +26,14 @@ from ..base import Emit, ModelError, ModelUnusable, Streamed, TooLong, Working
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _DEFAULT_SETTINGS = {"temperature": 0, "max_tokens": 256}
+# What llama.cpp's server reads from a request. It ignores any other key without a word.
+_PARAMS = (
+    *("temperature", "dynatemp_range", "dynatemp_exponent", "top_k", "top_p", "min_p", "typical_p", "top_n_sigma"),
+    *("presence_penalty", "frequency_penalty", "repeat_penalty", "repeat_last_n", "xtc_probability", "xtc_threshold"),
+    *("dry_multiplier", "dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers"),
+    *("mirostat", "mirostat_tau", "mirostat_eta", "samplers", "seed", "logit_bias", "stop", "max_tokens"),
+    *("chat_template_kwargs", "tool_choice", "parallel_tool_calls", "response_format", "grammar", "cache_prompt"),
+)
 _DEFAULT_ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",  # two threads that spin wrote 0.4 tokens a second on a busy machine
     "HF_HUB_DISABLE_TELEMETRY": "1",  # it costs an extra request, which has to time out where there is no network
@@ -138,6 +147,13 @@ class LocalModel:
         return max(1, min(cores // 2, 8))
 
     @staticmethod
+    def check_params(params: Mapping[str, Any]) -> None:
+        """Raise `ModelUnusable` for a `--param` that would have no effect."""
+        for name, value in params.items():
+            if value is not None and name not in _PARAMS:
+                raise ModelUnusable(f"A local model cannot honour --param {name}. It takes {', '.join(_PARAMS)}.")
+
+    @staticmethod
     def conversion_error(folder: Path) -> str:
         """Why a model with this folder's configuration and tokenizer cannot be converted; empty if it can."""
         from .convert import read_config, read_vocabulary
@@ -212,4 +228,6 @@ class LocalModel:
 def _prepare_request(request: Request) -> Request:
     messages = [{key: value for key, value in message.items() if key != "echo"} for message in request.messages]
     settings = _DEFAULT_SETTINGS | {key: value for key, value in request.settings.items() if value is not None}
+    if request.settings.get("temperature", 0) is None:  # llama.cpp's own default is wanted
+        del settings["temperature"]
     return Request(sanitize_data(messages), sanitize_data(request.tools), sanitize_data(settings))

@@ -278,7 +278,7 @@ class ToolBenchDataset(Dataset):
             yield "With no --simulator, a call that the cache lacked got an error."
         if options.down:
             yield f"A share of {options.down:g} of the APIs was down (seed {settings.seed})."
-        if settings.strategy != "dfs" and (settings.tries or 1) > 1 and not settings.temperature:
+        if settings.strategy != "dfs" and (settings.tries or 1) > 1 and settings.sampling["temperature"] == 0:
             yield "At temperature 0 a fresh attempt will mostly repeat the last. Raise --temperature."
         if options.open_domain:
             yield f"Open domain: each query was offered the top {_OPEN_DOMAIN_TOP_K} of {len(self.pool.apis):,} APIs."
