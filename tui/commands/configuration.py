@@ -171,7 +171,7 @@ def batch_command_for(settings: Settings) -> str:
         value = values[name]
         if value == field.default and name not in ("suite", "model", "format", "mode"):
             continue
-        if field.is_mapping:
+        if isinstance(value, dict):
             value = tuple(f"{key}={json.dumps(item, ensure_ascii=False)}" for key, item in value.items())
         for item in value if isinstance(value, tuple) else [value]:
             words += [field.flag] if item is True else [field.flag, str(item)]
