@@ -20,7 +20,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import Header, SuiteInfo
 
-from .scoring.stats import Scoreboard
+from .scoring.stats import Scoreboard, nest_counts
 from .scoring.summary import Steps, Summary
 from .settings import Settings
 from .suite import Dataset, Suite, score_episode
@@ -139,10 +139,11 @@ def summarize_predictions(
 
     `always` names the metrics, with their rules, that are listed for each of `groups` even if nothing was scored.
     """
-    board, errors = Scoreboard(), Counter[str]()
+    board, errors, counts = Scoreboard(), Counter[str](), Counter[tuple[str, str, str]]()
     for episode in episodes:
-        dialogue = episode.dialogue
-        board.add(dialogue.group, dialogue.id, score_episode(episode, suite, format).scores, dialogue.tags)
+        dialogue, entry = episode.dialogue, score_episode(episode, suite, format)
+        board.add(dialogue.group, dialogue.id, entry.scores, dialogue.tags)
+        counts.update(entry.counts)
         errors.update(attempt.verdict.error_class for attempt in episode.attempts if attempt.verdict.error_class)
     return Summary(
         run=None,
@@ -153,6 +154,7 @@ def summarize_predictions(
         complete=True,
         steps=steps,
         scores=benchmarks()[suite.name].select_scores(board.scores(groups, always=always)),
+        tables=nest_counts(counts),
         errors=dict(errors.most_common()),
         notes=list(notes),
     )

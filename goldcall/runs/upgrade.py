@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.apis import Toolset
-from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls
+from goldcall.dialogues import Dialogue, Tool, UserTurn
 from goldcall.store import has_replies, journal_path, read_header
 
 from ..settings import Settings
@@ -19,7 +19,7 @@ from .header import are_identical
 def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     """The suite with goldcall's own changes since 0.1.0 undone, if that release began the run of this name.
 
-    What the user has changed stays changed, so that the run is refused as usual.
+    A user's own changes to requests, gold calls or tools are kept, so that the run is refused as usual.
     """
     path = journal_path(name)
     if not has_replies(path) or (header := read_header(path)).prompts > 1:
@@ -28,7 +28,7 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     benchmark = benchmarks().get(settings.suite)
     bundled = bool(benchmark and not benchmark.public and not settings.data)
     same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
-    if same_ids and (bundled or are_identical(*map(_without_retrieved, (stored.dialogues, dataset.dialogues)))):
+    if same_ids and (bundled or are_identical(_tasks(stored.dialogues), _tasks(dataset.dialogues))):
         toolsets = {
             key: _restore_tools(toolset, stored.tools.get(key, ()), bundled)
             for key, toolset in dataset.toolsets.items()
@@ -37,17 +37,14 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     return dataset.build_suite(settings)
 
 
-def _without_retrieved(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
-    """Without what the retriever may have decided: the results of gold's searches, and the available tools."""
+def _tasks(dialogues: Sequence[Dialogue]) -> list[Any]:
+    """What the user says and gold calls. The rest, such as results and available tools, is partly goldcall's work."""
     return [
-        replace(
-            dialogue,
-            tools=(),
-            turns=tuple(
-                replace(turn, results=()) if isinstance(turn, ToolCalls) and turn.calls[0].name == SEARCH else turn
-                for turn in dialogue.turns
-            ),
-        )
+        [
+            dialogue.system,
+            [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)],
+            [(call.name, call.arguments, call.accepts, call.optional) for call in dialogue.calls],
+        ]
         for dialogue in dialogues
     ]
 
