@@ -37,6 +37,8 @@ from .observation import Observation
 
 T = TypeVar("T")
 
+SHARED_KEY = "shared"
+
 
 class Action(Record, frozen=True, kw_only=True):
     """An agent's next turn, with the request and raw reply that it came from."""
@@ -85,7 +87,10 @@ class AuxiliaryModels(Protocol):
     """The models that assist with one episode, such as its judge and its tool simulator."""
 
     async def complete(self, role: str, request: Request, key: str = "") -> Reply:
-        """The reply of the model in this role, stored and paid for once. `key` distinguishes equal requests."""
+        """The reply of the model in this role, stored and paid for once.
+
+        `key` distinguishes equal requests. Under `SHARED_KEY`, one reply serves all the episodes of a run.
+        """
 
     def take_stored(self, key: str) -> bool:
         """Whether an interrupted step left replies under this key. They are then used up."""
@@ -115,6 +120,14 @@ class Scorer(Protocol):
     async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
         """What the attempts alone do not give, such as a judge's grades, as JSON. It becomes `Episode.labels`."""
         return {}
+
+    def settle(self, episode: Episode) -> Episode:
+        """The reviewed episode with the verdicts that follow from its labels."""
+        return episode
+
+    def score_extremes(self, episode: Episode, format: Format) -> Sequence[Iterable[SampleScore]]:
+        """Its scores if every uncertain verdict went wrong, and if every one went right. Empty if it has none."""
+        return ()
 
     def review_calls(self, episode: Episode) -> Sequence[Call]:
         """The live calls that `review` would make, so that a person can be asked first. They only read."""

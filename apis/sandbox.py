@@ -5,6 +5,7 @@ The sandbox isolates state, not code: its tools use no network and no files by c
 
 import json
 import random
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
@@ -44,6 +45,8 @@ class Toolset:
     """The time of day, for tools whose results depend on it."""
     source: CustomSource | None = None
     """Set for custom tools. `external_call` then answers only the tools that have a definition and no code."""
+    boilerplate: re.Pattern[str] | None = None
+    """Stock phrases of a benchmark's gold, which are left out when free text is compared."""
     indexes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """The cache behind `State.index`."""
 

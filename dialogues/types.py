@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 SEARCH = "ToolSearcher"
 """The name under which models call API Search. It is API-Bank's, so that its gold calls need no renaming."""
 
-Match = Literal["name", "exact", "prose", "moment", "when", "formula", "language", "unordered"]
+Match = Literal["name", "exact", "prose", "place", "moment", "when", "formula", "language", "unordered"]
 """How an argument is compared with gold's. docs/scoring.md defines each kind."""
 
 GoldMatch = Literal[Match, "any"]
@@ -57,6 +57,8 @@ class Call(Record, frozen=True):
     """The dialogue gives this call an error. It gets that wherever it is run or replayed, and has no effect."""
     invalid: str = ""
     """On a gold call from a chat log: how it breaks its tool's schema. No answer is scored against it."""
+    rewordings: dict[str, list[str]] | None = None
+    """On a gold call, set by the scorer: for each of its free texts, the model's texts that count as the same."""
 
     @property
     def has_alternatives(self) -> bool:

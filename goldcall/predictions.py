@@ -21,7 +21,7 @@ from goldcall.dialogues import (
 from goldcall.store import Header, SuiteInfo
 
 from .scoring.stats import Scoreboard, nest_counts
-from .scoring.summary import Steps, Summary
+from .scoring.summary import Steps, Summary, UncertainTotals
 from .settings import Settings
 from .suite import Dataset, Suite, score_episode
 from .suites import benchmarks
@@ -122,7 +122,12 @@ def normalize_keys(row: dict[str, Any]) -> dict[str, Any]:
 
 def verdict_row(verdict: Verdict) -> dict[str, Any]:
     """The line that `--each` prints for a right or wrong step."""
-    return {"correct": verdict.status == "right", "error_class": verdict.error_class, "reason": verdict.reason}
+    return {
+        "correct": verdict.status == "right",
+        "error_class": verdict.error_class,
+        "reason": verdict.reason,
+        "certain": verdict.certain,
+    }
 
 
 def summarize_predictions(
@@ -140,10 +145,12 @@ def summarize_predictions(
     `always` names the metrics, with their rules, that are listed for each of `groups` even if nothing was scored.
     """
     board, errors, counts = Scoreboard(), Counter[str](), Counter[tuple[str, str, str]]()
+    uncertain = UncertainTotals()
     for episode in episodes:
         dialogue, entry = episode.dialogue, score_episode(episode, suite, format)
         board.add(dialogue.group, dialogue.id, entry.scores, dialogue.tags)
         counts.update(entry.counts)
+        uncertain.add(entry)
         errors.update(attempt.verdict.error_class for attempt in episode.attempts if attempt.verdict.error_class)
     return Summary(
         run=None,
@@ -156,5 +163,6 @@ def summarize_predictions(
         scores=benchmarks()[suite.name].select_scores(board.scores(groups, always=always)),
         tables=nest_counts(counts),
         errors=dict(errors.most_common()),
+        uncertain=uncertain.summary(),
         notes=list(notes),
     )

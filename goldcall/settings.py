@@ -178,10 +178,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     judge: Annotated[
         str | None,
         Option(
-            "The model that grades answers.",
+            "The model that settles uncertain free text, and grades answers.",
             metavar="MODEL",
             complete="model",
-            traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC | Trait.REVIEW | Trait.MAY_CHANGE,
+            traits=Trait.MODEL_ROLE | Trait.REVIEW | Trait.MAY_CHANGE,
         ),
     ] = None
     judge_api_base: Annotated[

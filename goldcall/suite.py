@@ -18,6 +18,7 @@ from goldcall.dialogues import Dialogue, Episode, SampleScore
 from goldcall.store import ScoreEntry, SuiteInfo
 
 from .environment import Services, open_environment, prepare_observation
+from .scoring.guesses import count_uncertain
 from .scoring.retrieval import count_gold_searches
 from .scoring.scorer import GoldScorer
 from .settings import Settings
@@ -84,7 +85,7 @@ class Dataset:
 
     def build_suite(self, settings: Settings) -> "Suite":
         """By default, the dialogues run in the sandbox and are scored against their gold calls."""
-        return new_suite(self)
+        return new_suite(self, scorer=GoldScorer(self.toolset, has_judge=bool(settings.judge)))
 
     async def close(self) -> None:
         """Release connections. They are opened again if they are needed."""
@@ -191,6 +192,7 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
 
     An episode that is not `complete` lacks steps or its review. `basis` is stored with the scores.
     """
+    extremes = suite.scorer.score_extremes(episode, format)
     return ScoreEntry(
         dialogue=episode.dialogue.id,
         attempts=len(all_attempts(episode)),
@@ -201,6 +203,8 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
         reviewed=episode.labels is not None,
         counts=tuple(suite.scorer.counts(episode)) if complete else (),
         outcome=suite.scorer.outcome(episode),
+        uncertain=count_uncertain(episode),
+        extremes=tuple(tuple(map(_checked_for_storing, scores)) for scores in extremes),
         revision=suite.info.revision,
     )
 

@@ -139,6 +139,8 @@ class ReviewEntry(Record, frozen=True, tag="assessed"):
     repeat: _Count = 0
     basis: str = ""
     """The judge and the review's other settings. A run can be reviewed again; only its current basis counts."""
+    verdicts: dict[int, Verdict] = {}
+    """By step, the verdicts that the review changed."""
 
 
 class ScoreEntry(Record, frozen=True, tag="scored"):
@@ -157,6 +159,10 @@ class ScoreEntry(Record, frozen=True, tag="scored"):
     counts: tuple[tuple[str, str, str], ...] = ()
     """A table, row and column for each count that it adds to the summary's tables."""
     outcome: Verdict | None = None
+    uncertain: int = 0
+    """How many of its verdicts a guess decided."""
+    extremes: tuple[tuple[SampleScore, ...], ...] = ()
+    """See `Scorer.score_extremes`."""
     revision: int = 0
     """See `SuiteInfo.revision`."""
 

@@ -78,7 +78,7 @@ _AGENDA_ITEMS = _UserTable("Agenda", "agenda item")
 
 AgendaContent = Annotated[str, Arg("What the item is about.", "prose")]
 AgendaTime = Annotated[str, Arg(f"When it takes place, as {TIMESTAMP_FORMAT}.", "moment")]
-AgendaLocation = Annotated[str, Arg("Where it takes place.")]
+AgendaLocation = Annotated[str, Arg("Where it takes place.", "place")]
 
 
 @AGENDA.api(returns={"status": "success, once it is added."}, writes=True)
@@ -212,7 +212,7 @@ _MEETING_TABLE = _UserTable("Meeting", "meeting", "meeting_topic", "start_time")
 Topic = Annotated[str, Arg("What the meeting is about.", "prose")]
 Start = Annotated[str, Arg(f"When it starts, as {TIMESTAMP_FORMAT}.", "moment")]
 End = Annotated[str, Arg(f"When it ends, as {TIMESTAMP_FORMAT}.", "moment")]
-Location = Annotated[str, Arg("Where it is held.")]
+Location = Annotated[str, Arg("Where it is held.", "place")]
 Attendees = Annotated[list[str], Arg("The names of those who attend.")]
 
 

@@ -17,7 +17,7 @@ HOTELS = ToolDomain("hotels", sets=["assistant"], tables={"Hotel": {}})
 @HOTELS.api(returns={"order_id": "The booking's id."}, writes=True)
 def book_hotel(
     state: State,
-    hotel_name: Annotated[str, Arg("The hotel's name.")],
+    hotel_name: Annotated[str, Arg("The hotel's name.", "place")],
     check_in_time: Annotated[str, Arg(f"The day of arrival, as {DATE_FORMAT}.", "moment")],
     check_out_time: Annotated[str, Arg(f"The day of departure, as {DATE_FORMAT}.", "moment")],
     room_count: Annotated[int, Arg("How many rooms. A single room takes at most two adults.")],

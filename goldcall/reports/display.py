@@ -61,6 +61,8 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
         lines = [f"Steps: {steps.total}, none errored."]
     if summary.errors and errors:
         lines.append(f"Wrong: {format_counts(summary.errors)}.")
+    if summary.uncertain.count:
+        lines.append(_describe_uncertain(summary))
     if search := summary.search:
         lines.append(
             f"Search: {search.retriever} has the gold API in its top three for {search.gold_found} of "
@@ -72,6 +74,16 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
         tokens = f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
         lines.append(f"Tokens: {tokens}. Cost: {format_cost(usage.cost)}.")
     return lines
+
+
+def _describe_uncertain(summary: Summary) -> str:
+    ranges = ", ".join(
+        f"{metric} {format_value(metric, low)} to {format_value(metric, high)}"
+        for metric, (low, high) in summary.uncertain.ranges.items()
+    )
+    extremes = f" From all wrong to all right: {ranges}." if ranges else ""
+    advice = "The judge gave no readable answer on them." if summary.judge else "--judge MODEL settles them."
+    return f"Uncertain verdicts, on the wording of free text: {summary.uncertain.count}.{extremes} {advice}"
 
 
 # Numbers

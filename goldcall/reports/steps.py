@@ -60,6 +60,8 @@ class Step(Struct, frozen=True, kw_only=True):
     """The argument editor's raw reply."""
     follows: int | None = None
     """The earlier step whose error caused this one."""
+    certain: bool = True
+    """False where a guess about free text decided the verdict."""
 
     @property
     def counted_error(self) -> str | None:
@@ -102,6 +104,7 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
         error_class=verdict.error_class,
         reason=verdict.reason,
         follows=None if verdict.follows is None else verdict.follows + 1,
+        certain=verdict.certain,
         rouge_l=verdict.rouge_l,
         weight=step_weight(run, dialogue, attempt.step),
         user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),

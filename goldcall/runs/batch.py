@@ -63,6 +63,7 @@ class Batch:
         self.client = make_client(settings, self.suite, format, replace(self.options, concurrency=concurrency), model)
         self.agent = make_agent(settings, self.suite, format, self.client.model(AGENT))
         self.state = RunState.of(settings, self.suite, format)
+        self.client.shared_replies = self.state.shared_replies
         self.live_calls = BatchLiveCalls(name, settings, self.suite)
         self.errors: list[ErrorEntry] = []
         """The steps that got no reply this time."""
@@ -134,7 +135,9 @@ class Batch:
                 if finished := self.state.awaiting_review(episode.key):
                     episode = replace(finished, rolled_back=rolled_back)
                     labels = await self.suite.scorer.review(episode, services.models)
-                    self._record(ReviewEntry(id_, labels, repeat, review_basis(self.settings)))
+                    settled = self.suite.scorer.settle(replace(episode, labels=labels)).attempts
+                    changed = {new.step: new.verdict for new in settled if new not in episode.attempts}
+                    self._record(ReviewEntry(id_, labels, repeat, review_basis(self.settings), changed))
                     self._changed()
             except Stopped:
                 return

@@ -15,6 +15,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from goldcall.agent import (
+    SHARED_KEY,
     DaskModel,
     Emit,
     LocalCluster,
@@ -106,6 +107,28 @@ class _Budget:
         return self.spent + expected < self.limit
 
 
+class SharedReplies:
+    """A run's replies to requests under `SHARED_KEY`. Of equal requests, one is sent and the others wait for it."""
+
+    def __init__(self) -> None:
+        self._replies: dict[bytes, Reply] = {}
+        self._locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def add(self, call: AuxiliaryCall) -> None:
+        if call.key == SHARED_KEY:
+            self._replies.setdefault(cache_key(call.role, call.model, call.request), call.reply)
+
+    async def find_or_send(
+        self, role: str, model: str, request: Request, send: Callable[[], Awaitable[Reply]]
+    ) -> Reply:
+        key = cache_key(role, model, request)
+        async with self._locks[key]:
+            if key in self._replies:
+                return replace(self._replies[key], usage=Usage(cost=0.0))
+            self._replies[key] = await send()
+            return self._replies[key]
+
+
 class ModelClient:
     def __init__(
         self, roles: Mapping[str, Role], options: RunOptions, models: Mapping[str, Model] | None = None
@@ -124,6 +147,7 @@ class ModelClient:
         self._replies: Counter[str] = Counter()
         self._unanswered: Counter[str] = Counter()
         self._jobs: set[asyncio.Task[None]] = set()
+        self.shared_replies = SharedReplies()
 
     def model(self, role: str, repeat: int = 0) -> Model:
         """A `Model` whose requests go through this client."""
@@ -373,11 +397,18 @@ class EpisodeModels:
         for index, call in enumerate(self._stored):
             if (call.role, call.key, call.model, call.request) == (role, key, model, request):
                 return self._stored.pop(index).reply
-        # The cache's key includes the observation's dialogue, which must therefore tell a judge's rounds apart.
-        observation = Observation(dialogue=f"{self._dialogue} {role} {key}")
-        _, reply = await self._client.complete(
-            role, _with_one_constraint(request, model), observation, None, self._repeat
-        )
+
+        async def send(dialogue: str = "", repeat: int = 0) -> Reply:
+            # The cache's key includes the observation's dialogue, which must therefore tell a judge's rounds apart.
+            observation = Observation(dialogue=f"{dialogue} {role} {key}")
+            return (await self._client.complete(role, _with_one_constraint(request, model), observation, None, repeat))[
+                1
+            ]
+
+        if key == SHARED_KEY:
+            reply = await self._client.shared_replies.find_or_send(role, model, request, send)
+        else:
+            reply = await send(self._dialogue, self._repeat)
         self._store(AuxiliaryCall(role, key, model, request, reply))
         return reply
 

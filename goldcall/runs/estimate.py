@@ -100,7 +100,7 @@ async def _count_requests(batch: Batch, estimate: Estimate, cache: ReplyCache | 
                     estimate.output_tokens += _reply_tokens(sent.reply)
             if episode.mode == "teacher":
                 break
-        if episode.mode == "free" and suite.scorer.needs_review(episode):
+        if is_finished(episode) and suite.scorer.needs_review(episode):
             stored = batch.state.auxiliary_calls.get(episode.key, ())
             await suite.scorer.review(episode, EpisodeModels(stubs, episode.dialogue.id, stored=stored))
 

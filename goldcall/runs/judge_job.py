@@ -37,6 +37,11 @@ class JudgeJob:
         finally:
             await self.client.close()
 
+    @property
+    def unfinished(self) -> int:
+        """The dialogues that the judge has yet to grade."""
+        return len(self._tasks) - self._graded
+
     def summary(self) -> Summary:
         return replace(self._predictions.summary(), usage=self._usage, cached=self._cached)
 

@@ -28,6 +28,7 @@ from ..settings import Settings, review_basis, score_basis
 from ..step import new_episode, rescore
 from ..suite import Suite, score_episode
 from .agents import AGENT
+from .client import SharedReplies
 from .totals import Spending, Totals
 
 EpisodeKey = tuple[int, str]
@@ -58,6 +59,7 @@ class RunState:
         """The paid replies of steps that have not finished."""
         self.auxiliary_calls: dict[EpisodeKey, list[AuxiliaryCall]] = {}
         """For each incomplete episode, the judge's and the simulator's replies since its last step."""
+        self.shared_replies = SharedReplies()
         self._empty = {id_: new_episode(dialogue, settings, info) for id_, dialogue in self.dialogues.items()}
         self._step_counts = {id_: len(dialogue.steps) for id_, dialogue in self.dialogues.items()}
         self._review_basis, self._score_basis = review_basis(settings), score_basis(settings)
@@ -80,7 +82,7 @@ class RunState:
             case ReviewEntry():
                 key = entry.repeat, entry.dialogue
                 if entry.basis == self._review_basis and (episode := self.awaiting_review(key)):
-                    return self._update(replace(episode, labels=entry.labels))
+                    return self._apply_review(episode, entry)
             case ScoreEntry():
                 # Scores under older rules are only compared with today's, and never added to them.
                 usable = entry.basis == self._score_basis and (self._scoring or entry.revision == self.info.revision)
@@ -93,6 +95,7 @@ class RunState:
             case CheckpointEntry():
                 self.checkpoints[entry.repeat, entry.dialogue, entry.checkpoint.step] = entry.checkpoint
             case AuxiliaryEntry():
+                self.shared_replies.add(entry.call)
                 if not self._is_complete(entry.repeat, entry.dialogue):  # or it is from an earlier judge
                     self.auxiliary_calls.setdefault((entry.repeat, entry.dialogue), []).append(entry.call)
                 self.totals.spending.add(entry.call.role, entry.call.reply.usage)
@@ -195,6 +198,7 @@ class RunState:
         for episode in self.incomplete():
             if entry := self.scores(episode, complete=False):
                 self.totals.add_partial_scores(episode.dialogue, entry.scores)
+                self.totals.uncertain.add(entry)
         complete = self.totals.episodes == self.settings.repeats * len(self.dialogues)
         search = self._scoring[0].dataset.gold_searches if self._scoring else self.info.search
         return self.totals.summary(run, complete, self._count_steps(), search)
@@ -209,6 +213,17 @@ class RunState:
         attempts = tuple(sorted((*episode.attempts, attempt), key=lambda attempt: attempt.step))
         # Under a search plan, the open episode is always the branch that the next try continues.
         return self._update(backtrack(replace(episode, attempts=attempts)))
+
+    def _apply_review(self, episode: Episode, entry: ReviewEntry) -> Episode | None:
+        reviewed = replace(episode, labels=entry.labels)
+        if self._scoring:
+            reviewed = self._scoring[0].scorer.settle(reviewed)
+        else:
+            logged = (replace(one, verdict=entry.verdicts.get(one.step, one.verdict)) for one in episode.attempts)
+            reviewed = replace(reviewed, attempts=tuple(logged))
+        for before, after in zip(episode.attempts, reviewed.attempts, strict=True):
+            self.totals.replace_verdict(before.verdict, after.verdict)
+        return self._update(reviewed)
 
     def _apply_scores(self, logged: ScoreEntry) -> Episode | None:
         key = logged.repeat, logged.dialogue

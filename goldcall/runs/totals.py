@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from goldcall.agent import FUNCTION_PREFIX, Price, recovery_note
-from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage
+from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage, Verdict
 from goldcall.store import ScoreEntry, SuiteInfo
 
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Scoreboard, add_group_means, nest_counts
-from ..scoring.summary import Steps, Summary, edit_outcome, search_summary
+from ..scoring.summary import Steps, Summary, UncertainTotals, edit_outcome, search_summary
 from ..scoring.writes import UNREQUESTED
 from ..settings import Settings
 from ..step import search_plan
@@ -60,6 +60,7 @@ class Totals:
         """Stored steps whose verdict has another status when re-scored."""
         self.changed_episodes = 0
         """Episodes whose scores differ from the logged ones when re-scored."""
+        self.uncertain = UncertainTotals()
         self._board = Scoreboard()
         self._passes = _PassAtK(settings.repeats, info)
         self._errors: Counter[str] = Counter()
@@ -86,10 +87,16 @@ class Totals:
         if note := recovery_note(attempt.turn):
             self._notes[note] += 1
 
+    def replace_verdict(self, before: Verdict, after: Verdict) -> None:
+        """Count a step under the verdict that a review gave it."""
+        self._errors -= Counter(filter(None, [before.counted_error]))
+        self._errors += Counter(filter(None, [after.counted_error]))
+
     def add_episode(self, dialogue: Dialogue, entry: ScoreEntry) -> None:
         self.episodes += 1
         self.add_partial_scores(dialogue, [*entry.scores, *self._passes.add(dialogue.id, entry.scores)])
         self._table_cells.update(entry.counts)
+        self.uncertain.add(entry)
 
     def add_partial_scores(self, dialogue: Dialogue, scores: Iterable[SampleScore]) -> None:
         self._board.add(dialogue.group, dialogue.id, scores, dialogue.tags)
@@ -121,6 +128,7 @@ class Totals:
             scores=shown,
             tables=nest_counts(self._table_cells),
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
+            uncertain=self.uncertain.summary(),
             search=search_summary(gold_searches, self._errors),
             usage=self.spending.usage,
             cached=self._notes[CACHED],

@@ -1,5 +1,6 @@
 """Scoring one tool call against one gold call, and pairing an episode's calls with gold calls."""
 
+import dataclasses
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,7 +12,15 @@ from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
 from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
 
 from .parameters import find_parameter
-from .values import differing_tables, differs_only_in_order, is_same_but_for_notation, same_result, same_value
+from .values import (
+    FREE_TEXT,
+    differing_free_texts,
+    differing_tables,
+    differs_only_in_order,
+    is_same_but_for_notation,
+    same_result,
+    same_value,
+)
 
 _MAX_QUOTED_LENGTH = 80
 _MAX_DESCRIBED_DIFFERENCES = 6
@@ -129,6 +138,20 @@ def accepted_values(gold: Call, name: str) -> list[Any]:
     return [value for value in (gold.arguments.get(name), *gold.accepts.get(name, ())) if value is not None]
 
 
+def reworded_texts(api: Api, gold: Call, call: Call) -> Iterator[tuple[str, str, str, bool]]:
+    """Each free text that differs from gold's: the argument, gold's text, the call's, and whether it is a place."""
+    for name, given in call.arguments.items():
+        match, values = gold.matching.get(name) or api.matching.get(name, "name"), accepted_values(gold, name)
+        if match == "any" or given in values:
+            continue
+        schema, parameter = _parameters(api).get(name, {}), find_parameter(api, name)
+        for value in values:
+            for one, other, kind in differing_free_texts(
+                _coerce(value, schema), _coerce(given, schema), match, parameter
+            ):
+                yield name, one, other, kind == "place"
+
+
 # Comparing arguments
 
 
@@ -165,7 +188,8 @@ def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     match = gold.matching.get(name) or api.matching.get(name, "name")
     if match == "any":
         return [given]
-    values, parameter = accepted_values(gold, name), find_parameter(api, name)
+    values = accepted_values(gold, name)
+    parameter = dataclasses.replace(find_parameter(api, name), rewordings=gold.rewordings)
     return [value for value in values if same_value(_coerce(value, schema), _coerce(given, schema), match, parameter)]
 
 
@@ -200,7 +224,7 @@ def _allow_rewording(api: Api, gold: Call, call: Call) -> Call:
 
     Such a tool often echoes its arguments, so any rewording would otherwise give a different result.
     """
-    reworded: dict[str, GoldMatch] = {name: kind for name, kind in api.matching.items() if kind == "prose"}
+    reworded: dict[str, GoldMatch] = {name: kind for name, kind in api.matching.items() if kind in FREE_TEXT}
     for name in gold.arguments.keys() & call.arguments.keys():
         match, parameter = api.matching.get(name, "name"), find_parameter(api, name)
         if is_same_but_for_notation(gold.arguments[name], call.arguments[name], match, parameter):

@@ -51,6 +51,8 @@ class Parameter:
     """Its name, its description or its schema says that a program reads its text."""
     forgives_words: bool = True
     """False takes all the text within it literally, at any depth."""
+    rewordings: Mapping[str, list[str]] | None = None
+    """See `Call.rewordings`. Without them, free text is compared by its words alone."""
 
     def part(self, key: str | int) -> "Parameter":
         """The field with this name, or the item at this index. It is at least as strict as its parent."""

@@ -4,16 +4,29 @@ It also allows for what is particular to a user's own tools: results that only t
 from run to run, and errors that are not the model's fault.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import LIVE_ORIGINS, Format, Scorer, calls_in, history, with_actual_ids
+from goldcall.agent import (
+    LIVE_ORIGINS,
+    AuxiliaryModels,
+    BacktrackingScorer,
+    Format,
+    Scorer,
+    calls_in,
+    history,
+    with_actual_ids,
+)
 from goldcall.apis import STUB_OUTPUT, Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
     AssistantTurn,
+    Attempt,
     Call,
     Dialogue,
     Episode,
@@ -30,6 +43,16 @@ from goldcall.dialogues import (
 from .calls import matches_gold_arguments, same_arguments
 from .free_running import end_state_differences, free_running_scores, has_scored_reply, score_free_running_turn
 from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
+from .guesses import (
+    count_uncertain,
+    decide_guesses,
+    find_guesses,
+    judge_guesses,
+    read_answers,
+    score_with_guesses,
+    with_decided_guesses,
+    with_rewordings,
+)
 from .writes import WRITES_TABLE
 
 PLACEHOLDER = ToolResult(STUB_OUTPUT, origin="placeholder")
@@ -46,6 +69,9 @@ class GoldScorer(Scorer):
     """Usually `Dataset.toolset`."""
     rules: str | None = None
     """The name that its scores carry, in a suite with two sets of rules."""
+    has_judge: bool = field(default=False, kw_only=True)
+    assumed: bool | None = field(default=None, kw_only=True)
+    """If set, it takes the place of the word rule's answer to every guess about free text."""
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
         sandbox = self.sandbox(episode)
@@ -53,9 +79,13 @@ class GoldScorer(Scorer):
             episode = with_actual_gold_ids(episode, sandbox.toolset)
             turn = _without_blameless_errors(turn, episode.dialogue, sandbox.toolset)
         score_turn = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
-        return score_turn(episode, turn, reply, sandbox)
+        score = partial(score_turn, turn=turn, reply=reply, sandbox=sandbox)
+        return score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed)
 
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
+        if episode.labels is None and self._needs_judge(episode):  # a guess must not stand in for a judge that failed
+            return []
+        episode = with_decided_guesses(episode, self.toolset(episode.dialogue), self.assumed)
         return [*self.task_scores(episode, format), *hallucination_scores(episode, self.rules)]
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
@@ -85,6 +115,41 @@ class GoldScorer(Scorer):
             names += ["call_accuracy", "search_accuracy"]
         return names
 
+    def needs_review(self, episode: Episode) -> bool:
+        return self._needs_judge(episode)
+
+    async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+        """Ask the judge about the uncertain verdicts. Each kind of question has a key of its own in the labels."""
+        if not self.has_judge:
+            return {}
+        return await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
+
+    def settle(self, episode: Episode) -> Episode:
+        if self.assumed is None and not read_answers(episode):
+            return episode
+        scorer, attempts = BacktrackingScorer(self) if episode.plan else self, list[Attempt]()
+        for attempt in episode.attempts:
+            if episode.mode == "teacher":
+                before = replace(episode, attempts=(), start=attempt.step)
+            else:  # what one step matches changes what is due at the next
+                before = replace(episode, attempts=tuple(attempts))
+            if episode.mode == "free" or find_guesses(
+                episode.dialogue, calls_in([attempt.turn]), self.toolset(episode.dialogue)
+            ):
+                verdict = scorer.verdict(before, attempt.turn, attempt.reply)
+                attempt = attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict)
+            attempts.append(attempt)
+        return replace(episode, attempts=tuple(attempts))
+
+    def score_extremes(self, episode: Episode, format: Format) -> Sequence[Iterable[SampleScore]]:
+        if not count_uncertain(episode) or (episode.labels is None and self.has_judge):
+            return ()
+        scorers = (dataclasses.replace(self, assumed=same) for same in (False, True))
+        return [scorer.scores(scorer.settle(episode), format) for scorer in scorers]
+
+    def _needs_judge(self, episode: Episode) -> bool:
+        return self.has_judge and count_uncertain(episode) > 0
+
     def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
         """The unrequested writes, and where the results of a user's external tools came from."""
         yield from write_counts(episode)
@@ -113,7 +178,7 @@ def _is_stateless(toolset: Toolset) -> bool:
 
 def describe_end_state(episode: Episode, toolset: Toolset) -> list[str]:
     """The tables in which a free-running episode's end state differs from gold's."""
-    return end_state_differences(with_effective_calls(episode, toolset), toolset)
+    return end_state_differences(with_effective_calls(with_decided_guesses(episode, toolset), toolset), toolset)
 
 
 def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call) -> ToolResult | None:
@@ -125,7 +190,7 @@ def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn]
         return None
     if not dialogue.has_gold:  # in a chat, nothing could give a result, and an error would end it
         return PLACEHOLDER
-    sandbox = Sandbox(toolset)
+    sandbox, dialogue = Sandbox(toolset), _accepting_rewordings(dialogue, toolset, call)
     if not (found := find_gold_call(dialogue, toolset, before, call)):
         near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
         return PLACEHOLDER if near else None
@@ -139,6 +204,7 @@ def find_gold_call(
     dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call
 ) -> tuple[Call, ToolResult] | None:
     """The gold call whose arguments a call matches, with its result. Where gold repeats one, each comes in turn."""
+    dialogue = _accepting_rewordings(dialogue, toolset, call)
     user_turns = sum(isinstance(turn, UserTurn) for turn in before)
 
     def matches(gold: Call, made: Call) -> bool:
@@ -151,6 +217,12 @@ def find_gold_call(
         return due[min(times, len(due) - 1)]
     earlier = [(gold, result) for place, gold, result in matching if place < user_turns]
     return earlier[-1] if earlier else matching[0][1:] if matching else None
+
+
+def _accepting_rewordings(dialogue: Dialogue, toolset: Toolset, call: Call) -> Dialogue:
+    """A call's result is needed before any judge is asked, so the word rule decides."""
+    episode = Episode(dialogue, "free")
+    return with_rewordings(episode, decide_guesses(episode, [call], toolset, assumed=None)).dialogue
 
 
 def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:

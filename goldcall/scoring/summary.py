@@ -1,5 +1,6 @@
 """The summary that `--json` prints. docs/batch.md describes its fields, which users' scripts rely on."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage, UserError, did_you_mean
+from goldcall.store import ScoreEntry
 
 from .stats import Score
 
@@ -27,6 +29,37 @@ class Search(Struct, frozen=True):
     retriever_misses: int
     """The model's searches that failed where the gold query fails too."""
     model_misses: int
+
+
+class Uncertain(Struct, frozen=True):
+    count: int
+    """The verdicts that a guess about free text decided."""
+    ranges: dict[str, tuple[float, float]]
+    """By metric, its value over `all` if they all went wrong and if they all went right, where those differ."""
+
+
+class UncertainTotals:
+    """Adds up the episodes' scores at both extremes. A run's mean under its actual guesses counts as a third."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._sums: defaultdict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
+        self._sizes: defaultdict[tuple[str, str | None], list[int]] = defaultdict(lambda: [0, 0, 0])
+
+    def add(self, entry: ScoreEntry) -> None:
+        self._count += entry.uncertain
+        for case, scores in enumerate([entry.scores, *(entry.extremes or [entry.scores] * 2)][:3]):
+            for score in scores:
+                self._sums[score.metric, score.rules][case] += score.value
+                self._sizes[score.metric, score.rules][case] += 1
+
+    def summary(self) -> Uncertain:
+        ranges = {}
+        for key, sums in self._sums.items():
+            means = [round(total / size, 4) for total, size in zip(sums, self._sizes[key], strict=True) if size]
+            if min(means) < max(means):
+                ranges[key[0]] = min(means), max(means)
+        return Uncertain(self._count, dict(sorted(ranges.items())))
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -52,6 +85,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     """A suite's own tables of counts, by title, row and column."""
     errors: dict[str, int]
     """Wrong steps by class, under the headline rules."""
+    uncertain: Uncertain = Uncertain(0, {})
     search: Search | None = None
     usage: Usage | None = None
     cached: int = 0

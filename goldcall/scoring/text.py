@@ -1,10 +1,16 @@
-"""A pass-or-fail rule for free-text arguments."""
+"""A guess at whether two free texts or place names mean the same. docs/scoring.md gives the rule and its error rates.
+
+The rule knows grammar and no meanings: its only lists are of English function words and numerals. It passes a text
+that has gold's content words in the same relations, and takes any further word from what was said about that matter.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from goldcall.apis import tokenize_text
 
@@ -20,108 +26,201 @@ def nfkc(text: str) -> str:
     return unicodedata.normalize("NFKC", _COMBINING_RUN.sub("\\g<0>\u034f", text))
 
 
-# Free-text arguments
+@dataclass(frozen=True)
+class Context:
+    """Where a word that only one of the two texts has may come from."""
 
-_FILLER = re.compile(
-    r"\b(?:(?:do not|don['’]?t) forget|please be (?:there )?on time"
-    r"|(?:will be|is) (?:held|scheduled)|(?:will take|takes) place)\b",
-    re.IGNORECASE,
+    conversation: Sequence[str] = ()
+    """What was said, and what tools returned, before the gold call."""
+    names: str = ""
+    """The names of the tool and the parameter, which go without saying: "Hilton" for a `hotel_name` is a hotel."""
+    other_values: Sequence[str] = ()
+    """The names, places and times in the gold call's other arguments."""
+
+
+def same_free_text(gold: str, given: str, context: Context | None = None, is_place: bool = False) -> bool:
+    """Whether `given` seems to say what `gold` says. A place's words may be abbreviated, and come in any order."""
+    context = context or Context()
+    gold_words, given_words = _read_words(gold), _read_words(given)
+    if is_place:
+        gold_words = _expand_abbreviations(gold_words, given_words)
+        given_words = _expand_abbreviations(given_words, gold_words)
+    in_gold, in_given = _stems(gold_words), _stems(given_words)
+    names = _stems(_read_words(" ".join(tokenize_text(context.names))))
+    other_values = {word.stem for value in context.other_values for word in _read_words(value)}
+    dropped, added = in_gold - in_given, in_given - in_gold - names - other_values
+    if not in_gold & in_given or _NOT in in_gold ^ in_given or dropped - names - other_values:
+        return False
+    if added and (dropped or not _comes_from_conversation(added, given_words, in_gold, context.conversation)):
+        return False  # with a word dropped and another added, one has been put in the place of the other
+    if not _keeps_prepositions(gold_words, given_words):
+        return False
+    return is_place or (_keeps_roles(gold_words, given_words) and _keeps_roles(given_words, gold_words))
+
+
+# Reading a text
+
+_NOT = "not"
+_FUNCTION_WORD_LIST = """
+    a an the this that these those some my our your i me we us you it its s d ll m re ve am is are be been being do does
+    have has will would shall should can could must please and what which how there 的 了 一 个 下 请 我 要
+"""
+_FUNCTION_WORDS = frozenset(_FUNCTION_WORD_LIST.split())
+_RELATIONS = {
+    "at": {"place"},
+    "in": {"place"},
+    "on": {"place", "topic"},
+    "of": {"place", "topic"},
+    "about": {"topic"},
+    "regarding": {"topic"},
+    "for": {"topic", "goal"},
+    "to": {"goal"},
+    "with": {"company"},
+    "from": {"source"},
+    "by": {"agent"},
+}
+"""The prepositions that a rewording may lose, as "client meeting" does. Any other, such as "after", is content."""
+_OPTIONAL_PREPOSITIONS = {"", "at", "in", "on", "of", "to", "with"}
+_NUMBER_LISTS = (
+    "zero one two three four five six seven eight nine ten eleven twelve",
+    "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
 )
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n['’]t)\b|[不别没勿]", re.IGNORECASE)
-_CANCELLATION = re.compile(r"\b(?:cancel|postpon|call(?:ed)? off\b)|取消|推迟", re.IGNORECASE)
-_SMALL_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBER_WORDS = {word: str(number) for number, word in enumerate(_SMALL_NUMBERS.split())}
-_NUMBER_WORD = re.compile(rf"\b(?a:{'|'.join(_NUMBER_WORDS)})\b", re.IGNORECASE)
-_NUMBER_PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<![\d.,:])0+(?=\d)|(?<=\d)[.:]00?(?!\d)")
-_NUMERAL = re.compile(r"\d+(?:[.:]\d+)*")
-_CAPITALISED = re.compile(r"(?<=[\w,] )(?!I\b)[A-Z]\w*")
-_WORD = re.compile(r"\w+")
-# Each pair holds a stop word, so the stems alone would not show the change.
-_OPPOSITES = [{"on", "off"}, {"in", "out"}, {"before", "after"}, {"to", "from"}, {"am", "pm"}, {"for", "against"}]
-_DETERMINERS = {"a", "an", "the", "my", "our", "your"}
-_DESTINATION = re.compile(
-    rf"\b(?:go|going|head|walk|drive|talk|speak|reply|respond|remember|need) to (?:(?:{'|'.join(_DETERMINERS)}) )?(\w+)"
+_NUMBER_WORDS = {word: str(number) for words in _NUMBER_LISTS for number, word in enumerate(words.split())}
+
+_REMINDING = re.compile(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n't)\b|[不别没勿]", re.IGNORECASE)
+_TWELVE_HOUR_TIME = re.compile(r"(?<![\d:.])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.?m\b", re.IGNORECASE)
+_NUMBER_PADDING = re.compile(
+    r"(?<=\d),(?=\d{3}\b)|(?<![\w.,:])0(?=\d\b)|(?<=\d)\.00?\b|(?<=\d:\d\d):00\b|(?<=\d)(?:st|nd|rd|th)\b"
 )
-_MAX_ALIGNED_WORDS = 400  # words; aligning takes quadratic time
+_HAN = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_TOKEN = re.compile(
+    r"(?P<literal>(?a:[\w~:-]*+(?:[/@\\.]++[\w~:?=&%#+-]++)++))"  # an address, a path or a decimal
+    rf"|(?<!\w)-\d++|\d++(?::\d\d)*+|[{_HAN}]|(?:[^\W\d_{_HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0df3])++"
+    r"|[^\w\s.,:;!?'\"“”‘()\[\]&*/。、「」《》–—-]"  # a symbol, such as a currency's
+)
+_CLAUSE_BOUNDARY = re.compile(r"[.;!?](?:\s|$)|[\n。;!?]|\b(?:and|but|or|then|instead|than|not)\b", re.IGNORECASE)
+_MAX_RUN = re.compile(r"\S{200}")  # longer runs are split, or reading them would take quadratic time
 
 
-def same_free_text(gold: str, given: str) -> bool:
-    """Whether two free texts, such as a reminder's content, say the same thing.
+class _Word(NamedTuple):
+    stem: str
+    text: str
+    preposition: str
+    """The one that governs its phrase, if any."""
+    phrase: int
+    """The number of prepositions before it."""
 
-    `given` may say more or less than `gold`, but not something else.
+
+@lru_cache(maxsize=1024)
+def _read_words(text: str) -> tuple[_Word, ...]:
+    """The content words, with one spelling for each negation, number and time."""
+    text = _MAX_RUN.sub(r"\g<0> ", nfkc(text).replace("’", "'"))
+    text = _NEGATION.sub(f" {_NOT} ", _REMINDING.sub(" ", text))
+    text = _NUMBER_PADDING.sub("", _TWELVE_HOUR_TIME.sub(_write_24_hour_time, text))
+    tokens, words, preposition, phrase = list(_TOKEN.finditer(text)), [], "", 0
+    for index, token in enumerate(tokens):
+        word, is_last = token[0].casefold(), index == len(tokens) - 1
+        is_label = word == "a" and (is_last or (index > 0 and token[0] == "A"))  # as in "Room A"
+        if word in _RELATIONS and not (is_last and word in ("on", "in")):  # at the end, these are no prepositions
+            preposition, phrase = word, phrase + 1
+        elif token["literal"]:
+            words.append(_Word(token[0], token[0], preposition, phrase))
+        elif is_label or word not in _FUNCTION_WORDS:
+            words.append(_Word(_stem(word), word, preposition, phrase))
+    return tuple(words)
+
+
+def _write_24_hour_time(time: re.Match[str]) -> str:
+    return f"{int(time[1]) % 12 + 12 * (time[3].lower() == 'p')}:{time[2] or '00'}"
+
+
+def _stem(word: str) -> str:
+    stems = tokenize_text(word) if word.isalpha() else []
+    return _NUMBER_WORDS.get(word) or (stems[0] if len(stems) == 1 else word)
+
+
+def _stems(words: Iterable[_Word]) -> set[str]:
+    return {word.stem for word in words}
+
+
+def _expand_abbreviations(words: Sequence[_Word], others: Sequence[_Word]) -> tuple[_Word, ...]:
+    """Give "St" the stem of the other text's "Street"."""
+    own, shared = _stems(words), _stems(others)
+    unmatched = [other for other in others if other.stem not in own]
+
+    def expand(word: _Word) -> _Word:
+        full = (other for other in unmatched if word.stem not in shared and _abbreviates(word.text, other.text))
+        return word._replace(stem=next(full, word).stem)
+
+    return tuple(map(expand, words))
+
+
+def _abbreviates(short: str, word: str) -> bool:
+    """It is at most half of the word: its beginning, or its first letter and later consonants."""
+    if not (short.isalpha() and 2 <= len(short) <= min(4, len(word) / 2)) or short[0] != word[0]:
+        return False
+    consonants = (letter for letter in word[1:] if letter not in "aeiou")
+    return word.startswith(short) or all(letter in consonants for letter in short[1:])
+
+
+# Comparing two texts
+
+
+def _comes_from_conversation(
+    added: set[str], given: Sequence[_Word], in_gold: set[str], conversation: Sequence[str]
+) -> bool:
+    """Whether each added word was said in a clause about gold's matter: one with at least half of gold's words.
+
+    A word put before all of gold's governs them, as in "stop paying", so it must have been said in that position.
     """
-    gold, given = (_FILLER.sub(" ", nfkc(text)) for text in (gold, given))
-    if len(_NEGATION.findall(gold)) != len(_NEGATION.findall(given)):
+    clauses = [clause for clause in _read_clauses(conversation) if 2 * len(in_gold & _stems(clause)) >= len(in_gold)]
+    if not added <= {word.stem for clause in clauses for word in clause}:
         return False
-    if bool(_CANCELLATION.search(gold)) != bool(_CANCELLATION.search(given)):
-        return False
-    gold, given = _normalize(gold), _normalize(given)
-    if (_has_extra_detail(gold, given) and _has_extra_detail(given, gold)) or _has_opposite(gold, given):
-        return False
-    gold_words, given_words = tokenize_text(gold), tokenize_text(given)
-    dropped, added, kept = (
-        set(gold_words) - set(given_words),
-        set(given_words) - set(gold_words),
-        set(gold_words) & set(given_words),
-    )
-    if not dropped:
-        return bool(gold_words)
-    if added - {"remind"} and len(kept) < 3:  # "design team meeting" for "meeting with the sales team"
-        return False
-    if any(
-        replaced & dropped and replacement & added for replaced, replacement in _replacements(gold_words, given_words)
-    ):
-        return False
-    # "Meeting" keeps too little of "Meeting with John", as does "Room 2" of "Lunch in Room 2".
-    return sum(not word.isdigit() for word in kept) >= 2 and 3 * len(kept) >= len(set(gold_words))
+    said_together = {(one.stem, other.stem) for clause in clauses for one, other in pairwise(clause)}
+    start = next(index for index, word in enumerate(given) if word.stem in in_gold)
+    leading = pairwise(word.stem for word in given[: start + 1])
+    return all(pair in said_together for pair in leading if pair[0] in added)
 
 
-def _normalize(text: str) -> str:
-    """Remove negations, which are counted separately, and give each number one spelling."""
-    text = _NUMBER_WORD.sub(lambda word: _NUMBER_WORDS[word[0].lower()], _NEGATION.sub("", text))
-    return _NUMERAL.sub(r" \g<0> ", _NUMBER_PADDING.sub("", text))
+def _read_clauses(conversation: Sequence[str]) -> Iterator[tuple[_Word, ...]]:
+    for text in conversation:
+        yield from map(_read_words, _CLAUSE_BOUNDARY.split(nfkc(text)))
 
 
-def _has_extra_detail(text: str, other: str) -> bool:
-    """Whether `text` has a number or a name that `other` lacks. If that holds both ways, one has been swapped."""
-    if set(_NUMERAL.findall(text)) - set(_NUMERAL.findall(other)):
-        return True
-    known, stems = set(_WORD.findall(other.casefold())), set(tokenize_text(other))
-    names = {name for name in _CAPITALISED.findall(text) if name.casefold() not in known}
-    return any(
-        len(name) == 1 or not stems.issuperset(tokenize_text(name)) for name in names
-    )  # the A of "Client A" counts
+def _keeps_prepositions(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:
+    """Whether each shared word stands in the same relation: "with Ann" is not "about Ann", nor "to" "from"."""
+    in_gold, in_given = _first_uses(gold, given), _first_uses(given, gold)
+    gold_order, given_order = ({stem: index for index, stem in enumerate(uses)} for uses in (in_gold, in_given))
+    for stem, word in in_gold.items():
+        one, other = word.preposition, in_given[stem].preposition
+        if one and other:
+            if _RELATIONS[one].isdisjoint(_RELATIONS[other]):
+                return False
+        # "Call from Ann" is not "Call Ann". A word that has moved may have become part of a compound.
+        elif gold_order[stem] == given_order[stem] > 0 and (one or other) not in _OPTIONAL_PREPOSITIONS:
+            previous = [*in_gold][gold_order[stem] - 1]
+            if (word.phrase == in_gold[previous].phrase) != (in_given[stem].phrase == in_given[previous].phrase):
+                return False
+    return True
 
 
-def _has_opposite(gold: str, given: str) -> bool:
-    """Whether a word was replaced by its opposite, or two opposites swapped objects, as in "from Rome to Paris"."""
-    gold_words, given_words = _WORD.findall(gold.casefold()), _WORD.findall(given.casefold())
-    if any(_reverses(replaced, replacement) for replaced, replacement in _replacements(gold_words, given_words)):
-        return True
-    before, after = _preceding_words(gold_words), _preceding_words(given_words)
-    reversed_words = {word for word in before.keys() & after.keys() if _reverses(before[word], after[word])}
-    # "Go to the shop" and "buy from the shop" agree. They disagree only if two places change sides.
-    destinations = {word for text in (gold_words, given_words) for word in _DESTINATION.findall(" ".join(text))}
-    return len(reversed_words) > 1 or bool(reversed_words - destinations)
+def _keeps_roles(words: Sequence[_Word], others: Sequence[_Word]) -> bool:
+    """Neighbours may change places only around a preposition: "launch of the app", but not "Bo pays" for "pays Bo"."""
+    position = {word.stem: index for index, word in enumerate(others)}
+    first_position = {word.stem: index for index, word in reversed([*enumerate(others)])}
+    for first, second in pairwise(words):
+        if first.phrase == second.phrase and first.stem in position and second.stem in position:
+            one, other = first_position[first.stem], position[second.stem]
+            if one > other and others[one].phrase == others[other].phrase:
+                return False
+    return True
 
 
-def _reverses(replaced: set[str], replacement: set[str]) -> bool:
-    return any(pair & (replaced - replacement) and pair & (replacement - replaced) for pair in _OPPOSITES)
-
-
-def _preceding_words(text: list[str]) -> dict[str, set[str]]:
-    """For each word, the words that come directly before it, skipping articles and possessives."""
-    preceding: dict[str, set[str]] = {}
-    for previous, word in pairwise(word for word in text if word not in _DETERMINERS):
-        preceding.setdefault(word, set()).add(previous)
-    return preceding
-
-
-def _replacements(gold: list[str], given: list[str]) -> Iterator[tuple[set[str], set[str]]]:
-    """Align the two texts, and yield each run of gold words that was replaced, with the words that replaced it."""
-    if max(len(gold), len(given)) > _MAX_ALIGNED_WORDS:
-        yield set(gold), set(given)
-        return
-    for kind, start, end, other_start, other_end in SequenceMatcher(None, gold, given, autojunk=False).get_opcodes():
-        if kind == "replace":
-            yield set(gold[start:end]), set(given[other_start:other_end])
+def _first_uses(words: Sequence[_Word], others: Sequence[_Word]) -> dict[str, _Word]:
+    """The words that the other text has too, in order."""
+    shared, uses = _stems(others), dict[str, _Word]()
+    for word in words:
+        if word.stem in shared:
+            uses.setdefault(word.stem, word)
+    return uses

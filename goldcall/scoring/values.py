@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
 from functools import cache
+from itertools import product
 from typing import Any
 
 from goldcall.apis import ApiError, Sandbox, calculate, language_code, parse_date_or_time, parse_datetime
@@ -25,6 +26,10 @@ _ISO_TIME = re.compile(
 )
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")  # 0123 is a code, not 123
 _BUNDLED = Parameter()
+_MAX_ADDED_LENGTH = 2000  # characters; a text that adds more is no rewording, and is not worth a judge's time
+
+FREE_TEXT = ("prose", "place")
+"""The match kinds under which another wording may mean the same."""
 
 
 def same_value(gold: Any, given: Any, match: Match = "name", parameter: Parameter = _BUNDLED) -> bool:
@@ -77,6 +82,24 @@ def _allows_any_order(gold: list[Any], match: Match, parameter: Parameter) -> bo
     if match in ("exact", "unordered"):
         return match == "unordered"
     return parameter.declares("uniqueItems", True) if parameter.custom else not _is_positional(gold)
+
+
+def differing_free_texts(gold: Any, given: Any, match: Match, parameter: Parameter) -> Iterator[tuple[str, str, Match]]:
+    """The pairs of free texts in two values, at any depth, of which only a guess can say whether they match."""
+    match = parameter.match or match
+    if isinstance(gold, str) and isinstance(given, str):
+        is_comparable = gold.strip() and given.strip() and len(given) <= 2 * len(gold) + _MAX_ADDED_LENGTH
+        if match in FREE_TEXT and is_comparable and not _same_name(gold, given):
+            yield gold, given, match
+    elif isinstance(gold, dict) and isinstance(given, dict) and gold.keys() == given.keys():
+        for key in gold:
+            yield from differing_free_texts(gold[key], given[key], match, parameter.part(key))
+    elif isinstance(gold, list) and isinstance(given, list) and len(gold) == len(given):
+        pairs: Iterable[tuple[int, int]] = enumerate(range(len(gold)))
+        if _allows_any_order(gold, match, parameter):
+            pairs = product(_unmatched_indexes(gold, given), _unmatched_indexes(given, gold))
+        for one, other in pairs:
+            yield from differing_free_texts(gold[one], given[other], match, parameter.part(one))
 
 
 def is_same_but_for_notation(gold: Any, given: Any, match: Match, parameter: Parameter) -> bool:
@@ -150,6 +173,10 @@ def _same_number(gold: Any, given: Any) -> bool:
 
 
 def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> bool:
+    if match in FREE_TEXT and not _same_name(gold, given):
+        if parameter.rewordings is None:
+            return same_free_text(gold, given, is_place=match == "place")
+        return given in parameter.rewordings.get(gold, ())
     if not parameter.custom or match not in ("name", "unordered", "exact"):
         return _TEXT_RULES[match](gold, given)
     if gold.strip() and gold.removesuffix("\n") == given.removesuffix("\n"):  # a YAML block ends with a line break
@@ -231,7 +258,8 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
     "unordered": _same_name,
-    "prose": lambda gold, given: _same_name(gold, given) or same_free_text(gold, given),
+    "prose": _same_name,
+    "place": _same_name,
     "moment": _same_datetime,
     "when": _compare_parsed(parse_date_or_time),
     "formula": _compare_parsed(_evaluate_formula),

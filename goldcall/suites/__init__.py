@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ..scoring.stats import Score
     from ..suite import Dataset
 
-ROW_FLAGS = ("rules", "syntax", "by_row", "level", "groups", "search", "search_model", "apis")
+ROW_FLAGS = ("rules", "syntax", "by_row", "level", "groups", "search", "search_model", "apis", "judge")
 """The `score_flags` of a benchmark whose prediction files have a row for each step."""
 
 
@@ -40,7 +40,7 @@ class Benchmark:
     options: type[BenchmarkOptions] | None = None
     """The options that only it has."""
     shared_options: tuple[str, ...] = ()
-    """Which of the core options that not every suite uses, such as `judge` and `seed`, it takes."""
+    """Which of the core options that not every suite uses, such as `seed`, it takes."""
     default_mode: Callable[[Settings], Mode] = lambda _: "teacher"
     """The mode of its own protocol, which is a batch's default."""
     manifest: Path | None = None

@@ -85,4 +85,4 @@ def read_sums(settings):
     return Sums(name="small-sums", dialogues=dialogues, toolsets={"maths": toolset})
 
 
-BENCHMARKS = [Benchmark(name="small-sums", read=read_sums, options=SumsOptions, shared_options=("judge",))]
+BENCHMARKS = [Benchmark(name="small-sums", read=read_sums, options=SumsOptions)]

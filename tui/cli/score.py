@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from goldcall.predictions import Predictions
 
 _ALWAYS_USED = ("files", "suite", "data", "as_json")
-_WITH_JUDGE = [name for name, benchmark in benchmarks().items() if "judge" in benchmark.score_flags]
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
     *run_flags("concurrency", "timeout", "retries", "transport"),
@@ -28,16 +27,18 @@ _JUDGE_REQUEST_FLAGS = [
 
 
 def _benchmark_sections() -> dict[str, list[Flag]]:
-    """The flags that only some benchmarks take, by the section of `--help` that names those benchmarks."""
+    """The flags that only some benchmarks take, and the judge's, by their section of `--help`."""
     sections: dict[str, list[Flag]] = {}
     for benchmark in benchmarks().values():
         for name, option in benchmark.score_options.items():
             completer = COMPLETERS[option.complete] if option.complete else None
             flag = run_flag(name, help=option.help, metavar=option.metavar, shell_complete=completer)
             sections.setdefault(f"Only for {benchmark.name}", []).append(flag)
-    judge_flags = [run_flag("judge", help="The model that grades answer files."), *_JUDGE_REQUEST_FLAGS]
-    sections.setdefault(f"Only for {' and '.join(_WITH_JUDGE)}", []).extend(judge_flags)
-    return sections
+    judge_flags = [
+        run_flag("judge", help="The model that settles uncertain free text, or grades answer files."),
+        *_JUDGE_REQUEST_FLAGS,
+    ]
+    return sections | {"With a judge": judge_flags}
 
 
 @click.command(
@@ -76,9 +77,10 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
     predictions = benchmark.read_predictions(files, settings, options["rules"], options["syntax"])
     for warning in predictions.warnings:
         warn(f"Warning: {warning}")
+    by_row = options["by_row"] and "by_row" in benchmark.score_flags
     if predictions.judge_tasks is not None:
-        _run_judge(predictions, settings, options)
-    elif options["by_row"] and "by_row" in benchmark.score_flags:
+        _run_judge(predictions, settings, options, by_row)
+    elif by_row:
         for row in predictions.rows():
             echo_json(row)
     else:
@@ -98,14 +100,18 @@ def _refuse_unused_flags(ctx: click.Context, score_flags: tuple[str, ...], optio
             raise click.UsageError(f"{flag.opts[0]} needs a --judge.")
 
 
-def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[str, Any]) -> None:
+def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[str, Any], by_row: bool) -> None:
     from goldcall.runs.judge_job import JudgeJob
 
     job = JudgeJob(predictions, settings, RunOptions.from_options(options))
     note = "The judgements so far are kept, and the same command goes on from them."
     watcher = JobWatcher(stop=job.client.stop, closing_note=lambda: note)
     watcher.run(job.run)
-    echo_summary(summary := job.summary(), options["as_json"])
-    if not summary.complete:
-        what = f"{summary.steps.errored} queries are not judged"
+    if by_row:
+        for row in predictions.rows():
+            echo_json(row)
+    else:
+        echo_summary(job.summary(), options["as_json"])
+    if job.unfinished:
+        what = f"{job.unfinished} queries are not judged"
         watcher.exit_incomplete(describe_incomplete(what, job.client.stop_reason, job.error))

@@ -81,9 +81,18 @@ def _stored_run_summary(run: "StoredRun") -> RenderableType:
     return Group(*parts, *map(safe_text, (*summary_lines(summary), *summary.notes)))
 
 
-async def show_judge_replies(session: Session, _: str) -> None:
+async def show_judge_replies(session: Session, model: str) -> None:
+    if model and model != session.settings.judge:
+        if session.browser:
+            session.browser.run.require_suite()
+        await session.configure(judge=model)
+    if session.settings.judge:
+        await session.review_if_due()
     if not session.settings.judge or session.episode.labels is None:
-        raise UserError("No judge has seen this episode. With --judge MODEL, one grades each as it ends.")
+        if model:
+            session.frontend.notify(f"{model} judges each episode that needs it, as it ends.")
+            return
+        raise UserError("No judge has seen this episode. With /judge MODEL or --judge, one grades each as it ends.")
     # Replaying the review picks out the calls that belong to this episode. No model is asked.
     replay = _ReplayedModels(await session.judge_calls())
     await session.suite.scorer.review(session.episode, replay)
@@ -117,5 +126,5 @@ INSPECTION_COMMANDS = (
     Command("search", search_tools, "Ask API Search", usage="WORDS"),
     Command("gold", toggle_gold, "Hide or show the gold calls", key="ctrl+g"),
     Command("score", show_score, "Show the running score, and the open run's"),
-    Command("judge", show_judge_replies, "Show the judge's reasons"),
+    Command("judge", show_judge_replies, "Show the judge's reasons, or choose a judge", usage="[MODEL]"),
 )

@@ -267,6 +267,12 @@ class Session:
             await self._review(branch)
         return branch.episode.attempts[-1]
 
+    async def review_if_due(self) -> None:
+        """Review the open branch, if it is finished and has not had the review that it needs."""
+        if self._needs_review(self.episode):
+            async with self.exclusive_job():
+                await self._review(self.branch)
+
     async def request_step(self, episode: Episode, stream: bool = True) -> Episode:
         """Return `episode` with the model's next attempt. No branch changes."""
         await asyncio.to_thread(self.suite.prepare)  # a stored run's data may have gone
@@ -323,7 +329,7 @@ class Session:
         self.frontend.show_event(Working("Scoring the episode"))
         models = self._auxiliary_models(episode, await self.judge_calls())
         labels = await self.suite.scorer.review(replace(episode, rolled_back=rolled_back), models)
-        self.commit(replace(episode, labels=labels), branch)
+        self.commit(self.suite.scorer.settle(replace(episode, labels=labels)), branch)
         self.frontend.episode_reviewed()
 
     # Models and settings
@@ -350,7 +356,9 @@ class Session:
         if "constrain" not in changes and not is_local(settings.model):
             settings = settings.replace(constrain=False)
         template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
-        await self._set_agent(settings, self.suite, template)
+        suite = self.suite.dataset.build_suite(settings) if "judge" in changes else self.suite
+        await self._set_agent(settings, suite, template)
+        self.suite = suite
         self.frontend.session_changed()
 
     async def open_stored_run(self, name: str) -> "RunBrowser":

@@ -52,7 +52,8 @@ def verdict_label(verdict: Verdict) -> Text:
         return Text(f"≈ ROUGE-L {verdict.rouge_l:.2f}", "cyan")
     if verdict.follows is not None:
         return Text(f"{symbol} follows step {verdict.follows + 1}", style)
-    return safe_text(f"{symbol} {(verdict.error_class or verdict.status).replace('_', ' ')}", style)
+    word = (verdict.error_class or verdict.status).replace("_", " ")
+    return safe_text(f"{symbol} {word}" if verdict.certain else f"{symbol} {word} (uncertain)", style)
 
 
 def highlight_differences(first: str, second: str, colours: tuple[str, str] = ("green", "red")) -> tuple[Text, Text]:

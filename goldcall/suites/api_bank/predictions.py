@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import FixedAgent, Format, read_reply
+from goldcall.agent import AuxiliaryModels, FixedAgent, Format, read_reply
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,
@@ -19,6 +20,7 @@ from goldcall.dialogues import (
     SampleScore,
     ToolCalls,
     UserError,
+    Verdict,
     did_you_mean,
     sample_id,
 )
@@ -32,6 +34,7 @@ from ...predictions import (
     verdict_row,
 )
 from ...scoring.calls import truncate
+from ...scoring.guesses import count_uncertain
 from ...scoring.scorer import GoldScorer
 from ...scoring.summary import Steps, Summary, search_summary
 from ...selection import open_suite
@@ -70,23 +73,53 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     suite = open_suite(settings)
     dataset = dataset_of(suite)
     predictions = [prediction for path in paths for prediction in read_prediction_file(path, dataset)]
+    judging = _Judging(suite, predictions, syntax) if settings.judge and rules != "original" else None
 
     def score_rows() -> Iterator[dict[str, Any]]:
         for row in predictions:
             if rules == "original":
                 verdict = dataset.original_verdict(row.dialogue, row.step, row.text)
             else:
-                verdict = score_text(row.dialogue, row.step, row.text, suite, syntax).verdict
+                attempt = score_text(row.dialogue, row.step, row.text, suite, syntax)
+                verdict = judging.verdict(row.dialogue, attempt) if judging else attempt.verdict
             yield verdict_row(verdict) if is_call_step(row.dialogue, row.step) else {"rouge_l": verdict.rouge_l}
 
     default_rules = ["corrected", "original"] if syntax == "bracket" else ["corrected"]
     call_texts = [row.text for row in predictions if is_call_step(row.dialogue, row.step)]
     turns = [(text, read_reply(syntax, Reply(text))) for text in call_texts]
     return Predictions(
-        summary=lambda: _summarize(predictions, suite, settings, [rules] if rules else default_rules, syntax),
+        summary=lambda: _summarize(predictions, suite, settings, [rules] if rules else default_rules, syntax, judging),
         rows=score_rows,
         warnings=list(unread_call_warnings(turns, calls_due=bool(turns))),
+        judge_tasks=judging.tasks if judging else None,
     )
+
+
+class _Judging:
+    """The judge's work on the rows whose verdicts are uncertain, with one task for each dialogue that has any."""
+
+    def __init__(self, suite: Suite, predictions: Sequence[StepPrediction], syntax: str) -> None:
+        self._scorer, self._labels = suite.scorer, dict[str, dict[str, Any]]()
+        uncertain: dict[str, list[Attempt]] = {}
+        for row in predictions:
+            if not (attempt := score_text(row.dialogue, row.step, row.text, suite, syntax)).verdict.certain:
+                uncertain.setdefault(row.dialogue.id, []).append(attempt)
+        self.tasks = {
+            id_: partial(self._review, Episode(suite.by_id[id_], "teacher", tuple(attempts)))
+            for id_, attempts in uncertain.items()
+        }
+
+    async def _review(self, episode: Episode, models: AuxiliaryModels) -> None:
+        self._labels[episode.dialogue.id] = await self._scorer.review(episode, models)
+
+    def settle(self, episode: Episode) -> Episode:
+        return self._scorer.settle(replace(episode, labels=self._labels.get(episode.dialogue.id)))
+
+    def verdict(self, dialogue: Dialogue, attempt: Attempt) -> Verdict:
+        episode = self.settle(Episode(dialogue, "teacher", (attempt,)))
+        if self._scorer.awaits_review(episode):
+            return Verdict("unscored", "The judge has not answered.", certain=False)
+        return episode.attempts[0].verdict
 
 
 def dataset_of(suite: Suite) -> ApiBankDataset:
@@ -183,7 +216,12 @@ class _PredictionScorer(ApiBankScorer):
 
 
 def _summarize(
-    predictions: Sequence[StepPrediction], suite: Suite, settings: Settings, rules: Collection[str], syntax: str
+    predictions: Sequence[StepPrediction],
+    suite: Suite,
+    settings: Settings,
+    rules: Collection[str],
+    syntax: str,
+    judging: _Judging | None,
 ) -> Summary:
     """A kind of step that has no row at all is not scored. In a kind that has any, each missing step is wrong."""
     texts = _texts_by_step(predictions, suite)
@@ -194,7 +232,7 @@ def _summarize(
     suite = dataset.build_suite(settings)
 
     episodes, original_texts = [], {}
-    total = missing = 0
+    total = missing = unjudged = 0
     for dialogue in dialogues:
         given = texts.get(dialogue.id, {})
         steps = {
@@ -210,7 +248,11 @@ def _summarize(
         else:
             missing += sum(given.keys().isdisjoint(ids) for ids in steps.values())
         attempts = _score_steps(dialogue, steps, given, suite, syntax) if "corrected" in rules else ()
-        episodes.append(Episode(dialogue, "teacher", tuple(attempts)))
+        episode = Episode(dialogue, "teacher", tuple(attempts))
+        if judging and suite.scorer.awaits_review(episode := judging.settle(episode)):
+            unjudged += count_uncertain(episode)
+            episode = replace(episode, attempts=tuple(one for one in episode.attempts if one.verdict.certain))
+        episodes.append(episode)
 
     scorer = _PredictionScorer(dataset.toolset, "corrected", dataset=dataset, original_texts=original_texts)
     notes = [f"{missing} of {total} steps have no prediction, and count as wrong."] if missing else []
@@ -218,13 +260,13 @@ def _summarize(
         dataclasses.replace(suite, scorer=scorer),
         episodes,
         dataset.paper_format(),
-        steps=Steps(total=total, errored=0, missing=missing),
+        steps=Steps(total=total, errored=unjudged, missing=missing),
         groups=groups,
         notes=[*notes, *suite.info.notes_for(*rules)],
     )
     has_searches = "corrected" in rules and any(is_call for _, is_call in kinds)
     search = search_summary(dataset.gold_searches, summary.errors) if has_searches else None
-    return replace(summary, format=syntax, search=search)
+    return replace(summary, format=syntax, search=search, complete=not unjudged, judge=settings.judge)
 
 
 def _texts_by_step(predictions: Sequence[StepPrediction], suite: Suite) -> dict[str, dict[int, str]]:

@@ -61,7 +61,7 @@ class ApiBankDataset(Dataset):
         return new_suite(
             self,
             info=SuiteInfo(rules="corrected", weights=self._step_weights(), original_notes=self._original_notes()),
-            scorer=ApiBankScorer(self.toolset, "corrected", dataset=self),
+            scorer=ApiBankScorer(self.toolset, "corrected", dataset=self, has_judge=bool(settings.judge)),
             formats=FormatRules(quote_decimals=True, paper=self.paper_format),
         )
 

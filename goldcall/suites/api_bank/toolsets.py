@@ -1,5 +1,6 @@
 """API-Bank's two toolsets: goldcall's implementations of the APIs, with API-Bank's tables and descriptions."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
@@ -11,6 +12,10 @@ from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls
 from .dataset import ApiBankFiles
 
 _TODAY = date(2023, 3, 31)
+# Level 3's gold emails all read "... will be held at Room 1. Please be there on time.", which no request asks for.
+_EMAIL_BOILERPLATE = re.compile(
+    r"\b(?:please be (?:there )?on time|(?:will be|is) (?:held|scheduled)|(?:will take|takes) place)\b", re.IGNORECASE
+)
 _TABLE_FILES = (
     "Account",
     "Agenda",
@@ -63,7 +68,8 @@ def planner_toolset(dialogues: Iterable[Dialogue], files: ApiBankFiles | None = 
     }
     if files and SEARCH in files.descriptions:
         descriptions[SEARCH] = files.descriptions[SEARCH]
-    return _with_descriptions(builtin_toolset("planner", _planner_tables(gold), _TODAY), descriptions)
+    toolset = replace(builtin_toolset("planner", _planner_tables(gold), _TODAY), boilerplate=_EMAIL_BOILERPLATE)
+    return _with_descriptions(toolset, descriptions)
 
 
 class _LazyTables(Mapping[str, Any]):

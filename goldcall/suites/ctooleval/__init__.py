@@ -24,7 +24,6 @@ BENCHMARKS = [
         name="ctooleval-style",
         read=lazy(f"{__name__}.dataset:read_dataset"),
         options=CToolEvalOptions,
-        shared_options=("judge",),
         default_mode=lambda _: "free",
         method="ctooleval",
         adopt=lazy(f"{__name__}.dataset:adopt"),

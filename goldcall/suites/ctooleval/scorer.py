@@ -76,7 +76,6 @@ class TaskCompletion(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CToolEvalScorer(GoldScorer):
-    has_judge: bool
     rankings: Mapping[str, Sequence[str]]
     """See `CToolEvalDataset.rankings`."""
 
@@ -97,6 +96,9 @@ class CToolEvalScorer(GoldScorer):
         return mark_after_write(verdict, episode) if verdict.error_class == "wrong_state" else verdict
 
     def needs_review(self, episode: Episode) -> bool:
+        return super().needs_review(episode) or self._task_needs_review(episode)
+
+    def _task_needs_review(self, episode: Episode) -> bool:
         kind = episode.dialogue.expects.get("kind")
         return kind == "real-time" or (kind == "open-ended" and self.has_judge) or bool(self.review_calls(episode))
 
@@ -107,6 +109,10 @@ class CToolEvalScorer(GoldScorer):
         return [Call(probe.call, probe.arguments) for probe in _live_probes(episode, toolset).values()]
 
     async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+        labels = await self._review_task(episode, models) if self._task_needs_review(episode) else {}
+        return labels | await super().review(episode, models)
+
+    async def _review_task(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
         if expectation_of(episode.dialogue).kind != "open-ended":
             return episode.labels or await _run_all_probes(episode, self.toolset(episode.dialogue))
         if not (answer := _final_answer(episode)):
