@@ -44,6 +44,8 @@ class _IndexedFields(Struct):
     dialogue: str = ""
     mode: Mode = "teacher"
     repeat: int = 0
+    basis: str = ""
+    verdicts: dict[int, _Verdict] = {}
 
 
 _DECODER = msgspec.json.Decoder(_IndexedFields)
@@ -76,6 +78,7 @@ class JournalIndex:
         """In the order stored."""
         self.branches: dict[int, BranchEntry] = {}
         """A session's branches by id, each as it was last stored."""
+        self._settled: dict[tuple[str, int, str], dict[int, _Verdict]] = {}
         self._reviews: defaultdict[tuple[int, str], list[_Location]] = defaultdict(list)
         self._dialogues: set[str] = set()
         self._is_session = False
@@ -87,6 +90,11 @@ class JournalIndex:
 
     def read_steps(self, steps: Iterable[StepSummary]) -> list[StepEntry]:
         return [entry for entry in self._read(step.location for step in steps) if isinstance(entry, StepEntry)]
+
+    def settle(self, step: StepSummary, basis: str) -> StepSummary:
+        """The step with the verdict that a review on this basis gave it, if one did."""
+        verdict = self._settled.get((basis, step.repeat, step.dialogue), {}).get(step.step)
+        return step._replace(**msgspec.structs.asdict(verdict)) if verdict else step
 
     def read_reviews(self, repeat: int, dialogue: str) -> list[Entry]:
         """An episode's `ReviewEntry` and `AuxiliaryEntry` lines, in the order stored."""
@@ -121,6 +129,8 @@ class JournalIndex:
             valid = has_dialogue and all(index < len(self.steps) for index in branch.attempts)
         elif fields.type in _REVIEW_TAGS:
             self._reviews[fields.repeat, fields.dialogue].append(location)
+            if fields.verdicts:
+                self._settled[fields.basis, fields.repeat, fields.dialogue] = fields.verdicts
         if not valid:
             cause = "the journal is damaged: this names a dialogue or a step that it lacks"
             raise FileError(self.path, cause, location.line)

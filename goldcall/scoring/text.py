@@ -41,7 +41,7 @@ class Context:
 def same_free_text(gold: str, given: str, context: Context | None = None, is_place: bool = False) -> bool:
     """Whether `given` seems to say what `gold` says. A place's words may be abbreviated, and come in any order."""
     context = context or Context()
-    gold_words, given_words = _read_words(gold), _read_words(given)
+    gold_words, given_words = _read_words(_drop_light_verb(gold, given)), _read_words(_drop_light_verb(given, gold))
     if is_place:
         gold_words = _expand_abbreviations(gold_words, given_words)
         given_words = _expand_abbreviations(given_words, gold_words)
@@ -88,6 +88,8 @@ _NUMBER_LISTS = (
 _NUMBER_WORDS = {word: str(number) for words in _NUMBER_LISTS for number, word in enumerate(words.split())}
 
 _REMINDING = re.compile(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
+_LIGHT_VERB = re.compile(r"\b(?:give|make|take) (?P<object>(?:\w++ ){0,2}?)an? (?P<action>\w++)", re.IGNORECASE)
+_WHAT_LIKE = re.compile(r"^(what (?:is|are|was|were)\b.{0,200}?) like\b(?= (?:for|in|at|on)\b|\W*$)", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n't)\b|[不别没勿]", re.IGNORECASE)
 _TWELVE_HOUR_TIME = re.compile(r"(?<![\d:.])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.?m\b", re.IGNORECASE)
 _NUMBER_PADDING = re.compile(
@@ -116,7 +118,7 @@ class _Word(NamedTuple):
 def _read_words(text: str) -> tuple[_Word, ...]:
     """The content words, with one spelling for each negation, number and time."""
     text = _MAX_RUN.sub(r"\g<0> ", nfkc(text).replace("’", "'"))
-    text = _NEGATION.sub(f" {_NOT} ", _REMINDING.sub(" ", text))
+    text = _NEGATION.sub(f" {_NOT} ", _REMINDING.sub(" ", _WHAT_LIKE.sub(r"\1", text)))
     text = _NUMBER_PADDING.sub("", _TWELVE_HOUR_TIME.sub(_write_24_hour_time, text))
     tokens, words, preposition, phrase = list(_TOKEN.finditer(text)), [], "", 0
     for index, token in enumerate(tokens):
@@ -127,8 +129,17 @@ def _read_words(text: str) -> tuple[_Word, ...]:
         elif token["literal"]:
             words.append(_Word(token[0], token[0], preposition, phrase))
         elif is_label or word not in _FUNCTION_WORDS:
-            words.append(_Word(_stem(word), word, preposition, phrase))
+            is_possessive = text.startswith("'s", token.end())  # in "to Ann's email", "to" does not govern Ann
+            words.append(_Word(_stem(word), word, "" if is_possessive else preposition, phrase))
     return tuple(words)
+
+
+def _drop_light_verb(text: str, other: str) -> str:
+    """Write "give Ann a call" as "call Ann", if the other text begins with that word."""
+    found = _LIGHT_VERB.search(text)
+    if found and _stems(_read_words(other)[:1]) == {_stem(found["action"].casefold())}:
+        return f"{text[: found.start()]}{found['action']} {found['object']}{text[found.end() :]}"
+    return text
 
 
 def _write_24_hour_time(time: re.Match[str]) -> str:
@@ -136,6 +147,7 @@ def _write_24_hour_time(time: re.Match[str]) -> str:
 
 
 def _stem(word: str) -> str:
+    word = re.sub(r"(?<=\w{3})ments?$", "", re.sub(r"(?<=\w)missions?$", "mit", word))  # the stemmer keeps these apart
     stems = tokenize_text(word) if word.isalpha() else []
     return _NUMBER_WORDS.get(word) or (stems[0] if len(stems) == 1 else word)
 
@@ -206,15 +218,25 @@ def _keeps_prepositions(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:
 
 
 def _keeps_roles(words: Sequence[_Word], others: Sequence[_Word]) -> bool:
-    """Neighbours may change places only around a preposition: "launch of the app", but not "Bo pays" for "pays Bo"."""
+    """Whether neighbours keep their order: "Bo pays" is not "pays Bo".
+
+    They may change it around a preposition ("launch of the app"), or where a verb becomes a noun ("bill payment").
+    """
     position = {word.stem: index for index, word in enumerate(others)}
     first_position = {word.stem: index for index, word in reversed([*enumerate(others)])}
     for first, second in pairwise(words):
         if first.phrase == second.phrase and first.stem in position and second.stem in position:
             one, other = first_position[first.stem], position[second.stem]
-            if one > other and others[one].phrase == others[other].phrase:
+            is_noun = _is_action_noun(first) != _is_action_noun(others[one]) or _is_action_noun(
+                second
+            ) != _is_action_noun(others[other])
+            if one > other and others[one].phrase == others[other].phrase and not is_noun:
                 return False
     return True
+
+
+def _is_action_noun(word: _Word) -> bool:
+    return word.text.endswith(("ion", "ment"))
 
 
 def _first_uses(words: Sequence[_Word], others: Sequence[_Word]) -> dict[str, _Word]:

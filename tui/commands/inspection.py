@@ -90,7 +90,7 @@ async def show_judge_replies(session: Session, model: str) -> None:
         await session.review_if_due()
     if not session.settings.judge or session.episode.labels is None:
         if model:
-            session.frontend.notify(f"{model} judges each episode that needs it, as it ends.")
+            session.frontend.show_message(f"{model} judges each episode that needs it, as it ends.")
             return
         raise UserError("No judge has seen this episode. With /judge MODEL or --judge, one grades each as it ends.")
     # Replaying the review picks out the calls that belong to this episode. No model is asked.

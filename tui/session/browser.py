@@ -12,6 +12,7 @@ from goldcall.agent import Format, Scorer, add_attempts, all_attempts, is_finish
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, SampleScore, UserError, Verdict
 from goldcall.runs.state import RunState
 from goldcall.runs.stored import StoredRun
+from goldcall.settings import review_basis
 from goldcall.step import search_plan
 from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary
 from goldcall.suite import FormatRules, Suite, new_suite
@@ -30,7 +31,8 @@ class RunBrowser:
         self._index = JournalIndex(self.run.path)
         self._stored_steps = self._group_steps()
         self._steps = [(key, step) for key in self._stored_steps for step in self._final_steps(key)]
-        self.steps = [step for _, step in self._steps]
+        basis = review_basis(self.run.settings)
+        self.steps = [self._index.settle(step, basis) for _, step in self._steps]
         """Every step, episode by episode, without the tries that a search dropped."""
         self.position = -1
         """The index in `steps` of the step last visited."""
