@@ -22,7 +22,7 @@ from .history import (
     is_finished,
     search_hits,
 )
-from .loop import Action, Agent, AuxiliaryModels, Environment, EnvironmentWrapper, Scorer, User, advance
+from .loop import SHARED_KEY, Action, Agent, AuxiliaryModels, Environment, EnvironmentWrapper, Scorer, User, advance
 from .models.base import (
     Emit,
     Model,
@@ -62,6 +62,7 @@ __all__ = [
     "MAX_TEMPLATE_BYTES",
     "OTHER_SYNTAX",
     "READERS",
+    "SHARED_KEY",
     "Action",
     "Agent",
     "ArgumentEditor",

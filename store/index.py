@@ -45,7 +45,7 @@ class _IndexedFields(Struct):
     mode: Mode = "teacher"
     repeat: int = 0
     basis: str = ""
-    verdicts: dict[int, _Verdict] = {}
+    verdicts: tuple[tuple[int, _Verdict], ...] = ()
 
 
 _DECODER = msgspec.json.Decoder(_IndexedFields)
@@ -130,7 +130,7 @@ class JournalIndex:
         elif fields.type in _REVIEW_TAGS:
             self._reviews[fields.repeat, fields.dialogue].append(location)
             if fields.verdicts:
-                self._settled[fields.basis, fields.repeat, fields.dialogue] = fields.verdicts
+                self._settled[fields.basis, fields.repeat, fields.dialogue] = dict(fields.verdicts)
         if not valid:
             cause = "the journal is damaged: this names a dialogue or a step that it lacks"
             raise FileError(self.path, cause, location.line)

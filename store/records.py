@@ -139,8 +139,8 @@ class ReviewEntry(Record, frozen=True, tag="assessed"):
     repeat: _Count = 0
     basis: str = ""
     """The judge and the review's other settings. A run can be reviewed again; only its current basis counts."""
-    verdicts: dict[int, Verdict] = {}
-    """By step, the verdicts that the review changed."""
+    verdicts: tuple[tuple[int, Verdict], ...] = ()
+    """Each step whose verdict the review changed, with the new verdict."""
 
 
 class ScoreEntry(Record, frozen=True, tag="scored"):

@@ -302,6 +302,7 @@ class _TranscriptPrinter:
             self._print(Text.assemble(("Gold: ", "bold"), safe_text(format_call(gold))))
         verdict = attempt.verdict
         name = f"{verdict.status} ({verdict.error_class})" if verdict.error_class else verdict.status
+        name += "" if verdict.certain else ", uncertain"
         details = safe_text(f" {name}. {verdict.reason if session.show_gold else ''}", limit=2000)
         self._print(Text.assemble(("Verdict: ", "bold"), status_symbol(verdict.status), details))
         for row in cause_rows(session, index):

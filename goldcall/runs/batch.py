@@ -136,7 +136,7 @@ class Batch:
                     episode = replace(finished, rolled_back=rolled_back)
                     labels = await self.suite.scorer.review(episode, services.models)
                     settled = self.suite.scorer.settle(replace(episode, labels=labels)).attempts
-                    changed = {new.step: new.verdict for new in settled if new not in episode.attempts}
+                    changed = tuple((new.step, new.verdict) for new in settled if new not in episode.attempts)
                     self._record(ReviewEntry(id_, labels, repeat, review_basis(self.settings), changed))
                     self._changed()
             except Stopped:

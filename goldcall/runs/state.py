@@ -219,7 +219,8 @@ class RunState:
         if self._scoring:
             reviewed = self._scoring[0].scorer.settle(reviewed)
         else:
-            logged = (replace(one, verdict=entry.verdicts.get(one.step, one.verdict)) for one in episode.attempts)
+            verdicts = dict(entry.verdicts)
+            logged = (replace(one, verdict=verdicts.get(one.step, one.verdict)) for one in episode.attempts)
             reviewed = replace(reviewed, attempts=tuple(logged))
         for before, after in zip(episode.attempts, reviewed.attempts, strict=True):
             self.totals.replace_verdict(before.verdict, after.verdict)

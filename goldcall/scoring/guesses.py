@@ -135,7 +135,7 @@ async def judge_guesses(
 ) -> dict[str, Any]:
     """The labels with the judge's answers. It is asked one question at a time, since an answer may spare the next."""
     answers, dialogue = dict[Guess, bool | None](), episode.dialogue
-    episode = replace(episode, labels={})
+    episode = settle(replace(episode, labels={}))  # it may have been reviewed before
     for index in range(len(episode.attempts)):
         while not (attempt := episode.attempts[index]).verdict.certain:
             guesses = _guesses_about(attempt.verdict, dialogue, attempt.turn, toolset)

@@ -48,7 +48,6 @@ from .guesses import (
     decide_guesses,
     find_guesses,
     judge_guesses,
-    read_answers,
     score_with_guesses,
     with_decided_guesses,
     with_rewordings,
@@ -85,7 +84,6 @@ class GoldScorer(Scorer):
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         if episode.labels is None and self._needs_judge(episode):  # a guess must not stand in for a judge that failed
             return []
-        episode = with_decided_guesses(episode, self.toolset(episode.dialogue), self.assumed)
         return [*self.task_scores(episode, format), *hallucination_scores(episode, self.rules)]
 
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
@@ -97,6 +95,7 @@ class GoldScorer(Scorer):
         if episode.mode == "teacher":
             scores = teacher_forced_scores(episode)
         else:
+            episode = with_decided_guesses(episode, toolset, self.assumed)
             scores = free_running_scores(with_effective_calls(episode, toolset), toolset)
         stateless = _is_stateless(toolset)
         for score in scores:
@@ -125,20 +124,17 @@ class GoldScorer(Scorer):
         return await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
 
     def settle(self, episode: Episode) -> Episode:
-        if self.assumed is None and not read_answers(episode):
+        calls = calls_in(attempt.turn for attempt in episode.attempts)
+        if not find_guesses(episode.dialogue, calls, self.toolset(episode.dialogue)):
             return episode
         scorer, attempts = BacktrackingScorer(self) if episode.plan else self, list[Attempt]()
         for attempt in episode.attempts:
-            if episode.mode == "teacher":
-                before = replace(episode, attempts=(), start=attempt.step)
-            else:  # what one step matches changes what is due at the next
-                before = replace(episode, attempts=tuple(attempts))
-            if episode.mode == "free" or find_guesses(
-                episode.dialogue, calls_in([attempt.turn]), self.toolset(episode.dialogue)
-            ):
-                verdict = scorer.verdict(before, attempt.turn, attempt.reply)
-                attempt = attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict)
-            attempts.append(attempt)
+            verdict = attempt.verdict
+            if episode.mode == "free":  # what one step matches changes what is due at the next
+                verdict = scorer.verdict(replace(episode, attempts=tuple(attempts)), attempt.turn, attempt.reply)
+            elif isinstance(attempt.turn, ToolCalls):
+                verdict = scorer.verdict(replace(episode, attempts=(), start=attempt.step), attempt.turn, attempt.reply)
+            attempts.append(attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict))
         return replace(episode, attempts=tuple(attempts))
 
     def score_extremes(self, episode: Episode, format: Format) -> Sequence[Iterable[SampleScore]]:

@@ -112,6 +112,7 @@ class _Word(NamedTuple):
     """The one that governs its phrase, if any."""
     phrase: int
     """The number of prepositions before it."""
+    follows_and: bool = False
 
 
 @lru_cache(maxsize=1024)
@@ -130,7 +131,8 @@ def _read_words(text: str) -> tuple[_Word, ...]:
             words.append(_Word(token[0], token[0], preposition, phrase))
         elif is_label or word not in _FUNCTION_WORDS:
             is_possessive = text.startswith("'s", token.end())  # in "to Ann's email", "to" does not govern Ann
-            words.append(_Word(_stem(word), word, "" if is_possessive else preposition, phrase))
+            follows_and = index > 0 and tokens[index - 1][0].casefold() == "and"
+            words.append(_Word(_stem(word), word, "" if is_possessive else preposition, phrase, follows_and))
     return tuple(words)
 
 
@@ -225,7 +227,8 @@ def _keeps_roles(words: Sequence[_Word], others: Sequence[_Word]) -> bool:
     position = {word.stem: index for index, word in enumerate(others)}
     first_position = {word.stem: index for index, word in reversed([*enumerate(others)])}
     for first, second in pairwise(words):
-        if first.phrase == second.phrase and first.stem in position and second.stem in position:
+        are_neighbours = first.phrase == second.phrase and not second.follows_and
+        if are_neighbours and first.stem in position and second.stem in position:
             one, other = first_position[first.stem], position[second.stem]
             is_noun = _is_action_noun(first) != _is_action_noun(others[one]) or _is_action_noun(
                 second

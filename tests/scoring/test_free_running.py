@@ -126,7 +126,7 @@ def test_a_look_up_must_be_repeated_if_its_answer_has_changed():
 
 
 MOVED = (
-    "\n- user: Remind me, then move it."
+    "\n- user: Remind me to call Rosa back, then move it."
     + reminder_turn("Add", "Call Rosa", 6)
     + reminder_turn("Modify", "Call Rosa", 7)
 )

@@ -121,5 +121,7 @@ def test_gold_scores_one_and_one_changed_value_does_not(mode, script, custom, da
 @given(VALUES)
 def test_a_value_matches_itself_and_no_changed_one_under_every_rule(value):
     copy, other = json.loads(json.dumps(value, sort_keys=True)), changed(value)
-    assert [(same_value(value, copy, kind), same_value(value, other, kind)) for kind in KINDS] == [(True, False)] * 8
+    assert [(same_value(value, copy, kind), same_value(value, other, kind)) for kind in KINDS] == [(True, False)] * len(
+        KINDS
+    )
     assert (is_exact_match(value, copy), is_exact_match(value, other)) == (True, False)

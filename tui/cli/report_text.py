@@ -212,6 +212,7 @@ def _step_sections(found: StepDetail, rules: str | None) -> Iterator[Section]:
         yield from _attempt_sections(attempt, step)
     yield "gold", step.gold or "(no call is due)"
     verdict = f"{step.status}, {step.error_class}" if step.error_class else step.status
+    verdict += "" if step.certain else ", uncertain"
     yield f"verdict ({rules} rules)" if rules else "verdict", f"{verdict}: {step.reason}"
 
 

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -86,6 +87,9 @@ async def show_judge_replies(session: Session, model: str) -> None:
         if session.browser:
             session.browser.run.require_suite()
         await session.configure(judge=model)
+        episode, scorer = session.episode, session.suite.scorer
+        if episode.labels is not None and not scorer.review_calls(episode):  # those of another judge
+            session.commit(scorer.settle(replace(episode, labels=None)), session.branch)
     if session.settings.judge:
         await session.review_if_due()
     if not session.settings.judge or session.episode.labels is None:

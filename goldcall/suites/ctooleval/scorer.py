@@ -41,6 +41,7 @@ from goldcall.dialogues import (
 
 from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
 from ...scoring.free_running import end_state_differences, mark_after_write
+from ...scoring.guesses import with_decided_guesses
 from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls, write_counts
 from ...scoring.stats import ndcg
 from ...scoring.text import nfkc
@@ -126,7 +127,7 @@ class CToolEvalScorer(GoldScorer):
         if completion.value is not None:
             yield SampleScore("task_completion", completion.value)
         toolset = self.toolset(episode.dialogue)
-        dialogue = with_actual_gold_ids(episode, toolset).dialogue
+        dialogue = with_decided_guesses(with_actual_gold_ids(episode, toolset), toolset, self.assumed).dialogue
         gold, executed = gold_tool_calls(dialogue), list(executed_calls(episode))
         for index, call in enumerate(_match_calls(gold, executed, toolset)):
             yield SampleScore("tool_matching", call is not None, part=str(index))

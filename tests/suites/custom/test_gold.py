@@ -94,7 +94,8 @@ CASES = [
     (WEATHER, "optional: [unit]\n  accept: {unit: [C]}", "[weather(city='Rome', unit='F')]", "wrong_argument"),
     (WEATHER, "optional: [unit]\n  accept: {unit: [F]}", "[weather(city='Rome')]", None),
     (WEATHER, "accept: {unit: [F]}", "[weather(city='Rome')]", "missing_argument"),
-    (MAIL, "", mailing("Our dinner starts at eight sharp"), None),
+    (MAIL, "", mailing("Our dinner will start at 8"), None),
+    (MAIL, "", mailing("The dinner starts at eight in Rome"), "wrong_argument"),
     (MAIL, "", mailing(rest="route=['home', 'work']"), "missing_argument"),  # though the result is the same
     (MAIL, "match: {route: exact}", mailing(rest="copy_to='ann', route=['work', 'home']"), "wrong_argument"),
 ]
