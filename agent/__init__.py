@@ -21,6 +21,8 @@ from .history import (
     history,
     is_finished,
     search_hits,
+    unscripted_reply,
+    with_user_turns,
 )
 from .loop import SHARED_KEY, Action, Agent, AuxiliaryModels, Environment, EnvironmentWrapper, Scorer, User, advance
 from .models.base import (
@@ -49,7 +51,7 @@ from .models.gold import GoldModel
 from .models.litellm import listed_price
 from .models.local.model import LocalModel
 from .models.provider import ProviderModel, RetryPolicy
-from .models.secrets import endpoint, public_apis, public_url, redact_secrets, usable_models
+from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
 from .observation import Observation
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
@@ -139,10 +141,13 @@ __all__ = [
     "read_reply",
     "recovery_note",
     "redact_secrets",
+    "register_address",
     "search_hits",
     "stable_key",
     "takes_tools",
+    "unscripted_reply",
     "usable_models",
     "with_actual_ids",
+    "with_user_turns",
     "write_call",
 ]

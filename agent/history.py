@@ -67,6 +67,13 @@ def with_user_turns(episode: Episode, turns: Sequence[UserTurn]) -> Episode:
     return episode if unscripted == episode.unscripted else replace(episode, unscripted=unscripted)
 
 
+def unscripted_reply(episode: Episode) -> tuple[UserTurn, ...] | None:
+    """What the user said after the last attempt, if that differs from the dialogue: see `with_user_turns`."""
+    if not episode.unscripted or not is_users_turn(episode):
+        return None
+    return episode.unscripted.get(exchange_numbers(episode)[-1])
+
+
 def is_finished(episode: Episode) -> bool:
     if episode.mode == "teacher":
         return episode.next_step >= len(episode.dialogue.steps)

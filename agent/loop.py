@@ -71,7 +71,7 @@ class Environment(Protocol):
 
     @property
     def checkpoint(self) -> Literal["nothing", "reply", "results"]:
-        """What to save before its calls run: the paid reply if they can fail or hang; results too if they cost."""
+        """What must be saved for its calls to run: the paid reply if they can fail; results too if they cost."""
 
     def observe(self) -> Observation:
         """What the agent may know."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.dialogues import Call, Checkpoint, Episode, Request, ToolCalls, ToolResult
+from goldcall.dialogues import Call, Checkpoint, Episode, FileError, Request, ToolCalls, ToolResult
 
 from .agents import ModelAgent
 from .loop import Action, Agent, Environment, EnvironmentWrapper, runnable_turn
@@ -38,7 +38,6 @@ class RecoveringAgent:
         self._agent, self._checkpoints, self._step = agent, checkpoints, step
         self._identity: tuple[str, Request, str, int] | None = None
         self._key = ""
-        self._sent: Action | None = None
         self.checkpoint: Checkpoint | None = None
         """The one that was last saved or taken up."""
 
@@ -47,8 +46,7 @@ class RecoveringAgent:
         self._identity = (self._agent.model.name, request, observation.dialogue, observation.dropped)
         saved = self._checkpoints.by_key.get(self._get_key()) if self._checkpoints.by_key else None
         if saved is None:
-            self._sent = await self._agent.send(request, observation, emit)
-            return self._sent
+            return await self._agent.send(request, observation, emit)
         self.checkpoint = saved
         reply = replace(saved.reply, notes=tuple(dict.fromkeys([*saved.reply.notes, _RESUMED])))
         return replace(self._agent.action(request, reply, observation, saved.seconds), edit=saved.edit)
@@ -56,11 +54,6 @@ class RecoveringAgent:
     def save_reply(self, action: Action) -> None:
         results = self.checkpoint.results if self.checkpoint else ()
         self._save(Checkpoint(self._get_key(), action.reply, action.seconds, results, self._step, action.edit))
-
-    def save_unsaved_reply(self) -> None:
-        """For a step that fails where nothing was expected to, as on a bug in a suite's tool or scorer."""
-        if self._sent and self.checkpoint is None:
-            self.save_reply(self._sent)
 
     def save_results(self, results: tuple[ToolResult, ...]) -> None:
         if self.checkpoint and results != self.checkpoint.results:
@@ -75,7 +68,6 @@ class RecoveringAgent:
         self._checkpoints.store(checkpoint)
 
     def _get_key(self) -> str:
-        """Most steps need no checkpoint, so the request is hashed only on demand."""
         assert self._identity
         self._key = self._key or stable_key(*self._identity)
         return self._key
@@ -83,16 +75,20 @@ class RecoveringAgent:
 
 @dataclass(frozen=True)
 class CheckpointingAgent:
-    """Saves a reply that holds calls, before they run."""
+    """Saves a reply before its calls run and before it is scored."""
 
     agent: Agent
     recovery: RecoveringAgent
     episode: Episode
+    calls_can_fail: bool
 
     async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
         action = await self.agent.act(observation, emit)
-        if isinstance(runnable_turn(action, self.episode), ToolCalls):
+        try:
             self.recovery.save_reply(action)
+        except FileError:  # a full disk; a step that is safe to finish can still be shown, and reports it when stored
+            if self.calls_can_fail and isinstance(runnable_turn(action, self.episode), ToolCalls):
+                raise
         return action
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Call, Record, ToolResult, UserError
+from goldcall.dialogues import Call, Record, ToolResult, UserError, missing_secret
 
 from .arguments import coerce_arguments
 from .sandbox import Toolset
@@ -192,6 +192,8 @@ class WriteAheadLog:
             if effect.result.origin == "lost":
                 raise ApiError("it gave no result, so whether it was made is unknown")
             arguments = remote.inverse.arguments(effect.call.arguments, effect.result.output)
+            if name := missing_secret(arguments):
+                raise UserError(f"{remote.inverse.name} needs the value that {name} had in the run")
             if remote.ready:
                 await remote.ready()
             self._log(replace(effect, state="stuck", why=f"{remote.inverse.name} was cut short"))

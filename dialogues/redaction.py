@@ -67,10 +67,13 @@ def load_redacted(text: str | bytes) -> Any:
     """The inverse of `dump_redacted`, for the secrets that this process has. Bad input raises `ValueError`."""
     try:
         value = json.loads(text)
-        marked = _MARK in text if isinstance(text, str) else _MARK.encode() in text
-        return restore_data(value) if marked else value
+        return restore_data(value) if has_placeholder(text) else value
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
+
+
+def has_placeholder(text: str | bytes) -> bool:
+    return _MARK in text if isinstance(text, str) else _MARK.encode() in text
 
 
 def restore_data(value: Any) -> Any:

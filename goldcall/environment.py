@@ -155,7 +155,7 @@ class CustomToolsEnvironment(VirtualServerEnvironment):
         return result
 
     async def offload(self, work: Callable[[], T]) -> T:
-        # A reply with no call has no checkpoint, so it must be scored with no chance of being cancelled.
+        # Scoring a reply with no call runs none of the user's code.
         return await self._on_thread(work) if self._turn.calls else work()
 
     async def _on_thread(self, work: Callable[[], T]) -> T:

@@ -59,16 +59,11 @@ async def take_step(
     if model_agent.edit_arguments:
         finish = episode.plan.finish if episode.plan else ""
         agent = ArgumentEditor(agent, model_agent, suite.toolset(episode.dialogue), finish, recovery.save_reply)
-    if environment.checkpoint != "nothing":
-        agent = CheckpointingAgent(agent, recovery, episode)
+    agent = CheckpointingAgent(agent, recovery, episode, calls_can_fail=environment.checkpoint != "nothing")
     if environment.checkpoint == "results":
         environment = CheckpointingEnvironment(environment, recovery)
 
-    try:
-        episode = await advance(episode, agent, environment, scorer, suite.user, emit)
-    except Exception:
-        recovery.save_unsaved_reply()
-        raise
+    episode = await advance(episode, agent, environment, scorer, suite.user, emit)
     recovery.discard()
     return episode
 

@@ -18,7 +18,8 @@ from .catalogue import (
 )
 from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
 from .index import JournalIndex, StepSummary
-from .journal import VERSION_PREFIX, Journal, encode_line, has_replies, read_entries, read_header, read_kind
+from .journal import Journal, has_replies, read_entries, read_header, read_kind
+from .lines import VERSION_PREFIX, drop_messages, encode_line
 from .records import (
     JOURNAL_VERSION,
     AuxiliaryEntry,
@@ -58,6 +59,7 @@ __all__ = [
     "cache_key",
     "damaged_catalogues",
     "data_folder",
+    "drop_messages",
     "encode_line",
     "has_replies",
     "home",

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock
 
-from goldcall.dialogues import FileError, Reply, Request, parse_json
+from goldcall.dialogues import FileError, Reply, Request, dump_redacted, load_redacted, missing_secret
 
 from .home import home
 
@@ -38,13 +38,14 @@ class ReplyCache:
         """The request as it was sent, and its reply."""
         try:
             row = self._db.execute("SELECT answer FROM replies WHERE key = ?", (key,)).fetchone()
-            return msgspec.convert(parse_json(row[0], max_depth=None), tuple[Request, Reply]) if row else None
+            found = msgspec.convert(load_redacted(row[0]), tuple[Request, Reply]) if row else None
         except (sqlite3.Error, ValueError, TypeError):
             return None
+        return None if found and missing_secret(found[1]) else found  # it is not what the model wrote
 
     def put(self, key: bytes, sent: Request, reply: Reply) -> bool:
         """Returns whether it could be stored."""
-        answer = json.dumps(msgspec.to_builtins((sent, reply)), separators=(",", ":"))
+        answer = dump_redacted(msgspec.to_builtins((sent, reply)), separators=(",", ":"))
         try:
             self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, answer))
         except (sqlite3.Error, UnicodeError):  # SQLite's message may quote a damaged name

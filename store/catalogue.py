@@ -3,9 +3,8 @@
 TinyDB rewrites its whole file at each change, so anything that grows with a run belongs in the run's journal.
 """
 
-import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -15,7 +14,15 @@ from filelock import FileLock
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
-from goldcall.dialogues import FileError, Record, newer_version_message, parse_json, read_bytes, write_atomically
+from goldcall.dialogues import (
+    FileError,
+    Record,
+    dump_redacted,
+    load_redacted,
+    newer_version_message,
+    read_bytes,
+    write_atomically,
+)
 
 from .home import home, run_names, runs_folder
 from .journal import read_header
@@ -64,35 +71,44 @@ class _Run(msgspec.Struct):
 class _AtomicStorage(Storage):
     """TinyDB's own storage writes in place, so a kill in mid-write would lose the catalogue."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        self._path, self._read_only = path, read_only
 
     def read(self) -> dict[str, dict[str, Any]] | None:
         if not self._path.exists():
             return None
         try:
-            tables = parse_json(read_bytes(self._path), max_depth=None)
+            tables = load_redacted(read_bytes(self._path))
             if (version := tables.pop("format")["1"]["version"]) != VERSION:
                 raise FileError(self._path, newer_version_message(version, VERSION))
             checked: dict[str, dict[str, Any]] = msgspec.convert(tables, _Tables)
         except (ValueError, LookupError, TypeError, AttributeError):
             # The runs come back from their journals; the rest is kept for whoever wants to salvage it.
-            self._path.replace(self._path.with_suffix(f".damaged-{datetime.now():%Y%m%d-%H%M%S-%f}.json"))
+            if not self._read_only:
+                self._path.replace(self._path.with_suffix(f".damaged-{datetime.now():%Y%m%d-%H%M%S-%f}.json"))
             return None
         return checked
 
     def write(self, data: dict[str, dict[str, Any]]) -> None:
-        write_atomically(self._path, json.dumps({"format": {"1": {"version": VERSION}}} | data).encode())
+        if not self._read_only:
+            write_atomically(self._path, dump_redacted({"format": {"1": {"version": VERSION}}} | data).encode())
 
 
 @contextmanager
-def _open_catalogue() -> Iterator[TinyDB]:
-    """The catalogue, locked against other processes."""
+def _open_catalogue(writing: bool = True) -> Iterator[TinyDB]:
+    """The catalogue, locked against other processes. A reader does without the lock on a full or read-only disk."""
     path = home() / "catalogue.json"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            yield TinyDB(path, storage=_AtomicStorage)
+        with ExitStack() as stack:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(path.with_suffix(".lock")))
+            except OSError:
+                if writing or not path.parent.is_dir():
+                    raise
+                yield TinyDB(path, storage=_AtomicStorage, read_only=True)
+            else:
+                yield TinyDB(path, storage=_AtomicStorage)
     except OSError as error:
         raise FileError(path, str(error.strerror)) from None
 
@@ -117,7 +133,7 @@ def record_run(name: str, header: Header, summary: dict[str, Any] | None = None)
 
 def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> list[dict[str, Any]]:
     """The runs, oldest first. The journals are the source of truth, and the catalogue is updated to match them."""
-    with _open_catalogue() as catalogue:
+    with _open_catalogue(writing=False) as catalogue:
         runs, sizes = catalogue.table("runs"), {name: _size(name) for name in run_names()}
         fresh, stale = dict[str, dict[str, Any]](), []
         for row in runs:
@@ -126,10 +142,11 @@ def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> lis
             else:
                 stale.append(row.doc_id)
         found = list(_run_rows(sorted(sizes.keys() - fresh.keys()), unreadable))
-        if stale:
-            runs.remove(doc_ids=stale)
-        if found:
-            runs.insert_multiple(found)
+        with suppress(OSError):  # on a full disk, the journals are read again next time
+            if stale:
+                runs.remove(doc_ids=stale)
+            if found:
+                runs.insert_multiple(found)
     rows = sorted([*fresh.values(), *found], key=lambda row: (row["created"], row["run"]))
     return [{key: value for key, value in row.items() if key != "size"} for row in rows]
 
@@ -233,10 +250,10 @@ def trust(code: dict[str, Any]) -> None:
 
 
 def is_trusted(code: dict[str, Any]) -> bool:
-    with _open_catalogue() as catalogue:
+    with _open_catalogue(writing=False) as catalogue:
         return code in catalogue.table("trusted").all()
 
 
 def _read_table(table: str, kind: type[T]) -> list[T]:
-    with _open_catalogue() as catalogue:
+    with _open_catalogue(writing=False) as catalogue:
         return [record for row in catalogue.table(table) if (record := _convert_row(row, kind))]

@@ -1,16 +1,17 @@
-"""An index of a journal, for browsing a long run. It skips over the requests, which are most of the file."""
+"""An index of a journal, for browsing a long run. It decodes no request until its step is read."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
 
-from goldcall.dialogues import FileError, Mode
+from goldcall.dialogues import FileError, Mode, has_placeholder
 
-from .journal import decode_line, read_lines
+from .lines import EntryReader, Location, decode_line, read_lines
 from .records import AuxiliaryEntry, BranchEntry, Entry, ReviewEntry, StepEntry
 
 
@@ -41,6 +42,7 @@ class _IndexedFields(Struct):
     inputs: _Inputs = field(default=_Inputs(), name="asked")
     type: str = ""
     attempt: _Attempt | None = None
+    id: int = 0
     dialogue: str = ""
     mode: Mode = "teacher"
     repeat: int = 0
@@ -53,11 +55,6 @@ _BRANCH_TAG = BranchEntry.__struct_config__.tag
 _REVIEW_TAGS = {ReviewEntry.__struct_config__.tag, AuxiliaryEntry.__struct_config__.tag}
 
 
-class _Location(NamedTuple):
-    line: int
-    offset: int
-
-
 class StepSummary(NamedTuple):
     """Which step a `StepEntry` is, its verdict, and where to find the rest."""
 
@@ -68,7 +65,7 @@ class StepSummary(NamedTuple):
     status: str
     error_class: str | None
     reason: str
-    location: _Location
+    location: Location
 
 
 class JournalIndex:
@@ -79,14 +76,16 @@ class JournalIndex:
         self.branches: dict[int, BranchEntry] = {}
         """A session's branches by id, each as it was last stored."""
         self._settled: dict[tuple[str, int, str], dict[int, _Verdict]] = {}
-        self._reviews: defaultdict[tuple[int, str], list[_Location]] = defaultdict(list)
+        self._reviews: defaultdict[tuple[int, str], list[Location]] = defaultdict(list)
         self._dialogues: set[str] = set()
         self._is_session = False
-        offset = 0
-        for number, line in read_lines(path):
-            if line.strip():
-                self._add_line(line, _Location(number, offset))
-            offset += len(line)
+        self._reader = EntryReader(path)
+        self._branch_lines: dict[int, Location] = {}
+        for location, line in read_lines(path):
+            if not self._reader.note_part(line, location) and line.strip():
+                self._add_line(line, location)
+        for location in self._branch_lines.values():
+            self._add_branch(location)
 
     def read_steps(self, steps: Iterable[StepSummary]) -> list[StepEntry]:
         return [entry for entry in self._read(step.location for step in steps) if isinstance(entry, StepEntry)]
@@ -100,12 +99,8 @@ class JournalIndex:
         """An episode's `ReviewEntry` and `AuxiliaryEntry` lines, in the order stored."""
         return self._read(self._reviews.get((repeat, dialogue), ()))
 
-    def _add_line(self, line: bytes, location: _Location) -> None:
-        try:
-            fields = _DECODER.decode(line)
-        except (ValueError, RecursionError):  # msgspec refuses a lone surrogate; real damage gets its message here
-            fields = decode_line(self.path, location.line, line, _IndexedFields)
-        valid = True
+    def _add_line(self, line: bytes, location: Location) -> None:
+        fields = self._decode_fields(line, location)
         if location.line == 1:
             self._dialogues = {dialogue.id for dialogue in fields.inputs.dialogues}
             self._is_session = fields.kind == "session"
@@ -121,27 +116,32 @@ class JournalIndex:
                 location=location,
             )
             self.steps.append(summary)
-            valid = attempt.step >= 0 and (self._is_session or attempt.dialogue in self._dialogues)
+            self._check(attempt.step >= 0 and (self._is_session or attempt.dialogue in self._dialogues), location)
         elif fields.type == _BRANCH_TAG:
-            branch: BranchEntry = decode_line(self.path, location.line, line, Entry)
-            self.branches[branch.id] = branch
-            has_dialogue = branch.script is not None or branch.dialogue in self._dialogues
-            valid = has_dialogue and all(index < len(self.steps) for index in branch.attempts)
+            self._branch_lines[fields.id] = location
         elif fields.type in _REVIEW_TAGS:
             self._reviews[fields.repeat, fields.dialogue].append(location)
             if fields.verdicts:
                 self._settled[fields.basis, fields.repeat, fields.dialogue] = dict(fields.verdicts)
+
+    def _decode_fields(self, line: bytes, location: Location) -> _IndexedFields:
+        if not has_placeholder(line):
+            with suppress(ValueError, RecursionError):  # msgspec refuses a lone surrogate; damage is explained below
+                return _DECODER.decode(line)
+        fields: _IndexedFields = decode_line(self.path, location.line, line, _IndexedFields)
+        return fields
+
+    def _add_branch(self, location: Location) -> None:
+        branch = self._reader.read(location)
+        assert isinstance(branch, BranchEntry)
+        self.branches[branch.id] = branch
+        has_dialogue = branch.script is not None or branch.dialogue in self._dialogues
+        self._check(has_dialogue and all(index < len(self.steps) for index in branch.attempts), location)
+
+    def _check(self, valid: bool, location: Location) -> None:
         if not valid:
             cause = "the journal is damaged: this names a dialogue or a step that it lacks"
             raise FileError(self.path, cause, location.line)
 
-    def _read(self, locations: Iterable[_Location]) -> list[Entry]:
-        entries = []
-        try:
-            with self.path.open("rb") as file:
-                for location in locations:
-                    file.seek(location.offset)
-                    entries.append(decode_line(self.path, location.line, file.readline(), Entry))
-        except OSError as error:
-            raise FileError(self.path, str(error.strerror)) from None
-        return entries
+    def _read(self, locations: Iterable[Location]) -> list[Entry]:
+        return list(map(self._reader.read, locations))

@@ -15,10 +15,11 @@ from goldcall.dialogues import (
     SearchPlan,
     Tool,
     Usage,
+    UserTurn,
     Verdict,
 )
 
-JOURNAL_VERSION = 1
+JOURNAL_VERSION = 2
 
 _Count = Annotated[int, Meta(ge=0)]
 
@@ -74,6 +75,15 @@ class SuiteInfo(Record, frozen=True):
         return [*self.notes, *self.original_notes] if "original" in rules else list(self.notes)
 
 
+class Origin(Record, frozen=True):
+    """Where a run's steps came from, if not from our own requests. Such steps have an empty `Request`."""
+
+    kind: Literal["agent", "import"]
+    """A user's own agent ran its own loop, or recorded conversations were imported."""
+    sources: tuple[str, ...] = ()
+    """The agent's name, or the files."""
+
+
 class Header(Record, frozen=True):
     """A journal's first line. With it, the journal needs no other file to be read."""
 
@@ -94,6 +104,18 @@ class Header(Record, frozen=True):
     inputs: Inputs = field(default=Inputs(), name="asked")
     prompts: int = 1
     """1 in a run that 0.1.0 began, whose prompts always invite questions and show a search's scores; otherwise 2."""
+    origin: Origin | None = None
+
+
+class Part(Record, frozen=True, tag="part"):
+    """An item of a list that entries share, such as a message: see store/parts.py. It is not itself an entry."""
+
+    id: str
+    after: str = ""
+    """The part before it in the list."""
+    value: Any = None
+    same: str = ""
+    """In place of `value`, a part of another list that holds it."""
 
 
 class StepEntry(Record, frozen=True, tag="answered"):
@@ -102,6 +124,8 @@ class StepEntry(Record, frozen=True, tag="answered"):
     attempt: Attempt
     mode: Mode
     repeat: _Count = 0
+    user: tuple[UserTurn, ...] | None = None
+    """In a batch, what the user said next, if that is not what the dialogue has. Nothing means that the user left."""
 
 
 class ErrorEntry(Record, frozen=True, tag="failed"):
@@ -124,7 +148,7 @@ class AuxiliaryEntry(Record, frozen=True, tag="consulted"):
 
 
 class CheckpointEntry(Record, frozen=True, tag="held"):
-    """A reply whose step is still under way. That step's `StepEntry` supersedes it."""
+    """A reply, stored before it is run or scored. Its step's `StepEntry` supersedes it."""
 
     dialogue: str
     checkpoint: Checkpoint = field(name="pending")
@@ -181,6 +205,8 @@ class BranchEntry(Record, frozen=True, tag="branch"):
     """The dialogue itself, if it differs from the suite's."""
     labels: dict[str, Any] | None = field(default=None, name="findings")
     plan: SearchPlan | None = None
+    unscripted: tuple[tuple[_Count, tuple[UserTurn, ...]], ...] = ()
+    """The items of `Episode.unscripted`."""
 
 
 Entry = StepEntry | ErrorEntry | AuxiliaryEntry | CheckpointEntry | ReviewEntry | ScoreEntry | BranchEntry

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
 from goldcall.apis import is_mcp_server
-from goldcall.dialogues import register_secret
+from goldcall.dialogues import known_secrets, register_secret
 
 SUGGESTED_MODELS = {
     ("OPENAI_API_KEY",): ("openai/gpt-6-luna", "openai/gpt-6.2-sol", "openai/gpt-5.4-mini"),
@@ -76,6 +76,15 @@ def public_url(api_base: str) -> str:
     )
 
 
+def register_address(api_base: str) -> None:
+    """Keep the credentials in a server's address out of every file, in case a reply or a result quotes them."""
+    url = _split_url(api_base)
+    password, path = url["login"].rpartition(":")[2], url["place"].partition("/")[2]
+    in_query = re.findall(rf"(?:{_SECRET_WORD}|sig|code)[\w-]*=([^&]+)", url["query"])
+    for secret in (password, *in_query, *_KEY_SHAPED.findall(path)):
+        register_secret(unquote(secret), "api-base")
+
+
 def _hide_with_hash(found: re.Match[str]) -> str:
     """What looks like a key may be a deployment's id, so a hash keeps two deployments distinct."""
     return f"[hidden-{sha256(found[0].encode(errors='replace')).hexdigest()[:8]}]"
@@ -103,7 +112,7 @@ def redact_secrets(text: str, api_base: str | None = None) -> str:
     url = _split_url(api_base or "")
     in_url = [url["login"], url["login"].partition(":")[2], *re.findall(r"=([^&]+)", url["query"])]
     as_header = b64encode(unquote_to_bytes(url["login"])).decode()
-    secrets = [*_environment_secrets(), *_header_values, *in_url, *map(unquote, in_url), as_header]
+    secrets = [*_environment_secrets(), *known_secrets(), *_header_values, *in_url, *map(unquote, in_url), as_header]
     return _KEY_SHAPED.sub(_HIDDEN, _hide_values(text, secrets))
 
 

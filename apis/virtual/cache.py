@@ -24,10 +24,13 @@ from goldcall.dialogues import (
     MAX_DEPTH,
     MAX_FILE_BYTES,
     FileError,
+    dump_redacted,
+    has_placeholder,
     newer_version_message,
     parse_json,
     read_bytes,
     read_json,
+    restore_data,
     too_deep,
     write_atomically,
 )
@@ -245,7 +248,7 @@ class ResponseCache:
             entries = _read_entries(path) if path.exists() else {}
             if entries is None:  # set the damaged file aside: someone may be able to rescue its responses
                 path.replace(path.with_name(f"{path.stem}.{uuid.uuid4().hex[:6]}.damaged"))
-            data = json.dumps({**(entries or {}), key: response}, indent=4).encode()
+            data = dump_redacted({**(entries or {}), key: response}, indent=4).encode()
             if len(data) > MAX_FILE_BYTES:  # none of it could be read again
                 raise FileError(path, f"the file is full, at {MAX_FILE_BYTES >> 20} MiB")
             write_atomically(path, data)
@@ -266,7 +269,9 @@ def _read_entries(path: Path) -> dict[str, Any] | None:
         entries = parse_json(data, max_depth=_MAX_FILE_DEPTH)
     except ValueError:
         return None
-    return entries if isinstance(entries, dict) else None
+    if not isinstance(entries, dict):
+        return None
+    return restore_data(entries) if has_placeholder(data) else entries
 
 
 def _check_version(path: Path) -> bool:

@@ -28,6 +28,7 @@ from goldcall.dialogues import (
     dialogue_row,
     read_dialogues,
     read_text,
+    redact_text,
     sanitize_text,
     write_atomically,
 )
@@ -326,6 +327,7 @@ class OutputFolder:
             changes = self._compare_headers(journal.header, header)
             if changes or journal.header.settings != header.settings:
                 journal.replace_header(msgspec.structs.replace(header, created=journal.header.created))
+            journal.upgrade()
         except BaseException:
             journal.close()
             raise
@@ -407,7 +409,7 @@ def _to_json_lines(rows: Iterable[Any]) -> str:
 
 def _write_file(path: Path, text: str) -> None:
     try:
-        write_atomically(path, sanitize_text(text).encode())
+        write_atomically(path, sanitize_text(redact_text(text)).encode())
     except OSError as error:
         cause = f"cannot write: {error.strerror}. The replies are stored, and the same command writes it again"
         raise FileError(path, cause) from None

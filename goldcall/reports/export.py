@@ -24,7 +24,7 @@ import jinja2
 from markupsafe import Markup
 from msgspec.structs import asdict, astuple
 
-from goldcall.dialogues import FileError, atomic_path, printable
+from goldcall.dialogues import FileError, atomic_path, printable, redact_text
 from goldcall.store import home, runs_folder
 
 from ..scoring.summary import Summary
@@ -338,7 +338,7 @@ def write_files(files: Mapping[Path, Iterable[str]]) -> None:
             is_special = path.exists() and not path.is_file()  # a pipe or a device cannot be replaced
             target = path if is_special else stack.enter_context(atomic_path(_check_destination(path)))
             with target.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(pieces)
+                file.writelines(map(redact_text, pieces))
 
 
 def write_folder(folder: Path, files: Mapping[str, Iterable[str]]) -> None:

@@ -7,7 +7,17 @@ from contextlib import AsyncExitStack, suppress
 
 from msgspec.structs import replace
 
-from goldcall.agent import Checkpoints, Emit, Model, ModelError, Stopped, Working, backtrack, is_finished
+from goldcall.agent import (
+    Checkpoints,
+    Emit,
+    Model,
+    ModelError,
+    Stopped,
+    Working,
+    backtrack,
+    is_finished,
+    unscripted_reply,
+)
 from goldcall.apis import LiveCaller
 from goldcall.dialogues import Episode, FileError, UserError
 from goldcall.store import (
@@ -18,6 +28,7 @@ from goldcall.store import (
     Journal,
     ReviewEntry,
     StepEntry,
+    drop_messages,
     record_run,
 )
 
@@ -79,6 +90,7 @@ class Batch:
             has_work = next(self.state.to_do(), None) is not None
             async with self.live_calls.around_run(journal.header.created, has_work):
                 if has_work:
+                    journal.upgrade()
                     await self._run_remaining(emit)
             changed()
             self._log_scores(incomplete=True)
@@ -126,7 +138,7 @@ class Batch:
             try:
                 while not is_finished(episode):
                     episode = await take_step(episode, agent, self.suite, services)
-                    self._record(StepEntry(episode.attempts[-1], episode.mode, repeat))
+                    episode = self._record_step(episode)
                     episode = backtrack(episode)  # so that an error is stored under the step that was due
                     self.new_steps += 1
                     self._changed()
@@ -158,8 +170,19 @@ class Batch:
             call_live=call_live,
         )
 
+    def _record_step(self, episode: Episode) -> Episode:
+        """Store the last step. Returns the episode without that request's messages, which nothing reads again."""
+        entry = StepEntry(episode.attempts[-1], episode.mode, episode.repeat, unscripted_reply(episode))
+        self._journal.append(entry)
+        attempt = drop_messages(entry.attempt)
+        self._apply(replace(entry, attempt=attempt))
+        return replace(episode, attempts=(*episode.attempts[:-1], attempt))
+
     def _record(self, entry: Entry) -> None:
         self._journal.append(entry)
+        self._apply(entry)
+
+    def _apply(self, entry: Entry) -> None:
         if self.state.apply(entry):
             self._log_scores()
 

@@ -32,6 +32,7 @@ from goldcall.agent import (
     Working,
     endpoint,
     listed_price,
+    register_address,
 )
 from goldcall.dialogues import AuxiliaryCall, Reply, Request, Usage, UserError, missing_extra_message
 from goldcall.store import ReplyCache, cache_key, models_folder
@@ -137,6 +138,8 @@ class ModelClient:
         if options.scheduler and not find_spec("distributed"):
             raise UserError(missing_extra_message("--scheduler", "dask"))
         self.roles, self.options = roles, options
+        for role in roles.values():
+            register_address(role.api_base or "")
         self._stop, self._cluster = StopSignal(), LocalCluster()
         self.models = self._make_models(models or {})
         """By role. Roles that name the same model at the same address share one."""

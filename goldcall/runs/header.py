@@ -222,6 +222,8 @@ def _refuse_changes(name: str, old: Header, new: Header) -> None:
 def _list_changes(name: str, old: Header, new: Header) -> list[str]:
     if old.kind != new.kind:
         return [f"it is a {old.kind}"]
+    if old.origin != new.origin:
+        return ["its steps came from another source"]
     was, now = _with_defaults(old.settings), new.settings
     changes = [
         f"{key.replace('_', '-')} was {json.dumps(was.get(key))}, now {json.dumps(now.get(key))}"

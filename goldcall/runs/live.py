@@ -10,7 +10,7 @@ import msgspec
 
 from goldcall.agent import redact_secrets
 from goldcall.apis import Effect, LiveCaller, Rollback, Toolset, WriteAheadLog
-from goldcall.dialogues import Episode, FileError, Record, UserError, newer_version_message, parse_json, read_bytes
+from goldcall.dialogues import Episode, FileError, Record, UserError, load_redacted, newer_version_message, read_bytes
 from goldcall.store import VERSION_PREFIX, encode_line, journal_path
 
 from ..environment import refuse_live_call
@@ -61,7 +61,7 @@ class LiveCallFile:
 
     def _decode(self, number: int, text: bytes) -> _Line:
         try:
-            return msgspec.convert(parse_json(text, max_depth=None), _Line)
+            return msgspec.convert(load_redacted(text), _Line)
         except ValueError as error:
             raise FileError(self.path, f"the log of live calls is damaged: {error}", number) from None
 

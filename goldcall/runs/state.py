@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Price, all_attempts, backtrack, is_finished
-from goldcall.dialogues import AuxiliaryCall, Checkpoint, Dialogue, Episode, FileError, ToolCalls
+from goldcall.agent import Format, Price, all_attempts, backtrack, is_finished, with_user_turns
+from goldcall.dialogues import AuxiliaryCall, Checkpoint, Dialogue, Episode, FileError, ToolCalls, missing_secret
 from goldcall.store import (
     AuxiliaryEntry,
     CheckpointEntry,
@@ -102,8 +102,11 @@ class RunState:
         return None
 
     def replay(self, journal: Path, entries: Iterable[Entry] | None = None) -> Iterator[Episode | None]:
-        """Check, re-score and apply the journal's entries, or only those given, yielding what `apply` returns."""
-        for entry in read_entries(journal) if entries is None else entries:
+        """Check, re-score and apply the journal's entries, or only those given, yielding what `apply` returns.
+
+        The episodes have their requests' messages only if the entries are given with them.
+        """
+        for entry in read_entries(journal, step_requests=False) if entries is None else entries:
             if damage := self._find_damage(entry):
                 raise FileError(journal, f"the journal is damaged: {damage}")
             if isinstance(entry, StepEntry):
@@ -211,8 +214,11 @@ class RunState:
         self.totals.add_step(attempt)
         self.totals.spending.add(AGENT, attempt.usage)
         attempts = tuple(sorted((*episode.attempts, attempt), key=lambda attempt: attempt.step))
+        episode = replace(episode, attempts=attempts)
+        if entry.user is not None:
+            episode = with_user_turns(episode, entry.user)
         # Under a search plan, the open episode is always the branch that the next try continues.
-        return self._update(backtrack(replace(episode, attempts=attempts)))
+        return self._update(backtrack(episode))
 
     def _apply_review(self, episode: Episode, entry: ReviewEntry) -> Episode | None:
         reviewed = replace(episode, labels=entry.labels)
@@ -270,6 +276,9 @@ class RunState:
         if self._scoring is None:
             return entry
         (suite, format), stored = self._scoring, entry.attempt
+        if name := missing_secret((stored.reply, stored.turn, stored.edit and stored.edit.reply)):
+            self.totals.note_missing_secret(name)  # its placeholder would be scored in place of what the model wrote
+            return entry
         if self.settings.mode == "teacher":
             before = self._teacher_step(entry.repeat, stored.dialogue, stored.step)
         else:

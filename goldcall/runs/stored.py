@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from goldcall.agent import is_finished
 from goldcall.apis import Api, ApiError, Toolset
 from goldcall.dialogues import Episode, FileError, SampleScore, ToolCalls, UserError, Verdict
-from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, journal_path
+from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, journal_path, read_entries
 
 from ..options import Trait
 from ..scoring.summary import Summary
@@ -88,7 +88,7 @@ class StoredRun:
     def episodes(self) -> Iterator[Episode]:
         """The complete episodes, and then the others. A teacher-forced one may have gaps: go by `Attempt.step`."""
         state = self.new_state()
-        yield from self._noting_logged_scores(filter(None, state.replay(self.path)), state)
+        yield from self._noting_logged_scores(filter(None, state.replay(self.path, read_entries(self.path))), state)
         yield from self._noting_logged_scores(state.incomplete(), state)
 
     def scores(self, episode: Episode) -> list[SampleScore]:

@@ -92,6 +92,9 @@ class Totals:
         self._errors -= Counter(filter(None, [before.counted_error]))
         self._errors += Counter(filter(None, [after.counted_error]))
 
+    def note_missing_secret(self, name: str) -> None:
+        self._notes[f"Not re-scored, for lack of the value that {name} had in the run"] += 1
+
     def add_episode(self, dialogue: Dialogue, entry: ScoreEntry) -> None:
         self.episodes += 1
         self.add_partial_scores(dialogue, [*entry.scores, *self._passes.add(dialogue.id, entry.scores)])

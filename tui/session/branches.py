@@ -54,6 +54,7 @@ class SessionWriter:
             script=None if self._suite.by_id.get(dialogue.id) is dialogue else dialogue,
             labels=episode.labels,
             plan=episode.plan,
+            unscripted=tuple(episode.unscripted.items()),
         )
         journal.append(entry)
 
@@ -73,6 +74,16 @@ class SessionWriter:
         return self._journal
 
 
+def share_messages(episode: Episode) -> None:
+    """Make the last request hold the same message objects as the one before it, or memory would be quadratic."""
+    if len(episode.attempts) < 2:
+        return
+    earlier, later = (attempt.request.messages for attempt in episode.attempts[-2:])
+    for index, (old, new) in enumerate(zip(earlier, later, strict=False)):
+        if old == new:
+            later[index] = old
+
+
 def restore_episode(entry: BranchEntry, attempts: Sequence[Attempt], suite: Suite, limit: int) -> Episode:
     """The inverse of `SessionWriter.write_branch`. `attempts` are those that the entry lists."""
     episode = Episode(
@@ -83,5 +94,6 @@ def restore_episode(entry: BranchEntry, attempts: Sequence[Attempt], suite: Suit
         edited=entry.edited,
         labels=entry.labels,
         plan=entry.plan,
+        unscripted=dict(entry.unscripted),
     )
     return add_attempts(episode, attempts)

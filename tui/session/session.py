@@ -36,7 +36,7 @@ from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT
 
 from ..views.text import format_call
-from .branches import Branch, SessionWriter
+from .branches import Branch, SessionWriter, share_messages
 from .edits import is_edited, rewind
 from .frontend import Frontend
 
@@ -287,7 +287,9 @@ class Session:
 
     async def step_with(self, agent: Agent, episode: Episode, emit: Emit | None = None) -> Episode:
         """Every step goes through here, whether the agent is the model or a call that the user typed."""
-        return await take_step(episode, agent, self.suite, self._services(episode), emit)
+        after = await take_step(episode, agent, self.suite, self._services(episode), emit)
+        share_messages(after)
+        return after
 
     async def judge_calls(self) -> list[AuxiliaryCall]:
         """The judge's calls in this session, and those that the open run has for the open branch."""

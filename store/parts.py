@@ -1,0 +1,93 @@
+"""Lists that a journal stores once: a request's messages and tools, and what a session's branch is made of.
+
+Each item is a `part` line that names the item before it, and an entry names only a list's last item. A request that
+adds two messages to an earlier one therefore takes two lines, however long the dialogue is.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from typing import Any, Generic, TypeVar
+
+from .records import Part
+
+T = TypeVar("T")
+
+_WRITER_MEMORY = 30_000  # parts; one that has gone unused for longer is stored again if it comes back
+_READER_MEMORY = 4096
+
+
+class _Recent(Generic[T]):
+    """A mapping that forgets what was used least recently, so that memory does not grow with the run."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._items = size, OrderedDict[str, T]()
+
+    def get(self, key: str) -> T | None:
+        if key not in self._items:
+            return None
+        self._items.move_to_end(key)
+        return self._items[key]
+
+    def put(self, key: str, value: T) -> None:
+        self._items[key] = value
+        if len(self._items) > self._size:
+            self._items.popitem(last=False)
+
+
+class PartWriter:
+    """Knows which parts a journal has. An id is a hash of the list up to there, so it means the same in any process."""
+
+    def __init__(self) -> None:
+        self._stored = _Recent[bool](_WRITER_MEMORY)
+        self._holders = _Recent[str](_WRITER_MEMORY)
+        """By the hash of a value, the part that holds it."""
+
+    def split(self, items: Sequence[Any]) -> tuple[str, list[Part]]:
+        """The id of a list, and the parts of it that the journal lacks. They count as stored from here on."""
+        ids = [""]
+        for item in items:
+            ids.append(_hash(item, ids[-1]))
+        known = next((count for count in range(len(items), 0, -1) if self._stored.get(ids[count])), 0)
+        parts = []
+        for index in range(known, len(items)):
+            same = self._holders.get(_hash(items[index])) or ""
+            parts.append(Part(ids[index + 1], after=ids[index], value=None if same else items[index], same=same))
+            self.remember(parts[-1])
+        return ids[-1], parts
+
+    def remember(self, part: Part) -> None:
+        self._stored.put(part.id, True)
+        if not part.same:
+            self._holders.put(_hash(part.value), part.id)
+
+
+class PartReader:
+    """Puts lists together again. Those with the same beginning share its items, so do not change one."""
+
+    def __init__(self, read_part: Callable[[str], Part]) -> None:
+        """`read_part` raises `KeyError` for a part that the journal lacks."""
+        self._read_part = read_part
+        self._beginnings = _Recent[tuple[list[Any], int]](_READER_MEMORY)
+        """By a part's id, a list that has it, and the length up to there."""
+
+    def join(self, id_: str) -> list[Any]:
+        """The list that ends with this part. Raises `KeyError` if any of it is missing."""
+        values: dict[str, Any] = {}
+        beginning = None
+        while id_ and not (beginning := self._beginnings.get(id_)):
+            if id_ in values:  # only a damaged journal has a cycle
+                raise KeyError(id_)
+            part = self._read_part(id_)
+            values[id_] = self._read_part(part.same).value if part.same else part.value
+            id_ = part.after
+        items = beginning[0][: beginning[1]] if beginning else []
+        for key, value in reversed(values.items()):
+            items.append(value)
+            self._beginnings.put(key, (items, len(items)))
+        return items
+
+
+def _hash(item: Any, before: str = "") -> str:
+    # Unlike `==`, `repr` tells 1 from True and one order of keys from another. It is quicker than `json.dumps`.
+    return blake2b(f"{before}{item!r}".encode(), digest_size=8).hexdigest()
