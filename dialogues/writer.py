@@ -1,6 +1,5 @@
 """Writing a dialogue in goldcall's own format, so that `read_dialogues` reads the same dialogue back."""
 
-import json
 from collections.abc import Iterable
 from itertools import zip_longest
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from .document import parse_plain_scalar
 from .errors import FileError
 from .readers.native import DEFAULT_TOOLSET, FORMAT_VERSION
+from .redaction import dump_redacted, redact_data
 from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 from .untrusted import MAX_DEPTH, MAX_STEPS, sanitize_data, too_deep
 
@@ -30,11 +30,11 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
         raise FileError(path, f"the dialogue has more than {MAX_STEPS:,} turns, so the file could not be read")
     match path.suffix.lower():
         case ".jsonl":
-            text = json.dumps(dialogue_row(dialogue, origin), ensure_ascii=False) + "\n"
+            text = dump_redacted(dialogue_row(dialogue, origin), ensure_ascii=False) + "\n"
         case ".json":
-            text = json.dumps(data, ensure_ascii=False, indent=2) + "\n"
+            text = dump_redacted(data, ensure_ascii=False, indent=2) + "\n"
         case _:
-            text = _dump_yaml(data)
+            text = _dump_yaml(redact_data(data))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8", newline="\n") as file:

@@ -1,5 +1,6 @@
 """Storage: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
 
+from . import catalogue, parts
 from .cache import ReplyCache, cache_key
 from .catalogue import (
     Bookmark,
@@ -57,6 +58,7 @@ __all__ = [
     "add_bookmark",
     "bookmarks",
     "cache_key",
+    "catalogue",
     "damaged_catalogues",
     "data_folder",
     "drop_messages",
@@ -67,6 +69,7 @@ __all__ = [
     "journal_path",
     "list_runs",
     "models_folder",
+    "parts",
     "preference",
     "read_entries",
     "read_header",

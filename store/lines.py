@@ -176,7 +176,7 @@ def _explain_damage(path: Path, number: int, line: bytes, error: Exception) -> F
         cause += " Delete that line: every reply is kept, and only the requests that held it are lost."
     elif number > 1:
         cause += (
-            " Delete that line to have its step requested again;"
+            " Delete that line to have its step taken again;"
             " in a free-running run, delete its dialogue's later steps too."
         )
     return FileError(path, cause, number)

@@ -15,7 +15,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from goldcall.agent import Streamed, Working, all_attempts, is_finished
-from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable
+from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable, redact_text
 from goldcall.store import home
 
 from .cli.console import warn, writing_results
@@ -325,7 +325,7 @@ class _OptionalHistory(FileHistory):
     def store_string(self, string: str) -> None:
         with suppress(OSError):
             home().mkdir(parents=True, exist_ok=True)
-            super().store_string(string)
+            super().store_string(redact_text(string))
 
 
 async def _prompt_once(question: str, default: str = "") -> str | None:

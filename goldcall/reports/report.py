@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldcall.dialogues import Episode, FileError
+from goldcall.dialogues import Episode, FileError, dump_redacted
 
 from ..runs.stored import StoredRun
 from .analysis import GoldCallCounts, analyse_errors, item_scores, mean_by_metric
@@ -125,7 +125,8 @@ class _StepStore:
         self._database.execute("CREATE INDEX in_order ON steps (position, repeat, step)")
 
     def add(self, step: Step) -> None:
-        fields = json.dumps(msgspec.structs.asdict(step))  # as ASCII, since a stored reply may hold a lone surrogate
+        # As ASCII, since a reply may hold a lone surrogate; and redacted before an export shortens or escapes it.
+        fields = dump_redacted(msgspec.structs.asdict(step))
         row = (self._positions[step.dialogue], step.repeat, step.step, fields)
         self._database.execute("INSERT INTO steps VALUES (?, ?, ?, ?)", row)
 

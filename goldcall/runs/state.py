@@ -93,7 +93,8 @@ class RunState:
                 if entry.usage:
                     self.totals.spending.add(AGENT, entry.usage)
             case CheckpointEntry():
-                self.checkpoints[entry.repeat, entry.dialogue, entry.checkpoint.step] = entry.checkpoint
+                if not self._has_step(entry.repeat, entry.dialogue, entry.checkpoint.step):
+                    self.checkpoints[entry.repeat, entry.dialogue, entry.checkpoint.step] = entry.checkpoint
             case AuxiliaryEntry():
                 self.shared_replies.add(entry.call)
                 if not self._is_complete(entry.repeat, entry.dialogue):  # or it is from an earlier judge

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import calls_in, search_hits
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
-from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict
+from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict, redact_text
 
 from .parameters import find_parameter
 from .values import (
@@ -34,7 +34,9 @@ def wrong_verdict(error_class: str, reason: str, differences: tuple[Difference, 
 
 def truncate(text: str) -> str:
     """Shorten a name or value so that a verdict's reason can quote it."""
-    return text if len(text) <= _MAX_QUOTED_LENGTH else f"{text[: _MAX_QUOTED_LENGTH - 1]}…"
+    if len(text) <= _MAX_QUOTED_LENGTH:
+        return text
+    return f"{redact_text(text)[: _MAX_QUOTED_LENGTH - 1]}…"  # half of a key would not be found when it is written
 
 
 def short_repr(value: Any) -> str:

@@ -23,6 +23,7 @@ from goldcall.dialogues import (
     ToolCalls,
     UserError,
     Verdict,
+    redact_data,
     sanitize_text,
     write_atomically,
 )
@@ -196,7 +197,7 @@ def export_examples(
     """Write each split that has examples, and yield its file and row count. A file that differs is never replaced."""
     splits = {folder / f"train.{style}.jsonl": train, folder / f"held-out.{style}.jsonl": held_out}
     contents = {
-        path: b"".join(f"{sanitize_text(_to_json(_EXPORT_STYLES[style](example)))}\n".encode() for example in examples)
+        path: b"".join(_encode_row(_EXPORT_STYLES[style](example)) for example in examples)
         for path, examples in splits.items()
     }
     try:
@@ -214,3 +215,7 @@ def export_examples(
 
 def _to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _encode_row(row: Any) -> bytes:
+    return f"{sanitize_text(_to_json(redact_data(row)))}\n".encode()

@@ -1,5 +1,7 @@
 """Writes the fixtures of this release: `python tests/released/make.py`, once, just before it is tagged.
 
+Between releases, `make.py NAME` writes those of a new format. A folder that exists is never replaced.
+
 Everything is written by the product, against scripted models on loopback. The dialogues are model-written.
 """
 
@@ -125,7 +127,9 @@ def generation():
 
 
 def main():
-    target = Path(__file__).parent / __version__
+    target = Path(__file__).resolve().parent / (sys.argv[1] if len(sys.argv) > 1 else __version__)
+    if target.exists():
+        sys.exit(f"{target} exists, and fixtures are never changed. Give another name.")
     with tempfile.TemporaryDirectory() as name:
         top = Path(name).resolve()
         os.environ["GOLDCALL_HOME"] = str(top / "home")
@@ -142,7 +146,6 @@ def main():
         for path in top.rglob("*"):
             if path.is_file():
                 path.write_bytes(path.read_bytes().replace(here, elsewhere))
-        shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(top, target, ignore=shutil.ignore_patterns("*.lock", "__pycache__", "history"))
 
 

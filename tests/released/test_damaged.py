@@ -36,10 +36,10 @@ def test_a_run(goldcall, release, old, new):
     assert (ran.status, "own.jsonl" in ran.err, "damaged" in ran.err) == (2, True, True)
 
 
-@pytest.mark.parametrize(("old", "new"), [(b'"attempts":[0]', b'"attempts":[7]'), (b'"id":"oslo"', b'"id":"x"')])
+@pytest.mark.parametrize(("old", "new"), [(b'"attempts":[1,2]', b'"attempts":[1,7]'), (b'"id":"oslo"', b'"id":"x"')])
 def test_a_session(release, old, new):
     session = next(row["run"] for row in list_runs() if row["kind"] == "session")
-    with pytest.raises(FileError, match=r"line 4: the journal is damaged"):
+    with pytest.raises(FileError, match=r"line \d+: the journal is damaged"):
         JournalIndex(change(session, old, new))
 
 

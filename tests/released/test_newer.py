@@ -1,5 +1,6 @@
 """A newer release's file is refused by every command that touches it, and is left as it is."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -15,9 +16,7 @@ GENERATE = ("generate", "--model", "openai/test", "--dialogues", 2, "--out", "ma
 
 def bumped(path):
     data = Path(path).read_bytes()
-    for spelling in (b'"version":1', b'"version": 1', b"version: 1", b"version = 1"):
-        data = data.replace(spelling, spelling[:-1] + b"2")
-    return data
+    return re.sub(rb'(version"?(?::| =) ?)[12]\b', rb"\g<1>3", data)
 
 
 def check(goldcall, path, newer, *commands):
@@ -39,7 +38,7 @@ def test_a_journal(goldcall, release, rest):
     path = journal_path("own")
     readers = [("show", "own"), ("export", "own"), ("compare", "own", "free"), ("--plain", "--open", "own")]
     writers = [(*BATCH, "--run", "own"), (*BATCH, "--run", "own", "--dry-run")]
-    check(goldcall, path, b'{"version":2' + rest if rest else bumped(path) + b"\n", *readers, *writers)
+    check(goldcall, path, b'{"version":3' + rest if rest else bumped(path) + b"\n", *readers, *writers)
     with pytest.raises(api.UserError, match=NEWER):
         api.score("own")
     listed = goldcall("runs", "--json")

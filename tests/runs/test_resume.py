@@ -172,19 +172,26 @@ def test_repeats_can_be_raised_and_the_run_options_changed(batch, server, script
     assert StoredRun("r").summary().steps.total == 2 * script.steps
 
 
+def first_step(lines):
+    return next(index for index, line in enumerate(lines) if line.startswith(b'{"type":"answered"'))
+
+
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 def test_a_duplicated_line_is_counted_once(goldcall, mode):
     whole = goldcall(*GOLD, "--mode", mode)
-    edit(lambda lines: [*lines[:2], lines[1], *lines[2:], lines[1]])
+    edit(
+        lambda lines: [*lines[: first_step(lines) + 1], *lines[first_step(lines) :], *lines[1 : first_step(lines) + 1]]
+    )
     ran = goldcall(*GOLD, "--mode", mode)
     assert ran.scored == whole.scored
+    assert (ran.json["usage"], "cut short" in ran.out) == (whole.json["usage"], False)
     assert "had one already: 2" in ran.json["notes"][-1]
 
 
 @pytest.mark.parametrize(
     ("mode", "change", "words"),
     [
-        ("teacher", lambda line: line[:40] + b"\n", "line 2: the journal is damaged"),
+        ("teacher", lambda line: line[:40] + b"\n", ": the journal is damaged"),
         ("teacher", lambda line: line.replace(b'"step":0', b'"step":99'), "no part of this run"),
         ("teacher", lambda line: line.replace(b'"step":0', b'"step":-1'), "no part of this run"),
         ("teacher", lambda line: line.replace(b'"dialogue":"', b'"dialogue":"x'), "no part of this run"),
@@ -194,19 +201,21 @@ def test_a_duplicated_line_is_counted_once(goldcall, mode):
 )
 def test_a_damaged_line_is_an_error_and_nothing_is_changed(goldcall, mode, change, words):
     goldcall(*GOLD, "--mode", mode)
-    damaged = edit(lambda lines: [lines[0], change(lines[1]), *lines[2:]])
+    at = first_step(journal_path("r").read_bytes().splitlines())
+    damaged = edit(lambda lines: [*lines[:at], change(lines[at]), *lines[at + 1 :]])
     for ran in (goldcall(*GOLD, "--mode", mode), goldcall("show", "r")):
         assert (ran.status, ran.out, words in ran.err) == (2, "", True)
+        assert (f"line {at + 1}:" in ran.err) == words.startswith(":")
     assert journal_path("r").read_bytes() == damaged
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [(b'"version":1', b'"version":2', "newer goldcall"), (b'"settings":{', b'"settings":{"top_p":1,', "top-p was 1")],
+    [(b'"version":2', b'"version":3', "newer goldcall"), (b'"settings":{', b'"settings":{"top_p":1,', "top-p was 1")],
 )
 def test_a_run_of_a_newer_version_is_left_untouched(goldcall, old, new, words):
     goldcall(*GOLD)
-    newer = edit(lambda lines: [lines[0].replace(old, new), *lines[1:3]])
+    newer = edit(lambda lines: [lines[0].replace(old, new), *lines[1 : first_step(lines) + 1]])
     ran = goldcall(*GOLD)
     assert (ran.status, words in ran.err) == (2, True)
     assert journal_path("r").read_bytes() == newer
@@ -233,7 +242,8 @@ def test_a_full_disk_ends_a_run_as_incomplete(goldcall):
     import resource
 
     whole = goldcall(*GOLD[:-1], "whole")
-    size = sum(map(len, journal_path("whole").read_bytes().splitlines()[:4]))
+    lines = journal_path("whole").read_bytes().splitlines(keepends=True)
+    size = sum(map(len, lines[: first_step(lines) + 2]))
     ran = finish(start(*GOLD, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))))
     assert (ran.status, "cannot write" in ran.err, "To resume" in ran.err) == (3, True, True)
     assert 0 < len(answers("r")) == whole.json["steps"]["total"] - ran.json["steps"]["errored"]

@@ -88,7 +88,9 @@ def test_the_scores_of_deleted_steps_are_not_reported_as_changed(goldcall):
 
     assert run("[drop(name='a')]", "Done.").value("end_state") == 1
     lines = journal_path("r").read_text("utf-8").splitlines(keepends=True)
-    kept = (line for line in lines if json.loads(line).get("attempt", {}).get("step") != 1)
+    rows = [json.loads(line) for line in lines]
+    steps = [row.get("attempt", row.get("pending", {})).get("step") for row in rows]
+    kept = (line for line, step in zip(lines, steps, strict=True) if step != 1)
     journal_path("r").write_text("".join(kept), "utf-8")
     assert run("[drop(name='b')]", "Done.").value("end_state") == 0
     assert goldcall("show", "r", "--json").json["notes"] == []

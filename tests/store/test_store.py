@@ -1,5 +1,6 @@
 """Journals, the catalogue and the cache, when things go wrong."""
 
+import errno
 import json
 import os
 import sqlite3
@@ -20,6 +21,7 @@ from goldcall.store import (
     ReplyCache,
     StepEntry,
     cache_key,
+    catalogue,
     journal_path,
     list_runs,
     read_entries,
@@ -52,7 +54,8 @@ def test_a_journal_cut_at_any_byte_opens_with_its_whole_lines(texts, data):
     ends = [at + shift for at, byte in enumerate(whole) if byte == 10 for shift in (0, 1)]
     cut = whole[: data.draw(st.integers(0, len(whole)) | st.sampled_from(ends))]
     journal_path("r").write_bytes(cut)
-    kept = entries[: max(0, whole[: len(cut) + 1].count(b"\n") - 1)]  # a line may lack its newline
+    lines = whole[: len(cut) + 1].split(b"\n")[:-1]  # a line may lack its newline
+    kept = entries[: sum(line.startswith(b'{"type":"answered"') for line in lines)]
     assert list(read_entries(journal_path("r"))) == kept
     path = write("r", answered("next"))
     assert (read_header(path), list(read_entries(path))) == (HEADER, [*kept, answered("next")])
@@ -135,3 +138,16 @@ def test_a_cache_that_is_no_database_says_what_to_do():
     path.write_bytes(b"not a database" * 100)
     with pytest.raises(FileError, match="Delete it"):
         ReplyCache()
+
+
+@pytest.mark.parametrize("failing", ["FileLock", "write_atomically"])
+def test_runs_are_listed_on_a_read_only_or_full_disk(goldcall, monkeypatch, failing):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write("gone", answered("a"))
+    list_runs()
+    journal_path("gone").rename(journal_path("new"))
+    monkeypatch.setattr(catalogue, failing, refuse)
+    ran = goldcall("runs", "--json")
+    assert (ran.status, [row["run"] for row in ran.json]) == (0, ["new"])

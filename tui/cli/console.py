@@ -2,7 +2,6 @@
 
 import errno
 import io
-import json
 import os
 import shutil
 import sys
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from goldcall.dialogues import FileError, printable
+from goldcall.dialogues import FileError, dump_redacted, printable, redact_text
 
 if TYPE_CHECKING:
     from goldcall.scoring.summary import Summary
@@ -48,14 +47,14 @@ def _discard(stream: TextIO) -> None:
 
 def warn(text: str) -> None:
     try:
-        click.echo(printable(text), err=True)
+        click.echo(printable(redact_text(text)), err=True)
     except OSError:  # nobody reads standard error any more, which is no reason to end a run
         _discard(sys.stderr)
 
 
 def echo(text: str = "") -> None:
     with writing_results():
-        click.echo(printable(text))
+        click.echo(printable(redact_text(text)))
 
 
 def echo_bytes(chunks: Iterable[bytes]) -> None:
@@ -68,7 +67,7 @@ def echo_bytes(chunks: Iterable[bytes]) -> None:
 
 
 def echo_json(value: Any) -> None:
-    echo(json.dumps(value))
+    echo(dump_redacted(value))
 
 
 def echo_wrapped(text: str) -> None:

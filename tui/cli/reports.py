@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from goldcall.dialogues import UserError
+from goldcall.dialogues import UserError, redact_text
 from goldcall.suites import benchmarks, export_formats
 
 from .console import echo, echo_bytes, echo_json, warn, warn_of_damaged_catalogues
@@ -217,4 +217,4 @@ def _write_output(path: Path | None, chunks: Iterable[str]) -> None:
         write_files({path: chunks})
         warn(f"Wrote {path}.")
     else:
-        echo_bytes(chunk.encode() for chunk in chunks)
+        echo_bytes(redact_text(chunk).encode() for chunk in chunks)

@@ -1,5 +1,6 @@
 """The agent, the simulator and the judge are each paid once, however a run is stopped."""
 
+import re
 import threading
 from collections import Counter
 
@@ -23,11 +24,15 @@ def cast():
         yield cast
 
 
+def entries_with_their_parts():
+    return re.findall(r'(?:\{"type":"part".*\n)*.+\n', journal_path("run").read_text(encoding="utf-8"))
+
+
 @pytest.mark.slow
 def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks(goldcall, cast):
     command = cast.command(*JUDGED, "--only", 1)
     whole = goldcall(*command).json
-    lines = journal_path("run").read_text(encoding="utf-8").splitlines(keepends=True)
+    lines = entries_with_their_parts()
     # Two steps, each checkpointed first, with the simulation in the first; four judgements; labels; and scores.
     for kept, requests in zip(range(2, len(lines) + 1), (6, 5, 5, 4, 4, 3, 2, 1, 0, 0, 0), strict=True):
         journal_path("run").write_text("".join(lines[:kept]), encoding="utf-8")
@@ -44,7 +49,7 @@ def test_a_call_that_was_simulated_and_cached_just_before_a_kill_is_no_hit(goldc
     call = action(FORECAST, city="a")
     cast.handlers["agent"] = in_turn(call, call, answer(), call, answer())
     whole = goldcall(*cast.command("--only", 1)).json
-    up_to_simulation = journal_path("run").read_text(encoding="utf-8").splitlines(keepends=True)[:3]
+    up_to_simulation = entries_with_their_parts()[:3]
     journal_path("run").write_text("".join(up_to_simulation), encoding="utf-8")
     resumed = goldcall(*cast.command("--only", 1)).json
     assert (resumed["scores"], cast.asked["sim"]) == (whole["scores"], 1)
