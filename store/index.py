@@ -73,8 +73,6 @@ class JournalIndex:
         self.path = path
         self.steps: list[StepSummary] = []
         """In the order stored."""
-        self.branches: dict[int, BranchEntry] = {}
-        """A session's branches by id, each as it was last stored."""
         self._settled: dict[tuple[str, int, str], dict[int, _Verdict]] = {}
         self._reviews: defaultdict[tuple[int, str], list[Location]] = defaultdict(list)
         self._dialogues: set[str] = set()
@@ -84,8 +82,8 @@ class JournalIndex:
         for location, line in read_lines(path):
             if not self._reader.note_part(line, location) and line.strip():
                 self._add_line(line, location)
-        for location in self._branch_lines.values():
-            self._add_branch(location)
+        self.branches = {id_: self._read_branch(location) for id_, location in self._branch_lines.items()}
+        """A session's branches by id, each as it was last stored."""
 
     def read_steps(self, steps: Iterable[StepSummary]) -> list[StepEntry]:
         return [entry for entry in self._read(step.location for step in steps) if isinstance(entry, StepEntry)]
@@ -131,12 +129,12 @@ class JournalIndex:
         fields: _IndexedFields = decode_line(self.path, location.line, line, _IndexedFields)
         return fields
 
-    def _add_branch(self, location: Location) -> None:
+    def _read_branch(self, location: Location) -> BranchEntry:
         branch = self._reader.read(location)
         assert isinstance(branch, BranchEntry)
-        self.branches[branch.id] = branch
         has_dialogue = branch.script is not None or branch.dialogue in self._dialogues
         self._check(has_dialogue and all(index < len(self.steps) for index in branch.attempts), location)
+        return branch
 
     def _check(self, valid: bool, location: Location) -> None:
         if not valid:

@@ -51,8 +51,11 @@ class PartWriter:
         known = next((count for count in range(len(items), 0, -1) if self._stored.get(ids[count])), 0)
         parts = []
         for index in range(known, len(items)):
-            same = self._holders.get(_hash(items[index])) or ""
-            parts.append(Part(ids[index + 1], after=ids[index], value=None if same else items[index], same=same))
+            id_, holder = ids[index + 1], self._holders.get(_hash(items[index]))
+            if holder and holder != id_:
+                parts.append(Part(id_, after=ids[index], same=holder))
+            else:
+                parts.append(Part(id_, after=ids[index], value=items[index]))
             self.remember(parts[-1])
         return ids[-1], parts
 
@@ -79,13 +82,23 @@ class PartReader:
             if id_ in values:  # only a damaged journal has a cycle
                 raise KeyError(id_)
             part = self._read_part(id_)
-            values[id_] = self._read_part(part.same).value if part.same else part.value
+            values[id_] = self._read_value(part)
             id_ = part.after
         items = beginning[0][: beginning[1]] if beginning else []
         for key, value in reversed(values.items()):
             items.append(value)
             self._beginnings.put(key, (items, len(items)))
         return items
+
+    def _read_value(self, part: Part) -> Any:
+        """A part that was stored again may since have come to name another."""
+        seen = set()
+        while part.same:
+            if part.id in seen:
+                raise KeyError(part.id)
+            seen.add(part.id)
+            part = self._read_part(part.same)
+        return part.value
 
 
 def _hash(item: Any, before: str = "") -> str:

@@ -10,10 +10,10 @@ from goldcall.dialogues import FileError
 from goldcall.store import JournalIndex, ReplyCache, bookmarks, journal_path, list_runs, preference, saved_formats
 
 
-def change(run, old, new):
+def change(run, old, new, count=1):
     path = journal_path(run)
     assert old in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(old, new, 1))
+    path.write_bytes(path.read_bytes().replace(old, new, count))
     return path
 
 
@@ -40,7 +40,7 @@ def test_a_run(goldcall, release, old, new):
 def test_a_session(release, old, new):
     session = next(row["run"] for row in list_runs() if row["kind"] == "session")
     with pytest.raises(FileError, match=r"line \d+: the journal is damaged"):
-        JournalIndex(change(session, old, new))
+        JournalIndex(change(session, old, new, count=-1))
 
 
 def test_a_damaged_catalogue_row_does_not_affect_the_others(goldcall, release, home):

@@ -45,7 +45,7 @@ def log_in(token: str) -> str:
 '''
 BOOK = "version: 1\ndialogues: [{id: one, turns: [user: Book, {call: book, arguments: {}, result: ok}, say: Done.]}]"
 RUN = ("--batch", "--json", "--suite", "d.yaml", "--apis", "tools.py", "--format", "bracket", "--model", "test")
-RUN += ("--run", "r", "--retries", 0, "--concurrency", 1)
+RUN += ("--run", "r", "--mode", "teacher", "--retries", 0, "--concurrency", 1)
 
 
 @pytest.fixture(autouse=True)

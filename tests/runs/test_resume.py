@@ -179,9 +179,8 @@ def first_step(lines):
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 def test_a_duplicated_line_is_counted_once(goldcall, mode):
     whole = goldcall(*GOLD, "--mode", mode)
-    edit(
-        lambda lines: [*lines[: first_step(lines) + 1], *lines[first_step(lines) :], *lines[1 : first_step(lines) + 1]]
-    )
+    at = first_step(journal_path("r").read_bytes().splitlines())
+    edit(lambda lines: [*lines[: at + 1], *lines[at:], *lines[1 : at + 1]])
     ran = goldcall(*GOLD, "--mode", mode)
     assert ran.scored == whole.scored
     assert (ran.json["usage"], "cut short" in ran.out) == (whole.json["usage"], False)

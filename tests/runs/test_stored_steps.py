@@ -33,6 +33,7 @@ dialogues:
       - {call: Calculator, arguments: {formula: 2+2}}
       - say: It is 4.
 """
+MORE = "      - user: Thanks.\n      - say: You are welcome.\n" * 3
 SAID = ["What is 2+2?", "Answer 1.", "Answer 2."]
 KILLED_IN_SCORING = """\
 import os, sys
@@ -45,7 +46,7 @@ main()
 
 @pytest.fixture(autouse=True)
 def dialogues(home):
-    Path("d.yaml").write_text(DIALOGUES)
+    Path("d.yaml").write_text(DIALOGUES + MORE)
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def settings_for(server):
 
 
 class TalkativeUser:
-    """Answers twice, although the dialogue has nothing more, and then leaves."""
+    """Answers twice in words of their own, and leaves before the dialogue's end."""
 
     def __init__(self, fails_at=None):
         self.fails_at = fails_at
@@ -106,7 +107,6 @@ def test_a_user_who_leaves_early_ends_the_stored_episode(server):
         async def speak(self, episode):
             return []
 
-    Path("d.yaml").write_text(DIALOGUES + "      - user: Thanks.\n      - say: You are welcome.\n")
     settings = settings_for(server)
     asyncio.run(Batch("r", settings, suite=suite_with(LeavingUser(), settings)).run())
     assert (StoredRun("r").summary().complete, len(server.requests)) == (True, 1)
