@@ -73,7 +73,17 @@ from .readers.messages import (
     parse_part,
 )
 from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
-from .redaction import register_secret
+from .redaction import (
+    dump_redacted,
+    has_placeholder,
+    known_secrets,
+    load_redacted,
+    missing_secret,
+    redact_data,
+    redact_text,
+    register_secret,
+    restore_data,
+)
 from .reply_text import REASONING_TAG, Finder, Found, ReplyScanner, split_reasoning
 from .types import (
     SCRIPTED,
@@ -193,16 +203,21 @@ __all__ = [
     "document",
     "download",
     "download_dataset",
+    "dump_redacted",
     "escape_markers",
     "files",
     "has_call_marker",
+    "has_placeholder",
     "install_command",
     "is_http_url",
+    "known_secrets",
     "list_files",
     "load",
     "load_dialogues",
+    "load_redacted",
     "missing_extra_message",
     "missing_files",
+    "missing_secret",
     "new_http_client",
     "newer_version_message",
     "normalize_id",
@@ -229,7 +244,10 @@ __all__ = [
     "read_stream",
     "read_tagged_json",
     "read_text",
+    "redact_data",
+    "redact_text",
     "register_secret",
+    "restore_data",
     "retry_after_seconds",
     "sample_id",
     "sanitize_data",

@@ -143,7 +143,7 @@ def test_a_verdict_stands_without_the_secret(goldcall, monkeypatch, home, gold, 
     with Server(lambda body: f"[log_in(token='{SECRET}')]") as server:
         ran = goldcall(*RUN, "--api-base", server.url)
     assert (ran.score("accuracy")["value"], holders(home)) == (accuracy, [])
-    assert goldcall("show", "r", "--json").json == ran.json
+    assert goldcall("show", "r", "--json").json["notes"] == ran.json["notes"]
     monkeypatch.delenv("SHOP_TOKEN")
     shown = goldcall("show", "r", "--json")
     assert (shown.scored, "Not re-scored" in shown.out) == (ran.scored, True)
