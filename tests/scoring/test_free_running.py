@@ -2,7 +2,7 @@
 
 import pytest
 
-from goldcall.scoring.free_running import end_state_differences, matched_gold_calls
+from goldcall.scoring.free_running import count_progress, end_state_differences, matched_gold_calls
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -161,3 +161,85 @@ def test_a_number_that_the_caller_chose_does_count():
     )
     suite.toolset(suite.dialogues[0]).tables["BankAccounts"] = {}
     assert scores(suite, "[OpenBankAccount(account='222', password='p', name='Al')]") == (0, 0, 0)
+
+
+def search(keywords):
+    return f"[ToolSearcher(keywords='{keywords}')]"
+
+
+@pytest.mark.parametrize(
+    ("answers", "calls", "searches"),
+    [
+        ([search("set an alarm"), search("delete an alarm")], 0, 0),
+        ([search("set an alarm"), search("delete an alarm"), alarm(6)], 1 / 2, 1 / 2),
+        ([search("set an alarm"), alarm(7)], 0, 1 / 2),
+        ([search("set an alarm"), "[GetToday()]"], 0, 0),
+        ([alarm(6), alarm(6, "Delete")], 1, 0),
+    ],
+    ids=["gives up", "uses one", "uses one wrongly", "calls another tool", "never searches"],
+)
+def test_a_search_earns_credit_once_its_tool_is_called(answers, calls, searches):
+    suite = suite_of(SEARCHES)
+    found = means(suite.scorer.task_scores(run(suite, *answers), format_named("bracket")))
+    assert (found["call_accuracy"], found["search_accuracy"]) == (calls, searches)
+    assert found["accuracy"] == (calls + searches) / 2
+
+
+def test_a_search_whose_tool_gold_never_calls_needs_no_call():
+    suite = suite_of("\n- user: Can you set alarms?\n- call: ToolSearcher\n  arguments: {keywords: set an alarm}")
+    assert scores(suite, search("add an alarm")) == (1, 1, 1)
+
+
+DELETE = f"[DeleteAccount(token='{TOKEN}')]"
+NO_CALL = "\n- user: Hello.\n- no_call: true"
+
+
+@pytest.mark.parametrize(
+    ("turns", "answers", "accuracy"),
+    [
+        (ALARMS, [SIGN_IN, alarm(6), FIRST, alarm(7), DELETE], 3 / 4),
+        (ALARMS, [SIGN_IN, alarm(6), FIRST, alarm(7) + DELETE], 3 / 4),
+        (ALARMS, [SIGN_IN, alarm(8), alarm(6), FIRST, alarm(7)], 3 / 4),
+        (ALARMS, [SIGN_IN, alarm(6), FIRST, alarm(7), DELETE.replace(TOKEN, "refused")], 1),
+        (ALARMS + NO_CALL, [SIGN_IN, alarm(6), FIRST, alarm(7), SECOND, DELETE], 3 / 4),
+        (ALARMS + NO_CALL, [SIGN_IN, alarm(6), FIRST, alarm(7), SECOND, alarm(8) + DELETE], 3 / 5),
+    ],
+    ids=["after the gold calls", "in a parallel turn", "before the right one", "refused", "no call", "two at no call"],
+)
+def test_each_unrequested_write_is_one_wrong_call(turns, answers, accuracy):
+    suite = suite_of(turns)
+    episode = run(suite, *answers)
+    found = means(suite.scorer.task_scores(episode, format_named("bracket")))
+    right, total = count_progress(episode)
+    assert (found["accuracy"], right / total, found["dialogue_accuracy"]) == (accuracy, accuracy, accuracy == 1)
+
+
+@pytest.mark.parametrize(
+    ("answers", "accuracy"),
+    [
+        ([SIGN_IN + alarm(6), alarm(6) + alarm(7), FIRST, alarm(7), SECOND], 1),
+        ([SIGN_IN + "[GetToday()]", alarm(6), "[GetToday()]", alarm(7), SECOND], 1),
+        ([SIGN_IN, alarm(6) + DELETE, FIRST, alarm(7), SECOND], 2 / 3),
+        ([SIGN_IN, alarm(6), DELETE, alarm(7), SECOND], 3 / 4),
+    ],
+    ids=["running ahead", "look-ups", "beside the right call", "in place of a reply"],
+)
+def test_teacher_forced_a_write_that_is_nowhere_in_gold_is_wrong_too(answers, accuracy):
+    assert scores(suite_of(ALARMS), *answers, mode="teacher").expected[:2] == (accuracy, accuracy == 1)
+
+
+@pytest.mark.parametrize(
+    ("answers", "follows"),
+    [
+        ([SIGN_IN, alarm(8), FIRST, alarm(7)], {2: 1}),
+        (["[GetUserToken(", FIRST, alarm(7)], {1: 0}),
+        (["[GetToday()]", SIGN_IN, FIRST, alarm(7)], {}),
+        ([SIGN_IN, alarm(8), FIRST, SECOND], {2: 1}),
+        ([SIGN_IN, DELETE, alarm(6), FIRST], {2: 1, 3: 1}),
+    ],
+    ids=["a wrong call", "a parse error", "an error put right", "an earlier exchange", "a write that breaks the next"],
+)
+def test_a_step_that_an_earlier_error_caused_follows_it(answers, follows):
+    verdicts = [attempt.verdict for attempt in run(suite_of(ALARMS), *answers).attempts]
+    assert {step: verdict.follows for step, verdict in enumerate(verdicts) if verdict.follows is not None} == follows
+    assert all(verdicts[step].status == "wrong" and not verdicts[step].counted_error for step in follows)
