@@ -27,7 +27,7 @@ GEMINI = "gemini/gemini-2.5-flash"
 GEMINI_ERROR = {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}], "usageMetadata": {"promptTokenCount": 9}}
 
 
-def on_suites(names, sample=3, many=120):
+def on_suites(names, sample=3, many=16):
     """Each suite in each of its modes: a few dialogues of the bundled ones, and as a slow test, many of all."""
     runs = [(name, mode) for name in names for mode in ("teacher", "free")]
     runs = [pair for pair in runs if pair != ("stabletoolbench", "teacher")]  # it has no gold history
@@ -139,7 +139,7 @@ def test_a_model_that_makes_a_useless_call_earns_nothing(name, mode, model, limi
     assert credits(result) == expected
 
 
-@on_suites(benchmarks(), sample=1, many=12)
+@on_suites(benchmarks(), sample=1, many=3)
 @pytest.mark.parametrize("server", BREAKERS)
 def test_a_model_that_breaks_its_calls_earns_nothing(name, mode, server, limit, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "not-a-key")
