@@ -22,6 +22,7 @@ from ..suites import benchmarks
 from .agents import make_format
 from .header import code_named, describe_change, inputs_of, read_run_header, stored_settings
 from .state import EpisodeKey, RunState
+from .upgrade import is_bundled
 
 
 class StoredRun:
@@ -146,6 +147,9 @@ def _reopen_suite(header: Header, settings: Settings) -> tuple[Suite | None, str
     if (change := describe_change(header.inputs, inputs_of(today, header.kind))) is None:
         return today.build_suite(settings), ""
     dataset = _with_logged_dialogues(today, header)
+    # Correcting a bundled dialogue must not keep every earlier run of its suite from being scored by today's rules.
+    if dataset and is_bundled(settings) and describe_change(header.inputs, inputs_of(dataset, header.kind)) is None:
+        return dataset.build_suite(settings), ""
     return dataset.build_suite(settings) if dataset else None, f"Since the run, {change}."
 
 

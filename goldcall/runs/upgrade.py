@@ -25,8 +25,7 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     if not has_replies(path) or (header := read_header(path)).prompts > 1:
         return suite
     dataset, stored = dataclasses.replace(suite.dataset, has_first_prompts=True), header.inputs
-    benchmark = benchmarks().get(settings.suite)
-    bundled = bool(benchmark and not benchmark.public and not settings.data)
+    bundled = is_bundled(settings)
     same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
     if same_ids and (bundled or are_identical(_tasks(stored.dialogues), _tasks(dataset.dialogues))):
         toolsets = {
@@ -35,6 +34,11 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
         }
         dataset = dataclasses.replace(dataset, dialogues=stored.dialogues, toolsets=toolsets)
     return dataset.build_suite(settings)
+
+
+def is_bundled(settings: Settings) -> bool:
+    benchmark = benchmarks().get(settings.suite)
+    return bool(benchmark and not benchmark.public and not settings.data)
 
 
 def _tasks(dialogues: Sequence[Dialogue]) -> list[Any]:

@@ -124,6 +124,16 @@ def test_a_run_keeps_its_gold_and_scores_in_a_release_that_has_others(goldcall, 
     assert AS_STORED in typed(options=("--open", run))
 
 
+def test_a_run_is_re_scored_against_its_own_gold_after_a_bundled_dialogue_is_corrected(
+    goldcall, release, monkeypatch, tmp_path
+):
+    Path("goldcall.toml").unlink()
+    level = shutil.copytree(STARTER, tmp_path / "starter") / "level-1.yaml"
+    level.write_bytes(level.read_bytes().replace(b"(138+21)/6", b"138/6"))
+    monkeypatch.setattr(starter, "STARTER", level.parent)
+    assert not check_export(goldcall, release, "teacher")
+
+
 def test_an_old_run_compares_with_a_new_one_where_their_gold_agrees(goldcall, release, a_later_release):
     Path("goldcall.toml").unlink()
     goldcall("--batch", "--model", "gold", "--only", "word-meaning", "--only", "split-the-bill", "--run", "new")
