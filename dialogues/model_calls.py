@@ -16,8 +16,7 @@ from .types import Call, ParseError, Tool, ToolCalls
 UNREADABLE_CALL = "The call in the text cannot be read"
 """How the reason of a parse error begins, if a marker opens a call that is malformed."""
 
-_Schemas = Mapping[str, Any]
-"""The JSON Schema of each of a tool's parameters."""
+_Schema = Mapping[str, Any]
 
 
 def _take(scanner: Scanner, pattern: str) -> re.Match[str] | None:
@@ -28,7 +27,7 @@ def _take(scanner: Scanner, pattern: str) -> re.Match[str] | None:
 # The ways to write a call's arguments
 
 
-def _read_json_arguments(scanner: Scanner, schemas: _Schemas) -> dict[str, Any]:
+def _read_json_arguments(scanner: Scanner, parameters: _Schema) -> dict[str, Any]:
     """A call without arguments may go straight on to its closing token."""
     _take(scanner, r"```\w*+")
     if _take(scanner, r"<\|(?:call|tool_call_end)\|>|<[｜|]tool▁call▁end[｜|]>"):
@@ -38,7 +37,7 @@ def _read_json_arguments(scanner: Scanner, schemas: _Schemas) -> dict[str, Any]:
     return arguments
 
 
-def _read_elements(key: str, value_end: str, call_end: str, scanner: Scanner, schemas: _Schemas) -> dict[str, Any]:
+def _read_elements(key: str, value_end: str, call_end: str, scanner: Scanner, parameters: _Schema) -> dict[str, Any]:
     """Read arguments that are each an XML element. Nothing in a value is escaped, and only the schema has its type."""
     if scanner.peek() == "{":
         return as_arguments(scanner.value())
@@ -49,9 +48,14 @@ def _read_elements(key: str, value_end: str, call_end: str, scanner: Scanner, sc
         if not close or re.search(key, text := scanner.text[scanner.position : close.start()]):
             raise LiteralError(f"the argument {name!r} is not closed, or the call ends without its closing tag")
         scanner.position = close.end()
-        declared = {"true": {"type": "string"}, "false": {}}.get(opening.groupdict().get("string") or "")
         text = re.sub(r"\A\r?\n|\r?\n\Z", "", text)  # these belong to the layout
-        add_unique(arguments, name, _convert_value(text, schemas.get(name) if declared is None else declared))
+        if is_string := opening.groupdict().get("string"):  # DeepSeek says which values are strings
+            value = text if is_string == "true" else _convert_value(text, {})
+        elif text == "null" and name not in parameters.get("required", ()):
+            value = None
+        else:
+            value = _convert_value(text, parameters.get("properties", {}).get(name))
+        add_unique(arguments, name, value)
     if not _take(scanner, call_end):
         raise scanner.expected("an argument or the call's closing tag")
     return arguments
@@ -99,7 +103,7 @@ def _read_gemma_value(scanner: Scanner) -> Any:
     return entries
 
 
-def _read_gemma_arguments(scanner: Scanner, schemas: _Schemas) -> dict[str, Any]:
+def _read_gemma_arguments(scanner: Scanner, parameters: _Schema) -> dict[str, Any]:
     return as_arguments(_read_gemma_value(scanner))
 
 
@@ -111,7 +115,7 @@ class _Syntax(NamedTuple):
     """The pattern that shows that a call begins. Empty if only an opening tag before the call shows it."""
     head: str
     """The pattern from there to the arguments, with the group `name`."""
-    read_arguments: Callable[[Scanner, _Schemas], dict[str, Any]]
+    read_arguments: Callable[[Scanner, _Schema], dict[str, Any]]
 
 
 _NAME = rf"(?P<name>{NAME_PATTERN}(?:[/:](?!\d){NAME_PATTERN})*+)"
@@ -214,8 +218,7 @@ def _read_calls(scanner: Scanner, tools: Mapping[str, Tool]) -> tuple[Call, ...]
         for opening, syntax in _CALL_OPENINGS:
             if (syntax.marker or in_tag) and (head := scanner.match(opening)):
                 name = head["name"]
-                schemas = tools[name].parameters.get("properties", {}) if name in tools else {}
-                return (Call(name, syntax.read_arguments(scanner, schemas)),)
+                return (Call(name, syntax.read_arguments(scanner, tools[name].parameters if name in tools else {})),)
         if not _take(scanner, _OPENING_TAG):
             break
         in_tag = True

@@ -132,6 +132,7 @@ def _parse_own_syntax(row: EntryPrediction, dataset: BfclDataset) -> EntryPredic
     if row.shape != "text" or isinstance(row.turn, ToolCalls):
         return row
     apis, names = dataset.toolsets[row.entry.id].apis, _function_names(row.entry)
+    turn: AssistantTurn | None
     if has_call_marker(row.text):
         turn = read_model_calls(row.text, {written: apis[name].tool for written, name in names.items()})
     else:  # Llama and xLAM write bare JSON
