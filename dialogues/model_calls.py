@@ -182,13 +182,16 @@ _OPENING_TAGS = {
     "Kimi K2": r"<\|tool_calls?_section_begin\|>",
     "Gemma 3": "```tool_(?:code|call)",
     "Granite, Phi-4, LFM2": r"<\|tool_call(?:s|_start)?\|>",
-    "Nemotron, Glaive, LongCat": "<(?:TOOLCALL|functioncall|longcat_tool_call)>",
+    "Nemotron, Glaive, LongCat and others": "<(?:TOOLCALL|functioncall|longcat_tool_call|tool_use)>",
     "InternLM": r"<\|action_start\|>\s?<\|plugin\|>",
     "Command": r"<\|START_ACTION\|>",
 }
 """Each stands before calls in one of the syntaxes above, as JSON objects, or in Python."""
 _OPENING_TAG = "|".join(_OPENING_TAGS.values())
-_INNER_MARKERS = rf"<parameter=|<arg_key>|\[ARGS\]|<{_BAR}tool▁sep{_BAR}>|<\|tool_call_argument_begin\|>"
+_INNER_MARKERS = (
+    rf"<parameter=|<{_PREFIX}param(?:eter)? name=|<arg_key>|\[ARGS\]|<{_BAR}tool▁sep{_BAR}>"
+    r"|<\|tool_call_argument_begin\|>|functions\.[\w.\-]{1,128}+:\d++(?=\s*+\{)"
+)
 """Met by themselves, these show a call that has lost its beginning."""
 
 _MARKERS = "|".join([_OPENING_TAG, *filter(None, (syntax.marker for syntax in _SYNTAXES.values())), _INNER_MARKERS])
@@ -237,14 +240,15 @@ def _read_calls(scanner: Scanner, tools: Mapping[str, Tool]) -> tuple[Call, ...]
 # Telling a call from a mention
 
 _QUOTE = re.compile(
-    rf"""```(?!tool_)(?s:.*?)```|(?<!`)`[^`\n]++`|(?<!\S)["'“‘](?:{_MARKERS}).*+|^>[ ](?:{_MARKERS}).*+""", re.MULTILINE
+    rf"""```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`|(?<!\S)["'“‘](?:{_MARKERS}).*+|^>[ ](?:{_MARKERS}).*+""",
+    re.MULTILINE,
 )
 _CALL_FOLLOWS = re.compile(
     r"""(?:["'\w][\w.\-:/"'>]{0,200}+(?:[ ]json)?)?\s*+(?:[{\[](?!\.\.\.|…)|<(?!/)|```)|\s*+[\w.\-]{1,200}+[({\[]"""
 )
 _IN_SENTENCE = re.compile(r"""(?<=[\w,] )|(?<=[(`"'“‘])""")
 _SENTENCE_FOLLOWS = re.compile(
-    r"""(?:\w*+>)?(?:[ ]\w++,?[ ]\w|[ ]?(?:[,.:;)*`\-”’\u3000-\u9fff]|["']\s))[^\n<{]{0,200}+(?![<{])"""
+    r"""(?:\w*+>)?(?:[ ][a-z]\w*+,?[ ]\w|[ ]?(?:[,.:;)*`\-”’\u3000-\u9fff]|["']\s))[^\n<{]{0,200}+(?![<{])"""
 )
 _WORD = re.compile(r"\w")
 

@@ -31,16 +31,22 @@ _LINE_OPENINGS = {
 """How a call begins where no marker announces it. Llama's own syntaxes are the last two."""
 _OPENINGS = {syntax: re.compile(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
 _LEAD_IN = re.compile(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
 
 _SERVER_PARSER = "the server's tool parser is off or wrong"
 
 
 def find_unmarked_syntax(text: str, tools: Mapping[str, Tool]) -> str | None:
-    """The text syntax of a call that opens the text, or that opens a line and names an available tool."""
+    """The text syntax of a call that opens a line.
+
+    One in a fence may be an example, so it must also open the text or name an available tool.
+    """
     lead_in = _LEAD_IN.match(text)
     assert lead_in
+    unfenced = _FENCED.sub("", text)
     for syntax, opening in _OPENINGS.items():
-        if any(call.start() <= lead_in.end() or call["name"] in tools for call in opening.finditer(text)):
+        calls = opening.finditer(text)
+        if opening.search(unfenced) or any(call.start() <= lead_in.end() or call["name"] in tools for call in calls):
             return syntax
     return None
 

@@ -117,7 +117,7 @@ def test_calls_are_recovered_with_their_types(syntax, count):
 
 @each_syntax
 def test_a_call_to_an_unknown_tool_is_a_call(syntax):
-    assert [call.name for call in read(write(syntax).replace("hold", "taxi")).calls] == ["taxi"]
+    assert [call.name for call in read("Sure.\n" + write(syntax).replace("hold", "taxi")).calls] == ["taxi"]
 
 
 @each_syntax
@@ -164,7 +164,9 @@ def test_a_mention_is_a_reply(format, text):
     assert read(text, format) == AssistantMessage(text)
 
 
-@pytest.mark.parametrize("frame", ["```xml\n{}\n```", "I will hold it.\n```\n{}\n```", "`{}`", "Sure, I will {}"])
+@pytest.mark.parametrize(
+    "frame", ["```xml\n{}\n```", "I will hold it.\n```\n{}\n```", "`{}`", "Sure, I will {}", "A 5` bed: {} `"]
+)
 def test_a_call_may_be_fenced_or_end_a_sentence(frame):
     assert read(frame.format(write("llama function"))).calls == (CALL,)
 
@@ -183,6 +185,9 @@ def test_a_call_may_be_fenced_or_end_a_sentence(frame):
         'hold[ARGS]{"room": "1"}',
         "[TOOL_CALLS]hold[ARGS][1]",
         "<|python_tag|>import os",
+        "[TOOL_CALLS] I will hold it now.",
+        'functions.hold:0{"room": "1"}',
+        '<function name="hold"><param name="room">1</param></function>',
         '{"name": "hold", "parameters": {"room": twelve}}',
         f"{QWEN}\n<function=hold>",
     ],
