@@ -240,7 +240,8 @@ def _read_calls(scanner: Scanner, tools: Mapping[str, Tool]) -> tuple[Call, ...]
 # Telling a call from a mention
 
 _QUOTE = re.compile(
-    rf"""```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`|(?<!\S)["'“‘](?:{_MARKERS}).*+|^>[ ](?:{_MARKERS}).*+""",
+    rf"""```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`"""
+    rf"""|(?<!\S)["'“‘](?:{_MARKERS}).*+|^>[ ](?:{_MARKERS}).*+""",
     re.MULTILINE,
 )
 _CALL_FOLLOWS = re.compile(

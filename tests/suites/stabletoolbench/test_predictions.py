@@ -44,6 +44,13 @@ def test_labels_give_the_reference_scores(score):
         assert got == pytest.approx([case["win"], case["tie"]], abs=1e-9)
 
 
+def test_answers_in_which_nothing_can_be_read_get_a_warning(score):
+    chat = [{"role": "assistant", "content": "[TOOL_CALLS]Finish[ARGS]{}"}]
+    made = {"query": "q", "valid_data": True, "train_messages": [chat], "function": [], "final_answer": ""}
+    ran = score(written("7_CoT@1.json", {"answer_generation": made}))
+    assert (ran.score("finished")["value"], "No call and no final answer" in ran.err) == (0, True)
+
+
 def test_queries_without_a_label_are_counted_apart(score):
     ran = score(written("G1_tool_m.json", {"1": SOLVED}), written("b.json", {"2": SOLVED}), "--data", write_queries(4))
     assert [(ran.score(metric)["value"], ran.score(metric)["n"]) for metric in ("sopr", "sopr_all_ids")] == [

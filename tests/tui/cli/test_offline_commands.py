@@ -62,6 +62,16 @@ def figures(outcome, metric):
 TODAY = {"file": "GetToday-level-3-1.jsonl", "id": 2, "pred": "[GetToday()]"}
 
 
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [('<tool_call>{"name": "GetToday"}</tool_call>', "--format json"), ("[TOOL_CALLS]GetToday{}", "own syntax")],
+)
+def test_predictions_without_a_readable_call_get_a_warning(score, text, hint):
+    warnings = score([TODAY | {"pred": text}], "--each").err
+    assert "No call could be read" in warnings
+    assert hint in warnings
+
+
 @pytest.mark.slow
 def test_the_datas_own_answers_score_100_percent_and_reach_the_original_rules_ceiling(score):
     rows = [{"file": row["file"], "id": row["id"], "pred": row["expected_output"]} for row in prompts("level-1-api")]
