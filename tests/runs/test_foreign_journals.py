@@ -58,7 +58,7 @@ def test_it_runs_no_file_or_command_even_after_a_session_on_it(goldcall, apis):
     rewrite(apis=apis)
     assert AS_STORED in opened("/bookmark", "/retry", "/model gold", "/step")
     shown = goldcall("show", "r", "--json")
-    assert (shown.score("accuracy")["value"], "only once you have made" in shown.json["notes"][0]) == (1, True)
+    assert (shown.score("accuracy")["value"], "only once you have made" in shown.json["notes"][0]) == (0.5, True)
     assert not Path("ran").exists()
 
 
@@ -78,7 +78,7 @@ def test_resuming_it_trusts_its_code(goldcall, home, monkeypatch):
 
 def test_paths_that_cannot_be_looked_at(goldcall):
     rewrite(apis=None, suite="/" + "x" * 300, data="/" + "x" * 300)
-    assert goldcall("show", "r", "--json").score("accuracy")["value"] == 1
+    assert goldcall("show", "r", "--json").score("accuracy")["value"] == 0.5
 
 
 def test_the_shell_says_where_further_steps_would_go():

@@ -97,7 +97,8 @@ def credits(result):
     summary = result.to_json()
     scores = [score for score in summary["scores"] if score["metric"] == summary["metric"] and score["n"]]
     if not (overall := [score for score in scores if score["group"] == "all"]):  # then the groups must not overlap
-        overall = [score for score in scores if score["group"] in {step["group"] for step in result.steps()}]
+        groups = {step["group"] for step in result.steps()}
+        overall = [score for score in scores if score["group"] in groups]
     assert overall
     return sum(round(score["value"] * score["n"]) for score in overall)
 
