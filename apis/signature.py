@@ -6,9 +6,10 @@ Built-in and custom tools both get their schemas here.
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from enum import Enum
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -93,6 +94,7 @@ class FunctionSignature:
             schema = _type_schema(self._hints[name])
         except SchemaError as error:
             raise SchemaError(f"the parameter {name}: {error}") from None
+        schema = _order_enums(schema, list(_find_choices(self._hints[name])))
         if description:
             schema["description"] = description
         for metadata in _annotated_metadata(self._hints[name]):
@@ -129,6 +131,39 @@ def _type_schema(hint: Any) -> dict[str, Any]:
         return normalize_schema(msgspec.json.schema(hint, schema_hook=model_schema))
     except (TypeError, NameError) as error:
         raise SchemaError(str(error)) from None
+
+
+def _find_choices(hint: Any, outer: tuple[Any, ...] = ()) -> Iterator[list[Any]]:
+    """Yield the values of each `Literal` and `Enum` within a type, in the order in which they were written."""
+    origin = get_origin(hint)
+    if origin is Literal:
+        yield [value.value if isinstance(value, Enum) else value for value in get_args(hint) if value is not None]
+        return
+    parts = [*get_args(hint), *(getattr(hint, name) for name in ("__value__", "__supertype__") if hasattr(hint, name))]
+    if isinstance(kind := origin or hint, type) and not _is_pydantic_model(kind):
+        if issubclass(kind, Enum):
+            yield [member.value for member in kind]
+        else:
+            with suppress(NameError, TypeError):
+                parts += get_type_hints(kind).values()
+    for part in parts:
+        if part not in outer:  # a type may contain itself
+            yield from _find_choices(part, (*outer, hint))
+
+
+def _order_enums(schema: Any, choices: list[list[Any]]) -> Any:
+    """msgspec sorts an enum, but the order may mean something, as in low, medium, high."""
+    if isinstance(schema, list):
+        return [_order_enums(part, choices) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    ordered = {key: _order_enums(part, choices) for key, part in schema.items()}
+    if isinstance(values := schema.get("enum"), list):
+        # A union of several has one enum, with the values of them all.
+        orders = [*sorted(choices, key=len), [value for order in choices for value in order]]
+        if order := next((order for order in orders if all(value in order for value in values)), None):
+            ordered["enum"] = sorted(values, key=order.index)
+    return ordered
 
 
 def to_json_data(value: Any, fallback: Callable[[Any], Any] | None = None) -> Any:

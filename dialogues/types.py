@@ -37,6 +37,8 @@ class Tool(Record, frozen=True):
     """A JSON Schema of type object."""
     returns: dict[str, Any] = {}
     """The result's fields, each a JSON Schema with a description."""
+    strict: bool = False
+    """Its definition asks the provider to hold native calls to the schema, as in OpenAI's strict mode."""
 
 
 class Call(Record, frozen=True):

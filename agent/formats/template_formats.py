@@ -201,7 +201,32 @@ def _unique_id(call: Call, used: set[str]) -> str:
 
 def _tool_definition(tool: Tool) -> dict[str, Any]:
     function = {"name": _wire_name(tool.name), "description": tool.description}
-    return {"type": "function", "function": function | {"parameters": _add_array_items(tool.parameters)}}
+    parameters = _add_array_items(tool.parameters)
+    fields = {"parameters": _require_all(parameters), "strict": True} if tool.strict else {"parameters": parameters}
+    return {"type": "function", "function": function | fields}
+
+
+def _require_all(schema: Any) -> Any:
+    """Strict mode wants every object closed and every field required. An optional field may be null instead."""
+    if not isinstance(schema, dict):
+        return schema
+    strict = {key: part for key, part in schema.items() if key != "nullable"}
+    if "items" in schema:
+        strict["items"] = _require_all(schema["items"])
+    if "anyOf" in schema:
+        strict["anyOf"] = list(map(_require_all, schema["anyOf"]))
+    if "properties" in schema:
+        required, fields = schema.get("required", ()), schema["properties"]
+        fields = {name: _require_all(part if name in required else _allow_null(part)) for name, part in fields.items()}
+        strict |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+    return strict
+
+
+def _allow_null(schema: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(schema.get("type"), str) or "const" in schema:
+        return {"anyOf": [schema, {"type": "null"}]}
+    enum = {"enum": [*schema["enum"], None]} if None not in schema.get("enum", [None]) else {}
+    return schema | {"type": [schema["type"], "null"]} | enum
 
 
 def _add_array_items(schema: Any) -> Any:

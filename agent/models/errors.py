@@ -124,21 +124,21 @@ class TransportError(Exception):
         """The message and the whole body, whose other fields may be all that names a refused parameter."""
         self.usage: dict[str, Any] = {}
         """What a response that could not be read had billed, in OpenAI's shape."""
-        self._message, self._body = message, body
+        self.message, self._body = message, body
 
     def find_broken_call(self) -> str | None:
         """If the error is about the model's own call, return what it quotes of that call, which may be nothing."""
-        if not _BROKEN_CALL_CODE.search(self._body) and not BROKEN_CALL.search(self._message[:_MESSAGE_START]):
+        if not _BROKEN_CALL_CODE.search(self._body) and not BROKEN_CALL.search(self.message[:_MESSAGE_START]):
             return None
         if found := _FAILED_GENERATION.search(self._body):  # by pattern, because a long body has been cut
             with suppress(ValueError):
                 return str(parse_json(f'"{found[1]}"'))
-        found = _QUOTED_CALL.search(self._message)
+        found = _QUOTED_CALL.search(self.message)
         return "".join(found.groups("")) if found else ""
 
     def summarize(self, api_base: str | None) -> str:
         """One line, without secrets or HTML tags."""
-        text = redact_secrets(self._message, api_base)  # before truncating, or the start of a key could remain
+        text = redact_secrets(self.message, api_base)  # before truncating, or the start of a key could remain
         if "</" in text:
             text = re.sub(r"<[^<>]{1,200}>", " ", text)
         line = " ".join(text.split())

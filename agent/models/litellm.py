@@ -165,10 +165,18 @@ class LiteLLMTransport:
         for name, value in settings.items():
             # Ollama wants its own settings under `options`, where litellm puts the keywords that it does not know.
             is_option = is_ollama and name not in (*controls, *self._litellm.OPENAI_CHAT_COMPLETION_PARAMS)
-            if name in self._translated or is_option:
+            if name == "cache_control":
+                # The end of a teacher-forced prompt is a cue that no later request repeats, so it is not cached.
+                points = ({"role": "system"}, {"index": -2})
+                arguments["cache_control_injection_points"] = [
+                    {"location": "message", "control": value} | point for point in points
+                ]
+            elif name in self._translated or is_option:
                 arguments[name] = value
             else:
                 arguments.setdefault("extra_body", {})[name] = value
+        if self.provider == "mistral" and "seed" in arguments:  # our `extra_body` replaces litellm's
+            arguments.setdefault("extra_body", {})["random_seed"] = arguments.pop("seed")
         return arguments
 
     async def _await(self, step: Awaitable[Any], request: Request, outcome: "Outcome") -> Any:

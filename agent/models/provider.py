@@ -6,7 +6,6 @@ A `Transport` makes one try. `ProviderModel` keeps trying until it has a reply, 
 import asyncio
 import math
 import random
-import re
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Set
 from contextlib import aclosing
@@ -19,14 +18,23 @@ from goldcall.dialogues import Reply, Request, Usage, sanitize_text
 
 from ..formats.base import is_overlong
 from ..observation import Observation
-from .base import Emit, ModelError, OutOfRetries, Price, Streamed, Working, estimate_tokens
+from .adapt import (
+    OMIT_STOP,
+    RENAME_PARAMETERS,
+    SAY_NOT_STRICT,
+    adapt_request,
+    bind_thinking,
+    find_adaptation,
+    find_refused_param,
+)
+from .base import Emit, ModelError, ModelUnusable, OutOfRetries, Price, Streamed, Working, estimate_tokens
 from .direct import DirectTransport, find_direct_route
 from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport
 from .secrets import redact_secrets, register_headers
 from .stream import ReplyBuilder, has_reasoning, is_empty
+from .tool_schemas import restore_parameters
 
-_Message = dict[str, Any]
 TransportChoice = Literal["auto", "litellm"]
 
 _MAX_EMPTY_RETRIES = 3
@@ -34,6 +42,7 @@ _MAX_FREE_RETRIES = 50
 _LIMIT_GROWTH = 0.125  # added to the rate limiter's limit with each reply, which doubles it in six rounds of requests
 _MIN_OLLAMA_CONTEXT = 8192
 _DEFAULT_REPLY_TOKENS = 4096
+_CACHE_ON_REQUEST = ("anthropic", "bedrock", "vertex_ai", "openrouter")  # these cache a prompt for Claude if asked
 
 
 class Transport(Protocol):
@@ -189,8 +198,7 @@ class ProviderModel:
             if emit:
                 emit(Working(f"Loading {self.name}"))
             await self._transport.open(stream=emit is not None)
-            if self._transport.reasoning_model:
-                self._adaptations.add(_OMIT_STOP)
+            self._adaptations |= self._known_adaptations()
             self._loaded = True
 
     async def complete(
@@ -238,7 +246,7 @@ class ProviderModel:
             async with self._limiter:
                 # Adapt only now, to use what other requests have learnt while this one waited.
                 adaptations = self._adaptations | completion.trial_adaptations
-                sent, notes = _adapt_request(self._set_ollama_context(completion.request), self.name, adaptations)
+                sent, notes = adapt_request(self._add_provider_settings(completion.request), self.name, adaptations)
                 stream = completion.emit and "stream" not in adaptations
                 streaming = {"stream", "stream_options"} - adaptations if stream else set()
                 try:
@@ -247,10 +255,10 @@ class ProviderModel:
                     error = caught  # handled outside this block, so that no traceback chains to its unredacted text
                     if error.kind == "rate_limit":
                         self._limiter.decrease()
-            adaptation = _find_adaptation(error.full_text, sent, streaming)
-            # Some servers report a chat template's refusal of the system role as their own failure.
-            if adaptation and (error.kind == "refused" or (error.kind == "transient" and adaptation == _MERGE_SYSTEM)):
+            if adaptation := find_adaptation(error, sent, streaming, adaptations):
                 completion.trial_adaptations.add(adaptation)
+            elif not self._replies and (param := find_refused_param(error, sent)):
+                raise ModelUnusable(f"{self.name} refuses --param {param} ({error.summarize(self._api_base)}).")
             else:
                 await self._back_off(completion, error)
 
@@ -264,7 +272,7 @@ class ProviderModel:
         try:
             async with aclosing(chunks):
                 await builder.read(chunks, stream=bool(streaming))
-            reply = builder.build(request)
+            reply = bind_thinking(builder.build(request), request)
         except TransportError as error:
             if (call := error.find_broken_call()) is None:
                 raise
@@ -278,7 +286,9 @@ class ProviderModel:
         self._adaptations |= completion.trial_adaptations
         completion.reasoned = builder.reasoning_tokens > 0 or has_reasoning(reply)
         if completion.reasoned:
-            self._adaptations.add(_OMIT_STOP)
+            self._adaptations.add(OMIT_STOP)
+        if RENAME_PARAMETERS in self._adaptations:
+            reply = restore_parameters(reply, completion.request.tools)
         return replace(reply, notes=(*notes, *reply.notes))
 
     def _build_rejected_reply(self, builder: ReplyBuilder, sent: Request, error: TransportError, call: str) -> Reply:
@@ -295,17 +305,38 @@ class ProviderModel:
         price = self._transport.price
         return replace(usage, cost=price.of(usage)) if price and usage.cost is None else usage
 
+    def _known_adaptations(self) -> set[str]:
+        """Those that need no error to ask for them."""
+        transport = self._transport
+        adaptations = {OMIT_STOP} if transport.reasoning_model else set()
+        if self._is_claude():
+            adaptations.add(RENAME_PARAMETERS)
+        # A user's own server is not told, since some would show the field to the model.
+        is_openais = not self._api_base or transport.price or transport.reasoning_model or "responses/" in self.name
+        if transport.provider in ("openai", "azure") and is_openais:
+            adaptations.add(SAY_NOT_STRICT)
+        return adaptations
+
+    def _is_claude(self) -> bool:
+        return self._transport.provider == "anthropic" or "claude" in self.name
+
+    def _add_provider_settings(self, request: Request) -> Request:
+        """The request's own settings win, so `--param` can change these or leave them out."""
+        if self._transport.provider in OLLAMA:
+            return self._set_ollama_context(request)
+        if self._is_claude() and self._transport.provider in _CACHE_ON_REQUEST:
+            return replace(request, settings={"cache_control": {"type": "ephemeral"}} | request.settings)
+        return request
+
     def _set_ollama_context(self, request: Request) -> Request:
         """Ollama silently drops the start of a prompt that exceeds its small default context."""
-        if self._transport.provider not in OLLAMA:
-            return request
         needed = 2 * estimate_tokens(request) + int(request.settings.get("max_tokens") or _DEFAULT_REPLY_TOKENS)
         # Ollama reloads the model for each new size, so the size is a power of two and never shrinks.
         self._ollama_context = max(self._ollama_context, _MIN_OLLAMA_CONTEXT, 1 << (needed - 1).bit_length())
         return replace(request, settings={"num_ctx": self._ollama_context} | request.settings)
 
     def _stopped_in_reasoning(self, completion: _Completion, sent: Request, reply: Reply) -> bool:
-        if "stop" not in sent.settings or _OMIT_STOP not in self._adaptations or reply.cut_off or reply.calls:
+        if "stop" not in sent.settings or OMIT_STOP not in self._adaptations or reply.cut_off or reply.calls:
             return False
         # Where the chat template writes the opening tag, reasoning that `stop` ended looks like an answer.
         return is_empty(reply) or not completion.reasoned
@@ -338,116 +369,3 @@ class ProviderModel:
                 return self._replies > 0
             case kind:
                 return kind in ("transient", "rate_limit")
-
-
-# Request adaptation: changing a request to suit a model that refuses parts of it.
-# An adaptation is the name of a parameter or an echoed field to leave out, or one of these three.
-
-_MERGE_SYSTEM = "system"
-_MERGE_USER_AFTER_TOOL = "user after tool"
-_OMIT_STOP = "omit stop"
-"""A server may match `stop` inside the reasoning and return no answer, so a model that reasons is sent none."""
-
-_SYSTEM_REFUSED = re.compile(
-    r"system\W+(?:role|message|prompt|instruction)s?\W+(?:\w+ ){0,2}(?:not |un)(?:supported|allowed|enabled)"
-    r"|(?:not|n't) (?:support|allow|accept)\W+(?:\w+\W+){0,2}system|developer instruction is not enabled"
-    r"|roles must alternate|only user and assistant roles|(?:invalid|unknown|unsupported) role\W+system",
-    re.I,
-)
-_AFTER_TOOL_REFUSED = re.compile(r"role\W+user\W+after role\W+tool", re.I)
-_REFUSAL = re.compile(
-    r"support|unknown|unrecogni[sz]ed|unexpected|invalid|extra|not (?:permitted|allowed|accepted)"
-    r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
-    re.I,
-)
-_PARAMETER_PATTERNS = {
-    "stop": r"stop(?:_?sequences)?",
-    "max_tokens": r"max_(?:output_)?tokens",
-    "seed": r"(?:random_)?seed",
-    "response_format": r"response_format|json_schema|structured outputs?",
-}
-
-
-def _adapt_request(request: Request, model: str, adaptations: Set[str]) -> tuple[Request, list[str]]:
-    """Return the request to send, and a note on each way in which it differs from the one given."""
-    settings, notes = _adapt_settings(request.settings, adaptations)
-    messages = [
-        _restore_echo(message, model, adaptations) if "echo" in message else message for message in request.messages
-    ]
-    if _MERGE_SYSTEM in adaptations and _has_system(messages):
-        messages = _merge_system(messages)
-        notes.append("The model refuses a system message, so its text opens the first user turn.")
-    if _MERGE_USER_AFTER_TOOL in adaptations and len(merged := _merge_user_after_tool(messages)) < len(messages):
-        messages = merged
-        notes.append("The model refuses a user turn straight after a result, so its text ends that result.")
-    has_echo = any(model in (message.get("echo") or ()) for message in request.messages)
-    if "reasoning_content" in adaptations and has_echo:
-        notes.append("The model refuses reasoning_content in its history, so that was left out.")
-    return Request(messages, request.tools, settings), notes
-
-
-def _find_adaptation(error_text: str, sent: Request, streaming: Set[str]) -> str | None:
-    """Return the adaptation that an error asks for, if any. `streaming` names the streaming parameters sent."""
-    if _has_system(sent.messages) and _SYSTEM_REFUSED.search(error_text):
-        return _MERGE_SYSTEM
-    if _AFTER_TOOL_REFUSED.search(error_text) and _merge_user_after_tool(sent.messages) != sent.messages:
-        return _MERGE_USER_AFTER_TOOL
-    if not _REFUSAL.search(error_text):
-        return None
-    names = [*sent.settings, *streaming]
-    if any("reasoning_content" in message for message in sent.messages):
-        names.append("reasoning_content")
-    # An error may go on to quote the whole request, so the first name in it is the one meant.
-    matches = {
-        name: re.search(rf"\b{_PARAMETER_PATTERNS.get(name, re.escape(name))}\b", error_text, re.I) for name in names
-    }
-    return min(((match.start(), name) for name, match in matches.items() if match), default=(0, None))[1]
-
-
-def _adapt_settings(given: dict[str, Any], adaptations: Set[str]) -> tuple[dict[str, Any], list[str]]:
-    settings, notes = {}, []
-    for name, value in given.items():
-        if value is None or value == []:
-            continue
-        if name == "stop" and _OMIT_STOP in adaptations:
-            notes.append("The model reasons, so stop was left out.")
-        elif name not in adaptations:
-            settings[name] = value
-        elif name == "max_tokens" and "max_completion_tokens" not in adaptations:
-            settings["max_completion_tokens"] = value
-            notes.append("The model refuses max_tokens, so it was sent as max_completion_tokens.")
-        else:
-            notes.append(f"The model refuses {name}, so it was left out.")
-    return settings, notes
-
-
-def _restore_echo(message: _Message, model: str, adaptations: Set[str]) -> _Message:
-    """Put back the provider-specific fields that this model sent with the message, and no other model's."""
-    message = dict(message)
-    fields = dict((message.pop("echo") or {}).get(model, {}))
-    by_call = dict(enumerate(fields.pop("tool_calls", ())))
-    if by_call and message.get("tool_calls"):
-        message["tool_calls"] = [call | by_call.get(index, {}) for index, call in enumerate(message["tool_calls"])]
-    return message | {name: value for name, value in fields.items() if name not in adaptations}
-
-
-def _has_system(messages: list[_Message]) -> bool:
-    return any(message["role"] == "system" for message in messages)
-
-
-def _merge_system(messages: list[_Message]) -> list[_Message]:
-    text = "\n\n".join(message["content"] for message in messages if message["role"] == "system")
-    rest = [message for message in messages if message["role"] != "system"]
-    if rest and rest[0]["role"] == "user":
-        return [rest[0] | {"content": f"{text}\n\n{rest[0]['content']}"}, *rest[1:]]
-    return [{"role": "user", "content": text}, *rest]
-
-
-def _merge_user_after_tool(messages: list[_Message]) -> list[_Message]:
-    merged: list[_Message] = []
-    for message in messages:
-        if message["role"] == "user" and merged and merged[-1]["role"] == "tool":
-            merged[-1] = merged[-1] | {"content": f"{merged[-1]['content']}\n\n{message['content']}"}
-        else:
-            merged.append(message)
-    return merged

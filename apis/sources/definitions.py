@@ -110,7 +110,13 @@ def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: Size
     if "properties" not in output and all(isinstance(field, dict) for field in output.values()):
         output = {"properties": output}
     matching = pop_matching(parameters)
-    tool = Tool(name, str(body.get("description") or "").strip(), parameters, output_fields(output, budget=budget))
+    tool = Tool(
+        name,
+        str(body.get("description") or "").strip(),
+        parameters,
+        output_fields(output, budget=budget),
+        strict=body.get("strict") is True,
+    )
     return stub_api(tool, matching, writes)
 
 

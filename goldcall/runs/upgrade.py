@@ -54,19 +54,19 @@ def _tasks(dialogues: Sequence[Dialogue]) -> list[Any]:
 
 
 def _restore_tools(toolset: Toolset, stored: Sequence[Tool], bundled: bool) -> Toolset:
-    """A user's own tool is restored only if its enums are merely in another order."""
+    """A user's own tool is restored only if it differs in what 0.1.0 dropped: `strict`, and the order of enums."""
     restored = {
         tool.name: dataclasses.replace(api, tool=tool)
         for tool in stored
         if (api := toolset.apis.get(tool.name))
         and not are_identical(tool, api.tool)
-        and (bundled or _with_sorted_enums(tool) == _with_sorted_enums(api.tool))
+        and (bundled or _as_released(tool) == _as_released(api.tool))
     }
     return dataclasses.replace(toolset, apis={**toolset.apis, **restored}) if restored else toolset
 
 
-def _with_sorted_enums(tool: Tool) -> Tool:
-    return replace(tool, parameters=_sort_enums(tool.parameters))
+def _as_released(tool: Tool) -> Tool:
+    return replace(tool, parameters=_sort_enums(tool.parameters), strict=False)
 
 
 def _sort_enums(schema: Any, key: str = "") -> Any:
