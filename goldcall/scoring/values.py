@@ -177,6 +177,8 @@ def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> boo
         if parameter.rewordings is None:
             return same_free_text(gold, given, is_place=match == "place")
         return given in parameter.rewordings.get(gold, ())
+    if parameter.custom and match == "moment" and (instant := _parse_iso_time(gold)):
+        return instant == _parse_iso_time(given) or _same_datetime(gold, given)
     if not parameter.custom or match not in ("name", "unordered", "exact"):
         return _TEXT_RULES[match](gold, given)
     if gold.strip() and gold.removesuffix("\n") == given.removesuffix("\n"):  # a YAML block ends with a line break
@@ -227,8 +229,6 @@ def _fold_words(text: str) -> str:
 
 
 def _same_datetime(gold: str, given: str) -> bool:
-    if (instant := _parse_iso_time(gold)) and instant == _parse_iso_time(given):
-        return True
     one, other = parse_datetime(gold), parse_datetime(given)
     if one is None or other is None:
         return False
