@@ -62,7 +62,7 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
     if summary.errors and errors:
         lines.append(f"Wrong: {format_counts(summary.errors)}.")
     if summary.uncertain.count:
-        lines.append(_describe_uncertain(summary))
+        lines.append(describe_uncertain(summary))
     if search := summary.search:
         lines.append(
             f"Search: {search.retriever} has the gold API in its top three for {search.gold_found} of "
@@ -76,7 +76,7 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
     return lines
 
 
-def _describe_uncertain(summary: Summary) -> str:
+def describe_uncertain(summary: Summary) -> str:
     ranges = ", ".join(
         f"{metric} {format_value(metric, low)} to {format_value(metric, high)}"
         for metric, (low, high) in summary.uncertain.ranges.items()

@@ -9,7 +9,7 @@ from goldcall.dialogues import Dialogue, Episode, SampleScore, UserError
 
 from ..runs.stored import StoredRun
 from ..scoring.stats import Scoreboard
-from ..scoring.summary import Summary
+from ..scoring.summary import Summary, Uncertain
 from ..suites import benchmarks
 
 
@@ -78,6 +78,7 @@ class OriginalRulesRun(StoredRun):
             summary,
             scores=board.scores(self.require_suite().info.groups, always=[("accuracy", self.rules)]),
             errors=dict(sorted(errors.items(), key=lambda item: (-item[1], item[0]))),
+            uncertain=Uncertain(0, {}),  # the original rules make no guesses
             search=None,
             notes=list(dict.fromkeys(notes)),
         )

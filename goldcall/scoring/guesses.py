@@ -177,7 +177,7 @@ def _apply_word_rule(guess: Guess, dialogue: Dialogue, toolset: Toolset) -> bool
     call = dialogue.calls[guess.call]
     context = Context(
         conversation=[text for _, text in _conversation_before(dialogue, guess.call)],
-        names=f"{call.name} {guess.argument}",
+        names=guess.argument if guess.is_place else f"{call.name} {guess.argument}",
         other_values=() if guess.is_place else [*_other_values(toolset.apis[call.name], call, guess.argument)],
     )
     gold, given = guess.gold, guess.given

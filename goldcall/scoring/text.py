@@ -51,7 +51,7 @@ def same_free_text(gold: str, given: str, context: Context | None = None, is_pla
     dropped, added = in_gold - in_given, in_given - in_gold - names - other_values
     if not in_gold & in_given or _NOT in in_gold ^ in_given or dropped - names - other_values:
         return False
-    if added and (dropped or not _comes_from_conversation(added, given_words, in_gold, context.conversation)):
+    if added and (dropped or not _comes_from_conversation(added, given_words, in_gold, context.conversation, is_place)):
         return False  # with a word dropped and another added, one has been put in the place of the other
     if not _keeps_prepositions(gold_words, given_words):
         return False
@@ -182,19 +182,24 @@ def _abbreviates(short: str, word: str) -> bool:
 
 
 def _comes_from_conversation(
-    added: set[str], given: Sequence[_Word], in_gold: set[str], conversation: Sequence[str]
+    added: set[str], given: Sequence[_Word], in_gold: set[str], conversation: Sequence[str], is_place: bool
 ) -> bool:
     """Whether each added word was said in a clause about gold's matter: one with at least half of gold's words.
 
     A word put before all of gold's governs them, as in "stop paying", so it must have been said in that position.
+    So must any word that is added to a place's name.
     """
     clauses = [clause for clause in _read_clauses(conversation) if 2 * len(in_gold & _stems(clause)) >= len(in_gold)]
     if not added <= {word.stem for clause in clauses for word in clause}:
         return False
-    said_together = {(one.stem, other.stem) for clause in clauses for one, other in pairwise(clause)}
-    start = next(index for index, word in enumerate(given) if word.stem in in_gold)
-    leading = pairwise(word.stem for word in given[: start + 1])
-    return all(pair in said_together for pair in leading if pair[0] in added)
+    said = {link for clause in clauses for link in _links(clause)}
+    end = len(given) if is_place else 1 + next(index for index, word in enumerate(given) if word.stem in in_gold)
+    return all(link in said for link in _links(given[:end]) if not added.isdisjoint(link[:2]))
+
+
+def _links(words: Sequence[_Word]) -> Iterator[tuple[str, str, bool]]:
+    """Each two neighbours, and whether they are in one phrase."""
+    return ((one.stem, other.stem, one.phrase == other.phrase) for one, other in pairwise(words))
 
 
 def _read_clauses(conversation: Sequence[str]) -> Iterator[tuple[_Word, ...]]:

@@ -89,7 +89,7 @@ def differing_free_texts(gold: Any, given: Any, match: Match, parameter: Paramet
     match = parameter.match or match
     if isinstance(gold, str) and isinstance(given, str):
         is_comparable = gold.strip() and given.strip() and len(given) <= 2 * len(gold) + _MAX_ADDED_LENGTH
-        if match in FREE_TEXT and is_comparable and not _same_name(gold, given):
+        if match in FREE_TEXT and is_comparable and not _same_wording(gold, given):
             yield gold, given, match
     elif isinstance(gold, dict) and isinstance(given, dict) and gold.keys() == given.keys():
         for key in gold:
@@ -173,7 +173,7 @@ def _same_number(gold: Any, given: Any) -> bool:
 
 
 def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> bool:
-    if match in FREE_TEXT and not _same_name(gold, given):
+    if match in FREE_TEXT and not _same_wording(gold, given):
         if parameter.rewordings is None:
             return same_free_text(gold, given, is_place=match == "place")
         return given in parameter.rewordings.get(gold, ())
@@ -210,6 +210,11 @@ def _parse_iso_time(text: str) -> datetime | time | None:
         return (datetime if found[1] else time).fromisoformat(text.upper())
     except ValueError:
         return None
+
+
+def _same_wording(gold: str, given: str) -> bool:
+    """Whether free texts match with no guess. Case may matter in an address or in code that they quote."""
+    return gold.strip() == given.strip() or (is_plain_words(nfkc(gold)) and _same_name(gold, given))
 
 
 def _same_name(gold: str, given: str) -> bool:
@@ -258,8 +263,8 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "exact": lambda gold, given: gold.strip() == given.strip(),
     "name": _same_name,
     "unordered": _same_name,
-    "prose": _same_name,
-    "place": _same_name,
+    "prose": _same_wording,
+    "place": _same_wording,
     "moment": _same_datetime,
     "when": _compare_parsed(parse_date_or_time),
     "formula": _compare_parsed(_evaluate_formula),

@@ -100,7 +100,13 @@ def test_a_change_of_meaning_fails_both_ways(gold, given):
     ],
 )
 def test_places(gold, given, same):
-    assert same_free_text(gold, given, Context(names="BookHotel hotel_name"), is_place=True) is same
+    assert same_free_text(gold, given, Context(names="hotel_name"), is_place=True) is same
+
+
+def test_a_word_added_to_a_place_must_have_been_said_as_part_of_it():
+    context = Context(["Add lunch with Omar at the canteen on the roof."])
+    assert same_free_text("canteen", "Canteen on the roof", context, is_place=True)
+    assert not same_free_text("canteen", "Omar's canteen", context, is_place=True)
 
 
 def test_a_word_of_gold_may_be_left_to_another_argument_but_not_replaced():

@@ -64,6 +64,7 @@ def test_equivalent_values_match(match, gold, given):
         ("formula", "1/0", "2/0"),
         ("language", "es", "French"),
         ("prose", "Call John", "Don't call John"),
+        ("prose", "Open example.com/Plans", "open example.com/plans"),
         ("prose", "Meeting with John", "Meeting"),
         ("prose", "Meeting with Client A", "Meeting with Client B"),
         ("prose", "Sales team meeting", "Design team meeting"),

@@ -234,7 +234,7 @@ class _GridJob:
 
 
 def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None:
-    from goldcall.reports.display import MODE_LABELS, grid_table
+    from goldcall.reports.display import MODE_LABELS, describe_uncertain, grid_table
 
     if as_json:
         complete = all(summary.complete for summary in summaries)
@@ -252,6 +252,9 @@ def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None
     else:
         echo(grid_table(summaries).to_text())
     echo()
+    for summary in summaries:
+        if summary.uncertain.count:
+            echo(f"{summary.run}: {describe_uncertain(summary)}")
     for note in dict.fromkeys(note for summary in summaries for note in summary.notes):
         runs = [str(summary.run) for summary in summaries if note in summary.notes]
         echo(note if len(runs) == len(summaries) else f"{', '.join(runs)}: {note}")
