@@ -5,7 +5,7 @@ Each begins with a marker. Text with a marker is a call or a parse error, unless
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from .json_calls import as_arguments, read_tagged_json
@@ -19,9 +19,15 @@ UNREADABLE_CALL = "The call in the text cannot be read"
 _Schema = Mapping[str, Any]
 
 
+@cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    """Patterns are compiled when first used. All at once, they would slow down the start of every command."""
+    return re.compile(pattern, re.MULTILINE)
+
+
 def _take(scanner: Scanner, pattern: str) -> re.Match[str] | None:
     scanner.peek()
-    return scanner.match(re.compile(pattern))
+    return scanner.match(_compile(pattern))
 
 
 # The ways to write a call's arguments
@@ -170,9 +176,6 @@ _SYNTAXES = {
         ),
     ),
 }
-_CALL_OPENINGS = [
-    (re.compile(f"(?:{syntax.marker}){syntax.head}", re.MULTILINE), syntax) for syntax in _SYNTAXES.values()
-]
 
 _OPENING_TAGS = {
     "Hermes, Qwen, GLM, Granite, Jamba, Hunyuan, MiniMax, Seed-OSS, OLMo": f"<{_PREFIX}(?:tool|function)_calls?>",
@@ -195,7 +198,6 @@ _INNER_MARKERS = (
 """Met by themselves, these show a call that has lost its beginning."""
 
 _MARKERS = "|".join([_OPENING_TAG, *filter(None, (syntax.marker for syntax in _SYNTAXES.values())), _INNER_MARKERS])
-_MARKER = re.compile(_MARKERS, re.MULTILINE)
 _RESULTS = (
     rf"<\|?tool_response>|\[TOOL_RESULTS\]|<{_BAR}tool▁outputs?▁begin{_BAR}>|<\|start\|>functions\.|<\|observation\|>"
     r"|<start_function_response>|<function_results>|✿RESULT✿|^Observation:"
@@ -218,15 +220,14 @@ def _read_calls(scanner: Scanner, tools: Mapping[str, Tool]) -> tuple[Call, ...]
     """Read from a marker to the end of one call, or of the calls that share an opening tag."""
     in_tag = False
     while True:
-        for opening, syntax in _CALL_OPENINGS:
-            if (syntax.marker or in_tag) and (head := scanner.match(opening)):
+        for syntax in _SYNTAXES.values():
+            if (syntax.marker or in_tag) and (head := _take(scanner, f"(?:{syntax.marker}){syntax.head}")):
                 name = head["name"]
                 return (Call(name, syntax.read_arguments(scanner, tools[name].parameters if name in tools else {})),)
         if not _take(scanner, _OPENING_TAG):
             break
         in_tag = True
         _take(scanner, r"```\w*+")
-        scanner.peek()
     if not in_tag:
         raise scanner.expected("a call that starts with the name of a tool")
     if _take(scanner, rf"\[(?=\s*+{_PYTHON_CALL})"):
@@ -239,16 +240,15 @@ def _read_calls(scanner: Scanner, tools: Mapping[str, Tool]) -> tuple[Call, ...]
 
 # Telling a call from a mention
 
-_QUOTE = re.compile(
-    rf"""```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`"""
-    rf"""|(?<!\S)["'“‘](?:{_MARKERS}).*+|^>[ ](?:{_MARKERS}).*+""",
-    re.MULTILINE,
+_QUOTE = (
+    r"```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`"
+    rf"""|(?:(?<!\S)["'“‘]|^>[ ])(?:{_MARKERS}).*+"""  # a call holds quotes itself, so this runs to the line's end
 )
 _CALL_FOLLOWS = re.compile(
     r"""(?:["'\w][\w.\-:/"'>]{0,200}+(?:[ ]json)?)?\s*+(?:[{\[](?!\.\.\.|…)|<(?!/)|```)|\s*+[\w.\-]{1,200}+[({\[]"""
 )
 _IN_SENTENCE = re.compile(r"""(?<=[\w,] )|(?<=[(`"'“‘])""")
-_SENTENCE_FOLLOWS = re.compile(
+_SENTENCE_FOLLOWS = (
     r"""(?:\w*+>)?(?:[ ][a-z]\w*+,?[ ]\w|[ ]?(?:[,.:;)*`\-”’\u3000-\u9fff]|["']\s))[^\n<{]{0,200}+(?![<{])"""
 )
 _WORD = re.compile(r"\w")
@@ -258,7 +258,7 @@ def opens_call(text: str, start: int, end: int) -> bool:
     """Whether the marker between two positions opens a call, rather than being a word of a sentence."""
     if _CALL_FOLLOWS.match(text, end):
         return True
-    return not _IN_SENTENCE.match(text, start) and not _SENTENCE_FOLLOWS.match(text, end)
+    return not _IN_SENTENCE.match(text, start) and not _compile(_SENTENCE_FOLLOWS).match(text, end)
 
 
 class _Finder:
@@ -267,10 +267,10 @@ class _Finder:
 
     def __call__(self, at: int) -> Found:
         text = self._text
-        if quote := _QUOTE.match(text, at):
+        if quote := _compile(_QUOTE).match(text, at):
             end = at + len(quote[0]) - len(quote[0].lstrip("`\"'“‘> ")) if self._is_meant(quote) else quote.end()
             return Found(end, free_text=text[at:end])
-        marker = _MARKER.match(text, at)
+        marker = _compile(_MARKERS).match(text, at)
         assert marker
         if not opens_call(text, at, marker.end()):
             return Found(marker.end(), free_text=marker[0])
@@ -283,18 +283,18 @@ class _Finder:
     def _is_meant(self, quote: re.Match[str]) -> bool:
         """Models fence real calls too: as the whole reply, or as its last block and to a tool that they have."""
         text = self._text
-        if not _MARKER.search(quote[0]) or _WORD.search(text, quote.end()):
+        if not _compile(_MARKERS).search(quote[0]) or _WORD.search(text, quote.end()):
             return False
         if quote[0].startswith("```") and any(name in self._tools for name in re.findall(NAME_PATTERN, quote[0])):
             return True
         return not _WORD.search(split_reasoning(text[: quote.start()])[1])
 
 
-_SCANNER = ReplyScanner(f"{_QUOTE.pattern}|{_MARKERS}", _RESULTS)
+_SCANNER = ReplyScanner(f"{_QUOTE}|{_MARKERS}", _RESULTS)
 
 
 def has_call_marker(text: str) -> bool:
-    return bool(_MARKER.search(text))
+    return bool(_compile(_MARKERS).search(text))
 
 
 def read_model_calls(text: str, tools: Mapping[str, Tool] | None = None) -> ToolCalls | ParseError | None:
@@ -312,10 +312,9 @@ def read_model_calls(text: str, tools: Mapping[str, Tool] | None = None) -> Tool
     return ToolCalls(tuple(scan.calls), thought=re.sub(r"(?:```\w*+|`)\s*+\Z", "", "".join(scan.free_text)).strip())
 
 
-_TO_ESCAPE = re.compile(f"{REASONING_TAG}|{_MARKERS}", re.MULTILINE)
 _LOOKALIKES = str.maketrans("<>[]=:`◁", "‹›⟦⟧＝：'‹")
 
 
 def escape_markers(text: str) -> str:
     """Alter free text so that nothing in it is taken for reasoning, or for the marker of a call."""
-    return _TO_ESCAPE.sub(lambda marker: marker[0].translate(_LOOKALIKES), text)
+    return _compile(f"{REASONING_TAG}|{_MARKERS}").sub(lambda marker: marker[0].translate(_LOOKALIKES), text)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from .literals import LiteralError
@@ -70,7 +71,11 @@ class ReplyScanner:
     """`start` matches where a call may begin, and `result` a tool's result, at which a text with calls ends."""
 
     def __init__(self, start: str, result: str) -> None:
-        self._tokens = re.compile(rf"(?P<tag>{REASONING_TAG})|(?P<result>{result})|{start}", re.MULTILINE)
+        self._start, self._result = start, result
+
+    @cached_property
+    def _tokens(self) -> re.Pattern[str]:
+        return re.compile(rf"(?P<tag>{REASONING_TAG})|(?P<result>{self._result})|{self._start}", re.MULTILINE)
 
     def scan(self, text: str, finder: Callable[[str], Finder]) -> Scan:
         """Reasoning and calls are found in one pass, since either may quote the other's delimiters."""
