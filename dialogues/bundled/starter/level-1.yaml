@@ -25,7 +25,7 @@ dialogues:
 
   - id: split-the-bill
     turns:
-      - user: Dinner was 138 and we left a 21 tip. There were six of us. What does each person owe?
+      - user: Dinner was 138 and we left a 21 tip. There were six of us. Use the calculator to split it.
       - call: Calculator
         arguments: {formula: (138+21)/6}
       - say: Each person owes 26.50.
@@ -447,7 +447,7 @@ dialogues:
       - call: QueryStock
         arguments: {stock_code: ZORB, date: "2025-06-06"}
       - say: ZORB was at 44.00 on June 6.
-      - user: I hold 135 shares. Work out what they were worth that day.
+      - user: I hold 135 shares. Use the calculator to work out what they were worth that day.
       - call: Calculator
         arguments: {formula: 135*44}
       - say: Your 135 shares were worth 5,940.

@@ -8,7 +8,7 @@ tools: [ToolSearcher]
 dialogues:
   - id: find-a-calculator
     turns:
-      - user: What's 1875 divided by 15?
+      - user: What's 1875 divided by 15? Use a calculator, I need to be sure.
       - call: ToolSearcher
         arguments: {keywords: calculate a division}
       - call: Calculator

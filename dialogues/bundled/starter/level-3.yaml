@@ -116,7 +116,7 @@ dialogues:
 
   - id: monthly-pay
     turns:
-      - user: Look up the yearly pay of an Architect, take off the tax, and work out what that comes to a month.
+      - user: Look up the yearly pay of an Architect, take off the tax, and use a calculator to get the monthly pay.
       - call: ToolSearcher
         arguments: {keywords: how much an occupation pays}
       - call: GetOccupationSalary
@@ -134,8 +134,8 @@ dialogues:
   - id: pay-gap
     turns:
       - user: >-
-          My brother's an Electrician and I'm a Teacher. Going by typical salaries, calculate how much more he makes
-          before tax.
+          My brother's an Electrician and I'm a Teacher. Going by typical salaries, use a calculator to see how much
+          more he makes before tax.
       - call: ToolSearcher
         arguments: {keywords: salary of a profession}
       - call: GetOccupationSalary
@@ -150,7 +150,7 @@ dialogues:
 
   - id: total-likes
     turns:
-      - user: Add up the likes on all of user 11's posts.
+      - user: Add up the likes on all of user 11's posts, with a calculator.
       - call: ToolSearcher
         arguments: {keywords: list a user's posts}
       - call: UserPosts
