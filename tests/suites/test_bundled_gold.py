@@ -32,7 +32,7 @@ WORKED_OUT = {
         ("birthday-history", "07-20"): "July 20",
         ("shop-sign", "en"): "English",
         ("conference-trip", "2025-07-06"): "three nights",
-        ("monthly-pay", "63700/12"): "a month",
+        ("monthly-pay", "63700/12"): "monthly",
     },
     "ctooleval-style": {
         ("three-year-rate", 36): "三年",
