@@ -63,7 +63,7 @@ def same_free_text(gold: str, given: str, context: Context | None = None, is_pla
 _NOT = "not"
 _FUNCTION_WORD_LIST = """
     a an the this that these those some my our your i me we us you it its s d ll m re ve am is are be been being do does
-    have has will would shall should can could must please and what which how there 的 了 一 个 下 请 我 要
+    have has will would shall should can could must please and what which how there 的 了 个 请 我 要 去
 """
 _FUNCTION_WORDS = frozenset(_FUNCTION_WORD_LIST.split())
 _RELATIONS = {

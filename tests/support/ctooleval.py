@@ -42,7 +42,7 @@ async def run_and_review(episode, agent, suite, grade="Score: 5"):
     episode = await play_out(episode, agent, suite)
     if not suite.scorer.needs_review(episode):
         return episode
-    return replace(episode, labels=await suite.scorer.review(episode, FixedJudge(grade)))
+    return suite.scorer.settle(replace(episode, labels=await suite.scorer.review(episode, FixedJudge(grade))))
 
 
 def played(suite, id_, *answers, grade="Score: 5", format="react", **fields):

@@ -92,7 +92,8 @@ class CToolEvalScorer(GoldScorer):
         if self.review_calls(episode):  # live probes are made only once, after the episode has ended
             return verdict
         toolset = self.toolset(dialogue)
-        completion = _score_task(episode, turn.text, _run_offline_probes(episode, toolset), toolset)
+        decided = with_decided_guesses(episode, toolset, self.assumed)
+        completion = _score_task(decided, turn.text, _run_offline_probes(episode, toolset), toolset)
         verdict = replace(completion.verdict, rouge_l=verdict.rouge_l)
         return mark_after_write(verdict, episode) if verdict.error_class == "wrong_state" else verdict
 
@@ -161,7 +162,8 @@ class CToolEvalScorer(GoldScorer):
             return None
         if self.awaits_review(episode):
             return None
-        return _score_task(episode, _final_answer(episode), episode.labels or {}, self.toolset(dialogue))
+        decided = with_decided_guesses(episode, toolset := self.toolset(dialogue), self.assumed)
+        return _score_task(decided, _final_answer(episode), episode.labels or {}, toolset)
 
 
 def _final_answer(episode: Episode) -> str:

@@ -80,6 +80,14 @@ def test_a_model_fails_where_it_should(id_, answers, expected, last):
     assert episode.attempts[-1].verdict.error_class == last
 
 
+@pytest.mark.parametrize(("title", "answer", "score"), [("付租金", "Same", 1), ("记得交房租", "Different", 0)])
+def test_the_judges_answer_on_free_text_reaches_every_measure(title, answer, score):
+    suite, call = bundled(judge="judge"), act("CreateEvent", date="2025-06-12", time="10:00", title=title)
+    episode = played(suite, "pay-rent", call, grade=f"Verdict: {answer}")
+    assert levels(suite, episode) == (1, score, score)
+    assert {attempt.verdict.status for attempt in episode.attempts} == {"right" if score else "wrong"}
+
+
 def test_an_argument_that_gold_leaves_out_is_the_models_to_choose():
     suite, when = bundled(), {"date": "2025-06-13", "time": "12:00"}
     table = act("BookTable", restaurant="湖畔面家", people=2, **when)
