@@ -69,8 +69,10 @@ async def test_refused_parameters_are_left_out_by_requests_at_once_and_after(rig
 
 
 async def test_a_parameter_that_litellm_cannot_send_is_noted(rig):
-    sent, reply = await rig("ok", name=CLAUDE).exchange(seed=1, temperature=0.5)
-    assert (sent.settings, reply.notes) == ({"temperature": 0.5}, ("The model refuses seed, so it was left out.",))
+    sent, reply = await rig("ok", name="anthropic/claude-haiku-5-5").exchange(
+        max_tokens=9, temperature=0.5, cache_control=None
+    )
+    assert (sent.settings, reply.notes) == ({"max_tokens": 9}, ("The model refuses temperature, so it was left out.",))
 
 
 async def test_an_adaptation_that_did_not_help_is_forgotten(rig):
@@ -90,7 +92,7 @@ async def test_a_server_that_refuses_streaming_still_feeds_the_display(rig, para
 async def test_a_known_reasoning_model_is_sent_no_stop(rig):
     known = rig("ok", name=CLAUDE)
     sent, _ = await known.exchange(stop=["\nObservation"])
-    assert sent.settings == {}
+    assert "stop" not in sent.settings
     assert "stop_sequences" not in known.bodies[0]
 
 

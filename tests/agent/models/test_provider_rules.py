@@ -225,3 +225,10 @@ async def test_bedrock_gets_a_user_turn_folded_into_the_result_before_it(rig):
     reply = await llama.ask([*AFTER_A_CALL, {"role": "user", "content": "Reply now."}], TOOLS)
     assert reply.text == "ok"
     assert "Reply now." in json.dumps(llama.bodies[-1]["messages"][-1]["content"][0]["toolResult"])
+
+
+@pytest.mark.usefixtures("aws")
+async def test_bedrocks_malformed_call_is_the_models_reply(rig):
+    llama = rig(Raw(converse("Add(").body | {"stopReason": "malformed_tool_use"}), name=BEDROCK)
+    reply = await llama.ask(tools=TOOLS)
+    assert (reply.rejected, reply.text, len(llama.bodies)) == ("malformed_tool_use", "Add(", 1)
