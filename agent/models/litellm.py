@@ -114,6 +114,8 @@ class LiteLLMTransport:
         arguments = (
             self._split_settings(request.settings) | self._arguments | ({"stream": True} if outcome.stream else {})
         )
+        if not outcome.stream and self.provider in ("bedrock", "vertex_ai"):
+            arguments["logger_fn"] = outcome.read_log
         # Copies, because some of litellm's routes rewrite these in place.
         arguments |= {"messages": to_builtins(request.messages), "tools": to_builtins(request.tools) or None}
         response = await self._await(self._litellm.acompletion(timeout=self._timeout, **arguments), request, outcome)

@@ -13,7 +13,7 @@ import msgspec
 
 from .stream import Json, read_content, read_count
 
-_FINISH_KEYS = ("native_finish_reason", "finish_reason", "finishReason", "stop_reason", "done_reason")
+_FINISH_KEYS = ("native_finish_reason", "finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # What OpenAI, Anthropic, Gemini and Ollama call the two counts.
 _COUNT_KEYS = {
     "prompt_tokens": ("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count"),
@@ -33,6 +33,11 @@ class Outcome:
     unfinished: bool = False
     """Whether the response says that it has not ended."""
     usage: Json = field(default_factory=dict)
+
+    def read_log(self, entry: Json) -> None:
+        """litellm's `logger_fn`, which is given a whole response on routes that do not use our HTTP client."""
+        if isinstance(body := entry.get("original_response"), str):
+            self.read(body.encode(errors="replace"))
 
     def read(self, data: bytes) -> bytes:
         """Take note of a whole body or a line of a stream, and return it in a form that litellm can read."""

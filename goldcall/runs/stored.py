@@ -22,7 +22,7 @@ from ..suites import benchmarks
 from .agents import make_format
 from .header import code_named, describe_change, inputs_of, read_run_header, stored_settings
 from .state import EpisodeKey, RunState
-from .upgrade import is_bundled
+from .upgrade import is_bundled, restore_definitions
 
 
 class StoredRun:
@@ -144,6 +144,8 @@ def _reopen_suite(header: Header, settings: Settings) -> tuple[Suite | None, str
         today = _open_todays_dataset(header, settings)
     except (UserError, OSError) as error:  # OSError, where its paths lead into somebody else's home
         return None, str(error)
+    if header.prompts == 1:
+        today = restore_definitions(today, header.inputs)
     if (change := describe_change(header.inputs, inputs_of(today, header.kind))) is None:
         return today.build_suite(settings), ""
     dataset = _with_logged_dialogues(today, header)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from goldcall.apis import Toolset
 from goldcall.dialogues import Dialogue, Tool, UserTurn
-from goldcall.store import has_replies, journal_path, read_header
+from goldcall.store import Inputs, has_replies, journal_path, read_header
 
 from ..settings import Settings
-from ..suite import Suite
+from ..suite import Dataset, Suite
 from ..suites import benchmarks
 from .header import are_identical
 
@@ -28,12 +28,16 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     bundled = is_bundled(settings)
     same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
     if same_ids and (bundled or are_identical(_tasks(stored.dialogues), _tasks(dataset.dialogues))):
-        toolsets = {
-            key: _restore_tools(toolset, stored.tools.get(key, ()), bundled)
-            for key, toolset in dataset.toolsets.items()
-        }
-        dataset = dataclasses.replace(dataset, dialogues=stored.dialogues, toolsets=toolsets)
+        dataset = dataclasses.replace(restore_definitions(dataset, stored, bundled), dialogues=stored.dialogues)
     return dataset.build_suite(settings)
+
+
+def restore_definitions(dataset: Dataset, stored: Inputs, bundled: bool = False) -> Dataset:
+    """The dataset with its tools described as 0.1.0 described them."""
+    toolsets = {
+        key: _restore_tools(toolset, stored.tools.get(key, ()), bundled) for key, toolset in dataset.toolsets.items()
+    }
+    return dataclasses.replace(dataset, toolsets=toolsets)
 
 
 def is_bundled(settings: Settings) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import json
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import UserError
 from goldcall.runs.batch import Batch
-from goldcall.runs.header import read_run_header
+from goldcall.runs.header import describe_change, inputs_of, read_run_header
+from goldcall.runs.upgrade import restore_definitions
 from goldcall.selection import open_dataset
+from goldcall.settings import Settings
 from support.batching import answers
 from support.scripted import Scripted
 
@@ -65,3 +68,17 @@ def test_the_user_s_own_edits_are_still_refused(release):
     path.write_bytes(path.read_bytes().replace(b"Oslo", b"Bergen"))
     with pytest.raises(UserError, match="cannot be resumed: the dialogues"):
         resume("own", suite="dialogues", apis="tools.py")
+
+
+@pytest.mark.parametrize(("values", "same"), [(["low", "high"], True), (["low", "high", "urgent"], False)])
+def test_a_tool_that_differs_only_in_strictness_and_the_order_of_an_enum_is_the_same(values, same):
+    def open_with(enum, strict):
+        parameters = {"type": "object", "properties": {"priority": {"type": "string", "enum": enum}}}
+        Path("t.json").write_text(json.dumps([{"name": "add", "parameters": parameters, "strict": strict}]))
+        return open_dataset(Settings(suite="d.json", apis="t.json"))
+
+    dialogue = {"id": "a", "turns": [{"user": "Add it."}, {"call": "add", "arguments": {}}]}
+    Path("d.json").write_text(json.dumps({"version": 1, "dialogues": [dialogue]}))
+    stored = inputs_of(open_with(["high", "low"], False), "batch")
+    today = restore_definitions(open_with(values, True), stored)
+    assert (describe_change(stored, inputs_of(today, "batch")) is None) == same

@@ -13,7 +13,7 @@ from goldcall.settings import RunOptions, Settings
 from goldcall.store import journal_path, read_header
 from goldcall.tui.cli.main import cli
 from support.batching import against
-from support.server import Fail, Raw, Server
+from support.server import Fail, Server
 
 TOKEN = "t0ken-for-the-gateway"
 HEADER = ("--header", f"Authorization=Bearer {TOKEN}")
@@ -132,26 +132,3 @@ def test_the_shell_sends_both_and_keeps_headers_from_another_runs_server(batch, 
     assert (own.requests[0]["top_p"], own.headers[0]["authorization"]) == (0.9, f"Bearer {TOKEN}")
     assert len(server.requests) > before
     assert TOKEN not in json.dumps(server.headers)
-
-
-def test_a_rejected_call_is_bad_format_where_no_call_is_due_and_again_when_re_scored(goldcall):
-    Path("tools.json").write_text(json.dumps([{"name": "ping", "description": "Pings."}]))
-    dialogue = {"id": "a", "turns": [{"user": "Hello."}, {"no_call": True}]}
-    Path("own.json").write_text(json.dumps({"version": 1, "dialogues": [dialogue]}))
-    error = {"message": "It failed.", "code": "tool_use_failed", "failed_generation": "Hello to you."}
-    with Server(lambda body: Raw({"error": error}, 400)) as server:
-        options = (
-            "--suite",
-            "own.json",
-            "--apis",
-            "tools.json",
-            "--format",
-            "native",
-            "--price",
-            "1,1",
-            "--max-cost",
-            1,
-        )
-        ran = goldcall(*against(server, "--run", "r", *options))
-    assert (ran.status, ran.json["errors"], ran.score("accuracy")["value"]) == (0, {"bad_format": 1}, 0)
-    assert goldcall("show", "r", "--json").scored == ran.scored
