@@ -90,14 +90,14 @@ class FunctionSignature:
             raise SchemaError(f"a model gives each argument by its name, which {name} does not allow")
         if name not in self._hints:
             raise SchemaError(f"the parameter {name} needs a type, as in {name}: str")
+        hint = self._hints[name]
         try:
-            schema = _type_schema(self._hints[name])
+            schema: dict[str, Any] = _order_enums(_type_schema(hint), list(_find_choices(hint)))
         except SchemaError as error:
             raise SchemaError(f"the parameter {name}: {error}") from None
-        schema = _order_enums(schema, list(_find_choices(self._hints[name])))
         if description:
             schema["description"] = description
-        for metadata in _annotated_metadata(self._hints[name]):
+        for metadata in _annotated_metadata(hint):
             text = metadata if isinstance(metadata, str) else getattr(metadata, "description", None)
             if isinstance(text, str):
                 schema["description"] = text

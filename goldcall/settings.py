@@ -311,9 +311,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The part of `to_flat` that goes in a journal's header, as JSON values.
 
         An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
-        that suite then makes no difference to the runs of other suites.
+        that suite then makes no difference to the runs of other suites. Empty `params` are left out too.
         """
-        fields, core = setting_fields(), option_fields(Settings)
+        fields, core = setting_fields(), option_fields(Settings).keys() - {"params"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in self.to_flat().items()

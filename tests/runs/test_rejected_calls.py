@@ -33,7 +33,8 @@ def test_a_rejected_call_is_bad_format_where_no_call_is_due_and_again_when_re_sc
 
 def test_a_rejected_call_does_not_pass_bfcls_irrelevance(goldcall, tmp_path):
     with Server(lambda body: Fail(500, "error parsing tool call: raw='{', err=unexpected end")) as server:
-        options = ("--suite", "bfcl", "--data", write_data(tmp_path), "--only", "irrelevance*", "--format", "native")
+        options = ("--suite", "bfcl", "--data", write_data(tmp_path), "--group", "irrelevance", "--format", "native")
         ran = goldcall(*against(server, "--run", "r", *options))
-    assert (ran.status, ran.json["errors"]) == (0, {"bad_format": 1})
+    assert ran.status == 0, ran.err
+    assert ran.json["errors"] == {"bad_format": 1}
     assert goldcall("show", "r", "--json").scored == ran.scored

@@ -99,7 +99,7 @@ def book_trip(day: date, seat: Seat, guest: Guest, stops: list[Stop], note: Anno
     assert (book.description, book.parameters["required"]) == ("Book a trip.", ["day", "seat", "guest", "stops"])
     inputs = describe_tool(book)["input_parameters"]
     assert inputs["day"] == {"type": "str", "description": "When it leaves.", "format": "date"}
-    assert (inputs["fare"]["enum"], inputs["fare"]["default"]) == (["high", "low"], "low")
+    assert (inputs["fare"]["enum"], inputs["fare"]["default"]) == (["low", "high"], "low")
     assert (inputs["guest"]["type"], inputs["note"]["description"]) == ("{name: str, age: int}", "Free text.")
     given = {"day": "2025-06-30", "seat": "aisle", "guest": {"name": "Ann"}, "stops": "[{'city': 'Oslo'}]"}
     assert run(toolset, "book", **given).output == [2025, "AISLE", "Ann", [{"city": "Oslo"}], None, "low"]
