@@ -7,7 +7,6 @@ import asyncio
 import io
 import json
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 
 from msgspec.structs import replace
 from rich.console import Console
@@ -33,10 +32,14 @@ def session_of(server=None, **settings):
     return Session(chosen, _starter(replace(chosen, model="gold", api_base=None, mode="free")))
 
 
-@cache
+_SUITES = {}
+
+
 def _starter(settings):
     """Nothing changes a suite, and opening one takes longer than most tests."""
-    return open_suite(settings)
+    if (key := repr(settings)) not in _SUITES:  # settings hold a dict, so they have no hash
+        _SUITES[key] = open_suite(settings)
+    return _SUITES[key]
 
 
 class Driver:
