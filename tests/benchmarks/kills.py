@@ -43,15 +43,16 @@ def measure(rig: Rig, *transport: str) -> Rows:
         again = server.stats()["requests"] - total
     yield f"Requests sent again after {_KILLS} kills", f"{again}, beside the run's {total}"
     yield f"The most after one kill, with {_IN_FLIGHT} in flight", str(max(lost))
-    yield "Answers in the journal", str(_answers(journal))
+    yield "Answers in the journal", str(_count_lines(journal, b"answered"))
     same = all(got[key] == expected[key] for key in ("scores", "errors", "steps", "usage", "notes"))
     yield "The summary equals an unbroken run's", "yes" if same else "NO"
 
 
-def _answers(journal: Path) -> int:
+def _count_lines(journal: Path, kind: bytes) -> int:
     lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
-    return sum(line.startswith(b'{"type":"answered"') for line in lines)
+    return sum(line.startswith(b'{"type":"%b"' % kind) for line in lines)
 
 
 def _unstored(server: ModelServer, journal: Path) -> int:
-    return int(server.stats()["requests"]) - _answers(journal)
+    """A reply is safe once it is checkpointed, which is before it is scored."""
+    return int(server.stats()["requests"]) - _count_lines(journal, b"held")

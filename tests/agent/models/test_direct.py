@@ -13,7 +13,7 @@ from goldcall.agent.models.litellm import import_litellm
 from goldcall.agent.models.litellm_tables import provider_names
 from goldcall.dialogues import NativeCall
 from support.batching import Script, against
-from support.providers import CLAUDE, TOOLS, WITH_SYSTEM, Rig, both_routes, both_ways
+from support.providers import CLAUDE, HELLO, TOOLS, WITH_SYSTEM, Rig, both_routes, both_ways
 from support.server import Answer, Chunks, Fail, Raw, Server, chunk
 
 ADDRESS = "http://localhost:8000/v1"
@@ -31,12 +31,12 @@ def whole(message, finish="stop", **fields):
     return Raw({"id": "chat-1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]} | fields)
 
 
-async def over_both(name, answer, *arguments, **options):
+async def over_both(name, answer, *arguments, headers=(), **options):
     """The server, which has had the request from each transport, and the two exchanges."""
     exchanges = []
     with Server(lambda _: answer) as server:
         for transport in ("auto", "litellm"):
-            made = Rig(server, name, transport=transport)
+            made = Rig(server, name, transport=transport, headers=dict(headers))
             exchanges.append(await made.exchange(*arguments, **options))
             await made.model.close()
     return server, exchanges
@@ -80,6 +80,15 @@ async def test_both_transports_send_the_same_request(monkeypatch, name, keys, st
     assert server.paths == ["/v1/chat/completions"] * 2
     assert server.headers[0]["authorization"] == server.headers[1]["authorization"]
     assert [headers["user-agent"].startswith("goldcall/") for headers in server.headers] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["qwen", "hosted_vllm/qwen", "lm_studio/qwen"])
+async def test_both_transports_send_a_users_parameters_and_headers(name):
+    settings = {"top_k": 3, "top_p": 0.5, "reasoning_effort": "low", "chat_template_kwargs": {"enable_thinking": False}}
+    headers = {"authorization": "Token made-up", "X-Team": "evals"}
+    server, _ = await over_both(name, "Hi", headers=headers, **settings)
+    assert server.requests == [{"model": "qwen", "messages": HELLO} | settings] * 2
+    assert [(sent["authorization"], sent["x-team"]) for sent in server.headers] == [("Token made-up", "evals")] * 2
 
 
 @pytest.mark.parametrize("name", ["gpt-4o", "gpt-5.6", "gpt-4o-2099-01-01", "ft:gpt-4o-mini-2024-07-18:me::a"])
