@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from .network import SizeLimit
+from .network import SizeLimit, find_proxy
 
 _PIECE = 2**20
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -19,6 +19,7 @@ class BodyLimit(httpx.AsyncBaseTransport):
         self._get_handler = get_handler  # called for each request, because there is one handler per event loop
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        find_proxy(str(request.url))  # only litellm knew the address until now
         handler = self._get_handler()
         response = await handler.client.send(request, stream=True, follow_redirects=False)
         # httpx would decompress after the limit, and all at once, so it is told of no encoding.

@@ -79,21 +79,23 @@ class DirectTransport:
         self.provider = route.provider
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
         self.price: Price | None = read_price(route.info)
-        self._route, self._timeout, self._headers = route, timeout, headers or {}
+        self._route, self._timeout, self._given_headers = route, timeout, headers or {}
+        self._headers: dict[str, str] = {}
         self._url = ""
         self._session: aiohttp.ClientSession | None = None
 
     async def open(self, stream: bool) -> None:
         address, login = split_address(self._route.api_base)
         self._url, proxy = f"{address}/chat/completions", find_proxy(address)
-        given = _default_headers(self.provider) | login | dict(self._headers)
+        headers = _default_headers(self.provider) | login | dict(self._given_headers)
+        # They go with each request, because aiohttp would show a session's headers, and so the key, to the proxy.
+        self._headers = {name.lower(): value for name, value in headers.items()}
         await asyncio.to_thread(importlib.import_module, "aiohttp")
         tls = await asyncio.to_thread(_make_tls_context) if urlsplit(address).scheme == "https" else True
         import aiohttp
 
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=_KEEP_ALIVE),
-            headers={name.lower(): value for name, value in given.items()},
             proxy=proxy,
             timeout=aiohttp.ClientTimeout(),  # none: ours is for a whole response, or for each chunk
         )
@@ -115,7 +117,7 @@ class DirectTransport:
     async def _post(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
         assert self._session, "the transport is open"
         body = msgspec.json.encode(_build_body(self._route, request, stream))
-        async with self._session.post(self._url, data=body) as response:
+        async with self._session.post(self._url, data=body, headers=self._headers) as response:
             limit = SizeLimit(response.content_type)
             pieces = (limit.count(data) async for data in response.content.iter_any())
             if stream and response.status < 300:

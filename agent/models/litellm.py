@@ -153,8 +153,10 @@ class LiteLLMTransport:
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
         self.price = read_price(route.info)
         self._arguments = route.arguments | _limit_bodies(litellm, route.provider)
-        if self._headers:
-            self._arguments["extra_headers"] = self._arguments.get("extra_headers", {}) | dict(self._headers)
+        for name, value in self._headers.items():
+            # Under another spelling, some routes would add this to their own header, and not replace it.
+            spelling = "Authorization" if name.lower() == "authorization" else name
+            self._arguments.setdefault("extra_headers", {})[spelling] = value
         self._translated = _translated_settings(litellm, route)
 
     def _split_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
@@ -253,6 +255,8 @@ def _translate_error(error: Exception, sent_tools: bool) -> TransportError:
     """litellm's exception classes differ by route and are guessed from the wording, so use the errors behind them."""
     causes = list(_causes(error))
     names = {type(cause).__name__ for cause in causes}  # litellm and the OpenAI SDK use different HTTP libraries
+    if unusable := [cause for cause in causes if isinstance(cause, ModelUnusable)]:
+        raise unusable[0] from None
     if too_large := [cause for cause in causes if isinstance(cause, ResponseTooLarge)]:
         return TransportError("too_large", str(too_large[0]))
     http_errors = (cause for cause in causes if type(cause).__name__.endswith("HTTPStatusError"))

@@ -15,8 +15,11 @@ import pytest
 
 from goldcall.agent.models.base import ModelError, ModelUnusable
 from goldcall.agent.models.litellm import import_litellm
+from goldcall.agent.models.provider import ProviderModel
+from goldcall.agent.observation import Observation
+from goldcall.dialogues import Request
 from support import server
-from support.providers import LONG, both_routes, both_ways
+from support.providers import CLAUDE, HELLO, LONG, both_routes, both_ways
 
 pytestmark = pytest.mark.slow
 
@@ -121,6 +124,35 @@ async def test_a_socks_proxy_is_refused_unless_the_server_is_exempt(rig, monkeyp
         await made.ask()
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert (await made.ask()).text == LONG
+
+
+async def test_a_socks_proxy_is_refused_where_litellm_finds_the_address(monkeypatch):
+    with server.Server(lambda _: LONG) as hosted:
+        monkeypatch.setenv("ANTHROPIC_API_BASE", f"http://127.0.0.1:{hosted.port}")
+        monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{hosted.port}")
+        monkeypatch.setenv("no_proxy", "")
+        model = ProviderModel(CLAUDE)
+        with pytest.raises(ModelUnusable, match="HTTP_PROXY is socks5://"):
+            await model.complete(Request(HELLO), Observation())
+        await model.close()
+
+
+async def test_a_proxy_is_not_shown_the_key_of_an_https_server(rig, monkeypatch):
+    seen = []
+
+    def refuse(self):
+        seen.append(str(self.headers))
+        self.send_error(407)
+
+    monkeypatch.setattr(server._Exchange, "do_CONNECT", refuse, raising=False)
+    with server.Server(lambda _: LONG) as proxy:
+        monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises((ModelUnusable, ModelError), match="407"):
+            await rig("unused", api_base=f"https://127.0.0.1:{proxy.port}/v1").ask()
+    assert seen
+    assert "made-up-key" not in str(seen)
 
 
 class Refusing(BaseHTTPRequestHandler):
