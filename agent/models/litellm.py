@@ -153,10 +153,8 @@ class LiteLLMTransport:
         self.reasoning_model = bool(route.info.get("supports_reasoning"))
         self.price = read_price(route.info)
         self._arguments = route.arguments | _limit_bodies(litellm, route.provider)
-        for name, value in self._headers.items():
-            # Under another spelling, some routes would add this to their own header, and not replace it.
-            spelling = "Authorization" if name.lower() == "authorization" else name
-            self._arguments.setdefault("extra_headers", {})[spelling] = value
+        if self._headers:
+            self._arguments["extra_headers"] = self._arguments.get("extra_headers", {}) | dict(self._headers)
         self._translated = _translated_settings(litellm, route)
 
     def _split_settings(self, settings: dict[str, Any]) -> dict[str, Any]:

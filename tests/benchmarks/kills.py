@@ -3,6 +3,7 @@
 import random
 import time
 from pathlib import Path
+from subprocess import Popen
 
 from _rig import ModelServer, Rig, Rows
 
@@ -19,7 +20,7 @@ def measure(rig: Rig, *transport: str) -> Rows:
     errors = rig.folder / "errors.txt"
     with rig.server() as server:
         expected = rig.measure(rig.goldcall(server, *options)).json
-    with rig.server("--latency", 0.02) as server:
+    with rig.server("--latency", 0.05) as server:
         command = rig.goldcall(server, *options, "--run", name)
         lost, start_up = [], 0.0
         for kill in range(_KILLS):
@@ -29,11 +30,12 @@ def measure(rig: Rig, *transport: str) -> Rows:
             if kill % 5 == 4:  # in start-up, which includes reading and repairing the journal
                 time.sleep(chance.uniform(0, start_up))
             else:
-                target = server.stats()["requests"] + chance.randint(1, total // _KILLS)
-                while server.stats()["requests"] < target and process.poll() is None:
-                    time.sleep(0.01)
+                sent = server.stats()["requests"]
+                _wait_for_requests(server, sent + 1, process)
                 start_up = time.perf_counter() - began
-                time.sleep(chance.uniform(0, 0.02))
+                share = (total - _count_lines(journal, b"held")) // (_KILLS - kill + 1)
+                _wait_for_requests(server, sent + chance.randint(1, max(1, share)), process)
+                time.sleep(chance.uniform(0, 0.05))
             assert process.poll() is None, f"the run ended before it was killed:\n{errors.read_text()}"
             process.kill()
             process.wait()
@@ -46,6 +48,11 @@ def measure(rig: Rig, *transport: str) -> Rows:
     yield "Answers in the journal", str(_count_lines(journal, b"answered"))
     same = all(got[key] == expected[key] for key in ("scores", "errors", "steps", "usage", "notes"))
     yield "The summary equals an unbroken run's", "yes" if same else "NO"
+
+
+def _wait_for_requests(server: ModelServer, count: int, process: Popen[bytes]) -> None:
+    while server.stats()["requests"] < count and process.poll() is None:
+        time.sleep(0.02)
 
 
 def _count_lines(journal: Path, kind: bytes) -> int:

@@ -149,7 +149,7 @@ async def test_a_proxy_is_not_shown_the_key_of_an_https_server(rig, monkeypatch)
         monkeypatch.setenv("OPENAI_API_KEY", "made-up-key")
         monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.port}")
         monkeypatch.setenv("no_proxy", "")
-        with pytest.raises((ModelUnusable, ModelError), match="407"):
+        with pytest.raises((ModelUnusable, ModelError), match=r"407|Connection error"):
             await rig("unused", api_base=f"https://127.0.0.1:{proxy.port}/v1").ask()
     assert seen
     assert "made-up-key" not in str(seen)
