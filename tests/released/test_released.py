@@ -45,7 +45,8 @@ def check_export(goldcall, release, run):
     new = goldcall("export", run, "--json").json
     metrics = {score["metric"] for score in old["scores"]}
     new["scores"] = [score for score in new["scores"] if score["metric"] in metrics]
-    if following := Counter(row["error_class"] for row in new["rows"] if row["follows"]):  # 0.1.0 counted these too
+    following = Counter(row["error_class"] for row in new["rows"] if row["follows"])
+    if following and release.name == "0.1.0":  # it counted these too
         assert Counter(old.pop("errors")) == Counter(new["errors"]) + following
         assert old["analysis"]["wrong"] == new["analysis"]["wrong"] + following.total()
         old["analysis"] = new["analysis"]

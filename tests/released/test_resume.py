@@ -28,6 +28,9 @@ class Model(Scripted):
         pass
 
 
+FIRST_RELEASE = pytest.mark.parametrize("release", [Path(__file__).parent / "0.1.0"], indirect=True, ids=["0.1.0"])
+
+
 def resume(run, *replies, change=lambda dataset: dataset, **settings):
     """The summary, and the attempts that resuming added."""
     before, chosen = answers(run), replace(read_run_header(run)[1], **settings)
@@ -37,6 +40,7 @@ def resume(run, *replies, change=lambda dataset: dataset, **settings):
     return summary, [entry.attempt for entry in answers(run)[len(before) :]]
 
 
+@FIRST_RELEASE
 def test_it_goes_on_with_its_own_wording(release):
     summary, [added] = resume("teacher")
     assert summary.complete
@@ -44,6 +48,7 @@ def test_it_goes_on_with_its_own_wording(release):
     assert "ask the user" in added.request.messages[0]["content"]
 
 
+@FIRST_RELEASE
 def test_it_goes_on_with_its_own_dialogues_and_tools(release):
     def change(dataset):
         dialogues = [
