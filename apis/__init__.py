@@ -20,6 +20,7 @@ from .tool import Api, ApiError
 from .virtual.server import RealServer, VirtualServer, hit_rate, serve_http
 from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
+from .wording import TextContext, nfkc, same_free_text
 
 __all__ = [
     "MATCH_KEY",
@@ -39,6 +40,7 @@ __all__ = [
     "Sandbox",
     "SchemaError",
     "State",
+    "TextContext",
     "Toolset",
     "VirtualServer",
     "WebApi",
@@ -57,11 +59,13 @@ __all__ = [
     "language_code",
     "load_apis",
     "missing_login_tools",
+    "nfkc",
     "parse_date_or_time",
     "parse_datetime",
     "resolve_ref",
     "resolve_relative_dates",
     "safe_name",
+    "same_free_text",
     "serve_http",
     "standardize_name",
     "tokenize_text",

@@ -63,6 +63,10 @@ class Api:
     remote: Remote | None = None
     may_write: bool = False
     """It is a custom tool that does not say whether it changes anything."""
+    normalizers: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
+    """By parameter, a function that removes what means nothing to this tool, before two texts are compared."""
+    provides: str | None = None
+    """It signs the user in, and other tools take its result under this name. A search shows it beside them."""
     domain: str = ""
     """The built-in domain or Python file that defines it. MultiAPI's method groups tools by this."""
 

@@ -66,7 +66,7 @@ class Dataset:
     @cached_property
     def gold_searches(self) -> tuple[str, int, int] | None:
         """See `SuiteInfo.search`."""
-        return count_gold_searches(self.dialogues, self.retrievers)
+        return count_gold_searches(self.dialogues, self.toolsets, self.retrievers)
 
     def toolset(self, dialogue: Dialogue) -> Toolset:
         return self.toolsets[dialogue.toolset].at(dialogue.clock)

@@ -45,6 +45,8 @@ class ToolDomain:
         writes: bool = False,
         by_result: bool = False,
         search_table: str | None = None,
+        normalizers: Mapping[str, Callable[[str], str]] = {},
+        provides: str | None = None,
     ) -> Callable[[F], F]:
         """Register `add_alarm(state, ...)` as the tool `AddAlarm`. Models see its docstring and `Arg` descriptions.
 
@@ -67,6 +69,8 @@ class ToolDomain:
                     phrases=tuple(_load_phrases().get(self.name, {}).get(name, ())),
                     bundled=True,
                     search_table=search_table,
+                    normalizers=normalizers,
+                    provides=provides,
                     domain=self.name,
                 )
 

@@ -25,7 +25,7 @@ def authenticate(state: State, token: str) -> str:
     raise ApiError("The token is not valid. Get one from GetUserToken with the user's username and password.")
 
 
-@ACCOUNTS.api(returns={"token": "The token that other APIs ask for."})
+@ACCOUNTS.api(returns={"token": "The token that other APIs ask for."}, provides="token")
 def get_user_token(state: State, username: Username, password: Password) -> dict[str, str]:
     """Signs a user in and gives the token that stands for them."""
     account = look_up(state.read("Account"), username, "user", suggest=False)
@@ -78,7 +78,7 @@ def modify_password(
 @ACCOUNTS.api(returns={"status": "The verification code after the first call; success after the second."}, writes=True)
 def forgot_password(
     state: State,
-    status: Annotated[str, Arg("'Forgot Password' for the first call, 'Verification Code' for the second.")],
+    status: Annotated[str, Arg("'Forgot Password' for the first call, 'Verification Code' for the second.", "exact")],
     username: Annotated[str | None, Arg("The account's username. First call only.", "exact")] = None,
     email: Annotated[str | None, Arg("The account's email address. First call only.")] = None,
     verification_code: Annotated[int | None, Arg("The code that the first call gave. Second call only.")] = None,

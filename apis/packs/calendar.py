@@ -7,8 +7,11 @@ from ..dates import DATE_FORMAT, TIMESTAMP_FORMAT, require_timestamp
 from ..sandbox import State
 from ..signature import Arg
 from ..tool import ApiError, quote_argument
+from ..wording import same_free_text
 from . import ToolDomain, new_row_id, require_text
 from .accounts import Token, authenticate
+
+_MAX_REWORDING = 2000  # characters
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,20 @@ class _UserTable:
         return "success"
 
     def _find(self, state: State, username: str, text: str, time: str) -> str:
-        """Return the id of the user's first row with both this text and this time, or else with either."""
-        matches: dict[str, int] = {
-            key: (row.get(self.text_field) == text) + (row[self.time_field] == time)
-            for key, row in state.read(self.table).items()
-            if row["username"] == username
+        """Return the id of the user's first row with both this text and this time, or else with either.
+
+        Failing that, a rewording finds a row if it fits no other: a model seldom knows how the row was worded.
+        """
+        rows: dict[str, Any] = {key: row for key, row in state.read(self.table).items() if row["username"] == username}
+        matches = {
+            key: (row.get(self.text_field) == text) + (row[self.time_field] == time) for key, row in rows.items()
         }
         if any(matches.values()):
             return max(matches, key=matches.__getitem__)
+        texts = {key: row.get(self.text_field, "") for key, row in rows.items()}
+        reworded = [key for key in rows if len(text) <= _MAX_REWORDING and same_free_text(texts[key], text)]
+        if len(reworded) == 1:
+            return reworded[0]
         sought = []
         if text:
             sought.append(f"with the exact {self.text_field} {quote_argument(text)}")

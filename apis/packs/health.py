@@ -1,5 +1,6 @@
 """Health: readings, symptoms, first aid and doctors' appointments."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -101,7 +102,13 @@ AppointmentDate = Annotated[str, Arg(f"The day of the appointment, as {DATE_FORM
 AppointmentId = Annotated[str, Arg("The appointment's id, as given at booking or by QueryRegistration.")]
 
 
-@APPOINTMENTS.api(returns={"appointment_id": "The new appointment's id."}, writes=True)
+def _drop_title(doctor: str) -> str:
+    return re.sub(r"^\s*(?:dr\.|dr |doctor )\s*(?=\S)", "", doctor, flags=re.IGNORECASE)
+
+
+@APPOINTMENTS.api(
+    returns={"appointment_id": "The new appointment's id."}, writes=True, normalizers={"doctor_name": _drop_title}
+)
 def appointment_registration(
     state: State, patient_name: Patient, date: AppointmentDate, doctor_name: Annotated[str, Arg("The doctor's name.")]
 ) -> str:
@@ -132,7 +139,9 @@ def cancel_registration(state: State, appointment_id: AppointmentId) -> str:
     return "success"
 
 
-@APPOINTMENTS.api(returns={"status": "success, once it is changed."}, writes=True)
+@APPOINTMENTS.api(
+    returns={"status": "success, once it is changed."}, writes=True, normalizers={"new_appointment_doctor": _drop_title}
+)
 def modify_registration(
     state: State,
     appointment_id: AppointmentId,

@@ -54,7 +54,12 @@ def search_engine(state: State, keyword: Annotated[str, Arg("The words to search
     return [state.read("SearchEngine")["raw_documents"][number] for number, _ in best]
 
 
-@REFERENCE.api(returns={"history": (list, "One text for each event.")})
+def _drop_year(date: str) -> str:
+    day = parse_datetime(date)
+    return date if day is None or ":" in date else f"{day:%m-%d}"
+
+
+@REFERENCE.api(returns={"history": (list, "One text for each event.")}, normalizers={"date": _drop_year})
 def query_history_today(state: State, date: Annotated[str, Arg("The month and day, as MM-DD.", "moment")]) -> list[str]:
     """Lists historical events that fell on a given day of the year."""
     day = parse_datetime(date)

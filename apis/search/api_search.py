@@ -13,7 +13,6 @@ MAX_QUERY = 10_000
 """The characters of a query that a search reads. Stemming a million would take seconds."""
 
 _TOP = 3
-_LOGIN_TOOL = "GetUserToken"
 _SEARCH_TOOL = Tool(
     name=SEARCH,
     description="Finds the APIs for a task. Use it when none of the APIs that you know of fits.",
@@ -73,9 +72,9 @@ def searchable_apis(toolset: Toolset) -> dict[str, Api]:
 
 
 def missing_login_tools(names: Collection[str], toolset: Toolset) -> list[str]:
-    """Return `[GetUserToken]` if one of these tools takes a token and it is not among them, and otherwise nothing."""
-    needs_token = any("token" in toolset.apis[name].tool.parameters.get("properties", ()) for name in names)
-    return [_LOGIN_TOOL] if needs_token and _LOGIN_TOOL in toolset.apis and _LOGIN_TOOL not in names else []
+    """Return the tools that provide an argument of one of these, such as a token, and are not among them."""
+    needed = {parameter for name in names for parameter in toolset.apis[name].tool.parameters.get("properties", ())}
+    return [name for name, api in toolset.apis.items() if api.provides in needed and name not in names]
 
 
 def describe_tool(tool: Tool) -> dict[str, Any]:

@@ -35,7 +35,7 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 from ..reports.analysis import item_scores
 from ..reports.rules import open_run
 from ..runs.stored import StoredRun
-from ..scoring.gold import search_targets_of
+from ..scoring.gold import search_targets
 from ..settings import Settings
 from ..suite import Dataset
 from ..suites import benchmarks
@@ -317,16 +317,16 @@ def _count_weaknesses(run: StoredRun) -> Counter[Weakness]:
 def _find_weaknesses(run: StoredRun, episode: Episode) -> Iterator[Weakness]:
     """A failed search counts against the tool that it should have found."""
     dialogue = episode.dialogue
-    apis = run.dataset.toolset(dialogue).apis
-    searches = [index for index, call in enumerate(dialogue.calls) if call.name == SEARCH]
+    toolset = run.dataset.toolset(dialogue)
+    searches = search_targets(dialogue, toolset)
     gold_by_step = {attempt.step + 1: attempt.verdict.gold for attempt in episode.attempts}
     for outcome in item_scores(run, episode):
         if outcome.metric != "accuracy" or outcome.value == 1:
             continue
         tool, error_class = outcome.api, outcome.error_class or "wrong"
         if tool == SEARCH and (index := gold_by_step.get(outcome.step or 0)) in searches:
-            tool, error_class = next(iter(search_targets_of(dialogue, index or 0)), None), "failed_search"
-        if tool and tool != SEARCH and tool in apis:
+            tool, error_class = next(iter(searches[index or 0]), None), "failed_search"
+        if tool and tool != SEARCH and tool in toolset.apis:
             yield Weakness(dialogue.toolset, tool, error_class)
 
 

@@ -64,12 +64,13 @@ def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     custom_tools = bool(sandbox.toolset.source)
     nearest = _nearest_accepted_call(api, _allow_rewording(api, gold, call) if custom_tools else gold, call)
     uses_alternative = nearest.arguments != gold.arguments
-    expected, result = sandbox.fork().run(nearest), sandbox.fork().run(call)
+    after_gold, after_call = sandbox.fork(), sandbox.fork()
+    expected, result = after_gold.run(nearest), after_call.run(call)
     if expected.error is not None and uses_alternative and sandbox.fork().run(gold).error is None:
         reason = f"The tool refused the call: {result.error or expected.error}"
         return wrong_verdict("api_error", reason, _literal_differences(gold, call))
     if differences:
-        if not same_result(expected, result):
+        if not same_result(expected, result) or differing_tables(after_gold, after_call):
             return _wrong_arguments(api, differences)
         return Verdict("right", "Gives the gold call's result with different arguments.", differences=differences)
     if expected.error is None and result.error is not None:
@@ -140,10 +141,14 @@ def accepted_values(gold: Call, name: str) -> list[Any]:
     return [value for value in (gold.arguments.get(name), *gold.accepts.get(name, ())) if value is not None]
 
 
+def match_kind(api: Api, gold: Call, name: str) -> GoldMatch:
+    return gold.matching.get(name) or api.matching.get(name, "name")
+
+
 def reworded_texts(api: Api, gold: Call, call: Call) -> Iterator[tuple[str, str, str, bool]]:
     """Each free text that differs from gold's: the argument, gold's text, the call's, and whether it is a place."""
     for name, given in call.arguments.items():
-        match, values = gold.matching.get(name) or api.matching.get(name, "name"), accepted_values(gold, name)
+        match, values = match_kind(api, gold, name), accepted_values(gold, name)
         if match == "any" or given in values:
             continue
         schema, parameter = _parameters(api).get(name, {}), find_parameter(api, name)
@@ -187,12 +192,18 @@ def _is_optional(api: Api, gold: Call, name: str) -> bool:
 def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     """The accepted values of an argument that `given` matches."""
     schema = _parameters(api).get(name, {})
-    match = gold.matching.get(name) or api.matching.get(name, "name")
+    match = match_kind(api, gold, name)
     if match == "any":
         return [given]
     values = accepted_values(gold, name)
     parameter = dataclasses.replace(find_parameter(api, name), rewordings=gold.rewordings)
-    return [value for value in values if same_value(_coerce(value, schema), _coerce(given, schema), match, parameter)]
+    normalize = None if match == "exact" else api.normalizers.get(name)
+
+    def read(value: Any) -> Any:
+        value = _coerce(value, schema)
+        return normalize(value) if normalize and isinstance(value, str) else value
+
+    return [value for value in values if same_value(read(value), read(given), match, parameter)]
 
 
 def _is_default(api: Api, name: str, value: Any) -> bool:

@@ -108,7 +108,7 @@ def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleSc
     gold = {index: call for index, call in enumerate(episode.dialogue.calls) if not call.invalid}
     if not (gold or episode.dialogue.no_calls) or not is_finished(episode):
         return
-    credited, no_calls = _credited_gold_calls(episode), _no_call_results(episode)
+    credited, no_calls = _credited_gold_calls(episode, toolset), _no_call_results(episode)
     writes = _count_surplus_writes(episode)
     for index, call in gold.items():
         yield SampleScore("accuracy", index in credited)
@@ -137,14 +137,14 @@ def _unmatched_gold_calls(dialogue: Dialogue, matched: set[int]) -> list[int]:
     return [index for index, call in enumerate(dialogue.calls) if index not in matched and not call.invalid]
 
 
-def count_progress(episode: Episode) -> tuple[int, int]:
+def count_progress(episode: Episode, toolset: Toolset) -> tuple[int, int]:
     """How many of the items of `accuracy` are right so far, and how many there are."""
     no_calls = _no_call_results(episode)
     total = sum(not call.invalid for call in episode.dialogue.calls) + len(no_calls) + _count_surplus_writes(episode)
-    return len(_credited_gold_calls(episode)) + sum(no_calls), total
+    return len(_credited_gold_calls(episode, toolset)) + sum(no_calls), total
 
 
-def _credited_gold_calls(episode: Episode) -> set[int]:
+def _credited_gold_calls(episode: Episode, toolset: Toolset) -> set[int]:
     """The matched gold calls, but for each search whose tool the model has not called although gold does.
 
     Where gold calls none of the tools that a search is for, any of the tools that it does call will do.
@@ -154,7 +154,7 @@ def _credited_gold_calls(episode: Episode) -> set[int]:
     called = {call.name for call in calls_in(attempt.turn for attempt in episode.attempts)}
     unused = {
         index
-        for index, targets in search_targets(dialogue).items()
+        for index, targets in search_targets(dialogue, toolset).items()
         if needed and called.isdisjoint(needed.intersection(targets) or needed)
     }
     return {index for index in matched_gold_calls(episode) - unused if not dialogue.calls[index].invalid}
@@ -314,7 +314,7 @@ def _score_against_searches(
     dialogue: Dialogue, searches: list[int], call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
     """One search matches every gold search whose target it finds, since the model need not look for those again."""
-    gold, targets = dialogue.calls, search_targets(dialogue)
+    gold, targets = dialogue.calls, search_targets(dialogue, sandbox.toolset)
     verdicts = [replace(score_search(gold[index], targets[index], call, sandbox), gold=index) for index in searches]
     if right := [verdict for verdict in verdicts if verdict.status == "right"]:
         return replace(right[0], matched=tuple(verdict.gold for verdict in right if verdict.gold is not None))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong, search_hits
-from goldcall.apis import Sandbox
+from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -28,8 +28,6 @@ from .writes import flag_writes, makes_write, write_scores
 
 STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call"
 """The note on a reply whose request had a stop sequence."""
-
-_TOKEN_TOOL = "GetUserToken"
 
 
 def score_teacher_forced_turn(
@@ -106,7 +104,8 @@ def _score_in_any_order(dialogue: Dialogue, indexes: list[int], calls: Sequence[
 def _score_against(dialogue: Dialogue, index: int, call: Call, sandbox: Sandbox) -> Verdict:
     gold = dialogue.calls[index]
     if gold.name == SEARCH:
-        return replace(score_search(gold, search_targets_of(dialogue, index), call, sandbox), gold=index)
+        targets = search_targets(dialogue, sandbox.toolset)[index]
+        return replace(score_search(gold, targets, call, sandbox), gold=index)
     return replace(score_call(gold, call, sandbox), gold=index)
 
 
@@ -181,15 +180,10 @@ def _reply_text(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -
 # The tools that a gold search is meant to find
 
 
-def search_targets_of(dialogue: Dialogue, index: int) -> list[str]:
-    """The tools that count as a hit for the gold search at `index` of `Dialogue.calls`."""
-    return search_targets(dialogue).get(index, [])
-
-
-def search_targets(dialogue: Dialogue) -> dict[int, list[str]]:
+def search_targets(dialogue: Dialogue, toolset: Toolset) -> dict[int, list[str]]:
     """The targets of each gold search, by its index: the tool that it found, and the tool that gold calls next.
 
-    GetUserToken is returned with every hit that needs a token, so it counts only where gold looked for nothing else.
+    A login tool is returned with every hit that needs it, so it counts only where gold looked for nothing else.
     An earlier search's target does not count either, or one query would pass for two searches in a row.
     """
     turns = [turn for turn in dialogue.turns if isinstance(turn, ToolCalls)]
@@ -203,21 +197,22 @@ def search_targets(dialogue: Dialogue) -> dict[int, list[str]]:
             used = list(dict.fromkeys([call.name, *used]))
     targets: dict[int, list[str]] = {}
     earlier: set[str] = set()
+    logins = {name for name, api in toolset.apis.items() if api.provides} if used_after else set()
     for index, used in sorted(used_after.items()):
-        targets[index] = _pick_targets(*executed[index], [name for name in used if name not in earlier] or used)
+        not_yet_found = [name for name in used if name not in earlier] or used
+        targets[index] = _pick_targets(*executed[index], not_yet_found, logins)
         earlier.update(name for name in targets[index][:1] if name in used)
     return targets
 
 
-def _pick_targets(search: Call, result: ToolResult, used: list[str]) -> list[str]:
+def _pick_targets(search: Call, result: ToolResult, used: list[str], logins: set[str]) -> list[str]:
+    def drop_logins(names: list[str]) -> list[str]:
+        return [name for name in names if name not in logins]
+
     shown = search_hits(search, result)
-    found = _drop_token_tool([name for name in shown if name in used])  # the best hit that gold goes on to call
-    if result.origin == "recorded":  # recorded searches list GetUserToken first, and then one hit, called or not
-        found = found or _drop_token_tool(shown) or shown
-    elif shown[:1] == [_TOKEN_TOOL] and _TOKEN_TOOL in used:
+    found = drop_logins([name for name in shown if name in used])  # the best hit that gold goes on to call
+    if result.origin == "recorded":  # recorded searches list the login tool first, and then one hit, called or not
+        found = found or drop_logins(shown) or shown
+    elif shown and shown[0] in logins and shown[0] in used:
         found = shown
-    return list(dict.fromkeys(found[:1] + _drop_token_tool(used)[:1])) or shown[:1]
-
-
-def _drop_token_tool(names: list[str]) -> list[str]:
-    return [name for name in names if name != _TOKEN_TOOL]
+    return list(dict.fromkeys(found[:1] + drop_logins(used)[:1])) or shown[:1]

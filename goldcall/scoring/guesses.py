@@ -1,7 +1,7 @@
 """Guesses about free text: finding them, scoring under them, and having a judge settle them.
 
 The rules for calls never guess. They read `Call.rewordings`, which `with_rewordings` fills in from a judge's answers
-or, where there is none, from the word rule in text.py. A verdict is uncertain if other guesses would change it.
+or, where there is none, from the word rule in apis/wording.py. A verdict is uncertain if other guesses would change it.
 """
 
 import json
@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from goldcall.agent import SHARED_KEY, AuxiliaryModels, calls_in
-from goldcall.apis import Api, Toolset
+from goldcall.apis import Api, TextContext, Toolset, same_free_text
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Episode, Request, ToolCalls, Turn, UserTurn, Verdict
 
-from .calls import reworded_texts, short_repr
+from .calls import match_kind, reworded_texts, short_repr
 from .judge import choice_request, read_choice
-from .text import Context, same_free_text
 
 _LABEL = "free_text"  # the key in `Episode.labels`
 _CHOICES = ("same", "different")
@@ -175,7 +174,7 @@ def _explain(verdict: Verdict, guesses: Sequence[Guess], decisions: Mapping[Gues
 
 def _apply_word_rule(guess: Guess, dialogue: Dialogue, toolset: Toolset) -> bool:
     call = dialogue.calls[guess.call]
-    context = Context(
+    context = TextContext(
         conversation=[text for _, text in _conversation_before(dialogue, guess.call)],
         names=guess.argument if guess.is_place else f"{call.name} {guess.argument}",
         other_values=() if guess.is_place else [*_other_values(toolset.apis[call.name], call, guess.argument)],
@@ -189,7 +188,7 @@ def _apply_word_rule(guess: Guess, dialogue: Dialogue, toolset: Toolset) -> bool
 def _other_values(api: Api, call: Call, argument: str) -> Iterator[str]:
     """Only the hour is taken from a date, whose other numbers could pass for amounts."""
     for name, value in call.arguments.items():
-        match = call.matching.get(name) or api.matching.get(name, "name")
+        match = match_kind(api, call, name)
         if name != argument and isinstance(value, str):
             if match == "place" or (match == "name" and not any(map(str.isdigit, value))):
                 yield value

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from goldcall.apis import Retriever
-from goldcall.dialogues import SEARCH, Dialogue, SampleScore
+from goldcall.apis import Retriever, Toolset
+from goldcall.dialogues import Dialogue, SampleScore
 
-from .gold import search_targets_of
+from .gold import search_targets
 from .stats import Scoreboard, ndcg
 
 _DEPTH = 5
@@ -15,12 +15,13 @@ _CUTOFFS = (1, 3, _DEPTH)
 
 def score_retrieval(
     dialogues: Sequence[Dialogue],
+    toolsets: Mapping[str, Toolset],
     retrievers: Mapping[str, Retriever],
     query_of: Callable[[Dialogue], tuple[str, Collection[str]] | None],
 ) -> Scoreboard:
     """hit@k and NDCG, on gold's searches and on the queries for which the data names the relevant tools."""
     board = Scoreboard()
-    for dialogue, rank in _gold_search_ranks(dialogues, retrievers):
+    for dialogue, rank in _gold_search_ranks(dialogues, toolsets, retrievers):
         scores = [SampleScore(f"hit@{top}", rank <= top) for top in _CUTOFFS]
         scores.append(SampleScore(f"ndcg@{_DEPTH}", 1 / math.log2(rank + 1)))
         board.add(dialogue.group, dialogue.id, scores, dialogue.tags)
@@ -36,19 +37,20 @@ def score_retrieval(
 
 
 def count_gold_searches(
-    dialogues: Sequence[Dialogue], retrievers: Mapping[str, Retriever]
+    dialogues: Sequence[Dialogue], toolsets: Mapping[str, Toolset], retrievers: Mapping[str, Retriever]
 ) -> tuple[str, int, int] | None:
     """The retriever, the number of gold's queries, and how many of those find their tool in the top three."""
-    ranks = [rank for _, rank in _gold_search_ranks(dialogues, retrievers)] if retrievers else []
+    ranks = [rank for _, rank in _gold_search_ranks(dialogues, toolsets, retrievers)] if retrievers else []
     return (next(iter(retrievers.values())).name, len(ranks), sum(rank <= 3 for rank in ranks)) if ranks else None
 
 
 def _gold_search_ranks(
-    dialogues: Sequence[Dialogue], retrievers: Mapping[str, Retriever]
+    dialogues: Sequence[Dialogue], toolsets: Mapping[str, Toolset], retrievers: Mapping[str, Retriever]
 ) -> Iterator[tuple[Dialogue, float]]:
     """For each gold search, the rank of the tool that it seeks, from 1; infinite if that is not near the top."""
     for dialogue in dialogues:
-        for index, call in enumerate(dialogue.calls):
-            if call.name == SEARCH and (wanted := search_targets_of(dialogue, index)):
-                hits = retrievers[dialogue.toolset].rank(str(call.arguments.get("keywords", "")), _DEPTH)
+        for index, wanted in search_targets(dialogue, toolsets[dialogue.toolset]).items():
+            if wanted:
+                query = str(dialogue.calls[index].arguments.get("keywords", ""))
+                hits = retrievers[dialogue.toolset].rank(query, _DEPTH)
                 yield dialogue, next((rank for rank, hit in enumerate(hits, 1) if hit.name == wanted[0]), math.inf)

@@ -11,13 +11,20 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-from goldcall.apis import ApiError, Sandbox, calculate, language_code, parse_date_or_time, parse_datetime
+from goldcall.apis import (
+    ApiError,
+    Sandbox,
+    calculate,
+    language_code,
+    nfkc,
+    parse_date_or_time,
+    parse_datetime,
+    same_free_text,
+)
 from goldcall.dialogues import Match, ToolResult
 
 from .parameters import Parameter, is_plain_words
-from .text import nfkc, same_free_text
 
-_ARTICLE_OR_TITLE = re.compile(r"^(?:the|an?|dr\.?|doctor) (?=\S)")
 _ID_OR_EMAIL = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
 _UNDERSCORE_BETWEEN_WORDS = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _EMAIL = re.compile(r"[\w.+'-]++@[\w-]++(?:\.[\w-]++)++")
@@ -25,6 +32,7 @@ _ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?", re.ASCII | re.IGNORECASE
 )
 _NUMERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")  # 0123 is a code, not 123
+_OPERAND = re.compile(r"[0-9]*\.?[0-9]+")
 _BUNDLED = Parameter()
 _MAX_ADDED_LENGTH = 2000  # characters; a text that adds more is no rewording, and is not worth a judge's time
 
@@ -220,11 +228,7 @@ def _same_wording(gold: str, given: str) -> bool:
 def _same_name(gold: str, given: str) -> bool:
     if _ID_OR_EMAIL.fullmatch(gold.strip()):  # one punctuation mark more or less makes it a different id or address
         return gold.strip().casefold() == given.strip().casefold()
-    return _normalize_name(gold) == _normalize_name(given)
-
-
-def _normalize_name(text: str) -> str:
-    return _ARTICLE_OR_TITLE.sub("", _fold_words(text))
+    return _fold_words(gold).removeprefix("the ") == _fold_words(given).removeprefix("the ")
 
 
 def _fold_words(text: str) -> str:
@@ -234,12 +238,8 @@ def _fold_words(text: str) -> str:
 
 
 def _same_datetime(gold: str, given: str) -> bool:
-    one, other = parse_datetime(gold), parse_datetime(given)
-    if one is None or other is None:
-        return False
-    if gold.count("-") == 1 or given.count("-") == 1:  # a day of any year, such as 04-21
-        return (one.month, one.day) == (other.month, other.day) and ":" not in gold + given
-    return one == other
+    moment = parse_datetime(gold)
+    return moment is not None and moment == parse_datetime(given)
 
 
 def _compare_parsed(parse: Callable[[str], Any]) -> Callable[[str, str], bool]:
@@ -252,22 +252,25 @@ def _compare_parsed(parse: Callable[[str], Any]) -> Callable[[str, str], bool]:
     return same
 
 
-def _evaluate_formula(text: str) -> float | None:
+def _same_formula(gold: str, given: str) -> bool:
+    """The value is the same, and so is one of the numbers: a model that gives only the answer has not used the tool."""
     try:
-        return calculate(text)
+        values = calculate(gold), calculate(given)
     except ApiError:
-        return None
+        return False
+    one, other = (set(map(float, _OPERAND.findall(nfkc(text)))) for text in (gold, given))
+    return same_value(*values) and (not one or not one.isdisjoint(other))
 
 
 _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
-    "exact": lambda gold, given: gold.strip() == given.strip(),
+    "exact": lambda gold, given: gold == given,
     "name": _same_name,
     "unordered": _same_name,
     "prose": _same_wording,
     "place": _same_wording,
     "moment": _same_datetime,
     "when": _compare_parsed(parse_date_or_time),
-    "formula": _compare_parsed(_evaluate_formula),
+    "formula": _same_formula,
     "language": _compare_parsed(language_code),
 }
 

@@ -210,7 +210,7 @@ def test_each_unrequested_write_is_one_wrong_call(turns, answers, accuracy):
     suite = suite_of(turns)
     episode = run(suite, *answers)
     found = means(suite.scorer.task_scores(episode, format_named("bracket")))
-    right, total = count_progress(episode)
+    right, total = count_progress(episode, suite.toolset(episode.dialogue))
     assert (found["accuracy"], right / total, found["dialogue_accuracy"]) == (accuracy, accuracy, accuracy == 1)
 
 

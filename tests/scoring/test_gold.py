@@ -3,7 +3,7 @@
 import pytest
 
 from goldcall.dialogues import Difference, NativeCall, Reply
-from goldcall.scoring.gold import search_targets_of
+from goldcall.scoring.gold import search_targets
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"
@@ -111,7 +111,8 @@ def test_where_gold_fails_the_arguments_decide(time, right):
 
 def test_searches_in_a_row_each_have_their_own_api():
     suite = suite_of(TWO_SEARCHES)
-    assert [search_targets_of(suite.dialogues[0], index) for index in (0, 1)] == [["Calculator"], ["GetToday"]]
+    dialogue = suite.dialogues[0]
+    assert search_targets(dialogue, suite.toolset(dialogue)) == {0: ["Calculator"], 1: ["GetToday"]}
     episode = run(suite, *["[ToolSearcher(keywords='arithmetic formula')]"] * 2, mode="teacher")
     assert [attempt.verdict.error_class for attempt in episode.attempts[:2]] == [None, "failed_search"]
 

@@ -10,8 +10,6 @@ ROOM = "The meeting about the new project is in Room 2. Please bring a pen."
 @pytest.mark.parametrize(
     ("match", "gold", "given"),
     [
-        ("exact", "pass123", " pass123 "),
-        ("name", "Dr. Johnson", "johnson"),
         ("name", "conference room", "The Conference_Room."),
         ("name", "O'Neil", "O’Neil"),
         ("name", "a12345", " A12345"),
@@ -22,7 +20,6 @@ ROOM = "The meeting about the new project is in Room 2. Please bring a pen."
         ("name", {"value": "80"}, {"value": 80}),
         ("name", 0.3, 0.1 + 0.2),
         ("moment", "2023-03-05 09:00:00", "2023-3-5 9:00:00"),
-        ("moment", "04-21", "2023-04-21"),
         ("formula", "(5+6)*3", "3 * (6 + 5)"),
         ("language", "es", "Spanish"),
         ("prose", "Caf\u00e9 visit", "our cafe\u0301 visit"),
@@ -43,6 +40,11 @@ def test_equivalent_values_match(match, gold, given):
     ("match", "gold", "given"),
     [
         ("exact", "pass123", "Pass123"),
+        ("exact", "pass123", " pass123 "),
+        ("name", "Dr. Johnson", "johnson"),
+        ("prose", "Buy Dr. Pepper", "Buy Pepper"),
+        ("place", "Doctor Street", "Street"),
+        ("moment", "04-21", "2023-04-21"),
         ("name", "12345", "the 12345"),
         ("name", "12345", "12345.0"),
         ("name", "ann_lee@example.com", "ann lee@example.com"),

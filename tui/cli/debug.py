@@ -110,7 +110,8 @@ def search(queries: tuple[str, ...], top: int, evaluate: bool, as_json: bool, **
     toolset = dataset.dialogues[0].toolset
     retriever = dataset.retrievers[toolset]
     if evaluate:
-        scores = score_retrieval(dataset.dialogues, dataset.retrievers, dataset.retrieval_query).scores(dataset.groups)
+        board = score_retrieval(dataset.dialogues, dataset.toolsets, dataset.retrievers, dataset.retrieval_query)
+        scores = board.scores(dataset.groups)
         if not scores:
             raise UserError("These dialogues hold no gold search to evaluate on.")
         if as_json:

@@ -153,7 +153,7 @@ def _episode_rows(session: Session) -> list[Text]:
     episode = session.episode
     if not episode.dialogue.has_gold:
         return [heading("No gold, so no score")]
-    right, total, _ = _episode_score(episode)
+    right, total, _ = _episode_score(session, episode)
     if episode.edited:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
@@ -168,10 +168,10 @@ def _episode_rows(session: Session) -> list[Text]:
     return rows
 
 
-def _episode_score(episode: Episode) -> _Fraction:
+def _episode_score(session: Session, episode: Episode) -> _Fraction:
     """Teacher-forced: right steps out of those scored. Free-running: gold calls made out of all."""
     if episode.mode == "free":
-        return _Fraction(*count_progress(episode))
+        return _Fraction(*count_progress(episode, session.suite.toolset(episode.dialogue)))
     statuses = [attempt.verdict.status for attempt in episode.attempts]
     return _Fraction(statuses.count("right"), len(statuses) - statuses.count("unscored"))
 
@@ -182,7 +182,7 @@ def _session_score(session: Session) -> _Fraction:
     episodes = [episode for episode in _unedited(session) if episode.mode == mode and episode.dialogue.has_gold]
     if mode == "free":
         scores = {
-            episode.dialogue.id: _episode_score(episode)
+            episode.dialogue.id: _episode_score(session, episode)
             for episode in episodes
             if is_finished(episode) and all(map(session.is_by_current_agent, episode.attempts))
         }.values()

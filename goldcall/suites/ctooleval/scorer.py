@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from goldcall.agent import AuxiliaryModels, Format, exchange_numbers, exchanges, is_finished
-from goldcall.apis import Sandbox, Toolset
+from goldcall.apis import Sandbox, Toolset, nfkc
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -44,7 +44,6 @@ from ...scoring.free_running import end_state_differences, mark_after_write
 from ...scoring.guesses import with_decided_guesses
 from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls, write_counts
 from ...scoring.stats import ndcg
-from ...scoring.text import nfkc
 from ...scoring.values import differing_tables, maximum_matching, same_value
 from ...scoring.writes import count_writes
 from .tasks import (

@@ -148,7 +148,7 @@ def test_a_query_is_given_the_top_hits_or_its_gold_apis():
 def test_search_finds_the_apis_and_its_index_holds_no_query():
     suite = bundled()
     dataset = suite.dataset
-    board = score_retrieval(dataset.dialogues, dataset.retrievers, dataset.retrieval_query)
+    board = score_retrieval(dataset.dialogues, dataset.toolsets, dataset.retrievers, dataset.retrieval_query)
     found = {score.metric: score.value for score in board.scores(dataset.groups) if score.group == "all"}
     assert found["ndcg@5"] >= 0.8
     indexed = "\n".join(

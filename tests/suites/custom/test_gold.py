@@ -175,7 +175,7 @@ def test_no_call(mode, answers, accuracy, no_call):
     found = means(suite.scorer.task_scores(episode, format_named("bracket")))
     assert (found["accuracy"], found["no_call"], found["dialogue_accuracy"]) == (accuracy, no_call, accuracy == 1)
     assert episode.attempts[0].verdict.status == ("right" if no_call else "wrong")
-    assert mode == "teacher" or count_progress(episode) == (2 * accuracy, 2)
+    assert mode == "teacher" or count_progress(episode, suite.toolset(episode.dialogue)) == (2 * accuracy, 2)
 
 
 def test_no_prompt_says_that_a_call_is_expected_where_no_call_is_tested():

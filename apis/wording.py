@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from goldcall.apis import tokenize_text
+from .search.bm25 import tokenize_text
 
 # Combining marks are not word characters, except for the two half-width sound marks.
 _COMBINING_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30}")
@@ -27,7 +27,7 @@ def nfkc(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Context:
+class TextContext:
     """Where a word that only one of the two texts has may come from."""
 
     conversation: Sequence[str] = ()
@@ -38,9 +38,9 @@ class Context:
     """The names, places and times in the gold call's other arguments."""
 
 
-def same_free_text(gold: str, given: str, context: Context | None = None, is_place: bool = False) -> bool:
+def same_free_text(gold: str, given: str, context: TextContext | None = None, is_place: bool = False) -> bool:
     """Whether `given` seems to say what `gold` says. A place's words may be abbreviated, and come in any order."""
-    context = context or Context()
+    context = context or TextContext()
     gold_words, given_words = _read_words(_drop_light_verb(gold, given)), _read_words(_drop_light_verb(given, gold))
     if is_place:
         gold_words = _expand_abbreviations(gold_words, given_words)
@@ -49,7 +49,9 @@ def same_free_text(gold: str, given: str, context: Context | None = None, is_pla
     names = _stems(_read_words(" ".join(tokenize_text(context.names))))
     other_values = {word.stem for value in context.other_values for word in _read_words(value)}
     dropped, added = in_gold - in_given, in_given - in_gold - names - other_values
-    if not in_gold & in_given or _NOT in in_gold ^ in_given or dropped - names - other_values:
+    if not in_gold & in_given or dropped - names - other_values:
+        return False
+    if _count_negations(gold_words) != _count_negations(given_words) or not _keeps_persons(gold, given):
         return False
     if added and (dropped or not _comes_from_conversation(added, given_words, in_gold, context.conversation, is_place)):
         return False  # with a word dropped and another added, one has been put in the place of the other
@@ -87,6 +89,7 @@ _NUMBER_LISTS = (
 )
 _NUMBER_WORDS = {word: str(number) for words in _NUMBER_LISTS for number, word in enumerate(words.split())}
 
+_PERSON = re.compile(r"\b(?:(?P<speaker>i|me|my|we|(?-i:us)|our)|(?P<listener>you|your))\b", re.IGNORECASE)
 _REMINDING = re.compile(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
 _LIGHT_VERB = re.compile(r"\b(?:give|make|take) (?P<object>(?:\w++ ){0,2}?)an? (?P<action>\w++)", re.IGNORECASE)
 _WHAT_LIKE = re.compile(r"^(what (?:is|are|was|were)\b.{0,200}?) like\b(?= (?:for|in|at|on)\b|\W*$)", re.IGNORECASE)
@@ -207,6 +210,16 @@ def _read_clauses(conversation: Sequence[str]) -> Iterator[tuple[_Word, ...]]:
         yield from map(_read_words, _CLAUSE_BOUNDARY.split(nfkc(text)))
 
 
+def _count_negations(words: Sequence[_Word]) -> int:
+    return sum(word.stem == _NOT for word in words)
+
+
+def _keeps_persons(gold: str, given: str) -> bool:
+    """Pronouns may be left out, but "I owe you" is not "you owe me"."""
+    one, other = (next((found.lastgroup for found in _PERSON.finditer(text)), None) for text in (gold, given))
+    return one is None or other is None or one == other
+
+
 def _keeps_prepositions(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:
     """Whether each shared word stands in the same relation: "with Ann" is not "about Ann", nor "to" "from"."""
     in_gold, in_given = _first_uses(gold, given), _first_uses(given, gold)
@@ -235,10 +248,9 @@ def _keeps_roles(words: Sequence[_Word], others: Sequence[_Word]) -> bool:
         are_neighbours = first.phrase == second.phrase and not second.follows_and
         if are_neighbours and first.stem in position and second.stem in position:
             one, other = first_position[first.stem], position[second.stem]
-            is_noun = _is_action_noun(first) != _is_action_noun(others[one]) or _is_action_noun(
-                second
-            ) != _is_action_noun(others[other])
-            if one > other and others[one].phrase == others[other].phrase and not is_noun:
+            pairs = ((first, others[one]), (second, others[other]))
+            became_noun = any(_is_action_noun(word) != _is_action_noun(same) for word, same in pairs)
+            if one > other and others[one].phrase == others[other].phrase and not became_noun:
                 return False
     return True
 

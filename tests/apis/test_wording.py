@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from goldcall.scoring.text import Context, same_free_text
+from goldcall.apis.wording import TextContext, same_free_text
 
-SAID = Context(
+SAID = TextContext(
     conversation=[
         "Cancel my alarm and remind me to water the balcony plants tomorrow, not the lawn.",
         "I will stop by the shed to water plants.",
@@ -79,6 +79,9 @@ def test_a_rewording_with_the_same_words_passes_both_ways(gold, given):
         ("Heating on", "Heating"),
         ("Read example.com/Plans", "Read example.com/plans"),
         ("Ask Ines and Omar", "Ask Ines or Omar"),
+        ("I owe you the rent", "You owe me the rent"),
+        ("Lunch at my flat", "Lunch at your flat"),
+        ("Do not ring Ines, do not write", "Do not ring Ines, write"),
         ("买牛奶", "买牛肉"),
     ],
 )
@@ -100,17 +103,17 @@ def test_a_change_of_meaning_fails_both_ways(gold, given):
     ],
 )
 def test_places(gold, given, same):
-    assert same_free_text(gold, given, Context(names="hotel_name"), is_place=True) is same
+    assert same_free_text(gold, given, TextContext(names="hotel_name"), is_place=True) is same
 
 
 def test_a_word_added_to_a_place_must_have_been_said_as_part_of_it():
-    context = Context(["Add lunch with Omar at the canteen on the roof."])
+    context = TextContext(["Add lunch with Omar at the canteen on the roof."])
     assert same_free_text("canteen", "Canteen on the roof", context, is_place=True)
     assert not same_free_text("canteen", "Omar's canteen", context, is_place=True)
 
 
 def test_a_word_of_gold_may_be_left_to_another_argument_but_not_replaced():
-    context = Context(["Add a chat with Omar, a long chat with Omar."], other_values=["the cafe"])
+    context = TextContext(["Add a chat with Omar, a long chat with Omar."], other_values=["the cafe"])
     assert same_free_text("Chat with Omar at the cafe", "Chat with Omar", context)
     assert not same_free_text("Chat with Omar at the cafe", "Chat at the cafe", context)
 
