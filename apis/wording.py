@@ -6,6 +6,7 @@ that has gold's content words in the same relations, and takes any further word 
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -51,11 +52,11 @@ def same_free_text(gold: str, given: str, context: TextContext | None = None, is
     dropped, added = in_gold - in_given, in_given - in_gold - names - other_values
     if not in_gold & in_given or dropped - names - other_values:
         return False
-    if _count_negations(gold_words) != _count_negations(given_words) or not _keeps_persons(gold, given):
+    if not _keeps_signs(gold_words, given_words) or not _agrees_in_grammar(gold, given):
         return False
     if added and (dropped or not _comes_from_conversation(added, given_words, in_gold, context.conversation, is_place)):
         return False  # with a word dropped and another added, one has been put in the place of the other
-    if not _keeps_prepositions(gold_words, given_words):
+    if not _keeps_prepositions(gold_words, given_words) or _moves_preposition(gold_words, given_words):
         return False
     return is_place or (_keeps_roles(gold_words, given_words) and _keeps_roles(given_words, gold_words))
 
@@ -64,10 +65,11 @@ def same_free_text(gold: str, given: str, context: TextContext | None = None, is
 
 _NOT = "not"
 _FUNCTION_WORD_LIST = """
-    a an the this that these those some my our your i me we us you it its s d ll m re ve am is are be been being do does
+    a an the this that these those some my our your i me we us you it its am is are be been being do does
     have has will would shall should can could must please and what which how there 的 了 个 请 我 要 去
 """
 _FUNCTION_WORDS = frozenset(_FUNCTION_WORD_LIST.split())
+_CLITICS = {"s", "d", "ll", "m", "re", "ve"}
 _RELATIONS = {
     "at": {"place"},
     "in": {"place"},
@@ -90,6 +92,10 @@ _NUMBER_LISTS = (
 _NUMBER_WORDS = {word: str(number) for words in _NUMBER_LISTS for number, word in enumerate(words.split())}
 
 _PERSON = re.compile(r"\b(?:(?P<speaker>i|me|my|we|(?-i:us)|our)|(?P<listener>you|your))\b", re.IGNORECASE)
+_MODALITY = re.compile(
+    r"\b(?:(?P<duty>must|should)|(?P<ability>can|could)|(?P<future>will|shall|would)|(?P<fact>is|are|has|have))\b",
+    re.IGNORECASE,
+)
 _REMINDING = re.compile(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
 _LIGHT_VERB = re.compile(r"\b(?:give|make|take) (?P<object>(?:\w++ ){0,2}?)an? (?P<action>\w++)", re.IGNORECASE)
 _WHAT_LIKE = re.compile(r"^(what (?:is|are|was|were)\b.{0,200}?) like\b(?= (?:for|in|at|on)\b|\W*$)", re.IGNORECASE)
@@ -103,6 +109,7 @@ _TOKEN = re.compile(
     r"(?P<literal>(?a:[\w~:-]*+(?:[/@\\.]++[\w~:?=&%#+-]++)++))"  # an address, a path or a decimal
     rf"|(?<!\w)-\d++|\d++(?::\d\d)*+|[{_HAN}]|(?:[^\W\d_{_HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0df3])++"
     r"|[^\w\s.,:;!?'\"“”‘()\[\]&*/。、「」《》–—-]"  # a symbol, such as a currency's
+    r"|(?<=\d)\*|(?<=\d )[*/]"
 )
 _CLAUSE_BOUNDARY = re.compile(r"[.;!?](?:\s|$)|[\n。;!?]|\b(?:and|but|or|then|instead|than|not)\b", re.IGNORECASE)
 _MAX_RUN = re.compile(r"\S{200}")  # longer runs are split, or reading them would take quadratic time
@@ -127,12 +134,15 @@ def _read_words(text: str) -> tuple[_Word, ...]:
     tokens, words, preposition, phrase = list(_TOKEN.finditer(text)), [], "", 0
     for index, token in enumerate(tokens):
         word, is_last = token[0].casefold(), index == len(tokens) - 1
-        is_label = word == "a" and (is_last or (index > 0 and token[0] == "A"))  # as in "Room A"
+        is_clitic = word in _CLITICS and text.endswith("'", 0, token.start())
+        # A function word may be a name, as in "Room A", "Ship to US" and "Ask Will".
+        is_capitalized = index > 0 and word != "i" and (token[0].isupper() or (is_last and token[0].istitle()))
+        is_name = (word == "a" and is_last) or (is_capitalized and (word == "a" or not text.isupper()))
         if word in _RELATIONS and not (is_last and word in ("on", "in")):  # at the end, these are no prepositions
             preposition, phrase = word, phrase + 1
         elif token["literal"]:
             words.append(_Word(token[0], token[0], preposition, phrase))
-        elif is_label or word not in _FUNCTION_WORDS:
+        elif not is_clitic and (is_name or word not in _FUNCTION_WORDS):
             is_possessive = text.startswith("'s", token.end())  # in "to Ann's email", "to" does not govern Ann
             follows_and = index > 0 and tokens[index - 1][0].casefold() == "and"
             words.append(_Word(_stem(word), word, "" if is_possessive else preposition, phrase, follows_and))
@@ -210,14 +220,25 @@ def _read_clauses(conversation: Sequence[str]) -> Iterator[tuple[_Word, ...]]:
         yield from map(_read_words, _CLAUSE_BOUNDARY.split(nfkc(text)))
 
 
-def _count_negations(words: Sequence[_Word]) -> int:
-    return sum(word.stem == _NOT for word in words)
+def _keeps_signs(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:
+    """Whether each negation, and each number or symbol that both have, occurs equally often."""
+    one, other = (Counter(word.stem for word in words) for words in (gold, given))
+    signs = [stem for stem in one.keys() & other.keys() if not stem.isalpha()]
+    return all(one[stem] == other[stem] for stem in (_NOT, *signs))
 
 
-def _keeps_persons(gold: str, given: str) -> bool:
-    """Pronouns may be left out, but "I owe you" is not "you owe me"."""
-    one, other = (next((found.lastgroup for found in _PERSON.finditer(text)), None) for text in (gold, given))
-    return one is None or other is None or one == other
+def _agrees_in_grammar(gold: str, given: str) -> bool:
+    """A pronoun or an auxiliary may be left out, but "I owe you" is not "you owe me", nor "is paid" "must be paid"."""
+    firsts = ((pattern.search(gold), pattern.search(given)) for pattern in (_PERSON, _MODALITY))
+    return all(one.lastgroup == other.lastgroup for one, other in firsts if one and other)
+
+
+def _moves_preposition(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:
+    """Whether two words have swapped places around one: "Ann to Bo" is not "Bo to Ann"."""
+    in_gold, in_given = _first_uses(gold, given), _first_uses(given, gold)
+    changes = {(word.preposition, in_given[stem].preposition) for stem, word in in_gold.items()}
+    lost, gained = {one for one, other in changes if not other}, {other for one, other in changes if not one}
+    return bool(lost & gained - {""})
 
 
 def _keeps_prepositions(gold: Sequence[_Word], given: Sequence[_Word]) -> bool:

@@ -19,19 +19,24 @@ Schema = Mapping[str, Any]
 _LITERAL_KEYWORDS = {"enum", "const", "pattern", "contentEncoding", "contentMediaType", "writeOnly"}
 _FORMATS_OF_WORDS = (None, "email", "idn-email", "text", "textarea")
 # Text that a program reads. These nouns mean so wherever they stand, in a name or in a description.
-_LITERAL_NOUNS = """password passwd pwd passphrase passcode secret command cmd shell bash script sql regex regexp
+_LITERAL_NOUNS = """password passwd pwd pw otp passphrase passcode secret command cmd shell bash script sql regex regexp
     pattern glob grep path filepath filename directory url uri identifier"""
 # These have everyday senses too, so they count only in a name.
 _LITERAL_IN_NAME = """pass pin token key apikey credential auth hash checksum signature id uuid sku slug handle username
     login code snippet expression expr selector xpath template diff patch arg argv argument flag env header file dir
     folder cwd href link endpoint branch ref commit repo repository bucket namespace database table column field
-    variable function class module package version unit symbol separator delimiter prefix suffix ssid git exec eval"""
+    variable function class module package version unit symbol separator delimiter prefix suffix ssid git exec eval
+    execute program formula host hostname wifi coupon"""
 # A parameter that is called only by these holds whatever its tool is about, as `name` does in `delete_branch`.
 _GENERIC_NAMES = """name input text string str value data content body query q line source src target destination dest
-    dst from to old new search find replace replacement item"""
+    dst from to old new search find replace replacement item user"""
 
 _WORD_OF_NAME = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
-_LITERAL_PHRASE = re.compile(r"case[- ]sensitive|regular expression|(?:source|python|javascript) code|file name", re.I)
+_LITERAL_PHRASE = re.compile(
+    r"case[- ]sensitive|regular expression|(?:source|python|javascript) code|file name"
+    r"|(?:^|[.:;] |be )one of\b|(?:allowed|valid|possible) values",  # an enum that is given in words
+    re.IGNORECASE,
+)
 _LETTERS = r"[^\W\d_]++"
 _WORD = rf"{_LETTERS}(?:['’&-]{_LETTERS})*+['’]?|(?:[^\W\d_]\.){{2,}}+"
 _NUMBER = r"[#$€£¥]?\d++(?:[.,:-]\d++)*+(?:%|[^\W\d_]{1,2})?"
@@ -116,6 +121,8 @@ def _is_literal_schema(schema: Schema) -> bool:
 
 
 def _is_literal_name(name: str) -> bool:
+    if not name.isascii():  # its words cannot be read, and it may well say "password"
+        return True
     return bool(_split_words(name) & (_split_words(_LITERAL_NOUNS) | _split_words(_LITERAL_IN_NAME)))
 
 

@@ -260,3 +260,16 @@ def test_a_tool_that_echoes_a_set_or_an_instant_does_not_make_it_wrong():
     assert play(unordered, "[plan(stops=['Mull', 'Oban'])]") == ("right", [])
     ring = "{call: ring, arguments: {at: '2026-03-04T09:00:00Z'}}"
     assert play(ring, "[ring(at='2026-03-04T10:00:00+01:00')]") == ("right", [])
+
+
+@pytest.mark.parametrize(
+    ("parameter", "schema"),
+    [
+        ("new_pw", TEXT),
+        ("密码", TEXT),
+        ("login.user", TEXT),
+        ("state", TEXT | {"description": "One of draft or live."}),
+    ],
+)
+def test_a_plain_word_is_exact_where_its_parameter_may_hold_a_secret_or_an_enum(parameter, schema):
+    assert score(parameter, "draft", "Draft", schema).status == "wrong"
