@@ -46,8 +46,10 @@ def measure(rig: Rig, *transport: str) -> Rows:
     yield f"Requests sent again after {_KILLS} kills", f"{again}, beside the run's {total}"
     yield f"The most after one kill, with {_IN_FLIGHT} in flight", str(max(lost))
     yield "Answers in the journal", str(_count_lines(journal, b"answered"))
-    same = all(got[key] == expected[key] for key in ("scores", "errors", "steps", "usage", "notes"))
-    yield "The summary equals an unbroken run's", "yes" if same else "NO"
+    # A reply that was checkpointed, and not yet scored, comes back with a note that says so.
+    got["notes"] = [note for note in got["notes"] if not note.startswith("Kept from a step that was cut short")]
+    differing = [key for key in ("scores", "errors", "steps", "usage", "notes") if got[key] != expected[key]]
+    yield "The summary equals an unbroken run's", f"NO: {', '.join(differing)}" if differing else "yes"
 
 
 def _wait_for_requests(server: ModelServer, count: int, process: Popen[bytes]) -> None:
