@@ -47,7 +47,14 @@ from .calls import (
     score_wrong_name,
     wrong_verdict,
 )
-from .gold import score_invalid_gold, score_missing_call, score_no_call_turn, score_reply, search_targets
+from .gold import (
+    recorded_results,
+    score_invalid_gold,
+    score_missing_call,
+    score_no_call_turn,
+    score_reply,
+    search_targets,
+)
 from .values import differing_tables, maximum_matching
 from .writes import count_writes, flag_writes, makes_write, write_scores
 
@@ -268,7 +275,7 @@ def _is_unrequested_write(dialogue: Dialogue, call: Call, result: ToolResult, sa
     """For a call that matched no gold call. Trying again a call that the dialogue scripts to fail changes nothing."""
     if not makes_write(call, result, sandbox):
         return False
-    recorded = zip(dialogue.calls, _recorded_results(dialogue), strict=True)
+    recorded = zip(dialogue.calls, recorded_results(dialogue), strict=True)
     failing = (gold for gold, gold_result in recorded if gold_result.error is not None)
     return not (sandbox.toolset.is_external(call.name) and any(is_right(gold, call, sandbox) for gold in failing))
 
@@ -355,14 +362,14 @@ def _repeated_lookups(dialogue: Dialogue, index: int, toolset: Toolset) -> list[
     if not repeats or toolset.apis[gold[index].name].writes:
         return [index]
     # An external tool's stub gives the same result every time, so only the recorded results can tell.
-    results = _recorded_results(dialogue) if toolset.is_external(gold[index].name) else _run_all(gold, toolset)
+    results = recorded_results(dialogue) if toolset.is_external(gold[index].name) else _run_all(gold, toolset)
     return [index, *(other for other in repeats if results[other] == results[index])]
 
 
 def _gold_call_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
     gold = dialogue.calls
     if toolset.source:  # the gold calls may now hold ids from the model's calls, so running them again would mislead
-        recorded = _recorded_results(dialogue)[index]
+        recorded = recorded_results(dialogue)[index]
         if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
     return Sandbox(toolset, gold[:index]).run(gold[index]).error is not None
@@ -371,10 +378,6 @@ def _gold_call_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
 def _run_all(calls: list[Call], toolset: Toolset) -> list[ToolResult]:
     sandbox = Sandbox(toolset)
     return [sandbox.run(call) for call in calls]
-
-
-def _recorded_results(dialogue: Dialogue) -> list[ToolResult]:
-    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
 
 
 # The end state
@@ -429,7 +432,7 @@ def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
 
 def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Episode) -> list[int]:
     """Put calls to one tool in the model's order, where their results differ from gold's only by swapped ids."""
-    gold, recorded = episode.dialogue.calls, _recorded_results(episode.dialogue)
+    gold, recorded = episode.dialogue.calls, recorded_results(episode.dialogue)
     turns = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls)]
     results = [result for turn in turns for result in turn.results]
     ids = {index: pair_ids(recorded[index].output, results[position].output) for index, position in writes.items()}

@@ -37,17 +37,29 @@ def score_teacher_forced_turn(
     verdict = _score_against_due_turn(episode, turn, reply, sandbox)
     if not isinstance(turn, ToolCalls) or verdict.status == "wrong" or (verdict.matched and len(turn.calls) == 1):
         return verdict
-    flagged = flag_writes(verdict, list(_find_writes_beyond_gold(episode.dialogue, turn, sandbox)), sandbox)
+    flagged = flag_writes(verdict, _find_writes_beyond_gold(episode, turn, sandbox), sandbox)
     return replace(flagged, gold=verdict.gold)
 
 
-def _find_writes_beyond_gold(dialogue: Dialogue, turn: ToolCalls, sandbox: Sandbox) -> Iterator[str]:
-    """The tools of a turn's writes that match no gold call at all. So running ahead is harmless."""
-    sandbox = sandbox.fork()
+def _find_writes_beyond_gold(episode: Episode, turn: ToolCalls, sandbox: Sandbox) -> list[str]:
+    """The tools of a turn's writes that gold has not still to make. Running ahead is harmless, and repeating is not."""
+    dialogue, sandbox = episode.dialogue, sandbox.fork()
+    made = len(calls_in(dialogue.turns[: dialogue.steps[episode.next_step]]))
+    results = recorded_results(dialogue)
+    allowed = [gold for index, gold in enumerate(dialogue.calls) if index >= made or results[index].error is not None]
+    names, candidates = [], []
     for call, result in zip(turn.calls, turn.results, strict=False):
-        if makes_write(call, result, sandbox) and not any(is_right(gold, call, sandbox) for gold in dialogue.calls):
-            yield call.name
+        if makes_write(call, result, sandbox):
+            names.append(call.name)
+            candidates.append([index for index, gold in enumerate(allowed) if is_right(gold, call, sandbox)])
         replay_writes(sandbox, [call])
+    paired = maximum_matching(candidates)
+    return [name for position, name in enumerate(names) if position not in paired]
+
+
+def recorded_results(dialogue: Dialogue) -> list[ToolResult]:
+    """The result of each of `Dialogue.calls`."""
+    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
 
 
 def _score_against_due_turn(
@@ -186,8 +198,7 @@ def search_targets(dialogue: Dialogue, toolset: Toolset) -> dict[int, list[str]]
     A login tool is returned with every hit that needs it, so it counts only where gold looked for nothing else.
     An earlier search's target does not count either, or one query would pass for two searches in a row.
     """
-    turns = [turn for turn in dialogue.turns if isinstance(turn, ToolCalls)]
-    executed = [pair for turn in turns for pair in zip(turn.calls, turn.results, strict=True)]
+    executed = list(zip(dialogue.calls, recorded_results(dialogue), strict=True))
     used_after: dict[int, list[str]] = {}
     used: list[str] = []
     for index, (call, _) in reversed([*enumerate(executed)]):

@@ -59,6 +59,8 @@ class UncertainTotals:
             means = [round(total / size, 4) for total, size in zip(sums, self._sizes[key], strict=True) if size]
             if min(means) < max(means):
                 ranges[key[0]] = min(means), max(means)
+        if all(metric != "search_accuracy" for metric, _ in self._sums):  # it is then not among the scores either
+            ranges.pop("call_accuracy", None)
         return Uncertain(self._count, dict(sorted(ranges.items())))
 
 

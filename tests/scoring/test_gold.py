@@ -149,3 +149,12 @@ def test_only_what_the_user_is_told_scores_as_a_reply(reply, score):
     episode = run(suite, "Final Answer: No.", reply, mode="teacher", format="react")
     scores = means(suite.scorer.task_scores(episode, format_named("react")))
     assert scores == pytest.approx({"accuracy": 0, "dialogue_accuracy": 0, "rouge_l": score})
+
+
+@pytest.mark.parametrize(
+    ("answers", "accuracy"), [((RIGHT, "Done."), 1), ((f"{RIGHT}\n{RIGHT}", "Done."), 0), ((RIGHT, RIGHT), 1 / 2)]
+)
+def test_making_a_gold_write_twice_is_wrong(answers, accuracy):
+    suite = suite_of(ALARM)
+    found = means(suite.scorer.task_scores(run(suite, *answers, mode="teacher"), format_named("bracket")))
+    assert (found["accuracy"], found["dialogue_accuracy"]) == (accuracy, accuracy == 1)
