@@ -224,7 +224,7 @@ def _list_changes(name: str, old: Header, new: Header) -> list[str]:
         return [f"it is a {old.kind}"]
     if old.origin != new.origin:
         return ["its steps came from another source"]
-    was, now = _with_defaults(old.settings), new.settings
+    was, now = _with_defaults(old.settings), _with_defaults(new.settings)
     changes = [
         f"{key.replace('_', '-')} was {json.dumps(was.get(key))}, now {json.dumps(now.get(key))}"
         for key in was | now

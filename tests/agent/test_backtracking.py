@@ -111,7 +111,8 @@ async def test_on_a_suite_with_gold_a_dropped_branch_leaves_no_state_and_earns_n
     assert [attempt.verdict.status for attempt in all_attempts(episode) if gives_up(attempt.turn)] == ["unscored"]
     assert '"name": "GiveUp"' in str(episode.attempts[0].request.messages)
     values = [(score.metric, score.value) for score in suite.scorer.task_scores(episode, format_named("react"))]
-    assert values[:3] == [("accuracy", True), ("accuracy", False), ("end_state", False)]
+    values = [value for value in values if value[0] in ("accuracy", "end_state")]
+    assert values == [("accuracy", True), ("accuracy", False), ("end_state", False)]
 
 
 async def test_a_search_never_undoes_a_message_sent_to_the_user():

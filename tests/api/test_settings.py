@@ -48,7 +48,7 @@ def test_a_benchmarks_options_are_read_by_their_struct():
 def test_an_added_suites_option_is_stored_only_when_it_is_set(added_suite):
     assert list(Settings().to_stored()) == released_keys()
     assert make_settings(rows=4).to_stored()["rows"] == 4
-    assert make_settings(rows=4, judge="j", limit=1).suite_specific() == ["judge", "rows"]
+    assert make_settings(rows=4, judge="j", seed=1, limit=1).suite_specific() == ["seed", "rows"]
 
 
 @pytest.mark.parametrize("stored", [{"limit": 0}, {"limit": "1"}, {"down": 2}, {"offer": "all"}, {"repeats": 1001}])
