@@ -243,8 +243,8 @@ def _list_changes(name: str, old: Header, new: Header) -> list[str]:
 
 
 def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """A setting that is newer than the run counts as having had its default."""
-    return stored_settings(Settings()) | settings
+    """A setting that a header leaves out has its default, whether it is newer than the run or only not stored."""
+    return Settings().to_flat() | stored_settings(Settings()) | settings
 
 
 def _has_judge_replies(name: str) -> bool:
