@@ -49,16 +49,28 @@ def count_uncertain(episode: Episode) -> int:
     return sum(not attempt.verdict.certain for attempt in episode.attempts)
 
 
-def find_guesses(dialogue: Dialogue, calls: Sequence[Call], toolset: Toolset) -> list[Guess]:
-    """The guesses that comparing these calls with the dialogue's gold calls could take."""
+def find_guesses(
+    dialogue: Dialogue, calls: Sequence[Call], toolset: Toolset, gold_calls: Iterable[tuple[int, Call]] | None = None
+) -> list[Guess]:
+    """The guesses that comparing these calls with the dialogue's gold calls, or the numbered ones given, could take."""
     guesses = (
         Guess(index, *texts)
-        for index, gold in enumerate(dialogue.calls)
+        for index, gold in (enumerate(dialogue.calls) if gold_calls is None else gold_calls)
         for call in calls
         if call.name == gold.name and call.arguments != gold.arguments and call.name in toolset.apis
         for texts in reworded_texts(toolset.apis[call.name], gold, call)
     )
     return list(dict.fromkeys(guesses))
+
+
+def _find_past_guesses(episode: Episode, toolset: Toolset) -> Iterator[Guess]:
+    """The guesses behind the attempts' verdicts. Pairing each call with every gold call would make a run cubic."""
+    gold_calls = episode.dialogue.calls
+    for attempt in episode.attempts:
+        if isinstance(attempt.turn, ToolCalls):
+            indexes = (index for index in (*attempt.verdict.matched, attempt.verdict.gold) if index is not None)
+            named = [(index, gold_calls[index]) for index in indexes if index < len(gold_calls)]
+            yield from find_guesses(episode.dialogue, attempt.turn.calls, toolset, named)
 
 
 def read_answers(episode: Episode) -> Answers:
@@ -71,11 +83,11 @@ def _write_answers(answers: Answers) -> dict[str, Any]:
 
 
 def decide_guesses(
-    episode: Episode, calls: Sequence[Call], toolset: Toolset, assumed: bool | None
+    episode: Episode, guesses: Iterable[Guess], toolset: Toolset, assumed: bool | None
 ) -> dict[Guess, bool]:
     """Decide each guess by the judge's answer, or else as `assumed`, or else by the word rule."""
     answers, decisions = read_answers(episode), {}
-    for guess in find_guesses(episode.dialogue, calls, toolset):
+    for guess in guesses:
         if (answer := answers.get(guess)) is not None or assumed is not None:
             decisions[guess] = bool(assumed if answer is None else answer)
         else:
@@ -103,16 +115,16 @@ def with_rewordings(episode: Episode, decisions: Mapping[Guess, bool]) -> Episod
 
 def with_decided_guesses(episode: Episode, toolset: Toolset, assumed: bool | None = None) -> Episode:
     """The episode with gold calls that accept its own rewordings, as its verdicts did."""
-    calls = calls_in(attempt.turn for attempt in episode.attempts)
-    return with_rewordings(episode, decide_guesses(episode, calls, toolset, assumed))
+    return with_rewordings(episode, decide_guesses(episode, _find_past_guesses(episode, toolset), toolset, assumed))
 
 
 def score_with_guesses(
     score: Callable[[Episode], Verdict], episode: Episode, turn: Turn, toolset: Toolset, assumed: bool | None
 ) -> Verdict:
     """The verdict that `score` gives on the episode's next turn, saying whether a guess or a judge decided it."""
-    earlier = [attempt.turn for attempt in episode.attempts] if episode.mode == "free" else []
-    decisions = decide_guesses(episode, calls_in([*earlier, turn]), toolset, assumed)
+    past = _find_past_guesses(episode, toolset) if episode.mode == "free" else ()
+    present = find_guesses(episode.dialogue, calls_in([turn]), toolset)
+    decisions = decide_guesses(episode, [*past, *present], toolset, assumed)
     verdict = score(with_rewordings(episode, decisions))
 
     def is_decided_by(guesses: Sequence[Guess]) -> bool:

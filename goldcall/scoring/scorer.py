@@ -218,7 +218,8 @@ def find_gold_call(
 def _accepting_rewordings(dialogue: Dialogue, toolset: Toolset, call: Call) -> Dialogue:
     """A call's result is needed before any judge is asked, so the word rule decides."""
     episode = Episode(dialogue, "free")
-    return with_rewordings(episode, decide_guesses(episode, [call], toolset, assumed=None)).dialogue
+    guesses = find_guesses(episode.dialogue, [call], toolset)
+    return with_rewordings(episode, decide_guesses(episode, guesses, toolset, assumed=None)).dialogue
 
 
 def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:

@@ -15,7 +15,7 @@ TOOL = {
 def write_suite(rig: Rig, count: int) -> str:
     turns: list[dict] = []
     for number in range(count // 3):
-        call = {"call": "note", "arguments": {"text": "item"}, "result": "kept"}
+        call = {"call": "note", "arguments": {"text": f"item {number}"}, "result": "kept"}
         turns += [{"user": f"Note item {number}."}, call, {"say": f"Item {number} is noted."}]
     (folder := rig.folder / f"turns-{count}").mkdir()
     (folder / "apis.json").write_text(json.dumps([TOOL]))
