@@ -22,6 +22,7 @@ from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
 from ..session.tuning import TemplateDraft
 from ..views.scores import session_title
+from .theme import DARK, LIGHT
 from .widgets import CommandInput, CompletionList, SidePane, StatusLines, TranscriptPane
 
 T = TypeVar("T")
@@ -109,14 +110,21 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self._startup_commands = startup_commands
         self._main = MainScreen(session)
         self._quit_requested = False
+        self._install_themes()
+
+    def _install_themes(self) -> None:
+        self.register_theme(DARK.to_theme())
+        self.register_theme(LIGHT.to_theme())
+        self.ansi_theme_dark, self.ansi_theme_light = DARK.to_terminal_theme(), LIGHT.to_terminal_theme()
+        is_light = False
+        with suppress(UserError):
+            is_light = str(preference("theme")).endswith("-light")
+        self.theme = LIGHT.name if is_light else DARK.name
 
     def get_default_screen(self) -> Screen[None]:
         return self._main
 
     def on_mount(self) -> None:
-        with suppress(UserError):
-            if (theme := preference("theme")) in self.available_themes:
-                self.theme = theme
         self.call_after_refresh(self._after_first_frame)
 
     def _after_first_frame(self) -> None:
@@ -226,7 +234,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self.copy_to_clipboard(text)
 
     def toggle_theme(self) -> None:
-        self.theme = "textual-light" if self.current_theme.dark else "textual-dark"
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
         set_preference("theme", self.theme)
 
     def quit(self) -> None:

@@ -28,6 +28,10 @@ class Choice(NamedTuple):
     """A verdict's status, shown as a symbol beside the value."""
     keywords: str = ""
     """Searched, but not shown."""
+    current: bool = False
+    """Whether it is the present choice, which a picker marks and starts on."""
+    group: str = ""
+    """A word of the query that is some choice's group matches only the choices in that group."""
 
 
 class Frontend(Protocol):
@@ -87,6 +91,10 @@ def filter_choices(query: str, choices: Sequence[Choice]) -> list[Choice]:
     words = query.casefold().split()
     if not words:
         return list(choices)
+    groups = {choice.group.casefold() for choice in choices}
+    if named := groups.intersection(words):  # an id in one group may contain the name of another
+        choices = [choice for choice in choices if choice.group.casefold() in named]
+        words = [word for word in words if word not in named]
     ranked = []
     for choice in choices:
         value = choice.value.casefold()
