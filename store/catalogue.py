@@ -17,6 +17,7 @@ from tinydb.storages import Storage
 from goldcall.dialogues import (
     FileError,
     Record,
+    UserError,
     dump_redacted,
     load_redacted,
     newer_version_message,
@@ -24,13 +25,14 @@ from goldcall.dialogues import (
     write_atomically,
 )
 
-from .home import home, run_names, runs_folder
-from .journal import read_header
+from .home import home, journal_path, run_names, runs_folder
+from .journal import lock_journal, read_header
 from .records import Header
 
 T = TypeVar("T")
 
 VERSION = 1
+_TABLES_BY_RUN = ("runs", "bookmarks", "positions")
 _Tables = dict[str, dict[Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,18}\Z")], dict[str, Any]]]
 
 
@@ -151,6 +153,44 @@ def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> lis
     return [{key: value for key, value in row.items() if key != "size"} for row in rows]
 
 
+def delete_run(name: str) -> None:
+    """Delete a run's journal, its log of live calls and its bookmarks. A run that is being written is refused."""
+    with _locked(name) as path, _open_catalogue() as catalogue:
+        path.unlink()
+        path.with_suffix(".live").unlink(missing_ok=True)
+        for table in _TABLES_BY_RUN:
+            catalogue.table(table).remove(Query().run == name)
+        catalogue.table("positions").update({"browsed": None}, Query().browsed == name)
+
+
+def rename_run(name: str, new_name: str) -> None:
+    """Rename a run, with its log of live calls and its bookmarks. A run that is being written is refused."""
+    taken = {other.casefold() for other in run_names() if other != name}  # some disks ignore case
+    if new_name == name or new_name.casefold() in taken:
+        raise UserError(f"There is a run called {new_name} already.")
+    with _locked(name) as path, _locked(new_name) as new_path, _open_catalogue() as catalogue:
+        path.rename(new_path)
+        new_path.with_suffix(".live").unlink(missing_ok=True)  # left by a journal that was deleted by hand
+        with suppress(FileNotFoundError):
+            path.with_suffix(".live").rename(new_path.with_suffix(".live"))
+        for table in _TABLES_BY_RUN:
+            catalogue.table(table).remove(Query().run == new_name)
+            catalogue.table(table).update({"run": new_name}, Query().run == name)
+        runs, row = catalogue.table("runs"), Query().run == new_name
+        for found in runs.search(row & Query().summary.run.exists()):
+            runs.update({"summary": found["summary"] | {"run": new_name}}, row)
+        catalogue.table("positions").update({"browsed": new_name}, Query().browsed == name)
+
+
+@contextmanager
+def _locked(name: str) -> Iterator[Path]:
+    lock = lock_journal(path := journal_path(name))
+    try:
+        yield path
+    finally:
+        lock.release()
+
+
 def _run_rows(names: list[str], unreadable: Callable[[FileError], object]) -> Iterator[dict[str, Any]]:
     for name in names:
         try:
@@ -193,8 +233,24 @@ class Bookmark(Record, frozen=True):
     run: str | None = None
     """The run that holds the attempts that were on screen."""
     branch: int | None = None
+    """In a batch, the repeat."""
     step: int | None = None
     note: str = ""
+
+
+class Position(Record, frozen=True):
+    """Where the user left a session, so that opening it goes back there."""
+
+    run: str
+    dialogue: str
+    settings: dict[str, Any]
+    """Those that may have changed since the session's journal began."""
+    browsed: str | None = None
+    """The stored run that was open."""
+    in_browsed: bool = False
+    """Whether the branch on screen was that run's, and not the session's own."""
+    branch: int | None = None
+    step: int | None = None
 
 
 class _Format(Record, frozen=True):
@@ -231,6 +287,16 @@ def add_bookmark(bookmark: Bookmark) -> None:
 def remove_bookmark(bookmark: Bookmark) -> None:
     with _open_catalogue() as catalogue:
         catalogue.table("bookmarks").remove(Query().fragment(msgspec.structs.asdict(bookmark)))
+
+
+def saved_position(run: str) -> Position | None:
+    return next((position for position in _read_table("positions", Position) if position.run == run), None)
+
+
+def save_position(position: Position) -> None:
+    with _open_catalogue() as catalogue:
+        catalogue.table("positions").remove(Query().run == position.run)
+        catalogue.table("positions").insert(msgspec.to_builtins(position))
 
 
 def preference(name: str) -> str | None:

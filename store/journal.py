@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from msgspec.structs import replace
 
 from goldcall.dialogues import FileError, UserError, atomic_path
@@ -30,14 +30,7 @@ class Journal:
     def __init__(self, path: Path, header: Header) -> None:
         """An existing journal that holds replies is continued, and keeps its own header."""
         self.path = path
-        self._lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except Timeout:
-            raise UserError(f"Another process is writing the run {path.stem}.") from None
-        except OSError as error:
-            raise FileError(path.parent, f"{error.strerror}; set GOLDCALL_HOME to a folder you can write") from None
+        self._lock = lock_journal(path)
         try:
             self._has_replies = has_replies(path)
             self.header = read_header(path) if self._has_replies else header
@@ -134,6 +127,19 @@ class Journal:
         self._file.truncate(self._file.seek(size))
         if not line.endswith(b"\n"):
             self._write(b"\n")
+
+
+def lock_journal(path: Path) -> BaseFileLock:
+    """Take the lock that a journal's writer holds. The caller releases it."""
+    lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"Another process is writing the run {path.stem}.") from None
+    except OSError as error:
+        raise FileError(path.parent, f"{error.strerror}; set GOLDCALL_HOME to a folder you can write") from None
+    return lock
 
 
 def read_header(path: Path) -> Header:

@@ -1,17 +1,19 @@
 """A stored run, open for browsing. Its journal is indexed, and an episode is read only when the user goes to it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NoReturn
+from functools import cached_property, partial
+from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
 from goldcall.agent import Format, Scorer, add_attempts, all_attempts, is_finished
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, SampleScore, UserError, Verdict
+from goldcall.reports.causes import Cause, StepId, find_causes
 from goldcall.runs.state import RunState
 from goldcall.runs.stored import StoredRun
+from goldcall.scoring.summary import Summary
 from goldcall.settings import review_basis
 from goldcall.step import search_plan
 from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary
@@ -21,6 +23,13 @@ from .branches import Branch, restore_episode
 
 _Key = int | tuple[int, str]
 """What identifies an episode: a branch's id in a session, and a repeat and a dialogue's id in a batch."""
+
+
+class StepFilter(NamedTuple):
+    """The steps that /failure and /back keep to."""
+
+    name: str
+    positions: Sequence[int]
 
 
 class RunBrowser:
@@ -36,10 +45,36 @@ class RunBrowser:
         """Every step, episode by episode, without the tries that a search dropped."""
         self.position = -1
         """The index in `steps` of the step last visited."""
+        self.filter: StepFilter | None = None
+        self.causes: list[Cause] | None = None
+        self.summary: Summary | None = None
+        """`causes` and `summary` are None until `find_causes` and `find_summary` have returned."""
         self._opened: dict[_Key, list[tuple[Branch, Episode]]] = {}
 
+    @property
+    def is_batch(self) -> bool:
+        return self.run.header.kind == "batch"
+
+    def find_causes(self) -> list[Cause]:
+        """This reads every wrong step, so call it off the event loop."""
+        if self.causes is None:
+            self.causes = find_causes(self.run, self._index) if self.is_batch else []
+        return self.causes
+
+    def find_summary(self) -> Summary:
+        """This scores the whole batch again, so call it off the event loop."""
+        self.summary = self.summary or self.run.summary()
+        return self.summary
+
+    @cached_property
+    def positions(self) -> dict[StepId, int]:
+        """For a batch, each step's index in `steps`."""
+        return {StepId(step.dialogue, step.step, step.repeat): index for index, step in enumerate(self.steps)}
+
     def wrong_steps(self) -> list[int]:
-        return [position for position, step in enumerate(self.steps) if step.status == "wrong"]
+        """The positions of the wrong steps that pass the filter."""
+        positions = sorted(self.filter.positions) if self.filter else range(len(self.steps))
+        return [position for position in positions if self.steps[position].status == "wrong"]
 
     def label(self, position: int) -> str:
         key, step = self._steps[position]
@@ -70,6 +105,27 @@ class RunBrowser:
             (branch if branch.episode is stored else Branch(stored), stored) for branch, stored in opened
         ]
         return [branch for branch, _ in self._opened[key]]
+
+    def numbered_branches(self, dialogue: str, number: int) -> list[Branch]:
+        """The inverse of `number_of`."""
+        return self.branches((number, dialogue) if self.is_batch else number)
+
+    def number_of(self, branch: Branch) -> int | None:
+        """For a branch that is still as this run has it: its id in a session, or its repeat in a batch."""
+        for key, opened in self._opened.items():
+            if any(branch is other and branch.episode is stored for other, stored in opened):
+                return key if isinstance(key, int) else key[0]
+        return None
+
+    def holds(self, episode: Episode) -> bool:
+        """Whether an episode is only a part of one of this run's, as after an undo or a fork."""
+        stored = (stored for opened in self._opened.values() for _, stored in opened)
+        return any(
+            episode.dialogue is other.dialogue
+            and episode.labels in (None, other.labels)
+            and {*map(id, all_attempts(episode))} <= {*map(id, all_attempts(other))}
+            for other in stored
+        )
 
     def auxiliary_calls(self, branch: Branch) -> list[AuxiliaryCall]:
         """The judge's and the simulator's calls for a branch that was opened from this run."""

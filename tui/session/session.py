@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from goldcall.runs.batch import Batch
 
     from .browser import RunBrowser
+    from .overview import Overview
 
 DECLINED = ToolResult(error="The user did not allow this call.", origin="declined")
 # All episodes share one scope, since a chat may continue a dialogue. A call's key includes the history before it.
@@ -120,6 +121,8 @@ class Session:
         """The first server that the session uses. `--header` goes to no other, whatever /model or /runs chooses."""
         self.client, self.agent = _make_client_and_agent(settings, suite)
         self.browser: RunBrowser | None = None
+        self.overviews: list[Overview] = []
+        """The open run's causes, and the trial and the comparison that followed. The last is the one in use."""
         self.batch: Batch | None = None
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
@@ -225,7 +228,8 @@ class Session:
         branch = branch or Branch(episode)
         branch.episode = replace(episode, edited=is_edited(episode, self.suite))
         self.switch_to(branch)
-        self.writer.write_branch(branch)
+        if branch.id is not None or not (self.browser and self.browser.holds(branch.episode)):
+            self.writer.write_branch(branch)  # looking through a stored run makes no new one
 
     # Taking steps
 
@@ -372,7 +376,7 @@ class Session:
         await self.roll_back_live_calls()
         self.writer.close()
         await self.suite.dataset.close()
-        self.suite, self.browser = browser.suite, browser
+        self.suite, self.browser, self.overviews = browser.suite, browser, []
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.branches = []
