@@ -47,8 +47,7 @@ class RunBrowser:
         """The index in `steps` of the step last visited."""
         self.filter: StepFilter | None = None
         self.causes: list[Cause] | None = None
-        self.summary: Summary | None = None
-        """`causes` and `summary` are None until `find_causes` and `find_summary` have returned."""
+        """None until `find_causes` has returned."""
         self._opened: dict[_Key, list[tuple[Branch, Episode]]] = {}
 
     @property
@@ -61,10 +60,10 @@ class RunBrowser:
             self.causes = find_causes(self.run, self._index) if self.is_batch else []
         return self.causes
 
-    def find_summary(self) -> Summary:
-        """This scores the whole batch again, so call it off the event loop."""
-        self.summary = self.summary or self.run.summary()
-        return self.summary
+    @cached_property
+    def summary(self) -> Summary:
+        """This scores the whole batch again, so first read it off the event loop."""
+        return self.run.summary()
 
     @cached_property
     def positions(self) -> dict[StepId, int]:
