@@ -58,6 +58,7 @@ _TAKE_A_CLIENT = (
     "vercel_ai_gateway",
     "xai",
 )
+_HAVE_RESPONSES_API = ("openai", "azure", "xai")
 _OTHER_KEY_VARIABLES = {"anthropic": "ANTHROPIC_AUTH_TOKEN", "gemini": "GOOGLE_API_KEY"}
 _OWN_SETTINGS = ("temperature", "max_tokens", "max_completion_tokens", "stop", "response_format", "stream_options")
 _ADD_V1 = ("anthropic", *OLLAMA)
@@ -71,6 +72,7 @@ _ENVIRONMENT = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads whichever .env it finds
 }
 _importing = threading.Lock()
+_limited_handlers: "WeakSet[Any]" = WeakSet()
 _open_transports: "WeakSet[LiteLLMTransport]" = WeakSet()  # they share connections, which the last one closes
 
 
@@ -118,6 +120,8 @@ class LiteLLMTransport:
             arguments["logger_fn"] = outcome.read_log
         # Copies, because some of litellm's routes rewrite these in place.
         arguments |= {"messages": to_builtins(request.messages), "tools": to_builtins(request.tools) or None}
+        if self.provider in _HAVE_RESPONSES_API:
+            _limit_responses_api(self.provider)
         response = await self._await(self._litellm.acompletion(timeout=self._timeout, **arguments), request, outcome)
         if not outcome.stream:
             choices = [_dump_choice(choice, outcome) for choice in (response.choices or [])[:1]]
@@ -236,17 +240,35 @@ def _limit_bodies(litellm: Any, provider: str) -> dict[str, Any]:
 
     The routes through OpenAI's SDK take no argument, and find their client in a global.
     """
+    if litellm.aclient_session is None or litellm.aclient_session.is_closed:
+        litellm.aclient_session = _make_client()
+    return {"client": _handlers().AsyncHTTPHandler(transport=_make_transport())} if provider in _TAKE_A_CLIENT else {}
+
+
+def _limit_responses_api(provider: str) -> None:
+    """On its way to that API litellm drops our client, and takes a handler from its cache, which it renews hourly."""
+    handler = _handlers().get_async_httpx_client(provider, params={"ssl_verify": None})
+    if handler not in _limited_handlers:
+        handler.client = _make_client()
+        _limited_handlers.add(handler)
+
+
+def _make_client() -> Any:
     import httpx
 
+    headers = {"Accept-Encoding": "gzip, deflate"}  # like litellm, we do not offer zstd
+    return httpx.AsyncClient(transport=_make_transport(), headers=headers, follow_redirects=True)
+
+
+def _make_transport() -> Any:
     from .body_limit import BodyLimit
     from .wire import OutcomeReader
 
-    handlers = importlib.import_module("litellm.llms.custom_httpx.http_handler")
-    transport = OutcomeReader(BodyLimit(lambda: handlers.get_async_httpx_client("goldcall")))
-    if litellm.aclient_session is None or litellm.aclient_session.is_closed:
-        headers = {"Accept-Encoding": "gzip, deflate"}  # like litellm, we do not offer zstd
-        litellm.aclient_session = httpx.AsyncClient(transport=transport, headers=headers, follow_redirects=True)
-    return {"client": handlers.AsyncHTTPHandler(transport=transport)} if provider in _TAKE_A_CLIENT else {}
+    return OutcomeReader(BodyLimit(lambda: _handlers().get_async_httpx_client("goldcall")))
+
+
+def _handlers() -> Any:
+    return importlib.import_module("litellm.llms.custom_httpx.http_handler")
 
 
 def _translate_error(error: Exception, sent_tools: bool) -> TransportError:

@@ -20,7 +20,8 @@ _THINK_OPENS = re.compile(r"\s*<think(?:ing)?>")
 _THINK_CLOSES = re.compile(r"</think(?:ing)?>")
 _BLOCK_LISTS = ("thinking_blocks", "reasoning_details", "reasoning_items")
 _CALL_EXTRAS = ("extra_content", "provider_specific_fields")
-_ABORTED = ("error", "network_error", "abort", "timeout", "insufficient_system_resource")  # finish reasons
+# Finish reasons which say that the server gave up.
+_ABORTED = re.compile(r"(?:\w+_)?error|abort(?:ed)?|cancell?ed|failed|timeout|insufficient_system_resource", re.I)
 # Gateways pass on their providers' own finish reasons.
 _FINISH_REASONS = {
     **dict.fromkeys(("max_tokens", "model_length", "model_context_window_exceeded"), "length"),
@@ -122,7 +123,7 @@ class ReplyBuilder:
         if self._finish_reason == "content_filter" and not self._refusal:
             raise TransportError("policy", "the answer was filtered")
         for reason in (self._native_finish_reason, self._finish_reason):
-            if reason.lower() in _ABORTED:
+            if _ABORTED.fullmatch(reason):
                 raise TransportError("transient", f"the answer broke off with the reason {reason}")
         if self._read_no_prompt and not self._size and not self.usage.output_tokens:
             raise TransportError("transient", "the answer was empty, and the server had read no prompt")
@@ -158,7 +159,8 @@ class ReplyBuilder:
         if error := choice.get("error"):
             raise read_inline_error(error, sent_tools=False)
         # A whole answer has broken off if its reason is null. Some simple servers have no such field at all.
-        reason = str(choice.get("finish_reason", None if stream else "stop") or self._finish_reason)
+        unstated = "stop" if choice.get("message") and not stream else None
+        reason = str(choice.get("finish_reason", unstated) or self._finish_reason)
         self._finish_reason = _FINISH_REASONS.get(reason.lower(), reason)
         self._native_finish_reason = str(choice.get("native_finish_reason") or self._native_finish_reason)
         message = choice.get("delta" if stream else "message") or {}

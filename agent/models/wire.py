@@ -51,10 +51,11 @@ class Outcome:
         choices = event.get("choices") or event.get("candidates")
         choice = _as_object(choices[0]) if isinstance(choices, list) else event
         joined = "choices" in event and _join_content(_as_object(choice.get("delta") or choice.get("message")))
-        counts = _as_object(event.get("usage") or event.get("usageMetadata"))
+        body = _as_object(event.get("response")) or event  # a stream of the Responses API wraps it
+        counts = _as_object(body.get("usage") or body.get("usageMetadata"))
         rounded = _round_counts(counts)
         self._note_usage(counts or event)
-        self._note_ending(event, choice)
+        self._note_ending(body, choice)
         if not joined and not rounded:
             return data
         return (b"data: " if len(payload) < len(data) else b"") + msgspec.json.encode(event)
@@ -75,6 +76,9 @@ class Outcome:
         self.finish_message = str(choice.get("finishMessage") or self.finish_message)
         if "done" in event:
             self.unfinished = not event["done"]
+        elif "output" in event and event.get("status"):  # the Responses API
+            reason = _as_object(event.get("incomplete_details")).get("reason")
+            self.unfinished = event["status"] != "completed" and reason not in ("max_output_tokens", "content_filter")
         elif reasons:
             self.unfinished = not self.finish_reason
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.agent.models.base import OutOfRetries
+from goldcall.agent.models.base import ModelError, OutOfRetries
 from goldcall.dialogues import Usage
 from support.providers import CLAUDE, TOOLS, both_ways, ollama
 from support.server import Answer, Chunks, Fail, Raw, chunk
@@ -94,6 +94,8 @@ async def test_an_error_that_only_quotes_such_words_from_the_request_is_retried(
     [
         completion("Half an", None),
         completion("Half an", "timeout"),
+        completion("Half an", "cancelled"),
+        completion("Half an", "server_error"),
         completion("Half an", error={"code": 502, "message": "The upstream went away"}),
     ],
 )
@@ -102,6 +104,46 @@ async def test_an_answer_that_breaks_off_with_status_200_is_asked_for_again(rig,
     reply = await flaky.ask(stream=stream)
     assert (reply.text, len(flaky.waits)) == ("Whole", 1)
     assert stream or reply.usage.input_tokens == 10
+
+
+async def test_a_choice_with_nothing_in_it_is_not_the_models_answer(rig):
+    with pytest.raises(OutOfRetries):
+        await rig(Raw({"choices": [{"index": 0}]})).ask()
+
+
+def response(text, status, stream=False, tokens=5, **fields):
+    """An answer of the Responses API."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": content}
+    body = {"id": "r", "object": "response", "created_at": 1, "model": "m", "status": status, "output": [message]}
+    body |= {"usage": {"input_tokens": tokens, "output_tokens": 2, "total_tokens": tokens + 2}} | fields
+    delta = {"type": "response.output_text.delta", "item_id": "m", "output_index": 0, "content_index": 0, "delta": text}
+    last = {"type": "response.incomplete" if status == "incomplete" else "response.completed", "response": body}
+    return Chunks([delta, last]) if stream else Raw(body)
+
+
+@both_ways
+@pytest.mark.parametrize("status", ["cancelled", "failed", "in_progress", "queued", "incomplete"])
+@pytest.mark.parametrize("name", ["openai/responses/gpt-6-luna"])
+async def test_an_unfinished_answer_of_the_responses_api_is_asked_for_again(rig, name, status, stream):
+    flaky = rig(response("Half", status, stream), response("Whole", "completed", stream, tokens=5.2), name=name)
+    reply = await flaky.ask(stream=stream)
+    assert (reply.text, reply.usage.input_tokens, len(flaky.bodies)) == ("Whole", 10, 2)
+
+
+@both_ways
+async def test_a_request_that_litellm_moves_to_the_responses_api_is_read_likewise(rig, stream):
+    cut = response("Long", "incomplete", stream, incomplete_details={"reason": "max_output_tokens"})
+    flaky = rig(response("Half", "cancelled", stream), cut, name="openai/gpt-5.6", transport="litellm")
+    reply = await flaky.ask(tools=TOOLS, stream=stream, reasoning_effort="low")
+    assert (reply.text, reply.cut_off, flaky.server.paths) == ("Long", True, ["/v1/responses"] * 2)
+
+
+@pytest.mark.parametrize("name", ["openai/responses/gpt-6-luna"])
+async def test_the_response_limit_applies_to_the_responses_api(rig, name, monkeypatch):
+    monkeypatch.setattr("goldcall.agent.models.network.MAX_BODY", 1000)
+    with pytest.raises(ModelError, match="did not end"):
+        await rig(response("a" * 2000, "completed"), name=name).ask()
 
 
 async def test_ollama_and_anthropic_say_in_their_own_ways_that_an_answer_broke_off(rig):
