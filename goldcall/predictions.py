@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 MISSING = "missing"
 """The error class of a step that the files leave out."""
+_MANY_ANSWERS = 10  # a model that writes so many different answers where calls are due has tried to call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class Predictions:
     rows: Callable[[], Iterator[dict[str, Any]]] = lambda: iter(())
     """Scores each row by itself, for `--each`."""
     warnings: Sequence[str] = ()
+    misread: bool = False
+    """Whether the rows seem to be in another syntax than the one that they were read in."""
     judge_tasks: Mapping[str, Callable[[AuxiliaryModels], Awaitable[None]]] | None = None
     """With `--judge`: by dialogue id, the task that has its answer graded. `summary` covers those that have run."""
 
@@ -99,6 +102,15 @@ def read_prediction_rows(path: Path, parse: Callable[[dict[str, Any], int], T], 
     if not predictions:
         raise FileError(path, f"no predictions here; a row is {shapes}")
     return predictions
+
+
+def are_misread(rows: Sequence[tuple[str, AssistantTurn]]) -> bool:
+    """Whether no call was read in these rows, where calls are due, although the model seems to have written some."""
+    if any(isinstance(turn, ToolCalls) for _, turn in rows):
+        return False
+    texts = {text for text, _ in rows}
+    turns = (read(text) for text in texts for read in (*READERS.values(), read_model_calls))
+    return len(texts) >= _MANY_ANSWERS or any(isinstance(turn, ToolCalls) for turn in turns)
 
 
 def unread_call_warnings(rows: Sequence[tuple[str, AssistantTurn]], calls_due: bool) -> Iterator[str]:

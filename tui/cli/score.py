@@ -78,6 +78,11 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
     for warning in predictions.warnings:
         warn(f"Warning: {warning}")
     by_row = options["by_row"] and "by_row" in benchmark.score_flags
+    if predictions.misread and not by_row and not options["syntax"]:
+        raise UserError(
+            "No call could be read where one is due, so a score would mislead. "
+            "Name the rows' syntax with --format; a file is then scored whatever it holds."
+        )
     if predictions.judge_tasks is not None:
         _run_judge(predictions, settings, options, by_row)
     elif by_row:

@@ -28,6 +28,7 @@ from goldcall.dialogues import (
 from ...predictions import (
     MISSING,
     Predictions,
+    are_misread,
     read_prediction_rows,
     summarize_predictions,
     unread_call_warnings,
@@ -91,6 +92,7 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
         summary=lambda: _summarize(predictions, suite, settings, [rules] if rules else default_rules, syntax, judging),
         rows=score_rows,
         warnings=list(unread_call_warnings(turns, calls_due=bool(turns))),
+        misread=are_misread(turns),
         judge_tasks=judging.tasks if judging else None,
     )
 

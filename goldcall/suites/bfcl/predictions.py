@@ -30,6 +30,7 @@ from goldcall.dialogues import (
 from ...predictions import (
     MISSING,
     Predictions,
+    are_misread,
     normalize_keys,
     read_prediction_rows,
     summarize_predictions,
@@ -108,7 +109,10 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     if skipped:
         warnings.insert(0, f"Files of other categories are not scored: {', '.join(path.name for path in skipped)}.")
     return Predictions(
-        summary=lambda: _summarize(predictions, dataset, settings, syntax, notes), rows=score_rows, warnings=warnings
+        summary=lambda: _summarize(predictions, dataset, settings, syntax, notes),
+        rows=score_rows,
+        warnings=warnings,
+        misread=are_misread([(row.text, row.turn) for row in predictions if row.entry.category not in NO_CALL]),
     )
 
 

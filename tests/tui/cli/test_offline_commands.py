@@ -72,6 +72,20 @@ def test_predictions_without_a_readable_call_get_a_warning(score, text, hint):
     assert hint in warnings
 
 
+@pytest.mark.parametrize(("text", "status"), [("[TOOL_CALLS]GetToday{}", 2), ("I cannot.", 0)])
+def test_a_misread_file_gets_no_score_unless_its_format_is_named(score, text, status):
+    rows = [TODAY | {"pred": text}]
+    ran = score(rows, "--json")
+    assert (ran.status, bool(ran.out)) == (status, not status)
+    assert score(rows, "--format", "bracket").status == 0
+
+
+def test_many_answers_without_a_call_are_taken_for_an_unknown_syntax(score):
+    due = prompts("level-1-api")[:10]
+    rows = [{"file": row["file"], "id": row["id"], "pred": f"CALL tool WITH {n}"} for n, row in enumerate(due)]
+    assert (score(rows).status, score([row | {"pred": ""} for row in rows]).status) == (2, 0)
+
+
 @pytest.mark.slow
 def test_the_datas_own_answers_score_100_percent_and_reach_the_original_rules_ceiling(score):
     rows = [{"file": row["file"], "id": row["id"], "pred": row["expected_output"]} for row in prompts("level-1-api")]
