@@ -9,6 +9,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import pbkdf2_hmac
 from typing import Any
@@ -61,6 +62,14 @@ def dump_redacted(value: Any, **options: Any) -> str:
     """`json.dumps` without the secrets. They are replaced in the data, since a match in the text could span syntax."""
     text, secrets = json.dumps(value, **options), _current()
     return json.dumps(_map_strings(value, secrets.redact), **options) if secrets.occur_in_json(text) else text
+
+
+def redact_json_line(line: bytes) -> bytes:
+    """A line of JSON without the secrets. One that holds none, or is damaged, is returned as it is."""
+    if _current().occur_in_json(line.decode(errors="replace")):
+        with suppress(ValueError, RecursionError):
+            return dump_redacted(json.loads(line), separators=(",", ":")).encode() + b"\n"
+    return line
 
 
 def load_redacted(text: str | bytes) -> Any:

@@ -1,7 +1,6 @@
 """A run's journal: an append-only JSON Lines file. `Journal` writes one, and `read_entries` reads one."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from io import FileIO
@@ -12,7 +11,7 @@ from typing import Self, TypeVar
 from filelock import BaseFileLock, FileLock, Timeout
 from msgspec.structs import replace
 
-from goldcall.dialogues import FileError, UserError, atomic_path
+from goldcall.dialogues import FileError, UserError, atomic_path, redact_json_line
 
 from .lines import EntryReader, decode_line, encode_entry, encode_line, find_part_id, read_lines
 from .parts import PartWriter
@@ -63,7 +62,7 @@ class Journal:
             with atomic_path(self.path) as draft, self.path.open("rb") as old, draft.open("wb") as new:
                 old.readline()
                 new.write(encode_line(header))
-                shutil.copyfileobj(old, new)
+                new.writelines(map(redact_json_line, old))  # version 1 hid no secrets
                 self._file.close()  # Windows cannot replace an open file
         except OSError as error:
             raise FileError(self.path, f"cannot write: {error.strerror}") from None

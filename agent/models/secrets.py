@@ -55,6 +55,8 @@ _SECRET_ARGUMENT = re.compile(
     re.X,
 )
 _UUID = re.compile(r"(?<=/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)  # a hosted MCP server's secret address
+# These name a program, a model or a version, and hiding such a name would blank it out of a whole run.
+_PUBLIC_HEADER = re.compile(r"accept.*|content-.*|.*(?:agent|title|referer|version|beta|model|provider)(?:-\w+)?", re.I)
 _header_values: set[str] = set()
 
 
@@ -101,7 +103,9 @@ def endpoint(model: str, api_base: str | None) -> str | None:
 
 def register_headers(headers: Mapping[str, str]) -> None:
     """Treat each value as a key from now on, and also its parts: a server may quote only the token after `Bearer`."""
-    for value in headers.values():
+    for name, value in headers.items():
+        if _PUBLIC_HEADER.fullmatch(name) and not re.search(_SECRET_WORD, name):
+            continue
         for secret in {value, *re.findall(r"[ =]([^\s;,]+)", value)}:
             register_secret(secret, "header")
             _header_values.add(secret)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TypeVar
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from goldcall.agent import (
@@ -34,7 +35,7 @@ from goldcall.agent import (
     listed_price,
     register_address,
 )
-from goldcall.dialogues import AuxiliaryCall, Reply, Request, Usage, UserError, missing_extra_message
+from goldcall.dialogues import AuxiliaryCall, Reply, Request, Usage, UserError, missing_extra_message, redact_data
 from goldcall.store import ReplyCache, cache_key, models_folder
 
 from ..options import Prices
@@ -151,6 +152,8 @@ class ModelClient:
         self._unanswered: Counter[str] = Counter()
         self._jobs: set[asyncio.Task[None]] = set()
         self.shared_replies = SharedReplies()
+        self.hides_secrets = False
+        """Whether requests are redacted, as they are for a server that the user did not choose."""
 
     def model(self, role: str, repeat: int = 0) -> Model:
         """A `Model` whose requests go through this client."""
@@ -254,6 +257,8 @@ class ModelClient:
     async def _send(
         self, role: str, request: Request, observation: Observation, emit: Emit | None
     ) -> tuple[Request, Reply]:
+        if self.hides_secrets:
+            request = convert(redact_data(to_builtins(request)), Request)
         async with self._request(role):
             try:
                 sent, reply = await self.models[role].complete(request, observation, emit)

@@ -32,15 +32,24 @@ def test_it_resumes_with_no_answer_paid_twice(goldcall, old):
 
 
 def test_an_interrupted_migration_leaves_the_old_file(old, monkeypatch):
-    def fail(source, target):
-        target.write(source.read(100))
+    def fail(line):
         raise OSError(28, "No space left on device")
 
     entries = list(read_entries(old))
     with Journal(old, read_header(old)) as journal:
         with monkeypatch.context() as patch, pytest.raises(FileError, match="No space"):
-            patch.setattr(shutil, "copyfileobj", fail)
+            patch.setattr("goldcall.store.journal.redact_json_line", fail)
             journal.upgrade()
         assert (old.read_bytes(), list(old.parent.glob("*.draft"))) == (OLD.read_bytes(), [])
         journal.append(entries[0])
     assert (read_header(old).version, list(read_entries(old))) == (2, [*entries, entries[0]])
+
+
+def test_migration_hides_the_secrets_that_version_1_kept(old, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", secret := "made-up-value-7")
+    old.write_bytes(old.read_bytes().replace(b'"reply":{"text":"', b'"reply":{"text":"' + secret.encode()))
+    entries = list(read_entries(old))
+    assert secret in repr(entries)
+    with Journal(old, read_header(old)) as journal:
+        journal.upgrade()
+    assert (secret in old.read_text(), list(read_entries(old))) == (False, entries)

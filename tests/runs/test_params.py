@@ -100,6 +100,11 @@ def test_a_local_model_refuses_a_param_that_it_would_ignore(goldcall):
     assert (ran.status, "cannot honour --param reasoning_effort" in ran.err) == (2, True)
 
 
+def test_a_header_that_names_the_model_does_not_hide_that_name(batch, home):
+    assert batch("--model", "Acme/small-8B", "--header", "X-Model-Name=Acme/small-8B").status == 0
+    assert b"[hidden" not in stored_bytes(home)
+
+
 def test_a_header_that_the_server_quotes_is_neither_printed_nor_stored(goldcall, home):
     with Server(lambda body: Fail(400, f"Nobody has {TOKEN}")) as server:
         ran = goldcall(*against(server, *HEADER, "--header=X-Team=blue"))

@@ -5,9 +5,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from click.testing import CliRunner
 
 from goldcall.dialogues import dump_redacted, load_redacted, redact_text
 from goldcall.store import journal_path
+from goldcall.tui.cli.main import cli
 from support.batching import answers
 from support.server import Fail, Server, in_turn
 
@@ -112,6 +114,27 @@ def test_a_result_a_reply_and_an_address(goldcall, home):
     for shown in (("export", "r", "--json"), ("runs", "--json"), ("show", "r", "--step", "one#2")):
         out = goldcall(*shown).out
         assert (SECRET in out, "[hidden:SHOP_TOKEN:" in out) == (False, True)
+
+
+@pytest.mark.parametrize("place", ["Book", '"model":"test', "/v1"])
+@pytest.mark.parametrize(("arguments", "typed"), [(("--open", "r"), ""), ((), "/runs r\n")])
+def test_a_copied_placeholder_sends_no_secret_to_the_journals_server(goldcall, place, arguments, typed):
+    with Server(lambda body: "Done.") as server:
+        goldcall(*RUN, "--api-base", server.url)
+        journal, before = journal_path("r"), len(server.requests)
+        journal.write_text(journal.read_text().replace(place, place + redact_text(SECRET)))
+        CliRunner().invoke(cli, ["--plain", "--model", "gold", *arguments], input=f"{typed}/retry\n")
+    sent = repr((server.requests[before:], server.paths[before:]))
+    assert (SECRET in sent, "SHOP_TOKEN" in sent) == (False, True)
+
+
+def test_a_server_that_the_user_names_gets_the_real_text(goldcall):
+    Path("d.yaml").write_text(BOOK.replace("Book", f"Book {SECRET}"))
+    with Server(lambda body: "Done.") as server:
+        goldcall(*RUN, "--api-base", server.url)
+        before = len(server.requests)
+        CliRunner().invoke(cli, ["--plain", "--model", "test", "--api-base", server.url], input="/runs r\n/retry\n")
+    assert SECRET in repr(server.requests[before:])
 
 
 def test_a_key_that_only_the_address_holds(goldcall, home):

@@ -20,16 +20,17 @@ from goldcall.agent import (
     diagnose,
     history,
     is_finished,
+    public_url,
 )
 from goldcall.apis import CallPosition, Rollback, Toolset
-from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError
+from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError, redact_data
 from goldcall.environment import Services, live_call_keys
 from goldcall.options import Trait
 from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
-from goldcall.settings import Settings, is_free, is_local, option_names
+from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
 from goldcall.store import Journal
 from goldcall.suite import Suite
@@ -119,6 +120,8 @@ class Session:
         self._headers = settings.headers
         self._header_server = _remote_server(settings)
         """The first server that the session uses. `--header` goes to no other, whatever /model or /runs chooses."""
+        self._chosen_servers = _list_servers(settings)
+        """The addresses that the user gave. Any other comes from a journal, which may be anybody's."""
         self.client, self.agent = _make_client_and_agent(settings, suite)
         self.browser: RunBrowser | None = None
         self.overviews: list[Overview] = []
@@ -359,6 +362,7 @@ class Session:
     async def configure(self, **changes: Any) -> None:
         """Change some settings. If the result is invalid, nothing changes."""
         settings = self.settings.replace(**changes)
+        self._chosen_servers |= _list_servers(Settings().replace(**changes))
         if "constrain" not in changes and not is_local(settings.model):
             settings = settings.replace(constrain=False)
         template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
@@ -381,8 +385,7 @@ class Session:
         self.live_calls = self._new_live_calls()
         self.branches = []
         self.open_dialogue(self.suite.dialogues[0])
-        if addresses := dict.fromkeys(filter(None, map(self.settings.to_flat().get, option_names(Trait.ADDRESS)))):
-            servers = ", ".join(addresses)
+        if servers := ", ".join(sorted(_list_servers(self.settings))):
             self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
         return browser
 
@@ -404,7 +407,12 @@ class Session:
         # An unchanged model stays loaded. The gold model writes in one format, so it is always replaced.
         unchanged = (settings.model, settings.api_base) == (self.model.name, self.settings.api_base)
         kept = self.model if unchanged and settings.model != "gold" else None
+        # A journal's placeholders are read as the user's secrets, which its author must not be able to collect.
+        if hides_secrets := not _list_servers(settings) <= self._chosen_servers:
+            names = {*option_names(Trait.ADDRESS), "model", *ROLES}
+            settings = settings.replace(**{name: redact_data(settings.to_flat()[name]) for name in names})
         client, agent = _make_client_and_agent(settings, suite, template, kept)
+        client.hides_secrets = hides_secrets
         await self.stop()
         old_client = self.client
         self.settings, self.client, self.agent = settings, client, agent
@@ -435,6 +443,11 @@ def _make_client_and_agent(
     format = make_format(settings, suite, template)
     client = make_client(settings, suite, format, model=model)
     return client, make_agent(settings, suite, format, client.model(AGENT))
+
+
+def _list_servers(settings: Settings) -> set[str]:
+    addresses = filter(None, map(settings.to_flat().get, option_names(Trait.ADDRESS)))
+    return {public_url(address) for address in addresses}
 
 
 def _remote_server(settings: Settings) -> str | None:
