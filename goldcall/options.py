@@ -67,6 +67,8 @@ class Option:
     traits: Trait = Trait.NONE
     section: str = ""
     """The title that `--help` lists it under. Without one, a setting goes under the suites that use it."""
+    common: bool = False
+    """Whether the short `--help` lists it. `--help-all` lists every option."""
     complete: Completion | None = None
     """What Tab offers for its value."""
     flag: str | None = None

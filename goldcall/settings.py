@@ -20,7 +20,9 @@ MAX_REPEATS = 1000
 # The sections of `goldcall --help`.
 SUITE_SECTION = "What to run"
 MODEL_SECTION = "The model and its prompt"
+ROLES_SECTION = "Other models"
 BATCH_SECTION = "With --batch"
+REQUESTS_SECTION = "Sending a batch's requests"
 BACKTRACKING_SECTION = "Giving up and trying again (any suite, free-running)"
 CUSTOM_APIS_SECTION = "For your own APIs"
 
@@ -38,6 +40,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             complete="suite",
             traits=Trait.MAY_MOVE,
             section=SUITE_SECTION,
+            common=True,
         ),
     ] = "starter"
     data: Annotated[
@@ -57,6 +60,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             complete="file",
             traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
             section=SUITE_SECTION,
+            common=True,
         ),
     ] = None
     allow_live: Annotated[
@@ -76,7 +80,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         Option("Only dialogues whose id matches; may be repeated.", metavar="GLOB", section=SUITE_SECTION),
     ] = ()
     limit: Annotated[
-        int | None, Option("A fixed, evenly spread sample of N dialogues.", metavar="N", min=1, section=SUITE_SECTION)
+        int | None,
+        Option("A fixed, evenly spread sample of N dialogues.", metavar="N", min=1, section=SUITE_SECTION, common=True),
     ] = None
     search: Annotated[
         Literal["bm25", "embeddings", "off"],
@@ -114,11 +119,18 @@ class Settings(Struct, frozen=True, kw_only=True):
             metavar="NAME",
             complete="model",
             section=MODEL_SECTION,
+            common=True,
         ),
     ] = "local"
     api_base: Annotated[
         str | None,
-        Option("A server of your own; it needs no key.", metavar="URL", traits=Trait.ADDRESS, section=MODEL_SECTION),
+        Option(
+            "A server of your own; it needs no key.",
+            metavar="URL",
+            traits=Trait.ADDRESS,
+            section=MODEL_SECTION,
+            common=True,
+        ),
     ] = None
     format: Annotated[
         str,
@@ -127,6 +139,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             metavar="NAME",
             complete="format",
             section=MODEL_SECTION,
+            common=True,
         ),
     ] = "react"
     examples: Annotated[
@@ -182,6 +195,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             metavar="MODEL",
             complete="model",
             traits=Trait.MODEL_ROLE | Trait.REVIEW | Trait.MAY_CHANGE,
+            section=ROLES_SECTION,
         ),
     ] = None
     judge_api_base: Annotated[
@@ -190,6 +204,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             "The judge's server. Default: --api-base; '' for its provider.",
             metavar="URL",
             traits=Trait.ADDRESS | Trait.MAY_CHANGE,
+            section=ROLES_SECTION,
         ),
     ] = None
     strategy: Annotated[

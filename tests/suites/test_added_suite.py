@@ -35,7 +35,7 @@ def figures(ran, metric):
 
 
 def test_its_option_is_a_flag_a_config_key_and_a_keyword():
-    assert "--sums N  How many sums; default 3." in command("--help").out
+    assert "--sums N  How many sums; default 3." in command("--suite", "small-sums", "--help").out
     assert figures(command(*BATCH, "--sums", "2"), "brief") == (1, 2)
     assert python("print(len(goldcall.run('small-sums', 'gold', sums=4).steps()))").out == "8\n"
     Path("goldcall.toml").write_text("sums = 5", encoding="utf-8")

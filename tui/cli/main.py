@@ -1,6 +1,7 @@
 """The `goldcall` command: its own flags, its subcommands, and its exit status."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import click
@@ -12,6 +13,7 @@ from goldcall.options import option_fields
 from goldcall.settings import (
     BATCH_SECTION,
     MODEL_SECTION,
+    REQUESTS_SECTION,
     ROLE_PRICES,
     SUITE_SECTION,
     RunOptions,
@@ -19,7 +21,7 @@ from goldcall.settings import (
     run_fields,
     setting_fields,
 )
-from goldcall.suites import benchmarks, methods
+from goldcall.suites import Benchmark, benchmarks, methods
 
 from .config import load_env_file, read_config, subcommand_defaults
 from .console import echo_bytes, prepare_streams, warn
@@ -60,14 +62,15 @@ def _build_sections() -> dict[str, list[Flag]]:
                 "--run",
                 metavar="NAME",
                 shell_complete=COMPLETERS["run"],
+                common=True,
                 help="The run's name. The same command again resumes it.",
             ),
             Flag("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
-            Flag("--fail-under", type=Number(0, 1), metavar="X", help="Exit 1 if the score is below X."),
+            Flag("--fail-under", type=Number(0, 1), metavar="X", common=True, help="Exit 1 if the score is below X."),
             Flag("--metric", metavar="NAME", help="The metric that --fail-under tests. Default: the suite's headline."),
             JSON,
-            *map(build_flag, [*option_fields(RunOptions).values(), *ROLE_PRICES.values()]),
         ],
+        REQUESTS_SECTION: [*map(build_flag, [*option_fields(RunOptions).values(), *ROLE_PRICES.values()])],
     }
     placed = {flag.name for flags in sections.values() for flag in flags}
     for name, field in setting_fields().items():
@@ -78,21 +81,23 @@ def _build_sections() -> dict[str, list[Flag]]:
             flag.help = f"{flag.help} One of {', '.join(methods())}."
         elif suites and field.option.section and not name.endswith("_api_base"):
             flag.help = f"{flag.help} Suites that use it: {suites}."
-        sections.setdefault(field.option.section or f"Only for {suites}", []).append(flag)
+        title = field.option.section or (f"Only for {suites}" if suites else MODEL_SECTION)
+        sections.setdefault(title, []).append(flag)
     return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
 
 
 def _list_suites_using(option: str) -> str:
     """The benchmarks that declare or share an option, and their methods. It is empty for one that every suite takes."""
-    users = [
-        benchmark
-        for benchmark in benchmarks().values()
-        if option in benchmark.shared_options or (benchmark.options and option in option_fields(benchmark.options))
-    ]
+    users = [benchmark for benchmark in benchmarks().values() if _takes_option(benchmark, option)]
     return ", ".join([*(user.name for user in users), *(f"--method {user.method}" for user in users if user.method)])
 
 
+def _takes_option(benchmark: Benchmark, option: str) -> bool:
+    return option in benchmark.shared_options or bool(benchmark.options and option in option_fields(benchmark.options))
+
+
 _SECTIONS = _build_sections()
+_HELP_FLAGS = {"-h", "--help", "--help-all"}
 
 
 @click.command(
@@ -115,12 +120,36 @@ def completion(shell: str) -> None:
 
 
 class _RootGroup(Group):
+    """`--help` lists the common options, and those of a benchmark named beside it. `--help-all` lists them all."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if _HELP_FLAGS & {*args}:  # click prints help before it has read the other flags
+            ctx.meta["given"] = self.make_parser(ctx).parse_args([*args])[0]
         # Help must work beside a broken goldcall.toml, and so must `completion`, which a shell runs as it starts.
-        if not ctx.resilient_parsing and not {"-h", "--help", "--version"} & {*args} and args[:1] != ["completion"]:
+        if not ctx.resilient_parsing and not {*_HELP_FLAGS, "--version"} & {*args} and args[:1] != ["completion"]:
             ctx.default_map = read_config(self)
             load_env_file()
         return super().parse_args(ctx, args)
+
+    def list_sections(self, ctx: click.Context) -> Mapping[str, Sequence[click.Parameter]]:
+        sections, given = super().list_sections(ctx), ctx.meta.get("given", {})
+        if given.get("help_all"):
+            return sections
+        common = {title: [flag for flag in flags if flag.common] for title, flags in _SECTIONS.items()}
+        shown = {"Options": sections["Options"], **common}
+        for benchmark in benchmarks().values():
+            if benchmark.name == given.get("suite") or benchmark.method == given.get("method"):
+                own = [
+                    flag for flag in self.params if _takes_option(benchmark, str(flag.name).removesuffix("_api_base"))
+                ]
+                shown[f"For {benchmark.name}"] = own
+        return {title: flags for title, flags in shown.items() if flags}
+
+
+def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 @click.group(
@@ -152,13 +181,21 @@ class _RootGroup(Group):
             configurable=False,
             help="Open a stored run in the TUI or the line shell.",
         ),
+        Flag(
+            "--help-all",
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=_show_all_help,
+            configurable=False,
+            help="List every option. --suite NAME --help adds a benchmark's own.",
+        ),
     ],
     sections=_SECTIONS,
     examples=[
         "goldcall                       # step through the starter dialogues",
         "goldcall --batch --model gold  # check the harness, with no key or network",
         "goldcall --batch --suite api-bank --model openai/gpt-5.4-mini --max-cost 1",
-        "goldcall completion --help     # how to turn on Tab completion",
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -167,7 +204,7 @@ class _RootGroup(Group):
 def cli(ctx: click.Context, /, **options: Any) -> None:
     """A step debugger and scorer for tool-using language models.
 
-    With no command it opens the TUI. Options can also be set in ./goldcall.toml.
+    With no command it opens the TUI. Options can also go in ./goldcall.toml.
     """
     typed = typed_params(ctx, ctx.command.params)
     if ctx.invoked_subcommand:
@@ -178,7 +215,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
         if options["plain"] or options["open"]:
             raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
         run_batch(options)
-    elif batch_only := typed_params(ctx, _SECTIONS[BATCH_SECTION]):
+    elif batch_only := typed_params(ctx, [*_SECTIONS[BATCH_SECTION], *_SECTIONS[REQUESTS_SECTION]]):
         raise click.UsageError(f"{batch_only[0].opts[0]} needs --batch.")
     elif repeated := [param for param in typed if param.name in GRID_OPTIONS and len(options[param.name]) > 1]:
         raise click.UsageError(f"More than one {repeated[0].opts[0]} needs --batch.")

@@ -25,11 +25,14 @@ Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]
 class Flag(click.Option):
     """A click option as an object instead of a decorator, so that commands can share it."""
 
-    def __init__(self, *names: str, configurable: bool = True, **attributes: Any) -> None:
-        """`configurable` is whether goldcall.toml may set it. A DIR or FILE value is completed as a path."""
+    def __init__(self, *names: str, configurable: bool = True, common: bool = False, **attributes: Any) -> None:
+        """`configurable` is whether goldcall.toml may set it, and `common` whether the short `goldcall --help` has it.
+
+        A DIR or FILE value is completed as a path.
+        """
         attributes.setdefault("shell_complete", _PATH_COMPLETERS.get(attributes.get("metavar") or ""))
         super().__init__(names, **attributes)
-        self.configurable = configurable
+        self.configurable, self.common = configurable, common
 
     def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
         extra = super().get_help_extra(ctx)
@@ -47,12 +50,15 @@ class Command(click.Command):
         self.examples, self._sections = examples, sections
         self.params += [flag for flags in sections.values() for flag in flags]
 
+    def list_sections(self, ctx: click.Context) -> Mapping[str, Sequence[click.Parameter]]:
+        """By title, the options that help lists."""
+        in_sections = [flag for flags in self._sections.values() for flag in flags]
+        return {"Options": [param for param in self.get_params(ctx) if param not in in_sections], **self._sections}
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
-        in_sections = [flag for flags in self._sections.values() for flag in flags]
-        others = [param for param in self.get_params(ctx) if param not in in_sections]
-        for title, params in {"Options": others, **self._sections}.items():
+        for title, params in self.list_sections(ctx).items():
             records = (param.get_help_record(ctx) for param in params if isinstance(param, click.Option))
             with formatter.section(title):
                 formatter.write_dl(list(filter(None, records)), col_max=24)
@@ -218,6 +224,7 @@ def build_flag(field: OptionField, *aliases: str, **overrides: Any) -> Flag:
         "help": option.help.format(default=field.default) if "{default" in option.help else option.help,
         "metavar": option.metavar,
         "required": field.required,
+        "common": option.common,
     }
     if option.complete:
         attributes["shell_complete"] = COMPLETERS[option.complete]
@@ -291,5 +298,5 @@ def suite_flags(default: str) -> list[Flag]:
     ]
 
 
-JSON = Flag("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+JSON = Flag("--json", "as_json", is_flag=True, common=True, help="Print JSON, and nothing else.")
 RULES = OneOf("corrected", "original")

@@ -6,13 +6,14 @@ import pytest
 
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
+from goldcall.suites import benchmarks
 from goldcall.tui.cli.main import cli
 from support.stored import goldcall
 
 
-def sections():
-    """By title, the options that `--help` lists."""
-    parts = (part.partition(":\n") for part in goldcall("--help").stdout.split("\n\n"))
+def sections(*arguments):
+    """By title, the options that help lists."""
+    parts = (part.partition(":\n") for part in goldcall(*arguments or ["--help-all"]).stdout.split("\n\n"))
     return {title: re.findall(r"^  (?:-h, )?(--[\w-]+)", body, re.MULTILINE) for title, _, body in parts}
 
 
@@ -24,6 +25,28 @@ def test_help_lists_each_option_once_and_a_suites_own_last():
     special = [title.startswith("Only for") for title in listed]
     assert special == sorted(special)
     assert max(map(len, listed.values())) <= 15
+    assert "Only for " not in listed
+
+
+def test_the_short_help_fits_two_screens_and_points_to_the_rest():
+    assert len(goldcall("--help").stdout.splitlines()) <= 64
+    listed = {flag for flags in sections("--help").values() for flag in flags}
+    assert {"--help-all", "--batch", "--suite", "--apis", "--model", "--api-base", "--run"} <= listed
+    assert not {"--rounds", "--offer", "--retrieve", "--strategy"} & listed
+
+
+@pytest.mark.parametrize("name", benchmarks())
+def test_a_benchmarks_options_appear_with_its_suite(name):
+    own = [flag for title, flags in sections().items() if name in re.split(",? ", title) for flag in flags]
+    for arguments in (["--suite", name, "--help"], ["-h", f"--suite={name}"]):
+        assert {*own} <= {*sections(*arguments).get(f"For {name}", ())}
+
+
+def test_shared_options_and_a_methods_appear_too():
+    listed = sections("--suite", "stabletoolbench", "--help")
+    assert {"--rounds", "--simulator", "--simulator-api-base", "--seed"} <= {*listed["For stabletoolbench"]}
+    assert "For multiapi" not in listed
+    assert sections("--method", "ctooleval", "--help")["For ctooleval-style"].count("--retrieve") == 1
 
 
 @pytest.mark.parametrize("suite", ["starter", "multiapi-style", "ctooleval-style"])
