@@ -1,41 +1,31 @@
 """The paired comparison of two runs, A and B, on the items that both scored."""
 
+import difflib
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Set
+from itertools import islice
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, AssistantMessage, Dialogue, Mode, UserError, UserTurn
+from goldcall.agent import BUILT_IN
+from goldcall.dialogues import Mode, UserError
 
 from ..options import Trait
-from ..runs.header import are_identical
 from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
-from ..settings import option_names
-from .analysis import ItemScore, item_scores
+from ..settings import Settings, option_names
+from .baseline import Baseline, ComparedRun, DialogueResult, Failure, Item, Spent, make_baseline, make_portable
+from .causes import find_causes
 from .display import MODE_LABELS
 from .steps import step_reference
 
 _TEXTS_DIFFER = ("one text", "another")
-"""Listed as the two values of a setting that is too long to quote."""
-
-
-class ComparedRun(Struct, frozen=True):
-    run: str
-    model: str | None
-    format: str
-    repeats: int
-    scripted: bool
-    constrained: bool
-    complete: bool
-    left_out: dict[str, int]
-    """By metric, the number of sample scores that only this run has."""
-    notes: list[str]
-    judge: str | None = None
+"""In the released `settings`, the two values of a text. `diffs` says how they differ."""
 
 
 class PairedDifference(Struct, frozen=True, kw_only=True):
@@ -72,6 +62,42 @@ class ChangedItem(Struct, frozen=True):
     b: float
     """`a` and `b` are means over the repeats."""
     error_class: str | None
+    cause: str | None = None
+    """Of its step in the worse run."""
+
+
+class ChangedDialogue(Struct, frozen=True, kw_only=True):
+    """A dialogue that passes in a greater share of one run's repeats than of the other's."""
+
+    dialogue: str
+    a: tuple[int, int]
+    b: tuple[int, int]
+    """`a` and `b` are the repeats that passed, and those that were scored."""
+    step: str
+    """Where it goes wrong in the worse run. The next two fields say why."""
+    cause: str
+    reason: str
+    edited: bool
+    """It asks or expects something else in B."""
+
+    @property
+    def is_regression(self) -> bool:
+        """It always passed in A, or it never does in as many tries in B. Otherwise it was already flaky."""
+        (passed_a, tries_a), (passed_b, tries_b) = self.a, self.b
+        return passed_a == tries_a or (passed_b == 0 and tries_b >= tries_a)
+
+
+class TextDiff(Struct, frozen=True):
+    name: str
+    lines: tuple[str, ...]
+    """Each begins with "-" if only A has it, "+" if only B has, or a space. "…" stands for lines that are left out."""
+
+
+class UsageChange(Struct, frozen=True):
+    dialogues: int
+    """Those that both runs finished, over which `a` and `b` are means."""
+    a: Spent
+    b: Spent
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -92,6 +118,19 @@ class Comparison(Struct, frozen=True, kw_only=True):
     item_metric: str = field(name="moved_by", default="accuracy")
     """The metric on which items are fixed or regressed."""
     provenance: str = field(name="material", default="")
+    diffs: list[TextDiff]
+    """Of the prompt's texts and of the tools' definitions."""
+    usage: UsageChange | None
+    fixed_dialogues: list[ChangedDialogue]
+    regressed_dialogues: list[ChangedDialogue]
+    missing_dialogues: list[str]
+    """Those that passed in A, and have no score in B."""
+    notes: list[str]
+
+    @property
+    def changed_settings(self) -> dict[str, tuple[Any, Any]]:
+        """`settings` without the texts."""
+        return {name: pair for name, pair in self.settings.items() if pair != _TEXTS_DIFFER}
 
     @property
     def by_group(self) -> bool:
@@ -131,102 +170,131 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return fields
 
 
-@dataclass(slots=True)
-class _ItemTotals:
-    """One item's scores over a run's repeats."""
-
-    worst: ItemScore
-    worst_repeat: int
-    total: float = 0.0
-    samples: int = 0
-    repeats: int = 0
-
-    def add(self, item: ItemScore, repeat: int) -> None:
-        self.total += item.value * item.weight
-        self.samples += item.weight
-        self.repeats += 1
-        if (item.value, repeat) < (self.worst.value, self.worst_repeat):
-            self.worst, self.worst_repeat = item, repeat
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.samples if self.samples else self.worst.value
-
-    @property
-    def weight(self) -> float:
-        """Its sample scores per repeat. For a metric that is scored per call made, that depends on the model."""
-        return self.samples / self.repeats
+_ItemKey = tuple[str, str, str]  # a metric, a dialogue's id, and `Item.key`
+_Pair = tuple[Item, Item]
+_Causes = dict[str, str]  # by a step's reference
 
 
-_ItemKey = tuple[str, str, Hashable]  # a metric, a dialogue's id, and `ItemScore.key`
-_Pair = tuple[_ItemTotals, _ItemTotals]
-
-
-def compare_runs(a: StoredRun, b: StoredRun) -> Comparison:
+def compare_runs(run_a: StoredRun | Baseline, run_b: StoredRun | Baseline) -> Comparison:
+    a, b = (run if isinstance(run, Baseline) else make_baseline(run) for run in (run_a, run_b))
+    has_file = isinstance(run_a, Baseline) or isinstance(run_b, Baseline)
     edited = _edited_dialogues(a, b)
     _check_comparable(a, b, edited)
     items_a, items_b = _collect_items(a), _collect_items(b)
-    pairs = {key: (totals, items_b[key]) for key, totals in items_a.items() if key in items_b and key[1] not in edited}
-    pairs = {key: pair for key, pair in pairs.items() if any(totals.samples for totals in pair)}
-    headline, paired_metrics = a.info.metric, {metric for metric, _, _ in pairs}
+    pairs = {key: (item, items_b[key]) for key, item in items_a.items() if key in items_b and key[1] not in edited}
+    pairs = {key: pair for key, pair in pairs.items() if any(item.weight for item in pair)}
+    headline, paired_metrics = a.metric, {metric for metric, _, _ in pairs}
     if headline not in paired_metrics:
         what = "call" if headline == "accuracy" else headline
-        raise UserError(f"{a.name} and {b.name} have no scored {what} in common.")
+        raise UserError(f"{a.run.run} and {b.run.run} have no scored {what} in common.")
     # If the headline scores single calls, items are compared on accuracy, which also shows a change of arguments.
-    by_call = any(metric == headline and totals.worst.step for (metric, _, _), (totals, _) in pairs.items())
+    by_call = any(metric == headline and item.step for (metric, _, _), (item, _) in pairs.items())
     item_metric = "accuracy" if by_call and "accuracy" in paired_metrics else headline
-    changed = list(_changed_items(pairs, a, item_metric))
+    causes_a, causes_b = _causes_by_step(run_a), _causes_by_step(run_b)
+    changed = list(_changed_items(pairs, a, item_metric, causes_a, causes_b))
     changed.sort(key=lambda item: (item.group, item.dialogue, len(item.step), item.step))
     metrics = {metric for metric, _, _ in (*items_a, *items_b)}
+    setups = (make_portable(a), make_portable(b)) if has_file else (a, b)
     return Comparison(
-        suite=a.settings.suite,
-        mode=a.settings.mode,
+        suite=a.suite,
+        mode=a.mode,
         rules=a.rules,
-        a=_describe_run(a, items_a, pairs.keys(), metrics),
-        b=_describe_run(b, items_b, pairs.keys(), metrics),
-        settings=_differing_settings(a, b),
+        a=_count_left_out(a.run, items_a, pairs.keys(), metrics),
+        b=_count_left_out(b.run, items_b, pairs.keys(), metrics),
+        settings=_differing_settings(*setups),
         differences=list(_paired_differences(pairs, a)),
         fixed=[item for item in changed if item.b > item.a],
         regressed=[item for item in changed if item.b < item.a],
         metric=headline,
         item_metric=item_metric,
-        provenance=a.info.provenance,
+        provenance=a.provenance,
+        diffs=[diff for diff in dict.fromkeys([*_prompt_diffs(a, b), *_tool_diffs(a, b)]) if diff.lines],
+        usage=_usage_change(a, b),
+        fixed_dialogues=list(_changed_dialogues(a, b, a, causes_a, edited)),
+        regressed_dialogues=list(_changed_dialogues(a, b, b, causes_b, edited)),
+        missing_dialogues=[
+            id_
+            for id_, result in a.dialogues.items()
+            if result.passed and not (id_ in b.dialogues and b.dialogues[id_].scored)
+        ],
+        notes=list(_comparison_notes(a, b, edited)),
     )
 
 
-def _collect_items(run: StoredRun) -> dict[_ItemKey, _ItemTotals]:
-    items: dict[_ItemKey, _ItemTotals] = {}
-    for episode in run.episodes():
-        for item in item_scores(run, episode):
-            key = (item.metric, episode.dialogue.id, item.key)
-            items.setdefault(key, _ItemTotals(item, episode.repeat)).add(item, episode.repeat)
-    return items
+def _collect_items(run: Baseline) -> dict[_ItemKey, Item]:
+    return {(item.metric, id_, item.key): item for id_, result in run.dialogues.items() for item in result.items}
 
 
-def _changed_items(pairs: dict[_ItemKey, _Pair], run: StoredRun, item_metric: str) -> Iterator[ChangedItem]:
+def _causes_by_step(run: StoredRun | Baseline) -> _Causes:
+    """A baseline file holds no replies to find causes in."""
+    causes = [] if isinstance(run, Baseline) else find_causes(run)
+    return {step.ref: cause.text for cause in causes for step in cause.steps}
+
+
+def _changed_items(
+    pairs: dict[_ItemKey, _Pair], run: Baseline, item_metric: str, causes_a: _Causes, causes_b: _Causes
+) -> Iterator[ChangedItem]:
     for (metric, dialogue, _), (a, b) in pairs.items():
         if metric == item_metric and a.mean != b.mean:
-            worse = a if a.mean < b.mean else b
+            worse, causes = (a, causes_a) if a.mean < b.mean else (b, causes_b)
+            step = step_reference(dialogue, worse.step, worse.repeat + 1)
             yield ChangedItem(
-                step=step_reference(dialogue, worse.worst.step, worse.worst_repeat + 1),
+                step=step,
                 dialogue=dialogue,
-                group=run.dataset.by_id[dialogue].group,
-                api=worse.worst.api,
+                group=run.dialogues[dialogue].group,
+                api=worse.api,
                 a=round(a.mean, 6),
                 b=round(b.mean, 6),
-                error_class=worse.worst.error_class,
+                error_class=worse.error_class,
+                cause=causes.get(step),
             )
 
 
-def _paired_differences(pairs: dict[_ItemKey, _Pair], run: StoredRun) -> Iterator[PairedDifference]:
+def _shared_dialogues(a: Baseline, b: Baseline) -> Iterator[tuple[str, DialogueResult, DialogueResult]]:
+    return ((id_, result, b.dialogues[id_]) for id_, result in a.dialogues.items() if id_ in b.dialogues)
+
+
+def _changed_dialogues(
+    a: Baseline, b: Baseline, worse: Baseline, causes: _Causes, edited: Set[str]
+) -> Iterator[ChangedDialogue]:
+    """Those that pass less often in `worse`, which is one of the two."""
+    for id_, in_a, in_b in _shared_dialogues(a, b):
+        gain = in_b.passed * in_a.scored - in_a.passed * in_b.scored
+        if gain > 0 if worse is a else gain < 0:
+            failure = worse.dialogues[id_].failure or Failure(None)
+            step = failure.reference(id_)
+            yield ChangedDialogue(
+                dialogue=id_,
+                a=(in_a.passed, in_a.scored),
+                b=(in_b.passed, in_b.scored),
+                step=step,
+                cause=causes.get(step) or failure.reason or failure.error_class or "",
+                reason=failure.reason,
+                edited=id_ in edited,
+            )
+
+
+def _usage_change(a: Baseline, b: Baseline) -> UsageChange | None:
+    pairs = [(in_a.spent, in_b.spent) for _, in_a, in_b in _shared_dialogues(a, b) if in_a.spent and in_b.spent]
+    return UsageChange(len(pairs), *map(Spent.mean, zip(*pairs, strict=True))) if pairs else None
+
+
+def _comparison_notes(a: Baseline, b: Baseline, edited: Set[str]) -> Iterator[str]:
+    if edited:
+        yield f"Dialogues that ask or expect something else in B, and are not in the difference: {len(edited)}."
+    if a.revision != b.revision:
+        yield "A and B were scored by different releases' rules. Run the older one again, or write its baseline again."
+
+
+def _paired_differences(pairs: dict[_ItemKey, _Pair], run: Baseline) -> Iterator[PairedDifference]:
     """A row for each group and metric. `all` comes last, and within a group the leading metrics come first."""
     cells: dict[tuple[str, str], dict[str, list[_Pair]]] = defaultdict(lambda: defaultdict(list))
     for (metric, dialogue_id, _), pair in pairs.items():
-        dialogue = run.dataset.by_id[dialogue_id]
-        pooled = {*dialogue.tags, *pair[0].worst.groups, "all"} if run.info.overall else ()
+        dialogue = run.dialogues[dialogue_id]
+        pooled = {*dialogue.tags, *pair[0].groups, "all"} if run.overall else ()
         for group in {dialogue.group or "all", *pooled}:
             cells[group, metric][dialogue_id].append(pair)
-    rank = {metric: index for index, metric in enumerate(run.info.leading)}
+    rank = {metric: index for index, metric in enumerate(run.leading)}
     for group, metric in sorted(cells, key=lambda key: (key[0] == "all", key[0], rank.get(key[1], len(rank)), key[1])):
         yield _paired_difference(group, metric, list(cells[group, metric].values()))
 
@@ -234,12 +302,12 @@ def _paired_differences(pairs: dict[_ItemKey, _Pair], run: StoredRun) -> Iterato
 def _paired_difference(group: str, metric: str, dialogues: Sequence[Sequence[_Pair]]) -> PairedDifference:
     """Each run's score is the mean of its own sample scores, as in its summary."""
     pairs = [pair for dialogue in dialogues for pair in dialogue]
-    size_a, size_b = math.fsum(a.weight for a, _ in pairs), math.fsum(b.weight for _, b in pairs)
+    size_a, size_b = math.fsum(a.weight for a, _ in pairs) or 1, math.fsum(b.weight for _, b in pairs) or 1
     mean_a = math.fsum(a.weight * a.mean for a, _ in pairs) / size_a
     mean_b = math.fsum(b.weight * b.mean for _, b in pairs) / size_b
     n = (size_a + size_b) / 2
 
-    def item_change(a: _ItemTotals, b: _ItemTotals) -> Change:
+    def item_change(a: Item, b: Item) -> Change:
         """The difference of two ratios, linearised. With equal weights, it is the weight times `b.mean - a.mean`."""
         weight = (a.weight + b.weight) / 2
         influence = b.weight * (b.mean - mean_b) / size_b - a.weight * (a.mean - mean_a) / size_a
@@ -264,93 +332,80 @@ def _paired_difference(group: str, metric: str, dialogues: Sequence[Sequence[_Pa
     )
 
 
-def _describe_run(
-    run: StoredRun, items: dict[_ItemKey, _ItemTotals], paired: Set[_ItemKey], metrics: Set[str]
+def _count_left_out(
+    run: ComparedRun, items: dict[_ItemKey, Item], paired: Set[_ItemKey], metrics: Set[str]
 ) -> ComparedRun:
     left_out = dict.fromkeys(sorted(metrics), 0)
     for key in items.keys() - paired:
-        left_out[key[0]] += items[key].worst.weight
-    summary = run.summary()
-    return ComparedRun(
-        run=run.name,
-        model=summary.model,
-        format=summary.format,
-        repeats=summary.repeats,
-        scripted=summary.scripted,
-        constrained=summary.constrained,
-        complete=summary.complete,
-        left_out=left_out,
-        notes=summary.notes,
-        judge=summary.judge,
-    )
+        left_out[key[0]] += items[key].samples
+    return replace(run, left_out=left_out)
 
 
 # How the two runs were set up
 
 
-def _check_comparable(a: StoredRun, b: StoredRun, edited: Set[str]) -> None:
-    if a.settings.suite != b.settings.suite and not (a.dataset.by_id.keys() & b.dataset.by_id.keys()) - edited:
-        raise UserError(f"{a.name} ran on {a.settings.suite} and {b.name} on {b.settings.suite}: no step is in both.")
-    if a.info.metric != b.info.metric:
+def _check_comparable(a: Baseline, b: Baseline, edited: Set[str]) -> None:
+    name_a, name_b = a.run.run, b.run.run
+    if a.suite != b.suite and not (a.dialogues.keys() & b.dialogues.keys()) - edited:
+        raise UserError(f"{name_a} ran on {a.suite} and {name_b} on {b.suite}: no step is in both.")
+    if a.metric != b.metric:
         raise UserError(
-            f"{a.name} is scored by {a.info.metric} and {b.name} by {b.info.metric}. "
+            f"{name_a} is scored by {a.metric} and {name_b} by {b.metric}. "
             "Give both the same --method, or both a --judge."
         )
-    if a.settings.mode != b.settings.mode:
+    if a.mode != b.mode:
         raise UserError(
-            f"{a.name} is {MODE_LABELS[a.settings.mode]} and {b.name} is {MODE_LABELS[b.settings.mode]}. "
+            f"{name_a} is {MODE_LABELS[a.mode]} and {name_b} is {MODE_LABELS[b.mode]}. "
             "The two modes measure different things, so run both with the same --mode."
         )
+    if (a.rules == "original") != (b.rules == "original"):
+        raise UserError(f"Only one of {name_a} and {name_b} is scored by the original rules. Give the same --rules.")
 
 
-def _edited_dialogues(a: StoredRun, b: StoredRun) -> set[str]:
+def _edited_dialogues(a: Baseline, b: Baseline) -> set[str]:
     """The ids of the dialogues that ask or expect something different in the two runs. They are not paired."""
-    clocks_differ = a.settings.clock != b.settings.clock
-    return {
-        id_
-        for id_ in a.dataset.by_id.keys() & b.dataset.by_id.keys()
-        if _task_of(a.dataset.by_id[id_], clocks_differ) != _task_of(b.dataset.by_id[id_], clocks_differ)
-    }
+    task = attrgetter("hashes.task" if a.settings.get("clock") == b.settings.get("clock") else "hashes.undated_task")
+    return {id_ for id_, in_a, in_b in _shared_dialogues(a, b) if task(in_a) != task(in_b)}
 
 
-def _task_of(dialogue: Dialogue, clocks_differ: bool) -> list[Any]:
-    """What a dialogue asks and expects, without its searches and tool results.
-
-    Gold values can hold dates, so they are left out if the runs' clocks differ.
-    """
-    gold = dialogue.calls
-    calls = [call for call in gold if call.name != SEARCH]
-    user_messages = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
-    if clocks_differ:
-        return [user_messages, [call.name for call in calls]]
-    replies = [turn for turn in dialogue.turns if isinstance(turn, AssistantMessage)]
-    group_sizes = [sum(gold[index].name != SEARCH for index in group) for group in dialogue.call_groups]
-    return [user_messages, calls, replies, [size for size in group_sizes if size], dialogue.expects]
-
-
-def _differing_settings(a: StoredRun, b: StoredRun) -> dict[str, tuple[Any, Any]]:
+def _differing_settings(a: Baseline, b: Baseline) -> dict[str, tuple[Any, Any]]:
     """The settings, software versions and prompt texts that differ. The data folder's path does not count."""
-    flat_a, flat_b = a.settings.to_flat(), b.settings.to_flat()
-    first, second = flat_a | a.header.software, flat_b | b.header.software
+    defaults = msgspec.json.decode(msgspec.json.encode(Settings().to_flat()))
+    first, second = defaults | a.settings | a.software, defaults | b.settings | b.software
     values = {key: (first.get(key), second.get(key)) for key in first | second if key != "data"}
-    if _tool_definitions_differ(a, b):
+    if any(diff.lines for diff in _tool_diffs(a, b)):
         values["descriptions"] = _TEXTS_DIFFER
     # The dialogues and the template are listed only where no setting already explains their difference.
-    if all(flat_a[key] == flat_b[key] for key in option_names(Trait.SHAPES_DIALOGUES)) and _dialogues_differ(a, b):
+    shaped_alike = all(first[key] == second[key] for key in option_names(Trait.SHAPES_DIALOGUES))
+    if shaped_alike and any(in_a.hashes != in_b.hashes for _, in_a, in_b in _shared_dialogues(a, b)):
         values["dialogues"] = _TEXTS_DIFFER
-    if a.settings.format == b.settings.format and a.header.template != b.header.template:
+    if a.run.format == b.run.format and a.prompt.get("template") != b.prompt.get("template"):
         values["template"] = _TEXTS_DIFFER
     return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
 
 
-def _tool_definitions_differ(a: StoredRun, b: StoredRun) -> bool:
-    first, second = (
-        {(toolset, tool.name): tool for toolset, tools in run.header.inputs.tools.items() for tool in reversed(tools)}
-        for run in (a, b)
+def _prompt_diffs(a: Baseline, b: Baseline) -> Iterator[TextDiff]:
+    formats = {a.run.format, b.run.format}
+    for name in a.prompt | b.prompt:
+        # Two of goldcall's own formats have little in common, and their names say more than their diff.
+        if not (name == "template" and len(formats) == 2 and formats <= {*BUILT_IN, "paper"}):
+            yield _diff_lines(name, a.prompt.get(name, []), b.prompt.get(name, []), context=1)
+    for key_a, key_b in dict.fromkeys((in_a.system, in_b.system) for _, in_a, in_b in _shared_dialogues(a, b)):
+        yield _diff_lines("dialogues' system text", a.systems.get(key_a, []), b.systems.get(key_b, []), context=1)
+
+
+def _tool_diffs(a: Baseline, b: Baseline) -> Iterator[TextDiff]:
+    """A run stores only the tools that it needs, so one counts as added or removed only if the runs needed the same."""
+    same_needs = a.dialogues.keys() == b.dialogues.keys() and all(
+        a.settings.get(name) == b.settings.get(name) for name in option_names(Trait.SHAPES_DIALOGUES)
     )
-    return any(not are_identical(first[key], second[key]) for key in first.keys() & second.keys())
+    for key in a.tools | b.tools:
+        if same_needs or (key in a.tools and key in b.tools):
+            name = f"tool {key.rpartition('/')[2]}"
+            yield _diff_lines(name, a.tools.get(key, []), b.tools.get(key, []), context=0)
 
 
-def _dialogues_differ(a: StoredRun, b: StoredRun) -> bool:
-    first, second = a.dataset.by_id, b.dataset.by_id
-    return any(not are_identical(first[id_], second[id_]) for id_ in first.keys() & second.keys())
+def _diff_lines(name: str, a: list[str], b: list[str], context: int) -> TextDiff:
+    lines = islice(difflib.unified_diff(a, b, n=context, lineterm=""), 3, None)  # past the headers and the first range
+    marked = ("…" if line.startswith("@@") else line for line in lines)
+    return TextDiff(name, tuple(line for line in marked if context or line != "…"))

@@ -52,9 +52,10 @@ def warn(text: str) -> None:
         _discard(sys.stderr)
 
 
-def echo(text: str = "") -> None:
+def echo(text: str = "", color: str | None = None) -> None:
+    text = printable(redact_text(text))
     with writing_results():
-        click.echo(printable(redact_text(text)))
+        click.echo(click.style(text, fg=color) if color and not os.environ.get("NO_COLOR") else text)
 
 
 def echo_bytes(chunks: Iterable[bytes]) -> None:
@@ -73,9 +74,15 @@ def echo_json(value: Any) -> None:
 def echo_wrapped(text: str) -> None:
     """Wrap between words on a terminal. In a pipe a sentence stays on one line, for grep."""
     if sys.stdout.isatty():
-        width = terminal_width()
-        text = textwrap.fill(text, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        text = "\n".join(map(_wrap_line, text.split("\n")))
     echo(text)
+
+
+def _wrap_line(line: str) -> str:
+    indent = " " * (len(line) - len(line.lstrip()) + 2)
+    return textwrap.fill(
+        line, terminal_width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def terminal_width() -> int:

@@ -2,7 +2,9 @@
 
 import json
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,19 @@ from rich.cells import cell_len
 from goldcall.agent import write_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
-from goldcall.reports.compare import ChangedItem, ComparedRun, Comparison, PairedDifference
+from goldcall.reports.compare import ChangedDialogue, ChangedItem, Comparison
+from goldcall.reports.compare_text import (
+    comparison_lines,
+    comparison_title,
+    describe_changed_dialogue,
+    describe_difference,
+    difference_table,
+)
 from goldcall.reports.display import (
-    MAX_ROWS,
-    MODE_LABELS,
     format_counts,
     format_value,
-    is_percentage,
     low_scores_table,
     model_label,
-    run_qualifiers,
     suite_label,
 )
 from goldcall.reports.report import Report
@@ -35,6 +40,8 @@ from .console import echo, echo_json, echo_summary, echo_table, echo_wrapped, te
 
 _LIST_LIMIT = 10
 """How long a list may be without --all."""
+_DIFF_LIMIT = 20
+_DIFF_COLORS = {"-": "red", "+": "green"}
 _NO_SUMMARY = "incomplete?"
 
 Section = tuple[str, str]
@@ -43,6 +50,10 @@ Section = tuple[str, str]
 
 def _truncation_note(shown: int, total: int) -> str:
     return f" (the first {shown}; --all lists all)" if shown < total else ""
+
+
+def _shorten(text: str) -> str:
+    return textwrap.shorten(text, 400, placeholder="…")
 
 
 # goldcall runs
@@ -146,7 +157,7 @@ def _echo_apis(analysis: Analysis, limit: int | None) -> None:
 
 def _echo_verdict(step: str, verdict: str, reason: str) -> None:
     echo(f"{step}  {verdict}")
-    echo_wrapped(f"  {textwrap.shorten(reason, 400, placeholder='…')}")
+    echo_wrapped(f"  {_shorten(reason)}")
 
 
 def echo_failures(report: Report, error: str | None, api: str | None, as_json: bool) -> None:
@@ -247,105 +258,56 @@ def _as_text(value: Any) -> str:
 
 
 def echo_comparison(comparison: Comparison, show_all: bool) -> None:
-    a, b = comparison.a, comparison.b
-    _echo_comparison_heading(comparison)
-    _echo_differences(comparison, show_all)
-    for line in (_describe_result(comparison), _describe_pairing(comparison), *dict.fromkeys([*a.notes, *b.notes])):
+    limit = None if show_all else _LIST_LIMIT
+    echo(comparison_title(comparison))
+    echo()
+    echo_wrapped(describe_difference(comparison))
+    _echo_changed_dialogues("Regressed", comparison.regressed_dialogues, limit, with_reasons=True)
+    _echo_changed_dialogues("Fixed", comparison.fixed_dialogues, limit, with_reasons=False)
+    for diff in comparison.diffs[:limit]:
+        lines = diff.lines if show_all else diff.lines[:_DIFF_LIMIT]
+        echo(f"\nChanged: {diff.name}{_truncation_note(len(lines), len(diff.lines))}")
+        for line in lines:
+            echo(f"  {line}", color=_DIFF_COLORS.get(line[:1]))
+    if hidden := len(comparison.diffs) - len(comparison.diffs[:limit]):
+        echo(f"\nOther texts that changed: {hidden}; --all lists all.")
+    echo()
+    for line in comparison_lines(comparison):
         echo_wrapped(line)
-    fractional = max(a.repeats, b.repeats) > 1 or comparison.item_metric != "accuracy"
-    metric, limit = comparison.item_metric if fractional else None, None if show_all else _LIST_LIMIT
-    _echo_changed_steps("Fixed", comparison.fixed, worse_run=a.run, limit=limit, metric=metric)
-    _echo_changed_steps("Regressed", comparison.regressed, worse_run=b.run, limit=limit, metric=metric)
+    if not show_all:
+        echo("--all adds every metric of every group, and the changed steps.")
+        return
+    echo(f"\n{difference_table(comparison).to_text()}")
+    a, b = comparison.a, comparison.b
+    metric = comparison.item_metric if max(a.repeats, b.repeats) > 1 or comparison.item_metric != "accuracy" else None
+    _echo_changed_steps("Fixed", comparison.fixed, worse_run=a.run, metric=metric)
+    _echo_changed_steps("Regressed", comparison.regressed, worse_run=b.run, metric=metric)
 
 
-def _echo_comparison_heading(comparison: Comparison) -> None:
-    title = f"{suite_label(comparison.suite, comparison.provenance)} · {MODE_LABELS[comparison.mode]}"
-    echo(f"{title} · {comparison.rules} rules" if comparison.rules else title)
-    echo(f"A: {_describe_run(comparison.a)}\nB: {_describe_run(comparison.b)}")
-    changes = [
-        f"{key.replace('_', '-')} {json.dumps(a, ensure_ascii=False)} → {json.dumps(b, ensure_ascii=False)}"
-        for key, (a, b) in comparison.settings.items()
-    ]
-    echo_wrapped(f"Settings that differ: {'; '.join(changes) or 'none'}.")
-    echo()
-
-
-def _describe_run(side: ComparedRun) -> str:
-    parts = [side.run, model_label(side.model, side.scripted, side.constrained), side.format]
-    return " · ".join([*parts, *run_qualifiers(side.judge, side.repeats, side.complete)])
-
-
-def _echo_differences(comparison: Comparison, show_all: bool) -> None:
-    """With many groups and many metrics, only the headline metric is broken down by group."""
-    figures, rows = ["A", "B", "B - A", "95% interval", "p", "n"], comparison.differences
-    if show_all or len(rows) <= MAX_ROWS or comparison.by_group:
-        cells = ([row.group, _short_metric(row), *_difference_cells(row)] for row in rows)
-        echo_table(["group", "metric", *figures], cells, right=figures)
-    else:
-        overall = ([_short_metric(row), *_difference_cells(row)] for row in rows if row.group == "all")
-        echo_table(["metric", *figures], overall, right=figures)
-        echo()
-        headline = (row for row in rows if row.group != "all" and row.metric == comparison.metric)
-        by_group = ([row.group, *_difference_cells(row)] for row in headline)
-        echo_table([f"{comparison.metric} by group", *figures], by_group, right=figures)
-    echo()
-
-
-def _short_metric(row: PairedDifference) -> str:
-    return row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
-
-
-def _difference_cells(row: PairedDifference) -> list[str]:
-    values = (row.difference, row.low, row.high)
-    if is_percentage(row.metric):
-        a, b = f"{row.a:.1%}", f"{row.b:.1%}"
-        difference, low, high = (f"{100 * value:+.1f}" for value in values)
-    else:
-        a, b = f"{row.a:.3f}", f"{row.b:.3f}"
-        difference, low, high = (f"{value:+.3f}" for value in values)
-    return [a, b, difference, f"{low} to {high}", "<0.001" if row.p < 0.001 else f"{row.p:.3f}", str(row.n)]
-
-
-def _describe_result(comparison: Comparison) -> str:
-    if comparison.by_group:
-        return comparison.describe_groups()
-    row = comparison.headline
-    name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
-    if not row.difference:
-        return "Accuracy is the same in both." if name == "accuracy" else f"The {name} is the same in both."
-    size = f"B's {name} is {abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'} A's"
-    endings = {
-        "differs": "which is significant at the 5% level.",
-        "borderline": "which is borderline: the interval and the test disagree.",
-        "unclear": "which chance could explain.",
-    }
-    return f"{size}, {endings[row.significance]}"
-
-
-def _describe_pairing(comparison: Comparison) -> str:
-    only_a, only_b = comparison.a.left_out, comparison.b.left_out
-    samples, dialogues = comparison.paired
-    unit = "calls" if comparison.item_metric == "accuracy" and not comparison.by_group else "samples"
-    left_out = [
-        f"{only_a.get(metric, 0)} {name} only in A and {only_b.get(metric, 0)} only in B"
-        for metric, name in ((comparison.metric, unit), ("rouge_l", "replies"))
-        if only_a.get(metric) or only_b.get(metric)
-    ]
-    paired = f"Paired: {samples} {unit} in {dialogues} dialogues."
-    return f"{paired} Left out: {'; '.join(left_out) or 'none that either run scored'}."
-
-
-def _echo_changed_steps(
-    heading: str, changed: list[ChangedItem], *, worse_run: str, limit: int | None, metric: str | None
+def _echo_changed_dialogues(
+    heading: str, changed: list[ChangedDialogue], limit: int | None, *, with_reasons: bool
 ) -> None:
+    """Each is listed under its cause in the run where it is worse, the commonest cause first."""
+    if not changed:
+        return
+    counts = Counter(change.cause for change in changed)
+    shown = sorted(changed, key=lambda change: (-counts[change.cause], change.cause))[:limit]
+    echo(f"\n{heading} dialogues: {len(changed)}{_truncation_note(len(shown), len(changed))}")
+    for cause, changes in groupby(shown, key=lambda change: change.cause):
+        echo_wrapped(f"{counts[cause]:>4}  {_shorten(cause) or 'No cause is stored'}")
+        for change in changes:
+            reason = f"  {_shorten(change.reason)}" if with_reasons and change.reason != cause else ""
+            echo_wrapped(f"      {describe_changed_dialogue(change)}{reason}")
+
+
+def _echo_changed_steps(heading: str, changed: list[ChangedItem], *, worse_run: str, metric: str | None) -> None:
     """`metric` adds a column of scores, for when a step can be partly right."""
-    shown = changed[:limit]
-    echo(f"\n{heading} in B: {len(changed)}{_truncation_note(len(shown), len(changed))}")
+    echo(f"\n{heading} in B: {len(changed)}")
     columns = {
-        f"step in {worse_run}": [change.step for change in shown],
-        "class": [change.error_class or "" for change in shown],
+        f"step in {worse_run}": [change.step for change in changed],
+        "class": [change.error_class or "" for change in changed],
     }
     if metric:
-        columns[metric] = [f"{change.a:.0%} → {change.b:.0%}" for change in shown]
+        columns[metric] = [f"{change.a:.0%} → {change.b:.0%}" for change in changed]
     if columns := {name: cells for name, cells in columns.items() if any(cells)}:
         echo_table(list(columns), zip(*columns.values(), strict=True))

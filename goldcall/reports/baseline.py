@@ -1,0 +1,386 @@
+"""What a comparison needs of a run, and the file that holds it, to be committed and compared with on any machine.
+
+Reading that file opens no suite, so it runs no code. docs/stored.md describes it.
+"""
+
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from goldcall.agent import all_attempts
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    Dialogue,
+    Episode,
+    FileError,
+    Mode,
+    Record,
+    Tool,
+    UserTurn,
+    dump_redacted,
+    load_redacted,
+    newer_version_message,
+    read_text,
+)
+
+from ..options import Trait
+from ..runs.stored import StoredRun
+from ..settings import ROLES, option_names
+from .analysis import ItemScore, item_scores
+from .steps import step_reference
+
+BASELINE_VERSION = 1
+
+_Amount = Annotated[float, Meta(ge=0, le=1e15)]
+_Count = Annotated[int, Meta(ge=0, le=10**9)]
+
+
+class ComparedRun(Struct, frozen=True, kw_only=True):
+    run: str
+    model: str | None
+    format: str
+    repeats: int
+    scripted: bool
+    constrained: bool
+    complete: bool
+    left_out: dict[str, int] = {}
+    """In a comparison: by metric, the number of sample scores that only this run has."""
+    notes: list[str]
+    judge: str | None = None
+
+
+class Item(Record, frozen=True, array_like=True):
+    """An `ItemScore` over a run's repeats. The fields from `samples` on are those of its worst repeat."""
+
+    metric: str
+    key: str
+    mean: _Amount
+    weight: _Amount = 1.0
+    """Its sample scores per repeat. For a metric that is scored per call made, that depends on the model."""
+    samples: _Count = 1
+    step: int | None = None
+    api: str | None = None
+    error_class: str | None = None
+    repeat: _Count = 0
+    groups: tuple[str, ...] = ()
+
+
+class Spent(Struct, frozen=True):
+    """What the model under test took for a dialogue, as a mean."""
+
+    steps: _Amount
+    input_tokens: _Amount
+    output_tokens: _Amount
+    seconds: _Amount
+    cost: _Amount | None
+
+    @classmethod
+    def mean(cls, amounts: Sequence["Spent"]) -> "Spent":
+        """Its cost is unknown if any of theirs is."""
+        columns = zip(*map(msgspec.structs.astuple, amounts), strict=True)
+        means: list[Any] = [None if None in values else round(sum(values) / len(values), 9) for values in columns]
+        return cls(*means)
+
+
+class Failure(Record, frozen=True):
+    """Where a dialogue first goes wrong. Steps and repeats count from 0."""
+
+    step: _Count | None
+    repeat: _Count = 0
+    error_class: str | None = None
+    reason: str = ""
+
+    def reference(self, dialogue: str) -> str:
+        return step_reference(dialogue, None if self.step is None else self.step + 1, self.repeat + 1)
+
+
+class Hashes(Record, frozen=True, array_like=True):
+    """They tell whether a dialogue has changed, without holding its text."""
+
+    whole: str
+    task: str
+    """What it asks and expects, without its searches and tool results."""
+    undated_task: str
+    """The same without the gold values, which can hold dates that follow the run's clock."""
+
+
+class DialogueResult(Record, frozen=True, kw_only=True):
+    passed: _Count
+    scored: _Count
+    """The repeats that ran to their end and have a score."""
+    failure: Failure | None = None
+    group: str = ""
+    tags: tuple[str, ...] = ()
+    hashes: Hashes
+    system: str = ""
+    """Its own instructions, as a key of `Baseline.systems`."""
+    spent: Spent | None = None
+    items: tuple[Item, ...] = ()
+
+
+class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    version: int = BASELINE_VERSION
+    run: ComparedRun
+    suite: str
+    provenance: str
+    mode: Mode
+    rules: str | None
+    revision: int
+    """See `SuiteInfo`, for this field and the three that follow."""
+    metric: str
+    leading: tuple[str, ...]
+    overall: bool
+    software: dict[str, str]
+    settings: dict[str, Any]
+    prompt: dict[str, list[str]]
+    """The lines of each of the prompt's texts."""
+    systems: dict[str, list[str]]
+    tools: dict[str, list[str]]
+    """By TOOLSET/TOOL, the lines of its definition."""
+    dialogues: dict[str, DialogueResult]
+
+
+# From a stored run
+
+
+def make_baseline(run: StoredRun) -> Baseline:
+    summary, info = run.summary(), run.info
+    totals = defaultdict[str, _DialogueTotals](_DialogueTotals)
+    for episode in run.episodes():
+        totals[episode.dialogue.id].add(run, episode)
+    dialogues = run.dataset.dialogues
+    return Baseline(
+        run=ComparedRun(
+            run=run.name,
+            model=summary.model,
+            format=summary.format,
+            repeats=summary.repeats,
+            scripted=summary.scripted,
+            constrained=summary.constrained,
+            complete=summary.complete,
+            notes=summary.notes,
+            judge=summary.judge,
+        ),
+        suite=run.settings.suite,
+        provenance=info.provenance,
+        mode=run.settings.mode,
+        rules=run.rules,
+        revision=info.revision,
+        metric=info.metric,
+        leading=info.leading,
+        overall=info.overall,
+        software=run.header.software,
+        settings=json.loads(json.dumps(run.settings.to_stored())),  # as it would be read back from a file
+        prompt={name: text.splitlines() for name, text in _prompt_texts(run).items() if text},
+        systems={_hash(dialogue.system): dialogue.system.splitlines() for dialogue in dialogues if dialogue.system},
+        tools={
+            f"{toolset}/{tool.name}": _tool_lines(tool)
+            for toolset, tools in run.header.inputs.tools.items()
+            for tool in reversed(tools)
+        },
+        dialogues={dialogue.id: totals[dialogue.id].build_result(dialogue) for dialogue in dialogues},
+    )
+
+
+def has_passed(run: StoredRun, episode: Episode) -> bool | None:
+    """Whether an episode is wholly right. None if it is incomplete, or if nothing in it is scored."""
+    if not run.is_complete(episode):
+        return None
+    samples = [sample for sample in run.scores(episode) if sample.rules == run.rules]
+    metrics = {run.info.metric, "dialogue_accuracy"} if run.info.metric == "accuracy" else {run.info.metric}
+    values = [sample.value for sample in samples if sample.metric in metrics]
+    return min(values) >= 1 if values else None
+
+
+def find_failure(run: StoredRun, episode: Episode) -> Failure:
+    """For an episode that has not passed: its first wrong step that cost it a score, or else its outcome."""
+    wrong = [attempt for attempt in episode.attempts if attempt.verdict.counted_error]
+    made = {index for attempt in episode.attempts for index in attempt.verdict.matched}
+    # Free-running, a gold call that was made at a later try is not why the dialogue failed.
+    decisive = [attempt for attempt in wrong if attempt.verdict.unrequested or attempt.verdict.gold not in made]
+    if first := next(iter(decisive or wrong), None):
+        return Failure(first.step, episode.repeat, first.verdict.error_class, first.verdict.reason)
+    if outcome := run.outcome(episode):
+        return Failure(None, episode.repeat, outcome.error_class, outcome.reason)
+    missed = [item.api for item in item_scores(run, episode) if item.api and item.value < 1]
+    reason = f"Gold calls not made: {', '.join(missed)}." if missed else "No step is wrong, but its result is."
+    return Failure(None, episode.repeat, reason=reason)
+
+
+@dataclass(slots=True)
+class _DialogueTotals:
+    """One dialogue's episodes, which come in any order."""
+
+    passes: list[bool] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    spent: list[Spent] = field(default_factory=list)
+    items: dict[tuple[str, Hashable], list[tuple[ItemScore, int]]] = field(default_factory=dict)
+
+    def add(self, run: StoredRun, episode: Episode) -> None:
+        for item in item_scores(run, episode):
+            self.items.setdefault((item.metric, item.key), []).append((item, episode.repeat))
+        if run.is_complete(episode):
+            self.spent.append(_measure_spending(episode))
+        if (passed := has_passed(run, episode)) is not None:
+            self.passes.append(passed)
+            if not passed:
+                self.failures.append(find_failure(run, episode))
+
+    def build_result(self, dialogue: Dialogue) -> DialogueResult:
+        return DialogueResult(
+            passed=sum(self.passes),
+            scored=len(self.passes),
+            failure=min(self.failures, key=lambda failure: failure.repeat, default=None),
+            group=dialogue.group,
+            tags=dialogue.tags,
+            hashes=_hash_dialogue(dialogue),
+            system=dialogue.system and _hash(dialogue.system),
+            spent=Spent.mean(self.spent) if self.spent else None,
+            items=tuple(map(_merge_repeats, self.items.values())),
+        )
+
+
+def _merge_repeats(repeats: list[tuple[ItemScore, int]]) -> Item:
+    worst, worst_repeat = min(repeats, key=lambda pair: (pair[0].value, pair[1]))
+    samples = sum(item.weight for item, _ in repeats)
+    return Item(
+        metric=worst.metric,
+        key=_hash(worst.key),
+        mean=sum(item.value * item.weight for item, _ in repeats) / samples if samples else float(worst.value),
+        weight=samples / len(repeats),
+        samples=worst.weight,
+        step=worst.step,
+        api=worst.api,
+        error_class=worst.error_class,
+        repeat=worst_repeat,
+        groups=worst.groups,
+    )
+
+
+def _measure_spending(episode: Episode) -> Spent:
+    attempts = all_attempts(episode)
+    costs = [attempt.usage.cost for attempt in attempts]
+    return Spent(
+        steps=len(attempts),
+        input_tokens=sum(attempt.usage.input_tokens for attempt in attempts),
+        output_tokens=sum(attempt.usage.output_tokens for attempt in attempts),
+        seconds=round(sum(attempt.seconds for attempt in attempts), 3),
+        cost=None if None in costs else sum(filter(None, costs)),
+    )
+
+
+def _hash_dialogue(dialogue: Dialogue) -> Hashes:
+    gold = dialogue.calls
+    calls = [call for call in gold if call.name != SEARCH]
+    user_messages = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
+    replies = [turn for turn in dialogue.turns if isinstance(turn, AssistantMessage)]
+    group_sizes = [sum(gold[index].name != SEARCH for index in group) for group in dialogue.call_groups]
+    task = [user_messages, calls, replies, [size for size in group_sizes if size], dialogue.expects]
+    return Hashes(_hash(dialogue), _hash(task), _hash([user_messages, [call.name for call in calls]]))
+
+
+def _hash(value: Any) -> str:
+    """A record's defaults are left out, so a field that a later release adds does not change its hash."""
+    return hashlib.sha256(json.dumps(msgspec.to_builtins(value, str_keys=True), sort_keys=True).encode()).hexdigest()[
+        :10
+    ]
+
+
+def _prompt_texts(run: StoredRun) -> dict[str, str]:
+    return {"template": run.header.template}
+
+
+def _tool_lines(tool: Tool) -> list[str]:
+    """Each line says what it is about, such as `time.description: ...`, so that a diff needs no context."""
+    fields = {"description": tool.description, "returns": tool.returns, "strict": tool.strict}
+    return [
+        *_flatten({name: value for name, value in fields.items() if value}),
+        *_flatten(tool.parameters, "arguments"),
+    ]
+
+
+def _flatten(value: Any, path: str = "") -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _flatten(inner, f"{path.removesuffix('.properties')}.{key}".removeprefix("."))
+    else:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        yield from (f"{path}: {line}" for line in text.splitlines())
+
+
+# As a file
+
+
+def make_portable(baseline: Baseline) -> Baseline:
+    """Without what belongs to one machine or may be private: paths, addresses, commands, and the model's words."""
+    local = option_names(Trait.PATH | Trait.ADDRESS | Trait.LOADS_CODE)
+    settings = {name: value for name, value in baseline.settings.items() if name not in local}
+    settings |= {
+        name: _drop_folder(settings[name]) for name in ("suite", "format", "model", *ROLES) if settings.get(name)
+    }
+    run = baseline.run
+    return replace(
+        baseline,
+        run=replace(
+            run,
+            run=_drop_folder(run.run),
+            model=settings.get("model"),
+            format=_drop_folder(run.format),
+            judge=settings.get("judge"),
+            notes=[],
+        ),
+        suite=_drop_folder(baseline.suite),
+        settings=settings,
+        dialogues={
+            id_: replace(result, failure=result.failure and replace(result.failure, reason=""))
+            for id_, result in baseline.dialogues.items()
+        },
+    )
+
+
+def _drop_folder(name: str) -> str:
+    """Only the last part of a path, which may follow a provider, as in `local//models/small`."""
+    provider, _, rest = name.partition("/")
+    if os.path.isabs(name) or name.startswith((".", "~")):  # noqa: PTH117
+        return Path(name).name
+    return f"{provider}/{Path(rest).name}" if rest.startswith(("/", "~")) or Path(rest).drive else name
+
+
+def dump_baseline(baseline: Baseline) -> str:
+    """JSON with a line for each setting, each line of a prompt, and each of a dialogue's fields."""
+    fields = json.loads(dump_redacted(msgspec.to_builtins(make_portable(baseline))))
+    return _indent(fields, depth=0) + "\n"
+
+
+def _indent(value: Any, depth: int) -> str:
+    if depth == 3 or not value or not isinstance(value, dict | list):
+        return json.dumps(value)
+    if isinstance(value, dict):
+        (left, right), parts = "{}", [f"{json.dumps(key)}: {_indent(inner, depth + 1)}" for key, inner in value.items()]
+    else:
+        (left, right), parts = "[]", [json.dumps(inner) for inner in value]
+    lines = ",\n".join(" " * (depth + 1) + part for part in parts)
+    return f"{left}\n{lines}\n{' ' * depth}{right}"
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        fields = load_redacted(read_text(path))
+        version = fields.get("version") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > BASELINE_VERSION:
+            raise FileError(path, newer_version_message(version, BASELINE_VERSION))
+        baseline = msgspec.convert(fields, Baseline)
+    except ValueError as error:
+        cause = f"this is not a baseline that `goldcall baseline` wrote: {error}"
+        raise FileError(path, cause, getattr(error, "lineno", None)) from None
+    return replace(baseline, run=replace(baseline.run, run=str(path)))
