@@ -109,7 +109,8 @@ def are_misread(rows: Sequence[tuple[str, AssistantTurn]]) -> bool:
     if any(isinstance(turn, ToolCalls) for _, turn in rows):
         return False
     texts = {text for text, _ in rows}
-    turns = (read(text) for text in texts for read in (*READERS.values(), read_model_calls))
+    readers: list[Callable[[str], object]] = [*READERS.values(), read_model_calls]
+    turns = (read(text) for text in texts for read in readers)
     return len(texts) >= _MANY_ANSWERS or any(isinstance(turn, ToolCalls) for turn in turns)
 
 

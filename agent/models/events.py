@@ -4,10 +4,14 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 
 async def read_events(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """Yield the data of each server-sent event, until `[DONE]`."""
+    """Yield the data of each server-sent event, until `[DONE]`. A body that is plain JSON counts as one event."""
     data: list[bytes] = []
+    is_plain = False
     async for line in _read_lines(body):
-        if line.startswith(b"data:"):
+        is_plain = is_plain or line.startswith(b"{")
+        if is_plain:
+            data.append(line)
+        elif line.startswith(b"data:"):
             data.append(line.removeprefix(b"data:").strip())
         elif not line.strip():
             event, data = b"\n".join(data), []
@@ -15,6 +19,8 @@ async def read_events(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
                 return
             if event:
                 yield event
+    if is_plain:
+        yield b"\n".join(data)
 
 
 async def _read_lines(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

@@ -151,7 +151,8 @@ class ReplyBuilder:
     def _set_usage(self, usage: Json) -> None:
         read, written = read_count(usage.get("prompt_tokens")), read_count(usage.get("completion_tokens"))
         self.usage = Usage(read, written, usage.get("cost"))
-        self.reasoning_tokens = read_count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+        details = usage.get("completion_tokens_details")
+        self.reasoning_tokens = read_count(details.get("reasoning_tokens")) if isinstance(details, dict) else 0
         self._read_no_prompt = usage.get("prompt_tokens") == 0
 
     def _add_choice(self, choice: Json, stream: bool) -> tuple[str, str]:
@@ -159,16 +160,19 @@ class ReplyBuilder:
         if error := choice.get("error"):
             raise read_inline_error(error, sent_tools=False)
         # A whole answer has broken off if its reason is null. Some simple servers have no such field at all.
-        unstated = "stop" if choice.get("message") and not stream else None
-        reason = str(choice.get("finish_reason", unstated) or self._finish_reason)
+        reason = str(choice.get("finish_reason", None if stream else "stop") or self._finish_reason)
         self._finish_reason = _FINISH_REASONS.get(reason.lower(), reason)
         self._native_finish_reason = str(choice.get("native_finish_reason") or self._native_finish_reason)
-        message = choice.get("delta" if stream else "message") or {}
+        if not stream and self._finish_reason == "stop" and choice.get("message") is None:
+            raise TransportError("transient", "the answer had no message")
+        # A server that cannot stream may answer with the whole message.
+        message = choice.get("delta" if stream and "delta" in choice else "message") or {}
         text, reasoning = read_content(message)
         self._text.append(text)
         self._reasoning.append(reasoning)
         self._size += len(text) + len(reasoning)
-        for position, piece in enumerate(message.get("tool_calls") or ()):
+        older_call = [{"function": message["function_call"]}] if message.get("function_call") else []
+        for position, piece in enumerate(message.get("tool_calls") or older_call):
             self._add_call(piece, piece.get("index", 0) if stream else position)
         # litellm puts provider-specific fields beside the text on some routes, and under this key on others.
         self._add_provider_fields((message.get("provider_specific_fields") or {}) | message, stream)

@@ -3,6 +3,7 @@
 This module imports httpx, so import it late.
 """
 
+import json
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -50,13 +51,17 @@ class Outcome:
             return data
         choices = event.get("choices") or event.get("candidates")
         choice = _as_object(choices[0]) if isinstance(choices, list) else event
-        joined = "choices" in event and _join_content(_as_object(choice.get("delta") or choice.get("message")))
+        message = _as_object(choice.get("delta") or choice.get("message")) if "choices" in event else {}
+        rewritten = _join_content(message) | _encode_arguments(message)
         body = _as_object(event.get("response")) or event  # a stream of the Responses API wraps it
         counts = _as_object(body.get("usage") or body.get("usageMetadata"))
         rounded = _round_counts(counts)
         self._note_usage(counts or event)
         self._note_ending(body, choice)
-        if not joined and not rounded:
+        if self.stream and message and "delta" not in choice:  # the server cannot stream
+            choice["delta"] = choice.pop("message")
+            return b"data: " + msgspec.json.encode(event) + b"\n\n"
+        if not rewritten and not rounded:
             return data
         return (b"data: " if len(payload) < len(data) else b"") + msgspec.json.encode(event)
 
@@ -132,6 +137,16 @@ def _join_content(message: Json) -> bool:
     message["content"], reasoning = read_content(message)
     message["reasoning_content"] = reasoning or None
     return True
+
+
+def _encode_arguments(message: Json) -> bool:
+    """Write as text the arguments that are any other JSON value. Returns whether there were some."""
+    calls, changed = message.get("tool_calls"), False
+    for call in calls if isinstance(calls, list) else ():
+        function = _as_object(_as_object(call).get("function"))
+        if not isinstance(function.get("arguments"), str | None):
+            function["arguments"], changed = json.dumps(function["arguments"]), True
+    return changed
 
 
 def _round_counts(usage: Json) -> bool:

@@ -46,6 +46,7 @@ def in_200(event):
         (GROQ, in_200(GROQ_ERROR), BROKEN),
         ("qwen", Raw(GROQ_ERROR, 400), BROKEN),
         ("qwen", in_200(GROQ_ERROR), BROKEN),
+        ("qwen", Raw(GROQ_ERROR), BROKEN),
         ("qwen", Fail(400, "Invalid arguments: temperature must be an integer", code="tool_use_failed"), ""),
         (OLLAMA, Raw({"error": OLLAMA_ERROR}, 500), BROKEN),
         (OLLAMA, Raw(json.dumps({"error": OLLAMA_ERROR}) + "\n"), BROKEN),
@@ -106,9 +107,25 @@ async def test_an_answer_that_breaks_off_with_status_200_is_asked_for_again(rig,
     assert stream or reply.usage.input_tokens == 10
 
 
-async def test_a_choice_with_nothing_in_it_is_not_the_models_answer(rig):
+@pytest.mark.parametrize("choice", [{}, {"message": None, "finish_reason": "stop"}, {"text": "Hi"}])
+async def test_a_choice_without_a_message_is_not_the_models_answer(rig, choice):
     with pytest.raises(OutOfRetries):
-        await rig(Raw({"choices": [{"index": 0}]})).ask()
+        await rig(Raw({"choices": [{"index": 0} | choice]})).ask()
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("fields", "arguments"),
+    [
+        ({"function_call": {"name": "Add", "arguments": '{"a": 1}'}}, '{"a": 1}'),
+        ({"tool_calls": [{"id": "a", "type": "function", "function": {"name": "Add", "arguments": [1]}}]}, "[1]"),
+    ],
+)
+async def test_an_unusual_call_is_read_even_from_a_server_that_cannot_stream(rig, fields, arguments, stream):
+    choice = {"index": 0, "message": {"role": "assistant", "content": "Adding."} | fields, "finish_reason": "stop"}
+    odd = rig(Raw({"choices": [choice], "usage": COUNTS | {"completion_tokens_details": 0.5}}))
+    reply = await odd.ask(tools=TOOLS, stream=stream)
+    assert (reply.text, [(call.name, call.arguments) for call in reply.calls]) == ("Adding.", [("Add", arguments)])
 
 
 def response(text, status, stream=False, tokens=5, **fields):
