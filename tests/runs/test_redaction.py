@@ -117,13 +117,13 @@ def test_a_result_a_reply_and_an_address(goldcall, home):
 
 
 @pytest.mark.parametrize("place", ["Book", '"model":"test', "/v1"])
-@pytest.mark.parametrize(("arguments", "typed"), [(("--open", "r"), ""), ((), "/runs r\n")])
+@pytest.mark.parametrize(("arguments", "typed"), [(("--open", "r"), "/retry\n"), ((), "/runs r\n/batch again\n")])
 def test_a_copied_placeholder_sends_no_secret_to_the_journals_server(goldcall, place, arguments, typed):
     with Server(lambda body: "Done.") as server:
         goldcall(*RUN, "--api-base", server.url)
         journal, before = journal_path("r"), len(server.requests)
         journal.write_text(journal.read_text().replace(place, place + redact_text(SECRET)))
-        CliRunner().invoke(cli, ["--plain", "--model", "gold", *arguments], input=f"{typed}/retry\n")
+        CliRunner().invoke(cli, ["--plain", "--model", "gold", *arguments], input=typed)
     sent = repr((server.requests[before:], server.paths[before:]))
     assert (SECRET in sent, "SHOP_TOKEN" in sent) == (False, True)
 

@@ -249,6 +249,7 @@ async def run_batch(session: Session, name: str) -> None:
         settings = replace(settings, allow_live=True)
     name = name or new_run_name(settings.suite, settings.model)
     session.batch = batch = Batch(name, settings, suite=_without_close(session.suite, settings))
+    batch.client.hides_secrets = session.client.hides_secrets
 
     def show_status() -> None:
         session.frontend.show_progress(f"Batch: {describe_batch_status(batch)}", *batch.state.progress)
