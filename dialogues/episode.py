@@ -88,6 +88,8 @@ class Verdict(Record, frozen=True):
     """The earlier step whose error caused this one, which then does not count as another error."""
     unrequested: tuple[str, ...] = ()
     """The tool of each write that the step made and gold does not."""
+    cause: str = ""
+    """What the scorer knows to be behind a wrong step. Reports list the steps that have the same text as one cause."""
 
     @property
     def counted_error(self) -> str | None:

@@ -151,7 +151,8 @@ class ApiBankScorer(GoldScorer):
             turn = replace(turn, calls=tuple(resolve_aliases(call, self.dataset.aliases) for call in turn.calls))
         verdict = super().verdict(episode, turn, reply)
         if verdict.gold is not None and (fault := self.dataset.faults(episode).get(verdict.gold)):
-            return replace(verdict, reason=f"{verdict.reason} The gold call is at fault: {fault.cause}.")
+            cause = f"The gold call is at fault: {fault.kind}" if verdict.status == "wrong" else ""
+            return replace(verdict, reason=f"{verdict.reason} The gold call is at fault: {fault.cause}.", cause=cause)
         return verdict
 
     def counts(self, episode: Episode) -> Iterator[tuple[str, str, str]]:
