@@ -5,7 +5,8 @@ from .backtracking import BacktrackingAgent, BacktrackingEnvironment, Backtracki
 from .diagnose import Cause, diagnose
 from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
 from .formats.bracket import write_call
-from .formats.chat import MAX_EXAMPLES
+from .formats.descriptions import RewordedFormat
+from .formats.examples import MAX_EXAMPLES
 from .formats.grammar import has_grammar
 from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result
 from .formats.recover import recovery_note
@@ -99,6 +100,7 @@ __all__ = [
     "ProviderModel",
     "RecoveringAgent",
     "RetryPolicy",
+    "RewordedFormat",
     "Scorer",
     "ScriptedUser",
     "StopSignal",

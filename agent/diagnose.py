@@ -24,7 +24,7 @@ from goldcall.dialogues import (
 )
 
 from .formats.base import READERS, Format
-from .formats.chat import example_turns
+from .formats.examples import example_turns
 from .formats.parse import normalize_text
 from .models.base import estimate_tokens
 from .observation import Observation

@@ -67,6 +67,8 @@ class Api:
     """By parameter, a function that removes what means nothing to this tool, before two texts are compared."""
     provides: str | None = None
     """It signs the user in, and other tools take its result under this name. A search shows it beside them."""
+    written: dict[str, Any] | None = None
+    """For a custom tool that was given as a definition: what `Tool.written` holds under `--system`."""
     domain: str = ""
     """The built-in domain or Python file that defines it. MultiAPI's method groups tools by this."""
 

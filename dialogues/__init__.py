@@ -2,7 +2,7 @@
 
 from . import document, download, files, load
 from .bundled import STARTER
-from .document import normalize_id, normalize_key, parse_yaml
+from .document import Document, normalize_id, normalize_key, parse_yaml, parse_yaml_document
 from .download import (
     Progress,
     Recipe,
@@ -38,6 +38,7 @@ from .errors import FileError, UserError, did_you_mean, install_command, missing
 from .files import (
     atomic_path,
     decode_text,
+    line_at,
     parse_rows,
     read_bytes,
     read_json,
@@ -120,7 +121,7 @@ from .untrusted import (
     sanitize_text,
     too_deep,
 )
-from .writer import dialogue_row, write_dialogue
+from .writer import dialogue_row, dump_yaml, write_dialogue
 
 __all__ = [
     "API_BANK",
@@ -152,6 +153,7 @@ __all__ = [
     "Checkpoint",
     "Dialogue",
     "Difference",
+    "Document",
     "Episode",
     "Expectation",
     "ExpectedValue",
@@ -205,6 +207,7 @@ __all__ = [
     "download",
     "download_dataset",
     "dump_redacted",
+    "dump_yaml",
     "escape_markers",
     "files",
     "has_call_marker",
@@ -212,6 +215,7 @@ __all__ = [
     "install_command",
     "is_http_url",
     "known_secrets",
+    "line_at",
     "list_files",
     "load",
     "load_dialogues",
@@ -230,6 +234,7 @@ __all__ = [
     "parse_part",
     "parse_rows",
     "parse_yaml",
+    "parse_yaml_document",
     "printable",
     "read_api_bank_sample",
     "read_api_bank_turn",

@@ -39,6 +39,8 @@ class Tool(Record, frozen=True):
     """The result's fields, each a JSON Schema with a description."""
     strict: bool = False
     """Its definition asks the provider to hold native calls to the schema, as in OpenAI's strict mode."""
+    written: dict[str, Any] | None = None
+    """Under `--system`: its `description`, `parameters` and `strict` as the user wrote them, to be sent unchanged."""
 
 
 class Call(Record, frozen=True):

@@ -34,7 +34,7 @@ def write_dialogue(path: Path, dialogue: Dialogue, origin: str) -> None:
         case ".json":
             text = dump_redacted(data, ensure_ascii=False, indent=2) + "\n"
         case _:
-            text = _dump_yaml(redact_data(data))
+            text = dump_yaml(redact_data(data))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8", newline="\n") as file:
@@ -86,16 +86,20 @@ def _dump_call(call: Call, result: ToolResult | None, thought: str) -> dict[str,
     return row | ({"result": result.output} if result.error is None else {"error": result.error or "The call failed."})
 
 
-def _dump_yaml(data: Any) -> str:
+def dump_yaml(data: Any, for_editing: bool = False) -> str:
+    """`for_editing` keeps the lines of a text as they are, for an editor that wraps them."""
     import yaml
 
     class Dumper(yaml.SafeDumper):
-        pass
+        def ignore_aliases(self, data: Any) -> bool:
+            return for_editing or super().ignore_aliases(data)
 
     def represent_text(dumper: Dumper, text: str) -> yaml.ScalarNode:
+        if for_editing and "\n" in text and text.replace("\n", "").isprintable():
+            return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|")
         # PyYAML quotes by YAML 1.1, which misses some text that we would read as a number, such as 1e5.
         is_plain = parse_plain_scalar(text) == text and text.isprintable()
         return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if is_plain else '"')
 
     Dumper.add_representer(str, represent_text)
-    return yaml.dump(data, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=110)
+    return yaml.dump(data, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=2**30 if for_editing else 110)

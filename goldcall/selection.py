@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -15,6 +16,8 @@ from .settings import ROLES, Settings
 from .suite import Dataset, Suite
 from .suites import Benchmark, benchmarks, find_method
 from .suites.custom.dataset import method_in_files, read_dialogue_files, read_tools_only
+
+T = TypeVar("T")
 
 _NO_METHOD = "What the dialogues give under `expects` is not scored: that takes `method:` in the file, or --method."
 
@@ -39,6 +42,8 @@ def open_dataset(settings: Settings) -> Dataset:
 
 def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
+    if settings.system:  # teacher forcing needs a cue, which a production request does not have
+        return "free"
     if settings.apis and has_live_tools(settings.apis):  # teacher forcing would never call them
         return "free"
     benchmark = benchmarks().get(settings.suite)
@@ -120,9 +125,14 @@ def _select_dialogues(dataset: Dataset, settings: Settings) -> Sequence[Dialogue
         dialogues = [dialogue for dialogue in dialogues if any(_matches(dialogue, only) for only in settings.only)]
     if settings.limit and settings.limit < len(dialogues):
         scored = list(filter(dataset.is_scored, dialogues)) or dialogues
-        count = min(settings.limit, len(scored))
-        dialogues = [scored[number * len(scored) // count] for number in range(count)]
+        dialogues = sample_evenly(scored, settings.limit)
     return dialogues
+
+
+def sample_evenly(items: Sequence[T], count: int) -> list[T]:
+    """A fixed sample of up to `count` items, spread over all of them."""
+    count = min(count, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
 
 
 def _matches(dialogue: Dialogue, pattern: str) -> bool:

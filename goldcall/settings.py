@@ -6,16 +6,19 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
 
-from goldcall.dialogues import STEP_LIMIT, Mode
+from goldcall.dialogues import STEP_LIMIT, Mode, read_text
 
 from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build_options, option_fields
 from .request_options import check_headers, check_params
 
 MAX_REPEATS = 1000
+_MAX_SYSTEM_BYTES = 2**22
+_DEFAULTS_WITH_SYSTEM = {"format": "native", "examples": 0, "search": "off"}
 
 # The sections of `goldcall --help`.
 SUITE_SECTION = "What to run"
@@ -142,6 +145,16 @@ class Settings(Struct, frozen=True, kw_only=True):
             common=True,
         ),
     ] = "react"
+    system: Annotated[
+        str | None,
+        Option(
+            "Your whole system prompt. Nothing is added to it; the defaults become native, free and 0 examples.",
+            metavar="FILE",
+            complete="file",
+            traits=Trait.PATH | Trait.MAY_MOVE,
+            section=MODEL_SECTION,
+        ),
+    ] = None
     examples: Annotated[
         int, Option("Few-shot examples in a prompt; default {default}.", metavar="N", min=0, section=MODEL_SECTION)
     ] = 1
@@ -284,6 +297,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     servers: dict[str, Any] | None = None
     """For a stored run: the tools that its MCP servers listed, so that the servers need not be started."""
+    system_text: str | None = None
+    """The text of `system`, once it has been read or restored from a run. The file may have changed since."""
     benchmark_options: tuple[BenchmarkOptions, ...] = ()
     """Only those that differ from their defaults, so that equal settings compare equal. Set them with `replace`."""
 
@@ -295,6 +310,12 @@ class Settings(Struct, frozen=True, kw_only=True):
         )
         return {"temperature": self.temperature} | limit | self.params
 
+    def read_system(self) -> str | None:
+        """The user's own system prompt, if there is one."""
+        if not self.system:
+            return None
+        return read_text(Path(self.system), _MAX_SYSTEM_BYTES) if self.system_text is None else self.system_text
+
     def of(self, struct: type[OptionsT]) -> OptionsT:
         """One benchmark's options."""
         for options in self.benchmark_options:
@@ -305,6 +326,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for any fields, core or a benchmark's. The values are not validated."""
         core = {name: changes.pop(name) for name in self.__struct_fields__ if name in changes}
+        if "system" in core:
+            core.setdefault("system_text", None)
         if changes:
             changed = []
             for struct in benchmark_option_structs():
@@ -326,9 +349,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The part of `to_flat` that goes in a journal's header, as JSON values.
 
         An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
-        that suite then makes no difference to the runs of other suites. Empty `params` are left out too.
+        that suite then makes no difference to the runs of other suites. So are unset `system` and `params`.
         """
-        fields, core = setting_fields(), option_fields(Settings).keys() - {"params"}
+        fields, core = setting_fields(), option_fields(Settings).keys() - {"system", "params"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in self.to_flat().items()
@@ -347,7 +370,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The settings among a command's options, where None means the default and `level` is short for a group."""
         given = {name: values[name] for name in setting_fields() if values.get(name) is not None}
         groups = {*given.get("groups", ()), *(f"level-{level}" for level in values.get(LEVEL.name) or ())}
-        return cls().replace(**given | {"groups": tuple(sorted(groups))})
+        defaults = _DEFAULTS_WITH_SYSTEM if given.get("system") else {}
+        settings = cls().replace(**defaults | given | {"groups": tuple(sorted(groups))})
+        return settings.replace(system_text=settings.read_system())
 
     def suite_specific(self) -> list[str]:
         """The names of the options that are set here, and that only some suites use."""

@@ -105,6 +105,8 @@ class Header(Record, frozen=True):
     prompts: int = 1
     """1 in a run that 0.1.0 began, whose prompts always invite questions and show a search's scores; otherwise 2."""
     origin: Origin | None = None
+    system: str = ""
+    """The text of `--system`, since its file may change."""
 
 
 class Part(Record, frozen=True, tag="part"):

@@ -1,14 +1,15 @@
 """The Format protocol, and the table of syntaxes in which a call can be written as text."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import MAX_REPLY, AssistantMessage, Call, ParseError, Reply, Request, ToolCalls, Turn
+from goldcall.dialogues import MAX_REPLY, AssistantMessage, Call, ParseError, Reply, Request, Tool, ToolCalls, Turn
 
 from ..observation import Observation
 from . import bracket, json, react
+from .examples import Example
 
 
 class Format(Protocol):
@@ -19,6 +20,8 @@ class Format(Protocol):
     """How the model is to write calls: a key of `SYNTAXES`, or `native` for the provider's tool calling."""
     source: str = ""
     """The template's text, if there is a template."""
+    examples: Sequence[Example] = ()
+    """The few-shot examples that it shows."""
     call_prefix: str = ""
     """A label that the prompt puts before calls. A grammar lets the model write it too."""
     reply_prefix: str = ""
@@ -34,6 +37,19 @@ class Format(Protocol):
 
     def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
         """The inverse of `read`: build the reply that parses as this turn."""
+
+
+class ToolsKey:
+    """Tools as a cache key. Schemas cannot be hashed and are slow to compare, so this compares the objects' ids."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self.tools, self._ids = tools, tuple(map(id, tools))
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ToolsKey) and self._ids == other._ids
 
 
 class TextSyntax(NamedTuple):

@@ -1,16 +1,14 @@
 """The message layout that text and native formats share: a system message, few-shot examples, the history and a cue.
 
-The examples are chat turns of their own, because small models copy an example that stands in the system prompt. Their
-tools are made up and belong to no suite, so they give no answer away.
+The examples are chat turns of their own, because small models copy an example that stands in the system prompt.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.apis import describe_tool
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -19,14 +17,14 @@ from goldcall.dialogues import (
     Tool,
     ToolCalls,
     ToolResult,
-    Turn,
     UserTurn,
     sanitize_data,
     sanitize_text,
 )
 
 from ..observation import Observation
-from .base import merge_assistant_turns
+from .base import ToolsKey, merge_assistant_turns
+from .examples import Example, example_turns
 from .template import Template, to_json
 
 Message = dict[str, Any]
@@ -37,83 +35,56 @@ _MAX_TURN = 50_000
 """Characters in a turn's text, thought and calls. Results do not count."""
 _TRUNCATE_TO = 2000
 
-_EXAMPLES: list[dict[str, Any]] = [
-    {
-        "user": "Has my parcel left the depot? Its number is RX4471 and it's going to postcode 90402.",
-        "keywords": "track a parcel",
-        "about": "Says where a parcel is.",
-        "thought": "I have what the API needs.",
-        "call": Call("TrackParcel", {"number": "RX4471", "postcode": "90402"}),
-        "output": {"status": "out for delivery"},
-        "say": "Yes, your parcel is out for delivery.",
-    },
-    {
-        "user": "Please renew my library book, loan L-208, for 14 more days.",
-        "keywords": "renew a library loan",
-        "about": "Extends a library loan.",
-        "thought": "The user gave the loan and the number of days.",
-        "call": Call("RenewLoan", {"loan_id": "L-208", "days": 14}),
-        "output": "success",
-        "say": "Done: the loan runs for another 14 days.",
-    },
-    {
-        "user": "Get the sprinklers going on the lawn and the herb bed.",
-        "keywords": "water the garden",
-        "about": "Waters parts of the garden.",
-        "thought": "Two zones need water.",
-        "call": Call("StartSprinklers", {"zones": ["lawn", "herb bed"]}),
-        "output": {"minutes": 10},
-        "say": "The lawn and the herb bed will be watered for 10 minutes.",
-    },
-]
-MAX_EXAMPLES = len(_EXAMPLES)
-_SCHEMAS: dict[type, dict[str, Any]] = {
-    str: {"type": "string"},
-    int: {"type": "integer"},
-    list: {"type": "array", "items": {"type": "string"}},
-}
-
 
 class ChatLayout:
     """Builds the messages of a request.
 
     Each conversation, examples included, opens with its own tool list. Given one list for all, SmolLM2 made up tool
     names on most steps, as the example seemed to do. This also gives every request the same prefix, for prompt caches.
+
+    With a user's own `system` prompt, nothing is added to that, and there is no cue.
     """
 
-    def __init__(self, template: Template, examples: int) -> None:
-        self._template, self._examples = template, examples
+    def __init__(self, template: Template, examples: Sequence[Example], system: str | None) -> None:
+        self._template, self._examples, self._system = template, examples, system
         self._cached_opening = lru_cache(256)(self._render_opening)
-        self._cached_examples = lru_cache(16)(self._write_built_in_examples)
+        self._cached_examples = lru_cache(16)(self._write_own_examples)
 
     def messages(self, observation: Observation, write: _WriteTurn) -> list[Message]:
         """`write` gives the messages of one assistant turn, its results included."""
-        now, year = observation.now, observation.year
-        clock = f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}." if now else ""
-        system = "\n\n".join(filter(None, [self._opening(observation).system, observation.guidance, clock]))
-        messages: list[Message] = [{"role": "system", "content": system}]
+        messages: list[Message] = [{"role": "system", "content": self._system_message(observation)}]
 
-        teacher_forced = observation.wants != "either"
+        year = observation.year
+        teacher_forced = observation.wants != "either" and self._system is None
         native = self._template.syntax == "native"
         with_cues = teacher_forced and not native
-        search = _ToolsKey([tool for tool in observation.tools if tool.name == SEARCH])
+        search = ToolsKey([tool for tool in observation.tools if tool.name == SEARCH])
         # Native examples cannot be cached, because their calls take new ids from `write` in each request.
-        write_examples = self._write_built_in_examples if native else self._cached_examples
+        write_examples = self._write_own_examples if native else self._cached_examples
         messages += write_examples(search, year, write, with_cues)
         messages += self._write_examples(observation.examples, year, write, with_cues)
 
         messages += self._write_conversation(observation, write, with_cues=False)
         if teacher_forced:
             messages.append(self._cue(observation.wants, (*observation.tools, *observation.found)))
-        return [_sanitize_message(message) for message in _merge_same_role(messages)]
+        messages = [message for message in messages if not _is_empty(message)]
+        as_in_production = native and self._system is not None
+        return list(map(_sanitize_message, messages if as_in_production else _merge_same_role(messages)))
 
-    def _write_built_in_examples(
-        self, search: "_ToolsKey", year: int | None, write: _WriteTurn, with_cues: bool
+    def _system_message(self, observation: Observation) -> str:
+        if self._system is not None:
+            return self._system
+        now = observation.now
+        clock = f"It is now {_WEEKDAYS[now.weekday()]}, {now.isoformat(' ', 'minutes')}." if now else ""
+        return "\n\n".join(filter(None, [self._opening(observation).system, observation.guidance, clock]))
+
+    def _write_own_examples(
+        self, search: ToolsKey, year: int | None, write: _WriteTurn, with_cues: bool
     ) -> list[Message]:
         """If API Search is available, each example finds its tool first."""
         examples = [
-            Observation(turns, (search.tools[0],), (tool,)) if search.tools else Observation(turns, (tool,))
-            for turns, tool in example_turns(bool(search.tools))[: self._examples]
+            Observation(turns, (search.tools[0],), tools) if search.tools else Observation(turns, tools)
+            for turns, tools in example_turns(bool(search.tools), self._examples)
         ]
         return list(self._write_examples(examples, year, write, with_cues))
 
@@ -143,29 +114,16 @@ class ChatLayout:
         return {"role": "user", "content": self._template.cue(wants, tools)}
 
     def _opening(self, observation: Observation) -> "_Opening":
-        examples = self._examples + len(observation.examples)
-        return self._cached_opening(_ToolsKey(observation.tools), observation.year, examples, observation.can_ask)
+        examples = len(self._examples) + len(observation.examples)
+        return self._cached_opening(ToolsKey(observation.tools), observation.year, examples, observation.can_ask)
 
-    def _render_opening(self, key: "_ToolsKey", year: int | None, examples: int, can_ask: bool) -> "_Opening":
+    def _render_opening(self, key: ToolsKey, year: int | None, examples: int, can_ask: bool) -> "_Opening":
         return _Opening(self._template.system(key.tools, year, examples, can_ask), self._template.apis(key.tools))
 
 
 class _Opening(NamedTuple):
     system: str
     tool_list: str
-
-
-class _ToolsKey:
-    """Tools as a cache key. Schemas cannot be hashed and are slow to compare, so this compares the objects' ids."""
-
-    def __init__(self, tools: Sequence[Tool]) -> None:
-        self.tools, self._ids = tools, tuple(map(id, tools))
-
-    def __hash__(self) -> int:
-        return hash(self._ids)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ToolsKey) and self._ids == other._ids
 
 
 def _sanitize_message(message: Message) -> Message:
@@ -177,44 +135,21 @@ def _sanitize_message(message: Message) -> Message:
     }
 
 
+def _is_empty(message: Message) -> bool:
+    """Anthropic refuses empty text."""
+    return message.keys() == {"role", "content"} and not message["content"].strip()
+
+
 def _merge_same_role(messages: list[Message]) -> list[Message]:
-    """Chat templates refuse two text turns in a row from one role, and Anthropic refuses empty text."""
+    """Chat templates refuse two text turns in a row from one role."""
     merged: list[Message] = []
     for message in messages:
         plain = message.keys() == {"role", "content"}
-        if plain and not message["content"].strip():
-            continue
         if plain and merged and merged[-1]["role"] == message["role"] and merged[-1].keys() == message.keys():
             merged[-1] = {"role": message["role"], "content": f"{merged[-1]['content']}\n\n{message['content']}"}
         else:
             merged.append(message)
     return merged
-
-
-@cache
-def example_turns(search: bool) -> list[tuple[tuple[Turn, ...], Tool]]:
-    """Return the turns and the tool of each built-in few-shot example."""
-    examples = []
-    for example in _EXAMPLES:
-        turns: list[Turn] = [UserTurn(example["user"])]
-        tool = _example_tool(example["call"], example["about"])
-        if search:
-            call = Call(SEARCH, {"keywords": example["keywords"]})
-            turns.append(ToolCalls((call,), (ToolResult([describe_tool(tool)]),), "I need an API for this."))
-        turns += [
-            ToolCalls((example["call"],), (ToolResult(example["output"]),), example["thought"]),
-            AssistantMessage(example["say"]),
-        ]
-        examples.append((tuple(turns), tool))
-    return examples
-
-
-def _example_tool(call: Call, description: str) -> Tool:
-    properties = {
-        name: _SCHEMAS[type(value)] | {"description": f"The {name.replace('_', ' ')}."}
-        for name, value in call.arguments.items()
-    }
-    return Tool(call.name, description, {"type": "object", "properties": properties, "required": list(properties)})
 
 
 def truncate_turn(turn: ToolCalls | AssistantMessage) -> ToolCalls | AssistantMessage:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
@@ -16,13 +17,16 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from goldcall.apis import describe_tool
-from goldcall.dialogues import SEARCH, Call, FileError, Tool, ToolResult, did_you_mean, read_text
+from goldcall.dialogues import SEARCH, Call, FileError, Tool, ToolResult, UserError, did_you_mean, read_text
 
 from .base import SYNTAXES
+from .blocks import DATA_BLOCKS, find_template_block, hide_data_blocks, read_data_blocks
+from .descriptions import check_descriptions, read_descriptions
+from .examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, Example, read_examples
 
 _FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in _FOLDER.glob("*.jinja")))
-_BLOCKS = ("system", "apis", "result", "unreadable", "cue")
+_BLOCKS = ("system", "apis", "result", "unreadable", "cue", *DATA_BLOCKS)
 _SYNTAXES = sorted([*SYNTAXES, "native"])
 
 MAX_TEMPLATE_BYTES = 2**20
@@ -134,13 +138,49 @@ class Template:
 
     def __init__(self, source: str, origin: str) -> None:
         self.source, self.origin = source, origin
-        self._program = JinjaProgram(source, origin)
+        self._data = data = read_data_blocks(source, origin)
+        self.examples = read_examples(data["examples"]) if "examples" in data else None
+        """The file's own few-shot examples, if it has that block."""
+        self.descriptions = read_descriptions(data["descriptions"]) if "descriptions" in data else {}
+        self._program = JinjaProgram(hide_data_blocks(source), origin)
         self._jinja, tree = self._program.template, self._program.tree
         self.syntax = self._declared_syntax(tree)
         self._check_blocks(tree)
         self._globals: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._render_cue)  # a prompt holds one for each earlier step too
         self._validate(tree)
+
+    def choose_examples(self, count: int) -> Sequence[Example]:
+        """The examples for `--examples`. A file's own are all shown by default, so that it alone gives its prompt."""
+        if self.examples is None:
+            if count > MAX_EXAMPLES:
+                raise UserError(f"--examples goes up to {MAX_EXAMPLES}.")
+            return BUILT_IN_EXAMPLES[:count]
+        if count not in (0, 1, len(self.examples)):
+            cause = f"{self.origin} has its own few-shot examples ({len(self.examples)}), which are all shown"
+            raise UserError(f"{cause}. Leave --examples out, or give 0 for none.")
+        return self.examples if count else ()
+
+    def check_descriptions(self, tools: Iterable[Tool]) -> None:
+        if self.descriptions:
+            check_descriptions(self._data["descriptions"], tools)
+
+    def add_instruction(self, sentence: str) -> str:
+        """Return the source with a sentence at the end of its system message, unless it is there already."""
+        line = f"{{{{ {to_json(sentence)} }}}}" if re.search(r"\{[{%#]", sentence) else sentence
+        source, blocks = self.source, self._jinja.blocks
+        if line in source:
+            return source
+        if not blocks:
+            return f"{source.rstrip()}\n{line}\n"
+        if "system" not in blocks:  # a system block of its own would also end the use of the built-in tool list
+            built_in = built_in_template(self.syntax).source
+            inherited = (find_template_block(built_in, name) for name in ("system", "apis") if name not in blocks)
+            source = "\n\n".join([source.rstrip(), *(block[0] for block in inherited if block)]) + "\n"
+        if not (system := find_template_block(source, "system")):
+            raise FileError(self.origin, "the end of its system block cannot be found; add the sentence by hand")
+        before, after = source[: system.end("body")], source[system.end("body") :]
+        return f"{before.rstrip()}\n{line}\n{after}"
 
     def system(self, tools: Sequence[Tool], year: int | None, examples: int, can_ask: bool) -> str:
         search, described = any(tool.name == SEARCH for tool in tools), list(map(describe_tool, tools))
@@ -153,9 +193,14 @@ class Template:
             return ""
         return self._render("apis", tools=list(map(describe_tool, tools)))
 
-    def result(self, call: Call, result: ToolResult) -> str:
+    def result(self, call: Call, result: ToolResult, quote_text: bool = True) -> str:
         value = result.output if result.error is None else {"error": result.error}
-        return self._render("result", name=call.name, result=_RawJson(result.shown) if result.shown else value)
+        if isinstance(value, str) and not quote_text:
+            value = _RawJson(value)
+        value = _RawJson(result.shown) if result.shown else value
+        text = self._render("result", name=call.name, result=value)
+        is_unchanged = not quote_text and isinstance(value, str) and text == value.strip()
+        return str(value) if is_unchanged else text  # rendering strips the text
 
     def unreadable(self, reason: str) -> str:
         """The feedback on a parse error."""

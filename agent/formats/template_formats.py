@@ -35,20 +35,27 @@ from .recover import find_unmarked_syntax, recover_calls
 from .template import Template, to_json
 
 
-def from_template(name: str, template: Template, examples: int = 1, quote_decimals: bool = False) -> Format:
-    """Make the format for a template's syntax, text or native. For `quote_decimals`, see `bracket.write_call`."""
+def from_template(
+    name: str, template: Template, examples: int = 1, quote_decimals: bool = False, system: str | None = None
+) -> Format:
+    """Make the format for a template's syntax, text or native.
+
+    Args:
+        quote_decimals: see `bracket.write_call`.
+        system: a user's whole system prompt, in place of the template's.
+    """
     if template.syntax == "native":
-        return NativeFormat(name, template, examples)
-    return TextFormat(name, template, examples, quote_decimals)
+        return NativeFormat(name, template, examples, system)
+    return TextFormat(name, template, examples, quote_decimals, system)
 
 
 class TextFormat(Format):
     """The template gives the wording, and a syntax reads and writes the calls."""
 
-    def __init__(self, name: str, template: Template, examples: int, quote_decimals: bool = False) -> None:
+    def __init__(self, name: str, template: Template, examples: int, quote_decimals: bool, system: str | None) -> None:
         self.name, self.source, self.syntax = name, template.source, template.syntax
-        self._template = template
-        self._layout = ChatLayout(template, examples)
+        self._template, self.examples = template, template.choose_examples(examples)
+        self._layout = ChatLayout(template, self.examples, system)
         self._write = SYNTAXES[self.syntax].write
         if quote_decimals and self.syntax == "bracket":
             self._write = partial(bracket.write, quote_decimals=True)
@@ -96,14 +103,15 @@ _SAFE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class NativeFormat(Format):
-    """Uses the provider's own tool calling."""
+    """Uses the provider's own tool calling. With a user's system prompt, tools and results are sent as they are."""
 
     syntax = "native"
 
-    def __init__(self, name: str, template: Template, examples: int) -> None:
+    def __init__(self, name: str, template: Template, examples: int, system: str | None) -> None:
         self.name, self.source = name, template.source
-        self._template = template
-        self._layout = ChatLayout(template, examples)
+        self._quote_text = system is None
+        self._template, self.examples = template, template.choose_examples(examples)
+        self._layout = ChatLayout(template, self.examples, system)
 
     def request(self, observation: Observation) -> Request:
         messages = self._layout.messages(observation, partial(self._write_messages, used=set()))
@@ -152,7 +160,8 @@ class NativeFormat(Format):
         echo = {"echo": turn.echo} if turn.echo else {}
         yield {"role": "assistant", "content": turn.thought or None, "tool_calls": calls} | echo
         for id_, call, result in zip(ids, turn.calls, turn.results, strict=True):
-            yield {"role": "tool", "tool_call_id": id_, "content": self._template.result(call, result) or "null"}
+            content = self._template.result(call, result, self._quote_text)
+            yield {"role": "tool", "tool_call_id": id_, "content": content or ("null" if self._quote_text else "")}
 
 
 def _read_text(reply: Reply, text: str, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
@@ -200,6 +209,8 @@ def _unique_id(call: Call, used: set[str]) -> str:
 
 
 def _tool_definition(tool: Tool) -> dict[str, Any]:
+    if tool.written is not None:
+        return {"type": "function", "function": {"name": _wire_name(tool.name)} | tool.written}
     function = {"name": _wire_name(tool.name), "description": tool.description}
     parameters = _add_array_items(tool.parameters)
     fields = {"parameters": _require_all(parameters), "strict": True} if tool.strict else {"parameters": parameters}

@@ -20,7 +20,7 @@ from goldcall.dialogues import (
 
 from ..arguments import validate_arguments
 from ..sandbox import State
-from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
+from ..schema import MATCH_KEY, SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
 from ..tool import Api, Remote, to_strict_json
 
 STUB_OUTPUT = {"status": "done"}
@@ -117,7 +117,22 @@ def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: Size
         output_fields(output, budget=budget),
         strict=body.get("strict") is True,
     )
-    return stub_api(tool, matching, writes)
+    return replace(stub_api(tool, matching, writes), written=copy_as_written(body, schema))
+
+
+def copy_as_written(definition: Mapping[str, Any], schema: Any) -> dict[str, Any]:
+    """The parts of a definition that a provider takes, before they are normalised. Only `x-match` is removed."""
+    parts = {"description": definition.get("description"), "parameters": schema, "strict": definition.get("strict")}
+    written: dict[str, Any] = to_strict_json({key: part for key, part in parts.items() if part is not None})
+    _remove_match_keys(written)
+    return written
+
+
+def _remove_match_keys(value: Any) -> None:
+    if isinstance(value, dict):
+        value.pop(MATCH_KEY, None)
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _remove_match_keys(part)
 
 
 def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Remote | None = None) -> Api:

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import dataclasses
 import logging
 import os
 import re
@@ -26,7 +27,7 @@ from ..effects import build_inverse, required_by_name
 from ..sandbox import CustomSource
 from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
 from ..tool import Api, Inverse, Remote, error_result, success_result, to_strict_json
-from .definitions import ToolFile, stub_api, to_callable_name
+from .definitions import ToolFile, copy_as_written, stub_api, to_callable_name
 from .python import LIVE_TIMEOUT
 
 if TYPE_CHECKING:
@@ -386,7 +387,10 @@ def _build_apis(connection: McpConnection, tools: Sequence[Mapping[str, Any]]) -
             inverse = _read_inverse(declared, definitions, connection) if declared else None
             read_only = name in server.read_only or definition.get("annotations", {}).get("readOnlyHint")
             remote = Remote(partial(connection.call, name), inverse, connection.ready)
-            apis[tool.name] = stub_api(tool, matching, writes=bool(inverse) or not read_only, remote=remote)
+            api = stub_api(tool, matching, writes=bool(inverse) or not read_only, remote=remote)
+            apis[tool.name] = dataclasses.replace(
+                api, written=copy_as_written(definition, definition.get("inputSchema"))
+            )
         except (SchemaError, msgspec.ValidationError) as error:
             raise UserError(f"The tool {name} of the MCP server {server.name}: {error}") from None
     return apis

@@ -1,13 +1,14 @@
 """Making a run's prompt format, model client and agent from its settings."""
 
+import hashlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import (
     BUILT_IN,
     FUNCTION_PREFIX,
-    MAX_EXAMPLES,
     MAX_TEMPLATE_BYTES,
     Emit,
     Format,
@@ -17,13 +18,14 @@ from goldcall.agent import (
     ModelAgent,
     ModelUnusable,
     Observation,
+    RewordedFormat,
     Template,
     built_in_template,
     from_template,
     has_grammar,
     public_url,
 )
-from goldcall.dialogues import Reply, Request, UserError, did_you_mean, read_text
+from goldcall.dialogues import Reply, Request, Tool, UserError, did_you_mean, read_text
 from goldcall.store import saved_formats
 
 from ..settings import ROLES, RunOptions, Settings, is_local
@@ -40,16 +42,29 @@ def make_format(settings: Settings, suite: Suite, template: str = "") -> Format:
     """The format that the settings name. A stored run gives its own `template`, since the file may have changed."""
     name = settings.format
     if name == "paper":
+        if settings.system:
+            raise UserError("--format paper is a benchmark's own prompts, so it cannot take --system.")
         if suite.formats.paper is None:
             raise UserError(f"--format paper is a benchmark's own prompts, and {suite.name} has none.")
         format = suite.formats.paper()
         if settings.mode != "teacher":
             raise UserError("--format paper has a prompt only for each gold step, so it needs --mode teacher.")
         return format
-    if settings.examples > MAX_EXAMPLES:
-        raise UserError(f"--examples goes up to {MAX_EXAMPLES}.")
-    wording = Template(template, name) if template else _find_template(name)
-    return suite.formats.adapt(from_template(name, wording, settings.examples, suite.formats.quote_decimals))
+    if template:
+        wording = Template(template, name)
+    else:
+        wording = _find_template(name)
+        wording.check_descriptions(list_tools(suite))
+    system = settings.read_system()
+    if system is not None:  # so that an attempt's format says which version of the prompt it was made with
+        name += f"+system-{hashlib.sha256(system.encode(errors='replace')).hexdigest()[:6]}"
+    format = suite.formats.adapt(from_template(name, wording, settings.examples, suite.formats.quote_decimals, system))
+    return RewordedFormat(format, wording.descriptions) if wording.descriptions else format
+
+
+def list_tools(suite: Suite) -> Iterator[Tool]:
+    """Every definition in every toolset, so a name may come more than once."""
+    return (api.tool for toolset in suite.dataset.toolsets.values() for api in toolset.apis.values())
 
 
 def make_client(

@@ -64,7 +64,7 @@ async def estimate_cost(batch: Batch) -> Estimate:
     settings, format, roles = batch.settings, batch.agent.format, batch.client.roles
     if journal := find_resumable(batch.name, settings, batch.suite, format):
         batch.state.load(journal)
-    estimate = Estimate(suite=settings.suite, model=settings.model, format=format.name, mode=settings.mode)
+    estimate = Estimate(suite=settings.suite, model=settings.model, format=settings.format, mode=settings.mode)
     estimate.stored, estimate.at_least = batch.state.totals.steps, bool(batch.suite.info.finish)
     batch.suite.prepare()
     stubs = {name: _StubModel(role.model) for name, role in roles.items()}

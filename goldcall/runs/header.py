@@ -105,9 +105,10 @@ def read_run_header(name: str) -> tuple[Header, Settings]:
         raise UserError(f"There is no run called {name}.{did_you_mean(name, run_names())} `goldcall runs` lists them.")
     header = read_header(path)
     try:
-        return header, Settings.from_flat(header.settings)
+        settings = Settings.from_flat(header.settings)
     except ValueError as error:
         raise FileError(path, f"the settings are damaged: {error}", 1) from None
+    return header, settings.replace(system_text=header.system) if settings.system else settings
 
 
 def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
@@ -118,6 +119,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         created=datetime.now().astimezone().isoformat(timespec="seconds"),
         settings=stored_settings(replace(settings, clock=dataset.clock)),
         template=format.source,
+        system=settings.read_system() or "",
         data=_hash_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
@@ -235,6 +237,8 @@ def _list_changes(name: str, old: Header, new: Header) -> list[str]:
         changes.append(f"its judge {judge} was at another address, and its stored replies would be reused")
     if changes:
         return changes
+    if old.system != new.system:
+        return ["the system prompt has changed"]
     if old.template != new.template:
         return ["the format's template has changed"]
     if change := describe_change(old.inputs, new.inputs):

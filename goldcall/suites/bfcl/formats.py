@@ -110,6 +110,7 @@ class _SingleReplyFormat(TextFormat):
 
     def __init__(self, inner: TextFormat) -> None:
         self._inner, self.name, self.source, self.syntax = inner, inner.name, inner.source, inner.syntax
+        self.examples = inner.examples
 
     def request(self, observation: Observation) -> Request:
         return self._inner.request(_add_instructions(observation, _SINGLE_REPLY_INSTRUCTIONS))
@@ -127,7 +128,7 @@ class _UnderscoredNativeFormat(Format):
     syntax = "native"
 
     def __init__(self, inner: Format) -> None:
-        self._inner, self.name, self.source = inner, inner.name, inner.source
+        self._inner, self.name, self.source, self.examples = inner, inner.name, inner.source, inner.examples
 
     def request(self, observation: Observation) -> Request:
         return self._inner.request(_with_sent_names(observation))

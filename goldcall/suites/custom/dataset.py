@@ -88,7 +88,8 @@ def read_tools_only(settings: Settings, folder: Path | None = None) -> Dataset:
     """For a user's tools with no dialogues yet: an empty chat, from which `/save` makes the first."""
     toolset = open_custom_toolset(folder, settings)
     assert toolset and toolset.source
-    chat = Dialogue(CHAT, (), chat_tools(toolset), CUSTOM_TOOLSET)
+    tools = tuple(name for name in toolset.apis if name != SEARCH) if settings.search == "off" else chat_tools(toolset)
+    chat = Dialogue(CHAT, (), tools, CUSTOM_TOOLSET)
     name = settings.suite if folder else toolset.source.name
     return Dataset(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=" ".join(toolset.source.notes))
 
@@ -98,7 +99,7 @@ def assign_toolsets(
 ) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """The entries, each with the name of its toolset, and those toolsets by name."""
     if toolset := open_custom_toolset(path, settings):
-        entries, toolsets = move_to_toolset(toolset, entries, bool(settings.apis)), {CUSTOM_TOOLSET: toolset}
+        entries, toolsets = move_to_toolset(toolset, entries, settings), {CUSTOM_TOOLSET: toolset}
     else:
         if needs_apis := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):
             raise needs_apis.error("it runs over APIs of your own, so give them with --apis")

@@ -73,7 +73,7 @@ def toolsets_from_chat_logs(
     return assigned, toolsets
 
 
-def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], from_apis_flag: bool) -> list[LoadedDialogue]:
+def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], settings: Settings) -> list[LoadedDialogue]:
     """Put the dialogues in the user's toolset.
 
     A dialogue that lists no tools gets all of them, or the model could choose only among the gold tools. Tools given
@@ -83,8 +83,8 @@ def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], from_ap
     for entry in entries:
         dialogue = entry.dialogue
         owner = benchmarks().get(dialogue.toolset.partition("/")[0])
-        if dialogue.toolset in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) or (from_apis_flag and owner and owner.public):
-            tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever)
+        if dialogue.toolset in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) or (settings.apis and owner and owner.public):
+            tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever, settings)
             entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
         assigned.append(entry)
     return assigned
@@ -118,7 +118,9 @@ def placeholder_note(dialogues: Sequence[Dialogue]) -> str:
     return f"Gold calls that record no result, so that a placeholder stands for it: {count:,}." if count else ""
 
 
-def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) -> tuple[str, ...]:
+def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever, settings: Settings) -> tuple[str, ...]:
+    if settings.system and settings.search == "off":  # a production request has every tool, however many
+        return tuple(name for name in toolset.apis if name != SEARCH)
     called = {call.name for call in dialogue.calls}
     if SEARCH in called:
         return (SEARCH,)
@@ -131,6 +133,12 @@ def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever) ->
 
 
 def _add_search_and_simulator(toolset: Toolset, settings: Settings) -> Toolset:
+    if settings.system:
+        apis = {
+            name: dataclasses.replace(api, tool=replace(api.tool, written=api.written))
+            for name, api in toolset.apis.items()
+        }
+        toolset = dataclasses.replace(toolset, apis=apis)
     cache = Path(settings.cache_dir) if settings.cache_dir else home() / "cache" / "own_apis"
     toolset = with_simulator(toolset, cache, bool(settings.simulator))
     return with_search(toolset, Bm25Retriever(toolset))
