@@ -92,7 +92,7 @@ def dump_yaml(data: Any, for_editing: bool = False) -> str:
 
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: Any) -> bool:
-            return for_editing or super().ignore_aliases(data)
+            return bool(for_editing or super().ignore_aliases(data))
 
     def represent_text(dumper: Dumper, text: str) -> yaml.ScalarNode:
         if for_editing and "\n" in text and text.replace("\n", "").isprintable():
