@@ -1,6 +1,6 @@
 """Who acts: models, prompt formats and the loop."""
 
-from .agents import ArgumentEditor, FixedAgent, ModelAgent, apply_edit, parse_reply
+from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, apply_edit, parse_reply
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
 from .diagnose import Cause, diagnose
 from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
@@ -25,7 +25,18 @@ from .history import (
     unscripted_reply,
     with_user_turns,
 )
-from .loop import SHARED_KEY, Action, Agent, AuxiliaryModels, Environment, EnvironmentWrapper, Scorer, User, advance
+from .loop import (
+    SHARED_KEY,
+    Action,
+    Agent,
+    AuxiliaryModels,
+    Environment,
+    EnvironmentWrapper,
+    Scorer,
+    User,
+    advance,
+    runnable_turn,
+)
 from .models.base import (
     Emit,
     Model,
@@ -99,6 +110,7 @@ __all__ = [
     "Price",
     "ProviderModel",
     "RecoveringAgent",
+    "RepeatingAgent",
     "RetryPolicy",
     "RewordedFormat",
     "Scorer",
@@ -144,6 +156,7 @@ __all__ = [
     "recovery_note",
     "redact_secrets",
     "register_address",
+    "runnable_turn",
     "search_hits",
     "stable_key",
     "takes_tools",

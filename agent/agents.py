@@ -12,6 +12,7 @@ from goldcall.dialogues import (
     SEARCH,
     ArgumentEdit,
     AssistantTurn,
+    Attempt,
     Call,
     ParseError,
     Reply,
@@ -100,6 +101,16 @@ class FixedAgent:
 
     async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
         return Action(turn=self.turn, model=self.model, format=self.format, request=Request([]), reply=self.reply)
+
+
+@dataclass(frozen=True)
+class RepeatingAgent:
+    """Takes an earlier attempt's turn, with its request and reply, so that its calls run without a new request."""
+
+    attempt: Attempt
+
+    async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
+        return Action(**{field: getattr(self.attempt, field) for field in Action.__struct_fields__})
 
 
 @dataclass(frozen=True)

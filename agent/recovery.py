@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -17,6 +17,9 @@ from .observation import Observation
 
 _RESUMED = "Kept from a step that was cut short. Its request is stored as written, not as adapted to the model."
 
+AfterSaving = Callable[[Action, Checkpoint], Awaitable[None]]
+"""Sees a reply once it is saved and before its calls run. If it raises, the step ends there."""
+
 
 def stable_key(*parts: object) -> str:
     """A hash that journals and write-ahead logs hold. If it changed, a resumed run would repeat its live calls."""
@@ -29,6 +32,7 @@ class Checkpoints:
 
     by_key: dict[str, Checkpoint] = field(default_factory=dict)
     store: Callable[[Checkpoint], None] = lambda _: None
+    after_saving: AfterSaving | None = None
 
 
 class RecoveringAgent:
@@ -54,6 +58,10 @@ class RecoveringAgent:
     def save_reply(self, action: Action) -> None:
         results = self.checkpoint.results if self.checkpoint else ()
         self._save(Checkpoint(self._get_key(), action.reply, action.seconds, results, self._step, action.edit))
+
+    async def report_saved(self, action: Action) -> None:
+        if self._checkpoints.after_saving and self.checkpoint:
+            await self._checkpoints.after_saving(action, self.checkpoint)
 
     def save_results(self, results: tuple[ToolResult, ...]) -> None:
         if self.checkpoint and results != self.checkpoint.results:
@@ -89,6 +97,7 @@ class CheckpointingAgent:
         except FileError:  # a full disk; a step that is safe to finish can still be shown, and reports it when stored
             if self.calls_can_fail and isinstance(runnable_turn(action, self.episode), ToolCalls):
                 raise
+        await self.recovery.report_saved(action)
         return action
 
 

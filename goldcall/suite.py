@@ -8,13 +8,13 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
 from goldcall.agent import Environment, Format, Observation, Scorer, ScriptedUser, User, all_attempts
-from goldcall.apis import Retriever, Toolset
-from goldcall.dialogues import Dialogue, Episode, SampleScore
+from goldcall.apis import Retriever, Sandbox, Toolset
+from goldcall.dialogues import Call, Dialogue, Episode, SampleScore
 from goldcall.store import ScoreEntry, SuiteInfo
 
 from .environment import Services, open_environment, prepare_observation
@@ -74,6 +74,11 @@ class Dataset:
     def is_scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""
         return dialogue.has_gold
+
+    def read_state(self, dialogue: Dialogue, calls: Sequence[Call]) -> Mapping[str, Any]:
+        """The tables after these calls, as JSON, for `/state`. Override it if the state is not the sandbox's."""
+        sandbox = Sandbox(self.toolset(dialogue), calls)
+        return {**sandbox.toolset.tables, **sandbox.state.edited}
 
     def choose_tools(self) -> "Dataset":
         """The dataset with each dialogue's available tools chosen, for a benchmark whose retriever chooses them."""

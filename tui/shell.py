@@ -5,27 +5,28 @@ import errno
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.history import FileHistory
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from goldcall.agent import Streamed, Working, all_attempts, is_finished
-from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable, redact_text
-from goldcall.store import home
+from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable
 
 from .cli.console import warn, writing_results
 from .cli.jobs import INTERRUPTED, TERMINATION_SIGNALS, PlainProgress, handle_signals
 from .commands.completer import CommandCompleter
+from .commands.history import CommandHistory, hide_settings
 from .commands.steps import STOPPED
 from .commands.table import run_command
+from .session.breakpoints import PendingStep
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
 from .session.tuning import TemplateDraft
+from .views.breakpoint import pending_details
 from .views.pages import raw_reply_text
 from .views.scores import cause_rows, gold_call_for, score_text, session_title
 from .views.text import format_call, one_line, safe_text, status_symbol
@@ -58,8 +59,7 @@ class LineShell:
 
     async def run(self, startup_commands: Sequence[str] = ()) -> None:
         if sys.stdin.isatty() and sys.stdout.isatty():
-            history = _OptionalHistory(home() / "history")
-            self._prompt = PromptSession(history=history, completer=CommandCompleter(self.session))
+            self._prompt = PromptSession(history=CommandHistory(), completer=CommandCompleter(self.session))
             hint = "Type what you want done" if self.session.chatting else "Enter steps"
             self.show_message(f"{hint}, /help lists the commands, and Ctrl-C stops the model.")
         with self._quit_on_termination():
@@ -77,7 +77,7 @@ class LineShell:
     async def _read_command(self) -> str | None:
         if self._prompt is None:  # on a pipe, prompt-toolkit would warn and print stray carriage returns
             if (line := self._read_from_pipe()) is not None:
-                self._print(safe_text(f"> {line}"))
+                self._print(safe_text(f"> {hide_settings(line)}"))
             return line
         default, self._prefilled = self._prefilled, ""
         while True:
@@ -152,6 +152,7 @@ class LineShell:
 
     def session_changed(self) -> None:
         self._transcript.print_changes()
+        self._transcript.print_pending()
 
     def step_added(self) -> None:
         self._transcript.print_new_step()
@@ -206,7 +207,7 @@ class LineShell:
 
     async def edit_text(self, title: str, text: str) -> str | None:
         if self._prompt is None:
-            raise UserError("Give the new text after /edit user or /edit result.")
+            raise UserError("Give the new text after /edit call, /edit user or /edit result.")
         return await _prompt_once(f"{title}: ", printable(text))
 
     async def edit_template(self, draft: TemplateDraft) -> DraftAction:
@@ -240,6 +241,7 @@ class _TranscriptPrinter:
         self._blocks: list[Block] = []
         self._episode: Episode | None = None
         self._cursor: int | None = None
+        self._pending: PendingStep | None = None
 
     def print_changes(self) -> None:
         episode, cursor = self._session.episode, self._session.cursor
@@ -250,6 +252,12 @@ class _TranscriptPrinter:
         self._print_new_blocks()
         if cursor is not None:
             self._print_step(cursor)
+
+    def print_pending(self) -> None:
+        pending, printed = self._session.pending, self._pending
+        self._pending = pending
+        if pending and pending is not printed:
+            self._print(pending_details(self._session))
 
     def print_new_step(self) -> None:
         episode = self._session.episode
@@ -312,20 +320,6 @@ class _TranscriptPrinter:
 class _PipeConsole(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError(errno.EPIPE, "closed")  # Rich would exit with status 1, from inside a command
-
-
-class _OptionalHistory(FileHistory):
-    """With an unusable home folder the shell still works, without a history."""
-
-    def load_history_strings(self) -> Iterable[str]:
-        with suppress(OSError):
-            return super().load_history_strings()
-        return ()
-
-    def store_string(self, string: str) -> None:
-        with suppress(OSError):
-            home().mkdir(parents=True, exist_ok=True)
-            super().store_string(redact_text(string))
 
 
 async def _prompt_once(question: str, default: str = "") -> str | None:

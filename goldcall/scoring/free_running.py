@@ -384,7 +384,13 @@ def _run_all(calls: list[Call], toolset: Toolset) -> list[ToolResult]:
 
 
 def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
-    """The tables that the episode leaves in a different state than the gold calls would.
+    """The tables that the episode leaves in a different state than the gold calls would."""
+    expected, made = calls_to_compare(episode, toolset)
+    return differing_tables(Sandbox(toolset, expected), Sandbox(toolset, made))
+
+
+def calls_to_compare(episode: Episode, toolset: Toolset) -> tuple[list[Call], list[Call]]:
+    """The calls that give gold's end state, and those that give the episode's.
 
     The gold calls are run with the model's wording of each matched write, so that wording is not scored twice, and in
     the model's order where any order is allowed.
@@ -407,7 +413,7 @@ def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
         if toolset.source:
             order = _reorder_swapped_ids(order, writes, episode)
         expected = [reworded[index] for index in order]
-    return differing_tables(Sandbox(toolset, expected), Sandbox(toolset, made))
+    return expected, made
 
 
 def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:

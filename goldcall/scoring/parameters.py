@@ -30,6 +30,9 @@ _LITERAL_IN_NAME = """pass pin token key apikey credential auth hash checksum si
 # A parameter that is called only by these holds whatever its tool is about, as `name` does in `delete_branch`.
 _GENERIC_NAMES = """name input text string str value data content body query q line source src target destination dest
     dst from to old new search find replace replacement item user"""
+_FREE_TEXT_NAMES = """text note message msg body content description summary comment reason subject question feedback
+    memo remark detail instruction caption"""
+_SENTENCE_WORDS = 4
 
 _WORD_OF_NAME = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
 _LITERAL_PHRASE = re.compile(
@@ -80,6 +83,16 @@ def find_parameter(api: Api, name: str) -> Parameter:
     if is_generic and (_is_literal_name(api.tool.name) or _describes_literal(api.tool.description)):
         return replace(parameter, literal=True)
     return parameter
+
+
+def is_free_text(api: Api, name: str, text: str) -> bool:
+    """Whether an argument is something that its author could have worded otherwise, unlike a name or a code."""
+    lines = [line for line in text.replace(";", ",").splitlines() if line.strip()]
+    if find_parameter(api, name).literal or not lines or not all(map(is_plain_words, lines)):
+        return False
+    words = text.split()
+    is_sentence = len(words) >= _SENTENCE_WORDS and sum(word.islower() for word in words) > len(words) / 2
+    return is_sentence or bool(_split_words(name) & _split_words(_FREE_TEXT_NAMES))
 
 
 def is_plain_words(text: str) -> bool:

@@ -41,7 +41,13 @@ from goldcall.dialogues import (
 )
 
 from .calls import matches_gold_arguments, same_arguments
-from .free_running import end_state_differences, free_running_scores, has_scored_reply, score_free_running_turn
+from .free_running import (
+    calls_to_compare,
+    end_state_differences,
+    free_running_scores,
+    has_scored_reply,
+    score_free_running_turn,
+)
 from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
 from .guesses import (
     count_uncertain,
@@ -175,6 +181,11 @@ def _is_stateless(toolset: Toolset) -> bool:
 def describe_end_state(episode: Episode, toolset: Toolset) -> list[str]:
     """The tables in which a free-running episode's end state differs from gold's."""
     return end_state_differences(with_effective_calls(with_decided_guesses(episode, toolset), toolset), toolset)
+
+
+def end_state_calls(episode: Episode, toolset: Toolset) -> tuple[list[Call], list[Call]]:
+    """The calls, gold's and then the episode's, whose end states `describe_end_state` compares."""
+    return calls_to_compare(with_effective_calls(with_decided_guesses(episode, toolset), toolset), toolset)
 
 
 def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn], call: Call) -> ToolResult | None:

@@ -13,6 +13,7 @@ from goldcall.dialogues import UserError, printable
 from ..session.frontend import Choice, filter_choices
 from ..session.session import Session
 from .inspection import tool_choices
+from .options import value_choices
 from .table import COMMANDS
 
 _MAX_LENGTH = 2000  # a longer line was pasted, and the patterns would stall on it
@@ -33,6 +34,12 @@ class CommandCompleter(Completer):
             yield from _complete(name, [Choice(command.name, command.help) for command in COMMANDS.values()])
         elif name == "call":
             yield from self._complete_call(argument.lstrip(" ["))
+        elif name == "edit" and argument.startswith("call "):
+            yield from self._complete_call(argument.removeprefix("call ").lstrip(" ["))
+        elif name == "set" and " " in argument:
+            key, _, value = argument.partition(" ")
+            with suppress(UserError):
+                yield from _complete(value, value_choices(self._session, key))
         elif name in COMMANDS and (choices := COMMANDS[name].choices):
             word = argument.rpartition(" ")[2]
             if name == "retry" or word == argument:  # only /retry completes more than one word

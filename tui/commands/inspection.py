@@ -27,6 +27,24 @@ async def show_step_page(summary_title: str, session: Session, _: str) -> None:
     session.frontend.show_pages(pages, [page.title for page in pages].index(summary_title))
 
 
+async def show_state(session: Session, argument: str) -> None:
+    from ..views.state import state_page, table_page
+
+    episode, suite = session.episode, session.suite
+    count = session.selected + 1 if episode.attempts else 0
+    name, _, query = argument.partition(" ")
+    await asyncio.to_thread(suite.prepare)
+    if name:  # on a thread, since the calls are replayed, and a table may be large
+        content = await asyncio.to_thread(table_page, episode, count, suite, name, query.strip())
+    else:
+        content = await asyncio.to_thread(state_page, episode, count, suite, session.show_gold)
+    session.frontend.show_pages([Page("State", lambda: content)])
+
+
+def _table_choices(session: Session) -> list[Choice]:
+    return [Choice(name) for name in session.suite.dataset.read_state(session.episode.dialogue, [])]
+
+
 def tool_choices(session: Session) -> list[Choice]:
     apis = session.suite.toolset(session.episode.dialogue).apis
     return [Choice(name, api.tool.description) for name, api in sorted(apis.items())]
@@ -56,7 +74,11 @@ async def search_tools(session: Session, query: str) -> None:
 
 
 async def toggle_gold(session: Session, _: str) -> None:
-    session.show_gold = not session.show_gold
+    set_gold_shown(session, not session.show_gold)
+
+
+def set_gold_shown(session: Session, shown: bool) -> None:
+    session.show_gold = shown
     session.frontend.session_changed()
     session.frontend.show_message(f"Gold is {'shown' if session.show_gold else 'hidden'}.")
 
@@ -126,9 +148,16 @@ INSPECTION_COMMANDS = (
     Command("raw", partial(show_step_page, "Reply"), "Show the raw reply, and what the parser read from it"),
     Command("apis", partial(show_step_page, "Tools"), "Show the available tools"),
     Command("sandbox", partial(show_step_page, "Sandbox"), "Show what the step changed in the sandbox"),
+    Command(
+        "state",
+        show_state,
+        "Show the sandbox's tables, and how they differ from gold's",
+        usage="[TABLE] [PAGE|WORDS]",
+        choices=_table_choices,
+    ),
     Command("api", show_tool, "Look up any tool of the sandbox", usage="[NAME]", choices=tool_choices),
     Command("search", search_tools, "Ask API Search", usage="WORDS"),
-    Command("gold", toggle_gold, "Hide or show the gold calls", key="ctrl+g"),
+    Command("hide", toggle_gold, "Hide or show the gold calls", key="ctrl+g"),
     Command("score", show_score, "Show the running score, and the open run's"),
     Command("judge", show_judge_replies, "Show the judge's reasons, or choose a judge", usage="[MODEL]"),
 )

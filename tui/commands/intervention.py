@@ -1,30 +1,93 @@
 """Commands with which the user takes part: typing a call, chatting, editing a turn, and saving the result as gold."""
 
-from goldcall.dialogues import Episode, UserError, UserTurn
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from goldcall.agent import backtrack
+from goldcall.dialogues import AssistantMessage, Episode, ToolCalls, UserError, UserTurn
 from goldcall.suites.custom.toolsets import CHAT
 
 from ..quoting import quote_command, redact_command
 from ..session import edits
 from ..session.branches import Branch
-from ..session.saved_dialogue import default_destination, definitions_to_pass, save_episode
+from ..session.saved_dialogue import (
+    default_destination,
+    definitions_to_pass,
+    describe_free_text,
+    describe_wrong_steps,
+    save_episode,
+)
 from ..session.session import BUSY, Session
-from ..views.text import format_count, format_result
+from ..views.text import format_call, format_count, format_result
 from .command import Command, fixed_choices
+from .inspection import set_gold_shown
 from .steps import run_to_end
 
 
 async def make_call(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give a call, such as /call GetToday(). Tab completes tool and argument names.")
+    await _take_turn(session, session.cursor, lambda _: edits.parse_calls(text))
+
+
+async def reply_as_model(session: Session, text: str) -> None:
+    if not text:
+        raise UserError("Give what the model says, such as /reply Your alarm is set.")
+    await _take_turn(session, session.cursor, lambda _: AssistantMessage(text))
+
+
+async def take_gold_step(session: Session, argument: str) -> None:
+    if argument in ("hide", "show"):
+        set_gold_shown(session, argument == "show")
+        return
+    if argument:
+        raise UserError("Write /gold to take the gold step, or /gold hide or /gold show.")
+
+    def find_gold(episode: Episode) -> ToolCalls | AssistantMessage:
+        if (turn := edits.next_gold_turn(episode, session.suite)) is None:
+            raise UserError("This dialogue has no gold step to take. /call and /reply take the model's place.")
+        return turn
+
+    await _take_turn(session, session.cursor, find_gold)
+
+
+async def _take_turn(
+    session: Session, index: int | None, choose: Callable[[Episode], ToolCalls | AssistantMessage]
+) -> None:
+    """Take the model's place: at the attempt with this index, or else at the pending or the next step."""
     session.suite.prepare()
     await session.stop()
-    episode = _episode_at_cursor(session)
-    # The first edit starts a new branch, so that the model's own steps stay in the score.
-    stays = session.cursor is None and (episode.edited or not episode.attempts)
+    episode = session.episode if index is None else edits.rewind(session.episode, index)
+    edits.require_open_step(episode)
+    agent = edits.human_agent(choose(backtrack(episode)))
+    # The first edit starts a new branch, so that the model's own steps stay in the score and its pending one is kept.
+    stays = index is None and not session.pending and (episode.edited or not episode.attempts)
     branch = session.branch if stays else None
     async with session.exclusive_job():  # an external tool may be slow
-        session.commit(await session.step_with(edits.typed_call_agent(episode, text), episode), branch)
+        session.commit(await session.step_with(agent, episode), branch)
     session.frontend.step_added()
+    if not episode.edited and not session.chatting:
+        session.frontend.show_message("This branch is marked as edited, and stays out of scores.")
+
+
+async def _edit_call(session: Session, text: str) -> None:
+    """Replace the calls of the selected step, or else of the pending or the last one."""
+    await session.stop()
+    index = None if session.pending and session.cursor is None else session.selected
+    turn = session.pending.attempt.turn if session.pending and index is None else session.selected_attempt.turn
+    if not text:
+        if isinstance(turn, AssistantMessage):
+            raise UserError("That step is a reply. Select a call, or give one: /edit call NAME(KEY=VALUE).")
+        written = ", ".join(map(format_call, turn.calls)) if isinstance(turn, ToolCalls) else turn.text
+        if not (text := (await session.frontend.edit_text("The call", written) or "").strip()):
+            return
+    try:
+        calls = replace(edits.parse_calls(text), thought=turn.thought if isinstance(turn, ToolCalls) else "")
+    except UserError:
+        session.frontend.prefill(f"/edit call {' '.join(text.splitlines())}")
+        raise
+    await _take_turn(session, index, lambda _: calls)
 
 
 async def send_message(session: Session, text: str) -> None:
@@ -61,10 +124,13 @@ async def start_chat(session: Session, text: str) -> None:
 
 async def edit_turn(session: Session, argument: str) -> None:
     kind, _, text = argument.partition(" ")
+    if kind == "call" or (not kind and session.pending and not session.selected_block):
+        await _edit_call(session, text.strip())
+        return
     if session.agent.format.name == "paper":
         raise UserError("The paper's prompts are fixed, so the model would not see an edit. Choose another /format.")
     if kind not in ("", "user", "result"):
-        raise UserError("Write /edit user TEXT or /edit result JSON; without the text, an editor opens.")
+        raise UserError("Write /edit call CALL, /edit user TEXT or /edit result JSON. With no text, an editor opens.")
     selected_kind, selected_index = session.selected_block or ("user", None)
     kind = kind or selected_kind
     index = selected_index if kind == selected_kind else None
@@ -110,7 +176,8 @@ async def save_as_dialogue(session: Session, argument: str) -> None:
     options = [word for flag, value in flags.items() if value for word in (flag, value)]
     command = quote_command("goldcall", "--suite", str(path), *redact_command(options, {"apis": settings.apis}))
     count = format_count(len(dialogue.calls), "gold call")
-    session.frontend.show_message(f"Saved, with {count}. Run it with: {command}")
+    notes = [*describe_wrong_steps(session.episode, dialogue), *describe_free_text(dialogue)]
+    session.frontend.show_message(" ".join([f"Saved, with {count}.", *notes, f"Run it with: {command}"]))
 
 
 async def roll_back_calls(session: Session, _: str) -> None:
@@ -124,15 +191,17 @@ async def roll_back_calls(session: Session, _: str) -> None:
 
 INTERVENTION_COMMANDS = (
     Command("call", make_call, "Take the model's place: make a call and get its verdict", usage="NAME(KEY=VALUE)"),
+    Command("reply", reply_as_model, "Take the model's place: reply to the user", usage="TEXT"),
+    Command("gold", take_gold_step, "Take the model's place: take the gold step"),
     Command("say", send_message, "Say something to the agent; text with no slash does too", usage="TEXT"),
     Command("user", add_message, "Say something without asking the model, to answer it with /call", usage="TEXT"),
     Command("chat", start_chat, "Start a free chat over the sandbox", usage="[TEXT]"),
     Command(
         "edit",
         edit_turn,
-        "Edit a user turn or a result, and go on",
-        usage="[user|result] [TEXT]",
-        choices=fixed_choices("user", "result"),
+        "Edit a call, a user turn or a result, and go on",
+        usage="[call|user|result]",
+        choices=fixed_choices("call", "user", "result"),
     ),
     Command("save", save_as_dialogue, "Save the episode as a dialogue with gold, for --suite", usage="[PATH]"),
     Command("rollback", roll_back_calls, "Roll back every live call that has an inverse"),

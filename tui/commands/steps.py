@@ -6,10 +6,11 @@ import shlex
 from msgspec.structs import replace
 from rich.console import Group
 
-from goldcall.agent import add_attempts, all_attempts, is_finished
-from goldcall.dialogues import UserError
+from goldcall.agent import LIVE_ORIGINS, RepeatingAgent, add_attempts, all_attempts, is_finished
+from goldcall.dialogues import ToolCalls, UserError
 
 from ..session.branches import Branch
+from ..session.breakpoints import PendingStep
 from ..session.edits import rewind
 from ..session.frontend import Choice, Page
 from ..session.session import Session
@@ -31,24 +32,38 @@ async def step_once(session: Session, _: str) -> None:
 
 async def run_to_end(session: Session, _: str) -> None:
     async with session.exclusive_job():
-        await session.step()
-        while not is_finished(session.episode):
+        while await session.step() and not is_finished(session.episode):
             await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
-            await session.step()
 
 
 async def run_until_wrong(session: Session, _: str) -> None:
+    if not await _run_across_dialogues(session, stop_if_wrong=True):
+        session.frontend.show_message("That was the last dialogue, and no further step was wrong.")
+
+
+async def run_to_breakpoint(session: Session, _: str) -> None:
+    if not session.breakpoints:  # it would pay for the whole suite
+        raise UserError("No breakpoint is set. /break sets one, and /run goes to the end of this dialogue.")
+    if not await _run_across_dialogues(session, stop_if_wrong=False):
+        session.frontend.show_message("That was the last dialogue, and no further step reached a breakpoint.")
+
+
+async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
+    """Return whether it stopped before the end of the last dialogue."""
     async with session.exclusive_job():
         while True:
             await asyncio.sleep(0)
             if not is_finished(session.episode):
-                if (await session.step()).verdict.status == "wrong":
-                    return
+                attempt = await session.step()
+                if attempt is None or (stop_if_wrong and attempt.verdict.status == "wrong"):
+                    return True
             elif dialogue := adjacent_dialogue(session, 1):
                 session.open_dialogue(dialogue)
+                if session.pending:  # the user left it there, and has not said that it may run
+                    session.pause(session.pending, session.branch)
+                    return True
             else:
-                session.frontend.show_message("That was the last dialogue, and no further step was wrong.")
-                return
+                return False
 
 
 async def stop_job(session: Session, _: str) -> None:
@@ -62,19 +77,59 @@ async def stop_job(session: Session, _: str) -> None:
         session.frontend.show_message("Nothing is running.")
 
 
+async def drop_pending_step(session: Session, _: str) -> None:
+    await session.stop()
+    branch = session.branch
+    if (pending := branch.pending) is None:
+        raise UserError("No step is pending at a breakpoint. /undo drops the last step.")
+    branch.pending = None
+    branch.undone.append(pending)
+    session.switch_to(branch)
+    session.frontend.show_message(f"Dropped step {pending.attempt.step + 1}. /step asks again; /redo brings it back.")
+
+
 async def undo_step(session: Session, _: str) -> None:
     await session.stop()
-    if not session.episode.attempts:
+    if session.pending:
+        await drop_pending_step(session, "")
+        return
+    branch, episode = session.branch, session.episode
+    if not episode.attempts:
         raise UserError("There is no step to undo.")
-    dropped = session.episode.attempts[-1]
-    session.commit(rewind(session.episode, -1), session.branch)
+    undone = [*branch.undone, episode]
+    session.commit(rewind(episode, -1), branch)
+    branch.undone = undone
     report = await session.live_calls.roll_back_to(session.episode) if session.live_calls else ""
-    session.frontend.show_message(f"Undid step {dropped.step + 1}. {report}".rstrip())
+    session.frontend.show_message(f"Undid step {episode.attempts[-1].step + 1}. {report}".rstrip())
+
+
+async def redo_step(session: Session, _: str) -> None:
+    """Restore what /undo dropped. The model is not asked, but a live call that was rolled back is made again."""
+    async with session.exclusive_job():
+        branch = session.branch
+        if not branch.undone:
+            raise UserError("There is no step to redo.")
+        *undone, restored = branch.undone
+        if isinstance(restored, PendingStep):
+            session.pause(restored, branch)
+            branch.undone = undone
+            return
+        attempt = restored.attempts[-1]
+        if isinstance(attempt.turn, ToolCalls) and any(seen.origin in LIVE_ORIGINS for seen in attempt.turn.results):
+            restored = await session.step_with(RepeatingAgent(attempt), branch.episode)
+            if restored.attempts[-1].turn != attempt.turn:  # the later steps followed from the old result
+                undone = []
+        session.commit(restored, branch)
+        branch.undone = undone
+    session.frontend.step_added()
+    session.frontend.show_message(f"Redid step {attempt.step + 1}.")
 
 
 async def retry_step(session: Session, argument: str) -> None:
     async with session.exclusive_job():
-        index, episode = session.selected, session.episode
+        episode, pending = session.episode, session.pending if session.cursor is None else None
+        index = len(episode.attempts) if pending else session.selected
+        before = pending.attempt if pending else episode.attempts[index]
         if changes := {"format" if is_format(word) else "model": word for word in _split_words(argument)}:
             await session.configure(**changes)
         old_branch, old_cursor = session.branch, session.cursor
@@ -86,8 +141,10 @@ async def retry_step(session: Session, argument: str) -> None:
                 session.branches.remove(session.branch)
                 session.switch_to(old_branch, old_cursor)
             raise
-    was, now = verdict_label(episode.attempts[index].verdict).plain, verdict_label(attempt.verdict).plain
-    session.frontend.show_message(f"Step {attempt.step + 1} was {was}, and is now {now}. /branches compares the two.")
+    if attempt:
+        was, now = "pending" if pending else verdict_label(before.verdict).plain, verdict_label(attempt.verdict).plain
+        hint = "/branch goes back." if pending else "/branches compares the two."
+        session.frontend.show_message(f"Step {attempt.step + 1} was {was}, and is now {now}. {hint}")
 
 
 def _split_words(argument: str) -> list[str]:
@@ -123,6 +180,8 @@ def _branch_choices(session: Session) -> list[Choice]:
     for number, branch in enumerate(session.sibling_branches, 1):
         episode = branch.episode
         details, status = [f"to step {episode.next_step}"], ""
+        if branch.pending:
+            details.append("at a breakpoint")
         if episode.edited:
             details.append("edited")
         if episode.attempts:
@@ -186,6 +245,7 @@ STEP_COMMANDS = (
     Command("until", run_until_wrong, "Run, through further dialogues too, until a step is wrong", key="f6"),
     Command("stop", stop_job, "Stop the model in mid-stream, or else the batch", key="escape"),
     Command("undo", undo_step, "Drop the last step", key="ctrl+z"),
+    Command("redo", redo_step, "Bring back the step that was undone", key="ctrl+y"),
     Command(
         "retry",
         retry_step,

@@ -9,11 +9,13 @@ from goldcall.dialogues import UserError, did_you_mean
 
 from ..session.frontend import Page
 from ..session.session import Session
+from .breakpoints import BREAKPOINT_COMMANDS
 from .command import Command
 from .configuration import SETTING_COMMANDS, TEMPLATE_COMMANDS
 from .inspection import INSPECTION_COMMANDS
 from .intervention import INTERVENTION_COMMANDS
 from .navigation import DIALOGUE_COMMANDS, RUN_COMMANDS
+from .options import OPTION_COMMANDS
 from .steps import SEARCH_COMMANDS, STEP_COMMANDS
 
 
@@ -31,9 +33,10 @@ async def _quit(session: Session, _: str) -> None:
 
 SECTIONS: dict[str, tuple[Command, ...]] = {
     "Step": STEP_COMMANDS,
+    "Breakpoints": BREAKPOINT_COMMANDS,
     "Go to": DIALOGUE_COMMANDS,
     "Inspect": INSPECTION_COMMANDS,
-    "Settings": SETTING_COMMANDS,
+    "Settings": (*SETTING_COMMANDS, *OPTION_COMMANDS),
     "Search over branches": SEARCH_COMMANDS,
     "Debug a prompt format": TEMPLATE_COMMANDS,
     "Intervene": INTERVENTION_COMMANDS,

@@ -9,6 +9,8 @@ from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
 from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
 from goldcall.suite import Suite
 
+from .breakpoints import PendingStep
+
 
 @dataclass(eq=False)
 class Branch:
@@ -19,6 +21,10 @@ class Branch:
     """Its number in the session's journal, once it is stored."""
     created: int = field(default_factory=itertools.count().__next__)
     """A counter that orders branches by age."""
+    pending: PendingStep | None = None
+    """Its next step, if that is paused at a breakpoint."""
+    undone: list[Episode | PendingStep] = field(default_factory=list)
+    """What /redo restores, the last first. Any other change to the episode empties it."""
 
 
 class SessionWriter:
@@ -33,6 +39,11 @@ class SessionWriter:
         self._branch_ids = itertools.count()
         # Branches share attempts, and each is stored once. The attempt is held so that its id() is not reused.
         self._stored: dict[int, tuple[int, Attempt]] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything has been written."""
+        return self._journal is not None
 
     def write_branch(self, branch: Branch) -> None:
         """Append the branch's new attempts, and then an entry that lists all of its attempts by position."""

@@ -1,18 +1,26 @@
 """Changes that the user makes to an episode. An edited episode is left out of all scores."""
 
+import itertools
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from goldcall.agent import (
     READERS,
     FixedAgent,
     all_attempts,
+    calls_in,
     exchange_numbers,
     exchanges,
+    gold_turn_index,
     history,
     is_finished,
+    merge_assistant_turns,
+    write_call,
 )
 from goldcall.dialogues import (
     AssistantMessage,
+    Call,
     Dialogue,
     Episode,
     LiteralError,
@@ -25,6 +33,8 @@ from goldcall.dialogues import (
     UserTurn,
     read_literal,
 )
+from goldcall.scoring.free_running import matched_gold_calls
+from goldcall.scoring.scorer import with_actual_gold_ids
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT, chat_tools
 
@@ -48,19 +58,53 @@ def is_edited(episode: Episode, suite: Suite) -> bool:
     )
 
 
-def typed_call_agent(episode: Episode, text: str) -> FixedAgent:
-    """Return an agent that takes the episode's next step with a call that the user typed."""
+def require_open_step(episode: Episode) -> None:
     if is_finished(episode):
         if episode.dialogue.id == CHAT:
             raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
         raise UserError("This dialogue is over. Select the step to replace, or /undo.")
+
+
+def parse_calls(text: str) -> ToolCalls:
     if not text.startswith("["):
         text = f"[{text}]" if "(" in text else f"[{text}()]"
     turn = READERS["bracket"](text)
     if not isinstance(turn, ToolCalls):
         reason = f"{turn.reason} " if isinstance(turn, ParseError) else ""
         raise UserError(f"{reason}Write a call as Name(key='value').")
+    return turn
+
+
+def human_agent(turn: ToolCalls | AssistantMessage) -> FixedAgent:
+    """Return an agent that takes a turn which the user chose in the model's place."""
+    text = "\n".join(map(write_call, turn.calls)) if isinstance(turn, ToolCalls) else turn.text
     return FixedAgent(turn, Reply(text), model=HUMAN, format="bracket")
+
+
+def next_gold_turn(episode: Episode, suite: Suite) -> ToolCalls | AssistantMessage | None:
+    """Return what gold does next, as a model would write it, or None if the dialogue has no gold for it.
+
+    Free-running, that is the first gold call to this user turn that is still unmatched, and then gold's reply.
+    """
+    dialogue = with_actual_gold_ids(episode, suite.toolset(episode.dialogue)).dialogue
+    if not dialogue.has_gold or is_finished(episode):
+        return None
+    if (due := gold_turn_index(episode)) is not None:
+        turn = dialogue.turns[due]
+        return _as_written(turn.calls) if isinstance(turn, ToolCalls) else AssistantMessage(turn.text)
+    *earlier, gold = [turns for _, turns in exchanges(dialogue)][: exchange_numbers(episode)[-1] + 1]
+    indexes, matched = itertools.count(sum(len(calls_in(turns)) for turns in earlier)), matched_gold_calls(episode)
+    for turn in merge_assistant_turns(gold):
+        if not isinstance(turn, ToolCalls):
+            return AssistantMessage(turn.text)
+        if calls := [call for call in turn.calls if next(indexes) not in matched and not call.invalid]:
+            return _as_written(calls)
+    return AssistantMessage("Done.")  # gold ends with a call
+
+
+def _as_written(calls: Iterable[Call]) -> ToolCalls:
+    """Gold calls without their accepted alternatives and scripted errors."""
+    return ToolCalls(tuple(Call(call.name, call.arguments) for call in calls))
 
 
 def new_chat(episode: Episode, suite: Suite) -> Episode:

@@ -19,6 +19,7 @@ from goldcall.dialogues import (
     Episode,
     FileError,
     GoldMatch,
+    ParseError,
     ToolCalls,
     Turn,
     UserError,
@@ -30,6 +31,7 @@ from goldcall.dialogues import (
     write_dialogue,
 )
 from goldcall.scoring.calls import accepted_values, is_right
+from goldcall.scoring.parameters import is_free_text
 from goldcall.scoring.scorer import PLACEHOLDER
 from goldcall.scoring.values import maximum_matching
 from goldcall.settings import Settings
@@ -48,6 +50,7 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     if toolset.external_call and not toolset.source:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = copy_accepted_alternatives(_successful_turns(_actual_turns(episode), Sandbox(toolset)), source, toolset)
+    turns = [_mark_free_text(turn, toolset) for turn in turns]
     if not replace(source, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
 
@@ -68,6 +71,45 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue
+
+
+def describe_wrong_steps(episode: Episode, saved: Dialogue) -> list[str]:
+    """A warning that names the steps which were marked wrong and are gold in `saved`, if there are any."""
+    steps = []
+    for attempt in episode.attempts:
+        turn, verdict = attempt.turn, attempt.verdict
+        if verdict.status != "wrong" or isinstance(turn, ParseError):
+            continue
+        if isinstance(turn, ToolCalls):
+            gold = [(call.name, call.arguments) for call in saved.calls]
+            kept = [call.name for call in turn.calls if (call.name, call.arguments) in gold]
+        else:
+            kept = ["a reply"]
+        if kept:
+            steps.append(f"step {attempt.step + 1} ({', '.join(kept)}: {verdict.error_class})")
+    if not steps:
+        return []
+    advice = "If that is a mistake, delete the file, correct it with /edit call or /gold, and /save again."
+    return [f"Warning: what was marked wrong is gold in this file: {', '.join(steps)}. {advice}"]
+
+
+def describe_free_text(saved: Dialogue) -> list[str]:
+    names = (f"{call.name}.{name}" for call in saved.calls for name, kind in call.matching.items() if kind == "prose")
+    listed = ", ".join(dict.fromkeys(names))
+    return [f"Matched as free text: {listed}."] if listed else []
+
+
+def _mark_free_text(turn: Turn, toolset: Toolset) -> Turn:
+    """Let free text be reworded, where neither the tool nor gold says how to match it. Bundled tools all say."""
+    if not isinstance(turn, ToolCalls) or not (api := toolset.apis[turn.calls[0].name]).custom:
+        return turn
+    [call] = turn.calls
+    free_text: dict[str, GoldMatch] = {
+        name: "prose"
+        for name, value in call.arguments.items()
+        if name not in api.matching and isinstance(value, str) and is_free_text(api, name, value)
+    }
+    return replace(turn, calls=(replace(call, matching=free_text | call.matching),))
 
 
 def default_destination(settings: Settings) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec.structs import replace
 
 from goldcall.agent import (
+    Action,
     Agent,
     Cause,
     Checkpoints,
@@ -16,28 +17,42 @@ from goldcall.agent import (
     Format,
     Model,
     ModelAgent,
+    RepeatingAgent,
     Working,
+    backtrack,
     diagnose,
     history,
     is_finished,
     public_url,
 )
 from goldcall.apis import CallPosition, Rollback, Toolset
-from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Dialogue, Episode, ToolResult, UserError, redact_data
+from goldcall.dialogues import (
+    Attempt,
+    AuxiliaryCall,
+    Call,
+    Checkpoint,
+    Dialogue,
+    Episode,
+    ToolResult,
+    UserError,
+    redact_data,
+)
 from goldcall.environment import Services, live_call_keys
 from goldcall.options import Trait
 from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
+from goldcall.selection import open_suite
 from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
-from goldcall.store import Journal
+from goldcall.store import CheckpointEntry, Journal
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT
 
 from ..views.text import format_call
 from .branches import Branch, SessionWriter, share_messages
+from .breakpoints import PendingStep, StepPaused, check_breakpoints
 from .edits import is_edited, rewind
 from .frontend import Frontend
 
@@ -140,6 +155,10 @@ class Session:
         self.selected_block: tuple[Literal["user", "result"], int] | None = None
         """What /edit acts on in the TUI: a user turn by its index, or a tool result by its call's index."""
         self.show_gold = True
+        self.breakpoints: list[str] = []
+        """Names of tools and of error classes, and `search`."""
+        self._restored: dict[str, CheckpointEntry] = {}
+        """By key, the replies that the open session never ran. Their steps pause before they run."""
 
         self.requested_attempts: list[Attempt] = []
         """Every attempt that the model made in this session, undone ones too."""
@@ -156,6 +175,10 @@ class Session:
     @property
     def episode(self) -> Episode:
         return self.branch.episode
+
+    @property
+    def pending(self) -> PendingStep | None:
+        return self.branch.pending
 
     @property
     def suite_dialogue(self) -> Dialogue:
@@ -230,6 +253,7 @@ class Session:
         """Put `episode` on `branch`, or on a new branch; switch to it, and store it."""
         branch = branch or Branch(episode)
         branch.episode = replace(episode, edited=is_edited(episode, self.suite))
+        branch.pending, branch.undone = None, []
         self.switch_to(branch)
         if branch.id is not None or not (self.browser and self.browser.holds(branch.episode)):
             self.writer.write_branch(branch)  # looking through a stored run makes no new one
@@ -258,21 +282,46 @@ class Session:
             job.cancel()
             await asyncio.wait([job])
 
-    async def step(self) -> Attempt:
-        """Take one step on the open branch, and review the episode if that ends it. Call it in `exclusive_job`."""
-        branch = self.branch
-        if not self._needs_review(branch.episode):  # it does if the judge failed after the last step
-            if is_finished(branch.episode):
-                over = "This dialogue is over. /next opens the next one."
-                raise UserError("Type what to say next." if self.chatting else over)
-            after = await self.request_step(branch.episode)
-            try:
-                self.commit(after, branch)
-            finally:  # a reply that cannot be stored is still shown, and is stored with the next
-                self.frontend.step_added()
+    async def step(self) -> Attempt | None:
+        """Take one step on the open branch, and review the episode if that ends it. Call it in `exclusive_job`.
+
+        Returns None if a breakpoint stopped it. The next call then runs the step that is pending.
+        """
+        branch, pending = self.branch, self.pending
+        if self._needs_review(branch.episode):  # the judge failed after the last step
+            await self._review(branch)
+            return branch.episode.attempts[-1]
+        if is_finished(branch.episode):
+            over = "This dialogue is over. /next opens the next one."
+            raise UserError("Type what to say next." if self.chatting else over)
+        try:
+            if pending:
+                after = await self.step_with(RepeatingAgent(pending.attempt), branch.episode)
+            else:
+                after = await self.request_step(branch.episode, may_pause=True)
+        except StepPaused as paused:
+            self.requested_attempts.append(paused.pending.attempt)
+            self.pause(paused.pending, branch)
+            return None
+        try:
+            self.commit(after, branch)
+        finally:  # a reply that cannot be stored is still shown, and is stored with the next
+            self.frontend.step_added()
         if self._needs_review(branch.episode):
             await self._review(branch)
-        return branch.episode.attempts[-1]
+        attempt = branch.episode.attempts[-1]
+        error_class = attempt.verdict.error_class
+        if error_class in self.breakpoints and not (pending and error_class in pending.breakpoints):
+            known_late = f"step {attempt.step + 1} has run, since only its result or the judge could tell"
+            self.frontend.show_message(f"Breakpoint on {error_class}: {known_late}. /undo takes it back.")
+            return None
+        return attempt
+
+    def pause(self, pending: PendingStep, branch: Branch) -> None:
+        branch.pending, branch.undone = pending, []
+        self.switch_to(branch)
+        choices = "/step or /run goes on, /edit call changes it, /gold takes the gold step, and /drop drops it."
+        self.frontend.show_message(f"{pending.describe()} {choices}")
 
     async def review_if_due(self) -> None:
         """Review the open branch, if it is finished and has not had the review that it needs."""
@@ -280,21 +329,26 @@ class Session:
             async with self.exclusive_job():
                 await self._review(self.branch)
 
-    async def request_step(self, episode: Episode, stream: bool = True) -> Episode:
-        """Return `episode` with the model's next attempt. No branch changes."""
+    async def request_step(self, episode: Episode, stream: bool = True, may_pause: bool = False) -> Episode:
+        """Return `episode` with the model's next attempt. No branch changes.
+
+        With `may_pause`, a breakpoint raises `StepPaused`.
+        """
         await asyncio.to_thread(self.suite.prepare)  # a stored run's data may have gone
         if not self._model_loaded:
             await self.load_model()
         if episode.mode == "free" and self.agent.format.name == "paper":
             raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
         emit = self.frontend.show_event if stream and self.frontend.streams else None
-        after = await self.step_with(self.agent, episode, emit)
+        after = await self.step_with(self.agent, episode, emit, may_pause)
         self.requested_attempts.append(after.attempts[-1])
         return after
 
-    async def step_with(self, agent: Agent, episode: Episode, emit: Emit | None = None) -> Episode:
+    async def step_with(
+        self, agent: Agent, episode: Episode, emit: Emit | None = None, may_pause: bool = False
+    ) -> Episode:
         """Every step goes through here, whether the agent is the model or a call that the user typed."""
-        after = await take_step(episode, agent, self.suite, self._services(episode), emit)
+        after = await take_step(episode, agent, self.suite, self._services(episode, may_pause), emit)
         share_messages(after)
         return after
 
@@ -303,13 +357,23 @@ class Session:
         stored = await asyncio.to_thread(self.browser.auxiliary_calls, self.branch) if self.browser else []
         return [call for call in (*stored, *self.auxiliary_calls) if call.model == self.settings.judge]
 
-    def _services(self, episode: Episode) -> Services:
+    def _services(self, episode: Episode, may_pause: bool) -> Services:
         store_checkpoint = partial(self.writer.write_checkpoint, episode.dialogue.id)
+        after_saving = partial(self._check_breakpoints, backtrack(episode)) if may_pause else None
         return Services(
             models=self._auxiliary_models(episode),
-            checkpoints=Checkpoints(self.writer.checkpoints, store_checkpoint),
+            checkpoints=Checkpoints(self.writer.checkpoints, store_checkpoint, after_saving),
             call_live=self._call_live,
         )
+
+    async def _check_breakpoints(self, episode: Episode, action: Action, checkpoint: Checkpoint) -> None:
+        try:
+            await check_breakpoints(self.breakpoints, episode, self.suite, action, checkpoint.key in self._restored)
+        except StepPaused:
+            # The branch holds the reply from here on. A retry, or a step after /drop, must ask the model again.
+            self.writer.checkpoints.pop(checkpoint.key, None)
+            self._restored.pop(checkpoint.key, None)
+            raise
 
     def _auxiliary_models(self, episode: Episode, stored: Iterable[AuxiliaryCall] = ()) -> EpisodeModels:
         def store(call: AuxiliaryCall) -> None:
@@ -367,9 +431,46 @@ class Session:
             settings = settings.replace(constrain=False)
         template = "" if "format" in changes else self.agent.format.source  # its file may have changed or gone
         suite = self.suite.dataset.build_suite(settings) if "judge" in changes else self.suite
-        await self._set_agent(settings, suite, template)
+        await self._set_agent(settings, suite, template, new_headers="headers" in changes)
         self.suite = suite
+        if self.live_calls and "allow_live" in changes:
+            self.live_calls.allowed = settings.allow_live
         self.frontend.session_changed()
+
+    async def open_suite(self, settings: Settings) -> str:
+        """Open the suite that these settings name, in a new journal, and return a report of the rollback.
+
+        If the suite cannot be opened with them, nothing changes.
+        """
+        if self.batch:
+            raise UserError(f"The batch {self.batch.name} is using this suite. /stop ends it.")
+        await self.stop()
+        self._chosen_servers |= _list_servers(settings) - _list_servers(self.settings)
+        async with self.exclusive_job():
+            self.frontend.show_event(Working(f"Opening {settings.suite}"))
+            suite = await asyncio.to_thread(open_suite, settings)
+            try:
+                await asyncio.to_thread(suite.prepare)
+                template = self.agent.format.source if settings.format == self.settings.format else ""
+                await self._set_agent(settings, suite, template, settings.headers != self.settings.headers)
+            except BaseException:
+                await suite.dataset.close()
+                raise
+        dialogue = suite.by_id.get(self.episode.dialogue.id, suite.dialogues[0])
+        report = await self._replace_suite(suite, None)
+        self.open_dialogue(dialogue)
+        return report
+
+    async def _replace_suite(self, suite: Suite, browser: "RunBrowser | None") -> str:
+        """Roll back the old suite's live calls and close its journal. The caller opens a dialogue."""
+        report = await self.live_calls.roll_back_all() if self.live_calls else ""
+        self.writer.close()
+        await self.suite.dataset.close()
+        self.suite, self.browser, self.overviews, self._restored = suite, browser, [], {}
+        self.writer = self._new_writer()
+        self.live_calls = self._new_live_calls()
+        self.branches = []
+        return report
 
     async def open_stored_run(self, name: str) -> "RunBrowser":
         """Browse a run, and adopt its settings for further steps. Its suite may differ, so a new journal begins."""
@@ -377,17 +478,21 @@ class Session:
 
         browser = await asyncio.to_thread(RunBrowser, name, self.data)
         await self._set_agent(browser.run.settings, browser.suite, browser.run.header.template)
-        await self.roll_back_live_calls()
-        self.writer.close()
-        await self.suite.dataset.close()
-        self.suite, self.browser, self.overviews = browser.suite, browser, []
-        self.writer = self._new_writer()
-        self.live_calls = self._new_live_calls()
-        self.branches = []
-        self.open_dialogue(self.suite.dialogues[0])
+        is_session = browser.run.header.kind == "session"
+        unfinished = await asyncio.to_thread(read_unfinished_steps, browser.run.path) if is_session else {}
+        if report := await self._replace_suite(browser.suite, browser):
+            self.frontend.show_message(report)
+        self.writer.checkpoints.update({key: entry.checkpoint for key, entry in unfinished.items()})
+        self._restored = unfinished
+        waiting = (self.suite.by_id.get(entry.dialogue) for entry in reversed(unfinished.values()))
+        self.open_dialogue(next(filter(None, waiting), self.suite.dialogues[0]))
         if servers := ", ".join(sorted(_list_servers(self.settings))):
             self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
         return browser
+
+    def describe_kept_replies(self) -> str:
+        steps = ", ".join(f"{entry.dialogue}#{entry.checkpoint.step + 1}" for entry in self._restored.values())
+        return f"A reply was kept but never run at {steps}; a step there takes it up." if steps else ""
 
     async def roll_back_live_calls(self) -> None:
         if self.live_calls and (report := await self.live_calls.roll_back_all()):
@@ -401,12 +506,14 @@ class Session:
         await self.suite.dataset.close()
         await self.client.close()
 
-    async def _set_agent(self, settings: Settings, suite: Suite, template: str) -> None:
-        header_server = self._header_server or _remote_server(settings)
-        settings = settings.replace(headers=self._headers if _remote_server(settings) == header_server else {})
+    async def _set_agent(self, settings: Settings, suite: Suite, template: str, new_headers: bool = False) -> None:
+        """`new_headers` says that the user gave the headers in `settings` for the server that those name."""
+        headers = settings.headers if new_headers else self._headers
+        header_server = (None if new_headers else self._header_server) or _remote_server(settings)
+        settings = settings.replace(headers=headers if _remote_server(settings) == header_server else {})
         # An unchanged model stays loaded. The gold model writes in one format, so it is always replaced.
         unchanged = (settings.model, settings.api_base) == (self.model.name, self.settings.api_base)
-        kept = self.model if unchanged and settings.model != "gold" else None
+        kept = self.model if unchanged and not new_headers and settings.model != "gold" else None
         # A journal's placeholders are read as the user's secrets, which its author must not be able to collect.
         if hides_secrets := not _list_servers(settings) <= self._chosen_servers:
             names = {*option_names(Trait.ADDRESS), "model", *ROLES}
@@ -416,7 +523,7 @@ class Session:
         await self.stop()
         old_client = self.client
         self.settings, self.client, self.agent = settings, client, agent
-        self._header_server = header_server
+        self._headers, self._header_server = headers, header_server
         self._formats[agent.format.name] = agent.format
         if kept is None:
             self._model_loaded = False

@@ -66,6 +66,8 @@ def tool_text(tool: Tool) -> Text:
 
 
 def _request_page(session: Session) -> Text:
+    if session.pending and session.cursor is None:
+        return join_lines([heading("The pending step's request"), request_text(session.pending.attempt.request)])
     if not session.episode.attempts:
         request = session.agent.request(observe(session.episode_before_selected(), session.suite))
         title = f"The next request, about {estimate_tokens(request):,} tokens"
@@ -81,6 +83,8 @@ def _request_page(session: Session) -> Text:
 
 
 def _reply_page(session: Session) -> Text:
+    if session.pending and session.cursor is None:
+        return join_lines([heading("The pending step's raw reply"), raw_reply_text(session.pending.attempt)])
     attempt = session.selected_attempt
     reply = attempt.reply
     rows = [heading("Reasoning"), safe_text(reply.reasoning, limit=_RAW_LIMIT), Text()] if reply.reasoning else []

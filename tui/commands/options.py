@@ -1,0 +1,228 @@
+"""/set and /suite, which change a run's options without a restart. Values are read as the command line reads them."""
+
+import json
+import re
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from goldcall.agent import public_apis, public_url
+from goldcall.dialogues import UserError, did_you_mean
+from goldcall.options import OptionField, Trait, option_fields
+from goldcall.settings import (
+    BACKTRACKING_SECTION,
+    BATCH_SECTION,
+    LEVEL,
+    MODEL_SECTION,
+    Settings,
+    option_names,
+    run_fields,
+    setting_fields,
+)
+from goldcall.suites import benchmarks, methods
+
+from ..cli.options import build_flag
+from ..session.frontend import Choice
+from ..session.session import Session
+from ..views.text import format_count
+from .command import Command
+from .configuration import format_choices, model_choices
+
+_DEFAULT = "default"
+
+
+def _settable_fields() -> dict[str, OptionField]:
+    """By flag, without its dashes."""
+    fields = [*setting_fields().values(), LEVEL]
+    return {field.flag.removeprefix("--"): field for field in fields if field.option.section != BATCH_SECTION}
+
+
+def _find_field(key: str) -> OptionField:
+    fields, key = _settable_fields(), key.lstrip("-").lower().replace("_", "-")
+    by_name = {field.name.replace("_", "-"): field for field in fields.values()}
+    if field := fields.get(key) or by_name.get(key):
+        return field
+    if any(field.flag == f"--{key}" for field in run_fields().values()):
+        raise UserError(f"{key} is an option of goldcall --batch, and cannot be set here.")
+    raise UserError(f"There is no setting called {key[:40]}.{did_you_mean(key, fields)} /set lists them.")
+
+
+def _split_setting(text: str) -> tuple[OptionField, str]:
+    """Read `KEY VALUE` or `KEY=VALUE`."""
+    key, *value = re.split(r"\s*=\s*|\s+", text.strip(), maxsplit=1)
+    return _find_field(key), _unquote("".join(value))
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
+def _read_change(field: OptionField, text: str, present: dict[str, Any]) -> dict[str, Any]:
+    """The change that sets an option. A KEY=VALUE is added to the option's `present` pairs."""
+    try:
+        value = _read_value(field, text, present.get(field.name))
+    except click.BadParameter as error:
+        raise UserError(f"{field.flag.removeprefix('--')}: {error.message}") from None
+    except ValueError as error:
+        raise UserError(str(error).replace("..", ".")) from None
+    return {"groups": tuple(f"level-{level}" for level in value)} if field is LEVEL else {field.name: value}
+
+
+def _read_value(field: OptionField, text: str, present: Any) -> Any:
+    flag = build_flag(field)
+    if text.lower() in (_DEFAULT, "none", "off") and text.lower() not in _literal_values(field.type):
+        return False if field.type is bool and text.lower() == "off" else field.default
+    if field.is_mapping:
+        return field.convert({**present, **dict([flag.type.convert(text, flag, None)])})
+    if field.repeatable:
+        return field.convert([flag.type.convert(word, flag, None) for word in text.replace(",", " ").split()])
+    if not text and not field.accepts_empty:
+        raise click.BadParameter("it needs a value.")
+    if not text.isprintable():
+        raise click.BadParameter("it holds a control character.")
+    return field.convert(flag.type.convert(text, flag, None))
+
+
+def _literal_values(kind: Any) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [value for member in get_args(kind) if member is not NoneType for value in _literal_values(member)]
+
+
+def _format_value(field: OptionField, settings: Settings) -> str:
+    value = settings.groups if field is LEVEL else settings.to_flat()[field.name]
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if value in (None, (), {}):
+        return "not set"
+    if isinstance(value, dict):
+        is_secret = field.has(Trait.NOT_STORED)
+        shown = {key: "[hidden]" if is_secret else json.dumps(item, ensure_ascii=False) for key, item in value.items()}
+        return " ".join(f"{key}={item}" for key, item in shown.items())
+    if isinstance(value, tuple):
+        return " ".join(map(str, value))
+    if field.has(Trait.ADDRESS):
+        return public_url(value)
+    return public_apis(value) if field.name == "apis" else str(value)
+
+
+def setting_choices(session: Session) -> list[Choice]:
+    """The core options, those of the model first, and the open benchmark's own."""
+    benchmark = benchmarks().get(session.settings.suite)
+    own = option_fields(benchmark.options) if benchmark and benchmark.options else {}
+    names = {*option_fields(Settings), *own, LEVEL.name}
+    choices = []
+    for key, field in sorted(_settable_fields().items(), key=lambda item: item[1].option.section != MODEL_SECTION):
+        if field.name in names:
+            help = field.option.help.replace("{default}", str(field.default))
+            choices.append(Choice(key, f"{_format_value(field, session.settings)} · {help}"))
+    return choices
+
+
+def value_choices(session: Session, key: str) -> list[Choice]:
+    field = _find_field(key)
+    match field.option.complete:
+        case "model":
+            return model_choices(session)
+        case "format":
+            return format_choices(session)
+        case "suite":
+            return _suite_choices(session)
+        case "method":
+            return [Choice(name) for name in methods()]
+    if field.name == "groups":
+        return [Choice(group) for group in (*session.suite.info.groups, _DEFAULT)]
+    return [Choice(value) for value in (["on", "off"] if field.type is bool else _literal_values(field.type))]
+
+
+async def set_option(session: Session, argument: str) -> None:
+    if not (line := argument or await session.frontend.pick("Settings", setting_choices(session))):
+        return
+    field, text = _split_setting(line)
+    key = field.flag.removeprefix("--")
+    if not text and not line.endswith(("''", '""')):
+        title = f"{key} is {_format_value(field, session.settings)}"
+        if not (choices := value_choices(session, key)):
+            session.frontend.show_message(f"{title}. /set {key} {field.option.metavar} changes it.")
+            session.frontend.prefill(f"/set {key} ")
+            return
+        if not (text := await session.frontend.pick(title, choices, allow_custom=True) or ""):
+            return
+    if field.name == "suite":
+        await change_suite(session, text)
+        return
+    changes, note = _read_change(field, text, session.settings.to_flat()), ""
+    if _needs_new_suite(field):
+        if session.browser:  # the settings of a run whose suite was refused may name anybody's code
+            session.browser.run.require_suite()
+        stale = {"servers": None} if field.name == "apis" else {}
+        note = await _open_suite(session, session.settings.replace(**changes, **stale))
+    else:
+        await session.configure(**changes)
+        _apply_to_episode(session, field)
+    session.frontend.show_message(f"{key} is {_format_value(field, session.settings)}. {note}".rstrip())
+
+
+def _needs_new_suite(field: OptionField) -> bool:
+    concerns_agent = field.option.section in (MODEL_SECTION, BACKTRACKING_SECTION)
+    return not concerns_agent and field.name not in ("judge", "judge_api_base", "allow_live")
+
+
+def _apply_to_episode(session: Session, field: OptionField) -> None:
+    """An episode keeps the mode and the limits that it began with, so a change to those needs another branch."""
+    if field.name == "mode":
+        session.open_dialogue(session.suite_dialogue)
+    elif field.name == "max_steps" or field.option.section == BACKTRACKING_SECTION:
+        session.switch_to(session.new_branch(session.suite_dialogue))
+
+
+def _suite_choices(session: Session) -> list[Choice]:
+    present = session.settings.suite
+    return [Choice(name, current=name == present) for name in dict.fromkeys([*benchmarks(), present])]
+
+
+async def change_suite(session: Session, argument: str) -> None:
+    title = "Suites, or type the path of your own dialogues"
+    if not (line := argument or await session.frontend.pick(title, _suite_choices(session), allow_custom=True)):
+        return
+    name, *options = re.split(r"\s+--(?=\w)", line)
+    settings = _settings_for_suite(session, _unquote(name))
+    for option in options:
+        field, text = _split_setting(option)
+        text = text or ("on" if field.type is bool else "")
+        settings = settings.replace(**_read_change(field, text, settings.to_flat()))
+    note = await _open_suite(session, settings)
+    session.frontend.show_message(f"The suite is {settings.suite}. {note}")
+
+
+def _settings_for_suite(session: Session, name: str) -> Settings:
+    """Keep the model and the prompt, and leave behind what made sense only for the present suite."""
+    settings, fields = session.settings, setting_fields()
+    left = {"groups", "only", "method", *settings.suite_specific()}
+    if name in benchmarks():
+        left.add("apis")
+        if settings.suite in benchmarks() and settings.suite not in (name, Settings().suite):
+            left.add("data")
+    if settings.format == "paper":
+        left.add("format")
+    if session.browser and session.browser.run.suite is None:  # its settings may name anybody's code
+        left.update(option_names(Trait.LOADS_CODE))
+    return settings.replace(suite=name, servers=None, **{key: fields[key].default for key in left})
+
+
+async def _open_suite(session: Session, settings: Settings) -> str:
+    """Return what the user should know about the change."""
+    earlier = session.writer
+    was_stored = earlier.is_open
+    rollback = await session.open_suite(settings)
+    sentences = [f"{format_count(len(session.suite.dialogues), 'dialogue')}.", rollback]
+    if was_stored:
+        sentences.append(f"/runs {earlier.name} has the steps so far.")
+    return " ".join(filter(None, sentences))
+
+
+OPTION_COMMANDS = (
+    Command("suite", change_suite, "Open another suite", usage="[NAME] [--KEY VALUE]", choices=_suite_choices),
+    Command("set", set_option, "Change a setting, such as temperature", usage="[KEY] [VALUE]", choices=setting_choices),
+)
