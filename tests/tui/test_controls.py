@@ -1,4 +1,4 @@
-"""The debugger's controls: breakpoints, taking the model's place, /state, /set, /suite, /redo, /save and the history."""
+"""The controls: breakpoints, taking the model's place, /state, /set, /suite, /redo, /save and the history."""
 
 import json
 from pathlib import Path

@@ -52,7 +52,7 @@ from goldcall.suites.custom.toolsets import CHAT
 
 from ..views.text import format_call
 from .branches import Branch, SessionWriter, share_messages
-from .breakpoints import PendingStep, StepPaused, check_breakpoints
+from .breakpoints import PendingStep, StepPaused, check_breakpoints, read_unfinished_steps
 from .edits import is_edited, rewind
 from .frontend import Frontend
 
@@ -486,6 +486,8 @@ class Session:
         self._restored = unfinished
         waiting = (self.suite.by_id.get(entry.dialogue) for entry in reversed(unfinished.values()))
         self.open_dialogue(next(filter(None, waiting), self.suite.dialogues[0]))
+        if unfinished:
+            self.frontend.show_message(self.describe_kept_replies())
         if servers := ", ".join(sorted(_list_servers(self.settings))):
             self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
         return browser
