@@ -51,6 +51,7 @@ from .models.base import (
     estimate_tokens,
 )
 from .models.dask import DaskModel, LocalCluster
+from .models.direct import list_served_models
 from .models.function import (
     FUNCTION_PREFIX,
     FunctionModel,
@@ -61,8 +62,10 @@ from .models.function import (
 )
 from .models.gold import GoldModel
 from .models.litellm import listed_price
+from .models.local.find import is_downloaded
 from .models.local.model import LocalModel
 from .models.provider import ProviderModel, RetryPolicy
+from .models.recording import RECORDING, RecordedModel, read_recording
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
 from .observation import Observation
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
@@ -76,6 +79,7 @@ __all__ = [
     "MAX_TEMPLATE_BYTES",
     "OTHER_SYNTAX",
     "READERS",
+    "RECORDING",
     "SHARED_KEY",
     "Action",
     "Agent",
@@ -109,6 +113,7 @@ __all__ = [
     "OutOfRetries",
     "Price",
     "ProviderModel",
+    "RecordedModel",
     "RecoveringAgent",
     "RepeatingAgent",
     "RetryPolicy",
@@ -143,15 +148,18 @@ __all__ = [
     "gold_turn_index",
     "has_grammar",
     "history",
+    "is_downloaded",
     "is_exhausted",
     "is_finished",
     "is_overlong",
+    "list_served_models",
     "listed_price",
     "merge_assistant_turns",
     "pair_ids",
     "parse_reply",
     "public_apis",
     "public_url",
+    "read_recording",
     "read_reply",
     "recovery_note",
     "redact_secrets",

@@ -118,7 +118,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     model: Annotated[
         str,
         Option(
-            "Any litellm name, local, local/NAME_OR_FOLDER, or gold.",
+            "Any litellm name, local, local/NAME_OR_FOLDER, recording or gold.",
             metavar="NAME",
             complete="model",
             section=MODEL_SECTION,
@@ -530,7 +530,7 @@ def score_basis(settings: Settings) -> str:
 
 def is_free(model: str) -> bool:
     """Whether a model runs in this process, with no provider to pay."""
-    return model in ("gold", "local") or model.startswith(("local/", "python/"))
+    return model in ("gold", "local", "recording") or model.startswith(("local/", "python/"))
 
 
 def is_local(model: str) -> bool:

@@ -32,6 +32,7 @@ from .errors import (
 from .events import read_events
 from .litellm_tables import compute_cost, find_model_info, provider_names, read_price
 from .network import NO_KEY, SizeLimit, find_proxy, read_key, split_address
+from .secrets import public_url
 from .stream import read_count
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ _OPENAI_HEADERS = {
 }
 _MAX_COST = 1e9  # what is above is no price, and may not be finite
 _KEEP_ALIVE = 120.0  # seconds; someone who steps by hand should not wait for a new connection each time
+_LISTING_TIMEOUT = 10.0  # seconds
+_LISTING_HINT = "Check the address, or start with --api-base URL --model NAME."
 _OPENAI_HOST = re.compile(r"\w+://[^/]*\bapi\.openai\.com(?:[:/]|$)")
 
 
@@ -74,6 +77,14 @@ def find_direct_route(name: str, api_base: str | None) -> DirectRoute | None:
     return DirectRoute(provider, model, api_base, info)
 
 
+class _ListedModel(msgspec.Struct):
+    id: str
+
+
+class _ModelList(msgspec.Struct):
+    data: list[_ListedModel] | None  # Ollama with no model says null
+
+
 class DirectTransport:
     def __init__(self, route: DirectRoute, timeout: float, headers: Mapping[str, str] | None = None) -> None:
         self.provider = route.provider
@@ -86,7 +97,7 @@ class DirectTransport:
 
     async def open(self, stream: bool) -> None:
         address, login = split_address(self._route.api_base)
-        self._url, proxy = f"{address}/chat/completions", find_proxy(address)
+        self._url, proxy = address, find_proxy(address)
         headers = _default_headers(self.provider) | login | dict(self._given_headers)
         # They go with each request, because aiohttp would show a session's headers, and so the key, to the proxy.
         self._headers = {name.lower(): value for name, value in headers.items()}
@@ -110,6 +121,20 @@ class DirectTransport:
                     return
                 yield chunk
 
+    async def list_models(self) -> list[str]:
+        """The names that the server lists. Raises `TransportError`, or `msgspec.DecodeError` for any other answer."""
+        assert self._session, "the transport is open"
+        with _translate_errors():
+            async with (
+                asyncio.timeout(self._timeout),
+                self._session.get(f"{self._url}/models", headers=self._headers) as response,
+            ):
+                limit = SizeLimit("application/json")
+                whole = b"".join([limit.count(data) async for data in response.content.iter_any()])
+        if response.status >= 300:
+            raise _make_error(response, whole, sent_tools=False)
+        return [model.id for model in msgspec.json.decode(whole, type=_ModelList).data or ()]
+
     async def close(self) -> None:
         if self._session:
             await self._session.close()
@@ -117,7 +142,7 @@ class DirectTransport:
     async def _post(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
         assert self._session, "the transport is open"
         body = msgspec.json.encode(_build_body(self._route, request, stream))
-        async with self._session.post(self._url, data=body, headers=self._headers) as response:
+        async with self._session.post(f"{self._url}/chat/completions", data=body, headers=self._headers) as response:
             limit = SizeLimit(response.content_type)
             pieces = (limit.count(data) async for data in response.content.iter_any())
             if stream and response.status < 300:
@@ -158,6 +183,29 @@ class DirectTransport:
         details = usage.get("prompt_tokens_details")
         cached = min(prompt, read_count(details.get("cached_tokens"))) if isinstance(details, dict) else 0
         return compute_cost(self._route.info, prompt, cached, completion, service_tier)
+
+
+async def list_served_models(api_base: str, headers: Mapping[str, str]) -> list[str]:
+    """Ask an OpenAI-compatible server for the names of its models. Raises `ModelUnusable` if it gives none."""
+    transport = DirectTransport(DirectRoute("openai", "", api_base, {}), _LISTING_TIMEOUT, headers)
+    address = public_url(api_base)
+    try:
+        await transport.open(stream=False)
+        names = await transport.list_models()
+    except TransportError as error:
+        if not error.status:
+            raise ModelUnusable(
+                f"No server answers at {address} ({error.summarize(api_base)}). Is it running?"
+            ) from None
+        hint = "Put its key in OPENAI_API_KEY." if error.status in (401, 403) else _LISTING_HINT
+        raise ModelUnusable(f"{address}/models answered {error.status}. {hint}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise ModelUnusable(f"{address}/models is not a list of models. {_LISTING_HINT}") from None
+    finally:
+        await transport.close()
+    if not names:
+        raise ModelUnusable(f"The server at {address} has no model. Load one there first.")
+    return names
 
 
 # The request

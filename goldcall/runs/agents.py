@@ -10,6 +10,7 @@ from goldcall.agent import (
     BUILT_IN,
     FUNCTION_PREFIX,
     MAX_TEMPLATE_BYTES,
+    RECORDING,
     Emit,
     Format,
     GoldModel,
@@ -18,6 +19,7 @@ from goldcall.agent import (
     ModelAgent,
     ModelUnusable,
     Observation,
+    RecordedModel,
     RewordedFormat,
     Template,
     built_in_template,
@@ -94,7 +96,7 @@ def make_agent(settings: Settings, suite: Suite, format: Format, model: Model) -
 
 def run_roles(settings: Settings, options: RunOptions) -> dict[str, Role]:
     """The agent, and each other role that the settings give a model."""
-    cached = settings.model != "gold"
+    cached = settings.model not in ("gold", RECORDING)
     agent = Role(
         model=settings.model,
         api_base=settings.api_base,
@@ -109,6 +111,8 @@ def run_roles(settings: Settings, options: RunOptions) -> dict[str, Role]:
             continue
         if model == "gold":
             raise UserError(f"gold only writes gold turns, so it cannot be the {name}.")
+        if model == RECORDING:
+            raise UserError(f"A recording only replays an agent's turns, so it cannot be the {name}.")
         address = getattr(settings, f"{name}_api_base")
         address = settings.api_base if address is None else address or None
         roles[name] = Role(
@@ -147,6 +151,8 @@ def _scripted_model(settings: Settings, suite: Suite, format: Format) -> Model |
         if suite.info.finish:
             raise UserError(f"{suite.name} has no gold calls or answers for gold to write. --model local needs no key.")
         return GoldModel(suite.dialogues, format)
+    if settings.model == RECORDING:
+        return RecordedModel(make_format(Settings(), suite), Settings().sampling)
     return _MissingFunction(settings.model) if settings.model.startswith(FUNCTION_PREFIX) else None
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from goldcall.agent import FUNCTION_PREFIX, Price, recovery_note
+from goldcall.agent import FUNCTION_PREFIX, RECORDING, Price, read_recording, recovery_note
 from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage, Verdict
 from goldcall.store import ScoreEntry, SuiteInfo
 
@@ -142,6 +142,8 @@ class Totals:
         settings, notes = self._settings, []
         if settings.model == "gold":
             notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
+        elif settings.model == RECORDING:
+            notes.append(f"This replays a recording of {read_recording().model}. No model ran.")
         elif settings.constrain:
             notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
         if (

@@ -88,8 +88,8 @@ class Driver:
 
 
 @asynccontextmanager
-async def piloting(server=None, size=(80, 24), opening=(), **settings):
-    app = GoldcallApp(session_of(server, **settings), opening)
+async def piloting(server=None, size=(80, 24), opening=(), welcome=False, **settings):
+    app = GoldcallApp(session_of(server, **settings), opening, welcome)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         await driver.settle(wait=not opening)

@@ -126,6 +126,8 @@ def chunk(delta: Json, finish: str | None = None) -> Json:
 class Server:
     def __init__(self, handler: Handler, port: int = 0) -> None:
         self.handler = handler
+        self.models: Action = Raw({"data": [{"id": "test"}]})
+        """The answer to GET /v1/models."""
         self.requests: list[Json] = []
         self.headers: list[dict[str, str]] = []
         """Of each request, with names in lower case."""
@@ -177,6 +179,10 @@ class _Exchange(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             super().handle()
         self.server.owner.connections.discard(self.connection)
+
+    def do_GET(self) -> None:
+        self.body = {}
+        self._act(self.server.owner.models if self.path == "/v1/models" else Fail(404))
 
     def do_POST(self) -> None:
         owner = self.server.owner

@@ -20,9 +20,11 @@ from goldcall.store import preference, set_preference
 from ..commands.table import COMMANDS, format_key, run_command, show_error
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
+from ..session.start import Start, describe_start
 from ..session.tuning import TemplateDraft
 from ..views.scores import session_title
 from .theme import DARK, LIGHT
+from .welcome import WelcomeScreen
 from .widgets import CommandInput, CompletionList, SidePane, StatusLines, TranscriptPane
 
 T = TypeVar("T")
@@ -103,8 +105,10 @@ class GoldcallApp(App[None], inherit_bindings=False):
         "Ctrl-P": "Search the commands",
     }
 
-    def __init__(self, session: Session, startup_commands: Sequence[str] = ()) -> None:
+    def __init__(self, session: Session, startup_commands: Sequence[str] = (), welcome: bool = False) -> None:
+        """With `welcome`, the user chooses the model first."""
         super().__init__()
+        self._welcome = welcome
         self.session = session
         session.frontend = self
         self._startup_commands = startup_commands
@@ -125,7 +129,17 @@ class GoldcallApp(App[None], inherit_bindings=False):
         return self._main
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self._after_first_frame)
+        if self._welcome:
+            self.use_command_palette = False  # its commands would use, and download, the default model
+            self.push_screen(WelcomeScreen(self.session), self._after_welcome)
+        else:
+            self.call_after_refresh(self._after_first_frame)
+
+    def _after_welcome(self, start: Start | None) -> None:
+        assert start
+        self.use_command_palette = True
+        self.show_message(describe_start(start))
+        self._after_first_frame()
 
     def _after_first_frame(self) -> None:
         for line in self._startup_commands:

@@ -192,7 +192,7 @@ def format_names() -> Iterable[str]:
 def _model_names() -> Iterable[str]:
     from goldcall.agent import usable_models
 
-    return ["local", "gold", *usable_models()]
+    return ["local", "recording", "gold", *usable_models()]
 
 
 def _run_names() -> Iterable[str]:

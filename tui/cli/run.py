@@ -38,9 +38,14 @@ GRID_OPTIONS = ("model", "format")
 
 def _read_settings(options: Mapping[str, Any]) -> Settings:
     """The settings, with the first of the models and the first of the formats."""
+    from goldcall.agent import RECORDING, read_recording
+
     if options["api_base"] and not options["model"]:
         raise UserError("--api-base needs --model: the name that the server gives its model.")
-    return Settings.from_options({**options, **{name: next(iter(options[name]), None) for name in GRID_OPTIONS}})
+    settings = Settings.from_options({**options, **{name: next(iter(options[name]), None) for name in GRID_OPTIONS}})
+    if RECORDING in options["model"] and settings.suite == Settings().suite and not settings.only:
+        return settings.replace(only=tuple(read_recording().dialogues))
+    return settings
 
 
 # The TUI and the line shell
@@ -50,7 +55,6 @@ def run_shell(options: Mapping[str, Any]) -> None:
     from goldcall.agent import usable_models
     from goldcall.runs.header import read_run_header
     from goldcall.selection import open_suite
-    from goldcall.store import run_names
 
     from ..session.session import Session
 
@@ -59,21 +63,36 @@ def run_shell(options: Mapping[str, Any]) -> None:
     if options["open"]:  # the stored run brings its own settings, and --data is for its suite
         server = {"model": settings.model, "api_base": settings.api_base} if settings.headers else {}
         settings = Settings(mode="free", headers=settings.headers).replace(**server)
-    session = Session(settings, open_suite(settings))
-    session.data = options["data"]
-    session.suite.prepare()
+    suite = open_suite(settings)
+    suite.prepare()
+    at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    needs_model = not (options["model"] or options["open"])
     first_commands = []
     if options["open"]:
         read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
         first_commands = [f"/runs {options['open']}"]
-    elif not options["model"] and usable_models():
-        first_commands = ["/model"]
-    elif not (options["plain"] or options["model"] or settings.apis or run_names()):
-        first_commands = ["/run"]  # a new user sees it work before learning any key; `local` costs nothing
+    elif needs_model and options["plain"] and at_terminal:
+        from .welcome import welcome_line_shell
+
+        settings, first_commands = welcome_line_shell(settings, suite)
+    elif needs_model and options["plain"]:  # a script's lines are commands, so it cannot be asked
+        _announce_download(settings.model)
+        first_commands = ["/model"] if usable_models() else []
+    session = Session(settings, suite)
+    session.data = options["data"]
     if options["plain"]:
         _run_line_shell(session, first_commands)
+    elif at_terminal:
+        _run_tui(session, first_commands, welcome=needs_model)
     else:
-        _run_tui(session, first_commands)
+        raise UserError("The TUI needs a terminal. --plain reads commands from a pipe, and --batch runs headless.")
+
+
+def _announce_download(model: str) -> None:
+    from ..session.start import describe_download
+
+    if notice := describe_download(model):
+        warn(notice)
 
 
 def _run_line_shell(session: "Session", first_commands: list[str]) -> None:
@@ -88,16 +107,14 @@ def _run_line_shell(session: "Session", first_commands: list[str]) -> None:
         raise Exit(INTERRUPTED)
 
 
-def _run_tui(session: "Session", first_commands: list[str]) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UserError("The TUI needs a terminal. --plain reads commands from a pipe, and --batch runs headless.")
+def _run_tui(session: "Session", first_commands: list[str], welcome: bool) -> None:
     import asyncio
 
     from goldcall.store import run_names
 
     from ..app.app import GoldcallApp
 
-    app = GoldcallApp(session, first_commands)
+    app = GoldcallApp(session, first_commands, welcome)
 
     async def run_app() -> None:
         # A signal's default action would leave the terminal in raw mode, and live calls not rolled back.
@@ -118,7 +135,7 @@ def _run_tui(session: "Session", first_commands: list[str]) -> None:
 
 
 def run_batch(options: Mapping[str, Any]) -> None:
-    from goldcall.agent import usable_models
+    from goldcall.agent import RECORDING, usable_models
     from goldcall.runs.grid import Grid
     from goldcall.runs.header import new_run_name
     from goldcall.selection import default_mode
@@ -126,7 +143,8 @@ def run_batch(options: Mapping[str, Any]) -> None:
     settings = _read_settings(options)
     if not options["model"] and (available := usable_models()):  # never pick a paid model for the user
         raise UserError(f"Choose a --model. Your keys allow {', '.join(available)}; local and gold need none.")
-    settings = settings.replace(mode=options["mode"] or default_mode(settings))
+    usual_mode = "free" if RECORDING in options["model"] else default_mode(settings)
+    settings = settings.replace(mode=options["mode"] or usual_mode)
     models, formats = options["model"] or [settings.model], options["format"] or [settings.format]
     name = options["run"] or new_run_name(settings.suite, "" if len(models) * len(formats) > 1 else settings.model)
     grid = Grid(name, settings, models, formats, RunOptions.from_options(options))
@@ -134,8 +152,10 @@ def run_batch(options: Mapping[str, Any]) -> None:
         grid.check_metric(options["metric"])
     if options["dry_run"]:
         _dry_run(grid, options["as_json"])
-    else:
-        _GridJob(grid, options).run()
+        return
+    if not options["model"]:
+        _announce_download(settings.model)
+    _GridJob(grid, options).run()
 
 
 class _GridJob:

@@ -7,7 +7,7 @@ import os
 import re
 from contextlib import suppress
 
-from goldcall.agent import BUILT_IN, Template, usable_models
+from goldcall.agent import BUILT_IN, RECORDING, Template, usable_models
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
@@ -17,6 +17,7 @@ from goldcall.store import list_runs, save_format, saved_formats
 from ..quoting import quote_command, redact_command
 from ..session.frontend import Choice, Page
 from ..session.session import Session
+from ..session.start import LOCAL_MODELS, describe_local_model, describe_recording
 from ..session.tuning import Retry, TemplateDraft, retry_last_steps, sample_steps
 from ..views.pages import format_trial_counts, trial_page
 from ..views.text import format_model
@@ -34,7 +35,8 @@ _FORMAT_DESCRIPTIONS = {
 
 def model_choices(session: Session) -> list[Choice]:
     models = dict.fromkeys(usable_models(), "your key allows it")
-    models["local"] = "a small real model on this CPU; one download of 724 MB"
+    models |= {name: f"on this CPU · {describe_local_model(name)}" for name in LOCAL_MODELS}
+    models[RECORDING] = f"a recording {describe_recording()}"
     models["gold"] = "scripted: writes the gold turns"
     models.setdefault(session.settings.model, "used before")
     with suppress(UserError):  # an unusable home folder only shortens the list

@@ -1,4 +1,4 @@
 """A real model on this computer's CPU.
 
-The application uses `model`. The other modules run in a child process, whose entry point is `worker`.
+The application uses `model`, and `find.is_downloaded`. The rest runs in a child process, whose entry point is `worker`.
 """

@@ -73,10 +73,16 @@ def _all_parts(file: str, ggufs: list[str]) -> list[str]:
     return [other for other in ggufs if _PART.search(other) and _PART.sub("", other) == _PART.sub("", file)]
 
 
+def is_downloaded(name: str, cache: Path) -> bool:
+    """Whether a model can be loaded with no network request."""
+    source = locate(name)
+    return isinstance(source, Path) or _ready_file(_marker(_cache_entry(source, cache), source.choice)) is not None
+
+
 def find_gguf(name: str, cache: Path, progress: Progress) -> Path:
     source = locate(name)
     if isinstance(source, Remote):
-        entry = cache / source.repository.replace("/", "--")
+        entry = _cache_entry(source, cache)
         return _cached(entry, source.choice, lambda: _from_hub(source, entry, progress), progress)
     if source.is_file():
         if source.suffix == ".safetensors":
@@ -93,7 +99,7 @@ def find_gguf(name: str, cache: Path, progress: Progress) -> Path:
 
 def _cached(entry: Path, key: str, make: Callable[[], list[Path]], progress: Progress) -> Path:
     """Return the first file that `make` gives. It is called under a lock, and only if the cache lacks the files."""
-    marker = entry / f"ready-{_digest(_CONVERTED + key)}"
+    marker = _marker(entry, key)
     if ready := _ready_file(marker):
         return ready
     entry.mkdir(parents=True, exist_ok=True)
@@ -117,6 +123,14 @@ def _cached(entry: Path, key: str, make: Callable[[], list[Path]], progress: Pro
         return parts[0]
     finally:
         lock.release()
+
+
+def _cache_entry(source: Remote, cache: Path) -> Path:
+    return cache / source.repository.replace("/", "--")
+
+
+def _marker(entry: Path, key: str) -> Path:
+    return entry / f"ready-{_digest(_CONVERTED + key)}"
 
 
 def _ready_file(marker: Path) -> Path | None:

@@ -1,0 +1,117 @@
+"""The first screen when no model was named. Nothing is downloaded, loaded or paid for until a row is chosen."""
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Footer, Input, Static
+
+from goldcall.dialogues import UserError
+
+from ..session.session import Session
+from ..session.start import FOOTNOTE, QUESTIONS, Start, answer_question, first_dialogue, list_starts, remember_choice
+from ..views.text import safe_text
+from ..views.welcome import start_row, welcome_heading
+from .rows import RowList
+
+
+class StartList(RowList):
+    BINDINGS = [Binding("enter", "choose", "Start"), Binding("down", "move(1)", "Choose", key_display="↑↓")]
+
+
+class WelcomeScreen(Screen[Start]):
+    DEFAULT_CSS = """
+    WelcomeScreen {
+        align: center middle;
+        & > Vertical { width: 80; max-width: 100%; height: auto; }
+        Static { padding: 0 1; }
+        #heading { margin-bottom: 1; }
+        StartList { height: auto; max-height: 45vh; }
+        #answer { height: 3; display: none; }
+        #note { height: 3; }
+    }
+    """
+    BINDINGS = [Binding("escape", "back", "Back"), Binding("q", "app.command('quit')", "Quit")]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._starts, self._default = list_starts(session.settings, session.suite)
+        self._shown = self._starts
+        """The rows in the list: `_starts`, or a server's models."""
+        self._question: Start | None = None
+        self._rows = StartList(lambda index: Text(" ") + start_row(self._shown[index]), classes="panel")
+        self._answer = Input(id="answer", classes="panel")
+        self._note = Static(id="note")
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(Static(welcome_heading(wordmark=True), id="heading"), self._rows, self._answer, self._note)
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self._show_rows("Start with", self._starts, self._default, FOOTNOTE)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "back" or self._question is not None
+
+    def action_back(self) -> None:
+        assert self._question
+        self.workers.cancel_group(self, "start")
+        highlighted, self._question = self._starts.index(self._question), None
+        self._show_rows("Start with", self._starts, highlighted, FOOTNOTE)
+
+    @on(RowList.Chosen)
+    def _choose_row(self, event: RowList.Chosen) -> None:
+        start = self._shown[event.index]
+        if not start.asks:
+            self._start(start)
+            return
+        if start != self._question:
+            self._answer.clear()
+        self._question, self._answer.border_title, self._answer.display = start, QUESTIONS[start.asks], True
+        self._note.update("")
+        self.set_focus(self._answer)  # at once, so that the next key is typed there
+
+    @on(Input.Submitted)
+    def _submit_answer(self, event: Input.Submitted) -> None:
+        event.stop()
+        if self._question and (answer := event.value.strip()):
+            self._find_models(self._question, answer)
+
+    @work(group="start", exclusive=True)
+    async def _find_models(self, question: Start, answer: str) -> None:
+        self._note.update(Text("Asking the server for its models…" if question.asks == "address" else "", "dim"))
+        try:
+            found = await answer_question(question, answer, self._session.settings)
+        except UserError as error:
+            self._show_error(error)
+            return
+        if len(found) == 1:
+            self._start(found[0])
+        else:
+            self._show_rows("The server's models", found, 0, "")
+
+    @work(group="start", exclusive=True)
+    async def _start(self, start: Start) -> None:
+        session = self._session
+        try:
+            await session.configure(model=start.model, api_base=start.api_base)
+        except UserError as error:
+            self._show_error(error)
+            return
+        remember_choice(start)
+        session.open_dialogue(first_dialogue(start, session.settings, session.suite))
+        if self.is_active:
+            self.dismiss(start)
+
+    def _show_rows(self, title: str, starts: list[Start], highlighted: int, note: str) -> None:
+        self._shown, self._rows.border_title, self._answer.display = starts, title, False
+        self._rows.show(len(starts), highlighted)
+        self._note.update(Text(note, "dim"))
+        self.set_focus(self._rows)
+        self.refresh_bindings()
+
+    def _show_error(self, error: UserError) -> None:
+        self._note.update(safe_text(f"✗ {error}", "red", limit=400))
