@@ -29,11 +29,11 @@ class WelcomeScreen(Screen[Start]):
         Static { padding: 0 1; }
         #heading { margin-bottom: 1; }
         StartList { height: auto; max-height: 45vh; }
-        #answer { height: 3; display: none; }
+        #answer { height: 3; }
         #note { height: 3; }
     }
     """
-    BINDINGS = [Binding("escape", "back", "Back"), Binding("q", "app.command('quit')", "Quit")]
+    BINDINGS = [Binding("escape", "back", "Back"), Binding("q", "app.command('quit')", show=False)]
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -68,9 +68,9 @@ class WelcomeScreen(Screen[Start]):
         if not start.asks:
             self._start(start)
             return
-        if start != self._question:
-            self._answer.clear()
-        self._question, self._answer.border_title, self._answer.display = start, QUESTIONS[start.asks], True
+        self._question, self._answer.border_title = start, QUESTIONS[start.asks]
+        self._rows.display, self._answer.display = False, True
+        self._answer.clear()
         self._note.update("")
         self.set_focus(self._answer)  # at once, so that the next key is typed there
 
@@ -107,7 +107,8 @@ class WelcomeScreen(Screen[Start]):
             self.dismiss(start)
 
     def _show_rows(self, title: str, starts: list[Start], highlighted: int, note: str) -> None:
-        self._shown, self._rows.border_title, self._answer.display = starts, title, False
+        self._shown, self._rows.border_title = starts, title
+        self._rows.display, self._answer.display = True, False
         self._rows.show(len(starts), highlighted)
         self._note.update(Text(note, "dim"))
         self.set_focus(self._rows)

@@ -19,8 +19,8 @@ from goldcall.store import models_folder, preference, set_preference
 from goldcall.suite import Suite
 
 SUMMARY = "A step debugger and scorer for tool-using language models."
-PURPOSE = "Watch a model find and call tools, with each call checked against the gold one."
-FOOTNOTE = "SmolLM2 runs on this CPU. Its figures are for one core and API-Bank's level 1."
+PURPOSE = "Watch a model find and call tools, and see each call checked against gold."
+FOOTNOTE = "SmolLM2 runs on your CPU. Its figures are from API-Bank, on one x86-64 core."
 
 
 class LocalChoice(NamedTuple):
@@ -55,7 +55,7 @@ def list_starts(settings: Settings, suite: Suite) -> tuple[list[Start], int]:
     """The rows, and the index of the one that Enter takes: the last choice, or else the first, which is never paid."""
     starts = [Start("A recording", describe_recording(), RECORDING)] if _fits_recording(settings, suite) else []
     starts += [Start(local.label, describe_local_model(name), name) for name, local in LOCAL_MODELS.items()]
-    starts += [Start(name, "paid, with your key", name) for name in usable_models()]
+    starts += [Start("Your key", f"{name} · paid", name) for name in usable_models()]
     last = _read_last_choice()
     if last and last.model != RECORDING and not any(_is_same_model(start, last) for start in starts):
         starts.append(last)
@@ -67,7 +67,7 @@ def list_starts(settings: Settings, suite: Suite) -> tuple[list[Start], int]:
 
 
 def describe_recording() -> str:
-    return f"of {read_recording().model}; starts at once, offline"
+    return f"of {read_recording().model} · starts at once, offline"
 
 
 def describe_local_model(name: str) -> str:
@@ -96,7 +96,7 @@ async def answer_question(start: Start, answer: str, settings: Settings) -> list
     register_address(address)
     return [
         # Without the prefix, a server's `openai/gpt-oss-20b` would lose a part of its name, and `local` would run here.
-        Start(name, f"at {public_url(address)}", f"openai/{name}" if "/" in name or is_free(name) else name, address)
+        Start(name, model=f"openai/{name}" if "/" in name or is_free(name) else name, api_base=address)
         for name in await list_served_models(address, settings.headers)
     ]
 
@@ -137,7 +137,7 @@ def _read_last_choice() -> Start | None:
     with suppress(UserError, OSError):
         if model := preference("model"):
             address = preference("api_base") or None
-            return Start(model, f"at {address}" if address else "your last choice", model, address)
+            return Start("Last time", f"{model} at {address}" if address else model, model, address)
     return None
 
 
