@@ -40,6 +40,8 @@ class LineShell:
     """The `Frontend` that prints. It reads from a prompt at a terminal, and otherwise from a pipe."""
 
     streams = False
+    has_screens = False
+    last_query = ""
     key_help: dict[str, str] = {}
 
     def __init__(self, session: Session) -> None:
@@ -176,6 +178,16 @@ class LineShell:
 
     def show_pages(self, pages: Sequence[Page], first: int = 0) -> None:
         self._print(pages[first].render())
+
+    def show_overview(self, in_detail: bool = False) -> None:
+        from .views.overview import describe_commands, overview_page
+
+        overview = self.session.overviews[-1]
+        self._print(overview_page(overview, in_detail, self.session.show_gold))
+        self._print(safe_text(f"\n{describe_commands(overview)}", "dim"))
+
+    def hide_overview(self) -> None:
+        pass  # what is printed stays
 
     async def pick(self, title: str, choices: Sequence[Choice], query: str = "", allow_custom: bool = False) -> None:
         """Only list the choices. The user picks with the next command, which works in a pipe too."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textual import on
 from textual.app import App, ComposeResult, SystemCommand
@@ -26,6 +26,9 @@ from ..views.scores import session_title
 from .theme import DARK, LIGHT
 from .welcome import WelcomeScreen
 from .widgets import CommandInput, CompletionList, SidePane, StatusLines, TranscriptPane
+
+if TYPE_CHECKING:
+    from .run_screen import RunScreen
 
 T = TypeVar("T")
 
@@ -97,6 +100,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
         Binding(COMMANDS["quit"].key, "command('quit')", "quit", priority=True),
     ]
     streams = True
+    has_screens = True
+    last_query = ""
     key_help = {
         "Up, Down": "Select a block of the transcript; past the last, follow the latest",
         "Space": "Fold or unfold the selected block",
@@ -114,6 +119,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self._startup_commands = startup_commands
         self._main = MainScreen(session)
         self._quit_requested = False
+        self._run_screen: RunScreen | None = None
+        self._last_message = ("", False)
         self._install_themes()
 
     def _install_themes(self) -> None:
@@ -191,6 +198,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
 
     def session_changed(self) -> None:
         self._main.schedule_redraw()
+        if self._run_screen:
+            self._run_screen.call_later(self._run_screen.redraw)
 
     def step_added(self) -> None:
         self.show_event(Streamed("", "restart"))
@@ -199,15 +208,38 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self.show_event(Streamed("", "restart"))
 
     def show_event(self, event: Streamed | Working) -> None:
-        self._main.status.set_activity(event if isinstance(event, Working) else None)
+        for status in self._status_lines:
+            status.set_activity(event if isinstance(event, Working) else None)
         if isinstance(event, Streamed):
             self._main.transcript.add_streamed(event)
 
     def show_progress(self, text: str, done: int = 0, total: int = 0) -> None:
-        self._main.status.set_progress(Working(text, done, total) if text else None)
+        for status in self._status_lines:
+            status.set_progress(Working(text, done, total) if text else None)
 
     def show_message(self, text: str, error: bool = False) -> None:
-        self._main.status.set_message(text, error)
+        self._last_message = (text, error)
+        for status in self._status_lines:
+            status.set_message(text, error)
+
+    @property
+    def _status_lines(self) -> list[StatusLines]:
+        return [screen.status for screen in (self._main, self._run_screen) if screen]
+
+    def show_overview(self, in_detail: bool = False) -> None:
+        from .run_screen import RunScreen
+
+        if self._run_screen:
+            self._run_screen.call_later(self._run_screen.redraw)
+        else:
+            self._run_screen = RunScreen(self.session, self.start_command)
+            self._run_screen.status.set_message(*self._last_message)
+            self.push_screen(self._run_screen)
+
+    def hide_overview(self) -> None:
+        screen, self._run_screen = self._run_screen, None
+        while screen in self.screen_stack:
+            self.pop_screen()
 
     def show_pages(self, pages: Sequence[Page], first: int = 0) -> None:
         from .dialogs import PageViewer
@@ -219,7 +251,10 @@ class GoldcallApp(App[None], inherit_bindings=False):
     ) -> str | None:
         from .dialogs import Picker
 
-        return await self._open_dialog(Picker(title, choices, query, allow_custom))
+        picker = Picker(title, choices, query, allow_custom)
+        picked = await self._open_dialog(picker)
+        self.last_query = picker.last_query or ""
+        return picked
 
     async def ask_consent(self, title: str, text: str) -> Consent | None:
         from .dialogs import ConsentDialog

@@ -125,7 +125,7 @@ class Picker(ModalScreen[str | None]):
         self._rows = PickerRows()
         self._box = Vertical(self._input, self._rows, classes="dialog")
         self._box.border_title = Content(printable(title))
-        self._last_query: str | None = None
+        self.last_query: str | None = None
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -147,9 +147,9 @@ class Picker(ModalScreen[str | None]):
 
     def _filter_rows(self) -> None:
         query = self._input.value.strip()
-        if query == self._last_query:
+        if query == self.last_query:
             return
-        self._last_query = query
+        self.last_query = query
         matches = filter_choices(query, self._choices)
         if self._allow_custom and query and all(choice.value != query for choice in matches):
             # A full name goes first, so that typing openai/gpt-4o does not pick openai/gpt-4o-mini.

@@ -83,11 +83,11 @@ def _run_cells(run: dict[str, Any]) -> list[str]:
         model_label(settings["model"], settings["model"] == "gold", bool(settings.get("constrain"))),
         Path(settings["format"]).name,
         " ".join(str(settings[key]) for key in ("mode", "strategy", "tries") if settings.get(key)),
-        _score_cell(run["kind"], summary),
+        describe_run_score(run["kind"], summary),
     ]
 
 
-def _score_cell(kind: str, summary: dict[str, Any]) -> str:
+def describe_run_score(kind: str, summary: dict[str, Any]) -> str:
     if not summary.get("complete"):
         if kind == "session":
             return "stepped by hand"

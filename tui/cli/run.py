@@ -103,14 +103,14 @@ def _run_line_shell(session: "Session", first_commands: list[str]) -> None:
     shell = LineShell(session)
     asyncio.run(shell.run(first_commands))
     warn_of_damaged_catalogues()
+    if sys.stdin.isatty():
+        _say_how_to_return(session)
     if shell.terminated:
         raise Exit(INTERRUPTED)
 
 
 def _run_tui(session: "Session", first_commands: list[str], welcome: bool) -> None:
     import asyncio
-
-    from goldcall.store import run_names
 
     from ..app.app import GoldcallApp
 
@@ -125,10 +125,19 @@ def _run_tui(session: "Session", first_commands: list[str], welcome: bool) -> No
     warn_of_damaged_catalogues()
     if session.rollback_report:
         warn(session.rollback_report)
-    if session.writer.name in run_names():
-        warn(f"To come back to this session: {quote_command('goldcall', '--open', session.writer.name)}")
+    _say_how_to_return(session)
     if app.return_code:
         raise Exit(app.return_code)
+
+
+def _say_how_to_return(session: "Session") -> None:
+    from goldcall.store import run_names
+
+    from ..session.positions import remember_position
+
+    if session.writer.name in run_names():
+        remember_position(session)
+        warn(f"To come back to this session: {quote_command('goldcall', '--open', session.writer.name)}")
 
 
 # --batch

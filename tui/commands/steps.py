@@ -73,6 +73,8 @@ async def stop_job(session: Session, _: str) -> None:
     elif session.batch:
         session.batch.client.stop()
         session.frontend.show_message("Stopping the batch once the requests in flight are answered.")
+    elif session.overviews and session.frontend.has_screens:  # this is Esc, so it also goes back
+        session.frontend.show_overview()
     else:
         session.frontend.show_message("Nothing is running.")
 

@@ -10,12 +10,14 @@ from goldcall.dialogues import UserError, did_you_mean
 from ..session.frontend import Page
 from ..session.session import Session
 from .breakpoints import BREAKPOINT_COMMANDS
+from .causes import CAUSE_COMMANDS
 from .command import Command
 from .configuration import SETTING_COMMANDS, TEMPLATE_COMMANDS
 from .inspection import INSPECTION_COMMANDS
 from .intervention import INTERVENTION_COMMANDS
-from .navigation import DIALOGUE_COMMANDS, RUN_COMMANDS
+from .navigation import DIALOGUE_COMMANDS
 from .options import OPTION_COMMANDS
+from .runs import RUN_COMMANDS
 from .steps import SEARCH_COMMANDS, STEP_COMMANDS
 
 
@@ -41,6 +43,7 @@ SECTIONS: dict[str, tuple[Command, ...]] = {
     "Debug a prompt format": TEMPLATE_COMMANDS,
     "Intervene": INTERVENTION_COMMANDS,
     "Runs": RUN_COMMANDS,
+    "From a score to a fix": CAUSE_COMMANDS,
     "Other": (
         Command("theme", _toggle_theme, "Switch between the dark and light themes"),
         Command("help", _show_help, "List the commands", key="f1", in_footer=True),

@@ -16,7 +16,7 @@ from goldcall.runs.stored import StoredRun
 from goldcall.scoring.summary import Summary
 from goldcall.settings import review_basis
 from goldcall.step import search_plan
-from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary
+from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary, journal_path
 from goldcall.suite import FormatRules, Suite, new_suite
 
 from .branches import Branch, restore_episode
@@ -33,10 +33,13 @@ class StepFilter(NamedTuple):
 
 
 class RunBrowser:
-    def __init__(self, name: str, data: str | None) -> None:
-        """This opens the run's suite and indexes its journal, so call it off the event loop."""
+    def __init__(self, name: str, data: str | None, suite: Suite | None = None) -> None:
+        """This opens the run's suite and indexes its journal, so call it off the event loop.
+
+        A session that began in another run is given that run's `suite`, since the two share their dialogues.
+        """
         self.run = StoredRun(name, data)
-        self.suite = self.run.suite or _read_only_suite(self.run)
+        self.suite = suite or self.run.suite or _read_only_suite(self.run)
         self._index = JournalIndex(self.run.path)
         self._stored_steps = self._group_steps()
         self._steps = [(key, step) for key in self._stored_steps for step in self._final_steps(key)]
@@ -90,6 +93,13 @@ class RunBrowser:
                 if attempt.step == step.step:
                     return branch, index
         raise UserError(f"The journal is damaged: {self.label(position)} is no part of its episode.")
+
+    def follow_rename(self, name: str) -> None:
+        self.run.name, self.run.path = name, journal_path(name)
+        self._index = JournalIndex(self.run.path)
+
+    def all_branches(self) -> list[Branch]:
+        return [branch for key in self._stored_steps for branch in self.branches(key)]
 
     def branches_of(self, dialogue: str) -> list[Branch]:
         keys = (key for key in self._stored_steps if self._dialogue_of(key) == dialogue)

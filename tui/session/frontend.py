@@ -37,6 +37,10 @@ class Choice(NamedTuple):
 class Frontend(Protocol):
     streams: bool
     """Whether it shows a reply while that is being generated."""
+    has_screens: bool
+    """Whether it can show an overview that the user moves about in, and a picker. If not, it only prints them."""
+    last_query: str
+    """The words that narrowed the last picker."""
     key_help: dict[str, str]
     """The keys that are not commands, with what each does."""
 
@@ -59,6 +63,12 @@ class Frontend(Protocol):
 
     def show_pages(self, pages: Sequence[Page], first: int = 0) -> None:
         """Show `pages[first]`. The TUI offers the others as tabs."""
+
+    def show_overview(self, in_detail: bool = False) -> None:
+        """Show the session's last overview. `in_detail` asks a frontend that prints for the selected section alone."""
+
+    def hide_overview(self) -> None:
+        """Show the open episode again."""
 
     async def pick(
         self, title: str, choices: Sequence[Choice], query: str = "", allow_custom: bool = False

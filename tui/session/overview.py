@@ -10,10 +10,10 @@ from typing import NamedTuple
 from goldcall.dialogues import Attempt, Call, Episode
 from goldcall.reports.causes import StepId, Suggestion
 from goldcall.reports.compare import ChangedItem, Comparison, compare_runs
+from goldcall.scoring.summary import Summary
 
 from .branches import Branch
 from .browser import RunBrowser
-from .tuning import Retry
 
 
 class Answer(NamedTuple):
@@ -32,7 +32,6 @@ class Answer(NamedTuple):
 
 class Row(NamedTuple):
     label: str
-    status: str
     keywords: str
     """Searched, but not shown."""
     read: Callable[[], list[Answer]]
@@ -48,6 +47,11 @@ class Section(NamedTuple):
     rows: Sequence[Row]
     status: str = "wrong"
     suggestion: Suggestion | None = None
+
+    @property
+    def can_be_tried(self) -> bool:
+        """Some suggestions are only advice."""
+        return bool(self.suggestion and (self.suggestion.instruction or self.suggestion.settings))
 
 
 @dataclass
@@ -73,6 +77,12 @@ class Overview:
         self.shown = [section for section in map(narrow, self.sections) if section.rows] if words else self.sections
         self.query, self.selected, self.row = query, 0, 0
 
+    def select_step(self, label: str) -> None:
+        for index, section in enumerate(self.shown):
+            for number, row in enumerate(section.rows):
+                if row.label == label:
+                    self.selected, self.row = index, number
+
     @property
     def section(self) -> Section | None:
         return self.shown[self.selected] if self.shown else None
@@ -85,15 +95,16 @@ class Overview:
 @dataclass
 class RunOverview(Overview):
     browser: RunBrowser
+    summary: Summary | None = None
+    """None until the run is scored, which takes longer than finding its causes."""
 
 
 @dataclass
 class TrialOverview(Overview):
-    retries: Sequence[Retry]
-    edit: str
-    """What was tried, in a few words."""
-    passing: int | None
-    """How many passing steps the sample was drawn from, if it was drawn from a run."""
+    counts: str
+    sample_note: str
+    edit: list[str]
+    """How the prompt and the settings differ from the open run's, as the lines of a diff."""
 
 
 @dataclass
@@ -112,7 +123,7 @@ def list_causes(browser: RunBrowser) -> RunOverview:
     def make_row(position: int) -> Row:
         step = browser.steps[position]
         keywords = f"{step.error_class or ''} {step.reason}"
-        return Row(browser.label(position), step.status, keywords, partial(read, position), lambda: position, position)
+        return Row(browser.label(position), keywords, partial(read, position), lambda: position, position)
 
     sections = []
     for cause in browser.find_causes():
@@ -156,7 +167,6 @@ def list_comparison(opened: RunBrowser, other: RunBrowser) -> ComparisonOverview
         rows = [
             Row(
                 label=item.step,
-                status=status,
                 keywords=f"{item.group} {item.api or ''} {item.error_class or ''}",
                 read=partial(read, item),
                 locate=partial(locate_in_open_run, item),

@@ -95,7 +95,7 @@ def gold_call_for(session: Session, attempt: Attempt) -> Call | None:
     return calls[index] if index is not None and index < len(calls) else None
 
 
-def _scored_call(attempt: Attempt, gold: Call) -> Call | None:
+def scored_call(attempt: Attempt, gold: Call) -> Call | None:
     """The attempt's call to gold's tool. Among parallel calls, the verdict's differences show which was scored."""
     calls = attempt.turn.calls if isinstance(attempt.turn, ToolCalls) else ()
     candidates = [call for call in calls if call.name == gold.name]
@@ -106,7 +106,7 @@ def _scored_call(attempt: Attempt, gold: Call) -> Call | None:
 
 
 def _compare_arguments(attempt: Attempt, gold: Call) -> Iterator[RenderableType]:
-    if (call := _scored_call(attempt, gold)) is None:
+    if (call := scored_call(attempt, gold)) is None:
         yield Text.assemble(("gold ", "bold"), safe_text(format_call(gold), limit=600))
         return
     differing = {difference.argument for difference in attempt.verdict.differences}

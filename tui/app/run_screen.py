@@ -1,0 +1,235 @@
+"""The screen of an overview: a run's causes, a trial's outcomes, or two runs compared."""
+
+from collections.abc import Callable
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Horizontal, VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Footer, Input, Static
+
+from goldcall.dialogues import UserError, printable
+
+from ..commands.table import COMMANDS, run_command
+from ..session.overview import Overview, RunOverview, TrialOverview
+from ..session.session import Session
+from ..views.overview import describe_emptiness, edit_details, headline, preview, section_row, step_row
+from ..views.text import format_count, safe_text
+from .rows import RowList
+from .widgets import StatusLines
+
+
+class SelectionList(RowList):
+    """A click selects a row, and only a double click chooses it."""
+
+    BINDINGS = [Binding("enter", "choose", "Debug step")]
+
+    class Moved(Message):
+        pass
+
+    def action_highlight(self, index: int) -> None:
+        before = self.highlighted
+        super().action_highlight(index)
+        if self.highlighted != before:
+            self.post_message(self.Moved())
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 1:
+            event.prevent_default()
+            offset = event.get_content_offset(self)
+            if offset is not None and (index := offset.y + self.scroll_offset.y) < self.virtual_size.height:
+                self.action_highlight(index)
+
+
+class RunScreen(Screen[None]):
+    """It shows the session's last overview, which keeps the selection, so leaving the screen loses nothing."""
+
+    CSS_PATH = "run_screen.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    AUTO_FOCUS = "#sections"
+    BINDINGS = [
+        Binding("t", "try", "Try fix"),
+        Binding("p", "prove", "Keep and prove", tooltip=COMMANDS["prove"].help),
+        Binding("u", "revert", "Undo edit", tooltip=COMMANDS["revert"].help),
+        Binding("e,f4", "debug('/template')", "Edit prompt", tooltip=COMMANDS["template"].help),
+        Binding("c", "compare", "Compare", tooltip=COMMANDS["compare"].help),
+        Binding("slash", "filter", "Filter", key_display="/"),
+        Binding("escape", "back", "Back"),
+        Binding("left,h", "app.focus_previous", show=False),
+        Binding("right,l", "app.focus_next", show=False),
+        Binding("f2", "debug('/prompt')", show=False),
+        Binding("ctrl+t", "debug('/retry')", show=False),
+        Binding("question_mark", "app.command('help')", show=False),
+        Binding("r", "app.command('runs')", show=False),
+        *(
+            Binding(COMMANDS[name].key, f"app.command('{name}')", show=False)
+            for name in ("help", "back", "failure", "steps", "open", "model", "format")
+        ),
+    ]
+
+    def __init__(self, session: Session, start_command: Callable[[str], None]) -> None:
+        super().__init__()
+        self._session, self._start = session, start_command
+        self._overview: Overview = session.overviews[-1]
+        self._headline = Static(classes="header")
+        self._sections = SelectionList(lambda index: section_row(self._overview, index), "sections", "panel")
+        self._steps = SelectionList(self._draw_step, "steps", "panel")
+        self._edit, self._preview = Static(), Static()
+        self._edit_panel = VerticalScroll(self._edit, id="edit", classes="panel", can_focus=True)
+        self._preview_panel = VerticalScroll(self._preview, id="answers", classes="panel")
+        self._filter = Input(
+            placeholder="Words of a step's id, cause or verdict; or a command", id="filter", compact=True
+        )
+        self.status = StatusLines()
+
+    def compose(self) -> ComposeResult:
+        yield self._headline
+        yield Container(self._sections, self._edit_panel, id="top")
+        yield Horizontal(self._steps, self._preview_panel, id="bottom")
+        yield self.status
+        yield self._filter
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    # Drawing
+
+    def redraw(self) -> None:
+        if not self._session.overviews:  # the run has been closed
+            self._session.frontend.hide_overview()
+            return
+        overview = self._overview = self._session.overviews[-1]
+        if not (self._session.busy or self._session.loads_running):
+            self.status.set_activity(None)
+        is_run = isinstance(overview, RunOverview)
+        self.set_class(is_run, "-causes")
+        self._headline.update(headline(overview))
+        with self._filter.prevent(Input.Changed):
+            self._filter.value = overview.query
+        self._filter.display = bool(overview.query) or self._filter.has_focus
+        self._sections.border_title = "Causes" if is_run else "Outcomes"
+        steps = sum(len(section.rows) for section in overview.shown)
+        self._sections.border_subtitle = format_count(steps, "wrong step" if is_run else "step")
+        with self._sections.prevent(SelectionList.Moved):
+            self._sections.show(len(overview.shown), overview.selected)
+        self._draw_section()
+
+    def _draw_section(self) -> None:
+        overview = self._overview
+        title, details = edit_details(overview)
+        self._edit_panel.border_title = title
+        self._edit.update(details)
+        self._edit_panel.scroll_home(animate=False)
+        with self._steps.prevent(SelectionList.Moved):
+            self._steps.show(len(overview.section.rows) if overview.section else 0, overview.row)
+        self._steps.border_title = "Steps"
+        self._draw_preview()
+        self.refresh_bindings()
+
+    def _draw_step(self, index: int) -> Text:
+        assert self._overview.section
+        return step_row(self._overview.section.rows[index], self._steps.scrollable_content_region.width - 1)
+
+    def _draw_preview(self) -> None:
+        overview, step = self._overview, self._overview.step
+        content: RenderableType
+        try:
+            content = preview(step.read(), self._session.show_gold) if step else safe_text(describe_emptiness(overview))
+        except UserError as error:
+            content = safe_text(str(error), "red")
+        self._preview.update(content)
+        self._preview_panel.border_title = Content(printable(step.label)) if step else "Preview"
+        self._preview_panel.scroll_home(animate=False)
+        self._steps.border_subtitle = f"{overview.row + 1:,} of {self._steps.virtual_size.height:,}" if step else ""
+
+    # Input
+
+    @on(SelectionList.Moved)
+    def _follow_selection(self) -> None:
+        overview = self._overview
+        if overview.selected != self._sections.highlighted:
+            overview.selected, overview.row = self._sections.highlighted, 0
+            self._draw_section()
+        else:
+            overview.row = self._steps.highlighted
+            self._draw_preview()
+
+    @on(RowList.Chosen)
+    def _debug_chosen(self, event: RowList.Chosen) -> None:
+        event.stop()
+        self._start("/debug")
+
+    @on(Input.Changed)
+    def _apply_filter(self, event: Input.Changed) -> None:
+        event.stop()
+        self._overview.filter(event.value)
+        self.redraw()
+
+    @on(Input.Submitted)
+    def _leave_filter(self, event: Input.Submitted) -> None:
+        """A slash starts a command everywhere else, so a command that is typed here is run."""
+        event.stop()
+        line = event.value.strip().removeprefix("/")
+        self._sections.focus()
+        if line.partition(" ")[0] in COMMANDS and not self._overview.shown:
+            self._overview.filter("")
+            self._session.frontend.hide_overview()
+            self._start(f"/{line}")
+        self._filter.display = bool(self._overview.query)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """The footer has only the keys that do something here."""
+        overview = self._overview
+        match action:
+            case "try":
+                return isinstance(overview, RunOverview) and bool(overview.section and overview.section.can_be_tried)
+            case "prove" | "revert":
+                return isinstance(overview, TrialOverview) and self._session.browser is not None
+            case "compare":
+                return not isinstance(overview, TrialOverview)
+            case "debug":
+                return overview.step is not None and (isinstance(overview, RunOverview) or parameters != ("/template",))
+        return True
+
+    def action_try(self) -> None:
+        self._start("/fix")
+
+    def action_prove(self) -> None:
+        self._start("/prove")
+
+    def action_revert(self) -> None:
+        self._start("/revert")
+
+    def action_compare(self) -> None:
+        self._start("/compare")
+
+    async def action_debug(self, command: str) -> None:
+        """Open the selected step, and give a command there."""
+        await run_command(self._session, "/debug")
+        self._start(command)
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self._filter.focus()
+
+    def action_back(self) -> None:
+        session = self._session
+        if self._filter.display:
+            self._overview.filter("")
+            self._sections.focus()
+            self.redraw()
+            self._filter.display = False
+        elif session.busy or session.batch:
+            self._start("/stop")
+        elif len(session.overviews) > 1:
+            session.overviews.pop()
+            session.frontend.show_message("")
+            self.redraw()
+        else:
+            session.frontend.hide_overview()

@@ -1,0 +1,264 @@
+"""Commands that lead from a run's score to its causes, to a trial of an edit, and to a paired comparison."""
+
+import asyncio
+import difflib
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from goldcall.dialogues import UserError
+from goldcall.options import Trait
+from goldcall.settings import option_names
+from goldcall.store import journal_path, list_runs, read_header
+
+from ..session.batches import watch_batch
+from ..session.branches import Branch
+from ..session.frontend import Choice
+from ..session.positions import require_browser, visit_step
+from ..session.session import Session
+from ..views.text import format_count, format_model
+from .command import Command, is_number, resolve_choice
+
+if TYPE_CHECKING:
+    from ..session.browser import RunBrowser
+    from ..session.overview import Overview, RunOverview
+
+
+def run_choices(session: Session) -> list[Choice]:
+    return [_run_choice(session, run) for run in reversed(list_runs()) if run["run"] != session.writer.name]
+
+
+def _batch_choices(session: Session) -> list[Choice]:
+    """The batches other than the open one."""
+    return [choice for choice in run_choices(session) if choice.keywords == "batch" and not choice.current]
+
+
+def _run_choice(session: Session, run: dict[str, Any]) -> Choice:
+    from ..cli.report_text import describe_run_score
+
+    settings = run["settings"]
+    parts = [Path(settings["suite"]).name, format_model(settings["model"]), Path(settings["format"]).name]
+    detail = " · ".join([describe_run_score(run["kind"], run["summary"] or {}), *parts, settings["mode"]])
+    is_open = session.browser is not None and session.browser.run.name == run["run"]
+    return Choice(run["run"], detail, keywords=run["kind"], current=is_open)
+
+
+def _require_batch(session: Session) -> "RunBrowser":
+    browser = require_browser(session)
+    if not browser.is_batch:
+        raise UserError(f"{browser.run.name} was stepped by hand, so it has no score. /batch makes a run that has.")
+    return browser
+
+
+# Causes
+
+
+async def show_causes(session: Session, argument: str) -> None:
+    """On a screen the causes come at once, and the score follows."""
+    overview = await _load_causes(session)
+    session.overviews = [overview]
+    _select(overview, argument)
+    if session.frontend.has_screens:
+        session.frontend.show_overview()
+    if overview.summary is None:
+        overview.summary = await asyncio.to_thread(lambda: overview.browser.summary)
+        session.frontend.session_changed()
+    if not session.frontend.has_screens:
+        session.frontend.show_overview(in_detail=is_number(argument))
+
+
+async def _load_causes(session: Session) -> "RunOverview":
+    from ..session.overview import RunOverview, list_causes
+
+    browser = _require_batch(session)
+    if session.overviews and isinstance(session.overviews[0], RunOverview):
+        return session.overviews[0]
+    session.frontend.show_progress("Finding the causes")
+    try:
+        overview = await asyncio.to_thread(list_causes, browser)
+    finally:
+        session.frontend.show_progress("")
+    if session.browser is not browser:
+        raise UserError("Another run has been opened meanwhile.")
+    session.overviews.insert(0, overview)
+    return overview
+
+
+def _select(overview: "Overview", argument: str) -> None:
+    """A number selects a section, and other words are a filter."""
+    if is_number(argument):
+        if not 1 <= int(argument) <= len(overview.shown):
+            raise UserError(f"The list has no number {argument}: it has {len(overview.shown)}.")
+        overview.selected, overview.row = int(argument) - 1, 0
+    elif argument or overview.query:
+        overview.filter(argument)
+
+
+async def show_overview(session: Session, argument: str) -> None:
+    if not session.overviews:
+        await show_causes(session, argument)
+        return
+    if argument or not session.frontend.has_screens:
+        _select(session.overviews[-1], argument)
+    session.frontend.show_overview(in_detail=is_number(argument))
+
+
+def _step_choices(session: Session) -> list[Choice]:
+    sections = session.overviews[-1].shown if session.overviews else []
+    return [Choice(row.label, section.title, section.status) for section in sections for row in section.rows]
+
+
+async def debug_step(session: Session, argument: str) -> None:
+    from ..session.browser import StepFilter
+
+    overview = session.overviews[-1] if session.overviews else await _load_causes(session)
+    if argument:
+        if not (label := await resolve_choice(session, "Listed steps", _step_choices(session), argument)):
+            return
+        overview.select_step(label)
+    if not (overview.section and overview.step):
+        raise UserError("There is no step to open here.")
+    if (target := overview.step.locate()) is None:
+        raise UserError(f"There is no answer to {overview.step.label} to open.")
+    await session.stop()
+    if isinstance(target, Branch):
+        session.switch_to(target, len(target.episode.attempts) - 1)
+    else:
+        browser = require_browser(session)
+        positions = [row.position for row in overview.section.rows if row.position is not None]
+        browser.filter = StepFilter(overview.section.title, positions) if positions else None
+        visit_step(session, browser, target)
+    if session.frontend.has_screens:
+        session.frontend.hide_overview()
+        session.frontend.show_message(f"{overview.section.title.rstrip('.')}. Esc goes back to the list.")
+
+
+# Trying an edit
+
+
+def _changed_settings(session: Session, browser: "RunBrowser") -> dict[str, Any]:
+    """The session's settings that differ from the open run's. Where its requests go is not part of an edit."""
+    ignored = {*option_names(Trait.NOT_STORED), *option_names(Trait.ADDRESS)}
+    stored = browser.run.settings.to_flat()
+    return {
+        name: value
+        for name, value in session.settings.to_flat().items()
+        if name not in ignored and value != stored[name]
+    }
+
+
+def _describe_edit(session: Session) -> list[str]:
+    if (browser := session.browser) is None:
+        return [f"model {session.settings.model}, format {session.settings.format}"]
+    old, new = browser.run.header.template.splitlines(), session.agent.format.source.splitlines()
+    lines = [f"{line[0]} {line[1:]}" for line in [*difflib.unified_diff(old, new, n=0)][2:] if line[0] in "+-"]
+    stored = browser.run.settings.to_flat()
+    settings = [f"{name}: {stored[name]} → {value}" for name, value in _changed_settings(session, browser).items()]
+    return ["; ".join(settings), *lines] if settings else lines
+
+
+async def revert_edit(session: Session, _: str) -> None:
+    from ..session.overview import TrialOverview
+
+    browser = require_browser(session)
+    stored = browser.run.settings.to_flat()
+    await session.configure(**{name: stored[name] for name in _changed_settings(session, browser)})
+    if session.overviews and isinstance(session.overviews[-1], TrialOverview):
+        session.overviews.pop()
+        if session.frontend.has_screens:
+            await show_overview(session, "")
+    session.frontend.show_message(f"The prompt and settings are those of {browser.run.name} again.")
+
+
+# Proving it
+
+
+async def prove_edit(session: Session, argument: str) -> None:
+    """Run a stored run's dialogues again with the edit. The same edit gives the same name, so a stopped one resumes."""
+    from ..session.browser import RunBrowser
+
+    browser, template = _require_batch(session), session.agent.format.source
+    changes = _changed_settings(session, browser)
+    if not changes:
+        raise UserError("There is no edit to prove. /fix tries a cause's suggestion, and /template edits the prompt.")
+    choices = await asyncio.to_thread(_baseline_choices, session, browser)
+    title = "Run the edit on the dialogues of which run?"
+    if not (name := await resolve_choice(session, title, choices, argument)):
+        return
+    is_open = name == browser.run.name
+    baseline = browser if is_open else await asyncio.to_thread(RunBrowser, name, session.data)
+    suite = session.suite if is_open else baseline.run.require_suite()
+    current = session.settings.to_flat()
+    connection = {key: current[key] for key in ("headers", *option_names(Trait.ADDRESS))}
+    settings = baseline.run.settings.replace(**changes | connection)
+    digest = hashlib.sha256(json.dumps([changes, template], sort_keys=True).encode()).hexdigest()[:4]
+    proof = f"{name[:70]}+{re.sub(r'[^A-Za-z0-9_.-]', '-', Path(settings.format).stem)[:30]}-{digest}"
+    summary, report = await watch_batch(session, proof, settings, suite)
+    if not summary.complete:
+        raise UserError(f"{report} It is incomplete: /prove {name} resumes it.")
+    if session.busy or session.browser is not browser:  # opening it would end what the user has begun meanwhile
+        session.frontend.show_message(f"{report} /runs {proof} opens it, and /compare {name} tests the edit.")
+        return
+    seen = browser.suite.by_id.keys() & baseline.suite.by_id.keys()
+    session.frontend.hide_overview()
+    opened = await session.open_stored_run(proof)
+    if opened.steps:
+        visit_step(session, opened, next(iter(opened.wrong_steps()), 0))
+    await _compare(session, baseline, reused=len(seen))
+    session.frontend.show_message(f"The edit is in use, and stored with the run {proof}. /keep NAME writes its file.")
+
+
+def _baseline_choices(session: Session, browser: "RunBrowser") -> list[Choice]:
+    """The batches with the open run's model and servers. The open one comes first."""
+    own = browser.run.header.settings
+    choices = []
+    for run in reversed(list_runs()):
+        same = all(run["settings"].get(key) == own.get(key) for key in ("model", *option_names(Trait.ADDRESS)))
+        if run["kind"] == "batch" and same:
+            with suppress(UserError):  # a damaged run is no baseline
+                ids = {dialogue.id for dialogue in read_header(journal_path(run["run"])).inputs.dialogues}
+                seen = len(ids & browser.suite.by_id.keys())
+                fairness = f"{'all' if seen == len(ids) else seen} seen" if seen else "all new: a fair test"
+                choice = _run_choice(session, run)
+                detail = f"{format_count(len(ids), 'dialogue')}, {fairness} · {choice.detail}"
+                choices.append(choice._replace(detail=detail))
+    return sorted(choices, key=lambda choice: not choice.current)
+
+
+async def compare_with(session: Session, argument: str) -> None:
+    from ..session.browser import RunBrowser
+
+    name = _require_batch(session).run.name
+    if other := await resolve_choice(session, f"Other runs to compare {name} with", _batch_choices(session), argument):
+        await _compare(session, await asyncio.to_thread(RunBrowser, other, session.data))
+
+
+async def _compare(session: Session, other: "RunBrowser", reused: int = 0) -> None:
+    from ..session.overview import list_comparison
+
+    browser, causes = _require_batch(session), await _load_causes(session)
+    session.frontend.show_progress("Comparing the runs")
+    try:
+        overview = await asyncio.to_thread(list_comparison, browser, other)
+        causes.summary = await asyncio.to_thread(lambda: browser.summary)
+    finally:
+        session.frontend.show_progress("")
+    if session.browser is browser:
+        overview.reused = reused
+        session.overviews = [causes, overview]
+        session.frontend.show_overview()
+
+
+CAUSE_COMMANDS = (
+    Command("causes", show_causes, "Group the open run's wrong steps by cause", usage="[N|WORDS]"),
+    Command(
+        "debug", debug_step, "Open a step of the causes, trial or comparison", usage="[STEP]", choices=_step_choices
+    ),
+    Command("overview", show_overview, "Go back to the causes, trial or comparison", usage="[N|WORDS]", key="f10"),
+    Command("revert", revert_edit, "Go back to the open run's prompt and settings"),
+    Command("prove", prove_edit, "Run the edit on a run's dialogues, and compare", usage="[RUN]", choices=run_choices),
+    Command("compare", compare_with, "Compare the open run with another", usage="[RUN]", choices=_batch_choices),
+)

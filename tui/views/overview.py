@@ -1,0 +1,331 @@
+"""An overview's parts: its headline, its sections and steps, a step's answers beside gold, and the edit."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from goldcall.agent import history
+from goldcall.dialogues import AssistantMessage, Call, ToolCalls, UserTurn
+from goldcall.reports.compare import Comparison
+from goldcall.reports.compare_text import describe_difference, describe_settings
+from goldcall.reports.display import MODE_LABELS, format_cost, is_percentage, suite_label
+from goldcall.scoring.summary import Summary
+
+from ..session.edits import rewind
+from ..session.overview import Answer, ComparisonOverview, Overview, Row, RunOverview, Section, TrialOverview
+from .pages import raw_reply_text
+from .scores import scored_call
+from .text import (
+    equal_columns,
+    format_call,
+    format_count,
+    format_json,
+    format_model,
+    highlight_differences,
+    join_lines,
+    one_line,
+    safe_text,
+    status_symbol,
+    verdict_label,
+)
+
+_BAR_WIDTH = 8
+_MAX_GROUPS = 6
+_MAX_ARGUMENTS = 20
+_MAX_DIFF_LINES = 200
+_MAX_LISTED = 30
+_VALUE_LIMIT = 400  # characters
+_DIFF_STYLES = {"+": "green", "-": "red"}
+
+
+# The headline
+
+
+def headline(overview: Overview) -> Text:
+    """What is shown, its result, and how far that can be trusted."""
+    if isinstance(overview, TrialOverview):
+        return _trial_headline(overview)
+    if isinstance(overview, ComparisonOverview):
+        return _comparison_headline(overview)
+    assert isinstance(overview, RunOverview)
+    run = overview.browser.run
+    settings = run.settings
+    parts = [suite_label(run.info.name, run.info.provenance), format_model(settings.model), settings.format]
+    title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
+    return join_lines([title, *(_score_lines(overview.summary) if overview.summary else [Text("Scoring…", "dim")])])
+
+
+def _title(kind: str, name: str, details: str = "") -> Text:
+    return Text.assemble((f"{kind} ", "bold yellow"), one_line(name, "bold"), "  ", one_line(details, "dim"))
+
+
+def _score_lines(summary: Summary) -> Iterator[Text]:
+    def number(value: float) -> str:
+        return f"{100 * value:.1f}" if is_percentage(summary.metric) else f"{value:.3f}"
+
+    parts, score = [], summary.headline
+    if score and score.value is not None:
+        unit = "%" if is_percentage(summary.metric) else ""
+        parts.append(safe_text(f"{number(score.value)}{unit} {summary.metric}", "bold"))
+        if score.low is not None and score.high is not None:
+            parts[0] = Text.assemble(parts[0], f" ({number(score.low)} to {number(score.high)}, n={score.n:,})")
+    groups = [
+        Text.assemble(one_line(each.group, "dim"), f" {number(each.value)}")
+        for each in summary.scores
+        if each.metric == summary.metric and each.rules != "original" and each.value is not None
+        if each.group != "all" and each is not score
+    ]
+    parts += groups[:_MAX_GROUPS]
+    if len(groups) > _MAX_GROUPS:
+        parts.append(Text(f"and {len(groups) - _MAX_GROUPS} more groups", "dim"))
+    if summary.usage and summary.usage.cost is not None:
+        parts.append(Text(format_cost(summary.usage.cost), "dim"))
+    if not summary.complete:
+        parts.append(Text(f"incomplete: {summary.steps.errored:,} unanswered", "yellow"))
+    yield Text("   ").join(parts)
+
+
+def _trial_headline(overview: TrialOverview) -> Text:
+    warning = "The steps that led to an edit are no fair test of it."
+    return join_lines(
+        [
+            _title("Trial", overview.counts),
+            safe_text(f"{overview.sample_note} {warning}".strip(), "yellow"),
+        ]
+    )
+
+
+def _comparison_headline(overview: ComparisonOverview) -> Text:
+    comparison = overview.comparison
+    lines = [
+        Text.assemble(
+            ("Compare ", "bold yellow"),
+            ("A ", "dim"),
+            one_line(comparison.a.run, "bold"),
+            (" → B ", "dim"),
+            one_line(comparison.b.run, "bold"),
+        ),
+        safe_text(describe_difference(comparison)),
+    ]
+    if overview.reused:
+        count = format_count(overview.reused, "dialogue")
+        lines.append(Text(f"The edit was chosen by looking at {count} of these, so this flatters it.", "yellow"))
+    if incomplete := [side.run for side in (comparison.a, comparison.b) if not side.complete]:
+        lines.append(safe_text(f"Incomplete: {', '.join(incomplete)}. Only the steps in both are paired.", "yellow"))
+    return join_lines(lines)
+
+
+# Sections and steps
+
+
+def section_row(overview: Overview, index: int) -> Text:
+    section, largest = overview.shown[index], max(len(section.rows) for section in overview.shown)
+    count = len(section.rows)
+    number = Text(f"{count:>{len(str(largest))}} ", "bold")
+    if not isinstance(overview, RunOverview):
+        return Text.assemble(status_symbol(section.status), " ", number, one_line(section.title))
+    bar = "▇" * max(1, round(_BAR_WIDTH * count / max(1, largest)))
+    return Text.assemble(number, (bar.ljust(_BAR_WIDTH), "red"), " ", one_line(section.title))
+
+
+def step_row(row: Row, width: int) -> Text:
+    """A long id loses its middle, since its end has the step's number."""
+    label = one_line(row.label)
+    if 12 < width < len(label):
+        tail = min(width // 2, 12)
+        label = Text.assemble(label[: width - tail - 1], "…", label[-tail:])
+    return label
+
+
+def describe_emptiness(overview: Overview) -> str:
+    if overview.query and not overview.shown:
+        return f"No step matches {overview.query}."
+    if isinstance(overview, RunOverview):
+        return "No step of this run is wrong."
+    return f"Nothing {overview.section.title.lower()}." if overview.section else "No step was tried."
+
+
+# The suggestion, or the edit
+
+
+def edit_details(overview: Overview) -> tuple[str, Text]:
+    """A title, and the selected cause's suggestion, the edit on trial, or how the two runs were set up."""
+    if isinstance(overview, ComparisonOverview):
+        return "Prompts and settings, A → B", _differences(overview.comparison)
+    if isinstance(overview, TrialOverview):
+        return "The edit", join_lines(map(_diff_line, overview.edit or ["The prompt and settings are unchanged."]))
+    return "Suggestion", _suggestion(overview.section)
+
+
+def _suggestion(section: Section | None) -> Text:
+    if section is None or (suggestion := section.suggestion) is None:
+        return Text("No edit follows from this cause." if section else "", "dim")
+    lines = [safe_text(suggestion.text)]
+    if suggestion.instruction and suggestion.instruction not in suggestion.text:
+        lines.append(_diff_line(f"+ {suggestion.instruction}"))
+    return join_lines(lines)
+
+
+def _differences(comparison: Comparison) -> Text:
+    lines = [safe_text(describe_settings(comparison))]
+    for diff in comparison.diffs:
+        changed = [line for line in diff.lines if line[:1] in _DIFF_STYLES and line[1:].strip()]
+        lines += [safe_text(diff.name, "bold"), *map(_diff_line, changed)]
+    return join_lines(lines[:_MAX_DIFF_LINES])
+
+
+def _diff_line(line: str) -> Text:
+    return safe_text(line, _DIFF_STYLES.get(line[:1], ""), 1000)
+
+
+# A step's answers
+
+
+def preview(answers: Sequence[Answer], show_gold: bool = True) -> RenderableType:
+    """One answer goes under gold, so that their characters line up. Two go beside it."""
+    answered = [answer for answer in answers if answer.attempt]
+    if not answered:
+        return Text("Neither run has a step for this.", "dim")
+    # A wrong answer names the gold call that the row is about.
+    leading = min(answered, key=lambda answer: _status(answer) != "wrong")
+    gold = leading.gold if show_gold else None
+    columns = [_answer_cells(answer, gold) for answer in answers]
+    gold_cells = _gold_cells(leading, gold, answers) if show_gold else {}
+    parts: list[RenderableType] = []
+    if len(answers) == 1:
+        assert leading.attempt
+        parts.append(verdict_label(leading.attempt.verdict))
+        table = _labelled_rows()
+        for name in dict.fromkeys([*gold_cells, *columns[0]]):
+            for label, cells in (("gold", gold_cells), (leading.name, columns[0])):
+                if name in cells:
+                    table.add_row(label, cells[name])
+    else:
+        table = equal_columns(*["gold"] * show_gold, *(answer.name for answer in answers))
+        for column, answer in zip(table.columns[show_gold:], answers, strict=True):
+            column.header = Text.assemble(f"{answer.name} ", status_symbol(_status(answer)))
+        sides = [*[gold_cells] * show_gold, *columns]
+        for name in dict.fromkeys(name for side in sides for name in side):
+            table.add_row(*(side.get(name, "") for side in sides))
+    return Group(*parts, table, Text(), _context(answered, leading, show_gold))
+
+
+def _status(answer: Answer) -> str:
+    return answer.attempt.verdict.status if answer.attempt else ""
+
+
+def _labelled_rows() -> Table:
+    table = Table.grid(padding=(0, 1), expand=True)
+    table.add_column(style="dim", width=6)
+    table.add_column(ratio=1, overflow="fold")
+    return table
+
+
+def _context(answers: Sequence[Answer], leading: Answer, show_gold: bool) -> Table:
+    table = _labelled_rows()
+    for answer in answers:
+        if show_gold and answer.attempt and _status(answer) == "wrong":
+            label = "why" if len(answers) == 1 else answer.name
+            table.add_row(label, safe_text(answer.attempt.verdict.reason, limit=_VALUE_LIMIT))
+    assert leading.attempt
+    before = history(rewind(leading.episode, leading.attempt.step - leading.episode.start))
+    if message := next((turn.text for turn in reversed(before) if isinstance(turn, UserTurn)), ""):
+        table.add_row("user", safe_text(message, limit=600))
+    if len(answers) == 1:
+        table.add_row("reply", Text.assemble(raw_reply_text(leading.attempt, 1500), style="dim"))
+    return table
+
+
+def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
+    """The tool's name, or the whole answer, under None; and then the arguments that are not gold's, by name."""
+    if answer.attempt is None:
+        return {None: Text("no answer", "dim")}
+    turn = answer.attempt.turn
+    if not isinstance(turn, ToolCalls):
+        return {None: safe_text(turn.text.strip() or "(empty)", limit=_VALUE_LIMIT)}
+    if gold is None or (call := scored_call(answer.attempt, gold)) is None:
+        return {None: safe_text("\n".join(map(format_call, turn.calls)), limit=_VALUE_LIMIT)}
+    cells: dict[str | None, Text] = {None: safe_text(call.name, "cyan")}
+    differing = _differing_arguments(answer, gold)
+    for name in list(dict.fromkeys([*differing, *call.arguments]))[:_MAX_ARGUMENTS]:
+        given = _value(call, name)
+        cells[name] = _argument(
+            name, highlight_differences(_value(gold, name), given)[1] if name in differing else given
+        )
+    return cells
+
+
+def _gold_cells(leading: Answer, gold: Call | None, answers: Sequence[Answer]) -> dict[str | None, Text]:
+    assert leading.attempt
+    if gold is None:
+        dialogue, step = leading.episode.dialogue, leading.attempt.step
+        turn = dialogue.turns[dialogue.steps[step]] if leading.episode.mode == "teacher" else None
+        if isinstance(turn, ToolCalls):
+            return {None: safe_text("\n".join(map(format_call, turn.calls)), limit=_VALUE_LIMIT)}
+        text = turn.text if isinstance(turn, AssistantMessage) and not turn.no_call else "No call is due."
+        return {None: safe_text(text, limit=_VALUE_LIMIT)}
+    if not any(answer.attempt and scored_call(answer.attempt, gold) for answer in answers):
+        return {None: safe_text(format_call(gold), limit=_VALUE_LIMIT)}
+    cells: dict[str | None, Text] = {None: safe_text(gold.name, "cyan")}
+    call, differing = scored_call(leading.attempt, gold), _differing_arguments(leading, gold)
+    for name in list(dict.fromkeys([*differing, *gold.arguments]))[:_MAX_ARGUMENTS]:
+        expected = _value(gold, name)
+        differs = call is not None and name in differing
+        cells[name] = _argument(
+            name, highlight_differences(expected, _value(call, name))[0] if call and differs else expected
+        )
+    return cells
+
+
+def _differing_arguments(answer: Answer, gold: Call) -> list[str]:
+    if answer.attempt is None or _status(answer) != "wrong" or scored_call(answer.attempt, gold) is None:
+        return []
+    return [difference.argument for difference in answer.attempt.verdict.differences]
+
+
+def _value(call: Call, name: str) -> str:
+    return format_json(call.arguments[name])[:_VALUE_LIMIT] if name in call.arguments else "(none)"
+
+
+def _argument(name: str, value: Text | str) -> Text:
+    return Text.assemble(safe_text(f"{name}=", "dim"), value if isinstance(value, Text) else safe_text(value))
+
+
+# In the line shell
+
+
+def overview_page(overview: Overview, in_detail: bool, show_gold: bool) -> RenderableType:
+    """All the sections or, `in_detail`, the selected one with its answers. A trial is short, and always has those."""
+    is_run = isinstance(overview, RunOverview)
+    parts: list[RenderableType] = [] if in_detail else [headline(overview)]
+    if not is_run and not in_detail:
+        parts.append(edit_details(overview)[1])
+    for index, section in enumerate(overview.shown):
+        if in_detail and index != overview.selected:
+            continue
+        parts.append(Text.assemble((f"\n{index + 1}. ", "dim"), section_row(overview, index)))
+        if section.suggestion:
+            parts.append(Text.assemble(("Suggestion: ", "bold"), _suggestion(section)))
+        with_answers = in_detail or (isinstance(overview, TrialOverview) and section.title != "Still right")
+        parts += _listed_steps(section, with_answers, show_gold, limit=3 if is_run and not in_detail else _MAX_LISTED)
+    if not overview.shown:
+        parts.append(safe_text(describe_emptiness(overview)))
+    return Group(*parts)
+
+
+def describe_commands(overview: Overview) -> str:
+    if isinstance(overview, RunOverview):
+        return "/causes N shows a cause's steps, /debug STEP opens one, and /fix N tries a cause's suggestion."
+    return "/overview N shows the answers under a number, and /debug STEP opens a step."
+
+
+def _listed_steps(section: Section, with_answers: bool, show_gold: bool, limit: int) -> Iterator[RenderableType]:
+    for row in section.rows[:limit]:
+        if with_answers:
+            yield Group(Text(), safe_text(row.label, "bold"), preview(row.read(), show_gold))
+        else:
+            yield safe_text(f"   {row.label}")
+    if len(section.rows) > limit:
+        yield Text(f"   and {len(section.rows) - limit:,} more", "dim")
