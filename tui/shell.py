@@ -32,7 +32,7 @@ from .views.scores import cause_rows, gold_call_for, score_text, session_title
 from .views.text import format_call, one_line, safe_text, status_symbol
 from .views.transcript import Block, backtrack_note, common_prefix, transcript_blocks
 
-_MAX_CHOICES_LISTED = 30
+_MAX_CHOICES_LISTED = 60
 _CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "all", "n": "no", "no": "no"}
 
 

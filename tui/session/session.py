@@ -312,8 +312,9 @@ class Session:
         attempt = branch.episode.attempts[-1]
         error_class = attempt.verdict.error_class
         if error_class in self.breakpoints and not (pending and error_class in pending.breakpoints):
-            known_late = f"step {attempt.step + 1} has run, since only its result or the judge could tell"
-            self.frontend.show_message(f"Breakpoint on {error_class}: {known_late}. /undo takes it back.")
+            # Only a result or the judge could tell, so it was too late to pause.
+            step = attempt.step + 1
+            self.frontend.show_message(f"Breakpoint on {error_class}: step {step} has run. /undo takes it back.")
             return None
         return attempt
 
