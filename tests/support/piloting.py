@@ -57,7 +57,7 @@ class Driver:
 
     async def settle(self, wait=True):
         await self.pilot.pause()
-        while wait and any(not worker.is_finished for worker in self.app.workers):
+        while any(not worker.is_finished and (wait or worker.group == "keys") for worker in self.app.workers):
             await asyncio.sleep(0.005)
         await self.pilot.pause()
 

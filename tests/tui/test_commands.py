@@ -38,7 +38,7 @@ async def test_keys_answer_in_mid_stream_and_stop_keeps_the_old_episode():
             await app.press("enter", wait=False)
             await app.until("streaming along")
             await app.press("f1", wait=False)
-            assert "Ask the model once" in app.screen
+            assert "Legend" in app.screen
             await app.press("escape", "ctrl+q", wait=False)
             assert "Quit again" in app.status
             await app.press("escape")
@@ -76,7 +76,7 @@ async def test_until_wrong_goes_on_into_the_next_dialogue():
             await app.press("f6")
             assert app.session.episode.dialogue.id == ALARM
             assert app.statuses == ["unscored", "wrong_api"]
-            assert "All 1/1" in app.screen
+            assert "100% (1/1)" in app.screen
 
 
 @pytest.mark.slow
@@ -105,11 +105,11 @@ async def test_a_typed_call_completes_gets_its_verdict_and_stays_out_of_scores()
         await app.press("enter")
         assert app.statuses == ["right", "unscored"]
         assert "edited, not scored" in app.screen
-        assert "All " not in app.screen.replace("All steps", "")
+        assert "No running score yet" in app.screen
         await app.press("ctrl+z")
         await app.press("ctrl+z")
         await app.press("ctrl+r")
-        assert "All 1/1" in app.screen
+        assert "100% (1/1)" in app.screen
 
 
 @pytest.mark.parametrize("mode", ["free", "teacher"])

@@ -14,12 +14,12 @@ HOSTILE = "[Api(a='1', b=2)] [/b] [note] \x1b[2J\x1b]0;x\x07 \x9b31m 2*3*4 你�
 async def test_the_first_frame_has_the_gold_the_score_and_what_to_press():
     async with piloting() as app:
         for text in (
-            "What does the word petrichor mean?",
+            "What does the word petrichor",
             "Score 0/1",
             "○ Dictionary(",
             "Enter steps",
-            "f1 help",
-            "quit",
+            "f1 Help",
+            "Quit",
         ):
             assert text in app.screen
         assert "scripted" in app.screen

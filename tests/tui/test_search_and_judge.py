@@ -23,7 +23,7 @@ async def test_a_search_shows_its_tree_origins_and_grade():
         async with piloting(cast, (120, 40), strategy="dfs", **SETTINGS) as driver:
             await driver.press("enter")
             await driver.press("enter")
-            assert "result simulated" in driver.screen and "result cached" in driver.screen
+            assert "Result  simulated" in driver.screen and "Result  cached" in driver.screen
             await driver.press("ctrl+r")
             shown = ("dfs width 2: 5 tries", "│ ↩ gave up", "Back at step 2", "SoPR 100% · FAC 100%", "Cache hits 1/3")
             assert [text for text in shown if text not in driver.screen] == []

@@ -1,4 +1,4 @@
-"""The Textual app, which is the session's `Frontend`, and its main screen."""
+"""The Textual app, which is the session's `Frontend`."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -6,88 +6,33 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from textual import on
-from textual.app import App, ComposeResult, SystemCommand
+from textual import events, on
+from textual.app import App, SystemCommand
 from textual.binding import Binding
-from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Footer, Static
 
 from goldcall.agent import ModelError, Streamed, Working
 from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
-from ..commands.table import COMMANDS, format_key, run_command, show_error
+from ..commands.table import COMMANDS, PANEL_KEYS, format_key, run_command, show_error
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
 from ..session.start import Start, describe_start
 from ..session.tuning import TemplateDraft
-from ..views.scores import session_title
+from .stepping import SteppingScreen
 from .theme import DARK, LIGHT
+from .typeahead import TypeAhead
 from .welcome import WelcomeScreen
-from .widgets import CommandInput, CompletionList, SidePane, StatusLines, TranscriptPane
+from .widgets import CommandInput, StatusLines
 
 if TYPE_CHECKING:
     from .run_screen import RunScreen
 
 T = TypeVar("T")
 
-
-class MainScreen(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "-stacked"), (64, "-narrow"), (110, "-wide")]
-    BINDINGS = [
-        *(
-            Binding(command.key, f"app.command('{name}')", name, show=command.in_footer, tooltip=command.help)
-            for name, command in COMMANDS.items()
-            if command.key and name not in ("step", "quit")  # the input binds Enter, and the app binds quitting
-        ),
-        Binding("pageup", "scroll_pane('transcript', -1)", show=False),
-        Binding("pagedown", "scroll_pane('transcript', 1)", show=False),
-        Binding("shift+up", "scroll_pane('verdict-scroll', -1)", show=False),
-        Binding("shift+down", "scroll_pane('verdict-scroll', 1)", show=False),
-    ]
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-        self._title = Static(id="title")
-        self._side = SidePane(session)
-        self._completions = CompletionList()
-        self.transcript = TranscriptPane(session)
-        self.status = StatusLines()
-        self.input = CommandInput(session, self._completions, self.transcript)
-        self._redraw_pending = True
-
-    def compose(self) -> ComposeResult:
-        yield self._title
-        yield Horizontal(self.transcript, self._side, id="panes")
-        yield self.status
-        yield self._completions
-        yield self.input
-        yield Footer(show_command_palette=False, compact=True)
-
-    async def on_mount(self) -> None:
-        await self._redraw()
-
-    def schedule_redraw(self) -> None:
-        if not self._redraw_pending:  # with a fast model, the session changes many times a frame
-            self._redraw_pending = True
-            self.call_later(self._redraw)
-
-    async def _redraw(self) -> None:
-        self._redraw_pending = False
-        if not self.app.is_running:
-            return
-        self._title.update(session_title(self._session))
-        self._side.redraw()
-        self.input.update_placeholder()
-        if not self._session.busy and not self._session.loads_running:
-            self.status.set_activity(None)
-        await self.transcript.redraw()
-
-    def action_scroll_pane(self, pane: str, direction: int) -> None:
-        widget = self.query_one(f"#{pane}")
-        widget.scroll_relative(y=direction * max(1, widget.size.height - 2), animate=False)
+_URGENT_KEYS = ("ctrl+c", COMMANDS["quit"].key)
+_STEPPING_LINES = ("", "/step", "/run", "/until", "/continue")
 
 
 class GoldcallApp(App[None], inherit_bindings=False):
@@ -105,9 +50,13 @@ class GoldcallApp(App[None], inherit_bindings=False):
     key_help = {
         "Up, Down": "Select a block of the transcript; past the last, follow the latest",
         "Space": "Fold or unfold the selected block",
-        "PgUp, PgDn": "Scroll the transcript; Shift-Up and Shift-Down scroll the verdict",
         "/ and Tab": "Type a command, and complete it",
+        "/ and Up; Ctrl-Up": "Earlier lines that begin with what is typed; all earlier lines",
+        "Tab, Shift-Tab; Esc": "Light the next or previous panel; go back to the input",
+        "PgUp, PgDn": "Scroll the transcript or the lit panel; Shift-Up and Shift-Down, the verdict",
         "Ctrl-P": "Search the commands",
+        "In a lit panel": ", ".join(f"{key} {action.label.lower()}" for key, action in PANEL_KEYS.items())
+        + ", z maximise, i type, ? help",
     }
 
     def __init__(self, session: Session, startup_commands: Sequence[str] = (), welcome: bool = False) -> None:
@@ -117,7 +66,9 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self.session = session
         session.frontend = self
         self._startup_commands = startup_commands
-        self._main = MainScreen(session)
+        self._main = SteppingScreen(session)
+        self._typeahead = TypeAhead(self, super().on_event)
+        self._deferred_line: str | None = None
         self._quit_requested = False
         self._run_screen: RunScreen | None = None
         self._last_message = ("", False)
@@ -139,6 +90,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
         if self._welcome:
             self.use_command_palette = False  # its commands would use, and download, the default model
             self.push_screen(WelcomeScreen(self.session), self._after_welcome)
+            self._typeahead.start()
         else:
             self.call_after_refresh(self._after_first_frame)
 
@@ -153,6 +105,14 @@ class GoldcallApp(App[None], inherit_bindings=False):
             self.start_command(line)
         if not self._startup_commands:
             self.run_worker(self._load_model(), group="load")
+        self._typeahead.start()
+
+    async def on_event(self, event: events.Event) -> None:
+        is_urgent = isinstance(event, events.Key) and event.key in _URGENT_KEYS
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and not is_urgent:
+            self._typeahead.add_key(event)
+        else:
+            await super().on_event(event)
 
     async def _load_model(self) -> None:
         model = self.session.model
@@ -168,8 +128,21 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def start_command(self, line: str) -> None:
         if line.strip() != "/quit":
             self._quit_requested = False
+        if self.session.busy and self.session.loads_running and line.strip() in _STEPPING_LINES:
+            self._deferred_line = line
+            self.show_message(f"{line.strip() or '/step'} follows, once the model has loaded and answered.")
+            return
         self.show_message("")
-        self.run_worker(run_command(self.session, line), group="commands")
+        self._typeahead.wait_for(self.run_worker(self._run_command(line), group="commands"))
+
+    async def _run_command(self, line: str) -> None:
+        if self.session.busy:
+            await run_command(self.session, line)
+            return
+        self._deferred_line = None  # it was to follow a job that was stopped
+        await run_command(self.session, line)
+        if self._deferred_line is not None:
+            self.start_command(self._deferred_line)
 
     @on(CommandInput.Submitted, "#input")
     def _run_typed_line(self, event: CommandInput.Submitted) -> None:
@@ -197,6 +170,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
     # Frontend
 
     def session_changed(self) -> None:
+        if self.session.busy:
+            self._typeahead.release_current_command()
         self._main.schedule_redraw()
         if self._run_screen:
             self._run_screen.call_later(self._run_screen.redraw)
@@ -208,12 +183,14 @@ class GoldcallApp(App[None], inherit_bindings=False):
         self.show_event(Streamed("", "restart"))
 
     def show_event(self, event: Streamed | Working) -> None:
+        self._typeahead.release_current_command()
         for status in self._status_lines:
             status.set_activity(event if isinstance(event, Working) else None)
         if isinstance(event, Streamed):
             self._main.transcript.add_streamed(event)
 
     def show_progress(self, text: str, done: int = 0, total: int = 0) -> None:
+        self._typeahead.release_current_command()
         for status in self._status_lines:
             status.set_progress(Working(text, done, total) if text else None)
 
@@ -277,7 +254,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
         return await self._open_dialog(TemplateEditor(draft))
 
     def prefill(self, line: str) -> None:
-        self._main.input.prefill(line)
+        self._main.action_type(line)
 
     def copy_text(self, text: str) -> None:
         self.copy_to_clipboard(text)

@@ -1,29 +1,51 @@
 """The modal dialogs: a viewer of pages, a fuzzy picker, and the question before a live call."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from rich.cells import cell_len
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.geometry import Region, Size
 from textual.screen import ModalScreen
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
 from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError, printable
 
 from ..session.frontend import Choice, Consent, Page, filter_choices
 from ..views.text import one_line, safe_text, status_symbol
+from .hints import Hint, KeyHints
+from .rows import RowList
+
+T = TypeVar("T")
+
+_PICKER_FRAME = 6  # the lines that are not rows
+_MIN_PICKER_ROWS = 4
 
 
-class PageViewer(ModalScreen[None]):
+class Dialog(ModalScreen[T | None]):
+    """A box over the screen. A click outside it closes it."""
+
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self and self.is_current:
+            self.dismiss(None)
+
+
+class _Tabs(Static):
+    def on_click(self, event: events.Click) -> None:
+        if (index := event.style.meta.get("page")) is not None:
+            self.query_ancestor(PageViewer).open_page(index)
+
+
+class PageViewer(Dialog[None]):
     BINDINGS = [
-        Binding("escape,q,enter,f1,f2", "dismiss"),
+        Binding("escape,q,enter,f1,f2,question_mark", "dismiss"),
         Binding("right,tab", "turn_page(1)", priority=True),
         Binding("left,shift+tab", "turn_page(-1)", priority=True),
         Binding("c", "copy"),
@@ -34,7 +56,9 @@ class PageViewer(ModalScreen[None]):
         self._pages, self._index = pages, first
         self._copyable_text = ""
         self._page = Static(id="page")
-        self._box = Vertical(VerticalScroll(self._page), classes="dialog")
+        self._tabs, self._hints = _Tabs(id="tabs"), KeyHints()
+        self._tabs.display = len(pages) > 1
+        self._box = Vertical(self._tabs, VerticalScroll(self._page), self._hints, classes="dialog")
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -43,7 +67,10 @@ class PageViewer(ModalScreen[None]):
         self.action_turn_page(0)
 
     def action_turn_page(self, offset: int) -> None:
-        self._index = (self._index + offset) % len(self._pages)
+        self.open_page((self._index + offset) % len(self._pages))
+
+    def open_page(self, index: int) -> None:
+        self._index = index
         current = self._pages[self._index]
         try:
             content = current.render()
@@ -52,62 +79,27 @@ class PageViewer(ModalScreen[None]):
         self._page.update(content)
         self._copyable_text = content.plain if isinstance(content, Text) else ""
 
-        tabs = (safe_text(f" {page.title} ", "bold reverse" if page is current else "") for page in self._pages)
-        self._box.border_title = Text(" ").join(tabs)
-        hints = ["←→ page", "↑↓ scroll"] if len(self._pages) > 1 else ["↑↓ scroll"]
+        self._box.border_title, self._box.border_subtitle = Content(printable(current.title)), ""
+        self._tabs.update(Text(" ").join(map(self._draw_tab, range(len(self._pages)))))
+        hints = [Hint("right", "Next page")] if len(self._pages) > 1 else []
+        hints.append(Hint("pagedown", "Scroll"))
         if self._copyable_text:
-            hints.append("c copies")
-        self._box.border_subtitle = " · ".join([*hints, "Esc closes"])
+            hints.append(Hint("c", "Copy"))
+        self._hints.show(hints, [Hint("escape", "Close")])
         self.query_one(VerticalScroll).scroll_home(animate=False)
+
+    def _draw_tab(self, index: int) -> Text:
+        tab = safe_text(f" {self._pages[index].title} ", "bold reverse" if index == self._index else "dim")
+        tab.stylize(Style.from_meta({"page": index}))
+        return tab
 
     def action_copy(self) -> None:
         if self._copyable_text:
             self.app.copy_to_clipboard(self._copyable_text)
-            self._box.border_subtitle = "Copied · Esc closes"
+            self._box.border_subtitle = "Copied"
 
 
-class PickerRows(ScrollView, can_focus=False):
-    """Draws only the rows in view. An OptionList measures them all, which takes most of a second at 10,000."""
-
-    COMPONENT_CLASSES = {"picker-rows--highlighted"}
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.choices: Sequence[Choice] = ()
-        self.highlighted = 0
-        self._value_width = 0
-
-    def show(self, choices: Sequence[Choice]) -> None:
-        self.choices = choices
-        self._value_width = max((cell_len(choice.value[:200]) for choice in choices[:500]), default=0)
-        self.virtual_size = Size(0, len(choices))
-        self.highlight(0)
-
-    def highlight(self, index: int) -> None:
-        self.highlighted = max(0, min(index, len(self.choices) - 1))
-        self.scroll_to_region(Region(0, self.highlighted, 1, 1), animate=False, force=True, immediate=True)
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        if index >= len(self.choices):
-            return Strip.blank(width, self.rich_style)
-        choice, is_highlighted = self.choices[index], index == self.highlighted
-        value = one_line(choice.value)
-        value.pad_right(max(0, min(self._value_width, width // 2) - value.cell_len))
-        pointer = "▸" if is_highlighted else " "
-        row = Text.assemble(pointer, status_symbol(choice.status), " ", value, "  ", one_line(choice.detail, "dim"))
-        row.truncate(width, overflow="ellipsis", pad=True)
-        style = self.get_component_rich_style("picker-rows--highlighted") if is_highlighted else self.rich_style
-        return Strip(row.render(self.app.console)).apply_style(style)
-
-    def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset and (index := offset.y + self.scroll_offset.y) < len(self.choices):
-            self.screen.dismiss(self.choices[index].value)
-
-
-class Picker(ModalScreen[str | None]):
+class Picker(Dialog[str]):
     BINDINGS = [
         Binding("escape", "dismiss"),
         Binding("up", "move(-1)"),
@@ -122,8 +114,12 @@ class Picker(ModalScreen[str | None]):
         super().__init__()
         self._choices, self._allow_custom = choices, allow_custom
         self._input = Input(printable(query), "Type to narrow the list", compact=True, select_on_focus=False)
-        self._rows = PickerRows()
-        self._box = Vertical(self._input, self._rows, classes="dialog")
+        self._matches: Sequence[Choice] = ()
+        self._value_width = 0
+        self._rows = RowList(self._draw_choice)
+        self._rows.can_focus = False
+        hints = KeyHints(Hint("enter", "Choose"), Hint("escape", "Close"))
+        self._box = Vertical(self._input, self._rows, hints, classes="dialog")
         self._box.border_title = Content(printable(title))
         self.last_query: str | None = None
 
@@ -133,17 +129,32 @@ class Picker(ModalScreen[str | None]):
     def on_mount(self) -> None:
         self._filter_rows()
 
+    def on_resize(self) -> None:
+        self._box.styles.height = min(max(len(self._choices), _MIN_PICKER_ROWS) + _PICKER_FRAME, self.size.height)
+
     def on_input_changed(self) -> None:
         self._filter_rows()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self._filter_rows()
-        if self._rows.choices:
-            self.dismiss(self._rows.choices[self._rows.highlighted].value)
+        if self._matches:
+            self.dismiss(self._matches[self._rows.highlighted].value)
+
+    def on_row_list_chosen(self, event: RowList.Chosen) -> None:
+        event.stop()
+        if self.is_current:  # a double click chooses once
+            self.dismiss(self._matches[event.index].value)
 
     def action_move(self, offset: int) -> None:
-        self._rows.highlight(self._rows.highlighted + offset)
+        self._rows.action_move(offset)
+
+    def _draw_choice(self, index: int) -> Text:
+        choice = self._matches[index]
+        value = one_line(choice.value)
+        value.pad_right(max(0, min(self._value_width, self._rows.size.width // 2) - value.cell_len))
+        mark = ("● current  " if choice.current else "", "green")
+        return Text.assemble(status_symbol(choice.status), " ", value, "  ", mark, one_line(choice.detail, "dim"))
 
     def _filter_rows(self) -> None:
         query = self._input.value.strip()
@@ -154,11 +165,14 @@ class Picker(ModalScreen[str | None]):
         if self._allow_custom and query and all(choice.value != query for choice in matches):
             # A full name goes first, so that typing openai/gpt-4o does not pick openai/gpt-4o-mini.
             matches.insert(0 if "/" in query else len(matches), Choice(query, "as typed"))
-        self._rows.show(matches)
-        self._box.border_subtitle = f"{len(matches):,} of {len(self._choices):,} · Enter chooses · Esc closes"
+        self._matches = matches
+        self._value_width = max((cell_len(choice.value[:200]) for choice in matches[:500]), default=0)
+        current = (index for index, choice in enumerate(matches) if choice.current)
+        self._rows.show(len(matches), 0 if query else next(current, 0))
+        self._box.border_subtitle = f"{len(matches):,} of {len(self._choices):,}"
 
 
-class ConsentDialog(ModalScreen[Consent | None]):
+class ConsentDialog(Dialog[Consent]):
     """Enter does nothing here: it is the key that steps, and one press too many must not make a live call."""
 
     BINDINGS = [
@@ -170,9 +184,9 @@ class ConsentDialog(ModalScreen[Consent | None]):
 
     def __init__(self, title: str, text: str) -> None:
         super().__init__()
-        self._box = Vertical(VerticalScroll(Static(Content(printable(text)))), classes="dialog")
+        hints = Hint("y", "Yes"), Hint("a", "Yes to all"), Hint("n", "No, and tell the model"), Hint("escape", "Stop")
+        self._box = Vertical(VerticalScroll(Static(Content(printable(text)))), KeyHints(*hints), classes="dialog")
         self._box.border_title = Content(title)
-        self._box.border_subtitle = "Y yes · A yes to all · N no, and tell the model · Esc stops"
 
     def compose(self) -> ComposeResult:
         yield self._box

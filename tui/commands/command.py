@@ -18,8 +18,6 @@ class Command(NamedTuple):
     """Its argument, as help shows it."""
     key: str = ""
     """Its key in the TUI."""
-    pane_key: str = ""
-    """Its single-letter key in the TUI, which works while a panel has the focus and not the input."""
     in_footer: bool = False
     choices: Callable[[Session], Sequence[Choice]] | None = None
     """What its argument completes to."""

@@ -43,7 +43,7 @@ def model_choices(session: Session) -> list[Choice]:
         for run in reversed(list_runs()):
             if run["settings"]["api_base"] == session.settings.api_base:
                 models.setdefault(run["settings"]["model"], "used before")
-    return [Choice(name, description) for name, description in models.items()]
+    return [Choice(name, description, current=name == session.settings.model) for name, description in models.items()]
 
 
 def format_choices(session: Session) -> list[Choice]:
@@ -51,7 +51,7 @@ def format_choices(session: Session) -> list[Choice]:
     choices = [Choice(name, _FORMAT_DESCRIPTIONS.get(name, "")) for name in names]
     with suppress(UserError):
         choices += [Choice(name, "saved") for name in reversed(saved_formats())]
-    return choices
+    return [choice._replace(current=choice.value == session.agent.format.name) for choice in choices]
 
 
 def is_format(name: str) -> bool:

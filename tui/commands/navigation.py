@@ -69,7 +69,8 @@ def _dialogue_choices(session: Session, statuses: dict[str, str] | None = None) 
         messages = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
         detail = " ".join([dialogue.group, *messages[:1]])
         keywords = " ".join([*(call.name for call in dialogue.calls), *messages[1:]])
-        choices.append(Choice(dialogue.id, detail, (statuses or {}).get(dialogue.id, ""), keywords))
+        status, is_open = (statuses or {}).get(dialogue.id, ""), dialogue.id == session.episode.dialogue.id
+        choices.append(Choice(dialogue.id, detail, status, keywords, current=is_open, group=dialogue.group))
     return choices
 
 

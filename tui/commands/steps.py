@@ -189,7 +189,7 @@ def _branch_choices(session: Session) -> list[Choice]:
         if episode.attempts:
             details.append(format_author(episode.attempts[-1]))
             status = episode.attempts[-1].verdict.status
-        choices.append(Choice(str(number), ", ".join(details), status))
+        choices.append(Choice(str(number), ", ".join(details), status, current=branch is session.branch))
     return choices
 
 

@@ -1,5 +1,7 @@
 """The table of all commands. It drives the line shell, and the TUI's input, keys, palette, footer and help."""
 
+from typing import NamedTuple
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -9,6 +11,7 @@ from goldcall.dialogues import UserError, did_you_mean
 
 from ..session.frontend import Page
 from ..session.session import Session
+from ..views.legend import draw_legend
 from .breakpoints import BREAKPOINT_COMMANDS
 from .causes import CAUSE_COMMANDS
 from .command import Command
@@ -53,6 +56,29 @@ SECTIONS: dict[str, tuple[Command, ...]] = {
 COMMANDS = {command.name: command for section in SECTIONS.values() for command in section}
 
 
+class PanelAction(NamedTuple):
+    command: str
+    label: str
+
+
+PANEL_KEYS = {
+    "e": PanelAction("edit call", "Edit call"),
+    "g": PanelAction("gold", "Take gold"),
+    "t": PanelAction("retry", "Retry"),
+    "r": PanelAction("run", "Run"),
+    "u": PanelAction("until", "Run until wrong"),
+    "b": PanelAction("break", "Breakpoints"),
+    "d": PanelAction("drop", "Drop"),
+    "v": PanelAction("prompt", "Request"),
+    "s": PanelAction("state", "State"),
+    "c": PanelAction("causes", "Causes"),
+    "o": PanelAction("open", "Find"),
+    "n": PanelAction("next", "Next"),
+    "p": PanelAction("previous", "Previous"),
+}
+"""The TUI's single letters, which work while a panel has the focus."""
+
+
 async def run_command(session: Session, line: str) -> None:
     """Run a line of input. An empty line is /step, and one with no slash is /say. An error becomes a message."""
     line = line.strip() or "/step"
@@ -88,7 +114,7 @@ def _help_page(key_help: dict[str, str]) -> RenderableType:
             (f"/{command.name} {command.usage}", format_key(command.key) if key_help else "", command.help)
             for command in commands
         ]
-    parts: list[RenderableType] = []
+    parts: list[RenderableType] = [draw_legend(), Text()]
     for title, rows in sections.items():
         table = Table(box=None, show_header=False, padding=(0, 1, 0, 0), pad_edge=False)
         table.add_column(width=26, style="cyan")

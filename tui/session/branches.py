@@ -25,6 +25,8 @@ class Branch:
     """Its next step, if that is paused at a breakpoint."""
     undone: list[Episode | PendingStep] = field(default_factory=list)
     """What /redo restores, the last first. Any other change to the episode empties it."""
+    trial: bool = False
+    """It is a step of a trial, whose sample favours failures, so it stays out of the running score."""
 
 
 class SessionWriter:

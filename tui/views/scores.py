@@ -1,23 +1,36 @@
 """How a session is doing: its title line, a step's verdict beside the gold calls, the score so far and token usage."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.table import Table
 from rich.text import Text
 
-from goldcall.agent import is_finished
-from goldcall.dialogues import Attempt, AuxiliaryCall, Call, Episode, ToolCalls, Usage, split_reasoning
+from goldcall.agent import exchange_numbers, exchanges, is_finished
+from goldcall.dialogues import (
+    AssistantMessage,
+    Attempt,
+    AuxiliaryCall,
+    Call,
+    Episode,
+    ToolCalls,
+    Usage,
+    split_reasoning,
+)
 from goldcall.reports.display import MODE_LABELS, suite_label
 from goldcall.scoring.free_running import count_progress, matched_gold_calls
 from goldcall.scoring.scorer import describe_end_state, with_actual_gold_ids
 
 from ..session.edits import HUMAN
 from ..session.session import Session
+from .code import WrappedCode
 from .text import (
+    attempt_label,
+    code_text,
     divider,
-    equal_columns,
     format_call,
     format_count,
     format_json,
@@ -28,7 +41,6 @@ from .text import (
     one_line,
     safe_text,
     status_symbol,
-    verdict_label,
 )
 from .transcript import format_plan
 
@@ -48,37 +60,87 @@ def session_title(session: Session) -> Text:
     return Text.assemble(heading(" · ".join(filter(None, place))), "  ", safe_text(agent))
 
 
-def gold_call_rows(episode: Episode, current: int | None) -> list[Text]:
+def gold_call_rows(episode: Episode, current: int | None, breakpoints: Sequence[str] = ()) -> list[RenderableType]:
     """A row for each gold call: made, missed, or still to come. An arrow points at `current`."""
     made = matched_gold_calls(episode)
     missed = {attempt.verdict.gold for attempt in episode.attempts if attempt.verdict.status == "wrong"}
     over = episode.mode == "free" and is_finished(episode)
-    rows = []
+    rows: list[RenderableType] = []
     for index, call in enumerate(episode.dialogue.calls):
-        if index in made:
-            symbol = status_symbol("right")
-        else:
-            symbol = status_symbol("wrong") if index in missed or over else Text("○", "dim")
-        row = Text.assemble(symbol, "▸" if index == current else " ", no_wrap=True, overflow="ellipsis")
-        rows.append(row.append(one_line(format_call(call), "bold" if index == current else "")))
+        status = "right" if index in made else "wrong" if index in missed or over else "waiting"
+        pointer = ("▸", "bold") if index == current else ("◆" if call.name in breakpoints else " ", "magenta")
+        marks = Text.assemble(status_symbol(status), pointer)
+        rows.append(_labelled((marks, WrappedCode(code_text(format_call(call))))))
     return rows
 
 
+def _labelled(*rows: tuple[Text, RenderableType]) -> Table:
+    table = Table.grid(expand=True)
+    table.add_column(width=max(label.cell_len for label, _ in rows), no_wrap=True)
+    table.add_column(ratio=1, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
 def step_heading(attempt: Attempt) -> Text:
-    return Text.assemble(heading(f"Step {attempt.step + 1} "), verdict_label(attempt.verdict))
+    return Text.assemble(heading(f"Step {attempt.step + 1} "), attempt_label(attempt))
 
 
 def verdict_details(session: Session, index: int) -> RenderableType:
-    """A step's verdict and its reason, its arguments beside the gold call's, and the likely causes."""
+    """A step's verdict and its reason, its arguments beside the gold call's, and its cause."""
     attempt = session.episode.attempts[index]
-    parts: list[RenderableType] = [step_heading(attempt)]
+    title = attempt_label(attempt)
+    title.stylize("bold")
+    sections: list[list[RenderableType]] = [[title]]
     if session.show_gold:
-        parts.append(safe_text(attempt.verdict.reason, limit=1000))
+        comparison: list[RenderableType] = []
         if gold := gold_call_for(session, attempt):
-            parts += _compare_arguments(attempt, gold)
-    parts += cause_rows(session, index)
-    parts += [safe_text(note, "yellow") for note in attempt.reply.notes]
-    return Group(*parts)
+            comparison = [*_compare_arguments(attempt, gold)]
+        elif reply := _gold_reply(session.episode, index):
+            comparison = [Text("Gold reply", "dim"), safe_text(reply, limit=3000)]
+        cause: list[RenderableType] = [*cause_rows(session, index), *_shared_cause_rows(session, attempt)]
+        if attempt.verdict.differences and comparison:  # the reason says the same at more length, so it goes last
+            sections = [[title, *comparison], cause, [safe_text(attempt.verdict.reason, "dim", 1000)]]
+        else:
+            sections = [[title, safe_text(attempt.verdict.reason, limit=1000)], comparison, cause]
+    sections.append([*_verdict_notes(attempt), *(safe_text(note, "yellow") for note in attempt.reply.notes)])
+    return Group(*[part for section in sections if section for part in (Text(), *section)][1:])
+
+
+def _verdict_notes(attempt: Attempt) -> Iterator[Text]:
+    verdict = attempt.verdict
+    if verdict.follows is not None:
+        yield Text(f"The error of step {verdict.follows + 1} led to this one, so they count as one.", "dim")
+    if not verdict.certain:
+        yield Text("Uncertain: a guess about free text decided this. /judge MODEL settles it.", "yellow")
+
+
+def _gold_reply(episode: Episode, index: int) -> str:
+    """What gold says where the model's step is a reply, or should have been one."""
+    dialogue, attempt = episode.dialogue, episode.attempts[index]
+    if episode.mode == "teacher":
+        turns = [dialogue.turns[dialogue.steps[attempt.step]]]
+    elif isinstance(attempt.turn, AssistantMessage):
+        number = exchange_numbers(episode)[index]
+        turns = [turn for exchange in exchanges(dialogue)[number : number + 1] for turn in exchange.gold]
+    else:
+        return ""
+    return next((turn.text for turn in reversed(turns) if isinstance(turn, AssistantMessage)), "")
+
+
+def _shared_cause_rows(session: Session, attempt: Attempt) -> list[Text]:
+    """For a step of the open run, how many others went wrong in the same way."""
+    browser = session.browser
+    if not browser or not browser.causes or (repeat := browser.number_of(session.branch)) is None:
+        return []
+    from goldcall.reports.causes import StepId, cause_of  # loaded with the run, and not for the first frame
+
+    cause = cause_of(browser.causes, StepId(attempt.dialogue, attempt.step, repeat))
+    if cause is None or cause.count == 1:
+        return []
+    others = format_count(cause.count - 1, "more step of this run has", "more steps of this run have")
+    return [Text(f"{others} this cause.", "bold")]
 
 
 def cause_rows(session: Session, index: int) -> list[Text]:
@@ -107,38 +169,83 @@ def scored_call(attempt: Attempt, gold: Call) -> Call | None:
 
 def _compare_arguments(attempt: Attempt, gold: Call) -> Iterator[RenderableType]:
     if (call := scored_call(attempt, gold)) is None:
-        yield Text.assemble(("gold ", "bold"), safe_text(format_call(gold), limit=600))
+        yield _labelled((Text("gold  ", "dim"), WrappedCode(code_text(format_call(gold), 600))))
         return
     differing = {difference.argument for difference in attempt.verdict.differences}
     names = sorted({**gold.arguments, **call.arguments}, key=lambda name: name not in differing)
-    if names:
-        yield equal_columns("gold", HUMAN if attempt.model == HUMAN else "model")
+    rows, identical = [], []
     for name in names[:_MAX_ARGUMENTS_SHOWN]:
         expected, given = (
             format_json(side[name]) if name in side else "(none)" for side in (gold.arguments, call.arguments)
         )
-        row = equal_columns("", "", show_header=False)
         if name in differing and attempt.verdict.status == "wrong":
-            yield one_line(f"≠ {name}", "red")
-            row.add_row(*highlight_differences(expected[:_VALUE_LIMIT], given[:_VALUE_LIMIT]))
+            rows.append((one_line(f"≠ {name}", "red"), *_highlight_values(expected, given)))
+        elif expected == given:
+            identical.append(name)
         else:
-            yield one_line(f"{'=' if expected == given else '≈'} {name}", "dim")
-            row.add_row(safe_text(expected, "dim", _VALUE_LIMIT), safe_text(given, "dim", _VALUE_LIMIT))
-        yield row
+            values = (safe_text(value, "dim", _VALUE_LIMIT) for value in (expected, given))
+            rows.append((one_line(f"≈ {name}", "cyan"), next(values), next(values)))
+    if rows:
+        yield _ArgumentDiff(HUMAN if attempt.model == HUMAN else "model", rows)
+    if identical:
+        yield safe_text(f"= {', '.join(identical)}", "dim")
 
 
-class _Fraction(NamedTuple):
+def _highlight_values(expected: str, given: str) -> tuple[Text, Text]:
+    """Long values are cut, and begin shortly before their first difference."""
+    pairs = enumerate(zip(expected, given, strict=False))
+    first = next((index for index, (left, right) in pairs if left != right), min(len(expected), len(given)))
+    if first > _VALUE_LIMIT // 2:
+        expected, given = (f"…{value[first - _VALUE_LIMIT // 10 :]}" for value in (expected, given))
+    expected, given = (value[:_VALUE_LIMIT] + "…" if value[_VALUE_LIMIT:] else value for value in (expected, given))
+    return highlight_differences(expected, given)
+
+
+@dataclass(frozen=True)
+class _ArgumentDiff:
+    """Gold's values beside the model's or, where a row would wrap, above them."""
+
+    author: str
+    rows: Sequence[tuple[Text, Text, Text]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        rows = [(Text(), Text("gold", "dim"), safe_text(self.author, "dim")), *self.rows]
+        widths = (max(cell.cell_len for cell in column) for column in zip(*rows, strict=True))
+        if sum(widths) + 4 <= options.max_width:
+            table = Table.grid(padding=(0, 2))
+            for row in rows:
+                table.add_row(*row)
+            yield table
+            return
+        for name, expected, given in self.rows:
+            yield name
+            yield _labelled((Text("  gold ", "dim"), expected), (safe_text(f"  {self.author} ", "dim"), given))
+
+
+class Tally(NamedTuple):
     right: int
     total: int
     dialogues: int = 1
 
 
+def shown_author(session: Session) -> tuple[str, str]:
+    """The model and format of the steps on screen, or else of the next step."""
+    attempts = session.episode.attempts
+    selected = [session.selected_attempt] if attempts else []
+    authors = ((step.model, step.format) for step in (*selected, *reversed(attempts)) if step.model != HUMAN)
+    return next(authors, (session.agent.model.name, session.agent.format.name))
+
+
+def running_score(session: Session) -> Tally:
+    """The score over the dialogues visited, for the model, format and mode on screen. Trials do not count."""
+    return _session_score(session) if session.suite.info.overall else _group_score(session)
+
+
 def score_text(session: Session) -> Text:
-    episode = session.episode
+    episode, rows = session.episode, episode_score_rows(session)
     if session.suite.info.finish and episode.dialogue.id in session.suite.by_id:
-        return _score_without_gold(session)
-    rows = _episode_rows(session)
-    right, total, dialogues = _session_score(session) if session.suite.info.overall else _group_score(session)
+        return join_lines(rows)
+    right, total, dialogues = running_score(session)
     if total:
         scope = "All" if session.suite.info.overall else episode.dialogue.group
         rows.append(safe_text(f"{scope} {right}/{total} = {right / total:.0%}, {format_count(dialogues, 'dialogue')}"))
@@ -149,17 +256,20 @@ def score_text(session: Session) -> Text:
     return join_lines(rows)
 
 
-def _episode_rows(session: Session) -> list[Text]:
+def episode_score_rows(session: Session) -> list[Text]:
+    """The open episode's score, and then how it came out by the suite's own measure."""
     episode = session.episode
+    if session.suite.info.finish and episode.dialogue.id in session.suite.by_id:
+        return _score_without_gold(session)
     if not episode.dialogue.has_gold:
         return [heading("No gold, so no score")]
-    right, total, _ = _episode_score(session, episode)
+    right, total, _ = episode_score(session, episode)
     if episode.edited:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
     if outcome := session.suite.scorer.outcome(episode):
-        rows.append(status_symbol(outcome.status) + safe_text(f" {outcome.reason}", limit=200))
+        rows.append(Text.assemble(status_symbol(outcome.status), safe_text(f" {outcome.reason}", limit=200)))
     elif episode.mode == "free" and is_finished(episode):
         if tables := describe_end_state(episode, session.suite.toolset(episode.dialogue)):
             rows.append(status_symbol("wrong") + safe_text(f" end state differs: {', '.join(tables)}"))
@@ -168,54 +278,59 @@ def _episode_rows(session: Session) -> list[Text]:
     return rows
 
 
-def _episode_score(session: Session, episode: Episode) -> _Fraction:
+def episode_score(session: Session, episode: Episode) -> Tally:
     """Teacher-forced: right steps out of those scored. Free-running: gold calls made out of all."""
     if episode.mode == "free":
-        return _Fraction(*count_progress(episode, session.suite.toolset(episode.dialogue)))
+        return Tally(*count_progress(episode, session.suite.toolset(episode.dialogue)))
     statuses = [attempt.verdict.status for attempt in episode.attempts]
-    return _Fraction(statuses.count("right"), len(statuses) - statuses.count("unscored"))
+    return Tally(statuses.count("right"), len(statuses) - statuses.count("unscored"))
 
 
-def _session_score(session: Session) -> _Fraction:
-    """The total over the dialogues visited with the current model, format and mode. The newest branch counts."""
-    mode = session.settings.mode
-    episodes = [episode for episode in _unedited(session) if episode.mode == mode and episode.dialogue.has_gold]
+def _session_score(session: Session) -> Tally:
+    """Of several branches, the newest counts."""
+    mode, author = session.episode.mode, shown_author(session)
+    episodes = [episode for episode in _counted_episodes(session) if episode.mode == mode and episode.dialogue.has_gold]
     if mode == "free":
         scores = {
-            episode.dialogue.id: _episode_score(session, episode)
+            episode.dialogue.id: episode_score(session, episode)
             for episode in episodes
-            if is_finished(episode) and all(map(session.is_by_current_agent, episode.attempts))
+            if is_finished(episode) and all(_is_by(author, attempt) for attempt in episode.attempts)
         }.values()
-        return _Fraction(sum(score.right for score in scores), sum(score.total for score in scores), len(scores))
+        return Tally(sum(score.right for score in scores), sum(score.total for score in scores), len(scores))
     steps = {
         (attempt.dialogue, attempt.step): attempt.verdict.status == "right"
         for episode in episodes
         for attempt in episode.attempts
-        if session.is_by_current_agent(attempt) and attempt.verdict.status != "unscored"
+        if _is_by(author, attempt) and attempt.verdict.status != "unscored"
     }
-    return _Fraction(sum(steps.values()), len(steps), len({dialogue for dialogue, _ in steps}))
+    return Tally(sum(steps.values()), len(steps), len({dialogue for dialogue, _ in steps}))
 
 
-def _group_score(session: Session) -> _Fraction:
+def _group_score(session: Session) -> Tally:
     """Right dialogues out of those visited in the open dialogue's group, for a suite with no overall score."""
+    author = shown_author(session)
     outcomes = {
         episode.dialogue.id: outcome.status == "right"
-        for episode in _unedited(session)
+        for episode in _counted_episodes(session)
         if episode.dialogue.group == session.episode.dialogue.group
-        if (outcome := session.suite.scorer.outcome(episode)) and session.is_by_current_agent(episode.attempts[0])
+        if (outcome := session.suite.scorer.outcome(episode)) and _is_by(author, episode.attempts[0])
     }
-    return _Fraction(sum(outcomes.values()), len(outcomes), len(outcomes))
+    return Tally(sum(outcomes.values()), len(outcomes), len(outcomes))
 
 
-def _unedited(session: Session) -> list[Episode]:
-    return [branch.episode for branch in session.branches_by_age if not branch.episode.edited]
+def _is_by(author: tuple[str, str], attempt: Attempt) -> bool:
+    return (attempt.model, attempt.format) == author
 
 
-def _score_without_gold(session: Session) -> Text:
+def _counted_episodes(session: Session) -> list[Episode]:
+    return [branch.episode for branch in session.branches_by_age if not (branch.episode.edited or branch.trial)]
+
+
+def _score_without_gold(session: Session) -> list[Text]:
     if session.episode.edited:
-        return Text("Edited, not scored", "bold yellow")
+        return [Text("Edited, not scored", "bold yellow")]
     first, *rest = session.suite.scorer.describe_scores(session.episode, session.agent.format) or ["No score yet"]
-    return join_lines([heading(first), *map(one_line, rest)])
+    return [heading(first), *map(safe_text, rest)]
 
 
 def judge_replies_text(calls: Sequence[AuxiliaryCall]) -> Text:

@@ -5,13 +5,23 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Any
 
+from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Call, ToolResult, Verdict, printable
+from goldcall.dialogues import Attempt, Call, ToolCalls, ToolResult, Verdict, printable
 
-_SYMBOLS = {"right": ("✓", "green"), "wrong": ("✗", "red"), "unscored": ("·", "dim"), "": (" ", "")}
+from .code import highlight_code
+
+_SYMBOLS = {
+    "right": ("✓", "green"),
+    "wrong": ("✗", "red"),
+    "unscored": ("·", "dim"),
+    "started": ("◐", "yellow"),
+    "waiting": ("○", "dim"),
+    "": (" ", ""),
+}
 _LINE_COST = 40  # even an empty line takes as long to draw as this many characters
 _MIN_SIMILARITY = 0.6
 
@@ -27,6 +37,26 @@ def one_line(text: str, style: str = "", limit: int = 300) -> Text:
     line = safe_text(" ".join(text[:limit].split()), style)
     line.no_wrap, line.overflow = True, "ellipsis"
     return line
+
+
+def code_text(text: str, limit: int = 3000) -> Text:
+    """A call or a JSON value, in syntax colour."""
+    return highlight_code(safe_text(text, limit=limit))
+
+
+def shorten_middle(text: str, width: int) -> str:
+    """Ids tend to differ at their ends, so the end is kept."""
+    if cell_len(text) <= width:
+        return text
+    tail = text[len(text) - max(1, width // 3) :]
+    head = Text(text)
+    head.truncate(max(1, width - cell_len(tail)), overflow="ellipsis")
+    return head.plain + tail
+
+
+def progress_bar(share: float, width: int, style: str) -> Text:
+    filled = round(max(0.0, min(1.0, share)) * width)
+    return Text.assemble(("━" * filled, style), ("┄" * (width - filled), "dim"))
 
 
 def join_lines(parts: Iterable[Text | str]) -> Text:
@@ -56,6 +86,17 @@ def verdict_label(verdict: Verdict) -> Text:
     return safe_text(f"{symbol} {word}" if verdict.certain else f"{symbol} {word} (uncertain)", style)
 
 
+def has_failed_call(attempt: Attempt) -> bool:
+    return isinstance(attempt.turn, ToolCalls) and any(result.error is not None for result in attempt.turn.results)
+
+
+def attempt_label(attempt: Attempt) -> Text:
+    """The verdict's label, except that a call which failed stands out even if it is not scored."""
+    if attempt.verdict.status == "unscored" and has_failed_call(attempt):
+        return Text("! call failed", "red")
+    return verdict_label(attempt.verdict)
+
+
 def highlight_differences(first: str, second: str, colours: tuple[str, str] = ("green", "red")) -> tuple[Text, Text]:
     left, right = safe_text(first), safe_text(second)
     matcher = SequenceMatcher(None, left.plain, right.plain, autojunk=False)
@@ -74,6 +115,15 @@ def equal_columns(*headings: str, show_header: bool = True) -> Table:
     table = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, show_header=show_header)
     for name in headings:
         table.add_column(safe_text(name), ratio=1, overflow="fold")
+    return table
+
+
+def left_and_right(left: Text, right: Text) -> Table:
+    """One line. It is the left part that is cut, if they do not both fit."""
+    table = Table.grid(expand=True)
+    table.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
+    table.add_column(no_wrap=True, justify="right")
+    table.add_row(left, right)
     return table
 
 

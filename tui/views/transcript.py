@@ -34,19 +34,21 @@ from goldcall.dialogues import (
 from goldcall.scoring.summary import edit_outcome, edited_call
 
 from .text import (
+    attempt_label,
+    code_text,
     format_call,
     format_count,
     format_result,
+    has_failed_call,
     highlight_differences,
     join_lines,
     one_line,
     safe_text,
-    verdict_label,
 )
 
 _BLOCK_LIMIT = 3000  # characters
 _EDIT_LIMIT = 600
-_MAX_CALLS_SHOWN = 20
+MAX_CALLS_SHOWN = 20
 _MAX_TREE_INDENT = 16
 _ORIGIN_LABELS = {
     "cache": "cached",
@@ -71,6 +73,8 @@ class Block(NamedTuple):
     """The index of its call in that attempt."""
     turn: int | None = None
     """For a user block, the turn's index in the dialogue."""
+    failed: bool = False
+    """Whether it is a result that is an error."""
 
 
 def transcript_blocks(episode: Episode, show_gold: bool = True) -> list[Block]:
@@ -140,29 +144,30 @@ def _teacher_forced_blocks(episode: Episode, show_gold: bool) -> Iterator[Block]
 
 def _attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
     turn = attempt.turn
-    badge = Text.assemble((f"step {attempt.step + 1} ", "dim"), verdict_label(attempt.verdict))
+    badge = Text.assemble((f"step {attempt.step + 1} ", "dim"), attempt_label(attempt))
     if isinstance(turn, ParseError):
         rows = [_body(turn.text), _body(turn.reason, "red")] if turn.text.strip() else [safe_text(turn.reason)]
         yield Block("unreadable", join_lines(rows), badge, index)
         return
     thoughts = (attempt.reply.reasoning or split_reasoning(attempt.reply.text)[0], turn.thought)
     if thought := "\n".join(text.strip() for text in thoughts if text.strip()):
-        yield Block("thought", _body(thought, "italic"), attempt=index)
+        yield Block("thought", _body(thought, "dim italic"), attempt=index)
     if isinstance(turn, AssistantMessage):
         yield Block("reply", _body(turn.text), badge, index)
         return
     if attempt.edit:
         yield Block("editor", argument_edit_text(attempt), attempt=index)
-    for number, (call, result) in enumerate(zip(turn.calls[:_MAX_CALLS_SHOWN], turn.results, strict=False)):
+    for number, (call, result) in enumerate(zip(turn.calls[:MAX_CALLS_SHOWN], turn.results, strict=False)):
         call_badge = badge if number == 0 else None
         if call.name == SEARCH and search_hits(call, result) and result.origin != "edited":
             yield Block("search", _search_text(call, result), call_badge, index, number)
         else:
-            body = _body(format_result(result)) if result.error is None else _body(result.error, "red")
-            yield Block("call", _body(format_call(call)), call_badge, index, number)
-            yield Block("result", body, _origin_badge(result), index, number)
-    if len(turn.calls) > _MAX_CALLS_SHOWN:
-        yield _note(f"{len(turn.calls) - _MAX_CALLS_SHOWN:,} more calls are not shown.", index)
+            failed = result.error is not None
+            body = code_text(format_result(result)) if result.error is None else _body(result.error, "red")
+            yield Block("call", code_text(format_call(call)), call_badge, index, number)
+            yield Block("result", body, _origin_badge(result), index, number, failed=failed)
+    if len(turn.calls) > MAX_CALLS_SHOWN:
+        yield _note(f"{len(turn.calls) - MAX_CALLS_SHOWN:,} more calls are not shown.", index)
 
 
 def _body(text: str, style: str = "") -> Text:
@@ -251,6 +256,8 @@ def _try_symbol(attempt: Attempt) -> Text:
         return Text("✗ ", "red")
     if gives_up(attempt.turn):
         return Text("↩ ", "yellow")
+    if has_failed_call(attempt):
+        return Text("! ", "red")
     return Text("■ ", "green") if answers_user(attempt.turn) else Text("• ")
 
 
