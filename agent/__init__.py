@@ -4,9 +4,10 @@ from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, appl
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
 from .diagnose import Cause, diagnose
 from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
+from .formats.blocks import find_data_block, raise_first_problem, set_data_block
 from .formats.bracket import write_call
-from .formats.descriptions import RewordedFormat
-from .formats.examples import MAX_EXAMPLES
+from .formats.descriptions import RewordedFormat, Wording, wording_of, write_descriptions
+from .formats.examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, write_examples
 from .formats.grammar import has_grammar
 from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result
 from .formats.recover import recovery_note
@@ -73,6 +74,7 @@ from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_a
 
 __all__ = [
     "BUILT_IN",
+    "BUILT_IN_EXAMPLES",
     "FUNCTION_PREFIX",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
@@ -126,6 +128,7 @@ __all__ = [
     "Template",
     "TextFormat",
     "User",
+    "Wording",
     "Working",
     "add_attempts",
     "advance",
@@ -141,6 +144,7 @@ __all__ = [
     "estimate_tokens",
     "exchange_numbers",
     "exchanges",
+    "find_data_block",
     "flag_hallucinated_result",
     "from_template",
     "function_model_name",
@@ -159,6 +163,7 @@ __all__ = [
     "parse_reply",
     "public_apis",
     "public_url",
+    "raise_first_problem",
     "read_recording",
     "read_reply",
     "recovery_note",
@@ -166,11 +171,15 @@ __all__ = [
     "register_address",
     "runnable_turn",
     "search_hits",
+    "set_data_block",
     "stable_key",
     "takes_tools",
     "unscripted_reply",
     "usable_models",
     "with_actual_ids",
     "with_user_turns",
+    "wording_of",
     "write_call",
+    "write_descriptions",
+    "write_examples",
 ]

@@ -23,9 +23,9 @@ from .commands.history import CommandHistory, hide_settings
 from .commands.steps import STOPPED
 from .commands.table import run_command
 from .session.breakpoints import PendingStep
+from .session.drafts import TemplateDraft
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
-from .session.tuning import TemplateDraft
 from .views.breakpoint import pending_details
 from .views.pages import raw_reply_text
 from .views.scores import cause_rows, gold_call_for, score_text, session_title

@@ -11,8 +11,8 @@ from textual.widgets import Footer, Static, TextArea
 
 from goldcall.dialogues import UserError, printable
 
+from ..session.drafts import TemplateDraft
 from ..session.frontend import DraftAction
-from ..session.tuning import TemplateDraft
 from ..views.pages import request_text
 from ..views.text import safe_text
 

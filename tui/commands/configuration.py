@@ -15,10 +15,11 @@ from goldcall.settings import Settings, setting_fields
 from goldcall.store import list_runs, save_format, saved_formats
 
 from ..quoting import quote_command, redact_command
+from ..session.drafts import TemplateDraft
 from ..session.frontend import Choice, Page
 from ..session.session import Session
 from ..session.start import LOCAL_MODELS, describe_local_model, describe_recording
-from ..session.tuning import Retry, TemplateDraft, retry_last_steps, sample_steps
+from ..session.tuning import Retry, retry_last_steps, sample_steps
 from ..views.pages import format_trial_counts, trial_page
 from ..views.text import format_model
 from .command import Command, fixed_choices, is_number, parse_positive

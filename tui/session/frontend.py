@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from goldcall.agent import Streamed, Working
 
 if TYPE_CHECKING:
-    from .tuning import TemplateDraft
+    from .drafts import TemplateDraft
 
 Consent = Literal["yes", "all", "no"]
 DraftAction = Literal["use", "try"]

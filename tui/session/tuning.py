@@ -1,131 +1,183 @@
-"""Tuning a prompt: the template that is being edited, and /try, which shows what a change fixes and regresses."""
+"""Tuning a prompt: putting a new version to use, and the trial that shows what it fixes and regresses."""
 
 import asyncio
-import hashlib
-import os
-import shutil
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import itertools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import click
+from msgspec.structs import replace
 
-from goldcall.agent import ModelError, estimate_tokens
-from goldcall.dialogues import Attempt, Episode, FileError, Request, UserError, read_text, write_atomically
-from goldcall.runs.agents import make_format
+from goldcall.agent import ModelError, Template, set_data_block, write_examples
+from goldcall.dialogues import Attempt, Episode, UserError
+from goldcall.selection import sample_evenly
 from goldcall.step import observe
-from goldcall.store import home
+from goldcall.store import save_format, saved_formats
 
+from ..views.text import format_count
 from .branches import Branch
-from .edits import rewind
+from .drafts import SystemDraft, current_template
+from .edits import is_edited, rewind
 from .session import Session
 
 if TYPE_CHECKING:
+    from goldcall.reports.causes import Suggestion
+
     from .browser import RunBrowser
 
 
-class Preview(NamedTuple):
-    request: Request
-    tokens: int
+async def use_template(session: Session, source: str, **changes: Any) -> None:
+    """Every version gets a name, so that an attempt's format says exactly which wording it was made with."""
+    saved, syntax = saved_formats(), Template(source, session.agent.format.name).syntax
+    names = (f"{syntax}-{number}" for number in itertools.count(1))
+    name = next(name for name in names if saved.get(name, source) == source)
+    save_format(name, source)
+    await session.configure(format=name, **changes)
 
 
-class TemplateDraft:
-    """A prompt template being edited. Each change goes to a file at once, so no error or exit loses it."""
-
-    def __init__(self, session: Session) -> None:
-        self.name, self.original = session.agent.format.name, session.agent.format.source
-        if not self.original:
-            raise UserError(f"The {self.name} format is the benchmark's own, and has no template. Try /format bracket.")
-        self._settings, self._suite = session.settings, session.suite
-        self._observation = observe(session.episode_before_selected(), session.suite)
-        digest = hashlib.sha256(self.original.encode(errors="replace")).hexdigest()
-        self.path = home() / "drafts" / f"{digest[:12]}.jinja"
-        self.text = read_text(self.path) if self.path.exists() else self.original
-        self.resumed = self.text != self.original
-        """Whether it continues an edit that was left unused."""
-
-    def write(self, text: str) -> None:
-        self.text = text
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path, text.encode(errors="replace"))
-        except OSError as error:
-            raise FileError(self.path, str(error.strerror)) from None
-
-    def open_in_editor(self) -> None:
-        """Open the written draft in `$VISUAL`, `$EDITOR` or the platform's default editor, and read it back."""
-        try:
-            click.edit(filename=str(self.path), editor=_windows_editor() if sys.platform == "win32" else None)
-        except (click.ClickException, ValueError) as error:  # ValueError: the variable has an unclosed quote
-            raise UserError(f"{error}. Set EDITOR to the editor that you use.") from None
-        self.text = read_text(self.path)
-
-    def preview(self, text: str = "") -> Preview:
-        """Render the selected step's request with the draft, or with `text`. An error in it names its line."""
-        request = make_format(self._settings, self._suite, text or self.text or " ").request(self._observation)
-        return Preview(request, estimate_tokens(request))
-
-    def discard(self) -> None:
-        with suppress(OSError):
-            self.path.unlink()
+def write_whole_format(session: Session) -> str:
+    """The format file that gives the present prompt without `--examples`."""
+    template, examples = current_template(session), session.agent.format.examples
+    if examples == template.choose_examples(1) or (session.settings.system and not examples):
+        return template.source
+    return set_data_block(template.source, "examples", write_examples(examples))
 
 
-def _windows_editor() -> str | None:
-    """click would drop the backslashes of an unquoted path, and would not find `code`, which is code.cmd."""
-    command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ""
-    program, _, options = (command, "", "") if shutil.which(command) else command.partition(" ")
-    return f'"{path}" {options}' if (path := shutil.which(program)) else None
+async def apply_suggestion(session: Session, suggestion: "Suggestion") -> None:
+    """Change the session's prompt and settings. A `--system` file is left as it is, and its draft gets the change."""
+    if not (suggestion.instruction or suggestion.settings):
+        raise UserError("This suggestion is advice only, so there is nothing to try. /template edits the prompt.")
+    if suggestion.settings:
+        await session.configure(**suggestion.settings)
+    if not (instruction := suggestion.instruction):
+        return
+    if (system := session.settings.read_system()) is None:
+        template = current_template(session)
+        if (source := template.add_instruction(instruction)) == template.source:
+            return
+        if (examples := session.agent.format.examples) != template.choose_examples(session.settings.examples):
+            source = set_data_block(source, "examples", write_examples(examples))  # a benchmark may leave them out
+        await use_template(session, source)
+    elif instruction not in system:
+        text = f"{system.rstrip()}\n{instruction}\n"
+        await session.configure(system_text=text)
+        draft = SystemDraft(session)
+        draft.write(text if draft.text == system else f"{draft.text.rstrip()}\n{instruction}\n")
 
 
-# /try: ask again for steps that failed and for some that passed
+# Trials: asking again for steps that failed, and for some that passed
 
+TRIAL_SIZE = 10
 _CONCURRENCY = 4
+_OUTCOMES = {
+    ("wrong", "right"): "fixed",
+    ("right", "wrong"): "regressed",
+    ("wrong", "wrong"): "still wrong",
+    ("right", "right"): "still right",
+}
+OUTCOMES = (*_OUTCOMES.values(), "no longer scored", "no answer")
+
+_StepKey = tuple[str, int, int]
+"""A dialogue, a step and a repeat."""
 
 
 class Retry(NamedTuple):
     before: Attempt
     after: Attempt | None
     """None if the request failed."""
+    branch: Branch
+    """It ends in `after`, or else in `before`. It joins the session's branches only when it is opened."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.before.dialogue}#{self.before.step + 1}"
+
+    @property
+    def outcome(self) -> str:
+        if self.after is None:
+            return "no answer"
+        return _OUTCOMES.get((self.before.verdict.status, self.after.verdict.status), "no longer scored")
+
+
+@dataclass
+class Trial:
+    failing: int
+    """How many wrong steps the sample was drawn from."""
+    passing: int
+    rows: list[Retry] = field(default_factory=list)
+    error: str = ""
+    """Why the last request without an answer failed."""
+
+    @property
+    def counts(self) -> str:
+        outcomes = [row.outcome for row in self.rows]
+        return ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys([*_OUTCOMES.values(), *outcomes]))
+
+    @property
+    def sample_note(self) -> str:
+        statuses = [row.before.verdict.status for row in self.rows if row.after]
+        wrong, right = statuses.count("wrong"), statuses.count("right")
+        sample = f"Tried on {wrong} of {format_count(self.failing, 'wrong step')} and {right} of {self.passing} right"
+        if not right:
+            return f"{sample}, so it cannot show a regression."
+        if right == self.passing or any(row.outcome == "regressed" for row in self.rows):
+            return f"{sample}. The steps were chosen by their verdicts, so this is no score."
+        bound = 1 - 0.05 ** (1 / right)  # the one-sided 95% limit after no events
+        return f"{sample}. So small a sample could miss regressions in up to {bound:.0%} of the right steps."
 
 
 class _Candidate(NamedTuple):
+    key: _StepKey
     status: str
     load: Callable[[], Episode]
     """Returns the episode that ends in this step. A stored one is read only if it is sampled."""
 
 
-def sample_steps(session: Session, count: int) -> list[Episode]:
-    """Pick up to `count` failed steps and half as many that passed, each as the episode that ends in it."""
+async def run_trial(session: Session, steps: Collection[_StepKey] | None = None, size: int = TRIAL_SIZE) -> Trial:
+    """Ask again for up to `size` wrong steps, from among `steps` if given, and for half as many right ones."""
     if session.live_calls and session.settings.mode == "free":
         raise UserError("Trying many steps at once would mix their live calls. Use /retry, or /mode teacher.")
-    candidates = _stored_steps(session.browser) if session.browser else _session_steps(session)
-    failed = _sample_evenly([step for step in candidates if step.status == "wrong"], count)
-    passed = _sample_evenly([step for step in candidates if step.status == "right"], max(1, count // 2))
-    if not failed and not passed:
-        raise UserError("There is no step by another model or format to compare with. Take some, or open /runs.")
-    return [step.load() for step in (*failed, *passed)]
+    async with session.exclusive_job():
+        candidates = _stored_steps(session.browser) if session.browser else _session_steps(session)
+        wanted = None if steps is None else set(steps)
+        failing = _one_per_step([step for step in candidates if wanted is None or step.key in wanted], "wrong")
+        unsteady = {step.key[:2] for step in candidates if step.status == "wrong"}
+        passing = _one_per_step([step for step in candidates if step.key[:2] not in unsteady], "right")
+        if not failing and not passing:
+            raise UserError("There is no step by another model or prompt to compare with. Take some, or open /runs.")
+        sample = [*sample_evenly(failing, size), *sample_evenly(passing, max(1, size // 2))]
+        trial = Trial(len(failing), len(passing))
+        try:
+            await _retry_last_steps(session, [step.load() for step in sample], trial)
+        except asyncio.CancelledError:
+            session.frontend.show_message(f"Stopped with {trial.counts}.")
+            raise
+        finally:
+            session.frontend.show_progress("")
+    trial.rows.sort(key=lambda row: (OUTCOMES.index(row.outcome), row.before.dialogue, row.before.step))
+    return trial
 
 
-async def retry_last_steps(session: Session, episodes: Sequence[Episode], results: list[Retry]) -> None:
-    """Each reply is stored as a branch and appended to `results` as it arrives, so cancelling loses none."""
+async def _retry_last_steps(session: Session, episodes: Sequence[Episode], trial: Trial) -> None:
+    """Each reply is stored and added to the trial as it arrives, so cancelling loses none."""
     queue = iter(episodes)
 
     def show_progress() -> None:
-        done, total = len(results), len(episodes)
+        done, total = len(trial.rows), len(episodes)
         session.frontend.show_progress(f"Trying {session.agent.format.name}: {done}/{total}", done, total)
 
     async def work() -> None:
         for episode in queue:
             try:
-                branch = Branch(await session.request_step(rewind(episode, -1), stream=False))
-            except ModelError:
-                results.append(Retry(episode.attempts[-1], None))
+                after = await session.request_step(rewind(episode, -1), stream=False)
+            except ModelError as error:
+                trial.error = str(error)
+                trial.rows.append(Retry(episode.attempts[-1], None, Branch(episode, trial=True)))
             else:
-                session.branches.insert(0, branch)
+                branch = Branch(replace(after, edited=is_edited(after, session.suite)), trial=True)
                 session.writer.write_branch(branch)
-                results.append(Retry(episode.attempts[-1], branch.episode.attempts[-1]))
+                trial.rows.append(Retry(episode.attempts[-1], after.attempts[-1], branch))
             show_progress()
 
     show_progress()
@@ -138,30 +190,39 @@ async def retry_last_steps(session: Session, episodes: Sequence[Episode], result
             worker.cancel()
 
 
-def _stored_steps(browser: "RunBrowser") -> list[_Candidate]:
-    """The run's first attempt at each step."""
+def _one_per_step(candidates: Sequence[_Candidate], status: str) -> list[_Candidate]:
+    """The repeats of a step would only ask the same thing again."""
+    chosen: dict[tuple[str, int], _Candidate] = {}
+    for candidate in candidates:
+        if candidate.status == status:
+            chosen.setdefault(candidate.key[:2], candidate)
+    return list(chosen.values())
 
+
+def _stored_steps(browser: "RunBrowser") -> list[_Candidate]:
     def load(position: int) -> Episode:
         branch, index = browser.locate_step(position)
         return rewind(branch.episode, index + 1)
 
-    candidates: dict[tuple[str, str, int], _Candidate] = {}
-    for position, step in enumerate(browser.steps):
-        candidates.setdefault((step.dialogue, step.mode, step.step), _Candidate(step.status, partial(load, position)))
-    return list(candidates.values())
+    return [
+        _Candidate((step.dialogue, step.step, step.repeat), step.status, partial(load, position))
+        for position, step in enumerate(browser.steps)
+    ]
 
 
 def _session_steps(session: Session) -> list[_Candidate]:
-    """The latest attempt at each step by another model or format than the current ones."""
+    """The latest attempt at each step that the present model and prompt did not make."""
     candidates = {}
-    for episode in (branch.episode for branch in session.branches_by_age):
+    for episode in (branch.episode for branch in session.branches_by_age if not branch.trial):
         for index, attempt in enumerate(episode.attempts):
-            if not episode.edited and not session.is_by_current_agent(attempt):
-                candidate = _Candidate(attempt.verdict.status, partial(rewind, episode, index + 1))
-                candidates[attempt.dialogue, episode.mode, attempt.step] = candidate
+            if not episode.edited and not _would_repeat(session, rewind(episode, index), attempt):
+                key = (attempt.dialogue, attempt.step, 0)
+                candidates[key] = _Candidate(key, attempt.verdict.status, partial(rewind, episode, index + 1))
     return list(candidates.values())
 
 
-def _sample_evenly(candidates: list[_Candidate], count: int) -> list[_Candidate]:
-    count = min(count, len(candidates))
-    return [candidates[number * len(candidates) // count] for number in range(count)]
+def _would_repeat(session: Session, episode: Episode, attempt: Attempt) -> bool:
+    """Other examples, other sampling and a reloaded file all leave the format's name as it was."""
+    if not session.is_by_current_agent(attempt):
+        return False
+    return session.agent.request(observe(episode, session.suite)) == attempt.request
