@@ -3,8 +3,8 @@
 from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, apply_edit, parse_reply
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
 from .diagnose import Cause, diagnose
-from .formats.base import READERS, Format, is_overlong, merge_assistant_turns, read_reply
-from .formats.blocks import find_data_block, raise_first_problem, set_data_block
+from .formats.base import READERS, FixedRequestFormat, Format, is_overlong, merge_assistant_turns, read_reply
+from .formats.blocks import data_block_lines, find_data_block, raise_first_problem, set_data_block
 from .formats.bracket import write_call
 from .formats.descriptions import RewordedFormat, Wording, wording_of, write_descriptions
 from .formats.examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, write_examples
@@ -99,6 +99,7 @@ __all__ = [
     "Environment",
     "EnvironmentWrapper",
     "FixedAgent",
+    "FixedRequestFormat",
     "Format",
     "FunctionModel",
     "FunctionRaised",
@@ -138,6 +139,7 @@ __all__ = [
     "backtrack",
     "built_in_template",
     "calls_in",
+    "data_block_lines",
     "diagnose",
     "dropped_at",
     "endpoint",

@@ -23,7 +23,7 @@ from .commands.history import CommandHistory, hide_settings
 from .commands.steps import STOPPED
 from .commands.table import run_command
 from .session.breakpoints import PendingStep
-from .session.drafts import TemplateDraft
+from .session.drafts import Draft
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
 from .views.breakpoint import pending_details
@@ -222,14 +222,14 @@ class LineShell:
             raise UserError("Give the new text after /edit call, /edit user or /edit result.")
         return await _prompt_once(f"{title}: ", printable(text))
 
-    async def edit_template(self, draft: TemplateDraft) -> DraftAction:
+    async def edit_template(self, draft: Draft) -> DraftAction:
         draft.write(draft.text)
         draft.open_in_editor()
         try:
             tokens = draft.preview().tokens
         except UserError as error:
-            raise UserError(f"{error}. Your edit is kept: /template goes back to it.") from None
-        self.show_message(f"The selected step's request is now about {tokens:,} tokens; /prompt shows one.")
+            raise UserError(f"{error}. Your edit is kept: {draft.command} goes back to it.") from None
+        self.show_message(f"The selected step's request is about {tokens:,} tokens; /prompt shows one.")
         return "use"
 
     def prefill(self, line: str) -> None:

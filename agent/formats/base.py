@@ -39,6 +39,24 @@ class Format(Protocol):
         """The inverse of `read`: build the reply that parses as this turn."""
 
 
+class FixedRequestFormat(Format):
+    """Sends a request that a person wrote, and reads the reply as another format does."""
+
+    def __init__(self, name: str, inner: Format, request: Request) -> None:
+        self.name, self.syntax, self.source, self.examples = name, inner.syntax, inner.source, inner.examples
+        self.call_prefix, self.reply_prefix = inner.call_prefix, inner.reply_prefix
+        self._inner, self._request = inner, request
+
+    def request(self, observation: Observation) -> Request:
+        return self._request
+
+    def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
+        return self._inner.read(reply, observation)
+
+    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
+        return self._inner.write(turn, observation)
+
+
 class ToolsKey:
     """Tools as a cache key. Schemas cannot be hashed and are slow to compare, so this compares the objects' ids."""
 

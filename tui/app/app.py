@@ -16,10 +16,10 @@ from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
 from ..commands.table import COMMANDS, PANEL_KEYS, format_key, run_command, show_error
+from ..session.drafts import Draft
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
 from ..session.start import Start, describe_start
-from ..session.tuning import TemplateDraft
 from .stepping import SteppingScreen
 from .theme import DARK, LIGHT
 from .typeahead import TypeAhead
@@ -248,7 +248,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
 
         return await self._open_dialog(TextEditor(title, text))
 
-    async def edit_template(self, draft: TemplateDraft) -> DraftAction | None:
+    async def edit_template(self, draft: Draft) -> DraftAction | None:
         from .editors import TemplateEditor
 
         return await self._open_dialog(TemplateEditor(draft))

@@ -1,30 +1,23 @@
-"""Commands that change the model, the format and the mode, and that edit, try and save a prompt template."""
+"""Commands that change the model, the format and the mode."""
 
-import asyncio
-import itertools
 import json
 import os
-import re
 from contextlib import suppress
 
-from goldcall.agent import BUILT_IN, RECORDING, Template, usable_models
+from goldcall.agent import BUILT_IN, RECORDING, usable_models
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
 from goldcall.settings import Settings, setting_fields
-from goldcall.store import list_runs, save_format, saved_formats
+from goldcall.store import list_runs, saved_formats
 
 from ..quoting import quote_command, redact_command
-from ..session.drafts import TemplateDraft
-from ..session.frontend import Choice, Page
+from ..session.frontend import Choice
 from ..session.session import Session
 from ..session.start import LOCAL_MODELS, describe_local_model, describe_recording
-from ..session.tuning import Retry, retry_last_steps, sample_steps
-from ..views.pages import format_trial_counts, trial_page
 from ..views.text import format_model
-from .command import Command, fixed_choices, is_number, parse_positive
+from .command import Command, fixed_choices, is_number
 
-_DEFAULT_TRIAL_SIZE = 10
 _FORMAT_DESCRIPTIONS = {
     "react": "Thought, Action and Action Input lines",
     "bracket": "[Name(key='value')], as in API-Bank",
@@ -105,68 +98,6 @@ async def toggle_argument_editor(session: Session, _: str) -> None:
     session.frontend.show_message(f"The argument editor is {state}.")
 
 
-async def edit_template(session: Session, _: str) -> None:
-    draft = TemplateDraft(session)
-    action = await session.frontend.edit_template(draft)
-    changed = draft.text != draft.original
-    if action is None:
-        if changed:
-            session.frontend.show_message("Your edit is kept, but not in use. /template goes back to it.")
-        return
-    draft.preview()  # raises if the template has an error
-    if changed:
-        name = _save_under_new_name(draft)
-        await session.configure(format=name)
-        hint = "/retry or /try shows its effect, and /keep NAME names it."
-        session.frontend.show_message(f"The format is now {name}. {hint}")
-    draft.discard()
-    if action == "try":
-        await run_trial(session, "")
-
-
-def _save_under_new_name(draft: TemplateDraft) -> str:
-    """Every version gets a name, so that an attempt's format says exactly which wording it was made with."""
-    saved, syntax = saved_formats(), Template(draft.text, draft.name).syntax
-    names = (f"{syntax}-{number}" for number in itertools.count(1))
-    name = next(name for name in names if saved.get(name, draft.text) == draft.text)
-    save_format(name, draft.text)
-    return name
-
-
-async def run_trial(session: Session, argument: str) -> None:
-    retries: list[Retry] = []
-    async with session.exclusive_job():
-        episodes = sample_steps(session, parse_positive(argument) if argument else _DEFAULT_TRIAL_SIZE)
-        try:
-            await retry_last_steps(session, episodes, retries)
-        except asyncio.CancelledError:
-            session.frontend.show_message(f"Stopped with {format_trial_counts(retries)}.")
-            raise
-        finally:
-            session.frontend.show_progress("")
-    session.frontend.show_pages([Page("Trial", lambda: trial_page(retries, session.show_gold))])
-    session.frontend.show_message(f"{format_trial_counts(retries)}. /keep NAME saves the format.")
-
-
-async def keep_format(session: Session, name: str) -> None:
-    source = session.agent.format.source
-    if not source:
-        raise UserError("This format has no template to save.")
-    if not re.fullmatch(r"\w[\w.-]*", name) or name in FORMATS:
-        raise UserError("Give a name of letters, digits and hyphens that no built-in format has, as in /keep terse.")
-    if saved_formats().get(name, source) != source:
-        raise UserError(f"Another template is saved as {name}, and stored runs may name it. Choose a new name.")
-    save_format(name, source)
-    await session.configure(format=name)
-    await copy_batch_command(session, "")
-
-
-async def copy_batch_command(session: Session, _: str) -> None:
-    line = batch_command_for(session.settings)
-    session.frontend.copy_text(line)
-    session.frontend.show_message(line)
-
-
 def batch_command_for(settings: Settings) -> str:
     """Return the command line that runs these settings as a batch."""
     words, values = ["goldcall", "--batch"], settings.to_flat()
@@ -194,15 +125,4 @@ SETTING_COMMANDS = (
     Command("examples", set_examples, "Set the number of few-shot examples", usage="N"),
     Command("constrain", toggle_constrain, "Turn a local model's constrained decoding on or off"),
     Command("corrections", toggle_argument_editor, "Turn the argument editor on or off"),
-)
-TEMPLATE_COMMANDS = (
-    Command("template", edit_template, "Edit the format's template, with a live preview", key="f4", in_footer=True),
-    Command(
-        "try",
-        run_trial,
-        f"Ask again for N failed steps (default {_DEFAULT_TRIAL_SIZE}) and some that passed",
-        usage="[N]",
-    ),
-    Command("keep", keep_format, "Save the format under a name that --format takes", usage="NAME"),
-    Command("command", copy_batch_command, "Show and copy the --batch command for these settings"),
 )

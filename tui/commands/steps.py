@@ -132,7 +132,7 @@ async def retry_step(session: Session, argument: str) -> None:
         episode, pending = session.episode, session.pending if session.cursor is None else None
         index = len(episode.attempts) if pending else session.selected
         before = pending.attempt if pending else episode.attempts[index]
-        if changes := {"format" if is_format(word) else "model": word for word in _split_words(argument)}:
+        if changes := {"format" if is_format(word) else "model": word for word in split_words(argument)}:
             await session.configure(**changes)
         old_branch, old_cursor = session.branch, session.cursor
         session.switch_to(Branch(rewind(episode, index)))
@@ -149,7 +149,7 @@ async def retry_step(session: Session, argument: str) -> None:
         session.frontend.show_message(f"Step {attempt.step + 1} was {was}, and is now {now}. {hint}")
 
 
-def _split_words(argument: str) -> list[str]:
+def split_words(argument: str) -> list[str]:
     try:
         return [word.strip("\"'") for word in shlex.split(argument, posix=False)]
     except ValueError:

@@ -15,11 +15,12 @@ from ..views.legend import draw_legend
 from .breakpoints import BREAKPOINT_COMMANDS
 from .causes import CAUSE_COMMANDS
 from .command import Command
-from .configuration import SETTING_COMMANDS, TEMPLATE_COMMANDS
+from .configuration import SETTING_COMMANDS
 from .inspection import INSPECTION_COMMANDS
 from .intervention import INTERVENTION_COMMANDS
 from .navigation import DIALOGUE_COMMANDS
 from .options import OPTION_COMMANDS
+from .prompt import TEMPLATE_COMMANDS
 from .runs import RUN_COMMANDS
 from .steps import SEARCH_COMMANDS, STEP_COMMANDS
 

@@ -60,6 +60,8 @@ class Draft(ABC):
     """A text being edited. Each change goes to a file at once, so no error or exit loses it."""
 
     language: Literal["jinja", "yaml", "txt"]
+    hint: str
+    """A few words on what it is, for the editor's border."""
     command = "/template"
     """What goes back to it."""
     first_line = 0
@@ -107,6 +109,7 @@ class TemplateDraft(Draft):
     """A format file, with the examples and the selected step's descriptions written out so that they can be changed."""
 
     language = "jinja"
+    hint = "template, examples and tool descriptions"
 
     def __init__(self, session: Session, part: str = "") -> None:
         """`part` is where the cursor starts: `examples`, `tools` or a tool's name."""
@@ -135,7 +138,7 @@ class TemplateDraft(Draft):
         edited, before = Template(text, _ORIGIN), self._template
         if edited.descriptions:
             changed = dict(self._drop_unchanged(edited.descriptions))
-            edited.check_descriptions(list_tools(self._suite), only=changed.keys())
+            edited.check_descriptions(list_tools(self._suite))
             own = find_data_block(before.source, "descriptions")
             is_same = own and changed == before.descriptions
             body = own["body"].removeprefix("\n") if own and is_same else write_descriptions(changed)
@@ -178,6 +181,7 @@ class SystemDraft(Draft):
     """The file of `--system`, as it is on disk."""
 
     language = "txt"
+    hint = "using it saves the file; /template tools edits descriptions"
 
     def __init__(self, session: Session) -> None:
         self._session, self._observation = session, _observe_selected(session)
@@ -208,6 +212,7 @@ class RequestDraft(Draft):
     """The request for an episode's next step, as YAML, which also reads JSON."""
 
     language = "yaml"
+    hint = "sent once; the episode is then left out of the scores"
     command = "/request"
 
     def __init__(self, session: Session, episode: Episode) -> None:

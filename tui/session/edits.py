@@ -40,6 +40,8 @@ from goldcall.suites.custom.toolsets import CHAT, chat_tools
 
 HUMAN = "you"
 """The model name of an attempt that the user typed."""
+BY_HAND = ", request edited"
+"""How the format's name ends in an attempt whose request the user wrote."""
 
 
 def rewind(episode: Episode, count: int) -> Episode:
@@ -53,7 +55,7 @@ def is_edited(episode: Episode, suite: Suite) -> bool:
     call_turns = [attempt.turn for attempt in all_attempts(episode) if isinstance(attempt.turn, ToolCalls)]
     return (
         episode.dialogue is not suite.by_id.get(episode.dialogue.id)
-        or any(attempt.model == HUMAN for attempt in all_attempts(episode))
+        or any(attempt.model == HUMAN or attempt.format.endswith(BY_HAND) for attempt in all_attempts(episode))
         or any(result.origin in ("edited", "declined") for turn in call_turns for result in turn.results)
     )
 

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from goldcall.agent import Streamed, Working
 
 if TYPE_CHECKING:
-    from .drafts import TemplateDraft
+    from .drafts import Draft
 
 Consent = Literal["yes", "all", "no"]
 DraftAction = Literal["use", "try"]
@@ -80,7 +80,7 @@ class Frontend(Protocol):
 
     async def edit_text(self, title: str, text: str) -> str | None: ...
 
-    async def edit_template(self, draft: "TemplateDraft") -> DraftAction | None: ...
+    async def edit_template(self, draft: "Draft") -> DraftAction | None: ...
 
     def prefill(self, line: str) -> None:
         """Put the start of the next command in the input."""

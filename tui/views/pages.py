@@ -16,7 +16,7 @@ from goldcall.step import observe
 from ..session.branches import Branch
 from ..session.frontend import Page
 from ..session.session import Session
-from ..session.tuning import Retry
+from ..session.tuning import Trial
 from .scores import cause_rows, step_heading, usage_text
 from .text import divider, equal_columns, format_call, format_json, format_model, heading, join_lines, safe_text
 from .transcript import argument_edit_text
@@ -141,13 +141,6 @@ def _table_lines(table: Any) -> list[str]:
 
 # Attempts side by side: the branches of a dialogue, and the steps of a /try before and after
 
-_OUTCOMES = {
-    ("wrong", "right"): "fixed",
-    ("right", "wrong"): "regressed",
-    ("wrong", "wrong"): "still wrong",
-    ("right", "right"): "still right",
-}
-_OUTCOME_ORDER = [*_OUTCOMES.values(), "no longer scored", "no answer"]
 _OUTCOME_STYLES = {"fixed": "bold green", "regressed": "bold red"}
 
 
@@ -169,18 +162,10 @@ def branch_columns(session: Session, branches: Sequence[Branch]) -> RenderableTy
     return Group(Text(f"The same in all: step {', '.join(shared)}", "dim"), table) if shared else table
 
 
-def format_trial_counts(retries: Sequence[Retry]) -> str:
-    outcomes = [_outcome(retry) for retry in retries]
-    return ", ".join(f"{outcomes.count(name)} {name}" for name in dict.fromkeys([*_OUTCOMES.values(), *outcomes]))
-
-
-def trial_page(retries: Sequence[Retry], show_gold: bool) -> RenderableType:
-    def sort_key(retry: Retry) -> tuple[int, str, int]:
-        return _OUTCOME_ORDER.index(_outcome(retry)), retry.before.dialogue, retry.before.step
-
-    parts: list[RenderableType] = [heading(format_trial_counts(retries))]
-    for retry in sorted(retries, key=sort_key):
-        outcome, before = _outcome(retry), retry.before
+def trial_page(trial: Trial, show_gold: bool) -> RenderableType:
+    parts: list[RenderableType] = [heading(trial.counts), Text(trial.sample_note, "dim")]
+    for retry in trial.rows:
+        outcome, before = retry.outcome, retry.before
         style = _OUTCOME_STYLES.get(outcome, "bold")
         parts.append(safe_text(f"\n{outcome}: {before.dialogue}#{before.step + 1}", style))
         if retry.after and outcome != "still right":
@@ -195,12 +180,6 @@ def _branch_heading(session: Session, branch: Branch) -> str:
     if branch is session.branch:
         name += " (open)"
     return f"{name}, edited" if branch.episode.edited else name
-
-
-def _outcome(retry: Retry) -> str:
-    if retry.after is None:
-        return "no answer"
-    return _OUTCOMES.get((retry.before.verdict.status, retry.after.verdict.status), "no longer scored")
 
 
 def _attempt_cell(attempt: Attempt, show_gold: bool) -> Text:

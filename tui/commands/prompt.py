@@ -1,0 +1,168 @@
+"""Commands that edit the prompt, try an edit, keep it, and reload it from disk."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from goldcall.agent import FixedRequestFormat, is_finished
+from goldcall.dialogues import UserError, did_you_mean, read_text
+from goldcall.runs.agents import FORMATS, list_tools
+from goldcall.store import save_format, saved_formats
+
+from ..session.drafts import Draft, RequestDraft, SystemDraft, TemplateDraft, write_file
+from ..session.edits import BY_HAND
+from ..session.frontend import Choice, DraftAction, Page
+from ..session.session import Session
+from ..session.tuning import TRIAL_SIZE, Trial, run_trial, use_template, write_whole_format
+from ..views.pages import trial_page
+from .command import Command, fixed_choices, parse_positive
+from .configuration import batch_command_for
+from .steps import retry_step, split_words, step_once
+
+_PARTS = {
+    "format": "the format file",
+    "examples": "its few-shot examples",
+    "tools": "the descriptions of this step's tools",
+}
+_OVERWRITE = "--overwrite"
+
+
+def _part_choices(session: Session) -> list[Choice]:
+    tools = session.suite.toolset(session.episode.dialogue).apis
+    return [*(Choice(*part) for part in _PARTS.items()), *(Choice(name, "its descriptions") for name in tools)]
+
+
+async def edit_prompt(session: Session, part: str) -> None:
+    if part and part not in (known := {*_PARTS, *(tool.name for tool in list_tools(session.suite))}):
+        raise UserError(f"Give {', '.join(_PARTS)} or a tool's name, not {part}.{did_you_mean(part, known)}")
+    edit = _edit_system if session.settings.system and not part else _edit_format
+    if await edit(session, part) == "try":
+        await try_prompt(session, "")
+
+
+async def _edit_format(session: Session, part: str) -> DraftAction | None:
+    draft = TemplateDraft(session, "" if part == "format" else part)
+    if (action := await _open_editor(session, draft)) is None:
+        return None
+    source, changes = draft.finish(draft.text)
+    if draft.changed and source != session.agent.format.source:
+        await use_template(session, source, **changes)
+        hint = "/retry or /try shows its effect, and /keep NAME writes it to a file."
+        session.frontend.show_message(f"The format is now {session.settings.format}. {hint}")
+    draft.discard()
+    return action
+
+
+async def _edit_system(session: Session, _: str) -> DraftAction | None:
+    draft = SystemDraft(session)
+    if (action := await _open_editor(session, draft)) is None:
+        return None
+    if draft.changed:
+        draft.save()
+        session.frontend.show_message(f"Saved {session.settings.system}. /retry or /try shows its effect.")
+    if draft.text != session.settings.system_text:
+        await session.configure(system_text=draft.text)
+    draft.discard()
+    return action
+
+
+async def _open_editor(session: Session, draft: Draft) -> DraftAction | None:
+    if action := await session.frontend.edit_template(draft):
+        draft.preview()  # raises if the text has an error
+    elif draft.changed:
+        session.frontend.show_message(f"Your edit is kept, but not in use. {draft.command} goes back to it.")
+    return action
+
+
+async def edit_request(session: Session, argument: str) -> None:
+    if argument not in ("", "next"):
+        raise UserError("/request edits the selected step's request, and /request next that of the next step.")
+    is_next = bool(argument) or not session.episode.attempts
+    if is_next and is_finished(session.episode):
+        raise UserError("There is no next step to ask for.")
+    draft = RequestDraft(session, session.episode if is_next else session.episode_before_selected())
+    if await _open_editor(session, draft) is None:
+        return
+    if not draft.changed:  # leaving $EDITOR without a change is the line shell's only way to cancel
+        draft.discard()
+        session.frontend.show_message("The request is unchanged, so it was not sent. /retry sends it as it is.")
+        return
+    usual = session.agent
+    format = FixedRequestFormat(usual.format.name + BY_HAND, usual.format, draft.preview().request)
+    session.agent = dataclasses.replace(usual, format=format, sampling={}, edit_arguments=False)
+    try:
+        await (step_once if is_next else retry_step)(session, "")
+    finally:
+        session.agent = usual
+        session.frontend.session_changed()
+    draft.discard()
+
+
+async def try_prompt(session: Session, argument: str) -> None:
+    await show_trial(session, await run_trial(session, size=parse_positive(argument) if argument else TRIAL_SIZE))
+
+
+async def show_trial(session: Session, trial: Trial) -> None:
+    session.frontend.show_pages([Page("Trial", lambda: trial_page(trial, session.show_gold))])
+    session.frontend.show_message(f"{trial.counts}. {trial.error or '/keep NAME saves the format.'}")
+
+
+async def keep_format(session: Session, argument: str) -> None:
+    source, words = session.agent.format.source, split_words(argument)
+    if not source:
+        raise UserError("This format has no template to save.")
+    name, *files = [word for word in words if word != _OVERWRITE] or [""]
+    if not re.fullmatch(r"\w[\w.-]*", name) or name in FORMATS or len(files) > 1:
+        raise UserError("Give a name of letters, digits and hyphens that no built-in format has, as in /keep terse.")
+    if saved_formats().get(name, source) != source:
+        raise UserError(f"Another template is saved as {name}, and stored runs may name it. Choose a new name.")
+    path = Path(files[0]).expanduser() if files else Path(f"{name}.jinja")
+    text = write_whole_format(session)
+    save_format(name, source)
+    await session.configure(format=name)
+    notes = [_write_format_file(name, path, text, overwrite=_OVERWRITE in words)]
+    system = session.settings.system
+    if system and session.settings.read_system() != read_text(Path(system)):
+        notes.append(f"The system prompt in use is not the one in {system}: /template writes it there.")
+    command = batch_command_for(session.settings)
+    session.frontend.copy_text(command)
+    session.frontend.show_message(f"{' '.join(notes)}\n{command}")
+
+
+def _write_format_file(name: str, path: Path, text: str, overwrite: bool) -> str:
+    """Return what to tell the user. The name is saved already, so a file that cannot be written is no error."""
+    try:
+        if path.exists() and not overwrite and read_text(path) != text:
+            advice = f"Give another file after the name, or add {_OVERWRITE}."
+            return f"Saved as {name}, but not to a file: {path} exists, with other text. {advice}"
+        write_file(path, text)
+    except (UserError, OSError) as error:
+        return f"Saved as {name}, but not to a file: {error}."
+    return f"Saved as {name}, and in {path.absolute()}, which you can commit and give to --format."
+
+
+async def copy_batch_command(session: Session, _: str) -> None:
+    line = batch_command_for(session.settings)
+    session.frontend.copy_text(line)
+    session.frontend.show_message(line)
+
+
+TEMPLATE_COMMANDS = (
+    Command(
+        "template",
+        edit_prompt,
+        "Edit the prompt, its examples and tool descriptions, with a live preview",
+        usage="[PART|TOOL]",
+        key="f4",
+        in_footer=True,
+        choices=_part_choices,
+    ),
+    Command(
+        "request", edit_request, "Edit one request, and send it once", usage="[next]", choices=fixed_choices("next")
+    ),
+    Command(
+        "try", try_prompt, f"Ask again for N failed steps (default {TRIAL_SIZE}) and some that passed", usage="[N]"
+    ),
+    Command("keep", keep_format, "Save the format under a name, and in a file to commit", usage="NAME [FILE]"),
+    Command("command", copy_batch_command, "Show and copy the --batch command for these settings"),
+)
