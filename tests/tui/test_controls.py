@@ -103,6 +103,16 @@ def test_a_pending_reply_outlasts_the_process():
     assert out.index("Breakpoint") < out.index("Verdict: ✗ wrong (wrong_argument)")
 
 
+def test_a_session_that_was_killed_opens_at_its_pending_reply(monkeypatch):
+    monkeypatch.setattr("goldcall.tui.session.positions.save_position", lambda _: None)  # as a kill leaves it
+    sign_in = action("GetUserToken", username="maya", password="sunflower42")
+    with Server(in_turn(WRONG, "Final Answer: Who are you?", sign_in)) as server:
+        shell(f"/step\n/open {ALARM}\n/break GetUserToken\n/run\n", server=server)
+        out = shell("/step\n/step\n", "--open", *run_names())
+    assert len(server.requests) == 3
+    assert out.index(f"never run at {ALARM}#2") < out.index("Breakpoint") < out.index("Verdict: ✓ right")
+
+
 def test_a_dropped_step_is_asked_again_and_a_retried_one_too():
     with Server(in_turn(WRONG, WRONG, RIGHT)) as server:
         out = shell("/break wrong_argument\n/run\n/drop\n/redo\n/undo\n/step\n/retry\n", server=server)

@@ -8,7 +8,7 @@ from goldcall.store import delete_run, rename_run, run_names, saved_position
 
 from ..session.batches import watch_batch
 from ..session.frontend import Choice, filter_choices
-from ..session.positions import require_browser, restore_position, visit_step
+from ..session.positions import require_browser, restore_position, visit_kept_reply, visit_step
 from ..session.session import Session
 from .causes import run_choices, show_causes
 from .command import Command, resolve_choice
@@ -21,7 +21,8 @@ async def browse_run(session: Session, argument: str) -> None:
     if position := saved_position(name):
         await restore_position(session, position)
         browsed = f" The run {position.browsed} is open." if position.browsed else ""
-        session.frontend.show_message(f"Opened {name} where you left it, in {session.settings.format}.{browsed}")
+        opened = f"Opened {name} where you left it, in {session.settings.format}.{browsed}"
+        session.frontend.show_message(f"{opened} {session.describe_kept_replies()}".rstrip())
     else:
         await _open_at_first_failure(session, name)
 
@@ -31,11 +32,14 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
     wrong = browser.wrong_steps()
     if browser.steps:
         visit_step(session, browser, wrong[0] if wrong else 0)
+    visit_kept_reply(session, browser)
     leads_to_causes = session.frontend.has_screens and browser.is_batch and bool(wrong)
     counts = f"{len(wrong):,} of its {len(browser.steps):,} steps are wrong."
     hints = [] if leads_to_causes else ["/failure goes to the next, and /steps lists all."]
     if browser.is_batch and wrong and not leads_to_causes:
         hints.append("/causes groups them.")
+    if session.kept_replies:
+        hints.append(session.describe_kept_replies())
     session.frontend.show_message(" ".join([message or f"Opened {name}: {counts}", *hints, browser.run.note]).rstrip())
     if leads_to_causes:
         await show_causes(session, "")

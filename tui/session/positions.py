@@ -47,6 +47,19 @@ def show_step_of(session: Session, branches: Sequence[Branch], step: int | None)
     show_stored_branch(session, branches[-1])
 
 
+def visit_kept_reply(session: Session, browser: "RunBrowser") -> None:
+    """Go to where the last reply that was never run belongs, if there is one."""
+    if (entry := next(reversed(session.kept_replies.values()), None)) is None:
+        return
+    waiting = [
+        branch for branch in browser.branches_of(entry.dialogue) if branch.episode.next_step == entry.checkpoint.step
+    ]
+    if waiting:
+        show_stored_branch(session, waiting[-1])
+    elif dialogue := session.suite.by_id.get(entry.dialogue):
+        show_stored_branch(session, session.new_branch(dialogue))
+
+
 def find_branch(session: Session) -> tuple[str, int | None]:
     """The run that holds the open branch, and its number there. A branch that no run holds is stored first."""
     if session.browser and (number := session.browser.number_of(session.branch)) is not None:
@@ -84,6 +97,7 @@ async def restore_position(session: Session, position: Position) -> None:
     await _restore_settings(session, position, own)
     if own is not browser:
         session.branches += await asyncio.to_thread(own.all_branches)
+        await session.restore_kept_replies(own)
     source = browser if position.in_browsed else own
     is_stored = position.branch is not None and (source is not own or not position.in_browsed)
     if is_stored and (branches := source.numbered_branches(position.dialogue, position.branch or 0)):

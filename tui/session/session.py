@@ -157,7 +157,7 @@ class Session:
         self.show_gold = True
         self.breakpoints: list[str] = []
         """Names of tools and of error classes, and `search`."""
-        self._restored: dict[str, CheckpointEntry] = {}
+        self.kept_replies: dict[str, CheckpointEntry] = {}
         """By key, the replies that the open session never ran. Their steps pause before they run."""
 
         self.requested_attempts: list[Attempt] = []
@@ -369,11 +369,11 @@ class Session:
 
     async def _check_breakpoints(self, episode: Episode, action: Action, checkpoint: Checkpoint) -> None:
         try:
-            await check_breakpoints(self.breakpoints, episode, self.suite, action, checkpoint.key in self._restored)
+            await check_breakpoints(self.breakpoints, episode, self.suite, action, checkpoint.key in self.kept_replies)
         except StepPaused:
             # The branch holds the reply from here on. A retry, or a step after /drop, must ask the model again.
             self.writer.checkpoints.pop(checkpoint.key, None)
-            self._restored.pop(checkpoint.key, None)
+            self.kept_replies.pop(checkpoint.key, None)
             raise
 
     def _auxiliary_models(self, episode: Episode, stored: Iterable[AuxiliaryCall] = ()) -> EpisodeModels:
@@ -467,7 +467,7 @@ class Session:
         report = await self.live_calls.roll_back_all() if self.live_calls else ""
         self.writer.close()
         await self.suite.dataset.close()
-        self.suite, self.browser, self.overviews, self._restored = suite, browser, [], {}
+        self.suite, self.browser, self.overviews, self.kept_replies = suite, browser, [], {}
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.branches = []
@@ -479,22 +479,22 @@ class Session:
 
         browser = await asyncio.to_thread(RunBrowser, name, self.data)
         await self._set_agent(browser.run.settings, browser.suite, browser.run.header.template)
-        is_session = browser.run.header.kind == "session"
-        unfinished = await asyncio.to_thread(read_unfinished_steps, browser.run.path) if is_session else {}
         if report := await self._replace_suite(browser.suite, browser):
             self.frontend.show_message(report)
-        self.writer.checkpoints.update({key: entry.checkpoint for key, entry in unfinished.items()})
-        self._restored = unfinished
-        waiting = (self.suite.by_id.get(entry.dialogue) for entry in reversed(unfinished.values()))
-        self.open_dialogue(next(filter(None, waiting), self.suite.dialogues[0]))
-        if unfinished:
-            self.frontend.show_message(self.describe_kept_replies())
+        self.open_dialogue(self.suite.dialogues[0])
+        await self.restore_kept_replies(browser)
         if servers := ", ".join(sorted(_list_servers(self.settings))):
             self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
         return browser
 
+    async def restore_kept_replies(self, browser: "RunBrowser") -> None:
+        """Let further steps take up the replies that a stored session paid for and never ran."""
+        if browser.run.header.kind == "session":
+            self.kept_replies = await asyncio.to_thread(read_unfinished_steps, browser.run.path)
+            self.writer.checkpoints.update({key: entry.checkpoint for key, entry in self.kept_replies.items()})
+
     def describe_kept_replies(self) -> str:
-        steps = ", ".join(f"{entry.dialogue}#{entry.checkpoint.step + 1}" for entry in self._restored.values())
+        steps = ", ".join(f"{entry.dialogue}#{entry.checkpoint.step + 1}" for entry in self.kept_replies.values())
         return f"A reply was kept but never run at {steps}; a step there takes it up." if steps else ""
 
     async def roll_back_live_calls(self) -> None:
