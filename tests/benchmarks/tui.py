@@ -69,13 +69,16 @@ def measure(rig: Rig) -> Rows:
 
 def _first_frame(rig: Rig) -> Rows:
     importing = [sys.executable, "-c", "import textual.app, textual.widgets"]
-    frames, imports = [], []
+    frames, welcomes, imports = [], [], []
     for _ in range(2 * rig.rounds + 2):  # the first round compiles bytecode
         imports.append(rig.measure(importing).wall)
         with terminal(rig, "--model", "gold") as screen:
             frames.append(screen.time("", "Score 0/"))
+        with terminal(rig) as screen:
+            welcomes.append(screen.time("", "Start with"))
     frame, alone = median(frames[1:]), median(imports[1:])
     yield "First frame, all of API-Bank loaded", f"{frame:.2f} s, {frame / alone:.1f} times importing Textual"
+    yield "The same with no --model, which opens the welcome", f"{median(welcomes[1:]):.2f} s"
 
 
 def _typing(screen: Terminal, until: str) -> list[float]:

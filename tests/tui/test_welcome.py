@@ -5,6 +5,7 @@ import socket
 import click
 import pytest
 from click.testing import CliRunner
+from textual.events import Key
 
 from goldcall.agent import LocalModel
 from goldcall.agent.models.local import find
@@ -51,12 +52,22 @@ async def test_enter_starts_the_recording_which_steps_like_a_live_model(loaded):
         for text in ("A step debugger", "▸ A recording", "724 MB download", "3.4 GB download", "28 of 40 calls right"):
             assert text in app.screen
         await app.press("ctrl+p", "f6", "escape", "enter")
-        assert "This is a recording of SmolLM2-1.7B" in app.screen
+        assert "A recording of SmolLM2-1.7B" in app.screen
         await app.press("enter", "enter")
         assert [step.turn.calls[0].name for step in app.session.episode.attempts] == ["ToolSearcher", "Calculator"]
         assert app.statuses == ["right", "wrong_argument"]
-        assert "recording" in app.screen.splitlines()[0]
+        assert "recording · react" in app.screen
     assert loaded == []
+
+
+async def test_keys_typed_ahead_step_the_recording_and_a_batch_scores_it():
+    async with piloting(model="local", welcome=True) as app:
+        for _ in range(2):
+            app.app.post_message(Key("enter", "\r"))
+        await app.until("Verdict · step 1")
+        await app.enter("/batch replay")
+        assert "(a recording)" in app.status
+        assert app.session.browser.summary.complete
 
 
 async def test_a_local_model_is_loaded_once_chosen_and_is_remembered(loaded):

@@ -58,15 +58,15 @@ class WelcomeScreen(Screen[Start]):
 
     def action_back(self) -> None:
         assert self._question
-        self.workers.cancel_group(self, "start")
+        self.workers.cancel_group(self, "server")
         highlighted, self._question = self._starts.index(self._question), None
         self._show_rows("Start with", self._starts, highlighted, FOOTNOTE)
 
     @on(RowList.Chosen)
-    def _choose_row(self, event: RowList.Chosen) -> None:
+    async def _choose_row(self, event: RowList.Chosen) -> None:
         start = self._shown[event.index]
         if not start.asks:
-            self._start(start)
+            await self._start(start)  # not in a worker, so that a second Enter waits for the next screen
             return
         self._question, self._answer.border_title = start, QUESTIONS[start.asks]
         self._rows.display, self._answer.display = False, True
@@ -80,7 +80,7 @@ class WelcomeScreen(Screen[Start]):
         if self._question and (answer := event.value.strip()):
             self._find_models(self._question, answer)
 
-    @work(group="start", exclusive=True)
+    @work(group="server", exclusive=True)
     async def _find_models(self, question: Start, answer: str) -> None:
         self._note.update(Text("Asking the server for its models…" if question.asks == "address" else "", "dim"))
         try:
@@ -89,11 +89,10 @@ class WelcomeScreen(Screen[Start]):
             self._show_error(error)
             return
         if len(found) == 1:
-            self._start(found[0])
+            await self._start(found[0])
         else:
             self._show_rows("The server's models", found, 0, "")
 
-    @work(group="start", exclusive=True)
     async def _start(self, start: Start) -> None:
         session = self._session
         try:

@@ -102,12 +102,17 @@ class JobWatcher:
         return f"Interrupted. {self.closing_note()}"
 
 
+def label_score(model: str | None) -> str:
+    """What follows a score that no live model earned."""
+    return {"gold": " (scripted)", "recording": " (a recording)"}.get(model or "", "")
+
+
 def describe_batch_status(batch: "Batch") -> str:
     totals, scripted = batch.state.totals, batch.settings.model == "gold"
     done, total = batch.state.progress
     parts = [f"{done}/{total} {'steps' if batch.settings.mode == 'teacher' else 'dialogues'}"]
     if (accuracy := totals.headline) is not None:
-        parts.append(f"{batch.suite.info.metric} {accuracy:.1%}{' (scripted)' if scripted else ''}")
+        parts.append(f"{batch.suite.info.metric} {accuracy:.1%}{label_score(batch.settings.model)}")
     if batch.errors:
         parts.append(f"{len(batch.errors)} errored")
     if totals.steps and not scripted:

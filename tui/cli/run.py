@@ -38,14 +38,14 @@ GRID_OPTIONS = ("model", "format")
 
 def _read_settings(options: Mapping[str, Any]) -> Settings:
     """The settings, with the first of the models and the first of the formats."""
-    from goldcall.agent import RECORDING, read_recording
+    from goldcall.agent import RECORDING
+
+    from ..session.start import limit_to_recording
 
     if options["api_base"] and not options["model"]:
         raise UserError("--api-base needs --model: the name that the server gives its model.")
     settings = Settings.from_options({**options, **{name: next(iter(options[name]), None) for name in GRID_OPTIONS}})
-    if RECORDING in options["model"] and settings.suite == Settings().suite and not settings.only:
-        return settings.replace(only=tuple(read_recording().dialogues))
-    return settings
+    return limit_to_recording(settings) if RECORDING in options["model"] else settings
 
 
 # The TUI and the line shell

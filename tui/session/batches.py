@@ -1,16 +1,20 @@
 """A batch that is started from a session, and watched in its frontend."""
 
+import asyncio
 import dataclasses
 from typing import TYPE_CHECKING
 
+from goldcall.agent import RECORDING
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.live import live_toolset
+from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.suite import Suite, with_toolsets
 
-from ..cli.jobs import describe_batch_status, show_model_loading
+from ..cli.jobs import describe_batch_status, label_score, show_model_loading
 from .session import Session
+from .start import limit_to_recording
 
 if TYPE_CHECKING:
     from goldcall.scoring.summary import Summary
@@ -22,6 +26,9 @@ async def watch_batch(session: Session, name: str, settings: Settings, suite: Su
 
     if session.batch:
         raise UserError(f"The batch {session.batch.name} is still running. /stop ends it.")
+    if settings.model == RECORDING:
+        settings = limit_to_recording(settings)
+        suite = await asyncio.to_thread(open_suite, settings)
     if live_toolset(suite) and settings.mode == "free":
         if not (session.live_calls and session.live_calls.allowed):
             warning = "It makes every call that the model asks for, and rolls back those that have an inverse."
@@ -59,9 +66,9 @@ def _without_close(suite: Suite, settings: Settings) -> Suite:
 
 
 def _format_headline(summary: "Summary", suite: Suite) -> str:
-    headline, scripted = summary.headline, " (scripted)" if summary.scripted else ""
+    headline, label = summary.headline, label_score(summary.model)
     if headline is None:
-        return f"scored by group{scripted}"
+        return f"scored by group{label}"
     if not headline.n:
         return "no score"
     if not suite.info.overall:
@@ -71,4 +78,4 @@ def _format_headline(summary: "Summary", suite: Suite) -> str:
     else:
         unit = "samples" if suite.dialogues[0].calls else "queries"
     judge = f", judged by {summary.judge}" if summary.judge else ""
-    return f"{headline.metric} {headline.value:.1%} on {headline.n} {unit}{scripted}{judge}"
+    return f"{headline.metric} {headline.value:.1%} on {headline.n} {unit}{label}{judge}"

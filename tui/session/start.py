@@ -125,7 +125,14 @@ def describe_start(start: Start) -> str:
     if start.model != RECORDING:
         return ""
     model, count = read_recording().model, len(read_recording().dialogues)
-    return f"This is a recording of {model} in {count} dialogues. /model picks a live model."
+    return f"A recording of {model}. /batch scores its {count} dialogues, and /model picks a live model."
+
+
+def limit_to_recording(settings: Settings) -> Settings:
+    """Select the recorded dialogues, unless the settings name their own."""
+    if settings.suite != Settings().suite or settings.only:
+        return settings
+    return settings.replace(only=tuple(read_recording().dialogues))
 
 
 def _fits_recording(settings: Settings, suite: Suite) -> bool:

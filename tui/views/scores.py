@@ -9,7 +9,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.table import Table
 from rich.text import Text
 
-from goldcall.agent import exchange_numbers, exchanges, is_finished
+from goldcall.agent import RECORDING, exchange_numbers, exchanges, is_finished, read_recording
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,
@@ -251,8 +251,11 @@ def score_text(session: Session) -> Text:
         rows.append(safe_text(f"{scope} {right}/{total} = {right / total:.0%}, {format_count(dialogues, 'dialogue')}"))
     if session.suite.info.provenance:
         rows.append(one_line(suite_label(session.suite.name, session.suite.info.provenance), "yellow"))
-    if "gold" in {session.agent.model.name, *(attempt.model for attempt in episode.attempts)}:
+    models = {session.agent.model.name, *(attempt.model for attempt in episode.attempts)}
+    if "gold" in models:
         rows.append(Text("gold is a scripted model", "yellow"))
+    if RECORDING in models:
+        rows.append(Text(f"A recording of {read_recording().model}", "yellow"))
     return join_lines(rows)
 
 
