@@ -1,6 +1,6 @@
 """Tools: their definitions and code, the sandbox that runs them, API Search and the virtual API server."""
 
-from .arguments import coerce_arguments, coerce_value, validate_arguments
+from .arguments import coerce_arguments, coerce_value, misformatted_values, validate_arguments
 from .dates import parse_datetime, resolve_relative_dates
 from .effects import CallPosition, Effect, LiveCaller, Rollback, WriteAheadLog
 from .packs import builtin_toolset
@@ -58,6 +58,7 @@ __all__ = [
     "is_mcp_server",
     "language_code",
     "load_apis",
+    "misformatted_values",
     "missing_login_tools",
     "nfkc",
     "parse_date_or_time",

@@ -8,10 +8,13 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime, time
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
+
+import msgspec
 
 from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, did_you_mean, read_literal, sanitize_text
 
@@ -141,6 +144,30 @@ def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> None:
         errors = _validator_class()(tool.parameters["properties"][name]).iter_errors(value)
         if error := best_match(islice(errors, _MAX_ERRORS)):
             raise ApiError(f"{'.'.join([name, *map(str, error.absolute_path)])}: {error.message[:300]}.")
+
+
+def misformatted_values(value: Any, schema: Mapping[str, Any], name: str = "") -> Iterator[tuple[str, Any, str]]:
+    """Yield the name, value and format of each part of `value` that does not fit the `format` that it is given."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from misformatted_values(item, schema.get("properties", {}).get(key, {}), key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from misformatted_values(item, schema.get("items", {}), name)
+    elif value is not None and schema.get("type") == "string" and not _fits_format(str(value), schema.get("format")):
+        yield name, value, schema["format"]
+
+
+def _fits_format(text: str, format: Any) -> bool:
+    from jsonschema import FormatChecker
+
+    if format not in ("date-time", "time"):  # which jsonschema checks only with a further package
+        return not isinstance(format, str) or FormatChecker().conforms(text, format)
+    try:
+        msgspec.convert(text, datetime if format == "date-time" else time)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def _drop_nulls(value: Any) -> Any:

@@ -6,12 +6,12 @@ The sandbox isolates state, not code: its tools use no network and no files by c
 import json
 import random
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from typing import Any, TypeVar
 
-from goldcall.dialogues import SCRIPTED, Call, Reply, Request, ToolResult, did_you_mean
+from goldcall.dialogues import SCRIPTED, Call, Reply, Request, ToolResult, UserError, did_you_mean
 
 from .arguments import coerce_arguments
 from .tool import Api, ApiError, error_result
@@ -30,6 +30,8 @@ class CustomSource:
     """Warnings for the user."""
     close: Callable[[], Awaitable[None]] | None = None
     """Disconnects from the MCP servers."""
+    warnings: Sequence[UserError] = ()
+    """The definitions that were repaired or left out, with their lines."""
 
 
 @dataclass(frozen=True)

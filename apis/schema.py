@@ -1,6 +1,8 @@
 """JSON Schemas as people write them, normalised to the one form that prompts, grammars and scoring read."""
 
-from collections.abc import Mapping, Sequence
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 from urllib.parse import unquote
@@ -30,6 +32,9 @@ TYPE_ALIASES = {
     "tuple": "array",
     "dict": "object",
     "file": "string",
+    "set": "array",
+    "double": "number",
+    "long": "integer",
 }
 
 # The models of a large API refer to one another endlessly. A schema gets the most levels of fields that fit the target.
@@ -41,6 +46,10 @@ _NODE_WORK = 500  # a further charge to the file's budget, so that the budget bo
 
 class SchemaError(Exception):
     """A problem with a tool's schema or signature. The caller adds the file and the tool's name."""
+
+
+class BudgetError(SchemaError):
+    """A file's schemas are too large together, so leaving out one tool would not help."""
 
 
 class _SchemaTooLargeError(SchemaError):
@@ -56,7 +65,7 @@ class SizeBudget:
     def spend(self, size: int) -> None:
         self._remaining -= size
         if self._remaining < 0:
-            raise SchemaError("the APIs grow too large once their references are written out; keep fewer of them")
+            raise BudgetError("the APIs grow too large once their references are written out; keep fewer of them")
 
 
 def resolve_ref(reference: str, root: Any) -> Any:
@@ -66,7 +75,7 @@ def resolve_ref(reference: str, root: Any) -> Any:
 
     start = unquote(reference).partition("/")[0]
     if not start.startswith("#"):
-        raise SchemaError(f"the reference {reference} leads out of the file; bundle it into one file")
+        raise SchemaError(f"the reference {reference} names no file that can be read within the description's folder")
     if start != "#":
         raise SchemaError(f"the reference {reference} must be a path that starts with #/")
     try:
@@ -101,18 +110,72 @@ def normalize_schema(
     return _Normalizer(root, budget, 1, MAX_REPLY, keep_required).visit(schema)
 
 
-def normalize_parameters(schema: Any, budget: SizeBudget | None = None) -> dict[str, Any]:
+def normalize_parameters(
+    schema: Any, budget: SizeBudget | None = None, warn: Callable[[str], None] = lambda _: None
+) -> dict[str, Any]:
     """Normalise a tool's parameters to an object schema that has both `properties` and `required`."""
-    result = normalize_schema(schema or {}, budget=budget)
+    result = _merge_alternatives(normalize_schema(_wrap_parameters(schema or {}), budget=budget))
     if result.get("type", "object") != "object":
         raise SchemaError(f"the parameters' type must be object, not {result['type']}")
-    unwrapped = result and not result.keys() & {"type", "properties"}
-    if unwrapped and all(isinstance(value, dict) for value in schema.values()):
-        raise SchemaError('the parameters must stand under "properties", beside "type": "object"')
     properties, required = result.get("properties", {}), result.get("required", [])
     if unknown := [name for name in required if name not in properties]:
-        raise SchemaError(f"{unknown[0]} is required, but is not among the properties")
-    return {"type": "object"} | result | {"properties": properties, "required": required}
+        if not properties:
+            raise SchemaError(f"{unknown[0]} is required, but there are no properties")
+        warn(f"{', '.join(unknown)} is listed as required but is not among the properties, so it is not required")
+    return (
+        {"type": "object"}
+        | result
+        | {"properties": properties, "required": [*filter(properties.__contains__, required)]}
+    )
+
+
+def _wrap_parameters(schema: Any) -> Any:
+    """Data sets such as xLAM give only the parameters: a mapping by name, or a list in which each has a `name`."""
+    if isinstance(schema, list) and all(isinstance(item, dict) and "name" in item for item in schema):
+        return {"properties": {item["name"]: {key: item[key] for key in item if key != "name"} for item in schema}}
+    if not isinstance(schema, dict) or not _is_mapping_of_mappings(given := _without_nulls(schema)):
+        return schema
+    return schema if _is_mapping_of_mappings(given.get("properties")) else {"properties": given}
+
+
+def _is_mapping_of_mappings(value: Any) -> bool:
+    return isinstance(value, dict) and all(item is None or isinstance(item, dict) for item in value.values())
+
+
+def _merge_alternatives(schema: dict[str, Any]) -> dict[str, Any]:
+    """Make one object of a choice between objects. Providers refuse such a choice as a tool's whole schema."""
+    options = schema.get("anyOf", ())
+    if not any(option.get("properties") for option in options):
+        return schema
+    options = [_merge_alternatives(option) for option in options]
+    versions: dict[str, dict[str, Any]] = {}
+    for option in options:
+        for name, field in option.get("properties", {}).items():
+            versions.setdefault(name, {})[json.dumps(field, sort_keys=True)] = field
+    required = [option.get("required", []) for option in options]
+    choices = " or ".join(f"({', '.join(option.get('properties', ()))})" for option in options)
+    merged = {
+        "properties": {name: _any_of([*fields.values()]) for name, fields in versions.items()},
+        "required": [name for name in required[0] if all(name in names for names in required)],
+        "description": f"{schema.get('description', '')} Give {choices}.".strip(),
+    }
+    shared = {key: value for key, value in schema.items() if key not in ("anyOf", "description")}
+    return _merge_schemas([merged, shared])
+
+
+def _any_of(schemas: list[dict[str, Any]]) -> dict[str, Any]:
+    if len(schemas) == 1:
+        return schemas[0]
+    if not all("const" in schema or "enum" in schema for schema in schemas):
+        return {"anyOf": schemas}
+    return _normalize_node(
+        {"enum": [value for schema in schemas for value in schema.get("enum") or [schema.get("const")]]}
+    )
+
+
+def is_true(flag: Any) -> bool:
+    """Read a flag, which hand-written files may give as text."""
+    return flag.strip().lower() in ("true", "yes") if isinstance(flag, str) else bool(flag)
 
 
 def pop_matching(parameters: dict[str, Any]) -> dict[str, Match]:
@@ -159,13 +222,16 @@ class _Normalizer:
                 node = _summarize(node)
             self._charge(node)
 
+        node = _without_nulls(node)
         result = _normalize_node(node)
         for key in _MAPPING_KEYS:
             if key in result:
                 if not isinstance(named := result[key], dict):
                     raise SchemaError(f"{key} must be an object, with a schema under each name")
                 result[key] = {
-                    str(name): self.visit(child, refs, level + 1, depth + 1) for name, child in named.items()
+                    str(name): self.visit(child, refs, level + 1, depth + 1)
+                    for name, child in named.items()
+                    if child is not None
                 }
         for key in _SCHEMA_KEYS:
             if isinstance(result.get(key), dict):
@@ -173,6 +239,8 @@ class _Normalizer:
         for key in _LIST_KEYS:
             if key in result:
                 result[key] = [self.visit(child, refs, level, depth + 1) for child in _require_list(result, key)]
+        if flagged := [name for name, field in node.get("properties", {}).items() if _is_flagged_required(field)]:
+            result["required"] = list(dict.fromkeys([*result.get("required", ()), *flagged]))
         self._mark_nullable(result, node.get("properties", {}))
 
         if "allOf" in result:
@@ -202,9 +270,22 @@ def _summarize(node: Mapping[str, Any]) -> dict[str, Any]:
     return {key: node[key] for key in ("type", "description") if key in node}
 
 
+def _without_nulls(node: dict[str, Any]) -> dict[str, Any]:
+    """Arrow and Parquet pad an object with a null for each key that another has. In YAML, `type: null` is a type."""
+    if node.keys() == {"type"}:
+        return node
+    return {key: value for key, value in node.items() if value is not None or key == "const"}
+
+
+def _is_flagged_required(field: Any) -> bool:
+    """Draft 3, and many people since, write `required: true` on the field itself."""
+    return isinstance(field, dict) and isinstance(flag := field.get("required"), bool | str) and is_true(flag)
+
+
 def _allows_null(node: Any) -> bool:
     if not isinstance(node, dict):
         return False
+    node = _without_nulls(node)
     if node.get("nullable") is True or any(kind in (None, "null") for kind in _declared_types(node)):
         return True
     options = node.get("anyOf") or node.get("oneOf")
@@ -220,18 +301,18 @@ def _normalize_node(node: Mapping[str, Any]) -> dict[str, Any]:
         result["prefixItems"] = result.pop("items")
     if not isinstance(result.get("items", {}), dict):
         del result["items"]
+    if str(result.get("required")).lower() in ("true", "false"):  # it is for the parent to read
+        del result["required"]
     if "required" in result and not all(isinstance(name, str) for name in _require_list(result, "required")):
         raise SchemaError("required must be a list of names")
     choices = _require_list(result, "enum") if "enum" in result else []
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(result.get(flag), bool) and result.pop(flag) and bound in result:
             result[flag] = result.pop(bound)
-    if result.get("default", "") is None:
-        del result["default"]
     if not isinstance(description := result.get("description", ""), str):  # YAML reads `description: 404` as a number
-        result["description"] = "" if description is None else str(description)
+        result["description"] = str(description)
 
-    kinds = [_normalize_type(kind) for kind in _declared_types(node) if kind != "any"]
+    kinds = [kind for kind in map(_normalize_type, _declared_types(node)) if kind != "any"]
     kinds = [kind for kind in kinds if kind != "null"] or kinds
     if not kinds and (choice_types := {type(choice) for choice in choices}) in ({str}, {int}):
         kinds = [TYPE_ALIASES[choice_types.pop().__name__]]
@@ -246,8 +327,9 @@ def _declared_types(node: Mapping[str, Any]) -> list[Any]:
 
 
 def _normalize_type(declared: Any) -> str:
-    word = "null" if declared is None else str(declared).strip().lower()
-    if (kind := TYPE_ALIASES.get(word, word)) not in _TYPES:
+    """Python's spellings, as in `List[int]` and `str, optional`, are read by their first word."""
+    word = "null" if declared is None else re.split(r"[\[,(]", str(declared))[0].strip().lower()
+    if (kind := TYPE_ALIASES.get(word, word)) not in (*_TYPES, "any"):
         raise SchemaError(f"there is no type {declared}; the types are {', '.join(_TYPES)}")
     return kind
 

@@ -1,6 +1,6 @@
 """A parsed file that knows the line of each value, and the JSON and YAML parsers that build one.
 
-CSV is parsed in `readers/table.py`, because finding its header takes that reader's column names.
+CSV and workbooks are parsed in `readers/table.py`, because finding its header takes that reader's column names.
 """
 
 import json
@@ -286,6 +286,8 @@ _YAML_CONSTANTS: dict[str, bool | None] = {
 }
 # Only numbers that JSON can spell: 0123, +15550100 and 0x1F are ids and codes far more often than amounts.
 _YAML_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_YAML_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
+_LOOKS_LIKE_TEXT = re.compile(r"[ \t]+(#[^\s#]\S*)| (# \d+)")  # a comment has a space after its #, and then words
 _MAX_ALIASED_SIZE = 64 * 2**20
 """The total size that aliases may repeat. A value counts as `_VALUE_SIZE` plus the length of its text."""
 _VALUE_SIZE = 64
@@ -332,6 +334,7 @@ class _YamlBuilder:
     def __init__(self, text: str, path: Path, result: LoadResult) -> None:
         self._path, self._result = path, result
         self._events = _yaml_events(text, path)
+        self._source_lines = _YAML_LINE_BREAK.split(text) if "#" in text else []
         self._lines: dict[Location, int] = {}
         self._anchors: dict[str, _Anchor] = {}
         self._size = self._aliased_size = 0
@@ -360,6 +363,7 @@ class _YamlBuilder:
         if kind == "ScalarEvent":
             self._size += len(event.value)
             value = sanitize_text(event.value) if event.style else parse_plain_scalar(event.value)
+            self._check_comment_after(event)
         elif len(location) > MAX_DEPTH:
             raise self._error(event, _TOO_DEEP)
         elif kind == "SequenceStartEvent":
@@ -370,6 +374,16 @@ class _YamlBuilder:
         if event.anchor:
             self._anchors[event.anchor] = _Anchor(value, self._size - size_before)
         return value
+
+    def _check_comment_after(self, event: Any) -> None:
+        end = event.end_mark
+        if event.style or end.line >= len(self._source_lines):
+            return
+        if found := _LOOKS_LIKE_TEXT.match(self._source_lines[end.line], end.column):
+            cause = (
+                f"the text ends before `{found[found.lastindex or 0][:40]}`, which starts a comment; put it in quotes"
+            )
+            self._result.notes.append(FileError(self._path, cause, end.line + 1))
 
     def _resolve_alias(self, event: Any, location: Location) -> Any:
         if event.anchor not in self._anchors:

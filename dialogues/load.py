@@ -15,14 +15,15 @@ from .load_result import LoadedDialogue, LoadResult, TooManyProblems
 from .readers.api_bank import is_api_bank, read_api_bank
 from .readers.chat_log import is_chat_log, is_message, read_chat_log
 from .readers.native import FORMAT_VERSION, read_native
-from .readers.table import find_csv_header, has_table_columns, parse_csv_document, read_table
+from .readers.table import find_csv_header, has_table_columns, parse_csv_document, parse_workbook, read_table
 from .types import Dialogue
 from .untrusted import MAX_DIALOGUE_BYTES, MAX_STEPS
 
 _YAML_SUFFIXES = (".yaml", ".yml")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _CSV_SUFFIXES = (".csv", ".tsv")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_NUMBERS = "a Numbers file is not read; export it to Excel or CSV"
 _UNKNOWN_FORMAT = (
     f"a dialogue file needs `version: {FORMAT_VERSION}` and a list of `dialogues`, or the `messages` of a chat log, "
     "or API-Bank's turns, or the columns request, api and arguments"
@@ -44,8 +45,8 @@ def load_dialogues(path: Path, exclude: Iterable[Path | str] = ()) -> LoadResult
             with result.collect_errors():
                 _load_file(file, result, in_folder=is_folder)
         for file in listing:
-            if file.suffix.lower() in _WORKBOOK_SUFFIXES:
-                result.notes.append(FileError(file, "a workbook is not read; save it as CSV UTF-8"))
+            if file.suffix.lower() == ".numbers":
+                result.notes.append(FileError(file, _NUMBERS))
     except FileError as error:
         result.problems.append(error)
     if not result.entries and not result.problems:
@@ -64,7 +65,10 @@ def dialogue_files(path: Path, exclude: Iterable[Path | str] = ()) -> list[Path]
 
 
 def _is_dialogue_file(path: Path) -> bool:
-    return path.suffix.lower() in (*_YAML_SUFFIXES, *_JSON_SUFFIXES, *_CSV_SUFFIXES) and path.is_file()
+    return (
+        path.suffix.lower() in (*_YAML_SUFFIXES, *_JSON_SUFFIXES, *_CSV_SUFFIXES, *_WORKBOOK_SUFFIXES)
+        and path.is_file()
+    )
 
 
 def _list_folder(folder: Path, exclude: Iterable[Path | str]) -> list[Path]:
@@ -85,6 +89,9 @@ def _list_folder(folder: Path, exclude: Iterable[Path | str]) -> list[Path]:
 
 def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
     """Parse a file, and pass it to the reader that its keys call for."""
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        _load_workbook(path, result, in_folder)
+        return
     problems_before = len(result.problems)
     document = _parse_file(path, result)
     rows = list(document.rows())
@@ -114,11 +121,23 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
         raise document.error(rows[0][0], f"{_UNKNOWN_FORMAT}; this one has {keys}" if keys else _UNKNOWN_FORMAT)
 
 
+def _load_workbook(path: Path, result: LoadResult, in_folder: bool) -> None:
+    """In a folder, a workbook may be somebody's notes, or the source of a CSV file beside it."""
+    if in_folder and any(path.with_suffix(suffix).exists() for suffix in _CSV_SUFFIXES):
+        result.notes.append(FileError(path, "this workbook is not read, since a CSV file has the same name"))
+        return
+    if not (sheets := parse_workbook(path, result)) and not in_folder:
+        raise FileError(path, "no sheet names the columns request, api and arguments")
+    for sheet in sheets:
+        result.formats[path] = "a table"
+        read_table(sheet, list(sheet.rows()))
+
+
 def _parse_file(path: Path, result: LoadResult) -> Document:
     """Parse a file as JSON, CSV or YAML. The suffix decides only where the text leaves it open."""
     suffix = path.suffix.lower()
-    if suffix in _WORKBOOK_SUFFIXES:
-        raise FileError(path, "a workbook cannot be read; save it as CSV UTF-8")
+    if suffix == ".numbers":
+        raise FileError(path, _NUMBERS)
     text = read_text(path, MAX_DIALOGUE_BYTES)
     if text.startswith(("{", "["), skip_space(text, 0)):
         if suffix in _YAML_SUFFIXES and not _is_valid_json(text, path):

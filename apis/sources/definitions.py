@@ -1,8 +1,9 @@
 """Tools that have a definition and no code that the sandbox can run: their files, their names and their stubs."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from goldcall.dialogues import (
     Match,
     Tool,
     UserError,
+    parse_json,
     parse_rows,
     parse_yaml,
     read_text,
@@ -20,7 +22,16 @@ from goldcall.dialogues import (
 
 from ..arguments import validate_arguments
 from ..sandbox import State
-from ..schema import MATCH_KEY, SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
+from ..schema import (
+    MATCH_KEY,
+    BudgetError,
+    SchemaError,
+    SizeBudget,
+    is_true,
+    normalize_parameters,
+    output_fields,
+    pop_matching,
+)
 from ..tool import Api, Remote, to_strict_json
 
 STUB_OUTPUT = {"status": "done"}
@@ -29,11 +40,41 @@ STUB_OUTPUT = {"status": "done"}
 _STUB_DOMAIN = "stand_in"  # MultiAPI's method shows and stores this name, so it must not change
 _PARAMETER_KEYS = ("parameters", "input_schema", "inputSchema")
 _OUTPUT_KEYS = ("returns", "output_schema", "outputSchema", "response")
+_PARAMETER_WORD = re.compile(r"param|arg|input(?!_examples)", re.IGNORECASE)
+_OTHER_KEY = re.compile(r"x-.*|.*(?:output|response|result|return|example|meta|annotation|icon).*", re.IGNORECASE)
 _RESERVED_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
 """Names that the text formats would read as a number, as the end of a sentence, or as "no call"."""
 
 ErrorFactory = Callable[[str, str, bool], UserError]
 """Builds an error from its cause, the tool's name, and whether to point at the name's last mention."""
+
+
+@dataclass
+class ToolProblems:
+    """What was repaired or left out while reading one source's tools. One odd tool does not refuse the rest."""
+
+    make_error: ErrorFactory
+    warnings: list[UserError] = field(default_factory=list)
+    skipped: dict[str, UserError] = field(default_factory=dict)
+    """By name, why each tool was left out."""
+
+    def warn(self, name: str, cause: str) -> None:
+        self.warnings.append(self.make_error(f"{name}: {cause}", name, False))
+
+    @contextmanager
+    def skipping(self, label: str, name: str) -> Iterator[None]:
+        """Leave a tool out if reading it fails. The warning calls it `label`, and points at the line of `name`."""
+        try:
+            yield
+        except BudgetError as error:
+            raise self.make_error(f"{label}: {error}", name, False) from None
+        except SchemaError as error:
+            self.skipped[label] = self.make_error(f"{label}: {error}", name, False)
+            self.warnings.append(self.make_error(f"{label} is left out: {error}", name, False))
+
+    def require_any(self, apis: Mapping[str, Api]) -> None:
+        if self.skipped and not apis:
+            raise next(iter(self.skipped.values()))
 
 
 class ToolFile:
@@ -74,40 +115,57 @@ def find_definitions(data: Any) -> list[Any] | None:
     return [data] if data.keys() & {"name", "function"} else None
 
 
-def read_definitions(definitions: Iterable[Any], make_error: ErrorFactory) -> tuple[dict[str, Api], list[str]]:
-    """Read tool definitions in OpenAI's or Anthropic's format. Returns their stubs, and notes on what was skipped."""
+def read_definitions(definitions: Iterable[Any], problems: ToolProblems) -> dict[str, Api]:
+    """Read tool definitions in OpenAI's or Anthropic's format, and return their stubs."""
     apis: dict[str, Api] = {}
-    hosted: list[str] = []
+    first_by_name: dict[str, Any] = {}
     budget = SizeBudget()
     for number, entry in enumerate(definitions, 1):
         if not isinstance(entry, dict):
-            raise make_error(f"definition {number} must be an object", "", False)
+            raise problems.make_error(f"definition {number} must be an object", "", False)
         body = entry["function"] if isinstance(entry.get("function"), dict) else entry
         is_function = body is not entry or entry.get("type") in (None, "function", "custom")
         if not is_function and body.keys().isdisjoint(_PARAMETER_KEYS):
-            hosted.append(str(entry["type"]))
-            continue
-        if not isinstance(name := body.get("name"), str) or not (name := name.strip()):
-            raise make_error(f"definition {number} has no name", "", False)
-        if name in apis:
-            raise make_error(f"{name} is defined twice", name, True)
-        try:
+            problems.warn(str(entry["type"]), "a tool that a provider runs itself is left out")
+        elif not isinstance(name := body.get("name"), str) or not (name := name.strip()):
+            with problems.skipping(f"definition {number}", ""):
+                raise SchemaError("it has no name")
+        elif name in first_by_name:
+            if body != first_by_name[name]:
+                problems.warnings.append(problems.make_error(f"{name} is defined twice; the first is used", name, True))
+        elif key := _find_misplaced_parameters(body):
+            raise problems.make_error(f"{name}: its parameters belong under parameters, not {key}", name, False)
+        else:
+            first_by_name[name] = body
             writes = body.get("x-writes", entry.get("x-writes"))
-            apis[name] = replace(_read_definition(name, body, bool(writes), budget), may_write=writes is None)
-        except SchemaError as error:
-            raise make_error(f"{name}: {error}", name, False) from None
-    return apis, [f"Tools that a provider runs itself are left out: {', '.join(hosted)}."] if hosted else []
+            with problems.skipping(name, name):
+                api = _read_definition(name, body, is_true(writes), budget, problems)
+                apis[name] = replace(api, may_write=writes is None)
+    return apis
 
 
-def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: SizeBudget) -> Api:
-    schema = next((body[key] for key in _PARAMETER_KEYS if key in body), None)
-    if schema is None:
-        for key, value in body.items():
-            if key and key not in _OUTPUT_KEYS and isinstance(value, dict) and "properties" in value:
-                raise SchemaError(f"its parameters belong under parameters or input_schema, not {key}")
-    parameters = normalize_parameters(schema, budget)
+def _find_misplaced_parameters(body: dict[str, Any]) -> str | None:
+    """Find a key that seems to hold parameters and is not read. A model would be offered the tool without them."""
+    has_parameters = any(body.get(key) for key in _PARAMETER_KEYS)
+    for key, value in body.items():
+        if key in _PARAMETER_KEYS or _OTHER_KEY.fullmatch(key) or not value:
+            continue
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if (items and key.lower().endswith("parameters")) or (
+            not has_parameters and (_PARAMETER_WORD.search(key) or any(isinstance(item, dict) for item in items))
+        ):
+            return key
+    return None
+
+
+def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: SizeBudget, problems: ToolProblems) -> Api:
+    schema = next((body[key] for key in _PARAMETER_KEYS if body.get(key)), None)
+    if isinstance(schema, str):  # data sets with a fixed table schema encode it
+        with suppress(ValueError):
+            schema = parse_json(schema)
+    parameters = normalize_parameters(schema, budget, lambda cause: problems.warn(name, cause))
     output: dict[str, Any] = next((body[key] for key in _OUTPUT_KEYS if isinstance(body.get(key), dict)), {})
-    if "properties" not in output and all(isinstance(field, dict) for field in output.values()):
+    if "properties" not in output and all(isinstance(part, dict) for part in output.values()):
         output = {"properties": output}
     matching = pop_matching(parameters)
     tool = Tool(

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..sandbox import CustomSource, Toolset
 from ..tool import Api
 from ..virtual.server import VirtualServer
 from ..virtual.webapi import WebApi, WebApiParameter, safe_name
-from .definitions import ErrorFactory, ToolFile, find_definitions, read_definitions
+from .definitions import ErrorFactory, ToolFile, ToolProblems, find_definitions, read_definitions
 from .mcp import is_mcp_server, load_mcp_tools, parse_mcp_server, read_mcp_servers
 from .openapi import read_openapi
 from .python import load_python_tools
@@ -66,7 +66,7 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
             raise FileError(path, f"this names MCP servers, which are started only by --apis {path}")
         return _build_toolset(*load_mcp_tools(servers, listing))
     if file.is_openapi:
-        toolset = _build_toolset(read_openapi(file), CustomSource(path.name))
+        toolset = _stub_toolset(partial(read_openapi, file), path.name, file.error)
     elif (definitions := find_definitions(file.data)) is not None:
         toolset = toolset_from_definitions(definitions, path.name, file.error)
     else:
@@ -78,8 +78,13 @@ def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bo
 
 def toolset_from_definitions(definitions: Iterable[Any], name: str, make_error: ErrorFactory) -> Toolset:
     """Build a toolset from tool definitions that are already parsed, such as a chat log's."""
-    apis, notes = read_definitions(definitions, make_error)
-    return _build_toolset(apis, CustomSource(name, notes=tuple(notes)))
+    return _stub_toolset(partial(read_definitions, definitions), name, make_error)
+
+
+def _stub_toolset(read: Callable[[ToolProblems], dict[str, Api]], name: str, make_error: ErrorFactory) -> Toolset:
+    problems = ToolProblems(make_error)
+    problems.require_any(apis := read(problems))
+    return _build_toolset(apis, CustomSource(name, warnings=problems.warnings))
 
 
 def has_live_tools(value: str) -> bool:

@@ -27,7 +27,7 @@ from ..effects import build_inverse, required_by_name
 from ..sandbox import CustomSource
 from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
 from ..tool import Api, Inverse, Remote, error_result, success_result, to_strict_json
-from .definitions import ToolFile, copy_as_written, stub_api, to_callable_name
+from .definitions import ToolFile, ToolProblems, copy_as_written, stub_api, to_callable_name
 from .python import LIVE_TIMEOUT
 
 if TYPE_CHECKING:
@@ -349,13 +349,15 @@ def load_mcp_tools(
         await asyncio.gather(*(asyncio.to_thread(connection.close) for connection in connections.values()))
 
     apis: dict[str, Api] = {}
+    problems = ToolProblems(lambda cause, *_: UserError(f"The MCP tool {cause}"))
     try:
         tools = {name: stored[name] if stored else connection.list_tools() for name, connection in connections.items()}
         for server_name, connection in connections.items():
-            for name, api in _build_apis(connection, tools[server_name]).items():
+            for name, api in _build_apis(connection, tools[server_name], problems).items():
                 if name in apis:
                     raise UserError(f"Two MCP servers have a tool called {name}. Mark one of them disabled.")
                 apis[name] = api
+        problems.require_any(apis)
         if not apis:
             raise UserError("The MCP server offers no tools.")
     except BaseException:
@@ -363,18 +365,22 @@ def load_mcp_tools(
             connection.close()
         raise
     name = ", ".join(tools).removeprefix("at ")
-    return apis, CustomSource(name, listing={"servers": tools, "folder": servers[0].cwd}, close=close)
+    return apis, CustomSource(
+        name, listing={"servers": tools, "folder": servers[0].cwd}, close=close, warnings=problems.warnings
+    )
 
 
-def _build_apis(connection: McpConnection, tools: Sequence[Mapping[str, Any]]) -> dict[str, Api]:
+def _build_apis(
+    connection: McpConnection, tools: Sequence[Mapping[str, Any]], problems: ToolProblems
+) -> dict[str, Api]:
     server, definitions = connection.server, {definition["name"]: definition for definition in tools}
     for name in (*server.inverses, *server.read_only):
         if name not in definitions:
             raise UserError(f"The MCP server {server.name} has no tool {name}.{did_you_mean(name, definitions)}")
     apis, budget = {}, SizeBudget()
     for name, definition in definitions.items():
-        try:
-            parameters = normalize_parameters(definition.get("inputSchema"), budget)
+        with problems.skipping(name, name):
+            parameters = normalize_parameters(definition.get("inputSchema"), budget, partial(problems.warn, name))
             matching = pop_matching(parameters)
             returns = output_fields(definition.get("outputSchema") or {}, budget=budget)
             description = " ".join(str(definition.get("description") or definition.get("title") or "").split())
@@ -384,15 +390,16 @@ def _build_apis(connection: McpConnection, tools: Sequence[Mapping[str, Any]]) -
             if tool.name in apis:
                 raise SchemaError(f"models would call both it and another tool {tool.name}")
             declared = server.inverses.get(name) or definition.get("_meta", {}).get(_INVERSE_KEY)
-            inverse = _read_inverse(declared, definitions, connection) if declared else None
+            try:
+                inverse = _read_inverse(declared, definitions, connection) if declared else None
+            except (SchemaError, msgspec.ValidationError) as error:
+                raise UserError(f"The tool {name} of the MCP server {server.name}: {error}") from None
             read_only = name in server.read_only or definition.get("annotations", {}).get("readOnlyHint")
             remote = Remote(partial(connection.call, name), inverse, connection.ready)
             api = stub_api(tool, matching, writes=bool(inverse) or not read_only, remote=remote)
             apis[tool.name] = dataclasses.replace(
                 api, written=copy_as_written(definition, definition.get("inputSchema"))
             )
-        except (SchemaError, msgspec.ValidationError) as error:
-            raise UserError(f"The tool {name} of the MCP server {server.name}: {error}") from None
     return apis
 
 

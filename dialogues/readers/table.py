@@ -1,10 +1,11 @@
-"""The reader of tables with a request, an API and its arguments in each row: CSV, or the same rows in JSON."""
+"""The reader of tables with a request, an API and arguments in each row: CSV, a workbook, or such rows in JSON."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from operator import eq
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ..document import Document, Location, Row, first_duplicate, id_from_path, normalize_id, parse_plain_scalar
 from ..errors import FileError
-from ..files import check_size
+from ..files import check_size, read_bytes
 from ..literals import LiteralError, read_keywords, read_names, read_output
 from ..load_result import LoadedDialogue, LoadResult
 from ..types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn
@@ -81,12 +82,17 @@ def parse_csv_document(text: str, path: Path, result: LoadResult) -> Document:
         first = next((line for line in text.split("\n") if line.strip()), "")
         cause = "no line names the columns request, api and arguments"
         raise FileError(path, f"{cause}; the first is {first[:100]!r}" if first else "the file is empty", 1)
-    records = _csv_records(text, header, path, result)
-    _, headings = next(records, (0, []))
+    return _build_document(_csv_records(text, header, path, result), path, result)
+
+
+def _build_document(numbered_records: Iterable[tuple[int, list[str]]], path: Path, result: LoadResult) -> Document:
+    """The first record is the header."""
+    records = iter(numbered_records)
+    header_line, headings = next(records, (1, []))
     columns = list(map(_column_name, headings))
     if duplicate := first_duplicate(filter(None, columns)):
         both = " and ".join(heading for heading in headings if _column_name(heading) == duplicate)
-        raise FileError(path, f"the columns {both} could each be the {duplicate}; rename one", header.line)
+        raise FileError(path, f"the columns {both} could each be the {duplicate}; rename one", header_line)
     keys = [heading.strip() or f"number {number}" for number, heading in enumerate(headings, 1)]
     required = {key: "" for key, column in zip(keys, columns, strict=True) if column in ("request", "api")}
     rows: list[dict[str, str]] = []
@@ -101,7 +107,7 @@ def parse_csv_document(text: str, path: Path, result: LoadResult) -> Document:
             continue
         rows.append(required | dict(zip(keys, cells, strict=False)))
         lines.append(line)
-    return Document(path, rows, lambda location: lines[int(location[0])] if location else header.line, result)
+    return Document(path, rows, lambda location: lines[int(location[0])] if location else header_line, result)
 
 
 def _csv_reader(text: str, delimiter: str, strict: bool = True) -> Any:
@@ -126,6 +132,44 @@ def _csv_records(text: str, header: CsvHeader, path: Path, result: LoadResult) -
             unclosed = "end of data" in str(error)
             cause = "a quote never closes" if unclosed else f"the quotes do not enclose whole cells; {_QUOTING_HINT}"
             result.report(FileError(path, cause, line))
+
+
+# Workbooks
+
+
+def parse_workbook(path: Path, result: LoadResult) -> list[Document]:
+    """Parse each sheet that has the columns. Its cells are read as the text that a CSV file would hold."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, MAX_YAML_CSV_BYTES)))
+        sheets = {
+            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in workbook.sheet_names
+        }
+    except CalamineError as error:
+        raise FileError(path, f"the workbook cannot be read: {error}") from None
+    tables = {}
+    for name, rows in sheets.items():
+        records = [(number, [*map(_cell_text, row)]) for number, row in enumerate(rows, 1)]
+        if header := next((number for number, cells in records[:_MAX_TITLE_LINES] if has_table_columns(cells)), None):
+            tables[name] = records[header - 1 :]
+        elif rows:
+            result.notes.append(FileError(path, f"the sheet {name} is not read: it has no columns request and api"))
+    # The sheet's name goes into messages and default ids, which would otherwise be the same for each sheet.
+    return [
+        _build_document(
+            records, path.with_stem(f"{path.stem}-{name.replace('/', '-')}") if len(tables) > 1 else path, result
+        )
+        for name, records in tables.items()
+    ]
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        return f"{cell:.15g}"  # the digits that a spreadsheet keeps and shows
+    return cell.isoformat() if isinstance(cell, datetime) else str(cell)
 
 
 # Rows to dialogues

@@ -58,7 +58,7 @@ def _tasks(dialogues: Sequence[Dialogue]) -> list[Any]:
 
 
 def _restore_tools(toolset: Toolset, stored: Sequence[Tool], bundled: bool) -> Toolset:
-    """A user's own tool is restored only if it differs in what 0.1.0 dropped: `strict`, and the order of enums."""
+    """A user's own tool is restored only if it differs in what 0.1.0 misread: see `_as_released`."""
     restored = {
         tool.name: dataclasses.replace(api, tool=tool)
         for tool in stored
@@ -70,12 +70,17 @@ def _restore_tools(toolset: Toolset, stored: Sequence[Tool], bundled: bool) -> T
 
 
 def _as_released(tool: Tool) -> Tool:
-    return replace(tool, parameters=_sort_enums(tool.parameters), strict=False)
+    """Leave out `strict`, the order of enums, what is required, and read-only fields."""
+    return replace(tool, parameters=_simplify_schema(tool.parameters), strict=False)
 
 
-def _sort_enums(schema: Any, key: str = "") -> Any:
+def _simplify_schema(schema: Any, key: str = "") -> Any:
     if isinstance(schema, dict):
-        return {name: _sort_enums(part, name) for name, part in schema.items()}
+        return {
+            name: _simplify_schema(part, name)
+            for name, part in schema.items()
+            if not (part.get("readOnly") if isinstance(part, dict) else name == "required")
+        }
     if isinstance(schema, list):
-        return sorted(schema, key=repr) if key == "enum" else list(map(_sort_enums, schema))
+        return sorted(schema, key=repr) if key == "enum" else list(map(_simplify_schema, schema))
     return schema

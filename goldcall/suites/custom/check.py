@@ -25,7 +25,7 @@ from ...scoring.calls import accepted_values, short_repr
 from ...scoring.values import same_result
 from ...selection import open_dataset
 from ...settings import Settings
-from .dataset import assign_toolsets, describe_invalid_call, run_gold_calls
+from .dataset import assign_toolsets, describe_invalid_call, format_warnings, run_gold_calls, tool_warnings
 from .toolsets import apis_file
 
 
@@ -55,6 +55,7 @@ def check_dialogues(settings: Settings) -> CheckReport:
     except UserError as error:
         report.problems.append(_as_file_error(error, settings.apis or path))
         entries, toolsets = [], {}
+    report.warnings += tool_warnings(toolsets)
     for entry in entries:
         dialogue, problems = run_gold_calls(entry, toolsets, settings)
         report.problems += problems
@@ -99,6 +100,7 @@ def _sort_by_location(errors: list[FileError]) -> list[FileError]:
 def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset, report: CheckReport) -> None:
     report.no_calls += len(dialogue.no_calls)
     report.warnings += map(entry.error, _dialogue_warnings(dialogue) if entry.complete else ())
+    report.warnings += format_warnings(entry, dialogue, toolset)
     sandbox = Sandbox(toolset)
     for index, turn in enumerate(dialogue.turns):
         if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:

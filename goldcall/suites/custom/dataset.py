@@ -13,6 +13,7 @@ from goldcall.apis import (
     Toolset,
     builtin_toolset,
     coerce_arguments,
+    misformatted_values,
     resolve_relative_dates,
     validate_arguments,
     with_search,
@@ -34,6 +35,7 @@ from goldcall.dialogues import (
     read_json,
 )
 
+from ...scoring.calls import short_repr
 from ...settings import Settings
 from ...suite import Dataset
 from .. import benchmarks, find_method
@@ -69,14 +71,16 @@ def read_dialogue_files(
         return read_tools_only(settings, path)
     loaded = load_dialogues(path, apis_file(settings))
     entries, toolsets = assign_toolsets(path, loaded.entries_or_raise(), settings, toolsets)
-    dialogues = []
+    dialogues, misformatted = [], list[FileError]()
     for entry in entries:
         if _method(entry) != _method(entries[0]):
             raise FileError(entry.file, f"its method is not that of {entries[0].file.name}; a suite has one")
         dialogue, problems = run_gold_calls(entry, toolsets, settings)
         if problems:
             raise problems[0]
+        misformatted += format_warnings(entry, dialogue, toolsets[dialogue.toolset])
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
+    loaded.notes += [*tool_warnings(toolsets), *misformatted]
     notes = [note, loaded.summary, placeholder_note(dialogues), _invalid_calls_note(dialogues)]
     notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
     provenance = "" if name in benchmarks() else _provenance(loaded)
@@ -91,7 +95,9 @@ def read_tools_only(settings: Settings, folder: Path | None = None) -> Dataset:
     tools = tuple(name for name in toolset.apis if name != SEARCH) if settings.search == "off" else chat_tools(toolset)
     chat = Dialogue(CHAT, (), tools, CUSTOM_TOOLSET)
     name = settings.suite if folder else toolset.source.name
-    return Dataset(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=" ".join(toolset.source.notes))
+    warnings = LoadResult(notes=tool_warnings({CUSTOM_TOOLSET: toolset}))
+    note = " ".join([*toolset.source.notes, warnings.summary]).strip()
+    return Dataset(name=name, dialogues=[chat], toolsets={CUSTOM_TOOLSET: toolset}, note=note)
 
 
 def assign_toolsets(
@@ -197,6 +203,26 @@ def _mark_call(turn: ToolCalls, toolset: Toolset) -> ToolCalls:
     return turn
 
 
+def tool_warnings(toolsets: Mapping[str, Toolset]) -> list[FileError]:
+    """The definitions that were repaired or left out."""
+    return [
+        warning if isinstance(warning, FileError) else FileError(toolset.source.name, str(warning))
+        for toolset in toolsets.values()
+        if toolset.source
+        for warning in toolset.source.warnings
+    ]
+
+
+def format_warnings(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset) -> Iterator[FileError]:
+    """Gold values that do not fit their declared `format`, such as a date that a spreadsheet saved as a number."""
+    for index, turn in enumerate(dialogue.turns):
+        for call in turn.calls if isinstance(turn, ToolCalls) and toolset.source else ():
+            if api := toolset.apis.get(call.name):
+                for name, value, format in misformatted_values(call.arguments, api.tool.parameters):
+                    cause = f"{call.name} declares {name} as a {format}, which {short_repr(value)} is not"
+                    yield entry.error(f"{cause}; a model that follows the schema would be marked wrong", index)
+
+
 def describe_invalid_call(gold: Call) -> str:
     return f"the gold call to {gold.name} breaks its schema: {gold.invalid}"
 
@@ -231,6 +257,8 @@ def _describe_unknown_api(name: str, toolset: Toolset) -> str:
     hint = did_you_mean(name, toolset.apis)
     if not toolset.source:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
+    if warning := next((str(warning) for warning in toolset.source.warnings if f"{name} is left" in str(warning)), ""):
+        return f"there is no API {name}. {warning}."
     names = [known for known in toolset.apis if known != SEARCH]
     listed = f" It has {', '.join(names)}." if len(names) <= _MAX_LISTED else ""
     return f"there is no API {name} in {toolset.source.name}.{hint or listed}"

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -96,33 +97,38 @@ def test_openapi_operations_become_apis():
     }
     assert list(fetch.returns) == ["id", "name", "mother"]
     assert replace.parameters["required"] == ["id", "body"]
-    assert (list(add.parameters["properties"]), add.parameters["required"]) == (["name", "mother"], ["name"])
+    assert (list(add.parameters["properties"]), add.parameters["required"]) == (["name", "mother"], [])
 
 
 @pytest.mark.parametrize(
     ("name", "written", "complaint"),
     [
-        ("a.json", [WEATHER, WEATHER], r"line \d\d: weather is defined twice"),
         ("a.json", [{"name": "f", "parameters": {"type": "objet"}}], "line 3: f: there is no type objet"),
         ("a.json", [{"name": "f", "params": SCHEMA}], "not params"),
-        ("a.json", [{"name": "f", "parameters": SCHEMA["properties"]}], 'must stand under "properties"'),
         ("a.json", [{"name": "f g"}], "a name may hold only"),
         ("a.json", '[{"name": "f",}]', "line 1: invalid JSON"),
         ("a.json", {"hello": 1}, "holds no tool definitions"),
-        ("a.yaml", "swagger: '2.0'", "line 1: this is not OpenAPI 3"),
-        (
-            "a.yaml",
-            PETS.replace("#/components/parameters/Id", "other.yaml#/Id"),
-            "line 3: GET .* leads out of the file",
-        ),
-        ("a.yaml", PETS.replace("parameters/Id'", "parameters/No'"), "leads nowhere"),
-        ("a.yaml", PETS.replace("addPet", "pets.replace"), "another operation is called pets.replace"),
+        ("a.yaml", "swagger: '1.2'", "line 1: this is neither OpenAPI 3 nor Swagger 2"),
         ("a.yaml", PETS.replace("put:", "get:"), "line 12: the key get is repeated"),
     ],
 )
 def test_a_mistake_is_reported_with_its_place(name, written, complaint):
     with pytest.raises(UserError, match=f"^{name}.*{complaint}"):
         load_apis(write(name, written))
+
+
+@pytest.mark.parametrize(
+    ("written", "complaint"),
+    [
+        (PETS.replace("#/components/parameters/Id", "other.yaml#/Id"), "line 3: GET .* names no file"),
+        (PETS.replace("parameters/Id'", "parameters/No'"), "leads nowhere"),
+        (PETS.replace("addPet", "pets.replace"), "another operation is called pets.replace"),
+    ],
+    ids=["file", "pointer", "name"],
+)
+def test_an_operation_with_a_mistake_is_left_out_with_its_place(written, complaint):
+    toolset = load_apis(write("a.yaml", written))
+    assert toolset.apis and re.search(f"^a.yaml.*{complaint}", str(toolset.source.warnings[0]))
 
 
 def test_calls_get_golds_results_in_their_turn():

@@ -4,7 +4,6 @@ import pytest
 
 from goldcall.apis import load_apis
 from goldcall.apis.sources.mcp import parse_mcp_server
-from goldcall.dialogues import UserError
 from support.custom_tools import write
 
 pytest.importorskip("mcp", reason="needs the mcp extra")
@@ -49,9 +48,11 @@ async def test_answers_are_bounded_and_only_a_refusal_counts_as_no_change():
         await toolset.source.close()
 
 
-def test_two_tools_that_models_would_call_by_one_name_are_refused():
-    with pytest.raises(UserError, match="both it and another tool a_b"):
-        load_apis(f"mcp:{write('parrot.py', PARROT)} a/b a_b")
+async def test_of_two_tools_that_models_would_call_by_one_name_the_second_is_left_out():
+    toolset = load_apis(f"mcp:{write('parrot.py', PARROT)} a/b a_b")
+    await toolset.source.close()
+    assert list(toolset.apis) == ["a_b"]
+    assert "a_b is left out: models would call both it and another tool" in str(toolset.source.warnings[0])
 
 
 def test_a_windows_command_keeps_its_backslashes_and_loses_its_quotes(monkeypatch):
