@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
@@ -9,13 +10,14 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, with_search
-from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
 from .options import option_fields
 from .settings import ROLES, Settings
 from .suite import Dataset, Suite
 from .suites import Benchmark, benchmarks, find_method
 from .suites.custom.dataset import method_in_files, read_dialogue_files, read_tools_only
+from .suites.custom.toolsets import apis_file, find_definitions_file
 
 T = TypeVar("T")
 
@@ -89,6 +91,19 @@ def read_dataset(settings: Settings) -> Dataset:
         f"There is no suite or file called {settings.suite}.{did_you_mean(settings.suite, known)} "
         f"The suites are {', '.join(known)}."
     )
+
+
+def stamp_suite_files(settings: Settings) -> dict[Path, tuple[int, int]]:
+    """The time and size of each of the user's own dialogue and tool files, by which a change to them shows."""
+    files, path = apis_file(settings), Path(settings.suite)
+    stamps = {}
+    with suppress(OSError, UserError):  # opening the suite says what is wrong
+        if settings.suite not in benchmarks():
+            files += [*dialogue_files(path), *filter(None, [find_definitions_file(path)])]
+        for file in files:
+            status = file.stat()
+            stamps[file] = (status.st_mtime_ns, status.st_size)
+    return stamps
 
 
 def _refuse_unused_options(settings: Settings, dataset: Dataset, benchmark: Benchmark | None) -> None:

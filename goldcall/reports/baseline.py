@@ -297,7 +297,7 @@ def _hash(value: Any) -> str:
 
 
 def _prompt_texts(run: StoredRun) -> dict[str, str]:
-    return {"template": run.header.template}
+    return {"system prompt": run.header.system, "template": run.header.template}
 
 
 def _tool_lines(tool: Tool) -> list[str]:

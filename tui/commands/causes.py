@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from goldcall.dialogues import UserError
 from goldcall.options import Trait
-from goldcall.settings import option_names
+from goldcall.settings import Settings, option_names
 from goldcall.store import journal_path, list_runs, read_header
 
 from ..session.batches import watch_batch
@@ -142,21 +142,27 @@ async def debug_step(session: Session, argument: str) -> None:
 def _changed_settings(session: Session, browser: "RunBrowser") -> dict[str, Any]:
     """The session's settings that differ from the open run's. Where its requests go is not part of an edit."""
     ignored = {*option_names(Trait.NOT_STORED), *option_names(Trait.ADDRESS)}
-    stored = browser.run.settings.to_flat()
-    return {
-        name: value
-        for name, value in session.settings.to_flat().items()
-        if name not in ignored and value != stored[name]
-    }
+    stored, current = _list_settings(browser.run.settings), _list_settings(session.settings)
+    changed = {name: value for name, value in current.items() if name not in ignored and value != stored[name]}
+    if session.agent.format.source != browser.run.header.template:  # a reloaded file keeps its name
+        changed["format"] = session.settings.format
+    return changed
+
+
+def _list_settings(settings: Settings) -> dict[str, Any]:
+    return settings.to_flat() | {"system_text": settings.read_system()}
 
 
 def _describe_edit(session: Session) -> list[str]:
     if (browser := session.browser) is None:
         return [f"model {session.settings.model}, format {session.settings.format}"]
-    old, new = browser.run.header.template.splitlines(), session.agent.format.source.splitlines()
+    header = browser.run.header
+    old = [*header.system.splitlines(), *header.template.splitlines()]
+    new = [*(session.settings.read_system() or "").splitlines(), *session.agent.format.source.splitlines()]
     lines = [f"{line[0]} {line[1:]}" for line in [*difflib.unified_diff(old, new, n=0)][2:] if line[0] in "+-"]
     stored = browser.run.settings.to_flat()
-    settings = [f"{name}: {stored[name]} → {value}" for name, value in _changed_settings(session, browser).items()]
+    changed = _changed_settings(session, browser).items()
+    settings = [f"{name}: {stored[name]} → {value}" for name, value in changed if stored.get(name, value) != value]
     return ["; ".join(settings), *lines] if settings else lines
 
 
@@ -164,7 +170,7 @@ async def revert_edit(session: Session, _: str) -> None:
     from ..session.overview import TrialOverview
 
     browser = require_browser(session)
-    stored = browser.run.settings.to_flat()
+    stored = _list_settings(browser.run.settings)
     await session.configure(**{name: stored[name] for name in _changed_settings(session, browser)})
     if session.overviews and isinstance(session.overviews[-1], TrialOverview):
         session.overviews.pop()

@@ -157,7 +157,7 @@ async def set_option(session: Session, argument: str) -> None:
         if session.browser:  # the settings of a run whose suite was refused may name anybody's code
             session.browser.run.require_suite()
         stale = {"servers": None} if field.name == "apis" else {}
-        note = await _open_suite(session, session.settings.replace(**changes, **stale))
+        note = await switch_suite(session, session.settings.replace(**changes, **stale))
     else:
         await session.configure(**changes)
         _apply_to_episode(session, field)
@@ -192,7 +192,7 @@ async def change_suite(session: Session, argument: str) -> None:
         field, text = _split_setting(option)
         text = text or ("on" if field.type is bool else "")
         settings = settings.replace(**_read_change(field, text, settings.to_flat()))
-    note = await _open_suite(session, settings)
+    note = await switch_suite(session, settings)
     session.frontend.show_message(f"The suite is {settings.suite}. {note}")
 
 
@@ -211,7 +211,7 @@ def _settings_for_suite(session: Session, name: str) -> Settings:
     return settings.replace(suite=name, servers=None, **{key: fields[key].default for key in left})
 
 
-async def _open_suite(session: Session, settings: Settings) -> str:
+async def switch_suite(session: Session, settings: Settings) -> str:
     """Return what the user should know about the change."""
     earlier = session.writer
     was_stored = earlier.is_open

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from goldcall.agent import FixedRequestFormat, is_finished
 from goldcall.dialogues import UserError, did_you_mean, read_text
-from goldcall.runs.agents import FORMATS, list_tools
+from goldcall.runs.agents import FORMATS, list_tools, make_format
+from goldcall.selection import stamp_suite_files
 from goldcall.store import save_format, saved_formats
 
 from ..session.drafts import Draft, RequestDraft, SystemDraft, TemplateDraft, write_file
@@ -17,6 +18,7 @@ from ..session.tuning import TRIAL_SIZE, Trial, run_trial, use_template, write_w
 from ..views.pages import trial_page
 from .command import Command, fixed_choices, parse_positive
 from .configuration import batch_command_for
+from .options import switch_suite
 from .steps import retry_step, split_words, step_once
 
 _PARTS = {
@@ -141,6 +143,34 @@ def _write_format_file(name: str, path: Path, text: str, overwrite: bool) -> str
     return f"Saved as {name}, and in {path.absolute()}, which you can commit and give to --format."
 
 
+async def reload_files(session: Session, _: str) -> None:
+    """The suite is opened again only if it has changed, since that leaves the steps so far behind."""
+    if session.browser and session.browser.run.suite is None:  # its settings may name anybody's files and code
+        raise session.browser.run.missing_suite_error()
+    old, source = session.settings, session.agent.format.source
+    settings = old.replace(system_text=read_text(Path(old.system)) if old.system else None)
+    reloaded, note = [], "/retry or /try shows the effect."
+    if _suite_may_have_changed(session):
+        note = await switch_suite(session, old.replace(servers=None))
+        reloaded.append("the dialogues and tools")
+    if make_format(old, session.suite).source != source:
+        await session.configure(format=old.format)
+        reloaded.append(old.format)
+    if settings.read_system() != old.read_system():
+        await session.configure(system_text=settings.system_text)
+        reloaded.append(str(old.system))
+    if reloaded:
+        session.frontend.show_message(f"Reloaded {' and '.join(reloaded)}. {note}")
+    else:
+        session.frontend.show_message("Nothing has changed in the files of --system, --format, --suite and --apis.")
+
+
+def _suite_may_have_changed(session: Session) -> bool:
+    has_server = any(toolset.source and toolset.source.close for toolset in session.suite.dataset.toolsets.values())
+    is_outdated = bool(session.browser and session.browser.run.cause and session.suite_files)
+    return has_server or is_outdated or stamp_suite_files(session.settings) != session.suite_files
+
+
 async def copy_batch_command(session: Session, _: str) -> None:
     line = batch_command_for(session.settings)
     session.frontend.copy_text(line)
@@ -164,5 +194,6 @@ TEMPLATE_COMMANDS = (
         "try", try_prompt, f"Ask again for N failed steps (default {TRIAL_SIZE}) and some that passed", usage="[N]"
     ),
     Command("keep", keep_format, "Save the format under a name, and in a file to commit", usage="NAME [FILE]"),
+    Command("reload", reload_files, "Read the system prompt, format, dialogues and tools from disk again"),
     Command("command", copy_batch_command, "Show and copy the --batch command for these settings"),
 )

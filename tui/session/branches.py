@@ -21,8 +21,6 @@ class Branch:
     """Its number in the session's journal, once it is stored."""
     created: int = field(default_factory=itertools.count().__next__)
     """A counter that orders branches by age."""
-    trial: bool = False
-    """A trial made it. Its steps were chosen by their verdicts, so it stays out of the running score."""
     pending: PendingStep | None = None
     """Its next step, if that is paused at a breakpoint."""
     undone: list[Episode | PendingStep] = field(default_factory=list)

@@ -43,7 +43,7 @@ from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
-from goldcall.selection import open_suite
+from goldcall.selection import open_suite, stamp_suite_files
 from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
 from goldcall.step import new_episode, observe, take_step
 from goldcall.store import CheckpointEntry, Journal
@@ -130,6 +130,8 @@ class Session:
 
     def __init__(self, settings: Settings, suite: Suite) -> None:
         self.settings, self.suite = settings, suite
+        self.suite_files = stamp_suite_files(settings)
+        """The suite's files as they were when it was opened."""
         self.data: str | None = None
         """The --data of the command line. It still applies after a stored run's settings are loaded."""
         self._headers = settings.headers
@@ -468,6 +470,7 @@ class Session:
         self.writer.close()
         await self.suite.dataset.close()
         self.suite, self.browser, self.overviews, self.kept_replies = suite, browser, [], {}
+        self.suite_files = stamp_suite_files(self.settings)
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.branches = []
