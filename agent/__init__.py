@@ -9,7 +9,7 @@ from .formats.bracket import write_call
 from .formats.descriptions import RewordedFormat, Wording, wording_of, write_descriptions
 from .formats.examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, write_examples
 from .formats.grammar import has_grammar
-from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result
+from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result, normalize_text
 from .formats.recover import recovery_note
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.template_formats import TextFormat, from_template
@@ -161,6 +161,7 @@ __all__ = [
     "list_served_models",
     "listed_price",
     "merge_assistant_turns",
+    "normalize_text",
     "pair_ids",
     "parse_reply",
     "public_apis",

@@ -244,9 +244,18 @@ class ApiRow(Struct, frozen=True):
         return dict((Counter(self.errors) + Counter({NOT_MADE: self.not_made})).most_common())
 
 
+class CauseRow(Struct, frozen=True):
+    cause: str
+    count: int
+    steps: list[str]
+    suggestion: str | None
+
+
 class Analysis(Struct, frozen=True):
     rules: str | None
     wrong: int
+    causes: list[CauseRow]
+    """Largest first."""
     classes: list[ClassRow]
     """Every error class of these rules, the most common first."""
     apis: list[ApiRow]
@@ -280,7 +289,9 @@ class _WrongSteps:
             self.examples.setdefault(step.dialogue, ErrorExample(step.ref, step.reason))
 
 
-def analyse_errors(run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCounts) -> Analysis:
+def analyse_errors(
+    run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCounts, causes: list[CauseRow]
+) -> Analysis:
     meanings = run.rule_set.error_classes if isinstance(run, OriginalRulesRun) else ERROR_CLASSES
     by_class = defaultdict(_WrongSteps, {name: _WrongSteps() for name in meanings})
     by_api = defaultdict(_WrongSteps, {name: _WrongSteps() for name in gold_calls.scored})
@@ -314,4 +325,4 @@ def analyse_errors(run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCo
     ]
     classes.sort(key=lambda row: -row.count)
     apis.sort(key=lambda row: (row.right - row.n, -sum(row.errors.values()), row.api))
-    return Analysis(rules=run.rules, wrong=total, classes=classes, apis=apis)
+    return Analysis(rules=run.rules, wrong=total, causes=causes, classes=classes, apis=apis)

@@ -11,7 +11,8 @@ import msgspec
 from goldcall.dialogues import Episode, FileError, dump_redacted
 
 from ..runs.stored import StoredRun
-from .analysis import GoldCallCounts, analyse_errors, item_scores, mean_by_metric
+from .analysis import CauseRow, GoldCallCounts, analyse_errors, item_scores, mean_by_metric
+from .causes import Cause, CauseFinder
 from .steps import Step, is_scored_by_episode, step_from_attempt, step_from_error, step_reference
 
 
@@ -39,15 +40,18 @@ class Report:
         self._positions = {dialogue.id: index for index, dialogue in enumerate(self.run.dataset.dialogues)}
         self._gold_calls = GoldCallCounts()
         self._steps = _StepStore(self._positions)
+        finder = CauseFinder(run.dataset)
         try:
             for episode in run.episodes():
                 self._add_episode(episode)
+                finder.add(episode)
             if not self.summary.complete:
                 for error in self.run.missing_steps():
                     self._steps.add(step_from_error(run, error))
         except sqlite3.OperationalError as error:
             raise FileError("The temporary folder", f"{error}; set TMPDIR to one that has room") from None
-        self.analysis = analyse_errors(run, self.steps(), self._gold_calls)
+        self.causes = finder.causes()
+        self.analysis = analyse_errors(run, self.steps(), self._gold_calls, list(map(cause_row, self.causes)))
 
     def steps(self) -> Iterator[Step]:
         """Every step, in the suite's order, whatever order the replies arrived in."""
@@ -110,6 +114,11 @@ class Report:
                 scores=mean_by_metric(items),
                 labels=episode.labels,
             )
+
+
+def cause_row(cause: Cause) -> CauseRow:
+    suggestion = cause.suggestion.text if cause.suggestion else None
+    return CauseRow(cause.text, cause.count, [step.ref for step in cause.steps], suggestion)
 
 
 class _StepStore:

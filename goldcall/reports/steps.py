@@ -4,6 +4,8 @@ Steps and repeats count from 1 in rows and references, and from 0 in episodes an
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -22,8 +24,9 @@ from goldcall.dialogues import (
     UserTurn,
     did_you_mean,
 )
-from goldcall.store import ErrorEntry
+from goldcall.store import ErrorEntry, JournalIndex, ReviewEntry, StepSummary
 
+from ..runs.state import EpisodeKey, RunState
 from ..runs.stored import StoredRun
 from ..suites import benchmarks
 from .rules import step_weight
@@ -172,6 +175,19 @@ def _gold_scored_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | No
     # Fall back on the tool that was called, if there is exactly one and it exists.
     called = {call.name for call in attempt.turn.calls} if isinstance(attempt.turn, ToolCalls) else set()
     return (called.pop() if len(called) == 1 and attempt.verdict.error_class != "invented_api" else None), ""
+
+
+def logged_episodes(run: StoredRun, index: JournalIndex, steps: Iterable[StepSummary]) -> Iterator[Episode]:
+    """The episodes that these steps of a batch make up, with their requests and the verdicts that were logged."""
+    by_episode: dict[EpisodeKey, list[StepSummary]] = defaultdict(list)
+    for step in steps:
+        by_episode[step.repeat, step.dialogue].append(step)
+    info = replace(run.info, unscored=())
+    for (repeat, dialogue), episode_steps in by_episode.items():
+        reviews = [entry for entry in index.read_reviews(repeat, dialogue) if isinstance(entry, ReviewEntry)]
+        # With no scorer and no scores, the state keeps the logged verdicts and holds on to the episode.
+        state = RunState(run.settings, info, [run.dataset.by_id[dialogue]])
+        yield from state.load(run.path, [*index.read_steps(episode_steps), *reviews]).incomplete()
 
 
 # Looking up a reference
