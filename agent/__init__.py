@@ -2,7 +2,6 @@
 
 from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, apply_edit, parse_reply
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
-from .diagnose import Cause, diagnose
 from .formats.base import READERS, FixedRequestFormat, Format, is_overlong, merge_assistant_turns, read_reply
 from .formats.blocks import data_block_lines, find_data_block, raise_first_problem, set_data_block
 from .formats.bracket import write_call
@@ -90,7 +89,6 @@ __all__ = [
     "BacktrackingAgent",
     "BacktrackingEnvironment",
     "BacktrackingScorer",
-    "Cause",
     "CheckpointingAgent",
     "CheckpointingEnvironment",
     "Checkpoints",
@@ -140,7 +138,6 @@ __all__ = [
     "built_in_template",
     "calls_in",
     "data_block_lines",
-    "diagnose",
     "dropped_at",
     "endpoint",
     "estimate_tokens",

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel, diagnose
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel
 from goldcall.dialogues import MAX_REPLY, Episode
+from goldcall.reports.causes import explain_step
 from goldcall.runs.header import open_journal
 from goldcall.settings import Settings
-from goldcall.step import observe, rescore, take_step
+from goldcall.step import rescore, take_step
 from goldcall.store import StepEntry
 from support.batching import answers
 from support.providers import CLAUDE
@@ -74,7 +75,7 @@ async def test_a_hostile_reply_is_only_a_wrong_step(mode, kind, format, name, st
     first = episode.attempts[0]
     assert first.verdict.status == "wrong"
     assert ("1,000,000" in first.verdict.reason) == ("the limit" in kind)
-    assert len(first.verdict.reason + str(diagnose(first, observe(start, suite), format))) < 2000
+    assert len(first.verdict.reason + str(explain_step(suite, episode, first))) < 2000
     assert len(server.requests) == 2
     assert len(json.dumps(server.requests[1], ensure_ascii=False).encode()) < 20_000
     stored = [entry.attempt for entry in answers("run")]

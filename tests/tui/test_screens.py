@@ -58,10 +58,10 @@ async def test_an_argument_that_matches_is_told_from_one_that_is_identical():
 
 
 async def test_a_steps_causes_are_cached_and_a_flood_of_lines_is_cut():
-    with Server(in_turn("a" + "\n" * 2000 + "b")) as server:
+    with Server(in_turn("a" + "\n" * 2000 + "b?")) as server:
         async with piloting(server) as app:
             await app.press("enter")
-            assert app.session.likely_causes(0) is app.session.likely_causes(0)
+            assert app.session.likely_cause(0) is app.session.likely_cause(0) is not None
             assert "more characters" in app.screen
 
 

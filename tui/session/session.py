@@ -11,16 +11,13 @@ from msgspec.structs import replace
 from goldcall.agent import (
     Action,
     Agent,
-    Cause,
     Checkpoints,
     Emit,
-    Format,
     Model,
     ModelAgent,
     RepeatingAgent,
     Working,
     backtrack,
-    diagnose,
     history,
     is_finished,
     public_url,
@@ -45,7 +42,7 @@ from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
 from goldcall.selection import open_suite, stamp_suite_files
 from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
-from goldcall.step import new_episode, observe, take_step
+from goldcall.step import new_episode, take_step
 from goldcall.store import CheckpointEntry, Journal
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT
@@ -57,6 +54,7 @@ from .edits import is_edited, rewind
 from .frontend import Frontend
 
 if TYPE_CHECKING:
+    from goldcall.reports.causes import Cause
     from goldcall.runs.batch import Batch
 
     from .browser import RunBrowser
@@ -66,7 +64,6 @@ DECLINED = ToolResult(error="The user did not allow this call.", origin="decline
 # All episodes share one scope, since a chat may continue a dialogue. A call's key includes the history before it.
 _LIVE_SCOPE = "session"
 BUSY = "The model is still at work. Esc or /stop ends that."
-_MAX_DIAGNOSED = 30_000  # characters of a reply
 
 
 class LiveCalls:
@@ -169,8 +166,7 @@ class Session:
         self.loads_running = 0
         self._model_loaded = False
         self._job: asyncio.Task[Any] | None = None
-        self._formats: dict[str, Format] = {self.agent.format.name: self.agent.format}
-        self._causes: dict[int, tuple[Attempt, list[Cause]]] = {}
+        self._causes: dict[int, tuple[Attempt, Cause | None]] = {}
 
     # The open episode
 
@@ -215,14 +211,15 @@ class Session:
     def is_by_current_agent(self, attempt: Attempt) -> bool:
         return (attempt.model, attempt.format) == (self.agent.model.name, self.agent.format.name)
 
-    def likely_causes(self, index: int) -> list[Cause]:
-        """Diagnose a step. Every redraw needs this, so it is cached, and reads only the start of a huge reply."""
+    def likely_cause(self, index: int) -> "Cause | None":
+        """The cause that a step shows by itself. Every redraw needs this, so it is cached."""
         attempt = self.episode.attempts[index]
+        if not attempt.verdict.counted_error:
+            return None
         if id(attempt) not in self._causes:
-            shortened = replace(attempt, reply=replace(attempt.reply, text=attempt.reply.text[:_MAX_DIAGNOSED]))
-            observation = observe(rewind(self.episode, index), self.suite)
-            format = self._formats.get(attempt.format, self.agent.format)
-            self._causes[id(attempt)] = (attempt, diagnose(shortened, observation, format))
+            from goldcall.reports.causes import explain_step  # late, since the first frame does not need the reports
+
+            self._causes[id(attempt)] = (attempt, explain_step(self.suite, self.episode, attempt))
         return self._causes[id(attempt)][1]
 
     # Branches
@@ -530,7 +527,6 @@ class Session:
         old_client = self.client
         self.settings, self.client, self.agent = settings, client, agent
         self._headers, self._header_server = headers, header_server
-        self._formats[agent.format.name] = agent.format
         if kept is None:
             self._model_loaded = False
         await old_client.close(keep=client.models.values())

@@ -144,10 +144,10 @@ def _shared_cause_rows(session: Session, attempt: Attempt) -> list[Text]:
 
 
 def cause_rows(session: Session, index: int) -> list[Text]:
-    return [
-        Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.explanation} {cause.advice}"))
-        for cause in session.likely_causes(index)
-    ]
+    if (cause := session.likely_cause(index)) is None:
+        return []
+    advice = f" {cause.suggestion.text}" if cause.suggestion else ""
+    return [Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.text}.{advice}"))]
 
 
 def gold_call_for(session: Session, attempt: Attempt) -> Call | None:

@@ -122,11 +122,11 @@ def _check_syntax(step: WrongStep, text: str) -> Iterator[Clue]:
     if attempt.turn.hallucinated:  # the format stopped reading there
         return
     for syntax, read in READERS.items():
-        if syntax != attempt.format and isinstance(read(text), ToolCalls):
+        if not attempt.format.startswith(syntax) and isinstance(read(text), ToolCalls):
             switch = Suggestion(f"Switch to --format {syntax}.", settings={"format": syntax})
             yield Clue(f"Writes the call in the {syntax} syntax, not in the format asked for", Strength.ROOT, switch)
             return
-    if attempt.format != "native" and isinstance(read_model_calls(text), ToolCalls):
+    if not attempt.request.tools and isinstance(read_model_calls(text), ToolCalls):
         switch = Suggestion("Switch to --format native, which reads that syntax.", settings={"format": "native"})
         yield Clue("Writes the call in the model's own syntax, not in the format asked for", Strength.ROOT, switch)
     elif _has_bare_call(step, text):

@@ -28,6 +28,7 @@ _MAX_EDITS = 3
 _UNIT_FACTORS = {60, 3600, 24, 1024, *(10**power for power in range(1, 10))}
 _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|.", re.DOTALL)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_DATE_WORDS = re.compile(r"\d[-/:.年月点]\d|\b\d+ ?(am|pm|st|nd|rd|th)\b|day\b|tomorrow|tonight|noon", re.IGNORECASE)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FIELD_NAMES = ("YYYY", "MM", "DD", "HH", "MM", "SS")
 
@@ -141,10 +142,10 @@ def _compare_moments(gold: str, given: str) -> Iterator[Clue]:
     has_other_layout = written is None or _describe_layout(given) != layout or written == expected
     if has_other_layout and _names_moment(given, expected, layout):
         yield Clue("The right date or time, in another format", Strength.EXACT, use_layout)
-    elif written is None:
-        yield Clue("A date or time is not in the format asked for", Strength.BROAD, use_layout)
-    else:
+    elif written is not None:
         yield from _compare_times(expected, written)
+    elif _DATE_WORDS.search(given):
+        yield Clue("A date or time is not in the format asked for", Strength.BROAD, use_layout)
 
 
 def _names_moment(text: str, moment: datetime, layout: str) -> bool:
