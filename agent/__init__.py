@@ -35,6 +35,7 @@ from .loop import (
     Scorer,
     User,
     advance,
+    new_attempt,
     runnable_turn,
 )
 from .models.base import (
@@ -158,6 +159,7 @@ __all__ = [
     "list_served_models",
     "listed_price",
     "merge_assistant_turns",
+    "new_attempt",
     "normalize_text",
     "pair_ids",
     "parse_reply",

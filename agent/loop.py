@@ -156,7 +156,15 @@ async def advance(
     action = await agent.act(environment.observe(), emit)
     turn = await execute(runnable_turn(action, episode), environment)
     verdict = await environment.offload(lambda: scorer.verdict(episode, turn, action.reply))
-    attempt = Attempt(
+    attempt = new_attempt(episode, action, turn, verdict)
+    advanced = replace(episode, attempts=(*episode.attempts, attempt))
+    if is_users_turn(advanced):
+        advanced = with_user_turns(advanced, await user.speak(advanced))
+    return advanced
+
+
+def new_attempt(episode: Episode, action: Action, turn: AssistantTurn, verdict: Verdict) -> Attempt:
+    return Attempt(
         dialogue=episode.dialogue.id,
         step=episode.next_step,
         model=action.model,
@@ -168,10 +176,6 @@ async def advance(
         seconds=action.seconds,
         edit=action.edit,
     )
-    advanced = replace(episode, attempts=(*episode.attempts, attempt))
-    if is_users_turn(advanced):
-        advanced = with_user_turns(advanced, await user.speak(advanced))
-    return advanced
 
 
 async def execute(turn: AssistantTurn, environment: Environment) -> AssistantTurn:

@@ -168,6 +168,12 @@ def test_state_shows_the_field_that_differs_before_the_tables(tasks, mode):
     assert sorted(parts, key=out.index) == parts
 
 
+def test_state_pairs_rows_whose_generated_keys_differ():
+    wrong = "/call AddAlarm(token='ql9mh9y4f43ku4fkc8', time='2030-01-01 04:00:00')"
+    out = shell(f"/gold\n/gold\n{wrong}\n/state\n", "--only", ALARM)
+    assert '.time\n      gold  "2025-06-13 04:45:00"\n      model "2030-01-01 04:00:00"' in out
+
+
 def test_state_follows_the_selected_step_and_pages_a_table(tasks):
     twice = "/gold\n/call add_task(title='Nap', owner='al')\n"
     out = shell(f"{twice}/select 1\n/state\n/state tasks 3\n/state tasks old 119\n/state task\n", *tasks)
@@ -250,3 +256,4 @@ async def test_the_tui_pauses_and_edits_the_pending_call_in_place():
             await app.press("ctrl+y")
             await app.press("ctrl+g")
             assert (app.statuses, app.session.show_gold) == (["right"], False)
+    assert CommandHistory().lines() == ["/break wrong_argument", "/edit call"]

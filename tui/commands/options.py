@@ -133,7 +133,8 @@ def value_choices(session: Session, key: str) -> list[Choice]:
             return [Choice(name) for name in methods()]
     if field.name == "groups":
         return [Choice(group) for group in (*session.suite.info.groups, _DEFAULT)]
-    return [Choice(value) for value in (["on", "off"] if field.type is bool else _literal_values(field.type))]
+    values = ["on", "off"] if field.type is bool else _literal_values(field.type)
+    return [Choice(value, current=value == _format_value(field, session.settings)) for value in values]
 
 
 async def set_option(session: Session, argument: str) -> None:

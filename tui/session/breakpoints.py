@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Action, Environment, EnvironmentWrapper, FixedAgent, ScriptedUser, runnable_turn
+from goldcall.agent import Action, Environment, EnvironmentWrapper, FixedAgent, ScriptedUser, new_attempt, runnable_turn
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import SEARCH, Attempt, Call, Episode, ToolCalls, ToolResult, Verdict
 from goldcall.scoring.scorer import PLACEHOLDER
@@ -63,19 +63,7 @@ async def check_breakpoints(
     if verdict.error_class and verdict.error_class in breakpoints:
         reached.append(verdict.error_class)
     if reached or restored:
-        attempt = Attempt(
-            dialogue=episode.dialogue.id,
-            step=episode.next_step,
-            model=action.model,
-            format=action.format,
-            request=action.request,
-            reply=action.reply,
-            turn=turn,
-            verdict=verdict,
-            seconds=action.seconds,
-            edit=action.edit,
-        )
-        raise StepPaused(PendingStep(attempt, tuple(reached)))
+        raise StepPaused(PendingStep(new_attempt(episode, action, turn, verdict), tuple(reached)))
 
 
 async def _preview_verdict(episode: Episode, suite: Suite, agent: FixedAgent) -> Verdict:

@@ -1,6 +1,5 @@
 """The step that is paused at a breakpoint, beside the gold step."""
 
-from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.agent import backtrack
@@ -10,24 +9,26 @@ from ..session.breakpoints import PendingStep
 from ..session.edits import next_gold_turn
 from ..session.session import Session
 from .scores import gold_call_for
-from .text import equal_columns, format_call, heading, highlight_differences, safe_text, verdict_label
+from .text import format_call, heading, highlight_differences, join_lines, safe_text, verdict_label
 
 _LIMIT = 1500  # characters
 
 
-def pending_details(session: Session) -> RenderableType:
+def pending_details(session: Session) -> Text:
     assert session.pending
     attempt = session.pending.attempt
     given = _format_turn(attempt.turn)
-    parts: list[RenderableType] = [heading(f"Step {attempt.step + 1}, pending")]
-    if session.pending.has_preview and attempt.verdict.status != "unscored":
-        reason = safe_text(f" {attempt.verdict.reason}" if session.show_gold else "", limit=1000)
-        parts.append(Text.assemble("Would be ", verdict_label(attempt.verdict), ".", reason))
+    title, verdict = heading(f"Step {attempt.step + 1}, pending"), attempt.verdict
+    is_scored = session.pending.has_preview and verdict.status != "unscored"
+    rows = [Text.assemble(title, ": would be ", verdict_label(verdict)) if is_scored else title]
     if session.show_gold and (gold := _format_gold(session, session.pending)):
-        table = equal_columns("gold", "model")
-        table.add_row(*highlight_differences(gold, given))
-        return Group(*parts, table)
-    return Group(*parts, safe_text(given))
+        texts = zip(("gold  ", "model "), highlight_differences(gold, given), strict=True)
+        rows += [Text.assemble((label, "dim"), text) for label, text in texts]
+    else:
+        rows.append(safe_text(given))
+    if is_scored and session.show_gold:
+        rows.append(safe_text(verdict.reason, limit=1000))
+    return join_lines(rows)
 
 
 def _format_gold(session: Session, pending: PendingStep) -> str:

@@ -136,26 +136,33 @@ def _find_differences(expected: Any, actual: Any, path: str) -> Iterator[_Differ
     if isinstance(expected, dict | list) and isinstance(actual, dict | list) and not (expected and actual):
         expected, actual = expected or type(actual)(), actual or type(expected)()  # a missing table reads as []
     if isinstance(expected, dict) and isinstance(actual, dict):
-        for key in {**expected, **actual}:
-            yield from _find_differences(expected.get(key, _ABSENT), actual.get(key, _ABSENT), f"{path}.{key}")
+        for key in expected:
+            if key in actual:
+                yield from _find_differences(expected[key], actual[key], f"{path}.{key}")
+        missing = {f"{path}.{key}": row for key, row in expected.items() if key not in actual}
+        yield from _pair_rows(missing, {f"{path}.{key}": row for key, row in actual.items() if key not in expected})
     elif isinstance(expected, list) and isinstance(actual, list):
-        yield from _find_row_differences(expected, actual, path)
+        missing = {f"{path}[{index}]": row for index, row in _unshared_rows(expected, actual).items()}
+        extra = {f"{path}[{index}]": row for index, row in _unshared_rows(actual, expected).items()}
+        yield from _pair_rows(missing, extra)
     else:
         yield _Difference(path, expected, actual)
 
 
-def _find_row_differences(expected: list[Any], actual: list[Any], path: str) -> Iterator[_Difference]:
-    """Rows have no keys here, so each of gold's is compared with the nearest that shares half of its fields."""
-    missing, extra = _unshared_rows(expected, actual), _unshared_rows(actual, expected)
+def _pair_rows(missing: dict[str, Any], extra: dict[str, Any]) -> Iterator[_Difference]:
+    """Rows by path that only one side has. Each of gold's is compared with the nearest that shares half its fields.
+
+    A new row's key is often generated from its contents, so one wrong field gives it another key.
+    """
     can_pair = len(missing) * len(extra) <= _MAX_PAIRS
-    for index, row in missing.items():
+    for path, row in missing.items():
         shared = {other: _share_equal(row, candidate) for other, candidate in extra.items()} if can_pair else {}
         nearest = max(shared, key=shared.__getitem__, default=None)
-        if nearest is not None and shared[nearest] >= 0.5:
-            yield from _find_differences(row, extra.pop(nearest), f"{path}[{nearest}]")
+        if nearest is not None and shared[nearest] >= 0.5 and extra[nearest] != row:
+            yield from _find_differences(row, extra.pop(nearest), nearest)
         else:
-            yield _Difference(f"{path}[{index}]", row, _ABSENT)
-    yield from (_Difference(f"{path}[{index}]", _ABSENT, row) for index, row in extra.items())
+            yield _Difference(path, row, _ABSENT)
+    yield from (_Difference(path, _ABSENT, row) for path, row in extra.items())
 
 
 def _unshared_rows(rows: list[Any], others: list[Any]) -> dict[int, Any]:
