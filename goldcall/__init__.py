@@ -7,15 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["ApiError", "Result", "UserError", "arun", "run", "score", "tool"]
+__all__ = ["ApiError", "Result", "UserError", "arun", "dialogue_tests", "run", "score", "tool"]
 
-_MODULES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues"}
+_MODULES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues", "dialogue_tests": "testing"}
 
 if TYPE_CHECKING:
     from goldcall.apis import ApiError, tool
     from goldcall.dialogues import UserError
 
     from .api import Result, arun, run, score
+    from .testing import dialogue_tests
 else:  # out of type checkers' sight, or they would accept any name
 
     def __getattr__(name):

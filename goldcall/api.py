@@ -18,16 +18,18 @@ from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.store import journal_path
 
 from .options import Trait
-from .reports.display import summary_lead, summary_lines, summary_tables, summary_title
+from .reports.display import ALL_REUSED
 from .reports.report import Report
 from .reports.rules import open_run
 from .reports.steps import unanswered_step
+from .reports.summary_text import closing_lines, opening_paragraphs, read_causes
 from .runs.agents import make_format
 from .runs.batch import Batch
 from .runs.header import new_run_name, stored_clock
 from .scoring.summary import Summary, check_gate_metric
 from .selection import default_mode, open_suite
 from .settings import RunOptions, Settings, run_fields
+from .suite import Suite
 from .suites import benchmarks
 
 T = TypeVar("T")
@@ -101,12 +103,9 @@ class Result:
         return fields
 
     def __repr__(self) -> str:
-        summary = self._summary
-        lines = [*summary_lines(summary), *summary.notes]
-        if summary.run:
-            lines.append(f"Run: {summary.run}")
-        tables = [table.to_text() for table in summary_tables(summary)]
-        return printable("\n\n".join([summary_title(summary), *summary_lead(summary), *tables, "\n".join(lines)]))
+        causes = read_causes(self._summary)
+        opening = opening_paragraphs(self._summary, causes, show_all=False)
+        return printable("\n\n".join([*opening, "\n".join(closing_lines(self._summary, bool(causes), show_all=False))]))
 
     def _describe_failed_steps(self) -> Iterator[str]:
         if not self.name:
@@ -182,6 +181,11 @@ def score(
     return Result(summary, predictions.rows)
 
 
+def open_python_suite(suite: StrPath, model: Any, options: Mapping[str, Any]) -> Suite:
+    """The suite that `run` would open with these arguments, which are checked as it checks them."""
+    return open_suite(_PythonRun(suite, model, dict(options)).settings)
+
+
 def _read_stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:
     return map(msgspec.structs.asdict, Report(open_run(name, data=data)).steps())
 
@@ -224,7 +228,7 @@ class _PythonRun:
                     raise UserError(f"{key} has no effect on a function, which calls its model as it sees fit.")
             values = {"format": "native" if takes_tools(model) else "react", "concurrency": 1} | values
         settings = Settings.from_options(values)
-        self._settings = settings.replace(mode=values.get("mode") or default_mode(settings))
+        self.settings = settings.replace(mode=values.get("mode") or default_mode(settings))
         self._run_options = RunOptions.from_options(values)
         self._name: str = name or new_run_name(settings.suite, settings.model)
         self._model = model
@@ -245,6 +249,8 @@ class _PythonRun:
             last_error = f"The last error: {batch.errors[-1].error}" if batch.errors else None
             parts = [_describe_incomplete(summary), batch.client.stop_reason, last_error, self._describe_resume(batch)]
             warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
+        if summary.all_reused:
+            warnings.warn(f"{self._name}: {ALL_REUSED}", stacklevel=3)
         self._warn_of_live_calls()
         if batch and not journal_path(self._name).exists():  # a run that got no answer at all is not stored
             state = batch.state
@@ -266,7 +272,7 @@ class _PythonRun:
         return error
 
     def _open_batch(self) -> Batch:
-        settings = self._settings
+        settings = self.settings
         if settings.clock is None:
             settings = settings.replace(clock=stored_clock(self._name, settings))
         suite, model = open_suite(settings), None

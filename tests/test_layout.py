@@ -87,7 +87,7 @@ def test_every_library_imported_is_declared():
     ]
     modules = {re.match(r"(?:python-|py(?=yaml))?([\w-]+)", each)[1].replace("-", "_") for each in declared}
     used = {name[0] for folder in RANKS for path in (ROOT / folder).rglob("*.py") for name in imported(path)}
-    assert used - {"goldcall", *sys.stdlib_module_names} - modules == set()
+    assert used - {"goldcall", *sys.stdlib_module_names} - modules == {"pytest"}  # for whoever runs tests with it
 
 
 @pytest.mark.parametrize(

@@ -32,11 +32,14 @@ from goldcall.dialogues import (
     newer_version_message,
     read_text,
 )
+from goldcall.store import run_names
 
 from ..options import Trait
 from ..runs.stored import StoredRun
 from ..settings import ROLES, option_names
 from .analysis import ItemScore, item_scores
+from .display import summary_notes
+from .rules import open_run
 from .steps import step_reference
 
 BASELINE_VERSION = 1
@@ -53,6 +56,8 @@ class ComparedRun(Struct, frozen=True, kw_only=True):
     scripted: bool
     constrained: bool
     complete: bool
+    passed: int
+    """The dialogues that pass in all their repeats."""
     left_out: dict[str, int] = {}
     """In a comparison: by metric, the number of sample scores that only this run has."""
     notes: list[str]
@@ -168,7 +173,8 @@ def make_baseline(run: StoredRun) -> Baseline:
             scripted=summary.scripted,
             constrained=summary.constrained,
             complete=summary.complete,
-            notes=summary.notes,
+            passed=sum(bool(each.passes) and all(each.passes) for each in totals.values()),
+            notes=summary_notes(summary),
             judge=summary.judge,
         ),
         suite=run.settings.suite,
@@ -291,9 +297,8 @@ def _hash_dialogue(dialogue: Dialogue) -> Hashes:
 
 def _hash(value: Any) -> str:
     """A record's defaults are left out, so a field that a later release adds does not change its hash."""
-    return hashlib.sha256(json.dumps(msgspec.to_builtins(value, str_keys=True), sort_keys=True).encode()).hexdigest()[
-        :10
-    ]
+    text = json.dumps(msgspec.to_builtins(value, str_keys=True), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
 def _prompt_texts(run: StoredRun) -> dict[str, str]:
@@ -305,7 +310,7 @@ def _tool_lines(tool: Tool) -> list[str]:
     fields = {"description": tool.description, "returns": tool.returns, "strict": tool.strict}
     return [
         *_flatten({name: value for name, value in fields.items() if value}),
-        *_flatten(tool.parameters, "arguments"),
+        *_flatten(tool.parameters, "parameters"),
     ]
 
 
@@ -325,9 +330,8 @@ def make_portable(baseline: Baseline) -> Baseline:
     """Without what belongs to one machine or may be private: paths, addresses, commands, and the model's words."""
     local = option_names(Trait.PATH | Trait.ADDRESS | Trait.LOADS_CODE)
     settings = {name: value for name, value in baseline.settings.items() if name not in local}
-    settings |= {
-        name: _drop_folder(settings[name]) for name in ("suite", "format", "model", *ROLES) if settings.get(name)
-    }
+    for name in filter(settings.get, ("suite", "format", "model", *ROLES)):
+        settings[name] = _drop_folder(settings[name])
     run = baseline.run
     return replace(
         baseline,
@@ -371,6 +375,11 @@ def _indent(value: Any, depth: int) -> str:
         (left, right), parts = "[]", [json.dumps(inner) for inner in value]
     lines = ",\n".join(" " * (depth + 1) + part for part in parts)
     return f"{left}\n{lines}\n{' ' * depth}{right}"
+
+
+def open_run_or_baseline(name: str, rules: str | None, data: str | None) -> StoredRun | Baseline:
+    is_file = name.lower().endswith(".json") and name not in run_names()
+    return read_baseline(Path(name)) if is_file else open_run(name, rules, data)
 
 
 def read_baseline(path: Path) -> Baseline:

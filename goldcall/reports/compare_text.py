@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from .baseline import ComparedRun
 from .compare import ChangedDialogue, Comparison, PairedDifference
-from .display import MODE_LABELS, is_percentage, model_label, run_qualifiers, suite_label
+from .display import MODE_LABELS, is_percentage, metric_label, model_label, run_qualifiers, suite_label
 from .tables import Table
 
 _CONCLUSIONS = {
@@ -106,12 +106,13 @@ def _describe_pairing(comparison: Comparison) -> str:
 
 def difference_table(comparison: Comparison) -> Table:
     figures = ["A", "B", "B - A", "95% interval", "p", "n"]
-    rows = [[row.group, _short_metric(row), *_difference_cells(row)] for row in comparison.differences]
+    shown = (row for row in comparison.differences if row.metric != "fabrication" or row.a or row.b)
+    rows = [[row.group, _short_metric(row), *_difference_cells(row)] for row in shown]
     return Table(["group", "metric", *figures], rows, right=figures)
 
 
 def _short_metric(row: PairedDifference) -> str:
-    return row.metric.replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
+    return metric_label(row.metric).replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
 
 
 def _difference_cells(row: PairedDifference) -> list[str]:

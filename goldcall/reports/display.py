@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from goldcall.dialogues import Usage
 
+from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Score
 from ..scoring.summary import Summary
 from .tables import Table
@@ -12,6 +15,10 @@ MODE_LABELS = {"teacher": "teacher-forced", "free": "free-running"}
 MAX_ROWS = 40
 """With more scores than this, the groups are shown in a compact form."""
 _MAX_WIDTH = 80
+ALL_REUSED = (
+    "NOT A NEW RESULT: every answer is a stored one, and the model was asked nothing. "
+    "To test a change, give the run a new name, with the cache off."
+)
 
 
 def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
@@ -52,8 +59,14 @@ def run_qualifiers(judge: str | None, repeats: int, complete: bool) -> list[str]
     return parts
 
 
-def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
-    """The sentences under the tables. Pass `errors=False` where the error analysis follows."""
+def summary_notes(summary: Summary) -> list[str]:
+    """The note on `fabrication` is left out with that metric's rows."""
+    fabricates = any(score.metric == "fabrication" and score.value for score in summary.scores)
+    return [note for note in summary.notes if fabricates or note != STOP_SEQUENCE_NOTE]
+
+
+def summary_lines(summary: Summary, errors: bool = True, brief: bool = False) -> list[str]:
+    """The sentences under the scores. Pass `errors=False` where the error analysis is given too."""
     steps = summary.steps
     if steps.errored:
         lines = [f"Steps: {steps.total}, of which {steps.errored} got no answer and are in no score."]
@@ -62,8 +75,8 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
     if summary.errors and errors:
         lines.append(f"Wrong: {format_counts(summary.errors)}.")
     if summary.uncertain.count:
-        lines.append(describe_uncertain(summary))
-    if search := summary.search:
+        lines.append(describe_uncertain(summary, brief))
+    if (search := summary.search) and (search.retriever_misses or not brief):
         lines.append(
             f"Search: {search.retriever} has the gold API in its top three for {search.gold_found} of "
             f"{search.gold_queries} gold queries. Failed searches: {search.model_misses} the model's, "
@@ -76,10 +89,11 @@ def summary_lines(summary: Summary, errors: bool = True) -> list[str]:
     return lines
 
 
-def describe_uncertain(summary: Summary) -> str:
+def describe_uncertain(summary: Summary, brief: bool = False) -> str:
     ranges = ", ".join(
-        f"{metric} {format_value(metric, low)} to {format_value(metric, high)}"
+        f"{metric_label(metric)} {format_value(metric, low)} to {format_value(metric, high)}"
         for metric, (low, high) in summary.uncertain.ranges.items()
+        if not brief or metric in (summary.metric, "dialogue_accuracy")
     )
     extremes = f" From all wrong to all right: {ranges}." if ranges else ""
     advice = "The judge gave no readable answer on them." if summary.judge else "--judge MODEL settles them."
@@ -87,6 +101,11 @@ def describe_uncertain(summary: Summary) -> str:
 
 
 # Numbers
+
+
+def metric_label(metric: str) -> str:
+    """`no_call` is also the class of a reply where a call was due, which is the opposite mistake."""
+    return "no-call turns" if metric == "no_call" else metric
 
 
 def is_percentage(metric: str) -> bool:
@@ -140,10 +159,11 @@ def summary_tables(summary: Summary) -> list[Table]:
 
     With many groups and metrics, each group gets one row, for the leading metrics and without intervals.
     """
+    scores = [score for score in summary.scores if score.metric != "fabrication" or score.value]
     if summary.leading and len(summary.scores) > MAX_ROWS:
-        overall = [score for score in summary.scores if score.group == "all"]
-        return [score_table(overall), *_group_tables(summary), *count_tables(summary)]
-    return [score_table(summary.scores), *count_tables(summary)]
+        overall = [score for score in scores if score.group == "all"]
+        return [score_table(overall), *_group_tables(replace(summary, scores=scores)), *count_tables(summary)]
+    return [score_table(scores), *count_tables(summary)]
 
 
 def score_table(scores: Sequence[Score]) -> Table:
@@ -158,7 +178,11 @@ def score_table(scores: Sequence[Score]) -> Table:
         columns += [(rules, heading) for heading in (rules or "score", *extra, "n")]
     by_key = {(score.group, score.metric, score.rules): score for score in scores}
     rows = [
-        [group, metric, *(_score_cell(by_key.get((group, metric, rules)), heading) for rules, heading in columns)]
+        [
+            group,
+            metric_label(metric),
+            *(_score_cell(by_key.get((group, metric, rules)), name) for rules, name in columns),
+        ]
         for group, metric in dict.fromkeys((score.group, score.metric) for score in scores)
     ]
     headings = [heading for _, heading in columns]

@@ -36,6 +36,7 @@ from .display import (
     low_scores_table,
     summary_lead,
     summary_lines,
+    summary_notes,
     summary_tables,
     summary_title,
     truncate_with_count,
@@ -236,7 +237,7 @@ def export_markdown(report: Report) -> Iterator[str]:
     yield from (f"{line}\n\n" for line in summary_lead(summary))
     for table in summary_tables(summary):
         yield table.to_markdown() + "\n"
-    for line in (*summary_lines(summary, errors=False), *summary.notes):
+    for line in (*summary_lines(summary, errors=False), *summary_notes(summary)):
         yield f"- {escape_markdown(line)}\n"
     if low_scores := report.low_scores():
         yield "\n## Dialogues below 100%\n\n"

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import Dialogue, Episode, SampleScore, UserError
+from goldcall.store import run_names
 
 from ..runs.stored import StoredRun
 from ..scoring.stats import Scoreboard
@@ -14,10 +16,15 @@ from ..suites import benchmarks
 
 
 def open_run(name: str, rules: str | None = None, data: str | None = None) -> StoredRun:
-    """Open a batch run. Without `rules`, its steps follow the headline rules and its summary has both sets."""
+    """Open a batch run, by its name or the path of its journal.
+
+    Without `rules`, its steps follow the headline rules and its summary has both sets.
+    """
+    is_path = (Path(name).name != name or name.endswith(".jsonl")) and name not in run_names()
+    source = Path(name) if is_path else name
     if rules == "original":
-        return OriginalRulesRun.open_batch(name, data)
-    return (HeadlineRulesRun if rules else StoredRun).open_batch(name, data)
+        return OriginalRulesRun.open_batch(source, data)
+    return (HeadlineRulesRun if rules else StoredRun).open_batch(source, data)
 
 
 def step_weight(run: StoredRun, dialogue: Dialogue, step: int) -> int:
@@ -41,7 +48,7 @@ class HeadlineRulesRun(StoredRun):
 class OriginalRulesRun(StoredRun):
     """A run whose replies are re-scored by the benchmark's original rules, even if it is otherwise read as logged."""
 
-    def __init__(self, name: str, data: str | None = None) -> None:
+    def __init__(self, name: str | Path, data: str | None = None) -> None:
         super().__init__(name, data)
         benchmark = benchmarks().get(self.info.name)
         if benchmark is None or benchmark.original_rules is None:

@@ -97,7 +97,12 @@ class Batch:
             summary = self.state.summary(self.name)
             with suppress(FileError):  # the catalogue is only an index, and a full disk must not hide the scores
                 record_run(self.name, journal.header, summary.to_json())
-            return summary
+            return self._note_reuse(summary)
+
+    def _note_reuse(self, summary: Summary) -> Summary:
+        steps = self.state.totals.steps
+        asked_nothing = summary.cached == steps or not self.new_steps
+        return replace(summary, reused=steps - self.new_steps, all_reused=summary.complete and asked_nothing)
 
     async def _replay(self, emit: Emit | None) -> None:
         for count, _ in enumerate(self.state.replay(self._journal.path), 1):

@@ -99,9 +99,9 @@ def stored_template(name: str, settings: Settings) -> str:
     return header.template if header.settings.get("format") == settings.format else ""
 
 
-def read_run_header(name: str) -> tuple[Header, Settings]:
-    path = journal_path(name)
-    if not path.exists():
+def read_run_header(name: str | Path) -> tuple[Header, Settings]:
+    path = name if isinstance(name, Path) else journal_path(name)
+    if isinstance(name, str) and not path.exists():
         raise UserError(f"There is no run called {name}.{did_you_mean(name, run_names())} `goldcall runs` lists them.")
     header = read_header(path)
     try:

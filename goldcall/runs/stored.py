@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Iterator
 from datetime import date
+from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
@@ -31,11 +32,11 @@ class StoredRun:
     Each method reads the journal again, and holds only the episodes that are not yet complete.
     """
 
-    def __init__(self, name: str, data: str | None = None) -> None:
-        """`data` is where a benchmark's files are, if they have moved."""
-        self.name, self.path = name, journal_path(name)
+    def __init__(self, name: str | Path, data: str | None = None) -> None:
+        """A `Path` is that of a journal anywhere. `data` is where a benchmark's files are, if they have moved."""
+        self.name, self.path = str(name), name if isinstance(name, Path) else journal_path(name)
         self.header, settings = read_run_header(name)
-        _check_inputs(name, self.header)
+        _check_inputs(self.path, self.header)
         self.settings = _with_data_folder(replace(settings, servers=self.header.servers or None), data)
         self.suite, self.cause = _reopen_suite(self.header, self.settings)
         """Today's tools and rules with the run's dialogues, if they can be had; and why the run is read as logged."""
@@ -49,7 +50,7 @@ class StoredRun:
         self._logged: dict[EpisodeKey, ScoreEntry | None] = {}
 
     @classmethod
-    def open_batch(cls, name: str, data: str | None = None) -> "StoredRun":
+    def open_batch(cls, name: str | Path, data: str | None = None) -> "StoredRun":
         """Open a run that has scores, and refuse a session."""
         run = cls(name, data)
         if run.header.kind != "batch":
@@ -199,14 +200,14 @@ def _refuse_call(*_: Any, **__: Any) -> NoReturn:
     raise ApiError("The run keeps only this API's description.")
 
 
-def _check_inputs(name: str, header: Header) -> None:
+def _check_inputs(path: Path, header: Header) -> None:
     dialogues, unscored = header.inputs.dialogues, set(header.info.unscored)
     scored = (dialogue for dialogue in dialogues if dialogue.id not in unscored)
     available = {(dialogue.toolset, tool) for dialogue in scored for tool in dialogue.tools}
     has_toolsets = {dialogue.toolset for dialogue in dialogues} <= header.inputs.tools.keys()
     has_calls = all(turn.calls for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, ToolCalls))
     if not (dialogues and has_toolsets and has_calls and available <= _tool_names(header.inputs)):
-        raise FileError(journal_path(name), "the journal is damaged: it lacks its dialogues, APIs or gold", 1)
+        raise FileError(path, "the journal is damaged: it lacks its dialogues, APIs or gold", 1)
 
 
 def _tool_names(inputs: Inputs) -> set[tuple[str, str]]:

@@ -65,6 +65,7 @@ class Totals:
         self._passes = _PassAtK(settings.repeats, info)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
+        self._has_stop_sequence = False
         self._table_cells: Counter[tuple[str, str, str]] = Counter()
 
     @property
@@ -81,7 +82,7 @@ class Totals:
         if attempt.edit:
             self._notes[edit_outcome(attempt)] += 1
         if "stop" in attempt.request.settings and attempt.model != "gold":
-            self._notes[STOP_SEQUENCE_NOTE] += 1
+            self._has_stop_sequence = True
         if attempt.reply.cut_off:
             self._notes["Cut off by the token limit; raise --max-tokens"] += 1
         if note := recovery_note(attempt.turn):
@@ -163,6 +164,8 @@ class Totals:
 
     def _count_notes(self) -> list[str]:
         notes = [f"{note} ({count} of {self.steps} answers)" for note, count in sorted(self._notes.items())]
+        if self._has_stop_sequence:
+            notes.append(STOP_SEQUENCE_NOTE)
         if count := self.duplicate_steps:
             notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
         if count := self.changed_verdicts:

@@ -26,7 +26,7 @@ from .rouge import rouge_l
 from .values import maximum_matching
 from .writes import flag_writes, makes_write, write_scores
 
-STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call"
+STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call."
 """The note on a reply whose request had a stop sequence."""
 
 

@@ -92,6 +92,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     usage: Usage | None = None
     cached: int = 0
     """Answers that came from the cache. They add nothing to `usage`."""
+    reused: int = 0
+    """For a batch that has just run: the answers that its journal already had."""
+    all_reused: bool = False
+    """That batch asked the model nothing: every answer came from its journal or the cache."""
     notes: list[str] = []
 
     @property

@@ -69,7 +69,7 @@ def subcommand_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
     def pick(*keys: str) -> dict[str, Any]:
         return {key: config[key] for key in keys if key in config}
 
-    return dict.fromkeys(("compare", "export", "generate", "serve", "show"), pick("data")) | {
+    return dict.fromkeys(("baseline", "compare", "export", "generate", "serve", "show"), pick("data")) | {
         "score": pick("data", "search", "search_model"),
         "train": pick("data", "search"),
         "search": pick("data", "search", "search_model", "suite", "apis"),

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -16,6 +17,7 @@ import click
 from goldcall.dialogues import FileError, dump_redacted, printable, redact_text
 
 if TYPE_CHECKING:
+    from goldcall.reports.causes import Cause
     from goldcall.scoring.summary import Summary
 
 
@@ -79,7 +81,8 @@ def echo_wrapped(text: str) -> None:
 
 
 def _wrap_line(line: str) -> str:
-    indent = " " * (len(line) - len(line.lstrip()) + 2)
+    """Further lines hang under the text, which may follow a count."""
+    indent = " " * max(2, len(line) - len(re.sub(r"^ +(\d+  )?", "", line)))
     return textwrap.fill(
         line, terminal_width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
@@ -96,21 +99,24 @@ def echo_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Se
     echo(Table(headings, list(rows), right).to_text())
 
 
-def echo_summary(summary: "Summary", as_json: bool = False, *, error_counts: bool = True) -> None:
-    from goldcall.reports.display import summary_lead, summary_lines, summary_tables, summary_title
+def echo_summary(
+    summary: "Summary", as_json: bool, show_all: bool, causes: "Sequence[Cause] | None" = None, hint: str = ""
+) -> None:
+    """`causes` are by default those of the summary's run. `hint` ends the short form, and says where the rest is."""
+    from goldcall.reports.display import summary_tables
+    from goldcall.reports.summary_text import closing_lines, opening_paragraphs, read_causes
 
     if as_json:
         echo_json(summary.to_json())
         return
-    echo(f"{summary_title(summary)}\n")
-    for line in summary_lead(summary):
-        echo(f"{line}\n")
-    for table in summary_tables(summary):
+    causes = read_causes(summary) if causes is None else causes
+    for paragraph in opening_paragraphs(summary, causes, show_all):
+        echo_wrapped(f"{paragraph}\n")
+    for table in summary_tables(summary) if show_all else ():
         echo(f"{table.to_text()}\n")
-    for line in (*summary_lines(summary, error_counts), *summary.notes):
-        echo_wrapped(line)
-    if summary.run:
-        echo(f"Run: {summary.run}")
+    echo_wrapped("\n".join(closing_lines(summary, bool(causes), show_all)))
+    if hint and not show_all:
+        echo(hint)
 
 
 def warn_of_damaged_catalogues() -> None:

@@ -30,6 +30,7 @@ from .debug import formats, parse, search
 from .generate import generate
 from .jobs import BAD_INPUT, INTERRUPTED
 from .options import (
+    ALL,
     COMPLETERS,
     JSON,
     Command,
@@ -42,7 +43,7 @@ from .options import (
     suite_flags,
     typed_params,
 )
-from .reports import compare, export, runs, show
+from .reports import baseline, compare, export, runs, show
 from .run import GRID_OPTIONS, run_batch, run_shell
 from .score import score
 from .serve import serve
@@ -68,6 +69,7 @@ def _build_sections() -> dict[str, list[Flag]]:
             Flag("--dry-run", is_flag=True, help="Print the requests' number, tokens and cost, and send none."),
             Flag("--fail-under", type=Number(0, 1), metavar="X", common=True, help="Exit 1 if the score is below X."),
             Flag("--metric", metavar="NAME", help="The metric that --fail-under tests. Default: the suite's headline."),
+            ALL,
             JSON,
         ],
         REQUESTS_SECTION: [*map(build_flag, [*option_fields(RunOptions).values(), *ROLE_PRICES.values()])],
@@ -156,6 +158,7 @@ def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
     cls=_RootGroup,
     invoke_without_command=True,
     commands=[
+        baseline,
         compare,
         completion,
         data,
@@ -224,7 +227,7 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
 
 
 def main() -> NoReturn:
-    """Exit status: 0 done, 1 below --fail-under, 2 bad usage or input, 3 incomplete, 130 interrupted."""
+    """Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete, 130 interrupted."""
     prepare_streams()
     try:
         # On Windows, click would expand the pattern in `--only *` into file names.

@@ -299,4 +299,5 @@ def suite_flags(default: str) -> list[Flag]:
 
 
 JSON = Flag("--json", "as_json", is_flag=True, common=True, help="Print JSON, and nothing else.")
+ALL = Flag("--all", "show_all", is_flag=True, help="Print every metric of every group, and not only the headline.")
 RULES = OneOf("corrected", "original")

@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from goldcall.agent import write_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
+from goldcall.reports.causes import find_causes
 from goldcall.reports.compare import ChangedDialogue, ChangedItem, Comparison
 from goldcall.reports.compare_text import (
     comparison_lines,
@@ -34,6 +35,7 @@ from goldcall.reports.steps import Step, StepDetail, find_steps
 from goldcall.reports.tables import Table
 from goldcall.runs.stored import StoredRun
 from goldcall.scoring.summary import edit_outcome, edited_call
+from goldcall.store import run_names
 
 from ..quoting import quote_command
 from .console import echo, echo_json, echo_summary, echo_table, echo_wrapped, terminal_width
@@ -118,24 +120,32 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
         words += ["--data", data]
     command = quote_command(*words)
 
-    echo_summary(report.summary, error_counts=False)
+    causes = find_causes(report.run) if analysis.wrong and analysis.rules != "original" else []
+    echo_summary(report.summary, as_json=False, show_all=show_all, causes=causes)
     if low_scores := report.low_scores():
         table = low_scores_table(report.summary.metric, low_scores[:limit])
         echo(f"\nDialogues below 100%: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
         echo(table.to_text())
-        echo(f"\nOne dialogue:  {command} --step {quote_command(low_scores[0][0])}")
-    if analysis.wrong:
+    if analysis.wrong and show_all:
         _echo_error_classes(analysis)
-        _echo_apis(analysis, limit)
+        _echo_apis(analysis)
         echo("\nExamples\n")
         for row in analysis.classes:
-            for example in row.examples if show_all else row.examples[:1]:
+            for example in row.examples:
                 _echo_verdict(example.step, row.error_class, example.reason)
-        echo(f"\nOne step:    {command} --step {quote_command(analysis.classes[0].examples[0].step)}")
+    echo()
+    if low_scores:
+        echo(f"One dialogue:  {command} --step {quote_command(low_scores[0][0])}")
+    if analysis.wrong:
+        step = causes[0].steps[0].ref if causes else analysis.classes[0].examples[0].step
+        echo(f"One step:    {command} --step {quote_command(step)}")
         echo(f"One class:   {command} --error {analysis.classes[0].error_class}")
-        echo(f"In the TUI:  {quote_command('goldcall', '--open', report.run.name)}")
+        if report.run.name in run_names():
+            echo(f"In the TUI:  {quote_command('goldcall', '--open', report.run.name)}")
     if not report.summary.complete:
         echo(f"Unanswered:  {command} --error unanswered")
+    if not show_all:
+        echo(f"Everything:  {command} --all")
 
 
 def _echo_error_classes(analysis: Analysis) -> None:
@@ -144,15 +154,11 @@ def _echo_error_classes(analysis: Analysis) -> None:
     echo_table(["class", "steps", "share", "meaning"], rows, right=["steps", "share"])
 
 
-def _echo_apis(analysis: Analysis, limit: int | None) -> None:
-    failing = [row for row in analysis.apis if row.causes or row.right < row.n]
-    shown = failing[:limit] if limit else analysis.apis
-    if not shown:
-        return
-    note = f" (the worst {limit} of {len(failing)}; --all lists all)" if len(shown) < len(failing) else ""
-    echo(f"\nBy API{note}\n")
-    rows = ([row.api, f"{row.right}/{row.n}", format_counts(row.causes, 2 if limit else None)] for row in shown)
-    echo_table(["API", "right", "what went wrong"], rows, right=["right"])
+def _echo_apis(analysis: Analysis) -> None:
+    if analysis.apis:
+        echo("\nBy API\n")
+        rows = ([row.api, f"{row.right}/{row.n}", format_counts(row.causes)] for row in analysis.apis)
+        echo_table(["API", "right", "what went wrong"], rows, right=["right"])
 
 
 def _echo_verdict(step: str, verdict: str, reason: str) -> None:

@@ -1,16 +1,22 @@
-"""The commands that read stored runs: `runs`, `show`, `compare` and `export`."""
+"""The commands that read stored runs: `runs`, `show`, `compare`, `baseline` and `export`."""
 
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+from click.exceptions import Exit
 
 from goldcall.dialogues import UserError, redact_text
 from goldcall.suites import benchmarks, export_formats
 
 from .console import echo, echo_bytes, echo_json, warn, warn_of_damaged_catalogues
+from .jobs import BELOW_THRESHOLD, INCOMPLETE
 from .options import COMPLETERS, JSON, POSITIVE, RULES, Command, Flag, OneOf, run_flag
+
+if TYPE_CHECKING:
+    from goldcall.reports.compare import Comparison
 
 _RUN = click.Argument(["run"], shell_complete=COMPLETERS["run"])
 _RESCORING_FLAGS = [
@@ -58,7 +64,7 @@ def runs(as_json: bool) -> None:
         ),
         Flag("--error", metavar="CLASS", help="List the wrong steps of this class, or `unanswered`."),
         Flag("--api", metavar="NAME", help="List the wrong steps of this API."),
-        Flag("--all", "show_all", is_flag=True, help="Every API and example, not only the worst."),
+        Flag("--all", "show_all", is_flag=True, help="Every score, cause, error class and API."),
         *_RESCORING_FLAGS,
         JSON,
     ],
@@ -99,26 +105,77 @@ def show(
         click.Argument(["a"], metavar="RUN_A", shell_complete=COMPLETERS["run"]),
         click.Argument(["b"], metavar="RUN_B", shell_complete=COMPLETERS["run"]),
         Flag("--all", "show_all", is_flag=True, help="Every metric of every group, and every fixed or regressed step."),
+        Flag(
+            "--fail-on-regression",
+            is_flag=True,
+            help="Exit 1 if a dialogue that passed in A fails or is missing in B, and 3 if B is incomplete.",
+        ),
         *_RESCORING_FLAGS,
         JSON,
     ],
-    examples=["goldcall compare qwen-react qwen-json"],
+    examples=["goldcall compare qwen-react qwen-json", "goldcall compare baseline.json ci --fail-on-regression"],
 )
-def compare(a: str, b: str, show_all: bool, rules: str | None, data: str | None, as_json: bool) -> None:
+def compare(
+    a: str, b: str, show_all: bool, fail_on_regression: bool, rules: str | None, data: str | None, as_json: bool
+) -> None:
     """Test whether run B scores differently from run A.
 
-    They are compared on the steps that both answered.
+    They are compared on the steps that both answered. A run is a name, the path of a journal, or a baseline file.
     """
+    from goldcall.reports.baseline import open_run_or_baseline
     from goldcall.reports.compare import compare_runs
-    from goldcall.reports.rules import open_run
 
     from .report_text import echo_comparison
 
-    comparison = compare_runs(open_run(a, rules, data), open_run(b, rules, data))
+    comparison = compare_runs(open_run_or_baseline(a, rules, data), open_run_or_baseline(b, rules, data))
     if as_json:
         echo_json(comparison.to_json())
     else:
         echo_comparison(comparison, show_all)
+    if fail_on_regression:
+        _exit_on_regression(comparison)
+
+
+def _exit_on_regression(comparison: "Comparison") -> None:
+    from goldcall.reports.gate import check_gate
+
+    gate = check_gate(comparison)
+    for line in gate.warnings:
+        warn(f"Warning: {line}")
+    for line in filter(None, [*gate.failures, gate.incomplete]):
+        warn(f"Failed: {line}")
+    if gate.failures or gate.incomplete:
+        raise Exit(BELOW_THRESHOLD if gate.failures else INCOMPLETE)
+    warn(f"No regression: {comparison.a.passed} dialogues passed in A, and {comparison.b.passed} pass in B.")
+
+
+@click.command(
+    cls=Command,
+    params=[
+        _RUN,
+        Flag("--out", "-o", metavar="FILE", required=True, help="The file to write. Its name ends in .json."),
+        *_RESCORING_FLAGS,
+    ],
+    examples=[
+        "goldcall baseline main --out baseline.json",
+        "goldcall compare baseline.json ci --fail-on-regression",
+    ],
+)
+def baseline(run: str, out: str, rules: str | None, data: str | None) -> None:
+    """Write a run's results as a file to commit, for `compare`.
+
+    It holds scores, settings, the prompt and the tools' descriptions, and no replies, paths or addresses.
+    """
+    from goldcall.reports.baseline import dump_baseline, make_baseline
+    from goldcall.reports.rules import open_run
+
+    if not out.lower().endswith(".json"):
+        raise UserError(f"End the name {out} in .json, by which `compare` tells a baseline from a journal.")
+    made = make_baseline(open_run(run, rules, data))
+    if not made.run.complete:
+        raise UserError(f"{run} is incomplete, so some dialogues would go unchecked. Resume it first.")
+    _write_output(Path(out), [dump_baseline(made)])
+    warn(f"It guards the {made.run.passed} of {len(made.dialogues)} dialogues that pass.")
 
 
 @click.command(

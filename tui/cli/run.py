@@ -190,7 +190,8 @@ class _GridJob:
         if self._several:
             _echo_grid(self._grid.name, summaries, self._options["as_json"])
         else:
-            echo_summary(summaries[0], self._options["as_json"])
+            hint = f"Every score: {quote_command('goldcall', 'show', self._grid.name, '--all')}" if self._saved else ""
+            echo_summary(summaries[0], self._options["as_json"], self._options["show_all"], hint=hint)
         if self._incomplete:
             self._watcher.exit_incomplete(*self._incomplete)
         if (threshold := self._options["fail_under"]) is not None:
@@ -263,7 +264,7 @@ class _GridJob:
 
 
 def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None:
-    from goldcall.reports.display import MODE_LABELS, describe_uncertain, grid_table
+    from goldcall.reports.display import ALL_REUSED, MODE_LABELS, describe_uncertain, grid_table, summary_notes
 
     if as_json:
         complete = all(summary.complete for summary in summaries)
@@ -271,6 +272,8 @@ def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None
         return
     first = summaries[0]
     echo(f"{first.suite} · {MODE_LABELS[first.mode]}\n")
+    if reused := [str(summary.run) for summary in summaries if summary.all_reused]:
+        echo(f"{', '.join(reused)}: {ALL_REUSED}\n")
     if "all" in _headline_scores(first):
         groups = [group for group in _headline_scores(first) if group != "all"]
         pass_metrics = [f"pass@{first.repeats}", f"pass^{first.repeats}"] if first.repeats > 1 else []
@@ -284,10 +287,10 @@ def _echo_grid(name: str, summaries: Sequence["Summary"], as_json: bool) -> None
     for summary in summaries:
         if summary.uncertain.count:
             echo(f"{summary.run}: {describe_uncertain(summary)}")
-    for note in dict.fromkeys(note for summary in summaries for note in summary.notes):
+    for note in dict.fromkeys(note for summary in summaries for note in summary_notes(summary)):
         runs = [str(summary.run) for summary in summaries if note in summary.notes]
         echo(note if len(runs) == len(summaries) else f"{', '.join(runs)}: {note}")
-    echo("`goldcall show RUN` gives all of a run's scores, and `goldcall compare RUN RUN` tests a difference.")
+    echo("`goldcall show RUN --all` gives all of a run's scores, and `goldcall compare RUN RUN` tests a difference.")
 
 
 def _headline_scores(summary: "Summary") -> dict[str, "Score"]:

@@ -12,12 +12,26 @@ from goldcall.suites import benchmarks
 
 from .console import echo_json, echo_summary, warn
 from .jobs import JobWatcher, describe_incomplete
-from .options import COMPLETERS, JSON, PATH, RULES, Command, Flag, OneOf, run_flag, run_flags, suite_flags, typed_params
+from .options import (
+    ALL,
+    COMPLETERS,
+    JSON,
+    PATH,
+    RULES,
+    Command,
+    Flag,
+    OneOf,
+    run_flag,
+    run_flags,
+    suite_flags,
+    typed_params,
+)
 
 if TYPE_CHECKING:
     from goldcall.predictions import Predictions
 
-_ALWAYS_USED = ("files", "suite", "data", "as_json")
+_ALWAYS_USED = ("files", "suite", "data", "as_json", "show_all")
+_HINT = "--all adds every metric of every group."
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
     *run_flags("concurrency", "timeout", "retries", "transport"),
@@ -55,6 +69,7 @@ def _benchmark_sections() -> dict[str, list[Flag]]:
             "or the model's own syntax if most are in that. With native, for bfcl, text is never a call.",
         ),
         Flag("--each", "by_row", is_flag=True, help="Score each row by itself, and print one JSON line for it."),
+        ALL,
         JSON,
     ],
     sections=_benchmark_sections(),
@@ -92,7 +107,7 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
         summary = predictions.summary()
         if summary.steps.missing:
             warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
-        echo_summary(summary, options["as_json"])
+        echo_summary(summary, options["as_json"], options["show_all"], hint=_HINT)
 
 
 def _refuse_unused_flags(ctx: click.Context, score_flags: tuple[str, ...], options: Mapping[str, Any]) -> None:
@@ -116,7 +131,7 @@ def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[
         for row in predictions.rows():
             echo_json(row)
     else:
-        echo_summary(job.summary(), options["as_json"])
+        echo_summary(job.summary(), options["as_json"], options["show_all"], hint=_HINT)
     if job.unfinished:
         what = f"{job.unfinished} queries are not judged"
         watcher.exit_incomplete(describe_incomplete(what, job.client.stop_reason, job.error))

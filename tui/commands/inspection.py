@@ -94,14 +94,14 @@ async def show_score(session: Session, _: str) -> None:
 
 
 def _stored_run_summary(run: "StoredRun") -> RenderableType:
-    from goldcall.reports.display import summary_lead, summary_lines, summary_tables, summary_title
+    from goldcall.reports.display import summary_lead, summary_lines, summary_notes, summary_tables, summary_title
 
     summary = run.summary()
     parts: list[RenderableType] = [heading(f"{summary.run}: {summary_title(summary)}")]
     parts += map(heading, summary_lead(summary))
     for index, table in enumerate(summary_tables(summary)):
         parts += [Text(), table.to_rich()] if index else [table.to_rich()]
-    return Group(*parts, *map(safe_text, (*summary_lines(summary), *summary.notes)))
+    return Group(*parts, *map(safe_text, (*summary_lines(summary), *summary_notes(summary))))
 
 
 async def show_judge_replies(session: Session, model: str) -> None:
