@@ -112,6 +112,9 @@ def _warning_lines(summary: Summary) -> Iterator[str]:
     if writes := summary.tables.get(WRITES_TABLE):
         counts = sorted(((tool, sum(row.values())) for tool, row in writes.items()), key=lambda item: -item[1])
         yield f"Unrequested writes: {format_counts(dict(counts), _TOOLS_SHOWN)}."
+    totals = {title: sum(sum(row.values()) for row in rows.values()) for title, rows in summary.tables.items()}
+    if others := [f"{title} ({total})" for title, total in totals.items() if title != WRITES_TABLE]:
+        yield f"--all has tables of: {', '.join(others)}."
     for score in summary.overall("fabrication"):
         if score.value:
             where = "" if score.group == "all" else f" on {score.group}"

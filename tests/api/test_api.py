@@ -78,7 +78,7 @@ def documented(heading, until):
 
 
 def test_the_public_names_are_these_and_are_documented():
-    assert goldcall.__all__ == ["ApiError", "Result", "UserError", "arun", "run", "score", "tool"]
+    assert goldcall.__all__ == ["ApiError", "Result", "UserError", "arun", "dialogue_tests", "run", "score", "tool"]
     members = {name for name in dir(goldcall.Result) if not name.startswith("_")}
     assert members == {"complete", "name", "require", "steps", "to_json", "value"}
     rows = dict(re.findall(r"^\| `(\w+)(.*?)` \|", documented("## The public names", "\n## "), re.MULTILINE))
@@ -250,6 +250,7 @@ def test_require_and_value():
 def test_a_price_lets_a_cost_limit_be_kept_and_the_cache_spares_it():
     with Server(lambda _: Answer(calls=[ToolCall(**OSLO)], usage=(10**6, 0))) as server:
         options = {"api_base": server.url, "price": (1, 0), "max_cost": 5, "cache": True, "timeout": 60, "retries": 0}
+        with pytest.warns(UserWarning, match="NOT A NEW RESULT"):
         assert [run("test", **options).to_json()["usage"]["cost"] for _ in range(2)] == [2, 0]
 
 

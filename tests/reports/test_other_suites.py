@@ -84,7 +84,7 @@ def test_a_query_that_the_judge_fails_is_reported_though_no_step_is_wrong():
         [failed],
         1,
     )
-    assert "0% → 100%" in goldcall("compare", "a", "b").stdout
+    assert "0% → 100%" in goldcall("compare", "a", "b", "--all").stdout
     judged_run("unjudged", unsolved=0, judge=None)
     with pytest.raises(UserError, match="both a --judge"):
         goldcall("compare", "a", "unjudged")

@@ -59,8 +59,8 @@ def test_the_summary_leads_with_the_dialogues_passed_and_names_the_write(goldcal
     with Server(in_turn(FIND, REFUND, "Done.")) as server:
         ran = goldcall(*command(server, "--fail-under", 1, "--run", "harm"))
     assert ran.status == 1
-    assert ran.out.split("\n\n")[1] == "Dialogues passed: 0.00% (0 of 1)."
-    assert "unrequested writes calls refund 1" in " ".join(ran.out.split())
+    assert ran.out.split("\n\n")[1].startswith("Dialogues passed: 0.00% (0 of 1), 95% interval ")
+    assert "Unrequested writes: 1 refund." in ran.out
     assert "<failure" in goldcall("export", "harm", "--to", "junit").out
 
 

@@ -39,9 +39,10 @@ def test_a_torn_journal_resumes_and_no_request_is_sent_twice(batch, server, mode
     options = ("--run", "r", "--mode", mode, "--repeats", 2)
     whole, asked = batch(*options), len(server.requests)
     edit(lambda lines: [*[line for line in lines if b'"scored"' not in line][:6], lines[-1][:50]])
-    assert batch(*options).json == whole.json
+    assert batch(*options).json == whole.json | {"reused": 5}
     assert len(server.requests) == asked + asked - 5
-    assert batch(*options).json == whole.json == json.loads(json.dumps(StoredRun("r").summary().to_json()))
+    assert batch(*options).json == whole.json | {"reused": asked, "all_reused": True}
+    assert whole.json == json.loads(json.dumps(StoredRun("r").summary().to_json()))
     assert len(server.requests) == asked + asked - 5
 
 

@@ -137,8 +137,7 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
     if low_scores:
         echo(f"One dialogue:  {command} --step {quote_command(low_scores[0][0])}")
     if analysis.wrong:
-        step = causes[0].steps[0].ref if causes else analysis.classes[0].examples[0].step
-        echo(f"One step:    {command} --step {quote_command(step)}")
+        echo(f"One step:    {command} --step {quote_command(analysis.classes[0].examples[0].step)}")
         echo(f"One class:   {command} --error {analysis.classes[0].error_class}")
         if report.run.name in run_names():
             echo(f"In the TUI:  {quote_command('goldcall', '--open', report.run.name)}")

@@ -118,7 +118,8 @@ def test_a_runs_scores_worked_by_hand():
 
 def test_without_the_extra_cosine_is_not_available(monkeypatch):
     monkeypatch.setattr(CosineSimilarity, "installed", staticmethod(lambda: False))
-    said = goldcall("--batch", "--suite", "multiapi-style", "--model", "gold", "--limit", 9, "--similarity").stdout
+    options = ("--suite", "multiapi-style", "--model", "gold", "--limit", 9, "--similarity", "--all")
+    said = goldcall("--batch", *options).stdout
     assert next(line for line in said.splitlines() if " concept_cosine " in line).split()[2:4] == ["not", "available"]
     assert "needs the embeddings extra, which is not installed" in said
 
