@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 import goldcall
-from support.server import Server
+from support.server import Fail, Server
 
 IDS = ("right", "wrong", "known", "down", "down-known", "crash", "odd[1]", "unwanted")
 TOOLS = '''
@@ -46,7 +46,7 @@ def files():
 
 @pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.slow)])
 def test_each_dialogue_is_a_test(workers):
-    with Server(lambda body: 500) as server:
+    with Server(lambda body: Fail(500, "It fell over")) as server:
         Path("test_mine.py").write_text(TESTS.format(url=server.url), encoding="utf-8")
         command = [sys.executable, "-m", "pytest", "-k", "not unwanted", "-n", workers, "--junitxml", "out.xml"]
         ran = subprocess.run(command, capture_output=True, text=True)
@@ -57,7 +57,7 @@ def test_each_dialogue_is_a_test(workers):
         **{id_: ["error"] for id_ in ("down", "down-known", "crash")},
     }, ran.stdout
     assert sorted(Path("asked").read_text().split()) == ["crash", "known", "odd[1]", "right", "wrong"]
-    for words in ('- "AB-1234"', '+ "AB-1243"', "Cause: ", "goldcall --open ", "a bug of mine", "500"):
+    for words in ('- "AB-1234"', '+ "AB-1243"', "Cause: ", "goldcall --open ", "a bug of mine", "It fell over"):
         assert words in ran.stdout
 
 

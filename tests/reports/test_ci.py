@@ -1,13 +1,12 @@
 """What changed between two runs, the regression gate, and the baseline file."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
 
 from goldcall.store import journal_path
-from support.server import Server
+from support.server import Answer, Server, ToolCall
 from support.stored import NO_ANSWER, store_run
 
 TOOLS = '''
@@ -115,17 +114,16 @@ def test_a_bad_baseline_is_refused(goldcall):
 
 def test_compare_shows_what_changed_and_why_a_dialogue_regressed(goldcall):
     def run(name, number):
-        call = {"id": "1", "type": "function", "function": {"name": "find_order", "arguments": json.dumps(number)}}
-        with Server(lambda body: {"role": "assistant", "tool_calls": [call]}) as server:
+        with Server(lambda body: Answer(calls=[ToolCall("find_order", {"number": number})])) as server:
             model = ("--model", "test", "--api-base", server.url, "--price", "1,1", "--mode", "teacher")
             own = ("--suite", "own.yaml", "--apis", "tools.py", "--only", "one", "--system", "system.txt")
             assert goldcall("--batch", *own, *model, "--run", name).status == 0
 
     Path("system.txt").write_text("Be kind.\nUse the number as given.\n", encoding="utf-8")
-    run("a", {"number": 1})
+    run("a", 1)
     edit("system.txt", "Use the number as given.", "Guess.")
     edit("tools.py", "Its number.", "Any number.")
-    run("b", {"number": 77})
+    run("b", 77)
     result = goldcall("compare", "a", "b", "--json").json
     assert {diff["name"]: diff["lines"] for diff in result["diffs"]} == {
         "system prompt": [" Be kind.", "-Use the number as given.", "+Guess."],

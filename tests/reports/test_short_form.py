@@ -13,7 +13,7 @@ def test_it_opens_with_the_answer_and_keeps_what_bears_on_trust(goldcall):
     assert "level-2 100.00%" in headline.splitlines()[1]
     assert causes.startswith("Causes of 1 wrong step\n") and "word-meaning#1" in causes
     assert "1 got no answer" in closing
-    assert ("call_accuracy" in short, "call_accuracy" in whole, "fabrication" in whole) == (False, True, False)
+    assert ("By API" in short, "By API" in whole, "fabrication" in whole) == (False, True, False)
 
 
 def test_a_hallucinated_result_is_in_the_short_form(goldcall):
