@@ -251,7 +251,7 @@ def test_a_price_lets_a_cost_limit_be_kept_and_the_cache_spares_it():
     with Server(lambda _: Answer(calls=[ToolCall(**OSLO)], usage=(10**6, 0))) as server:
         options = {"api_base": server.url, "price": (1, 0), "max_cost": 5, "cache": True, "timeout": 60, "retries": 0}
         with pytest.warns(UserWarning, match="NOT A NEW RESULT"):
-        assert [run("test", **options).to_json()["usage"]["cost"] for _ in range(2)] == [2, 0]
+            assert [run("test", **options).to_json()["usage"]["cost"] for _ in range(2)] == [2, 0]
 
 
 def test_a_providers_incomplete_run_warns_and_fails_require():

@@ -44,7 +44,8 @@ def files():
     Path("tools.py").write_text(TOOLS, encoding="utf-8")
 
 
-@pytest.mark.parametrize("workers", ["0", pytest.param("2", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", ["0", "2"])
 def test_each_dialogue_is_a_test(workers):
     with Server(lambda body: Fail(500, "It fell over")) as server:
         Path("test_mine.py").write_text(TESTS.format(url=server.url), encoding="utf-8")
