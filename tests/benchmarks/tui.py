@@ -111,7 +111,7 @@ def _long_run(rig: Rig) -> Rows:
         screen.time("", "Score 0/")
         screen.drain(3)
         opened = screen.time("/runs long\r", "Opened long")
-        listed = screen.time("/steps\r", "Enter chooses")
+        listed = screen.time("/steps\r", "Choose")
         paged = []
         for _ in range(20):
             screen.drain(0.1)

@@ -128,7 +128,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def start_command(self, line: str) -> None:
         if line.strip() != "/quit":
             self._quit_requested = False
-        if self.session.busy and self.session.loads_running and line.strip() in _STEPPING_LINES:
+        if self.session.busy and not self.session.model_loaded and line.strip() in _STEPPING_LINES:
             self._deferred_line = line
             self.show_message(f"{line.strip() or '/step'} follows, once the model has loaded and answered.")
             return
@@ -195,6 +195,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
             status.set_progress(Working(text, done, total) if text else None)
 
     def show_message(self, text: str, error: bool = False) -> None:
+        if error:
+            self._typeahead.note_failure()
         self._last_message = (text, error)
         for status in self._status_lines:
             status.set_message(text, error)

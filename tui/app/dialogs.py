@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _PICKER_FRAME = 6  # the lines that are not rows
 _MIN_PICKER_ROWS = 4
+_CURRENT = " (current)"
 
 
 class Dialog(ModalScreen[T | None]):
@@ -33,7 +34,7 @@ class Dialog(ModalScreen[T | None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self and self.is_current:
+        if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:
             self.dismiss(None)
 
 
@@ -143,7 +144,7 @@ class Picker(Dialog[str]):
 
     def on_row_list_chosen(self, event: RowList.Chosen) -> None:
         event.stop()
-        if self.is_current:  # a double click chooses once
+        if self.is_active:  # a double click chooses once
             self.dismiss(self._matches[event.index].value)
 
     def action_move(self, offset: int) -> None:
@@ -151,10 +152,9 @@ class Picker(Dialog[str]):
 
     def _draw_choice(self, index: int) -> Text:
         choice = self._matches[index]
-        value = one_line(choice.value)
+        value = one_line(choice.value).append(_CURRENT if choice.current else "", "green")
         value.pad_right(max(0, min(self._value_width, self._rows.size.width // 2) - value.cell_len))
-        mark = ("● current  " if choice.current else "", "green")
-        return Text.assemble(status_symbol(choice.status), " ", value, "  ", mark, one_line(choice.detail, "dim"))
+        return Text.assemble(status_symbol(choice.status), " ", value, "  ", one_line(choice.detail, "dim"))
 
     def _filter_rows(self) -> None:
         query = self._input.value.strip()
@@ -166,7 +166,8 @@ class Picker(Dialog[str]):
             # A full name goes first, so that typing openai/gpt-4o does not pick openai/gpt-4o-mini.
             matches.insert(0 if "/" in query else len(matches), Choice(query, "as typed"))
         self._matches = matches
-        self._value_width = max((cell_len(choice.value[:200]) for choice in matches[:500]), default=0)
+        widths = (cell_len(choice.value[:200] + (_CURRENT if choice.current else "")) for choice in matches[:500])
+        self._value_width = max(widths, default=0)
         current = (index for index, choice in enumerate(matches) if choice.current)
         self._rows.show(len(matches), 0 if query else next(current, 0))
         self._box.border_subtitle = f"{len(matches):,} of {len(self._choices):,}"

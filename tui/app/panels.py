@@ -105,6 +105,8 @@ class DialoguePanel(RowList):
 class _RowsPanel(VerticalScroll):
     """Rows of any height, of which one is kept in view."""
 
+    ALLOW_MAXIMIZE = True
+
     def __init__(self, session: Session, id: str) -> None:
         super().__init__(id=id, classes="panel")
         self._session = session

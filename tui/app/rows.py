@@ -15,6 +15,7 @@ from textual.strip import Strip
 class RowList(ScrollView, can_focus=True):
     """Draws only the rows in view. An OptionList measures them all, which takes most of a second at 10,000."""
 
+    ALLOW_MAXIMIZE = True
     COMPONENT_CLASSES = {"row-list--highlighted"}
     BINDINGS = [
         Binding("enter", "choose", "Open"),

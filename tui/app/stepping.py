@@ -92,17 +92,17 @@ class SteppingScreen(Screen[None]):
         self.input.update_placeholder(in_panel)
         if in_panel:
             size = Hint("z", "Restore" if self.maximized else "Maximise")
-            self._footer.show([*self._panel_hints(), size], [Hint("tab", "Next panel"), Hint("question_mark", "Help")])
+            self._footer.show(self._panel_hints(), [size, Hint("tab", "Next panel"), Hint("question_mark", "Help")])
         else:
             self._footer.show(self._input_hints(), [Hint("tab", "Panels"), *_command_hints("help", "quit")])
 
     def _leading_hints(self) -> list[Hint]:
         """The keys that go on from here."""
         session = self._session
-        if session.busy:
+        if session.busy or session.batch:
             return _command_hints("stop")
         if session.pending:
-            return [Hint("enter", "Run the step")]
+            return [Hint("enter", "Run the step"), *_command_hints("retry")]
         if session.browser and session.browser.is_batch:
             return _command_hints("failure", "retry", "overview")
         if is_finished(session.episode) and not session.chatting:
@@ -116,10 +116,9 @@ class SteppingScreen(Screen[None]):
 
     def _panel_hints(self) -> list[Hint]:
         if isinstance(self.focused, RowList):
-            return [Hint("enter", "Open"), *_letter_hints("o", "n", "p", "u")]
-        hints = [*self._leading_hints()[:1], *_letter_hints("e", "g", "t")]
-        if self._session.pending:
-            hints[-1:] = _letter_hints("d")
+            return [Hint("enter", "Open"), *_letter_hints("o", "n", "p")]
+        hints = [*self._leading_hints()[:1], *_letter_hints("e", "g")]
+        hints += _letter_hints("d") if self._session.pending else _command_hints("retry")
         if self.focused is self.transcript:
             return [*hints, Hint("space", "Fold"), *_letter_hints("b", "v", "s")]
         return [*hints, *_letter_hints("c", "v", "s")]
@@ -128,7 +127,7 @@ class SteppingScreen(Screen[None]):
 
     async def action_escape(self) -> None:
         """Stop what is running. With nothing running, a panel first hands the focus back to the input."""
-        if self.focused is self.input or self._session.busy:
+        if self.focused is self.input or self._session.busy or self._session.batch:
             await self.app.run_action("command('stop')")
         else:
             self.set_focus(self.input)
@@ -160,7 +159,7 @@ class SteppingScreen(Screen[None]):
 
 
 def _command_hints(*names: str) -> list[Hint]:
-    commands = (COMMANDS[name] for name in names if name in COMMANDS)
+    commands = (COMMANDS[name] for name in names)
     return [Hint(command.key, _LABELS.get(command.name, command.name.capitalize())) for command in commands]
 
 

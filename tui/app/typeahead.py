@@ -5,17 +5,19 @@ after Ctrl-O would reach the chat line before the picker opened, and Enter would
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from textual.app import App
-from textual.events import Event
+from textual.events import Event, Key
 from textual.screen import Screen
 from textual.worker import NoActiveWorker, Worker, get_current_worker
 
 _POLL_SECONDS = 0.005
 _CLOSED_WIDGET_SECONDS = 2
+_TYPING_PAUSE_SECONDS = 0.5
 
 
 class TypeAhead:
@@ -23,13 +25,16 @@ class TypeAhead:
 
     def __init__(self, app: App[None], deliver: Callable[[Event], Awaitable[None]]) -> None:
         self._app, self._deliver = app, deliver
-        self._keys: deque[Event] = deque()
+        self._keys: deque[tuple[Event, float]] = deque()
+        """Each with the time when it was typed."""
         self._commands: dict[Worker[None], Screen[object]] = {}
         """The commands that may yet open a dialog, each with the screen that it was given on."""
         self._started = self._delivering = False
+        self._discard_until = 0.0
+        self._discarding = False
 
     def add_key(self, event: Event) -> None:
-        self._keys.append(event)
+        self._keys.append((event, time.monotonic()))
         if self._started:
             self.start()
 
@@ -49,10 +54,33 @@ class TypeAhead:
         with suppress(NoActiveWorker):
             self._commands.pop(get_current_worker(), None)
 
+    def note_failure(self) -> None:
+        """The calling command failed, so text that was meant for its dialog has nowhere to go but the chat line."""
+        with suppress(NoActiveWorker):
+            if get_current_worker() in self._commands:
+                self._discard_until, self._discarding = time.monotonic() + _TYPING_PAUSE_SECONDS, False
+
+    def _is_stray_text(self, event: Event, typed_at: float) -> bool:
+        """Whether a key is part of a line, up to its Enter, that was typed straight after a failure."""
+        in_chat_line = self._app.focused is not None and self._app.focused.id == "input"
+        if isinstance(event, Key) and in_chat_line and typed_at < self._discard_until:
+            if self._discarding and event.key == "enter":
+                self._discard_until = 0.0
+                return True
+            if event.is_printable and (self._discarding or event.character not in ("/", " ")):
+                self._discard_until = max(self._discard_until, typed_at + _TYPING_PAUSE_SECONDS)
+                self._discarding = True
+                return True
+        self._discard_until = 0.0
+        return False
+
     async def _deliver_keys(self) -> None:
         await self._wait_for_commands()
         while self._keys:
-            await self._deliver(self._keys.popleft())
+            key, typed_at = self._keys.popleft()
+            if self._is_stray_text(key, typed_at):
+                continue
+            await self._deliver(key)
             await self._wait_for_messages()  # the key goes up to the app, which runs its binding
             await self._wait_for_messages()  # and so does a message that the binding posts
             await self._wait_for_commands()

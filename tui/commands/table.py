@@ -65,9 +65,6 @@ class PanelAction(NamedTuple):
 PANEL_KEYS = {
     "e": PanelAction("edit call", "Edit call"),
     "g": PanelAction("gold", "Take gold"),
-    "t": PanelAction("retry", "Retry"),
-    "r": PanelAction("run", "Run"),
-    "u": PanelAction("until", "Run until wrong"),
     "b": PanelAction("break", "Breakpoints"),
     "d": PanelAction("drop", "Drop"),
     "v": PanelAction("prompt", "Request"),
@@ -77,7 +74,10 @@ PANEL_KEYS = {
     "n": PanelAction("next", "Next"),
     "p": PanelAction("previous", "Previous"),
 }
-"""The TUI's single letters, which work while a panel has the focus."""
+"""The TUI's single letters, which work while a panel has the focus.
+
+None asks the model, since the user may take the input to have the focus and type a sentence.
+"""
 
 
 async def run_command(session: Session, line: str) -> None:
@@ -118,8 +118,8 @@ def _help_page(key_help: dict[str, str]) -> RenderableType:
     parts: list[RenderableType] = [draw_legend(), Text()]
     for title, rows in sections.items():
         table = Table(box=None, show_header=False, padding=(0, 1, 0, 0), pad_edge=False)
-        table.add_column(width=26, style="cyan")
-        table.add_column(width=6 if key_help else 0, style="bold")
+        table.add_column(width=20 if title == "Keys" else 26, style="cyan")
+        table.add_column(width=6 if key_help and title != "Keys" else 0, style="bold")
         for row in rows:
             table.add_row(*map(Text, row))
         parts += [Text(title, "bold"), table, Text()]

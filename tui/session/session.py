@@ -164,7 +164,7 @@ class Session:
         self.auxiliary_calls: list[AuxiliaryCall] = []
         """Every request that this session sent to a judge or a simulator."""
         self.loads_running = 0
-        self._model_loaded = False
+        self.model_loaded = False
         self._job: asyncio.Task[Any] | None = None
         self._causes: dict[int, tuple[Attempt, Cause | None]] = {}
 
@@ -335,7 +335,7 @@ class Session:
         With `may_pause`, a breakpoint raises `StepPaused`.
         """
         await asyncio.to_thread(self.suite.prepare)  # a stored run's data may have gone
-        if not self._model_loaded:
+        if not self.model_loaded:
             await self.load_model()
         if episode.mode == "free" and self.agent.format.name == "paper":
             raise UserError("The paper format has no prompt for a free-running step. Choose another with /format.")
@@ -421,7 +421,7 @@ class Session:
         finally:
             self.loads_running -= 1
             self.frontend.session_changed()
-        self._model_loaded = model is self.model
+        self.model_loaded = model is self.model
 
     async def configure(self, **changes: Any) -> None:
         """Change some settings. If the result is invalid, nothing changes."""
@@ -528,7 +528,7 @@ class Session:
         self.settings, self.client, self.agent = settings, client, agent
         self._headers, self._header_server = headers, header_server
         if kept is None:
-            self._model_loaded = False
+            self.model_loaded = False
         await old_client.close(keep=client.models.values())
 
     def _new_live_calls(self) -> LiveCalls | None:

@@ -113,8 +113,11 @@ def _body(block: Block, fold: Fold) -> RenderableType:
     body = _shorten(block) if fold == "shortened" else block.body
     if block.kind == "result" and block.badge:
         body = Text.assemble(block.badge, " ", body)
-    is_code = block.kind in ("call", "result") or (block.kind == "gold" and "\n→ " in body.plain)
-    return WrappedCode(body) if is_code and not block.failed else body
+    if block.kind == "gold" and "\n→ " in body.plain:
+        call, *_, result = body.split("\n")
+        result.no_wrap, result.overflow = True, "ellipsis"
+        return Group(WrappedCode(call), result)
+    return WrappedCode(body) if block.kind in ("call", "result") and not block.failed else body
 
 
 def _shorten(block: Block) -> Text:

@@ -16,6 +16,7 @@ from .text import format_count, format_model, left_and_right, one_line, progress
 from .transcript import format_plan
 
 _BAR_WIDTH = 10
+_ROUNDING = 1e-4  # of a summary's values
 
 
 def draw_header(session: Session, summary: Summary | None, position: int | None, width: int) -> RenderableType:
@@ -77,11 +78,11 @@ def _describe_score(session: Session, summary: Summary | None, name_width: int) 
 def _describe_summary(session: Session, summary: Summary, name: Text) -> tuple[Text, Text]:
     in_group = (score for score in summary.headlines if score.group == session.episode.dialogue.group)
     score = summary.headline or next(in_group, None)
-    if score is None or score.value is None:
+    if score is None or score.value is None or not score.n:
         return name, Text("no score", "dim")
     figure, right = format_value(score.metric, score.value), score.value * score.n
     if is_percentage(score.metric):
-        is_count = abs(right - round(right)) < 1e-6
+        is_count = score.metric.endswith("accuracy") and abs(score.value - round(right) / score.n) < _ROUNDING
         figure = f"{score.value:.0%} ({round(right):,}/{score.n:,})" if is_count else f"{score.value:.0%}"
     measure = score.metric if score.group == "all" else f"{score.metric} of {score.group}"
     # A retry or a change of mode puts other steps on screen than those that the score counts.

@@ -17,6 +17,7 @@ from ..session.branches import Branch
 from ..session.frontend import Page
 from ..session.session import Session
 from ..session.tuning import Trial
+from .code import highlight_code
 from .scores import cause_rows, step_heading, usage_text
 from .text import divider, equal_columns, format_call, format_json, format_model, heading, join_lines, safe_text
 from .transcript import argument_edit_text
@@ -43,9 +44,9 @@ def request_text(request: Request) -> Text:
         extra_keys = [key for key in message if key not in ("role", "content")]
         rows += [safe_text(f"{key}: {format_json(message[key])}") for key in extra_keys]
     if request.tools:
-        rows += [divider("tools"), *(safe_text(format_json(tool)) for tool in request.tools)]
+        rows += [divider("tools"), *(highlight_code(safe_text(format_json(tool))) for tool in request.tools)]
     if request.settings:
-        rows += [divider("settings"), safe_text(format_json(request.settings))]
+        rows += [divider("settings"), highlight_code(safe_text(format_json(request.settings)))]
     return join_lines(rows)
 
 
