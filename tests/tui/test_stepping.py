@@ -135,7 +135,7 @@ async def test_the_mouse_works_on_rows_blocks_gold_calls_the_footer_and_dialogs(
         assert "Sets an alarm" in app.screen
         await app.pilot.click(offset=(0, 0))
         await app.press("o", wait=False)
-        await click(app, "word-meaning")
+        await click(app, "What does the word")
         await app.settle()
         assert app.session.episode.dialogue.id == "word-meaning"
 
