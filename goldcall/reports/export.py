@@ -42,6 +42,7 @@ from .display import (
     truncate_with_count,
 )
 from .report import Report
+from .step_context import ContextReader
 from .steps import Step, is_scored_by_episode, step_reference
 from .tables import Table, escape_markdown
 
@@ -76,6 +77,8 @@ def export_html(report: Report) -> Iterator[str]:
         run=report.run,
         summary=summary,
         analysis=report.analysis,
+        cause_numbers={step: number for number, cause in enumerate(report.analysis.causes) for step in cause.steps},
+        read_context=ContextReader(report.run).read,
         rules=rules,
         scores=[score for score in summary.scores if score.rules == rules],
         metrics=[score.metric for score in summary.scores if score.group == "all" or not report.run.info.overall],
@@ -248,6 +251,9 @@ def export_markdown(report: Report) -> Iterator[str]:
 
 def _analysis_markdown(analysis: Analysis) -> Iterator[str]:
     classes = [row for row in analysis.classes if row.count]
+    yield "\n## Causes\n\n"
+    rows = [[str(row.count), row.cause, row.steps[0], row.suggestion or ""] for row in analysis.causes]
+    yield Table(["steps", "cause", "first step", "suggestion"], rows, right=["steps"]).to_markdown()
     yield "\n## Wrong steps by class\n\n"
     rows = [[row.error_class, row.meaning, str(row.count), f"{row.share:.1%}"] for row in classes]
     yield Table(["class", "meaning", "steps", "share"], rows, right=["steps", "share"]).to_markdown()

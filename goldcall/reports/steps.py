@@ -20,6 +20,7 @@ from goldcall.dialogues import (
     Mode,
     Reply,
     ToolCalls,
+    Turn,
     UserError,
     UserTurn,
     did_you_mean,
@@ -175,6 +176,13 @@ def _gold_scored_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | No
     # Fall back on the tool that was called, if there is exactly one and it exists.
     called = {call.name for call in attempt.turn.calls} if isinstance(attempt.turn, ToolCalls) else set()
     return (called.pop() if len(called) == 1 and attempt.verdict.error_class != "invented_api" else None), ""
+
+
+def history_before(episode: Episode, step: int) -> tuple[Turn, ...]:
+    """The turns that a step was shown. A teacher-forced episode may lack the steps before it."""
+    if episode.mode == "teacher":
+        return history(Episode(episode.dialogue, "teacher", start=step))
+    return history(replace(episode, attempts=episode.attempts[:step]))
 
 
 def logged_episodes(run: StoredRun, index: JournalIndex, steps: Iterable[StepSummary]) -> Iterator[Episode]:

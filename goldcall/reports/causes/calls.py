@@ -70,7 +70,7 @@ def abstract_message(message: str, call: Call | None = None) -> str:
         for name in (call.name, *(value for value in values if len(value) >= _MIN_TRACED)):
             message = message.replace(name, "…")
         message = re.sub(r"^\w+", lambda word: "…" if word[0] in call.arguments else word[0], message)
-    return message.rstrip(".")
+    return message.rstrip(".").removesuffix(" at …")
 
 
 # The tool
@@ -173,14 +173,14 @@ def _renamed_clues(name: str, written: str) -> Iterator[Clue]:
         yield Clue("A parameter's name is in another case or style", Strength.EXACT, _EXACT_PARAMETERS)
         return
     yield Clue("The right value, under another parameter name", Strength.BROAD, _EXACT_PARAMETERS)
-    yield Clue(f"Calls the parameter {name} {quote(written)}", Strength.PATTERN, _EXACT_PARAMETERS)
+    yield Clue(f"Calls the parameter {name} {quote(written)}", Strength.PATTERN, _EXACT_PARAMETERS, names_subject=True)
     for clue in find_edits(name, written, "a parameter's name"):
         yield clue._replace(suggestion=_EXACT_PARAMETERS)
 
 
 def _missing_clues(step: WrongStep, name: str, required: Any) -> Iterator[Clue]:
     yield Clue("An argument is missing", Strength.BROAD, _ALL_ARGUMENTS)
-    yield Clue(f"The argument {name} is missing", Strength.PATTERN, _ALL_ARGUMENTS)
+    yield Clue(f"The argument {name} is missing", Strength.PATTERN, _ALL_ARGUMENTS, names_subject=True)
     names = list(step.gold.arguments) if step.gold else []
     if step.call and not step.call.arguments:
         yield Clue("The arguments are all missing", Strength.PATTERN, _ALL_ARGUMENTS, case=name)
@@ -197,9 +197,8 @@ def _added_clues(name: str, is_declared: bool) -> Iterator[Clue]:
         yield Clue("Adds an optional argument that nobody asked for", Strength.BROAD, leave_out)
     else:
         yield Clue("Adds an extra argument that the tool lacks", Strength.BROAD, _EXACT_PARAMETERS)
-        yield Clue(
-            f"Adds the extra argument {truncate(name)}, which the tool lacks", Strength.PATTERN, _EXACT_PARAMETERS
-        )
+        text = f"Adds the extra argument {truncate(name)}, which the tool lacks"
+        yield Clue(text, Strength.PATTERN, _EXACT_PARAMETERS, names_subject=True)
 
 
 def _value_clues(step: WrongStep, call: Call, difference: Difference, schema: dict[str, Any]) -> Iterator[Clue]:
@@ -213,7 +212,9 @@ def _value_clues(step: WrongStep, call: Call, difference: Difference, schema: di
         yield from _trace_value(step, call, difference, schema)
     yield Clue(f"Writes {quote(given)}, whatever the value should be", Strength.PATTERN, _REAL_VALUES, case=str(gold))
     yield Clue(f"Writes {quote(given)} where gold has {quote(gold)}", Strength.PATTERN)
-    yield Clue(f"Wrong values for {truncate(difference.argument)}, with no pattern found", Strength.WEAK)
+    yield Clue(
+        f"Wrong values for {truncate(difference.argument)}, with no pattern found", Strength.WEAK, names_subject=True
+    )
 
 
 def _trace_value(step: WrongStep, call: Call, difference: Difference, schema: dict[str, Any]) -> Iterator[Clue]:

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from goldcall.agent import history
 from goldcall.apis import Api
 from goldcall.dialogues import SEARCH, Attempt, Call, Episode, ToolCalls, Turn, UserTurn, redact_text
+
+from ..steps import history_before
 
 MAX_TEXT = 30_000
 """No check reads more of a reply than this many characters."""
@@ -64,6 +64,8 @@ class Clue(NamedTuple):
     """The parameter, tool or quotation that it is about in this step."""
     case: Hashable = None
     """A pattern recurs only if this differs, as gold's value does. By default it is the dialogue."""
+    names_subject: bool = False
+    """Its text has the subject, which a cause then need not list."""
 
 
 @dataclass
@@ -74,10 +76,7 @@ class WrongStep:
 
     @cached_property
     def history(self) -> tuple[Turn, ...]:
-        episode, step = self.episode, self.attempt.step
-        if episode.mode == "teacher":
-            return episode.dialogue.turns[: episode.dialogue.steps[step]]
-        return history(replace(episode, attempts=episode.attempts[:step]))
+        return history_before(self.episode, self.attempt.step)
 
     @cached_property
     def gold(self) -> Call | None:

@@ -127,9 +127,9 @@ def _recurs(group: _Group) -> bool:
 
 
 def describe_cause(group: _Group) -> Cause:
-    text = next(iter(group.values())).text
-    subjects = [subject for subject, _ in _subjects(group).most_common() if subject]
-    if subjects and not (len(subjects) == 1 and f" {subjects[0]} " in f" {text} ".replace(",", " ")):
+    first = next(iter(group.values()))
+    text, subjects = first.text, [subject for subject, _ in _subjects(group).most_common() if subject]
+    if subjects and not first.names_subject:
         more = f" and {len(subjects) - _MAX_LISTED} more" if len(subjects) > _MAX_LISTED else ""
         text += f" ({', '.join(subjects[:_MAX_LISTED])}{more})"
     return Cause(text, tuple(group), _merge_suggestions([clue.suggestion for clue in group.values()]))
