@@ -137,7 +137,8 @@ async def test_reload_picks_up_each_file(server, capsys):
         "mine.jinja": '{% set syntax = "native" %}\n'
         "{% block descriptions %}\nping: {parameters: {host: Where.}}\n{% endblock %}",
         "own.yaml": dialogue,
-        "tools.py": 'def ping(host: str = "") -> str:\n    """Pings."""\n    return "pong"\n',
+        "tools.py": "from goldcall import tool\n@tool\n"
+        'def ping(host: str = "") -> str:\n    """Pings."""\n    return "pong"\n',
     }
     for name, text in files.items():
         Path(name).write_text(text)

@@ -173,6 +173,8 @@ class TemplateEditor(ModalScreen[DraftAction | None]):
         for line in lines:
             if line.plain not in self._original_lines:
                 line.stylize("bold green")
+            else:
+                highlight_line(line, "txt")
         self._preview.update(Text("\n").join(lines))
         first = next((index for index, line in enumerate(lines) if line.plain not in self._shown_lines), None)
         self._shown_lines = {line.plain for line in lines}

@@ -521,6 +521,7 @@ class Session:
         if hides_secrets := not _list_servers(settings) <= self._chosen_servers:
             names = {*option_names(Trait.ADDRESS), "model", *ROLES}
             settings = settings.replace(**{name: redact_data(settings.to_flat()[name]) for name in names})
+        settings = settings.replace(system_text=settings.read_system())  # from here on, only /reload reads the file
         client, agent = _make_client_and_agent(settings, suite, template, kept)
         client.hides_secrets = hides_secrets
         await self.stop()
