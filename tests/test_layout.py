@@ -87,7 +87,8 @@ def test_every_library_imported_is_declared():
     ]
     modules = {re.match(r"(?:python-|py(?=yaml))?([\w-]+)", each)[1].replace("-", "_") for each in declared}
     used = {name[0] for folder in RANKS for path in (ROOT / folder).rglob("*.py") for name in imported(path)}
-    assert used - {"goldcall", *sys.stdlib_module_names} - modules == {"pytest"}  # for whoever runs tests with it
+    theirs = {"pytest"}  # imported only when it calls us
+    assert used - {"goldcall", *sys.stdlib_module_names, *theirs} - modules == set()
 
 
 @pytest.mark.parametrize(

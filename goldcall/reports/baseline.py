@@ -38,6 +38,7 @@ from ..options import Trait
 from ..runs.stored import StoredRun
 from ..settings import ROLES, option_names
 from .analysis import ItemScore, item_scores
+from .causes import CauseFinder
 from .display import summary_notes
 from .rules import open_run
 from .steps import step_reference
@@ -158,11 +159,14 @@ class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 # From a stored run
 
 
-def make_baseline(run: StoredRun) -> Baseline:
+def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline:
+    """`causes` is shown each episode too, since reading a run re-scores it."""
     summary, info = run.summary(), run.info
     totals = defaultdict[str, _DialogueTotals](_DialogueTotals)
     for episode in run.episodes():
         totals[episode.dialogue.id].add(run, episode)
+        if causes:
+            causes.add(episode)
     dialogues = run.dataset.dialogues
     return Baseline(
         run=ComparedRun(

@@ -20,7 +20,7 @@ from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import Settings, option_names
 from .baseline import Baseline, ComparedRun, DialogueResult, Failure, Item, Spent, make_baseline, make_portable
-from .causes import find_causes
+from .causes import CauseFinder
 from .display import MODE_LABELS
 from .steps import step_reference
 
@@ -176,7 +176,7 @@ _Causes = dict[str, str]  # by a step's reference
 
 
 def compare_runs(run_a: StoredRun | Baseline, run_b: StoredRun | Baseline) -> Comparison:
-    a, b = (run if isinstance(run, Baseline) else make_baseline(run) for run in (run_a, run_b))
+    (a, causes_a), (b, causes_b) = _read_run(run_a), _read_run(run_b)
     has_file = isinstance(run_a, Baseline) or isinstance(run_b, Baseline)
     edited = _edited_dialogues(a, b)
     _check_comparable(a, b, edited)
@@ -190,7 +190,6 @@ def compare_runs(run_a: StoredRun | Baseline, run_b: StoredRun | Baseline) -> Co
     # If the headline scores single calls, items are compared on accuracy, which also shows a change of arguments.
     by_call = any(metric == headline and item.step for (metric, _, _), (item, _) in pairs.items())
     item_metric = "accuracy" if by_call and "accuracy" in paired_metrics else headline
-    causes_a, causes_b = _causes_by_step(run_a), _causes_by_step(run_b)
     changed = list(_changed_items(pairs, a, item_metric, causes_a, causes_b))
     changed.sort(key=lambda item: (item.group, item.dialogue, len(item.step), item.step))
     metrics = {metric for metric, _, _ in (*items_a, *items_b)}
@@ -225,10 +224,11 @@ def _collect_items(run: Baseline) -> dict[_ItemKey, Item]:
     return {(item.metric, id_, item.key): item for id_, result in run.dialogues.items() for item in result.items}
 
 
-def _causes_by_step(run: StoredRun | Baseline) -> _Causes:
-    """A baseline file holds no replies to find causes in."""
-    causes = [] if isinstance(run, Baseline) else find_causes(run)
-    return {step.ref: cause.text for cause in causes for step in cause.steps}
+def _read_run(run: StoredRun | Baseline) -> tuple[Baseline, _Causes]:
+    if isinstance(run, Baseline):  # a file holds no replies to find causes in
+        return run, {}
+    finder = CauseFinder(run.dataset)
+    return make_baseline(run, finder), {step.ref: cause.text for cause in finder.causes() for step in cause.steps}
 
 
 def _changed_items(

@@ -14,7 +14,6 @@ from rich.cells import cell_len
 from goldcall.agent import write_call
 from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
-from goldcall.reports.causes import find_causes
 from goldcall.reports.compare import ChangedDialogue, ChangedItem, Comparison
 from goldcall.reports.compare_text import (
     comparison_lines,
@@ -120,8 +119,7 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
         words += ["--data", data]
     command = quote_command(*words)
 
-    causes = find_causes(report.run) if analysis.wrong and analysis.rules != "original" else []
-    echo_summary(report.summary, as_json=False, show_all=show_all, causes=causes)
+    echo_summary(report.summary, as_json=False, show_all=show_all, causes=report.causes)
     if low_scores := report.low_scores():
         table = low_scores_table(report.summary.metric, low_scores[:limit])
         echo(f"\nDialogues below 100%: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
