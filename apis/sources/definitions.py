@@ -178,8 +178,13 @@ def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: Size
     return replace(stub_api(tool, matching, writes), written=copy_as_written(body, schema))
 
 
-def copy_as_written(definition: Mapping[str, Any], schema: Any) -> dict[str, Any]:
-    """The parts of a definition that a provider takes, before they are normalised. Only `x-match` is removed."""
+def copy_as_written(definition: Mapping[str, Any], schema: Any) -> dict[str, Any] | None:
+    """The parts of a definition that a provider takes, before they are normalised. Only `x-match` is removed.
+
+    None if the parameters are in a data set's own shape, which no provider would take.
+    """
+    if schema is not None and not (isinstance(schema, dict) and schema.get("type") == "object"):
+        return None
     parts = {"description": definition.get("description"), "parameters": schema, "strict": definition.get("strict")}
     written: dict[str, Any] = to_strict_json({key: part for key, part in parts.items() if part is not None})
     _remove_match_keys(written)

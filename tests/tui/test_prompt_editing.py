@@ -83,6 +83,16 @@ def test_what_is_written_out_and_left_unchanged_is_not_kept():
     assert draft.finish(draft.text) == (built_in_template("react").source, {})
 
 
+def test_an_unused_edit_comes_back_without_the_tools_of_its_step():
+    draft = TemplateDraft(session_of(only=(ALARM,)))
+    draft.write(draft.text.replace("my parcel", "my piano"))
+    draft.put_aside()
+    later = TemplateDraft(session_of(only=(WORD,)))
+    assert later.resumed
+    assert "my piano" in later.text
+    assert "AddAlarm" not in later.text
+
+
 def test_keep_replaces_a_file_only_when_told_to(server):
     Path("terse.jinja").write_text("mine")
     assert "terse.jinja exists" in run_shell(server, "/keep terse\n", "--examples", "0")

@@ -69,7 +69,11 @@ async def _edit_system(session: Session, _: str) -> DraftAction | None:
 
 
 async def _open_editor(session: Session, draft: Draft) -> DraftAction | None:
-    if action := await session.frontend.edit_template(draft):
+    try:
+        action = await session.frontend.edit_template(draft)
+    finally:
+        draft.put_aside()
+    if action:
         draft.preview()  # raises if the text has an error
     elif draft.changed:
         session.frontend.show_message(f"Your edit is kept, but not in use. {draft.command} goes back to it.")

@@ -100,6 +100,11 @@ class Draft(ABC):
             raise UserError(f"{error}. Set EDITOR to the editor that you use.") from None
         self.text = read_text(self.path)
 
+    def put_aside(self) -> None:
+        """Leave an unused edit for the next time."""
+        if not self.changed:
+            self.discard()
+
     def discard(self) -> None:
         with suppress(OSError):
             self.path.unlink()
@@ -132,6 +137,12 @@ class TemplateDraft(Draft):
         source, changes = self.finish(text)
         settings = self._settings.replace(format=_ORIGIN, **changes)
         return make_format(settings, self._suite, source).request(self._observation)
+
+    def put_aside(self) -> None:
+        """In another step or suite, the descriptions that were only written out would look like edits."""
+        with suppress(UserError):
+            write_file(self.path, self.finish(self.text)[0])
+        super().put_aside()
 
     def finish(self, text: str) -> tuple[str, dict[str, Any]]:
         """The format file, without what was written out and left unchanged; and the settings that it needs."""
