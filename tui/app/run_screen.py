@@ -11,7 +11,7 @@ from textual.containers import Container, Horizontal, VerticalScroll
 from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError, printable
 
@@ -20,14 +20,13 @@ from ..session.overview import Overview, RunOverview, TrialOverview
 from ..session.session import Session
 from ..views.overview import describe_emptiness, edit_details, headline, preview, section_row, step_row
 from ..views.text import format_count, safe_text
+from .hints import Hint, KeyHints
 from .rows import RowList
 from .widgets import StatusLines
 
 
 class SelectionList(RowList):
     """A click selects a row, and only a double click chooses it."""
-
-    BINDINGS = [Binding("enter", "choose", "Debug step")]
 
     class Moved(Message):
         pass
@@ -53,21 +52,21 @@ class RunScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     AUTO_FOCUS = "#sections"
     BINDINGS = [
-        Binding("t", "try", "Try fix"),
-        Binding("p", "prove", "Keep and prove", tooltip=COMMANDS["prove"].help),
-        Binding("u", "revert", "Undo edit", tooltip=COMMANDS["revert"].help),
-        Binding("e,f4", "debug('/template')", "Edit prompt", tooltip=COMMANDS["template"].help),
-        Binding("c", "compare", "Compare", tooltip=COMMANDS["compare"].help),
-        Binding("slash", "filter", "Filter", key_display="/"),
-        Binding("escape", "back", "Back"),
-        Binding("left,h", "app.focus_previous", show=False),
-        Binding("right,l", "app.focus_next", show=False),
-        Binding("f2", "debug('/prompt')", show=False),
-        Binding("ctrl+t", "debug('/retry')", show=False),
-        Binding("question_mark", "app.command('help')", show=False),
-        Binding("r", "app.command('runs')", show=False),
+        Binding("t", "command('t', '/fix')"),
+        Binding("p", "command('p', '/prove')"),
+        Binding("u", "command('u', '/revert')"),
+        Binding("c", "command('c', '/compare')"),
+        Binding("e,f4", "debug('/template')"),
+        Binding("slash", "filter"),
+        Binding("escape", "back"),
+        Binding("left,h", "app.focus('sections')"),
+        Binding("right,l", "app.focus('steps')"),
+        Binding("f2", "debug('/prompt')"),
+        Binding("ctrl+t", "debug('/retry')"),
+        Binding("question_mark", "app.command('help')"),
+        Binding("r", "app.command('runs')"),
         *(
-            Binding(COMMANDS[name].key, f"app.command('{name}')", show=False)
+            Binding(COMMANDS[name].key, f"app.command('{name}')")
             for name in ("help", "back", "failure", "steps", "open", "model", "format")
         ),
     ]
@@ -79,24 +78,29 @@ class RunScreen(Screen[None]):
         self._headline = Static(classes="header")
         self._sections = SelectionList(lambda index: section_row(self._overview, index), "sections", "panel")
         self._steps = SelectionList(self._draw_step, "steps", "panel")
+        self._steps.border_title = "Steps"
         self._edit, self._preview = Static(), Static()
         self._edit_panel = VerticalScroll(self._edit, id="edit", classes="panel", can_focus=True)
         self._preview_panel = VerticalScroll(self._preview, id="answers", classes="panel")
         self._filter = Input(
             placeholder="Words of a step's id, cause or verdict; or a command", id="filter", compact=True
         )
+        self._footer = KeyHints()
         self.status = StatusLines()
 
     def compose(self) -> ComposeResult:
         yield self._headline
-        yield Container(self._sections, self._edit_panel, id="top")
-        yield Horizontal(self._steps, self._preview_panel, id="bottom")
+        yield Container(self._sections, self._edit_panel, id="run-sections")
+        yield Horizontal(self._steps, self._preview_panel, id="run-steps")
         yield self.status
         yield self._filter
-        yield Footer(show_command_palette=False, compact=True)
+        yield self._footer
 
     def on_mount(self) -> None:
         self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self._draw_footer()
 
     # Drawing
 
@@ -128,9 +132,32 @@ class RunScreen(Screen[None]):
         self._edit_panel.scroll_home(animate=False)
         with self._steps.prevent(SelectionList.Moved):
             self._steps.show(len(overview.section.rows) if overview.section else 0, overview.row)
-        self._steps.border_title = "Steps"
         self._draw_preview()
-        self.refresh_bindings()
+        self._draw_footer()
+
+    def _draw_footer(self) -> None:
+        if self._filter.has_focus:
+            self._footer.show([Hint("enter", "Keep the filter"), Hint("escape", "Clear it")])
+        elif self._session.busy or self._session.batch:
+            self._footer.show([Hint("escape", "Stop")])
+        else:
+            self._footer.show(self._hints(), [Hint("escape", "Back"), Hint("question_mark", "Help")])
+
+    def _hints(self) -> list[Hint]:
+        """The keys that do something here."""
+        overview, browser = self._overview, self._session.browser
+        hints = [Hint("enter", "Debug")] if overview.step else []
+        if isinstance(overview, TrialOverview):
+            if browser and browser.is_batch:
+                hints += [Hint("p", "Keep and prove"), Hint("u", "Undo edit")]
+            return [*hints, Hint("e", "Edit prompt"), Hint("slash", "Filter")]
+        if isinstance(overview, RunOverview):
+            can_try = overview.section and overview.section.can_be_tried
+            hints.append(Hint("t", "Try the fix") if can_try else Hint("e", "Edit prompt"))
+        return [*hints, Hint("c", "Compare"), Hint("slash", "Filter"), Hint("r", "Runs")]
+
+    def on_descendant_focus(self) -> None:
+        self._draw_footer()
 
     def _draw_step(self, index: int) -> Text:
         assert self._overview.section
@@ -183,36 +210,15 @@ class RunScreen(Screen[None]):
             self._start(f"/{line}")
         self._filter.display = bool(self._overview.query)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The footer has only the keys that do something here."""
-        overview = self._overview
-        match action:
-            case "try":
-                return isinstance(overview, RunOverview) and bool(overview.section and overview.section.can_be_tried)
-            case "prove" | "revert":
-                return isinstance(overview, TrialOverview) and self._session.browser is not None
-            case "compare":
-                return not isinstance(overview, TrialOverview)
-            case "debug":
-                return overview.step is not None and (isinstance(overview, RunOverview) or parameters != ("/template",))
-        return True
-
-    def action_try(self) -> None:
-        self._start("/fix")
-
-    def action_prove(self) -> None:
-        self._start("/prove")
-
-    def action_revert(self) -> None:
-        self._start("/revert")
-
-    def action_compare(self) -> None:
-        self._start("/compare")
+    def action_command(self, key: str, line: str) -> None:
+        if any(hint.key == key for hint in self._hints()):
+            self._start(line)
 
     async def action_debug(self, command: str) -> None:
         """Open the selected step, and give a command there."""
-        await run_command(self._session, "/debug")
-        self._start(command)
+        if self._overview.step and not self._session.busy:
+            await run_command(self._session, "/debug")
+            self._start(command)
 
     def action_filter(self) -> None:
         self._filter.display = True

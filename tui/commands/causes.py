@@ -76,11 +76,7 @@ async def _load_causes(session: Session) -> "RunOverview":
     browser = _require_batch(session)
     if session.overviews and isinstance(session.overviews[0], RunOverview):
         return session.overviews[0]
-    session.frontend.show_progress("Finding the causes")
-    try:
-        overview = await asyncio.to_thread(list_causes, browser)
-    finally:
-        session.frontend.show_progress("")
+    overview = await asyncio.to_thread(list_causes, browser)
     if session.browser is not browser:
         raise UserError("Another run has been opened meanwhile.")
     session.overviews.insert(0, overview)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from pathlib import Path
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -18,6 +20,7 @@ from ..session.overview import Answer, ComparisonOverview, Overview, Row, RunOve
 from .pages import raw_reply_text
 from .scores import scored_call
 from .text import (
+    code_text,
     equal_columns,
     format_call,
     format_count,
@@ -27,12 +30,12 @@ from .text import (
     join_lines,
     one_line,
     safe_text,
+    shorten_middle,
     status_symbol,
     verdict_label,
 )
 
 _BAR_WIDTH = 8
-_MAX_GROUPS = 6
 _MAX_ARGUMENTS = 20
 _MAX_DIFF_LINES = 200
 _MAX_LISTED = 30
@@ -43,7 +46,7 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 # The headline
 
 
-def headline(overview: Overview) -> Text:
+def headline(overview: Overview) -> RenderableType:
     """What is shown, its result, and how far that can be trusted."""
     if isinstance(overview, TrialOverview):
         return _trial_headline(overview)
@@ -52,16 +55,20 @@ def headline(overview: Overview) -> Text:
     assert isinstance(overview, RunOverview)
     run = overview.browser.run
     settings = run.settings
-    parts = [suite_label(run.info.name, run.info.provenance), format_model(settings.model), settings.format]
+    model = settings.model.rpartition("/")[2]
+    parts = [suite_label(run.info.name, run.info.provenance), format_model(model), Path(settings.format).name]
     title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
-    return join_lines([title, *(_score_lines(overview.summary) if overview.summary else [Text("Scoring…", "dim")])])
+    lines = [title, _score_line(overview.summary) if overview.summary else Text("Scoring…", "dim")]
+    for line in lines:
+        line.no_wrap, line.overflow = True, "ellipsis"
+    return Group(*lines)
 
 
 def _title(kind: str, name: str, details: str = "") -> Text:
     return Text.assemble((f"{kind} ", "bold yellow"), one_line(name, "bold"), "  ", one_line(details, "dim"))
 
 
-def _score_lines(summary: Summary) -> Iterator[Text]:
+def _score_line(summary: Summary) -> Text:
     def number(value: float) -> str:
         return f"{100 * value:.1f}" if is_percentage(summary.metric) else f"{value:.3f}"
 
@@ -77,14 +84,11 @@ def _score_lines(summary: Summary) -> Iterator[Text]:
         if each.metric == summary.metric and each.rules != "original" and each.value is not None
         if each.group != "all" and each is not score
     ]
-    parts += groups[:_MAX_GROUPS]
-    if len(groups) > _MAX_GROUPS:
-        parts.append(Text(f"and {len(groups) - _MAX_GROUPS} more groups", "dim"))
-    if summary.usage and summary.usage.cost is not None:
-        parts.append(Text(format_cost(summary.usage.cost), "dim"))
     if not summary.complete:
-        parts.append(Text(f"incomplete: {summary.steps.errored:,} unanswered", "yellow"))
-    yield Text("   ").join(parts)
+        parts.append(Text("incomplete", "yellow"))
+    if summary.usage and summary.usage.cost:
+        parts.append(Text(format_cost(summary.usage.cost)))
+    return Text("   ").join([*parts, *groups] if len(groups) > 1 or not score else parts)
 
 
 def _trial_headline(overview: TrialOverview) -> Text:
@@ -131,12 +135,7 @@ def section_row(overview: Overview, index: int) -> Text:
 
 
 def step_row(row: Row, width: int) -> Text:
-    """A long id loses its middle, since its end has the step's number."""
-    label = one_line(row.label)
-    if 12 < width < len(label):
-        tail = min(width // 2, 12)
-        label = Text.assemble(label[: width - tail - 1], "…", label[-tail:])
-    return label
+    return one_line(shorten_middle(row.label, width))
 
 
 def describe_emptiness(overview: Overview) -> str:
@@ -191,25 +190,33 @@ def preview(answers: Sequence[Answer], show_gold: bool = True) -> RenderableType
     # A wrong answer names the gold call that the row is about.
     leading = min(answered, key=lambda answer: _status(answer) != "wrong")
     gold = leading.gold if show_gold else None
-    columns = [_answer_cells(answer, gold) for answer in answers]
-    gold_cells = _gold_cells(leading, gold, answers) if show_gold else {}
-    parts: list[RenderableType] = []
-    if len(answers) == 1:
-        assert leading.attempt
-        parts.append(verdict_label(leading.attempt.verdict))
-        table = _labelled_rows()
-        for name in dict.fromkeys([*gold_cells, *columns[0]]):
-            for label, cells in (("gold", gold_cells), (leading.name, columns[0])):
-                if name in cells:
-                    table.add_row(label, cells[name])
-    else:
-        table = equal_columns(*["gold"] * show_gold, *(answer.name for answer in answers))
-        for column, answer in zip(table.columns[show_gold:], answers, strict=True):
+    sides = {"gold": _gold_cells(leading, gold, answers)} if show_gold else {}
+    sides |= {answer.name: _answer_cells(answer, gold) for answer in answers}
+    rows = {name: [side.get(name) for side in sides.values()] for side in sides.values() for name in side}
+    same = {name: cells[0] for name, cells in rows.items() if len(cells) > 1 and _are_same(cells)}
+    differing = [cells for name, cells in rows.items() if name not in same]
+    context = _labelled_rows()
+    if same:
+        context.add_row("same", Text(" ").join(cell for cell in same.values() if cell))
+    _add_context(context, answered, leading, show_gold)
+    if len(answers) > 1:
+        table = equal_columns(*sides)
+        for column, answer in zip(table.columns[-len(answers) :], answers, strict=True):
             column.header = Text.assemble(f"{answer.name} ", status_symbol(_status(answer)))
-        sides = [*[gold_cells] * show_gold, *columns]
-        for name in dict.fromkeys(name for side in sides for name in side):
-            table.add_row(*(side.get(name, "") for side in sides))
-    return Group(*parts, table, Text(), _context(answered, leading, show_gold))
+        for cells in differing:
+            table.add_row(*cells)
+        return Group(table, Text(), context)
+    table = _labelled_rows()
+    for cells in differing:
+        for label, cell in zip(sides, cells, strict=True):
+            if cell is not None:
+                table.add_row(label, cell)
+    assert leading.attempt
+    return Group(verdict_label(leading.attempt.verdict), table, context)
+
+
+def _are_same(cells: Sequence[Text | None]) -> bool:
+    return None not in cells and len({cell.plain for cell in cells if cell}) == 1
 
 
 def _status(answer: Answer) -> str:
@@ -223,8 +230,7 @@ def _labelled_rows() -> Table:
     return table
 
 
-def _context(answers: Sequence[Answer], leading: Answer, show_gold: bool) -> Table:
-    table = _labelled_rows()
+def _add_context(table: Table, answers: Sequence[Answer], leading: Answer, show_gold: bool) -> None:
     for answer in answers:
         if show_gold and answer.attempt and _status(answer) == "wrong":
             label = "why" if len(answers) == 1 else answer.name
@@ -235,7 +241,6 @@ def _context(answers: Sequence[Answer], leading: Answer, show_gold: bool) -> Tab
         table.add_row("user", safe_text(message, limit=600))
     if len(answers) == 1:
         table.add_row("reply", Text.assemble(raw_reply_text(leading.attempt, 1500), style="dim"))
-    return table
 
 
 def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
@@ -246,8 +251,8 @@ def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
     if not isinstance(turn, ToolCalls):
         return {None: safe_text(turn.text.strip() or "(empty)", limit=_VALUE_LIMIT)}
     if gold is None or (call := scored_call(answer.attempt, gold)) is None:
-        return {None: safe_text("\n".join(map(format_call, turn.calls)), limit=_VALUE_LIMIT)}
-    cells: dict[str | None, Text] = {None: safe_text(call.name, "cyan")}
+        return {None: _calls_text(turn.calls)}
+    cells: dict[str | None, Text] = {None: safe_text(call.name, "bold blue")}
     differing = _differing_arguments(answer, gold)
     for name in list(dict.fromkeys([*differing, *call.arguments]))[:_MAX_ARGUMENTS]:
         given = _value(call, name)
@@ -263,12 +268,12 @@ def _gold_cells(leading: Answer, gold: Call | None, answers: Sequence[Answer]) -
         dialogue, step = leading.episode.dialogue, leading.attempt.step
         turn = dialogue.turns[dialogue.steps[step]] if leading.episode.mode == "teacher" else None
         if isinstance(turn, ToolCalls):
-            return {None: safe_text("\n".join(map(format_call, turn.calls)), limit=_VALUE_LIMIT)}
+            return {None: _calls_text(turn.calls)}
         text = turn.text if isinstance(turn, AssistantMessage) and not turn.no_call else "No call is due."
         return {None: safe_text(text, limit=_VALUE_LIMIT)}
     if not any(answer.attempt and scored_call(answer.attempt, gold) for answer in answers):
-        return {None: safe_text(format_call(gold), limit=_VALUE_LIMIT)}
-    cells: dict[str | None, Text] = {None: safe_text(gold.name, "cyan")}
+        return {None: _calls_text([gold])}
+    cells: dict[str | None, Text] = {None: safe_text(gold.name, "bold blue")}
     call, differing = scored_call(leading.attempt, gold), _differing_arguments(leading, gold)
     for name in list(dict.fromkeys([*differing, *gold.arguments]))[:_MAX_ARGUMENTS]:
         expected = _value(gold, name)
@@ -285,12 +290,16 @@ def _differing_arguments(answer: Answer, gold: Call) -> list[str]:
     return [difference.argument for difference in answer.attempt.verdict.differences]
 
 
+def _calls_text(calls: Sequence[Call]) -> Text:
+    return join_lines(code_text(format_call(call), _VALUE_LIMIT) for call in calls[:_MAX_ARGUMENTS])
+
+
 def _value(call: Call, name: str) -> str:
     return format_json(call.arguments[name])[:_VALUE_LIMIT] if name in call.arguments else "(none)"
 
 
 def _argument(name: str, value: Text | str) -> Text:
-    return Text.assemble(safe_text(f"{name}=", "dim"), value if isinstance(value, Text) else safe_text(value))
+    return Text.assemble(safe_text(name, "cyan"), "=", value if isinstance(value, Text) else code_text(value))
 
 
 # In the line shell
