@@ -18,7 +18,8 @@ from ..session.batches import watch_batch
 from ..session.branches import Branch
 from ..session.frontend import Choice
 from ..session.positions import require_browser, visit_step
-from ..session.session import Session
+from ..session.session import BUSY, Session
+from ..session.tuning import Trial, apply_suggestion, run_trial
 from ..views.text import format_count, format_model
 from .command import Command, is_number, resolve_choice
 
@@ -135,6 +136,37 @@ async def debug_step(session: Session, argument: str) -> None:
 # Trying an edit
 
 
+async def try_suggestion(session: Session, argument: str) -> None:
+    overview = await _load_causes(session)
+    if argument and not is_number(argument):
+        raise UserError("Give the number of a cause, as /causes lists them.")
+    if argument:
+        _select(overview, argument)
+    if (section := overview.section) is None:
+        raise UserError("There is no cause to fix.")
+    if not (section.suggestion and section.can_be_tried):
+        raise UserError("No edit that can be tried follows from this cause. /template edits the prompt by hand.")
+    if session.busy:
+        raise UserError(BUSY)
+    await apply_suggestion(session, section.suggestion)
+    positions = {row.position for row in section.rows}
+    steps = [step for step, position in overview.browser.positions.items() if position in positions]
+    show_trial(session, await run_trial(session, steps=steps))
+
+
+def show_trial(session: Session, trial: Trial) -> None:
+    from ..session.overview import RunOverview, list_trial
+
+    causes = [overview for overview in session.overviews if isinstance(overview, RunOverview)]
+    session.overviews = [*causes, list_trial(trial, _describe_edit(session))]
+    session.frontend.show_overview()
+    if session.browser and session.browser.is_batch:
+        hint = "" if session.frontend.has_screens else "/prove tests the edit on a whole run, and /revert undoes it."
+    else:
+        hint = "/keep NAME saves the format."
+    session.frontend.show_message(trial.error or hint, error=bool(trial.error))
+
+
 def _changed_settings(session: Session, browser: "RunBrowser") -> dict[str, Any]:
     """The session's settings that differ from the open run's. Where its requests go is not part of an edit."""
     ignored = {*option_names(Trait.NOT_STORED), *option_names(Trait.ADDRESS)}
@@ -156,10 +188,11 @@ def _describe_edit(session: Session) -> list[str]:
     old = [*header.system.splitlines(), *header.template.splitlines()]
     new = [*(session.settings.read_system() or "").splitlines(), *session.agent.format.source.splitlines()]
     lines = [f"{line[0]} {line[1:]}" for line in [*difflib.unified_diff(old, new, n=0)][2:] if line[0] in "+-"]
+    lines = [line for line in lines if line[1:].strip()]
     stored = browser.run.settings.to_flat()
     changed = _changed_settings(session, browser).items()
     settings = [f"{name}: {stored[name]} → {value}" for name, value in changed if stored.get(name, value) != value]
-    return ["; ".join(settings), *lines] if settings else lines
+    return [*lines, "; ".join(settings)] if settings else lines
 
 
 async def revert_edit(session: Session, _: str) -> None:
@@ -260,6 +293,7 @@ CAUSE_COMMANDS = (
         "debug", debug_step, "Open a step of the causes, trial or comparison", usage="[STEP]", choices=_step_choices
     ),
     Command("overview", show_overview, "Go back to the causes, trial or comparison", usage="[N|WORDS]", key="f10"),
+    Command("fix", try_suggestion, "Try a cause's suggestion on its steps and some that passed", usage="[N]"),
     Command("revert", revert_edit, "Go back to the open run's prompt and settings"),
     Command("prove", prove_edit, "Run the edit on a run's dialogues, and compare", usage="[RUN]", choices=run_choices),
     Command("compare", compare_with, "Compare the open run with another", usage="[RUN]", choices=_batch_choices),

@@ -12,10 +12,10 @@ from goldcall.store import save_format, saved_formats
 
 from ..session.drafts import Draft, RequestDraft, SystemDraft, TemplateDraft, write_file
 from ..session.edits import BY_HAND
-from ..session.frontend import Choice, DraftAction, Page
+from ..session.frontend import Choice, DraftAction
 from ..session.session import Session
-from ..session.tuning import TRIAL_SIZE, Trial, run_trial, use_template, write_whole_format
-from ..views.pages import trial_page
+from ..session.tuning import TRIAL_SIZE, run_trial, use_template, write_whole_format
+from .causes import show_trial
 from .command import Command, fixed_choices, parse_positive
 from .configuration import batch_command_for
 from .options import switch_suite
@@ -105,12 +105,7 @@ async def edit_request(session: Session, argument: str) -> None:
 
 
 async def try_prompt(session: Session, argument: str) -> None:
-    await show_trial(session, await run_trial(session, size=parse_positive(argument) if argument else TRIAL_SIZE))
-
-
-async def show_trial(session: Session, trial: Trial) -> None:
-    session.frontend.show_pages([Page("Trial", lambda: trial_page(trial, session.show_gold))])
-    session.frontend.show_message(f"{trial.counts}. {trial.error or '/keep NAME saves the format.'}")
+    show_trial(session, await run_trial(session, size=parse_positive(argument) if argument else TRIAL_SIZE))
 
 
 async def keep_format(session: Session, argument: str) -> None:

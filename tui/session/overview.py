@@ -14,6 +14,7 @@ from goldcall.scoring.summary import Summary
 
 from .branches import Branch
 from .browser import RunBrowser
+from .tuning import Retry, Trial
 
 
 class Answer(NamedTuple):
@@ -101,8 +102,7 @@ class RunOverview(Overview):
 
 @dataclass
 class TrialOverview(Overview):
-    counts: str
-    sample_note: str
+    trial: Trial
     edit: list[str]
     """How the prompt and the settings differ from the open run's, as the lines of a diff."""
 
@@ -130,6 +130,30 @@ def list_causes(browser: RunBrowser) -> RunOverview:
         positions = sorted(browser.positions[step] for step in cause.steps if step in browser.positions)
         sections.append(Section(cause.text, list(map(make_row, positions)), suggestion=cause.suggestion))
     return RunOverview(sections, browser)
+
+
+def list_trial(trial: Trial, edit: list[str]) -> TrialOverview:
+    def read(retry: Retry) -> list[Answer]:
+        episode = retry.branch.episode
+        return [Answer("before", episode, retry.before), Answer("after", episode, retry.after)]
+
+    def make_row(retry: Retry) -> Row:
+        verdict = (retry.after or retry.before).verdict
+        keywords = f"{verdict.error_class or ''} {verdict.reason}"
+        return Row(retry.label, keywords, partial(read, retry), lambda: retry.branch)
+
+    by_outcome = defaultdict(list)
+    for retry in trial.rows:
+        by_outcome[retry.outcome].append(retry)
+    sections = [
+        Section(
+            outcome.capitalize(),
+            list(map(make_row, retries)),
+            after.verdict.status if (after := retries[0].after) else "",
+        )
+        for outcome, retries in by_outcome.items()
+    ]
+    return TrialOverview(sections, trial, edit)
 
 
 def list_comparison(opened: RunBrowser, other: RunBrowser) -> ComparisonOverview:

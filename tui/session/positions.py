@@ -76,7 +76,7 @@ def remember_position(session: Session) -> None:
         run=session.writer.name,
         dialogue=episode.dialogue.id,
         settings=stored_settings(session.settings),
-        browsed=browser.run.name if browser and browser.is_batch else None,
+        browsed=browser.run.name if browser else None,
         in_browsed=number is not None,
         branch=session.branch.id if number is None else number,
         step=session.selected_attempt.step if episode.attempts else None,
@@ -92,18 +92,15 @@ async def restore_position(session: Session, position: Position) -> None:
     if position.browsed and journal_path(position.browsed).exists():
         browser = await session.open_stored_run(position.browsed)
         own = await asyncio.to_thread(RunBrowser, position.run, session.data, browser.suite)
+        await session.restore_kept_replies(own)
     else:
         browser = own = await session.open_stored_run(position.run)
     await _restore_settings(session, position, own)
-    if own is not browser:
-        session.branches += await asyncio.to_thread(own.all_branches)
-        await session.restore_kept_replies(own)
-    source = browser if position.in_browsed else own
-    is_stored = position.branch is not None and (source is not own or not position.in_browsed)
-    if is_stored and (branches := source.numbered_branches(position.dialogue, position.branch or 0)):
-        for sibling in own.branches_of(position.dialogue):
-            if sibling not in session.branches:
-                session.branches.append(sibling)
+    session.branches += await asyncio.to_thread(own.all_branches)
+    branches = []
+    if position.branch is not None and not (position.in_browsed and browser is own):
+        branches = (browser if position.in_browsed else own).numbered_branches(position.dialogue, position.branch)
+    if branches:
         show_step_of(session, branches, position.step)
     elif dialogue := session.suite.by_id.get(position.dialogue):
         session.open_dialogue(dialogue)

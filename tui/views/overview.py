@@ -1,7 +1,6 @@
 """An overview's parts: its headline, its sections and steps, a step's answers beside gold, and the edit."""
 
 from collections.abc import Iterator, Sequence
-
 from pathlib import Path
 
 from rich.console import Group, RenderableType
@@ -95,8 +94,8 @@ def _trial_headline(overview: TrialOverview) -> Text:
     warning = "The steps that led to an edit are no fair test of it."
     return join_lines(
         [
-            _title("Trial", overview.counts),
-            safe_text(f"{overview.sample_note} {warning}".strip(), "yellow"),
+            _title("Trial", overview.trial.counts),
+            safe_text(f"{overview.trial.sample_note} {warning}".strip(), "yellow"),
         ]
     )
 

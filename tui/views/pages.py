@@ -16,7 +16,6 @@ from goldcall.step import observe
 from ..session.branches import Branch
 from ..session.frontend import Page
 from ..session.session import Session
-from ..session.tuning import Trial
 from .code import highlight_code
 from .scores import cause_rows, step_heading, usage_text
 from .text import divider, equal_columns, format_call, format_json, format_model, heading, join_lines, safe_text
@@ -142,7 +141,6 @@ def _table_lines(table: Any) -> list[str]:
 
 # Attempts side by side: the branches of a dialogue, and the steps of a /try before and after
 
-_OUTCOME_STYLES = {"fixed": "bold green", "regressed": "bold red"}
 
 
 def format_author(attempt: Attempt) -> str:
@@ -161,19 +159,6 @@ def branch_columns(session: Session, branches: Sequence[Branch]) -> RenderableTy
         else:
             table.add_row(*(_attempt_cell(attempt, session.show_gold) if attempt else Text() for attempt in attempts))
     return Group(Text(f"The same in all: step {', '.join(shared)}", "dim"), table) if shared else table
-
-
-def trial_page(trial: Trial, show_gold: bool) -> RenderableType:
-    parts: list[RenderableType] = [heading(trial.counts), Text(trial.sample_note, "dim")]
-    for retry in trial.rows:
-        outcome, before = retry.outcome, retry.before
-        style = _OUTCOME_STYLES.get(outcome, "bold")
-        parts.append(safe_text(f"\n{outcome}: {before.dialogue}#{before.step + 1}", style))
-        if retry.after and outcome != "still right":
-            table = equal_columns("", "", show_header=False)
-            table.add_row(_attempt_cell(before, show_gold), _attempt_cell(retry.after, show_gold))
-            parts.append(table)
-    return Group(*parts)
 
 
 def _branch_heading(session: Session, branch: Branch) -> str:
