@@ -9,11 +9,16 @@ from goldcall.settings import Settings
 from .piloting import action
 
 TOOLS = '''
+from goldcall import tool
+
+
+@tool
 def set_alarm(time: str) -> str:
     """Set an alarm."""
     return "set"
 
 
+@tool
 def define(word: str) -> str:
     """Define a word."""
     return "a smell"
