@@ -59,8 +59,8 @@ class RunScreen(Screen[None]):
         Binding("e,f4", "debug('/template')"),
         Binding("slash", "filter"),
         Binding("escape", "back"),
-        Binding("left,h", "app.focus('sections')"),
-        Binding("right,l", "app.focus('steps')"),
+        Binding("left,h", "focus_list('#sections')"),
+        Binding("right,l", "focus_list('#steps')"),
         Binding("f2", "debug('/prompt')"),
         Binding("ctrl+t", "debug('/retry')"),
         Binding("question_mark", "app.command('help')"),
@@ -219,6 +219,9 @@ class RunScreen(Screen[None]):
         if self._overview.step and not self._session.busy:
             await run_command(self._session, "/debug")
             self._start(command)
+
+    def action_focus_list(self, selector: str) -> None:
+        self.query_one(selector).focus()
 
     def action_filter(self) -> None:
         self._filter.display = True
