@@ -103,7 +103,7 @@ def test_the_line_shell_goes_from_a_cause_to_a_proof_and_pays_for_it_once(server
     result = run_shell("/prove first\n/causes\n/causes 1\n/debug alarm-13\n/fix 1\n/prove first\n/overview 2\n")
     assert result.stderr.count("Error") == 1
     assert "There is no edit to prove" in result.stderr
-    expected = ("20.0% accuracy", "T07:00:00Z", "3 fixed, 1 regressed", "20.0% → 80.0%", "looking at 5 dialogues")
+    expected = ("20.0% accuracy", "T07:00:00Z", "3 fixed, 1 regressed", "20.0% → 80.0%", "chosen on 5 of these")
     assert [text for text in expected if text not in result.stdout] == []
     sent = len(server.requests)
     again = run_shell("/fix 1\n/prove first\n")

@@ -24,6 +24,9 @@ from .hints import Hint, KeyHints
 from .rows import RowList
 from .widgets import StatusLines
 
+_WIDE = 110
+_SUGGESTION_HEIGHT = 4  # with its border, where it goes under the causes
+
 
 class SelectionList(RowList):
     """A click selects a row, and only a double click chooses it."""
@@ -49,7 +52,7 @@ class RunScreen(Screen[None]):
     """It shows the session's last overview, which keeps the selection, so leaving the screen loses nothing."""
 
     CSS_PATH = "run_screen.tcss"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]
     AUTO_FOCUS = "#sections"
     BINDINGS = [
         Binding("t", "command('t', '/fix')"),
@@ -85,12 +88,13 @@ class RunScreen(Screen[None]):
         self._filter = Input(
             placeholder="Words of a step's id, cause or verdict; or a command", id="filter", compact=True
         )
+        self._top = Container(self._sections, self._edit_panel, id="run-sections")
         self._footer = KeyHints()
         self.status = StatusLines()
 
     def compose(self) -> ComposeResult:
         yield self._headline
-        yield Container(self._sections, self._edit_panel, id="run-sections")
+        yield self._top
         yield Horizontal(self._steps, self._preview_panel, id="run-steps")
         yield self.status
         yield self._filter
@@ -120,9 +124,24 @@ class RunScreen(Screen[None]):
         self._sections.border_title = "Causes" if is_run else "Outcomes"
         steps = sum(len(section.rows) for section in overview.shown)
         self._sections.border_subtitle = format_count(steps, "wrong step" if is_run else "step")
+        self._fit_sections()
         with self._sections.prevent(SelectionList.Moved):
             self._sections.show(len(overview.shown), overview.selected)
         self._draw_section()
+
+    def on_resize(self) -> None:
+        self._fit_sections()
+
+    def _fit_sections(self) -> None:
+        """The sections get the rows that they need, up to a quarter of the screen, and the answers get the rest."""
+        most, count = max(4, self.size.height // 4 - 1), len(self._overview.sections)
+        if not isinstance(self._overview, RunOverview):
+            rows = max(4, most - 2)
+        elif self.size.width < _WIDE:
+            rows = max(1, min(count, most)) + _SUGGESTION_HEIGHT
+        else:
+            rows = max(4, min(count, most))
+        self._top.styles.height = rows + 2
 
     def _draw_section(self) -> None:
         overview = self._overview

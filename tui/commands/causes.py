@@ -64,9 +64,7 @@ async def show_causes(session: Session, argument: str) -> None:
     _select(overview, argument)
     if session.frontend.has_screens:
         session.frontend.show_overview()
-    if overview.summary is None:
-        overview.summary = await asyncio.to_thread(lambda: overview.browser.summary)
-        session.frontend.session_changed()
+    await _load_summary(session, overview)
     if not session.frontend.has_screens:
         session.frontend.show_overview(in_detail=is_number(argument))
 
@@ -82,6 +80,12 @@ async def _load_causes(session: Session) -> "RunOverview":
         raise UserError("Another run has been opened meanwhile.")
     session.overviews.insert(0, overview)
     return overview
+
+
+async def _load_summary(session: Session, overview: "RunOverview") -> None:
+    if overview.summary is None:
+        overview.summary = await asyncio.to_thread(lambda: overview.browser.summary)
+        session.frontend.session_changed()
 
 
 def _select(overview: "Overview", argument: str) -> None:
@@ -187,8 +191,8 @@ def _describe_edit(session: Session) -> list[str]:
     header = browser.run.header
     old = [*header.system.splitlines(), *header.template.splitlines()]
     new = [*(session.settings.read_system() or "").splitlines(), *session.agent.format.source.splitlines()]
-    lines = [f"{line[0]} {line[1:]}" for line in [*difflib.unified_diff(old, new, n=0)][2:] if line[0] in "+-"]
-    lines = [line for line in lines if line[1:].strip()]
+    diff = [*difflib.unified_diff(old, new, n=0)][2:]
+    lines = [line for line in diff if line[0] in "+-" and line[1:].strip()]
     stored = browser.run.settings.to_flat()
     changed = _changed_settings(session, browser).items()
     settings = [f"{name}: {stored[name]} → {value}" for name, value in changed if stored.get(name, value) != value]
@@ -242,8 +246,8 @@ async def prove_edit(session: Session, argument: str) -> None:
     opened = await session.open_stored_run(proof)
     if opened.steps:
         visit_step(session, opened, next(iter(opened.wrong_steps()), 0))
+    session.frontend.show_message("The edit is in use, and stored with B. /keep NAME writes it to a file.")
     await _compare(session, baseline, reused=len(seen))
-    session.frontend.show_message(f"The edit is in use, and stored with the run {proof}. /keep NAME writes its file.")
 
 
 def _baseline_choices(session: Session, browser: "RunBrowser") -> list[Choice]:
@@ -278,13 +282,14 @@ async def _compare(session: Session, other: "RunBrowser", reused: int = 0) -> No
     session.frontend.show_progress("Comparing the runs")
     try:
         overview = await asyncio.to_thread(list_comparison, browser, other)
-        causes.summary = await asyncio.to_thread(lambda: browser.summary)
     finally:
         session.frontend.show_progress("")
     if session.browser is browser:
         overview.reused = reused
         session.overviews = [causes, overview]
         session.frontend.show_overview()
+        if session.frontend.has_screens:  # Esc leads to the causes
+            await _load_summary(session, causes)
 
 
 CAUSE_COMMANDS = (

@@ -10,7 +10,7 @@ from rich.text import Text
 from goldcall.agent import history
 from goldcall.dialogues import AssistantMessage, Call, ToolCalls, UserTurn
 from goldcall.reports.compare import Comparison
-from goldcall.reports.compare_text import describe_difference, describe_settings
+from goldcall.reports.compare_text import comparison_lines, describe_difference
 from goldcall.reports.display import MODE_LABELS, format_cost, is_percentage, suite_label
 from goldcall.scoring.summary import Summary
 
@@ -22,7 +22,6 @@ from .text import (
     code_text,
     equal_columns,
     format_call,
-    format_count,
     format_json,
     format_model,
     highlight_differences,
@@ -91,7 +90,7 @@ def _score_line(summary: Summary) -> Text:
 
 
 def _trial_headline(overview: TrialOverview) -> Text:
-    warning = "The steps that led to an edit are no fair test of it."
+    warning = "Steps that showed a cause are no fair test of its fix."
     return join_lines(
         [
             _title("Trial", overview.trial.counts),
@@ -113,8 +112,9 @@ def _comparison_headline(overview: ComparisonOverview) -> Text:
         safe_text(describe_difference(comparison)),
     ]
     if overview.reused:
-        count = format_count(overview.reused, "dialogue")
-        lines.append(Text(f"The edit was chosen by looking at {count} of these, so this flatters it.", "yellow"))
+        lines.append(
+            Text(f"The edit was chosen on {overview.reused:,} of these dialogues, which flatters it.", "yellow")
+        )
     if incomplete := [side.run for side in (comparison.a, comparison.b) if not side.complete]:
         lines.append(safe_text(f"Incomplete: {', '.join(incomplete)}. Only the steps in both are paired.", "yellow"))
     return join_lines(lines)
@@ -162,20 +162,21 @@ def _suggestion(section: Section | None) -> Text:
         return Text("No edit follows from this cause." if section else "", "dim")
     lines = [safe_text(suggestion.text)]
     if suggestion.instruction and suggestion.instruction not in suggestion.text:
-        lines.append(_diff_line(f"+ {suggestion.instruction}"))
+        lines.append(_diff_line(f"+{suggestion.instruction}"))
     return join_lines(lines)
 
 
 def _differences(comparison: Comparison) -> Text:
-    lines = [safe_text(describe_settings(comparison))]
+    lines = []
     for diff in comparison.diffs:
         changed = [line for line in diff.lines if line[:1] in _DIFF_STYLES and line[1:].strip()]
         lines += [safe_text(diff.name, "bold"), *map(_diff_line, changed)]
-    return join_lines(lines[:_MAX_DIFF_LINES])
+    return join_lines([*lines[:_MAX_DIFF_LINES], *comparison_lines(comparison)])
 
 
 def _diff_line(line: str) -> Text:
-    return safe_text(line, _DIFF_STYLES.get(line[:1], ""), 1000)
+    style = _DIFF_STYLES.get(line[:1])
+    return safe_text(f"{line[0]} {line[1:]}", style, 1000) if style else safe_text(line)
 
 
 # A step's answers
@@ -249,7 +250,7 @@ def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
     turn = answer.attempt.turn
     if not isinstance(turn, ToolCalls):
         return {None: safe_text(turn.text.strip() or "(empty)", limit=_VALUE_LIMIT)}
-    if gold is None or (call := scored_call(answer.attempt, gold)) is None:
+    if gold is None or (call := _compared_call(answer.attempt, gold)) is None:
         return {None: _calls_text(turn.calls)}
     cells: dict[str | None, Text] = {None: safe_text(call.name, "bold blue")}
     differing = _differing_arguments(answer, gold)
@@ -270,10 +271,10 @@ def _gold_cells(leading: Answer, gold: Call | None, answers: Sequence[Answer]) -
             return {None: _calls_text(turn.calls)}
         text = turn.text if isinstance(turn, AssistantMessage) and not turn.no_call else "No call is due."
         return {None: safe_text(text, limit=_VALUE_LIMIT)}
-    if not any(answer.attempt and scored_call(answer.attempt, gold) for answer in answers):
+    if not any(answer.attempt and _compared_call(answer.attempt, gold) for answer in answers):
         return {None: _calls_text([gold])}
     cells: dict[str | None, Text] = {None: safe_text(gold.name, "bold blue")}
-    call, differing = scored_call(leading.attempt, gold), _differing_arguments(leading, gold)
+    call, differing = _compared_call(leading.attempt, gold), _differing_arguments(leading, gold)
     for name in list(dict.fromkeys([*differing, *gold.arguments]))[:_MAX_ARGUMENTS]:
         expected = _value(gold, name)
         differs = call is not None and name in differing
@@ -283,8 +284,14 @@ def _gold_cells(leading: Answer, gold: Call | None, answers: Sequence[Answer]) -
     return cells
 
 
+def _compared_call(attempt: Attempt, gold: Call) -> Call | None:
+    """The call to show argument by argument. Of several calls, that would hide the others, which may be the error."""
+    is_one_call = isinstance(attempt.turn, ToolCalls) and len(attempt.turn.calls) == 1
+    return scored_call(attempt, gold) if is_one_call or attempt.verdict.differences else None
+
+
 def _differing_arguments(answer: Answer, gold: Call) -> list[str]:
-    if answer.attempt is None or _status(answer) != "wrong" or scored_call(answer.attempt, gold) is None:
+    if answer.attempt is None or _status(answer) != "wrong" or _compared_call(answer.attempt, gold) is None:
         return []
     return [difference.argument for difference in answer.attempt.verdict.differences]
 

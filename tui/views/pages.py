@@ -142,7 +142,6 @@ def _table_lines(table: Any) -> list[str]:
 # Attempts side by side: the branches of a dialogue, and the steps of a /try before and after
 
 
-
 def format_author(attempt: Attempt) -> str:
     return f"{format_model(attempt.model)} · {attempt.format}"
 
