@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from goldcall.agent import history
-from goldcall.dialogues import AssistantMessage, Call, ToolCalls, UserTurn
+from goldcall.dialogues import AssistantMessage, Attempt, Call, ToolCalls, UserTurn
 from goldcall.reports.compare import Comparison
 from goldcall.reports.compare_text import comparison_lines, describe_difference
 from goldcall.reports.display import MODE_LABELS, format_cost, is_percentage, suite_label
