@@ -12,7 +12,7 @@ from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result, normalize_tex
 from .formats.recover import recovery_note
 from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
 from .formats.template_formats import TextFormat, from_template
-from .gold_ids import LIVE_ORIGINS, pair_ids, with_actual_ids
+from .gold_ids import AGENT_ORIGIN, LIVE_ORIGINS, pair_ids, with_actual_ids
 from .history import (
     ScriptedUser,
     calls_in,
@@ -69,10 +69,14 @@ from .models.provider import ProviderModel, RetryPolicy
 from .models.recording import RECORDING, RecordedModel, read_recording
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
 from .observation import Observation
+from .own.agent import OwnAgent, advance_own_agent
+from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, public_agent, wrap_agent
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
 
 __all__ = [
+    "AGENT_ORIGIN",
+    "AGENT_PREFIX",
     "BUILT_IN",
     "BUILT_IN_EXAMPLES",
     "FUNCTION_PREFIX",
@@ -104,6 +108,7 @@ __all__ = [
     "FunctionRaised",
     "GoldModel",
     "JinjaProgram",
+    "LoadedAgent",
     "LocalCluster",
     "LocalModel",
     "Model",
@@ -113,6 +118,7 @@ __all__ = [
     "ModelUnusable",
     "Observation",
     "OutOfRetries",
+    "OwnAgent",
     "Price",
     "ProviderModel",
     "RecordedModel",
@@ -132,6 +138,7 @@ __all__ = [
     "Working",
     "add_attempts",
     "advance",
+    "advance_own_agent",
     "all_attempts",
     "answers_user",
     "apply_edit",
@@ -158,11 +165,13 @@ __all__ = [
     "is_overlong",
     "list_served_models",
     "listed_price",
+    "load_agent",
     "merge_assistant_turns",
     "new_attempt",
     "normalize_text",
     "pair_ids",
     "parse_reply",
+    "public_agent",
     "public_apis",
     "public_url",
     "raise_first_problem",
@@ -181,6 +190,7 @@ __all__ = [
     "with_actual_ids",
     "with_user_turns",
     "wording_of",
+    "wrap_agent",
     "write_call",
     "write_descriptions",
     "write_examples",

@@ -12,11 +12,15 @@ from .schema import MATCH_KEY, SchemaError, resolve_ref
 from .search.api_search import Retriever, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
+from .signature import to_json_data
 from .sources.definitions import STUB_OUTPUT
+from .sources.frameworks import find_framework_tools, identify_framework, is_instance, list_handoff_agents
 from .sources.loader import has_live_tools, load_apis, toolset_from_definitions, with_simulator
 from .sources.mcp import is_mcp_server
+from .sources.modules import find_module_file, hash_files, import_user_file, list_local_files
 from .sources.python import tool
-from .tool import Api, ApiError
+from .sources.worker import redirect_stdout_descriptor
+from .tool import Api, ApiError, error_result, success_result, to_strict_json
 from .virtual.server import RealServer, VirtualServer, hit_rate, serve_http
 from .virtual.simulator import ApiDocumentation
 from .virtual.webapi import WebApi, WebApiParameter, WebApiPool, safe_name, standardize_name, web_api_to_tool
@@ -52,23 +56,36 @@ __all__ = [
     "coerce_arguments",
     "coerce_value",
     "describe_tool",
+    "error_result",
+    "find_framework_tools",
+    "find_module_file",
     "has_live_tools",
+    "hash_files",
     "headword",
     "hit_rate",
+    "identify_framework",
+    "import_user_file",
+    "is_instance",
     "is_mcp_server",
     "language_code",
+    "list_handoff_agents",
+    "list_local_files",
     "load_apis",
     "misformatted_values",
     "missing_login_tools",
     "nfkc",
     "parse_date_or_time",
     "parse_datetime",
+    "redirect_stdout_descriptor",
     "resolve_ref",
     "resolve_relative_dates",
     "safe_name",
     "same_free_text",
     "serve_http",
     "standardize_name",
+    "success_result",
+    "to_json_data",
+    "to_strict_json",
     "tokenize_text",
     "tool",
     "toolset_from_definitions",

@@ -19,6 +19,7 @@ from .download import (
 )
 from .episode import (
     STEP_LIMIT,
+    AgentInfo,
     ArgumentEdit,
     Attempt,
     AuxiliaryCall,
@@ -49,7 +50,7 @@ from .files import (
     write_atomically,
 )
 from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
-from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal
+from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
 from .load import dialogue_files, load_dialogues, read_dialogues
 from .load_result import LoadedDialogue, LoadResult
 from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
@@ -61,6 +62,7 @@ from .readers.api_bank import (
     read_api_bank_turn,
     sample_id,
 )
+from .readers.frameworks import to_chat_messages
 from .readers.messages import (
     CallPart,
     ChatMessage,
@@ -142,6 +144,7 @@ __all__ = [
     "STARTER",
     "STEP_LIMIT",
     "UNREADABLE_CALL",
+    "AgentInfo",
     "ArgumentEdit",
     "AssistantMessage",
     "AssistantTurn",
@@ -245,6 +248,7 @@ __all__ = [
     "read_literal",
     "read_manifest",
     "read_model_calls",
+    "read_output",
     "read_rows",
     "read_sent_arguments",
     "read_stream",
@@ -261,6 +265,7 @@ __all__ = [
     "sanitize_text",
     "spellings",
     "split_reasoning",
+    "to_chat_messages",
     "too_deep",
     "validate_json",
     "write_atomically",

@@ -170,6 +170,8 @@ class Checkpoint(Record, frozen=True):
     """The results of the calls that have finished."""
     step: int = 0
     edit: ArgumentEdit | None = None
+    turns: tuple[AssistantTurn, ...] = ()
+    """From a user's own agent: this step's turn with its results, and the later ones of the same user turn."""
 
     @property
     def usage(self) -> Usage:
@@ -178,6 +180,17 @@ class Checkpoint(Record, frozen=True):
 
 def _total_usage(reply: Reply, edit: ArgumentEdit | None) -> Usage:
     return reply.usage.plus(edit.reply.usage) if edit else reply.usage
+
+
+class AgentInfo(Record, frozen=True):
+    """What a journal keeps of a user's own agent, so that its runs open and compare without its code."""
+
+    instructions: str = ""
+    tools: tuple[dict[str, Any], ...] = ()
+    """The definitions of its own tools, where it shows them."""
+    takes_tools: bool = False
+    """It is a function that is given the suite's tools."""
+    code_hash: str = ""
 
 
 class SearchPlan(Record, frozen=True):

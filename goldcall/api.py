@@ -14,10 +14,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction, function_model_name, takes_tools
+from goldcall.apis import identify_framework
 from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.store import journal_path
 
 from .options import Trait
+from .own_agent import refuse_model_options, with_agent
 from .reports.display import ALL_REUSED
 from .reports.report import Report
 from .reports.rules import open_run
@@ -37,6 +39,10 @@ StrPath = str | os.PathLike[str]
 
 _GRACE_SECONDS = 15.0  # for the requests in flight when a run is cancelled, since they are paid for
 _FAILURES_LISTED = 5
+_NO_CALLS = (
+    "The model function answered with text where a tool call was due. If it runs a loop and tools of its own, "
+    "those calls were not seen: pass it as agent=, not as model=."
+)
 _LOOP_THREAD = "goldcall-loop"
 _POLL_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait that has no timeout
 
@@ -120,16 +126,18 @@ class Result:
             yield f"To look into it: goldcall show {self.name}"
 
 
-def run(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
+def run(suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any = None, **options: Any) -> Result:
     """Run a suite, by its name or the path of your dialogues, and score it. It works in a notebook too.
 
     `model` is what `--model` takes, or a function, sync or async, of `(messages)` or `(messages, tools)`. An exception
     from that function stops the run and is raised here, with the answers so far stored.
 
+    In its place, `agent` runs its own loop. It is what `--agent` takes, or the function or the agent object itself.
+
     `options` are the command line's flags, as in `max_cost=1` for `--max-cost 1`. `name` is `--run`, and `progress` is
     a function that is given the number of steps done and the total.
     """
-    job = _PythonRun(suite, model, options)
+    job = _PythonRun(suite, model, agent, options)
     try:
         return job.build_result(_run_in_background(job.execute))
     except BaseException as caught:
@@ -137,9 +145,11 @@ def run(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
     raise error
 
 
-async def arun(suite: StrPath, model: str | ModelFunction, **options: Any) -> Result:
+async def arun(
+    suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any = None, **options: Any
+) -> Result:
     """`run` on the caller's event loop, for an async model whose client belongs to that loop."""
-    job = _PythonRun(suite, model, options)
+    job = _PythonRun(suite, model, agent, options)
     try:
         return job.build_result(await job.execute())
     except BaseException as caught:
@@ -194,6 +204,13 @@ def _describe_incomplete(summary: Summary) -> str:
     return f"Incomplete: {summary.steps.errored} of {summary.steps.total} steps have no answer."
 
 
+def _looks_like_agent(summary: Summary) -> bool:
+    """Whether a model function's only mistake was to answer with text, and it made no gold call."""
+    calls = [score.value for score in summary.scores if score.metric == "accuracy" and score.group == "all"]
+    no_calls = [score for score in summary.scores if score.metric == "no_call" and score.group == "all"]
+    return summary.errors.keys() == {"no_call"} and (bool(no_calls) or not any(calls))
+
+
 def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Validate keyword arguments against the declared options. Return their values by field name, without any None."""
     fields = {field.keyword: field for field in run_fields().values()}
@@ -217,7 +234,13 @@ def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 class _PythonRun:
     """One call of `run` or `arun`. It is a batch like any other: stored, and resumed by its name."""
 
-    def __init__(self, suite: StrPath, model: str | ModelFunction, options: dict[str, Any]) -> None:
+    def __init__(self, suite: StrPath, model: str | ModelFunction | None, agent: Any, options: dict[str, Any]) -> None:
+        if model is None and agent is None:
+            raise TypeError("Give a model, or an agent of your own as agent=.")
+        if identify_framework(model):
+            raise TypeError("That is an agent with a loop of its own. Pass it as agent=, not as model=.")
+        if isinstance(agent, str):
+            options["agent"] = agent
         name, self._on_progress = options.pop("name", None), options.pop("progress", None)
         values = _convert_keywords(
             {**options, "suite": suite, "model": function_model_name(model) if callable(model) else model}
@@ -228,6 +251,10 @@ class _PythonRun:
                     raise UserError(f"{key} has no effect on a function, which calls its model as it sees fit.")
             values = {"format": "native" if takes_tools(model) else "react", "concurrency": 1} | values
         settings = Settings.from_options(values)
+        if agent is not None:
+            refuse_model_options(values)
+            settings = with_agent(settings, None if isinstance(agent, str) else agent)
+            values = {"concurrency": 1, "mode": "free"} | values
         self.settings = settings.replace(mode=values.get("mode") or default_mode(settings))
         self._run_options = RunOptions.from_options(values)
         self._name: str = name or new_run_name(settings.suite, settings.model)
@@ -251,6 +278,8 @@ class _PythonRun:
             warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
         if summary.all_reused:
             warnings.warn(f"{self._name}: {ALL_REUSED}", stacklevel=3)
+        if batch and callable(self._model) and batch.new_steps and _looks_like_agent(summary):
+            warnings.warn(_NO_CALLS, stacklevel=3)
         self._warn_of_live_calls()
         if batch and not journal_path(self._name).exists():  # a run that got no answer at all is not stored
             state = batch.state

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
 
-from goldcall.dialogues import STEP_LIMIT, Mode, read_text
+from goldcall.dialogues import STEP_LIMIT, AgentInfo, Mode, read_text
 
 from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build_options, option_fields
 from .request_options import check_headers, check_params
@@ -125,6 +125,17 @@ class Settings(Struct, frozen=True, kw_only=True):
             common=True,
         ),
     ] = "local"
+    agent: Annotated[
+        str | None,
+        Option(
+            "Test your own agent, with its own loop, in place of a model.",
+            metavar="FILE.py:NAME",
+            complete="file",
+            traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
+            section=SUITE_SECTION,
+            common=True,
+        ),
+    ] = None
     api_base: Annotated[
         str | None,
         Option(
@@ -297,6 +308,10 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     servers: dict[str, Any] | None = None
     """For a stored run: the tools that its MCP servers listed, so that the servers need not be started."""
+    loaded_agent: Any = None
+    """The `LoadedAgent`, if the user named it in this process: see own_agent.py."""
+    agent_info: AgentInfo | None = None
+    """What that agent shows of itself, or what a stored run kept of it."""
     system_text: str | None = None
     """The text of `system`, once it has been read or restored from a run. The file may have changed since."""
     benchmark_options: tuple[BenchmarkOptions, ...] = ()
@@ -328,6 +343,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         core = {name: changes.pop(name) for name in self.__struct_fields__ if name in changes}
         if "system" in core:
             core.setdefault("system_text", None)
+        if "agent" in core:
+            core = {"loaded_agent": None, "agent_info": None} | core
         if changes:
             changed = []
             for struct in benchmark_option_structs():
@@ -351,7 +368,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
         that suite then makes no difference to the runs of other suites. So are unset `system` and `params`.
         """
-        fields, core = setting_fields(), option_fields(Settings).keys() - {"system", "params"}
+        fields, core = setting_fields(), option_fields(Settings).keys() - {"agent", "system", "params"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in self.to_flat().items()
@@ -459,6 +476,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     def from_options(cls, values: Mapping[str, Any]) -> Self:
         """The run options among a command's options, where None means the default."""
         prices = {role: price for role, field in ROLE_PRICES.items() if (price := values.get(field.name))}
+        if values.get("agent") and not values.get("concurrency"):  # its tools may share their state
+            values = {**values, "concurrency": 1}
         return structs.replace(build_options(cls, values), role_prices=prices)
 
 
@@ -530,7 +549,7 @@ def score_basis(settings: Settings) -> str:
 
 def is_free(model: str) -> bool:
     """Whether a model runs in this process, with no provider to pay."""
-    return model in ("gold", "local", "recording") or model.startswith(("local/", "python/"))
+    return model in ("gold", "local", "recording") or model.startswith(("local/", "python/", "agent/"))
 
 
 def is_local(model: str) -> bool:

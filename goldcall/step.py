@@ -21,9 +21,11 @@ from goldcall.agent import (
     Format,
     ModelAgent,
     Observation,
+    OwnAgent,
     RecoveringAgent,
     Scorer,
     advance,
+    advance_own_agent,
     apply_edit,
     backtrack,
     parse_reply,
@@ -46,6 +48,9 @@ async def take_step(
     """The episode with one more attempt. Under a search plan, it is made on the branch that the search moves to."""
     episode, services = backtrack(episode), services or Services()
     environment, scorer = _environment(episode, suite, services), _scorer(episode, suite)
+    if isinstance(agent, OwnAgent):
+        toolset, checkpoints = suite.toolset(episode.dialogue), services.checkpoints
+        return await advance_own_agent(episode, agent, environment, toolset, scorer, suite.user, checkpoints, emit)
     if not isinstance(agent, ModelAgent):  # the wrappers below are all about a model's requests
         return await advance(episode, agent, environment, scorer, suite.user, emit)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from goldcall.dialogues import (
+    AgentInfo,
     Attempt,
     AuxiliaryCall,
     Checkpoint,
@@ -76,12 +77,13 @@ class SuiteInfo(Record, frozen=True):
 
 
 class Origin(Record, frozen=True):
-    """Where a run's steps came from, if not from our own requests. Such steps have an empty `Request`."""
+    """Where a run's steps came from, if not from our own requests. An imported step has an empty `Request`."""
 
     kind: Literal["agent", "import"]
     """A user's own agent ran its own loop, or recorded conversations were imported."""
     sources: tuple[str, ...] = ()
     """The agent's name, or the files."""
+    agent: AgentInfo | None = None
 
 
 class Header(Record, frozen=True):

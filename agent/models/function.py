@@ -32,6 +32,7 @@ from goldcall.dialogues import (
 
 from ..formats.base import Format
 from ..observation import Observation
+from ..own.frameworks import is_framework_result
 from .base import Emit
 
 ModelFunction = Callable[..., Any]
@@ -62,22 +63,22 @@ def function_model_name(function: ModelFunction) -> str:
 
 def takes_tools(function: ModelFunction) -> bool:
     """Raises `UserError` if the function takes neither `(messages)` nor `(messages, tools)`."""
-    return _bind_request(function)[1]
+    return bind_function(function)[1]
 
 
-def _bind_request(function: ModelFunction) -> tuple[Callable[[Request], Any], bool]:
-    """Return a function of one request that calls the user's, and whether it passes the tools."""
+def bind_function(function: ModelFunction, role: str = "A model function") -> tuple[Callable[[Any, Any], Any], bool]:
+    """Return a function of the messages and the tools that calls the user's, and whether it passes the tools."""
     try:
         signature = inspect.signature(function)
     except (TypeError, ValueError):
-        return lambda request: function(request.messages), False
+        return lambda messages, _: function(messages), False
     if "tools" in signature.parameters and _accepts(signature, [], tools=[]):
-        return lambda request: function(request.messages, tools=request.tools), True
+        return lambda messages, tools: function(messages, tools=tools), True
     if _accepts(signature, []):
-        return lambda request: function(request.messages), False
+        return lambda messages, _: function(messages), False
     if _accepts(signature, [], []):
-        return lambda request: function(request.messages, request.tools), True
-    raise UserError(f"A model function takes (messages) or (messages, tools), not {signature}.")
+        return function, True
+    raise UserError(f"{role} takes (messages) or (messages, tools), not {signature}.")
 
 
 def _accepts(signature: inspect.Signature, *arguments: Any, **keywords: Any) -> bool:
@@ -93,7 +94,7 @@ class FunctionModel:
 
     def __init__(self, function: ModelFunction, format: Format, concurrency: int) -> None:
         self.name, self._format = function_model_name(function), format
-        self._call, _ = _bind_request(function)
+        self._call, _ = bind_function(function)
         self._threads = ThreadPoolExecutor(concurrency, "goldcall-model")
 
     async def load(self, emit: Emit | None = None) -> None:
@@ -118,7 +119,7 @@ class FunctionModel:
 
     def _call_in_thread(self, request: Request) -> Any:
         try:
-            return self._call(request)
+            return self._call(request.messages, request.tools)
         except BaseException as error:
             raise FunctionRaised(error) from None
 
@@ -138,6 +139,11 @@ class FunctionModel:
 
 def _to_reply(value: Any) -> Reply:
     """Convert a model function's return value. Raises `TypeError` for an unknown shape, as a guess would be scored."""
+    if is_framework_result(value) or _holds_tool_results(value):
+        raise TypeError(
+            "The model function returned what a whole agent's run gives, with its tools run already. "
+            "Pass the function as agent=, not as model=."
+        )
     value = _dump_model(value)
     if isinstance(value, str):
         return Reply(value)
@@ -156,6 +162,12 @@ def _to_reply(value: Any) -> Reply:
         if "name" in value or "function" in value:
             return _join_blocks([value])
     raise TypeError(f"The model function returned {value!r:.200}. It must return {_ACCEPTED_SHAPES}.")
+
+
+def _holds_tool_results(value: Any) -> bool:
+    items = map(_dump_model, value) if isinstance(value, list | tuple) else ()
+    kinds = (item.get("role") or item.get("type") for item in items if isinstance(item, Mapping))
+    return any(kind in ("tool", "function_call_output") for kind in kinds)
 
 
 def _dump_model(value: Any) -> Any:

@@ -4,8 +4,6 @@ import copy
 import functools
 import inspect
 import re
-import sys
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,13 +11,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
-from goldcall.dialogues import FileError, Match, Tool, UserError, did_you_mean, read_text
+from goldcall.dialogues import FileError, Match, Tool, did_you_mean, read_text
 
 from ..effects import build_inverse, required_by_name
 from ..schema import SchemaError
 from ..signature import FunctionSignature
 from ..tool import Api, Inverse, Remote
 from .definitions import check_tool_name, stub_api
+from .modules import import_user_file
 from .worker import CallCache, StateSnapshot, ToolWorker, make_live_sender, make_sandbox_runner, take_snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -140,29 +139,21 @@ class PythonTools(NamedTuple):
     warnings: list[str]
 
 
-_loaded: dict[Path, tuple[str, PythonTools]] = {}
-_loading: set[Path] = set()
+_loaded: dict[Path, tuple[ModuleType, PythonTools]] = {}
 
 
 def load_python_tools(path: Path) -> PythonTools:
-    """Load a file's `@tool` functions. The file is executed again only if its text has changed."""
+    """Load a file's `@tool` functions. The file is executed again only if its code has changed."""
     text, key = read_text(path), path.resolve()
-    if key not in _loaded or _loaded[key][0] != text:
-        if key in _loading:
-            raise UserError('the file runs goldcall on itself, so put that under `if __name__ == "__main__":`')
-        _loading.add(key)
-        try:
-            _loaded[key] = text, _load_file(path, text)
-        finally:
-            _loading.remove(key)
+    if _IMPORTS_MCP.search(text) and not _IMPORTS_GOLDCALL.search(text):
+        raise FileError(path, f'this looks like an MCP server; run it as --apis "mcp:{path}"')
+    module, worker, _ = import_user_file(path)
+    if key not in _loaded or _loaded[key][0] is not module:
+        _loaded[key] = module, _load_module(path, module, worker)
     return _loaded[key][1]
 
 
-def _load_file(path: Path, text: str) -> PythonTools:
-    if _IMPORTS_MCP.search(text) and not _IMPORTS_GOLDCALL.search(text):
-        raise FileError(path, f'this looks like an MCP server; run it as --apis "mcp:{path}"')
-    worker = ToolWorker()
-    module = _import_file(path, text, worker)
+def _load_module(path: Path, module: ModuleType, worker: ToolWorker) -> PythonTools:
     marked = [value for value in vars(module).values() if isinstance(_get_options(value), _ToolOptions)]
     if not marked:
         raise FileError(path, "no function here is marked @tool, which comes `from goldcall import tool`")
@@ -184,24 +175,6 @@ def _load_file(path: Path, text: str) -> PythonTools:
             apis[name] = replace(apis[name], remote=replace(remote, inverse=inverse))
     warnings = [warning for name, function in functions.items() if (warning := _check_repeatable(name, function))]
     return PythonTools(apis, cache.initial.tables, warnings)
-
-
-def _import_file(path: Path, text: str, worker: ToolWorker) -> ModuleType:
-    """Import under a prefixed name, so that a file called `json.py` shadows nothing. It can import its neighbours."""
-    file = path.resolve()
-    module = ModuleType("goldcall_tools." + re.sub(r"\W", "_", path.stem))
-    module.__file__, module.__package__ = str(file), ""
-    sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    try:
-        worker.run(lambda: exec(compile(text, file, "exec", dont_inherit=True), vars(module)), timeout=None)
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
-        if isinstance(error, SyntaxError) and not lines:
-            raise FileError(path, f"invalid Python: {error.msg}", error.lineno) from None
-        raise FileError(path, f"{type(error).__name__}: {error}", lines[-1] if lines else None) from None
-    return module
 
 
 def _initial_state(path: Path, module: ModuleType) -> StateSnapshot:

@@ -88,7 +88,7 @@ def _redirect_stdout() -> Iterator[None]:
 
     The lock also serialises calls, so that no call's timeout runs while it waits for another.
     """
-    with _stdout_lock, _redirect_stdout_descriptor():
+    with _stdout_lock, redirect_stdout_descriptor():
         original, sys.stdout = sys.stdout, sys.stderr
         redirected = sys.stdout
         try:
@@ -99,7 +99,7 @@ def _redirect_stdout() -> Iterator[None]:
 
 
 @contextmanager
-def _redirect_stdout_descriptor() -> Iterator[None]:
+def redirect_stdout_descriptor() -> Iterator[None]:
     original = os.dup(1)
     os.dup2(2, 1)
     try:

@@ -306,6 +306,8 @@ def _hash(value: Any) -> str:
 
 
 def _prompt_texts(run: StoredRun) -> dict[str, str]:
+    if (origin := run.header.origin) and origin.agent:
+        return {"agent's instructions": origin.agent.instructions}
     return {"system prompt": run.header.system, "template": run.header.template}
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from goldcall.agent import (
@@ -19,6 +20,8 @@ from goldcall.agent import (
     ModelAgent,
     ModelUnusable,
     Observation,
+    OwnAgent,
+    Price,
     RecordedModel,
     RewordedFormat,
     Template,
@@ -30,6 +33,7 @@ from goldcall.agent import (
 from goldcall.dialogues import Reply, Request, Tool, UserError, did_you_mean, read_text
 from goldcall.store import saved_formats
 
+from ..own_agent import require_agent, tests_own_agent
 from ..settings import ROLES, RunOptions, Settings, is_local
 from ..step import search_plan
 from ..suite import Suite
@@ -78,9 +82,13 @@ def make_client(
     return ModelClient(run_roles(settings, options), options, {AGENT: model} if model else None)
 
 
-def make_agent(settings: Settings, suite: Suite, format: Format, model: Model) -> ModelAgent:
+def make_agent(
+    settings: Settings, suite: Suite, format: Format, model: Model, options: RunOptions | None = None
+) -> ModelAgent:
     """`model` is usually `client.model(AGENT)`. Settings that do not go together are refused."""
     search_plan(settings, suite.info)
+    if tests_own_agent(settings):
+        return _make_own_agent(settings, format, model, options or RunOptions())
     if settings.constrain and not is_local(settings.model) and settings.model != "gold":
         raise UserError(f"--constrain needs --model local or local/NAME: {settings.model} cannot be given a grammar.")
     if settings.constrain and not has_grammar(format):
@@ -92,6 +100,13 @@ def make_agent(settings: Settings, suite: Suite, format: Format, model: Model) -
     if is_local(settings.model):
         LocalModel.check_params(settings.params)
     return ModelAgent(model, format, settings.sampling, settings.constrain, settings.edit_arguments)
+
+
+def _make_own_agent(settings: Settings, format: Format, model: Model, options: RunOptions) -> OwnAgent:
+    if settings.mode != "free" or format.name != "native" or settings.strategy or settings.edit_arguments:
+        raise UserError(f"{settings.model} runs free with its own prompt and loop. Change those in its code.")
+    price = options.price and Price(*options.price)
+    return OwnAgent(model, format, load=partial(require_agent, settings), timeout=options.timeout, price=price)
 
 
 def run_roles(settings: Settings, options: RunOptions) -> dict[str, Role]:
@@ -153,7 +168,8 @@ def _scripted_model(settings: Settings, suite: Suite, format: Format) -> Model |
         return GoldModel(suite.dialogues, format)
     if settings.model == RECORDING:
         return RecordedModel(make_format(Settings(), suite), Settings().sampling)
-    return _MissingFunction(settings.model) if settings.model.startswith(FUNCTION_PREFIX) else None
+    is_function = settings.model.startswith(FUNCTION_PREFIX) or tests_own_agent(settings)
+    return _MissingFunction(settings.model) if is_function else None
 
 
 @dataclass(frozen=True)

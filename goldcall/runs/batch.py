@@ -33,6 +33,7 @@ from goldcall.store import (
 )
 
 from ..environment import Services
+from ..own_agent import tests_own_agent
 from ..scoring.summary import Summary
 from ..selection import open_suite
 from ..settings import MAX_REPEATS, ROLES, RunOptions, Settings, is_free, is_local, review_basis
@@ -72,7 +73,7 @@ class Batch:
         format = make_format(settings, self.suite, stored_template(name, settings))
         concurrency = self.options.concurrency if model or _gains_from_concurrency(settings) else 1
         self.client = make_client(settings, self.suite, format, replace(self.options, concurrency=concurrency), model)
-        self.agent = make_agent(settings, self.suite, format, self.client.model(AGENT))
+        self.agent = make_agent(settings, self.suite, format, self.client.model(AGENT), self.options)
         self.state = RunState.of(settings, self.suite, format)
         self.client.shared_replies = self.state.shared_replies
         self.live_calls = BatchLiveCalls(name, settings, self.suite)
@@ -201,4 +202,4 @@ class Batch:
 def _gains_from_concurrency(settings: Settings) -> bool:
     """A local model answers one request at a time, and reuses its work if they come in order."""
     models = filter(None, (getattr(settings, role) for role in ("model", *ROLES)))
-    return not is_local(settings.model) and not all(map(is_free, models))
+    return tests_own_agent(settings) or (not is_local(settings.model) and not all(map(is_free, models)))

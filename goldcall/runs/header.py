@@ -13,15 +13,16 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import BUILT_IN, Format, endpoint, public_apis, public_url
+from goldcall.agent import BUILT_IN, Format, endpoint, public_agent, public_apis, public_url
 from goldcall.apis import is_mcp_server
-from goldcall.dialogues import SEARCH, Call, Episode, FileError, Tool, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, AgentInfo, Call, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import (
     JOURNAL_VERSION,
     AuxiliaryEntry,
     Header,
     Inputs,
     Journal,
+    Origin,
     has_replies,
     journal_path,
     read_header,
@@ -33,6 +34,7 @@ from goldcall.store import (
 
 from .. import __version__
 from ..options import Trait
+from ..own_agent import tests_own_agent, trust_agent
 from ..settings import Settings, is_free, option_names
 from ..step import observe
 from ..suite import Dataset, Suite
@@ -66,6 +68,7 @@ def open_journal(
                 journal.replace_header(replace(old, settings=header.settings, info=header.info, servers=header.servers))
         if trusted and code_named(header):
             trust(code_named(header))
+        trust_agent(settings)
         record_run(name, journal.header)
     except BaseException:
         journal.close()
@@ -108,6 +111,8 @@ def read_run_header(name: str | Path) -> tuple[Header, Settings]:
         settings = Settings.from_flat(header.settings)
     except ValueError as error:
         raise FileError(path, f"the settings are damaged: {error}", 1) from None
+    if settings.agent or tests_own_agent(settings):
+        settings = settings.replace(agent_info=(header.origin and header.origin.agent) or AgentInfo())
     return header, settings.replace(system_text=header.system) if settings.system else settings
 
 
@@ -120,6 +125,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         settings=stored_settings(replace(settings, clock=dataset.clock)),
         template=format.source,
         system=settings.read_system() or "",
+        origin=settings.agent_info and Origin("agent", (settings.model,), settings.agent_info),
         data=_hash_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
@@ -134,6 +140,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     stored = settings.to_stored()
     stored |= {key: str(Path(stored[key]).resolve()) for key in option_names(Trait.PATH) if stored.get(key)}
     stored |= {key: public_url(stored[key]) for key in option_names(Trait.ADDRESS) if stored.get(key)}
+    stored |= {"agent": public_agent(settings.agent)} if settings.agent else {}
     return stored | {
         "suite": settings.suite if settings.suite in benchmarks() else str(Path(settings.suite).resolve()),
         "apis": settings.apis and public_apis(settings.apis),
@@ -144,6 +151,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 def code_named(header: Header) -> dict[str, Any]:
     """What opening the run's suite would execute or download, with the folder that an MCP command would run in."""
     named = {key: header.settings[key] for key in option_names(Trait.LOADS_CODE) if header.settings.get(key)}
+    named.pop("agent", None)  # only running a turn loads that
     return named | {"folder": header.servers.get("folder")} if named else {}
 
 
@@ -224,6 +232,8 @@ def _refuse_changes(name: str, old: Header, new: Header) -> None:
 def _list_changes(name: str, old: Header, new: Header) -> list[str]:
     if old.kind != new.kind:
         return [f"it is a {old.kind}"]
+    if old.origin and new.origin and old.origin.sources == new.origin.sources and old.origin.agent != new.origin.agent:
+        return ["the agent's code, instructions or tools have changed"]
     if old.origin != new.origin:
         return ["its steps came from another source"]
     was, now = _with_defaults(old.settings), _with_defaults(new.settings)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from goldcall.agent import FUNCTION_PREFIX, RECORDING, Price, read_recording, recovery_note
+from goldcall.agent import AGENT_PREFIX, FUNCTION_PREFIX, RECORDING, Price, read_recording, recovery_note
 from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage, Verdict
 from goldcall.store import ScoreEntry, SuiteInfo
 
@@ -150,7 +150,7 @@ class Totals:
         if (
             settings.repeats > 1
             and settings.sampling["temperature"] == 0
-            and not settings.model.startswith(FUNCTION_PREFIX)
+            and not settings.model.startswith((FUNCTION_PREFIX, AGENT_PREFIX))
         ):
             notes.append(SAME_REPEATS)
         # A score that took several tries must not be mistaken for a first try's.

@@ -13,6 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from goldcall.agent import (
+    AGENT_ORIGIN,
     LIVE_ORIGINS,
     AuxiliaryModels,
     BacktrackingScorer,
@@ -241,7 +242,7 @@ def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:
     def rank(gold: Call, call: Call, result: ToolResult) -> int:
         """Looking up the wrong person gives the wrong id. But a thing just created is the one, even if misnamed."""
         api = toolset.apis[gold.name]
-        if not (result.origin in LIVE_ORIGINS or (api.writes and not api.external)):
+        if not (result.origin in (*LIVE_ORIGINS, AGENT_ORIGIN) or (api.writes and not api.external)):
             return 0
         if same_arguments(api, gold, call):
             return 2
@@ -280,7 +281,7 @@ def _without_blameless_errors(turn: ToolCalls, dialogue: Dialogue, toolset: Tool
 def _is_blameless_error(call: Call, result: ToolResult, dialogue: Dialogue, toolset: Toolset) -> bool:
     if result.error is None or not toolset.is_external(call.name):
         return False
-    if result.origin in _BLAMELESS_ORIGINS:
+    if result.origin in (*_BLAMELESS_ORIGINS, AGENT_ORIGIN):
         return True
     failing = (gold for _, gold, recorded in _gold_results(dialogue) if recorded.error is not None)
     return any(gold.name == call.name and same_arguments(toolset.apis[call.name], gold, call) for gold in failing)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from goldcall.agent import AGENT_ORIGIN
 from goldcall.apis import Sandbox
 from goldcall.dialogues import Call, SampleScore, ToolResult, Verdict
 
@@ -19,8 +20,12 @@ WRITES_TABLE = "unrequested writes"
 def makes_write(call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
     """Whether a call that ran in the state of `sandbox` changed something, or may have."""
     apis = sandbox.toolset.apis
-    if result.error is not None or (api := apis.get(call.name)) is None:
+    if result.error is not None:
         return False
+    if (api := apis.get(call.name)) is None:  # a user's agent may have run a tool of which we know nothing
+        return result.origin == AGENT_ORIGIN
+    if api.writes and api.external and result.origin == AGENT_ORIGIN:  # it ran, even if our stub would refuse it
+        return True
     if not api.writes:
         # Where some tools are known to write, the others are taken to read. Where none is, any of them might.
         return api.may_write and not any(other.writes for other in apis.values())
@@ -33,7 +38,7 @@ def flag_writes(verdict: Verdict, names: Sequence[str], sandbox: Sandbox) -> Ver
     if not names:
         return verdict
     tools = " and ".join(dict.fromkeys(names))
-    if sandbox.toolset.apis[names[0]].writes:
+    if (api := sandbox.toolset.apis.get(names[0])) and api.writes:
         reason = f"{tools} made a write that gold does not."
     else:
         reason = f"{tools} is not marked as read-only, so this counts as a write that gold does not make."

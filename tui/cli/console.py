@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import textwrap
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,27 @@ def writing_results(on_failure: Callable[[], None] = lambda: None) -> Iterator[N
         on_failure()
         if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives EINVAL for a closed pipe
             raise FileError("Standard output", f"cannot write: {error.strerror}") from None
+
+
+@contextmanager
+def diverting_prints() -> Iterator[None]:
+    """Send to standard error what a user's agent prints, from its threads or from its child processes.
+
+    A thread that hung may outlast the run, so other threads' prints stay diverted afterwards.
+    """
+    from goldcall.apis import redirect_stdout_descriptor
+
+    sys.stdout = _MainThreadStream(sys.stdout)
+    with redirect_stdout_descriptor():
+        yield
+
+
+class _MainThreadStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream if threading.current_thread() is threading.main_thread() else sys.stderr, name)
 
 
 def _discard(stream: TextIO) -> None:

@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+import click
 import msgspec
+from click.core import ParameterSource
 from click.exceptions import Exit
 
 from goldcall.dialogues import Progress, UserError
 from goldcall.settings import RunOptions, Settings
 
 from ..quoting import quote_command
-from .console import echo, echo_json, echo_summary, echo_table, warn, warn_of_damaged_catalogues
+from .console import diverting_prints, echo, echo_json, echo_summary, echo_table, warn, warn_of_damaged_catalogues
 from .jobs import (
     BELOW_THRESHOLD,
     INTERRUPTED,
@@ -36,12 +39,32 @@ GRID_OPTIONS = ("model", "format")
 """With --batch these may be repeated, and each combination is a run."""
 
 
+def _choose_agent_or_model(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """goldcall.toml may describe both an agent and a model. The one that the command line names is tested."""
+    if not options["agent"]:
+        return options
+    from goldcall.own_agent import list_model_options
+
+    def is_configured(name: str) -> bool:
+        return click.get_current_context().get_parameter_source(name) == ParameterSource.DEFAULT_MAP
+
+    if options["open"] or (is_configured("agent") and options["model"] and not is_configured("model")):
+        return {**options, "agent": None}
+    unused = filter(is_configured, [*list_model_options(options), "mode"])
+    return {**options, **{name: () if name in GRID_OPTIONS else None for name in unused}}
+
+
 def _read_settings(options: Mapping[str, Any]) -> Settings:
     """The settings, with the first of the models and the first of the formats."""
     from goldcall.agent import RECORDING
 
     from ..session.start import limit_to_recording
 
+    if options["agent"]:
+        from goldcall.own_agent import refuse_model_options, with_agent
+
+        refuse_model_options(options)
+        return with_agent(Settings.from_options({**options, **dict.fromkeys(GRID_OPTIONS)}))
     if options["api_base"] and not options["model"]:
         raise UserError("--api-base needs --model: the name that the server gives its model.")
     settings = Settings.from_options({**options, **{name: next(iter(options[name]), None) for name in GRID_OPTIONS}})
@@ -58,6 +81,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
 
     from ..session.session import Session
 
+    options = _choose_agent_or_model(options)
     settings = _read_settings(options)
     settings = settings.replace(mode=options["mode"] or ("teacher" if settings.format == "paper" else "free"))
     if options["open"]:  # the stored run brings its own settings, and --data is for its suite
@@ -66,7 +90,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
     suite = open_suite(settings)
     suite.prepare()
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    needs_model = not (options["model"] or options["open"])
+    needs_model = not (options["model"] or options["agent"] or options["open"])
     first_commands = []
     if options["open"]:
         read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
@@ -149,10 +173,11 @@ def run_batch(options: Mapping[str, Any]) -> None:
     from goldcall.runs.header import new_run_name
     from goldcall.selection import default_mode
 
-    settings = _read_settings(options)
-    if not options["model"] and (available := usable_models()):  # never pick a paid model for the user
+    options = _choose_agent_or_model(options)
+    settings, needs_model = _read_settings(options), not (options["model"] or options["agent"])
+    if needs_model and (available := usable_models()):  # never pick a paid model for the user
         raise UserError(f"Choose a --model. Your keys allow {', '.join(available)}; local and gold need none.")
-    usual_mode = "free" if RECORDING in options["model"] else default_mode(settings)
+    usual_mode = "free" if options["agent"] or RECORDING in options["model"] else default_mode(settings)
     settings = settings.replace(mode=options["mode"] or usual_mode)
     models, formats = options["model"] or [settings.model], options["format"] or [settings.format]
     name = options["run"] or new_run_name(settings.suite, "" if len(models) * len(formats) > 1 else settings.model)
@@ -162,7 +187,7 @@ def run_batch(options: Mapping[str, Any]) -> None:
     if options["dry_run"]:
         _dry_run(grid, options["as_json"])
         return
-    if not options["model"]:
+    if needs_model:
         _announce_download(settings.model)
     _GridJob(grid, options).run()
 
@@ -184,7 +209,8 @@ class _GridJob:
             self._grid.check()
         self._warn_of_idle_options()
         try:
-            summaries = self._watcher.run(self._run_all)
+            with diverting_prints() if self._options["agent"] else nullcontext():
+                summaries = self._watcher.run(self._run_all)
         except UserError as error:
             raise UserError(f"{error}\n{self._describe_resume()}" if self._saved else error) from None
         if self._several:
@@ -206,7 +232,11 @@ class _GridJob:
         from goldcall.runs.totals import SAME_REPEATS
 
         options = self._options
-        if (options["repeats"] or 1) > 1 and _read_settings(options).sampling["temperature"] == 0:
+        if (
+            (options["repeats"] or 1) > 1
+            and not options["agent"]
+            and _read_settings(options).sampling["temperature"] == 0
+        ):
             warn(SAME_REPEATS)
         if options["metric"] and options["fail_under"] is None:
             warn("--metric chooses what --fail-under tests, so without that it does nothing.")

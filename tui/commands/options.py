@@ -1,5 +1,6 @@
 """/set and /suite, which change a run's options without a restart. Values are read as the command line reads them."""
 
+import asyncio
 import json
 import re
 from types import NoneType
@@ -10,6 +11,7 @@ import click
 from goldcall.agent import public_apis, public_url
 from goldcall.dialogues import UserError, did_you_mean
 from goldcall.options import OptionField, Trait, option_fields
+from goldcall.own_agent import with_agent
 from goldcall.settings import (
     BACKTRACKING_SECTION,
     BATCH_SECTION,
@@ -158,11 +160,16 @@ async def set_option(session: Session, argument: str) -> None:
         if session.browser:  # the settings of a run whose suite was refused may name anybody's code
             session.browser.run.require_suite()
         stale = {"servers": None} if field.name == "apis" else {}
-        note = await switch_suite(session, session.settings.replace(**changes, **stale))
+        note = await switch_suite(session, await _change_settings(session.settings, changes | stale))
     else:
         await session.configure(**changes)
         _apply_to_episode(session, field)
     session.frontend.show_message(f"{key} is {_format_value(field, session.settings)}. {note}".rstrip())
+
+
+async def _change_settings(settings: Settings, changes: dict[str, Any]) -> Settings:
+    changed = settings.replace(**changes)
+    return await asyncio.to_thread(with_agent, changed) if changes.get("agent") else changed
 
 
 def _needs_new_suite(field: OptionField) -> bool:
@@ -192,7 +199,7 @@ async def change_suite(session: Session, argument: str) -> None:
     for option in options:
         field, text = _split_setting(option)
         text = text or ("on" if field.type is bool else "")
-        settings = settings.replace(**_read_change(field, text, settings.to_flat()))
+        settings = await _change_settings(settings, _read_change(field, text, settings.to_flat()))
     note = await switch_suite(session, settings)
     session.frontend.show_message(f"The suite is {settings.suite}. {note}")
 

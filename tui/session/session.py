@@ -36,6 +36,7 @@ from goldcall.dialogues import (
 )
 from goldcall.environment import Services, live_call_keys
 from goldcall.options import Trait
+from goldcall.own_agent import reload_agent
 from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client, make_format
 from goldcall.runs.client import EpisodeModels, ModelClient
 from goldcall.runs.header import new_run_name, open_journal
@@ -448,6 +449,7 @@ class Session:
         self._chosen_servers |= _list_servers(settings) - _list_servers(self.settings)
         async with self.exclusive_job():
             self.frontend.show_event(Working(f"Opening {settings.suite}"))
+            settings = await asyncio.to_thread(reload_agent, settings)
             suite = await asyncio.to_thread(open_suite, settings)
             try:
                 await asyncio.to_thread(suite.prepare)

@@ -46,6 +46,7 @@ from .toolsets import (
     chat_tools,
     find_definitions_file,
     move_to_toolset,
+    open_agent_toolset,
     open_custom_toolset,
     placeholder_note,
     toolsets_from_chat_logs,
@@ -104,7 +105,10 @@ def assign_toolsets(
     path: Path, entries: Sequence[LoadedDialogue], settings: Settings, given: Mapping[str, Toolset] | None = None
 ) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """The entries, each with the name of its toolset, and those toolsets by name."""
-    if toolset := open_custom_toolset(path, settings):
+    is_starter = bool(given) or path == STARTER
+    if toolset := open_custom_toolset(path, settings) or (
+        None if is_starter else open_agent_toolset(entries, settings)
+    ):
         entries, toolsets = move_to_toolset(toolset, entries, settings), {CUSTOM_TOOLSET: toolset}
     else:
         if needs_apis := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):

@@ -4,7 +4,9 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,13 +14,23 @@ from goldcall.apis import (
     Bm25Retriever,
     Retriever,
     Toolset,
+    builtin_toolset,
     is_mcp_server,
     load_apis,
     toolset_from_definitions,
     with_search,
     with_simulator,
 )
-from goldcall.dialogues import DEFAULT_TOOLSET, SEARCH, Dialogue, FileError, LoadedDialogue, ToolCalls, UserTurn
+from goldcall.dialogues import (
+    DEFAULT_TOOLSET,
+    SEARCH,
+    Dialogue,
+    FileError,
+    LoadedDialogue,
+    ToolCalls,
+    UserError,
+    UserTurn,
+)
 from goldcall.store import home
 
 from ...scoring.scorer import PLACEHOLDER
@@ -38,6 +50,32 @@ def open_custom_toolset(path: Path | None, settings: Settings) -> Toolset | None
         return _add_search_and_simulator(load_apis(settings.apis, settings.servers), settings)
     file = find_definitions_file(path) if path else None
     return _add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
+
+
+def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) -> Toolset | None:
+    """Where nothing else defines them, the tools of a user's agent: those that it shows, and those that gold calls.
+
+    None if there is no such agent, or if the dialogues run over a chat log's tools or bundled ones.
+    """
+    dialogues, agent = [entry.dialogue for entry in entries], settings.agent_info
+    if agent is None or any(dialogue.toolset not in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) for dialogue in dialogues):
+        return None
+    parameters: dict[str, dict[str, Any]] = {name: {} for dialogue in dialogues for name in dialogue.tools}
+    for call in (call for dialogue in dialogues for call in dialogue.calls):
+        parameters.setdefault(call.name, {}).update({name: {} for name in (*call.arguments, *call.optional)})
+    is_bundled = parameters.keys() <= {SEARCH, *builtin_toolset(DEFAULT_TOOLSET, {}, date.today()).apis}
+    if not agent.tools and (all(entry.definitions for entry in entries) or (agent.takes_tools and is_bundled)):
+        return None
+    definitions = {
+        name: {"name": name, "parameters": {"type": "object", "properties": properties}}
+        for name, properties in parameters.items()
+        if name != SEARCH
+    }
+    definitions |= {definition.get("name", ""): definition for definition in agent.tools}
+    toolset = toolset_from_definitions(
+        definitions.values(), settings.model, lambda cause, *_: UserError(f"The tools of {settings.model}: {cause}.")
+    )
+    return _add_search_and_simulator(toolset, settings)
 
 
 def find_definitions_file(path: Path) -> Path | None:
