@@ -85,7 +85,7 @@ def test_every_library_imported_is_declared():
     declared = [
         each for group in (project["dependencies"], *project["optional-dependencies"].values()) for each in group
     ]
-    modules = {re.match(r"(?:python-|py(?=yaml))?([\w-]+)", each)[1].replace("-", "_") for each in declared}
+    modules = {re.match(r"(?:python-(?=dotenv)|py(?=yaml))?([\w-]+)", each)[1].replace("-", "_") for each in declared}
     used = {name[0] for folder in RANKS for path in (ROOT / folder).rglob("*.py") for name in imported(path)}
     theirs = {"pytest"}  # imported only when it calls us
     assert used - {"goldcall", *sys.stdlib_module_names, *theirs} - modules == set()

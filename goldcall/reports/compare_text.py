@@ -42,6 +42,13 @@ def describe_difference(comparison: Comparison) -> str:
     return f"{conclusion}\n{_describe_figures('', row)}"
 
 
+def describe_dialogues_passed(comparison: Comparison) -> str:
+    """Empty unless the headline is accuracy, which can stay the same while whole dialogues fail."""
+    rows = (row for row in comparison.differences if (row.group, row.metric) == ("all", "dialogue_accuracy"))
+    row = next(rows, None) if comparison.metric == "accuracy" else None
+    return _describe_figures("Dialogues passed", row) if row else ""
+
+
 def _describe_figures(label: str, row: PairedDifference) -> str:
     a, b, difference, interval, p, _ = _difference_cells(row)
     p = p.replace("<", "< ") if p.startswith("<") else f"= {p}"
@@ -81,7 +88,7 @@ def describe_usage(comparison: Comparison) -> str:
         "tokens in": (a.input_tokens, b.input_tokens, "{:,.0f}".format),
         "tokens out": (a.output_tokens, b.output_tokens, "{:,.0f}".format),
         "cost": (a.cost, b.cost, "${:.5f}".format),
-        "latency": (a.seconds, b.seconds, "{:.2f} s".format),
+        "latency": (round(a.seconds, 2), round(b.seconds, 2), "{:.2f} s".format),
     }
     changes = [
         f"{name} {write(before)} → {write(after)} ({after / before - 1:+.0%})"

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Usage
-
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Score
 from ..scoring.summary import Summary
@@ -83,7 +81,7 @@ def summary_lines(summary: Summary, errors: bool = True, brief: bool = False) ->
             f"{search.retriever_misses} the retriever's."
         )
     # A model that is a Python function may report no usage, which does not mean that it used no tokens.
-    if (usage := summary.usage) and usage != Usage() and not summary.scripted:
+    if (usage := summary.usage) and (usage.input_tokens or usage.output_tokens or usage.cost) and not summary.scripted:
         tokens = f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
         lines.append(f"Tokens: {tokens}. Cost: {format_cost(usage.cost)}.")
     return lines

@@ -137,6 +137,13 @@ def test_compare_shows_what_changed_and_why_a_dialogue_regressed(goldcall):
     assert result["usage"]["a"]["cost"] == goldcall("show", "a", "--json").json["usage"]["cost"] > 0
     text = goldcall("compare", "a", "b").out
     places = [
-        text.index(part) for part in ("100.0 points below", regressed["cause"], "+Guess.", "Per dialogue: tokens")
+        text.index(part)
+        for part in (
+            "100.0 points below",
+            "Dialogues passed: 100.0% → 0.0%",
+            regressed["cause"],
+            "+Guess.",
+            "Per dialogue: tokens",
+        )
     ]
     assert (places == sorted(places), "one text" in text) == (True, False)

@@ -19,6 +19,7 @@ from goldcall.reports.compare_text import (
     comparison_lines,
     comparison_title,
     describe_changed_dialogue,
+    describe_dialogues_passed,
     describe_difference,
     difference_table,
 )
@@ -264,7 +265,7 @@ def echo_comparison(comparison: Comparison, show_all: bool) -> None:
     limit = None if show_all else _LIST_LIMIT
     echo(comparison_title(comparison))
     echo()
-    echo_wrapped(describe_difference(comparison))
+    echo_wrapped("\n".join(filter(None, [describe_difference(comparison), describe_dialogues_passed(comparison)])))
     _echo_changed_dialogues("Regressed", comparison.regressed_dialogues, limit, with_reasons=True)
     _echo_changed_dialogues("Fixed", comparison.fixed_dialogues, limit, with_reasons=False)
     for diff in comparison.diffs[:limit]:
