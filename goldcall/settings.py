@@ -18,7 +18,7 @@ from .request_options import check_headers, check_params
 
 MAX_REPEATS = 1000
 _MAX_SYSTEM_BYTES = 2**22
-_DEFAULTS_WITH_SYSTEM = {"format": "native", "examples": 0, "search": "off"}
+DEFAULTS_WITH_SYSTEM = {"format": "native", "examples": 0, "search": "off"}
 
 # The sections of `goldcall --help`.
 SUITE_SECTION = "What to run"
@@ -164,6 +164,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             complete="file",
             traits=Trait.PATH | Trait.MAY_MOVE,
             section=MODEL_SECTION,
+            common=True,
         ),
     ] = None
     examples: Annotated[
@@ -387,7 +388,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The settings among a command's options, where None means the default and `level` is short for a group."""
         given = {name: values[name] for name in setting_fields() if values.get(name) is not None}
         groups = {*given.get("groups", ()), *(f"level-{level}" for level in values.get(LEVEL.name) or ())}
-        defaults = _DEFAULTS_WITH_SYSTEM if given.get("system") else {}
+        defaults = DEFAULTS_WITH_SYSTEM if given.get("system") else {}
         settings = cls().replace(**defaults | given | {"groups": tuple(sorted(groups))})
         return settings.replace(system_text=settings.read_system())
 

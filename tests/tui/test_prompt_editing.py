@@ -134,6 +134,12 @@ def test_the_system_file_is_edited_in_place_and_tried(server, editor):
     assert "1 fixed, 0 regressed" in out
 
 
+def test_the_batch_command_spells_out_what_differs_from_the_defaults_of_system(server):
+    Path("prompt.txt").write_text("Be kind.")
+    out = run_shell(server, "/command\n", "--system", "prompt.txt", "--examples", "1", "--search", "bm25")
+    assert all(words in out for words in ("--system prompt.txt", "--examples 1", "--search bm25"))
+
+
 def open_shell(server, **settings):
     session = session_of(server, **settings)
     session.frontend = LineShell(session)

@@ -8,7 +8,7 @@ from goldcall.agent import BUILT_IN, RECORDING, usable_models
 from goldcall.dialogues import UserError
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
-from goldcall.settings import Settings, setting_fields
+from goldcall.settings import DEFAULTS_WITH_SYSTEM, Settings, setting_fields
 from goldcall.store import list_runs, saved_formats
 
 from ..quoting import quote_command, redact_command
@@ -101,9 +101,10 @@ async def toggle_argument_editor(session: Session, _: str) -> None:
 def batch_command_for(settings: Settings) -> str:
     """Return the command line that runs these settings as a batch."""
     words, values = ["goldcall", "--batch"], settings.to_flat()
+    always = {"suite", "model", "format", "mode", *(DEFAULTS_WITH_SYSTEM if settings.system else ())}
     for name, field in setting_fields().items():
         value = values[name]
-        if value == field.default and name not in ("suite", "model", "format", "mode"):
+        if value == field.default and name not in always:
             continue
         if isinstance(value, dict):
             value = tuple(f"{key}={json.dumps(item, ensure_ascii=False)}" for key, item in value.items())
