@@ -21,7 +21,7 @@ from goldcall.store import journal_path
 from .options import Trait
 from .own_agent import refuse_model_options, with_agent
 from .reports.display import ALL_REUSED
-from .reports.report import Report
+from .reports.report import Report, cause_row
 from .reports.rules import open_run
 from .reports.steps import unanswered_step
 from .reports.summary_text import closing_lines, opening_paragraphs, read_causes
@@ -102,6 +102,10 @@ class Result:
     def steps(self) -> list[dict[str, Any]]:
         """A row for each step, as in `goldcall export`; for prediction files, as from `goldcall score --each`."""
         return list(self._read_steps())
+
+    def causes(self) -> list[dict[str, Any]]:
+        """The wrong steps by what they share, as in `goldcall show --json`. Prediction files have none."""
+        return [msgspec.structs.asdict(cause_row(cause)) for cause in read_causes(self._summary)]
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints, as `json.loads` would give it."""

@@ -27,7 +27,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import ErrorEntry, JournalIndex, ReviewEntry, StepSummary
 
-from ..runs.state import EpisodeKey, RunState
+from ..runs.state import RunState
 from ..runs.stored import StoredRun
 from ..suites import benchmarks
 from .rules import step_weight
@@ -187,15 +187,15 @@ def history_before(episode: Episode, step: int) -> tuple[Turn, ...]:
 
 def logged_episodes(run: StoredRun, index: JournalIndex, steps: Iterable[StepSummary]) -> Iterator[Episode]:
     """The episodes that these steps of a batch make up, with their requests and the verdicts that were logged."""
-    by_episode: dict[EpisodeKey, list[StepSummary]] = defaultdict(list)
+    by_repeat: dict[int, list[StepSummary]] = defaultdict(list)
     for step in steps:
-        by_episode[step.repeat, step.dialogue].append(step)
-    info = replace(run.info, unscored=())
-    for (repeat, dialogue), episode_steps in by_episode.items():
-        reviews = [entry for entry in index.read_reviews(repeat, dialogue) if isinstance(entry, ReviewEntry)]
-        # With no scorer and no scores, the state keeps the logged verdicts and holds on to the episode.
-        state = RunState(run.settings, info, [run.dataset.by_id[dialogue]])
-        yield from state.load(run.path, [*index.read_steps(episode_steps), *reviews]).incomplete()
+        by_repeat[step.repeat].append(step)
+    for repeat, own_steps in by_repeat.items():  # so that only one repeat's requests are in memory
+        ids = dict.fromkeys(step.dialogue for step in own_steps)
+        reviews = [entry for id_ in ids for entry in index.read_reviews(repeat, id_) if isinstance(entry, ReviewEntry)]
+        # With no scorer and no scores, the state keeps the logged verdicts and holds on to the episodes.
+        state = RunState(run.settings, run.info, [run.dataset.by_id[id_] for id_ in ids])
+        yield from state.load(run.path, [*index.read_steps(own_steps), *reviews]).incomplete()
 
 
 # Looking up a reference

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from goldcall import score
 from goldcall.dialogues import Call, ToolCalls
 from goldcall.reports.causes import find_causes
 from goldcall.reports.causes.clues import Strength
@@ -166,6 +167,11 @@ def test_a_step_that_follows_from_another_is_in_no_cause():
     assert cause["steps"] == [f"d{number}#1" for number in range(len(PLACES))]
 
 
+def test_a_result_has_the_causes_that_show_gives():
+    causes_of(AS_US_DATE)
+    assert score("r").causes() == goldcall_json("show", "r")["analysis"]["causes"] != []
+
+
 def test_a_run_that_is_read_as_logged_has_the_same_causes():
     causes = causes_of(shifted(hours=2))
     Path("tools.py").unlink()
@@ -227,6 +233,10 @@ def test_a_scorer_supplies_a_cause():
 def test_the_kind_of_a_difference(gold, given, words):
     exact = [clue.text for clue in compare_values(gold, given) if clue.strength == Strength.EXACT]
     assert len(exact) == bool(words) and words in "".join(exact)
+
+
+def test_an_offset_between_times_of_day_goes_past_midnight():
+    assert any("3 hours late" in clue.text for clue in compare_values("23:00", "02:00"))
 
 
 def test_any_two_values_can_be_compared():

@@ -129,9 +129,13 @@ def _extra_call_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
 
 def _search_clues(step: WrongStep) -> Iterator[Clue]:
     advice = instruct("Search with a verb and its object that say what the tool must do, without names or dates.")
-    yield Clue("The search words do not find the tool", Strength.BROAD, advice)
     for difference in step.attempt.verdict.differences:
-        yield Clue(f"Searches for {quote(difference.given)}, whatever tool it needs", Strength.PATTERN, advice)
+        if isinstance(difference.given, dict | list):  # the search never ran
+            clues = compare_values(difference.gold, difference.given)
+            yield from (clue._replace(subject=difference.argument) for clue in clues)
+        else:
+            yield Clue("The search words do not find the tool", Strength.BROAD, advice)
+            yield Clue(f"Searches for {quote(difference.given)}, whatever tool it needs", Strength.PATTERN, advice)
 
 
 # The arguments

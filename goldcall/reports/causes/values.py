@@ -143,6 +143,9 @@ def _compare_moments(gold: str, given: str) -> Iterator[Clue]:
     if has_other_layout and _names_moment(given, expected, layout):
         yield Clue("The right date or time, in another format", Strength.EXACT, use_layout)
     elif written is not None:
+        if "DD" not in layout:  # 02:00 is three hours after 23:00
+            written = datetime.combine(expected, written.time())
+            written -= timedelta(days=round((written - expected) / timedelta(days=1)))
         yield from _compare_times(expected, written)
     elif _DATE_WORDS.search(given):
         yield Clue("A date or time is not in the format asked for", Strength.BROAD, use_layout)
