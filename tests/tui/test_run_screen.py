@@ -12,6 +12,7 @@ from goldcall.tui.session.positions import remember_position
 from support.alarms import careful, careless, run_alarms, write_suite
 from support.piloting import piloting
 from support.server import Server
+from support.snapshots import check_snapshot
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def place(app):
 async def test_a_run_opens_on_its_causes_and_a_step_is_debugged_and_left(server):
     async with piloting(opening=["/runs first"]) as app:
         await app.until("20.0% accuracy (")
-        assert 'time="2025-06-11T07:00:00Z"' in app.screen
+        check_snapshot(app, "causes-80x24")
         await app.press("right", "down", "enter")
         assert place(app) == ("alarm-12", 0)
         assert len(app.session.sibling_branches) == 1
@@ -56,6 +57,7 @@ async def test_a_run_opens_on_its_causes_and_a_step_is_debugged_and_left(server)
     assert run_names() == ["first"]
 
 
+@pytest.mark.slow
 async def test_a_suggestion_is_tried_and_then_proved_on_other_dialogues(server):
     await run_alarms("second", server, "alarm-2*")
     server.handler, sent = careful, len(server.requests)
@@ -64,6 +66,7 @@ async def test_a_suggestion_is_tried_and_then_proved_on_other_dialogues(server):
         instruction = app.session.overviews[0].section.suggestion.instruction
         await app.press("t")
         assert all(text in app.screen for text in ("3 fixed, 1 regressed", "1 of 1 right", "no fair test"))
+        check_snapshot(app, "trial-80x24")
         await app.press("down", "enter")
         assert (place(app), app.statuses) == (("word-1", 0), ["no_call"])
         await app.press("escape")
@@ -151,6 +154,7 @@ def test_a_rename_never_replaces_a_run(server):
     assert sorted(run_names()) == ["first", "second"]
 
 
+@pytest.mark.slow
 async def test_a_session_reopens_at_its_step_with_its_format_and_its_run(server):
     async with piloting(opening=["/runs first"]) as app:
         await app.until("accuracy")
@@ -167,6 +171,7 @@ async def test_a_session_reopens_at_its_step_with_its_format_and_its_run(server)
         assert place(app) == ("alarm-13", 0)
 
 
+@pytest.mark.slow
 async def test_a_finished_batch_leads_to_its_causes_where_it_can_be_deleted(server):
     settings = {"suite": "alarms.yaml", "apis": "tools.py", "mode": "teacher", "only": ("alarm-11",)}
     async with piloting(server, **settings) as app:

@@ -1,10 +1,7 @@
 """The stepping screen: its layout, focus, mouse and header, and keys that are typed ahead."""
 
 import asyncio
-import os
-import re
 import threading
-from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -20,19 +17,10 @@ from goldcall.tui.views.code import WrappedCode
 from goldcall.tui.views.text import code_text
 from support.piloting import ALARM, action, piloting
 from support.server import Server, in_turn
+from support.snapshots import check_snapshot
 
-SNAPSHOTS = Path(__file__).with_name("snapshots")
 FEW = ("word-meaning", ALARM, "wake-for-the-ferry")
 LOOK_UP = action("Dictionary", keyword="petrichor")
-
-
-def check_snapshot(app, name):
-    """UPDATE_SNAPSHOTS=1 writes the screen to its file, to be read before it is committed."""
-    untimed = re.sub(r"\d+\.\d s", lambda match: " " * len(match[0]), app.screen)
-    screen, path = "".join(f"{row.rstrip()}\n" for row in untimed.splitlines()), SNAPSHOTS / f"{name}.txt"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        path.write_text(screen, encoding="utf-8")
-    assert screen == path.read_text(encoding="utf-8")
 
 
 async def type_at_once(app, *keys, wait=True):

@@ -42,7 +42,8 @@ async def test_an_edit_is_previewed_tried_kept_and_reproduced():
             assert " tokens (+" in app.screen
             await app.press("ctrl+t")
             assert "1 fixed, 1 regressed, 0 still wrong, 0 still right" in app.screen
-            assert "fixed: word-meaning#1" in app.screen
+            assert "▸✓ 1 Fixed" in app.screen
+            assert "▸word-meaning#1" in app.screen
             await app.press("escape")
             await app.enter("/keep loud")
             command = app.app.clipboard

@@ -130,6 +130,8 @@ async def open_bookmark(session: Session, argument: str) -> None:
         if session.browser is None or session.browser.run.name != bookmark.run:
             await session.open_stored_run(bookmark.run)
         assert session.browser
+        siblings = session.browser.branches_of(bookmark.dialogue)
+        session.branches += [branch for branch in siblings if branch not in session.branches]
         branches = session.browser.numbered_branches(bookmark.dialogue, bookmark.branch)
     if branches and bookmark.step is not None:
         show_step_of(session, branches, bookmark.step)

@@ -54,7 +54,11 @@ def headline(overview: Overview) -> RenderableType:
     run = overview.browser.run
     settings = run.settings
     model = settings.model.rpartition("/")[2]
-    parts = [suite_label(run.info.name, run.info.provenance), format_model(model), Path(settings.format).name]
+    parts = [
+        suite_label(Path(run.info.name).name, run.info.provenance),
+        format_model(model),
+        Path(settings.format).name,
+    ]
     title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
     lines = [title, _score_line(overview.summary) if overview.summary else Text("Scoring…", "dim")]
     for line in lines:
