@@ -141,7 +141,7 @@ def run(suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any 
     `options` are the command line's flags, as in `max_cost=1` for `--max-cost 1`. `name` is `--run`, and `progress` is
     a function that is given the number of steps done and the total.
     """
-    job = _PythonRun(suite, model, agent, options)
+    job = _PythonRun(suite, model, {**options, "agent": agent})
     try:
         return job.build_result(_run_in_background(job.execute))
     except BaseException as caught:
@@ -153,7 +153,7 @@ async def arun(
     suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any = None, **options: Any
 ) -> Result:
     """`run` on the caller's event loop, for an async model whose client belongs to that loop."""
-    job = _PythonRun(suite, model, agent, options)
+    job = _PythonRun(suite, model, {**options, "agent": agent})
     try:
         return job.build_result(await job.execute())
     except BaseException as caught:
@@ -238,7 +238,8 @@ def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 class _PythonRun:
     """One call of `run` or `arun`. It is a batch like any other: stored, and resumed by its name."""
 
-    def __init__(self, suite: StrPath, model: str | ModelFunction | None, agent: Any, options: dict[str, Any]) -> None:
+    def __init__(self, suite: StrPath, model: str | ModelFunction | None, options: dict[str, Any]) -> None:
+        agent = options.pop("agent", None)
         if model is None and agent is None:
             raise TypeError("Give a model, or an agent of your own as agent=.")
         if identify_framework(model):

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -191,8 +192,9 @@ class _CallRecorder:
     async def watch(self, work: Callable[[], object], timeout: float) -> Outcome | None:
         """Run the agent. Returns None if it ran out of steps."""
         running = asyncio.ensure_future(AGENT_THREADS.run(work))
+        either: list[asyncio.Future[Any]] = [running, self._ended]
         try:
-            await asyncio.wait([running, self._ended], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             if self._ended.done():
                 if error := self._ended.result():
                     raise error

@@ -79,6 +79,7 @@ def public_agent(spec: str) -> str:
 
 def _describe(agent: Any, name: str, module: ModuleType | None, code: str) -> LoadedAgent:
     """A function is described by the agent objects, tools and prompts that it refers to."""
+    call: Callable[[list[dict[str, Any]], Any, int], Any]
     if identify_framework(agent):
         call, takes_tools = (lambda messages, _, limit: run_agent_object(agent, messages, limit)), False
         used = {name: agent}

@@ -31,11 +31,14 @@ def to_chat_messages(value: Any) -> list[Any]:
 
 def _unwrap_langchain(value: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]] | None:
     """The role and the fields of a message from `dumps`, `messages_to_dict` or `model_dump`."""
+    fields: Mapping[str, Any]
     match value:
-        case {"lc": _, "id": [*_, str(kind)], "kwargs": {**fields}} | {"type": str(kind), "data": {**fields}}:
-            pass
+        case {"lc": _, "id": [*_, str(kind)], "kwargs": dict()}:
+            fields = value["kwargs"]
+        case {"type": str(kind), "data": dict()}:
+            fields = value["data"]
         case {"type": str(kind), "content": _} if "role" not in value:
-            fields = dict(value)
+            fields = value
         case _:
             return None
     kind = kind.lower().removesuffix("chunk").removesuffix("message")

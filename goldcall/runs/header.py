@@ -125,7 +125,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         settings=stored_settings(replace(settings, clock=dataset.clock)),
         template=format.source,
         system=settings.read_system() or "",
-        origin=settings.agent_info and Origin("agent", (settings.model,), settings.agent_info),
+        origin=Origin("agent", (settings.model,), settings.agent_info) if settings.agent_info else None,
         data=_hash_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
