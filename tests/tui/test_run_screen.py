@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from goldcall.runs.batch import Batch
+from goldcall.settings import Settings
 from goldcall.store import Journal, bookmarks, journal_path, list_runs, read_header, run_names
 from goldcall.tui.cli.main import cli
 from goldcall.tui.session.positions import remember_position
 from support.alarms import careful, careless, run_alarms, write_suite
-from support.piloting import piloting
+from support.piloting import ALARM, piloting
 from support.server import Server
 from support.snapshots import check_snapshot
 
@@ -183,3 +185,15 @@ async def test_a_finished_batch_leads_to_its_causes_where_it_can_be_deleted(serv
         await app.press("down", "enter")
         assert app.status == "Deleted fresh."
     assert run_names() == ["first"]
+
+
+def test_a_gold_call_that_a_free_run_never_made_is_named_and_shown_from_the_other_run():
+    with Server(lambda body: "Final Answer: No.") as server:
+        settings = Settings(model="test", api_base=server.url, mode="free", only=(ALARM,))
+        asyncio.run(Batch("idle", settings).run())
+    asyncio.run(Batch("right", Settings(model="gold", mode="free", only=(ALARM,))).run())
+    result = run_shell("/compare right\n/overview AddAlarm\n/overview 1\n/debug AddAlarm\n", "idle")
+    shown = result.stdout.partition("> /overview 1")[2]
+    assert f"{ALARM} AddAlarm" in shown
+    assert shown.count('time="2025-06-13') == 2
+    assert "Error" not in result.stderr

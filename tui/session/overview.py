@@ -167,13 +167,14 @@ def list_comparison(opened: RunBrowser, other: RunBrowser) -> ComparisonOverview
 
     def locate(item: ChangedItem) -> dict[RunBrowser, int | None]:
         worse, better = (a, b) if item.a < item.b else (b, a)
-        place, _, repeat_text = item.step.removeprefix(item.dialogue).partition("@")
-        repeat = int(repeat_text or 1) - 1
+        number, repeat = _place_of(item)
         own = episodes[worse, item.dialogue, repeat]
         others = episodes[better, item.dialogue, repeat] or episodes[better, item.dialogue, 0]
-        if place:
-            position = worse.positions.get(StepId(item.dialogue, int(place[1:]) - 1, repeat))
-        else:  # the item is a whole dialogue, or a gold call that was never made
+        if number:
+            position = worse.positions.get(StepId(item.dialogue, number - 1, repeat))
+        elif item.api:  # a gold call that it never made
+            position = None
+        else:  # the item is a whole dialogue
             position = next((each for each in own if worse.steps[each].status == "wrong"), own[-1] if own else None)
         return {worse: position, better: _find_counterpart(worse, position, better, others, item.api)}
 
@@ -185,12 +186,13 @@ def list_comparison(opened: RunBrowser, other: RunBrowser) -> ComparisonOverview
         ]
 
     def locate_in_open_run(item: ChangedItem) -> int | None:
-        return locate(item)[opened]
+        position = locate(item)[opened]
+        return max(episodes[opened, item.dialogue, 0], default=None) if position is None else position
 
     def make_section(title: str, items: list[ChangedItem], status: str) -> Section:
         rows = [
             Row(
-                label=item.step,
+                label=f"{item.step} {item.api}" if item.api and not _place_of(item)[0] else item.step,
                 keywords=f"{item.group} {item.api or ''} {item.error_class or ''}",
                 read=partial(read, item),
                 locate=partial(locate_in_open_run, item),
@@ -204,6 +206,12 @@ def list_comparison(opened: RunBrowser, other: RunBrowser) -> ComparisonOverview
         make_section("Regressed", comparison.regressed, "wrong"),
     ]
     return ComparisonOverview(sections, comparison, selected=int(bool(comparison.regressed and not comparison.fixed)))
+
+
+def _place_of(item: ChangedItem) -> tuple[int | None, int]:
+    """Its step, from 1, if it has one in the worse run; and its repeat, from 0."""
+    step, _, repeat = item.step.removeprefix(item.dialogue).partition("@")
+    return int(step[1:]) if step else None, int(repeat or 1) - 1
 
 
 def _age(browser: RunBrowser) -> tuple[float, float]:

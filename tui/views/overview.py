@@ -250,7 +250,7 @@ def _add_context(table: Table, answers: Sequence[Answer], leading: Answer, show_
 def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
     """The tool's name, or the whole answer, under None; and then the arguments that are not gold's, by name."""
     if answer.attempt is None:
-        return {None: Text("no answer", "dim")}
+        return {None: Text("(nothing)", "dim")}
     turn = answer.attempt.turn
     if not isinstance(turn, ToolCalls):
         return {None: safe_text(turn.text.strip() or "(empty)", limit=_VALUE_LIMIT)}
