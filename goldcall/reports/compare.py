@@ -294,6 +294,8 @@ def _paired_differences(pairs: dict[_ItemKey, _Pair], run: Baseline) -> Iterator
         pooled = {*dialogue.tags, *pair[0].groups, "all"} if run.overall else ()
         for group in {dialogue.group or "all", *pooled}:
             cells[group, metric][dialogue_id].append(pair)
+    if all(metric != "search_accuracy" for _, metric in cells):  # as in a summary, there is nothing to tell apart
+        cells = {key: cell for key, cell in cells.items() if key[1] != "call_accuracy"}
     rank = {metric: index for index, metric in enumerate(run.leading)}
     for group, metric in sorted(cells, key=lambda key: (key[0] == "all", key[0], rank.get(key[1], len(rank)), key[1])):
         yield _paired_difference(group, metric, list(cells[group, metric].values()))

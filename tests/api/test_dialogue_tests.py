@@ -10,7 +10,7 @@ import pytest
 import goldcall
 from support.server import Fail, Server
 
-IDS = ("right", "wrong", "known", "down", "down-known", "crash", "odd[1]", "unwanted")
+IDS = ("right", "wrong", "known", "down", "down-known", "crash", "odd[1]", "own", "own-crash", "unwanted")
 TOOLS = '''
 from goldcall import tool
 
@@ -30,8 +30,15 @@ def model(messages, tools):
         raise AssertionError("a bug of mine")
     return [{{"name": "find_order", "arguments": {{"code": "AB-1243" if asked in ("wrong", "known") else "AB-1234"}}}}]
 
+def agent(messages, tools):
+    if messages[-1]["content"].startswith("own-crash"):
+        raise AssertionError("my loop broke")
+    tools["find_order"](code="AB-1234")
+    return "Found."
+
 common = dict(apis="tools.py", marks={{"*known": pytest.mark.xfail}})
-function = goldcall.dialogue_tests("own.yaml", model, only=["[!d]*"], **common)
+function = goldcall.dialogue_tests("own.yaml", model, only=["[!do]*", "odd*"], **common)
+own = goldcall.dialogue_tests("own.yaml", agent=agent, apis="tools.py", only="own*")
 provider = goldcall.dialogue_tests("own.yaml", "test", api_base="{url}", retries=0, only="down*", **common)
 """
 
@@ -54,11 +61,19 @@ def test_each_dialogue_is_a_test(workers):
     cases = ElementTree.parse("out.xml").iter("testcase")
     outcomes = {case.get("name").removeprefix("test_dialogue[")[:-1]: [part.tag for part in case] for case in cases}
     assert outcomes == {
-        **{"right": [], "odd[1]": [], "wrong": ["failure"], "known": ["skipped"]},
-        **{id_: ["error"] for id_ in ("down", "down-known", "crash")},
+        **{"right": [], "odd[1]": [], "own": [], "wrong": ["failure"], "known": ["skipped"]},
+        **{id_: ["error"] for id_ in ("down", "down-known", "crash", "own-crash")},
     }, ran.stdout
     assert sorted(Path("asked").read_text().split()) == ["crash", "known", "odd[1]", "right", "wrong"]
-    for words in ('- "AB-1234"', '+ "AB-1243"', "Cause: ", "goldcall --open ", "a bug of mine", "It fell over"):
+    for words in (
+        '- "AB-1234"',
+        '+ "AB-1243"',
+        "Cause: ",
+        "goldcall --open ",
+        "a bug of mine",
+        "my loop broke",
+        "It fell over",
+    ):
         assert words in ran.stdout
 
 
@@ -67,3 +82,10 @@ def test_a_mistake_in_the_arguments_is_found_at_collection():
         goldcall.dialogue_tests("own.yaml", "gold", apis="tools.py", marks={"rihgt": pytest.mark.xfail})
     with pytest.raises(TypeError, match="no option repeat"):
         goldcall.dialogue_tests("own.yaml", "gold", repeat=2)
+
+
+def test_an_agent_is_given_by_its_keyword():
+    def agent(messages, tools):
+        raise AssertionError("Collecting runs nothing.")
+
+    assert goldcall.dialogue_tests("own.yaml", agent=agent, apis="tools.py").test_dialogue

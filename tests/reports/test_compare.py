@@ -68,11 +68,10 @@ def test_on_complete_runs_each_side_is_the_runs_own_score(case):
     for seed, name in enumerate("ab"):
         store_run(name, sloppy(0.4, seed), limit=8, **settings)
     differences = goldcall_json("compare", "a", "b", *rules)["differences"]
-    for name in "ab":
-        scores = {
-            (s["group"], s["metric"]): (s["value"], s["n"]) for s in goldcall_json("show", name, *rules)["scores"]
-        }
-        assert {(each["group"], each["metric"]): (each[name], each["n"]) for each in differences} == scores
+    a, b = ({(s["group"], s["metric"]): s for s in goldcall_json("show", name, *rules)["scores"]} for name in "ab")
+    # Unrequested writes add wrong calls to one side only, and `n` is then the mean of the two.
+    expected = {key: (a[key]["value"], b[key]["value"], round((a[key]["n"] + b[key]["n"]) / 2)) for key in a | b}
+    assert {(each["group"], each["metric"]): (each["a"], each["b"], each["n"]) for each in differences} == expected
 
 
 def test_a_clear_gain_is_called_significant():

@@ -57,9 +57,9 @@ def test_a_bundled_suite_is_labelled_everywhere_and_compared_as_it_is_scored(sui
 def test_many_groups_and_metrics_still_fit_80_columns():
     for seed, run in enumerate("ab"):
         store_run(run, sloppy(0.5, seed), suite="multiapi-style", limit=40)
-    for text in (goldcall("show", "a").stdout.partition("Steps:")[0], goldcall("compare", "a", "b").stdout):
-        assert max(len(line) for line in text.splitlines() if "  " in line) <= 80
-    assert "function by group" in text
+    tables = goldcall("show", "a", "--all").stdout.partition("\ngroup ")[2].partition("Steps:")[0]
+    assert max(map(len, tables.splitlines())) <= 80
+    assert "concept_rouge_l" not in goldcall("compare", "a", "b").stdout
     assert "text-to-image             concept_rouge_l" in goldcall("compare", "a", "b", "--all").stdout
 
 

@@ -38,7 +38,13 @@ def edit(change):
 def test_a_torn_journal_resumes_and_no_request_is_sent_twice(batch, server, mode):
     options = ("--run", "r", "--mode", mode, "--repeats", 2)
     whole, asked = batch(*options), len(server.requests)
-    edit(lambda lines: [*[line for line in lines if b'"scored"' not in line][:6], lines[-1][:50]])
+
+    def tear_after_five_answers(lines):
+        lost = (b'{"type":"scored"', b'{"type":"held"')
+        answered = [index for index, line in enumerate(lines) if line.startswith(b'{"type":"answered"')]
+        return [*(line for line in lines[: answered[4] + 1] if not line.startswith(lost)), lines[-1][:50]]
+
+    edit(tear_after_five_answers)
     assert batch(*options).json == whole.json | {"reused": 5}
     assert len(server.requests) == asked + asked - 5
     assert batch(*options).json == whole.json | {"reused": asked, "all_reused": True}

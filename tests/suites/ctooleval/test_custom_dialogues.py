@@ -166,7 +166,8 @@ def test_a_run_at_the_real_clock_is_read_and_resumed_on_a_later_day(goldcall, mo
     first = goldcall(*command)
     monkeypatch.setattr(dataset, "_now", lambda: datetime(2031, 4, 2, 9, 5))
     again, shown = goldcall(*command), goldcall("show", "r.gold.json" if grid else "r", "--json")
-    assert (again.status, again.json) == (0, first.json)
+    before, after = (ran.json["runs"] if grid else [ran.json] for ran in (first, again))
+    assert (again.status, after) == (0, [summary | {"reused": 2, "all_reused": True} for summary in before])
     assert (shown.json["settings"]["clock"], shown.score("task_completion")["value"]) == ("2031-03-01 08:00", 1)
     assert 'clock was "2031-03-01 08:00"' in goldcall(*command, "--clock", CLOCK).err
     assert "(model-written)" in goldcall("runs").out
