@@ -86,7 +86,7 @@ async def test_retry_in_another_format_and_by_another_model_keeps_each_branch():
             await app.press("enter")
             assert "Likely cause" in app.screen
             await app.enter("/retry bracket")
-            assert "was ✗ no call, and is now ✓ right" in app.status
+            assert "was ✗ bad format, and is now ✓ right" in app.status
             await app.enter("/retry gold json")
             await app.press("ctrl+b")
             authors = ("test · react", "test · bracket", "gold (scripted) · json")

@@ -71,7 +71,7 @@ def reply_clues(step: WrongStep) -> Iterator[Clue]:
         reason = abstract_message(re.sub(r" \(.*?\)", "", turn.reason[:500]))
         yield Clue(reason, Strength.BROAD, _MORE_EXAMPLES)
     elif is_call_due and not isinstance(turn, ToolCalls):
-        yield from _message_clues(step, turn.text[:2000])
+        yield from _message_clues(step, turn.text[:MAX_TEXT])
 
 
 def _message_clues(step: WrongStep, text: str) -> Iterator[Clue]:
