@@ -39,6 +39,9 @@ def place(app):
 async def test_a_run_opens_on_its_causes_and_a_step_is_debugged_and_left(server):
     async with piloting(opening=["/runs first"]) as app:
         await app.until("20.0% accuracy (")
+        assert server.url in app.status
+        app.app.show_message("")
+        await app.settle()
         check_snapshot(app, "causes-80x24")
         await app.press("right", "down", "enter")
         assert place(app) == ("alarm-12", 0)

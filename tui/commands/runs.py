@@ -38,6 +38,8 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
     hints = [] if leads_to_causes else ["/failure goes to the next, and /steps lists all."]
     if browser.is_batch and wrong and not leads_to_causes:
         hints.append("/causes groups them.")
+    if session.frontend.has_screens and session.client.hides_secrets:  # a screen shows only the last message
+        hints.append(session.describe_servers())
     if session.kept_replies:
         hints.append(session.describe_kept_replies())
     session.frontend.show_message(" ".join([message or f"Opened {name}: {counts}", *hints, browser.run.note]).rstrip())

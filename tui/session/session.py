@@ -485,9 +485,13 @@ class Session:
             self.frontend.show_message(report)
         self.open_dialogue(self.suite.dialogues[0])
         await self.restore_kept_replies(browser)
-        if servers := ", ".join(sorted(_list_servers(self.settings))):
-            self.frontend.show_message(f"Further steps would go, with your keys, to the run's server: {servers}")
+        if warning := self.describe_servers():
+            self.frontend.show_message(warning)
         return browser
+
+    def describe_servers(self) -> str:
+        servers = ", ".join(sorted(_list_servers(self.settings)))
+        return servers and f"Further steps would go, with your keys, to the run's server: {servers}"
 
     async def restore_kept_replies(self, browser: "RunBrowser") -> None:
         """Let further steps take up the replies that a stored session paid for and never ran."""
