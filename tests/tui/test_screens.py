@@ -123,7 +123,7 @@ async def test_models_formats_and_apis_have_pickers():
 
 @pytest.mark.slow
 async def test_help_and_the_palette_come_from_the_command_table():
-    async with piloting(size=(140, 100)) as app:
+    async with piloting(size=(140, 160)) as app:
         await app.press("f1")
         assert all(f"/{name} " in app.screen for name in COMMANDS)
         await app.press("escape", "ctrl+p", *"sandbox", wait=False)

@@ -23,7 +23,6 @@ from ..session.start import Start, describe_start
 from .stepping import SteppingScreen
 from .theme import DARK, LIGHT
 from .typeahead import TypeAhead
-from .welcome import WelcomeScreen
 from .widgets import CommandInput, StatusLines
 
 if TYPE_CHECKING:
@@ -77,7 +76,9 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def _install_themes(self) -> None:
         self.register_theme(DARK.to_theme())
         self.register_theme(LIGHT.to_theme())
-        self.ansi_theme_dark, self.ansi_theme_light = DARK.to_terminal_theme(), LIGHT.to_terminal_theme()
+        # Assigning these would have the stylesheet parsed once more before the first frame.
+        self.set_reactive(App.ansi_theme_dark, DARK.to_terminal_theme())
+        self.set_reactive(App.ansi_theme_light, LIGHT.to_terminal_theme())
         is_light = False
         with suppress(UserError):
             is_light = str(preference("theme")).endswith("-light")
@@ -88,6 +89,8 @@ class GoldcallApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         if self._welcome:
+            from .welcome import WelcomeScreen
+
             self.use_command_palette = False  # its commands would use, and download, the default model
             self.push_screen(WelcomeScreen(self.session), self._after_welcome)
             self._typeahead.start()

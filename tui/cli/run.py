@@ -1,5 +1,6 @@
 """`goldcall` with no subcommand: the TUI, the line shell, or with `--batch` a headless run, grid or dry run."""
 
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -75,6 +76,7 @@ def _read_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def run_shell(options: Mapping[str, Any]) -> None:
+    gc.set_threshold(50_000)  # starting makes many objects and frees few, so the default only delays the first frame
     from goldcall.agent import usable_models
     from goldcall.runs.header import read_run_header
     from goldcall.selection import open_suite

@@ -51,7 +51,7 @@ def transcript_entries(episode: Episode, show_gold: bool) -> list[Entry]:
 
 def draw_entry(entry: Entry, fold: Fold, selected_call: int | None = None) -> RenderableType:
     if fold == "folded":
-        return _folded_line(entry)
+        return Group(_folded_line(entry))  # Textual would wrap a bare Text
     if entry.kind == "note":
         return entry.blocks[0].body
     table = _new_table()
