@@ -4,23 +4,24 @@ import asyncio
 import re
 from pathlib import Path
 
+from goldcall.agent import RECORDING
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.session.session import Session
 
-SETTINGS = Settings(model="local", mode="teacher", only=("wake-for-the-ferry",))
+SETTINGS = Settings(model=RECORDING, mode="free", groups=("level-2",))
 
 
 async def main() -> None:
     session = Session(SETTINGS, open_suite(SETTINGS))
     app = GoldcallApp(session)
-    async with app.run_test(size=(112, 34)) as pilot:
-        await pilot.press("ctrl+r")
-        await app.workers.wait_for_complete()
-        attempts = session.episode.attempts
-        informative = max(range(len(attempts)), key=lambda index: bool(attempts[index].verdict.differences))
-        app.start_command(f"/select {informative + 1}")
+    async with app.run_test(size=(132, 36)) as pilot:
+        for dialogue in ("find-a-calculator", "can-i-afford-it", "kitchen-burn", "wake-for-the-ferry"):
+            for line in (f"/open {dialogue}", "/run"):
+                app.start_command(line)
+                await app.workers.wait_for_complete()
+        await pilot.press("tab", "up", "up")
         await pilot.pause(0.5)
         picture = app.export_screenshot(title="goldcall")
     picture = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.S)  # so that it loads nothing from elsewhere

@@ -6,7 +6,6 @@ import platform
 import re
 import secrets
 from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -117,6 +116,8 @@ def read_run_header(name: str | Path) -> tuple[Header, Settings]:
 
 
 def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
+    from importlib.metadata import version  # slow to import, and not needed for the first frame
+
     dataset = suite.dataset
     return Header(
         version=JOURNAL_VERSION,

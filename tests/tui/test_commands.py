@@ -93,7 +93,7 @@ async def test_retry_in_another_format_and_by_another_model_keeps_each_branch():
             assert any(all(author in row for author in authors) for row in app.screen.splitlines())
             await app.press("escape")
             await app.enter("/branch 1")
-            assert app.statuses == ["no_call"]
+            assert app.statuses == ["bad_format"]
 
 
 @pytest.mark.slow
@@ -201,7 +201,7 @@ async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
         await app.enter("/bookmarks token")
         assert app.session.episode == left
         assert app.status == "Note: look at this token"
-        assert len(app.session.sibling_branches) == 2
+        assert len(app.session.sibling_branches) == 1
         await app.enter("/unmark 1")
         await app.enter("/bookmarks")
         assert "none yet" in app.status

@@ -166,7 +166,12 @@ async def test_untrusted_text_stays_text_in_every_pane(tmp_path):
             await app.press("ctrl+r")
             assert len(app.statuses) == 2
             check("2*3*4 你好")
-            await app.press("f2")
+            assert "✗ [/b]␛[2J" in app.screen  # the list of dialogues
+            await app.enter("/select 1")
+            await app.press("tab", "tab", "tab", "z")
+            check("[/b] [note]")
+            assert "[/b]␛[2J" in app.screen.splitlines()[0]
+            await app.press("escape", "escape", "f2")
             check()
             await app.press("right")
             check()

@@ -114,7 +114,7 @@ class TranscriptPanel(VerticalScroll):
         elif len(branches := session.sibling_branches) > 1:
             title.append(f"branch {branches.index(session.branch) + 1}/{len(branches)}")
         self.border_title = " · ".join(title)
-        if any(attempt.model != "gold" for attempt in session.requested_attempts) or session.auxiliary_calls:
+        if any(attempt.usage.output_tokens for attempt in session.requested_attempts) or session.auxiliary_calls:
             self.border_subtitle = usage_text(session.requested_attempts, session.auxiliary_calls).plain
 
     def action_move(self, offset: int) -> None:

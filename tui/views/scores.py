@@ -271,6 +271,8 @@ def episode_score_rows(session: Session) -> list[Text]:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
+    if episode.mode == "free" and right < len(matched_gold_calls(episode)):
+        rows.append(Text("A search counts once its tool is called.", "dim"))
     if outcome := session.suite.scorer.outcome(episode):
         rows.append(Text.assemble(status_symbol(outcome.status), safe_text(f" {outcome.reason}", limit=200)))
     elif episode.mode == "free" and is_finished(episode):
