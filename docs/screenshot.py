@@ -1,4 +1,4 @@
-"""Makes screenshot.svg from the real app, with the bundled recording of a real model: `uv run python docs/screenshot.py`."""
+"""Makes screenshot.svg with the bundled recording of a real model: `uv run python docs/screenshot.py`."""
 
 import asyncio
 import re

@@ -58,6 +58,10 @@ class SteppingScreen(Screen[None]):
         self._redraw_pending = True
 
     def compose(self) -> ComposeResult:
+        # Textual sets these only after the first frame, which would then have another layout than the second.
+        width, height = self.app.size
+        for breakpoints, length in ((self.HORIZONTAL_BREAKPOINTS, width), (self.VERTICAL_BREAKPOINTS, height)):
+            self.add_class(max(point for point in breakpoints or () if point[0] <= length)[1])
         yield self._header
         yield Horizontal(self._dialogues, self.transcript, Vertical(*self._side_panels, id="side"), id="panels")
         yield Vertical(self.status, self._completions, Prompt(self.input), self._footer, id="bottom")

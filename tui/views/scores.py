@@ -11,6 +11,7 @@ from rich.text import Text
 
 from goldcall.agent import RECORDING, exchange_numbers, exchanges, is_finished, read_recording
 from goldcall.dialogues import (
+    SEARCH,
     AssistantMessage,
     Attempt,
     AuxiliaryCall,
@@ -271,7 +272,8 @@ def episode_score_rows(session: Session) -> list[Text]:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
-    if episode.mode == "free" and right < len(matched_gold_calls(episode)):
+    made = [episode.dialogue.calls[index].name for index in matched_gold_calls(episode)]
+    if episode.mode == "free" and SEARCH in made and right < len(made):
         rows.append(Text("A search counts once its tool is called.", "dim"))
     if outcome := session.suite.scorer.outcome(episode):
         rows.append(Text.assemble(status_symbol(outcome.status), safe_text(f" {outcome.reason}", limit=200)))
