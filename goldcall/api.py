@@ -197,8 +197,7 @@ def score(
 
 def open_python_suite(suite: StrPath, model: Any, options: Mapping[str, Any]) -> Suite:
     """The suite that `run` would open with these arguments, which are checked as it checks them."""
-    others = dict(options)
-    return open_suite(_PythonRun(suite, model, others.pop("agent", None), others).settings)
+    return open_suite(_PythonRun(suite, model, dict(options)).settings)
 
 
 def _read_stored_steps(name: str, data: str | None) -> Iterator[dict[str, Any]]:

@@ -167,7 +167,9 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
         totals[episode.dialogue.id].add(run, episode)
         if causes:
             causes.add(episode)
-    dialogues = run.dataset.dialogues
+    dialogues, settings = run.dataset.dialogues, run.settings.to_stored()
+    if agent := run.settings.agent_info:
+        settings["agent_code"] = agent.code_hash
     return Baseline(
         run=ComparedRun(
             run=run.name,
@@ -190,7 +192,7 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
         leading=info.leading,
         overall=info.overall,
         software=run.header.software,
-        settings=json.loads(json.dumps(run.settings.to_stored())),  # as it would be read back from a file
+        settings=json.loads(json.dumps(settings)),  # as it would be read back from a file
         prompt={name: text.splitlines() for name, text in _prompt_texts(run).items() if text},
         systems={_hash(dialogue.system): dialogue.system.splitlines() for dialogue in dialogues if dialogue.system},
         tools={

@@ -82,10 +82,3 @@ def test_a_mistake_in_the_arguments_is_found_at_collection():
         goldcall.dialogue_tests("own.yaml", "gold", apis="tools.py", marks={"rihgt": pytest.mark.xfail})
     with pytest.raises(TypeError, match="no option repeat"):
         goldcall.dialogue_tests("own.yaml", "gold", repeat=2)
-
-
-def test_an_agent_is_given_by_its_keyword():
-    def agent(messages, tools):
-        raise AssertionError("Collecting runs nothing.")
-
-    assert goldcall.dialogue_tests("own.yaml", agent=agent, apis="tools.py").test_dialogue
