@@ -70,7 +70,7 @@ from .models.recording import RECORDING, RecordedModel, read_recording
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
 from .observation import Observation
 from .own.agent import OwnAgent, advance_own_agent
-from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, public_agent, wrap_agent
+from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
 
@@ -171,7 +171,6 @@ __all__ = [
     "normalize_text",
     "pair_ids",
     "parse_reply",
-    "public_agent",
     "public_apis",
     "public_url",
     "raise_first_problem",

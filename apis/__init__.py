@@ -15,9 +15,9 @@ from .search.embeddings import CosineSimilarity, EmbeddingRetriever
 from .signature import to_json_data
 from .sources.definitions import STUB_OUTPUT
 from .sources.frameworks import find_framework_tools, identify_framework, is_instance, list_handoff_agents
-from .sources.loader import has_live_tools, load_apis, toolset_from_definitions, with_simulator
+from .sources.loader import has_live_tools, list_apis, load_apis, toolset_from_definitions, with_simulator
 from .sources.mcp import is_mcp_server
-from .sources.modules import find_module_file, hash_files, import_user_file, list_local_files
+from .sources.modules import PythonSource, hash_files, list_local_files
 from .sources.python import tool
 from .sources.worker import redirect_stdout_descriptor
 from .tool import Api, ApiError, error_result, success_result, to_strict_json
@@ -38,6 +38,7 @@ __all__ = [
     "Effect",
     "EmbeddingRetriever",
     "LiveCaller",
+    "PythonSource",
     "RealServer",
     "Retriever",
     "Rollback",
@@ -58,16 +59,15 @@ __all__ = [
     "describe_tool",
     "error_result",
     "find_framework_tools",
-    "find_module_file",
     "has_live_tools",
     "hash_files",
     "headword",
     "hit_rate",
     "identify_framework",
-    "import_user_file",
     "is_instance",
     "is_mcp_server",
     "language_code",
+    "list_apis",
     "list_handoff_agents",
     "list_local_files",
     "load_apis",

@@ -79,7 +79,7 @@ class State:
         self.edited: dict[str, Any] = {}
         """This sandbox's copies of the tables that it has written to."""
         self.snapshot: Any = None
-        """The state of custom Python tools. A call replaces it rather than changing it, so forks can share it."""
+        """The state of each file of custom tools. A call replaces it rather than changing it, so forks can share it."""
 
     def read(self, table: str) -> Any:
         """Return a table's current contents, which the caller must not change."""

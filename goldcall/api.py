@@ -226,6 +226,8 @@ def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
             continue
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
+        if field.one_or_more and isinstance(value, list | tuple):
+            value = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
         if field.repeatable:
             value = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         try:

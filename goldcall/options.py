@@ -124,6 +124,11 @@ class OptionField:
         return get_origin(self.type) is tuple and get_args(self.type)[-1] is Ellipsis
 
     @property
+    def one_or_more(self) -> bool:
+        """Whether it may be repeated, and yet a single value is kept as it is, and not in a tuple."""
+        return tuple[str, ...] in get_args(self.type)
+
+    @property
     def accepts_empty(self) -> bool:
         """Whether '' is a value. For an API base it means the provider's own address."""
         return self.flag.endswith("-api-base")
@@ -135,6 +140,8 @@ class OptionField:
         """Return the value as the field's type, or raise a ValueError that names the option."""
         try:
             converted = msgspec.convert(value, self.type)
+            if self.one_or_more and isinstance(converted, tuple):
+                converted = collapse_values(converted)
             if self.option.check:
                 converted = self.option.check(converted)
         except ValueError as error:  # msgspec's errors are among them
@@ -157,6 +164,12 @@ class OptionField:
         if option.max is not None:
             limits.append(f"less than {high}" if option.max_open else f"at most {high}")
         raise ValueError(f"{self.keyword} must be {' and '.join(limits) or 'a number'}, not {number}.")
+
+
+def collapse_values(values: tuple[str, ...]) -> str | tuple[str, ...] | None:
+    """The value of an option that is `one_or_more`."""
+    distinct = tuple(dict.fromkeys(values))
+    return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
 @cache

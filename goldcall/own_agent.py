@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from goldcall.agent import AGENT_PREFIX, LoadedAgent, ModelUnusable, load_agent, public_agent, wrap_agent
+from goldcall.agent import AGENT_PREFIX, LoadedAgent, ModelUnusable, load_agent, public_apis, wrap_agent
 from goldcall.dialogues import UserError
 from goldcall.store import is_trusted, trust
 
@@ -53,7 +53,7 @@ def tests_own_agent(settings: Settings) -> bool:
 def trust_agent(settings: Settings) -> None:
     """Record that the user named this agent, so that its stored runs can be stepped further."""
     if settings.agent and settings.loaded_agent:
-        trust({"agent": public_agent(settings.agent)})
+        trust({"agent": public_apis(settings.agent)})
 
 
 def require_agent(settings: Settings) -> LoadedAgent:

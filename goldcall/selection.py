@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, with_search
+from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, list_apis, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
 from .options import option_fields
@@ -46,8 +46,8 @@ def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
     if settings.system:  # teacher forcing needs a cue, which a production request does not have
         return "free"
-    if settings.apis and has_live_tools(settings.apis):  # teacher forcing would never call them
-        return "free"
+    if any(has_live_tools(source, settings.allow_live) for source in list_apis(settings.apis)):
+        return "free"  # teacher forcing would never call them
     benchmark = benchmarks().get(settings.suite)
     if method := settings.method or ("" if benchmark else method_in_files(Path(settings.suite), settings)):
         benchmark = find_method(method)

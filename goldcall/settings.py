@@ -56,9 +56,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         ),
     ] = None
     apis: Annotated[
-        str | None,
+        str | tuple[str, ...] | None,
         Option(
-            "Your own APIs: a Python file, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'.",
+            "Your own APIs: Python, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'; may be repeated.",
             metavar="SOURCE",
             complete="file",
             traits=Trait.LOADS_CODE | Trait.MAY_MOVE,

@@ -40,10 +40,10 @@ def _hide_header(word: str, before: str) -> str:
 
 def _redactions(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     from goldcall.agent import public_apis, public_url
-    from goldcall.apis import is_mcp_server
+    from goldcall.apis import is_mcp_server, list_apis
 
     urls = map(options.get, option_names(Trait.ADDRESS))
     for url in filter(None, [*urls, *options.get("agent_api_bases", {}).values()]):
         yield url, public_url(url)
-    if (apis := options.get("apis")) and is_mcp_server(apis):
-        yield apis, public_apis(apis)
+    for server in filter(is_mcp_server, list_apis(options.get("apis"))):
+        yield server, public_apis(server)

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
-from goldcall.apis import is_mcp_server
+from goldcall.apis import PythonSource, is_mcp_server
 from goldcall.dialogues import known_secrets, register_secret
 
 SUGGESTED_MODELS = {
@@ -121,9 +121,10 @@ def redact_secrets(text: str, api_base: str | None = None) -> str:
 
 
 def public_apis(value: str) -> str:
-    """An `--apis` value as it is stored and shown: a file's full path, or a redacted address or command."""
+    """An `--apis` or `--agent` value as stored and shown: a full path, a module, or a redacted address or command."""
     if not is_mcp_server(value):
-        return str(Path(value).expanduser().resolve())
+        is_module = PythonSource.parse(value).is_module and not Path(value).is_file()
+        return value if is_module else str(Path(value).expanduser().resolve())
     if (address := value.removeprefix("mcp:").strip()).lower().startswith(("http://", "https://")):
         return _UUID.sub(_HIDDEN, public_url(address))
     return _UUID.sub(_HIDDEN, _SECRET_ARGUMENT.sub(rf"\1{_HIDDEN}", redact_secrets(value)))

@@ -13,15 +13,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from goldcall.apis import (
+    PythonSource,
     find_framework_tools,
-    find_module_file,
     hash_files,
     identify_framework,
-    import_user_file,
     list_local_files,
     to_strict_json,
 )
-from goldcall.dialogues import AgentInfo, UserError, did_you_mean
+from goldcall.dialogues import AgentInfo, UserError
 
 from ..models.function import bind_function
 from .frameworks import read_instructions, read_model_name, run_agent_object
@@ -43,19 +42,13 @@ class LoadedAgent:
 
 def load_agent(spec: str) -> LoadedAgent:
     """Import the agent of `FILE.py:NAME` or `MODULE:NAME`."""
-    source, _, name = spec.rpartition(":")
-    if not source or not all(part.isidentifier() for part in name.split(".")):
+    source = PythonSource.parse(spec)
+    if not source.attribute:
         raise UserError(f"--agent takes FILE.py:NAME or MODULE:NAME, not {spec}.")
-    is_file = source.endswith(".py")
-    path = Path(source).expanduser() if is_file else find_module_file(source)
-    if path is None or not path.is_file():
-        raise UserError(f"There is no {'file' if is_file else 'module'} {source}, which --agent names.")
-    imported = import_user_file(path, "" if is_file else source)
-    try:
-        agent = functools.reduce(getattr, name.split("."), imported.module)
-    except AttributeError:
-        raise UserError(f"{source} has no {name}.{did_you_mean(name, vars(imported.module))}") from None
-    return _describe(agent, name, imported.module, imported.code_hash)
+    if not (file := source.find_file()):
+        raise UserError(f"There is no {'module' if source.is_module else 'Python file'} {source.location}.")
+    imported, agent = source.load(file)
+    return _describe(agent, source.attribute, imported.module, imported.code_hash)
 
 
 def wrap_agent(agent: Any) -> LoadedAgent:
@@ -69,12 +62,6 @@ def wrap_agent(agent: Any) -> LoadedAgent:
     code = hash_files(list_local_files(Path(str(file)).resolve(), Path.cwd())) if is_imported else ""
     sources = [_read_source(value) for value in _list_used(agent).values() if isinstance(value, FunctionType)]
     return _describe(agent, name, module, "\n".join([code, *sources]))
-
-
-def public_agent(spec: str) -> str:
-    """An `--agent` value as it is stored, with a file's full path."""
-    source, _, name = spec.rpartition(":")
-    return f"{Path(source).expanduser().resolve()}:{name}" if source.endswith(".py") else spec
 
 
 def _describe(agent: Any, name: str, module: ModuleType | None, code: str) -> LoadedAgent:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import date
@@ -22,6 +22,8 @@ from ..virtual.server import VirtualServer
 from ..virtual.webapi import WebApi, WebApiParameter, safe_name
 from .definitions import ErrorFactory, ToolFile, ToolProblems, find_definitions, read_definitions
 from .mcp import is_mcp_server, load_mcp_tools, parse_mcp_server, read_mcp_servers
+from .merge import merge_tools
+from .modules import PythonSource
 from .openapi import read_openapi
 from .python import load_python_tools
 
@@ -40,25 +42,48 @@ class _OpenTables(dict[str, Any]):
         return []
 
 
-def load_apis(value: str, listing: Mapping[str, Any] | None = None, *, inert: bool = False) -> Toolset:
-    """Load the tools that an `--apis` value names, without API Search.
+def list_apis(value: str | Sequence[str] | None) -> list[str]:
+    """The sources in an `--apis` setting, which is a single text unless the flag was repeated."""
+    return [value] if isinstance(value, str) else list(value or ())
+
+
+def load_apis(
+    value: str | Sequence[str], listing: Mapping[str, Any] | None = None, *, inert: bool = False, live: bool = False
+) -> Toolset:
+    """Load the tools that `--apis` names, without API Search.
 
     Args:
         listing: a stored run's `CustomSource.listing`. MCP tools are then defined as they were, and no server starts.
         inert: the user did not name this file, so it may define tools but must not start a server.
+        live: a framework's tools may be run. Otherwise they are only described.
     """
-    listing = listing or {}
+    listing, values = listing or {}, list_apis(value)
+    if len(values) == 1:
+        return _load_source(values[0], listing, inert, live)
+    listings = listing.get("sources") or [{}] * len(values)
+    if len(listings) != len(values):
+        raise UserError("The run had another number of --apis sources.")
+    toolsets = [_load_source(one, stored, inert, live) for one, stored in zip(values, listings, strict=True)]
+    return _build_toolset(*merge_tools(toolsets))
+
+
+def _load_source(value: str, listing: Mapping[str, Any], inert: bool, live: bool) -> Toolset:
     if is_mcp_server(value):
         server = parse_mcp_server(value, listing.get("folder") or str(Path.cwd()))
         return _build_toolset(*load_mcp_tools([server], listing))
+    if isinstance(stored := listing.get("definitions"), list) and not live:
+        name = Path(PythonSource.parse(value).location).name
+        toolset = toolset_from_definitions(stored, name, lambda cause, *_: UserError(cause))
+        return _build_toolset(toolset.apis, CustomSource(name, listing))
+    if python := _find_python(value):
+        tools = load_python_tools(*python, live)
+        kept = {"definitions": tools.definitions} if tools.definitions else {}
+        return _build_toolset(tools.apis, CustomSource(python[0].name, kept, tuple(tools.warnings)), tools.tables)
     if not (path := _find_file(value)):
         missing, hint = Path(value), ""
         with suppress(OSError, ValueError):
             hint = did_you_mean(missing.name, [sibling.name for sibling in missing.parent.iterdir() if sibling.suffix])
         raise UserError(f"There is no file {value}.{hint} --apis takes {_SOURCE_KINDS}.")
-    if path.suffix.lower() == ".py":
-        tools = load_python_tools(path)
-        return _build_toolset(tools.apis, CustomSource(path.name, notes=tuple(tools.warnings)), tools.tables)
 
     file = ToolFile(path)
     if (servers := read_mcp_servers(file)) is not None:
@@ -87,13 +112,19 @@ def _stub_toolset(read: Callable[[ToolProblems], dict[str, Api]], name: str, mak
     return _build_toolset(apis, CustomSource(name, warnings=problems.warnings))
 
 
-def has_live_tools(value: str) -> bool:
+def has_live_tools(value: str, live: bool = False) -> bool:
     """Whether an `--apis` value names any live tool. No server is started to find out."""
     if is_mcp_server(value):
         return True
-    if not (path := _find_file(value)):
-        return False
-    return load_apis(value).is_live if path.suffix.lower() == ".py" else read_mcp_servers(ToolFile(path)) is not None
+    if _find_python(value):
+        return load_apis(value, live=live).is_live
+    return (path := _find_file(value)) is not None and read_mcp_servers(ToolFile(path)) is not None
+
+
+def _find_python(value: str) -> tuple[Path, PythonSource] | None:
+    source = PythonSource.parse(value)
+    file = source.find_file() if source.is_file or not _find_file(value) else None
+    return (file, source) if file else None
 
 
 def _build_toolset(apis: Mapping[str, Api], source: CustomSource, tables: Mapping[str, Any] = {}) -> Toolset:

@@ -2,18 +2,20 @@
 
 import ast
 import hashlib
+import os
 import re
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from goldcall.dialogues import FileError, UserError, read_text
+from goldcall.dialogues import FileError, UserError, did_you_mean, read_text
 
 from .worker import ToolWorker
 
@@ -25,11 +27,53 @@ class UserModule(NamedTuple):
     code_hash: str
 
 
+_FILE_SUFFIXES = ("py", "json", "jsonl", "yaml", "yml", "toml", "txt")
+
 _imported: dict[Path, UserModule] = {}
 _importing: set[Path] = set()
 
 
-def import_user_file(path: Path, module_name: str = "") -> UserModule:
+class PythonSource(NamedTuple):
+    """`FILE.py`, or a module's name, and after a colon maybe the name of a value in it."""
+
+    location: str
+    attribute: str
+
+    @classmethod
+    def parse(cls, text: str) -> "PythonSource":
+        location, _, attribute = text.rpartition(":")
+        return cls(location, attribute) if location and _is_dotted_name(attribute) else cls(text, "")
+
+    @property
+    def is_file(self) -> bool:
+        return self.location.lower().endswith(".py")
+
+    @property
+    def is_module(self) -> bool:
+        return _is_dotted_name(self.location) and self.location.rpartition(".")[2].lower() not in _FILE_SUFFIXES
+
+    def find_file(self) -> Path | None:
+        """Uses `os.path`, since pathlib raises on a name that is too long and on the home of an unknown user."""
+        if self.is_file:
+            path = os.path.expanduser(self.location)  # noqa: PTH111
+            return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
+        return _find_module_file(self.location) if self.is_module else None
+
+    def load(self, file: Path) -> tuple[UserModule, Any]:
+        """The module, and the value that is named in it. With no name, that is the module."""
+        imported = _import_user_file(file, "" if self.is_file else self.location)
+        try:
+            return imported, reduce(getattr, filter(None, self.attribute.split(".")), imported.module)
+        except AttributeError:
+            hint = did_you_mean(self.attribute, vars(imported.module))
+            raise UserError(f"{self.location} has no {self.attribute}.{hint}") from None
+
+
+def _is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))
+
+
+def _import_user_file(path: Path, module_name: str) -> UserModule:
     """Import a file, under `module_name` if it has one. It is executed again only if its code has changed."""
     file, root = path.resolve(), Path.cwd()
     files = list_local_files(file, root)
@@ -49,10 +93,8 @@ def import_user_file(path: Path, module_name: str = "") -> UserModule:
     return _imported[file]
 
 
-def find_module_file(name: str) -> Path | None:
+def _find_module_file(name: str) -> Path | None:
     """The file of a module that is installed, or that lies in the working folder."""
-    if not all(part.isidentifier() for part in name.split(".")):
-        return None
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     invalidate_caches()

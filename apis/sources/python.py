@@ -16,9 +16,10 @@ from goldcall.dialogues import FileError, Match, Tool, did_you_mean, read_text
 from ..effects import build_inverse, required_by_name
 from ..schema import SchemaError
 from ..signature import FunctionSignature
-from ..tool import Api, Inverse, Remote
-from .definitions import check_tool_name, stub_api
-from .modules import import_user_file
+from ..tool import Api, Inverse, Remote, to_strict_json
+from .definitions import ToolProblems, check_tool_name, read_definitions, stub_api
+from .frameworks import FrameworkTool, find_framework_tools
+from .modules import PythonSource
 from .worker import CallCache, StateSnapshot, ToolWorker, make_live_sender, make_sandbox_runner, take_snapshot
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,7 +33,7 @@ _EXTERNAL_NAMES = {"requests", "httpx", "aiohttp", "urlopen", "smtplib", "subpro
 _RANDOM_NAMES = {"uuid1", "uuid4", "random", "randint", "token_hex", "urandom", "now", "utcnow", "today"}
 
 _IMPORTS_MCP = re.compile(r"^[ \t]*(?:from|import) (?:mcp|fastmcp)\b", re.MULTILINE)
-_IMPORTS_GOLDCALL = re.compile(r"^[ \t]*(?:from|import) goldcall\b", re.MULTILINE)
+_IMPORTS_TOOLS = re.compile(r"^[ \t]*(?:from|import) (?:goldcall|agents|pydantic_ai|lang\w+)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -137,26 +138,61 @@ class PythonTools(NamedTuple):
     tables: dict[str, Any]
     """The file's `STATE`, as JSON."""
     warnings: list[str]
+    definitions: Sequence[Any] = ()
+    """If no tool has code that could run, all their definitions. A stored run opens with these, and imports nothing."""
 
 
-_loaded: dict[Path, tuple[ModuleType, PythonTools]] = {}
+_loaded: dict[tuple[Path, str, bool], tuple[ModuleType, PythonTools]] = {}
 
 
-def load_python_tools(path: Path) -> PythonTools:
-    """Load a file's `@tool` functions. The file is executed again only if its code has changed."""
-    text, key = read_text(path), path.resolve()
-    if _IMPORTS_MCP.search(text) and not _IMPORTS_GOLDCALL.search(text):
+def load_python_tools(path: Path, source: PythonSource | None = None, live: bool = False) -> PythonTools:
+    """Load the `@tool` functions and the frameworks' tools in a file, or under one of its names.
+
+    The file is executed again only if its code has changed. A framework's tools can be run only if `live` is set.
+    """
+    text, source = read_text(path), source or PythonSource(str(path), "")
+    if _IMPORTS_MCP.search(text) and not _IMPORTS_TOOLS.search(text):
         raise FileError(path, f'this looks like an MCP server; run it as --apis "mcp:{path}"')
-    module, worker, _ = import_user_file(path)
+    (module, worker, _), named = source.load(path)
+    key = path.resolve(), source.attribute, live
     if key not in _loaded or _loaded[key][0] is not module:
-        _loaded[key] = module, _load_module(path, module, worker)
+        values = (
+            vars(named).values()
+            if isinstance(named, ModuleType)
+            else named
+            if type(named) in (list, tuple)
+            else [named]
+        )
+        marked = [value for value in values if isinstance(_get_options(value), _ToolOptions)]
+        objects = find_framework_tools(values)
+        if not (marked or objects):
+            cause = "no function here is marked @tool, which comes `from goldcall import tool`"
+            raise FileError(path, f"{cause}, and nothing is a tool of openai-agents, pydantic-ai or LangChain")
+        tools = _load_functions(path, marked, module, worker) if marked else PythonTools({}, {}, [])
+        _loaded[key] = module, _add_framework_tools(path, tools, objects, worker if live else None)
     return _loaded[key][1]
 
 
-def _load_module(path: Path, module: ModuleType, worker: ToolWorker) -> PythonTools:
-    marked = [value for value in vars(module).values() if isinstance(_get_options(value), _ToolOptions)]
-    if not marked:
-        raise FileError(path, "no function here is marked @tool, which comes `from goldcall import tool`")
+def _add_framework_tools(
+    path: Path, tools: PythonTools, objects: Mapping[str, FrameworkTool], live_worker: ToolWorker | None
+) -> PythonTools:
+    """Nothing says that these are safe to run again, so they are live tools, or else only described."""
+    if not objects:
+        return tools
+    definitions = [to_strict_json(tool.definition) for name, tool in objects.items() if name not in tools.apis]
+    problems = ToolProblems(lambda cause, *_: FileError(path, cause))
+    apis = read_definitions(definitions, problems)
+    for name, api in apis.items():
+        if live_worker and name in objects and (call := objects[name].call):
+            send = make_live_sender(call, name, LIVE_TIMEOUT, live_worker)
+            apis[name] = stub_api(api.tool, api.matching, writes=True, remote=Remote(send))
+    warnings = [*tools.warnings, *map(str, problems.warnings)]
+    if not live_worker:
+        warnings.append(f"The framework's tools in {path.name} are not run without --allow-live.")
+    return PythonTools(tools.apis | apis, tools.tables, warnings, () if tools.apis or live_worker else definitions)
+
+
+def _load_functions(path: Path, marked: list[Any], module: ModuleType, worker: ToolWorker) -> PythonTools:
     cache = CallCache(_initial_state(path, module))
 
     functions: dict[str, Callable[..., Any]] = {}

@@ -201,13 +201,13 @@ def make_sandbox_runner(
         return outcome
 
     def run(state: State, /, **arguments: Any) -> Any:
-        before = (state.snapshot or cache.initial) if signature.takes_state else None
+        before = (state.snapshot or {}).get(cache, cache.initial) if signature.takes_state else None
         key = (name, id(before), json.dumps(arguments, sort_keys=True))
         _, after, result = cache.get_or_run(key, lambda: execute(before, arguments))
         if result.error is not None:
             raise ApiError(result.error)
         if before and after:
-            state.snapshot = after
+            state.snapshot = {**(state.snapshot or {}), cache: after}
             state.edited |= {table: [] for table in before.tables} | after.tables
         return result.output
 

@@ -221,7 +221,9 @@ def _definition(tool: Tool, matching: Mapping[str, str] = {}, writes: bool = Fal
 
 
 async def _open_custom_source(apis: str, config: GenerationConfig, stack: AsyncExitStack) -> ToolSource:
-    pool, notes = await _open_custom_pool(await asyncio.to_thread(load_apis, apis), config, stack)
+    pool, notes = await _open_custom_pool(
+        await asyncio.to_thread(load_apis, apis, live=config.allow_live), config, stack
+    )
     assert pool.toolset.source
     name = pool.toolset.source.name
     if config.levels == (3,) and len(pool.names) < 2:

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import BUILT_IN, Format, endpoint, public_agent, public_apis, public_url
-from goldcall.apis import is_mcp_server
+from goldcall.agent import BUILT_IN, Format, endpoint, public_apis, public_url
+from goldcall.apis import is_mcp_server, list_apis
 from goldcall.dialogues import SEARCH, AgentInfo, Call, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import (
     JOURNAL_VERSION,
@@ -141,10 +141,11 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     stored = settings.to_stored()
     stored |= {key: str(Path(stored[key]).resolve()) for key in option_names(Trait.PATH) if stored.get(key)}
     stored |= {key: public_url(stored[key]) for key in option_names(Trait.ADDRESS) if stored.get(key)}
-    stored |= {"agent": public_agent(settings.agent)} if settings.agent else {}
+    stored |= {"agent": public_apis(settings.agent)} if settings.agent else {}
+    sources = list(map(public_apis, list_apis(settings.apis)))
     return stored | {
         "suite": settings.suite if settings.suite in benchmarks() else str(Path(settings.suite).resolve()),
-        "apis": settings.apis and public_apis(settings.apis),
+        "apis": sources if len(sources) > 1 else next(iter(sources), None),
         "endpoint": None if settings.api_base or is_free(settings.model) else endpoint(settings.model, None),
     }
 
@@ -272,6 +273,8 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
         return isinstance(was, int) and was <= now
     if was == now or key in option_names(Trait.MAY_CHANGE):
         return True
+    if isinstance(was, list) and isinstance(now, list) and key == "apis":
+        return len(was) == len(now) and all(_may_resume(key, *pair) for pair in zip(was, now, strict=True))
     are_paths = all(
         isinstance(each, str) and each not in benchmarks() and not is_mcp_server(each) for each in (was, now)
     )

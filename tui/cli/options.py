@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from goldcall.dialogues import UserError, did_you_mean, parse_json, printable
-from goldcall.options import Completion, Option, OptionField, Prices
+from goldcall.options import Completion, Option, OptionField, Prices, collapse_values
 from goldcall.settings import run_fields
 from goldcall.suites import benchmarks, methods
 
@@ -232,6 +232,8 @@ def build_flag(field: OptionField, *aliases: str, **overrides: Any) -> Flag:
         attributes |= {"is_flag": True, "default": field.default}
         if option.negatable or field.default:
             spelling += f"/--no-{field.flag.removeprefix('--')}"
+    elif field.one_or_more:
+        attributes |= {"multiple": True, "type": str, "callback": lambda _ctx, _param, given: collapse_values(given)}
     elif field.repeatable:
         attributes |= {"multiple": True, "type": _click_type(get_args(field.type)[0], option)}
     elif field.is_mapping and not option.keys:
@@ -282,11 +284,13 @@ def run_flags(*names: str) -> list[Flag]:
     return [run_flag(name) for name in names]
 
 
-def _drop_configured_apis(ctx: click.Context, _: click.Parameter, apis: str | None) -> str | None:
+def _drop_configured_apis(
+    ctx: click.Context, _: click.Parameter, apis: tuple[str, ...]
+) -> str | tuple[str, ...] | None:
     """A built-in suite named on the command line has its own APIs, so those in goldcall.toml do not apply."""
     sources = (ctx.get_parameter_source("suite"), ctx.get_parameter_source("apis"))
     overruled = sources == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
-    return None if overruled and ctx.params.get("suite", "") in benchmarks() else apis
+    return None if overruled and ctx.params.get("suite", "") in benchmarks() else collapse_values(apis)
 
 
 def suite_flags(default: str) -> list[Flag]:

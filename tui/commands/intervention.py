@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from goldcall.agent import backtrack
+from goldcall.apis import list_apis
 from goldcall.dialogues import AssistantMessage, Episode, ToolCalls, UserError, UserTurn
 from goldcall.suites.custom.toolsets import CHAT
 
@@ -172,8 +173,9 @@ async def save_as_dialogue(session: Session, argument: str) -> None:
     settings = session.settings
     destination = argument.strip("\"'") or default_destination(settings)
     path, dialogue = save_episode(session.episode, session.suite, destination)
-    flags = {"--data": settings.data, "--apis": settings.apis or definitions_to_pass(settings, path)}
-    options = [word for flag, value in flags.items() if value for word in (flag, value)]
+    sources = list_apis(settings.apis or definitions_to_pass(settings, path))
+    flags = [("--data", settings.data), ("--agent", settings.agent), *(("--apis", source) for source in sources)]
+    options = [word for flag, value in flags if value for word in (flag, value)]
     command = quote_command("goldcall", "--suite", str(path), *redact_command(options, {"apis": settings.apis}))
     count = format_count(len(dialogue.calls), "gold call")
     notes = [*describe_wrong_steps(session.episode, dialogue), *describe_free_text(dialogue)]

@@ -103,7 +103,7 @@ def _format_value(field: OptionField, settings: Settings) -> str:
         shown = {key: "[hidden]" if is_secret else json.dumps(item, ensure_ascii=False) for key, item in value.items()}
         return " ".join(f"{key}={item}" for key, item in shown.items())
     if isinstance(value, tuple):
-        return " ".join(map(str, value))
+        return " ".join(map(public_apis if field.name == "apis" else str, value))
     if field.has(Trait.ADDRESS):
         return public_url(value)
     return public_apis(value) if field.name == "apis" else str(value)

@@ -15,15 +15,18 @@ from goldcall.agent import (
     Emit,
     Model,
     ModelAgent,
+    OwnAgent,
     RepeatingAgent,
     Working,
     backtrack,
+    calls_in,
     history,
     is_finished,
     public_url,
 )
 from goldcall.apis import CallPosition, Rollback, Toolset
 from goldcall.dialogues import (
+    SEARCH,
     Attempt,
     AuxiliaryCall,
     Call,
@@ -310,6 +313,10 @@ class Session:
         if self._needs_review(branch.episode):
             await self._review(branch)
         attempt = branch.episode.attempts[-1]
+        names = ("search" if call.name == SEARCH else call.name for call in calls_in([attempt.turn]))
+        if isinstance(self.agent, OwnAgent) and (name := next(filter(self.breakpoints.__contains__, names), None)):
+            self.frontend.show_message(f"Breakpoint on {name}: your agent made this call in step {attempt.step + 1}.")
+            return None
         error_class = attempt.verdict.error_class
         if error_class in self.breakpoints and not (pending and error_class in pending.breakpoints):
             # Only a result or the judge could tell, so it was too late to pause.

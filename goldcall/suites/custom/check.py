@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import calls_in, exchanges
-from goldcall.apis import Sandbox, Toolset
+from goldcall.apis import Sandbox, Toolset, list_apis
 from goldcall.dialogues import (
     SEARCH,
     STEP_LIMIT,
@@ -53,7 +53,7 @@ def check_dialogues(settings: Settings) -> CheckReport:
     try:
         entries, toolsets = assign_toolsets(path, loaded.entries, settings) if loaded.entries else ([], {})
     except UserError as error:
-        report.problems.append(_as_file_error(error, settings.apis or path))
+        report.problems.append(_as_file_error(error, ", ".join(list_apis(settings.apis)) or path))
         entries, toolsets = [], {}
     report.warnings += tool_warnings(toolsets)
     for entry in entries:

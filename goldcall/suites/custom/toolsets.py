@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from goldcall.apis import (
     Bm25Retriever,
+    PythonSource,
     Retriever,
     Toolset,
     builtin_toolset,
     is_mcp_server,
+    list_apis,
     load_apis,
     toolset_from_definitions,
     with_search,
@@ -47,7 +49,7 @@ _MAX_IN_PROMPT = 40
 def open_custom_toolset(path: Path | None, settings: Settings) -> Toolset | None:
     """The tools of `--apis`, or else the definitions beside the dialogues. Only `--apis` can cause code to run."""
     if settings.apis:
-        return _add_search_and_simulator(load_apis(settings.apis, settings.servers), settings)
+        return _add_search_and_simulator(load_apis(settings.apis, settings.servers, live=settings.allow_live), settings)
     file = find_definitions_file(path) if path else None
     return _add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
 
@@ -88,8 +90,9 @@ def find_definitions_file(path: Path) -> Path | None:
 
 
 def apis_file(settings: Settings) -> list[Path]:
-    """The file that `--apis` names, if any, so that it is not read as dialogues from the same folder."""
-    return [Path(settings.apis).expanduser()] if settings.apis and not is_mcp_server(settings.apis) else []
+    """The files that `--apis` names, so that they are not read as dialogues from the same folder."""
+    sources = (PythonSource.parse(value) for value in list_apis(settings.apis) if not is_mcp_server(value))
+    return [Path(source.location).expanduser() for source in sources]
 
 
 def toolsets_from_chat_logs(
