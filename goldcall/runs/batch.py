@@ -64,7 +64,11 @@ class Batch:
         model: Model | None = None,
     ) -> None:
         """`suite` and `model` are used in place of those that the settings name."""
-        self.name, self.settings, self.options = name, settings, options or RunOptions()
+        self.name, self.settings, self.options = (
+            name,
+            settings,
+            options or RunOptions.from_options({"agent": tests_own_agent(settings)}),
+        )
         if settings.repeats > MAX_REPEATS:
             raise UserError(f"--repeats goes up to {MAX_REPEATS:,}.")
         self.suite = restore_suite(name, settings, suite or open_suite(settings))

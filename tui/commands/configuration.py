@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from goldcall.agent import BUILT_IN, RECORDING, usable_models
 from goldcall.dialogues import UserError
+from goldcall.own_agent import tests_own_agent
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
 from goldcall.settings import DEFAULTS_WITH_SYSTEM, Settings, setting_fields
@@ -102,9 +103,10 @@ def batch_command_for(settings: Settings) -> str:
     """Return the command line that runs these settings as a batch."""
     words, values = ["goldcall", "--batch"], settings.to_flat()
     always = {"suite", "model", "format", "mode", *(DEFAULTS_WITH_SYSTEM if settings.system else ())}
+    unused = ("model", "format", "examples") if tests_own_agent(settings) else ("agent",)
     for name, field in setting_fields().items():
         value = values[name]
-        if value == field.default and name not in always:
+        if name in unused or (value == field.default and name not in always):
             continue
         if isinstance(value, dict):
             value = tuple(f"{key}={json.dumps(item, ensure_ascii=False)}" for key, item in value.items())

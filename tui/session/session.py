@@ -53,7 +53,7 @@ from goldcall.suites.custom.toolsets import CHAT
 
 from ..views.text import format_call
 from .branches import Branch, SessionWriter, share_messages
-from .breakpoints import PendingStep, StepPaused, check_breakpoints, read_unfinished_steps
+from .breakpoints import SEARCH_BREAKPOINT, PendingStep, StepPaused, check_breakpoints, read_unfinished_steps
 from .edits import is_edited, rewind
 from .frontend import Frontend
 
@@ -313,7 +313,7 @@ class Session:
         if self._needs_review(branch.episode):
             await self._review(branch)
         attempt = branch.episode.attempts[-1]
-        names = ("search" if call.name == SEARCH else call.name for call in calls_in([attempt.turn]))
+        names = (SEARCH_BREAKPOINT if call.name == SEARCH else call.name for call in calls_in([attempt.turn]))
         if isinstance(self.agent, OwnAgent) and (name := next(filter(self.breakpoints.__contains__, names), None)):
             self.frontend.show_message(f"Breakpoint on {name}: your agent made this call in step {attempt.step + 1}.")
             return None
