@@ -487,6 +487,8 @@ class Session:
         from .browser import RunBrowser
 
         browser = await asyncio.to_thread(RunBrowser, name, self.data)
+        if self.frontend.has_screens:  # later, they would share the interpreter with the scoring for the header
+            await asyncio.to_thread(browser.find_causes)
         await self._set_agent(browser.run.settings, browser.suite, browser.run.header.template)
         if report := await self._replace_suite(browser.suite, browser):
             self.frontend.show_message(report)
