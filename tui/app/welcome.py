@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError
 
@@ -14,11 +14,8 @@ from ..session.session import Session
 from ..session.start import FOOTNOTE, QUESTIONS, Start, answer_question, first_dialogue, list_starts, remember_choice
 from ..views.text import safe_text
 from ..views.welcome import start_row, welcome_heading
+from .hints import Hint, KeyHints
 from .rows import RowList
-
-
-class StartList(RowList):
-    BINDINGS = [Binding("enter", "choose", "Start"), Binding("down", "move(1)", "Choose", key_display="↑↓")]
 
 
 class WelcomeScreen(Screen[Start]):
@@ -28,12 +25,13 @@ class WelcomeScreen(Screen[Start]):
         & > Vertical { width: 80; max-width: 100%; height: auto; }
         Static { padding: 0 1; }
         #heading { margin-bottom: 1; }
-        StartList { height: auto; max-height: 45vh; }
+        RowList { height: auto; max-height: 45vh; }
         #answer { height: 3; }
+        KeyHints { dock: bottom; }
         #note { height: 3; }
     }
     """
-    BINDINGS = [Binding("escape", "back", "Back"), Binding("q", "app.command('quit')", show=False)]
+    BINDINGS = [Binding("escape", "back"), Binding("q", "app.command('quit')")]
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -42,13 +40,14 @@ class WelcomeScreen(Screen[Start]):
         self._shown = self._starts
         """The rows in the list: `_starts`, or a server's models."""
         self._question: Start | None = None
-        self._rows = StartList(lambda index: Text(" ") + start_row(self._shown[index]), classes="panel")
+        self._rows = RowList(lambda index: Text(" ") + start_row(self._shown[index]), classes="panel")
         self._answer = Input(id="answer", classes="panel")
         self._note = Static(id="note")
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         yield Vertical(Static(welcome_heading(wordmark=True), id="heading"), self._rows, self._answer, self._note)
-        yield Footer(show_command_palette=False, compact=True)
+        yield self._hints
 
     def on_mount(self) -> None:
         self._show_rows("Start with", self._starts, self._default, FOOTNOTE)
@@ -73,6 +72,7 @@ class WelcomeScreen(Screen[Start]):
         self._answer.clear()
         self._note.update("")
         self.set_focus(self._answer)  # at once, so that the next key is typed there
+        self._show_hints(Hint("enter", "Go on"))
 
     @on(Input.Submitted)
     def _submit_answer(self, event: Input.Submitted) -> None:
@@ -111,7 +111,11 @@ class WelcomeScreen(Screen[Start]):
         self._rows.show(len(starts), highlighted)
         self._note.update(Text(note, "dim"))
         self.set_focus(self._rows)
-        self.refresh_bindings()
+        self._show_hints(Hint("enter", "Start"), Hint("down", "Next"))
+
+    def _show_hints(self, *hints: Hint) -> None:
+        back = [Hint("escape", "Back")] if self._question else []
+        self._hints.show([*hints, *back], [Hint("ctrl+q", "Quit")])
 
     def _show_error(self, error: UserError) -> None:
         self._note.update(safe_text(f"✗ {error}", "red", limit=400))
