@@ -19,7 +19,7 @@ from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.store import journal_path
 
 from .options import Trait
-from .own_agent import refuse_model_options, with_agent
+from .own_agent import refuse_model_options, use_callers_loop, with_agent
 from .reports.display import ALL_REUSED
 from .reports.report import Report, cause_row
 from .reports.rules import open_run
@@ -152,8 +152,9 @@ def run(suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any 
 async def arun(
     suite: StrPath, model: str | ModelFunction | None = None, *, agent: Any = None, **options: Any
 ) -> Result:
-    """`run` on the caller's event loop, for an async model whose client belongs to that loop."""
+    """`run` on the caller's event loop, for an async model or agent whose client belongs to that loop."""
     job = _PythonRun(suite, model, {**options, "agent": agent})
+    job.settings = use_callers_loop(job.settings)
     try:
         return job.build_result(await job.execute())
     except BaseException as caught:
@@ -209,10 +210,9 @@ def _describe_incomplete(summary: Summary) -> str:
 
 
 def _looks_like_agent(summary: Summary) -> bool:
-    """Whether a model function's only mistake was to answer with text, and it made no gold call."""
-    calls = [score.value for score in summary.scores if score.metric == "accuracy" and score.group == "all"]
-    no_calls = [score for score in summary.scores if score.metric == "no_call" and score.group == "all"]
-    return summary.errors.keys() == {"no_call"} and (bool(no_calls) or not any(calls))
+    """Whether a model function answered with text where a call was due, and made no gold call at all."""
+    right = {score.metric: round((score.value or 0) * score.n) for score in summary.scores if score.group == "all"}
+    return "no_call" in summary.errors and right.get("accuracy", 0) <= right.get("no_call", 0)
 
 
 def _convert_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:

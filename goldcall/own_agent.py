@@ -1,5 +1,6 @@
 """A user's own agent in a run's settings. Its code is loaded only where the user names it, or has named it here."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,6 +45,13 @@ def with_agent(settings: Settings, agent: Any = None) -> Settings:
 def reload_agent(settings: Settings) -> Settings:
     """With today's code of an agent that the user has named in this session. A stored run's is left alone."""
     return with_agent(settings) if settings.agent and settings.loaded_agent and tests_own_agent(settings) else settings
+
+
+def use_callers_loop(settings: Settings) -> Settings:
+    """Have an async agent awaited on the run's own event loop, unless it takes our tools, which would block that."""
+    if not (loaded := settings.loaded_agent) or loaded.info.takes_tools:
+        return settings
+    return settings.replace(loaded_agent=dataclasses.replace(loaded, shares_loop=True))
 
 
 def tests_own_agent(settings: Settings) -> bool:

@@ -8,8 +8,9 @@ import asyncio
 import copy
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,10 +86,8 @@ async def advance_own_agent(
     step = _SavedStep(agent, saved, environment)
     after = await advance(episode, step, step, scorer, user)
     if saved.turns[1:] and not is_finished(after) and not isinstance(history(after)[-1], UserTurn):
-        rest = Checkpoint(_checkpoint_key(agent, after), Reply(), step=after.next_step, turns=saved.turns[1:])
-        _save(
-            replace(rest, reply=Reply(usage=Usage(cost=None if saved.reply.usage.cost is None else 0.0))), checkpoints
-        )
+        paid = Reply(usage=Usage(cost=None if saved.reply.usage.cost is None else 0.0))
+        _save(Checkpoint(_checkpoint_key(agent, after), paid, step=after.next_step, turns=saved.turns[1:]), checkpoints)
     if opens_turn:  # a retry of this step runs the agent again, whereas one of a later step can only repeat it
         checkpoints.by_key.pop(key, None)
     return after
@@ -140,7 +139,8 @@ async def _run_turn(
     recorder = _CallRecorder(environment, toolset, episode.limit)
     recorder.tools.add((*observation.tools, *observation.found))
     messages, began = copy.deepcopy(agent.request(observation).messages), time.perf_counter()
-    outcome = await recorder.watch(lambda: loaded.call(messages, recorder.tools, episode.limit), agent.timeout)
+    work = partial(loaded.call, messages, recorder.tools, episode.limit)
+    outcome = await recorder.watch(AGENT_THREADS.run(work, loaded.shares_loop), agent.timeout)
     seconds = round(time.perf_counter() - began, 3)
     if outcome is None:
         turns, usage = Trajectory([*recorder.turns, AssistantMessage("")], Usage())
@@ -189,9 +189,9 @@ class _CallRecorder:
         self.tools = ToolFunctions(self._call_from_thread)
         self.turns: list[ToolCalls] = []
 
-    async def watch(self, work: Callable[[], object], timeout: float) -> Outcome | None:
+    async def watch(self, work: Awaitable[Outcome], timeout: float) -> Outcome | None:
         """Run the agent. Returns None if it ran out of steps."""
-        running = asyncio.ensure_future(AGENT_THREADS.run(work))
+        running = asyncio.ensure_future(work)
         either: list[asyncio.Future[Any]] = [running, self._ended]
         try:
             await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)

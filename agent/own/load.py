@@ -38,6 +38,8 @@ class LoadedAgent:
     call: Callable[[list[dict[str, Any]], Any, int], Any]
     """Takes the messages, the tools and the most steps. Gives the turn's result, or something to await for it."""
     info: AgentInfo
+    shares_loop: bool = False
+    """It is awaited on our event loop, and not on the one for agents."""
 
 
 def load_agent(spec: str) -> LoadedAgent:

@@ -29,11 +29,13 @@ class _AgentThreads:
         self._idle: list[SimpleQueue[_Job]] = []
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    async def run(self, work: Callable[[], Any]) -> Outcome:
-        """Call `work` on a thread. If it gives something to await, that is done on the agents' event loop."""
+    async def run(self, work: Callable[[], Any], shares_loop: bool) -> Outcome:
+        """Call `work` on a thread. If it gives something to await, that is done on the agents' loop or on ours."""
         outcome = await asyncio.wrap_future(self._submit(partial(contextvars.copy_context().run, work)))
         if not inspect.isawaitable(outcome.value):
             return outcome
+        if shares_loop:
+            return await _settle(outcome.value)
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
             threading.Thread(target=self._loop.run_forever, name="goldcall-agent-loop", daemon=True).start()

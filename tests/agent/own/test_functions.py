@@ -103,6 +103,17 @@ def test_calls_to_our_tools_are_recorded_once(is_async, returns_messages):
     assert result.value("dialogue_accuracy") == 1 and len(result.steps()) == 2
 
 
+async def test_arun_awaits_the_agent_on_the_callers_loop():
+    loops = set()
+
+    async def agent(messages):
+        loops.add(asyncio.get_running_loop())
+        return [*made(due(messages)), DONE]
+
+    assert (await api.arun("support.yaml", agent=agent)).value() == 1
+    assert loops == {asyncio.get_running_loop()}
+
+
 def test_a_search_adds_what_it_finds_and_a_made_up_tool_is_a_wrong_step():
     def agent(messages, tools):
         assert list(tools) == ["ToolSearcher"]
