@@ -78,12 +78,14 @@ def read_framework_result(result: Any) -> tuple[list[Any], Usage | None]:
         return result["messages"], None
     if hasattr(result, "new_messages_json"):
         return _read_pydantic_ai(result), None
+    if not getattr(result, "is_complete", True):
+        raise ValueError("It returned a streamed run that has not ended. Read its events to the end first.")
     usage = result.context_wrapper.usage
-    return list(map(_read_item, result.new_items)), Usage(usage.input_tokens, usage.output_tokens)
+    return result.new_items, Usage(usage.input_tokens, usage.output_tokens)
 
 
-def _read_item(item: Any) -> Any:
-    """openai-agents sends its model the `str` of a tool's output, from which the data cannot be had again."""
+def read_run_item(item: Any) -> Any:
+    """An item of openai-agents. Its model is sent the `str` of a tool's output, so the data is put back."""
     fields = item.to_input_item()
     output = getattr(item, "output", None)
     return {**fields, "output": output} if isinstance(output, dict | list) else fields
@@ -111,19 +113,30 @@ def read_instructions(agent: Any) -> list[str]:
             given = [*getattr(agent, "_system_prompts", ()), *getattr(agent, "_instructions", ())]
             texts = [getattr(item, "instruction", item) for item in given]
         case _:
-            texts = [getattr(_read_model_node(agent).get("system_message"), "content", None)]
+            variables = _read_closure(agent, "model")
+            messages = (variables.get("system_message"), _read_react_prompt(agent))
+            texts = [getattr(message, "content", None) for message in messages]
     return [text for text in texts if isinstance(text, str) and text]
 
 
 def read_model_name(agent: Any) -> str:
     """The name of an agent object's model, or "" where that cannot be seen."""
-    model = _read_model_node(agent).get("model") if identify_framework(agent) == "LangGraph" else agent.model
+    model = _read_closure(agent, "model").get("model") if identify_framework(agent) == "LangGraph" else agent.model
     names = (model, getattr(model, "model_name", None), getattr(model, "model", None))
     return next((name for name in names if isinstance(name, str)), "")
 
 
-def _read_model_node(graph: Any) -> Mapping[str, Any]:
-    """LangChain's `create_agent` keeps its arguments only in the closure of the node that calls the model."""
+def _read_closure(graph: Any, node: str) -> Mapping[str, Any]:
+    """A prebuilt graph keeps its arguments only in the closure of the node that calls the model."""
     with suppress(KeyError, AttributeError, TypeError, ValueError):
-        return inspect.getclosurevars(graph.nodes["model"].bound.func).nonlocals
+        return inspect.getclosurevars(graph.nodes[node].bound.func).nonlocals
     return {}
+
+
+def _read_react_prompt(graph: Any) -> Any:
+    """`create_react_agent` keeps its system message in a function that it chains before the model."""
+    with suppress(KeyError, AttributeError, TypeError, ValueError):
+        return inspect.getclosurevars(_read_closure(graph, "agent")["static_model"].first.func).nonlocals[
+            "_system_message"
+        ]
+    return None

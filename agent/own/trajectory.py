@@ -33,7 +33,7 @@ from goldcall.dialogues import (
 
 from ..formats.template import to_json
 from ..gold_ids import AGENT_ORIGIN
-from .frameworks import is_framework_result, read_framework_result
+from .frameworks import is_framework_result, read_framework_result, read_run_item
 
 _ACCEPTED = "It must return the turn's new messages, its framework's result, or its final text."
 
@@ -106,16 +106,18 @@ def _as_list(returned: Any) -> list[Any]:
     if isinstance(returned, str):
         return [{"role": "assistant", "content": returned}]
     values = list(returned) if isinstance(returned, list | tuple | Iterator) else [returned]
-    if not all(
-        isinstance(value, Mapping) or hasattr(value, "model_dump") or hasattr(value, "parts") for value in values
-    ):
+    if not all(map(_may_be_message, values)):
         raise ValueError(f"It returned {returned!r:.200}. {_ACCEPTED}")
     return values
 
 
+def _may_be_message(value: Any) -> bool:
+    return isinstance(value, Mapping) or any(hasattr(value, name) for name in ("model_dump", "parts", "to_input_item"))
+
+
 def _to_data(value: Any) -> Any:
     """The SDKs' messages are pydantic models or dataclasses. A whole chat completion stands for its message."""
-    data = to_json_data(value, fallback=str)
+    data = to_json_data(read_run_item(value) if hasattr(value, "to_input_item") else value, fallback=str)
     match data:
         case {"choices": [{"message": {**message}}, *_]}:
             return {**message, "usage": data.get("usage")}
