@@ -21,6 +21,7 @@ from .history import (
     gold_turn_index,
     history,
     is_finished,
+    is_users_turn,
     search_hits,
     unscripted_reply,
     with_user_turns,
@@ -69,7 +70,7 @@ from .models.provider import ProviderModel, RetryPolicy
 from .models.recording import RECORDING, RecordedModel, read_recording
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
 from .observation import Observation
-from .own.agent import OwnAgent, advance_own_agent
+from .own.agent import OwnAgent, advance_own_agent, reply_with_turn
 from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
@@ -163,6 +164,7 @@ __all__ = [
     "is_exhausted",
     "is_finished",
     "is_overlong",
+    "is_users_turn",
     "list_served_models",
     "listed_price",
     "load_agent",
@@ -179,6 +181,7 @@ __all__ = [
     "recovery_note",
     "redact_secrets",
     "register_address",
+    "reply_with_turn",
     "runnable_turn",
     "search_hits",
     "set_data_block",

@@ -51,8 +51,8 @@ from .files import (
 )
 from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
-from .load import dialogue_files, load_dialogues, read_dialogues
-from .load_result import LoadedDialogue, LoadResult
+from .load import dialogue_files, load_dialogues, load_recordings, read_dialogues
+from .load_result import LoadedDialogue, LoadResult, Recording
 from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
 from .readers.api_bank import (
     API_BANK,
@@ -75,7 +75,7 @@ from .readers.messages import (
     parse_message,
     parse_part,
 )
-from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, read_clock
+from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, is_only_answer, read_clock
 from .redaction import (
     dump_redacted,
     has_placeholder,
@@ -178,6 +178,7 @@ __all__ = [
     "ReasoningPart",
     "Recipe",
     "Record",
+    "Recording",
     "Reply",
     "ReplyScanner",
     "Request",
@@ -217,11 +218,13 @@ __all__ = [
     "has_placeholder",
     "install_command",
     "is_http_url",
+    "is_only_answer",
     "known_secrets",
     "line_at",
     "list_files",
     "load",
     "load_dialogues",
+    "load_recordings",
     "load_redacted",
     "missing_extra_message",
     "missing_files",

@@ -3,19 +3,22 @@
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from .document import Document, normalized_keys, parse_json_document, parse_yaml_document
+from .document import Document, locate_items, normalized_keys, parse_json_document, parse_yaml_document
 from .errors import FileError
 from .files import read_text, skip_space
-from .load_result import LoadedDialogue, LoadResult, TooManyProblems
+from .load_result import LoadedDialogue, LoadResult, Recording, TooManyProblems
 from .readers.api_bank import is_api_bank, read_api_bank
 from .readers.chat_log import is_chat_log, is_message, read_chat_log
+from .readers.conversation import Conversation, add_conversations
 from .readers.native import FORMAT_VERSION, read_native
 from .readers.table import find_csv_header, has_table_columns, parse_csv_document, parse_workbook, read_table
+from .readers.traces import is_trace, read_traces
 from .types import Dialogue
 from .untrusted import MAX_DIALOGUE_BYTES, MAX_STEPS
 
@@ -28,6 +31,7 @@ _UNKNOWN_FORMAT = (
     f"a dialogue file needs `version: {FORMAT_VERSION}` and a list of `dialogues`, or the `messages` of a chat log, "
     "or API-Bank's turns, or the columns request, api and arguments"
 )
+_PROMPT_ROWS = "rows of input and output are finished prompts, not dialogues; only `goldcall train` reads them"
 
 
 def read_dialogues(path: Path) -> list[Dialogue]:
@@ -57,6 +61,30 @@ def load_dialogues(path: Path, exclude: Iterable[Path | str] = ()) -> LoadResult
     if any(entry.dialogue.no_calls for entry in result.entries):
         result.entries = _prepare_for_no_call_turns(result.entries)
     return result
+
+
+def load_recordings(path: Path) -> tuple[list[Recording], list[FileError]]:
+    """The conversations in a file or a folder of traces and chat logs, and the warnings. Raises the first problem."""
+    result = LoadResult(as_recorded=True)
+    for file in dialogue_files(path):
+        _load_file(file, result, in_folder=file != path)
+    return _to_recordings(result), result.notes
+
+
+def parse_recording(messages: Sequence[Any], id_: str, path: Path, line: int = 1) -> Recording:
+    """For a benchmark's importer: a conversation from its messages, which lie at that line of that file."""
+    document = Document(path, [messages], lambda _: line, LoadResult(as_recorded=True))
+    add_conversations(document, [Conversation((0,), locate_items(list(messages), (0,)), id_)])
+    return _to_recordings(document.result)[0]
+
+
+def _to_recordings(result: LoadResult) -> list[Recording]:
+    _drop_overlong(result)
+    if result.problems:
+        raise result.problems[0]
+    if written := next((entry for entry in result.entries if not entry.is_log), None):
+        raise FileError(written.file, "this holds gold dialogues, not recorded conversations; give it as --suite")
+    return [Recording(entry.dialogue, entry.definitions) for entry in result.entries]
 
 
 def dialogue_files(path: Path, exclude: Iterable[Path | str] = ()) -> list[Path]:
@@ -99,6 +127,9 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
     if any({"turns", "dialogues"}.intersection(normalized_keys(value)) for value in values):
         result.formats[path] = "goldcall's own format"
         read_native(document, rows)
+    elif any(map(is_trace, values)):
+        result.formats[path] = "traces"
+        read_traces(document, rows)
     elif any(map(is_api_bank, values)):
         result.formats[path] = "API-Bank's format"
         read_api_bank(document, rows)
@@ -118,7 +149,13 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
         raise document.error((), "the file holds no rows")
     else:
         keys = ", ".join(normalized_keys(values[0])[:8])
-        raise document.error(rows[0][0], f"{_UNKNOWN_FORMAT}; this one has {keys}" if keys else _UNKNOWN_FORMAT)
+        cause = _PROMPT_ROWS if is_prompt_row(values[0]) else _UNKNOWN_FORMAT
+        raise document.error(rows[0][0], f"{cause}; this one has {keys}" if keys else cause)
+
+
+def is_prompt_row(row: Any) -> bool:
+    """Whether a row is a finished prompt with its completion, as in API-Bank's training files."""
+    return isinstance(row, dict) and all(isinstance(row.get(key), str) for key in ("input", "output"))
 
 
 def _load_workbook(path: Path, result: LoadResult, in_folder: bool) -> None:
@@ -185,7 +222,8 @@ def _prepare_for_no_call_turns(entries: list[LoadedDialogue]) -> list[LoadedDial
     """
     tools_by_toolset: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        tools_by_toolset[entry.dialogue.toolset].update(entry.dialogue.tools)
+        if not entry.definitions:  # those tools exist only in that dialogue
+            tools_by_toolset[entry.dialogue.toolset].update(entry.dialogue.tools)
     prepared = []
     for entry in entries:
         dialogue = replace(entry.dialogue, cued=False)

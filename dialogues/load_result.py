@@ -41,6 +41,19 @@ class LoadedDialogue:
         return FileError(self.file, f"{name}: {cause}", self.line(turn))
 
 
+@dataclass(frozen=True)
+class Recording:
+    """A conversation that took place, for `goldcall import`. Its dialogue's turns are what happened, and not gold."""
+
+    dialogue: Dialogue
+    definitions: tuple[Any, ...] = ()
+    """The tool definitions that were recorded with it."""
+    has_ended: bool = False
+    """It is known to be whole, even if it ends with a call and no reply."""
+    labels: dict[str, Any] | None = None
+    """A review that the file holds, such as a judge's verdicts, in the form of `Episode.labels`."""
+
+
 @dataclass
 class LoadResult:
     entries: list[LoadedDialogue] = field(default_factory=list)
@@ -50,6 +63,8 @@ class LoadResult:
     """Warnings about what was skipped or changed."""
     formats: dict[Path, str] = field(default_factory=dict)
     """The format detected for each file."""
+    as_recorded: bool = False
+    """Logs are read for an import, so what could not be gold, such as a malformed call or an image, is no problem."""
 
     def report(self, problem: FileError) -> None:
         if len(self.problems) >= _MAX_PROBLEMS:

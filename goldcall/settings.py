@@ -17,6 +17,8 @@ from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build
 from .request_options import check_headers, check_params
 
 MAX_REPEATS = 1000
+RECORDED = "recorded"
+"""Stands for the model in an imported run, so that the word is shown wherever its score is."""
 _MAX_SYSTEM_BYTES = 2**22
 DEFAULTS_WITH_SYSTEM = {"format": "native", "examples": 0, "search": "off"}
 
@@ -550,7 +552,7 @@ def score_basis(settings: Settings) -> str:
 
 def is_free(model: str) -> bool:
     """Whether a model runs in this process, with no provider to pay."""
-    return model in ("gold", "local", "recording") or model.startswith(("local/", "python/", "agent/"))
+    return model in ("gold", "local", "recording", RECORDED) or model.startswith(("local/", "python/", "agent/"))
 
 
 def is_local(model: str) -> bool:

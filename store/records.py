@@ -35,6 +35,20 @@ class Inputs(Record, frozen=True):
     """A hash of those of a benchmark's files that differ from the pinned ones."""
 
 
+class Imported(Record, frozen=True):
+    """How the conversations of an imported run relate to its dialogues."""
+
+    counts: dict[str, int]
+    """By dialogue, the number of conversations. Each is a repeat."""
+    unmatched: tuple[str, ...] = ()
+    """The dialogues that stand for a conversation with no gold."""
+    definitions: dict[str, tuple[Any, ...]] = {}
+    """By toolset, the tool definitions that were recorded with those."""
+    has_suite: bool = False
+    left_out: int = 0
+    """The suite's dialogues that have no conversation."""
+
+
 class SuiteInfo(Record, frozen=True):
     """What is needed to add up and present a suite's scores. A journal holds it, so a run opens without its suite."""
 
@@ -67,6 +81,7 @@ class SuiteInfo(Record, frozen=True):
 
     revision: int = 0
     """The revision of goldcall's scoring rules. Scores of different revisions are never added up."""
+    imported: Imported | None = None
 
     def step_weights(self, dialogue: Dialogue) -> tuple[int, ...]:
         return self.weights.get(dialogue.id) or (1,) * len(dialogue.steps)
@@ -130,6 +145,8 @@ class StepEntry(Record, frozen=True, tag="answered"):
     repeat: _Count = 0
     user: tuple[UserTurn, ...] | None = None
     """In a batch, what the user said next, if that is not what the dialogue has. Nothing means that the user left."""
+    opening: tuple[UserTurn, ...] | None = None
+    """On an episode's first step, what the user said before it, if that is not what the dialogue has."""
 
 
 class ErrorEntry(Record, frozen=True, tag="failed"):

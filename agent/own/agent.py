@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from goldcall.apis import Toolset
 from goldcall.dialogues import (
     AssistantMessage,
+    AssistantTurn,
     Call,
     Checkpoint,
     Episode,
@@ -103,6 +104,14 @@ def _save(checkpoint: Checkpoint, checkpoints: Checkpoints) -> Checkpoint:
     return checkpoint
 
 
+def reply_with_turn(reply: Reply, turn: AssistantTurn) -> Reply:
+    """The reply, holding a turn as a model with native calls would have sent it."""
+    if not isinstance(turn, ToolCalls):
+        return replace(reply, text=turn.text)
+    calls = tuple(NativeCall(call.name, to_json(call.arguments), call.id) for call in turn.calls)
+    return replace(reply, text=turn.thought, calls=calls)
+
+
 class _SavedStep(EnvironmentWrapper):
     """Both the agent and the environment of a step that has been taken already."""
 
@@ -113,17 +122,12 @@ class _SavedStep(EnvironmentWrapper):
 
     async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
         agent, turn = self._agent, self._turn
-        if isinstance(turn, ToolCalls):
-            calls = tuple(NativeCall(call.name, to_json(call.arguments), call.id) for call in turn.calls)
-            reply = replace(self._saved.reply, text=turn.thought, calls=calls)
-        else:
-            reply = replace(self._saved.reply, text=turn.text)
         return Action(
             turn=turn,
             model=agent.model.name,
             format=agent.format.name,
             request=agent.request(observation),
-            reply=reply,
+            reply=reply_with_turn(self._saved.reply, turn),
             seconds=self._saved.seconds,
         )
 

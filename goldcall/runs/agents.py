@@ -34,7 +34,7 @@ from goldcall.dialogues import Reply, Request, Tool, UserError, did_you_mean, re
 from goldcall.store import saved_formats
 
 from ..own_agent import require_agent, tests_own_agent
-from ..settings import ROLES, RunOptions, Settings, is_local
+from ..settings import RECORDED, ROLES, RunOptions, Settings, is_local
 from ..step import search_plan
 from ..suite import Suite
 from .client import ModelClient, Role
@@ -168,15 +168,18 @@ def _scripted_model(settings: Settings, suite: Suite, format: Format) -> Model |
         return GoldModel(suite.dialogues, format)
     if settings.model == RECORDING:
         return RecordedModel(make_format(Settings(), suite), Settings().sampling)
+    if settings.model == RECORDED:
+        return _MissingModel(RECORDED, "stands for imported conversations, and cannot take a step")
     is_function = settings.model.startswith(FUNCTION_PREFIX) or tests_own_agent(settings)
-    return _MissingFunction(settings.model) if is_function else None
+    return _MissingModel(settings.model, "is a function, which only goldcall.run can call") if is_function else None
 
 
 @dataclass(frozen=True)
-class _MissingFunction:
-    """The model of a run that was made with a Python function. The run opens anywhere, but only its script has that."""
+class _MissingModel:
+    """The model of a run that opens anywhere, although what took its steps is not at hand."""
 
     name: str
+    cause: str
 
     async def load(self, emit: Emit | None = None) -> None:
         pass
@@ -184,7 +187,7 @@ class _MissingFunction:
     async def complete(
         self, request: Request, observation: Observation, emit: Emit | None = None
     ) -> tuple[Request, Reply]:
-        raise ModelUnusable(f"{self.name} is a function, which only goldcall.run can call. Choose another model.")
+        raise ModelUnusable(f"{self.name} {self.cause}. Choose another model.")
 
     async def close(self) -> None:
         pass

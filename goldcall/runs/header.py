@@ -49,7 +49,13 @@ def new_run_name(*parts: str) -> str:
 
 
 def open_journal(
-    name: str, kind: Kind, settings: Settings, suite: Suite, format: Format, trusted: bool = True
+    name: str,
+    kind: Kind,
+    settings: Settings,
+    suite: Suite,
+    format: Format,
+    trusted: bool = True,
+    origin: Origin | None = None,
 ) -> Journal:
     """A new run's journal, or that of the run with this name if the model would be sent the same requests.
 
@@ -58,6 +64,7 @@ def open_journal(
     if kind == "batch" and not any(dialogue.turns for dialogue in suite.dialogues):
         raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
     header = new_header(kind, settings, suite, format)
+    header = replace(header, origin=origin or header.origin)
     journal = Journal(_journal_path(name), header)
     try:
         if (old := journal.header) is not header:

@@ -64,6 +64,9 @@ class RunState:
         self._step_counts = {id_: len(dialogue.steps) for id_, dialogue in self.dialogues.items()}
         self._review_basis, self._score_basis = review_basis(settings), score_basis(settings)
         self._open: dict[EpisodeKey, Episode] = {}
+        counts = info.imported.counts if info.imported else {}
+        self._repeats = {id_: counts.get(id_, settings.repeats) for id_ in self.dialogues}
+        self._total_episodes = sum(self._repeats.values())
         self._complete = dict.fromkeys(self.dialogues, 0)  # a bit for each repeat
         self._logged: dict[EpisodeKey, ScoreEntry] = {}
         self._unlogged: dict[EpisodeKey, ScoreEntry] = {}
@@ -127,7 +130,7 @@ class RunState:
         """The work that is left: an episode for each teacher-forced step with no reply, or each incomplete episode."""
         for repeat in range(self.settings.repeats):
             for id_ in self.dialogues:
-                if self._is_complete(repeat, id_):
+                if self._is_complete(repeat, id_) or repeat >= self._repeats[id_]:
                     continue
                 if self.settings.mode == "free" or self._has_all_steps(self._episode(repeat, id_)):
                     yield self._episode(repeat, id_)
@@ -188,7 +191,7 @@ class RunState:
     def progress(self) -> tuple[int, int]:
         """Done and total: steps if teacher-forced, and otherwise episodes, whose length is not known beforehand."""
         if self.settings.mode == "free":
-            return self.totals.episodes, self.settings.repeats * len(self.dialogues)
+            return self.totals.episodes, self._total_episodes
         return self.totals.steps, self._total_steps
 
     @cached_property
@@ -203,7 +206,7 @@ class RunState:
             if entry := self.scores(episode, complete=False):
                 self.totals.add_partial_scores(episode.dialogue, entry.scores)
                 self.totals.uncertain.add(entry)
-        complete = self.totals.episodes == self.settings.repeats * len(self.dialogues)
+        complete = self.totals.episodes == self._total_episodes
         search = self._scoring[0].dataset.gold_searches if self._scoring else self.info.search
         return self.totals.summary(run, complete, self._count_steps(), search)
 
@@ -214,6 +217,8 @@ class RunState:
         self.auxiliary_calls.pop(episode.key, None)  # what its calls needed is in their results now
         self.totals.add_step(attempt)
         self.totals.spending.add(AGENT, attempt.usage)
+        if entry.opening:
+            episode = with_user_turns(episode, entry.opening)
         attempts = tuple(sorted((*episode.attempts, attempt), key=lambda attempt: attempt.step))
         episode = replace(episode, attempts=attempts)
         if entry.user is not None:
@@ -337,7 +342,7 @@ class RunState:
     def _find_misplaced_step(self, repeat: int, dialogue: str, step: int, after_last: bool = False) -> str | None:
         """`after_last` allows the step after the last one, which is where a review's error is stored."""
         place = f"step {step} of {dialogue} (repeat {repeat})" if repeat else f"step {step} of {dialogue}"
-        known = dialogue in self.dialogues and 0 <= repeat < self.settings.repeats and step >= 0
+        known = dialogue in self.dialogues and 0 <= repeat < self._repeats[dialogue] and step >= 0
         if not known or (self.settings.mode == "teacher" and step >= self._step_counts[dialogue] + after_last):
             return f"it holds {place}, which is no part of this run"
         if self.settings.mode == "free" and step and not self._has_step(repeat, dialogue, step - 1):

@@ -14,9 +14,9 @@ from goldcall.apis import Api, ApiError, Toolset
 from goldcall.dialogues import Episode, FileError, SampleScore, ToolCalls, UserError, Verdict
 from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, journal_path, read_entries
 
+from ..imported_suite import add_unmatched, build_imported_suite, open_base_dataset
 from ..options import Trait
 from ..scoring.summary import Summary
-from ..selection import open_dataset
 from ..settings import Settings, setting_fields
 from ..suite import RULES_REVISION, Dataset, Suite
 from ..suites import benchmarks
@@ -141,6 +141,10 @@ def _with_data_folder(settings: Settings, data: str | None) -> Settings:
 
 
 def _reopen_suite(header: Header, settings: Settings) -> tuple[Suite | None, str]:
+    def build(dataset: Dataset) -> Suite:
+        imported = header.info.imported
+        return build_imported_suite(dataset, settings, imported) if imported else dataset.build_suite(settings)
+
     try:
         today = _open_todays_dataset(header, settings)
     except (UserError, OSError) as error:  # OSError, where its paths lead into somebody else's home
@@ -148,12 +152,12 @@ def _reopen_suite(header: Header, settings: Settings) -> tuple[Suite | None, str
     if header.prompts == 1:
         today = restore_definitions(today, header.inputs)
     if (change := describe_change(header.inputs, inputs_of(today, header.kind))) is None:
-        return today.build_suite(settings), ""
+        return build(today), ""
     dataset = _with_logged_dialogues(today, header)
     # Correcting a bundled dialogue must not keep every earlier run of its suite from being scored by today's rules.
     if dataset and is_bundled(settings) and describe_change(header.inputs, inputs_of(dataset, header.kind)) is None:
-        return dataset.build_suite(settings), ""
-    return dataset.build_suite(settings) if dataset else None, f"Since the run, {change}."
+        return build(dataset), ""
+    return build(dataset) if dataset else None, f"Since the run, {change}."
 
 
 def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
@@ -165,7 +169,10 @@ def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
     if (code := code_named(header)) and not is_trusted(code):  # a journal may come from anybody
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in code.items() if key != "folder")
         raise UserError(f"It names {flags}, which is loaded only once you have made or resumed a run with that here.")
-    dataset = open_dataset(replace(settings, limit=None))
+    imported = header.info.imported
+    dataset = open_base_dataset(replace(settings, limit=None), has_suite=not imported or imported.has_suite)
+    if imported:
+        dataset = add_unmatched(dataset, header.inputs.dialogues, imported)
     ids = (dialogue.id for dialogue in header.inputs.dialogues)
     return dataclasses.replace(dataset, dialogues=[dataset.by_id[id_] for id_ in ids if id_ in dataset.by_id])
 

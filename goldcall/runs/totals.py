@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from goldcall.agent import AGENT_PREFIX, FUNCTION_PREFIX, RECORDING, Price, read_recording, recovery_note
 from goldcall.dialogues import Attempt, Dialogue, SampleScore, Usage, Verdict
-from goldcall.store import ScoreEntry, SuiteInfo
+from goldcall.store import Imported, ScoreEntry, SuiteInfo
 
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Scoreboard, add_group_means, nest_counts
-from ..scoring.summary import Steps, Summary, UncertainTotals, edit_outcome, search_summary
+from ..scoring.summary import Conversations, Steps, Summary, UncertainTotals, edit_outcome, search_summary
 from ..scoring.writes import UNREQUESTED
 from ..settings import Settings
 from ..step import search_plan
@@ -62,7 +62,10 @@ class Totals:
         """Episodes whose scores differ from the logged ones when re-scored."""
         self.uncertain = UncertainTotals()
         self._board = Scoreboard()
-        self._passes = _PassAtK(settings.repeats, info)
+        imported = info.imported or Imported({})
+        counts = {imported.counts[id_] for id_ in imported.counts.keys() - {*imported.unmatched}}
+        self._repeats = settings.repeats if len(counts) <= 1 else 1  # pass^k needs k conversations for every dialogue
+        self._passes = _PassAtK(self._repeats, info)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
         self._has_stop_sequence = False
@@ -121,6 +124,7 @@ class Totals:
             leading=info.leading,
             model=settings.model,
             scripted=settings.model == "gold",
+            imported=info.imported and _count_conversations(info.imported),
             constrained=settings.constrain,
             format=settings.format,
             mode=settings.mode,
@@ -141,6 +145,8 @@ class Totals:
 
     def _settings_notes(self) -> list[str]:
         settings, notes = self._settings, []
+        if self._info.imported:
+            return _describe_import(self._info.imported)
         if settings.model == "gold":
             notes.append("gold is a scripted model that writes the gold turns: its scores check the harness.")
         elif settings.model == RECORDING:
@@ -173,6 +179,23 @@ class Totals:
         elif count := self.changed_episodes:  # an end state has a score but no verdict
             notes.append(f"Dialogues whose scores are not the logged ones: {count}. The rules, APIs or tables differ.")
         return notes
+
+
+def _count_conversations(imported: Imported) -> Conversations:
+    total, unmatched = sum(imported.counts.values()), len(imported.unmatched)
+    return Conversations(total, total - unmatched, unmatched)
+
+
+def _describe_import(imported: Imported) -> list[str]:
+    counts = _count_conversations(imported)
+    notes = [f"Recorded conversations: {counts.conversations:,}. They were imported, and no model ran."]
+    if not imported.has_suite:
+        return [*notes, "They were imported with no --suite, so they have no score."]
+    if counts.unmatched:
+        notes.append(f"Conversations that match no dialogue, and are in no score: {counts.unmatched:,}.")
+    if imported.left_out:
+        notes.append(f"Dialogues that have no conversation, and are in no score: {imported.left_out:,}.")
+    return notes
 
 
 @dataclass(slots=True)

@@ -70,6 +70,7 @@ def score_free_running_turn(
         return Verdict("unscored", "This dialogue has no gold call.")
     gold_turns = [turns for _, turns in exchanges(dialogue)]
     *earlier_exchanges, exchange = exchange_numbers(episode)
+    gold_turns += [[]] * (exchange + 1 - len(gold_turns))  # the user may say more than the dialogue has
     first = sum(len(calls_in(turns)) for turns in gold_turns[:exchange])
     current = range(first, first + len(calls_in(gold_turns[exchange])))
     expects_no_call = _expects_no_call(gold_turns[exchange])

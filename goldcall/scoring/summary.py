@@ -21,6 +21,15 @@ class Steps(Struct, frozen=True, omit_defaults=True):
     """Steps that a prediction file leaves out. They count as wrong."""
 
 
+class Conversations(Struct, frozen=True):
+    """What an imported run was made from."""
+
+    conversations: int
+    matched: int
+    unmatched: int
+    """Those that match no dialogue of the suite. They are in no score."""
+
+
 class Search(Struct, frozen=True):
     retriever: str
     gold_queries: int
@@ -71,6 +80,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     """See `SuiteInfo.provenance`."""
     model: str | None
     scripted: bool = False
+    imported: Conversations | None = None
     constrained: bool = False
     format: str
     mode: Mode

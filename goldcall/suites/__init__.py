@@ -19,7 +19,7 @@ from ..settings import Settings
 
 if TYPE_CHECKING:
     from goldcall.apis import Toolset, WebApi
-    from goldcall.dialogues import Recipe
+    from goldcall.dialogues import Recipe, Recording
 
     from ..predictions import ExportedFiles, Predictions, RuleSet, RunReader
     from ..scoring.stats import Score
@@ -60,6 +60,8 @@ class Benchmark:
     """Chooses the scores that a summary shows. It also applies to a run that is read without its suite."""
     read_predictions: "Callable[[Sequence[Path], Settings, str | None, str | None], Predictions] | None" = None
     """For `goldcall score`. It takes the files, the settings, `--rules` and `--format`."""
+    read_recordings: "Callable[[Path, Settings], Sequence[Recording] | None] | None" = None
+    """For `goldcall import`: the conversations in a file of its own format, or None for any other file."""
     score_flags: tuple[str, ...] = ()
     """The parameters of `goldcall score` that it takes, besides `--data` and `--json`."""
     score_options: Mapping[str, Option] = field(default_factory=dict)

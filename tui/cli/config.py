@@ -71,6 +71,7 @@ def subcommand_defaults(config: Mapping[str, Any]) -> dict[str, Any]:
 
     return dict.fromkeys(("baseline", "compare", "export", "generate", "serve", "show"), pick("data")) | {
         "score": pick("data", "search", "search_model"),
+        "import": pick("data", "suite", "apis"),
         "train": pick("data", "search"),
         "search": pick("data", "search", "search_model", "suite", "apis"),
         "data": {"check": pick("data", "suite", "apis")},

@@ -28,6 +28,7 @@ from .console import echo_bytes, prepare_streams, warn
 from .data import data, init
 from .debug import formats, parse, search
 from .generate import generate
+from .importing import import_files
 from .jobs import BAD_INPUT, INTERRUPTED
 from .options import (
     ALL,
@@ -165,6 +166,7 @@ def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
         export,
         formats,
         generate,
+        import_files,
         init,
         parse,
         runs,

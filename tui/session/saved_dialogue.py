@@ -25,6 +25,7 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     dialogue_files,
+    is_only_answer,
     read_text,
     sanitize_text,
     write_atomically,
@@ -51,6 +52,9 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
     turns = copy_accepted_alternatives(_successful_turns(_actual_turns(episode), Sandbox(toolset)), source, toolset)
     turns = [_mark_free_text(turn, toolset) for turn in turns]
+    if suite.info.imported and not source.has_gold:
+        # The recorded prompt may be what is wrong, so the test must not carry it. A bare reply is then the gold.
+        source, turns = replace(source, system=""), _mark_bare_replies(turns)
     if not replace(source, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
 
@@ -97,6 +101,13 @@ def describe_free_text(saved: Dialogue) -> list[str]:
     names = (f"{call.name}.{name}" for call in saved.calls for name, kind in call.matching.items() if kind == "prose")
     listed = ", ".join(dict.fromkeys(names))
     return [f"Matched as free text: {listed}."] if listed else []
+
+
+def _mark_bare_replies(turns: list[Turn]) -> list[Turn]:
+    return [
+        replace(turn, no_call=True) if isinstance(turn, AssistantMessage) and is_only_answer(turns, index) else turn
+        for index, turn in enumerate(turns)
+    ]
 
 
 def _mark_free_text(turn: Turn, toolset: Toolset) -> Turn:
@@ -162,7 +173,8 @@ def _tool_definition(api: Api) -> dict[str, Any]:
         for name, schema in tool.parameters.get("properties", {}).items()
     }
     parameters = tool.parameters | {"properties": properties}
-    return {"name": tool.name, "description": tool.description, "parameters": parameters, "x-writes": api.writes}
+    writes = {} if api.may_write else {"x-writes": api.writes}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters} | writes
 
 
 def _actual_turns(episode: Episode) -> list[Turn]:
