@@ -155,7 +155,8 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
 
 def is_prompt_row(row: Any) -> bool:
     """Whether a row is a finished prompt with its completion, as in API-Bank's training files."""
-    return isinstance(row, dict) and all(isinstance(row.get(key), str) for key in ("input", "output"))
+    has_texts = isinstance(row, dict) and all(isinstance(row.get(key), str) for key in ("input", "output"))
+    return has_texts and not (has_table_columns(row) or is_chat_log(row))
 
 
 def _load_workbook(path: Path, result: LoadResult, in_folder: bool) -> None:

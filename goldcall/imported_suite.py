@@ -24,6 +24,7 @@ from .environment import Services
 from .selection import open_dataset
 from .settings import Settings
 from .suite import Dataset, Suite, new_suite
+from .suites.custom.toolsets import add_search_and_simulator
 
 CUT_SHORT = ParseError("", "The recording ends before the reply.", "cut_off")
 """The last step of a conversation that was cut short."""
@@ -40,13 +41,12 @@ def open_base_dataset(settings: Settings, has_suite: bool) -> Dataset:
     return dataclasses.replace(tools_only, name=settings.suite, dialogues=[])
 
 
-def add_unmatched(dataset: Dataset, dialogues: Iterable[Dialogue], imported: Imported) -> Dataset:
+def add_unmatched(dataset: Dataset, dialogues: Iterable[Dialogue], imported: Imported, settings: Settings) -> Dataset:
     """The dataset with those of `dialogues` that matched nothing, and with the tools that were recorded for them."""
-    toolsets = {
-        name: toolset_from_definitions(definitions, name, lambda cause, *_: FileError("the recorded tools", cause))
-        for name, definitions in imported.definitions.items()
-    }
-    toolsets |= dataset.toolsets
+    toolsets = dict(dataset.toolsets)
+    for name, definitions in imported.definitions.items():
+        toolset = toolset_from_definitions(definitions, name, lambda cause, *_: FileError("the recorded tools", cause))
+        toolsets[name] = add_search_and_simulator(toolset, settings)
     ids = set(imported.unmatched)
     unmatched = [dialogue for dialogue in dialogues if dialogue.id in ids and dialogue.toolset in toolsets]
     matched = [dialogue for dialogue in dataset.dialogues if dialogue.id not in ids]

@@ -141,7 +141,7 @@ def _build_suite(recordings: Sequence[Recording], settings: Settings, has_suite:
         left_out=sum(dialogue.id not in counts for dialogue in matcher.dialogues.values()),
     )
     base = dataclasses.replace(base, dialogues=[dialogue for dialogue in base.dialogues if dialogue.id in counts])
-    suite = build_imported_suite(add_unmatched(base, unmatched, imported), settings, imported)
+    suite = build_imported_suite(add_unmatched(base, unmatched, imported, settings), settings, imported)
     if suite.info.finish:
         raise UserError(f"{suite.name} has its own protocol for answering, which a recording does not follow.")
     return suite, dialogues
@@ -190,7 +190,9 @@ def _without_gold(recording: Recording, id_: str, base: Dataset, definitions: di
         definitions[toolset] = defined
         tools = list(dict.fromkeys([*recorded.tools, *(call.name for call in recorded.calls)]))
     # Consecutive user turns would be one exchange, so an empty reply separates them.
-    turns = [turn for user_turns, _ in exchanges(recorded) for turn in (*user_turns, AssistantMessage(""))]
+    turns: list[Turn] = []
+    for user_turns, _ in exchanges(recorded):
+        turns += [*user_turns, AssistantMessage("")]
     return Dialogue(id_, tuple(turns[:-1]), tuple(tools), toolset, system=recorded.system)
 
 

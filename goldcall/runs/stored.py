@@ -172,7 +172,7 @@ def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
     imported = header.info.imported
     dataset = open_base_dataset(replace(settings, limit=None), has_suite=not imported or imported.has_suite)
     if imported:
-        dataset = add_unmatched(dataset, header.inputs.dialogues, imported)
+        dataset = add_unmatched(dataset, header.inputs.dialogues, imported, settings)
     ids = (dialogue.id for dialogue in header.inputs.dialogues)
     return dataclasses.replace(dataset, dialogues=[dataset.by_id[id_] for id_ in ids if id_ in dataset.by_id])
 

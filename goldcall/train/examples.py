@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ from goldcall.dialogues import (
     ToolCalls,
     UserError,
     Verdict,
+    dialogue_files,
+    is_prompt_row,
+    read_rows,
     redact_data,
     sanitize_text,
     write_atomically,
@@ -30,6 +35,8 @@ from goldcall.dialogues import (
 
 from ..step import observe
 from ..suite import Suite
+
+_FIRST_USER_TURN = re.compile(r"^User: (.+)", re.MULTILINE)
 
 
 class TrainingExample(Record, frozen=True):
@@ -86,6 +93,34 @@ def _free_running_steps(dialogue: Dialogue) -> Iterator[tuple[Episode, ToolCalls
             verdict = Verdict("right", "", closes=not isinstance(following, ToolCalls | AssistantMessage))
             attempt = Attempt(dialogue.id, episode.next_step, "gold", "", Request([]), Reply(), turn, verdict)
             episode = replace(episode, attempts=(*episode.attempts, attempt))
+
+
+def read_prompt_examples(path: Path) -> list[TrainingExample]:
+    """The examples in files of finished prompts, such as API-Bank's training files. Other files give none.
+
+    A prompt is a row's `instruction` and `input` in one user message, as `--format paper` sends API-Bank's.
+    """
+    files = dialogue_files(path)
+    if not any(map(_has_prompt_rows, files)):
+        return []
+    examples = []
+    for file in files:
+        for line, row in read_rows(file):
+            instruction = row.get("instruction") or ""
+            if not (is_prompt_row(row) and isinstance(instruction, str) and row["output"].strip()):
+                raise FileError(file, "beside finished prompts, each row needs the texts `input` and `output`", line)
+            request = Request([{"role": "user", "content": sanitize_text(instruction + row["input"])}])
+            # The rows of one dialogue contain each other, so they must be held out together.
+            opening = _FIRST_USER_TURN.search(row["input"])
+            dialogue = sanitize_text(opening[1]) if opening else f"{file.name}, row {len(examples) + 1}"
+            examples.append(TrainingExample(dialogue, request, Reply(sanitize_text(row["output"]))))
+    return examples
+
+
+def _has_prompt_rows(file: Path) -> bool:
+    with suppress(FileError):  # opening it as a suite says what is wrong
+        return is_prompt_row(next((row for _, row in read_rows(file)), None))
+    return False
 
 
 def split_examples(

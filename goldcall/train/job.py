@@ -17,9 +17,11 @@ from msgspec import Struct
 from goldcall.agent import LocalModel
 from goldcall.dialogues import (
     SEARCH,
+    Dialogue,
     FileError,
     Mode,
     UserError,
+    UserTurn,
     missing_extra_message,
     newer_version_message,
     read_json,
@@ -28,11 +30,18 @@ from goldcall.dialogues import (
 
 from ..generate.duplicates import EvaluationIndex
 from ..runs.agents import make_format
-from ..selection import default_mode, open_suite
+from ..selection import default_mode, open_suite, sample_evenly
 from ..settings import Settings
 from ..suite import Suite
 from ..suites import benchmarks
-from .examples import TrainingExample, build_training_examples, export_examples, hash_examples, split_examples
+from .examples import (
+    TrainingExample,
+    build_training_examples,
+    export_examples,
+    hash_examples,
+    read_prompt_examples,
+    split_examples,
+)
 from .recipe import Recipe
 
 RECORD_VERSION = 1
@@ -111,12 +120,28 @@ def load_training_data(settings: Settings, mode: Mode | None, out: Path) -> Trai
     """Build the examples of a suite, for a training in `out`. Without a `mode`, the suite's default is used."""
     if out.resolve() == Path(settings.suite).resolve() and out.exists():
         raise UserError(f"--out {out} is the suite itself, which would then read the output files as dialogues.")
+    if settings.suite not in benchmarks() and (examples := read_prompt_examples(Path(settings.suite))):
+        return _use_finished_prompts(settings, mode, examples)
     settings = settings.replace(mode=mode or default_mode(settings))
     suite = open_suite(settings)
     if suite.dataset.clock and (stored := read_training_record(out)) and stored.clock:
         suite = open_suite(settings.replace(clock=stored.clock))  # the prompts give the time, and must not change
     examples = build_training_examples(suite, make_format(settings, suite), settings.mode)
     return TrainingData(settings, suite.dataset.clock, examples, list(_contamination_warnings(settings, suite)))
+
+
+def _use_finished_prompts(settings: Settings, mode: Mode | None, examples: list[TrainingExample]) -> TrainingData:
+    unused = settings.replace(suite=Settings().suite, data=None, search=Settings().search, limit=None, mode="teacher")
+    if mode == "free" or unused not in (Settings(), Settings(format="paper")):
+        raise UserError(f"{settings.suite} holds finished prompts, so of the dialogues' options only --limit applies.")
+    evaluation = EvaluationIndex(data=settings.data).dialogues
+    openings = dict.fromkeys(example.dialogue for example in examples)
+    overlaps = list(filter(None, (evaluation.find(Dialogue(text, (UserTurn(text),), (), "")) for text in openings)))
+    warnings = (
+        [f"{len(overlaps):,} of these requests resemble an evaluation suite's: {overlaps[0]}"] if overlaps else []
+    )
+    settings = settings.replace(format="paper", mode="teacher", examples=0, search=Settings().search)
+    return TrainingData(settings, None, sample_evenly(examples, settings.limit or len(examples)), warnings)
 
 
 def _contamination_warnings(settings: Settings, suite: Suite) -> Iterator[str]:

@@ -12,6 +12,7 @@ import msgspec
 from goldcall.dialogues import Progress
 from goldcall.options import build_options, option_fields
 from goldcall.settings import Settings
+from goldcall.suites import benchmarks
 from goldcall.train.recipe import RECIPES, Recipe, TrainerOptions, build_recipe
 
 from ..quoting import quote_command
@@ -149,6 +150,8 @@ def _echo_outcome(record: "TrainingRecord", outcome: "TrainingOutcome", out: Pat
         (_, before), (_, after) = outcome.held_out_losses[0], outcome.held_out_losses[-1]
         echo(f"Held-out loss: {before:.3f} before, {after:.3f} after, on {outcome.held_out:,} examples.")
     flags = ["--format", job.format, "--examples", str(job.examples), "--mode", job.mode]
+    if job.format == "paper":  # only a benchmark has these prompts
+        flags += ["--suite", record.suite if record.suite in benchmarks() else "BENCHMARK"]
     if job.search != Settings().search:
         flags += ["--search", job.search]
     echo("Score it with the prompts that it was trained on:")

@@ -49,9 +49,9 @@ _MAX_IN_PROMPT = 40
 def open_custom_toolset(path: Path | None, settings: Settings) -> Toolset | None:
     """The tools of `--apis`, or else the definitions beside the dialogues. Only `--apis` can cause code to run."""
     if settings.apis:
-        return _add_search_and_simulator(load_apis(settings.apis, settings.servers, live=settings.allow_live), settings)
+        return add_search_and_simulator(load_apis(settings.apis, settings.servers, live=settings.allow_live), settings)
     file = find_definitions_file(path) if path else None
-    return _add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
+    return add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
 
 
 def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) -> Toolset | None:
@@ -77,7 +77,7 @@ def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) ->
     toolset = toolset_from_definitions(
         definitions.values(), settings.model, lambda cause, *_: UserError(f"The tools of {settings.model}: {cause}.")
     )
-    return _add_search_and_simulator(toolset, settings)
+    return add_search_and_simulator(toolset, settings)
 
 
 def find_definitions_file(path: Path) -> Path | None:
@@ -107,7 +107,7 @@ def toolsets_from_chat_logs(
                 toolset = toolset_from_definitions(
                     entry.definitions, entry.file.name, lambda cause, *_, at=entry: at.error(cause)
                 )
-                toolsets[name] = _add_search_and_simulator(toolset, settings)
+                toolsets[name] = add_search_and_simulator(toolset, settings)
             tools = tuple(tool for tool in entry.dialogue.tools if tool in toolsets[name].apis)
             entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
         assigned.append(entry)
@@ -173,7 +173,7 @@ def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever, se
     return tuple(sorted([*ranked][: max(_MAX_IN_PROMPT, len(called))]))
 
 
-def _add_search_and_simulator(toolset: Toolset, settings: Settings) -> Toolset:
+def add_search_and_simulator(toolset: Toolset, settings: Settings) -> Toolset:
     if settings.system:
         apis = {
             name: dataclasses.replace(api, tool=replace(api.tool, written=api.written))
