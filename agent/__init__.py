@@ -72,6 +72,7 @@ from .models.secrets import endpoint, public_apis, public_url, redact_secrets, r
 from .observation import Observation
 from .own.agent import OwnAgent, advance_own_agent, reply_with_turn
 from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
+from .own.trajectory import write_messages
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
 
@@ -196,4 +197,5 @@ __all__ = [
     "write_call",
     "write_descriptions",
     "write_examples",
+    "write_messages",
 ]

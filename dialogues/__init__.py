@@ -51,7 +51,7 @@ from .files import (
 )
 from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
-from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, read_dialogues
+from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, parse_recording, read_dialogues
 from .load_result import LoadedDialogue, LoadResult, Recording
 from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
 from .readers.api_bank import (
@@ -239,6 +239,7 @@ __all__ = [
     "parse_json",
     "parse_message",
     "parse_part",
+    "parse_recording",
     "parse_rows",
     "parse_yaml",
     "parse_yaml_document",

@@ -18,6 +18,10 @@ _LABEL = re.compile(r"\A\s*+Thought:|\A.*?^Final Answer:", re.MULTILINE | re.DOT
 _FENCE = re.compile(r"\A```\w*+|```\Z")
 _PYTHON_HEAD = re.compile(r"(\w[\w .\-/]{0,200}+)\(")
 _PYTHON_LIST = re.compile(rf"(?:API-Request:\s*+)?\[(?={_PYTHON_HEAD.pattern}\s*+(?:\)|[\w.\-]++\s*+=))")
+_CALL_TO = (
+    r"""(?i:name|tool|function|action|api|call)["']?(?:[:=] ?|>)["']?NAME(?![\w-])"""
+    r"""|(?<!\w)NAME(?:\(\s*+(?:\w++=|["'{])|\[|\W{0,16}(?:json\s*+)?\{)|<NAME>"""
+)
 _TAGGED_RESULT = re.compile(r"\s*+<(tool_response|tool_result|function_response)>(.*?)</\1>\s*+", re.DOTALL)
 _LABELLED_RESULT = re.compile(r"\s*+(?:Observation|FUNCTION RESPONSE):(.*)", re.DOTALL)
 _SPEAKER = re.compile(r"^[ \t]*(USER|ASSISTANT|FUNCTION RESPONSE): ?", re.MULTILINE)
@@ -42,8 +46,7 @@ def split_calls(text: str, location: Location, tools: Mapping[str, Tool]) -> lis
 
 def names_call(text: str, tools: Collection[str]) -> bool:
     """Whether a text names a tool as only a call would, in whatever syntax."""
-    patterns = (rf"""(?:["'=>]|Action: ){name}(?![\w ])|(?<!\w){name}[({{\[]""" for name in map(re.escape, tools))
-    return any(name in text for name in tools) and any(re.search(pattern, text) for pattern in patterns)
+    return any(re.search(_CALL_TO.replace("NAME", re.escape(name)), text) for name in tools if name in text)
 
 
 def split_results(text: str) -> list[str]:

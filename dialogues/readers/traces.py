@@ -19,6 +19,8 @@ from .messages import CallPart, MessageError, ResultPart, TextPart, parse_messag
 NOT_RECORDED = "(not recorded)"
 """Stands for a message that a trace lacks."""
 _REDACTED = "__REDACTED__"
+_GENAI_TOOL_KEYS = ("name", "call.arguments", "call.result")
+_MAX_KEY_PARTS = 12
 _NO_CONTENT = (
     "these traces hold no messages. Record them with content: include_content=True in pydantic-ai, "
     "trace_include_sensitive_data=True in openai-agents, no OPENINFERENCE_HIDE_* in OpenInference, or else "
@@ -139,7 +141,7 @@ class _Operation(NamedTuple):
     kind: Literal["model", "tool"]
     input: list[Any]
     output: list[Any]
-    tools: list[Any] = []
+    tools: Sequence[Any] = ()
 
 
 def _read_genai(attributes: dict[str, Any]) -> _Operation | None:
@@ -158,9 +160,6 @@ def _read_genai(attributes: dict[str, Any]) -> _Operation | None:
         (read("output.messages") or _collect(attributes, "gen_ai.completion"))[:1],  # the rest are other choices
         read("tool.definitions") or _collect(attributes, "llm.request.functions"),
     )
-
-
-_GENAI_TOOL_KEYS = ("name", "call.arguments", "call.result")
 
 
 def _has_genai_model(attributes: dict[str, Any]) -> bool:
@@ -226,9 +225,6 @@ def _collect(attributes: dict[str, Any], prefix: str) -> list[Any]:
                 node[part] = node = _as_mapping(node.get(part))
             node[last] = value
     return _as_list(_with_lists(tree) if tree else decode_json(attributes.get(prefix)))
-
-
-_MAX_KEY_PARTS = 12
 
 
 def _with_lists(node: Any) -> Any:

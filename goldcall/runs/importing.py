@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from goldcall.agent import (
     AGENT_ORIGIN,
     Action,
     exchanges,
+    history,
     is_users_turn,
     new_attempt,
     reply_with_turn,
     unscripted_reply,
     with_user_turns,
+    write_messages,
 )
 from goldcall.dialogues import (
     SEARCH,
@@ -57,7 +59,7 @@ from ..settings import MAX_REPEATS, RECORDED, Settings, review_basis
 from ..step import new_episode
 from ..suite import Dataset, Suite
 from ..suites import benchmarks
-from ..suites.custom.toolsets import CUSTOM_TOOLSET
+from ..suites.custom.toolsets import CUSTOM_TOOLSET, infer_definitions
 from .agents import make_format
 from .header import open_journal
 from .state import RunState
@@ -185,7 +187,8 @@ def _without_gold(recording: Recording, id_: str, base: Dataset, definitions: di
     if toolset in base.toolsets:
         tools = [name for name in base.toolsets[toolset].apis if name != SEARCH]
     else:
-        defined = (*recording.definitions, *_infer_definitions(recording)) or (_NO_TOOL,)
+        undefined = (call for call in recorded.calls if not recording.definitions or call.name not in recorded.tools)
+        defined = (*recording.definitions, *infer_definitions(undefined)) or (_NO_TOOL,)
         toolset = "recorded-" + hashlib.sha256(json.dumps(defined, sort_keys=True).encode()).hexdigest()[:8]
         definitions[toolset] = defined
         tools = list(dict.fromkeys([*recorded.tools, *(call.name for call in recorded.calls)]))
@@ -194,18 +197,6 @@ def _without_gold(recording: Recording, id_: str, base: Dataset, definitions: di
     for user_turns, _ in exchanges(recorded):
         turns += [*user_turns, AssistantMessage("")]
     return Dialogue(id_, tuple(turns[:-1]), tuple(tools), toolset, system=recorded.system)
-
-
-def _infer_definitions(recording: Recording) -> Iterator[dict[str, Any]]:
-    """For the tools that are called and not defined: only the names of the arguments that they were given."""
-    defined = recording.dialogue.tools if recording.definitions else ()
-    properties: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for call in recording.dialogue.calls:
-        if call.name not in defined:
-            properties[call.name] |= {name: {} for name in call.arguments}
-    for name, known in properties.items():
-        parameters = {"type": "object", "properties": known, "additionalProperties": True}
-        yield {"name": name, "description": "", "parameters": parameters}
 
 
 # Replaying a conversation
@@ -221,7 +212,7 @@ async def _replay(recording: Recording, episode: Episode, suite: Suite, settings
         if not steps or not isinstance(steps[-1], AssistantMessage):
             steps.append(AssistantMessage("") if following or recording.has_ended else CUT_SHORT)
         for turn in steps:
-            episode = _take_recorded_step(episode, turn, suite)
+            episode = _take_recorded_step(episode, turn, suite, recording.dialogue.system)
             if ends_exchange := is_users_turn(episode):
                 episode = with_user_turns(episode, following.user if following else ())
             user = unscripted_reply(episode)
@@ -253,8 +244,10 @@ def _list_steps(turns: Sequence[Turn]) -> list[AssistantTurn]:
     return steps
 
 
-def _take_recorded_step(episode: Episode, turn: AssistantTurn, suite: Suite) -> Episode:
+def _take_recorded_step(episode: Episode, turn: AssistantTurn, suite: Suite, system: str) -> Episode:
+    """Its request is the conversation so far, so that a report of the step shows what led to it."""
     reply = reply_with_turn(Reply(), turn)
-    action = Action(turn=turn, model=RECORDED, format="native", request=Request([]), reply=reply)
+    request = Request(write_messages(history(episode), system))
+    action = Action(turn=turn, model=RECORDED, format="native", request=request, reply=reply)
     attempt = new_attempt(episode, action, turn, suite.scorer.verdict(episode, turn, reply))
     return replace(episode, attempts=(*episode.attempts, attempt))

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from goldcall.apis import (
 from goldcall.dialogues import (
     DEFAULT_TOOLSET,
     SEARCH,
+    Call,
     Dialogue,
     FileError,
     LoadedDialogue,
@@ -102,6 +103,7 @@ def toolsets_from_chat_logs(
     assigned, toolsets = [], {}
     for entry in entries:
         if entry.definitions:
+            entry = _excuse_undefined_calls(entry)
             name = "logged-" + hashlib.sha256(json.dumps(entry.definitions, sort_keys=True).encode()).hexdigest()[:8]
             if name not in toolsets:
                 toolset = toolset_from_definitions(
@@ -112,6 +114,30 @@ def toolsets_from_chat_logs(
             entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
         assigned.append(entry)
     return assigned, toolsets
+
+
+def _excuse_undefined_calls(entry: LoadedDialogue) -> LoadedDialogue:
+    """A logged call to a tool that its row lacks stays in the history, as one that breaks its schema does."""
+    dialogue = entry.dialogue
+    undefined = [call for call in dialogue.calls if call.name not in dialogue.tools]
+    turns = tuple(
+        replace(turn, calls=(replace(turn.calls[0], invalid="the log does not define this tool"),))
+        if isinstance(turn, ToolCalls) and turn.calls[0] in undefined
+        else turn
+        for turn in dialogue.turns
+    )
+    definitions = (*entry.definitions, *infer_definitions(undefined))
+    return dataclasses.replace(entry, dialogue=replace(dialogue, turns=turns), definitions=definitions)
+
+
+def infer_definitions(calls: Iterable[Call]) -> Iterator[dict[str, Any]]:
+    """For tools that are called and not defined: only the names of the arguments that they were given."""
+    properties: dict[str, dict[str, Any]] = {}
+    for call in calls:
+        properties.setdefault(call.name, {}).update({name: {} for name in call.arguments})
+    for name, known in properties.items():
+        parameters = {"type": "object", "properties": known, "additionalProperties": True}
+        yield {"name": name, "description": "", "parameters": parameters}
 
 
 def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], settings: Settings) -> list[LoadedDialogue]:

@@ -1,0 +1,156 @@
+"""`goldcall import`: scoring recorded conversations, and making a regression test from one."""
+
+import asyncio
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+
+from goldcall.dialogues import parse_recording, read_dialogues
+from goldcall.runs import importing
+from goldcall.suites import benchmarks
+from support.piloting import piloting
+
+TOOLS = [{"name": "cancel", "description": "Cancel.", "parameters": {"properties": {"order": {"type": "string"}}}}]
+SUITE = """
+version: 1
+dialogues:
+- id: cancel
+  turns:
+  - user: Cancel A2.
+  - {call: cancel, arguments: {order: A2}}
+  - say: Done.
+- id: thanks
+  turns:
+  - user: Cancel A3.
+  - {call: cancel, arguments: {order: A3}}
+  - say: Done.
+  - user: Thanks.
+  - say: You are welcome.
+"""
+DONE = {"role": "assistant", "content": "Done."}
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def cancels(order, arguments=None):
+    call = {"id": "c", "function": {"name": "cancel", "arguments": arguments or {"order": order}}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c", "content": "Gone."}]
+
+
+def record(*conversations, **fields):
+    rows = ({"messages": messages, "tools": TOOLS, **fields} for messages in conversations)
+    Path("log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return "log.jsonl"
+
+
+@pytest.fixture
+def scored(goldcall):
+    Path("suite").mkdir()
+    Path("suite/suite.yaml").write_text(SUITE)
+    Path("suite/apis.json").write_text(json.dumps(TOOLS))
+    return lambda file, suite="suite": goldcall("import", file, "--run", "r", "--suite", suite, "--json")
+
+
+def passed(ran):
+    return ran.score("dialogue_accuracy")["value"], ran.score("dialogue_accuracy")["n"]
+
+
+def test_conversations_are_matched_counted_and_scored_again_alike(goldcall, scored):
+    ran = scored(
+        record(
+            [user("cancel  A2."), *cancels("A2"), DONE],
+            [user("Cancel A2."), *cancels("A1"), DONE],
+            [user("Cancel A3."), *cancels("A3"), DONE, user("Bye."), DONE, user("Really."), DONE],
+            [user("Something else."), *cancels("A9"), DONE],
+        )
+    )
+    assert (ran.status, ran.json["model"], ran.json["complete"]) == (0, "recorded", True)
+    assert ran.json["imported"] == {"conversations": 4, "matched": 3, "unmatched": 1}
+    assert passed(ran) == (pytest.approx(2 / 3), 3)
+    shown = goldcall("show", "r", "--json")
+    assert shown.scored == ran.scored
+    assert shown.json["notes"] == ran.json["notes"]
+    assert "A9" in goldcall("show", "r", "--step", "log-4#1").out
+    assert goldcall("compare", "r", "r", "--fail-on-regression").status == 0
+    Path("suite/suite.yaml").unlink()
+    assert goldcall("show", "r", "--json").scored == ran.scored
+
+
+def test_an_id_matches_whatever_the_user_said_first(goldcall, scored):
+    assert passed(scored(record([user("Drop my order."), *cancels("A2"), DONE], id="cancel"))) == (1, 1)
+    assert "Drop my order." in goldcall("show", "r", "--step", "cancel#1").out
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [user("Cancel A2.")],
+        [user("Cancel A2."), *cancels("A2")],
+        [user("Cancel A3."), *cancels("A3"), DONE],
+        [user("Cancel A2."), *cancels("A2", '{"order": '), DONE],
+        [user("Cancel A2."), {"role": "assistant", "content": "[cancel(order='A2')]"}, user("Well?"), DONE],
+        [user("Cancel A2."), *cancels("A2"), DONE, user("Bye."), *cancels("A1"), DONE],
+    ],
+    ids=["no answer", "no reply", "no second turn", "malformed", "never ran", "write in a further turn"],
+)
+def test_what_is_cut_short_or_wrong_does_not_pass(scored, messages):
+    ran = scored(record(messages))
+    assert passed(ran) == (0, 1)
+    assert ran.score("accuracy")["value"] < 1
+
+
+@pytest.mark.parametrize(("live", "suite"), [(False, ()), (True, ("--suite", "suite/suite.yaml"))])
+def test_no_recorded_call_is_run(goldcall, scored, live, suite):
+    Path("tools.py").write_text(
+        f"from pathlib import Path\nfrom goldcall import tool\n@tool(live={live})\n"
+        "def cancel(order: str):\n    'Cancel.'\n    Path('ran').touch()\n"
+    )
+    file = record([user("Cancel A2."), *cancels("A2"), DONE])
+    assert goldcall("import", file, "--run", "r", "--apis", "tools.py", *suite).status == 0
+    assert "Not re-scored" not in goldcall("show", "r").out
+    assert not Path("ran").exists()
+
+
+def test_another_run_is_never_replaced(goldcall):
+    goldcall("--batch", "--model", "gold", "--limit", 1, "--run", "r")
+    ran = goldcall("import", record([user("Hello"), DONE]), "--run", "r")
+    assert (ran.status, "already" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("commands", "good"),
+    [(["/edit call cancel(order='A2')", "/reply Done."], [*cancels("A2"), DONE]), (["/reply Which one?"], [DONE])],
+    ids=["another call", "no call"],
+)
+def test_a_corrected_step_becomes_a_regression_test(goldcall, scored, commands, good):
+    opening = [{"role": "system", "content": "The faulty prompt."}, user("Cancel my order.")]
+    goldcall("import", record([*opening, *cancels("A1"), DONE]), "--run", "bad")
+
+    async def correct():
+        async with piloting(opening=["/runs bad"]) as driver:
+            await driver.until("cancel(order='A1')")
+            assert "recorded" in driver.screen
+            for command in (*commands, "/save tests"):
+                await driver.enter(command)
+
+    asyncio.run(correct())
+    assert [dialogue.system for dialogue in read_dialogues(Path("tests"))] == [""]
+    assert passed(scored("log.jsonl", "tests")) == (0, 1)
+    assert passed(scored(record([*opening, *good]), "tests")) == (1, 1)
+
+
+def test_a_benchmark_reads_its_own_files(goldcall, monkeypatch):
+    def read_own(path, settings):
+        ids = path.read_text().split()
+        return [parse_recording([user("Hello"), DONE], id_, path, line) for line, id_ in enumerate(ids, 1)]
+
+    starter = dataclasses.replace(benchmarks()["starter"], read_recordings=read_own)
+    monkeypatch.setattr(importing, "benchmarks", lambda: {"starter": starter})
+    Path("results.txt").write_text("early-flight-alarm\nearly-flight-alarm\nunknown\n")
+    ran = goldcall("import", "results.txt", "--run", "r", "--suite", "starter", "--json")
+    assert ran.json["imported"] == {"conversations": 3, "matched": 2, "unmatched": 1}
+    assert (passed(ran), ran.score("pass^2")["value"]) == ((0, 2), 0)
