@@ -201,7 +201,7 @@ async def test_branches_edits_bookmarks_and_notes_outlast_the_app():
         await app.enter("/bookmarks token")
         assert app.session.episode == left
         assert app.status == "Note: look at this token"
-        assert len(app.session.sibling_branches) == 1
+        assert len(app.session.sibling_branches) == 2
         await app.enter("/unmark 1")
         await app.enter("/bookmarks")
         assert "none yet" in app.status
