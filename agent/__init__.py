@@ -18,6 +18,7 @@ from .history import (
     calls_in,
     exchange_numbers,
     exchanges,
+    gold_dialogue,
     gold_turn_index,
     history,
     is_finished,
@@ -36,6 +37,7 @@ from .loop import (
     Scorer,
     User,
     advance,
+    conclude_episode,
     new_attempt,
     runnable_turn,
 )
@@ -75,12 +77,15 @@ from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
 from .own.trajectory import write_messages
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
+from .users import EARLY_STOP, EXTRA_TURNS, STOP, USER, PersonUser, SimulatedUser, spoken_text, stopped_early
 
 __all__ = [
     "AGENT_ORIGIN",
     "AGENT_PREFIX",
     "BUILT_IN",
     "BUILT_IN_EXAMPLES",
+    "EARLY_STOP",
+    "EXTRA_TURNS",
     "FUNCTION_PREFIX",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",
@@ -89,6 +94,8 @@ __all__ = [
     "READERS",
     "RECORDING",
     "SHARED_KEY",
+    "STOP",
+    "USER",
     "Action",
     "Agent",
     "ArgumentEditor",
@@ -121,6 +128,7 @@ __all__ = [
     "Observation",
     "OutOfRetries",
     "OwnAgent",
+    "PersonUser",
     "Price",
     "ProviderModel",
     "RecordedModel",
@@ -130,6 +138,7 @@ __all__ = [
     "RewordedFormat",
     "Scorer",
     "ScriptedUser",
+    "SimulatedUser",
     "StopSignal",
     "Stopped",
     "Streamed",
@@ -147,6 +156,7 @@ __all__ = [
     "backtrack",
     "built_in_template",
     "calls_in",
+    "conclude_episode",
     "data_block_lines",
     "dropped_at",
     "endpoint",
@@ -158,6 +168,7 @@ __all__ = [
     "from_template",
     "function_model_name",
     "gives_up",
+    "gold_dialogue",
     "gold_turn_index",
     "has_grammar",
     "history",
@@ -186,7 +197,9 @@ __all__ = [
     "runnable_turn",
     "search_hits",
     "set_data_block",
+    "spoken_text",
     "stable_key",
+    "stopped_early",
     "takes_tools",
     "unscripted_reply",
     "usable_models",

@@ -104,6 +104,9 @@ class BacktrackingScorer(Scorer):
             turn = replace(turn, calls=tuple(call for call, _ in others), results=tuple(result for _, result in others))
         return self.scorer.verdict(episode, turn, reply)
 
+    def conclude(self, episode: Episode) -> Verdict:
+        return self.scorer.conclude(episode)
+
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         return self.scorer.scores(episode, format)
 

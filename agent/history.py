@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import SEARCH, Call, Dialogue, Episode, ToolCalls, ToolResult, Turn, UserTurn
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    AssistantTurn,
+    Call,
+    Dialogue,
+    Episode,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+)
 
 from .tree import answers_user, is_exhausted
 
@@ -45,7 +56,7 @@ def exchange_numbers(episode: Episode) -> list[int]:
         steps += 1
         out_of_steps = steps >= episode.limit and not episode.plan
         ends = answers_user(attempt.turn) or attempt.verdict.closes or out_of_steps
-        numbers.append(numbers[-1] + ends)
+        numbers.append(numbers[-1] + (ends and not attempt.answer))
         steps = 0 if ends else steps
     return numbers
 
@@ -58,11 +69,40 @@ def is_users_turn(episode: Episode) -> bool:
     return following > last
 
 
+def awaits_user(episode: Episode) -> bool:
+    """Whether the agent has replied, and a user who has no script has yet to speak."""
+    return episode.user != "script" and is_users_turn(episode) and unscripted_reply(episode) is None
+
+
+def find_answer(episode: Episode, turn: AssistantTurn) -> str:
+    """The `if_asked` text that answers the episode's next turn, if that is a message while gold calls are open."""
+    if episode.mode == "teacher" or episode.user != "script" or not isinstance(turn, AssistantMessage):
+        return ""
+    *numbers, exchange = exchange_numbers(episode)
+    script, turns = exchanges(episode.dialogue), _scripted_turns(episode.dialogue, exchange)
+    answer = " ".join(said.if_asked for said in turns if said.if_asked)
+    attempts = zip(numbers, episode.attempts, strict=True)
+    if not answer or any(attempt.answer and number == exchange for number, attempt in attempts):
+        return ""
+    matched = {index for attempt in episode.attempts for index in attempt.verdict.matched}
+    due = enumerate(calls_in(script[exchange].gold), sum(len(calls_in(gold)) for _, gold in script[:exchange]))
+    return answer if any(index not in matched and not call.invalid for index, call in due) else ""
+
+
+def gold_dialogue(episode: Episode) -> Dialogue:
+    """The dialogue that the episode is held to. For a user with no script, all of its gold is one exchange."""
+    dialogue = episode.dialogue
+    if episode.user == "script":
+        return dialogue
+    gold = (turn for exchange in exchanges(dialogue) for turn in exchange.gold)
+    return replace(dialogue, turns=(*_scripted_turns(dialogue, 0), *gold))
+
+
 def with_user_turns(episode: Episode, turns: Sequence[UserTurn]) -> Episode:
     """The episode in which the user opens the next exchange with these turns, or leaves if there are none."""
     number = exchange_numbers(episode)[-1]
     unscripted = {earlier: said for earlier, said in episode.unscripted.items() if earlier < number}
-    if list(turns) != _scripted_turns(episode.dialogue, number):
+    if episode.user != "script" or list(turns) != _scripted_turns(episode.dialogue, number):
         unscripted[number] = tuple(turns)
     return episode if unscripted == episode.unscripted else replace(episode, unscripted=unscripted)
 
@@ -77,7 +117,8 @@ def unscripted_reply(episode: Episode) -> tuple[UserTurn, ...] | None:
 def is_finished(episode: Episode) -> bool:
     if episode.mode == "teacher":
         return episode.next_step >= len(episode.dialogue.steps)
-    return exchange_numbers(episode)[-1] >= len(_user_side(episode)) or is_exhausted(episode)
+    number, user_side = exchange_numbers(episode)[-1], _user_side(episode)
+    return number >= len(user_side) or any(turn.leaves for turn in user_side[number]) or is_exhausted(episode)
 
 
 def gold_turn_index(episode: Episode) -> int | None:
@@ -97,7 +138,10 @@ def history(episode: Episode) -> tuple[Turn, ...]:
             turns += user_side[number]
             opened = number
         if index < len(episode.attempts):
-            turns.append(episode.attempts[index].turn)
+            attempt = episode.attempts[index]
+            turns.append(attempt.turn)
+            if attempt.answer:
+                turns.append(UserTurn(attempt.answer, by="if_asked"))
     return tuple(turns)
 
 
@@ -121,9 +165,13 @@ def _scripted_turns(dialogue: Dialogue, number: int) -> list[UserTurn]:
 def _user_side(episode: Episode) -> list[Sequence[UserTurn]]:
     """What the user says in each exchange, as far as that is known."""
     side: list[Sequence[UserTurn]] = [exchange.user for exchange in exchanges(episode.dialogue)]
+    if episode.dialogue.greeting and not side:
+        side.append(())
     for number, turns in sorted(episode.unscripted.items()):
         if turns:
             side[number : number + 1] = [turns]
         else:
             del side[number:]
+    if awaits_user(episode):
+        side[exchange_numbers(episode)[-1] :] = [()]
     return side

@@ -31,13 +31,14 @@ from goldcall.dialogues import (
 )
 
 from .formats.base import Format
-from .history import is_users_turn, with_user_turns
+from .history import exchange_numbers, find_answer, is_finished, is_users_turn, with_user_turns
 from .models.base import Emit
 from .observation import Observation
 
 T = TypeVar("T")
 
 SHARED_KEY = "shared"
+_ANSWERED = Verdict("unscored", "A question, which the user answers.")
 
 
 class Action(Record, frozen=True, kw_only=True):
@@ -62,8 +63,8 @@ class Agent(Protocol):
 class User(Protocol):
     """Whoever the agent talks to. The dialogue gives the opening words."""
 
-    async def speak(self, episode: Episode) -> Sequence[UserTurn]:
-        """What the user says now that the agent has replied. Saying nothing ends the episode."""
+    async def speak(self, episode: Episode) -> Sequence[UserTurn] | None:
+        """What the user says now that the agent has replied. No turns end the episode, and None leaves it waiting."""
 
 
 class Environment(Protocol):
@@ -101,6 +102,10 @@ class Scorer(Protocol):
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
         """The verdict on the episode's next turn, whose calls have their results."""
+
+    def conclude(self, episode: Episode) -> Verdict:
+        """The verdict on the last step, once a user with no script has left. Until then it may have been a question."""
+        return episode.attempts[-1].verdict
 
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         """What the episode adds to the metrics. It may be unfinished."""
@@ -157,10 +162,27 @@ async def advance(
     turn = await execute(runnable_turn(action, episode), environment)
     verdict = await environment.offload(lambda: scorer.verdict(episode, turn, action.reply))
     attempt = new_attempt(episode, action, turn, verdict)
-    advanced = replace(episode, attempts=(*episode.attempts, attempt))
-    if is_users_turn(advanced):
-        advanced = with_user_turns(advanced, await user.speak(advanced))
-    return advanced
+    if answer := find_answer(episode, turn):
+        attempt = replace(attempt, answer=answer, verdict=_ANSWERED)
+    current = exchange_numbers(episode)[-1]
+    said = {number: turns for number, turns in episode.unscripted.items() if number <= current}  # an undo leaves more
+    advanced = replace(episode, attempts=(*episode.attempts, attempt), unscripted=said)
+    return await ask_user(advanced, user, scorer) if is_users_turn(advanced) else advanced
+
+
+async def ask_user(episode: Episode, user: User, scorer: Scorer) -> Episode:
+    """The episode with the user's answer to its last step."""
+    turns = await user.speak(episode)
+    return episode if turns is None else conclude_episode(with_user_turns(episode, turns), scorer)
+
+
+def conclude_episode(episode: Episode, scorer: Scorer) -> Episode:
+    """The episode with its last step's final verdict, if a user with no script has left."""
+    if episode.user == "script" or not episode.attempts or not is_finished(episode):
+        return episode
+    *earlier, last = episode.attempts
+    verdict = scorer.conclude(episode)
+    return episode if verdict == last.verdict else replace(episode, attempts=(*earlier, replace(last, verdict=verdict)))
 
 
 def new_attempt(episode: Episode, action: Action, turn: AssistantTurn, verdict: Verdict) -> Attempt:

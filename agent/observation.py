@@ -16,6 +16,8 @@ class Observation(Record, frozen=True):
     """Which kind of turn is due. Teacher forcing says so, as API-Bank's protocol does."""
     can_ask: bool = False
     """Whether to invite questions to the user. It holds for a whole dialogue, so it gives no turn away."""
+    scripted_user: bool = True
+    """Whether the user keeps to the dialogue's turns. Only the gold model reads it."""
     year: int | None = None
     dialogue: str = ""
     """The dialogue's id, for the gold model, ready-made prompts and the cache. No template sees it."""

@@ -32,6 +32,7 @@ from .episode import (
     Request,
     SampleScore,
     SearchPlan,
+    Speaker,
     Usage,
     Verdict,
 )
@@ -186,6 +187,7 @@ __all__ = [
     "SampleScore",
     "Scanner",
     "SearchPlan",
+    "Speaker",
     "Spelling",
     "TextPart",
     "Tool",

@@ -10,6 +10,9 @@ from .types import AssistantTurn, Call, Dialogue, Record, ToolResult, UserTurn
 Mode = Literal["teacher", "free"]
 """Teacher-forced, each step sees the gold history. Free-running, the model sees its own earlier turns."""
 
+Speaker = Literal["script", "model", "person"]
+"""Who plays the user, after the dialogue's opening words."""
+
 STEP_LIMIT = 12
 """API-Bank's longest user turn takes 9 steps, so this leaves room to recover from a few errors."""
 
@@ -141,6 +144,8 @@ class Attempt(Record, frozen=True):
     seconds: float = 0.0
     edit: ArgumentEdit | None = None
     """If set, `request` and `reply` are those before the edit, and `turn` has the edited arguments."""
+    answer: str = ""
+    """The `if_asked` text with which the user answered this message. The exchange then goes on."""
 
     @property
     def usage(self) -> Usage:
@@ -231,6 +236,8 @@ class Episode(Record, frozen=True):
     """By exchange, what the user said where that is not what the dialogue has. Nothing means that the user left."""
     rolled_back: bool = False
     """Its live calls have been undone, so that a review can no longer observe their effects."""
+    user: Speaker = "script"
+    """With any other than the script, the exchanges after the first need not be the dialogue's."""
 
     @property
     def next_step(self) -> int:

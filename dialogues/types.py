@@ -83,6 +83,12 @@ class ToolResult(Record, frozen=True):
 
 class UserTurn(Record, frozen=True, tag="user"):
     text: str
+    if_asked: str = ""
+    """In gold: said, once, if the agent replies while this turn's gold calls are still open."""
+    by: Literal["script", "if_asked", "model", "person"] = "script"
+    """Where it came from: the dialogue, a simulated user, or a person in the debugger."""
+    leaves: bool = False
+    """These are the user's last words, which the agent does not get to answer."""
 
 
 class ToolCalls(Record, frozen=True, tag="act"):
@@ -149,6 +155,10 @@ class Dialogue(Record, frozen=True):
     """Its own instructions, which are added to the system message."""
     cued: bool = True
     """Whether teacher forcing tells the model that a call is due. False where the test is whether to call at all."""
+    goal: str = ""
+    """What a simulated user wants and knows. Without it, that is what the user's turns say."""
+    greeting: str = ""
+    """Free-running, the agent's fixed first step, after which the user speaks first. No model is asked for it."""
 
     @property
     def calls(self) -> list[Call]:

@@ -56,6 +56,7 @@ def _dump_dialogue(dialogue: Dialogue) -> dict[str, Any]:
         clock=dialogue.clock.isoformat(" ", "minutes") if dialogue.clock else None,
         tags=dialogue.tags,
         system=dialogue.system,
+        goal=dialogue.goal,
     )
     return {"id": dialogue.id, **settings, "tools": dialogue.tools, "turns": _dump_turns(dialogue.turns)}
 
@@ -65,7 +66,7 @@ def _dump_turns(turns: Iterable[Turn]) -> list[dict[str, Any]]:
     groups: list[list[dict[str, Any]]] = []
     for turn in turns:
         if isinstance(turn, UserTurn):
-            groups.append([{"user": turn.text}])
+            groups.append([{"user": turn.text, **_non_empty(if_asked=turn.if_asked)}])
         elif isinstance(turn, AssistantMessage) and turn.no_call:
             groups.append([{"no_call": True, **_non_empty(say=None if turn.text == NO_CALL_REPLY else turn.text)}])
         elif isinstance(turn, AssistantMessage):

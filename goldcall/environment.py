@@ -17,6 +17,7 @@ from goldcall.agent import (
     Observation,
     calls_in,
     exchanges,
+    gold_dialogue,
     gold_turn_index,
     history,
     search_hits,
@@ -100,6 +101,7 @@ class SandboxEnvironment:
             found=tuple(apis[name].tool for name in found),
             wants="either" if due is None else dialogue.wants(due),
             year=self._toolset.today.year,
+            scripted_user=self._episode.user == "script",
             dialogue=dialogue.id,
             guidance=dialogue.system,
             now=None if self._toolset.hour is None else self._toolset.now,
@@ -172,7 +174,7 @@ class CustomToolsEnvironment(VirtualServerEnvironment):
 
     async def _call_free_running(self, call: Call) -> ToolResult:
         toolset, before = self._toolset, (*self._history, self._turn)
-        api, gold = toolset.apis.get(call.name), recorded_result(self._episode.dialogue, toolset, before, call)
+        api, gold = toolset.apis.get(call.name), recorded_result(gold_dialogue(self._episode), toolset, before, call)
         if gold and gold != PLACEHOLDER and api and not api.remote:
             return gold
         # For an external tool, the sandbox runs a stub that only checks the arguments.
@@ -192,7 +194,7 @@ class ScriptedErrorEnvironment(EnvironmentWrapper):
 
     def __init__(self, environment: Environment, episode: Episode, toolset: Toolset) -> None:
         super().__init__(environment)
-        self._dialogue, self._toolset = with_actual_gold_ids(episode, toolset).dialogue, toolset
+        self._dialogue, self._toolset = gold_dialogue(with_actual_gold_ids(episode, toolset)), toolset
         self._before = list(history(episode))
 
     async def call(self, call: Call) -> ToolResult:
@@ -240,7 +242,10 @@ def _can_ask(episode: Episode) -> bool:
     dialogue = episode.dialogue
     if not dialogue.has_gold or not dialogue.cued:
         return True
-    return episode.mode == "free" and len(exchanges(dialogue)) > 1
+    if episode.mode == "teacher":
+        return False
+    has_answer = any(isinstance(turn, UserTurn) and turn.if_asked for turn in dialogue.turns)
+    return has_answer or episode.user != "script" or len(exchanges(dialogue)) > 1
 
 
 def _without_search_scores(turn: Turn) -> Turn:

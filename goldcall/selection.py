@@ -44,6 +44,8 @@ def open_dataset(settings: Settings) -> Dataset:
 
 def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
+    if settings.user:
+        return "free"
     if settings.system:  # teacher forcing needs a cue, which a production request does not have
         return "free"
     if any(has_live_tools(source, settings.allow_live) for source in list_apis(settings.apis)):

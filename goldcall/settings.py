@@ -234,6 +234,25 @@ class Settings(Struct, frozen=True, kw_only=True):
             section=ROLES_SECTION,
         ),
     ] = None
+    user: Annotated[
+        str | None,
+        Option(
+            "The model that plays the user, from a dialogue's goal or its user turns. It is always free-running.",
+            metavar="MODEL",
+            complete="model",
+            traits=Trait.MODEL_ROLE,
+            section=ROLES_SECTION,
+        ),
+    ] = None
+    user_api_base: Annotated[
+        str | None,
+        Option(
+            "The user's server. Default: --api-base; '' for its provider.",
+            metavar="URL",
+            traits=Trait.ADDRESS,
+            section=ROLES_SECTION,
+        ),
+    ] = None
     strategy: Annotated[
         Literal["react", "dfs"] | None,
         Option("Let the model give up. react then starts over; dfs backtracks (DFSDT).", section=BACKTRACKING_SECTION),
@@ -369,9 +388,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The part of `to_flat` that goes in a journal's header, as JSON values.
 
         An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
-        that suite then makes no difference to the runs of other suites. So are unset `system` and `params`.
+        that suite then makes no difference to the runs of other suites. So are the newer core options.
         """
-        fields, core = setting_fields(), option_fields(Settings).keys() - {"agent", "system", "params"}
+        fields = setting_fields()
+        core = option_fields(Settings).keys() - {"agent", "system", "params", "user", "user_api_base"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in self.to_flat().items()

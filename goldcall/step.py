@@ -22,15 +22,29 @@ from goldcall.agent import (
     ModelAgent,
     Observation,
     OwnAgent,
+    PersonUser,
     RecoveringAgent,
     Scorer,
+    User,
     advance,
     advance_own_agent,
     apply_edit,
     backtrack,
     parse_reply,
 )
-from goldcall.dialogues import MAX_STEPS, STEP_LIMIT, Attempt, Dialogue, Episode, SearchPlan, UserError
+from goldcall.dialogues import (
+    MAX_STEPS,
+    STEP_LIMIT,
+    AssistantMessage,
+    Attempt,
+    Dialogue,
+    Episode,
+    Reply,
+    SearchPlan,
+    Speaker,
+    Usage,
+    UserError,
+)
 from goldcall.store import SuiteInfo
 
 from .environment import Services
@@ -48,14 +62,19 @@ async def take_step(
     """The episode with one more attempt. Under a search plan, it is made on the branch that the search moves to."""
     episode, services = backtrack(episode), services or Services()
     environment, scorer = _environment(episode, suite, services), _scorer(episode, suite)
+    user = open_user(episode, suite, services)
+    if is_greeting_due(episode):
+        greeting = episode.dialogue.greeting
+        names = (agent.model.name, agent.format.name) if isinstance(agent, ModelAgent) else ("", "")
+        agent = FixedAgent(AssistantMessage(greeting), Reply(greeting, usage=Usage(cost=0.0)), *names)
     if isinstance(agent, OwnAgent):
         toolset, checkpoints = suite.toolset(episode.dialogue), services.checkpoints
-        return await advance_own_agent(episode, agent, environment, toolset, scorer, suite.user, checkpoints, emit)
+        return await advance_own_agent(episode, agent, environment, toolset, scorer, user, checkpoints, emit)
     if not isinstance(agent, ModelAgent):  # the wrappers below are all about a model's requests
-        return await advance(episode, agent, environment, scorer, suite.user, emit)
+        return await advance(episode, agent, environment, scorer, user, emit)
 
     model_agent = agent
-    if episode.mode == "free" and episode.attempts:
+    if episode.mode == "free" and len(episode.attempts) > bool(episode.dialogue.greeting):
         # A model that talks itself out of context has failed. As an error, its episode would drop out of the scores.
         model_agent = dataclasses.replace(agent, overflow_is_wrong=True)
     agent = recovery = RecoveringAgent(model_agent, services.checkpoints, episode.next_step)
@@ -68,9 +87,20 @@ async def take_step(
     if environment.checkpoint == "results":
         environment = CheckpointingEnvironment(environment, recovery)
 
-    episode = await advance(episode, agent, environment, scorer, suite.user, emit)
+    episode = await advance(episode, agent, environment, scorer, user, emit)
     recovery.discard()
     return episode
+
+
+def is_greeting_due(episode: Episode) -> bool:
+    return episode.mode == "free" and bool(episode.dialogue.greeting) and not episode.attempts
+
+
+def open_user(episode: Episode, suite: Suite, services: Services) -> User:
+    """Whoever plays the episode's user."""
+    if episode.user == "model":
+        return dataclasses.replace(suite.simulated_user, models=services.models)
+    return PersonUser() if episode.user == "person" else suite.user
 
 
 def observe(episode: Episode, suite: Suite) -> Observation:
@@ -88,6 +118,8 @@ def rescore(episode: Episode, attempt: Attempt, format: Format, suite: Suite) ->
 
     A free-running attempt keeps the turn that was parsed at the time, since the rest of its episode followed from it.
     """
+    if attempt.answer:  # a question that the user answered
+        return attempt
     if episode.mode == "free":
         return replace(attempt, verdict=_scorer(episode, suite).verdict(episode, attempt.turn, attempt.reply))
     observation = observe(episode, suite)
@@ -105,7 +137,9 @@ def rescore(episode: Episode, attempt: Attempt, format: Format, suite: Suite) ->
 
 
 def new_episode(dialogue: Dialogue, settings: Settings, info: SuiteInfo) -> Episode:
-    return Episode(dialogue, settings.mode, limit=settings.max_steps, plan=search_plan(settings, info))
+    plan = search_plan(settings, info)
+    user: Speaker = "model" if settings.user else "script"
+    return Episode(dialogue, settings.mode, limit=settings.max_steps, plan=plan, user=user)
 
 
 def search_plan(settings: Settings, info: SuiteInfo) -> SearchPlan | None:

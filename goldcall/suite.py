@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import Environment, Format, Observation, Scorer, ScriptedUser, User, all_attempts
+from goldcall.agent import Environment, Format, Observation, Scorer, ScriptedUser, SimulatedUser, User, all_attempts
 from goldcall.apis import Retriever, Sandbox, Toolset
 from goldcall.dialogues import Call, Dialogue, Episode, SampleScore
 from goldcall.store import ScoreEntry, SuiteInfo
@@ -119,6 +119,9 @@ class Suite:
     environment: Callable[[Episode, Services], Environment]
     scorer: Scorer
     user: User
+    """The one who follows the script."""
+    simulated_user: SimulatedUser
+    """The one that `--user` plays."""
     formats: FormatRules
     prepare: Callable[[], object]
     """Loads what the run will need, and raises before any reply is paid for. It may be slow."""
@@ -145,6 +148,7 @@ def new_suite(
     info: SuiteInfo | None = None,
     scorer: Scorer | None = None,
     adapt_observation: Callable[[Observation, Dialogue], Observation] = lambda observation, _: observation,
+    simulated_user: SimulatedUser | None = None,
     formats: FormatRules | None = None,
     prepare: Callable[[], object] = lambda: None,
 ) -> Suite:
@@ -155,6 +159,7 @@ def new_suite(
             and so is the note if there are none.
         scorer: by default, a `GoldScorer`.
         adapt_observation: adds to what the agent is told, or takes from it, as the benchmark's protocol requires.
+        simulated_user: the benchmark's own instructions and stop rule for `--user`.
     """
     info = info or SuiteInfo()
 
@@ -180,6 +185,7 @@ def new_suite(
         environment=environment,
         scorer=scorer or GoldScorer(dataset.toolset),
         user=ScriptedUser(),
+        simulated_user=simulated_user or SimulatedUser(),
         formats=formats or FormatRules(),
         prepare=prepare,
     )

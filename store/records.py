@@ -14,6 +14,7 @@ from goldcall.dialogues import (
     Record,
     SampleScore,
     SearchPlan,
+    Speaker,
     Tool,
     Usage,
     UserTurn,
@@ -228,6 +229,7 @@ class BranchEntry(Record, frozen=True, tag="branch"):
     plan: SearchPlan | None = None
     unscripted: tuple[tuple[_Count, tuple[UserTurn, ...]], ...] = ()
     """The items of `Episode.unscripted`."""
+    user: Speaker = "script"
 
 
 Entry = StepEntry | ErrorEntry | AuxiliaryEntry | CheckpointEntry | ReviewEntry | ScoreEntry | BranchEntry

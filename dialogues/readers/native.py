@@ -55,6 +55,7 @@ class _FileSpec(Struct):
 class _DialogueSpec(Struct):
     id: _Name
     turns: list[Any]
+    goal: str = ""
     origin: str = ""
     method: str = ""
     world: _Name | None = None
@@ -68,6 +69,7 @@ class _DialogueSpec(Struct):
 
 class _UserSpec(Struct):
     user: str
+    if_asked: str = ""
 
 
 class _SaySpec(Struct):
@@ -155,6 +157,7 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
         tags=_unique_names(spec.tags),
         method=method,
         expects=spec.expects,
+        goal=spec.goal.strip(),
         clock=read_clock(spec.clock or header.clock),
         system=header.system if spec.system is None else spec.system,
     )
@@ -198,7 +201,8 @@ def _read_turn(document: Document, value: Any, location: Location) -> Iterator[t
     keys = [key for key in _TURN_KEYS if key in fields]
     match [key for key in keys if fields[key] is not None] or keys:
         case ["user"]:
-            yield location, UserTurn(document.validate(value, _UserSpec, location, "a user turn").user)
+            said = document.validate(value, _UserSpec, location, "a user turn")
+            yield location, UserTurn(said.user, said.if_asked.strip())
         case ["say"]:
             message = document.validate(value, _SaySpec, location, "a say turn")
             yield location, AssistantMessage(message.say, message.thought)

@@ -87,6 +87,8 @@ def make_agent(
 ) -> ModelAgent:
     """`model` is usually `client.model(AGENT)`. Settings that do not go together are refused."""
     search_plan(settings, suite.info)
+    if settings.user and settings.mode != "free":
+        raise UserError("A simulated user answers the model's own replies, so --user needs --mode free.")
     if tests_own_agent(settings):
         return _make_own_agent(settings, format, model, options or RunOptions())
     if settings.constrain and not is_local(settings.model) and settings.model != "gold":

@@ -1,7 +1,7 @@
 """The one way to a model, for batch runs, judges, the generator and the debugger.
 
 `ModelClient` owns the reply cache, the cost limit, concurrency and stopping. `EpisodeModels` adds replay for the
-judge and the simulator.
+judge, the simulator and the simulated user.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import (
     SHARED_KEY,
+    USER,
     DaskModel,
     Emit,
     LocalCluster,
@@ -34,6 +35,7 @@ from goldcall.agent import (
     endpoint,
     listed_price,
     register_address,
+    spoken_text,
 )
 from goldcall.dialogues import AuxiliaryCall, Reply, Request, Usage, UserError, missing_extra_message, redact_data
 from goldcall.store import ReplyCache, cache_key, models_folder
@@ -170,7 +172,7 @@ class ModelClient:
             sent, reply = found
             return sent, replace(reply, usage=Usage(cost=0.0), notes=(*reply.notes, CACHED))
         sent, reply = await self._send(role, request, observation, emit)
-        if not self._cache.put(key, sent, reply):
+        if _is_reusable(role, reply) and not self._cache.put(key, sent, reply):
             reply = replace(reply, notes=(*reply.notes, "The cache could not be written."))
         return sent, reply
 
@@ -398,7 +400,7 @@ class EpisodeModels:
         store: Callable[[AuxiliaryCall], None] = lambda _: None,
     ) -> None:
         self._client, self._dialogue, self._repeat = client, dialogue, repeat
-        self._stored, self._store = list(stored), store
+        self._stored, self._store = [call for call in stored if _is_reusable(call.role, call.reply)], store
 
     async def complete(self, role: str, request: Request, key: str = "") -> Reply:
         model = self._client.models[role].name
@@ -424,6 +426,11 @@ class EpisodeModels:
         before = len(self._stored)
         self._stored = [call for call in self._stored if call.key != key]
         return len(self._stored) < before
+
+
+def _is_reusable(role: str, reply: Reply) -> bool:
+    """A simulated user's empty reply is an error, which a resumed run must be able to get past."""
+    return role != USER or bool(spoken_text(reply))
 
 
 def _with_one_constraint(request: Request, model: str) -> Request:

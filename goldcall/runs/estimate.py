@@ -1,17 +1,31 @@
 """`--dry-run`: the requests, tokens and cost that a batch would take. Nothing is sent, called or stored."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from msgspec import Struct
 
-from goldcall.agent import Emit, GoldModel, Model, Observation, estimate_tokens, is_finished
-from goldcall.dialogues import Call, Reply, Request, ToolCalls, ToolResult, Usage
+from goldcall.agent import (
+    STOP,
+    USER,
+    Emit,
+    GoldModel,
+    Model,
+    Observation,
+    SimulatedUser,
+    estimate_tokens,
+    exchange_numbers,
+    exchanges,
+    is_finished,
+)
+from goldcall.dialogues import Call, Episode, Reply, Request, ToolCalls, ToolResult, Usage, UserTurn
 from goldcall.store import ReplyCache
 
+from ..environment import Services
 from ..scoring.scorer import PLACEHOLDER
 from ..settings import RunOptions
-from ..step import observe, take_step
+from ..step import is_greeting_due, observe, take_step
 from ..suite import Suite, with_toolsets
 from .agents import AGENT
 from .batch import Batch
@@ -35,7 +49,7 @@ class Estimate(Struct, kw_only=True):
     output_tokens: int = 0
     cost: float | None = None
     at_least: bool = False
-    """The suite has no gold, so each dialogue is taken to be answered at once."""
+    """The suite has no gold, so each dialogue is taken to be answered at once; or a simulated user may say more."""
 
 
 @dataclasses.dataclass
@@ -59,13 +73,29 @@ class _StubModel:
         pass
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _IdealUser(SimulatedUser):
+    """Sends the requests of the suite's simulated user, but says what the script has, or else its goal, and leaves."""
+
+    original: SimulatedUser
+
+    async def speak(self, episode: Episode) -> Sequence[UserTurn]:
+        assert self.models
+        await self.models.complete(USER, self.original.request(episode))
+        dialogue, number = episode.dialogue, exchange_numbers(episode)[-1]
+        if dialogue.greeting and number == 1:
+            return [UserTurn(dialogue.goal, by="model")]
+        script = exchanges(dialogue)
+        return script[number].user if number < len(script) else [UserTurn(STOP, by="model", leaves=True)]
+
+
 async def estimate_cost(batch: Batch) -> Estimate:
     """The prompts are the real ones. The replies, and so a free-running episode's course, are taken to be gold's."""
     settings, format, roles = batch.settings, batch.agent.format, batch.client.roles
     if journal := find_resumable(batch.name, settings, batch.suite, format):
         batch.state.load(journal)
     estimate = Estimate(suite=settings.suite, model=settings.model, format=settings.format, mode=settings.mode)
-    estimate.stored, estimate.at_least = batch.state.totals.steps, bool(batch.suite.info.finish)
+    estimate.stored, estimate.at_least = batch.state.totals.steps, bool(batch.suite.info.finish or settings.user)
     batch.suite.prepare()
     stubs = {name: _StubModel(role.model) for name, role in roles.items()}
     with ExitStack() as stack:
@@ -86,10 +116,14 @@ async def estimate_cost(batch: Batch) -> Estimate:
 
 async def _count_requests(batch: Batch, estimate: Estimate, cache: ReplyCache | None, stubs: ModelClient) -> None:
     suite, agent = _without_external_calls(batch), dataclasses.replace(batch.agent, model=_ideal_model(batch))
+    suite = dataclasses.replace(suite, simulated_user=_IdealUser(original=suite.simulated_user))
     for episode in batch.state.to_do():
+        services = Services(models=EpisodeModels(stubs, episode.dialogue.id))
         while not is_finished(episode):
-            observation = observe(episode, suite)
-            episode = await take_step(episode, agent, suite)
+            observation, greets = observe(episode, suite), is_greeting_due(episode)
+            episode = await take_step(episode, agent, suite, services)
+            if greets:
+                continue
             attempt = episode.attempts[-1]
             for sent in (attempt, attempt.edit) if attempt.edit else (attempt,):
                 if cache and cache.get(batch.client.roles[AGENT].cache_key(sent.request, observation, episode.repeat)):

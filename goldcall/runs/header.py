@@ -61,7 +61,7 @@ def open_journal(
 
     `trusted` says that the user chose the code that the settings name, so that opening the run may load it again.
     """
-    if kind == "batch" and not any(dialogue.turns for dialogue in suite.dialogues):
+    if kind == "batch" and not any(dialogue.turns or dialogue.greeting for dialogue in suite.dialogues):
         raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
     header = new_header(kind, settings, suite, format)
     header = replace(header, origin=origin or header.origin)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, Price, all_attempts, backtrack, is_finished, with_user_turns
+from goldcall.agent import Format, Price, all_attempts, backtrack, conclude_episode, is_finished, with_user_turns
 from goldcall.dialogues import AuxiliaryCall, Checkpoint, Dialogue, Episode, FileError, ToolCalls, missing_secret
 from goldcall.store import (
     AuxiliaryEntry,
@@ -58,7 +58,7 @@ class RunState:
         self.checkpoints: dict[StepKey, Checkpoint] = {}
         """The paid replies of steps that have not finished."""
         self.auxiliary_calls: dict[EpisodeKey, list[AuxiliaryCall]] = {}
-        """For each incomplete episode, the judge's and the simulator's replies since its last step."""
+        """For each incomplete episode, the other models' replies since its last step."""
         self.shared_replies = SharedReplies()
         self._empty = {id_: new_episode(dialogue, settings, info) for id_, dialogue in self.dialogues.items()}
         self._step_counts = {id_: len(dialogue.steps) for id_, dialogue in self.dialogues.items()}
@@ -290,6 +290,9 @@ class RunState:
         else:
             before = self._episode(entry.repeat, stored.dialogue)
         attempt = rescore(before, stored, format, suite)
+        if entry.user is not None:
+            after = with_user_turns(replace(before, attempts=(*before.attempts, attempt)), entry.user)
+            attempt = conclude_episode(after, suite.scorer).attempts[-1]
         self.totals.changed_verdicts += attempt.verdict.status != stored.verdict.status
         return replace(entry, attempt=attempt)
 

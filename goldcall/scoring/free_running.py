@@ -11,6 +11,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from goldcall.agent import (
+    EARLY_STOP,
     calls_in,
     exchange_numbers,
     exchanges,
@@ -18,6 +19,7 @@ from goldcall.agent import (
     merge_assistant_turns,
     pair_ids,
     search_hits,
+    stopped_early,
 )
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
@@ -73,7 +75,9 @@ def score_free_running_turn(
     gold_turns += [[]] * (exchange + 1 - len(gold_turns))  # the user may say more than the dialogue has
     first = sum(len(calls_in(turns)) for turns in gold_turns[:exchange])
     current = range(first, first + len(calls_in(gold_turns[exchange])))
-    expects_no_call = _expects_no_call(gold_turns[exchange])
+    if episode.user != "script":  # it may ask for anything at any time
+        current = range(len(dialogue.calls))
+    expects_no_call = exchange in _no_call_exchanges(episode)
     if isinstance(turn, ToolCalls):
         verdict, writes = _score_calls(episode, current, turn, sandbox)
         if expects_no_call:  # the turn is wrong, but its calls still match their gold calls
@@ -85,7 +89,22 @@ def score_free_running_turn(
         return score_no_call_turn(turn, reply, sandbox)
     matched = matched_gold_calls(episode)
     due = next((index for index in _unmatched_gold_calls(dialogue, matched) if index in current), None)
-    return mark_sign_off(_score_message(dialogue, due, _closing_reply(gold_turns[exchange]), turn, reply), episode)
+    if episode.user != "script" and isinstance(turn, AssistantMessage) and due is not None:
+        return Verdict("unscored", "The gold calls can still be made once the user has answered.")
+    reference = _closing_reply(gold_turns[exchange]) if episode.user == "script" else None
+    return mark_sign_off(_score_message(dialogue, due, reference, turn, reply), episode)
+
+
+def score_last_reply(episode: Episode) -> Verdict:
+    """Once a user with no script has left, the agent's last message is wrong if a gold call was never made."""
+    *earlier, last = episode.attempts
+    unmatched = _unmatched_gold_calls(episode.dialogue, matched_gold_calls(episode))
+    if not unmatched or not isinstance(last.turn, AssistantMessage) or last.verdict.status == "wrong":
+        return last.verdict
+    verdict = _score_message(episode.dialogue, unmatched[0], None, last.turn, last.reply)
+    if stopped_early(episode):
+        return replace(verdict, cause=EARLY_STOP)
+    return mark_sign_off(verdict, replace(episode, attempts=tuple(earlier)))
 
 
 def mark_sign_off(verdict: Verdict, episode: Episode) -> Verdict:
@@ -96,7 +115,8 @@ def mark_sign_off(verdict: Verdict, episode: Episode) -> Verdict:
     matched = matched_gold_calls(episode)
     for number, attempt in zip(numbers, episode.attempts, strict=True):
         earlier = attempt.verdict
-        if number == exchange and earlier.counted_error and earlier.gold is not None and earlier.gold not in matched:
+        is_near = number == exchange or episode.user != "script"
+        if is_near and earlier.counted_error and earlier.gold is not None and earlier.gold not in matched:
             return mark_following(verdict, attempt.step)
     return verdict
 
@@ -132,7 +152,7 @@ def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleSc
     attempts = zip(exchange_numbers(episode), episode.attempts, strict=False)
     last_rouge = {exchange: attempt.verdict.rouge_l for exchange, attempt in attempts}
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
-        if _closing_reply(gold_turns):
+        if _closing_reply(gold_turns) and episode.user == "script":
             yield SampleScore("rouge_l", last_rouge.get(exchange) or 0.0)
 
 
@@ -189,8 +209,17 @@ def _expects_no_call(gold_turns: list[Turn]) -> bool:
     return any(isinstance(turn, AssistantMessage) and turn.no_call for turn in gold_turns)
 
 
+def _no_call_exchanges(episode: Episode) -> list[int]:
+    """Those with a "no call" turn. A user with no script is known to say only the first of the dialogue's turns."""
+    script = exchanges(episode.dialogue)[: None if episode.user == "script" else 1]
+    return [exchange for exchange, (_, gold_turns) in enumerate(script) if _expects_no_call(gold_turns)]
+
+
 def _no_call_results(episode: Episode) -> list[bool]:
     """For each "no call" turn, whether the model's first response to it was a message."""
+    if episode.user != "script" and episode.attempts and not episode.dialogue.calls:  # no turn needs a call
+        only_messages = all(isinstance(attempt.turn, AssistantMessage) for attempt in episode.attempts)
+        return [only_messages] * len(episode.dialogue.no_calls)
     return [bool(first and isinstance(first.turn, AssistantMessage)) for first in _no_call_responses(episode)]
 
 
@@ -199,11 +228,7 @@ def _no_call_responses(episode: Episode) -> list[Attempt | None]:
     firsts: dict[int, Attempt] = {}
     for exchange, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False):
         firsts.setdefault(exchange, attempt)
-    return [
-        firsts.get(exchange)
-        for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue))
-        if _expects_no_call(gold_turns)
-    ]
+    return [firsts.get(exchange) for exchange in _no_call_exchanges(episode)]
 
 
 def has_scored_reply(dialogue: Dialogue) -> bool:

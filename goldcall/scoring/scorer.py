@@ -20,6 +20,7 @@ from goldcall.agent import (
     Format,
     Scorer,
     calls_in,
+    conclude_episode,
     history,
     with_actual_ids,
 )
@@ -48,6 +49,7 @@ from .free_running import (
     free_running_scores,
     has_scored_reply,
     score_free_running_turn,
+    score_last_reply,
 )
 from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
 from .guesses import (
@@ -87,6 +89,9 @@ class GoldScorer(Scorer):
         score_turn = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
         score = partial(score_turn, turn=turn, reply=reply, sandbox=sandbox)
         return score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed)
+
+    def conclude(self, episode: Episode) -> Verdict:
+        return score_last_reply(with_actual_gold_ids(episode, self.toolset(episode.dialogue)))
 
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         if episode.labels is None and self._needs_judge(episode):  # a guess must not stand in for a judge that failed
@@ -137,12 +142,12 @@ class GoldScorer(Scorer):
         scorer, attempts = BacktrackingScorer(self) if episode.plan else self, list[Attempt]()
         for attempt in episode.attempts:
             verdict = attempt.verdict
-            if episode.mode == "free":  # what one step matches changes what is due at the next
+            if episode.mode == "free" and not attempt.answer:  # what one step matches changes what is due next
                 verdict = scorer.verdict(replace(episode, attempts=tuple(attempts)), attempt.turn, attempt.reply)
             elif isinstance(attempt.turn, ToolCalls):
                 verdict = scorer.verdict(replace(episode, attempts=(), start=attempt.step), attempt.turn, attempt.reply)
             attempts.append(attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict))
-        return replace(episode, attempts=tuple(attempts))
+        return conclude_episode(replace(episode, attempts=tuple(attempts)), self)
 
     def score_extremes(self, episode: Episode, format: Format) -> Sequence[Iterable[SampleScore]]:
         if not count_uncertain(episode) or (episode.labels is None and self.has_judge):
@@ -213,14 +218,15 @@ def find_gold_call(
 ) -> tuple[Call, ToolResult] | None:
     """The gold call whose arguments a call matches, with its result. Where gold repeats one, each comes in turn."""
     dialogue = _accepting_rewordings(dialogue, toolset, call)
-    user_turns = sum(isinstance(turn, UserTurn) for turn in before)
+    scripted = [index for index, turn in enumerate(before) if isinstance(turn, UserTurn) and turn.by == "script"]
+    user_turns = min(len(scripted), sum(isinstance(turn, UserTurn) for turn in dialogue.turns))
 
     def matches(gold: Call, made: Call) -> bool:
         return gold.name == made.name and same_arguments(toolset.apis[gold.name], gold, made)
 
     matching = [(place, gold, result) for place, gold, result in _gold_results(dialogue) if matches(gold, call)]
     if due := [(gold, result) for place, gold, result in matching if place == user_turns]:
-        last_user_turn = max(index for index, turn in enumerate(before) if isinstance(turn, UserTurn))
+        last_user_turn = scripted[user_turns - 1] if user_turns else 0
         times = sum(any(matches(gold, made) for gold, _ in due) for made in calls_in(before[last_user_turn:]))
         return due[min(times, len(due) - 1)]
     earlier = [(gold, result) for place, gold, result in matching if place < user_turns]

@@ -66,8 +66,14 @@ def test_the_keys_of_stored_reviews_and_scores_are_as_released():
 
 
 def test_traits_cover_the_benchmarks_options():
-    assert option_names(Trait.ADDRESS) == ["api_base", "judge_api_base", "simulator_api_base", "real_server"]
-    assert option_names(Trait.LOADS_CODE) == ["apis", "search_model", "similarity_model"]
+    assert option_names(Trait.ADDRESS) == [
+        "api_base",
+        "judge_api_base",
+        "user_api_base",
+        "simulator_api_base",
+        "real_server",
+    ]
+    assert option_names(Trait.LOADS_CODE) == ["apis", "search_model", "agent", "similarity_model"]
 
 
 def test_the_default_retries_are_the_retry_policys():

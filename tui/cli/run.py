@@ -376,7 +376,10 @@ def _dry_run(grid: "Grid", as_json: bool) -> None:
     echo_table(headings, rows, right=headings[2:])
     if estimates[0].at_least:
         echo("\nNothing was sent. A token is taken as 4 bytes.")
-        echo("This is a floor: it takes each query as answered at once, with no call to simulate and no comparison.")
+        echo(
+            "This is a floor: it takes each query as answered at once, with no question for the user, "
+            "no call to simulate and no comparison."
+        )
     else:
         echo("\nNothing was sent. A token is taken as 4 bytes, and each reply as the gold one, with no reasoning.")
         if estimates[0].mode == "free":

@@ -68,6 +68,7 @@ class SessionWriter:
             labels=episode.labels,
             plan=episode.plan,
             unscripted=tuple(episode.unscripted.items()),
+            user=episode.user,
         )
         journal.append(entry)
 
@@ -108,5 +109,6 @@ def restore_episode(entry: BranchEntry, attempts: Sequence[Attempt], suite: Suit
         labels=entry.labels,
         plan=entry.plan,
         unscripted=dict(entry.unscripted),
+        user=entry.user,
     )
     return add_attempts(episode, attempts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from goldcall.agent import Action, Environment, EnvironmentWrapper, FixedAgent, ScriptedUser, new_attempt, runnable_turn
+from goldcall.agent import Action, Environment, EnvironmentWrapper, FixedAgent, new_attempt, runnable_turn
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import SEARCH, Attempt, Call, Episode, ToolCalls, ToolResult, Verdict
 from goldcall.scoring.scorer import PLACEHOLDER
@@ -72,8 +72,9 @@ async def _preview_verdict(episode: Episode, suite: Suite, agent: FixedAgent) ->
     offline = dataclasses.replace(
         suite,
         environment=lambda episode, services: _OfflineEnvironment(suite.environment(episode, services), toolset),
-        user=ScriptedUser(),  # a simulated user would be paid to answer
     )
+    if episode.user == "model":  # it would be paid to answer
+        episode = replace(episode, user="person")
     return (await take_step(episode, agent, offline)).attempts[-1].verdict
 
 
