@@ -8,7 +8,7 @@ from .packs.calculator import calculate
 from .packs.reference import headword, language_code
 from .packs.zh_common import parse_date_or_time
 from .sandbox import Sandbox, State, Toolset
-from .schema import MATCH_KEY, SchemaError, resolve_ref
+from .schema import MATCH_KEY, SchemaError, normalize_parameters, resolve_ref
 from .search.api_search import Retriever, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
@@ -74,6 +74,7 @@ __all__ = [
     "misformatted_values",
     "missing_login_tools",
     "nfkc",
+    "normalize_parameters",
     "parse_date_or_time",
     "parse_datetime",
     "redirect_stdout_descriptor",

@@ -40,7 +40,7 @@ class Tool(Record, frozen=True):
     strict: bool = False
     """Its definition asks the provider to hold native calls to the schema, as in OpenAI's strict mode."""
     written: dict[str, Any] | None = None
-    """Under `--system`: its `description`, `parameters` and `strict` as the user wrote them, to be sent unchanged."""
+    """Its `description`, `parameters` and `strict`, sent unchanged: a benchmark's, or a user's under `--system`."""
 
 
 class Call(Record, frozen=True):

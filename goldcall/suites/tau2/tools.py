@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from goldcall.apis import SchemaError, normalize_parameters
 from goldcall.dialogues import Call, FileError, Tool, ToolResult, parse_json, read_json, validate_json
 
 from .airline import AIRLINE
@@ -90,9 +91,13 @@ def tool_definitions(domain: str, originals: Path | None = None) -> list[Tool]:
     """A domain's tools, in our wording unless the file `originals` has that domain's."""
     definitions = _read_definitions(domain, originals)
     if definitions is None:
-        return [Tool(name, tool.description, _write_schema(tool)) for name, tool in _TOOLKITS[domain].tools.items()]
+        tools = _TOOLKITS[domain].tools
+        return [_make_tool(name, tool.description, _write_schema(tool)) for name, tool in tools.items()]
     functions = [definition["function"] for definition in definitions]
-    return [Tool(function["name"], function.get("description", ""), function["parameters"]) for function in functions]
+    try:
+        return [_make_tool(given["name"], given.get("description", ""), given["parameters"]) for given in functions]
+    except SchemaError as error:
+        raise FileError(str(originals), str(error)) from None
 
 
 def tool_wording(domain: str, originals: Path | None = None) -> Wording:
@@ -102,6 +107,16 @@ def tool_wording(domain: str, originals: Path | None = None) -> Wording:
         return "goldcall"
     digest = hashlib.sha256(json.dumps(definitions, sort_keys=True).encode()).hexdigest()
     return "original" if digest == _TOOLKITS[domain].original_digest else "custom"
+
+
+def _make_tool(name: str, description: str, schema: Schema) -> Tool:
+    """Native calling sends the schema as it is written. A text format lists the fields, and needs them written out."""
+    parameters = normalize_parameters(schema)
+    for parameter in parameters["properties"].values():
+        match parameter:
+            case {"items": {"anyOf": [named_object, *_]}}:
+                parameter["items"] = named_object
+    return Tool(name, description, parameters, written={"description": description, "parameters": schema})
 
 
 def _write_schema(tool: DomainTool) -> Schema:

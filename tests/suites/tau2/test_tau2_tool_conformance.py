@@ -44,7 +44,7 @@ def replay(domain, calls):
 
 def check_state(domain, database, row):
     assert database.matches(initial(domain)) == (not row["changes"]), row
-    if row["changes"]:
+    if database is not initial(domain):  # whose hash is checked once
         assert database.hash() == row["db_hash"], row
     # The recorded changes give a list whole, where ours go on into it.
     recorded = {tuple(change["path"]) for change in row["changes"]}
@@ -60,9 +60,7 @@ def without_descriptions(schema):
 
 def test_the_schemas_and_the_initial_hash(domain):
     expected = read("conformance/tau2/tool-schemas.json")[domain]
-    ours = [
-        {"name": tool.name, "parameters": without_descriptions(tool.parameters)} for tool in tool_definitions(domain)
-    ]
+    ours = [{"name": tool.name} | without_descriptions(tool.written) for tool in tool_definitions(domain)]
     assert json.dumps(ours) == json.dumps([tool["function"] for tool in expected["tools"]])
     assert initial(domain).hash() == expected["initial_db_hash"]
     assert {"retail": RETAIL, "airline": AIRLINE}[domain].original_digest == expected["original_tools_sha256"]
