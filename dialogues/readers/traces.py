@@ -366,8 +366,11 @@ def _join_model_calls(calls: Sequence[_Step]) -> Iterator[Conversation]:
         thread.last, thread.end = step, hashes[-1]
         by_end[thread.end].append(thread)
         latest[session] = latest[trace] = thread
+    # A session may also hold side calls, such as a guardrail's. Its longest conversation has its id.
+    longest = {thread.last.session: thread for thread in sorted(threads, key=lambda thread: len(thread.messages))}
     for thread in threads:
-        yield Conversation(thread.messages[0][0], thread.messages, thread.last.session, thread.tools)
+        id_ = thread.last.session if longest[thread.last.session] is thread else ""
+        yield Conversation(thread.messages[0][0], thread.messages, id_, thread.tools)
 
 
 def _hash_marks(before: int, marks: list[tuple[str, ...]]) -> int:
