@@ -91,7 +91,7 @@ def is_scored_by_episode(run: StoredRun) -> bool:
 
 def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Step:
     dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
-    if is_scored_by_episode(run):
+    if is_scored_by_episode(run) or attempt.step >= len(dialogue.steps):  # as in an imported conversation
         api, gold = _gold_scored_against(dialogue, attempt)
         before = replace(episode, attempts=episode.attempts[: attempt.step])
     else:

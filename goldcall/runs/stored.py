@@ -17,6 +17,7 @@ from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, j
 from ..imported_suite import add_unmatched, build_imported_suite, open_base_dataset
 from ..options import Trait
 from ..scoring.summary import Summary
+from ..selection import open_dataset
 from ..settings import Settings, setting_fields
 from ..suite import RULES_REVISION, Dataset, Suite
 from ..suites import benchmarks
@@ -169,10 +170,11 @@ def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
     if (code := code_named(header)) and not is_trusted(code):  # a journal may come from anybody
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in code.items() if key != "folder")
         raise UserError(f"It names {flags}, which is loaded only once you have made or resumed a run with that here.")
-    imported = header.info.imported
-    dataset = open_base_dataset(replace(settings, limit=None), has_suite=not imported or imported.has_suite)
-    if imported:
-        dataset = add_unmatched(dataset, header.inputs.dialogues, imported, settings)
+    if imported := header.info.imported:
+        base = open_base_dataset(settings, imported.has_suite)
+        dataset = add_unmatched(base, header.inputs.dialogues, imported, settings)
+    else:
+        dataset = open_dataset(replace(settings, limit=None))
     ids = (dialogue.id for dialogue in header.inputs.dialogues)
     return dataclasses.replace(dataset, dialogues=[dataset.by_id[id_] for id_ in ids if id_ in dataset.by_id])
 

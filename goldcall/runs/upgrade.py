@@ -2,18 +2,22 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from goldcall.apis import Toolset
 from goldcall.dialogues import Dialogue, Tool, UserTurn
-from goldcall.store import Inputs, has_replies, journal_path, read_header
+from goldcall.store import Header, Inputs, has_replies, journal_path, read_header
 
+from ..selection import stamp_suite_files
 from ..settings import Settings
 from ..suite import Dataset, Suite
 from ..suites import benchmarks
-from .header import are_identical
+from .header import are_identical, stored_settings
 
 
 def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
@@ -27,9 +31,20 @@ def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
     dataset, stored = dataclasses.replace(suite.dataset, has_first_prompts=True), header.inputs
     bundled = is_bundled(settings)
     same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
-    if same_ids and (bundled or are_identical(_tasks(stored.dialogues), _tasks(dataset.dialogues))):
+    same_tasks = same_ids and (bundled or are_identical(_tasks(stored.dialogues), _tasks(dataset.dialogues)))
+    if same_tasks or (stored.tools.keys() <= dataset.toolsets.keys() and _has_untouched_files(header, settings)):
         dataset = dataclasses.replace(restore_definitions(dataset, stored, bundled), dialogues=stored.dialogues)
     return dataset.build_suite(settings)
+
+
+def _has_untouched_files(header: Header, settings: Settings) -> bool:
+    """Whether the user's files are older than the run. Any difference is then in how they are read, as in chat logs."""
+    if any(header.settings.get(key) != stored_settings(settings)[key] for key in ("suite", "apis")):
+        return False
+    times = [nanoseconds / 1e9 for nanoseconds, _ in stamp_suite_files(settings).values()]
+    with suppress(ValueError):
+        return Path(settings.suite).is_file() and max(times) < datetime.fromisoformat(header.created).timestamp()
+    return False
 
 
 def restore_definitions(dataset: Dataset, stored: Inputs, bundled: bool = False) -> Dataset:

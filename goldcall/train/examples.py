@@ -103,7 +103,7 @@ def read_prompt_examples(path: Path) -> list[TrainingExample]:
     files = dialogue_files(path)
     if not any(map(_has_prompt_rows, files)):
         return []
-    examples = []
+    examples: list[TrainingExample] = []
     for file in files:
         for line, row in read_rows(file):
             instruction = row.get("instruction") or ""

@@ -1,12 +1,14 @@
 """Chat logs in the shapes of data sets and frameworks, and traces."""
 
 import json
+import os
 import random
 from pathlib import Path
 
 import pytest
 
 from goldcall.dialogues import Call, FileError, UserTurn, load_dialogues, read_dialogues
+from goldcall.store import journal_path
 from support import shared
 
 ASK, ARGUMENTS = "When is high tide at Oban?", {"port": "Oban"}
@@ -95,6 +97,19 @@ def test_a_logged_call_to_an_undefined_tool_is_unscored_and_refuses_nothing(gold
     rows = [{"query": ASK, "tools": [TOOL], "answers": [CALL | {"name": name}]} for name in ("tide", "moon")]
     ran = goldcall("--batch", "--suite", write(*rows), "--model", "gold", "--json")
     assert (ran.score("accuracy")["value"], ran.score("accuracy")["n"]) == (1, 1)
+
+
+@pytest.mark.parametrize("untouched", [True, False])
+def test_a_released_run_resumes_with_its_own_reading_of_an_untouched_log(goldcall, untouched):
+    """The run stands for one that 0.1.0 began, which took a call in text for "no call"."""
+    batch = ("--batch", "--suite", write(answered(content="No.")), "--model", "gold", "--run", "old", "--json")
+    goldcall(*batch)
+    header, *rest = journal_path("old").read_text().splitlines(keepends=True)
+    journal_path("old").write_text(json.dumps(json.loads(header) | {"prompts": 1}) + "\n" + "".join(rest))
+    log = write(SHAPES["json"])
+    if untouched:
+        os.utime(log, (0, 0))
+    assert goldcall(*batch).status == (0 if untouched else 2)
 
 
 # Traces

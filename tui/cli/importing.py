@@ -26,7 +26,7 @@ _MAX_WARNINGS = 10
         JSON,
     ],
     examples=[
-        "goldcall import spans.jsonl --run monday && goldcall --open monday",
+        "goldcall import spans.jsonl --run monday  # then: goldcall --open monday",
         "goldcall import spans.jsonl --run monday --suite tests/dialogues --apis tools.json",
     ],
 )

@@ -175,7 +175,8 @@ def baseline(run: str, out: str, rules: str | None, data: str | None) -> None:
     if not made.run.complete:
         raise UserError(f"{run} is incomplete, so some dialogues would go unchecked. Resume it first.")
     _write_output(Path(out), [dump_baseline(made)])
-    warn(f"It guards the {made.run.passed} of {len(made.dialogues)} dialogues that pass.")
+    scored = sum(bool(dialogue.scored) for dialogue in made.dialogues.values())
+    warn(f"It guards the {made.run.passed} of {scored} dialogues that pass.")
 
 
 @click.command(
