@@ -52,7 +52,7 @@ def test_if_asked_answers_a_question_and_the_gold_calls_can_still_be_made(batch,
     assert (scores(summary)["dialogue_accuracy"], summary["errors"]) == (1, {})
     assert cast.sent_to("agent")[1][-1]["content"].endswith("They are 2 and 3.")
     assert cast.sent_to("agent")[3][-1]["content"].endswith("Now 4 times 7.")
-    assert goldcall("show", "r", "--json").json["summary"]["scores"] == summary["scores"]
+    assert goldcall("show", "r", "--json").json["scores"] == summary["scores"]
 
 
 def test_if_asked_is_said_once(batch):
@@ -73,7 +73,7 @@ def test_if_asked_is_not_said_after_the_gold_calls(batch):
 def test_questions_are_no_errors_however_many_turns_they_take(batch, goldcall):
     with Cast() as cast:
         summary = batch(cast, "--price", "1,0", "--user-price", "10,0").json
-        assert batch(cast).json["scores"] == goldcall("show", "r", "--json").json["summary"]["scores"]
+        assert batch(cast).json["scores"] == goldcall("show", "r", "--json").json["scores"]
     assert (summary["mode"], scores(summary)["dialogue_accuracy"], summary["errors"]) == ("free", 1, {})
     assert (len(cast.requests), summary["usage"]["cost"]) == (10, pytest.approx(0.006 + 0.04))
 
