@@ -4,6 +4,7 @@ An exchange is what the user says at one time, with all the assistant turns that
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +28,15 @@ from .tree import answers_user, is_exhausted
 class Exchange(NamedTuple):
     user: list[UserTurn]
     gold: list[Turn]
+
+
+class SaidTurn(NamedTuple):
+    """A user turn of a free-running episode, and where it stands."""
+
+    turn: UserTurn
+    steps_before: int
+    position: int | None
+    """Its index in the dialogue, if it is the dialogue's."""
 
 
 class ScriptedUser:
@@ -143,6 +153,21 @@ def history(episode: Episode) -> tuple[Turn, ...]:
             if attempt.answer:
                 turns.append(UserTurn(attempt.answer, by="if_asked"))
     return tuple(turns)
+
+
+def list_said_turns(episode: Episode) -> list[SaidTurn]:
+    """Free-running: the user's turns in the history."""
+    script = exchanges(episode.dialogue)
+    starts = [0, *accumulate(len(user) + len(gold) for user, gold in script)]
+    numbers, said = exchange_numbers(episode), list[SaidTurn]()
+    for number, turns in enumerate(_user_side(episode)[: numbers[-1] + 1]):
+        for offset, turn in enumerate(turns):
+            position = None if number in episode.unscripted else starts[number] + offset
+            said.append(SaidTurn(turn, numbers.index(number), position))
+    for count, attempt in enumerate(episode.attempts, 1):
+        if attempt.answer:
+            said.append(SaidTurn(UserTurn(attempt.answer, by="if_asked"), count, None))
+    return sorted(said, key=lambda turn: turn.steps_before)
 
 
 def calls_in(turns: Iterable[Turn]) -> list[Call]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from goldcall.dialogues import AssistantMessage, Dialogue, Episode, Reply, Request, UserTurn, split_reasoning
+from goldcall.dialogues import AssistantMessage, Dialogue, Episode, Reply, Request, ToolCalls, UserTurn, split_reasoning
 
 from .history import exchange_numbers, exchanges, history
 from .loop import AuxiliaryModels
 from .models.base import ModelError
+from .tree import answers_user
 
 USER = "user"
 """The role of the user's model."""
@@ -19,7 +20,6 @@ EXTRA_TURNS = 10
 EARLY_STOP = "The simulated user confirmed and stopped in one message, before the agent could act"
 """The `Verdict.cause` of a failed episode for which `stopped_early` holds."""
 
-_TRIES = 3  # for a reply that is not blank
 _NO_REPLY = "(The assistant has not replied.)"
 _USUAL_GREETING = "How can I help you?"  # many providers refuse a conversation that begins with their own turn
 
@@ -79,6 +79,8 @@ class SimulatedUser:
     def request(self, episode: Episode) -> Request:
         messages = [{"role": "system", "content": self.instructions(episode.dialogue)}]
         for turn in history(episode):
+            if isinstance(turn, ToolCalls) and answers_user(turn):
+                turn = AssistantMessage(str(turn.calls[-1].arguments.get("final_answer", "")))
             if not isinstance(turn, UserTurn | AssistantMessage):
                 continue
             role = "assistant" if isinstance(turn, UserTurn) else "user"
@@ -95,15 +97,14 @@ class SimulatedUser:
             return ()
         assert self.models
         request, key = self.request(episode), f"turn {exchange_numbers(episode)[-1]}"
-        for _ in range(_TRIES):
-            try:
-                reply = await self.models.complete(USER, request, key)
-            except ModelError as error:
-                error.args = (f"The simulated user failed: {error}",)
-                raise
-            if text := spoken_text(reply):
-                return (UserTurn(text, by="model", leaves=self.leaves(text)),)
-        raise ModelError(f"The simulated user failed: its reply was empty {_TRIES} times.")
+        try:
+            reply = await self.models.complete(USER, request, key)
+        except ModelError as error:
+            error.args = (f"The simulated user failed: {error}",)
+            raise
+        if not (text := spoken_text(reply)):
+            raise ModelError("The simulated user failed: its reply was empty.")
+        return (UserTurn(text, by="model", leaves=self.leaves(text)),)
 
 
 class PersonUser:

@@ -153,6 +153,8 @@ class Totals:
             notes.append(f"This replays a recording of {read_recording().model}. No model ran.")
         elif settings.constrain:
             notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
+        if settings.user:
+            notes.append(f"{settings.user} played the user, so these scores depend on that model too.")
         if (
             settings.repeats > 1
             and settings.sampling["temperature"] == 0

@@ -120,7 +120,7 @@ def test_an_unrequested_write_still_counts(batch):
     assert (scores(summary)["dialogue_accuracy"], scores(summary)["accuracy"]) == (0, pytest.approx(2 / 3, abs=1e-3))
 
 
-@pytest.mark.parametrize("failure", [[Fail(400, "no")], ["", " ", "<think>Hm.</think>"]])
+@pytest.mark.parametrize("failure", [[Fail(400, "no")], [""] * 4, ["<think>Hm.</think>"] * 4])
 def test_the_users_failure_is_not_the_agents_and_nothing_is_paid_twice(batch, failure):
     with Cast(user=[USER[0], *failure, *USER[1:]]) as cast:
         failed = batch(cast, "--cache")

@@ -13,6 +13,7 @@ from goldcall.agent import Working, is_finished
 from goldcall.dialogues import printable
 
 from ..session.session import Session
+from ..session.user_turns import awaits_person
 from ..views.text import join_lines, progress_bar, safe_text
 from .transcript import TranscriptPanel
 
@@ -131,6 +132,10 @@ class CommandInput(Input):
             self.placeholder = "The model is at work. Esc stops it."
         elif in_panel:
             self.placeholder = "Letters act on the lit panel · Esc or / comes back here"
+        elif awaits_person(self._session.episode):
+            self.placeholder = "Type what the user says · /leave ends the dialogue · / for commands"
+        elif self._session.episode.user != "script" and not is_finished(self._session.episode):
+            self.placeholder = "Enter steps · ↑↓ select · / for commands · or type as the user"
         elif not is_finished(self._session.episode):
             self.placeholder = "Enter steps · ↑↓ select · / for commands · or type to chat"
         elif not self._session.chatting:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from goldcall.agent import backtrack
+from goldcall.agent import STOP, backtrack, is_finished, list_said_turns
 from goldcall.apis import list_apis
 from goldcall.dialogues import AssistantMessage, Episode, ToolCalls, UserError, UserTurn
 from goldcall.suites.custom.toolsets import CHAT
@@ -20,6 +20,7 @@ from ..session.saved_dialogue import (
     save_episode,
 )
 from ..session.session import BUSY, Session
+from ..session.user_turns import YOUR_TURN, awaits_person, replace_said_turn, say_as_user
 from ..views.text import format_call, format_count, format_result
 from .command import Command, fixed_choices
 from .inspection import set_gold_shown
@@ -95,7 +96,8 @@ async def send_message(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give the message, or just type it without a slash.")
     await add_message(session, text)
-    await run_to_end(session, "")
+    if not is_finished(session.episode):
+        await run_to_end(session, "")
 
 
 async def add_message(session: Session, text: str) -> None:
@@ -104,8 +106,46 @@ async def add_message(session: Session, text: str) -> None:
     if session.busy:
         session.frontend.prefill(text)
         raise UserError(BUSY)
+    if session.episode.user != "script":
+        await _speak_as_user(session, text)
+        return
     branch = session.branch if session.episode.dialogue.id == CHAT else None
     session.commit(edits.add_user_message(session.episode, text, session.suite), branch)
+
+
+async def _speak_as_user(session: Session, text: str) -> None:
+    session.suite.prepare()
+    # A turn that takes the place of the simulated user's starts a new branch, so that the other is kept.
+    branch = session.branch if awaits_person(session.episode) else None
+    session.commit(say_as_user(session.episode, text, session.suite), branch)
+    if is_finished(session.episode):
+        session.frontend.episode_reviewed()
+
+
+async def take_over_user(session: Session, argument: str) -> None:
+    if argument not in ("", "off"):
+        raise UserError("Write /takeover to play the user, or /takeover off to let --user's model go on.")
+    await session.stop()
+    episode = session.episode
+    if episode.mode == "teacher" or session.chatting:
+        raise UserError("/takeover needs a free-running dialogue of the suite. /mode free and /open give one.")
+    if argument and not session.settings.user:
+        raise UserError("No model plays the user. /set user MODEL names one, and /restart goes back to the script.")
+    session.commit(replace(episode, user="model" if argument else "person"))
+    if argument:
+        session.frontend.show_message(f"{session.settings.user} plays the user again. /step goes on.")
+    elif awaits_person(session.episode):
+        session.frontend.show_message(YOUR_TURN)
+    else:
+        goal = f" Your goal: {episode.dialogue.goal}" if episode.dialogue.goal else ""
+        session.frontend.show_message(f"You play the user. /run lets the model reply, and you answer by typing.{goal}")
+
+
+async def leave_as_user(session: Session, _: str) -> None:
+    await session.stop()
+    if session.episode.user == "script":
+        raise UserError("The script plays the user here. /takeover takes its place.")
+    await _speak_as_user(session, STOP)
 
 
 async def start_chat(session: Session, text: str) -> None:
@@ -151,10 +191,16 @@ async def _edit_user_turn(session: Session, index: int | None, text: str) -> Epi
         raise UserError("The user's words here are not the dialogue's, so they cannot be edited. /save makes them so.")
     if index is None:
         index = edits.last_user_turn(_episode_at_cursor(session))
-    turn = episode.dialogue.turns[index]
+    said = list_said_turns(episode)[index] if episode.mode == "free" else None
+    turn = said.turn if said else episode.dialogue.turns[index]
     assert isinstance(turn, UserTurn)
-    new = text or await session.frontend.edit_text("What the user says", turn.text)
-    return edits.replace_user_turn(episode, index, new) if new else None
+    if not (new := text or await session.frontend.edit_text("What the user says", turn.text)):
+        return None
+    if said is None:
+        return edits.replace_user_turn(episode, index, new)
+    if said.position is None:
+        return replace_said_turn(episode, said, new, session.suite)
+    return edits.replace_user_turn(episode, said.position, new)
 
 
 async def _edit_result(session: Session, call_index: int, text: str) -> Episode | None:
@@ -199,6 +245,14 @@ INTERVENTION_COMMANDS = (
     Command("gold", take_gold_step, "Take the model's place: take the gold step"),
     Command("say", send_message, "Say something to the agent; text with no slash does too", usage="TEXT"),
     Command("user", add_message, "Say something without asking the model, to answer it with /call", usage="TEXT"),
+    Command(
+        "takeover",
+        take_over_user,
+        "Take the user's place, and keep the gold and the verdicts",
+        usage="[off]",
+        choices=fixed_choices("off"),
+    ),
+    Command("leave", leave_as_user, "As the user, end the dialogue"),
     Command("chat", start_chat, "Start a free chat over the sandbox", usage="[TEXT]"),
     Command(
         "edit",

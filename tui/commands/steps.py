@@ -14,6 +14,7 @@ from ..session.breakpoints import PendingStep
 from ..session.edits import rewind
 from ..session.frontend import Choice, Page
 from ..session.session import Session
+from ..session.user_turns import awaits_person
 from ..views.pages import branch_columns, format_author
 from ..views.text import heading, verdict_label
 from ..views.transcript import format_plan, tree_rows, tree_title
@@ -32,7 +33,7 @@ async def step_once(session: Session, _: str) -> None:
 
 async def run_to_end(session: Session, _: str) -> None:
     async with session.exclusive_job():
-        while await session.step() and not is_finished(session.episode):
+        while await session.step() and not (is_finished(session.episode) or awaits_person(session.episode)):
             await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
 
 

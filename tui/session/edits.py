@@ -9,12 +9,15 @@ from goldcall.agent import (
     READERS,
     FixedAgent,
     all_attempts,
+    awaits_user,
     calls_in,
     exchange_numbers,
     exchanges,
+    gold_dialogue,
     gold_turn_index,
     history,
     is_finished,
+    list_said_turns,
     merge_assistant_turns,
     write_call,
 )
@@ -57,10 +60,13 @@ def is_edited(episode: Episode, suite: Suite) -> bool:
         episode.dialogue is not suite.by_id.get(episode.dialogue.id)
         or any(attempt.model == HUMAN or attempt.format.endswith(BY_HAND) for attempt in all_attempts(episode))
         or any(result.origin in ("edited", "declined") for turn in call_turns for result in turn.results)
+        or (bool(episode.unscripted) and any(said.turn.by == "person" for said in list_said_turns(episode)))
     )
 
 
 def require_open_step(episode: Episode) -> None:
+    if awaits_user(episode):
+        raise UserError("It is the user's turn. /user TEXT says something, and /undo takes the last reply back.")
     if is_finished(episode):
         if episode.dialogue.id == CHAT:
             raise UserError("It is the user's turn. /undo takes the last reply back, and /user TEXT says more.")
@@ -88,7 +94,7 @@ def next_gold_turn(episode: Episode, suite: Suite) -> ToolCalls | AssistantMessa
 
     Free-running, that is the first gold call to this user turn that is still unmatched, and then gold's reply.
     """
-    dialogue = with_actual_gold_ids(episode, suite.toolset(episode.dialogue)).dialogue
+    dialogue = gold_dialogue(with_actual_gold_ids(episode, suite.toolset(episode.dialogue)))
     if not dialogue.has_gold or is_finished(episode):
         return None
     if (due := gold_turn_index(episode)) is not None:
@@ -96,6 +102,8 @@ def next_gold_turn(episode: Episode, suite: Suite) -> ToolCalls | AssistantMessa
         return _as_written(turn.calls) if isinstance(turn, ToolCalls) else AssistantMessage(turn.text)
     *earlier, gold = [turns for _, turns in exchanges(dialogue)][: exchange_numbers(episode)[-1] + 1]
     indexes, matched = itertools.count(sum(len(calls_in(turns)) for turns in earlier)), matched_gold_calls(episode)
+    if episode.user != "script":  # every call is due, so only the last reply is left to say
+        gold = [turn for turn in gold[:-1] if isinstance(turn, ToolCalls)] + gold[-1:]
     for turn in merge_assistant_turns(gold):
         if not isinstance(turn, ToolCalls):
             return AssistantMessage(turn.text)
@@ -132,10 +140,12 @@ def add_user_message(episode: Episode, text: str, suite: Suite) -> Episode:
 
 
 def last_user_turn(episode: Episode) -> int:
-    """Return the index in the dialogue of the last user turn that the episode has reached."""
+    """Return the last user turn that the episode has reached, by its index as a `Block` has it."""
     count = sum(isinstance(turn, UserTurn) for turn in history(episode))
     if not count:
         raise UserError("The user has said nothing yet.")
+    if episode.mode == "free":
+        return count - 1
     return [index for index, turn in enumerate(episode.dialogue.turns) if isinstance(turn, UserTurn)][count - 1]
 
 
@@ -146,9 +156,11 @@ def replace_user_turn(episode: Episode, index: int, text: str) -> Episode:
         step = sum(turn_index < index for turn_index in dialogue.steps)
         episode = replace(rewind(episode, max(0, step - episode.start)), start=min(step, episode.start))
     else:
-        exchange = len(exchanges(replace(dialogue, turns=dialogue.turns[: index + 1]))) - 1
-        episode = rewind(episode, sum(position < exchange for position in exchange_numbers(episode)))
-    return replace(episode, dialogue=_replace_turn(dialogue, index, UserTurn(text)), edited=True)
+        episode = rewind(
+            episode, next(said.steps_before for said in list_said_turns(episode) if said.position == index)
+        )
+    turn = replace(dialogue.turns[index], text=text)
+    return replace(episode, dialogue=_replace_turn(dialogue, index, turn), edited=True)
 
 
 def calls_in_history(episode: Episode, index: int) -> ToolCalls:

@@ -179,6 +179,8 @@ def _tool_definition(api: Api) -> dict[str, Any]:
 
 def _actual_turns(episode: Episode) -> list[Turn]:
     turns = list(history(episode))
+    if episode.mode == "free" and episode.dialogue.greeting:  # a file's dialogue begins with the user
+        del turns[:1]
     if episode.mode == "teacher":  # the history holds gold turns, so the attempts replace them
         for attempt in episode.attempts:
             index = episode.dialogue.steps[attempt.step]

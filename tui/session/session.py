@@ -18,6 +18,8 @@ from goldcall.agent import (
     OwnAgent,
     RepeatingAgent,
     Working,
+    ask_user,
+    awaits_user,
     backtrack,
     calls_in,
     history,
@@ -46,7 +48,7 @@ from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset, open_log
 from goldcall.selection import open_suite, stamp_suite_files
 from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
-from goldcall.step import new_episode, take_step
+from goldcall.step import new_episode, open_user, take_step
 from goldcall.store import CheckpointEntry, Journal
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT
@@ -56,6 +58,7 @@ from .branches import Branch, SessionWriter, share_messages
 from .breakpoints import SEARCH_BREAKPOINT, PendingStep, StepPaused, check_breakpoints, read_unfinished_steps
 from .edits import is_edited, rewind
 from .frontend import Frontend
+from .user_turns import YOUR_TURN, awaits_person
 
 if TYPE_CHECKING:
     from goldcall.reports.causes import Cause
@@ -166,7 +169,7 @@ class Session:
         self.requested_attempts: list[Attempt] = []
         """Every attempt that the model made in this session, undone ones too."""
         self.auxiliary_calls: list[AuxiliaryCall] = []
-        """Every request that this session sent to a judge or a simulator."""
+        """Every request that this session sent to a judge, a simulator or a simulated user."""
         self.loads_running = 0
         self.model_loaded = False
         self._job: asyncio.Task[Any] | None = None
@@ -297,6 +300,8 @@ class Session:
         if is_finished(branch.episode):
             over = "This dialogue is over. /next opens the next one."
             raise UserError("Type what to say next." if self.chatting else over)
+        if awaits_user(branch.episode):
+            return await self._ask_user(branch)
         try:
             if pending:
                 after = await self.step_with(RepeatingAgent(pending.attempt), branch.episode)
@@ -312,6 +317,8 @@ class Session:
             self.frontend.step_added()
         if self._needs_review(branch.episode):
             await self._review(branch)
+        if awaits_person(branch.episode):
+            self.frontend.show_message(YOUR_TURN)
         attempt = branch.episode.attempts[-1]
         names = (SEARCH_BREAKPOINT if call.name == SEARCH else call.name for call in calls_in([attempt.turn]))
         if isinstance(self.agent, OwnAgent) and (name := next(filter(self.breakpoints.__contains__, names), None)):
@@ -324,6 +331,17 @@ class Session:
             self.frontend.show_message(f"Breakpoint on {error_class}: step {step} has run. /undo takes it back.")
             return None
         return attempt
+
+    async def _ask_user(self, branch: Branch) -> Attempt:
+        """Let the simulated user answer a step that was taken while a person had its place."""
+        episode = branch.episode
+        if awaits_person(episode):
+            raise UserError(YOUR_TURN)
+        user = open_user(episode, self.suite, self._services(episode, may_pause=False))
+        self.commit(await ask_user(episode, user, self.suite.scorer), branch)
+        if is_finished(branch.episode):
+            self.frontend.episode_reviewed()
+        return branch.episode.attempts[-1]
 
     def pause(self, pending: PendingStep, branch: Branch) -> None:
         branch.pending, branch.undone = pending, []
@@ -363,7 +381,8 @@ class Session:
     async def judge_calls(self) -> list[AuxiliaryCall]:
         """The judge's calls in this session, and those that the open run has for the open branch."""
         stored = await asyncio.to_thread(self.browser.auxiliary_calls, self.branch) if self.browser else []
-        return [call for call in (*stored, *self.auxiliary_calls) if call.model == self.settings.judge]
+        calls = (*stored, *self.auxiliary_calls)
+        return [call for call in calls if (call.role, call.model) == ("judge", self.settings.judge)]
 
     def _services(self, episode: Episode, may_pause: bool) -> Services:
         store_checkpoint = partial(self.writer.write_checkpoint, episode.dialogue.id)

@@ -111,7 +111,7 @@ def _label(block: Block) -> Text:
 
 def _body(block: Block, fold: Fold) -> RenderableType:
     body = _shorten(block) if fold == "shortened" else block.body
-    if block.kind == "result" and block.badge:
+    if block.kind in ("result", "user") and block.badge:
         body = Text.assemble(block.badge, " ", body)
     if block.kind == "gold" and "\n→ " in body.plain:
         call, *_, result = body.split("\n")

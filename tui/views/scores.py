@@ -122,7 +122,7 @@ def _gold_reply(episode: Episode, index: int) -> str:
     dialogue, attempt = episode.dialogue, episode.attempts[index]
     if episode.mode == "teacher":
         turns = [dialogue.turns[dialogue.steps[attempt.step]]]
-    elif isinstance(attempt.turn, AssistantMessage):
+    elif isinstance(attempt.turn, AssistantMessage) and episode.user == "script" and not attempt.answer:
         number = exchange_numbers(episode)[index]
         turns = [turn for exchange in exchanges(dialogue)[number : number + 1] for turn in exchange.gold]
     else:

@@ -1,5 +1,6 @@
 """An episode as a list of transcript blocks, and a backtracking search as a tree."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -10,11 +11,11 @@ from goldcall.agent import (
     answers_user,
     dropped_at,
     exchange_numbers,
-    exchanges,
     gives_up,
     gold_turn_index,
     is_exhausted,
     is_finished,
+    list_said_turns,
     search_hits,
 )
 from goldcall.dialogues import (
@@ -61,18 +62,20 @@ _ORIGIN_LABELS = {
     "declined": "not allowed",
 }
 
+_SPEAKER_LABELS = {"model": "simulated", "if_asked": "if asked", "person": "you"}
+
 
 class Block(NamedTuple):
     kind: Literal["user", "thought", "editor", "search", "call", "result", "reply", "unreadable", "gold", "note"]
     body: Text
     badge: Text | None = None
-    """The step's verdict, or where a result came from."""
+    """The step's verdict, or where a result or a user turn came from."""
     attempt: int | None = None
     """The index of the attempt that it belongs to."""
     call: int = 0
     """The index of its call in that attempt."""
     turn: int | None = None
-    """For a user block, the turn's index in the dialogue."""
+    """For a user block, the turn's index: in the dialogue if teacher-forced, and otherwise in `list_said_turns`."""
     failed: bool = False
     """Whether it is a result that is an error."""
 
@@ -108,19 +111,19 @@ def argument_edit_text(attempt: Attempt) -> Text:
 
 
 def _free_running_blocks(episode: Episode) -> Iterator[Block]:
-    *attempt_exchanges, current = exchange_numbers(episode)
-    turn_index = 0
-    for exchange, (user_turns, gold_turns) in enumerate(exchanges(episode.dialogue)[: current + 1]):
-        yield from (_user_block(turn, index) for index, turn in enumerate(user_turns, turn_index))
-        turn_index += len(user_turns) + len(gold_turns)
-        indices = [index for index, position in enumerate(attempt_exchanges) if position == exchange]
-        for index in indices:
-            if note := backtrack_note(episode, index):
-                yield note
-            yield from _attempt_blocks(episode.attempts[index], index)
-        last = episode.attempts[indices[-1]] if exchange < current else None
-        if last and not answers_user(last.turn) and not last.verdict.closes:
+    numbers, user_blocks = exchange_numbers(episode), defaultdict[int, list[Block]](list)
+    for index, said in enumerate(list_said_turns(episode)):
+        user_blocks[said.steps_before].append(_user_block(said.turn, index))
+    yield from user_blocks[0]
+    for index, attempt in enumerate(episode.attempts):
+        if note := backtrack_note(episode, index):
+            yield note
+        yield from _attempt_blocks(attempt, index)
+        if numbers[index] < numbers[index + 1] and not answers_user(attempt.turn) and not attempt.verdict.closes:
             yield _note(f"No reply after {episode.limit} steps, so the user goes on.")
+        yield from user_blocks[index + 1]
+    if episode.user != "script" and episode.unscripted.get(numbers[-1]) == ():
+        yield _note("The conversation has reached its limit.")
     if is_exhausted(episode):
         yield _note("The search has reached its limits with no answer.")
 
@@ -179,7 +182,9 @@ def _note(text: str, attempt: int | None = None) -> Block:
 
 
 def _user_block(turn: UserTurn, index: int) -> Block:
-    return Block("user", _body(turn.text), turn=index)
+    label = _SPEAKER_LABELS.get(turn.by)
+    badge = Text(f"{label}, leaves" if turn.leaves else label, "yellow") if label else None
+    return Block("user", _body(turn.text), badge, turn=index)
 
 
 def _origin_badge(result: ToolResult) -> Text | None:

@@ -81,18 +81,29 @@ class CToolEvalScorer(GoldScorer):
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
         """A final answer that leaves no gold call due gets its task's verdict, unless that needs a review."""
-        verdict, dialogue = super().verdict(episode, turn, reply), episode.dialogue
-        if not isinstance(turn, AssistantMessage) or verdict.status == "wrong":
+        verdict = super().verdict(episode, turn, reply)
+        if not isinstance(turn, AssistantMessage) or episode.user != "script":
+            return verdict
+        if exchange_numbers(episode)[-1] < len(exchanges(episode.dialogue)) - 1:
+            return verdict
+        return self._score_answer(episode, turn.text, verdict)
+
+    def conclude(self, episode: Episode) -> Verdict:
+        verdict = super().conclude(episode)
+        is_answer = isinstance(episode.attempts[-1].turn, AssistantMessage)
+        return self._score_answer(episode, _final_answer(episode), verdict) if is_answer else verdict
+
+    def _score_answer(self, episode: Episode, answer: str, verdict: Verdict) -> Verdict:
+        dialogue = episode.dialogue
+        if verdict.status == "wrong":
             return verdict
         if episode.mode != "free" or not is_task(dialogue) or expectation_of(dialogue).kind == "open-ended":
-            return verdict
-        if exchange_numbers(episode)[-1] < len(exchanges(dialogue)) - 1:
             return verdict
         if self.review_calls(episode):  # live probes are made only once, after the episode has ended
             return verdict
         toolset = self.toolset(dialogue)
         decided = with_decided_guesses(episode, toolset, self.assumed)
-        completion = _score_task(decided, turn.text, _run_offline_probes(episode, toolset), toolset)
+        completion = _score_task(decided, answer, _run_offline_probes(episode, toolset), toolset)
         verdict = replace(completion.verdict, rouge_l=verdict.rouge_l)
         return mark_after_write(verdict, episode) if verdict.error_class == "wrong_state" else verdict
 
@@ -166,6 +177,8 @@ class CToolEvalScorer(GoldScorer):
 
 
 def _final_answer(episode: Episode) -> str:
+    if episode.user != "script":  # the last message may only answer the user's thanks
+        return "\n".join(step.turn.text for step in episode.attempts if isinstance(step.turn, AssistantMessage))
     return turn.text if episode.attempts and isinstance(turn := episode.attempts[-1].turn, AssistantMessage) else ""
 
 

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from goldcall.agent import Format, calls_in, exchange_numbers, exchanges, is_finished
+from goldcall.agent import Format, calls_in, exchange_numbers, exchanges, gold_dialogue, is_finished
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -113,14 +113,17 @@ class MultiApiScorer(GoldScorer):
 
     def _free_running_verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
         """An exchange is over once each gold call has had one try, unless gold goes on to reply."""
-        dialogue, exchange = episode.dialogue, exchange_numbers(episode)[-1]
-        gold, (_, gold_turns) = _gold_calls_in_exchange(dialogue, exchange), exchanges(dialogue)[exchange]
+        dialogue, exchange = gold_dialogue(episode), _gold_exchanges(episode)[-1]
+        gold_turns = [turn for _, turns in exchanges(dialogue)[exchange : exchange + 1] for turn in turns]
+        gold, scripted = _gold_calls_in_exchange(dialogue, exchange), episode.user == "script"
         tried = len(_attempted_calls(_turns_in_exchange(episode, exchange), dialogue))
         due = [index for index in gold_function_calls(dialogue) if index in gold][tried:]
-        ends_with_call = bool(gold_turns) and isinstance(gold_turns[-1], ToolCalls)
+        ends_with_call = scripted and bool(gold_turns) and isinstance(gold_turns[-1], ToolCalls)
         closes = ends_with_call and len(_attempted_calls([turn], dialogue)) >= len(due)
         if not due:
             return Verdict("unscored", "No further call is scored.", closes=closes)
+        if isinstance(turn, AssistantMessage) and not scripted:
+            return super().verdict(episode, turn, reply)
         if not isinstance(turn, ToolCalls):
             verdict = replace(score_missing_call(dialogue.calls[due[0]], turn, reply), gold=due[0], closes=closes)
             return mark_sign_off(verdict, episode)
@@ -178,7 +181,7 @@ def gold_function_calls(dialogue: Dialogue) -> list[int]:
 
 def _pair_calls(episode: Episode) -> Iterator[tuple[int, Call | None]]:
     """Each gold call that has been due so far, with the model's call or None."""
-    dialogue = episode.dialogue
+    dialogue = gold_dialogue(episode)
     if episode.mode == "teacher":
         for attempt in episode.attempts:
             if (due := _gold_call_at_step(dialogue, attempt.step)) is not None:
@@ -220,6 +223,11 @@ def _gold_calls_in_exchange(dialogue: Dialogue, exchange: int) -> range:
     return range(sum(counts[:exchange]), sum(counts[: exchange + 1]))
 
 
+def _gold_exchanges(episode: Episode) -> list[int]:
+    """Like `exchange_numbers`, but of `gold_dialogue`."""
+    return [number if episode.user == "script" else 0 for number in exchange_numbers(episode)]
+
+
 def _turns_in_exchange(episode: Episode, exchange: int) -> list[Turn]:
-    numbered = zip(exchange_numbers(episode), episode.attempts, strict=False)
+    numbered = zip(_gold_exchanges(episode), episode.attempts, strict=False)
     return [attempt.turn for number, attempt in numbered if number == exchange]
