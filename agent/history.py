@@ -81,7 +81,7 @@ def is_users_turn(episode: Episode) -> bool:
 
 def awaits_user(episode: Episode) -> bool:
     """Whether the agent has replied, and a user who has no script has yet to speak."""
-    return episode.user != "script" and is_users_turn(episode) and unscripted_reply(episode) is None
+    return _is_waiting(episode, exchange_numbers(episode))
 
 
 def find_answer(episode: Episode, turn: AssistantTurn) -> str:
@@ -127,7 +127,8 @@ def unscripted_reply(episode: Episode) -> tuple[UserTurn, ...] | None:
 def is_finished(episode: Episode) -> bool:
     if episode.mode == "teacher":
         return episode.next_step >= len(episode.dialogue.steps)
-    number, user_side = exchange_numbers(episode)[-1], _user_side(episode)
+    numbers = exchange_numbers(episode)
+    number, user_side = numbers[-1], _user_side(episode, numbers)
     return number >= len(user_side) or any(turn.leaves for turn in user_side[number]) or is_exhausted(episode)
 
 
@@ -140,10 +141,11 @@ def history(episode: Episode) -> tuple[Turn, ...]:
     """The turns before the next attempt: gold's if teacher-forced, and otherwise the model's own."""
     if episode.mode == "teacher":
         return episode.dialogue.turns[: None if is_finished(episode) else gold_turn_index(episode)]
-    user_side = _user_side(episode)
+    numbers = exchange_numbers(episode)
+    user_side = _user_side(episode, numbers)
     turns: list[Turn] = []
     opened = -1
-    for index, number in enumerate(exchange_numbers(episode)):
+    for index, number in enumerate(numbers):
         if opened < number < len(user_side):
             turns += user_side[number]
             opened = number
@@ -160,7 +162,7 @@ def list_said_turns(episode: Episode) -> list[SaidTurn]:
     script = exchanges(episode.dialogue)
     starts = [0, *accumulate(len(user) + len(gold) for user, gold in script)]
     numbers, said = exchange_numbers(episode), list[SaidTurn]()
-    for number, turns in enumerate(_user_side(episode)[: numbers[-1] + 1]):
+    for number, turns in enumerate(_user_side(episode, numbers)[: numbers[-1] + 1]):
         for offset, turn in enumerate(turns):
             position = None if number in episode.unscripted else starts[number] + offset
             said.append(SaidTurn(turn, numbers.index(number), position))
@@ -187,7 +189,12 @@ def _scripted_turns(dialogue: Dialogue, number: int) -> list[UserTurn]:
     return script[number].user if number < len(script) else []
 
 
-def _user_side(episode: Episode) -> list[Sequence[UserTurn]]:
+def _is_waiting(episode: Episode, numbers: list[int]) -> bool:
+    ended_exchange = len(numbers) > 1 and numbers[-1] > numbers[-2]
+    return episode.user != "script" and ended_exchange and numbers[-1] not in episode.unscripted
+
+
+def _user_side(episode: Episode, numbers: list[int]) -> list[Sequence[UserTurn]]:
     """What the user says in each exchange, as far as that is known."""
     side: list[Sequence[UserTurn]] = [exchange.user for exchange in exchanges(episode.dialogue)]
     if episode.dialogue.greeting and not side:
@@ -197,6 +204,6 @@ def _user_side(episode: Episode) -> list[Sequence[UserTurn]]:
             side[number : number + 1] = [turns]
         else:
             del side[number:]
-    if awaits_user(episode):
-        side[exchange_numbers(episode)[-1] :] = [()]
+    if _is_waiting(episode, numbers):
+        side[numbers[-1] :] = [()]
     return side

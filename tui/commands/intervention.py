@@ -187,8 +187,6 @@ async def edit_turn(session: Session, argument: str) -> None:
 
 async def _edit_user_turn(session: Session, index: int | None, text: str) -> Episode | None:
     episode = session.episode
-    if any(episode.unscripted.values()):
-        raise UserError("The user's words here are not the dialogue's, so they cannot be edited. /save makes them so.")
     if index is None:
         index = edits.last_user_turn(_episode_at_cursor(session))
     said = list_said_turns(episode)[index] if episode.mode == "free" else None
