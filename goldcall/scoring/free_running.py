@@ -80,6 +80,8 @@ def score_free_running_turn(
     expects_no_call = exchange in _no_call_exchanges(episode)
     if isinstance(turn, ToolCalls):
         verdict, writes = _score_calls(episode, current, turn, sandbox)
+        if verdict.status == "right" and not verdict.matched and _repeats_searches(episode, turn):
+            verdict = Verdict("unscored", "Repeats an earlier search.")
         if expects_no_call:  # the turn is wrong, but its calls still match their gold calls
             verdict = replace(score_no_call_turn(turn, reply, sandbox), matched=verdict.matched)
         return flag_writes(verdict, writes, sandbox)
@@ -93,6 +95,13 @@ def score_free_running_turn(
         return Verdict("unscored", "The gold calls can still be made once the user has answered.")
     reference = _closing_reply(gold_turns[exchange]) if episode.user == "script" else None
     return mark_sign_off(_score_message(dialogue, due, reference, turn, reply), episode)
+
+
+def _repeats_searches(episode: Episode, turn: ToolCalls) -> bool:
+    if any(call.name != SEARCH for call in turn.calls):
+        return False
+    earlier = [call.arguments for call in calls_in(attempt.turn for attempt in episode.attempts) if call.name == SEARCH]
+    return all(call.arguments in earlier for call in turn.calls)
 
 
 def score_last_reply(episode: Episode) -> Verdict:

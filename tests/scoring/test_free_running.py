@@ -185,6 +185,11 @@ def test_a_search_earns_credit_once_its_tool_is_called(answers, calls, searches)
     assert found["accuracy"] == (calls + searches) / 2
 
 
+def test_a_search_that_only_repeats_itself_is_not_right_again():
+    episode = run(suite_of(SEARCHES), *[search("add an alarm")] * 3)
+    assert [attempt.verdict.status for attempt in episode.attempts[:3]] == ["right", "unscored", "unscored"]
+
+
 def test_a_search_whose_tool_gold_never_calls_needs_no_call():
     suite = suite_of("\n- user: Can you set alarms?\n- call: ToolSearcher\n  arguments: {keywords: set an alarm}")
     assert scores(suite, search("add an alarm")) == (1, 1, 1)
