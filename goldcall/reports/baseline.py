@@ -295,6 +295,8 @@ def _hash_dialogue(dialogue: Dialogue) -> Hashes:
     gold = dialogue.calls
     calls = [call for call in gold if call.name != SEARCH]
     user_messages = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
+    if dialogue.goal and not user_messages:
+        user_messages = [dialogue.goal]
     replies = [turn for turn in dialogue.turns if isinstance(turn, AssistantMessage)]
     group_sizes = [sum(gold[index].name != SEARCH for index in group) for group in dialogue.call_groups]
     task = [user_messages, calls, replies, [size for size in group_sizes if size], dialogue.expects]
