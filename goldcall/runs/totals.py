@@ -18,6 +18,7 @@ from ..suites import benchmarks
 from .agents import AGENT
 from .client import CACHED
 
+CHANGED_VERDICTS = "Answers whose verdict is not the one stored with them"
 SAME_REPEATS = "The temperature is 0, which some models refuse or ignore. Raise --temperature to be sure of sampling."
 
 
@@ -177,7 +178,7 @@ class Totals:
         if count := self.duplicate_steps:
             notes.append(f"Answers in the journal whose step had one already: {count}. Each step's first is scored.")
         if count := self.changed_verdicts:
-            notes.append(f"Answers whose verdict is not the one stored with them: {count}. The rules or APIs differ.")
+            notes.append(f"{CHANGED_VERDICTS}: {count}. The rules or APIs differ.")
         elif count := self.changed_episodes:  # an end state has a score but no verdict
             notes.append(f"Dialogues whose scores are not the logged ones: {count}. The rules, APIs or tables differ.")
         return notes

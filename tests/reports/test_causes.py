@@ -105,6 +105,7 @@ def swap_first_and_last(arguments):
 
 
 AS_US_DATE = changing(1, lambda text: f"{datetime.fromisoformat(text):%m/%d/%Y %I:%M %p}")
+NUMBER_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
 PLANTED = {
     "another format": AS_US_DATE,
     "5 hours early": shifted(hours=-5),
@@ -119,6 +120,7 @@ PLANTED = {
     "code of 32 characters": changing(0, lambda text: hashlib.md5(text.encode()).hexdigest()),
     "“Paris”, whatever": changing(0, lambda text: "Paris"),
     "tool's description": changing(3, lambda text: "555-0100"),
+    "written in words": changing(2, lambda number: NUMBER_WORDS[number - 2]),
     "placeholder": changing(3, lambda text: "<phone number>"),
     "swapped": with_arguments(swap_first_and_last),
     "first argument is missing": with_arguments(lambda arguments: dict(list(arguments.items())[1:])),
@@ -140,6 +142,39 @@ def test_one_mistake_across_tools_and_parameters_is_one_cause(words):
 def test_a_suggestion_gives_the_layout_of_golds_dates():
     [cause] = causes_of(AS_US_DATE)
     assert cause.text.endswith("(pickup, start)") and "as YYYY-MM-DD HH:MM:SS" in cause.suggestion.instruction
+
+
+DATE_FORMATS = ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%B %d, %Y", "%d %b %Y", "%Y%m%d"]
+
+
+@pytest.mark.parametrize("day", [datetime(2025, 6, 12), datetime(2025, 6, 2), datetime(2025, 11, 23)])
+def test_a_date_in_any_format_against_gold_in_any_other_is_only_that(day):
+    dates = [day.strftime(format) for format in DATE_FORMATS]
+    for gold in dates:
+        for given in {*dates, f"{day.day}.{day.month}.25", f"2025-{day.month}-{day.day}"} - {gold}:
+            texts = [clue.text for clue in compare_values(gold, given) if clue.strength < Strength.BROAD]
+            assert texts == ["The right date or time, in another format"], (gold, given)
+
+
+def test_a_layout_is_suggested_only_where_gold_shows_the_order_of_day_and_month():
+    def suggest(gold, given):
+        return next(compare_values(gold, given)).suggestion.instruction
+
+    assert "as DD/MM/YYYY" in suggest("23/11/2025", "Nov 23, 2025")
+    assert "as MM/DD/YYYY" in suggest("06/12/2025", "2025-06-12")
+    assert "YYYY" not in suggest("06/12/2025", "6.12.25")
+    assert not [clue for clue in compare_values("06/12/2025", "06/11/2025") if "date" in clue.text]
+
+
+def test_a_call_beside_golds_is_not_said_to_be_in_its_place():
+    def answer(place, gold):
+        if not isinstance(gold, ToolCalls):
+            return "Bye."
+        extra = Call("AddAlarm", {"token": "x", "time": "2025-01-01 08:00:00"})
+        return replace(gold, calls=(extra, *gold.calls), results=gold.results * 2)
+
+    store_run("r", answer, only=("early-flight-alarm",))
+    assert find_causes(StoredRun("r"))[0].text == "Makes another call before the one that is due (AddAlarm)"
 
 
 def test_two_mistakes_of_one_broad_kind_are_two_causes():

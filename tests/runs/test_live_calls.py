@@ -11,6 +11,7 @@ from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, UserError,
 from goldcall.runs.batch import Batch
 from goldcall.runs.live import LiveCallFile
 from goldcall.runs.stored import StoredRun
+from goldcall.tui.app.dialogs import READING_SECONDS
 from goldcall.tui.cli.main import cli
 from support import make_settings
 from support.batching import finish, start
@@ -223,10 +224,12 @@ async def test_the_tui_asks_first_and_enter_is_no_answer():
         assert (calls(), len(tui.session.requested_attempts)) == ([], 0)
         await tui.press("enter", wait=False)
         await tui.until("Make this live call?")
+        await tui.pilot.pause(READING_SECONDS)
         await tui.press("y")
         assert (calls(), tui.statuses) == (["open jam"], ["right"])
         await tui.enter("/batch", wait=False)
         await tui.until("Make live calls?")
+        await tui.pilot.pause(READING_SECONDS)
         await tui.press("n")
         assert calls() == ["open jam"]
     assert calls() == ["open jam", "close T100"]

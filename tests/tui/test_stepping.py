@@ -10,6 +10,8 @@ from textual import events
 
 from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
+from goldcall.store import journal_path
+from goldcall.tui.app.dialogs import READING_SECONDS
 from goldcall.tui.session.frontend import Choice, filter_choices
 from goldcall.tui.session.session import Session
 from goldcall.tui.session.tuning import run_trial
@@ -149,7 +151,7 @@ async def test_a_breakpoint_is_marked_and_its_step_is_shown_before_it_runs():
 
 
 async def test_the_header_keeps_the_runs_score_through_notices_and_retries():
-    with Server(lambda body: "Final Answer: No.") as server:
+    with Server(lambda body: "Final Answer: I cannot.") as server:
         await Batch("v1", Settings(model="test", api_base=server.url, only=(ALARM,))).run()
         async with piloting(opening=["/runs v1"], size=(150, 30)) as app:
             await app.settle()
@@ -159,6 +161,56 @@ async def test_the_header_keeps_the_runs_score_through_notices_and_retries():
             assert all(text in header(app) for text in ("Run v1", "0% (0/2)", "react · teacher-forced", "next: json"))
             await app.enter("/retry gold")
             assert all(text in header(app) for text in ("Run v1 (test, react)", "0% (0/2)", "gold (scripted) · json"))
+
+
+async def test_the_verdict_gives_the_runs_cause_which_one_step_alone_does_not_show():
+    with Server(lambda body: "Final Answer: Lovely weather we are having.") as server:
+        await Batch("v1", Settings(model="test", api_base=server.url, only=FEW)).run()
+    async with piloting(opening=["/runs v1"], size=(150, 30)) as app:
+        await app.settle()
+        await app.press("enter")
+        assert app.session.likely_cause(app.session.selected) is app.session.browser.causes[0]
+        assert "Likely cause: Replies “Lovely weather" in app.screen
+
+
+async def test_a_run_says_so_when_its_score_and_its_logged_verdicts_disagree():
+    await Batch("v1", Settings(model="gold", only=("word-meaning",))).run()
+    path = journal_path("v1")
+    path.write_bytes(path.read_bytes().replace(b'"status":"right"', b'"status":"wrong","error_class":"wrong_api"'))
+    async with piloting(opening=["/runs v1"], size=(200, 30)) as app:
+        await app.until("the causes and steps are as logged")
+        await app.press("enter")
+        await app.until("accuracy, re-scored")
+
+
+async def test_a_verdict_shows_only_the_call_that_was_scored_and_names_an_earlier_step_once():
+    calls = "[GetToday()]\n[Dictionary(keyword='petrichor')]"
+    with Server(in_turn(calls)) as server:
+        async with piloting(server, only=FEW, format="bracket", mode="teacher", size=(150, 30)) as app:
+            await app.press("enter")
+            assert app.statuses == ["wrong_api"] and "= keyword" not in app.screen
+    with Server(in_turn(action("Dictionary", keyword="petrol"), "Final Answer: No.")) as server:
+        async with piloting(server, only=FEW, size=(200, 30)) as app:
+            await app.press("ctrl+r")
+            assert app.screen.count("step 1") == 2  # in the transcript, and in the verdict
+
+
+async def test_letters_that_were_being_typed_do_not_answer_the_question_before_a_live_call():
+    async def type_at(letter, seconds):
+        key = events.Key(letter, letter)
+        key.time = start + seconds
+        app.app.post_message(key)
+        await app.settle(wait=False)
+
+    async with piloting(only=FEW) as app:
+        start = events.Key("a", "a").time
+        asking = app.app.run_worker(app.app.ask_consent("Make this live call?", "Pay()"))
+        await app.until("Pay()")
+        for letter, pauses in (("a", 0), ("y", 0.5), ("s", 100), ("a", 100.5), ("y", 101.2)):
+            await type_at(letter, pauses * READING_SECONDS)
+        assert not asking.is_finished and "Typing is ignored" in app.screen
+        await type_at("n", 200)
+        assert await asking.wait() == "no"
 
 
 async def test_a_trials_step_stays_out_of_the_sessions_score():

@@ -1,5 +1,6 @@
 """The modal dialogs: a viewer of pages, a fuzzy picker, and the question before a live call."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -26,6 +27,8 @@ T = TypeVar("T")
 _PICKER_FRAME = 6  # the lines that are not rows
 _MIN_PICKER_ROWS = 4
 _CURRENT = " (current)"
+READING_SECONDS = 0.8
+"""How long the keyboard must have been still, with the question on screen, for a letter to answer it."""
 
 
 class Dialog(ModalScreen[T | None]):
@@ -174,7 +177,10 @@ class Picker(Dialog[str]):
 
 
 class ConsentDialog(Dialog[Consent]):
-    """Enter does nothing here: it is the key that steps, and one press too many must not make a live call."""
+    """It opens unasked, perhaps in the middle of a word, so a letter answers it only after a pause.
+
+    Enter does nothing here: it is the key that steps, and one press too many must not make a live call.
+    """
 
     BINDINGS = [
         Binding("y,Y", "dismiss('yes')"),
@@ -188,6 +194,18 @@ class ConsentDialog(Dialog[Consent]):
         hints = Hint("y", "Yes"), Hint("a", "Yes to all"), Hint("n", "No, and tell the model"), Hint("escape", "Stop")
         self._box = Vertical(VerticalScroll(Static(Content(printable(text)))), KeyHints(*hints), classes="dialog")
         self._box.border_title = Content(title)
+        self._last_activity = math.inf
 
     def compose(self) -> ComposeResult:
         yield self._box
+
+    def on_mount(self, event: events.Mount) -> None:
+        self._last_activity = event.time
+
+    def on_key(self, event: events.Key) -> None:
+        if not event.is_printable:
+            return
+        if event.time < self._last_activity + READING_SECONDS:
+            event.stop()
+            self._box.border_subtitle = "Typing is ignored. Pause, then answer"
+        self._last_activity = max(self._last_activity, event.time)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import Format, Scorer, add_attempts, all_attempts, is_finished
 from goldcall.dialogues import Attempt, AuxiliaryCall, Episode, SampleScore, UserError, Verdict
-from goldcall.reports.causes import Cause, StepId, find_causes
+from goldcall.reports.causes import Cause, StepId, cause_of, find_causes
 from goldcall.runs.state import RunState
 from goldcall.runs.stored import StoredRun
 from goldcall.scoring.summary import Summary
@@ -62,6 +62,13 @@ class RunBrowser:
         if self.causes is None:
             self.causes = find_causes(self.run, self._index) if self.is_batch else []
         return self.causes
+
+    def cause_of(self, attempt: Attempt) -> Cause | None:
+        """The cause of one of this batch's own attempts, once the causes have been found."""
+        for key, opened in self._opened.items():
+            if not isinstance(key, int) and any(attempt is own for _, stored in opened for own in stored.attempts):
+                return cause_of(self.causes or (), StepId(attempt.dialogue, attempt.step, key[0]))
+        return None
 
     @cached_property
     def summary(self) -> Summary:

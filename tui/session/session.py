@@ -219,11 +219,13 @@ class Session:
         return (attempt.model, attempt.format) == (self.agent.model.name, self.agent.format.name)
 
     def likely_cause(self, index: int) -> "Cause | None":
-        """The cause that a step shows by itself. Every redraw needs this, so it is cached."""
+        """The open run's cause for one of its steps, or else the cause that the step shows by itself."""
         attempt = self.episode.attempts[index]
         if not attempt.verdict.counted_error:
             return None
-        if id(attempt) not in self._causes:
+        if self.browser and (cause := self.browser.cause_of(attempt)):
+            return cause if cause.is_known else None
+        if id(attempt) not in self._causes:  # every redraw needs it
             from goldcall.reports.causes import explain_step  # late, since the first frame does not need the reports
 
             self._causes[id(attempt)] = (attempt, explain_step(self.suite, self.episode, attempt))

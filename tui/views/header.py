@@ -8,6 +8,7 @@ from rich.text import Text
 from goldcall.agent import is_finished
 from goldcall.dialogues import Episode
 from goldcall.reports.display import MODE_LABELS, format_value, is_percentage
+from goldcall.runs.totals import CHANGED_VERDICTS
 from goldcall.scoring.summary import Summary
 
 from ..session.session import Session
@@ -90,6 +91,8 @@ def _describe_summary(session: Session, summary: Summary, name: Text) -> tuple[T
     shown = (*shown_author(session), MODE_LABELS[session.episode.mode])
     if differing := [part for part, other in zip(ran, shown, strict=True) if part != other]:
         name = Text.assemble(name, " ", one_line(f"({shorten_middle(', '.join(differing), 20)})", "yellow"))
+    if any(note.startswith(CHANGED_VERDICTS) for note in summary.notes):  # the steps on screen are as logged
+        measure += ", re-scored"
     return _with_bar(name, score.value, figure), one_line(measure + ("" if summary.complete else ", incomplete"), "dim")
 
 

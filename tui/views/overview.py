@@ -12,6 +12,7 @@ from goldcall.dialogues import AssistantMessage, Attempt, Call, ToolCalls, UserT
 from goldcall.reports.compare import Comparison
 from goldcall.reports.compare_text import comparison_lines, describe_difference
 from goldcall.reports.display import MODE_LABELS, format_cost, is_percentage, suite_label
+from goldcall.runs.totals import CHANGED_VERDICTS
 from goldcall.scoring.summary import Summary
 
 from ..session.edits import rewind
@@ -63,7 +64,16 @@ def headline(overview: Overview) -> RenderableType:
     lines = [title, _score_line(overview.summary) if overview.summary else Text("Scoring…", "dim")]
     for line in lines:
         line.no_wrap, line.overflow = True, "ellipsis"
+    if overview.summary and (note := describe_rescoring(overview.summary)):
+        lines.append(Text(note, "yellow"))
     return Group(*lines)
+
+
+def describe_rescoring(summary: Summary) -> str:
+    """The causes go by the logged verdicts, which are quick to read, and the score by today's rules."""
+    if not (note := next((note for note in summary.notes if note.startswith(CHANGED_VERDICTS)), "")):
+        return ""
+    return f"{note} The score is by today's; the causes and steps are as logged, and `goldcall show` has today's."
 
 
 def _title(kind: str, name: str, details: str = "") -> Text:

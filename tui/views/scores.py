@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
@@ -91,7 +92,8 @@ def step_heading(attempt: Attempt) -> Text:
 def verdict_details(session: Session, index: int) -> RenderableType:
     """A step's verdict and its reason, its arguments beside the gold call's, and its cause."""
     attempt = session.episode.attempts[index]
-    title = attempt_label(attempt)
+    # The reason of a step that follows from another names that step, so the title gives its own error.
+    title = attempt_label(replace(attempt, verdict=replace(attempt.verdict, follows=None)))
     title.stylize("bold")
     sections: list[list[RenderableType]] = [[title]]
     if session.show_gold:
@@ -100,7 +102,7 @@ def verdict_details(session: Session, index: int) -> RenderableType:
             comparison = [*_compare_arguments(attempt, gold)]
         elif reply := _gold_reply(session.episode, index):
             comparison = [Text("Gold reply", "dim"), safe_text(reply, limit=3000)]
-        cause: list[RenderableType] = [*cause_rows(session, index), *_shared_cause_rows(session, attempt)]
+        cause: list[RenderableType] = [*cause_rows(session, index)]
         if attempt.verdict.differences and comparison:  # the reason says the same at more length, so it goes last
             sections = [[title, *comparison], cause, [safe_text(attempt.verdict.reason, "dim", 1000)]]
         else:
@@ -110,10 +112,7 @@ def verdict_details(session: Session, index: int) -> RenderableType:
 
 
 def _verdict_notes(attempt: Attempt) -> Iterator[Text]:
-    verdict = attempt.verdict
-    if verdict.follows is not None:
-        yield Text(f"The error of step {verdict.follows + 1} led to this one, so they count as one.", "dim")
-    if not verdict.certain:
+    if not attempt.verdict.certain:
         yield Text("Uncertain: a guess about free text decided this. /judge MODEL settles it.", "yellow")
 
 
@@ -130,25 +129,14 @@ def _gold_reply(episode: Episode, index: int) -> str:
     return next((turn.text for turn in reversed(turns) if isinstance(turn, AssistantMessage)), "")
 
 
-def _shared_cause_rows(session: Session, attempt: Attempt) -> list[Text]:
-    """For a step of the open run, how many others went wrong in the same way."""
-    browser = session.browser
-    if not browser or not browser.causes or (repeat := browser.number_of(session.branch)) is None:
-        return []
-    from goldcall.reports.causes import StepId, cause_of  # loaded with the run, and not for the first frame
-
-    cause = cause_of(browser.causes, StepId(attempt.dialogue, attempt.step, repeat))
-    if cause is None or cause.count == 1:
-        return []
-    others = format_count(cause.count - 1, "more step of this run has", "more steps of this run have")
-    return [Text(f"{others} this cause.", "bold")]
-
-
 def cause_rows(session: Session, index: int) -> list[Text]:
     if (cause := session.likely_cause(index)) is None:
         return []
-    advice = f" {cause.suggestion.text}" if cause.suggestion else ""
-    return [Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.text}.{advice}"))]
+    rows = [Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.text}."))]
+    if cause.count > 1:
+        others = format_count(cause.count - 1, "more step of this run has", "more steps of this run have")
+        rows.append(Text(f"{others} this cause.", "bold"))
+    return [*rows, safe_text(cause.suggestion.text)] if cause.suggestion else rows
 
 
 def gold_call_for(session: Session, attempt: Attempt) -> Call | None:
@@ -159,8 +147,10 @@ def gold_call_for(session: Session, attempt: Attempt) -> Call | None:
 
 
 def scored_call(attempt: Attempt, gold: Call) -> Call | None:
-    """The attempt's call to gold's tool. Among parallel calls, the verdict's differences show which was scored."""
+    """The call to gold's tool that the verdict is about. Among parallel calls, only its differences show which."""
     calls = attempt.turn.calls if isinstance(attempt.turn, ToolCalls) else ()
+    if len(calls) > 1 and attempt.verdict.status == "wrong" and not attempt.verdict.differences:
+        return None
     candidates = [call for call in calls if call.name == gold.name]
     for call in candidates:
         if all(call.arguments.get(found.argument) == found.given for found in attempt.verdict.differences):

@@ -1,7 +1,7 @@
 """A run's wrong steps, grouped by what they share. No model is asked.
 
-Each wrong step gives clues: statements that are true of it. `calls`, `values`, `replies` and `copies` find them, and
-`grouping` gives each step the clue that it shares with the most others.
+Each wrong step gives clues: statements that are true of it. `calls`, `values`, `dates`, `replies` and `copies` find
+them, and `grouping` gives each step the clue that it shares with the most others.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ..steps import logged_episodes
 from .calls import call_clues
 from .clues import Clue, Strength, Suggestion, WrongStep
 from .copies import copy_clues
-from .grouping import Cause, StepId, describe_cause, group_steps
+from .grouping import OTHER, Cause, StepId, describe_cause, group_steps
 from .replies import reply_clues
 
 __all__ = ["Cause", "CauseFinder", "StepId", "Suggestion", "cause_of", "explain_step", "find_causes"]
@@ -83,4 +83,4 @@ def _find_clues(dataset: Dataset, episode: Episode, attempt: Attempt) -> list[Cl
     if verdict.cause:  # only a definite mistake of the model's can outweigh it
         clues = [Clue(verdict.cause, Strength.SCORER), *(clue for clue in clues if clue.strength < Strength.BROAD)]
     meaning = ERROR_CLASSES.get(verdict.error_class or "", verdict.error_class)
-    return [*clues, Clue(f"Other: {meaning}", Strength.CLASS)]
+    return [*clues, Clue(f"{OTHER}{meaning}", Strength.CLASS)]

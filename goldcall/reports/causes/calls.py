@@ -45,8 +45,11 @@ def call_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
         yield from _argument_clues(step, call)
     elif verdict.error_class == "invented_api" or (gold and call.name != gold.name and call.name not in step.apis):
         yield from _unknown_tool_clues(step, call)
-    elif gold and call.name != gold.name:
+    elif gold and call.name != gold.name and not step.calls_gold_tool:
         yield from _other_tool_clues(step, call, gold)
+    elif gold and call.name != gold.name and verdict.error_class != "extra_call":
+        one = instruct("Make one call at a time, and only the one that the latest request needs.")
+        yield Clue("Makes another call before the one that is due", Strength.BROAD, one, call.name)
     if verdict.error_class == "extra_call":
         yield from _extra_call_clues(step, call)
     elif verdict.error_class == "missing_call":

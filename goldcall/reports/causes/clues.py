@@ -98,6 +98,12 @@ class WrongStep:
 
         return max(turn.calls, key=rank, default=None)
 
+    @property
+    def calls_gold_tool(self) -> bool:
+        """If so, another call of the turn is beside gold's, and not in its place."""
+        calls = self.attempt.turn.calls if isinstance(self.attempt.turn, ToolCalls) else ()
+        return self.gold is not None and any(call.name == self.gold.name for call in calls)
+
     @cached_property
     def error(self) -> str:
         """What the tool said, if it refused `call`."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..steps import step_reference
 from .clues import Clue, Strength, Suggestion, instruct
 
+OTHER = "Other: "
 _ROUNDS = (
     {Strength.ROOT},
     {Strength.SCORER, Strength.EXACT, Strength.PATTERN, Strength.BROAD, Strength.SHAPE},
@@ -45,6 +46,11 @@ class Cause(Struct, frozen=True):
     @property
     def count(self) -> int:
         return len(self.steps)
+
+    @property
+    def is_known(self) -> bool:
+        """False for the steps that share only their error class."""
+        return not self.text.startswith(OTHER)
 
 
 _Group = dict[StepId, Clue]

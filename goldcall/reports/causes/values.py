@@ -6,31 +6,29 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from goldcall.agent import normalize_text
-from goldcall.apis import parse_datetime
 
 from .clues import Clue, Strength, instruct, leaves, quote, spaced_words, split_words
+from .dates import compare_dates
 
 COPY_EXACTLY = instruct("Copy each value exactly as it was given, with nothing added, left out or respelt.")
 _USE_TYPES = instruct("Give each argument the JSON type that its parameter declares.")
 _USE_UNITS = instruct("Give each number in the unit that its parameter asks for, with its sign, and do not round it.")
-_CHECK_DATES = instruct("Work out each date and time from the user's words, and do not convert it to another zone.")
 
 _MAX_COMPARED = 400  # characters; finding the edits takes quadratic time
 _MAX_EDITS = 3
 _UNIT_FACTORS = {60, 3600, 24, 1024, *(10**power for power in range(1, 10))}
+_NUMBER_WORD_LIST = """
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
+"""
+_NUMBER_WORDS = frozenset(_NUMBER_WORD_LIST.split())
 _TOKEN = re.compile(r"\d+|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|.", re.DOTALL)
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
-_DATE_WORDS = re.compile(r"\d[-/:.年月点]\d|\b\d+ ?(am|pm|st|nd|rd|th)\b|day\b|tomorrow|tonight|noon", re.IGNORECASE)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_FIELD_NAMES = ("YYYY", "MM", "DD", "HH", "MM", "SS")
 
 
 def compare_values(gold: Any, given: Any) -> Iterator[Clue]:
@@ -78,10 +76,10 @@ def _compare_lists(gold: list[Any], given: list[Any]) -> Iterator[Clue]:
 
 @lru_cache(4096)
 def _compare_scalars(gold: str, given: str) -> tuple[Clue, ...]:
-    clues = [*_compare_moments(gold, given), *_compare_numbers(gold, given)]
-    if not any(clue.strength == Strength.EXACT for clue in clues):
-        clues += _compare_texts(gold, given)
-    return tuple(clue._replace(case=gold) for clue in (*clues, *find_edits(gold, given), *_find_shape(gold, given)))
+    clues = [*compare_dates(gold, given), *_compare_numbers(gold, given)]
+    if not any(clue.strength == Strength.EXACT for clue in clues):  # otherwise the characters tell nothing more
+        clues += [*_compare_texts(gold, given), *find_edits(gold, given), *_find_shape(gold, given)]
+    return tuple(clue._replace(case=gold) for clue in clues)
 
 
 # Numbers
@@ -91,6 +89,8 @@ def _compare_numbers(gold: str, given: str) -> Iterator[Clue]:
     try:
         expected, written = float(gold), float(given)
     except ValueError:
+        if gold.isdigit() and (words := set(split_words(given))) and words <= _NUMBER_WORDS:
+            yield Clue("A number is written in words", Strength.EXACT, instruct("Write each number in digits."))
         return
     if expected == written or not math.isfinite(written - expected):
         return
@@ -110,93 +110,6 @@ def _compare_numbers(gold: str, given: str) -> Iterator[Clue]:
             yield Clue(text, Strength.PATTERN, _USE_UNITS)
     direction = "high" if written > expected else "low"
     yield Clue(f"The number is too {direction} by {round(abs(written - expected), 6):.10g}", Strength.PATTERN)
-
-
-# Dates and times
-
-
-def _parse_moment(text: str) -> datetime | None:
-    if _TIME_OF_DAY.fullmatch(text):
-        text = f"2000-01-01 {text}" if text.count(":") == 2 else f"2000-01-01 {text}:00"
-    if "-" not in text[1:5]:  # `fromisoformat` would take an id of eight digits
-        return None
-    with suppress(ValueError):
-        return datetime.fromisoformat(text).replace(tzinfo=None)
-    return parse_datetime(text)
-
-
-def _describe_layout(text: str) -> str:
-    """Such as YYYY-MM-DD, for a text that `_parse_moment` reads. An offset from UTC is left out."""
-    first = 3 if _TIME_OF_DAY.fullmatch(text) else 0 if re.match(r"\d{4}", text) else 1
-    names = iter(_FIELD_NAMES[first:])
-    text = re.sub(r"(?<=:\d\d)(\.\d+)?([+-][\d:]+)?$", "", text)
-    return re.sub(r"\d+", lambda _: next(names, ""), text)
-
-
-def _compare_moments(gold: str, given: str) -> Iterator[Clue]:
-    if (expected := _parse_moment(gold)) is None:
-        return
-    written, layout = _parse_moment(given), _describe_layout(gold)
-    noun = "a date" if "HH" not in layout else "a date with a time" if "DD" in layout else "a time of day"
-    use_layout = instruct(f"Write {noun} as {layout}, unless its parameter asks for another format.")
-    has_other_layout = written is None or _describe_layout(given) != layout or written == expected
-    if has_other_layout and _names_moment(given, expected, layout):
-        yield Clue("The right date or time, in another format", Strength.EXACT, use_layout)
-    elif written is not None:
-        if "DD" not in layout:  # 02:00 is three hours after 23:00
-            written = datetime.combine(expected, written.time())
-            written -= timedelta(days=round((written - expected) / timedelta(days=1)))
-        yield from _compare_times(expected, written)
-    elif _DATE_WORDS.search(given):
-        yield Clue("A date or time is not in the format asked for", Strength.BROAD, use_layout)
-
-
-def _names_moment(text: str, moment: datetime, layout: str) -> bool:
-    """Whether a text has some of a moment's fields, in any order and notation, and no number that contradicts it."""
-    digits = re.sub(r"\D", "", text)
-    seconds = int(moment.replace(tzinfo=UTC).timestamp())
-    if len(digits) >= 8 and (f"{moment:%Y%m%d%H%M%S}".startswith(digits) or digits in (f"{seconds}", f"{seconds}000")):
-        return True
-    text = re.sub(r"(?<=:\d\d)(\.\d+)?([+-]\d\d:?\d\d)?$", "", text.casefold())
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    numbers += [_MONTHS.index(word[:3]) + 1 for word in re.findall(r"[a-z]{3,}", text) if word[:3] in _MONTHS]
-    fields = [moment.month, moment.day] if "DD" in layout else []
-    if "YYYY" in layout:
-        fields.append(moment.year if moment.year in numbers or re.search(r"\d{4}", text) else moment.year % 100)
-    else:
-        numbers = [number for number in numbers if number < 1000]
-    if "HH" in layout:
-        half = re.search(r"(?<![a-z])([ap])\.?m\b", text)
-        if half and (half[1] == "p") != (moment.hour >= 12):
-            return False
-        fields += [moment.hour % 12 or 12 if half else moment.hour, moment.minute, moment.second]
-    enough = len(numbers) >= 2 or (bool(numbers) and "DD" not in layout)
-    return enough and Counter(filter(None, numbers)) <= Counter(fields)
-
-
-def _compare_times(expected: datetime, written: datetime) -> Iterator[Clue]:
-    gold, given = expected.timetuple()[:6], written.timetuple()[:6]
-    offset = written - expected
-    if gold[1:] == given[1:]:
-        year = instruct("A date that is given without a year is in the current year.")
-        yield Clue("The right day, in the wrong year", Strength.EXACT, year)
-    elif given == (gold[0], gold[2], gold[1], *gold[3:]):
-        yield Clue("The day and the month are swapped", Strength.EXACT, instruct("Put the month before the day."))
-    elif abs(offset) == timedelta(hours=12) and gold[:3] == given[:3]:
-        yield Clue("Morning and afternoon are confused", Strength.EXACT, instruct("Use the 24-hour clock."))
-    if not offset:
-        return
-    direction = "late" if written > expected else "early"
-    if gold[2:] == given[2:]:
-        count, unit = abs(12 * (given[0] - gold[0]) + given[1] - gold[1]), "month"
-    else:
-        seconds = int(abs(offset).total_seconds())
-        units = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
-        count, unit = next((seconds // size, unit) for unit, size in units.items() if seconds % size == 0)
-    text = f"The date or time is {count} {unit}{'s' if count != 1 else ''} {direction}"
-    if unit == "hour" and count <= 14:
-        text += ", as in another time zone"
-    yield Clue(text, Strength.PATTERN, _CHECK_DATES)
 
 
 # Texts
