@@ -2,9 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from goldcall.agent import AGENT_PREFIX, LoadedAgent, ModelUnusable, load_agent, public_apis, wrap_agent
+from goldcall.apis import PythonSource, list_local_files
 from goldcall.dialogues import UserError
 from goldcall.store import is_trusted, trust
 
@@ -56,6 +58,17 @@ def use_callers_loop(settings: Settings) -> Settings:
 
 def tests_own_agent(settings: Settings) -> bool:
     return settings.model.startswith(AGENT_PREFIX)
+
+
+def refuse_prompt_edit(settings: Settings) -> None:
+    if tests_own_agent(settings):
+        raise UserError(f"The prompt of {settings.model} is in its own code. Edit that, and /reload picks it up.")
+
+
+def list_agent_files(settings: Settings) -> list[Path]:
+    """The files of an agent that the user has named in this session."""
+    file = PythonSource.parse(settings.agent).find_file() if settings.agent and settings.loaded_agent else None
+    return list_local_files(file.resolve(), Path.cwd()) if file else []
 
 
 def trust_agent(settings: Settings) -> None:

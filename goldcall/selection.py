@@ -13,6 +13,7 @@ from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live
 from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
 from .options import option_fields
+from .own_agent import list_agent_files
 from .settings import ROLES, Settings
 from .suite import Dataset, Suite
 from .suites import Benchmark, benchmarks, find_method
@@ -96,8 +97,8 @@ def read_dataset(settings: Settings) -> Dataset:
 
 
 def stamp_suite_files(settings: Settings) -> dict[Path, tuple[int, int]]:
-    """The time and size of each of the user's own dialogue and tool files, by which a change to them shows."""
-    files, path = apis_file(settings), Path(settings.suite)
+    """The time and size of each of the user's dialogue, tool and agent files, by which a change to them shows."""
+    files, path = [*apis_file(settings), *list_agent_files(settings)], Path(settings.suite)
     stamps = {}
     with suppress(OSError, UserError):  # opening the suite says what is wrong
         if settings.suite not in benchmarks():

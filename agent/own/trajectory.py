@@ -69,7 +69,7 @@ def write_messages(history: Iterable[Turn], system: str) -> list[dict[str, Any]]
 
 def show_result(result: ToolResult) -> Any:
     """A result as an agent gets it."""
-    return result.output if result.error is None else {"error": result.error}
+    return result.shown or (result.output if result.error is None else {"error": result.error})
 
 
 def read_trajectory(returned: Any, history: Sequence[Turn], recorded: Sequence[ToolCalls]) -> Trajectory:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from goldcall.agent import FixedRequestFormat, is_finished
 from goldcall.dialogues import UserError, did_you_mean, read_text
+from goldcall.own_agent import refuse_prompt_edit
 from goldcall.runs.agents import FORMATS, list_tools, make_format
 from goldcall.selection import stamp_suite_files
 from goldcall.store import save_format, saved_formats
@@ -35,6 +36,7 @@ def _part_choices(session: Session) -> list[Choice]:
 
 
 async def edit_prompt(session: Session, part: str) -> None:
+    refuse_prompt_edit(session.settings)
     if part and part not in (known := {*_PARTS, *(tool.name for tool in list_tools(session.suite))}):
         raise UserError(f"Give {', '.join(_PARTS)} or a tool's name, not {part}.{did_you_mean(part, known)}")
     edit = _edit_system if session.settings.system and not part else _edit_format
@@ -81,6 +83,7 @@ async def _open_editor(session: Session, draft: Draft) -> DraftAction | None:
 
 
 async def edit_request(session: Session, argument: str) -> None:
+    refuse_prompt_edit(session.settings)
     if argument not in ("", "next"):
         raise UserError("/request edits the selected step's request, and /request next that of the next step.")
     is_next = bool(argument) or not session.episode.attempts

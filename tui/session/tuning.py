@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import ModelError, Template, set_data_block, write_examples
 from goldcall.dialogues import Attempt, Episode, UserError
+from goldcall.own_agent import refuse_prompt_edit
 from goldcall.selection import sample_evenly
 from goldcall.step import observe
 from goldcall.store import save_format, saved_formats
@@ -46,6 +47,7 @@ def write_whole_format(session: Session) -> str:
 
 async def apply_suggestion(session: Session, suggestion: "Suggestion") -> None:
     """Change the session's prompt and settings. A `--system` file is left as it is, and its draft gets the change."""
+    refuse_prompt_edit(session.settings)
     if not (suggestion.instruction or suggestion.settings):
         raise UserError("This suggestion is advice only, so there is nothing to try. /template edits the prompt.")
     if suggestion.settings:

@@ -11,10 +11,14 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 import goldcall as api
+from goldcall.own_agent import with_agent
 from goldcall.scoring.scorer import GoldScorer
+from goldcall.settings import Settings
 from goldcall.store import journal_path
+from support.piloting import piloting
 
 BATCH = ("--batch", "--suite", "support.yaml", "--json")
 BOT = (*BATCH, "--agent", "bot.py:answer", "--run", "r")
@@ -196,6 +200,20 @@ def test_compare_shows_the_change_of_prompt(goldcall):
     goldcall(*BOT[:-1], "curt")
     out = goldcall("compare", "r", "curt").out
     assert "Be kind." in out and "Be curt." in out
+
+
+async def test_the_tui_steps_through_a_turn_and_reloads_changed_code(shop):
+    settings = with_agent(Settings(suite="support.yaml", agent="bot.py:answer"))
+    async with piloting(**structs.asdict(settings)) as driver:
+        await driver.press("enter")
+        assert driver.statuses == ["right"] and "get_order(order_id='A1002')" in driver.screen
+        await driver.press("enter", "f4")
+        await driver.until("in its own code")
+        assert shop() == ["get_order"]
+        edit("shop.py", "delivered", "lost at sea")
+        await driver.enter("/reload")
+        await driver.press("enter")
+        assert driver.session.episode.attempts[0].turn.results[0].output["status"] == "lost at sea"
 
 
 def shell(lines, *arguments):
