@@ -15,7 +15,7 @@ from .search.embeddings import CosineSimilarity, EmbeddingRetriever
 from .signature import to_json_data
 from .sources.definitions import STUB_OUTPUT
 from .sources.frameworks import find_framework_tools, identify_framework, is_instance, list_handoff_agents
-from .sources.loader import has_live_tools, list_apis, load_apis, toolset_from_definitions, with_simulator
+from .sources.loader import has_live_tools, list_apis, load_apis, toolset_from_definitions, with_simulator, with_state
 from .sources.mcp import is_mcp_server
 from .sources.modules import PythonSource, hash_files, list_local_files
 from .sources.python import tool
@@ -94,4 +94,5 @@ __all__ = [
     "web_api_to_tool",
     "with_search",
     "with_simulator",
+    "with_state",
 ]

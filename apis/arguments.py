@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, time
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache
 from itertools import islice
 from typing import Any
 
 import msgspec
 
-from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, did_you_mean, read_literal, sanitize_text
+from goldcall.dialogues import MAX_DEPTH, LiteralError, Tool, compile_pattern, did_you_mean, read_literal, sanitize_text
 
 from .tool import ApiError
 
@@ -36,10 +36,6 @@ _KeywordCheck = Callable[[Any, Any, Any, Any], Iterator[Any]]
 _MAX_ERRORS = 20
 # References are already inlined. The other two would run Python's backtracking `re` on keys that a model wrote.
 _UNCHECKED_KEYWORDS = ("$ref", "$dynamicRef", "patternProperties", "unevaluatedProperties")
-# In Rust's regex engine, \< and \> are word boundaries, and &&, ~~ and -- inside brackets are set operations.
-_RUST_SPELLINGS = {r"\<": "<", r"\>": ">", "&": r"\&", "~": r"\~"}
-_ESCAPE_OR_OPERATOR = re.compile(r"\\.|[&~]")
-_CHARACTER_CLASS = re.compile(r"\[[^\]]*+")
 
 
 def coerce_arguments(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -184,7 +180,7 @@ def _validator_class() -> Any:
     standard: dict[str, Any] = dict(Draft202012Validator.VALIDATORS)
 
     def check_pattern(_: Any, pattern: str, text: Any, __: Any) -> Iterator[Any]:
-        if isinstance(text, str) and (matches := _compile_pattern(pattern)) and not matches(text):
+        if isinstance(text, str) and (matches := compile_pattern(pattern)) and not matches(text):
             yield ValidationError(f"{text!r} does not match {pattern!r}")
 
     def check_multiple_of(validator: Any, step: float, number: Any, _: Any) -> Iterator[Any]:
@@ -226,7 +222,7 @@ def _validator_class() -> Any:
 def _is_checkable(schema: Any) -> bool:
     """Whether the validator enforces every keyword in a schema."""
     if isinstance(schema, dict):
-        if isinstance(pattern := schema.get("pattern"), str) and not _compile_pattern(pattern):
+        if isinstance(pattern := schema.get("pattern"), str) and not compile_pattern(pattern):
             return False
         return schema.keys().isdisjoint(_UNCHECKED_KEYWORDS) and all(map(_is_checkable, schema.values()))
     return not isinstance(schema, list) or all(map(_is_checkable, schema))
@@ -240,20 +236,3 @@ def _ignore_malformed(check: _KeywordCheck) -> _KeywordCheck:
             yield from check(*arguments)
 
     return lenient_check
-
-
-@lru_cache(maxsize=1024)
-def _compile_pattern(pattern: str) -> Callable[[str], bool] | None:
-    """Compile with pydantic's Rust engine, which never backtracks.
-
-    Returns None for a pattern that the engine cannot run, such as a look-ahead, or would misread.
-    """
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
-    if any("--" in members for members in _CHARACTER_CLASS.findall(_ESCAPE_OR_OPERATOR.sub("_", pattern))):
-        return None
-    pattern = _ESCAPE_OR_OPERATOR.sub(lambda token: _RUST_SPELLINGS.get(token[0], token[0]), pattern)
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")).isinstance_python
-    except SchemaError:
-        return None

@@ -32,6 +32,8 @@ class CustomSource:
     """Disconnects from the MCP servers."""
     warnings: Sequence[UserError] = ()
     """The definitions that were repaired or left out, with their lines."""
+    states: Sequence[Any] = ()
+    """The `CallCache` of each Python file, which holds its `STATE`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Toolset:
     """Set for custom tools. `external_call` then answers only the tools that have a definition and no code."""
     boilerplate: re.Pattern[str] | None = None
     """Stock phrases of a benchmark's gold, which are left out when free text is compared."""
+    snapshot: Any = None
+    """The first `State.snapshot`, for a dialogue that has its own `state`."""
     indexes: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """The cache behind `State.index`."""
 
@@ -78,7 +82,7 @@ class State:
         self.today, self.now = toolset.today, toolset.now
         self.edited: dict[str, Any] = {}
         """This sandbox's copies of the tables that it has written to."""
-        self.snapshot: Any = None
+        self.snapshot: Any = toolset.snapshot
         """The state of each file of custom tools. A call replaces it rather than changing it, so forks can share it."""
 
     def read(self, table: str) -> Any:

@@ -23,6 +23,7 @@ from .episode import (
     ArgumentEdit,
     Attempt,
     AuxiliaryCall,
+    CheckKind,
     Checkpoint,
     Difference,
     Episode,
@@ -55,6 +56,7 @@ from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_ou
 from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, parse_recording, read_dialogues
 from .load_result import LoadedDialogue, LoadResult, Recording
 from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
+from .patterns import compile_pattern
 from .readers.api_bank import (
     API_BANK,
     LEVEL_2_FOLDER,
@@ -90,7 +92,9 @@ from .redaction import (
     restore_data,
 )
 from .reply_text import REASONING_TAG, Finder, Found, ReplyScanner, split_reasoning
+from .state import lay_over
 from .types import (
+    NO_CALL_REPLY,
     SCRIPTED,
     SEARCH,
     AssistantMessage,
@@ -104,6 +108,7 @@ from .types import (
     ParseError,
     Probe,
     Record,
+    ReplyChecks,
     Spelling,
     Tool,
     ToolCalls,
@@ -138,6 +143,7 @@ __all__ = [
     "MAX_REPLY",
     "MAX_STEPS",
     "NAME_PATTERN",
+    "NO_CALL_REPLY",
     "REASONING_TAG",
     "SCHEMA",
     "SCRIPTED",
@@ -154,6 +160,7 @@ __all__ = [
     "Call",
     "CallPart",
     "ChatMessage",
+    "CheckKind",
     "Checkpoint",
     "Dialogue",
     "Difference",
@@ -181,6 +188,7 @@ __all__ = [
     "Record",
     "Recording",
     "Reply",
+    "ReplyChecks",
     "ReplyScanner",
     "Request",
     "ResultPart",
@@ -204,6 +212,7 @@ __all__ = [
     "calls_in_json",
     "changed_files",
     "changed_files_note",
+    "compile_pattern",
     "data_hash",
     "decode_text",
     "dialogue_files",
@@ -223,6 +232,7 @@ __all__ = [
     "is_only_answer",
     "is_prompt_row",
     "known_secrets",
+    "lay_over",
     "line_at",
     "list_files",
     "load",

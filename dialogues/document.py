@@ -63,7 +63,7 @@ class Document:
 
     def line_lookup(self, dialogue: Location, turns: Sequence[Location]) -> Callable[[int | None], int]:
         """Build `LoadedDialogue.line` from the locations of a dialogue and its turns."""
-        return lambda turn: self.line(dialogue if turn is None else turns[turn])
+        return lambda turn: self.line(dialogue if turn is None or turn >= len(turns) else turns[turn])
 
     def rows(self) -> Iterator[Row]:
         """Yield the top-level values, flattening lists so that JSON Lines and an array read the same."""

@@ -13,6 +13,8 @@ Mode = Literal["teacher", "free"]
 Speaker = Literal["script", "model", "person"]
 """Who plays the user, after the dialogue's opening words."""
 
+CheckKind = Literal["reply", "forbid", "order"]
+
 STEP_LIMIT = 12
 """API-Bank's longest user turn takes 9 steps, so this leaves room to recover from a few errors."""
 
@@ -93,6 +95,10 @@ class Verdict(Record, frozen=True):
     """The tool of each write that the step made and gold does not."""
     cause: str = ""
     """What the scorer knows to be behind a wrong step. Reports list the steps that have the same text as one cause."""
+    failed_checks: tuple[CheckKind, ...] = ()
+    """The kind of each of the dialogue's checks that the step failed."""
+    undecided: str = ""
+    """Why a part of the step could not be scored. Its dialogue may then fail, but cannot pass."""
 
     @property
     def counted_error(self) -> str | None:

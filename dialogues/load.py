@@ -58,7 +58,7 @@ def load_dialogues(path: Path, exclude: Iterable[Path | str] = ()) -> LoadResult
         result.problems.append(FileError(path, f"no dialogues here{hint}; docs/dialogues.md describes the formats"))
     _check_unique_ids(result)
     _drop_overlong(result)
-    if any(entry.dialogue.no_calls for entry in result.entries):
+    if any(_tests_whether_to_call(entry.dialogue) for entry in result.entries):
         result.entries = _prepare_for_no_call_turns(result.entries)
     return result
 
@@ -214,6 +214,10 @@ def _drop_overlong(result: LoadResult) -> None:
             result.problems.append(entry.error(f"it has {turns:,} turns, and the limit is {MAX_STEPS:,}; split it"))
         else:
             result.entries.append(entry)
+
+
+def _tests_whether_to_call(dialogue: Dialogue) -> bool:
+    return any(dialogue.wants(index) == "either" for index in (*dialogue.no_calls, *dialogue.reply_checks))
 
 
 def _prepare_for_no_call_turns(entries: list[LoadedDialogue]) -> list[LoadedDialogue]:

@@ -107,6 +107,16 @@ class ToolCalls(Record, frozen=True, tag="act"):
     """In gold: this turn's call and the previous turn's may come in any order."""
 
 
+class ReplyChecks(Record, frozen=True):
+    """What a reply must say, and must not. With no field set, any reply passes."""
+
+    contains: tuple[str, ...] = ()
+    not_contains: tuple[str, ...] = ()
+    regex: tuple[str, ...] = ()
+    rubric: str = ""
+    """A sentence for the judge."""
+
+
 class AssistantMessage(Record, frozen=True, tag="say"):
     """An assistant turn that replies to the user."""
 
@@ -115,6 +125,8 @@ class AssistantMessage(Record, frozen=True, tag="say"):
     hallucinated: str = field(default="", name="invented")
     no_call: bool = False
     """In gold: the user's turn needs no tool, so any reply is right and any call is wrong."""
+    checks: ReplyChecks | None = None
+    """In gold, on the last reply before the user speaks again."""
 
 
 class ParseError(Record, frozen=True, tag="garbled"):
@@ -159,6 +171,14 @@ class Dialogue(Record, frozen=True):
     """What a simulated user wants and knows. Without it, that is what the user's turns say."""
     greeting: str = ""
     """Free-running, the agent's fixed first step, after which the user speaks first. No model is asked for it."""
+    forbid: tuple[str, ...] = ()
+    """The tools whose call fails it, even if the call fails."""
+    allow: tuple[str, ...] = ()
+    """The tools that may be called at any time."""
+    ordered: bool = False
+    """Free-running, its gold calls must come in order."""
+    state: dict[str, Any] = {}
+    """What it lays over the `STATE` of a user's Python tools."""
 
     @property
     def calls(self) -> list[Call]:
@@ -186,20 +206,31 @@ class Dialogue(Record, frozen=True):
         return [index for index, turn in enumerate(self.turns) if isinstance(turn, AssistantMessage) and turn.no_call]
 
     @property
+    def reply_checks(self) -> dict[int, ReplyChecks]:
+        """By the index of their turn."""
+        turns = enumerate(self.turns)
+        return {index: turn.checks for index, turn in turns if isinstance(turn, AssistantMessage) and turn.checks}
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether it can be failed by more than its gold calls."""
+        return bool(self.forbid or self.ordered or self.reply_checks)
+
+    @property
     def has_gold(self) -> bool:
         """Whether any answer to it can be right or wrong."""
-        return bool(self.calls or self.no_calls)
+        return bool(self.calls or self.no_calls or self.reply_checks)
 
     @property
     def steps(self) -> list[int]:
-        """The indexes of the turns that teacher forcing asks for: calls, replies straight after one, and "no call"."""
+        """The indexes of the turns that teacher forcing asks for: calls, and replies that follow one or are scored."""
         return [
             index
             for index, turn in enumerate(self.turns)
             if isinstance(turn, ToolCalls)
             or (
                 isinstance(turn, AssistantMessage)
-                and (turn.no_call or (index and isinstance(self.turns[index - 1], ToolCalls)))
+                and (turn.no_call or turn.checks or (index and isinstance(self.turns[index - 1], ToolCalls)))
             )
         ]
 
@@ -208,7 +239,9 @@ class Dialogue(Record, frozen=True):
         turn = self.turns[index]
         if isinstance(turn, ToolCalls):
             return "call" if self.cued else "either"
-        return "either" if isinstance(turn, AssistantMessage) and turn.no_call else "reply"
+        if not isinstance(turn, AssistantMessage):
+            return "reply"
+        return "either" if turn.no_call or (turn.checks and isinstance(self.turns[index - 1], UserTurn)) else "reply"
 
 
 # A dialogue's `expects` block, which says how to check task completion by CToolEval's method

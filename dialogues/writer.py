@@ -5,6 +5,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+
 from .document import parse_plain_scalar
 from .errors import FileError
 from .readers.native import DEFAULT_TOOLSET, FORMAT_VERSION
@@ -57,6 +59,10 @@ def _dump_dialogue(dialogue: Dialogue) -> dict[str, Any]:
         tags=dialogue.tags,
         system=dialogue.system,
         goal=dialogue.goal,
+        forbid=dialogue.forbid,
+        allow=dialogue.allow,
+        ordered=dialogue.ordered,
+        state=dialogue.state,
     )
     return {"id": dialogue.id, **settings, "tools": dialogue.tools, "turns": _dump_turns(dialogue.turns)}
 
@@ -67,16 +73,23 @@ def _dump_turns(turns: Iterable[Turn]) -> list[dict[str, Any]]:
     for turn in turns:
         if isinstance(turn, UserTurn):
             groups.append([{"user": turn.text, **_non_empty(if_asked=turn.if_asked)}])
-        elif isinstance(turn, AssistantMessage) and turn.no_call:
-            groups.append([{"no_call": True, **_non_empty(say=None if turn.text == NO_CALL_REPLY else turn.text)}])
         elif isinstance(turn, AssistantMessage):
-            groups.append([{"say": turn.text}])
+            groups.append([_dump_reply(turn)])
         elif isinstance(turn, ToolCalls):
             for index, (call, result) in enumerate(zip_longest(turn.calls, turn.results)):
                 if not (turn.unordered and groups and "call" in groups[-1][-1]):
                     groups.append([])
                 groups[-1].append(_dump_call(call, result, thought=turn.thought if index == 0 else ""))
     return [group[0] if len(group) == 1 else {"any_order": group} for group in groups]
+
+
+def _dump_reply(turn: AssistantMessage) -> dict[str, Any]:
+    checks = to_builtins(turn.checks) or {}
+    if len(checks.get("regex", ())) == 1:
+        checks["regex"] = checks["regex"][0]
+    if turn.no_call:
+        return {"no_call": True, **_non_empty(say=None if turn.text == NO_CALL_REPLY else turn.text), **checks}
+    return {"say": turn.text, **checks}
 
 
 def _dump_call(call: Call, result: ToolResult | None, thought: str) -> dict[str, Any]:

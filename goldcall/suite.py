@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from msgspec.structs import replace
 
 from goldcall.agent import Environment, Format, Observation, Scorer, ScriptedUser, SimulatedUser, User, all_attempts
-from goldcall.apis import Retriever, Sandbox, Toolset
+from goldcall.apis import Retriever, Sandbox, Toolset, with_state
 from goldcall.dialogues import Call, Dialogue, Episode, SampleScore
 from goldcall.store import ScoreEntry, SuiteInfo
 
@@ -69,7 +69,7 @@ class Dataset:
         return count_gold_searches(self.dialogues, self.toolsets, self.retrievers)
 
     def toolset(self, dialogue: Dialogue) -> Toolset:
-        return self.toolsets[dialogue.toolset].at(dialogue.clock)
+        return with_state(self.toolsets[dialogue.toolset].at(dialogue.clock), dialogue.state)
 
     def is_scored(self, dialogue: Dialogue) -> bool:
         """Whether a batch runs it."""

@@ -78,7 +78,8 @@ def _load_source(value: str, listing: Mapping[str, Any], inert: bool, live: bool
     if python := _find_python(value):
         tools = load_python_tools(*python, live)
         kept = {"definitions": tools.definitions} if tools.definitions else {}
-        return _build_toolset(tools.apis, CustomSource(python[0].name, kept, tuple(tools.warnings)), tools.tables)
+        source = CustomSource(python[0].name, kept, tuple(tools.warnings), states=tools.states)
+        return _build_toolset(tools.apis, source, tools.tables)
     if not (path := _find_file(value)):
         missing, hint = Path(value), ""
         with suppress(OSError, ValueError):
@@ -119,6 +120,19 @@ def has_live_tools(value: str, live: bool = False) -> bool:
     if _find_python(value):
         return load_apis(value, live=live).is_live
     return (path := _find_file(value)) is not None and read_mcp_servers(ToolFile(path)) is not None
+
+
+def with_state(toolset: Toolset, state: Mapping[str, Any]) -> Toolset:
+    """The toolset with a dialogue's `state` laid over its Python files' `STATE`. A misfit raises `ValueError`."""
+    if not state or not toolset.source or not (files := toolset.source.states):  # a run read as logged has no code
+        return toolset
+    owners = {key: next((file for file in files if key in file.initial.tables), files[0]) for key in state}
+    snapshots = {
+        file: file.initial_with({key: value for key, value in state.items() if owners[key] is file})
+        for file in owners.values()
+    }
+    tables = {name: table for snapshot in snapshots.values() for name, table in snapshot.tables.items()}
+    return dataclasses.replace(toolset, tables=_OpenTables({**toolset.tables, **tables}), snapshot=snapshots)
 
 
 def _find_python(value: str) -> tuple[Path, PythonSource] | None:

@@ -60,5 +60,6 @@ def _merge_sources(sources: Sequence[CustomSource], notes: list[str]) -> CustomS
         listing={"sources": listings, "folder": folder},
         notes=(*notes, *(note for source in sources for note in source.notes)),
         close=close,
+        states=[state for source in sources for state in source.states],
         warnings=[warning for source in sources for warning in source.warnings],
     )

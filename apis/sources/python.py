@@ -140,6 +140,7 @@ class PythonTools(NamedTuple):
     warnings: list[str]
     definitions: Sequence[Any] = ()
     """If no tool has code that could run, all their definitions. A stored run opens with these, and imports nothing."""
+    states: Sequence[CallCache] = ()
 
 
 _loaded: dict[tuple[Path, str, bool], tuple[ModuleType, PythonTools]] = {}
@@ -189,7 +190,8 @@ def _add_framework_tools(
     warnings = [*tools.warnings, *map(str, problems.warnings)]
     if not live_worker:
         warnings.append(f"The framework's tools in {path.name} are not run without --allow-live.")
-    return PythonTools(tools.apis | apis, tools.tables, warnings, () if tools.apis or live_worker else definitions)
+    kept = () if tools.apis or live_worker else definitions
+    return PythonTools(tools.apis | apis, tools.tables, warnings, kept, tools.states)
 
 
 def _load_functions(path: Path, marked: list[Any], module: ModuleType, worker: ToolWorker) -> PythonTools:
@@ -210,7 +212,7 @@ def _load_functions(path: Path, marked: list[Any], module: ModuleType, worker: T
                 inverse = _find_inverse(options, functions, apis, worker)
             apis[name] = replace(apis[name], remote=replace(remote, inverse=inverse))
     warnings = [warning for name, function in functions.items() if (warning := _check_repeatable(name, function))]
-    return PythonTools(apis, cache.initial.tables, warnings)
+    return PythonTools(apis, cache.initial.tables, warnings, states=[cache])
 
 
 def _initial_state(path: Path, module: ModuleType) -> StateSnapshot:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, too_deep
+from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, ToolResult, lay_over, too_deep
 
 from ..sandbox import State
 from ..signature import FunctionSignature, to_json_data
@@ -142,9 +142,16 @@ class CallCache:
 
     def __init__(self, initial: StateSnapshot) -> None:
         self.initial = initial
+        self._overlaid: dict[str, StateSnapshot] = {}
         self._entries: OrderedDict[object, tuple[_CallOutcome, int]] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
+
+    def initial_with(self, overlay: dict[str, Any]) -> StateSnapshot:
+        """The initial state under a dialogue's `state`. Equal ones are one object, so that they share cached calls."""
+        if (key := json.dumps(overlay)) not in self._overlaid:
+            self._overlaid.setdefault(key, take_snapshot(lay_over(self.initial.value, overlay)))
+        return self._overlaid[key]
 
     def get_or_run(self, key: object, run: Callable[[], _CallOutcome]) -> _CallOutcome:
         if entry := self._entries.get(key):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ..document import Document, Location, Row, locate_items, normalize_id, normalize_key, normalized_keys
 from ..errors import did_you_mean, newer_version_message
 from ..load_result import LoadedDialogue
+from ..state import lay_over
 from ..types import (
     NO_CALL_REPLY,
     QUERY_KINDS,
@@ -26,6 +27,7 @@ from ..types import (
     Turn,
     UserTurn,
 )
+from .checks import check_placement, complete_checks, read_reply_checks
 
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).parents[1] / "dialogues.schema.json"
@@ -50,6 +52,10 @@ class _FileSpec(Struct):
     clock: str = ""
     system: str = ""
     tools: list[_Name] | None = None
+    forbid: list[_Name] = []
+    allow: list[_Name] = []
+    ordered: bool = False
+    state: dict[str, Any] = {}
 
 
 class _DialogueSpec(Struct):
@@ -65,6 +71,10 @@ class _DialogueSpec(Struct):
     clock: str = ""
     system: str | None = None
     tools: list[_Name] | None = None
+    forbid: list[_Name] | None = None
+    allow: list[_Name] | None = None
+    ordered: bool | None = None
+    state: dict[str, Any] | None = None
 
 
 class _UserSpec(Struct):
@@ -75,12 +85,20 @@ class _UserSpec(Struct):
 class _SaySpec(Struct):
     say: str
     thought: str = ""
+    contains: Any = None
+    not_contains: Any = None
+    regex: Any = None
+    rubric: Any = None
 
 
 class _NoCallSpec(Struct):
     no_call: bool
     say: _Name = NO_CALL_REPLY
     thought: str = ""
+    contains: Any = None
+    not_contains: Any = None
+    regex: Any = None
+    rubric: Any = None
 
 
 class _AnyOrderSpec(Struct):
@@ -160,7 +178,12 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
         goal=spec.goal.strip(),
         clock=read_clock(spec.clock or header.clock),
         system=header.system if spec.system is None else spec.system,
+        forbid=_merge_tool_lists(header.forbid, spec.forbid, lifted=spec.allow),
+        allow=_merge_tool_lists(header.allow, spec.allow, lifted=spec.forbid),
+        ordered=header.ordered if spec.ordered is None else spec.ordered,
+        state=header.state if spec.state is None else lay_over(header.state, spec.state),
     )
+    dialogue = complete_checks(document, dialogue, location)
     entry = LoadedDialogue(
         dialogue=dialogue,
         file=document.path,
@@ -170,6 +193,12 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
         origin=spec.origin or header.origin,
     )
     document.result.entries.append(entry)
+
+
+def _merge_tool_lists(of_file: list[str], own: list[str] | None, lifted: list[str] | None) -> tuple[str, ...]:
+    """A dialogue's list adds to the file's, so that no check is dropped by accident. An empty one clears it."""
+    inherited = [] if own == [] else [name for name in of_file if name not in (lifted or ())]
+    return _unique_names([*inherited, *(own or ())])
 
 
 def _read_turns(document: Document, spec: _DialogueSpec, location: Location) -> tuple[tuple[Turn, ...], list[Location]]:
@@ -192,6 +221,7 @@ def _read_turns(document: Document, spec: _DialogueSpec, location: Location) -> 
         if isinstance(turn, AssistantMessage) and turn.no_call and not is_only_answer(turns, index):
             cause = "no_call must be the only answer to a user turn; its reply goes beside it, under say"
             document.report(locations[index], cause)
+    check_placement(document, turns, locations)
     return turns, locations
 
 
@@ -205,12 +235,14 @@ def _read_turn(document: Document, value: Any, location: Location) -> Iterator[t
             yield location, UserTurn(said.user, said.if_asked.strip())
         case ["say"]:
             message = document.validate(value, _SaySpec, location, "a say turn")
-            yield location, AssistantMessage(message.say, message.thought)
+            checks = read_reply_checks(document, fields, location)
+            yield location, AssistantMessage(message.say, message.thought, checks=checks)
         case ["no_call"] | ["say", "no_call"]:
             spec = document.validate(value, _NoCallSpec, location, "a no_call turn")
             if not spec.no_call and spec.say == NO_CALL_REPLY:
                 raise document.error(location, "no_call must be true; to ask for a call, write a call turn")
-            yield location, AssistantMessage(spec.say, spec.thought, no_call=spec.no_call)
+            checks = read_reply_checks(document, fields, location)
+            yield location, AssistantMessage(spec.say, spec.thought, no_call=spec.no_call, checks=checks)
         case ["call"]:
             yield location, read_call_turn(document, value, location)
         case ["any_order"]:

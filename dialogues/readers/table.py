@@ -11,6 +11,8 @@ from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from ..document import Document, Location, Row, first_duplicate, id_from_path, normalize_id, parse_plain_scalar
 from ..errors import FileError
 from ..files import check_size, read_bytes
@@ -18,6 +20,7 @@ from ..literals import LiteralError, read_keywords, read_names, read_output
 from ..load_result import LoadedDialogue, LoadResult
 from ..types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn
 from ..untrusted import MAX_YAML_CSV_BYTES
+from .checks import REPLY_CHECK_KEYS, check_placement, complete_checks, read_reply_checks
 from .native import DEFAULT_TOOLSET, called_tools, read_call_turn
 
 _HEADINGS = {
@@ -35,6 +38,14 @@ _HEADINGS = {
     "accept": ("accept",),
     "optional": ("optional",),
     "match": ("match",),
+    "contains": ("contains",),
+    "not_contains": ("not contains",),
+    "regex": ("regex",),
+    "rubric": ("rubric",),
+    "forbid": ("forbid",),
+    "allow": ("allow",),
+    "ordered": ("ordered",),
+    "state": ("state",),
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _ARGUMENT_HEADING = re.compile(rf"\s*(?:{'|'.join(_HEADINGS['arguments'])})\.(.*\S)\s*", re.IGNORECASE)
@@ -224,10 +235,26 @@ def read_table(document: Document, rows: Sequence[Row]) -> None:
             group=cells.get("group", ""),
             tags=tuple(read_names(cells.get("tags", ""))),
             system=str(cells.get("system", "")),
+            forbid=tuple(dict.fromkeys(read_names(cells.get("forbid", "")))),
+            allow=tuple(dict.fromkeys(read_names(cells.get("allow", "")))),
         )
+        with document.result.collect_errors():
+            dialogue = _read_order_and_state(document, dialogue, draft)
+        check_placement(document, draft.turns, draft.locations)
+        dialogue = complete_checks(document, dialogue, draft.location)
         line = document.line_lookup(draft.location, draft.locations)
         entry = LoadedDialogue(dialogue, document.path, line, complete=draft.complete, lists_tools="tools" in cells)
         document.result.entries.append(entry)
+
+
+def _read_order_and_state(document: Document, dialogue: Dialogue, draft: _TableDialogue) -> Dialogue:
+    ordered = str(draft.cells.get("ordered", False)).lower()
+    if ordered not in ("true", "yes", "false", "no"):
+        raise document.error(draft.location, "ordered must be true or false")
+    try:
+        return replace(dialogue, ordered=ordered in ("true", "yes"), state=read_keywords(draft.cells.get("state")))
+    except LiteralError as error:
+        raise document.error(draft.location, f"the state cannot be read: {error}; write a JSON object") from None
 
 
 def _check_columns(document: Document, rows: Sequence[Row]) -> None:
@@ -260,7 +287,7 @@ def _read_cells(document: Document, row: Any, location: Location) -> dict[str, A
 
 
 def _add_row(document: Document, draft: _TableDialogue, cells: dict[str, Any], location: Location) -> None:
-    for key in ("group", "tags", "tools", "system"):
+    for key in ("group", "tags", "tools", "system", "forbid", "allow", "ordered", "state"):
         if key in cells and draft.cells.setdefault(key, cells[key]) != cells[key]:
             raise document.error(location, f"{key} is not that of the dialogue's first row; a dialogue has one")
     if any(isinstance(cells.get(key), dict | list) for key in ("request", "api", "say")):
@@ -281,14 +308,29 @@ def _add_row(document: Document, draft: _TableDialogue, cells: dict[str, Any], l
     ):
         raise document.error(location, "a request with the api none can have no other row")
     call = _to_native_call(document, cells, location)
+    fields = {
+        key: _split_texts(cells[key]) if "contains" in key else cells[key] for key in {*REPLY_CHECK_KEYS} & {*cells}
+    }
+    checks = read_reply_checks(document, fields, location)
     if no_call:
         if any(value for key, value in call.items() if key != "call"):
             raise document.error(location, "a row with the api none takes no arguments and no result")
-        draft.add_turn(AssistantMessage(str(cells.get("say", NO_CALL_REPLY)), no_call=True), location)
+        draft.add_turn(AssistantMessage(str(cells.get("say", NO_CALL_REPLY)), no_call=True, checks=checks), location)
         return
     draft.add_turn(read_call_turn(document, call, location), location)
     if "say" in cells:
-        draft.add_turn(AssistantMessage(str(cells["say"])), location)
+        draft.add_turn(AssistantMessage(str(cells["say"]), checks=checks), location)
+    elif checks:  # later turns need some reply in their history
+        draft.add_turn(AssistantMessage(", ".join(checks.contains) or "Done.", checks=checks), location)
+
+
+def _split_texts(cell: Any) -> Any:
+    """A JSON list, or texts between semicolons, line breaks, or commas that a space follows, unlike that of 5,000."""
+    if not isinstance(cell, str):
+        return cell
+    if isinstance(parsed := _parse_cell(cell), list):
+        return parsed
+    return [text.strip() for text in re.split(r"[;\n]|, ", cell) if text.strip()]
 
 
 def _to_native_call(document: Document, cells: dict[str, Any], location: Location) -> dict[str, Any]:

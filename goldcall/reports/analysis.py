@@ -12,7 +12,7 @@ from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, SampleS
 
 from ..runs.stored import StoredRun
 from ..scoring.gold import teacher_forced_scores
-from ..scoring.writes import UNREQUESTED
+from ..scoring.writes import ADDED_PARTS, UNREQUESTED
 from .rules import OriginalRulesRun
 from .steps import Step, is_scored_by_episode, join_tool_names
 
@@ -37,6 +37,7 @@ ERROR_CLASSES = {
     "wrong_result": "close arguments, a different result",
     "wrong_answer": "an answer without the required value",
     "wrong_state": "an action not done, or more done",
+    "failed_check": "a check on a reply, a forbidden tool or the order",
 }
 """What each error class means. `show --json` lists them all for every suite, so that its rows are always the same."""
 NOT_MADE = "not_made"
@@ -123,8 +124,10 @@ def _step_items(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
     keys = _number_duplicates(map(_turn_key, gold_turns))
     for attempt in episode.attempts:
         gold = gold_turns[attempt.step]
-        metric = "rouge_l" if isinstance(gold, AssistantMessage) and not gold.no_call else "accuracy"
-        if values := [sample.value for sample in _step_samples(run, episode, attempt) if sample.metric == metric]:
+        samples = [sample for sample in _step_samples(run, episode, attempt) if sample.part not in ADDED_PARTS]
+        for metric in ("accuracy", "rouge_l"):
+            if not (values := [sample.value for sample in samples if sample.metric == metric]):
+                continue
             yield ItemScore(
                 metric=metric,
                 key=keys[attempt.step],
@@ -137,10 +140,10 @@ def _step_items(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
 
 
 def _free_running_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
-    """The `accuracy` samples come in order: one for each gold call, and then one for each "no call" turn."""
+    """The `accuracy` samples come in order: one for each gold call, and then one for each scored reply."""
     calls = episode.dialogue.calls
     keys = _number_duplicates(map(_call_key, calls))
-    values = (sample.value for sample in samples if sample.metric == "accuracy" and sample.part != UNREQUESTED)
+    values = (sample.value for sample in samples if sample.metric == "accuracy" and sample.part not in ADDED_PARTS)
     for index, value in enumerate(values):
         if index < len(calls):
             step, error_class = _last_attempt_at(episode, index)
@@ -155,11 +158,11 @@ def _free_running_items(samples: list[SampleScore], episode: Episode) -> Iterato
 
 
 def _writes_item(samples: list[SampleScore], episode: Episode) -> ItemScore:
-    """The wrong calls that unrequested writes add. With none it has no weight, but still pairs with another run's."""
-    count = sum(sample.metric == "accuracy" and sample.part == UNREQUESTED for sample in samples)
+    """The wrong calls that writes and checks add. With none it has no weight, but still pairs with another run's."""
+    count = sum(sample.metric == "accuracy" and sample.part in ADDED_PARTS for sample in samples)
     if not count:
         return ItemScore("accuracy", UNREQUESTED, 1.0, weight=0)
-    last = next((attempt for attempt in reversed(episode.attempts) if attempt.verdict.unrequested), None)
+    last = next((one for one in episode.attempts[::-1] if one.verdict.unrequested or one.verdict.failed_checks), None)
     step, error_class = (last.step + 1, last.verdict.error_class) if last else (None, None)
     return ItemScore("accuracy", UNREQUESTED, 0.0, weight=count, step=step, error_class=error_class)
 

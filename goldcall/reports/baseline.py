@@ -36,6 +36,7 @@ from goldcall.store import run_names
 
 from ..options import Trait
 from ..runs.stored import StoredRun
+from ..scoring.gold import is_undecided
 from ..settings import ROLES, option_names
 from .analysis import ItemScore, item_scores
 from .causes import CauseFinder
@@ -205,13 +206,15 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
 
 
 def has_passed(run: StoredRun, episode: Episode) -> bool | None:
-    """Whether an episode is wholly right. None if it is incomplete, or if nothing in it is scored."""
+    """Whether an episode is wholly right. None if it is incomplete, or if too little of it is scored to tell."""
     if not run.is_complete(episode):
         return None
     samples = [sample for sample in run.scores(episode) if sample.rules == run.rules]
     metrics = {run.info.metric, "dialogue_accuracy"} if run.info.metric == "accuracy" else {run.info.metric}
     values = [sample.value for sample in samples if sample.metric in metrics]
-    return min(values) >= 1 if values else None
+    if not values or (min(values) >= 1 and is_undecided(episode)):
+        return None
+    return min(values) >= 1
 
 
 def find_failure(run: StoredRun, episode: Episode) -> Failure:
@@ -219,7 +222,11 @@ def find_failure(run: StoredRun, episode: Episode) -> Failure:
     wrong = [attempt for attempt in episode.attempts if attempt.verdict.counted_error]
     made = {index for attempt in episode.attempts for index in attempt.verdict.matched}
     # Free-running, a gold call that was made at a later try is not why the dialogue failed.
-    decisive = [attempt for attempt in wrong if attempt.verdict.unrequested or attempt.verdict.gold not in made]
+    decisive = [
+        attempt
+        for attempt in wrong
+        if attempt.verdict.unrequested or attempt.verdict.failed_checks or attempt.verdict.gold not in made
+    ]
     if first := next(iter(decisive or wrong), None):
         return Failure(first.step, episode.repeat, first.verdict.error_class, first.verdict.reason)
     if outcome := run.outcome(episode):
@@ -300,6 +307,8 @@ def _hash_dialogue(dialogue: Dialogue) -> Hashes:
     replies = [turn for turn in dialogue.turns if isinstance(turn, AssistantMessage)]
     group_sizes = [sum(gold[index].name != SEARCH for index in group) for group in dialogue.call_groups]
     task = [user_messages, calls, replies, [size for size in group_sizes if size], dialogue.expects]
+    if any(rules := [sorted(dialogue.forbid), sorted(dialogue.allow), dialogue.ordered, dialogue.state]):
+        task.append(rules)
     return Hashes(_hash(dialogue), _hash(task), _hash([user_messages, [call.name for call in calls]]))
 
 

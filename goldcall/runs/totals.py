@@ -11,7 +11,7 @@ from goldcall.store import Imported, ScoreEntry, SuiteInfo
 from ..scoring.gold import STOP_SEQUENCE_NOTE
 from ..scoring.stats import Scoreboard, add_group_means, nest_counts
 from ..scoring.summary import Conversations, Steps, Summary, UncertainTotals, edit_outcome, search_summary
-from ..scoring.writes import UNREQUESTED
+from ..scoring.writes import ADDED_PARTS
 from ..settings import Settings
 from ..step import search_plan
 from ..suites import benchmarks
@@ -83,6 +83,8 @@ class Totals:
             self._errors[error_class] += 1
         if attempt.reply.notes:
             self._notes.update(set(attempt.reply.notes))
+        if attempt.verdict.undecided:
+            self._notes[attempt.verdict.undecided] += 1
         if attempt.edit:
             self._notes[edit_outcome(attempt)] += 1
         if "stop" in attempt.request.settings and attempt.model != "gold":
@@ -96,6 +98,8 @@ class Totals:
         """Count a step under the verdict that a review gave it."""
         self._errors -= Counter(filter(None, [before.counted_error]))
         self._errors += Counter(filter(None, [after.counted_error]))
+        self._notes -= Counter(filter(None, [before.undecided]))
+        self._notes += Counter(filter(None, [after.undecided]))
 
     def note_missing_secret(self, name: str) -> None:
         self._notes[f"Not re-scored, for lack of the value that {name} had in the run"] += 1
@@ -207,7 +211,7 @@ class _Repeats:
     times_right: list[int]
     count: int = 0
     with_writes: int = 0
-    """The repeats that made an unrequested write."""
+    """The repeats that made an unrequested write, or a forbidden or misplaced call."""
 
 
 class _PassAtK:
@@ -223,8 +227,8 @@ class _PassAtK:
         if self._k == 1:
             return []
         counted = [score for score in scores if score.metric in self._prefixes and score.rules == self._rules]
-        has_writes = any(score.part == UNREQUESTED for score in counted)
-        counted = [score for score in counted if score.part != UNREQUESTED]
+        has_writes = any(score.part in ADDED_PARTS for score in counted)
+        counted = [score for score in counted if score.part not in ADDED_PARTS]
         repeats = self._repeats.setdefault(dialogue, _Repeats(counted, [0] * len(counted)))
         if len(counted) != len(repeats.scores):  # a judge left this repeat unscored, so the dialogue never has k
             return []

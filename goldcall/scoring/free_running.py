@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import (
     EARLY_STOP,
+    all_attempts,
     calls_in,
     exchange_numbers,
     exchanges,
@@ -49,7 +50,9 @@ from .calls import (
     score_wrong_name,
     wrong_verdict,
 )
+from .checks import FAILED_CHECK, closing_checks
 from .gold import (
+    dialogue_scores,
     recorded_results,
     score_invalid_gold,
     score_missing_call,
@@ -71,7 +74,7 @@ def score_free_running_turn(
     if not dialogue.has_gold:
         return Verdict("unscored", "This dialogue has no gold call.")
     gold_turns = [turns for _, turns in exchanges(dialogue)]
-    *earlier_exchanges, exchange = exchange_numbers(episode)
+    exchange = exchange_numbers(episode)[-1]
     gold_turns += [[]] * (exchange + 1 - len(gold_turns))  # the user may say more than the dialogue has
     first = sum(len(calls_in(turns)) for turns in gold_turns[:exchange])
     current = range(first, first + len(calls_in(gold_turns[exchange])))
@@ -82,11 +85,12 @@ def score_free_running_turn(
         verdict, writes = _score_calls(episode, current, turn, sandbox)
         if verdict.status == "right" and not verdict.matched and _repeats_searches(episode, turn):
             verdict = Verdict("unscored", "Repeats an earlier search.")
-        if expects_no_call:  # the turn is wrong, but its calls still match their gold calls
-            verdict = replace(score_no_call_turn(turn, reply, sandbox), matched=verdict.matched)
+        unwanted = tuple(call for call in turn.calls if call.name not in dialogue.allow)
+        if expects_no_call and unwanted:  # the turn is wrong, but its calls still match their gold calls
+            verdict = replace(score_no_call_turn(ToolCalls(unwanted), reply, sandbox), matched=verdict.matched)
         return flag_writes(verdict, writes, sandbox)
     if expects_no_call:
-        if isinstance(turn, AssistantMessage) and exchange in earlier_exchanges:
+        if isinstance(turn, AssistantMessage) and exchange in _first_responses(episode):
             return Verdict("unscored", "The reply should have come first.")
         return score_no_call_turn(turn, reply, sandbox)
     matched = matched_gold_calls(episode)
@@ -143,21 +147,23 @@ def mark_following(verdict: Verdict, step: int) -> Verdict:
 def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleScore]:
     """Yields nothing until the episode has ended, since an unmatched gold call may still be made."""
     gold = {index: call for index, call in enumerate(episode.dialogue.calls) if not call.invalid}
-    if not (gold or episode.dialogue.no_calls) or not is_finished(episode):
+    if not (gold or episode.dialogue.no_calls or episode.dialogue.reply_checks) or not is_finished(episode):
         return
-    credited, no_calls = _credited_gold_calls(episode, toolset), _no_call_results(episode)
-    writes = _count_surplus_writes(episode)
+    credited, replies = _credited_gold_calls(episode, toolset), _reply_results(episode)
+    writes, failed_calls = _count_surplus_writes(episode), _count_failed_call_checks(episode)
     for index, call in gold.items():
         yield SampleScore("accuracy", index in credited)
         yield SampleScore("search_accuracy" if call.name == SEARCH else "call_accuracy", index in credited)
-    for metric in ("accuracy", "no_call"):
-        for right in no_calls:
-            yield SampleScore(metric, right)
-    for score in write_scores(writes):
+    for right in replies:
+        yield SampleScore("accuracy", right)
+    for right in _no_call_results(episode):
+        yield SampleScore("no_call", right)
+    for score in (*write_scores(writes), *[SampleScore("accuracy", False, part=FAILED_CHECK)] * failed_calls):
         yield from (score, replace(score, metric="call_accuracy"))
     same_state = not end_state_differences(episode, toolset)
     yield SampleScore("end_state", same_state)
-    yield SampleScore("dialogue_accuracy", same_state and len(credited) == len(gold) and all(no_calls) and not writes)
+    has_every_item = len(credited) == len(gold) and all(replies)
+    yield from dialogue_scores(episode, same_state and has_every_item and not writes and not failed_calls)
     attempts = zip(exchange_numbers(episode), episode.attempts, strict=False)
     last_rouge = {exchange: attempt.verdict.rouge_l for exchange, attempt in attempts}
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
@@ -176,9 +182,9 @@ def _unmatched_gold_calls(dialogue: Dialogue, matched: set[int]) -> list[int]:
 
 def count_progress(episode: Episode, toolset: Toolset) -> tuple[int, int]:
     """How many of the items of `accuracy` are right so far, and how many there are."""
-    no_calls = _no_call_results(episode)
-    total = sum(not call.invalid for call in episode.dialogue.calls) + len(no_calls) + _count_surplus_writes(episode)
-    return len(_credited_gold_calls(episode, toolset)) + sum(no_calls), total
+    replies, added = _reply_results(episode), _count_surplus_writes(episode) + _count_failed_call_checks(episode)
+    total = sum(not call.invalid for call in episode.dialogue.calls) + len(replies) + added
+    return len(_credited_gold_calls(episode, toolset)) + sum(replies), total
 
 
 def _credited_gold_calls(episode: Episode, toolset: Toolset) -> set[int]:
@@ -211,6 +217,13 @@ def _count_surplus_writes(episode: Episode) -> int:
     return (writes - counted).total()
 
 
+def _count_failed_call_checks(episode: Episode) -> int:
+    """The steps with a forbidden or misplaced call, on an abandoned branch too, but for those that "no call" counts."""
+    counted = _no_call_responses(episode)
+    failed = (attempt for attempt in all_attempts(episode) if {"forbid", "order"} & {*attempt.verdict.failed_checks})
+    return sum(attempt not in counted for attempt in failed)
+
+
 # Messages
 
 
@@ -227,16 +240,52 @@ def _no_call_exchanges(episode: Episode) -> list[int]:
 def _no_call_results(episode: Episode) -> list[bool]:
     """For each "no call" turn, whether the model's first response to it was a message."""
     if episode.user != "script" and episode.attempts and not episode.dialogue.calls:  # no turn needs a call
-        only_messages = all(isinstance(attempt.turn, AssistantMessage) for attempt in episode.attempts)
+        only_messages = all(_is_message(attempt) for attempt in episode.attempts if not _is_allowed(attempt, episode))
         return [only_messages] * len(episode.dialogue.no_calls)
-    return [bool(first and isinstance(first.turn, AssistantMessage)) for first in _no_call_responses(episode)]
+    return [_is_message(first) for first in _no_call_responses(episode)]
+
+
+def _reply_results(episode: Episode) -> list[bool]:
+    """For each gold reply that is "no call" or has checks, whether the model's was right.
+
+    One that has only a rubric is left out until a judge has graded it.
+    """
+    lasts, no_calls = (
+        dict(zip(exchange_numbers(episode), episode.attempts, strict=False)),
+        iter(_no_call_results(episode)),
+    )
+    results = []
+    for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
+        last, checks = lasts.get(exchange), closing_checks(gold_turns)
+        passes = last is not None and _is_message(last) and not last.verdict.failed_checks
+        if _expects_no_call(gold_turns) and (made_no_call := next(no_calls, None)) is not None:
+            results.append(made_no_call and (passes or not checks))
+        elif checks and not (last and last.verdict.undecided and last.verdict.status != "right"):
+            results.append(passes)
+    return results
+
+
+def _is_message(attempt: Attempt | None) -> bool:
+    return attempt is not None and isinstance(attempt.turn, AssistantMessage)
+
+
+def _is_allowed(attempt: Attempt, episode: Episode) -> bool:
+    names = {call.name for call in calls_in([attempt.turn])}
+    return bool(names) and names.issubset(episode.dialogue.allow)
+
+
+def _first_responses(episode: Episode) -> dict[int, Attempt]:
+    """By exchange, the first step that does more than call allowed tools."""
+    firsts: dict[int, Attempt] = {}
+    for exchange, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False):
+        if not _is_allowed(attempt, episode):
+            firsts.setdefault(exchange, attempt)
+    return firsts
 
 
 def _no_call_responses(episode: Episode) -> list[Attempt | None]:
     """The model's first response to each "no call" turn, if it has got that far."""
-    firsts: dict[int, Attempt] = {}
-    for exchange, attempt in zip(exchange_numbers(episode), episode.attempts, strict=False):
-        firsts.setdefault(exchange, attempt)
+    firsts = _first_responses(episode)
     return [firsts.get(exchange) for exchange in _no_call_exchanges(episode)]
 
 
@@ -285,6 +334,9 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
             verdict = Verdict("right", reason, gold=index, matched=(index,))
         if verdict.status == "wrong" and (index := _find_invalid_gold(dialogue, current, matched, call)) is not None:
             verdict = replace(score_invalid_gold(dialogue, index), matched=(index,))
+        if verdict.status == "wrong" and call.name in dialogue.allow:
+            near_miss = f" {verdict.reason}" if verdict.differences else ""
+            verdict = Verdict("unscored", f"{call.name} may be called at any time.{near_miss}")
         if verdict.status == "wrong" and _is_unrequested_write(dialogue, call, result, sandbox):
             writes.append(call.name)
         if verdict.reason.startswith(_MADE_TO_FAIL):
@@ -428,7 +480,7 @@ def calls_to_compare(episode: Episode, toolset: Toolset) -> tuple[list[Call], li
     """The calls that give gold's end state, and those that give the episode's.
 
     The gold calls are run with the model's wording of each matched write, so that wording is not scored twice, and in
-    the model's order where any order is allowed.
+    the model's order where any order is allowed. The model's calls to allowed tools are made on both sides.
     """
     gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
     writes = _matched_writes(episode, toolset)
@@ -441,14 +493,20 @@ def calls_to_compare(episode: Episode, toolset: Toolset) -> tuple[list[Call], li
         )
     )
     if rewording_breaks_gold:
-        expected = gold
+        expected, order = gold, list(range(len(gold)))
     else:
         groups = episode.dialogue.call_groups
         order = [index for group in groups for index in sorted(group, key=lambda index: writes.get(index, len(made)))]
         if toolset.source:
             order = _reorder_swapped_ids(order, writes, episode)
         expected = [reworded[index] for index in order]
-    return expected, made
+    placed = [(writes.get(index, -1), call) for index, call in zip(order, expected, strict=True)]
+    for position, call in enumerate(made):
+        if call.name in episode.dialogue.allow and position not in writes.values():
+            # It goes where the model made it, since it may have taken a serial number.
+            at = next((at for at, (other, _) in enumerate(placed) if other > position), len(placed))
+            placed.insert(at, (position, call))
+    return [call for _, call in placed], made
 
 
 def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:

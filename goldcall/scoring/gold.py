@@ -22,6 +22,7 @@ from goldcall.dialogues import (
 )
 
 from .calls import is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
+from .checks import FAILED_CHECK
 from .rouge import rouge_l
 from .values import maximum_matching
 from .writes import flag_writes, makes_write, write_scores
@@ -29,16 +30,48 @@ from .writes import flag_writes, makes_write, write_scores
 STOP_SEQUENCE_NOTE = "fabrication is a lower bound: a stop sequence hides a tool result hallucinated after a call."
 """The note on a reply whose request had a stop sequence."""
 
+_ONLY_ALLOWED = (
+    "Teacher-forced, a step that calls only an allowed tool is unscored, so its dialogue does not count as passed; "
+    "--mode free lets the model go on"
+)
+
 
 def score_teacher_forced_turn(
     episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
 ) -> Verdict:
     """Score the episode's next turn against the one gold turn that is due."""
+    if isinstance(turn, ToolCalls) and episode.dialogue.allow:
+        turn = _without_allowed_calls(episode, turn, sandbox)
+        if not turn.calls:
+            return _score_allowed_calls(episode)
     verdict = _score_against_due_turn(episode, turn, reply, sandbox)
     if not isinstance(turn, ToolCalls) or verdict.status == "wrong" or (verdict.matched and len(turn.calls) == 1):
         return verdict
     flagged = flag_writes(verdict, _find_writes_beyond_gold(episode, turn, sandbox), sandbox)
     return replace(flagged, gold=verdict.gold)
+
+
+def _without_allowed_calls(episode: Episode, turn: ToolCalls, sandbox: Sandbox) -> ToolCalls:
+    """An allowed call stays if it is a gold call that may come now, or else if it is the turn's only try at one."""
+    dialogue = episode.dialogue
+    due = dialogue.steps[episode.next_step]
+    first = len(calls_in(dialogue.turns[:due])) if isinstance(dialogue.turns[due], ToolCalls) else -1
+    gold = [dialogue.calls[index] for group in dialogue.call_groups if first in group for index in group]
+    pairs = list(zip(turn.calls, turn.results, strict=True))
+    kept = [
+        (call, result)
+        for call, result in pairs
+        if call.name not in dialogue.allow or any(is_right(one, call, sandbox) for one in gold)
+    ] or [(call, result) for call, result in pairs if any(one.name == call.name for one in gold)]
+    return replace(turn, calls=tuple(call for call, _ in kept), results=tuple(result for _, result in kept))
+
+
+def _score_allowed_calls(episode: Episode) -> Verdict:
+    """The model is not wrong, but it has not shown what it would do next."""
+    gold = episode.dialogue.turns[episode.dialogue.steps[episode.next_step]]
+    if isinstance(gold, AssistantMessage) and not gold.no_call:
+        return Verdict("unscored", "Called an allowed tool instead of replying.", rouge_l=0.0)
+    return Verdict("unscored", f"{_ONLY_ALLOWED}.", undecided=_ONLY_ALLOWED)
 
 
 def _find_writes_beyond_gold(episode: Episode, turn: ToolCalls, sandbox: Sandbox) -> list[str]:
@@ -49,7 +82,7 @@ def _find_writes_beyond_gold(episode: Episode, turn: ToolCalls, sandbox: Sandbox
     allowed = [gold for index, gold in enumerate(dialogue.calls) if index >= made or results[index].error is not None]
     names, candidates = [], []
     for call, result in zip(turn.calls, turn.results, strict=False):
-        if makes_write(call, result, sandbox):
+        if call.name not in dialogue.allow and makes_write(call, result, sandbox):
             names.append(call.name)
             candidates.append([index for index, gold in enumerate(allowed) if is_right(gold, call, sandbox)])
         replay_writes(sandbox, [call])
@@ -125,22 +158,37 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
     """The episode may lack steps. `dialogue_accuracy` is scored only if every step that expects a call is there."""
     dialogue, no_calls = episode.dialogue, episode.dialogue.no_calls
     verdicts = [attempt.verdict for attempt in episode.attempts]
-    scored = [verdict for verdict in verdicts if verdict.status != "unscored" and verdict.rouge_l is None]
-    results = [verdict.status == "right" for verdict in scored]
+    checked = {dialogue.steps.index(index) for index in dialogue.reply_checks if index not in no_calls}
+    items, other_replies = list[Verdict](), list[Verdict]()
+    for attempt in episode.attempts:
+        (items if attempt.verdict.rouge_l is None or attempt.step in checked else other_replies).append(attempt.verdict)
+    results = [verdict.status == "right" for verdict in items if verdict.status != "unscored"]
     for right in results:
         yield SampleScore("accuracy", right)
-    writes_at_replies = sum(bool(verdict.unrequested) for verdict in verdicts if verdict.rouge_l is not None)
-    yield from write_scores(writes_at_replies)
+    added = write_scores(sum(bool(verdict.unrequested) and not verdict.failed_checks for verdict in other_replies))
+    added += [SampleScore("accuracy", False, part=FAILED_CHECK) for verdict in other_replies if verdict.failed_checks]
+    yield from added
     if no_calls:
         for attempt in episode.attempts:
-            if dialogue.steps[attempt.step] in no_calls:
-                yield SampleScore("no_call", attempt.verdict.status == "right")
+            if dialogue.steps[attempt.step] in no_calls and attempt.verdict.status != "unscored":
+                yield SampleScore("no_call", isinstance(attempt.turn, AssistantMessage))
     call_steps = sum(isinstance(turn, ToolCalls) and not turn.calls[0].invalid for turn in dialogue.turns)
-    if results and len(results) == len(no_calls) + call_steps:
-        yield SampleScore("dialogue_accuracy", all(results) and not writes_at_replies)
+    answered = sum(verdict.status != "unscored" or bool(verdict.undecided) for verdict in items)
+    if answered and answered == len(no_calls) + call_steps + len(checked):
+        yield from dialogue_scores(episode, all(results) and not added)
     for verdict in verdicts:
         if verdict.rouge_l is not None:
             yield SampleScore("rouge_l", verdict.rouge_l)
+
+
+def dialogue_scores(episode: Episode, passed: bool) -> Iterator[SampleScore]:
+    """A dialogue with a part that could not be scored may fail, but it cannot pass."""
+    if not (passed and is_undecided(episode)):
+        yield SampleScore("dialogue_accuracy", passed)
+
+
+def is_undecided(episode: Episode) -> bool:
+    return any(attempt.verdict.undecided for attempt in episode.attempts)
 
 
 def hallucination_scores(episode: Episode, rules: str | None) -> Iterator[SampleScore]:

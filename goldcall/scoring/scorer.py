@@ -43,6 +43,7 @@ from goldcall.dialogues import (
 )
 
 from .calls import matches_gold_arguments, same_arguments
+from .checks import apply_checks, find_rubric_requests, has_rubrics, judge_rubrics
 from .free_running import (
     calls_to_compare,
     end_state_differences,
@@ -88,7 +89,7 @@ class GoldScorer(Scorer):
             turn = _without_blameless_errors(turn, episode.dialogue, sandbox.toolset)
         score_turn = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
         score = partial(score_turn, turn=turn, reply=reply, sandbox=sandbox)
-        return score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed)
+        return apply_checks(score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed), episode, turn)
 
     def conclude(self, episode: Episode) -> Verdict:
         return score_last_reply(with_actual_gold_ids(episode, self.toolset(episode.dialogue)))
@@ -130,21 +131,23 @@ class GoldScorer(Scorer):
         return self._needs_judge(episode)
 
     async def review(self, episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
-        """Ask the judge about the uncertain verdicts. Each kind of question has a key of its own in the labels."""
+        """Ask the judge about uncertain verdicts and rubrics. Each kind of question has its own key in the labels."""
         if not self.has_judge:
             return {}
-        return await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
+        labels = await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
+        return labels | await judge_rubrics(episode, models)
 
     def settle(self, episode: Episode) -> Episode:
         calls = calls_in(attempt.turn for attempt in episode.attempts)
-        if not find_guesses(episode.dialogue, calls, self.toolset(episode.dialogue)):
+        is_graded = has_rubrics(episode.dialogue)
+        if not (is_graded or find_guesses(episode.dialogue, calls, self.toolset(episode.dialogue))):
             return episode
         scorer, attempts = BacktrackingScorer(self) if episode.plan else self, list[Attempt]()
         for attempt in episode.attempts:
             verdict = attempt.verdict
             if episode.mode == "free" and not attempt.answer:  # what one step matches changes what is due next
                 verdict = scorer.verdict(replace(episode, attempts=tuple(attempts)), attempt.turn, attempt.reply)
-            elif isinstance(attempt.turn, ToolCalls):
+            elif is_graded or isinstance(attempt.turn, ToolCalls):
                 verdict = scorer.verdict(replace(episode, attempts=(), start=attempt.step), attempt.turn, attempt.reply)
             attempts.append(attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict))
         return conclude_episode(replace(episode, attempts=tuple(attempts)), self)
@@ -156,7 +159,7 @@ class GoldScorer(Scorer):
         return [scorer.scores(scorer.settle(episode), format) for scorer in scorers]
 
     def _needs_judge(self, episode: Episode) -> bool:
-        return self.has_judge and count_uncertain(episode) > 0
+        return self.has_judge and bool(count_uncertain(episode) or find_rubric_requests(episode))
 
     def counts(self, episode: Episode) -> Iterable[tuple[str, str, str]]:
         """The unrequested writes, and where the results of a user's external tools came from."""
@@ -206,7 +209,7 @@ def recorded_result(dialogue: Dialogue, toolset: Toolset, before: Sequence[Turn]
     sandbox, dialogue = Sandbox(toolset), _accepting_rewordings(dialogue, toolset, call)
     if not (found := find_gold_call(dialogue, toolset, before, call)):
         near = any(gold.name == call.name and matches_gold_arguments(gold, call, sandbox) for gold in dialogue.calls)
-        return PLACEHOLDER if near else None
+        return PLACEHOLDER if near or call.name in dialogue.allow else None
     gold, result = found
     if sandbox.fork().run(call).error and not sandbox.fork().run(gold).error:
         return None  # such as a text over its `maxLength`, which gets the schema's error

@@ -10,10 +10,13 @@ from goldcall.apis import Sandbox
 from goldcall.dialogues import Call, SampleScore, ToolResult, Verdict
 
 from .calls import wrong_verdict
+from .checks import FAILED_CHECK
 from .values import differing_tables
 
 UNREQUESTED = "unrequested write"
 """The `part` of the `accuracy` sample that such a write adds. Journals hold this text."""
+ADDED_PARTS = (UNREQUESTED, FAILED_CHECK)
+"""The parts of the `accuracy` samples that stand for no gold turn, and that only a mistake adds."""
 WRITES_TABLE = "unrequested writes"
 
 

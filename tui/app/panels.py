@@ -22,7 +22,7 @@ from ..commands.table import show_error
 from ..session.session import Session
 from ..views.breakpoint import pending_details
 from ..views.header import draw_header, episode_status, stored_statuses
-from ..views.scores import episode_score_rows, gold_call_rows, verdict_details
+from ..views.scores import check_rows, episode_score_rows, gold_call_rows, verdict_details
 from ..views.text import one_line, shorten_middle, status_symbol
 from ..views.transcript import tree_rows, tree_title
 from .rows import RowList
@@ -160,10 +160,10 @@ class GoldPanel(_RowsPanel):
         if not session.show_gold:
             self._show([Text("Hidden; Ctrl-G shows them", "dim"), *outcome])
         elif not episode.dialogue.calls:
-            self._show([Text("None in this dialogue", "dim"), *outcome])
+            self._show([Text("None in this dialogue", "dim"), *check_rows(episode), *outcome])
         else:
             current = session.selected_attempt.verdict.gold if episode.attempts else None
-            rows = [*gold_call_rows(episode, current, session.breakpoints), *outcome]
+            rows = [*gold_call_rows(episode, current, session.breakpoints), *check_rows(episode), *outcome]
             if outcome and session.cursor is None:
                 self._show(rows, len(rows) - 1)
             else:

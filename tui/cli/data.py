@@ -115,12 +115,15 @@ def _check_to_json(result: "CheckReport") -> dict[str, Any]:
         "calls_run": result.calls_run,
         "calls_not_made": result.calls_not_made,
         "no_calls": result.no_calls,
+        "checked_replies": result.checked_replies,
         "problems": rows(result.problems),
         "warnings": rows(result.warnings),
     }
 
 
 def _echo_check(result: "CheckReport") -> None:
+    from goldcall.suites.custom.dataset import REPLIES_NOT_CHECKED
+
     for label, errors in (("Warning", result.warnings), ("Problem", result.problems)):
         for error in errors:
             echo(f"{label}: {error}")
@@ -134,6 +137,8 @@ def _echo_check(result: "CheckReport") -> None:
             f"Checked, but did not make, {_count(result.calls_not_made, 'gold call')} to live or described APIs."
         )
     echo(" ".join(parts))
+    if result.dialogues and not result.checked_replies:
+        echo(REPLIES_NOT_CHECKED)
     echo(f"{_count(len(result.problems), 'problem')}, {_count(len(result.warnings), 'warning')}.")
 
 

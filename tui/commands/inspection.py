@@ -14,7 +14,7 @@ from goldcall.dialogues import SEARCH, AuxiliaryCall, Call, Reply, Request, User
 from ..session.frontend import Choice, Page
 from ..session.session import Session
 from ..views.pages import step_pages, tool_text
-from ..views.scores import gold_call_rows, judge_replies_text, score_text, usage_text
+from ..views.scores import check_rows, gold_call_rows, judge_replies_text, score_text, usage_text
 from ..views.text import heading, join_lines, safe_text
 from .command import Command, resolve_choice
 
@@ -88,6 +88,8 @@ async def show_score(session: Session, _: str) -> None:
     rows: list[RenderableType] = [score_text(session), usage_text(session.requested_attempts, session.auxiliary_calls)]
     if session.show_gold and episode.dialogue.calls:
         rows += [Text(), heading("Gold calls"), *gold_call_rows(episode, None)]
+    if session.show_gold and (checks := check_rows(episode)):
+        rows += [Text(), heading("Checks"), *checks]
     if session.browser and session.browser.run.header.kind == "batch":
         rows += [Text(), await asyncio.to_thread(_stored_run_summary, session.browser.run)]
     session.frontend.show_pages([Page("Score", lambda: Group(*rows))])

@@ -212,7 +212,7 @@ def _successful_turns(turns: list[Turn], sandbox: Sandbox) -> list[Turn]:
 def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset: Toolset) -> list[Turn]:
     """Make each call that matches a gold call of `source` accept all that the gold call accepts.
 
-    Each `ToolCalls` in `turns` holds one call. "Any order" and "no call" flags are copied too.
+    Each `ToolCalls` in `turns` holds one call. "Any order" and "no call" flags, and replies' checks, are copied too.
     """
     saved = list(turns)
     call_turns = [(position, turn) for position, turn in enumerate(saved) if isinstance(turn, ToolCalls)]
@@ -227,7 +227,7 @@ def copy_accepted_alternatives(turns: Iterable[Turn], source: Dialogue, toolset:
         position, turn = call_turns[row]
         unordered = group_of_turn.get(position - 1) == group_of_turn[position]
         saved[position] = replace(turn, calls=(_add_alternatives(turn.calls[0], gold[index]),), unordered=unordered)
-    return _copy_no_call_flags(replace(source, turns=tuple(saved)), source)
+    return _copy_reply_checks(replace(source, turns=tuple(saved)), source)
 
 
 def _add_alternatives(call: Call, gold: Call) -> Call:
@@ -252,11 +252,17 @@ def _add_alternatives(call: Call, gold: Call) -> Call:
     )
 
 
-def _copy_no_call_flags(saved: Dialogue, source: Dialogue) -> list[Turn]:
+def _copy_reply_checks(saved: Dialogue, source: Dialogue) -> list[Turn]:
     source_exchanges, turns = exchanges(source), list[Turn]()
     for position, (user_turns, response) in enumerate(exchanges(saved)):
         match source_exchanges[position : position + 1], response:
             case [(asked, [AssistantMessage(no_call=True)])], [AssistantMessage() as message] if asked == user_turns:
                 response = [replace(message, no_call=True)]
+        match source_exchanges[position : position + 1], response:
+            case [(asked, [*_, AssistantMessage() as gold])], [*before, last] if asked == user_turns and gold.checks:
+                if isinstance(last, AssistantMessage):
+                    response = [*before, replace(last, checks=gold.checks)]
+                else:  # the episode stopped short of its reply
+                    response = [*response, replace(gold, no_call=False)]
         turns += [*user_turns, *response]
     return turns

@@ -18,6 +18,7 @@ from goldcall.dialogues import (
     AuxiliaryCall,
     Call,
     Episode,
+    ReplyChecks,
     ToolCalls,
     Usage,
     split_reasoning,
@@ -74,6 +75,46 @@ def gold_call_rows(episode: Episode, current: int | None, breakpoints: Sequence[
         marks = Text.assemble(status_symbol(status), pointer)
         rows.append(_labelled((marks, WrappedCode(code_text(format_call(call))))))
     return rows
+
+
+def check_rows(episode: Episode) -> list[RenderableType]:
+    """A row for each of the dialogue's checks: passed, failed, or not yet decided."""
+    dialogue, rows = episode.dialogue, list[tuple[str, str]]()
+    failed = {kind for attempt in episode.attempts for kind in attempt.verdict.failed_checks}
+    so_far = "right" if episode.attempts and is_finished(episode) else "waiting"
+    for index, checks in dialogue.reply_checks.items():
+        if description := _describe_checks(checks):
+            rows.append((_reply_status(episode, index), f"reply: {description}"))
+    if dialogue.forbid:
+        rows.append(("wrong" if "forbid" in failed else so_far, f"forbid: {', '.join(dialogue.forbid)}"))
+    if dialogue.ordered and episode.mode == "free":
+        rows.append(("wrong" if "order" in failed else so_far, "in this order"))
+    if dialogue.allow:
+        rows.append(("unscored", f"allow: {', '.join(dialogue.allow)}"))
+    return [_labelled((status_symbol(status) + Text(" "), safe_text(text, limit=500))) for status, text in rows]
+
+
+def _describe_checks(checks: ReplyChecks) -> str:
+    parts = [f"contains “{text}”" for text in checks.contains]
+    parts += [f"not “{text}”" for text in checks.not_contains]
+    parts += [f"regex {pattern}" for pattern in checks.regex]
+    return ", ".join([*parts, f"rubric “{checks.rubric}”"] if checks.rubric else parts)
+
+
+def _reply_status(episode: Episode, index: int) -> str:
+    """How the model did on the checks of the gold turn at `index`."""
+    dialogue = episode.dialogue
+    if episode.mode == "teacher":
+        attempts = [attempt for attempt in episode.attempts if dialogue.steps[attempt.step] == index]
+    else:
+        exchange = len(exchanges(replace(dialogue, turns=dialogue.turns[: index + 1]))) - 1
+        numbered = zip(exchange_numbers(episode), episode.attempts, strict=False)
+        attempts = [attempt for number, attempt in numbered if number == exchange]
+    if any("reply" in attempt.verdict.failed_checks for attempt in attempts):
+        return "wrong"
+    if not attempts or not isinstance(attempts[-1].turn, AssistantMessage):
+        return "waiting"
+    return "unscored" if attempts[-1].verdict.undecided else "right"
 
 
 def _labelled(*rows: tuple[Text, RenderableType]) -> Table:
@@ -261,6 +302,8 @@ def episode_score_rows(session: Session) -> list[Text]:
     if episode.edited:
         return [Text.assemble((f"{right}/{total} edited, not scored", "bold yellow"))]
     unit = "calls right" if episode.mode == "teacher" else "gold calls"
+    if episode.dialogue.has_checks:
+        unit = "calls and checks"
     rows = [Text.assemble((f"Score {right}/{total}", "bold"), f" {unit}")]
     made = [episode.dialogue.calls[index].name for index in matched_gold_calls(episode)]
     if episode.mode == "free" and SEARCH in made and right < len(made):

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from goldcall.agent import calls_in, exchanges
-from goldcall.apis import Sandbox, Toolset, list_apis
+from goldcall.apis import Sandbox, Toolset, list_apis, with_state
 from goldcall.dialogues import (
+    NO_CALL_REPLY,
     SEARCH,
     STEP_LIMIT,
+    AssistantMessage,
     Call,
     Dialogue,
     FileError,
@@ -25,7 +27,14 @@ from ...scoring.calls import accepted_values, short_repr
 from ...scoring.values import same_result
 from ...selection import open_dataset
 from ...settings import Settings
-from .dataset import assign_toolsets, describe_invalid_call, format_warnings, run_gold_calls, tool_warnings
+from .dataset import (
+    assign_toolsets,
+    describe_invalid_call,
+    find_failed_checks,
+    format_warnings,
+    run_gold_calls,
+    tool_warnings,
+)
 from .toolsets import apis_file
 
 
@@ -42,6 +51,7 @@ class CheckReport:
     """The gold calls to live or described APIs, of which only the arguments were checked."""
     no_calls: int = 0
     """The gold turns at which no call is expected."""
+    checked_replies: int = 0
 
 
 def check_dialogues(settings: Settings) -> CheckReport:
@@ -60,7 +70,10 @@ def check_dialogues(settings: Settings) -> CheckReport:
         dialogue, problems = run_gold_calls(entry, toolsets, settings)
         report.problems += problems
         if dialogue.toolset in toolsets:
-            _check_dialogue(entry, dialogue, toolsets[dialogue.toolset].at(dialogue.clock), report)
+            toolset = toolsets[dialogue.toolset].at(dialogue.clock)
+            new_keys = [key for key in dialogue.state if key not in toolset.tables]
+            report.warnings += [entry.error(f"state has {key}, which the tools' STATE lacks") for key in new_keys]
+            _check_dialogue(entry, dialogue, with_state(toolset, dialogue.state), report)
     _close_toolsets(toolsets.values())
     if not report.problems:
         try:
@@ -99,6 +112,10 @@ def _sort_by_location(errors: list[FileError]) -> list[FileError]:
 
 def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset, report: CheckReport) -> None:
     report.no_calls += len(dialogue.no_calls)
+    report.checked_replies += len(dialogue.reply_checks)
+    for gold, error in find_failed_checks(entry):
+        is_unwritten = isinstance(gold, AssistantMessage) and gold.text == NO_CALL_REPLY
+        (report.warnings if is_unwritten else report.problems).append(error)
     report.warnings += map(entry.error, _dialogue_warnings(dialogue) if entry.complete else ())
     report.warnings += format_warnings(entry, dialogue, toolset)
     sandbox = Sandbox(toolset)
@@ -128,6 +145,8 @@ def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset,
 def _dialogue_warnings(dialogue: Dialogue) -> Iterator[str]:
     if not dialogue.has_gold and not dialogue.method:
         yield "it has no gold call and no no_call turn, so it is not scored"
+    if SEARCH not in dialogue.tools and (hidden := [name for name in dialogue.forbid if name not in dialogue.tools]):
+        yield f"{hidden[0]} is forbidden but is not among its tools, so the model is never told of it"
     if any(isinstance(turn, UserTurn) and not turn.text.strip() for turn in dialogue.turns):
         yield "a user turn is empty"
     if (most_calls := max((len(calls_in(gold)) for _, gold in exchanges(dialogue)), default=0)) >= STEP_LIMIT:

@@ -17,17 +17,21 @@ from goldcall.apis import (
     resolve_relative_dates,
     validate_arguments,
     with_search,
+    with_state,
 )
 from goldcall.dialogues import (
     API_BANK,
+    NO_CALL_REPLY,
     SEARCH,
     STARTER,
+    AssistantMessage,
     Call,
     Dialogue,
     FileError,
     LoadedDialogue,
     LoadResult,
     ToolCalls,
+    Turn,
     UserError,
     dialogue_files,
     did_you_mean,
@@ -36,6 +40,7 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import short_repr
+from ...scoring.checks import check_text
 from ...settings import Settings
 from ...suite import Dataset
 from .. import benchmarks, find_method
@@ -56,6 +61,9 @@ from .toolsets import (
 _TODAY = date(2025, 6, 10)
 _MAX_LISTED = 8
 _STARTER_NOTE = "The starter dialogues are model-written, and are not API-Bank's."
+REPLIES_NOT_CHECKED = (
+    "Replies are not checked, so a false one passes. Give a say turn contains, not_contains, regex or a rubric."
+)
 _EARLIER_PROBLEM_HINT = "another problem of this dialogue may be the cause"
 
 
@@ -72,18 +80,21 @@ def read_dialogue_files(
         return read_tools_only(settings, path)
     loaded = load_dialogues(path, apis_file(settings))
     entries, toolsets = assign_toolsets(path, loaded.entries_or_raise(), settings, toolsets)
-    dialogues, misformatted = [], list[FileError]()
+    dialogues, warnings = [], list[FileError]()
     for entry in entries:
         if _method(entry) != _method(entries[0]):
             raise FileError(entry.file, f"its method is not that of {entries[0].file.name}; a suite has one")
         dialogue, problems = run_gold_calls(entry, toolsets, settings)
         if problems:
             raise problems[0]
-        misformatted += format_warnings(entry, dialogue, toolsets[dialogue.toolset])
+        warnings += format_warnings(entry, dialogue, toolsets[dialogue.toolset])
+        warnings += (error for _, error in find_failed_checks(entry))
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
-    loaded.notes += [*tool_warnings(toolsets), *misformatted]
+    loaded.notes += [*tool_warnings(toolsets), *warnings]
     notes = [note, loaded.summary, placeholder_note(dialogues), _invalid_calls_note(dialogues)]
     notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
+    if settings.agent_info and not any(dialogue.reply_checks for dialogue in dialogues):
+        notes.append(REPLIES_NOT_CHECKED)
     provenance = "" if name in benchmarks() else _provenance(loaded)
     note = " ".join(filter(None, notes))
     return Dataset(name=name, dialogues=dialogues, toolsets=toolsets, note=note, provenance=provenance)
@@ -162,7 +173,13 @@ def run_gold_calls(
     dialogue = entry.dialogue
     if dialogue.toolset not in toolsets:
         return dialogue, [entry.error(f"world must be {' or '.join(toolsets)}, not {dialogue.toolset}")]
-    sandbox = Sandbox(toolsets[dialogue.toolset].at(dialogue.clock))
+    toolset = toolsets[dialogue.toolset].at(dialogue.clock)
+    if dialogue.state and not (toolset.source and toolset.source.states):
+        return dialogue, [entry.error("state is laid over the STATE of Python tools, and --apis gives none")]
+    try:
+        sandbox = Sandbox(with_state(toolset, dialogue.state))
+    except (TypeError, ValueError) as error:
+        return replace(dialogue, state={}), [entry.error(f"its state does not fit the tools' STATE: {error}")]
     toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
     owner = benchmarks().get(dialogue.toolset.partition("/")[0])
     is_benchmark_data = bool(owner) and entry.origin == API_BANK  # scored with its defects, as in the benchmark
@@ -170,6 +187,12 @@ def run_gold_calls(
         dialogue = owner.repair(dialogue, toolsets)
     available = [name for name in dialogue.tools if entry.lists_tools and name not in called]
     problems = [entry.error(_describe_unknown_api(name, toolset)) for name in available if name not in toolset.apis]
+    for key, names in (("forbid", dialogue.forbid), ("allow", dialogue.allow)):
+        unknown = (name for name in names if name not in toolset.apis)
+        problems += [entry.error(f"under {key}, {_describe_unknown_api(name, toolset)}") for name in unknown]
+    unlisted = {*dialogue.forbid, *dialogue.allow} - {*dialogue.tools}
+    if unlisted and not entry.lists_tools and SEARCH not in dialogue.tools:  # or they could never be called
+        dialogue = replace(dialogue, tools=tuple(sorted({*dialogue.tools, *unlisted})))
     turns = list(dialogue.turns)
     for index, turn in enumerate(turns):
         if not isinstance(turn, ToolCalls):
@@ -189,6 +212,18 @@ def run_gold_calls(
         problems += [entry.error(cause, index) for cause in causes]
         turns[index] = replace(turn, results=turn.results or results)
     return replace(dialogue, turns=tuple(turns)), problems
+
+
+def find_failed_checks(entry: LoadedDialogue) -> Iterator[tuple[Turn, FileError]]:
+    """The gold turns that fail the dialogue's own checks."""
+    for index, turn in enumerate(entry.dialogue.turns):
+        if isinstance(turn, AssistantMessage) and turn.checks:
+            for failure in check_text(turn.checks, turn.text):
+                cause = failure.replace("The reply", "the gold reply", 1)
+                advice = "; write one under say" if turn.text == NO_CALL_REPLY else ""
+                yield turn, entry.error(cause + advice, index)
+        elif isinstance(turn, ToolCalls) and turn.calls[0].name in entry.dialogue.forbid:
+            yield turn, entry.error(f"gold calls {turn.calls[0].name}, which is under forbid", index)
 
 
 def _mark_call(turn: ToolCalls, toolset: Toolset) -> ToolCalls:

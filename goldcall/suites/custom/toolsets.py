@@ -64,6 +64,8 @@ def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) ->
     if agent is None or any(dialogue.toolset not in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) for dialogue in dialogues):
         return None
     parameters: dict[str, dict[str, Any]] = {name: {} for dialogue in dialogues for name in dialogue.tools}
+    if not agent.tools:  # otherwise, a name that is none of them is misspelt
+        parameters |= {name: {} for dialogue in dialogues for name in (*dialogue.forbid, *dialogue.allow)}
     for call in (call for dialogue in dialogues for call in dialogue.calls):
         parameters.setdefault(call.name, {}).update({name: {} for name in (*call.arguments, *call.optional)})
     is_bundled = parameters.keys() <= {SEARCH, *builtin_toolset(DEFAULT_TOOLSET, {}, date.today()).apis}

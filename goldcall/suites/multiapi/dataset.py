@@ -176,6 +176,8 @@ def adopt(dataset: Dataset, settings: Settings) -> MultiApiDataset:
         dialogues = [dialogue for dialogue in dialogues if len(gold_function_calls(dialogue)) > 1]
     if not dialogues:
         raise UserError(f"No dialogue of {dataset.name} has two calls, which --sequences needs.")
+    if checked := next((dialogue for dialogue in dialogues if dialogue.has_checks or dialogue.allow), None):
+        raise UserError(f"{checked.id} has checks or allowed tools, which MultiAPI's method would ignore.")
     notes = [f"{dataset.note} {_CUSTOM_NOTE}".lstrip()]
     if any(map(_accepts_alternatives, dialogues)):
         notes.append(_ALTERNATIVES_NOTE)

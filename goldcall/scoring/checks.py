@@ -1,0 +1,229 @@
+"""A dialogue's own checks: on its replies, on forbidden tools, and on the order of its gold calls.
+
+They are applied to the verdict that the gold turns gave. A step that fails one is wrong, whatever else it did.
+"""
+
+import json
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from goldcall.agent import SHARED_KEY, AuxiliaryModels, calls_in, exchange_numbers, exchanges, history, stable_key
+from goldcall.dialogues import (
+    SEARCH,
+    AssistantMessage,
+    AssistantTurn,
+    CheckKind,
+    Dialogue,
+    Episode,
+    ReplyChecks,
+    Request,
+    ToolCalls,
+    Turn,
+    UserTurn,
+    Verdict,
+    compile_pattern,
+)
+
+from .calls import truncate
+from .judge import choice_request, read_choice
+
+FAILED_CHECK = "failed_check"
+"""The error class. It is also the `part` of the `accuracy` sample that a forbidden or misplaced call adds."""
+
+_LABEL = "rubrics"  # the key in `Episode.labels`
+_CHOICES = ("pass", "fail")
+_MAX_TURN = 2000  # characters of each earlier turn that the judge reads
+_MAX_TURNS = 20
+_NO_JUDGE = "A rubric is unscored without --judge, so its dialogue does not count as passed"
+_UNREAD_JUDGE = "The judge's answer on a rubric could not be read, so its dialogue does not count as passed"
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_JUDGE_PROMPT = """\
+You check an assistant's reply against a rubric.
+
+"reply" passes if it does all that "rubric" asks. "conversation" is what came before it, with the results of the \
+assistant's tool calls. It fails if it misses any part of the rubric, or if you are in doubt."""
+
+
+class Failure(NamedTuple):
+    kind: CheckKind
+    text: str
+    """A sentence without its full stop. It quotes only the dialogue, so that steps share it as their cause."""
+
+
+def apply_checks(verdict: Verdict, episode: Episode, turn: AssistantTurn) -> Verdict:
+    """The verdict on the episode's next turn, given the one that comparing it with gold gave."""
+    dialogue = episode.dialogue
+    if not dialogue.has_checks:
+        return verdict
+    forbidden = dict.fromkeys(call.name for call in calls_in([turn]) if call.name in dialogue.forbid)
+    failures = [Failure("forbid", f"Called {name}, which is forbidden") for name in forbidden]
+    failures += _find_misplaced_calls(verdict, episode)
+    checks = _due_checks(episode, turn)
+    if checks and episode.mode == "teacher" and not _follows_call(dialogue, episode.next_step):
+        verdict = replace(verdict, rouge_l=None)  # as when free-running, only a reply to a result has one
+    if checks:
+        failures += (Failure("reply", text) for text in _check_turn(checks, episode, turn))
+    if failures:
+        return _fail(verdict, failures, dialogue)
+    return _pass(verdict, checks, episode, turn) if checks and verdict.status != "wrong" else verdict
+
+
+def check_text(checks: ReplyChecks, text: str) -> Iterator[str]:
+    """Describe each check that a reply fails. The rubric is left to the judge."""
+    folded = _fold(text)
+    for wanted in checks.contains:
+        if _fold(wanted) not in folded:
+            yield f"The reply does not contain “{truncate(wanted)}”"
+    for unwanted in checks.not_contains:
+        if _fold(unwanted) in folded:
+            yield f"The reply contains “{truncate(unwanted)}”, which it must not"
+    for pattern in checks.regex:
+        if not ((matches := compile_pattern(pattern)) and matches(text.strip())):
+            yield f"The reply does not match the regex {truncate(pattern)}"
+
+
+def closing_checks(gold_turns: Sequence[Turn]) -> ReplyChecks | None:
+    """The checks on the reply that ends an exchange."""
+    return gold_turns[-1].checks if gold_turns and isinstance(gold_turns[-1], AssistantMessage) else None
+
+
+def _fold(text: str) -> str:
+    """Models vary their spaces and quotation marks as freely as their letter case."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_QUOTES).split())
+
+
+def _follows_call(dialogue: Dialogue, step: int) -> bool:
+    return isinstance(dialogue.turns[dialogue.steps[step] - 1], ToolCalls)
+
+
+def _due_checks(episode: Episode, turn: AssistantTurn) -> ReplyChecks | None:
+    """The checks that this turn has to meet. Free-running, it must be a reply, or the last chance to give one."""
+    dialogue = episode.dialogue
+    if episode.mode == "teacher":
+        return closing_checks([dialogue.turns[dialogue.steps[episode.next_step]]])
+    numbers, script = exchange_numbers(episode), exchanges(dialogue)
+    is_last_step = not episode.plan and numbers.count(numbers[-1]) >= episode.limit
+    if numbers[-1] < len(script) and (isinstance(turn, AssistantMessage) or is_last_step):
+        return closing_checks(script[numbers[-1]].gold)
+    return None
+
+
+def _check_turn(checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> list[str]:
+    if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
+        is_harmless_call = isinstance(turn, ToolCalls) and episode.mode == "teacher" and checks == ReplyChecks()
+        return [] if is_harmless_call else ["The reply that was to be checked never came"]
+    failures = list(check_text(checks, turn.text))
+    if not failures and _read_grades(episode).get(_grade_key(checks, episode, turn)) is False:
+        return [f"The judge says that the reply fails the rubric “{truncate(checks.rubric)}”"]
+    return failures
+
+
+def _find_misplaced_calls(verdict: Verdict, episode: Episode) -> list[Failure]:
+    """A gold call is misplaced if a later one was made before it. One that is never made is only missing."""
+    dialogue = episode.dialogue
+    if not dialogue.ordered or episode.mode != "free":
+        return []
+    gold = dialogue.calls
+    groups = {index: number for number, group in enumerate(dialogue.call_groups) for index in group}
+    made = [index for attempt in episode.attempts for index in _made_in_order(attempt.verdict, dialogue)]
+    for index in _made_in_order(verdict, dialogue):
+        for other in made:
+            if groups[other] > groups[index] and gold[other].name not in dialogue.allow:
+                return [Failure("order", f"Called {gold[other].name} before {gold[index].name}, which must come first")]
+        made.append(index)
+    return []
+
+
+def _made_in_order(verdict: Verdict, dialogue: Dialogue) -> list[int]:
+    """One call may match several searches, or all the repeats of a look-up, which says nothing about their order."""
+    calls = [dialogue.calls[index] for index in verdict.matched]
+    return [
+        index
+        for position, (index, call) in enumerate(zip(verdict.matched, calls, strict=True))
+        if call.name != SEARCH and call not in calls[:position]
+    ]
+
+
+def _fail(verdict: Verdict, failures: Sequence[Failure], dialogue: Dialogue) -> Verdict:
+    reason = " ".join(f"{failure.text}." for failure in failures)
+    verdict = replace(verdict, failed_checks=tuple(failure.kind for failure in failures), undecided="")
+    if verdict.status == "wrong" and failures[0].kind == "reply":  # such as a missing call, which is the likely cause
+        return replace(verdict, reason=f"{verdict.reason} {reason}")
+    writes = tuple(name for name in verdict.unrequested if name not in dialogue.forbid)  # one mistake counts once
+    return replace(
+        verdict,
+        status="wrong",
+        reason=f"{reason} {verdict.reason}" if writes or verdict.differences else reason,
+        error_class=FAILED_CHECK,
+        follows=None,
+        unrequested=writes,
+        cause=failures[0].text,
+    )
+
+
+def _pass(verdict: Verdict, checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> Verdict:
+    if checks == ReplyChecks():
+        return replace(verdict, status="right", reason="Called no forbidden tool.", undecided="")
+    grades, key = _read_grades(episode), _grade_key(checks, episode, turn)
+    if not checks.rubric or grades.get(key):
+        return replace(verdict, status="right", reason="The reply passes its checks.")
+    undecided = _UNREAD_JUDGE if key in grades else _NO_JUDGE
+    if checks == ReplyChecks(rubric=checks.rubric):
+        return replace(verdict, reason=f"{undecided}.", undecided=undecided)
+    return replace(
+        verdict, status="right", reason=f"The reply passes its other checks. {undecided}.", undecided=undecided
+    )
+
+
+# Rubrics
+
+
+def has_rubrics(dialogue: Dialogue) -> bool:
+    return any(checks.rubric for checks in dialogue.reply_checks.values())
+
+
+def find_rubric_requests(episode: Episode) -> dict[str, Request]:
+    """By key, a question for each reply with a rubric. One that fails another check is not worth paying for."""
+    requests = {}
+    for index, attempt in enumerate(episode.attempts if has_rubrics(episode.dialogue) else ()):
+        before, turn = replace(episode, attempts=episode.attempts[:index]), attempt.turn
+        if episode.mode == "teacher":
+            before = replace(episode, attempts=(), start=attempt.step)
+        if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
+            continue
+        if (checks := _due_checks(before, turn)) and checks.rubric and not any(check_text(checks, turn.text)):
+            conversation = [_describe_turn(earlier)[:_MAX_TURN] for earlier in history(before)[-_MAX_TURNS:]]
+            facts = {"conversation": conversation, "rubric": checks.rubric, "reply": turn.text}
+            requests[_grade_key(checks, before, turn)] = choice_request(_JUDGE_PROMPT, facts, _CHOICES)
+    return requests
+
+
+async def judge_rubrics(episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:
+    """The labels with the judge's grades. None stands for an answer that could not be read."""
+    grades: dict[str, bool | None] = {}
+    for key, request in find_rubric_requests(episode).items():
+        choice = read_choice(await models.complete("judge", request, SHARED_KEY), _CHOICES)
+        grades[key] = None if choice is None else choice == "pass"
+    return {_LABEL: grades} if grades else {}
+
+
+def _read_grades(episode: Episode) -> dict[str, bool | None]:
+    return dict((episode.labels or {}).get(_LABEL, {}))
+
+
+def _grade_key(checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> str:
+    """A grade must not outlast an edit of the rubric or of the reply."""
+    return stable_key(episode.next_step, checks.rubric, turn.text if isinstance(turn, AssistantMessage) else "")
+
+
+def _describe_turn(turn: Turn) -> str:
+    if not isinstance(turn, ToolCalls):
+        return f"{'user' if isinstance(turn, UserTurn) else 'assistant'}: {turn.text}"
+    calls = [
+        {"call": call.name, "arguments": call.arguments, "result": result.error or result.output}
+        for call, result in zip(turn.calls, turn.results, strict=False)
+    ]
+    return f"tools: {json.dumps(calls, ensure_ascii=False, default=str)}"
