@@ -7,6 +7,7 @@ import pytest
 
 import goldcall
 from goldcall.dialogues import FileError, read_dialogues, write_dialogue
+from goldcall.runs.stored import StoredRun
 from goldcall.settings import Settings
 from goldcall.suites.custom.check import check_dialogues
 
@@ -47,13 +48,17 @@ def write(tmp_path):
     return write_suite
 
 
+def summary_of(result):
+    return StoredRun(result.run).summary()
+
+
 def play(files, calls, reply="It has shipped."):
     def agent(messages, tools):
         for name, arguments in calls:
             tools[name](**arguments)
         return reply
 
-    return goldcall.run(files[0], agent=agent, apis=files[1]).summary
+    return summary_of(goldcall.run(files[0], agent=agent, apis=files[1]))
 
 
 def score(summary, metric):
@@ -97,7 +102,7 @@ def test_checks_decide_a_dialogue(write, turns, keys, calls, reply, accuracy):
 @pytest.mark.parametrize(("text", "passes"), [("It has shipped.", True), ("It is lost.", False)])
 def test_both_modes_check_a_models_reply(write, mode, text, passes):
     suite, apis = write([USER, TRACK, SAY | {"say": text}])
-    summary = goldcall.run(suite, "gold", apis=apis, mode=mode).summary
+    summary = summary_of(goldcall.run(suite, "gold", apis=apis, mode=mode))
     assert (score(summary, "dialogue_accuracy"), score(summary, "accuracy")) == (passes, 1 if passes else 0.5)
 
 
