@@ -33,6 +33,7 @@ from goldcall.dialogues import (
 
 from ..formats.template import to_json
 from ..gold_ids import AGENT_ORIGIN
+from ..history import calls_in
 from .frameworks import is_framework_result, read_framework_result, read_run_item
 
 _ACCEPTED = "It must return the turn's new messages, its framework's result, or its final text."
@@ -125,13 +126,23 @@ def _to_data(value: Any) -> Any:
 
 
 def _drop_history(messages: list[ChatMessage], history: Sequence[Turn]) -> list[ChatMessage]:
-    """An agent may return the whole conversation, as LangGraph does, and may have reworded the user's turn."""
+    """An agent may return the whole conversation, as LangGraph does, and may have reworded the user's turn.
+
+    It may also say that turn again, to retry. The calls of its first try were made, so they must stay.
+    """
     said = [turn.text for turn in history if isinstance(turn, UserTurn)]
     users = [index for index, message in enumerate(messages) if message.role == "user" and _join_text(message)]
-    if same := [index for index in users if _join_text(messages[index]) == said[-1]]:
-        return messages[same[-1] + 1 :]
     opens_with_user = users and all(message.role != "assistant" for message in messages[: users[0]])
+    if same := [index for index in users if _join_text(messages[index]) == said[-1]]:
+        end = same[: said.count(said[-1])][-1]
+        return messages[end + 1 :] if opens_with_user or not _has_new_call(messages[:end], history) else messages
     return messages[users[len(said) - 1] + 1 :] if opens_with_user and len(users) >= len(said) else messages
+
+
+def _has_new_call(messages: list[ChatMessage], history: Sequence[Turn]) -> bool:
+    earlier = [(call.name, call.arguments) for call in calls_in(history)]
+    made = (call.read() for step in _split_steps(messages)[0] for call in step.calls)
+    return any(isinstance(call, Call) and (call.name, call.arguments) not in earlier for call in made)
 
 
 def _join_text(message: ChatMessage) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from goldcall.agent import MAX_EXAMPLES, READERS, estimate_tokens
-from goldcall.dialogues import NAME_PATTERN, Attempt, ParseError, ToolCalls, read_model_calls, split_reasoning
+from goldcall.dialogues import NAME_PATTERN, SEARCH, Attempt, ParseError, ToolCalls, read_model_calls, split_reasoning
 
 from .calls import abstract_message
 from .clues import MAX_TEXT, Clue, Strength, Suggestion, WrongStep, instruct, quote
@@ -79,6 +79,10 @@ def _message_clues(step: WrongStep, text: str) -> Iterator[Clue]:
     if isinstance(last, ToolCalls) and any(result.error for result in last.results) and step.episode.mode == "free":
         retry = instruct("When a call fails, correct what the error names and call again before you reply.")
         yield Clue("Gives up after a tool's error", Strength.BROAD, retry)
+    elif step.gold and (later := _find_later_call(step)):
+        first = instruct(f"Call {step.gold.name} before {later}.")
+        yield Clue(f"Skips {step.gold.name}, and goes on to {later}", Strength.EXACT, first)
+        return
     for pattern, description, suggestion in _KINDS_OF_REPLY:
         if re.search(pattern, text.lower()):
             yield Clue(description, Strength.BROAD, suggestion)
@@ -87,6 +91,18 @@ def _message_clues(step: WrongStep, text: str) -> Iterator[Clue]:
     yield Clue(f"Replies {quote(f'{opening}…')} instead of calling", Strength.PATTERN, _CALL_NOW)
     if step.gold:
         yield Clue(f"Replies instead of calling {step.gold.name}", Strength.WEAK, _CALL_NOW)
+
+
+def _find_later_call(step: WrongStep) -> str | None:
+    """Free-running, another tool that the model did call, and that gold calls only after the one which is due."""
+    dialogue, due = step.episode.dialogue, step.attempt.verdict.gold
+    if step.episode.mode != "free" or due is None:
+        return None
+    earlier = (attempt for attempt in step.episode.attempts if attempt.step < step.attempt.step)
+    made = {index for attempt in earlier for index in attempt.verdict.matched}
+    later = (index for group in dialogue.call_groups if min(group) > due for index in group if index in made)
+    names = (dialogue.calls[index].name for index in later)
+    return next((name for name in names if name not in (SEARCH, dialogue.calls[due].name)), None)
 
 
 def _check_tools_dropped(attempt: Attempt) -> Iterator[Clue]:

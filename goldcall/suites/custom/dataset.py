@@ -91,7 +91,8 @@ def read_dialogue_files(
         warnings += (error for _, error in find_failed_checks(entry))
         dialogues.append(with_placeholders(dialogue, toolsets[dialogue.toolset]))
     loaded.notes += [*tool_warnings(toolsets), *warnings]
-    notes = [note, loaded.summary, placeholder_note(dialogues), _invalid_calls_note(dialogues)]
+    placeholders = "" if settings.agent_info and not settings.agent_info.takes_tools else placeholder_note(dialogues)
+    notes = [note, loaded.summary, placeholders, _invalid_calls_note(dialogues)]
     notes += dict.fromkeys(text for toolset in toolsets.values() if toolset.source for text in toolset.source.notes)
     if settings.agent_info and not any(dialogue.reply_checks for dialogue in dialogues):
         notes.append(REPLIES_NOT_CHECKED)

@@ -306,3 +306,27 @@ def test_several_apis_are_merged_and_a_shared_name_gets_a_prefix(goldcall):
     assert (
         goldcall("--batch", "--json", "--suite", "add.yaml", "--model", "gold", *flags).score("accuracy")["value"] == 1
     )
+
+
+@pytest.mark.parametrize("returns_history", [False, True])
+def test_the_calls_before_a_retry_of_the_users_turn_are_scored(returns_history):
+    def agent(messages):
+        tries = [*made(due(messages)), messages[-1], *made(due(messages)), DONE]
+        return [*messages, *tries] if returns_history else tries
+
+    result = api.run("support.yaml", agent=agent)
+    assert (result.value("dialogue_accuracy"), len(result.steps())) == (0, 6)
+
+
+def test_a_returned_history_may_have_lost_its_beginning():
+    def agent(messages):
+        return [*messages[1:], *made(due(messages)), DONE]
+
+    assert api.run("support.yaml", agent=agent).value("dialogue_accuracy") == 1
+
+
+def test_a_skipped_look_up_is_named_as_the_cause(goldcall):
+    edit("support.yaml", "- call: refund_order", "- {call: check_policy}\n      - call: refund_order")
+    ran = goldcall(*BOT[:3], *BOT[4:])
+    assert "Skips check_policy, and goes on to refund_order" in ran.out
+    assert "placeholder" not in ran.out
