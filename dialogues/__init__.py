@@ -65,6 +65,7 @@ from .readers.api_bank import (
     read_api_bank_turn,
     sample_id,
 )
+from .readers.conversation import NOT_RECORDED
 from .readers.frameworks import to_chat_messages
 from .readers.messages import (
     CallPart,
@@ -143,6 +144,7 @@ __all__ = [
     "MAX_REPLY",
     "MAX_STEPS",
     "NAME_PATTERN",
+    "NOT_RECORDED",
     "NO_CALL_REPLY",
     "REASONING_TAG",
     "SCHEMA",

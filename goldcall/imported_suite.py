@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from goldcall.agent import Environment, Format, Scorer, exchange_numbers, exchanges, is_finished
 from goldcall.apis import toolset_from_definitions
 from goldcall.dialogues import (
+    NOT_RECORDED,
+    AssistantMessage,
     AssistantTurn,
     Dialogue,
     Episode,
@@ -28,6 +30,7 @@ from .suites.custom.toolsets import add_search_and_simulator
 
 CUT_SHORT = ParseError("", "The recording ends before the reply.", "cut_off")
 """The last step of a conversation that was cut short."""
+_UNRECORDED_REPLY = AssistantMessage(NOT_RECORDED)
 _USER_LEFT = "the recording ends before the dialogue's last user turn"
 
 
@@ -86,7 +89,10 @@ class _NoGoldScorer(Scorer):
 
 @dataclasses.dataclass(frozen=True)
 class _CutShortScorer:
-    """The suite's scorer, except that a conversation which was cut short does not pass."""
+    """The suite's scorer, except that a conversation which was cut short does not pass.
+
+    A reply that was not recorded has no ROUGE-L, and is scored as empty, so that it passes no check on its text.
+    """
 
     scorer: Scorer
     headline: str
@@ -95,6 +101,9 @@ class _CutShortScorer:
         return getattr(self.scorer, name)
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
+        if turn == _UNRECORDED_REPLY:
+            verdict = replace(self.scorer.verdict(episode, AssistantMessage(""), Reply()), rouge_l=None)
+            return replace(verdict, reason="The reply was not recorded.") if verdict.status == "unscored" else verdict
         verdict = self.scorer.verdict(episode, turn, reply)
         return _score_cut_short(verdict) if turn == CUT_SHORT else verdict
 
@@ -117,7 +126,8 @@ class _CutShortScorer:
 
     def _fail_if_cut_short(self, episode: Episode, scores: Iterable[SampleScore]) -> list[SampleScore]:
         """`accuracy` counts calls, so what is missing is one more wrong item there, unless it has one already."""
-        scores = list(scores)
+        lacks_reply = any(attempt.turn == _UNRECORDED_REPLY for attempt in episode.attempts)
+        scores = [score for score in scores if not (lacks_reply and score.metric == "rouge_l")]
         if not _explain_cut(episode):
             return scores
         whole = {"dialogue_accuracy", self.headline} - {"accuracy"}

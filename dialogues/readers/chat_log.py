@@ -105,9 +105,10 @@ def _find_conversation(document: Document, location: Location, row: Any) -> Conv
         raise document.error((*inner, "tools"), "tools must be a list of tool definitions")
     id_keys = (*_ID_KEYS, *_SHARED_ID_KEYS) if document.result.as_recorded else _ID_KEYS
     id_ = next((normalize_id(outer[key]) for key in id_keys if outer.get(key) not in (None, "")), "")
-    is_request = bool(response) or ("model" in request and bool(messages) and not _is_assistants(messages[-1][1]))
+    lacks_response = not response and "model" in request and bool(messages) and not _is_assistants(messages[-1][1])
+    is_request = bool(response) or lacks_response
     definitions = [decode_json(tool) for tool in tools if tool is not None]
-    return Conversation(location, [*system, *messages, *response], str(id_), definitions, is_request)
+    return Conversation(location, [*system, *messages, *response], str(id_), definitions, is_request, lacks_response)
 
 
 def _is_object(fields: dict[str, Any], key: str) -> bool:

@@ -1,5 +1,6 @@
 """Turning a logged conversation's messages into a dialogue. What the assistant did becomes the gold."""
 
+import dataclasses
 import json
 from collections import deque
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ from .messages import (
 from .native import DEFAULT_TOOLSET, called_tools, is_only_answer
 from .text_calls import find_definitions, names_call, split_calls, split_results
 
+NOT_RECORDED = "(not recorded)"
+"""Stands for a message that a trace or a log lacks."""
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _REASONING_LEFT_OUT = "the assistant's reasoning is no part of gold, and is left out"
 _NEVER_RAN = "The call is written as text, and the recording has no result for it."
@@ -47,6 +50,8 @@ class Conversation:
     tools: Sequence[Any] = ()
     is_request: bool = False
     """It is one request of a request log, which a later one may continue."""
+    lacks_response: bool = False
+    """It is a request that was logged alone."""
 
 
 def add_conversations(document: Document, conversations: Sequence[Conversation]) -> None:
@@ -74,28 +79,38 @@ def _drop_prefixes(
     """Drop each logged request that a later one continues.
 
     A request log has a row for every step, each with the whole history, so early steps would be scored many times.
+
+    Where no response is logged, a call shows in the next request. So if a conversation's earlier requests are there,
+    and no further one is, the answer to its last was a reply.
     """
     trie: dict[tuple[int, str], int] = {}
-    prefixes: set[int] = set()
 
     def child_node(parent: int, part: str) -> int:
         return trie.setdefault((parent, part), len(trie))
 
     kept: list[LoadedDialogue] = []
     dropped: list[Location] = []
+    continued_by: dict[int, int] = {}
+    ended: set[int] = set()
+    """Both hold indexes into `kept`."""
     for conversation, entry in zip(reversed(conversations), reversed(entries), strict=True):
         if conversation.is_request:
             turns = (repr(turn.calls) if isinstance(turn, ToolCalls) else turn.text for turn in entry.dialogue.turns)
             parts = (entry.dialogue.system, json.dumps(entry.definitions), *turns)
             *ancestors, node = accumulate(parts, child_node, initial=-1)
-            if entry.complete and node in prefixes:
+            if entry.complete and node in continued_by:
+                ended.add(continued_by[node])
                 dropped.append(conversation.location)
                 continue
-            prefixes.update(ancestors[3:])  # those that hold at least one turn
+            continued_by |= dict.fromkeys(ancestors[3:], len(kept))  # those that hold at least one turn
         kept.append(entry)
     if dropped:
         cause = f"a row that a later one continues is read as part of it ({len(dropped):,} in all)"
         document.note(dropped[-1], cause)
+    if document.result.as_recorded and all(conversation.lacks_response for conversation in conversations):
+        for index in ended:
+            whole = (*kept[index].dialogue.turns, AssistantMessage(NOT_RECORDED))
+            kept[index] = dataclasses.replace(kept[index], dialogue=replace(kept[index].dialogue, turns=whole))
     return kept[::-1]
 
 

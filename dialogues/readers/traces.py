@@ -13,11 +13,9 @@ from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 from ..document import Document, Location, Row, locate_items
-from .conversation import Conversation, add_conversations, decode_json
+from .conversation import NOT_RECORDED, Conversation, add_conversations, decode_json
 from .messages import CallPart, MessageError, ResultPart, TextPart, parse_message
 
-NOT_RECORDED = "(not recorded)"
-"""Stands for a message that a trace lacks."""
 _REDACTED = "__REDACTED__"
 _GENAI_TOOL_KEYS = ("name", "call.arguments", "call.result")
 _MAX_KEY_PARTS = 12

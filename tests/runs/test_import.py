@@ -3,6 +3,8 @@
 import asyncio
 import dataclasses
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -154,3 +156,48 @@ def test_a_benchmark_reads_its_own_files(goldcall, monkeypatch):
     ran = goldcall("import", "results.txt", "--run", "r", "--suite", "starter", "--json")
     assert ran.json["imported"] == {"conversations": 3, "matched": 2, "unmatched": 1}
     assert (passed(ran), ran.score("pass^2")["value"]) == ((0, 2), 0)
+
+
+def correct(goldcall, messages, *commands, tools=()):
+    """Import a conversation, and type commands at its first step. Returns what the shell printed."""
+    goldcall("import", record(messages, tools=tools), "--run", "bad")
+    shell = [sys.executable, "-m", "goldcall", "--plain", "--open", "bad"]
+    ran = subprocess.run(shell, input="\n".join(commands), capture_output=True, text=True, check=False)
+    return ran.stdout + ran.stderr
+
+
+def test_traces_that_each_know_some_tools_become_tests_in_one_folder(goldcall, scored):
+    correct(goldcall, [user("May I cancel?"), *cancels("A1"), DONE], "/reply Yes.", "/save tests")
+    bad, calls = [user("Drop A2."), *cancels("A2"), DONE], ("/edit call look(order='A2')", "/call cancel(order='A2')")
+    assert "Saved, with 2 gold calls" in correct(goldcall, bad, *calls, "/reply Done.", "/save tests")
+    assert [tool["name"] for tool in json.loads(Path("tests/apis.json").read_text())] == ["cancel", "look"]
+    assert passed(scored("log.jsonl", "tests")) == (0, 1)
+    look = json.loads(json.dumps(cancels("A2")).replace("cancel", "look"))
+    assert passed(scored(record([bad[0], *look, *bad[1:]], tools=[]), "tests")) == (1, 1)
+
+
+def test_saving_warns_of_what_the_test_lacks(goldcall):
+    commands = ("/edit call cancel(id='A2')", "/call cancel(order='A2')", "/save tests")
+    printed = correct(goldcall, [user("(not recorded)"), *cancels("A1"), DONE], *commands, tools=TOOLS)
+    assert "your call to cancel failed, and is left out" in printed and "lacks the user's words" in printed
+
+
+@pytest.mark.parametrize(
+    ("orders", "first_row", "passes"),
+    [(["A2"], 0, 1), (["A2", "A1"], 0, 0), (["A1"], 0, 0), (["A2"], 1, 0)],
+    ids=["right", "extra write", "wrong", "a sample of the requests"],
+)
+def test_a_log_of_requests_alone_is_scored_on_its_calls(goldcall, scored, orders, first_row, passes):
+    messages = [user("Cancel A2."), *(message for order in orders for message in cancels(order))]
+    requests = [messages[:end] for end in range(1, len(messages) + 1, 2)]
+    ran = scored(record(*requests[first_row:], model="m"))
+    assert passed(ran) == (passes, 1)
+    assert any(score["metric"] == "rouge_l" for score in ran.json["scores"]) == bool(first_row)
+    assert goldcall("show", "r", "--json").scored == ran.scored
+
+
+def test_a_request_without_the_response_that_others_have_is_cut_short(scored):
+    first = {"model": "m", "messages": [user("Cancel A2.")], "response": cancels("A2")[0]}
+    last = {"model": "m", "messages": [user("Cancel A2."), *cancels("A2")]}
+    Path("log.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(last)}\n")
+    assert passed(scored("log.jsonl"))[0] == 0

@@ -16,6 +16,7 @@ from ..session.saved_dialogue import (
     default_destination,
     definitions_to_pass,
     describe_free_text,
+    describe_gaps,
     describe_wrong_steps,
     save_episode,
 )
@@ -224,7 +225,8 @@ async def save_as_dialogue(session: Session, argument: str) -> None:
     options = [word for flag, value in flags if value for word in (flag, value)]
     command = quote_command("goldcall", "--suite", str(path), *redact_command(options, {"apis": settings.apis}))
     count = format_count(len(dialogue.calls), "gold call")
-    notes = [*describe_wrong_steps(session.episode, dialogue), *describe_free_text(dialogue)]
+    notes = [*describe_wrong_steps(session.episode, dialogue), *describe_gaps(session.episode, dialogue)]
+    notes += describe_free_text(dialogue)
     session.frontend.show_message(" ".join([f"Saved, with {count}.", *notes, f"Run it with: {command}"]))
 
 

@@ -3,15 +3,16 @@
 import itertools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import exchanges, history
-from goldcall.apis import Api, Sandbox, Toolset
+from goldcall.agent import calls_in, exchanges, history
+from goldcall.apis import Api, Sandbox, Toolset, toolset_from_definitions
 from goldcall.dialogues import (
+    NOT_RECORDED,
     SEARCH,
     AssistantMessage,
     Call,
@@ -38,7 +39,9 @@ from goldcall.scoring.values import maximum_matching
 from goldcall.settings import Settings
 from goldcall.suite import Suite
 from goldcall.suites import benchmarks
-from goldcall.suites.custom.toolsets import CUSTOM_TOOLSET, find_definitions_file
+from goldcall.suites.custom.toolsets import CUSTOM_TOOLSET, find_definitions_file, infer_definitions
+
+from .edits import HUMAN
 
 DEFAULT_FOLDER = "saved-dialogues"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -50,11 +53,15 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     toolset = suite.toolset(source)
     if toolset.external_call and not toolset.source:
         raise UserError(f"{suite.name}'s web APIs have no fixed results to save as gold. The session holds every step.")
-    turns = copy_accepted_alternatives(_successful_turns(_actual_turns(episode), Sandbox(toolset)), source, toolset)
+    turns = _actual_turns(episode)
+    if suite.info.imported and (recorded := suite.info.imported.definitions.get(source.toolset)):
+        toolset, turns = _define_typed_tools(episode, recorded, toolset, turns)
+    turns = copy_accepted_alternatives(_successful_turns(turns, Sandbox(toolset)), source, toolset)
     turns = [_mark_free_text(turn, toolset) for turn in turns]
     if suite.info.imported and not source.has_gold:
         # The recorded prompt may be what is wrong, so the test must not carry it. A bare reply is then the gold.
-        source, turns = replace(source, system=""), _mark_bare_replies(turns)
+        tools = dict.fromkeys([*source.tools, *(call.name for call in calls_in(turns))])
+        source, turns = replace(source, system="", tools=tuple(tools)), _mark_bare_replies(turns)
     if not replace(source, turns=tuple(turns)).has_gold:
         raise UserError("There is nothing to save as gold: no call has succeeded yet.")
 
@@ -75,6 +82,38 @@ def save_episode(episode: Episode, suite: Suite, destination: str) -> tuple[Path
     authors = dict.fromkeys(attempt.model for attempt in episode.attempts)
     write_dialogue(path, dialogue, f"saved from {source.id} of {Path(suite.name).name}; steps by {', '.join(authors)}")
     return path, dialogue
+
+
+def _define_typed_tools(
+    episode: Episode, recorded: Sequence[Any], toolset: Toolset, turns: list[Turn]
+) -> tuple[Toolset, list[Turn]]:
+    """A recording may know only the tools that were called, and a correction is often a call that was not made."""
+    new = [call for call in _typed_calls(episode) if call.name not in toolset.apis]
+    if not new:
+        return toolset, turns
+
+    def drop_errors(turn: ToolCalls) -> ToolCalls:
+        pairs = zip(turn.calls, turn.results, strict=True)
+        results = (PLACEHOLDER if call in new and result.origin != "edited" else result for call, result in pairs)
+        return replace(turn, results=tuple(results))
+
+    definitions = [*recorded, *infer_definitions(new)]
+    toolset = toolset_from_definitions(definitions, "recorded", lambda cause, *_: FileError("the typed call", cause))
+    return toolset, [drop_errors(turn) if isinstance(turn, ToolCalls) else turn for turn in turns]
+
+
+def _typed_calls(episode: Episode) -> list[Call]:
+    return calls_in(attempt.turn for attempt in episode.attempts if attempt.model == HUMAN)
+
+
+def describe_gaps(episode: Episode, saved: Dialogue) -> list[str]:
+    """Warnings about what would keep the saved test from testing what its author meant."""
+    gold, warnings = [(call.name, call.arguments) for call in saved.calls], []
+    if failed := [call.name for call in _typed_calls(episode) if (call.name, call.arguments) not in gold]:
+        warnings.append(f"Warning: your call to {', '.join(failed)} failed, and is left out.")
+    if any(isinstance(turn, UserTurn) and turn.text == NOT_RECORDED for turn in saved.turns):
+        warnings.append(f"Warning: the trace lacks the user's words. Write them in the file, for {NOT_RECORDED}.")
+    return warnings
 
 
 def describe_wrong_steps(episode: Episode, saved: Dialogue) -> list[str]:
@@ -150,20 +189,54 @@ def _new_path(destination: str, dialogue: str) -> Path:
 
 
 def _write_definitions(dialogue_path: Path, toolset: Toolset) -> None:
-    """Write apis.json beside a dialogue. It applies to the whole folder, so refuse one that uses other tools."""
+    """Write apis.json beside a dialogue. It applies to the whole folder, so refuse one that uses other tools.
+
+    Recordings of one agent each show some of its tools, so a file that was written here is added to.
+    """
     folder = dialogue_path.parent
     definitions = [_tool_definition(api) for name, api in toolset.apis.items() if name != SEARCH]
-    text = sanitize_text(json.dumps(definitions, ensure_ascii=False, indent=2)) + "\n"
     file = folder / "apis.json"
     try:
-        if (existing := find_definitions_file(dialogue_path)) and read_text(existing) == text:
-            return
-        if existing or (folder.is_dir() and dialogue_files(folder)):
+        existing = find_definitions_file(dialogue_path)
+        if existing and (merged := _merge_definitions(read_text(existing), definitions)):
+            file, definitions = existing, merged
+        elif existing or (folder.is_dir() and dialogue_files(folder)):
             raise UserError(f"The chat log's tools need a folder of their own, which {folder} is not. Name a new one.")
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, text.encode())
+        write_atomically(file, _dump_definitions(definitions).encode())
     except OSError as error:
         raise FileError(file, str(error.strerror)) from None
+
+
+def _dump_definitions(definitions: Iterable[Any]) -> str:
+    return sanitize_text(json.dumps(list(definitions), ensure_ascii=False, indent=2)) + "\n"
+
+
+def _merge_definitions(text: str, definitions: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+    """None if the text is not as `_write_definitions` writes it, or defines one of the tools in another way."""
+    try:
+        merged = {definition["name"]: definition for definition in json.loads(text)}
+    except (ValueError, TypeError, KeyError):
+        return None
+    if _dump_definitions(merged.values()) != text:
+        return None
+    for new in json.loads(_dump_definitions(definitions)):
+        old = merged.setdefault(new["name"], new)
+        if _is_inferred(old) and _is_inferred(new):
+            old["parameters"]["properties"] |= new["parameters"]["properties"]
+        elif _is_inferred(old):
+            merged[new["name"]] = new
+        elif old != new and not _is_inferred(new):
+            return None
+    return list(merged.values())
+
+
+def _is_inferred(definition: dict[str, Any]) -> bool:
+    """Whether it says no more than `infer_definitions` does."""
+    match definition:
+        case {"description": "", "parameters": {"additionalProperties": True, "properties": dict(properties)}}:
+            return not any(properties.values())
+    return False
 
 
 def _tool_definition(api: Api) -> dict[str, Any]:
