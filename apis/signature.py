@@ -92,7 +92,7 @@ class FunctionSignature:
             raise SchemaError(f"the parameter {name} needs a type, as in {name}: str")
         hint = self._hints[name]
         try:
-            schema: dict[str, Any] = _order_enums(_type_schema(hint), list(_find_choices(hint)))
+            schema = _parameter_schema(hint)
         except SchemaError as error:
             raise SchemaError(f"the parameter {name}: {error}") from None
         if description:
@@ -109,6 +109,14 @@ class FunctionSignature:
             with suppress(TypeError, ValueError):
                 schema["default"] = to_json_data(parameter.default)
         return schema
+
+
+def _parameter_schema(hint: Any) -> dict[str, Any]:
+    # Nearly every bundled parameter is a described text, and all of them are read before the TUI's first frame.
+    if get_origin(hint) is Annotated and get_args(hint)[0] is str and {*map(type, get_args(hint)[1:])} == {Arg}:
+        return {"type": "string"}
+    schema: dict[str, Any] = _order_enums(_type_schema(hint), list(_find_choices(hint)))
+    return schema
 
 
 def _is_optional(hint: Any) -> bool:

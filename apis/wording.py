@@ -13,10 +13,12 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from goldcall.dialogues import lazy_regex
+
 from .search.bm25 import tokenize_text
 
 # Combining marks are not word characters, except for the two half-width sound marks.
-_COMBINING_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30}")
+_COMBINING_RUN = lazy_regex(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){30}")
 
 
 def nfkc(text: str) -> str:
@@ -91,28 +93,28 @@ _NUMBER_LISTS = (
 )
 _NUMBER_WORDS = {word: str(number) for words in _NUMBER_LISTS for number, word in enumerate(words.split())}
 
-_PERSON = re.compile(r"\b(?:(?P<speaker>i|me|my|we|(?-i:us)|our)|(?P<listener>you|your))\b", re.IGNORECASE)
-_MODALITY = re.compile(
+_PERSON = lazy_regex(r"\b(?:(?P<speaker>i|me|my|we|(?-i:us)|our)|(?P<listener>you|your))\b", re.IGNORECASE)
+_MODALITY = lazy_regex(
     r"\b(?:(?P<duty>must|should)|(?P<ability>can|could)|(?P<future>will|shall|would)|(?P<fact>is|are|has|have))\b",
     re.IGNORECASE,
 )
-_REMINDING = re.compile(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
-_LIGHT_VERB = re.compile(r"\b(?:give|make|take) (?P<object>(?:\w++ ){0,2}?)an? (?P<action>\w++)", re.IGNORECASE)
-_WHAT_LIKE = re.compile(r"^(what (?:is|are|was|were)\b.{0,200}?) like\b(?= (?:for|in|at|on)\b|\W*$)", re.IGNORECASE)
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n't)\b|[不别没勿]", re.IGNORECASE)
-_TWELVE_HOUR_TIME = re.compile(r"(?<![\d:.])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.?m\b", re.IGNORECASE)
-_NUMBER_PADDING = re.compile(
+_REMINDING = lazy_regex(r"\b(?:(?:do not|don'?t) forget|remember)\b|别忘[了记]|不要忘[了记]|记得", re.IGNORECASE)
+_LIGHT_VERB = lazy_regex(r"\b(?:give|make|take) (?P<object>(?:\w++ ){0,2}?)an? (?P<action>\w++)", re.IGNORECASE)
+_WHAT_LIKE = lazy_regex(r"^(what (?:is|are|was|were)\b.{0,200}?) like\b(?= (?:for|in|at|on)\b|\W*$)", re.IGNORECASE)
+_NEGATION = lazy_regex(r"\b(?:no|not|never|cannot|without|dont|[a-z]{1,6}n't)\b|[不别没勿]", re.IGNORECASE)
+_TWELVE_HOUR_TIME = lazy_regex(r"(?<![\d:.])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.?m\b", re.IGNORECASE)
+_NUMBER_PADDING = lazy_regex(
     r"(?<=\d),(?=\d{3}\b)|(?<![\w.,:])0(?=\d\b)|(?<=\d)\.00?\b|(?<=\d:\d\d):00\b|(?<=\d)(?:st|nd|rd|th)\b"
 )
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"(?P<literal>(?a:[\w~:-]*+(?:[/@\\.]++[\w~:?=&%#+-]++)++))"  # an address, a path or a decimal
     rf"|(?<!\w)-\d++|\d++(?::\d\d)*+|[{_HAN}]|(?:[^\W\d_{_HAN}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0df3])++"
     r"|[^\w\s.,:;!?'\"“”‘()\[\]&*/。、「」《》–—-]"  # a symbol, such as a currency's
     r"|(?<=\d)\*|(?<=\d )[*/]"
 )
-_CLAUSE_BOUNDARY = re.compile(r"[.;!?](?:\s|$)|[\n。;!?]|\b(?:and|but|or|then|instead|than|not)\b", re.IGNORECASE)
-_MAX_RUN = re.compile(r"\S{200}")  # longer runs are split, or reading them would take quadratic time
+_CLAUSE_BOUNDARY = lazy_regex(r"[.;!?](?:\s|$)|[\n。;!?]|\b(?:and|but|or|then|instead|than|not)\b", re.IGNORECASE)
+_MAX_RUN = lazy_regex(r"\S{200}")  # longer runs are split, or reading them would take quadratic time
 
 
 class _Word(NamedTuple):

@@ -52,6 +52,7 @@ from .files import (
     write_atomically,
 )
 from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
+from .lazy_patterns import lazy_regex
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
 from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, parse_recording, read_dialogues
 from .load_result import LoadedDialogue, LoadResult, Recording
@@ -235,6 +236,7 @@ __all__ = [
     "is_prompt_row",
     "known_secrets",
     "lay_over",
+    "lazy_regex",
     "line_at",
     "list_files",
     "load",

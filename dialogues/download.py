@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -236,6 +235,8 @@ def new_http_client(client_class: Callable[..., T], **options: Any) -> T:
 
 def retry_after_seconds(headers: Mapping[str, str]) -> float:
     """How long a response's headers ask the client to wait, or 0."""
+    from email.utils import parsedate_to_datetime  # slow to import
+
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
             return float(value) * unit

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from .lazy_patterns import lazy_regex
 from .untrusted import MAX_DEPTH, parse_json, sanitize_data
 
 MAX_DIGITS = 300  # every integer that is read can still become a float
@@ -25,7 +26,7 @@ _KEY = rf"(?:{NAME_PATTERN}|{_QUOTED})"
 
 def _string_ending(pattern: str) -> re.Pattern[str]:
     # A `+` between strings also ends the first, so that the expression is an error instead of passing for one string.
-    return re.compile(rf"""\s*+(?:{pattern}|\+\s*+['"]|\Z)""", re.DOTALL)
+    return lazy_regex(rf"""\s*+(?:{pattern}|\+\s*+['"]|\Z)""", re.DOTALL)
 
 
 # Models seldom escape apostrophes, so one closes its string only if what follows could validly come next.
@@ -46,16 +47,16 @@ _AFTER_ARGUMENT = _string_ending(
 
 # Full-width punctuation, as typed on a Chinese keyboard. Inside a string it is left alone.
 _FULL_WIDTH = dict(zip("（）［］【】｛｝＝，：", "()[][]{}=,:", strict=True))
-_SPACE = re.compile(r"\s*+")
-_NAME = re.compile(NAME_PATTERN)
-_OPENER = re.compile(r"""([rRuU]?)('''|\"\"\"|['"‘“「＂＇])""")
+_SPACE = lazy_regex(r"\s*+")
+_NAME = lazy_regex(NAME_PATTERN)
+_OPENER = lazy_regex(r"""([rRuU]?)('''|\"\"\"|['"‘“「＂＇])""")
 _CLOSERS = {"'": "'", '"': '"', "‘": "’", "“": "”", "「": "」", "＂": "＂", "＇": "＇", "'''": "'''", '"""': '"""'}
-_STOPS = {opener: re.compile(rf"\\.|{closer}", re.DOTALL) for opener, closer in _CLOSERS.items()}
+_STOPS = {opener: lazy_regex(rf"\\.|{closer}", re.DOTALL) for opener, closer in _CLOSERS.items()}
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
-_NUMBER = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?")
-_CONSTANT = re.compile(r"(?:True|true|False|false|None|null)\b")
+_NUMBER = lazy_regex(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?")
+_CONSTANT = lazy_regex(r"(?:True|true|False|false|None|null)\b")
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
-_ESCAPE = re.compile(
+_ESCAPE = lazy_regex(
     r"\\(?:u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"
     r"|(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([0-7]{1,3})|(.))",
     re.DOTALL,

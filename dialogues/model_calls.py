@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from .json_calls import as_arguments, read_tagged_json
+from .lazy_patterns import lazy_regex
 from .literals import NAME_PATTERN, LiteralError, Scanner, add_unique, read_literal
 from .reply_text import REASONING_TAG, Found, ReplyScanner, split_reasoning
 from .types import Call, ParseError, Tool, ToolCalls
@@ -244,14 +245,14 @@ _QUOTE = (
     r"```(?!tool_)(?s:.*?)```|(?<![`A-Za-z0-9])`[^`\n]++`"
     rf"""|(?:(?<!\S)["'“‘]|^>[ ])(?:{_MARKERS}).*+"""  # a call holds quotes itself, so this runs to the line's end
 )
-_CALL_FOLLOWS = re.compile(
+_CALL_FOLLOWS = lazy_regex(
     r"""(?:["'\w][\w.\-:/"'>]{0,200}+(?:[ ]json)?)?\s*+(?:[{\[](?!\.\.\.|…)|<(?!/)|```)|\s*+[\w.\-]{1,200}+[({\[]"""
 )
-_IN_SENTENCE = re.compile(r"""(?<=[\w,] )|(?<=[(`"'“‘])""")
+_IN_SENTENCE = lazy_regex(r"""(?<=[\w,] )|(?<=[(`"'“‘])""")
 _SENTENCE_FOLLOWS = (
     r"""(?:\w*+>)?(?:[ ][a-z]\w*+,?[ ]\w|[ ]?(?:[,.:;)*`\-”’\u3000-\u9fff]|["']\s))[^\n<{]{0,200}+(?![<{])"""
 )
-_WORD = re.compile(r"\w")
+_WORD = lazy_regex(r"\w")
 
 
 def opens_call(text: str, start: int, end: int) -> bool:

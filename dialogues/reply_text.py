@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from .lazy_patterns import lazy_regex
 from .literals import LiteralError
 from .types import Call
 
@@ -22,19 +23,19 @@ _REASONING_TAGS = {
 }
 # Harmony's analysis channel, with its special tokens and as it is left once a server has dropped them.
 _ANALYSIS = r"<\|channel\|>analysis<\|message\|>|analysis(?<=\A.{8})(?=(?s:.*?)assistant(?:final|commentary))"
-_ANALYSIS_END = re.compile(r"<\|end\|>|(?=<\|(?:start|channel)\|>)|assistant(?:final|(?=commentary))")
+_ANALYSIS_END = lazy_regex(r"<\|end\|>|(?=<\|(?:start|channel)\|>)|assistant(?:final|(?=commentary))")
 _HARMONY_FRAME = r"<\|start\|>assistant|<\|channel\|>(?:final|commentary)<\|message\|>|<\|(?:end|return)\|>"
 
-_CLOSERS = {opener: re.compile(re.escape(closer)) for opener, closer in _REASONING_TAGS.items()}
+_CLOSERS = {opener: lazy_regex(re.escape(closer)) for opener, closer in _REASONING_TAGS.items()}
 REASONING_END = "|".join(closer.pattern for closer in _CLOSERS.values())
 REASONING_TAG = "|".join([*map(re.escape, _REASONING_TAGS), REASONING_END, _ANALYSIS, _HARMONY_FRAME])
 """The pattern of any tag that opens or closes reasoning, or a harmony message."""
 
-_TAG = re.compile(REASONING_TAG)
-_END = re.compile(REASONING_END)
-_FRAME = re.compile(_HARMONY_FRAME)
-_MENTIONED = re.compile(r"""(?<=[`"'“‘])|(?<=\w )""")
-_ARROW = re.compile(r"(?:[\s`*]|</tool_call>)*+->")
+_TAG = lazy_regex(REASONING_TAG)
+_END = lazy_regex(REASONING_END)
+_FRAME = lazy_regex(_HARMONY_FRAME)
+_MENTIONED = lazy_regex(r"""(?<=[`"'“‘])|(?<=\w )""")
+_ARROW = lazy_regex(r"(?:[\s`*]|</tool_call>)*+->")
 
 
 class Found(NamedTuple):

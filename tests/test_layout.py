@@ -94,7 +94,7 @@ def test_every_library_imported_is_declared():
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        ("--help", {"litellm", "textual", "nltk"}),
+        ("--help", {"litellm", "textual", "nltk", "email.utils", "urllib.request"}),
         ("--batch --model gold --limit 1", {"litellm", "textual"}),
     ],
 )

@@ -5,7 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, Found, ParseError, Scanner, ToolCalls
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, Found, ParseError, Scanner, ToolCalls, lazy_regex
 
 from .parse import Parser, escape_labels, write_message
 
@@ -13,11 +13,11 @@ from .parse import Parser, escape_labels, write_message
 _OPENING = rf"\[(?:\s*+(?![\d.\-]*+\(){NAME_PATTERN}(?=\()|(?=\(\s*+{NAME_PATTERN}\s*+=))"
 # Full-width brackets are common in Chinese text, as in `【提示（重要）】`, so with them the pattern is stricter.
 _OPENING += rf"|[\[［【]\s*+[A-Za-z_][A-Za-z0-9_.\-]*+(?=[(（]\s*+(?:[)）]|{NAME_PATTERN}\s*+[=＝]))"
-_CALL_OPENING = re.compile(_OPENING)
-_BRACKETS = re.compile(rf"{_OPENING}|\)\]")
-_NAME = re.compile(NAME_PATTERN)
+_CALL_OPENING = lazy_regex(_OPENING)
+_BRACKETS = lazy_regex(rf"{_OPENING}|\)\]")
+_NAME = lazy_regex(NAME_PATTERN)
 # API-Bank's parser knows no escapes, so a backslash that cannot be taken for one is left single.
-_NEEDS_ESCAPE = re.compile(r"\\(?![ c-eg-mo-qswyzA-TV-Z])|[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
+_NEEDS_ESCAPE = lazy_regex(r"\\(?![ c-eg-mo-qswyzA-TV-Z])|[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
 
 

@@ -20,6 +20,7 @@ from goldcall.dialogues import (
     ReplyScanner,
     ToolCalls,
     escape_markers,
+    lazy_regex,
     read_model_calls,
     split_reasoning,
 )
@@ -44,16 +45,16 @@ def label(words: str) -> str:
 
 
 _RESULT = rf"{label('O(?i:bservation)')}|^[ \t]*+->|->(?=[ \t]*+\{{)|<tool_response>"
-_SPEAKER = re.compile(label("AI"))
-_THOUGHT_LABEL = re.compile(label(_THOUGHT), re.MULTILINE)
-_ANSWER_LABEL = re.compile(label(ANSWER), re.MULTILINE)
-_INLINE_ANSWER = re.compile(f"{BOLD}{ANSWER}{COLON}")
-_SECTION = re.compile(label(f"{_THOUGHT}|{ANSWER}"), re.MULTILINE)
-_DECORATION = re.compile(
+_SPEAKER = lazy_regex(label("AI"))
+_THOUGHT_LABEL = lazy_regex(label(_THOUGHT), re.MULTILINE)
+_ANSWER_LABEL = lazy_regex(label(ANSWER), re.MULTILINE)
+_INLINE_ANSWER = lazy_regex(f"{BOLD}{ANSWER}{COLON}")
+_SECTION = lazy_regex(label(f"{_THOUGHT}|{ANSWER}"), re.MULTILINE)
+_DECORATION = lazy_regex(
     rf"{label(f'{_THOUGHT}|{ANSWER}|AI')}[ \t]*+|{BOLD}{_REQUEST}{COLON}|```\w*+[ \t]*+(?:\r?\n|\Z)", re.MULTILINE
 )
-_LEAD_IN = re.compile(r"(?<!\S)[`*]++\Z")
-_LABEL_TO_ESCAPE = re.compile(
+_LEAD_IN = lazy_regex(r"(?<!\S)[`*]++\Z")
+_LABEL_TO_ESCAPE = lazy_regex(
     rf"({LINE_START}(?:{_THOUGHT}|{ANSWER}|A(?i:ction(?:[ _]input)?))|\A{LINE_START}AI)(?={COLON})([^:：]*+)[:：]",
     re.MULTILINE,
 )
@@ -125,7 +126,7 @@ def write_message(text: str, thought: str, *, labelled: bool = False) -> str:
 # Hallucinated results: those that a model writes itself, instead of waiting for the tool.
 
 _USUAL_RESULT_LABELS = rf"{label('O(?i:bservation)|API[- ](?i:response)')}|(?<=\)\])\s*+->|<tool_response>"
-_RESULT_END = re.compile(
+_RESULT_END = lazy_regex(
     rf"\n\s*\n|</tool_response>|{label('[A-Z][A-Za-z ]{1,12}')}|^\[\w++\(|^\{{\"name\"", re.MULTILINE
 )
 _RESULT_WITHOUT_CALL = "The output holds a result that no API gave, and no call. Call the API and wait for its result."

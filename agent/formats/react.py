@@ -14,6 +14,7 @@ from goldcall.dialogues import (
     Scanner,
     ToolCalls,
     as_arguments,
+    lazy_regex,
 )
 
 from .parse import ANSWER, BOLD, COLON, Parser, escape_labels, label, write_message
@@ -21,16 +22,16 @@ from .parse import ANSWER, BOLD, COLON, Parser, escape_labels, label, write_mess
 _ACTION = "A(?i:ction)"
 _INPUT = "A(?i:ction[ _]input)"
 _START = label(f"{_INPUT}|{_ACTION}|{ANSWER}")
-_LABEL = re.compile(
+_LABEL = lazy_regex(
     label(f"(?P<input>{_INPUT})|(?P<action>{_ACTION})|(?P<answer>{ANSWER})|T(?i:hought)|O(?i:bservation)"), re.MULTILINE
 )
 # What ends an action's name. Its input may stand on the same line.
-_NEXT = re.compile(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|{REASONING_TAG}|<tool_response>", re.MULTILINE)
-_NAME = re.compile(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
-_NO_ACTION = re.compile(rf"\(?(?:none|null|n/a|no action)(?!\.?+(?!\.){NAME_PATTERN})", re.IGNORECASE)
-_ANSWER = re.compile(ANSWER)
-_FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
-_LINE = re.compile(r".*+")
+_NEXT = lazy_regex(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|{REASONING_TAG}|<tool_response>", re.MULTILINE)
+_NAME = lazy_regex(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
+_NO_ACTION = lazy_regex(rf"\(?(?:none|null|n/a|no action)(?!\.?+(?!\.){NAME_PATTERN})", re.IGNORECASE)
+_ANSWER = lazy_regex(ANSWER)
+_FENCE = lazy_regex(r"(?:\s|```\w*+|[`*])*+")
+_LINE = lazy_regex(r".*+")
 _WRAPPING = " \t\r\n`*\"'“”‘’[]【】「」\u3000"
 
 

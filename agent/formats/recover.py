@@ -14,6 +14,7 @@ from goldcall.dialogues import (
     Tool,
     ToolCalls,
     has_call_marker,
+    lazy_regex,
     read_model_calls,
     split_reasoning,
 )
@@ -29,9 +30,9 @@ _LINE_OPENINGS = {
     r'"(?:arguments|parameters|args)"',
 }
 """How a call begins where no marker announces it. Llama's own syntaxes are the last two."""
-_OPENINGS = {syntax: re.compile(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
-_LEAD_IN = re.compile(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
-_FENCED = re.compile(r"```.*?```", re.DOTALL)
+_OPENINGS = {syntax: lazy_regex(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
+_LEAD_IN = lazy_regex(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
+_FENCED = lazy_regex(r"```.*?```", re.DOTALL)
 
 _SERVER_PARSER = "the server's tool parser is off or wrong"
 

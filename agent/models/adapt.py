@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.dialogues import Reply, Request
+from goldcall.dialogues import Reply, Request, lazy_regex
 
 from .errors import TransportError
 from .tool_schemas import add_strict, rename_parameters, type_tuple_items
@@ -38,24 +38,24 @@ _SIGNED_FIELDS = ("thinking_blocks", "reasoning_details")
 _PREFIX = "prefix"
 """The key, in an echo, of the hash of the request that its signed blocks answered. It is never sent."""
 
-_SYSTEM_REFUSED = re.compile(
+_SYSTEM_REFUSED = lazy_regex(
     r"system\W+(?:role|message|prompt|instruction)s?\W+(?:\w+ ){0,2}(?:not |un)(?:supported|allowed|enabled)"
     r"|(?:not|n't) (?:support|allow|accept)\W+(?:\w+\W+){0,2}system|developer instruction is not enabled"
     r"|roles must alternate|only user and assistant roles|(?:invalid|unknown|unsupported) role\W+system",
     re.I,
 )
-_AFTER_TOOL_REFUSED = re.compile(
+_AFTER_TOOL_REFUSED = lazy_regex(
     r"role\W+user\W+after role\W+tool|conversation blocks and tool result blocks cannot be provided in the same turn",
     re.I,
 )
-_NAME_REFUSED = re.compile(r"property keys should match pattern", re.I)
-_REASONING_MISSING = re.compile(
+_NAME_REFUSED = lazy_regex(r"property keys should match pattern", re.I)
+_REASONING_MISSING = lazy_regex(
     r"reasoning_content.{0,80}passed back|missing\W+reasoning_content|reasoning_content\W+is missing", re.I
 )
-_SIGNATURE_REFUSED = re.compile(r"invalid\W+signature\W+in\W+thinking|bound to a different conversation", re.I)
-_ABOUT_TOOLS = re.compile(r"(?<![a-z])(?:tools?|functions?|schema|properties|arguments)(?![a-z])", re.I)
-_NAMED_FIELD = re.compile(r'"param"\s*:\s*"(\w+)')
-_REFUSAL = re.compile(
+_SIGNATURE_REFUSED = lazy_regex(r"invalid\W+signature\W+in\W+thinking|bound to a different conversation", re.I)
+_ABOUT_TOOLS = lazy_regex(r"(?<![a-z])(?:tools?|functions?|schema|properties|arguments)(?![a-z])", re.I)
+_NAMED_FIELD = lazy_regex(r'"param"\s*:\s*"(\w+)')
+_REFUSAL = lazy_regex(
     r"support|unknown|unrecogni[sz]ed|unexpected|invalid|extra|not (?:permitted|allowed|accepted)"
     r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
     re.I,

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
-from goldcall.dialogues import parse_json, retry_after_seconds
+from goldcall.dialogues import lazy_regex, parse_json, retry_after_seconds
 
 from .base import ModelError, ModelUnusable, TooLong
 from .secrets import public_url, redact_secrets
@@ -57,7 +57,7 @@ _MAX_RATE_LIMIT_WAIT = 600  # seconds; a longer wait means that the daily quota 
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.I)
+    return lazy_regex("|".join(patterns), re.I)
 
 
 _QUOTA = _any_of(
@@ -90,7 +90,7 @@ _HISTORY = _any_of(
 )
 # A server that parses calls itself reports the model's broken call as an error. An error may also quote the request,
 # so only its code and the start of its message count.
-_BROKEN_CALL_CODE = re.compile(r'"code"\s*:\s*"(?:tool_use_failed|output_parse_failed)"')  # Groq
+_BROKEN_CALL_CODE = lazy_regex(r'"code"\s*:\s*"(?:tool_use_failed|output_parse_failed)"')  # Groq
 BROKEN_CALL = _any_of(
     r"malformed_(?:function_call|tool_use|model_output)|unexpected_tool_call",  # Gemini's and Bedrock's finish reasons
     r"error parsing tool call|XML syntax error on line",  # Ollama
@@ -100,9 +100,9 @@ BROKEN_CALL = _any_of(
     r"unexpected tokens remaining in message header",  # vLLM
 )
 _MESSAGE_START = 200
-_FAILED_GENERATION = re.compile(r'"failed_generation"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)')
-_QUOTED_CALL = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)|Malformed function call: (.*)", re.S)
-_RETRY_IN_TEXT = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s\b", re.I)
+_FAILED_GENERATION = lazy_regex(r'"failed_generation"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)')
+_QUOTED_CALL = lazy_regex(r"raw='(.*)', err=|input at pos \d+: (.*)|Malformed function call: (.*)", re.S)
+_RETRY_IN_TEXT = lazy_regex(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s\b", re.I)
 
 
 class ResponseTooLarge(Exception):

@@ -1,7 +1,6 @@
 """What both transports need to reach a server: its address, the key, the proxy, and the limit on a response."""
 
 import os
-import urllib.request
 from base64 import b64encode
 from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
@@ -44,6 +43,8 @@ def read_key(variable: str) -> str:
 
 def find_proxy(address: str) -> str | None:
     """The proxy that the environment names for this address. Raises `ModelUnusable` if it is not an HTTP proxy."""
+    import urllib.request  # slow to import
+
     url, proxies = urlsplit(address), urllib.request.getproxies()
     scheme = url.scheme if proxies.get(url.scheme) else "all"
     if not (proxy := proxies.get(scheme)) or urllib.request.proxy_bypass(url.netloc):

@@ -10,6 +10,8 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from goldcall.dialogues import lazy_regex
+
 from ..sandbox import Toolset
 from ..tool import Api
 from .api_search import MAX_QUERY, SearchHit, searchable_apis
@@ -25,13 +27,13 @@ _STOP_WORD_LIST = """
 _STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_HAN_RUN_OR_WORD = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
-_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_HAN_RUN_OR_WORD = lazy_regex(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
+_CAMEL_CASE_BOUNDARY = lazy_regex(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _MAX_STEMMED = 40  # characters
 
-_QUESTION = re.compile(r"\s*(?:what|when|where|which|who|is|are|am|do i|did|does|have i|any)\b", re.IGNORECASE)
-_WOULD_LIKE = re.compile(r"(?:would|['’]d) like\b", re.IGNORECASE)
-_ARITHMETIC = re.compile(r"\d\s?[+*×÷^]\s?[\d(]|\d [-/x] [\d(]")
+_QUESTION = lazy_regex(r"\s*(?:what|when|where|which|who|is|are|am|do i|did|does|have i|any)\b", re.IGNORECASE)
+_WOULD_LIKE = lazy_regex(r"(?:would|['’]d) like\b", re.IGNORECASE)
+_ARITHMETIC = lazy_regex(r"\d\s?[+*×÷^]\s?[\d(]|\d [-/x] [\d(]")
 # A longer query has enough words of its own, and the topics of its asides (a birthday, a trip) would mislead.
 _MAX_EXPANDED_QUERY = 8  # words
 

@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 from msgspec import field
 from msgspec.structs import replace
 
-from goldcall.dialogues import Record, Tool, read_json, validate_json
+from goldcall.dialogues import Record, Tool, lazy_regex, read_json, validate_json
 
 from ..sandbox import State, Toolset
 from ..tool import Api, ApiError
 
-_SEPARATORS = re.compile(r"[^A-Za-z0-9^\u4e00-\u9fa5]+")
+_SEPARATORS = lazy_regex(r"[^A-Za-z0-9^\u4e00-\u9fa5]+")
 _RESERVED_WORDS = frozenset({"from", "class", "return", "false", "true", "id", "and"})
 _JSON_TYPES = {"NUMBER": "integer", "BOOLEAN": "boolean"}
 _MAX_FUNCTION_NAME = 64

@@ -7,26 +7,27 @@ from typing import Any
 
 from ..document import Location
 from ..json_calls import as_arguments, calls_in_json
+from ..lazy_patterns import lazy_regex
 from ..literals import LiteralError, Scanner
 from ..model_calls import read_model_calls
 from ..types import Call, ParseError, Tool
 from .messages import CallPart, MessagePart, ResultPart, TextPart
 
-_ACTION = re.compile(r"^[ \t]*Action:[ \t]*+([^\n]{1,200}?)\s*+Action Input:", re.MULTILINE)
-_OBSERVATION = re.compile(r"\s*+Observation:(.*?)(?=^(?:Thought|Action|Final Answer):|\Z)", re.MULTILINE | re.DOTALL)
-_LABEL = re.compile(r"\A\s*+Thought:|\A.*?^Final Answer:", re.MULTILINE | re.DOTALL)
-_FENCE = re.compile(r"\A```\w*+|```\Z")
-_PYTHON_HEAD = re.compile(r"(\w[\w .\-/]{0,200}+)\(")
-_PYTHON_LIST = re.compile(rf"(?:API-Request:\s*+)?\[(?={_PYTHON_HEAD.pattern}\s*+(?:\)|[\w.\-]++\s*+=))")
+_ACTION = lazy_regex(r"^[ \t]*Action:[ \t]*+([^\n]{1,200}?)\s*+Action Input:", re.MULTILINE)
+_OBSERVATION = lazy_regex(r"\s*+Observation:(.*?)(?=^(?:Thought|Action|Final Answer):|\Z)", re.MULTILINE | re.DOTALL)
+_LABEL = lazy_regex(r"\A\s*+Thought:|\A.*?^Final Answer:", re.MULTILINE | re.DOTALL)
+_FENCE = lazy_regex(r"\A```\w*+|```\Z")
+_PYTHON_HEAD = lazy_regex(r"(\w[\w .\-/]{0,200}+)\(")
+_PYTHON_LIST = lazy_regex(rf"(?:API-Request:\s*+)?\[(?={_PYTHON_HEAD.pattern}\s*+(?:\)|[\w.\-]++\s*+=))")
 _CALL_TO = (
     r"""(?i:name|tool|function|action|api|call)["']?(?:[:=] ?|>)["']?NAME(?![\w-])"""
     r"""|(?<!\w)NAME(?:\(\s*+(?:\w++=|["'{])|\[|\W{0,16}(?:json\s*+)?\{)|<NAME>"""
 )
-_TAGGED_RESULT = re.compile(r"\s*+<(tool_response|tool_result|function_response)>(.*?)</\1>\s*+", re.DOTALL)
-_LABELLED_RESULT = re.compile(r"\s*+(?:Observation|FUNCTION RESPONSE):(.*)", re.DOTALL)
-_SPEAKER = re.compile(r"^[ \t]*(USER|ASSISTANT|FUNCTION RESPONSE): ?", re.MULTILINE)
+_TAGGED_RESULT = lazy_regex(r"\s*+<(tool_response|tool_result|function_response)>(.*?)</\1>\s*+", re.DOTALL)
+_LABELLED_RESULT = lazy_regex(r"\s*+(?:Observation|FUNCTION RESPONSE):(.*)", re.DOTALL)
+_SPEAKER = lazy_regex(r"^[ \t]*(USER|ASSISTANT|FUNCTION RESPONSE): ?", re.MULTILINE)
 _GLAIVE_ROLES = {"USER": "user", "ASSISTANT": "assistant", "FUNCTION RESPONSE": "tool"}
-_DEFINITION_START = re.compile(r"""\{\s*+["'](?:name|type)["']\s*+:""")
+_DEFINITION_START = lazy_regex(r"""\{\s*+["'](?:name|type)["']\s*+:""")
 _MAX_DEFINITION_TRIES = 2000
 
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, get_args
 
 from goldcall.apis import MATCH_KEY, Api
-from goldcall.dialogues import Match
+from goldcall.dialogues import Match, lazy_regex
 
 Schema = Mapping[str, Any]
 
@@ -34,8 +34,8 @@ _FREE_TEXT_NAMES = """text note message msg body content description summary com
     memo remark detail instruction caption"""
 _SENTENCE_WORDS = 4
 
-_WORD_OF_NAME = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
-_LITERAL_PHRASE = re.compile(
+_WORD_OF_NAME = lazy_regex(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
+_LITERAL_PHRASE = lazy_regex(
     r"case[- ]sensitive|regular expression|(?:source|python|javascript) code|file name"
     r"|(?:^|[.:;] |be )one of\b|(?:allowed|valid|possible) values",  # an enum that is given in words
     re.IGNORECASE,
@@ -43,8 +43,8 @@ _LITERAL_PHRASE = re.compile(
 _LETTERS = r"[^\W\d_]++"
 _WORD = rf"{_LETTERS}(?:['’&-]{_LETTERS})*+['’]?|(?:[^\W\d_]\.){{2,}}+"
 _NUMBER = r"[#$€£¥]?\d++(?:[.,:-]\d++)*+(?:%|[^\W\d_]{1,2})?"
-_WORD_OR_NUMBER = re.compile(rf"[(“]?(?:{_WORD}|{_NUMBER})[)”]?\.?[,:!?]?|&")
-_UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff]++[,:!?]?")
+_WORD_OR_NUMBER = lazy_regex(rf"[(“]?(?:{_WORD}|{_NUMBER})[)”]?\.?[,:!?]?|&")
+_UNSPACED_SCRIPT = lazy_regex(r"[\u0e00-\u0eff\u3001-\u30ff\u3400-\u9fff]++[,:!?]?")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """ROUGE, the overlap of a reply with the gold reply."""
 
-import re
 from functools import cache
 from typing import Any
 
 from rouge_score.tokenize import tokenize
 
+from goldcall.dialogues import lazy_regex
+
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _INDIC = "\u0900-\u0963\u0966-\u0df3"  # their vowel signs are not word characters
-_TOKEN = re.compile(rf"[{_IDEOGRAPHS}]|(?:[^\W_{_IDEOGRAPHS}]|[{_INDIC}])++")
+_TOKEN = lazy_regex(rf"[{_IDEOGRAPHS}]|(?:[^\W_{_IDEOGRAPHS}]|[{_INDIC}])++")
 _BLOCK = 8192  # tokens that are aligned at once; their bit masks take up to 4 MB
 
 

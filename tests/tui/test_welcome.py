@@ -12,11 +12,13 @@ from goldcall.agent.models.local import find
 from goldcall.dialogues import UserError
 from goldcall.settings import Settings
 from goldcall.store import models_folder, preference
+from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.cli import run
 from goldcall.tui.cli.main import cli
 from goldcall.tui.cli.welcome import welcome_line_shell
-from goldcall.tui.session.start import Start, answer_question, list_starts, remember_choice
-from support.piloting import action, piloting, session_of
+from goldcall.tui.session.session import Session
+from goldcall.tui.session.start import Start, answer_question, empty_suite, list_starts, remember_choice
+from support.piloting import Driver, action, piloting, session_of
 from support.server import Fail, Raw, Server, in_turn
 
 SERVER = Start("", asks="address")
@@ -177,3 +179,15 @@ def test_a_named_model_or_run_skips_the_welcome(goldcall, monkeypatch, tmp_path)
     (tmp_path / "goldcall.toml").write_text('model = "gold"', encoding="utf-8")
     goldcall()
     assert welcomed == [True, False, False, False]
+
+
+async def test_the_welcome_is_drawn_before_the_starter_suite_is_opened():
+    settings = Settings(mode="free")
+    app = GoldcallApp(Session(settings, empty_suite(settings)), welcome=True)
+    async with app.run_test() as pilot:
+        driver = Driver(pilot)
+        await driver.until("▸ A recording")
+        await driver.press("enter")
+        assert (driver.session.suite.name, driver.session.settings.model) == ("starter", "recording")
+        await driver.press("enter")
+        assert driver.statuses == ["right"]

@@ -156,7 +156,7 @@ class Picker(Dialog[str]):
     def _draw_choice(self, index: int) -> Text:
         choice = self._matches[index]
         value = one_line(choice.value).append(_CURRENT if choice.current else "", "green")
-        value.pad_right(max(0, min(self._value_width, self._rows.size.width // 2) - value.cell_len))
+        value.pad_right(max(0, min(self._value_width, self._rows.size.width * 3 // 5) - value.cell_len))
         return Text.assemble(status_symbol(choice.status), " ", value, "  ", one_line(choice.detail, "dim"))
 
     def _filter_rows(self) -> None:

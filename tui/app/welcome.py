@@ -1,5 +1,7 @@
 """The first screen when no model was named. Nothing is downloaded, loaded or paid for until a row is chosen."""
 
+import asyncio
+
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
@@ -9,9 +11,20 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError
+from goldcall.selection import open_suite
+from goldcall.suite import Suite
 
 from ..session.session import Session
-from ..session.start import FOOTNOTE, QUESTIONS, Start, answer_question, first_dialogue, list_starts, remember_choice
+from ..session.start import (
+    EMPTY_SUITE,
+    FOOTNOTE,
+    QUESTIONS,
+    Start,
+    answer_question,
+    first_dialogue,
+    list_starts,
+    remember_choice,
+)
 from ..views.text import safe_text
 from ..views.welcome import start_row, welcome_heading
 from .hints import Hint, KeyHints
@@ -44,6 +57,7 @@ class WelcomeScreen(Screen[Start]):
         self._answer = Input(id="answer", classes="panel")
         self._note = Static(id="note")
         self._hints = KeyHints()
+        self._opening: asyncio.Task[Suite] | None = None
 
     def compose(self) -> ComposeResult:
         yield Vertical(Static(welcome_heading(wordmark=True), id="heading"), self._rows, self._answer, self._note)
@@ -51,6 +65,20 @@ class WelcomeScreen(Screen[Start]):
 
     def on_mount(self) -> None:
         self._show_rows("Start with", self._starts, self._default, FOOTNOTE)
+        if self._session.suite.name == EMPTY_SUITE:
+            self.call_after_refresh(self._begin_opening)
+
+    def _begin_opening(self) -> None:
+        if self._opening is None:
+            self._opening = asyncio.create_task(asyncio.to_thread(open_suite, self._session.settings))
+
+    async def _finish_opening(self) -> None:
+        session = self._session
+        if session.suite.name == EMPTY_SUITE:
+            self._begin_opening()
+            assert self._opening
+            await session.replace_suite(await asyncio.shield(self._opening), None)
+            session.open_dialogue(session.suite.dialogues[0])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "back" or self._question is not None
@@ -96,6 +124,7 @@ class WelcomeScreen(Screen[Start]):
     async def _start(self, start: Start) -> None:
         session = self._session
         try:
+            await self._finish_opening()
             await session.configure(model=start.model, api_base=start.api_base)
         except UserError as error:
             self._show_error(error)

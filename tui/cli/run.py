@@ -76,12 +76,13 @@ def _read_settings(options: Mapping[str, Any]) -> Settings:
 
 
 def run_shell(options: Mapping[str, Any]) -> None:
-    gc.set_threshold(50_000)  # starting makes many objects and frees few, so the default only delays the first frame
+    gc.set_threshold(400_000)  # starting makes many objects and frees few, so the default only delays the first frame
     from goldcall.agent import usable_models
     from goldcall.runs.header import read_run_header
     from goldcall.selection import open_suite
 
     from ..session.session import Session
+    from ..session.start import empty_suite
 
     options = _choose_agent_or_model(options)
     settings = _read_settings(options)
@@ -89,10 +90,12 @@ def run_shell(options: Mapping[str, Any]) -> None:
     if options["open"]:  # the stored run brings its own settings, and --data is for its suite
         server = {"model": settings.model, "api_base": settings.api_base} if settings.headers else {}
         settings = Settings(mode="free", headers=settings.headers).replace(**server)
-    suite = open_suite(settings)
-    suite.prepare()
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     needs_model = not (options["model"] or options["agent"] or options["open"])
+    # Any other suite is opened first, so that a mistake in it is a usage error.
+    welcome_opens_suite = needs_model and not options["plain"] and settings == Settings(mode="free")
+    suite = empty_suite(settings) if welcome_opens_suite else open_suite(settings)
+    suite.prepare()
     first_commands = []
     if options["open"]:
         read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell

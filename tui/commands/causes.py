@@ -20,7 +20,7 @@ from ..session.frontend import Choice
 from ..session.positions import require_browser, visit_step
 from ..session.session import BUSY, Session
 from ..session.tuning import Trial, apply_suggestion, run_trial
-from ..views.text import format_count, format_model
+from ..views.text import format_count, format_short_model
 from .command import Command, is_number, resolve_choice
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _run_choice(session: Session, run: dict[str, Any]) -> Choice:
     from ..cli.report_text import describe_run_score
 
     settings = run["settings"]
-    parts = [Path(settings["suite"]).name, format_model(settings["model"]), Path(settings["format"]).name]
+    parts = [Path(settings["suite"]).name, format_short_model(settings["model"]), Path(settings["format"]).name]
     detail = " · ".join([describe_run_score(run["kind"], run["summary"] or {}), *parts, settings["mode"]])
     is_open = session.browser is not None and session.browser.run.name == run["run"]
     return Choice(run["run"], detail, keywords=run["kind"], current=is_open)

@@ -30,7 +30,7 @@ _FORMAT_DESCRIPTIONS = {
 
 def model_choices(session: Session) -> list[Choice]:
     models = dict.fromkeys(usable_models(), "your key allows it")
-    models |= {name: f"on this CPU · {describe_local_model(name)}" for name in LOCAL_MODELS}
+    models |= {name: f"{describe_local_model(name)} · on this CPU" for name in LOCAL_MODELS}
     models[RECORDING] = f"a recording {describe_recording()}"
     models["gold"] = "scripted: writes the gold turns"
     models.setdefault(session.settings.model, "used before")

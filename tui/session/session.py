@@ -487,11 +487,11 @@ class Session:
                 await suite.dataset.close()
                 raise
         dialogue = suite.by_id.get(self.episode.dialogue.id, suite.dialogues[0])
-        report = await self._replace_suite(suite, None)
+        report = await self.replace_suite(suite, None)
         self.open_dialogue(dialogue)
         return report
 
-    async def _replace_suite(self, suite: Suite, browser: "RunBrowser | None") -> str:
+    async def replace_suite(self, suite: Suite, browser: "RunBrowser | None") -> str:
         """Roll back the old suite's live calls and close its journal. The caller opens a dialogue."""
         report = await self.live_calls.roll_back_all() if self.live_calls else ""
         self.writer.close()
@@ -511,7 +511,7 @@ class Session:
         if self.frontend.has_screens:  # later, they would share the interpreter with the scoring for the header
             await asyncio.to_thread(browser.find_causes)
         await self._set_agent(browser.run.settings, browser.suite, browser.run.header.template)
-        if report := await self._replace_suite(browser.suite, browser):
+        if report := await self.replace_suite(browser.suite, browser):
             self.frontend.show_message(report)
         self.open_dialogue(self.suite.dialogues[0])
         await self.restore_kept_replies(browser)

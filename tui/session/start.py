@@ -1,6 +1,7 @@
 """What the welcome offers to start with, in both shells, and what follows from the choice."""
 
 from contextlib import suppress
+from datetime import date
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
@@ -13,11 +14,13 @@ from goldcall.agent import (
     register_address,
     usable_models,
 )
+from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, Dialogue, UserError, is_http_url
 from goldcall.settings import Settings, is_free
 from goldcall.store import models_folder, preference, set_preference
-from goldcall.suite import Suite
+from goldcall.suite import Dataset, Suite
 
+EMPTY_SUITE = "(empty)"
 SUMMARY = "A step debugger and scorer for tool-using language models."
 PURPOSE = "Watch a model find and call tools, and see each call checked against gold."
 FOOTNOTE = "SmolLM2 runs on your CPU. Its figures are from API-Bank, on one x86-64 core."
@@ -49,6 +52,13 @@ class Start(NamedTuple):
 
 
 QUESTIONS = {"address": "The server's address, such as localhost:8000", "name": "The model's name"}
+
+
+def empty_suite(settings: Settings) -> Suite:
+    """What a session holds while the welcome opens the starter suite, whose gold searches would delay it."""
+    toolsets = {EMPTY_SUITE: Toolset({}, {}, date.today())}
+    dataset = Dataset(name=EMPTY_SUITE, dialogues=[Dialogue(EMPTY_SUITE, (), (), EMPTY_SUITE)], toolsets=toolsets)
+    return dataset.build_suite(settings)
 
 
 def list_starts(settings: Settings, suite: Suite) -> tuple[list[Start], int]:
@@ -137,7 +147,8 @@ def limit_to_recording(settings: Settings) -> Settings:
 
 def _fits_recording(settings: Settings, suite: Suite) -> bool:
     unfiltered = settings.replace(groups=(), only=(), limit=None, data=None, headers={})
-    return unfiltered == Settings(mode="free") and any(id in suite.by_id for id in read_recording().dialogues)
+    has_dialogues = suite.name == EMPTY_SUITE or any(id in suite.by_id for id in read_recording().dialogues)
+    return unfiltered == Settings(mode="free") and has_dialogues
 
 
 def _read_last_choice() -> Start | None:

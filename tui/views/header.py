@@ -13,7 +13,7 @@ from goldcall.scoring.summary import Summary
 
 from ..session.session import Session
 from .scores import episode_score, running_score, shown_author
-from .text import format_count, format_model, left_and_right, one_line, progress_bar, shorten_middle
+from .text import format_count, format_model, format_short_model, left_and_right, one_line, progress_bar, shorten_middle
 from .transcript import format_plan
 
 _BAR_WIDTH = 10
@@ -24,7 +24,7 @@ def draw_header(session: Session, summary: Summary | None, position: int | None,
     """`summary` is the open run's, once it is known. `position` is the open dialogue's index in the suite."""
     score, measure = _describe_score(session, summary, width // 5)
     place = _place(session, position, width - score.cell_len - 2)
-    agent = _agent(session)
+    agent = _agent(session, width // 3)
     notes = [note for note in (measure, one_line(session.suite.info.provenance, "yellow")) if note]
     while notes and agent.cell_len + sum(note.cell_len + 3 for note in notes) > width:
         del notes[0]
@@ -42,10 +42,10 @@ def _place(session: Session, position: int | None, width: int) -> Text:
     return place
 
 
-def _agent(session: Session) -> Text:
+def _agent(session: Session, name_width: int) -> Text:
     """Who wrote the transcript and, if that differs, who would take the next step."""
     episode, (model, format) = session.episode, shown_author(session)
-    name = format_model(model)
+    name = format_model(model) if len(model) <= name_width else format_short_model(model)
     if session.settings.constrain and model == session.agent.model.name:
         name += " (constrained)"
     mode = format_plan(episode.plan) if episode.plan else MODE_LABELS[episode.mode]

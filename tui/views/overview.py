@@ -24,7 +24,7 @@ from .text import (
     equal_columns,
     format_call,
     format_json,
-    format_model,
+    format_short_model,
     highlight_differences,
     join_lines,
     one_line,
@@ -54,10 +54,9 @@ def headline(overview: Overview) -> RenderableType:
     assert isinstance(overview, RunOverview)
     run = overview.browser.run
     settings = run.settings
-    model = settings.model.rpartition("/")[2]
     parts = [
         suite_label(Path(run.info.name).name, run.info.provenance),
-        format_model(model),
+        format_short_model(settings.model),
         Path(settings.format).name,
     ]
     title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
@@ -253,7 +252,8 @@ def _add_context(table: Table, answers: Sequence[Answer], leading: Answer, show_
     before = history(rewind(leading.episode, leading.attempt.step - leading.episode.start))
     if message := next((turn.text for turn in reversed(before) if isinstance(turn, UserTurn)), ""):
         table.add_row("user", safe_text(message, limit=600))
-    if len(answers) == 1:
+    turn = leading.attempt.turn
+    if len(answers) == 1 and (isinstance(turn, ToolCalls) or turn.text.strip() != leading.attempt.reply.text.strip()):
         table.add_row("reply", Text.assemble(raw_reply_text(leading.attempt, 1500), style="dim"))
 
 

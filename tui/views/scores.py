@@ -73,7 +73,7 @@ def gold_call_rows(episode: Episode, current: int | None, breakpoints: Sequence[
         status = "right" if index in made else "wrong" if index in missed or over else "waiting"
         pointer = ("▸", "bold") if index == current else ("◆" if call.name in breakpoints else " ", "magenta")
         marks = Text.assemble(status_symbol(status), pointer)
-        rows.append(_labelled((marks, WrappedCode(code_text(format_call(call))))))
+        rows.append(labelled_rows((marks, WrappedCode(code_text(format_call(call))))))
     return rows
 
 
@@ -91,7 +91,7 @@ def check_rows(episode: Episode) -> list[RenderableType]:
         rows.append(("wrong" if "order" in failed else so_far, "in this order"))
     if dialogue.allow:
         rows.append(("unscored", f"allow: {', '.join(dialogue.allow)}"))
-    return [_labelled((status_symbol(status) + Text(" "), safe_text(text, limit=500))) for status, text in rows]
+    return [labelled_rows((status_symbol(status) + Text(" "), safe_text(text, limit=500))) for status, text in rows]
 
 
 def _describe_checks(checks: ReplyChecks) -> str:
@@ -117,7 +117,7 @@ def _reply_status(episode: Episode, index: int) -> str:
     return "unscored" if attempts[-1].verdict.undecided else "right"
 
 
-def _labelled(*rows: tuple[Text, RenderableType]) -> Table:
+def labelled_rows(*rows: tuple[Text, RenderableType]) -> Table:
     table = Table.grid(expand=True)
     table.add_column(width=max(label.cell_len for label, _ in rows), no_wrap=True)
     table.add_column(ratio=1, overflow="fold")
@@ -147,7 +147,7 @@ def verdict_details(session: Session, index: int) -> RenderableType:
         if attempt.verdict.differences and comparison:  # the reason says the same at more length, so it goes last
             sections = [[title, *comparison], cause, [safe_text(attempt.verdict.reason, "dim", 1000)]]
         else:
-            sections = [[title, safe_text(attempt.verdict.reason, limit=1000)], comparison, cause]
+            sections = [[title, safe_text(attempt.verdict.reason, limit=1000)], cause, comparison]
     sections.append([*_verdict_notes(attempt), *(safe_text(note, "yellow") for note in attempt.reply.notes)])
     return Group(*[part for section in sections if section for part in (Text(), *section)][1:])
 
@@ -201,7 +201,7 @@ def scored_call(attempt: Attempt, gold: Call) -> Call | None:
 
 def _compare_arguments(attempt: Attempt, gold: Call) -> Iterator[RenderableType]:
     if (call := scored_call(attempt, gold)) is None:
-        yield _labelled((Text("gold  ", "dim"), WrappedCode(code_text(format_call(gold), 600))))
+        yield labelled_rows((Text("gold  ", "dim"), WrappedCode(code_text(format_call(gold), 600))))
         return
     differing = {difference.argument for difference in attempt.verdict.differences}
     names = sorted({**gold.arguments, **call.arguments}, key=lambda name: name not in differing)
@@ -251,7 +251,7 @@ class _ArgumentDiff:
             return
         for name, expected, given in self.rows:
             yield name
-            yield _labelled((Text("  gold ", "dim"), expected), (safe_text(f"  {self.author} ", "dim"), given))
+            yield labelled_rows((Text("  gold ", "dim"), expected), (safe_text(f"  {self.author} ", "dim"), given))
 
 
 class Tally(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rich.columns import Columns
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -43,12 +44,15 @@ def state_page(episode: Episode, count: int, suite: Suite, show_gold: bool) -> R
     unchanged = []
     for name, table in tables.items():
         if table == initial.get(name, []):
-            unchanged.append(f"{name} ({len(_rows(table)):,})")
+            unchanged.append(Text.assemble(safe_text(name, limit=200), (f" ({len(_rows(table)):,})", "dim")))
         else:
             parts += _changed_table(name, table, initial.get(name, []))
     if unchanged:
-        parts += [divider("unchanged, with their numbers of rows"), safe_text(", ".join(unchanged), limit=5000)]
-    return Group(*parts, Text("/state TABLE [PAGE | WORDS] lists a table's rows.", "dim"))
+        parts += [
+            divider("unchanged, with their numbers of rows"),
+            Columns(unchanged, padding=(0, 3), column_first=True),
+        ]
+    return Group(*parts, Text("\n/state TABLE [PAGE | WORDS] lists a table's rows.", "dim"))
 
 
 def table_page(episode: Episode, count: int, suite: Suite, name: str, query: str) -> RenderableType:

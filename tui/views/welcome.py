@@ -7,9 +7,8 @@ from .text import one_line
 
 _LABEL_WIDTH = 16
 _WORDMARK = """\
-┏━╸┏━┓╻  ╺┳┓┏━╸┏━┓╻  ╻
-┃╺┓┃ ┃┃   ┃┃┃  ┣━┫┃  ┃
-┗━┛┗━┛┗━╸╺┻┛┗━╸╹ ╹┗━╸┗━╸"""
+█▀▀ █▀█ █   █▀▄ █▀▀ ▄▀█ █   █
+█▄█ █▄█ █▄▄ █▄▀ █▄▄ █▀█ █▄▄ █▄▄"""
 
 
 def welcome_heading(wordmark: bool) -> Text:
