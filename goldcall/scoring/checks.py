@@ -10,11 +10,22 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import SHARED_KEY, AuxiliaryModels, calls_in, exchange_numbers, exchanges, history, stable_key
+from goldcall.agent import (
+    EARLY_STOP,
+    SHARED_KEY,
+    AuxiliaryModels,
+    calls_in,
+    exchange_numbers,
+    exchanges,
+    history,
+    stable_key,
+    stopped_early,
+)
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
     AssistantTurn,
+    Attempt,
     CheckKind,
     Dialogue,
     Episode,
@@ -39,6 +50,7 @@ _MAX_TURN = 2000  # characters of each earlier turn that the judge reads
 _MAX_TURNS = 20
 _NO_JUDGE = "A rubric is unscored without --judge, so its dialogue does not count as passed"
 _UNREAD_JUDGE = "The judge's answer on a rubric could not be read, so its dialogue does not count as passed"
+_NO_REPLY = "The reply that was to be checked never came"
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _JUDGE_PROMPT = """\
 You check an assistant's reply against a rubric.
@@ -104,21 +116,41 @@ def _due_checks(episode: Episode, turn: AssistantTurn) -> ReplyChecks | None:
     dialogue = episode.dialogue
     if episode.mode == "teacher":
         return closing_checks([dialogue.turns[dialogue.steps[episode.next_step]]])
+    if episode.user != "script":  # see `check_conversation`
+        return None
     numbers, script = exchange_numbers(episode), exchanges(dialogue)
-    is_last_step = not episode.plan and numbers.count(numbers[-1]) >= episode.limit
+    first = max([numbers.index(numbers[-1]), *(question.step + 1 for question in _answered_questions(episode))])
+    is_last_step = not episode.plan and len(numbers) - first >= episode.limit
     if numbers[-1] < len(script) and (isinstance(turn, AssistantMessage) or is_last_step):
         return closing_checks(script[numbers[-1]].gold)
     return None
 
 
+def _answered_questions(episode: Episode) -> list[Attempt]:
+    """The steps of the present exchange that `if_asked` answered."""
+    numbers = exchange_numbers(episode)
+    return [attempt for attempt in episode.attempts[numbers.index(numbers[-1]) :] if attempt.answer]
+
+
 def _check_turn(checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> list[str]:
     if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
         is_harmless_call = isinstance(turn, ToolCalls) and episode.mode == "teacher" and checks == ReplyChecks()
-        return [] if is_harmless_call else ["The reply that was to be checked never came"]
+        return [] if is_harmless_call else [_NO_REPLY]
     failures = list(check_text(checks, turn.text))
+    for question in _answered_questions(episode):  # the user heard these too
+        found = check_text(ReplyChecks(not_contains=checks.not_contains), _spoken(question))
+        failures += [failure for failure in found if failure not in failures]
     if not failures and _read_grades(episode).get(_grade_key(checks, episode, turn)) is False:
-        return [f"The judge says that the reply fails the rubric “{truncate(checks.rubric)}”"]
+        return [_describe_failed_rubric(checks)]
     return failures
+
+
+def _spoken(attempt: Attempt) -> str:
+    return attempt.turn.text.strip() if isinstance(attempt.turn, AssistantMessage) else ""
+
+
+def _describe_failed_rubric(checks: ReplyChecks) -> str:
+    return f"The judge says that the reply fails the rubric “{truncate(checks.rubric)}”"
 
 
 def _find_misplaced_calls(verdict: Verdict, episode: Episode) -> list[Failure]:
@@ -178,6 +210,85 @@ def _pass(verdict: Verdict, checks: ReplyChecks, episode: Episode, turn: Assista
     )
 
 
+# With a user who has no script, no message is known to be the reply to a given turn
+
+
+class CheckedReply(NamedTuple):
+    """How a whole conversation meets the checks of one gold reply."""
+
+    checks: ReplyChecks
+    text: str
+    """What the agent said once it had made the gold calls before that reply."""
+    failures: list[str]
+    undecided: str = ""
+
+
+def check_conversation(episode: Episode) -> dict[int, CheckedReply]:
+    """By the dialogue's exchange, for those that have checks.
+
+    One message after the exchange's gold calls must meet `contains` and `regex`. No message may hold a text of
+    `not_contains`, until the gold calls have been made after which gold itself says it.
+    """
+    script, messages = exchanges(episode.dialogue), list(map(_spoken, episode.attempts))
+    starts, grades, checked = _find_reply_starts(episode), _read_grades(episode), {}
+    for number, (_, gold_turns) in enumerate(script):
+        if (checks := closing_checks(gold_turns)) is None:
+            continue
+        replies = list(filter(None, messages[starts[number] :]))
+        required = ReplyChecks(contains=checks.contains, regex=checks.regex)
+        failures = min((list(check_text(required, reply)) for reply in reversed(replies)), key=len, default=[_NO_REPLY])
+        for text in checks.not_contains:
+            allowed = (starts[at] for at, (_, other) in enumerate(script) if at != number and _says(other, text))
+            said = "\n".join(messages[: min(allowed, default=None)])
+            failures += check_text(ReplyChecks(not_contains=(text,)), said)
+        reply = CheckedReply(checks, "\n".join(replies), failures)
+        if checks.rubric and not failures:
+            key = _conversation_key(reply)
+            if grades.get(key) is False:
+                reply = reply._replace(failures=[_describe_failed_rubric(checks)])
+            elif not grades.get(key):
+                reply = reply._replace(undecided=_UNREAD_JUDGE if key in grades else _NO_JUDGE)
+        checked[number] = reply
+    return checked
+
+
+def apply_conversation_checks(verdict: Verdict, episode: Episode) -> Verdict:
+    """The verdict on a finished conversation's last step, which answers for all of its replies."""
+    replies = check_conversation(episode).values() if episode.dialogue.reply_checks else ()
+    if texts := dict.fromkeys(text for reply in replies for text in reply.failures):
+        failed = _fail(verdict, [Failure("reply", text) for text in texts], episode.dialogue)
+        failed = replace(failed, failed_checks=(*verdict.failed_checks, *failed.failed_checks))
+        return replace(failed, cause=EARLY_STOP) if stopped_early(episode) and verdict.status != "wrong" else failed
+    if undecided := next((reply.undecided for reply in replies if reply.undecided), ""):
+        return replace(verdict, reason=f"{verdict.reason} {undecided}.", undecided=undecided)
+    if replies and verdict.status == "unscored":
+        return replace(verdict, status="right", reason="The replies pass their checks.")
+    return verdict
+
+
+def _find_reply_starts(episode: Episode) -> list[int]:
+    """For each of the dialogue's exchanges, the step after the last of its gold calls that was made.
+
+    That is 0 if it has none, and the end if none was made.
+    """
+    made = {index: step for step, attempt in enumerate(episode.attempts, 1) for index in attempt.verdict.matched}
+    starts, first = [], 0
+    for _, gold_turns in exchanges(episode.dialogue):
+        gold = range(first, first + len(calls_in(gold_turns)))
+        first = gold.stop
+        steps = [made[index] for index in gold if index in made]
+        starts.append(max(steps, default=len(episode.attempts) if gold else 0))
+    return starts
+
+
+def _says(gold_turns: Sequence[Turn], text: str) -> bool:
+    return any(isinstance(turn, AssistantMessage) and _fold(text) in _fold(turn.text) for turn in gold_turns)
+
+
+def _conversation_key(reply: CheckedReply) -> str:
+    return stable_key(reply.checks.rubric, reply.text)
+
+
 # Rubrics
 
 
@@ -187,18 +298,30 @@ def has_rubrics(dialogue: Dialogue) -> bool:
 
 def find_rubric_requests(episode: Episode) -> dict[str, Request]:
     """By key, a question for each reply with a rubric. One that fails another check is not worth paying for."""
+    if not has_rubrics(episode.dialogue):
+        return {}
+    if episode.user != "script":
+        return {
+            _conversation_key(reply): _rubric_request(episode, reply.checks, reply.text)
+            for reply in check_conversation(replace(episode, labels=None)).values()
+            if reply.undecided
+        }
     requests = {}
-    for index, attempt in enumerate(episode.attempts if has_rubrics(episode.dialogue) else ()):
+    for index, attempt in enumerate(episode.attempts):
         before, turn = replace(episode, attempts=episode.attempts[:index]), attempt.turn
         if episode.mode == "teacher":
             before = replace(episode, attempts=(), start=attempt.step)
         if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
             continue
         if (checks := _due_checks(before, turn)) and checks.rubric and not any(check_text(checks, turn.text)):
-            conversation = [_describe_turn(earlier)[:_MAX_TURN] for earlier in history(before)[-_MAX_TURNS:]]
-            facts = {"conversation": conversation, "rubric": checks.rubric, "reply": turn.text}
-            requests[_grade_key(checks, before, turn)] = choice_request(_JUDGE_PROMPT, facts, _CHOICES)
+            requests[_grade_key(checks, before, turn)] = _rubric_request(before, checks, turn.text)
     return requests
+
+
+def _rubric_request(episode: Episode, checks: ReplyChecks, reply: str) -> Request:
+    conversation = [_describe_turn(earlier)[:_MAX_TURN] for earlier in history(episode)[-_MAX_TURNS:]]
+    facts = {"conversation": conversation, "rubric": checks.rubric, "reply": reply}
+    return choice_request(_JUDGE_PROMPT, facts, _CHOICES)
 
 
 async def judge_rubrics(episode: Episode, models: AuxiliaryModels) -> dict[str, Any]:

@@ -32,6 +32,7 @@ from goldcall.dialogues import (
     Episode,
     ParseError,
     Reply,
+    ReplyChecks,
     SampleScore,
     ToolCalls,
     ToolResult,
@@ -50,7 +51,7 @@ from .calls import (
     score_wrong_name,
     wrong_verdict,
 )
-from .checks import FAILED_CHECK, closing_checks
+from .checks import FAILED_CHECK, check_conversation, closing_checks
 from .gold import (
     dialogue_scores,
     recorded_results,
@@ -250,17 +251,19 @@ def _reply_results(episode: Episode) -> list[bool]:
 
     One that has only a rubric is left out until a judge has graded it.
     """
-    lasts, no_calls = (
-        dict(zip(exchange_numbers(episode), episode.attempts, strict=False)),
-        iter(_no_call_results(episode)),
-    )
-    results = []
+    lasts = dict(zip(exchange_numbers(episode), episode.attempts, strict=False))
+    checked = {} if episode.user == "script" else check_conversation(episode)
+    no_calls, results = iter(_no_call_results(episode)), []
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
         last, checks = lasts.get(exchange), closing_checks(gold_turns)
         passes = last is not None and _is_message(last) and not last.verdict.failed_checks
+        is_ungraded = bool(last and last.verdict.undecided and last.verdict.status != "right")
+        if reply := checked.get(exchange):
+            passes = not reply.failures
+            is_ungraded = bool(reply.undecided) and checks == ReplyChecks(rubric=reply.checks.rubric)
         if _expects_no_call(gold_turns) and (made_no_call := next(no_calls, None)) is not None:
             results.append(made_no_call and (passes or not checks))
-        elif checks and not (last and last.verdict.undecided and last.verdict.status != "right"):
+        elif checks and not is_ungraded:
             results.append(passes)
     return results
 

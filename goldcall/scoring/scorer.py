@@ -43,7 +43,7 @@ from goldcall.dialogues import (
 )
 
 from .calls import matches_gold_arguments, same_arguments
-from .checks import apply_checks, find_rubric_requests, has_rubrics, judge_rubrics
+from .checks import apply_checks, apply_conversation_checks, find_rubric_requests, has_rubrics, judge_rubrics
 from .free_running import (
     calls_to_compare,
     end_state_differences,
@@ -92,7 +92,8 @@ class GoldScorer(Scorer):
         return apply_checks(score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed), episode, turn)
 
     def conclude(self, episode: Episode) -> Verdict:
-        return score_last_reply(with_actual_gold_ids(episode, self.toolset(episode.dialogue)))
+        verdict = score_last_reply(with_actual_gold_ids(episode, self.toolset(episode.dialogue)))
+        return apply_conversation_checks(verdict, episode)
 
     def scores(self, episode: Episode, format: Format) -> Iterable[SampleScore]:
         if episode.labels is None and self._needs_judge(episode):  # a guess must not stand in for a judge that failed

@@ -120,6 +120,48 @@ def test_an_unrequested_write_still_counts(batch):
     assert (scores(summary)["dialogue_accuracy"], scores(summary)["accuracy"]) == (0, pytest.approx(2 / 3, abs=1e-3))
 
 
+def write_checks(first, second="{say: It is 28.}"):
+    Path("d.yaml").write_text(DIALOGUES.replace("say: It is 5.", first).replace("say: It is 28.", second))
+
+
+@pytest.mark.parametrize(
+    ("agent", "accuracy", "errors"),
+    [
+        (AGENT, 1, {}),
+        ([ADD, MULTIPLY, "5 and 28.", "Goodbye."], 1, {}),
+        (["Is it 5?", ADD, MULTIPLY, "It is 28."], 3 / 4, {"failed_check": 1}),
+        (["Sorry, which?", *AGENT[2:]], 3 / 4, {"failed_check": 1}),
+        (["It is 28.", *AGENT[2:]], 3 / 4, {"failed_check": 1}),
+        (["Hello."], 0, {"no_call": 1}),
+    ],
+)
+def test_reply_checks_hold_over_the_whole_conversation(batch, agent, accuracy, errors):
+    write_checks("{say: It is 5., contains: ['5'], not_contains: [sorry, '28']}", "{say: It is 28., regex: '28'}")
+    with Cast(agent) as cast:
+        summary = batch(cast).json
+        assert scores(batch(cast, model="gold", name="gold").json)["dialogue_accuracy"] == 1
+    assert (scores(summary)["accuracy"], summary["errors"]) == (accuracy, errors)
+    assert scores(summary)["dialogue_accuracy"] == (accuracy == 1)
+
+
+@pytest.mark.parametrize(("grade", "passed"), [("pass", 1), ("fail", 0)])
+def test_a_rubric_does_not_pass_without_the_judge(batch, grade, passed):
+    write_checks("{say: It is 5., rubric: It gives the sum.}")
+    with Cast() as cast:
+        assert scores(batch(cast).json).get("dialogue_accuracy") is None
+        cast.lines["judge"] = [f"Verdict: {grade}"]
+        assert scores(batch(cast, "--judge", "judge").json)["dialogue_accuracy"] == passed
+    assert (len(cast.sent_to("judge")), outcomes()[-1]) == (1, "right" if passed else "failed_check")
+
+
+def test_a_question_that_if_asked_answers_is_held_only_to_not_contains(batch):
+    write_checks("{say: It is 5., contains: ['5'], not_contains: [sorry]}")
+    for name, question, passed in (("a", "Which?", 1), ("b", "Sorry, which?", 0)):
+        with Cast([question, *AGENT[2:]]) as cast:
+            summary = batch(cast, "--mode", "free", "--max-steps", "2", user=(), name=name).json
+        assert scores(summary)["dialogue_accuracy"] == passed
+
+
 @pytest.mark.parametrize("failure", [[Fail(400, "no")], [""] * 4, ["<think>Hm.</think>"] * 4])
 def test_the_users_failure_is_not_the_agents_and_nothing_is_paid_twice(batch, failure):
     with Cast(user=[USER[0], *failure, *USER[1:]]) as cast:
