@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 
-LIVE_ORIGINS = ("live", "after rollback")
+LIVE_ORIGINS = ("live", "after rollback", "replayed")
 AGENT_ORIGIN = "agent"
 """The origin of a result from a tool that a user's agent ran itself."""
 _ID_FIELD = re.compile(r"(?:^|[_-])(?i:id|uuid|key|token|ref|code|handle|number)s?$|[a-z](?:Id|ID|Key|Token|Number)s?$")

@@ -15,10 +15,19 @@ from .search.embeddings import CosineSimilarity, EmbeddingRetriever
 from .signature import to_json_data
 from .sources.definitions import STUB_OUTPUT
 from .sources.frameworks import find_framework_tools, identify_framework, is_instance, list_handoff_agents
-from .sources.loader import has_live_tools, list_apis, load_apis, toolset_from_definitions, with_simulator, with_state
+from .sources.loader import (
+    has_live_tools,
+    list_apis,
+    load_apis,
+    toolset_from_definitions,
+    with_reset,
+    with_simulator,
+    with_state,
+)
 from .sources.mcp import is_mcp_server
 from .sources.modules import PythonSource, hash_files, list_local_files
 from .sources.python import tool
+from .sources.recording import NOT_RECORDED, REPLAYED, check_recordable, replay_call, write_recording
 from .sources.worker import redirect_stdout_descriptor
 from .tool import Api, ApiError, error_result, success_result, to_strict_json
 from .virtual.server import RealServer, VirtualServer, hit_rate, serve_http
@@ -28,6 +37,8 @@ from .wording import TextContext, nfkc, same_free_text
 
 __all__ = [
     "MATCH_KEY",
+    "NOT_RECORDED",
+    "REPLAYED",
     "STUB_OUTPUT",
     "Api",
     "ApiDocumentation",
@@ -54,6 +65,7 @@ __all__ = [
     "WriteAheadLog",
     "builtin_toolset",
     "calculate",
+    "check_recordable",
     "coerce_arguments",
     "coerce_value",
     "describe_tool",
@@ -78,6 +90,7 @@ __all__ = [
     "parse_date_or_time",
     "parse_datetime",
     "redirect_stdout_descriptor",
+    "replay_call",
     "resolve_ref",
     "resolve_relative_dates",
     "safe_name",
@@ -92,7 +105,9 @@ __all__ = [
     "toolset_from_definitions",
     "validate_arguments",
     "web_api_to_tool",
+    "with_reset",
     "with_search",
     "with_simulator",
     "with_state",
+    "write_recording",
 ]

@@ -95,6 +95,18 @@ class WriteAheadLog:
         """
         return await self._run_to_end(self._roll_back(scope, keys, forget))
 
+    async def reset(self) -> None:
+        """Run the toolset's resets, if it has any. They undo every call so far."""
+        await self._run_to_end(self._reset())
+
+    async def _reset(self) -> None:
+        resets = self._toolset.source.resets if self._toolset.source else ()
+        for reset in resets:
+            await reset()
+        for effect in list(self._effects.values()) if resets else ():
+            if effect.state != "undone" and self._wrote(effect):
+                self._log(replace(effect, state="undone", why=""))
+
     @asynccontextmanager
     async def episode(self, exclusive: bool = True) -> AsyncIterator[None]:
         """Episodes share the real world, so they run one at a time, and each is rolled back however it ends."""

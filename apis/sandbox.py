@@ -32,6 +32,8 @@ class CustomSource:
     """Disconnects from the MCP servers."""
     warnings: Sequence[UserError] = ()
     """The definitions that were repaired or left out, with their lines."""
+    resets: Sequence[Callable[[], Awaitable[None]]] = ()
+    """They put the live tools back to their first state, or raise `UserError`."""
     states: Sequence[Any] = ()
     """The `CallCache` of each Python file, which holds its `STATE`."""
 

@@ -61,6 +61,8 @@ class Api:
     external: bool = False
     """It is a custom tool that is live or has no code, so `run` is a stub that only checks the arguments."""
     remote: Remote | None = None
+    recorded: Mapping[str, ToolResult] | None = None
+    """For a live tool that a recording stands in for: the results, by their keys."""
     may_write: bool = False
     """It is a custom tool that does not say whether it changes anything."""
     normalizers: Mapping[str, Callable[[str], str]] = field(default_factory=dict)

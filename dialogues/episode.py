@@ -13,7 +13,7 @@ Mode = Literal["teacher", "free"]
 Speaker = Literal["script", "model", "person"]
 """Who plays the user, after the dialogue's opening words."""
 
-CheckKind = Literal["reply", "forbid", "order"]
+CheckKind = Literal["reply", "forbid", "order", "recording"]
 
 STEP_LIMIT = 12
 """API-Bank's longest user turn takes 9 steps, so this leaves room to recover from a few errors."""

@@ -23,7 +23,7 @@ from goldcall.agent import (
     search_hits,
     stable_key,
 )
-from goldcall.apis import ApiError, CallPosition, LiveCaller, Sandbox, Toolset, coerce_arguments
+from goldcall.apis import ApiError, CallPosition, LiveCaller, Sandbox, Toolset, coerce_arguments, replay_call
 from goldcall.dialogues import (
     SEARCH,
     Call,
@@ -175,13 +175,15 @@ class CustomToolsEnvironment(VirtualServerEnvironment):
     async def _call_free_running(self, call: Call) -> ToolResult:
         toolset, before = self._toolset, (*self._history, self._turn)
         api, gold = toolset.apis.get(call.name), recorded_result(gold_dialogue(self._episode), toolset, before, call)
-        if gold and gold != PLACEHOLDER and api and not api.remote:
+        if gold and gold != PLACEHOLDER and api and not api.remote and api.recorded is None:
             return gold
         # For an external tool, the sandbox runs a stub that only checks the arguments.
         result = await self._on_thread(lambda: Sandbox(toolset, calls_in(before)).run(call))
         if not api or not api.external or result.error is not None:
             return result
         typed = Call(call.name, coerce_arguments(api.tool, call.arguments))
+        if api.recorded is not None:
+            return replay_call(toolset, self._episode.dialogue.id, before, typed)
         if api.remote:
             *earlier, key = live_call_keys(toolset, [*before, ToolCalls((call,), (result,))])
             return await self._services.call_live(typed, CallPosition(key, earlier))

@@ -76,6 +76,24 @@ class Settings(Struct, frozen=True, kw_only=True):
             section=CUSTOM_APIS_SECTION,
         ),
     ] = False
+    reset: Annotated[
+        str | None,
+        Option(
+            "A live tool, or a shell command, that resets the server before each dialogue.",
+            metavar="COMMAND",
+            traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = None
+    record: Annotated[
+        str | None,
+        Option(
+            "Write a batch's live tools and their results to this file, which --apis replays with no server.",
+            metavar="FILE",
+            traits=Trait.NOT_STORED,
+            section=CUSTOM_APIS_SECTION,
+        ),
+    ] = None
     groups: Annotated[
         tuple[str, ...],
         Option("Only this group; may be repeated.", flag="--group", metavar="NAME", section=SUITE_SECTION),

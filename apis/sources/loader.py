@@ -26,6 +26,8 @@ from .merge import merge_tools
 from .modules import PythonSource
 from .openapi import read_openapi
 from .python import load_python_tools
+from .recording import is_recording, load_recording
+from .reset import add_reset
 
 _TODAY = date(2025, 6, 10)
 _SOURCE_KINDS = 'a Python file, a file of tool definitions or OpenAPI, an MCP server\'s URL, or "mcp:COMMAND"'
@@ -87,6 +89,8 @@ def _load_source(value: str, listing: Mapping[str, Any], inert: bool, live: bool
         raise UserError(f"There is no file {value}.{hint} --apis takes {_SOURCE_KINDS}.")
 
     file = ToolFile(path)
+    if is_recording(file.data):
+        return _build_toolset(load_recording(path), CustomSource(path.name))
     if (servers := read_mcp_servers(file)) is not None:
         if inert:
             raise FileError(path, f"this names MCP servers, which are started only by --apis {path}")
@@ -114,12 +118,22 @@ def _stub_toolset(read: Callable[[ToolProblems], dict[str, Api]], name: str, mak
 
 
 def has_live_tools(value: str, live: bool = False) -> bool:
-    """Whether an `--apis` value names any live tool. No server is started to find out."""
+    """Whether an `--apis` value names any live tool, or a recording of one. No server is started to find out."""
     if is_mcp_server(value):
         return True
     if _find_python(value):
         return load_apis(value, live=live).is_live
-    return (path := _find_file(value)) is not None and read_mcp_servers(ToolFile(path)) is not None
+    if not (path := _find_file(value)):
+        return False
+    return is_recording((file := ToolFile(path)).data) or read_mcp_servers(file) is not None
+
+
+def with_reset(toolset: Toolset, reset: str) -> Toolset:
+    """The toolset under `--reset`. A recording needs none."""
+    if not (toolset.source and toolset.is_live):
+        return toolset
+    apis, source = add_reset(toolset.apis, toolset.source, reset)
+    return dataclasses.replace(toolset, apis=apis, source=source)
 
 
 def with_state(toolset: Toolset, state: Mapping[str, Any]) -> Toolset:

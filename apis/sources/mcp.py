@@ -29,6 +29,7 @@ from ..schema import SchemaError, SizeBudget, normalize_parameters, output_field
 from ..tool import Api, Inverse, Remote, error_result, success_result, to_strict_json
 from .definitions import ToolFile, ToolProblems, copy_as_written, stub_api, to_callable_name
 from .python import LIVE_TIMEOUT
+from .reset import add_reset
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -65,6 +66,8 @@ class McpServerConfig(msgspec.Struct, frozen=True, rename="camel"):
     call_timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = LIVE_TIMEOUT
     inverses: dict[str, str | InverseConfig] = {}
     read_only: list[str] = []
+    reset: str = ""
+    """One of its tools, or a shell command, to run before each dialogue."""
 
     def expand_variables(self) -> "McpServerConfig":
         """Fill in `${NAME}` from the environment. This is done only on connecting, so opening a run needs no key."""
@@ -365,9 +368,15 @@ def load_mcp_tools(
             connection.close()
         raise
     name = ", ".join(tools).removeprefix("at ")
-    return apis, CustomSource(
+    source = CustomSource(
         name, listing={"servers": tools, "folder": servers[0].cwd}, close=close, warnings=problems.warnings
     )
+    for server in servers:
+        if server.reset:
+            is_tool = any(tool["name"] == server.reset for tool in tools[server.name])
+            reset = to_callable_name(server.reset) if is_tool else server.reset
+            apis, source = add_reset(apis, source, reset, server.cwd)
+    return apis, source
 
 
 def _build_apis(

@@ -60,6 +60,7 @@ def _merge_sources(sources: Sequence[CustomSource], notes: list[str]) -> CustomS
         listing={"sources": listings, "folder": folder},
         notes=(*notes, *(note for source in sources for note in source.notes)),
         close=close,
+        resets=[reset for source in sources for reset in source.resets],
         states=[state for source in sources for state in source.states],
         warnings=[warning for source in sources for warning in source.warnings],
     )

@@ -102,6 +102,7 @@ class Batch:
             summary = self.state.summary(self.name)
             with suppress(FileError):  # the catalogue is only an index, and a full disk must not hide the scores
                 record_run(self.name, journal.header, summary.to_json())
+            self.live_calls.record()
             return self._note_reuse(summary)
 
     def _note_reuse(self, summary: Summary) -> Summary:
@@ -140,7 +141,7 @@ class Batch:
 
     async def _run_job(self, episode: Episode) -> None:
         """One teacher-forced step, or the rest of a free-running episode; then the review, if that is due."""
-        async with self.live_calls.around_episode(episode) as (call_live, rolled_back):
+        async with self.live_calls.around_episode(episode, self.client.may_send) as (call_live, rolled_back):
             if self.live_calls.toolset and not self.client.may_send():  # it was stopped while it waited for its turn
                 return
             id_, repeat, services = episode.dialogue.id, episode.repeat, self._services(episode, call_live)

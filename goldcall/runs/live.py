@@ -5,17 +5,19 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
-from goldcall.agent import redact_secrets
-from goldcall.apis import Effect, LiveCaller, Rollback, Toolset, WriteAheadLog
+from goldcall.agent import history, redact_secrets
+from goldcall.apis import Effect, LiveCaller, Rollback, Toolset, WriteAheadLog, check_recordable, write_recording
 from goldcall.dialogues import Episode, FileError, Record, UserError, load_redacted, newer_version_message, read_bytes
 from goldcall.store import VERSION_PREFIX, encode_line, journal_path
 
 from ..environment import refuse_live_call
 from ..settings import Settings
 from ..suite import Suite
+from .stored import StoredRun
 
 _VERSION = 1
 
@@ -91,6 +93,12 @@ def live_toolset(suite: Suite) -> Toolset | None:
     return next((toolset for toolset in suite.dataset.toolsets.values() if toolset.is_live), None)
 
 
+def _has_server(suite: Suite) -> bool:
+    """Whether any tool is live, or is a recording of a live one."""
+    apis = (api for toolset in suite.dataset.toolsets.values() for api in toolset.apis.values())
+    return any(api.remote or api.recorded is not None for api in apis)
+
+
 class BatchLiveCalls:
     """Where no call is live, as in any teacher-forced run, it does nothing."""
 
@@ -98,6 +106,18 @@ class BatchLiveCalls:
         self._run, self._allowed, self._suite = run, settings.allow_live, suite
         self.toolset = live_toolset(suite) if settings.mode == "free" else None
         self._log: WriteAheadLog | None = None
+        self._recording = Path(settings.record).expanduser() if settings.record else None
+        if (settings.record and not self.toolset) or (settings.reset and not _has_server(suite)):
+            flag = "--record" if settings.record else "--reset"
+            raise UserError(f"{flag} is for live tools, such as an MCP server's, under --mode free.")
+        if self._recording:
+            check_recordable(self._recording)
+
+    def record(self) -> None:
+        """Under `--record`, write the results from the journal, so that a resumed run gives all of them."""
+        if self._recording and self.toolset:
+            histories = ((episode.dialogue.id, history(episode)) for episode in StoredRun(self._run).episodes())
+            write_recording(self._recording, self.toolset, histories)
 
     @property
     def remaining(self) -> list[str]:
@@ -113,6 +133,8 @@ class BatchLiveCalls:
                     raise UserError(NOT_ALLOWED)
                 self._log = open_log(self.toolset, self._run, created)
             yield
+            if self._log and self._allowed and self._log.remaining:
+                await self._log.reset()
         finally:
             if self._log and self._allowed:
                 await self._log.roll_back()
@@ -120,12 +142,19 @@ class BatchLiveCalls:
                 await self._suite.dataset.close()
 
     @asynccontextmanager
-    async def around_episode(self, episode: Episode) -> AsyncIterator[tuple[LiveCaller, bool]]:
-        """Gives the way to make the episode's calls, and whether some that it made earlier have been rolled back."""
+    async def around_episode(
+        self, episode: Episode, is_due: Callable[[], bool]
+    ) -> AsyncIterator[tuple[LiveCaller, bool]]:
+        """Gives the way to make the episode's calls, and whether some that it made earlier have been rolled back.
+
+        `is_due` says, once its turn has come, whether it will still be run, and so needs a reset.
+        """
         if self._log is None:
             yield refuse_live_call, False
             return
         scope = f"{episode.dialogue.id}@{episode.repeat + 1}"
         async with self._log.episode():
             await self._log.roll_back(scope)
+            if is_due():
+                await self._log.reset()
             yield partial(self._log.call, scope), self._log.is_undone(scope)

@@ -21,6 +21,7 @@ from goldcall.agent import (
     stable_key,
     stopped_early,
 )
+from goldcall.apis import NOT_RECORDED
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -68,11 +69,12 @@ class Failure(NamedTuple):
 def apply_checks(verdict: Verdict, episode: Episode, turn: AssistantTurn) -> Verdict:
     """The verdict on the episode's next turn, given the one that comparing it with gold gave."""
     dialogue = episode.dialogue
-    if not dialogue.has_checks:
+    unrecorded = _find_unrecorded_calls(turn)
+    if not (dialogue.has_checks or unrecorded):
         return verdict
     forbidden = dict.fromkeys(call.name for call in calls_in([turn]) if call.name in dialogue.forbid)
     failures = [Failure("forbid", f"Called {name}, which is forbidden") for name in forbidden]
-    failures += _find_misplaced_calls(verdict, episode)
+    failures += [*_find_misplaced_calls(verdict, episode), *unrecorded]
     checks = _due_checks(episode, turn)
     if checks and episode.mode == "teacher" and not _follows_call(dialogue, episode.next_step):
         verdict = replace(verdict, rouge_l=None)  # as when free-running, only a reply to a result has one
@@ -153,6 +155,13 @@ def _describe_failed_rubric(checks: ReplyChecks) -> str:
     return f"The judge says that the reply fails the rubric “{truncate(checks.rubric)}”"
 
 
+def _find_unrecorded_calls(turn: AssistantTurn) -> list[Failure]:
+    """Nobody knows what the server would have done, so such a dialogue must not pass."""
+    pairs = zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else ()
+    names = dict.fromkeys(call.name for call, result in pairs if result.origin == NOT_RECORDED)
+    return [Failure("recording", f"The recording lacks this call to {name}; --record adds it") for name in names]
+
+
 def _find_misplaced_calls(verdict: Verdict, episode: Episode) -> list[Failure]:
     """A gold call is misplaced if a later one was made before it. One that is never made is only missing."""
     dialogue = episode.dialogue
@@ -182,7 +191,7 @@ def _made_in_order(verdict: Verdict, dialogue: Dialogue) -> list[int]:
 def _fail(verdict: Verdict, failures: Sequence[Failure], dialogue: Dialogue) -> Verdict:
     reason = " ".join(f"{failure.text}." for failure in failures)
     verdict = replace(verdict, failed_checks=tuple(failure.kind for failure in failures), undecided="")
-    if verdict.status == "wrong" and failures[0].kind == "reply":  # such as a missing call, which is the likely cause
+    if verdict.status == "wrong" and failures[0].kind in ("reply", "recording"):  # that mistake is the likely cause
         return replace(verdict, reason=f"{verdict.reason} {reason}")
     writes = tuple(name for name in verdict.unrequested if name not in dialogue.forbid)  # one mistake counts once
     return replace(

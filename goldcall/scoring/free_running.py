@@ -219,9 +219,9 @@ def _count_surplus_writes(episode: Episode) -> int:
 
 
 def _count_failed_call_checks(episode: Episode) -> int:
-    """The steps with a forbidden or misplaced call, on an abandoned branch too, but for those that "no call" counts."""
+    """The steps with a call that fails a check, on an abandoned branch too, but for those that "no call" counts."""
     counted = _no_call_responses(episode)
-    failed = (attempt for attempt in all_attempts(episode) if {"forbid", "order"} & {*attempt.verdict.failed_checks})
+    failed = (attempt for attempt in all_attempts(episode) if {*attempt.verdict.failed_checks} - {"reply"})
     return sum(attempt not in counted for attempt in failed)
 
 

@@ -24,7 +24,7 @@ from goldcall.agent import (
     history,
     with_actual_ids,
 )
-from goldcall.apis import STUB_OUTPUT, Sandbox, Toolset
+from goldcall.apis import NOT_RECORDED, REPLAYED, STUB_OUTPUT, Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
     AssistantTurn,
@@ -83,13 +83,13 @@ class GoldScorer(Scorer):
     """If set, it takes the place of the word rule's answer to every guess about free text."""
 
     def verdict(self, episode: Episode, turn: AssistantTurn, reply: Reply) -> Verdict:
-        sandbox = self.sandbox(episode)
+        sandbox, as_run = self.sandbox(episode), turn
         if sandbox.toolset.source and isinstance(turn, ToolCalls):
             episode = with_actual_gold_ids(episode, sandbox.toolset)
             turn = _without_blameless_errors(turn, episode.dialogue, sandbox.toolset)
         score_turn = score_teacher_forced_turn if episode.mode == "teacher" else score_free_running_turn
         score = partial(score_turn, turn=turn, reply=reply, sandbox=sandbox)
-        return apply_checks(score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed), episode, turn)
+        return apply_checks(score_with_guesses(score, episode, turn, sandbox.toolset, self.assumed), episode, as_run)
 
     def conclude(self, episode: Episode) -> Verdict:
         verdict = score_last_reply(with_actual_gold_ids(episode, self.toolset(episode.dialogue)))
@@ -266,13 +266,17 @@ def with_actual_gold_ids(episode: Episode, toolset: Toolset) -> Episode:
 def with_effective_calls(episode: Episode, toolset: Toolset) -> Episode:
     """For scoring an end state: without the live calls that were refused, which their stubs would replay as made."""
     episode, attempts = with_actual_gold_ids(episode, toolset), []
-    if not toolset.is_live:
+    if not toolset.is_live and all(api.recorded is None for api in toolset.apis.values()):
         return episode
     for attempt in episode.attempts:
         if isinstance(attempt.turn, ToolCalls):
             turn = _without_blameless_errors(attempt.turn, episode.dialogue, toolset)
             pairs = zip(turn.calls, turn.results, strict=True)
-            made = [(call, result) for call, result in pairs if result.error is None or result.origin != "live"]
+            made = [
+                (call, result)
+                for call, result in pairs
+                if result.error is None or result.origin not in ("live", REPLAYED)
+            ]
             turn = replace(turn, calls=tuple(call for call, _ in made), results=tuple(result for _, result in made))
             attempt = replace(attempt, turn=turn)
         attempts.append(attempt)
@@ -291,7 +295,7 @@ def _without_blameless_errors(turn: ToolCalls, dialogue: Dialogue, toolset: Tool
 def _is_blameless_error(call: Call, result: ToolResult, dialogue: Dialogue, toolset: Toolset) -> bool:
     if result.error is None or not toolset.is_external(call.name):
         return False
-    if result.origin in (*_BLAMELESS_ORIGINS, AGENT_ORIGIN):
+    if result.origin in (*_BLAMELESS_ORIGINS, AGENT_ORIGIN, NOT_RECORDED):
         return True
     failing = (gold for _, gold, recorded in _gold_results(dialogue) if recorded.error is not None)
     return any(gold.name == call.name and same_arguments(toolset.apis[call.name], gold, call) for gold in failing)

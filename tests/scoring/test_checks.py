@@ -10,6 +10,7 @@ from goldcall.dialogues import FileError, read_dialogues, write_dialogue
 from goldcall.runs.stored import StoredRun
 from goldcall.settings import Settings
 from goldcall.suites.custom.check import check_dialogues
+from support.server import Answer, Server
 
 TOOLS = '''
 from goldcall import tool
@@ -49,7 +50,7 @@ def write(tmp_path):
 
 
 def summary_of(result):
-    return StoredRun(result.run).summary()
+    return StoredRun(result.name).summary()
 
 
 def play(files, calls, reply="It has shipped."):
@@ -142,3 +143,16 @@ def test_the_writer_and_tables_keep_the_checks(write, tmp_path):
         "a,Where is A1?,track,order='A1',It has shipped.,SHIPPED,refunded,\\.$,refund,note,true,notes=['x']\n"
     )
     assert read_dialogues(tmp_path / "table.csv") == [dialogue]
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(("answer", "passed"), [("Verdict: Pass", 1), ("Verdict: Fail", 0), ("Hmm.", None)])
+@pytest.mark.filterwarnings("ignore:graded. NOT A NEW RESULT")
+def test_a_judge_grades_a_rubric_once(write, mode, answer, passed):
+    suite, apis = write([USER, TRACK, {"say": "Shipped.", "rubric": "It is polite."}])
+    with Server(lambda *_: Answer(answer)) as server:
+        options = {"apis": apis, "mode": mode, "name": "graded", "judge": "openai/judge", "judge_api_base": server.url}
+        summaries = [summary_of(goldcall.run(suite, "gold", **options)) for _ in range(2)]
+    assert [score(summary, "dialogue_accuracy") for summary in summaries] == [passed, passed]
+    assert len(server.requests) == 1
+    assert "It is polite." in str(server.requests[0])

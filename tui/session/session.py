@@ -91,7 +91,16 @@ class LiveCalls:
             self._frontend().show_message(note)
         elif not await self.ask_consent(call):
             return DECLINED
+        elif not position.earlier:  # the dialogue's first live call
+            await self._reset()
         return await self.log.call(_LIVE_SCOPE, call, position)
+
+    async def _reset(self) -> None:
+        if self._toolset.source and self._toolset.source.resets:
+            self._frontend().show_message("Resetting the server before the dialogue's first call.")
+            await self.log.roll_back(forget=True)
+            await self.log.reset()
+            self.log.forget()
 
     async def ask_consent(self, call: Call) -> bool:
         if self.allowed:

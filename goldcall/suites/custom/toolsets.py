@@ -20,6 +20,7 @@ from goldcall.apis import (
     list_apis,
     load_apis,
     toolset_from_definitions,
+    with_reset,
     with_search,
     with_simulator,
 )
@@ -50,7 +51,8 @@ _MAX_IN_PROMPT = 40
 def open_custom_toolset(path: Path | None, settings: Settings) -> Toolset | None:
     """The tools of `--apis`, or else the definitions beside the dialogues. Only `--apis` can cause code to run."""
     if settings.apis:
-        return add_search_and_simulator(load_apis(settings.apis, settings.servers, live=settings.allow_live), settings)
+        toolset = load_apis(settings.apis, settings.servers, live=settings.allow_live)
+        return add_search_and_simulator(with_reset(toolset, settings.reset) if settings.reset else toolset, settings)
     file = find_definitions_file(path) if path else None
     return add_search_and_simulator(load_apis(str(file), inert=True), settings) if file else None
 
