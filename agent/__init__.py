@@ -2,7 +2,7 @@
 
 from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, apply_edit, parse_reply
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
-from .formats.base import READERS, FixedRequestFormat, Format, is_overlong, merge_assistant_turns, read_reply
+from .formats.base import READERS, FixedRequestFormat, Format, ToolsKey, is_overlong, merge_assistant_turns, read_reply
 from .formats.blocks import data_block_lines, find_data_block, raise_first_problem, set_data_block
 from .formats.bracket import write_call
 from .formats.descriptions import RewordedFormat, Wording, wording_of, write_descriptions
@@ -149,6 +149,7 @@ __all__ = [
     "Streamed",
     "Template",
     "TextFormat",
+    "ToolsKey",
     "User",
     "Wording",
     "Working",

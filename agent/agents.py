@@ -61,7 +61,8 @@ class ModelAgent:
     def request(self, observation: Observation) -> Request:
         request = self.format.request(observation)
         grammar = {"grammar": grammar_for(self.format, observation)} if self.constrain else {}
-        return replace(request, settings=request.settings | dict(self.sampling) | grammar)
+        seed = {} if observation.seed is None else {"seed": observation.seed}
+        return replace(request, settings=request.settings | seed | dict(self.sampling) | grammar)
 
     async def send(self, request: Request, observation: Observation, emit: Emit | None) -> Action:
         began = time.perf_counter()

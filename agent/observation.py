@@ -31,3 +31,5 @@ class Observation(Record, frozen=True):
     """The time, where the model is told it."""
     omit_stop: bool = False
     """Send no stop sequence, so that a hallucinated tool result shows. The parser cuts the reply there instead."""
+    seed: int | None = None
+    """The sampling seed that the suite's protocol sends with each request."""

@@ -95,16 +95,18 @@ class SimulatedUser:
         """Raises `ModelError` if the model fails or says nothing, so that the agent is not scored for it."""
         if self.is_over(episode):
             return ()
+        if not (text := await self.complete(self.request(episode), f"turn {exchange_numbers(episode)[-1]}")):
+            raise ModelError("The simulated user failed: its reply was empty.")
+        return (UserTurn(text, by="model", leaves=self.leaves(text)),)
+
+    async def complete(self, request: Request, key: str) -> str:
+        """What the user's model says to this request."""
         assert self.models
-        request, key = self.request(episode), f"turn {exchange_numbers(episode)[-1]}"
         try:
-            reply = await self.models.complete(USER, request, key)
+            return spoken_text(await self.models.complete(USER, request, key))
         except ModelError as error:
             error.args = (f"The simulated user failed: {error}",)
             raise
-        if not (text := spoken_text(reply)):
-            raise ModelError("The simulated user failed: its reply was empty.")
-        return (UserTurn(text, by="model", leaves=self.leaves(text)),)
 
 
 class PersonUser:

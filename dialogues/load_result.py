@@ -52,6 +52,8 @@ class Recording:
     """It is known to be whole, even if it ends with a call and no reply."""
     labels: dict[str, Any] | None = None
     """A review that the file holds, such as a judge's verdicts, in the form of `Episode.labels`."""
+    gold: Dialogue | None = None
+    """The version of the suite's dialogue that it was made on, if the file holds that."""
 
 
 @dataclass

@@ -428,7 +428,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The settings among a command's options, where None means the default and `level` is short for a group."""
         given = {name: values[name] for name in setting_fields() if values.get(name) is not None}
         groups = {*given.get("groups", ()), *(f"level-{level}" for level in values.get(LEVEL.name) or ())}
-        defaults = DEFAULTS_WITH_SYSTEM if given.get("system") else {}
+        defaults = {**suite_defaults(given.get("suite", "")), **(DEFAULTS_WITH_SYSTEM if given.get("system") else {})}
         settings = cls().replace(**defaults | given | {"groups": tuple(sorted(groups))})
         return settings.replace(system_text=settings.read_system())
 
@@ -539,6 +539,13 @@ def benchmark_option_structs() -> Iterable[type[BenchmarkOptions]]:
     from .suites import benchmarks  # late, because the suites import this module
 
     return list(dict.fromkeys(benchmark.options for benchmark in benchmarks().values() if benchmark.options))
+
+
+def suite_defaults(suite: str) -> Mapping[str, Any]:
+    """The settings for which a benchmark's protocol has defaults of its own."""
+    from .suites import benchmarks  # late, because the suites import this module
+
+    return benchmarks()[suite].defaults if suite in benchmarks() else {}
 
 
 def setting_fields() -> dict[str, OptionField]:

@@ -20,7 +20,7 @@ from goldcall.store import ScoreEntry, SuiteInfo
 from .environment import Services, open_environment, prepare_observation
 from .scoring.guesses import count_uncertain
 from .scoring.retrieval import count_gold_searches
-from .scoring.scorer import GoldScorer
+from .scoring.scorer import GoldScorer, end_state_calls
 from .settings import Settings
 
 RULES_REVISION = 1
@@ -79,6 +79,13 @@ class Dataset:
         """The tables after these calls, as JSON, for `/state`. Override it if the state is not the sandbox's."""
         sandbox = Sandbox(self.toolset(dialogue), calls)
         return {**sandbox.toolset.tables, **sandbox.state.edited}
+
+    def state_calls(self, episode: Episode) -> tuple[list[Call], list[Call]]:
+        """Free-running, the calls that give gold's end state, and those that give the episode's."""
+        return end_state_calls(episode, self.toolset(episode.dialogue))
+
+    def check_agent(self, settings: Settings) -> None:
+        """Raise `UserError` if its dialogues cannot be played with this model, mode and user."""
 
     def choose_tools(self) -> "Dataset":
         """The dataset with each dialogue's available tools chosen, for a benchmark whose retriever chooses them."""

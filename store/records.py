@@ -48,6 +48,8 @@ class Imported(Record, frozen=True):
     has_suite: bool = False
     left_out: int = 0
     """The suite's dialogues that have no conversation."""
+    own_gold: tuple[str, ...] = ()
+    """The dialogues whose gold came with the recordings, in place of the suite's."""
 
 
 class SuiteInfo(Record, frozen=True):
@@ -83,6 +85,8 @@ class SuiteInfo(Record, frozen=True):
     revision: int = 0
     """The revision of goldcall's scoring rules. Scores of different revisions are never added up."""
     imported: Imported | None = None
+    every_pass_k: bool = False
+    """Each episode has one headline score, and the summary gives tau-bench's pass^k for each k up to the repeats."""
 
     def step_weights(self, dialogue: Dialogue) -> tuple[int, ...]:
         return self.weights.get(dialogue.id) or (1,) * len(dialogue.steps)

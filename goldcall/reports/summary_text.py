@@ -1,5 +1,6 @@
 """A summary as plain text: the answer first, then why, then what a reader must know to trust it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -23,6 +24,7 @@ from .display import (
 _CAUSES_SHOWN = 5
 _GROUPS_SHOWN = 12
 _TOOLS_SHOWN = 5
+_PASS_RATE = re.compile(r"pass[@^]\d+$")
 
 
 def read_causes(summary: Summary) -> list[Cause]:
@@ -88,7 +90,7 @@ def _secondary_scores(summary: Summary) -> Iterator[Score]:
     """The suite's main metrics, or else those for dialogues and replies; and those for repeats."""
     names = {*(summary.leading or ("dialogue_accuracy", "rouge_l"))} - {summary.metric, "fabrication"}
     for score in summary.scores:
-        wanted = score.metric in names or score.metric.endswith((f"pass@{summary.repeats}", f"pass^{summary.repeats}"))
+        wanted = score.metric in names or (_PASS_RATE.search(score.metric) and not score.metric.endswith("^1"))
         is_headline_rules = score.rules == summary.scores[0].rules
         if wanted and is_headline_rules and score.group == "all" and score.n and score != summary.dialogues_passed:
             yield score

@@ -87,6 +87,7 @@ def make_agent(
 ) -> ModelAgent:
     """`model` is usually `client.model(AGENT)`. Settings that do not go together are refused."""
     search_plan(settings, suite.info)
+    suite.dataset.check_agent(settings)
     if settings.user and settings.mode != "free":
         raise UserError("A simulated user answers the model's own replies, so --user needs --mode free.")
     if tests_own_agent(settings):

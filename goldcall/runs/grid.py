@@ -55,6 +55,8 @@ class Grid:
         if settings.repeats > 1:
             prefixes = ("", "dialogue_") if "dialogue_accuracy" in known else ("",)
             known += [f"{prefix}pass{sign}{settings.repeats}" for prefix in prefixes for sign in "@^"]
+        if info.every_pass_k:
+            known += [f"pass^{k}" for k in range(1, settings.repeats + 1)]
         check_gate_metric(metric, known)
 
     def batches(self) -> Iterator[Batch]:

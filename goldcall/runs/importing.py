@@ -16,6 +16,7 @@ from goldcall.agent import (
     Action,
     exchanges,
     history,
+    is_finished,
     is_users_turn,
     new_attempt,
     reply_with_turn,
@@ -79,6 +80,12 @@ def read_recordings(files: Sequence[Path], settings: Settings) -> tuple[list[Rec
     return recordings, warnings
 
 
+def find_benchmark(file: Path, settings: Settings) -> str | None:
+    """The benchmark in whose own format the file is, if any."""
+    readers = {name: benchmark.read_recordings for name, benchmark in benchmarks().items()}
+    return next((name for name, read in readers.items() if read and read(file, settings) is not None), None)
+
+
 async def import_recordings(
     name: str, recordings: Sequence[Recording], files: Sequence[Path], settings: Settings, has_suite: bool
 ) -> Summary:
@@ -127,6 +134,8 @@ async def import_recordings(
 def _build_suite(recordings: Sequence[Recording], settings: Settings, has_suite: bool) -> tuple[Suite, list[Dialogue]]:
     """The run's suite, and the dialogue of each recording."""
     base = open_base_dataset(settings, has_suite)
+    own_gold = _collect_gold(recordings, base)
+    base = dataclasses.replace(base, dialogues=list({**base.by_id, **own_gold}.values()))
     matcher, definitions = _Matcher(base), dict[str, tuple[Any, ...]]()
     dialogues, unmatched, taken = [], [], set(base.by_id)
     for recording in recordings:
@@ -141,12 +150,21 @@ def _build_suite(recordings: Sequence[Recording], settings: Settings, has_suite:
         definitions=definitions,
         has_suite=has_suite,
         left_out=sum(dialogue.id not in counts for dialogue in matcher.dialogues.values()),
+        own_gold=tuple(own_gold),
     )
     base = dataclasses.replace(base, dialogues=[dialogue for dialogue in base.dialogues if dialogue.id in counts])
     suite = build_imported_suite(add_unmatched(base, unmatched, imported, settings), settings, imported)
     if suite.info.finish:
         raise UserError(f"{suite.name} has its own protocol for answering, which a recording does not follow.")
     return suite, dialogues
+
+
+def _collect_gold(recordings: Sequence[Recording], base: Dataset) -> dict[str, Dialogue]:
+    found: dict[str, Dialogue] = {}
+    for gold in (recording.gold for recording in recordings):
+        if gold and gold.toolset in base.toolsets and found.setdefault(gold.id, gold) != gold:
+            raise UserError(f"The files hold different versions of {gold.id}. Import them as separate runs.")
+    return found
 
 
 class _Matcher:
@@ -208,6 +226,8 @@ async def _replay(recording: Recording, episode: Episode, suite: Suite, settings
     episode = with_user_turns(episode, recorded[0].user)
     opening = episode.unscripted.get(0)
     for (_, turns), following in zip(recorded, [*recorded[1:], None], strict=True):
+        if entries and is_finished(episode):  # the user has left
+            break
         steps = _list_steps(turns)
         if not steps or not isinstance(steps[-1], AssistantMessage):
             steps.append(AssistantMessage("") if following or recording.has_ended else CUT_SHORT)

@@ -173,6 +173,8 @@ def _open_todays_dataset(header: Header, settings: Settings) -> Dataset:
     if imported := header.info.imported:
         base = open_base_dataset(settings, imported.has_suite)
         dataset = add_unmatched(base, header.inputs.dialogues, imported, settings)
+        own_gold = {dialogue.id: dialogue for dialogue in header.inputs.dialogues if dialogue.id in imported.own_gold}
+        dataset = dataclasses.replace(dataset, dialogues=list({**dataset.by_id, **own_gold}.values()))
     else:
         dataset = open_dataset(replace(settings, limit=None))
     ids = (dialogue.id for dialogue in header.inputs.dialogues)

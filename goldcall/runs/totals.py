@@ -66,7 +66,7 @@ class Totals:
         imported = info.imported or Imported({})
         counts = {imported.counts[id_] for id_ in imported.counts.keys() - {*imported.unmatched}}
         self._repeats = settings.repeats if len(counts) <= 1 else 1  # pass^k needs k conversations for every dialogue
-        self._passes = _PassAtK(self._repeats, info)
+        self._passes = _PassAtK(1 if info.every_pass_k else self._repeats, info)
         self._errors: Counter[str] = Counter()
         self._notes: Counter[str] = Counter()
         self._has_stop_sequence = False
@@ -116,12 +116,16 @@ class Totals:
     def summary(self, run: str, complete: bool, steps: Steps, gold_searches: tuple[str, int, int] | None) -> Summary:
         settings, info = self._settings, self._info
         always = [(metric, info.rules) for metric in info.leading or (info.metric,)]
+        if info.every_pass_k:
+            self._board.add_pass_rates(info.metric, info.rules)
         scores = self._board.scores(info.groups, always=always)
         if all(score.metric != "search_accuracy" for score in scores):  # then there is nothing to tell apart
             scores = [score for score in scores if score.metric != "call_accuracy"]
         shown = add_group_means(scores, info.averaged)
+        tables, notes = nest_counts(self._table_cells), self._settings_notes()
         if benchmark := benchmarks().get(info.name):
             shown = benchmark.select_scores(shown)
+            notes += benchmark.describe_counts(tables)
         return Summary(
             run=run,
             suite=settings.suite,
@@ -139,13 +143,13 @@ class Totals:
             metric=info.metric,
             judge=settings.judge,
             scores=shown,
-            tables=nest_counts(self._table_cells),
+            tables=tables,
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
             uncertain=self.uncertain.summary(),
             search=search_summary(gold_searches, self._errors),
             usage=self.spending.usage,
             cached=self._notes[CACHED],
-            notes=[*self._settings_notes(), *info.notes_for(*{score.rules for score in scores}), *self._count_notes()],
+            notes=[*notes, *info.notes_for(*{score.rules for score in scores}), *self._count_notes()],
         )
 
     def _settings_notes(self) -> list[str]:

@@ -88,6 +88,21 @@ class Scoreboard:
             for name in {*sample.groups} - {group, *tags}:
                 self._sample_groups.setdefault((name, key), {}).setdefault(dialogue, Cluster()).add(sample)
 
+    def add_pass_rates(self, metric: str, rules: str | None) -> None:
+        """Add pass^k, the chance that k of a dialogue's n repeats all pass, for each k up to the smallest n.
+
+        `metric` has one score, 0 or 1, for each repeat. The largest k also gets pass@k, the chance that any passes.
+        """
+        clusters = self._clusters[metric, rules]
+        most = min((cluster.n for cluster in clusters.values()), default=0)
+        for key, cluster in clusters.items():
+            n, passed = cluster.n, round(cluster.total)
+            rates = {f"pass^{k}": math.comb(passed, k) / math.comb(n, k) for k in range(1, most + 1)}
+            if most > 1:
+                rates[f"pass@{most}"] = 1 - math.comb(n - passed, most) / math.comb(n, most)
+            for name, rate in rates.items():
+                self._clusters[name, rules][key] = Cluster(1, rate, rate**2)
+
     def mean(self, metric: str, rules: str | None) -> float | None:
         """A metric's mean over all groups. It is cheap enough to call after every step."""
         totals = self._totals[metric, rules]

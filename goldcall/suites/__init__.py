@@ -43,6 +43,8 @@ class Benchmark:
     """Which of the core options that not every suite uses, such as `seed`, it takes."""
     default_mode: Callable[[Settings], Mode] = lambda _: "teacher"
     """The mode of its own protocol, which is a batch's default."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The core settings, such as `format`, for which its protocol has other defaults."""
     manifest: Path | None = None
     """The files that `goldcall data fetch` downloads, with their checksums. See dialogues/download.py."""
     recipes: "Mapping[str, Recipe]" = field(default_factory=dict)
@@ -58,6 +60,8 @@ class Benchmark:
     """Whether one reply holds all of a dialogue's calls and gets one verdict, in either mode."""
     select_scores: "Callable[[Sequence[Score]], list[Score]]" = list
     """Chooses the scores that a summary shows. It also applies to a run that is read without its suite."""
+    describe_counts: Callable[[Mapping[str, Mapping[str, Mapping[str, int]]]], Iterable[str]] = lambda _: ()
+    """Given a summary's tables, the notes on those counts that a reader of the scores must know."""
     read_predictions: "Callable[[Sequence[Path], Settings, str | None, str | None], Predictions] | None" = None
     """For `goldcall score`. It takes the files, the settings, `--rules` and `--format`."""
     read_recordings: "Callable[[Path, Settings], Sequence[Recording] | None] | None" = None

@@ -28,9 +28,9 @@ GEMINI_ERROR = {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}], "us
 
 
 def on_suites(names, sample=3, many=16):
-    """Each suite in each of its modes: a few dialogues of the bundled ones, and as a slow test, many of all."""
+    """Each suite in each mode that it has: a few dialogues of the bundled ones, and as a slow test, many of all."""
     runs = [(name, mode) for name in names for mode in ("teacher", "free")]
-    runs = [pair for pair in runs if pair != ("stabletoolbench", "teacher")]  # it has no gold history
+    runs = [(name, mode) for name, mode in runs if mode == "free" or name not in ("stabletoolbench", "tau2")]
     quick = [(name, mode, sample) for name, mode in runs if not benchmarks()[name].public]
     slow = [pytest.param(name, mode, many, marks=pytest.mark.slow) for name, mode in runs]
     return pytest.mark.parametrize(("name", "mode", "limit"), [*quick, *slow])
@@ -78,6 +78,8 @@ def play(name, mode, handler, limit, model="test", **options):
     """One run. A judge, where the suite's measure needs one, passes every answer but the refusal."""
 
     def judge(body):
+        if body["model"] == "user":  # it asks once, and leaves
+            return "###STOP###" if len(body["messages"]) > 2 else "Please help."
         return "Verdict: Unsolved" if REFUSAL in json.dumps(body) else "Verdict: Solved"
 
     if benchmarks()[name].public:
@@ -85,6 +87,8 @@ def play(name, mode, handler, limit, model="test", **options):
     with Server(handler) as server, Server(judge) as judge_server:
         if name == "stabletoolbench":
             options |= {"judge": "judge", "judge_api_base": judge_server.url}
+        elif name == "tau2":
+            options |= {"user": "user", "user_api_base": judge_server.url}
         elif name != "bfcl":
             options = {"max_steps": 2} | options
         result = run(name, model, mode=mode, format="native", api_base=server.url, limit=limit, retries=0, **options)
@@ -108,6 +112,16 @@ def count_entries(result, *endings):
     return len({step["dialogue"] for step in result.steps() if step["group"].endswith(endings)})
 
 
+def count_tasks_that_need_nothing(result):
+    """tau2's tasks in which gold changes nothing, and nothing must be said or judged."""
+    dataset, count = suite_named("tau2").dataset, 0
+    for dialogue in dialogues_of(result, "tau2"):
+        criteria = dialogue.expects["evaluation_criteria"]
+        to_say = criteria.get("nl_assertions" if dialogue.group == "retail" else "communicate_info")
+        count += not to_say and dataset.read_state(dialogue, dialogue.calls) == dataset.read_state(dialogue, [])
+    return count
+
+
 def dialogues_of(result, name):
     ids = dict.fromkeys(step["dialogue"] for step in result.steps())
     return [suite_named(name).by_id[id_] for id_ in ids]
@@ -118,6 +132,8 @@ def test_a_model_that_does_nothing_is_right_only_where_no_call_is_due(name, mode
     result = play(name, mode, always(REFUSAL), limit)
     if name == "bfcl":
         assert credits(result) == count_entries(result, "irrelevance")
+    elif name == "tau2":
+        assert credits(result) == count_tasks_that_need_nothing(result)
     else:
         assert credits(result) == sum(len(dialogue.no_calls) for dialogue in dialogues_of(result, name))
 
@@ -129,6 +145,8 @@ def test_a_model_that_makes_a_useless_call_earns_nothing(name, mode, model, limi
     expected = 0
     if name == "bfcl":  # its relevance category takes any call
         expected = count_entries(result, "_relevance")
+    elif name == "tau2":
+        expected = count_tasks_that_need_nothing(result)
     elif name in ("starter", "api-bank") and model == "only searches":
         right = [step for step in result.steps() if step["status"] == "right"]
         assert {step["api"] for step in right} <= {SEARCH}
@@ -140,7 +158,8 @@ def test_a_model_that_makes_a_useless_call_earns_nothing(name, mode, model, limi
     assert credits(result) == expected
 
 
-@on_suites(benchmarks(), sample=1, many=3)
+# tau2 restarts a trial at a broken call, and then drops it: see tests/suites/tau2.
+@on_suites([name for name in benchmarks() if name != "tau2"], sample=1, many=3)
 @pytest.mark.parametrize("server", BREAKERS)
 def test_a_model_that_breaks_its_calls_earns_nothing(name, mode, server, limit, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "not-a-key")

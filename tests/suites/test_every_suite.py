@@ -27,8 +27,9 @@ async def gold_marks(suite, dialogues, format, mode):
     return [mark for episode in episodes for mark in suite.scorer.task_scores(episode, agent.format)]
 
 
-# tests/suites/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none.
-@pytest.mark.parametrize("name", [each for each in benchmarks() if each not in ("bfcl", "stabletoolbench")])
+# tests/suites/bfcl runs BFCL's gold, of which four answers are invalid. StableToolBench has none. tau2 has no
+# teacher forcing, and some of its tasks need a judge: tests/suites/tau2 runs its gold in each format.
+@pytest.mark.parametrize("name", [each for each in benchmarks() if each not in ("bfcl", "stabletoolbench", "tau2")])
 @pytest.mark.parametrize("mode", ["teacher", "free"])
 @pytest.mark.parametrize(
     ("extent", "format", "search"),

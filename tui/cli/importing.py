@@ -35,8 +35,9 @@ def import_files(files: tuple[Path, ...], run: str, as_json: bool, show_all: boo
 
     No model is asked, and each call keeps the result that was recorded.
     """
-    from goldcall.runs.importing import import_recordings, read_recordings
+    from goldcall.runs.importing import find_benchmark, import_recordings, read_recordings
 
+    options["suite"] = options["suite"] or find_benchmark(files[0], Settings.from_options(options))
     settings = Settings.from_options(options)
     recordings, warnings = read_recordings(files, settings)
     for warning in warnings[:_MAX_WARNINGS]:

@@ -9,7 +9,7 @@ from goldcall.dialogues import UserError
 from goldcall.own_agent import tests_own_agent
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.agents import FORMATS
-from goldcall.settings import DEFAULTS_WITH_SYSTEM, Settings, setting_fields
+from goldcall.settings import DEFAULTS_WITH_SYSTEM, Settings, setting_fields, suite_defaults
 from goldcall.store import list_runs, saved_formats
 
 from ..quoting import quote_command, redact_command
@@ -103,6 +103,7 @@ def batch_command_for(settings: Settings) -> str:
     """Return the command line that runs these settings as a batch."""
     words, values = ["goldcall", "--batch"], settings.to_flat()
     always = {"suite", "model", "format", "mode", *(DEFAULTS_WITH_SYSTEM if settings.system else ())}
+    always.update(suite_defaults(settings.suite))
     unused = ("model", "format", "examples") if tests_own_agent(settings) else ("agent",)
     for name, field in setting_fields().items():
         value = values[name]

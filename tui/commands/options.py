@@ -21,6 +21,7 @@ from goldcall.settings import (
     option_names,
     run_fields,
     setting_fields,
+    suite_defaults,
 )
 from goldcall.suites import benchmarks, methods
 
@@ -216,7 +217,10 @@ def _settings_for_suite(session: Session, name: str) -> Settings:
         left.add("format")
     if session.browser and session.browser.run.suite is None:  # its settings may name anybody's code
         left.update(option_names(Trait.LOADS_CODE))
-    return settings.replace(suite=name, servers=None, **{key: fields[key].default for key in left})
+    changes = {key: fields[key].default for key in left}
+    if name != settings.suite:
+        changes |= {key: fields[key].default for key in suite_defaults(settings.suite)} | dict(suite_defaults(name))
+    return settings.replace(suite=name, servers=None, **changes)
 
 
 async def switch_suite(session: Session, settings: Settings) -> str:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from goldcall.agent import calls_in, history, is_finished
 from goldcall.dialogues import Episode, UserError, did_you_mean
-from goldcall.scoring.scorer import GoldScorer, describe_end_state, end_state_calls
+from goldcall.scoring.scorer import GoldScorer, describe_end_state
 from goldcall.suite import Suite
 
 from ..session.edits import rewind
@@ -78,7 +78,7 @@ def table_page(episode: Episode, count: int, suite: Suite, name: str, query: str
 
 def _read_tables(episode: Episode, count: int, suite: Suite) -> Tables:
     if episode.mode == "free":
-        _, calls = end_state_calls(rewind(episode, count), suite.toolset(episode.dialogue))
+        _, calls = suite.dataset.state_calls(rewind(episode, count))
     elif count:  # the step's calls ran on the state that gold's earlier calls left
         calls = calls_in([*history(rewind(episode, count - 1)), episode.attempts[count - 1].turn])
     else:
@@ -95,7 +95,7 @@ def _gold_comparison(episode: Episode, count: int, suite: Suite) -> Iterator[Tex
     toolset = suite.toolset(episode.dialogue)
     if episode.mode == "free":
         title = "The end state" if is_finished(episode) else "The state so far"
-        title, gold = f"{title}, against gold's end state", end_state_calls(episode, toolset)[0]
+        title, gold = f"{title}, against gold's end state", suite.dataset.state_calls(episode)[0]
         actual = _read_tables(episode, len(episode.attempts), suite)
     else:
         title = f"The state {_describe_moment(episode, count)}, against gold's"
