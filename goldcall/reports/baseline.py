@@ -350,19 +350,19 @@ def make_portable(baseline: Baseline) -> Baseline:
     local = option_names(Trait.PATH | Trait.ADDRESS | Trait.LOADS_CODE)
     settings = {name: value for name, value in baseline.settings.items() if name not in local}
     for name in filter(settings.get, ("suite", "format", "model", *ROLES)):
-        settings[name] = _drop_folder(settings[name])
+        settings[name] = drop_folder(settings[name])
     run = baseline.run
     return replace(
         baseline,
         run=replace(
             run,
-            run=_drop_folder(run.run),
+            run=drop_folder(run.run),
             model=settings.get("model"),
-            format=_drop_folder(run.format),
+            format=drop_folder(run.format),
             judge=settings.get("judge"),
             notes=[],
         ),
-        suite=_drop_folder(baseline.suite),
+        suite=drop_folder(baseline.suite),
         settings=settings,
         dialogues={
             id_: replace(result, failure=result.failure and replace(result.failure, reason=""))
@@ -371,7 +371,7 @@ def make_portable(baseline: Baseline) -> Baseline:
     )
 
 
-def _drop_folder(name: str) -> str:
+def drop_folder(name: str) -> str:
     """Only the last part of a path, which may follow a provider, as in `local//models/small`."""
     provider, _, rest = name.partition("/")
     if os.path.isabs(name) or name.startswith((".", "~")):  # noqa: PTH117

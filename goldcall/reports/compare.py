@@ -19,7 +19,17 @@ from ..options import Trait
 from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import Settings, option_names
-from .baseline import Baseline, ComparedRun, DialogueResult, Failure, Item, Spent, make_baseline, make_portable
+from .baseline import (
+    Baseline,
+    ComparedRun,
+    DialogueResult,
+    Failure,
+    Item,
+    Spent,
+    drop_folder,
+    make_baseline,
+    make_portable,
+)
 from .causes import CauseFinder
 from .display import MODE_LABELS
 from .steps import step_reference
@@ -186,7 +196,8 @@ def compare_runs(run_a: StoredRun | Baseline, run_b: StoredRun | Baseline) -> Co
     headline, paired_metrics = a.metric, {metric for metric, _, _ in pairs}
     if headline not in paired_metrics:
         what = "call" if headline == "accuracy" else headline
-        raise UserError(f"{a.run.run} and {b.run.run} have no scored {what} in common.")
+        why = f" Dialogues that ask or expect something else in B: {len(edited)}." if edited else ""
+        raise UserError(f"{a.run.run} and {b.run.run} have no scored {what} in common.{why}")
     # If the headline scores single calls, items are compared on accuracy, which also shows a change of arguments.
     by_call = any(metric == headline and item.step for (metric, _, _), (item, _) in pairs.items())
     item_metric = "accuracy" if by_call and "accuracy" in paired_metrics else headline
@@ -348,7 +359,9 @@ def _count_left_out(
 
 def _check_comparable(a: Baseline, b: Baseline, edited: Set[str]) -> None:
     name_a, name_b = a.run.run, b.run.run
-    if a.suite != b.suite and not (a.dialogues.keys() & b.dialogues.keys()) - edited:
+    # A baseline file names its suite without the folder.
+    is_same_suite = b.suite in (a.suite, drop_folder(a.suite)) or a.suite == drop_folder(b.suite)
+    if not is_same_suite and not (a.dialogues.keys() & b.dialogues.keys()) - edited:
         raise UserError(f"{name_a} ran on {a.suite} and {name_b} on {b.suite}: no step is in both.")
     if a.metric != b.metric:
         raise UserError(

@@ -201,3 +201,9 @@ def test_a_request_without_the_response_that_others_have_is_cut_short(scored):
     last = {"model": "m", "messages": [user("Cancel A2."), *cancels("A2")]}
     Path("log.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(last)}\n")
     assert passed(scored("log.jsonl"))[0] == 0
+
+
+def test_a_reply_that_was_not_recorded_passes_no_check(scored):
+    Path("suite/suite.yaml").write_text(SUITE.replace("say: Done.", "{say: Done., not_contains: [refund]}"))
+    asked = [user("Cancel A2.")]
+    assert passed(scored(record(asked, [*asked, *cancels("A2")], model="m"))) == (0, 1)

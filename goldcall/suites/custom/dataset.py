@@ -47,6 +47,7 @@ from .. import benchmarks, find_method
 from .toolsets import (
     CHAT,
     CUSTOM_TOOLSET,
+    add_checked_tools,
     apis_file,
     chat_tools,
     find_definitions_file,
@@ -118,9 +119,11 @@ def assign_toolsets(
 ) -> tuple[list[LoadedDialogue], dict[str, Toolset]]:
     """The entries, each with the name of its toolset, and those toolsets by name."""
     is_starter = bool(given) or path == STARTER
-    if toolset := open_custom_toolset(path, settings) or (
-        None if is_starter else open_agent_toolset(entries, settings)
-    ):
+    if toolset := open_custom_toolset(path, settings):
+        toolset = add_checked_tools(toolset, entries, settings)
+    elif not is_starter:
+        toolset = open_agent_toolset(entries, settings)
+    if toolset:
         entries, toolsets = move_to_toolset(toolset, entries, settings), {CUSTOM_TOOLSET: toolset}
     else:
         if needs_apis := next((entry for entry in entries if entry.dialogue.toolset == CUSTOM_TOOLSET), None):

@@ -85,6 +85,15 @@ def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) ->
     return add_search_and_simulator(toolset, settings)
 
 
+def add_checked_tools(toolset: Toolset, entries: Sequence[LoadedDialogue], settings: Settings) -> Toolset:
+    """Add the agent's tools that `forbid` and `allow` name. Definitions saved from a trace may have only a few."""
+    if settings.apis or (own := open_agent_toolset(entries, settings)) is None:
+        return toolset
+    named = {name for entry in entries for name in (*entry.dialogue.forbid, *entry.dialogue.allow)}
+    added = {name: api for name, api in own.apis.items() if name in named and name not in toolset.apis}
+    return dataclasses.replace(toolset, apis={**toolset.apis, **added}) if added else toolset
+
+
 def find_definitions_file(path: Path) -> Path | None:
     """The file that gives the APIs of a folder of dialogues, or of one file in it."""
     folder = path if path.is_dir() else path.parent

@@ -23,6 +23,7 @@ from support.piloting import piloting
 BATCH = ("--batch", "--suite", "support.yaml", "--json")
 BOT = (*BATCH, "--agent", "bot.py:answer", "--run", "r")
 BOTH = ["get_order", "refund_order"]
+ORDER_ID = {"type": "object", "properties": {"order_id": {"type": "string"}}}
 SUM = """
 version: 1
 dialogues:
@@ -330,3 +331,22 @@ def test_a_skipped_look_up_is_named_as_the_cause(goldcall):
     ran = goldcall(*BOT[:3], *BOT[4:])
     assert "Skips check_policy, and goes on to refund_order" in ran.out
     assert "placeholder" not in ran.out
+
+
+@pytest.mark.parametrize(("extra", "passes"), [("log", 1), ("wipe", 0), ("unknown", 0)])
+def test_checks_may_name_tools_that_the_folders_definitions_lack(extra, passes):
+    Path("apis.json").write_text(json.dumps([{"name": name, "parameters": ORDER_ID} for name in BOTH]))
+    edit("support.yaml", "dialogues:", "allow: [log]\nforbid: [wipe]\ndialogues:")
+    result = api.run("support.yaml", agent=lambda messages: [*made(extra, due(messages)), DONE])
+    assert result.value("dialogue_accuracy") == passes
+
+
+@pytest.mark.parametrize("check", ["contains: [Sorry]", "rubric: It is polite."])
+def test_a_new_check_is_not_passed_on_old_answers_or_an_old_baseline(goldcall, check):
+    goldcall(*BOT)
+    goldcall("baseline", "r", "--out", "baseline.json")
+    Path("support.yaml").write_text(f"{Path('support.yaml').read_text().rstrip()}\n        {check}\n")
+    assert goldcall(*BOT).status == 2
+    goldcall(*BOT[:-1], "new")
+    ran = goldcall("compare", "baseline.json", "new", "--fail-on-regression")
+    assert (ran.status, "ask or expect something else in B: 1" in ran.err) == (2, True)
