@@ -71,7 +71,9 @@ def test_the_suite_and_apis_may_come_from_the_settings(goldcall):
     ran = goldcall("data", "check")
     assert (ran.status, ran.out) == (
         0,
-        "Read 2 dialogues from 1 file (a table). Ran 1 gold call.\n0 problems, 0 warnings.\n",
+        "Read 2 dialogues from 1 file (a table). Ran 1 gold call.\n"
+        "Replies are not checked, so a false one passes. Give a say turn contains, not_contains, regex or a rubric.\n"
+        "0 problems, 0 warnings.\n",
     )
 
 
