@@ -4,6 +4,8 @@ An exchange is what the user says at one time, with all the assistant turns that
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
     AssistantTurn,
+    Attempt,
     Call,
     Dialogue,
     Episode,
@@ -61,11 +64,28 @@ def exchanges(dialogue: Dialogue) -> list[Exchange]:
 
 def exchange_numbers(episode: Episode) -> list[int]:
     """Free-running: the exchange that each attempt belongs to, and then that of the next attempt."""
+    return list(_number_exchanges(_SameAttempts(episode.attempts), None if episode.plan else episode.limit))
+
+
+@dataclass(slots=True)
+class _SameAttempts:
+    """Attempts as a cache key, by identity. A step asks about the same ones many times."""
+
+    attempts: tuple[Attempt, ...]
+
+    def __hash__(self) -> int:
+        return id(self.attempts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _SameAttempts) and self.attempts is other.attempts
+
+
+@lru_cache(4)
+def _number_exchanges(key: _SameAttempts, limit: int | None) -> list[int]:
     numbers, steps = [0], 0
-    for attempt in episode.attempts:
+    for attempt in key.attempts:
         steps += 1
-        out_of_steps = steps >= episode.limit and not episode.plan
-        ends = answers_user(attempt.turn) or attempt.verdict.closes or out_of_steps
+        ends = answers_user(attempt.turn) or attempt.verdict.closes or (limit is not None and steps >= limit)
         numbers.append(numbers[-1] + (ends and not attempt.answer))
         steps = 0 if ends else steps
     return numbers

@@ -48,7 +48,7 @@ class RecoveringAgent:
     async def act(self, observation: Observation, emit: Emit | None = None) -> Action:
         request = self._agent.request(observation)
         self._identity = (self._agent.model.name, request, observation.dialogue, observation.dropped)
-        saved = self._checkpoints.by_key.get(self._get_key()) if self._checkpoints.by_key else None
+        saved = self._find_checkpoint() if self._checkpoints.by_key else None
         if saved is None:
             return await self._agent.send(request, observation, emit)
         self.checkpoint = saved
@@ -75,9 +75,21 @@ class RecoveringAgent:
         self.checkpoint = self._checkpoints.by_key[checkpoint.key] = checkpoint
         self._checkpoints.store(checkpoint)
 
+    def _find_checkpoint(self) -> Checkpoint | None:
+        """0.1.0 stored it under `stable_key`, which is slow on a long request."""
+        assert self._identity
+        by_key = self._checkpoints.by_key
+        if self._get_key() not in by_key and (older := stable_key(*self._identity)) in by_key:
+            self._key = older
+        return by_key.get(self._key)
+
     def _get_key(self) -> str:
         assert self._identity
-        self._key = self._key or stable_key(*self._identity)
+        if not self._key:
+            try:
+                self._key = hashlib.sha256(msgspec.json.encode(self._identity)).hexdigest()[:32]
+            except UnicodeEncodeError:  # a lone surrogate
+                self._key = stable_key(*self._identity)
         return self._key
 
 

@@ -52,13 +52,24 @@ def encode_line(record: Record) -> bytes:
 
 def encode_entry(entry: Entry, parts: PartWriter) -> bytes:
     """The parts that the journal lacks, and then the entry. If the end is lost, no line names one that is missing."""
-    row, part_rows = msgspec.to_builtins(entry), list[Any]()
+    row, part_rows = _to_row(entry), list[Any]()
     lists = [(request, key) for request in _request_rows(row) for key in ("messages", "tools") if request.get(key)]
     lists += [(holder, key) for holder, key in _branch_lists(row) if len(holder[key]) > _MAX_INLINE]
     for holder, key in lists:
         holder[key], new = parts.split(holder[key])
         part_rows += map(msgspec.to_builtins, new)
     return b"".join(map(_encode_row, [*part_rows, row]))
+
+
+def _to_row(entry: Entry) -> Any:
+    """A step's messages and tools are plain data already. Uncopied, the `PartWriter` can recognise them."""
+    if not isinstance(entry, StepEntry):
+        return msgspec.to_builtins(entry)
+    request = entry.attempt.request
+    bare = replace(request, messages=request.messages[:1], tools=request.tools[:1])
+    row = msgspec.to_builtins(replace(entry, attempt=replace(entry.attempt, request=bare)))
+    row["attempt"]["request"] |= {key: items for key in ("messages", "tools") if (items := getattr(request, key))}
+    return row
 
 
 def _encode_row(row: Any) -> bytes:

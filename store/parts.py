@@ -7,6 +7,8 @@ adds two messages to an earlier one therefore takes two lines, however long the 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
+from itertools import takewhile
+from operator import is_
 from typing import Any, Generic, TypeVar
 
 from .records import Part
@@ -15,6 +17,7 @@ T = TypeVar("T")
 
 _WRITER_MEMORY = 30_000  # parts; one that has gone unused for longer is stored again if it comes back
 _READER_MEMORY = 4096
+_HASHED_MEMORY = 80  # lists; enough for those of the requests in flight
 
 
 class _Recent(Generic[T]):
@@ -42,12 +45,12 @@ class PartWriter:
         self._stored = _Recent[bool](_WRITER_MEMORY)
         self._holders = _Recent[str](_WRITER_MEMORY)
         """By the hash of a value, the part that holds it."""
+        self._hashed = _Recent[tuple[tuple[Any, ...], list[str]]](_HASHED_MEMORY)
+        """By the identity of their first item, recent lists with their ids."""
 
     def split(self, items: Sequence[Any]) -> tuple[str, list[Part]]:
         """The id of a list, and the parts of it that the journal lacks. They count as stored from here on."""
-        ids = [""]
-        for item in items:
-            ids.append(_hash(item, ids[-1]))
+        ids = self._hash_beginnings(items)
         known = next((count for count in range(len(items), 0, -1) if self._stored.get(ids[count])), 0)
         parts = []
         for index in range(known, len(items)):
@@ -58,6 +61,17 @@ class PartWriter:
                 parts.append(Part(id_, after=ids[index], value=items[index]))
             self.remember(parts[-1])
         return ids[-1], parts
+
+    def _hash_beginnings(self, items: Sequence[Any]) -> list[str]:
+        """The id of each beginning of a list. One that begins with the very same objects is not hashed again."""
+        key = str(id(items[0])) if items else ""
+        earlier, ids = self._hashed.get(key) or ((), [""])
+        shared = sum(takewhile(bool, map(is_, earlier, items)))
+        ids = ids[: shared + 1]
+        for item in items[shared:]:
+            ids.append(_hash(item, ids[-1]))
+        self._hashed.put(key, (tuple(items), ids))
+        return ids
 
     def remember(self, part: Part) -> None:
         self._stored.put(part.id, True)

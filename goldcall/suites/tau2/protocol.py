@@ -103,10 +103,10 @@ class _UpstreamFormat(Format):
         self._cached_tools = lru_cache(4)(self._write_tools)
 
     def request(self, observation: Observation) -> Request:
-        key = observation.dialogue, observation.seed
-        messages = self._messages.reduce(key, observation.history, (), self._add_messages)
+        key = observation.dialogue, observation.seed, observation.guidance
         system = {"role": "system", "content": observation.guidance}
-        return Request([system, *messages], self._cached_tools(ToolsKey(observation.tools)), {"tool_choice": "auto"})
+        messages = self._messages.reduce(key, observation.history, (system,), self._add_messages)
+        return Request(list(messages), self._cached_tools(ToolsKey(observation.tools)), {"tool_choice": "auto"})
 
     def read(self, reply: Reply, observation: Observation) -> ToolCalls | AssistantMessage | ParseError:
         text = split_reasoning(reply.text)[1].strip()
