@@ -1,9 +1,10 @@
 """An overview's parts: its headline, its sections and steps, a step's answers beside gold, and the edit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -18,7 +19,7 @@ from goldcall.scoring.summary import Summary
 from ..session.edits import rewind
 from ..session.overview import Answer, ComparisonOverview, Overview, Row, RunOverview, Section, TrialOverview
 from .pages import raw_reply_text
-from .scores import scored_call
+from .scores import labelled_rows, scored_call
 from .text import (
     code_text,
     equal_columns,
@@ -35,6 +36,7 @@ from .text import (
 )
 
 _BAR_WIDTH = 8
+_MIN_COLUMN = 20
 _MAX_ARGUMENTS = 20
 _MAX_DIFF_LINES = 200
 _MAX_LISTED = 30
@@ -213,12 +215,8 @@ def preview(answers: Sequence[Answer], show_gold: bool = True) -> RenderableType
         context.add_row("same", Text(" ").join(cell for cell in same.values() if cell))
     _add_context(context, answered, leading, show_gold)
     if len(answers) > 1:
-        table = equal_columns(*sides)
-        for column, answer in zip(table.columns[-len(answers) :], answers, strict=True):
-            column.header = Text.assemble(f"{answer.name} ", status_symbol(_status(answer)))
-        for cells in differing:
-            table.add_row(*cells)
-        return Group(table, Text(), context)
+        titles = [Text.assemble(f"{answer.name} ", status_symbol(_status(answer))) for answer in answers]
+        return Group(_Sides([Text("gold"), *titles] if show_gold else titles, differing), Text(), context)
     table = _labelled_rows()
     for cells in differing:
         for label, cell in zip(sides, cells, strict=True):
@@ -226,6 +224,27 @@ def preview(answers: Sequence[Answer], show_gold: bool = True) -> RenderableType
                 table.add_row(label, cell)
     assert leading.attempt
     return Group(verdict_label(leading.attempt.verdict), table, context)
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """Side by side or, where narrow columns would break values, one above the other."""
+
+    titles: Sequence[Text]
+    rows: Sequence[Sequence[Text | None]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        width = options.max_width // len(self.titles) - 1
+        if width >= _MIN_COLUMN or all(cell.cell_len <= width for row in self.rows for cell in row if cell):
+            table = equal_columns(*(title.plain for title in self.titles))
+            for column, title in zip(table.columns, self.titles, strict=True):
+                column.header = title
+            for row in self.rows:
+                table.add_row(*row)
+            yield table
+            return
+        sides = ([cell for row in self.rows if (cell := row[index])] for index in range(len(self.titles)))
+        yield labelled_rows(*zip((title + " " for title in self.titles), map(Text(" ").join, sides), strict=True))
 
 
 def _are_same(cells: Sequence[Text | None]) -> bool:

@@ -39,7 +39,9 @@ def state_page(episode: Episode, count: int, suite: Suite, show_gold: bool) -> R
     initial, tables = suite.dataset.read_state(episode.dialogue, []), _read_tables(episode, count, suite)
     if not tables:
         return Text("These tools keep no state that can be shown.")
-    parts = list(_gold_comparison(episode, count, suite)) if show_gold and episode.dialogue.has_gold else []
+    parts: list[RenderableType] = []
+    if show_gold and episode.dialogue.has_gold:
+        parts += _gold_comparison(episode, count, suite)
     parts.append(heading(f"The tables {_describe_moment(episode, count)}"))
     unchanged = []
     for name, table in tables.items():
