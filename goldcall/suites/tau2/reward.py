@@ -141,7 +141,8 @@ def describe_fields(database: Database, expected: Database, other: str = "gold")
     def write(value: Any) -> str:
         return "absent" if value is ABSENT else truncate(json.dumps(value, ensure_ascii=False))
 
-    found = database.differences(expected)
+    # Seats and balances only follow from a change to an order or a reservation.
+    found = sorted(database.differences(expected), key=lambda one: one.path[0] not in ("orders", "reservations"))
     shown = [f"{one.name} is {write(one.ours)} ({other} {write(one.theirs)})" for one in found[:_FIELDS_SHOWN]]
     return "; ".join(shown) + (f"; and {len(found) - len(shown)} more" if found[_FIELDS_SHOWN:] else "")
 

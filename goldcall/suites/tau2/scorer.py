@@ -64,11 +64,13 @@ class Tau2Scorer(Scorer):
         return replace(verdict, closes=restarts or bool(after.termination))
 
     def conclude(self, episode: Episode) -> Verdict:
-        """The last step takes the blame for a failure that no change to the database explains."""
+        """The last step is right if the trial passes, and wrong for a failure that no earlier change explains."""
         verdict = episode.attempts[-1].verdict
         is_ending_unknown = not self.tracker.rules and episode.labels is None
-        if verdict.status == "wrong" or is_ending_unknown or not (trial := self.trial(episode)) or trial.reward != 0:
+        if verdict.status == "wrong" or is_ending_unknown or not (trial := self.trial(episode)) or trial.reward is None:
             return verdict
+        if trial.reward == 1:
+            return replace(verdict, status="right", reason=trial.explain())
         failure = Verdict("wrong", trial.explain(), "failed_check", matched=verdict.matched, closes=verdict.closes)
         if not trial.is_checked:
             return replace(failure, cause=describe_ending(trial.termination))

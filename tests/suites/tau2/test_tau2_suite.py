@@ -107,7 +107,8 @@ def test_the_agent_is_sent_the_policy_and_the_results_and_nothing_else(play):
     assert [message["role"] for message in conversation] == ["assistant", "user", "assistant", "tool"]
     assert json.loads(conversation[-1]["content"])["status"] == "cancelled"
     assert {(body["seed"], body["temperature"]) for body in sent} == {(626729, 0)}
-    assert (result.value(), wrong_verdicts(result)) == (1, [])
+    assert result.value() == 1
+    assert [step["status"] for step in result.steps()] == ["unscored", "right", "right"]
 
 
 @pytest.mark.parametrize(
@@ -162,6 +163,27 @@ def test_the_judge_decides_a_task_with_assertions(play, goldcall, data, met, out
     goldcall("export", result.name, "--to", "predictions", "--out", "out")
     row = json.loads(goldcall("score", "out/retail.json", "--suite", "tau2", "--data", data, "--each").out)
     assert (row["reward"], row["correct"]) == ({"passed": 1, "failed": 0}.get(outcome), outcome == "passed")
+
+
+def test_a_judge_that_is_added_later_is_the_only_model_asked(data):
+    scripts = {"agent": in_turn(cancel(), "Done."), "user": in_turn("Hi.", STOP)}
+    with Server(lambda body: scripts[body["model"]](body)) as server:
+        options = {"data": data, "group": "retail", "only": "retail-1", "user": "user", "api_base": server.url}
+        assert run("tau2", "agent", name="later", **options).value() == 0
+        scripts = {"judge": in_turn('{"results": [{"metExpectation": true}]}')}
+        with pytest.warns(UserWarning, match="asked nothing"):
+            assert run("tau2", "agent", name="later", judge="judge", **options).value() == 1
+
+
+def test_a_users_own_agent_gets_the_policy_and_the_tools(data):
+    def agent(messages, tools):
+        assert "Be fair." in messages[0]["content"]
+        tools["cancel_pending_order"](**CANCEL)
+        return "You get 1200."
+
+    with Server(in_turn("Hi.", STOP)) as server:
+        options = {"data": data, "group": "retail", "only": "retail-0", "user": "user", "user_api_base": server.url}
+        assert run("tau2", agent=agent, **options).value() == 1
 
 
 def test_an_export_scores_and_imports_as_it_ran_even_after_its_task_is_revised(play, goldcall, data, tmp_path):
