@@ -80,7 +80,7 @@ def documented(heading, until):
 def test_the_public_names_are_these_and_are_documented():
     assert goldcall.__all__ == ["ApiError", "Result", "UserError", "arun", "dialogue_tests", "run", "score", "tool"]
     members = {name for name in dir(goldcall.Result) if not name.startswith("_")}
-    assert members == {"complete", "name", "require", "steps", "to_json", "value"}
+    assert members == {"causes", "complete", "name", "require", "steps", "to_json", "value"}
     rows = dict(re.findall(r"^\| `(\w+)(.*?)` \|", documented("## The public names", "\n## "), re.MULTILINE))
     assert rows.keys() == {*goldcall.__all__, *members}
     for name, written in rows.items():
