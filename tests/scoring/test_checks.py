@@ -113,6 +113,16 @@ def test_a_rubric_without_a_judge_passes_no_dialogue(write):
     assert any("rubric is unscored" in note for note in summary.notes)
 
 
+def test_the_gate_fails_where_a_rubric_that_passed_has_no_judge(write, goldcall):
+    suite, apis = write([USER, TRACK, {"say": "Shipped.", "rubric": "It is polite."}])
+    batch = ["--batch", "--model", "gold", "--suite", suite, "--apis", apis, "--mode", "free"]
+    with Server(lambda *_: Answer("Verdict: Pass")) as server:
+        goldcall(*batch, "--run", "a", "--judge", "openai/judge", "--judge-api-base", server.url)
+    goldcall(*batch, "--run", "b")
+    ran = goldcall("compare", "a", "b", "--fail-on-regression")
+    assert ran.status == 1 and "have no score in b" in ran.out + ran.err
+
+
 def test_state_is_laid_over_the_tools_own(write):
     suite, apis = write([USER, TRACK], state={"orders": {"A1": {"status": "lost"}}})
     seen = []
