@@ -50,12 +50,13 @@ class _Row:
     model: str | None
 
 
-def _read_rows(files: Sequence[Path], settings: Settings) -> list[_Row]:
-    """Each simulation, with its calls replayed."""
-    root, rows = find_root(settings.data), []
+def _read_rows(files: Sequence[Path], settings: Settings) -> tuple[list[_Row], int]:
+    """Each simulation, with its calls replayed, and the number of trials that the files lack."""
+    root, rows, missing = find_root(settings.data), [], 0
     open_domain = cache(partial(read_domain, root))
     for path in files:
         results = _parse_results(path)
+        missing += results.count_missing()
         domain = open_domain(results.info.environment_info.domain_name)
         own = {task.id: task for task in results.tasks}
         tasks = domain.tasks if settings.of(Tau2Options).fresh_tasks else own
@@ -76,7 +77,7 @@ def _read_rows(files: Sequence[Path], settings: Settings) -> list[_Row]:
                 assertions=simulation.assertions if was_judged else None,
             )
             rows.append(_Row(simulation, trial, results.info.agent_info.llm))
-    return rows
+    return rows, missing
 
 
 def _parse_results(path: Path) -> Results:
@@ -94,7 +95,7 @@ def _parse_results(path: Path) -> Results:
 
 
 def read_predictions(files: Sequence[Path], settings: Settings, _rules: str | None, _syntax: str | None) -> Predictions:
-    rows = _read_rows(files, settings)
+    rows, missing = _read_rows(files, settings)
 
     async def judge(row: _Row, models: AuxiliaryModels) -> None:
         row.trial = dataclasses.replace(row.trial, assertions=await judge_assertions(row.trial, models))
@@ -103,7 +104,7 @@ def read_predictions(files: Sequence[Path], settings: Settings, _rules: str | No
         f"{row.trial.gold.id} {n}": partial(judge, row) for n, row in enumerate(rows) if row.trial.reward is None
     }
     return Predictions(
-        summary=lambda: _summarize(rows, settings),
+        summary=lambda: _summarize(rows, missing, settings),
         rows=lambda: map(_describe_row, rows),
         judge_tasks=unjudged if settings.judge else None,
     )
@@ -120,7 +121,7 @@ def _describe_row(row: _Row) -> dict[str, Any]:
     }
 
 
-def _summarize(rows: Sequence[_Row], settings: Settings) -> Summary:
+def _summarize(rows: Sequence[_Row], missing: int, settings: Settings) -> Summary:
     board, trials = Scoreboard(), [row.trial for row in rows]
     for trial in trials:
         board.add(trial.gold.domain.name, trial.gold.id, trial.scores())
@@ -134,6 +135,8 @@ def _summarize(rows: Sequence[_Row], settings: Settings) -> Summary:
         *describe_counts(tables),
         changed_files_note(list_changed_files(find_root(settings.data), domains)),
     ]
+    if missing:
+        notes.append(f"Trials of the results' tasks that have no simulation: {missing}. They are in no score.")
     recorded = ((row.simulation.reward_info and row.simulation.reward_info.reward, row.trial.reward) for row in rows)
     if differing := sum(None not in pair and pair[0] != pair[1] for pair in recorded):
         notes.append(f"Simulations whose reward is not the recorded one: {differing}.")
@@ -165,7 +168,7 @@ def read_recordings(path: Path, settings: Settings) -> list[Recording] | None:
     """Each simulation with the file's own version of its task, so that it gets its published reward."""
     if not path.is_file() or not all(key in read_bytes(path) for key in (b'"simulations":', b'"environment_info":')):
         return None
-    rows = _read_rows([path], settings)
+    rows, _ = _read_rows([path], settings)
     tools = tuple(tool.name for tool in tool_definitions(rows[0].trial.gold.domain.name))
     dialogues = {row.trial.gold.id: build_dialogue(row.trial.gold, tools) for row in rows}
     recordings = []

@@ -1,9 +1,10 @@
 """tau2-bench's results file, and the conversion between its messages and our turns."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from goldcall.dialogues import AssistantMessage, Call, ToolCalls, ToolResult, Turn, UserTurn
@@ -40,7 +41,7 @@ class RewardInfo(Struct, frozen=True):
 
 class Simulation(Struct, frozen=True):
     task_id: str
-    termination_reason: str
+    termination_reason: Annotated[str, Meta(min_length=1)]
     messages: list[Message] | None
     trial: int | None = None
     reward_info: RewardInfo | None = None
@@ -63,6 +64,7 @@ class AgentInfo(Struct, frozen=True):
 class Info(Struct, frozen=True):
     environment_info: EnvironmentInfo
     agent_info: AgentInfo = AgentInfo()
+    num_trials: int | None = None
 
 
 class Results(Struct, frozen=True):
@@ -71,6 +73,11 @@ class Results(Struct, frozen=True):
     info: Info
     tasks: list[Task]
     simulations: list[Simulation]
+
+    def count_missing(self) -> int:
+        """The trials of its tasks that have no simulation, as when a run was interrupted."""
+        made = Counter(simulation.task_id for simulation in self.simulations)
+        return sum(max(0, (self.info.num_trials or 1) - made[task.id]) for task in self.tasks)
 
 
 def read_turns(messages: Sequence[Message]) -> list[Turn]:

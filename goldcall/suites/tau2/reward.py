@@ -26,16 +26,17 @@ from .results import AssertionCheck, write_messages
 from .tasks import Gold, Part
 
 REWARD, DB_MATCH = "reward", "db_match"
-USER_STOP, DROPPED = "user_stop", "infrastructure_error"
+USER_STOP, DROPPED, CUT_SHORT = "user_stop", "infrastructure_error", "cut_short"
 ENDINGS = {
     "max_steps": "The conversation reached the step limit",
     "too_many_errors": "Too many of the agent's calls failed",
     "agent_error": "The agent broke the communication protocol",
     DROPPED: "Every try broke off, so the trial is in no score",
+    CUT_SHORT: "The recording ends before the user does",
 }
 """The usual reasons why a trial is cut short."""
 
-_TRIALS = "trials"
+_TRIALS, _JUDGE, _PARTLY_JUDGED = "trials", "judge", "partly judged"
 _FIELDS_SHOWN = 4
 _JUDGE_PROMPT = """\
 You are given a conversation between a customer and a service agent, and a list of expected outcomes. Decide for each \
@@ -129,6 +130,8 @@ class Trial:
         outcome = {1.0: "passed", 0.0: "failed", None: "unjudged"}[self.reward]
         yield _TRIALS, self.gold.domain.name, "dropped" if self.termination == DROPPED else outcome
         yield "endings", self.gold.domain.name, self.termination
+        if self.reward == 1 and len(self.assertions or ()) < len(self.gold.task.assertions):
+            yield _JUDGE, self.gold.domain.name, _PARTLY_JUDGED
 
 
 def describe_ending(termination: str) -> str:
@@ -161,6 +164,8 @@ def describe_counts(tables: Mapping[str, Mapping[str, Mapping[str, int]]]) -> It
             f"Unjudged trials: {unjudged}. They pass the other checks, but need a --judge's verdict, and count as not "
             f"passed. If a judge passed them all, reward would be {highest:.2%}."
         )
+    if partly := sum(row.get(_PARTLY_JUDGED, 0) for row in tables.get(_JUDGE, {}).values()):
+        yield f"Trials that pass, as in tau2-bench, although the judge gave fewer verdicts than assertions: {partly}."
     if dropped:
         yield (
             f"Trials dropped as infrastructure errors, as tau2-bench drops them: {dropped} of "

@@ -19,13 +19,14 @@ from goldcall.dialogues import (
     Reply,
     SampleScore,
     ToolCalls,
+    UserTurn,
     Verdict,
 )
 
 from ...scoring.calls import truncate
-from .progress import Effect, Progress, Tracker
+from .progress import Effect, Progress, Tracker, has_stop_token
 from .results import AssertionCheck
-from .reward import USER_STOP, Trial, describe_ending, describe_fields, judge_assertions
+from .reward import CUT_SHORT, USER_STOP, Trial, describe_ending, describe_fields, judge_assertions
 from .tasks import Gold
 from .tools import run_tool, writing_tools
 
@@ -94,7 +95,7 @@ class Tau2Scorer(Scorer):
             gold=self.tracker.find_gold(episode.dialogue),
             turns=progress.turns,
             database=progress.database,
-            termination=labels.termination or progress.termination or USER_STOP,
+            termination=labels.termination or progress.termination or self._infer_ending(progress),
             assertions=labels.assertions,
         )
 
@@ -123,6 +124,11 @@ class Tau2Scorer(Scorer):
     def settle(self, episode: Episode) -> Episode:
         *earlier, last = episode.attempts
         return replace(episode, attempts=(*earlier, replace(last, verdict=self.conclude(episode))))
+
+    def _infer_ending(self, progress: Progress) -> str:
+        """Another judge or an undo takes a recording's review away, and with it the ending that its file gave."""
+        has_stopped = any(isinstance(turn, UserTurn) and has_stop_token(turn.text) for turn in progress.turns[-1:])
+        return USER_STOP if self.tracker.rules or has_stopped else CUT_SHORT
 
     def _find_trial_to_judge(self, episode: Episode) -> Trial | None:
         trial = self.trial(replace(episode, labels=None)) if self.has_judge else None

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from goldcall import run
@@ -215,6 +216,7 @@ def test_an_export_scores_and_imports_as_it_ran_even_after_its_task_is_revised(p
         ({"info": {"environment_info": {"domain_name": "telecom"}}}, "its domain is telecom"),
         ({"tasks": []}, "simulation 1: there is no task 0"),
         ({"simulations": []}, "no simulations"),
+        ({"simulations": [{"task_id": "0", "termination_reason": "", "messages": []}]}, "termination_reason"),
         ({"simulations": [{"task_id": "0"}]}, "not a tau2-bench results file"),
     ],
 )
@@ -223,6 +225,39 @@ def test_a_bad_results_file_is_refused(goldcall, data, tmp_path, change, message
     results = {"info": {"environment_info": {"domain_name": "retail"}}, "tasks": [task("0", [])]}
     (tmp_path / "r.json").write_text(json.dumps(results | {"simulations": [simulation]} | change))
     assert message in goldcall("score", "r.json", "--suite", "tau2", "--data", data).err
+
+
+def write_results(path, last_words, termination, **info):
+    messages = [{"role": "assistant", "content": "Hi!"}, {"role": "user", "content": last_words}]
+    results = {
+        "info": {"environment_info": {"domain_name": "retail"}, **info},
+        "tasks": [task("0", []), task("2", [])],
+        "simulations": [{"task_id": "2", "termination_reason": termination, "messages": messages}],
+    }
+    path.write_text(json.dumps(results))
+
+
+@pytest.mark.parametrize(
+    ("last_words", "termination", "status"), [("And?", "max_steps", "wrong"), (STOP, "user_stop", "right")]
+)
+def test_a_recording_keeps_its_outcome_without_its_review(goldcall, data, tmp_path, last_words, termination, status):
+    write_results(tmp_path / "r.json", last_words, termination)
+    goldcall("import", "r.json", "--run", "in", "--data", data, "--group", "retail")
+    stored = StoredRun("in")
+    [episode] = stored.episodes()
+    for labels in (episode.labels, None, {}):
+        assert stored.suite.scorer.outcome(replace(episode, labels=labels)).status == status
+
+
+def test_the_trials_that_a_results_file_lacks_are_counted(goldcall, data, tmp_path):
+    write_results(tmp_path / "r.json", STOP, "user_stop", num_trials=2)
+    assert "have no simulation: 3." in goldcall("score", "r.json", "--suite", "tau2", "--data", data, "--json").out
+
+
+def test_a_pass_that_the_judge_gave_no_verdict_for_is_counted(play):
+    result, _ = play([cancel(), "Done."], only="retail-1", judge='{"results": []}')
+    assert result.value() == 1
+    assert "fewer verdicts than assertions: 1." in notes(result)
 
 
 def test_a_step_runs_only_its_own_calls(play, monkeypatch):

@@ -94,7 +94,8 @@ def test_real_runs_get_upstreams_verdicts_against_todays_tasks():
     expected = {(row["file"], row["id"]): row for row in shared_rows("conformance/tau2/pinned-verdicts.jsonl")}
     keys = [(path.name, each["id"]) for path in trajectories() for each in json.loads(path.read_text())["simulations"]]
     settings = Settings(data=str(shared("data/tau2"))).replace(fresh_tasks=True)
-    for key, row in zip(keys, _read_rows(trajectories(), settings), strict=True):
+    rows, _ = _read_rows(trajectories(), settings)
+    for key, row in zip(keys, rows, strict=True):
         trial = row.trial
         got = {"reward": trial.reward, "db_match": None, "communicate": [], "actions": []}
         if trial.is_checked:
