@@ -409,7 +409,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         that suite then makes no difference to the runs of other suites. So are the newer core options.
         """
         fields = setting_fields()
-        core = option_fields(Settings).keys() - {"agent", "system", "params", "user", "user_api_base"}
+        core = option_fields(Settings).keys() - {"agent", "system", "params", "reset", "user", "user_api_base"}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in self.to_flat().items()

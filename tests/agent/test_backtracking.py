@@ -83,7 +83,8 @@ async def test_a_search_resumes_where_it_stopped_and_is_scored_from_its_journal(
     assert failed == retry and f'- {TIDES} with {{"city": "b"}} gave {{"error": "", "response": {{"sky"' in retry
     assert RETRY not in deeper and '"city": "b"' not in deeper and '"city": "a"' in deeper
     assert scores(summary) == {"finished": 1, "relevant_apis": 1, "cache_hit_rate": 0}
-    assert StoredRun("run").summary() == summary
+    assert summary.reused == 3
+    assert StoredRun("run").summary() == replace(summary, reused=0)
     [episode] = StoredRun("run").episodes()
     assert [attempt.step for attempt in all_attempts(episode)] == [0, 1, 2, 1, 2]
 

@@ -73,7 +73,7 @@ def test_traits_cover_the_benchmarks_options():
         "simulator_api_base",
         "real_server",
     ]
-    assert option_names(Trait.LOADS_CODE) == ["apis", "search_model", "agent", "similarity_model"]
+    assert option_names(Trait.LOADS_CODE) == ["apis", "reset", "search_model", "agent", "similarity_model"]
 
 
 def test_the_default_retries_are_the_retry_policys():

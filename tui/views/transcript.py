@@ -52,6 +52,7 @@ _EDIT_LIMIT = 600
 MAX_CALLS_SHOWN = 20
 _MAX_TREE_INDENT = 16
 _ORIGIN_LABELS = {
+    "agent": "as recorded",
     "cache": "cached",
     "real": "real server",
     "simulator": "simulated",

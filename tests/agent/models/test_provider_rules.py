@@ -8,8 +8,7 @@ import pytest
 from goldcall.agent import built_in_template, from_template
 from goldcall.agent.models.base import ModelError, ModelUnusable
 from goldcall.agent.observation import Observation
-from goldcall.apis.schema import SizeBudget
-from goldcall.apis.sources.definitions import _read_definition
+from goldcall.apis import toolset_from_definitions
 from goldcall.dialogues import Tool, UserTurn
 from support.providers import CLAUDE, HELLO, TOOLS, WITH_SYSTEM, both_ways, ollama
 from support.server import Answer, Fail, Raw, ToolCall
@@ -125,7 +124,8 @@ async def test_the_responses_api_is_told_that_a_tool_is_not_strict(rig):
 def test_a_strict_definition_is_sent_as_strict_mode_wants_it():
     unit = {"type": ["string", "null"], "enum": ["C", "F", None]}
     parameters = tool(city={"type": "string"}, unit=unit)["function"]["parameters"] | {"additionalProperties": False}
-    api = _read_definition("Weather", {"parameters": parameters, "strict": True}, False, SizeBudget())
+    definition = {"name": "Weather", "parameters": parameters, "strict": True}
+    api = toolset_from_definitions([definition], "tools", lambda cause, *_: ValueError(cause)).apis["Weather"]
     (sent,) = native_tools(api.tool)
     assert (sent["function"]["strict"], sent["function"]["parameters"]) == (True, parameters)
 

@@ -69,7 +69,7 @@ def test_all_of_adds_to_a_field_that_it_inherits():
     [
         (ref("A"), {"A": ref("B"), "B": ref("A")}, "leads only to other references"),
         ({"$ref": "#anchor"}, {}, "must be a path"),
-        ({"contains": {"$ref": "other.json"}}, {}, "leads out of the file"),
+        ({"contains": {"$ref": "other.json"}}, {}, "names no file that can be read"),
         (ref(0), {str(n): {"allOf": [ref(n + 1)] * 2} for n in range(40)} | {"40": {}}, "passes 1,000,000 characters"),
         (ref(0), {str(n): {"items": ref(n + 1)} for n in range(300)} | {"300": {}}, "nested too deeply"),
     ],
