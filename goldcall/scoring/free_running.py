@@ -18,7 +18,6 @@ from goldcall.agent import (
     exchanges,
     is_finished,
     merge_assistant_turns,
-    pair_ids,
     search_hits,
     stopped_early,
 )
@@ -45,13 +44,13 @@ from .calls import (
     executed_calls,
     find_candidates,
     is_right,
-    replay_writes,
     score_call,
     score_search,
     score_wrong_name,
     wrong_verdict,
 )
 from .checks import FAILED_CHECK, check_conversation, closing_checks
+from .end_state import end_state_differences, matched_gold_calls, run_calls
 from .gold import (
     dialogue_scores,
     recorded_results,
@@ -61,7 +60,7 @@ from .gold import (
     score_reply,
     search_targets,
 )
-from .values import differing_tables, maximum_matching
+from .values import maximum_matching
 from .writes import count_writes, flag_writes, makes_write, write_scores
 
 _MADE_TO_FAIL = "Matches the gold call, but earlier calls made it fail"
@@ -170,10 +169,6 @@ def free_running_scores(episode: Episode, toolset: Toolset) -> Iterator[SampleSc
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
         if _closing_reply(gold_turns) and episode.user == "script":
             yield SampleScore("rouge_l", last_rouge.get(exchange) or 0.0)
-
-
-def matched_gold_calls(episode: Episode) -> set[int]:
-    return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
 def _unmatched_gold_calls(dialogue: Dialogue, matched: set[int]) -> list[int]:
@@ -452,7 +447,7 @@ def _repeated_lookups(dialogue: Dialogue, index: int, toolset: Toolset) -> list[
     if not repeats or toolset.apis[gold[index].name].writes:
         return [index]
     # An external tool's stub gives the same result every time, so only the recorded results can tell.
-    results = recorded_results(dialogue) if toolset.is_external(gold[index].name) else _run_all(gold, toolset)
+    results = recorded_results(dialogue) if toolset.is_external(gold[index].name) else run_calls(gold, toolset)
     return [index, *(other for other in repeats if results[other] == results[index])]
 
 
@@ -463,86 +458,3 @@ def _gold_call_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
         if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
     return Sandbox(toolset, gold[:index]).run(gold[index]).error is not None
-
-
-def _run_all(calls: list[Call], toolset: Toolset) -> list[ToolResult]:
-    sandbox = Sandbox(toolset)
-    return [sandbox.run(call) for call in calls]
-
-
-# The end state
-
-
-def end_state_differences(episode: Episode, toolset: Toolset) -> list[str]:
-    """The tables that the episode leaves in a different state than the gold calls would."""
-    expected, made = calls_to_compare(episode, toolset)
-    return differing_tables(Sandbox(toolset, expected), Sandbox(toolset, made))
-
-
-def calls_to_compare(episode: Episode, toolset: Toolset) -> tuple[list[Call], list[Call]]:
-    """The calls that give gold's end state, and those that give the episode's.
-
-    The gold calls are run with the model's wording of each matched write, so that wording is not scored twice, and in
-    the model's order where any order is allowed. The model's calls to allowed tools are made on both sides.
-    """
-    gold, made = episode.dialogue.calls, calls_in(attempt.turn for attempt in episode.attempts)
-    writes = _matched_writes(episode, toolset)
-    reworded = [made[writes[index]] if index in writes else call for index, call in enumerate(gold)]
-    # Under another wording, a later gold write may not find its row. A model that left that write out would then pass.
-    rewording_breaks_gold = any(
-        toolset.apis[call.name].writes and reworded_result.error and not gold_result.error
-        for call, gold_result, reworded_result in zip(
-            gold, _run_all(gold, toolset), _run_all(reworded, toolset), strict=True
-        )
-    )
-    if rewording_breaks_gold:
-        expected, order = gold, list(range(len(gold)))
-    else:
-        groups = episode.dialogue.call_groups
-        order = [index for group in groups for index in sorted(group, key=lambda index: writes.get(index, len(made)))]
-        if toolset.source:
-            order = _reorder_swapped_ids(order, writes, episode)
-        expected = [reworded[index] for index in order]
-    placed = [(writes.get(index, -1), call) for index, call in zip(order, expected, strict=True)]
-    for position, call in enumerate(made):
-        if call.name in episode.dialogue.allow and position not in writes.values():
-            # It goes where the model made it, since it may have taken a serial number.
-            at = next((at for at, (other, _) in enumerate(placed) if other > position), len(placed))
-            placed.insert(at, (position, call))
-    return [call for _, call in placed], made
-
-
-def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
-    """For each matched gold call that writes, the position of the model's call that matched it."""
-    gold, writes = episode.dialogue.calls, dict[int, int]()
-    sandbox, position = Sandbox(toolset), 0
-    for attempt in episode.attempts:
-        # A verdict lists its matches in the order of the calls that made them.
-        queue = [index for index in attempt.verdict.matched if toolset.apis[gold[index].name].writes]
-        for call in calls_in([attempt.turn]):
-            due = gold[queue[0]] if queue else None
-            if due and due.name == call.name and (due.invalid or is_right(due, call, sandbox)):
-                writes[queue.pop(0)] = position
-            replay_writes(sandbox, [call])
-            position += 1
-    matched = [index for index in sorted(matched_gold_calls(episode)) if toolset.apis[gold[index].name].writes]
-    if len(writes) < len(matched) and any(gold[index].has_alternatives for index in matched):  # see `_find_rematch`
-        candidates = find_candidates([gold[index] for index in matched], [*executed_calls(episode)], toolset, is_right)
-        return {matched[row]: position for row, position in maximum_matching(candidates).items()}
-    return writes
-
-
-def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Episode) -> list[int]:
-    """Put calls to one tool in the model's order, where their results differ from gold's only by swapped ids."""
-    gold, recorded = episode.dialogue.calls, recorded_results(episode.dialogue)
-    turns = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls)]
-    results = [result for turn in turns for result in turn.results]
-    ids = {index: pair_ids(recorded[index].output, results[position].output) for index, position in writes.items()}
-    for name in {gold[index].name for index in writes}:
-        same_name = [index for index in writes if gold[index].name == name]
-        changed = [index for index in same_name if any(pair.recorded != str(pair.actual) for pair in ids[index])]
-        pairs = [pair for index in changed for pair in ids[index]]
-        if sorted(pair.recorded for pair in pairs) == sorted(str(pair.actual) for pair in pairs):
-            in_model_order = iter(sorted(changed, key=writes.__getitem__))
-            order = [next(in_model_order) if index in changed else index for index in order]
-    return order

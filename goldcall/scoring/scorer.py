@@ -44,14 +44,8 @@ from goldcall.dialogues import (
 
 from .calls import matches_gold_arguments, same_arguments
 from .checks import apply_checks, apply_conversation_checks, find_rubric_requests, has_rubrics, judge_rubrics
-from .free_running import (
-    calls_to_compare,
-    end_state_differences,
-    free_running_scores,
-    has_scored_reply,
-    score_free_running_turn,
-    score_last_reply,
-)
+from .end_state import calls_to_compare, end_state_differences
+from .free_running import free_running_scores, has_scored_reply, score_free_running_turn, score_last_reply
 from .gold import hallucination_scores, score_teacher_forced_turn, teacher_forced_scores
 from .guesses import (
     count_uncertain,

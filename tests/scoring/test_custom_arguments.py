@@ -5,7 +5,7 @@ import pytest
 from goldcall.apis import Sandbox, toolset_from_definitions
 from goldcall.dialogues import Call, UserError
 from goldcall.scoring.calls import score_call
-from goldcall.scoring.free_running import end_state_differences
+from goldcall.scoring.end_state import end_state_differences
 from support.custom_tools import played, suite_over, verdicts, write
 
 TEXT = {"type": "string"}

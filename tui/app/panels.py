@@ -15,7 +15,7 @@ from textual.widgets import Static
 
 from goldcall.agent import all_attempts
 from goldcall.dialogues import Episode, UserError
-from goldcall.scoring.free_running import matched_gold_calls
+from goldcall.scoring.end_state import matched_gold_calls
 from goldcall.scoring.summary import Summary
 
 from ..commands.table import show_error

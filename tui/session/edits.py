@@ -36,7 +36,7 @@ from goldcall.dialogues import (
     UserTurn,
     read_literal,
 )
-from goldcall.scoring.free_running import matched_gold_calls
+from goldcall.scoring.end_state import matched_gold_calls
 from goldcall.scoring.scorer import with_actual_gold_ids
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT, chat_tools

@@ -24,7 +24,8 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 from goldcall.reports.display import MODE_LABELS, suite_label
-from goldcall.scoring.free_running import count_progress, matched_gold_calls
+from goldcall.scoring.end_state import matched_gold_calls
+from goldcall.scoring.free_running import count_progress
 from goldcall.scoring.scorer import describe_end_state, with_actual_gold_ids
 
 from ..session.edits import HUMAN

@@ -40,7 +40,8 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
-from ...scoring.free_running import end_state_differences, mark_after_write
+from ...scoring.end_state import end_state_differences
+from ...scoring.free_running import mark_after_write
 from ...scoring.guesses import with_decided_guesses
 from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls, write_counts
 from ...scoring.stats import ndcg
