@@ -38,6 +38,14 @@ DIALOGUES = "version: 1\ndialogues: [{id: one, turns: [user: Start, {call: start
 FRONT_ENDS = {"batch": ["--batch", "--mode", "free"], "shell": ["--plain"], "tui": []}
 
 
+@pytest.fixture(autouse=True)
+def sighup_not_ignored():
+    """Under `nohup`, the processes that these tests start would inherit an ignored SIGHUP."""
+    previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, previous)
+
+
 def wait_for(path, process):
     deadline = time.monotonic() + 60
     while not Path(path).exists():

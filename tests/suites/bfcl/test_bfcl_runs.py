@@ -191,10 +191,9 @@ async def test_the_tui_scores_entries_within_a_category(data):
         async with piloting(server, size=(120, 40), **settings) as driver:
             await driver.enter("/run")
             assert driver.statuses == ["wrong_argument"]
-            assert "parallel 0/1" in driver.screen
+            assert "0% (0/1)" in driver.screen and "1 dialogue of parallel" in driver.screen
             await driver.enter("/model gold")
             await driver.enter("/open irrelevance_0")
             await driver.enter("/run")
             assert driver.statuses == ["right"]
-            assert "irrelevance 1/1" in driver.screen
-            assert "All " not in driver.screen
+            assert "100% (1/1)" in driver.screen and "1 dialogue of irrelevance" in driver.screen

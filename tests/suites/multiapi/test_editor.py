@@ -104,7 +104,7 @@ def test_compare_shows_a_variants_effect(switch, sign):
 @pytest.mark.slow
 async def test_the_tui_shows_the_levels_and_the_call_before_and_after():
     with Server(careless()) as server:
-        async with piloting(server, size=(140, 40), edit_arguments=True, **ONE) as app:
+        async with piloting(server, size=(200, 40), edit_arguments=True, **ONE) as app:
             await app.enter("/step")
             shown = (f"before {BIRD}(image_path='raptor.png')", f"after  {BIRD}(image_path='{PATH}')", "function 1/1")
             assert [part for part in (*shown, "model-written") if part not in app.screen] == []

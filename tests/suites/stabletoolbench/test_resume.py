@@ -42,7 +42,10 @@ def test_a_journal_cut_after_any_line_is_completed_by_the_requests_that_it_lacks
         resumed = goldcall(*command).json
         added = [note for note in resumed["notes"] if note not in whole["notes"]]
         assert ["cut short" in note for note in added] == [True] * (kept in (2, 3, 5))
-        assert (resumed | {"notes": whole["notes"]}, len(cast.requests)) == (whole, requests)
+        assert (resumed | {key: whole[key] for key in ("notes", "reused", "all_reused")}, len(cast.requests)) == (
+            whole,
+            requests,
+        )
 
 
 def test_a_call_that_was_simulated_and_cached_just_before_a_kill_is_no_hit(goldcall, cast):
@@ -146,4 +149,4 @@ def test_one_dask_cluster_asks_all_three_roles(goldcall, cast, monkeypatch):
     monkeypatch.setattr(distributed, "LocalCluster", lambda **how: clusters.append(how) or real(**how))
     ran = goldcall(*cast.command(*JUDGED, "--scheduler", "local"))
     assert (ran.score("sopr")["value"], cast.asked, len(clusters)) == (1, WHOLE, 1)
-    assert (goldcall(*cast.command(*JUDGED)).json, cast.asked) == (ran.json, WHOLE)
+    assert (goldcall(*cast.command(*JUDGED)).json, cast.asked) == (ran.json | {"reused": 4, "all_reused": True}, WHOLE)
