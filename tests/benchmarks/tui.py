@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager
 from statistics import median
 
-from _rig import API_BANK, LITELLM, Rig, Rows
+from _rig import API_BANK, Rig, Rows
 
 _GOLDCALL = (sys.executable, "-m", "goldcall")
 _REPEATS = 8  # of API-Bank's 1,281 requests
@@ -95,7 +95,7 @@ def _keys(rig: Rig) -> Rows:
     reply = "Thought: " + "on and " * 400 + "\nFinal Answer: Done."
     with (
         rig.server("--latency", 3, "--reply", reply) as server,
-        terminal(rig, "--model", "loopback", "--api-base", server.url, *LITELLM) as screen,
+        terminal(rig, "--model", "mistral/loopback", "--api-base", server.url) as screen,  # a route of litellm's
     ):
         screen.time("", "Score 0/")
         screen.time("\r", "Esc stops")
