@@ -69,8 +69,8 @@ def open_journal(
     try:
         if (old := journal.header) is not header:
             _refuse_changes(name, old, header)
-            same_settings = _with_defaults(old.settings) == header.settings and code_named(old) == code_named(header)
-            if not same_settings or old.info.revision != header.info.revision:
+            same_settings = _with_defaults(old.settings) == _with_defaults(header.settings)
+            if not same_settings or code_named(old) != code_named(header) or old.info.revision != header.info.revision:
                 journal.replace_header(replace(old, settings=header.settings, info=header.info, servers=header.servers))
         if trusted and code_named(header):
             trust(code_named(header))
