@@ -55,8 +55,8 @@ class ToolProblems:
 
     make_error: ErrorFactory
     warnings: list[UserError] = field(default_factory=list)
-    skipped: dict[str, UserError] = field(default_factory=dict)
-    """By name, why each tool was left out."""
+    first_skipped: UserError | None = None
+    """The error to raise if no tool can be read."""
 
     def warn(self, name: str, cause: str) -> None:
         self.warnings.append(self.make_error(f"{name}: {cause}", name, False))
@@ -69,12 +69,12 @@ class ToolProblems:
         except BudgetError as error:
             raise self.make_error(f"{label}: {error}", name, False) from None
         except SchemaError as error:
-            self.skipped[label] = self.make_error(f"{label}: {error}", name, False)
+            self.first_skipped = self.first_skipped or self.make_error(f"{label}: {error}", name, False)
             self.warnings.append(self.make_error(f"{label} is left out: {error}", name, False))
 
     def require_any(self, apis: Mapping[str, Api]) -> None:
-        if self.skipped and not apis:
-            raise next(iter(self.skipped.values()))
+        if self.first_skipped and not apis:
+            raise self.first_skipped
 
 
 class ToolFile:
