@@ -1,27 +1,31 @@
-"""How an option is declared: once, as an annotated field of a struct.
+"""How an option is declared: once, as a field of a struct.
 
     class ToyOptions(BenchmarkOptions, frozen=True):
-        rows: Annotated[int, Option("Rows on the board; default {default}.", metavar="N", min=1)] = 3
+        rows: int = option(3, "Rows on the board; default {default}.", min=1)
 
 That gives the flag `--rows`, the key `rows` in goldcall.toml and the keyword `rows` of `goldcall.run`. The field's type
 decides how the flag is parsed: `bool` is a switch, a `Literal` is a choice, `tuple[X, ...]` may be repeated, `Prices`
-is written IN,OUT and `dict[str, X]` is a repeated KEY=VALUE. A field with no default is required.
+is written IN,OUT and `dict[str, X]` is a repeated KEY=VALUE.
 
 `goldcall --help` imports this module, so it must stay quick to import.
 """
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from types import UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
 Prices = tuple[float, float]
 """US dollars for a million input tokens and for a million output tokens."""
 Completion = Literal["file", "dir", "model", "run", "suite", "format", "method"]
+REQUIRED = msgspec.NODEFAULT
+"""The default of an option that has none."""
 
 StructT = TypeVar("StructT", bound=msgspec.Struct)
 
@@ -54,12 +58,19 @@ class Trait(Flag):
     """Has no effect when the model is a Python function."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Option:
+    """What `option` declares. `option_fields` fills in the name, the type and the flag."""
+
+    default: Any
     help: str
-    """`{default}` is replaced by the field's default."""
-    _: KW_ONLY
+    """`{default}` is replaced by the default."""
+    name: str = ""
+    type: Any = None
+    flag: str = ""
+    """Give it only if it is not the field's name: `--group` for `groups`."""
     metavar: str | None = None
+    """A whole number's is N by default. FILE and DIR are completed as paths."""
     min: float | None = None
     max: float | None = None
     min_open: bool = False
@@ -71,41 +82,18 @@ class Option:
     """Whether the short `--help` lists it. `--help-all` lists every option."""
     complete: Completion | None = None
     """What Tab offers for its value."""
-    flag: str | None = None
-    """The flag, if it is not the field's name: `--group` for `groups`."""
     negatable: bool = False
     """Whether a switch also has a `--no-` form."""
     keys: tuple[str, ...] = ()
     """The keys that a `dict` field accepts; by default any."""
     check: Callable[[Any], Any] | None = None
-    """For a `dict` field: returns the value to use, or raises `ValueError`."""
-    stored_after: str | None = None
-    """For a benchmark's option in release 0.1.0: the core option that it follows in every journal's header.
+    """Returns the value to use, or raises `ValueError`."""
 
-    Leave it out of a new option, which is then stored only by the runs that set it.
-    """
-
-
-class BenchmarkOptions(msgspec.Struct, frozen=True, kw_only=True):
-    """The options that only one benchmark uses. Each needs a default. Read them with `settings.of(TheClass)`."""
-
-    def score_key(self) -> str:
-        """The values that change sample scores but not the review. Stored scores count only if this is the same."""
-        return ""
-
-
-@dataclass(frozen=True)
-class OptionField:
-    """A field of a struct, with the `Option` that annotates it."""
-
-    name: str
-    type: Any
-    default: Any
-    option: Option
-
-    @property
-    def flag(self) -> str:
-        return self.option.flag or f"--{self.name.replace('_', '-')}"
+    def __call__(self) -> Any:
+        """A msgspec field cannot carry metadata, so the option is kept as the field's default factory."""
+        if self.default is REQUIRED:
+            raise TypeError(f"A required option is missing: {self.help}")
+        return copy(self.default)
 
     @property
     def keyword(self) -> str:
@@ -114,10 +102,6 @@ class OptionField:
     @property
     def is_mapping(self) -> bool:
         return get_origin(self.type) is dict
-
-    @property
-    def required(self) -> bool:
-        return self.default is msgspec.NODEFAULT
 
     @property
     def repeatable(self) -> bool:
@@ -129,12 +113,23 @@ class OptionField:
         return tuple[str, ...] in get_args(self.type)
 
     @property
+    def value_type(self) -> Any:
+        """The type of one value as it is typed: the X of `X | None`, `tuple[X, ...]` and `dict[str, X]`."""
+        if self.is_mapping:
+            return get_args(self.type)[1]
+        return get_args(self.type)[0] if self.repeatable or get_origin(self.type) in (Union, UnionType) else self.type
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return get_args(self.value_type) if get_origin(self.value_type) is Literal else ()
+
+    @property
     def accepts_empty(self) -> bool:
         """Whether '' is a value. For an API base it means the provider's own address."""
         return self.flag.endswith("-api-base")
 
     def has(self, trait: Trait) -> bool:
-        return bool(self.option.traits & trait)
+        return bool(self.traits & trait)
 
     def convert(self, value: Any) -> Any:
         """Return the value as the field's type, or raise a ValueError that names the option."""
@@ -142,48 +137,64 @@ class OptionField:
             converted = msgspec.convert(value, self.type)
             if self.one_or_more and isinstance(converted, tuple):
                 converted = collapse_values(converted)
-            if self.option.check:
-                converted = self.option.check(converted)
+            if self.check:
+                converted = self.check(converted)
         except ValueError as error:  # msgspec's errors are among them
-            raise ValueError(f"{self.keyword}: {str(error).partition(' - at `')[0]}.") from None
+            cause = str(error).partition(" - at `")[0].removesuffix(".")
+            raise ValueError(f"{self.keyword}: {cause}.") from None
         for item in converted if isinstance(converted, tuple) else [converted]:
             if isinstance(item, int | float):
                 self._check_range(item)
         return converted
 
     def _check_range(self, number: float) -> None:
-        option = self.option
-        low = -math.inf if option.min is None else option.min
-        high = math.inf if option.max is None else option.max
-        at_open_end = (option.min_open and number == low) or (option.max_open and number == high)
+        low = -math.inf if self.min is None else self.min
+        high = math.inf if self.max is None else self.max
+        at_open_end = (self.min_open and number == low) or (self.max_open and number == high)
         if low <= number <= high and not at_open_end:
             return
         limits = []
-        if option.min is not None:
-            limits.append(f"more than {low}" if option.min_open else f"at least {low}")
-        if option.max is not None:
-            limits.append(f"less than {high}" if option.max_open else f"at most {high}")
+        if self.min is not None:
+            limits.append(f"more than {low}" if self.min_open else f"at least {low}")
+        if self.max is not None:
+            limits.append(f"less than {high}" if self.max_open else f"at most {high}")
         raise ValueError(f"{self.keyword} must be {' and '.join(limits) or 'a number'}, not {number}.")
+
+
+class BenchmarkOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """The options that only one benchmark uses. Each needs a default. Read them with `settings.of(TheClass)`."""
+
+    def score_key(self) -> str:
+        """The values that change sample scores but not the review. Stored scores count only if this is the same."""
+        return ""
+
+
+def option(default: Any, help: str, **attributes: Any) -> Any:
+    """Declare a struct's field as an option. The attributes are those of `Option`."""
+    return msgspec.field(default_factory=Option(default=default, help=help.format(default=default), **attributes))
+
+
+@cache
+def option_fields(*structs: type[msgspec.Struct]) -> Mapping[str, Option]:
+    """The structs' options by field name, in the order of their declaration."""
+    options: dict[str, Option] = {}
+    flags = set()
+    for field in (field for struct in structs for field in msgspec.structs.fields(struct)):
+        if isinstance(declared := field.default_factory, Option):
+            flag = declared.flag or f"--{field.name.replace('_', '-')}"
+            if field.name in options or flag in flags:
+                raise TypeError(f"The option {flag} is declared twice. Give the new benchmark's another name.")
+            options[field.name] = replace(declared, name=field.name, type=field.type, flag=flag)
+            flags.add(flag)
+    return options
+
+
+def build_options(struct: type[StructT], values: Mapping[str, Any]) -> StructT:
+    """Build a struct from those of the values that are its options. None, or no repeats, keeps the default."""
+    return struct(**{name: values[name] for name in option_fields(struct) if values.get(name) not in (None, ())})
 
 
 def collapse_values(values: tuple[str, ...]) -> str | tuple[str, ...] | None:
     """The value of an option that is `one_or_more`."""
     distinct = tuple(dict.fromkeys(values))
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
-
-
-@cache
-def option_fields(struct: type[msgspec.Struct]) -> Mapping[str, OptionField]:
-    """A struct's options by field name, in the order of their declaration."""
-    fields = {}
-    for field in msgspec.structs.fields(struct):
-        kind, *notes = get_args(field.type) if get_origin(field.type) is Annotated else [field.type]
-        if option := next((note for note in notes if isinstance(note, Option)), None):
-            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-            fields[field.name] = OptionField(name=field.name, type=kind, default=default, option=option)
-    return fields
-
-
-def build_options(struct: type[StructT], values: Mapping[str, Any]) -> StructT:
-    """Build a struct from those of the values that are its options. None, or no repeats, keeps the default."""
-    return struct(**{name: values[name] for name in option_fields(struct) if values.get(name) not in (None, ())})

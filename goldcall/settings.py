@@ -5,346 +5,217 @@
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
 
 from goldcall.dialogues import STEP_LIMIT, AgentInfo, Mode, read_text
 
-from .options import BenchmarkOptions, Option, OptionField, Prices, Trait, build_options, option_fields
+from .options import BenchmarkOptions, Option, Prices, Trait, build_options, option, option_fields
 from .request_options import check_headers, check_params
+
+OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
 
 MAX_REPEATS = 1000
 RECORDED = "recorded"
 """Stands for the model in an imported run, so that the word is shown wherever its score is."""
-_MAX_SYSTEM_BYTES = 2**22
 DEFAULTS_WITH_SYSTEM = {"format": "native", "examples": 0, "search": "off"}
+_MAX_SYSTEM_BYTES = 2**22
+_ALWAYS_STORED = """
+    suite data apis groups only limit search search_model mode max_steps model api_base format examples constrain
+    temperature max_tokens method judge judge_api_base rounds reference strategy tries max_depth max_requests
+    simulator simulator_api_base cache_dir tools_dir real_server down seed open_domain edit_arguments offer
+    group_size prompts field in_context domain_descriptions sequences similarity similarity_model clock retrieve repeats
+"""
+"""The keys of release 0.1.0's journals, in their order. This list never grows."""
 
-# The sections of `goldcall --help`.
+# The sections of `goldcall --help`, and the functions that declare an option in each.
 SUITE_SECTION = "What to run"
 MODEL_SECTION = "The model and its prompt"
-ROLES_SECTION = "Other models"
 BATCH_SECTION = "With --batch"
 REQUESTS_SECTION = "Sending a batch's requests"
 BACKTRACKING_SECTION = "Giving up and trying again (any suite, free-running)"
-CUSTOM_APIS_SECTION = "For your own APIs"
-
-OptionsT = TypeVar("OptionsT", bound=BenchmarkOptions)
+_suite = partial(option, section=SUITE_SECTION)
+_model = partial(option, section=MODEL_SECTION)
+_requests = partial(option, section=REQUESTS_SECTION, traits=Trait.NOT_FOR_FUNCTIONS)
+_backtracking = partial(option, section=BACKTRACKING_SECTION)
+_own_apis = partial(option, section="For your own APIs")
+_role = partial(option, section="Other models", metavar="MODEL", complete="model", traits=Trait.MODEL_ROLE)
+_role_server = partial(option, section="Other models", metavar="URL", traits=Trait.ADDRESS)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """The core options, in the order in which a journal stores them, and the benchmarks' own."""
+    """The core options, and the benchmarks' own."""
 
-    suite: Annotated[
-        str,
-        Option(
-            "A suite's name, or the path of your own dialogues.",
-            metavar="NAME",
-            complete="suite",
-            traits=Trait.MAY_MOVE,
-            section=SUITE_SECTION,
-            common=True,
-        ),
-    ] = "starter"
-    data: Annotated[
-        str | None,
-        Option(
-            "A benchmark's files. Default: where `data fetch` put them.",
-            metavar="DIR",
-            traits=Trait.PATH | Trait.MAY_CHANGE,
-            section=SUITE_SECTION,
-        ),
-    ] = None
-    apis: Annotated[
-        str | tuple[str, ...] | None,
-        Option(
-            "Your own APIs: Python, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'; may be repeated.",
-            metavar="SOURCE",
-            complete="file",
-            traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
-            section=SUITE_SECTION,
-            common=True,
-        ),
-    ] = None
-    allow_live: Annotated[
-        bool,
-        Option(
-            "Call MCP servers and live tools without asking first.",
-            traits=Trait.NOT_STORED,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = False
-    reset: Annotated[
-        str | None,
-        Option(
-            "A live tool, or a shell command, that resets the server before each dialogue.",
-            metavar="COMMAND",
-            traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = None
-    record: Annotated[
-        str | None,
-        Option(
-            "Write a batch's live tools and their results to this file, which --apis replays with no server.",
-            metavar="FILE",
-            traits=Trait.NOT_STORED,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = None
-    groups: Annotated[
-        tuple[str, ...],
-        Option("Only this group; may be repeated.", flag="--group", metavar="NAME", section=SUITE_SECTION),
-    ] = ()
-    only: Annotated[
-        tuple[str, ...],
-        Option("Only dialogues whose id matches; may be repeated.", metavar="GLOB", section=SUITE_SECTION),
-    ] = ()
-    limit: Annotated[
-        int | None,
-        Option("A fixed, evenly spread sample of N dialogues.", metavar="N", min=1, section=SUITE_SECTION, common=True),
-    ] = None
-    search: Annotated[
-        Literal["bm25", "embeddings", "off"],
-        Option(
-            "The retriever behind API Search; default {default}. With off, the model is given the gold APIs.",
-            traits=Trait.SHAPES_DIALOGUES,
-            section=SUITE_SECTION,
-        ),
-    ] = "bm25"
-    search_model: Annotated[
-        str | None,
-        Option(
-            "The embedding model. Default: the one that API-Bank uses.",
-            metavar="NAME",
-            traits=Trait.LOADS_CODE | Trait.SHAPES_DIALOGUES,
-            section=SUITE_SECTION,
-        ),
-    ] = None
-    mode: Annotated[
-        Mode,
-        Option(
-            "teacher: each step sees the gold history. free: the model sees its own earlier calls. "
-            "Default: free; with --batch, the suite's own protocol.",
-            section=MODEL_SECTION,
-        ),
-    ] = "teacher"
-    max_steps: Annotated[
-        int,
-        Option("Free-running steps for one user turn; default {default}.", metavar="N", min=1, section=MODEL_SECTION),
-    ] = STEP_LIMIT
-    model: Annotated[
-        str,
-        Option(
-            "Any litellm name, local, local/NAME_OR_FOLDER, recording or gold.",
-            metavar="NAME",
-            complete="model",
-            section=MODEL_SECTION,
-            common=True,
-        ),
-    ] = "local"
-    agent: Annotated[
-        str | None,
-        Option(
-            "Test your own agent, with its own loop, in place of a model.",
-            metavar="FILE.py:NAME",
-            complete="file",
-            traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
-            section=SUITE_SECTION,
-            common=True,
-        ),
-    ] = None
-    api_base: Annotated[
-        str | None,
-        Option(
-            "A server of your own; it needs no key.",
-            metavar="URL",
-            traits=Trait.ADDRESS,
-            section=MODEL_SECTION,
-            common=True,
-        ),
-    ] = None
-    format: Annotated[
-        str,
-        Option(
-            "react (the default), bracket, json, native, paper, a saved format or a template file.",
-            metavar="NAME",
-            complete="format",
-            section=MODEL_SECTION,
-            common=True,
-        ),
-    ] = "react"
-    system: Annotated[
-        str | None,
-        Option(
-            "Your whole system prompt. Nothing is added to it; the defaults become native, free and 0 examples.",
-            metavar="FILE",
-            complete="file",
-            traits=Trait.PATH | Trait.MAY_MOVE,
-            section=MODEL_SECTION,
-            common=True,
-        ),
-    ] = None
-    examples: Annotated[
-        int, Option("Few-shot examples in a prompt; default {default}.", metavar="N", min=0, section=MODEL_SECTION)
-    ] = 1
-    constrain: Annotated[
-        bool,
-        Option(
-            "Constrain a local model's output to the tools' schemas.",
-            traits=Trait.NOT_FOR_FUNCTIONS,
-            section=MODEL_SECTION,
-        ),
-    ] = False
-    temperature: Annotated[
-        float, Option("Default 0.", metavar="T", min=0, max=2, traits=Trait.NOT_FOR_FUNCTIONS, section=MODEL_SECTION)
-    ] = 0.0
-    max_tokens: Annotated[
-        int | None,
-        Option("The longest reply.", metavar="N", min=1, traits=Trait.NOT_FOR_FUNCTIONS, section=MODEL_SECTION),
-    ] = None
-    params: Annotated[
-        dict[str, Any],
-        Option(
-            "Send this with each request, as top_p=0.9; may be repeated. VALUE is JSON or text; null leaves KEY out.",
-            flag="--param",
-            metavar="KEY=VALUE",
-            check=check_params,
-            traits=Trait.NOT_FOR_FUNCTIONS,
-            section=MODEL_SECTION,
-        ),
-    ] = {}
-    headers: Annotated[
-        dict[str, str],
-        Option(
-            "An HTTP header for the model's server; may be repeated. It is never stored.",
-            flag="--header",
-            metavar="NAME=VALUE",
-            check=check_headers,
-            traits=Trait.NOT_STORED | Trait.NOT_FOR_FUNCTIONS,
-            section=MODEL_SECTION,
-        ),
-    ] = {}
-    method: Annotated[
-        str | None,
-        Option(
-            "Score your own dialogues as a benchmark does.", metavar="NAME", complete="method", section=SUITE_SECTION
-        ),
-    ] = None
-    judge: Annotated[
-        str | None,
-        Option(
-            "The model that settles uncertain free text, and grades answers.",
-            metavar="MODEL",
-            complete="model",
-            traits=Trait.MODEL_ROLE | Trait.REVIEW | Trait.MAY_CHANGE,
-            section=ROLES_SECTION,
-        ),
-    ] = None
-    judge_api_base: Annotated[
-        str | None,
-        Option(
-            "The judge's server. Default: --api-base; '' for its provider.",
-            metavar="URL",
-            traits=Trait.ADDRESS | Trait.MAY_CHANGE,
-            section=ROLES_SECTION,
-        ),
-    ] = None
-    user: Annotated[
-        str | None,
-        Option(
-            "The model that plays the user, from a dialogue's goal or its user turns. It is always free-running.",
-            metavar="MODEL",
-            complete="model",
-            traits=Trait.MODEL_ROLE,
-            section=ROLES_SECTION,
-        ),
-    ] = None
-    user_api_base: Annotated[
-        str | None,
-        Option(
-            "The user's server. Default: --api-base; '' for its provider.",
-            metavar="URL",
-            traits=Trait.ADDRESS,
-            section=ROLES_SECTION,
-        ),
-    ] = None
-    strategy: Annotated[
-        Literal["react", "dfs"] | None,
-        Option("Let the model give up. react then starts over; dfs backtracks (DFSDT).", section=BACKTRACKING_SECTION),
-    ] = None
-    tries: Annotated[
-        int | None,
-        Option("react's attempts (default 1), or dfs's width (2).", metavar="N", min=1, section=BACKTRACKING_SECTION),
-    ] = None
-    max_depth: Annotated[
-        int | None,
-        Option("Of a branch: text counts 1, a call 2; default 50.", metavar="N", min=1, section=BACKTRACKING_SECTION),
-    ] = None
-    max_requests: Annotated[
-        int | None, Option("For one depth-first search; default 200.", metavar="N", min=1, section=BACKTRACKING_SECTION)
-    ] = None
-    simulator: Annotated[
-        str | None,
-        Option(
-            "The model that answers calls which are in neither the gold dialogue nor the cache.",
-            metavar="MODEL",
-            complete="model",
-            traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = None
-    simulator_api_base: Annotated[
-        str | None,
-        Option(
-            "The simulator's server. Default: --api-base; '' for its provider.",
-            metavar="URL",
-            traits=Trait.ADDRESS,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = None
-    cache_dir: Annotated[
-        str | None,
-        Option(
-            "The APIs' cached responses. Default: under GOLDCALL_HOME.",
-            metavar="DIR",
-            traits=Trait.PATH | Trait.SUITE_SPECIFIC,
-            section=CUSTOM_APIS_SECTION,
-        ),
-    ] = None
-    seed: Annotated[
-        int,
-        Option(
-            "Seeds a suite's random choices, such as its groups of tools; default {default}.",
-            metavar="N",
-            traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
-            section=SUITE_SECTION,
-        ),
-    ] = 0
-    edit_arguments: Annotated[
-        bool, Option("Send a second request to correct each call's arguments.", section=MODEL_SECTION)
-    ] = False
-    clock: Annotated[
-        str | None,
-        Option(
-            "For a suite whose tools have a clock: the time, as 'YYYY-MM-DD HH:MM'. Default: now.",
-            metavar="TIME",
-            traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
-            section=SUITE_SECTION,
-        ),
-    ] = None
-    repeats: Annotated[
-        int,
-        Option(
-            "Run everything N times, and add pass@N and pass^N.",
-            metavar="N",
-            min=1,
-            max=MAX_REPEATS,
-            section=BATCH_SECTION,
-        ),
-    ] = 1
+    suite: str = _suite(
+        "starter",
+        "A suite's name, or the path of your own dialogues.",
+        metavar="NAME",
+        complete="suite",
+        traits=Trait.MAY_MOVE,
+        common=True,
+    )
+    data: str | None = _suite(
+        None,
+        "A benchmark's files. Default: where `data fetch` put them.",
+        metavar="DIR",
+        traits=Trait.PATH | Trait.MAY_CHANGE,
+    )
+    apis: str | tuple[str, ...] | None = _suite(
+        None,
+        "Your own APIs: Python, tool definitions, OpenAPI, an MCP server's URL, or 'mcp:COMMAND'; may be repeated.",
+        metavar="SOURCE",
+        complete="file",
+        traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
+        common=True,
+    )
+    allow_live: bool = _own_apis(False, "Call MCP servers and live tools without asking.", traits=Trait.NOT_STORED)
+    reset: str | None = _own_apis(
+        None,
+        "A live tool, or a shell command, that resets the server before each dialogue.",
+        metavar="COMMAND",
+        traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
+    )
+    record: str | None = _own_apis(
+        None,
+        "Write a batch's live tools and their results to this file, which --apis replays with no server.",
+        metavar="FILE",
+        traits=Trait.NOT_STORED,
+    )
+    groups: tuple[str, ...] = _suite((), "Only this group or tag; may be repeated.", flag="--group", metavar="NAME")
+    only: tuple[str, ...] = _suite((), "Only dialogues whose id matches; may be repeated.", metavar="GLOB")
+    limit: int | None = _suite(None, "A fixed, evenly spread sample of N dialogues.", min=1, common=True)
+    search: Literal["bm25", "embeddings", "off"] = _suite(
+        "bm25",
+        "The retriever behind API Search; default {default}. With off, the model is given the gold APIs.",
+        traits=Trait.SHAPES_DIALOGUES,
+    )
+    search_model: str | None = _suite(
+        None,
+        "The model for --search embeddings. Default: the one that API-Bank uses.",
+        metavar="NAME",
+        traits=Trait.LOADS_CODE | Trait.SHAPES_DIALOGUES,
+    )
+    agent: str | None = _suite(
+        None,
+        "Test your own agent, with its own loop, in place of a model.",
+        metavar="FILE.py:NAME",
+        complete="file",
+        traits=Trait.LOADS_CODE | Trait.MAY_MOVE,
+        common=True,
+    )
+    method: str | None = _suite(
+        None, "Score your own dialogues as a benchmark does.", metavar="NAME", complete="method"
+    )
+    seed: int = _suite(
+        0,
+        "Seeds a suite's random choices, such as its groups of tools; default {default}.",
+        traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
+    )
+    clock: str | None = _suite(
+        None,
+        "For a suite whose tools have a clock: the time, as 'YYYY-MM-DD HH:MM'. Default: now.",
+        metavar="TIME",
+        traits=Trait.SUITE_SPECIFIC | Trait.SHAPES_DIALOGUES,
+    )
+
+    mode: Mode = _model(
+        "teacher",
+        "teacher: each step sees the gold history. free: the model sees its own earlier calls. "
+        "Default: free; with --batch, the suite's own protocol.",
+    )
+    max_steps: int = _model(STEP_LIMIT, "Free-running steps for one user turn; default {default}.", min=1)
+    model: str = _model(
+        "local",
+        "Any litellm name, local, local/NAME_OR_FOLDER, recording or gold.",
+        metavar="NAME",
+        complete="model",
+        common=True,
+    )
+    api_base: str | None = _model(
+        None, "A server of your own; it needs no key.", metavar="URL", traits=Trait.ADDRESS, common=True
+    )
+    format: str = _model(
+        "react",
+        "react (the default), bracket, json, native, paper, a saved format or a template file.",
+        metavar="NAME",
+        complete="format",
+        common=True,
+    )
+    system: str | None = _model(
+        None,
+        "Your whole system prompt. Nothing is added to it; the defaults become native, free and 0 examples.",
+        metavar="FILE",
+        traits=Trait.PATH | Trait.MAY_MOVE,
+        common=True,
+    )
+    examples: int = _model(1, "Few-shot examples in a prompt; default {default}.", min=0)
+    constrain: bool = _model(
+        False, "Constrain a local model's output to the tools' schemas.", traits=Trait.NOT_FOR_FUNCTIONS
+    )
+    temperature: float = _model(
+        0.0, "The sampling temperature; default 0.", metavar="T", min=0, max=2, traits=Trait.NOT_FOR_FUNCTIONS
+    )
+    max_tokens: int | None = _model(None, "The longest reply, in tokens.", min=1, traits=Trait.NOT_FOR_FUNCTIONS)
+    params: dict[str, Any] = _model(
+        {},
+        "Send this with each request, as top_p=0.9; may be repeated. VALUE is JSON or text; null leaves KEY out.",
+        flag="--param",
+        metavar="KEY=VALUE",
+        check=check_params,
+        traits=Trait.NOT_FOR_FUNCTIONS,
+    )
+    headers: dict[str, str] = _model(
+        {},
+        "An HTTP header for the model's server; may be repeated. It is never stored.",
+        flag="--header",
+        metavar="NAME=VALUE",
+        check=check_headers,
+        traits=Trait.NOT_STORED | Trait.NOT_FOR_FUNCTIONS,
+    )
+    edit_arguments: bool = _model(False, "Send a second request to correct each call's arguments.")
+
+    judge: str | None = _role(
+        None,
+        "The model that settles uncertain free text, and grades answers.",
+        traits=Trait.MODEL_ROLE | Trait.REVIEW | Trait.MAY_CHANGE,
+    )
+    judge_api_base: str | None = _role_server(
+        None, "The judge's server. Default: --api-base; '' for its provider.", traits=Trait.ADDRESS | Trait.MAY_CHANGE
+    )
+    user: str | None = _role(
+        None, "The model that plays the user, from a dialogue's goal or its user turns. It is always free-running."
+    )
+    user_api_base: str | None = _role_server(None, "The user's server. Default: --api-base; '' for its provider.")
+    simulator: str | None = _own_apis(
+        None,
+        "The model that answers calls which are in neither the gold dialogue nor the cache.",
+        metavar="MODEL",
+        complete="model",
+        traits=Trait.MODEL_ROLE | Trait.SUITE_SPECIFIC,
+    )
+    simulator_api_base: str | None = _own_apis(
+        None, "The simulator's server. Default: --api-base; '' for its provider.", metavar="URL", traits=Trait.ADDRESS
+    )
+    cache_dir: str | None = _own_apis(
+        None,
+        "The APIs' cached responses. Default: under GOLDCALL_HOME.",
+        metavar="DIR",
+        traits=Trait.PATH | Trait.SUITE_SPECIFIC,
+    )
+
+    strategy: Literal["react", "dfs"] | None = _backtracking(
+        None, "Let the model give up. react then starts over; dfs backtracks (DFSDT)."
+    )
+    tries: int | None = _backtracking(None, "react's attempts (default 1), or dfs's width (2).", min=1)
+    max_depth: int | None = _backtracking(None, "A branch's depth: text counts 1, a call 2; default 50.", min=1)
+    max_requests: int | None = _backtracking(None, "Requests in one depth-first search; default 200.", min=1)
+
+    repeats: int = option(
+        1, "Run everything N times, and add pass@N and pass^N.", min=1, max=MAX_REPEATS, section=BATCH_SECTION
+    )
 
     servers: dict[str, Any] | None = None
     """For a stored run: the tools that its MCP servers listed, so that the servers need not be started."""
@@ -360,9 +231,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def sampling(self) -> dict[str, Any]:
         """The settings of each request to the model under test. None leaves one out, even if the format sets it."""
-        limit = (
-            {} if self.max_tokens is None or "max_completion_tokens" in self.params else {"max_tokens": self.max_tokens}
-        )
+        has_limit = self.max_tokens is not None and "max_completion_tokens" not in self.params
+        limit = {"max_tokens": self.max_tokens} if has_limit else {}
         return {"temperature": self.temperature} | limit | self.params
 
     def read_system(self) -> str | None:
@@ -405,17 +275,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     def to_stored(self) -> dict[str, Any]:
         """The part of `to_flat` that goes in a journal's header, as JSON values.
 
-        An option that a suite has added since 0.1.0 is left out while it has its default. Installing or removing
-        that suite then makes no difference to the runs of other suites. So are the newer core options.
+        An option that is newer than 0.1.0 is left out while it has its default, so adding one changes no other run.
         """
-        fields = setting_fields()
-        core = option_fields(Settings).keys() - {"agent", "system", "params", "reset", "user", "user_api_base"}
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in self.to_flat().items()
-            if not fields[name].has(Trait.NOT_STORED)
-            and (name in core or fields[name].option.stored_after or value != fields[name].default)
-        }
+        values = self.to_flat()
+        stored = {name: values[name] for name in _ALWAYS_STORED.split()}
+        for name, field in setting_fields().items():
+            if values[name] != field.default and not field.has(Trait.NOT_STORED):
+                stored[name] = values[name]
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in stored.items()}
 
     @classmethod
     def from_flat(cls, values: Mapping[str, Any]) -> Self:
@@ -442,96 +309,51 @@ class Settings(Struct, frozen=True, kw_only=True):
         ]
 
 
-LEVEL = OptionField(
-    name="level",
-    type=tuple[int, ...],
-    default=(),
-    option=Option("Only this level; may be repeated.", metavar="N", section=SUITE_SECTION),
-)
-"""`--level N` is short for `--group level-N`."""
-
-ROLES = tuple(name for name, field in option_fields(Settings).items() if field.has(Trait.MODEL_ROLE))
-"""The roles that a model can have in a run, besides the agent's."""
-
-
 class RunOptions(Struct, frozen=True, kw_only=True):
     """How a run's requests are sent. None of this changes a request or a score, so all of it may change on resume."""
 
-    concurrency: Annotated[int, Option("Requests at once; default {default}.", metavar="N", min=1)] = 8
-    timeout: Annotated[
-        float,
-        Option(
-            "For one attempt; default {default:g}.",
-            metavar="SECONDS",
-            min=0,
-            min_open=True,
-            traits=Trait.NOT_FOR_FUNCTIONS,
-        ),
-    ] = 600.0
-    retries: Annotated[
-        int,
-        Option(
-            "After a transient error; default {default}.", metavar="N", min=0, max=1000, traits=Trait.NOT_FOR_FUNCTIONS
-        ),
-    ] = 10
-    transport: Annotated[
-        Literal["auto", "litellm"],
-        Option(
-            "auto, the default, sends to an OpenAI-compatible --api-base directly, and all else through litellm.",
-            traits=Trait.NOT_FOR_FUNCTIONS,
-        ),
-    ] = "auto"
-    cache: Annotated[
-        bool, Option("Reuse replies across runs; off by default.", negatable=True, traits=Trait.NOT_FOR_FUNCTIONS)
-    ] = False
-    scheduler: Annotated[
-        str | None,
-        Option(
-            "Send requests from a Dask cluster; local starts one here.",
-            metavar="ADDRESS",
-            traits=Trait.NOT_FOR_FUNCTIONS,
-        ),
-    ] = None
-    max_cost: Annotated[
-        float | None,
-        Option(
-            "Stop once this much is spent, counting what was spent before a resume.",
-            metavar="USD",
-            min=0,
-            traits=Trait.NOT_FOR_FUNCTIONS,
-        ),
-    ] = None
-    price: Annotated[
-        Prices | None,
-        Option(
-            "US dollars for a million tokens, in place of litellm's price.",
-            metavar="IN,OUT",
-            min=0,
-            traits=Trait.NOT_FOR_FUNCTIONS,
-        ),
-    ] = None
+    concurrency: int = option(8, "Requests at once; default {default}.", min=1, section=REQUESTS_SECTION)
+    timeout: float = _requests(
+        600.0, "The time for one attempt at a request; default {default:g}.", metavar="SECONDS", min=0, min_open=True
+    )
+    retries: int = _requests(10, "Retries after a transient error; default {default}.", min=0, max=1000)
+    transport: Literal["auto", "litellm"] = _requests(
+        "auto", "auto, the default, sends to an OpenAI-compatible --api-base directly, and all else through litellm."
+    )
+    cache: bool = _requests(
+        False, "Reuse replies across runs. Off by default, since a server's weights can change.", negatable=True
+    )
+    scheduler: str | None = _requests(
+        None, "Send requests from a Dask cluster; local starts one here.", metavar="ADDRESS"
+    )
+    max_cost: float | None = _requests(
+        None, "Stop once this much is spent, counting what was spent before a resume.", metavar="USD", min=0
+    )
+    price: Prices | None = _requests(None, "US dollars for a million tokens, in place of litellm's price.", min=0)
     role_prices: dict[str, Prices] = {}
     """The same for the other models, by role."""
 
     @classmethod
     def from_options(cls, values: Mapping[str, Any]) -> Self:
         """The run options among a command's options, where None means the default."""
-        prices = {role: price for role, field in ROLE_PRICES.items() if (price := values.get(field.name))}
+        prices = {role: price for role in ROLES if (price := values.get(f"{role}_price"))}
         if values.get("agent") and not values.get("concurrency"):  # its tools may share their state
             values = {**values, "concurrency": 1}
         return structs.replace(build_options(cls, values), role_prices=prices)
 
 
-ROLE_PRICES = {
-    role: OptionField(
-        name=f"{role}_price",
-        type=Prices | None,
-        default=None,
-        option=Option(f"The same for the {role}.", metavar="IN,OUT", min=0),
-    )
-    for role in ROLES
-}
-"""By role, the option that fills `RunOptions.role_prices`."""
+class _Shorthands(Struct):
+    """The options that `from_options` folds into `Settings.groups` and `RunOptions.role_prices`."""
+
+    level: tuple[int, ...] = _suite((), "Short for --group level-N; may be repeated.")
+    judge_price: Prices | None = option(None, "The judge's --price.", min=0, section=REQUESTS_SECTION)
+    user_price: Prices | None = option(None, "The simulated user's --price.", min=0, section=REQUESTS_SECTION)
+    simulator_price: Prices | None = option(None, "The simulator's --price.", min=0, section=REQUESTS_SECTION)
+
+
+LEVEL = option_fields(_Shorthands)["level"]
+ROLES = tuple(name for name, field in option_fields(Settings).items() if field.has(Trait.MODEL_ROLE))
+"""The roles that a model can have in a run, besides the agent's."""
 
 
 @cache
@@ -548,30 +370,14 @@ def suite_defaults(suite: str) -> Mapping[str, Any]:
     return benchmarks()[suite].defaults if suite in benchmarks() else {}
 
 
-def setting_fields() -> dict[str, OptionField]:
-    """Every option of `Settings` by name, every benchmark's included, in the order in which a journal stores them."""
-    added = [field for struct in benchmark_option_structs() for field in option_fields(struct).values()]
-    ordered = []
-    for core in option_fields(Settings).values():
-        ordered += [core, *(field for field in added if field.option.stored_after == core.name)]
-    ordered += [field for field in added if not field.option.stored_after]
-    return _by_name(ordered)
+def setting_fields() -> Mapping[str, Option]:
+    """Every option of `Settings` by name, every benchmark's included."""
+    return option_fields(Settings, *benchmark_option_structs())
 
 
-def run_fields() -> dict[str, OptionField]:
-    """Every option of a run by name: the settings, `level`, and the run options."""
-    return _by_name([*setting_fields().values(), LEVEL, *option_fields(RunOptions).values(), *ROLE_PRICES.values()])
-
-
-def _by_name(fields: Iterable[OptionField]) -> dict[str, OptionField]:
-    by_name: dict[str, OptionField] = {}
-    flags = set()
-    for field in fields:
-        if field.name in by_name or field.flag in flags:
-            raise TypeError(f"The option {field.flag} is declared twice. Give the new benchmark's another name.")
-        by_name[field.name] = field
-        flags.add(field.flag)
-    return by_name
+def run_fields() -> Mapping[str, Option]:
+    """Every option of a run by name: the settings, the run options and the shorthands."""
+    return option_fields(Settings, *benchmark_option_structs(), RunOptions, _Shorthands)
 
 
 def option_names(trait: Trait) -> list[str]:

@@ -5,84 +5,61 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 from msgspec import Struct
 
 from goldcall.dialogues import UserError
 
-from ..options import Option, build_options
+from ..options import REQUIRED, build_options, option
 
 AGENTS = ("proposer", "designer", "planner", "writer", "tester")
 LEVELS = (1, 2, 3)
 
-_data_option = partial(Option, section="What to write")
-_agent_option = partial(Option, section="Who writes it, and how")
+_data_option = partial(option, section="What to write")
+_agent_option = partial(option, section="Who writes it, and how")
 
 
 class GenerationConfig(Struct, frozen=True, kw_only=True):
     """What to generate, and with which models. The journal's header stores these fields, in this order."""
 
-    model: Annotated[
-        str, _agent_option("Any litellm name, local, or local/NAME_OR_FOLDER.", metavar="NAME", complete="model")
-    ]
-    dialogues: Annotated[int, _data_option("How many to keep.", metavar="N", min=1)]
-    api_base: Annotated[str | None, _agent_option("A server of your own; it needs no key.", metavar="URL")] = None
-    agent_models: Annotated[
-        dict[str, str],
-        _agent_option(
-            "Another model for one agent; may be repeated.", metavar="AGENT=NAME", flag="--agent-model", keys=AGENTS
-        ),
-    ] = {}
-    agent_api_bases: Annotated[
-        dict[str, str],
-        _agent_option(
-            "One agent's server. Default: --api-base; empty for its provider.",
-            metavar="AGENT=URL",
-            flag="--agent-api-base",
-            keys=AGENTS,
-        ),
-    ] = {}
-    domains: Annotated[
-        int | None, _data_option("How many to invent; default one for 4 dialogues.", metavar="N", min=1)
-    ] = None
-    levels: Annotated[
-        tuple[int, ...], _data_option("Only this level; may be repeated.", metavar="N", min=1, max=3, flag="--level")
-    ] = LEVELS
-    about: Annotated[
-        str, _data_option("A brief for the agents: a theme, a language, test accounts.", metavar="TEXT")
-    ] = ""
-    prompts: Annotated[
-        str | None, _agent_option("Your own prompts for some or all of the agents.", metavar="DIR", complete="dir")
-    ] = None
-    apis: Annotated[
-        str | None,
-        _data_option("Write for your own APIs, and really run the calls.", metavar="SOURCE", complete="file"),
-    ] = None
-    allow_live: Annotated[bool, _data_option("Allow calls to live APIs that change something.")] = False
-    aim: Annotated[
-        str | None,
-        _data_option("Target the APIs and error classes that this run failed on.", metavar="RUN", complete="run"),
-    ] = None
-    data: Annotated[
-        str | None,
-        _data_option("A public benchmark's files, for --aim and for decontamination.", metavar="DIR", complete="dir"),
-    ] = None
-    avoid: Annotated[
-        tuple[str, ...],
-        _data_option("One more suite not to overlap; may be repeated.", metavar="SUITE[=DATA]", complete="suite"),
-    ] = ()
-    temperature: Annotated[
-        float, _agent_option("Default {default}. The tester's is always 0.", metavar="T", min=0, max=2)
-    ] = 0.8
-    max_tokens: Annotated[
-        int | None, _agent_option("The longest reply; for a local model, default 768.", metavar="N", min=1)
-    ] = None
-    structured: Annotated[bool, _agent_option("Ask for structured output; on by default.", negatable=True)] = True
-    seed: Annotated[int, _agent_option("Seeds the agents' hints, and a local model's sampling.", metavar="N")] = 0
-    patience: Annotated[
-        int, _agent_option("Stop after N failed tries in a row; default {default}.", metavar="N", min=1)
-    ] = 20
+    model: str = _agent_option(
+        REQUIRED, "Any litellm name, local, or local/NAME_OR_FOLDER.", metavar="NAME", complete="model"
+    )
+    dialogues: int = _data_option(REQUIRED, "How many to keep.", min=1)
+    api_base: str | None = _agent_option(None, "A server of your own; it needs no key.", metavar="URL")
+    agent_models: dict[str, str] = _agent_option(
+        {}, "Another model for one agent; may be repeated.", metavar="AGENT=NAME", flag="--agent-model", keys=AGENTS
+    )
+    agent_api_bases: dict[str, str] = _agent_option(
+        {},
+        "One agent's server. Default: --api-base; empty for its provider.",
+        metavar="AGENT=URL",
+        flag="--agent-api-base",
+        keys=AGENTS,
+    )
+    domains: int | None = _data_option(None, "How many to invent; default one for 4 dialogues.", min=1)
+    levels: tuple[int, ...] = _data_option(LEVELS, "Only this level; may be repeated.", min=1, max=3, flag="--level")
+    about: str = _data_option("", "A brief for the agents: a theme, a language, test accounts.", metavar="TEXT")
+    prompts: str | None = _agent_option(None, "Your own prompts for some or all of the agents.", metavar="DIR")
+    apis: str | None = _data_option(
+        None, "Write for your own APIs, and really run the calls.", metavar="SOURCE", complete="file"
+    )
+    allow_live: bool = _data_option(False, "Allow calls to live APIs that change something.")
+    aim: str | None = _data_option(
+        None, "Target the APIs and error classes that this run failed on.", metavar="RUN", complete="run"
+    )
+    data: str | None = _data_option(
+        None, "A public benchmark's files, for --aim and for decontamination.", metavar="DIR"
+    )
+    avoid: tuple[str, ...] = _data_option(
+        (), "One more suite not to overlap; may be repeated.", metavar="SUITE[=DATA]", complete="suite"
+    )
+    temperature: float = _agent_option(0.8, "Default {default}. The tester's is always 0.", metavar="T", min=0, max=2)
+    max_tokens: int | None = _agent_option(None, "The longest reply; for a local model, default 768.", min=1)
+    structured: bool = _agent_option(True, "Ask for structured output; on by default.", negatable=True)
+    seed: int = _agent_option(0, "Seeds the agents' hints, and a local model's sampling.")
+    patience: int = _agent_option(20, "Stop after N failed tries in a row; default {default}.", min=1)
 
     @property
     def domains_wanted(self) -> int:

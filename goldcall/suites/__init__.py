@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from goldcall.dialogues import Dialogue, Mode, UserError, did_you_mean
 
-from ..options import BenchmarkOptions, Option
+from ..options import BenchmarkOptions
 from ..settings import Settings
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ class Benchmark:
     """For `goldcall import`: the conversations in a file of its own format, or None for any other file."""
     score_flags: tuple[str, ...] = ()
     """The parameters of `goldcall score` that it takes, besides `--data` and `--json`."""
-    score_options: Mapping[str, Option] = field(default_factory=dict)
-    """The run options that `goldcall score` takes for this benchmark alone, with their help, metavar and completion."""
+    score_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The run options that `goldcall score` takes for this benchmark alone, with what differs in their `Option`."""
     export: "Callable[[RunReader, int | None], ExportedFiles] | None" = None
     """Writes a stored run in its own file format, given `--repeat`."""
     export_formats: tuple[str, ...] = ("predictions",)

@@ -1,14 +1,14 @@
 """The options of a training. `goldcall --help` imports this module, so it must stay quick to import."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goldcall.dialogues import UserError
 
-from ..options import Option, option_fields
+from ..options import option, option_fields
 
 _LORA_RATE, _FULL_RATE = 2e-4, 2e-5
 _EXAMPLES, _TUNING = "The examples", "The tuning"
@@ -17,33 +17,27 @@ _EXAMPLES, _TUNING = "The examples", "The tuning"
 class Recipe(Struct, frozen=True, kw_only=True):
     """The hyperparameters that determine the weights. They are stored, and cannot change on resume."""
 
-    tuning: Annotated[Literal["lora", "qlora", "full"], Option("Default {default}.", section=_TUNING)] = "lora"
-    epochs: Annotated[float, Option("Default 3.", metavar="N", min=0, min_open=True, section=_TUNING)] = 3.0
-    max_steps: Annotated[
-        int | None, Option("This many updates, in place of --epochs.", metavar="N", min=1, section=_TUNING)
-    ] = None
-    batch_size: Annotated[
-        int, Option("Examples for an update, on all devices; default {default}.", metavar="N", min=1, section=_TUNING)
-    ] = 8
-    learning_rate: Annotated[
-        float | None, Option("Default 2e-4, or 2e-5 for full.", metavar="RATE", min=0, min_open=True, section=_TUNING)
-    ] = None
-    rank: Annotated[int, Option("LoRA's rank; default {default}.", metavar="N", min=1, section=_TUNING)] = 16
-    max_length: Annotated[
-        int, Option("Leave longer examples out; default {default}.", metavar="TOKENS", min=1, section=_TUNING)
-    ] = 4096
-    held_out: Annotated[
-        float,
-        Option(
-            "Dialogues kept for validation; default {default}.",
-            metavar="SHARE",
-            min=0,
-            max=1,
-            max_open=True,
-            section=_EXAMPLES,
-        ),
-    ] = 0.05
-    seed: Annotated[int, Option("Default {default}.", metavar="N", min=0, max=2**32 - 1, section=_TUNING)] = 0
+    tuning: Literal["lora", "qlora", "full"] = option("lora", "Default {default}.", section=_TUNING)
+    epochs: float = option(3.0, "Default 3.", metavar="N", min=0, min_open=True, section=_TUNING)
+    max_steps: int | None = option(None, "This many updates, in place of --epochs.", min=1, section=_TUNING)
+    batch_size: int = option(8, "Examples for an update, on all devices; default {default}.", min=1, section=_TUNING)
+    learning_rate: float | None = option(
+        None, "Default 2e-4, or 2e-5 for full.", metavar="RATE", min=0, min_open=True, section=_TUNING
+    )
+    rank: int = option(16, "LoRA's rank; default {default}.", min=1, section=_TUNING)
+    max_length: int = option(
+        4096, "Leave longer examples out; default {default}.", metavar="TOKENS", min=1, section=_TUNING
+    )
+    held_out: float = option(
+        0.05,
+        "Dialogues kept for validation; default {default}.",
+        metavar="SHARE",
+        min=0,
+        max=1,
+        max_open=True,
+        section=_EXAMPLES,
+    )
+    seed: int = option(0, "Default {default}.", min=0, max=2**32 - 1, section=_TUNING)
 
     @property
     def rate(self) -> float:
@@ -53,15 +47,9 @@ class Recipe(Struct, frozen=True, kw_only=True):
 class TrainerOptions(Struct, frozen=True, kw_only=True):
     """The options that may change on resume."""
 
-    precision: Annotated[
-        Literal["bf16", "fp16", "fp32"] | None, Option("Default: what suits the device.", section=_TUNING)
-    ] = None
-    micro_batch: Annotated[
-        int | None, Option("Examples at once; default 4 on a GPU, else 1.", metavar="N", min=1, section=_TUNING)
-    ] = None
-    save_steps: Annotated[
-        int | None, Option("Steps between checkpoints. Default: a tenth.", metavar="N", min=1, section=_TUNING)
-    ] = None
+    precision: Literal["bf16", "fp16", "fp32"] | None = option(None, "Default: what suits the device.", section=_TUNING)
+    micro_batch: int | None = option(None, "Examples at once; default 4 on a GPU, else 1.", min=1, section=_TUNING)
+    save_steps: int | None = option(None, "Steps between checkpoints. Default: a tenth.", min=1, section=_TUNING)
 
 
 RECIPES = {

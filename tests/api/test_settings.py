@@ -1,19 +1,18 @@
 """Settings, and the options that they are declared with."""
 
 import json
-from typing import Annotated
 
 import pytest
 
 from goldcall.agent import RetryPolicy
-from goldcall.options import BenchmarkOptions, Option, Trait
+from goldcall.options import BenchmarkOptions, Trait, option
 from goldcall.settings import RunOptions, Settings, benchmark_option_structs, option_names, review_basis, score_basis
 from goldcall.suites.multiapi import MultiApiOptions
 from support import ROOT, make_settings
 
 
 class BoardOptions(BenchmarkOptions, frozen=True):
-    rows: Annotated[int, Option("Rows.", min=1)] = 3
+    rows: int = option(3, "Rows.", min=1)
 
 
 @pytest.fixture

@@ -5,12 +5,11 @@ Copied into goldcall/suites/, it is `--suite small-sums`. No other source file c
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated
 
 from goldcall.agent import is_finished
 from goldcall.apis import Api, Sandbox, Toolset
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Request, SampleScore, Tool, ToolCalls, UserTurn
-from goldcall.options import BenchmarkOptions, Option
+from goldcall.options import BenchmarkOptions, option
 from goldcall.scoring.judge import read_choice
 from goldcall.scoring.scorer import GoldScorer
 from goldcall.store import SuiteInfo
@@ -34,7 +33,7 @@ def add(state, a, b):
 class SumsOptions(BenchmarkOptions, frozen=True):
     """This gives the flag --sums, the key `sums` in goldcall.toml and the keyword `sums` of goldcall.run."""
 
-    sums: Annotated[int, Option("How many sums; default {default}.", metavar="N", min=1)] = 3
+    sums: int = option(3, "How many sums; default {default}.", min=1)
 
 
 @dataclass(frozen=True, kw_only=True)

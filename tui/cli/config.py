@@ -12,7 +12,7 @@ import click
 from goldcall.dialogues import FileError, did_you_mean, read_text
 from goldcall.settings import run_fields
 
-from .options import AnyKeyValue, Flag, collect_pairs
+from .options import Flag, KeyValue
 
 _CONFIG = Path("goldcall.toml")
 _VERSION = 1
@@ -46,7 +46,7 @@ def read_config(command: click.Command) -> dict[str, Any]:
     text = read_text(_CONFIG, _MAX_BYTES)
     configurable = (param for param in command.params if isinstance(param, Flag) and param.configurable)
     flags = {flag.opts[0].removeprefix("--"): flag for flag in configurable}
-    flags |= {str(flag.name): flag for flag in flags.values() if isinstance(flag.type, AnyKeyValue)}  # as in [params]
+    flags |= {str(flag.name): flag for flag in flags.values() if isinstance(flag.type, KeyValue)}  # as in [params]
     defaults: dict[str, Any] = {}
     for key, value in _parse_toml(text).items():
         flag = flags.get(key.strip().lower().replace("_", "-"))
@@ -93,13 +93,12 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 def _convert_value(flag: Flag, value: Any) -> Any:
-    if isinstance(flag.type, AnyKeyValue):
-        texts = value if isinstance(value, list) else [value]
-        pairs = (
-            value.items() if isinstance(value, dict) else [flag.type.convert(str(text), flag, None) for text in texts]
-        )
-        return list(collect_pairs(run_fields()[str(flag.name)], pairs).items())
     items = value if isinstance(value, list) else [value]
+    if isinstance(flag.type, KeyValue):
+        if isinstance(value, dict):
+            items = list(value.items())
+        pairs = [flag.type.convert(item if isinstance(item, tuple) else str(item), flag, None) for item in items]
+        return list(flag.type.collect(pairs).items())
     if any(isinstance(item, dict | list) for item in items) or (isinstance(value, list) and not flag.multiple):
         raise click.BadParameter("it takes a single value")
     if any(isinstance(item, str) and re.search(r"[\x00-\x1f]", item) for item in items):

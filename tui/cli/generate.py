@@ -10,7 +10,7 @@ import msgspec
 
 from goldcall.dialogues import Progress
 from goldcall.generate.config import AGENTS, DROP_REASONS, GenerationConfig, build_generation_config
-from goldcall.options import Option, OptionField, Prices, option_fields
+from goldcall.options import Prices, option, option_fields
 from goldcall.settings import RunOptions
 
 from ..quoting import quote_command
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 _MOST_COMMON = 5
 _STAGE_UNITS = {"domains": "domains", "apis": "domains have APIs", "dialogue": "dialogues kept"}
-_AGENT_PRICES = OptionField(
-    name="agent_prices",
-    type=dict[str, Prices],
-    default={},
-    option=Option("One agent's price.", flag="--agent-price", metavar="AGENT=IN,OUT", keys=AGENTS),
-)
+
+
+class _AgentPrices(msgspec.Struct):
+    agent_prices: dict[str, Prices] = option(
+        {}, "One agent's price.", flag="--agent-price", metavar="AGENT=IN,OUT", keys=AGENTS
+    )
 
 
 def _write_prompts(ctx: click.Context, _: click.Parameter, folder: str | None) -> None:
@@ -57,7 +57,7 @@ def _write_prompts(ctx: click.Context, _: click.Parameter, folder: str | None) -
     ],
     sections={
         **build_sections(option_fields(GenerationConfig).values()),
-        "Requests": [build_flag(field) for field in (*option_fields(RunOptions).values(), _AGENT_PRICES)],
+        "Requests": [build_flag(field) for field in option_fields(RunOptions, _AgentPrices).values()],
     },
     examples=[
         "goldcall generate --model openai/gpt-5.4-mini --dialogues 200 --out made --max-cost 1",

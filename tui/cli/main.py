@@ -14,12 +14,9 @@ from goldcall.settings import (
     BATCH_SECTION,
     MODEL_SECTION,
     REQUESTS_SECTION,
-    ROLE_PRICES,
     SUITE_SECTION,
-    RunOptions,
     Settings,
     run_fields,
-    setting_fields,
 )
 from goldcall.suites import Benchmark, benchmarks, methods
 
@@ -56,7 +53,7 @@ def _build_sections() -> dict[str, list[Flag]]:
     sections: dict[str, list[Flag]] = {
         SUITE_SECTION: suite_flags(default=Settings().suite),
         MODEL_SECTION: [
-            run_flag(name, multiple=True, help=f"{run_fields()[name].option.help} With --batch, several make a grid.")
+            run_flag(name, multiple=True, help=f"{run_fields()[name].help} With --batch, several make a grid.")
             for name in GRID_OPTIONS
         ],
         BATCH_SECTION: [
@@ -73,18 +70,18 @@ def _build_sections() -> dict[str, list[Flag]]:
             ALL,
             JSON,
         ],
-        REQUESTS_SECTION: [*map(build_flag, [*option_fields(RunOptions).values(), *ROLE_PRICES.values()])],
+        REQUESTS_SECTION: [],
     }
     placed = {flag.name for flags in sections.values() for flag in flags}
-    for name, field in setting_fields().items():
+    for name, field in run_fields().items():
         if name in placed:
             continue
         flag, suites = build_flag(field), _list_suites_using(name.removesuffix("_api_base"))
         if name == "method":
             flag.help = f"{flag.help} One of {', '.join(methods())}."
-        elif suites and field.option.section and not name.endswith("_api_base"):
+        elif suites and field.section and not name.endswith("_api_base"):
             flag.help = f"{flag.help} Suites that use it: {suites}."
-        title = field.option.section or (f"Only for {suites}" if suites else MODEL_SECTION)
+        title = field.section or (f"Only for {suites}" if suites else MODEL_SECTION)
         sections.setdefault(title, []).append(flag)
     return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
 

@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from goldcall.dialogues import UserError, did_you_mean, parse_json, printable
-from goldcall.options import Completion, Option, OptionField, Prices, collapse_values
+from goldcall.options import REQUIRED, Completion, Option, Prices, collapse_values
 from goldcall.settings import run_fields
 from goldcall.suites import benchmarks, methods
 
@@ -116,49 +115,33 @@ class PricePair(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 
 class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
-    """KEY=VALUE, where KEY is one of a fixed set."""
+    """One KEY=VALUE of a `dict` option. No error quotes a value of free text, since it may be an API key."""
 
     name = "pair"
 
-    def __init__(self, keys: Sequence[str], value_type: Any, allow_empty: bool) -> None:
-        self._keys, self._value_type, self._allow_empty = keys, click.types.convert_type(value_type), allow_empty
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
-        key, equals, text = value.partition("=")
-        keys = ", ".join(self._keys)
-        if not equals or not (text or self._allow_empty):
-            self.fail(f"write it as {param and param.metavar}, with one of {keys}.", param, ctx)
-        if key not in self._keys:
-            self.fail(f"{key} is not one of {keys}.{did_you_mean(key, self._keys)}", param, ctx)
-        return key, self._value_type.convert(text, param, ctx)
-
-
-class AnyKeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
-    """KEY=VALUE with any key. `as_json` reads a value as JSON where it is that. No error quotes it: it may be a key."""
-
-    name = "pair"
-
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
+    def __init__(self, option: Option) -> None:
+        self.option = option
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
         if isinstance(value, tuple):  # from goldcall.toml, and already read
             return value
-        key, equals, text = value.partition("=")
-        if not equals:
-            self.fail(f"write it as {param and param.metavar}.", param, ctx)
-        if self._as_json:
+        option, (key, equals, text) = self.option, value.partition("=")
+        key, keys = key.strip(), ", ".join(option.keys)
+        if not equals or (keys and not text and not option.accepts_empty):
+            self.fail(f"write it as {option.metavar}{keys and f', with one of {keys}'}.", param, ctx)
+        if keys and key not in option.keys:
+            self.fail(f"{key} is not one of {keys}.{did_you_mean(key, option.keys)}", param, ctx)
+        if option.value_type is Any:
             with suppress(ValueError):
-                return key.strip(), parse_json(text)
-        return key.strip(), text
+                return key, parse_json(text)
+        return key, _click_type(option).convert(text, param, ctx)
 
-
-def collect_pairs(field: OptionField, pairs: Iterable[tuple[str, Any]]) -> Any:
-    """The value of a `dict` option. The last pair with a key counts."""
-    try:
-        return field.convert(dict(pairs))
-    except ValueError as error:
-        raise click.BadParameter(str(error).removeprefix(f"{field.keyword}: ")) from None
+    def collect(self, pairs: Iterable[tuple[str, Any]]) -> Any:
+        """The option's value. The last pair with a key counts."""
+        try:
+            return self.option.convert(dict(pairs))
+        except ValueError as error:
+            raise click.BadParameter(str(error).removeprefix(f"{self.option.keyword}: ")) from None
 
 
 POSITIVE = click.IntRange(min=1)
@@ -215,61 +198,49 @@ _PATH_COMPLETERS = {"DIR": COMPLETERS["dir"], "FILE": COMPLETERS["file"], "PATH"
 
 # Flags from declared options
 
+_METAVARS = {int: "N", Prices: "IN,OUT"}
 
-def build_flag(field: OptionField, *aliases: str, **overrides: Any) -> Flag:
-    """Build a declared option's flag. If it is not given, its value is None, which stands for the field's default."""
-    option = field.option
-    spelling = field.flag
+
+def build_flag(option: Option, *aliases: str, **overrides: Any) -> Flag:
+    """Build a declared option's flag. If it is not given, its value is None, which stands for the option's default."""
+    spelling = option.flag
     attributes: dict[str, Any] = {
-        "help": option.help.format(default=field.default) if "{default" in option.help else option.help,
-        "metavar": option.metavar,
-        "required": field.required,
+        "help": option.help,
+        "metavar": option.metavar or _METAVARS.get(option.value_type),
+        "required": option.default is REQUIRED,
         "common": option.common,
+        "multiple": option.repeatable or option.one_or_more or option.is_mapping,
+        "type": _click_type(option),
     }
     if option.complete:
         attributes["shell_complete"] = COMPLETERS[option.complete]
-    if field.type is bool:
-        attributes |= {"is_flag": True, "default": field.default}
-        if option.negatable or field.default:
-            spelling += f"/--no-{field.flag.removeprefix('--')}"
-    elif field.one_or_more:
-        attributes |= {"multiple": True, "type": str, "callback": lambda _ctx, _param, given: collapse_values(given)}
-    elif field.repeatable:
-        attributes |= {"multiple": True, "type": _click_type(get_args(field.type)[0], option)}
-    elif field.is_mapping and not option.keys:
-        any_pair = AnyKeyValue(as_json=get_args(field.type)[1] is Any)
-        attributes |= {
-            "multiple": True,
-            "type": any_pair,
-            "callback": lambda _c, _p, pairs: collect_pairs(field, pairs),
-        }
-    elif field.is_mapping:
-        value_type = _click_type(get_args(field.type)[1], option)
-        pair = KeyValue(option.keys, value_type, allow_empty=field.accepts_empty)
-        attributes |= {"multiple": True, "type": pair, "callback": lambda _ctx, _param, pairs: dict(pairs)}
-    else:
-        attributes["type"] = _click_type(field.type, option)
-    return Flag(spelling, *aliases, field.name, **attributes | overrides)
+    if option.type is bool:
+        attributes |= {"is_flag": True, "default": option.default, "type": None}
+        if option.negatable:
+            spelling += f"/--no-{option.flag.removeprefix('--')}"
+    elif option.one_or_more:
+        attributes["callback"] = lambda _ctx, _param, values: collapse_values(values)
+    elif option.is_mapping:
+        attributes |= {"type": KeyValue(option), "callback": lambda _ctx, param, pairs: param.type.collect(pairs)}
+    return Flag(spelling, *aliases, option.name, **attributes | overrides)
 
 
-def _click_type(kind: Any, option: Option) -> Any:
-    if get_origin(kind) in (Union, UnionType):
-        (kind,) = (member for member in get_args(kind) if member is not NoneType)
+def _click_type(option: Option) -> Any:
     limits: dict[str, Any] = {key: getattr(option, key) for key in ("min", "max", "min_open", "max_open")}
-    if get_origin(kind) is Literal:
-        return OneOf(*get_args(kind))
-    if kind is int:
-        return int if option.min is None and option.max is None else click.IntRange(**limits)
-    if kind is float:
+    if option.choices:
+        return OneOf(*option.choices)
+    if option.value_type is int:
+        return click.INT if option.min is None and option.max is None else click.IntRange(**limits)
+    if option.value_type is float:
         return Number(**limits)
-    return PricePair() if kind == Prices else kind
+    return PricePair() if option.value_type == Prices else click.STRING
 
 
-def build_sections(fields: Iterable[OptionField]) -> dict[str, list[Flag]]:
+def build_sections(options: Iterable[Option]) -> dict[str, list[Flag]]:
     """The options' flags, by the section of `--help` that each declares."""
     sections: dict[str, list[Flag]] = {}
-    for field in fields:
-        sections.setdefault(field.option.section, []).append(build_flag(field))
+    for option in options:
+        sections.setdefault(option.section, []).append(build_flag(option))
     return sections
 
 

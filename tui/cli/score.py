@@ -1,26 +1,27 @@
 """`goldcall score`: scoring predictions that are in a benchmark's own file format."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from goldcall.dialogues import UserError
-from goldcall.settings import RunOptions, Settings
+from goldcall.settings import RunOptions, Settings, run_fields
 from goldcall.suites import benchmarks
 
 from .console import echo_json, echo_summary, warn
 from .jobs import JobWatcher, describe_incomplete
 from .options import (
     ALL,
-    COMPLETERS,
     JSON,
     PATH,
     RULES,
     Command,
     Flag,
     OneOf,
+    build_flag,
     run_flag,
     run_flags,
     suite_flags,
@@ -44,9 +45,8 @@ def _benchmark_sections() -> dict[str, list[Flag]]:
     """The flags that only some benchmarks take, and the judge's, by their section of `--help`."""
     sections: dict[str, list[Flag]] = {}
     for benchmark in benchmarks().values():
-        for name, option in benchmark.score_options.items():
-            completer = COMPLETERS[option.complete] if option.complete else None
-            flag = run_flag(name, help=option.help, metavar=option.metavar, shell_complete=completer)
+        for name, changes in benchmark.score_options.items():
+            flag = build_flag(replace(run_fields()[name], **changes))
             sections.setdefault(f"Only for {benchmark.name}", []).append(flag)
     judge_flags = [
         run_flag("judge", help="The model that settles uncertain free text, or grades answer files."),

@@ -58,7 +58,7 @@ _SUITE_FLAGS = [
     ],
     sections={
         "The dialogues and their prompts": _SUITE_FLAGS,
-        **build_sections([*option_fields(Recipe).values(), *option_fields(TrainerOptions).values()]),
+        **build_sections(option_fields(Recipe, TrainerOptions).values()),
     },
     examples=[
         "goldcall train my-dialogues --base HuggingFaceTB/SmolLM2-360M-Instruct --out tuned",

@@ -3,14 +3,13 @@
 import asyncio
 import json
 import re
-from types import NoneType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import click
 
 from goldcall.agent import public_apis, public_url
 from goldcall.dialogues import UserError, did_you_mean
-from goldcall.options import OptionField, Trait, option_fields
+from goldcall.options import Option, Trait, option_fields
 from goldcall.own_agent import with_agent
 from goldcall.settings import (
     BACKTRACKING_SECTION,
@@ -35,13 +34,13 @@ from .configuration import format_choices, model_choices
 _DEFAULT = "default"
 
 
-def _settable_fields() -> dict[str, OptionField]:
+def _settable_fields() -> dict[str, Option]:
     """By flag, without its dashes."""
     fields = [*setting_fields().values(), LEVEL]
-    return {field.flag.removeprefix("--"): field for field in fields if field.option.section != BATCH_SECTION}
+    return {field.flag.removeprefix("--"): field for field in fields if field.section != BATCH_SECTION}
 
 
-def _find_field(key: str) -> OptionField:
+def _find_field(key: str) -> Option:
     fields, key = _settable_fields(), key.lstrip("-").lower().replace("_", "-")
     by_name = {field.name.replace("_", "-"): field for field in fields.values()}
     if field := fields.get(key) or by_name.get(key):
@@ -51,7 +50,7 @@ def _find_field(key: str) -> OptionField:
     raise UserError(f"There is no setting called {key[:40]}.{did_you_mean(key, fields)} /set lists them.")
 
 
-def _split_setting(text: str) -> tuple[OptionField, str]:
+def _split_setting(text: str) -> tuple[Option, str]:
     """Read `KEY VALUE` or `KEY=VALUE`."""
     key, *value = re.split(r"\s*=\s*|\s+", text.strip(), maxsplit=1)
     return _find_field(key), _unquote("".join(value))
@@ -61,20 +60,20 @@ def _unquote(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 
-def _read_change(field: OptionField, text: str, present: dict[str, Any]) -> dict[str, Any]:
+def _read_change(field: Option, text: str, present: dict[str, Any]) -> dict[str, Any]:
     """The change that sets an option. A KEY=VALUE is added to the option's `present` pairs."""
     try:
         value = _read_value(field, text, present.get(field.name))
     except click.BadParameter as error:
         raise UserError(f"{field.flag.removeprefix('--')}: {error.message}") from None
     except ValueError as error:
-        raise UserError(str(error).replace("..", ".")) from None
-    return {"groups": tuple(f"level-{level}" for level in value)} if field is LEVEL else {field.name: value}
+        raise UserError(error) from None
+    return {"groups": tuple(f"level-{level}" for level in value)} if field == LEVEL else {field.name: value}
 
 
-def _read_value(field: OptionField, text: str, present: Any) -> Any:
+def _read_value(field: Option, text: str, present: Any) -> Any:
     flag = build_flag(field)
-    if text.lower() in (_DEFAULT, "none", "off") and text.lower() not in _literal_values(field.type):
+    if text.lower() in (_DEFAULT, "none", "off") and text.lower() not in field.choices:
         return False if field.type is bool and text.lower() == "off" else field.default
     if field.is_mapping:
         return field.convert({**present, **dict([flag.type.convert(text, flag, None)])})
@@ -87,14 +86,8 @@ def _read_value(field: OptionField, text: str, present: Any) -> Any:
     return field.convert(flag.type.convert(text, flag, None))
 
 
-def _literal_values(kind: Any) -> list[str]:
-    if get_origin(kind) is Literal:
-        return list(get_args(kind))
-    return [value for member in get_args(kind) if member is not NoneType for value in _literal_values(member)]
-
-
-def _format_value(field: OptionField, settings: Settings) -> str:
-    value = settings.groups if field is LEVEL else settings.to_flat()[field.name]
+def _format_value(field: Option, settings: Settings) -> str:
+    value = settings.groups if field == LEVEL else settings.to_flat()[field.name]
     if isinstance(value, bool):
         return "on" if value else "off"
     if value in (None, (), {}):
@@ -116,16 +109,15 @@ def setting_choices(session: Session) -> list[Choice]:
     own = option_fields(benchmark.options) if benchmark and benchmark.options else {}
     names = {*option_fields(Settings), *own, LEVEL.name}
     choices = []
-    for key, field in sorted(_settable_fields().items(), key=lambda item: item[1].option.section != MODEL_SECTION):
+    for key, field in sorted(_settable_fields().items(), key=lambda item: item[1].section != MODEL_SECTION):
         if field.name in names:
-            help = field.option.help.replace("{default}", str(field.default))
-            choices.append(Choice(key, f"{_format_value(field, session.settings)} · {help}"))
+            choices.append(Choice(key, f"{_format_value(field, session.settings)} · {field.help}"))
     return choices
 
 
 def value_choices(session: Session, key: str) -> list[Choice]:
     field = _find_field(key)
-    match field.option.complete:
+    match field.complete:
         case "model":
             return model_choices(session)
         case "format":
@@ -136,7 +128,7 @@ def value_choices(session: Session, key: str) -> list[Choice]:
             return [Choice(name) for name in methods()]
     if field.name == "groups":
         return [Choice(group) for group in (*session.suite.info.groups, _DEFAULT)]
-    values = ["on", "off"] if field.type is bool else _literal_values(field.type)
+    values = ("on", "off") if field.type is bool else field.choices
     return [Choice(value, current=value == _format_value(field, session.settings)) for value in values]
 
 
@@ -148,7 +140,7 @@ async def set_option(session: Session, argument: str) -> None:
     if not text and not line.endswith(("''", '""')):
         title = f"{key} is {_format_value(field, session.settings)}"
         if not (choices := value_choices(session, key)):
-            session.frontend.show_message(f"{title}. /set {key} {field.option.metavar} changes it.")
+            session.frontend.show_message(f"{title}. /set {key} {build_flag(field).metavar} changes it.")
             session.frontend.prefill(f"/set {key} ")
             return
         if not (text := await session.frontend.pick(title, choices, allow_custom=True) or ""):
@@ -173,16 +165,16 @@ async def _change_settings(settings: Settings, changes: dict[str, Any]) -> Setti
     return await asyncio.to_thread(with_agent, changed) if changes.get("agent") else changed
 
 
-def _needs_new_suite(field: OptionField) -> bool:
-    concerns_agent = field.option.section in (MODEL_SECTION, BACKTRACKING_SECTION)
+def _needs_new_suite(field: Option) -> bool:
+    concerns_agent = field.section in (MODEL_SECTION, BACKTRACKING_SECTION)
     return not concerns_agent and field.name not in ("judge", "judge_api_base", "allow_live")
 
 
-def _apply_to_episode(session: Session, field: OptionField) -> None:
+def _apply_to_episode(session: Session, field: Option) -> None:
     """An episode keeps the mode and the limits that it began with, so a change to those needs another branch."""
     if field.name == "mode":
         session.open_dialogue(session.suite_dialogue)
-    elif field.name == "max_steps" or field.option.section == BACKTRACKING_SECTION:
+    elif field.name == "max_steps" or field.section == BACKTRACKING_SECTION:
         session.switch_to(session.new_branch(session.suite_dialogue))
 
 

@@ -1,22 +1,17 @@
 """CToolEval's method (Guo, Huang and Xiong, 2024), on bundled, model-written Chinese queries or a user's own."""
 
-from typing import Annotated
-
-from ...options import BenchmarkOptions, Option, Trait
+from ...options import BenchmarkOptions, Trait, option
 from .. import Benchmark, lazy
 
 
 class CToolEvalOptions(BenchmarkOptions, frozen=True, kw_only=True):
-    retrieve: Annotated[
-        int | None,
-        Option(
-            "How many search results the model is given; default 5.",
-            metavar="K",
-            min=1,
-            traits=Trait.SHAPES_DIALOGUES,
-            stored_after="clock",
-        ),
-    ] = None
+    retrieve: int | None = option(
+        None,
+        "How many search results the model is given; default 5.",
+        metavar="K",
+        min=1,
+        traits=Trait.SHAPES_DIALOGUES,
+    )
 
 
 BENCHMARKS = [

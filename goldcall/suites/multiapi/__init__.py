@@ -1,11 +1,11 @@
 """MultiAPI (Liu, Lin and Zhang, 2023): choosing among look-alike image and video functions."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from goldcall.dialogues import Mode
 
-from ...options import BenchmarkOptions, Option, Trait
+from ...options import BenchmarkOptions, Trait, option
 from ...settings import Settings
 from .. import Benchmark, lazy
 
@@ -13,63 +13,28 @@ MANIFEST = Path(__file__).with_name("manifest.json")
 
 
 class MultiApiOptions(BenchmarkOptions, frozen=True, kw_only=True):
-    offer: Annotated[
-        Literal["groups", "search"] | None,
-        Option(
-            "A seeded group of functions (the default), or API Search over the whole catalogue.",
-            traits=Trait.SHAPES_DIALOGUES,
-            stored_after="edit_arguments",
-        ),
-    ] = None
-    group_size: Annotated[
-        int | None,
-        Option(
-            "The most functions in a group; default 25.",
-            metavar="N",
-            min=1,
-            traits=Trait.SHAPES_DIALOGUES,
-            stored_after="edit_arguments",
-        ),
-    ] = None
-    prompts: Annotated[
-        str | None,
-        Option(
-            "Prompts to use in place of the suite's.",
-            metavar="FILE",
-            traits=Trait.PATH | Trait.MAY_MOVE,
-            stored_after="edit_arguments",
-        ),
-    ] = None
-    field: Annotated[
-        tuple[str, ...],
-        Option("Name a field of that file; may be repeated.", metavar="ROLE=FIELD", stored_after="edit_arguments"),
-    ] = ()
-    in_context: Annotated[bool, Option("Add a few-shot example for each domain.", stored_after="edit_arguments")] = (
-        False
+    offer: Literal["groups", "search"] | None = option(
+        None,
+        "A seeded group of functions (the default), or API Search over the whole catalogue.",
+        traits=Trait.SHAPES_DIALOGUES,
     )
-    domain_descriptions: Annotated[
-        bool, Option("Say in the prompt what each domain does.", stored_after="edit_arguments")
-    ] = False
-    sequences: Annotated[bool, Option("Run the two-step tasks, scored per step.", stored_after="edit_arguments")] = (
-        False
+    group_size: int | None = option(
+        None, "The most functions in a group; default 25.", min=1, traits=Trait.SHAPES_DIALOGUES
     )
-    similarity: Annotated[
-        bool,
-        Option(
-            "Also score concept arguments by embeddings (an extra).",
-            traits=Trait.MAY_CHANGE,
-            stored_after="edit_arguments",
-        ),
-    ] = False
-    similarity_model: Annotated[
-        str | None,
-        Option(
-            "The embedding model for --similarity. Default: all-MiniLM-L6-v2.",
-            metavar="NAME",
-            traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
-            stored_after="edit_arguments",
-        ),
-    ] = None
+    prompts: str | None = option(
+        None, "Prompts to use in place of the suite's.", metavar="FILE", traits=Trait.PATH | Trait.MAY_MOVE
+    )
+    field: tuple[str, ...] = option((), "Name a field of that file; may be repeated.", metavar="ROLE=FIELD")
+    in_context: bool = option(False, "Add a few-shot example for each domain.")
+    domain_descriptions: bool = option(False, "Say in the prompt what each domain does.")
+    sequences: bool = option(False, "Run the two-step tasks, scored per step.")
+    similarity: bool = option(False, "Also score concept arguments by embeddings (an extra).", traits=Trait.MAY_CHANGE)
+    similarity_model: str | None = option(
+        None,
+        "The embedding model for --similarity. Default: all-MiniLM-L6-v2.",
+        metavar="NAME",
+        traits=Trait.LOADS_CODE | Trait.MAY_CHANGE,
+    )
 
     def score_key(self) -> str:
         return f"similarity={self.similarity_model or True}" if self.similarity else ""

@@ -1,9 +1,8 @@
 """tau2-bench, retail and airline: an agent serves a simulated user, and is scored on the database that it leaves."""
 
 from pathlib import Path
-from typing import Annotated
 
-from ...options import BenchmarkOptions, Option, Trait
+from ...options import BenchmarkOptions, Trait, option
 from .. import Benchmark, lazy
 
 NAME = "tau2"
@@ -12,19 +11,14 @@ MAX_STEPS = 200
 
 
 class Tau2Options(BenchmarkOptions, frozen=True, kw_only=True):
-    tool_definitions: Annotated[
-        str | None,
-        Option(
-            "tau2-bench's own tool definitions, in place of our descriptions.",
-            metavar="FILE",
-            complete="file",
-            traits=Trait.PATH | Trait.MAY_MOVE,
-        ),
-    ] = None
-    enforce_communication_protocol: Annotated[
-        bool, Option("Fail a trial in which the agent writes text beside a call.")
-    ] = False
-    fresh_tasks: Annotated[bool, Option("For `score`: use today's tasks, and not the results file's own.")] = False
+    tool_definitions: str | None = option(
+        None,
+        "tau2-bench's own tool definitions, in place of our descriptions.",
+        metavar="FILE",
+        traits=Trait.PATH | Trait.MAY_MOVE,
+    )
+    enforce_communication_protocol: bool = option(False, "Fail a trial in which the agent writes text beside a call.")
+    fresh_tasks: bool = option(False, "For `score`: use today's tasks, and not the results file's own.")
 
 
 BENCHMARKS = [
@@ -39,7 +33,7 @@ BENCHMARKS = [
         read_predictions=lazy(f"{__name__}.predictions:read_predictions"),
         read_recordings=lazy(f"{__name__}.predictions:read_recordings"),
         score_flags=("by_row", "judge"),
-        score_options={"fresh_tasks": Option("Use today's tasks, and not the results file's own.")},
+        score_options={"fresh_tasks": {"help": "Use today's tasks, and not the results file's own."}},
         export=lazy(f"{__name__}.predictions:export_results"),
     )
 ]
