@@ -22,7 +22,7 @@ from .commands.completer import CommandCompleter
 from .commands.history import CommandHistory, hide_settings
 from .commands.steps import STOPPED
 from .commands.table import run_command
-from .session.breakpoints import PendingStep
+from .session.branches import PendingStep
 from .session.drafts import Draft
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
@@ -39,7 +39,6 @@ _CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "a
 class LineShell:
     """The `Frontend` that prints. It reads from a prompt at a terminal, and otherwise from a pipe."""
 
-    streams = False
     has_screens = False
     last_query = ""
     key_help: dict[str, str] = {}

@@ -22,6 +22,7 @@ from goldcall.store import Journal, StepEntry, journal_path
 from goldcall.store.records import Origin
 from goldcall.tui.session.browser import RunBrowser
 from goldcall.tui.session.session import Session
+from goldcall.tui.session.steps import step_with
 from support.server import Server
 
 DIALOGUES = """\
@@ -117,7 +118,7 @@ async def test_a_session_stores_and_restores_unscripted_turns(server):
     session = Session(settings, suite_with(TalkativeUser(), settings))
     episode = session.episode
     for _ in SAID:
-        session.branch.episode = episode = await session.step_with(session.agent, episode)
+        session.branch.episode = episode = await step_with(session, session.agent, episode)
         session.writer.write_branch(session.branch)
     await session.close()
     [branch] = RunBrowser(session.writer.name, None).branches_of("sum")

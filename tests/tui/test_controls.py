@@ -104,7 +104,7 @@ def test_a_pending_reply_outlasts_the_process():
 
 
 def test_a_session_that_was_killed_opens_at_its_pending_reply(monkeypatch):
-    monkeypatch.setattr("goldcall.tui.session.positions.save_position", lambda _: None)  # as a kill leaves it
+    monkeypatch.setattr("goldcall.tui.session.runs.save_position", lambda _: None)  # as a kill leaves it
     sign_in = action("GetUserToken", username="maya", password="sunflower42")
     with Server(in_turn(WRONG, "Final Answer: Who are you?", sign_in)) as server:
         shell(f"/step\n/open {ALARM}\n/break GetUserToken\n/run\n", server=server)

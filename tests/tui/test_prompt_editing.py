@@ -14,8 +14,9 @@ from goldcall.reports.causes import StepId, Suggestion
 from goldcall.store import BranchEntry, StepEntry, journal_path, list_runs, read_entries, read_kind
 from goldcall.tui.cli.main import cli
 from goldcall.tui.commands.table import run_command
-from goldcall.tui.session.drafts import SystemDraft, TemplateDraft
-from goldcall.tui.session.tuning import apply_suggestion, run_trial
+from goldcall.tui.session.drafts import SystemDraft, TemplateDraft, apply_suggestion
+from goldcall.tui.session.runs import open_stored_run
+from goldcall.tui.session.trials import run_trial
 from goldcall.tui.shell import LineShell
 from support.piloting import ALARM, action, piloting, session_of
 from support.server import Server
@@ -190,7 +191,7 @@ async def test_a_suggestion_is_tried_on_the_given_steps_and_a_sample_of_right_on
     with Server(answer) as server:
         await asyncio.to_thread(invoke, server, "--batch", "--only", WORD, "--only", ALARM, "--run", "base")
         session = open_shell(server)
-        await session.open_stored_run("base")
+        await open_stored_run(session, "base")
         await apply_suggestion(session, Suggestion("Be loud.", "SHOUT.", {"examples": 0}))
         trial = await run_trial(session, [StepId(WORD, 0)])
         await session.close()

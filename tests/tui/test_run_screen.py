@@ -10,7 +10,7 @@ from goldcall.runs.batch import Batch
 from goldcall.settings import Settings
 from goldcall.store import Journal, bookmarks, journal_path, list_runs, read_header, run_names
 from goldcall.tui.cli.main import cli
-from goldcall.tui.session.positions import remember_position
+from goldcall.tui.session.runs import remember_position
 from support.alarms import careful, careless, run_alarms, write_suite
 from support.piloting import ALARM, piloting
 from support.server import Server

@@ -14,7 +14,7 @@ from goldcall.store import journal_path
 from goldcall.tui.app.dialogs import READING_SECONDS
 from goldcall.tui.session.frontend import Choice, filter_choices
 from goldcall.tui.session.session import Session
-from goldcall.tui.session.tuning import run_trial
+from goldcall.tui.session.trials import run_trial
 from goldcall.tui.views.code import WrappedCode
 from goldcall.tui.views.text import code_text
 from support.piloting import ALARM, action, piloting

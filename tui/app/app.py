@@ -43,7 +43,6 @@ class GoldcallApp(App[None], inherit_bindings=False):
         Binding("ctrl+c", "interrupt", show=False),
         Binding(COMMANDS["quit"].key, "command('quit')", "quit", priority=True),
     ]
-    streams = True
     has_screens = True
     last_query = ""
     key_help = {

@@ -1,6 +1,5 @@
 """The header, and the panels beside the transcript: the dialogues, the gold calls, the search tree and the verdict."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ from textual.widgets import Static
 from goldcall.agent import all_attempts
 from goldcall.dialogues import Episode, UserError
 from goldcall.scoring.end_state import matched_gold_calls
-from goldcall.scoring.summary import Summary
 
 from ..commands.table import show_error
 from ..session.session import Session
@@ -36,27 +34,23 @@ class Header(Widget):
         super().__init__(id="header", classes="header")
         self._session, self._dialogues = session, dialogues
         self._browser: RunBrowser | None = None
-        self._summary: Summary | None = None
 
     def redraw(self) -> None:
         if (browser := self._session.browser) is not self._browser:
-            self._browser, self._summary = browser, None
+            self._browser = browser
             if browser and browser.is_batch:
-                self.run_worker(self._analyse_run(browser), group="analysis", exclusive=True)
+                self.run_worker(self._score_run(browser), group="scoring", exclusive=True)
         self.refresh()
 
-    async def _analyse_run(self, browser: "RunBrowser") -> None:
-        """Find the run's causes for the verdicts, and then its score, which takes longer."""
+    async def _score_run(self, browser: "RunBrowser") -> None:
         try:
-            await asyncio.to_thread(browser.find_causes)
-            self._session.frontend.session_changed()
-            self._summary = await asyncio.to_thread(lambda: browser.summary)
+            await browser.load_summary()
         except (UserError, OSError) as error:
             show_error(self._session, error)
-        self.refresh()
+        self._session.frontend.session_changed()
 
     def render(self) -> RenderableType:
-        return draw_header(self._session, self._summary, self._dialogues.position, self.size.width)
+        return draw_header(self._session, self._dialogues.position, self.size.width)
 
 
 class DialoguePanel(RowList):

@@ -12,8 +12,8 @@ from textual.widgets import Input, OptionList, Static
 from goldcall.agent import Working, is_finished
 from goldcall.dialogues import printable
 
+from ..session.edits import awaits_person
 from ..session.session import Session
-from ..session.user_turns import awaits_person
 from ..views.text import join_lines, progress_bar, safe_text
 from .transcript import TranscriptPanel
 

@@ -162,7 +162,7 @@ def _run_tui(session: "Session", first_commands: list[str], welcome: bool) -> No
 def _say_how_to_return(session: "Session") -> None:
     from goldcall.store import run_names
 
-    from ..session.positions import remember_position
+    from ..session.runs import remember_position
 
     if session.writer.name in run_names():
         remember_position(session)

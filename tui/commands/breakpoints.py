@@ -2,9 +2,9 @@
 
 from goldcall.dialogues import SEARCH, UserError, did_you_mean
 
-from ..session.breakpoints import SEARCH_BREAKPOINT
 from ..session.frontend import Choice
 from ..session.session import Session
+from ..session.steps import SEARCH_BREAKPOINT
 from .command import Command
 from .steps import drop_pending_step, run_to_breakpoint
 

@@ -14,12 +14,12 @@ from goldcall.options import Trait
 from goldcall.settings import Settings, option_names
 from goldcall.store import journal_path, list_runs, read_header
 
-from ..session.batches import watch_batch
 from ..session.branches import Branch
+from ..session.drafts import apply_suggestion
 from ..session.frontend import Choice
-from ..session.positions import require_browser, visit_step
+from ..session.runs import open_stored_run, require_browser, visit_step, watch_batch
 from ..session.session import BUSY, Session
-from ..session.tuning import Trial, apply_suggestion, run_trial
+from ..session.trials import Trial, run_trial
 from ..views.text import format_count, format_short_model
 from .command import Command, is_number, resolve_choice
 
@@ -62,11 +62,9 @@ async def show_causes(session: Session, argument: str) -> None:
     overview = await _load_causes(session)
     session.overviews = [overview]
     _select(overview, argument)
-    if session.frontend.has_screens:
-        session.frontend.show_overview()
-    await _load_summary(session, overview)
     if not session.frontend.has_screens:
-        session.frontend.show_overview(in_detail=is_number(argument))
+        await overview.browser.load_summary()
+    session.frontend.show_overview(in_detail=is_number(argument))
 
 
 async def _load_causes(session: Session) -> "RunOverview":
@@ -80,12 +78,6 @@ async def _load_causes(session: Session) -> "RunOverview":
         raise UserError("Another run has been opened meanwhile.")
     session.overviews.insert(0, overview)
     return overview
-
-
-async def _load_summary(session: Session, overview: "RunOverview") -> None:
-    if overview.summary is None:
-        overview.summary = await asyncio.to_thread(lambda: overview.browser.summary)
-        session.frontend.session_changed()
 
 
 def _select(overview: "Overview", argument: str) -> None:
@@ -243,7 +235,7 @@ async def prove_edit(session: Session, argument: str) -> None:
         return
     seen = browser.suite.by_id.keys() & baseline.suite.by_id.keys()
     session.frontend.hide_overview()
-    opened = await session.open_stored_run(proof)
+    opened = await open_stored_run(session, proof)
     if opened.steps:
         visit_step(session, opened, next(iter(opened.wrong_steps()), 0))
     session.frontend.show_message("The edit is in use, and stored with B. /keep NAME writes it to a file.")
@@ -288,8 +280,6 @@ async def _compare(session: Session, other: "RunBrowser", reused: int = 0) -> No
         overview.reused = reused
         session.overviews = [causes, overview]
         session.frontend.show_overview()
-        if session.frontend.has_screens:  # Esc leads to the causes
-            await _load_summary(session, causes)
 
 
 CAUSE_COMMANDS = (

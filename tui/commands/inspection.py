@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from rich.console import Group, RenderableType
@@ -10,16 +9,17 @@ from rich.text import Text
 
 from goldcall.apis import Sandbox
 from goldcall.dialogues import SEARCH, AuxiliaryCall, Call, Reply, Request, UserError
+from goldcall.reports.display import summary_lead, summary_lines, summary_notes, summary_tables, summary_title
+from goldcall.scoring.summary import Summary
 
 from ..session.frontend import Choice, Page
 from ..session.session import Session
+from ..session.steps import judge_calls, review_if_due
 from ..views.pages import step_pages, tool_text
 from ..views.scores import check_rows, gold_call_rows, judge_replies_text, score_text, usage_text
+from ..views.state import state_page, table_page
 from ..views.text import heading, join_lines, safe_text
 from .command import Command, resolve_choice
-
-if TYPE_CHECKING:
-    from goldcall.runs.stored import StoredRun
 
 
 async def show_step_page(summary_title: str, session: Session, _: str) -> None:
@@ -28,8 +28,6 @@ async def show_step_page(summary_title: str, session: Session, _: str) -> None:
 
 
 async def show_state(session: Session, argument: str) -> None:
-    from ..views.state import state_page, table_page
-
     episode, suite = session.episode, session.suite
     count = session.selected + 1 if episode.attempts else 0
     name, _, query = argument.partition(" ")
@@ -90,15 +88,12 @@ async def show_score(session: Session, _: str) -> None:
         rows += [Text(), heading("Gold calls"), *gold_call_rows(episode, None)]
     if session.show_gold and (checks := check_rows(episode)):
         rows += [Text(), heading("Checks"), *checks]
-    if session.browser and session.browser.run.header.kind == "batch":
-        rows += [Text(), await asyncio.to_thread(_stored_run_summary, session.browser.run)]
+    if session.browser and session.browser.is_batch:
+        rows += [Text(), _draw_summary(await session.browser.load_summary())]
     session.frontend.show_pages([Page("Score", lambda: Group(*rows))])
 
 
-def _stored_run_summary(run: "StoredRun") -> RenderableType:
-    from goldcall.reports.display import summary_lead, summary_lines, summary_notes, summary_tables, summary_title
-
-    summary = run.summary()
+def _draw_summary(summary: Summary) -> RenderableType:
     parts: list[RenderableType] = [heading(f"{summary.run}: {summary_title(summary)}")]
     parts += map(heading, summary_lead(summary))
     for index, table in enumerate(summary_tables(summary)):
@@ -115,14 +110,14 @@ async def show_judge_replies(session: Session, model: str) -> None:
         if episode.labels is not None and not scorer.review_calls(episode):  # those of another judge
             session.commit(scorer.settle(replace(episode, labels=None)), session.branch)
     if session.settings.judge:
-        await session.review_if_due()
+        await review_if_due(session)
     if not session.settings.judge or session.episode.labels is None:
         if model:
             session.frontend.show_message(f"{model} judges each episode that needs it, as it ends.")
             return
         raise UserError("No judge has seen this episode. With /judge MODEL or --judge, one grades each as it ends.")
     # Replaying the review picks out the calls that belong to this episode. No model is asked.
-    replay = _ReplayedModels(await session.judge_calls())
+    replay = _ReplayedModels(await judge_calls(session))
     await session.suite.scorer.review(session.episode, replay)
     session.frontend.show_pages([Page("Judge", lambda: judge_replies_text(replay.used))])
 

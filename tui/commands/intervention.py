@@ -12,6 +12,7 @@ from goldcall.suites.custom.toolsets import CHAT
 from ..quoting import quote_command, redact_command
 from ..session import edits
 from ..session.branches import Branch
+from ..session.edits import YOUR_TURN, awaits_person, replace_said_turn, say_as_user
 from ..session.saved_dialogue import (
     default_destination,
     definitions_to_pass,
@@ -21,7 +22,7 @@ from ..session.saved_dialogue import (
     save_episode,
 )
 from ..session.session import BUSY, Session
-from ..session.user_turns import YOUR_TURN, awaits_person, replace_said_turn, say_as_user
+from ..session.steps import step_with
 from ..views.text import format_call, format_count, format_result
 from .command import Command, fixed_choices
 from .inspection import set_gold_shown
@@ -68,7 +69,7 @@ async def _take_turn(
     stays = index is None and not session.pending and (episode.edited or not episode.attempts)
     branch = session.branch if stays else None
     async with session.exclusive_job():  # an external tool may be slow
-        session.commit(await session.step_with(agent, episode), branch)
+        session.commit(await step_with(session, agent, episode), branch)
     session.frontend.step_added()
     if not episode.edited and not session.chatting:
         session.frontend.show_message("This branch is marked as edited, and stays out of scores.")

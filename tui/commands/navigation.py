@@ -13,7 +13,7 @@ from goldcall.store import Bookmark, JournalIndex, add_bookmark, bookmarks, jour
 from goldcall.suites import benchmarks
 
 from ..session.frontend import Choice
-from ..session.positions import find_branch, show_step_of, show_stored_branch
+from ..session.runs import find_branch, open_stored_run, show_step_of
 from ..session.session import Session
 from .command import Command, resolve_choice
 
@@ -37,18 +37,10 @@ async def open_dialogue(session: Session, argument: str) -> None:
 
 
 async def open_adjacent_dialogue(offset: int, session: Session, _: str) -> None:
-    if (dialogue := adjacent_dialogue(session, offset)) is None:
+    if (dialogue := session.adjacent_dialogue(offset)) is None:
         raise UserError(f"This is the {'last' if offset > 0 else 'first'} dialogue.")
     await session.stop()
     _visit_dialogue(session, dialogue)
-
-
-def adjacent_dialogue(session: Session, offset: int) -> Dialogue | None:
-    """The suite's dialogue at `offset` from the one last visited. Chats do not count."""
-    ids = list(session.suite.by_id)
-    visited = (branch.episode.dialogue.id for branch in reversed(session.branches))
-    index = next((ids.index(name) for name in visited if name in ids), 0) + offset
-    return session.suite.dialogues[index] if 0 <= index < len(ids) else None
 
 
 def _visit_dialogue(session: Session, dialogue: Dialogue) -> None:
@@ -57,7 +49,7 @@ def _visit_dialogue(session: Session, dialogue: Dialogue) -> None:
     started = any(episode.dialogue.id == dialogue.id and episode.attempts for episode in episodes)
     if not started and session.browser and (stored := session.browser.branches_of(dialogue.id)):
         for branch in stored:
-            show_stored_branch(session, branch)
+            session.show_stored_branch(branch)
     else:
         session.open_dialogue(dialogue)
     session.frontend.hide_overview()
@@ -128,11 +120,11 @@ async def open_bookmark(session: Session, argument: str) -> None:
     branches = [branch for branch in own_branches if branch.id == bookmark.branch]
     if not branches and bookmark.run and bookmark.branch is not None and journal_path(bookmark.run).exists():
         if session.browser is None or session.browser.run.name != bookmark.run:
-            await session.open_stored_run(bookmark.run)
+            await open_stored_run(session, bookmark.run)
         assert session.browser
         siblings = session.browser.branches_of(bookmark.dialogue)
         session.branches += [branch for branch in siblings if branch not in session.branches]
-        branches = session.browser.numbered_branches(bookmark.dialogue, bookmark.branch)
+        branches = session.browser.branches(bookmark.branch, bookmark.dialogue)
     if branches and bookmark.step is not None:
         show_step_of(session, branches, bookmark.step)
     elif bookmark.dialogue in session.suite.by_id:

@@ -11,11 +11,19 @@ from goldcall.runs.agents import FORMATS, list_tools, make_format
 from goldcall.selection import stamp_suite_files
 from goldcall.store import save_format, saved_formats
 
-from ..session.drafts import Draft, RequestDraft, SystemDraft, TemplateDraft, write_file
+from ..session.drafts import (
+    Draft,
+    RequestDraft,
+    SystemDraft,
+    TemplateDraft,
+    use_template,
+    write_file,
+    write_whole_format,
+)
 from ..session.edits import BY_HAND
 from ..session.frontend import Choice, DraftAction
 from ..session.session import Session
-from ..session.tuning import TRIAL_SIZE, run_trial, use_template, write_whole_format
+from ..session.trials import TRIAL_SIZE, run_trial
 from .causes import show_trial
 from .command import Command, fixed_choices, parse_positive
 from .configuration import batch_command_for

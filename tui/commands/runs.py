@@ -6,9 +6,17 @@ from goldcall.dialogues import UserError
 from goldcall.runs.header import new_run_name, read_run_header
 from goldcall.store import delete_run, rename_run, run_names, saved_position
 
-from ..session.batches import watch_batch
 from ..session.frontend import Choice, filter_choices
-from ..session.positions import require_browser, restore_position, visit_kept_reply, visit_step
+from ..session.runs import (
+    describe_kept_replies,
+    describe_servers,
+    open_stored_run,
+    require_browser,
+    restore_position,
+    visit_kept_reply,
+    visit_step,
+    watch_batch,
+)
 from ..session.session import Session
 from .causes import run_choices, show_causes
 from .command import Command, resolve_choice
@@ -22,13 +30,13 @@ async def browse_run(session: Session, argument: str) -> None:
         await restore_position(session, position)
         browsed = f" The run {position.browsed} is open." if position.browsed else ""
         opened = f"Opened {name} where you left it, in {session.settings.format}.{browsed}"
-        session.frontend.show_message(f"{opened} {session.describe_kept_replies()}".rstrip())
+        session.frontend.show_message(f"{opened} {describe_kept_replies(session)}".rstrip())
     else:
         await _open_at_first_failure(session, name)
 
 
 async def _open_at_first_failure(session: Session, name: str, message: str = "") -> None:
-    browser = await session.open_stored_run(name)
+    browser = await open_stored_run(session, name)
     wrong = browser.wrong_steps()
     if browser.steps:
         visit_step(session, browser, wrong[0] if wrong else 0)
@@ -39,9 +47,9 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
     if browser.is_batch and wrong and not leads_to_causes:
         hints.append("/causes groups them.")
     if session.frontend.has_screens and session.client.hides_secrets:  # a screen shows only the last message
-        hints.append(session.describe_servers())
+        hints.append(describe_servers(session))
     if session.kept_replies:
-        hints.append(session.describe_kept_replies())
+        hints.append(describe_kept_replies(session))
     session.frontend.show_message(" ".join([message or f"Opened {name}: {counts}", *hints, browser.run.note]).rstrip())
     if leads_to_causes:
         await show_causes(session, "")

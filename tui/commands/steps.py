@@ -9,18 +9,16 @@ from rich.console import Group
 from goldcall.agent import LIVE_ORIGINS, RepeatingAgent, add_attempts, all_attempts, is_finished
 from goldcall.dialogues import ToolCalls, UserError
 
-from ..session.branches import Branch
-from ..session.breakpoints import PendingStep
-from ..session.edits import rewind
+from ..session.branches import Branch, PendingStep
+from ..session.edits import awaits_person, rewind
 from ..session.frontend import Choice, Page
 from ..session.session import Session
-from ..session.user_turns import awaits_person
+from ..session.steps import pause, step, step_with
 from ..views.pages import branch_columns, format_author
 from ..views.text import heading, verdict_label
 from ..views.transcript import format_plan, tree_rows, tree_title
 from .command import Command, fixed_choices, parse_positive, resolve_choice
 from .configuration import format_choices, is_format, model_choices
-from .navigation import adjacent_dialogue
 
 STOPPED = "Stopped. The step that was under way is dropped."
 _MAX_COMPARED = 3
@@ -28,12 +26,12 @@ _MAX_COMPARED = 3
 
 async def step_once(session: Session, _: str) -> None:
     async with session.exclusive_job():
-        await session.step()
+        await step(session)
 
 
 async def run_to_end(session: Session, _: str) -> None:
     async with session.exclusive_job():
-        while await session.step() and not (is_finished(session.episode) or awaits_person(session.episode)):
+        while await step(session) and not (is_finished(session.episode) or awaits_person(session.episode)):
             await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
 
 
@@ -55,13 +53,13 @@ async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
         while True:
             await asyncio.sleep(0)
             if not is_finished(session.episode):
-                attempt = await session.step()
+                attempt = await step(session)
                 if attempt is None or (stop_if_wrong and attempt.verdict.status == "wrong"):
                     return True
-            elif dialogue := adjacent_dialogue(session, 1):
+            elif dialogue := session.adjacent_dialogue(1):
                 session.open_dialogue(dialogue)
                 if session.pending:  # the user left it there, and has not said that it may run
-                    session.pause(session.pending, session.branch)
+                    pause(session, session.pending, session.branch)
                     return True
             else:
                 return False
@@ -114,12 +112,12 @@ async def redo_step(session: Session, _: str) -> None:
             raise UserError("There is no step to redo.")
         *undone, restored = branch.undone
         if isinstance(restored, PendingStep):
-            session.pause(restored, branch)
+            pause(session, restored, branch)
             branch.undone = undone
             return
         attempt = restored.attempts[-1]
         if isinstance(attempt.turn, ToolCalls) and any(seen.origin in LIVE_ORIGINS for seen in attempt.turn.results):
-            restored = await session.step_with(RepeatingAgent(attempt), branch.episode)
+            restored = await step_with(session, RepeatingAgent(attempt), branch.episode)
             if restored.attempts[-1].turn != attempt.turn:  # the later steps followed from the old result
                 undone = []
         session.commit(restored, branch)
@@ -138,7 +136,7 @@ async def retry_step(session: Session, argument: str) -> None:
         old_branch, old_cursor = session.branch, session.cursor
         session.switch_to(Branch(rewind(episode, index)))
         try:
-            attempt = await session.step()
+            attempt = await step(session)
         except BaseException:
             if len(session.episode.attempts) == index:  # no reply came, so the new branch is of no use
                 session.branches.remove(session.branch)

@@ -1,15 +1,35 @@
 """A session's branches, and how they are written to its journal and restored from it."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from goldcall.agent import add_attempts, all_attempts
-from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
+from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode, Verdict
 from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
 from goldcall.suite import Suite
 
-from .breakpoints import PendingStep
+NOT_RUN = Verdict("unscored", "The call has not been run.")
+
+
+@dataclass(frozen=True)
+class PendingStep:
+    """A reply that is paid for and saved, but is no step of the episode yet."""
+
+    attempt: Attempt
+    """Its calls have no results. Its verdict is a preview, if one could be given without running the user's code."""
+    breakpoints: tuple[str, ...]
+    """Those that it reached. There are none for a reply that an earlier session left unfinished."""
+
+    @property
+    def has_preview(self) -> bool:
+        return self.attempt.verdict is not NOT_RUN
+
+    def describe(self) -> str:
+        step = self.attempt.step + 1
+        if not self.breakpoints:
+            return f"Breakpoint: step {step} has a reply from the stored session, which has not been run."
+        return f"Breakpoint on {' and '.join(self.breakpoints)}: step {step} has not been run."
 
 
 @dataclass(eq=False)
@@ -27,6 +47,15 @@ class Branch:
     """What /redo restores, the last first. Any other change to the episode empties it."""
     trial: bool = False
     """It is a step of a trial, whose sample favours failures, so it stays out of the running score."""
+
+
+def find_step(branches: Iterable[Branch], step: int | None) -> tuple[Branch, int] | None:
+    """The first of the branches that has a step, and the step's index in it."""
+    for branch in branches:
+        for index, attempt in enumerate(branch.episode.attempts):
+            if attempt.step == step:
+                return branch, index
+    return None
 
 
 class SessionWriter:

@@ -1,5 +1,6 @@
 """A stored run, open for browsing. Its journal is indexed, and an episode is read only when the user goes to it."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,15 @@ from goldcall.step import search_plan
 from goldcall.store import AuxiliaryEntry, JournalIndex, ReviewEntry, StepSummary, journal_path
 from goldcall.suite import FormatRules, Suite, new_suite
 
-from .branches import Branch, restore_episode
+from .branches import Branch, find_step, restore_episode
 
-_Key = int | tuple[int, str]
-"""What identifies an episode: a branch's id in a session, and a repeat and a dialogue's id in a batch."""
+
+class _Key(NamedTuple):
+    """What identifies a stored episode."""
+
+    number: int
+    """Its branch's id in a session, or its repeat in a batch."""
+    dialogue: str
 
 
 class StepFilter(NamedTuple):
@@ -51,11 +57,18 @@ class RunBrowser:
         self.filter: StepFilter | None = None
         self.causes: list[Cause] | None = None
         """None until `find_causes` has returned."""
+        self.summary: Summary | None = None
+        """None until `load_summary` has returned."""
+        self._scoring = asyncio.Lock()
         self._opened: dict[_Key, list[tuple[Branch, Episode]]] = {}
 
     @property
     def is_batch(self) -> bool:
         return self.run.header.kind == "batch"
+
+    @property
+    def is_session(self) -> bool:
+        return self.run.header.kind == "session"
 
     def find_causes(self) -> list[Cause]:
         """This reads every wrong step, so call it off the event loop."""
@@ -66,14 +79,15 @@ class RunBrowser:
     def cause_of(self, attempt: Attempt) -> Cause | None:
         """The cause of one of this batch's own attempts, once the causes have been found."""
         for key, opened in self._opened.items():
-            if not isinstance(key, int) and any(attempt is own for _, stored in opened for own in stored.attempts):
-                return cause_of(self.causes or (), StepId(attempt.dialogue, attempt.step, key[0]))
+            if any(attempt is own for _, stored in opened for own in stored.attempts):
+                return cause_of(self.causes or (), StepId(attempt.dialogue, attempt.step, key.number))
         return None
 
-    @cached_property
-    def summary(self) -> Summary:
-        """This scores the whole batch again, so first read it off the event loop."""
-        return self.run.summary()
+    async def load_summary(self) -> Summary:
+        """This scores the whole batch again, once."""
+        async with self._scoring:
+            self.summary = self.summary or await asyncio.to_thread(self.run.summary)
+        return self.summary
 
     @cached_property
     def positions(self) -> dict[StepId, int]:
@@ -88,17 +102,15 @@ class RunBrowser:
     def label(self, position: int) -> str:
         key, step = self._steps[position]
         label = f"{step.dialogue}#{step.step + 1}"
-        if isinstance(key, int):
-            return f"{label} branch {key}"
+        if self.is_session:
+            return f"{label} branch {key.number}"
         return f"{label} repeat {step.repeat + 1}" if step.repeat else label
 
     def locate_step(self, position: int) -> tuple[Branch, int]:
         """Return the branch that has a step as it was stored, and the step's index in it."""
         key, step = self._steps[position]
-        for branch in self.branches(key):
-            for index, attempt in enumerate(branch.episode.attempts):
-                if attempt.step == step.step:
-                    return branch, index
+        if found := find_step(self.branches(*key), step.step):
+            return found
         raise UserError(f"The journal is damaged: {self.label(position)} is no part of its episode.")
 
     def follow_rename(self, name: str) -> None:
@@ -106,15 +118,14 @@ class RunBrowser:
         self._index = JournalIndex(self.run.path)
 
     def all_branches(self) -> list[Branch]:
-        return [branch for key in self._stored_steps for branch in self.branches(key)]
+        return [branch for key in self._stored_steps for branch in self.branches(*key)]
 
     def branches_of(self, dialogue: str) -> list[Branch]:
-        keys = (key for key in self._stored_steps if self._dialogue_of(key) == dialogue)
-        return [branch for key in keys for branch in self.branches(key)]
+        return [branch for key in self._stored_steps if key.dialogue == dialogue for branch in self.branches(*key)]
 
-    def branches(self, key: _Key) -> list[Branch]:
+    def branches(self, number: int, dialogue: str) -> list[Branch]:
         """An episode as it was stored. Where the user has changed the branch opened before, this gives a new one."""
-        if key not in self._stored_steps:
+        if (key := _Key(number, dialogue)) not in self._stored_steps:
             return []
         opened = self._opened.get(key) or [(Branch(episode), episode) for episode in self._read_episodes(key)]
         self._opened[key] = [
@@ -122,15 +133,11 @@ class RunBrowser:
         ]
         return [branch for branch, _ in self._opened[key]]
 
-    def numbered_branches(self, dialogue: str, number: int) -> list[Branch]:
-        """The inverse of `number_of`."""
-        return self.branches((number, dialogue) if self.is_batch else number)
-
     def number_of(self, branch: Branch) -> int | None:
         """For a branch that is still as this run has it: its id in a session, or its repeat in a batch."""
         for key, opened in self._opened.items():
             if any(branch is other and branch.episode is stored for other, stored in opened):
-                return key if isinstance(key, int) else key[0]
+                return key.number
         return None
 
     def holds(self, episode: Episode) -> bool:
@@ -147,27 +154,26 @@ class RunBrowser:
         """The judge's and the simulator's calls for a branch that was opened from this run."""
         for key, opened in self._opened.items():
             if any(branch is other for other, _ in opened):
-                repeat = 0 if isinstance(key, int) else key[0]
-                entries = self._index.read_reviews(repeat, self._dialogue_of(key))
+                entries = self._index.read_reviews(0 if self.is_session else key.number, key.dialogue)
                 return [entry.call for entry in entries if isinstance(entry, AuxiliaryEntry)]
         return []
-
-    def _dialogue_of(self, key: _Key) -> str:
-        return self._index.branches[key].dialogue if isinstance(key, int) else key[1]
 
     def _group_steps(self) -> dict[_Key, list[StepSummary]]:
         """Each episode's steps in the order stored. A batch's episodes are in the suite's order."""
         steps, grouped = self._index.steps, defaultdict[_Key, list[StepSummary]](list)
-        if self.run.header.kind == "session":
-            return {id_: [steps[index] for index in entry.attempts] for id_, entry in self._index.branches.items()}
+        if self.is_session:
+            entries = self._index.branches.values()
+            return {_Key(entry.id, entry.dialogue): [steps[index] for index in entry.attempts] for entry in entries}
         order = {dialogue.id: number for number, dialogue in enumerate(self.suite.dialogues)}
         for step in sorted(steps, key=lambda step: (order[step.dialogue], step.repeat)):
-            grouped[step.repeat, step.dialogue].append(step)
+            grouped[_Key(step.repeat, step.dialogue)].append(step)
         return dict(grouped)
 
     def _final_steps(self, key: _Key) -> list[StepSummary]:
         steps = self._stored_steps[key]
-        plan = self._index.branches[key].plan if isinstance(key, int) else search_plan(self.run.settings, self.run.info)
+        plan = (
+            self._index.branches[key.number].plan if self.is_session else search_plan(self.run.settings, self.run.info)
+        )
         if not plan:  # a step that was stored twice counts once, as in the scores
             first = {step.step: step for step in reversed(steps)}
             return [first[number] for number in sorted(first)]
@@ -178,11 +184,11 @@ class RunBrowser:
 
     def _read_episodes(self, key: _Key) -> list[Episode]:
         steps, settings = self._index.read_steps(self._stored_steps[key]), self.run.settings
-        if isinstance(key, int):
+        if self.is_session:
             attempts = [entry.attempt for entry in steps]
-            return [restore_episode(self._index.branches[key], attempts, self.suite, settings.max_steps)]
+            return [restore_episode(self._index.branches[key.number], attempts, self.suite, settings.max_steps)]
         # With no scorer and no scores, the state keeps the logged verdicts and holds on to the episode.
-        state = RunState(settings, self.suite.info, [self.suite.by_id[key[1]]])
+        state = RunState(settings, self.suite.info, [self.suite.by_id[key.dialogue]])
         reviews = [entry for entry in self._index.read_reviews(*key) if isinstance(entry, ReviewEntry)]
         [episode] = state.load(self.run.path, [*steps, *reviews]).incomplete()
         episode = replace(episode, repeat=0)  # a session has no repeats

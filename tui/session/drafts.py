@@ -1,6 +1,7 @@
-"""What the prompt editor edits: a format file, a user's system prompt, or one request."""
+"""What the prompt editor edits (a format file, a user's system prompt, or one request), and putting an edit to use."""
 
 import hashlib
+import itertools
 import os
 import shutil
 import sys
@@ -8,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import click
 import msgspec
@@ -38,12 +39,16 @@ from goldcall.dialogues import (
     read_text,
     write_atomically,
 )
+from goldcall.own_agent import refuse_prompt_edit
 from goldcall.request_options import check_params
 from goldcall.runs.agents import list_tools, make_format
 from goldcall.step import observe
-from goldcall.store import home
+from goldcall.store import home, save_format, saved_formats
 
 from .session import Session
+
+if TYPE_CHECKING:
+    from goldcall.reports.causes import Suggestion
 
 _ORIGIN = "The draft"
 _EXAMPLES_HINT = "# Few-shot examples, in YAML. Each has user and say, and may have one call.\n"
@@ -119,7 +124,7 @@ class TemplateDraft(Draft):
     def __init__(self, session: Session, part: str = "") -> None:
         """`part` is where the cursor starts: `examples`, `tools` or a tool's name."""
         self._settings, self._suite = session.settings, session.suite
-        self._template, self._examples = current_template(session), session.agent.format.examples
+        self._template, self._examples = _current_template(session), session.agent.format.examples
         self._observation = _observe_selected(session)
         known = {tool.name: tool for tool in list_tools(session.suite)}
         shown = {tool.name: tool for tool in (*self._observation.tools, *self._observation.found)}
@@ -262,7 +267,7 @@ def _names_function(value: Any, *keys: str) -> bool:
     return isinstance(function, dict) and all(isinstance(function.get(key), str) for key in keys)
 
 
-def current_template(session: Session) -> Template:
+def _current_template(session: Session) -> Template:
     format = session.agent.format
     if not format.source:
         raise UserError(f"The {format.name} format is the benchmark's own, and has no template. Try /format bracket.")
@@ -287,3 +292,46 @@ def _windows_editor() -> str | None:
     command = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ""
     program, _, options = (command, "", "") if shutil.which(command) else command.partition(" ")
     return f'"{path}" {options}' if (path := shutil.which(program)) else None
+
+
+# Putting an edit to use
+
+
+async def use_template(session: Session, source: str, **changes: Any) -> None:
+    """Every version gets a name, so that an attempt's format says exactly which wording it was made with."""
+    saved, syntax = saved_formats(), Template(source, session.agent.format.name).syntax
+    names = (f"{syntax}-{number}" for number in itertools.count(1))
+    name = next(name for name in names if saved.get(name, source) == source)
+    save_format(name, source)
+    await session.configure(format=name, **changes)
+
+
+def write_whole_format(session: Session) -> str:
+    """The format file that gives the present prompt without `--examples`."""
+    template, examples = _current_template(session), session.agent.format.examples
+    if examples == template.choose_examples(1) or (session.settings.system and not examples):
+        return template.source
+    return set_data_block(template.source, "examples", write_examples(examples))
+
+
+async def apply_suggestion(session: Session, suggestion: "Suggestion") -> None:
+    """Change the session's prompt and settings. A `--system` file is left as it is, and its draft gets the change."""
+    refuse_prompt_edit(session.settings)
+    if not (suggestion.instruction or suggestion.settings):
+        raise UserError("This suggestion is advice only, so there is nothing to try. /template edits the prompt.")
+    if suggestion.settings:
+        await session.configure(**suggestion.settings)
+    if not (instruction := suggestion.instruction):
+        return
+    if (system := session.settings.read_system()) is None:
+        template = _current_template(session)
+        if (source := template.add_instruction(instruction)) == template.source:
+            return
+        if (examples := session.agent.format.examples) != template.choose_examples(session.settings.examples):
+            source = set_data_block(source, "examples", write_examples(examples))  # a benchmark may leave them out
+        await use_template(session, source)
+    elif instruction not in system:
+        text = f"{system.rstrip()}\n{instruction}\n"
+        await session.configure(system_text=text)
+        draft = SystemDraft(session)
+        draft.write(text if draft.text == system else f"{draft.text.rstrip()}\n{instruction}\n")

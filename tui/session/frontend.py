@@ -35,10 +35,8 @@ class Choice(NamedTuple):
 
 
 class Frontend(Protocol):
-    streams: bool
-    """Whether it shows a reply while that is being generated."""
     has_screens: bool
-    """Whether it can show an overview that the user moves about in, and a picker. If not, it only prints them."""
+    """Whether it streams replies, and has overviews and pickers to move about in. If not, it only prints."""
     last_query: str
     """The words that narrowed the last picker."""
     key_help: dict[str, str]

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from goldcall.dialogues import Attempt, Call, Episode
 from goldcall.reports.causes import StepId, Suggestion
 from goldcall.reports.compare import ChangedItem, Comparison, compare_runs
-from goldcall.scoring.summary import Summary
 
 from .branches import Branch
 from .browser import RunBrowser
-from .tuning import Retry, Trial
+from .trials import Retry, Trial
 
 
 class Answer(NamedTuple):
@@ -96,8 +95,6 @@ class Overview:
 @dataclass
 class RunOverview(Overview):
     browser: RunBrowser
-    summary: Summary | None = None
-    """None until the run is scored, which takes longer than finding its causes."""
 
 
 @dataclass

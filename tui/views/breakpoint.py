@@ -6,7 +6,7 @@ from rich.text import Text
 from goldcall.agent import backtrack
 from goldcall.dialogues import AssistantTurn, ToolCalls
 
-from ..session.breakpoints import PendingStep
+from ..session.branches import PendingStep
 from ..session.edits import next_gold_turn
 from ..session.session import Session
 from .code import WrappedCode

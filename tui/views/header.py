@@ -20,9 +20,9 @@ _BAR_WIDTH = 10
 _ROUNDING = 1e-4  # of a summary's values
 
 
-def draw_header(session: Session, summary: Summary | None, position: int | None, width: int) -> RenderableType:
-    """`summary` is the open run's, once it is known. `position` is the open dialogue's index in the suite."""
-    score, measure = _describe_score(session, summary, width // 5)
+def draw_header(session: Session, position: int | None, width: int) -> RenderableType:
+    """`position` is the open dialogue's index in the suite."""
+    score, measure = _describe_score(session, width // 5)
     place = _place(session, position, width - score.cell_len - 2)
     agent = _agent(session, width // 3)
     notes = [note for note in (measure, one_line(session.suite.info.provenance, "yellow")) if note]
@@ -58,14 +58,14 @@ def _agent(session: Session, name_width: int) -> Text:
     return line
 
 
-def _describe_score(session: Session, summary: Summary | None, name_width: int) -> tuple[Text, Text]:
+def _describe_score(session: Session, name_width: int) -> tuple[Text, Text]:
     """The score with its bar, and what it measures. It is the open run's, if there is one."""
     browser = session.browser
     name = one_line(f"Run {shorten_middle(browser.run.name, name_width)}" if browser else "This session", "bold")
     if browser and browser.is_batch:
-        if summary is None:
+        if browser.summary is None:
             return name, Text("scoring…", "dim")
-        return _describe_summary(session, summary, name)
+        return _describe_summary(session, browser.summary, name)
     if browser:
         return name, Text("stepped by hand", "dim")
     right, total, dialogues = running_score(session)

@@ -54,7 +54,7 @@ def headline(overview: Overview) -> RenderableType:
     if isinstance(overview, ComparisonOverview):
         return _comparison_headline(overview)
     assert isinstance(overview, RunOverview)
-    run = overview.browser.run
+    run, summary = overview.browser.run, overview.browser.summary
     settings = run.settings
     parts = [
         suite_label(Path(run.info.name).name, run.info.provenance),
@@ -62,10 +62,10 @@ def headline(overview: Overview) -> RenderableType:
         Path(settings.format).name,
     ]
     title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
-    lines = [title, _score_line(overview.summary) if overview.summary else Text("Scoring…", "dim")]
+    lines = [title, _score_line(summary) if summary else Text("Scoring…", "dim")]
     for line in lines:
         line.no_wrap, line.overflow = True, "ellipsis"
-    if overview.summary and (note := describe_rescoring(overview.summary)):
+    if summary and (note := describe_rescoring(summary)):
         lines.append(Text(note, "yellow"))
     return Group(*lines)
 

@@ -1,74 +1,24 @@
-"""Tuning a prompt: putting a new version to use, and the trial that shows what it fixes and regresses."""
+"""A trial of an edit: asking again for steps that failed, and for some that passed."""
 
 import asyncio
-import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import ModelError, Template, set_data_block, write_examples
+from goldcall.agent import ModelError
 from goldcall.dialogues import Attempt, Episode, UserError
-from goldcall.own_agent import refuse_prompt_edit
 from goldcall.selection import sample_evenly
 from goldcall.step import observe
-from goldcall.store import save_format, saved_formats
 
 from ..views.text import format_count
 from .branches import Branch
-from .drafts import SystemDraft, current_template
+from .browser import RunBrowser
 from .edits import is_edited, rewind
 from .session import Session
-
-if TYPE_CHECKING:
-    from goldcall.reports.causes import Suggestion
-
-    from .browser import RunBrowser
-
-
-async def use_template(session: Session, source: str, **changes: Any) -> None:
-    """Every version gets a name, so that an attempt's format says exactly which wording it was made with."""
-    saved, syntax = saved_formats(), Template(source, session.agent.format.name).syntax
-    names = (f"{syntax}-{number}" for number in itertools.count(1))
-    name = next(name for name in names if saved.get(name, source) == source)
-    save_format(name, source)
-    await session.configure(format=name, **changes)
-
-
-def write_whole_format(session: Session) -> str:
-    """The format file that gives the present prompt without `--examples`."""
-    template, examples = current_template(session), session.agent.format.examples
-    if examples == template.choose_examples(1) or (session.settings.system and not examples):
-        return template.source
-    return set_data_block(template.source, "examples", write_examples(examples))
-
-
-async def apply_suggestion(session: Session, suggestion: "Suggestion") -> None:
-    """Change the session's prompt and settings. A `--system` file is left as it is, and its draft gets the change."""
-    refuse_prompt_edit(session.settings)
-    if not (suggestion.instruction or suggestion.settings):
-        raise UserError("This suggestion is advice only, so there is nothing to try. /template edits the prompt.")
-    if suggestion.settings:
-        await session.configure(**suggestion.settings)
-    if not (instruction := suggestion.instruction):
-        return
-    if (system := session.settings.read_system()) is None:
-        template = current_template(session)
-        if (source := template.add_instruction(instruction)) == template.source:
-            return
-        if (examples := session.agent.format.examples) != template.choose_examples(session.settings.examples):
-            source = set_data_block(source, "examples", write_examples(examples))  # a benchmark may leave them out
-        await use_template(session, source)
-    elif instruction not in system:
-        text = f"{system.rstrip()}\n{instruction}\n"
-        await session.configure(system_text=text)
-        draft = SystemDraft(session)
-        draft.write(text if draft.text == system else f"{draft.text.rstrip()}\n{instruction}\n")
-
-
-# Trials: asking again for steps that failed, and for some that passed
+from .steps import request_step
 
 TRIAL_SIZE = 10
 _CONCURRENCY = 4
@@ -172,7 +122,7 @@ async def _retry_last_steps(session: Session, episodes: Sequence[Episode], trial
     async def work() -> None:
         for episode in queue:
             try:
-                after = await session.request_step(rewind(episode, -1), stream=False)
+                after = await request_step(session, rewind(episode, -1), stream=False)
             except ModelError as error:
                 trial.error = str(error)
                 trial.rows.append(Retry(episode.attempts[-1], None, Branch(episode, trial=True)))
@@ -201,7 +151,7 @@ def _one_per_step(candidates: Sequence[_Candidate], status: str) -> list[_Candid
     return list(chosen.values())
 
 
-def _stored_steps(browser: "RunBrowser") -> list[_Candidate]:
+def _stored_steps(browser: RunBrowser) -> list[_Candidate]:
     def load(position: int) -> Episode:
         branch, index = browser.locate_step(position)
         return rewind(branch.episode, index + 1)
@@ -225,6 +175,6 @@ def _session_steps(session: Session) -> list[_Candidate]:
 
 def _would_repeat(session: Session, episode: Episode, attempt: Attempt) -> bool:
     """Other examples, other sampling and a reloaded file all leave the format's name as it was."""
-    if not session.is_by_current_agent(attempt):
+    if (attempt.model, attempt.format) != (session.agent.model.name, session.agent.format.name):
         return False
     return session.agent.request(observe(episode, session.suite)) == attempt.request
