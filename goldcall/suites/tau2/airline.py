@@ -1,13 +1,9 @@
-"""The 14 airline tools. Their messages and the order of their checks are upstream's; the descriptions are ours."""
+"""The airline tools, which tools.yaml describes. Their messages and the order of their checks are upstream's."""
 
-from collections.abc import Hashable, Iterable
 from typing import Any
 
-from .common_tools import add_calculator, add_transfer
 from .database import Row
-from .toolkit import Schema, State, ToolError, Toolkit, choice, integer, list_of, object_of, text, validate, wrong_type
-
-AIRLINE = Toolkit(original_digest="fd3c4f3bb391d4db2ed70db5d6c27e1434579b2036b91014aa60ec5271c96818")
+from .toolkit import State, ToolError, validate, wrong_type
 
 _NOW = "2024-05-15T15:00:00"
 _NEW_RESERVATION_IDS = ("HATHAT", "HATHAU", "HATHAV")
@@ -37,50 +33,7 @@ _AIRPORTS = {
     "LGA": "LaGuardia",
 }
 
-_USER_ID = text("The user's id, such as 'jane_roe_1234'.")
-_RESERVATION_ID = text("The reservation's id, such as 'AB12CD'.")
-_ORIGIN = text("The IATA code of the airport to leave from, such as 'SFO'.")
-_DESTINATION = text("The IATA code of the airport to arrive at, such as 'JFK'.")
-_FLIGHT_NUMBER = text("The flight number, such as 'HAT001'.")
-_DATE = text("The day of departure as YYYY-MM-DD, such as '2024-05-01'.")
-_CABIN = choice("The cabin, which is the same on every flight.", "business", "economy", "basic_economy")
-_FLIGHT_TYPE = choice("Whether the trip includes the way back.", "round_trip", "one_way")
-_INSURANCE = choice("Whether the user buys travel insurance.", "yes", "no")
-_TOTAL_BAGS = integer("The number of checked bags in the whole reservation, free ones included.")
-_PAID_BAGS = integer("How many of those bags are not free.")
-_PAYMENT_ID = text("The id of one of the user's payment methods, such as 'credit_card_0000000' or 'gift_card_0000000'.")
-_LEG = object_of("FlightInfo", flight_number=_FLIGHT_NUMBER, date=_DATE)
-_PASSENGER = object_of(
-    "Passenger",
-    first_name=text("The first name."),
-    last_name=text("The last name."),
-    dob=text("The date of birth, as YYYY-MM-DD."),
-)
-_PAYMENT = object_of(
-    "Payment",
-    payment_id=text("The id of one of the user's credit cards, gift cards or certificates."),
-    amount=integer("The dollars to pay with it."),
-)
-_LEGS = list_of(_LEG, "Every flight of the trip, in order.")
-_PASSENGERS = list_of(_PASSENGER, "Every passenger.")
-_PAYMENTS = list_of(_PAYMENT, "The payments, which must add up to the total price.")
 
-
-@AIRLINE.tool(
-    "Book a new reservation.",
-    writes=True,
-    user_id=_USER_ID,
-    origin=_ORIGIN,
-    destination=_DESTINATION,
-    flight_type=_FLIGHT_TYPE,
-    cabin=_CABIN,
-    flights=_LEGS,
-    passengers=_PASSENGERS,
-    payment_methods=_PAYMENTS,
-    total_baggages=_TOTAL_BAGS,
-    nonfree_baggages=_PAID_BAGS,
-    insurance=_INSURANCE,
-)
 def book_reservation(
     state: State,
     *,
@@ -96,9 +49,9 @@ def book_reservation(
     nonfree_baggages: int,
     insurance: str,
 ) -> Row:
-    flights = _validate_if_objects("flights", flights, _LEGS)
-    passengers = _validate_if_objects("passengers", passengers, _PASSENGERS)
-    payments = _validate_if_objects("payment_methods", payment_methods, _PAYMENTS)
+    flights = _validate_if_objects(state, "flights", flights)
+    passengers = _validate_if_objects(state, "passengers", passengers)
+    payments = _validate_if_objects(state, "payment_methods", payment_methods)
     user = get_user_details(state, user_id)
     reservation_id = next((new for new in _NEW_RESERVATION_IDS if not state.database.get("reservations", new)), None)
     if reservation_id is None:
@@ -106,17 +59,17 @@ def book_reservation(
     reservation = {
         "reservation_id": reservation_id,
         "user_id": user_id,
-        "origin": validate("origin", origin, _ORIGIN),
-        "destination": validate("destination", destination, _DESTINATION),
-        "flight_type": validate("flight_type", flight_type, _FLIGHT_TYPE),
-        "cabin": validate("cabin", cabin, _CABIN),
-        "flights": _require_objects("flights", flights, _LEGS),
-        "passengers": _require_objects("passengers", passengers, _PASSENGERS),
-        "payment_history": _require_objects("payment_methods", payments, _PAYMENTS),
+        "origin": state.validate("origin", origin),
+        "destination": state.validate("destination", destination),
+        "flight_type": state.validate("flight_type", flight_type),
+        "cabin": state.validate("cabin", cabin),
+        "flights": _require_objects(state, "flights", flights),
+        "passengers": _require_objects(state, "passengers", passengers),
+        "payment_history": _require_objects(state, "payment_methods", payments),
         "created_at": _NOW,
-        "total_baggages": validate("total_baggages", total_baggages, _TOTAL_BAGS),
-        "nonfree_baggages": validate("nonfree_baggages", nonfree_baggages, _PAID_BAGS),
-        "insurance": validate("insurance", insurance, _INSURANCE),
+        "total_baggages": state.validate("total_baggages", total_baggages),
+        "nonfree_baggages": state.validate("nonfree_baggages", nonfree_baggages),
+        "insurance": state.validate("insurance", insurance),
         "status": None,
     }
     legs = [_price_leg(state, flight, cabin, len(passengers)) for flight in flights]
@@ -132,10 +85,6 @@ def book_reservation(
     return state.update(("reservations", reservation_id), **reservation | {"flights": legs})
 
 
-add_calculator(AIRLINE)
-
-
-@AIRLINE.tool("Cancel a whole reservation.", writes=True, reservation_id=_RESERVATION_ID)
 def cancel_reservation(state: State, reservation_id: str) -> Row:
     # Upstream's bugs, kept: seats and gift cards are not restored, and a cancelled reservation can still be changed,
     # or cancelled again.
@@ -144,38 +93,23 @@ def cancel_reservation(state: State, reservation_id: str) -> Row:
     return state.update(("reservations", reservation_id), payment_history=history + refunds, status="cancelled")
 
 
-@AIRLINE.tool("Get a reservation's flights, passengers, bags and payments.", reservation_id=_RESERVATION_ID)
 def get_reservation_details(state: State, reservation_id: str) -> Row:
     return state.look_up("reservations", reservation_id, f"Reservation {reservation_id} not found")
 
 
-@AIRLINE.tool("Get a user's details, with their payment methods and the ids of their reservations.", user_id=_USER_ID)
 def get_user_details(state: State, user_id: str) -> Row:
     return state.look_up("users", user_id, f"User {user_id} not found")
 
 
-@AIRLINE.tool("List every airport, with its IATA code and its city.")
 def list_all_airports(state: State) -> list[Row]:
     return [{"iata": code, "city": city} for code, city in _AIRPORTS.items()]
 
 
-@AIRLINE.tool(
-    "Find the direct flights between two airports on one day, with their free seats and prices.",
-    origin=_ORIGIN,
-    destination=_DESTINATION,
-    date=_DATE,
-)
 def search_direct_flight(state: State, origin: str | None, destination: str | None, date: str) -> list[Row]:
     # Upstream's bug, kept: only the one-stop search fills in the date.
     return [offer | {"date": None} for offer in _find_offers(state, origin, destination, date)]
 
 
-@AIRLINE.tool(
-    "Find the one-stop trips between two airports that start on one day. Each is a pair of flights.",
-    origin=_ORIGIN,
-    destination=_DESTINATION,
-    date=_DATE,
-)
 def search_onestop_flight(state: State, origin: str | None, destination: str | None, date: str) -> list[list[Row]]:
     pairs = []
     for first in _find_offers(state, origin, None, date):
@@ -188,12 +122,6 @@ def search_onestop_flight(state: State, origin: str | None, destination: str | N
     return pairs
 
 
-@AIRLINE.tool(
-    "Give a user a travel certificate. Take care: it cannot be taken back.",
-    writes=True,
-    user_id=_USER_ID,
-    amount=integer("The certificate's value in dollars."),
-)
 def send_certificate(state: State, user_id: str, amount: int) -> str:
     methods = get_user_details(state, user_id)["payment_methods"]
     new_id = next((new for new in _NEW_CERTIFICATE_IDS if new not in methods), None)
@@ -204,17 +132,6 @@ def send_certificate(state: State, user_id: str, amount: int) -> str:
     return f"Certificate {new_id} added to user {user_id} with amount {amount}."
 
 
-add_transfer(AIRLINE)
-
-
-@AIRLINE.tool(
-    "Set the number of checked bags in a reservation. Added bags that are not free are charged.",
-    writes=True,
-    reservation_id=_RESERVATION_ID,
-    total_baggages=_TOTAL_BAGS,
-    nonfree_baggages=_PAID_BAGS,
-    payment_id=_PAYMENT_ID,
-)
 def update_reservation_baggages(
     state: State, reservation_id: str, total_baggages: int, nonfree_baggages: int, payment_id: str
 ) -> Row:
@@ -226,24 +143,16 @@ def update_reservation_baggages(
     )
 
 
-@AIRLINE.tool(
-    "Change the flights or the cabin of a reservation. The difference in price is charged or refunded.",
-    writes=True,
-    reservation_id=_RESERVATION_ID,
-    cabin=_CABIN,
-    flights=list_of(_LEG, "Every flight of the whole reservation after the change. List the unchanged ones too."),
-    payment_id=_PAYMENT_ID,
-)
 def update_reservation_flights(
     state: State, reservation_id: str, cabin: str, flights: list[Row], payment_id: str
 ) -> Row:
-    flights = _validate_if_objects("flights", flights, _LEGS)
+    flights = _validate_if_objects(state, "flights", flights)
     reservation = get_reservation_details(state, reservation_id)
     travellers = len(reservation["passengers"])
     held = reservation["flights"] if cabin == reservation["cabin"] else []
     legs = [
         _find_leg(held, flight) or _price_leg(state, flight, cabin, travellers)
-        for flight in _require_objects("flights", flights, _LEGS)
+        for flight in _require_objects(state, "flights", flights)
     ]
     _charge(state, reservation, payment_id, travellers * (_add_prices(legs) - _add_prices(reservation["flights"])))
     # Upstream's bugs, kept: no seats are taken or freed, the airports and the flight type stay, and with no flights
@@ -251,35 +160,28 @@ def update_reservation_flights(
     return state.update(("reservations", reservation_id), flights=legs, cabin=cabin)
 
 
-@AIRLINE.tool(
-    "Replace the passengers of a reservation. Their number cannot change.",
-    writes=True,
-    reservation_id=_RESERVATION_ID,
-    passengers=_PASSENGERS,
-)
 def update_reservation_passengers(state: State, reservation_id: str, passengers: list[Row]) -> Row:
     # Upstream's bug, kept: anything of the right length that is not all objects is stored as given.
-    passengers = _validate_if_objects("passengers", passengers, _PASSENGERS)
+    passengers = _validate_if_objects(state, "passengers", passengers)
     if len(passengers) != len(get_reservation_details(state, reservation_id)["passengers"]):
         raise ToolError("Number of passengers does not match")
     return state.update(("reservations", reservation_id), passengers=passengers)
 
 
-@AIRLINE.tool("Get the status of a flight on one day.", flight_number=_FLIGHT_NUMBER, date=_DATE)
 def get_flight_status(state: State, flight_number: str, date: str) -> Any:
     return _find_departure(state, flight_number, date)["status"]
 
 
-def _validate_if_objects(name: str, values: Any, schema: Schema) -> Any:
+def _validate_if_objects(state: State, name: str, values: Any) -> Any:
     """Validate a list whose elements are all objects. Any other is left as it is, to fail only when it is used."""
     if not all(isinstance(value, dict) for value in values):
         return values
-    return [validate(f"{name}[{index}]", value, schema["items"]) for index, value in enumerate(values)]
+    return [validate(f"{name}[{index}]", value, state.parameters[name]["items"]) for index, value in enumerate(values)]
 
 
-def _require_objects(name: str, values: list[Row], schema: Schema) -> list[Row]:
+def _require_objects(state: State, name: str, values: list[Row]) -> list[Row]:
     if not all(isinstance(value, dict) for value in values):
-        raise wrong_type(name, schema)
+        raise wrong_type(name, state.parameters[name])
     return values
 
 
@@ -294,15 +196,8 @@ def _find_departure(state: State, number: str, date: str) -> Row:
     return departure
 
 
-def _route_keys(flight: Row) -> Iterable[Hashable]:
-    """A null airport in a search matches any."""
-    return [(origin, end) for origin in (flight["origin"], None) for end in (flight["destination"], None)]
-
-
 def _find_offers(state: State, origin: str | None, destination: str | None, date: str) -> list[Row]:
-    """The flights on a route that can be booked on a day, as a search shows them."""
-    if not all(isinstance(airport, str | None) for airport in (origin, destination)):
-        return []
+    """The flights on a route that can be booked on a day, as a search shows them. A null airport matches any."""
     return [
         {
             "flight_number": flight["flight_number"],
@@ -315,7 +210,8 @@ def _find_offers(state: State, origin: str | None, destination: str | None, date
             "available_seats": departure["available_seats"],
             "prices": departure["prices"],
         }
-        for flight in state.database.search("flights", _route_keys, (origin, destination))
+        for flight in state.database.table("flights").values()
+        if origin in (None, flight["origin"]) and destination in (None, flight["destination"])
         if (departure := flight["dates"].get(date)) and departure["status"] == "available"
     ]
 
@@ -330,7 +226,7 @@ def _price_leg(state: State, wanted: Row, cabin: str, travellers: int) -> Row:
     flight, departure = _find_flight(state, number), _find_departure(state, number, date)
     if departure["status"] != "available":
         raise ToolError(f"Flight {number} not available on date {date}")
-    if departure["available_seats"][validate("cabin", cabin, _CABIN)] < travellers:
+    if departure["available_seats"][state.validate("cabin", cabin)] < travellers:
         raise ToolError(f"Not enough seats on flight {number}")
     return {
         "flight_number": number,
@@ -382,6 +278,6 @@ def _charge(state: State, reservation: Row, payment_id: str, amount: float) -> N
         state.update(("users", reservation["user_id"], "payment_methods", payment_id), amount=method["amount"] - amount)
     if amount != 0:
         # Upstream's bug, kept: a charge that is not whole fails only here, when a gift card has already paid it.
-        payment = validate("payment", {"payment_id": payment_id, "amount": amount}, _PAYMENT)
+        payment = {"payment_id": payment_id, "amount": validate("payment.amount", amount, {"type": "integer"})}
         history = [*reservation["payment_history"], payment]
         state.update(("reservations", reservation["reservation_id"]), payment_history=history)

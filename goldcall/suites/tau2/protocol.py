@@ -8,15 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import (
-    Format,
-    Observation,
-    SimulatedUser,
-    Template,
-    ToolsKey,
-    exchange_numbers,
-    from_template,
-)
+from goldcall.agent import Format, Observation, SimulatedUser, Template, ToolsKey, exchange_numbers, from_template
 from goldcall.dialogues import (
     AssistantMessage,
     Call,

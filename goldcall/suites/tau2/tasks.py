@@ -2,7 +2,6 @@
 
 import textwrap
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -104,31 +103,14 @@ class Domain:
     tasks: dict[str, Task]
 
 
-@dataclass(frozen=True)
 class Gold:
-    """A task in its domain, with what its actions do."""
+    """A task in its domain, with the turns of its actions and the database that they leave."""
 
-    domain: Domain
-    task: Task
-
-    @property
-    def id(self) -> str:
-        """The dialogue's id. Both domains number their tasks from 0."""
-        return f"{self.domain.name}-{self.task.id}"
-
-    @property
-    def turns(self) -> list[ToolCalls]:
-        return self._outcome[0]
-
-    @property
-    def database(self) -> Database:
-        return self._outcome[1]
-
-    @cached_property
-    def _outcome(self) -> tuple[list[ToolCalls], Database]:
-        """Some gold actions fail, and upstream goes on."""
-        turns, database = [], self.domain.database
-        for action in self.task.actions:
-            database, result = run_tool(self.domain.name, database, action.call)
-            turns.append(ToolCalls((action.call,), (result,)))
-        return turns, database
+    def __init__(self, domain: Domain, task: Task) -> None:
+        self.domain, self.task = domain, task
+        self.id = f"{domain.name}-{task.id}"  # both domains number their tasks from 0
+        self.turns: list[ToolCalls] = []
+        self.database = domain.database
+        for action in task.actions:  # some of them fail, and upstream goes on
+            self.database, result = run_tool(domain.name, self.database, action.call)
+            self.turns.append(ToolCalls((action.call,), (result,)))

@@ -1,19 +1,20 @@
-"""What the tools of both domains are made of: their declarations, the state that they change, and validation.
+"""What the tools of both domains share: the state that they change, validation, and the two tools that both have.
 
 Upstream checks no types before a tool runs, so a wrong type often has a result of its own: a number for an id is "not
 found", and text for a list is read character by character. The tools here also use their arguments as they come.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
+from ..arithmetic import evaluate_arithmetic
 from .database import Database, Row
 
 Schema = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Upstream validates with pydantic, whose conversions decide what is stored: "3", " 3.0" and 3.0 all become 3.
 _CONVERTERS = {
@@ -22,6 +23,8 @@ _CONVERTERS = {
     "number": SchemaValidator(core_schema.float_schema()),
 }
 _TYPE_NAMES = {"string": "text", "integer": "a whole number", "number": "a number"}
+_MAX_EXPRESSION_LENGTH = 5000
+_MAX_BITS = 100_000  # of an integer along the way; a result must fit a float, which ends at 1,024
 
 
 class ToolError(Exception):
@@ -33,6 +36,8 @@ class State:
     """The database during one call. Changes made before a failure stay, as they do upstream."""
 
     database: Database
+    parameters: dict[str, Schema]
+    """Those of the tool that was called."""
 
     def look_up(self, table: str, record_id: str, error: str) -> Row:
         record = self.database.get(table, record_id)
@@ -45,66 +50,23 @@ class State:
         self.database = self.database.with_fields(path, fields)
         return self.look_up(path[0], path[1], "")
 
-
-@dataclass(frozen=True)
-class DomainTool:
-    function: Callable[..., Any]
-    """It takes a `State` and the arguments, and has the tool's name."""
-    description: str
-    parameters: dict[str, Schema]
-    """All are required."""
-    writes: bool
+    def validate(self, parameter: str, value: Any) -> Any:
+        return validate(parameter, value, self.parameters[parameter])
 
 
-@dataclass(frozen=True)
-class Toolkit:
-    """A domain's tools, in the order in which upstream lists them to a model."""
-
-    original_digest: str
-    """The SHA-256 of upstream's own definitions, as `json.dumps(tools, sort_keys=True)` writes them."""
-    tools: dict[str, DomainTool] = field(default_factory=dict)
-
-    def tool(self, description: str, /, *, writes: bool = False, **parameters: Schema) -> Callable[[F], F]:
-        def add(function: F) -> F:
-            self.tools[function.__name__] = DomainTool(function, description, parameters, writes)
-            return function
-
-        return add
-
-
-def text(description: str) -> Schema:
-    return {"description": description, "type": "string"}
-
-
-def integer(description: str) -> Schema:
-    return {"description": description, "type": "integer"}
-
-
-def choice(description: str, *options: str) -> Schema:
-    return {"description": description, "enum": list(options), "type": "string"}
-
-
-def list_of(items: Schema, description: str) -> Schema:
-    return {"description": description, "items": items, "type": "array"}
-
-
-def object_of(title: str, /, **properties: Schema) -> Schema:
-    return {"properties": properties, "required": list(properties), "title": title, "type": "object"}
-
-
-def describe_type(schema: Schema) -> str:
+def _describe_type(schema: Schema) -> str:
     """What a value must be, to follow "must be"."""
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"
     if schema["type"] == "array":
-        return f"a list in which each element is {describe_type(schema['items'])}"
+        return f"a list in which each element is {_describe_type(schema['items'])}"
     if schema["type"] == "object":
         return f"an object with {', '.join(schema['properties'])}"
     return _TYPE_NAMES[schema["type"]]
 
 
 def wrong_type(name: str, schema: Schema) -> ToolError:
-    return ToolError(f"{name} must be {describe_type(schema)}")
+    return ToolError(f"{name} must be {_describe_type(schema)}")
 
 
 def validate(name: str, value: Any, schema: Schema) -> Any:
@@ -119,3 +81,28 @@ def validate(name: str, value: Any, schema: Schema) -> Any:
         return _CONVERTERS[schema["type"]].validate_python(value)
     except ValidationError:
         raise wrong_type(name, schema) from None
+
+
+def transfer_to_human_agents(state: State, summary: str) -> str:
+    return "Transfer successful"
+
+
+def calculate(state: State, expression: str) -> str:
+    """Upstream uses `eval`. This has bounds on size, but otherwise gives the same results."""
+    if not all(character in "0123456789+-*/(). " for character in expression):
+        raise ToolError("Invalid characters in expression")
+    if len(expression) > _MAX_EXPRESSION_LENGTH:
+        raise ToolError(f"The expression is longer than {_MAX_EXPRESSION_LENGTH} characters")
+    try:
+        value = evaluate_arithmetic(ast.parse(expression.strip(), mode="eval").body, _MAX_BITS)
+        if isinstance(value, complex):
+            raise ToolError("The result is not a real number")
+        return str(round(float(value), 2))
+    except (SyntaxError, TypeError):
+        raise ToolError("The expression is not valid arithmetic") from None
+    except (RecursionError, MemoryError):  # both are how Python's parser refuses deep nesting
+        raise ToolError("The expression is nested too deeply") from None
+    except ZeroDivisionError:
+        raise ToolError("The expression divides by zero") from None
+    except OverflowError:
+        raise ToolError("A number in the expression is too large") from None

@@ -2,24 +2,32 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from goldcall.apis import SchemaError, normalize_parameters
 from goldcall.dialogues import Call, FileError, Tool, ToolResult, parse_json, read_json, validate_json
 
-from .airline import AIRLINE
+from . import airline, retail, toolkit
 from .database import Database
-from .retail import RETAIL
-from .toolkit import DomainTool, Schema, State, ToolError, wrong_type
+from .toolkit import Schema, State, ToolError, wrong_type
 
-Wording = Literal["goldcall", "original", "custom"]
-"""Whose tool descriptions a model reads: ours, upstream's, or those of a file that differs from upstream's."""
-
-_TOOLKITS = {"retail": RETAIL, "airline": AIRLINE}
 _PYTHON_TYPES = {"string": str, "integer": int, "array": list, "object": dict}
+
+
+class _DomainTool(Struct):
+    description: str
+    parameters: dict[str, Schema]
+    writes: bool = False
+
+
+class _Toolkit(Struct):
+    original_digest: str
+    tools: dict[str, _DomainTool]
 
 
 class _Function(Struct):
@@ -32,6 +40,11 @@ class _Definition(Struct):
     function: _Function
 
 
+_TOOLKITS = msgspec.yaml.decode(Path(__file__).with_name("tools.yaml").read_bytes(), type=dict[str, _Toolkit])
+_FUNCTIONS = {"retail": vars(toolkit) | vars(retail), "airline": vars(toolkit) | vars(airline)}
+"""By domain. Each tool's function has the tool's name, and takes a `State` and the arguments."""
+
+
 def writing_tools(domain: str) -> frozenset[str]:
     """The names of the tools that can change the database."""
     return frozenset(name for name, tool in _TOOLKITS[domain].tools.items() if tool.writes)
@@ -42,9 +55,9 @@ def run_tool(domain: str, database: Database, call: Call) -> tuple[Database, Too
     tool = _TOOLKITS[domain].tools.get(call.name)
     if tool is None:
         return database, _failure(f"Tool '{call.name}' not found.")
-    state = State(database)
+    state = State(database, tool.parameters)
     try:
-        value = _call_function(tool, state, _read_arguments(tool, call))
+        value = _call_function(_FUNCTIONS[domain][call.name], state, _read_arguments(tool, call))
         shown = value if isinstance(value, str) else json.dumps(value)
     except ToolError as error:
         return state.database, _failure(str(error))
@@ -57,7 +70,7 @@ def _failure(message: str) -> ToolResult:
     return ToolResult(error=message, shown=f"Error: {message}")
 
 
-def _read_arguments(tool: DomainTool, call: Call) -> dict[str, Any]:
+def _read_arguments(tool: _DomainTool, call: Call) -> dict[str, Any]:
     """A copy of the arguments as plain JSON, since some are stored in the database as given."""
     if unknown := [str(name) for name in call.arguments if name not in tool.parameters]:
         raise ToolError(f"{call.name} has no parameter {', '.join(unknown)}")
@@ -70,12 +83,12 @@ def _read_arguments(tool: DomainTool, call: Call) -> dict[str, Any]:
     return arguments
 
 
-def _call_function(tool: DomainTool, state: State, arguments: dict[str, Any]) -> Any:
+def _call_function(function: Callable[..., Any], state: State, arguments: dict[str, Any]) -> Any:
     try:
-        return tool.function(state, **arguments)
+        return function(state, **arguments)
     except (TypeError, AttributeError, LookupError, OverflowError):
         # Python has tripped over an argument, where upstream's tool does too. Say which, in place of Python's message.
-        for name, schema in tool.parameters.items():
+        for name, schema in state.parameters.items():
             if not _has_type(arguments[name], schema):
                 raise wrong_type(name, schema) from None
         raise ToolError("The call cannot be carried out with these values") from None
@@ -100,8 +113,8 @@ def tool_definitions(domain: str, originals: Path | None = None) -> list[Tool]:
         raise FileError(str(originals), str(error)) from None
 
 
-def tool_wording(domain: str, originals: Path | None = None) -> Wording:
-    """Whose wording `tool_definitions` gives. Only a score with the `original` one is comparable with upstream's."""
+def tool_wording(domain: str, originals: Path | None = None) -> Literal["goldcall", "original", "custom"]:
+    """Whose wording `tool_definitions` gives: ours, upstream's, or that of a file that differs from upstream's."""
     definitions = _read_definitions(domain, originals)
     if definitions is None:
         return "goldcall"
@@ -119,7 +132,7 @@ def _make_tool(name: str, description: str, schema: Schema) -> Tool:
     return Tool(name, description, parameters, written={"description": description, "parameters": schema})
 
 
-def _write_schema(tool: DomainTool) -> Schema:
+def _write_schema(tool: _DomainTool) -> Schema:
     """The parameters in the shape of upstream's, where a list of objects also admits any other object."""
     properties, definitions = dict(tool.parameters), {}
     for name, schema in tool.parameters.items():

@@ -7,10 +7,8 @@ from functools import cache
 import pytest
 
 from goldcall.dialogues import Call
-from goldcall.suites.tau2.airline import AIRLINE
 from goldcall.suites.tau2.database import load_database
-from goldcall.suites.tau2.retail import RETAIL
-from goldcall.suites.tau2.tools import run_tool, tool_definitions, writing_tools
+from goldcall.suites.tau2.tools import _TOOLKITS, run_tool, tool_definitions, writing_tools
 from tests.support import shared, shared_rows
 
 DOMAINS = "data/tau2/data/tau2/domains"
@@ -63,7 +61,7 @@ def test_the_schemas_and_the_initial_hash(domain):
     ours = [{"name": tool.name} | without_descriptions(tool.written) for tool in tool_definitions(domain)]
     assert json.dumps(ours) == json.dumps([tool["function"] for tool in expected["tools"]])
     assert initial(domain).hash() == expected["initial_db_hash"]
-    assert {"retail": RETAIL, "airline": AIRLINE}[domain].original_digest == expected["original_tools_sha256"]
+    assert _TOOLKITS[domain].original_digest == expected["original_tools_sha256"]
 
 
 def test_every_recorded_sequence(domain):

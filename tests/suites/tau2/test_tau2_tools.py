@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -315,7 +314,7 @@ def test_a_file_of_definitions_is_used_and_recognised_by_its_digest(tmp_path, mo
     assert [tool_wording("airline"), tool_wording("retail", path)] == ["goldcall", "goldcall"]
     assert tool_wording("airline", path) == "custom"
     digest = hashlib.sha256(json.dumps(definitions, sort_keys=True).encode()).hexdigest()
-    monkeypatch.setitem(tools._TOOLKITS, "airline", replace(tools.AIRLINE, original_digest=digest))
+    monkeypatch.setattr(tools._TOOLKITS["airline"], "original_digest", digest)
     assert tool_wording("airline", path) == "original"
 
 
