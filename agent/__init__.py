@@ -2,16 +2,16 @@
 
 from .agents import ArgumentEditor, FixedAgent, ModelAgent, RepeatingAgent, apply_edit, parse_reply
 from .backtracking import BacktrackingAgent, BacktrackingEnvironment, BacktrackingScorer
-from .formats.base import READERS, FixedRequestFormat, Format, ToolsKey, is_overlong, merge_assistant_turns, read_reply
-from .formats.blocks import data_block_lines, find_data_block, raise_first_problem, set_data_block
+from .formats.base import FixedRequestFormat, Format, ToolsKey, is_overlong, merge_assistant_turns
 from .formats.bracket import write_call
+from .formats.chat import TextFormat, from_template
 from .formats.descriptions import RewordedFormat, Wording, wording_of, write_descriptions
 from .formats.examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, write_examples
 from .formats.grammar import has_grammar
+from .formats.jinja import MAX_TEMPLATE_BYTES, JinjaProgram
 from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result, normalize_text
-from .formats.recover import recovery_note
-from .formats.template import BUILT_IN, MAX_TEMPLATE_BYTES, JinjaProgram, Template, built_in_template
-from .formats.template_formats import TextFormat, from_template
+from .formats.syntaxes import READERS, read_reply, recovery_note
+from .formats.template import BUILT_IN, Template, built_in_template, data_block_lines, find_data_block, set_data_block
 from .gold_ids import AGENT_ORIGIN, LIVE_ORIGINS, pair_ids, with_actual_ids
 from .history import (
     SaidTurn,
@@ -196,7 +196,6 @@ __all__ = [
     "parse_reply",
     "public_apis",
     "public_url",
-    "raise_first_problem",
     "read_recording",
     "read_reply",
     "recovery_note",

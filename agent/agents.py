@@ -25,8 +25,8 @@ from goldcall.dialogues import (
 from .formats.base import Format, is_overlong
 from .formats.chat import truncate_turn
 from .formats.grammar import grammar_for
+from .formats.jinja import to_json
 from .formats.parse import OVERLONG
-from .formats.template import to_json
 from .loop import Action, Agent
 from .models.base import Emit, Model, Streamed, TooLong
 from .observation import Observation

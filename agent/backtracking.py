@@ -25,7 +25,7 @@ from goldcall.dialogues import (
 )
 
 from .formats.base import Format
-from .formats.template import to_json
+from .formats.jinja import to_json
 from .loop import Action, Agent, Environment, EnvironmentWrapper, Scorer
 from .models.base import Emit
 from .observation import Observation
@@ -134,6 +134,6 @@ def _first_calls(subtree: Sequence[Attempt]) -> ToolCalls | None:
 
 def _describe_first_call(turn: ToolCalls) -> str:
     call, result = turn.calls[0], turn.results[0]
-    outcome = result.shown or to_json(result.output if result.error is None else {"error": result.error})
+    outcome = result.shown or to_json(result.value)
     name, arguments, outcome = (part[:_LONGEST_QUOTE] for part in (call.name, to_json(call.arguments), outcome))
     return f"- {name} with {arguments} gave {outcome}"

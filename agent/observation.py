@@ -33,3 +33,8 @@ class Observation(Record, frozen=True):
     """Send no stop sequence, so that a hallucinated tool result shows. The parser cuts the reply there instead."""
     seed: int | None = None
     """The sampling seed that the suite's protocol sends with each request."""
+
+    @property
+    def available(self) -> tuple[Tool, ...]:
+        """The tools that may be called now."""
+        return (*self.tools, *self.found)

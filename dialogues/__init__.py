@@ -51,7 +51,7 @@ from .files import (
     validate_json,
     write_atomically,
 )
-from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_sent_arguments, read_tagged_json
+from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_tagged_json
 from .lazy_patterns import lazy_regex
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
 from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, parse_recording, read_dialogues
@@ -271,7 +271,6 @@ __all__ = [
     "read_model_calls",
     "read_output",
     "read_rows",
-    "read_sent_arguments",
     "read_stream",
     "read_tagged_json",
     "read_text",

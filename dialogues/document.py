@@ -54,6 +54,10 @@ class Document:
     def report(self, location: Location, cause: str) -> None:
         self.result.report(self.error(location, cause))
 
+    def raise_first_problem(self) -> None:
+        if self.result.problems:
+            raise self.result.problems[0]
+
     def note(self, location: Location, cause: str) -> None:
         self.result.notes.append(self.error(location, cause))
 

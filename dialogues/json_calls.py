@@ -13,26 +13,18 @@ _NAME_KEYS = ("name", "tool_name")
 _METADATA_KEYS = frozenset({"id", "type", "index", "call_id", "tool_call_id"})
 
 
-def read_sent_arguments(text: str) -> dict[str, Any]:
-    """Parse arguments sent as text. Providers send nothing for a call without any, and some encode them twice."""
-    if len(text) > MAX_REPLY:
+def as_arguments(value: Any) -> dict[str, Any]:
+    """Check what a call gives as its arguments: an object, null, or text that is blank or holds an object."""
+    if value is None:
+        return {}
+    if isinstance(value, str) and len(value) > MAX_REPLY:
         raise LiteralError(f"the arguments are longer than {MAX_REPLY:,} characters")
-    value: Any = text
-    for _ in range(2):
+    for _ in range(2):  # some providers encode them twice
         if isinstance(value, str):
             value = read_literal(value) if value.strip() else {}
     if not isinstance(value, dict):
         raise LiteralError("the arguments must be an object of names and values")
     return value
-
-
-def as_arguments(value: Any) -> dict[str, Any]:
-    """Check the value that a call gives as its arguments: an object, an object written as a string, or null."""
-    if isinstance(value, str):
-        return read_sent_arguments(value)
-    if value is not None and not isinstance(value, dict):
-        raise LiteralError("the arguments must be an object of names and values")
-    return value or {}
 
 
 def calls_in_json(value: Any) -> tuple[Call, ...]:

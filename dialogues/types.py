@@ -80,6 +80,11 @@ class ToolResult(Record, frozen=True):
     ends: Literal["answer", "give_up"] | None = None
     """Set by a tool that answers the user or gives up. It counts only on a turn's last call."""
 
+    @property
+    def value(self) -> Any:
+        """The output, or the error as a model is shown it."""
+        return self.output if self.error is None else {"error": self.error}
+
 
 class UserTurn(Record, frozen=True, tag="user"):
     text: str

@@ -5,7 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, Found, ParseError, Scanner, ToolCalls, lazy_regex
+from goldcall.dialogues import NAME_PATTERN, AssistantMessage, Call, Found, Scanner, ToolCalls, lazy_regex
 
 from .parse import Parser, escape_labels, write_message
 
@@ -36,11 +36,7 @@ def _read_call(scanner: Scanner) -> Call:
     return Call(name, scanner.keywords())
 
 
-_PARSER = Parser(_OPENING, lambda text: partial(_find, text), "[ApiName(key='value', count=2)]")
-
-
-def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
-    return _PARSER.read(text)
+read = Parser(_OPENING, lambda text: partial(_find, text), "[ApiName(key='value', count=2)]").read
 
 
 def write(turn: ToolCalls | AssistantMessage, quote_decimals: bool = False) -> str:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import (
     SEARCH,
-    AssistantMessage,
     AssistantTurn,
     Document,
     Reply,
@@ -29,8 +28,7 @@ from goldcall.dialogues import (
 )
 
 from ..observation import Observation
-from .base import Format, ToolsKey
-from .blocks import raise_first_problem
+from .base import Format, FormatWrapper, ToolsKey
 
 
 class Wording(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -55,7 +53,7 @@ def read_descriptions(document: Document) -> dict[str, Wording]:
     for name, value in (tools or {}).items():
         given = {"description": value} if isinstance(value, str) else value
         descriptions[name] = document.validate(given, Wording, (0, normalize_key(name)), name)
-        raise_first_problem(document)
+        document.raise_first_problem()
     return descriptions
 
 
@@ -81,12 +79,12 @@ def check_descriptions(document: Document, tools: Iterable[Tool]) -> None:
                 raise document.error((*location, "parameters", normalize_key(parameter)), cause)
 
 
-class RewordedFormat(Format):
+class RewordedFormat(FormatWrapper):
     """A format whose requests have other descriptions, wherever a tool is listed or found."""
 
     def __init__(self, inner: Format, descriptions: Mapping[str, Wording]) -> None:
-        self.name, self.syntax, self.source, self.examples = inner.name, inner.syntax, inner.source, inner.examples
-        self._inner, self._descriptions = inner, descriptions
+        super().__init__(inner)
+        self._descriptions = descriptions
         self._cached_tools = lru_cache(256)(self._reword_tools)  # the layout's own cache needs the same objects
 
     def request(self, observation: Observation) -> Request:
@@ -94,9 +92,6 @@ class RewordedFormat(Format):
 
     def read(self, reply: Reply, observation: Observation) -> AssistantTurn:
         return self._inner.read(reply, self._reword(observation))  # a reply may repeat a result as it was shown
-
-    def write(self, turn: ToolCalls | AssistantMessage, observation: Observation) -> Reply:
-        return self._inner.write(turn, observation)
 
     def _reword(self, observation: Observation) -> Observation:
         return replace(
@@ -132,11 +127,10 @@ def _reword_tool(tool: Tool, wording: Wording) -> Tool:
     parameters, written = copy.deepcopy(tool.parameters), copy.deepcopy(tool.written)
     definition = {"description": tool.description}
     applied = _apply_wording(wording, definition, parameters.get("properties"))
-    if (
-        written is not None
-        and _apply_wording(wording, written, written.get("parameters", {}).get("properties")) != applied
-    ):
-        written = None  # a field lies behind a reference, which only the normalised schema has written out
+    if written is not None:
+        fields = written.get("parameters", {}).get("properties")
+        if _apply_wording(wording, written, fields) != applied:
+            written = None  # a field lies behind a reference, which only the normalised schema has written out
     return replace(tool, description=definition["description"], parameters=parameters, written=written)
 
 

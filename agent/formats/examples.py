@@ -4,7 +4,7 @@ The built-in examples' tools are made up and belong to no suite, so they give no
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -19,12 +19,11 @@ from goldcall.dialogues import (
     Tool,
     ToolCalls,
     ToolResult,
-    Turn,
     UserTurn,
     dump_yaml,
 )
 
-from .blocks import raise_first_problem
+from ..observation import Observation
 
 
 class Example(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -78,24 +77,18 @@ MAX_EXAMPLES = len(BUILT_IN_EXAMPLES)
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object"}
 
 
-def example_turns(
-    search: bool, examples: Sequence[Example] = BUILT_IN_EXAMPLES
-) -> list[tuple[tuple[Turn, ...], tuple[Tool, ...]]]:
-    """Return each example's turns, and the tool that it calls, if any. With `search`, it finds that tool first."""
-    return [_write_turns(example, search) for example in examples]
-
-
-def _write_turns(example: Example, search: bool) -> tuple[tuple[Turn, ...], tuple[Tool, ...]]:
+def example_conversation(example: Example, search: Sequence[Tool]) -> Observation:
+    """The example's turns and tools. If `search` holds API Search, the example finds its tool with that first."""
+    user = UserTurn(example.user)
     if not example.call:
-        return (UserTurn(example.user), AssistantMessage(example.say, example.thought)), ()
-    turns: list[Turn] = [UserTurn(example.user)]
+        return Observation((user, AssistantMessage(example.say, example.thought)), tuple(search))
     tool = _define_tool(example)
-    if search:
-        call = Call(SEARCH, {"keywords": example.keywords or example.description})
-        turns.append(ToolCalls((call,), (ToolResult([describe_tool(tool)]),), "I need an API for this."))
-    call = Call(example.call, example.arguments)
-    turns += [ToolCalls((call,), (ToolResult(example.result),), example.thought), AssistantMessage(example.say)]
-    return tuple(turns), (tool,)
+    call = ToolCalls((Call(example.call, example.arguments),), (ToolResult(example.result),), example.thought)
+    if not search:
+        return Observation((user, call, AssistantMessage(example.say)), (tool,))
+    query = Call(SEARCH, {"keywords": example.keywords or example.description})
+    found = ToolCalls((query,), (ToolResult([describe_tool(tool)]),), "I need an API for this.")
+    return Observation((user, found, call, AssistantMessage(example.say)), tuple(search), (tool,))
 
 
 def _define_tool(example: Example) -> Tool:
@@ -120,25 +113,23 @@ def read_examples(document: Document) -> tuple[Example, ...]:
     examples = []
     for index, row in enumerate(rows or ()):
         example = document.validate(row, Example, (0, index), "an example")
-        raise_first_problem(document)
-        if problem := _find_problem(example):
-            key, cause = problem
+        document.raise_first_problem()
+        for key, cause in _find_problems(example):
             raise document.error((0, index, key), cause)
         examples.append(example)
     return tuple(examples)
 
 
-def _find_problem(example: Example) -> tuple[str, str] | None:
-    """The key at fault, and the cause."""
+def _find_problems(example: Example) -> Iterator[tuple[str, str]]:
+    """Yield each key at fault, with the cause."""
     for key in ("user", "say", *(["description"] if example.call else [])):
         if not getattr(example, key).strip():
-            return key, f"this example needs some text under {key}"
+            yield key, f"this example needs some text under {key}"
     if example.call and not re.fullmatch(NAME_PATTERN, example.call):
-        return "call", "call is a tool's name alone; its arguments go under arguments"
+        yield "call", "call is a tool's name alone; its arguments go under arguments"
     for key in ("description", "keywords", "arguments", "result"):
         if getattr(example, key) and not example.call:
-            return key, f"{key} belongs to a call, and this example has none"
-    return None
+            yield key, f"{key} belongs to a call, and this example has none"
 
 
 def write_examples(examples: Sequence[Example]) -> str:

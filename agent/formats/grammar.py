@@ -61,11 +61,7 @@ def has_grammar(format: Format) -> bool:
 def grammar_for(format: Format, observation: Observation) -> str:
     """Build the grammar of the next turn in a text format. If no available tool can be called, it admits a message."""
     rules = _Rules()
-    tools = [
-        tool
-        for tool in (*observation.tools, *observation.found)
-        if observation.wants != "reply" and _is_callable(tool, format)
-    ]
+    tools = [tool for tool in observation.available if observation.wants != "reply" and _is_callable(tool, format)]
     turns = [_calls_rule(rules, format, tools)] if tools else []
     if observation.wants != "call" or not tools:
         turns.append(_message_rule(rules, format))

@@ -10,7 +10,6 @@ from goldcall.dialogues import (
     Call,
     Found,
     LiteralError,
-    ParseError,
     Scanner,
     ToolCalls,
     calls_in_json,
@@ -18,13 +17,12 @@ from goldcall.dialogues import (
     read_tagged_json,
 )
 
-from .parse import Parser, escape_labels, write_message
+from .parse import FENCE, Parser, escape_labels, write_message
 
 _TAG = "<tool_call>"
 _WRAPPER_KEYS = frozenset({"function", "tool_calls"})
 _START = rf"""{_TAG}|(?:[\[［]\s*+)?[{{｛](?=\s*+(?:["'“‘「＂＇]|\w++\s*+[:：]))"""
 _TO_PARENTHESES = str.maketrans("{}[]｛｝", "()()（）")
-_FENCE = re.compile(r"(?:\s|```\w*+|[`*])*+")
 _TOKEN = re.compile(
     r"""(?P<open>[{｛])|(?P<close>[}｝])|(?P<quote>["'“‘]?)(?P<key>\w++)(?:(?P=quote)|[”’])\s*+[:：]"""
     r"""|"(?:[^"\\]|\\.)*+"?|\w++""",
@@ -59,8 +57,8 @@ class _Finder:
     def _read_tagged(self, at: int) -> Found:
         if not opens_call(self._text, at - len(_TAG), at):
             return Found(at, free_text=_TAG)
-        fence = _FENCE.match(self._text, at)
-        scanner = Scanner(self._text, fence.end() if fence else at)
+        scanner = Scanner(self._text, at)
+        scanner.match(FENCE)
         calls = read_tagged_json(scanner)
         return Found(scanner.position, calls)
 
@@ -85,11 +83,7 @@ def _looks_like_call(keys: set[str], *, closed: bool) -> bool:
     return bool(distinctive) and distinctive <= (_WRAPPER_KEYS if closed else _WRAPPER_KEYS | ARGUMENT_KEYS | {"name"})
 
 
-_PARSER = Parser(_START, _Finder, '{"name": "ApiName", "arguments": {"key": "value"}}')
-
-
-def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
-    return _PARSER.read(text)
+read = Parser(_START, _Finder, '{"name": "ApiName", "arguments": {"key": "value"}}').read
 
 
 def write(turn: ToolCalls | AssistantMessage) -> str:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from goldcall.dialogues import (
     MAX_REPLY,
     AssistantMessage,
+    AssistantTurn,
     Finder,
     ParseError,
     Reply,
@@ -32,6 +33,8 @@ OTHER_SYNTAX = "The call is not in the syntax that was asked for."
 
 BOLD = r"(?:\*{1,3}+|__|`)?"
 COLON = rf"(?: [0-9]{{1,3}})?{BOLD}[ \t]*+[:：]{BOLD}"
+FENCE = lazy_regex(r"(?:\s|```\w*+|[`*])*+")
+"""What may stand between a label or a tag and its JSON."""
 _AFTER_REASONING = r"(?<=[>\]▷l])(?:(?<=think[>▷])|(?<=thinking>)|(?<=/THINK\])|(?<=\|>)|(?<=assistantfinal))"
 LINE_START = rf"(?:^|{_AFTER_REASONING})[ \t]*+(?:#++[ \t]*+)?{BOLD}"
 ANSWER = "F(?i:inal[ _]answer)"
@@ -68,7 +71,7 @@ class Parser:
         self._finder = finder
         self._sample = sample
 
-    def read(self, text: str) -> ToolCalls | AssistantMessage | ParseError:
+    def read(self, text: str) -> AssistantTurn:
         if len(text) > MAX_REPLY:
             return ParseError(text, OVERLONG)
         scan = self._scanner.scan(text, self._finder)
@@ -144,11 +147,11 @@ _RESULT_MARKER = result_marker()
 
 
 def flag_hallucinated_result(
-    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError],
+    read: Callable[[Reply], AssistantTurn],
     reply: Reply,
     observation: Observation,
     marker: re.Pattern[str] = _RESULT_MARKER,
-) -> ToolCalls | AssistantMessage | ParseError:
+) -> AssistantTurn:
     """Parse the reply with `read`, and record any hallucinated result on the turn."""
     turn = read(reply)
     if not marker.search(reply.text) or (isinstance(turn, ToolCalls) and _all_in_arguments(read, reply, marker)):
@@ -172,9 +175,7 @@ def flag_hallucinated_result(
     return turn
 
 
-def _all_in_arguments(
-    read: Callable[[Reply], ToolCalls | AssistantMessage | ParseError], reply: Reply, marker: re.Pattern[str]
-) -> bool:
+def _all_in_arguments(read: Callable[[Reply], AssistantTurn], reply: Reply, marker: re.Pattern[str]) -> bool:
     """Whether every marker is inside a call's arguments.
 
     The markers are tagged and the whole text is parsed again, because a call cut at a marker could parse as another.
@@ -186,16 +187,14 @@ def _all_in_arguments(
     return json.dumps([call.arguments for call in turn.calls], ensure_ascii=False).count(_TAG) >= count
 
 
-def _is_bad_call(turn: ToolCalls | AssistantMessage | ParseError) -> bool:
+def _is_bad_call(turn: AssistantTurn) -> bool:
     return isinstance(turn, ParseError) and turn.cause == "bad_format"
 
 
 def _repeats_real_result(written: str, observation: Observation) -> bool:
     """Whether the text repeats a real result. Before any new call, that is not a hallucination."""
     results = (result for turn in observation.history if isinstance(turn, ToolCalls) for result in turn.results)
-    values = (
-        result.shown or (result.output if result.error is None else {"error": result.error}) for result in results
-    )
+    values = (result.shown or result.value for result in results)
     letters = normalize_text(written)
     return any(letters in normalize_text(json.dumps(value, ensure_ascii=False)) for value in values)
 

@@ -10,14 +10,13 @@ from goldcall.dialogues import (
     Call,
     Found,
     LiteralError,
-    ParseError,
     Scanner,
     ToolCalls,
     as_arguments,
     lazy_regex,
 )
 
-from .parse import ANSWER, BOLD, COLON, Parser, escape_labels, label, write_message
+from .parse import ANSWER, BOLD, COLON, FENCE, Parser, escape_labels, label, write_message
 
 _ACTION = "A(?i:ction)"
 _INPUT = "A(?i:ction[ _]input)"
@@ -30,8 +29,6 @@ _NEXT = lazy_regex(rf"{_LABEL.pattern}|(?P<inline>{BOLD}{_INPUT}{COLON})|{REASON
 _NAME = lazy_regex(rf"{NAME_PATTERN}(?:[/:]{NAME_PATTERN})*+")
 _NO_ACTION = lazy_regex(rf"\(?(?:none|null|n/a|no action)(?!\.?+(?!\.){NAME_PATTERN})", re.IGNORECASE)
 _ANSWER = lazy_regex(ANSWER)
-_FENCE = lazy_regex(r"(?:\s|```\w*+|[`*])*+")
-_LINE = lazy_regex(r".*+")
 _WRAPPING = " \t\r\n`*\"'“”‘’[]【】「」\u3000"
 
 
@@ -62,7 +59,8 @@ class _Finder:
         if input_at is None and self._in_final_answer:
             return Found(match.end(), free_text=match[0])
         if _NO_ACTION.match(name):
-            return Found(_skip(_LINE, text, input_at or text.index(first, match.end())))
+            line_end = text.find("\n", input_at or text.index(first, match.end()))
+            return Found(len(text) if line_end < 0 else line_end)
         if _ANSWER.fullmatch(name):
             self._in_final_answer = True
             return Found(input_at or text.index(first, match.end()) + len(first), free_text="Final Answer: ")
@@ -75,7 +73,8 @@ class _Finder:
         return Found(end, (Call(name, {}),))
 
     def _read_input(self, name: str, at: int) -> Found:
-        scanner = Scanner(self._text, _skip(_FENCE, self._text, at))
+        scanner = Scanner(self._text, at)
+        scanner.match(FENCE)
         line = self._text.rfind("\n", at, scanner.position) + 1 or scanner.position
         if not scanner.peek() or _NEXT.match(self._text, line):  # left blank; `read_reply` sees to a cut-off reply
             return Found(at, (Call(name, {}),))
@@ -83,16 +82,7 @@ class _Finder:
         return Found(scanner.position, (Call(name, arguments),))
 
 
-def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
-    found = pattern.match(text, at)
-    return found.end() if found else at
-
-
-_PARSER = Parser(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}')
-
-
-def read(text: str) -> ToolCalls | AssistantMessage | ParseError:
-    return _PARSER.read(text)
+read = Parser(_START, _Finder, '\nAction: ApiName\nAction Input: {"key": "value"}').read
 
 
 def write(turn: ToolCalls | AssistantMessage) -> str:

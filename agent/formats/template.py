@@ -1,151 +1,66 @@
-"""Prompt templates: Jinja files whose blocks hold a format's wording, run in a sandbox with limits on time and size."""
+"""Prompt templates: Jinja files whose blocks hold a format's wording.
 
-import json
-import math
+Two blocks hold YAML, which Jinja never sees: the few-shot examples, and the descriptions of tools.
+"""
+
 import re
-import time
-import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from jinja2 import nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.visitor import NodeTransformer
 
 from goldcall.apis import describe_tool
-from goldcall.dialogues import SEARCH, Call, FileError, Tool, ToolResult, UserError, did_you_mean, read_text
+from goldcall.dialogues import (
+    SEARCH,
+    Call,
+    Document,
+    FileError,
+    LoadResult,
+    Tool,
+    ToolResult,
+    UserError,
+    did_you_mean,
+    line_at,
+    parse_yaml_document,
+    read_text,
+)
 
-from .base import SYNTAXES
-from .blocks import DATA_BLOCKS, find_template_block, hide_data_blocks, read_data_blocks
 from .descriptions import check_descriptions, read_descriptions
 from .examples import BUILT_IN_EXAMPLES, MAX_EXAMPLES, Example, read_examples
+from .jinja import JinjaProgram, RawJson, to_json
+from .syntaxes import SYNTAXES
 
 _FOLDER = Path(__file__).parent / "templates"
 BUILT_IN = tuple(sorted(path.stem for path in _FOLDER.glob("*.jinja")))
-_BLOCKS = ("system", "apis", "result", "unreadable", "cue", *DATA_BLOCKS)
+_DATA_BLOCKS = ("examples", "descriptions")
+_BLOCKS = ("system", "apis", "result", "unreadable", "cue", *_DATA_BLOCKS)
 _SYNTAXES = sorted([*SYNTAXES, "native"])
 
-MAX_TEMPLATE_BYTES = 2**20
-_FILENAME = "<prompt template>"
-MAX_TEXT = 20_000_000
-MAX_SECONDS = 2
-_MAX_FACTOR = 10_000
-_DEADLINE = ContextVar("deadline", default=math.inf)
-
-
-class _RawJson(str):
-    """Text that the `json` filter passes through: it is JSON already, though it may be truncated."""
-
-
-def to_json(value: Any) -> str:
-    return str(value) if isinstance(value, _RawJson) else json.dumps(value, ensure_ascii=False)
-
-
-class JinjaProgram:
-    """Compiled Jinja source from a user. Whatever it raises becomes a FileError with the line."""
-
-    def __init__(self, source: str, origin: Path | str) -> None:
-        self._origin = origin
-        try:
-            self.tree: nodes.Template = _LimitChecks().visit(_ENVIRONMENT.parse(source)).set_environment(_ENVIRONMENT)
-            code = _ENVIRONMENT.compile(self.tree, filename=_FILENAME)
-        except jinja2.TemplateSyntaxError as error:
-            raise FileError(origin, str(error.message), error.lineno) from error
-        except (RecursionError, SyntaxError, ValueError) as error:
-            raise FileError(origin, "the template is nested too deeply or holds too long a number") from error
-        self.template = jinja2.Template.from_code(_ENVIRONMENT, code, _ENVIRONMENT.make_globals(None))
-
-    def render(self, values: Mapping[str, Any]) -> str:
-        return self.run(self.template.root_render_func(self.template.new_context(dict(values))))
-
-    def run(self, pieces: Iterable[str]) -> str:
-        """Join the output of one of the template's render functions, enforcing the limits."""
-        output, length = [], 0
-        outer = _DEADLINE.set(time.thread_time() + MAX_SECONDS)
-        try:
-            for piece in pieces:
-                output.append(piece)
-                if (length := length + len(piece)) > MAX_TEXT:
-                    _check_limits(length)
-        except Exception as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _FILENAME]
-            line = self.template.get_corresponding_lineno(lines[-1]) if lines and lines[-1] else None
-            raise FileError(self._origin, str(error) or type(error).__name__, line) from error
-        finally:
-            _DEADLINE.reset(outer)
-        return "".join(output)
-
-
-def _check_limits(length: int = 0) -> None:
-    if length > MAX_TEXT:
-        raise jinja2.TemplateError(f"the template writes more than {MAX_TEXT:,} characters")
-    if time.thread_time() > _DEADLINE.get():
-        raise jinja2.TemplateError(f"the template runs for more than {MAX_SECONDS} seconds")
-
-
-def _check_value(value: Any) -> Any:
-    _check_limits(len(value) if isinstance(value, str | list | tuple) else 0)
-    return value
-
-
-def _check_items(items: Iterable[Any]) -> Iterator[Any]:
-    return map(_check_value, items)
-
-
-class _LimitChecks(NodeTransformer):
-    """Adds limit checks to loops and to `~`. Jinja's sandbox intercepts only calls and arithmetic."""
-
-    def visit_For(self, node: nodes.For) -> nodes.Node:
-        node.iter = _apply_filter("_check_items", node.iter)
-        return self.generic_visit(node)
-
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
-        return _apply_filter("_check_value", self.generic_visit(node))
-
-
-def _apply_filter(filter: str, node: nodes.Node) -> nodes.Filter:
-    return nodes.Filter(node, filter, [], [], None, None, lineno=node.lineno)
-
-
-class _LimitedSandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["+", "*", "**"])
-
-    def call(self, context: Any, called: Any, /, *args: Any, **kwargs: Any) -> Any:
-        _check_limits()
-        return _check_value(super().call(context, called, *args, **kwargs))
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator != "+":
-            factors = [abs(side) for side in (left, right) if isinstance(side, int)]
-            if operator == "**" or max(factors, default=0) > _MAX_FACTOR:
-                raise jinja2.TemplateError(f"powers, and factors above {_MAX_FACTOR:,}, are not allowed")
-            _check_limits(math.prod(factors) * sum(len(side) for side in (left, right) if isinstance(side, Sized)))
-        return _check_value(super().call_binop(context, operator, left, right))
-
-
-# Unoptimised, since the optimiser would run filters while compiling, outside the limits.
-_ENVIRONMENT = _LimitedSandbox(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, optimized=False)
-_ENVIRONMENT.filters |= {"json": to_json, "tojson": to_json}  # Jinja's own tojson escapes for HTML
-_ENVIRONMENT.filters |= {"_check_value": _check_value, "_check_items": _check_items}
+# A tag in a comment, an expression or a raw section opens no block.
+_SKIPPED = r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%[-+]?\s*raw\b.*?(?:endraw|\Z)"
+_BLOCK = r"\{%[-+]?\s*block\s+(?P<name>NAMES)\s*[-+]?%\}(?P<body>.*?)(?:(?P<end>\{%[-+]?\s*endblock[\w\s+-]*%\})|\Z)"
 
 
 class Template:
-    """A validated template. A block that it lacks comes from the built-in template of its syntax."""
+    """A validated template. A block that it lacks comes from the built-in template of its syntax.
+
+    A file with text and no Jinja blocks is the system message.
+    """
 
     def __init__(self, source: str, origin: str) -> None:
         self.source, self.origin = source, origin
-        self._data = data = read_data_blocks(source, origin)
+        self._data = data = _read_data_blocks(source, origin)
         self.examples = read_examples(data["examples"]) if "examples" in data else None
         """The file's own few-shot examples, if it has that block."""
         self.descriptions = read_descriptions(data["descriptions"]) if "descriptions" in data else {}
-        self._program = JinjaProgram(hide_data_blocks(source), origin)
+        self._program = JinjaProgram(_hide_data_blocks(source), origin)
         self._jinja, tree = self._program.template, self._program.tree
         self.syntax = self._declared_syntax(tree)
         self._check_blocks(tree)
+        is_system_message = not self._jinja.blocks and any(_stray_lines(tree))
+        self._blocks = {"system": self._jinja.root_render_func} if is_system_message else self._jinja.blocks
         self._globals: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._render_cue)  # a prompt holds one for each earlier step too
         self._validate(tree)
@@ -168,16 +83,16 @@ class Template:
     def add_instruction(self, sentence: str) -> str:
         """Return the source with a sentence at the end of its system message, unless it is there already."""
         line = f"{{{{ {to_json(sentence)} }}}}" if re.search(r"\{[{%#]", sentence) else sentence
-        source, blocks = self.source, self._jinja.blocks
+        source, blocks = self.source, self._blocks
         if line in source:
             return source
-        if not blocks:
+        if blocks and not self._jinja.blocks:
             return f"{source.rstrip()}\n{line}\n"
         if "system" not in blocks:  # a system block of its own would also end the use of the built-in tool list
             built_in = built_in_template(self.syntax).source
-            inherited = (find_template_block(built_in, name) for name in ("system", "apis") if name not in blocks)
+            inherited = (_find_template_block(built_in, name) for name in ("system", "apis") if name not in blocks)
             source = "\n\n".join([source.rstrip(), *(block[0] for block in inherited if block)]) + "\n"
-        if not (system := find_template_block(source, "system")):
+        if not (system := _find_template_block(source, "system")):
             raise FileError(self.origin, "the end of its system block cannot be found; add the sentence by hand")
         before, after = source[: system.end("body")], source[system.end("body") :]
         return f"{before.rstrip()}\n{line}\n{after}"
@@ -188,19 +103,16 @@ class Template:
 
     def apis(self, tools: Sequence[Tool]) -> str:
         """The tool list before the first user turn. Empty if a custom system message lists the tools instead."""
-        blocks = self._jinja.blocks
-        if "apis" not in blocks and ("system" in blocks or not blocks):
-            return ""
-        return self._render("apis", tools=list(map(describe_tool, tools)))
+        if "apis" in self._blocks:
+            return self._render("apis", tools=list(map(describe_tool, tools)))
+        return "" if "system" in self._blocks else built_in_template(self.syntax).apis(tools)
 
     def result(self, call: Call, result: ToolResult, quote_text: bool = True) -> str:
-        value = result.output if result.error is None else {"error": result.error}
-        if isinstance(value, str) and not quote_text:
-            value = _RawJson(value)
-        value = _RawJson(result.shown) if result.shown else value
-        text = self._render("result", name=call.name, result=value)
-        is_unchanged = not quote_text and isinstance(value, str) and text == value.strip()
-        return str(value) if is_unchanged else text  # rendering strips the text
+        value = RawJson(result.shown) if result.shown else result.value
+        if quote_text or not isinstance(value, str):
+            return self._render("result", name=call.name, result=value)
+        text = self._render("result", name=call.name, result=RawJson(value))
+        return str(value) if text == value.strip() else text  # rendering strips the text
 
     def unreadable(self, reason: str) -> str:
         """The feedback on a parse error."""
@@ -214,11 +126,9 @@ class Template:
         return self._render("cue", wants=wants, names=list(names))
 
     def _render(self, block: str, **values: Any) -> str:
-        blocks = self._jinja.blocks
-        if block not in blocks and (blocks or block != "system"):
+        if block not in self._blocks:
             return built_in_template(self.syntax)._render(block, **values)
-        render = blocks.get(block, self._jinja.root_render_func)
-        return self._program.run(render(self._jinja.new_context(self._globals | values))).strip()
+        return self._program.run(self._blocks[block](self._jinja.new_context(self._globals | values))).strip()
 
     def _validate(self, tree: nodes.Template) -> None:
         """Render every block, to fail now rather than mid-run. Also collects the top-level variables and macros."""
@@ -261,7 +171,7 @@ def _stray_lines(node: nodes.Node) -> Iterator[int]:
         if isinstance(child, nodes.TemplateData):
             if text := child.data.lstrip():
                 yield child.lineno + child.data.removesuffix(text).count("\n")
-        elif isinstance(node, nodes.Output):
+        elif isinstance(node, nodes.Output) or isinstance(child, nodes.Include | nodes.Extends | nodes.CallBlock):
             yield child.lineno
         elif not isinstance(child, nodes.Block | nodes.Macro | nodes.AssignBlock):
             yield from _stray_lines(child)
@@ -270,3 +180,57 @@ def _stray_lines(node: nodes.Node) -> Iterator[int]:
 @cache
 def built_in_template(name: str) -> Template:
     return Template(read_text(_FOLDER / f"{name}.jinja"), name)
+
+
+# Finding and changing the blocks in a template's text
+
+
+def _find_blocks(source: str, *names: str) -> Iterator[re.Match[str]]:
+    pattern = f"{_SKIPPED}|{_BLOCK.replace('NAMES', '|'.join(names))}"
+    return (match for match in re.finditer(pattern, source, re.DOTALL) if match["name"])
+
+
+def find_data_block(source: str, name: str) -> re.Match[str] | None:
+    return next((block for block in _find_blocks(source, *_DATA_BLOCKS) if block["name"] == name), None)
+
+
+def _find_template_block(source: str, name: str) -> re.Match[str] | None:
+    return next(_find_blocks(_hide_data_blocks(source), name), None)
+
+
+def _hide_data_blocks(source: str) -> str:
+    """Turn them into blank comments of the same size, so that every line keeps its number."""
+    for block in list(_find_blocks(source, *_DATA_BLOCKS)):
+        blank = re.sub(r"[^\n]", " ", block[0][2:-2])
+        source = f"{source[: block.start()]}{{#{blank}#}}{source[block.end() :]}"
+    return source
+
+
+def _read_data_blocks(source: str, origin: str) -> dict[str, Document]:
+    """Parse each, by its name. A document's lines are those of the whole file."""
+    documents = {}
+    for block in _find_blocks(source, *_DATA_BLOCKS):
+        name, line = block["name"], line_at(source, block.start())
+        if name in documents:
+            raise FileError(origin, f"the block {name} is given twice", line)
+        if not block["end"]:
+            raise FileError(origin, f"the block {name} has no {{% endblock %}}", line)
+        padding = "\n" * source.count("\n", 0, block.start("body"))
+        documents[name] = parse_yaml_document(padding + block["body"], Path(origin), LoadResult())
+        documents[name].raise_first_problem()
+    return documents
+
+
+def set_data_block(source: str, name: str, body: str | None) -> str:
+    """Replace the block, or add it at the end. None removes it."""
+    text = "" if body is None else f"{{% block {name} %}}\n{body}{{% endblock %}}"
+    if not (block := find_data_block(source, name)):
+        return f"{source.rstrip()}\n\n{text}\n" if text else source
+    before, after = source[: block.start()], source[block.end() :]
+    return f"{before}{text}{after}" if text else before.rstrip() + after
+
+
+def data_block_lines(source: str) -> list[range]:
+    """The lines of YAML, counted from 0."""
+    blocks = _find_blocks(source, *_DATA_BLOCKS)
+    return [range(line_at(source, block.start("body")), line_at(source, block.end("body")) - 1) for block in blocks]

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Reply, Request, lazy_regex
 
+from ..tool_schemas import add_strict, rename_parameters, type_tuple_items
 from .errors import TransportError
-from .tool_schemas import add_strict, rename_parameters, type_tuple_items
 
 _Message = dict[str, Any]
 

@@ -19,6 +19,7 @@ import msgspec
 from goldcall import __version__
 from goldcall.dialogues import Request
 
+from ..tool_schemas import remove_strictness
 from .base import ModelUnusable, Price
 from .errors import (
     MAX_ERROR_BODY,
@@ -254,23 +255,10 @@ def _build_body(route: DirectRoute, request: Request, stream: bool) -> Json:
     if route.info.get("supports_reasoning") and "max_tokens" in body:
         body["max_completion_tokens"] = body.pop("max_tokens")
     if request.tools:
-        body["tools"] = _remove_strictness(request.tools) if route.provider == "hosted_vllm" else request.tools
+        body["tools"] = remove_strictness(request.tools) if route.provider == "hosted_vllm" else request.tools
     if stream:
         body["stream"] = True
     return body
-
-
-def _remove_strictness(value: Any) -> Any:
-    """Leave out `strict` and `additionalProperties: false`, which some versions of vLLM refuse."""
-    if isinstance(value, list):
-        return [_remove_strictness(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: _remove_strictness(item)
-        for key, item in value.items()
-        if not ((key == "strict" and isinstance(item, bool)) or (key == "additionalProperties" and item is False))
-    }
 
 
 # Errors

@@ -18,6 +18,7 @@ from goldcall.dialogues import Reply, Request, Usage, sanitize_text
 
 from ..formats.base import is_overlong
 from ..observation import Observation
+from ..tool_schemas import restore_parameters
 from .adapt import (
     OMIT_STOP,
     RENAME_PARAMETERS,
@@ -33,7 +34,6 @@ from .errors import TransportError
 from .litellm import OLLAMA, LiteLLMTransport
 from .secrets import redact_secrets, register_headers
 from .stream import ReplyBuilder, has_reasoning, is_empty
-from .tool_schemas import restore_parameters
 
 TransportChoice = Literal["auto", "litellm"]
 

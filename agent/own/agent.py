@@ -35,7 +35,7 @@ from goldcall.dialogues import (
 )
 
 from ..agents import ModelAgent
-from ..formats.template import to_json
+from ..formats.jinja import to_json
 from ..history import history, is_finished, search_hits
 from ..loop import Action, Environment, EnvironmentWrapper, Scorer, User, advance, execute
 from ..models.base import Emit, ModelError, Price, Working

@@ -24,14 +24,14 @@ from goldcall.dialogues import (
     Turn,
     Usage,
     UserTurn,
+    as_arguments,
     parse_message,
     read_output,
-    read_sent_arguments,
     sanitize_text,
     to_chat_messages,
 )
 
-from ..formats.template import to_json
+from ..formats.jinja import to_json
 from ..gold_ids import AGENT_ORIGIN
 from ..history import calls_in
 from .frameworks import is_framework_result, read_framework_result, read_run_item
@@ -162,7 +162,7 @@ class _ReturnedCall:
         if not name:
             return ParseError(text, "The call has no name.")
         try:
-            return Call(sanitize_text(name), read_sent_arguments(text), self.part.id)
+            return Call(sanitize_text(name), as_arguments(text), self.part.id)
         except LiteralError as error:
             return ParseError(sanitize_text(f"{name}({text})"), f"The arguments are not a JSON object: {error}")
 

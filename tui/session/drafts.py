@@ -21,7 +21,6 @@ from goldcall.agent import (
     Wording,
     estimate_tokens,
     find_data_block,
-    raise_first_problem,
     set_data_block,
     wording_of,
     write_descriptions,
@@ -240,7 +239,7 @@ class RequestDraft(Draft):
     def build_request(self, text: str) -> Request:
         document = parse_yaml_document(text, Path(_ORIGIN), LoadResult())
         written = document.validate(document.values[0], _WrittenRequest, (0,), "a request")
-        raise_first_problem(document)
+        document.raise_first_problem()
         if not written.messages:
             raise document.error((0, "messages"), "a request needs a message")
         for index, message in enumerate(written.messages):

@@ -128,3 +128,24 @@ def test_an_instruction_ends_the_system_message_and_changes_nothing_else(source)
     assert new[0]["content"] == f"{old[0]['content']}\n{sentence}"
     assert new[1:] == old[1:]
     assert Template(edited, "mine").add_instruction(sentence) == edited
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize(
+    ("block", "body"), [("examples", EXAMPLES), ("descriptions", DESCRIPTIONS), ("examples", None)]
+)
+def test_a_file_with_no_wording_of_its_own_has_the_built_in_templates(name, block, body):
+    def requests(source):
+        format, suite = format_of(source)
+        return requests_of(format, suite, [suite.by_id[ALARM]])
+
+    bare = set_data_block(f'{{# Mine. #}}\n{{% set syntax = "{name}" %}}\n', block, body)
+    whole = set_data_block(built_in_template(name).source, block, body)
+    assert requests(bare) == requests(whole)
+    assert requests(Template(bare, "a").add_instruction("Go.")) == requests(Template(whole, "b").add_instruction("Go."))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_file_may_change_one_block_alone(name):
+    format, suite = format_of(f'{{% set syntax = "{name}" %}}{{% block cue %}}Go.{{% endblock %}}')
+    assert requests_of(format, suite, [suite.by_id[ALARM]])[0].messages[-1]["content"].endswith("Go.")

@@ -145,7 +145,7 @@ def test_blocks_see_top_level_names_and_the_rest_stays_built_in():
 )
 def test_a_broken_template_is_refused_at_once_with_its_line(monkeypatch, source, message):
     if "seconds" in message:
-        monkeypatch.setattr("goldcall.agent.formats.template.MAX_SECONDS", 0.05)
+        monkeypatch.setattr("goldcall.agent.formats.jinja.MAX_SECONDS", 0.05)
     with pytest.raises(FileError, match=f"(?s)^mine, {message}"):
         Template(source, "mine")
 

@@ -160,7 +160,7 @@ def check(format, text, observation):
     assert isinstance(
         turn, {"call": ToolCalls, "reply": AssistantMessage, "either": ToolCalls | AssistantMessage}[observation.wants]
     ), (text, turn)
-    available = {tool.name: tool for tool in (*observation.tools, *observation.found)}
+    available = {tool.name: tool for tool in observation.available}
     for call in getattr(turn, "calls", ()):
         coerce_arguments(available[call.name], call.arguments)
     return [call.name for call in turn.calls] if isinstance(turn, ToolCalls) else ["reply"]

@@ -12,7 +12,7 @@ from goldcall.dialogues import (
     LiteralError,
     ParseError,
     ToolCalls,
-    read_sent_arguments,
+    as_arguments,
     split_reasoning,
 )
 from goldcall.suites.api_bank.dataset import ApiBankFiles
@@ -317,8 +317,8 @@ def test_split_reasoning(text, expected):
 
 
 def test_native_arguments():
-    assert read_sent_arguments(" ") == {}
-    assert read_sent_arguments(json.dumps(json.dumps({"a": "{}"}))) == {"a": "{}"}
+    assert as_arguments(" ") == {}
+    assert as_arguments(json.dumps(json.dumps({"a": "{}"}))) == {"a": "{}"}
     for text in ("null", "[]", '"a"', '{"a": 1', json.dumps(json.dumps("{}"))):
         with pytest.raises(LiteralError):
-            read_sent_arguments(text)
+            as_arguments(text)

@@ -1,13 +1,15 @@
-"""Finding the calls in a reply that did not make them in the way that its format asks for."""
+"""The table of text syntaxes, and the recovery of calls that were not made in the way that the format asks for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import (
     NAME_PATTERN,
     UNREADABLE_CALL,
+    AssistantMessage,
     AssistantTurn,
     ParseError,
     Reply,
@@ -19,22 +21,55 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 
-from .base import READERS, read_reply
+from . import bracket, json, react
 from .parse import OTHER_SYNTAX
 
 _NAME = f"(?P<name>{NAME_PATTERN})"
-_LINE_OPENINGS = {
-    "react": rf"Action: *+{_NAME}\s*+Action Input:",
-    "bracket": rf"\[{_NAME}\(\s*+(?:\)|{NAME_PATTERN}\s*+=)",
-    "json": rf'(?:\[\s*+)?\{{\s*+(?:"type": *+"function",\s*+)?(?:"function": *+\{{\s*+)?"name": *+"{_NAME}",\s*+'
-    r'"(?:arguments|parameters|args)"',
-}
-"""How a call begins where no marker announces it. Llama's own syntaxes are the last two."""
-_OPENINGS = {syntax: lazy_regex(rf"^[ \t]*+{opening}", re.MULTILINE) for syntax, opening in _LINE_OPENINGS.items()}
 _LEAD_IN = lazy_regex(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
 _FENCED = lazy_regex(r"```.*?```", re.DOTALL)
-
 _SERVER_PARSER = "the server's tool parser is off or wrong"
+
+
+class TextSyntax(NamedTuple):
+    read: Callable[[str], AssistantTurn]
+    write: Callable[[ToolCalls | AssistantMessage], str]
+    opening: str
+    """The pattern by which a call is recognized where another syntax was asked for."""
+    stop_sequences: tuple[str, ...] = ()
+    """These only save tokens: `read` stops at a hallucinated result whether or not the server honours them."""
+
+
+_JSON_OPENING = (
+    r'(?:\[\s*+)?\{\s*+(?:"type": *+"function",\s*+)?(?:"function": *+\{\s*+)?'
+    rf'"name": *+"{_NAME}",\s*+"(?:arguments|parameters|args)"'
+)
+SYNTAXES = {
+    "react": TextSyntax(react.read, react.write, rf"Action: *+{_NAME}\s*+Action Input:", ("\nObservation:",)),
+    "bracket": TextSyntax(bracket.read, bracket.write, rf"\[{_NAME}\(\s*+(?:\)|{NAME_PATTERN}\s*+=)"),
+    "json": TextSyntax(json.read, json.write, _JSON_OPENING),
+}
+READERS = {name: syntax.read for name, syntax in SYNTAXES.items()}
+_OPENINGS = {name: lazy_regex(rf"^[ \t]*+{syntax.opening}", re.MULTILINE) for name, syntax in SYNTAXES.items()}
+
+
+def read_reply(syntax: str, reply: Reply) -> AssistantTurn:
+    """Parse a reply's text. If the token limit left it unreadable, the limit is reported as the cause."""
+    turn = READERS[syntax](reply.text)
+    if reply.cut_off and isinstance(turn, ParseError):
+        return replace(turn, cause="cut_off")
+    if reply.cut_off and syntax == "react" and isinstance(turn, ToolCalls):
+        # An Action alone parses as a call without arguments, but here they may have been still to come.
+        last = turn.calls[-1]
+        if not last.arguments and "}" not in reply.text[reply.text.rfind(last.name) :]:
+            return ParseError(reply.text, "The token limit cut the call off.", "cut_off", turn.calls[:-1])
+    return turn
+
+
+def escape_calls(text: str) -> str:
+    """Alter a message so that no call that it quotes, in any syntax, is taken for one that it makes."""
+    for write in (bracket.write, json.write):  # these also escape ReAct's labels
+        text = write(AssistantMessage(text))
+    return text
 
 
 def find_unmarked_syntax(text: str, tools: Mapping[str, Tool]) -> str | None:
