@@ -1,12 +1,11 @@
-"""A data set whose files a manifest pins by size and checksum: downloading them, and reporting those that differ."""
+"""A data set whose files a manifest pins by size and checksum: downloading them, and finding those that differ."""
 
 import hashlib
 import re
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import quote, urlsplit
@@ -14,7 +13,6 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from .errors import FileError, UserError
-from .files import read_bytes
 from .types import Record
 
 if TYPE_CHECKING:
@@ -259,29 +257,3 @@ def is_http_url(text: str) -> bool:
         return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
     except ValueError:
         return False
-
-
-# Describing the files that are missing or differ from the pinned ones
-
-_MAX_LISTED = 3
-
-
-def list_files(changed: Sequence[str]) -> str:
-    """Name the first few files, and count the rest."""
-    more = len(changed) - _MAX_LISTED
-    return ", ".join(changed[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
-
-
-def changed_files_note(changed: Sequence[str]) -> str:
-    note = f"These files are missing or not the pinned ones, so scores may not be comparable: {list_files(changed)}."
-    return note if changed else ""
-
-
-def data_hash(folder: Path, changed: Sequence[str]) -> str:
-    """A hash of the changed files' paths and contents. It is empty if every file is the pinned one."""
-    digest = sha256()
-    for path in changed:
-        digest.update(path.encode())
-        with suppress(FileError):
-            digest.update(read_bytes(folder / path))
-    return digest.hexdigest() if changed else ""

@@ -16,7 +16,7 @@ from .options import option_fields
 from .own_agent import list_agent_files
 from .settings import ROLES, Settings
 from .suite import Dataset, Suite
-from .suites import Benchmark, benchmarks, find_method
+from .suites import Benchmark, benchmarks, check_groups, find_method
 from .suites.custom.dataset import method_in_files, read_dialogue_files, read_tools_only
 from .suites.custom.toolsets import apis_file, find_definitions_file
 
@@ -129,10 +129,7 @@ def _refuse_unused_options(settings: Settings, dataset: Dataset, benchmark: Benc
 
 def _select_dialogues(dataset: Dataset, settings: Settings) -> Sequence[Dialogue]:
     dialogues = dataset.dialogues
-    for group in settings.groups:
-        if group not in dataset.groups:
-            known = ", ".join(dataset.groups) or "no groups"
-            raise UserError(f"{dataset.name} has no {group}; it has {known}.{did_you_mean(group, dataset.groups)}")
+    check_groups(dataset.name, settings.groups, dataset.groups)
     if settings.groups:
         dialogues = [dialogue for dialogue in dialogues if {dialogue.group, *dialogue.tags} & {*settings.groups}]
     for pattern in settings.only:

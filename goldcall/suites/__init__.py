@@ -4,7 +4,7 @@
 declaration, and names its functions with `lazy`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -120,3 +120,11 @@ def find_method(name: str) -> Benchmark:
     if stem not in known:
         raise UserError(f"There is no method called {name}; there are {', '.join(known)}.{did_you_mean(stem, known)}")
     return known[stem]
+
+
+def check_groups(suite: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a value of `--group` that the suite lacks."""
+    for group in given:
+        if group not in known:
+            names = ", ".join(known) or "no groups"
+            raise UserError(f"{suite} has no {group}; it has {names}.{did_you_mean(group, known)}")

@@ -8,7 +8,6 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -27,11 +26,7 @@ from goldcall.dialogues import (
     ToolCalls,
     UserError,
     Verdict,
-    changed_files,
-    changed_files_note,
-    data_hash,
     did_you_mean,
-    list_files,
     missing_files,
     read_manifest,
 )
@@ -40,6 +35,7 @@ from goldcall.store import SuiteInfo, data_folder
 from ...scoring.scorer import GoldScorer
 from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
+from ..files import ChangedFiles, find_data
 from . import MANIFEST
 from .dataset import Aliases, ApiBankFiles, find_aliases, level_of, original_ids, repair_gold_calls, resolve_aliases
 from .faulty_gold import Fault, find_faults
@@ -202,29 +198,20 @@ class PaperFormat(Format):
 
 def read_dataset(settings: Settings) -> ApiBankDataset:
     """Read all three levels. Files that differ from the pinned ones are checked more closely, and noted."""
-    files = ApiBankFiles(_find_folder(settings.data))
-    changed = [path for path in changed_files(read_manifest(MANIFEST), files.root) if path.startswith(_USED_FOLDERS)]
-    if not changed:
+    download = data_folder("api-bank")
+    if not settings.data and download.exists() and missing_files(read_manifest(MANIFEST), download):
+        raise UserError("API-Bank is only partly downloaded. Run `goldcall data fetch api-bank`, or pass --data DIR.")
+    files = ApiBankFiles(find_data("api-bank", "API-Bank", settings.data, "lv1-lv2-samples"))
+    changed = ChangedFiles(MANIFEST, files.root, lambda path: path.startswith(_USED_FOLDERS))
+    if not changed.paths:
         return _build_dataset(files)
     try:
         dataset = _build_dataset(files)
         _run_gold_calls(dataset)
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # the data has an unexpected shape
-        cause = f"the data is damaged ({type(error).__name__}: {error}); look at {list_files(changed)}"
+        cause = f"the data is damaged ({type(error).__name__}: {error}); look at {changed}"
         raise FileError(files.root, f"{cause}, or run `goldcall data fetch api-bank`") from None
-    return dataclasses.replace(dataset, note=changed_files_note(changed), data_hash=data_hash(files.root, changed))
-
-
-def _find_folder(given: str | None) -> Path:
-    if given:
-        if not (Path(given) / "lv1-lv2-samples").is_dir():
-            raise FileError(given, "this is not API-Bank's folder, which holds lv1-lv2-samples, test-data and more")
-        return Path(given)
-    folder = data_folder("api-bank")
-    if missing_files(read_manifest(MANIFEST), folder):
-        state = "only partly downloaded" if folder.exists() else "not downloaded"
-        raise UserError(f"API-Bank is {state}. Run `goldcall data fetch api-bank`, or pass --data DIR.")
-    return folder
+    return dataclasses.replace(dataset, note=changed.note, data_hash=changed.hash())
 
 
 def _build_dataset(files: ApiBankFiles) -> ApiBankDataset:

@@ -5,7 +5,6 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-import msgspec
 from msgspec import Meta, Struct
 
 from goldcall.apis import Api, Bm25Retriever, State, Toolset, with_search
@@ -17,13 +16,12 @@ from goldcall.dialogues import (
     Tool,
     ToolCalls,
     ToolResult,
-    UserError,
     UserTurn,
-    did_you_mean,
-    read_rows,
+    validate_json,
 )
 
-T = TypeVar("T")
+from .. import check_groups
+from ..files import read_typed_rows
 
 _NON_LIVE = ("simple_python", "multiple", "parallel", "parallel_multiple")
 _LIVE = ("live_simple", "live_multiple", "live_parallel", "live_parallel_multiple")
@@ -43,10 +41,7 @@ OPTIONAL = ""
 
 def select_categories(groups: Collection[str]) -> list[str]:
     """The categories that the values of `--group` name, or all of them if there are none."""
-    known = (*CATEGORIES, *AGGREGATES)
-    for group in groups:
-        if group not in known:
-            raise UserError(f"bfcl has no {group}; it has {', '.join(known)}.{did_you_mean(group, known)}")
+    check_groups("bfcl", groups, (*CATEGORIES, *AGGREGATES))
     wanted = {category for group in groups for category in AGGREGATES.get(group, (group,))}
     return [category for category in CATEGORIES if category in wanted or not groups]
 
@@ -107,6 +102,10 @@ class _AnswerRow(Struct):
     ground_truth: Annotated[list[dict[str, dict[str, list[Any]]]], Meta(min_length=1)]
 
 
+_RowT = TypeVar("_RowT", _QuestionRow, _AnswerRow)
+_AS_IN_BFCL = "as in BFCL's single-turn files"
+
+
 def category_file_name(category: str) -> str:
     return f"BFCL_v4_{category}.json"
 
@@ -122,7 +121,7 @@ def read_entries(folder: Path, category: str) -> Iterator[BfclEntry]:
         if not messages or messages[-1].role != "user":
             raise FileError(question_file, f"the question of {id_} must end with a message of the user's", line)
         declared = {
-            function.name: _validate(function.parameters, DeclaredParameters, question_file, line)
+            function.name: validate_json(function.parameters, DeclaredParameters, _AS_IN_BFCL, question_file, line)
             for function in row.function
         }
         expected = []
@@ -137,24 +136,14 @@ def read_entries(folder: Path, category: str) -> Iterator[BfclEntry]:
         yield BfclEntry(id=id_, category=category, messages=messages, functions=row.function, expected=expected)
 
 
-def _read_rows_by_id(path: Path, row_type: type[T]) -> dict[str, tuple[int, T]]:
+def _read_rows_by_id(path: Path, row_type: type[_RowT]) -> dict[str, tuple[int, _RowT]]:
     """Each row with its line number."""
-    rows: dict[str, tuple[int, T]] = {}
-    for line, fields in read_rows(path):
-        row = _validate(fields, row_type, path, line)
-        if fields["id"] in rows:
-            raise FileError(path, f"{fields['id']} is at line {rows[fields['id']][0]} too", line)
-        rows[fields["id"]] = line, row
-    if not rows:
-        raise FileError(path, "there are no entries here")
+    rows: dict[str, tuple[int, _RowT]] = {}
+    for line, row in read_typed_rows(path, row_type, _AS_IN_BFCL, "entries"):
+        if row.id in rows:
+            raise FileError(path, f"{row.id} is at line {rows[row.id][0]} too", line)
+        rows[row.id] = line, row
     return rows
-
-
-def _validate(value: Any, struct: type[T], path: Path, line: int) -> T:
-    try:
-        return msgspec.convert(value, struct)
-    except msgspec.ValidationError as error:
-        raise FileError(path, f"this is not as in BFCL's single-turn files: {error}", line) from None
 
 
 # An entry as a dialogue
@@ -231,7 +220,10 @@ def _gold_turn(entry: BfclEntry) -> ToolCalls | AssistantMessage:
 
 
 def _gold_call(expected: ExpectedCall) -> Call:
-    """The call that gives each argument its first accepted value."""
+    """The call that gives each argument its first accepted value.
+
+    Four answers contradict their own functions, so even this call fails them. They stay in the denominator.
+    """
     declared = expected.declared.properties
     # Some answers list an optional argument that the function does not declare.
     accepted = {

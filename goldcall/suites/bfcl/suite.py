@@ -15,7 +15,6 @@ from goldcall.dialogues import (
     Call,
     Dialogue,
     Episode,
-    FileError,
     LiteralError,
     Mode,
     ParseError,
@@ -24,12 +23,8 @@ from goldcall.dialogues import (
     ToolCalls,
     UserError,
     Verdict,
-    changed_files,
-    changed_files_note,
-    data_hash,
-    read_manifest,
 )
-from goldcall.store import SuiteInfo, data_folder
+from goldcall.store import SuiteInfo
 
 from ...scoring.calls import wrong_verdict
 from ...scoring.gold import score_missing_call
@@ -37,6 +32,7 @@ from ...scoring.scorer import GoldScorer
 from ...scoring.stats import Score, unweighted_mean
 from ...settings import Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
+from ..files import ChangedFiles, find_data
 from . import MANIFEST
 from .checker import check_calls
 from .dataset import (
@@ -53,7 +49,8 @@ from .dataset import (
 from .formats import PromptModeFormat, adapt_format, strip_reasoning
 from .python_calls import parse_python_calls, to_json_value
 
-_DATA_PATH = Path("bfcl_eval", "data")
+_DATA_PATH = "bfcl_eval/data"
+_IN_CHECKOUT = "berkeley-function-call-leaderboard"  # BFCL's folder in the Gorilla repository
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,17 +170,19 @@ def select_scores(scores: Sequence[Score]) -> list[Score]:
 def read_dataset(settings: Settings) -> BfclDataset:
     """Read the categories that `--group` names."""
     _refuse_unused_options(settings)
-    folder, categories = _find_folder(settings.data), select_categories(settings.groups)
-    entries = {entry.id: entry for category in categories for entry in read_entries(folder, category)}
-    root, file_names = folder.parents[1], set(map(category_file_name, categories))
-    changed = [path for path in changed_files(read_manifest(MANIFEST), root) if Path(path).name in file_names]
+    data, categories = settings.data, select_categories(settings.groups)
+    if data and Path(data, _IN_CHECKOUT).is_dir():
+        data = str(Path(data, _IN_CHECKOUT))
+    root = find_data("bfcl", "BFCL", data, f"{_DATA_PATH}/{category_file_name('*')}")
+    entries = {entry.id: entry for category in categories for entry in read_entries(root / _DATA_PATH, category)}
+    changed = ChangedFiles(MANIFEST, root, lambda path: Path(path).name in map(category_file_name, categories))
     return BfclDataset(
         name="bfcl",
         dialogues=[build_entry_dialogue(entry) for entry in entries.values()],
         toolsets={entry.id: build_entry_toolset(entry) for entry in entries.values()},
         entries=entries,
-        note=changed_files_note(changed),
-        data_hash=data_hash(root, changed),
+        note=changed.note,
+        data_hash=changed.hash(),
     )
 
 
@@ -197,15 +196,3 @@ def _refuse_unused_options(settings: Settings) -> None:
     }
     if flag := next((flag for flag, given in unused.items() if given), None):
         raise UserError(f"bfcl has no use for {flag}: a model is shown an entry's functions, and answers once.")
-
-
-def _find_folder(given: str | None) -> Path:
-    """Find `bfcl_eval/data`, given that folder, one of the two above it, or a checkout of the Gorilla repository."""
-    root = Path(given).absolute() if given else data_folder("bfcl")
-    file_names = [category_file_name(category) for category in CATEGORIES]
-    for folder in (root / _DATA_PATH, root / "berkeley-function-call-leaderboard" / _DATA_PATH, root / "data", root):
-        if folder.parts[-2:] == _DATA_PATH.parts and any((folder / name).is_file() for name in file_names):
-            return folder
-    if given:
-        raise FileError(given, f"this is not BFCL's folder, which holds {_DATA_PATH / file_names[0]} and more")
-    raise UserError("BFCL is not downloaded. Run `goldcall data fetch bfcl`, or pass --data DIR.")

@@ -1,5 +1,6 @@
 """MultiAPI's catalogue: the functions to choose among, their domains, and the stubs that answer calls to them.
 
+The authors' catalogue states no licence, so it is downloaded and never shipped.
 The recipes that `data fetch multiapi` applies to the upstream files are here too.
 """
 
@@ -8,24 +9,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from goldcall.apis import Api, State, Toolset
-from goldcall.dialogues import (
-    FileError,
-    Record,
-    Tool,
-    ToolCalls,
-    ToolResult,
-    Turn,
-    decode_text,
-    parse_rows,
-    read_rows,
-    validate_json,
-)
+from goldcall.dialogues import FileError, Record, Tool, ToolCalls, ToolResult, Turn, decode_text, parse_rows
+
+from ..files import read_typed_rows
 
 DEFINITIONS_FILE = "function_calls_gpt_format.json"
 DETAILS_FILE = "huggingface_function_calls.jsonl"
@@ -54,11 +46,10 @@ _DOMAIN_ALIASES = {
     "image-segmentation": "segmentation",
     "unconditional-image-generation": "unconditional-generation",
 }
+_ROW = "a row of a function catalogue"
 _TODAY = date(2025, 6, 10)
 _APIBENCH_SOURCE = "APIBench's huggingface_eval.json"
 _APIBENCH_INSTRUCTION = re.compile(r"###\s*Instruction:(.*?)###\s*Output", re.DOTALL)
-
-RowT = TypeVar("RowT", bound=Struct)
 
 
 class Function(Record, frozen=True):
@@ -89,10 +80,10 @@ class _Details(Struct):
 def read_catalogue(folder: Path) -> dict[str, Function]:
     """Join the authors' two files by function name. Twelve names occur twice there; the first row of each wins."""
     details: dict[str, _Details] = {}
-    for _, row in _read_typed_rows(folder / DETAILS_FILE, _Details):
+    for _, row in read_typed_rows(folder / DETAILS_FILE, _Details, _ROW, "functions"):
         details.setdefault(row.function_name, row)
     functions: dict[str, Function] = {}
-    for line, definition in _read_typed_rows(folder / DEFINITIONS_FILE, _Definition):
+    for line, definition in read_typed_rows(folder / DEFINITIONS_FILE, _Definition, _ROW, "functions"):
         if (detail := details.get(definition.name)) is None:
             cause = f"{definition.name} has no row in {DETAILS_FILE}, and so no domain"
             raise FileError(folder / DEFINITIONS_FILE, cause, line)
@@ -103,16 +94,8 @@ def read_catalogue(folder: Path) -> dict[str, Function]:
 
 def read_functions(path: Path) -> dict[str, Function]:
     """Read one file of definitions that name their own domains."""
-    rows = _read_typed_rows(path, _Definition)
+    rows = read_typed_rows(path, _Definition, _ROW, "functions")
     return {row.name: Function(_build_tool(row), _normalize_domain(row.domain)) for _, row in rows}
-
-
-def _read_typed_rows(path: Path, row_type: type[RowT]) -> list[tuple[int, RowT]]:
-    what = "a row of a function catalogue"
-    rows = [(line, validate_json(row, row_type, what, path, line)) for line, row in read_rows(path)]
-    if not rows:
-        raise FileError(path, "there are no functions here")
-    return rows
 
 
 def _build_tool(definition: _Definition) -> Tool:

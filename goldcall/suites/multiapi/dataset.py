@@ -29,16 +29,14 @@ from goldcall.dialogues import (
     Turn,
     UserError,
     UserTurn,
-    changed_files,
-    changed_files_note,
     did_you_mean,
-    read_manifest,
     read_rows,
 )
-from goldcall.store import SuiteInfo, data_folder
+from goldcall.store import SuiteInfo
 
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
+from ..files import ChangedFiles, find_data
 from . import MANIFEST, MultiApiOptions
 from .catalogue import (
     APIBENCH_PROMPTS_FILE,
@@ -139,18 +137,18 @@ class MultiApiDataset(Dataset):
 
 def read_dataset(settings: Settings) -> MultiApiDataset:
     """`--suite multiapi`: the authors' catalogue, with their prompts, the user's, or else those from APIBench."""
-    folder, given = _find_folder(settings.data), settings.of(MultiApiOptions).prompts
-    functions, changed = read_catalogue(folder), changed_files(read_manifest(MANIFEST), folder)
+    hint = "--suite multiapi-style needs no download."
+    folder = find_data("multiapi", "MultiAPI", settings.data, DEFINITIONS_FILE, hint)
+    functions, given = read_catalogue(folder), settings.of(MultiApiOptions).prompts
     if given or (folder / _AUTHORS_PROMPTS_FILE).exists():
         path = Path(given or folder / _AUTHORS_PROMPTS_FILE)
-        changed = [name for name in changed if name != APIBENCH_PROMPTS_FILE]
         provenance, note = f"prompts of {path.name}", _AUTHORS_NOTE
     elif (path := folder / APIBENCH_PROMPTS_FILE).exists():
         provenance, note = "stand-in prompts", _APIBENCH_NOTE
     else:
         raise FileError(folder, "there are no prompts here; run `goldcall data fetch multiapi`, or pass --prompts FILE")
-    note = f"{note} {changed_files_note(changed)}".strip()
-    return _read_prompt_dataset("multiapi", functions, path, settings, provenance, note)
+    changed = ChangedFiles(MANIFEST, folder, lambda name: name != APIBENCH_PROMPTS_FILE or note == _APIBENCH_NOTE)
+    return _read_prompt_dataset("multiapi", functions, path, settings, provenance, f"{note} {changed.note}".strip())
 
 
 def read_bundled(settings: Settings) -> MultiApiDataset:
@@ -183,18 +181,6 @@ def adopt(dataset: Dataset, settings: Settings) -> MultiApiDataset:
         notes.append(_ALTERNATIVES_NOTE)
     provenance = ", ".join(filter(None, [dataset.provenance, "MultiAPI's method"]))
     return _apply_method(dataclasses.replace(dataset, dialogues=dialogues, provenance=provenance), settings, notes)
-
-
-def _find_folder(given: str | None) -> Path:
-    folder = Path(given) if given else data_folder("multiapi")
-    if (folder / DEFINITIONS_FILE).is_file():
-        return folder
-    if given:
-        raise FileError(given, f"this is not MultiAPI's folder, which holds {DEFINITIONS_FILE} and more")
-    raise UserError(
-        "MultiAPI is not downloaded. Run `goldcall data fetch multiapi`, or pass --data DIR. "
-        "--suite multiapi-style needs no download."
-    )
 
 
 def _read_prompt_dataset(

@@ -42,7 +42,7 @@ from goldcall.dialogues import (
     did_you_mean,
     sanitize_text,
 )
-from goldcall.store import SuiteInfo, data_folder, home
+from goldcall.store import SuiteInfo, home
 
 from ...predictions import ExportedFiles, RunReader
 from ...scoring.calls import truncate
@@ -50,7 +50,7 @@ from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
 from . import NAME, ToolBenchOptions
 from .judge import JUDGED_METRICS, Reference, judge_notes, majority_label
-from .queries import FINISH, Query, apis_by_function, read_queries, resolve_function, unique_apis
+from .queries import FINISH, Query, apis_by_function, read_queries_if_any, resolve_function, unique_apis
 from .scorer import ToolBenchScorer
 from .solutions import Solution, episode_solution, to_converted
 
@@ -305,19 +305,15 @@ def _refuse_sandbox_call(*_: Any, **__: Any) -> None:
 
 
 def read_dataset(settings: Settings) -> ToolBenchDataset:
-    options, folder = settings.of(ToolBenchOptions), Path(settings.data or data_folder(NAME))
+    options = settings.of(ToolBenchOptions)
     for flag, value in (("--rounds", options.rounds), ("--reference", options.reference)):
         if value and not settings.judge:
             raise UserError(f"{flag} needs a --judge.")
     if options.open_domain and settings.search == "off":
         raise UserError("--open-domain offers what search finds, so it cannot go with --search off.")
-    if not settings.data and not folder.is_dir():
-        raise UserError(
-            f"StableToolBench's queries are not here yet. Run `goldcall data fetch {NAME}`, or give --data."
-        )
-    queries = read_queries(folder)
-    if not queries:
-        raise UserError(f"{folder} holds no query.")
+    if not (queries := read_queries_if_any(settings.data)):
+        missing = f"StableToolBench is not downloaded. Run `goldcall data fetch {NAME}`, or pass --data DIR."
+        raise UserError(f"{settings.data} holds no query." if settings.data else missing)
     pool = WebApiPool(unique_apis(queries))
     documentation = ApiDocumentation(Path(options.tools_dir) if options.tools_dir else None)
     return ToolBenchDataset(

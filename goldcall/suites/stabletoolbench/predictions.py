@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from goldcall.agent import AuxiliaryModels
 from goldcall.dialogues import FileError, SampleScore, UserError
-from goldcall.store import data_folder
 
 from ...predictions import Predictions
 from ...scoring.stats import Scoreboard, add_group_means, nest_counts
@@ -30,7 +29,7 @@ from .judge import (
     pass_scores,
     win_scores,
 )
-from .queries import GROUPS, Query, apis_by_function, read_queries, resolve_function
+from .queries import GROUPS, Query, apis_by_function, read_queries_if_any, resolve_function
 from .results import Results, read_results
 from .scorer import relevant_api_scores
 from .solutions import Solution
@@ -46,8 +45,7 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     """With a judge, `--reference` is a path to other answers. Without one, it names a side of preference labels."""
     reference = settings.of(ToolBenchOptions).reference or None
     results = read_results(paths, None if settings.judge else reference, settings.seed)
-    folder = Path(settings.data or data_folder(NAME))
-    scorer = _ResultsScorer(results, read_queries(folder) if settings.data or folder.is_dir() else (), settings)
+    scorer = _ResultsScorer(results, read_queries_if_any(settings.data), settings)
     warnings = []
     if results.solutions and not any(solution.calls or solution.finished for solution in results.solutions.values()):
         warnings.append("No call and no final answer could be read in any answer. Check how the model wrote its calls.")

@@ -1,6 +1,6 @@
 """StableToolBench's solvable queries, read from their original layout, and the functions that each query may call."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,10 @@ from msgspec import field
 from msgspec.structs import replace
 
 from goldcall.apis import WebApi, WebApiParameter
-from goldcall.dialogues import FileError, Record, Tool, UserError, did_you_mean, read_json, read_rows, validate_json
+from goldcall.dialogues import FileError, Record, Tool, read_json, validate_json
 from goldcall.store import data_folder
 
+from ..files import read_typed_rows
 from . import NAME
 
 GROUPS = ("G1_instruction", "G1_category", "G1_tool", "G2_category", "G2_instruction", "G3_instruction")
@@ -56,8 +57,8 @@ class _QueryRow(Record, frozen=True):
     relevant: tuple[tuple[str, str], ...] = field(name="relevant APIs", default=())
 
 
-def read_queries(folder: Path, groups: Iterable[str] = ()) -> list[Query]:
-    """Read the queries of some groups, or of all that are there.
+def read_queries(folder: Path) -> list[Query]:
+    """Read the queries of every group that is there.
 
     `folder` holds `solvable_queries/`, or is such a folder itself. Where a group has a file in `test_query_ids/`, only
     the ids in it are kept.
@@ -69,34 +70,32 @@ def read_queries(folder: Path, groups: Iterable[str] = ()) -> list[Query]:
     for ids_path in sorted((root / "test_query_ids").glob("[!.]*.json")):
         if ids_path.stem not in found:
             raise FileError(ids_path, f"it lists a group whose queries, test_instruction/{ids_path.name}, are missing")
-    known = [*(group for group in GROUPS if group in found), *sorted(found - {*GROUPS})]
-    wanted = {*groups} or found
-    if not wanted <= found:
-        unknown = min(wanted - found)
-        hint = did_you_mean(unknown, known) or f" The groups are {', '.join(known)}."
-        raise UserError(f"{folder} has no group called {unknown}.{hint}")
+    groups = [*(group for group in GROUPS if group in found), *sorted(found - {*GROUPS})]
     seen_ids: set[str] = set()
-    return [query for group in known if group in wanted for query in _read_group(root, group, seen_ids)]
+    return [query for group in groups for query in _read_group(root, group, seen_ids)]
 
 
-def _read_group(root: Path, group: str, seen_ids: set[str]) -> Iterator[Query]:
+def read_queries_if_any(data: str | None) -> list[Query]:
+    """Without `--data`, there are none unless they have been downloaded."""
+    folder = Path(data or data_folder(NAME))
+    return read_queries(folder) if data or (folder / "solvable_queries").is_dir() else []
+
+
+def _read_group(root: Path, group: str, seen_ids: set[str]) -> list[Query]:
     path, ids_path = root / "test_instruction" / f"{group}.json", root / "test_query_ids" / f"{group}.json"
-    test_ids = None
-    if ids_path.exists():
-        test_ids = validate_json(read_json(ids_path), dict[str, Any], "an object of query ids", ids_path)
-    rows = list(read_rows(path))
-    if not rows:
-        raise FileError(path, "it holds no query")
-    for line, row in rows:
-        query = _build_query(validate_json(row, _QueryRow, "a query", path, line), group, path, line)
+    queries = {}
+    for line, row in read_typed_rows(path, _QueryRow, "a query", "queries"):
+        query = _build_query(row, group, path, line)
         if query.id in seen_ids:
             raise FileError(path, f"the query id {query.id} is used twice", line)
         seen_ids.add(query.id)
-        if test_ids is None or query.id in test_ids:
-            yield query
-    group_ids = {str(row["query_id"]) for _, row in rows}
-    if missing := [id_ for id_ in test_ids or () if id_ not in group_ids]:
+        queries[query.id] = query
+    if not ids_path.exists():
+        return list(queries.values())
+    test_ids = validate_json(read_json(ids_path), dict[str, Any], "an object of query ids", ids_path)
+    if missing := [id_ for id_ in test_ids if id_ not in queries]:
         raise FileError(ids_path, f"it lists the query {missing[0]}, which is not in {path}")
+    return [query for query in queries.values() if query.id in test_ids]
 
 
 def _build_query(row: _QueryRow, group: str, path: Path, line: int) -> Query:
@@ -127,9 +126,8 @@ def unique_apis(queries: Iterable[Query]) -> list[WebApi]:
 
 
 def read_web_apis(data: str | None) -> list[WebApi]:
-    """The APIs for `goldcall serve`. Without `--data`, there are none unless the queries have been downloaded."""
-    folder = Path(data or data_folder(NAME))
-    return unique_apis(read_queries(folder)) if data or (folder / "solvable_queries").is_dir() else []
+    """The APIs for `goldcall serve`."""
+    return unique_apis(read_queries_if_any(data))
 
 
 def apis_by_function(apis: Iterable[WebApi]) -> dict[str, WebApi]:

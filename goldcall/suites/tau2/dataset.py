@@ -1,7 +1,7 @@
 """Reading tau2-bench's files, and making the suite."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -21,20 +21,17 @@ from goldcall.dialogues import (
     FileError,
     ToolCalls,
     UserError,
-    changed_files,
-    changed_files_note,
-    data_hash,
-    did_you_mean,
     read_json,
-    read_manifest,
     read_text,
     validate_json,
 )
-from goldcall.store import SuiteInfo, data_folder
+from goldcall.store import SuiteInfo
 
 from ...environment import Services
 from ...settings import RECORDED, Settings
 from ...suite import Dataset, FormatRules, Suite, new_suite
+from .. import check_groups
+from ..files import ChangedFiles, find_data
 from . import MANIFEST, NAME, Tau2Options
 from .database import Database, load_database
 from .progress import Rules, Tracker
@@ -44,7 +41,7 @@ from .scorer import Tau2Scorer
 from .tasks import DOMAINS, Criteria, Domain, Gold, Scenario, Task
 from .tools import run_tool, tool_definitions, tool_wording, writing_tools
 
-_DATA_PATH = Path("data/tau2")
+_DATA_PATH = "data/tau2"
 _TODAY = date(2024, 5, 15)  # the airline policy's; no tool reads it
 _NO_TASK = Task("", Scenario(""), Criteria())
 _WORDINGS = {
@@ -119,14 +116,12 @@ def read_dataset(settings: Settings) -> Tau2Dataset:
     unused = {"--strategy": settings.strategy, "--tries": settings.tries, "--fresh-tasks": options.fresh_tasks}
     if flag := next((flag for flag, given in unused.items() if given), None):
         raise UserError(f"A run of tau2 has no use for {flag}.")
-    for group in settings.groups:
-        if group not in DOMAINS:
-            raise UserError(f"tau2 has no {group}; it has {', '.join(DOMAINS)}.{did_you_mean(group, DOMAINS)}")
+    check_groups(NAME, settings.groups, DOMAINS)
     root, originals = find_root(settings.data), Path(options.tool_definitions) if options.tool_definitions else None
     domains = {name: read_domain(root, name) for name in DOMAINS if name in (settings.groups or DOMAINS)}
     toolsets = {name: _build_toolset(domain, originals) for name, domain in domains.items()}
     golds = (Gold(domain, task) for domain in domains.values() for task in domain.tasks.values())
-    changed = list_changed_files(root, domains)
+    changed = find_changed_files(root, domains)
     return Tau2Dataset(
         name=NAME,
         dialogues=[build_dialogue(gold, tuple(toolsets[gold.domain.name].apis)) for gold in golds],
@@ -134,20 +129,13 @@ def read_dataset(settings: Settings) -> Tau2Dataset:
         domains=domains,
         guidelines=read_text(root / _DATA_PATH / "user_simulator" / "simulation_guidelines.md"),
         wordings={name: tool_wording(name, originals) for name in domains},
-        note=changed_files_note(changed),
-        data_hash=data_hash(root, changed),
+        note=changed.note,
+        data_hash=changed.hash(),
     )
 
 
 def find_root(given: str | None) -> Path:
-    """The folder that holds `data/tau2`, given that folder, `data` or `data/tau2`."""
-    folder = Path(given).absolute() if given else data_folder(NAME)
-    for root in (folder, *folder.parents[:2]):
-        if (root / _DATA_PATH / "domains").is_dir() and (root / _DATA_PATH).is_relative_to(folder):
-            return root
-    if given:
-        raise FileError(given, f"this is not tau2-bench's folder, which holds {_DATA_PATH / 'domains'}")
-    raise UserError("tau2-bench is not downloaded. Run `goldcall data fetch tau2`, or pass --data DIR.")
+    return find_data(NAME, "tau2-bench", given, f"{_DATA_PATH}/domains")
 
 
 def read_domain(root: Path, name: str) -> Domain:
@@ -159,11 +147,11 @@ def read_domain(root: Path, name: str) -> Domain:
     return Domain(name, read_text(folder / "policy.md"), load_database(folder), {task.id: task for task in tasks})
 
 
-def list_changed_files(root: Path, domains: Mapping[str, Domain]) -> list[str]:
-    """Among the files that these domains use, those that are not the pinned ones."""
-    changed = map(Path, changed_files(read_manifest(MANIFEST), root))
-    used = (path for path in changed if path.parent.name in (*domains, "user_simulator"))
-    return [path.as_posix() for path in used if path.name != "split_tasks.json"]
+def find_changed_files(root: Path, domains: Collection[str]) -> ChangedFiles:
+    def is_used(path: str) -> bool:
+        return Path(path).parent.name in (*domains, "user_simulator") and Path(path).name != "split_tasks.json"
+
+    return ChangedFiles(MANIFEST, root, is_used)
 
 
 def build_dialogue(gold: Gold, tools: tuple[str, ...]) -> Dialogue:

@@ -22,7 +22,6 @@ from goldcall.dialogues import (
     Turn,
     UserError,
     UserTurn,
-    changed_files_note,
     read_bytes,
     read_json,
     validate_json,
@@ -33,7 +32,7 @@ from ...scoring.stats import Scoreboard, nest_counts
 from ...scoring.summary import Steps, Summary
 from ...settings import Settings
 from . import NAME, Tau2Options
-from .dataset import Tau2Dataset, build_dialogue, find_root, list_changed_files, read_domain, replay_calls
+from .dataset import Tau2Dataset, build_dialogue, find_changed_files, find_root, read_domain, replay_calls
 from .progress import MAX_ERRORS
 from .protocol import GREETING, trial_seed
 from .results import Results, Simulation, read_turns, write_messages
@@ -127,13 +126,13 @@ def _summarize(rows: Sequence[_Row], missing: int, settings: Settings) -> Summar
         board.add(trial.gold.domain.name, trial.gold.id, trial.scores())
     board.add_pass_rates(REWARD, None)
     tables = nest_counts(Counter(cell for trial in trials for cell in trial.counts()))
-    domains = {trial.gold.domain.name: trial.gold.domain for trial in trials}
+    domains = sorted({trial.gold.domain.name for trial in trials})
     whose = "today's tasks" if settings.of(Tau2Options).fresh_tasks else "the tasks that the results hold"
     notes = [
         f"The rewards are against {whose}.",
         describe_doing_nothing({trial.gold.id: trial.gold for trial in trials}.values()),
         *describe_counts(tables),
-        changed_files_note(list_changed_files(find_root(settings.data), domains)),
+        find_changed_files(find_root(settings.data), domains).note,
     ]
     if missing:
         notes.append(f"Trials of the results' tasks that have no simulation: {missing}. They are in no score.")
@@ -154,7 +153,7 @@ def _summarize(rows: Sequence[_Row], missing: int, settings: Settings) -> Summar
         metric=REWARD,
         leading=(REWARD, DB_MATCH),
         judge=settings.judge,
-        scores=board.scores(sorted(domains), always=[(REWARD, None), (DB_MATCH, None)]),
+        scores=board.scores(domains, always=[(REWARD, None), (DB_MATCH, None)]),
         tables=tables,
         errors={},
         notes=list(filter(None, notes)),

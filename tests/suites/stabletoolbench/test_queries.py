@@ -96,7 +96,7 @@ def test_published_keys_are_masked(tmp_path):
         ([ROW, ROW], None, "line 3: the query id 1 is used twice"),
         ([ROW | {"relevant APIs": [["T", "Lose"]]}], None, "line 2: the relevant API 'Lose'"),
         ([ROW], ["1", "7"], "lists the query 7"),
-        ([], None, "mine.json: it holds no query"),
+        ([], None, "mine.json: there are no queries here"),
     ],
 )
 def test_bad_queries(tmp_path, rows, ids, words):
@@ -104,11 +104,9 @@ def test_bad_queries(tmp_path, rows, ids, words):
         read_queries(written(tmp_path, rows, ids))
 
 
-def test_a_wrong_folder_or_group(tmp_path):
+def test_a_wrong_folder(tmp_path):
     with pytest.raises(UserError, match="data fetch"):
         read_queries(tmp_path)
-    with pytest.raises(UserError, match="Did you mean mine"):
-        read_queries(written(tmp_path, [ROW]), ["mime"])
 
 
 def test_a_listed_group_cannot_go_missing(tmp_path):
