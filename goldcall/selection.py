@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from goldcall.agent import read_recording
 from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, list_apis, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
@@ -77,6 +78,13 @@ def select(dataset: Dataset, settings: Settings) -> Dataset:
             retrievers[name].rank("load", 1)  # a model that cannot load must fail before any reply is paid for
     toolsets = {name: with_search(toolset, retrievers[name]) for name, toolset in dataset.toolsets.items()}
     return dataclasses.replace(dataset, toolsets=toolsets, retrievers=retrievers).choose_tools()
+
+
+def limit_to_recording(settings: Settings) -> Settings:
+    """Select the recorded dialogues, unless the settings name their own."""
+    if settings.suite != Settings().suite or settings.only:
+        return settings
+    return settings.replace(only=tuple(read_recording().dialogues))
 
 
 def read_dataset(settings: Settings) -> Dataset:

@@ -18,8 +18,7 @@ from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserErr
 
 from .cli.console import warn, writing_results
 from .cli.jobs import INTERRUPTED, TERMINATION_SIGNALS, PlainProgress, handle_signals
-from .commands.completer import CommandCompleter
-from .commands.history import CommandHistory, hide_settings
+from .commands.input import CommandCompleter, CommandHistory, hide_settings
 from .commands.steps import STOPPED
 from .commands.table import run_command
 from .session.branches import PendingStep

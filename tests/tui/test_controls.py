@@ -12,8 +12,7 @@ from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.store import BranchEntry, journal_path, read_entries, run_names
 from goldcall.tui.cli.main import cli
-from goldcall.tui.commands.completer import CommandCompleter
-from goldcall.tui.commands.history import CommandHistory
+from goldcall.tui.commands.input import CommandCompleter, CommandHistory
 from support.custom_tools import DIALOGUES, calls, live_tools, played, verdicts, write
 from support.piloting import ALARM, action, piloting, session_of
 from support.server import Server, in_turn

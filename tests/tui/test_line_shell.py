@@ -3,6 +3,7 @@
 import asyncio
 import json
 import zlib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from goldcall.selection import open_dataset
 from goldcall.settings import Settings
 from goldcall.store import StepEntry, journal_path, list_runs, read_entries
 from goldcall.tui.cli.main import cli
-from goldcall.tui.commands.completer import CommandCompleter
+from goldcall.tui.commands.input import CommandCompleter
 from goldcall.tui.commands.table import COMMANDS
 from support.piloting import ALARM, action, piloting, session_of
 from support.server import Server, in_turn
@@ -25,6 +26,14 @@ def run_shell(commands, *arguments):
     result = CliRunner().invoke(cli, ["--plain", *(arguments or ("--model", "gold"))], input=commands)
     assert result.exit_code == 0, result.exception
     return result
+
+
+def test_each_function_of_a_command_belongs_to_a_row_of_the_table():
+    for module in {command.module for command in COMMANDS.values()}:
+        defined = vars(import_module(module, "goldcall.tui.commands"))
+        listed = {f"do_{name}" for name, command in COMMANDS.items() if command.module == module}
+        own = (name for name, value in defined.items() if getattr(value, "__module__", "").endswith(module))
+        assert {name for name in own if name.startswith("do_")} <= listed <= defined.keys()
 
 
 def test_each_step_prints_the_raw_reply_the_gold_call_and_the_verdict():

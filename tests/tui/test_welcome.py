@@ -15,9 +15,8 @@ from goldcall.store import models_folder, preference
 from goldcall.tui.app.app import GoldcallApp
 from goldcall.tui.cli import run
 from goldcall.tui.cli.main import cli
-from goldcall.tui.cli.welcome import welcome_line_shell
 from goldcall.tui.session.session import Session
-from goldcall.tui.session.start import Start, answer_question, empty_suite, list_starts, remember_choice
+from goldcall.tui.welcome import Start, answer_question, empty_suite, list_starts, remember_choice, welcome_line_shell
 from support.piloting import Driver, action, piloting, session_of
 from support.server import Fail, Raw, Server, in_turn
 

@@ -16,16 +16,15 @@ from goldcall.dialogues import UserError
 from goldcall.store import preference, set_preference
 
 from ..commands.table import COMMANDS, PANEL_KEYS, format_key, run_command, show_error
-from ..session.drafts import Draft
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
-from ..session.start import Start, describe_start
 from .stepping import SteppingScreen
 from .theme import DARK, LIGHT
 from .typeahead import TypeAhead
 from .widgets import CommandInput, StatusLines
 
 if TYPE_CHECKING:
+    from ..session.drafts import Draft
     from .run_screen import RunScreen
 
 T = TypeVar("T")
@@ -96,10 +95,9 @@ class GoldcallApp(App[None], inherit_bindings=False):
         else:
             self.call_after_refresh(self._after_first_frame)
 
-    def _after_welcome(self, start: Start | None) -> None:
-        assert start
+    def _after_welcome(self, notice: str | None) -> None:
         self.use_command_palette = True
-        self.show_message(describe_start(start))
+        self.show_message(notice or "")
         self._after_first_frame()
 
     def _after_first_frame(self) -> None:
@@ -252,7 +250,7 @@ class GoldcallApp(App[None], inherit_bindings=False):
 
         return await self._open_dialog(TextEditor(title, text))
 
-    async def edit_template(self, draft: Draft) -> DraftAction | None:
+    async def edit_template(self, draft: "Draft") -> DraftAction | None:
         from .editors import TemplateEditor
 
         return await self._open_dialog(TemplateEditor(draft))

@@ -98,7 +98,8 @@ class SteppingScreen(Screen[None]):
             size = Hint("z", "Restore" if self.maximized else "Maximise")
             self._footer.show(self._panel_hints(), [size, Hint("tab", "Next panel"), Hint("question_mark", "Help")])
         else:
-            self._footer.show(self._input_hints(), [Hint("tab", "Panels"), *_command_hints("help", "quit")])
+            hints = [*self._leading_hints(), *_command_hints("open", "prompt", "model", "template")]
+            self._footer.show(hints, [Hint("tab", "Panels"), *_command_hints("help", "quit")])
 
     def _leading_hints(self) -> list[Hint]:
         """The keys that go on from here."""
@@ -112,11 +113,6 @@ class SteppingScreen(Screen[None]):
         if is_finished(session.episode) and not session.chatting:
             return _command_hints("next", "retry")
         return _command_hints("step", "run")
-
-    def _input_hints(self) -> list[Hint]:
-        names = (name for name, command in COMMANDS.items() if command.in_footer)
-        others = (name for name in names if name not in ("step", "run", "help", "quit"))
-        return list(dict.fromkeys([*self._leading_hints(), *_command_hints(*others)]))
 
     def _panel_hints(self) -> list[Hint]:
         if isinstance(self.focused, RowList):

@@ -15,23 +15,27 @@ from goldcall.selection import open_suite
 from goldcall.suite import Suite
 
 from ..session.session import Session
-from ..session.start import (
+from ..views.text import safe_text
+from ..welcome import (
     EMPTY_SUITE,
     FOOTNOTE,
     QUESTIONS,
     Start,
     answer_question,
+    describe_start,
     first_dialogue,
     list_starts,
     remember_choice,
+    start_row,
+    welcome_heading,
 )
-from ..views.text import safe_text
-from ..views.welcome import start_row, welcome_heading
 from .hints import Hint, KeyHints
 from .rows import RowList
 
 
-class WelcomeScreen(Screen[Start]):
+class WelcomeScreen(Screen[str]):
+    """Its result is what to tell the user next."""
+
     DEFAULT_CSS = """
     WelcomeScreen {
         align: center middle;
@@ -132,7 +136,7 @@ class WelcomeScreen(Screen[Start]):
         remember_choice(start)
         session.open_dialogue(first_dialogue(start, session.settings, session.suite))
         if self.is_active:
-            self.dismiss(start)
+            self.dismiss(describe_start(start))
 
     def _show_rows(self, title: str, starts: list[Start], highlighted: int, note: str) -> None:
         self._shown, self._rows.border_title = starts, title

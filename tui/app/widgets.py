@@ -20,7 +20,7 @@ from .transcript import TranscriptPanel
 if TYPE_CHECKING:
     from prompt_toolkit.completion import Completion
 
-    from ..commands.history import CommandHistory
+    from ..commands.input import CommandHistory
 
 _BAR_WIDTH = 16
 
@@ -118,7 +118,7 @@ class CommandInput(Input):
 
     @cached_property
     def _history(self) -> "CommandHistory":
-        from ..commands.history import CommandHistory  # imported late, to draw the first frame sooner
+        from ..commands.input import CommandHistory
 
         return CommandHistory()
 
@@ -159,7 +159,7 @@ class CommandInput(Input):
         from prompt_toolkit.completion import CompleteEvent  # imported late, to draw the first frame sooner
         from prompt_toolkit.document import Document
 
-        from ..commands.completer import CommandCompleter
+        from ..commands.input import CommandCompleter
 
         document = Document(self.value, self.cursor_position)
         return list(CommandCompleter(self._session).get_completions(document, CompleteEvent()))

@@ -58,8 +58,7 @@ def _choose_agent_or_model(options: Mapping[str, Any]) -> Mapping[str, Any]:
 def _read_settings(options: Mapping[str, Any]) -> Settings:
     """The settings, with the first of the models and the first of the formats."""
     from goldcall.agent import RECORDING
-
-    from ..session.start import limit_to_recording
+    from goldcall.selection import limit_to_recording
 
     if options["agent"]:
         from goldcall.own_agent import refuse_model_options, with_agent
@@ -82,7 +81,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
     from goldcall.selection import open_suite
 
     from ..session.session import Session
-    from ..session.start import empty_suite
+    from ..welcome import empty_suite
 
     options = _choose_agent_or_model(options)
     settings = _read_settings(options)
@@ -101,7 +100,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
         read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
         first_commands = [f"/runs {options['open']}"]
     elif needs_model and options["plain"] and at_terminal:
-        from .welcome import welcome_line_shell
+        from ..welcome import welcome_line_shell
 
         settings, first_commands = welcome_line_shell(settings, suite)
     elif needs_model and options["plain"]:  # a script's lines are commands, so it cannot be asked
@@ -118,7 +117,7 @@ def run_shell(options: Mapping[str, Any]) -> None:
 
 
 def _announce_download(model: str) -> None:
-    from ..session.start import describe_download
+    from ..welcome import describe_download
 
     if notice := describe_download(model):
         warn(notice)

@@ -7,39 +7,39 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from goldcall.dialogues import UserError
 from goldcall.options import Trait
 from goldcall.settings import Settings, option_names
 from goldcall.store import journal_path, list_runs, read_header
 
+from ..cli.report_text import describe_run_score
 from ..session.branches import Branch
+from ..session.browser import RunBrowser, StepFilter
 from ..session.drafts import apply_suggestion
 from ..session.frontend import Choice
+from ..session.overview import Overview, RunOverview, TrialOverview, list_causes, list_comparison, list_trial
 from ..session.runs import open_stored_run, require_browser, visit_step, watch_batch
 from ..session.session import BUSY, Session
 from ..session.trials import Trial, run_trial
 from ..views.text import format_count, format_short_model
-from .command import Command, is_number, resolve_choice
-
-if TYPE_CHECKING:
-    from ..session.browser import RunBrowser
-    from ..session.overview import Overview, RunOverview
+from .table import is_number, resolve_choice
 
 
 def run_choices(session: Session) -> list[Choice]:
     return [_run_choice(session, run) for run in reversed(list_runs()) if run["run"] != session.writer.name]
 
 
-def _batch_choices(session: Session) -> list[Choice]:
+prove_choices = run_choices
+
+
+def compare_choices(session: Session) -> list[Choice]:
     """The batches other than the open one."""
     return [choice for choice in run_choices(session) if choice.keywords == "batch" and not choice.current]
 
 
 def _run_choice(session: Session, run: dict[str, Any]) -> Choice:
-    from ..cli.report_text import describe_run_score
-
     settings = run["settings"]
     parts = [Path(settings["suite"]).name, format_short_model(settings["model"]), Path(settings["format"]).name]
     detail = " · ".join([describe_run_score(run["kind"], run["summary"] or {}), *parts, settings["mode"]])
@@ -47,7 +47,7 @@ def _run_choice(session: Session, run: dict[str, Any]) -> Choice:
     return Choice(run["run"], detail, keywords=run["kind"], current=is_open)
 
 
-def _require_batch(session: Session) -> "RunBrowser":
+def _require_batch(session: Session) -> RunBrowser:
     browser = require_browser(session)
     if not browser.is_batch:
         raise UserError(f"{browser.run.name} was stepped by hand, so it has no score. /batch makes a run that has.")
@@ -57,7 +57,7 @@ def _require_batch(session: Session) -> "RunBrowser":
 # Causes
 
 
-async def show_causes(session: Session, argument: str) -> None:
+async def do_causes(session: Session, argument: str) -> None:
     """On a screen the causes come at once, and the score follows."""
     overview = await _load_causes(session)
     session.overviews = [overview]
@@ -67,9 +67,7 @@ async def show_causes(session: Session, argument: str) -> None:
     session.frontend.show_overview(in_detail=is_number(argument))
 
 
-async def _load_causes(session: Session) -> "RunOverview":
-    from ..session.overview import RunOverview, list_causes
-
+async def _load_causes(session: Session) -> RunOverview:
     browser = _require_batch(session)
     if session.overviews and isinstance(session.overviews[0], RunOverview):
         return session.overviews[0]
@@ -80,7 +78,7 @@ async def _load_causes(session: Session) -> "RunOverview":
     return overview
 
 
-def _select(overview: "Overview", argument: str) -> None:
+def _select(overview: Overview, argument: str) -> None:
     """A number selects a section, and other words are a filter."""
     if is_number(argument):
         if not 1 <= int(argument) <= len(overview.shown):
@@ -90,26 +88,24 @@ def _select(overview: "Overview", argument: str) -> None:
         overview.filter(argument)
 
 
-async def show_overview(session: Session, argument: str) -> None:
+async def do_overview(session: Session, argument: str) -> None:
     if not session.overviews:
-        await show_causes(session, argument)
+        await do_causes(session, argument)
         return
     if argument or not session.frontend.has_screens:
         _select(session.overviews[-1], argument)
     session.frontend.show_overview(in_detail=is_number(argument))
 
 
-def _step_choices(session: Session) -> list[Choice]:
+def debug_choices(session: Session) -> list[Choice]:
     sections = session.overviews[-1].shown if session.overviews else []
     return [Choice(row.label, section.title, section.status) for section in sections for row in section.rows]
 
 
-async def debug_step(session: Session, argument: str) -> None:
-    from ..session.browser import StepFilter
-
+async def do_debug(session: Session, argument: str) -> None:
     overview = session.overviews[-1] if session.overviews else await _load_causes(session)
     if argument:
-        if not (label := await resolve_choice(session, "Listed steps", _step_choices(session), argument)):
+        if not (label := await resolve_choice(session, "Listed steps", debug_choices(session), argument)):
             return
         overview.select_step(label)
     if not (overview.section and overview.step):
@@ -132,7 +128,7 @@ async def debug_step(session: Session, argument: str) -> None:
 # Trying an edit
 
 
-async def try_suggestion(session: Session, argument: str) -> None:
+async def do_fix(session: Session, argument: str) -> None:
     overview = await _load_causes(session)
     if argument and not is_number(argument):
         raise UserError("Give the number of a cause, as /causes lists them.")
@@ -151,8 +147,6 @@ async def try_suggestion(session: Session, argument: str) -> None:
 
 
 def show_trial(session: Session, trial: Trial) -> None:
-    from ..session.overview import RunOverview, list_trial
-
     causes = [overview for overview in session.overviews if isinstance(overview, RunOverview)]
     session.overviews = [*causes, list_trial(trial, _describe_edit(session))]
     session.frontend.show_overview()
@@ -163,7 +157,7 @@ def show_trial(session: Session, trial: Trial) -> None:
     session.frontend.show_message(trial.error or hint, error=bool(trial.error))
 
 
-def _changed_settings(session: Session, browser: "RunBrowser") -> dict[str, Any]:
+def _changed_settings(session: Session, browser: RunBrowser) -> dict[str, Any]:
     """The session's settings that differ from the open run's. Where its requests go is not part of an edit."""
     ignored = {*option_names(Trait.NOT_STORED), *option_names(Trait.ADDRESS)}
     stored, current = _list_settings(browser.run.settings), _list_settings(session.settings)
@@ -191,26 +185,22 @@ def _describe_edit(session: Session) -> list[str]:
     return [*lines, "; ".join(settings)] if settings else lines
 
 
-async def revert_edit(session: Session, _: str) -> None:
-    from ..session.overview import TrialOverview
-
+async def do_revert(session: Session, _: str) -> None:
     browser = require_browser(session)
     stored = _list_settings(browser.run.settings)
     await session.configure(**{name: stored[name] for name in _changed_settings(session, browser)})
     if session.overviews and isinstance(session.overviews[-1], TrialOverview):
         session.overviews.pop()
         if session.frontend.has_screens:
-            await show_overview(session, "")
+            await do_overview(session, "")
     session.frontend.show_message(f"The prompt and settings are those of {browser.run.name} again.")
 
 
 # Proving it
 
 
-async def prove_edit(session: Session, argument: str) -> None:
+async def do_prove(session: Session, argument: str) -> None:
     """Run a stored run's dialogues again with the edit. The same edit gives the same name, so a stopped one resumes."""
-    from ..session.browser import RunBrowser
-
     browser, template = _require_batch(session), session.agent.format.source
     changes = _changed_settings(session, browser)
     if not changes:
@@ -242,7 +232,7 @@ async def prove_edit(session: Session, argument: str) -> None:
     await _compare(session, baseline, reused=len(seen))
 
 
-def _baseline_choices(session: Session, browser: "RunBrowser") -> list[Choice]:
+def _baseline_choices(session: Session, browser: RunBrowser) -> list[Choice]:
     """The batches with the open run's model and servers. The open one comes first."""
     own = browser.run.header.settings
     choices = []
@@ -259,17 +249,13 @@ def _baseline_choices(session: Session, browser: "RunBrowser") -> list[Choice]:
     return sorted(choices, key=lambda choice: not choice.current)
 
 
-async def compare_with(session: Session, argument: str) -> None:
-    from ..session.browser import RunBrowser
-
+async def do_compare(session: Session, argument: str) -> None:
     name = _require_batch(session).run.name
-    if other := await resolve_choice(session, f"Other runs to compare {name} with", _batch_choices(session), argument):
+    if other := await resolve_choice(session, f"Other runs to compare {name} with", compare_choices(session), argument):
         await _compare(session, await asyncio.to_thread(RunBrowser, other, session.data))
 
 
-async def _compare(session: Session, other: "RunBrowser", reused: int = 0) -> None:
-    from ..session.overview import list_comparison
-
+async def _compare(session: Session, other: RunBrowser, reused: int = 0) -> None:
     browser, causes = _require_batch(session), await _load_causes(session)
     session.frontend.show_progress("Comparing the runs")
     try:
@@ -280,16 +266,3 @@ async def _compare(session: Session, other: "RunBrowser", reused: int = 0) -> No
         overview.reused = reused
         session.overviews = [causes, overview]
         session.frontend.show_overview()
-
-
-CAUSE_COMMANDS = (
-    Command("causes", show_causes, "Group the open run's wrong steps by cause", usage="[N|WORDS]"),
-    Command(
-        "debug", debug_step, "Open a step of the causes, trial or comparison", usage="[STEP]", choices=_step_choices
-    ),
-    Command("overview", show_overview, "Go back to the causes, trial or comparison", usage="[N|WORDS]", key="f10"),
-    Command("fix", try_suggestion, "Try a cause's suggestion on its steps and some that passed", usage="[N]"),
-    Command("revert", revert_edit, "Go back to the open run's prompt and settings"),
-    Command("prove", prove_edit, "Run the edit on a run's dialogues, and compare", usage="[RUN]", choices=run_choices),
-    Command("compare", compare_with, "Compare the open run with another", usage="[RUN]", choices=_batch_choices),
-)

@@ -19,15 +19,20 @@ from ..views.pages import step_pages, tool_text
 from ..views.scores import check_rows, gold_call_rows, judge_replies_text, score_text, usage_text
 from ..views.state import state_page, table_page
 from ..views.text import heading, join_lines, safe_text
-from .command import Command, resolve_choice
+from .table import resolve_choice
 
 
-async def show_step_page(summary_title: str, session: Session, _: str) -> None:
-    pages = step_pages(session)
-    session.frontend.show_pages(pages, [page.title for page in pages].index(summary_title))
+async def _show_step_page(first: int, session: Session, _: str) -> None:
+    session.frontend.show_pages(step_pages(session), first)
 
 
-async def show_state(session: Session, argument: str) -> None:
+do_prompt = partial(_show_step_page, 0)
+do_raw = partial(_show_step_page, 1)
+do_apis = partial(_show_step_page, 2)
+do_sandbox = partial(_show_step_page, 3)
+
+
+async def do_state(session: Session, argument: str) -> None:
     episode, suite = session.episode, session.suite
     count = session.selected + 1 if episode.attempts else 0
     name, _, query = argument.partition(" ")
@@ -39,23 +44,23 @@ async def show_state(session: Session, argument: str) -> None:
     session.frontend.show_pages([Page("State", lambda: content)])
 
 
-def _table_choices(session: Session) -> list[Choice]:
+def state_choices(session: Session) -> list[Choice]:
     return [Choice(name) for name in session.suite.dataset.read_state(session.episode.dialogue, [])]
 
 
-def tool_choices(session: Session) -> list[Choice]:
+def api_choices(session: Session) -> list[Choice]:
     apis = session.suite.toolset(session.episode.dialogue).apis
     return [Choice(name, api.tool.description) for name, api in sorted(apis.items())]
 
 
-async def show_tool(session: Session, argument: str) -> None:
-    if name := await resolve_choice(session, "Tools", tool_choices(session), argument):
+async def do_api(session: Session, argument: str) -> None:
+    if name := await resolve_choice(session, "Tools", api_choices(session), argument):
         tool = session.suite.toolset(session.episode.dialogue).apis[name].tool
         session.frontend.show_pages([Page(name, lambda: tool_text(tool))])
         session.frontend.prefill(f"/call {name}(")
 
 
-async def search_tools(session: Session, query: str) -> None:
+async def do_search(session: Session, query: str) -> None:
     toolset = session.suite.toolset(session.episode.dialogue)
     if not query:
         raise UserError("Give the words to search for.")
@@ -71,7 +76,7 @@ async def search_tools(session: Session, query: str) -> None:
     session.frontend.show_pages([Page("API Search", lambda: join_lines([heading(query), *rows]))])
 
 
-async def toggle_gold(session: Session, _: str) -> None:
+async def do_hide(session: Session, _: str) -> None:
     set_gold_shown(session, not session.show_gold)
 
 
@@ -81,7 +86,7 @@ def set_gold_shown(session: Session, shown: bool) -> None:
     session.frontend.show_message(f"Gold is {'shown' if session.show_gold else 'hidden'}.")
 
 
-async def show_score(session: Session, _: str) -> None:
+async def do_score(session: Session, _: str) -> None:
     episode = session.episode
     rows: list[RenderableType] = [score_text(session), usage_text(session.requested_attempts, session.auxiliary_calls)]
     if session.show_gold and episode.dialogue.calls:
@@ -101,7 +106,7 @@ def _draw_summary(summary: Summary) -> RenderableType:
     return Group(*parts, *map(safe_text, (*summary_lines(summary), *summary_notes(summary))))
 
 
-async def show_judge_replies(session: Session, model: str) -> None:
+async def do_judge(session: Session, model: str) -> None:
     if model and model != session.settings.judge:
         if session.browser:
             session.browser.run.require_suite()
@@ -138,23 +143,3 @@ class _ReplayedModels:
 
     def take_stored(self, key: str) -> bool:
         return False
-
-
-INSPECTION_COMMANDS = (
-    Command("prompt", partial(show_step_page, "Request"), "Show the exact request", key="f2", in_footer=True),
-    Command("raw", partial(show_step_page, "Reply"), "Show the raw reply, and what the parser read from it"),
-    Command("apis", partial(show_step_page, "Tools"), "Show the available tools"),
-    Command("sandbox", partial(show_step_page, "Sandbox"), "Show what the step changed in the sandbox"),
-    Command(
-        "state",
-        show_state,
-        "Show the sandbox's tables, and how they differ from gold's",
-        usage="[TABLE] [PAGE|WORDS]",
-        choices=_table_choices,
-    ),
-    Command("api", show_tool, "Look up any tool of the sandbox", usage="[NAME]", choices=tool_choices),
-    Command("search", search_tools, "Ask API Search", usage="WORDS"),
-    Command("hide", toggle_gold, "Hide or show the gold calls", key="ctrl+g"),
-    Command("score", show_score, "Show the running score, and the open run's"),
-    Command("judge", show_judge_replies, "Show the judge's reasons, or choose a judge", usage="[MODEL]"),
-)

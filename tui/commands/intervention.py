@@ -24,24 +24,23 @@ from ..session.saved_dialogue import (
 from ..session.session import BUSY, Session
 from ..session.steps import step_with
 from ..views.text import format_call, format_count, format_result
-from .command import Command, fixed_choices
 from .inspection import set_gold_shown
-from .steps import run_to_end
+from .steps import do_run
 
 
-async def make_call(session: Session, text: str) -> None:
+async def do_call(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give a call, such as /call GetToday(). Tab completes tool and argument names.")
     await _take_turn(session, session.cursor, lambda _: edits.parse_calls(text))
 
 
-async def reply_as_model(session: Session, text: str) -> None:
+async def do_reply(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give what the model says, such as /reply Your alarm is set.")
     await _take_turn(session, session.cursor, lambda _: AssistantMessage(text))
 
 
-async def take_gold_step(session: Session, argument: str) -> None:
+async def do_gold(session: Session, argument: str) -> None:
     if argument in ("hide", "show"):
         set_gold_shown(session, argument == "show")
         return
@@ -94,15 +93,15 @@ async def _edit_call(session: Session, text: str) -> None:
     await _take_turn(session, index, lambda _: calls)
 
 
-async def send_message(session: Session, text: str) -> None:
+async def do_say(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give the message, or just type it without a slash.")
-    await add_message(session, text)
+    await do_user(session, text)
     if not is_finished(session.episode):
-        await run_to_end(session, "")
+        await do_run(session, "")
 
 
-async def add_message(session: Session, text: str) -> None:
+async def do_user(session: Session, text: str) -> None:
     if not text:
         raise UserError("Give what the user says. /call then answers it by hand, and /step asks the model.")
     if session.busy:
@@ -124,7 +123,7 @@ async def _speak_as_user(session: Session, text: str) -> None:
         session.frontend.episode_reviewed()
 
 
-async def take_over_user(session: Session, argument: str) -> None:
+async def do_takeover(session: Session, argument: str) -> None:
     if argument not in ("", "off"):
         raise UserError("Write /takeover to play the user, or /takeover off to let --user's model go on.")
     await session.stop()
@@ -143,14 +142,14 @@ async def take_over_user(session: Session, argument: str) -> None:
         session.frontend.show_message(f"You play the user. /run lets the model reply, and you answer by typing.{goal}")
 
 
-async def leave_as_user(session: Session, _: str) -> None:
+async def do_leave(session: Session, _: str) -> None:
     await session.stop()
     if session.episode.user == "script":
         raise UserError("The script plays the user here. /takeover takes its place.")
     await _speak_as_user(session, STOP)
 
 
-async def start_chat(session: Session, text: str) -> None:
+async def do_chat(session: Session, text: str) -> None:
     await session.stop()
     session.switch_to(Branch(edits.new_chat(session.episode, session.suite)))
     report = ""
@@ -162,10 +161,10 @@ async def start_chat(session: Session, text: str) -> None:
         return
     if report:
         session.frontend.show_message(report)
-    await send_message(session, text)
+    await do_say(session, text)
 
 
-async def edit_turn(session: Session, argument: str) -> None:
+async def do_edit(session: Session, argument: str) -> None:
     kind, _, text = argument.partition(" ")
     if kind == "call" or (not kind and session.pending and not session.selected_block):
         await _edit_call(session, text.strip())
@@ -216,7 +215,7 @@ def _episode_at_cursor(session: Session) -> Episode:
     return session.episode if session.cursor is None else edits.rewind(session.episode, session.cursor)
 
 
-async def save_as_dialogue(session: Session, argument: str) -> None:
+async def do_save(session: Session, argument: str) -> None:
     session.suite.prepare()
     settings = session.settings
     destination = argument.strip("\"'") or default_destination(settings)
@@ -231,37 +230,10 @@ async def save_as_dialogue(session: Session, argument: str) -> None:
     session.frontend.show_message(" ".join([f"Saved, with {count}.", *notes, f"Run it with: {command}"]))
 
 
-async def roll_back_calls(session: Session, _: str) -> None:
+async def do_rollback(session: Session, _: str) -> None:
     if not session.live_calls:
         raise UserError("None of these tools is live, so there is nothing to roll back.")
     await session.stop()
     report = await session.live_calls.roll_back_all() or "There is no live call left to roll back."
     session.live_calls.log.forget()
     session.frontend.show_message(f"{report} From here on, every call is sent again.")
-
-
-INTERVENTION_COMMANDS = (
-    Command("call", make_call, "Take the model's place: make a call and get its verdict", usage="NAME(KEY=VALUE)"),
-    Command("reply", reply_as_model, "Take the model's place: reply to the user", usage="TEXT"),
-    Command("gold", take_gold_step, "Take the model's place: take the gold step"),
-    Command("say", send_message, "Say something to the agent; text with no slash does too", usage="TEXT"),
-    Command("user", add_message, "Say something without asking the model, to answer it with /call", usage="TEXT"),
-    Command(
-        "takeover",
-        take_over_user,
-        "Take the user's place, and keep the gold and the verdicts",
-        usage="[off]",
-        choices=fixed_choices("off"),
-    ),
-    Command("leave", leave_as_user, "As the user, end the dialogue"),
-    Command("chat", start_chat, "Start a free chat over the sandbox", usage="[TEXT]"),
-    Command(
-        "edit",
-        edit_turn,
-        "Edit a call, a user turn or a result, and go on",
-        usage="[call|user|result]",
-        choices=fixed_choices("call", "user", "result"),
-    ),
-    Command("save", save_as_dialogue, "Save the episode as a dialogue with gold, for --suite", usage="[PATH]"),
-    Command("rollback", roll_back_calls, "Roll back every live call that has an inverse"),
-)

@@ -15,7 +15,7 @@ from goldcall.suites import benchmarks
 from ..session.frontend import Choice
 from ..session.runs import find_branch, open_stored_run, show_step_of
 from ..session.session import Session
-from .command import Command, resolve_choice
+from .table import resolve_choice
 
 _RECENT_RUNS = 5
 
@@ -23,24 +23,28 @@ _RECENT_RUNS = 5
 # Dialogues
 
 
-async def open_dialogue(session: Session, argument: str) -> None:
+async def do_open(session: Session, argument: str) -> None:
     name: str | None = argument.removesuffix(".jsonl")
     if name not in session.suite.by_id:
         statuses = await asyncio.to_thread(_stored_statuses, session)
         for branch in session.branches:
             statuses |= _dialogue_statuses((step.dialogue, step.verdict.status) for step in branch.episode.attempts)
         title = "Dialogues, by id, level, tool, text, right or wrong"
-        name = await resolve_choice(session, title, _dialogue_choices(session, statuses), argument)
+        name = await resolve_choice(session, title, open_choices(session, statuses), argument)
     if name:
         await session.stop()
         _visit_dialogue(session, session.suite.by_id[name])
 
 
-async def open_adjacent_dialogue(offset: int, session: Session, _: str) -> None:
+async def _open_adjacent_dialogue(offset: int, session: Session, _: str) -> None:
     if (dialogue := session.adjacent_dialogue(offset)) is None:
         raise UserError(f"This is the {'last' if offset > 0 else 'first'} dialogue.")
     await session.stop()
     _visit_dialogue(session, dialogue)
+
+
+do_next = partial(_open_adjacent_dialogue, 1)
+do_previous = partial(_open_adjacent_dialogue, -1)
 
 
 def _visit_dialogue(session: Session, dialogue: Dialogue) -> None:
@@ -55,7 +59,7 @@ def _visit_dialogue(session: Session, dialogue: Dialogue) -> None:
     session.frontend.hide_overview()
 
 
-def _dialogue_choices(session: Session, statuses: dict[str, str] | None = None) -> list[Choice]:
+def open_choices(session: Session, statuses: dict[str, str] | None = None) -> list[Choice]:
     choices = []
     for dialogue in session.suite.dialogues:
         messages = [turn.text for turn in dialogue.turns if isinstance(turn, UserTurn)]
@@ -100,7 +104,7 @@ def _stored_suite_name(session: Session) -> str:
 # Bookmarks
 
 
-async def bookmark_step(session: Session, note: str) -> None:
+async def do_bookmark(session: Session, note: str) -> None:
     episode = session.episode
     bookmark = Bookmark(_stored_suite_name(session), episode.dialogue.id, note=note)
     if episode.attempts:
@@ -112,7 +116,7 @@ async def bookmark_step(session: Session, note: str) -> None:
     session.frontend.show_message(f"Bookmarked {_bookmark_label(bookmark)}. /bookmarks lists them.")
 
 
-async def open_bookmark(session: Session, argument: str) -> None:
+async def do_bookmarks(session: Session, argument: str) -> None:
     if (bookmark := await _resolve_bookmark(session, "Bookmarks", argument)) is None:
         return
     await session.stop()
@@ -135,7 +139,7 @@ async def open_bookmark(session: Session, argument: str) -> None:
     session.frontend.show_message(message)
 
 
-async def delete_bookmark(session: Session, argument: str) -> None:
+async def do_unmark(session: Session, argument: str) -> None:
     if bookmark := await _resolve_bookmark(session, "Remove a bookmark", argument):
         remove_bookmark(bookmark)
         session.frontend.show_message(f"Removed the bookmark {_bookmark_label(bookmark)}.")
@@ -153,21 +157,3 @@ async def _resolve_bookmark(session: Session, title: str, argument: str) -> Book
 
 def _bookmark_label(bookmark: Bookmark) -> str:
     return bookmark.dialogue if bookmark.step is None else f"{bookmark.dialogue}#{bookmark.step + 1}"
-
-
-DIALOGUE_COMMANDS = (
-    Command(
-        "open",
-        open_dialogue,
-        "Open a dialogue",
-        usage="[ID|WORDS]",
-        key="ctrl+o",
-        in_footer=True,
-        choices=_dialogue_choices,
-    ),
-    Command("next", partial(open_adjacent_dialogue, 1), "Open the next dialogue", key="ctrl+n"),
-    Command("previous", partial(open_adjacent_dialogue, -1), "Open the previous dialogue"),
-    Command("bookmark", bookmark_step, "Bookmark the selected step, with a note if you give one", usage="[NOTE]"),
-    Command("bookmarks", open_bookmark, "List bookmarks and notes, and go to one", usage="[N|WORDS]"),
-    Command("unmark", delete_bookmark, "Remove a bookmark", usage="[N|WORDS]"),
-)

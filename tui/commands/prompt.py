@@ -1,16 +1,19 @@
 """Commands that edit the prompt, try an edit, keep it, and reload it from disk."""
 
 import dataclasses
+import json
 import re
 from pathlib import Path
 
 from goldcall.agent import FixedRequestFormat, is_finished
 from goldcall.dialogues import UserError, did_you_mean, read_text
-from goldcall.own_agent import refuse_prompt_edit
+from goldcall.own_agent import refuse_prompt_edit, tests_own_agent
 from goldcall.runs.agents import FORMATS, list_tools, make_format
 from goldcall.selection import stamp_suite_files
+from goldcall.settings import DEFAULTS_WITH_SYSTEM, Settings, setting_fields, suite_defaults
 from goldcall.store import save_format, saved_formats
 
+from ..quoting import quote_command, redact_command
 from ..session.drafts import (
     Draft,
     RequestDraft,
@@ -25,10 +28,9 @@ from ..session.frontend import Choice, DraftAction
 from ..session.session import Session
 from ..session.trials import TRIAL_SIZE, run_trial
 from .causes import show_trial
-from .command import Command, fixed_choices, parse_positive
-from .configuration import batch_command_for
-from .options import switch_suite
-from .steps import retry_step, split_words, step_once
+from .settings import switch_suite
+from .steps import do_retry, do_step
+from .table import parse_positive, split_words
 
 _PARTS = {
     "format": "the format file",
@@ -38,18 +40,18 @@ _PARTS = {
 _OVERWRITE = "--overwrite"
 
 
-def _part_choices(session: Session) -> list[Choice]:
+def template_choices(session: Session) -> list[Choice]:
     tools = session.suite.toolset(session.episode.dialogue).apis
     return [*(Choice(*part) for part in _PARTS.items()), *(Choice(name, "its descriptions") for name in tools)]
 
 
-async def edit_prompt(session: Session, part: str) -> None:
+async def do_template(session: Session, part: str) -> None:
     refuse_prompt_edit(session.settings)
     if part and part not in (known := {*_PARTS, *(tool.name for tool in list_tools(session.suite))}):
         raise UserError(f"Give {', '.join(_PARTS)} or a tool's name, not {part}.{did_you_mean(part, known)}")
     edit = _edit_system if session.settings.system and not part else _edit_format
     if await edit(session, part) == "try":
-        await try_prompt(session, "")
+        await do_try(session, "")
 
 
 async def _edit_format(session: Session, part: str) -> DraftAction | None:
@@ -90,7 +92,7 @@ async def _open_editor(session: Session, draft: Draft) -> DraftAction | None:
     return action
 
 
-async def edit_request(session: Session, argument: str) -> None:
+async def do_request(session: Session, argument: str) -> None:
     refuse_prompt_edit(session.settings)
     if argument not in ("", "next"):
         raise UserError("/request edits the selected step's request, and /request next that of the next step.")
@@ -108,18 +110,18 @@ async def edit_request(session: Session, argument: str) -> None:
     format = FixedRequestFormat(usual.format.name + BY_HAND, usual.format, draft.preview().request)
     session.agent = dataclasses.replace(usual, format=format, sampling={}, edit_arguments=False)
     try:
-        await (step_once if is_next else retry_step)(session, "")
+        await (do_step if is_next else do_retry)(session, "")
     finally:
         session.agent = usual
         session.frontend.session_changed()
     draft.discard()
 
 
-async def try_prompt(session: Session, argument: str) -> None:
+async def do_try(session: Session, argument: str) -> None:
     show_trial(session, await run_trial(session, size=parse_positive(argument) if argument else TRIAL_SIZE))
 
 
-async def keep_format(session: Session, argument: str) -> None:
+async def do_keep(session: Session, argument: str) -> None:
     source, words = session.agent.format.source, split_words(argument)
     if not source:
         raise UserError("This format has no template to save.")
@@ -153,7 +155,7 @@ def _write_format_file(name: str, path: Path, text: str, overwrite: bool) -> str
     return f"Saved as {name}, and in {path.absolute()}, which you can commit and give to --format."
 
 
-async def reload_files(session: Session, _: str) -> None:
+async def do_reload(session: Session, _: str) -> None:
     """The suite is opened again only if it has changed, since that leaves the steps so far behind."""
     if session.browser and session.browser.run.suite is None:  # its settings may name anybody's files and code
         raise session.browser.run.missing_suite_error()
@@ -181,29 +183,24 @@ def _suite_may_have_changed(session: Session) -> bool:
     return has_server or is_outdated or stamp_suite_files(session.settings) != session.suite_files
 
 
-async def copy_batch_command(session: Session, _: str) -> None:
+async def do_command(session: Session, _: str) -> None:
     line = batch_command_for(session.settings)
     session.frontend.copy_text(line)
     session.frontend.show_message(line)
 
 
-TEMPLATE_COMMANDS = (
-    Command(
-        "template",
-        edit_prompt,
-        "Edit the prompt, its examples and tool descriptions, with a live preview",
-        usage="[PART|TOOL]",
-        key="f4",
-        in_footer=True,
-        choices=_part_choices,
-    ),
-    Command(
-        "request", edit_request, "Edit one request, and send it once", usage="[next]", choices=fixed_choices("next")
-    ),
-    Command(
-        "try", try_prompt, f"Ask again for N failed steps (default {TRIAL_SIZE}) and some that passed", usage="[N]"
-    ),
-    Command("keep", keep_format, "Save the format under a name, and in a file to commit", usage="NAME [FILE]"),
-    Command("reload", reload_files, "Read the system prompt, format, dialogues and tools from disk again"),
-    Command("command", copy_batch_command, "Show and copy the --batch command for these settings"),
-)
+def batch_command_for(settings: Settings) -> str:
+    """Return the command line that runs these settings as a batch."""
+    words, values = ["goldcall", "--batch"], settings.to_flat()
+    always = {"suite", "model", "format", "mode", *(DEFAULTS_WITH_SYSTEM if settings.system else ())}
+    always.update(suite_defaults(settings.suite))
+    unused = ("model", "format", "examples") if tests_own_agent(settings) else ("agent",)
+    for name, field in setting_fields().items():
+        value = values[name]
+        if name in unused or (value == field.default and name not in always):
+            continue
+        if isinstance(value, dict):
+            value = tuple(f"{key}={json.dumps(item, ensure_ascii=False)}" for key, item in value.items())
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [field.flag] if item is True else [field.flag, str(item)]
+    return quote_command(*redact_command(words, values))

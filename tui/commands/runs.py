@@ -6,6 +6,7 @@ from goldcall.dialogues import UserError
 from goldcall.runs.header import new_run_name, read_run_header
 from goldcall.store import delete_run, rename_run, run_names, saved_position
 
+from ..session.browser import StepFilter
 from ..session.frontend import Choice, filter_choices
 from ..session.runs import (
     describe_kept_replies,
@@ -18,11 +19,13 @@ from ..session.runs import (
     watch_batch,
 )
 from ..session.session import Session
-from .causes import run_choices, show_causes
-from .command import Command, resolve_choice
+from .causes import do_causes, run_choices
+from .table import resolve_choice
+
+runs_choices = rename_choices = delete_choices = run_choices
 
 
-async def browse_run(session: Session, argument: str) -> None:
+async def do_runs(session: Session, argument: str) -> None:
     if not (name := await resolve_choice(session, "Stored runs", run_choices(session), argument)):
         return
     session.frontend.hide_overview()
@@ -52,10 +55,10 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
         hints.append(describe_kept_replies(session))
     session.frontend.show_message(" ".join([message or f"Opened {name}: {counts}", *hints, browser.run.note]).rstrip())
     if leads_to_causes:
-        await show_causes(session, "")
+        await do_causes(session, "")
 
 
-async def open_adjacent_failure(direction: int, session: Session, _: str) -> None:
+async def _open_adjacent_failure(direction: int, session: Session, _: str) -> None:
     browser = require_browser(session)
     wrong = browser.wrong_steps()
     among = f" among “{browser.filter.name}”" if browser.filter else ""
@@ -70,10 +73,12 @@ async def open_adjacent_failure(direction: int, session: Session, _: str) -> Non
     session.frontend.show_message(f"{place}. /retry asks again; /fork continues.")
 
 
-async def list_steps(session: Session, argument: str) -> None:
-    """Words that match several steps become the filter of /failure and /back."""
-    from ..session.browser import StepFilter
+do_failure = partial(_open_adjacent_failure, 1)
+do_back = partial(_open_adjacent_failure, -1)
 
+
+async def do_steps(session: Session, argument: str) -> None:
+    """Words that match several steps become the filter of /failure and /back."""
     browser = require_browser(session)
     if argument == "all":
         browser.filter = None
@@ -98,7 +103,7 @@ async def list_steps(session: Session, argument: str) -> None:
         session.frontend.hide_overview()
 
 
-async def delete_stored_run(session: Session, argument: str) -> None:
+async def do_delete(session: Session, argument: str) -> None:
     confirmed = argument not in run_names() and argument.endswith(" yes")
     if confirmed:
         name: str | None = argument.removesuffix(" yes")  # a confirmed name is never completed or guessed
@@ -118,7 +123,7 @@ async def delete_stored_run(session: Session, argument: str) -> None:
         session.frontend.show_message(f"Deleted {name}.")
 
 
-async def rename_stored_run(session: Session, argument: str) -> None:
+async def do_rename(session: Session, argument: str) -> None:
     """A name may hold spaces, so the old one is the longest that the argument begins with."""
     known = (name for name in run_names() if argument.startswith(f"{name} "))
     if name := max(known, key=len, default=""):
@@ -152,7 +157,7 @@ def _forget_run(session: Session, name: str) -> None:
         session.frontend.session_changed()
 
 
-async def run_batch(session: Session, name: str) -> None:
+async def do_batch(session: Session, name: str) -> None:
     settings, episode = session.settings.replace(repeats=1), session.episode
     name = name or new_run_name(settings.suite, settings.model)
     summary, report = await watch_batch(session, name, settings, session.suite)
@@ -164,16 +169,3 @@ async def run_batch(session: Session, name: str) -> None:
         await _open_at_first_failure(session, name, report)
     else:
         session.frontend.show_message(f"{report} /runs {name} opens it.")
-
-
-RUN_COMMANDS = (
-    Command("runs", browse_run, "Open a stored run", usage="[NAME]", choices=run_choices),
-    Command("failure", partial(open_adjacent_failure, 1), "Go to the open run's next wrong step", key="f8"),
-    Command("back", partial(open_adjacent_failure, -1), "Go to the open run's previous wrong step", key="f7"),
-    Command(
-        "steps", list_steps, "Go to a step of the open run; /failure keeps to the words", usage="[WORDS]", key="f9"
-    ),
-    Command("batch", run_batch, "Run all the dialogues with these settings, and watch", usage="[NAME]"),
-    Command("rename", rename_stored_run, "Rename a stored run", usage="[RUN] NAME", choices=run_choices),
-    Command("delete", delete_stored_run, "Delete a stored run, after asking", usage="[RUN]", choices=run_choices),
-)

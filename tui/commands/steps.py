@@ -1,50 +1,45 @@
-"""Commands that take, undo and retry steps, and that move between branches and through a search tree."""
+"""Commands that take, undo and retry steps, stop at breakpoints, and move between branches and through a search."""
 
 import asyncio
-import shlex
+import os
 
 from msgspec.structs import replace
 from rich.console import Group
 
 from goldcall.agent import LIVE_ORIGINS, RepeatingAgent, add_attempts, all_attempts, is_finished
-from goldcall.dialogues import ToolCalls, UserError
+from goldcall.dialogues import SEARCH, ToolCalls, UserError, did_you_mean
+from goldcall.runs.agents import FORMATS
+from goldcall.store import saved_formats
 
 from ..session.branches import Branch, PendingStep
 from ..session.edits import awaits_person, rewind
 from ..session.frontend import Choice, Page
 from ..session.session import Session
-from ..session.steps import pause, step, step_with
+from ..session.steps import SEARCH_BREAKPOINT, pause, step, step_with
 from ..views.pages import branch_columns, format_author
 from ..views.text import heading, verdict_label
 from ..views.transcript import format_plan, tree_rows, tree_title
-from .command import Command, fixed_choices, parse_positive, resolve_choice
-from .configuration import format_choices, is_format, model_choices
+from .settings import format_choices, model_choices
+from .table import parse_positive, resolve_choice, split_words
 
 STOPPED = "Stopped. The step that was under way is dropped."
 _MAX_COMPARED = 3
 
 
-async def step_once(session: Session, _: str) -> None:
+async def do_step(session: Session, _: str) -> None:
     async with session.exclusive_job():
         await step(session)
 
 
-async def run_to_end(session: Session, _: str) -> None:
+async def do_run(session: Session, _: str) -> None:
     async with session.exclusive_job():
         while await step(session) and not (is_finished(session.episode) or awaits_person(session.episode)):
             await asyncio.sleep(0)  # a scripted model never waits, and key presses must get through
 
 
-async def run_until_wrong(session: Session, _: str) -> None:
+async def do_until(session: Session, _: str) -> None:
     if not await _run_across_dialogues(session, stop_if_wrong=True):
         session.frontend.show_message("That was the last dialogue, and no further step was wrong.")
-
-
-async def run_to_breakpoint(session: Session, _: str) -> None:
-    if not session.breakpoints:  # it would pay for the whole suite
-        raise UserError("No breakpoint is set. /break sets one, and /run goes to the end of this dialogue.")
-    if not await _run_across_dialogues(session, stop_if_wrong=False):
-        session.frontend.show_message("That was the last dialogue, and no further step reached a breakpoint.")
 
 
 async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
@@ -65,7 +60,7 @@ async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
                 return False
 
 
-async def stop_job(session: Session, _: str) -> None:
+async def do_stop(session: Session, _: str) -> None:
     if session.busy:
         await session.stop()
         session.frontend.show_message(STOPPED)
@@ -78,21 +73,10 @@ async def stop_job(session: Session, _: str) -> None:
         session.frontend.show_message("Nothing is running.")
 
 
-async def drop_pending_step(session: Session, _: str) -> None:
-    await session.stop()
-    branch = session.branch
-    if (pending := branch.pending) is None:
-        raise UserError("No step is pending at a breakpoint. /undo drops the last step.")
-    branch.pending = None
-    branch.undone.append(pending)
-    session.switch_to(branch)
-    session.frontend.show_message(f"Dropped step {pending.attempt.step + 1}. /step asks again; /redo brings it back.")
-
-
-async def undo_step(session: Session, _: str) -> None:
+async def do_undo(session: Session, _: str) -> None:
     await session.stop()
     if session.pending:
-        await drop_pending_step(session, "")
+        await do_drop(session, "")
         return
     branch, episode = session.branch, session.episode
     if not episode.attempts:
@@ -104,7 +88,7 @@ async def undo_step(session: Session, _: str) -> None:
     session.frontend.show_message(f"Undid step {episode.attempts[-1].step + 1}. {report}".rstrip())
 
 
-async def redo_step(session: Session, _: str) -> None:
+async def do_redo(session: Session, _: str) -> None:
     """Restore what /undo dropped. The model is not asked, but a live call that was rolled back is made again."""
     async with session.exclusive_job():
         branch = session.branch
@@ -126,12 +110,23 @@ async def redo_step(session: Session, _: str) -> None:
     session.frontend.show_message(f"Redid step {attempt.step + 1}.")
 
 
-async def retry_step(session: Session, argument: str) -> None:
+def retry_choices(session: Session) -> list[Choice]:
+    return [*format_choices(session), *model_choices(session)]
+
+
+def _is_format(name: str) -> bool:
+    """Whether a word names a format or a template file, and not a model."""
+    if name in FORMATS or name in saved_formats():
+        return True
+    return not name.startswith("local/") and os.path.isfile(name)  # noqa: PTH113 (pathlib's raises on a long name)
+
+
+async def do_retry(session: Session, argument: str) -> None:
     async with session.exclusive_job():
         episode, pending = session.episode, session.pending if session.cursor is None else None
         index = len(episode.attempts) if pending else session.selected
         before = pending.attempt if pending else episode.attempts[index]
-        if changes := {"format" if is_format(word) else "model": word for word in split_words(argument)}:
+        if changes := {"format" if _is_format(word) else "model": word for word in split_words(argument)}:
             await session.configure(**changes)
         old_branch, old_cursor = session.branch, session.cursor
         session.switch_to(Branch(rewind(episode, index)))
@@ -148,35 +143,28 @@ async def retry_step(session: Session, argument: str) -> None:
         session.frontend.show_message(f"Step {attempt.step + 1} was {was}, and is now {now}. {hint}")
 
 
-def split_words(argument: str) -> list[str]:
-    try:
-        return [word.strip("\"'") for word in shlex.split(argument, posix=False)]
-    except ValueError:
-        raise UserError("A quote is never closed.") from None
-
-
-async def select_step(session: Session, argument: str) -> None:
+async def do_select(session: Session, argument: str) -> None:
     index = parse_positive(argument) - 1 - session.episode.start
     if not 0 <= index < len(session.episode.attempts):
         raise UserError(f"This branch has no step {argument}.")
     session.switch_to(session.branch, index)
 
 
-async def fork_branch(session: Session, _: str) -> None:
+async def do_fork(session: Session, _: str) -> None:
     await session.stop()
     session.commit(rewind(session.episode, session.selected + 1))
     number = len(session.sibling_branches)
     session.frontend.show_message(f"Branch {number} continues after step {session.episode.next_step}.")
 
 
-async def restart_dialogue(session: Session, _: str) -> None:
+async def do_restart(session: Session, _: str) -> None:
     await session.stop()
     if (dialogue := session.suite.by_id.get(session.episode.dialogue.id)) is None:
         raise UserError("/chat starts a new chat.")
     session.switch_to(session.new_branch(dialogue))
 
 
-def _branch_choices(session: Session) -> list[Choice]:
+def branch_choices(session: Session) -> list[Choice]:
     choices = []
     for number, branch in enumerate(session.sibling_branches, 1):
         episode = branch.episode
@@ -192,13 +180,13 @@ def _branch_choices(session: Session) -> list[Choice]:
     return choices
 
 
-async def switch_branch(session: Session, argument: str) -> None:
-    if number := await resolve_choice(session, "Branches", _branch_choices(session), argument):
+async def do_branch(session: Session, argument: str) -> None:
+    if number := await resolve_choice(session, "Branches", branch_choices(session), argument):
         await session.stop()
         session.switch_to(session.sibling_branches[int(number) - 1])
 
 
-async def compare_branches(session: Session, _: str) -> None:
+async def do_branches(session: Session, _: str) -> None:
     started = [branch for branch in session.sibling_branches if branch.episode.attempts]
     if len(started) < 2:
         raise UserError("There is nothing to compare yet. /retry makes a second branch.")
@@ -207,7 +195,80 @@ async def compare_branches(session: Session, _: str) -> None:
     session.frontend.show_pages([Page("Branches", lambda: branch_columns(session, shown))])
 
 
-async def set_strategy(session: Session, argument: str) -> None:
+# Breakpoints
+
+
+def break_choices(session: Session) -> list[Choice]:
+    """The tools of the whole suite, since a breakpoint outlasts the open dialogue, and then the error classes."""
+    from goldcall.reports.analysis import ERROR_CLASSES
+
+    toolsets = session.suite.dataset.toolsets.values()
+    tools = {name: api.tool.description for toolset in toolsets for name, api in toolset.apis.items()}
+    search = {SEARCH_BREAKPOINT: "any API Search"} if SEARCH in tools else {}
+    return [Choice(name, detail) for name, detail in (search | dict(sorted(tools.items())) | ERROR_CLASSES).items()]
+
+
+def _find_name(typed: str, names: list[str]) -> str | None:
+    """Letter case counts only between two names that differ by nothing else."""
+    return typed if typed in names else next((name for name in names if name.casefold() == typed.casefold()), None)
+
+
+async def do_break(session: Session, argument: str) -> None:
+    if argument:
+        known = [choice.value for choice in break_choices(session)]
+        if (name := _find_name(argument, known)) is None:
+            hint = did_you_mean(argument, known) or " Tab completes the names, and /unbreak clears breakpoints."
+            raise UserError(f"There is no tool or error class called {argument[:200]}.{hint}")
+        if name not in session.breakpoints:
+            session.breakpoints.append(name)
+    _list_breakpoints(session)
+
+
+async def do_unbreak(session: Session, argument: str) -> None:
+    if not argument:
+        session.breakpoints.clear()
+    elif name := _find_name(argument, session.breakpoints):
+        session.breakpoints.remove(name)
+    else:
+        raise UserError(f"No breakpoint is set on {argument[:200]}.{did_you_mean(argument, session.breakpoints)}")
+    _list_breakpoints(session)
+
+
+def _list_breakpoints(session: Session) -> None:
+    session.frontend.session_changed()
+    if session.breakpoints:
+        names = ", ".join(session.breakpoints)
+        session.frontend.show_message(f"Set to break on {names}. /run or /continue stops there; /unbreak clears.")
+    else:
+        session.frontend.show_message("No breakpoints. /break takes a tool's name, an error class, or search.")
+
+
+async def do_continue(session: Session, _: str) -> None:
+    if not session.breakpoints:  # it would pay for the whole suite
+        raise UserError("No breakpoint is set. /break sets one, and /run goes to the end of this dialogue.")
+    if not await _run_across_dialogues(session, stop_if_wrong=False):
+        session.frontend.show_message("That was the last dialogue, and no further step reached a breakpoint.")
+
+
+async def do_drop(session: Session, _: str) -> None:
+    await session.stop()
+    branch = session.branch
+    if (pending := branch.pending) is None:
+        raise UserError("No step is pending at a breakpoint. /undo drops the last step.")
+    branch.pending = None
+    branch.undone.append(pending)
+    session.switch_to(branch)
+    session.frontend.show_message(f"Dropped step {pending.attempt.step + 1}. /step asks again; /redo brings it back.")
+
+
+def unbreak_choices(session: Session) -> list[Choice]:
+    return [Choice(name) for name in session.breakpoints]
+
+
+# Searching over branches
+
+
+async def do_strategy(session: Session, argument: str) -> None:
     name, _, count = argument.partition(" ")
     if name not in ("react", "dfs", "off") or (count and name == "off"):
         raise UserError("Write /strategy react [ATTEMPTS], /strategy dfs [WIDTH] or /strategy off.")
@@ -223,7 +284,7 @@ async def set_strategy(session: Session, argument: str) -> None:
     session.frontend.show_message(f"A new branch, with {strategy}.")
 
 
-async def show_tree(session: Session, argument: str) -> None:
+async def do_tree(session: Session, argument: str) -> None:
     """Show the search tree or, given the number of a try, branch off after that try."""
     episode = session.episode
     if not episode.plan:
@@ -238,36 +299,3 @@ async def show_tree(session: Session, argument: str) -> None:
     session.commit(add_attempts(replace(episode, attempts=(), dropped=(), labels=None), all_attempts(episode)[:count]))
     number = len(session.sibling_branches)
     session.frontend.show_message(f"Branch {number} is the search as it was after try {count}. /branch goes back.")
-
-
-STEP_COMMANDS = (
-    Command("step", step_once, "Ask the model once", key="enter", in_footer=True),
-    Command("run", run_to_end, "Step to the end of the dialogue", key="ctrl+r", in_footer=True),
-    Command("until", run_until_wrong, "Run, through further dialogues too, until a step is wrong", key="f6"),
-    Command("stop", stop_job, "Stop the model in mid-stream, or else the batch", key="escape"),
-    Command("undo", undo_step, "Drop the last step", key="ctrl+z"),
-    Command("redo", redo_step, "Bring back the step that was undone", key="ctrl+y"),
-    Command(
-        "retry",
-        retry_step,
-        "Ask for the selected step again, as a new branch",
-        usage="[MODEL] [FORMAT]",
-        key="ctrl+t",
-        choices=lambda session: [*format_choices(session), *model_choices(session)],
-    ),
-    Command("select", select_step, "Select a step; in the TUI the arrow keys do", usage="N"),
-    Command("fork", fork_branch, "Continue after the selected step, as a new branch"),
-    Command("restart", restart_dialogue, "Start the dialogue again, as a new branch"),
-    Command("branch", switch_branch, "Go to another branch", usage="[N]", choices=_branch_choices),
-    Command("branches", compare_branches, "Show the latest branches side by side", key="ctrl+b"),
-)
-SEARCH_COMMANDS = (
-    Command(
-        "strategy",
-        set_strategy,
-        "Let the model give up and retry",
-        usage="NAME [N]",
-        choices=fixed_choices("react", "dfs", "off"),
-    ),
-    Command("tree", show_tree, "Show the search tree, or go to one of its tries", usage="[N]"),
-)

@@ -14,7 +14,7 @@ from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.header import stored_settings
 from goldcall.runs.live import live_toolset
 from goldcall.scoring.summary import Summary
-from goldcall.selection import open_suite
+from goldcall.selection import limit_to_recording, open_suite
 from goldcall.settings import Settings
 from goldcall.store import CheckpointEntry, Position, StepEntry, journal_path, read_entries, save_position
 from goldcall.suite import Suite, with_toolsets
@@ -23,7 +23,6 @@ from ..cli.jobs import describe_batch_status, label_score, show_model_loading
 from .branches import Branch, find_step
 from .browser import RunBrowser
 from .session import Session, list_servers
-from .start import limit_to_recording
 
 
 def require_browser(session: Session) -> RunBrowser:

@@ -7,7 +7,7 @@ import pytest
 from goldcall.settings import Settings
 from goldcall.tui.cli.jobs import describe_resume
 from goldcall.tui.cli.main import cli
-from goldcall.tui.commands.configuration import batch_command_for
+from goldcall.tui.commands.prompt import batch_command_for
 from goldcall.tui.quoting import quote_command, redact_command
 from support import make_settings
 

@@ -1,16 +1,19 @@
-"""/set and /suite, which change a run's options without a restart. Values are read as the command line reads them."""
+"""Commands that change the model, the format, the mode, the suite or any other option, without a restart."""
 
 import asyncio
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import click
 
-from goldcall.agent import public_apis, public_url
+from goldcall.agent import BUILT_IN, RECORDING, public_apis, public_url, usable_models
 from goldcall.dialogues import UserError, did_you_mean
 from goldcall.options import Option, Trait, option_fields
 from goldcall.own_agent import with_agent
+from goldcall.reports.display import MODE_LABELS
+from goldcall.runs.agents import FORMATS
 from goldcall.settings import (
     BACKTRACKING_SECTION,
     BATCH_SECTION,
@@ -22,16 +25,91 @@ from goldcall.settings import (
     setting_fields,
     suite_defaults,
 )
+from goldcall.store import list_runs, saved_formats
 from goldcall.suites import benchmarks, methods
 
 from ..cli.options import build_flag
 from ..session.frontend import Choice
 from ..session.session import Session
-from ..views.text import format_count
-from .command import Command
-from .configuration import format_choices, model_choices
+from ..views.text import format_count, format_model
+from ..welcome import LOCAL_MODELS, describe_local_model, describe_recording
+from .table import is_number
 
 _DEFAULT = "default"
+_FORMAT_DESCRIPTIONS = {
+    "react": "Thought, Action and Action Input lines",
+    "bracket": "[Name(key='value')], as in API-Bank",
+    "json": '{"name": ..., "arguments": ...}',
+    "native": "the provider's own tool calling",
+    "paper": "the benchmark's own prompts; teacher-forced only",
+}
+
+
+def model_choices(session: Session) -> list[Choice]:
+    models = dict.fromkeys(usable_models(), "your key allows it")
+    models |= {name: f"{describe_local_model(name)} · on this CPU" for name in LOCAL_MODELS}
+    models[RECORDING] = f"a recording {describe_recording()}"
+    models["gold"] = "scripted: writes the gold turns"
+    models.setdefault(session.settings.model, "used before")
+    with suppress(UserError):  # an unusable home folder only shortens the list
+        for run in reversed(list_runs()):
+            if run["settings"]["api_base"] == session.settings.api_base:
+                models.setdefault(run["settings"]["model"], "used before")
+    return [Choice(name, description, current=name == session.settings.model) for name, description in models.items()]
+
+
+def format_choices(session: Session) -> list[Choice]:
+    names = sorted(FORMATS if session.suite.formats.paper else BUILT_IN, key=[*_FORMAT_DESCRIPTIONS, *FORMATS].index)
+    choices = [Choice(name, _FORMAT_DESCRIPTIONS.get(name, "")) for name in names]
+    with suppress(UserError):
+        choices += [Choice(name, "saved") for name in reversed(saved_formats())]
+    return [choice._replace(current=choice.value == session.agent.format.name) for choice in choices]
+
+
+async def do_model(session: Session, argument: str) -> None:
+    title = "Models, or type any litellm name"
+    if name := argument or await session.frontend.pick(title, model_choices(session), allow_custom=True):
+        await session.configure(model=name)
+        session.frontend.show_message(f"The model is {format_model(name)}.")
+
+
+async def do_format(session: Session, argument: str) -> None:
+    title = "Formats, or type a template's path"
+    if name := argument or await session.frontend.pick(title, format_choices(session), allow_custom=True):
+        await session.configure(format=name)
+        session.frontend.show_message(f"The format is {name}. /retry asks for the selected step in it.")
+
+
+async def do_mode(session: Session, argument: str) -> None:
+    name = argument or ("free" if session.settings.mode == "teacher" else "teacher")
+    if name not in MODE_LABELS:
+        raise UserError("The modes are free and teacher.")
+    await session.configure(mode=name)
+    session.open_dialogue(session.suite_dialogue)
+    session.frontend.show_message(f"The mode is {MODE_LABELS[name]}.")
+
+
+async def do_examples(session: Session, argument: str) -> None:
+    if not is_number(argument):
+        count = session.settings.examples
+        raise UserError(f"Prompts now have {count} few-shot examples. Give a number to change that.")
+    await session.configure(examples=int(argument))
+    session.frontend.show_message(f"Few-shot examples in each prompt: {argument}.")
+
+
+async def do_constrain(session: Session, _: str) -> None:
+    await session.configure(constrain=not session.settings.constrain)
+    state = "now" if session.settings.constrain else "no longer"
+    session.frontend.show_message(f"The model is {state} constrained to the tools' schemas.")
+
+
+async def do_corrections(session: Session, _: str) -> None:
+    await session.configure(edit_arguments=not session.settings.edit_arguments)
+    state = "on. /retry asks for the step with it" if session.settings.edit_arguments else "off"
+    session.frontend.show_message(f"The argument editor is {state}.")
+
+
+# /set and /suite. Values are read as the command line reads them
 
 
 def _settable_fields() -> dict[str, Option]:
@@ -103,7 +181,7 @@ def _format_value(field: Option, settings: Settings) -> str:
     return public_apis(value) if field.name == "apis" else str(value)
 
 
-def setting_choices(session: Session) -> list[Choice]:
+def set_choices(session: Session) -> list[Choice]:
     """The core options, those of the model first, and the open benchmark's own."""
     benchmark = benchmarks().get(session.settings.suite)
     own = option_fields(benchmark.options) if benchmark and benchmark.options else {}
@@ -123,7 +201,7 @@ def value_choices(session: Session, key: str) -> list[Choice]:
         case "format":
             return format_choices(session)
         case "suite":
-            return _suite_choices(session)
+            return suite_choices(session)
         case "method":
             return [Choice(name) for name in methods()]
     if field.name == "groups":
@@ -132,8 +210,8 @@ def value_choices(session: Session, key: str) -> list[Choice]:
     return [Choice(value, current=value == _format_value(field, session.settings)) for value in values]
 
 
-async def set_option(session: Session, argument: str) -> None:
-    if not (line := argument or await session.frontend.pick("Settings", setting_choices(session))):
+async def do_set(session: Session, argument: str) -> None:
+    if not (line := argument or await session.frontend.pick("Settings", set_choices(session))):
         return
     field, text = _split_setting(line)
     key = field.flag.removeprefix("--")
@@ -146,7 +224,7 @@ async def set_option(session: Session, argument: str) -> None:
         if not (text := await session.frontend.pick(title, choices, allow_custom=True) or ""):
             return
     if field.name == "suite":
-        await change_suite(session, text)
+        await do_suite(session, text)
         return
     changes, note = _read_change(field, text, session.settings.to_flat()), ""
     if _needs_new_suite(field):
@@ -178,14 +256,14 @@ def _apply_to_episode(session: Session, field: Option) -> None:
         session.switch_to(session.new_branch(session.suite_dialogue))
 
 
-def _suite_choices(session: Session) -> list[Choice]:
+def suite_choices(session: Session) -> list[Choice]:
     present = session.settings.suite
     return [Choice(name, current=name == present) for name in dict.fromkeys([*benchmarks(), present])]
 
 
-async def change_suite(session: Session, argument: str) -> None:
+async def do_suite(session: Session, argument: str) -> None:
     title = "Suites, or type the path of your own dialogues"
-    if not (line := argument or await session.frontend.pick(title, _suite_choices(session), allow_custom=True)):
+    if not (line := argument or await session.frontend.pick(title, suite_choices(session), allow_custom=True)):
         return
     name, *options = re.split(r"\s+--(?=\w)", line)
     settings = _settings_for_suite(session, _unquote(name))
@@ -224,9 +302,3 @@ async def switch_suite(session: Session, settings: Settings) -> str:
     if was_stored:
         sentences.append(f"/runs {earlier.name} has the steps so far.")
     return " ".join(filter(None, sentences))
-
-
-OPTION_COMMANDS = (
-    Command("suite", change_suite, "Open another suite", usage="[NAME] [--KEY VALUE]", choices=_suite_choices),
-    Command("set", set_option, "Change a setting, such as temperature", usage="[KEY] [VALUE]", choices=setting_choices),
-)

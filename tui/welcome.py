@@ -1,9 +1,15 @@
-"""What the welcome offers to start with, in both shells, and what follows from the choice."""
+"""The welcome: what it offers to start with, and what follows from the choice. `app/welcome.py` is its screen."""
 
+import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
+
+import click
+from rich.console import Console
+from rich.text import Text
 
 from goldcall.agent import (
     RECORDING,
@@ -20,17 +26,22 @@ from goldcall.settings import Settings, is_free
 from goldcall.store import models_folder, preference, set_preference
 from goldcall.suite import Dataset, Suite
 
+from .cli.console import warn
+from .views.text import one_line
+
 EMPTY_SUITE = "(empty)"
-SUMMARY = "A step debugger and scorer for tool-using language models."
-PURPOSE = "Watch a model find and call tools, and see each call checked against gold."
 FOOTNOTE = "SmolLM2 runs on your CPU. Its figures are from API-Bank, on one x86-64 core."
+_LABEL_WIDTH = 16
+_WORDMARK = """\
+█▀▀ █▀█ █   █▀▄ █▀▀ ▄▀█ █   █
+█▄█ █▄█ █▄▄ █▄▀ █▄▄ █▀█ █▄▄ █▄▄"""
 
 
 class LocalChoice(NamedTuple):
     label: str
     download: str
     figures: str
-    """As measured in docs/local-model.md."""
+    """As `FOOTNOTE` says they were measured."""
 
 
 LOCAL_MODELS = {
@@ -50,6 +61,10 @@ class Start(NamedTuple):
     api_base: str | None = None
     asks: Literal["address", "name"] | None = None
 
+    @property
+    def target(self) -> tuple[str, str | None]:
+        return self.model, self.api_base
+
 
 QUESTIONS = {"address": "The server's address, such as localhost:8000", "name": "The model's name"}
 
@@ -67,13 +82,13 @@ def list_starts(settings: Settings, suite: Suite) -> tuple[list[Start], int]:
     starts += [Start(local.label, describe_local_model(name), name) for name, local in LOCAL_MODELS.items()]
     starts += [Start("Your key", f"{name} · paid", name) for name in usable_models()]
     last = _read_last_choice()
-    if last and last.model != RECORDING and not any(_is_same_model(start, last) for start in starts):
+    if last and last.model != RECORDING and last.target not in (start.target for start in starts):
         starts.append(last)
     starts += [
         Start("Your server…", "vLLM, Ollama, llama.cpp or any OpenAI-compatible one", asks="address"),
         Start("Another model…", "any litellm name, or local/PATH", asks="name"),
     ]
-    return starts, next((index for index, start in enumerate(starts) if last and _is_same_model(start, last)), 0)
+    return starts, next((index for index, start in enumerate(starts) if last and start.target == last.target), 0)
 
 
 def describe_recording() -> str:
@@ -138,13 +153,6 @@ def describe_start(start: Start) -> str:
     return f"A recording of {model}. /batch scores its {count} dialogues, and /model picks a live model."
 
 
-def limit_to_recording(settings: Settings) -> Settings:
-    """Select the recorded dialogues, unless the settings name their own."""
-    if settings.suite != Settings().suite or settings.only:
-        return settings
-    return settings.replace(only=tuple(read_recording().dialogues))
-
-
 def _fits_recording(settings: Settings, suite: Suite) -> bool:
     unfiltered = settings.replace(groups=(), only=(), limit=None, data=None, headers={})
     has_dialogues = suite.name == EMPTY_SUITE or any(id in suite.by_id for id in read_recording().dialogues)
@@ -159,5 +167,57 @@ def _read_last_choice() -> Start | None:
     return None
 
 
-def _is_same_model(first: Start, second: Start) -> bool:
-    return (first.model, first.api_base) == (second.model, second.api_base)
+# Drawing it
+
+
+def welcome_heading(wordmark: bool) -> Text:
+    """A screen reader would spell out the wordmark's strokes, so the line shell does without it."""
+    name = f"{_WORDMARK}\n\n" if wordmark else "goldcall\n"
+    return Text.assemble(
+        (name, "bold yellow"),
+        ("A step debugger and scorer for tool-using language models.\n", "bold"),
+        "Watch a model find and call tools, and see each call checked against gold.",
+    )
+
+
+def start_row(start: Start) -> Text:
+    label = one_line(start.label, "bold")
+    return Text.assemble(label, " " * max(2, _LABEL_WIDTH - label.cell_len), one_line(start.detail, "dim"))
+
+
+# In the line shell, a numbered list
+
+
+def welcome_line_shell(settings: Settings, suite: Suite) -> tuple[Settings, list[str]]:
+    """Ask at the terminal for a model. Return the settings that have it, and the shell's first commands."""
+    console = Console(highlight=False, soft_wrap=True)
+    console.print(welcome_heading(wordmark=False), end="\n\n")
+    start = _ask_for_start(console, settings, suite)
+    remember_choice(start)
+    console.print(Text(describe_start(start)))
+    dialogue = first_dialogue(start, settings, suite)
+    commands = [] if dialogue is suite.dialogues[0] else [f"/open {dialogue.id}"]
+    return settings.replace(model=start.model, api_base=start.api_base), commands
+
+
+def _ask_for_start(console: Console, settings: Settings, suite: Suite) -> Start:
+    while True:
+        start = _pick(console, *list_starts(settings, suite), note=FOOTNOTE)
+        if not start.asks:
+            return start
+        if not (answer := click.prompt(QUESTIONS[start.asks], default="", show_default=False).strip()):
+            continue
+        try:
+            found = asyncio.run(answer_question(start, answer, settings))
+        except UserError as error:
+            warn(f"Error: {error}")
+        else:
+            return found[0] if len(found) == 1 else _pick(console, found, 0)
+
+
+def _pick(console: Console, starts: Sequence[Start], default: int, note: str = "") -> Start:
+    for number, start in enumerate(starts, 1):
+        console.print(Text(f"{number:>2}  ") + start_row(start))
+    console.print(Text(note, "dim"))
+    chosen: int = click.prompt("Start with", default=default + 1, type=click.IntRange(1, len(starts)))
+    return starts[chosen - 1]
