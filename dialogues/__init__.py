@@ -34,7 +34,15 @@ from .episode import (
     Usage,
     Verdict,
 )
-from .errors import FileError, UserError, did_you_mean, install_command, missing_extra_message, newer_version_message
+from .errors import (
+    FileError,
+    UserError,
+    did_you_mean,
+    file_errors,
+    install_command,
+    missing_extra_message,
+    newer_version_message,
+)
 from .files import (
     atomic_path,
     decode_text,
@@ -222,6 +230,7 @@ __all__ = [
     "dump_redacted",
     "dump_yaml",
     "escape_markers",
+    "file_errors",
     "files",
     "has_call_marker",
     "has_placeholder",

@@ -3,7 +3,8 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -21,6 +22,16 @@ class FileError(UserError):
 
     def __reduce__(self) -> tuple[type["FileError"], tuple[Path | str, str, int | None]]:
         return FileError, (self.path, self.cause, self.line)
+
+
+@contextmanager
+def file_errors(path: Path | str, context: str = "") -> Iterator[None]:
+    """Raise an `OSError` in the block as a `FileError`. `context`, such as "cannot write", comes before its cause."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise FileError(path, f"{context}: {cause}" if context else cause) from None
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -24,7 +24,7 @@ from .catalogue import (
 )
 from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
 from .index import JournalIndex, StepSummary
-from .journal import Journal, has_replies, read_entries, read_header, read_kind
+from .journal import Journal, has_replies, locked_journal, read_entries, read_header, read_kind
 from .lines import VERSION_PREFIX, drop_messages, encode_line
 from .records import (
     JOURNAL_VERSION,
@@ -79,6 +79,7 @@ __all__ = [
     "is_trusted",
     "journal_path",
     "list_runs",
+    "locked_journal",
     "models_folder",
     "parts",
     "preference",

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+from contextlib import ExitStack
 from typing import Any
 
 import msgspec
@@ -13,6 +14,11 @@ from goldcall.dialogues import FileError, Reply, Request, dump_redacted, load_re
 from .home import home
 
 VERSION = 1
+_SETUP = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, answer TEXT NOT NULL);
+"""
 
 
 def cache_key(*parts: Any) -> bytes:
@@ -29,8 +35,11 @@ class ReplyCache:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # Two processes that switch a new file to WAL at once are refused without the timeout's wait.
-            with FileLock(self.path.with_suffix(".lock")):
-                self._db = self._connect()
+            with FileLock(self.path.with_suffix(".lock")), ExitStack() as stack:
+                self._db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
+                stack.callback(self._db.close)
+                self._db.executescript(_SETUP)
+                stack.pop_all()
         except (OSError, sqlite3.Error, UnicodeError) as error:
             raise FileError(self.path, f"cannot open the cache: {error}. Delete it, or leave --cache out") from None
 
@@ -54,14 +63,3 @@ class ReplyCache:
 
     def close(self) -> None:
         self._db.close()
-
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, timeout=10, isolation_level=None)
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, answer TEXT NOT NULL)")
-        except BaseException:
-            db.close()
-            raise
-        return db

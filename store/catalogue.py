@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from filelock import FileLock
+from msgspec.structs import asdict
 from tinydb import Query, TinyDB
 from tinydb.storages import Storage
 
@@ -19,14 +20,15 @@ from goldcall.dialogues import (
     Record,
     UserError,
     dump_redacted,
+    file_errors,
     load_redacted,
     newer_version_message,
     read_bytes,
     write_atomically,
 )
 
-from .home import home, journal_path, run_names, runs_folder
-from .journal import lock_journal, read_header
+from .home import home, run_names, runs_folder
+from .journal import locked_journal, read_header
 from .records import Header
 
 T = TypeVar("T")
@@ -73,7 +75,7 @@ class _Run(msgspec.Struct):
 class _AtomicStorage(Storage):
     """TinyDB's own storage writes in place, so a kill in mid-write would lose the catalogue."""
 
-    def __init__(self, path: Path, read_only: bool = False) -> None:
+    def __init__(self, path: Path, read_only: bool) -> None:
         self._path, self._read_only = path, read_only
 
     def read(self) -> dict[str, dict[str, Any]] | None:
@@ -100,25 +102,27 @@ class _AtomicStorage(Storage):
 def _open_catalogue(writing: bool = True) -> Iterator[TinyDB]:
     """The catalogue, locked against other processes. A reader does without the lock on a full or read-only disk."""
     path = home() / "catalogue.json"
-    try:
-        with ExitStack() as stack:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(path.with_suffix(".lock")))
-            except OSError:
-                if writing or not path.parent.is_dir():
-                    raise
-                yield TinyDB(path, storage=_AtomicStorage, read_only=True)
-            else:
-                yield TinyDB(path, storage=_AtomicStorage)
-    except OSError as error:
-        raise FileError(path, str(error.strerror)) from None
+    with file_errors(path), ExitStack() as stack:
+        read_only = False
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        except OSError:
+            if writing or not path.parent.is_dir():
+                raise
+            read_only = True
+        yield TinyDB(path, storage=_AtomicStorage, read_only=read_only)
 
 
-def damaged_catalogues() -> list[FileError]:
-    """A warning for each damaged catalogue that was set aside and not yet deleted."""
-    cause = "the catalogue was damaged and is set aside here, with its bookmarks and formats. Salvage or delete it"
-    return [FileError(path, cause) for path in sorted(home().glob("catalogue.damaged-*.json"))]
+def _upsert(table: str, row: dict[str, Any], *keys: str) -> None:
+    """Store a row, in place of one that has the same values for `keys`, or for all of its keys if none is given."""
+    with _open_catalogue() as catalogue:
+        catalogue.table(table).upsert(row, Query().fragment({key: row[key] for key in keys or row}))
+
+
+def _read_table(table: str, kind: type[T]) -> list[T]:
+    with _open_catalogue(writing=False) as catalogue:
+        return [record for row in catalogue.table(table) if (record := _convert_row(row, kind))]
 
 
 def _convert_row(row: dict[str, Any], kind: type[T]) -> T | None:
@@ -128,9 +132,17 @@ def _convert_row(row: dict[str, Any], kind: type[T]) -> T | None:
     return None
 
 
+def damaged_catalogues() -> list[FileError]:
+    """A warning for each damaged catalogue that was set aside and not yet deleted."""
+    cause = "the catalogue was damaged and is set aside here, with its bookmarks and formats. Salvage or delete it"
+    return [FileError(path, cause) for path in sorted(home().glob("catalogue.damaged-*.json"))]
+
+
+# Runs
+
+
 def record_run(name: str, header: Header, summary: dict[str, Any] | None = None) -> None:
-    with _open_catalogue() as catalogue:
-        catalogue.table("runs").upsert(_run_row(name, header) | {"summary": summary}, Query().run == name)
+    _upsert("runs", _run_row(name, header, summary), "run")
 
 
 def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> list[dict[str, Any]]:
@@ -155,7 +167,7 @@ def list_runs(unreadable: Callable[[FileError], object] = lambda _: None) -> lis
 
 def delete_run(name: str) -> None:
     """Delete a run's journal, its log of live calls and its bookmarks. A run that is being written is refused."""
-    with _locked(name) as path, _open_catalogue() as catalogue:
+    with locked_journal(name) as path, _open_catalogue() as catalogue:
         path.unlink()
         path.with_suffix(".live").unlink(missing_ok=True)
         for table in _TABLES_BY_RUN:
@@ -168,7 +180,7 @@ def rename_run(name: str, new_name: str) -> None:
     taken = {other.casefold() for other in run_names() if other != name}  # some disks ignore case
     if new_name == name or new_name.casefold() in taken:
         raise UserError(f"There is a run called {new_name} already.")
-    with _locked(name) as path, _locked(new_name) as new_path, _open_catalogue() as catalogue:
+    with locked_journal(name) as path, locked_journal(new_name) as new_path, _open_catalogue() as catalogue:
         path.rename(new_path)
         new_path.with_suffix(".live").unlink(missing_ok=True)  # left by a journal that was deleted by hand
         with suppress(FileNotFoundError):
@@ -182,19 +194,10 @@ def rename_run(name: str, new_name: str) -> None:
         catalogue.table("positions").update({"browsed": new_name}, Query().browsed == name)
 
 
-@contextmanager
-def _locked(name: str) -> Iterator[Path]:
-    lock = lock_journal(path := journal_path(name))
-    try:
-        yield path
-    finally:
-        lock.release()
-
-
 def _run_rows(names: list[str], unreadable: Callable[[FileError], object]) -> Iterator[dict[str, Any]]:
     for name in names:
         try:
-            row = _run_row(name, read_header(_path(name))) | {"summary": None}
+            row = _run_row(name, read_header(_path(name)))
         except FileError as error:
             unreadable(error)
             continue
@@ -204,13 +207,14 @@ def _run_rows(names: list[str], unreadable: Callable[[FileError], object]) -> It
             unreadable(FileError(_path(name), "this is not the journal of a run", 1))
 
 
-def _run_row(name: str, header: Header) -> dict[str, Any]:
+def _run_row(name: str, header: Header, summary: dict[str, Any] | None = None) -> dict[str, Any]:
     return {
         "run": name,
         "kind": header.kind,
         "created": header.created,
         "settings": header.settings,
         "size": _size(name),
+        "summary": summary,
     }
 
 
@@ -223,6 +227,9 @@ def _size(name: str) -> int:
 
 def _path(name: str) -> Path:
     return runs_folder() / f"{name}.jsonl"
+
+
+# What the user keeps
 
 
 class Bookmark(Record, frozen=True):
@@ -269,8 +276,7 @@ def saved_formats() -> dict[str, str]:
 
 
 def save_format(name: str, template: str) -> None:
-    with _open_catalogue() as catalogue:
-        catalogue.table("formats").upsert({"name": name, "template": template}, Query().name == name)
+    _upsert("formats", {"name": name, "template": template}, "name")
 
 
 def bookmarks(suite: str) -> list[Bookmark]:
@@ -278,15 +284,12 @@ def bookmarks(suite: str) -> list[Bookmark]:
 
 
 def add_bookmark(bookmark: Bookmark) -> None:
-    with _open_catalogue() as catalogue:
-        catalogue.table("bookmarks").upsert(
-            msgspec.structs.asdict(bookmark), Query().fragment(msgspec.structs.asdict(bookmark))
-        )
+    _upsert("bookmarks", asdict(bookmark))
 
 
 def remove_bookmark(bookmark: Bookmark) -> None:
     with _open_catalogue() as catalogue:
-        catalogue.table("bookmarks").remove(Query().fragment(msgspec.structs.asdict(bookmark)))
+        catalogue.table("bookmarks").remove(Query().fragment(asdict(bookmark)))
 
 
 def saved_position(run: str) -> Position | None:
@@ -294,9 +297,7 @@ def saved_position(run: str) -> Position | None:
 
 
 def save_position(position: Position) -> None:
-    with _open_catalogue() as catalogue:
-        catalogue.table("positions").remove(Query().run == position.run)
-        catalogue.table("positions").insert(msgspec.to_builtins(position))
+    _upsert("positions", asdict(position), "run")
 
 
 def preference(name: str) -> str | None:
@@ -304,8 +305,7 @@ def preference(name: str) -> str | None:
 
 
 def set_preference(name: str, value: str) -> None:
-    with _open_catalogue() as catalogue:
-        catalogue.table("preferences").upsert({"name": name, "value": value}, Query().name == name)
+    _upsert("preferences", {"name": name, "value": value}, "name")
 
 
 def trust(code: dict[str, Any]) -> None:
@@ -318,8 +318,3 @@ def trust(code: dict[str, Any]) -> None:
 def is_trusted(code: dict[str, Any]) -> bool:
     with _open_catalogue(writing=False) as catalogue:
         return code in catalogue.table("trusted").all()
-
-
-def _read_table(table: str, kind: type[T]) -> list[T]:
-    with _open_catalogue(writing=False) as catalogue:
-        return [record for row in catalogue.table(table) if (record := _convert_row(row, kind))]

@@ -11,8 +11,8 @@ from msgspec import Struct, field
 
 from goldcall.dialogues import FileError, Mode, has_placeholder
 
-from .lines import EntryReader, Location, decode_line, read_lines
-from .records import AuxiliaryEntry, BranchEntry, Entry, ReviewEntry, StepEntry
+from .lines import EntryReader, Location, decode_line
+from .records import BranchEntry, Entry, StepEntry
 
 
 class _Verdict(Struct):
@@ -51,8 +51,6 @@ class _IndexedFields(Struct):
 
 
 _DECODER = msgspec.json.Decoder(_IndexedFields)
-_BRANCH_TAG = BranchEntry.__struct_config__.tag
-_REVIEW_TAGS = {ReviewEntry.__struct_config__.tag, AuxiliaryEntry.__struct_config__.tag}
 
 
 class StepSummary(NamedTuple):
@@ -79,14 +77,14 @@ class JournalIndex:
         self._is_session = False
         self._reader = EntryReader(path)
         self._branch_lines: dict[int, Location] = {}
-        for location, line in read_lines(path):
-            if not self._reader.note_part(line, location) and line.strip():
-                self._add_line(line, location)
+        for location, line in self._reader.scan():
+            self._add_line(line, location)
         self.branches = {id_: self._read_branch(location) for id_, location in self._branch_lines.items()}
         """A session's branches by id, each as it was last stored."""
 
     def read_steps(self, steps: Iterable[StepSummary]) -> list[StepEntry]:
-        return [entry for entry in self._read(step.location for step in steps) if isinstance(entry, StepEntry)]
+        entries = (self._reader.read(step.location) for step in steps)
+        return [entry for entry in entries if isinstance(entry, StepEntry)]
 
     def settle(self, step: StepSummary, basis: str) -> StepSummary:
         """The step with the verdict that a review on this basis gave it, if one did."""
@@ -95,7 +93,7 @@ class JournalIndex:
 
     def read_reviews(self, repeat: int, dialogue: str) -> list[Entry]:
         """An episode's `ReviewEntry` and `AuxiliaryEntry` lines, in the order stored."""
-        return self._read(self._reviews.get((repeat, dialogue), ()))
+        return [self._reader.read(location) for location in self._reviews.get((repeat, dialogue), ())]
 
     def _add_line(self, line: bytes, location: Location) -> None:
         fields = self._decode_fields(line, location)
@@ -115,9 +113,9 @@ class JournalIndex:
             )
             self.steps.append(summary)
             self._check(attempt.step >= 0 and (self._is_session or attempt.dialogue in self._dialogues), location)
-        elif fields.type == _BRANCH_TAG:
+        elif fields.type == "branch":
             self._branch_lines[fields.id] = location
-        elif fields.type in _REVIEW_TAGS:
+        elif fields.type in ("assessed", "consulted"):
             self._reviews[fields.repeat, fields.dialogue].append(location)
             if fields.verdicts:
                 self._settled[fields.basis, fields.repeat, fields.dialogue] = dict(fields.verdicts)
@@ -126,8 +124,7 @@ class JournalIndex:
         if not has_placeholder(line):
             with suppress(ValueError, RecursionError):  # msgspec refuses a lone surrogate; damage is explained below
                 return _DECODER.decode(line)
-        fields: _IndexedFields = decode_line(self.path, location.line, line, _IndexedFields)
-        return fields
+        return decode_line(self.path, location.line, line, _IndexedFields)
 
     def _read_branch(self, location: Location) -> BranchEntry:
         branch = self._reader.read(location)
@@ -140,6 +137,3 @@ class JournalIndex:
         if not valid:
             cause = "the journal is damaged: this names a dialogue or a step that it lacks"
             raise FileError(self.path, cause, location.line)
-
-    def _read(self, locations: Iterable[Location]) -> list[Entry]:
-        return list(map(self._reader.read, locations))

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
-from types import TracebackType
 from typing import Self, TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 from msgspec.structs import replace
 
-from goldcall.dialogues import FileError, UserError, atomic_path, redact_json_line
+from goldcall.dialogues import FileError, UserError, atomic_path, file_errors, redact_json_line
 
+from .home import journal_path
 from .lines import EntryReader, decode_line, encode_entry, encode_line, find_part_id, read_lines
 from .parts import PartWriter
 from .records import JOURNAL_VERSION, AuxiliaryEntry, Entry, ErrorEntry, Header, Part, ReviewEntry
@@ -29,7 +29,7 @@ class Journal:
     def __init__(self, path: Path, header: Header) -> None:
         """An existing journal that holds replies is continued, and keeps its own header."""
         self.path = path
-        self._lock = lock_journal(path)
+        self._lock = _lock_journal(path)
         try:
             self._has_replies = has_replies(path)
             self.header = read_header(path) if self._has_replies else header
@@ -59,14 +59,16 @@ class Journal:
         """The journal is copied, so that a crash leaves either the old file or the new one."""
         header = replace(header, version=JOURNAL_VERSION)
         try:
-            with atomic_path(self.path) as draft, self.path.open("rb") as old, draft.open("wb") as new:
+            with (
+                file_errors(self.path, "cannot write"),
+                atomic_path(self.path) as draft,
+                self.path.open("rb") as old,
+                draft.open("wb") as new,
+            ):
                 old.readline()
                 new.write(encode_line(header))
                 new.writelines(map(redact_json_line, old))  # version 1 hid no secrets
                 self._file.close()  # Windows cannot replace an open file
-        except OSError as error:
-            raise FileError(self.path, f"cannot write: {error.strerror}") from None
-        else:
             self.header = header
         finally:
             self._file.close()
@@ -84,15 +86,13 @@ class Journal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     def _open(self) -> None:
         self._parts = PartWriter()
-        try:
+        with file_errors(self.path, "cannot write"):
             self._file = self.path.open("r+b" if self._has_replies else "wb", buffering=0)
-        except OSError as error:
-            raise FileError(self.path, f"cannot write: {error.strerror}") from None
         try:
             if self._has_replies:
                 self._continue_file()
@@ -119,7 +119,7 @@ class Journal:
         for location, line in read_lines(self.path):
             size += len(line)
             if find_part_id(line):
-                part: Part = decode_line(self.path, location.line, line, Part)
+                part = decode_line(self.path, location.line, line, Part)
                 if part.after in whole and part.same in whole:  # or a damaged line has been deleted
                     whole.add(part.id)
                     self._parts.remember(part)
@@ -128,8 +128,17 @@ class Journal:
             self._write(b"\n")
 
 
-def lock_journal(path: Path) -> BaseFileLock:
-    """Take the lock that a journal's writer holds. The caller releases it."""
+@contextmanager
+def locked_journal(name: str) -> Iterator[Path]:
+    """The path of a run's journal, to delete or rename. A run that is being written is refused."""
+    lock = _lock_journal(path := journal_path(name))
+    try:
+        yield path
+    finally:
+        lock.release()
+
+
+def _lock_journal(path: Path) -> BaseFileLock:
     lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -143,8 +152,7 @@ def lock_journal(path: Path) -> BaseFileLock:
 
 def read_header(path: Path) -> Header:
     for location, line in read_lines(path):
-        header: Header = decode_line(path, location.line, line, Header)
-        return header
+        return decode_line(path, location.line, line, Header)
     raise FileError(path, "the journal is empty")
 
 
@@ -166,8 +174,8 @@ def has_replies(path: Path) -> bool:
 
 def _read_matching(path: Path, text: bytes, step_requests: bool) -> Iterator[Entry]:
     reader = EntryReader(path)
-    for location, line in read_lines(path):
-        if location.line > 1 and not reader.note_part(line, location) and text in line and line.strip():
+    for location, line in reader.scan():
+        if location.line > 1 and text in line:
             yield reader.decode(location.line, line, step_requests)
 
 

@@ -6,7 +6,7 @@ Version 1 has every list inline, which version 2 still allows. One reader theref
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -17,23 +17,21 @@ from goldcall.dialogues import (
     Record,
     Request,
     dump_redacted,
+    file_errors,
     load_redacted,
     newer_version_message,
     parse_json,
 )
 
 from .parts import PartReader, PartWriter
-from .records import JOURNAL_VERSION, AuxiliaryEntry, BranchEntry, CheckpointEntry, Entry, Part, StepEntry
+from .records import JOURNAL_VERSION, Entry, Part, StepEntry
+
+T = TypeVar("T")
 
 VERSION_PREFIX = re.compile(rb'\s*\{\s*"version"\s*:\s*(\d{1,9})')
 """Every version of a stored line format begins with its number, whatever follows."""
 
 _PART_PREFIX = re.compile(rb'\{"type":"part","id":"(\w+)"')
-_REQUEST_PATHS = {
-    "answered": (("attempt", "request"), ("attempt", "edit", "request")),
-    "consulted": (("consultation", "request"),),
-    "held": (("pending", "edit", "request"),),
-}
 _MAX_INLINE = 8  # items of a branch's list
 _LOST = {"role": "system", "content": "[This request was lost with a line of the journal.]"}
 
@@ -53,7 +51,8 @@ def encode_line(record: Record) -> bytes:
 def encode_entry(entry: Entry, parts: PartWriter) -> bytes:
     """The parts that the journal lacks, and then the entry. If the end is lost, no line names one that is missing."""
     row, part_rows = _to_row(entry), list[Any]()
-    lists = [(request, key) for request in _request_rows(row) for key in ("messages", "tools") if request.get(key)]
+    requests = [holder["request"] for holder in _request_holders(row)]
+    lists = [(request, key) for request in requests for key in ("messages", "tools") if request.get(key)]
     lists += [(holder, key) for holder, key in _branch_lists(row) if len(holder[key]) > _MAX_INLINE]
     for holder, key in lists:
         holder[key], new = parts.split(holder[key])
@@ -88,20 +87,17 @@ def drop_messages(attempt: Attempt) -> Attempt:
 
 def read_lines(path: Path) -> Iterator[tuple[Location, bytes]]:
     """The lines, without a last one that a crash cut short. A newer format is refused."""
-    try:
-        with path.open("rb") as file:
-            offset = 0
-            for number, line in enumerate(file, 1):
-                if number == 1:
-                    _check_version(path, line)
-                if _is_complete(line):
-                    yield Location(number, offset), line
-                offset += len(line)
-    except OSError as error:
-        raise FileError(path, str(error.strerror)) from None
+    with file_errors(path), path.open("rb") as file:
+        offset = 0
+        for number, line in enumerate(file, 1):
+            if number == 1:
+                _check_version(path, line)
+            if _is_complete(line):
+                yield Location(number, offset), line
+            offset += len(line)
 
 
-def decode_line(path: Path, number: int, line: bytes, kind: Any) -> Any:
+def decode_line(path: Path, number: int, line: bytes, kind: type[T]) -> T:
     try:
         return msgspec.convert(load_redacted(line), kind)
     except ValueError as error:
@@ -121,19 +117,29 @@ def find_part_id(line: bytes) -> str | None:
         return None
 
 
+class _StoredRequest(msgspec.Struct):
+    """Each list is inline, or is the id of its last part."""
+
+    messages: str | list[Any]
+    tools: str | list[Any] = []
+    settings: dict[str, Any] = {}
+
+
 class EntryReader:
-    """Decodes a journal's entries. It is shown where the parts are, and reads one only when an entry needs it."""
+    """Decodes a journal's entries. It reads a part only when an entry needs it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._locations: dict[str, Location] = {}
         self._parts = PartReader(self._read_part)
 
-    def note_part(self, line: bytes, location: Location) -> bool:
-        """Returns whether the line holds a part."""
-        if id_ := find_part_id(line):
-            self._locations[id_] = location
-        return bool(id_)
+    def scan(self) -> Iterator[tuple[Location, bytes]]:
+        """The lines of the header and the entries. An entry can be decoded once the scan has reached it."""
+        for location, line in read_lines(self._path):
+            if id_ := find_part_id(line):
+                self._locations[id_] = location
+            elif line.strip():
+                yield location, line
 
     def read(self, location: Location) -> Entry:
         return self.decode(location.line, self._read_line(location))
@@ -143,41 +149,37 @@ class EntryReader:
         try:
             row = load_redacted(line)
             for holder, key in _branch_lists(row):
-                if isinstance(holder[key], str):
-                    holder[key] = self._parts.join(holder[key])
-            # Converting a list would copy its items, which requests share. So they are put in afterwards.
-            ids = [(_take_id(request, "messages"), _take_id(request, "tools")) for request in _request_rows(row)]
+                holder[key] = self._join(holder[key])
+            # `convert` would copy the messages, which requests share, but takes a `Request` as it is.
+            for holder in _request_holders(row):
+                stored = msgspec.convert(holder["request"], _StoredRequest)
+                is_wanted = step_requests or "attempt" not in row
+                holder["request"] = self._read_request(stored) if is_wanted else Request([], settings=stored.settings)
             entry: Entry = msgspec.convert(row, Entry)
         except (ValueError, KeyError) as error:
             raise _explain_damage(self._path, number, line, error) from None
-        if isinstance(entry, StepEntry) and not step_requests:
-            return replace(entry, attempt=drop_messages(entry.attempt))
-        for request, (messages, tools) in zip(_requests(entry), ids, strict=False):
-            self._fill_request(request, messages, tools)
         return entry
 
-    def _fill_request(self, request: Request, messages_id: str, tools_id: str) -> None:
+    def _read_request(self, stored: _StoredRequest) -> Request:
         try:
-            messages, tools = self._parts.join(messages_id), self._parts.join(tools_id)
+            messages, tools = self._join(stored.messages), self._join(stored.tools)
         except KeyError:  # a damaged line was deleted, which must not cost the replies that follow it
             messages, tools = [dict(_LOST)], []
         if {*map(type, messages), *map(type, tools)} - {dict}:
-            raise FileError(self._path, f"the journal is damaged: the part {messages_id} is no list of messages")
-        request.messages.extend(messages)
-        request.tools.extend(tools)
+            raise ValueError("a request's messages and tools must be objects")
+        return Request(messages, tools, stored.settings)
+
+    def _join(self, stored: str | list[Any]) -> list[Any]:
+        return list(self._parts.join(stored)) if isinstance(stored, str) else stored
 
     def _read_part(self, id_: str) -> Part:
         location = self._locations[id_]
-        part: Part = decode_line(self._path, location.line, self._read_line(location), Part)
-        return part
+        return decode_line(self._path, location.line, self._read_line(location), Part)
 
     def _read_line(self, location: Location) -> bytes:
-        try:
-            with self._path.open("rb") as file:
-                file.seek(location.offset)
-                return file.readline()
-        except OSError as error:
-            raise FileError(self._path, str(error.strerror)) from None
+        with file_errors(self._path), self._path.open("rb") as file:
+            file.seek(location.offset)
+            return file.readline()
 
 
 def _explain_damage(path: Path, number: int, line: bytes, error: Exception) -> FileError:
@@ -219,39 +221,17 @@ def _is_complete(line: bytes) -> bool:
 # Where an entry has lists that are stored as parts. A row that was read may have any shape.
 
 
-def _requests(entry: Entry) -> list[Request]:
-    match entry:
-        case StepEntry(attempt=attempt):
-            return [attempt.request, attempt.edit.request] if attempt.edit else [attempt.request]
-        case AuxiliaryEntry(call=call):
-            return [call.request]
-        case CheckpointEntry(checkpoint=checkpoint) if checkpoint.edit:
-            return [checkpoint.edit.request]
+def _request_holders(row: Any) -> list[dict[str, Any]]:
+    match row:
+        case {"attempt": {"request": _, "edit": {"request": _}}}:
+            return [row["attempt"], row["attempt"]["edit"]]
+        case {"attempt": holder} | {"consultation": holder} | {"pending": {"edit": holder}}:
+            return [holder] if isinstance(holder, dict) and "request" in holder else []
     return []
 
 
-def _request_rows(row: Any) -> list[dict[str, Any]]:
-    """The stored form of `_requests`, in the same order."""
-    found = (_follow(row, path) for path in _REQUEST_PATHS.get(str(_follow(row, ("type",))), ()))
-    return [request for request in found if isinstance(request, dict)]
-
-
 def _branch_lists(row: Any) -> list[tuple[dict[str, Any], str]]:
-    if _follow(row, ("type",)) != BranchEntry.__struct_config__.tag:
+    if not isinstance(row, dict) or row.get("type") != "branch":
         return []
     places = [(row, "attempts"), (row, "unscripted"), (row.get("script"), "turns")]
-    return [(holder, key) for holder, key in places if _follow(holder, (key,))]
-
-
-def _follow(value: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _take_id(request: dict[str, Any], key: str) -> str:
-    """Put an empty list in place of a part's id, and return the id. An inline list stays."""
-    if not isinstance(id_ := request.get(key), str):
-        return ""
-    request[key] = []
-    return id_
+    return [(holder, key) for holder, key in places if isinstance(holder, dict) and holder.get(key)]

@@ -4,48 +4,30 @@ Each item is a `part` line that names the item before it, and an entry names onl
 adds two messages to an earlier one therefore takes two lines, however long the dialogue is.
 """
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from itertools import takewhile
 from operator import is_
-from typing import Any, Generic, TypeVar
+from typing import Any
+
+from tinydb.utils import LRUCache
 
 from .records import Part
 
-T = TypeVar("T")
-
+# These bound what is remembered, so that memory does not grow with the run.
 _WRITER_MEMORY = 30_000  # parts; one that has gone unused for longer is stored again if it comes back
 _READER_MEMORY = 4096
 _HASHED_MEMORY = 80  # lists; enough for those of the requests in flight
-
-
-class _Recent(Generic[T]):
-    """A mapping that forgets what was used least recently, so that memory does not grow with the run."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._items = size, OrderedDict[str, T]()
-
-    def get(self, key: str) -> T | None:
-        if key not in self._items:
-            return None
-        self._items.move_to_end(key)
-        return self._items[key]
-
-    def put(self, key: str, value: T) -> None:
-        self._items[key] = value
-        if len(self._items) > self._size:
-            self._items.popitem(last=False)
 
 
 class PartWriter:
     """Knows which parts a journal has. An id is a hash of the list up to there, so it means the same in any process."""
 
     def __init__(self) -> None:
-        self._stored = _Recent[bool](_WRITER_MEMORY)
-        self._holders = _Recent[str](_WRITER_MEMORY)
+        self._stored = LRUCache[str, bool](_WRITER_MEMORY)
+        self._holders = LRUCache[str, str](_WRITER_MEMORY)
         """By the hash of a value, the part that holds it."""
-        self._hashed = _Recent[tuple[tuple[Any, ...], list[str]]](_HASHED_MEMORY)
+        self._hashed = LRUCache[str, tuple[tuple[Any, ...], list[str]]](_HASHED_MEMORY)
         """By the identity of their first item, recent lists with their ids."""
 
     def split(self, items: Sequence[Any]) -> tuple[str, list[Part]]:
@@ -70,13 +52,13 @@ class PartWriter:
         ids = ids[: shared + 1]
         for item in items[shared:]:
             ids.append(_hash(item, ids[-1]))
-        self._hashed.put(key, (tuple(items), ids))
+        self._hashed.set(key, (tuple(items), ids))
         return ids
 
     def remember(self, part: Part) -> None:
-        self._stored.put(part.id, True)
+        self._stored.set(part.id, True)
         if not part.same:
-            self._holders.put(_hash(part.value), part.id)
+            self._holders.set(_hash(part.value), part.id)
 
 
 class PartReader:
@@ -85,7 +67,7 @@ class PartReader:
     def __init__(self, read_part: Callable[[str], Part]) -> None:
         """`read_part` raises `KeyError` for a part that the journal lacks."""
         self._read_part = read_part
-        self._beginnings = _Recent[tuple[list[Any], int]](_READER_MEMORY)
+        self._beginnings = LRUCache[str, tuple[list[Any], int]](_READER_MEMORY)
         """By a part's id, a list that has it, and the length up to there."""
 
     def join(self, id_: str) -> list[Any]:
@@ -101,7 +83,7 @@ class PartReader:
         items = beginning[0][: beginning[1]] if beginning else []
         for key, value in reversed(values.items()):
             items.append(value)
-            self._beginnings.put(key, (items, len(items)))
+            self._beginnings.set(key, (items, len(items)))
         return items
 
     def _read_value(self, part: Part) -> Any:

@@ -1,4 +1,9 @@
-"""A journal's format: a header line, then one JSON line for each entry. docs/stored.md says how it may change."""
+"""A journal's format: a header line, then one JSON line for each entry.
+
+What a release has stored must open in every later one. A new field needs a default that means what was done before,
+and an older release must be able to ignore it. A new kind of line, or a field that is renamed, dropped or given
+another default or meaning, takes a higher `JOURNAL_VERSION` and a migration that is applied as the old one is read.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -81,7 +86,6 @@ class SuiteInfo(Record, frozen=True):
     """Further notes on scores under the benchmark's original rules."""
     search: tuple[str, int, int] | None = None
     """In a batch's header: the retriever, the number of gold queries, and how many of those found their tool."""
-
     revision: int = 0
     """The revision of goldcall's scoring rules. Scores of different revisions are never added up."""
     imported: Imported | None = None
@@ -97,7 +101,7 @@ class SuiteInfo(Record, frozen=True):
 
 
 class Origin(Record, frozen=True):
-    """Where a run's steps came from, if not from our own requests. An imported step has an empty `Request`."""
+    """Where a run's steps came from, if not from our own requests."""
 
     kind: Literal["agent", "import"]
     """A user's own agent ran its own loop, or recorded conversations were imported."""

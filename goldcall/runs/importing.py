@@ -48,6 +48,7 @@ from goldcall.store import (
     StepEntry,
     has_replies,
     journal_path,
+    locked_journal,
     read_header,
     record_run,
 )
@@ -119,7 +120,8 @@ async def import_recordings(
     for entry in entries:
         state.apply(entry)
 
-    path.unlink(missing_ok=True)
+    with locked_journal(name):  # a run that has no reply yet may be about to get one
+        path.unlink(missing_ok=True)
     with open_journal(name, "batch", settings, suite, format, origin=origin) as journal:
         for entry in (*entries, *state.take_unlogged_scores(incomplete=True)):
             journal.append(entry)

@@ -11,6 +11,7 @@ import pytest
 
 from goldcall.dialogues import parse_recording, read_dialogues
 from goldcall.runs import importing
+from goldcall.store import JOURNAL_VERSION, Header, Journal, journal_path
 from goldcall.suites import benchmarks
 from support.piloting import piloting
 
@@ -156,6 +157,12 @@ def test_a_benchmark_reads_its_own_files(goldcall, monkeypatch):
     ran = goldcall("import", "results.txt", "--run", "r", "--suite", "starter", "--json")
     assert ran.json["imported"] == {"conversations": 3, "matched": 2, "unmatched": 1}
     assert (passed(ran), ran.score("pass^2")["value"]) == ((0, 2), 0)
+
+
+def test_a_run_that_is_waiting_for_its_first_reply_is_not_replaced(goldcall):
+    with Journal(journal_path("r"), Header(JOURNAL_VERSION, "batch", "", {}, "", "", {})) as journal:
+        ran = goldcall("import", record([user("Hello"), DONE]), "--run", "r")
+        assert (ran.status, "Another process" in ran.err, journal.path.exists()) == (2, True, True)
 
 
 def correct(goldcall, messages, *commands, tools=()):
