@@ -13,22 +13,17 @@ from .search.api_search import Retriever, describe_tool, missing_login_tools, wi
 from .search.bm25 import Bm25Retriever, tokenize_text
 from .search.embeddings import CosineSimilarity, EmbeddingRetriever
 from .signature import to_json_data
-from .sources.definitions import STUB_OUTPUT
+from .sources.definitions import STUB_OUTPUT, toolset_from_definitions
 from .sources.frameworks import find_framework_tools, identify_framework, is_instance, list_handoff_agents
-from .sources.loader import (
-    has_live_tools,
-    list_apis,
-    load_apis,
-    toolset_from_definitions,
-    with_reset,
-    with_simulator,
-    with_state,
-)
+from .sources.loader import has_live_tools, list_apis, load_apis, with_state
 from .sources.mcp import is_mcp_server
 from .sources.modules import PythonSource, hash_files, list_local_files
 from .sources.python import tool
 from .sources.recording import NOT_RECORDED, REPLAYED, check_recordable, replay_call, write_recording
+from .sources.simulated import with_simulator
+from .sources.undo import with_reset
 from .sources.worker import redirect_stdout_descriptor
+from .threads import Outcome, await_outcome, run_on_thread
 from .tool import Api, ApiError, error_result, success_result, to_strict_json
 from .virtual.server import RealServer, VirtualServer, hit_rate, serve_http
 from .virtual.simulator import ApiDocumentation
@@ -49,6 +44,7 @@ __all__ = [
     "Effect",
     "EmbeddingRetriever",
     "LiveCaller",
+    "Outcome",
     "PythonSource",
     "RealServer",
     "Retriever",
@@ -63,6 +59,7 @@ __all__ = [
     "WebApiParameter",
     "WebApiPool",
     "WriteAheadLog",
+    "await_outcome",
     "builtin_toolset",
     "calculate",
     "check_recordable",
@@ -93,6 +90,7 @@ __all__ = [
     "replay_call",
     "resolve_ref",
     "resolve_relative_dates",
+    "run_on_thread",
     "safe_name",
     "same_free_text",
     "serve_http",

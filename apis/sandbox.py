@@ -3,7 +3,9 @@
 The sandbox isolates state, not code: its tools use no network and no files by convention, and nothing enforces that.
 """
 
+import copy
 import json
+import operator
 import random
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -14,9 +16,13 @@ from typing import Any, TypeVar
 from goldcall.dialogues import SCRIPTED, Call, Reply, Request, ToolResult, UserError, did_you_mean
 
 from .arguments import coerce_arguments
+from .lru import LruCache
 from .tool import Api, ApiError, error_result
 
 T = TypeVar("T")
+
+CompleteByRole = Callable[[str, Request], Awaitable[Reply]]
+"""Gets the reply of an episode's model in a role, such as `simulator`."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,12 @@ class CustomSource:
     """Disconnects from the MCP servers."""
     warnings: Sequence[UserError] = ()
     """The definitions that were repaired or left out, with their lines."""
+    skipped: Mapping[str, UserError] = field(default_factory=dict)
+    """By name, the warning for each tool that was left out."""
     resets: Sequence[Callable[[], Awaitable[None]]] = ()
     """They put the live tools back to their first state, or raise `UserError`."""
     states: Sequence[Any] = ()
-    """The `CallCache` of each Python file, which holds its `STATE`."""
+    """The `FileState` of each Python file."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Toolset:
     apis: Mapping[str, Api]
     tables: Mapping[str, Any]
     today: date
-    external_call: Callable[[Call, Callable[[str, Request], Awaitable[Reply]]], Awaitable[ToolResult]] | None = None
+    external_call: Callable[[Call, CompleteByRole], Awaitable[ToolResult]] | None = None
     """Answers a call from the virtual server, given a way to call a model by role. Its results are never replayed."""
     hour: time | None = None
     """The time of day, for tools whose results depend on it."""
@@ -83,7 +91,9 @@ class State:
         self._toolset = toolset
         self.today, self.now = toolset.today, toolset.now
         self.edited: dict[str, Any] = {}
-        """This sandbox's copies of the tables that it has written to."""
+        """The tables that calls have written to."""
+        self._unshared: set[str] = set()
+        """Those of them that no fork has too, and that may therefore be changed in place."""
         self.snapshot: Any = toolset.snapshot
         """The state of each file of custom tools. A call replaces it rather than changing it, so forks can share it."""
 
@@ -93,8 +103,9 @@ class State:
 
     def edit(self, table: str) -> Any:
         """Return this sandbox's copy of a table, to change in place. Call it only after all checks have passed."""
-        if table not in self.edited:
-            self.edited[table] = _copy_json(self._toolset.tables[table])
+        if table not in self._unshared:
+            self.edited[table] = _copy_json(self.read(table))
+            self._unshared.add(table)
         return self.edited[table]
 
     def index(self, table: str, build: Callable[[Any], T]) -> T:
@@ -109,6 +120,17 @@ class State:
         """Return a seeded generator. Seed it with what the value is for, so that unrelated calls do not affect it."""
         return random.Random(json.dumps(seed))
 
+    def fork(self) -> "State":
+        fork = copy.copy(self)
+        fork.edited = dict(self.edited)
+        fork._unshared, self._unshared = set(), set()
+        return fork
+
+
+# Each step replays its history, which would make a dialogue's cost quadratic. So a long replay continues from the last.
+_LONG_REPLAY = 8  # writes
+_last_replays: LruCache[tuple[list[Call], State]] = LruCache(16)
+
 
 class Sandbox:
     """Runs calls against a fresh copy of a toolset's state, after replaying the writes among `replay`."""
@@ -116,9 +138,15 @@ class Sandbox:
     def __init__(self, toolset: Toolset, replay: Iterable[Call] = ()) -> None:
         self.toolset = toolset
         self.state = State(toolset)
-        for call in replay:
-            if call.name in toolset.apis and toolset.apis[call.name].writes:
-                self.run(call)
+        writes = [call for call in replay if call.name in toolset.apis and toolset.apis[call.name].writes]
+        key = (id(toolset), id(writes[0])) if len(writes) >= _LONG_REPLAY else None
+        done: list[Call] = []
+        if key and (last := _last_replays.get(key)) and _starts_with(writes, last[0]):
+            done, self.state = last[0], last[1].fork()
+        for call in writes[len(done) :]:
+            self.run(call)
+        if key:
+            _last_replays.put(key, (writes, self.state.fork()))
 
     def run(self, call: Call) -> ToolResult:
         """Run a call. A bad one gives an error result that a model can act on."""
@@ -135,10 +163,14 @@ class Sandbox:
 
     def fork(self) -> "Sandbox":
         """Return an independent sandbox in the same state."""
-        fork = Sandbox(self.toolset)
-        fork.state.edited = _copy_json(self.state.edited)
-        fork.state.snapshot = self.state.snapshot
+        fork = copy.copy(self)
+        fork.state = self.state.fork()
         return fork
+
+
+def _starts_with(calls: list[Call], first: list[Call]) -> bool:
+    """By identity, since calls with the arguments 1 and true are equal."""
+    return len(calls) >= len(first) and all(map(operator.is_, calls, first))
 
 
 def _copy_json(value: Any) -> Any:

@@ -68,7 +68,7 @@ def refuse_prompt_edit(settings: Settings) -> None:
 def list_agent_files(settings: Settings) -> list[Path]:
     """The files of an agent that the user has named in this session."""
     file = PythonSource.parse(settings.agent).find_file() if settings.agent and settings.loaded_agent else None
-    return list_local_files(file.resolve(), Path.cwd()) if file else []
+    return list_local_files(file) if file else []
 
 
 def trust_agent(settings: Settings) -> None:

@@ -1,1 +1,1 @@
-"""A user's own agent, which runs its own loop for a whole user turn: see docs/own-agent.md."""
+"""A user's own agent, which runs its own loop for a whole user turn."""

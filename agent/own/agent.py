@@ -6,17 +6,19 @@ with the results that it had. So no step, undo or resume runs a tool again.
 
 import asyncio
 import copy
+import inspect
+import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.apis import Toolset
+from goldcall.apis import Outcome, Toolset, await_outcome, run_on_thread
 from goldcall.dialogues import (
     AssistantMessage,
     AssistantTurn,
@@ -42,7 +44,6 @@ from ..models.base import Emit, ModelError, Price, Working
 from ..observation import Observation
 from ..recovery import Checkpoints, stable_key
 from .load import LoadedAgent
-from .threads import AGENT_THREADS, Outcome
 from .tools import ToolFunctions
 from .trajectory import Trajectory, fit_to_limit, read_trajectory, write_messages
 
@@ -144,7 +145,7 @@ async def _run_turn(
     recorder.tools.add((*observation.tools, *observation.found))
     messages, began = copy.deepcopy(agent.request(observation).messages), time.perf_counter()
     work = partial(loaded.call, messages, recorder.tools, episode.limit)
-    outcome = await recorder.watch(AGENT_THREADS.run(work, loaded.shares_loop), agent.timeout)
+    outcome = await recorder.watch(_call_agent(work, loaded.shares_loop), agent.timeout)
     seconds = round(time.perf_counter() - began, 3)
     if outcome is None:
         turns, usage = Trajectory([*recorder.turns, AssistantMessage("")], Usage())
@@ -154,6 +155,34 @@ async def _run_turn(
         usage = replace(usage, cost=agent.price.of(usage))
     reply = Reply(usage=usage, notes=() if outcome else (_OUT_OF_STEPS,))
     return Checkpoint(key, reply, seconds, step=episode.next_step, turns=tuple(turns))
+
+
+async def _call_agent(work: Callable[[], Any], shares_loop: bool) -> Outcome:
+    """Call it on a thread. If it gives something to await, that is done on the agents' loop or on ours."""
+    outcome = await run_on_thread(work)
+    if not inspect.isawaitable(outcome.value):
+        return outcome
+    awaiting = await_outcome(outcome.value)
+    return await (awaiting if shares_loop else _run_on_agent_loop(awaiting))
+
+
+@cache
+def _agent_loop() -> asyncio.AbstractEventLoop:
+    """It lasts as long as the process, since an agent's HTTP clients are tied to the loop that first used them."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="goldcall-agent-loop", daemon=True).start()
+    return loop
+
+
+def _run_on_agent_loop(work: Coroutine[Any, Any, Any]) -> asyncio.Future[Any]:
+    return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _agent_loop()))
+
+
+async def _replace_blocked_loop() -> None:
+    """After a timeout: a coroutine that never yields would make every later turn time out too."""
+    answered, _ = await asyncio.wait([_run_on_agent_loop(asyncio.sleep(0))], timeout=1)
+    if not answered:
+        _agent_loop.cache_clear()
 
 
 def _read_outcome(outcome: Outcome, before: Sequence[Turn], recorded: Sequence[ToolCalls], limit: int) -> Trajectory:
@@ -168,9 +197,8 @@ def _read_outcome(outcome: Outcome, before: Sequence[Turn], recorded: Sequence[T
 
 def _describe_exception(error: BaseException) -> str:
     """With the last place in the user's own code that it came through."""
-    ours = str(Path(__file__).parents[1])
     frames = traceback.extract_tb(error.__traceback__)
-    libraries = (ours, str(Path(asyncio.__file__).parents[1]))
+    libraries = (str(Path(__file__).parents[1]), inspect.getfile(Outcome), str(Path(asyncio.__file__).parents[1]))
     theirs = [
         frame for frame in frames if "-packages" not in frame.filename and not frame.filename.startswith(libraries)
     ]
@@ -208,7 +236,7 @@ class _CallRecorder:
         finally:
             running.cancel()
             self._end(None)
-        await AGENT_THREADS.replace_blocked_loop()
+        await _replace_blocked_loop()
         raise ModelError(f"The agent gave no answer in {timeout:g} s. --timeout allows it longer.")
 
     def _call_from_thread(self, call: Call) -> ToolResult:

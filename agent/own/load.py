@@ -61,7 +61,7 @@ def wrap_agent(agent: Any) -> LoadedAgent:
     name, module = _find_home(agent)
     file = getattr(module, "__file__", None)
     is_imported = file and module is not sys.modules.get("__main__") and Path(file).is_file()
-    code = hash_files(list_local_files(Path(str(file)).resolve(), Path.cwd())) if is_imported else ""
+    code = hash_files(list_local_files(Path(str(file)))) if is_imported else ""
     sources = [_read_source(value) for value in _list_used(agent).values() if isinstance(value, FunctionType)]
     return _describe(agent, name, module, "\n".join([code, *sources]))
 

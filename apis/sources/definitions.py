@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from goldcall.dialogues import (
 )
 
 from ..arguments import validate_arguments
-from ..sandbox import State
+from ..sandbox import CustomSource, State, Toolset
 from ..schema import (
     MATCH_KEY,
     BudgetError,
@@ -32,11 +34,12 @@ from ..schema import (
     output_fields,
     pop_matching,
 )
-from ..tool import Api, Remote, to_strict_json
+from ..tool import Api, to_strict_json
 
 STUB_OUTPUT = {"status": "done"}
 """The output of a call for which there is no real, recorded or simulated result."""
 
+_TODAY = date(2025, 6, 10)
 _STUB_DOMAIN = "stand_in"  # MultiAPI's method shows and stores this name, so it must not change
 _PARAMETER_KEYS = ("parameters", "input_schema", "inputSchema")
 _OUTPUT_KEYS = ("returns", "output_schema", "outputSchema", "response")
@@ -45,21 +48,34 @@ _OTHER_KEY = re.compile(r"x-.*|.*(?:output|response|result|return|example|meta|a
 _RESERVED_NAME = re.compile(r"[\d.\-]+|.*\.|(?i:(?:none|null)(?:\.\W.*)?)|F(?i:inal_answer)")
 """Names that the text formats would read as a number, as the end of a sentence, or as "no call"."""
 
-ErrorFactory = Callable[[str, str, bool], UserError]
-"""Builds an error from its cause, the tool's name, and whether to point at the name's last mention."""
+ErrorFactory = Callable[..., UserError]
+"""Builds an error from its cause. It may use the further arguments of `ToolFile.error` to find the line."""
 
 
-@dataclass
-class ToolProblems:
-    """What was repaired or left out while reading one source's tools. One odd tool does not refuse the rest."""
+class OpenTables(dict[str, Any]):
+    """Custom tools may add a table at any time, so a missing table reads as empty."""
 
-    make_error: ErrorFactory
-    warnings: list[UserError] = field(default_factory=list)
-    first_skipped: UserError | None = None
-    """The error to raise if no tool can be read."""
+    def __missing__(self, table: str) -> list[Any]:
+        return []
+
+
+def custom_toolset(apis: Mapping[str, Api], source: CustomSource, tables: Mapping[str, Any] = {}) -> Toolset:
+    return Toolset(apis, OpenTables(tables), _TODAY, source=source)
+
+
+class ToolCollector:
+    """Collects the tools of one source. An odd tool is repaired or left out with a warning, and refuses no other."""
+
+    def __init__(self, make_error: ErrorFactory) -> None:
+        self.make_error = make_error
+        self.apis: dict[str, Api] = {}
+        self.budget = SizeBudget()
+        self.warnings: list[UserError] = []
+        self._skipped: dict[str, UserError] = {}
+        self._first_error: UserError | None = None
 
     def warn(self, name: str, cause: str) -> None:
-        self.warnings.append(self.make_error(f"{name}: {cause}", name, False))
+        self.warnings.append(self.make_error(f"{name}: {cause}", name))
 
     @contextmanager
     def skipping(self, label: str, name: str) -> Iterator[None]:
@@ -67,14 +83,18 @@ class ToolProblems:
         try:
             yield
         except BudgetError as error:
-            raise self.make_error(f"{label}: {error}", name, False) from None
+            raise self.make_error(f"{label}: {error}", name) from None
         except SchemaError as error:
-            self.first_skipped = self.first_skipped or self.make_error(f"{label}: {error}", name, False)
-            self.warnings.append(self.make_error(f"{label} is left out: {error}", name, False))
+            self._first_error = self._first_error or self.make_error(f"{label}: {error}", name)
+            self._skipped[label] = self.make_error(f"{label} is left out: {error}", name)
+            self.warnings.append(self._skipped[label])
 
-    def require_any(self, apis: Mapping[str, Api]) -> None:
-        if self.first_skipped and not apis:
-            raise self.first_skipped
+    def build_toolset(self, name: str, **source_fields: Any) -> Toolset:
+        """Raises the first tool's error if none could be read."""
+        if self._first_error and not self.apis:
+            raise self._first_error
+        source = CustomSource(name, warnings=self.warnings, skipped=self._skipped, **source_fields)
+        return custom_toolset(self.apis, source)
 
 
 class ToolFile:
@@ -115,33 +135,37 @@ def find_definitions(data: Any) -> list[Any] | None:
     return [data] if data.keys() & {"name", "function"} else None
 
 
-def read_definitions(definitions: Iterable[Any], problems: ToolProblems) -> dict[str, Api]:
-    """Read tool definitions in OpenAI's or Anthropic's format, and return their stubs."""
-    apis: dict[str, Api] = {}
+def toolset_from_definitions(definitions: Iterable[Any], name: str, make_error: ErrorFactory) -> Toolset:
+    """Build a toolset from tool definitions that are already parsed, such as a chat log's."""
+    tools = ToolCollector(make_error)
+    read_definitions(definitions, tools)
+    return tools.build_toolset(name)
+
+
+def read_definitions(definitions: Iterable[Any], tools: ToolCollector) -> None:
+    """Add a stub for each definition in OpenAI's or Anthropic's format."""
     first_by_name: dict[str, Any] = {}
-    budget = SizeBudget()
     for number, entry in enumerate(definitions, 1):
         if not isinstance(entry, dict):
-            raise problems.make_error(f"definition {number} must be an object", "", False)
+            raise tools.make_error(f"definition {number} must be an object")
         body = entry["function"] if isinstance(entry.get("function"), dict) else entry
         is_function = body is not entry or entry.get("type") in (None, "function", "custom")
         if not is_function and body.keys().isdisjoint(_PARAMETER_KEYS):
-            problems.warn(str(entry["type"]), "a tool that a provider runs itself is left out")
+            tools.warn(str(entry["type"]), "a tool that a provider runs itself is left out")
         elif not isinstance(name := body.get("name"), str) or not (name := name.strip()):
-            with problems.skipping(f"definition {number}", ""):
+            with tools.skipping(f"definition {number}", ""):
                 raise SchemaError("it has no name")
         elif name in first_by_name:
             if body != first_by_name[name]:
-                problems.warnings.append(problems.make_error(f"{name} is defined twice; the first is used", name, True))
+                tools.warnings.append(tools.make_error(f"{name} is defined twice; the first is used", name, True))
         elif key := _find_misplaced_parameters(body):
-            raise problems.make_error(f"{name}: its parameters belong under parameters, not {key}", name, False)
+            raise tools.make_error(f"{name}: its parameters belong under parameters, not {key}", name)
         else:
             first_by_name[name] = body
             writes = body.get("x-writes", entry.get("x-writes"))
-            with problems.skipping(name, name):
-                api = _read_definition(name, body, is_true(writes), budget, problems)
-                apis[name] = replace(api, may_write=writes is None)
-    return apis
+            with tools.skipping(name, name):
+                api = _read_definition(name, body, is_true(writes), tools)
+                tools.apis[name] = replace(api, may_write=writes is None)
 
 
 def _find_misplaced_parameters(body: dict[str, Any]) -> str | None:
@@ -158,24 +182,19 @@ def _find_misplaced_parameters(body: dict[str, Any]) -> str | None:
     return None
 
 
-def _read_definition(name: str, body: dict[str, Any], writes: bool, budget: SizeBudget, problems: ToolProblems) -> Api:
+def _read_definition(name: str, body: dict[str, Any], writes: bool, tools: ToolCollector) -> Api:
     schema = next((body[key] for key in _PARAMETER_KEYS if body.get(key)), None)
     if isinstance(schema, str):  # data sets with a fixed table schema encode it
         with suppress(ValueError):
             schema = parse_json(schema)
-    parameters = normalize_parameters(schema, budget, lambda cause: problems.warn(name, cause))
+    parameters = normalize_parameters(schema, tools.budget, partial(tools.warn, name))
     output: dict[str, Any] = next((body[key] for key in _OUTPUT_KEYS if isinstance(body.get(key), dict)), {})
     if "properties" not in output and all(isinstance(part, dict) for part in output.values()):
         output = {"properties": output}
-    matching = pop_matching(parameters)
-    tool = Tool(
-        name,
-        str(body.get("description") or "").strip(),
-        parameters,
-        output_fields(output, budget=budget),
-        strict=body.get("strict") is True,
-    )
-    return replace(stub_api(tool, matching, writes), written=copy_as_written(body, schema))
+    description, matching = str(body.get("description") or "").strip(), pop_matching(parameters)
+    returns = output_fields(output, budget=tools.budget)
+    tool = Tool(name, description, parameters, returns, strict=body.get("strict") is True)
+    return stub_api(tool, matching, writes, written=copy_as_written(body, schema))
 
 
 def copy_as_written(definition: Mapping[str, Any], schema: Any) -> dict[str, Any] | None:
@@ -198,7 +217,7 @@ def _remove_match_keys(value: Any) -> None:
         _remove_match_keys(part)
 
 
-def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Remote | None = None) -> Api:
+def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, **api_fields: Any) -> Api:
     """Build what the sandbox runs in place of a tool that is live or has no code, so that scoring never calls one.
 
     The stub validates the arguments and logs the call in a table. Its output never varies, so only the arguments are
@@ -215,7 +234,7 @@ def stub_api(tool: Tool, matching: Mapping[str, Match], writes: bool, remote: Re
         state.edit(f"calls to {tool.name}").append(significant)
         return STUB_OUTPUT
 
-    return Api(tool, run, matching, writes, custom=True, external=True, remote=remote, domain=_STUB_DOMAIN)
+    return Api(tool, run, matching, writes, custom=True, external=True, domain=_STUB_DOMAIN, **api_fields)
 
 
 def check_tool_name(name: str) -> None:

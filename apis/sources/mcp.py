@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import dataclasses
 import logging
 import os
 import re
@@ -23,13 +22,12 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Tool, ToolResult, UserError, did_you_mean, missing_extra_message, parse_json
 
-from ..effects import build_inverse, required_by_name
-from ..sandbox import CustomSource
-from ..schema import SchemaError, SizeBudget, normalize_parameters, output_fields, pop_matching
-from ..tool import Api, Inverse, Remote, error_result, success_result, to_strict_json
-from .definitions import ToolFile, ToolProblems, copy_as_written, stub_api, to_callable_name
+from ..sandbox import Toolset
+from ..schema import SchemaError, normalize_parameters, output_fields, pop_matching
+from ..tool import Inverse, Remote, error_result, success_result, to_strict_json
+from .definitions import ToolCollector, ToolFile, copy_as_written, stub_api, to_callable_name
 from .python import LIVE_TIMEOUT
-from .reset import add_reset
+from .undo import build_inverse, required_by_name, with_reset
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -339,9 +337,7 @@ def _describe_error(error: BaseException) -> str:
     return (str(error) or type(error).__name__).splitlines()[0].removesuffix(".") + "."
 
 
-def load_mcp_tools(
-    servers: Sequence[McpServerConfig], listing: Mapping[str, Any]
-) -> tuple[dict[str, Api], CustomSource]:
+def load_mcp_tools(servers: Sequence[McpServerConfig], listing: Mapping[str, Any]) -> Toolset:
     """Build the servers' tools. Given a stored run's `CustomSource.listing`, no server is started."""
     stored: Mapping[str, Any] = listing.get("servers", {})
     if stored and (added := [server.name for server in servers if server.name not in stored]):
@@ -351,70 +347,62 @@ def load_mcp_tools(
     async def close() -> None:
         await asyncio.gather(*(asyncio.to_thread(connection.close) for connection in connections.values()))
 
-    apis: dict[str, Api] = {}
-    problems = ToolProblems(lambda cause, *_: UserError(f"The MCP tool {cause}"))
+    tools = ToolCollector(lambda cause, *_: UserError(f"The MCP tool {cause}"))
     try:
-        tools = {name: stored[name] if stored else connection.list_tools() for name, connection in connections.items()}
-        for server_name, connection in connections.items():
-            for name, api in _build_apis(connection, tools[server_name], problems).items():
-                if name in apis:
-                    raise UserError(f"Two MCP servers have a tool called {name}. Mark one of them disabled.")
-                apis[name] = api
-        problems.require_any(apis)
-        if not apis:
+        listed = {name: stored[name] if stored else connection.list_tools() for name, connection in connections.items()}
+        for name, connection in connections.items():
+            _add_tools(connection, {definition["name"]: definition for definition in listed[name]}, tools)
+        listing = {"servers": listed, "folder": servers[0].cwd if servers else None}
+        toolset = tools.build_toolset(", ".join(listed).removeprefix("at "), listing=listing, close=close)
+        if not toolset.apis:
             raise UserError("The MCP server offers no tools.")
     except BaseException:
         for connection in connections.values():
             connection.close()
         raise
-    name = ", ".join(tools).removeprefix("at ")
-    source = CustomSource(
-        name, listing={"servers": tools, "folder": servers[0].cwd}, close=close, warnings=problems.warnings
-    )
     for server in servers:
         if server.reset:
-            is_tool = any(tool["name"] == server.reset for tool in tools[server.name])
-            reset = to_callable_name(server.reset) if is_tool else server.reset
-            apis, source = add_reset(apis, source, reset, server.cwd)
-    return apis, source
+            is_tool = any(tool["name"] == server.reset for tool in listed[server.name])
+            toolset = with_reset(toolset, to_callable_name(server.reset) if is_tool else server.reset, server.cwd)
+    return toolset
 
 
-def _build_apis(
-    connection: McpConnection, tools: Sequence[Mapping[str, Any]], problems: ToolProblems
-) -> dict[str, Api]:
-    server, definitions = connection.server, {definition["name"]: definition for definition in tools}
+def _add_tools(connection: McpConnection, definitions: Mapping[str, Any], tools: ToolCollector) -> None:
+    server, from_other_servers = connection.server, set(tools.apis)
     for name in (*server.inverses, *server.read_only):
         if name not in definitions:
             raise UserError(f"The MCP server {server.name} has no tool {name}.{did_you_mean(name, definitions)}")
-    apis, budget = {}, SizeBudget()
     for name, definition in definitions.items():
-        with problems.skipping(name, name):
-            parameters = normalize_parameters(definition.get("inputSchema"), budget, partial(problems.warn, name))
+        with tools.skipping(name, name):
+            schema, shown_name = definition.get("inputSchema"), to_callable_name(name)
+            parameters = normalize_parameters(schema, tools.budget, partial(tools.warn, name))
             matching = pop_matching(parameters)
-            returns = output_fields(definition.get("outputSchema") or {}, budget=budget)
+            returns = output_fields(definition.get("outputSchema") or {}, budget=tools.budget)
             description = " ".join(str(definition.get("description") or definition.get("title") or "").split())
-            tool = Tool(
-                to_callable_name(name), description, parameters, {} if returns.keys() == {"result"} else returns
-            )
-            if tool.name in apis:
-                raise SchemaError(f"models would call both it and another tool {tool.name}")
-            declared = server.inverses.get(name) or definition.get("_meta", {}).get(_INVERSE_KEY)
-            try:
-                inverse = _read_inverse(declared, definitions, connection) if declared else None
-            except (SchemaError, msgspec.ValidationError) as error:
-                raise UserError(f"The tool {name} of the MCP server {server.name}: {error}") from None
+            if shown_name in from_other_servers:
+                raise UserError(f"Two MCP servers have a tool called {shown_name}. Mark one of them disabled.")
+            if shown_name in tools.apis:
+                raise SchemaError(f"models would call both it and another tool {shown_name}")
+            inverse = _read_inverse(name, definitions, connection)
             read_only = name in server.read_only or definition.get("annotations", {}).get("readOnlyHint")
-            remote = Remote(partial(connection.call, name), inverse, connection.ready)
-            api = stub_api(tool, matching, writes=bool(inverse) or not read_only, remote=remote)
-            apis[tool.name] = dataclasses.replace(
-                api, written=copy_as_written(definition, definition.get("inputSchema"))
+            tools.apis[shown_name] = stub_api(
+                Tool(shown_name, description, parameters, {} if returns.keys() == {"result"} else returns),
+                matching,
+                writes=bool(inverse) or not read_only,
+                remote=Remote(partial(connection.call, name), inverse, connection.ready),
+                written=copy_as_written(definition, schema),
             )
-    return apis
 
 
-def _read_inverse(declared: Any, definitions: Mapping[str, Mapping[str, Any]], connection: McpConnection) -> Inverse:
-    config = InverseConfig(declared) if isinstance(declared, str) else msgspec.convert(declared, InverseConfig)
-    if (name := config.tool) not in definitions:
-        raise SchemaError(f"its inverse {name} is not a tool of the server.{did_you_mean(name, definitions)}")
-    parameters = required_by_name(normalize_parameters(definitions[name].get("inputSchema")))
-    return build_inverse(to_callable_name(name), partial(connection.call, name), parameters, config.arguments)
+def _read_inverse(tool: str, definitions: Mapping[str, Any], connection: McpConnection) -> Inverse | None:
+    """The inverse that the user's file gives a tool, or else the one that its server declares."""
+    if not (declared := connection.server.inverses.get(tool) or definitions[tool].get("_meta", {}).get(_INVERSE_KEY)):
+        return None
+    try:
+        config = InverseConfig(declared) if isinstance(declared, str) else msgspec.convert(declared, InverseConfig)
+        if (name := config.tool) not in definitions:
+            raise SchemaError(f"its inverse {name} is not a tool of the server.{did_you_mean(name, definitions)}")
+        parameters = required_by_name(normalize_parameters(definitions[name].get("inputSchema")))
+        return build_inverse(to_callable_name(name), partial(connection.call, name), parameters, config.arguments)
+    except (SchemaError, msgspec.ValidationError) as error:
+        raise UserError(f"The tool {tool} of the MCP server {connection.server.name}: {error}") from None

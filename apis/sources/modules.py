@@ -53,10 +53,8 @@ class PythonSource(NamedTuple):
         return _is_dotted_name(self.location) and self.location.rpartition(".")[2].lower() not in _FILE_SUFFIXES
 
     def find_file(self) -> Path | None:
-        """Uses `os.path`, since pathlib raises on a name that is too long and on the home of an unknown user."""
         if self.is_file:
-            path = os.path.expanduser(self.location)  # noqa: PTH111
-            return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
+            return find_file(self.location)
         return _find_module_file(self.location) if self.is_module else None
 
     def load(self, file: Path) -> tuple[UserModule, Any]:
@@ -69,14 +67,20 @@ class PythonSource(NamedTuple):
             raise UserError(f"{self.location} has no {self.attribute}.{hint}") from None
 
 
+def find_file(name: str) -> Path | None:
+    """Uses `os.path`, since pathlib raises on a name that is too long and on the home of an unknown user."""
+    path = os.path.expanduser(name)  # noqa: PTH111
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
 def _is_dotted_name(text: str) -> bool:
     return all(part.isidentifier() for part in text.split("."))
 
 
 def _import_user_file(path: Path, module_name: str) -> UserModule:
     """Import a file, under `module_name` if it has one. It is executed again only if its code has changed."""
-    file, root = path.resolve(), Path.cwd()
-    files = list_local_files(file, root)
+    file = path.resolve()
+    files = list_local_files(file)
     code_hash = hash_files(files)
     if file in _imported and _imported[file].code_hash == code_hash:
         return _imported[file]
@@ -99,7 +103,7 @@ def _find_module_file(name: str) -> Path | None:
         sys.path.append(str(Path.cwd()))
     invalidate_caches()
     try:
-        spec = ToolWorker().run(lambda: find_spec(name), timeout=None)  # this imports its packages
+        spec = ToolWorker().run(lambda: find_spec(name))  # this imports its packages
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             return None
@@ -107,9 +111,10 @@ def _find_module_file(name: str) -> Path | None:
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
-def list_local_files(file: Path, root: Path) -> list[Path]:
-    """A file, and those beside it or under `root` that it imports, directly or not."""
-    files, roots = [file], (file.parent, root)
+def list_local_files(file: Path) -> list[Path]:
+    """A file, and those beside it or under the working folder that it imports, directly or not."""
+    files = [file.resolve()]
+    roots = (files[0].parent, Path.cwd())
     for importer in files:
         for stem in _list_imports(importer, roots):
             candidates = (stem.parent / f"{stem.name}.py", stem / "__init__.py")
@@ -148,7 +153,7 @@ def _execute(path: Path, module_name: str, worker: ToolWorker) -> ModuleType:
     text = read_text(path)
     try:
         load = (lambda: import_module(module_name)) if module_name else (lambda: _execute_as_script(file, text))
-        module: ModuleType = worker.run(load, timeout=None)
+        module: ModuleType = worker.run(load)
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         if isinstance(error, SyntaxError) and not lines:

@@ -10,6 +10,7 @@ import msgspec
 
 from goldcall.dialogues import FileError, Tool
 
+from ..sandbox import Toolset
 from ..schema import (
     MATCH_KEY,
     BudgetError,
@@ -22,7 +23,7 @@ from ..schema import (
     pop_matching,
 )
 from ..tool import Api
-from .definitions import ToolFile, ToolProblems, stub_api, to_callable_name
+from .definitions import ToolCollector, ToolFile, stub_api, to_callable_name
 
 _READ_METHODS = ("get", "head", "options", "trace")
 _METHODS = (*_READ_METHODS, "post", "put", "patch", "delete")
@@ -35,32 +36,32 @@ _SCHEMA_KEYWORDS = (
 _FILES_KEY = "x-goldcall-files"
 
 
-def read_openapi(file: ToolFile, problems: ToolProblems) -> dict[str, Api]:
-    """Return a tool for each operation that can be read, by name."""
+def load_openapi(file: ToolFile) -> Toolset:
+    """Build a tool for each operation that can be read."""
     if not str(file.data.get("openapi", file.data.get("swagger"))).startswith(("2", "3")):
         raise file.error("this is neither OpenAPI 3 nor Swagger 2", "swagger")
-    root = _bundle_files(file, problems)
-    reader = _OperationReader(root)
+    tools = ToolCollector(file.error)
+    root = _bundle_files(file, tools)
+    reader = _OperationReader(root, tools.budget)
     try:
         paths = reader.resolve_mapping(root.get("paths"), "paths")
     except SchemaError as error:
         raise file.error(str(error), "paths") from None
-    apis: dict[str, Api] = {}
     for path in (path for path in paths if not path.startswith("x-")):
         path_item: dict[str, Any] = {}
-        with problems.skipping(path, path):
+        with tools.skipping(path, path):
             path_item = reader.resolve_mapping(paths[path], "a path")
         for method in (key for key in path_item if key.lower() in _METHODS):
-            with problems.skipping(f"{method.upper()} {path}", path):
+            with tools.skipping(f"{method.upper()} {path}", path):
                 operation = reader.resolve_mapping(path_item[method], "an operation")
                 api = reader.read_operation(method.lower(), path, operation, path_item)
-                if api.tool.name in apis:
+                if api.tool.name in tools.apis:
                     raise SchemaError(f"another operation is called {api.tool.name} too; give each its own operationId")
-                apis[api.tool.name] = api
-    return apis
+                tools.apis[api.tool.name] = api
+    return tools.build_toolset(file.path.name)
 
 
-def _bundle_files(file: ToolFile, problems: ToolProblems) -> dict[str, Any]:
+def _bundle_files(file: ToolFile, tools: ToolCollector) -> dict[str, Any]:
     """The description with the files that it refers to put inside it. Only those within its folder are read."""
     main = file.path.resolve()
     pointers: dict[Path, str | None] = {main: "#"}
@@ -73,7 +74,7 @@ def _bundle_files(file: ToolFile, problems: ToolProblems) -> dict[str, Any]:
                 others.append((path, ToolFile(path).data))
                 pointers[path] = f"#/{_FILES_KEY}/{len(others) - 1}"
             except FileError as error:
-                problems.warnings.append(error)
+                tools.warnings.append(error)
         return pointers[path]
 
     def rewrite(node: Any, source: Path) -> Any:
@@ -97,9 +98,9 @@ def _bundle_files(file: ToolFile, problems: ToolProblems) -> dict[str, Any]:
 class _OperationReader:
     """Reads the operations of one description, which share its components and one size budget."""
 
-    def __init__(self, root: dict[str, Any]) -> None:
+    def __init__(self, root: dict[str, Any], budget: SizeBudget) -> None:
         self._root = root
-        self._budget = SizeBudget()
+        self._budget = budget
 
     def resolve_mapping(self, value: Any, what: str) -> dict[str, Any]:
         if not isinstance(mapping := follow_refs(value or {}, self._root), dict):

@@ -1,26 +1,26 @@
 """Python tools: the `@tool` decorator, and the loader for a file of decorated functions."""
 
-import copy
 import functools
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 from goldcall.dialogues import FileError, Match, Tool, did_you_mean, read_text
 
-from ..effects import build_inverse, required_by_name
+from ..sandbox import CustomSource, Toolset
 from ..schema import SchemaError
 from ..signature import FunctionSignature
 from ..tool import Api, Inverse, Remote, to_strict_json
-from .definitions import ToolProblems, check_tool_name, read_definitions, stub_api
+from .definitions import ToolCollector, check_tool_name, custom_toolset, read_definitions, stub_api
 from .frameworks import FrameworkTool, find_framework_tools
-from .modules import PythonSource
-from .worker import CallCache, StateSnapshot, ToolWorker, make_live_sender, make_sandbox_runner, take_snapshot
+from .modules import PythonSource, UserModule
+from .undo import build_inverse, required_by_name
+from .worker import FileState, SandboxedFunction, ToolWorker, make_live_sender
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,18 +36,7 @@ _IMPORTS_MCP = re.compile(r"^[ \t]*(?:from|import) (?:mcp|fastmcp)\b", re.MULTIL
 _IMPORTS_TOOLS = re.compile(r"^[ \t]*(?:from|import) (?:goldcall|agents|pydantic_ai|lang\w+)\b", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class _ToolOptions:
-    name: str | None
-    live: bool
-    inverse: Callable[..., Any] | str | None
-    read_only: bool
-    timeout: float
-    match: Mapping[str, Match]
-    phrases: tuple[str, ...]
-
-
-class _ToolKeywords(TypedDict, total=False):
+class _ToolOptions(TypedDict, total=False):
     name: str | None
     live: bool
     inverse: Callable[..., Any] | str | None
@@ -58,11 +47,11 @@ class _ToolKeywords(TypedDict, total=False):
 
 
 @overload
-def tool(function: F, /, **options: Unpack[_ToolKeywords]) -> F: ...
+def tool(function: F, /, **options: Unpack[_ToolOptions]) -> F: ...
 
 
 @overload
-def tool(**options: Unpack[_ToolKeywords]) -> Callable[[F], F]: ...
+def tool(**options: Unpack[_ToolOptions]) -> Callable[[F], F]: ...
 
 
 def tool(
@@ -98,21 +87,15 @@ def tool(
     phrases = (phrases,) if isinstance(phrases, str) else tuple(phrases)
     if not all(isinstance(text, str) for text in (name or "", *phrases)):
         raise TypeError("name and phrases must be text")
+    options = _ToolOptions(
+        name=name, live=live, inverse=inverse, read_only=read_only, timeout=timeout, match=match, phrases=phrases
+    )
 
     def decorate(function: Any) -> Any:
         if not callable(function) or not hasattr(function, "__name__") or isinstance(function, type):
             raise TypeError("@tool goes on a function, and takes its options by name, as in @tool(name=...)")
         if inspect.ismethod(function) or inspect.isbuiltin(function) or hasattr(function, _OPTIONS_ATTRIBUTE):
             function = _wrap(function)  # it cannot take an attribute, or is another tool already
-        options = _ToolOptions(
-            name=name,
-            live=live,
-            inverse=inverse,
-            read_only=read_only,
-            timeout=timeout or (LIVE_TIMEOUT if live else _SANDBOX_TIMEOUT),
-            match=dict(match or {}),
-            phrases=phrases,
-        )
         setattr(function, _OPTIONS_ATTRIBUTE, options)
         return function
 
@@ -133,124 +116,117 @@ def _get_options(function: Any) -> _ToolOptions:
     return options
 
 
-class PythonTools(NamedTuple):
-    apis: dict[str, Api]
-    tables: dict[str, Any]
-    """The file's `STATE`, as JSON."""
-    warnings: list[str]
-    definitions: Sequence[Any] = ()
-    """If no tool has code that could run, all their definitions. A stored run opens with these, and imports nothing."""
-    states: Sequence[CallCache] = ()
+_loaded: dict[tuple[Path, str, bool], tuple[ModuleType, Toolset]] = {}
 
 
-_loaded: dict[tuple[Path, str, bool], tuple[ModuleType, PythonTools]] = {}
-
-
-def load_python_tools(path: Path, source: PythonSource | None = None, live: bool = False) -> PythonTools:
+def load_python_tools(path: Path, source: PythonSource, live: bool) -> Toolset:
     """Load the `@tool` functions and the frameworks' tools in a file, or under one of its names.
 
     The file is executed again only if its code has changed. A framework's tools can be run only if `live` is set.
     """
-    text, source = read_text(path), source or PythonSource(str(path), "")
+    text = read_text(path)
     if _IMPORTS_MCP.search(text) and not _IMPORTS_TOOLS.search(text):
         raise FileError(path, f'this looks like an MCP server; run it as --apis "mcp:{path}"')
-    (module, worker, _), named = source.load(path)
+    imported, named = source.load(path)
     key = path.resolve(), source.attribute, live
-    if key not in _loaded or _loaded[key][0] is not module:
-        values = (
-            vars(named).values()
-            if isinstance(named, ModuleType)
-            else named
-            if type(named) in (list, tuple)
-            else [named]
-        )
-        marked = [value for value in values if isinstance(_get_options(value), _ToolOptions)]
-        objects = find_framework_tools(values)
-        if not (marked or objects):
-            cause = "no function here is marked @tool, which comes `from goldcall import tool`"
-            raise FileError(path, f"{cause}, and nothing is a tool of openai-agents, pydantic-ai or LangChain")
-        tools = _load_functions(path, marked, module, worker) if marked else PythonTools({}, {}, [])
-        _loaded[key] = module, _add_framework_tools(path, tools, objects, worker if live else None)
+    if key not in _loaded or _loaded[key][0] is not imported.module:
+        _loaded[key] = imported.module, _build_toolset(path, imported, _list_values(named), live)
     return _loaded[key][1]
 
 
-def _add_framework_tools(
-    path: Path, tools: PythonTools, objects: Mapping[str, FrameworkTool], live_worker: ToolWorker | None
-) -> PythonTools:
-    """Nothing says that these are safe to run again, so they are live tools, or else only described."""
-    if not objects:
-        return tools
-    definitions = [to_strict_json(tool.definition) for name, tool in objects.items() if name not in tools.apis]
-    problems = ToolProblems(lambda cause, *_: FileError(path, cause))
-    apis = read_definitions(definitions, problems)
-    for name, api in apis.items():
-        if live_worker and name in objects and (call := objects[name].call):
-            send = make_live_sender(call, name, LIVE_TIMEOUT, live_worker)
-            apis[name] = stub_api(api.tool, api.matching, writes=True, remote=Remote(send))
-    warnings = [*tools.warnings, *map(str, problems.warnings)]
-    if not live_worker:
-        warnings.append(f"The framework's tools in {path.name} are not run without --allow-live.")
-    kept = () if tools.apis or live_worker else definitions
-    return PythonTools(tools.apis | apis, tools.tables, warnings, kept, tools.states)
+def _list_values(named: Any) -> list[Any]:
+    if isinstance(named, ModuleType):
+        return list(vars(named).values())
+    return list(named) if type(named) in (list, tuple) else [named]
 
 
-def _load_functions(path: Path, marked: list[Any], module: ModuleType, worker: ToolWorker) -> PythonTools:
-    cache = CallCache(_initial_state(path, module))
+def _build_toolset(path: Path, imported: UserModule, values: list[Any], live: bool) -> Toolset:
+    functions, objects = _find_functions(path, values), find_framework_tools(values)
+    if not (functions or objects):
+        cause = "no function here is marked @tool, which comes `from goldcall import tool`"
+        raise FileError(path, f"{cause}, and nothing is a tool of openai-agents, pydantic-ai or LangChain")
+    states = [_read_state(path, imported.module)] if functions else []
+    apis = _build_apis(path, functions, states[0], imported.worker) if functions else {}
+    notes = [note for name, function in functions.items() if (note := _check_repeatable(name, function))]
 
+    definitions = [to_strict_json(tool.definition) for name, tool in objects.items() if name not in functions]
+    described = ToolCollector(lambda cause, *_: FileError(path, cause))
+    read_definitions(definitions, described)
+    for name, api in described.apis.items():
+        apis[name] = _make_live(api, objects.get(name), imported.worker) if live else api
+    notes += map(str, described.warnings)
+    if objects and not live:
+        notes.append(f"The framework's tools in {path.name} are not run without --allow-live.")
+
+    # If no tool has code that could run, a stored run opens with the definitions, and imports nothing.
+    listing = {} if functions or live else {"definitions": definitions}
+    source = CustomSource(path.name, listing, tuple(notes), states=states)
+    return custom_toolset(apis, source, states[0].initial.tables if states else {})
+
+
+def _make_live(api: Api, tool: FrameworkTool | None, worker: ToolWorker) -> Api:
+    """Nothing says that a framework's tool is safe to run again, so it runs only as a live tool."""
+    if not (tool and tool.call):
+        return api
+    send = make_live_sender(tool.call, api.tool.name, LIVE_TIMEOUT, worker)
+    return stub_api(api.tool, api.matching, writes=True, remote=Remote(send))
+
+
+def _find_functions(path: Path, values: list[Any]) -> dict[str, Callable[..., Any]]:
     functions: dict[str, Callable[..., Any]] = {}
-    for function in marked:
-        name = _get_options(function).name or function.__name__
-        if functions.setdefault(name, function) is not function:
-            raise _error_at(path, function, f"another tool is called {name} too")
-    apis = {}
-    for name, function in functions.items():
-        with _locate_errors(path, name, function):
-            apis[name] = _build_api(name, function, cache, worker)
-    for name, function in functions.items():  # a second pass, since an inverse may be defined later in the file
-        if (options := _get_options(function)).inverse and (remote := apis[name].remote):
-            with _locate_errors(path, name, function):
-                inverse = _find_inverse(options, functions, apis, worker)
-            apis[name] = replace(apis[name], remote=replace(remote, inverse=inverse))
-    warnings = [warning for name, function in functions.items() if (warning := _check_repeatable(name, function))]
-    return PythonTools(apis, cache.initial.tables, warnings, states=[cache])
+    for function in values:
+        if isinstance(options := _get_options(function), dict):
+            name = options["name"] or function.__name__
+            if functions.setdefault(name, function) is not function:
+                raise _error_at(path, function, f"another tool is called {name} too")
+    return functions
 
 
-def _initial_state(path: Path, module: ModuleType) -> StateSnapshot:
+def _read_state(path: Path, module: ModuleType) -> FileState:
     try:
-        return take_snapshot(copy.deepcopy(getattr(module, "STATE", {})))
+        return FileState(getattr(module, "STATE", {}))
     except RecursionError:
         raise FileError(path, "STATE holds itself, so it cannot be compared as JSON; link its parts by id") from None
     except Exception as error:  # copying runs the user's code
         raise FileError(path, f"STATE cannot be copied for each dialogue: {error}") from None
 
 
-def _build_api(name: str, function: Callable[..., Any], cache: CallCache, worker: ToolWorker) -> Api:
+def _build_apis(path: Path, functions: dict[str, Any], state: FileState, worker: ToolWorker) -> dict[str, Api]:
+    apis = {}
+    for name, function in functions.items():
+        with _locate_errors(path, name, function):
+            apis[name] = _build_api(name, function, state, worker)
+    for name, function in functions.items():  # a second pass, since an inverse may be defined later in the file
+        if (options := _get_options(function))["inverse"] and (remote := apis[name].remote):
+            with _locate_errors(path, name, function):
+                inverse = _find_inverse(options, functions, apis, worker)
+            apis[name] = replace(apis[name], remote=replace(remote, inverse=inverse))
+    return apis
+
+
+def _build_api(name: str, function: Callable[..., Any], state: FileState, worker: ToolWorker) -> Api:
     check_tool_name(name)
     if inspect.isasyncgenfunction(inspect.unwrap(function)):
         raise SchemaError("an async tool must return its result, not yield it")
     options, signature = _get_options(function), FunctionSignature(function)
+    read_only, phrases = options["read_only"], tuple(options["phrases"])
     description, parameter_descriptions = _parse_docstring(function)
-    parameters, matching = signature.build_schema(parameter_descriptions, options.match)
+    parameters, matching = signature.build_schema(parameter_descriptions, options["match"] or {})
     definition = Tool(name, description, parameters, signature.return_fields())
-    if options.live:
+    if options["live"]:
         if signature.takes_state:
             raise SchemaError("a live tool cannot take the state, which is rebuilt by running calls again")
-        send = make_live_sender(
-            lambda arguments: function(**signature.convert_arguments(arguments)), name, options.timeout, worker
-        )
-        stub = stub_api(definition, matching, writes=not options.read_only, remote=Remote(send))
-        return replace(stub, phrases=options.phrases)
-    run = make_sandbox_runner(
-        function, signature, name=name, timeout=options.timeout, read_only=options.read_only, cache=cache, worker=worker
-    )
+        timeout = options["timeout"] or LIVE_TIMEOUT
+        send = make_live_sender(lambda given: function(**signature.convert_arguments(given)), name, timeout, worker)
+        return stub_api(definition, matching, writes=not read_only, remote=Remote(send), phrases=phrases)
     return Api(
         definition,
-        run,
+        SandboxedFunction(name, function, signature, options["timeout"] or _SANDBOX_TIMEOUT, read_only, state, worker),
         matching,
-        writes=signature.takes_state and not options.read_only,
-        may_write=not (signature.takes_state or options.read_only),
+        writes=signature.takes_state and not read_only,
+        may_write=not (signature.takes_state or read_only),
         custom=True,
-        phrases=options.phrases,
+        phrases=phrases,
         domain=function.__module__.rpartition(".")[2],
     )
 
@@ -276,7 +252,7 @@ def _find_inverse(
     options: _ToolOptions, functions: dict[str, Any], apis: dict[str, Api], worker: ToolWorker
 ) -> Inverse:
     """The inverse is another live tool of the file, by name or by reference, or a plain function."""
-    target = options.inverse
+    target = options["inverse"]
     name = target if isinstance(target, str) else next((key for key in functions if functions[key] is target), None)
     if name is None and callable(target):
         name = getattr(target, "__name__", "inverse")
@@ -285,7 +261,7 @@ def _find_inverse(
             for parameter in inspect.signature(target).parameters.values()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         }
-        send = make_live_sender(lambda arguments: target(**arguments), name, options.timeout, worker)
+        send = make_live_sender(lambda arguments: target(**arguments), name, options["timeout"] or LIVE_TIMEOUT, worker)
         return build_inverse(name, send, parameters)
     if name not in apis:
         raise SchemaError(f"its inverse {target} is not a tool of this file.{did_you_mean(str(target), apis)}")
@@ -301,7 +277,7 @@ def _check_repeatable(name: str, function: Callable[..., Any]) -> str | None:
     """
     used = set(getattr(getattr(inspect.unwrap(function), "__code__", None), "co_names", ()))
     suspects = used & _EXTERNAL_NAMES or used & _RANDOM_NAMES
-    if _get_options(function).live or not suspects:
+    if _get_options(function)["live"] or not suspects:
         return None
     return (
         f"{name} uses {min(suspects)}, but is run again for scoring and must give the same result. Mark it live=True."

@@ -1,6 +1,5 @@
 """A recording of live tools: their definitions and their results, in a file that stands in for them."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,9 +23,9 @@ from goldcall.dialogues import (
 )
 
 from ..arguments import coerce_arguments
-from ..sandbox import Toolset
+from ..sandbox import CustomSource, Toolset
 from ..tool import Api, ApiError
-from .definitions import stub_api
+from .definitions import custom_toolset, stub_api
 
 REPLAYED = "replayed"
 """The origin of a result that a recording gave."""
@@ -66,17 +65,16 @@ def is_recording(data: Any) -> bool:
     return isinstance(data, dict) and _MARKER in data
 
 
-def load_recording(path: Path) -> dict[str, Api]:
+def load_recording(path: Path) -> Toolset:
     recording = _read_recording(path)
     results = {call.key: ToolResult(call.result, call.error, REPLAYED) for call in recording.calls}
     if invalid := next((one.tool for one in recording.tools if "properties" not in one.tool.parameters), None):
         raise FileError(path, f"the recording is damaged: {invalid.name} has no properties")
-    return {
-        one.tool.name: dataclasses.replace(
-            stub_api(one.tool, one.match, writes=one.writes), written=one.written, recorded=results
-        )
+    apis = {
+        one.tool.name: stub_api(one.tool, one.match, one.writes, written=one.written, recorded=results)
         for one in recording.tools
     }
+    return custom_toolset(apis, CustomSource(path.name))
 
 
 def replay_call(toolset: Toolset, dialogue: str, before: Sequence[Turn], call: Call) -> ToolResult:

@@ -10,10 +10,8 @@ import logging
 import os
 import re
 import sys
-import threading
 import uuid
 import zlib
-from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
@@ -35,6 +33,7 @@ from goldcall.dialogues import (
     write_atomically,
 )
 
+from ..lru import LruCache
 from .webapi import category_folder, safe_name, standardize_name
 
 if TYPE_CHECKING:
@@ -47,6 +46,7 @@ _VERSION_FILE = ".goldcall.json"  # in a folder that goldcall has written to; St
 _UNSAFE_NAME = re.compile(r"^\.|^$|[/\\:<>\"|?*\x00-\x1f\ud800-\udfff]")
 _MAX_NAME_BYTES = 240  # file systems stop at 255, and a suffix must fit too
 
+_MEMORY_BYTES = 16 << 20  # for the files that are kept loaded
 _MAX_FILE_DEPTH = 200  # more than any response that goldcall saves, and less than Python can write out again
 _FILE_OVERHEAD = 1500  # bytes of memory for a cached file's path, stamp and objects
 _SMALL_FILE = 1 << 16  # bytes; reading a smaller file is quicker than handing it to a thread
@@ -54,6 +54,7 @@ _LOCK_FILES = 4096  # of each kind; names share them, so that their number does 
 _LOCK_POLL = 0.05  # seconds
 
 _FileStamp = tuple[int, int, int]
+"""A file's inode, time and size. One of them changes whenever the file does."""
 
 _log = logging.getLogger(__name__)
 
@@ -149,63 +150,35 @@ class CacheFile:
         return {canonicalize_key(key): text for key, text in reversed(self.responses.items())}
 
 
-class LoadedFiles:
-    """The most recently used cache files, within a memory budget. A file that has changed on disk is read again."""
-
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
-        self._files: OrderedDict[Path, CacheFile] = OrderedDict()
-        self._lock = threading.Lock()
-        self.size = 0
-
-    def get(self, path: Path) -> CacheFile | None:
-        """Return a file if it need not be read: it is loaded and unchanged, or it does not exist and so is empty."""
-        if (stamp := _stamp_file(path)) is None:
-            return CacheFile({})
-        with self._lock:
-            file = self._files.get(path)
-            if file is None or file.stamp != stamp:
-                return None
-            self._files.move_to_end(path)
-            return file
-
-    def read(self, path: Path) -> CacheFile:
-        """Load a file. A damaged one counts as empty; an unreadable one raises `FileError` rather than cause misses."""
-        if (stamp := _stamp_file(path)) is None:  # stamped first, so that a change during the read is noticed later
-            return CacheFile({})
-        if (entries := _read_entries(path)) is None:
-            _log.warning("%s: this is not a JSON object of replies. Its calls count as misses.", path)
-        file = CacheFile(entries or {}, stamp)
-        with self._lock:
-            self._evict(path)
-            self._files[path] = file
-            self.size += file.size
-            while self.size > self._budget and len(self._files) > 1:
-                self._evict(next(iter(self._files)))
-        return file
-
-    def invalidate(self, path: Path) -> None:
-        with self._lock:
-            self._evict(path)
-
-    def _evict(self, path: Path) -> None:
-        if file := self._files.pop(path, None):
-            self.size -= file.size
-
-
 class ResponseCache:
     """One cache folder. Its methods take a file's path relative to that folder."""
 
-    def __init__(self, folder: Path, loaded: LoadedFiles) -> None:
+    def __init__(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise FileError(folder, "a cache must be a folder")
         self.folder = Path(os.path.realpath(folder))
-        self._loaded = loaded
+        self._loaded: LruCache[CacheFile] = LruCache(_MEMORY_BYTES)
         self._has_version = _check_version(self.folder / _VERSION_FILE)
 
     async def read(self, file: str) -> CacheFile:
+        """A missing or damaged file counts as empty. An unreadable one raises `FileError` rather than cause misses."""
         path = resolve_inside(self.folder, file)
-        if loaded := self._loaded.get(path):
+        try:
+            status = path.stat()  # before reading, so that a change during the read is noticed later
+        except OSError:
+            return CacheFile({})
+        stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        if (loaded := self._loaded.get(path)) and loaded.stamp == stamp:
             return loaded
-        return self._loaded.read(path) if _is_small(path) else await asyncio.to_thread(self._loaded.read, path)
+        is_small = status.st_size < _SMALL_FILE
+        return self._load(path, stamp) if is_small else await asyncio.to_thread(self._load, path, stamp)
+
+    def _load(self, path: Path, stamp: _FileStamp) -> CacheFile:
+        if (entries := _read_entries(path)) is None:
+            _log.warning("%s: this is not a JSON object of replies. Its calls count as misses.", path)
+        file = CacheFile(entries or {}, stamp)
+        self._loaded.put(path, file, file.size)
+        return file
 
     @asynccontextmanager
     async def claim(self, file: str, tool_input: ToolInput) -> AsyncIterator[None]:
@@ -252,7 +225,6 @@ class ResponseCache:
             if len(data) > MAX_FILE_BYTES:  # none of it could be read again
                 raise FileError(path, f"the file is full, at {MAX_FILE_BYTES >> 20} MiB")
             write_atomically(path, data)
-        self._loaded.invalidate(path)
 
     def _file_lock(self, kind: str, name: str) -> "BaseFileLock":
         from filelock import FileLock
@@ -284,17 +256,3 @@ def _check_version(path: Path) -> bool:
         case {"version": int()}:
             return True
     raise FileError(path, "this gives no version; delete it to use the cache as it is")
-
-
-def _stamp_file(path: Path) -> _FileStamp | None:
-    """Return a value that changes when the file does, or None if there is no such file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def _is_small(path: Path) -> bool:
-    stamp = _stamp_file(path)
-    return stamp is None or stamp[-1] < _SMALL_FILE

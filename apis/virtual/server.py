@@ -1,6 +1,6 @@
-"""The virtual API server, and its HTTP endpoint `POST /virtual` for ToolBench's clients.
+"""The virtual API server. It tries the cache, then a real server if one is named, then a simulator.
 
-The server tries the cache, then a real server if one is named, then a simulator.
+ToolBench's clients reach it over HTTP, at `POST /virtual`.
 """
 
 import asyncio
@@ -22,7 +22,6 @@ from ..tool import error_result, success_result
 from .cache import (
     ApiLocation,
     InvalidInputError,
-    LoadedFiles,
     ResponseCache,
     ToolInput,
     UnsafeNameError,
@@ -48,7 +47,6 @@ ResponseOrigin = Literal["cache", "real", "simulator", "miss", "down", "failed",
 """
 
 _LOOKUP_ORIGINS = ("cache", "real", "simulator", "miss", "down", "failed")
-_MEMORY_BYTES = 16 << 20  # for cache files
 _REAL_TIMEOUT = 30.0  # seconds, for the whole response
 _MAX_REAL_BYTES = 16 << 20
 
@@ -153,6 +151,7 @@ class _Lookup(NamedTuple):
     """The API's name as the caller wrote it."""
     input: ToolInput
     down: bool
+    simulator: SimulatorModel | None
 
     @property
     def file(self) -> str:
@@ -172,7 +171,6 @@ class VirtualServer:
         save_to: a second cache folder for new responses, so that `cache` is only read.
         down: the share of APIs, from 0 to 1, for which neither the cache nor the real server answers.
         seed: chooses those APIs. With the same seed, a larger share includes a smaller one.
-        memory: the bytes of cache files to keep in memory.
     """
 
     def __init__(
@@ -186,17 +184,12 @@ class VirtualServer:
         save_to: Path | None = None,
         down: float = 0.0,
         seed: int = 0,
-        memory: int = _MEMORY_BYTES,
     ) -> None:
         if not 0 <= down <= 1:
             raise UserError("The share of APIs that are down must be between 0 and 1.")
         if tools and not tools.is_dir():
             raise FileError(tools, "there is no such folder of tool definitions")
-        for folder in (cache, save_to):
-            if folder and folder.exists() and not folder.is_dir():
-                raise FileError(folder, "a cache must be a folder")
-        loaded = LoadedFiles(memory)
-        self._caches = [ResponseCache(folder, loaded) for folder in (cache, save_to) if folder]
+        self._caches = [ResponseCache(folder) for folder in (cache, save_to) if folder]
         self._writable_cache = self._caches[-1]
         self._documentation = ApiDocumentation(tools, apis)
         self._simulator = simulator
@@ -208,14 +201,20 @@ class VirtualServer:
         self.counts: Counter[ResponseOrigin] = Counter()
         """The responses so far, by origin."""
 
-    async def call(self, category: str, tool: str, api: str, tool_input: Any) -> VirtualResponse:
+    async def call(
+        self, category: str, tool: str, api: str, tool_input: Any, simulator: SimulatorModel | None = None
+    ) -> VirtualResponse:
         """Answer a call. Names may be raw or standardised; `tool_input` is JSON text or a parsed object.
+
+        Episodes share a server, but each gives its own `simulator`, so that the request is stored with that episode.
 
         A bad call gets an error response. Problems that the call did not cause are raised, and must not be scored:
         the simulator's errors, and `FileError` for damaged documentation or a cache that cannot be read or written.
         """
         try:
-            response = await self._respond(locate_api(category, tool, api), api, tool_input)
+            response = await self._respond(
+                locate_api(category, tool, api), api, tool_input, simulator or self._simulator
+            )
         except UnsafeNameError as error:
             response = _error_response(str(error), "server")
         except InvalidInputError:
@@ -227,15 +226,17 @@ class VirtualServer:
         if self._real:
             await self._real.close()
 
-    async def _respond(self, location: ApiLocation, called_name: str, tool_input: Any) -> VirtualResponse:
+    async def _respond(
+        self, location: ApiLocation, called_name: str, tool_input: Any, simulator: SimulatorModel | None
+    ) -> VirtualResponse:
         if location.api == "chat_with_user":
             return VirtualResponse({"error": "", "response": "Chat with user."}, "server")
-        lookup = _Lookup(location, called_name, parse_tool_input(tool_input), self._is_down(location))
-        if lookup.down and not self._simulator:
+        lookup = _Lookup(location, called_name, parse_tool_input(tool_input), self._is_down(location), simulator)
+        if lookup.down and not simulator:
             return _error_response(_NOT_WORKING, "down")
         if cached := await self._find_cached(lookup):
             return cached
-        return await self._fetch_once(lookup) if self._simulator or self._real else _error_response(_MISS, "miss")
+        return await self._fetch_once(lookup) if simulator or self._real else _error_response(_MISS, "miss")
 
     def _is_down(self, location: ApiLocation) -> bool:
         digest = hashlib.sha256(f"{self._seed}/{location.file}".encode()).digest()
@@ -276,10 +277,10 @@ class VirtualServer:
         if body and is_cacheable(body):
             await self._save(lookup, body)
             return VirtualResponse(body, "real")
-        if not self._simulator:
+        if not lookup.simulator:
             return VirtualResponse(body, "real") if body else _error_response(_NOT_WORKING, "failed")
         api = self._documentation.find(lookup.location, lookup.called_name)
-        body = await simulate_response(self._simulator, api, lookup.input.value, await self._find_examples(lookup))
+        body = await simulate_response(lookup.simulator, api, lookup.input.value, await self._find_examples(lookup))
         if body is None:
             return _error_response(_NOT_SIMULATED, "failed")
         if not body["error"]:

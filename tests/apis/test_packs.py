@@ -273,3 +273,14 @@ def test_only_the_beginning_of_a_long_query_or_name_is_read(call):
     assert "cannot answer" in call("DocumentQA", question="the " * 2500 + "Who wrote it?").output
     marks = "京" + "\u0301\u0316" * 400_000  # all of it would take a quarter of an hour to normalise
     assert Sandbox(searchable_toolset("chinese", {})).run(Call("GetCityClimate", {"city": marks})).error
+
+
+def test_a_long_history_is_replayed_once_and_its_branches_stay_apart(monkeypatch):
+    toolset, ran, run = TOOLSETS["assistant"], [], Sandbox.run
+    monkeypatch.setattr(Sandbox, "run", lambda self, call: ran.append(call) or run(self, call))
+    calls = [good_call("AddAlarm", time=f"{DAY} 01:{minute:02}:00") for minute in range(30)]
+    sandboxes = [Sandbox(toolset, calls[:count]) for count in range(20, 31)]
+    assert ran == calls
+    sandboxes[-1].run(good_call("DeleteAlarm"))
+    sandboxes += [Sandbox(toolset, replay) for replay in (calls, calls[:25], calls[:10] + calls[12:])]
+    assert [len(sandbox.state.read("Alarm")) for sandbox in sandboxes] == [*range(21, 31), 30, 31, 26, 29]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.apis import load_apis
-from goldcall.dialogues import UserError
+from goldcall.apis import Sandbox, load_apis
+from goldcall.dialogues import Call, UserError
 from support import shared
-from support.custom_tools import write
+from support.custom_tools import live_tools, suite_over, write
 
 TEXT = {"type": "string"}
 SOUND = {"name": "sound", "parameters": {"type": "object", "properties": {"a": TEXT}}}
@@ -153,3 +153,19 @@ def test_the_public_swagger_files(path, count):
 def test_nestful_is_refused_by_its_key():
     with pytest.raises(UserError, match="not arguments"):
         load_apis(str(shared("data/public-files/nestful/non-executable-sgd-spec.json")))
+
+
+def test_tools_that_shared_a_name_keep_their_writes_and_inverses_apart():
+    toolset = load_apis([write(name, [SOUND | {"x-writes": True}]) for name in ("one.json", "two.json")])
+    one, two = (Sandbox(toolset, [Call(name, {"a": "x"})]) for name in ("one_sound", "two_sound"))
+    assert one.state.edited != two.state.edited
+    toolset = load_apis([live_tools(), write("other.json", [{"name": "close_ticket"}])])
+    assert toolset.apis["open_ticket"].remote.inverse.name in toolset.apis
+
+
+@pytest.mark.parametrize(("name", "blamed"), [("bulk_add", True), ("add", False)])
+def test_a_gold_call_to_a_tool_that_was_left_out_gets_that_tool_s_warning(name, blamed):
+    apis = write("tools.json", [SOUND, {"name": "bulk_add", "parameters": {"type": "banana"}}])
+    with pytest.raises(UserError, match=f"no API {name}") as raised:
+        suite_over(apis, f"version: 1\ndialogues:\n- {{id: a, turns: [{{user: Go.}}, {{call: {name}}}]}}")
+    assert ("bulk_add is left out" in str(raised.value)) == blamed

@@ -9,7 +9,7 @@ import pytest
 
 from goldcall.agent import ModelError
 from goldcall.apis import VirtualServer, hit_rate
-from goldcall.apis.virtual.cache import InvalidInputError, LoadedFiles, locate_api, parse_tool_input
+from goldcall.apis.virtual.cache import InvalidInputError, ResponseCache, locate_api, parse_tool_input
 from goldcall.apis.virtual.server import is_cacheable
 from goldcall.apis.virtual.webapi import WebApi, WebApiParameter
 from goldcall.dialogues import FileError, Reply, ToolResult
@@ -270,16 +270,17 @@ async def test_an_api_that_is_down_is_simulated_apart_from_the_cache(tmp_path):
     assert (await VirtualServer(tmp_path).call(*NAMES, "")).body == ok("recorded")
 
 
-def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path):
-    loaded = LoadedFiles(50_000)
-    paths = [put(tmp_path, {"{}": ok("x" * 10_000)}, f"{n}.json") for n in range(20)]
-    for path in paths:
-        loaded.read(path)
-        assert loaded.get(paths[0])
-    assert loaded.size <= 50_000
-    assert loaded.get(paths[1]) is None
+async def test_memory_keeps_the_latest_files_and_notices_a_change(tmp_path, monkeypatch):
+    monkeypatch.setattr("goldcall.apis.virtual.cache._MEMORY_BYTES", 50_000)
+    cache, loaded = ResponseCache(tmp_path), []
+    for number in range(20):
+        put(tmp_path, {"{}": ok("x" * 10_000)}, f"{number}.json")
+        loaded.append(await cache.read(f"{number}.json"))
+        assert await cache.read("0.json") is loaded[0]
+    assert await cache.read("19.json") is loaded[19]
+    assert await cache.read("15.json") is not loaded[15]
     put(tmp_path, {}, "0.json")
-    assert loaded.get(paths[0]) is None
+    assert (await cache.read("0.json")).responses == {}
 
 
 async def test_a_result_can_always_be_stored(tmp_path):
