@@ -300,7 +300,7 @@ def _describe_unknown_api(name: str, toolset: Toolset) -> str:
     hint = did_you_mean(name, toolset.apis)
     if not toolset.source:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
-    if warning := next((str(warning) for warning in toolset.source.warnings if f"{name} is left" in str(warning)), ""):
+    if warning := toolset.source.skipped.get(name):
         return f"there is no API {name}. {warning}."
     names = [known for known in toolset.apis if known != SEARCH]
     listed = f" It has {', '.join(names)}." if len(names) <= _MAX_LISTED else ""
