@@ -59,7 +59,8 @@ class Template:
         self._jinja, tree = self._program.template, self._program.tree
         self.syntax = self._declared_syntax(tree)
         self._check_blocks(tree)
-        is_system_message = not self._jinja.blocks and any(_stray_lines(tree))
+        only_sets_names = all(isinstance(node, nodes.Assign | nodes.Output) for node in tree.body)
+        is_system_message = not self._jinja.blocks and (not only_sets_names or any(_stray_lines(tree)))
         self._blocks = {"system": self._jinja.root_render_func} if is_system_message else self._jinja.blocks
         self._globals: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._render_cue)  # a prompt holds one for each earlier step too
@@ -171,7 +172,7 @@ def _stray_lines(node: nodes.Node) -> Iterator[int]:
         if isinstance(child, nodes.TemplateData):
             if text := child.data.lstrip():
                 yield child.lineno + child.data.removesuffix(text).count("\n")
-        elif isinstance(node, nodes.Output) or isinstance(child, nodes.Include | nodes.Extends | nodes.CallBlock):
+        elif isinstance(node, nodes.Output):
             yield child.lineno
         elif not isinstance(child, nodes.Block | nodes.Macro | nodes.AssignBlock):
             yield from _stray_lines(child)
