@@ -1,8 +1,8 @@
 """What is asked: the types, the readers of dialogue files, pinned downloads and the bundled dialogues."""
 
-from . import document, download, files, load
+from . import download, files, load, parsers
 from .bundled import STARTER
-from .document import Document, normalize_id, normalize_key, parse_yaml, parse_yaml_document
+from .document import Document, LoadedDialogue, LoadResult, normalize_id, normalize_key
 from .download import (
     Progress,
     Recipe,
@@ -59,9 +59,9 @@ from .files import (
 from .json_calls import ARGUMENT_KEYS, as_arguments, calls_in_json, read_tagged_json
 from .lazy_patterns import lazy_regex
 from .literals import NAME_PATTERN, LiteralError, Scanner, read_literal, read_output
-from .load import dialogue_files, is_prompt_row, load_dialogues, load_recordings, parse_recording, read_dialogues
-from .load_result import LoadedDialogue, LoadResult, Recording
+from .load import Recording, dialogue_files, is_prompt_row, load_dialogues, load_recordings, read_dialogues
 from .model_calls import UNREADABLE_CALL, escape_markers, has_call_marker, opens_call, read_model_calls
+from .parsers import parse_yaml, parse_yaml_document
 from .patterns import compile_pattern
 from .readers.api_bank import (
     API_BANK,
@@ -71,6 +71,7 @@ from .readers.api_bank import (
     read_api_bank_turn,
     sample_id,
 )
+from .readers.checks import Expectation, ExpectedValue, Probe, Spelling, spellings
 from .readers.conversation import NOT_RECORDED
 from .readers.frameworks import to_chat_messages
 from .readers.messages import (
@@ -85,7 +86,7 @@ from .readers.messages import (
     parse_message,
     parse_part,
 )
-from .readers.native import CLOCK_FORMAT, DEFAULT_TOOLSET, SCHEMA, is_only_answer, read_clock
+from .readers.native import CLOCK_FORMAT, SCHEMA, read_clock
 from .redaction import (
     dump_redacted,
     has_placeholder,
@@ -101,6 +102,7 @@ from .redaction import (
 from .reply_text import REASONING_TAG, Finder, Found, ReplyScanner, split_reasoning
 from .state import lay_over
 from .types import (
+    DEFAULT_TOOLSET,
     NO_CALL_REPLY,
     SCRIPTED,
     SEARCH,
@@ -108,21 +110,17 @@ from .types import (
     AssistantTurn,
     Call,
     Dialogue,
-    Expectation,
-    ExpectedValue,
     GoldMatch,
     Match,
     ParseError,
-    Probe,
     Record,
     ReplyChecks,
-    Spelling,
     Tool,
     ToolCalls,
     ToolResult,
     Turn,
     UserTurn,
-    spellings,
+    is_only_answer,
 )
 from .untrusted import (
     MAX_CALLS,
@@ -224,7 +222,6 @@ __all__ = [
     "dialogue_files",
     "dialogue_row",
     "did_you_mean",
-    "document",
     "download",
     "download_dataset",
     "dump_redacted",
@@ -258,10 +255,10 @@ __all__ = [
     "parse_json",
     "parse_message",
     "parse_part",
-    "parse_recording",
     "parse_rows",
     "parse_yaml",
     "parse_yaml_document",
+    "parsers",
     "printable",
     "read_api_bank_sample",
     "read_api_bank_turn",

@@ -1,29 +1,20 @@
-"""A parsed file that knows the line of each value, and the JSON and YAML parsers that build one.
+"""What the readers work with: a parsed file that knows each value's line, and the dialogues and problems found."""
 
-CSV and workbooks are parsed in `readers/table.py`, because finding its header takes that reader's column names.
-"""
-
-import json
-import math
 import os
 import re
 import unicodedata
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Self, TypeVar
 
 from msgspec import Struct, ValidationError, convert
+from msgspec.structs import replace
 
 from .errors import FileError, did_you_mean
-from .files import check_size, explain_json_error, line_at, skip_comma, skip_space
-from .literals import MAX_DIGITS
-from .load_result import LoadResult, TooManyProblems
-from .untrusted import MAX_DEPTH, MAX_YAML_CSV_BYTES, sanitize_text, too_deep
+from .types import Dialogue
 
 Location = tuple[str | int, ...]
 """The keys and indexes that lead to a value. The first is an index into `Document.values`."""
@@ -31,10 +22,86 @@ Row = tuple[Location, Any]
 """A value and its location."""
 
 _S = TypeVar("_S", bound=Struct)
-_TOO_DEEP = f"this is nested too deeply: the limit is {MAX_DEPTH} levels"
 _MSGSPEC_ERROR = re.compile(r"Expected `(\w+)[^`]*`(.*?)(?: - at `\$\.(\w+)(?:\[(\d+)\])?(.*)`)?")
 _TYPE_NAMES = {"str": "text", "array": "a list", "object": "a mapping of keys to values", "bool": "true or false"}
 _ID_KEYS = ("id", "group")
+_NOTES_IN_SUMMARY = 3
+_MAX_PROBLEMS = 200
+
+
+class TooManyProblems(FileError):
+    """Stops loading. Finding each problem's line takes time, and a longer list would help nobody."""
+
+
+class LoadedDialogue(Struct, frozen=True):
+    """A dialogue and where it was read from. Lines stay out of `Dialogue`, so that adding a comment changes no hash."""
+
+    dialogue: Dialogue
+    file: Path
+    line: Callable[[int | None], int]
+    """Gives the line of the turn with that index, or of the dialogue for None."""
+    definitions: tuple[Any, ...] = ()
+    """The tool definitions that a chat log carries, as written."""
+    complete: bool = True
+    """False if a problem was reported in it, so that turns may be missing."""
+    lists_tools: bool = True
+    """Whether the file says which tools are available. If not, `Dialogue.tools` holds those that gold calls."""
+    origin: str = ""
+    """What the file says about who wrote it."""
+    is_log: bool = False
+    """Its calls were really made, so a wrong one is no mistake in the file."""
+
+    def with_fields(self, **changes: Any) -> Self:
+        """A copy whose dialogue has these fields replaced."""
+        return replace(self, dialogue=replace(self.dialogue, **changes))
+
+    def error(self, cause: str, turn: int | None = None) -> FileError:
+        name = f"dialogue {self.dialogue.id}" if self.dialogue.id.isdigit() else self.dialogue.id
+        return FileError(self.file, f"{name}: {cause}", self.line(turn))
+
+
+@dataclass
+class LoadResult:
+    entries: list[LoadedDialogue] = field(default_factory=list)
+    problems: list[FileError] = field(default_factory=list)
+    """Errors. The dialogues cannot be run while there are any."""
+    notes: list[FileError] = field(default_factory=list)
+    """Warnings about what was skipped or changed."""
+    formats: dict[Path, str] = field(default_factory=dict)
+    """The format detected for each file."""
+    as_recorded: bool = False
+    """Logs are read for an import, so what could not be gold, such as a malformed call or an image, is no problem."""
+
+    def report(self, problem: FileError) -> None:
+        if len(self.problems) >= _MAX_PROBLEMS:
+            raise TooManyProblems(problem.path, f"reading stopped here, after {_MAX_PROBLEMS} problems", problem.line)
+        self.problems.append(problem)
+
+    @contextmanager
+    def collect_errors(self) -> Iterator[None]:
+        """Report a `FileError` raised in the block, and continue after the block."""
+        try:
+            yield
+        except TooManyProblems:
+            raise
+        except FileError as error:
+            self.report(error)
+
+    def entries_or_raise(self) -> list[LoadedDialogue]:
+        """Return the entries, or raise the first problem if there is one."""
+        if not self.problems:
+            return self.entries
+        first, more = self.problems[0], len(self.problems) - 1
+        rest = f"\n`goldcall data check` lists this problem and {more:,} more." if more else ""
+        raise FileError(first.path, first.cause + rest, first.line)
+
+    @property
+    def summary(self) -> str:
+        """The first few notes, short enough to print under a run's scores."""
+        sentences = [f"{note}." for note in self.notes[:_NOTES_IN_SUMMARY]]
+        if more := len(self.notes) - len(sentences):
+            sentences.append(f"`goldcall data check` lists {more:,} more.")
+        return " ".join(sentences)
 
 
 @dataclass(frozen=True)
@@ -77,11 +144,11 @@ class Document:
             else:
                 yield (index,), value
 
-    def fields(self, mapping: dict[str, Any], location: Location) -> dict[str, Any]:
-        """Return a mapping with its keys normalized. Use it where the format, not the user, defines the keys."""
-        fields = {normalize_key(key): value for key, value in mapping.items()}
-        if len(fields) < len(mapping):
-            raise self.error(location, f"the key {first_duplicate(map(normalize_key, mapping))} is repeated")
+    def fields(self, value: Any, location: Location) -> dict[str, Any]:
+        """`normalized_fields`, refusing a repeated key. Use it where the format, not the user, defines the keys."""
+        fields = normalized_fields(value)
+        if fields and len(fields) < len(value):
+            raise self.error(location, f"the key {first_duplicate(map(normalize_key, value))} is repeated")
         return fields
 
     def validate(self, value: Any, shape: type[_S], location: Location, what: str) -> _S:
@@ -133,9 +200,14 @@ def normalize_key(key: str) -> str:
     return key.strip().lower()
 
 
-def normalized_keys(value: Any) -> list[str]:
-    """List a mapping's keys, normalized. Any other value has none."""
-    return [normalize_key(key) for key in value] if isinstance(value, dict) else []
+def normalized_fields(value: Any) -> dict[str, Any]:
+    """A mapping with its keys normalized. Any other value has no fields."""
+    return {normalize_key(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def list_keys(value: Any) -> str:
+    """The first few keys, by which a message describes a row of an unknown shape."""
+    return ", ".join(list(normalized_fields(value))[:8])
 
 
 def normalize_id(value: Any) -> Any:
@@ -158,308 +230,3 @@ def first_duplicate(names: Iterable[str]) -> str | None:
 def locate_items(values: list[Any], location: Location) -> list[Row]:
     """Pair each item of the list at `location` with its own location."""
     return [((*location, index), value) for index, value in enumerate(values)]
-
-
-# JSON and JSON Lines
-
-_NEXT_ROW = re.compile(r"\n(?=[\ufeff]?[{\[])")
-_BRACKET_ALONE = re.compile(r"[{\[][^\S\n]*$", re.MULTILINE)
-_ONE_LINE_ROW = re.compile(r"^[{\[].*[}\]],?[ \t]*$", re.MULTILINE)
-
-
-def parse_json_document(text: str, path: Path, result: LoadResult) -> Document:
-    """Parse JSON or JSON Lines. In JSON Lines, a bad row is reported and parsing continues with the next."""
-    decoder = json.JSONDecoder(
-        object_pairs_hook=_parse_object, parse_constant=_parse_constant, parse_int=_parse_int, parse_float=_parse_float
-    )
-    values: list[Any] = []
-    starts: list[int] = []
-    document = Document(path, values, _JsonLineFinder(text, starts).line, result)
-    position = skip_space(text, 0)
-    is_json_lines = not _BRACKET_ALONE.match(text, position) and _ONE_LINE_ROW.search(text)
-    while position < len(text):
-        try:
-            value, end = decoder.raw_decode(text, position)
-        except (RecursionError, ValueError) as error:
-            result.report(explain_json_error(error, text, position, path))
-            in_array = text.startswith("[", position) and not _ONE_LINE_ROW.match(text, position)
-            next_row = _NEXT_ROW.search(text, position) if is_json_lines and not in_array else None
-            position = skip_space(text, next_row.end() if next_row else len(text))
-            continue
-        starts.append(position)
-        values.append(_check_json(value, (len(values),), document))
-        position = skip_comma(text, end)
-    return document
-
-
-class _ObjectWithDuplicate(dict[str, Any]):
-    """An object that gives `key` twice. `json` alone would silently keep the last value."""
-
-    key = ""
-
-
-def _parse_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) == len(pairs):
-        return mapping
-    flagged = _ObjectWithDuplicate(mapping)
-    flagged.key = first_duplicate(key for key, _ in pairs) or ""
-    return flagged
-
-
-def _parse_constant(word: str) -> str | None:
-    """pandas writes NaN for a missing value. An infinity stays text, as it does in YAML."""
-    return None if word == "NaN" else word
-
-
-def _parse_int(text: str) -> int | str:
-    return int(text) if len(text) <= MAX_DIGITS else text
-
-
-def _parse_float(text: str) -> float | str:
-    return number if math.isfinite(number := float(text)) else text
-
-
-def _check_json(value: Any, location: Location, document: Document) -> Any:
-    """Report duplicate keys and deep nesting, and sanitize text. It works in place: a copy would double the memory."""
-    if isinstance(value, str):
-        if (sanitized := sanitize_text(value)) != value:
-            document.note(location, "half of a surrogate pair, as from text cut inside an emoji, is read as U+FFFD")
-        return sanitized
-    if not isinstance(value, (dict, list)):
-        return value
-    if len(location) > MAX_DEPTH:
-        document.report(location, _TOO_DEEP)
-        return None
-    if isinstance(value, _ObjectWithDuplicate):
-        document.report((*location, normalize_key(value.key)), f"the key {sanitize_text(value.key)} is repeated")
-    if isinstance(value, dict):
-        if not all(map(str.isascii, value)):
-            value = {_check_json(key, location, document): item for key, item in value.items()}
-        for key, item in value.items():
-            value[key] = _check_json(item, (*location, normalize_key(key)), document)
-    else:
-        value[:] = [_check_json(item, (*location, index), document) for index, item in enumerate(value)]
-    return value
-
-
-class _JsonLineFinder:
-    """Finds a value's line on demand by re-reading the text, so that a file with no problems pays nothing."""
-
-    def __init__(self, text: str, starts: list[int]) -> None:
-        self._text, self._starts = text, starts
-        self._children: dict[int, dict[str | int, int]] = {}
-
-    def line(self, location: Location) -> int:
-        if not location or not self._starts:
-            return 1
-        position = self._starts[int(location[0])]
-        for key in location[1:]:
-            if position not in self._children:
-                self._children[position] = self._find_children(position)
-            if key not in self._children[position]:
-                break
-            position = self._children[position][key]
-        return bisect_left(self._line_ends, position) + 1
-
-    @cached_property
-    def _line_ends(self) -> list[int]:
-        return [end.start() for end in re.finditer("\n", self._text)]
-
-    def _find_children(self, start: int) -> dict[str | int, int]:
-        """Map each index or key of the array or object at `start` to the position of its value."""
-        text, decode = self._text, json.JSONDecoder(parse_int=str).raw_decode
-        children: dict[str | int, int] = {}
-        position = skip_space(text, start + 1)
-        while text[start] in "[{" and text[position] not in "]}":
-            key: str | int = len(children)
-            if text[start] == "{":
-                name, end = decode(text, position)
-                key, position = normalize_key(name), skip_space(text, skip_space(text, end) + 1)
-            children[key] = position
-            position = skip_comma(text, decode(text, position)[1])
-        return children
-
-
-# YAML
-
-_YAML_CONSTANTS: dict[str, bool | None] = {
-    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
-    **dict.fromkeys(("true", "True", "TRUE"), True),
-    **dict.fromkeys(("false", "False", "FALSE"), False),
-}
-# Only numbers that JSON can spell: 0123, +15550100 and 0x1F are ids and codes far more often than amounts.
-_YAML_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_YAML_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
-_LOOKS_LIKE_TEXT = re.compile(r"[ \t]+(#[^\s#]\S*)| (# \d+)")  # a comment has a space after its #, and then words
-_MAX_ALIASED_SIZE = 64 * 2**20
-"""The total size that aliases may repeat. A value counts as `_VALUE_SIZE` plus the length of its text."""
-_VALUE_SIZE = 64
-
-
-def parse_yaml_document(text: str, path: Path, result: LoadResult) -> Document:
-    builder = _YamlBuilder(text, path, result)
-    return Document(path, [builder.build()], builder.line, result)
-
-
-def parse_yaml(text: str, path: Path) -> Any:
-    """Parse one YAML document to plain data, raising the first problem. Aliased values are shared, not copied."""
-    result = LoadResult()
-    with suppress(TooManyProblems):
-        data = _YamlBuilder(text, path, result).build()
-    if result.problems:
-        raise result.problems[0]
-    return data
-
-
-def parse_plain_scalar(text: str) -> Any:
-    """Interpret an unquoted value as null, a boolean, a number or text."""
-    if text in _YAML_CONSTANTS:
-        return _YAML_CONSTANTS[text]
-    number = _YAML_NUMBER.fullmatch(text)
-    if not number or math.isinf(float(text)):
-        return text
-    return float(text) if number.lastindex else int(text)
-
-
-class _Anchor(NamedTuple):
-    value: Any
-    size: int
-
-
-class _YamlBuilder:
-    """Builds plain data and line numbers from the events of libyaml's parser.
-
-    PyYAML's loaders follow YAML 1.1, where `on` is a boolean and `07:30:00` a number, and let a repeated key replace
-    the first. ruamel.yaml's loader gets these right and gives lines, but takes over 200 ms for the starter suite,
-    which the TUI loads before its first frame.
-    """
-
-    def __init__(self, text: str, path: Path, result: LoadResult) -> None:
-        self._path, self._result = path, result
-        self._events = _yaml_events(text, path)
-        self._source_lines = _YAML_LINE_BREAK.split(text) if "#" in text else []
-        self._lines: dict[Location, int] = {}
-        self._anchors: dict[str, _Anchor] = {}
-        self._size = self._aliased_size = 0
-
-    def build(self) -> Any:
-        starts = (event for event in self._events if _event_type(event) == "DocumentStartEvent")
-        data = self._build_value(next(self._events), (0,)) if next(starts, None) else None
-        for start in starts:
-            if getattr(next(self._events), "value", None) != "":  # a trailing --- starts an empty document
-                raise self._error(start, "a second YAML document starts here; keep to one")
-        return data
-
-    def line(self, location: Location) -> int:
-        while location and location not in self._lines:
-            location = location[:-1]
-        return self._lines.get(location, 1)
-
-    def _build_value(self, event: Any, location: Location) -> Any:
-        self._lines.setdefault(location, event.start_mark.line + 1)
-        kind, size_before = _event_type(event), self._size
-        if kind == "AliasEvent":
-            return self._resolve_alias(event, location)
-        if event.tag:
-            raise self._error(event, "tags are not supported; quote text that starts with !")
-        self._size += _VALUE_SIZE
-        if kind == "ScalarEvent":
-            self._size += len(event.value)
-            value = sanitize_text(event.value) if event.style else parse_plain_scalar(event.value)
-            self._check_comment_after(event)
-        elif len(location) > MAX_DEPTH:
-            raise self._error(event, _TOO_DEEP)
-        elif kind == "SequenceStartEvent":
-            items = self._events_until("SequenceEndEvent")
-            value = [self._build_value(item, (*location, index)) for index, item in enumerate(items)]
-        else:
-            value = self._build_mapping(location)
-        if event.anchor:
-            self._anchors[event.anchor] = _Anchor(value, self._size - size_before)
-        return value
-
-    def _check_comment_after(self, event: Any) -> None:
-        end = event.end_mark
-        if event.style or end.line >= len(self._source_lines):
-            return
-        if found := _LOOKS_LIKE_TEXT.match(self._source_lines[end.line], end.column):
-            cause = (
-                f"the text ends before `{found[found.lastindex or 0][:40]}`, which starts a comment; put it in quotes"
-            )
-            self._result.notes.append(FileError(self._path, cause, end.line + 1))
-
-    def _resolve_alias(self, event: Any, location: Location) -> Any:
-        if event.anchor not in self._anchors:
-            raise self._error(event, f"no earlier value has the anchor &{event.anchor}; quote text that starts with *")
-        value, size = self._anchors[event.anchor]
-        self._size += size
-        self._aliased_size += size
-        if self._aliased_size > _MAX_ALIASED_SIZE:
-            raise self._error(event, "aliases repeat more than a million values, or 64 MiB of text")
-        if too_deep(value, MAX_DEPTH + 1 - len(location)):
-            raise self._error(event, _TOO_DEEP)
-        return value
-
-    def _build_mapping(self, location: Location) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for event in self._events_until("MappingEndEvent"):
-            if _event_type(event) != "ScalarEvent" or event.tag:
-                raise self._error(event, "a key must be text; quote one that starts with * or !")
-            key = sanitize_text(event.value)
-            if key in mapping:
-                self._result.report(self._error(event, f"the key {key} is repeated"))
-            inner = (*location, normalize_key(key))
-            self._lines[inner] = event.start_mark.line + 1
-            self._size += len(key)
-            value = self._build_value(next(self._events), inner)
-            if key != "<<" or event.style:
-                mapping[key] = value
-                continue
-            for base in value if isinstance(value, list) else [value]:
-                if not isinstance(base, dict):
-                    raise self._error(event, "<< takes a mapping, or a list of mappings")
-                merged.update({name: item for name, item in base.items() if name not in merged})
-        return merged | mapping if merged else mapping
-
-    def _events_until(self, end: str) -> Iterator[Any]:
-        while _event_type(event := next(self._events)) != end:
-            yield event
-
-    def _error(self, event: Any, cause: str) -> FileError:
-        return FileError(self._path, cause, event.start_mark.line + 1)
-
-
-def _event_type(event: Any) -> str:
-    return type(event).__name__
-
-
-def _yaml_events(text: str, path: Path) -> Iterator[Any]:
-    import yaml
-
-    check_size(len(text), path, MAX_YAML_CSV_BYTES)
-    # Checked here because libyaml gives such a character's position in bytes, with no line.
-    if forbidden := yaml.reader.Reader.NON_PRINTABLE.search(text):
-        cause = f"YAML does not allow the character U+{ord(forbidden[0]):04X}"
-        raise FileError(path, cause, line_at(text, forbidden.start()))
-    try:
-        yield from yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.MarkedYAMLError as error:
-        # An unclosed quote or bracket is only noticed lines after it opened.
-        context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        hint = _yaml_hint(str(error.problem), text, line or 0)
-        raise FileError(path, f"invalid YAML: {error.problem}{context}{hint}", line) from None
-
-
-def _yaml_hint(problem: str, text: str, line: int) -> str:
-    """Name the likely cause of a syntax error, from its line and the one above."""
-    nearby = [*text.split("\n"), ""][max(line - 2, 0) : line] or [""]
-    if any(":\xa0" in row or row.lstrip(" -").startswith("\xa0") for row in nearby):
-        return "; a no-break space, as in text copied from a web page, stands where YAML needs a plain one"
-    if nearby[-1].lstrip(" ").startswith("\t"):
-        return "; indent with spaces, not tabs"
-    if nearby[-1].lstrip().startswith("```"):
-        return "; remove the Markdown code fence"
-    return "; put text that holds a colon in quotes" if "mapping values" in problem else ""

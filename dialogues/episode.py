@@ -1,6 +1,6 @@
 """The record of a model's work on a dialogue: requests, replies, verdicts, attempts, episodes and scores.
 
-All but `Episode` are stored in journals, so their stored field names are fixed: see docs/stored.md.
+All but `Episode` are stored in journals, so their stored field names are fixed: see store/records.py.
 """
 
 from typing import Any, Literal

@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 
 import msgspec
 
-from .errors import FileError
+from .errors import FileError, file_errors
 from .untrusted import MAX_DEPTH, MAX_FILE_BYTES, too_deep
 
 T = TypeVar("T")
@@ -27,11 +27,9 @@ _RENAME_RETRY_DELAYS = (0.01, 0.03, 0.1, 0.3, 0.6) if os.name == "nt" else ()
 def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     """Read all of a file, a pipe or a device. Raises `FileError` if it cannot be read or is too large."""
     try:
-        with path.open("rb") as file:
+        with file_errors(path), path.open("rb") as file:
             check_size(os.fstat(file.fileno()).st_size, path, max_bytes)
             return read_stream(file, path, max_bytes)
-    except OSError as error:
-        raise FileError(path, error.strerror or str(error)) from None
     except ValueError:
         raise FileError(path, "no file can have this name") from None
 

@@ -1,23 +1,20 @@
 """Loading dialogues from a file or a folder: detecting each file's format, and checking the set as a whole."""
 
-import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
-from .document import Document, locate_items, normalized_keys, parse_json_document, parse_yaml_document
-from .errors import FileError
+from .document import Document, LoadedDialogue, LoadResult, TooManyProblems, list_keys, normalized_fields
+from .errors import FileError, file_errors
 from .files import read_text, skip_space
-from .load_result import LoadedDialogue, LoadResult, Recording, TooManyProblems
+from .parsers import parse_json_document, parse_yaml_document
 from .readers.api_bank import is_api_bank, read_api_bank
 from .readers.chat_log import is_chat_log, is_message, read_chat_log
-from .readers.conversation import Conversation, add_conversations
-from .readers.native import FORMAT_VERSION, read_native
-from .readers.table import find_csv_header, has_table_columns, parse_csv_document, parse_workbook, read_table
+from .readers.native import FORMAT_VERSION, is_native, read_native
+from .readers.table import find_csv_header, is_table_row, parse_csv_document, parse_workbook, read_table
 from .readers.traces import is_trace, read_traces
 from .types import Dialogue
 from .untrusted import MAX_DIALOGUE_BYTES, MAX_STEPS
@@ -26,12 +23,37 @@ _YAML_SUFFIXES = (".yaml", ".yml")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _CSV_SUFFIXES = (".csv", ".tsv")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SUFFIXES = (*_YAML_SUFFIXES, *_JSON_SUFFIXES, *_CSV_SUFFIXES, *_WORKBOOK_SUFFIXES)
+_READERS = (
+    ("goldcall's own format", is_native, read_native),
+    ("traces", is_trace, read_traces),
+    ("API-Bank's format", is_api_bank, read_api_bank),
+    ("a table", is_table_row, read_table),
+    ("a chat log", lambda row: is_chat_log(row) or is_message(row), read_chat_log),
+)
+"""Each format's name, its test of a row, and its reader. The first that any row passes reads the whole file."""
+
 _NUMBERS = "a Numbers file is not read; export it to Excel or CSV"
 _UNKNOWN_FORMAT = (
     f"a dialogue file needs `version: {FORMAT_VERSION}` and a list of `dialogues`, or the `messages` of a chat log, "
     "or API-Bank's turns, or the columns request, api and arguments"
 )
 _PROMPT_ROWS = "rows of input and output are finished prompts, not dialogues; only `goldcall train` reads them"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A conversation that took place, for `goldcall import`. Its dialogue's turns are what happened, and not gold."""
+
+    dialogue: Dialogue
+    definitions: tuple[Any, ...] = ()
+    """The tool definitions that were recorded with it."""
+    has_ended: bool = False
+    """It is known to be whole, even if it ends with a call and no reply."""
+    labels: dict[str, Any] | None = None
+    """A review that the file holds, such as a judge's verdicts, in the form of `Episode.labels`."""
+    gold: Dialogue | None = None
+    """The version of the suite's dialogue that it was made on, if the file holds that."""
 
 
 def read_dialogues(path: Path) -> list[Dialogue]:
@@ -44,13 +66,11 @@ def load_dialogues(path: Path, exclude: Iterable[Path | str] = ()) -> LoadResult
     result = LoadResult()
     is_folder = os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises if the name is too long)
     try:
-        listing = _list_folder(path, exclude) if is_folder else []
-        for file in filter(_is_dialogue_file, listing) if is_folder else [path]:
+        for file in dialogue_files(path, exclude):
             with result.collect_errors():
                 _load_file(file, result, in_folder=is_folder)
-        for file in listing:
-            if file.suffix.lower() == ".numbers":
-                result.notes.append(FileError(file, _NUMBERS))
+        if is_folder:
+            result.notes += [FileError(file, _NUMBERS) for file in sorted(path.glob("[!.]*.numbers"))]
     except FileError as error:
         result.problems.append(error)
     if not result.entries and not result.problems:
@@ -68,51 +88,32 @@ def load_recordings(path: Path) -> tuple[list[Recording], list[FileError]]:
     result = LoadResult(as_recorded=True)
     for file in dialogue_files(path):
         _load_file(file, result, in_folder=file != path)
-    return _to_recordings(result), result.notes
-
-
-def parse_recording(messages: Sequence[Any], id_: str, path: Path, line: int = 1) -> Recording:
-    """For a benchmark's importer: a conversation from its messages, which lie at that line of that file."""
-    document = Document(path, [messages], lambda _: line, LoadResult(as_recorded=True))
-    add_conversations(document, [Conversation((0,), locate_items(list(messages), (0,)), id_)])
-    return _to_recordings(document.result)[0]
-
-
-def _to_recordings(result: LoadResult) -> list[Recording]:
     _drop_overlong(result)
     if result.problems:
         raise result.problems[0]
     if written := next((entry for entry in result.entries if not entry.is_log), None):
         raise FileError(written.file, "this holds gold dialogues, not recorded conversations; give it as --suite")
-    return [Recording(entry.dialogue, entry.definitions) for entry in result.entries]
+    return [Recording(entry.dialogue, entry.definitions) for entry in result.entries], result.notes
 
 
 def dialogue_files(path: Path, exclude: Iterable[Path | str] = ()) -> list[Path]:
-    """List the dialogue files directly inside a folder, or just `path` if it is a file."""
-    return list(filter(_is_dialogue_file, _list_folder(path, exclude))) if path.is_dir() else [path]
+    """List the dialogue files directly inside a folder, by name, or just `path` if it is no folder.
 
-
-def _is_dialogue_file(path: Path) -> bool:
-    return (
-        path.suffix.lower() in (*_YAML_SUFFIXES, *_JSON_SUFFIXES, *_CSV_SUFFIXES, *_WORKBOOK_SUFFIXES)
-        and path.is_file()
-    )
-
-
-def _list_folder(folder: Path, exclude: Iterable[Path | str]) -> list[Path]:
-    """List a folder by name, without hidden files, Excel's lock files, tool definitions and schemas."""
-    excluded = {Path(path).resolve() for path in exclude}
-    try:
-        paths = sorted(folder.iterdir(), key=lambda path: path.name)
-    except OSError as error:
-        raise FileError(folder, error.strerror or str(error)) from None
-    return [
-        path
-        for path in paths
-        if not path.name.lower().startswith((".", "~$", "apis."))
-        and not path.name.lower().endswith(".schema.json")
-        and path.resolve() not in excluded
-    ]
+    Hidden files, Excel's lock files, tool definitions and schemas are left out.
+    """
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [path]
+    excluded = {Path(file).resolve() for file in exclude}
+    with file_errors(path):
+        return [
+            file
+            for file in sorted(path.iterdir(), key=lambda file: file.name)
+            if file.suffix.lower() in _SUFFIXES
+            and not file.name.lower().startswith((".", "~$", "apis."))
+            and not file.name.lower().endswith(".schema.json")
+            and file.is_file()
+            and file.resolve() not in excluded
+        ]
 
 
 def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
@@ -124,22 +125,12 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
     document = _parse_file(path, result)
     rows = list(document.rows())
     values = [value for _, value in rows]
-    if any({"turns", "dialogues"}.intersection(normalized_keys(value)) for value in values):
-        result.formats[path] = "goldcall's own format"
-        read_native(document, rows)
-    elif any(map(is_trace, values)):
-        result.formats[path] = "traces"
-        read_traces(document, rows)
-    elif any(map(is_api_bank, values)):
-        result.formats[path] = "API-Bank's format"
-        read_api_bank(document, rows)
-    elif any(isinstance(value, dict) and has_table_columns(value) for value in values):
-        result.formats[path] = "a table"
-        read_table(document, rows)
-    elif any(is_chat_log(value) or is_message(value) for value in values):
-        result.formats[path] = "a chat log"
-        read_chat_log(document)
-    elif any("version" in normalized_keys(value) for value in values):
+    for name, is_row, read in _READERS:
+        if any(map(is_row, values)):
+            result.formats[path] = name
+            read(document, rows)
+            return
+    if any("version" in normalized_fields(value) for value in values):
         read_native(document, rows)  # it says what is missing
     elif len(result.problems) > problems_before:
         return  # the syntax errors already explain it
@@ -148,7 +139,7 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
     elif not rows:
         raise document.error((), "the file holds no rows")
     else:
-        keys = ", ".join(normalized_keys(values[0])[:8])
+        keys = list_keys(values[0])
         cause = _PROMPT_ROWS if is_prompt_row(values[0]) else _UNKNOWN_FORMAT
         raise document.error(rows[0][0], f"{cause}; this one has {keys}" if keys else cause)
 
@@ -156,7 +147,7 @@ def _load_file(path: Path, result: LoadResult, in_folder: bool) -> None:
 def is_prompt_row(row: Any) -> bool:
     """Whether a row is a finished prompt with its completion, as in API-Bank's training files."""
     has_texts = isinstance(row, dict) and all(isinstance(row.get(key), str) for key in ("input", "output"))
-    return has_texts and not (has_table_columns(row) or is_chat_log(row))
+    return has_texts and not (is_table_row(row) or is_chat_log(row))
 
 
 def _load_workbook(path: Path, result: LoadResult, in_folder: bool) -> None:
@@ -231,8 +222,8 @@ def _prepare_for_no_call_turns(entries: list[LoadedDialogue]) -> list[LoadedDial
             tools_by_toolset[entry.dialogue.toolset].update(entry.dialogue.tools)
     prepared = []
     for entry in entries:
-        dialogue = replace(entry.dialogue, cued=False)
-        if not entry.lists_tools and not dialogue.tools:
-            dialogue = replace(dialogue, tools=tuple(sorted(tools_by_toolset[dialogue.toolset])))
-        prepared.append(dataclasses.replace(entry, dialogue=dialogue))
+        tools = entry.dialogue.tools
+        if not entry.lists_tools and not tools:
+            tools = tuple(sorted(tools_by_toolset[entry.dialogue.toolset]))
+        prepared.append(entry.with_fields(cued=False, tools=tools))
     return prepared

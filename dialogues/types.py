@@ -1,21 +1,24 @@
-"""Tools, calls, turns and dialogues, with the `expects` block that says how to check a dialogue's task.
+"""Tools, calls, turns and dialogues.
 
-The records are stored in journals, so their tags and stored field names are fixed: see docs/stored.md.
+The records are stored in journals, so their tags and stored field names are fixed: see store/records.py.
 """
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
 SEARCH = "ToolSearcher"
 """The name under which models call API Search. It is API-Bank's, so that its gold calls need no renaming."""
 
 Match = Literal["name", "exact", "prose", "place", "moment", "when", "formula", "language", "unordered"]
-"""How an argument is compared with gold's. docs/scoring.md defines each kind."""
+"""How an argument is compared with gold's."""
 
 GoldMatch = Literal[Match, "any"]
 """A gold call may also require only that an argument is present."""
+
+DEFAULT_TOOLSET = "assistant"
 
 SCRIPTED = "scripted"
 """The origin of a result that is a call's `scripted_error`."""
@@ -249,54 +252,11 @@ class Dialogue(Record, frozen=True):
         return "either" if turn.no_call or (turn.checks and isinstance(self.turns[index - 1], UserTurn)) else "reply"
 
 
-# A dialogue's `expects` block, which says how to check task completion by CToolEval's method
-
-QueryKind = Literal["fixed", "open-ended", "real-time", "operational"]
-QUERY_KINDS: tuple[QueryKind, ...] = get_args(QueryKind)
-Spelling = Annotated[str, Meta(min_length=1)] | int | float
-ExpectedValue = Spelling | Annotated[list[Spelling], Meta(min_length=1)]
-"""A value that the answer must contain, or a list of the spellings accepted for it."""
-
-_KIND_OF_KEY = {"values": "fixed", "probes": "real-time", "rubric": "open-ended", "checks": "operational"}
+def called_tools(turns: Iterable[Turn]) -> tuple[str, ...]:
+    """The tools that are available by default. They are sorted, since gold's order would tell which to call first."""
+    return tuple(sorted({call.name for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls}))
 
 
-class Probe(Struct, frozen=True, forbid_unknown_fields=True):
-    """A tool call that the scorer makes and the model never sees, and the path to one value in its result."""
-
-    path: str | int
-    """Keys and indexes, joined by dots."""
-    call: str = ""
-    """The tool to call. By default the last gold call is made again, with its arguments."""
-    arguments: dict[str, Any] = {}
-    equals: Any = None
-    """In a check on the final state: the value that must be there."""
-
-
-class Expectation(Struct, frozen=True, forbid_unknown_fields=True):
-    kind: QueryKind
-    values: list[ExpectedValue] = []
-    probes: list[Probe] = []
-    rubric: str = ""
-    checks: list[Probe] = []
-    end_state: bool = True
-
-    def find_problem(self) -> str | None:
-        """Describe the first key that this kind of query needs and lacks, or has and would ignore."""
-        for key, kind in _KIND_OF_KEY.items():
-            if getattr(self, key) and kind != self.kind:
-                return f"{key} is for the kind {kind}, not {self.kind}"
-            if not getattr(self, key) and kind == self.kind and key in ("values", "probes"):
-                return f"the kind {kind} needs {key}"
-        if not self.end_state and self.kind != "operational":
-            return f"end_state is for the kind operational, not {self.kind}"
-        if any(check.equals is None for check in self.checks) or any(probe.equals is not None for probe in self.probes):
-            return "each check needs equals, and a probe takes none"
-        if any(probe.arguments and not probe.call for probe in (*self.probes, *self.checks)):
-            return "a probe or check that has arguments needs a call"
-        if any(not str(spelling).strip() for value in self.values for spelling in spellings(value)):
-            return "a value is blank"
-        return None
-
-
-def spellings(value: ExpectedValue) -> list[Spelling]:
-    return value if isinstance(value, list) else [value]
+def is_only_answer(turns: Sequence[Turn], index: int) -> bool:
+    """Whether the turn at `index` is all that the assistant does in answer to a user turn."""
+    return all(isinstance(turn, UserTurn) for turn in (turns[index - 1], *turns[index + 1 : index + 2]))

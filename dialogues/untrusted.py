@@ -1,7 +1,4 @@
-"""Untrusted input: the limits on its size, parsing it as JSON, and making it valid Unicode and safe to display.
-
-docs/limits.md states the limits, and a test checks that it agrees.
-"""
+"""Untrusted input: the limits on its size, parsing it as JSON, and making it valid Unicode and safe to display."""
 
 import json
 from typing import Any

@@ -7,19 +7,27 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from .document import parse_plain_scalar
 from .errors import FileError
-from .readers.native import DEFAULT_TOOLSET, FORMAT_VERSION
+from .parsers import parse_plain_scalar
+from .readers.native import FORMAT_VERSION
 from .redaction import dump_redacted, redact_data
-from .types import NO_CALL_REPLY, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
+from .types import (
+    DEFAULT_TOOLSET,
+    NO_CALL_REPLY,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+)
 from .untrusted import MAX_DEPTH, MAX_STEPS, sanitize_data, too_deep
 
 
 def dialogue_row(dialogue: Dialogue, origin: str = "") -> dict[str, Any]:
     """Return a self-contained row of JSON Lines. Sandbox results are left out, since the calls can be run again."""
-    row: dict[str, Any] = sanitize_data(
-        {"version": FORMAT_VERSION, **_non_empty(origin=origin), **_dump_dialogue(dialogue)}
-    )
+    row: dict[str, Any] = sanitize_data(_non_empty(version=FORMAT_VERSION, origin=origin) | _dump_dialogue(dialogue))
     return row
 
 

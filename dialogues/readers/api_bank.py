@@ -6,11 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..document import Document, Location, Row, id_from_path, normalized_keys
+from ..document import Document, LoadedDialogue, Location, Row, id_from_path, normalized_fields
 from ..errors import FileError
-from ..load_result import LoadedDialogue
-from ..types import SEARCH, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
-from .native import called_tools
+from ..types import SEARCH, AssistantMessage, Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn, called_tools
 
 API_BANK = "in API-Bank's format"
 """The `LoadedDialogue.origin` of a dialogue from such a file."""
@@ -20,13 +18,13 @@ LEVEL_2_FOLDER = "level-2-toolsearcher"
 
 def is_api_bank(row: Any) -> bool:
     """Whether a row is a turn of levels 1 and 2, or a sample of level 3."""
-    keys = set(normalized_keys(row))
+    keys = normalized_fields(row).keys()
     return {"requirement", "apis"} <= keys or ("role" in keys and bool(keys & {"text", "api_name"}))
 
 
 def read_api_bank(document: Document, rows: Sequence[Row]) -> None:
     """Read a file given as `--suite PATH`. Its dialogues use API-Bank's tools and state."""
-    if any("requirement" in normalized_keys(row) for _, row in rows):
+    if any("requirement" in normalized_fields(row) for _, row in rows):
         _read_samples(document, rows)
     else:
         _read_turns(document, rows)
@@ -35,7 +33,7 @@ def read_api_bank(document: Document, rows: Sequence[Row]) -> None:
 def _read_samples(document: Document, rows: Sequence[Row]) -> None:
     for number, (location, row) in enumerate(rows):
         with document.result.collect_errors():
-            fields = document.fields(row, location) if isinstance(row, dict) else {}
+            fields = document.fields(row, location)
             sample = read_api_bank_sample(number, fields, document.path, document.line(location))
             sample = replace(sample, id=f"{id_from_path(document.path)}-{number}", toolset="api-bank/planner")
             calls = [(*location, "apis", index) for index in range(len(sample.calls))]
@@ -48,7 +46,7 @@ def _read_turns(document: Document, rows: Sequence[Row]) -> None:
     locations: list[Location] = []
     for location, row in rows:
         with document.result.collect_errors():
-            fields = document.fields(row, location) if isinstance(row, dict) else {}
+            fields = document.fields(row, location)
             turns.append(read_api_bank_turn(fields, document.path, document.line(location)))
             locations.append(location)
     if not turns:

@@ -1,8 +1,9 @@
 """The reader of chat logs and of data sets in their shapes. It finds each row's messages and tools."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from ..document import Document, Location, Row, locate_items, normalize_id, normalize_key, normalized_keys
+from ..document import Document, Location, Row, list_keys, locate_items, normalize_id, normalized_fields
 from ..types import NO_CALL_REPLY
 from .conversation import Conversation, add_conversations, decode_json
 from .frameworks import is_framework_message
@@ -18,24 +19,25 @@ _SHARED_ID_KEYS = ("task_id", "conversation_id", "session_id", "thread_id")
 
 def is_chat_log(value: Any) -> bool:
     """Whether a row is a list of messages, a request, a wrapper around a request, or a data set's row."""
-    if isinstance(value, list):
-        return any(map(is_message, value))
-    if not isinstance(value, dict):
-        return False
-    fields = {normalize_key(key): item for key, item in value.items()}
+    fields = normalized_fields(value)
     wrapped = (inner for key, inner in fields.items() if key in _REQUEST_KEYS)
     return (
-        "messages" in fields
+        _holds_messages(value)
+        or "messages" in fields
         or _is_responses_request(fields)
         or _is_xlam(fields)
         or _is_glaive(fields)
         or _find_message_key(fields) is not None
-        or any("input" in normalized_keys(inner) or is_chat_log(inner) for inner in wrapped)
+        or any("input" in normalized_fields(inner) or is_chat_log(inner) for inner in wrapped)
     )
 
 
 def is_message(value: Any) -> bool:
     return is_chat_message(value) or is_framework_message(value)
+
+
+def _holds_messages(value: Any) -> bool:
+    return isinstance(value, list) and any(map(is_message, value))
 
 
 def _is_responses_request(fields: dict[str, Any]) -> bool:
@@ -54,21 +56,17 @@ def _is_glaive(fields: dict[str, Any]) -> bool:
 
 def _find_message_key(fields: dict[str, Any]) -> str | None:
     """A known key, or else the only one that holds a list of messages."""
-
-    def holds_messages(value: Any) -> bool:
-        return isinstance(value, list) and any(map(is_message, value))
-
-    if known := [key for key in _MESSAGE_KEYS if holds_messages(decode_json(fields.get(key)))]:
+    if known := [key for key in _MESSAGE_KEYS if _holds_messages(decode_json(fields.get(key)))]:
         return known[0]
-    others = [key for key, value in fields.items() if key not in ("output", "content") and holds_messages(value)]
+    others = [key for key, value in fields.items() if key not in ("output", "content") and _holds_messages(value)]
     return others[0] if len(others) == 1 and not is_message(fields) else None
 
 
-def read_chat_log(document: Document) -> None:
+def read_chat_log(document: Document, _rows: Sequence[Row]) -> None:
     """Read each row, or each list of messages, as a dialogue. A file of bare messages is a single dialogue."""
-    rows: list[Row] = []
+    rows: list[Row] = []  # unlike in `Document.rows`, a list of messages stays whole
     for index, value in enumerate(document.values):
-        holds_rows = isinstance(value, list) and not any(map(is_message, value))
+        holds_rows = isinstance(value, list) and not _holds_messages(value)
         rows += locate_items(value, (index,)) if holds_rows else [((index,), value)]
     conversations = []
     if any(is_message(row) and not is_chat_log(row) for _, row in rows):
@@ -85,12 +83,14 @@ def _find_conversation(document: Document, location: Location, row: Any) -> Conv
     if isinstance(row, list):
         return Conversation(location, locate_items(row, location))
     if not is_chat_log(row):
-        keys = ", ".join(normalized_keys(row)[:8])
+        keys = list_keys(row)
         raise document.error(location, f"a row of a chat log needs a list of `messages`{keys and f'; it has {keys}'}")
     outer = document.fields(row, location)
-    wrapper = None if _find_message_key(outer) else next((key for key in _REQUEST_KEYS if _is_object(outer, key)), None)
-    inner = (*location, wrapper) if wrapper else location
-    request = document.fields(outer[wrapper], inner) if wrapper else outer
+    request, inner = outer, location
+    wrapper = next((key for key in _REQUEST_KEYS if isinstance(outer.get(key), dict)), None)
+    if wrapper and not _find_message_key(outer):
+        inner = (*location, wrapper)
+        request = document.fields(outer[wrapper], inner)
     messages = _find_messages(document, request, inner)
     if request.get("previous_response_id"):
         raise document.error(inner, "its earlier turns are only named, by previous_response_id; log the whole input")
@@ -105,17 +105,13 @@ def _find_conversation(document: Document, location: Location, row: Any) -> Conv
         raise document.error((*inner, "tools"), "tools must be a list of tool definitions")
     id_keys = (*_ID_KEYS, *_SHARED_ID_KEYS) if document.result.as_recorded else _ID_KEYS
     id_ = next((normalize_id(outer[key]) for key in id_keys if outer.get(key) not in (None, "")), "")
-    lacks_response = not response and "model" in request and bool(messages) and not _is_assistants(messages[-1][1])
+    lacks_response = not response and "model" in request and bool(messages) and not _is_from_assistant(messages[-1][1])
     is_request = bool(response) or lacks_response
     definitions = [decode_json(tool) for tool in tools if tool is not None]
     return Conversation(location, [*system, *messages, *response], str(id_), definitions, is_request, lacks_response)
 
 
-def _is_object(fields: dict[str, Any], key: str) -> bool:
-    return isinstance(fields.get(key), dict)
-
-
-def _is_assistants(message: Any) -> bool:
+def _is_from_assistant(message: Any) -> bool:
     return isinstance(message, dict) and (message.get("role") == "assistant" or message.get("type") == "function_call")
 
 

@@ -1,9 +1,8 @@
 """Turning a logged conversation's messages into a dialogue. What the assistant did becomes the gold."""
 
-import dataclasses
 import json
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -11,11 +10,23 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ..document import Document, Location, Row, id_from_path, normalize_key
+from ..document import Document, LoadedDialogue, Location, Row, id_from_path, normalized_fields
 from ..literals import LiteralError, read_arguments, read_output
-from ..load_result import LoadedDialogue
 from ..reply_text import split_reasoning
-from ..types import AssistantMessage, Call, Dialogue, ParseError, Tool, ToolCalls, ToolResult, Turn, UserTurn
+from ..types import (
+    DEFAULT_TOOLSET,
+    AssistantMessage,
+    Call,
+    Dialogue,
+    ParseError,
+    Tool,
+    ToolCalls,
+    ToolResult,
+    Turn,
+    UserTurn,
+    called_tools,
+    is_only_answer,
+)
 from ..untrusted import parse_json, sanitize_data
 from .frameworks import to_chat_messages
 from .messages import (
@@ -29,7 +40,6 @@ from .messages import (
     find_unread_calls,
     parse_message,
 )
-from .native import DEFAULT_TOOLSET, called_tools, is_only_answer
 from .text_calls import find_definitions, names_call, split_calls, split_results
 
 NOT_RECORDED = "(not recorded)"
@@ -90,9 +100,8 @@ def _drop_prefixes(
 
     kept: list[LoadedDialogue] = []
     dropped: list[Location] = []
-    continued_by: dict[int, int] = {}
+    continued_by: dict[int, int] = {}  # from a node of the trie to an index into `kept`
     ended: set[int] = set()
-    """Both hold indexes into `kept`."""
     for conversation, entry in zip(reversed(conversations), reversed(entries), strict=True):
         if conversation.is_request:
             turns = (repr(turn.calls) if isinstance(turn, ToolCalls) else turn.text for turn in entry.dialogue.turns)
@@ -109,8 +118,7 @@ def _drop_prefixes(
         document.note(dropped[-1], cause)
     if document.result.as_recorded and all(conversation.lacks_response for conversation in conversations):
         for index in ended:
-            whole = (*kept[index].dialogue.turns, AssistantMessage(NOT_RECORDED))
-            kept[index] = dataclasses.replace(kept[index], dialogue=replace(kept[index].dialogue, turns=whole))
+            kept[index] = kept[index].with_fields(turns=(*kept[index].dialogue.turns, AssistantMessage(NOT_RECORDED)))
     return kept[::-1]
 
 
@@ -131,8 +139,6 @@ class _DialogueBuilder:
     locations: list[Location] = field(default_factory=list)
     system: list[str] = field(default_factory=list)
     pending: deque[_PendingCall] = field(default_factory=lambda: deque(maxlen=_MAX_PENDING_CALLS))
-    continuations: dict[int, list[str]] = field(default_factory=dict)
-    """For an assistant message's index, the further texts that came straight after it."""
     last_user_turn: int = 0
     in_parallel_calls: bool = False
     """No result or user message has come since the last call, so the next call is parallel to it."""
@@ -152,7 +158,7 @@ class _DialogueBuilder:
                     self._add_message(message, location)
         if not self.turns and document.problem_count == problems_before:
             document.report(conversation.location, "the conversation has no message from the user")
-        turns = tuple(map(self._finish_turn, range(len(self.turns))))
+        turns = tuple(self._finish_turns())
         dialogue = Dialogue(
             id=conversation.id or default_id,
             turns=turns,
@@ -174,19 +180,17 @@ class _DialogueBuilder:
         self.definitions = definitions
         self.tools = {tool.name: tool for tool in map(_read_tool, definitions) if tool.name}
 
-    def _finish_turn(self, index: int) -> Turn:
+    def _finish_turns(self) -> Iterator[Turn]:
         """Where text was the whole answer to the user, gold is to make no call."""
-        turn = self.turns[index]
-        is_text_call = index in self.text_calls and self.document.result.as_recorded
-        if is_text_call and isinstance(turn, ToolCalls) and not turn.results and not turn.unordered:
-            return ParseError(_write_call(turn.calls[0].name, turn.calls[0].arguments), _NEVER_RAN)
-        if not isinstance(turn, AssistantMessage):
-            return turn
-        no_call = is_only_answer(self.turns, index) and index - 1 not in self.unread_calls
-        return AssistantMessage(self._take_text(index, turn), no_call=no_call)
-
-    def _take_text(self, index: int, turn: AssistantMessage) -> str:
-        return "\n\n".join([turn.text, *self.continuations.pop(index, ())])
+        has_run = False  # one result may answer all of a group of parallel calls
+        for index, turn in enumerate(self.turns):
+            if isinstance(turn, AssistantMessage):
+                turn = replace(turn, no_call=is_only_answer(self.turns, index) and index - 1 not in self.unread_calls)
+            elif isinstance(turn, ToolCalls):
+                has_run = bool(turn.results) or (has_run and turn.unordered)
+                if not has_run and index in self.text_calls and self.document.result.as_recorded:
+                    turn = ParseError(_write_call(turn.calls[0].name, turn.calls[0].arguments), _NEVER_RAN)
+            yield turn
 
     def _add_message(self, value: Any, location: Location) -> None:
         document = self.document
@@ -273,8 +277,8 @@ class _DialogueBuilder:
             return
         if rest != text.strip():  # a message without reasoning keeps its white space, which is part of later prompts
             text = rest
-        if isinstance(self.turns[-1], AssistantMessage):
-            self.continuations.setdefault(len(self.turns) - 1, []).append(text)
+        if isinstance(previous := self.turns[-1], AssistantMessage):
+            self.turns[-1] = AssistantMessage(f"{previous.text}\n\n{text}")
         else:
             self._add_turn(AssistantMessage(text), location)
 
@@ -295,7 +299,7 @@ class _DialogueBuilder:
             return
         thought = ""
         if isinstance(previous := self.turns[-1], AssistantMessage):
-            thought = self._take_text(len(self.turns) - 1, previous)
+            thought = previous.text
             del self.turns[-1], self.locations[-1]
         self.pending[-1] = _PendingCall(part.id, len(self.turns))
         self._add_turn(ToolCalls((call,), thought=thought, unordered=self.in_parallel_calls), part.location)
@@ -351,7 +355,7 @@ def _write_call(name: str, arguments: Any) -> str:
 
 def _read_tool(definition: Any) -> Tool:
     """Only its name and its parameters' schemas, which reading a call needs. apis/sources reads it in full."""
-    fields = {normalize_key(key): value for key, value in definition.items()} if isinstance(definition, dict) else {}
+    fields = normalized_fields(definition)
     if not isinstance(name := fields.get("name"), str):
         return _read_tool(fields["function"]) if fields.get("function") else Tool("", "", {})
     schema = decode_json(fields.get("parameters") or fields.get("input_schema"))

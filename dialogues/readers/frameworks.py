@@ -88,13 +88,10 @@ def _from_pydantic_request(message: Mapping[str, Any]) -> Iterator[dict[str, Any
 def _from_pydantic_response(message: Mapping[str, Any]) -> dict[str, Any]:
     content, calls = [], []
     for part in message["parts"]:
-        match part.get("part_kind"):
-            case "text":
-                content.append({"type": "text", "text": part.get("content")})
-            case "thinking":
-                content.append({"type": "thinking", "thinking": part.get("content")})
-            case "tool-call":
-                calls.append({"id": part.get("tool_call_id"), "name": part.get("tool_name"), "args": part.get("args")})
+        if (kind := part.get("part_kind")) in ("text", "thinking"):
+            content.append({"type": kind, kind: part.get("content")})
+        elif kind == "tool-call":
+            calls.append(part)  # `parse_call` knows its keys
     return {"role": "assistant", "content": content, "tool_calls": calls, "usage": message.get("usage")}
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..document import Location, first_duplicate, locate_items, normalize_id, normalize_key, normalized_keys
+from ..document import Location, first_duplicate, locate_items, normalize_id, normalize_key, normalized_fields
 from ..literals import LiteralError, read_literal
 from ..reply_text import split_reasoning
 
@@ -95,7 +95,7 @@ class ChatMessage(NamedTuple):
 
 
 def is_chat_message(value: Any) -> bool:
-    keys = normalized_keys(value)
+    keys = normalized_fields(value)
     return "role" in keys or ("from" in keys and ("value" in keys or "content" in keys))
 
 
@@ -125,9 +125,8 @@ def parse_message(value: Any, location: Location = ()) -> ChatMessage:
         raise MessageError((*location, "tool_calls"), "tool_calls must be a list, in an assistant's message")
     blocks = locate_items(content, (*location, "content")) if isinstance(content, list) else [(location, content)]
     parts = [parse_part(block, inner) for inner, block in blocks if block is not None]
-    parts += [
-        parse_call(call, inner) for inner, call in locate_items(calls, (*location, "tool_calls")) if call is not None
-    ]
+    located_calls = locate_items(calls, (*location, "tool_calls"))
+    parts += [parse_call(call, inner) for inner, call in located_calls if call is not None]
     return ChatMessage(role, parts, fields)
 
 
@@ -183,9 +182,8 @@ def parse_part(block: Any, location: Location = ()) -> MessagePart:
         return parse_call(fields, location)
     if kind in _RESULT_TYPES:
         id_keys = ("tool_use_id", "call_id", "tool_call_id", *(() if kind == "function_call_output" else ("id",)))
-        return _parse_result(
-            fields, location, _first_value(fields, *id_keys), _first_value(fields, "name", "tool_name")
-        )
+        name = _first_value(fields, "name", "tool_name")
+        return _parse_result(fields, location, _first_value(fields, *id_keys), name)
     if kind in _REASONING_TYPES:
         return ReasoningPart(location, str(fields.get("thinking", "")))
     if kind in _TEXT_TYPES and isinstance(text := _first_value(fields, "text", "refusal", "content", "value"), str):

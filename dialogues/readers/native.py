@@ -6,32 +6,39 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from msgspec import UNSET, Meta, Struct, UnsetType, ValidationError, convert
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
-from ..document import Document, Location, Row, locate_items, normalize_id, normalize_key, normalized_keys
+from ..document import (
+    Document,
+    LoadedDialogue,
+    Location,
+    Row,
+    locate_items,
+    normalize_id,
+    normalize_key,
+    normalized_fields,
+)
 from ..errors import did_you_mean, newer_version_message
-from ..load_result import LoadedDialogue
 from ..state import lay_over
 from ..types import (
+    DEFAULT_TOOLSET,
     NO_CALL_REPLY,
-    QUERY_KINDS,
     AssistantMessage,
     Call,
     Dialogue,
-    Expectation,
     GoldMatch,
-    Probe,
     ToolCalls,
     ToolResult,
     Turn,
     UserTurn,
+    called_tools,
+    is_only_answer,
 )
-from .checks import check_placement, complete_checks, read_reply_checks
+from .checks import check_expects, check_placement, complete_checks, read_reply_checks
 
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).parents[1] / "dialogues.schema.json"
-DEFAULT_TOOLSET = "assistant"
 CLOCK_FORMAT = "a day and time such as 2025-06-10 09:30"
 """What `read_clock` accepts, for error messages."""
 
@@ -43,31 +50,13 @@ _METADATA_KEYS = ("version", "$schema")
 _Name = Annotated[str, Meta(min_length=1)]
 
 
-class _FileSpec(Struct):
-    dialogues: list[Any] = []
-    origin: str = ""
-    method: str = ""
-    world: _Name = DEFAULT_TOOLSET
-    group: str = ""
-    clock: str = ""
-    system: str = ""
-    tools: list[_Name] | None = None
-    forbid: list[_Name] = []
-    allow: list[_Name] = []
-    ordered: bool = False
-    state: dict[str, Any] = {}
+class _SharedSpec(Struct, kw_only=True):
+    """The keys that a file may set for all of its dialogues."""
 
-
-class _DialogueSpec(Struct):
-    id: _Name
-    turns: list[Any]
-    goal: str = ""
     origin: str = ""
     method: str = ""
     world: _Name | None = None
     group: str | None = None
-    tags: list[_Name] = []
-    expects: dict[str, Any] = {}
     clock: str = ""
     system: str | None = None
     tools: list[_Name] | None = None
@@ -77,13 +66,24 @@ class _DialogueSpec(Struct):
     state: dict[str, Any] | None = None
 
 
+class _FileSpec(_SharedSpec):
+    dialogues: list[Any] = []
+
+
+class _DialogueSpec(_SharedSpec):
+    id: _Name
+    turns: list[Any]
+    goal: str = ""
+    tags: list[_Name] = []
+    expects: dict[str, Any] = {}
+
+
 class _UserSpec(Struct):
     user: str
     if_asked: str = ""
 
 
-class _SaySpec(Struct):
-    say: str
+class _ReplySpec(Struct, kw_only=True):
     thought: str = ""
     contains: Any = None
     not_contains: Any = None
@@ -91,14 +91,13 @@ class _SaySpec(Struct):
     rubric: Any = None
 
 
-class _NoCallSpec(Struct):
+class _SaySpec(_ReplySpec):
+    say: str
+
+
+class _NoCallSpec(_ReplySpec):
     no_call: bool
     say: _Name = NO_CALL_REPLY
-    thought: str = ""
-    contains: Any = None
-    not_contains: Any = None
-    regex: Any = None
-    rubric: Any = None
 
 
 class _AnyOrderSpec(Struct):
@@ -116,12 +115,16 @@ class _CallSpec(Struct):
     error: _Name | UnsetType = UNSET
 
 
+def is_native(row: Any) -> bool:
+    return bool(normalized_fields(row).keys() & {"turns", "dialogues"})
+
+
 def read_native(document: Document, rows: Sequence[Row]) -> None:
     """Read each row as a dialogue, or as a header with defaults for its `dialogues` and for the rows after it."""
     _check_version(document, rows)
     header = _FileSpec()
     for location, value in rows:
-        keys = normalized_keys(value)
+        keys = normalized_fields(value)
         if isinstance(value, dict):
             value = {key: item for key, item in value.items() if normalize_key(key) not in _METADATA_KEYS}
         with document.result.collect_errors():
@@ -144,7 +147,7 @@ def _check_version(document: Document, rows: Sequence[Row]) -> None:
     versions = [
         ((*location, "version"), str(normalize_id(version)))
         for location, row in rows
-        if "version" in normalized_keys(row) and (version := document.fields(row, location)["version"]) is not None
+        if "version" in normalized_fields(row) and (version := document.fields(row, location)["version"]) is not None
     ]
     if not versions:
         needs = f'`version: {FORMAT_VERSION}` at its top, or in JSON Lines `"version": {FORMAT_VERSION}`'
@@ -160,32 +163,29 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
     problems_before = document.problem_count
     spec = document.validate(value, _DialogueSpec, location, "a dialogue")
     turns, turn_locations = _read_turns(document, spec, location)
-    method = spec.method or header.method
-    if "kind" in spec.expects or (spec.expects and method.removesuffix("-style") == "ctooleval"):
-        with document.result.collect_errors():
-            _check_expects(document, spec.expects, (*location, "expects"))
+    with document.result.collect_errors():
+        check_expects(document, spec.expects, (*location, "expects"))
     _check_clock(document, spec.clock, location)
     tools = header.tools if spec.tools is None else spec.tools
     dialogue = Dialogue(
         id=spec.id,
         turns=turns,
-        tools=_unique_names(called_tools(turns) if tools is None else tools),
-        toolset=spec.world or header.world,
-        group=header.group if spec.group is None else spec.group,
-        tags=_unique_names(spec.tags),
-        method=method,
+        tools=unique_names(called_tools(turns) if tools is None else tools),
+        toolset=spec.world or header.world or DEFAULT_TOOLSET,
+        group=(header.group or "") if spec.group is None else spec.group,
+        tags=unique_names(spec.tags),
+        method=spec.method or header.method,
         expects=spec.expects,
         goal=spec.goal.strip(),
         clock=read_clock(spec.clock or header.clock),
-        system=header.system if spec.system is None else spec.system,
+        system=(header.system or "") if spec.system is None else spec.system,
         forbid=_merge_tool_lists(header.forbid, spec.forbid, lifted=spec.allow),
         allow=_merge_tool_lists(header.allow, spec.allow, lifted=spec.forbid),
-        ordered=header.ordered if spec.ordered is None else spec.ordered,
-        state=header.state if spec.state is None else lay_over(header.state, spec.state),
+        ordered=bool(header.ordered) if spec.ordered is None else spec.ordered,
+        state=(header.state or {}) if spec.state is None else lay_over(header.state, spec.state),
     )
-    dialogue = complete_checks(document, dialogue, location)
     entry = LoadedDialogue(
-        dialogue=dialogue,
+        dialogue=complete_checks(document, dialogue, location),
         file=document.path,
         line=document.line_lookup((*location, "id"), turn_locations),
         complete=document.problem_count == problems_before,
@@ -195,10 +195,10 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
     document.result.entries.append(entry)
 
 
-def _merge_tool_lists(of_file: list[str], own: list[str] | None, lifted: list[str] | None) -> tuple[str, ...]:
+def _merge_tool_lists(of_file: list[str] | None, own: list[str] | None, lifted: list[str] | None) -> tuple[str, ...]:
     """A dialogue's list adds to the file's, so that no check is dropped by accident. An empty one clears it."""
-    inherited = [] if own == [] else [name for name in of_file if name not in (lifted or ())]
-    return _unique_names([*inherited, *(own or ())])
+    inherited = [] if own == [] else [name for name in of_file or () if name not in (lifted or ())]
+    return unique_names([*inherited, *(own or ())])
 
 
 def _read_turns(document: Document, spec: _DialogueSpec, location: Location) -> tuple[tuple[Turn, ...], list[Location]]:
@@ -227,7 +227,7 @@ def _read_turns(document: Document, spec: _DialogueSpec, location: Location) -> 
 
 def _read_turn(document: Document, value: Any, location: Location) -> Iterator[tuple[Location, Turn]]:
     """Yield one turn, or one for each call of an `any_order` group."""
-    fields = document.fields(value, location) if isinstance(value, dict) else {}
+    fields = document.fields(value, location)
     keys = [key for key in _TURN_KEYS if key in fields]
     match [key for key in keys if fields[key] is not None] or keys:
         case ["user"]:
@@ -266,7 +266,7 @@ def read_call_turn(document: Document, value: Any, location: Location) -> ToolCa
     elif spec.result is not UNSET:
         results = (ToolResult(spec.result, origin="recorded"),)
 
-    optional = _unique_names(spec.optional)
+    optional = unique_names(spec.optional)
     arguments, accepts = dict(spec.arguments), {}
     for name, values in spec.accept.items():
         if arguments.get(name) is None and name not in optional:  # the gold call takes the first accepted value
@@ -289,29 +289,6 @@ def read_call_turn(document: Document, value: Any, location: Location) -> ToolCa
     return ToolCalls((call,), results, spec.thought)
 
 
-def _check_expects(document: Document, expects: dict[str, Any], location: Location) -> None:
-    if "kind" in expects and expects["kind"] not in QUERY_KINDS:
-        hint = did_you_mean(str(expects["kind"]), QUERY_KINDS)
-        raise document.error((*location, "kind"), f"kind must be one of {', '.join(QUERY_KINDS)}.{hint}")
-    problems_before = document.problem_count
-    for key, what in (("probes", "a probe"), ("checks", "a check")):
-        if isinstance(expects.get(key), list):
-            for inner, probe in locate_items(expects[key], (*location, key)):
-                document.validate(probe, Probe, inner, what)
-    if document.problem_count > problems_before:
-        return
-    expectation = document.validate(expects, Expectation, location, "expects")
-    if document.problem_count > problems_before:
-        return
-    if problem := expectation.find_problem():
-        raise document.error(location, problem)
-    try:  # the scorer reads `expects` as written, with no normalizing of keys
-        convert(expects, Expectation)
-    except ValidationError as error:
-        cause = f"expects takes its keys in lower case, and none that is empty: {error}"
-        raise document.error(location, cause) from None
-
-
 def _check_clock(document: Document, clock: str, location: Location) -> None:
     if clock and not read_clock(clock):
         document.report((*location, "clock"), f"clock must be {CLOCK_FORMAT}")
@@ -328,15 +305,5 @@ def read_clock(text: str) -> datetime | None:
         return None
 
 
-def called_tools(turns: Iterable[Turn]) -> tuple[str, ...]:
-    """The tools that are available by default. They are sorted, since gold's order would tell which to call first."""
-    return tuple(sorted({call.name for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls}))
-
-
-def is_only_answer(turns: Sequence[Turn], index: int) -> bool:
-    """Whether the turn at `index` is all that the assistant does in answer to a user turn."""
-    return all(isinstance(turn, UserTurn) for turn in (turns[index - 1], *turns[index + 1 : index + 2]))
-
-
-def _unique_names(names: Iterable[str]) -> tuple[str, ...]:
+def unique_names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for name in names))

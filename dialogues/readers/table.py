@@ -11,41 +11,25 @@ from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
-from ..document import Document, Location, Row, first_duplicate, id_from_path, normalize_id, parse_plain_scalar
+from ..document import Document, LoadedDialogue, LoadResult, Location, Row, first_duplicate, id_from_path, normalize_id
 from ..errors import FileError
 from ..files import check_size, read_bytes
 from ..literals import LiteralError, read_keywords, read_names, read_output
-from ..load_result import LoadedDialogue, LoadResult
-from ..types import NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn
+from ..parsers import parse_plain_scalar
+from ..types import DEFAULT_TOOLSET, NO_CALL_REPLY, AssistantMessage, Dialogue, ToolCalls, Turn, UserTurn, called_tools
 from ..untrusted import MAX_YAML_CSV_BYTES
 from .checks import REPLY_CHECK_KEYS, check_placement, complete_checks, read_reply_checks
-from .native import DEFAULT_TOOLSET, called_tools, read_call_turn
+from .native import read_call_turn, unique_names
 
+_SETTINGS = ("group", "tags", "tools", "system", "forbid", "allow", "ordered", "state")
+"""The columns that hold for a whole dialogue."""
+_PLAIN_COLUMNS = ("id", *_SETTINGS, "result", "error", "accept", "optional", "match", *REPLY_CHECK_KEYS)
 _HEADINGS = {
     "request": ("request", "user", "query", "prompt", "question", "utterance", "user request", "user message", "input"),
     "api": ("api", "api name", "tool", "tool name", "function", "function name", "call"),
     "arguments": ("arguments", "args", "parameters", "params"),
-    "id": ("id",),
-    "group": ("group",),
-    "tags": ("tags",),
-    "tools": ("tools",),
-    "system": ("system",),
-    "result": ("result",),
-    "error": ("error",),
     "say": ("say", "reply"),
-    "accept": ("accept",),
-    "optional": ("optional",),
-    "match": ("match",),
-    "contains": ("contains",),
-    "not_contains": ("not contains",),
-    "regex": ("regex",),
-    "rubric": ("rubric",),
-    "forbid": ("forbid",),
-    "allow": ("allow",),
-    "ordered": ("ordered",),
-    "state": ("state",),
+    **{column: (column.replace("_", " "),) for column in _PLAIN_COLUMNS},
 }
 _COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _ARGUMENT_HEADING = re.compile(rf"\s*(?:{'|'.join(_HEADINGS['arguments'])})\.(.*\S)\s*", re.IGNORECASE)
@@ -65,8 +49,12 @@ def _column_name(heading: str) -> str | None:
     return _COLUMNS.get(re.sub("^(?:expected|gold) ", "", words))
 
 
-def has_table_columns(headings: dict[str, Any] | list[str]) -> bool:
+def _has_columns(headings: Iterable[str]) -> bool:
     return {"request", "api"} <= set(map(_column_name, headings))
+
+
+def is_table_row(row: Any) -> bool:
+    return isinstance(row, dict) and _has_columns(row)
 
 
 # CSV
@@ -81,7 +69,7 @@ def find_csv_header(text: str) -> CsvHeader | None:
     """Find the first line that names the request and api columns. Anything above it is a title."""
     for number, line in enumerate(text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES], 1):
         for delimiter in _DELIMITERS:
-            if len(line) < 100_000 and has_table_columns(next(_csv_reader(line, delimiter, strict=False), [])):
+            if len(line) < 100_000 and _has_columns(next(_csv_reader(line, delimiter, strict=False), [])):
                 return CsvHeader(number, delimiter)
     return None
 
@@ -154,25 +142,20 @@ def parse_workbook(path: Path, result: LoadResult) -> list[Document]:
 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, MAX_YAML_CSV_BYTES)))
-        sheets = {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in workbook.sheet_names
-        }
+        names = workbook.sheet_names
+        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
         raise FileError(path, f"the workbook cannot be read: {error}") from None
     tables = {}
     for name, rows in sheets.items():
         records = [(number, [*map(_cell_text, row)]) for number, row in enumerate(rows, 1)]
-        if header := next((number for number, cells in records[:_MAX_TITLE_LINES] if has_table_columns(cells)), None):
+        if header := next((number for number, cells in records[:_MAX_TITLE_LINES] if _has_columns(cells)), None):
             tables[name] = records[header - 1 :]
         elif rows:
             result.notes.append(FileError(path, f"the sheet {name} is not read: it has no columns request and api"))
     # The sheet's name goes into messages and default ids, which would otherwise be the same for each sheet.
-    return [
-        _build_document(
-            records, path.with_stem(f"{path.stem}-{name.replace('/', '-')}") if len(tables) > 1 else path, result
-        )
-        for name, records in tables.items()
-    ]
+    paths = {name: path.with_stem(f"{path.stem}-{name.replace('/', '-')}") for name in tables if len(tables) > 1}
+    return [_build_document(records, paths.get(name, path), result) for name, records in tables.items()]
 
 
 def _cell_text(cell: Any) -> str:
@@ -226,35 +209,33 @@ def read_table(document: Document, rows: Sequence[Row]) -> None:
         cause = f"a row with no request is a further call of the row above ({len(without_request):,} in all)"
         document.note(without_request[0], cause)
     for number, draft in enumerate(drafts, 1):
-        cells = draft.cells
-        dialogue = Dialogue(
-            id=cells.get("id", f"{id_from_path(document.path)}-{number}"),
-            turns=tuple(draft.turns),
-            tools=tuple(dict.fromkeys(read_names(cells.get("tools", "")))) or called_tools(draft.turns),
-            toolset=DEFAULT_TOOLSET,
-            group=cells.get("group", ""),
-            tags=tuple(read_names(cells.get("tags", ""))),
-            system=str(cells.get("system", "")),
-            forbid=tuple(dict.fromkeys(read_names(cells.get("forbid", "")))),
-            allow=tuple(dict.fromkeys(read_names(cells.get("allow", "")))),
-        )
-        with document.result.collect_errors():
-            dialogue = _read_order_and_state(document, dialogue, draft)
-        check_placement(document, draft.turns, draft.locations)
-        dialogue = complete_checks(document, dialogue, draft.location)
-        line = document.line_lookup(draft.location, draft.locations)
-        entry = LoadedDialogue(dialogue, document.path, line, complete=draft.complete, lists_tools="tools" in cells)
-        document.result.entries.append(entry)
+        _add_dialogue(document, draft, f"{id_from_path(document.path)}-{number}")
 
 
-def _read_order_and_state(document: Document, dialogue: Dialogue, draft: _TableDialogue) -> Dialogue:
-    ordered = str(draft.cells.get("ordered", False)).lower()
-    if ordered not in ("true", "yes", "false", "no"):
-        raise document.error(draft.location, "ordered must be true or false")
-    try:
-        return replace(dialogue, ordered=ordered in ("true", "yes"), state=read_keywords(draft.cells.get("state")))
-    except LiteralError as error:
-        raise document.error(draft.location, f"the state cannot be read: {error}; write a JSON object") from None
+def _add_dialogue(document: Document, draft: _TableDialogue, default_id: str) -> None:
+    cells, state = draft.cells, {}
+    if (ordered := str(cells.get("ordered", False)).lower()) not in ("true", "yes", "false", "no"):
+        document.report(draft.location, "ordered must be true or false")
+    with document.result.collect_errors():
+        state = _read_mapping(document, cells, "state", draft.location)
+    dialogue = Dialogue(
+        id=cells.get("id", default_id),
+        turns=tuple(draft.turns),
+        tools=unique_names(read_names(cells.get("tools", ""))) or called_tools(draft.turns),
+        toolset=DEFAULT_TOOLSET,
+        group=cells.get("group", ""),
+        tags=tuple(read_names(cells.get("tags", ""))),
+        system=str(cells.get("system", "")),
+        forbid=unique_names(read_names(cells.get("forbid", ""))),
+        allow=unique_names(read_names(cells.get("allow", ""))),
+        ordered=ordered in ("true", "yes"),
+        state=state,
+    )
+    check_placement(document, draft.turns, draft.locations)
+    dialogue = complete_checks(document, dialogue, draft.location)
+    line = document.line_lookup(draft.location, draft.locations)
+    entry = LoadedDialogue(dialogue, document.path, line, complete=draft.complete, lists_tools="tools" in cells)
+    document.result.entries.append(entry)
 
 
 def _check_columns(document: Document, rows: Sequence[Row]) -> None:
@@ -287,7 +268,7 @@ def _read_cells(document: Document, row: Any, location: Location) -> dict[str, A
 
 
 def _add_row(document: Document, draft: _TableDialogue, cells: dict[str, Any], location: Location) -> None:
-    for key in ("group", "tags", "tools", "system", "forbid", "allow", "ordered", "state"):
+    for key in _SETTINGS:
         if key in cells and draft.cells.setdefault(key, cells[key]) != cells[key]:
             raise document.error(location, f"{key} is not that of the dialogue's first row; a dialogue has one")
     if any(isinstance(cells.get(key), dict | list) for key in ("request", "api", "say")):
@@ -303,15 +284,12 @@ def _add_row(document: Document, draft: _TableDialogue, cells: dict[str, Any], l
         raise document.error(location, "the api is empty; write none if the right answer is to make no call")
 
     previous, no_call = draft.turns[-1], str(cells["api"]).lower() in _NO_CALL
-    if (no_call and not isinstance(previous, UserTurn)) or (
-        isinstance(previous, AssistantMessage) and previous.no_call
-    ):
+    follows_no_call = isinstance(previous, AssistantMessage) and previous.no_call
+    if follows_no_call or (no_call and not isinstance(previous, UserTurn)):
         raise document.error(location, "a request with the api none can have no other row")
     call = _to_native_call(document, cells, location)
-    fields = {
-        key: _split_texts(cells[key]) if "contains" in key else cells[key] for key in {*REPLY_CHECK_KEYS} & {*cells}
-    }
-    checks = read_reply_checks(document, fields, location)
+    texts = {key: _split_texts(cells.get(key)) for key in ("contains", "not_contains")}
+    checks = read_reply_checks(document, cells | texts, location)
     if no_call:
         if any(value for key, value in call.items() if key != "call"):
             raise document.error(location, "a row with the api none takes no arguments and no result")
@@ -336,12 +314,7 @@ def _split_texts(cell: Any) -> Any:
 def _to_native_call(document: Document, cells: dict[str, Any], location: Location) -> dict[str, Any]:
     """Rewrite a row's cells as a call turn of goldcall's own format."""
     call: dict[str, Any] = {"call": str(cells["api"]), "optional": read_names(cells.get("optional", ""))}
-    for key in ("arguments", "accept", "match"):
-        try:
-            call[key] = read_keywords(cells.get(key))
-        except LiteralError as error:
-            hint = """write {"city": "Paris"} or city='Paris'""" if key == "arguments" else "write a JSON object"
-            raise document.error(location, f"the {key} cannot be read: {error}; {hint}") from None
+    call |= {key: _read_mapping(document, cells, key, location) for key in ("arguments", "accept", "match")}
     for column, cell in cells.items():
         if (name := column.removeprefix("arguments.")) != column:
             if name in call["arguments"]:
@@ -352,6 +325,14 @@ def _to_native_call(document: Document, cells: dict[str, Any], location: Locatio
     if "error" in cells:
         call["error"] = str(cells["error"])
     return call
+
+
+def _read_mapping(document: Document, cells: dict[str, Any], key: str, location: Location) -> dict[str, Any]:
+    try:
+        return read_keywords(cells.get(key))
+    except LiteralError as error:
+        hint = """write {"city": "Paris"} or city='Paris'""" if key == "arguments" else "write a JSON object"
+        raise document.error(location, f"the {key} cannot be read: {error}; {hint}") from None
 
 
 def _parse_cell(cell: Any) -> Any:

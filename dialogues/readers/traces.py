@@ -5,7 +5,7 @@ conversations. Any convention can come in any container.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,6 +18,7 @@ from .messages import CallPart, MessageError, ResultPart, TextPart, parse_messag
 
 _REDACTED = "__REDACTED__"
 _GENAI_TOOL_KEYS = ("name", "call.arguments", "call.result")
+_SESSION_KEYS = ("gen_ai.conversation.id", "session.id")
 _MAX_KEY_PARTS = 12
 _NO_CONTENT = (
     "these traces hold no messages. Record them with content: include_content=True in pydantic-ai, "
@@ -149,7 +150,8 @@ def _read_genai(attributes: dict[str, Any]) -> _Operation | None:
     name = attributes.get("gen_ai.operation.name")
     if name == "execute_tool":
         return _tool_operation(*(attributes.get(f"gen_ai.tool.{key}") for key in _GENAI_TOOL_KEYS))
-    if name not in ("chat", "generate_content", "text_completion") and (name or not _has_genai_model(attributes)):
+    has_model = "gen_ai.request.model" in attributes or "gen_ai.input.messages" in attributes
+    if name not in ("chat", "generate_content", "text_completion") and (name or not has_model):
         return None
     system = [{"role": "system", "content": parts}] if (parts := read("system_instructions")) else []
     return _Operation(
@@ -158,10 +160,6 @@ def _read_genai(attributes: dict[str, Any]) -> _Operation | None:
         (read("output.messages") or _collect(attributes, "gen_ai.completion"))[:1],  # the rest are other choices
         read("tool.definitions") or _collect(attributes, "llm.request.functions"),
     )
-
-
-def _has_genai_model(attributes: dict[str, Any]) -> bool:
-    return "gen_ai.request.model" in attributes or "gen_ai.input.messages" in attributes
 
 
 def _read_openinference(attributes: dict[str, Any]) -> _Operation | None:
@@ -200,9 +198,8 @@ def _read_openai_agents(attributes: dict[str, Any]) -> _Operation | None:
     if data.get("type") not in ("generation", "response"):
         return None
     # A streamed generation has one whole response in place of its messages.
-    output = [
-        item for value in _as_list(data.get("output")) for item in _as_list(_as_mapping(value).get("output", value))
-    ]
+    responses = _as_list(data.get("output"))
+    output = [item for value in responses for item in _as_list(_as_mapping(value).get("output", value))]
     return _Operation("model", _as_list(data.get("input")), output)
 
 
@@ -233,12 +230,7 @@ def _with_lists(node: Any) -> Any:
     return {key: _with_lists(value) for key, value in node.items()}
 
 
-_CONVENTIONS: tuple[Callable[[dict[str, Any]], _Operation | None], ...] = (
-    _read_openinference,
-    _read_genai,
-    _read_openai_agents,
-)
-_SESSION_KEYS = ("gen_ai.conversation.id", "session.id")
+_CONVENTIONS = (_read_openinference, _read_genai, _read_openai_agents)
 
 
 # Conversations
@@ -274,8 +266,7 @@ def _read_steps(document: Document, spans: Sequence[_Span]) -> list[_Step]:
     sessions = {span.trace: str(id_) for span in spans for key in _SESSION_KEYS if (id_ := span.attributes.get(key))}
     operations: dict[tuple[str, str], _Operation] = {}
     for key, span in by_id.items():
-        found = list(filter(None, (read(span.attributes) for read in _CONVENTIONS)))
-        if found:
+        if found := [operation for read in _CONVENTIONS if (operation := read(span.attributes))]:
             operations[key] = max(found, key=lambda operation: bool(operation.input))
 
     def is_nested(span: _Span) -> bool:
@@ -305,26 +296,26 @@ def _has_lost_attributes(span: _Span) -> bool:
     return numbers != set(map(str, range(len(numbers))))
 
 
-def _list_marks(message: Any) -> list[tuple[str, ...]]:
+def _part_keys(message: Any) -> list[tuple[str, ...]]:
     """What identifies a message's parts, whether it is a call's output or in a later call's input."""
     try:
         role, parts, _ = parse_message(message)
     except MessageError:  # reading the conversation reports it
         return [("unread", repr(message))]
-    marks: list[tuple[str, ...]] = []
+    keys: list[tuple[str, ...]] = []
     for part in parts if role not in ("system", "developer") else ():
         if isinstance(part, TextPart) and part.text.strip() not in ("", _REDACTED):
-            marks.append((role, part.text.strip()))
+            keys.append((role, part.text.strip()))
         elif isinstance(part, CallPart):
-            marks.append(("call", part.id, str(part.name)))
+            keys.append(("call", part.id, str(part.name)))
         elif isinstance(part, ResultPart):
-            marks.append(("result", part.call_id, "" if part.content in (None, _REDACTED) else "with content"))
-    return marks
+            keys.append(("result", part.call_id, "" if part.content in (None, _REDACTED) else "with content"))
+    return keys
 
 
 def _has_content(messages: Sequence[Any]) -> bool:
-    marks = (mark for message in messages for mark in _list_marks(message))
-    return any(mark[0] in ("user", "unread") or mark[-1] == "with content" for mark in marks)
+    keys = (key for message in messages for key in _part_keys(message))
+    return any(key[0] in ("user", "unread") or key[-1] == "with content" for key in keys)
 
 
 @dataclass(eq=False)
@@ -345,11 +336,11 @@ def _join_model_calls(calls: Sequence[_Step]) -> Iterator[Conversation]:
     latest: dict[tuple[str, str], _Thread] = {}
     for step in calls:
         sent, received = step.operation.input, step.operation.output
-        hashes = list(accumulate(map(_list_marks, [*sent, *received]), _hash_marks, initial=0))
+        hashes = list(accumulate(map(_part_keys, [*sent, *received]), _hash_keys, initial=0))
         thread, known = _find_repeated(step, hashes[: len(sent) + 1], by_end)
         session, trace = (step.session, repr(_system_messages(sent))), (step.span.trace, "")
         if thread is None:  # the history was trimmed, or the server keeps it
-            roles = [{mark[0] for mark in _list_marks(message)} for message in sent]
+            roles = [{key[0] for key in _part_keys(message)} for message in sent]
             has_user = any("user" in role for role in roles)
             thread = (latest.get(session) if step.session else None) if has_user else latest.get(trace)
             known = max((index for index, role in enumerate(roles, 1) if role & {"assistant", "call"}), default=0)
@@ -358,7 +349,7 @@ def _join_model_calls(calls: Sequence[_Step]) -> Iterator[Conversation]:
             new = sent
         else:
             by_end[thread.end].remove(thread)
-            new = [message for message in sent[known:] if _list_marks(message)]
+            new = [message for message in sent[known:] if _part_keys(message)]
         thread.messages += [(step.span.location, message) for message in (*new, *received)]
         thread.tools += [tool for tool in step.operation.tools if tool not in thread.tools]
         thread.last, thread.end = step, hashes[-1]
@@ -371,9 +362,9 @@ def _join_model_calls(calls: Sequence[_Step]) -> Iterator[Conversation]:
         yield Conversation(thread.messages[0][0], thread.messages, id_, thread.tools)
 
 
-def _hash_marks(before: int, marks: list[tuple[str, ...]]) -> int:
-    for mark in marks:
-        before = hash((before, mark))
+def _hash_keys(before: int, keys: list[tuple[str, ...]]) -> int:
+    for key in keys:
+        before = hash((before, key))
     return before
 
 
@@ -391,7 +382,7 @@ def _find_repeated(step: _Step, hashes: list[int], by_end: Mapping[int, list[_Th
 
 
 def _has_call_id(thread: _Thread) -> bool:
-    return any(mark[0] == "call" and mark[1] for _, message in thread.messages for mark in _list_marks(message))
+    return any(key[0] == "call" and key[1] for _, message in thread.messages for key in _part_keys(message))
 
 
 def _system_messages(messages: Sequence[Any]) -> list[Any]:

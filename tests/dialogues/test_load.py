@@ -22,9 +22,9 @@ from goldcall.dialogues import (
     UserTurn,
     dialogue_files,
     dialogue_row,
-    document,
     load,
     load_dialogues,
+    parsers,
     read_dialogues,
     write_dialogue,
 )
@@ -302,7 +302,7 @@ def test_reading_stops_after_200_problems(name, row):
     ("name", "module", "limit"),
     [
         ("own.jsonl", load, "MAX_DIALOGUE_BYTES"),
-        ("own.yaml", document, "MAX_YAML_CSV_BYTES"),
+        ("own.yaml", parsers, "MAX_YAML_CSV_BYTES"),
         ("t.csv", table, "MAX_YAML_CSV_BYTES"),
     ],
 )

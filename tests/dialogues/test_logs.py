@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import Call, FileError, UserTurn, load_dialogues, read_dialogues
+from goldcall.dialogues import Call, FileError, UserTurn, load_dialogues, load_recordings, read_dialogues
 from goldcall.store import journal_path
 from support import shared
 
@@ -80,6 +80,12 @@ def test_a_call_that_is_not_read_is_a_warning_and_never_no_call(assistant):
     loaded = load_dialogues(write(answered(**assistant)))
     assert not loaded.entries[0].dialogue.has_gold
     assert "left out" in loaded.summary
+
+
+@pytest.mark.parametrize("results", [[], [{"role": "user", "content": "Observation: 09:10 and 09:40"}]])
+def test_parallel_calls_in_text_were_made_only_if_a_result_follows(results):
+    [recording], _ = load_recordings(write(answered(*results, content="[tide(port='Oban'), tide(port='Wick')]")))
+    assert len(recording.dialogue.calls) == (2 if results else 0)
 
 
 def test_a_reply_that_only_mentions_a_tool_is_no_call():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from goldcall.dialogues import parse_recording, read_dialogues
+from goldcall.dialogues import AssistantMessage, Dialogue, Recording, UserTurn, read_dialogues
 from goldcall.runs import importing
 from goldcall.store import JOURNAL_VERSION, Header, Journal, journal_path
 from goldcall.suites import benchmarks
@@ -149,7 +149,7 @@ def test_a_corrected_step_becomes_a_regression_test(goldcall, scored, commands, 
 def test_a_benchmark_reads_its_own_files(goldcall, monkeypatch):
     def read_own(path, settings):
         ids = path.read_text().split()
-        return [parse_recording([user("Hello"), DONE], id_, path, line) for line, id_ in enumerate(ids, 1)]
+        return [Recording(Dialogue(id_, (UserTurn("Hello"), AssistantMessage("Done.")), (), "")) for id_ in ids]
 
     starter = dataclasses.replace(benchmarks()["starter"], read_recordings=read_own)
     monkeypatch.setattr(importing, "benchmarks", lambda: {"starter": starter})

@@ -70,8 +70,8 @@ def make_task(dialogue: Dialogue, toolset: Toolset, suite_name: str) -> Dialogue
     gold, where = gold_tool_calls(dialogue), f"{suite_name}: {dialogue.id}"
     if is_task(dialogue):
         task = expectation_of(dialogue)
-    elif keys := dialogue.expects.keys() & {*Expectation.__struct_fields__}:
-        raise UserError(f"{where}: expects has {min(keys)}, so it needs a kind.")
+    elif dialogue.expects and dialogue.method.startswith("ctooleval"):  # the reader has checked the keys that it knows
+        raise UserError(f"{where}: expects has the unknown key {min(dialogue.expects)}, and needs a kind.")
     elif gold:
         task = Expectation("operational" if any(toolset.apis[call.name].writes for call in gold) else "open-ended")
     else:
