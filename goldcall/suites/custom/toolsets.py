@@ -124,7 +124,7 @@ def toolsets_from_chat_logs(
                 )
                 toolsets[name] = add_search_and_simulator(toolset, settings)
             tools = tuple(tool for tool in entry.dialogue.tools if tool in toolsets[name].apis)
-            entry = dataclasses.replace(entry, dialogue=replace(entry.dialogue, toolset=name, tools=tools))
+            entry = entry.with_fields(toolset=name, tools=tools)
         assigned.append(entry)
     return assigned, toolsets
 
@@ -140,7 +140,7 @@ def _excuse_undefined_calls(entry: LoadedDialogue) -> LoadedDialogue:
         for turn in dialogue.turns
     )
     definitions = (*entry.definitions, *infer_definitions(undefined))
-    return dataclasses.replace(entry, dialogue=replace(dialogue, turns=turns), definitions=definitions)
+    return replace(entry.with_fields(turns=turns), definitions=definitions)
 
 
 def infer_definitions(calls: Iterable[Call]) -> Iterator[dict[str, Any]]:
@@ -165,7 +165,7 @@ def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], setting
         owner = benchmarks().get(dialogue.toolset.partition("/")[0])
         if dialogue.toolset in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) or (settings.apis and owner and owner.public):
             tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever, settings)
-            entry = dataclasses.replace(entry, dialogue=replace(dialogue, toolset=CUSTOM_TOOLSET, tools=tools))
+            entry = entry.with_fields(toolset=CUSTOM_TOOLSET, tools=tools)
         assigned.append(entry)
     return assigned
 
