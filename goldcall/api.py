@@ -1,4 +1,4 @@
-"""The Python API: `run`, `arun`, `score` and their `Result`. See docs/python.md."""
+"""The Python API: `run`, `arun`, `score` and their `Result`."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from goldcall.agent import FunctionModel, FunctionRaised, ModelFunction, function_model_name, takes_tools
+from goldcall.agent import FunctionRaised, ModelFunction, function_model_name, takes_tools
 from goldcall.apis import identify_framework
 from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.store import journal_path
@@ -25,9 +25,8 @@ from .reports.report import Report, cause_row
 from .reports.rules import open_run
 from .reports.steps import unanswered_step
 from .reports.summary_text import closing_lines, opening_paragraphs, read_causes
-from .runs.agents import make_format
 from .runs.batch import Batch
-from .runs.header import new_run_name, stored_clock
+from .runs.header import new_run_name
 from .scoring.summary import Summary, check_gate_metric
 from .selection import default_mode, open_suite
 from .settings import RunOptions, Settings, run_fields
@@ -261,15 +260,17 @@ class _PythonRun:
         if agent is not None:
             refuse_model_options(values)
             settings = with_agent(settings, None if isinstance(agent, str) else agent)
-            values = {"concurrency": 1, "mode": "free"} | values
+            values = {"concurrency": 1} | values
         self.settings = settings.replace(mode=values.get("mode") or default_mode(settings))
-        self._run_options = RunOptions.from_options(values)
+        self._options = RunOptions.from_options(values)
         self._name: str = name or new_run_name(settings.suite, settings.model)
-        self._model = model
+        self._function = model if callable(model) else None
         self._batch: Batch | None = None
 
     async def execute(self) -> Summary:
-        self._batch = batch = await asyncio.to_thread(self._open_batch)
+        self._batch = batch = await asyncio.to_thread(
+            Batch, self._name, self.settings, self._options, model=self._function
+        )
         running = asyncio.create_task(batch.run(partial(self._report_progress, batch)))
         try:
             return await asyncio.shield(running)
@@ -285,7 +286,7 @@ class _PythonRun:
             warnings.warn(" ".join(filter(None, parts)), stacklevel=3)
         if summary.all_reused:
             warnings.warn(f"{self._name}: {ALL_REUSED}", stacklevel=3)
-        if batch and callable(self._model) and batch.new_steps and _looks_like_agent(summary):
+        if batch and self._function and batch.new_steps and _looks_like_agent(summary):
             warnings.warn(_NO_CALLS, stacklevel=3)
         self._warn_of_live_calls()
         if batch and not journal_path(self._name).exists():  # a run that got no answer at all is not stored
@@ -306,15 +307,6 @@ class _PythonRun:
             error.add_note(self._describe_resume(self._batch))
         self._warn_of_live_calls()
         return error
-
-    def _open_batch(self) -> Batch:
-        settings = self.settings
-        if settings.clock is None:
-            settings = settings.replace(clock=stored_clock(self._name, settings))
-        suite, model = open_suite(settings), None
-        if callable(self._model):
-            model = FunctionModel(self._model, make_format(settings, suite), self._run_options.concurrency)
-        return Batch(self._name, settings, self._run_options, suite, model)
 
     def _report_progress(self, batch: Batch) -> None:
         if self._on_progress:

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from goldcall.agent import read_recording
+from goldcall.agent import RECORDING, read_recording
 from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, list_apis, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
 from .options import option_fields
-from .own_agent import list_agent_files
+from .own_agent import list_agent_files, tests_own_agent
 from .settings import ROLES, Settings
 from .suite import Dataset, Suite
 from .suites import Benchmark, benchmarks, check_groups, find_method
@@ -46,7 +46,7 @@ def open_dataset(settings: Settings) -> Dataset:
 
 def default_mode(settings: Settings) -> Mode:
     """The mode of the suite's own protocol."""
-    if settings.user:
+    if settings.user or tests_own_agent(settings) or settings.model == RECORDING:
         return "free"
     if settings.system:  # teacher forcing needs a cue, which a production request does not have
         return "free"

@@ -227,9 +227,13 @@ def score_episode(episode: Episode, suite: Suite, format: Format, complete: bool
     )
 
 
+def is_valid_score(value: float) -> bool:
+    return 0 <= value < 1.001  # with room for rounding errors
+
+
 def _checked_for_storing(score: SampleScore) -> SampleScore:
     """The score in range and with floats: scorers may give a bool, which a journal would store as `true`."""
-    if not 0 <= score.value < 1.001:  # with room for rounding errors
+    if not is_valid_score(score.value):
         raise ValueError(f"The scorer gave {score.metric} the value {score.value}. A score must be from 0 to 1.")
     ceiling = None if score.ceiling is None else float(score.ceiling)
     rounds = tuple(None if value is None else float(value) for value in score.rounds)

@@ -8,10 +8,13 @@ from contextlib import AsyncExitStack, suppress
 from msgspec.structs import replace
 
 from goldcall.agent import (
+    BUILT_IN,
     Checkpoints,
     Emit,
+    FunctionModel,
     Model,
     ModelError,
+    ModelFunction,
     Stopped,
     Working,
     backtrack,
@@ -26,7 +29,6 @@ from goldcall.store import (
     Entry,
     ErrorEntry,
     Journal,
-    ReviewEntry,
     StepEntry,
     drop_messages,
     record_run,
@@ -36,14 +38,14 @@ from ..environment import Services
 from ..own_agent import tests_own_agent
 from ..scoring.summary import Summary
 from ..selection import open_suite
-from ..settings import MAX_REPEATS, ROLES, RunOptions, Settings, is_free, is_local, review_basis
+from ..settings import ROLES, RunOptions, Settings, is_free, is_local
 from ..step import take_step
 from ..suite import Suite
 from .agents import AGENT, make_agent, make_client, make_format
 from .client import EpisodeModels
-from .header import open_journal, stored_template
+from .header import open_journal, resumed_header, with_stored_clock
 from .live import BatchLiveCalls
-from .state import RunState
+from .state import RunState, review_entry
 from .upgrade import restore_suite
 
 _REPLAYED_AT_ONCE = 50  # entries, between chances for the screen to update
@@ -61,26 +63,30 @@ class Batch:
         settings: Settings,
         options: RunOptions | None = None,
         suite: Suite | None = None,
-        model: Model | None = None,
+        model: Model | ModelFunction | None = None,
     ) -> None:
         """`suite` and `model` are used in place of those that the settings name."""
-        self.name, self.settings, self.options = (
-            name,
-            settings,
-            options or RunOptions.from_options({"agent": tests_own_agent(settings)}),
-        )
-        if settings.repeats > MAX_REPEATS:
-            raise UserError(f"--repeats goes up to {MAX_REPEATS:,}.")
-        self.suite = restore_suite(name, settings, suite or open_suite(settings))
-        if self.options.scheduler and is_local(settings.model):
+        options = options or RunOptions.from_options({"agent": tests_own_agent(settings)})
+        header, template = resumed_header(name), ""
+        if suite is None:
+            settings = with_stored_clock(settings, [header])
+            suite = open_suite(settings)
+        if header and header.prompts == 1:
+            suite = restore_suite(header, settings, suite)
+        if header and settings.format in BUILT_IN and settings.format == header.settings.get("format"):
+            template = header.template  # a later release may have reworded it
+        if options.scheduler and is_local(settings.model):
             raise UserError("--scheduler spreads a provider's requests. Serve the local model, and use --api-base.")
-        format = make_format(settings, self.suite, stored_template(name, settings))
-        concurrency = self.options.concurrency if model or _gains_from_concurrency(settings) else 1
-        self.client = make_client(settings, self.suite, format, replace(self.options, concurrency=concurrency), model)
-        self.agent = make_agent(settings, self.suite, format, self.client.model(AGENT), self.options)
-        self.state = RunState.of(settings, self.suite, format)
+        self.name, self.settings, self.options, self.suite = name, settings, options, suite
+        format = make_format(settings, suite, template)
+        concurrency = options.concurrency if model or _gains_from_concurrency(settings) else 1
+        if callable(model):
+            model = FunctionModel(model, format, concurrency)
+        self.client = make_client(settings, suite, format, replace(options, concurrency=concurrency), model)
+        self.agent = make_agent(settings, suite, format, self.client.model(AGENT), options)
+        self.state = RunState.of(settings, suite, format)
         self.client.shared_replies = self.state.shared_replies
-        self.live_calls = BatchLiveCalls(name, settings, self.suite)
+        self.live_calls = BatchLiveCalls(name, settings, suite)
         self.errors: list[ErrorEntry] = []
         """The steps that got no reply this time."""
         self.new_steps = 0
@@ -122,8 +128,7 @@ class Batch:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.client.close)
             stack.push_async_callback(self.suite.dataset.close)
-            if self.client.is_paid:
-                await self.client.limit_cost(self.state.cost)
+            await self.client.limit_cost(self.state.cost)
             only_reviews = all(map(is_finished, self.state.to_do()))
             await self.client.load([role for role in self.client.roles if role == "judge" or not only_reviews], emit)
             self._changed()
@@ -158,9 +163,7 @@ class Batch:
                 if finished := self.state.awaiting_review(episode.key):
                     episode = replace(finished, rolled_back=rolled_back)
                     labels = await self.suite.scorer.review(episode, services.models)
-                    settled = self.suite.scorer.settle(replace(episode, labels=labels)).attempts
-                    changed = tuple((new.step, new.verdict) for new in settled if new not in episode.attempts)
-                    self._record(ReviewEntry(id_, labels, repeat, review_basis(self.settings), changed))
+                    self._record(review_entry(episode, labels, self.suite, self.settings))
                     self._changed()
             except Stopped:
                 return

@@ -176,16 +176,11 @@ class ModelClient:
             reply = replace(reply, notes=(*reply.notes, "The cache could not be written."))
         return sent, reply
 
-    @property
-    def is_paid(self) -> bool:
-        """Whether any role's model costs money."""
-        return not all(is_free(role.model) for role in self.roles.values())
-
     async def limit_cost(
         self, spent: Callable[[Mapping[str, Price]], float] = lambda _: 0.0, roles: Iterable[str] | None = None
     ) -> None:
         """Enforce `--max-cost` on these roles, by default all. `spent` gives the earlier spending at their prices."""
-        if self.options.max_cost is not None:
+        if self.options.max_cost is not None and not all(is_free(role.model) for role in self.roles.values()):
             used = {name: self.roles[name] for name in (self.roles if roles is None else roles)}
             prices = await asyncio.to_thread(lambda: {name: role.require_price() for name, role in used.items()})
             self._budget = _Budget(self.options.max_cost, spent(prices))
@@ -410,10 +405,9 @@ class EpisodeModels:
 
         async def send(dialogue: str = "", repeat: int = 0) -> Reply:
             # The cache's key includes the observation's dialogue, which must therefore tell a judge's rounds apart.
-            observation = Observation(dialogue=f"{dialogue} {role} {key}")
-            return (await self._client.complete(role, _with_one_constraint(request, model), observation, None, repeat))[
-                1
-            ]
+            seen = Observation(dialogue=f"{dialogue} {role} {key}")
+            _, reply = await self._client.complete(role, _with_one_constraint(request, model), seen, repeat=repeat)
+            return reply
 
         if key == SHARED_KEY:
             reply = await self._client.shared_replies.find_or_send(role, model, request, send)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 
 from msgspec import Struct
 
@@ -11,7 +11,6 @@ from goldcall.agent import (
     USER,
     Emit,
     GoldModel,
-    Model,
     Observation,
     SimulatedUser,
     estimate_tokens,
@@ -24,13 +23,13 @@ from goldcall.store import ReplyCache
 
 from ..environment import Services
 from ..scoring.scorer import PLACEHOLDER
-from ..settings import RunOptions
-from ..step import is_greeting_due, observe, take_step
+from ..step import take_step
 from ..suite import Suite, with_toolsets
 from .agents import AGENT
 from .batch import Batch
 from .client import EpisodeModels, ModelClient
 from .header import find_resumable
+from .totals import Spending
 
 _JUDGE_TOKENS = 100  # a guess at a few sentences of reasons
 
@@ -41,36 +40,87 @@ class Estimate(Struct, kw_only=True):
     format: str
     mode: str
     dry_run: bool = True
-    requests: int = 0
-    stored: int = 0
+    requests: int
+    stored: int
     """Steps that the run has already."""
-    cached: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
-    at_least: bool = False
+    cached: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    at_least: bool
     """The suite has no gold, so each dialogue is taken to be answered at once; or a simulated user may say more."""
 
 
-@dataclasses.dataclass
-class _StubModel:
-    """Gives one reply to everything."""
+async def estimate_cost(batch: Batch) -> Estimate:
+    """The prompts are the real ones. The replies, and so a free-running episode's course, are taken to be gold's."""
+    settings = batch.settings
+    if journal := find_resumable(batch.name, settings, batch.suite, batch.agent.format):
+        batch.state.load(journal)
+    batch.suite.prepare()
+    suite = _without_external_calls(batch)
+    suite = dataclasses.replace(suite, simulated_user=_IdealUser(original=suite.simulated_user))
+    with closing(ReplyCache()) if batch.options.cache else nullcontext() as cache:
+        client = _CountingClient(batch, cache)
+        for episode in batch.state.to_do():
+            await _play_episode(episode, batch, suite, client)
+    usage = client.spending.usage
+    prices = {role: price for role in client.roles_used if (price := client.roles[role].find_price())}
+    return Estimate(
+        suite=settings.suite,
+        model=settings.model,
+        format=settings.format,
+        mode=settings.mode,
+        requests=client.requests,
+        stored=batch.state.totals.steps,
+        cached=client.cached,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost=round(client.spending.cost_at(prices), 6) if prices.keys() == client.roles_used else None,
+        at_least=bool(suite.info.finish or settings.user),
+    )
 
-    name: str = ""
-    reply: Reply = dataclasses.field(default_factory=Reply)
-    request_tokens: list[int] = dataclasses.field(default_factory=list)
 
-    async def load(self, emit: Emit | None = None) -> None:
-        pass
+async def _play_episode(episode: Episode, batch: Batch, suite: Suite, client: ModelClient) -> None:
+    agent = dataclasses.replace(batch.agent, model=client.model(AGENT, episode.repeat))
+    services = Services(models=EpisodeModels(client, episode.dialogue.id))
+    while not is_finished(episode):
+        episode = await take_step(episode, agent, suite, services)
+        if episode.mode == "teacher":
+            break
+    if is_finished(episode) and suite.scorer.needs_review(episode):
+        stored = batch.state.auxiliary_calls.get(episode.key, ())
+        await suite.scorer.review(episode, EpisodeModels(client, episode.dialogue.id, stored=stored))
+
+
+class _CountingClient(ModelClient):
+    """Counts requests and sends none. The agent's are answered as gold would, and the others with nothing."""
+
+    def __init__(self, batch: Batch, cache: ReplyCache | None) -> None:
+        super().__init__(batch.client.roles, batch.options, batch.client.models)
+        self._cache, self._format, self._finish = cache, batch.agent.format, batch.suite.info.finish
+        self._gold = GoldModel(batch.suite.dialogues, self._format)
+        self.requests = self.cached = 0
+        self.spending, self.roles_used = Spending(), {AGENT}
 
     async def complete(
-        self, request: Request, observation: Observation, emit: Emit | None = None
+        self, role: str, request: Request, observation: Observation, emit: Emit | None = None, repeat: int = 0
     ) -> tuple[Request, Reply]:
-        self.request_tokens.append(estimate_tokens(request))
-        return request, self.reply
+        reply = await self._write_ideal_reply(request, observation) if role == AGENT else Reply()
+        if role == AGENT and self._cache and self._cache.get(self.roles[role].cache_key(request, observation, repeat)):
+            self.cached += 1
+        else:
+            self.requests += 1
+            self.roles_used.add(role)
+            output_tokens = _count_tokens(reply) if role == AGENT else _JUDGE_TOKENS
+            self.spending.add(role, Usage(estimate_tokens(request), output_tokens))
+        return request, reply
 
-    async def close(self) -> None:
-        pass
+    async def _write_ideal_reply(self, request: Request, observation: Observation) -> Reply:
+        if self._finish:  # the suite has no gold
+            answer = Call(self._finish, {"return_type": "give_answer", "final_answer": "Done."})
+            return self._format.write(ToolCalls((answer,)), Observation())
+        _, reply = await self._gold.complete(request, observation)
+        return reply
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -89,56 +139,6 @@ class _IdealUser(SimulatedUser):
         return script[number].user if number < len(script) else [UserTurn(STOP, by="model", leaves=True)]
 
 
-async def estimate_cost(batch: Batch) -> Estimate:
-    """The prompts are the real ones. The replies, and so a free-running episode's course, are taken to be gold's."""
-    settings, format, roles = batch.settings, batch.agent.format, batch.client.roles
-    if journal := find_resumable(batch.name, settings, batch.suite, format):
-        batch.state.load(journal)
-    estimate = Estimate(suite=settings.suite, model=settings.model, format=settings.format, mode=settings.mode)
-    estimate.stored, estimate.at_least = batch.state.totals.steps, bool(batch.suite.info.finish or settings.user)
-    batch.suite.prepare()
-    stubs = {name: _StubModel(role.model) for name, role in roles.items()}
-    with ExitStack() as stack:
-        cache = stack.enter_context(closing(ReplyCache())) if batch.options.cache else None
-        await _count_requests(batch, estimate, cache, ModelClient(roles, RunOptions(), stubs))
-    if price := roles[AGENT].find_price():
-        estimate.cost = round(price.of(Usage(estimate.input_tokens, estimate.output_tokens)), 6)
-    for name, stub in stubs.items():
-        if stub.request_tokens:
-            usage = Usage(sum(stub.request_tokens), _JUDGE_TOKENS * len(stub.request_tokens))
-            estimate.requests += len(stub.request_tokens)
-            estimate.input_tokens += usage.input_tokens
-            estimate.output_tokens += usage.output_tokens
-            price = roles[name].find_price()
-            estimate.cost = round(estimate.cost + price.of(usage), 6) if price and estimate.cost is not None else None
-    return estimate
-
-
-async def _count_requests(batch: Batch, estimate: Estimate, cache: ReplyCache | None, stubs: ModelClient) -> None:
-    suite, agent = _without_external_calls(batch), dataclasses.replace(batch.agent, model=_ideal_model(batch))
-    suite = dataclasses.replace(suite, simulated_user=_IdealUser(original=suite.simulated_user))
-    for episode in batch.state.to_do():
-        services = Services(models=EpisodeModels(stubs, episode.dialogue.id))
-        while not is_finished(episode):
-            observation, greets = observe(episode, suite), is_greeting_due(episode)
-            episode = await take_step(episode, agent, suite, services)
-            if greets:
-                continue
-            attempt = episode.attempts[-1]
-            for sent in (attempt, attempt.edit) if attempt.edit else (attempt,):
-                if cache and cache.get(batch.client.roles[AGENT].cache_key(sent.request, observation, episode.repeat)):
-                    estimate.cached += 1
-                else:
-                    estimate.requests += 1
-                    estimate.input_tokens += estimate_tokens(sent.request)
-                    estimate.output_tokens += _reply_tokens(sent.reply)
-            if episode.mode == "teacher":
-                break
-        if is_finished(episode) and suite.scorer.needs_review(episode):
-            stored = batch.state.auxiliary_calls.get(episode.key, ())
-            await suite.scorer.review(episode, EpisodeModels(stubs, episode.dialogue.id, stored=stored))
-
-
 def _without_external_calls(batch: Batch) -> Suite:
     """The suite with only gold's recorded results behind a user's external tools."""
 
@@ -153,14 +153,6 @@ def _without_external_calls(batch: Batch) -> Suite:
     return with_toolsets(batch.suite, batch.settings, toolsets)
 
 
-def _ideal_model(batch: Batch) -> Model:
-    format, finish = batch.agent.format, batch.suite.info.finish
-    if not finish:
-        return GoldModel(batch.suite.dialogues, format)
-    answer = Call(finish, {"return_type": "give_answer", "final_answer": "Done."})
-    return _StubModel(reply=format.write(ToolCalls((answer,)), Observation()))
-
-
-def _reply_tokens(reply: Reply) -> int:
+def _count_tokens(reply: Reply) -> int:
     text = reply.text + "".join(call.name + call.arguments for call in reply.calls)
     return (len(text.encode(errors="replace")) + 3) // 4

@@ -15,7 +15,7 @@ from ..selection import open_suite
 from ..settings import RunOptions, Settings
 from .agents import run_roles
 from .batch import Batch
-from .header import find_resumable, stored_clock
+from .header import find_resumable, resumed_header, with_stored_clock
 from .state import RunState
 
 _LONGEST_PART = 32
@@ -29,13 +29,12 @@ class Grid:
     ) -> None:
         pairs = list(dict.fromkeys(product(models, formats)))
         runs = [name] if len(pairs) == 1 else [f"{name}.{_slug(model)}.{_slug(format)}" for model, format in pairs]
-        if settings.clock is None:
-            settings = replace(settings, clock=next(filter(None, (stored_clock(run, settings) for run in runs)), None))
+        settings = with_stored_clock(settings, map(resumed_header, runs))
         self.name, self._options, self._suite = name, options, open_suite(settings)
-        self.cells: dict[str, Settings] = {}
+        self.cells = {
+            run: replace(settings, model=model, format=format) for run, (model, format) in zip(runs, pairs, strict=True)
+        }
         """Each run's settings, by its name."""
-        for run, (model, format) in zip(runs, pairs, strict=True):
-            self.cells[run] = replace(settings, model=model, format=format)
 
     def batch(self, name: str) -> Batch:
         return Batch(name, self.cells[name], self._options, self._suite)

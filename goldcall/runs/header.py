@@ -5,6 +5,7 @@ import json
 import platform
 import re
 import secrets
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import astuple, replace
 
-from goldcall.agent import BUILT_IN, Format, endpoint, public_apis, public_url
+from goldcall.agent import Format, endpoint, public_apis, public_url
 from goldcall.apis import is_mcp_server, list_apis
 from goldcall.dialogues import SEARCH, AgentInfo, Call, Episode, FileError, Tool, UserError, did_you_mean
 from goldcall.store import (
@@ -63,8 +64,7 @@ def open_journal(
     """
     if kind == "batch" and not any(dialogue.turns or dialogue.greeting for dialogue in suite.dialogues):
         raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
-    header = new_header(kind, settings, suite, format)
-    header = replace(header, origin=origin or header.origin)
+    header = new_header(kind, settings, suite, format, origin)
     journal = Journal(_journal_path(name), header)
     try:
         if (old := journal.header) is not header:
@@ -85,27 +85,24 @@ def open_journal(
 def find_resumable(name: str, settings: Settings, suite: Suite, format: Format) -> Path | None:
     """The journal that a batch would resume, if any. It refuses what `open_journal` would, and writes nothing."""
     path = _journal_path(name)
-    if not has_replies(path):
+    if (old := resumed_header(name)) is None:
         return None
-    _refuse_changes(name, read_header(path), new_header("batch", settings, suite, format))
+    _refuse_changes(name, old, new_header("batch", settings, suite, format))
     return path
 
 
-def stored_clock(name: str, settings: Settings) -> str | None:
-    """The clock of the run that these settings would resume. Its gold and its results are valid only at that time."""
+def resumed_header(name: str) -> Header | None:
+    """The header of the run that a batch of this name would resume. A run that has no reply is started over."""
     path = journal_path(name)
-    stored = read_header(path).settings if has_replies(path) else {}
-    clock = stored.get("clock") if _may_resume("suite", stored.get("suite"), settings.suite) else None
-    return clock if isinstance(clock, str) else None
+    return read_header(path) if has_replies(path) else None
 
 
-def stored_template(name: str, settings: Settings) -> str:
-    """The wording with which the run that these settings would resume began, if its format is one of goldcall's."""
-    path = journal_path(name)
-    if settings.format not in BUILT_IN or not has_replies(path):
-        return ""
-    header = read_header(path)
-    return header.template if header.settings.get("format") == settings.format else ""
+def with_stored_clock(settings: Settings, headers: Iterable[Header | None]) -> Settings:
+    """A resumed run keeps its clock, because its gold and its results are valid only at that time."""
+    for stored in (header.settings for header in headers if header and settings.clock is None):
+        if isinstance(stored.get("clock"), str) and _may_resume("suite", stored.get("suite"), settings.suite):
+            return replace(settings, clock=stored["clock"])
+    return settings
 
 
 def read_run_header(name: str | Path) -> tuple[Header, Settings]:
@@ -122,10 +119,12 @@ def read_run_header(name: str | Path) -> tuple[Header, Settings]:
     return header, settings.replace(system_text=header.system) if settings.system else settings
 
 
-def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> Header:
+def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format, origin: Origin | None = None) -> Header:
     from importlib.metadata import version  # slow to import, and not needed for the first frame
 
     dataset = suite.dataset
+    if settings.agent_info and not origin:
+        origin = Origin("agent", (settings.model,), settings.agent_info)
     return Header(
         version=JOURNAL_VERSION,
         kind=kind,
@@ -133,7 +132,7 @@ def new_header(kind: Kind, settings: Settings, suite: Suite, format: Format) -> 
         settings=stored_settings(replace(settings, clock=dataset.clock)),
         template=format.source,
         system=settings.read_system() or "",
-        origin=Origin("agent", (settings.model,), settings.agent_info) if settings.agent_info else None,
+        origin=origin,
         data=_hash_first_request(settings, suite, format) if kind == "batch" else "",
         software={"goldcall": __version__, "litellm": version("litellm"), "python": platform.python_version()},
         info=replace(suite.info, search=dataset.gold_searches if kind == "batch" else None),
@@ -282,7 +281,8 @@ def _may_resume(key: str, was: Any, now: Any) -> bool:
         return True
     if isinstance(was, list) and isinstance(now, list) and key == "apis":
         return len(was) == len(now) and all(_may_resume(key, *pair) for pair in zip(was, now, strict=True))
-    are_paths = all(
-        isinstance(each, str) and each not in benchmarks() and not is_mcp_server(each) for each in (was, now)
-    )
-    return are_paths and key in option_names(Trait.MAY_MOVE)
+    return key in option_names(Trait.MAY_MOVE) and _is_path(was) and _is_path(now)
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str) and value not in benchmarks() and not is_mcp_server(value)

@@ -44,7 +44,6 @@ from goldcall.store import (
     Entry,
     Imported,
     Origin,
-    ReviewEntry,
     StepEntry,
     has_replies,
     journal_path,
@@ -57,14 +56,14 @@ from ..environment import Services
 from ..imported_suite import CUT_SHORT, add_unmatched, build_imported_suite, open_base_dataset
 from ..scoring.scorer import PLACEHOLDER
 from ..scoring.summary import Summary
-from ..settings import MAX_REPEATS, RECORDED, Settings, review_basis
+from ..settings import MAX_REPEATS, RECORDED, Settings
 from ..step import new_episode
 from ..suite import Dataset, Suite
 from ..suites import benchmarks
 from ..suites.custom.toolsets import CUSTOM_TOOLSET, infer_definitions
 from .agents import make_format
 from .header import open_journal
-from .state import RunState
+from .state import RunState, review_entry
 
 _NO_TOOL = {"name": "no_tool", "description": "The recording defines no tool and calls none.", "parameters": {}}
 
@@ -243,9 +242,7 @@ async def _replay(recording: Recording, episode: Episode, suite: Suite, settings
                 break
     if suite.scorer.awaits_review(episode):
         labels = await suite.scorer.review(episode, Services().models) if recording.labels is None else recording.labels
-        settled = suite.scorer.settle(replace(episode, labels=labels)).attempts
-        changed = tuple((new.step, new.verdict) for new in settled if new not in episode.attempts)
-        entries.append(ReviewEntry(episode.dialogue.id, labels, episode.repeat, review_basis(settings), changed))
+        entries.append(review_entry(episode, labels, suite, settings))
     return entries
 
 

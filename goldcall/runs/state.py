@@ -4,8 +4,10 @@ A running batch applies each entry as it writes it. Resuming, reports and the co
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -26,7 +28,7 @@ from goldcall.store import (
 from ..scoring.summary import Steps, Summary
 from ..settings import Settings, review_basis, score_basis
 from ..step import new_episode, rescore
-from ..suite import Suite, score_episode
+from ..suite import Suite, is_valid_score, score_episode
 from .agents import AGENT
 from .client import SharedReplies
 from .totals import Spending, Totals
@@ -182,10 +184,7 @@ class RunState:
 
     def cost(self, prices: Mapping[str, Price]) -> float:
         """All that the run has paid. `prices`, by role, apply to the replies that were stored without a cost."""
-        checkpointed = Spending()
-        for checkpoint in self.checkpoints.values():
-            checkpointed.add(AGENT, checkpoint.usage)
-        return sum(spending.cost_at(prices) for spending in (self.totals.spending, checkpointed, self._duplicates))
+        return self._spending().cost_at(prices) + self._duplicates.cost_at(prices)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -199,16 +198,23 @@ class RunState:
         return self.settings.repeats * sum(self._step_counts.values())
 
     def summary(self, run: str) -> Summary:
-        """The summary, with the finished steps of incomplete episodes counted in. Call it once, at the end."""
+        """The summary so far, with the finished steps of incomplete episodes counted in."""
+        scored = ((episode.dialogue, self.scores(episode, complete=False)) for episode in self.incomplete())
+        return self.totals.summary(
+            run,
+            complete=self.totals.episodes == self._total_episodes,
+            steps=self._count_steps(),
+            usage=self._spending().usage,
+            gold_searches=self._scoring[0].dataset.gold_searches if self._scoring else self.info.search,
+            partial=[(dialogue, entry) for dialogue, entry in scored if entry],
+        )
+
+    def _spending(self) -> Spending:
+        """With the replies of the steps that have not finished."""
+        spending = deepcopy(self.totals.spending)
         for checkpoint in self.checkpoints.values():
-            self.totals.spending.add(AGENT, checkpoint.usage)
-        for episode in self.incomplete():
-            if entry := self.scores(episode, complete=False):
-                self.totals.add_partial_scores(episode.dialogue, entry.scores)
-                self.totals.uncertain.add(entry)
-        complete = self.totals.episodes == self._total_episodes
-        search = self._scoring[0].dataset.gold_searches if self._scoring else self.info.search
-        return self.totals.summary(run, complete, self._count_steps(), search)
+            spending.add(AGENT, checkpoint.usage)
+        return spending
 
     def _apply_step(self, entry: StepEntry) -> Episode | None:
         attempt, episode = entry.attempt, self._episode(entry.repeat, entry.attempt.dialogue)
@@ -337,7 +343,7 @@ class RunState:
                 return f"a verdict on {attempt.dialogue} names a gold call that it lacks"
         if isinstance(entry, ScoreEntry) and not self._scoring and entry.basis == self._score_basis:
             values = (value for score in entry.scores for value in (score.value, score.ceiling, *score.rounds))
-            in_range = all(value is None or 0 <= value < 1.001 for value in values)
+            in_range = all(value is None or is_valid_score(value) for value in values)
             if not (in_range and self._are_gold_calls(entry.dialogue, [score.call for score in entry.scores])):
                 return f"it holds impossible scores for {entry.dialogue}"
         return None
@@ -355,6 +361,13 @@ class RunState:
     def _are_gold_calls(self, dialogue: str, indexes: Iterable[int | None]) -> bool:
         count = len(self.dialogues[dialogue].calls) if dialogue in self.dialogues else 0
         return all(index is None or 0 <= index < count for index in indexes)
+
+
+def review_entry(episode: Episode, labels: dict[str, Any], suite: Suite, settings: Settings) -> ReviewEntry:
+    """A review as it is stored: with the verdicts that its labels change, for reading the run without its suite."""
+    settled = suite.scorer.settle(replace(episode, labels=labels)).attempts
+    changed = tuple((attempt.step, attempt.verdict) for attempt in settled if attempt not in episode.attempts)
+    return ReviewEntry(episode.dialogue.id, labels, episode.repeat, review_basis(settings), changed)
 
 
 def _rounded(entry: ScoreEntry, metrics: set[str]) -> list[tuple[str, float]]:

@@ -1,7 +1,8 @@
 """A batch's running totals, and the summary that they make: scores, errors, usage and notes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 from goldcall.agent import AGENT_PREFIX, FUNCTION_PREFIX, RECORDING, Price, read_recording, recovery_note
@@ -61,7 +62,7 @@ class Totals:
         """Stored steps whose verdict has another status when re-scored."""
         self.changed_episodes = 0
         """Episodes whose scores differ from the logged ones when re-scored."""
-        self.uncertain = UncertainTotals()
+        self._uncertain = UncertainTotals()
         self._board = Scoreboard()
         imported = info.imported or Imported({})
         counts = {imported.counts[id_] for id_ in imported.counts.keys() - {*imported.unmatched}}
@@ -106,19 +107,31 @@ class Totals:
 
     def add_episode(self, dialogue: Dialogue, entry: ScoreEntry) -> None:
         self.episodes += 1
-        self.add_partial_scores(dialogue, [*entry.scores, *self._passes.add(dialogue.id, entry.scores)])
-        self._table_cells.update(entry.counts)
-        self.uncertain.add(entry)
-
-    def add_partial_scores(self, dialogue: Dialogue, scores: Iterable[SampleScore]) -> None:
+        scores = [*entry.scores, *self._passes.add(dialogue.id, entry.scores)]
         self._board.add(dialogue.group, dialogue.id, scores, dialogue.tags)
+        self._table_cells.update(entry.counts)
+        self._uncertain.add(entry)
 
-    def summary(self, run: str, complete: bool, steps: Steps, gold_searches: tuple[str, int, int] | None) -> Summary:
-        settings, info = self._settings, self._info
-        always = [(metric, info.rules) for metric in info.leading or (info.metric,)]
+    def summary(
+        self,
+        run: str,
+        *,
+        complete: bool,
+        steps: Steps,
+        usage: Usage,
+        gold_searches: tuple[str, int, int] | None,
+        partial: Sequence[tuple[Dialogue, ScoreEntry]],
+    ) -> Summary:
+        """`partial` are the scores of incomplete episodes, which count in the summary but not in the totals."""
+        settings, info, board, uncertain = self._settings, self._info, self._board, self._uncertain
+        if partial or info.every_pass_k:
+            board, uncertain = deepcopy((board, uncertain))
+        for dialogue, entry in partial:
+            board.add(dialogue.group, dialogue.id, entry.scores, dialogue.tags)
+            uncertain.add(entry)
         if info.every_pass_k:
-            self._board.add_pass_rates(info.metric, info.rules)
-        scores = self._board.scores(info.groups, always=always)
+            board.add_pass_rates(info.metric, info.rules)
+        scores = board.scores(info.groups, always=[(metric, info.rules) for metric in info.leading or (info.metric,)])
         if all(score.metric != "search_accuracy" for score in scores):  # then there is nothing to tell apart
             scores = [score for score in scores if score.metric != "call_accuracy"]
         shown = add_group_means(scores, info.averaged)
@@ -145,9 +158,9 @@ class Totals:
             scores=shown,
             tables=tables,
             errors=dict(sorted(self._errors.items(), key=lambda item: (-item[1], item[0]))),
-            uncertain=self.uncertain.summary(),
+            uncertain=uncertain.summary(),
             search=search_summary(gold_searches, self._errors),
-            usage=self.spending.usage,
+            usage=usage,
             cached=self._notes[CACHED],
             notes=[*notes, *info.notes_for(*{score.rules for score in scores}), *self._count_notes()],
         )

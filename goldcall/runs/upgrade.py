@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from goldcall.apis import Toolset
 from goldcall.dialogues import Dialogue, Tool, UserTurn
-from goldcall.store import Header, Inputs, has_replies, journal_path, read_header
+from goldcall.store import Header, Inputs
 
 from ..selection import stamp_suite_files
 from ..settings import Settings
@@ -20,14 +20,11 @@ from ..suites import benchmarks
 from .header import are_identical, stored_settings
 
 
-def restore_suite(name: str, settings: Settings, suite: Suite) -> Suite:
-    """The suite with goldcall's own changes since 0.1.0 undone, if that release began the run of this name.
+def restore_suite(header: Header, settings: Settings, suite: Suite) -> Suite:
+    """The suite with goldcall's own changes since 0.1.0 undone, for a run which that release began.
 
     A user's own changes to requests, gold calls or tools are kept, so that the run is refused as usual.
     """
-    path = journal_path(name)
-    if not has_replies(path) or (header := read_header(path)).prompts > 1:
-        return suite
     dataset, stored = dataclasses.replace(suite.dataset, has_first_prompts=True), header.inputs
     bundled = is_bundled(settings)
     same_ids = [dialogue.id for dialogue in stored.dialogues] == [*dataset.by_id]
