@@ -13,7 +13,6 @@ from goldcall.agent import RECORDING, read_recording
 from goldcall.apis import Bm25Retriever, EmbeddingRetriever, Retriever, has_live_tools, list_apis, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Mode, ToolCalls, Turn, UserError, dialogue_files, did_you_mean
 
-from .options import option_fields
 from .own_agent import list_agent_files, tests_own_agent
 from .settings import ROLES, Settings
 from .suite import Dataset, Suite
@@ -119,9 +118,7 @@ def stamp_suite_files(settings: Settings) -> dict[Path, tuple[int, int]]:
 
 def _refuse_unused_options(settings: Settings, dataset: Dataset, benchmark: Benchmark | None) -> None:
     """If an option were ignored, its user would believe that the scores show its effect."""
-    used = set(benchmark.shared_options if benchmark else ())
-    if benchmark and benchmark.options:
-        used |= option_fields(benchmark.options).keys()
+    used = set(benchmark.option_names if benchmark else ())
     if dataset.clock:
         used.add("clock")
     if any(toolset.source and toolset.external_call for toolset in dataset.toolsets.values()):

@@ -177,11 +177,7 @@ class Totals:
             notes.append("The output was held to the APIs' schemas (--constrain), which rules out errors of format.")
         if settings.user:
             notes.append(f"{settings.user} played the user, so these scores depend on that model too.")
-        if (
-            settings.repeats > 1
-            and settings.sampling["temperature"] == 0
-            and not settings.model.startswith((FUNCTION_PREFIX, AGENT_PREFIX))
-        ):
+        if has_same_repeats(settings):
             notes.append(SAME_REPEATS)
         # A score that took several tries must not be mistaken for a first try's.
         plan = search_plan(settings, self._info)
@@ -203,6 +199,12 @@ class Totals:
         elif count := self.changed_episodes:  # an end state has a score but no verdict
             notes.append(f"Dialogues whose scores are not the logged ones: {count}. The rules, APIs or tables differ.")
         return notes
+
+
+def has_same_repeats(settings: Settings) -> bool:
+    """Whether the run is repeated with no sampling. A function or an agent chooses its own temperature."""
+    is_users_own = settings.model.startswith((FUNCTION_PREFIX, AGENT_PREFIX))
+    return settings.repeats > 1 and settings.sampling["temperature"] == 0 and not is_users_own
 
 
 def _count_conversations(imported: Imported) -> Conversations:

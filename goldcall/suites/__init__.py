@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from goldcall.dialogues import Dialogue, Mode, UserError, did_you_mean
 
-from ..options import BenchmarkOptions
+from ..options import BenchmarkOptions, option_fields
 from ..settings import Settings
 
 if TYPE_CHECKING:
@@ -78,6 +78,11 @@ class Benchmark:
     """For `--rules original`, if its headline scores follow corrected rules."""
     web_apis: "Callable[[str | None], Iterable[WebApi]]" = lambda _: ()
     """The APIs that its files describe, given `--data`, for the simulator of `goldcall serve`."""
+
+    @property
+    def option_names(self) -> list[str]:
+        """Those that it takes, of the options that not every suite does."""
+        return [*self.shared_options, *(option_fields(self.options) if self.options else ())]
 
     @property
     def public(self) -> bool:

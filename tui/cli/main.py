@@ -1,15 +1,16 @@
 """The `goldcall` command: its own flags, its subcommands, and its exit status."""
 
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import click
+from click.core import ParameterSource
 from click.shell_completion import get_completion_class
 
 import goldcall
 from goldcall.dialogues import UserError
-from goldcall.options import option_fields
 from goldcall.settings import (
     BATCH_SECTION,
     MODEL_SECTION,
@@ -18,14 +19,13 @@ from goldcall.settings import (
     Settings,
     run_fields,
 )
-from goldcall.suites import Benchmark, benchmarks, methods
+from goldcall.suites import benchmarks, methods
 
 from .config import load_env_file, read_config, subcommand_defaults
 from .console import echo_bytes, prepare_streams, warn
 from .data import data, init
 from .debug import formats, parse, search
 from .generate import generate
-from .importing import import_files
 from .jobs import BAD_INPUT, INTERRUPTED
 from .options import (
     ALL,
@@ -42,10 +42,13 @@ from .options import (
     typed_params,
 )
 from .reports import baseline, compare, export, runs, show
-from .run import GRID_OPTIONS, run_batch, run_shell
-from .score import score
+from .score import import_files, score
 from .serve import serve
 from .train import train
+
+_GRID_OPTIONS = ("model", "format")
+"""With --batch these may be repeated, and each combination is a run."""
+_HELP_FLAGS = {"-h", "--help", "--help-all"}
 
 
 def _build_sections() -> dict[str, list[Flag]]:
@@ -54,7 +57,7 @@ def _build_sections() -> dict[str, list[Flag]]:
         SUITE_SECTION: suite_flags(default=Settings().suite),
         MODEL_SECTION: [
             run_flag(name, multiple=True, help=f"{run_fields()[name].help} With --batch, several make a grid.")
-            for name in GRID_OPTIONS
+            for name in _GRID_OPTIONS
         ],
         BATCH_SECTION: [
             Flag(
@@ -76,28 +79,24 @@ def _build_sections() -> dict[str, list[Flag]]:
     for name, field in run_fields().items():
         if name in placed:
             continue
-        flag, suites = build_flag(field), _list_suites_using(name.removesuffix("_api_base"))
+        flag, suites = build_flag(field), _list_suites_using(name)
         if name == "method":
             flag.help = f"{flag.help} One of {', '.join(methods())}."
-        elif suites and field.section and not name.endswith("_api_base"):
+        elif suites and field.section:
             flag.help = f"{flag.help} Suites that use it: {suites}."
         title = field.section or (f"Only for {suites}" if suites else MODEL_SECTION)
         sections.setdefault(title, []).append(flag)
     return dict(sorted(sections.items(), key=lambda section: section[0].startswith("Only for")))
 
 
-def _list_suites_using(option: str) -> str:
+def _list_suites_using(name: str) -> str:
     """The benchmarks that declare or share an option, and their methods. It is empty for one that every suite takes."""
-    users = [benchmark for benchmark in benchmarks().values() if _takes_option(benchmark, option)]
+    users = [benchmark for benchmark in benchmarks().values() if name in benchmark.option_names]
     return ", ".join([*(user.name for user in users), *(f"--method {user.method}" for user in users if user.method)])
 
 
-def _takes_option(benchmark: Benchmark, option: str) -> bool:
-    return option in benchmark.shared_options or bool(benchmark.options and option in option_fields(benchmark.options))
-
-
 _SECTIONS = _build_sections()
-_HELP_FLAGS = {"-h", "--help", "--help-all"}
+_BATCH_ONLY = [*_SECTIONS[BATCH_SECTION], *_SECTIONS[REQUESTS_SECTION]]
 
 
 @click.command(
@@ -139,17 +138,9 @@ class _RootGroup(Group):
         shown = {"Options": sections["Options"], **common}
         for benchmark in benchmarks().values():
             if benchmark.name == given.get("suite") or benchmark.method == given.get("method"):
-                own = [
-                    flag for flag in self.params if _takes_option(benchmark, str(flag.name).removesuffix("_api_base"))
-                ]
-                shown[f"For {benchmark.name}"] = own
+                names = {*benchmark.option_names, *(f"{name}_api_base" for name in benchmark.option_names)}
+                shown[f"For {benchmark.name}"] = [flag for flag in self.params if flag.name in names]
         return {title: flags for title, flags in shown.items() if flags}
-
-
-def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
-    if wanted and not ctx.resilient_parsing:
-        click.echo(ctx.get_help())
-        ctx.exit()
 
 
 @click.group(
@@ -183,15 +174,6 @@ def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
             configurable=False,
             help="Open a stored run in the TUI or the line shell.",
         ),
-        Flag(
-            "--help-all",
-            is_flag=True,
-            is_eager=True,
-            expose_value=False,
-            callback=_show_all_help,
-            configurable=False,
-            help="List every option. --suite NAME --help adds a benchmark's own.",
-        ),
     ],
     sections=_SECTIONS,
     examples=[
@@ -201,6 +183,7 @@ def _show_all_help(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+@click.help_option("--help-all", help="List every option. --suite NAME --help adds a benchmark's own.")
 @click.version_option(goldcall.__version__, prog_name="goldcall")
 @click.pass_context
 def cli(ctx: click.Context, /, **options: Any) -> None:
@@ -216,13 +199,40 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
     elif options["batch"]:
         if options["plain"] or options["open"]:
             raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
-        run_batch(options)
-    elif batch_only := typed_params(ctx, [*_SECTIONS[BATCH_SECTION], *_SECTIONS[REQUESTS_SECTION]]):
+        from .batch import run_batch
+
+        run_batch(*_read_settings(ctx, options))
+    elif batch_only := [param for param in typed if param in _BATCH_ONLY]:
         raise click.UsageError(f"{batch_only[0].opts[0]} needs --batch.")
-    elif repeated := [param for param in typed if param.name in GRID_OPTIONS and len(options[param.name]) > 1]:
+    elif repeated := [param for param in typed if param.name in _GRID_OPTIONS and len(options[param.name]) > 1]:
         raise click.UsageError(f"More than one {repeated[0].opts[0]} needs --batch.")
     else:
-        run_shell(options)
+        gc.set_threshold(400_000)  # starting makes many objects and frees few, so collecting only delays the screen
+        from .run import run_shell
+
+        run_shell(*_read_settings(ctx, options))
+
+
+def _read_settings(ctx: click.Context, options: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The settings, with the first of the models and of the formats; and the options that apply."""
+    from goldcall.agent import RECORDING
+    from goldcall.own_agent import list_model_options, refuse_model_options, with_agent
+    from goldcall.selection import limit_to_recording
+
+    # goldcall.toml may describe both an agent and a model. The one that the command line names is tested.
+    configured = {name for name in options if ctx.get_parameter_source(name) is ParameterSource.DEFAULT_MAP}
+    if options["open"] or ("agent" in configured and options["model"] and "model" not in configured):
+        options["agent"] = None
+    if options["agent"]:
+        for name in configured.intersection([*list_model_options(options), "mode"]):
+            options[name] = () if name in _GRID_OPTIONS else None
+        refuse_model_options(options)
+    elif options["api_base"] and not options["model"]:
+        raise UserError("--api-base needs --model: the name that the server gives its model.")
+    settings = Settings.from_options(options | {name: next(iter(options[name]), None) for name in _GRID_OPTIONS})
+    if RECORDING in options["model"]:
+        settings = limit_to_recording(settings)
+    return with_agent(settings) if options["agent"] else settings, options
 
 
 def main() -> NoReturn:

@@ -1,4 +1,4 @@
-"""`goldcall score`: scoring predictions that are in a benchmark's own file format."""
+"""The commands that score what a model did elsewhere: `score` for prediction files, and `import` for traces."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from goldcall.predictions import Predictions
 
 _ALWAYS_USED = ("files", "suite", "data", "as_json", "show_all")
+_MAX_WARNINGS = 10
 _HINT = "--all adds every metric of every group."
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
@@ -92,14 +93,14 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
     predictions = benchmark.read_predictions(files, settings, options["rules"], options["syntax"])
     for warning in predictions.warnings:
         warn(f"Warning: {warning}")
-    by_row = options["by_row"] and "by_row" in benchmark.score_flags
+    by_row = options["by_row"]
     if predictions.misread and not by_row and not options["syntax"]:
         raise UserError(
             "No call could be read where one is due, so a score would mislead. "
             "Name the rows' syntax with --format; a file is then scored whatever it holds."
         )
     if predictions.judge_tasks is not None:
-        _run_judge(predictions, settings, options, by_row)
+        _run_judge(predictions, settings, options)
     elif by_row:
         for row in predictions.rows():
             echo_json(row)
@@ -120,14 +121,14 @@ def _refuse_unused_flags(ctx: click.Context, score_flags: tuple[str, ...], optio
             raise click.UsageError(f"{flag.opts[0]} needs a --judge.")
 
 
-def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[str, Any], by_row: bool) -> None:
+def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[str, Any]) -> None:
     from goldcall.runs.judge_job import JudgeJob
 
     job = JudgeJob(predictions, settings, RunOptions.from_options(options))
     note = "The judgements so far are kept, and the same command goes on from them."
     watcher = JobWatcher(stop=job.client.stop, closing_note=lambda: note)
     watcher.run(job.run)
-    if by_row:
+    if options["by_row"]:
         for row in predictions.rows():
             echo_json(row)
     else:
@@ -135,3 +136,39 @@ def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[
     if job.unfinished:
         what = f"{job.unfinished} queries are not judged"
         watcher.exit_incomplete(describe_incomplete(what, job.client.stop_reason, job.error))
+
+
+@click.command(
+    "import",
+    cls=Command,
+    params=[
+        click.Argument(["files"], nargs=-1, required=True, type=PATH, metavar="FILE..."),
+        Flag("--run", metavar="NAME", required=True, help="The name of the run."),
+        run_flag("suite", help="Score each conversation against the dialogue with its id or its first user message."),
+        *run_flags("apis", "data", "groups"),
+        ALL,
+        JSON,
+    ],
+    examples=[
+        "goldcall import spans.jsonl --run monday  # then: goldcall --open monday",
+        "goldcall import spans.jsonl --run monday --suite tests/dialogues --apis tools.json",
+    ],
+)
+def import_files(files: tuple[Path, ...], run: str, as_json: bool, show_all: bool, **options: Any) -> None:
+    """Turn traces or chat logs into a run, to open or to score.
+
+    No model is asked, and each call keeps the result that was recorded.
+    """
+    import asyncio
+
+    from goldcall.runs.importing import find_benchmark, import_recordings, read_recordings
+
+    options["suite"] = options["suite"] or find_benchmark(files[0], Settings.from_options(options))
+    settings = Settings.from_options(options)
+    recordings, warnings = read_recordings(files, settings)
+    for warning in warnings[:_MAX_WARNINGS]:
+        warn(f"Warning: {warning}")
+    if len(warnings) > _MAX_WARNINGS:
+        warn(f"There are {len(warnings) - _MAX_WARNINGS:,} more warnings.")
+    summary = asyncio.run(import_recordings(run, recordings, files, settings, has_suite=bool(options["suite"])))
+    echo_summary(summary, as_json, show_all)
