@@ -317,8 +317,10 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         600.0, "The time for one attempt at a request; default {default:g}.", metavar="SECONDS", min=0, min_open=True
     )
     retries: int = _requests(10, "Retries after a transient error; default {default}.", min=0, max=1000)
-    transport: Literal["auto", "litellm"] = _requests(
-        "auto", "auto, the default, sends to an OpenAI-compatible --api-base directly, and all else through litellm."
+    transport: Literal["auto", "litellm"] = _model(
+        "auto",
+        "auto, the default, sends to an OpenAI-compatible --api-base directly, and all else through litellm.",
+        traits=Trait.NOT_FOR_FUNCTIONS,
     )
     cache: bool = _requests(
         False, "Reuse replies across runs. Off by default, since a server's weights can change.", negatable=True

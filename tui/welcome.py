@@ -100,15 +100,13 @@ def describe_local_model(name: str) -> str:
     return f"{'downloaded' if is_downloaded(name, models_folder()) else f'{local.download} download'} · {local.figures}"
 
 
-def describe_download(model: str) -> str | None:
-    """A notice for a model that was not asked for by name, if using it would start a download."""
-    if model not in LOCAL_MODELS or is_downloaded(model, models_folder()):
-        return None
-    local = LOCAL_MODELS[model]
-    return (
-        f"With no --model, the first step downloads {local.label} ({local.download}), once. "
-        f"--model {RECORDING} and --model gold need no download."
-    )
+def announce_download(model: str) -> None:
+    """Warn if a model that was not asked for by name would start a download."""
+    if (local := LOCAL_MODELS.get(model)) and not is_downloaded(model, models_folder()):
+        warn(
+            f"With no --model, the first step downloads {local.label} ({local.download}), once. "
+            f"--model {RECORDING} and --model gold need no download."
+        )
 
 
 async def answer_question(start: Start, answer: str, settings: Settings) -> list[Start]:

@@ -137,3 +137,11 @@ def test_the_shell_sends_both_and_keeps_headers_from_another_runs_server(batch, 
     assert (own.requests[0]["top_p"], own.headers[0]["authorization"]) == (0.9, f"Bearer {TOKEN}")
     assert len(server.requests) > before
     assert TOKEN not in json.dumps(server.headers)
+
+
+@pytest.mark.parametrize("command", ["/step", "/batch"])
+def test_the_shell_takes_a_transport(server, command):
+    arguments = ["--plain", "--model", "test", "--api-base", server.url, "--limit", "1", "--transport", "litellm"]
+    assert CliRunner().invoke(cli, arguments, input=f"{command}\n").exit_code == 0
+    assert server.headers
+    assert all("x-stainless-lang" in headers for headers in server.headers)

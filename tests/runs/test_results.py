@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.dialogues import FileError
 from goldcall.runs.stored import StoredRun
 from support.batching import LIMIT, WRONG, prompt
 from support.server import Fail
@@ -147,3 +148,22 @@ def test_a_missing_extra_names_the_install_command(batch, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     ran = batch("--scheduler", "local")
     assert (ran.status, "needs the dask extra" in ran.err) == (2, True)
+
+
+def test_an_error_after_the_last_step_is_reported_beside_the_scores(batch, monkeypatch):
+    def fail(_):
+        raise FileError("apis.recording.json", "cannot write: No space left on device")
+
+    monkeypatch.setattr("goldcall.runs.live.BatchLiveCalls.record", fail)
+    ran = batch("--run", "r")
+    assert (ran.status, ran.json["complete"]) == (3, True)
+    assert "apis.recording.json: cannot write" in ran.err
+
+
+def test_taking_a_summary_changes_nothing(batch, server):
+    server.handler = lambda _: "Final Answer: Hello." if len(server.requests) == 1 else Fail(400)
+    batch("--run", "r", "--concurrency", 1)
+    run = StoredRun("r")
+    state = run.new_state().load(run.path)
+    assert state.incomplete()
+    assert state.summary("r") == state.summary("r")

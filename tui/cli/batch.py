@@ -32,7 +32,6 @@ from goldcall.selection import default_mode
 from goldcall.settings import RunOptions, Settings
 
 from ..quoting import quote_command
-from ..welcome import describe_download
 from .console import diverting_prints, echo, echo_json, echo_summary, echo_table, warn
 from .jobs import (
     BELOW_THRESHOLD,
@@ -57,8 +56,10 @@ def run_batch(settings: Settings, options: Mapping[str, Any]) -> None:
     if options["dry_run"]:
         _dry_run(grid, options["as_json"])
         return
-    if needs_model and (notice := describe_download(settings.model)):
-        warn(notice)
+    if needs_model:
+        from ..welcome import announce_download  # late, because it loads rich
+
+        announce_download(settings.model)
     if has_same_repeats(settings):
         warn(SAME_REPEATS)
     if options["metric"] and options["fail_under"] is None:

@@ -17,7 +17,7 @@ from goldcall.store import run_names
 from ..quoting import quote_command
 from ..session.runs import remember_position
 from ..session.session import Session
-from ..welcome import describe_download, empty_suite
+from ..welcome import announce_download, empty_suite, welcome_line_shell
 from .console import warn, warn_of_damaged_catalogues
 from .jobs import INTERRUPTED, catch_interrupts
 
@@ -38,14 +38,11 @@ def run_shell(settings: Settings, options: Mapping[str, Any]) -> None:
         read_run_header(options["open"])  # so that a wrong name is a usage error, not a message in an open shell
         first_commands = [f"/runs {options['open']}"]
     elif needs_model and options["plain"] and at_terminal:
-        from ..welcome import welcome_line_shell
-
         settings, first_commands = welcome_line_shell(settings, suite)
     elif needs_model and options["plain"]:  # a script's lines are commands, so it cannot be asked
-        if notice := describe_download(settings.model):
-            warn(notice)
+        announce_download(settings.model)
         first_commands = ["/model"] if usable_models() else []
-    session = Session(settings, suite)
+    session = Session(settings, suite, options["transport"])
     session.data = options["data"]
     if options["plain"]:
         _run_line_shell(session, first_commands)

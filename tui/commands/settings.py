@@ -124,7 +124,7 @@ def _find_field(key: str) -> Option:
     if field := fields.get(key) or by_name.get(key):
         return field
     if any(field.flag == f"--{key}" for field in run_fields().values()):
-        raise UserError(f"{key} is an option of goldcall --batch, and cannot be set here.")
+        raise UserError(f"{key} is an option of the command line, and cannot be set here.")
     raise UserError(f"There is no setting called {key[:40]}.{did_you_mean(key, fields)} /set lists them.")
 
 

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from goldcall.agent import RECORDING
 from goldcall.dialogues import Attempt, UserError
+from goldcall.own_agent import tests_own_agent
 from goldcall.reports.display import MODE_LABELS
 from goldcall.runs.header import stored_settings
 from goldcall.runs.live import live_toolset
 from goldcall.scoring.summary import Summary
 from goldcall.selection import limit_to_recording, open_suite
-from goldcall.settings import Settings
+from goldcall.settings import RunOptions, Settings
 from goldcall.store import CheckpointEntry, Position, StepEntry, journal_path, read_entries, save_position
 from goldcall.suite import Suite, with_toolsets
 
@@ -191,7 +192,8 @@ async def watch_batch(session: Session, name: str, settings: Settings, suite: Su
         settings = settings.replace(allow_live=True)
     if suite is session.suite:
         suite = _without_close(suite, settings)
-    session.batch = batch = Batch(name, settings, suite=suite)
+    options = RunOptions.from_options({"agent": tests_own_agent(settings), "transport": session.transport})
+    session.batch = batch = Batch(name, settings, options, suite)
     batch.client.hides_secrets = session.client.hides_secrets
 
     def show_status() -> None:

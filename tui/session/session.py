@@ -29,7 +29,7 @@ from goldcall.runs.client import ModelClient
 from goldcall.runs.header import new_run_name, open_journal
 from goldcall.runs.live import live_toolset
 from goldcall.selection import open_suite, stamp_suite_files
-from goldcall.settings import ROLES, Settings, is_free, is_local, option_names
+from goldcall.settings import ROLES, RunOptions, Settings, is_free, is_local, option_names
 from goldcall.step import new_episode
 from goldcall.store import CheckpointEntry, Journal
 from goldcall.suite import Suite
@@ -54,8 +54,8 @@ class Session:
     frontend: Frontend
     """Set by the frontend that shows this session."""
 
-    def __init__(self, settings: Settings, suite: Suite) -> None:
-        self.settings, self.suite = settings, suite
+    def __init__(self, settings: Settings, suite: Suite, transport: str | None = None) -> None:
+        self.settings, self.suite, self.transport = settings, suite, transport
         self.suite_files = stamp_suite_files(settings)
         """The suite's files as they were when it was opened."""
         self.data: str | None = None
@@ -65,7 +65,7 @@ class Session:
         """The first server that the session uses. `--header` goes to no other, whatever /model or /runs chooses."""
         self._chosen_servers = list_servers(settings)
         """The addresses that the user gave. Any other comes from a journal, which may be anybody's."""
-        self.client, self.agent = _make_client_and_agent(settings, suite)
+        self.client, self.agent = _make_client_and_agent(settings, suite, self.transport)
         self.browser: RunBrowser | None = None
         self.overviews: list[Overview] = []
         """The open run's causes, and the trial and the comparison that followed. The last is the one in use."""
@@ -318,7 +318,7 @@ class Session:
             names = {*option_names(Trait.ADDRESS), "model", *ROLES}
             settings = settings.replace(**{name: redact_data(settings.to_flat()[name]) for name in names})
         settings = settings.replace(system_text=settings.read_system())  # from here on, only /reload reads the file
-        client, agent = _make_client_and_agent(settings, suite, template, kept)
+        client, agent = _make_client_and_agent(settings, suite, self.transport, template, kept)
         client.hides_secrets = hides_secrets
         await self.stop()
         old_client = self.client
@@ -344,10 +344,10 @@ class Session:
 
 
 def _make_client_and_agent(
-    settings: Settings, suite: Suite, template: str = "", model: Model | None = None
+    settings: Settings, suite: Suite, transport: str | None, template: str = "", model: Model | None = None
 ) -> tuple[ModelClient, ModelAgent]:
     format = make_format(settings, suite, template)
-    client = make_client(settings, suite, format, model=model)
+    client = make_client(settings, suite, format, RunOptions.from_options({"transport": transport}), model)
     return client, make_agent(settings, suite, format, client.model(AGENT))
 
 
