@@ -13,22 +13,25 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: operator.pow,
-    ast.UAdd: operator.pos,
+    ast.UAdd: lambda number: number,
     ast.USub: operator.neg,
 }
 
 
-def evaluate_arithmetic(root: ast.expr, max_bits: int) -> Any:
-    """Raises `TypeError` for any other expression, and `OverflowError` for an integer of over `max_bits` on the way."""
+def evaluate_arithmetic(root: ast.expr, max_bits: int, check: Callable[[Any], Any] = lambda number: number) -> Any:
+    """Raises `TypeError` for any other expression, and `OverflowError` for an integer of over `max_bits` on the way.
+
+    Each literal and each operator's result passes through `check`, which may refuse it.
+    """
     values: dict[ast.AST, Any] = {}
     for node in reversed(list(ast.walk(root))):  # from the leaves up with no recursion, since a long sum is a deep tree
         match node:
             case ast.Constant(value=int() | float() as number):
-                values[node] = number
+                values[node] = check(number)
             case ast.UnaryOp(op=sign, operand=operand) if type(sign) in _OPERATORS:
                 values[node] = _OPERATORS[type(sign)](values[operand])
             case ast.BinOp(left=left, op=operation, right=right) if type(operation) in _OPERATORS:
-                values[node] = _apply_operator(operation, values[left], values[right], max_bits)
+                values[node] = check(_apply_operator(operation, values[left], values[right], max_bits))
             case ast.expr():
                 raise TypeError("it is not arithmetic on numbers")
     return values[root]

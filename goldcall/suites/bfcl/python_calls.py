@@ -2,23 +2,17 @@
 
 import ast
 import math
-import operator
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from goldcall.dialogues import MAX_DEPTH, MAX_REPLY, Call, LiteralError
 
+from ..arithmetic import evaluate_arithmetic
+
 _MAX_NUMBER = 1e300
-_OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-}
+_MAX_BITS = 1024  # above `_MAX_NUMBER`; a larger power is refused without being computed
 
 
 def parse_python_calls(text: str) -> list[Call]:
@@ -36,8 +30,6 @@ def parse_python_calls(text: str) -> list[Call]:
         if not isinstance(body, ast.List) or not all(isinstance(node, ast.Call) for node in body.elts):
             raise LiteralError("it holds something other than calls")
         return [_parse_call(node, 0) for node in body.elts if isinstance(node, ast.Call)]
-    except LiteralError:
-        raise
     except SyntaxError as error:
         raise LiteralError(error.msg) from None
     except (ValueError, TypeError, ArithmeticError, RecursionError, MemoryError) as error:
@@ -91,30 +83,14 @@ def _parse_value(node: ast.expr | None, depth: int) -> Any:
             pairs = zip(keys, values, strict=True)
             return {_parse_value(key, depth + 1): _parse_value(item, depth + 1) for key, item in pairs}
         case ast.UnaryOp() | ast.BinOp():
-            return _compute_number(node)
+            with suppress(TypeError):
+                return evaluate_arithmetic(node, _MAX_BITS, _check_size)
         case ast.Call(keywords=[_, *_]):
             call = _parse_call(node, depth)
             return {call.name: call.arguments}
         case ast.Name() | ast.Subscript() | ast.Call():
             return ast.unparse(node)
     raise LiteralError(f"{ast.unparse(node)[:40] if node else '**'} is no value that BFCL reads")
-
-
-def _compute_number(node: ast.expr) -> Any:
-    """Do arithmetic on number literals only, and within a bound."""
-    match node:
-        case ast.Constant(value=int() | float() as value):
-            return _check_size(value)
-        case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return -_compute_number(operand)
-        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
-            return _compute_number(operand)
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            first, second = _compute_number(left), _compute_number(right)
-            if isinstance(op, ast.Pow) and abs(first) > 1 and second * math.log10(abs(first)) > math.log10(_MAX_NUMBER):
-                raise LiteralError("a number is too large")
-            return _check_size(_OPERATORS[type(op)](first, second))
-    raise LiteralError(f"{ast.unparse(node)[:40]} is no number, and only arithmetic on numbers is read")
 
 
 def _check_size(number: Any) -> Any:
