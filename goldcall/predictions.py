@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from goldcall.agent import READERS, AuxiliaryModels, Format
+from goldcall.agent import READERS, AuxiliaryModels, FixedAgent, Format
 from goldcall.dialogues import (
     AssistantTurn,
     Attempt,
+    Dialogue,
     Episode,
     FileError,
+    Reply,
     SampleScore,
     ToolCalls,
     Verdict,
@@ -23,10 +25,12 @@ from goldcall.store import Header, SuiteInfo
 from .scoring.stats import Scoreboard, nest_counts
 from .scoring.summary import Steps, Summary, UncertainTotals
 from .settings import Settings
+from .step import score_step
 from .suite import Dataset, Suite, score_episode
 from .suites import benchmarks
 
 T = TypeVar("T")
+JudgeTask = Callable[[AuxiliaryModels], Awaitable[None]]
 
 MISSING = "missing"
 """The error class of a step that the files leave out."""
@@ -43,7 +47,7 @@ class Predictions:
     warnings: Sequence[str] = ()
     misread: bool = False
     """Whether the rows seem to be in another syntax than the one that they were read in."""
-    judge_tasks: Mapping[str, Callable[[AuxiliaryModels], Awaitable[None]]] | None = None
+    judge_tasks: Mapping[str, JudgeTask] | None = None
     """With `--judge`: by dialogue id, the task that has its answer graded. `summary` covers those that have run."""
 
 
@@ -102,6 +106,26 @@ def read_prediction_rows(path: Path, parse: Callable[[dict[str, Any], int], T], 
     if not predictions:
         raise FileError(path, f"no predictions here; a row is {shapes}")
     return predictions
+
+
+def refuse_repeated_rows(rows: Iterable[tuple[str, Path, int]]) -> None:
+    """Each row is given as the name of its step, its file and its line."""
+    places: dict[str, str] = {}
+    for step, path, line in rows:
+        if step in places:
+            raise FileError(path, f"{step} is at {places[step]} too; --each scores every row by itself", line)
+        places[step] = f"{path}, line {line}"
+
+
+def parse_whole_number(value: object) -> int | None:
+    """It may be written as text or as a float, as by a spreadsheet. None for anything else."""
+    text = str(value).strip().removesuffix(".0")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+
+def score_turn(dialogue: Dialogue, step: int, turn: AssistantTurn, text: str, suite: Suite) -> Attempt:
+    """Score a row's turn, which was read from `text`, as one teacher-forced step."""
+    return score_step(Episode(dialogue, "teacher", start=step), FixedAgent(turn, Reply(text)), suite)
 
 
 def are_misread(rows: Sequence[tuple[str, AssistantTurn]]) -> bool:

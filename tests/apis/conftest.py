@@ -17,4 +17,4 @@ def levels(data):
 
 @pytest.fixture(scope="session")
 def toolsets(data, levels):
-    return {"assistant": assistant_toolset(data, levels[1] + levels[2]), "planner": planner_toolset(levels[3], data)}
+    return {"assistant": assistant_toolset(data, levels[1] + levels[2]), "planner": planner_toolset(data, levels[3])}

@@ -77,21 +77,9 @@ class ApiBankFiles:
     @cached_property
     def descriptions(self) -> Mapping[str, dict[str, Any]]:
         """The API descriptions in the prompts of levels 1 and 2, by API name."""
-        locations = {
-            text: (path, line)
-            for level in (1, 2)
-            for path, line, row in self._prompt_rows(level)
-            for text in str(row.get("instruction")).split("\n")
-            if text.startswith("{")
-        }
-        descriptions = {}
-        for text, (path, line) in locations.items():
-            try:
-                description = parse_json(text)
-                descriptions[description["name"]] = description
-            except (ValueError, KeyError, TypeError):
-                raise FileError(path, "the prompt holds an API description that cannot be read", line) from None
-        return descriptions
+        instructions = (str(row.get("instruction")) for level in (1, 2) for *_, row in self._prompt_rows(level))
+        texts = dict.fromkeys(line for text in instructions for line in text.split("\n") if line.startswith("{"))
+        return {description["name"]: description for description in map(parse_json, texts)}
 
     def _prompt_rows(self, level: int) -> Iterator[tuple[Path, int, dict[str, Any]]]:
         for name in _PROMPT_FILES[level]:
@@ -111,6 +99,10 @@ def dialogue_id(file_name: str) -> str:
 
 def level_of(dialogue: Dialogue) -> int:
     return int(dialogue.group.removeprefix("level-"))
+
+
+def is_call_step(dialogue: Dialogue, step: int) -> bool:
+    return isinstance(dialogue.turns[dialogue.steps[step]], ToolCalls)
 
 
 def original_ids(dialogue: Dialogue) -> list[tuple[int, ...]]:

@@ -1,7 +1,8 @@
 """The gold calls of API-Bank that a model cannot work out from what it is shown.
 
-Most are found by a rule: a value that nothing earlier gives, or an API that no search has shown. The few that only
-reading finds are listed. None of this changes a score.
+Most are found by a rule: a value that nothing earlier gives, or an API that no search has shown. The few others that
+are listed come from a model's reading of all the dialogues. Where gold picks one of two fair readings, such as `Smith`
+for "Dr. Smith", it is not at fault. None of this changes a score.
 """
 
 import re

@@ -6,14 +6,13 @@ This file has those differences, defects included.
 
 import operator
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any
 
-from goldcall.apis import ApiError, Retriever, Sandbox, Toolset, language_code
-from goldcall.dialogues import SEARCH, Call, ToolCalls, ToolResult
+from goldcall.apis import ApiError, Sandbox, Toolset, language_code
+from goldcall.dialogues import Call, ToolResult
 
 
 class OriginalError(Exception):
@@ -194,55 +193,3 @@ def _parse_term(token: str) -> float | str:
     if token[0] == "(":
         return _evaluate(token[1:-1])
     return float(token) if token.isdigit() else token
-
-
-# ToolSearcher
-
-_SIGN_IN = "GetUserToken"
-_BEFORE_CAPITAL = re.compile(r"(?=[A-Z])")
-
-
-@dataclass(frozen=True)
-class ToolSearcher:
-    """The original's API Search, with goldcall's retriever in place of its own."""
-
-    retriever: Retriever
-    level: int
-    descriptions: Mapping[str, dict[str, Any]]
-
-    def run(self, keywords: str, gold: ToolCalls) -> ToolResult:
-        """Return the best API's description, after GetUserToken's if that API needs a token.
-
-        Some gold results hold older descriptions, so no search can equal them.
-        """
-        name = self._best_api(keywords, gold)
-        if name is None:
-            return ToolResult([])  # the original always finds something, so this is a wrong result and not an error
-        if self.level == 3 and name == found_api(gold.results[0].output):
-            return ToolResult(gold.results[0].output)  # level 3's descriptions exist only in its gold results
-        description = self.descriptions.get(name, {"name": name})
-        if "token" not in description.get("input_parameters", ()):
-            return ToolResult(description)
-        # The original leaves its search text in GetUserToken's description, and the gold results record that.
-        sign_in = self.descriptions.get(_SIGN_IN, {})
-        search_text = "get user token" + sign_in.get("description", "")
-        return ToolResult([sign_in | {"desc_for_search": search_text}, description])
-
-    def _best_api(self, keywords: str, gold: ToolCalls) -> str | None:
-        gold_call, query = gold.calls[0], self._query(keywords)
-        if gold_call.name == SEARCH:
-            # The original's retriever ignores case and the amount of white space.
-            gold_query = self._query(gold_call.arguments.get("keywords", ""))
-            if query.lower().split() == gold_query.lower().split():
-                return found_api(gold.results[0].output)
-        hits = self.retriever.rank(query, 1)
-        return hits[0].name if hits else None
-
-    def _query(self, keywords: str) -> str:
-        return _BEFORE_CAPITAL.sub(" ", keywords) if self.level == 3 else keywords
-
-
-def found_api(output: Any) -> str | None:
-    """The name of the API that a search found, given the search's output."""
-    best = output[-1] if isinstance(output, list) and output else output
-    return best.get("name") if isinstance(best, dict) else None

@@ -14,27 +14,18 @@ from goldcall.apis import Retriever, Toolset, parse_datetime
 from goldcall.dialogues import MAX_REPLY, SEARCH, Call, Difference, Tool, ToolCalls, ToolResult, Verdict
 
 from ...scoring.calls import short_repr, truncate
-from .original_apis import OriginalError, ToolSearcher, found_api, run_original_call
+from .original_apis import OriginalError, run_original_call
 
 
+@dataclass(frozen=True)
 class OriginalCallScorer:
-    """Scores the call steps of one level. Each runs from the initial state: the original replays no earlier call.
+    """Scores the call steps of one level. Each runs from the initial state: the original replays no earlier call."""
 
-    `descriptions` is `ApiBankFiles.descriptions`. Level 2 needs them, since its search results are compared whole.
-    """
-
-    def __init__(
-        self,
-        toolset: Toolset,
-        retriever: Retriever,
-        level: int,
-        descriptions: Mapping[str, dict[str, Any]] | None = None,
-    ) -> None:
-        if level == 2 and descriptions is None:
-            raise ValueError("level 2 needs the data's API descriptions")
-        self._toolset = toolset
-        self._level = level
-        self._searcher = ToolSearcher(retriever, level, descriptions if descriptions and level != 3 else {})
+    toolset: Toolset
+    retriever: Retriever
+    level: int
+    descriptions: Mapping[str, dict[str, Any]]
+    """`ApiBankFiles.descriptions`. Level 2 needs them, since its search results are compared whole."""
 
     def verdict(self, gold: ToolCalls, text: str) -> Verdict:
         """Score a model's raw text. `gold` has the arguments and the result as recorded."""
@@ -66,31 +57,65 @@ class OriginalCallScorer:
             return Verdict("wrong", str(error), error.error_class, _differences_as_text(gold_call, call))
         differences = _differences(gold_call, call)
         error_class, reason = _describe_mismatch(gold_call, recorded, result, differences)
-        return Verdict("wrong", reason, "INCORRECT" if self._level == 3 else error_class, differences)
+        return Verdict("wrong", reason, "INCORRECT" if self.level == 3 else error_class, differences)
 
     def _check_name(self, gold_call: Call, call: Call) -> None:
-        if self._level != 3 and call.name != gold_call.name:
+        if self.level != 3 and call.name != gold_call.name:
             raise OriginalError("API_NAME_MISMATCH", _describe_wrong_api(gold_call, call))
-        if self._level == 3 and call.name == SEARCH and "keywords" not in call.arguments:
+        if self.level == 3 and call.name == SEARCH and "keywords" not in call.arguments:
             raise OriginalError("CRASH", "The search has no keywords.")
-        if call.name not in self._toolset.apis:
-            raise OriginalError("UNKNOWN_API", f"Level {self._level} has no API called {truncate(call.name)}.")
+        if call.name not in self.toolset.apis:
+            raise OriginalError("UNKNOWN_API", f"Level {self.level} has no API called {truncate(call.name)}.")
 
     def _convert(self, call: Call) -> Call:
         try:
-            return Call(call.name, _convert_arguments(self._toolset.apis[call.name].tool, call.arguments))
+            return Call(call.name, _convert_arguments(self.toolset.apis[call.name].tool, call.arguments))
         except OriginalError as error:
-            if self._level == 3:
+            if self.level == 3:
                 raise OriginalError("CALL_REJECTED", error.cause) from None
             raise
 
     def _run(self, gold: ToolCalls, call: Call) -> ToolResult:
         if call.name == SEARCH:
-            return self._searcher.run(call.arguments["keywords"], gold)
-        result = run_original_call(self._toolset, call)
+            return self._search(call.arguments["keywords"], gold)
+        result = run_original_call(self.toolset, call)
         if call.name == "GetWeatherForCoordinates" and result.error:  # the only API that raises its errors
             raise OriginalError("CALL_REJECTED", result.error)
         return result
+
+    def _search(self, keywords: str, gold: ToolCalls) -> ToolResult:
+        """The original's ToolSearcher: the best API's description, after GetUserToken's if that API needs a token.
+
+        Some gold results hold older descriptions, so no search can equal them.
+        """
+        name, recorded = self._best_api(keywords, gold), gold.results[0].output
+        if name is None:
+            return ToolResult([])  # the original always finds something, so this is a wrong result and not an error
+        if self.level == 3:  # its descriptions exist only in its gold results
+            return ToolResult(recorded if name == _found_api(recorded) else {"name": name})
+        description = self.descriptions.get(name, {"name": name})
+        if "token" not in description.get("input_parameters", ()):
+            return ToolResult(description)
+        # The original leaves its search text in GetUserToken's description, and the gold results record that.
+        sign_in = self.descriptions.get("GetUserToken", {})
+        search_text = "get user token" + sign_in.get("description", "")
+        return ToolResult([sign_in | {"desc_for_search": search_text}, description])
+
+    def _best_api(self, keywords: str, gold: ToolCalls) -> str | None:
+        """goldcall's retriever stands in for the original's, which ignores case and the amount of white space."""
+        query, gold_query = keywords, gold.calls[0].arguments.get("keywords", "")
+        if self.level == 3:  # it splits words at capitals
+            query, gold_query = (re.sub("(?=[A-Z])", " ", text) for text in (query, gold_query))
+        if gold.calls[0].name == SEARCH and query.lower().split() == gold_query.lower().split():
+            return _found_api(gold.results[0].output)
+        hits = self.retriever.rank(query, 1)
+        return hits[0].name if hits else None
+
+
+def _found_api(output: Any) -> str | None:
+    """The name of the API that a search found, given the search's output."""
+    best = output[-1] if isinstance(output, list) and output else output
+    return best.get("name") if isinstance(best, dict) else None
 
 
 def _describe_wrong_api(gold_call: Call, call: Call) -> str:
@@ -110,7 +135,7 @@ def _describe_mismatch(
         return "INPUT_MISMATCH", reason
     if gold_call.name != SEARCH:
         return "OUTPUT_MISMATCH", "Its result differs from the gold result."
-    expected, found = found_api(recorded.output), found_api(result.output)
+    expected, found = _found_api(recorded.output), _found_api(result.output)
     if expected == found:
         return "OUTPUT_MISMATCH", f"It finds {found}, as gold does, but the gold result holds an older description."
     return "OUTPUT_MISMATCH", f"It finds {found or 'nothing'}, and the gold search found {expected}."

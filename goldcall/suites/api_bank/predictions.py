@@ -1,7 +1,8 @@
 """Scoring prediction files in the format of API-Bank's original evaluator, under either set of rules."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import AuxiliaryModels, FixedAgent, Format, read_reply
+from goldcall.agent import AuxiliaryModels, Format, read_reply
 from goldcall.dialogues import (
     AssistantMessage,
     Attempt,
@@ -18,7 +19,6 @@ from goldcall.dialogues import (
     FileError,
     Reply,
     SampleScore,
-    ToolCalls,
     UserError,
     Verdict,
     did_you_mean,
@@ -27,9 +27,13 @@ from goldcall.dialogues import (
 
 from ...predictions import (
     MISSING,
+    JudgeTask,
     Predictions,
     are_misread,
+    parse_whole_number,
     read_prediction_rows,
+    refuse_repeated_rows,
+    score_turn,
     summarize_predictions,
     unread_call_warnings,
     verdict_row,
@@ -40,13 +44,13 @@ from ...scoring.scorer import GoldScorer
 from ...scoring.summary import Steps, Summary, search_summary
 from ...selection import open_suite
 from ...settings import Settings
-from ...step import score_step
 from ...suite import Suite
-from .dataset import dialogue_id, level_of, original_ids
-from .suite import ApiBankDataset, ApiBankScorer
+from .dataset import dialogue_id, is_call_step, level_of, original_ids
+from .suite import ApiBankDataset, ApiBankScorer, dataset_of
 
 _ROW_SHAPES = "{file, id, pred}, {sample_id, api_id, pred} or {output, pred}"
 _MAX_REFERENCE_LENGTH = 10_000  # the time that ROUGE-L takes grows with the product of the two lengths
+_NOT_JUDGED = Verdict("unscored", "The judge has not answered.", certain=False)
 
 
 class StepPrediction(NamedTuple):
@@ -61,6 +65,10 @@ class StepPrediction(NamedTuple):
     path: Path
     line: int
 
+    @property
+    def is_call(self) -> bool:
+        return is_call_step(self.dialogue, self.step)
+
 
 def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | None, syntax: str | None) -> Predictions:
     """Without `rules`, the summary has both sets if the syntax allows that, and rows follow the corrected ones."""
@@ -72,71 +80,21 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     if rules == "original" and syntax != "bracket":
         raise UserError("The original rules read only bracket calls.")
     suite = open_suite(settings)
-    dataset = dataset_of(suite)
-    predictions = [prediction for path in paths for prediction in read_prediction_file(path, dataset)]
-    judging = _Judging(suite, predictions, syntax) if settings.judge and rules != "original" else None
-
-    def score_rows() -> Iterator[dict[str, Any]]:
-        for row in predictions:
-            if rules == "original":
-                verdict = dataset.original_verdict(row.dialogue, row.step, row.text)
-            else:
-                attempt = score_text(row.dialogue, row.step, row.text, suite, syntax)
-                verdict = judging.verdict(row.dialogue, attempt) if judging else attempt.verdict
-            yield verdict_row(verdict) if is_call_step(row.dialogue, row.step) else {"rouge_l": verdict.rouge_l}
-
-    default_rules = ["corrected", "original"] if syntax == "bracket" else ["corrected"]
-    call_texts = [row.text for row in predictions if is_call_step(row.dialogue, row.step)]
-    turns = [(text, read_reply(syntax, Reply(text))) for text in call_texts]
+    rows = [row for path in paths for row in read_prediction_file(path, dataset_of(suite))]
+    scoring = _Scoring(rows, suite, settings, rules, syntax)
+    turns = [(row.text, read_reply(syntax, Reply(row.text))) for row in rows if row.is_call]
     return Predictions(
-        summary=lambda: _summarize(predictions, suite, settings, [rules] if rules else default_rules, syntax, judging),
-        rows=score_rows,
+        summary=scoring.summarize,
+        rows=lambda: map(scoring.score_row, rows),
         warnings=list(unread_call_warnings(turns, calls_due=bool(turns))),
         misread=are_misread(turns),
-        judge_tasks=judging.tasks if judging else None,
+        judge_tasks=scoring.judge_tasks() if settings.judge and rules != "original" else None,
     )
-
-
-class _Judging:
-    """The judge's work on the rows whose verdicts are uncertain, with one task for each dialogue that has any."""
-
-    def __init__(self, suite: Suite, predictions: Sequence[StepPrediction], syntax: str) -> None:
-        self._scorer, self._labels = suite.scorer, dict[str, dict[str, Any]]()
-        uncertain: dict[str, list[Attempt]] = {}
-        for row in predictions:
-            if not (attempt := score_text(row.dialogue, row.step, row.text, suite, syntax)).verdict.certain:
-                uncertain.setdefault(row.dialogue.id, []).append(attempt)
-        self.tasks = {
-            id_: partial(self._review, Episode(suite.by_id[id_], "teacher", tuple(attempts)))
-            for id_, attempts in uncertain.items()
-        }
-
-    async def _review(self, episode: Episode, models: AuxiliaryModels) -> None:
-        self._labels[episode.dialogue.id] = await self._scorer.review(episode, models)
-
-    def settle(self, episode: Episode) -> Episode:
-        return self._scorer.settle(replace(episode, labels=self._labels.get(episode.dialogue.id)))
-
-    def verdict(self, dialogue: Dialogue, attempt: Attempt) -> Verdict:
-        episode = self.settle(Episode(dialogue, "teacher", (attempt,)))
-        if self._scorer.awaits_review(episode):
-            return Verdict("unscored", "The judge has not answered.", certain=False)
-        return episode.attempts[0].verdict
-
-
-def dataset_of(suite: Suite) -> ApiBankDataset:
-    assert isinstance(suite.dataset, ApiBankDataset)
-    return suite.dataset
-
-
-def is_call_step(dialogue: Dialogue, step: int) -> bool:
-    return isinstance(dialogue.turns[dialogue.steps[step]], ToolCalls)
 
 
 def score_text(dialogue: Dialogue, step: int, text: str, suite: Suite, syntax: str = "bracket") -> Attempt:
     """Score raw text as one teacher-forced step, under the corrected rules."""
-    reply = Reply(text)
-    return score_step(Episode(dialogue, "teacher", start=step), FixedAgent(read_reply(syntax, reply), reply), suite)
+    return score_turn(dialogue, step, read_reply(syntax, Reply(text)), text, suite)
 
 
 # Reading a file
@@ -192,16 +150,12 @@ def _find_step(
 
 
 def _parse_index(row: dict[str, Any], key: str) -> int:
-    text = str(row.get(key)).strip().removesuffix(".0")
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
+    if (index := parse_whole_number(row.get(key))) is None:
         raise ValueError(f"{key} must be a whole number from 0" if key in row else f"{key} is missing")
-    return int(text)
+    return index
 
 
-# The summary
-
-_StepKind = tuple[str, bool]
-"""A level's group, and whether the step is a call. The original has one prediction file for each kind."""
+# Scoring the rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,88 +171,114 @@ class _PredictionScorer(ApiBankScorer):
             yield from self.dataset.original_scores(episode.dialogue, self.original_texts[episode.dialogue.id])
 
 
-def _summarize(
-    predictions: Sequence[StepPrediction],
-    suite: Suite,
-    settings: Settings,
-    rules: Collection[str],
-    syntax: str,
-    judging: _Judging | None,
-) -> Summary:
-    """A kind of step that has no row at all is not scored. In a kind that has any, each missing step is wrong."""
-    texts = _texts_by_step(predictions, suite)
-    kinds = _kinds_to_score(predictions, requested_groups=suite.info.groups if settings.groups else ())
-    groups = sorted({group for group, _ in kinds})
-    dialogues = [dialogue for dialogue in suite.dialogues if dialogue.group in groups]
-    dataset = dataclasses.replace(dataset_of(suite), dialogues=dialogues)
-    suite = dataset.build_suite(settings)
+class _Scoring:
+    def __init__(
+        self, rows: Sequence[StepPrediction], suite: Suite, settings: Settings, rules: str | None, syntax: str
+    ) -> None:
+        self._rows, self._suite, self._settings, self._syntax = rows, suite, settings, syntax
+        self._rules = [rules] if rules else ["corrected", "original"] if syntax == "bracket" else ["corrected"]
+        self._labels: dict[str, dict[str, Any]] = {}
+        """The judge's answers so far, by dialogue id."""
 
-    episodes, original_texts = [], {}
-    total = missing = unjudged = 0
-    for dialogue in dialogues:
-        given = texts.get(dialogue.id, {})
-        steps = {
-            step: ids
-            for step, ids in enumerate(original_ids(dialogue))
-            if (dialogue.group, is_call_step(dialogue, step)) in kinds
-        }
-        all_ids = [id_ for ids in steps.values() for id_ in ids]
-        total += len(all_ids)
-        if "original" in rules:
-            original_texts[dialogue.id] = {id_: given.get(id_, "") for id_ in all_ids}
-            missing += sum(id_ not in given for id_ in all_ids)
+    def judge_tasks(self) -> dict[str, JudgeTask]:
+        """One task for each dialogue that has rows with uncertain verdicts."""
+        uncertain = defaultdict[str, list[Attempt]](list)
+        for row in self._rows:
+            if not (attempt := self._score(row.dialogue, row.step, row.text)).verdict.certain:
+                uncertain[row.dialogue.id].append(attempt)
+
+        async def review(id_: str, models: AuxiliaryModels) -> None:
+            episode = Episode(self._suite.by_id[id_], "teacher", tuple(uncertain[id_]))
+            self._labels[id_] = await self._suite.scorer.review(episode, models)
+
+        return {id_: partial(review, id_) for id_ in uncertain}
+
+    def score_row(self, row: StepPrediction) -> dict[str, Any]:
+        if "corrected" in self._rules:
+            episode = self._judged_episode(row.dialogue, [self._score(row.dialogue, row.step, row.text)])
+            verdict = _NOT_JUDGED if self._suite.scorer.awaits_review(episode) else episode.attempts[0].verdict
         else:
-            missing += sum(given.keys().isdisjoint(ids) for ids in steps.values())
-        attempts = _score_steps(dialogue, steps, given, suite, syntax) if "corrected" in rules else ()
-        episode = Episode(dialogue, "teacher", tuple(attempts))
-        if judging and suite.scorer.awaits_review(episode := judging.settle(episode)):
-            unjudged += count_uncertain(episode)
-            episode = replace(episode, attempts=tuple(one for one in episode.attempts if one.verdict.certain))
-        episodes.append(episode)
+            verdict = dataset_of(self._suite).original_verdict(row.dialogue, row.step, row.text)
+        return verdict_row(verdict) if row.is_call else {"rouge_l": verdict.rouge_l}
 
-    scorer = _PredictionScorer(dataset.toolset, "corrected", dataset=dataset, original_texts=original_texts)
-    notes = [f"{missing} of {total} steps have no prediction, and count as wrong."] if missing else []
-    summary = summarize_predictions(
-        dataclasses.replace(suite, scorer=scorer),
-        episodes,
-        dataset.paper_format(),
-        steps=Steps(total=total, errored=unjudged, missing=missing),
-        groups=groups,
-        notes=[*notes, *suite.info.notes_for(*rules)],
-    )
-    has_searches = "corrected" in rules and any(is_call for _, is_call in kinds)
-    search = search_summary(dataset.gold_searches, summary.errors) if has_searches else None
-    return replace(summary, format=syntax, search=search, complete=not unjudged, judge=settings.judge)
+    def summarize(self) -> Summary:
+        """A kind of step that has no row at all is not scored. In a kind that has any, each missing step is wrong."""
+        texts, kinds, rules = self._texts_by_step(), self._kinds_to_score(), self._rules
+        groups = sorted({group for group, _ in kinds})
+        dialogues = [dialogue for dialogue in self._suite.dialogues if dialogue.group in groups]
 
+        episodes, original_texts = [], {}
+        total = missing = unjudged = 0
+        for dialogue in dialogues:
+            given = texts[dialogue.id]
+            steps = {
+                step: ids
+                for step, ids in enumerate(original_ids(dialogue))
+                if (dialogue.group, is_call_step(dialogue, step)) in kinds
+            }
+            all_ids = [id_ for ids in steps.values() for id_ in ids]
+            total += len(all_ids)
+            if "original" in rules:
+                original_texts[dialogue.id] = {id_: given.get(id_, "") for id_ in all_ids}
+                missing += sum(id_ not in given for id_ in all_ids)
+            else:
+                missing += sum(given.keys().isdisjoint(ids) for ids in steps.values())
+            attempts = self._score_steps(dialogue, steps, given) if "corrected" in rules else ()
+            episode = self._judged_episode(dialogue, attempts)
+            if self._suite.scorer.awaits_review(episode):
+                unjudged += count_uncertain(episode)
+                episode = replace(episode, attempts=tuple(one for one in episode.attempts if one.verdict.certain))
+            episodes.append(episode)
 
-def _texts_by_step(predictions: Sequence[StepPrediction], suite: Suite) -> dict[str, dict[int, str]]:
-    """By dialogue id and step id. Two rows for one step are refused."""
-    first: dict[tuple[str, int], StepPrediction] = {}
-    texts: dict[str, dict[int, str]] = {}
-    for row in predictions:
-        if row.dialogue is not suite.by_id[row.dialogue.id]:
-            raise FileError(row.path, "output is none of level 3's gold replies", row.line)
-        if (earlier := first.setdefault((row.dialogue.id, row.id), row)) is not row:
-            cause = f"step {row.id} of {row.dialogue.id} is at {earlier.path.name}, line {earlier.line} too"
-            raise FileError(row.path, f"{cause}; --each scores every row by itself", row.line)
-        texts.setdefault(row.dialogue.id, {})[row.id] = row.text
-    return texts
+        dataset = dataclasses.replace(dataset_of(self._suite), dialogues=dialogues)
+        scorer = _PredictionScorer(dataset.toolset, "corrected", dataset=dataset, original_texts=original_texts)
+        suite = dataclasses.replace(dataset.build_suite(self._settings), scorer=scorer)
+        notes = [f"{missing} of {total} steps have no prediction, and count as wrong."] if missing else []
+        summary = summarize_predictions(
+            suite,
+            episodes,
+            dataset.paper_format(),
+            steps=Steps(total=total, errored=unjudged, missing=missing),
+            groups=groups,
+            notes=[*notes, *suite.info.notes_for(*rules)],
+        )
+        has_searches = "corrected" in rules and any(is_call for _, is_call in kinds)
+        search = search_summary(dataset.gold_searches, summary.errors) if has_searches else None
+        return replace(summary, format=self._syntax, search=search, complete=not unjudged, judge=self._settings.judge)
 
+    def _texts_by_step(self) -> dict[str, dict[int, str]]:
+        """By dialogue id and step id."""
+        texts = defaultdict[str, dict[int, str]](dict)
+        for row in self._rows:
+            if row.dialogue is not self._suite.by_id[row.dialogue.id]:
+                raise FileError(row.path, "output is none of level 3's gold replies", row.line)
+            texts[row.dialogue.id][row.id] = row.text
+        refuse_repeated_rows((f"step {row.id} of {row.dialogue.id}", row.path, row.line) for row in self._rows)
+        return texts
 
-def _kinds_to_score(predictions: Sequence[StepPrediction], requested_groups: Sequence[str]) -> set[_StepKind]:
-    """A level that was requested and has no rows is scored on the kinds of step that the other levels have."""
-    kinds = {(row.dialogue.group, is_call_step(row.dialogue, row.step)) for row in predictions}
-    without_rows = set(requested_groups) - {group for group, _ in kinds}
-    return kinds | {(group, is_call) for group in without_rows for _, is_call in kinds}
+    def _kinds_to_score(self) -> set[tuple[str, bool]]:
+        """A kind is a level's calls or its replies, for each of which the original has one file.
 
+        A level that was requested and has no rows is scored on the kinds of step that the other levels have.
+        """
+        kinds = {(row.dialogue.group, row.is_call) for row in self._rows}
+        without_rows = set(self._suite.info.groups if self._settings.groups else ()) - {group for group, _ in kinds}
+        return kinds | {(group, is_call) for group in without_rows for _, is_call in kinds}
 
-def _score_steps(
-    dialogue: Dialogue, steps: Mapping[int, Sequence[int]], texts: Mapping[int, str], suite: Suite, syntax: str
-) -> Iterator[Attempt]:
-    """Under the corrected rules, a step with two ids counts once: by the row of the first id that has one."""
-    for step, ids in steps.items():
-        text = next((texts[id_] for id_ in ids if id_ in texts), None)
-        attempt = score_text(dialogue, step, text or "", suite, syntax)
-        if text is None and attempt.verdict.error_class:
-            attempt = replace(attempt, verdict=replace(attempt.verdict, error_class=MISSING))
-        yield attempt
+    def _score_steps(
+        self, dialogue: Dialogue, steps: Mapping[int, Sequence[int]], texts: Mapping[int, str]
+    ) -> Iterator[Attempt]:
+        """Under the corrected rules, a step with two ids counts once: by the row of the first id that has one."""
+        for step, ids in steps.items():
+            text = next((texts[id_] for id_ in ids if id_ in texts), None)
+            attempt = self._score(dialogue, step, text or "")
+            if text is None and attempt.verdict.error_class:
+                attempt = replace(attempt, verdict=replace(attempt.verdict, error_class=MISSING))
+            yield attempt
+
+    def _score(self, dialogue: Dialogue, step: int, text: str) -> Attempt:
+        return score_text(dialogue, step, text, self._suite, self._syntax)
+
+    def _judged_episode(self, dialogue: Dialogue, attempts: Iterable[Attempt]) -> Episode:
+        episode = Episode(dialogue, "teacher", tuple(attempts), labels=self._labels.get(dialogue.id))
+        return self._suite.scorer.settle(episode) if episode.labels is not None else episode

@@ -19,8 +19,9 @@ from goldcall.dialogues import (
 )
 
 from ...predictions import ExportedFiles, RunReader
-from .dataset import level_of, original_ids
-from .predictions import dataset_of, is_call_step, score_text
+from .dataset import is_call_step, level_of, original_ids
+from .predictions import score_text
+from .suite import dataset_of, raw_text, texts_by_id
 
 _REWRITTEN_NOTE = (
     "The calls were read by goldcall's parser and rewritten in brackets for the original rules, "
@@ -56,12 +57,7 @@ class OriginalRuleSet:
         return dataset_of(self._run.require_suite()).original_verdict(episode.dialogue, attempt.step, text)
 
     def scores(self, episode: Episode) -> Iterator[SampleScore]:
-        ids = original_ids(episode.dialogue)
-        texts = {
-            id_: _prediction_text(episode.dialogue, attempt, self._rewrite)
-            for attempt in episode.attempts
-            for id_ in ids[attempt.step]
-        }
+        texts = texts_by_id(episode, lambda attempt: _prediction_text(episode.dialogue, attempt, self._rewrite))
         return dataset_of(self._run.require_suite()).original_scores(episode.dialogue, texts)
 
 
@@ -70,31 +66,20 @@ def export_predictions(run: RunReader, repeat: int | None) -> ExportedFiles:
     _require_original_steps(run, "Prediction files")
     if repeat and repeat > run.settings.repeats:
         raise UserError(f"{run.name} has no repeat {repeat}; it ran with --repeats {run.settings.repeats}.")
-    rewrite, changed_verdicts = _needs_rewriting(run), 0
-    rows: dict[str, dict[int, tuple[str, str]]] = defaultdict(dict)  # by dialogue and step id: a file name and a line
-    for episode in run.episodes():
-        if episode.repeat + 1 != (repeat or 1):
-            continue
-        dialogue = episode.dialogue
-        for attempt in episode.attempts:
-            text = _prediction_text(dialogue, attempt, rewrite)
-            if rewrite and run.rescored:
-                verdict = score_text(dialogue, attempt.step, text, run.require_suite()).verdict
-                changed_verdicts += (verdict.status, verdict.rouge_l) != (
-                    attempt.verdict.status,
-                    attempt.verdict.rouge_l,
-                )
-            file_name = f"{dialogue.group}-{'api' if is_call_step(dialogue, attempt.step) else 'response'}.jsonl"
-            for id_ in original_ids(dialogue)[attempt.step]:
-                row = _identify_step(dialogue, attempt.step, id_) | {"pred": text}
-                rows[dialogue.id][id_] = file_name, json.dumps(row) + "\n"
-    if not rows:
-        raise UserError(f"Repeat {repeat or 1} of {run.name} has no answers yet.")
-
-    files = defaultdict(list)
+    episodes = {episode.dialogue.id: episode for episode in run.episodes() if episode.repeat + 1 == (repeat or 1)}
+    rewrite, changed_verdicts, files = _needs_rewriting(run), 0, defaultdict[str, list[str]](list)
     for dialogue in run.dataset.dialogues:  # in the data's order, as level 3's evaluator carries state from row to row
-        for _, (file_name, line) in sorted(rows[dialogue.id].items()):
-            files[file_name].append(line)
+        attempts = episodes[dialogue.id].attempts if dialogue.id in episodes else ()
+        for attempt in sorted(attempts, key=lambda attempt: attempt.step):
+            step, text = attempt.step, _prediction_text(dialogue, attempt, rewrite)
+            if rewrite and run.rescored:
+                old, new = attempt.verdict, score_text(dialogue, step, text, run.require_suite()).verdict
+                changed_verdicts += (old.status, old.rouge_l) != (new.status, new.rouge_l)
+            lines = files[f"{dialogue.group}-{'api' if is_call_step(dialogue, step) else 'response'}.jsonl"]
+            for id_ in sorted(original_ids(dialogue)[step]):
+                lines.append(json.dumps(_identify_step(dialogue, step, id_) | {"pred": text}) + "\n")
+    if not files:
+        raise UserError(f"Repeat {repeat or 1} of {run.name} has no answers yet.")
     warnings = list(_export_warnings(run, repeat, row_count=sum(map(len, files.values()))))
     if rewrite:
         warnings.append(_REWRITTEN_NOTE)
@@ -144,7 +129,7 @@ def _needs_rewriting(run: RunReader) -> bool:
 def _prediction_text(dialogue: Dialogue, attempt: Attempt, rewrite: bool) -> str:
     """The text that the original is given for a step: the raw reply, or its parsed turn rewritten in brackets."""
     if not rewrite:
-        return attempt.reply.text
+        return raw_text(attempt)
     turn = attempt.turn
     if is_call_step(dialogue, attempt.step):
         # A reply that had no call in its own format must not become one because it quotes brackets.

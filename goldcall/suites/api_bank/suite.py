@@ -16,6 +16,7 @@ from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     AssistantMessage,
     AssistantTurn,
+    Attempt,
     Dialogue,
     Episode,
     FileError,
@@ -163,13 +164,23 @@ class ApiBankScorer(GoldScorer):
     def task_scores(self, episode: Episode, format: Format) -> Iterator[SampleScore]:
         yield from super().task_scores(episode, format)
         if format.syntax == "bracket" and episode.mode == "teacher" and self.dataset.retrievers:
-            ids = original_ids(episode.dialogue)
-            texts = {
-                id_: "" if is_overlong(attempt.reply) or attempt.reply.rejected else attempt.reply.text
-                for attempt in episode.attempts
-                for id_ in ids[attempt.step]
-            }
-            yield from self.dataset.original_scores(episode.dialogue, texts)
+            yield from self.dataset.original_scores(episode.dialogue, texts_by_id(episode, raw_text))
+
+
+def raw_text(attempt: Attempt) -> str:
+    """What the original rules read of a reply. What a server quoted of a call that it rejected is no reply."""
+    return "" if is_overlong(attempt.reply) or attempt.reply.rejected else attempt.reply.text
+
+
+def texts_by_id(episode: Episode, text_of: Callable[[Attempt], str]) -> dict[int, str]:
+    """A teacher-forced episode's texts, by the original's step ids."""
+    ids = original_ids(episode.dialogue)
+    return {id_: text_of(attempt) for attempt in episode.attempts for id_ in ids[attempt.step]}
+
+
+def dataset_of(suite: Suite) -> ApiBankDataset:
+    assert isinstance(suite.dataset, ApiBankDataset)
+    return suite.dataset
 
 
 class PaperFormat(Format):
@@ -216,7 +227,7 @@ def read_dataset(settings: Settings) -> ApiBankDataset:
 
 def _build_dataset(files: ApiBankFiles) -> ApiBankDataset:
     conversations, samples = [*files.dialogues(1), *files.dialogues(2)], files.dialogues(3)
-    toolsets = {"assistant": assistant_toolset(files, conversations), "planner": planner_toolset(samples, files)}
+    toolsets = {"assistant": assistant_toolset(files, conversations), "planner": planner_toolset(files, samples)}
     recorded = {dialogue.id: dialogue for dialogue in (*conversations, *samples)}
     for dialogue in recorded.values():
         apis = toolsets[dialogue.toolset].apis

@@ -4,38 +4,20 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from goldcall.apis import Api, Bm25Retriever, Toolset, builtin_toolset, headword, language_code, with_search
-from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls
+from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls, read_manifest
 
+from . import MANIFEST
 from .dataset import ApiBankFiles
 
 _TODAY = date(2023, 3, 31)
 # Level 3's gold emails all read "... will be held at Room 1. Please be there on time.", which no request asks for.
 _EMAIL_BOILERPLATE = re.compile(
     r"\b(?:please be (?:there )?on time|(?:will be|is) (?:held|scheduled)|(?:will take|takes) place)\b", re.IGNORECASE
-)
-_TABLE_FILES = (
-    "Account",
-    "Agenda",
-    "Alarm",
-    "Appointments",
-    "Bank",
-    "HealthData",
-    "History",
-    "Hotel",
-    "ImageCaptioning",
-    "Meeting",
-    "QuestionAnswering",
-    "Reminder",
-    "Scenes",
-    "SearchEngine",
-    "SpeechRecognition",
-    "Stock",
-    "Symptom",
-    "TimeSwitch",
-    "Wiki",
 )
 
 _GoldResults = dict[str, list[tuple[dict[str, Any], Any]]]
@@ -52,47 +34,41 @@ def assistant_toolset(files: ApiBankFiles, dialogues: Iterable[Dialogue]) -> Too
             for given, output in gold.get("Translate", ())
         ],
     }
-    return _with_descriptions(builtin_toolset("assistant", _LazyTables(files, rebuilt), _TODAY), files.descriptions)
+    names = [Path(file.path).stem for file in read_manifest(MANIFEST).files if file.path.startswith("init_database/")]
+    tables = _LazyTables({name: partial(files.table, name) for name in names} | rebuilt)
+    return _with_descriptions(builtin_toolset("assistant", tables, _TODAY), files.descriptions)
 
 
-def planner_toolset(dialogues: Iterable[Dialogue], files: ApiBankFiles | None = None) -> Toolset:
-    """The toolset of level 3, whose tables and descriptions exist only in its gold results.
-
-    No search returns ToolSearcher itself, so its description comes from `files`, if they are given.
-    """
+def planner_toolset(files: ApiBankFiles, dialogues: Iterable[Dialogue]) -> Toolset:
+    """The toolset of level 3, whose tables and descriptions exist only in its gold results."""
     gold = _collect_gold_results(dialogues)
     descriptions = {
         description["name"]: description
         for _, output in gold.get(SEARCH, ())
         for description in (output if isinstance(output, list) else [output])
     }
-    if files and SEARCH in files.descriptions:
+    if SEARCH in files.descriptions:  # no search returns ToolSearcher itself
         descriptions[SEARCH] = files.descriptions[SEARCH]
     toolset = replace(builtin_toolset("planner", _planner_tables(gold), _TODAY), boilerplate=_EMAIL_BOILERPLATE)
     return _with_descriptions(toolset, descriptions)
 
 
 class _LazyTables(Mapping[str, Any]):
-    """The tables in init_database, each read when it is first needed, together with some that are given."""
+    """A table that is given as a function is read when it is first needed."""
 
-    def __init__(self, files: ApiBankFiles, given: dict[str, Any]) -> None:
-        self._files = files
-        self._tables = given
-        self._names = (*_TABLE_FILES, *given)
+    def __init__(self, tables: dict[str, Any]) -> None:
+        self._tables = tables
 
     def __getitem__(self, name: str) -> Any:
-        if name in _TABLE_FILES and name not in self._tables:
-            self._tables[name] = self._files.table(name)
+        if callable(read := self._tables[name]):
+            self._tables[name] = read()
         return self._tables[name]
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._tables)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._tables)
 
 
 def _collect_gold_results(dialogues: Iterable[Dialogue]) -> _GoldResults:

@@ -94,14 +94,11 @@ def _argument_errors(expected: ExpectedCall, call: Call) -> Iterator[_ArgumentEr
         if name not in call.arguments:
             yield _missing_argument(name, accepted.get(name, ()))
     for name, value in call.arguments.items():
+        unexpected = Difference(name, "unexpected", given=to_json_value(value))
         if name not in declared.properties:
-            message = f"{truncate(name)} is not a parameter of {call.name}"
-            yield _ArgumentError(
-                "unknown_argument", message, Difference(name, "unexpected", given=to_json_value(value))
-            )
-        elif name not in accepted:
-            message = f"{name} is given, though the answer does not list it"
-            yield _ArgumentError("wrong_argument", message, Difference(name, "unexpected", given=to_json_value(value)))
+            yield _ArgumentError("unknown_argument", f"{truncate(name)} is not a parameter of {call.name}", unexpected)
+        elif name not in accepted:  # even if it is given its default
+            yield _ArgumentError("wrong_argument", f"{name} is given, though the answer does not list it", unexpected)
         elif failed := check_value(value, declared.properties[name], accepted[name]):
             difference = Difference(name, "different", _first_accepted(accepted[name]), to_json_value(value))
             if failed == "type":

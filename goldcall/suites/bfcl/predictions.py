@@ -4,11 +4,11 @@ import dataclasses
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import FixedAgent, read_reply
+from goldcall.agent import read_reply
 from goldcall.dialogues import (
     AssistantMessage,
     AssistantTurn,
@@ -33,6 +33,8 @@ from ...predictions import (
     are_misread,
     normalize_keys,
     read_prediction_rows,
+    refuse_repeated_rows,
+    score_turn,
     summarize_predictions,
     unread_call_warnings,
     verdict_row,
@@ -41,7 +43,6 @@ from ...scoring.calls import truncate, wrong_verdict
 from ...scoring.summary import Steps, Summary
 from ...selection import open_dataset
 from ...settings import Settings
-from ...step import score_step
 from ...suite import Suite
 from .dataset import CATEGORIES, NO_CALL, BfclEntry, select_categories
 from .formats import PromptModeFormat, as_whole_reply, parse_prompt_mode_reply, rename_calls
@@ -57,7 +58,8 @@ _Shape = Literal["text", "native", "calls"]
 """A row holds the model's text, its native calls (a provider's, or text in its own syntax), or parsed calls."""
 
 
-class EntryPrediction(NamedTuple):
+@dataclasses.dataclass
+class EntryPrediction:
     """One row of a result file."""
 
     entry: BfclEntry
@@ -69,10 +71,8 @@ class EntryPrediction(NamedTuple):
     is_version_3: bool
 
 
-class _UnknownEntry(NamedTuple):
-    """A row whose id this version of BFCL lacks."""
-
-    problem: FileError
+_Row = EntryPrediction | FileError
+"""The error stands for a row whose id this version of BFCL lacks."""
 
 
 def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | None, syntax: str | None) -> Predictions:
@@ -83,27 +83,27 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     dataset = open_dataset(settings)
     assert isinstance(dataset, BfclDataset)
     rows = [row for path in files for row in _read_result_file(path, dataset.entries, syntax or "paper")]
-    unknown = [row.problem for row in rows if isinstance(row, _UnknownEntry)]
-    if len(unknown) == len(rows):
+    predictions = [row for row in rows if isinstance(row, EntryPrediction)]
+    unknown = [row for row in rows if isinstance(row, FileError)]
+    if not predictions:
         raise unknown[0]
 
     notes = []
     if unknown:
         notes.append(f"Rows skipped because version 4 has no such id: {len(unknown)}. The first is {unknown[0]}")
-    if any(row.is_version_3 for row in _known_rows(rows)):
+    if any(row.is_version_3 for row in predictions):
         notes.append("These are results of an earlier BFCL, scored by version 4's questions and answers.")
-    if syntax is None and (reread := _reread_own_syntax(rows, dataset)):
-        rows = reread
+    if syntax is None and _reread_own_syntax(predictions, dataset):
         notes.append("The results write calls in the model's own syntax, and are read so. --format paper does not.")
-    predictions, syntax = _known_rows(rows), syntax or "paper"
+    syntax = syntax or "paper"
 
     def score_rows() -> Iterator[dict[str, Any]]:
         suite = dataset.build_suite(settings)
         for row in rows:
-            if isinstance(row, _UnknownEntry):  # it still gets a line, so that lines and rows stay in step
-                yield {"correct": None, "error_class": None, "reason": f"Skipped: {row.problem}"}
+            if isinstance(row, FileError):  # it still gets a line, so that lines and rows stay in step
+                yield {"correct": None, "error_class": None, "reason": f"Skipped: {row}"}
             else:
-                yield verdict_row(_score_turn(suite.by_id[row.entry.id], row.turn, row.text, suite).verdict)
+                yield verdict_row(_score_row(suite.by_id[row.entry.id], row, suite).verdict)
 
     warnings = [*notes, *_syntax_warnings(predictions, syntax)]
     if skipped:
@@ -116,62 +116,50 @@ def read_predictions(paths: Sequence[Path], settings: Settings, rules: str | Non
     )
 
 
-def _known_rows(rows: Iterable[EntryPrediction | _UnknownEntry]) -> list[EntryPrediction]:
-    return [row for row in rows if isinstance(row, EntryPrediction)]
-
-
-def _reread_own_syntax(
-    rows: Sequence[EntryPrediction | _UnknownEntry], dataset: BfclDataset
-) -> list[EntryPrediction | _UnknownEntry] | None:
+def _reread_own_syntax(rows: Sequence[EntryPrediction], dataset: BfclDataset) -> bool:
     """Read the rows as those of a local model in BFCL's FC mode, which stores raw text, if most calls are written so.
 
     If only a few are, they are the slips of a model in another mode, and BFCL reads no call in them.
     """
-    reread = [_parse_own_syntax(row, dataset) if isinstance(row, EntryPrediction) else row for row in rows]
-    before, after = (sum(isinstance(row.turn, ToolCalls) for row in _known_rows(read)) for read in (rows, reread))
-    return reread if after - before > before else None
+    unread = [row for row in rows if row.shape == "text" and not isinstance(row.turn, ToolCalls)]
+    turns = [_parse_own_syntax(row, dataset) for row in unread]
+    if sum(isinstance(turn, ToolCalls) for turn in turns) <= sum(isinstance(row.turn, ToolCalls) for row in rows):
+        return False
+    for row, turn in zip(unread, turns, strict=True):
+        row.turn, row.shape = turn or row.turn, "native"
+    return True
 
 
-def _parse_own_syntax(row: EntryPrediction, dataset: BfclDataset) -> EntryPrediction:
-    if row.shape != "text" or isinstance(row.turn, ToolCalls):
-        return row
+def _parse_own_syntax(row: EntryPrediction, dataset: BfclDataset) -> AssistantTurn | None:
     apis, names = dataset.toolsets[row.entry.id].apis, _function_names(row.entry)
     turn: AssistantTurn | None
     if has_call_marker(row.text):
         turn = read_model_calls(row.text, {written: apis[name].tool for written, name in names.items()})
     else:  # Llama and xLAM write bare JSON
         turn = read_reply("json", Reply(row.text))
-    if isinstance(turn, ToolCalls):
-        turn = rename_calls(turn, names)
-    return row._replace(turn=turn or row.turn, shape="native")
+    return rename_calls(turn, names) if isinstance(turn, ToolCalls) else turn
 
 
-def _score_turn(dialogue: Dialogue, turn: AssistantTurn, text: str, suite: Suite) -> Attempt:
-    return score_step(Episode(dialogue, "teacher"), FixedAgent(as_whole_reply(turn), Reply(text)), suite)
+def _score_row(dialogue: Dialogue, row: EntryPrediction | None, suite: Suite) -> Attempt:
+    if row:
+        return score_turn(dialogue, 0, as_whole_reply(row.turn), row.text, suite)
+    attempt = score_turn(dialogue, 0, AssistantMessage(""), "", suite)  # which is right where no call is expected
+    return replace(attempt, verdict=wrong_verdict(MISSING, "The files have no row for this entry."))
 
 
 def _summarize(
     predictions: Sequence[EntryPrediction], dataset: BfclDataset, settings: Settings, syntax: str, notes: Sequence[str]
 ) -> Summary:
     """A category without rows was not run, and has no score. In one that has any, each missing entry is wrong."""
-    rows, categories = _rows_by_id(predictions), {row.entry.category for row in predictions}
+    refuse_repeated_rows((row.entry.id, row.path, row.line) for row in predictions)
+    rows, categories = {row.entry.id: row for row in predictions}, {row.entry.category for row in predictions}
     dialogues = [dialogue for dialogue in dataset.dialogues if dialogue.group in categories]
     suite = dataclasses.replace(dataset, dialogues=dialogues).build_suite(settings)
-
-    def build_episode(dialogue: Dialogue) -> Episode:
-        if row := rows.get(dialogue.id):
-            attempt = _score_turn(dialogue, row.turn, row.text, suite)
-        else:  # an empty reply would be right where no call is expected
-            attempt = _score_turn(dialogue, AssistantMessage(""), "", suite)
-            attempt = replace(attempt, verdict=wrong_verdict(MISSING, "The files have no row for this entry."))
-        return Episode(dialogue, "teacher", (attempt,))
-
-    missing = len(dialogues) - len(rows)
-    if missing:
+    if missing := len(dialogues) - len(rows):
         notes = [f"{missing} of {len(dialogues)} entries have no prediction, and count as wrong.", *notes]
     summary = summarize_predictions(
         suite,
-        map(build_episode, dialogues),
+        (Episode(dialogue, "teacher", (_score_row(dialogue, rows.get(dialogue.id), suite),)) for dialogue in dialogues),
         PromptModeFormat(dataset.entries),
         steps=Steps(total=len(dialogues), errored=0, missing=missing),
         groups=dataset.groups if settings.groups else suite.info.groups,  # a category that was named is always listed
@@ -180,16 +168,6 @@ def _summarize(
     )
     shapes = {row.shape for row in predictions}
     return replace(summary, format="native" if "native" in shapes else syntax if "text" in shapes else "calls")
-
-
-def _rows_by_id(predictions: Sequence[EntryPrediction]) -> dict[str, EntryPrediction]:
-    """Two rows for one entry are refused."""
-    rows: dict[str, EntryPrediction] = {}
-    for row in predictions:
-        if (earlier := rows.setdefault(row.entry.id, row)) is not row:
-            cause = f"{row.entry.id} is at {earlier.path}, line {earlier.line} too"
-            raise FileError(row.path, f"{cause}; --each scores every row by itself", row.line)
-    return rows
 
 
 def _syntax_warnings(predictions: Sequence[EntryPrediction], syntax: str) -> Iterator[str]:
@@ -226,12 +204,10 @@ def _find_result_files(paths: Iterable[Path], groups: Collection[str]) -> tuple[
     return files, skipped
 
 
-def _read_result_file(
-    path: Path, entries: Mapping[str, BfclEntry], syntax: str
-) -> list[EntryPrediction | _UnknownEntry]:
+def _read_result_file(path: Path, entries: Mapping[str, BfclEntry], syntax: str) -> list[_Row]:
     is_old_file = bool((named := _RESULT_FILE.fullmatch(path.name)) and named[1] == "3")
 
-    def parse(row: dict[str, Any], line: int) -> EntryPrediction | _UnknownEntry:
+    def parse(row: dict[str, Any], line: int) -> _Row:
         written = _read_id(row)
         prefix, separator, number = written.rpartition("_")
         category = _RENAMED.get(prefix, prefix)
@@ -240,8 +216,7 @@ def _read_result_file(
             return EntryPrediction(entry, turn, text, shape, path, line, is_version_3=is_old_file or prefix in _RENAMED)
         if category in CATEGORIES and all(entry.category != category for entry in entries.values()):
             raise ValueError(f"{truncate(written)} is in {category}, which --group leaves out")
-        cause = f"BFCL's single-turn Python categories have no entry {truncate(written)}."
-        return _UnknownEntry(FileError(path, cause, line))
+        return FileError(path, f"BFCL's single-turn Python categories have no entry {truncate(written)}.", line)
 
     return read_prediction_rows(path, parse, _ROW_SHAPES)
 

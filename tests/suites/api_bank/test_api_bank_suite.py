@@ -6,13 +6,14 @@ from collections import Counter
 
 import pytest
 
-from goldcall.dialogues import Episode, UserError
+from goldcall.dialogues import Episode, Reply, UserError
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe
 from goldcall.suites.api_bank.predictions import read_prediction_file, score_text
 from support import shared, shared_rows
 from support.scripted import suite_named
+from support.stored import store_run
 
 VERDICTS = "conformance/api-bank/verdicts.jsonl"
 ALWAYS_RIGHT = {
@@ -80,6 +81,16 @@ def test_paper_sends_the_datas_prompts_byte_for_byte(suite, tmp_path):
             assert request.messages == [{"role": "user", "content": row["instruction"] + row["input"]}]
             checked += 1
     assert checked == 1307
+
+
+def test_a_call_that_the_server_rejected_passes_under_neither_set_of_rules(goldcall):
+    rejected = Reply("[Calculator(formula='(5+6)*3')]", rejected="The call could not be parsed.")
+    name = "Calculator-level-1-1"
+    store_run("run", {f"{name}#1": rejected}, suite="api-bank", data=str(shared("data/api-bank")), only=(name,))
+    for rules in ("corrected", "original"):
+        scores = goldcall("show", "run", "--rules", rules, "--json").json["scores"]
+        assert {score["value"] for score in scores if score["metric"] == "accuracy"} == {0}
+    assert "Calculator(" not in goldcall("export", "run", "--to", "predictions").out
 
 
 @pytest.fixture(scope="module")

@@ -56,7 +56,7 @@ def benchmark():
     data = ApiBankFiles(shared("data/api-bank"))
     dialogues = {level: data.dialogues(level) for level in (1, 2, 3)}
     assistant = assistant_toolset(data, dialogues[1] + dialogues[2])
-    toolsets = {1: assistant, 2: assistant, 3: planner_toolset(dialogues[3])}
+    toolsets = {1: assistant, 2: assistant, 3: planner_toolset(data, dialogues[3])}
     rules = {
         level: OriginalCallScorer(toolset, Bm25Retriever(toolset), level, data.descriptions)
         for level, toolset in toolsets.items()
