@@ -1,7 +1,7 @@
 """`goldcall data check`: every problem in a user's dialogues, whereas loading stops at the first."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from ...scoring.calls import accepted_values, short_repr
 from ...scoring.values import same_result
 from ...selection import open_dataset
 from ...settings import Settings
+from ...suite import Dataset
 from .dataset import (
     assign_toolsets,
     describe_invalid_call,
@@ -74,24 +75,14 @@ def check_dialogues(settings: Settings) -> CheckReport:
             new_keys = [key for key in dialogue.state if key not in toolset.tables]
             report.warnings += [entry.error(f"state has {key}, which the tools' STATE lacks") for key in new_keys]
             _check_dialogue(entry, dialogue, with_state(toolset, dialogue.state), report)
-    _close_toolsets(toolsets.values())
+    asyncio.run(Dataset(name=settings.suite, dialogues=(), toolsets=toolsets).close())
     if not report.problems:
         try:
-            _close_toolsets(open_dataset(settings).toolsets.values())  # a --method makes further checks
+            asyncio.run(open_dataset(settings).close())  # a --method makes further checks
         except UserError as error:
             report.problems.append(_as_file_error(error, path))
     report.problems, report.warnings = _sort_by_location(report.problems), _sort_by_location(report.warnings)
     return report
-
-
-def _close_toolsets(toolsets: Iterable[Toolset]) -> None:
-    for toolset in toolsets:
-        if toolset.source and toolset.source.close:
-            asyncio.run(_as_coroutine(toolset.source.close()))
-
-
-async def _as_coroutine(work: Awaitable[None]) -> None:
-    await work
 
 
 def _subfolder_warnings(path: Path) -> Iterator[FileError]:
@@ -121,6 +112,8 @@ def _check_dialogue(entry: LoadedDialogue, dialogue: Dialogue, toolset: Toolset,
     sandbox = Sandbox(toolset)
     for index, turn in enumerate(dialogue.turns):
         if not isinstance(turn, ToolCalls) or (call := turn.calls[0]).name not in toolset.apis:
+            continue
+        if not turn.results:  # the dialogue's state was refused, so its calls were not run
             continue
         if call.invalid:
             if entry.is_log:

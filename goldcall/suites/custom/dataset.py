@@ -54,7 +54,9 @@ from .toolsets import (
     move_to_toolset,
     open_agent_toolset,
     open_custom_toolset,
+    owning_benchmark,
     placeholder_note,
+    tools_without_search,
     toolsets_from_chat_logs,
     with_placeholders,
 )
@@ -106,7 +108,7 @@ def read_tools_only(settings: Settings, folder: Path | None = None) -> Dataset:
     """For a user's tools with no dialogues yet: an empty chat, from which `/save` makes the first."""
     toolset = open_custom_toolset(folder, settings)
     assert toolset and toolset.source
-    tools = tuple(name for name in toolset.apis if name != SEARCH) if settings.search == "off" else chat_tools(toolset)
+    tools = tools_without_search(toolset) if settings.search == "off" else chat_tools(toolset)
     chat = Dialogue(CHAT, (), tools, CUSTOM_TOOLSET)
     name = settings.suite if folder else toolset.source.name
     warnings = LoadResult(notes=tool_warnings({CUSTOM_TOOLSET: toolset}))
@@ -133,11 +135,10 @@ def assign_toolsets(
             toolsets |= given or {
                 file.stem: _starter_toolset(file) for file in sorted((STARTER / "tables").glob("*.json"))
             }
-    # A toolset named SUITE/NAME belongs to that benchmark.
-    if owners := sorted({entry.dialogue.toolset.partition("/")[0] for entry in entries} & {*benchmarks()}):
-        for owner in owners:
-            theirs = benchmarks()[owner].read(replace(settings, apis=None)).toolsets
-            toolsets |= {f"{owner}/{key}": toolset for key, toolset in theirs.items()}
+    if owners := sorted({owner.name for entry in entries if (owner := owning_benchmark(entry.dialogue))}):
+        for name in owners:
+            theirs = benchmarks()[name].read(replace(settings, apis=None)).toolsets
+            toolsets |= {f"{name}/{key}": toolset for key, toolset in theirs.items()}
     elif settings.data:
         cause = f"--data is for a public benchmark's files, and {settings.suite} is none."
         raise UserError(f"{cause} Did you leave out --suite?")
@@ -185,7 +186,7 @@ def run_gold_calls(
     except (TypeError, ValueError) as error:
         return replace(dialogue, state={}), [entry.error(f"its state does not fit the tools' STATE: {error}")]
     toolset, called = sandbox.toolset, {call.name for call in dialogue.calls}
-    owner = benchmarks().get(dialogue.toolset.partition("/")[0])
+    owner = owning_benchmark(dialogue)
     is_benchmark_data = bool(owner) and entry.origin == API_BANK  # scored with its defects, as in the benchmark
     if is_benchmark_data and owner and owner.repair and called <= toolset.apis.keys():
         dialogue = owner.repair(dialogue, toolsets)
@@ -302,6 +303,6 @@ def _describe_unknown_api(name: str, toolset: Toolset) -> str:
         return f"there is no API {name}.{hint} APIs of your own are given with --apis."
     if warning := toolset.source.skipped.get(name):
         return f"there is no API {name}. {warning}."
-    names = [known for known in toolset.apis if known != SEARCH]
+    names = tools_without_search(toolset)
     listed = f" It has {', '.join(names)}." if len(names) <= _MAX_LISTED else ""
     return f"there is no API {name} in {toolset.source.name}.{hint or listed}"

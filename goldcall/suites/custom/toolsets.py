@@ -39,7 +39,7 @@ from goldcall.store import home
 
 from ...scoring.scorer import PLACEHOLDER
 from ...settings import Settings
-from .. import benchmarks
+from .. import Benchmark, benchmarks
 
 CUSTOM_TOOLSET = "own"
 CHAT = "chat"
@@ -87,10 +87,10 @@ def open_agent_toolset(entries: Sequence[LoadedDialogue], settings: Settings) ->
 
 def add_checked_tools(toolset: Toolset, entries: Sequence[LoadedDialogue], settings: Settings) -> Toolset:
     """Add the agent's tools that `forbid` and `allow` name. Definitions saved from a trace may have only a few."""
-    if settings.apis or (own := open_agent_toolset(entries, settings)) is None:
+    if settings.apis or (agent_toolset := open_agent_toolset(entries, settings)) is None:
         return toolset
     named = {name for entry in entries for name in (*entry.dialogue.forbid, *entry.dialogue.allow)}
-    added = {name: api for name, api in own.apis.items() if name in named and name not in toolset.apis}
+    added = {name: api for name, api in agent_toolset.apis.items() if name in named and name not in toolset.apis}
     return dataclasses.replace(toolset, apis={**toolset.apis, **added}) if added else toolset
 
 
@@ -162,7 +162,7 @@ def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], setting
     assigned, retriever = [], Bm25Retriever(toolset)
     for entry in entries:
         dialogue = entry.dialogue
-        owner = benchmarks().get(dialogue.toolset.partition("/")[0])
+        owner = owning_benchmark(dialogue)
         if dialogue.toolset in (DEFAULT_TOOLSET, CUSTOM_TOOLSET) or (settings.apis and owner and owner.public):
             tools = dialogue.tools if entry.lists_tools else _choose_tools(dialogue, toolset, retriever, settings)
             entry = entry.with_fields(toolset=CUSTOM_TOOLSET, tools=tools)
@@ -170,9 +170,18 @@ def move_to_toolset(toolset: Toolset, entries: Sequence[LoadedDialogue], setting
     return assigned
 
 
+def owning_benchmark(dialogue: Dialogue) -> Benchmark | None:
+    """A toolset named SUITE/NAME belongs to that benchmark."""
+    return benchmarks().get(dialogue.toolset.partition("/")[0])
+
+
+def tools_without_search(toolset: Toolset) -> tuple[str, ...]:
+    return tuple(name for name in toolset.apis if name != SEARCH)
+
+
 def chat_tools(toolset: Toolset) -> tuple[str, ...]:
     """The tools available in a chat: API Search, or all the others if it is off or a user's tools are few."""
-    others = tuple(name for name in toolset.apis if name != SEARCH)
+    others = tools_without_search(toolset)
     return others if SEARCH not in toolset.apis or (toolset.source and len(others) <= _MAX_IN_PROMPT) else (SEARCH,)
 
 
@@ -200,7 +209,7 @@ def placeholder_note(dialogues: Sequence[Dialogue]) -> str:
 
 def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever, settings: Settings) -> tuple[str, ...]:
     if settings.system and settings.search == "off":  # a production request has every tool, however many
-        return tuple(name for name in toolset.apis if name != SEARCH)
+        return tools_without_search(toolset)
     called = {call.name for call in dialogue.calls}
     if SEARCH in called:
         return (SEARCH,)
@@ -208,7 +217,7 @@ def _choose_tools(dialogue: Dialogue, toolset: Toolset, retriever: Retriever, se
         return tools
     user_text = " ".join(turn.text for turn in dialogue.turns if isinstance(turn, UserTurn))
     retrieved = [hit.name for hit in retriever.rank(user_text, _MAX_IN_PROMPT)]
-    ranked = dict.fromkeys([*sorted(called), *retrieved, *(name for name in toolset.apis if name != SEARCH)])
+    ranked = dict.fromkeys([*sorted(called), *retrieved, *tools_without_search(toolset)])
     return tuple(sorted([*ranked][: max(_MAX_IN_PROMPT, len(called))]))
 
 

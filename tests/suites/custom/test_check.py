@@ -66,6 +66,18 @@ def test_every_problem_is_listed_with_its_file_and_line(goldcall):
         assert all(words in row["cause"] for row, (*_, words) in zip(report[kind], wanted, strict=True))
 
 
+@pytest.mark.parametrize(
+    ("apis", "call", "cause"),
+    [((), "GetToday", "--apis gives none"), (("--apis", "typed.py"), "count", "does not fit the tools' STATE")],
+)
+def test_a_state_that_cannot_be_used_is_a_problem(goldcall, apis, call, cause):
+    state = "from dataclasses import dataclass\n@dataclass\nclass Shop:\n    stock: int = 1\nSTATE = Shop()\n"
+    Path("typed.py").write_text(f'from goldcall import tool\n{state}@tool\ndef count(state):\n    "Count."\n')
+    Path("a.yaml").write_text(f"version: 1\nid: a\nstate: {{other: 2}}\nturns: [user: Hi, call: {call}]\n")
+    ran = goldcall("data", "check", "a.yaml", *apis)
+    assert ran.status == 2 and cause in ran.out
+
+
 def test_the_suite_and_apis_may_come_from_the_settings(goldcall):
     Path("goldcall.toml").write_text('suite = "good.csv"\napis = "tools.py"\n')
     ran = goldcall("data", "check")
