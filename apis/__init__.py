@@ -7,7 +7,7 @@ from .packs import builtin_toolset
 from .packs.calculator import calculate
 from .packs.reference import headword, language_code
 from .packs.zh_common import parse_date_or_time
-from .sandbox import Sandbox, State, Toolset
+from .sandbox import CompleteByRole, Sandbox, State, Toolset
 from .schema import MATCH_KEY, SchemaError, normalize_parameters, resolve_ref
 from .search.api_search import Retriever, describe_tool, missing_login_tools, with_search
 from .search.bm25 import Bm25Retriever, tokenize_text
@@ -40,6 +40,7 @@ __all__ = [
     "ApiError",
     "Bm25Retriever",
     "CallPosition",
+    "CompleteByRole",
     "CosineSimilarity",
     "Effect",
     "EmbeddingRetriever",

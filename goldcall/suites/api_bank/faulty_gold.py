@@ -100,21 +100,21 @@ def _is_given(value: Any, match: str, text: str, year: int) -> bool:
     if match in ("prose", "language") or isinstance(value, bool):
         return True
     if match == "moment":
-        return _is_moment_given(str(value), text, year)
+        return _is_datetime_given(str(value), text, year)
     if match == "formula" or isinstance(value, int | float):
         return {*map(float, _NUMBER.findall(str(value)))} <= {*map(float, _NUMBER.findall(text))}
     return {*split_tokens(str(value))} <= {*split_tokens(text)}
 
 
-def _is_moment_given(value: str, text: str, year: int) -> bool:
+def _is_datetime_given(value: str, text: str, year: int) -> bool:
     try:
-        moment = datetime.fromisoformat(value)
+        parsed = datetime.fromisoformat(value)
     except ValueError:  # a day of the year, such as 12-10
         return True
-    whole_day = moment.time() in (time.min, time(23, 59, 59))
+    whole_day = parsed.time() in (time.min, time(23, 59, 59))
     leads = [0, *map(int, re.findall(r"\b(\d{1,3}) minutes before", text))]
-    times = {(moment + timedelta(minutes=lead)).time() for lead in leads}
-    return moment.date() in _dates_in(text, year) and (whole_day or not times.isdisjoint(_times_in(text)))
+    times = {(parsed + timedelta(minutes=lead)).time() for lead in leads}
+    return parsed.date() in _dates_in(text, year) and (whole_day or not times.isdisjoint(_times_in(text)))
 
 
 def _dates_in(text: str, year: int) -> set[date]:

@@ -131,7 +131,7 @@ def read_entries(folder: Path, category: str) -> Iterator[BfclEntry]:
             answer_line, answer = answers[id_]
             for name, accepted in (pair for call in answer.ground_truth for pair in call.items()):
                 if name not in declared:
-                    raise FileError(answer_file, f"the answer calls {name}, which {id_} does not offer", answer_line)
+                    raise FileError(answer_file, f"the answer calls {name}, which {id_} does not define", answer_line)
                 expected.append(ExpectedCall(name, accepted, declared[name]))
         yield BfclEntry(id=id_, category=category, messages=messages, functions=row.function, expected=expected)
 

@@ -102,7 +102,7 @@ def adopt(dataset: Dataset, settings: Settings) -> CToolEvalDataset:
 
 def _apply_method(dataset: Dataset, settings: Settings, provenance: str, note: str) -> CToolEvalDataset:
     if settings.of(CToolEvalOptions).retrieve and settings.search == "off":
-        raise UserError("--retrieve offers what search finds, so it cannot go with --search off.")
+        raise UserError("--retrieve gives the model what search finds, so it cannot go with --search off.")
     return CToolEvalDataset(
         name=dataset.name,
         dialogues=[make_task(dialogue, dataset.toolset(dialogue), dataset.name) for dialogue in dataset.dialogues],

@@ -52,7 +52,7 @@ from .catalogue import (
 )
 from .levels import ARGUMENT_METRICS, LEVELS, Similarity
 from .prompts import read_prompts
-from .scorer import MultiApiScorer, gold_function_calls
+from .scorer import MultiApiScorer, gold_function_calls, has_gold_arguments
 
 _TOOLSET = "catalogue"
 _DEFAULT_GROUP_SIZE = 25
@@ -124,7 +124,7 @@ class MultiApiDataset(Dataset):
         options, guidance = self.settings.of(MultiApiOptions), [observation.guidance]
         if options.domain_descriptions:
             guidance.append(_describe_domains(self.domains[dialogue.toolset]))
-        if dialogue.expects.get("arguments") is False:
+        if not has_gold_arguments(dialogue):
             guidance.append(_USE_PLACEHOLDERS)
         return replace(
             observation,
@@ -201,7 +201,7 @@ def _read_prompt_dataset(
     notes = [note]
     if left_out := len(prompts.dialogues) - len(dialogues):
         notes.append(f"Prompts left out: {left_out}. --sequences runs those with several calls, and only those.")
-    if count := sum(dialogue.expects.get("arguments") is False for dialogue in dialogues):
+    if count := sum(not has_gold_arguments(dialogue) for dialogue in dialogues):
         notes.append(
             f"{count} of the {len(dialogues)} prompts have no gold arguments, so their arguments are not scored."
         )

@@ -69,9 +69,9 @@ class MultiApiScorer(GoldScorer):
             groups = [self.domains[dialogue.toolset][dialogue.calls[index].name]]
             if len(gold) > 1:
                 groups.append(f"step-{gold.index(index) + 1}")
-            for score in _level_scores(levels, _has_gold_arguments(dialogue)):
+            for score in _level_scores(levels, dialogue):
                 yield replace(score, call=index, groups=tuple(groups))
-        if len(right) == len(gold) > 1 and _has_gold_arguments(dialogue):
+        if len(right) == len(gold) > 1 and has_gold_arguments(dialogue):
             yield SampleScore("dialogue_accuracy", all(right))
         for attempt in episode.attempts:
             if episode.mode == "teacher" and attempt.verdict.rouge_l is not None:  # a user's dialogue has replies too
@@ -79,7 +79,7 @@ class MultiApiScorer(GoldScorer):
                 yield SampleScore("rouge_l", attempt.verdict.rouge_l, part=_reply_key(gold_reply))
 
     def metrics(self, dialogues: Sequence[Dialogue], mode: Mode) -> list[str]:
-        checked = [dialogue for dialogue in dialogues if _has_gold_arguments(dialogue)]
+        checked = [dialogue for dialogue in dialogues if has_gold_arguments(dialogue)]
         names = ["accuracy", *(f"{metric}_if_right" for metric in ARGUMENT_METRICS)] if checked else []
         if any(len(gold_function_calls(dialogue)) > 1 for dialogue in checked):
             names.append("dialogue_accuracy")
@@ -99,7 +99,7 @@ class MultiApiScorer(GoldScorer):
 
     def _score_levels(self, dialogue: Dialogue, index: int, call: Call | None) -> Levels:
         gold = dialogue.calls[index]
-        if not _has_gold_arguments(dialogue):
+        if not has_gold_arguments(dialogue):
             gold = replace(gold, arguments={})
         matching = self.toolset(dialogue).apis[gold.name].matching
         free_text = (name for name, match in matching.items() if match == "prose")
@@ -152,13 +152,13 @@ def _verdict_with_no_call_due(dialogue: Dialogue, turn: AssistantTurn, reply: Re
     return Verdict("right", "No call was due, and none was made.", closes=True)
 
 
-def _has_gold_arguments(dialogue: Dialogue) -> bool:
+def has_gold_arguments(dialogue: Dialogue) -> bool:
     return dialogue.expects.get("arguments") is not False
 
 
-def _level_scores(levels: Levels, has_gold_arguments: bool) -> Iterator[SampleScore]:
+def _level_scores(levels: Levels, dialogue: Dialogue) -> Iterator[SampleScore]:
     yield from (SampleScore(level, getattr(levels, level)) for level in LEVELS)
-    if has_gold_arguments:  # or it would be `function` under a name that claims more
+    if has_gold_arguments(dialogue):  # or it would be `function` under a name that claims more
         yield SampleScore("accuracy", levels.right)
     for argument in levels.arguments:
         for metric, value in argument.scores.items():

@@ -18,6 +18,7 @@ from goldcall.apis import (
     Api,
     ApiDocumentation,
     ApiError,
+    CompleteByRole,
     RealServer,
     Sandbox,
     Toolset,
@@ -54,14 +55,11 @@ from .queries import FINISH, Query, apis_by_function, read_queries_if_any, resol
 from .scorer import ToolBenchScorer
 from .solutions import Solution, episode_solution, to_converted
 
-Complete = Callable[[str, Request], Awaitable[Reply]]
-"""Gets the reply of an episode's model in a role, such as `simulator`."""
-
 _MAX_OBSERVATION_LENGTH = 1024
 
 # All episodes share one server, so that a call is simulated only once. The simulator's request goes through the models
 # of the episode that caused it, so that it is logged with that episode.
-_current_complete: ContextVar[Complete] = ContextVar("complete")
+_current_complete: ContextVar[CompleteByRole] = ContextVar("complete")
 
 
 class ServerConnection:
@@ -87,7 +85,7 @@ class ServerConnection:
             seed=settings.seed,
         )
 
-    async def call(self, api: WebApi, call: Call, complete: Complete) -> ToolResult:
+    async def call(self, api: WebApi, call: Call, complete: CompleteByRole) -> ToolResult:
         # These are the names that the original's agent sends, so that its cache is hit in the same files.
         tool, name = standardize_name(api.tool), safe_name(api.name)
         token = _current_complete.set(complete)
@@ -259,7 +257,7 @@ class ToolBenchDataset(Dataset):
         lines = [_GUIDANCE, *(f"About {service}: {text}" for service, text in descriptions.items() if text)]
         return replace(observation, guidance="\n".join(lines), can_ask=False)
 
-    async def _call(self, dialogue: Dialogue, call: Call, complete: Complete) -> ToolResult:
+    async def _call(self, dialogue: Dialogue, call: Call, complete: CompleteByRole) -> ToolResult:
         name = self.resolve_call(dialogue, call)
         if name is None:
             error = f"No API called {truncate(call.name)} is on offer.{did_you_mean(call.name, dialogue.tools)}"
@@ -310,7 +308,7 @@ def read_dataset(settings: Settings) -> ToolBenchDataset:
         if value and not settings.judge:
             raise UserError(f"{flag} needs a --judge.")
     if options.open_domain and settings.search == "off":
-        raise UserError("--open-domain offers what search finds, so it cannot go with --search off.")
+        raise UserError("--open-domain gives the model what search finds, so it cannot go with --search off.")
     if not (queries := read_queries_if_any(settings.data)):
         missing = f"StableToolBench is not downloaded. Run `goldcall data fetch {NAME}`, or pass --data DIR."
         raise UserError(f"{settings.data} holds no query." if settings.data else missing)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from goldcall.dialogues import FileError, Record, read_json, validate_json
 
+from ...predictions import parse_whole_number
 from .judge import PassLabel
 from .queries import GROUPS
 from .solutions import MAX_ANSWER_DEPTH, Solution, read_converted, read_raw_answer
@@ -157,7 +158,6 @@ def _is_round_status(key: str, value: Any) -> bool:
 
 
 def _read_votes(row: dict[str, Any], model: str, id_: str, path: Path) -> int:
-    count = str(row.get(model)).strip().removesuffix(".0")
-    if not (count.isascii() and count.isdigit() and len(count) < 10):
+    if (count := parse_whole_number(row.get(model))) is None:
         raise FileError(path, f"query {id_} needs a whole number of votes for {model}")
-    return int(count)
+    return count
