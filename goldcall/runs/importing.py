@@ -53,7 +53,6 @@ from goldcall.store import (
 )
 
 from ..environment import Services
-from ..imported_suite import CUT_SHORT, add_unmatched, build_imported_suite, open_base_dataset
 from ..scoring.scorer import PLACEHOLDER
 from ..scoring.summary import Summary
 from ..settings import MAX_REPEATS, RECORDED, Settings
@@ -63,6 +62,7 @@ from ..suites import benchmarks
 from ..suites.custom.toolsets import CUSTOM_TOOLSET, infer_definitions
 from .agents import make_format
 from .header import open_journal
+from .imported_suite import CUT_SHORT, add_unmatched, build_imported_suite, open_base_dataset
 from .state import RunState, review_entry
 
 _NO_TOOL = {"name": "no_tool", "description": "The recording defines no tool and calls none.", "parameters": {}}

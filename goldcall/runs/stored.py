@@ -14,7 +14,6 @@ from goldcall.apis import Api, ApiError, Toolset
 from goldcall.dialogues import Episode, FileError, SampleScore, ToolCalls, UserError, Verdict
 from goldcall.store import ErrorEntry, Header, Inputs, ScoreEntry, is_trusted, journal_path, read_entries
 
-from ..imported_suite import add_unmatched, build_imported_suite, open_base_dataset
 from ..options import Trait
 from ..scoring.summary import Summary
 from ..selection import open_dataset
@@ -23,6 +22,7 @@ from ..suite import RULES_REVISION, Dataset, Suite
 from ..suites import benchmarks
 from .agents import make_format
 from .header import code_named, describe_change, inputs_of, read_run_header, stored_settings
+from .imported_suite import add_unmatched, build_imported_suite, open_base_dataset
 from .state import EpisodeKey, RunState
 from .upgrade import is_bundled, restore_definitions
 

@@ -22,11 +22,11 @@ from goldcall.dialogues import (
 )
 from goldcall.store import Imported
 
-from .environment import Services
-from .selection import open_dataset
-from .settings import Settings
-from .suite import Dataset, Suite, new_suite
-from .suites.custom.toolsets import add_search_and_simulator
+from ..environment import Services
+from ..selection import open_dataset
+from ..settings import Settings
+from ..suite import Dataset, Suite, new_suite
+from ..suites.custom.toolsets import add_search_and_simulator
 
 CUT_SHORT = ParseError("", "The recording ends before the reply.", "cut_off")
 """The last step of a conversation that was cut short."""
