@@ -138,11 +138,11 @@ def _select_dialogues(dataset: Dataset, settings: Settings) -> Sequence[Dialogue
     if settings.groups:
         dialogues = [dialogue for dialogue in dialogues if {dialogue.group, *dialogue.tags} & {*settings.groups}]
     for pattern in settings.only:
-        if not any(_matches(dialogue, pattern) for dialogue in dialogues):
+        if not any(matches_id(dialogue.id, pattern) for dialogue in dialogues):
             hint = did_you_mean(pattern, (dialogue.id for dialogue in dialogues))
             raise UserError(f"No dialogue of {' and '.join(settings.groups) or dataset.name} matches {pattern}.{hint}")
     if settings.only:
-        dialogues = [dialogue for dialogue in dialogues if any(_matches(dialogue, only) for only in settings.only)]
+        dialogues = [dialogue for dialogue in dialogues if any(matches_id(dialogue.id, only) for only in settings.only)]
     if settings.limit and settings.limit < len(dialogues):
         scored = list(filter(dataset.is_scored, dialogues)) or dialogues
         dialogues = sample_evenly(scored, settings.limit)
@@ -155,8 +155,9 @@ def sample_evenly(items: Sequence[T], count: int) -> list[T]:
     return [items[number * len(items) // count] for number in range(count)]
 
 
-def _matches(dialogue: Dialogue, pattern: str) -> bool:
-    return dialogue.id == pattern or fnmatchcase(dialogue.id, pattern.removesuffix(".jsonl"))
+def matches_id(id_: str, pattern: str) -> bool:
+    """Whether a dialogue's id is the one that `pattern` gives, as an id, a file's name or a glob."""
+    return id_ == pattern or fnmatchcase(id_, pattern.removesuffix(".jsonl"))
 
 
 def _without_searches(dialogue: Dialogue) -> Dialogue:

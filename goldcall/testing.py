@@ -7,7 +7,6 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +18,7 @@ from .reports.causes import Cause, StepId, cause_of, find_causes
 from .reports.steps import step_from_attempt
 from .runs.header import new_run_name
 from .runs.stored import StoredRun
+from .selection import matches_id
 
 if TYPE_CHECKING:
     from pytest import MarkDecorator
@@ -37,7 +37,7 @@ def dialogue_tests(
     opened, folder = open_python_suite(suite, model, options), Path.cwd()
     ids = [dialogue.id for dialogue in opened.dialogues]
     for pattern in marks:
-        if not any(_matches(id_, pattern) for id_ in ids):
+        if not any(matches_id(id_, pattern) for id_ in ids):
             raise UserError(f"marks: no dialogue matches {pattern}.{did_you_mean(pattern, ids)}")
     cases = [pytest.param(id_, id=id_, marks=_marks_for(id_, marks, opened.info.unscored)) for id_ in ids]
 
@@ -56,15 +56,11 @@ def dialogue_tests(
     return DialogueTests
 
 
-def _matches(id_: str, pattern: str) -> bool:
-    return id_ == pattern or fnmatchcase(id_, pattern)
-
-
 def _marks_for(id_: str, marks: Mapping[str, "MarkDecorator"], unscored: Sequence[str]) -> list[Any]:
     """An `xfail` is held to wrong answers. Otherwise it would excuse a provider's error too."""
     import pytest
 
-    found = [mark for pattern, mark in marks.items() if _matches(id_, pattern)]
+    found = [mark for pattern, mark in marks.items() if matches_id(id_, pattern)]
     found = [mark.with_args(raises=pytest.fail.Exception) if mark.name == "xfail" else mark for mark in found]
     return [*found, pytest.mark.skip(reason="It has no gold to score against.")] if id_ in unscored else found
 

@@ -1,6 +1,5 @@
 """Storage: run journals, the catalogue and the reply cache, all under GOLDCALL_HOME."""
 
-from . import catalogue, parts
 from .cache import ReplyCache, cache_key
 from .catalogue import (
     Bookmark,
@@ -68,7 +67,6 @@ __all__ = [
     "add_bookmark",
     "bookmarks",
     "cache_key",
-    "catalogue",
     "damaged_catalogues",
     "data_folder",
     "delete_run",
@@ -81,7 +79,6 @@ __all__ = [
     "list_runs",
     "locked_journal",
     "models_folder",
-    "parts",
     "preference",
     "read_entries",
     "read_header",
