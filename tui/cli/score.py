@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 _ALWAYS_USED = ("files", "suite", "data", "as_json", "show_all")
 _MAX_WARNINGS = 10
-_HINT = "--all adds every metric of every group."
 _JUDGE_REQUEST_FLAGS = [
     run_flag("api_base", "--judge-api-base", help="The judge's server."),
     *run_flags("concurrency", "timeout", "retries", "transport"),
@@ -93,22 +92,26 @@ def score(ctx: click.Context, /, files: tuple[Path, ...], **options: Any) -> Non
     predictions = benchmark.read_predictions(files, settings, options["rules"], options["syntax"])
     for warning in predictions.warnings:
         warn(f"Warning: {warning}")
-    by_row = options["by_row"]
-    if predictions.misread and not by_row and not options["syntax"]:
+    if predictions.misread and not options["by_row"] and not options["syntax"]:
         raise UserError(
             "No call could be read where one is due, so a score would mislead. "
             "Name the rows' syntax with --format; a file is then scored whatever it holds."
         )
     if predictions.judge_tasks is not None:
         _run_judge(predictions, settings, options)
-    elif by_row:
+    else:
+        _echo_scores(predictions, options)
+
+
+def _echo_scores(predictions: "Predictions", options: Mapping[str, Any]) -> None:
+    if options["by_row"]:
         for row in predictions.rows():
             echo_json(row)
-    else:
-        summary = predictions.summary()
-        if summary.steps.missing:
-            warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
-        echo_summary(summary, options["as_json"], options["show_all"], hint=_HINT)
+        return
+    summary = predictions.summary()
+    if summary.steps.missing:
+        warn(f"Warning: {summary.steps.missing} steps are missing from the predictions, and count as wrong.")
+    echo_summary(summary, options["as_json"], options["show_all"], hint="--all adds every metric of every group.")
 
 
 def _refuse_unused_flags(ctx: click.Context, score_flags: tuple[str, ...], options: Mapping[str, Any]) -> None:
@@ -128,11 +131,7 @@ def _run_judge(predictions: "Predictions", settings: Settings, options: Mapping[
     note = "The judgements so far are kept, and the same command goes on from them."
     watcher = JobWatcher(stop=job.client.stop, closing_note=lambda: note)
     watcher.run(job.run)
-    if options["by_row"]:
-        for row in predictions.rows():
-            echo_json(row)
-    else:
-        echo_summary(job.summary(), options["as_json"], options["show_all"], hint=_HINT)
+    _echo_scores(replace(predictions, summary=job.summary), options)
     if job.unfinished:
         what = f"{job.unfinished} queries are not judged"
         watcher.exit_incomplete(describe_incomplete(what, job.client.stop_reason, job.error))

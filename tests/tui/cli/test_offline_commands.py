@@ -109,6 +109,12 @@ def test_leaving_rows_out_cannot_raise_a_score(score):
     assert "244 steps are missing" in outcome.err
 
 
+def test_missing_steps_are_reported_under_a_judge_too(score):
+    outcome = score([TODAY], "--judge", "local", "--json")  # no verdict is uncertain, so the judge is never loaded
+    assert outcome.status == 0
+    assert "steps are missing" in outcome.err
+
+
 @pytest.mark.parametrize(("rules", "error_class"), [("corrected", "empty"), ("original", "NO_API_CALL")])
 def test_each_scores_every_row_by_itself(score, rules, error_class):
     rows = [TODAY, TODAY | {"pred": None, "note": 1}, {"output": "a b c d", "pred": "a b"}]
