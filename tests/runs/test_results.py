@@ -67,6 +67,11 @@ def test_a_grid_is_its_runs_and_resumes_as_one(goldcall, batch, server, script, 
     assert len(server.requests) == 2 * script.steps
 
 
+def test_a_grid_labels_its_constrained_runs(goldcall):
+    ran = goldcall("--batch", "--limit", 1, "--model", "gold", "--constrain", "--format", "react", "--format", "json")
+    assert ran.out.count("(constrained)") == 2
+
+
 def test_a_grid_is_checked_before_anything_is_paid_for(batch, server):
     ran = batch("--format", "react", "--format", "jsno")
     assert (ran.status, "Did you mean json?" in ran.err, server.requests) == (2, True, [])

@@ -198,7 +198,7 @@ def _grid_row(summary: Summary, with_dialogues: bool, groups: Sequence[str], pas
     by_group = _headline_scores(summary)
     overall = {score.metric: score for score in summary.scores if score.group == "all"}
     return [
-        model_label(summary.model, summary.scripted, constrained=False),
+        model_label(summary.model, summary.scripted, summary.constrained),
         summary.format,
         *([percent(summary.dialogues_passed)] if with_dialogues else []),
         *(percent(by_group.get(group)) for group in (*groups, "all")),
@@ -215,7 +215,6 @@ def _grid_row(summary: Summary, with_dialogues: bool, groups: Sequence[str], pas
 
 
 def _dry_run(grid: Grid, as_json: bool) -> None:
-
     estimates = [asyncio.run(estimate_cost(grid.batch(name))) for name in grid.cells]
     total, several = _add_estimates(estimates), len(estimates) > 1
     if as_json:
