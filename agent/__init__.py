@@ -72,9 +72,10 @@ from .models.gold import GoldModel
 from .models.litellm import listed_price
 from .models.local.find import is_downloaded
 from .models.local.model import LocalModel
-from .models.provider import ProviderModel, RetryPolicy
+from .models.provider import ProviderModel
 from .models.recording import RECORDING, RecordedModel, read_recording
 from .models.secrets import endpoint, public_apis, public_url, redact_secrets, register_address, usable_models
+from .models.transport import ProviderConfig
 from .observation import Observation
 from .own.agent import OwnAgent, advance_own_agent, reply_with_turn
 from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
@@ -134,11 +135,11 @@ __all__ = [
     "OwnAgent",
     "PersonUser",
     "Price",
+    "ProviderConfig",
     "ProviderModel",
     "RecordedModel",
     "RecoveringAgent",
     "RepeatingAgent",
-    "RetryPolicy",
     "RewordedFormat",
     "SaidTurn",
     "Scorer",

@@ -7,21 +7,20 @@ import json
 import re
 from collections.abc import Sequence, Set
 from hashlib import sha256
-from typing import Any
 
 from msgspec.structs import replace
 
 from goldcall.dialogues import Reply, Request, lazy_regex
 
-from ..tool_schemas import add_strict, rename_parameters, type_tuple_items
-from .errors import TransportError
-
-_Message = dict[str, Any]
+from ..tool_schemas import Json, add_strict, rename_parameters, type_tuple_items
+from .errors import TransportError, has_phrase
+from .routes import Route
+from .transport import ProviderConfig
 
 OMIT_STOP = "omit stop"
 """A server may match `stop` inside the reasoning and return no answer, so a model that reasons is sent none."""
 RENAME_PARAMETERS = "rename parameters"
-SAY_NOT_STRICT = "say not strict"
+_SAY_NOT_STRICT = "say not strict"
 """OpenAI's Responses API takes a tool without `strict` for a strict one, and makes all its parameters required."""
 _MERGE_SYSTEM = "merge system"
 _MERGE_USER_AFTER_TOOL = "user after tool"
@@ -38,28 +37,7 @@ _SIGNED_FIELDS = ("thinking_blocks", "reasoning_details")
 _PREFIX = "prefix"
 """The key, in an echo, of the hash of the request that its signed blocks answered. It is never sent."""
 
-_SYSTEM_REFUSED = lazy_regex(
-    r"system\W+(?:role|message|prompt|instruction)s?\W+(?:\w+ ){0,2}(?:not |un)(?:supported|allowed|enabled)"
-    r"|(?:not|n't) (?:support|allow|accept)\W+(?:\w+\W+){0,2}system|developer instruction is not enabled"
-    r"|roles must alternate|only user and assistant roles|(?:invalid|unknown|unsupported) role\W+system",
-    re.I,
-)
-_AFTER_TOOL_REFUSED = lazy_regex(
-    r"role\W+user\W+after role\W+tool|conversation blocks and tool result blocks cannot be provided in the same turn",
-    re.I,
-)
-_NAME_REFUSED = lazy_regex(r"property keys should match pattern", re.I)
-_REASONING_MISSING = lazy_regex(
-    r"reasoning_content.{0,80}passed back|missing\W+reasoning_content|reasoning_content\W+is missing", re.I
-)
-_SIGNATURE_REFUSED = lazy_regex(r"invalid\W+signature\W+in\W+thinking|bound to a different conversation", re.I)
-_ABOUT_TOOLS = lazy_regex(r"(?<![a-z])(?:tools?|functions?|schema|properties|arguments)(?![a-z])", re.I)
 _NAMED_FIELD = lazy_regex(r'"param"\s*:\s*"(\w+)')
-_REFUSAL = lazy_regex(
-    r"support|unknown|unrecogni[sz]ed|unexpected|invalid|extra|not (?:permitted|allowed|accepted)"
-    r"|deprecated|must be|should be|cannot|too (?:large|long|many)|at most",
-    re.I,
-)
 _PARAMETER_PATTERNS = {
     "stop": r"stop(?:_?sequences)?",
     "max_tokens": r"max_(?:output_)?tokens",
@@ -68,11 +46,23 @@ _PARAMETER_PATTERNS = {
 }
 
 
+def known_adaptations(config: ProviderConfig, route: Route) -> set[str]:
+    """Those that need no error to ask for them."""
+    adaptations = {OMIT_STOP} if route.reasons else set()
+    if route.is_claude:
+        adaptations.add(RENAME_PARAMETERS)
+    # A user's own server is not told, since some would show the field to the model.
+    is_openais = not config.api_base or route.price or route.reasons or "responses/" in config.name
+    if route.provider in ("openai", "azure") and is_openais:
+        adaptations.add(_SAY_NOT_STRICT)
+    return adaptations
+
+
 def adapt_request(request: Request, model: str, adaptations: Set[str]) -> tuple[Request, list[str]]:
     """Return the request to send, and a note on each way in which it differs from the one given."""
     settings, notes = _adapt_settings(request.settings, adaptations)
     messages, tools = request.messages, type_tuple_items(request.tools)
-    if SAY_NOT_STRICT in adaptations:
+    if _SAY_NOT_STRICT in adaptations:
         tools = add_strict(tools)
     if RENAME_PARAMETERS in adaptations and (renamed := rename_parameters(messages, tools)):
         messages, tools = renamed
@@ -98,18 +88,18 @@ def find_adaptation(error: TransportError, sent: Request, streaming: Set[str], t
     """Return the new adaptation that an error asks for, if any. `streaming` names the streaming parameters sent."""
     text = error.full_text
     # Some servers report a chat template's refusal of the system role as their own failure.
-    if error.kind in ("refused", "transient") and _has_system(sent.messages) and _SYSTEM_REFUSED.search(text):
+    if error.kind in ("refused", "transient") and _has_system(sent.messages) and has_phrase(text, "system_refused"):
         return _MERGE_SYSTEM
     if error.kind not in ("refused", "history"):
         return None
-    if _AFTER_TOOL_REFUSED.search(text) and _merge_user_after_tool(sent.messages) != sent.messages:
+    if has_phrase(text, "user_after_tool_refused") and _merge_user_after_tool(sent.messages) != sent.messages:
         return _MERGE_USER_AFTER_TOOL
     candidates: Sequence[str] = ()
-    if _SIGNATURE_REFUSED.search(text):
+    if has_phrase(text, "signature_refused"):
         candidates = (_OMIT_STALE_THINKING, _OMIT_THINKING)
-    elif _REASONING_MISSING.search(text):
+    elif has_phrase(text, "reasoning_missing"):
         candidates = (_FILL_REASONING,)
-    elif _NAME_REFUSED.search(text):
+    elif has_phrase(text, "parameter_name_refused"):
         candidates = (RENAME_PARAMETERS,)
     elif error.kind == "refused":
         echoed = ["reasoning_content"] if any("reasoning_content" in message for message in sent.messages) else []
@@ -126,7 +116,7 @@ def find_refused_param(error: TransportError, sent: Request) -> str | None:
 
 def _find_refused_setting(error: TransportError, sent: Request, names: Sequence[str]) -> str | None:
     text = error.full_text
-    if not _REFUSAL.search(text):
+    if not has_phrase(text, "setting_refused"):
         return None
     if (field := _NAMED_FIELD.search(text)) and field[1] in ("tools", "functions"):
         return None
@@ -139,17 +129,17 @@ def _find_refused_setting(error: TransportError, sent: Request, names: Sequence[
     return None if _is_about_tools(text[: max(start, len(error.message))], word, sent.tools) else name
 
 
-def _is_about_tools(text: str, word: str, tools: list[dict[str, Any]]) -> bool:
+def _is_about_tools(text: str, word: str, tools: list[Json]) -> bool:
     """Whether a word in an error may be a part of a tool, as `temperature` is of a thermostat's."""
     if not re.search(rf"\b{re.escape(word)}\b", json.dumps(tools), re.I):
         return False
     names = (tool["function"]["name"] for tool in tools)
-    return bool(_ABOUT_TOOLS.search(text)) or any(
+    return has_phrase(text, "about_tools") or any(
         re.search(rf"\b{re.escape(name)}\b", text) for name in names if name != word
     )
 
 
-def _adapt_settings(given: dict[str, Any], adaptations: Set[str]) -> tuple[dict[str, Any], list[str]]:
+def _adapt_settings(given: Json, adaptations: Set[str]) -> tuple[Json, list[str]]:
     settings, notes = {}, []
     for name, value in given.items():
         if value is None or value == []:
@@ -167,10 +157,10 @@ def _adapt_settings(given: dict[str, Any], adaptations: Set[str]) -> tuple[dict[
 
 
 def _restore_echoes(
-    messages: list[_Message], tools: list[dict[str, Any]], model: str, adaptations: Set[str]
-) -> tuple[list[_Message], list[str]]:
+    messages: list[Json], tools: list[Json], model: str, adaptations: Set[str]
+) -> tuple[list[Json], list[str]]:
     """Put back the provider-specific fields that this model sent with each message, and no other model's."""
-    restored: list[_Message] = []
+    restored: list[Json] = []
     notes = []
     for message in messages:
         if "echo" in message:
@@ -192,7 +182,7 @@ def _restore_echoes(
     return restored, list(dict.fromkeys(notes))
 
 
-def _add_fields(message: _Message, fields: dict[str, Any]) -> _Message:
+def _add_fields(message: Json, fields: Json) -> Json:
     """Replace a message's `echo` by these fields of it."""
     message = {name: value for name, value in message.items() if name != "echo"}
     by_call = dict(enumerate(fields.get("tool_calls", ())))
@@ -201,15 +191,15 @@ def _add_fields(message: _Message, fields: dict[str, Any]) -> _Message:
     return message | {name: value for name, value in fields.items() if name != "tool_calls"}
 
 
-def _hash_prefix(messages: list[_Message], tools: list[dict[str, Any]]) -> str:
+def _hash_prefix(messages: list[Json], tools: list[Json]) -> str:
     return sha256(json.dumps([tools, messages]).encode()).hexdigest()[:16]
 
 
-def _has_system(messages: list[_Message]) -> bool:
+def _has_system(messages: list[Json]) -> bool:
     return any(message["role"] == "system" for message in messages)
 
 
-def _merge_system(messages: list[_Message]) -> list[_Message]:
+def _merge_system(messages: list[Json]) -> list[Json]:
     text = "\n\n".join(message["content"] for message in messages if message["role"] == "system")
     rest = [message for message in messages if message["role"] != "system"]
     if rest and rest[0]["role"] == "user":
@@ -217,8 +207,8 @@ def _merge_system(messages: list[_Message]) -> list[_Message]:
     return [{"role": "user", "content": text}, *rest]
 
 
-def _merge_user_after_tool(messages: list[_Message]) -> list[_Message]:
-    merged: list[_Message] = []
+def _merge_user_after_tool(messages: list[Json]) -> list[Json]:
+    merged: list[Json] = []
     for message in messages:
         if message["role"] == "user" and merged and merged[-1]["role"] == "tool":
             merged[-1] = merged[-1] | {"content": f"{merged[-1]['content']}\n\n{message['content']}"}

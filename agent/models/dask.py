@@ -11,18 +11,19 @@ import logging
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Set
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from goldcall import __version__
 from goldcall.dialogues import Reply, Request, UserError
 
 from ..observation import Observation
 from .base import Emit, ModelError, ModelUnusable, OutOfRetries, StopSignal, Working
-from .provider import ProviderModel, RetryPolicy, TransportChoice
+from .provider import ProviderModel
 from .secrets import register_headers
+from .transport import ProviderConfig
 
 _POLL_INTERVAL = 0.5
 _CONNECT_TIMEOUT = 10.0
@@ -87,53 +88,22 @@ class LocalCluster:
         return str(cluster.scheduler_address)
 
 
-class _ModelSpec(NamedTuple):
-    """What a worker needs to build a client's model."""
-
-    token: str
-    """Identifies the client, since several may share a cluster."""
-    version: str
-    name: str
-    api_base: str | None
-    timeout: float
-    retries: int
-    transport: TransportChoice
-    headers: dict[str, str]
-
-
 @dataclass
 class _WorkerStatus:
     state: Literal["unknown", "loading", "ready"] = "unknown"
     calls: set[asyncio.Task[Any]] = field(default_factory=set)
-
-    @property
-    def ready(self) -> bool:
-        return self.state == "ready"
 
 
 class DaskModel:
     """A provider's model, run on each worker. `scheduler` is an address, or `local` for `cluster`. It never streams."""
 
     def __init__(
-        self,
-        name: str,
-        api_base: str | None,
-        *,
-        scheduler: str,
-        concurrency: int,
-        timeout: float,
-        retries: int,
-        stop: StopSignal,
-        cluster: LocalCluster,
-        transport: TransportChoice = "auto",
-        headers: Mapping[str, str] = {},
+        self, config: ProviderConfig, scheduler: str, concurrency: int, stop: StopSignal, cluster: LocalCluster
     ) -> None:
-        register_headers(headers)
-        self.name = name
+        register_headers(config.headers)
+        self.name, self._config = config.name, config
         self._scheduler, self._stop, self._cluster = scheduler, stop, cluster
-        self._spec = _ModelSpec(
-            secrets.token_hex(8), __version__, name, api_base, timeout, retries, transport, dict(headers)
-        )
+        self._token = secrets.token_hex(8)  # identifies this client, since several may share a cluster
         # Each request holds a connection. At Dask's limit of 512, the polls and the stop signal would wait behind them.
         self._connections = concurrency + _SPARE_CONNECTIONS
         self._stack = AsyncExitStack()
@@ -152,8 +122,7 @@ class DaskModel:
                 emit(Working(f"Loading {self.name} on the Dask cluster"))
             self._client = await self._connect()
             self._background |= {asyncio.create_task(self._poll_workers()), asyncio.create_task(self._forward_stop())}
-            workers = self._workers
-            await self._wait_until(lambda: bool(workers) and all(worker.ready for worker in workers.values()))
+            await self._wait_until(lambda states: states == {"ready"})
 
     async def complete(
         self, request: Request, observation: Observation, emit: Emit | None = None
@@ -162,7 +131,7 @@ class DaskModel:
             await self.load(emit)
         for _ in range(_MAX_LOST_WORKERS):
             address = await self._choose_worker()
-            match await self._run_on(address, _complete_on_worker, self._spec.token, request):
+            match await self._run_on(address, _complete_on_worker, self._token, request):
                 case (sent, reply):
                     return sent, reply
                 case Exception() as error:
@@ -219,7 +188,7 @@ class DaskModel:
 
     async def _set_up_worker(self, address: str, worker: _WorkerStatus) -> None:
         try:
-            outcome = await self._run_on(address, _load_on_worker, self._spec)
+            outcome = await self._run_on(address, _load_on_worker, self._token, __version__, self._config)
         except ModelError as error:
             outcome = ModelUnusable(f"{error} Install goldcall {__version__} on every worker.")
         if outcome is True:
@@ -250,14 +219,15 @@ class DaskModel:
 
     async def _choose_worker(self) -> str:
         """Return the address of the least busy worker that is ready."""
-        await self._wait_until(lambda: any(worker.ready for worker in self._workers.values()))
-        return min((len(worker.calls), address) for address, worker in self._workers.items() if worker.ready)[1]
+        await self._wait_until(lambda states: "ready" in states)
+        ready = [address for address, worker in self._workers.items() if worker.state == "ready"]
+        return min(ready, key=lambda address: len(self._workers[address].calls))
 
-    async def _wait_until(self, condition: Callable[[], bool]) -> None:
+    async def _wait_until(self, condition: Callable[[Set[str]], bool]) -> None:
         """The limits are long because, on a busy machine, a healthy worker may take minutes to import litellm."""
         began = time.monotonic()
-        while not self._unusable and not condition():
-            states, waited = {worker.state for worker in self._workers.values()}, time.monotonic() - began
+        while not self._unusable and not condition(states := {worker.state for worker in self._workers.values()}):
+            waited = time.monotonic() - began
             if "ready" in states and waited > _WAIT_FOR_WORKERS:
                 break  # the others join when they can
             if waited > (_WAIT_FOR_LOADING if "loading" in states else _WAIT_FOR_WORKERS):
@@ -279,7 +249,7 @@ class DaskModel:
     async def _broadcast(self, function: Callable[..., Any], *arguments: object) -> None:
         with suppress(Exception):  # a cluster that cannot be reached is doing no more work for us
             async with asyncio.timeout(_CONNECT_TIMEOUT):
-                await self._client.run(function, self._spec.token, *arguments, on_error="ignore")
+                await self._client.run(function, self._token, *arguments, on_error="ignore")
 
 
 # The rest runs on the workers. They read no file of the run, and use the keys in their own environment.
@@ -296,22 +266,13 @@ class _HostedModel:
 _hosted: dict[str, _HostedModel] = {}  # by the client's token
 
 
-async def _load_on_worker(spec: _ModelSpec) -> Literal[True] | UserError:
-    if spec.version != __version__:
-        return UserError(f"It has goldcall {__version__}, not {spec.version}.")
+async def _load_on_worker(token: str, version: str, config: ProviderConfig) -> Literal[True] | UserError:
+    if version != __version__:
+        return UserError(f"It has goldcall {__version__}, not {version}.")
     logging.getLogger("distributed.worker").addFilter(_should_log)
     stop = StopSignal()
-    retry_policy = RetryPolicy(spec.retries, sleep=stop.sleep)
-    model = ProviderModel(
-        spec.name,
-        spec.api_base,
-        spec.timeout,
-        retry_policy=retry_policy,
-        transport=spec.transport,
-        headers=spec.headers,
-    )
     try:
-        await _hosted.setdefault(spec.token, _HostedModel(model, stop)).model.load()
+        await _hosted.setdefault(token, _HostedModel(ProviderModel(config, stop.sleep), stop)).model.load()
     except UserError as error:
         return error
     return True

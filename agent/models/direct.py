@@ -7,11 +7,10 @@ import asyncio
 import importlib
 import json
 import os
-import re
 import ssl
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -19,29 +18,17 @@ import msgspec
 from goldcall import __version__
 from goldcall.dialogues import Request
 
-from ..tool_schemas import remove_strictness
-from .base import ModelUnusable, Price
-from .errors import (
-    MAX_ERROR_BODY,
-    ResponseTooLarge,
-    TransportError,
-    classify_error,
-    read_error_message,
-    read_inline_error,
-    read_retry_after,
-)
-from .events import read_events
-from .litellm_tables import compute_cost, find_model_info, provider_names, read_price
-from .network import NO_KEY, SizeLimit, find_proxy, read_key, split_address
+from ..tool_schemas import Json, remove_strictness
+from .base import ModelUnusable
+from .errors import MAX_ERROR_BODY, TransportError, read_error, read_error_message, read_inline_error
+from .routes import Route
 from .secrets import public_url
 from .stream import read_count
+from .transport import NO_KEY, ProviderConfig, find_proxy, limit_size, read_key, read_lines, split_address
 
 if TYPE_CHECKING:
     import aiohttp
 
-Json = dict[str, Any]
-
-_PROVIDERS = ("openai", "hosted_vllm", "lm_studio", "llamafile")
 _OPENAI_HEADERS = {
     "OPENAI_ORG_ID": "OpenAI-Organization",
     "OPENAI_ORGANIZATION": "OpenAI-Organization",
@@ -51,31 +38,6 @@ _MAX_COST = 1e9  # what is above is no price, and may not be finite
 _KEEP_ALIVE = 120.0  # seconds; someone who steps by hand should not wait for a new connection each time
 _LISTING_TIMEOUT = 10.0  # seconds
 _LISTING_HINT = "Check the address, or start with --api-base URL --model NAME."
-_OPENAI_HOST = re.compile(r"\w+://[^/]*\bapi\.openai\.com(?:[:/]|$)")
-
-
-class DirectRoute(NamedTuple):
-    provider: str
-    model: str
-    """The server's name for it."""
-    api_base: str
-    info: Json
-    """The model's entry in litellm's table."""
-
-
-def find_direct_route(name: str, api_base: str | None) -> DirectRoute | None:
-    """Return None if the model needs litellm: for another provider, for OpenAI's Responses API, or for an alias."""
-    if not api_base or _OPENAI_HOST.match(api_base.strip()):
-        return None
-    provider, slash, model = name.partition("/")
-    if not slash or provider not in provider_names():
-        provider, model = "openai", name
-    if provider not in _PROVIDERS or not model.strip() or model.startswith("responses/"):
-        return None
-    info = find_model_info(provider, model)
-    if "alias_of" in info or info.get("mode", "chat") != "chat":
-        return None
-    return DirectRoute(provider, model, api_base, info)
 
 
 class _ListedModel(msgspec.Struct):
@@ -87,75 +49,65 @@ class _ModelList(msgspec.Struct):
 
 
 class DirectTransport:
-    def __init__(self, route: DirectRoute, timeout: float, headers: Mapping[str, str] | None = None) -> None:
-        self.provider = route.provider
-        self.reasoning_model = bool(route.info.get("supports_reasoning"))
-        self.price: Price | None = read_price(route.info)
-        self._route, self._timeout, self._given_headers = route, timeout, headers or {}
-        self._headers: dict[str, str] = {}
-        self._url = ""
-        self._session: aiohttp.ClientSession | None = None
+    _session: "aiohttp.ClientSession"
 
-    async def open(self, stream: bool) -> None:
-        address, login = split_address(self._route.api_base)
-        self._url, proxy = address, find_proxy(address)
-        headers = _default_headers(self.provider) | login | dict(self._given_headers)
+    def __init__(self, config: ProviderConfig, route: Route) -> None:
+        self._config, self._route = config, route
+
+    async def open(self, stream: bool) -> Route:
+        self._url, login = split_address(str(self._config.api_base))
+        proxy = find_proxy(self._url)
+        headers = _default_headers(self._route.provider) | login | dict(self._config.headers)
         # They go with each request, because aiohttp would show a session's headers, and so the key, to the proxy.
         self._headers = {name.lower(): value for name, value in headers.items()}
-        await asyncio.to_thread(importlib.import_module, "aiohttp")
-        tls = await asyncio.to_thread(_make_tls_context) if urlsplit(address).scheme == "https" else True
-        import aiohttp
-
+        aiohttp = await asyncio.to_thread(importlib.import_module, "aiohttp")
+        tls = await asyncio.to_thread(_make_tls_context) if urlsplit(self._url).scheme == "https" else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=_KEEP_ALIVE),
             proxy=proxy,
             timeout=aiohttp.ClientTimeout(),  # none: ours is for a whole response, or for each chunk
         )
+        return self._route
 
     async def send(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
-        async with aclosing(self._post(request, stream)) as chunks:
-            while True:
-                with _translate_errors():
-                    async with asyncio.timeout(self._timeout):
-                        chunk = await anext(chunks, None)
-                if chunk is None:
-                    return
-                yield chunk
+        body = msgspec.json.encode(_build_body(self._route, request, stream))
+        async with aclosing(self._fetch("chat/completions", body, stream, bool(request.tools))) as events:
+            while (event := await self._read_next(events)) is not None:
+                yield self._parse_chunk(event, request)
 
     async def list_models(self) -> list[str]:
         """The names that the server lists. Raises `TransportError`, or `msgspec.DecodeError` for any other answer."""
-        assert self._session, "the transport is open"
-        with _translate_errors():
-            async with (
-                asyncio.timeout(self._timeout),
-                self._session.get(f"{self._url}/models", headers=self._headers) as response,
-            ):
-                limit = SizeLimit("application/json")
-                whole = b"".join([limit.count(data) async for data in response.content.iter_any()])
-        if response.status >= 300:
-            raise _make_error(response, whole, sent_tools=False)
-        return [model.id for model in msgspec.json.decode(whole, type=_ModelList).data or ()]
+        async with aclosing(self._fetch("models")) as events:
+            listing = msgspec.json.decode(await self._read_next(events) or b"", type=_ModelList)
+        return [model.id for model in listing.data or ()]
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        await self._session.close()
 
-    async def _post(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
-        assert self._session, "the transport is open"
-        body = msgspec.json.encode(_build_body(self._route, request, stream))
-        async with self._session.post(f"{self._url}/chat/completions", data=body, headers=self._headers) as response:
-            limit = SizeLimit(response.content_type)
-            pieces = (limit.count(data) async for data in response.content.iter_any())
+    async def _fetch(
+        self, path: str, body: bytes | None = None, stream: bool = False, sent_tools: bool = False
+    ) -> AsyncGenerator[bytes, None]:
+        """Yield the whole response, or each event of a stream."""
+        method = "POST" if body else "GET"
+        async with self._session.request(method, f"{self._url}/{path}", data=body, headers=self._headers) as response:
+            pieces = limit_size(response.content.iter_any(), response.content_type)
             if stream and response.status < 300:
                 async for event in read_events(pieces):
-                    yield self._read_chunk(event, request)
+                    yield event
                 return
             whole = b"".join([piece async for piece in pieces])
-            if response.status >= 300:
-                raise _make_error(response, whole, sent_tools=bool(request.tools))
-            yield self._read_chunk(whole, request)
+        if response.status >= 300:
+            text = whole.decode(errors="replace")[:MAX_ERROR_BODY]
+            message = read_error_message(text) or text.strip() or response.reason or "no message"
+            raise read_error(message, text, response.status, sent_tools, response.headers)
+        yield whole
 
-    def _read_chunk(self, data: bytes, request: Request) -> Json:
+    async def _read_next(self, events: AsyncIterator[bytes]) -> bytes | None:
+        with _translate_errors():
+            async with asyncio.timeout(self._config.timeout):
+                return await anext(events, None)
+
+    def _parse_chunk(self, data: bytes, request: Request) -> Json:
         """Parse a whole response, or one event of a stream."""
         text = data.decode("utf-8-sig", errors="replace")
         try:
@@ -179,25 +131,24 @@ class DirectTransport:
         if isinstance(charged := usage.get("cost"), int | float) and 0 < charged < _MAX_COST:
             return charged
         prompt, completion = read_count(usage.get("prompt_tokens")), read_count(usage.get("completion_tokens"))
-        if not self.price or not prompt + completion:
+        if not self._route.price or not prompt + completion:
             return None
         details = usage.get("prompt_tokens_details")
         cached = min(prompt, read_count(details.get("cached_tokens"))) if isinstance(details, dict) else 0
-        return compute_cost(self._route.info, prompt, cached, completion, service_tier)
+        return self._route.compute_cost(prompt, cached, completion, service_tier)
 
 
 async def list_served_models(api_base: str, headers: Mapping[str, str]) -> list[str]:
     """Ask an OpenAI-compatible server for the names of its models. Raises `ModelUnusable` if it gives none."""
-    transport = DirectTransport(DirectRoute("openai", "", api_base, {}), _LISTING_TIMEOUT, headers)
-    address = public_url(api_base)
+    config = ProviderConfig("", api_base, _LISTING_TIMEOUT, headers=headers)
+    transport, address = DirectTransport(config, Route("openai", "", {})), public_url(api_base)
+    await transport.open(stream=False)
     try:
-        await transport.open(stream=False)
         names = await transport.list_models()
     except TransportError as error:
         if not error.status:
-            raise ModelUnusable(
-                f"No server answers at {address} ({error.summarize(api_base)}). Is it running?"
-            ) from None
+            cause = error.summarize(api_base)
+            raise ModelUnusable(f"No server answers at {address} ({cause}). Is it running?") from None
         hint = "Put its key in OPENAI_API_KEY." if error.status in (401, 403) else _LISTING_HINT
         raise ModelUnusable(f"{address}/models answered {error.status}. {hint}") from None
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -209,7 +160,24 @@ async def list_served_models(api_base: str, headers: Mapping[str, str]) -> list[
     return names
 
 
-# The request
+async def read_events(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """Yield the data of each server-sent event, until `[DONE]`. A body that is plain JSON counts as one event."""
+    data: list[bytes] = []
+    is_plain = False
+    async for line in read_lines(body):
+        is_plain = is_plain or line.startswith(b"{")
+        if is_plain:
+            data.append(line)
+        elif line.startswith(b"data:"):
+            data.append(line.removeprefix(b"data:").strip())
+        elif not line.strip():
+            event, data = b"\n".join(data), []
+            if event == b"[DONE]":
+                return
+            if event:
+                yield event
+    if (last := b"\n".join(data)) not in (b"", b"[DONE]"):  # the end of the stream also ends its last event
+        yield last
 
 
 def _default_headers(provider: str) -> dict[str, str]:
@@ -248,11 +216,11 @@ def _make_tls_context() -> ssl.SSLContext | bool:
     return context
 
 
-def _build_body(route: DirectRoute, request: Request, stream: bool) -> Json:
+def _build_body(route: Route, request: Request, stream: bool) -> Json:
     """Make the changes that litellm makes, so that a model sees one prompt whichever transport sends it."""
     messages = [{key: value for key, value in message.items() if value is not None} for message in request.messages]
     body = {"model": route.model, "messages": messages} | request.settings
-    if route.info.get("supports_reasoning") and "max_tokens" in body:
+    if route.reasons and "max_tokens" in body:
         body["max_completion_tokens"] = body.pop("max_tokens")
     if request.tools:
         body["tools"] = remove_strictness(request.tools) if route.provider == "hosted_vllm" else request.tools
@@ -261,25 +229,12 @@ def _build_body(route: DirectRoute, request: Request, stream: bool) -> Json:
     return body
 
 
-# Errors
-
-
-def _make_error(response: "aiohttp.ClientResponse", data: bytes, sent_tools: bool) -> TransportError:
-    body = data.decode(errors="replace")[:MAX_ERROR_BODY]
-    message = read_error_message(body) or body.strip() or response.reason or "no message"
-    retry_after = read_retry_after(response.headers, body)
-    kind = classify_error(response.status, f"{message} {body}", retry_after, sent_tools)
-    return TransportError(kind, message, status=response.status, retry_after=retry_after, body=body)
-
-
 @contextmanager
 def _translate_errors() -> Iterator[None]:
     import aiohttp
 
     try:
         yield
-    except ResponseTooLarge as error:
-        raise TransportError("too_large", str(error)) from None
     except TimeoutError:
         raise TransportError("transient", "no answer in time") from None
     except aiohttp.ClientConnectorCertificateError as error:

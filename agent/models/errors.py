@@ -1,13 +1,17 @@
 """Classifying a provider's errors, and describing each in one line.
 
-Providers use status codes inconsistently, so the wording of the error counts too.
+Providers use status codes inconsistently, so the wording of the error counts too. error_phrases.toml lists that.
 """
 
 import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
+
+import msgspec
 
 from goldcall.dialogues import lazy_regex, parse_json, retry_after_seconds
 
@@ -55,58 +59,22 @@ _MAX_SUMMARY = 300
 MAX_ERROR_BODY = 10_000  # an error may quote the whole request
 _MAX_RATE_LIMIT_WAIT = 600  # seconds; a longer wait means that the daily quota is used up
 
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return lazy_regex("|".join(patterns), re.I)
-
-
-_QUOTA = _any_of(
-    r"insufficient[_ ](?:quota|balance|credits|funds)|credit balance is too low|billing[_ ](?:hard[_ ]limit|not)",
-    r"reached your specified api usage limits",
-)
-_DAILY_QUOTA = _any_of(r"PerDay|\blimit: 0\b")
-_CONTEXT = _any_of(
-    r"context[_ ](?:length|window|size|limit)|maximum context|(?:prompt|input) is too long|request too large",
-    r"input token count.{0,40}exceeds|maximum model length",
-)
-_POLICY = _any_of(r"content[_ ](?:management )?(?:policy|filter)|usage polic|safety system|moderation|was flagged")
-_KEY = _any_of(
-    r"(?:invalid|incorrect|missing|no)[_ ](?:\w+ )?(?:x-)?api[_ -]?key|api[_ ]key (?:not valid|expired|is invalid)",
-    r"api_key_invalid|(?:missing|unable to locate|default) credentials|api_key client option",
-)
-_NOT_FOUND = _any_of(
-    r"model_not_found|(?:invalid|unknown|no such|not a valid) model|model identifier is invalid",
-    r"\bmodel\b\W*(?:[\w./:@-]+\W+)?(?:does not exist|not exist|(?:is |was )?not found|has been decommissioned)",
-)
-_NO_TOOLS = _any_of(
-    r"(?:not|n't) support\W+(?:parameters\W+(?:\w+'\W+)*)?(?:tools|tool[_ ](?:use|call)|function[_ ]call)",
-    r"(?<![\w.\]])(?:tools|tool (?:use|calling)|function calling)\W+(?:is |are )?(?:not |un)(?:supported|enabled)",
-    r"(?:unsupported|unknown|unrecognized) (?:\w+ ){0,3}?\w+\W+tools(?![\w.\[])",
-    r"enable-auto-tool-choice|requires --jinja|that support tool use",
-)
-_HISTORY = _any_of(
-    r"thought[_ ]?signature|reasoning_content.{0,80}passed back|missing\W+reasoning_content",
-    r"reasoning_content\W+is missing|expected\W+thinking|start with a thinking block",
-)
 # A server that parses calls itself reports the model's broken call as an error. An error may also quote the request,
 # so only its code and the start of its message count.
 _BROKEN_CALL_CODE = lazy_regex(r'"code"\s*:\s*"(?:tool_use_failed|output_parse_failed)"')  # Groq
-BROKEN_CALL = _any_of(
-    r"malformed_(?:function_call|tool_use|model_output)|unexpected_tool_call",  # Gemini's and Bedrock's finish reasons
-    r"error parsing tool call|XML syntax error on line",  # Ollama
-    r"failed to parse input at pos|model produced output that does not match the expected",  # llama.cpp
-    r"tool_use_failed|failed to call a function|tool call validation failed",  # Groq, behind a gateway
-    r"model produced invalid sequence as part of tool ?use",  # Bedrock
-    r"unexpected tokens remaining in message header",  # vLLM
+BROKEN_CALL = lazy_regex(
+    r"malformed_(?:function_call|tool_use|model_output)|unexpected_tool_call"  # Gemini's and Bedrock's finish reasons
+    r"|error parsing tool call|XML syntax error on line"  # Ollama
+    r"|failed to parse input at pos|model produced output that does not match the expected"  # llama.cpp
+    r"|tool_use_failed|failed to call a function|tool call validation failed"  # Groq, behind a gateway
+    r"|model produced invalid sequence as part of tool ?use"  # Bedrock
+    r"|unexpected tokens remaining in message header",  # vLLM
+    re.I,
 )
 _MESSAGE_START = 200
 _FAILED_GENERATION = lazy_regex(r'"failed_generation"\s*:\s*"((?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*)')
 _QUOTED_CALL = lazy_regex(r"raw='(.*)', err=|input at pos \d+: (.*)|Malformed function call: (.*)", re.S)
 _RETRY_IN_TEXT = lazy_regex(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)s\b", re.I)
-
-
-class ResponseTooLarge(Exception):
-    """Raised while a response's body is being read."""
 
 
 class TransportError(Exception):
@@ -162,32 +130,14 @@ class TransportError(Exception):
         return TooLong(message) if self.kind == "context" and self.status not in (413, 429) else ModelError(message)
 
 
-def classify_error(status: int, text: str, retry_after: float, sent_tools: bool) -> ErrorKind:
-    """Classify a failed response by its status and its text."""
-    if status == 402 or _QUOTA.search(text):
-        return "quota"
-    if status == 429:
-        return _classify_429(text, retry_after)
-    if status == 401 or _KEY.search(text):
-        return "key"
-    if sent_tools and _NO_TOOLS.search(text):
-        return "no_tools"
-    if status == 413 or _CONTEXT.search(text):
-        return "context"
-    if status >= 500 or status in (408, 409, 425, 499) or status < 300:
-        return "transient"
-    if _POLICY.search(text):
-        return "policy"
-    if _HISTORY.search(text):
-        return "history"
-    if status in (404, 405) or _NOT_FOUND.search(text):
-        return "not_found"
-    return "forbidden" if status == 403 else "refused"
-
-
-def finish_error(reason: str, detail: str = "") -> TransportError:
-    """The error for a finish reason that says that the model's call was broken."""
-    return TransportError("refused", f"{reason}: {detail}" if detail else reason)
+def read_error(
+    message: str, body: str, status: int, sent_tools: bool, headers: Mapping[str, str] | None = None
+) -> TransportError:
+    """Classify a failed try. Without `headers` there was no HTTP error, and the status is only a hint."""
+    in_text = _RETRY_IN_TEXT.search(body)
+    retry_after = retry_after_seconds(headers or {}) or (float(in_text[1]) if in_text else 0.0)
+    kind = _classify(status, f"{message[:MAX_ERROR_BODY]} {body}", retry_after, sent_tools)
+    return TransportError(kind, message, status=0 if headers is None else status, retry_after=retry_after, body=body)
 
 
 def read_inline_error(error: Any, sent_tools: bool) -> TransportError:
@@ -196,17 +146,7 @@ def read_inline_error(error: Any, sent_tools: bool) -> TransportError:
     fields = error if isinstance(error, dict) else {"message": error}
     codes = (fields.get("code"), fields.get("status_code"))
     status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), 200)
-    retry_after = read_retry_after({}, body)
-    kind = classify_error(status, body, retry_after, sent_tools)
-    return TransportError(kind, str(fields.get("message") or body), retry_after=retry_after, body=body)
-
-
-def _classify_429(text: str, retry_after: float) -> ErrorKind:
-    if "request too large" in text.lower():  # larger than a whole minute's allowance
-        return "context"
-    # Gemini words a per-minute limit as OpenAI words an empty account, but it also says when to come back.
-    unpaid = "exceeded your current quota" in text and not retry_after and "RESOURCE_EXHAUSTED" not in text
-    return "quota" if unpaid or retry_after > _MAX_RATE_LIMIT_WAIT or _DAILY_QUOTA.search(text) else "rate_limit"
+    return read_error(str(fields.get("message") or body), body, status, sent_tools)
 
 
 def read_error_message(text: str) -> str:
@@ -217,7 +157,42 @@ def read_error_message(text: str) -> str:
     return ""
 
 
-def read_retry_after(headers: Mapping[str, str], body: str) -> float:
-    """Return the seconds that the provider asks us to wait, or 0."""
-    found = _RETRY_IN_TEXT.search(body)
-    return retry_after_seconds(headers) or (float(found[1]) if found else 0.0)
+def has_phrase(text: str, topic: str) -> bool:
+    """Whether an error's text has any of the phrases that error_phrases.toml lists under this topic."""
+    return any(re.search(phrase, text, re.I) for phrase in _read_phrases()[topic])
+
+
+@cache
+def _read_phrases() -> dict[str, list[str]]:
+    return msgspec.toml.decode(Path(__file__).with_name("error_phrases.toml").read_bytes(), type=dict[str, list[str]])
+
+
+def _classify(status: int, text: str, retry_after: float, sent_tools: bool) -> ErrorKind:
+    if status == 402 or has_phrase(text, "quota"):
+        return "quota"
+    if status == 429:
+        return _classify_429(text, retry_after)
+    if status == 401 or has_phrase(text, "key"):
+        return "key"
+    if sent_tools and has_phrase(text, "no_tools"):
+        return "no_tools"
+    if status == 413 or has_phrase(text, "context"):
+        return "context"
+    if status >= 500 or status in (408, 409, 425, 499) or status < 300:
+        return "transient"
+    if has_phrase(text, "policy"):
+        return "policy"
+    if has_phrase(text, "signature_missing") or has_phrase(text, "reasoning_missing"):
+        return "history"
+    if status in (404, 405) or has_phrase(text, "not_found"):
+        return "not_found"
+    return "forbidden" if status == 403 else "refused"
+
+
+def _classify_429(text: str, retry_after: float) -> ErrorKind:
+    if "request too large" in text.lower():  # larger than a whole minute's allowance
+        return "context"
+    # Gemini words a per-minute limit as OpenAI words an empty account, but it also says when to come back.
+    unpaid = "exceeded your current quota" in text and not retry_after and "RESOURCE_EXHAUSTED" not in text
+    daily = retry_after > _MAX_RATE_LIMIT_WAIT or has_phrase(text, "daily_quota")
+    return "quota" if unpaid or daily else "rate_limit"

@@ -7,10 +7,9 @@ import asyncio
 import math
 import random
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Set
+from collections.abc import Awaitable, Callable, Set
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
 
 from msgspec.structs import replace
 
@@ -22,21 +21,25 @@ from ..tool_schemas import restore_parameters
 from .adapt import (
     OMIT_STOP,
     RENAME_PARAMETERS,
-    SAY_NOT_STRICT,
     adapt_request,
     bind_thinking,
     find_adaptation,
     find_refused_param,
+    known_adaptations,
 )
-from .base import Emit, ModelError, ModelUnusable, OutOfRetries, Price, Streamed, Working, estimate_tokens
-from .direct import DirectTransport, find_direct_route
+from .base import Emit, ModelError, ModelUnusable, OutOfRetries, Streamed, Working, estimate_tokens
+from .direct import DirectTransport
 from .errors import TransportError
-from .litellm import OLLAMA, LiteLLMTransport
+from .litellm import LiteLLMTransport
+from .routes import OLLAMA, Route, find_direct_route
 from .secrets import redact_secrets, register_headers
 from .stream import ReplyBuilder, has_reasoning, is_empty
+from .transport import ProviderConfig, Transport
 
-TransportChoice = Literal["auto", "litellm"]
-
+# In seconds. With the default retries, the waits add up to more than a minute, the window of most rate limits.
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 30.0
+_LONGEST_RETRY_AFTER = 600.0
 _MAX_EMPTY_RETRIES = 3
 _MAX_FREE_RETRIES = 50
 _LIMIT_GROWTH = 0.125  # added to the rate limiter's limit with each reply, which doubles it in six rounds of requests
@@ -45,45 +48,11 @@ _DEFAULT_REPLY_TOKENS = 4096
 _CACHE_ON_REQUEST = ("anthropic", "bedrock", "vertex_ai", "openrouter")  # these cache a prompt for Claude if asked
 
 
-class Transport(Protocol):
-    """Sends one request to one model, with no retries. Everything else is in `ProviderModel`."""
-
-    provider: str
-    """The provider's name, such as `openai`. Known after `open`."""
-    reasoning_model: bool
-    """Whether the model is known to reason. Known after `open`."""
-    price: Price | None
-    """The listed price, for a response that does not say what it cost. Known after `open`."""
-
-    async def open(self, stream: bool) -> None:
-        """Do the slow set-up, off the event loop, or raise `ModelUnusable`. `stream` says if streaming is expected."""
-
-    def send(self, request: Request, stream: bool) -> AsyncGenerator[dict[str, Any], None]:
-        """Yield the response, or its chunks, in OpenAI's chat completion shape. Raises `TransportError`.
-
-        As in OpenRouter's responses, `usage` may have a `cost` in dollars, and a choice a `native_finish_reason`.
-        Closing the generator hangs up, so that the provider stops generating, and charging.
-        """
-
-    async def close(self) -> None:
-        """Release the connections. The transport may be opened again."""
-
-
-@dataclass(frozen=True)
-class RetryPolicy:
-    """Exponential backoff. By default the waits add up to more than a minute, the window of most rate limits."""
-
-    retries: int = 10
-    first_wait: float = 0.5
-    longest_wait: float = 30.0
-    longest_retry_after: float = 600.0
-    sleep: Callable[[float], Awaitable[object]] = asyncio.sleep
-
-    def delay(self, failures: int, retry_after: float) -> float:
-        """Seconds before the next try. The jitter keeps requests that failed together from returning together."""
-        backoff = min(self.longest_wait, self.first_wait * 2.0 ** (failures - 1))
-        earliest = max(backoff / 2, min(retry_after, self.longest_retry_after))
-        return earliest + random.uniform(0, backoff / 2)
+def retry_delay(failures: int, retry_after: float) -> float:
+    """Exponential backoff. The jitter keeps requests that failed together from returning together."""
+    backoff = min(_LONGEST_WAIT, _FIRST_WAIT * 2.0 ** (failures - 1))
+    earliest = max(backoff / 2, min(retry_after, _LONGEST_RETRY_AFTER))
+    return earliest + random.uniform(0, backoff / 2)
 
 
 class RateLimiter:
@@ -159,35 +128,20 @@ class _Completion:
 
 
 class ProviderModel:
-    """`timeout` is the seconds to wait for a response, or for a stream's next chunk."""
+    _route: Route  # known after `load`
 
-    def __init__(
-        self,
-        name: str,
-        api_base: str | None = None,
-        timeout: float = 600.0,
-        *,
-        retry_policy: RetryPolicy | None = None,
-        transport: Transport | TransportChoice = "auto",
-        headers: Mapping[str, str] = {},
-    ) -> None:
-        register_headers(headers)
-        self.name = name
-        self._api_base = api_base
-        self._retry_policy = retry_policy or RetryPolicy()
-        if isinstance(transport, str):
-            route = find_direct_route(name, api_base) if transport == "auto" else None
-            transport = (
-                DirectTransport(route, timeout, headers)
-                if route
-                else LiteLLMTransport(name, api_base, timeout, headers)
-            )
-        self._transport: Transport = transport
+    def __init__(self, config: ProviderConfig, sleep: Callable[[float], Awaitable[object]] = asyncio.sleep) -> None:
+        """`sleep` waits before a retry. It may raise, to stop."""
+        register_headers(config.headers)
+        self.name, self._api_base = config.name, config.api_base
+        self._config, self._sleep = config, sleep
+        route = find_direct_route(config.name, config.api_base) if config.transport == "auto" else None
+        self._transport: Transport = DirectTransport(config, route) if route else LiteLLMTransport(config)
         self._loaded = False
         self._loading = asyncio.Lock()
         self._limiter = RateLimiter()
         self._adaptations: set[str] = set()
-        self._ollama_context = 0
+        self._ollama_context = _MIN_OLLAMA_CONTEXT
         self._replies = 0
         self._server_reached = False
 
@@ -197,8 +151,8 @@ class ProviderModel:
                 return
             if emit:
                 emit(Working(f"Loading {self.name}"))
-            await self._transport.open(stream=emit is not None)
-            self._adaptations |= self._known_adaptations()
+            self._route = await self._transport.open(stream=emit is not None)
+            self._adaptations |= known_adaptations(self._config, self._route)
             self._loaded = True
 
     async def complete(
@@ -302,29 +256,14 @@ class ProviderModel:
         return Reply(text, partial.reasoning, notes=tuple(notes), rejected=rejected)
 
     def _add_cost(self, usage: Usage) -> Usage:
-        price = self._transport.price
+        price = self._route.price
         return replace(usage, cost=price.of(usage)) if price and usage.cost is None else usage
-
-    def _known_adaptations(self) -> set[str]:
-        """Those that need no error to ask for them."""
-        transport = self._transport
-        adaptations = {OMIT_STOP} if transport.reasoning_model else set()
-        if self._is_claude():
-            adaptations.add(RENAME_PARAMETERS)
-        # A user's own server is not told, since some would show the field to the model.
-        is_openais = not self._api_base or transport.price or transport.reasoning_model or "responses/" in self.name
-        if transport.provider in ("openai", "azure") and is_openais:
-            adaptations.add(SAY_NOT_STRICT)
-        return adaptations
-
-    def _is_claude(self) -> bool:
-        return self._transport.provider == "anthropic" or "claude" in self.name
 
     def _add_provider_settings(self, request: Request) -> Request:
         """The request's own settings win, so `--param` can change these or leave them out."""
-        if self._transport.provider in OLLAMA:
+        if self._route.provider in OLLAMA:
             return self._set_ollama_context(request)
-        if self._is_claude() and self._transport.provider in _CACHE_ON_REQUEST:
+        if self._route.is_claude and self._route.provider in _CACHE_ON_REQUEST:
             return replace(request, settings={"cache_control": {"type": "ephemeral"}} | request.settings)
         return request
 
@@ -332,7 +271,7 @@ class ProviderModel:
         """Ollama silently drops the start of a prompt that exceeds its small default context."""
         needed = 2 * estimate_tokens(request) + int(request.settings.get("max_tokens") or _DEFAULT_REPLY_TOKENS)
         # Ollama reloads the model for each new size, so the size is a power of two and never shrinks.
-        self._ollama_context = max(self._ollama_context, _MIN_OLLAMA_CONTEXT, 1 << (needed - 1).bit_length())
+        self._ollama_context = max(self._ollama_context, 1 << (needed - 1).bit_length())
         return replace(request, settings={"num_ctx": self._ollama_context} | request.settings)
 
     def _stopped_in_reasoning(self, completion: _Completion, sent: Request, reply: Reply) -> bool:
@@ -345,7 +284,7 @@ class ProviderModel:
         """Wait before the next try, or raise if there is to be none."""
         self._server_reached |= error.status > 0
         if not self._is_retryable(completion, error):
-            raise error.to_model_error(self.name, self._transport.provider, self._api_base)
+            raise error.to_model_error(self.name, self._route.provider, self._api_base)
         # While other requests get replies, a rate limit is only a queue, and no sign that this request will fail.
         queued = error.kind == "rate_limit" and self._replies > completion.replies_seen
         if queued and completion.free_retries < _MAX_FREE_RETRIES:
@@ -354,12 +293,12 @@ class ProviderModel:
             completion.failures += 1
         completion.replies_seen = self._replies
         summary = error.summarize(self._api_base)
-        if completion.failures > self._retry_policy.retries:
+        if completion.failures > self._config.retries:
             tries = completion.failures + completion.free_retries
             raise OutOfRetries(f"{self.name} gave no answer in {tries} tries ({summary}).")
-        seconds = self._retry_policy.delay(max(1, completion.failures), error.retry_after)
+        seconds = retry_delay(max(1, completion.failures), error.retry_after)
         completion.announce(f"Trying again in {seconds:.1f} s ({summary})")
-        await self._retry_policy.sleep(seconds)
+        await self._sleep(seconds)
 
     def _is_retryable(self, completion: _Completion, error: TransportError) -> bool:
         match error.kind:

@@ -10,10 +10,9 @@ import msgspec
 
 from goldcall.dialogues import MAX_REPLY, NativeCall, Reply, Request, Usage, sanitize_text
 
+from ..tool_schemas import Json
 from .base import Emit, Streamed, estimate_tokens
-from .errors import BROKEN_CALL, TransportError, finish_error, read_inline_error
-
-Json = dict[str, Any]
+from .errors import BROKEN_CALL, TransportError, read_inline_error
 
 _THINK = re.compile(r"<(?:think|thinking|budget:thinking)>(.*?)</(?:think|thinking|budget:thinking)>(.*)", re.S)
 _THINK_OPENS = re.compile(r"\s*<think(?:ing)?>")
@@ -117,7 +116,7 @@ class ReplyBuilder:
     def _check_ending(self, stream: bool) -> None:
         for reason in (self._native_finish_reason, self._finish_reason):
             if BROKEN_CALL.search(reason):
-                raise finish_error(reason)
+                raise TransportError("refused", reason)
         if not self._finish_reason:
             raise TransportError("transient", f"the {'stream' if stream else 'answer'} ended without a finish reason")
         if self._finish_reason == "content_filter" and not self._refusal:

@@ -1,18 +1,24 @@
-"""Reading a response on its way to litellm, which drops the signs that it broke off, and refuses some valid ones.
+"""The httpx transport under litellm, which limits each response and reads it on its way.
 
-This module imports httpx, so import it late.
+litellm reads a response of any size, drops the signs that one broke off, and refuses some valid ones. This module
+imports httpx, so import it late.
 """
 
 import json
+import zlib
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
+from weakref import WeakSet
 
 import httpx
 import msgspec
 
-from .stream import Json, read_content, read_count
+from ..tool_schemas import Json
+from .stream import read_content, read_count
+from .transport import find_proxy, limit_size, read_lines
 
 _FINISH_KEYS = ("native_finish_reason", "finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # What OpenAI, Anthropic, Gemini and Ollama call the two counts.
@@ -20,6 +26,10 @@ _COUNT_KEYS = {
     "prompt_tokens": ("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count"),
     "completion_tokens": ("completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count"),
 }
+_PIECE = 2**20
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_HANDLERS = "litellm.llms.custom_httpx.http_handler"
+_patched_handlers: "WeakSet[Any]" = WeakSet()
 
 
 @dataclass
@@ -52,17 +62,15 @@ class Outcome:
         choices = event.get("choices") or event.get("candidates")
         choice = _as_object(choices[0]) if isinstance(choices, list) else event
         message = _as_object(choice.get("delta") or choice.get("message")) if "choices" in event else {}
-        rewritten = _join_content(message) | _encode_arguments(message)
+        _normalize_message(message)
         body = _as_object(event.get("response")) or event  # a stream of the Responses API wraps it
         counts = _as_object(body.get("usage") or body.get("usageMetadata"))
-        rounded = _round_counts(counts)
+        _round_counts(counts)
         self._note_usage(counts or event)
         self._note_ending(body, choice)
         if self.stream and message and "delta" not in choice:  # the server cannot stream
             choice["delta"] = choice.pop("message")
             return b"data: " + msgspec.json.encode(event) + b"\n\n"
-        if not rewritten and not rounded:
-            return data
         return (b"data: " if len(payload) < len(data) else b"") + msgspec.json.encode(event)
 
     def _note_usage(self, counts: Json) -> None:
@@ -92,69 +100,101 @@ current_outcome: ContextVar[Outcome | None] = ContextVar("current_outcome", defa
 """Set around each call of litellm, since all requests share one HTTP client."""
 
 
-class OutcomeReader(httpx.AsyncBaseTransport):
-    """Passes each successful response through the current `Outcome`."""
+def make_client() -> httpx.AsyncClient:
+    headers = {"Accept-Encoding": "gzip, deflate"}  # like litellm, we do not offer zstd
+    return httpx.AsyncClient(transport=_Transport(), headers=headers, follow_redirects=True)
 
-    def __init__(self, inner: httpx.AsyncBaseTransport) -> None:
-        self._inner = inner
+
+def make_handler() -> Any:
+    """For the routes that take litellm's wrapper around a client."""
+    return import_module(_HANDLERS).AsyncHTTPHandler(transport=_Transport())
+
+
+def patch_responses_api(provider: str) -> None:
+    """On its way to that API litellm drops our client, and takes a handler from its cache, which it renews hourly."""
+    handler = import_module(_HANDLERS).get_async_httpx_client(provider, params={"ssl_verify": None})
+    if handler not in _patched_handlers:
+        handler.client = make_client()
+        _patched_handlers.add(handler)
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    """Sends on a client of litellm's own, which knows the user's proxies and certificates."""
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        response = await self._inner.handle_async_request(request)
-        if (outcome := current_outcome.get()) is None or not response.is_success:
-            return response
+        find_proxy(str(request.url))  # only litellm knew the address until now
+        handler = import_module(_HANDLERS).get_async_httpx_client("goldcall")  # there is one for each event loop
+        response = await handler.client.send(request, stream=True, follow_redirects=False)
         headers = response.headers.copy()
-        for name in ("content-encoding", "content-length"):  # the body is decoded here, and may be rewritten
+        for name in ("content-encoding", "content-length"):  # the body is decompressed here, and may be rewritten
             headers.pop(name, None)
-        return httpx.Response(response.status_code, headers=headers, stream=_ReadBody(response, outcome))
+        return httpx.Response(response.status_code, headers=headers, stream=_Body(response, handler))
 
 
-class _ReadBody(httpx.AsyncByteStream):
-    def __init__(self, response: httpx.Response, outcome: Outcome) -> None:
-        self._response, self._outcome = response, outcome
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: Any, handler: object) -> None:
+        self._response = response
+        self._outcome = current_outcome.get() if response.is_success else None
+        # litellm drops its handler each hour, and one with no references left closes its connections mid-response.
+        self._handler = handler
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        unread = bytearray()
-        async for data in self._response.aiter_bytes():
-            unread += data
-            if self._outcome.stream and b"\n" in data:
-                *lines, unread = unread.split(b"\n")
-                for line in lines:
-                    yield self._outcome.read(bytes(line)) + b"\n"
-        yield self._outcome.read(bytes(unread))
+        body, headers, outcome = self._response.stream, self._response.headers, self._outcome
+        if headers.get("content-encoding", "").strip().lower() in ("gzip", "deflate"):
+            body = _decompress(body)
+        body = limit_size(body, headers.get("content-type", ""))
+        try:
+            if outcome and outcome.stream:
+                async for line in read_lines(body):
+                    yield outcome.read(line) + b"\n"
+            else:
+                whole = b"".join([data async for data in body])
+                yield outcome.read(whole) if outcome else whole
+        except Exception:
+            await self.aclose()
+            raise
 
     async def aclose(self) -> None:
-        await self._response.aclose()
+        await self._response.stream.aclose()
+        self._handler = None
+
+
+async def _decompress(stream: Any) -> AsyncIterator[bytes]:
+    """Yield small pieces, since a kilobyte may hold a megabyte. httpx would yield all at once."""
+    decoder = None
+    async for data in stream:
+        if not data:
+            continue
+        # Some servers send `deflate` without zlib's header.
+        has_header = data[0] == 0x1F or data[0] & 0x0F == zlib.DEFLATED
+        decoder = decoder or zlib.decompressobj(_GZIP_OR_ZLIB if has_header else -zlib.MAX_WBITS)
+        while piece := decoder.decompress(data, _PIECE):
+            yield piece
+            data = decoder.unconsumed_tail
+        if decoder.unused_data:  # zlib would keep all that follows the end
+            return
 
 
 def _as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _join_content(message: Json) -> bool:
-    """Replace a list of parts by its text and its reasoning. Returns whether there was one."""
-    if not isinstance(message.get("content"), list):
-        return False
-    message["content"], reasoning = read_content(message)
-    message["reasoning_content"] = reasoning or None
-    return True
-
-
-def _encode_arguments(message: Json) -> bool:
-    """Write as text the arguments that are any other JSON value. Returns whether there were some."""
-    calls, changed = message.get("tool_calls"), False
+def _normalize_message(message: Json) -> None:
+    """Write as text the content that is a list of parts, and the arguments that are any other JSON value."""
+    if isinstance(message.get("content"), list):
+        message["content"], reasoning = read_content(message)
+        message["reasoning_content"] = reasoning or None
+    calls = message.get("tool_calls")
     for call in calls if isinstance(calls, list) else ():
         function = _as_object(_as_object(call).get("function"))
         if not isinstance(function.get("arguments"), str | None):
-            function["arguments"], changed = json.dumps(function["arguments"]), True
-    return changed
+            function["arguments"] = json.dumps(function["arguments"])
 
 
-def _round_counts(usage: Json) -> bool:
-    """Make token counts whole numbers, at every depth. Returns whether any was not."""
-    changed = False
+def _round_counts(usage: Json) -> None:
+    """Make token counts whole numbers, at every depth."""
     for name, value in usage.items():
         if isinstance(value, dict):
-            changed |= _round_counts(value)
+            _round_counts(value)
         elif isinstance(value, float | str) and name.endswith(("tokens", "TokenCount")):
-            usage[name], changed = read_count(value), True
-    return changed
+            usage[name] = read_count(value)

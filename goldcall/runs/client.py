@@ -27,8 +27,8 @@ from goldcall.agent import (
     Observation,
     OutOfRetries,
     Price,
+    ProviderConfig,
     ProviderModel,
-    RetryPolicy,
     Stopped,
     StopSignal,
     Working,
@@ -312,28 +312,12 @@ class ModelClient:
         options = self.options
         if is_local(role.model):
             return LocalModel(role.model, models_folder())
-        if options.scheduler:
-            return DaskModel(
-                role.model,
-                role.api_base,
-                scheduler=options.scheduler,
-                concurrency=options.concurrency,
-                timeout=options.timeout,
-                retries=options.retries,
-                stop=self._stop,
-                cluster=self._cluster,
-                transport=options.transport,
-                headers=role.headers,
-            )
-        retry_policy = RetryPolicy(options.retries, sleep=self._stop.sleep)
-        return ProviderModel(
-            role.model,
-            role.api_base,
-            options.timeout,
-            retry_policy=retry_policy,
-            transport=options.transport,
-            headers=role.headers,
+        config = ProviderConfig(
+            role.model, role.api_base, options.timeout, options.retries, options.transport, dict(role.headers)
         )
+        if options.scheduler:
+            return DaskModel(config, options.scheduler, options.concurrency, self._stop, self._cluster)
+        return ProviderModel(config, self._stop.sleep)
 
     async def _load_until_stopped(self, model: Model, emit: Emit | None) -> None:
         if emit and isinstance(model, ProviderModel):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderConfig, ProviderModel
 from goldcall.dialogues import MAX_REPLY, Episode
 from goldcall.reports.causes import explain_step
 from goldcall.runs.header import open_journal
@@ -67,7 +67,7 @@ async def test_a_hostile_reply_is_only_a_wrong_step(mode, kind, format, name, st
         Server(in_turn(ANSWERS[kind], "Done.")) as server,
         open_journal("run", "batch", Settings(mode=mode), suite, format) as journal,
     ):
-        agent = ModelAgent(ProviderModel(name, server.url), format)
+        agent = ModelAgent(ProviderModel(ProviderConfig(name, server.url)), format)
         for _ in range(2):
             episode = await take_step(episode, agent, suite, emit=(lambda event: None) if stream else None)
             journal.append(StepEntry(episode.attempts[-1], mode))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldcall.agent import RetryPolicy
+from goldcall.agent import ProviderConfig
 from goldcall.options import BenchmarkOptions, Trait, option
 from goldcall.settings import RunOptions, Settings, benchmark_option_structs, option_names, review_basis, score_basis
 from goldcall.suites.multiapi import MultiApiOptions
@@ -75,5 +75,5 @@ def test_traits_cover_the_benchmarks_options():
     assert option_names(Trait.LOADS_CODE) == ["apis", "reset", "search_model", "agent", "similarity_model"]
 
 
-def test_the_default_retries_are_the_retry_policys():
-    assert RunOptions().retries == RetryPolicy().retries
+def test_the_default_retries_are_the_providers():
+    assert RunOptions().retries == ProviderConfig("m").retries

@@ -4,8 +4,9 @@ from functools import partial
 
 import pytest
 
+from goldcall.agent import ProviderConfig
 from goldcall.agent.models.base import Streamed
-from goldcall.agent.models.provider import ProviderModel, RetryPolicy
+from goldcall.agent.models.provider import ProviderModel
 from goldcall.agent.observation import Observation
 from goldcall.dialogues import Request
 from support.server import (
@@ -32,7 +33,7 @@ class Rig:
 
     def __init__(self, server, name, api_base=None, **options):
         self.server, self.waits, self.events = server, [], []
-        self.model = ProviderModel(name, api_base or server.url, retry_policy=RetryPolicy(sleep=self.sleep), **options)
+        self.model = ProviderModel(ProviderConfig(name, api_base or server.url, **options), self.sleep)
 
     async def sleep(self, seconds):
         self.waits.append(seconds)

@@ -1,7 +1,7 @@
 """A model server on loopback that does what a test tells it, in OpenAI's wire format or Anthropic's.
 
     with Server(lambda body: "Hello") as server:
-        model = ProviderModel("test", api_base=server.url)
+        model = ProviderModel(ProviderConfig("test", api_base=server.url))
 
 The handler gets each request's JSON body, on a thread of its own, and returns the reply's text or an action.
 """

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from goldcall.agent.models.direct import find_direct_route
+from goldcall.agent.models.routes import find_direct_route
 from support.providers import Rig
 from support.server import Server, in_turn
 

@@ -158,7 +158,7 @@ async def test_a_request_that_litellm_moves_to_the_responses_api_is_read_likewis
 
 @pytest.mark.parametrize("name", ["openai/responses/gpt-6-luna"])
 async def test_the_response_limit_applies_to_the_responses_api(rig, name, monkeypatch):
-    monkeypatch.setattr("goldcall.agent.models.network.MAX_BODY", 1000)
+    monkeypatch.setattr("goldcall.agent.models.transport.MAX_BODY", 1000)
     with pytest.raises(ModelError, match="did not end"):
         await rig(response("a" * 2000, "completed"), name=name).ask()
 

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from goldcall.agent import ProviderConfig
 from goldcall.agent.models.base import ModelError, ModelUnusable
 from goldcall.agent.models.litellm import import_litellm
 from goldcall.agent.models.provider import ProviderModel
@@ -82,7 +83,7 @@ async def test_the_limit_is_on_the_decompressed_size(rig, monkeypatch, name, str
     await made.ask(stream=stream)
     monkeypatch.setattr(server._Exchange, "_send", send)
     for limit in ("MAX_BODY", "MAX_STREAM"):
-        monkeypatch.setattr(f"goldcall.agent.models.network.{limit}", 2**20)
+        monkeypatch.setattr(f"goldcall.agent.models.transport.{limit}", 2**20)
     tracemalloc.start()
     try:
         with pytest.raises(ModelError, match=r"over 1 MiB|HTTP 500"):  # litellm may keep only the status
@@ -131,7 +132,7 @@ async def test_a_socks_proxy_is_refused_where_litellm_finds_the_address(monkeypa
         monkeypatch.setenv("ANTHROPIC_API_BASE", f"http://127.0.0.1:{hosted.port}")
         monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{hosted.port}")
         monkeypatch.setenv("no_proxy", "")
-        model = ProviderModel(CLAUDE)
+        model = ProviderModel(ProviderConfig(CLAUDE))
         with pytest.raises(ModelUnusable, match="HTTP_PROXY is socks5://"):
             await model.complete(Request(HELLO), Observation())
         await model.close()

@@ -7,10 +7,9 @@ import pytest
 
 from goldcall.agent import listed_price
 from goldcall.agent.models.base import ModelError, ModelUnusable
-from goldcall.agent.models.direct import find_direct_route
-from goldcall.agent.models.events import read_events
+from goldcall.agent.models.direct import read_events
 from goldcall.agent.models.litellm import import_litellm
-from goldcall.agent.models.litellm_tables import provider_names
+from goldcall.agent.models.routes import find_direct_route, provider_names
 from goldcall.dialogues import NativeCall
 from support.batching import Script, against
 from support.providers import CLAUDE, HELLO, TOOLS, WITH_SYSTEM, Rig, both_routes, both_ways

@@ -244,8 +244,8 @@ async def test_an_answer_that_broke_off_is_paid_for_with_the_next(rig):
 )
 @pytest.mark.parametrize(("content_type", "stream"), [("application/json", False), ("text/event-stream", True)])
 async def test_a_body_that_never_ends_is_cut_off(rig, monkeypatch, name, content_type, stream):
-    monkeypatch.setattr("goldcall.agent.models.network.MAX_BODY", 2**20)
-    monkeypatch.setattr("goldcall.agent.models.network.MAX_STREAM", 2**20)
+    monkeypatch.setattr("goldcall.agent.models.transport.MAX_BODY", 2**20)
+    monkeypatch.setattr("goldcall.agent.models.transport.MAX_STREAM", 2**20)
     monkeypatch.setenv("AZURE_API_KEY", "made-up-key")
     endless = Endless(" " * 2**16, content_type)
     with pytest.raises(ModelError, match=r"did not end \(over 1 MiB\)"):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from goldcall.agent import ProviderConfig
 from goldcall.agent.models.base import ModelUnusable
 from goldcall.agent.models.litellm import import_litellm
 from goldcall.agent.models.provider import ProviderModel
@@ -86,14 +87,14 @@ async def test_one_provider_is_not_sent_the_key_of_another(rig, monkeypatch):
 )
 async def test_load_stops_at_what_cannot_work(name, api_base, words):
     with pytest.raises(ModelUnusable, match=words):
-        await ProviderModel(name, api_base).load()
+        await ProviderModel(ProviderConfig(name, api_base)).load()
 
 
 async def test_an_empty_variable_is_no_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "")
     assert usable_models() == []
     with pytest.raises(ModelUnusable, match="OPENAI_API_KEY"):
-        await ProviderModel("openai/gpt-5.4-mini").load()
+        await ProviderModel(ProviderConfig("openai/gpt-5.4-mini")).load()
 
 
 @pytest.mark.slow
@@ -106,7 +107,7 @@ async def test_suggested_models_are_in_litellms_table_and_need_just_that_key(mon
     for name in usable_models():
         info = table.get(name) or table[name.partition("/")[2]]
         assert (info["mode"], info["supports_function_calling"]) == ("chat", True)
-        model = ProviderModel(name)
+        model = ProviderModel(ProviderConfig(name))
         await model.load()
         await model.close()
 
@@ -116,7 +117,7 @@ def test_a_process_that_uses_a_model_is_silent_and_stays_on_its_server(tmp_path)
     (tmp_path / ".env").write_bytes(b"FROM_DOTENV=1\n")
     script = """
 import asyncio, os, sys
-from goldcall.agent.models.provider import ProviderModel, RetryPolicy
+from goldcall.agent import ProviderConfig, ProviderModel
 from goldcall.agent.models.secrets import usable_models
 from goldcall.agent import Observation
 from goldcall.dialogues import Request
@@ -132,7 +133,7 @@ def stay(event, arguments):
 async def main():
     sys.addaudithook(stay)  # once the loop is made, which on Windows connects to itself
     for name in ("ollama_chat/qwen", "qwen", "anthropic/claude-haiku-4-5"):
-        model = ProviderModel(name, f"http://127.0.0.1:{sys.argv[1]}/v1", retry_policy=RetryPolicy(first_wait=0))
+        model = ProviderModel(ProviderConfig(name, f"http://127.0.0.1:{sys.argv[1]}/v1"), lambda _: asyncio.sleep(0))
         for emit in (None, lambda event: None):
             await model.complete(Request([{"role": "user", "content": "Hello"}]), Observation(), emit)
         await model.close()

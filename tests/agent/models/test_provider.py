@@ -4,23 +4,21 @@ import asyncio
 
 import pytest
 
-from goldcall.agent import Observation
+from goldcall.agent import Observation, ProviderConfig
 from goldcall.agent.models.errors import TransportError
-from goldcall.agent.models.provider import ProviderModel, RateLimiter, RetryPolicy
+from goldcall.agent.models.provider import ProviderModel, RateLimiter, retry_delay
+from goldcall.agent.models.routes import Route
 from goldcall.dialogues import Request, Usage
 
 
 class ScriptedTransport:
     """Each try yields the next list of chunks, or raises the next error."""
 
-    price = None
-    provider, reasoning_model = "scripted", False
-
     def __init__(self, *tries):
         self.tries, self.settings = iter(tries), []
 
     async def open(self, stream):
-        pass
+        return Route("scripted", "mine", {})
 
     async def send(self, request, stream):
         self.settings.append(request.settings)
@@ -33,7 +31,7 @@ class ScriptedTransport:
         pass
 
 
-async def test_any_transport_gets_retries_adaptation_streaming_and_redaction():
+async def test_any_transport_gets_retries_adaptation_streaming_and_redaction(monkeypatch):
     text = {"choices": [{"delta": {"content": "Hi"}}]}
     end = {"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
     transport = ScriptedTransport(
@@ -42,7 +40,8 @@ async def test_any_transport_gets_retries_adaptation_streaming_and_redaction():
         [text],  # no finish reason
         [text, end],
     )
-    model, events = ProviderModel("mine", retry_policy=RetryPolicy(first_wait=0), transport=transport), []
+    monkeypatch.setattr("goldcall.agent.models.provider.LiteLLMTransport", lambda _: transport)
+    model, events = ProviderModel(ProviderConfig("mine"), lambda _: asyncio.sleep(0)), []
     request = Request([{"role": "user", "content": "Hello"}], settings={"seed": 1})
     sent, reply = await model.complete(request, Observation(), events.append)
     assert (sent.settings, reply.text, reply.usage) == ({}, "Hi", Usage(7, 2))
@@ -51,7 +50,7 @@ async def test_any_transport_gets_retries_adaptation_streaming_and_redaction():
 
 
 def test_waits_have_jitter_above_retry_after():
-    waits = {RetryPolicy().delay(3, retry_after=5) for _ in range(20)}
+    waits = {retry_delay(3, retry_after=5) for _ in range(20)}
     assert len(waits) > 1
     assert all(5 <= wait <= 6 for wait in waits)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from goldcall.agent import BUILT_IN, ModelAgent, ProviderModel
+from goldcall.agent import BUILT_IN, ModelAgent, ProviderConfig, ProviderModel
 from goldcall.dialogues import Episode, Tool, ToolCalls
 from goldcall.step import take_step
 from goldcall.suite import new_suite
@@ -85,7 +85,7 @@ async def converse(format, *answers, suite=None, mode="free", name="test"):
         return Fail(400, refused[0]) if refused else script(body)
 
     with Server(handle) as server:
-        model = ProviderModel(name, server.url.removesuffix("/v1") if name == CLAUDE else server.url)
+        model = ProviderModel(ProviderConfig(name, server.url.removesuffix("/v1") if name == CLAUDE else server.url))
         try:
             episode = await play_out(Episode(suite.dialogues[0], mode), ModelAgent(model, format_named(format)), suite)
         finally:
@@ -141,7 +141,7 @@ async def test_provider_specific_fields_go_back_only_to_their_model():
     assert "c2lnbmVk" in json.dumps(requests[1])
     assert "Hmm, a product." in [message.get("reasoning_content") for message in requests[1]["messages"]]
     with Server(in_turn("Done.")) as server:
-        other = ProviderModel("other", server.url)
+        other = ProviderModel(ProviderConfig("other", server.url))
         begun = msgspec.structs.replace(episode, attempts=episode.attempts[:1])
         await take_step(begun, ModelAgent(other, format_named("native")), suite_of(TURNS))
         await other.close()

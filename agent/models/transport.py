@@ -1,13 +1,16 @@
-"""What both transports need to reach a server: its address, the key, the proxy, and the limit on a response."""
+"""The Transport protocol, and what both transports need: the address, the key, the proxy and a response's bytes."""
 
 import os
 from base64 import b64encode
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
+from typing import Any, Literal, NamedTuple, Protocol
 from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
-from goldcall.dialogues import is_http_url
+from goldcall.dialogues import Request, is_http_url
 
 from .base import ModelUnusable
-from .errors import ResponseTooLarge
+from .errors import TransportError
+from .routes import Route
 from .secrets import public_url
 
 NO_KEY = "no-key"
@@ -16,6 +19,35 @@ MAX_BODY = 32 * 2**20
 """JSON takes up to 12 bytes for a character, so this holds a reply well past MAX_REPLY."""
 MAX_STREAM = 256 * 2**20
 """A stream spends some 250 bytes on each token."""
+
+
+class ProviderConfig(NamedTuple):
+    """Which model to reach, and how."""
+
+    name: str
+    api_base: str | None = None
+    timeout: float = 600.0
+    """The seconds to wait for a response, or for a stream's next chunk."""
+    retries: int = 10
+    transport: Literal["auto", "litellm"] = "auto"
+    headers: Mapping[str, str] = {}
+
+
+class Transport(Protocol):
+    """Sends one request to one model, with no retries. Everything else is in `ProviderModel`."""
+
+    async def open(self, stream: bool) -> Route:
+        """Do the slow set-up, off the event loop, or raise `ModelUnusable`. `stream` says if streaming is expected."""
+
+    def send(self, request: Request, stream: bool) -> AsyncGenerator[dict[str, Any], None]:
+        """Yield the response, or its chunks, in OpenAI's chat completion shape. Raises `TransportError`.
+
+        As in OpenRouter's responses, `usage` may have a `cost` in dollars, and a choice a `native_finish_reason`.
+        Closing the generator hangs up, so that the provider stops generating, and charging.
+        """
+
+    async def close(self) -> None:
+        """Release the connections. The transport may be opened again."""
 
 
 def split_address(api_base: str, allow_query: bool = False) -> tuple[str, dict[str, str]]:
@@ -58,16 +90,23 @@ def find_proxy(address: str) -> str | None:
     return proxy
 
 
-class SizeLimit:
-    """Counts the bytes of one response, once they are decompressed."""
+async def limit_size(body: AsyncIterable[bytes], content_type: str) -> AsyncIterator[bytes]:
+    """Pass on a response's body, which is decompressed already, or raise `TransportError` if it is too large."""
+    limit, size = MAX_STREAM if "text/event-stream" in content_type else MAX_BODY, 0
+    async for data in body:
+        size += len(data)
+        if size > limit:
+            raise TransportError("too_large", f"over {limit // 2**20} MiB")
+        yield data
 
-    def __init__(self, content_type: str) -> None:
-        self._limit = MAX_STREAM if "text/event-stream" in content_type else MAX_BODY
-        self._size = 0
 
-    def count(self, data: bytes) -> bytes:
-        """Return the data, or raise `ResponseTooLarge`."""
-        self._size += len(data)
-        if self._size > self._limit:
-            raise ResponseTooLarge(f"over {self._limit // 2**20} MiB")
-        return data
+async def read_lines(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """aiohttp's own reader of lines refuses a long one, such as a whole answer in one event."""
+    unfinished: list[bytes] = []
+    async for data in body:
+        *lines, rest = data.split(b"\n")
+        for line in lines:
+            yield b"".join([*unfinished, line])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
