@@ -82,7 +82,7 @@ from .own.load import AGENT_PREFIX, LoadedAgent, load_agent, wrap_agent
 from .own.trajectory import write_messages
 from .recovery import CheckpointingAgent, CheckpointingEnvironment, Checkpoints, RecoveringAgent, stable_key
 from .tree import add_attempts, all_attempts, answers_user, backtrack, dropped_at, gives_up, is_exhausted
-from .users import EARLY_STOP, EXTRA_TURNS, STOP, USER, PersonUser, SimulatedUser, spoken_text, stopped_early
+from .users import EARLY_STOP, STOP, USER, PersonUser, SimulatedUser, spoken_text, stopped_early
 
 __all__ = [
     "AGENT_ORIGIN",
@@ -90,7 +90,6 @@ __all__ = [
     "BUILT_IN",
     "BUILT_IN_EXAMPLES",
     "EARLY_STOP",
-    "EXTRA_TURNS",
     "FUNCTION_PREFIX",
     "LIVE_ORIGINS",
     "MAX_EXAMPLES",

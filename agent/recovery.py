@@ -34,6 +34,10 @@ class Checkpoints:
     store: Callable[[Checkpoint], None] = lambda _: None
     after_saving: AfterSaving | None = None
 
+    def save(self, checkpoint: Checkpoint) -> None:
+        self.by_key[checkpoint.key] = checkpoint
+        self.store(checkpoint)
+
 
 class RecoveringAgent:
     """A model agent for one step, which takes up that step's checkpoint in place of sending its request again."""
@@ -72,8 +76,8 @@ class RecoveringAgent:
         self._checkpoints.by_key.pop(self._key, None)
 
     def _save(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = self._checkpoints.by_key[checkpoint.key] = checkpoint
-        self._checkpoints.store(checkpoint)
+        self.checkpoint = checkpoint
+        self._checkpoints.save(checkpoint)
 
     def _find_checkpoint(self) -> Checkpoint | None:
         """0.1.0 stored it under `stable_key`, which is slow on a long request."""

@@ -54,6 +54,7 @@ class FormatWrapper(Format):
         self._inner = inner
         self.name, self.syntax, self.source, self.examples = inner.name, inner.syntax, inner.source, inner.examples
         self.call_prefix, self.reply_prefix = inner.call_prefix, inner.reply_prefix
+        self.constrainable = inner.constrainable
 
     def request(self, observation: Observation) -> Request:
         return self._inner.request(observation)
@@ -93,6 +94,18 @@ def is_overlong(reply: Reply) -> bool:
     """Whether the reply is longer than MAX_REPLY, and so must not be parsed."""
     calls = sum(len(call.id) + len(call.name) + len(call.arguments) for call in reply.calls)
     return len(reply.text) + len(reply.reasoning) + calls > MAX_REPLY
+
+
+def claim_call_id(given: str, used: set[str]) -> str:
+    """Return a call's id, and add it to `used`.
+
+    One that is missing or taken is replaced by nine letters and digits, the only shape that Mistral accepts.
+    """
+    id_, number = given, len(used)
+    while not id_ or id_ in used:
+        id_, number = f"call{number:05d}", number + 1
+    used.add(id_)
+    return id_
 
 
 def merge_assistant_turns(turns: Iterable[Turn]) -> Iterator[Turn]:

@@ -35,7 +35,7 @@ from goldcall.dialogues import (
 from ..observation import Observation
 from ..tool_schemas import tool_definition, wire_name
 from . import bracket
-from .base import Format, ToolsKey, merge_assistant_turns
+from .base import Format, ToolsKey, claim_call_id, merge_assistant_turns
 from .examples import example_conversation
 from .jinja import to_json
 from .parse import OTHER_SYNTAX, flag_hallucinated_result, result_marker
@@ -267,15 +267,10 @@ def _tools_by_name(observation: Observation) -> dict[str, Tool]:
 
 
 def _assign_call_ids(messages: list[Message]) -> None:
-    """Keep each provider's id, or make one of nine letters and digits, the only shape that Mistral accepts."""
     used: set[str] = set()
     for index, message in enumerate(messages):
         for offset, call in enumerate(message.get("tool_calls", ()), 1):
-            number = len(used)
-            while not call["id"] or call["id"] in used:
-                call["id"], number = f"call{number:05d}", number + 1
-            used.add(call["id"])
-            messages[index + offset]["tool_call_id"] = call["id"]
+            call["id"] = messages[index + offset]["tool_call_id"] = claim_call_id(call["id"], used)
 
 
 def _sanitize_message(message: Message) -> Message:

@@ -267,7 +267,7 @@ class _ValueRules:
     def _string(self) -> str:
         escape = self._rules.add("escape", rf'"\\" (["\\/bfnrt] | {_CODE_POINT})')
         double = rf'"\"" ([^{_UNWRITABLE}"\\] | {escape})* "\""'
-        # The parser declared a quote before a letter for an apostrophe.
+        # The parser takes a quote before a letter for an apostrophe.
         single = rf""""'" ([^{_UNWRITABLE}'\\] | {escape} | "\\'" | "'" [a-zA-Z])* "'" """.strip()
         return self._rules.choice("string", [single, double] if self._python else [double])
 

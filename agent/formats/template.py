@@ -60,8 +60,8 @@ class Template:
         self.syntax = self._declared_syntax(tree)
         self._check_blocks(tree)
         only_sets_names = all(isinstance(node, nodes.Assign | nodes.Output) for node in tree.body)
-        is_system_message = not self._jinja.blocks and (not only_sets_names or any(_stray_lines(tree)))
-        self._blocks = {"system": self._jinja.root_render_func} if is_system_message else self._jinja.blocks
+        self._is_system_message = not self._jinja.blocks and (not only_sets_names or any(_stray_lines(tree)))
+        self._blocks = {"system": self._jinja.root_render_func} if self._is_system_message else self._jinja.blocks
         self._globals: dict[str, Any] = {}
         self._cached_cue = lru_cache(1024)(self._render_cue)  # a prompt holds one for each earlier step too
         self._validate(tree)
@@ -87,7 +87,7 @@ class Template:
         source, blocks = self.source, self._blocks
         if line in source:
             return source
-        if blocks and not self._jinja.blocks:
+        if self._is_system_message:
             return f"{source.rstrip()}\n{line}\n"
         if "system" not in blocks:  # a system block of its own would also end the use of the built-in tool list
             built_in = built_in_template(self.syntax).source
@@ -133,7 +133,7 @@ class Template:
 
     def _validate(self, tree: nodes.Template) -> None:
         """Render every block, to fail now rather than mid-run. Also collects the top-level variables and macros."""
-        if self._jinja.blocks:
+        if not self._is_system_message:
             context = self._jinja.new_context()
             context.blocks = {name: [lambda _: iter(())] for name in self._jinja.blocks}
             if self._program.run(self._jinja.root_render_func(context)).strip():

@@ -52,8 +52,8 @@ def known_adaptations(config: ProviderConfig, route: Route) -> set[str]:
     if route.is_claude:
         adaptations.add(RENAME_PARAMETERS)
     # A user's own server is not told, since some would show the field to the model.
-    is_openais = not config.api_base or route.price or route.reasons or "responses/" in config.name
-    if route.provider in ("openai", "azure") and is_openais:
+    is_openai_model = not config.api_base or route.price or route.reasons or "responses/" in config.name
+    if route.provider in ("openai", "azure") and is_openai_model:
         adaptations.add(_SAY_NOT_STRICT)
     return adaptations
 

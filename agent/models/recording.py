@@ -83,6 +83,7 @@ def _to_reply(turn: RecordedTurn) -> Reply:
 
 def _is_same_turn(turn: Turn, recorded: Turn) -> bool:
     if isinstance(turn, ToolCalls) and isinstance(recorded, ToolCalls):
-        calls, recorded_calls = ([(call.name, call.arguments) for call in each.calls] for each in (turn, recorded))
+        calls = [(call.name, call.arguments) for call in turn.calls]
+        recorded_calls = [(call.name, call.arguments) for call in recorded.calls]
         return calls == recorded_calls and all(result.origin != "edited" for result in turn.results)
     return turn == recorded

@@ -84,12 +84,13 @@ async def advance_own_agent(
             raise ModelError(_MID_TURN)
         if emit:
             emit(Working(f"Running {agent.model.name}"))
-        saved = _save(await _run_turn(agent, episode, environment, toolset, key), checkpoints)
+        saved = await _run_turn(agent, episode, environment, toolset, key)
+        checkpoints.save(saved)
     step = _SavedStep(agent, saved, environment)
     after = await advance(episode, step, step, scorer, user)
     if saved.turns[1:] and not is_finished(after) and not isinstance(history(after)[-1], UserTurn):
         paid = Reply(usage=Usage(cost=None if saved.reply.usage.cost is None else 0.0))
-        _save(Checkpoint(_checkpoint_key(agent, after), paid, step=after.next_step, turns=saved.turns[1:]), checkpoints)
+        checkpoints.save(Checkpoint(_checkpoint_key(agent, after), paid, step=after.next_step, turns=saved.turns[1:]))
     if opens_turn:  # a retry of this step runs the agent again, whereas one of a later step can only repeat it
         checkpoints.by_key.pop(key, None)
     return after
@@ -97,12 +98,6 @@ async def advance_own_agent(
 
 def _checkpoint_key(agent: OwnAgent, episode: Episode) -> str:
     return stable_key(agent.model.name, episode.dialogue.id, history(episode))
-
-
-def _save(checkpoint: Checkpoint, checkpoints: Checkpoints) -> Checkpoint:
-    checkpoints.by_key[checkpoint.key] = checkpoint
-    checkpoints.store(checkpoint)
-    return checkpoint
 
 
 def reply_with_turn(reply: Reply, turn: AssistantTurn) -> Reply:
@@ -142,7 +137,7 @@ async def _run_turn(
     """The whole turn's time and tokens go to its first step."""
     loaded, observation = await asyncio.to_thread(agent.load), environment.observe()
     recorder = _CallRecorder(environment, toolset, episode.limit)
-    recorder.tools.add((*observation.tools, *observation.found))
+    recorder.tools.add(observation.available)
     messages, began = copy.deepcopy(agent.request(observation).messages), time.perf_counter()
     work = partial(loaded.call, messages, recorder.tools, episode.limit)
     outcome = await recorder.watch(_call_agent(work, loaded.shares_loop), agent.timeout)
@@ -240,9 +235,8 @@ class _CallRecorder:
         raise ModelError(f"The agent gave no answer in {timeout:g} s. --timeout allows it longer.")
 
     def _call_from_thread(self, call: Call) -> ToolResult:
-        if self._ended.done() or not (
-            result := asyncio.run_coroutine_threadsafe(self._call(call), self._loop).result()
-        ):
+        result = None if self._ended.done() else asyncio.run_coroutine_threadsafe(self._call(call), self._loop).result()
+        if result is None:
             raise _TurnEnded
         return result
 

@@ -136,7 +136,6 @@ def _read_closure(graph: Any, node: str) -> Mapping[str, Any]:
 def _read_react_prompt(graph: Any) -> Any:
     """`create_react_agent` keeps its system message in a function that it chains before the model."""
     with suppress(KeyError, AttributeError, TypeError, ValueError):
-        return inspect.getclosurevars(_read_closure(graph, "agent")["static_model"].first.func).nonlocals[
-            "_system_message"
-        ]
+        add_prompt = _read_closure(graph, "agent")["static_model"].first.func
+        return inspect.getclosurevars(add_prompt).nonlocals["_system_message"]
     return None

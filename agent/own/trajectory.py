@@ -31,6 +31,7 @@ from goldcall.dialogues import (
     to_chat_messages,
 )
 
+from ..formats.base import claim_call_id
 from ..formats.jinja import to_json
 from ..gold_ids import AGENT_ORIGIN
 from ..history import calls_in
@@ -59,7 +60,7 @@ def write_messages(history: Iterable[Turn], system: str) -> list[dict[str, Any]]
             calls: list[dict[str, Any]] = []
             messages.append({"role": "assistant", "content": turn.thought or None, "tool_calls": calls})
             for call, result in zip(turn.calls, turn.results, strict=True):
-                used.add(id_ := call.id if call.id and call.id not in used else f"call{len(used):05d}")
+                id_ = claim_call_id(call.id, used)
                 function = {"name": call.name, "arguments": to_json(call.arguments)}
                 calls.append({"id": id_, "type": "function", "function": function})
                 output = show_result(result)

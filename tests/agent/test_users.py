@@ -9,7 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 import goldcall as library
-from goldcall.agent import EARLY_STOP, EXTRA_TURNS, SimulatedUser, history, stopped_early
+from goldcall.agent import EARLY_STOP, SimulatedUser, history, stopped_early
+from goldcall.agent.users import EXTRA_TURNS
 from goldcall.dialogues import AssistantMessage, Attempt, Dialogue, Episode, Reply, Request, UserTurn, Verdict
 from goldcall.runs.batch import Batch
 from goldcall.runs.stored import StoredRun

@@ -9,13 +9,15 @@ import pytest
 from msgspec.structs import replace
 
 from goldcall.agent import LocalModel, ModelAgent, Observation, Template, built_in_template, from_template
-from goldcall.agent.formats.grammar import grammar_for
+from goldcall.agent.formats.base import FormatWrapper
+from goldcall.agent.formats.grammar import grammar_for, has_grammar
 from goldcall.apis import coerce_arguments
 from goldcall.dialogues import AssistantMessage, Call, Episode, Reply, Tool, ToolCalls, UserError
 from goldcall.selection import open_suite
 from goldcall.settings import Settings
 from goldcall.step import observe, take_step
 from goldcall.suites.api_bank.suite import PaperFormat
+from goldcall.suites.bfcl.formats import PromptModeFormat
 from support.scripted import agent_for
 from support.tiny_llama import tiny_llama
 
@@ -295,3 +297,8 @@ def test_what_cannot_be_constrained_is_refused(model, format, message):
     settings = Settings(model=model, format=format, constrain=True)
     with pytest.raises(UserError, match=f"--constrain needs {message}"):
         agent_for(settings, open_suite(settings))
+
+
+def test_a_wrapped_format_has_a_grammar_only_if_the_format_does():
+    assert has_grammar(FormatWrapper(FORMATS["bracket"]))
+    assert not has_grammar(FormatWrapper(PromptModeFormat({})))

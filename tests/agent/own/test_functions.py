@@ -14,6 +14,8 @@ import pytest
 from msgspec import structs
 
 import goldcall as api
+from goldcall.agent import write_messages
+from goldcall.dialogues import Call, ToolCalls, ToolResult
 from goldcall.own_agent import with_agent
 from goldcall.scoring.scorer import GoldScorer
 from goldcall.settings import Settings
@@ -350,3 +352,10 @@ def test_a_new_check_is_not_passed_on_old_answers_or_an_old_baseline(goldcall, c
     goldcall(*BOT[:-1], "new")
     ran = goldcall("compare", "baseline.json", "new", "--fail-on-regression")
     assert (ran.status, "ask or expect something else in B: 1" in ran.err) == (2, True)
+
+
+def test_a_call_without_an_id_is_not_given_that_of_another():
+    turn = ToolCalls((Call("A", {}, "call00001"), Call("B", {})), (ToolResult(1), ToolResult(2)))
+    step, *results = write_messages([turn], "")
+    ids = [call["id"] for call in step["tool_calls"]]
+    assert ids == [result["tool_call_id"] for result in results] == ["call00001", "call00002"]
