@@ -1,7 +1,9 @@
-"""A guess at whether two free texts or place names mean the same. docs/scoring.md gives the rule and its error rates.
+"""A guess at whether two free texts or place names mean the same.
 
 The rule knows grammar and no meanings: its only lists are of English function words and numerals. It passes a text
 that has gold's content words in the same relations, and takes any further word from what was said about that matter.
+So synonyms fail, and Chinese is compared character by character. It is here, and not with the scorer, because the
+bundled tools also use it to find an item by a reworded text.
 """
 
 import re

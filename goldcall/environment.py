@@ -38,7 +38,7 @@ from goldcall.dialogues import (
     UserTurn,
 )
 
-from .scoring.scorer import PLACEHOLDER, find_gold_call, recorded_result, with_actual_gold_ids
+from .scoring.external import PLACEHOLDER, find_gold_call, recorded_result, with_actual_gold_ids
 
 T = TypeVar("T")
 _Checkpoint = Literal["nothing", "reply", "results"]

@@ -35,7 +35,7 @@ from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 from ..reports.analysis import item_scores
 from ..reports.rules import open_run
 from ..runs.stored import StoredRun
-from ..scoring.gold import search_targets
+from ..scoring.retrieval import search_targets
 from ..settings import Settings
 from ..suite import Dataset
 from ..suites import benchmarks

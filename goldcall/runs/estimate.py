@@ -22,7 +22,7 @@ from goldcall.dialogues import Call, Episode, Reply, Request, ToolCalls, ToolRes
 from goldcall.store import ReplyCache
 
 from ..environment import Services
-from ..scoring.scorer import PLACEHOLDER
+from ..scoring.external import PLACEHOLDER
 from ..step import take_step
 from ..suite import Suite, with_toolsets
 from .agents import AGENT

@@ -53,7 +53,7 @@ from goldcall.store import (
 )
 
 from ..environment import Services
-from ..scoring.scorer import PLACEHOLDER
+from ..scoring.external import PLACEHOLDER
 from ..scoring.summary import Summary
 from ..settings import MAX_REPEATS, RECORDED, Settings
 from ..step import new_episode

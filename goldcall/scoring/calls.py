@@ -1,7 +1,7 @@
 """Scoring one tool call against one gold call, and pairing an episode's calls with gold calls."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from goldcall.agent import calls_in, search_hits
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
-from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Verdict, redact_text
+from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Turn, Verdict, redact_text
 
 from .parameters import find_parameter
 from .values import (
@@ -46,7 +46,8 @@ def short_repr(value: Any) -> str:
 def score_call(gold: Call, call: Call, sandbox: Sandbox) -> Verdict:
     """A call is right if it names the gold tool, matches each gold argument, and has the gold call's result.
 
-    Both calls are run on forks of `sandbox`, which is left unchanged.
+    The result counts because a reworded new reminder is as good as gold's, while a reworded look-up may find nothing.
+    Where the gold call itself fails, the arguments decide. Both are run on forks, so `sandbox` is left unchanged.
     """
     if call.name != gold.name:
         return score_wrong_name(gold, call, sandbox)
@@ -151,11 +152,9 @@ def reworded_texts(api: Api, gold: Call, call: Call) -> Iterator[tuple[str, str,
         match, values = match_kind(api, gold, name), accepted_values(gold, name)
         if match == "any" or given in values:
             continue
-        schema, parameter = _parameters(api).get(name, {}), find_parameter(api, name)
+        written, parameter = _coerce(api, name, given), find_parameter(api, name)
         for value in values:
-            for one, other, kind in differing_free_texts(
-                _coerce(value, schema), _coerce(given, schema), match, parameter
-            ):
+            for one, other, kind in differing_free_texts(_coerce(api, name, value), written, match, parameter):
                 yield name, one, other, kind == "place"
 
 
@@ -191,7 +190,6 @@ def _is_optional(api: Api, gold: Call, name: str) -> bool:
 
 def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     """The accepted values of an argument that `given` matches."""
-    schema = _parameters(api).get(name, {})
     match = match_kind(api, gold, name)
     if match == "any":
         return [given]
@@ -200,7 +198,7 @@ def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
     normalize = None if match == "exact" else api.normalizers.get(name)
 
     def read(value: Any) -> Any:
-        value = _coerce(value, schema)
+        value = _coerce(api, name, value)
         return normalize(value) if normalize and isinstance(value, str) else value
 
     return [value for value in values if same_value(read(value), read(given), match, parameter)]
@@ -210,11 +208,13 @@ def _is_default(api: Api, name: str, value: Any) -> bool:
     schema = _parameters(api).get(name, {})
     if "default" not in schema:
         return False
-    return same_value(_coerce(schema["default"], schema), _coerce(value, schema), "exact", find_parameter(api, name))
+    default = _coerce(api, name, schema["default"])
+    return same_value(default, _coerce(api, name, value), "exact", find_parameter(api, name))
 
 
-def _coerce(value: Any, schema: dict[str, Any]) -> Any:
-    """Convert a value to its declared type. One that cannot be converted is compared as written."""
+def _coerce(api: Api, name: str, value: Any) -> Any:
+    """Convert an argument to its declared type. One that cannot be converted is compared as written."""
+    schema = _parameters(api).get(name, {})
     with suppress(ApiError):
         return _normalize(coerce_value(value, schema, ""), schema)
     return value
@@ -333,12 +333,30 @@ def _describe(difference: Difference, api: Api, gold: Call | None) -> str:
 
 
 def _is_reordered(api: Api, difference: Difference) -> bool:
-    schema = _parameters(api).get(difference.argument, {})
-    gold, given = _coerce(difference.gold, schema), _coerce(difference.given, schema)
+    gold, given = (_coerce(api, difference.argument, value) for value in (difference.gold, difference.given))
     return differs_only_in_order(gold, given, find_parameter(api, difference.argument))
 
 
 # Pairing an episode's calls with gold calls
+
+
+def call_results(turns: Iterable[Turn]) -> list[tuple[Call, ToolResult]]:
+    """Each call in these turns that has a result, with that result."""
+    return [
+        pair for turn in turns if isinstance(turn, ToolCalls) for pair in zip(turn.calls, turn.results, strict=False)
+    ]
+
+
+def matched_gold_calls(episode: Episode) -> set[int]:
+    """The gold calls that the episode has made, as indexes into `Dialogue.calls`."""
+    return {index for attempt in episode.attempts for index in attempt.verdict.matched}
+
+
+def episode_before(episode: Episode, step: int) -> Episode:
+    """The episode as it stood when a step was asked for. A teacher-forced one may lack the steps before that."""
+    if episode.mode == "teacher":
+        return replace(episode, attempts=(), start=step)
+    return replace(episode, attempts=episode.attempts[:step])
 
 
 class ExecutedCall(NamedTuple):
@@ -355,7 +373,7 @@ def executed_calls(episode: Episode) -> Iterator[ExecutedCall]:
         if not isinstance(turn := attempt.turn, ToolCalls):
             continue
         if episode.mode == "free":
-            for call, result in zip(turn.calls, turn.results, strict=True):
+            for call, result in call_results([turn]):
                 yield ExecutedCall(call, result, tuple(earlier))
                 earlier.append(call)
         elif isinstance(dialogue.turns[due := dialogue.steps[attempt.step]], ToolCalls):

@@ -4,7 +4,6 @@ They are applied to the verdict that the gold turns gave. A step that fails one 
 """
 
 import json
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 
 from goldcall.agent import (
     EARLY_STOP,
-    SHARED_KEY,
     AuxiliaryModels,
     calls_in,
     exchange_numbers,
@@ -21,7 +19,7 @@ from goldcall.agent import (
     stable_key,
     stopped_early,
 )
-from goldcall.apis import NOT_RECORDED
+from goldcall.apis import NOT_RECORDED, nfkc
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
@@ -39,8 +37,8 @@ from goldcall.dialogues import (
     compile_pattern,
 )
 
-from .calls import truncate
-from .judge import choice_request, read_choice
+from .calls import call_results, episode_before, truncate
+from .judge import ask_judge, choice_request
 
 FAILED_CHECK = "failed_check"
 """The error class. It is also the `part` of the `accuracy` sample that a forbidden or misplaced call adds."""
@@ -66,6 +64,18 @@ class Failure(NamedTuple):
     """A sentence without its full stop. It quotes only the dialogue, so that steps share it as their cause."""
 
 
+class CheckedReply(NamedTuple):
+    """How what the agent said meets the checks of one gold reply."""
+
+    checks: ReplyChecks
+    text: str
+    failures: list[str]
+    undecided: str = ""
+    """Why its rubric has no grade."""
+    key: str = ""
+    """The key of that grade. It holds the rubric and the text, so that a grade does not outlast an edit of either."""
+
+
 def apply_checks(verdict: Verdict, episode: Episode, turn: AssistantTurn) -> Verdict:
     """The verdict on the episode's next turn, given the one that comparing it with gold gave."""
     dialogue = episode.dialogue
@@ -75,14 +85,13 @@ def apply_checks(verdict: Verdict, episode: Episode, turn: AssistantTurn) -> Ver
     forbidden = dict.fromkeys(call.name for call in calls_in([turn]) if call.name in dialogue.forbid)
     failures = [Failure("forbid", f"Called {name}, which is forbidden") for name in forbidden]
     failures += [*_find_misplaced_calls(verdict, episode), *unrecorded]
-    checks = _due_checks(episode, turn)
-    if checks and episode.mode == "teacher" and not _follows_call(dialogue, episode.next_step):
-        verdict = replace(verdict, rouge_l=None)  # as when free-running, only a reply to a result has one
-    if checks:
-        failures += (Failure("reply", text) for text in _check_turn(checks, episode, turn))
+    if reply := _check_turn(episode, turn):
+        failures += (Failure("reply", text) for text in reply.failures)
+        if episode.mode == "teacher" and not calls_in(history(episode)[-1:]):
+            verdict = replace(verdict, rouge_l=None)  # as when free-running, only a reply to a result has one
     if failures:
         return _fail(verdict, failures, dialogue)
-    return _pass(verdict, checks, episode, turn) if checks and verdict.status != "wrong" else verdict
+    return _pass(verdict, reply) if reply else verdict
 
 
 def check_text(checks: ReplyChecks, text: str) -> Iterator[str]:
@@ -104,13 +113,13 @@ def closing_checks(gold_turns: Sequence[Turn]) -> ReplyChecks | None:
     return gold_turns[-1].checks if gold_turns and isinstance(gold_turns[-1], AssistantMessage) else None
 
 
+def is_only_rubric(checks: ReplyChecks) -> bool:
+    return checks == ReplyChecks(rubric=checks.rubric)
+
+
 def _fold(text: str) -> str:
     """Models vary their spaces and quotation marks as freely as their letter case."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_QUOTES).split())
-
-
-def _follows_call(dialogue: Dialogue, step: int) -> bool:
-    return isinstance(dialogue.turns[dialogue.steps[step] - 1], ToolCalls)
+    return " ".join(nfkc(text).casefold().translate(_PLAIN_QUOTES).split())
 
 
 def _due_checks(episode: Episode, turn: AssistantTurn) -> ReplyChecks | None:
@@ -134,31 +143,27 @@ def _answered_questions(episode: Episode) -> list[Attempt]:
     return [attempt for attempt in episode.attempts[numbers.index(numbers[-1]) :] if attempt.answer]
 
 
-def _check_turn(checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> list[str]:
+def _check_turn(episode: Episode, turn: AssistantTurn) -> CheckedReply | None:
+    """None if no checks are due."""
+    if (checks := _due_checks(episode, turn)) is None:
+        return None
     if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
         is_harmless_call = isinstance(turn, ToolCalls) and episode.mode == "teacher" and checks == ReplyChecks()
-        return [] if is_harmless_call else [_NO_REPLY]
+        return CheckedReply(checks, "", [] if is_harmless_call else [_NO_REPLY])
     failures = list(check_text(checks, turn.text))
     for question in _answered_questions(episode):  # the user heard these too
         found = check_text(ReplyChecks(not_contains=checks.not_contains), _spoken(question))
         failures += [failure for failure in found if failure not in failures]
-    if not failures and _read_grades(episode).get(_grade_key(checks, episode, turn)) is False:
-        return [_describe_failed_rubric(checks)]
-    return failures
+    return _apply_grade(CheckedReply(checks, turn.text, failures), episode, episode.next_step)
 
 
 def _spoken(attempt: Attempt) -> str:
     return attempt.turn.text.strip() if isinstance(attempt.turn, AssistantMessage) else ""
 
 
-def _describe_failed_rubric(checks: ReplyChecks) -> str:
-    return f"The judge says that the reply fails the rubric “{truncate(checks.rubric)}”"
-
-
 def _find_unrecorded_calls(turn: AssistantTurn) -> list[Failure]:
     """Nobody knows what the server would have done, so such a dialogue must not pass."""
-    pairs = zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else ()
-    names = dict.fromkeys(call.name for call, result in pairs if result.origin == NOT_RECORDED)
+    names = dict.fromkeys(call.name for call, result in call_results([turn]) if result.origin == NOT_RECORDED)
     return [Failure("recording", f"The recording lacks this call to {name}; --record adds it") for name in names]
 
 
@@ -205,31 +210,21 @@ def _fail(verdict: Verdict, failures: Sequence[Failure], dialogue: Dialogue) -> 
     )
 
 
-def _pass(verdict: Verdict, checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> Verdict:
-    if checks == ReplyChecks():
+def _pass(verdict: Verdict, reply: CheckedReply) -> Verdict:
+    """The verdict on a turn that fails none of its checks."""
+    if verdict.status == "wrong":
+        return verdict
+    if reply.checks == ReplyChecks():
         return replace(verdict, status="right", reason="Called no forbidden tool.", undecided="")
-    grades, key = _read_grades(episode), _grade_key(checks, episode, turn)
-    if not checks.rubric or grades.get(key):
+    if not reply.undecided:
         return replace(verdict, status="right", reason="The reply passes its checks.")
-    undecided = _UNREAD_JUDGE if key in grades else _NO_JUDGE
-    if checks == ReplyChecks(rubric=checks.rubric):
-        return replace(verdict, reason=f"{undecided}.", undecided=undecided)
-    return replace(
-        verdict, status="right", reason=f"The reply passes its other checks. {undecided}.", undecided=undecided
-    )
+    verdict = replace(verdict, reason=f"{reply.undecided}.", undecided=reply.undecided)
+    if is_only_rubric(reply.checks):
+        return verdict
+    return replace(verdict, status="right", reason=f"The reply passes its other checks. {verdict.reason}")
 
 
 # With a user who has no script, no message is known to be the reply to a given turn
-
-
-class CheckedReply(NamedTuple):
-    """How a whole conversation meets the checks of one gold reply."""
-
-    checks: ReplyChecks
-    text: str
-    """What the agent said once it had made the gold calls before that reply."""
-    failures: list[str]
-    undecided: str = ""
 
 
 def check_conversation(episode: Episode) -> dict[int, CheckedReply]:
@@ -239,7 +234,7 @@ def check_conversation(episode: Episode) -> dict[int, CheckedReply]:
     `not_contains`, until the gold calls have been made after which gold itself says it.
     """
     script, messages = exchanges(episode.dialogue), list(map(_spoken, episode.attempts))
-    starts, grades, checked = _find_reply_starts(episode), _read_grades(episode), {}
+    starts, checked = _find_reply_starts(episode), {}
     for number, (_, gold_turns) in enumerate(script):
         if (checks := closing_checks(gold_turns)) is None:
             continue
@@ -250,14 +245,7 @@ def check_conversation(episode: Episode) -> dict[int, CheckedReply]:
             allowed = (starts[at] for at, (_, other) in enumerate(script) if at != number and _says(other, text))
             said = "\n".join(messages[: min(allowed, default=None)])
             failures += check_text(ReplyChecks(not_contains=(text,)), said)
-        reply = CheckedReply(checks, "\n".join(replies), failures)
-        if checks.rubric and not failures:
-            key = _conversation_key(reply)
-            if grades.get(key) is False:
-                reply = reply._replace(failures=[_describe_failed_rubric(checks)])
-            elif not grades.get(key):
-                reply = reply._replace(undecided=_UNREAD_JUDGE if key in grades else _NO_JUDGE)
-        checked[number] = reply
+        checked[number] = _apply_grade(CheckedReply(checks, "\n".join(replies), failures), episode)
     return checked
 
 
@@ -294,10 +282,6 @@ def _says(gold_turns: Sequence[Turn], text: str) -> bool:
     return any(isinstance(turn, AssistantMessage) and _fold(text) in _fold(turn.text) for turn in gold_turns)
 
 
-def _conversation_key(reply: CheckedReply) -> str:
-    return stable_key(reply.checks.rubric, reply.text)
-
-
 # Rubrics
 
 
@@ -305,31 +289,37 @@ def has_rubrics(dialogue: Dialogue) -> bool:
     return any(checks.rubric for checks in dialogue.reply_checks.values())
 
 
+def _apply_grade(reply: CheckedReply, episode: Episode, *step: int) -> CheckedReply:
+    """Add what the judge said of the rubric. A reply that fails another check is not worth paying for."""
+    if reply.failures or not (rubric := reply.checks.rubric):
+        return reply
+    key, grades = stable_key(*step, rubric, reply.text), (episode.labels or {}).get(_LABEL, {})
+    if grades.get(key) is None:
+        return reply._replace(undecided=_UNREAD_JUDGE if key in grades else _NO_JUDGE, key=key)
+    if not grades[key]:
+        return reply._replace(failures=[f"The judge says that the reply fails the rubric “{truncate(rubric)}”"])
+    return reply
+
+
 def find_rubric_requests(episode: Episode) -> dict[str, Request]:
-    """By key, a question for each reply with a rubric. One that fails another check is not worth paying for."""
+    """By key, a question for each reply whose rubric is to be graded."""
     if not has_rubrics(episode.dialogue):
         return {}
+    episode = replace(episode, labels=None)
     if episode.user != "script":
-        return {
-            _conversation_key(reply): _rubric_request(episode, reply.checks, reply.text)
-            for reply in check_conversation(replace(episode, labels=None)).values()
-            if reply.undecided
-        }
+        replies = check_conversation(episode).values()
+        return {reply.key: _rubric_request(episode, reply) for reply in replies if reply.undecided}
     requests = {}
-    for index, attempt in enumerate(episode.attempts):
-        before, turn = replace(episode, attempts=episode.attempts[:index]), attempt.turn
-        if episode.mode == "teacher":
-            before = replace(episode, attempts=(), start=attempt.step)
-        if not (isinstance(turn, AssistantMessage) and turn.text.strip()):
-            continue
-        if (checks := _due_checks(before, turn)) and checks.rubric and not any(check_text(checks, turn.text)):
-            requests[_grade_key(checks, before, turn)] = _rubric_request(before, checks, turn.text)
+    for attempt in episode.attempts:
+        before = episode_before(episode, attempt.step)
+        if (reply := _check_turn(before, attempt.turn)) and reply.undecided:
+            requests[reply.key] = _rubric_request(before, reply)
     return requests
 
 
-def _rubric_request(episode: Episode, checks: ReplyChecks, reply: str) -> Request:
+def _rubric_request(episode: Episode, reply: CheckedReply) -> Request:
     conversation = [_describe_turn(earlier)[:_MAX_TURN] for earlier in history(episode)[-_MAX_TURNS:]]
-    facts = {"conversation": conversation, "rubric": checks.rubric, "reply": reply}
+    facts = {"conversation": conversation, "rubric": reply.checks.rubric, "reply": reply.text}
     return choice_request(_JUDGE_PROMPT, facts, _CHOICES)
 
 
@@ -337,18 +327,8 @@ async def judge_rubrics(episode: Episode, models: AuxiliaryModels) -> dict[str, 
     """The labels with the judge's grades. None stands for an answer that could not be read."""
     grades: dict[str, bool | None] = {}
     for key, request in find_rubric_requests(episode).items():
-        choice = read_choice(await models.complete("judge", request, SHARED_KEY), _CHOICES)
-        grades[key] = None if choice is None else choice == "pass"
+        grades[key] = await ask_judge(models, request, _CHOICES)
     return {_LABEL: grades} if grades else {}
-
-
-def _read_grades(episode: Episode) -> dict[str, bool | None]:
-    return dict((episode.labels or {}).get(_LABEL, {}))
-
-
-def _grade_key(checks: ReplyChecks, episode: Episode, turn: AssistantTurn) -> str:
-    """A grade must not outlast an edit of the rubric or of the reply."""
-    return stable_key(episode.next_step, checks.rubric, turn.text if isinstance(turn, AssistantMessage) else "")
 
 
 def _describe_turn(turn: Turn) -> str:
@@ -356,6 +336,6 @@ def _describe_turn(turn: Turn) -> str:
         return f"{'user' if isinstance(turn, UserTurn) else 'assistant'}: {turn.text}"
     calls = [
         {"call": call.name, "arguments": call.arguments, "result": result.error or result.output}
-        for call, result in zip(turn.calls, turn.results, strict=False)
+        for call, result in call_results([turn])
     ]
     return f"tools: {json.dumps(calls, ensure_ascii=False, default=str)}"

@@ -1,31 +1,14 @@
-"""Comparing the state that a free-running episode leaves with the one that its gold calls leave."""
+"""Comparing the state that a free-running episode leaves with the one that its gold calls leave.
 
-from goldcall.agent import (
-    calls_in,
-    pair_ids,
-)
+Where gold changes nothing, a model that does nothing ends in the same state, so this never passes a dialogue alone.
+"""
+
+from goldcall.agent import calls_in, pair_ids
 from goldcall.apis import Sandbox, Toolset
-from goldcall.dialogues import (
-    Call,
-    Episode,
-    ToolCalls,
-    ToolResult,
-)
+from goldcall.dialogues import Call, Episode, ToolResult
 
-from .calls import (
-    executed_calls,
-    find_candidates,
-    is_right,
-    replay_writes,
-)
-from .gold import (
-    recorded_results,
-)
+from .calls import call_results, executed_calls, find_candidates, is_right, matched_gold_calls, replay_writes
 from .values import differing_tables, maximum_matching
-
-
-def matched_gold_calls(episode: Episode) -> set[int]:
-    return {index for attempt in episode.attempts for index in attempt.verdict.matched}
 
 
 def run_calls(calls: list[Call], toolset: Toolset) -> list[ToolResult]:
@@ -94,10 +77,9 @@ def _matched_writes(episode: Episode, toolset: Toolset) -> dict[int, int]:
 
 def _reorder_swapped_ids(order: list[int], writes: dict[int, int], episode: Episode) -> list[int]:
     """Put calls to one tool in the model's order, where their results differ from gold's only by swapped ids."""
-    gold, recorded = episode.dialogue.calls, recorded_results(episode.dialogue)
-    turns = [attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls)]
-    results = [result for turn in turns for result in turn.results]
-    ids = {index: pair_ids(recorded[index].output, results[position].output) for index, position in writes.items()}
+    gold, recorded = episode.dialogue.calls, [result.output for _, result in call_results(episode.dialogue.turns)]
+    actual = [result.output for _, result in call_results(attempt.turn for attempt in episode.attempts)]
+    ids = {index: pair_ids(recorded[index], actual[position]) for index, position in writes.items()}
     for name in {gold[index].name for index in writes}:
         same_name = [index for index in writes if gold[index].name == name]
         changed = [index for index in same_name if any(pair.recorded != str(pair.actual) for pair in ids[index])]

@@ -1,7 +1,8 @@
 """The free-running rules: which gold calls the model made, and whether the sandbox ended in the gold state.
 
 A gold call is named by its index in `Dialogue.calls`. It is *matched* once a call of the model's has been accepted for
-it, and *unmatched* until then.
+it, and *unmatched* until then. It counts whenever it is made: early, late or out of order. A wrong look-up, or a call
+that the tool refuses, gets a verdict but costs no score, since the model may recover from it.
 """
 
 from collections import Counter
@@ -25,6 +26,7 @@ from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
+    AssistantTurn,
     Attempt,
     Call,
     Dialogue,
@@ -41,34 +43,24 @@ from goldcall.dialogues import (
 
 from .calls import (
     ExecutedCall,
+    call_results,
     executed_calls,
     find_candidates,
     is_right,
+    matched_gold_calls,
     score_call,
     score_search,
     score_wrong_name,
-    wrong_verdict,
 )
 from .checks import FAILED_CHECK, check_conversation, closing_checks
-from .end_state import end_state_differences, matched_gold_calls, run_calls
-from .gold import (
-    dialogue_scores,
-    recorded_results,
-    score_invalid_gold,
-    score_missing_call,
-    score_no_call_turn,
-    score_reply,
-    search_targets,
-)
+from .end_state import end_state_differences, run_calls
+from .gold import dialogue_scores, score_invalid_gold, score_missing_call, score_no_call_turn, score_reply
+from .retrieval import search_targets
 from .values import maximum_matching
 from .writes import count_writes, flag_writes, makes_write, write_scores
 
-_MADE_TO_FAIL = "Matches the gold call, but earlier calls made it fail"
 
-
-def score_free_running_turn(
-    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
-) -> Verdict:
+def score_free_running_turn(episode: Episode, turn: AssistantTurn, reply: Reply, sandbox: Sandbox) -> Verdict:
     """Score the episode's next turn against every gold call that is still unmatched."""
     dialogue = episode.dialogue
     if not dialogue.has_gold:
@@ -130,17 +122,17 @@ def mark_sign_off(verdict: Verdict, episode: Episode) -> Verdict:
         earlier = attempt.verdict
         is_near = number == exchange or episode.user != "script"
         if is_near and earlier.counted_error and earlier.gold is not None and earlier.gold not in matched:
-            return mark_following(verdict, attempt.step)
+            return _mark_following(verdict, attempt.step)
     return verdict
 
 
 def mark_after_write(verdict: Verdict, episode: Episode) -> Verdict:
     """A wrong verdict that is due to the state follows from the first unrequested write, if there was one."""
     step = next((attempt.step for attempt in episode.attempts if attempt.verdict.unrequested), None)
-    return verdict if step is None else mark_following(verdict, step)
+    return verdict if step is None else _mark_following(verdict, step)
 
 
-def mark_following(verdict: Verdict, step: int) -> Verdict:
+def _mark_following(verdict: Verdict, step: int) -> Verdict:
     return replace(verdict, follows=step, reason=f"{verdict.reason} It follows from the error at step {step + 1}.")
 
 
@@ -321,11 +313,11 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
     sandbox = sandbox.fork()
     verdicts: list[Verdict] = []
     writes: list[str] = []
-    for call, result in zip(turn.calls, turn.results, strict=True):
+    for call, result in call_results([turn]):
         # This exchange's gold calls are tried first, but a call that is made early or late counts too.
         unmatched = sorted(_unmatched_gold_calls(dialogue, matched), key=lambda index: (index not in current, index))
         due = next((index for index in unmatched if index < current.stop), None)
-        verdict = _score_one_call(dialogue, unmatched, due, call, result, sandbox)
+        verdict = _score_one_call(episode, unmatched, due, call, result, sandbox)
         executed.append(ExecutedCall(call, result, [earlier.call for earlier in executed]))
         if not verdict.matched and (index := _find_rematch(dialogue, unmatched, executed, sandbox.toolset)) is not None:
             reason = "Matches a gold call, now that an earlier call is counted for another."
@@ -337,8 +329,6 @@ def _score_calls(episode: Episode, current: range, turn: ToolCalls, sandbox: San
             verdict = Verdict("unscored", f"{call.name} may be called at any time.{near_miss}")
         if verdict.status == "wrong" and _is_unrequested_write(dialogue, call, result, sandbox):
             writes.append(call.name)
-        if verdict.reason.startswith(_MADE_TO_FAIL):
-            verdict = mark_after_write(verdict, episode)
         verdicts.append(verdict)
         matched.update(verdict.matched)
         sandbox.run(call)
@@ -360,46 +350,33 @@ def _is_unrequested_write(dialogue: Dialogue, call: Call, result: ToolResult, sa
     """For a call that matched no gold call. Trying again a call that the dialogue scripts to fail changes nothing."""
     if not makes_write(call, result, sandbox):
         return False
-    recorded = zip(dialogue.calls, recorded_results(dialogue), strict=True)
-    failing = (gold for gold, gold_result in recorded if gold_result.error is not None)
+    failing = (gold for gold, recorded in call_results(dialogue.turns) if recorded.error is not None)
     return not (sandbox.toolset.is_external(call.name) and any(is_right(gold, call, sandbox) for gold in failing))
 
 
 def _score_one_call(
-    dialogue: Dialogue, unmatched: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
+    episode: Episode, unmatched: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
 ) -> Verdict:
-    gold = dialogue.calls
+    """Score a call against the nearest of the unmatched gold calls to the same tool."""
+    dialogue, gold, toolset = episode.dialogue, episode.dialogue.calls, sandbox.toolset
     same_name = [index for index in unmatched if gold[index].name == call.name]
-    if call.name == SEARCH and SEARCH in sandbox.toolset.apis:
+    if call.name == SEARCH and SEARCH in toolset.apis:
         return _score_against_searches(dialogue, same_name, call, result, sandbox)
-    verdict = _score_against_calls(dialogue, same_name, due, call, result, sandbox)
-    if verdict.matched:
-        repeats = _repeated_lookups(dialogue, verdict.matched[0], sandbox.toolset)
-        return replace(verdict, matched=tuple(index for index in repeats if index in unmatched))
+    verdicts = [replace(score_call(gold[index], call, sandbox), gold=index) for index in same_name]
+    verdicts = verdicts or [replace(score_wrong_name(None if due is None else gold[due], call, sandbox), gold=due)]
+    best = min(verdicts, key=lambda verdict: (verdict.status != "right", len(verdict.differences)))
+    if best.status == "right" and best.gold is not None:
+        if result.error is None or _gold_call_fails(dialogue, best.gold, toolset):
+            repeats = _repeated_lookups(dialogue, best.gold, toolset)
+            return replace(best, matched=tuple(index for index in repeats if index in unmatched))
+        reason = f"Matches the gold call, but earlier calls made it fail: {result.error}"
+        return mark_after_write(Verdict("wrong", reason, "api_error", gold=best.gold), episode)
     if result.error is None:
         for index in sorted({*range(len(gold))} - {*unmatched}):
             matches_again = gold[index].name == call.name and is_right(gold[index], call, sandbox)
-            if matches_again and len(_repeated_lookups(dialogue, index, sandbox.toolset)) > 1:
+            if matches_again and len(_repeated_lookups(dialogue, index, toolset)) > 1:
                 return Verdict("right", "Repeats a call that gold repeats too.", gold=index)
-    return verdict
-
-
-def _score_against_calls(
-    dialogue: Dialogue, same_name: list[int], due: int | None, call: Call, result: ToolResult, sandbox: Sandbox
-) -> Verdict:
-    """Score a call against the nearest of the unmatched gold calls to the same tool."""
-    gold = dialogue.calls
-    if not same_name:
-        return replace(score_wrong_name(None if due is None else gold[due], call, sandbox), gold=due)
-    verdicts = [replace(score_call(gold[index], call, sandbox), gold=index) for index in same_name]
-    best = min(verdicts, key=lambda verdict: (verdict.status != "right", len(verdict.differences)))
-    assert best.gold is not None
-    if best.status != "right":
-        return best
-    if result.error is not None and not _gold_call_fails(dialogue, best.gold, sandbox.toolset):
-        reason = f"{_MADE_TO_FAIL}: {result.error}"
-        return replace(wrong_verdict("api_error", reason), gold=best.gold)
-    return replace(best, matched=(best.gold,))
+    return best
 
 
 def _score_against_searches(
@@ -447,14 +424,15 @@ def _repeated_lookups(dialogue: Dialogue, index: int, toolset: Toolset) -> list[
     if not repeats or toolset.apis[gold[index].name].writes:
         return [index]
     # An external tool's stub gives the same result every time, so only the recorded results can tell.
-    results = recorded_results(dialogue) if toolset.is_external(gold[index].name) else run_calls(gold, toolset)
+    recorded = [result for _, result in call_results(dialogue.turns)]
+    results = recorded if toolset.is_external(gold[index].name) else run_calls(gold, toolset)
     return [index, *(other for other in repeats if results[other] == results[index])]
 
 
 def _gold_call_fails(dialogue: Dialogue, index: int, toolset: Toolset) -> bool:
     gold = dialogue.calls
     if toolset.source:  # the gold calls may now hold ids from the model's calls, so running them again would mislead
-        recorded = recorded_results(dialogue)[index]
+        _, recorded = call_results(dialogue.turns)[index]
         if recorded.origin == "sandbox" or (recorded.error is not None and toolset.is_external(gold[index].name)):
             return recorded.error is not None
     return Sandbox(toolset, gold[:index]).run(gold[index]).error is not None

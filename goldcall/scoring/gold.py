@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong, search_hits
-from goldcall.apis import Sandbox, Toolset
+from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong
+from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     SEARCH,
     AssistantMessage,
+    AssistantTurn,
     Call,
     Dialogue,
     Episode,
@@ -16,13 +17,13 @@ from goldcall.dialogues import (
     Reply,
     SampleScore,
     ToolCalls,
-    ToolResult,
     Verdict,
     split_reasoning,
 )
 
-from .calls import is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
+from .calls import call_results, is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
 from .checks import FAILED_CHECK
+from .retrieval import search_targets
 from .rouge import rouge_l
 from .values import maximum_matching
 from .writes import flag_writes, makes_write, write_scores
@@ -36,28 +37,32 @@ _ONLY_ALLOWED = (
 )
 
 
-def score_teacher_forced_turn(
-    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
-) -> Verdict:
+def score_teacher_forced_turn(episode: Episode, turn: AssistantTurn, reply: Reply, sandbox: Sandbox) -> Verdict:
     """Score the episode's next turn against the one gold turn that is due."""
-    if isinstance(turn, ToolCalls) and episode.dialogue.allow:
-        turn = _without_allowed_calls(episode, turn, sandbox)
-        if not turn.calls:
-            return _score_allowed_calls(episode)
-    verdict = _score_against_due_turn(episode, turn, reply, sandbox)
+    dialogue = episode.dialogue
+    position = dialogue.steps[episode.next_step]
+    gold, made = dialogue.turns[position], len(calls_in(dialogue.turns[:position]))
+    # The gold call that is due, and those that may come in any order with it.
+    group = [index for group in dialogue.call_groups if made in group for index in group]
+    if isinstance(turn, ToolCalls) and dialogue.allow:
+        turn = _without_allowed_calls(dialogue, group if isinstance(gold, ToolCalls) else [], turn, sandbox)
+        if not turn.calls:  # the model is not wrong, but it has not shown what it would do next
+            if isinstance(gold, AssistantMessage) and not gold.no_call:
+                return Verdict("unscored", "Called an allowed tool instead of replying.", rouge_l=0.0)
+            return Verdict("unscored", f"{_ONLY_ALLOWED}.", undecided=_ONLY_ALLOWED)
+    if isinstance(gold, AssistantMessage):
+        verdict = score_no_call_turn(turn, reply, sandbox) if gold.no_call else score_reply(gold.text, turn, reply)
+    else:
+        verdict = _score_call_turn(dialogue, made, group, turn, reply, sandbox)
     if not isinstance(turn, ToolCalls) or verdict.status == "wrong" or (verdict.matched and len(turn.calls) == 1):
         return verdict
-    flagged = flag_writes(verdict, _find_writes_beyond_gold(episode, turn, sandbox), sandbox)
+    flagged = flag_writes(verdict, _find_writes_beyond_gold(dialogue, made, turn, sandbox), sandbox)
     return replace(flagged, gold=verdict.gold)
 
 
-def _without_allowed_calls(episode: Episode, turn: ToolCalls, sandbox: Sandbox) -> ToolCalls:
-    """An allowed call stays if it is a gold call that may come now, or else if it is the turn's only try at one."""
-    dialogue = episode.dialogue
-    due = dialogue.steps[episode.next_step]
-    first = len(calls_in(dialogue.turns[:due])) if isinstance(dialogue.turns[due], ToolCalls) else -1
-    gold = [dialogue.calls[index] for group in dialogue.call_groups if first in group for index in group]
-    pairs = list(zip(turn.calls, turn.results, strict=True))
+def _without_allowed_calls(dialogue: Dialogue, group: list[int], turn: ToolCalls, sandbox: Sandbox) -> ToolCalls:
+    """An allowed call stays if it is a gold call of `group`, or else if it is the turn's only try at one."""
+    gold, pairs = [dialogue.calls[index] for index in group], call_results([turn])
     kept = [
         (call, result)
         for call, result in pairs
@@ -66,22 +71,12 @@ def _without_allowed_calls(episode: Episode, turn: ToolCalls, sandbox: Sandbox) 
     return replace(turn, calls=tuple(call for call, _ in kept), results=tuple(result for _, result in kept))
 
 
-def _score_allowed_calls(episode: Episode) -> Verdict:
-    """The model is not wrong, but it has not shown what it would do next."""
-    gold = episode.dialogue.turns[episode.dialogue.steps[episode.next_step]]
-    if isinstance(gold, AssistantMessage) and not gold.no_call:
-        return Verdict("unscored", "Called an allowed tool instead of replying.", rouge_l=0.0)
-    return Verdict("unscored", f"{_ONLY_ALLOWED}.", undecided=_ONLY_ALLOWED)
-
-
-def _find_writes_beyond_gold(episode: Episode, turn: ToolCalls, sandbox: Sandbox) -> list[str]:
+def _find_writes_beyond_gold(dialogue: Dialogue, made: int, turn: ToolCalls, sandbox: Sandbox) -> list[str]:
     """The tools of a turn's writes that gold has not still to make. Running ahead is harmless, and repeating is not."""
-    dialogue, sandbox = episode.dialogue, sandbox.fork()
-    made = len(calls_in(dialogue.turns[: dialogue.steps[episode.next_step]]))
-    results = recorded_results(dialogue)
-    allowed = [gold for index, gold in enumerate(dialogue.calls) if index >= made or results[index].error is not None]
+    recorded, sandbox = call_results(dialogue.turns), sandbox.fork()
+    allowed = [gold for gold, result in recorded[:made] if result.error is not None] + dialogue.calls[made:]
     names, candidates = [], []
-    for call, result in zip(turn.calls, turn.results, strict=False):
+    for call, result in call_results([turn]):
         if call.name not in dialogue.allow and makes_write(call, result, sandbox):
             names.append(call.name)
             candidates.append([index for index, gold in enumerate(allowed) if is_right(gold, call, sandbox)])
@@ -90,31 +85,18 @@ def _find_writes_beyond_gold(episode: Episode, turn: ToolCalls, sandbox: Sandbox
     return [name for position, name in enumerate(names) if position not in paired]
 
 
-def recorded_results(dialogue: Dialogue) -> list[ToolResult]:
-    """The result of each of `Dialogue.calls`."""
-    return [result for turn in dialogue.turns if isinstance(turn, ToolCalls) for result in turn.results]
-
-
-def _score_against_due_turn(
-    episode: Episode, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox
+def _score_call_turn(
+    dialogue: Dialogue, due: int, group: list[int], turn: AssistantTurn, reply: Reply, sandbox: Sandbox
 ) -> Verdict:
-    dialogue = episode.dialogue
-    due = dialogue.steps[episode.next_step]
-    gold = dialogue.turns[due]
-    if isinstance(gold, AssistantMessage):
-        return score_no_call_turn(turn, reply, sandbox) if gold.no_call else score_reply(gold.text, turn, reply)
-    assert isinstance(gold, ToolCalls)
-    index = len(calls_in(dialogue.turns[:due]))
-    if gold.calls[0].invalid:
-        return score_invalid_gold(dialogue, index)
+    """Only the first call counts, or one for each gold call that may come now. That makes listing guesses useless."""
+    gold = dialogue.calls
+    if gold[due].invalid:
+        return score_invalid_gold(dialogue, due)
     if not isinstance(turn, ToolCalls):
-        return replace(score_missing_call(gold.calls[0], turn, reply), gold=index)
-    later = [other for group in dialogue.call_groups if index in group for other in group if other > index]
-    later = [other for other in later if not dialogue.calls[other].invalid]
-    # Only the first call counts, or one for each gold call that may come now.
-    # That makes listing guesses useless.
-    verdict = _score_in_any_order(dialogue, [index, *later], turn.calls[: 1 + len(later)], sandbox)
-    return replace(verdict, matched=(index,) if verdict.status == "right" else ())
+        return replace(score_missing_call(gold[due], turn, reply), gold=due)
+    indexes = [index for index in group if index >= due and not gold[index].invalid]
+    verdict = _score_in_any_order(dialogue, indexes, turn.calls[: len(indexes)], sandbox)
+    return replace(verdict, matched=(due,) if verdict.status == "right" else ())
 
 
 def score_invalid_gold(dialogue: Dialogue, index: int) -> Verdict:
@@ -147,6 +129,7 @@ def _score_in_any_order(dialogue: Dialogue, indexes: list[int], calls: Sequence[
 
 
 def _score_against(dialogue: Dialogue, index: int, call: Call, sandbox: Sandbox) -> Verdict:
+    """Score a call against the gold call or search at `index`."""
     gold = dialogue.calls[index]
     if gold.name == SEARCH:
         targets = search_targets(dialogue, sandbox.toolset)[index]
@@ -157,7 +140,6 @@ def _score_against(dialogue: Dialogue, index: int, call: Call, sandbox: Sandbox)
 def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
     """The episode may lack steps. `dialogue_accuracy` is scored only if every step that expects a call is there."""
     dialogue, no_calls = episode.dialogue, episode.dialogue.no_calls
-    verdicts = [attempt.verdict for attempt in episode.attempts]
     checked = {dialogue.steps.index(index) for index in dialogue.reply_checks if index not in no_calls}
     items, other_replies = list[Verdict](), list[Verdict]()
     for attempt in episode.attempts:
@@ -176,9 +158,9 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
     answered = sum(verdict.status != "unscored" or bool(verdict.undecided) for verdict in items)
     if answered and answered == len(no_calls) + call_steps + len(checked):
         yield from dialogue_scores(episode, all(results) and not added)
-    for verdict in verdicts:
-        if verdict.rouge_l is not None:
-            yield SampleScore("rouge_l", verdict.rouge_l)
+    for attempt in episode.attempts:
+        if attempt.verdict.rouge_l is not None:
+            yield SampleScore("rouge_l", attempt.verdict.rouge_l)
 
 
 def dialogue_scores(episode: Episode, passed: bool) -> Iterator[SampleScore]:
@@ -209,7 +191,7 @@ def score_missing_call(gold: Call | None, turn: AssistantMessage | ParseError, r
     return wrong_verdict("no_call", f"Replied instead of calling {gold.name if gold else 'a tool'}.")
 
 
-def score_no_call_turn(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply, sandbox: Sandbox) -> Verdict:
+def score_no_call_turn(turn: AssistantTurn, reply: Reply, sandbox: Sandbox) -> Verdict:
     """Score a turn that gold marks "no call": any message is right, and any call is wrong."""
     if isinstance(turn, AssistantMessage):
         return Verdict("right", "Replied without a call, as expected.")
@@ -221,57 +203,17 @@ def score_no_call_turn(turn: ToolCalls | AssistantMessage | ParseError, reply: R
     return wrong_verdict("extra_call", f"Called {turn.calls[0].name} where no call was expected.")
 
 
-def score_reply(reference: str, turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> Verdict:
+def score_reply(reference: str, turn: AssistantTurn, reply: Reply) -> Verdict:
     """Give a turn its ROUGE-L against the gold reply. It is neither right nor wrong, and a call is scored as text."""
     score = rouge_l(reference, _reply_text(turn, reply))
     prefix = "Called a tool instead of replying: " if isinstance(turn, ToolCalls) else ""
     return Verdict("unscored", f"{prefix}ROUGE-L {score:.2f} against the gold reply.", rouge_l=score)
 
 
-def _reply_text(turn: ToolCalls | AssistantMessage | ParseError, reply: Reply) -> str:
+def _reply_text(turn: AssistantTurn, reply: Reply) -> str:
     if isinstance(turn, AssistantMessage):
         return turn.text
     # An `empty` output may still hold labels and a thought, which must not be scored as a reply.
     if is_overlong(reply) or reply.rejected or (isinstance(turn, ParseError) and turn.cause == "empty"):
         return ""
     return split_reasoning(reply.text)[1]
-
-
-# The tools that a gold search is meant to find
-
-
-def search_targets(dialogue: Dialogue, toolset: Toolset) -> dict[int, list[str]]:
-    """The targets of each gold search, by its index: the tool that it found, and the tool that gold calls next.
-
-    A login tool is returned with every hit that needs it, so it counts only where gold looked for nothing else.
-    An earlier search's target does not count either, or one query would pass for two searches in a row.
-    """
-    executed = list(zip(dialogue.calls, recorded_results(dialogue), strict=True))
-    used_after: dict[int, list[str]] = {}
-    used: list[str] = []
-    for index, (call, _) in reversed([*enumerate(executed)]):
-        if call.name == SEARCH:
-            used_after[index] = used
-        else:
-            used = list(dict.fromkeys([call.name, *used]))
-    targets: dict[int, list[str]] = {}
-    earlier: set[str] = set()
-    logins = {name for name, api in toolset.apis.items() if api.provides} if used_after else set()
-    for index, used in sorted(used_after.items()):
-        not_yet_found = [name for name in used if name not in earlier] or used
-        targets[index] = _pick_targets(*executed[index], not_yet_found, logins)
-        earlier.update(name for name in targets[index][:1] if name in used)
-    return targets
-
-
-def _pick_targets(search: Call, result: ToolResult, used: list[str], logins: set[str]) -> list[str]:
-    def drop_logins(names: list[str]) -> list[str]:
-        return [name for name in names if name not in logins]
-
-    shown = search_hits(search, result)
-    found = drop_logins([name for name in shown if name in used])  # the best hit that gold goes on to call
-    if result.origin == "recorded":  # recorded searches list the login tool first, and then one hit, called or not
-        found = found or drop_logins(shown) or shown
-    elif shown and shown[0] in logins and shown[0] in used:
-        found = shown
-    return list(dict.fromkeys(found[:1] + drop_logins(used)[:1])) or shown[:1]

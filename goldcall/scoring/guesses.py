@@ -1,6 +1,6 @@
 """Guesses about free text: finding them, scoring under them, and having a judge settle them.
 
-The rules for calls never guess. They read `Call.rewordings`, which `with_rewordings` fills in from a judge's answers
+The rules for calls never guess. They read `Call.rewordings`, which `_with_rewordings` fills in from a judge's answers
 or, where there is none, from the word rule in apis/wording.py. A verdict is uncertain if other guesses would change it.
 """
 
@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import SHARED_KEY, AuxiliaryModels, calls_in
+from goldcall.agent import AuxiliaryModels, calls_in
 from goldcall.apis import Api, TextContext, Toolset, same_free_text
 from goldcall.dialogues import AssistantMessage, Call, Dialogue, Episode, Request, ToolCalls, Turn, UserTurn, Verdict
 
 from .calls import match_kind, reworded_texts, short_repr
-from .judge import choice_request, read_choice
+from .judge import ask_judge, choice_request
 
 _LABEL = "free_text"  # the key in `Episode.labels`
 _CHOICES = ("same", "different")
@@ -73,7 +73,7 @@ def _find_past_guesses(episode: Episode, toolset: Toolset) -> Iterator[Guess]:
             yield from find_guesses(episode.dialogue, attempt.turn.calls, toolset, named)
 
 
-def read_answers(episode: Episode) -> Answers:
+def _read_answers(episode: Episode) -> Answers:
     rows = (episode.labels or {}).get(_LABEL, ())
     return {Guess(*(row[field] for field in Guess._fields)): row["same"] for row in rows}
 
@@ -82,20 +82,22 @@ def _write_answers(answers: Answers) -> dict[str, Any]:
     return {_LABEL: [guess._asdict() | {"same": same} for guess, same in answers.items()]} if answers else {}
 
 
-def decide_guesses(
+def _decide_guesses(
     episode: Episode, guesses: Iterable[Guess], toolset: Toolset, assumed: bool | None
 ) -> dict[Guess, bool]:
     """Decide each guess by the judge's answer, or else as `assumed`, or else by the word rule."""
-    answers, decisions = read_answers(episode), {}
+    answers, decisions = _read_answers(episode), {}
     for guess in guesses:
-        if (answer := answers.get(guess)) is not None or assumed is not None:
-            decisions[guess] = bool(assumed if answer is None else answer)
+        if (answer := answers.get(guess)) is not None:
+            decisions[guess] = answer
+        elif assumed is not None:
+            decisions[guess] = assumed
         else:
             decisions[guess] = guess not in answers and _apply_word_rule(guess, episode.dialogue, toolset)
     return decisions
 
 
-def with_rewordings(episode: Episode, decisions: Mapping[Guess, bool]) -> Episode:
+def _with_rewordings(episode: Episode, decisions: Mapping[Guess, bool]) -> Episode:
     """The episode with gold calls that accept the texts that were decided to be the same, and no others."""
     if not decisions:
         return episode
@@ -115,7 +117,14 @@ def with_rewordings(episode: Episode, decisions: Mapping[Guess, bool]) -> Episod
 
 def with_decided_guesses(episode: Episode, toolset: Toolset, assumed: bool | None = None) -> Episode:
     """The episode with gold calls that accept its own rewordings, as its verdicts did."""
-    return with_rewordings(episode, decide_guesses(episode, _find_past_guesses(episode, toolset), toolset, assumed))
+    return _with_rewordings(episode, _decide_guesses(episode, _find_past_guesses(episode, toolset), toolset, assumed))
+
+
+def accept_rewordings(dialogue: Dialogue, call: Call, toolset: Toolset) -> Dialogue:
+    """For finding a call's result, which is needed before any judge is asked, so that the word rule decides."""
+    guesses = find_guesses(dialogue, [call], toolset)
+    decisions = {guess: _apply_word_rule(guess, dialogue, toolset) for guess in guesses}
+    return _with_rewordings(Episode(dialogue, "free"), decisions).dialogue
 
 
 def score_with_guesses(
@@ -124,16 +133,16 @@ def score_with_guesses(
     """The verdict that `score` gives on the episode's next turn, saying whether a guess or a judge decided it."""
     past = _find_past_guesses(episode, toolset) if episode.mode == "free" else ()
     present = find_guesses(episode.dialogue, calls_in([turn]), toolset)
-    decisions = decide_guesses(episode, [*past, *present], toolset, assumed)
-    verdict = score(with_rewordings(episode, decisions))
+    decisions = _decide_guesses(episode, [*past, *present], toolset, assumed)
+    verdict = score(_with_rewordings(episode, decisions))
 
     def is_decided_by(guesses: Sequence[Guess]) -> bool:
         if not guesses:
             return False
-        low, high = (score(with_rewordings(episode, decisions | dict.fromkeys(guesses, to))) for to in (False, True))
+        low, high = (score(_with_rewordings(episode, decisions | dict.fromkeys(guesses, to))) for to in (False, True))
         return (low.status, low.matched) != (high.status, high.matched)
 
-    answers, own = read_answers(episode), _guesses_about(verdict, episode.dialogue, turn, toolset) if decisions else []
+    answers, own = _read_answers(episode), _scored_first(present, verdict)
     if is_decided_by(unsettled := [guess for guess in own if answers.get(guess) is None]):
         return replace(verdict, reason=_explain(verdict, unsettled, decisions, answers), certain=False)
     if is_decided_by(judged := [guess for guess in own if guess not in unsettled]):
@@ -149,21 +158,19 @@ async def judge_guesses(
     episode = settle(replace(episode, labels={}))  # it may have been reviewed before
     for index in range(len(episode.attempts)):
         while not (attempt := episode.attempts[index]).verdict.certain:
-            guesses = _guesses_about(attempt.verdict, dialogue, attempt.turn, toolset)
+            guesses = _scored_first(find_guesses(dialogue, calls_in([attempt.turn]), toolset), attempt.verdict)
             if (guess := next((guess for guess in guesses if guess not in answers), None)) is None:
                 break
-            reply = await models.complete("judge", _judge_request(guess, dialogue, toolset), SHARED_KEY)
-            choice = read_choice(reply, _CHOICES)
-            answers[guess] = None if choice is None else choice == "same"
+            answers[guess] = await ask_judge(models, _judge_request(guess, dialogue, toolset), _CHOICES)
             episode = settle(replace(episode, labels=_write_answers(answers)))
-            if choice is None:
+            if answers[guess] is None:
                 break
     return _write_answers(answers)
 
 
-def _guesses_about(verdict: Verdict, dialogue: Dialogue, turn: Turn, toolset: Toolset) -> list[Guess]:
+def _scored_first(guesses: Iterable[Guess], verdict: Verdict) -> list[Guess]:
     """A turn's guesses, beginning with those about the gold call that its verdict names."""
-    return sorted(find_guesses(dialogue, calls_in([turn]), toolset), key=lambda guess: guess.call != verdict.gold)
+    return sorted(guesses, key=lambda guess: guess.call != verdict.gold)
 
 
 def _explain(verdict: Verdict, guesses: Sequence[Guess], decisions: Mapping[Guess, bool], answers: Answers) -> str:

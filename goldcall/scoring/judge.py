@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
+from goldcall.agent import SHARED_KEY, AuxiliaryModels
 from goldcall.dialogues import Reply, Request, sanitize_text, split_reasoning
 
 Choice = TypeVar("Choice", bound=str)
@@ -28,6 +29,7 @@ def choice_request(prompt: str, facts: Mapping[str, Any], choices: tuple[str, ..
     """A request for one of `choices`, of which the last is the failing one.
 
     `facts` may hold a model's text. As a JSON string, it can neither end its own field nor begin a line of its own.
+    That cannot keep a weak judge from being persuaded.
     """
     names = [choice.capitalize() for choice in choices]
     system = prompt + _INSTRUCTIONS.format(failing=names[-1], choices=" or ".join(names))
@@ -35,6 +37,12 @@ def choice_request(prompt: str, facts: Mapping[str, Any], choices: tuple[str, ..
     content = _MARKUP.sub(lambda found: f"\\u{ord(found[0]):04x}", content)
     messages = [{"role": "system", "content": system}, {"role": "user", "content": content}]
     return Request(messages, settings={"temperature": 0, "grammar": choice_grammar(choices)})
+
+
+async def ask_judge(models: AuxiliaryModels, request: Request, choices: tuple[str, str]) -> bool | None:
+    """Whether it makes the first choice; None if its reply cannot be read. A run asks each question only once."""
+    choice = read_choice(await models.complete("judge", request, SHARED_KEY), choices)
+    return None if choice is None else choice == choices[0]
 
 
 def read_choice(reply: Reply, choices: Collection[Choice]) -> Choice | None:

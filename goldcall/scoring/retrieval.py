@@ -1,16 +1,54 @@
-"""How well the retriever does on the gold queries, independently of any model."""
+"""The tools that each gold search is meant to find, and how well the retriever finds them, with no model."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
+from goldcall.agent import search_hits
 from goldcall.apis import Retriever, Toolset
-from goldcall.dialogues import Dialogue, SampleScore
+from goldcall.dialogues import SEARCH, Call, Dialogue, SampleScore, ToolResult
 
-from .gold import search_targets
+from .calls import call_results
 from .stats import Scoreboard, ndcg
 
 _DEPTH = 5
 _CUTOFFS = (1, 3, _DEPTH)
+
+
+def search_targets(dialogue: Dialogue, toolset: Toolset) -> dict[int, list[str]]:
+    """The targets of each gold search, by its index: the tool that it found, and the tool that gold calls next.
+
+    A login tool is returned with every hit that needs it, so it counts only where gold looked for nothing else.
+    An earlier search's target does not count either, or one query would pass for two searches in a row.
+    """
+    executed = call_results(dialogue.turns)
+    used_after: dict[int, list[str]] = {}
+    used: list[str] = []
+    for index, (call, _) in reversed([*enumerate(executed)]):
+        if call.name == SEARCH:
+            used_after[index] = used
+        else:
+            used = list(dict.fromkeys([call.name, *used]))
+    targets: dict[int, list[str]] = {}
+    earlier: set[str] = set()
+    logins = {name for name, api in toolset.apis.items() if api.provides} if used_after else set()
+    for index, used in sorted(used_after.items()):
+        not_yet_found = [name for name in used if name not in earlier] or used
+        targets[index] = _pick_targets(*executed[index], not_yet_found, logins)
+        earlier.update(name for name in targets[index][:1] if name in used)
+    return targets
+
+
+def _pick_targets(search: Call, result: ToolResult, used: list[str], logins: set[str]) -> list[str]:
+    def drop_logins(names: list[str]) -> list[str]:
+        return [name for name in names if name not in logins]
+
+    shown = search_hits(search, result)
+    found = drop_logins([name for name in shown if name in used])  # the best hit that gold goes on to call
+    if result.origin == "recorded":  # recorded searches list the login tool first, and then one hit, called or not
+        found = found or drop_logins(shown) or shown
+    elif shown and shown[0] in logins and shown[0] in used:
+        found = shown
+    return list(dict.fromkeys(found[:1] + drop_logins(used)[:1])) or shown[:1]
 
 
 def score_retrieval(

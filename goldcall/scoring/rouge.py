@@ -1,7 +1,6 @@
 """ROUGE, the overlap of a reply with the gold reply."""
 
-from functools import cache
-from typing import Any
+from types import SimpleNamespace
 
 from rouge_score.tokenize import tokenize
 
@@ -13,18 +12,6 @@ _TOKEN = lazy_regex(rf"[{_IDEOGRAPHS}]|(?:[^\W_{_IDEOGRAPHS}]|[{_INDIC}])++")
 _BLOCK = 8192  # tokens that are aligned at once; their bit masks take up to 4 MB
 
 
-class _WhitespaceTokenizer:
-    def tokenize(self, text: str) -> list[str]:
-        return text.split()
-
-
-@cache
-def _rouge_scorer(measure: str) -> Any:
-    from rouge_score.rouge_scorer import RougeScorer  # takes over a second, because it imports nltk
-
-    return RougeScorer([measure], tokenizer=_WhitespaceTokenizer())
-
-
 def split_tokens(text: str) -> list[str]:
     """rouge-score's tokenizer drops all but ASCII, so identical Chinese would score 0. Ours extends it."""
     tokens: list[str] = tokenize(text, stemmer=None) if text.isascii() else _TOKEN.findall(text.lower())
@@ -33,8 +20,10 @@ def split_tokens(text: str) -> list[str]:
 
 def rouge_n(reference: str, reply: str, n: int) -> float:
     """The ROUGE-N F measure, without stemming."""
-    scores = _rouge_scorer(f"rouge{n}").score(" ".join(split_tokens(reference)), " ".join(split_tokens(reply)))
-    return float(scores[f"rouge{n}"].fmeasure)
+    from rouge_score.rouge_scorer import RougeScorer  # takes over a second, because it imports nltk
+
+    scorer = RougeScorer([f"rouge{n}"], tokenizer=SimpleNamespace(tokenize=split_tokens))
+    return float(scorer.score(reference, reply)[f"rouge{n}"].fmeasure)
 
 
 def rouge_l(reference: str, reply: str) -> float:

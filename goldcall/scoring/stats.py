@@ -204,7 +204,7 @@ def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES)
 
     The variance is the cluster-robust one, but never less than independent samples would give. Where failures are
     rare, a run may hold no dialogue that fails as a whole, and would look independent. So `prior` dialogues whose
-    samples all agree are added. docs/reports.md has the measured coverage.
+    samples all agree are added. tests/benchmarks/interval_coverage.py measures the coverage.
     """
     count, n = len(clusters), sum(cluster.n for cluster in clusters)
     mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
@@ -269,7 +269,10 @@ def paired_interval(changes: Sequence[Change], padded: bool) -> tuple[float, flo
 
 
 def sign_flip_p(totals: Sequence[float]) -> float:
-    """The two-sided p-value of a permutation test that flips the sign of each dialogue's total change."""
+    """The two-sided p-value of a permutation test that flips the sign of each dialogue's total change.
+
+    It draws no random numbers. With one step a dialogue, it is McNemar's test.
+    """
     import numpy as np
 
     changes = [total for total in totals if abs(total) > _EPSILON]

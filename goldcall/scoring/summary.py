@@ -1,4 +1,4 @@
-"""The summary that `--json` prints. docs/batch.md describes its fields, which users' scripts rely on."""
+"""The summary that `--json` prints. Users' scripts rely on its fields."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from msgspec import Struct
 from goldcall.dialogues import Attempt, Call, Mode, ToolCalls, Usage, UserError, did_you_mean
 from goldcall.store import ScoreEntry
 
-from .stats import Score
+from .stats import Cluster, Score
 
 
 class Steps(Struct, frozen=True, omit_defaults=True):
@@ -52,22 +52,20 @@ class UncertainTotals:
 
     def __init__(self) -> None:
         self._count = 0
-        self._sums: defaultdict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
-        self._sizes: defaultdict[tuple[str, str | None], list[int]] = defaultdict(lambda: [0, 0, 0])
+        self._sums = defaultdict[tuple[str, str | None], list[Cluster]](lambda: [Cluster(), Cluster(), Cluster()])
 
     def add(self, entry: ScoreEntry) -> None:
         self._count += entry.uncertain
         for case, scores in enumerate([entry.scores, *(entry.extremes or [entry.scores] * 2)][:3]):
             for score in scores:
-                self._sums[score.metric, score.rules][case] += score.value
-                self._sizes[score.metric, score.rules][case] += 1
+                self._sums[score.metric, score.rules][case].add(score)
 
     def summary(self) -> Uncertain:
         ranges = {}
-        for key, sums in self._sums.items():
-            means = [round(total / size, 4) for total, size in zip(sums, self._sizes[key], strict=True) if size]
+        for (metric, _), cases in self._sums.items():
+            means = [round(case.total / case.n, 4) for case in cases if case.n]
             if min(means) < max(means):
-                ranges[key[0]] = min(means), max(means)
+                ranges[metric] = min(means), max(means)
         if all(metric != "search_accuracy" for metric, _ in self._sums):  # it is then not among the scores either
             ranges.pop("call_accuracy", None)
         return Uncertain(self._count, dict(sorted(ranges.items())))

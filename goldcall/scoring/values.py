@@ -1,4 +1,8 @@
-"""Whether two argument values, tool results or sandbox states are equivalent. docs/scoring.md gives the reasons."""
+"""Whether two argument values, tool results or sandbox states are equivalent.
+
+The bundled tools' results check a call, so their arguments are compared leniently. A user's tool may be a stub, whose
+result says little, so only what cannot matter to a program is forgiven there.
+"""
 
 import json
 import math
@@ -7,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -186,7 +190,7 @@ def _same_text(gold: str, given: str, match: Match, parameter: Parameter) -> boo
             return same_free_text(gold, given, is_place=match == "place")
         return given in parameter.rewordings.get(gold, ())
     if parameter.custom and match == "moment" and (instant := _parse_iso_time(gold)):
-        return instant == _parse_iso_time(given) or _same_datetime(gold, given)
+        return instant == _parse_iso_time(given) or _same_parsed(parse_datetime, gold, given)
     if not parameter.custom or match not in ("name", "unordered", "exact"):
         return _TEXT_RULES[match](gold, given)
     if gold.strip() and gold.removesuffix("\n") == given.removesuffix("\n"):  # a YAML block ends with a line break
@@ -237,19 +241,10 @@ def _fold_words(text: str) -> str:
     return " ".join(spaced.split()).removesuffix(".")
 
 
-def _same_datetime(gold: str, given: str) -> bool:
-    moment = parse_datetime(gold)
-    return moment is not None and moment == parse_datetime(given)
-
-
-def _compare_parsed(parse: Callable[[str], Any]) -> Callable[[str, str], bool]:
-    """Make a rule that compares what two texts parse to. `parse` returns None for text that it cannot read."""
-
-    def same(gold: str, given: str) -> bool:
-        value = parse(gold)
-        return value is not None and same_value(value, parse(given))
-
-    return same
+def _same_parsed(parse: Callable[[str], Any], gold: str, given: str) -> bool:
+    """`parse` returns None for text that it cannot read."""
+    value = parse(gold)
+    return value is not None and value == parse(given)
 
 
 def _same_formula(gold: str, given: str) -> bool:
@@ -268,10 +263,10 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "unordered": _same_name,
     "prose": _same_wording,
     "place": _same_wording,
-    "moment": _same_datetime,
-    "when": _compare_parsed(parse_date_or_time),
+    "moment": partial(_same_parsed, parse_datetime),
+    "when": partial(_same_parsed, parse_date_or_time),
     "formula": _same_formula,
-    "language": _compare_parsed(language_code),
+    "language": partial(_same_parsed, language_code),
 }
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from goldcall.scoring.end_state import end_state_differences, matched_gold_calls
+from goldcall.scoring.calls import matched_gold_calls
+from goldcall.scoring.end_state import end_state_differences
 from goldcall.scoring.free_running import count_progress
 from support.scripted import format_named, means, run, suite_of
 

@@ -3,7 +3,7 @@
 import pytest
 
 from goldcall.dialogues import Difference, NativeCall, Reply
-from goldcall.scoring.gold import search_targets
+from goldcall.scoring.retrieval import search_targets
 from support.scripted import format_named, means, run, suite_of
 
 TOKEN = "c0rmzgpyfo5tmk1fng"

@@ -14,7 +14,7 @@ from textual.widgets import Static
 
 from goldcall.agent import all_attempts
 from goldcall.dialogues import Episode, UserError
-from goldcall.scoring.end_state import matched_gold_calls
+from goldcall.scoring.calls import matched_gold_calls
 
 from ..commands.table import show_error
 from ..session.session import Session

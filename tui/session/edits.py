@@ -40,8 +40,8 @@ from goldcall.dialogues import (
     UserTurn,
     read_literal,
 )
-from goldcall.scoring.end_state import matched_gold_calls
-from goldcall.scoring.scorer import with_actual_gold_ids
+from goldcall.scoring.calls import matched_gold_calls
+from goldcall.scoring.external import with_actual_gold_ids
 from goldcall.step import is_greeting_due
 from goldcall.suite import Suite
 from goldcall.suites.custom.toolsets import CHAT, chat_tools

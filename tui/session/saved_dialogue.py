@@ -33,8 +33,8 @@ from goldcall.dialogues import (
     write_dialogue,
 )
 from goldcall.scoring.calls import accepted_values, is_right
+from goldcall.scoring.external import PLACEHOLDER
 from goldcall.scoring.parameters import is_free_text
-from goldcall.scoring.scorer import PLACEHOLDER
 from goldcall.scoring.values import maximum_matching
 from goldcall.settings import Settings
 from goldcall.suite import Suite

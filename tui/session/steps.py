@@ -41,7 +41,7 @@ from goldcall.dialogues import (
 )
 from goldcall.environment import Services
 from goldcall.runs.client import EpisodeModels
-from goldcall.scoring.scorer import PLACEHOLDER
+from goldcall.scoring.external import PLACEHOLDER
 from goldcall.step import open_user, take_step
 from goldcall.suite import Suite
 

@@ -24,9 +24,10 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 from goldcall.reports.display import MODE_LABELS, suite_label
-from goldcall.scoring.end_state import matched_gold_calls
+from goldcall.scoring.calls import matched_gold_calls
+from goldcall.scoring.external import with_actual_gold_ids
 from goldcall.scoring.free_running import count_progress
-from goldcall.scoring.scorer import describe_end_state, with_actual_gold_ids
+from goldcall.scoring.scorer import describe_end_state
 
 from ..session.edits import HUMAN
 from ..session.session import Session

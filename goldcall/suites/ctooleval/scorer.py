@@ -41,9 +41,10 @@ from goldcall.dialogues import (
 
 from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
 from ...scoring.end_state import end_state_differences
+from ...scoring.external import with_actual_gold_ids, with_effective_calls
 from ...scoring.free_running import mark_after_write
 from ...scoring.guesses import with_decided_guesses
-from ...scoring.scorer import GoldScorer, with_actual_gold_ids, with_effective_calls, write_counts
+from ...scoring.scorer import GoldScorer, write_counts
 from ...scoring.stats import ndcg
 from ...scoring.values import differing_tables, maximum_matching, same_value
 from ...scoring.writes import count_writes

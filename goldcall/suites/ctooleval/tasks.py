@@ -29,7 +29,7 @@ from goldcall.dialogues import (
 )
 
 from ...scoring.calls import ExecutedCall
-from ...scoring.scorer import PLACEHOLDER
+from ...scoring.external import PLACEHOLDER
 
 _PROBE_SLOT = re.compile(r"\{([1-9][0-9]?)\}")
 

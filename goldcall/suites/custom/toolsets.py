@@ -37,7 +37,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import home
 
-from ...scoring.scorer import PLACEHOLDER
+from ...scoring.external import PLACEHOLDER
 from ...settings import Settings
 from .. import Benchmark, benchmarks
 
