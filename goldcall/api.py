@@ -21,7 +21,7 @@ from goldcall.store import journal_path
 from .options import Trait
 from .own_agent import refuse_model_options, use_callers_loop, with_agent
 from .reports.display import ALL_REUSED
-from .reports.report import Report, cause_row
+from .reports.report import Report
 from .reports.rules import open_run
 from .reports.steps import unanswered_step
 from .reports.summary_text import closing_lines, opening_paragraphs, read_causes
@@ -104,7 +104,7 @@ class Result:
 
     def causes(self) -> list[dict[str, Any]]:
         """The wrong steps by what they share, as in `goldcall show --json`. Prediction files have none."""
-        return [msgspec.structs.asdict(cause_row(cause)) for cause in read_causes(self._summary)]
+        return [cause.to_json() for cause in read_causes(self._summary)]
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints, as `json.loads` would give it."""

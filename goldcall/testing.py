@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from goldcall.dialogues import Difference, Episode, UserError, did_you_mean, printable, redact_text
 
 from .api import Result, StrPath, open_python_suite, run
-from .reports.baseline import find_failure, has_passed
 from .reports.causes import Cause, StepId, cause_of, find_causes
+from .reports.items import find_failure, has_passed
 from .reports.steps import step_from_attempt
 from .runs.header import new_run_name
 from .runs.stored import StoredRun

@@ -32,7 +32,7 @@ from goldcall.apis import (
 )
 from goldcall.dialogues import SEARCH, Dialogue, Episode, Tool, UserError
 
-from ..reports.analysis import item_scores
+from ..reports.items import item_scores
 from ..reports.rules import open_run
 from ..runs.stored import StoredRun
 from ..scoring.retrieval import search_targets

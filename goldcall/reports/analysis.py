@@ -1,20 +1,15 @@
-"""The error analysis: which gold item each sample score is about, and the wrong steps by error class and by tool."""
+"""The error analysis: a run's wrong steps by error class and by tool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
-
-from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, SampleScore, ToolCalls, Turn
 
 from ..runs.stored import StoredRun
-from ..scoring.gold import teacher_forced_scores
-from ..scoring.writes import ADDED_PARTS, UNREQUESTED
+from .items import NOT_MADE, Item
 from .rules import OriginalRulesRun
-from .steps import Step, is_scored_by_episode, join_tool_names
+from .steps import Step
 
 ERROR_CLASSES = {
     "no_call": "replied where a call was due",
@@ -40,174 +35,7 @@ ERROR_CLASSES = {
     "failed_check": "a check on a reply, a forbidden tool or the order",
 }
 """What each error class means. `show --json` lists them all for every suite, so that its rows are always the same."""
-NOT_MADE = "not_made"
-"""Takes the place of an error class for a free-running gold call that no step was scored against."""
-UNUSED_SEARCH = "unused_search"
-"""The same, for a search that found its tool, which the model then never called."""
 _MAX_EXAMPLES = 3
-
-
-# Sample scores by gold item
-
-
-class ItemScore(NamedTuple):
-    """A score for one item: a gold call, a gold reply or a whole dialogue."""
-
-    metric: str
-    key: Hashable
-    """Identifies the item across runs. It is built from the gold content, since `--search off` renumbers steps."""
-    value: float
-    weight: int = 1
-    """How many sample scores it stands for."""
-    api: str | None = None
-    step: int | None = None
-    """From 1. Free-running, the step that matched the gold call, or else the last one scored against it."""
-    error_class: str | None = None
-    groups: tuple[str, ...] = ()
-
-
-def item_scores(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
-    """An episode's sample scores, each tied to its item. They add up to the summary's scores."""
-    samples = _samples_under_rules(run, episode)
-    if not samples or any(sample.call is not None for sample in samples):
-        yield from _labelled_items(samples, episode, run.info.metric)
-        return
-    yield from _free_running_items(samples, episode) if is_scored_by_episode(run) else _step_items(run, episode)
-    yield from _dialogue_items(samples, episode)
-    if any(sample.metric == "dialogue_accuracy" for sample in samples):
-        yield _writes_item(samples, episode)
-
-
-def mean_by_metric(items: Iterable[ItemScore]) -> dict[str, float]:
-    values: dict[str, list[float]] = defaultdict(list)
-    for item in items:
-        values[item.metric] += [item.value] * item.weight
-    return {metric: round(fmean(metric_values), 6) for metric, metric_values in values.items()}
-
-
-def _samples_under_rules(run: StoredRun, episode: Episode) -> list[SampleScore]:
-    return [sample for sample in run.scores(episode) if sample.rules == run.rules]
-
-
-def _step_samples(run: StoredRun, episode: Episode, attempt: Attempt) -> list[SampleScore]:
-    """The sample scores of one step, as if it were the episode's only one."""
-    alone = replace(episode, attempts=(attempt,))
-    if run.rescored or isinstance(run, OriginalRulesRun):
-        return _samples_under_rules(run, alone)
-    return list(teacher_forced_scores(alone))  # a journal logs scores only for whole episodes
-
-
-def _labelled_items(samples: list[SampleScore], episode: Episode, headline: str) -> Iterator[ItemScore]:
-    """For a scorer whose sample scores name their gold call themselves."""
-    calls = episode.dialogue.calls
-    keys = _number_duplicates(map(_call_key, calls))
-    by_tool = "accuracy" if any(sample.metric == "accuracy" for sample in samples) else headline
-    for sample in samples:
-        if sample.call is None:
-            yield ItemScore(sample.metric, (None, sample.part), sample.value, groups=sample.groups)
-            continue
-        step, error_class = _last_attempt_at(episode, sample.call)
-        yield ItemScore(
-            metric=sample.metric,
-            key=(keys[sample.call], sample.part),
-            value=sample.value,
-            api=calls[sample.call].name if sample.metric == by_tool else None,
-            step=step,
-            error_class=error_class,
-            groups=sample.groups,
-        )
-
-
-def _step_items(run: StoredRun, episode: Episode) -> Iterator[ItemScore]:
-    """An item for each step, where each step has one gold turn."""
-    gold_turns = [episode.dialogue.turns[index] for index in episode.dialogue.steps]
-    keys = _number_duplicates(map(_turn_key, gold_turns))
-    for attempt in episode.attempts:
-        gold = gold_turns[attempt.step]
-        samples = [sample for sample in _step_samples(run, episode, attempt) if sample.part not in ADDED_PARTS]
-        for metric in ("accuracy", "rouge_l"):
-            if not (values := [sample.value for sample in samples if sample.metric == metric]):
-                continue
-            yield ItemScore(
-                metric=metric,
-                key=keys[attempt.step],
-                value=values[0],
-                weight=len(values),
-                api=join_tool_names(gold) if isinstance(gold, ToolCalls) else None,
-                step=attempt.step + 1,
-                error_class=attempt.verdict.error_class,
-            )
-
-
-def _free_running_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
-    """The `accuracy` samples come in order: one for each gold call, and then one for each scored reply."""
-    calls = episode.dialogue.calls
-    keys = _number_duplicates(map(_call_key, calls))
-    values = (sample.value for sample in samples if sample.metric == "accuracy" and sample.part not in ADDED_PARTS)
-    for index, value in enumerate(values):
-        if index < len(calls):
-            step, error_class = _last_attempt_at(episode, index)
-            if not value and not error_class:
-                step, error_class = None, UNUSED_SEARCH
-            yield ItemScore("accuracy", keys[index], value, api=calls[index].name, step=step, error_class=error_class)
-        else:
-            yield ItemScore("accuracy", ("no call", index - len(calls)), value)
-    replies = [sample.value for sample in samples if sample.metric == "rouge_l"]
-    for index, value in enumerate(replies):
-        yield ItemScore("rouge_l", (index, len(replies)), value)
-
-
-def _writes_item(samples: list[SampleScore], episode: Episode) -> ItemScore:
-    """The wrong calls that writes and checks add. With none it has no weight, but still pairs with another run's."""
-    count = sum(sample.metric == "accuracy" and sample.part in ADDED_PARTS for sample in samples)
-    if not count:
-        return ItemScore("accuracy", UNREQUESTED, 1.0, weight=0)
-    last = next((one for one in episode.attempts[::-1] if one.verdict.unrequested or one.verdict.failed_checks), None)
-    step, error_class = (last.step + 1, last.verdict.error_class) if last else (None, None)
-    return ItemScore("accuracy", UNREQUESTED, 0.0, weight=count, step=step, error_class=error_class)
-
-
-def _dialogue_items(samples: list[SampleScore], episode: Episode) -> Iterator[ItemScore]:
-    """Every other metric, as its mean over the dialogue."""
-    values = defaultdict(list)
-    for sample in samples:
-        if sample.metric not in ("accuracy", "rouge_l"):
-            values[sample.metric].append(sample.value)
-    for metric, metric_values in values.items():
-        # Getting every call right is an easier task without the searches, so those runs must not be paired.
-        key = len(episode.dialogue.calls) if metric == "dialogue_accuracy" else None
-        yield ItemScore(metric, key, fmean(metric_values), weight=len(metric_values))
-
-
-def _last_attempt_at(episode: Episode, gold_index: int) -> tuple[int | None, str | None]:
-    """The `step` and the `error_class` of a gold call's `ItemScore`."""
-    for attempt in episode.attempts:
-        if gold_index in attempt.verdict.matched:
-            return attempt.step + 1, None
-    failed = [attempt for attempt in episode.attempts if attempt.verdict.gold == gold_index]
-    failed = [attempt for attempt in failed if attempt.verdict.follows is None]
-    return (failed[-1].step + 1, failed[-1].verdict.error_class) if failed else (None, NOT_MADE)
-
-
-def _turn_key(turn: Turn) -> str:
-    assert isinstance(turn, ToolCalls | AssistantMessage)
-    return _call_key(turn.calls[0]) if isinstance(turn, ToolCalls) else turn.text
-
-
-def _call_key(call: Call) -> str:
-    return f"{call.name}{call.arguments!r}"
-
-
-def _number_duplicates(keys: Iterable[str]) -> list[tuple[str, int]]:
-    """Make keys unique, by pairing each with the number of times that it came before."""
-    seen, numbered = Counter[str](), []
-    for key in keys:
-        numbered.append((key, seen[key]))
-        seen[key] += 1
-    return numbered
-
-
-# Wrong steps by error class and by tool
 
 
 class ErrorExample(Struct, frozen=True):
@@ -247,18 +75,11 @@ class ApiRow(Struct, frozen=True):
         return dict((Counter(self.errors) + Counter({NOT_MADE: self.not_made})).most_common())
 
 
-class CauseRow(Struct, frozen=True):
-    cause: str
-    count: int
-    steps: list[str]
-    suggestion: str | None
-
-
 class Analysis(Struct, frozen=True):
     rules: str | None
     wrong: int
-    causes: list[CauseRow]
-    """Largest first."""
+    causes: list[dict[str, Any]]
+    """See `Cause.to_json`."""
     classes: list[ClassRow]
     """Every error class of these rules, the most common first."""
     apis: list[ApiRow]
@@ -271,10 +92,10 @@ class GoldCallCounts:
     def __init__(self) -> None:
         self.scored, self.right, self.not_made = Counter[str](), Counter[str](), Counter[str]()
 
-    def add(self, item: ItemScore) -> None:
+    def add(self, item: Item) -> None:
         if item.api:
-            self.scored[item.api] += item.weight
-            self.right[item.api] += item.weight * int(item.value)
+            self.scored[item.api] += item.samples
+            self.right[item.api] += item.samples * int(item.value)
             if item.error_class == NOT_MADE:
                 self.not_made[item.api] += 1
 
@@ -293,7 +114,7 @@ class _WrongSteps:
 
 
 def analyse_errors(
-    run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCounts, causes: list[CauseRow]
+    run: StoredRun, steps: Iterable[Step], gold_calls: GoldCallCounts, causes: list[dict[str, Any]]
 ) -> Analysis:
     meanings = run.rule_set.error_classes if isinstance(run, OriginalRulesRun) else ERROR_CLASSES
     by_class = defaultdict(_WrongSteps, {name: _WrongSteps() for name in meanings})

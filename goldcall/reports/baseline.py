@@ -1,19 +1,18 @@
 """What a comparison needs of a run, and the file that holds it, to be committed and compared with on any machine.
 
-Reading that file opens no suite, so it runs no code. docs/stored.md describes it.
+Reading that file opens no suite, so it runs no code, and its scores are never worked out again.
 """
 
-import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from goldcall.agent import all_attempts
@@ -36,18 +35,14 @@ from goldcall.store import run_names
 
 from ..options import Trait
 from ..runs.stored import StoredRun
-from ..scoring.gold import is_undecided
 from ..settings import ROLES, option_names
-from .analysis import ItemScore, item_scores
 from .causes import CauseFinder
 from .display import summary_notes
+from .items import Amount, Count, Failure, Item, find_failure, has_passed, item_scores, short_hash
 from .rules import open_run
-from .steps import step_reference
+from .steps import as_text
 
 BASELINE_VERSION = 1
-
-_Amount = Annotated[float, Meta(ge=0, le=1e15)]
-_Count = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class ComparedRun(Struct, frozen=True, kw_only=True):
@@ -66,30 +61,14 @@ class ComparedRun(Struct, frozen=True, kw_only=True):
     judge: str | None = None
 
 
-class Item(Record, frozen=True, array_like=True):
-    """An `ItemScore` over a run's repeats. The fields from `samples` on are those of its worst repeat."""
-
-    metric: str
-    key: str
-    mean: _Amount
-    weight: _Amount = 1.0
-    """Its sample scores per repeat. For a metric that is scored per call made, that depends on the model."""
-    samples: _Count = 1
-    step: int | None = None
-    api: str | None = None
-    error_class: str | None = None
-    repeat: _Count = 0
-    groups: tuple[str, ...] = ()
-
-
 class Spent(Struct, frozen=True):
     """What the model under test took for a dialogue, as a mean."""
 
-    steps: _Amount
-    input_tokens: _Amount
-    output_tokens: _Amount
-    seconds: _Amount
-    cost: _Amount | None
+    steps: Amount
+    input_tokens: Amount
+    output_tokens: Amount
+    seconds: Amount
+    cost: Amount | None
 
     @classmethod
     def mean(cls, amounts: Sequence["Spent"]) -> "Spent":
@@ -97,18 +76,6 @@ class Spent(Struct, frozen=True):
         columns = zip(*map(msgspec.structs.astuple, amounts), strict=True)
         means: list[Any] = [None if None in values else round(sum(values) / len(values), 9) for values in columns]
         return cls(*means)
-
-
-class Failure(Record, frozen=True):
-    """Where a dialogue first goes wrong. Steps and repeats count from 0."""
-
-    step: _Count | None
-    repeat: _Count = 0
-    error_class: str | None = None
-    reason: str = ""
-
-    def reference(self, dialogue: str) -> str:
-        return step_reference(dialogue, None if self.step is None else self.step + 1, self.repeat + 1)
 
 
 class Hashes(Record, frozen=True, array_like=True):
@@ -122,8 +89,8 @@ class Hashes(Record, frozen=True, array_like=True):
 
 
 class DialogueResult(Record, frozen=True, kw_only=True):
-    passed: _Count
-    scored: _Count
+    passed: Count
+    scored: Count
     """The repeats that ran to their end and have a score."""
     failure: Failure | None = None
     group: str = ""
@@ -180,7 +147,7 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
             scripted=summary.scripted,
             constrained=summary.constrained,
             complete=summary.complete,
-            passed=sum(bool(each.passes) and all(each.passes) for each in totals.values()),
+            passed=sum(bool(total.passes) and all(total.passes) for total in totals.values()),
             notes=summary_notes(summary),
             judge=summary.judge,
         ),
@@ -195,7 +162,9 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
         software=run.header.software,
         settings=json.loads(json.dumps(settings)),  # as it would be read back from a file
         prompt={name: text.splitlines() for name, text in _prompt_texts(run).items() if text},
-        systems={_hash(dialogue.system): dialogue.system.splitlines() for dialogue in dialogues if dialogue.system},
+        systems={
+            short_hash(dialogue.system): dialogue.system.splitlines() for dialogue in dialogues if dialogue.system
+        },
         tools={
             f"{toolset}/{tool.name}": _tool_lines(tool)
             for toolset, tools in run.header.inputs.tools.items()
@@ -205,37 +174,6 @@ def make_baseline(run: StoredRun, causes: CauseFinder | None = None) -> Baseline
     )
 
 
-def has_passed(run: StoredRun, episode: Episode) -> bool | None:
-    """Whether an episode is wholly right. None if it is incomplete, or if too little of it is scored to tell."""
-    if not run.is_complete(episode):
-        return None
-    samples = [sample for sample in run.scores(episode) if sample.rules == run.rules]
-    metrics = {run.info.metric, "dialogue_accuracy"} if run.info.metric == "accuracy" else {run.info.metric}
-    values = [sample.value for sample in samples if sample.metric in metrics]
-    if not values or (min(values) >= 1 and is_undecided(episode)):
-        return None
-    return min(values) >= 1
-
-
-def find_failure(run: StoredRun, episode: Episode) -> Failure:
-    """For an episode that has not passed: its first wrong step that cost it a score, or else its outcome."""
-    wrong = [attempt for attempt in episode.attempts if attempt.verdict.counted_error]
-    made = {index for attempt in episode.attempts for index in attempt.verdict.matched}
-    # Free-running, a gold call that was made at a later try is not why the dialogue failed.
-    decisive = [
-        attempt
-        for attempt in wrong
-        if attempt.verdict.unrequested or attempt.verdict.failed_checks or attempt.verdict.gold not in made
-    ]
-    if first := next(iter(decisive or wrong), None):
-        return Failure(first.step, episode.repeat, first.verdict.error_class, first.verdict.reason)
-    if outcome := run.outcome(episode):
-        return Failure(None, episode.repeat, outcome.error_class, outcome.reason)
-    missed = [item.api for item in item_scores(run, episode) if item.api and item.value < 1]
-    reason = f"Gold calls not made: {', '.join(missed)}." if missed else "No step is wrong, but its result is."
-    return Failure(None, episode.repeat, reason=reason)
-
-
 @dataclass(slots=True)
 class _DialogueTotals:
     """One dialogue's episodes, which come in any order."""
@@ -243,11 +181,11 @@ class _DialogueTotals:
     passes: list[bool] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     spent: list[Spent] = field(default_factory=list)
-    items: dict[tuple[str, Hashable], list[tuple[ItemScore, int]]] = field(default_factory=dict)
+    items: dict[tuple[str, str], list[Item]] = field(default_factory=dict)
 
     def add(self, run: StoredRun, episode: Episode) -> None:
         for item in item_scores(run, episode):
-            self.items.setdefault((item.metric, item.key), []).append((item, episode.repeat))
+            self.items.setdefault((item.metric, item.key), []).append(replace(item, repeat=episode.repeat))
         if run.is_complete(episode):
             self.spent.append(_measure_spending(episode))
         if (passed := has_passed(run, episode)) is not None:
@@ -263,27 +201,17 @@ class _DialogueTotals:
             group=dialogue.group,
             tags=dialogue.tags,
             hashes=_hash_dialogue(dialogue),
-            system=dialogue.system and _hash(dialogue.system),
+            system=dialogue.system and short_hash(dialogue.system),
             spent=Spent.mean(self.spent) if self.spent else None,
             items=tuple(map(_merge_repeats, self.items.values())),
         )
 
 
-def _merge_repeats(repeats: list[tuple[ItemScore, int]]) -> Item:
-    worst, worst_repeat = min(repeats, key=lambda pair: (pair[0].value, pair[1]))
-    samples = sum(item.weight for item, _ in repeats)
-    return Item(
-        metric=worst.metric,
-        key=_hash(worst.key),
-        mean=sum(item.value * item.weight for item, _ in repeats) / samples if samples else float(worst.value),
-        weight=samples / len(repeats),
-        samples=worst.weight,
-        step=worst.step,
-        api=worst.api,
-        error_class=worst.error_class,
-        repeat=worst_repeat,
-        groups=worst.groups,
-    )
+def _merge_repeats(repeats: list[Item]) -> Item:
+    worst = min(repeats, key=lambda item: (item.value, item.repeat))
+    samples = sum(item.samples for item in repeats)
+    mean = sum(item.value * item.samples for item in repeats) / samples if samples else float(worst.value)
+    return replace(worst, value=mean, weight=samples / len(repeats))
 
 
 def _measure_spending(episode: Episode) -> Spent:
@@ -309,13 +237,7 @@ def _hash_dialogue(dialogue: Dialogue) -> Hashes:
     task = [user_messages, calls, replies, [size for size in group_sizes if size], dialogue.expects]
     if any(rules := [sorted(dialogue.forbid), sorted(dialogue.allow), dialogue.ordered, dialogue.state]):
         task.append(rules)
-    return Hashes(_hash(dialogue), _hash(task), _hash([user_messages, [call.name for call in calls]]))
-
-
-def _hash(value: Any) -> str:
-    """A record's defaults are left out, so a field that a later release adds does not change its hash."""
-    text = json.dumps(msgspec.to_builtins(value, str_keys=True), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:10]
+    return Hashes(short_hash(dialogue), short_hash(task), short_hash([user_messages, [call.name for call in calls]]))
 
 
 def _prompt_texts(run: StoredRun) -> dict[str, str]:
@@ -338,8 +260,7 @@ def _flatten(value: Any, path: str = "") -> Iterator[str]:
         for key, inner in value.items():
             yield from _flatten(inner, f"{path.removesuffix('.properties')}.{key}".removeprefix("."))
     else:
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        yield from (f"{path}: {line}" for line in text.splitlines())
+        yield from (f"{path}: {line}" for line in as_text(value).splitlines())
 
 
 # As a file

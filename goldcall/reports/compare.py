@@ -1,4 +1,7 @@
-"""The paired comparison of two runs, A and B, on the items that both scored."""
+"""The paired comparison of two runs, A and B, on the items that both scored.
+
+What only one of them scored is left out and counted, so their figures here can differ from those of their summaries.
+"""
 
 import difflib
 import math
@@ -19,27 +22,18 @@ from ..options import Trait
 from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import Settings, option_names
-from .baseline import (
-    Baseline,
-    ComparedRun,
-    DialogueResult,
-    Failure,
-    Item,
-    Spent,
-    drop_folder,
-    make_baseline,
-    make_portable,
-)
+from .baseline import Baseline, ComparedRun, DialogueResult, Spent, drop_folder, make_baseline, make_portable
 from .causes import CauseFinder
 from .display import MODE_LABELS
+from .items import Failure, Item
 from .steps import step_reference
 
-_TEXTS_DIFFER = ("one text", "another")
+TEXTS_DIFFER = ("one text", "another")
 """In the released `settings`, the two values of a text. `diffs` says how they differ."""
 
 
 class PairedDifference(Struct, frozen=True, kw_only=True):
-    """One metric's difference over one group, with its 95% interval and p-value."""
+    """One metric's difference over one group, with its 95% interval and a p-value that no other row corrects."""
 
     group: str
     metric: str
@@ -137,43 +131,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """Those that passed in A, and have no score in B."""
     notes: list[str]
 
-    @property
-    def changed_settings(self) -> dict[str, tuple[Any, Any]]:
-        """`settings` without the texts."""
-        return {name: pair for name, pair in self.settings.items() if pair != _TEXTS_DIFFER}
-
-    @property
-    def by_group(self) -> bool:
-        """Whether the suite has no overall score, and so no `headline`."""
-        return all(row.group != "all" for row in self.differences)
-
-    @property
-    def headline(self) -> PairedDifference:
-        return next(row for row in self._headline_rows() if row.group == "all")
-
-    @property
-    def paired(self) -> tuple[int, int]:
-        """How many sample scores of the headline metric were paired, and in how many dialogues."""
-        rows = self._headline_rows() if self.by_group else [self.headline]
-        return sum(row.n for row in rows), sum(row.dialogues for row in rows)
-
-    def describe_groups(self) -> str:
-        """Say which groups differ significantly on the headline metric."""
-        rows = self._headline_rows()
-        clauses = [
-            f"{'above' if row.difference > 0 else 'below'} A on {row.group}"
-            for row in rows
-            if row.significance == "differs"
-        ]
-        if not clauses:
-            return "No group differs significantly at the 5% level."
-        text = f"At the 5% level, B is {', '.join(clauses)}."
-        if len(rows) > 1:
-            text += f" Each of the {len(rows)} groups is tested alone, so one in twenty may differ by chance."
-        return text
-
-    def _headline_rows(self) -> list[PairedDifference]:
-        return [row for row in self.differences if row.metric == self.metric]
+    def find(self, metric: str) -> PairedDifference | None:
+        """A metric's difference over all groups. None in a suite that has no overall score."""
+        return next((row for row in self.differences if (row.group, row.metric) == ("all", metric)), None)
 
     def to_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
@@ -246,16 +206,16 @@ def _changed_items(
     pairs: dict[_ItemKey, _Pair], run: Baseline, item_metric: str, causes_a: _Causes, causes_b: _Causes
 ) -> Iterator[ChangedItem]:
     for (metric, dialogue, _), (a, b) in pairs.items():
-        if metric == item_metric and a.mean != b.mean:
-            worse, causes = (a, causes_a) if a.mean < b.mean else (b, causes_b)
+        if metric == item_metric and a.value != b.value:
+            worse, causes = (a, causes_a) if a.value < b.value else (b, causes_b)
             step = step_reference(dialogue, worse.step, worse.repeat + 1)
             yield ChangedItem(
                 step=step,
                 dialogue=dialogue,
                 group=run.dialogues[dialogue].group,
                 api=worse.api,
-                a=round(a.mean, 6),
-                b=round(b.mean, 6),
+                a=round(a.value, 6),
+                b=round(b.value, 6),
                 error_class=worse.error_class,
                 cause=causes.get(step),
             )
@@ -316,14 +276,14 @@ def _paired_difference(group: str, metric: str, dialogues: Sequence[Sequence[_Pa
     """Each run's score is the mean of its own sample scores, as in its summary."""
     pairs = [pair for dialogue in dialogues for pair in dialogue]
     size_a, size_b = math.fsum(a.weight for a, _ in pairs) or 1, math.fsum(b.weight for _, b in pairs) or 1
-    mean_a = math.fsum(a.weight * a.mean for a, _ in pairs) / size_a
-    mean_b = math.fsum(b.weight * b.mean for _, b in pairs) / size_b
+    mean_a = math.fsum(a.weight * a.value for a, _ in pairs) / size_a
+    mean_b = math.fsum(b.weight * b.value for _, b in pairs) / size_b
     n = (size_a + size_b) / 2
 
     def item_change(a: Item, b: Item) -> Change:
-        """The difference of two ratios, linearised. With equal weights, it is the weight times `b.mean - a.mean`."""
+        """The difference of two ratios, linearised. With equal weights, it is the weight times `b.value - a.value`."""
         weight = (a.weight + b.weight) / 2
-        influence = b.weight * (b.mean - mean_b) / size_b - a.weight * (a.mean - mean_a) / size_a
+        influence = b.weight * (b.value - mean_b) / size_b - a.weight * (a.value - mean_a) / size_a
         return Change(n=weight, total=n * influence + weight * (mean_b - mean_a))
 
     changes = []
@@ -389,13 +349,13 @@ def _differing_settings(a: Baseline, b: Baseline) -> dict[str, tuple[Any, Any]]:
     first, second = defaults | a.settings | a.software, defaults | b.settings | b.software
     values = {key: (first.get(key), second.get(key)) for key in first | second if key != "data"}
     if any(diff.lines for diff in _tool_diffs(a, b)):
-        values["descriptions"] = _TEXTS_DIFFER
+        values["descriptions"] = TEXTS_DIFFER
     # The dialogues and the template are listed only where no setting already explains their difference.
     shaped_alike = all(first[key] == second[key] for key in option_names(Trait.SHAPES_DIALOGUES))
     if shaped_alike and any(in_a.hashes != in_b.hashes for _, in_a, in_b in _shared_dialogues(a, b)):
-        values["dialogues"] = _TEXTS_DIFFER
+        values["dialogues"] = TEXTS_DIFFER
     if a.run.format == b.run.format and a.prompt.get("template") != b.prompt.get("template"):
-        values["template"] = _TEXTS_DIFFER
+        values["template"] = TEXTS_DIFFER
     return {key: pair for key, pair in values.items() if pair[0] != pair[1]}
 
 

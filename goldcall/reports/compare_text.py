@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from .baseline import ComparedRun
-from .compare import ChangedDialogue, Comparison, PairedDifference
+from .compare import TEXTS_DIFFER, ChangedDialogue, Comparison, PairedDifference
 from .display import MODE_LABELS, is_percentage, metric_label, model_label, run_qualifiers, suite_label
 from .tables import Table
 
@@ -29,31 +29,45 @@ def _describe_run(side: ComparedRun) -> str:
 
 def describe_difference(comparison: Comparison) -> str:
     """The paired difference and its conclusion on one line, and its figures on the next."""
-    if comparison.by_group:
-        rows = (row for row in comparison.differences if row.metric == comparison.metric)
-        return "\n".join([comparison.describe_groups(), *(_describe_figures(row.group, row) for row in rows)])
-    row = comparison.headline
+    if (row := comparison.find(comparison.metric)) is None:
+        rows = _headline_rows(comparison)
+        return "\n".join([_describe_groups(rows), *(f"{row.group}: {_describe_figures(row)}" for row in rows)])
     name = row.metric if row.metric == "accuracy" else f"{row.metric} score"
     if row.difference:
         size = f"{abs(100 * row.difference):.1f} points {'above' if row.difference > 0 else 'below'}"
         conclusion = f"B's {name} is {size} A's, {_CONCLUSIONS[row.significance]}."
     else:
         conclusion = "Accuracy is the same in both." if name == "accuracy" else f"The {name} is the same in both."
-    return f"{conclusion}\n{_describe_figures('', row)}"
+    return f"{conclusion}\n{_describe_figures(row)}"
+
+
+def _headline_rows(comparison: Comparison) -> list[PairedDifference]:
+    """The headline metric's difference over all groups, or each group's in a suite without an overall score."""
+    overall = comparison.find(comparison.metric)
+    return [overall] if overall else [row for row in comparison.differences if row.metric == comparison.metric]
+
+
+def _describe_groups(rows: list[PairedDifference]) -> str:
+    differing = [row for row in rows if row.significance == "differs"]
+    if not differing:
+        return "No group differs significantly at the 5% level."
+    clauses = (f"{'above' if row.difference > 0 else 'below'} A on {row.group}" for row in differing)
+    text = f"At the 5% level, B is {', '.join(clauses)}."
+    if len(rows) > 1:
+        text += f" Each of the {len(rows)} groups is tested alone, so one in twenty may differ by chance."
+    return text
 
 
 def describe_dialogues_passed(comparison: Comparison) -> str:
     """Empty unless the headline is accuracy, which can stay the same while whole dialogues fail."""
-    rows = (row for row in comparison.differences if (row.group, row.metric) == ("all", "dialogue_accuracy"))
-    row = next(rows, None) if comparison.metric == "accuracy" else None
-    return _describe_figures("Dialogues passed", row) if row else ""
+    row = comparison.find("dialogue_accuracy")
+    return f"Dialogues passed: {_describe_figures(row)}" if row and comparison.metric == "accuracy" else ""
 
 
-def _describe_figures(label: str, row: PairedDifference) -> str:
+def _describe_figures(row: PairedDifference) -> str:
     a, b, difference, interval, p, _ = _difference_cells(row)
     p = p.replace("<", "< ") if p.startswith("<") else f"= {p}"
-    figures = f"{a} → {b}: {difference} (95% interval {interval}, p {p})."
-    return f"{label}: {figures}" if label else figures
+    return f"{a} → {b}: {difference} (95% interval {interval}, p {p})."
 
 
 def describe_changed_dialogue(change: ChangedDialogue) -> str:
@@ -66,20 +80,21 @@ def describe_changed_dialogue(change: ChangedDialogue) -> str:
 def comparison_lines(comparison: Comparison) -> list[str]:
     """The sentences under the changes."""
     run_notes = dict.fromkeys([*comparison.a.notes, *comparison.b.notes])
-    lines = [describe_settings(comparison), describe_usage(comparison), _describe_pairing(comparison)]
+    lines = [_describe_settings(comparison), _describe_usage(comparison), _describe_pairing(comparison)]
     return [*filter(None, lines), *comparison.notes, *run_notes]
 
 
-def describe_settings(comparison: Comparison) -> str:
+def _describe_settings(comparison: Comparison) -> str:
     changes = [
         f"{key.replace('_', '-')} {json.dumps(a, ensure_ascii=False)} → {json.dumps(b, ensure_ascii=False)}"
-        for key, (a, b) in comparison.changed_settings.items()
+        for key, (a, b) in comparison.settings.items()
+        if (a, b) != TEXTS_DIFFER
     ]
     settings = f"Settings that differ: {'; '.join(changes) or 'none'}."
     return f"{settings} The dialogues differ." if "dialogues" in comparison.settings else settings
 
 
-def describe_usage(comparison: Comparison) -> str:
+def _describe_usage(comparison: Comparison) -> str:
     """Empty if there is nothing to compare. A model that reports no tokens has not used none, so they are left out."""
     if comparison.usage is None or comparison.a.scripted or comparison.b.scripted:
         return ""
@@ -100,26 +115,23 @@ def describe_usage(comparison: Comparison) -> str:
 
 def _describe_pairing(comparison: Comparison) -> str:
     only_a, only_b = comparison.a.left_out, comparison.b.left_out
-    samples, dialogues = comparison.paired
-    unit = "calls" if comparison.item_metric == "accuracy" and not comparison.by_group else "samples"
+    rows = _headline_rows(comparison)
+    unit = "calls" if comparison.item_metric == "accuracy" and comparison.find(comparison.metric) else "samples"
     left_out = [
         f"{only_a.get(metric, 0)} {name} only in A and {only_b.get(metric, 0)} only in B"
         for metric, name in ((comparison.metric, unit), ("rouge_l", "replies"))
         if only_a.get(metric) or only_b.get(metric)
     ]
-    paired = f"Paired: {samples} {unit} in {dialogues} dialogues."
+    paired = f"Paired: {sum(row.n for row in rows)} {unit} in {sum(row.dialogues for row in rows)} dialogues."
     return f"{paired} Left out: {'; '.join(left_out) or 'none that either run scored'}."
 
 
 def difference_table(comparison: Comparison) -> Table:
     figures = ["A", "B", "B - A", "95% interval", "p", "n"]
     shown = (row for row in comparison.differences if row.metric != "fabrication" or row.a or row.b)
-    rows = [[row.group, _short_metric(row), *_difference_cells(row)] for row in shown]
+    labels = {"dialogue_accuracy": "dialogues"}  # to fit 80 columns
+    rows = [[row.group, labels.get(row.metric) or metric_label(row.metric), *_difference_cells(row)] for row in shown]
     return Table(["group", "metric", *figures], rows, right=figures)
-
-
-def _short_metric(row: PairedDifference) -> str:
-    return metric_label(row.metric).replace("dialogue_accuracy", "dialogues")  # to fit 80 columns
 
 
 def _difference_cells(row: PairedDifference) -> list[str]:

@@ -1,35 +1,27 @@
-"""Exporting a report as HTML, JUnit XML, Markdown, CSV or JSON, and writing export files.
+"""Exporting a report as JUnit XML, Markdown, CSV or JSON, and writing export files.
 
 An exporter is a function that yields a file's text in pieces. Each one keeps a model's text from being interpreted.
 """
 
-import base64
 import csv
-import hashlib
 import io
 import json
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import jinja2
-from markupsafe import Markup
 from msgspec.structs import asdict, astuple
 
 from goldcall.dialogues import FileError, atomic_path, printable, redact_text
 from goldcall.store import home, runs_folder
 
 from ..scoring.summary import Summary
-from . import display
-from .analysis import Analysis
 from .display import (
     format_counts,
     format_value,
@@ -41,90 +33,15 @@ from .display import (
     summary_title,
     truncate_with_count,
 )
+from .html import export_html
 from .report import Report
-from .step_context import ContextReader
 from .steps import Step, is_scored_by_episode, step_reference
 from .tables import Table, escape_markdown
 
-# HTML
-
-MAX_HTML_STEPS = 5000
-"""A browser slows down with more. Failures are listed first."""
-_PAGE_FOLDER = Path(__file__).with_name("page")
-
-
-def export_html(report: Report) -> Iterator[str]:
-    """One self-contained page with the scores, charts, and a filterable list of steps."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_finalize, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"shorten": truncate_with_count, "json": partial(json.dumps, ensure_ascii=False)}
-    script, style, page = (
-        (_PAGE_FOLDER / name).read_text("utf-8") for name in ("filter.js", "style.css", "page.jinja")
-    )
-    summary, rules = report.summary, report.run.rules
-    low_scoring = {reference for reference, _, _ in report.low_scores()}
-
-    def ends_low(step: Step) -> bool:
-        """Whether it is the last step of an episode in `Report.low_scores`."""
-        return bool(report.episode_result_at(step)) and step_reference(step.dialogue, None, step.repeat) in low_scoring
-
-    def is_failure(step: Step) -> bool:
-        return step.status in ("wrong", "unanswered") or ends_low(step)
-
-    counts = Counter(map(is_failure, report.steps()))
-    return environment.from_string(page).generate(
-        run=report.run,
-        summary=summary,
-        analysis=report.analysis,
-        cause_numbers={step: number for number, cause in enumerate(report.analysis.causes) for step in cause.steps},
-        read_context=ContextReader(report.run).read,
-        rules=rules,
-        scores=[score for score in summary.scores if score.rules == rules],
-        metrics=[score.metric for score in summary.scores if score.group == "all" or not report.run.info.overall],
-        episode_result_at=report.episode_result_at,
-        ends_low=ends_low,
-        display=display,
-        steps=_select_steps(report, is_failure, failures=counts[True]),
-        failures=counts[True],
-        total=counts.total(),
-        max_steps=MAX_HTML_STEPS,
-        style=Markup(style),
-        script=Markup(script),
-        # In case escaping ever fails, the Content Security Policy lets only this script run, and lets nothing load.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
-
-
-def _finalize(value: object) -> object:
-    """Make control characters visible in every plain string that the template prints."""
-    return printable(value) if type(value) is str else value
-
-
-def _select_steps(report: Report, is_failure: Callable[[Step], bool], failures: int) -> Iterator[Step]:
-    """At most `MAX_HTML_STEPS` steps, in order: the failures, and as many others as there is room for."""
-    room = {True: MAX_HTML_STEPS, False: MAX_HTML_STEPS - failures}
-    for step in report.steps():
-        failed = is_failure(step)
-        room[failed] -= 1
-        if room[failed] >= 0:
-            yield step
-
-
 # JUnit XML, for CI. A wrong answer is a failure, and a step that got no answer is an error.
 
-_Tag = Literal["failure", "error", "skipped"]
-_TAGS: dict[str, _Tag] = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
+_TAGS = {"wrong": "failure", "unanswered": "error", "unscored": "skipped"}
 _MAX_TEXT_LENGTH = 4000
-
-
-class _Outcome(NamedTuple):
-    """Why a test case did not pass."""
-
-    tag: _Tag
-    type: str
-    message: str
-    detail: str = ""
 
 
 def export_junit(report: Report) -> Iterator[str]:
@@ -150,58 +67,57 @@ def export_junit(report: Report) -> Iterator[str]:
     yield ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _step_outcome(step: Step) -> _Outcome | None:
+def _step_outcome(step: Step) -> Element | None:
     if step.status == "right":
         return None
     detail = ""
     if step.status == "wrong":
         detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _MAX_TEXT_LENGTH)}"
-    return _Outcome(_TAGS[step.status], step.error_class or step.status, step.reason, detail)
+    return _outcome(_TAGS[step.status], step.error_class or step.status, step.reason, detail)
 
 
-def _episode_outcome(report: Report, steps: list[Step]) -> _Outcome | None:
+def _episode_outcome(report: Report, steps: list[Step]) -> Element | None:
     last, metric = steps[-1], report.summary.metric
     result = report.episode_results.get((last.dialogue, last.repeat))
     if result is None:
-        return _Outcome("error", "unanswered", last.reason)
+        return _outcome("error", "unanswered", last.reason)
     detail = "\n".join(f"{step.ref} {step.error_class}: {step.reason}" for step in steps if step.error_class)
     if metric != "accuracy" and result.scores.get(metric, 1) < 1:
-        return _Outcome("failure", metric, f"Its {metric} is {format_value(metric, result.scores[metric])}.", detail)
+        return _outcome("failure", metric, f"Its {metric} is {format_value(metric, result.scores[metric])}.", detail)
     if result.missed:
-        return _Outcome("failure", "missed_call", f"Gold calls never matched: {', '.join(result.missed)}.", detail)
+        return _outcome("failure", "missed_call", f"Gold calls never matched: {', '.join(result.missed)}.", detail)
     if result.scores.get("end_state", 1) < 1:
-        return _Outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
+        return _outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
     if metric == "accuracy" and result.scores.get(metric, 1) < 1:
-        return _Outcome("failure", "extra_call", "It made a call that gold does not.", detail)
+        return _outcome("failure", "extra_call", "It made a call that gold does not.", detail)
     if metric in result.scores or all(step.status == "right" for step in steps):
         return None
     if last.error_class:
-        return _Outcome("failure", last.error_class, last.reason, detail)
-    return _Outcome("skipped", "unscored", f"It has no score for {metric}.")
+        return _outcome("failure", last.error_class, last.reason, detail)
+    return _outcome("skipped", "unscored", f"It has no score for {metric}.")
 
 
-def _test_case(report: Report, name: str, steps: list[Step], outcome: _Outcome | None) -> Element:
+def _outcome(tag: str, type_: str, message: str, detail: str = "") -> Element:
+    """Why a test case did not pass."""
+    outcome = _element(tag, message=truncate_with_count(message, _MAX_TEXT_LENGTH))
+    if tag != "skipped":
+        outcome.set("type", printable(type_))
+    outcome.text = printable(detail)
+    return outcome
+
+
+def _test_case(report: Report, name: str, steps: list[Step], outcome: Element | None) -> Element:
     classname = ".".join(filter(None, [report.run.name, steps[0].group]))
     seconds = sum(step.seconds or 0.0 for step in steps)
     case = _element("testcase", classname=classname, name=name, time=f"{seconds:.3f}")
-    if outcome:
-        child = _element(outcome.tag, message=truncate_with_count(outcome.message, _MAX_TEXT_LENGTH))
-        if outcome.tag != "skipped":
-            child.set("type", printable(outcome.type))
-        child.text = printable(outcome.detail)
-        case.append(child)
+    if outcome is not None:
+        case.append(outcome)
     return case
 
 
 def _properties(summary: Summary, group: str) -> Element:
-    values: dict[str, object] = {
-        "model": summary.model,
-        "format": summary.format,
-        "mode": summary.mode,
-        "scripted": summary.scripted,
-        "constrained": summary.constrained,
-        "complete": summary.complete,
-    }
+    names = ("model", "format", "mode", "scripted", "constrained", "complete")
+    values = {name: getattr(summary, name) for name in names}
     for score in summary.scores:
         if score.group == group and score.value is not None:
             values[".".join(filter(None, [score.metric, score.rules]))] = score.value
@@ -246,13 +162,17 @@ def export_markdown(report: Report) -> Iterator[str]:
         yield "\n## Dialogues below 100%\n\n"
         yield low_scores_table(summary.metric, low_scores).to_markdown()
     if report.analysis.wrong:
-        yield from _analysis_markdown(report.analysis)
+        yield from _analysis_markdown(report)
 
 
-def _analysis_markdown(analysis: Analysis) -> Iterator[str]:
+def _analysis_markdown(report: Report) -> Iterator[str]:
+    analysis = report.analysis
     classes = [row for row in analysis.classes if row.count]
     yield "\n## Causes\n\n"
-    rows = [[str(row.count), row.cause, row.steps[0], row.suggestion or ""] for row in analysis.causes]
+    rows = [
+        [str(cause.count), cause.text, cause.steps[0].ref, cause.suggestion.text if cause.suggestion else ""]
+        for cause in report.causes
+    ]
     yield Table(["steps", "cause", "first step", "suggestion"], rows, right=["steps"]).to_markdown()
     yield "\n## Wrong steps by class\n\n"
     rows = [[row.error_class, row.meaning, str(row.count), f"{row.share:.1%}"] for row in classes]

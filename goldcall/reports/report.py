@@ -11,9 +11,10 @@ import msgspec
 from goldcall.dialogues import Episode, FileError, dump_redacted
 
 from ..runs.stored import StoredRun
-from .analysis import CauseRow, GoldCallCounts, analyse_errors, item_scores, mean_by_metric
-from .causes import Cause, CauseFinder
-from .steps import Step, is_scored_by_episode, step_from_attempt, step_from_error, step_reference
+from .analysis import GoldCallCounts, analyse_errors
+from .causes import CauseFinder
+from .items import item_scores, mean_by_metric
+from .steps import Step, is_scored_by_episode, step_from_attempt, step_reference, unanswered_steps
 
 
 class EpisodeResult(NamedTuple):
@@ -46,12 +47,12 @@ class Report:
                 self._add_episode(episode)
                 finder.add(episode)
             if not self.summary.complete:
-                for error in self.run.missing_steps():
-                    self._steps.add(step_from_error(run, error))
+                for step in unanswered_steps(run):
+                    self._steps.add(step)
         except sqlite3.OperationalError as error:
             raise FileError("The temporary folder", f"{error}; set TMPDIR to one that has room") from None
         self.causes = finder.causes()
-        self.analysis = analyse_errors(run, self.steps(), self._gold_calls, list(map(cause_row, self.causes)))
+        self.analysis = analyse_errors(run, self.steps(), self._gold_calls, [cause.to_json() for cause in self.causes])
 
     def steps(self) -> Iterator[Step]:
         """Every step, in the suite's order, whatever order the replies arrived in."""
@@ -67,14 +68,17 @@ class Report:
 
         Such an episode may have no wrong step, as when a judge rejects its final answer.
         """
-        metric = self.summary.metric
-        if self.summary.mode != "free" or metric == "accuracy":
-            return []
         return [
-            (step_reference(dialogue, None, repeat), result.group, result.scores[metric])
+            (step_reference(dialogue, None, repeat), result.group, result.scores[self.summary.metric])
             for (dialogue, repeat), result in self._sorted_results()
-            if result.scores.get(metric, 1) < 1
+            if self.is_low(result)
         ]
+
+    def is_low(self, result: EpisodeResult | None) -> bool:
+        """Whether it is the result of an episode in `low_scores`."""
+        if result is None or self.summary.mode != "free" or self.summary.metric == "accuracy":
+            return False
+        return result.scores.get(self.summary.metric, 1) < 1
 
     def dialogue_rows(self) -> Iterator[dict[str, Any]]:
         """The `dialogues` of the JSON export."""
@@ -114,11 +118,6 @@ class Report:
                 scores=mean_by_metric(items),
                 labels=episode.labels,
             )
-
-
-def cause_row(cause: Cause) -> CauseRow:
-    suggestion = cause.suggestion.text if cause.suggestion else None
-    return CauseRow(cause.text, cause.count, [step.ref for step in cause.steps], suggestion)
 
 
 class _StepStore:

@@ -3,13 +3,13 @@
 Steps and repeats count from 1 in rows and references, and from 0 in episodes and journals.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from goldcall.agent import history, write_call
 from goldcall.dialogues import (
@@ -20,7 +20,6 @@ from goldcall.dialogues import (
     Mode,
     Reply,
     ToolCalls,
-    Turn,
     UserError,
     UserTurn,
     did_you_mean,
@@ -29,6 +28,7 @@ from goldcall.store import ErrorEntry, JournalIndex, ReviewEntry, StepSummary
 
 from ..runs.state import RunState
 from ..runs.stored import StoredRun
+from ..scoring.calls import episode_before
 from ..suites import benchmarks
 from .rules import step_weight
 
@@ -93,10 +93,9 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
     dialogue, verdict, usage = episode.dialogue, attempt.verdict, attempt.usage
     if is_scored_by_episode(run) or attempt.step >= len(dialogue.steps):  # as in an imported conversation
         api, gold = _gold_scored_against(dialogue, attempt)
-        before = replace(episode, attempts=episode.attempts[: attempt.step])
     else:
         api, gold = _gold_due(dialogue, attempt.step)
-        before = Episode(dialogue, "teacher", start=attempt.step)
+    before = history(episode_before(episode, attempt.step))
     return Step(
         dialogue=dialogue.id,
         step=attempt.step + 1,
@@ -111,7 +110,7 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
         certain=verdict.certain,
         rouge_l=verdict.rouge_l,
         weight=step_weight(run, dialogue, attempt.step),
-        user=next((turn.text for turn in reversed(history(before)) if isinstance(turn, UserTurn)), ""),
+        user=next((turn.text for turn in reversed(before) if isinstance(turn, UserTurn)), ""),
         gold=gold,
         reply=raw_text(attempt.reply),
         input_tokens=usage.input_tokens,
@@ -122,10 +121,10 @@ def step_from_attempt(run: StoredRun, episode: Episode, attempt: Attempt) -> Ste
     )
 
 
-def step_from_error(run: StoredRun, error: ErrorEntry) -> Step:
-    """The row for a step that got no answer."""
-    dialogue = run.dataset.by_id[error.dialogue]
-    return unanswered_step(dialogue, run.settings.mode, error, step_weight(run, dialogue, error.step))
+def unanswered_steps(run: StoredRun) -> Iterator[Step]:
+    for error in run.missing_steps():
+        dialogue = run.dataset.by_id[error.dialogue]
+        yield unanswered_step(dialogue, run.settings.mode, error, step_weight(run, dialogue, error.step))
 
 
 def unanswered_step(dialogue: Dialogue, mode: Mode, error: ErrorEntry, weight: int = 1) -> Step:
@@ -154,6 +153,16 @@ def raw_text(reply: Reply) -> str:
     return "\n".join(filter(None, [reply.text, *(f"{call.name}({call.arguments})" for call in reply.calls)]))
 
 
+def message_text(message: dict[str, Any]) -> str:
+    """A request's message: its content, and then any other fields, such as its tool calls."""
+    other_fields = {key: value for key, value in message.items() if key not in ("role", "content")}
+    return "\n".join(as_text(part) for part in (message.get("content"), other_fields) if part)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
 def join_tool_names(gold: ToolCalls) -> str:
     """A gold turn of several calls has one verdict, so it is listed under all their names."""
     return " + ".join(sorted({call.name for call in gold.calls}))
@@ -178,13 +187,6 @@ def _gold_scored_against(dialogue: Dialogue, attempt: Attempt) -> tuple[str | No
     return (called.pop() if len(called) == 1 and attempt.verdict.error_class != "invented_api" else None), ""
 
 
-def history_before(episode: Episode, step: int) -> tuple[Turn, ...]:
-    """The turns that a step was shown. A teacher-forced episode may lack the steps before it."""
-    if episode.mode == "teacher":
-        return history(Episode(episode.dialogue, "teacher", start=step))
-    return history(replace(episode, attempts=episode.attempts[:step]))
-
-
 def logged_episodes(run: StoredRun, index: JournalIndex, steps: Iterable[StepSummary]) -> Iterator[Episode]:
     """The episodes that these steps of a batch make up, with their requests and the verdicts that were logged."""
     by_repeat: dict[int, list[StepSummary]] = defaultdict(list)
@@ -201,33 +203,18 @@ def logged_episodes(run: StoredRun, index: JournalIndex, steps: Iterable[StepSum
 # Looking up a reference
 
 
-class StepDetail(NamedTuple):
-    step: Step
-    attempt: Attempt | None
-    """None for a step that got no answer."""
-
-
-class StepLookup(NamedTuple):
-    episode: Episode
-    steps: list[StepDetail]
-    """All of the episode's steps."""
-    selected: StepDetail | None
-    """The step that the reference names. None if it names a whole dialogue."""
-
-
-def find_steps(run: StoredRun, reference: str) -> StepLookup:
-    """DIALOGUE#N is one step, and DIALOGUE is all of its steps. @R picks a repeat other than the first."""
+def find_steps(run: StoredRun, reference: str) -> tuple[Episode, list[Step], Step | None]:
+    """The episode that a reference names, all of its steps, and the one step if it names one."""
     name, number, repeat = _parse_reference(run, reference)
     stored = (episode for episode in run.episodes() if episode.key == (repeat - 1, name))
     episode = next(stored, Episode(run.dataset.by_id[name], run.settings.mode, repeat=repeat - 1))
-    steps = [StepDetail(step_from_attempt(run, episode, attempt), attempt) for attempt in episode.attempts]
+    steps = [step_from_attempt(run, episode, attempt) for attempt in episode.attempts]
     if not run.is_complete(episode):
-        errors = (error for error in run.missing_steps() if (error.repeat, error.dialogue) == episode.key)
-        steps += [StepDetail(step_from_error(run, error), None) for error in errors]
-    steps.sort(key=lambda detail: detail.step.step)
+        steps += [step for step in unanswered_steps(run) if (step.repeat, step.dialogue) == (repeat, name)]
+    steps.sort(key=lambda step: step.step)
     if number is not None and not 1 <= number <= len(steps):
         raise UserError(f"{name} has no step {number} in {run.name}; its steps are 1 to {len(steps)}.")
-    return StepLookup(episode, steps, None if number is None else steps[number - 1])
+    return episode, steps, None if number is None else steps[number - 1]
 
 
 def _parse_reference(run: StoredRun, reference: str) -> tuple[str, int | None, int]:

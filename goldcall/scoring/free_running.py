@@ -33,7 +33,6 @@ from goldcall.dialogues import (
     Episode,
     ParseError,
     Reply,
-    ReplyChecks,
     SampleScore,
     ToolCalls,
     ToolResult,
@@ -52,7 +51,7 @@ from .calls import (
     score_search,
     score_wrong_name,
 )
-from .checks import FAILED_CHECK, check_conversation, closing_checks
+from .checks import FAILED_CHECK, check_conversation, closing_checks, is_only_rubric
 from .end_state import end_state_differences, run_calls
 from .gold import dialogue_scores, score_invalid_gold, score_missing_call, score_no_call_turn, score_reply
 from .retrieval import search_targets
@@ -247,7 +246,7 @@ def _reply_results(episode: Episode) -> list[bool]:
         is_ungraded = bool(last and last.verdict.undecided and last.verdict.status != "right")
         if reply := checked.get(exchange):
             passes = not reply.failures
-            is_ungraded = bool(reply.undecided) and checks == ReplyChecks(rubric=reply.checks.rubric)
+            is_ungraded = bool(reply.undecided) and is_only_rubric(reply.checks)
         if _expects_no_call(gold_turns) and (made_no_call := next(no_calls, None)) is not None:
             results.append(made_no_call and (passes or not checks))
         elif checks and not is_ungraded:

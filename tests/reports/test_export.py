@@ -12,7 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from goldcall.dialogues import MAX_REPLY, Call, ToolCalls, UserError
-from goldcall.reports import export as export_module
+from goldcall.reports import html as html_module
 from goldcall.reports.export import EXPORTERS, escape_formula, write_files
 from goldcall.store import journal_path
 from support import shared
@@ -128,7 +128,7 @@ def test_the_longest_reply_and_a_lone_surrogate_in_a_call_are_reported(mode):
 
 
 def test_a_long_page_keeps_the_failures(run, monkeypatch):
-    monkeypatch.setattr(export_module, "MAX_HTML_STEPS", 4)
+    monkeypatch.setattr(html_module, "MAX_HTML_STEPS", 4)
     page = Page(exported("html"))
     assert page.statuses == ["wrong", "unscored", "wrong", "unanswered"]
     assert "lists 4 of 7 steps" in page.text

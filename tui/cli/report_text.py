@@ -1,6 +1,5 @@
 """The text that `runs`, `show` and `compare` print. They import this late, because it loads the scoring code."""
 
-import json
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +11,8 @@ import msgspec
 from rich.cells import cell_len
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Attempt, Episode, ToolCalls, UserError, did_you_mean
-from goldcall.reports.analysis import Analysis, item_scores, mean_by_metric
+from goldcall.dialogues import Attempt, Episode, UserError, did_you_mean
+from goldcall.reports.analysis import Analysis
 from goldcall.reports.compare import ChangedDialogue, ChangedItem, Comparison
 from goldcall.reports.compare_text import (
     comparison_lines,
@@ -23,17 +22,13 @@ from goldcall.reports.compare_text import (
     describe_difference,
     difference_table,
 )
-from goldcall.reports.display import (
-    format_counts,
-    format_value,
-    low_scores_table,
-    model_label,
-    suite_label,
-)
+from goldcall.reports.display import format_counts, format_value, low_scores_table, model_label, suite_label
+from goldcall.reports.items import item_scores, mean_by_metric
 from goldcall.reports.report import Report
-from goldcall.reports.steps import Step, StepDetail, find_steps
+from goldcall.reports.steps import Step, as_text, find_steps, message_text
 from goldcall.reports.tables import Table
 from goldcall.runs.stored import StoredRun
+from goldcall.scoring.calls import call_results
 from goldcall.scoring.summary import edit_outcome, edited_call
 from goldcall.store import run_names
 
@@ -126,12 +121,7 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
         echo(f"\nDialogues below 100%: {len(low_scores)}{_truncation_note(len(table.rows), len(low_scores))}\n")
         echo(table.to_text())
     if analysis.wrong and show_all:
-        _echo_error_classes(analysis)
-        _echo_apis(analysis)
-        echo("\nExamples\n")
-        for row in analysis.classes:
-            for example in row.examples:
-                _echo_verdict(example.step, row.error_class, example.reason)
+        _echo_analysis(analysis)
     echo()
     if low_scores:
         echo(f"One dialogue:  {command} --step {quote_command(low_scores[0][0])}")
@@ -146,17 +136,18 @@ def echo_report(report: Report, show_all: bool, data: str | None) -> None:
         echo(f"Everything:  {command} --all")
 
 
-def _echo_error_classes(analysis: Analysis) -> None:
+def _echo_analysis(analysis: Analysis) -> None:
     echo(f"\nWrong steps by class{f' ({analysis.rules} rules)' if analysis.rules else ''}\n")
     rows = ([row.error_class, str(row.count), f"{row.share:.1%}", row.meaning] for row in analysis.classes if row.count)
     echo_table(["class", "steps", "share", "meaning"], rows, right=["steps", "share"])
-
-
-def _echo_apis(analysis: Analysis) -> None:
     if analysis.apis:
         echo("\nBy API\n")
         rows = ([row.api, f"{row.right}/{row.n}", format_counts(row.causes)] for row in analysis.apis)
         echo_table(["API", "right", "what went wrong"], rows, right=["right"])
+    echo("\nExamples\n")
+    for row in analysis.classes:
+        for example in row.examples:
+            _echo_verdict(example.step, row.error_class, example.reason)
 
 
 def _echo_verdict(step: str, verdict: str, reason: str) -> None:
@@ -193,15 +184,16 @@ def _echo_steps(steps: Iterable[Step], as_json: bool) -> None:
 
 def echo_step(stored: StoredRun, reference: str, as_json: bool) -> None:
     """Print one step in full or, if `reference` has no step number, list the dialogue's steps."""
-    episode, steps, found = find_steps(stored, reference)
-    if found is None:
-        _echo_steps((listed.step for listed in steps), as_json)
+    episode, steps, step = find_steps(stored, reference)
+    attempt = next((attempt for attempt in episode.attempts if step and attempt.step + 1 == step.step), None)
+    if step is None:
+        _echo_steps(steps, as_json)
     elif as_json:
-        echo_json(msgspec.structs.asdict(found.step) | {"attempt": msgspec.to_builtins(found.attempt)})
+        echo_json(msgspec.structs.asdict(step) | {"attempt": msgspec.to_builtins(attempt)})
     else:
-        echo(f"{found.step.ref} of {stored.name}")
-        _echo_sections(_step_sections(found, stored.rules))
-    reaches_the_end = found in (None, *steps[-1:])
+        echo(f"{step.ref} of {stored.name}")
+        _echo_sections(_step_sections(step, attempt, stored.rules))
+    reaches_the_end = step in (None, *steps[-1:])
     if not as_json and reaches_the_end and stored.info.metric != "accuracy":
         _echo_sections(_dialogue_sections(stored, episode))
 
@@ -218,11 +210,10 @@ def _dialogue_sections(stored: StoredRun, episode: Episode) -> Iterator[Section]
     if outcome := stored.outcome(episode):
         yield "outcome", f"{outcome.status}: {outcome.reason}"
     if episode.labels:
-        yield "labels", _as_text(episode.labels)
+        yield "labels", as_text(episode.labels)
 
 
-def _step_sections(found: StepDetail, rules: str | None) -> Iterator[Section]:
-    step, attempt = found
+def _step_sections(step: Step, attempt: Attempt | None, rules: str | None) -> Iterator[Section]:
     if attempt:
         yield from _attempt_sections(attempt, step)
     yield "gold", step.gold or "(no call is due)"
@@ -234,28 +225,21 @@ def _step_sections(found: StepDetail, rules: str | None) -> Iterator[Section]:
 def _attempt_sections(attempt: Attempt, step: Step) -> Iterator[Section]:
     request, reply = attempt.request, attempt.reply
     for message in request.messages:
-        other_fields = {key: value for key, value in message.items() if key not in ("role", "content")}
-        parts = [message.get("content"), other_fields]
-        yield f"request: {message.get('role')}", "\n".join(_as_text(part) for part in parts if part)
+        yield f"request: {message.get('role')}", message_text(message)
     if request.tools:
-        yield "request: tools", "\n".join(map(_as_text, request.tools))
+        yield "request: tools", "\n".join(map(as_text, request.tools))
     if request.settings:
-        yield "request: settings", _as_text(request.settings)
+        yield "request: settings", as_text(request.settings)
     if reply.reasoning:
         yield "reasoning", reply.reasoning
     yield "raw reply (cut off)" if reply.cut_off else "raw reply", step.reply or "(empty)"
     if attempt.edit:
-        yield "argument editor: request", _as_text(attempt.edit.request.messages[-1].get("content"))
+        yield "argument editor: request", as_text(attempt.edit.request.messages[-1].get("content"))
         yield "argument editor: raw reply", step.editor or "(empty)"
         calls = zip(("before", "after "), map(write_call, edited_call(attempt) or ()), strict=False)
         yield "argument editor", "\n".join([f"{edit_outcome(attempt)}.", *map(" ".join, calls)])
-    if isinstance(attempt.turn, ToolCalls):
-        for call, result in zip(attempt.turn.calls, attempt.turn.results, strict=True):
-            yield f"result of {call.name[:40]}", f"Error: {result.error}" if result.error else _as_text(result.output)
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    for call, result in call_results([attempt.turn]):
+        yield f"result of {call.name[:40]}", f"Error: {result.error}" if result.error else as_text(result.output)
 
 
 # goldcall compare

@@ -80,9 +80,9 @@ def cause_of(causes: Sequence[Cause], step: StepId) -> Cause | None:
 
 def _find_clues(dataset: Dataset, episode: Episode, attempt: Attempt) -> list[Clue]:
     step, verdict = WrongStep(episode, attempt, dataset.toolsets[episode.dialogue.toolset].apis), attempt.verdict
-    clues = [*copy_clues(step), *(call_clues(step, step.call) if step.call else reply_clues(step))]
     if verdict.error_class == FAILED_CHECK:
         return [Clue(verdict.cause, Strength.ROOT)]
+    clues = [*copy_clues(step), *(call_clues(step, step.call) if step.call else reply_clues(step))]
     if verdict.cause:  # only a definite mistake of the model's can outweigh it
         clues = [Clue(verdict.cause, Strength.SCORER), *(clue for clue in clues if clue.strength < Strength.BROAD)]
     meaning = ERROR_CLASSES.get(verdict.error_class or "", verdict.error_class)

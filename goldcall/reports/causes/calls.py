@@ -9,9 +9,9 @@ from typing import Any
 
 from goldcall.agent import calls_in, normalize_text
 from goldcall.apis import ApiError, coerce_value
-from goldcall.dialogues import SEARCH, Call, Difference, ToolCalls
+from goldcall.dialogues import SEARCH, Call, Difference
 
-from ...scoring.calls import truncate
+from ...scoring.calls import call_results, truncate
 from .clues import Clue, Strength, Suggestion, WrongStep, instruct, leaves, quote, spaced_words
 from .values import compare_values, find_edits
 
@@ -45,7 +45,7 @@ def call_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
         yield from _argument_clues(step, call)
     elif verdict.error_class == "invented_api" or (gold and call.name != gold.name and call.name not in step.apis):
         yield from _unknown_tool_clues(step, call)
-    elif gold and call.name != gold.name and not step.calls_gold_tool:
+    elif gold and all(made.name != gold.name for made in calls_in([step.attempt.turn])):
         yield from _other_tool_clues(step, call, gold)
     elif gold and call.name != gold.name and verdict.error_class != "extra_call":
         one = instruct("Make one call at a time, and only the one that the latest request needs.")
@@ -60,8 +60,9 @@ def call_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
         strength = Strength.WEAK if verdict.differences else Strength.BROAD
         text = "Sends a wrong call again" if verdict.differences else "Repeats an earlier call"
         yield Clue(text, strength, _NO_REPEATS, truncate(call.name))
-    if step.error and call.name in step.apis:
-        text = f"The tool refuses the call: {quote(abstract_message(step.error, call), 100)}"
+    error = next((result.error for made, result in call_results([step.attempt.turn]) if made is call), None)
+    if error and call.name in step.apis:
+        text = f"The tool refuses the call: {quote(abstract_message(error, call), 100)}"
         yield Clue(text, Strength.WEAK if verdict.differences or gold else Strength.BROAD, subject=call.name)
 
 
@@ -82,10 +83,11 @@ def abstract_message(message: str, call: Call | None = None) -> str:
 def _unknown_tool_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
     name, subject = call.name[:200], truncate(call.name)
     known = (*step.episode.dialogue.tools, *(gold.name for gold in step.episode.dialogue.calls))
-    meant = _find_meant_tool(name, known) or (step.gold.name if step.gold else "")
+    similar = _find_similar_tool(name, known)
+    meant = similar or (step.gold.name if step.gold else "")
     if normalize_text(meant) == normalize_text(name):
         yield Clue("The right tool name, in another case or style", Strength.EXACT, _EXACT_NAMES, subject)
-    elif _find_meant_tool(name, known):
+    elif similar:
         yield Clue("A tool's name is misspelt", Strength.BROAD, _EXACT_NAMES, subject)
     for clue in find_edits(meant, name, "the tool name"):
         yield clue._replace(suggestion=_EXACT_NAMES, subject=subject)
@@ -93,7 +95,7 @@ def _unknown_tool_clues(step: WrongStep, call: Call) -> Iterator[Clue]:
 
 
 @lru_cache(1024)
-def _find_meant_tool(name: str, known: tuple[str, ...]) -> str:
+def _find_similar_tool(name: str, known: tuple[str, ...]) -> str:
     by_letters, letters = {normalize_text(tool): tool for tool in known}, normalize_text(name)
     inside = sorted((tool for tool in by_letters if tool and tool in letters), key=len, reverse=True)
     return next((by_letters[tool] for tool in inside or get_close_matches(letters, by_letters, 1, 0.8)), "")
@@ -273,6 +275,6 @@ def _is_sample(words: str, gold_words: str, schema: dict[str, Any], step: WrongS
 
 def _comes_from_a_tool(step: WrongStep, gold: str) -> bool:
     """Whether gold's value is in the result of an earlier gold call, and the user never said it."""
-    turns = (turn for turn in step.episode.dialogue.turns if isinstance(turn, ToolCalls))
-    results = [result.output for turn in turns for result in turn.results][: step.attempt.verdict.gold or 0]
+    earlier = call_results(step.episode.dialogue.turns)[: step.attempt.verdict.gold or 0]
+    results = [result.output for _, result in earlier]
     return gold in map(str, leaves(results)) and not any(gold in text for text in step.user_texts)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from goldcall.agent import history
 from goldcall.apis import Api
 from goldcall.dialogues import SEARCH, Attempt, Call, Episode, ToolCalls, Turn, UserTurn, redact_text
 
-from ..steps import history_before
+from ...scoring.calls import call_results, episode_before
 
 MAX_TEXT = 30_000
 """No check reads more of a reply than this many characters."""
@@ -76,7 +77,7 @@ class WrongStep:
 
     @cached_property
     def history(self) -> tuple[Turn, ...]:
-        return history_before(self.episode, self.attempt.step)
+        return history(episode_before(self.episode, self.attempt.step))
 
     @cached_property
     def gold(self) -> Call | None:
@@ -98,39 +99,19 @@ class WrongStep:
 
         return max(turn.calls, key=rank, default=None)
 
-    @property
-    def calls_gold_tool(self) -> bool:
-        """If so, another call of the turn is beside gold's, and not in its place."""
-        calls = self.attempt.turn.calls if isinstance(self.attempt.turn, ToolCalls) else ()
-        return self.gold is not None and any(call.name == self.gold.name for call in calls)
-
-    @cached_property
-    def error(self) -> str:
-        """What the tool said, if it refused `call`."""
-        turn = self.attempt.turn
-        pairs = zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else ()
-        return next((result.error or "" for call, result in pairs if call is self.call), "")
-
     @cached_property
     def user_texts(self) -> list[str]:
         return [turn.text for turn in self.history if isinstance(turn, UserTurn)]
 
     @cached_property
-    def earlier_values(self) -> list[Any]:
-        """The arguments and results of the earlier calls that succeeded. A search shows only descriptions."""
-        return [
-            value
-            for turn in self.history
-            if isinstance(turn, ToolCalls)
-            for call, result in zip(turn.calls, turn.results, strict=False)
-            if result.error is None and call.name != SEARCH
-            for value in leaves([call.arguments, result.output])
-        ]
-
-    @cached_property
     def conversation(self) -> str:
-        """What the user and the tools have said, as `spaced_words`."""
-        return spaced_words(" ".join([*self.user_texts, *map(str, self.earlier_values)]))
+        """What the user and the successful calls have said, as `spaced_words`. A search shows only descriptions."""
+        values = [
+            [call.arguments, result.output]
+            for call, result in call_results(self.history)
+            if result.error is None and call.name != SEARCH
+        ]
+        return spaced_words(" ".join([*self.user_texts, *map(str, leaves(values))]))
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from goldcall.agent import normalize_text, search_hits
 from goldcall.dialogues import AssistantMessage, ToolCalls, split_reasoning
 
+from ...scoring.calls import call_results
 from .clues import MAX_TEXT, Clue, Strength, Suggestion, WrongStep, leaves, quote, spaced_words, split_words
 
 # Where a sample call has its placeholders. A word counts as copied only if the prompt has it in one.
@@ -96,10 +97,8 @@ def _is_given(key: str, step: WrongStep) -> bool:
     """Whether the model could rightly have taken a text from the conversation or the tools."""
     if key in step.conversation.replace(" ", ""):
         return True
-    names = set(step.episode.dialogue.tools)
-    for turn in step.history:
-        if isinstance(turn, ToolCalls):
-            names.update(name for pair in zip(turn.calls, turn.results, strict=False) for name in search_hits(*pair))
+    found = (name for call, result in call_results(step.history) for name in search_hits(call, result))
+    names = {*step.episode.dialogue.tools, *found}
     tools = (step.apis[name].tool for name in names if name in step.apis)
     return any(key in normalize_text(f"{tool.name} {tool.description} {tool.parameters}") for tool in tools)
 

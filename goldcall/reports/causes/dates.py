@@ -39,7 +39,7 @@ _DATE_FORMATS = {
 _TIME_FORMATS = {"%H:%M": "HH:MM", "%H:%M:%S": "HH:MM:SS", "%I:%M %p": "HH:MM AM/PM", "": ""}
 
 
-def _parse_moment(text: str) -> datetime | None:
+def _parse_date_or_time(text: str) -> datetime | None:
     if _TIME_OF_DAY.fullmatch(text):
         text = f"2000-01-01 {text}" if text.count(":") == 2 else f"2000-01-01 {text}:00"
     if "-" not in text[1:5]:  # `fromisoformat` would take an id of eight digits
@@ -50,7 +50,7 @@ def _parse_moment(text: str) -> datetime | None:
 
 
 def _describe_layout(text: str) -> str:
-    """Such as YYYY-MM-DD, for a text that `_parse_moment` reads. An offset from UTC is left out."""
+    """Such as YYYY-MM-DD, for a text that `_parse_date_or_time` reads. An offset from UTC is left out."""
     first = 3 if _TIME_OF_DAY.fullmatch(text) else 0 if re.match(r"\d{4}", text) else 1
     names = iter(_FIELD_NAMES[first:])
     text = re.sub(r"(?<=:\d\d)(\.\d+)?([+-][\d:]+)?$", "", text)
@@ -83,8 +83,8 @@ def _read_other_formats(text: str) -> dict[str, datetime]:
     readings: dict[str, datetime] = {}
     for format, layout in _formats_by_outline().get(_outline(text), ()):
         with suppress(ValueError):
-            if 1900 <= (moment := datetime.strptime(text, format)).year < 2100 and moment not in readings.values():
-                readings[layout] = moment
+            if 1900 <= (when := datetime.strptime(text, format)).year < 2100 and when not in readings.values():
+                readings[layout] = when
     return readings
 
 
@@ -96,8 +96,8 @@ def _compare_with_other_format(gold: str, given: str) -> Iterator[Clue]:
             yield from (clue for clue in clues[0] if all(clue in others for others in clues))
         if any(clues):
             return
-    if layouts := [layout for layout, moment in readings.items() if _names_moment(given, moment, layout)]:
-        layouts = [layout for layout in layouts if readings[layout] == _parse_moment(given)] or layouts
+    if layouts := [layout for layout, when in readings.items() if _names_datetime(given, when, layout)]:
+        layouts = [layout for layout in layouts if readings[layout] == _parse_date_or_time(given)] or layouts
         advice = _suggest_layout(layouts[0]) if len(layouts) == 1 else _USE_DECLARED_FORMAT
         yield Clue(_OTHER_FORMAT, Strength.EXACT, advice)
 
@@ -106,12 +106,12 @@ def compare_dates(gold: str, given: str) -> Iterator[Clue]:
     if _read_other_formats(gold) and not _TIME_OF_DAY.fullmatch(gold):
         yield from _compare_with_other_format(gold, given)
         return
-    if (expected := _parse_moment(gold)) is None:
+    if (expected := _parse_date_or_time(gold)) is None:
         return
-    written, layout = _parse_moment(given), _describe_layout(gold)
+    written, layout = _parse_date_or_time(given), _describe_layout(gold)
     use_layout = _suggest_layout(layout)
     has_other_layout = written is None or _describe_layout(given) != layout or written == expected
-    if has_other_layout and _names_moment(given, expected, layout):
+    if has_other_layout and _names_datetime(given, expected, layout):
         yield Clue(_OTHER_FORMAT, Strength.EXACT, use_layout)
     elif written is not None:
         if "DD" not in layout:  # 02:00 is three hours after 23:00
@@ -122,25 +122,25 @@ def compare_dates(gold: str, given: str) -> Iterator[Clue]:
         yield Clue("A date or time is not in the format asked for", Strength.BROAD, use_layout)
 
 
-def _names_moment(text: str, moment: datetime, layout: str) -> bool:
-    """Whether a text has some of a moment's fields, in any order and notation, and no number that contradicts it."""
+def _names_datetime(text: str, when: datetime, layout: str) -> bool:
+    """Whether a text has some of a datetime's fields, in any order and notation, and no number that contradicts it."""
     digits = re.sub(r"\D", "", text)
-    seconds = int(moment.replace(tzinfo=UTC).timestamp())
-    if len(digits) >= 8 and (f"{moment:%Y%m%d%H%M%S}".startswith(digits) or digits in (f"{seconds}", f"{seconds}000")):
+    seconds = int(when.replace(tzinfo=UTC).timestamp())
+    if len(digits) >= 8 and (f"{when:%Y%m%d%H%M%S}".startswith(digits) or digits in (f"{seconds}", f"{seconds}000")):
         return True
     text = re.sub(r"(?<=:\d\d)(\.\d+)?([+-]\d\d:?\d\d)?$", "", text.casefold())
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     numbers += [_MONTHS.index(word[:3]) + 1 for word in re.findall(r"[a-z]{3,}", text) if word[:3] in _MONTHS]
-    fields = [moment.month, moment.day] if "DD" in layout else []
+    fields = [when.month, when.day] if "DD" in layout else []
     if "YYYY" in layout:
-        fields.append(moment.year if moment.year in numbers or re.search(r"\d{4}", text) else moment.year % 100)
+        fields.append(when.year if when.year in numbers or re.search(r"\d{4}", text) else when.year % 100)
     else:
         numbers = [number for number in numbers if number < 1000]
     if "HH" in layout:
         half = re.search(r"(?<![a-z])([ap])\.?m\b", text)
-        if half and (half[1] == "p") != (moment.hour >= 12):
+        if half and (half[1] == "p") != (when.hour >= 12):
             return False
-        fields += [moment.hour % 12 or 12 if half else moment.hour, moment.minute, moment.second]
+        fields += [when.hour % 12 or 12 if half else when.hour, when.minute, when.second]
     enough = len(numbers) >= 2 or (bool(numbers) and "DD" not in layout)
     return enough and Counter(filter(None, numbers)) <= Counter(fields)
 

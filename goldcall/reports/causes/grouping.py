@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -51,6 +51,10 @@ class Cause(Struct, frozen=True):
     def is_known(self) -> bool:
         """False for the steps that share only their error class."""
         return not self.text.startswith(OTHER)
+
+    def to_json(self) -> dict[str, Any]:
+        steps, suggestion = [step.ref for step in self.steps], self.suggestion and self.suggestion.text
+        return {"cause": self.text, "count": self.count, "steps": steps, "suggestion": suggestion}
 
 
 _Group = dict[StepId, Clue]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from goldcall.agent import MAX_EXAMPLES, READERS, estimate_tokens
 from goldcall.dialogues import NAME_PATTERN, SEARCH, Attempt, ParseError, ToolCalls, read_model_calls, split_reasoning
 
+from ...scoring.calls import episode_before, matched_gold_calls
 from .calls import abstract_message
 from .clues import MAX_TEXT, Clue, Strength, Suggestion, WrongStep, instruct, quote
 
@@ -98,8 +99,7 @@ def _find_later_call(step: WrongStep) -> str | None:
     dialogue, due = step.episode.dialogue, step.attempt.verdict.gold
     if step.episode.mode != "free" or due is None:
         return None
-    earlier = (attempt for attempt in step.episode.attempts if attempt.step < step.attempt.step)
-    made = {index for attempt in earlier for index in attempt.verdict.matched}
+    made = matched_gold_calls(episode_before(step.episode, step.attempt.step))
     later = (index for group in dialogue.call_groups if min(group) > due for index in group if index in made)
     names = (dialogue.calls[index].name for index in later)
     return next((name for name in names if name not in (SEARCH, dialogue.calls[due].name)), None)

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from goldcall.dialogues import FileError
+from goldcall.reports.items import item_scores
+from goldcall.runs.stored import StoredRun
 from goldcall.selection import open_suite
 from support import make_settings
 from support.custom_dialogues import own_suite
@@ -84,6 +86,15 @@ def test_free_running_a_call_in_the_place_of_an_invalid_one_is_neither_right_nor
     assert scores(suite, played(suite, OSLO))["accuracy"] == 0
     only_invalid = logged({"cty": "Rome"})
     assert scores(only_invalid, played(only_invalid, ROME)).keys() == {"fabrication"}
+
+
+def test_free_running_a_report_puts_no_score_on_an_invalid_call(goldcall):
+    logged({"cty": "Rome"}, {"city": "Rome"})
+    goldcall("--batch", "--model", "gold", "--suite", "log.json", "--mode", "free", "--run", "r")
+    run = StoredRun("r")
+    [episode] = run.episodes()
+    [item] = [item for item in item_scores(run, episode) if item.api]
+    assert (item.value, item.step, item.error_class) == (1, 2, None)
 
 
 OUTAGE = "\n- user: Book Roma.\n- {call: book, arguments: {place: Roma}, error: 503 down}"
