@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from goldcall.agent import Streamed, Working, all_attempts, is_finished
+from goldcall.agent import Streamed, Working, all_attempts, estimate_tokens, is_finished
 from goldcall.dialogues import MAX_REPLY, Episode, FileError, ToolCalls, UserError, printable
 
 from .cli.console import warn, writing_results
@@ -25,11 +25,11 @@ from .session.branches import PendingStep
 from .session.drafts import Draft
 from .session.frontend import Choice, Consent, DraftAction, Page, filter_choices
 from .session.session import Session
-from .views.breakpoint import pending_details
 from .views.pages import raw_reply_text
-from .views.scores import cause_rows, gold_call_for, score_text, session_title
-from .views.text import format_call, one_line, safe_text, status_symbol
-from .views.transcript import Block, backtrack_note, common_prefix, transcript_blocks
+from .views.scores import score_text, session_title
+from .views.text import common_length, format_call, one_line, safe_text, status_symbol
+from .views.transcript import Block, backtrack_note, transcript_blocks
+from .views.verdict import cause_rows, gold_call_for, pending_details
 
 _MAX_CHOICES_LISTED = 60
 _CONSENTS: dict[str, Consent] = {"y": "yes", "yes": "yes", "a": "all", "all": "all", "n": "no", "no": "no"}
@@ -224,7 +224,7 @@ class LineShell:
         draft.write(draft.text)
         draft.open_in_editor()
         try:
-            tokens = draft.preview().tokens
+            tokens = estimate_tokens(draft.build_request(draft.text))
         except UserError as error:
             raise UserError(f"{error}. Your edit is kept: {draft.command} goes back to it.") from None
         self.show_message(f"The selected step's request is about {tokens:,} tokens; /prompt shows one.")
@@ -267,7 +267,7 @@ class _TranscriptPrinter:
         pending, printed = self._session.pending, self._pending
         self._pending = pending
         if pending and pending is not printed:
-            self._print(pending_details(self._session))
+            self._print(pending_details(self._session, pending))
 
     def print_new_step(self) -> None:
         episode = self._session.episode
@@ -299,7 +299,7 @@ class _TranscriptPrinter:
             self._print(session_title(self._session))
             self._blocks = []
         blocks = transcript_blocks(episode, show_gold=False)
-        for block in blocks[common_prefix(blocks, self._blocks) :]:
+        for block in blocks[common_length(blocks, self._blocks) :]:
             self._print_block(block)
         self._blocks, self._episode, self._cursor = blocks, episode, self._session.cursor
 
@@ -310,7 +310,9 @@ class _TranscriptPrinter:
     def _print_step(self, index: int) -> None:
         session = self._session
         attempt = session.episode.attempts[index]
-        self._print(Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", raw_reply_text(attempt)))
+        self._print(
+            Text.assemble((f"Step {attempt.step + 1}, raw reply:", "bold"), "\n", raw_reply_text(attempt.reply))
+        )
         if isinstance(attempt.turn, ToolCalls):
             for block in transcript_blocks(session.episode):
                 if block.attempt == index and block.kind in ("editor", "search", "result"):

@@ -18,10 +18,11 @@ from goldcall.store import preference, set_preference
 from ..commands.table import COMMANDS, PANEL_KEYS, format_key, run_command, show_error
 from ..session.frontend import Choice, Consent, DraftAction, Page
 from ..session.session import Session
+from .input import CommandInput
 from .stepping import SteppingScreen
 from .theme import DARK, LIGHT
 from .typeahead import TypeAhead
-from .widgets import CommandInput, StatusLines
+from .widgets import StatusLines
 
 if TYPE_CHECKING:
     from ..session.drafts import Draft
@@ -172,6 +173,9 @@ class GoldcallApp(App[None], inherit_bindings=False):
     def session_changed(self) -> None:
         if self.session.busy:
             self._typeahead.release_current_command()
+        elif not self.session.loads_running:
+            for status in self._status_lines:
+                status.set_activity(None)
         self._main.schedule_redraw()
         if self._run_screen:
             self._run_screen.call_later(self._run_screen.redraw)

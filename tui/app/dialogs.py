@@ -13,14 +13,14 @@ from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError, printable
 
 from ..session.frontend import Choice, Consent, Page, filter_choices
 from ..views.text import one_line, safe_text, status_symbol
-from .hints import Hint, KeyHints
-from .rows import RowList
+from .widgets import Hint, KeyHints, RowList
 
 T = TypeVar("T")
 
@@ -36,15 +36,17 @@ class Dialog(ModalScreen[T | None]):
 
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
 
+    def __init__(self, title: str, *widgets: Widget) -> None:
+        super().__init__()
+        self._box = Vertical(*widgets, classes="dialog")
+        self._box.border_title = Content(printable(title))
+
+    def compose(self) -> ComposeResult:
+        yield self._box
+
     def on_click(self, event: events.Click) -> None:
         if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:
             self.dismiss(None)
-
-
-class _Tabs(Static):
-    def on_click(self, event: events.Click) -> None:
-        if (index := event.style.meta.get("page")) is not None:
-            self.query_ancestor(PageViewer).open_page(index)
 
 
 class PageViewer(Dialog[None]):
@@ -56,24 +58,24 @@ class PageViewer(Dialog[None]):
     ]
 
     def __init__(self, pages: Sequence[Page], first: int) -> None:
-        super().__init__()
         self._pages, self._index = pages, first
         self._copyable_text = ""
         self._page = Static(id="page")
-        self._tabs, self._hints = _Tabs(id="tabs"), KeyHints()
+        self._tabs, self._hints = Static(id="tabs"), KeyHints()
         self._tabs.display = len(pages) > 1
-        self._box = Vertical(self._tabs, VerticalScroll(self._page), self._hints, classes="dialog")
-
-    def compose(self) -> ComposeResult:
-        yield self._box
+        super().__init__("", self._tabs, VerticalScroll(self._page), self._hints)
 
     def on_mount(self) -> None:
         self.action_turn_page(0)
 
-    def action_turn_page(self, offset: int) -> None:
-        self.open_page((self._index + offset) % len(self._pages))
+    def on_click(self, event: events.Click) -> None:
+        if (index := event.style.meta.get("page")) is not None:
+            self._open_page(index)
 
-    def open_page(self, index: int) -> None:
+    def action_turn_page(self, offset: int) -> None:
+        self._open_page((self._index + offset) % len(self._pages))
+
+    def _open_page(self, index: int) -> None:
         self._index = index
         current = self._pages[self._index]
         try:
@@ -115,20 +117,14 @@ class Picker(Dialog[str]):
     ]
 
     def __init__(self, title: str, choices: Sequence[Choice], query: str, allow_custom: bool) -> None:
-        super().__init__()
         self._choices, self._allow_custom = choices, allow_custom
         self._input = Input(printable(query), "Type to narrow the list", compact=True, select_on_focus=False)
         self._matches: Sequence[Choice] = ()
         self._value_width = 0
         self._rows = RowList(self._draw_choice)
         self._rows.can_focus = False
-        hints = KeyHints(Hint("enter", "Choose"), Hint("escape", "Close"))
-        self._box = Vertical(self._input, self._rows, hints, classes="dialog")
-        self._box.border_title = Content(printable(title))
         self.last_query: str | None = None
-
-    def compose(self) -> ComposeResult:
-        yield self._box
+        super().__init__(title, self._input, self._rows, KeyHints(Hint("enter", "Choose"), Hint("escape", "Close")))
 
     def on_mount(self) -> None:
         self._filter_rows()
@@ -190,14 +186,9 @@ class ConsentDialog(Dialog[Consent]):
     ]
 
     def __init__(self, title: str, text: str) -> None:
-        super().__init__()
         hints = Hint("y", "Yes"), Hint("a", "Yes to all"), Hint("n", "No, and tell the model"), Hint("escape", "Stop")
-        self._box = Vertical(VerticalScroll(Static(Content(printable(text)))), KeyHints(*hints), classes="dialog")
-        self._box.border_title = Content(title)
+        super().__init__(title, VerticalScroll(Static(Content(printable(text)))), KeyHints(*hints))
         self._last_activity = math.inf
-
-    def compose(self) -> ComposeResult:
-        yield self._box
 
     def on_mount(self, event: events.Mount) -> None:
         self._last_activity = event.time

@@ -11,13 +11,13 @@ from textual.screen import ModalScreen
 from textual.timer import Timer
 from textual.widgets import Footer, Static, TextArea
 
-from goldcall.agent import data_block_lines
+from goldcall.agent import data_block_lines, estimate_tokens
 from goldcall.dialogues import UserError, printable
 
 from ..session.drafts import Draft, RequestDraft
 from ..session.frontend import DraftAction
+from ..views.code import highlight_line
 from ..views.pages import request_text
-from ..views.syntax import highlight_line
 from ..views.text import safe_text
 
 
@@ -72,8 +72,8 @@ class TemplateEditor(ModalScreen[DraftAction | None]):
         self._scroll = VerticalScroll(self._preview, id="preview-scroll", classes="panel")
         self._status = Static(id="template-status")
         self._preview_timer: Timer | None = None
-        self._original = draft.preview(draft.original)
-        self._original_lines = self._shown_lines = set(request_text(self._original.request).plain.split("\n"))
+        self._original = draft.build_request(draft.original)
+        self._original_lines = self._shown_lines = set(request_text(self._original).plain.split("\n"))
 
     def compose(self) -> ComposeResult:
         name = printable(self._draft.name)
@@ -157,14 +157,15 @@ class TemplateEditor(ModalScreen[DraftAction | None]):
     def _update_preview(self) -> bool:
         """Return whether the text is valid. If it is not, the last good preview stays, with the error below it."""
         try:
-            preview = self._draft.preview()
+            request = self._draft.build_request(self._draft.text)
         except UserError as error:
             self._show_error(error)
             return False
-        self._show_request(request_text(preview.request))
-        growth = preview.tokens - self._original.tokens
+        self._show_request(request_text(request))
+        tokens = estimate_tokens(request)
+        growth = tokens - estimate_tokens(self._original)
         change = f" ({growth:+,})" if growth else ""
-        self._status.update(Text.assemble(("✓ ", "green"), f"about {preview.tokens:,} tokens{change}"))
+        self._status.update(Text.assemble(("✓ ", "green"), f"about {tokens:,} tokens{change}"))
         return True
 
     def _show_request(self, request: Text) -> None:

@@ -18,12 +18,11 @@ from goldcall.scoring.calls import matched_gold_calls
 
 from ..commands.table import show_error
 from ..session.session import Session
-from ..views.breakpoint import pending_details
-from ..views.header import draw_header, episode_status, stored_statuses
-from ..views.scores import check_rows, episode_score_rows, gold_call_rows, verdict_details
+from ..views.scores import dialogue_statuses, draw_header, episode_score_rows, episode_status, latest_episodes
 from ..views.text import one_line, shorten_middle, status_symbol
 from ..views.transcript import tree_rows, tree_title
-from .rows import RowList
+from ..views.verdict import check_rows, gold_call_rows, pending_details, verdict_details
+from .widgets import RowList
 
 if TYPE_CHECKING:
     from ..session.browser import RunBrowser
@@ -72,14 +71,9 @@ class DialoguePanel(RowList):
         if self._source[0] is not session.suite or self._source[1] is not session.browser:
             self._source = (session.suite, session.browser)
             self._positions = {dialogue.id: index for index, dialogue in enumerate(session.suite.dialogues)}
-            self._stored = stored_statuses(session)
+            self._stored = dialogue_statuses(session.browser.steps if session.browser else ())
             self.show(len(self._positions), self.position or 0)
-        episodes = (branch.episode for branch in session.branches if not branch.trial)
-        self._episodes = {
-            episode.dialogue.id: episode
-            for episode in episodes
-            if episode.attempts and not episode.edited and episode.mode == session.episode.mode
-        }
+        self._episodes = latest_episodes(session)
         position = self._positions.get(session.episode.dialogue.id)
         if position is not None and position != self.position:
             self.action_highlight(position)
@@ -139,9 +133,6 @@ class _RowsPanel(VerticalScroll):
 class GoldPanel(_RowsPanel):
     """The gold calls, with the episode's score. A suite that has no gold calls shows its own scores."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "gold")
-
     def redraw(self) -> None:
         session, episode = self._session, self._session.episode
         self.set_class(not episode.attempts, "-roomy")
@@ -173,9 +164,6 @@ class GoldPanel(_RowsPanel):
 
 
 class TreePanel(_RowsPanel):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "tree")
-
     def redraw(self) -> None:
         episode = self._session.episode
         self.display = bool(episode.plan and episode.attempts)
@@ -196,14 +184,11 @@ class TreePanel(_RowsPanel):
 
 
 class VerdictPanel(_RowsPanel):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session, "verdict")
-
     def redraw(self) -> None:
         session, self.border_title = self._session, "Verdict"
         details: RenderableType
         if session.pending and session.cursor is None:
-            self.border_title, details = "◆ Breakpoint", pending_details(session)
+            self.border_title, details = "◆ Breakpoint", pending_details(session, session.pending)
         elif not session.episode.dialogue.turns:
             details = Text("Type what you want done. /apis lists the available tools.", "dim")
         elif not session.episode.attempts:

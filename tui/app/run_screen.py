@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 from rich.console import RenderableType
 from rich.text import Text
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input, Static
 
@@ -18,34 +17,12 @@ from goldcall.dialogues import UserError, printable
 from ..commands.table import COMMANDS, run_command
 from ..session.overview import Overview, RunOverview, TrialOverview
 from ..session.session import Session
-from ..views.overview import describe_emptiness, edit_details, headline, preview, section_row, step_row
-from ..views.text import format_count, safe_text
-from .hints import Hint, KeyHints
-from .rows import RowList
-from .widgets import StatusLines
+from ..views.overview import describe_emptiness, edit_details, headline, preview, section_row
+from ..views.text import format_count, one_line, safe_text, shorten_middle
+from .widgets import Hint, KeyHints, RowList, StatusLines
 
 _WIDE = 110
 _SUGGESTION_HEIGHT = 4  # with its border, where it goes under the causes
-
-
-class SelectionList(RowList):
-    """A click selects a row, and only a double click chooses it."""
-
-    class Moved(Message):
-        pass
-
-    def action_highlight(self, index: int) -> None:
-        before = self.highlighted
-        super().action_highlight(index)
-        if self.highlighted != before:
-            self.post_message(self.Moved())
-
-    def on_click(self, event: events.Click) -> None:
-        if event.chain == 1:
-            event.prevent_default()
-            offset = event.get_content_offset(self)
-            if offset is not None and (index := offset.y + self.scroll_offset.y) < self.virtual_size.height:
-                self.action_highlight(index)
 
 
 class RunScreen(Screen[None]):
@@ -79,8 +56,8 @@ class RunScreen(Screen[None]):
         self._session, self._start = session, start_command
         self._overview: Overview = session.overviews[-1]
         self._headline = Static(classes="header")
-        self._sections = SelectionList(lambda index: section_row(self._overview, index), "sections", "panel")
-        self._steps = SelectionList(self._draw_step, "steps", "panel")
+        self._sections = RowList(lambda index: section_row(self._overview, index), "sections", "panel", clicks=2)
+        self._steps = RowList(self._draw_step, "steps", "panel", clicks=2)
         self._steps.border_title = "Steps"
         self._edit, self._preview = Static(), Static()
         self._edit_panel = VerticalScroll(self._edit, id="edit", classes="panel", can_focus=True)
@@ -113,8 +90,6 @@ class RunScreen(Screen[None]):
             self._session.frontend.hide_overview()
             return
         overview = self._overview = self._session.overviews[-1]
-        if not (self._session.busy or self._session.loads_running):
-            self.status.set_activity(None)
         is_run = isinstance(overview, RunOverview)
         self.set_class(is_run, "-causes")
         self._headline.update(headline(overview))
@@ -125,7 +100,7 @@ class RunScreen(Screen[None]):
         steps = sum(len(section.rows) for section in overview.shown)
         self._sections.border_subtitle = format_count(steps, "wrong step" if is_run else "step")
         self._fit_sections()
-        with self._sections.prevent(SelectionList.Moved):
+        with self._sections.prevent(RowList.Moved):
             self._sections.show(len(overview.shown), overview.selected)
         self._draw_section()
 
@@ -149,7 +124,7 @@ class RunScreen(Screen[None]):
         self._edit_panel.border_title = title
         self._edit.update(details)
         self._edit_panel.scroll_home(animate=False)
-        with self._steps.prevent(SelectionList.Moved):
+        with self._steps.prevent(RowList.Moved):
             self._steps.show(len(overview.section.rows) if overview.section else 0, overview.row)
         self._draw_preview()
         self._draw_footer()
@@ -180,7 +155,8 @@ class RunScreen(Screen[None]):
 
     def _draw_step(self, index: int) -> Text:
         assert self._overview.section
-        return step_row(self._overview.section.rows[index], self._steps.scrollable_content_region.width - 1)
+        label = self._overview.section.rows[index].label
+        return one_line(shorten_middle(label, self._steps.scrollable_content_region.width - 1))
 
     def _draw_preview(self) -> None:
         overview, step = self._overview, self._overview.step
@@ -196,7 +172,7 @@ class RunScreen(Screen[None]):
 
     # Input
 
-    @on(SelectionList.Moved)
+    @on(RowList.Moved)
     def _follow_selection(self) -> None:
         overview = self._overview
         if overview.selected != self._sections.highlighted:

@@ -10,11 +10,10 @@ from goldcall.agent import is_finished
 
 from ..commands.table import COMMANDS, PANEL_KEYS
 from ..session.session import Session
-from .hints import Hint, KeyHints
+from .input import CommandInput, CompletionList, Prompt
 from .panels import DialoguePanel, GoldPanel, Header, TreePanel, VerdictPanel
-from .rows import RowList
 from .transcript import TranscriptPanel
-from .widgets import CommandInput, CompletionList, Prompt, StatusLines
+from .widgets import Hint, KeyHints, RowList, StatusLines
 
 _LABELS = {"prompt": "Request", "template": "Edit prompt", "failure": "Next failure", "overview": "Run overview"}
 
@@ -49,7 +48,7 @@ class SteppingScreen(Screen[None]):
         self._session = session
         self._dialogues = DialoguePanel(session)
         self._header = Header(session, self._dialogues)
-        self._side_panels = (GoldPanel(session), TreePanel(session), VerdictPanel(session))
+        self._side_panels = (GoldPanel(session, "gold"), TreePanel(session, "tree"), VerdictPanel(session, "verdict"))
         self._completions = CompletionList()
         self._footer = KeyHints()
         self.transcript = TranscriptPanel(session)
@@ -85,8 +84,6 @@ class SteppingScreen(Screen[None]):
         for panel in self._side_panels:
             panel.redraw()
         self._follow_focus()
-        if not self._session.busy and not self._session.loads_running:
-            self.status.set_activity(None)
         await self.transcript.redraw()
 
     # The footer

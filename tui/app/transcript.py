@@ -9,9 +9,9 @@ from textual.widgets import Static
 from goldcall.agent import Streamed
 
 from ..session.session import Session
-from ..views.entries import Entry, Fold, count_same_entries, draw_entry, draw_pending_step, transcript_entries
-from ..views.scores import usage_text
-from ..views.text import safe_text
+from ..views.scores import describe_branch, usage_text
+from ..views.text import common_length, safe_text
+from ..views.transcript import Entry, Fold, draw_entry, draw_pending_step, transcript_entries
 
 _STREAM_TAIL = 3000  # characters
 
@@ -90,7 +90,7 @@ class TranscriptPanel(VerticalScroll):
         session = self._session
         self._draw_border()
         entries = transcript_entries(session.episode, session.show_gold)
-        unchanged = count_same_entries(entries, [view.entry for view in self._views])
+        unchanged = common_length(entries, [view.entry for view in self._views])
         removed, added = self._views[unchanged:], [EntryView(entry) for entry in entries[unchanged:]]
         self._views[unchanged:] = added
         self._stream.display = session.busy
@@ -108,12 +108,9 @@ class TranscriptPanel(VerticalScroll):
             self._highlight(self._selected)
 
     def _draw_border(self) -> None:
-        session, title = self._session, ["Transcript"]
-        if session.branch.trial:
-            title.append("from a trial")
-        elif len(branches := session.sibling_branches) > 1:
-            title.append(f"branch {branches.index(session.branch) + 1}/{len(branches)}")
-        self.border_title = " · ".join(title)
+        session = self._session
+        branch = "from a trial" if session.branch.trial else describe_branch(session)
+        self.border_title = f"Transcript · {branch}" if branch else "Transcript"
         if any(attempt.usage.output_tokens for attempt in session.requested_attempts) or session.auxiliary_calls:
             self.border_subtitle = usage_text(session.requested_attempts, session.auxiliary_calls).plain
 

@@ -29,8 +29,7 @@ from ..welcome import (
     start_row,
     welcome_heading,
 )
-from .hints import Hint, KeyHints
-from .rows import RowList
+from .widgets import Hint, KeyHints, RowList
 
 
 class WelcomeScreen(Screen[str]):

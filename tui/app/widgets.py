@@ -1,28 +1,139 @@
-"""What lies under the stepping screen's panels: the status lines, the completions and the input line."""
+"""Widgets that several screens share: a list of rows, a line of keys, and the status lines."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
-from textual.containers import Horizontal
-from textual.widgets import Input, OptionList, Static
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Static
 
-from goldcall.agent import Working, is_finished
-from goldcall.dialogues import printable
+from goldcall.agent import Working
 
-from ..session.edits import awaits_person
-from ..session.session import Session
 from ..views.text import join_lines, progress_bar, safe_text
-from .transcript import TranscriptPanel
-
-if TYPE_CHECKING:
-    from prompt_toolkit.completion import Completion
-
-    from ..commands.input import CommandHistory
 
 _BAR_WIDTH = 16
+_KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "right": "→", "pagedown": "pgdn"}
+
+
+class RowList(ScrollView, can_focus=True):
+    """One-line rows, drawn only while in view. An OptionList measures all, which takes most of a second at 10,000."""
+
+    ALLOW_MAXIMIZE = True
+    COMPONENT_CLASSES = {"row-list--highlighted"}
+    BINDINGS = [
+        Binding("enter", "choose", "Open"),
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "move_page(-1)", show=False),
+        Binding("pagedown", "move_page(1)", show=False),
+        Binding("home", "highlight(0)", show=False),
+        Binding("end", "highlight(-1)", show=False),
+    ]
+
+    class Moved(Message):
+        """Another row is highlighted."""
+
+    @dataclass
+    class Chosen(Message):
+        """Enter was pressed on a row, or it was clicked."""
+
+        index: int
+
+    def __init__(
+        self, draw_row: Callable[[int], Text], id: str | None = None, classes: str = "", clicks: int = 1
+    ) -> None:
+        """A row is chosen by that many `clicks`. Fewer only highlight it."""
+        super().__init__(id=id, classes=classes)
+        self._draw_row, self._clicks = draw_row, clicks
+        self.highlighted = 0
+
+    def show(self, count: int, highlighted: int = 0) -> None:
+        self.virtual_size = Size(0, count)
+        self.action_highlight(highlighted)
+
+    def on_resize(self) -> None:
+        self.action_move(0)
+
+    def action_highlight(self, index: int) -> None:
+        """A negative index counts from the end."""
+        before, self.highlighted = self.highlighted, index % max(1, self.virtual_size.height)
+        if self.highlighted != before:
+            self.post_message(self.Moved())
+        self.scroll_to_region(Region(0, self.highlighted - 1, 1, 3), animate=False, force=True, immediate=True)
+        self.refresh()
+
+    def action_move(self, offset: int) -> None:
+        self.action_highlight(max(0, min(self.highlighted + offset, self.virtual_size.height - 1)))
+
+    def action_move_page(self, direction: int) -> None:
+        self.action_move(direction * self.size.height)
+
+    def action_choose(self) -> None:
+        if self.virtual_size.height:
+            self.post_message(self.Chosen(self.highlighted))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and (index := offset.y + self.scroll_offset.y) < self.virtual_size.height:
+            self.action_highlight(index)
+            if event.chain >= self._clicks:
+                self.action_choose()
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if index >= self.virtual_size.height:
+            return Strip.blank(width, self.rich_style)
+        is_highlighted = index == self.highlighted
+        row = Text.assemble("▸" if is_highlighted else " ", self._draw_row(index))
+        row.truncate(width, overflow="ellipsis", pad=True)
+        style = self.get_component_rich_style("row-list--highlighted") if is_highlighted else self.rich_style
+        return Strip(row.render(self.app.console)).apply_style(style)
+
+
+class Hint(NamedTuple):
+    key: str
+    label: str
+
+
+class KeyHints(Widget):
+    """Where they do not all fit, it keeps the first and the last few. Textual's Footer would cut Help off."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES = {"key-hints--key"}
+
+    def __init__(self, *hints: Hint) -> None:
+        super().__init__()
+        self._hints: Sequence[Hint] = hints
+        self._last: Sequence[Hint] = ()
+
+    def show(self, hints: Sequence[Hint], last: Sequence[Hint] = ()) -> None:
+        if (hints, last) != (self._hints, self._last):
+            self._hints, self._last = hints, last
+            self.refresh()
+
+    def render(self) -> Text:
+        parts, last = [*map(self._draw_hint, self._hints)], [*map(self._draw_hint, self._last)]
+        while parts and sum(part.cell_len + 2 for part in (*parts, *last)) - 2 > self.size.width:
+            parts.pop()
+        return Text("  ", no_wrap=True).join([*parts, *last])
+
+    def _draw_hint(self, hint: Hint) -> Text:
+        key = _KEY_NAMES.get(hint.key, hint.key.replace("ctrl+", "^"))
+        text = Text.assemble((key, self.get_component_rich_style("key-hints--key")), f" {hint.label}")
+        text.stylize(Style.from_meta({"key": hint.key}))
+        return text
+
+    def on_click(self, event: events.Click) -> None:
+        if key := event.style.meta.get("key"):
+            self.app.simulate_key(key)
 
 
 class StatusLines(Static):
@@ -66,152 +177,3 @@ def _progress_bar(event: Working) -> Text:
         return safe_text(f"{event.what}…", "dim", limit=300)
     share = min(1.0, event.done / event.total)
     return Text.assemble(progress_bar(share, _BAR_WIDTH, "cyan"), f" {share:.0%} ", safe_text(event.what, limit=300))
-
-
-_MAX_COMPLETIONS = 100
-
-
-class CompletionList(OptionList, can_focus=False):
-    def __init__(self) -> None:
-        super().__init__(id="completions", compact=True)
-        self.display = False
-
-    def show(self, completions: "list[Completion]") -> None:
-        shown = completions[:_MAX_COMPLETIONS]
-        width = min(30, max((len(completion.display_text) for completion in shown), default=0))
-        self.set_options(
-            Text.assemble(completion.display_text.ljust(width), "  ", (completion.display_meta_text, "dim"))
-            for completion in shown
-        )
-        self.highlighted = None
-        self.display = bool(shown)
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.screen.query_one(CommandInput).action_complete()
-
-
-class Prompt(Horizontal):
-    def __init__(self, line: Input) -> None:
-        super().__init__(Static(">", id="prompt-mark"), line, classes="panel")
-        self._line = line
-
-    def on_click(self) -> None:
-        self._line.focus()
-
-
-class CommandInput(Input):
-    BINDINGS = [
-        Binding("tab", "complete"),
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("ctrl+up,alt+up", "recall(-1)"),
-        Binding("ctrl+down,alt+down", "recall(1)"),
-        Binding("escape", "clear_input"),
-    ]
-
-    def __init__(self, session: Session, completions: CompletionList, transcript: TranscriptPanel) -> None:
-        super().__init__(id="input", compact=True, select_on_focus=False)
-        self._session, self._completions, self._transcript = session, completions, transcript
-        self._recalled: list[str] = []
-        """The earlier lines that begin with what was typed, and last what was typed."""
-        self._recalled_index = 0
-
-    @cached_property
-    def _history(self) -> "CommandHistory":
-        from ..commands.input import CommandHistory
-
-        return CommandHistory()
-
-    @property
-    def _is_recalling(self) -> bool:
-        return self._recalled_index < len(self._recalled) - 1 and self.value == self._recalled[self._recalled_index]
-
-    def update_placeholder(self, in_panel: bool) -> None:
-        """Say what to press next."""
-        if self._session.busy:
-            self.placeholder = "The model is at work. Esc stops it."
-        elif in_panel:
-            self.placeholder = "Letters act on the lit panel · Esc or / comes back here"
-        elif awaits_person(self._session.episode):
-            self.placeholder = "Type what the user says · /leave ends the dialogue · / for commands"
-        elif self._session.episode.user != "script" and not is_finished(self._session.episode):
-            self.placeholder = "Enter steps · ↑↓ select · / for commands · or type as the user"
-        elif not is_finished(self._session.episode):
-            self.placeholder = "Enter steps · ↑↓ select · / for commands · or type to chat"
-        elif not self._session.chatting:
-            self.placeholder = "The dialogue is over. Ctrl-N opens the next · ↑↓ select · Ctrl-T retries"
-        else:
-            self.placeholder = "Type to chat · /save keeps this as a dialogue · / for commands"
-
-    def prefill(self, line: str) -> None:
-        self.value = printable(line)
-        self.cursor_position = len(self.value)
-
-    def validate_value(self, value: str) -> str:
-        return printable(value)  # pasted text can hold escape codes too
-
-    def on_input_changed(self) -> None:
-        self._completions.show([] if self._is_recalling else self._find_completions())
-
-    def _find_completions(self) -> "list[Completion]":
-        if not self.value.startswith("/"):
-            return []
-        from prompt_toolkit.completion import CompleteEvent  # imported late, to draw the first frame sooner
-        from prompt_toolkit.document import Document
-
-        from ..commands.input import CommandCompleter
-
-        document = Document(self.value, self.cursor_position)
-        return list(CommandCompleter(self._session).get_completions(document, CompleteEvent()))
-
-    def on_key(self, event: events.Key) -> None:
-        if event.key == "space" and not self.value:
-            event.prevent_default()
-            self._transcript.action_toggle_fold()
-
-    async def action_submit(self) -> None:
-        if self._completions.display and self._completions.highlighted is not None:
-            self.action_complete()
-            return
-        if self.value:
-            self._history.add(self.value)
-        await super().action_submit()
-        self._recalled = []
-        self.value = ""
-
-    def action_complete(self) -> None:
-        if completions := self._find_completions():  # the list on screen may lag behind fast typing
-            completion = completions[min(self._completions.highlighted or 0, len(completions) - 1)]
-            is_command_name = " " not in self.value
-            text = f"{completion.text} " if is_command_name else completion.text
-            self.replace(text, self.cursor_position + completion.start_position, self.cursor_position)
-            self._completions.highlighted = None
-
-    def action_move(self, offset: int) -> None:
-        """On an empty line, select a block. Otherwise Up recalls earlier lines, and Down goes into the completions."""
-        in_completions = self._completions.display and (offset > 0 or self._completions.highlighted is not None)
-        if not self.value:
-            self._transcript.action_move(offset)
-        elif not in_completions:
-            self.action_recall(offset)
-        elif offset > 0:
-            self._completions.action_cursor_down()
-        else:
-            self._completions.action_cursor_up()
-
-    def action_recall(self, offset: int) -> None:
-        if not self._is_recalling:
-            lines = dict.fromkeys(map(printable, reversed(self._history.lines())))
-            matches = [line for line in lines if line.startswith(self.value) and line != self.value]
-            self._recalled, self._recalled_index = [*reversed(matches), self.value], len(matches)
-        self._recalled_index = max(0, min(self._recalled_index + offset, len(self._recalled) - 1))
-        self.prefill(self._recalled[self._recalled_index])
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Tab and Esc go on to the screen when there is no command to complete, or nothing to clear."""
-        if action == "complete":
-            return self.value.startswith("/")
-        return action != "clear_input" or (bool(self.value) and not self._session.busy)
-
-    def action_clear_input(self) -> None:
-        self.value = ""

@@ -1,7 +1,6 @@
 """Commands that lead from a run's score to its causes, to a trial of an edit, and to a paired comparison."""
 
 import asyncio
-import difflib
 import hashlib
 import json
 import re
@@ -23,7 +22,7 @@ from ..session.overview import Overview, RunOverview, TrialOverview, list_causes
 from ..session.runs import open_stored_run, require_browser, visit_step, watch_batch
 from ..session.session import BUSY, Session
 from ..session.trials import Trial, run_trial
-from ..views.text import format_count, format_short_model
+from ..views.text import changed_lines, format_count, format_short_model
 from .table import is_number, resolve_choice
 
 
@@ -177,8 +176,7 @@ def _describe_edit(session: Session) -> list[str]:
     header = browser.run.header
     old = [*header.system.splitlines(), *header.template.splitlines()]
     new = [*(session.settings.read_system() or "").splitlines(), *session.agent.format.source.splitlines()]
-    diff = [*difflib.unified_diff(old, new, n=0)][2:]
-    lines = [line for line in diff if line[0] in "+-" and line[1:].strip()]
+    lines = [line for line in changed_lines(old, new) if line[1:].strip()]
     stored = browser.run.settings.to_flat()
     changed = _changed_settings(session, browser).items()
     settings = [f"{name}: {stored[name]} → {value}" for name, value in changed if stored.get(name, value) != value]

@@ -15,10 +15,11 @@ from goldcall.scoring.summary import Summary
 from ..session.frontend import Choice, Page
 from ..session.session import Session
 from ..session.steps import judge_calls, review_if_due
-from ..views.pages import step_pages, tool_text
-from ..views.scores import check_rows, gold_call_rows, judge_replies_text, score_text, usage_text
+from ..views.pages import judge_replies_text, step_pages, tool_text
+from ..views.scores import score_text, usage_text
 from ..views.state import state_page, table_page
 from ..views.text import heading, join_lines, safe_text
+from ..views.verdict import check_rows, gold_call_rows
 from .table import resolve_choice
 
 

@@ -23,7 +23,7 @@ from ..session.saved_dialogue import (
 )
 from ..session.session import BUSY, Session
 from ..session.steps import step_with
-from ..views.text import format_call, format_count, format_result
+from ..views.text import format_count, format_result, format_turn
 from .inspection import set_gold_shown
 from .steps import do_run
 
@@ -82,8 +82,7 @@ async def _edit_call(session: Session, text: str) -> None:
     if not text:
         if isinstance(turn, AssistantMessage):
             raise UserError("That step is a reply. Select a call, or give one: /edit call NAME(KEY=VALUE).")
-        written = ", ".join(map(format_call, turn.calls)) if isinstance(turn, ToolCalls) else turn.text
-        if not (text := (await session.frontend.edit_text("The call", written) or "").strip()):
+        if not (text := (await session.frontend.edit_text("The call", format_turn(turn, ", ")) or "").strip()):
             return
     try:
         calls = replace(edits.parse_calls(text), thought=turn.thought if isinstance(turn, ToolCalls) else "")

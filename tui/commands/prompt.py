@@ -86,7 +86,7 @@ async def _open_editor(session: Session, draft: Draft) -> DraftAction | None:
     finally:
         draft.put_aside()
     if action:
-        draft.preview()  # raises if the text has an error
+        draft.build_request(draft.text)  # raises if the text has an error
     elif draft.changed:
         session.frontend.show_message(f"Your edit is kept, but not in use. {draft.command} goes back to it.")
     return action
@@ -107,7 +107,7 @@ async def do_request(session: Session, argument: str) -> None:
         session.frontend.show_message("The request is unchanged, so it was not sent. /retry sends it as it is.")
         return
     usual = session.agent
-    format = FixedRequestFormat(usual.format.name + BY_HAND, usual.format, draft.preview().request)
+    format = FixedRequestFormat(usual.format.name + BY_HAND, usual.format, draft.build_request(draft.text))
     session.agent = dataclasses.replace(usual, format=format, sampling={}, edit_arguments=False)
     try:
         await (do_step if is_next else do_retry)(session, "")

@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from goldcall.agent import add_attempts, all_attempts
-from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode, Verdict
+from goldcall.dialogues import Attempt, AuxiliaryCall, Checkpoint, Episode
 from goldcall.store import AuxiliaryEntry, BranchEntry, CheckpointEntry, Journal, StepEntry
 from goldcall.suite import Suite
-
-NOT_RUN = Verdict("unscored", "The call has not been run.")
 
 
 @dataclass(frozen=True)
@@ -20,10 +18,6 @@ class PendingStep:
     """Its calls have no results. Its verdict is a preview, if one could be given without running the user's code."""
     breakpoints: tuple[str, ...]
     """Those that it reached. There are none for a reply that an earlier session left unfinished."""
-
-    @property
-    def has_preview(self) -> bool:
-        return self.attempt.verdict is not NOT_RUN
 
     def describe(self) -> str:
         step = self.attempt.step + 1

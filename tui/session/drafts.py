@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 import msgspec
@@ -19,7 +19,6 @@ from goldcall.agent import (
     Observation,
     Template,
     Wording,
-    estimate_tokens,
     find_data_block,
     set_data_block,
     wording_of,
@@ -55,11 +54,6 @@ _DESCRIPTIONS_HINT = "# This step's tools, in YAML. Only what you change is kept
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
-class Preview(NamedTuple):
-    request: Request
-    tokens: int
-
-
 class Draft(ABC):
     """A text being edited. Each change goes to a file at once, so no error or exit loses it."""
 
@@ -87,10 +81,6 @@ class Draft(ABC):
     @property
     def changed(self) -> bool:
         return self.text != self.original
-
-    def preview(self, text: str | None = None) -> Preview:
-        request = self.build_request(self.text if text is None else text)
-        return Preview(request, estimate_tokens(request))
 
     def write(self, text: str) -> None:
         self.text = text

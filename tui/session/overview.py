@@ -24,6 +24,10 @@ class Answer(NamedTuple):
     attempt: Attempt | None
 
     @property
+    def status(self) -> str:
+        return self.attempt.verdict.status if self.attempt else ""
+
+    @property
     def gold(self) -> Call | None:
         """The gold call that it was scored against."""
         calls, index = self.episode.dialogue.calls, self.attempt and self.attempt.verdict.gold

@@ -45,10 +45,11 @@ from goldcall.scoring.external import PLACEHOLDER
 from goldcall.step import open_user, take_step
 from goldcall.suite import Suite
 
-from .branches import NOT_RUN, Branch, PendingStep, share_messages
+from .branches import Branch, PendingStep, share_messages
 from .edits import YOUR_TURN, awaits_person
 from .session import Session
 
+_NOT_RUN = Verdict("unscored", "The call has not been run.")
 SEARCH_BREAKPOINT = "search"
 
 
@@ -211,7 +212,7 @@ async def _check_breakpoints(session: Session, episode: Episode, action: Action,
     turn, toolset = runnable_turn(action, episode), suite.toolset(episode.dialogue)
     reached = _breakpoints_on_calls(session, turn)
     if reached and toolset.source:  # a preview would run the user's function, which is what they asked to stop before
-        verdict = NOT_RUN
+        verdict = _NOT_RUN
     elif reached or restored or any(name not in toolset.apis and name != SEARCH_BREAKPOINT for name in breakpoints):
         verdict = await _preview_verdict(episode, suite, FixedAgent(turn, action.reply))
     else:

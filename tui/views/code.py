@@ -1,4 +1,4 @@
-"""Calls and JSON, in syntax colour and wrapped between their arguments."""
+"""Syntax colour, and the wrapping of calls and JSON between their arguments."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,28 @@ _TOKEN = re.compile(
 _NAME = re.compile(r'\w+=|[{\[]*"\w+": ')
 _STYLES = {"tool": "bold blue", "key": "cyan", "string": "yellow", "constant": "magenta"}
 _INDENT = "  "
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_JSON = (
+    (re.compile(rf"(?<=[\[{{,:] ){_STRING}|(?<=[\[{{,:]){_STRING}"), "green"),
+    (re.compile(r"(?<=: )(?:-?\d+(?:\.\d+)?|true|false|null)(?=[,}\]]|$)"), "yellow"),
+    (re.compile(r'"[^"\\]*"(?=\s*:)'), "cyan"),
+)
+_RULES = {
+    "txt": _JSON,
+    "yaml": (
+        *_JSON,
+        (re.compile(r"^\s*(?:- )?[\w.$-]+:(?= |$)"), "cyan"),
+        (re.compile(r"^\s*#.*"), "not bold default dim"),
+    ),
+    "jinja": (
+        *_JSON,
+        (re.compile(r"\{\{.*?(?:\}\}|$)"), "blue"),
+        (re.compile(r"\{%.*?(?:%\}|$)"), "magenta"),
+        (re.compile(r"(?<=\{% block )\w+"), "bold"),
+        (re.compile(r"\{#.*?(?:#\}|$)"), "not bold default dim"),
+    ),
+}
+_MAX_COLOURED = 2000  # characters of a line
 
 
 def highlight_code(text: Text) -> Text:
@@ -68,3 +90,14 @@ class WrappedCode:
             name = _NAME.match(piece.plain)
             length = cell_len(piece.plain.rstrip())
             yield from piece.divide([name.end()]) if name and length - name.end() <= width < length else [piece]
+
+
+# The prompt editor's Jinja, YAML and JSON, one line at a time
+
+
+def highlight_line(line: Text, language: str) -> Text:
+    """Later rules paint over earlier ones."""
+    for pattern, style in _RULES[language]:
+        for match in pattern.finditer(line.plain, 0, _MAX_COLOURED):
+            line.stylize(style, *match.span())
+    return line

@@ -1,15 +1,13 @@
 """An overview's parts: its headline, its sections and steps, a step's answers beside gold, and the edit."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.table import Table
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.agent import history
-from goldcall.dialogues import AssistantMessage, Attempt, Call, ToolCalls, UserTurn
+from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, ToolCalls, UserTurn
 from goldcall.reports.compare import Comparison
 from goldcall.reports.compare_text import comparison_lines, describe_difference
 from goldcall.reports.display import MODE_LABELS, format_cost, is_percentage, suite_label
@@ -17,31 +15,33 @@ from goldcall.runs.totals import CHANGED_VERDICTS
 from goldcall.scoring.summary import Summary
 
 from ..session.edits import rewind
-from ..session.overview import Answer, ComparisonOverview, Overview, Row, RunOverview, Section, TrialOverview
+from ..session.overview import Answer, ComparisonOverview, Overview, RunOverview, Section, TrialOverview
+from ..session.trials import Trial
 from .pages import raw_reply_text
-from .scores import labelled_rows, scored_call
 from .text import (
+    VALUE_LIMIT,
+    ByWidth,
     code_text,
+    diff_line,
     equal_columns,
     format_call,
-    format_json,
     format_short_model,
     highlight_differences,
     join_lines,
+    labelled_rows,
     one_line,
     safe_text,
-    shorten_middle,
     status_symbol,
     verdict_label,
 )
+from .verdict import format_argument, scored_call
 
 _BAR_WIDTH = 8
+_LABEL_WIDTH = 7
 _MIN_COLUMN = 20
 _MAX_ARGUMENTS = 20
 _MAX_DIFF_LINES = 200
 _MAX_LISTED = 30
-_VALUE_LIMIT = 400  # characters
-_DIFF_STYLES = {"+": "green", "-": "red"}
 
 
 # The headline
@@ -50,18 +50,14 @@ _DIFF_STYLES = {"+": "green", "-": "red"}
 def headline(overview: Overview) -> RenderableType:
     """What is shown, its result, and how far that can be trusted."""
     if isinstance(overview, TrialOverview):
-        return _trial_headline(overview)
+        return _trial_headline(overview.trial)
     if isinstance(overview, ComparisonOverview):
         return _comparison_headline(overview)
     assert isinstance(overview, RunOverview)
     run, summary = overview.browser.run, overview.browser.summary
-    settings = run.settings
-    parts = [
-        suite_label(Path(run.info.name).name, run.info.provenance),
-        format_short_model(settings.model),
-        Path(settings.format).name,
-    ]
-    title = _title("Run", run.name, " · ".join([*parts, MODE_LABELS[settings.mode]]))
+    settings, suite = run.settings, suite_label(Path(run.info.name).name, run.info.provenance)
+    parts = [suite, format_short_model(settings.model), Path(settings.format).name, MODE_LABELS[settings.mode]]
+    title = _title("Run", run.name, " · ".join(parts))
     lines = [title, _score_line(summary) if summary else Text("Scoring…", "dim")]
     for line in lines:
         line.no_wrap, line.overflow = True, "ellipsis"
@@ -104,32 +100,18 @@ def _score_line(summary: Summary) -> Text:
     return Text("   ").join([*parts, *groups] if len(groups) > 1 or not score else parts)
 
 
-def _trial_headline(overview: TrialOverview) -> Text:
-    warning = "Steps that showed a cause are no fair test of its fix."
-    return join_lines(
-        [
-            _title("Trial", overview.trial.counts),
-            safe_text(f"{overview.trial.sample_note} {warning}".strip(), "yellow"),
-        ]
-    )
+def _trial_headline(trial: Trial) -> Text:
+    warning = safe_text(f"{trial.sample_note} Steps that showed a cause are no fair test of its fix.", "yellow")
+    return join_lines([_title("Trial", trial.counts), warning])
 
 
 def _comparison_headline(overview: ComparisonOverview) -> Text:
     comparison = overview.comparison
-    lines = [
-        Text.assemble(
-            ("Compare ", "bold yellow"),
-            ("A ", "dim"),
-            one_line(comparison.a.run, "bold"),
-            (" → B ", "dim"),
-            one_line(comparison.b.run, "bold"),
-        ),
-        safe_text(describe_difference(comparison)),
-    ]
-    if overview.reused:
-        lines.append(
-            Text(f"The edit was chosen on {overview.reused:,} of these dialogues, which flatters it.", "yellow")
-        )
+    a, b = one_line(comparison.a.run, "bold"), one_line(comparison.b.run, "bold")
+    title = Text.assemble(("Compare ", "bold yellow"), ("A ", "dim"), a, (" → B ", "dim"), b)
+    lines = [title, safe_text(describe_difference(comparison))]
+    if reused := overview.reused:
+        lines.append(Text(f"The edit was chosen on {reused:,} of these dialogues, which flatters it.", "yellow"))
     if incomplete := [side.run for side in (comparison.a, comparison.b) if not side.complete]:
         lines.append(safe_text(f"Incomplete: {', '.join(incomplete)}. Only the steps in both are paired.", "yellow"))
     return join_lines(lines)
@@ -148,10 +130,6 @@ def section_row(overview: Overview, index: int) -> Text:
     return Text.assemble(number, (bar.ljust(_BAR_WIDTH), "red"), " ", one_line(section.title))
 
 
-def step_row(row: Row, width: int) -> Text:
-    return one_line(shorten_middle(row.label, width))
-
-
 def describe_emptiness(overview: Overview) -> str:
     if overview.query and not overview.shown:
         return f"No step matches {overview.query}."
@@ -168,7 +146,7 @@ def edit_details(overview: Overview) -> tuple[str, Text]:
     if isinstance(overview, ComparisonOverview):
         return "Prompts and settings, A → B", _differences(overview.comparison)
     if isinstance(overview, TrialOverview):
-        return "The edit", join_lines(map(_diff_line, overview.edit or ["The prompt and settings are unchanged."]))
+        return "The edit", join_lines(map(diff_line, overview.edit or ["The prompt and settings are unchanged."]))
     return "Suggestion", _suggestion(overview.section)
 
 
@@ -177,144 +155,121 @@ def _suggestion(section: Section | None) -> Text:
         return Text("No edit follows from this cause." if section else "", "dim")
     lines = [safe_text(suggestion.text)]
     if suggestion.instruction and suggestion.instruction not in suggestion.text:
-        lines.append(_diff_line(f"+{suggestion.instruction}"))
+        lines.append(diff_line(f"+{suggestion.instruction}"))
     return join_lines(lines)
 
 
 def _differences(comparison: Comparison) -> Text:
     lines = []
     for diff in comparison.diffs:
-        changed = [line for line in diff.lines if line[:1] in _DIFF_STYLES and line[1:].strip()]
-        lines += [safe_text(diff.name, "bold"), *map(_diff_line, changed)]
+        changed = [line for line in diff.lines if line.startswith(("+", "-")) and line[1:].strip()]
+        lines += [safe_text(diff.name, "bold"), *map(diff_line, changed)]
     return join_lines([*lines[:_MAX_DIFF_LINES], *comparison_lines(comparison)])
-
-
-def _diff_line(line: str) -> Text:
-    style = _DIFF_STYLES.get(line[:1])
-    return safe_text(f"{line[0]} {line[1:]}", style, 1000) if style else safe_text(line)
 
 
 # A step's answers
 
 
-def preview(answers: Sequence[Answer], show_gold: bool = True) -> RenderableType:
+_Cells = dict[str | None, Text]
+"""One side of a preview: the tool's name, or the whole answer, under None; and then its arguments by name."""
+
+
+def preview(answers: Sequence[Answer], show_gold: bool) -> RenderableType:
     """One answer goes under gold, so that their characters line up. Two go beside it."""
-    answered = [answer for answer in answers if answer.attempt]
-    if not answered:
-        return Text("Neither run has a step for this.", "dim")
     # A wrong answer names the gold call that the row is about.
-    leading = min(answered, key=lambda answer: _status(answer) != "wrong")
+    leading = min(answers, key=lambda answer: (answer.attempt is None, answer.status != "wrong"))
+    if (attempt := leading.attempt) is None:
+        return Text("Neither run has a step for this.", "dim")
     gold = leading.gold if show_gold else None
-    sides = {"gold": _gold_cells(leading, gold, answers)} if show_gold else {}
-    sides |= {answer.name: _answer_cells(answer, gold) for answer in answers}
+    sides = {"gold": _gold_cells(leading, attempt, answers)} if show_gold else {}
+    sides |= {answer.name: _answer_cells(answer.attempt, gold) for answer in answers}
     rows = {name: [side.get(name) for side in sides.values()] for side in sides.values() for name in side}
     same = {name: cells[0] for name, cells in rows.items() if len(cells) > 1 and _are_same(cells)}
     differing = [cells for name, cells in rows.items() if name not in same]
-    context = _labelled_rows()
-    if same:
-        context.add_row("same", Text(" ").join(cell for cell in same.values() if cell))
-    _add_context(context, answered, leading, show_gold)
-    if len(answers) > 1:
-        titles = [Text.assemble(f"{answer.name} ", status_symbol(_status(answer))) for answer in answers]
-        return Group(_Sides([Text("gold"), *titles] if show_gold else titles, differing), Text(), context)
-    table = _labelled_rows()
-    for cells in differing:
-        for label, cell in zip(sides, cells, strict=True):
-            if cell is not None:
-                table.add_row(label, cell)
-    assert leading.attempt
-    return Group(verdict_label(leading.attempt.verdict), table, context)
+    context = [("same", Text(" ").join(filter(None, same.values())))] if same else []
+    context += _context_rows(answers, leading.episode, attempt, show_gold)
+    if len(answers) == 1:
+        stacked = [(label, cell) for cells in differing for label, cell in zip(sides, cells, strict=True) if cell]
+        return Group(verdict_label(attempt.verdict), labelled_rows(*stacked, *context, label_width=_LABEL_WIDTH))
+    titles = [Text.assemble(f"{answer.name} ", status_symbol(answer.status)) for answer in answers]
+    table = _side_by_side([Text("gold"), *titles] if show_gold else titles, differing)
+    return Group(table, Text(), labelled_rows(*context, label_width=_LABEL_WIDTH))
 
 
-@dataclass(frozen=True)
-class _Sides:
-    """Side by side or, where narrow columns would break values, one above the other."""
-
-    titles: Sequence[Text]
-    rows: Sequence[Sequence[Text | None]]
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = options.max_width // len(self.titles) - 1
-        if width >= _MIN_COLUMN or all(cell.cell_len <= width for row in self.rows for cell in row if cell):
-            table = equal_columns(*(title.plain for title in self.titles))
-            for column, title in zip(table.columns, self.titles, strict=True):
-                column.header = title
-            for row in self.rows:
-                table.add_row(*row)
-            yield table
-            return
-        sides = ([cell for row in self.rows if (cell := row[index])] for index in range(len(self.titles)))
-        yield labelled_rows(*zip((title + " " for title in self.titles), map(Text(" ").join, sides), strict=True))
+def _side_by_side(titles: Sequence[Text], rows: Sequence[Sequence[Text | None]]) -> ByWidth:
+    """Where narrow columns would break values, the sides go one above the other."""
+    columns = equal_columns(*titles)
+    for row in rows:
+        columns.add_row(*row)
+    sides = (Text(" ").join(cell for row in rows if (cell := row[index])) for index in range(len(titles)))
+    stacked = labelled_rows(*zip((title + " " for title in titles), sides, strict=True))
+    widest = max((cell.cell_len for row in rows for cell in row if cell), default=0)
+    return ByWidth(len(titles) * (min(widest, _MIN_COLUMN) + 1), columns, stacked)
 
 
 def _are_same(cells: Sequence[Text | None]) -> bool:
     return None not in cells and len({cell.plain for cell in cells if cell}) == 1
 
 
-def _status(answer: Answer) -> str:
-    return answer.attempt.verdict.status if answer.attempt else ""
-
-
-def _labelled_rows() -> Table:
-    table = Table.grid(padding=(0, 1), expand=True)
-    table.add_column(style="dim", width=6)
-    table.add_column(ratio=1, overflow="fold")
-    return table
-
-
-def _add_context(table: Table, answers: Sequence[Answer], leading: Answer, show_gold: bool) -> None:
+def _context_rows(
+    answers: Sequence[Answer], episode: Episode, attempt: Attempt, show_gold: bool
+) -> Iterator[tuple[str, Text]]:
+    """Why each wrong answer is wrong, what the user had last said, and a single answer's raw reply."""
+    is_single, turn = len(answers) == 1, attempt.turn
     for answer in answers:
-        if show_gold and answer.attempt and _status(answer) == "wrong":
-            label = "why" if len(answers) == 1 else answer.name
-            table.add_row(label, safe_text(answer.attempt.verdict.reason, limit=_VALUE_LIMIT))
-    assert leading.attempt
-    before = history(rewind(leading.episode, leading.attempt.step - leading.episode.start))
-    if message := next((turn.text for turn in reversed(before) if isinstance(turn, UserTurn)), ""):
-        table.add_row("user", safe_text(message, limit=600))
-    turn = leading.attempt.turn
-    if len(answers) == 1 and (isinstance(turn, ToolCalls) or turn.text.strip() != leading.attempt.reply.text.strip()):
-        table.add_row("reply", Text.assemble(raw_reply_text(leading.attempt, 1500), style="dim"))
+        if show_gold and answer.attempt and answer.status == "wrong":
+            yield "why" if is_single else answer.name, safe_text(answer.attempt.verdict.reason, limit=VALUE_LIMIT)
+    before = history(rewind(episode, attempt.step - episode.start))
+    if message := next((earlier.text for earlier in reversed(before) if isinstance(earlier, UserTurn)), ""):
+        yield "user", safe_text(message, limit=600)
+    if is_single and (isinstance(turn, ToolCalls) or turn.text.strip() != attempt.reply.text.strip()):
+        yield "reply", Text.assemble(raw_reply_text(attempt.reply, 1500), style="dim")
 
 
-def _answer_cells(answer: Answer, gold: Call | None) -> dict[str | None, Text]:
-    """The tool's name, or the whole answer, under None; and then the arguments that are not gold's, by name."""
-    if answer.attempt is None:
+def _answer_cells(attempt: Attempt | None, gold: Call | None) -> _Cells:
+    if attempt is None:
         return {None: Text("(nothing)", "dim")}
-    turn = answer.attempt.turn
-    if not isinstance(turn, ToolCalls):
-        return {None: safe_text(turn.text.strip() or "(empty)", limit=_VALUE_LIMIT)}
-    if gold is None or (call := _compared_call(answer.attempt, gold)) is None:
+    if not isinstance(turn := attempt.turn, ToolCalls):
+        return {None: safe_text(turn.text.strip() or "(empty)", limit=VALUE_LIMIT)}
+    if gold is None or (call := _compared_call(attempt, gold)) is None:
         return {None: _calls_text(turn.calls)}
-    cells: dict[str | None, Text] = {None: safe_text(call.name, "bold blue")}
-    differing = _differing_arguments(answer, gold)
-    for name in list(dict.fromkeys([*differing, *call.arguments]))[:_MAX_ARGUMENTS]:
-        given = _value(call, name)
-        cells[name] = _argument(
-            name, highlight_differences(_value(gold, name), given)[1] if name in differing else given
-        )
-    return cells
+    wrong = _mark_wrong_arguments(attempt, gold)
+    return _call_cells(call, {name: given for name, (_, given) in wrong.items()})
 
 
-def _gold_cells(leading: Answer, gold: Call | None, answers: Sequence[Answer]) -> dict[str | None, Text]:
-    assert leading.attempt
-    if gold is None:
-        dialogue, step = leading.episode.dialogue, leading.attempt.step
-        turn = dialogue.turns[dialogue.steps[step]] if leading.episode.mode == "teacher" else None
+def _gold_cells(leading: Answer, attempt: Attempt, answers: Sequence[Answer]) -> _Cells:
+    if (gold := leading.gold) is None:
+        dialogue = leading.episode.dialogue
+        turn = dialogue.turns[dialogue.steps[attempt.step]] if leading.episode.mode == "teacher" else None
         if isinstance(turn, ToolCalls):
             return {None: _calls_text(turn.calls)}
         text = turn.text if isinstance(turn, AssistantMessage) and not turn.no_call else "No call is due."
-        return {None: safe_text(text, limit=_VALUE_LIMIT)}
+        return {None: safe_text(text, limit=VALUE_LIMIT)}
     if not any(answer.attempt and _compared_call(answer.attempt, gold) for answer in answers):
         return {None: _calls_text([gold])}
-    cells: dict[str | None, Text] = {None: safe_text(gold.name, "bold blue")}
-    call, differing = _compared_call(leading.attempt, gold), _differing_arguments(leading, gold)
-    for name in list(dict.fromkeys([*differing, *gold.arguments]))[:_MAX_ARGUMENTS]:
-        expected = _value(gold, name)
-        differs = call is not None and name in differing
-        cells[name] = _argument(
-            name, highlight_differences(expected, _value(call, name))[0] if call and differs else expected
-        )
+    wrong = _mark_wrong_arguments(attempt, gold)
+    return _call_cells(gold, {name: expected for name, (expected, _) in wrong.items()})
+
+
+def _call_cells(call: Call, wrong: Mapping[str, Text]) -> _Cells:
+    """`wrong` has the marked values of the wrong arguments, which come first."""
+    cells: _Cells = {None: safe_text(call.name, "bold blue")}
+    for name in list({**wrong, **call.arguments})[:_MAX_ARGUMENTS]:
+        value = wrong.get(name) or code_text(_short_value(call, name))
+        cells[name] = Text.assemble(safe_text(name, "cyan"), "=", value)
     return cells
+
+
+def _mark_wrong_arguments(attempt: Attempt, gold: Call) -> dict[str, tuple[Text, Text]]:
+    """For each argument that made the step wrong, gold's value and the call's, with what differs highlighted."""
+    if attempt.verdict.status != "wrong" or (call := _compared_call(attempt, gold)) is None:
+        return {}
+    names = list(dict.fromkeys(found.argument for found in attempt.verdict.differences))[:_MAX_ARGUMENTS]
+    return {name: highlight_differences(_short_value(gold, name), _short_value(call, name)) for name in names}
+
+
+def _short_value(call: Call, name: str) -> str:
+    return format_argument(call, name)[:VALUE_LIMIT]
 
 
 def _compared_call(attempt: Attempt, gold: Call) -> Call | None:
@@ -323,22 +278,8 @@ def _compared_call(attempt: Attempt, gold: Call) -> Call | None:
     return scored_call(attempt, gold) if is_one_call or attempt.verdict.differences else None
 
 
-def _differing_arguments(answer: Answer, gold: Call) -> list[str]:
-    if answer.attempt is None or _status(answer) != "wrong" or _compared_call(answer.attempt, gold) is None:
-        return []
-    return [difference.argument for difference in answer.attempt.verdict.differences]
-
-
 def _calls_text(calls: Sequence[Call]) -> Text:
-    return join_lines(code_text(format_call(call), _VALUE_LIMIT) for call in calls[:_MAX_ARGUMENTS])
-
-
-def _value(call: Call, name: str) -> str:
-    return format_json(call.arguments[name])[:_VALUE_LIMIT] if name in call.arguments else "(none)"
-
-
-def _argument(name: str, value: Text | str) -> Text:
-    return Text.assemble(safe_text(name, "cyan"), "=", value if isinstance(value, Text) else code_text(value))
+    return join_lines(code_text(format_call(call), VALUE_LIMIT) for call in calls[:_MAX_ARGUMENTS])
 
 
 # In the line shell

@@ -1,15 +1,13 @@
-"""The pages that commands open: the details of the selected step, and branches or /try's attempts side by side."""
+"""The pages that commands open: the details of the selected step, the judge's replies, and branches side by side."""
 
-import difflib
 from collections.abc import Sequence
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.agent import calls_in, estimate_tokens, history
 from goldcall.apis import Sandbox, describe_tool
-from goldcall.dialogues import Attempt, ParseError, Request, Tool, ToolCalls
+from goldcall.dialogues import Attempt, AuxiliaryCall, ParseError, Reply, Request, Tool, ToolCalls, split_reasoning
 from goldcall.reports.steps import raw_text
 from goldcall.step import observe
 
@@ -17,9 +15,21 @@ from ..session.branches import Branch
 from ..session.frontend import Page
 from ..session.session import Session
 from .code import highlight_code
-from .scores import cause_rows, step_heading, usage_text
-from .text import divider, equal_columns, format_call, format_json, format_model, heading, join_lines, safe_text
+from .scores import usage_text
+from .state import describe_changes
+from .text import (
+    attempt_label,
+    divider,
+    equal_columns,
+    format_call,
+    format_json,
+    format_model,
+    heading,
+    join_lines,
+    safe_text,
+)
 from .transcript import argument_edit_text
+from .verdict import cause_rows
 
 _RAW_LIMIT = 30_000  # characters
 _PARSED_LIMIT = 3000  # lower, since it repeats the raw reply
@@ -49,8 +59,7 @@ def request_text(request: Request) -> Text:
     return join_lines(rows)
 
 
-def raw_reply_text(attempt: Attempt, limit: int = _RAW_LIMIT) -> Text:
-    reply = attempt.reply
+def raw_reply_text(reply: Reply, limit: int = _RAW_LIMIT) -> Text:
     parts = [reply.text] if reply.text else []
     parts += [f"tool call {call.name} {call.arguments}" for call in reply.calls]
     return safe_text("\n".join(parts), limit=limit) if parts else Text("(empty)", "dim")
@@ -63,6 +72,14 @@ def tool_text(tool: Tool) -> Text:
         description = safe_text(field["description"])
         rows.append(Text.assemble("  ", safe_text(name, "cyan"), safe_text(f" ({kind}) ", "dim"), description))
     return join_lines(rows)
+
+
+def judge_replies_text(calls: Sequence[AuxiliaryCall]) -> Text:
+    rows = []
+    for call in calls:
+        note = ", cut off by the token limit" if call.reply.cut_off else ""
+        rows += [divider(f"{call.model} {call.key}{note}"), safe_text(split_reasoning(call.reply.text)[1])]
+    return join_lines(rows or ["The judge was not asked: the rules alone decide this episode."])
 
 
 def _request_page(session: Session) -> Text:
@@ -84,12 +101,12 @@ def _request_page(session: Session) -> Text:
 
 def _reply_page(session: Session) -> Text:
     if session.pending and session.cursor is None:
-        return join_lines([heading("The pending step's raw reply"), raw_reply_text(session.pending.attempt)])
+        return join_lines([heading("The pending step's raw reply"), raw_reply_text(session.pending.attempt.reply)])
     attempt = session.selected_attempt
     reply = attempt.reply
     rows = [heading("Reasoning"), safe_text(reply.reasoning, limit=_RAW_LIMIT), Text()] if reply.reasoning else []
     title = "Raw reply, cut off by the token limit" if reply.cut_off else "Raw reply"
-    rows += [heading(title), raw_reply_text(attempt), Text(), heading("The parser read"), *_parsed_rows(attempt)]
+    rows += [heading(title), raw_reply_text(reply), Text(), heading("The parser read"), *_parsed_rows(attempt)]
     if attempt.edit:
         editor_reply = safe_text(raw_text(attempt.edit.reply), limit=_RAW_LIMIT)
         rows += [Text(), heading("The argument editor's raw reply"), editor_reply, argument_edit_text(attempt)]
@@ -126,20 +143,12 @@ def _sandbox_page(session: Session) -> Text:
             after.run(call)
     rows: list[Text] = []
     for name in sorted(after.state.edited):
-        diff = difflib.unified_diff(_table_lines(before.state.read(name)), _table_lines(after.state.read(name)), n=0)
-        if changes := [line for line in list(diff)[2:] if not line.startswith("@@")]:
-            rows.append(heading(name))
-            rows += [safe_text(f"{line[0]} {line[1:]}", "green" if line[0] == "+" else "red") for line in changes]
+        if changes := describe_changes(before.state.read(name), after.state.read(name)):
+            rows += [heading(name), *changes]
     return join_lines(rows or [f"Step {attempt.step + 1} changed nothing in the sandbox."])
 
 
-def _table_lines(table: Any) -> list[str]:
-    if isinstance(table, dict):
-        return [f"{key}: {format_json(row)}" for key, row in table.items()]
-    return [format_json(row) for row in (table if isinstance(table, list) else [table])]
-
-
-# Attempts side by side: the branches of a dialogue, and the steps of a /try before and after
+# The branches of a dialogue, side by side
 
 
 def format_author(attempt: Attempt) -> str:
@@ -148,7 +157,7 @@ def format_author(attempt: Attempt) -> str:
 
 def branch_columns(session: Session, branches: Sequence[Branch]) -> RenderableType:
     """A column for each branch, and a row for each step at which they differ."""
-    table = equal_columns(*(_branch_heading(session, branch) for branch in branches))
+    table = equal_columns(*(Text(_branch_heading(session, branch)) for branch in branches))
     columns = [{attempt.step: attempt for attempt in branch.episode.attempts} for branch in branches]
     shared = []
     for step in sorted({step for column in columns for step in column}):
@@ -168,7 +177,8 @@ def _branch_heading(session: Session, branch: Branch) -> str:
 
 
 def _attempt_cell(attempt: Attempt, show_gold: bool) -> Text:
-    rows = [step_heading(attempt), safe_text(format_author(attempt), "cyan"), raw_reply_text(attempt, 600)]
+    title = Text.assemble(heading(f"Step {attempt.step + 1} "), attempt_label(attempt))
+    rows = [title, safe_text(format_author(attempt), "cyan"), raw_reply_text(attempt.reply, 600)]
     if show_gold and attempt.verdict.status == "wrong":
         rows.append(safe_text(attempt.verdict.reason, "dim", 400))
     return join_lines([*rows, ""])

@@ -16,7 +16,19 @@ from goldcall.scoring.scorer import GoldScorer, describe_end_state
 from goldcall.suite import Suite
 
 from ..session.edits import rewind
-from .text import divider, format_count, format_json, heading, highlight_differences, safe_text, status_symbol
+from .text import (
+    TEXT_LIMIT,
+    VALUE_LIMIT,
+    changed_lines,
+    diff_line,
+    divider,
+    format_count,
+    format_json,
+    heading,
+    highlight_differences,
+    safe_text,
+    status_symbol,
+)
 
 Tables = Mapping[str, Any]
 
@@ -25,7 +37,6 @@ _MAX_DIFFERENCES = 40  # for each table
 _MAX_PAIRS = 10_000  # of rows that are compared to find the nearest
 _PREVIEW_ROWS = 8
 _PAGE_ROWS = 50
-_VALUE_LIMIT = 400  # characters
 
 
 class _Difference(NamedTuple):
@@ -64,18 +75,22 @@ def table_page(episode: Episode, count: int, suite: Suite, name: str, query: str
         raise UserError(f"There is no table called {name[:200]}.{did_you_mean(name, tables)} /state lists them.")
     is_page = query.isdecimal() and len(query) < 5  # a longer number is an id to look for
     page, words = (max(1, int(query)), []) if is_page else (1, query.strip("'\"").casefold().split())
-    lines = [_format_row(key, row) for key, row in _rows(tables[name])]
-    lines = [line for line in lines if all(word in line.casefold() for word in words)]
+    lines = [line for line in _format_rows(tables[name]) if all(word in line.casefold() for word in words)]
     pages = max(1, -(-len(lines) // _PAGE_ROWS))
     if page > pages:
         raise UserError(f"{name} has {format_count(pages, 'page')}. To look for a number, put it in quotes.")
     title = f"{name} {_describe_moment(episode, count)}: {format_count(len(lines), 'row')}"
     title += f" with {query}" if words else ""
-    shown = [safe_text(line, limit=5 * _VALUE_LIMIT) for line in lines[(page - 1) * _PAGE_ROWS :][:_PAGE_ROWS]]
+    shown = [safe_text(line, limit=5 * VALUE_LIMIT) for line in lines[(page - 1) * _PAGE_ROWS :][:_PAGE_ROWS]]
     if pages > 1:
         hint = "More words narrow it." if words else f"/state {name} N shows page N."
         shown.append(safe_text(f"Page {page} of {pages}. {hint}", "dim"))
     return Group(heading(title), *shown)
+
+
+def describe_changes(before: Any, after: Any) -> list[Text]:
+    """The rows that a table lost and gained."""
+    return [diff_line(line, TEXT_LIMIT) for line in changed_lines(_format_rows(before), _format_rows(after))]
 
 
 def _read_tables(episode: Episode, count: int, suite: Suite) -> Tables:
@@ -126,12 +141,12 @@ def _gold_comparison(episode: Episode, count: int, suite: Suite) -> Iterator[Tex
 def _difference_rows(difference: _Difference) -> Iterator[Text]:
     path, expected, actual = difference
     if actual is _ABSENT:
-        yield safe_text(f"  - {path}, only in gold: {format_json(expected)}", "green", _VALUE_LIMIT)
+        yield safe_text(f"  - {path}, only in gold: {format_json(expected)}", "green", VALUE_LIMIT)
     elif expected is _ABSENT:
-        yield safe_text(f"  + {path}, not in gold: {format_json(actual)}", "red", _VALUE_LIMIT)
+        yield safe_text(f"  + {path}, not in gold: {format_json(actual)}", "red", VALUE_LIMIT)
     else:
-        gold, model = highlight_differences(format_json(expected)[:_VALUE_LIMIT], format_json(actual)[:_VALUE_LIMIT])
-        yield safe_text(f"  ≠ {path}", limit=_VALUE_LIMIT)
+        gold, model = highlight_differences(format_json(expected)[:VALUE_LIMIT], format_json(actual)[:VALUE_LIMIT])
+        yield safe_text(f"  ≠ {path}", limit=VALUE_LIMIT)
         yield Text.assemble(("      gold  ", "dim"), gold)
         yield Text.assemble(("      model ", "dim"), model)
 
@@ -196,7 +211,7 @@ def _changed_table(name: str, table: Any, initial: Any) -> Iterator[Text]:
     yield divider(f"{name}: {format_count(len(rows), 'row')}{removed}")
     for index in sorted(range(len(rows)), key=lambda index: index not in changed)[:_PREVIEW_ROWS]:
         mark, style = ("*", "") if index in changed else (" ", "dim")
-        yield safe_text(f"{mark} {_format_row(*rows[index])}", style, _VALUE_LIMIT)
+        yield safe_text(f"{mark} {_format_row(*rows[index])}", style, VALUE_LIMIT)
     if len(rows) > _PREVIEW_ROWS:
         yield Text(f"  … and {len(rows) - _PREVIEW_ROWS:,} more", "dim")
 
@@ -210,3 +225,7 @@ def _rows(table: Any) -> list[tuple[str | None, Any]]:
 
 def _format_row(key: str | None, row: Any) -> str:
     return format_json(row) if key is None else f"{key}: {format_json(row)}"
+
+
+def _format_rows(table: Any) -> list[str]:
+    return [_format_row(key, row) for key, row in _rows(table)]

@@ -1,16 +1,18 @@
 """The small pieces of text that the views are built from."""
 
 import json
-from collections.abc import Iterable
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher, unified_diff
 from typing import Any
 
 from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from goldcall.agent import write_call
-from goldcall.dialogues import Attempt, Call, ToolCalls, ToolResult, Verdict, printable
+from goldcall.dialogues import AssistantTurn, Attempt, Call, ToolCalls, ToolResult, Verdict, printable
 
 from .code import highlight_code
 
@@ -22,11 +24,14 @@ _SYMBOLS = {
     "waiting": ("○", "dim"),
     "": (" ", ""),
 }
+VALUE_LIMIT = 400
+"""The characters of an argument or a field that are shown."""
+TEXT_LIMIT = 100_000
 _LINE_COST = 40  # even an empty line takes as long to draw as this many characters
 _MIN_SIMILARITY = 0.6
 
 
-def safe_text(text: str, style: str = "", limit: int = 100_000) -> Text:
+def safe_text(text: str, style: str = "", limit: int = TEXT_LIMIT) -> Text:
     """Make untrusted text safe to show, and cut what would stall the screen. The journal has all of it."""
     shown = "\n".join(text[:limit].split("\n")[: limit // _LINE_COST + 1])
     safe = Text(printable(shown), style)
@@ -97,6 +102,12 @@ def attempt_label(attempt: Attempt) -> Text:
     return verdict_label(attempt.verdict)
 
 
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The number of items at the start of two sequences that are the same."""
+    differing = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
+    return next(differing, min(len(first), len(second)))
+
+
 def highlight_differences(first: str, second: str, colours: tuple[str, str] = ("green", "red")) -> tuple[Text, Text]:
     left, right = safe_text(first), safe_text(second)
     matcher = SequenceMatcher(None, left.plain, right.plain, autojunk=False)
@@ -110,12 +121,45 @@ def highlight_differences(first: str, second: str, colours: tuple[str, str] = ("
     return left, right
 
 
-def equal_columns(*headings: str, show_header: bool = True) -> Table:
-    """An empty grid whose columns share the width equally and wrap their text."""
-    table = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False, show_header=show_header)
-    for name in headings:
-        table.add_column(safe_text(name), ratio=1, overflow="fold")
+def changed_lines(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    """The lines that a diff removes and adds, each after its sign."""
+    return [line for line in list(unified_diff(old, new, n=0))[2:] if not line.startswith("@@")]
+
+
+def diff_line(line: str, limit: int = 1000) -> Text:
+    style = {"+": "green", "-": "red"}.get(line[:1])
+    return safe_text(f"{line[0]} {line[1:]}", style, limit) if style else safe_text(line)
+
+
+def labelled_rows(*rows: tuple[Text | str, RenderableType], label_width: int = 0) -> Table:
+    """A column of labels, which are dim unless they have a style, beside one that wraps."""
+    labels = [label if isinstance(label, Text) else safe_text(label, "dim") for label, _ in rows]
+    table = Table.grid(expand=True)
+    table.add_column(width=label_width or max(label.cell_len for label in labels), no_wrap=True)
+    table.add_column(ratio=1, overflow="fold")
+    for label, (_, content) in zip(labels, rows, strict=True):
+        table.add_row(label, content)
     return table
+
+
+def equal_columns(*headings: Text) -> Table:
+    """An empty grid whose columns share the width equally and wrap their text."""
+    table = Table(box=None, expand=True, padding=(0, 1, 0, 0), pad_edge=False)
+    for title in headings:
+        table.add_column(title, ratio=1, overflow="fold")
+    return table
+
+
+@dataclass(frozen=True)
+class ByWidth:
+    """One layout where there is room for it, and otherwise another."""
+
+    min_width: int
+    wide: RenderableType
+    narrow: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.wide if options.max_width >= self.min_width else self.narrow
 
 
 def left_and_right(left: Text, right: Text) -> Table:
@@ -133,6 +177,10 @@ def format_json(value: Any) -> str:
 
 def format_call(call: Call) -> str:
     return write_call(call).removeprefix("[").removesuffix("]")
+
+
+def format_turn(turn: AssistantTurn, separator: str = "\n") -> str:
+    return separator.join(map(format_call, turn.calls)) if isinstance(turn, ToolCalls) else turn.text
 
 
 def format_result(result: ToolResult) -> str:

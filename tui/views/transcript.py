@@ -1,9 +1,11 @@
-"""An episode as a list of transcript blocks, and a backtracking search as a tree."""
+"""An episode as the blocks of a transcript, the TUI's entries that hold them, and a backtracking search as a tree."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from goldcall.agent import (
@@ -34,6 +36,7 @@ from goldcall.dialogues import (
 )
 from goldcall.scoring.summary import edit_outcome, edited_call
 
+from .code import WrappedCode
 from .text import (
     attempt_label,
     code_text,
@@ -43,13 +46,15 @@ from .text import (
     has_failed_call,
     highlight_differences,
     join_lines,
+    labelled_rows,
+    left_and_right,
     one_line,
     safe_text,
 )
 
 _BLOCK_LIMIT = 3000  # characters
 _EDIT_LIMIT = 600
-MAX_CALLS_SHOWN = 20
+_MAX_CALLS_SHOWN = 20
 _MAX_TREE_INDENT = 16
 _ORIGIN_LABELS = {
     "agent": "as recorded",
@@ -64,6 +69,12 @@ _ORIGIN_LABELS = {
 }
 
 _SPEAKER_LABELS = {"model": "simulated", "if_asked": "if asked", "person": "you"}
+Fold = Literal["folded", "shortened", "whole"]
+
+_SHORT_LENGTH = 240  # characters of a thought or a result
+_SHORT_LINES = 6
+_LABEL_WIDTH = 10
+_LABELS = {"unreadable": "Wrote", "editor": "Edited"}
 
 
 class Block(NamedTuple):
@@ -85,12 +96,6 @@ def transcript_blocks(episode: Episode, show_gold: bool = True) -> list[Block]:
     if episode.mode == "teacher":
         return list(_teacher_forced_blocks(episode, show_gold))
     return list(_free_running_blocks(episode))
-
-
-def common_prefix(first: list[Block], second: list[Block]) -> int:
-    """The number of blocks at the start of two transcripts that are the same."""
-    differing = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
-    return next(differing, min(len(first), len(second)))
 
 
 def backtrack_note(episode: Episode, index: int) -> Block | None:
@@ -161,7 +166,7 @@ def _attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
         return
     if attempt.edit:
         yield Block("editor", argument_edit_text(attempt), attempt=index)
-    for number, (call, result) in enumerate(zip(turn.calls[:MAX_CALLS_SHOWN], turn.results, strict=False)):
+    for number, (call, result) in enumerate(zip(turn.calls[:_MAX_CALLS_SHOWN], turn.results, strict=False)):
         call_badge = badge if number == 0 else None
         if call.name == SEARCH and search_hits(call, result) and result.origin != "edited":
             yield Block("search", _search_text(call, result), call_badge, index, number)
@@ -170,8 +175,8 @@ def _attempt_blocks(attempt: Attempt, index: int) -> Iterator[Block]:
             body = code_text(format_result(result)) if result.error is None else _body(result.error, "red")
             yield Block("call", code_text(format_call(call)), call_badge, index, number)
             yield Block("result", body, _origin_badge(result), index, number, failed=failed)
-    if len(turn.calls) > MAX_CALLS_SHOWN:
-        yield _note(f"{len(turn.calls) - MAX_CALLS_SHOWN:,} more calls are not shown.", index)
+    if len(turn.calls) > _MAX_CALLS_SHOWN:
+        yield _note(f"{len(turn.calls) - _MAX_CALLS_SHOWN:,} more calls are not shown.", index)
 
 
 def _body(text: str, style: str = "") -> Text:
@@ -214,6 +219,102 @@ def _gold_text(turn: Turn) -> Text:
     outcome = ", ".join(search_hits(call, result)) or format_result(result)
     note = " (edited)" if result.origin == "edited" else ""
     return join_lines([_body(format_call(call), "dim"), safe_text(f"→ {outcome}{note}", "dim", 300)])
+
+
+# In the TUI, an entry for each user turn, and one for each step with all of its blocks
+
+
+class Entry(NamedTuple):
+    blocks: tuple[Block, ...]
+    attempt: Attempt | None
+
+    @property
+    def kind(self) -> str:
+        return "step" if self.attempt else self.blocks[0].kind
+
+    @property
+    def calls(self) -> int:
+        return max(block.call for block in self.blocks) + 1
+
+    @property
+    def is_long(self) -> bool:
+        return any(_shorten(block) is not block.body for block in self.blocks)
+
+
+def transcript_entries(episode: Episode, show_gold: bool) -> list[Entry]:
+    entries = []
+    for index, blocks in groupby(transcript_blocks(episode, show_gold), lambda block: block.attempt):
+        if index is None:
+            entries += [Entry((block,), None) for block in blocks]
+        else:
+            entries.append(Entry(tuple(blocks), episode.attempts[index]))
+    return entries
+
+
+def draw_entry(entry: Entry, fold: Fold, selected_call: int | None = None) -> RenderableType:
+    if fold == "folded":
+        return Group(_folded_line(entry))  # Textual would wrap a bare Text
+    if entry.kind == "note":
+        return entry.blocks[0].body
+    rows = []
+    for block in entry.blocks:
+        is_marked = entry.calls > 1 and block.call == selected_call and block.kind in ("call", "search")
+        indent = "▸ " if is_marked else "  " if entry.attempt else ""
+        rows.append((Text(indent) + _label(block), _draw_body(block, fold)))
+    table = labelled_rows(*rows, label_width=_LABEL_WIDTH)
+    if entry.attempt is None:
+        return table
+    seconds = f"{entry.attempt.seconds:.1f} s" if entry.attempt.seconds >= 0.05 else ""
+    return Group(left_and_right(_step_title(entry.attempt), Text(seconds, "dim")), table)
+
+
+def draw_pending_step(attempt: Attempt) -> RenderableType:
+    """A step that a breakpoint stopped before its calls ran."""
+    rows: list[tuple[str, RenderableType]]
+    if isinstance(turn := attempt.turn, ToolCalls):
+        rows = [("  Call", WrappedCode(code_text(format_call(call)))) for call in turn.calls[:_MAX_CALLS_SHOWN]]
+    else:
+        rows = [("  Reply", safe_text(turn.text, limit=_SHORT_LENGTH))]
+    table = labelled_rows(*rows, label_width=_LABEL_WIDTH)
+    return Group(Text(f"{attempt.step + 1} ◆ paused, not yet run", "bold magenta"), table)
+
+
+def _step_title(attempt: Attempt) -> Text:
+    title = Text.assemble(f"{attempt.step + 1} ", attempt_label(attempt))
+    title.stylize("bold")
+    return title
+
+
+def _folded_line(entry: Entry) -> Text:
+    block = next((block for block in entry.blocks if block.kind != "thought"), entry.blocks[0])
+    body = block.body[:_SHORT_LENGTH]
+    body.plain = body.plain.replace("\n", " ")
+    title = _step_title(entry.attempt) if entry.attempt else _label(block)
+    return Text.assemble(title, (" ▸ ", "dim"), body, no_wrap=True, overflow="ellipsis")
+
+
+def _label(block: Block) -> Text:
+    if block.failed:
+        return Text("Error", "red")
+    return Text(_LABELS.get(block.kind, block.kind.capitalize()), "bold blue" if block.kind == "user" else "dim")
+
+
+def _draw_body(block: Block, fold: Fold) -> RenderableType:
+    body = _shorten(block) if fold == "shortened" else block.body
+    if block.kind in ("result", "user") and block.badge:
+        body = Text.assemble(block.badge, " ", body)
+    if block.kind == "gold" and "\n→ " in body.plain:
+        call, *_, result = body.split("\n")
+        result.no_wrap, result.overflow = True, "ellipsis"
+        return Group(WrappedCode(call), result)
+    return WrappedCode(body) if block.kind in ("call", "result") and not block.failed else body
+
+
+def _shorten(block: Block) -> Text:
+    length = len("\n".join(block.body.plain[:_SHORT_LENGTH].split("\n")[:_SHORT_LINES]))
+    if block.kind not in ("thought", "result") or len(block.body) <= length + _SHORT_LENGTH // 4:
+        return block.body
+    return block.body[:length].append("… ").append("Space shows all", "dim italic")
 
 
 # The search tree
