@@ -9,12 +9,12 @@ from goldcall.store import delete_run, rename_run, run_names, saved_position
 from ..session.browser import StepFilter
 from ..session.frontend import Choice, filter_choices
 from ..session.runs import (
-    describe_kept_replies,
+    describe_checkpointed_replies,
     describe_servers,
     open_stored_run,
     require_browser,
     restore_position,
-    visit_kept_reply,
+    visit_checkpointed_reply,
     visit_step,
     watch_batch,
 )
@@ -33,7 +33,7 @@ async def do_runs(session: Session, argument: str) -> None:
         await restore_position(session, position)
         browsed = f" The run {position.browsed} is open." if position.browsed else ""
         opened = f"Opened {name} where you left it, in {session.settings.format}.{browsed}"
-        session.frontend.show_message(f"{opened} {describe_kept_replies(session)}".rstrip())
+        session.frontend.show_message(f"{opened} {describe_checkpointed_replies(session)}".rstrip())
     else:
         await _open_at_first_failure(session, name)
 
@@ -43,7 +43,7 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
     wrong = browser.wrong_steps()
     if browser.steps:
         visit_step(session, browser, wrong[0] if wrong else 0)
-    visit_kept_reply(session, browser)
+    visit_checkpointed_reply(session, browser)
     leads_to_causes = session.frontend.has_screens and browser.is_batch and bool(wrong)
     counts = f"{len(wrong):,} of its {len(browser.steps):,} steps are wrong."
     hints = [] if leads_to_causes else ["/failure goes to the next, and /steps lists all."]
@@ -51,8 +51,8 @@ async def _open_at_first_failure(session: Session, name: str, message: str = "")
         hints.append("/causes groups them.")
     if session.frontend.has_screens and session.client.hides_secrets:  # a screen shows only the last message
         hints.append(describe_servers(session))
-    if session.kept_replies:
-        hints.append(describe_kept_replies(session))
+    if session.checkpointed_replies:
+        hints.append(describe_checkpointed_replies(session))
     session.frontend.show_message(" ".join([message or f"Opened {name}: {counts}", *hints, browser.run.note]).rstrip())
     if leads_to_causes:
         await do_causes(session, "")

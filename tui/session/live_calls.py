@@ -2,16 +2,9 @@
 
 from collections.abc import Callable
 
-from goldcall.agent import (
-    history,
-)
+from goldcall.agent import history
 from goldcall.apis import CallPosition, Rollback, Toolset
-from goldcall.dialogues import (
-    Call,
-    Episode,
-    ToolResult,
-    UserError,
-)
+from goldcall.dialogues import Call, Episode, ToolResult, UserError
 from goldcall.environment import live_call_keys
 from goldcall.runs.live import open_log
 

@@ -41,7 +41,7 @@ async def open_stored_run(session: Session, name: str) -> RunBrowser:
     if report := await session.replace_suite(browser.suite, browser):
         session.frontend.show_message(report)
     session.open_dialogue(session.suite.dialogues[0])
-    await _restore_kept_replies(session, browser)
+    await _restore_checkpointed_replies(session, browser)
     if warning := describe_servers(session):
         session.frontend.show_message(warning)
     return browser
@@ -65,15 +65,19 @@ def show_step_of(session: Session, branches: Sequence[Branch], step: int | None)
 # Replies that a stored session paid for and never ran
 
 
-async def _restore_kept_replies(session: Session, browser: RunBrowser) -> None:
+async def _restore_checkpointed_replies(session: Session, browser: RunBrowser) -> None:
     """Let further steps take up the replies that a stored session paid for and never ran."""
     if browser.is_session:
-        session.kept_replies = await asyncio.to_thread(_read_unfinished_steps, browser.run.path)
-        session.writer.checkpoints.update({key: entry.checkpoint for key, entry in session.kept_replies.items()})
+        session.checkpointed_replies = await asyncio.to_thread(_read_unfinished_steps, browser.run.path)
+        session.writer.checkpoints.update(
+            {key: entry.checkpoint for key, entry in session.checkpointed_replies.items()}
+        )
 
 
-def describe_kept_replies(session: Session) -> str:
-    steps = ", ".join(f"{entry.dialogue}#{entry.checkpoint.step + 1}" for entry in session.kept_replies.values())
+def describe_checkpointed_replies(session: Session) -> str:
+    steps = ", ".join(
+        f"{entry.dialogue}#{entry.checkpoint.step + 1}" for entry in session.checkpointed_replies.values()
+    )
     return f"A reply was kept but never run at {steps}; a step there takes it up." if steps else ""
 
 
@@ -94,9 +98,9 @@ def _became(saved: CheckpointEntry, attempt: Attempt) -> bool:
     return same_reply and (saved.dialogue, checkpoint.step) == (attempt.dialogue, attempt.step)
 
 
-def visit_kept_reply(session: Session, browser: RunBrowser) -> None:
+def visit_checkpointed_reply(session: Session, browser: RunBrowser) -> None:
     """Go to where the last reply that was never run belongs, if there is one."""
-    if (entry := next(reversed(session.kept_replies.values()), None)) is None:
+    if (entry := next(reversed(session.checkpointed_replies.values()), None)) is None:
         return
     waiting = [
         branch for branch in browser.branches_of(entry.dialogue) if branch.episode.next_step == entry.checkpoint.step
@@ -140,7 +144,7 @@ async def restore_position(session: Session, position: Position) -> None:
     if position.browsed and journal_path(position.browsed).exists():
         browser = await open_stored_run(session, position.browsed)
         own = await asyncio.to_thread(RunBrowser, position.run, session.data, browser.suite)
-        await _restore_kept_replies(session, own)
+        await _restore_checkpointed_replies(session, own)
     else:
         browser = own = await open_stored_run(session, position.run)
     await _restore_settings(session, position, own)

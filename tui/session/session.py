@@ -7,21 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from goldcall.agent import (
-    Model,
-    ModelAgent,
-    Working,
-    is_finished,
-    public_url,
-)
-from goldcall.dialogues import (
-    Attempt,
-    AuxiliaryCall,
-    Dialogue,
-    Episode,
-    UserError,
-    redact_data,
-)
+from goldcall.agent import Model, ModelAgent, Working, is_finished, public_url
+from goldcall.dialogues import Attempt, AuxiliaryCall, Dialogue, Episode, UserError, redact_data
 from goldcall.options import Trait
 from goldcall.own_agent import reload_agent
 from goldcall.runs.agents import AGENT, identify_server, make_agent, make_client, make_format
@@ -85,7 +72,7 @@ class Session:
         self.show_gold = True
         self.breakpoints: list[str] = []
         """Names of tools and of error classes, and `search`."""
-        self.kept_replies: dict[str, CheckpointEntry] = {}
+        self.checkpointed_replies: dict[str, CheckpointEntry] = {}
         """By key, the replies that the open session never ran. Their steps pause before they run."""
 
         self.requested_attempts: list[Attempt] = []
@@ -286,7 +273,7 @@ class Session:
         report = await self.live_calls.roll_back_all() if self.live_calls else ""
         self.writer.close()
         await self.suite.dataset.close()
-        self.suite, self.browser, self.overviews, self.kept_replies = suite, browser, [], {}
+        self.suite, self.browser, self.overviews, self.checkpointed_replies = suite, browser, [], {}
         self.suite_files = stamp_suite_files(self.settings)
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()

@@ -208,7 +208,7 @@ def pause(session: Session, pending: PendingStep, branch: Branch) -> None:
 
 async def _check_breakpoints(session: Session, episode: Episode, action: Action, checkpoint: Checkpoint) -> None:
     """Raise `_StepPaused` if the action reaches a breakpoint, or if it is from a stored session and so is unseen."""
-    breakpoints, suite, restored = session.breakpoints, session.suite, checkpoint.key in session.kept_replies
+    breakpoints, suite, restored = session.breakpoints, session.suite, checkpoint.key in session.checkpointed_replies
     turn, toolset = runnable_turn(action, episode), suite.toolset(episode.dialogue)
     reached = _breakpoints_on_calls(session, turn)
     if reached and toolset.source:  # a preview would run the user's function, which is what they asked to stop before
@@ -222,7 +222,7 @@ async def _check_breakpoints(session: Session, episode: Episode, action: Action,
     if reached or restored:
         # The branch holds the reply from here on. A retry, or a step after /drop, must ask the model again.
         session.writer.checkpoints.pop(checkpoint.key, None)
-        session.kept_replies.pop(checkpoint.key, None)
+        session.checkpointed_replies.pop(checkpoint.key, None)
         raise _StepPaused(PendingStep(new_attempt(episode, action, turn, verdict), tuple(reached)))
 
 

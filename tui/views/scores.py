@@ -39,7 +39,7 @@ _BAR_WIDTH = 10
 _ROUNDING = 1e-4  # of a summary's values
 
 
-class Tally(NamedTuple):
+class _Score(NamedTuple):
     right: int
     total: int
     dialogues: int = 1
@@ -53,7 +53,7 @@ def _shown_author(session: Session) -> tuple[str, str]:
     return next(authors, (session.agent.model.name, session.agent.format.name))
 
 
-def _running_score(session: Session) -> Tally:
+def _running_score(session: Session) -> _Score:
     """The score over the dialogues visited, for the model, format and mode on screen. Trials do not count."""
     return _session_score(session) if session.suite.info.overall else _group_score(session)
 
@@ -103,15 +103,15 @@ def episode_score_rows(session: Session) -> list[Text]:
     return rows
 
 
-def _episode_score(session: Session, episode: Episode) -> Tally:
+def _episode_score(session: Session, episode: Episode) -> _Score:
     """Teacher-forced: right steps out of those scored. Free-running: gold calls made out of all."""
     if episode.mode == "free":
-        return Tally(*count_progress(episode, session.suite.toolset(episode.dialogue)))
+        return _Score(*count_progress(episode, session.suite.toolset(episode.dialogue)))
     statuses = [attempt.verdict.status for attempt in episode.attempts]
-    return Tally(statuses.count("right"), len(statuses) - statuses.count("unscored"))
+    return _Score(statuses.count("right"), len(statuses) - statuses.count("unscored"))
 
 
-def _session_score(session: Session) -> Tally:
+def _session_score(session: Session) -> _Score:
     """Of several branches, the newest counts."""
     mode, author = session.episode.mode, _shown_author(session)
     episodes = [episode for episode in _counted_episodes(session) if episode.mode == mode and episode.dialogue.has_gold]
@@ -121,17 +121,17 @@ def _session_score(session: Session) -> Tally:
             for episode in episodes
             if is_finished(episode) and all(_is_by(author, attempt) for attempt in episode.attempts)
         }.values()
-        return Tally(sum(score.right for score in scores), sum(score.total for score in scores), len(scores))
+        return _Score(sum(score.right for score in scores), sum(score.total for score in scores), len(scores))
     steps = {
         (attempt.dialogue, attempt.step): attempt.verdict.status == "right"
         for episode in episodes
         for attempt in episode.attempts
         if _is_by(author, attempt) and attempt.verdict.status != "unscored"
     }
-    return Tally(sum(steps.values()), len(steps), len({dialogue for dialogue, _ in steps}))
+    return _Score(sum(steps.values()), len(steps), len({dialogue for dialogue, _ in steps}))
 
 
-def _group_score(session: Session) -> Tally:
+def _group_score(session: Session) -> _Score:
     """Right dialogues out of those visited in the open dialogue's group, for a suite with no overall score."""
     author = _shown_author(session)
     outcomes = {
@@ -140,7 +140,7 @@ def _group_score(session: Session) -> Tally:
         if episode.dialogue.group == session.episode.dialogue.group
         if (outcome := session.suite.scorer.outcome(episode)) and _is_by(author, episode.attempts[0])
     }
-    return Tally(sum(outcomes.values()), len(outcomes), len(outcomes))
+    return _Score(sum(outcomes.values()), len(outcomes), len(outcomes))
 
 
 def _is_by(author: tuple[str, str], attempt: Attempt) -> bool:

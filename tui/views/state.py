@@ -53,7 +53,7 @@ def state_page(episode: Episode, count: int, suite: Suite, show_gold: bool) -> R
     parts: list[RenderableType] = []
     if show_gold and episode.dialogue.has_gold:
         parts += _gold_comparison(episode, count, suite)
-    parts.append(heading(f"The tables {_describe_moment(episode, count)}"))
+    parts.append(heading(f"The tables {_describe_position(episode, count)}"))
     unchanged = []
     for name, table in tables.items():
         if table == initial.get(name, []):
@@ -79,7 +79,7 @@ def table_page(episode: Episode, count: int, suite: Suite, name: str, query: str
     pages = max(1, -(-len(lines) // _PAGE_ROWS))
     if page > pages:
         raise UserError(f"{name} has {format_count(pages, 'page')}. To look for a number, put it in quotes.")
-    title = f"{name} {_describe_moment(episode, count)}: {format_count(len(lines), 'row')}"
+    title = f"{name} {_describe_position(episode, count)}: {format_count(len(lines), 'row')}"
     title += f" with {query}" if words else ""
     shown = [safe_text(line, limit=5 * VALUE_LIMIT) for line in lines[(page - 1) * _PAGE_ROWS :][:_PAGE_ROWS]]
     if pages > 1:
@@ -103,7 +103,7 @@ def _read_tables(episode: Episode, count: int, suite: Suite) -> Tables:
     return suite.dataset.read_state(episode.dialogue, calls)
 
 
-def _describe_moment(episode: Episode, count: int) -> str:
+def _describe_position(episode: Episode, count: int) -> str:
     return f"after step {episode.start + count}" if count else "before any step"
 
 
@@ -115,7 +115,7 @@ def _gold_comparison(episode: Episode, count: int, suite: Suite) -> Iterator[Tex
         title, gold = f"{title}, against gold's end state", suite.dataset.state_calls(episode)[0]
         actual = _read_tables(episode, len(episode.attempts), suite)
     else:
-        title = f"The state {_describe_moment(episode, count)}, against gold's"
+        title = f"The state {_describe_position(episode, count)}, against gold's"
         gold, actual = calls_in(history(rewind(episode, count))), _read_tables(episode, count, suite)
     expected = suite.dataset.read_state(episode.dialogue, gold)
     if episode.mode == "free" and isinstance(suite.scorer, GoldScorer):  # it forgives serial numbers and some order
