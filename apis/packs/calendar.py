@@ -16,38 +16,40 @@ _MAX_REWORDING = 2000  # characters
 
 @dataclass(frozen=True)
 class _UserTable:
-    """A table of rows that each belong to a user, and the fields by which a row is found."""
+    """A table of rows that each belong to the user of a token, and the fields by which a row is found."""
 
     table: str
     noun: str
     text_field: str = "content"
     time_field: str = "time"
 
-    def add(self, state: State, username: str, **fields: Any) -> str:
+    def add(self, state: State, token: str, **fields: Any) -> str:
+        username = authenticate(state, token)
         # The id depends on neither the order of calls nor their wording, so equal end states have equal keys.
         key = new_row_id(state, self.table, username, fields[self.time_field])
         state.edit(self.table)[key] = {"username": username, **fields}
         return "success"
 
-    def get(self, state: State, username: str, text: str, time: str) -> Any:
-        return state.read(self.table)[self._find(state, username, text, time)]
+    def get(self, state: State, token: str, text: str, time: str) -> Any:
+        return state.read(self.table)[self._find(state, token, text, time)]
 
-    def change(self, state: State, username: str, text: str, time: str, /, **fields: str) -> str:
+    def change(self, state: State, token: str, text: str, time: str, /, **fields: str) -> str:
         """Overwrite a row's fields, except those whose new value is blank."""
-        key = self._find(state, username, text, time)
+        key = self._find(state, token, text, time)
         state.edit(self.table)[key].update({name: value for name, value in fields.items() if value.strip()})
         return "success"
 
-    def remove(self, state: State, username: str, text: str, time: str) -> str:
-        key = self._find(state, username, text, time)
+    def remove(self, state: State, token: str, text: str, time: str) -> str:
+        key = self._find(state, token, text, time)
         del state.edit(self.table)[key]
         return "success"
 
-    def _find(self, state: State, username: str, text: str, time: str) -> str:
+    def _find(self, state: State, token: str, text: str, time: str) -> str:
         """Return the id of the user's first row with both this text and this time, or else with either.
 
         Failing that, a rewording finds a row if it fits no other: a model seldom knows how the row was worded.
         """
+        username = authenticate(state, token)
         rows: dict[str, Any] = {key: row for key, row in state.read(self.table).items() if row["username"] == username}
         matches = {
             key: (row.get(self.text_field) == text) + (row[self.time_field] == time) for key, row in rows.items()
@@ -94,14 +96,14 @@ AgendaLocation = Annotated[str, Arg("Where it takes place.", "place")]
 def add_agenda(state: State, token: Token, content: AgendaContent, time: AgendaTime, location: AgendaLocation) -> str:
     """Adds an item to the user's agenda."""
     time, content = require_timestamp(time, "time"), require_text(content, "content")
-    return _AGENDA_ITEMS.add(state, authenticate(state, token), content=content, time=time, location=location)
+    return _AGENDA_ITEMS.add(state, token, content=content, time=time, location=location)
 
 
 @AGENDA.api(returns={"info": (dict, "The item's content, time, location and username.")})
 def query_agenda(state: State, token: Token, content: AgendaContent, time: AgendaTime, location: AgendaLocation) -> Any:
     """Looks up an item of the user's agenda by its content or its time."""
     time = time and require_timestamp(time, "time")
-    return _AGENDA_ITEMS.get(state, authenticate(state, token), content, time)
+    return _AGENDA_ITEMS.get(state, token, content, time)
 
 
 @AGENDA.api(returns={"status": "success, once it is changed."}, writes=True)
@@ -110,9 +112,7 @@ def modify_agenda(
 ) -> str:
     """Finds an item of the user's agenda by its content or its time, and overwrites its content, time and location."""
     time = time and require_timestamp(time, "time")
-    return _AGENDA_ITEMS.change(
-        state, authenticate(state, token), content, time, content=content, time=time, location=location
-    )
+    return _AGENDA_ITEMS.change(state, token, content, time, content=content, time=time, location=location)
 
 
 @AGENDA.api(returns={"status": "success, once it is gone."}, writes=True)
@@ -121,8 +121,8 @@ def delete_agenda(
 ) -> str:
     """Deletes an item of the user's agenda, found by its content or its time."""
     time = time and require_timestamp(time, "time")
-    username = authenticate(state, token)
-    return _AGENDA_ITEMS.remove(state, username, content, time) if content or time else "success"
+    authenticate(state, token)
+    return _AGENDA_ITEMS.remove(state, token, content, time) if content or time else "success"
 
 
 # Alarm clocks.
@@ -138,14 +138,14 @@ AlarmTime = Annotated[str, Arg(f"When the alarm rings, as {TIMESTAMP_FORMAT}.", 
 def add_alarm(state: State, token: Token, time: AlarmTime) -> str:
     """Sets an alarm for the user."""
     time = require_timestamp(time, "time")
-    return _ALARM_TABLE.add(state, authenticate(state, token), time=time)
+    return _ALARM_TABLE.add(state, token, time=time)
 
 
 @ALARMS.api(returns={"info": (dict, "The alarm's time and username.")})
 def query_alarm(state: State, token: Token, time: AlarmTime) -> Any:
     """Looks up the user's alarm for a given time."""
     time = require_timestamp(time, "time")
-    return _ALARM_TABLE.get(state, authenticate(state, token), "", time)
+    return _ALARM_TABLE.get(state, token, "", time)
 
 
 @ALARMS.api(returns={"status": "success, once it is moved."}, writes=True)
@@ -157,14 +157,14 @@ def modify_alarm(
 ) -> str:
     """Moves one of the user's alarms to another time."""
     from_time, to_time = require_timestamp(from_time, "from_time"), require_timestamp(to_time, "to_time")
-    return _ALARM_TABLE.change(state, authenticate(state, token), "", from_time, time=to_time)
+    return _ALARM_TABLE.change(state, token, "", from_time, time=to_time)
 
 
 @ALARMS.api(returns={"status": "success, once it is gone."}, writes=True)
 def delete_alarm(state: State, token: Token, time: AlarmTime) -> str:
     """Deletes the user's alarm for a given time."""
     time = require_timestamp(time, "time")
-    return _ALARM_TABLE.remove(state, authenticate(state, token), "", time)
+    return _ALARM_TABLE.remove(state, token, "", time)
 
 
 # Reminders.
@@ -181,28 +181,28 @@ ReminderTime = Annotated[str, Arg(f"When the reminder is due, as {TIMESTAMP_FORM
 def add_reminder(state: State, token: Token, content: ReminderContent, time: ReminderTime) -> str:
     """Sets a reminder for the user."""
     time, content = require_timestamp(time, "time"), require_text(content, "content")
-    return _REMINDER_TABLE.add(state, authenticate(state, token), content=content, time=time)
+    return _REMINDER_TABLE.add(state, token, content=content, time=time)
 
 
 @REMINDERS.api(returns={"reminder_info": (dict, "The reminder's content, time and username.")})
 def query_reminder(state: State, token: Token, content: ReminderContent, time: ReminderTime) -> Any:
     """Looks up one of the user's reminders by its content or its time."""
     time = _check_reminder(content, time)
-    return _REMINDER_TABLE.get(state, authenticate(state, token), content, time)
+    return _REMINDER_TABLE.get(state, token, content, time)
 
 
 @REMINDERS.api(returns={"status": "success, once it is changed."}, writes=True)
 def modify_reminder(state: State, token: Token, content: ReminderContent, time: ReminderTime) -> str:
     """Finds one of the user's reminders by its content or its time, and overwrites both."""
     time = _check_reminder(content, time)
-    return _REMINDER_TABLE.change(state, authenticate(state, token), content, time, content=content, time=time)
+    return _REMINDER_TABLE.change(state, token, content, time, content=content, time=time)
 
 
 @REMINDERS.api(returns={"status": "success, once it is gone."}, writes=True)
 def delete_reminder(state: State, token: Token, content: ReminderContent, time: ReminderTime) -> str:
     """Deletes one of the user's reminders, found by its content or its time."""
     time = _check_reminder(content, time)
-    return _REMINDER_TABLE.remove(state, authenticate(state, token), content, time)
+    return _REMINDER_TABLE.remove(state, token, content, time)
 
 
 def _check_reminder(content: str, time: str) -> str:
@@ -237,7 +237,7 @@ def add_meeting(
 ) -> str:
     """Books a meeting for the user."""
     meeting = new_meeting(meeting_topic, start_time, end_time, location, attendees)
-    return _MEETING_TABLE.add(state, authenticate(state, token), **meeting)
+    return _MEETING_TABLE.add(state, token, **meeting)
 
 
 @MEETINGS.api(returns={"meeting_info": (dict, "The meeting's topic, times, location, attendees and username.")})
@@ -252,7 +252,7 @@ def query_meeting(
 ) -> Any:
     """Looks up one of the user's meetings by its topic or its start."""
     start, _ = _pad_times(start_time, end_time)
-    return _MEETING_TABLE.get(state, authenticate(state, token), meeting_topic, start)
+    return _MEETING_TABLE.get(state, token, meeting_topic, start)
 
 
 @MEETINGS.api(returns={"status": "success, once it is changed."}, writes=True)
@@ -269,7 +269,7 @@ def modify_meeting(
     attendees stay as they are."""
     start, end = _pad_times(start_time, end_time)
     changes = {"meeting_topic": meeting_topic, "start_time": start, "end_time": end if start else ""}
-    return _MEETING_TABLE.change(state, authenticate(state, token), meeting_topic, start, **changes)
+    return _MEETING_TABLE.change(state, token, meeting_topic, start, **changes)
 
 
 @MEETINGS.api(returns={"status": "success, once it is gone."}, writes=True)
@@ -284,7 +284,7 @@ def delete_meeting(
 ) -> str:
     """Deletes one of the user's meetings, found by its topic or its start."""
     start, _ = _pad_times(start_time, end_time)
-    return _MEETING_TABLE.remove(state, authenticate(state, token), meeting_topic, start)
+    return _MEETING_TABLE.remove(state, token, meeting_topic, start)
 
 
 def new_meeting(topic: str, start: str, end: str, location: str, attendees: list[str]) -> dict[str, Any]:
