@@ -29,13 +29,16 @@ class ToolDomain:
     Args:
         name: its key in phrases.json, and its tools' `Api.domain`.
         sets: the sets that its tools join. A dialogue's `world` chooses a set.
-        tables: its tables as they start, unless a toolset brings its own.
+        tables: its tables as they start, unless a toolset brings its own. Long ones go in a TOML file that is named
+            for the set, as in chinese.toml.
+        by_result: `Api.by_result` for each of its tools that does not give its own.
     """
 
-    def __init__(self, name: str, sets: Sequence[str], tables: Mapping[str, Any] = {}) -> None:
+    def __init__(self, name: str, sets: Sequence[str], tables: Mapping[str, Any] = {}, by_result: bool = False) -> None:
         self.name = name
         self.sets = sets
         self.tables = tables
+        self._by_result = by_result
         self._builders: list[Callable[[], Api]] = []
 
     def api(
@@ -43,7 +46,7 @@ class ToolDomain:
         *,
         returns: Mapping[str, str | tuple[type, str]],
         writes: bool = False,
-        by_result: bool = False,
+        by_result: bool | None = None,
         search_table: str | None = None,
         normalizers: Mapping[str, Callable[[str], str]] = {},
         provides: str | None = None,
@@ -65,7 +68,7 @@ class ToolDomain:
                     function,
                     matching,
                     writes=writes,
-                    by_result=by_result,
+                    by_result=self._by_result if by_result is None else by_result,
                     phrases=tuple(_load_phrases().get(self.name, {}).get(name, ())),
                     bundled=True,
                     search_table=search_table,
@@ -139,8 +142,16 @@ def builtin_apis(set_name: str) -> dict[str, Api]:
 
 def builtin_toolset(set_name: str, tables: Mapping[str, Any], today: date) -> Toolset:
     """Build a toolset over `tables`, which is read only when a call needs it. The domains add any it lacks."""
-    defaults = {name: table for domain in _domains_in(set_name) for name, table in domain.tables.items()}
-    return Toolset(builtin_apis(set_name), ChainMap(cast("dict[str, Any]", tables), defaults), today)
+    return Toolset(builtin_apis(set_name), ChainMap(cast("dict[str, Any]", tables), _initial_tables(set_name)), today)
+
+
+def _initial_tables(set_name: str) -> dict[str, Any]:
+    tables = {name: table for domain in _domains_in(set_name) for name, table in domain.tables.items()}
+    if (file := Path(__file__).with_name(f"{set_name}.toml")).exists():
+        import tomllib
+
+        tables |= tomllib.loads(file.read_text("utf-8"))
+    return tables
 
 
 @cache

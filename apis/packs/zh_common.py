@@ -4,10 +4,10 @@ import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from ..sandbox import State
 from ..signature import Arg
@@ -28,12 +28,12 @@ def fold_name(text: str) -> str:
     return _SPACES_AND_QUOTES.sub("", unicodedata.normalize("NFKC", text.strip()[:_MAX_NAME])).casefold()
 
 
-def quote_zh(text: str) -> str:
+def quote(text: str) -> str:
     """Quote an argument for an error message, truncating a long one."""
     return f"“{text if len(text) <= 40 else text[:40] + '…'}”"
 
 
-def require_text_zh(text: str, what: str) -> str:
+def require_text(text: str, what: str) -> str:
     if not text.strip():
         raise ApiError(f"{what}不能为空。")
     return text.strip()
@@ -46,13 +46,31 @@ def match_name(known: Collection[str], text: str, what: str, *, list_choices: bo
         if spelling in by_folded_name:
             return by_folded_name[spelling]
     hint = f"可选的有：{'、'.join(known)}。" if list_choices else "请先查询，再用查到的值。"
-    raise ApiError(f"没有找到{what}{quote_zh(text)}。{hint}")
+    raise ApiError(f"没有找到{what}{quote(text)}。{hint}")
+
+
+class Table(NamedTuple):
+    """A table whose rows are found by name, as `match_name` reads it."""
+
+    name: str
+    what: str
+    list_choices: bool = True
+
+    def find(self, state: State, text: str) -> tuple[str, Any]:
+        """Return a row's key, and the row."""
+        rows = state.read(self.name)
+        key = match_name(rows, text, self.what, list_choices=self.list_choices)
+        return key, rows[key]
+
+
+def pick(row: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: row[key] for key in keys}
 
 
 def matches_keywords(keywords: str, *fields: str) -> bool:
     """Whether the fields contain every word of a search."""
     text = fold_name("|".join(fields))
-    return all(fold_name(word) in text for word in require_text_zh(keywords, "关键词")[:_MAX_NAME].split())
+    return all(fold_name(word) in text for word in require_text(keywords, "关键词")[:_MAX_NAME].split())
 
 
 def require_range(value: int, low: int, high: int, what: str) -> int:
@@ -74,7 +92,7 @@ def parse_date_or_time(text: str) -> date | str | None:
 def days_from_today(state: State, text: str, first: int, last: int) -> int:
     """Convert a date to an offset from today, within bounds. Tables store offsets, so they work with any clock."""
     if not isinstance(day := parse_date_or_time(text), date):
-        raise ApiError(f"日期应是真实存在的一天，格式为 YYYY-MM-DD，不能写成{quote_zh(text)}。")
+        raise ApiError(f"日期应是真实存在的一天，格式为 YYYY-MM-DD，不能写成{quote(text)}。")
     if not first <= (day - state.today).days <= last:
         raise ApiError(f"日期应在 {date_after(state, first)} 到 {date_after(state, last)} 之间。")
     return (day - state.today).days
@@ -86,7 +104,7 @@ def date_after(state: State, days: int) -> str:
 
 def require_time(text: str) -> str:
     if not isinstance(time := parse_date_or_time(text), str):
-        raise ApiError(f"时刻应为 24 小时制的 HH:MM，不能写成{quote_zh(text)}。")
+        raise ApiError(f"时刻应为 24 小时制的 HH:MM，不能写成{quote(text)}。")
     return time
 
 
@@ -103,3 +121,7 @@ def draw_value(state: State, low: float, high: float, *seed: object) -> float:
 def draw_current(state: State, low: float, high: float, *seed: object) -> float:
     """Draw a value that changes with each minute of the sandbox's clock."""
     return draw_value(state, low, high, state.now.isoformat(timespec="minutes"), *seed)
+
+
+def draw_choice(state: State, choices: Sequence[str], *seed: object) -> str:
+    return choices[int(draw_current(state, 0, len(choices), *seed))]

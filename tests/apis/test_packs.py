@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from goldcall.apis import Bm25Retriever, Sandbox, builtin_toolset, with_search
 from goldcall.apis.packs import all_domains, builtin_apis
+from goldcall.apis.packs.zh_common import make_id
 from goldcall.dialogues import Call, UserError
 
 NOON, LATER, DAY = "2024-05-06 12:00:00", "2024-05-06 13:00:00", "2024-05-06"
@@ -256,6 +257,26 @@ def test_the_bank_starts_with_the_account_test(call):
 
 def test_today_is_the_toolset_s(call):
     assert call("GetToday").output == "2024-05-01"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("CreateEvent", {"date": "2024-05-02", "time": "09:30", "title": "周会"}),
+        ("BookTable", {"restaurant": "桂语小馆", "date": "2024-05-03", "time": "18:30", "people": 4}),
+        ("BookTrainTicket", {"train": "G7351", "date": "2024-05-04", "passenger": "林晓"}),
+    ],
+)
+def test_a_row_of_the_chinese_data_file_cannot_be_booked_again(name, arguments):
+    assert "已经有" in Sandbox(searchable_toolset("chinese", {})).run(Call(name, arguments)).error
+
+
+@pytest.mark.parametrize(
+    ("table", "prefix", "fields"), [("events", "E", 2), ("table_bookings", "R", 4), ("tickets", "T", 4)]
+)
+def test_the_chinese_data_file_has_the_ids_that_the_tools_would_make(table, prefix, fields):
+    rows = searchable_toolset("chinese", {}).tables[table]
+    assert list(rows) == [make_id(prefix, *list(row.values())[:fields]) for row in rows.values()]
 
 
 def test_a_long_argument_gives_no_long_result(call):
