@@ -10,6 +10,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from itertools import takewhile
+from operator import eq, itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +107,9 @@ def _train(
     )
     if checkpoint:
         hooks.log(f"Resuming from {checkpoint}.")
-    trainer = _build_trainer(model, arguments, train, held_out, hooks)
+    # The architectures that run locally all have full attention, whose cache can be cut back to any prefix.
+    trainer_class = transformers.Trainer if problem else _PrefixCachingTrainer
+    trainer = _build_trainer(trainer_class, model, arguments, train, held_out, hooks)
     arguments.eval_on_start = bool(held_out) and not checkpoint
     trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     if trainer.state.global_step < steps:
@@ -220,17 +224,45 @@ def _build_arguments(
     )
 
 
+class _PrefixCachingTrainer(transformers.Trainer):  # type: ignore[misc]
+    """Evaluates each example from where it parts from the one before, whose keys and values are kept.
+
+    Most of a prompt is the instructions and the dialogue's earlier turns. Evaluation batches must hold one example.
+    """
+
+    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+        self._cache, self._cached_tokens = transformers.DynamicCache(), list[int]()
+        try:
+            return super().evaluation_loop(*args, **kwargs)
+        finally:
+            del self._cache  # the weights are about to change, and training needs the memory
+
+    def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        [tokens] = inputs["input_ids"].tolist()
+        reusable = tokens[: -inputs["logits_to_keep"]]  # the cache holds no logits
+        shared = sum(takewhile(bool, map(eq, reusable, self._cached_tokens)))
+        self._cache.crop(shared - len(self._cached_tokens))
+        self._cached_tokens = tokens
+        rest = {"input_ids": inputs["input_ids"][:, shared:], "cache": self._cache, "use_cache": True}
+        return super().prediction_step(model, {**inputs, **rest}, *args, **kwargs)
+
+
 def _build_trainer(
-    model: Any, arguments: Any, train: list[_TokenRow], held_out: list[_TokenRow], hooks: TrainingHooks
+    trainer_class: Any,
+    model: Any,
+    arguments: Any,
+    train: list[_TokenRow],
+    held_out: list[_TokenRow],
+    hooks: TrainingHooks,
 ) -> Any:
     base_model = model.get_base_model() if hasattr(model, "get_base_model") else model
     can_skip_logits = "logits_to_keep" in inspect.signature(base_model.forward).parameters
-    trainer = transformers.Trainer(
+    trainer = trainer_class(
         model,
         arguments,
         data_collator=partial(collate, skip_prompt_logits=can_skip_logits),
         train_dataset=train,
-        eval_dataset=held_out or None,
+        eval_dataset=sorted(held_out, key=itemgetter("input_ids")) or None,  # neighbours then share the most
         callbacks=[_HooksCallback(hooks)],
     )
     trainer.remove_callback(transformers.PrinterCallback)

@@ -136,6 +136,34 @@ def test_the_held_out_loss_does_not_depend_on_the_micro_batch(goldcall, tiny):
     assert one["held_out_losses"][0] == four["held_out_losses"][0]
 
 
+@pytest.mark.parametrize(("tuning", "precision"), [("lora", "fp32"), ("full", "bf16")])
+def test_a_shared_prefix_is_evaluated_once_and_gives_the_same_loss(goldcall, tiny, monkeypatch, tuning, precision):
+    from transformers import LlamaModel, Trainer
+
+    from goldcall.train import trainer
+
+    forward, evaluated = LlamaModel.forward, []
+
+    def count_tokens(model, input_ids, **options):
+        if not model.training:
+            evaluated.extend(input_ids[0])
+        return forward(model, input_ids, **options)
+
+    def train(out):
+        evaluated.clear()
+        recipe = ("--tuning", tuning, "--precision", precision, "--epochs", 2, "--learning-rate", 0.01)
+        outcome = goldcall("train", sums(6), *TINY, *recipe, "--held-out", 0.5, "--out", out).json["outcome"]
+        return dict(outcome["held_out_losses"]), len(evaluated)
+
+    monkeypatch.setattr(LlamaModel, "forward", count_tokens)
+    losses, tokens = train("cached")
+    monkeypatch.setattr(trainer, "_PrefixCachingTrainer", Trainer)
+    plain_losses, plain_tokens = train("plain")
+    assert losses == pytest.approx(plain_losses, abs=2e-4 if precision == "fp32" else 0.02)
+    assert tokens < 0.7 * plain_tokens
+    assert weights("cached") == weights("plain")
+
+
 def test_two_processes_share_each_batch(goldcall, tiny):
     command = ("train", sums(2), *TINY, "--max-steps", "3", "--batch-size", "4", "--held-out", "0", "--out")
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
