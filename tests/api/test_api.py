@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 import goldcall
-from goldcall.settings import run_fields
 from support import ROOT
 from support.server import Answer, Fail, Server, ToolCall
 
@@ -89,8 +88,6 @@ def test_the_public_names_are_these_and_are_documented():
         if written:
             parameters = [each for each in inspect.signature(owner).parameters if each != "self"]
             assert re.findall(r"[(, *](\w+)(?=[=,)])", written) == parameters
-    keywords = {field.keyword for field in run_fields().values()} - {"suite", "model"} | {"name", "progress"}
-    assert {*re.findall(r"`(\w+)`", documented("| For | Options |", "\n\n"))} == keywords
     with pytest.raises(AttributeError):
         goldcall.Batch  # noqa: B018
 

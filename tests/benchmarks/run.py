@@ -1,4 +1,4 @@
-"""The benchmarks: `python tests/benchmarks/run.py [PART...]`. docs/performance.md gives the method.
+"""The benchmarks: `python tests/benchmarks/run.py [PART...]`. docs/measurements.md gives the method.
 
 A part is a file here whose `measure(rig)` yields a name and a figure for each row.
 """

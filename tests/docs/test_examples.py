@@ -1,7 +1,6 @@
 """Each page's examples run, in order, in an empty folder. docs/architecture.md says how a fence is marked."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -12,22 +11,7 @@ import pytest
 from goldcall.store import data_folder
 from goldcall.suites import downloads
 from support import shared
-from support.manual import PAGES, fences
-
-# One shell reads the whole page, so that `cd` and variables carry on. `uv run X` is X: the project is installed.
-PREAMBLE = 'set -euo pipefail\nuv() { shift; "$@"; }\n'
-
-
-def script(page):
-    steps = [PREAMBLE]
-    for fence in fences(page):
-        steps.append(f"echo '--- {page.name}, line {fence.line}' >&2")
-        if fence.title:
-            name = shlex.quote(fence.title)
-            steps.append(f'mkdir -p "$(dirname {name})"; printf %s {shlex.quote(fence.text)} > {name}')
-        elif fence.runs:
-            steps.append(fence.text if fence.language == "sh" else f"python -c {shlex.quote(fence.text)}")
-    return "\n".join(steps)
+from support.manual import PAGES, fences, outputs, script
 
 
 @pytest.mark.slow
@@ -36,7 +20,7 @@ def script(page):
     "page", [page for page in PAGES if any(fence.runs for fence in fences(page))], ids=lambda page: page.stem
 )
 def test_the_examples_run(page, tmp_path):
-    text = script(page)
+    text, uses_local_model = script(page), page.stem == "tutorial"
     for name in downloads():
         if name in text:
             shutil.copytree(shared(f"data/{name}"), data_folder(name))
@@ -45,11 +29,13 @@ def test_the_examples_run(page, tmp_path):
     ran = subprocess.run(
         ["bash", "-c", text],
         cwd=tmp_path / "empty",
-        env=os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1"},
+        env=os.environ | {"PATH": path} | ({} if uses_local_model else {"HF_HUB_OFFLINE": "1"}),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
-        timeout=600,
+        timeout=1200,
     )
     assert ran.returncode == 0, f"{ran.stdout[-2000:]}\n{ran.stderr[-4000:]}"
     assert "Traceback" not in ran.stderr
+    if not uses_local_model:  # whose answers depend on the CPU
+        assert outputs(page, ran.stdout) == [fence.text for fence in fences(page) if fence.is_output]

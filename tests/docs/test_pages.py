@@ -1,6 +1,7 @@
 """What the manual points at exists: its links, the files that it names, and the flags of commands that are not run."""
 
 import re
+import runpy
 import shlex
 
 import click
@@ -49,6 +50,11 @@ def test_the_source_files_named_exist(page):
 
 def test_the_readme_lists_every_page():
     assert {*re.findall(r"\(docs/([\w-]+\.md)\)", prose(PAGES[0]))} == {page.name for page in PAGES[1:]}
+
+
+def test_the_command_reference_is_up_to_date():
+    reference = runpy.run_path(ROOT / "docs" / "make.py")["command_reference"]()
+    assert (ROOT / "docs" / "commands.md").read_text(encoding="utf-8") == reference, "Run docs/make.py commands."
 
 
 def parse(command, words):

@@ -1,16 +1,15 @@
-"""The released commands and flags keep working.
+"""The released commands, flags, keys and Python keywords keep working.
 
 flags.txt gains a line with each new form. It loses none but an "is required", and gains that only for a new command.
 """
 
-import re
 from pathlib import Path
 
 import click
-import pytest
 
+from goldcall.settings import run_fields
 from goldcall.tui.cli.main import cli
-from support import ROOT
+from goldcall.tui.commands.table import COMMANDS, PANEL_KEYS
 
 RELEASED = [line for line in Path(__file__).with_name("flags.txt").read_text(encoding="utf-8").splitlines() if line]
 
@@ -39,6 +38,13 @@ def today():
     for name, command in commands():
         yield name
         yield from (f"{name}: {form}" for parameter in command.params for form in forms(parameter))
+    for name, command in COMMANDS.items():
+        yield f"/{name}"
+        yield from (f"/{name} {word}" for word in command.words)
+        if command.key:
+            yield f"key {command.key}: /{name}"
+    yield from (f"panel key {key}: /{action.command}" for key, action in PANEL_KEYS.items())
+    yield from (f"goldcall.run: {field.keyword}=" for field in run_fields().values())
 
 
 def test_every_released_form_still_exists():
@@ -47,12 +53,3 @@ def test_every_released_form_still_exists():
 
 def test_a_new_form_is_added_to_the_record():
     assert sorted({*today()} - {*RELEASED}) == []
-
-
-@pytest.mark.parametrize(("name", "command"), list(commands()), ids=dict(commands()))
-def test_the_manual_names_each_commands_flags(name, command):
-    page = (ROOT / "docs" / "interface.md").read_text(encoding="utf-8")
-    rows = re.findall(rf"(?m)^\| `{name}(?: [^a-z`][^`]*)?`[^|]*\|(.*)$", page)
-    flags = {each for option in command.params for each in option.opts + option.secondary_opts if each[:2] == "--"}
-    assert rows or isinstance(command, click.Group)
-    assert {*re.findall(r"--[a-z-]+", " ".join(rows))} == flags

@@ -1,4 +1,4 @@
-"""What each release stored still opens, whole. Its files are never edited: docs/stored.md says what to do instead."""
+"""What each release stored still opens, whole. Its files are never edited: docs/architecture.md says what to do."""
 
 import json
 import re

@@ -1,6 +1,7 @@
 """The manual's pages, and the fenced examples in them."""
 
 import re
+import shlex
 from dataclasses import dataclass
 
 from support import ROOT
@@ -17,6 +18,8 @@ class Fence:
     title: str | None
     """The file that it is."""
     runs: bool
+    is_output: bool
+    """It shows what the example before it prints."""
 
 
 def fences(page):
@@ -30,8 +33,33 @@ def fences(page):
             text=re.sub(rf"(?m)^{indent}", "", text),
             title=title and title[1],
             runs=language in ("sh", "python") and not title and "not-run" not in marks,
+            is_output=marks.strip() == "output",
         )
 
 
 def prose(page):
     return _FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+# One shell reads the whole page, so that `cd` and variables carry on. `uv run X` is X: the project is installed.
+_PREAMBLE = 'set -euo pipefail\nuv() { shift; "$@"; }\n'
+_SEPARATOR = "--- next example"
+
+
+def script(page):
+    """A shell script that writes the page's files and runs its examples."""
+    steps = [_PREAMBLE]
+    for fence in fences(page):
+        steps.append(f"echo '{_SEPARATOR}'; echo '--- {page.name}, line {fence.line}' >&2")
+        if fence.title:
+            name = shlex.quote(fence.title)
+            steps.append(f'mkdir -p "$(dirname {name})"; printf %s {shlex.quote(fence.text)} > {name}')
+        elif fence.runs:
+            steps.append(fence.text if fence.language == "sh" else f"python -c {shlex.quote(fence.text)}")
+    return "\n".join(steps)
+
+
+def outputs(page, printed):
+    """From all that its script printed, what belongs in each of the page's output fences."""
+    before_each = printed.split(f"{_SEPARATOR}\n")
+    return [text for fence, text in zip(fences(page), before_each, strict=False) if fence.is_output]

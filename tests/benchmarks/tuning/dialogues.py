@@ -1,4 +1,4 @@
-"""Writes the templated suite of docs/training.md's experiment: python dialogues.py FOLDER.
+"""Writes the templated suite of docs/measurements.md's experiment: python dialogues.py FOLDER.
 
 The templates are model-written, and the APIs are made up. Values are drawn at random, so they can only be copied.
 """

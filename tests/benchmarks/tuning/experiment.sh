@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The experiment of docs/training.md, in the current folder. Arguments, such as --data DIR, go to the three runs.
+# The experiment of docs/measurements.md, in the current folder. Arguments, such as --data DIR, go to the runs.
 # Each command resumes, so the script can be stopped and started again.
 set -euo pipefail
 
