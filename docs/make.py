@@ -50,7 +50,7 @@ def describe_command(command: click.Command, ctx: click.Context) -> Iterator[str
         lines = []
         for flag in params:
             record = flag.get_help_record(ctx) if isinstance(flag, click.Option) else None
-            if not record or flag.name == "help":
+            if not record or "--help" in flag.opts:
                 continue
             if record in root_flags:
                 shared.append(f"`{flag.opts[0]}`")
