@@ -11,7 +11,15 @@ from .formats.grammar import has_grammar
 from .formats.jinja import MAX_TEMPLATE_BYTES, JinjaProgram
 from .formats.parse import OTHER_SYNTAX, flag_hallucinated_result, normalize_text
 from .formats.syntaxes import READERS, read_reply, recovery_note
-from .formats.template import BUILT_IN, Template, built_in_template, data_block_lines, find_data_block, set_data_block
+from .formats.template import (
+    BUILT_IN,
+    Template,
+    built_in_template,
+    data_block_lines,
+    drop_inherited,
+    find_data_block,
+    set_data_block,
+)
 from .gold_ids import AGENT_ORIGIN, LIVE_ORIGINS, pair_ids, with_actual_ids
 from .history import (
     SaidTurn,
@@ -166,6 +174,7 @@ __all__ = [
     "calls_in",
     "conclude_episode",
     "data_block_lines",
+    "drop_inherited",
     "dropped_at",
     "endpoint",
     "estimate_tokens",

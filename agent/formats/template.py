@@ -199,6 +199,20 @@ def _find_template_block(source: str, name: str) -> re.Match[str] | None:
     return next(_find_blocks(_hide_data_blocks(source), name), None)
 
 
+def drop_inherited(source: str, other: str) -> str:
+    """For a diff: remove the built-in blocks that `other` inherits rather than holds, and the built-in comments."""
+    code = _hide_data_blocks(other)
+    held = {block["name"] for block in _find_blocks(code, *_BLOCKS)}
+    is_system_message = not held and re.sub(r"\{[#%].*?[#%]\}", "", code, flags=re.DOTALL).strip()
+    if is_system_message or "system" in held:  # then it has no built-in tool list either
+        held |= {"system", "apis"}
+    pieces = [block[0] for block in _find_blocks(source, *_BLOCKS) if block["name"] not in held]
+    for piece in [*pieces, *re.findall(r"\{#.*?#\}", source)]:
+        if piece not in other and any(piece in built_in_template(name).source for name in BUILT_IN):
+            source = re.sub(rf"{re.escape(piece)}\s*", "", source)
+    return source.rstrip()
+
+
 def _hide_data_blocks(source: str) -> str:
     """Turn them into blank comments of the same size, so that every line keeps its number."""
     for block in list(_find_blocks(source, *_DATA_BLOCKS)):

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from goldcall.agent import BUILT_IN
+from goldcall.agent import BUILT_IN, drop_inherited
 from goldcall.dialogues import Mode, UserError
 
 from ..options import Trait
@@ -362,9 +362,13 @@ def _differing_settings(a: Baseline, b: Baseline) -> dict[str, tuple[Any, Any]]:
 def _prompt_diffs(a: Baseline, b: Baseline) -> Iterator[TextDiff]:
     formats = {a.run.format, b.run.format}
     for name in a.prompt | b.prompt:
-        # Two of goldcall's own formats have little in common, and their names say more than their diff.
-        if not (name == "template" and len(formats) == 2 and formats <= {*BUILT_IN, "paper"}):
-            yield _diff_lines(name, a.prompt.get(name, []), b.prompt.get(name, []), context=1)
+        lines_a, lines_b = a.prompt.get(name, []), b.prompt.get(name, [])
+        if name == "template":
+            if len(formats) == 2 and formats <= {*BUILT_IN, "paper"}:
+                continue  # goldcall's own formats have little in common, and their names say more than their diff
+            text_a, text_b = "\n".join(lines_a), "\n".join(lines_b)
+            lines_a, lines_b = drop_inherited(text_a, text_b).splitlines(), drop_inherited(text_b, text_a).splitlines()
+        yield _diff_lines(name, lines_a, lines_b, context=1)
     for key_a, key_b in dict.fromkeys((in_a.system, in_b.system) for _, in_a, in_b in _shared_dialogues(a, b)):
         yield _diff_lines("dialogues' system text", a.systems.get(key_a, []), b.systems.get(key_b, []), context=1)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from .baseline import ComparedRun
+from .baseline import ComparedRun, drop_folder
 from .compare import TEXTS_DIFFER, ChangedDialogue, Comparison, PairedDifference
 from .display import MODE_LABELS, is_percentage, metric_label, model_label, run_qualifiers, suite_label
 from .tables import Table
@@ -16,7 +16,7 @@ _CONCLUSIONS = {
 
 
 def comparison_title(comparison: Comparison) -> str:
-    title = f"{suite_label(comparison.suite, comparison.provenance)} · {MODE_LABELS[comparison.mode]}"
+    title = f"{suite_label(drop_folder(comparison.suite), comparison.provenance)} · {MODE_LABELS[comparison.mode]}"
     if comparison.rules:
         title += f" · {comparison.rules} rules"
     return f"{title}\nA: {_describe_run(comparison.a)}\nB: {_describe_run(comparison.b)}"

@@ -112,6 +112,25 @@ def test_a_bad_baseline_is_refused(goldcall):
         assert (ran.status, words in ran.err) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("text", "removed"),
+    [
+        ("{% block descriptions %}\nfind_order:\n  description: Be brief.\n{% endblock %}", []),
+        ("{% block result %}\nBe brief. {{ result }}\n{% endblock %}", ["Observation: {{ result | json }}"]),
+        ("Be brief.", ["Final Answer: your message", "The user says:"]),
+    ],
+)
+def test_compare_does_not_show_an_inherited_block_as_removed(goldcall, text, removed):
+    Path("own.jinja").write_text(f'{{% set syntax = "react" %}}\n{text}\n', encoding="utf-8")
+    store("a", format="react")
+    store("b", format="own.jinja")
+    diffs = {diff["name"]: diff["lines"] for diff in goldcall("compare", "a", "b", "--json").json["diffs"]}
+    watched = ["Final Answer: your message", "The user says:", "Observation: {{ result | json }}"]
+    assert [line for line in watched if f"-{line}" in diffs["template"]] == removed
+    assert any(line.startswith("+") and "Be brief." in line for line in diffs["template"])
+    assert goldcall("compare", "a", "b").out.startswith("own.yaml · ")
+
+
 def test_compare_shows_what_changed_and_why_a_dialogue_regressed(goldcall):
     def run(name, number):
         with Server(lambda body: Answer(calls=[ToolCall("find_order", {"number": number})])) as server:
