@@ -128,7 +128,8 @@ class Batch:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.client.close)
             stack.push_async_callback(self.suite.dataset.close)
-            await self.client.limit_cost(self.state.cost)
+            if self.client.is_paid:
+                await self.client.limit_cost(self.state.cost)
             only_reviews = all(map(is_finished, self.state.to_do()))
             await self.client.load([role for role in self.client.roles if role == "judge" or not only_reviews], emit)
             self._changed()

@@ -176,11 +176,16 @@ class ModelClient:
             reply = replace(reply, notes=(*reply.notes, "The cache could not be written."))
         return sent, reply
 
+    @property
+    def is_paid(self) -> bool:
+        """Whether any role's model costs money."""
+        return not all(is_free(role.model) for role in self.roles.values())
+
     async def limit_cost(
         self, spent: Callable[[Mapping[str, Price]], float] = lambda _: 0.0, roles: Iterable[str] | None = None
     ) -> None:
         """Enforce `--max-cost` on these roles, by default all. `spent` gives the earlier spending at their prices."""
-        if self.options.max_cost is not None and not all(is_free(role.model) for role in self.roles.values()):
+        if self.options.max_cost is not None:
             used = {name: self.roles[name] for name in (self.roles if roles is None else roles)}
             prices = await asyncio.to_thread(lambda: {name: role.require_price() for name, role in used.items()})
             self._budget = _Budget(self.options.max_cost, spent(prices))

@@ -30,7 +30,8 @@ class JudgeJob:
     async def run(self, progress: Progress) -> None:
         """Grade the answers until all are done, or the client is stopped."""
         try:
-            await self.client.limit_cost()
+            if self.client.is_paid:
+                await self.client.limit_cost()
             await self.client.load(roles=())  # only the cache: if that has every reply, the judge is never loaded
             await self.client.run_jobs(self._tasks, lambda dialogue: self._grade(dialogue, progress))
         finally:

@@ -219,7 +219,7 @@ def test_each_wrong_step_is_in_one_cause_by_either_reading(mode):
     store_run("r", sloppy(0.5), limit=8, mode=mode, repeats=2)
     report = Report(StoredRun("r"))
     wrong = sorted(step.ref for step in report.steps() if step.counted_error)
-    assert len(wrong) > 10 and sorted(step for row in report.analysis.causes for step in row.steps) == wrong
+    assert len(wrong) > 10 and sorted(step for row in report.analysis.causes for step in row["steps"]) == wrong
     counts = [cause.count for cause in report.causes]
     assert counts == sorted(counts, reverse=True)
     assert find_causes(report.run) == report.causes

@@ -65,8 +65,8 @@ def test_its_judge_is_paid_once_and_its_run_outlasts_it(added):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("sums: Annotated", "retries: Annotated", "The option --retries is declared twice"),
-        ("sums: Annotated", "group: Annotated", "The option --group is declared twice"),
+        ("sums: int", "retries: int", "The option --retries is declared twice"),
+        ("sums: int", "group: int", "The option --group is declared twice"),
         ("0 < len(last_reply(episode)) <= 20", "3", "gave brief the value 3"),
     ],
 )
