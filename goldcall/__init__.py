@@ -6,7 +6,7 @@ The names in `__all__` are the public Python API. Each is loaded when first used
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ApiError", "Result", "UserError", "arun", "dialogue_tests", "run", "score", "tool"]
 
 _MODULES = {"ApiError": "apis", "tool": "apis", "UserError": "dialogues", "dialogue_tests": "testing"}

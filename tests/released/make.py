@@ -18,6 +18,7 @@ from click.testing import CliRunner
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from goldcall import __version__
+from goldcall.agent import STOP
 from goldcall.store import list_runs, set_preference
 from goldcall.tui.cli.main import cli
 from support.agents import Agents
@@ -68,6 +69,22 @@ TYPED = """\
 /bookmark The second try is right.
 /save saved/oslo-again.yaml
 /keep terse
+"""
+AGENT = """\
+def answer(messages):
+    call = {"id": "1", "function": {"name": "get_weather", "arguments": '{"city": "Oslo"}'}}
+    return [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "snow"},
+        {"role": "assistant", "content": "It snows."},
+    ]
+"""
+LOG = """\
+{"id": "oslo", "messages": [
+  {"role": "user", "content": "Weather in Oslo?"},
+  {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "get_weather", "arguments": {"city": "Ås"}}}]},
+  {"role": "tool", "tool_call_id": "1", "content": "sun"},
+  {"role": "assistant", "content": "It is sunny."}]}
 """
 WRONG_CITY, RIGHT_CITY = "[get_weather(city='Bergen')]", "[get_weather(city='Oslo')]"
 
@@ -120,6 +137,17 @@ def custom_runs():
     set_preference("theme", "textual-light")
 
 
+def runs_of_other_kinds():
+    """A simulated user, a user's own agent, an imported log, and a baseline."""
+    Path("bot.py").write_text(AGENT, encoding="utf-8", newline="\n")
+    Path("log.json").write_text(LOG, encoding="utf-8", newline="\n")
+    answers = ["Do you mean in Norway?", "Yes, in Norway.", RIGHT_CITY, "It snows.", STOP]
+    batch("simulated", answers, "--only", "oslo", "--user", "test", "--allow-live")
+    goldcall("--batch", "--agent", "bot.py:answer", "--only", "oslo", "--run", "agent", "--allow-live")
+    goldcall("import", "log.json", "--suite", "dialogues", "--apis", "tools.py", "--run", "imported")
+    goldcall("baseline", "agent", "--out", "baseline.json")
+
+
 def generation():
     with Server(Agents()) as server:
         served = ("--model", "test", "--api-base", server.url, "--concurrency", 1)
@@ -138,6 +166,7 @@ def main():
             bundled_runs()
             generation()
             custom_runs()
+            runs_of_other_kinds()
             batches = [row["run"] for row in list_runs() if row["kind"] == "batch"]
             exports = {run: json.loads(goldcall("export", run, "--json")) for run in batches}
         (top / "exports.json").write_text(json.dumps(exports, indent=1) + "\n", encoding="utf-8", newline="\n")

@@ -51,7 +51,7 @@ def test_a_damaged_catalogue_row_does_not_affect_the_others(goldcall, release, h
     for row in tables["runs"].values():
         row["summary"] = {"scores": 1}
     (home / "catalogue.json").write_text(json.dumps(tables), encoding="ascii")
-    assert len(goldcall("runs", "--json").json) == 5
+    assert len(goldcall("runs", "--json").json) == len(tables["runs"]) >= 5
     assert (len(bookmarks(suite)), saved_formats(), preference("theme")) == (1, {}, "textual-light")
 
 

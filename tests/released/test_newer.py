@@ -42,7 +42,8 @@ def test_a_journal(goldcall, release, rest):
     with pytest.raises(api.UserError, match=NEWER):
         api.score("own")
     listed = goldcall("runs", "--json")
-    assert (listed.status, "own.jsonl" in listed.err, NEWER in listed.err, len(listed.json)) == (0, True, True, 4)
+    assert (listed.status, "own.jsonl" in listed.err, NEWER in listed.err) == (0, True, True)
+    assert {row["run"] for row in listed.json} == {each.stem for each in path.parent.glob("*.jsonl")} - {"own"}
 
 
 @pytest.mark.parametrize("rest", [None, b'2}}, "runs": []}', b'"2.0"}}}'])

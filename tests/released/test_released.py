@@ -25,7 +25,8 @@ from goldcall.tui.cli.main import cli
 from goldcall.tui.session.browser import RunBrowser
 from support.batching import answers
 
-HEADLINES = {"teacher": 0.5, "free": 1, "judged": 0.75, "own": 0.5}
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/exports.json"))
+HEADLINES = {"teacher": 0.5, "free": 1, "judged": 0.75, "own": 0.5, "simulated": 1, "agent": 1, "imported": 0}
 AS_STORED = "Not re-scored"
 _WORDING = ("notes", "reason", "meaning")
 
@@ -39,9 +40,13 @@ def within(old, new):
     return new
 
 
+def read_exports(release):
+    return json.loads((release / "exports.json").read_bytes())
+
+
 def check_export(goldcall, release, run):
     """Whether it was read as stored."""
-    old = json.loads((release / "exports.json").read_bytes())[run]
+    old = read_exports(release)[run]
     new = goldcall("export", run, "--json").json
     metrics = {score["metric"] for score in old["scores"]}
     new["scores"] = [score for score in new["scores"] if score["metric"] in metrics]
@@ -53,6 +58,7 @@ def check_export(goldcall, release, run):
     for each in (old, new):
         each["analysis"]["classes"] = [row for row in each["analysis"]["classes"] if row["count"]]
         del each["suite"], each["settings"]["suite"], each["settings"]["apis"]
+        each["settings"].pop("agent", None)
     assert within(old, new) == within(old, old)
     assert (
         next(s["value"] for s in new["scores"] if (s["group"], s["metric"]) == ("all", new["metric"])) == HEADLINES[run]
@@ -96,7 +102,11 @@ def test_this_release_has_fixtures_and_they_hold_no_local_path():
     assert [path for path in files if re.search(rb"/(tmp|home|Users|work)/|sk-\w{8}", path.read_bytes())] == []
 
 
-@pytest.mark.parametrize("run", HEADLINES)
+@pytest.mark.parametrize(
+    ("release", "run"),
+    [pytest.param(release, run, id=f"{release.name}-{run}") for release in RELEASES for run in read_exports(release)],
+    indirect=["release"],
+)
 def test_a_run_opens_whole_and_is_not_written(goldcall, release, in_place, home, run):
     before = {path: path.read_bytes() for path in (home / "runs").iterdir()}
     as_stored = check_export(goldcall, release, run)
@@ -158,9 +168,9 @@ def test_the_session_has_its_branches(release):
 
 def test_the_catalogue(goldcall, release):
     listed = {row["run"]: row["summary"] for row in goldcall("runs", "--json").json}
-    exports = json.loads((release / "exports.json").read_bytes())
+    exports = read_exports(release)
     assert listed.pop(session()) is None
-    assert {run: each["scores"] for run, each in listed.items()} == {run: exports[run]["scores"] for run in HEADLINES}
+    assert {run: each["scores"] for run, each in listed.items()} == {run: exports[run]["scores"] for run in exports}
     marks = bookmarks(read_run_header(session())[1].suite)
     assert [(each.dialogue, each.run, each.branch, each.step, each.note) for each in marks] == [
         ("oslo", session(), 0, 0, ""),
@@ -176,6 +186,17 @@ def test_the_settings_file_the_saved_format_and_the_saved_dialogue_still_run(gol
     saved = goldcall(*usual, "--suite", "saved", "--format", "terse", "--run", "saved")
     assert (saved.score("accuracy")["value"], saved.score("rouge_l")["value"]) == (1, 1)
     assert [each.attempt.reply.text for each in answers("saved")] == ["[get_weather(city='Oslo')]", "It snows."]
+
+
+@pytest.mark.parametrize("release", [path for path in RELEASES if "agent" in read_exports(path)], indirect=True)
+def test_the_baseline_still_gates(goldcall, release):
+    def gate(run):
+        goldcall("--batch", "--agent", "bot.py:answer", "--only", "oslo", "--run", run, "--allow-live")
+        return goldcall("compare", "baseline.json", run, "--fail-on-regression").status
+
+    assert gate("same") == 0
+    Path("bot.py").write_bytes(Path("bot.py").read_bytes().replace(b"Oslo", b"Bergen"))
+    assert gate("worse") == 1
 
 
 def test_the_cache_gives_its_replies(release):
