@@ -180,7 +180,7 @@ class WriteAheadLog:
         ]
         while due:
             effect = due.pop()
-            if reversed_by_model := next((other for other in reversed(due) if self._reverses(effect, other)), None):
+            if reversed_by_model := self._find_reversed(effect, due):
                 due.remove(reversed_by_model)
                 for cancelled in (effect, reversed_by_model):
                     self._log(replace(cancelled, state="undone", forgotten=cancelled.forgotten or forget))
@@ -213,6 +213,14 @@ class WriteAheadLog:
             return self._log(replace(effect, why=str(error))).why
         self._log(replace(effect, state="undone", why="", forgotten=effect.forgotten or forget))
         return None
+
+    def _find_reversed(self, later: Effect, earlier: Sequence[Effect]) -> Effect | None:
+        """The earlier call that the model has itself undone by the later one, so that neither needs rolling back."""
+        remote = self._toolset.apis[later.call.name].remote
+        if remote and remote.inverse and remote.inverse.name == later.call.name:
+            # It restores a previous value. Undoing only the calls between a pair would restore one from mid-episode.
+            earlier = earlier[-1:]
+        return next((effect for effect in reversed(earlier) if self._reverses(later, effect)), None)
 
     def _reverses(self, later: Effect, earlier: Effect) -> bool:
         """Whether the later call is the earlier one's inverse."""
