@@ -18,7 +18,9 @@ from goldcall.dialogues import (
     ToolResult,
     Turn,
     dump_redacted,
+    file_errors,
     read_json,
+    validate_json,
     write_atomically,
 )
 
@@ -68,20 +70,19 @@ def is_recording(data: Any) -> bool:
 def load_recording(path: Path) -> Toolset:
     recording = _read_recording(path)
     results = {call.key: ToolResult(call.result, call.error, REPLAYED) for call in recording.calls}
-    if invalid := next((one.tool for one in recording.tools if "properties" not in one.tool.parameters), None):
-        raise FileError(path, f"the recording is damaged: {invalid.name} has no properties")
-    apis = {
-        one.tool.name: stub_api(one.tool, one.match, one.writes, written=one.written, recorded=results)
-        for one in recording.tools
-    }
+    apis = {}
+    for entry in recording.tools:
+        if "properties" not in entry.tool.parameters:
+            raise FileError(path, f"the recording is damaged: {entry.tool.name} has no properties")
+        apis[entry.tool.name] = stub_api(entry.tool, entry.match, entry.writes, written=entry.written, recorded=results)
     return custom_toolset(apis, CustomSource(path.name))
 
 
 def replay_call(toolset: Toolset, dialogue: str, before: Sequence[Turn], call: Call) -> ToolResult:
     """The result that this call had in this dialogue, after the same writes."""
-    *_, asked = _live_calls(toolset, dialogue, [*before, ToolCalls((call,), (ToolResult(origin=REPLAYED),))])
+    *_, sought = _live_calls(toolset, dialogue, [*before, ToolCalls((call,), (ToolResult(origin=REPLAYED),))])
     missing = ToolResult(error=f"The recording has no result for this call to {call.name}.", origin=NOT_RECORDED)
-    return (toolset.apis[call.name].recorded or {}).get(asked.key, missing)
+    return (toolset.apis[call.name].recorded or {}).get(sought.key, missing)
 
 
 def check_recordable(path: Path) -> None:
@@ -101,18 +102,13 @@ def write_recording(path: Path, toolset: Toolset, histories: Iterable[tuple[str,
     ]
     recording = _Recording(1, tools, [calls[key] for key in sorted(calls)])
     text = dump_redacted(msgspec.to_builtins(recording), ensure_ascii=False, indent=1) + "\n"
-    try:
+    with file_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text.encode())
-    except OSError as error:
-        raise FileError(path, str(error.strerror)) from None
 
 
 def _read_recording(path: Path) -> _Recording:
-    try:
-        return msgspec.convert(read_json(path), _Recording)
-    except msgspec.ValidationError as error:
-        raise FileError(path, f"this is not a recording that this goldcall can read: {error}") from None
+    return validate_json(read_json(path), _Recording, "a recording that this goldcall can read", path)
 
 
 def _live_calls(toolset: Toolset, dialogue: str, turns: Sequence[Turn]) -> Iterator[_RecordedCall]:

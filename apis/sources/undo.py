@@ -56,7 +56,7 @@ def required_by_name(schema: Mapping[str, Any]) -> dict[str, bool]:
 def _follow_path(value: Any, path: str) -> Any:
     """Follow dotted keys and list indexes. Raises `LookupError` if they lead nowhere."""
     for step in path.split("."):
-        if isinstance(value, list) and step.isdecimal() and len(step) < 10:
+        if isinstance(value, list) and step.isdecimal():
             value = value[int(step)]
         elif isinstance(value, dict):
             value = value[step]

@@ -23,6 +23,7 @@ from goldcall.dialogues import (
     MAX_FILE_BYTES,
     FileError,
     dump_redacted,
+    file_errors,
     has_placeholder,
     newer_version_message,
     parse_json,
@@ -186,9 +187,7 @@ class ResponseCache:
 
         Raises `FileError` if the response could not be saved, so that nobody pays for it.
         """
-        from filelock import Timeout
-
-        try:
+        with file_errors(self.folder, "new replies cannot be saved here"):
             parent = resolve_inside(self.folder, file).parent
             parent.mkdir(parents=True, exist_ok=True)
             if not os.access(parent, os.W_OK):
@@ -197,14 +196,7 @@ class ResponseCache:
                 write_atomically(self.folder / _VERSION_FILE, json.dumps({"version": _VERSION}).encode())
             self._has_version = True
             lock = self._file_lock("ask", file + tool_input.canonical_key)
-            while True:
-                try:
-                    lock.acquire(blocking=False)
-                    break
-                except Timeout:
-                    await asyncio.sleep(_LOCK_POLL)
-        except OSError as error:
-            raise FileError(self.folder, f"new replies cannot be saved here: {error.strerror or error}") from None
+            await _acquire(lock)
         try:
             yield
         finally:
@@ -232,6 +224,17 @@ class ResponseCache:
         path = resolve_inside(self.folder, f".locks/{kind}-{zlib.crc32(name.encode()) % _LOCK_FILES:03x}")
         path.parent.mkdir(exist_ok=True)
         return FileLock(path, thread_local=False)
+
+
+async def _acquire(lock: "BaseFileLock") -> None:
+    """Poll on the event loop, since a thread that waited for the lock could not be cancelled."""
+    from filelock import Timeout
+
+    while True:
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            return
+        await asyncio.sleep(_LOCK_POLL)
 
 
 def _read_entries(path: Path) -> dict[str, Any] | None:
