@@ -38,6 +38,7 @@ from goldcall.dialogues import (
     UserTurn,
 )
 
+from .scoring.calls import call_results
 from .scoring.external import PLACEHOLDER, find_gold_call, recorded_result, with_actual_gold_ids
 
 T = TypeVar("T")
@@ -139,9 +140,8 @@ class CustomToolsEnvironment(VirtualServerEnvironment):
     Teacher-forced, no later step sees the result, so nothing is sent or simulated.
     """
 
-    checkpoint: _Checkpoint = (
-        "reply"  # not results: the write-ahead log and the cache have those, and know which still hold
-    )
+    checkpoint: _Checkpoint = "reply"
+    """Not the results: the write-ahead log and the cache have those, and know which still hold."""
 
     def __init__(self, episode: Episode, toolset: Toolset, services: Services, adapt: AdaptObservation) -> None:
         super().__init__(episode, toolset, services, adapt)
@@ -213,15 +213,12 @@ def live_call_keys(toolset: Toolset, turns: Sequence[Turn]) -> list[str]:
     for turn in turns:
         if isinstance(turn, UserTurn):
             so_far = stable_key(so_far, turn.text)
-        elif isinstance(turn, ToolCalls):
-            for call, result in zip(turn.calls, turn.results, strict=False):
-                api, refused_by_stub = (
-                    toolset.apis.get(call.name),
-                    result.origin == "sandbox" and result.error is not None,
-                )
-                if api and api.remote and not refused_by_stub and not call.scripted_error:
-                    keys.append(stable_key(so_far, call.name, _canonical_arguments(toolset, call)))
-                    so_far = stable_key(keys[-1], replace(result, origin=""))
+        for call, result in call_results([turn]):
+            api = toolset.apis.get(call.name)
+            refused_by_stub = result.origin == "sandbox" and result.error is not None
+            if api and api.remote and not refused_by_stub and not call.scripted_error:
+                keys.append(stable_key(so_far, call.name, _canonical_arguments(toolset, call)))
+                so_far = stable_key(keys[-1], replace(result, origin=""))
     return keys
 
 
@@ -264,10 +261,4 @@ def _without_search_scores(turn: Turn) -> Turn:
 
 
 def _found_by_searches(turns: Iterable[Turn]) -> Iterable[str]:
-    return dict.fromkeys(
-        name
-        for turn in turns
-        if isinstance(turn, ToolCalls)
-        for call, result in zip(turn.calls, turn.results, strict=True)
-        for name in search_hits(call, result)
-    )
+    return dict.fromkeys(name for call, result in call_results(turns) for name in search_hits(call, result))
