@@ -16,6 +16,7 @@ from goldcall.dialogues import (
     Reply,
     SampleScore,
     ToolCalls,
+    UserError,
     Verdict,
     read_model_calls,
     read_rows,
@@ -90,6 +91,19 @@ class RuleSet(Protocol):
     def verdict(self, episode: Episode, attempt: Attempt) -> Verdict: ...
 
     def scores(self, episode: Episode) -> Iterable[SampleScore]: ...
+
+
+def read_repeat(run: RunReader, repeat: int | None) -> list[Episode]:
+    """The episodes of `--repeat`, which counts from 1 and is the first by default, in the order of the dialogues."""
+    if repeat and repeat > run.settings.repeats:
+        raise UserError(f"{run.name} has no repeat {repeat}; it ran with --repeats {run.settings.repeats}.")
+    episodes = {episode.dialogue.id: episode for episode in run.episodes() if episode.repeat + 1 == (repeat or 1)}
+    return [episodes[dialogue.id] for dialogue in run.dataset.dialogues if dialogue.id in episodes]
+
+
+def repeat_warnings(run: RunReader, repeat: int | None) -> Iterator[str]:
+    if run.settings.repeats > 1 and not repeat:
+        yield f"This is the first of {run.settings.repeats} repeats; --repeat picks another."
 
 
 def read_prediction_rows(path: Path, parse: Callable[[dict[str, Any], int], T], shapes: str) -> list[T]:

@@ -15,7 +15,7 @@ from goldcall.agent import search_hits
 from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Mode, ToolCalls, Turn, UserTurn
 
-from ...scoring.calls import short_repr
+from ...scoring.calls import call_results, short_repr
 from ...scoring.rouge import split_tokens
 
 
@@ -67,7 +67,8 @@ def _find_fault(call: Call, dialogue: Dialogue, position: int, toolset: Toolset,
     ]
     if missing:
         return Fault("value not given", f"nothing earlier gives {', '.join(missing)}")
-    if mode == "teacher" and call.name not in {*dialogue.tools, *_found_apis(earlier)}:
+    found = (name for search, result in call_results(earlier) for name in search_hits(search, result))
+    if mode == "teacher" and call.name not in {*dialogue.tools, *found}:
         return Fault("API not shown", f"no earlier search has shown {call.name}")
     if call.arguments.get("longitude") in _WESTERN_LONGITUDES:
         return Fault("unsigned longitude", "a western longitude lacks its minus sign, and a model that adds it fails")
@@ -79,17 +80,9 @@ def _visible_texts(turns: Sequence[Turn], mode: Mode) -> Iterator[str]:
     for turn in turns:
         if isinstance(turn, UserTurn) or (isinstance(turn, AssistantMessage) and mode == "teacher"):
             yield turn.text
-        elif isinstance(turn, ToolCalls):
-            for call, result in zip(turn.calls, turn.results, strict=True):
-                if call.name != SEARCH:
-                    yield f"{result.output} {call.arguments if mode == 'teacher' else ''}"
-
-
-def _found_apis(turns: Sequence[Turn]) -> Iterator[str]:
-    for turn in turns:
-        if isinstance(turn, ToolCalls):
-            for call, result in zip(turn.calls, turn.results, strict=True):
-                yield from search_hits(call, result)
+        for call, result in call_results([turn]):
+            if call.name != SEARCH:
+                yield f"{result.output} {call.arguments if mode == 'teacher' else ''}"
 
 
 def _is_given(value: Any, match: str, text: str, year: int) -> bool:

@@ -18,7 +18,7 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 
-from ...predictions import ExportedFiles, RunReader
+from ...predictions import ExportedFiles, RunReader, read_repeat, repeat_warnings
 from .dataset import is_call_step, level_of, original_ids
 from .predictions import score_text
 from .suite import dataset_of, raw_text, texts_by_id
@@ -64,13 +64,10 @@ class OriginalRuleSet:
 def export_predictions(run: RunReader, repeat: int | None) -> ExportedFiles:
     """One file for each level's calls and one for its replies. `repeat` counts from 1, and is the first by default."""
     _require_original_steps(run, "Prediction files")
-    if repeat and repeat > run.settings.repeats:
-        raise UserError(f"{run.name} has no repeat {repeat}; it ran with --repeats {run.settings.repeats}.")
-    episodes = {episode.dialogue.id: episode for episode in run.episodes() if episode.repeat + 1 == (repeat or 1)}
     rewrite, changed_verdicts, files = _needs_rewriting(run), 0, defaultdict[str, list[str]](list)
-    for dialogue in run.dataset.dialogues:  # in the data's order, as level 3's evaluator carries state from row to row
-        attempts = episodes[dialogue.id].attempts if dialogue.id in episodes else ()
-        for attempt in sorted(attempts, key=lambda attempt: attempt.step):
+    for episode in read_repeat(run, repeat):  # in order, as level 3's evaluator carries state from row to row
+        dialogue = episode.dialogue
+        for attempt in sorted(episode.attempts, key=lambda attempt: attempt.step):
             step, text = attempt.step, _prediction_text(dialogue, attempt, rewrite)
             if rewrite and run.rescored:
                 old, new = attempt.verdict, score_text(dialogue, step, text, run.require_suite()).verdict
@@ -109,8 +106,7 @@ def _export_warnings(run: RunReader, repeat: int | None, row_count: int) -> Iter
         yield f"The run is incomplete: {total - row_count} of {total} rows are missing, and will count as wrong."
     if settings.only or settings.limit:
         yield "The run took only some dialogues. `goldcall score` counts the rest of their levels as wrong."
-    if settings.repeats > 1 and not repeat:
-        yield f"This is the first of {settings.repeats} repeats; --repeat picks another."
+    yield from repeat_warnings(run, repeat)
 
 
 def _require_original_steps(run: RunReader, requested: str) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from goldcall.apis import Api, Bm25Retriever, Toolset, builtin_toolset, headword, language_code, with_search
-from goldcall.dialogues import SEARCH, Dialogue, Tool, ToolCalls, read_manifest
+from goldcall.dialogues import SEARCH, Dialogue, Tool, read_manifest
 
+from ...scoring.calls import call_results
 from . import MANIFEST
 from .dataset import ApiBankFiles
 
@@ -73,10 +74,9 @@ class _LazyTables(Mapping[str, Any]):
 
 def _collect_gold_results(dialogues: Iterable[Dialogue]) -> _GoldResults:
     gold: _GoldResults = {}
-    for turn in (turn for dialogue in dialogues for turn in dialogue.turns if isinstance(turn, ToolCalls)):
-        for call, result in zip(turn.calls, turn.results, strict=False):
-            if result.error is None:
-                gold.setdefault(call.name, []).append((call.arguments, result.output))
+    for call, result in call_results(turn for dialogue in dialogues for turn in dialogue.turns):
+        if result.error is None:
+            gold.setdefault(call.name, []).append((call.arguments, result.output))
     return gold
 
 

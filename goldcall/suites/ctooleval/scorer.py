@@ -32,14 +32,13 @@ from goldcall.dialogues import (
     Request,
     SampleScore,
     Spelling,
-    ToolCalls,
     Verdict,
     sanitize_text,
     spellings,
     split_reasoning,
 )
 
-from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
+from ...scoring.calls import ExecutedCall, call_results, executed_calls, find_candidates, matches_gold_arguments
 from ...scoring.end_state import end_state_differences
 from ...scoring.external import with_actual_gold_ids, with_effective_calls
 from ...scoring.free_running import mark_after_write
@@ -281,8 +280,8 @@ def _score_operational(
     episode: Episode, task: Expectation, labels: Mapping[str, Any], toolset: Toolset
 ) -> TaskCompletion:
     """Score what the model did, whatever it said: the gold calls, then the end state, then the checks."""
-    turns = (attempt.turn for attempt in episode.attempts if isinstance(attempt.turn, ToolCalls))
-    if any(result.origin in ("lost", "after rollback") for turn in turns for result in turn.results):
+    origins = {result.origin for _, result in call_results(attempt.turn for attempt in episode.attempts)}
+    if origins & {"lost", "after rollback"}:
         return TaskCompletion(None, "Unscorable. A live call got no answer, or came after a stop had rolled back.")
     episode = with_effective_calls(episode, toolset)
     gold, executed = gold_tool_calls(episode.dialogue), list(executed_calls(episode))
@@ -380,9 +379,9 @@ def _normalize(text: str) -> str:
 def grading_request(dialogue: Dialogue, answer: str) -> Request:
     """The request that asks the judge to grade an open-ended answer."""
     facts = [
-        [turn.calls[0].name, turn.calls[0].arguments, turn.results[0].error or turn.results[0].output]
-        for turn in dialogue.turns
-        if isinstance(turn, ToolCalls) and turn.calls[0].name != SEARCH
+        [call.name, call.arguments, result.error or result.output]
+        for call, result in call_results(dialogue.turns)
+        if call.name != SEARCH
     ]
     sections = {
         "request": query_of(dialogue),

@@ -21,14 +21,13 @@ from goldcall.dialogues import (
     Expectation,
     Probe,
     Record,
-    ToolCalls,
     ToolResult,
     UserError,
     UserTurn,
     did_you_mean,
 )
 
-from ...scoring.calls import ExecutedCall
+from ...scoring.calls import ExecutedCall, call_results
 from ...scoring.external import PLACEHOLDER
 
 _PROBE_SLOT = re.compile(r"\{([1-9][0-9]?)\}")
@@ -155,9 +154,7 @@ def recorded_external_calls(dialogue: Dialogue, toolset: Toolset) -> list[Execut
     """The gold calls to tools that the sandbox cannot run, with their recorded results."""
     return [
         ExecutedCall(call, result, ())
-        for turn in dialogue.turns
-        if isinstance(turn, ToolCalls)
-        for call, result in zip(turn.calls, turn.results, strict=True)
+        for call, result in call_results(dialogue.turns)
         if toolset.is_external(call.name) and result != PLACEHOLDER
     ]
 

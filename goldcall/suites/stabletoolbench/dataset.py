@@ -45,7 +45,7 @@ from goldcall.dialogues import (
 )
 from goldcall.store import SuiteInfo, home
 
-from ...predictions import ExportedFiles, RunReader
+from ...predictions import ExportedFiles, RunReader, read_repeat, repeat_warnings
 from ...scoring.calls import truncate
 from ...settings import Settings
 from ...suite import Dataset, Suite, new_suite
@@ -55,7 +55,14 @@ from .queries import FINISH, Query, apis_by_function, read_queries_if_any, resol
 from .scorer import ToolBenchScorer
 from .solutions import Solution, episode_solution, to_converted
 
+_TOOLSET = "pool"
+_OPEN_DOMAIN_TOP_K = 5
+_MAX_SERVICE_DESCRIPTION_LENGTH = 512
 _MAX_OBSERVATION_LENGTH = 1024
+_GUIDANCE = """\
+In the real conversation nobody can answer a question, so work from the request and the results alone. If a call \
+fails, change its arguments or try another API. End by calling Finish: with give_answer and an answer to every part \
+of the request, or with give_up_and_restart if there is no way on. The user reads nothing but that answer."""
 
 # All episodes share one server, so that a call is simulated only once. The simulator's request goes through the models
 # of the episode that caused it, so that it is logged with that episode.
@@ -112,15 +119,6 @@ def format_observation(body: Any) -> str:
     """A server's response as the model reads it."""
     text = json.dumps(body)
     return text if len(text) <= _MAX_OBSERVATION_LENGTH else f"{text[:_MAX_OBSERVATION_LENGTH]}..."
-
-
-_TOOLSET = "pool"
-_OPEN_DOMAIN_TOP_K = 5
-_MAX_SERVICE_DESCRIPTION_LENGTH = 512
-_GUIDANCE = """\
-In the real conversation nobody can answer a question, so work from the request and the results alone. If a call \
-fails, change its arguments or try another API. End by calling Finish: with give_answer and an answer to every part \
-of the request, or with give_up_and_restart if there is no way on. The user reads nothing but that answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -334,24 +332,18 @@ def _build_dialogue(query: Query) -> Dialogue:
 def export_converted_answers(run: RunReader, repeat: int | None) -> ExportedFiles:
     """Export a run for the original's judges, as one file for each group. `repeat` counts from 1."""
     dataset = _dataset_of(run)
-    solutions = {
-        episode.dialogue.id: dataset.solution(episode)
-        for episode in run.episodes()
-        if episode.repeat + 1 == (repeat or 1) and is_finished(episode)
-    }
-    if not solutions:
+    finished = list(filter(is_finished, read_repeat(run, repeat)))
+    if not finished:
         raise UserError(f"Repeat {repeat or 1} of {run.name} has no finished query.")
     by_group = defaultdict(list)
-    for dialogue in run.dataset.dialogues:
-        if dialogue.id in solutions:
-            by_group[dialogue.group].append(solutions[dialogue.id])
+    for episode in finished:
+        by_group[episode.dialogue.group].append(dataset.solution(episode))
     warnings = []
-    if missing := len(run.dataset.dialogues) - len(solutions):
+    if missing := len(run.dataset.dialogues) - len(finished):
         warnings.append(
             f"The run is incomplete: {missing} queries are missing, which the original's SoPR silently drops."
         )
-    if run.settings.repeats > 1 and not repeat:
-        warnings.append(f"This is the first of {run.settings.repeats} repeats; --repeat picks another.")
+    warnings += repeat_warnings(run, repeat)
     files = {f"{group}.json": [json.dumps(to_converted(answers)) + "\n"] for group, answers in by_group.items()}
     return ExportedFiles(files=files, warnings=warnings, joinable=False)
 

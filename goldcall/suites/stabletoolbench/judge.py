@@ -12,12 +12,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from goldcall.agent import AuxiliaryModels
 from goldcall.dialogues import Request, SampleScore, sanitize_text
 
-from ...scoring.judge import choice_grammar, read_choice
+from ...scoring.judge import Choice, choice_grammar, read_choice
 from ...settings import Settings
 from . import ToolBenchOptions
 from .queries import FINISH
@@ -25,7 +25,6 @@ from .solutions import Solution
 
 PassLabel = Literal["solved", "unsure", "unsolved"]
 Side = Literal["reference", "candidate"]
-Choice = TypeVar("Choice", bound=str)
 
 JUDGED_METRICS = ("sopr", "sowr", "fac")
 _PASS_VALUES: Mapping[PassLabel, float] = {"solved": 1.0, "unsure": 0.5, "unsolved": 0.0}

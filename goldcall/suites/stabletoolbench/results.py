@@ -1,5 +1,6 @@
 """Reading one model's result files, as the original writes them: answers, pass labels and preference labels."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,7 @@ _PASS_LABELS: dict[str, PassLabel] = {
     "AnswerStatus.Unsure": "unsure",
     "AnswerStatus.Unsolved": "unsolved",
 }
-_MAX_ROUNDS = 1000
+_ROUND = re.compile(r"0|[1-9][0-9]{0,2}")
 
 
 class Votes(NamedTuple):
@@ -114,7 +115,7 @@ def read_pass_labels(path: Path) -> dict[str, dict[int, PassLabel]]:
     for id_, row in _read_rows_by_id(path, "pass labels").items():
         labels[id_] = {}
         for round, status in validate_json(row, _PassRow, f"a pass label (query {id_})", path).is_solved.items():
-            if not (round.isdecimal() and len(round) < 9 and str(int(round)) == round and int(round) < _MAX_ROUNDS):
+            if not _ROUND.fullmatch(round):
                 raise FileError(path, f"query {id_} has the round {round!r}; rounds are numbered 0, 1, 2 and so on")
             if status not in _PASS_LABELS:
                 raise FileError(path, f"query {id_} has the label {status!r}; the labels are {', '.join(_PASS_LABELS)}")

@@ -16,12 +16,11 @@ from goldcall.dialogues import (
     ParseError,
     Reply,
     SampleScore,
-    ToolCalls,
     ToolResult,
     Verdict,
 )
 
-from ...scoring.calls import truncate
+from ...scoring.calls import call_results, truncate
 from ...scoring.scorer import GoldScorer
 from .judge import Judge, label_counts, label_scores
 from .queries import FINISH
@@ -40,8 +39,7 @@ class ToolBenchScorer(GoldScorer):
             return Verdict("wrong", turn.reason, turn.cause)
         if isinstance(turn, AssistantMessage):
             return Verdict("unscored", "The final answer.")
-        pairs = zip(turn.calls, turn.results, strict=True)
-        verdicts = [self._call_verdict(episode.dialogue, call, result) for call, result in pairs]
+        verdicts = [self._call_verdict(episode.dialogue, call, result) for call, result in call_results([turn])]
         return next((verdict for verdict in verdicts if verdict.status == "wrong"), verdicts[-1])
 
     def needs_review(self, episode: Episode) -> bool:
@@ -116,5 +114,5 @@ def relevant_api_scores(relevant: Set[str], called: Set[str | None]) -> list[Sam
 
 def _lookup_origins(episode: Episode) -> Iterator[str]:
     """The origin of each result that counts towards the cache's hit rate, on abandoned branches too."""
-    turns = (attempt.turn for attempt in all_attempts(episode) if isinstance(attempt.turn, ToolCalls))
-    return (result.origin for turn in turns for result in turn.results if hit_rate({result.origin: 1}) is not None)
+    origins = (result.origin for _, result in call_results(attempt.turn for attempt in all_attempts(episode)))
+    return (origin for origin in origins if hit_rate({origin: 1}) is not None)

@@ -28,7 +28,6 @@ from goldcall.dialogues import (
     ResultPart,
     TextPart,
     Tool,
-    ToolResult,
     parse_json,
     parse_message,
     read_json,
@@ -142,13 +141,8 @@ def _attempt_steps(attempt: Attempt) -> Iterator[SolutionStep]:
     else:
         for call, result in zip(turn.calls, turn.results, strict=True):
             name = FINISH.name if result.ends else call.name
-            response = "" if name == FINISH.name else _result_text(result)
+            response = "" if name == FINISH.name else result.shown or json.dumps(result.value, ensure_ascii=False)
             yield CallStep(name, json.dumps(call.arguments, ensure_ascii=False), response)
-
-
-def _result_text(result: ToolResult) -> str:
-    body = result.output if result.error is None else {"error": result.error}
-    return result.shown or json.dumps(body, ensure_ascii=False)
 
 
 # Converted answers

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -250,18 +250,17 @@ def _write_simulation(run: RunReader, episode: Episode, trial: Trial) -> dict[st
         "duration": round(sum(attempt.seconds for attempt in episode.attempts), 3),
         "termination_reason": trial.termination,
         "messages": msgspec.to_builtins(list(write_messages(turns))),
-        "reward_info": {"reward": trial.reward or 0.0, **dict(_write_checks(trial) if trial.is_checked else ())},
+        "reward_info": {"reward": trial.reward or 0.0, **(_write_checks(trial) if trial.is_checked else {})},
     }
 
 
-def _write_checks(trial: Trial) -> Iterator[tuple[str, Any]]:
+def _write_checks(trial: Trial) -> dict[str, Any]:
     actions = zip(msgspec.to_builtins(trial.gold.task.actions), trial.actions_met, strict=True)
-    yield "reward_basis", trial.gold.task.evaluation_criteria.reward_basis
-    yield "reward_breakdown", {part: float(passed) for part, passed in trial.parts.items() if passed is not None}
-    yield "db_check", {"db_match": trial.db_match, "db_reward": float(trial.db_match)}
-    yield (
-        "action_checks",
-        [{"action": one, "action_match": met, "action_reward": float(met)} for one, met in actions],
-    )
-    yield "communicate_checks", [{"info": info, "met": met, "justification": ""} for info, met in trial.communicated]
-    yield "nl_assertions", msgspec.to_builtins(trial.assertions)
+    return {
+        "reward_basis": trial.gold.task.evaluation_criteria.reward_basis,
+        "reward_breakdown": {part: float(passed) for part, passed in trial.parts.items() if passed is not None},
+        "db_check": {"db_match": trial.db_match, "db_reward": float(trial.db_match)},
+        "action_checks": [{"action": one, "action_match": met, "action_reward": float(met)} for one, met in actions],
+        "communicate_checks": [{"info": info, "met": met, "justification": ""} for info, met in trial.communicated],
+        "nl_assertions": msgspec.to_builtins(trial.assertions),
+    }

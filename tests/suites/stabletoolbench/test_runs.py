@@ -193,6 +193,7 @@ def test_the_converted_export_is_read_back_and_scored_alike(goldcall):
     with Cast() as cast:
         ran = goldcall(*cast.command("--judge", "judge"))
         assert goldcall("export", "run", "--to", "converted").status == 2
+        assert "no repeat 2" in goldcall("export", "run", "--to", "converted", "--repeat", 2).err
         assert goldcall("export", "run", "--to", "converted", "--out", "out").status == 0
         judged = ("--judge", "judge", "--api-base", cast.url, "--json")
         scored = goldcall("score", "out", "--suite", "stabletoolbench", "--data", "queries", *judged)
