@@ -11,7 +11,7 @@ from goldcall.settings import Settings
 from goldcall.suites.ctooleval import dataset
 from goldcall.tui.session.saved_dialogue import save_episode
 from support import make_settings
-from support.ctooleval import CLOCK, act, bundled, levels, played, say
+from support.ctooleval import CLOCK, act, bundled, levels, played, say, scores
 from support.server import Server
 
 HEAD = "version: 1\nmethod: ctooleval\nworld: ctooleval-style/apps\ndialogues:\n- id: one\n  turns:\n"
@@ -37,6 +37,16 @@ def test_a_probe_that_fails_leaves_the_task_out_and_says_why():
     episode = played(suite, "one", say("30"))
     assert levels(suite, episode) == (0, 0, None)
     assert suite.scorer.outcome(episode).reason == "Unscorable. The result of GetWeatherForecast has no highest."
+
+
+def test_a_note_says_which_metric_counts_a_failed_check():
+    task = f"{ASK}  expects: {{kind: fixed, values: [30]}}\n"
+    assert "dialogue_accuracy" not in " ".join(custom_suite(task).info.notes)
+    suite = custom_suite(f"{task}  forbid: [GetGoldPrice]\n")
+    forecast = act("GetWeatherForecast", city="北京", date="2025-06-11")
+    found = scores(suite, played(suite, "one", forecast, act("GetGoldPrice"), say("30")))
+    assert (found["task_completion"], found["dialogue_accuracy"]) == (1, 0)
+    assert "dialogue_accuracy counts them" in " ".join(suite.info.notes)
 
 
 def test_checks_can_replace_the_end_state():
