@@ -202,13 +202,9 @@ def wilson_interval(clusters: Sequence[Cluster]) -> tuple[float, float]:
 def effective_size(clusters: Sequence[Cluster], prior: float = _PRIOR_DIALOGUES) -> float:
     """The number of independent samples that would give the same variance as these clustered ones.
 
-        The variance is the cluster-robust one, but never less than independent samples would give. Where failures are
-        rare, a run may hold no dialogue that fails as a whole, and would look independent. So `prior` dialogues whose
-    <<<<<<< HEAD
-        samples all agree are added. tests/benchmarks/interval_coverage.py measures the coverage.
-    =======
-        samples all agree are added. docs/measurements.md has the measured coverage.
-    >>>>>>> e8c2469 (Generate the command reference, the manual's output and its pictures)
+    The variance is the cluster-robust one, but never less than independent samples would give. Where failures are
+    rare, a run may hold no dialogue that fails as a whole, and would look independent. So `prior` dialogues whose
+    samples all agree are added. docs/measurements.md has the measured coverage.
     """
     count, n = len(clusters), sum(cluster.n for cluster in clusters)
     mean = min(1.0, math.fsum(cluster.total for cluster in clusters) / n)
