@@ -70,7 +70,8 @@ class DirectTransport:
         return self._route
 
     async def send(self, request: Request, stream: bool) -> AsyncGenerator[Json, None]:
-        body = msgspec.json.encode(_build_body(self._route, request, stream))
+        with _translate_errors():
+            body = msgspec.json.encode(_build_body(self._route, request, stream))
         async with aclosing(self._fetch("chat/completions", body, stream, bool(request.tools))) as events:
             while (event := await self._read_next(events)) is not None:
                 yield self._parse_chunk(event, request)
@@ -246,7 +247,7 @@ def _translate_errors() -> Iterator[None]:
         raise TransportError("unreachable", f"at the proxy: {reason}" if by_proxy else reason) from None
     except aiohttp.ClientHttpProxyError as error:
         raise TransportError("unreachable", f"the proxy answered {error.status} {error.message}") from None
-    except ValueError as error:  # an address or a header that HTTP cannot carry
+    except ValueError as error:  # an address, a header or a text that HTTP cannot carry
         raise TransportError("unreachable", str(error)) from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
         raise TransportError("transient", str(error) or type(error).__name__) from None

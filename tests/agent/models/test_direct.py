@@ -113,6 +113,14 @@ async def test_arguments_may_be_an_object_and_a_gateway_may_pass_on_a_finish_rea
         await rig(whole({"content": "I"}, "SAFETY")).ask()
 
 
+async def test_a_request_that_is_not_valid_text_is_an_error_and_no_crash():
+    with Server(lambda _: "Hello") as server:
+        made = Rig(server, "qwen")
+        with pytest.raises(ModelUnusable, match="surrogates not allowed"):
+            await made.ask([{"role": "user", "content": "\ud83d"}])
+        await made.model.close()
+
+
 async def test_an_error_in_a_stream_is_read(rig):
     error = {"error": {"message": "This model's maximum context length is 4096 tokens", "code": 400}}
     with pytest.raises(ModelError, match="too long"):
