@@ -62,6 +62,20 @@ def test_it_runs_no_file_or_command_even_after_a_session_on_it(goldcall, apis):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("/delete r yes", "/suite d.yaml"),
+        ("/delete r yes", "/set limit 1"),
+        ("/model recording", "/batch"),
+    ],
+)
+def test_it_runs_no_file_once_deleted_or_in_a_batch(lines):
+    rewrite(apis="marks.py")
+    opened(*lines)
+    assert not Path("ran").exists()
+
+
 def test_it_loads_no_model(goldcall):
     rewrite(search="embeddings", search_model="theirs")
     assert "--search-model theirs, which is loaded only" in goldcall("show", "r", "--json").json["notes"][0]

@@ -109,8 +109,7 @@ def _draw_summary(summary: Summary) -> RenderableType:
 
 async def do_judge(session: Session, model: str) -> None:
     if model and model != session.settings.judge:
-        if session.browser:
-            session.browser.run.require_suite()
+        session.require_suite()
         await session.configure(judge=model)
         episode, scorer = session.episode, session.suite.scorer
         if episode.labels is not None and not scorer.review_calls(episode):  # those of another judge

@@ -157,8 +157,7 @@ def _write_format_file(name: str, path: Path, text: str, overwrite: bool) -> str
 
 async def do_reload(session: Session, _: str) -> None:
     """The suite is opened again only if it has changed, since that leaves the steps so far behind."""
-    if session.browser and session.browser.run.suite is None:  # its settings may name anybody's files and code
-        raise session.browser.run.missing_suite_error()
+    session.require_suite()
     old, source = session.settings, session.agent.format.source
     settings = old.replace(system_text=read_text(Path(old.system)) if old.system else None)
     reloaded, note = [], "/retry or /try shows the effect."

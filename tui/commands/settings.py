@@ -228,8 +228,7 @@ async def do_set(session: Session, argument: str) -> None:
         return
     changes, note = _read_change(field, text, session.settings.to_flat()), ""
     if _needs_new_suite(field):
-        if session.browser:  # the settings of a run whose suite was refused may name anybody's code
-            session.browser.run.require_suite()
+        session.require_suite()
         stale = {"servers": None} if field.name == "apis" else {}
         note = await switch_suite(session, await _change_settings(session.settings, changes | stale))
     else:
@@ -285,7 +284,7 @@ def _settings_for_suite(session: Session, name: str) -> Settings:
             left.add("data")
     if settings.format == "paper":
         left.add("format")
-    if session.browser and session.browser.run.suite is None:  # its settings may name anybody's code
+    if session.read_only_run:
         left.update(option_names(Trait.LOADS_CODE))
     changes = {key: fields[key].default for key in left}
     if name != settings.suite:

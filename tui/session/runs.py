@@ -183,6 +183,8 @@ async def watch_batch(session: Session, name: str, settings: Settings, suite: Su
 
     if session.batch:
         raise UserError(f"The batch {session.batch.name} is still running. /stop ends it.")
+    if suite is session.suite:
+        session.require_suite()
     if settings.model == RECORDING:
         settings = limit_to_recording(settings)
         suite = await asyncio.to_thread(open_suite, settings)
@@ -192,7 +194,8 @@ async def watch_batch(session: Session, name: str, settings: Settings, suite: Su
             if await session.frontend.ask_consent("Make live calls?", warning) not in ("yes", "all"):
                 raise UserError("No batch was started. After /mode teacher, it would make no live call.")
         await session.stop()
-        await session.roll_back_live_calls()
+        if report := await session.roll_back_live_calls():
+            session.frontend.show_message(report)
         settings = settings.replace(allow_live=True)
     if suite is session.suite:
         suite = _without_close(suite, settings)

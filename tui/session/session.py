@@ -30,6 +30,7 @@ from .live_calls import LiveCalls
 if TYPE_CHECKING:
     from goldcall.reports.causes import Cause
     from goldcall.runs.batch import Batch
+    from goldcall.runs.stored import StoredRun
 
     from .browser import RunBrowser
     from .overview import Overview
@@ -54,6 +55,8 @@ class Session:
         """The addresses that the user gave. Any other comes from a journal, which may be anybody's."""
         self.client, self.agent = _make_client_and_agent(settings, suite, self.transport)
         self.browser: RunBrowser | None = None
+        self.read_only_run: StoredRun | None = None
+        """The run that gave the settings, if its suite was refused. They may then name anybody's files and code."""
         self.overviews: list[Overview] = []
         """The open run's causes, and the trial and the comparison that followed. The last is the one in use."""
         self.batch: Batch | None = None
@@ -243,6 +246,11 @@ class Session:
             self.live_calls.allowed = settings.allow_live
         self.frontend.session_changed()
 
+    def require_suite(self) -> None:
+        """Refuse to load what the settings name, if they are those of a run whose suite was refused."""
+        if self.read_only_run:
+            raise self.read_only_run.missing_suite_error()
+
     async def open_suite(self, settings: Settings) -> str:
         """Open the suite that these settings name, in a new journal, and return a report of the rollback.
 
@@ -270,24 +278,24 @@ class Session:
 
     async def replace_suite(self, suite: Suite, browser: "RunBrowser | None") -> str:
         """Roll back the old suite's live calls and close its journal. The caller opens a dialogue."""
-        report = await self.live_calls.roll_back_all() if self.live_calls else ""
+        report = await self.roll_back_live_calls()
         self.writer.close()
         await self.suite.dataset.close()
         self.suite, self.browser, self.overviews, self.checkpointed_replies = suite, browser, [], {}
+        self.read_only_run = browser.run if browser and browser.run.suite is None else None
         self.suite_files = stamp_suite_files(self.settings)
         self.writer = self._new_writer()
         self.live_calls = self._new_live_calls()
         self.branches = []
         return report
 
-    async def roll_back_live_calls(self) -> None:
-        if self.live_calls and (report := await self.live_calls.roll_back_all()):
-            self.frontend.show_message(report)
+    async def roll_back_live_calls(self) -> str:
+        """Roll back every live call, and return a report."""
+        return await self.live_calls.roll_back_all() if self.live_calls else ""
 
     async def close(self) -> None:
         await self.stop()
-        if self.live_calls:
-            self.rollback_report = await self.live_calls.roll_back_all()
+        self.rollback_report = await self.roll_back_live_calls()
         self.writer.close()
         await self.suite.dataset.close()
         await self.client.close()
@@ -322,7 +330,7 @@ class Session:
 
     def _new_writer(self) -> SessionWriter:
         # A journal may come from anybody, so a run whose suite was refused must not make its settings trusted.
-        trusted = self.browser is None or self.browser.run.suite is not None
+        trusted = self.read_only_run is None
 
         def create_journal(name: str) -> Journal:
             return open_journal(name, "session", self.settings, self.suite, self.agent.format, trusted)
