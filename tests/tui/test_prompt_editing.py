@@ -19,7 +19,7 @@ from goldcall.tui.session.runs import open_stored_run
 from goldcall.tui.session.trials import run_trial
 from goldcall.tui.shell import LineShell
 from support.piloting import ALARM, action, piloting, session_of
-from support.server import Server
+from support.server import Server, in_turn
 
 WORD = "word-meaning"
 
@@ -103,6 +103,11 @@ def test_keep_replaces_a_file_only_when_told_to(server):
     assert Path("my formats/a.jinja").read_text() == Path("terse.jinja").read_text()
 
 
+def test_keep_takes_a_tilde_that_names_no_home_as_part_of_the_name(server):
+    run_shell(server, "/keep terse ~terse.jinja\n")
+    assert Path("~terse.jinja").exists()
+
+
 @pytest.mark.parametrize("format", ["react", "native"])
 def test_a_request_by_hand_is_sent_once_and_stored_as_edited(server, editor, format):
     editor({"You are an": "SHOUT {{ x }}, an", "temperature: 0.0": "temperature: 0.5"})
@@ -117,6 +122,17 @@ def test_a_request_by_hand_is_sent_once_and_stored_as_edited(server, editor, for
         1
     ].attempt.request.messages == by_hand["messages"]
     assert [entry.edited for entry in read_kind(path, BranchEntry)] == [False, True, False]
+
+
+@pytest.mark.parametrize("commands", ["/request", "/select 1\n/request next"])
+def test_at_a_breakpoint_the_pending_steps_request_is_edited_and_its_call_is_not_run(editor, commands):
+    editor({"You are an": "SHOUT, an"})
+    replies = in_turn("Final Answer: Who are you?", action("GetToday"), "Final Answer: Hm.")
+    with Server(replies) as server:
+        out = invoke(server, "--plain", "--only", ALARM, commands=f"/break GetToday\n/run\n{commands}\n")
+    _, paused, by_hand = server.requests
+    assert json.dumps(by_hand["messages"]) == json.dumps(paused["messages"]).replace("You are an", "SHOUT, an")
+    assert "Step 2 was pending" in out
 
 
 def test_a_bad_or_unchanged_request_is_not_sent(server, editor):

@@ -187,8 +187,8 @@ class VerdictPanel(_RowsPanel):
     def redraw(self) -> None:
         session, self.border_title = self._session, "Verdict"
         details: RenderableType
-        if session.pending and session.cursor is None:
-            self.border_title, details = "◆ Breakpoint", pending_details(session, session.pending)
+        if pending := session.selected_pending:
+            self.border_title, details = "◆ Breakpoint", pending_details(session, pending)
         elif not session.episode.dialogue.turns:
             details = Text("Type what you want done. /apis lists the available tools.", "dim")
         elif not session.episode.attempts:

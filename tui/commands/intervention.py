@@ -77,8 +77,9 @@ async def _take_turn(
 async def _edit_call(session: Session, text: str) -> None:
     """Replace the calls of the selected step, or else of the pending or the last one."""
     await session.stop()
-    index = None if session.pending and session.cursor is None else session.selected
-    turn = session.pending.attempt.turn if session.pending and index is None else session.selected_attempt.turn
+    pending = session.selected_pending
+    index = None if pending else session.selected
+    turn = (pending.attempt if pending else session.selected_attempt).turn
     if not text:
         if isinstance(turn, AssistantMessage):
             raise UserError("That step is a reply. Select a call, or give one: /edit call NAME(KEY=VALUE).")

@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
+import os
 import re
 from pathlib import Path
 
-from goldcall.agent import FixedRequestFormat, is_finished
+from goldcall.agent import FixedRequestFormat, awaits_user, is_finished
 from goldcall.dialogues import UserError, did_you_mean, read_text
 from goldcall.own_agent import refuse_prompt_edit, tests_own_agent
 from goldcall.runs.agents import FORMATS, list_tools, make_format
@@ -96,8 +97,8 @@ async def do_request(session: Session, argument: str) -> None:
     refuse_prompt_edit(session.settings)
     if argument not in ("", "next"):
         raise UserError("/request edits the selected step's request, and /request next that of the next step.")
-    is_next = bool(argument) or not session.episode.attempts
-    if is_next and is_finished(session.episode):
+    is_next = bool(argument or session.selected_pending) or not session.episode.attempts
+    if is_next and (is_finished(session.episode) or awaits_user(session.episode)):
         raise UserError("There is no next step to ask for.")
     draft = RequestDraft(session, session.episode if is_next else session.episode_before_selected())
     if await _open_editor(session, draft) is None:
@@ -106,11 +107,14 @@ async def do_request(session: Session, argument: str) -> None:
         draft.discard()
         session.frontend.show_message("The request is unchanged, so it was not sent. /retry sends it as it is.")
         return
+    if is_next:
+        session.cursor = None
+    send = do_step if is_next and not session.pending else do_retry  # /step would run a pending step's call
     usual = session.agent
     format = FixedRequestFormat(usual.format.name + BY_HAND, usual.format, draft.build_request(draft.text))
     session.agent = dataclasses.replace(usual, format=format, sampling={}, edit_arguments=False)
     try:
-        await (do_step if is_next else do_retry)(session, "")
+        await send(session, "")
     finally:
         session.agent = usual
         session.frontend.session_changed()
@@ -130,7 +134,7 @@ async def do_keep(session: Session, argument: str) -> None:
         raise UserError("Give a name of letters, digits and hyphens that no built-in format has, as in /keep terse.")
     if saved_formats().get(name, source) != source:
         raise UserError(f"Another template is saved as {name}, and stored runs may name it. Choose a new name.")
-    path = Path(files[0]).expanduser() if files else Path(f"{name}.jinja")
+    path = Path(os.path.expanduser(files[0]) if files else f"{name}.jinja")  # noqa: PTH111 (pathlib's raises on ~nobody)
     text = write_whole_format(session)
     save_format(name, source)
     await session.configure(format=name)

@@ -123,7 +123,7 @@ def _is_format(name: str) -> bool:
 
 async def do_retry(session: Session, argument: str) -> None:
     async with session.exclusive_job():
-        episode, pending = session.episode, session.pending if session.cursor is None else None
+        episode, pending = session.episode, session.selected_pending
         index = len(episode.attempts) if pending else session.selected
         before = pending.attempt if pending else episode.attempts[index]
         if changes := {"format" if _is_format(word) else "model": word for word in split_words(argument)}:

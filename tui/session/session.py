@@ -98,6 +98,11 @@ class Session:
         return self.branch.pending
 
     @property
+    def selected_pending(self) -> PendingStep | None:
+        """The pending step, which commands act on unless the user has selected an earlier one."""
+        return self.pending if self.cursor is None else None
+
+    @property
     def suite_dialogue(self) -> Dialogue:
         """The open dialogue as the suite has it, without edits. For a chat, the suite's first dialogue."""
         return self.suite.by_id.get(self.episode.dialogue.id, self.suite.dialogues[0])

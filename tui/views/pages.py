@@ -83,8 +83,8 @@ def judge_replies_text(calls: Sequence[AuxiliaryCall]) -> Text:
 
 
 def _request_page(session: Session) -> Text:
-    if session.pending and session.cursor is None:
-        return join_lines([heading("The pending step's request"), request_text(session.pending.attempt.request)])
+    if pending := session.selected_pending:
+        return join_lines([heading("The pending step's request"), request_text(pending.attempt.request)])
     if not session.episode.attempts:
         request = session.agent.request(observe(session.episode_before_selected(), session.suite))
         title = f"The next request, about {estimate_tokens(request):,} tokens"
@@ -100,8 +100,8 @@ def _request_page(session: Session) -> Text:
 
 
 def _reply_page(session: Session) -> Text:
-    if session.pending and session.cursor is None:
-        return join_lines([heading("The pending step's raw reply"), raw_reply_text(session.pending.attempt.reply)])
+    if pending := session.selected_pending:
+        return join_lines([heading("The pending step's raw reply"), raw_reply_text(pending.attempt.reply)])
     attempt = session.selected_attempt
     reply = attempt.reply
     rows = [heading("Reasoning"), safe_text(reply.reasoning, limit=_RAW_LIMIT), Text()] if reply.reasoning else []
