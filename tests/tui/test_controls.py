@@ -119,6 +119,12 @@ def test_a_dropped_step_is_asked_again_and_a_retried_one_too():
     assert "Step 1 was pending, and is now ✓ right" in out
 
 
+def test_the_dialogue_picker_calls_right_neither_a_begun_dialogue_nor_an_edited_one():
+    assert "◐ word-meaning" in shell("/step\n/open\n")
+    with Server(in_turn(WRONG)) as server:
+        assert "✗ word-meaning" in shell("/step\n/select 1\n/gold\n/open\n", server=server)
+
+
 def test_continue_crosses_dialogues_to_each_breakpoint():
     out = shell("/continue\n/break GetUserToken\n/continue\n/continue\n", "--only", "word-meaning", "--only", ALARM)
     assert "No breakpoint is set" in out

@@ -1,11 +1,12 @@
 """The tree, the origins of results and the judge, in the TUI and the line shell."""
 
 import io
+from pathlib import Path
 
 import pytest
 
 from support.piloting import action, piloting
-from support.server import in_turn
+from support.server import Server, in_turn
 from support.toolbench import FORECAST, GIVE_UP, TIDES, Cast, answer, write_queries
 
 SEARCHED = (action(TIDES, city="a"), action(TIDES, city="a"), GIVE_UP, action(FORECAST, city="[/b]"), answer())
@@ -56,3 +57,38 @@ def test_the_line_shell(goldcall, monkeypatch):
         ran = goldcall("--plain", "--api-base", cast.url, *(f"--{key}={value}" for key, value in SETTINGS.items()))
     shown = ("Result (simulated)", "Result (cached)", "Back at step 2", "SoPR 100%", "↩ gave up", "It gives the [sky].")
     assert ([text for text in shown if text not in ran.out], "Error" in ran.err) == ([], False)
+
+
+RUDE = """\
+version: 1
+dialogues:
+  - id: rude
+    turns:
+      - user: What is petrichor?
+      - {call: Dictionary, arguments: {keyword: petrichor}}
+      - {say: Look it up., rubric: It is polite.}
+      - user: Thanks.
+      - say: Bye.
+"""
+
+
+@pytest.fixture
+def failing_judge():
+    """The options of a suite with one dialogue, whose second step of three only the judge finds wrong."""
+    Path("rude.yaml").write_text(RUDE)
+    with Server(lambda _: "Verdict: Fail") as server:
+        yield "--suite", "rude.yaml", "--model", "gold", "--judge", "openai/judge", "--judge-api-base", server.url
+
+
+def test_until_stops_when_the_judge_fails_an_earlier_step(goldcall, monkeypatch, failing_judge):
+    monkeypatch.setattr("sys.stdin", io.StringIO("/until\n"))
+    out = goldcall("--plain", *failing_judge).out
+    assert "no further step was wrong" not in out
+    assert "The judge found step 2 wrong" in out
+
+
+@pytest.mark.parametrize("first", ["", "/runs judged\n/restart\n"])
+def test_the_dialogue_picker_has_the_judges_verdicts(goldcall, monkeypatch, failing_judge, first):
+    goldcall("--batch", "--run", "judged", *failing_judge)
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{first}/open\n"))
+    assert "✗ rude" in goldcall("--plain", *failing_judge).out

@@ -1,7 +1,6 @@
 """Commands that open a dialogue or a bookmark."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,12 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from goldcall.dialogues import Dialogue, UserError, UserTurn
+from goldcall.settings import Settings, review_basis
 from goldcall.store import Bookmark, JournalIndex, add_bookmark, bookmarks, journal_path, list_runs, remove_bookmark
 from goldcall.suites import benchmarks
 
 from ..session.frontend import Choice
 from ..session.runs import find_branch, open_stored_run, show_step_of
 from ..session.session import Session
+from ..views.scores import dialogue_statuses, episode_status, latest_episodes
 from .table import resolve_choice
 
 _RECENT_RUNS = 5
@@ -27,8 +28,8 @@ async def do_open(session: Session, argument: str) -> None:
     name: str | None = argument.removesuffix(".jsonl")
     if name not in session.suite.by_id:
         statuses = await asyncio.to_thread(_stored_statuses, session)
-        for branch in session.branches:
-            statuses |= _dialogue_statuses((step.dialogue, step.verdict.status) for step in branch.episode.attempts)
+        for episode in latest_episodes(session).values():
+            statuses[episode.dialogue.id] = episode_status(session, episode)
         title = "Dialogues, by id, level, tool, text, right or wrong"
         name = await resolve_choice(session, title, open_choices(session, statuses), argument)
     if name:
@@ -72,26 +73,16 @@ def open_choices(session: Session, statuses: dict[str, str] | None = None) -> li
 
 def _stored_statuses(session: Session) -> dict[str, str]:
     """Each dialogue's status in the open run, or else in this suite's latest runs."""
-    names = []
     if session.browser:
-        names = [session.browser.run.name]
-    else:
-        with suppress(UserError):  # an unusable home folder is no reason not to open a dialogue
-            names = [run["run"] for run in list_runs() if run["settings"]["suite"] == _stored_suite_name(session)]
+        return dialogue_statuses(session.browser.steps)
+    runs, suite = [], _stored_suite_name(session)
+    with suppress(UserError):  # an unusable home folder is no reason not to open a dialogue
+        runs = [run for run in list_runs() if run["settings"]["suite"] == suite and run["run"] != session.writer.name]
     statuses: dict[str, str] = {}
-    for name in names[-_RECENT_RUNS:]:
-        with suppress(UserError):  # opening that run says what is wrong with it
-            steps = JournalIndex(journal_path(name)).steps
-            statuses |= _dialogue_statuses((step.dialogue, step.status) for step in steps)
-    return statuses
-
-
-def _dialogue_statuses(steps: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """From each step's dialogue and status: `wrong` for a dialogue with a wrong step, and otherwise `right`."""
-    statuses: dict[str, str] = {}
-    for dialogue, status in steps:
-        if status != "unscored" and statuses.get(dialogue) != "wrong":
-            statuses[dialogue] = status
+    for run in runs[-_RECENT_RUNS:]:
+        with suppress(UserError, ValueError):  # opening that run says what is wrong with it
+            index, basis = JournalIndex(journal_path(run["run"])), review_basis(Settings.from_flat(run["settings"]))
+            statuses |= dialogue_statuses(index.settle(step, basis) for step in index.steps)
     return statuses
 
 

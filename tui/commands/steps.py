@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rich.console import Group
 
 from goldcall.agent import LIVE_ORIGINS, RepeatingAgent, add_attempts, all_attempts, is_finished
-from goldcall.dialogues import SEARCH, ToolCalls, UserError, did_you_mean
+from goldcall.dialogues import SEARCH, Episode, ToolCalls, UserError, did_you_mean
 from goldcall.runs.agents import FORMATS
 from goldcall.store import saved_formats
 
@@ -48,8 +48,12 @@ async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
         while True:
             await asyncio.sleep(0)
             if not is_finished(session.episode):
+                wrong_before = _wrong_steps(session.episode)
                 attempt = await step(session)
                 if attempt is None or (stop_if_wrong and attempt.verdict.status == "wrong"):
+                    return True
+                if stop_if_wrong and (judged := _wrong_steps(session.episode) - wrong_before):
+                    session.frontend.show_message(f"The judge found step {min(judged) + 1} wrong.")
                     return True
             elif dialogue := session.adjacent_dialogue(1):
                 session.open_dialogue(dialogue)
@@ -58,6 +62,10 @@ async def _run_across_dialogues(session: Session, stop_if_wrong: bool) -> bool:
                     return True
             else:
                 return False
+
+
+def _wrong_steps(episode: Episode) -> set[int]:
+    return {attempt.step for attempt in episode.attempts if attempt.verdict.status == "wrong"}
 
 
 async def do_stop(session: Session, _: str) -> None:
