@@ -200,3 +200,11 @@ def test_a_gold_call_that_a_free_run_never_made_is_named_and_shown_from_the_othe
     assert f"{ALARM} AddAlarm" in shown
     assert shown.count('time="2025-06-13') == 2
     assert "Error" not in result.stderr
+
+
+def test_hiding_gold_hides_a_steps_cause(server):
+    def show_step(first):
+        return run_shell(f"{first}/failure\n/raw\n").stdout.rpartition("> /failure")[2]
+
+    assert "Likely cause" in show_step("")
+    assert "Likely cause" not in show_step("/hide\n")

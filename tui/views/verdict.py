@@ -131,7 +131,7 @@ def _gold_reply(episode: Episode, index: int) -> str:
 
 
 def cause_rows(session: Session, index: int) -> list[Text]:
-    if (cause := session.likely_cause(index)) is None:
+    if not session.show_gold or (cause := session.likely_cause(index)) is None:
         return []
     rows = [Text.assemble(("Likely cause: ", "bold yellow"), safe_text(f"{cause.text}."))]
     if cause.count > 1:
