@@ -12,15 +12,7 @@ from goldcall.suites.custom.toolsets import CHAT
 from ..quoting import quote_command, redact_command
 from ..session import edits
 from ..session.branches import Branch
-from ..session.edits import YOUR_TURN, awaits_person, replace_said_turn, say_as_user
-from ..session.saved_dialogue import (
-    default_destination,
-    definitions_to_pass,
-    describe_free_text,
-    describe_gaps,
-    describe_wrong_steps,
-    save_episode,
-)
+from ..session.saved_dialogue import default_destination, definitions_to_pass, describe_saved, save_episode
 from ..session.session import BUSY, Session
 from ..session.steps import step_with
 from ..views.text import format_count, format_result, format_turn
@@ -117,8 +109,8 @@ async def do_user(session: Session, text: str) -> None:
 async def _speak_as_user(session: Session, text: str) -> None:
     session.suite.prepare()
     # A turn that takes the place of the simulated user's starts a new branch, so that the other is kept.
-    branch = session.branch if awaits_person(session.episode) else None
-    session.commit(say_as_user(session.episode, text, session.suite), branch)
+    branch = session.branch if edits.awaits_person(session.episode) else None
+    session.commit(edits.say_as_user(session.episode, text, session.suite), branch)
     if is_finished(session.episode):
         session.frontend.episode_reviewed()
 
@@ -135,8 +127,8 @@ async def do_takeover(session: Session, argument: str) -> None:
     session.commit(replace(episode, user="model" if argument else "person"))
     if argument:
         session.frontend.show_message(f"{session.settings.user} plays the user again. /step goes on.")
-    elif awaits_person(session.episode):
-        session.frontend.show_message(YOUR_TURN)
+    elif edits.awaits_person(session.episode):
+        session.frontend.show_message(edits.YOUR_TURN)
     else:
         goal = f" Your goal: {episode.dialogue.goal}" if episode.dialogue.goal else ""
         session.frontend.show_message(f"You play the user. /run lets the model reply, and you answer by typing.{goal}")
@@ -189,7 +181,7 @@ async def do_edit(session: Session, argument: str) -> None:
 async def _edit_user_turn(session: Session, index: int | None, text: str) -> Episode | None:
     episode = session.episode
     if index is None:
-        index = edits.last_user_turn(_episode_at_cursor(session))
+        index = edits.last_user_turn(episode if session.cursor is None else edits.rewind(episode, session.cursor))
     said = list_said_turns(episode)[index] if episode.mode == "free" else None
     turn = said.turn if said else episode.dialogue.turns[index]
     assert isinstance(turn, UserTurn)
@@ -198,7 +190,7 @@ async def _edit_user_turn(session: Session, index: int | None, text: str) -> Epi
     if said is None:
         return edits.replace_user_turn(episode, index, new)
     if said.position is None:
-        return replace_said_turn(episode, said, new, session.suite)
+        return edits.replace_said_turn(episode, said, new, session.suite)
     return edits.replace_user_turn(episode, said.position, new)
 
 
@@ -208,11 +200,6 @@ async def _edit_result(session: Session, call_index: int, text: str) -> Episode 
     call_index = min(call_index, len(results) - 1)
     new = text or await session.frontend.edit_text("The result, as JSON", format_result(results[call_index]))
     return edits.replace_result(episode, index, call_index, new) if new else None
-
-
-def _episode_at_cursor(session: Session) -> Episode:
-    """The episode before the step that the user selected, or all of it if none is selected."""
-    return session.episode if session.cursor is None else edits.rewind(session.episode, session.cursor)
 
 
 async def do_save(session: Session, argument: str) -> None:
@@ -225,8 +212,7 @@ async def do_save(session: Session, argument: str) -> None:
     options = [word for flag, value in flags if value for word in (flag, value)]
     command = quote_command("goldcall", "--suite", str(path), *redact_command(options, {"apis": settings.apis}))
     count = format_count(len(dialogue.calls), "gold call")
-    notes = [*describe_wrong_steps(session.episode, dialogue), *describe_gaps(session.episode, dialogue)]
-    notes += describe_free_text(dialogue)
+    notes = describe_saved(session.episode, dialogue)
     session.frontend.show_message(" ".join([f"Saved, with {count}.", *notes, f"Run it with: {command}"]))
 
 

@@ -66,8 +66,8 @@ class LiveCalls:
 
     async def roll_back_to(self, episode: Episode) -> str:
         """Roll back every call that is not part of `episode`, and return a report."""
-        trail = live_call_keys(self._toolset, history(episode)) if episode.mode == "free" else []
-        return _describe_rollback(await self.log.roll_back(_LIVE_SCOPE, trail, forget=True))
+        keys = live_call_keys(self._toolset, history(episode)) if episode.mode == "free" else []
+        return _describe_rollback(await self.log.roll_back(_LIVE_SCOPE, keys, forget=True))
 
     async def roll_back_all(self) -> str:
         """Roll back every call. The report also lists what earlier rollbacks could not undo."""

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -106,40 +106,37 @@ def _typed_calls(episode: Episode) -> list[Call]:
     return calls_in(attempt.turn for attempt in episode.attempts if attempt.model == HUMAN)
 
 
-def describe_gaps(episode: Episode, saved: Dialogue) -> list[str]:
-    """Warnings about what would keep the saved test from testing what its author meant."""
-    gold, warnings = [(call.name, call.arguments) for call in saved.calls], []
-    if failed := [call.name for call in _typed_calls(episode) if (call.name, call.arguments) not in gold]:
-        warnings.append(f"Warning: your call to {', '.join(failed)} failed, and is left out.")
+def describe_saved(episode: Episode, saved: Dialogue) -> list[str]:
+    """Notes on what could keep the saved test from testing what its author meant."""
+    notes = []
+    if steps := ", ".join(_wrong_steps_saved(episode, saved)):
+        advice = "If that is a mistake, delete the file, correct it with /edit call or /gold, and /save again."
+        notes.append(f"Warning: what was marked wrong is gold in this file: {steps}. {advice}")
+    if failed := [call.name for call in _typed_calls(episode) if not _is_gold(call, saved)]:
+        notes.append(f"Warning: your call to {', '.join(failed)} failed, and is left out.")
     if any(isinstance(turn, UserTurn) and turn.text == NOT_RECORDED for turn in saved.turns):
-        warnings.append(f"Warning: the trace lacks the user's words. Write them in the file, for {NOT_RECORDED}.")
-    return warnings
+        notes.append(f"Warning: the trace lacks the user's words. Write them in the file, for {NOT_RECORDED}.")
+    names = (f"{call.name}.{name}" for call in saved.calls for name, kind in call.matching.items() if kind == "prose")
+    if free_text := ", ".join(dict.fromkeys(names)):
+        notes.append(f"Matched as free text: {free_text}.")
+    return notes
 
 
-def describe_wrong_steps(episode: Episode, saved: Dialogue) -> list[str]:
-    """A warning that names the steps which were marked wrong and are gold in `saved`, if there are any."""
-    steps = []
+def _wrong_steps_saved(episode: Episode, saved: Dialogue) -> Iterator[str]:
     for attempt in episode.attempts:
         turn, verdict = attempt.turn, attempt.verdict
         if verdict.status != "wrong" or isinstance(turn, ParseError):
             continue
         if isinstance(turn, ToolCalls):
-            gold = [(call.name, call.arguments) for call in saved.calls]
-            kept = [call.name for call in turn.calls if (call.name, call.arguments) in gold]
+            kept = [call.name for call in turn.calls if _is_gold(call, saved)]
         else:
             kept = ["a reply"]
         if kept:
-            steps.append(f"step {attempt.step + 1} ({', '.join(kept)}: {verdict.error_class})")
-    if not steps:
-        return []
-    advice = "If that is a mistake, delete the file, correct it with /edit call or /gold, and /save again."
-    return [f"Warning: what was marked wrong is gold in this file: {', '.join(steps)}. {advice}"]
+            yield f"step {attempt.step + 1} ({', '.join(kept)}: {verdict.error_class})"
 
 
-def describe_free_text(saved: Dialogue) -> list[str]:
-    names = (f"{call.name}.{name}" for call in saved.calls for name, kind in call.matching.items() if kind == "prose")
-    listed = ", ".join(dict.fromkeys(names))
-    return [f"Matched as free text: {listed}."] if listed else []
+def _is_gold(call: Call, saved: Dialogue) -> bool:
+    return any((call.name, call.arguments) == (gold.name, gold.arguments) for gold in saved.calls)
 
 
 def _mark_bare_replies(turns: list[Turn]) -> list[Turn]:
