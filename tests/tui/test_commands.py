@@ -11,6 +11,7 @@ from goldcall.settings import Settings
 from goldcall.store import journal_path
 from support import shared
 from support.batching import answers
+from support.custom_tools import DIALOGUES, mcp_server, write
 from support.piloting import ALARM, action, piloting
 from support.server import Fail, Server, Stall, in_turn
 
@@ -222,3 +223,20 @@ async def test_quitting_waits_for_a_batchs_answers_in_flight():
                 while app.app.return_code is None:
                     await asyncio.sleep(0.02)
     assert len(answers("mine")) == len(server.requests) <= 8
+
+
+@pytest.mark.slow
+async def test_opening_a_run_does_not_stop_the_mcp_server_under_a_batch():
+    await Batch("other", Settings(model="gold", limit=1)).run()
+    desk = {"apis": f"mcp:{mcp_server()}", "suite": write("desk.yaml", DIALOGUES), "allow_live": True}
+    released = threading.Event()
+    with Server(lambda body: released.wait(40) and "Final Answer: Done.") as server:
+        async with piloting(server, **desk) as app:
+            await app.enter("/batch mine", wait=False)
+            while not server.requests:
+                await app.pilot.pause(0.02)
+            await app.enter("/runs other", wait=False)
+            await app.until("is using this suite's server")
+            released.set()
+            await app.settle()
+            assert app.session.browser is None

@@ -181,9 +181,8 @@ async def do_reload(session: Session, _: str) -> None:
 
 
 def _suite_may_have_changed(session: Session) -> bool:
-    has_server = any(toolset.source and toolset.source.close for toolset in session.suite.dataset.toolsets.values())
     is_outdated = bool(session.browser and session.browser.run.cause and session.suite_files)
-    return has_server or is_outdated or stamp_suite_files(session.settings) != session.suite_files
+    return session.has_server or is_outdated or stamp_suite_files(session.settings) != session.suite_files
 
 
 async def do_command(session: Session, _: str) -> None:

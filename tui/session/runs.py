@@ -34,6 +34,8 @@ def require_browser(session: Session) -> RunBrowser:
 
 async def open_stored_run(session: Session, name: str) -> RunBrowser:
     """Browse a run, and adopt its settings for further steps. Its suite may differ, so a new journal begins."""
+    if session.batch and session.has_server:
+        raise UserError(f"The batch {session.batch.name} is using this suite's server. /stop ends it.")
     browser = await asyncio.to_thread(RunBrowser, name, session.data)
     if session.frontend.has_screens:  # later, they would share the interpreter with the scoring for the header
         await asyncio.to_thread(browser.find_causes)

@@ -251,6 +251,11 @@ class Session:
             self.live_calls.allowed = settings.allow_live
         self.frontend.session_changed()
 
+    @property
+    def has_server(self) -> bool:
+        """Whether some of the suite's tools are an MCP server's, which stops when the suite is closed."""
+        return any(toolset.source and toolset.source.close for toolset in self.suite.dataset.toolsets.values())
+
     def require_suite(self) -> None:
         """Refuse to load what the settings name, if they are those of a run whose suite was refused."""
         if self.read_only_run:
