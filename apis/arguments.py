@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from fractions import Fraction
 from functools import cache
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import msgspec
@@ -79,9 +79,11 @@ def _coerce(value: Any, schema: Mapping[str, Any], name: str) -> Any:
         case "integer", float() as number if number.is_integer():
             return int(number)
         case "number", int() | float() as number:
-            return float(number)
+            return float(number) if float(number) == number else number  # a long id must keep its last digits
         case "array", list() as items:
-            return [_coerce(item, schema.get("items", {}), f"Each item of {name}") for item in items]
+            leading = [{}] * len(schema.get("prefixItems", ()))  # `items` describes only what follows them
+            schemas = chain(leading, repeat(schema.get("items", {})))
+            return list(map(_coerce, items, schemas, repeat(f"Each item of {name}")))
         case "object", dict() as fields:
             return _coerce_object(fields, schema, name)
     raise ApiError(f"{name} must be {_TYPE_NAMES[kind]}.")

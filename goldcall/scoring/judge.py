@@ -39,6 +39,12 @@ def choice_request(prompt: str, facts: Mapping[str, Any], choices: tuple[str, ..
     return Request(messages, settings={"temperature": 0, "grammar": choice_grammar(choices)})
 
 
+def wrap_in_tag(name: str, text: str) -> str:
+    """A section of a judge's prompt, which a model's text cannot end early."""
+    text = re.sub(rf"<(?=\s*/\s*{name})", "&lt;", text, flags=re.IGNORECASE)
+    return f"<{name}>\n{text}\n</{name}>"
+
+
 async def ask_judge(models: AuxiliaryModels, request: Request, choices: tuple[str, str]) -> bool | None:
     """Whether it makes the first choice; None if its reply cannot be read. A run asks each question only once."""
     choice = read_choice(await models.complete("judge", request, SHARED_KEY), choices)

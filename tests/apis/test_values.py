@@ -101,3 +101,13 @@ def test_an_argument_is_converted_to_its_declared_type(value, kind, converted):
 def test_an_argument_of_another_type_is_refused(value, kind):
     with pytest.raises(ApiError, match="x must be"):
         coerce_value(value, {"type": kind}, "x")
+
+
+def test_a_number_keeps_the_digits_that_a_float_would_lose():
+    assert coerce_value("1234567890123456789", {"type": "number"}, "id") == 1234567890123456789
+    assert repr(coerce_value(5, {"type": "number"}, "id")) == "5.0"
+
+
+def test_items_describes_only_what_follows_the_prefix_items():
+    schema = {"type": "array", "prefixItems": [{"type": "string"}], "items": {"type": "integer"}}
+    assert coerce_value(["a", "1"], schema, "x") == ["a", 1]

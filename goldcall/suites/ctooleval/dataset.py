@@ -79,8 +79,6 @@ class CToolEvalDataset(Dataset):
             yield "Each query was given its gold APIs."
         if self.settings.mode == "teacher":
             yield "Teacher-forced, each answer follows gold's calls, which is not CToolEval's protocol."
-        if any(task.has_checks for task in self.dialogues):
-            yield "task_completion ignores forbid, ordered and the checks on replies. dialogue_accuracy counts them."
         if not self.settings.judge and any(task.expects.get("kind") == "open-ended" for task in self.dialogues):
             yield "Open-ended tasks are unscored. The same command with --judge MODEL grades this run's answers."
 

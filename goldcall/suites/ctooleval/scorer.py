@@ -43,6 +43,7 @@ from ...scoring.end_state import end_state_differences
 from ...scoring.external import with_actual_gold_ids, with_effective_calls
 from ...scoring.free_running import mark_after_write
 from ...scoring.guesses import with_decided_guesses
+from ...scoring.judge import wrap_in_tag
 from ...scoring.scorer import GoldScorer, write_counts
 from ...scoring.stats import ndcg
 from ...scoring.values import differing_tables, maximum_matching, same_value
@@ -174,7 +175,11 @@ class CToolEvalScorer(GoldScorer):
         if self.awaits_review(episode):
             return None
         decided = with_decided_guesses(episode, toolset := self.toolset(dialogue), self.assumed)
-        return _score_task(decided, _final_answer(episode), episode.labels or {}, toolset)
+        completion = _score_task(decided, _final_answer(episode), episode.labels or {}, toolset)
+        failed = next((attempt.verdict for attempt in episode.attempts if attempt.verdict.failed_checks), None)
+        if failed and completion.value:  # the dialogue's own `forbid`, `ordered` or check on a reply
+            return TaskCompletion(0, failed.reason, failed.error_class or "wrong_answer")
+        return completion
 
 
 def _final_answer(episode: Episode) -> str:
@@ -390,7 +395,7 @@ def grading_request(dialogue: Dialogue, answer: str) -> Request:
         "rubric": expectation_of(dialogue).rubric,
         "answer": answer,
     }
-    content = sanitize_text("\n\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in sections.items() if text))
+    content = sanitize_text("\n\n".join(wrap_in_tag(tag, text) for tag, text in sections.items() if text))
     messages = [{"role": "system", "content": _JUDGE_PROMPT}, {"role": "user", "content": content}]
     return Request(messages, settings={"temperature": 0})
 

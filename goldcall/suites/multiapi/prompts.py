@@ -170,7 +170,9 @@ def _parse_call(value: Any, separate_arguments: Any) -> _GoldCall:
     arguments = scanner.keywords()
     if value[scanner.position :].strip(" \t\n;"):
         raise _InvalidRow(f"more follows the call to {name.strip()[:200]}; give several calls as a list")
-    return name.strip(), arguments
+    if arguments or separate_arguments is None:
+        return name.strip(), arguments
+    return name.strip(), _parse_arguments(separate_arguments)
 
 
 def _parse_arguments(value: Any) -> dict[str, Any] | None:

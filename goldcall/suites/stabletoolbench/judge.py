@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 from goldcall.agent import AuxiliaryModels
 from goldcall.dialogues import Request, SampleScore, sanitize_text
 
-from ...scoring.judge import Choice, choice_grammar, read_choice
+from ...scoring.judge import Choice, choice_grammar, read_choice, wrap_in_tag
 from ...settings import Settings
 from . import ToolBenchOptions
 from .queries import FINISH
@@ -89,7 +89,7 @@ class Judge:
         """The judge sees the calls only if it is unsure from the answer alone."""
         if not self.solution.finished:
             return "unsolved"
-        answer, choices = _tag("answer", self.solution.answer), tuple(_PASS_VALUES)
+        answer, choices = wrap_in_tag("answer", self.solution.answer), tuple(_PASS_VALUES)
         label = await self._choose(_PASS_PROMPT, [answer], choices, f"pass {round}")
         if label != "unsure":
             return label
@@ -99,7 +99,7 @@ class Judge:
     async def _is_complete(self) -> bool | None:
         if not self.solution.finished:
             return False
-        answer = _tag("answer", self.solution.answer)
+        answer = wrap_in_tag("answer", self.solution.answer)
         label = await self._choose(_FAC_PROMPT, [answer], ("solved", "unsolved"), "fac", temperature=0)
         return None if label is None else label == "solved"
 
@@ -115,7 +115,7 @@ class Judge:
         first, second = (_describe_solution(solutions[side]) for side in sides)
         if first == second:
             return sides[0]
-        sections = [_tag("first", first), _tag("second", second)]
+        sections = [wrap_in_tag("first", first), wrap_in_tag("second", second)]
         choice = await self._choose(_COMPARE_PROMPT, sections, ("first", "second"), f"compare {round}")
         if choice is None:
             return None
@@ -126,7 +126,7 @@ class Judge:
     ) -> Choice | None:
         """Show the judge the query and then the sections, and read which choice it makes."""
         system = prompt + _INSTRUCTIONS.format(choices=" or ".join(map(str.capitalize, choices)))
-        content = sanitize_text("\n\n".join([_tag("request", self.solution.query), *sections]))
+        content = sanitize_text("\n\n".join([wrap_in_tag("request", self.solution.query), *sections]))
         messages = [{"role": "system", "content": system}, {"role": "user", "content": content}]
         request = Request(messages, settings={"temperature": temperature, "grammar": choice_grammar(choices)})
         return read_choice(await self.models.complete("judge", request, key), choices)
@@ -138,17 +138,13 @@ def _rounds(settings: Settings) -> int:
 
 def _describe_solution(solution: Solution) -> str:
     answer = solution.answer[:_MAX_COMPARED_LENGTH] or "(It gave none.)"
-    return f"{_describe_calls(solution)}\n{_tag('answer', answer)}"
+    return f"{_describe_calls(solution)}\n{wrap_in_tag('answer', answer)}"
 
 
 def _describe_calls(solution: Solution) -> str:
     calls = (call for call in solution.calls if call.name != FINISH.name)
     lines = (f"{call.name} {call.arguments[:_MAX_COMPARED_LENGTH]} -> {call.response}" for call in calls)
-    return _tag("calls", "\n".join(lines) or "(It made none.)")
-
-
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>\n{text}\n</{name}>"
+    return wrap_in_tag("calls", "\n".join(lines) or "(It made none.)")
 
 
 def judge_notes(settings: Settings) -> Iterator[str]:

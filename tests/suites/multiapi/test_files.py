@@ -43,6 +43,7 @@ def read(*rows, mapped=()):
         {"query": "What?", "function_call": {"name": NAME, "arguments": json.dumps(ARGUMENTS)}},
         {"input": "What?", "tool_calls": [{"type": "function", "function": {"name": NAME, "arguments": ARGUMENTS}}]},
         {"text": "What?", "call": f"{NAME}(image_path='a.jpg', top_k=2)"},
+        {"text": "What?", "function": f"{NAME}()", "arguments": ARGUMENTS},
     ],
 )
 def test_the_usual_field_names_are_taken(row):
