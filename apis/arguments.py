@@ -82,7 +82,7 @@ def _coerce(value: Any, schema: Mapping[str, Any], name: str) -> Any:
             return float(number) if float(number) == number else number  # a long id must keep its last digits
         case "array", list() as items:
             leading = len(schema.get("prefixItems", ()))  # `items` describes only what follows them
-            schemas = chain(repeat({}, leading), repeat(schema.get("items", {})))
+            schemas = chain[Any](repeat({}, leading), repeat(schema.get("items", {})))
             return list(map(_coerce, items, schemas, repeat(f"Each item of {name}")))
         case "object", dict() as fields:
             return _coerce_object(fields, schema, name)
