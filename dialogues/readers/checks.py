@@ -111,9 +111,6 @@ def spellings(value: ExpectedValue) -> list[Spelling]:
 
 
 def check_expects(document: Document, expects: dict[str, Any], location: Location) -> None:
-    """Report the problems of a block that has any of `Expectation`'s keys. Other methods check their own keys."""
-    if expects.keys().isdisjoint(Expectation.__struct_fields__):
-        return
     if "kind" in expects and expects["kind"] not in QUERY_KINDS:
         hint = did_you_mean(str(expects["kind"]), QUERY_KINDS)
         raise document.error((*location, "kind"), f"kind must be one of {', '.join(QUERY_KINDS)}.{hint}")

@@ -163,8 +163,10 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
     problems_before = document.problem_count
     spec = document.validate(value, _DialogueSpec, location, "a dialogue")
     turns, turn_locations = _read_turns(document, spec, location)
-    with document.result.collect_errors():
-        check_expects(document, spec.expects, (*location, "expects"))
+    method = spec.method or header.method
+    if "kind" in spec.expects or (spec.expects and method.removesuffix("-style") == "ctooleval"):
+        with document.result.collect_errors():
+            check_expects(document, spec.expects, (*location, "expects"))
     _check_clock(document, spec.clock, location)
     tools = header.tools if spec.tools is None else spec.tools
     dialogue = Dialogue(
@@ -174,7 +176,7 @@ def _read_dialogue(document: Document, value: Any, location: Location, header: _
         toolset=spec.world or header.world or DEFAULT_TOOLSET,
         group=(header.group or "") if spec.group is None else spec.group,
         tags=unique_names(spec.tags),
-        method=spec.method or header.method,
+        method=method,
         expects=spec.expects,
         goal=spec.goal.strip(),
         clock=read_clock(spec.clock or header.clock),

@@ -199,3 +199,11 @@ def test_gold_apis_are_compared_with_retrieved_ones_across_clocks(goldcall):
     tasks = bundled(groups=("multi-tool",)).dialogues
     assert paired["tool_matching"] == sum(len(dialogue.calls) for dialogue in tasks)
     assert paired["task_completion"] == sum(dialogue.group != "open-ended" for dialogue in tasks)
+
+
+def test_expects_with_no_kind_is_refused_only_under_this_method(goldcall):
+    task = f"{ASK}  expects: {{rubric: Be brief.}}\n"
+    Path("task.yaml").write_text(HEAD + task, encoding="utf-8")
+    Path("plain.yaml").write_text(HEAD.replace("method: ctooleval\n", "") + task, encoding="utf-8")
+    assert "kind" in goldcall("--batch", "--model", "gold", "--suite", "task.yaml").err
+    assert goldcall("--batch", "--model", "gold", "--suite", "plain.yaml").status == 0
