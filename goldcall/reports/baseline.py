@@ -4,7 +4,6 @@ Reading that file opens no suite, so it runs no code, and its scores are never w
 """
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +36,7 @@ from ..options import Trait
 from ..runs.stored import StoredRun
 from ..settings import ROLES, option_names
 from .causes import CauseFinder
-from .display import summary_notes
+from .display import drop_folder, summary_notes
 from .items import Amount, Count, Failure, Item, find_failure, has_passed, item_scores, short_hash
 from .rules import open_run
 from .steps import as_text
@@ -290,14 +289,6 @@ def make_portable(baseline: Baseline) -> Baseline:
             for id_, result in baseline.dialogues.items()
         },
     )
-
-
-def drop_folder(name: str) -> str:
-    """Only the last part of a path, which may follow a provider, as in `local//models/small`."""
-    provider, _, rest = name.partition("/")
-    if os.path.isabs(name) or name.startswith((".", "~")):  # noqa: PTH117
-        return Path(name).name
-    return f"{provider}/{Path(rest).name}" if rest.startswith(("/", "~")) or Path(rest).drive else name
 
 
 def dump_baseline(baseline: Baseline) -> str:

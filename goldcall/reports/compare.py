@@ -22,9 +22,9 @@ from ..options import Trait
 from ..runs.stored import StoredRun
 from ..scoring.stats import Change, paired_interval, sign_flip_p
 from ..settings import Settings, option_names
-from .baseline import Baseline, ComparedRun, DialogueResult, Spent, drop_folder, make_baseline, make_portable
+from .baseline import Baseline, ComparedRun, DialogueResult, Spent, make_baseline, make_portable
 from .causes import CauseFinder
-from .display import MODE_LABELS
+from .display import MODE_LABELS, drop_folder
 from .items import Failure, Item
 from .steps import step_reference
 

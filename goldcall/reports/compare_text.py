@@ -3,9 +3,18 @@
 import json
 from collections.abc import Callable
 
-from .baseline import ComparedRun, drop_folder
+from .baseline import ComparedRun
 from .compare import TEXTS_DIFFER, ChangedDialogue, Comparison, PairedDifference
-from .display import MODE_LABELS, is_percentage, metric_label, model_label, run_qualifiers, suite_label
+from .display import (
+    MODE_LABELS,
+    drop_folder,
+    format_count,
+    is_percentage,
+    metric_label,
+    model_label,
+    run_qualifiers,
+    suite_label,
+)
 from .tables import Table
 
 _CONCLUSIONS = {
@@ -116,13 +125,14 @@ def _describe_usage(comparison: Comparison) -> str:
 def _describe_pairing(comparison: Comparison) -> str:
     only_a, only_b = comparison.a.left_out, comparison.b.left_out
     rows = _headline_rows(comparison)
-    unit = "calls" if comparison.item_metric == "accuracy" and comparison.find(comparison.metric) else "samples"
+    unit = "call" if comparison.item_metric == "accuracy" and comparison.find(comparison.metric) else "sample"
     left_out = [
-        f"{only_a.get(metric, 0)} {name} only in A and {only_b.get(metric, 0)} only in B"
-        for metric, name in ((comparison.metric, unit), ("rouge_l", "replies"))
+        f"{format_count(only_a.get(metric, 0), *names)} only in A and {only_b.get(metric, 0)} only in B"
+        for metric, *names in ((comparison.metric, unit), ("rouge_l", "reply", "replies"))
         if only_a.get(metric) or only_b.get(metric)
     ]
-    paired = f"Paired: {sum(row.n for row in rows)} {unit} in {sum(row.dialogues for row in rows)} dialogues."
+    samples, dialogues = sum(row.n for row in rows), sum(row.dialogues for row in rows)
+    paired = f"Paired: {format_count(samples, unit)} in {format_count(dialogues, 'dialogue')}."
     return f"{paired} Left out: {'; '.join(left_out) or 'none that either run scored'}."
 
 

@@ -1,6 +1,8 @@
 """A summary as text and tables, the same in the terminal, the TUI and every export."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -26,6 +28,18 @@ def model_label(model: str | None, scripted: bool, constrained: bool) -> str:
     if constrained:
         label += " (constrained)"
     return label
+
+
+def drop_folder(name: str) -> str:
+    """Only the last part of a path, which may follow a provider, as in `local//models/small`."""
+    provider, _, rest = name.partition("/")
+    if os.path.isabs(name) or name.startswith((".", "~")):  # noqa: PTH117
+        return Path(name).name
+    return f"{provider}/{Path(rest).name}" if rest.startswith(("/", "~")) or Path(rest).drive else name
+
+
+def format_count(count: int, singular: str, plural: str = "") -> str:
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"
 
 
 def suite_label(suite: str, provenance: str) -> str:
@@ -67,7 +81,7 @@ def summary_lines(summary: Summary, errors: bool = True, brief: bool = False) ->
     """The sentences under the scores. Pass `errors=False` where the error analysis is given too."""
     steps = summary.steps
     if steps.errored:
-        lines = [f"Steps: {steps.total}, of which {steps.errored} got no answer and are in no score."]
+        lines = [f"Steps: {steps.total}, of which {steps.errored} got no answer and no score."]
     else:
         lines = [f"Steps: {steps.total}, none errored."]
     if summary.errors and errors:

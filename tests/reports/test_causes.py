@@ -1,6 +1,7 @@
 """A run's causes, on scripted models with planted mistakes."""
 
 import hashlib
+import json
 import random
 import re
 from datetime import datetime, timedelta
@@ -309,3 +310,22 @@ def test_any_two_values_can_be_compared():
     ]
     values += ["".join(chance.choices("12-:. aT", k=chance.randrange(12))) for _ in range(30)]
     assert all(len(clue.text) < 200 for gold in values for given in values for clue in compare_values(gold, given))
+
+
+@pytest.mark.parametrize(
+    ("then", "cause"),
+    [("[refund(order=1)]", "Makes a call that gold lacks, and then the gold call"), ("Done.", "Calls look instead")],
+)
+def test_a_call_before_the_gold_call_is_not_taken_for_a_confusion(then, cause):
+    Path("own.yaml").write_text(
+        "version: 1\ntools: [look, refund]\n"
+        "dialogues: [{id: a, turns: [{user: Refund 1}, {call: refund, arguments: {order: 1}}]}]",
+        encoding="utf-8",
+    )
+    tools = [
+        {"name": name, "parameters": {"properties": {"order": {"type": "integer"}}}} for name in ("look", "refund")
+    ]
+    Path("tools.json").write_text(json.dumps(tools), encoding="utf-8")
+    answers = {"a#1": "[look(order=1)]", "a#2": then, "a#3": "Done."}
+    store_run("r", answers, suite="own.yaml", apis="tools.json", mode="free")
+    assert any(found.text.startswith(cause) for found in Report(StoredRun("r")).causes)

@@ -31,7 +31,7 @@ def test_described_apis_need_no_file_and_changed_gold_is_not_paired(goldcall, ap
     Path("tools.json").unlink()
     Path("log.json").unlink()
     assert goldcall("show", "a", "--json").json["scores"] == before["scores"]
-    assert "Paired: 1 calls in 1 dialogues. Left out: 1 calls only in A and 2" in goldcall("compare", "a", "b").out
+    assert "Paired: 1 call in 1 dialogue. Left out: 1 call only in A and 2" in goldcall("compare", "a", "b").out
 
 
 def test_a_project_that_has_moved_still_compares(goldcall, monkeypatch):

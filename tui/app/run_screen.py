@@ -13,12 +13,13 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from goldcall.dialogues import UserError, printable
+from goldcall.reports.display import format_count
 
 from ..commands.table import COMMANDS, run_command
 from ..session.overview import Overview, RunOverview, TrialOverview
 from ..session.session import Session
 from ..views.overview import describe_emptiness, edit_details, headline, preview, section_row
-from ..views.text import format_count, one_line, safe_text, shorten_middle
+from ..views.text import one_line, safe_text, shorten_middle
 from .widgets import Hint, KeyHints, RowList, StatusLines
 
 _WIDE = 110

@@ -112,7 +112,7 @@ class TranscriptPanel(VerticalScroll):
         branch = "from a trial" if session.branch.trial else describe_branch(session)
         self.border_title = f"Transcript · {branch}" if branch else "Transcript"
         if any(attempt.usage.output_tokens for attempt in session.requested_attempts) or session.auxiliary_calls:
-            self.border_subtitle = usage_text(session.requested_attempts, session.auxiliary_calls).plain
+            self.border_subtitle = f"Session: {usage_text(session.requested_attempts, session.auxiliary_calls)}"
 
     def action_move(self, offset: int) -> None:
         """Go to the next entry or, in a step with parallel calls, to its next call."""

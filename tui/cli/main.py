@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
@@ -10,7 +11,7 @@ from click.core import ParameterSource
 from click.shell_completion import get_completion_class
 
 import goldcall
-from goldcall.dialogues import UserError
+from goldcall.dialogues import FileError, UserError
 from goldcall.settings import (
     BATCH_SECTION,
     MODEL_SECTION,
@@ -201,7 +202,8 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
             raise click.UsageError(f"--{'plain' if options['plain'] else 'open'} cannot go with --batch.")
         from .batch import run_batch
 
-        run_batch(*_read_settings(ctx, options))
+        with _naming_configured_tools(ctx):
+            run_batch(*_read_settings(ctx, options))
     elif batch_only := [param for param in typed if param in _BATCH_ONLY]:
         raise click.UsageError(f"{batch_only[0].opts[0]} needs --batch.")
     elif repeated := [param for param in typed if param.name in _GRID_OPTIONS and len(options[param.name]) > 1]:
@@ -210,7 +212,20 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
         gc.set_threshold(400_000)  # starting makes many objects and frees few, so collecting only delays the screen
         from .run import run_shell
 
-        run_shell(*_read_settings(ctx, options))
+        with _naming_configured_tools(ctx):
+            run_shell(*_read_settings(ctx, options))
+
+
+@contextmanager
+def _naming_configured_tools(ctx: click.Context) -> Iterator[None]:
+    """A user who names a suite may not expect goldcall.toml's tools to come with it."""
+    try:
+        yield
+    except FileError as error:
+        sources = [ctx.get_parameter_source(name) for name in ("suite", "apis")]
+        if sources == [ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP] and ctx.params["apis"]:
+            raise UserError(f"{error}\nThe tools are those that ./goldcall.toml names as apis.") from None
+        raise
 
 
 def _read_settings(ctx: click.Context, options: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:

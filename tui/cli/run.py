@@ -31,7 +31,8 @@ def run_shell(settings: Settings, options: Mapping[str, Any]) -> None:
     needs_model = not (options["model"] or options["agent"] or options["open"])
     # Any other suite is opened first, so that a mistake in it is a usage error.
     welcome_opens_suite = needs_model and not options["plain"] and settings == Settings(mode="free")
-    suite = empty_suite(settings) if welcome_opens_suite else open_suite(settings)
+    is_replaced = welcome_opens_suite or (options["open"] and not options["plain"])
+    suite = empty_suite(settings) if is_replaced else open_suite(settings)
     suite.prepare()
     first_commands = []
     if options["open"]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from goldcall.dialogues import UserError
 from goldcall.options import Trait
+from goldcall.reports.display import format_count
 from goldcall.settings import Settings, option_names
 from goldcall.store import journal_path, list_runs, read_header
 
@@ -22,7 +23,7 @@ from ..session.overview import Overview, RunOverview, TrialOverview, list_causes
 from ..session.runs import open_stored_run, require_browser, visit_step, watch_batch
 from ..session.session import BUSY, Session
 from ..session.trials import Trial, run_trial
-from ..views.text import changed_lines, format_count, format_short_model
+from ..views.text import changed_lines, format_short_model
 from .table import is_number, resolve_choice
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from goldcall.agent import STOP, backtrack, is_finished, list_said_turns
 from goldcall.apis import list_apis
 from goldcall.dialogues import AssistantMessage, Episode, ToolCalls, UserError, UserTurn
+from goldcall.reports.display import format_count
 from goldcall.suites.custom.toolsets import CHAT
 
 from ..quoting import quote_command, redact_command
@@ -15,7 +16,7 @@ from ..session.branches import Branch
 from ..session.saved_dialogue import default_destination, definitions_to_pass, describe_saved, save_episode
 from ..session.session import BUSY, Session
 from ..session.steps import step_with
-from ..views.text import format_count, format_result, format_turn
+from ..views.text import format_result, format_turn
 from .inspection import set_gold_shown
 from .steps import do_run
 

@@ -12,7 +12,7 @@ from goldcall.agent import BUILT_IN, RECORDING, public_apis, public_url, usable_
 from goldcall.dialogues import UserError, did_you_mean
 from goldcall.options import Option, Trait, option_fields
 from goldcall.own_agent import with_agent
-from goldcall.reports.display import MODE_LABELS
+from goldcall.reports.display import MODE_LABELS, format_count
 from goldcall.runs.agents import FORMATS
 from goldcall.settings import (
     BACKTRACKING_SECTION,
@@ -31,7 +31,7 @@ from goldcall.suites import benchmarks, methods
 from ..cli.options import build_flag
 from ..session.frontend import Choice
 from ..session.session import Session
-from ..views.text import format_count, format_model
+from ..views.text import format_model
 from ..welcome import LOCAL_MODELS, describe_local_model, describe_recording
 from .table import is_number
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from goldcall.agent import ModelError
 from goldcall.dialogues import Attempt, Episode, UserError
+from goldcall.reports.display import format_count
 from goldcall.selection import sample_evenly
 from goldcall.step import observe
 
-from ..views.text import format_count
 from .branches import Branch
 from .browser import RunBrowser
 from .edits import is_edited, rewind

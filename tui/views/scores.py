@@ -9,7 +9,7 @@ from rich.text import Text
 
 from goldcall.agent import RECORDING, is_finished, read_recording
 from goldcall.dialogues import SEARCH, Attempt, AuxiliaryCall, Episode, Usage
-from goldcall.reports.display import MODE_LABELS, format_value, is_percentage, suite_label
+from goldcall.reports.display import MODE_LABELS, drop_folder, format_count, format_value, is_percentage, suite_label
 from goldcall.runs.totals import CHANGED_VERDICTS
 from goldcall.scoring.calls import matched_gold_calls
 from goldcall.scoring.free_running import count_progress
@@ -20,7 +20,6 @@ from goldcall.store import StepSummary
 from ..session.edits import HUMAN
 from ..session.session import Session
 from .text import (
-    format_count,
     format_model,
     format_short_model,
     heading,
@@ -214,7 +213,7 @@ def _place(session: Session, position: int | None, width: int) -> Text:
     dialogue = session.episode.dialogue
     number = "" if position is None else f"  {position + 1:,} of {len(session.suite.dialogues):,}"
     place = one_line(shorten_middle(dialogue.id, width - len(number)), "bold") + Text(number, "dim not bold")
-    for parent in filter(None, (dialogue.group, session.suite.name)):
+    for parent in filter(None, (dialogue.group, drop_folder(session.suite.name))):
         longer = Text.assemble(one_line(parent, "dim"), (" › ", "dim"), place)
         if longer.cell_len <= width:
             place = longer

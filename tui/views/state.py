@@ -12,6 +12,7 @@ from rich.text import Text
 
 from goldcall.agent import calls_in, history, is_finished
 from goldcall.dialogues import Episode, UserError, did_you_mean
+from goldcall.reports.display import format_count
 from goldcall.scoring.scorer import GoldScorer, describe_end_state
 from goldcall.suite import Suite
 
@@ -22,7 +23,6 @@ from .text import (
     changed_lines,
     diff_line,
     divider,
-    format_count,
     format_json,
     heading,
     highlight_differences,

@@ -194,7 +194,3 @@ def format_model(name: str) -> str:
 def format_short_model(name: str) -> str:
     """Without its provider or folder."""
     return format_model(name) if "/" not in name else name.rstrip("/").rpartition("/")[2]
-
-
-def format_count(count: int, singular: str, plural: str = "") -> str:
-    return f"{count} {singular if count == 1 else plural or singular + 's'}"

@@ -34,6 +34,7 @@ from goldcall.dialogues import (
     UserTurn,
     split_reasoning,
 )
+from goldcall.reports.display import format_count
 from goldcall.scoring.summary import edit_outcome, edited_call
 
 from .code import WrappedCode
@@ -41,7 +42,6 @@ from .text import (
     attempt_label,
     code_text,
     format_call,
-    format_count,
     format_result,
     has_failed_call,
     highlight_differences,

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from goldcall.agent import backtrack, exchange_numbers, exchanges, is_finished
 from goldcall.dialogues import AssistantMessage, Attempt, Call, Episode, ReplyChecks, ToolCalls
+from goldcall.reports.display import format_count
 from goldcall.scoring.calls import matched_gold_calls
 from goldcall.scoring.external import with_actual_gold_ids
 
@@ -23,7 +24,6 @@ from .text import (
     code_text,
     common_length,
     format_call,
-    format_count,
     format_json,
     format_turn,
     heading,

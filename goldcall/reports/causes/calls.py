@@ -111,6 +111,12 @@ def _other_tool_clues(step: WrongStep, call: Call, gold: Call) -> Iterator[Clue]
         use_found = instruct("Search only when none of the tools that you have been shown can do what is needed.")
         yield Clue("Searches, although it has the tool that it needs", Strength.EXACT, use_found)
         return
+    verdict = step.attempt.verdict
+    following = (attempt.verdict for attempt in step.episode.attempts if attempt.step > step.attempt.step)
+    if verdict.unrequested and any(one.gold == verdict.gold and one.status == "right" for one in following):
+        allow = Suggestion("If that call is harmless, list its tool under `allow`, or mark it as read-only.")
+        yield Clue("Makes a call that gold lacks, and then the gold call", Strength.EXACT, allow, truncate(call.name))
+        return
     if any(other.name == call.name for other in later):
         in_order = instruct("Make the calls one at a time, starting with those whose results the others need.")
         yield Clue("Skips a call, and goes on to a later one", Strength.BROAD, in_order, gold.name)

@@ -115,7 +115,7 @@ def test_a_dialogue_with_its_own_clock_keeps_it_when_written_again():
     [
         ("expects: {kind: realtime}", r"own.yaml.*9.*Did you mean real-time"),
         ("expects: {values: [1]}", r"9.*expects needs the key kind"),
-        ("expects: {valeus: [1]}", r"one: expects has the unknown key valeus"),
+        ("expects: {valeus: [1]}", r"9: unknown key valeus"),
         ("expects: {kind: fixed}", r"9.*the kind fixed needs values"),
         ("expects: {kind: fixed, value: [1]}", r"9.*Did you mean values"),
         ("expects: {kind: fixed, values: 5}", r"9.*values must be a list"),

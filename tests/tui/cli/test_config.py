@@ -44,3 +44,14 @@ def test_a_bad_env_file_is_refused_and_not_shown(goldcall, text):
     ran = goldcall("runs")
     assert (ran.status, ran.err[:11]) == (2, "Error: .env")
     assert "cret" not in ran.err
+
+
+def test_an_error_says_that_the_file_gave_the_tools(goldcall):
+    goldcall("init", ".")
+    Path("other.yaml").write_text(
+        "version: 1\ndialogues: [{id: a, turns: [{user: Hi}, {call: ping}]}]", encoding="utf-8"
+    )
+    command = ("--batch", "--model", "gold", "--suite", "other.yaml")
+    assert "./goldcall.toml names as apis" in goldcall(*command).err
+    typed = goldcall(*command, "--apis", "tools.py")
+    assert (typed.status, "no API ping" in typed.err, "goldcall.toml" in typed.err) == (2, True, False)
