@@ -314,7 +314,10 @@ def test_any_two_values_can_be_compared():
 
 @pytest.mark.parametrize(
     ("then", "cause"),
-    [("[refund(order=1)]", "Makes a call that gold lacks, and then the gold call"), ("Done.", "Calls look instead")],
+    [
+        ("[refund(order=1)]", "Makes a call that gold lacks, and then the gold call (look)"),
+        ("Done.", "Other: a tool other than the gold one"),
+    ],
 )
 def test_a_call_before_the_gold_call_is_not_taken_for_a_confusion(then, cause):
     Path("own.yaml").write_text(
@@ -328,4 +331,4 @@ def test_a_call_before_the_gold_call_is_not_taken_for_a_confusion(then, cause):
     Path("tools.json").write_text(json.dumps(tools), encoding="utf-8")
     answers = {"a#1": "[look(order=1)]", "a#2": then, "a#3": "Done."}
     store_run("r", answers, suite="own.yaml", apis="tools.json", mode="free")
-    assert any(found.text.startswith(cause) for found in Report(StoredRun("r")).causes)
+    assert [found.text for found in Report(StoredRun("r")).causes] == [cause]

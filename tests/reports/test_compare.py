@@ -40,7 +40,7 @@ def test_only_what_both_answered_is_paired():
     assert [result[side]["left_out"]["accuracy"] for side in "ab"] == [1, 1]
     assert ([each["step"] for each in result["broken"]], result["mended"]) == (["play-a-song#3"], [])
     text = goldcall("compare", "a", "b").stdout
-    assert all(part in text for part in ("INCOMPLETE", "gold (scripted)", "1 calls only in A and 1 only in B"))
+    assert all(part in text for part in ("INCOMPLETE", "gold (scripted)", "1 call only in A and 1 only in B"))
 
 
 def test_repeats_are_averaged_within_a_step():
