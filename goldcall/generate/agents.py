@@ -46,6 +46,7 @@ from goldcall.dialogues import (
     UserError,
     UserTurn,
     did_you_mean,
+    file_errors,
     read_text,
     sanitize_data,
     sanitize_text,
@@ -129,12 +130,10 @@ def _sample_variables() -> Iterator[dict[str, Any]]:
 def write_prompts(folder: Path) -> list[Path]:
     """Copy the built-in prompts that the folder lacks, and return the new files."""
     new = [path for agent in AGENTS if not (path := folder / f"{agent}.jinja").exists()]
-    try:
+    with file_errors(folder, "cannot write"):
         folder.mkdir(parents=True, exist_ok=True)
         for path in new:
             path.write_bytes((_BUILT_IN_PROMPTS / path.name).read_bytes())
-    except OSError as error:
-        raise FileError(folder, f"cannot write: {error.strerror}") from None
     return new
 
 

@@ -26,6 +26,7 @@ from goldcall.dialogues import (
     UserError,
     Verdict,
     dialogue_files,
+    file_errors,
     is_prompt_row,
     read_rows,
     redact_data,
@@ -235,7 +236,7 @@ def export_examples(
         path: b"".join(_encode_row(_EXPORT_STYLES[style](example)) for example in examples)
         for path, examples in splits.items()
     }
-    try:
+    with file_errors(folder):
         for path, data in contents.items():
             if path.exists() and (path.stat().st_size != len(data) or path.read_bytes() != data):
                 raise FileError(path, "this exists already, with other examples; delete it or choose another --out")
@@ -244,8 +245,6 @@ def export_examples(
             if data:
                 write_atomically(path, data)
                 yield path, len(splits[path])
-    except OSError as error:
-        raise FileError(folder, str(error.strerror)) from None
 
 
 def _to_json(value: Any) -> str:

@@ -68,13 +68,13 @@ class Damaged(ModelUnusable):
 
 def convert(folder: Path, target: Path, progress: Progress) -> None:
     """Write `target` atomically, with one tensor in memory at a time. The caller holds its lock."""
-    llama = read_config(folder)
-    vocabulary = read_vocabulary(folder, llama.vocab_size)
-    weights = dict(_rename_tensors(_read_tensors(folder), llama))
-    with atomic_path(target) as temporary, closing(gguf.GGUFWriter(temporary, llama.family)) as writer:
-        _write_metadata(writer, llama)
+    config = read_config(folder)
+    vocabulary = read_vocabulary(folder, config.vocab_size)
+    weights = dict(_rename_tensors(_read_tensors(folder), config))
+    with atomic_path(target) as temporary, closing(gguf.GGUFWriter(temporary, config.family)) as writer:
+        _write_metadata(writer, config)
         vocabulary.write(writer)
-        _write_tensors(writer, weights, llama, progress)
+        _write_tensors(writer, weights, config, progress)
 
 
 # Reading the folder
@@ -200,10 +200,10 @@ def read_config(folder: Path) -> ModelConfig:
 # Writing the weights
 
 
-def _rename_tensors(found: dict[str, Tensor], llama: ModelConfig) -> Iterator[tuple[str, Tensor]]:
-    if "lm_head.weight" not in found and not llama.tie_word_embeddings:
+def _rename_tensors(found: dict[str, Tensor], config: ModelConfig) -> Iterator[tuple[str, Tensor]]:
+    if "lm_head.weight" not in found and not config.tie_word_embeddings:
         raise Unconvertible("its weights lack lm_head.weight")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[llama.family.upper()], llama.num_hidden_layers)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.family.upper()], config.num_hidden_layers)
     for name, tensor in found.items():
         if name.endswith("rotary_emb.inv_freq"):
             continue
@@ -212,28 +212,30 @@ def _rename_tensors(found: dict[str, Tensor], llama: ModelConfig) -> Iterator[tu
         yield renamed, tensor
 
 
-def _write_metadata(writer: gguf.GGUFWriter, llama: ModelConfig) -> None:
+def _write_metadata(writer: gguf.GGUFWriter, config: ModelConfig) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_vocab_size(llama.vocab_size)
-    writer.add_context_length(llama.max_position_embeddings)
-    writer.add_embedding_length(llama.hidden_size)
-    writer.add_feed_forward_length(llama.intermediate_size)
-    writer.add_block_count(llama.num_hidden_layers)
-    writer.add_head_count(llama.num_attention_heads)
-    writer.add_head_count_kv(llama.num_key_value_heads or llama.num_attention_heads)
-    writer.add_key_length(llama.head_size)
-    writer.add_value_length(llama.head_size)
-    writer.add_layer_norm_rms_eps(llama.rms_norm_eps)
-    writer.add_rope_dimension_count(llama.head_size)
-    writer.add_rope_freq_base(llama.rope.rope_theta)
-    if llama.rope.rope_type == "linear":
+    writer.add_vocab_size(config.vocab_size)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads or config.num_attention_heads)
+    writer.add_key_length(config.head_size)
+    writer.add_value_length(config.head_size)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_dimension_count(config.head_size)
+    writer.add_rope_freq_base(config.rope.rope_theta)
+    if config.rope.rope_type == "linear":
         writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
-        writer.add_rope_scaling_factor(llama.rope.factor)
+        writer.add_rope_scaling_factor(config.rope.factor)
 
 
-def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: ModelConfig, progress: Progress) -> None:
-    computed = {"rope_freqs.weight": _rope_divisors(llama)} if llama.rope.rope_type == "llama3" else {}
+def _write_tensors(
+    writer: gguf.GGUFWriter, weights: dict[str, Tensor], config: ModelConfig, progress: Progress
+) -> None:
+    computed = {"rope_freqs.weight": _rope_divisors(config)} if config.rope.rope_type == "llama3" else {}
     shapes = {name: array.shape for name, array in computed.items()}
     shapes |= {name: tensor.shape for name, tensor in weights.items()}
     sizes = {name: gguf.quant_shape_to_byte_shape(shape, _storage_type(shape)) for name, shape in shapes.items()}
@@ -245,8 +247,8 @@ def _write_tensors(writer: gguf.GGUFWriter, weights: dict[str, Tensor], llama: M
     done, total = 0, sum(int(np.prod(size)) for size in sizes.values())
     for name, shape in shapes.items():
         values = computed[name] if name in computed else weights[name].read()
-        if llama.family == "llama" and (".attn_q." in name or ".attn_k." in name):
-            values = _interleave(values, llama.head_size)
+        if config.family == "llama" and (".attn_q." in name or ".attn_k." in name):
+            values = _interleave(values, config.head_size)
         stored = gguf.quantize(values, _storage_type(shape))
         writer.write_tensor_data(stored)
         progress("Converting the model", done := done + stored.nbytes, total)
@@ -262,10 +264,10 @@ def _interleave(values: NDArray[Any], head_size: int) -> NDArray[Any]:
     return values[order]
 
 
-def _rope_divisors(llama: ModelConfig) -> NDArray[np.float32]:
+def _rope_divisors(config: ModelConfig) -> NDArray[np.float32]:
     """Llama 3.1 slows the long waves by `factor`, leaves the short ones, and blends those between."""
-    rope = llama.rope
-    wavelengths = 2 * pi * rope.rope_theta ** (np.arange(0, llama.head_size, 2) / llama.head_size)
+    rope = config.rope
+    wavelengths = 2 * pi * rope.rope_theta ** (np.arange(0, config.head_size, 2) / config.head_size)
     turns = rope.original_max_position_embeddings / wavelengths
     kept = np.interp(turns, [rope.low_freq_factor, rope.high_freq_factor], [0.0, 1.0])
     return np.asarray(1 / (kept + (1 - kept) / rope.factor), dtype=np.float32)

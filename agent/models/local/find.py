@@ -168,9 +168,9 @@ def _from_hub(source: Remote, entry: Path, progress: Progress) -> list[Path]:
         raise Unconvertible("it has no config.json")
     # Everything that can rule a model out is read before its weights are fetched.
     download("config.json")
-    llama = read_config(folder)
+    config = read_config(folder)
     download(*CONFIG_FILES)
-    read_vocabulary(folder, llama.vocab_size)
+    read_vocabulary(folder, config.vocab_size)
     download(*weight_files(folder, repository.files.__contains__))
     convert(folder, entry / _CONVERTED, progress)
     shutil.rmtree(folder, ignore_errors=True)
