@@ -239,7 +239,7 @@ class _PrefixCachingTrainer(transformers.Trainer):  # type: ignore[misc]
 
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         [tokens] = inputs["input_ids"].tolist()
-        reusable = tokens[: -inputs["logits_to_keep"]]  # the cache holds no logits
+        reusable = tokens[: -len(inputs["logits_to_keep"])]  # the cache holds no logits
         shared = sum(takewhile(bool, map(eq, reusable, self._cached_tokens)))
         self._cache.crop(shared - len(self._cached_tokens))
         self._cached_tokens = tokens
@@ -285,7 +285,9 @@ def collate(rows: Sequence[_TokenRow], skip_prompt_logits: bool) -> dict[str, An
     if not skip_prompt_logits:
         return batch
     labels = batch["labels"][:, min(row["labels"].count(IGNORE_INDEX) for row in rows) - 1 :]
-    return batch | {"labels": labels, "logits_to_keep": labels.shape[1]}
+    # Given a count, the model takes a strided view, for which a CPU's bf16 output layer is over ten times slower.
+    # The positions count from the end, so they still hold once a cached prefix is cut off.
+    return batch | {"labels": labels, "logits_to_keep": torch.arange(-labels.shape[1], 0)}
 
 
 def _logged_values(state: Any, key: str) -> dict[int, float]:
