@@ -108,7 +108,7 @@ def _train(
     if checkpoint:
         hooks.log(f"Resuming from {checkpoint}.")
     # The architectures that run locally all have full attention, whose cache can be cut back to any prefix.
-    trainer_class = transformers.Trainer if problem else _PrefixCachingTrainer
+    trainer_class = _Trainer if problem else _PrefixCachingTrainer
     trainer = _build_trainer(trainer_class, model, arguments, train, held_out, hooks)
     arguments.eval_on_start = bool(held_out) and not checkpoint
     trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
@@ -224,7 +224,18 @@ def _build_arguments(
     )
 
 
-class _PrefixCachingTrainer(transformers.Trainer):  # type: ignore[misc]
+class _Trainer(transformers.Trainer):  # type: ignore[misc]
+    """Gives each held-out example the same weight. Several processes would otherwise weight theirs by length."""
+
+    def evaluation_loop(self, *args: Any, **kwargs: Any) -> Any:
+        averages, self.args.average_tokens_across_devices = self.args.average_tokens_across_devices, False
+        try:
+            return super().evaluation_loop(*args, **kwargs)
+        finally:
+            self.args.average_tokens_across_devices = averages
+
+
+class _PrefixCachingTrainer(_Trainer):
     """Evaluates each example from where it parts from the one before, whose keys and values are kept.
 
     Most of a prompt is the instructions and the dialogue's earlier turns. Evaluation batches must hold one example.

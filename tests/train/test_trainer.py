@@ -165,12 +165,13 @@ def test_a_shared_prefix_is_evaluated_once_and_gives_the_same_loss(goldcall, tin
 
 
 def test_two_processes_share_each_batch(goldcall, tiny):
-    command = ("train", sums(2), *TINY, "--max-steps", "3", "--batch-size", "4", "--held-out", "0", "--out")
+    command = ("train", sums(4), *TINY, "--max-steps", "3", "--batch-size", "4", "--held-out", "0.5", "--out")
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run([*launch, "--nproc-per-node=2", "-m", "goldcall", *command, "two"], check=True)
     one, two = (goldcall(*command, out).json["outcome"] for out in ("one", "two"))
     assert (one["processes"], two["processes"]) == (1, 2)
     assert two["losses"] == pytest.approx(one["losses"], abs=0.01)
+    assert dict(two["held_out_losses"]) == pytest.approx(dict(one["held_out_losses"]), abs=0.01)
 
 
 @pytest.mark.filterwarnings("error:.*autograd kernel was not registered")
