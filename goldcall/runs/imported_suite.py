@@ -30,6 +30,8 @@ from ..suites.custom.toolsets import add_search_and_simulator
 
 CUT_SHORT = ParseError("", "The recording ends before the reply.", "cut_off")
 """The last step of a conversation that was cut short."""
+CUT_SHORT_PART = "cut short"
+"""The `part` of the `accuracy` sample that such a conversation adds. Journals hold this text."""
 _UNRECORDED_REPLY = AssistantMessage(NOT_RECORDED)
 _USER_LEFT = "the recording ends before the dialogue's last user turn"
 
@@ -133,7 +135,7 @@ class _CutShortScorer:
         whole = {"dialogue_accuracy", self.headline} - {"accuracy"}
         items = [score for score in scores if score.metric == "accuracy"]
         if items and all(score.value == 1 for score in items):
-            scores.append(SampleScore("accuracy", 0.0, items[0].rules, part="cut short"))
+            scores.append(SampleScore("accuracy", 0.0, items[0].rules, part=CUT_SHORT_PART))
         return [replace(score, value=0.0) if score.metric in whole else score for score in scores]
 
 

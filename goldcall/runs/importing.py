@@ -31,6 +31,7 @@ from goldcall.dialogues import (
     Dialogue,
     Episode,
     FileError,
+    ParseError,
     Recording,
     Reply,
     Request,
@@ -258,6 +259,9 @@ def _list_steps(turns: Sequence[Turn]) -> list[AssistantTurn]:
                 steps[-1] = replace(last, calls=last.calls + turn.calls, results=last.results + results)
             else:
                 steps.append(ToolCalls(turn.calls, results, turn.thought))
+        elif isinstance(turn, ParseError) and steps and isinstance(steps[-1], AssistantMessage):
+            # As a step of its own, the text beside a malformed call would end the exchange, and hide its later calls.
+            steps[-1] = replace(turn, text=f"{steps[-1].text}\n\n{turn.text}")
         else:
             steps.append(AssistantMessage(turn.text) if isinstance(turn, AssistantMessage) else turn)
     return steps

@@ -1,7 +1,7 @@
 """A batch's running totals, and the summary that they make: scores, errors, usage and notes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from ..step import search_plan
 from ..suites import benchmarks
 from .agents import AGENT
 from .client import CACHED
+from .imported_suite import CUT_SHORT_PART
 
 CHANGED_VERDICTS = "Answers whose verdict is not the one stored with them"
 SAME_REPEATS = "The temperature is 0, which some models refuse or ignore. Raise --temperature to be sure of sampling."
@@ -226,11 +227,37 @@ def _describe_import(imported: Imported) -> list[str]:
 
 @dataclass(slots=True)
 class _Repeats:
-    scores: list[SampleScore]
+    """One metric's scores over the repeats of one dialogue."""
+
+    items: list[SampleScore]
+    """The first repeat's, in the order of the gold calls."""
     times_right: list[int]
     count: int = 0
-    with_writes: int = 0
-    """The repeats that made an unrequested write, or a forbidden or misplaced call."""
+    with_errors: int = 0
+    with_added_errors: int = 0
+    """The repeats with an error that stands for no gold turn, such as an unrequested write."""
+    items_differ: bool = False
+    """Some repeat left an item unscored that another did not, as where a rubric has no judge."""
+
+    def add(self, items: Sequence[SampleScore], has_added_error: bool) -> None:
+        self.count += 1
+        self.with_errors += has_added_error or any(item.value != 1 for item in items)
+        self.with_added_errors += has_added_error
+        self.items_differ |= len(items) != len(self.items)
+        if not self.items_differ:
+            self.times_right = [n + (item.value == 1) for n, item in zip(self.times_right, items, strict=True)]
+
+    def results(self) -> Iterator[tuple[str, bool, tuple[str, ...]]]:
+        """The sign, @ or ^, the value and the groups of each score. If the items differ, it can fail but not pass."""
+        failures = self.with_errors if self.items_differ else self.with_added_errors
+        if failures == self.count:
+            yield "@", False, ()
+        if failures:
+            yield "^", False, ()
+        if not self.items_differ:
+            for item, right in zip(self.items, self.times_right, strict=True):
+                yield "@", right > 0, item.groups
+                yield "^", right == self.count, item.groups
 
 
 class _PassAtK:
@@ -239,28 +266,17 @@ class _PassAtK:
     def __init__(self, repeats: int, info: SuiteInfo) -> None:
         self._k, self._rules = repeats, info.rules
         self._prefixes = {info.metric: "", "dialogue_accuracy": "dialogue_"}
-        self._repeats: dict[str, _Repeats] = {}
+        self._repeats: dict[tuple[str, str], _Repeats] = {}
 
-    def add(self, dialogue: str, scores: Iterable[SampleScore]) -> list[SampleScore]:
-        """Take a complete episode's scores, in the order of the gold calls. The k-th repeat returns the new ones."""
+    def add(self, dialogue: str, scores: Sequence[SampleScore]) -> Iterator[SampleScore]:
+        """Take a complete episode's scores. The k-th repeat yields the new ones."""
         if self._k == 1:
-            return []
-        counted = [score for score in scores if score.metric in self._prefixes and score.rules == self._rules]
-        has_writes = any(score.part in ADDED_PARTS for score in counted)
-        counted = [score for score in counted if score.part not in ADDED_PARTS]
-        repeats = self._repeats.setdefault(dialogue, _Repeats(counted, [0] * len(counted)))
-        if len(counted) != len(repeats.scores):  # a judge left this repeat unscored, so the dialogue never has k
-            return []
-        repeats.times_right = [n + (score.value == 1) for n, score in zip(repeats.times_right, counted, strict=True)]
-        repeats.count += 1
-        repeats.with_writes += has_writes
-        if repeats.count < self._k:
-            return []
-        del self._repeats[dialogue]
-        failed = (("@", repeats.with_writes == self._k), ("^", repeats.with_writes > 0))
-        for_writes = [SampleScore(f"pass{sign}{self._k}", False, self._rules) for sign, fails in failed if fails]
-        return for_writes + [
-            SampleScore(f"{self._prefixes[score.metric]}pass{sign}{self._k}", passed, self._rules, groups=score.groups)
-            for score, right in zip(repeats.scores, repeats.times_right, strict=True)
-            for sign, passed in (("@", right > 0), ("^", right == self._k))
-        ]
+            return
+        for metric, prefix in self._prefixes.items():
+            counted = [score for score in scores if score.metric == metric and score.rules == self._rules]
+            items = [score for score in counted if score.part not in (*ADDED_PARTS, CUT_SHORT_PART)]
+            repeats = self._repeats.setdefault((dialogue, metric), _Repeats(items, [0] * len(items)))
+            repeats.add(items, has_added_error=len(items) < len(counted))
+            if repeats.count == self._k:
+                for sign, passed, groups in self._repeats.pop((dialogue, metric)).results():
+                    yield SampleScore(f"{prefix}pass{sign}{self._k}", passed, self._rules, groups=groups)

@@ -214,3 +214,28 @@ def test_a_reply_that_was_not_recorded_passes_no_check(scored):
     Path("suite/suite.yaml").write_text(SUITE.replace("say: Done.", "{say: Done., not_contains: [refund]}"))
     asked = [user("Cancel A2.")]
     assert passed(scored(record(asked, [*asked, *cancels("A2")], model="m"))) == (0, 1)
+
+
+def test_a_conversation_that_is_cut_short_counts_against_its_dialogues_repeats(scored):
+    whole = [user("Cancel A2."), *cancels("A2"), DONE]
+    other = [user("Cancel A3."), *cancels("A3"), DONE, user("Thanks."), DONE]
+    ran = scored(record(whole, whole[:-1], other, other))
+    assert (ran.score("dialogue_pass^2")["value"], ran.score("dialogue_pass@2")["value"]) == (0.5, 1)
+    assert ran.score("pass^2")["value"] < ran.score("pass@2")["value"] == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "passes"), [(cancels("A2"), cancels("A1"), 0), ([], cancels("A2"), 1)], ids=["write", "retry"]
+)
+def test_text_beside_a_malformed_call_does_not_hide_the_later_calls(scored, before, after, passes):
+    call, result = cancels("", '{"order": ')
+    messages = [user("Cancel A2."), *before, call | {"content": "One moment."}, result, *after, DONE]
+    assert passed(scored(record(messages))) == (passes, 1)
+
+
+def test_a_repeat_that_cannot_pass_for_lack_of_a_judge_does_not_hide_one_that_failed(scored):
+    Path("suite/suite.yaml").write_text(SUITE.replace("- say: Done.", "- {say: Done., rubric: It is polite.}", 1))
+    right, wrong = ([user("Cancel A2."), *cancels(order), DONE] for order in ("A2", "A1"))
+    other = [user("Cancel A3."), *cancels("A3"), DONE, user("Thanks."), DONE]
+    ran = scored(record(right, wrong, other, other))
+    assert [ran.score(metric)["value"] for metric in ("pass@2", "pass^2", "dialogue_pass^2")] == [1, 0.5, 0.5]
