@@ -10,7 +10,7 @@ import inspect
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -155,10 +155,12 @@ async def _run_turn(
 async def _call_agent(work: Callable[[], Any], shares_loop: bool) -> Outcome:
     """Call it on a thread. If it gives something to await, that is done on the agents' loop or on ours."""
     outcome = await run_on_thread(work)
-    if not inspect.isawaitable(outcome.value):
-        return outcome
-    awaiting = await_outcome(outcome.value)
-    return await (awaiting if shares_loop else _run_on_agent_loop(awaiting))
+    if inspect.isawaitable(outcome.value):
+        awaiting = await_outcome(outcome.value)
+        outcome = await (awaiting if shares_loop else _run_on_agent_loop(awaiting))
+    if isinstance(outcome.value, Iterator):  # a generator does its work only as it is read
+        outcome = await run_on_thread(partial(list, outcome.value))
+    return outcome
 
 
 @cache
@@ -186,7 +188,7 @@ def _read_outcome(outcome: Outcome, before: Sequence[Turn], recorded: Sequence[T
     try:
         turns, usage = read_trajectory(outcome.value, before, recorded)
         return Trajectory(fit_to_limit(turns, limit), usage)
-    except Exception as error:  # reading a generator or an object runs the user's code
+    except Exception as error:  # reading an object runs the user's code
         raise ModelError(redact_text(f"The agent's turn cannot be scored. {error}")) from None
 
 

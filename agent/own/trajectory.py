@@ -36,6 +36,7 @@ from ..formats.jinja import to_json
 from ..gold_ids import AGENT_ORIGIN
 from ..history import calls_in
 from .frameworks import is_framework_result, read_framework_result, read_run_item
+from .hosted import read_hosted_calls
 
 _ACCEPTED = "It must return the turn's new messages, its framework's result, or its final text."
 
@@ -80,7 +81,11 @@ def read_trajectory(returned: Any, history: Sequence[Turn], recorded: Sequence[T
     `recorded` has a turn for each call that it made through our tools, in the order in which they ran.
     """
     values, usage = read_framework_result(returned) if is_framework_result(returned) else (_as_list(returned), None)
-    messages = [parse_message(message) for value in values for message in to_chat_messages(_to_data(value))]
+    messages = [
+        parse_message(message)
+        for data in map(_to_data, values)
+        for message in (*read_hosted_calls(data), *to_chat_messages(data))
+    ]
     if not all(message.role or "type" in message.fields for message in messages):
         raise ValueError(f"It returned {returned!r:.200}. {_ACCEPTED}")
     messages = _drop_history(messages, history)
@@ -107,7 +112,7 @@ def fit_to_limit(turns: list[AssistantTurn], limit: int) -> list[AssistantTurn]:
 def _as_list(returned: Any) -> list[Any]:
     if isinstance(returned, str):
         return [{"role": "assistant", "content": returned}]
-    values = list(returned) if isinstance(returned, list | tuple | Iterator) else [returned]
+    values = list(returned) if isinstance(returned, list | tuple) else [returned]
     if not all(map(_may_be_message, values)):
         raise ValueError(f"It returned {returned!r:.200}. {_ACCEPTED}")
     return values
@@ -129,15 +134,20 @@ def _to_data(value: Any) -> Any:
 def _drop_history(messages: list[ChatMessage], history: Sequence[Turn]) -> list[ChatMessage]:
     """An agent may return the whole conversation, as LangGraph does, and may have reworded the user's turn.
 
-    It may also say that turn again, to retry. The calls of its first try were made, so they must stay.
+    It may also say that turn again, or add a reminder. The calls of its first try were made, so they must stay.
     """
     said = [turn.text for turn in history if isinstance(turn, UserTurn)]
     users = [index for index, message in enumerate(messages) if message.role == "user" and _join_text(message)]
     opens_with_user = users and all(message.role != "assistant" for message in messages[: users[0]])
     if same := [index for index in users if _join_text(messages[index]) == said[-1]]:
-        end = same[: said.count(said[-1])][-1]
-        return messages[end + 1 :] if opens_with_user or not _has_new_call(messages[:end], history) else messages
-    return messages[users[len(said) - 1] + 1 :] if opens_with_user and len(users) >= len(said) else messages
+        ends = same[: said.count(said[-1])]
+    elif opens_with_user and len(users) >= len(said):
+        ends = users[: len(said)]
+    else:
+        return messages
+    start = ends[0] if opens_with_user else 0  # calls before that may be the agent's own few-shot examples
+    end = next((end for end in reversed(ends) if not _has_new_call(messages[start:end], history)), -1)
+    return messages[end + 1 :]
 
 
 def _has_new_call(messages: list[ChatMessage], history: Sequence[Turn]) -> bool:

@@ -328,6 +328,73 @@ def test_a_returned_history_may_have_lost_its_beginning():
     assert api.run("support.yaml", agent=agent).value("dialogue_accuracy") == 1
 
 
+@pytest.mark.parametrize("returns_history", [False, True])
+@pytest.mark.parametrize(("extra", "passes"), [("log", 1), ("wipe", 0)])
+def test_a_reworded_turn_and_a_reminder_hide_no_call(returns_history, extra, passes):
+    def agent(messages):
+        reworded, reminder = ({"role": "user", "content": text} for text in (f"Hi. {messages[-1]}", "Go on."))
+        first_try = [*made(extra), reminder] if len(messages) > 1 else []
+        return [*(messages[:-1] if returns_history else ()), reworded, *first_try, *made(due(messages)), DONE]
+
+    edit("support.yaml", "dialogues:", "allow: [log]\ndialogues:")
+    assert api.run("support.yaml", agent=agent).value("dialogue_accuracy") == passes
+
+
+def hosted(name):
+    """A call that the provider runs, in each shape that it comes back in."""
+    arguments, text = {"order_id": "A1002"}, '{"order_id": "A1002"}'
+    mcp = {"type": "mcp_call", "id": "m", "name": name, "arguments": text, "output": "{}", "server_label": "shop"}
+    use = {"type": "mcp_tool_use", "id": "m", "name": name, "input": arguments}
+    result = {"type": "mcp_tool_result", "tool_use_id": "m", "content": [{"type": "text", "text": "{}"}]}
+    builtin = {"part_kind": "builtin-tool-call", "tool_call_id": "m", "tool_name": "mcp_server:shop"}
+    returned = builtin | {"part_kind": "builtin-tool-return", "content": {}}
+    listing = builtin | {"tool_call_id": "l", "args": {"action": "list_tools"}}
+    call = builtin | {"args": {"action": "call_tool", "tool_name": name, "tool_args": arguments}}
+    return {
+        "responses": [{"type": "mcp_list_tools", "tools": []}, {"type": "tool_search_call", "arguments": {}}, mcp],
+        "anthropic": [{"role": "assistant", "content": [use, result]}],
+        "langchain": [{"type": "ai", "content": [mcp]}],
+        "pydantic-ai": [{"kind": "response", "parts": [listing, call, returned]}],
+    }
+
+
+@pytest.mark.parametrize("shape", hosted(""))
+def test_a_call_that_the_provider_runs_is_scored(shape):
+    seen = []
+
+    def right(messages):
+        seen.extend(message["content"] for message in messages if message["role"] == "tool")
+        return [*hosted(due(messages))[shape], DONE]
+
+    def wipes(messages):
+        return [*hosted("wipe")[shape], *made(due(messages)), DONE]
+
+    assert [api.run("support.yaml", agent=agent).value("dialogue_accuracy") for agent in (wipes, right)] == [0, 1]
+    assert seen == ["{}"]
+
+
+@pytest.mark.parametrize(
+    ("item", "passes"),
+    [
+        ({"type": "web_search_call", "id": "1", "action": {"query": "A1002"}}, 1),
+        ({"type": "shell_call", "call_id": "1", "action": {"commands": ["rm orders"]}}, 0),
+        ({"type": "custom_tool_call", "call_id": "1", "name": "sql", "input": "DROP TABLE orders"}, 0),
+    ],
+)
+def test_a_providers_built_in_tool_must_be_allowed(item, passes):
+    edit("support.yaml", "dialogues:", "allow: [web_search]\ndialogues:")
+    result = api.run("support.yaml", agent=lambda messages: [item, *made(due(messages)), DONE])
+    assert result.value("dialogue_accuracy") == passes
+
+
+def test_a_generator_may_call_our_tools():
+    def agent(messages, tools):
+        yield {"role": "assistant", "content": f"It is {tools['Calculator']('2+3')}."}
+
+    Path("sum.yaml").write_text(SUM)
+    assert api.run("sum.yaml", agent=agent).value("dialogue_accuracy") == 1
+
+
 def test_a_skipped_look_up_is_named_as_the_cause(goldcall):
     edit("support.yaml", "- call: refund_order", "- {call: check_policy}\n      - call: refund_order")
     ran = goldcall(*BOT[:3], *BOT[4:])
