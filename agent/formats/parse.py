@@ -108,6 +108,12 @@ def _read_message(free_text: str) -> AssistantMessage:
     return AssistantMessage(_strip_speaker(rest), first.strip()) if rest else AssistantMessage(_strip_speaker(first))
 
 
+def is_only_thought(text: str) -> bool:
+    """Whether the output is one line under the `Thought:` label, which is read as the message for want of another."""
+    text = _strip_speaker(split_reasoning(text)[1])
+    return bool(_THOUGHT_LABEL.match(text)) and "\n" not in text and not _INLINE_ANSWER.search(text)
+
+
 def _strip_speaker(text: str) -> str:
     text = text.strip()
     speaker = _SPEAKER.match(text)

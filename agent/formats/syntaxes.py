@@ -22,7 +22,7 @@ from goldcall.dialogues import (
 )
 
 from . import bracket, json, react
-from .parse import OTHER_SYNTAX
+from .parse import OTHER_SYNTAX, is_only_thought
 
 _NAME = f"(?P<name>{NAME_PATTERN})"
 _LEAD_IN = lazy_regex(r"(?:Thought:.*+)?\s*+(?:```\w*+\s*+)?")
@@ -57,6 +57,8 @@ def read_reply(syntax: str, reply: Reply) -> AssistantTurn:
     turn = READERS[syntax](reply.text)
     if reply.cut_off and isinstance(turn, ParseError):
         return replace(turn, cause="cut_off")
+    if reply.cut_off and isinstance(turn, AssistantMessage) and is_only_thought(reply.text):
+        return ParseError(reply.text, "The token limit came before any answer.", "cut_off")
     if reply.cut_off and syntax == "react" and isinstance(turn, ToolCalls):
         # An Action alone parses as a call without arguments, but here they may have been still to come.
         last = turn.calls[-1]

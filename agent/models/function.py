@@ -153,15 +153,21 @@ def _to_reply(value: Any) -> Reply:
         if choices := value.get("choices"):
             choice = _dump_model(choices[0])
             return _add_usage(_to_reply(choice.get("message")), value, choice.get("finish_reason"))
-        if "content" in value or "tool_calls" in value:
+        if "content" in value or "tool_calls" in value or value.get("function_call"):
             content = value.get("content") or ""
             reply = _join_blocks([content] if isinstance(content, str) else content)
             # LangChain lists Anthropic's calls both in the content and under tool_calls.
-            calls = _join_blocks(value.get("tool_calls") or ()).calls or reply.calls
+            calls = _join_blocks(_list_calls(value)).calls or reply.calls
             return _add_usage(replace(reply, calls=calls), value, value.get("stop_reason"))
         if "name" in value or "function" in value:
             return _join_blocks([value])
     raise TypeError(f"The model function returned {value!r:.200}. It must return {_ACCEPTED_SHAPES}.")
+
+
+def _list_calls(message: Mapping[str, Any]) -> list[Any]:
+    """OpenAI's older `function_call` counts too, as do the calls that LangChain could not parse."""
+    calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
+    return calls or ([message["function_call"]] if message.get("function_call") else [])
 
 
 def _holds_tool_results(value: Any) -> bool:

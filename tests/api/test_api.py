@@ -117,6 +117,7 @@ def test_any_function_is_a_model(model):
         'Action: get_weather\nAction Input: {"city": "Oslo"}',
         OSLO,
         OPENAI,
+        {"content": "On it.", "tool_calls": None, "function_call": OPENAI["tool_calls"][0]["function"]},
         {"choices": [{"message": OPENAI, "finish_reason": "tool_calls"}]},
         {
             "content": [
@@ -128,6 +129,35 @@ def test_any_function_is_a_model(model):
 )
 def test_each_shape_of_answer(answer, format):
     assert [step["status"] for step in run(lambda _: answer, format=format).steps()] == ["right", "wrong"]
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ({"content": "On it.", "function_call": OSLO}, "wrong"),
+        ({"content": "On it.", "invalid_tool_calls": [{"name": "get_weather", "args": "{city"}]}, "wrong"),
+        ({"content": "You are welcome.", "function_call": None, "invalid_tool_calls": []}, "right"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The model function answered with text")
+def test_no_call_is_judged_on_the_whole_message(message, status):
+    Path("dialogues.yaml").write_text(DIALOGUES + "  - user: Thanks\n  - no_call: true\n", "utf-8")
+    assert run(lambda messages, tools: message).steps()[-1]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("Thought: I should call get_weather with", "wrong"),
+        ("Thought: No call is needed.\nFinal Answer: You are", "right"),
+        ("Thought: No call is needed.\nYou are", "right"),
+        ("You are", "right"),
+    ],
+)
+def test_a_thought_that_is_cut_off_is_no_reply(text, status):
+    Path("dialogues.yaml").write_text(DIALOGUES + "  - user: Thanks\n  - no_call: true\n", "utf-8")
+    answer = {"choices": [{"message": {"content": text}, "finish_reason": "length"}]}
+    assert run(lambda _: answer).steps()[-1]["status"] == status
 
 
 def test_the_openai_sdks_response_with_one_async_client_over_two_runs():
