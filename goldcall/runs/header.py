@@ -6,6 +6,7 @@ import platform
 import re
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -64,8 +65,9 @@ def open_journal(
     """
     if kind == "batch" and not any(dialogue.turns or dialogue.greeting for dialogue in suite.dialogues):
         raise UserError("There are no dialogues to score yet. Chat in the TUI and /save, then give them as --suite.")
-    header = new_header(kind, settings, suite, format, origin)
-    journal = Journal(_journal_path(name), header)
+    path = _journal_path(name)
+    header = _with_earlier_start(path, new_header(kind, settings, suite, format, origin))
+    journal = Journal(path, header)
     try:
         if (old := journal.header) is not header:
             _refuse_changes(name, old, header)
@@ -230,6 +232,19 @@ def _journal_path(name: str) -> Path:
     if name not in names and (other := next((other for other in names if other.casefold() == name.casefold()), None)):
         raise UserError(f"There is a run called {other}. Write its name so to resume it, or choose another --run name.")
     return journal_path(name)
+
+
+def _with_earlier_start(path: Path, header: Header) -> Header:
+    """Keep the live calls of a run that was killed before its first reply, as in an agent's first turn.
+
+    Such a run is started over, and its write-ahead log counts only under the same `created`.
+    """
+    with suppress(FileError):
+        if path.with_suffix(".live").exists() and not has_replies(path):
+            old = read_header(path)
+            if old.settings.get("apis") == header.settings["apis"]:
+                return replace(header, created=old.created)
+    return header
 
 
 def _refuse_changes(name: str, old: Header, new: Header) -> None:

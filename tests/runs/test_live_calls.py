@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,19 @@ def test_after_a_kill_in_mid_call_the_call_is_not_sent_again(goldcall):
     resumed = goldcall(*options)
     assert calls() == ["open jam", "page crash", "close T100"]
     assert resumed.score("accuracy")["value"] == 1
+    assert "Not rolled back: page(person='crash')" in resumed.err
+
+
+@pytest.mark.slow
+def test_a_kill_in_an_agents_first_turn_loses_none_of_its_calls(goldcall):
+    agent = "def answer(messages, tools):\n    tools['open_ticket'](title='jam')\n    tools['page'](person='crash')\n"
+    write("bot.py", agent + "    return 'Done.'\n")
+    options = ["--batch", "--agent", "bot.py:answer", "--suite", "desk.yaml", "--apis", "desk.py", "--only", "jam"]
+    options += ["--allow-live", "--run", "a"]
+    assert finish(start(*options)).status == 9
+    time.sleep(1)  # the log knows its run by the second in which that began
+    resumed = finish(start(*options))
+    assert calls() == ["open jam", "page crash", "close T100"]
     assert "Not rolled back: page(person='crash')" in resumed.err
 
 
