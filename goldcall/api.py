@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from goldcall.agent import FunctionRaised, ModelFunction, function_model_name, takes_tools
+from goldcall.agent import RECORDING, FunctionRaised, ModelFunction, function_model_name, takes_tools
 from goldcall.apis import identify_framework
 from goldcall.dialogues import UserError, did_you_mean, printable
 from goldcall.store import journal_path
@@ -28,7 +28,7 @@ from .reports.summary_text import closing_lines, opening_paragraphs, read_causes
 from .runs.batch import Batch
 from .runs.header import new_run_name
 from .scoring.summary import Summary, check_gate_metric
-from .selection import default_mode, open_suite
+from .selection import default_mode, limit_to_recording, open_suite
 from .settings import RunOptions, Settings, run_fields
 from .suite import Suite
 from .suites import benchmarks
@@ -261,6 +261,8 @@ class _PythonRun:
             refuse_model_options(values)
             settings = with_agent(settings, None if isinstance(agent, str) else agent)
             values = {"concurrency": 1} | values
+        elif model == RECORDING:
+            settings = limit_to_recording(settings)
         self.settings = settings.replace(mode=values.get("mode") or default_mode(settings))
         self._options = RunOptions.from_options(values)
         self._name: str = name or new_run_name(settings.suite, settings.model)

@@ -319,3 +319,7 @@ def test_a_type_checker_knows_the_names():
     )
     checked = subprocess.run([sys.executable, "-m", "mypy", Path("use.py").resolve()], cwd=ROOT, capture_output=True)
     assert re.findall(rb"use\.py:(\d): error", checked.stdout) == [b"3", b"4"]
+
+
+def test_the_recording_runs_the_dialogues_that_it_has():
+    assert goldcall.run("starter", "recording").complete
