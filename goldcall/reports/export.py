@@ -21,6 +21,7 @@ from msgspec.structs import asdict, astuple
 from goldcall.dialogues import FileError, atomic_path, printable, redact_text
 from goldcall.store import home, runs_folder
 
+from ..scoring.checks import FAILED_CHECK
 from ..scoring.summary import Summary
 from .display import (
     format_counts,
@@ -54,7 +55,7 @@ def export_junit(report: Report) -> Iterator[str]:
             cases[steps[0].group].append(_test_case(report, name, steps, _episode_outcome(report, steps)))
     else:
         for step in report.steps():
-            cases[step.group].append(_test_case(report, step.ref, [step], _step_outcome(step)))
+            cases[step.group].append(_test_case(report, step.ref, [step], _step_outcome(report, step)))
 
     title = f"{report.run.name}: {summary_title(report.summary)}"
     root = _element("testsuites", name=title, **_count_cases([case for group in cases.values() for case in group]))
@@ -67,9 +68,9 @@ def export_junit(report: Report) -> Iterator[str]:
     yield ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _step_outcome(step: Step) -> Element | None:
+def _step_outcome(report: Report, step: Step) -> Element | None:
     if step.status == "right":
-        return None
+        return _undecided_outcome(report, [step])
     detail = ""
     if step.status == "wrong":
         detail = f"Gold: {step.gold}\nModel: {truncate_with_count(step.reply, _MAX_TEXT_LENGTH)}"
@@ -89,12 +90,20 @@ def _episode_outcome(report: Report, steps: list[Step]) -> Element | None:
     if result.scores.get("end_state", 1) < 1:
         return _outcome("failure", "end_state", "The end state differs from the gold end state.", detail)
     if metric == "accuracy" and result.scores.get(metric, 1) < 1:
+        if failed := next((step for step in steps if step.error_class == FAILED_CHECK), None):
+            return _outcome("failure", FAILED_CHECK, failed.reason, detail)
         return _outcome("failure", "extra_call", "It made a call that gold does not.", detail)
     if metric in result.scores or all(step.status == "right" for step in steps):
-        return None
+        return _undecided_outcome(report, steps)
     if last.error_class:
         return _outcome("failure", last.error_class, last.reason, detail)
     return _outcome("skipped", "unscored", f"It has no score for {metric}.")
+
+
+def _undecided_outcome(report: Report, steps: list[Step]) -> Element | None:
+    """A case that has not failed does not pass either if a part of it, such as a rubric, could not be scored."""
+    reason = next((report.undecided[step.ref] for step in steps if step.ref in report.undecided), None)
+    return _outcome("skipped", "unscored", f"{reason}.") if reason else None
 
 
 def _outcome(tag: str, type_: str, message: str, detail: str = "") -> Element:

@@ -38,6 +38,8 @@ class Report:
         self.summary = run.summary()
         self.episode_results: dict[tuple[str, int], EpisodeResult] = {}
         """By dialogue and repeat (from 1). Empty if the steps' verdicts say it all, as for teacher-forced accuracy."""
+        self.undecided: dict[str, str] = {}
+        """By a step's reference, why a part of it could not be scored."""
         self._positions = {dialogue.id: index for index, dialogue in enumerate(self.run.dataset.dialogues)}
         self._gold_calls = GoldCallCounts()
         self._steps = _StepStore(self._positions)
@@ -106,7 +108,10 @@ class Report:
 
     def _add_episode(self, episode: Episode) -> None:
         for attempt in episode.attempts:
-            self._steps.add(step_from_attempt(self.run, episode, attempt))
+            step = step_from_attempt(self.run, episode, attempt)
+            self._steps.add(step)
+            if attempt.verdict.undecided:
+                self.undecided[step.ref] = attempt.verdict.undecided
         items = list(item_scores(self.run, episode))
         for item in items:
             self._gold_calls.add(item)

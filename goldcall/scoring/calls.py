@@ -195,6 +195,8 @@ def _matching_values(api: Api, gold: Call, name: str, given: Any) -> list[Any]:
         return [given]
     values = accepted_values(gold, name)
     parameter = dataclasses.replace(find_parameter(api, name), rewordings=gold.rewordings)
+    if gold.matching.get(name) == "exact":  # it overrides the match kinds of the fields and items too
+        parameter = dataclasses.replace(parameter, schemas=())
     normalize = None if match == "exact" else api.normalizers.get(name)
 
     def read(value: Any) -> Any:

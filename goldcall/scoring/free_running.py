@@ -56,7 +56,7 @@ from .end_state import end_state_differences, run_calls
 from .gold import dialogue_scores, score_invalid_gold, score_missing_call, score_no_call_turn, score_reply
 from .retrieval import search_targets
 from .values import maximum_matching
-from .writes import count_writes, flag_writes, makes_write, write_scores
+from .writes import count_writes, flag_writes, is_taken_to_write, makes_write, write_scores
 
 
 def score_free_running_turn(episode: Episode, turn: AssistantTurn, reply: Reply, sandbox: Sandbox) -> Verdict:
@@ -243,13 +243,12 @@ def _reply_results(episode: Episode) -> list[bool]:
     for exchange, (_, gold_turns) in enumerate(exchanges(episode.dialogue)):
         last, checks = lasts.get(exchange), closing_checks(gold_turns)
         passes = last is not None and _is_message(last) and not last.verdict.failed_checks
-        is_ungraded = bool(last and last.verdict.undecided and last.verdict.status != "right")
+        undecided = last.verdict.undecided if last else ""
         if reply := checked.get(exchange):
-            passes = not reply.failures
-            is_ungraded = bool(reply.undecided) and is_only_rubric(reply.checks)
+            passes, undecided = not reply.failures, reply.undecided
         if _expects_no_call(gold_turns) and (made_no_call := next(no_calls, None)) is not None:
             results.append(made_no_call and (passes or not checks))
-        elif checks and not is_ungraded:
+        elif checks and not (undecided and is_only_rubric(checks)):
             results.append(passes)
     return results
 
@@ -420,7 +419,7 @@ def _repeated_lookups(dialogue: Dialogue, index: int, toolset: Toolset) -> list[
     """A gold call, and its read-only repeats that give the same result. A model may remember the result instead."""
     gold = dialogue.calls
     repeats = [other for other, call in enumerate(gold) if other != index and call == gold[index]]
-    if not repeats or toolset.apis[gold[index].name].writes:
+    if not repeats or is_taken_to_write(toolset.apis[gold[index].name], toolset):
         return [index]
     # An external tool's stub gives the same result every time, so only the recorded results can tell.
     recorded = [result for _, result in call_results(dialogue.turns)]

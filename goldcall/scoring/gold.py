@@ -156,7 +156,8 @@ def teacher_forced_scores(episode: Episode) -> Iterator[SampleScore]:
                 yield SampleScore("no_call", isinstance(attempt.turn, AssistantMessage))
     call_steps = sum(isinstance(turn, ToolCalls) and not turn.calls[0].invalid for turn in dialogue.turns)
     answered = sum(verdict.status != "unscored" or bool(verdict.undecided) for verdict in items)
-    if answered and answered == len(no_calls) + call_steps + len(checked):
+    # There are more if the model made a mistake in the place of an invalid gold call.
+    if answered and answered >= len(no_calls) + call_steps + len(checked):
         yield from dialogue_scores(episode, all(results) and not added)
     for attempt in episode.attempts:
         if attempt.verdict.rouge_l is not None:

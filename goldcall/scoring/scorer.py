@@ -100,6 +100,8 @@ class GoldScorer(Scorer):
         if not self.has_judge:
             return {}
         labels = await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
+        if labels:  # with a simulated user, the reply to grade is what follows the calls that the judge has accepted
+            episode = self.settle(replace(episode, labels=labels))
         return labels | await judge_rubrics(episode, models)
 
     def settle(self, episode: Episode) -> Episode:
@@ -112,7 +114,7 @@ class GoldScorer(Scorer):
             verdict = attempt.verdict
             if episode.mode == "free" and not attempt.answer:  # what one step matches changes what is due next
                 verdict = scorer.verdict(replace(episode, attempts=tuple(attempts)), attempt.turn, attempt.reply)
-            elif is_graded or isinstance(attempt.turn, ToolCalls):
+            elif episode.mode == "teacher" and (is_graded or isinstance(attempt.turn, ToolCalls)):
                 verdict = scorer.verdict(replace(episode, attempts=(), start=attempt.step), attempt.turn, attempt.reply)
             attempts.append(attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict))
         return conclude_episode(replace(episode, attempts=tuple(attempts)), self)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from goldcall.agent import AGENT_ORIGIN
-from goldcall.apis import Sandbox
+from goldcall.apis import Api, Sandbox, Toolset
 from goldcall.dialogues import Call, SampleScore, ToolResult, Verdict
 
 from .calls import wrong_verdict
@@ -20,18 +20,23 @@ ADDED_PARTS = (UNREQUESTED, FAILED_CHECK)
 WRITES_TABLE = "unrequested writes"
 
 
+def is_taken_to_write(api: Api, toolset: Toolset) -> bool:
+    """Where some tools are known to write, the others are taken to read. Where none is, any of them might."""
+    return api.writes or (api.may_write and not any(other.writes for other in toolset.apis.values()))
+
+
 def makes_write(call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
     """Whether a call that ran in the state of `sandbox` changed something, or may have."""
-    apis = sandbox.toolset.apis
     if result.error is not None:
         return False
-    if (api := apis.get(call.name)) is None:  # a user's agent may have run a tool of which we know nothing
+    if (
+        api := sandbox.toolset.apis.get(call.name)
+    ) is None:  # a user's agent may have run a tool of which we know nothing
         return result.origin == AGENT_ORIGIN
     if api.writes and api.external and result.origin == AGENT_ORIGIN:  # it ran, even if our stub would refuse it
         return True
     if not api.writes:
-        # Where some tools are known to write, the others are taken to read. Where none is, any of them might.
-        return api.may_write and not any(other.writes for other in apis.values())
+        return is_taken_to_write(api, sandbox.toolset)
     after = sandbox.fork()
     return after.run(call).error is None and bool(differing_tables(sandbox, after))
 

@@ -2,15 +2,19 @@
 
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 import goldcall
 from goldcall.dialogues import FileError, read_dialogues, write_dialogue
+from goldcall.reports.export import export_junit
+from goldcall.reports.report import Report
 from goldcall.runs.stored import StoredRun
 from goldcall.settings import Settings
 from goldcall.suites.custom.check import check_dialogues
 from support.server import Answer, Server
+from support.users import STOP
 
 TOOLS = '''
 from goldcall import tool
@@ -166,3 +170,75 @@ def test_a_judge_grades_a_rubric_once(write, mode, answer, passed):
     assert [score(summary, "dialogue_accuracy") for summary in summaries] == [passed, passed]
     assert len(server.requests) == 1
     assert "It is polite." in str(server.requests[0])
+
+
+POLITE = {"say": "Shipped.", "rubric": "It is polite."}
+
+
+def agent_of(*turns):
+    """At each user turn, it makes the next of these calls and gives the reply."""
+    remaining = iter(turns)
+
+    def agent(messages, tools):
+        calls, reply = next(remaining)
+        for name, arguments in calls:
+            tools[name](**arguments)
+        return reply
+
+    return agent
+
+
+@pytest.mark.parametrize(("answer", "passed"), [(None, None), ("Hmm.", None), ("Verdict: Pass", 1)])
+def test_a_late_call_does_not_pass_an_ungraded_rubric(write, answer, passed):
+    suite, apis = write([USER, TRACK, POLITE, {"user": "Well?"}, {"say": "Shipped."}])
+    agent = agent_of(([], "One moment."), ([("track", A1)], "Shipped."))
+    with Server(lambda *_: Answer(answer)) as server:
+        judge = {"judge": "openai/judge", "judge_api_base": server.url} if answer else {}
+        summary = summary_of(goldcall.run(suite, agent=agent, apis=apis, **judge))
+    assert score(summary, "dialogue_accuracy") == passed
+
+
+def test_an_ungraded_rubric_earns_nothing_where_the_call_is_missing(write):
+    assert score(play(write([USER, TRACK, POLITE]), [], "Go away."), "accuracy") == 0
+
+
+def test_an_answered_question_is_not_held_to_the_rubric(write):
+    suite, apis = write([USER | {"if_asked": "A1."}, TRACK, POLITE])
+    agent = agent_of(([], "Which order?"), ([("track", A1)], "Shipped."))
+    with Server(lambda *_: Answer("Verdict: Pass")) as server:
+        summary = summary_of(goldcall.run(suite, agent=agent, apis=apis, judge="openai/j", judge_api_base=server.url))
+    assert (score(summary, "dialogue_accuracy"), summary.errors, len(server.requests)) == (1, {}, 1)
+
+
+def test_with_a_simulated_user_the_reply_to_a_call_that_the_judge_accepts_is_graded(write):
+    note = {"call": "note", "arguments": {"text": "Phone the buyer"}, "match": {"text": "prose"}}
+    suite, apis = write([USER, note, POLITE])
+    agent = agent_of(([("note", {"text": "Ring the customer"})], "Noted."))
+
+    def answer(body):
+        if body["model"] == "person":
+            return Answer(STOP)
+        return Answer("Verdict: Pass" if "rubric" in str(body) else "Verdict: Same")
+
+    with Server(answer) as server:
+        roles = {"judge": "openai/judge", "judge_api_base": server.url}
+        roles |= {"user": "openai/person", "user_api_base": server.url}
+        summary = summary_of(goldcall.run(suite, agent=agent, apis=apis, **roles))
+    assert score(summary, "dialogue_accuracy") == 1
+
+
+@pytest.mark.parametrize("mode", ["teacher", "free"])
+@pytest.mark.parametrize(
+    ("reply", "outcomes"),
+    [
+        (SAY, []),
+        (POLITE, [("skipped", None)]),
+        (POLITE | {"contains": ["shipped"]}, [("skipped", None)]),
+        (POLITE | {"contains": ["lost"]}, [("failure", "failed_check")]),
+    ],
+)
+def test_junit_passes_only_a_reply_that_passed_all_its_checks(write, mode, reply, outcomes):
+    suite, apis = write([USER, TRACK, reply])
+    report = Report(StoredRun(goldcall.run(suite, "gold", apis=apis, mode=mode).name))
+    found = ElementTree.fromstring("".join(export_junit(report))).findall(".//testcase/*")
+    assert [(outcome.tag, outcome.get("type")) for outcome in found] == outcomes

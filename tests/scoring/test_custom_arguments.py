@@ -1,11 +1,17 @@
 """Which arguments of a user's own tools match gold's. The pairs are model-written."""
 
+import json
+
 import pytest
 
 from goldcall.apis import Sandbox, toolset_from_definitions
 from goldcall.dialogues import Call, UserError
 from goldcall.scoring.calls import score_call
 from goldcall.scoring.end_state import end_state_differences
+from goldcall.scoring.free_running import free_running_scores
+from goldcall.scoring.gold import teacher_forced_scores
+from goldcall.selection import open_suite
+from support import make_settings
 from support.custom_tools import played, suite_over, verdicts, write
 
 TEXT = {"type": "string"}
@@ -273,3 +279,46 @@ def test_a_tool_that_echoes_a_set_or_an_instant_does_not_make_it_wrong():
 )
 def test_a_plain_word_is_exact_where_its_parameter_may_hold_a_secret_or_an_enum(parameter, schema):
     assert score(parameter, "draft", "Draft", schema).status == "wrong"
+
+
+@pytest.mark.parametrize(("matching", "status"), [({}, "right"), ({"tasks": "exact"}, "wrong")])
+def test_a_gold_calls_exact_overrides_the_match_kind_of_an_item(matching, status):
+    tasks = {"type": "array", "items": TEXT | {"x-match": "prose"}}
+    sandbox = Sandbox(toolset_from_definitions([{"name": "act", "parameters": fields(tasks=tasks)}], "a", UserError))
+    gold = Call("act", {"tasks": ["Pay the rent"]}, matching=matching)
+    assert score_call(gold, Call("act", {"tasks": ["pay rent"]}), sandbox).status == status
+
+
+ADD = {"name": "add", "parameters": fields(item=TEXT) | {"required": ["item"]}}
+
+
+def dialogue_accuracy(scores):
+    return [score.value for score in scores if score.metric == "dialogue_accuracy"]
+
+
+@pytest.mark.parametrize("times", [1, 2, 3])
+@pytest.mark.parametrize("only_reads", [False, True])
+def test_a_repeated_call_that_may_write_is_made_as_often_as_gold_makes_it(times, only_reads):
+    call = {"call": "add", "arguments": {"item": "apple"}, "result": "ok"}
+    dialogue = {"version": 1, "id": "a", "turns": [{"user": "Two apples."}, call, call, {"say": "Done."}]}
+    suite = suite_over(write("apis.json", [ADD | {"x-writes": False} if only_reads else ADD]), json.dumps(dialogue))
+    episode = played(suite, *["[add(item='Apple')]"] * times, "Done.")
+    scores = free_running_scores(episode, suite.toolset(episode.dialogue))
+    assert dialogue_accuracy(scores) == [only_reads or times == 2]
+
+
+@pytest.mark.parametrize(("answer", "passes"), [("What shall I add?", True), ("[empty_cart()]", False)])
+def test_a_mistake_in_the_place_of_an_invalid_logged_call_fails_the_dialogue(answer, passes):
+    messages = []
+    for arguments in ('{"thing": "apple"}', '{"item": "pear"}'):
+        call = {"id": arguments, "type": "function", "function": {"name": "add", "arguments": arguments}}
+        messages += [
+            {"role": "user", "content": "Add one."},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": arguments, "content": "ok"},
+            {"role": "assistant", "content": "Done."},
+        ]
+    log = {"tools": [ADD, {"name": "empty_cart", "parameters": fields()}], "messages": messages}
+    suite = open_suite(make_settings(suite=write("log.jsonl", json.dumps(log))))
+    episode = played(suite, answer, "Done.", "[add(item='pear')]", "Done.", mode="teacher")
+    assert dialogue_accuracy(teacher_forced_scores(episode)) == [passes]
