@@ -251,7 +251,8 @@ class _DialogueBuilder:
         if isinstance(part, UnknownPart) and type(part.value) in (int, float):  # an unquoted number in YAML
             return str(part.value)
         kind = part.type if isinstance(part, UnknownPart) else "unknown"
-        if self.document.result.as_recorded and not (isinstance(part, UnknownPart) and "call" in str(kind)):
+        may_be_call = "call" in str(kind) or "tool_use" in str(kind)  # one that was left out would pass unseen
+        if self.document.result.as_recorded and not may_be_call:
             return f"({kind} content)"
         cause = f"content of the type {kind} cannot be replayed; only text and tool calls can"
         raise self.document.error(part.location, cause)

@@ -92,6 +92,8 @@ def _from_pydantic_response(message: Mapping[str, Any]) -> dict[str, Any]:
             content.append({"type": kind, kind: part.get("content")})
         elif kind == "tool-call":
             calls.append(part)  # `parse_call` knows its keys
+        elif kind == "builtin-tool-call":
+            content.append({"type": kind})  # for the reader to refuse
     return {"role": "assistant", "content": content, "tool_calls": calls, "usage": message.get("usage")}
 
 

@@ -239,3 +239,21 @@ def test_a_repeat_that_cannot_pass_for_lack_of_a_judge_does_not_hide_one_that_fa
     other = [user("Cancel A3."), *cancels("A3"), DONE, user("Thanks."), DONE]
     ran = scored(record(right, wrong, other, other))
     assert [ran.score(metric)["value"] for metric in ("pass@2", "pass^2", "dialogue_pass^2")] == [1, 0.5, 0.5]
+
+
+ASKED = {"role": "user", "content": "Delete it."}
+ASKED_IN_PYDANTIC = {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Delete it."}]}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [ASKED, {"role": "assistant", "content": [{"type": "mcp_tool_use", "name": "delete", "input": {}}]}],
+        [ASKED, {"role": "assistant", "content": [{"type": "server_tool_use", "name": "bash", "input": {}}]}],
+        [ASKED_IN_PYDANTIC, {"kind": "response", "parts": [{"part_kind": "builtin-tool-call", "tool_name": "bash"}]}],
+    ],
+)
+def test_a_call_that_the_provider_ran_is_refused_rather_than_left_out(goldcall, messages):
+    Path("hosted.json").write_text(json.dumps({"messages": messages}), encoding="utf-8")
+    ran = goldcall("import", "hosted.json", "--run", "hosted")
+    assert (ran.status, "cannot be replayed" in ran.err) == (2, True)
