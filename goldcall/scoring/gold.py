@@ -79,7 +79,9 @@ def _find_writes_beyond_gold(dialogue: Dialogue, made: int, turn: ToolCalls, san
     for call, result in call_results([turn]):
         if call.name not in dialogue.allow and makes_write(call, result, sandbox):
             names.append(call.name)
-            candidates.append([index for index, gold in enumerate(allowed) if is_right(gold, call, sandbox)])
+            # A logged call that breaks its schema says only which tool was meant.
+            fits = (gold.name == call.name if gold.invalid else is_right(gold, call, sandbox) for gold in allowed)
+            candidates.append([index for index, fit in enumerate(fits) if fit])
         replay_writes(sandbox, [call])
     paired = maximum_matching(candidates)
     return [name for position, name in enumerate(names) if position not in paired]

@@ -29,6 +29,7 @@ from goldcall.dialogues import Match, ToolResult
 
 from .parameters import Parameter, is_plain_words
 
+_CHINESE_SCRIPTS = {"cn": "hans", "sg": "hans", "simplified": "hans", "tw": "hant", "hk": "hant", "traditional": "hant"}
 _ID_OR_EMAIL = re.compile(r"\S*@\S*|[^\s\d]*\d\S*")
 _UNDERSCORE_BETWEEN_WORDS = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _EMAIL = re.compile(r"[\w.+'-]++@[\w-]++(?:\.[\w-]++)++")
@@ -247,6 +248,17 @@ def _same_parsed(parse: Callable[[str], Any], gold: str, given: str) -> bool:
     return value is not None and value == parse(given)
 
 
+def _same_language(gold: str, given: str) -> bool:
+    """A variety counts only if both name one: `fr` matches `fr-CA`, but `zh-TW` does not match `zh-CN`."""
+    varieties = {_language_variety(gold), _language_variety(given)} - {""}
+    return len(varieties) < 2 and _same_parsed(language_code, gold, given)
+
+
+def _language_variety(text: str) -> str:
+    found = re.search(r"(?<=^[a-z]{2}[-_])[a-z]{2,4}$|simplified|traditional", text.strip().lower())
+    return _CHINESE_SCRIPTS.get(found[0], found[0]) if found else ""
+
+
 def _same_formula(gold: str, given: str) -> bool:
     """The value is the same, and so is one of the numbers: a model that gives only the answer has not used the tool."""
     try:
@@ -266,7 +278,7 @@ _TEXT_RULES: dict[Match, Callable[[str, str], bool]] = {
     "moment": partial(_same_parsed, parse_datetime),
     "when": partial(_same_parsed, parse_date_or_time),
     "formula": _same_formula,
-    "language": partial(_same_parsed, language_code),
+    "language": _same_language,
 }
 
 

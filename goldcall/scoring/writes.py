@@ -29,9 +29,8 @@ def makes_write(call: Call, result: ToolResult, sandbox: Sandbox) -> bool:
     """Whether a call that ran in the state of `sandbox` changed something, or may have."""
     if result.error is not None:
         return False
-    if (
-        api := sandbox.toolset.apis.get(call.name)
-    ) is None:  # a user's agent may have run a tool of which we know nothing
+    api = sandbox.toolset.apis.get(call.name)
+    if api is None:  # a user's agent may have run a tool of which we know nothing
         return result.origin == AGENT_ORIGIN
     if api.writes and api.external and result.origin == AGENT_ORIGIN:  # it ran, even if our stub would refuse it
         return True

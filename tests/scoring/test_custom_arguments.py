@@ -307,7 +307,9 @@ def test_a_repeated_call_that_may_write_is_made_as_often_as_gold_makes_it(times,
     assert dialogue_accuracy(scores) == [only_reads or times == 2]
 
 
-@pytest.mark.parametrize(("answer", "passes"), [("What shall I add?", True), ("[empty_cart()]", False)])
+@pytest.mark.parametrize(
+    ("answer", "passes"), [("What shall I add?", True), ("[add(item='apple')]", True), ("[empty_cart()]", False)]
+)
 def test_a_mistake_in_the_place_of_an_invalid_logged_call_fails_the_dialogue(answer, passes):
     messages = []
     for arguments in ('{"thing": "apple"}', '{"item": "pear"}'):
