@@ -8,11 +8,18 @@ import importlib
 import os
 import platform
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from _rig import HERE, Rig
 
 PARTS = sorted(path.stem for path in HERE.glob("*.py") if b"\ndef measure(" in path.read_bytes())
+
+
+def run_part(part: str, rig: Rig) -> None:
+    print(f"\n{part} (load average {os.getloadavg()[0]:.1f})", flush=True)
+    for name, figure in importlib.import_module(part).measure(rig):
+        print(f"  {name:<58} {figure}", flush=True)
 
 
 def main() -> None:
@@ -23,13 +30,13 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
-    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), options.inspect, options.rounds)
         for part in options.parts or PARTS:
-            print(f"\n{part} (load average {os.getloadavg()[0]:.1f})", flush=True)
-            for name, figure in importlib.import_module(part).measure(rig):
-                print(f"  {name:<58} {figure}", flush=True)
+            # In a process of its own, since a child's peak memory is never reported below its parent's.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(run_part, part, rig).result()
 
 
 if __name__ == "__main__":

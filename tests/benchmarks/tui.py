@@ -112,9 +112,17 @@ def _long_run(rig: Rig) -> Rows:
         screen.drain(3)
         opened = screen.time("/runs long\r", "Opened long")
         listed = screen.time("/steps\r", "Choose")
-        paged = []
-        for _ in range(20):
-            screen.drain(0.1)
-            paged.append(screen.time("\x1b[6~", "▸"))
-    figure = f"opens in {opened:.2f} s, lists in {listed:.2f} s, pages in {1000 * median(paged):.0f} ms"
+        at_once = _paging(screen)
+        screen.drain(30)  # the run is re-scored in the background
+        later = _paging(screen)
+    figure = f"opens in {opened:.2f} s, lists in {listed:.2f} s, pages in {at_once:.0f} ms, and later in {later:.0f} ms"
     yield f"A run of {_REPEATS * 1281:,} steps", figure
+
+
+def _paging(screen: Terminal) -> float:
+    """The median time of a page, in milliseconds."""
+    waits = []
+    for _ in range(20):
+        screen.drain(0.1)
+        waits.append(screen.time("\x1b[6~", "▸"))
+    return 1000 * median(waits)
