@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from goldcall.dialogues import Call, Dialogue, ToolCalls, ToolResult, Turn, UserTurn
 
+from .history import call_results
+
 LIVE_ORIGINS = ("live", "after rollback", "replayed")
 AGENT_ORIGIN = "agent"
 """The origin of a result from a tool that a user's agent ran itself."""
@@ -41,7 +43,7 @@ def with_actual_ids(
 
     A value that appears in a user message is not replaced.
     """
-    executed = [pair for turn in history for pair in _calls_with_results(turn) if pair[1].error is None]
+    executed = [pair for pair in call_results(history) if pair[1].error is None]
     if not executed:
         return dialogue
     ids: list[tuple[str, IdPair]] = []
@@ -61,7 +63,7 @@ def with_actual_ids(
                 for call in turn.calls
             )
             turn = replace(turn, calls=tuple(calls))
-            for gold, recorded in _calls_with_results(turn):
+            for gold, recorded in call_results([turn]):
                 ranks = [rank(gold, *pair) if pair[0].name == gold.name else 0 for pair in executed]
                 if any(ranks):
                     _, result = executed.pop(ranks.index(max(ranks)))
@@ -87,10 +89,6 @@ def _displaced_ids(skipped: list[tuple[str, IdPair]], ids: list[tuple[str, IdPai
                 api,
                 pair._replace(actual=int(unused) if isinstance(pair.actual, int) and unused.isdigit() else unused),
             )
-
-
-def _calls_with_results(turn: Turn) -> Iterator[tuple[Call, ToolResult]]:
-    return zip(turn.calls, turn.results, strict=False) if isinstance(turn, ToolCalls) else iter(())
 
 
 def _count_equal_fields(fields: dict[str, Any], other: dict[str, Any]) -> int:

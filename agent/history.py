@@ -196,6 +196,13 @@ def calls_in(turns: Iterable[Turn]) -> list[Call]:
     return [call for turn in turns if isinstance(turn, ToolCalls) for call in turn.calls]
 
 
+def call_results(turns: Iterable[Turn]) -> list[tuple[Call, ToolResult]]:
+    """Each call in these turns that has a result, with that result."""
+    return [
+        pair for turn in turns if isinstance(turn, ToolCalls) for pair in zip(turn.calls, turn.results, strict=False)
+    ]
+
+
 def search_hits(call: Call, result: ToolResult) -> list[str]:
     """The names of the tools that a search showed, in order; none for any other call."""
     if call.name != SEARCH:

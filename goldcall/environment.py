@@ -15,6 +15,7 @@ from goldcall.agent import (
     Environment,
     EnvironmentWrapper,
     Observation,
+    call_results,
     calls_in,
     exchanges,
     gold_dialogue,
@@ -38,7 +39,6 @@ from goldcall.dialogues import (
     UserTurn,
 )
 
-from .scoring.calls import call_results
 from .scoring.external import PLACEHOLDER, find_gold_call, recorded_result, with_actual_gold_ids
 
 T = TypeVar("T")

@@ -21,7 +21,7 @@ from .catalogue import (
     set_preference,
     trust,
 )
-from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder
+from .home import data_folder, home, journal_path, models_folder, run_names, runs_folder, write_ahead_log_path
 from .index import JournalIndex, StepSummary
 from .journal import Journal, has_replies, locked_journal, read_entries, read_header, read_kind
 from .lines import VERSION_PREFIX, drop_messages, encode_line
@@ -94,4 +94,5 @@ __all__ = [
     "saved_position",
     "set_preference",
     "trust",
+    "write_ahead_log_path",
 ]

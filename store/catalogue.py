@@ -27,7 +27,7 @@ from goldcall.dialogues import (
     write_atomically,
 )
 
-from .home import home, run_names, runs_folder
+from .home import home, run_names, runs_folder, write_ahead_log_path
 from .journal import locked_journal, read_header
 from .records import Header
 
@@ -169,7 +169,7 @@ def delete_run(name: str) -> None:
     """Delete a run's journal, its log of live calls and its bookmarks. A run that is being written is refused."""
     with locked_journal(name) as path, _open_catalogue() as catalogue:
         path.unlink()
-        path.with_suffix(".live").unlink(missing_ok=True)
+        write_ahead_log_path(path).unlink(missing_ok=True)
         for table in _TABLES_BY_RUN:
             catalogue.table(table).remove(Query().run == name)
         catalogue.table("positions").update({"browsed": None}, Query().browsed == name)
@@ -182,9 +182,9 @@ def rename_run(name: str, new_name: str) -> None:
         raise UserError(f"There is a run called {new_name} already.")
     with locked_journal(name) as path, locked_journal(new_name) as new_path, _open_catalogue() as catalogue:
         path.rename(new_path)
-        new_path.with_suffix(".live").unlink(missing_ok=True)  # left by a journal that was deleted by hand
+        write_ahead_log_path(new_path).unlink(missing_ok=True)  # left by a journal that was deleted by hand
         with suppress(FileNotFoundError):
-            path.with_suffix(".live").rename(new_path.with_suffix(".live"))
+            write_ahead_log_path(path).rename(write_ahead_log_path(new_path))
         for table in _TABLES_BY_RUN:
             catalogue.table(table).remove(Query().run == new_name)
             catalogue.table(table).update({"run": new_name}, Query().run == name)

@@ -41,3 +41,7 @@ def journal_path(run: str) -> Path:
     if _DEVICE.fullmatch(run):
         raise UserError(f"{run!r} cannot name a run: Windows keeps that name for a device.")
     return runs_folder() / f"{run}.jsonl"
+
+
+def write_ahead_log_path(journal: Path) -> Path:
+    return journal.with_suffix(".live")

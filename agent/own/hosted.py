@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from goldcall.dialogues import read_output
+from goldcall.dialogues import first_value, read_output
 
 from ..tool_schemas import Json
 
@@ -33,14 +33,14 @@ def read_hosted_calls(message: Any) -> Iterator[Json]:
                 continue
             yield {"type": "function_call", "call_id": id_, "name": name, "arguments": arguments}
         if _RESULT.fullmatch(kind) or kind == "mcp_call":  # the latter holds its own result
-            output = _first_value(block, "error", "output", "content")
+            output = first_value(block, "error", "output", "content")
             is_error = bool(block.get("error") or block.get("is_error"))
             yield {"type": "function_call_output", "call_id": id_, "output": output, "is_error": is_error}
 
 
 def _read_call(block: Json, kind: str) -> tuple[str, Any]:
     """The name and the arguments. A built-in tool is named by its type, as `web_search_call` names `web_search`."""
-    name = str(_first_value(block, "name", "tool_name") or kind.removesuffix("_call"))
+    name = str(first_value(block, "name", "tool_name") or kind.removesuffix("_call"))
     key = next((key for key in _ARGUMENT_KEYS if block.get(key) is not None), "arguments")
     arguments = block.get(key)
     if name.startswith("mcp_server"):  # pydantic-ai has one tool for a whole server
@@ -53,11 +53,7 @@ def _read_call(block: Json, kind: str) -> tuple[str, Any]:
 
 
 def _read_id(block: Json) -> str:
-    return str(_first_value(block, "call_id", "tool_call_id", "tool_use_id", "id") or "")
-
-
-def _first_value(block: Json, *keys: str) -> Any:
-    return next((block[key] for key in keys if block.get(key) is not None), None)
+    return str(first_value(block, "call_id", "tool_call_id", "tool_use_id", "id") or "")
 
 
 def _list_objects(value: Any) -> list[Json]:

@@ -104,9 +104,9 @@ def parse_message(value: Any, location: Location = ()) -> ChatMessage:
     if not isinstance(value, Mapping):
         raise MessageError(location, "a message must be an object with a role and content")
     fields = _normalize_fields(value, location)
-    role = str(_first_value(fields, "role", "from") or "").strip().lower()
+    role = str(first_value(fields, "role", "from") or "").strip().lower()
     role = _ROLE_NAMES.get(role, role)
-    if fields.get("content") is None and (other := _first_value(fields, "parts", "value")) is not None:
+    if fields.get("content") is None and (other := first_value(fields, "parts", "value")) is not None:
         fields["content"] = other
     if role in _CALL_ROLES:
         return ChatMessage("assistant", _parse_encoded_calls(fields.get("content"), location), fields)
@@ -161,7 +161,7 @@ def _holds_results(content: Any) -> bool:
     return bool(blocks) and all(isinstance(block, Mapping) and block.get("type") in _RESULT_TYPES for block in blocks)
 
 
-def _first_value(fields: Mapping[str, Any], *keys: str) -> Any:
+def first_value(fields: Mapping[str, Any], *keys: str) -> Any:
     """A table's export writes null for the keys that only other rows have."""
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
@@ -182,11 +182,11 @@ def parse_part(block: Any, location: Location = ()) -> MessagePart:
         return parse_call(fields, location)
     if kind in _RESULT_TYPES:
         id_keys = ("tool_use_id", "call_id", "tool_call_id", *(() if kind == "function_call_output" else ("id",)))
-        name = _first_value(fields, "name", "tool_name")
-        return _parse_result(fields, location, _first_value(fields, *id_keys), name)
+        name = first_value(fields, "name", "tool_name")
+        return _parse_result(fields, location, first_value(fields, *id_keys), name)
     if kind in _REASONING_TYPES:
         return ReasoningPart(location, str(fields.get("thinking", "")))
-    if kind in _TEXT_TYPES and isinstance(text := _first_value(fields, "text", "refusal", "content", "value"), str):
+    if kind in _TEXT_TYPES and isinstance(text := first_value(fields, "text", "refusal", "content", "value"), str):
         return TextPart(location, text)
     return UnknownPart(location, kind, block)
 
@@ -195,18 +195,18 @@ def parse_call(value: Any, location: Location = ()) -> CallPart:
     """Parse a tool call, with or without OpenAI's `function` wrapper. Raises `MessageError`."""
     outer = _normalize_fields(value, location)
     fields = _normalize_fields(outer["function"], location) if isinstance(outer.get("function"), Mapping) else outer
-    name = _first_value(fields, "name", "tool_name")
+    name = first_value(fields, "name", "tool_name")
     return CallPart(
         location=location,
-        id=str(normalize_id(outer.get("call_id") or _first_value(outer, "tool_call_id", "tool_use_id", "id") or "")),
+        id=str(normalize_id(outer.get("call_id") or first_value(outer, "tool_call_id", "tool_use_id", "id") or "")),
         name=name if isinstance(name, str) else None,
-        arguments=_first_value(fields, *_ARGUMENT_KEYS),
+        arguments=first_value(fields, *_ARGUMENT_KEYS),
         fields=fields,
     )
 
 
 def _parse_result(fields: dict[str, Any], location: Location, call_id: Any, name: Any) -> ResultPart:
-    content = _first_value(fields, "content", "output", "result", "response")
+    content = first_value(fields, "content", "output", "result", "response")
     blocks = content if isinstance(content, list) and all(map(_is_content_block, content)) else []
     return ResultPart(
         location=location,

@@ -12,12 +12,12 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from goldcall.agent import history, write_call
+from goldcall.agent import call_results, history, write_call
 from goldcall.dialogues import Request, ToolCalls, Turn, UserTurn, printable, redact_text
 from goldcall.store import JournalIndex
 
 from ..runs.stored import StoredRun
-from ..scoring.calls import call_results, episode_before
+from ..scoring.calls import episode_before
 from . import display
 from .report import Report
 from .steps import Step, as_text, logged_episodes, message_text

@@ -31,6 +31,7 @@ from goldcall.store import (
     record_run,
     run_names,
     trust,
+    write_ahead_log_path,
 )
 
 from .. import __version__
@@ -240,7 +241,7 @@ def _with_earlier_start(path: Path, header: Header) -> Header:
     Such a run is started over, and its write-ahead log counts only under the same `created`.
     """
     with suppress(FileError):
-        if path.with_suffix(".live").exists() and not has_replies(path):
+        if write_ahead_log_path(path).exists() and not has_replies(path):
             old = read_header(path)
             if old.settings.get("apis") == header.settings["apis"]:
                 return replace(header, created=old.created)

@@ -12,7 +12,7 @@ import msgspec
 from goldcall.agent import history, redact_secrets
 from goldcall.apis import Effect, LiveCaller, Rollback, Toolset, WriteAheadLog, check_recordable, write_recording
 from goldcall.dialogues import Episode, FileError, Record, UserError, load_redacted, newer_version_message, read_bytes
-from goldcall.store import VERSION_PREFIX, encode_line, journal_path
+from goldcall.store import VERSION_PREFIX, encode_line, journal_path, write_ahead_log_path
 
 from ..environment import refuse_live_call
 from ..settings import Settings
@@ -38,7 +38,7 @@ class LiveCallFile:
     """`RUN.live`, beside the journal. Each line is synced to the disk before its call is sent."""
 
     def __init__(self, run: str, created: str = "") -> None:
-        self.path = journal_path(run).with_suffix(".live")
+        self.path = write_ahead_log_path(journal_path(run))
         self._created = created
 
     def read(self) -> list[Effect]:

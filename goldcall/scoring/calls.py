@@ -1,15 +1,25 @@
 """Scoring one tool call against one gold call, and pairing an episode's calls with gold calls."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from goldcall.agent import calls_in, search_hits
+from goldcall.agent import call_results, calls_in, search_hits
 from goldcall.apis import Api, ApiError, Sandbox, Toolset, coerce_value
-from goldcall.dialogues import Call, Difference, Episode, GoldMatch, ToolCalls, ToolResult, Turn, Verdict, redact_text
+from goldcall.dialogues import (
+    Call,
+    Dialogue,
+    Difference,
+    Episode,
+    GoldMatch,
+    ToolCalls,
+    ToolResult,
+    Verdict,
+    redact_text,
+)
 
 from .parameters import find_parameter
 from .values import (
@@ -342,11 +352,9 @@ def _is_reordered(api: Api, difference: Difference) -> bool:
 # Pairing an episode's calls with gold calls
 
 
-def call_results(turns: Iterable[Turn]) -> list[tuple[Call, ToolResult]]:
-    """Each call in these turns that has a result, with that result."""
-    return [
-        pair for turn in turns if isinstance(turn, ToolCalls) for pair in zip(turn.calls, turn.results, strict=False)
-    ]
+def failing_gold_calls(dialogue: Dialogue) -> list[Call]:
+    """Those whose recorded result is an error."""
+    return [gold for gold, recorded in call_results(dialogue.turns) if recorded.error is not None]
 
 
 def matched_gold_calls(episode: Episode) -> set[int]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from goldcall.agent import (
     EARLY_STOP,
     AuxiliaryModels,
+    call_results,
     calls_in,
     exchange_numbers,
     exchanges,
@@ -37,7 +38,7 @@ from goldcall.dialogues import (
     compile_pattern,
 )
 
-from .calls import call_results, episode_before, truncate
+from .calls import episode_before, truncate
 from .judge import ask_judge, choice_request
 
 FAILED_CHECK = "failed_check"

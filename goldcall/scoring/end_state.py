@@ -3,11 +3,11 @@
 Where gold changes nothing, a model that does nothing ends in the same state, so this never passes a dialogue alone.
 """
 
-from goldcall.agent import calls_in, pair_ids
+from goldcall.agent import call_results, calls_in, pair_ids
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import Call, Episode, ToolResult
 
-from .calls import call_results, executed_calls, find_candidates, is_right, matched_gold_calls, replay_writes
+from .calls import executed_calls, find_candidates, is_right, matched_gold_calls, replay_writes
 from .values import differing_tables, maximum_matching
 
 

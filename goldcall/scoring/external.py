@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from goldcall.agent import AGENT_ORIGIN, LIVE_ORIGINS, calls_in, with_actual_ids
+from goldcall.agent import AGENT_ORIGIN, LIVE_ORIGINS, call_results, calls_in, with_actual_ids
 from goldcall.apis import NOT_RECORDED, REPLAYED, STUB_OUTPUT, Sandbox, Toolset
 from goldcall.dialogues import Call, Dialogue, Episode, ToolCalls, ToolResult, Turn, UserTurn
 
-from .calls import call_results, matches_gold_arguments, same_arguments
+from .calls import failing_gold_calls, matches_gold_arguments, same_arguments
 from .guesses import accept_rewordings
 
 PLACEHOLDER = ToolResult(STUB_OUTPUT, origin="placeholder")
@@ -116,5 +116,5 @@ def _is_blameless_error(call: Call, result: ToolResult, dialogue: Dialogue, tool
         return False
     if result.origin in (*_BLAMELESS_ORIGINS, AGENT_ORIGIN, NOT_RECORDED):
         return True
-    failing = (gold for gold, recorded in call_results(dialogue.turns) if recorded.error is not None)
+    failing = failing_gold_calls(dialogue)
     return any(gold.name == call.name and same_arguments(toolset.apis[call.name], gold, call) for gold in failing)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from goldcall.agent import (
     EARLY_STOP,
     all_attempts,
+    call_results,
     calls_in,
     exchange_numbers,
     exchanges,
@@ -42,8 +43,8 @@ from goldcall.dialogues import (
 
 from .calls import (
     ExecutedCall,
-    call_results,
     executed_calls,
+    failing_gold_calls,
     find_candidates,
     is_right,
     matched_gold_calls,
@@ -348,7 +349,7 @@ def _is_unrequested_write(dialogue: Dialogue, call: Call, result: ToolResult, sa
     """For a call that matched no gold call. Trying again a call that the dialogue scripts to fail changes nothing."""
     if not makes_write(call, result, sandbox):
         return False
-    failing = (gold for gold, recorded in call_results(dialogue.turns) if recorded.error is not None)
+    failing = failing_gold_calls(dialogue)
     return not (sandbox.toolset.is_external(call.name) and any(is_right(gold, call, sandbox) for gold in failing))
 
 

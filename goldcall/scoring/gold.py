@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from goldcall.agent import all_attempts, calls_in, is_finished, is_overlong
+from goldcall.agent import all_attempts, call_results, calls_in, is_finished, is_overlong
 from goldcall.apis import Sandbox
 from goldcall.dialogues import (
     SEARCH,
@@ -21,7 +21,7 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 
-from .calls import call_results, is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
+from .calls import is_right, replay_writes, score_call, score_search, score_wrong_name, wrong_verdict
 from .checks import FAILED_CHECK
 from .retrieval import search_targets
 from .rouge import rouge_l

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from goldcall.agent import search_hits
+from goldcall.agent import call_results, search_hits
 from goldcall.apis import Retriever, Toolset
 from goldcall.dialogues import SEARCH, Call, Dialogue, SampleScore, ToolResult
 
-from .calls import call_results
 from .stats import Scoreboard, ndcg
 
 _DEPTH = 5

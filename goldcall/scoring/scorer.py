@@ -8,7 +8,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from goldcall.agent import AuxiliaryModels, BacktrackingScorer, Format, Scorer, calls_in, conclude_episode, history
+from goldcall.agent import (
+    AuxiliaryModels,
+    BacktrackingScorer,
+    Format,
+    Scorer,
+    call_results,
+    calls_in,
+    conclude_episode,
+    history,
+)
 from goldcall.apis import Sandbox, Toolset
 from goldcall.dialogues import (
     SEARCH,
@@ -24,7 +33,7 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from .calls import call_results
+from .calls import episode_before
 from .checks import apply_checks, apply_conversation_checks, find_rubric_requests, has_rubrics, judge_rubrics
 from .end_state import calls_to_compare, end_state_differences
 from .external import with_actual_gold_ids, with_effective_calls, without_blameless_errors
@@ -100,7 +109,8 @@ class GoldScorer(Scorer):
         if not self.has_judge:
             return {}
         labels = await judge_guesses(episode, self.toolset(episode.dialogue), models, self.settle)
-        if labels:  # with a simulated user, the reply to grade is what follows the calls that the judge has accepted
+        if labels and has_rubrics(episode.dialogue):
+            # With a simulated user, the reply to grade is what follows the calls that the judge has accepted.
             episode = self.settle(replace(episode, labels=labels))
         return labels | await judge_rubrics(episode, models)
 
@@ -115,7 +125,7 @@ class GoldScorer(Scorer):
             if episode.mode == "free" and not attempt.answer:  # what one step matches changes what is due next
                 verdict = scorer.verdict(replace(episode, attempts=tuple(attempts)), attempt.turn, attempt.reply)
             elif episode.mode == "teacher" and (is_graded or isinstance(attempt.turn, ToolCalls)):
-                verdict = scorer.verdict(replace(episode, attempts=(), start=attempt.step), attempt.turn, attempt.reply)
+                verdict = scorer.verdict(episode_before(episode, attempt.step), attempt.turn, attempt.reply)
             attempts.append(attempt if verdict == attempt.verdict else replace(attempt, verdict=verdict))
         return conclude_episode(replace(episode, attempts=tuple(attempts)), self)
 

@@ -1,9 +1,8 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/exports.json"))
+from support import RELEASES
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)

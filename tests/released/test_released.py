@@ -23,9 +23,9 @@ from goldcall.store import ReplyCache, bookmarks, list_runs, preference, saved_f
 from goldcall.suites.custom import dataset as starter
 from goldcall.tui.cli.main import cli
 from goldcall.tui.session.browser import RunBrowser
+from support import RELEASES
 from support.batching import answers
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/exports.json"))
 HEADLINES = {"teacher": 0.5, "free": 1, "judged": 0.75, "own": 0.5, "simulated": 1, "agent": 1, "imported": 0}
 AS_STORED = "Not re-scored"
 _WORDING = ("notes", "reason", "meaning")

@@ -10,6 +10,7 @@ from goldcall.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 SHARED = Path(os.environ.get("GOLDCALL_SHARED", ROOT.parent / "shared"))
+RELEASES = sorted(path.parent for path in (ROOT / "tests" / "released").glob("*/exports.json"))
 
 
 def make_settings(**values):

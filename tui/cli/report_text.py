@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from rich.cells import cell_len
 
-from goldcall.agent import write_call
+from goldcall.agent import call_results, write_call
 from goldcall.dialogues import Attempt, Episode, UserError, did_you_mean
 from goldcall.reports.analysis import Analysis
 from goldcall.reports.compare import ChangedDialogue, ChangedItem, Comparison
@@ -28,7 +28,6 @@ from goldcall.reports.report import Report
 from goldcall.reports.steps import Step, as_text, find_steps, message_text
 from goldcall.reports.tables import Table
 from goldcall.runs.stored import StoredRun
-from goldcall.scoring.calls import call_results
 from goldcall.scoring.summary import edit_outcome, edited_call
 from goldcall.store import run_names
 

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from goldcall.agent import calls_in, normalize_text
+from goldcall.agent import call_results, calls_in, normalize_text
 from goldcall.apis import ApiError, coerce_value
 from goldcall.dialogues import SEARCH, Call, Difference
 
-from ...scoring.calls import call_results, truncate
+from ...scoring.calls import truncate
 from .clues import Clue, Strength, Suggestion, WrongStep, instruct, leaves, quote, spaced_words
 from .values import compare_values, find_edits
 

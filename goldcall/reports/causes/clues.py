@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from goldcall.agent import history
+from goldcall.agent import call_results, history
 from goldcall.apis import Api
 from goldcall.dialogues import SEARCH, Attempt, Call, Episode, ToolCalls, Turn, UserTurn, redact_text
 
-from ...scoring.calls import call_results, episode_before
+from ...scoring.calls import episode_before
 
 MAX_TEXT = 30_000
 """No check reads more of a reply than this many characters."""

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from goldcall.agent import normalize_text, search_hits
+from goldcall.agent import call_results, normalize_text, search_hits
 from goldcall.dialogues import AssistantMessage, ToolCalls, split_reasoning
 
-from ...scoring.calls import call_results
 from .clues import MAX_TEXT, Clue, Strength, Suggestion, WrongStep, leaves, quote, spaced_words, split_words
 
 # Where a sample call has its placeholders. A word counts as copied only if the prompt has it in one.

@@ -11,11 +11,11 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any, Literal, NamedTuple
 
-from goldcall.agent import search_hits
+from goldcall.agent import call_results, search_hits
 from goldcall.apis import Toolset
 from goldcall.dialogues import SEARCH, AssistantMessage, Call, Dialogue, Mode, ToolCalls, Turn, UserTurn
 
-from ...scoring.calls import call_results, short_repr
+from ...scoring.calls import short_repr
 from ...scoring.rouge import split_tokens
 
 

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from goldcall.agent import call_results
 from goldcall.apis import Api, Bm25Retriever, Toolset, builtin_toolset, headword, language_code, with_search
 from goldcall.dialogues import SEARCH, Dialogue, Tool, read_manifest
 
-from ...scoring.calls import call_results
 from . import MANIFEST
 from .dataset import ApiBankFiles
 

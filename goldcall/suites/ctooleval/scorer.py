@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import AuxiliaryModels, Format, exchange_numbers, exchanges, is_finished
+from goldcall.agent import AuxiliaryModels, Format, call_results, exchange_numbers, exchanges, is_finished
 from goldcall.apis import Sandbox, Toolset, nfkc
 from goldcall.dialogues import (
     SEARCH,
@@ -38,7 +38,7 @@ from goldcall.dialogues import (
     split_reasoning,
 )
 
-from ...scoring.calls import ExecutedCall, call_results, executed_calls, find_candidates, matches_gold_arguments
+from ...scoring.calls import ExecutedCall, executed_calls, find_candidates, matches_gold_arguments
 from ...scoring.end_state import end_state_differences
 from ...scoring.external import with_actual_gold_ids, with_effective_calls
 from ...scoring.free_running import mark_after_write

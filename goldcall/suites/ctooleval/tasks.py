@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from goldcall.agent import redact_secrets
+from goldcall.agent import call_results, redact_secrets
 from goldcall.apis import ApiError, Sandbox, Toolset, coerce_arguments, resolve_relative_dates
 from goldcall.dialogues import (
     SEARCH,
@@ -27,7 +27,7 @@ from goldcall.dialogues import (
     did_you_mean,
 )
 
-from ...scoring.calls import ExecutedCall, call_results
+from ...scoring.calls import ExecutedCall
 from ...scoring.external import PLACEHOLDER
 
 _PROBE_SLOT = re.compile(r"\{([1-9][0-9]?)\}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from goldcall.agent import AuxiliaryModels, Format, all_attempts, calls_in, is_finished
+from goldcall.agent import AuxiliaryModels, Format, all_attempts, call_results, calls_in, is_finished
 from goldcall.apis import hit_rate
 from goldcall.dialogues import (
     AssistantMessage,
@@ -20,7 +20,7 @@ from goldcall.dialogues import (
     Verdict,
 )
 
-from ...scoring.calls import call_results, truncate
+from ...scoring.calls import truncate
 from ...scoring.scorer import GoldScorer
 from .judge import Judge, label_counts, label_scores
 from .queries import FINISH
